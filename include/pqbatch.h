@@ -1,0 +1,671 @@
+/*
+ * libpqbatch: batches of statements on a libpq connection.
+ *
+ * Every int result is PQB_OK or a negative PQB_E_ code, unless its call says
+ * otherwise. Statements, rows and columns are counted from 0. One thread at a
+ * time may use a connection and its batches; only pqb_cancel may come from
+ * another. A callback may read its batch and call pqb_cancel; a call that
+ * would change the connection or a batch in flight is refused there.
+ */
+#ifndef PQBATCH_H
+#define PQBATCH_H
+
+#include <libpq-fe.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PQB_VERSION_MAJOR 1
+#define PQB_VERSION_MINOR 0
+#define PQB_VERSION_PATCH 0
+#define PQB_VERSION (PQB_VERSION_MAJOR * 10000 + PQB_VERSION_MINOR * 100 + PQB_VERSION_PATCH)
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct pqb_conn pqb_conn;
+typedef struct pqb_batch pqb_batch;
+typedef struct pqb_stream pqb_stream;
+
+/* ---- Codes and versions ---- */
+
+enum {
+    PQB_OK = 0,
+    PQB_E_STATEMENT = -1,  /* a statement failed, or missed its row count */
+    PQB_E_COMMIT = -2,     /* the server refused to commit */
+    PQB_E_CONNECTION = -3, /* the connection is dead, or was given up */
+    PQB_E_DEADLINE = -4,   /* time ran out */
+    PQB_E_MEMORY = -5,     /* memory ran out */
+    PQB_E_LIMIT = -6,      /* too large for the protocol or the server */
+    PQB_E_USAGE = -7,      /* a bad argument, or a call at the wrong time */
+    PQB_E_PENDING = -8,    /* not finished yet */
+    PQB_E_CANCELLED = -9,  /* stopped by pqb_cancel */
+    PQB_E_CHAIN = -10,     /* skipped, because the batch before it did not succeed */
+    PQB_E_NULL = -11,      /* getters: the value is NULL */
+    PQB_E_RANGE = -12,     /* getters: no such row or column, or the value does not fit */
+    PQB_E_TYPE = -13       /* getters: the value is not of the kind asked for */
+};
+
+/** A short, static description of a PQB_OK or PQB_E_ code. Never NULL. */
+const char *pqb_strerror(int code);
+
+/** The PQB_VERSION of the library in use, which may be newer than the header's. */
+int pqb_version(void);
+
+/* ---- Connections ---- */
+
+/**
+ * Borrows pg. Returns NULL if pg is NULL or memory ran out; every call accepts
+ * that NULL and reports it. While no batch is in flight the caller may use pg
+ * directly. PQreset and PQfinish are noticed, and end the batches in flight.
+ * A PGconn has one handle at a time: a second one refuses every batch.
+ */
+pqb_conn *pqb_attach(PGconn *pg);
+
+/**
+ * Frees the handle. The PGconn is the caller's again, in the modes it came
+ * with. Never blocks or sends; accepts NULL. Batches in flight end with their
+ * true outcomes, and the result is then PQB_E_CONNECTION: the PGconn needs
+ * PQreset or PQfinish. Prepared statements stay with the PGconn, for the next
+ * pqb_attach to use.
+ */
+int pqb_detach(pqb_conn *conn);
+
+/**
+ * The number of batches sealed and not finished. One that was freed or cleared
+ * in flight counts until the server has answered it.
+ */
+size_t pqb_in_flight(const pqb_conn *conn);
+
+/**
+ * True if the connection can go back to a pool: alive, with nothing in flight
+ * and no open or failed transaction. It does no I/O.
+ */
+bool pqb_is_clean(const pqb_conn *conn);
+
+/** Why the connection takes no more batches, or "". Lasts until the next call on conn. */
+const char *pqb_conn_error_message(const pqb_conn *conn);
+
+/* ---- Options and counters ---- */
+
+typedef enum {
+    /* Bytes. A smaller TCP send buffer is raised to this. Default 32768; 0: leave it. */
+    PQB_OPT_SEND_BUFFER_MIN = 1,
+    /* Prepared statements to keep. Default 256; 0: prepare nothing. */
+    PQB_OPT_CACHE_SIZE = 2,
+    /* How long a cancelled connection may stay silent before it is given up. Default 5000. */
+    PQB_OPT_CANCEL_GRACE_MS = 3,
+    /* One of PQB_POOLER_. Default PQB_POOLER_DETECT. */
+    PQB_OPT_POOLER = 4,
+    /* The most statements to merge into one; at least 2. Default 1000. */
+    PQB_OPT_MERGE_CHUNK = 5
+} pqb_option;
+
+enum {
+    PQB_POOLER_DETECT = 0, /* judge by the connection */
+    PQB_POOLER_NO = 1,     /* prepared statements last from one transaction to the next */
+    PQB_POOLER_YES = 2     /* they may not: give no statement a name */
+};
+
+/** Sets an option. PQB_E_USAGE for an unknown option or a value out of its range. */
+int pqb_set_option(pqb_conn *conn, pqb_option option, int64_t value);
+
+/** An option's value, or -1 for an unknown one. */
+int64_t pqb_get_option(const pqb_conn *conn, pqb_option option);
+
+typedef enum {
+    PQB_COUNT_BATCHES = 1,    /* batches sealed */
+    PQB_COUNT_STATEMENTS = 2, /* the statements in them */
+    PQB_COUNT_FLUSHES = 3,    /* times that libpq was told to send what it held */
+    PQB_COUNT_READS = 4,      /* calls of PQconsumeInput */
+    PQB_COUNT_WAITS = 5,      /* round trips: nothing more to send until a reply came */
+    PQB_COUNT_CACHE_HITS = 6, /* executions of a statement that was already prepared */
+    PQB_COUNT_PREPARES = 7,   /* statements prepared under a name */
+    PQB_COUNT_MERGED = 8,     /* statements answered as part of a merged one */
+    PQB_COUNT_RESENDS = 9,    /* second attempts, after a stale or failed merged statement */
+    PQB_COUNT_SEND_BUFFER_FOUND = 10, /* SO_SNDBUF as first read; 0 on a Unix socket */
+    PQB_COUNT_SEND_BUFFER_SET = 11    /* SO_SNDBUF as read after raising it; 0 if left alone */
+} pqb_count;
+
+/** A counter's value since pqb_attach, or -1 for an unknown one. */
+int64_t pqb_counter(const pqb_conn *conn, pqb_count which);
+
+/* ---- Batches ---- */
+
+enum {
+    /* Each statement has its own fate, and the batch goes on after a failure. */
+    PQB_INDEPENDENT = 1,
+    /* Send runs of like statements as one, wherever that gives the same results. */
+    PQB_MERGE = 2,
+    /* Skip the batch unless the one sealed before it on the connection ended with PQB_OK. */
+    PQB_CHAINED = 4,
+    /* Have the server plan every statement afresh. */
+    PQB_NO_PREPARE = 8,
+    /* Statements added with pqb_add or pqb_add_values return rows in binary format. */
+    PQB_BINARY_RESULTS = 16,
+    /* Roll back a transaction that the batch's own BEGIN left open or failed. One that was
+     * left open with no error ends the batch with PQB_E_USAGE. */
+    PQB_AUTO_ROLLBACK = 32,
+    /* Learn the transaction's id before each commit, for pqb_settle. Costs a round trip. */
+    PQB_SETTLE = 64,
+    /* The mode of the batch's transaction. These are refused inside the caller's transaction,
+     * and in a batch that begins or ends one. */
+    PQB_READ_ONLY = 128,
+    PQB_READ_COMMITTED = 256,
+    PQB_REPEATABLE_READ = 512,
+    PQB_SERIALIZABLE = 1024,
+    /* For pqb_stream_new only: the whole stream is one transaction. */
+    PQB_ONE_TRANSACTION = 2048
+};
+
+/**
+ * A new, empty batch, which belongs to no connection until it is sealed.
+ * Returns NULL if memory ran out; every call accepts that NULL, and pqb_run
+ * reports it. Unknown flags, two isolation levels, and PQB_INDEPENDENT with
+ * PQB_SETTLE give a batch whose adds and runs fail with PQB_E_USAGE.
+ */
+pqb_batch *pqb_batch_new(unsigned flags);
+
+/**
+ * Empties the batch, and forgets a failed add. Keeps its flags, deadline, data
+ * pointer and memory. In flight, it acts as pqb_batch_free does.
+ */
+void pqb_batch_clear(pqb_batch *batch);
+
+/**
+ * Frees the batch and its results. Never blocks or sends; accepts NULL. A batch
+ * in flight may still commit if its commit has gone, and is rolled back if not;
+ * pqb_drain or pqb_process sees it out. A callback must not free or clear the
+ * batch that it was called for.
+ */
+void pqb_batch_free(pqb_batch *batch);
+
+/** The number of statements in the batch. */
+size_t pqb_batch_size(const pqb_batch *batch);
+
+/** Stores a pointer of the caller's in the batch. The library never follows it. */
+void pqb_batch_set_data(pqb_batch *batch, void *data);
+
+/** The pointer given to pqb_batch_set_data, or NULL. */
+void *pqb_batch_data(const pqb_batch *batch);
+
+/**
+ * Gives each run of the batch timeout_ms from its seal, for sending and for
+ * waiting; 0 means no limit. When the time is up the batch is cancelled, and
+ * ends with PQB_E_DEADLINE unless it succeeded all the same. So that the cancel
+ * can hit no other batch, this one does not share the wire with its neighbours.
+ */
+int pqb_batch_set_deadline(pqb_batch *batch, int timeout_ms);
+
+/* ---- Values ---- */
+
+/**
+ * A statement's parameter. Make one with the calls below, and leave its fields
+ * alone: their layout is fixed, their meaning is private. All zeroes is invalid.
+ * The server infers a value's type as it does for a quoted literal, so
+ * pqb_int(7) fits any numeric column.
+ */
+typedef struct pqb_value {
+    uint16_t kind;
+    uint16_t flags;
+    Oid type;
+    union {
+        int64_t integer;
+        double real;
+        const void *pointer;
+    } as;
+    size_t length;
+} pqb_value;
+
+/** SQL's NULL. */
+pqb_value pqb_null(void);
+
+/** A boolean. */
+pqb_value pqb_bool(bool value);
+
+/** An integer. */
+pqb_value pqb_int(int64_t value);
+
+/** A double, sent exactly and in any locale; NaN and the infinities too. */
+pqb_value pqb_float(double value);
+
+/** A C string in the connection's client encoding. A NULL pointer fails the add. */
+pqb_value pqb_text(const char *text);
+
+/** Text of the given length, which needs no terminator. A zero byte in it fails the add. */
+pqb_value pqb_text_n(const char *text, size_t length);
+
+/** A bytea. */
+pqb_value pqb_bytes(const void *bytes, size_t length);
+
+/** A value in the binary format of the given type; 0 lets the server infer the type. */
+pqb_value pqb_binary(Oid type, const void *bytes, size_t length);
+
+/** An array of integers, as for "= ANY($1)". */
+pqb_value pqb_int_array(const int64_t *elements, size_t count);
+
+/** An array of C strings; a NULL element is SQL's NULL. */
+pqb_value pqb_text_array(const char *const *elements, size_t count);
+
+/** The same value with an explicit type, in place of the inferred one. */
+pqb_value pqb_typed(Oid type, pqb_value value);
+
+/**
+ * The same text, bytes or binary value, lent instead of copied. It must last,
+ * unchanged, until the batch is cleared or freed, and is never read after that.
+ * libpq wants text terminated, so a lent pqb_text_n is copied for the moment of
+ * sending. Other kinds of value are copied as usual.
+ */
+pqb_value pqb_lend(pqb_value value);
+
+/* ---- Adding statements ---- */
+
+/**
+ * Adds one statement, with count values for $1, $2 and so on, and copies both.
+ * Sends nothing. The macro pqb_add(batch, sql, value, ...) counts the values.
+ *
+ * Fails with PQB_E_USAGE for NULL SQL, a bad value or a COPY to or from the
+ * client; PQB_E_LIMIT for more than 65,535 values or 1 GB; or PQB_E_MEMORY.
+ * The batch remembers a failure: it takes no more until it is cleared, and
+ * running it sends nothing, so checking pqb_run is enough. An add to a batch in
+ * flight is refused and changes nothing; an add to a finished one drops its
+ * results.
+ */
+int pqb_add_values(pqb_batch *batch, const char *sql, size_t count, const pqb_value *values);
+
+/** As pqb_add_values, with the arguments of PQexecParams. Meant for bindings. */
+int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *types,
+                   const char *const *values, const int *lengths, const int *formats,
+                   int result_format);
+
+/**
+ * Makes the statement added last fail unless it affects or returns from least
+ * to most rows (INT64_MAX: no upper bound). A miss acts as a server error does:
+ * its transaction cannot commit. It has no SQLSTATE. The batch pays a round
+ * trip before each commit that follows such a statement. Fails as an add does.
+ */
+int pqb_expect(pqb_batch *batch, int64_t least, int64_t most);
+
+/**
+ * Takes some rows of statement i. They last until it returns; the getters read
+ * them too. They are not proof of a commit: see the outcome afterwards.
+ */
+typedef void (*pqb_rows_fn)(void *data, const pqb_batch *batch, size_t i, const PGresult *rows);
+
+/**
+ * Hands the rows of the statement added last to take as they arrive, and keeps
+ * none. No row is handed over twice in one run. Fails as an add does.
+ */
+int pqb_on_rows(pqb_batch *batch, pqb_rows_fn take, void *data);
+
+/* ---- COPY ---- */
+
+/**
+ * Adds a COPY ... FROM STDIN with its data, which is copied. It runs in the
+ * same transaction as its neighbours, and costs three more round trips. Fails
+ * as an add does, also for any other kind of statement.
+ */
+int pqb_add_copy_in(pqb_batch *batch, const char *sql, const void *bytes, size_t length);
+
+/** Fills buffer. Returns the number of bytes, 0 at the end, or -1 to fail the COPY. */
+typedef int64_t (*pqb_source_fn)(void *data, void *buffer, size_t capacity);
+
+/**
+ * As pqb_add_copy_in, with the data read from source while the batch runs. The
+ * library never runs such a batch a second time by itself.
+ */
+int pqb_add_copy_source(pqb_batch *batch, const char *sql, pqb_source_fn source, void *data);
+
+/** Takes one row of COPY data. Returns 0, or -1 to fail the COPY. */
+typedef int (*pqb_sink_fn)(void *data, const void *bytes, size_t length);
+
+/** As pqb_add_copy_source, for a COPY ... TO STDOUT whose data goes to sink. */
+int pqb_add_copy_out(pqb_batch *batch, const char *sql, pqb_sink_fn sink, void *data);
+
+/* ---- Running ---- */
+
+/**
+ * Seals the batch and waits for it. PQB_OK means that every statement succeeded
+ * and no commit was refused. The batch is one transaction, or part of the
+ * caller's open one; its own BEGIN, COMMIT, ROLLBACK and savepoints work.
+ */
+int pqb_run(pqb_conn *conn, pqb_batch *batch);
+
+/**
+ * Queues the batch and starts to send it; never blocks. Batches run in seal
+ * order. Sealing a finished batch again, on any connection, drops its results.
+ * A seal that fails (a failed add, a busy or dead PGconn, transaction control
+ * in an independent batch) finishes the batch at once with every statement
+ * skipped, and queues nothing. A batch in flight is refused and left as it is.
+ */
+int pqb_seal(pqb_conn *conn, pqb_batch *batch);
+
+/**
+ * Blocks until the batch has finished, takes it off the finished list, and
+ * returns its status. PQB_E_USAGE if it was not sealed on this connection.
+ */
+int pqb_wait(pqb_conn *conn, pqb_batch *batch);
+
+/** Blocks until nothing is in flight. Reports only the connection's own failure. */
+int pqb_drain(pqb_conn *conn);
+
+/**
+ * As pqb_run, at most max_tries times. It tries again only after a serialization
+ * failure or a deadlock, when nothing was kept and the transaction was the
+ * batch's own. The first pause is up to backoff_ms; each later one may be twice
+ * as long, up to 64 times the first. The batch's deadline covers all tries, and
+ * pqb_cancel ends them. Needs a connection with nothing in flight. If tries is
+ * not NULL it receives the number of runs.
+ */
+int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backoff_ms, int *tries);
+
+/**
+ * Asks to stop every batch sealed so far. Safe from any thread and from a
+ * signal handler, until pqb_detach. It only leaves word: the thread that waits
+ * or calls pqb_process does the rest. A batch ends with PQB_E_CANCELLED unless
+ * it succeeded all the same, and its outcomes stay true. Work sealed afterwards
+ * is never hit. If the server stays silent for PQB_OPT_CANCEL_GRACE_MS, the
+ * connection is given up.
+ */
+int pqb_cancel(pqb_conn *conn);
+
+/**
+ * Finds out what became of a PQB_SETTLE batch that ended PQB_UNKNOWN, by asking
+ * on conn: a new or reset connection to the same server, with no transaction
+ * open. Blocks for up to timeout_ms while the old backend is still at work.
+ * PQB_OK means that the question was put; the outcomes are then committed,
+ * rolled back, or still unknown where the server's answer cannot be trusted.
+ * PQB_E_DEADLINE means that it may be asked again. pqb_status does not change.
+ */
+int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms);
+
+/* ---- Event loops ---- */
+
+/** The socket to watch, or -1 if there is none. It changes with PQreset. */
+int pqb_socket(const pqb_conn *conn);
+
+/** POLLIN and POLLOUT, as wanted now; 0 while nothing is in flight. */
+short pqb_events(const pqb_conn *conn);
+
+/**
+ * Call pqb_process within this many milliseconds even if the socket is quiet;
+ * -1 if there is no need. It is 0 while work or a finished batch is waiting.
+ * A loop that honours it may be level- or edge-triggered.
+ */
+int pqb_timeout_ms(const pqb_conn *conn);
+
+/**
+ * Does what can be done without blocking, up to a share that leaves other
+ * connections their turn. Reports only the connection's own failure.
+ */
+int pqb_process(pqb_conn *conn);
+
+/** The next finished batch in seal order, or NULL. Each comes back once, here or from pqb_wait. */
+pqb_batch *pqb_next_done(pqb_conn *conn);
+
+/**
+ * A descriptor that turns readable after pqb_cancel, until pqb_process is
+ * called. Only a loop that is cancelled from another thread needs to watch it.
+ * The handle owns it. Returns -1 if none can be made.
+ */
+int pqb_cancel_socket(pqb_conn *conn);
+
+/* ---- Outcomes ---- */
+
+typedef enum {
+    PQB_PENDING,     /* not finished yet */
+    PQB_COMMITTED,   /* another connection can see it */
+    PQB_UNCOMMITTED, /* ran, in a transaction that was still open when the batch ended */
+    PQB_FAILED,      /* this statement raised the error */
+    PQB_ROLLED_BACK, /* has no effect, although it ran or may have run */
+    PQB_SKIPPED,     /* never ran */
+    PQB_UNKNOWN      /* its commit may have reached the server, and no answer came */
+} pqb_outcome;
+
+/** The outcome of statement i; PQB_PENDING until the batch has finished, or if there is no i. */
+pqb_outcome pqb_outcome_of(const pqb_batch *batch, size_t i);
+
+/**
+ * The outcome of the batch's last transaction. It is never PQB_FAILED, and it is
+ * PQB_SKIPPED if the batch was not sent.
+ */
+pqb_outcome pqb_batch_outcome(const pqb_batch *batch);
+
+/** A static name for an outcome, such as "rolled back". Never NULL. */
+const char *pqb_outcome_name(pqb_outcome outcome);
+
+/** What pqb_wait returned; PQB_E_PENDING, or a failed add's code, before the batch has finished. */
+int pqb_status(const pqb_batch *batch);
+
+/** The row count of statement i, as PQcmdTuples gives it; -1 if it has none. */
+int64_t pqb_affected(const pqb_batch *batch, size_t i);
+
+/** True if the batch has finished, and running it again cannot double a write. */
+bool pqb_nothing_kept(const pqb_batch *batch);
+
+/**
+ * Whether statement i ran as part of a merged statement. If not, and why is not
+ * NULL, *why receives a static sentence that gives the reason; else "".
+ */
+bool pqb_merged(const pqb_batch *batch, size_t i, const char **why);
+
+/* ---- Errors ---- */
+
+#define PQB_NO_STATEMENT SIZE_MAX
+
+/** The first statement that failed, or PQB_NO_STATEMENT. */
+size_t pqb_error_index(const pqb_batch *batch);
+
+/** The SQLSTATE of the first failure, or "". */
+const char *pqb_error_sqlstate(const pqb_batch *batch);
+
+/**
+ * The first failure, for a person: which statement and why, with the server's
+ * detail and hint; "" if there is none. Lasts until the batch next changes.
+ */
+const char *pqb_error_message(const pqb_batch *batch);
+
+/** True if the first failure was a serialization failure or a deadlock (40001, 40P01). */
+bool pqb_error_is_transient(const pqb_batch *batch);
+
+/** Why statement i failed, in one line; "" if it did not. Lasts as long as its result. */
+const char *pqb_statement_error(const pqb_batch *batch, size_t i);
+
+/* ---- Results ---- */
+
+/**
+ * The rows of statement i, or its server error; otherwise NULL. The batch owns
+ * it until it is cleared, freed, added to or sealed again; it outlives the
+ * connection. A merged statement's result is made on the first call, which
+ * returns NULL if memory ran out. The getters below need no such copy.
+ */
+const PGresult *pqb_result(pqb_batch *batch, size_t i);
+
+/** As pqb_result, for the caller to keep and PQclear. The batch no longer has it. */
+PGresult *pqb_take_result(pqb_batch *batch, size_t i);
+
+/** The number of rows that the batch holds for statement i. */
+size_t pqb_row_count(const pqb_batch *batch, size_t i);
+
+/**
+ * Reads an integer from statement i's rows, in text or binary format. Every
+ * getter returns PQB_E_NULL for NULL; PQB_E_RANGE if there is no such row or
+ * column, or the value does not fit; PQB_E_TYPE if it is of another kind; and
+ * leaves *out alone when it fails.
+ */
+int pqb_get_int(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t *out);
+
+/** Reads a number as a double, in any locale. */
+int pqb_get_float(const pqb_batch *batch, size_t i, size_t row, size_t column, double *out);
+
+/** Reads a boolean. */
+int pqb_get_bool(const pqb_batch *batch, size_t i, size_t row, size_t column, bool *out);
+
+/**
+ * Points *out at any value in text format, or at a string in binary format. It
+ * is terminated, and lasts as long as the result. length may be NULL.
+ */
+int pqb_get_text(const pqb_batch *batch, size_t i, size_t row, size_t column, const char **out,
+                 size_t *length);
+
+/**
+ * Copies a bytea, decoded, into buffer, and sets *length. If capacity is too
+ * small it sets *length all the same, and returns PQB_E_RANGE.
+ */
+int pqb_get_bytes(const pqb_batch *batch, size_t i, size_t row, size_t column, void *buffer,
+                  size_t capacity, size_t *length);
+
+/* ---- Tracing ---- */
+
+typedef enum {
+    PQB_TRACE_SEALED = 1,
+    PQB_TRACE_SENT = 2,    /* its last statement has left libpq */
+    PQB_TRACE_RESULT = 3,  /* statement i was answered; again if it is sent again */
+    PQB_TRACE_FINISHED = 4 /* the outcomes are final */
+} pqb_trace_event;
+
+/**
+ * Sees one event, at time_ns on CLOCK_MONOTONIC. i is PQB_NO_STATEMENT except
+ * for a result. It is given no values: pqb_parameter reads them when asked.
+ */
+typedef void (*pqb_trace_fn)(void *data, pqb_trace_event event, const pqb_batch *batch, size_t i,
+                             int64_t time_ns);
+
+/** Sets the connection's one trace hook; NULL removes it. */
+int pqb_set_trace(pqb_conn *conn, pqb_trace_fn hook, void *data);
+
+/** The SQL of statement i, or NULL if there is no i. Lasts until the batch is cleared. */
+const char *pqb_sql(const pqb_batch *batch, size_t i);
+
+/**
+ * Points *bytes at value n of statement i as it is sent, where 0 is $1. It may
+ * lack a terminator. binary may be NULL. Returns PQB_E_NULL for NULL, and
+ * PQB_E_RANGE if there is no such value.
+ */
+int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes, size_t *length,
+                  bool *binary);
+
+/* ---- Streams ---- */
+
+/**
+ * Starts a stream: statements without end, which the library cuts into batches
+ * with these flags. Each batch is a transaction, or part of the caller's; with
+ * PQB_ONE_TRANSACTION the stream begins and commits one for all. Nothing runs
+ * after a failure, unless the stream is PQB_INDEPENDENT. Transaction control is
+ * refused in it, and so are other batches on the connection until it has
+ * finished. Returns NULL if memory ran out; every call accepts that NULL.
+ */
+pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags);
+
+typedef enum {
+    PQB_STREAM_STATEMENTS = 1, /* seal a batch at this many statements; default 5000 */
+    PQB_STREAM_BYTES = 2,      /* or at this many bytes of SQL and values; default 1048576 */
+    PQB_STREAM_DEPTH = 3,      /* batches in flight before it pushes back; default 8 */
+    PQB_STREAM_DEADLINE_MS = 4 /* for each batch, from its seal; default 0: none */
+} pqb_stream_option;
+
+/** Sets an option. PQB_E_USAGE for an unknown option or a value out of its range. */
+int pqb_stream_set_option(pqb_stream *stream, pqb_stream_option option, int64_t value);
+
+/**
+ * Takes the statement at this position of the stream, which is statement i of
+ * the finished batch. Positions count from 0 and come in order, once each. In
+ * one transaction a statement that ran is PQB_UNCOMMITTED here.
+ */
+typedef void (*pqb_report_fn)(void *data, uint64_t position, pqb_batch *batch, size_t i);
+
+/** Sets the function that each statement is reported to. */
+int pqb_stream_on_result(pqb_stream *stream, pqb_report_fn report, void *data);
+
+/**
+ * The batch to add the next statement to: pqb_add(pqb_stream_next(stream), ...).
+ * Statements added before the next call share a batch. It seals a full batch,
+ * and blocks while the server is behind. Returns NULL once the stream has
+ * stopped, which fails the add. The stream owns the batch, so only add to it.
+ * A lent value must last until its statement has been reported.
+ */
+pqb_batch *pqb_stream_next(pqb_stream *stream);
+
+/**
+ * For event loops: does what pqb_process does, reports finished statements, and
+ * returns true if pqb_stream_next would not block.
+ */
+bool pqb_stream_ready(pqb_stream *stream);
+
+/** Seals what has been added, without waiting. For input that has gone quiet. */
+int pqb_stream_flush(pqb_stream *stream);
+
+/**
+ * Sends the rest, waits for all of it, and ends the stream's own transaction.
+ * Returns the code of the failure that stopped the stream. If none did, it is
+ * PQB_E_STATEMENT or PQB_E_COMMIT if an independent statement failed, else PQB_OK.
+ */
+int pqb_stream_finish(pqb_stream *stream);
+
+/**
+ * Where to resume: every statement before this position is committed, or has
+ * failed in an independent stream, or is part of the caller's open transaction.
+ * If unknown is not NULL it receives how many statements from there on may have
+ * been committed, which is 0 unless the connection was lost.
+ */
+uint64_t pqb_stream_resume_at(const pqb_stream *stream, uint64_t *unknown);
+
+/** The failure that pqb_stream_finish reports, with its position; "" if there is none. */
+const char *pqb_stream_error_message(const pqb_stream *stream);
+
+/**
+ * Frees the stream; never blocks, and accepts NULL. If it has not finished, its
+ * batches are freed in flight, and its own transaction is rolled back; pqb_drain
+ * sees that out.
+ */
+void pqb_stream_free(pqb_stream *stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* ---- pqb_add(batch, sql, zero or more pqb_value) ---- */
+
+#ifdef __cplusplus
+
+extern "C++" {
+inline pqb_value pqb_only_value_(pqb_value value)
+{
+    return value;
+}
+
+template <typename... Values> int pqb_add_(pqb_batch *batch, const char *sql, Values... values)
+{
+    const pqb_value list[] = {pqb_only_value_(values)..., pqb_value()};
+    return pqb_add_values(batch, sql, sizeof...(values), list);
+}
+}
+#define pqb_add(...) pqb_add_(__VA_ARGS__)
+
+#else
+
+/*
+ * An initializer alone would take a bare 7 for a value's first field. So the
+ * first sixteen arguments are matched against a prototype, and a later bare one
+ * collides with the value after it. Each argument is evaluated once.
+ */
+/* clang-format off */
+#define pqb_add(batch, ...) PQB_ADD_(batch, __VA_ARGS__, PQB_END_)
+#define PQB_END_ ((pqb_value){0, 0, 0, {0}, 0})
+#define PQB_ADD_(batch, sql, ...) \
+    pqb_add_values((batch), (sql), \
+                   sizeof((pqb_value[]){__VA_ARGS__}) / sizeof(pqb_value) - \
+                       PQB_ONE_(__VA_ARGS__, PQB_FOUR_(PQB_END_), PQB_FOUR_(PQB_END_), \
+                                PQB_FOUR_(PQB_END_), PQB_FOUR_(PQB_END_)), \
+                   (pqb_value[]){__VA_ARGS__})
+#define PQB_FOUR_(x) x, x, x, x
+#define PQB_ONE_(...) PQB_CHECK_(__VA_ARGS__)
+#define PQB_CHECK_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, ...) \
+    sizeof(((char (*)(PQB_FOUR_(pqb_value), PQB_FOUR_(pqb_value), PQB_FOUR_(pqb_value), \
+                      PQB_FOUR_(pqb_value)))0)(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p))
+/* clang-format on */
+
+#endif
+
+#endif

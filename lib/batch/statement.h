@@ -1,0 +1,101 @@
+/* One statement of a batch as it lies in memory: its form, its values and its answer. */
+#ifndef PQBI_BATCH_STATEMENT_H
+#define PQBI_BATCH_STATEMENT_H
+
+#include "pqbatch.h"
+#include "sql/classify.h"
+
+#include <string.h>
+
+/* What like statements share. A batch holds each distinct form once. */
+typedef struct pqbi_form {
+    const char *sql;
+    size_t sql_length;
+    const Oid *types; /* one for each value; 0 lets the server infer it */
+    size_t value_count;
+    uint64_t hash; /* of the SQL and the types */
+    int result_format;
+    pqbi_sql_class what;
+    size_t uses; /* statements of the batch that have this form */
+} pqbi_form;
+
+/* The rows of a merged statement, which its statements share. The batch owns it. */
+typedef struct pqbi_shared_rows {
+    struct pqbi_shared_rows *next;
+    PGresult *result;
+    int columns; /* the leading columns, which are the caller's */
+    int *order;  /* from malloc: row numbers grouped by statement; NULL if they came so */
+} pqbi_shared_rows;
+
+enum {
+    PQBI_ROWS_SHARED = 1, /* rows.shared is set, not rows.own */
+    PQBI_WAS_MERGED = 2,
+    PQBI_MISSED_COUNT = 4,
+    PQBI_CALLBACK_FAILED = 8
+};
+
+typedef struct pqbi_statement {
+    const unsigned char *values; /* packed: read them with pqbi_param_next */
+    union {
+        PGresult *own; /* rows or a server error, or NULL */
+        const pqbi_shared_rows *shared;
+    } rows;
+    int64_t affected;
+    uint32_t form;
+    uint32_t extra;     /* 0, or 1 + an index into the batch's extras */
+    int32_t first_row;  /* in the shared rows, of which it has `affected` */
+    uint8_t outcome;    /* a pqb_outcome */
+    uint8_t marks;      /* PQBI_ROWS_SHARED and its kin */
+    uint8_t why_single; /* a pqbi_merge_reason */
+} pqbi_statement;
+
+/* A value as it is sent. */
+typedef struct pqbi_param {
+    const char *bytes; /* NULL for SQL's NULL */
+    size_t length;
+    bool binary;
+    bool terminated; /* bytes[length] is a zero byte */
+} pqbi_param;
+
+/*
+ * A packed value is a tag; unless it is NULL, its length in one byte or in four; and then its
+ * bytes with a terminator, or a pointer to them if it is lent.
+ */
+enum {
+    PQBI_TAG_NULL = 1,
+    PQBI_TAG_BINARY = 2,
+    PQBI_TAG_LONG = 4,
+    PQBI_TAG_LENT = 8,
+    PQBI_TAG_UNTERMINATED = 16
+};
+
+/* Reads the value at *cursor, and moves the cursor past it. */
+static inline pqbi_param pqbi_param_next(const unsigned char **cursor)
+{
+    const unsigned char *at = *cursor;
+    const unsigned tag = *at++;
+    pqbi_param param = {NULL, 0, (tag & PQBI_TAG_BINARY) != 0, !(tag & PQBI_TAG_UNTERMINATED)};
+
+    if (!(tag & PQBI_TAG_NULL)) {
+        uint32_t length = *at;
+        if (tag & PQBI_TAG_LONG)
+            memcpy(&length, at, sizeof length);
+        at += (tag & PQBI_TAG_LONG) ? sizeof length : 1;
+        param.length = length;
+        param.bytes = (const char *)at;
+        if (tag & PQBI_TAG_LENT)
+            memcpy((void *)&param.bytes, at, sizeof param.bytes);
+        at += (tag & PQBI_TAG_LENT) ? sizeof param.bytes : param.length + 1;
+    }
+    *cursor = at;
+    return param;
+}
+
+/*
+ * Hands a merged statement's result, and order if there is one, to the batch. Returns NULL if
+ * memory ran out, and has then freed both.
+ */
+const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns,
+                                              int *order);
+
+#endif

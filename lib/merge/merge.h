@@ -1,0 +1,87 @@
+/*
+ * Merge rules: whether a run of like statements may go as one, what to send for it, and how to
+ * deal its result out again. No I/O: the planner sends the requests and brings the answers.
+ *
+ * Nothing here needs to get an error right. If a question or a merged statement fails, the
+ * pipeline undoes the work and sends the statements unmerged. But a merged statement that
+ * succeeds may already be committed when its answer comes, so every check belongs on the server.
+ */
+#ifndef PQBI_MERGE_MERGE_H
+#define PQBI_MERGE_MERGE_H
+
+#include "batch/statement.h"
+#include "merge/reason.h"
+#include "plan/request.h"
+
+/* One connection's rules, bounded in number, and the space in which requests are built. */
+typedef struct pqbi_merger pqbi_merger;
+typedef struct pqbi_rule pqbi_rule;
+
+pqbi_merger *pqbi_merger_new(void);
+void pqbi_merger_free(pqbi_merger *merger);
+
+/* Drops what the server told us, since names may now mean something else. */
+void pqbi_merger_forget(pqbi_merger *merger);
+
+/*
+ * The rule for a plain statement's form, or NULL if memory ran out. It lasts until the next call
+ * on the merger, or for as long as it is held.
+ */
+pqbi_rule *pqbi_merger_rule(pqbi_merger *merger, const pqbi_form *form, pqbi_dialect dialect,
+                            int server_version);
+void pqbi_rule_hold(pqbi_rule *rule);
+void pqbi_rule_release(pqbi_rule *rule);
+
+typedef enum {
+    PQBI_VERDICT_SINGLE, /* send this run unmerged; *why is set */
+    PQBI_VERDICT_ASK,    /* put the rule's questions, wait for the answers, and call again */
+    PQBI_VERDICT_MERGE
+} pqbi_verdict;
+
+/* What to do with a run of this many statements (at least 2; it may be longer). */
+pqbi_verdict pqbi_rule_verdict(pqbi_rule *rule, size_t run_length, pqbi_merge_reason *why);
+
+/*
+ * Question n of this round, counted from 0; false when there are no more. If *describe is set,
+ * the SQL is parsed and described, not run. The request lasts until the next call on the rule.
+ * A round may be dropped at any point, and is then put again from 0.
+ */
+bool pqbi_rule_question(pqbi_rule *rule, unsigned n, pqbi_request *request, bool *describe);
+
+/* The successful answer to question n. The caller keeps it. */
+void pqbi_rule_answer(pqbi_rule *rule, unsigned n, const PGresult *answer);
+
+enum { PQBI_CHUNK_REQUESTS = 3 };
+
+/* The leading statements of a run, as one. Its requests last until the merger's next build. */
+typedef struct pqbi_chunk {
+    size_t count;          /* statements covered, at least 1 */
+    pqbi_merge_reason why; /* if there are no requests: why those statements go unmerged */
+    unsigned request_count;
+    /* Sent in order, through the statement cache. Only the last one's result comes back. */
+    pqbi_request requests[PQBI_CHUNK_REQUESTS];
+} pqbi_chunk;
+
+/*
+ * Builds a chunk from the first of count statements, which all have the rule's form. follows is
+ * true if a chunk of this rule was sent earlier in this transaction, with only plain statements
+ * since: its locks are held, so checks of the catalog need not be repeated.
+ */
+void pqbi_merger_build(pqbi_merger *merger, pqbi_rule *rule, const pqbi_statement *statements,
+                       size_t count, bool follows, pqbi_chunk *chunk);
+
+/*
+ * Deals a chunk's successful result out: sets affected on its count statements, and, if they
+ * return rows, rows.shared, first_row and PQBI_ROWS_SHARED. Takes over the result. Returns PQB_OK,
+ * PQB_E_MEMORY, or PQB_E_CONNECTION for a result that makes no sense.
+ */
+int pqbi_rule_deal(pqbi_rule *rule, PGresult *result, pqb_batch *batch, pqbi_statement *statements,
+                   size_t count);
+
+/*
+ * A question or a chunk of this rule raised error. The rule may ask again, or rest for a while.
+ * With independent statements, bad rows are expected, and the planner narrows the chunks itself.
+ */
+void pqbi_rule_failed(pqbi_rule *rule, const PGresult *error, bool independent);
+
+#endif

@@ -1,0 +1,69 @@
+/* What a statement does to its transaction and to prepared statements. Pure. */
+#ifndef PQBI_SQL_CLASSIFY_H
+#define PQBI_SQL_CLASSIFY_H
+
+#include "sql/scan.h"
+
+/* Transaction control is recognised only when the whole statement is well formed. */
+typedef enum {
+    PQBI_SQL_PLAIN,   /* SELECT, INSERT, UPDATE, DELETE, MERGE, WITH, VALUES, TABLE, ( */
+    PQBI_SQL_UTILITY, /* all else, the empty statement and COPY with a server file included */
+    PQBI_SQL_COPY_IN,
+    PQBI_SQL_COPY_OUT,
+    /* Transaction control, from here on. */
+    PQBI_SQL_BEGIN,    /* or START TRANSACTION */
+    PQBI_SQL_COMMIT,   /* or END; not COMMIT PREPARED */
+    PQBI_SQL_ROLLBACK, /* or ABORT; not ROLLBACK PREPARED */
+    PQBI_SQL_PREPARE_TRANSACTION,
+    PQBI_SQL_SAVEPOINT,
+    PQBI_SQL_RELEASE,
+    PQBI_SQL_ROLLBACK_TO
+} pqbi_sql_kind;
+
+enum {
+    /* A utility statement that acts differently in a pipeline's implicit transaction than
+     * between BEGIN and COMMIT. Set unless the statement is known to act the same. */
+    PQBI_SQL_NEEDS_BLOCK = 1,
+    /* Outside a block it may commit some or all of its work before the Sync: CALL, DO, VACUUM,
+     * anything CONCURRENTLY, CREATE DATABASE, COMMIT PREPARED and their kin. */
+    PQBI_SQL_MAY_COMMIT = 2,
+    /* Statements parsed before it may mean something else after it: DDL, SELECT INTO, DO,
+     * DISCARD, DEALLOCATE, and SET, RESET or set_config of a setting that parsing reads. */
+    PQBI_SQL_CHANGES_MEANING = 4,
+    /* May drop prepared statements: DEALLOCATE and DISCARD ALL. */
+    PQBI_SQL_DEALLOCATES = 8,
+    /* A rollback does not undo it, so a second attempt would show: PREPARE, DEALLOCATE, FETCH,
+     * MOVE, CLOSE, and calls that take or release a session's advisory lock. */
+    PQBI_SQL_UNREPEATABLE = 16,
+    /* A plain statement that must be parsed each time, since a literal such as 'now' is
+     * evaluated by the parser. */
+    PQBI_SQL_NEVER_PREPARE = 32,
+    /* COMMIT or ROLLBACK ... AND CHAIN. */
+    PQBI_SQL_AND_CHAIN = 64
+};
+
+typedef struct pqbi_sql_class {
+    pqbi_sql_kind kind;
+    unsigned traits;
+} pqbi_sql_class;
+
+pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect);
+
+/*
+ * The savepoint that a SAVEPOINT, RELEASE or ROLLBACK TO names. False if the client cannot be
+ * sure of the name.
+ */
+bool pqbi_savepoint_name(const char *sql, pqbi_dialect dialect, char name[PQBI_NAME_SIZE]);
+
+/*
+ * PQBI_SQL_CHANGES_MEANING and PQBI_SQL_DEALLOCATES, for a statement known only by its command
+ * tag. Where the tag does not tell (SET), it assumes the worst.
+ */
+unsigned pqbi_traits_of_tag(const char *tag);
+
+static inline bool pqbi_sql_is_control(pqbi_sql_kind kind)
+{
+    return kind >= PQBI_SQL_BEGIN;
+}
+
+#endif

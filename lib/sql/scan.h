@@ -1,0 +1,54 @@
+/* Splits SQL into tokens where the server's scanner would. Pure: no allocation, no I/O. */
+#ifndef PQBI_SQL_SCAN_H
+#define PQBI_SQL_SCAN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The two settings that change where a token ends. */
+typedef struct pqbi_dialect {
+    int encoding;          /* libpq's number for the client encoding; 0 is SQL_ASCII */
+    bool standard_strings; /* standard_conforming_strings */
+} pqbi_dialect;
+
+typedef enum {
+    PQBI_TOKEN_END,
+    PQBI_TOKEN_WORD,        /* a keyword or a bare name */
+    PQBI_TOKEN_QUOTED_NAME, /* "name" or U&"name" */
+    PQBI_TOKEN_STRING,      /* any string, with its prefix, quotes and continuations */
+    PQBI_TOKEN_NUMBER,
+    PQBI_TOKEN_PARAMETER,   /* $n */
+    PQBI_TOKEN_OPERATOR,    /* + = <> || and their kin */
+    PQBI_TOKEN_PUNCTUATION, /* ( ) [ ] , ; . : :: .. := => */
+    PQBI_TOKEN_BAD          /* unterminated, or read differently by some supported server */
+} pqbi_token_kind;
+
+typedef struct pqbi_token {
+    pqbi_token_kind kind;
+    const char *text; /* points into the SQL */
+    size_t length;
+} pqbi_token;
+
+/* A plain value: copy it to look ahead. */
+typedef struct pqbi_scanner {
+    const char *next;
+    pqbi_dialect dialect;
+} pqbi_scanner;
+
+pqbi_scanner pqbi_scan_start(const char *sql, pqbi_dialect dialect);
+
+/* Skips white space and comments. Always advances, until PQBI_TOKEN_END. */
+pqbi_token pqbi_scan_next(pqbi_scanner *scanner);
+
+/* True for a word in any letter case, an operator or punctuation. text is in lower case. */
+bool pqbi_token_is(pqbi_token token, const char *text);
+
+enum { PQBI_NAME_SIZE = 64 };
+
+/*
+ * The name that a word or quoted name stands for: folded, unquoted and terminated. False if the
+ * token is no name, or if the client cannot be sure what the server makes of it.
+ */
+bool pqbi_token_name(pqbi_token token, pqbi_dialect dialect, char name[PQBI_NAME_SIZE]);
+
+#endif

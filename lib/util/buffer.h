@@ -1,0 +1,32 @@
+/* A growing run of bytes. A failed allocation sticks, so that callers check once, at the end. */
+#ifndef PQBI_UTIL_BUFFER_H
+#define PQBI_UTIL_BUFFER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* All zeroes is an empty buffer. After any append, bytes[length] is a zero byte. */
+typedef struct pqbi_buffer {
+    char *bytes;
+    size_t length;
+    size_t capacity;
+    bool failed;
+} pqbi_buffer;
+
+/* Room for this many more bytes and a terminator, at bytes + length; NULL if there is none. */
+char *pqbi_buffer_reserve(pqbi_buffer *buffer, size_t more);
+void pqbi_buffer_append(pqbi_buffer *buffer, const void *bytes, size_t length);
+void pqbi_buffer_text(pqbi_buffer *buffer, const char *text);
+void pqbi_buffer_format(pqbi_buffer *buffer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Empty and not failed again; keeps the memory. */
+void pqbi_buffer_reset(pqbi_buffer *buffer);
+void pqbi_buffer_free(pqbi_buffer *buffer);
+
+/*
+ * Makes room for needed items in an array that has room for *capacity. Returns the array, which
+ * may have moved, or NULL with the old one untouched.
+ */
+void *pqbi_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+
+#endif
