@@ -1,0 +1,42 @@
+/* The server's classes of character. They are fixed, so the C locale has no say in them. */
+#ifndef PQBI_SQL_CHARS_H
+#define PQBI_SQL_CHARS_H
+
+#include <libpq-fe.h>
+#include <stdbool.h>
+
+static inline bool pqbi_is_ascii(char c)
+{
+    return (unsigned char)c < 0x80;
+}
+
+static inline bool pqbi_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline char pqbi_fold(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+static inline bool pqbi_is_letter(char c)
+{
+    return pqbi_fold(c) >= 'a' && pqbi_fold(c) <= 'z';
+}
+
+static inline bool pqbi_starts_name(char c)
+{
+    return pqbi_is_letter(c) || c == '_' || !pqbi_is_ascii(c);
+}
+
+/*
+ * Steps over one character, which is not the terminator, and never past the terminator. In some
+ * client encodings a later byte of a character looks like ASCII: a backslash, for one.
+ */
+static inline const char *pqbi_next_char(const char *at, int encoding)
+{
+    return at + (pqbi_is_ascii(*at) ? 1 : PQmblenBounded(at, encoding));
+}
+
+#endif

@@ -1,0 +1,162 @@
+#include "sql/classify.h"
+
+#include "sql/control.h"
+#include "sql/effects.h"
+
+#include <string.h>
+
+enum {
+    DEFINES = PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_CHANGES_MEANING,
+    COMMITS = PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_MAY_COMMIT,
+    DROPS_STATEMENTS = PQBI_SQL_CHANGES_MEANING | PQBI_SQL_DEALLOCATES
+};
+
+static unsigned definition_traits(pqbi_reader reader)
+{
+    if (pqbi_token_is(reader.token, "database") || pqbi_token_is(reader.token, "tablespace") ||
+        pqbi_token_is(reader.token, "subscription") || pqbi_token_is(reader.token, "system"))
+        return COMMITS;
+    for (; reader.token.kind != PQBI_TOKEN_END; pqbi_reader_advance(&reader)) {
+        if (pqbi_token_is(reader.token, "concurrently"))
+            return COMMITS;
+    }
+    return 0;
+}
+
+static unsigned discard_traits(pqbi_reader reader)
+{
+    return pqbi_token_is(reader.token, "all") ? COMMITS | DROPS_STATEMENTS : 0;
+}
+
+static unsigned two_phase_traits(pqbi_reader reader)
+{
+    return pqbi_token_is(reader.token, "prepared") ? COMMITS : 0;
+}
+
+/* For a utility statement that runs a query or evaluates arguments. */
+static unsigned inner_query_traits(pqbi_reader reader)
+{
+    return pqbi_query_traits(reader) & ~(unsigned)PQBI_SQL_NEVER_PREPARE;
+}
+
+/* A utility statement by its first word, and a function that reads the rest for more traits. */
+static const struct utility {
+    const char *verb;
+    unsigned traits;
+    unsigned (*traits_of_rest)(pqbi_reader reader);
+} utilities[] = {
+    {"set", 0, pqbi_setting_traits},
+    {"reset", 0, pqbi_setting_traits},
+    {"show", 0, NULL},
+    {"listen", 0, NULL},
+    {"unlisten", 0, NULL},
+    {"notify", 0, NULL},
+    {"truncate", 0, NULL},
+    {"checkpoint", 0, NULL},
+    {"execute", 0, inner_query_traits},
+    {"explain", 0, inner_query_traits},
+    {"declare", PQBI_SQL_NEEDS_BLOCK, inner_query_traits},
+    {"fetch", PQBI_SQL_UNREPEATABLE, NULL},
+    {"move", PQBI_SQL_UNREPEATABLE, NULL},
+    {"close", PQBI_SQL_UNREPEATABLE, NULL},
+    {"prepare", PQBI_SQL_UNREPEATABLE, NULL},
+    {"deallocate", DROPS_STATEMENTS | PQBI_SQL_UNREPEATABLE, NULL},
+    {"discard", DEFINES | PQBI_SQL_UNREPEATABLE, discard_traits},
+    {"call", COMMITS, inner_query_traits},
+    {"do", COMMITS | DEFINES, NULL},
+    {"vacuum", COMMITS, NULL},
+    {"analyze", COMMITS, NULL},
+    {"analyse", COMMITS, NULL},
+    {"cluster", COMMITS, NULL},
+    {"reindex", COMMITS, NULL},
+    {"commit", PQBI_SQL_NEEDS_BLOCK, two_phase_traits},
+    {"rollback", PQBI_SQL_NEEDS_BLOCK, two_phase_traits},
+    {"create", DEFINES, definition_traits},
+    {"alter", DEFINES, definition_traits},
+    {"drop", DEFINES, definition_traits},
+    {"grant", DEFINES, NULL},
+    {"revoke", DEFINES, NULL},
+    {"reassign", DEFINES, NULL},
+    {"import", DEFINES, NULL},
+    {"load", DEFINES, NULL},
+};
+
+static unsigned utility_traits(pqbi_reader reader)
+{
+    if (reader.token.kind == PQBI_TOKEN_END)
+        return 0;
+    for (size_t i = 0; i < sizeof utilities / sizeof *utilities; i++) {
+        const struct utility *utility = &utilities[i];
+        if (pqbi_reader_take(&reader, utility->verb))
+            return utility->traits |
+                   (utility->traits_of_rest ? utility->traits_of_rest(reader) : 0);
+    }
+    return PQBI_SQL_NEEDS_BLOCK;
+}
+
+/* FROM or TO alone sets the direction: the server takes STDIN and STDOUT for the same thing. */
+static pqbi_sql_kind copy_kind(pqbi_reader reader)
+{
+    ptrdiff_t depth = 0;
+
+    for (; reader.token.kind != PQBI_TOKEN_END; pqbi_reader_advance(&reader)) {
+        const bool inward = pqbi_token_is(reader.token, "from");
+
+        if (depth == 0 && (inward || pqbi_token_is(reader.token, "to"))) {
+            pqbi_reader_advance(&reader);
+            if (!pqbi_token_is(reader.token, "stdin") && !pqbi_token_is(reader.token, "stdout"))
+                break;
+            return inward ? PQBI_SQL_COPY_IN : PQBI_SQL_COPY_OUT;
+        }
+        depth += pqbi_token_is(reader.token, "(") - pqbi_token_is(reader.token, ")");
+        /* After a dot, even FROM is a name. */
+        if (pqbi_token_is(reader.token, "."))
+            pqbi_reader_advance(&reader);
+    }
+    return PQBI_SQL_UTILITY;
+}
+
+static bool starts_plain(pqbi_token first)
+{
+    static const char *const starts[] = {"select", "insert", "update", "delete", "with",
+                                         "merge",  "values", "table",  "("};
+
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
+        if (pqbi_token_is(first, starts[i]))
+            return true;
+    }
+    return false;
+}
+
+pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect)
+{
+    pqbi_reader reader = pqbi_reader_start(sql, dialect);
+    pqbi_control control;
+
+    if (starts_plain(reader.token))
+        return (pqbi_sql_class){PQBI_SQL_PLAIN, pqbi_query_traits(reader)};
+    if (pqbi_read_control(reader, &control))
+        return control.what;
+    if (pqbi_reader_take(&reader, "copy"))
+        return (pqbi_sql_class){copy_kind(reader), inner_query_traits(reader)};
+    return (pqbi_sql_class){PQBI_SQL_UTILITY, utility_traits(reader)};
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return text[0] == prefix[0] && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+unsigned pqbi_traits_of_tag(const char *tag)
+{
+    if (starts_with(tag, "DEALLOCATE") || starts_with(tag, "DISCARD ALL"))
+        return DROPS_STATEMENTS;
+    if (starts_with(tag, "SET"))
+        return starts_with(tag, "SET CONSTRAINTS") ? 0 : PQBI_SQL_CHANGES_MEANING;
+    if (starts_with(tag, "CREATE") || starts_with(tag, "ALTER") || starts_with(tag, "DROP") ||
+        starts_with(tag, "RESET") || starts_with(tag, "DISCARD") || starts_with(tag, "DO") ||
+        starts_with(tag, "GRANT") || starts_with(tag, "REVOKE") || starts_with(tag, "REASSIGN") ||
+        starts_with(tag, "IMPORT") || starts_with(tag, "LOAD"))
+        return PQBI_SQL_CHANGES_MEANING;
+    return 0;
+}

@@ -1,0 +1,337 @@
+#include "sql/scan.h"
+
+#include "sql/chars.h"
+
+#include <string.h>
+
+/* Where a token ends, and what it is. */
+typedef struct lexeme {
+    pqbi_token_kind kind;
+    const char *end;
+} lexeme;
+
+typedef enum {
+    QUOTING_BITS,     /* B'' and X'': the first quote ends it */
+    QUOTING_STANDARD, /* a doubled quote stands for one */
+    QUOTING_ESCAPES   /* a backslash also hides the next character */
+} quoting;
+
+/* A vertical tab is white space only to newer servers, so it is left to become a bad token. */
+static bool is_space(char c)
+{
+    return c == ' ' || c == '\n' || c == '\t' || c == '\r' || c == '\f';
+}
+
+static bool starts_line_comment(const char *at)
+{
+    return at[0] == '-' && at[1] == '-';
+}
+
+static bool starts_block_comment(const char *at)
+{
+    return at[0] == '/' && at[1] == '*';
+}
+
+/* No encoding uses a line end, a star or a slash within a character, so comments go by bytes. */
+static const char *line_end(const char *at)
+{
+    return at + strcspn(at, "\r\n");
+}
+
+/* NULL if the comment is never closed. */
+static const char *block_comment_end(const char *at)
+{
+    size_t depth = 0;
+
+    while (*at) {
+        if (starts_block_comment(at)) {
+            depth++;
+            at += 2;
+        } else if (at[0] == '*' && at[1] == '/') {
+            at += 2;
+            if (--depth == 0)
+                return at;
+        } else {
+            at++;
+        }
+    }
+    return NULL;
+}
+
+/* Stops at a token, at the terminator, or at a comment that is never closed. */
+static const char *skip_space(const char *at)
+{
+    for (;;) {
+        if (is_space(*at)) {
+            at++;
+        } else if (starts_line_comment(at)) {
+            at = line_end(at);
+        } else {
+            const char *end = starts_block_comment(at) ? block_comment_end(at) : NULL;
+            if (!end)
+                return at;
+            at = end;
+        }
+    }
+}
+
+/*
+ * A string goes on after its closing quote if only white space with a line end in it, and line
+ * comments, come before another quote. Returns that quote, or NULL.
+ */
+static const char *continuation(const char *at, bool *disputed)
+{
+    bool new_line = false;
+    bool vertical_tab = false;
+
+    while (is_space(*at) || *at == '\v' || starts_line_comment(at)) {
+        new_line |= *at == '\n' || *at == '\r';
+        vertical_tab |= *at == '\v';
+        at = *at == '-' ? line_end(at) : at + 1;
+    }
+    if (!new_line || *at != '\'')
+        return NULL;
+    *disputed |= vertical_tab;
+    return at;
+}
+
+static lexeme scan_string(const char *quote, quoting style, int encoding)
+{
+    const char *at = quote + 1;
+    bool disputed = false;
+
+    while (*at) {
+        if (*at != '\'') {
+            if (*at == '\\' && style == QUOTING_ESCAPES && at[1])
+                at++;
+            at = pqbi_next_char(at, encoding);
+        } else if (at[1] == '\'' && style != QUOTING_BITS) {
+            at += 2;
+        } else {
+            const char *more = continuation(at + 1, &disputed);
+            if (!more)
+                return (lexeme){disputed ? PQBI_TOKEN_BAD : PQBI_TOKEN_STRING, at + 1};
+            at = more + 1;
+        }
+    }
+    return (lexeme){PQBI_TOKEN_BAD, at};
+}
+
+static lexeme scan_plain_string(const char *quote, pqbi_dialect dialect)
+{
+    return scan_string(quote, dialect.standard_strings ? QUOTING_STANDARD : QUOTING_ESCAPES,
+                       dialect.encoding);
+}
+
+static lexeme scan_quoted_name(const char *quote, int encoding)
+{
+    const char *at = quote + 1;
+
+    while (*at) {
+        if (*at != '"')
+            at = pqbi_next_char(at, encoding);
+        else if (at[1] == '"')
+            at += 2;
+        else
+            return (lexeme){at == quote + 1 ? PQBI_TOKEN_BAD : PQBI_TOKEN_QUOTED_NAME, at + 1};
+    }
+    return (lexeme){PQBI_TOKEN_BAD, at};
+}
+
+static const char *digits_end(const char *at)
+{
+    while (pqbi_is_digit(*at))
+        at++;
+    return at;
+}
+
+/* A letter straight after digits is a new token, an error or more digits, by server version. */
+static lexeme unless_joined(pqbi_token_kind kind, const char *end)
+{
+    return (lexeme){pqbi_starts_name(*end) ? PQBI_TOKEN_BAD : kind, end};
+}
+
+static lexeme scan_number(const char *at)
+{
+    at = digits_end(at);
+    if (at[0] == '.' && at[1] != '.')
+        at = digits_end(at + 1);
+    if (pqbi_fold(*at) == 'e') {
+        const char *exponent = at + (at[1] == '+' || at[1] == '-' ? 2 : 1);
+        if (pqbi_is_digit(*exponent))
+            at = digits_end(exponent);
+    }
+    return unless_joined(PQBI_TOKEN_NUMBER, at);
+}
+
+static lexeme scan_dollar(const char *start, int encoding)
+{
+    const char *at = start + 1;
+
+    if (pqbi_is_digit(*at))
+        return unless_joined(PQBI_TOKEN_PARAMETER, digits_end(at));
+    while (pqbi_starts_name(*at) || pqbi_is_digit(*at))
+        at = pqbi_next_char(at, encoding);
+    if (*at != '$')
+        return (lexeme){PQBI_TOKEN_BAD, start + 1};
+
+    const size_t delimiter_length = (size_t)(++at - start);
+    for (; *at; at = pqbi_next_char(at, encoding)) {
+        if (*at == '$' && strncmp(at, start, delimiter_length) == 0)
+            return (lexeme){PQBI_TOKEN_STRING, at + delimiter_length};
+    }
+    return (lexeme){PQBI_TOKEN_BAD, at};
+}
+
+static lexeme scan_word_or_prefixed(const char *at, pqbi_dialect dialect)
+{
+    const char prefix = pqbi_fold(*at);
+
+    if (at[1] == '\'') {
+        if (prefix == 'e')
+            return scan_string(at + 1, QUOTING_ESCAPES, dialect.encoding);
+        if (prefix == 'b' || prefix == 'x')
+            return scan_string(at + 1, QUOTING_BITS, dialect.encoding);
+        if (prefix == 'n')
+            return scan_plain_string(at + 1, dialect);
+    } else if (at[1] == '&' && prefix == 'u') {
+        if (at[2] == '\'')
+            return scan_string(at + 2, QUOTING_STANDARD, dialect.encoding);
+        if (at[2] == '"')
+            return scan_quoted_name(at + 2, dialect.encoding);
+    }
+    while (pqbi_starts_name(*at) || pqbi_is_digit(*at) || *at == '$')
+        at = pqbi_next_char(at, dialect.encoding);
+    return (lexeme){PQBI_TOKEN_WORD, at};
+}
+
+static bool is_one_of(char c, const char *set)
+{
+    return c != '\0' && strchr(set, c) != NULL;
+}
+
+static lexeme scan_operator(const char *start)
+{
+    const char *at = start;
+    bool standard = true;
+
+    for (; !starts_line_comment(at) && !starts_block_comment(at); at++) {
+        if (is_one_of(*at, "~!@#%^&|`?"))
+            standard = false;
+        else if (!is_one_of(*at, "=<>+-*/"))
+            break;
+    }
+    if (at == start)
+        return (lexeme){PQBI_TOKEN_BAD, start + 1};
+    /* Too long for an operator. Taking the whole run also keeps a run of signs linear. */
+    if (at - start >= PQBI_NAME_SIZE)
+        return (lexeme){PQBI_TOKEN_BAD, at};
+    /* After the standard's own operators a sign belongs to the operand, as in a=-1. */
+    while (standard && at - start > 1 && (at[-1] == '+' || at[-1] == '-'))
+        at--;
+    if (at - start == 2 && start[0] == '=' && start[1] == '>')
+        return (lexeme){PQBI_TOKEN_PUNCTUATION, at};
+    return (lexeme){PQBI_TOKEN_OPERATOR, at};
+}
+
+static lexeme scan_token(const char *at, pqbi_dialect dialect)
+{
+    if (pqbi_starts_name(*at))
+        return scan_word_or_prefixed(at, dialect);
+    switch (*at) {
+    case '\0':
+        return (lexeme){PQBI_TOKEN_END, at};
+    case '(':
+    case ')':
+    case '[':
+    case ']':
+    case ',':
+    case ';':
+        return (lexeme){PQBI_TOKEN_PUNCTUATION, at + 1};
+    case ':':
+        return (lexeme){PQBI_TOKEN_PUNCTUATION, at + (at[1] == ':' || at[1] == '=' ? 2 : 1)};
+    case '.':
+        if (pqbi_is_digit(at[1]))
+            return scan_number(at);
+        return (lexeme){PQBI_TOKEN_PUNCTUATION, at + (at[1] == '.' ? 2 : 1)};
+    case '$':
+        return scan_dollar(at, dialect.encoding);
+    case '\'':
+        return scan_plain_string(at, dialect);
+    case '"':
+        return scan_quoted_name(at, dialect.encoding);
+    default:
+        if (starts_block_comment(at))
+            return (lexeme){PQBI_TOKEN_BAD, at + strlen(at)};
+        return pqbi_is_digit(*at) ? scan_number(at) : scan_operator(at);
+    }
+}
+
+pqbi_scanner pqbi_scan_start(const char *sql, pqbi_dialect dialect)
+{
+    return (pqbi_scanner){sql, dialect};
+}
+
+pqbi_token pqbi_scan_next(pqbi_scanner *scanner)
+{
+    const char *start = skip_space(scanner->next);
+    const lexeme found = scan_token(start, scanner->dialect);
+
+    scanner->next = found.end;
+    return (pqbi_token){found.kind, start, (size_t)(found.end - start)};
+}
+
+bool pqbi_token_is(pqbi_token token, const char *text)
+{
+    if (token.kind != PQBI_TOKEN_WORD && token.kind != PQBI_TOKEN_OPERATOR &&
+        token.kind != PQBI_TOKEN_PUNCTUATION)
+        return false;
+    for (size_t i = 0; i < token.length; i++) {
+        if (pqbi_fold(token.text[i]) != text[i])
+            return false;
+    }
+    return text[token.length] == '\0';
+}
+
+/* Whether the server folds a letter outside ASCII depends on its encoding and its locale. */
+static bool fold_word(pqbi_token word, char name[PQBI_NAME_SIZE])
+{
+    if (word.length >= PQBI_NAME_SIZE)
+        return false;
+    for (size_t i = 0; i < word.length; i++) {
+        if (!pqbi_is_ascii(word.text[i]))
+            return false;
+        name[i] = pqbi_fold(word.text[i]);
+    }
+    name[word.length] = '\0';
+    return true;
+}
+
+/* The server cuts a long name short, counting in its own encoding, which we do not know. */
+static bool unquote_name(pqbi_token quoted, int encoding, char name[PQBI_NAME_SIZE])
+{
+    enum { WIDEST_CHARACTER = 4 };
+    const char *const closing_quote = quoted.text + quoted.length - 1;
+    size_t length_at_worst = 0;
+
+    for (const char *at = quoted.text + 1; at < closing_quote;) {
+        if (*at == '"')
+            at++;
+        length_at_worst += pqbi_is_ascii(*at) ? 1 : WIDEST_CHARACTER;
+        if (length_at_worst >= PQBI_NAME_SIZE)
+            return false;
+        for (const char *end = pqbi_next_char(at, encoding); at < end; at++)
+            *name++ = *at;
+    }
+    *name = '\0';
+    return true;
+}
+
+bool pqbi_token_name(pqbi_token token, pqbi_dialect dialect, char name[PQBI_NAME_SIZE])
+{
+    if (token.kind == PQBI_TOKEN_WORD)
+        return fold_word(token, name);
+    /* U&"name" is left out: its escapes depend on a clause that may follow. */
+    return token.kind == PQBI_TOKEN_QUOTED_NAME && token.text[0] == '"' &&
+           unquote_name(token, dialect.encoding, name);
+}
