@@ -1,0 +1,18 @@
+ACLOCAL_AMFLAGS = -I m4
+ARFLAGS = cr
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)/lib -I$(top_srcdir)/t/lib \
+	$(LIBPQ_CPPFLAGS)
+AM_CFLAGS = -std=c11 $(WARNING_CFLAGS) $(SANITIZER_FLAGS)
+
+# Each fragment adds to these.
+noinst_PROGRAMS =
+noinst_LIBRARIES =
+noinst_HEADERS =
+EXTRA_PROGRAMS =
+EXTRA_DIST = COPYING
+CLEANFILES =
+.PHONY:
+
+include lib/local.am
+include t/local.am

@@ -1,0 +1,24 @@
+AC_PREREQ([2.69])
+AC_INIT([libpqbatch], [1.0.0])
+AC_CONFIG_SRCDIR([include/pqbatch.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+: ${AR_FLAGS=cr}
+AM_PROG_AR
+LT_INIT
+
+PQB_COMPILER_FLAGS
+PQB_LIBPQ
+PQB_OPENSSL
+AC_CHECK_HEADERS([sys/eventfd.h])
+
+AC_CONFIG_FILES([Makefile lib/libpqbatch.pc t/build.conf])
+AC_OUTPUT
+
+AC_MSG_NOTICE([libpq: $LIBPQ_VERSION; OpenSSL: $with_openssl; sanitizers: $enable_sanitizers])

@@ -1,0 +1,60 @@
+# PQB_LIBPQ
+# Finds libpq through pg_config, and probes for the calls that libpq 17 added.
+AC_DEFUN([PQB_LIBPQ], [
+AC_ARG_VAR([PG_CONFIG], [the pg_config of the libpq to build with])
+pqb_wanted=${PG_CONFIG:-pg_config}
+PG_CONFIG=`command -v "$pqb_wanted"`
+LIBPQ_VERSION=`"$PG_CONFIG" --version 2>/dev/null` ||
+  AC_MSG_ERROR([cannot run $pqb_wanted: install libpq-dev, or set PG_CONFIG])
+AS_CASE([$PG_CONFIG], [/*], [], [PG_CONFIG=`pwd`/$PG_CONFIG])
+PG_BINDIR=`"$PG_CONFIG" --bindir`
+pqb_includedir=`"$PG_CONFIG" --includedir`
+pqb_libdir=`"$PG_CONFIG" --libdir`
+
+LIBPQ_CPPFLAGS=
+AS_IF([test "x$pqb_includedir" != x/usr/include], [LIBPQ_CPPFLAGS="-I$pqb_includedir"])
+
+# Without an rpath, the loader would quietly take the system's libpq instead.
+AS_CASE([$pqb_libdir],
+  [/lib | /lib64 | /usr/lib | /usr/lib64 | /lib/*-linux-* | /usr/lib/*-linux-*],
+  [LIBPQ_LIBS="-lpq"],
+  [LIBPQ_LIBS="-L$pqb_libdir -Wl,-rpath,$pqb_libdir -lpq"])
+
+pqb_saved_CPPFLAGS=$CPPFLAGS
+pqb_saved_LIBS=$LIBS
+CPPFLAGS="$LIBPQ_CPPFLAGS $CPPFLAGS"
+LIBS="$LIBPQ_LIBS $LIBS"
+AC_CHECK_HEADER([libpq-fe.h], [],
+  [AC_MSG_ERROR([libpq-fe.h is not in $pqb_includedir: install libpq-dev, or set PG_CONFIG])])
+AC_CHECK_FUNC([PQenterPipelineMode], [],
+  [AC_MSG_ERROR([libpq 14 or later is needed; $PG_CONFIG gives $LIBPQ_VERSION])])
+AC_CHECK_FUNCS([PQsendPipelineSync PQsendClosePrepared PQsetChunkedRowsMode PQcancelCreate])
+CPPFLAGS=$pqb_saved_CPPFLAGS
+LIBS=$pqb_saved_LIBS
+
+AC_SUBST([PG_BINDIR])
+AC_SUBST([LIBPQ_CPPFLAGS])
+AC_SUBST([LIBPQ_LIBS])
+])
+
+# PQB_OPENSSL
+# The library looks into libpq's SSL objects, so it must use the same OpenSSL.
+# Probing with libpq's paths first finds one that was installed beside it.
+AC_DEFUN([PQB_OPENSSL], [
+AC_REQUIRE([PQB_LIBPQ])
+AC_ARG_WITH([openssl],
+  [AS_HELP_STRING([--without-openssl], [for a libpq that was built without OpenSSL])],
+  [], [with_openssl=yes])
+OPENSSL_LIBS=
+AS_IF([test "x$with_openssl" != xno], [
+  pqb_saved_CPPFLAGS=$CPPFLAGS
+  CPPFLAGS="$LIBPQ_CPPFLAGS $CPPFLAGS"
+  AC_CHECK_HEADER([openssl/ssl.h],
+    [AC_CHECK_LIB([ssl], [SSL_has_pending], [OPENSSL_LIBS=-lssl], [], [$LIBPQ_LIBS])])
+  CPPFLAGS=$pqb_saved_CPPFLAGS
+  AS_IF([test "x$OPENSSL_LIBS" = x],
+    [AC_MSG_ERROR([OpenSSL 1.1 or later is needed: install libssl-dev, or use --without-openssl])])
+  AC_DEFINE([HAVE_OPENSSL], [1], [Define to 1 to ask OpenSSL for the bytes that it holds.])
+])
+AC_SUBST([OPENSSL_LIBS])
+])

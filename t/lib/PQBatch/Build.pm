@@ -1,0 +1,46 @@
+package PQBatch::Build;
+
+# Where the sources, the built programs and PostgreSQL's programs are.
+
+use strict;
+use warnings;
+
+use Carp           qw(croak);
+use Cwd            qw(abs_path);
+use Exporter       qw(import);
+use File::Basename qw(dirname);
+
+use PQBatch::Command qw(read_file);
+
+our @EXPORT_OK = qw(source_path build_path build_setting server_bindir);
+
+my $SOURCE_DIR = abs_path(dirname(__FILE__) . '/../../..');
+my $BUILD_DIR  = abs_path($ENV{PQB_BUILD_DIR} // $SOURCE_DIR);
+
+sub source_path {
+    my ($relative) = @_;
+    return "$SOURCE_DIR/$relative";
+}
+
+sub build_path {
+    my ($relative) = @_;
+    return "$BUILD_DIR/$relative";
+}
+
+# A value that configure wrote: see t/build.conf.in.
+sub build_setting {
+    my ($name) = @_;
+    my $file = build_path('t/build.conf');
+    -e $file or croak "$file is missing: build first, or run scripts/check";
+    my ($value) = read_file($file) =~ /^\Q$name\E=(.*)$/m or croak "$file has no $name";
+    return $value;
+}
+
+sub server_bindir {
+    my $bindir = $ENV{PQB_TEST_BINDIR} || build_setting('pg_bindir');
+    -x "$bindir/initdb"
+      or croak "$bindir has no initdb: install the PostgreSQL server, or set PQB_TEST_BINDIR";
+    return $bindir;
+}
+
+1;

@@ -1,0 +1,81 @@
+package PQBatch::Scenarios;
+
+# Turns the scenarios of a C program into TAP tests.
+
+use strict;
+use warnings;
+
+use Carp       qw(croak);
+use Exporter   qw(import);
+use Test::More ();
+
+use PQBatch::Build   qw(build_path);
+use PQBatch::Command qw(must_run run_command);
+
+our @EXPORT_OK = qw(run_scenarios run_scenario list_scenarios);
+
+my $SKIPPED = 77;
+
+# The program's scenarios; or, after "prove FILE :: NAME...", those of them that were named.
+sub list_scenarios {
+    my ($program) = @_;
+    my @names     = split /\n/, must_run([ build_path($program), '--list' ]);
+    @names or croak "$program has no scenarios";
+    my %asked = map { $_ => 1 } @ARGV;
+    return grep { !@ARGV || $asked{$_} } @names;
+}
+
+# One test for one scenario. Returns what run_command does. Options:
+#   cluster    a PQBatch::Cluster; leave it out for a unit test
+#   transport  'tcp' (the default), 'tls' or 'unix'
+#   keep       true: do not empty the database first
+#   env        more variables, which may override PQB_TEST_DSN
+#   wrapper    words to put before the command, such as ['strace', ...]
+#   label      more words for the test's name
+#   timeout    seconds, behind the program's own watchdog
+sub run_scenario {
+    my ($program, $name, %option) = @_;
+    my $cluster = $option{cluster};
+    $cluster->wipe if $cluster && !$option{keep};
+
+    my %env     = ($cluster ? $cluster->env($option{transport}) : (), %{ $option{env} // {} });
+    my @wrapper = (split(q{ }, $ENV{PQB_TEST_WRAPPER} // q{}), @{ $option{wrapper} // [] });
+    my $result  = run_command(
+        [ @wrapper, build_path($program), $name ],
+        env     => \%env,
+        timeout => $option{timeout}
+    );
+    _report(join(q{ }, grep { defined } $program, $name, @option{qw(transport label)}), $result);
+    return $result;
+}
+
+sub _report {
+    my ($title, $result) = @_;
+    my $test = Test::More->builder;
+    if ($result->{status} == $SKIPPED) {
+        my ($why) = $result->{out} =~ /(.*)\n\z/;
+        $test->diag("SKIPPED $title: $why");
+        $test->skip("$title: $why");
+    }
+    elsif ($test->ok($result->{status} == 0, $title)) {
+        $test->note($result->{out}) if length $result->{out};
+    }
+    else {
+        $test->diag("exit status $result->{status}\n$result->{out}$result->{err}");
+    }
+    return;
+}
+
+# Every scenario of a program. It takes run_scenario's options, and also transports (a list)
+# and only (a pattern for the names).
+sub run_scenarios {
+    my ($program, %option) = @_;
+    my @names = grep { !$option{only} || $_ =~ $option{only} } list_scenarios($program);
+    croak "no scenario of $program matches $option{only}" if !@names && !@ARGV;
+    for my $transport (@{ $option{transports} // [ $option{transport} ] }) {
+        run_scenario($program, $_, %option, transport => $transport) for @names;
+    }
+    return;
+}
+
+1;
