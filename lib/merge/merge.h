@@ -51,15 +51,13 @@ bool pqbi_rule_question(pqbi_rule *rule, unsigned n, pqbi_request *request, bool
 /* The successful answer to question n. The caller keeps it. */
 void pqbi_rule_answer(pqbi_rule *rule, unsigned n, const PGresult *answer);
 
-enum { PQBI_CHUNK_REQUESTS = 3 };
-
-/* The leading statements of a run, as one. Its requests last until the merger's next build. */
+/* The leading statements of a run, merged. Its requests last until the merger's next build. */
 typedef struct pqbi_chunk {
     size_t count;          /* statements covered, at least 1 */
     pqbi_merge_reason why; /* if there are no requests: why those statements go unmerged */
     unsigned request_count;
-    /* Sent in order, through the statement cache. Only the last one's result comes back. */
-    pqbi_request requests[PQBI_CHUNK_REQUESTS];
+    /* Sent in order, in one transaction, through the statement cache. The same SQL may recur. */
+    const pqbi_request *requests;
 } pqbi_chunk;
 
 /*
@@ -71,17 +69,21 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_rule *rule, const pqbi_statemen
                        size_t count, bool follows, pqbi_chunk *chunk);
 
 /*
- * Deals a chunk's successful result out: sets affected on its count statements, and, if they
- * return rows, rows.shared, first_row and PQBI_ROWS_SHARED. Takes over the result. Returns PQB_OK,
- * PQB_E_MEMORY, or PQB_E_CONNECTION for a result that makes no sense.
+ * Deals out the successful result of a chunk's request n, counted from 0; call it for each request
+ * in turn. Together the calls set affected on the chunk's count statements, and, if they return
+ * rows, rows.shared, first_row and PQBI_ROWS_SHARED. None of that holds until the last request has
+ * succeeded. Takes over the result. Returns PQB_OK, PQB_E_MEMORY, or PQB_E_CONNECTION for a result
+ * that makes no sense.
  */
-int pqbi_rule_deal(pqbi_rule *rule, PGresult *result, pqb_batch *batch, pqbi_statement *statements,
-                   size_t count);
+int pqbi_rule_deal(pqbi_rule *rule, unsigned n, PGresult *result, pqb_batch *batch,
+                   pqbi_statement *statements, size_t count);
 
 /*
  * A question or a chunk of this rule raised error. The rule may ask again, or rest for a while.
  * With independent statements, bad rows are expected, and the planner narrows the chunks itself.
+ * Returns false if the request that failed must stay prepared: it can pass only once it is older
+ * than the transaction.
  */
-void pqbi_rule_failed(pqbi_rule *rule, const PGresult *error, bool independent);
+bool pqbi_rule_failed(pqbi_rule *rule, const PGresult *error, bool independent);
 
 #endif
