@@ -95,6 +95,13 @@ static const char *continuation(const char *at, bool *disputed)
     return at;
 }
 
+/* These two turn into a backslash and a tilde, but only on the way to some server encodings. */
+static bool may_become_ascii(const char *at, int encoding)
+{
+    return at[0] == '\x81' && (at[1] == '\x5F' || at[1] == '\xB0') &&
+           encoding == pg_char_to_encoding("SHIFT_JIS_2004");
+}
+
 static lexeme scan_string(const char *quote, quoting style, int encoding)
 {
     const char *at = quote + 1;
@@ -104,6 +111,7 @@ static lexeme scan_string(const char *quote, quoting style, int encoding)
         if (*at != '\'') {
             if (*at == '\\' && style == QUOTING_ESCAPES && at[1])
                 at++;
+            disputed |= style == QUOTING_ESCAPES && may_become_ascii(at, encoding);
             at = pqbi_next_char(at, encoding);
         } else if (at[1] == '\'' && style != QUOTING_BITS) {
             at += 2;
@@ -145,10 +153,10 @@ static const char *digits_end(const char *at)
     return at;
 }
 
-/* A letter straight after digits is a new token, an error or more digits, by server version. */
+/* A name straight after digits is a new token, an error or more digits, by server version. */
 static lexeme unless_joined(pqbi_token_kind kind, const char *end)
 {
-    return (lexeme){pqbi_starts_name(*end) ? PQBI_TOKEN_BAD : kind, end};
+    return (lexeme){pqbi_starts_name(*end) || *end == '$' ? PQBI_TOKEN_BAD : kind, end};
 }
 
 static lexeme scan_number(const char *at)
@@ -200,9 +208,13 @@ static lexeme scan_word_or_prefixed(const char *at, pqbi_dialect dialect)
         if (at[2] == '"')
             return scan_quoted_name(at + 2, dialect.encoding);
     }
-    while (pqbi_starts_name(*at) || pqbi_is_digit(*at) || *at == '$')
+
+    bool disputed = false;
+    while (pqbi_starts_name(*at) || pqbi_is_digit(*at) || *at == '$') {
+        disputed |= may_become_ascii(at, dialect.encoding);
         at = pqbi_next_char(at, dialect.encoding);
-    return (lexeme){PQBI_TOKEN_WORD, at};
+    }
+    return (lexeme){disputed ? PQBI_TOKEN_BAD : PQBI_TOKEN_WORD, at};
 }
 
 static bool is_one_of(char c, const char *set)
