@@ -38,6 +38,11 @@ sub build_setting {
 
 sub server_bindir {
     my $bindir = $ENV{PQB_TEST_BINDIR} || build_setting('pg_bindir');
+
+    # Debian's libpq can be newer than any server that is installed.
+    if (!-x "$bindir/initdb" && !$ENV{PQB_TEST_BINDIR}) {
+        $bindir = dirname((glob '/usr/lib/postgresql/[1-9][0-9]/bin/initdb')[-1] // "$bindir/initdb");
+    }
     -x "$bindir/initdb"
       or croak "$bindir has no initdb: install the PostgreSQL server, or set PQB_TEST_BINDIR";
     return $bindir;
