@@ -20,6 +20,7 @@ if [[ -z ${CI_WORK:-} ]]; then
     at_exit remove_ci_work
     chmod 755 "$CI_WORK"
 fi
+export PGBENCH_CACHE=$CI_WORK/pgbench-cache
 
 # A tree that is configured in place cannot serve other builds, so they share a copy.
 copy_sources() {

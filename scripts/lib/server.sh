@@ -45,6 +45,7 @@ server_start() {
     at_exit server_stop
     # Not TMPDIR: the server's user must reach it, and a socket's path must be short.
     SERVER_DIR=$(mktemp -d /tmp/pqbatch-server-XXXXXXXX) || exit
+    say "Starting a throwaway server in $SERVER_DIR"
     server_create || die "cannot create a database cluster"
     for setting in listen_addresses=127.0.0.1 "unix_socket_directories=$SERVER_DIR" "$@"; do
         echo "${setting%%=*} = '${setting#*=}'"
