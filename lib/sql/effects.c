@@ -142,6 +142,9 @@ static unsigned name_traits(const pqbi_reader *reader, const walk *state)
         return sets_ordinary_setting(*reader) ? 0 : PQBI_SQL_CHANGES_MEANING;
     if (name.text[2] != '_')
         return 0;
+    /* It fails in a subtransaction, so nothing may call for a savepoint around it. */
+    if (pqbi_token_is(name, "pg_export_snapshot"))
+        return PQBI_SQL_NEVER_PREPARE | PQBI_SQL_UNREPEATABLE;
     if (state->updates && pqbi_token_is(name, "pg_settings"))
         return PQBI_SQL_CHANGES_MEANING;
     return is_listed(name.text, name.length, session_lock_functions) ? PQBI_SQL_UNREPEATABLE : 0;

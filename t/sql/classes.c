@@ -38,6 +38,7 @@ static const example plain_examples[] = {
     {"SELECT pg_advisory_lock(1)", ONCE},
     {"SELECT pg_advisory_unlock_all()", ONCE},
     {"SELECT pg_advisory_xact_lock(1)", 0},
+    {"SELECT pg_export_snapshot()", ONCE | FRESH},
     {"SELECT ' NOW '::timestamp", FRESH},
     {"SELECT timestamp 'tomorrow 10:00'", FRESH},
     {"SELECT $x$[yesterday,)$x$::daterange", FRESH},
