@@ -16,3 +16,4 @@ CLEANFILES =
 
 include lib/local.am
 include t/local.am
+include bench/local.am

@@ -1,0 +1,249 @@
+#include "contest.h"
+
+#include "db.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    MAX_CLIENTS = 16,
+    DEFAULT_ROUNDS = 6,
+    /* A turn is short, so that the two sides of a pair meet the same noise. */
+    TURN_BATCHES = 100,
+    TURN_STATEMENTS = 2000,
+    TURN_BYTES = 2 * MEGABYTE,
+    BRIEF_ROUNDS = 6,
+    BRIEF_STATEMENTS = 1000,
+    BRIEF_BYTES = 10 * MEGABYTE,
+    /* The server tries five plans for single values before it keeps a general one. */
+    PLANNING_RUNS = 8,
+    /* After a turn that inserts this much, the table is emptied. */
+    TRUNCATE_BYTES = 8 * MEGABYTE
+};
+
+static const double default_case_seconds = 1.5;
+
+typedef struct {
+    const contest *rules;
+    PGconn *admin;
+    int way_count, client_count;
+    client clients[MAX_WAYS][MAX_CLIENTS];
+    int64_t next; /* the number of the first statement that has not run */
+    ledger written;
+} arena;
+
+/* One client's share of a turn. */
+typedef struct {
+    client *runner;
+    int64_t first;
+    size_t batch, batches;
+    pthread_t thread;
+} stint;
+
+static double seconds_on(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+double seconds_now(void)
+{
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+client client_open(const way *how, const workload *work)
+{
+    client opened = {.way = how, .work = work};
+    how->open(&opened);
+    return opened;
+}
+
+double contest_lap(client *runner, int64_t first, size_t count, ledger *written)
+{
+    runner->seen = (tally){0};
+    const double start = seconds_now();
+    runner->way->run(runner, first, count);
+    const double seconds = seconds_now() - start;
+    workload_check_answers(runner->work, first, count, runner->seen, written);
+    return seconds;
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static void *run_stint(void *data)
+{
+    const stint *share = data;
+    share->runner->seen = (tally){0};
+    share->runner->peer.seconds = 0;
+    for (size_t i = 0; i < share->batches; i++)
+        share->runner->way->run(share->runner, share->first + (int64_t)(i * share->batch),
+                                share->batch);
+    return NULL;
+}
+
+static void run_stints(stint *shares, int count)
+{
+    for (int i = 1; i < count; i++)
+        if (pthread_create(&shares[i].thread, NULL, run_stint, &shares[i]) != 0)
+            fail("cannot start a thread");
+    run_stint(&shares[0]);
+    for (int i = 1; i < count; i++)
+        pthread_join(shares[i].thread, NULL);
+}
+
+static stint plan_stint(const workload *work, const way *how)
+{
+    const size_t payload = workload_mean_payload(work);
+    size_t batch = work->batch;
+    /* A multiple of ten keeps the mix of sizes. */
+    if (how->brief)
+        batch = smaller(batch, smaller(BRIEF_STATEMENTS, BRIEF_BYTES / payload / 10 * 10));
+    const size_t statements =
+        smaller(how->brief ? BRIEF_STATEMENTS / 2 : TURN_STATEMENTS, TURN_BYTES / payload);
+    const size_t batches = smaller(TURN_BATCHES, statements / batch);
+    return (stint){.batch = batch, .batches = batches ? batches : 1};
+}
+
+/* Keeps the table from outgrowing the server's cache. */
+static void tidy(arena *state, size_t statements)
+{
+    const workload *work = &state->rules->work;
+    if (work->shape == LOOKUP || statements * workload_mean_payload(work) < TRUNCATE_BYTES)
+        return;
+    if (work->shape == INSERT) {
+        workload_check_table(state->admin, state->written);
+        db_execute(state->admin, "TRUNCATE bench_item");
+        state->written = (ledger){0};
+    } else {
+        db_execute(state->admin, "VACUUM (TRUNCATE false) bench_item");
+    }
+}
+
+/* Returns the seconds that one statement took. */
+static double take_turn(arena *state, int way_index)
+{
+    const contest *rules = state->rules;
+    const stint plan = plan_stint(&rules->work, &rules->ways[way_index]);
+    const size_t statements = plan.batch * plan.batches;
+    stint shares[MAX_CLIENTS] = {plan};
+    for (int i = 0; i < state->client_count; i++) {
+        shares[i] = plan;
+        shares[i].runner = &state->clients[way_index][i];
+        shares[i].first = state->next;
+        state->next += (int64_t)statements;
+    }
+
+    const clockid_t clock = rules->cpu_time ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC;
+    const double start = seconds_on(clock);
+    run_stints(shares, state->client_count);
+    double seconds = seconds_on(clock) - start;
+    if (rules->ways[way_index].command)
+        seconds = shares[0].runner->peer.seconds;
+
+    for (int i = 0; i < state->client_count; i++)
+        workload_check_answers(&rules->work, shares[i].first, statements, shares[i].runner->seen,
+                               &state->written);
+    tidy(state, statements);
+    return seconds / (double)statements / state->client_count;
+}
+
+static void set_up(arena *state)
+{
+    const contest *rules = state->rules;
+    const workload *work = &rules->work;
+    state->admin = db_connect(NULL);
+    state->client_count = rules->clients ? rules->clients : 1;
+    while (state->way_count < MAX_WAYS && rules->ways[state->way_count].name)
+        state->way_count++;
+
+    workload_create(work, state->admin);
+    for (int w = 0; w < state->way_count; w++) {
+        for (int i = 0; i < state->client_count; i++) {
+            client *runner = &state->clients[w][i];
+            *runner = client_open(&rules->ways[w], work);
+            for (int run = 0; work->twist == TWIST_PLANNED_EMPTY && run < PLANNING_RUNS; run++)
+                runner->way->run(runner, 0, work->batch);
+        }
+    }
+    workload_fill(work, state->admin);
+}
+
+static void warm_up(arena *state)
+{
+    const workload *work = &state->rules->work;
+    const bool is_long = work->batch * workload_mean_payload(work) >= TRUNCATE_BYTES;
+    for (int w = 0; w < state->way_count && !state->rules->cold; w++) {
+        const way *how = &state->rules->ways[w];
+        const int turns = is_long || how->brief || state->client_count > 1 ? 1 : PLANNING_RUNS;
+        for (int turn = 0; turn < turns; turn++)
+            take_turn(state, w);
+        const double until = seconds_now() + state->rules->warm_up_seconds;
+        while (seconds_now() < until)
+            take_turn(state, w);
+    }
+}
+
+static double case_seconds(const contest *rules)
+{
+    const char *setting = getenv("BENCH_SECONDS");
+    char *end = NULL;
+    const double seconds = setting ? strtod(setting, &end) : default_case_seconds;
+    if (setting && (end == setting || *end || !(seconds >= 0)))
+        fail("BENCH_SECONDS must be a number of seconds, not \"%s\"", setting);
+    return rules->time_factor > 0 ? seconds * rules->time_factor : seconds;
+}
+
+static int64_t counter_of(const arena *state, int way_index, pqb_count which)
+{
+    const pqb_conn *conn = state->clients[way_index][0].conn;
+    return conn ? pqb_counter(conn, which) : 0;
+}
+
+static void run_rounds(arena *state, timing *timings)
+{
+    const contest *rules = state->rules;
+    const int least = rules->least_rounds ? rules->least_rounds : DEFAULT_ROUNDS;
+    const double until = seconds_now() + case_seconds(rules);
+    for (int round = 0; round < MAX_ROUNDS && (round < least || seconds_now() < until); round++) {
+        for (int place = 0; place < state->way_count; place++) {
+            /* Every other round runs backwards, so that no way gains by its place. */
+            const int w = round % 2 ? state->way_count - 1 - place : place;
+            if (!rules->ways[w].brief || round < BRIEF_ROUNDS)
+                timings[w].seconds[timings[w].rounds++] = take_turn(state, w);
+        }
+    }
+}
+
+void contest_run(const contest *rules, timing *timings)
+{
+    arena *state = allocate(sizeof *state);
+    state->rules = rules;
+    set_up(state);
+    warm_up(state);
+
+    int64_t statements[MAX_WAYS] = {0};
+    int64_t merged[MAX_WAYS] = {0};
+    for (int w = 0; w < state->way_count; w++) {
+        timings[w] = (timing){.name = rules->ways[w].name};
+        statements[w] = counter_of(state, w, PQB_COUNT_STATEMENTS);
+        merged[w] = counter_of(state, w, PQB_COUNT_MERGED);
+    }
+    run_rounds(state, timings);
+    workload_check_table(state->admin, state->written);
+
+    for (int w = 0; w < state->way_count; w++) {
+        if (rules->ways[w].flags & PQB_MERGE)
+            timings[w].merged_share =
+                (double)(counter_of(state, w, PQB_COUNT_MERGED) - merged[w]) /
+                (double)(counter_of(state, w, PQB_COUNT_STATEMENTS) - statements[w]);
+        for (int i = 0; i < state->client_count; i++)
+            rules->ways[w].close(&state->clients[w][i]);
+    }
+    PQfinish(state->admin);
+    free(state);
+}

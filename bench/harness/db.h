@@ -1,0 +1,24 @@
+/* Set-up and checks on the server that libpq's environment names. Any failure ends the case. */
+#ifndef BENCH_DB_H
+#define BENCH_DB_H
+
+#include <libpq-fe.h>
+#include <stddef.h>
+#include <stdint.h>
+
+_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Zeroed memory, never NULL. */
+void *allocate(size_t size);
+
+/* A NULL host is the environment's. */
+PGconn *db_connect(const char *host);
+
+void db_execute(PGconn *pg, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The first value of the query's first row, for the caller to free. */
+char *db_text(PGconn *pg, const char *sql);
+
+int64_t db_integer(PGconn *pg, const char *sql);
+
+#endif

@@ -1,0 +1,18 @@
+/* Each suite offers its cases to case_run, which runs the chosen ones. */
+#ifndef BENCH_SUITES_H
+#define BENCH_SUITES_H
+
+#include "../harness/case.h"
+#include "../harness/db.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+void suite_core(void);
+void suite_merge(void);
+void suite_costs(void);
+void suite_distant(void);
+void suite_independent(void);
+void suite_durable(void);
+void suite_peers(void);
+
+#endif
