@@ -11,8 +11,43 @@ typedef enum {
     PQBI_WHY_NOT_PLAIN,    /* not an INSERT, SELECT, UPDATE or DELETE */
     PQBI_WHY_UNREPEATABLE, /* the batch holds a callback or a statement that cannot run twice */
     PQBI_WHY_FELL_BACK,    /* a merged attempt failed, so it was sent again by itself */
-    PQBI_WHY_NO_MEMORY
-    /* Given by the rules. */
+    PQBI_WHY_SETTINGS,
+    PQBI_WHY_FAILED_TRANSACTION,
+    PQBI_WHY_NO_MEMORY,
+    /* Given by the rules, for the statement's text. */
+    PQBI_WHY_GRAMMAR,
+    PQBI_WHY_UNSURE_NAME,
+    PQBI_WHY_SUBQUERY,
+    PQBI_WHY_JOIN,
+    PQBI_WHY_SEVERAL_ROWS,
+    PQBI_WHY_NO_KEY,
+    PQBI_WHY_MISPLACED_PARAMETER,
+    PQBI_WHY_SYSTEM_COLUMN,
+    PQBI_WHY_TIME_LITERAL,
+    /* For what the server told of it. */
+    PQBI_WHY_NOT_A_TABLE,
+    PQBI_WHY_INHERITANCE,
+    PQBI_WHY_ROW_SECURITY,
+    PQBI_WHY_RULE,
+    PQBI_WHY_TRIGGER,
+    PQBI_WHY_SELF_REFERENCE,
+    PQBI_WHY_CASCADE,
+    PQBI_WHY_DEFERRABLE,
+    PQBI_WHY_FUNCTION,
+    PQBI_WHY_TABLE_FUNCTION,
+    PQBI_WHY_SEQUENCE,
+    PQBI_WHY_UNIQUE_COLUMN,
+    PQBI_WHY_KEY_TYPE,
+    PQBI_WHY_NO_INDEX,
+    PQBI_WHY_FILTER,
+    PQBI_WHY_VALUE_TYPE,
+    /* For this run. */
+    PQBI_WHY_SHORT_RUN,
+    PQBI_WHY_LARGE_VALUE,
+    PQBI_WHY_VALUE_FORMAT,
+    PQBI_WHY_REPEATED_KEYS,
+    PQBI_WHY_RESTING,
+    PQBI_WHY_NONE /* nothing stands in the way; never stored */
 } pqbi_merge_reason;
 
 /* A static sentence that helps the user to rewrite the statement. */

@@ -1,0 +1,194 @@
+#include "merge/array.h"
+
+enum { UUID_SIZE = 16, UUID_TEXT_LENGTH = 36, JSONB_VERSION = 1, LENGTH_SIZE = 4 };
+
+pqbi_codec pqbi_codec_of(Oid base_type)
+{
+    switch (base_type) {
+    case PQBI_OID_INT2:
+        return PQBI_CODEC_INT2;
+    case PQBI_OID_INT4:
+        return PQBI_CODEC_INT4;
+    case PQBI_OID_INT8:
+        return PQBI_CODEC_INT8;
+    case PQBI_OID_TEXT:
+    case PQBI_OID_VARCHAR:
+    case PQBI_OID_BPCHAR:
+    case PQBI_OID_JSON:
+        return PQBI_CODEC_STRING;
+    case PQBI_OID_JSONB:
+        return PQBI_CODEC_JSONB;
+    case PQBI_OID_UUID:
+        return PQBI_CODEC_UUID;
+    default:
+        return PQBI_CODEC_NONE;
+    }
+}
+
+void pqbi_put_integer(char *out, size_t size, int64_t integer)
+{
+    uint64_t bits = (uint64_t)integer;
+    for (size_t i = size; i-- > 0; bits >>= 8)
+        out[i] = (char)(bits & 0xFF);
+}
+
+int64_t pqbi_binary_integer(pqbi_param value)
+{
+    uint64_t bits = value.length > 0 && (value.bytes[0] & 0x80) ? UINT64_MAX : 0;
+    for (size_t i = 0; i < value.length; i++)
+        bits = bits << 8 | (unsigned char)value.bytes[i];
+    return (int64_t)bits;
+}
+
+/* Takes only a minus sign and digits, which every server reads alike. */
+static bool integer_to_binary(pqbi_param value, size_t size, char *out)
+{
+    const size_t negative = value.length > 0 && value.bytes[0] == '-';
+    const size_t digits = value.length - negative;
+    uint64_t magnitude = 0;
+
+    if (digits == 0 || digits >= sizeof "9223372036854775808")
+        return false;
+    for (size_t i = negative; i < value.length; i++) {
+        const unsigned digit = (unsigned)(value.bytes[i] - '0');
+        if (digit > 9)
+            return false;
+        magnitude = magnitude * 10 + digit;
+    }
+    if (magnitude > (UINT64_MAX >> (65 - 8 * size)) + negative)
+        return false;
+    pqbi_put_integer(out, size, (int64_t)(negative ? 0 - magnitude : magnitude));
+    return true;
+}
+
+static int hex_digit(char c)
+{
+    if (c >= '0' && c <= '9')
+        return c - '0';
+    const int lower = c | 0x20;
+    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+/* Takes only the usual layout, in either letter case. */
+static bool uuid_to_binary(pqbi_param value, char *out)
+{
+    const char *at = value.bytes;
+
+    if (value.length != UUID_TEXT_LENGTH)
+        return false;
+    for (size_t i = 0; i < UUID_SIZE; i++, at += 2) {
+        if ((i == 4 || i == 6 || i == 8 || i == 10) && *at++ != '-')
+            return false;
+        const int high = hex_digit(at[0]);
+        const int low = hex_digit(at[1]);
+        if (high < 0 || low < 0)
+            return false;
+        out[i] = (char)(high * 16 + low);
+    }
+    return true;
+}
+
+static bool can_be_escaped(const pqbi_element *element, pqbi_param value)
+{
+    for (size_t i = 0; element->converted && i < value.length; i++)
+        if (value.bytes[i] & 0x80)
+            return false;
+    return true;
+}
+
+unsigned pqbi_element_fit(const pqbi_element *element, pqbi_param value,
+                          char scratch[PQBI_SCRATCH_SIZE], pqbi_param *binary)
+{
+    size_t converted = 0;
+
+    *binary = value;
+    if (value.bytes == NULL)
+        return (element->text_nulls ? PQBI_FITS_TEXT : 0) | PQBI_FITS_BINARY;
+    if (value.binary)
+        return element->codec == PQBI_CODEC_ARRAY ? 0 : PQBI_FITS_BINARY;
+
+    switch (element->codec) {
+    case PQBI_CODEC_STRING:
+    case PQBI_CODEC_JSONB:
+    case PQBI_CODEC_ARRAY:
+        return PQBI_FITS_BINARY;
+    case PQBI_CODEC_INT2:
+    case PQBI_CODEC_INT4:
+    case PQBI_CODEC_INT8: {
+        const size_t size = pqbi_integer_size(element->codec);
+        converted = integer_to_binary(value, size, scratch) ? size : 0;
+        break;
+    }
+    case PQBI_CODEC_UUID:
+        converted = uuid_to_binary(value, scratch) ? UUID_SIZE : 0;
+        break;
+    case PQBI_CODEC_NONE:
+        break;
+    }
+    if (converted == 0)
+        return can_be_escaped(element, value) ? PQBI_FITS_TEXT : 0;
+    *binary = (pqbi_param){scratch, converted, true, false};
+    return PQBI_FITS_TEXT | PQBI_FITS_BINARY;
+}
+
+void pqbi_array_start(pqbi_buffer *out, Oid type, size_t count)
+{
+    /* Dimensions, flags, element type, length, lower bound. The server finds NULLs by itself. */
+    const int64_t header[] = {1, 0, type, (int64_t)count, 1};
+    char bytes[sizeof header / sizeof header[0] * LENGTH_SIZE];
+
+    for (size_t i = 0; i < sizeof header / sizeof header[0]; i++)
+        pqbi_put_integer(bytes + i * LENGTH_SIZE, LENGTH_SIZE, header[i]);
+    pqbi_buffer_append(out, bytes, sizeof bytes);
+}
+
+void pqbi_array_add_integer(pqbi_buffer *out, size_t size, int64_t integer)
+{
+    char *const at = pqbi_buffer_reserve(out, LENGTH_SIZE + size);
+    if (at == NULL)
+        return;
+    pqbi_put_integer(at, LENGTH_SIZE, (int64_t)size);
+    pqbi_put_integer(at + LENGTH_SIZE, size, integer);
+    out->length += LENGTH_SIZE + size;
+}
+
+void pqbi_array_add_binary(pqbi_buffer *out, const pqbi_element *element, pqbi_param value)
+{
+    char *const at = pqbi_buffer_reserve(out, LENGTH_SIZE + 1 + value.length);
+    if (at == NULL)
+        return;
+    out->length += LENGTH_SIZE;
+    if (value.bytes == NULL) {
+        pqbi_put_integer(at, LENGTH_SIZE, -1);
+        return;
+    }
+
+    const size_t version = element->codec == PQBI_CODEC_JSONB && !value.binary;
+    pqbi_put_integer(at, LENGTH_SIZE, (int64_t)(version + value.length));
+    at[LENGTH_SIZE] = JSONB_VERSION;
+    memcpy(at + LENGTH_SIZE + version, value.bytes, value.length);
+    out->length += version + value.length;
+}
+
+void pqbi_array_add_text(pqbi_buffer *out, char separator, pqbi_param value)
+{
+    if (value.bytes == NULL) {
+        pqbi_buffer_append(out, &separator, 1);
+        pqbi_buffer_text(out, "NULL");
+        return;
+    }
+
+    char *at = pqbi_buffer_reserve(out, 2 * value.length + 3);
+    if (at == NULL)
+        return;
+    *at++ = separator;
+    *at++ = '"';
+    for (size_t i = 0; i < value.length; i++) {
+        const char c = value.bytes[i];
+        if (c == '"' || c == '\\')
+            *at++ = '\\';
+        *at++ = c;
+    }
+    *at++ = '"';
+    out->length = (size_t)(at - out->bytes);
+}

@@ -1,0 +1,85 @@
+/* Packs the values that a run gives one parameter into an array, as the server reads it. */
+#ifndef PQBI_MERGE_ARRAY_H
+#define PQBI_MERGE_ARRAY_H
+
+#include "batch/statement.h"
+#include "util/buffer.h"
+
+/* The built-in types that merging knows by number. */
+enum {
+    PQBI_OID_BYTEA = 17,
+    PQBI_OID_INT8 = 20,
+    PQBI_OID_INT2 = 21,
+    PQBI_OID_INT4 = 23,
+    PQBI_OID_TEXT = 25,
+    PQBI_OID_JSON = 114,
+    PQBI_OID_INT4_ARRAY = 1007,
+    PQBI_OID_TEXT_ARRAY = 1009,
+    PQBI_OID_INT8_ARRAY = 1016,
+    PQBI_OID_BPCHAR = 1042,
+    PQBI_OID_VARCHAR = 1043,
+    PQBI_OID_UUID = 2950,
+    PQBI_OID_JSONB = 3802
+};
+
+/* How the client can turn a value's text into the binary form that means the same. */
+typedef enum {
+    PQBI_CODEC_NONE,
+    PQBI_CODEC_INT2,
+    PQBI_CODEC_INT4,
+    PQBI_CODEC_INT8,
+    PQBI_CODEC_STRING, /* the two forms are the same bytes */
+    PQBI_CODEC_JSONB,
+    PQBI_CODEC_UUID,
+    PQBI_CODEC_ARRAY /* there are no arrays of arrays: it goes as a string, for the server to cast
+                      */
+} pqbi_codec;
+
+typedef struct pqbi_element {
+    Oid type;
+    pqbi_codec codec;
+    char delimiter;
+    bool converted;  /* by the server's encoding, which can make or hide a backslash */
+    bool text_nulls; /* array_nulls is on */
+} pqbi_element;
+
+enum { PQBI_FITS_TEXT = 1, PQBI_FITS_BINARY = 2, PQBI_SCRATCH_SIZE = 16 };
+
+pqbi_codec pqbi_codec_of(Oid base_type);
+
+static inline bool pqbi_codec_is_integer(pqbi_codec codec)
+{
+    return codec >= PQBI_CODEC_INT2 && codec <= PQBI_CODEC_INT8;
+}
+
+static inline size_t pqbi_integer_size(pqbi_codec codec)
+{
+    return (size_t)2 << (codec - PQBI_CODEC_INT2);
+}
+
+/*
+ * The formats of array that can carry this value. If binary is one of them, and the value is an
+ * integer or a uuid, *binary receives that form of it, in scratch; otherwise the value itself.
+ */
+unsigned pqbi_element_fit(const pqbi_element *element, pqbi_param value,
+                          char scratch[PQBI_SCRATCH_SIZE], pqbi_param *binary);
+
+/* Reads an integer in the binary format. */
+int64_t pqbi_binary_integer(pqbi_param value);
+
+/* Writes an integer of this many bytes in the binary format. */
+void pqbi_put_integer(char *out, size_t size, int64_t integer);
+
+/* Starts a binary array. */
+void pqbi_array_start(pqbi_buffer *out, Oid type, size_t count);
+
+/* Adds an integer of this many bytes to a binary array. */
+void pqbi_array_add_integer(pqbi_buffer *out, size_t size, int64_t integer);
+
+/* Adds what pqbi_element_fit gave in *binary to a binary array. */
+void pqbi_array_add_binary(pqbi_buffer *out, const pqbi_element *element, pqbi_param value);
+
+/* Adds a value to a text array, after a separator: the opening brace or the delimiter. */
+void pqbi_array_add_text(pqbi_buffer *out, char separator, pqbi_param value);
+
+#endif

@@ -1,0 +1,217 @@
+/* Builds the requests for the leading statements of a run. */
+#include "merge/rule.h"
+
+enum {
+    MOST_CELLS = PQBI_MAX_CHUNK,
+    MOST_CHUNK_BYTES = 1024 * 1024,
+    /* Beyond this, copying a statement's values into arrays costs more than merging saves. */
+    MOST_STATEMENT_BYTES = 16 * 1024,
+    /* What each round must hold on average, to pay for its own statement. */
+    LEAST_ROUND = 4,
+    /* The first guard, the planner's two settings and the last guard. */
+    EXTRA_REQUESTS = 4
+};
+
+/* ---- Which statements ---- */
+
+/* Reads a statement's values into cells, and narrows fits if they can join the arrays. */
+static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_statement *statement,
+                                        pqbi_cell *cells, unsigned char *fits, size_t *bytes)
+{
+    const unsigned char *cursor = statement->values;
+    unsigned char *const narrowed = fits + recipe->width;
+    size_t size = 0;
+
+    for (size_t i = 0; i < recipe->width; i++) {
+        const pqbi_slot *const slot = &recipe->slots[i];
+        pqbi_cell *const cell = &cells[i];
+        cell->given = pqbi_param_next(&cursor);
+        size += cell->given.length;
+        if (size > MOST_STATEMENT_BYTES)
+            return PQBI_WHY_LARGE_VALUE;
+
+        unsigned fit = pqbi_element_fit(&slot->element, cell->given, cell->scratch, &cell->binary);
+        if (slot->is_key && recipe->exact_keys)
+            fit &= PQBI_FITS_BINARY;
+        narrowed[i] = (unsigned char)(fits[i] & fit);
+        if (narrowed[i] == 0)
+            return PQBI_WHY_VALUE_FORMAT;
+    }
+    memcpy(fits, narrowed, recipe->width);
+    *bytes += size;
+    return PQBI_WHY_NONE;
+}
+
+/* Takes as many statements as can share arrays. Says why, if one of them could not. */
+static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                                         const pqbi_statement *statements, size_t count,
+                                         pqbi_schedule *schedule)
+{
+    const size_t width = recipe->width;
+    const size_t room = MOST_CELLS / (width > 0 ? width : 1);
+    const size_t most = count < room ? count : room;
+    pqbi_cell *const cells = pqbi_workspace_array(&workspace->cells, most * width, sizeof *cells);
+    unsigned char *const fits = pqbi_workspace_array(&workspace->fits, 2 * width, 1);
+    size_t bytes = 0;
+
+    if (cells == NULL || fits == NULL)
+        return PQBI_WHY_NO_MEMORY;
+    memset(fits, PQBI_FITS_TEXT | PQBI_FITS_BINARY, width);
+    schedule->cells = cells;
+    for (; schedule->count < most && bytes < MOST_CHUNK_BYTES; schedule->count++) {
+        const pqbi_merge_reason why = read_statement(recipe, &statements[schedule->count],
+                                                     cells + schedule->count * width, fits, &bytes);
+        if (why != PQBI_WHY_NONE)
+            return why;
+    }
+    return PQBI_WHY_NONE;
+}
+
+/* ---- Their arrays ---- */
+
+static bool goes_binary(const pqbi_workspace *workspace, size_t parameter)
+{
+    return (workspace->fits.bytes[parameter] & PQBI_FITS_BINARY) != 0;
+}
+
+static void write_values(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                         const pqbi_schedule *schedule, const pqbi_round *round, size_t parameter)
+{
+    const pqbi_element *const element = &recipe->slots[parameter].element;
+    const bool binary = goes_binary(workspace, parameter);
+    pqbi_buffer *const out = &workspace->bytes;
+
+    if (binary)
+        pqbi_array_start(out, element->type, round->count);
+    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
+        const pqbi_cell *const cell = &schedule->cells[i * recipe->width + parameter];
+        if (binary)
+            pqbi_array_add_binary(out, element, cell->binary);
+        else
+            pqbi_array_add_text(out, (char)(n == 0 ? '{' : element->delimiter), cell->given);
+    }
+    if (!binary)
+        pqbi_buffer_text(out, "}");
+}
+
+/* The array after the parameters' own: the sums, or else the positions. */
+static void write_extra(pqbi_buffer *out, const pqbi_schedule *schedule, const pqbi_round *round)
+{
+    pqbi_array_start(out, schedule->summed ? PQBI_OID_INT8 : PQBI_OID_INT4, round->count);
+    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
+        if (schedule->summed)
+            pqbi_array_add_integer(out, sizeof(int64_t), schedule->rows[i].sum);
+        else
+            pqbi_array_add_integer(out, sizeof(int32_t), (int64_t)i * PQBI_MAX_CHUNK + n);
+    }
+}
+
+/* Fills in one request for each round. False if memory ran out. */
+static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                         const pqbi_schedule *schedule, int result_format, pqbi_request *requests)
+{
+    const size_t arrays = recipe->width + (recipe->numbered || schedule->summed);
+    const size_t total = arrays * schedule->round_count;
+    Oid *const types = pqbi_workspace_array(&workspace->types, arrays, sizeof *types);
+    int *const formats = pqbi_workspace_array(&workspace->formats, arrays, sizeof *formats);
+    const char **const values = pqbi_workspace_array(&workspace->values, total, sizeof *values);
+    int *const lengths = pqbi_workspace_array(&workspace->lengths, total, sizeof *lengths);
+    pqbi_buffer *const out = &workspace->bytes;
+
+    if (types == NULL || formats == NULL || values == NULL || lengths == NULL)
+        return false;
+    for (size_t i = 0; i < arrays; i++) {
+        const Oid extra_type = schedule->summed ? PQBI_OID_INT8_ARRAY : PQBI_OID_INT4_ARRAY;
+        types[i] = i < recipe->width ? recipe->slots[i].array_type : extra_type;
+        formats[i] = i == recipe->width || goes_binary(workspace, i);
+    }
+
+    pqbi_buffer_reset(out);
+    for (size_t r = 0; r < schedule->round_count; r++) {
+        for (size_t i = 0; i < arrays; i++) {
+            const size_t start = out->length;
+            if (i < recipe->width)
+                write_values(workspace, recipe, schedule, &schedule->rounds[r], i);
+            else
+                write_extra(out, schedule, &schedule->rounds[r]);
+            lengths[r * arrays + i] = (int)(out->length - start);
+            pqbi_buffer_append(out, "", 1);
+        }
+        requests[r] = (pqbi_request){
+            .sql = schedule->summed ? recipe->summed_sql.bytes : recipe->sql.bytes,
+            .count = (int)arrays,
+            .types = types,
+            .values = values + r * arrays,
+            .lengths = lengths + r * arrays,
+            .formats = formats,
+            .result_format = result_format,
+        };
+    }
+    if (out->failed)
+        return false;
+
+    /* The bytes have stopped moving. */
+    const char *at = out->bytes;
+    for (size_t i = 0; i < total; at += lengths[i++] + 1)
+        values[i] = at;
+    return true;
+}
+
+static bool write_requests(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                           const pqbi_schedule *schedule, int result_format, bool follows,
+                           pqbi_chunk *chunk)
+{
+    pqbi_request *const requests = pqbi_workspace_array(
+        &workspace->requests, schedule->round_count + EXTRA_REQUESTS, sizeof *requests);
+    size_t count = 0;
+
+    if (requests == NULL)
+        return false;
+    if (recipe->guard_first && !follows)
+        requests[count++] = (pqbi_request){.sql = recipe->guard_sql.bytes};
+    if (recipe->steers_planner)
+        requests[count++] = (pqbi_request){.sql = pqbi_steer_sql};
+    if (!write_rounds(workspace, recipe, schedule, result_format, requests + count))
+        return false;
+    count += schedule->round_count;
+    if (recipe->steers_planner)
+        requests[count++] = (pqbi_request){.sql = pqbi_unsteer_sql};
+    requests[count++] = (pqbi_request){.sql = recipe->guard_sql.bytes};
+
+    chunk->requests = requests;
+    chunk->request_count = (unsigned)count;
+    return true;
+}
+
+void pqbi_merger_build(pqbi_merger *merger, pqbi_rule *rule, const pqbi_statement *statements,
+                       size_t count, bool follows, pqbi_chunk *chunk)
+{
+    pqbi_workspace *const workspace = &merger->workspace;
+    const pqbi_recipe *const recipe = &rule->recipe;
+    pqbi_schedule schedule = {0};
+
+    *chunk = (pqbi_chunk){.count = count, .why = PQBI_WHY_FELL_BACK};
+    if (rule->state != PQBI_RULE_READY)
+        return;
+
+    pqbi_merge_reason cut = read_statements(workspace, recipe, statements, count, &schedule);
+    const size_t readable = schedule.count;
+    chunk->why = PQBI_WHY_NO_MEMORY;
+    if (cut == PQBI_WHY_NO_MEMORY || !pqbi_schedule_rounds(workspace, recipe, &schedule))
+        return;
+    if (schedule.count < readable)
+        cut = PQBI_WHY_REPEATED_KEYS;
+
+    if (cut != PQBI_WHY_NONE && schedule.count < recipe->least_run) {
+        /* Repeats this close go unmerged together, or each would have the rest read again. */
+        chunk->count = cut == PQBI_WHY_REPEATED_KEYS ? readable : schedule.count;
+        chunk->count += chunk->count == 0;
+        chunk->why = cut;
+        return;
+    }
+    chunk->count = schedule.count;
+    if ((schedule.round_count - 1) * LEAST_ROUND >= schedule.count)
+        chunk->why = PQBI_WHY_REPEATED_KEYS;
+    else
+        (void)write_requests(workspace, recipe, &schedule, rule->result_format, follows, chunk);
+}

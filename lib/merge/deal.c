@@ -1,0 +1,156 @@
+/* Gives each statement of a chunk its own count and rows. */
+#include "merge/rule.h"
+
+#include <stdlib.h>
+
+static bool ends_with_column(const PGresult *result, const char *name)
+{
+    const int columns = PQnfields(result);
+    return columns > 0 && strcmp(PQfname(result, columns - 1), name) == 0;
+}
+
+/* The statement that a row belongs to; SIZE_MAX if the row does not say. */
+static size_t owner_of(const PGresult *result, int row, int column, bool binary)
+{
+    const pqbi_param value = {.bytes = PQgetvalue(result, row, column),
+                              .length = (size_t)PQgetlength(result, row, column)};
+    uint64_t position = 0;
+
+    if (value.length == 0)
+        return SIZE_MAX;
+    if (binary)
+        position = (uint64_t)pqbi_binary_integer(value);
+    for (size_t i = 0; !binary && i < value.length; i++)
+        position = position * 10 + (uint64_t)(value.bytes[i] - '0');
+    return position > INT32_MAX ? SIZE_MAX : (size_t)(position / PQBI_MAX_CHUNK);
+}
+
+static void point_at(pqbi_statement *statement, const pqbi_shared_rows *shared, int first_row)
+{
+    statement->rows.shared = shared;
+    statement->first_row = first_row;
+    statement->marks |= PQBI_ROWS_SHARED;
+}
+
+/* Each statement affected one row, and any rows came back in turn. */
+static int deal_one_each(PGresult *result, pqb_batch *batch, pqbi_statement *statements,
+                         size_t count)
+{
+    const int columns = PQnfields(result);
+    const pqbi_shared_rows *shared = NULL;
+
+    if (columns == 0 || (size_t)PQntuples(result) != count) {
+        PQclear(result);
+        if (columns > 0)
+            return PQB_E_CONNECTION;
+    } else if ((shared = pqbi_batch_share_rows(batch, result, columns, NULL)) == NULL) {
+        return PQB_E_MEMORY;
+    }
+    for (size_t i = 0; i < count; i++) {
+        statements[i].affected = 1;
+        if (shared != NULL)
+            point_at(&statements[i], shared, (int)i);
+    }
+    return PQB_OK;
+}
+
+/* Counts each statement's rows, and clears *grouped unless they came statement by statement. */
+static bool count_rows(const PGresult *result, pqbi_statement *statements, size_t count,
+                       bool *grouped)
+{
+    const int column = PQnfields(result) - 1;
+    const int rows = PQntuples(result);
+    const bool binary = PQfformat(result, column) != 0;
+    size_t previous = 0;
+
+    for (int row = 0; row < rows; row++) {
+        const size_t owner = owner_of(result, row, column, binary);
+        /* All of a statement's rows are in one result. */
+        if (owner >= count || (statements[owner].affected > 0 && statements[owner].first_row >= 0))
+            return false;
+        statements[owner].affected++;
+        statements[owner].first_row = -1;
+        *grouped &= owner >= previous;
+        previous = owner;
+    }
+    return true;
+}
+
+/* Where the statements that count_rows marked start, once the rows are grouped. */
+static void place_statements(pqbi_statement *statements, size_t count,
+                             const pqbi_shared_rows *shared)
+{
+    int next_row = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        pqbi_statement *const statement = &statements[i];
+        const bool has_rows_here = statement->first_row < 0;
+        if (has_rows_here)
+            statement->first_row = next_row;
+        /* A statement with no rows still has columns. */
+        if (shared != NULL && (has_rows_here || statement->affected == 0))
+            point_at(statement, shared, statement->first_row);
+        if (has_rows_here)
+            next_row += (int)statement->affected;
+    }
+}
+
+/* Only a plan that we did not ask for returns rows out of turn, but its work may be committed. */
+static void group_rows(const PGresult *result, pqbi_statement *statements, int *order)
+{
+    const int column = PQnfields(result) - 1;
+    const bool binary = PQfformat(result, column) != 0;
+
+    for (int row = 0; row < PQntuples(result); row++)
+        order[statements[owner_of(result, row, column, binary)].first_row++] = row;
+    for (int row = 0; row < PQntuples(result); row++)
+        statements[owner_of(result, row, column, binary)].first_row--;
+}
+
+static int deal_by_position(PGresult *result, bool returns_rows, pqb_batch *batch,
+                            pqbi_statement *statements, size_t count)
+{
+    bool grouped = true;
+    int *order = NULL;
+    int status = count_rows(result, statements, count, &grouped) ? PQB_OK : PQB_E_CONNECTION;
+
+    if (status == PQB_OK && returns_rows && !grouped) {
+        order = malloc((size_t)PQntuples(result) * sizeof *order);
+        status = order == NULL ? PQB_E_MEMORY : PQB_OK;
+    }
+    if (status != PQB_OK || !returns_rows) {
+        place_statements(statements, count, NULL);
+        PQclear(result);
+        return status;
+    }
+
+    const pqbi_shared_rows *const shared =
+        pqbi_batch_share_rows(batch, result, PQnfields(result) - 1, order);
+    place_statements(statements, count, shared);
+    if (shared == NULL)
+        return PQB_E_MEMORY;
+    if (order != NULL)
+        group_rows(result, statements, order);
+    return PQB_OK;
+}
+
+int pqbi_rule_deal(pqbi_rule *rule, unsigned n, PGresult *result, pqb_batch *batch,
+                   pqbi_statement *statements, size_t count)
+{
+    for (size_t i = 0; n == 0 && i < count; i++) {
+        statements[i].affected = 0;
+        statements[i].first_row = 0;
+    }
+
+    if (ends_with_column(result, PQBI_POSITION_COLUMN)) {
+        const bool returns_rows = rule->shape.verb == PQBI_VERB_SELECT || PQnfields(result) > 1;
+        return deal_by_position(result, returns_rows, batch, statements, count);
+    }
+    const bool is_guard = ends_with_column(result, PQBI_GUARD_COLUMN);
+    if (!is_guard && !ends_with_column(result, PQBI_STEER_COLUMN))
+        return deal_one_each(result, batch, statements, count);
+    if (is_guard && n > 0 && PQntuples(result) == 1)
+        pqbi_rule_succeeded(rule, PQgetvalue(result, 0, 0)[0] == '1');
+    PQclear(result);
+    return PQB_OK;
+}

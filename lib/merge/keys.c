@@ -1,0 +1,239 @@
+/* Finds the parameters that pick a statement's rows, and what to do when a run repeats them. */
+#include "merge/recipe.h"
+
+enum { OID_BIT = 1560 };
+
+/* ---- UPDATE and DELETE ---- */
+
+static bool is_string(Oid type)
+{
+    return type == PQBI_OID_TEXT || type == PQBI_OID_VARCHAR;
+}
+
+static bool is_integer(Oid type)
+{
+    return pqbi_codec_is_integer(pqbi_codec_of(type));
+}
+
+/* True if two values can match one row only when they equal each other, in their own type. */
+static bool compares_plainly(const pqbi_facts *facts, int column, const pqbi_equality *equality)
+{
+    const size_t parameter = equality->parameter;
+    const Oid value = pqbi_base_type(facts, facts->types[parameter]);
+    const Oid stored =
+        pqbi_base_type(facts, (Oid)pqbi_column_number(facts, column, PQBI_COLUMN_TYPE));
+    const char kind = pqbi_type_fact(facts, value, PQBI_TYPE_KIND)[0];
+
+    /* A cast may be dropped if it only told the server the type, and implies no length. */
+    if (equality->cast &&
+        (facts->declared_types[parameter] != InvalidOid ||
+         pqbi_parameter_uses(facts, parameter) > 1 || value == PQBI_OID_BPCHAR || value == OID_BIT))
+        return false;
+    if (kind == 'A' || kind == 'c' ||
+        !pqbi_column_flag(facts, column, PQBI_COLUMN_IS_DETERMINISTIC))
+        return false;
+    /* A domain may bring a collation of its own. */
+    if (value != facts->types[parameter] && !is_integer(value))
+        return false;
+    return value == stored || (is_integer(value) && is_integer(stored)) ||
+           (is_string(value) && is_string(stored));
+}
+
+static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
+{
+    const Oid type = pqbi_base_type(facts, facts->types[parameter]);
+    return is_integer(type) || type == PQBI_OID_UUID ||
+           (is_string(type) && pqbi_table_flag(facts, PQBI_TABLE_SAME_ENCODING));
+}
+
+static int equality_column(const pqbi_facts *facts, size_t n)
+{
+    return pqbi_column_named(facts, facts->shape->equalities[n].column.end - 1);
+}
+
+static bool is_key_column(const pqbi_facts *facts, const pqbi_recipe *recipe, int column)
+{
+    for (size_t n = 0; n < facts->shape->equality_count; n++)
+        if (recipe->equality_is_key[n] && equality_column(facts, n) == column)
+            return true;
+    return false;
+}
+
+static bool keys_are_unique(const pqbi_facts *facts, const pqbi_recipe *recipe)
+{
+    uint64_t touched = 0;
+    uint64_t incomplete = 0;
+
+    for (int column = 0; column < pqbi_column_count(facts); column++) {
+        const uint64_t indexes = pqbi_column_number(facts, column, PQBI_COLUMN_UNIQUE_KEYS);
+        if (indexes != 0)
+            *(is_key_column(facts, recipe, column) ? &touched : &incomplete) |= indexes;
+    }
+    return (touched & ~incomplete) != 0;
+}
+
+/*
+ * Keys are the columns that equal a parameter and that no statement changes. Statements with
+ * different keys then touch different rows.
+ */
+pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
+                                         pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = facts->shape;
+    pqbi_merge_reason why = PQBI_WHY_NO_KEY;
+    size_t keys = 0;
+    bool indexed = false;
+    bool exact = true;
+
+    for (size_t n = 0; n < shape->equality_count; n++) {
+        const pqbi_equality *const equality = &shape->equalities[n];
+        const int column = equality_column(facts, n);
+        if (column < 0 || pqbi_span_length(equality->column) > sizeof "s.t.c" - 1 ||
+            pqbi_column_flag(facts, column, PQBI_COLUMN_IS_GENERATED) ||
+            pqbi_shape_assigns(shape, pqbi_column_name(facts, column)))
+            continue;
+        if (!compares_plainly(facts, column, equality)) {
+            why = PQBI_WHY_KEY_TYPE;
+            continue;
+        }
+        keys++;
+        recipe->equality_is_key[n] = recipe->slots[equality->parameter].is_key = true;
+        indexed |= pqbi_column_flag(facts, column, PQBI_COLUMN_LEADS_INDEX);
+        exact &= compares_exactly(facts, equality->parameter);
+    }
+    if (!indexed)
+        return keys == 0 || why == PQBI_WHY_KEY_TYPE ? why : PQBI_WHY_NO_INDEX;
+    /* No index serves the other conditions of a merged statement, though one might have. */
+    if ((shape->filter_count > 0 || keys < shape->equality_count) &&
+        !keys_are_unique(facts, recipe))
+        return PQBI_WHY_FILTER;
+
+    /* The first DELETE of a row takes it, and the later ones pass it by. */
+    if (shape->verb == PQBI_VERB_UPDATE) {
+        /* If a key's first statement may miss the row, a later one would lock it out of turn. */
+        const bool may_miss = shape->filter_has_parameters || keys < shape->equality_count;
+        recipe->repeats = in_order || may_miss ? PQBI_REPEATS_SPLIT : PQBI_REPEATS_REORDER;
+        recipe->exact_keys = exact;
+    }
+    return PQBI_WHY_NONE;
+}
+
+/* ---- Upserts ---- */
+
+static bool is_in_arbiter(const pqbi_facts *facts, int column)
+{
+    const pqbi_span list = facts->shape->arbiter_columns;
+
+    for (const pqbi_token *at = list.first; at != list.end; at++)
+        if (pqbi_shape_names(facts->shape, at, pqbi_column_name(facts, column)))
+            return true;
+    return pqbi_column_flag(facts, column, PQBI_COLUMN_IS_IN_ARBITER);
+}
+
+/* True for ON CONSTRAINT, and for a list of bare columns with no predicate. */
+static bool arbiter_is_plain(const pqbi_shape *shape)
+{
+    pqbi_span item;
+
+    for (pqbi_span list = shape->arbiter_columns; pqbi_span_next_item(&list, &item);)
+        if (pqbi_span_length(item) != 1)
+            return false;
+    return pqbi_span_find(shape->arbiter, "where") == shape->arbiter.end;
+}
+
+static bool is_reference(const pqbi_facts *facts, pqbi_span span, const char *table, int column)
+{
+    return pqbi_span_length(span) == 3 && pqbi_shape_names(facts->shape, span.first, table) &&
+           pqbi_token_is(span.first[1], ".") && pqbi_column_named(facts, span.first + 2) == column;
+}
+
+/* True if the span is the one token that the column is given in VALUES, or EXCLUDED's column. */
+static bool is_amount(const pqbi_facts *facts, pqbi_span span, const pqbi_token *amount, int column)
+{
+    return is_reference(facts, span, "excluded", column) ||
+           (pqbi_span_length(span) == 1 && span.first->length == amount->length &&
+            memcmp(span.first->text, amount->text, amount->length) == 0);
+}
+
+static bool read_amount(const pqbi_facts *facts, const pqbi_token *amount, size_t uses,
+                        pqbi_counter *counter)
+{
+    counter->parameter = pqbi_parameter_index(amount);
+    if (counter->parameter != SIZE_MAX)
+        return is_integer(facts->types[counter->parameter]) &&
+               pqbi_parameter_uses(facts, counter->parameter) == uses;
+
+    const pqbi_element element = {.codec = PQBI_CODEC_INT4};
+    const pqbi_param text = {.bytes = amount->text, .length = amount->length};
+    char scratch[PQBI_SCRATCH_SIZE];
+    pqbi_param binary;
+    if (!(pqbi_element_fit(&element, text, scratch, &binary) & PQBI_FITS_BINARY))
+        return false;
+    counter->constant = pqbi_binary_integer(binary);
+    return true;
+}
+
+/* Matches VALUES (keys, amount) ... SET n = t.n + amount, where nothing sees the values between. */
+static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqbi_counter *counter)
+{
+    const pqbi_shape *const shape = facts->shape;
+    pqbi_span left = shape->assignments;
+    pqbi_span right;
+    char alias[PQBI_NAME_SIZE];
+
+    if (pqbi_span_length(left) < 2 || !pqbi_span_is_empty(shape->returning) ||
+        pqbi_table_flag(facts, PQBI_TABLE_IS_PARTITIONED) ||
+        pqbi_table_flag(facts, PQBI_TABLE_DERIVES_VALUES) ||
+        !pqbi_token_name(*shape->alias, shape->dialect, alias))
+        return false;
+    const int column = pqbi_column_named(facts, left.first++);
+    const pqbi_span amount = pqbi_column_value(facts, column);
+    if (column < 0 || pqbi_span_length(amount) != 1 || !pqbi_span_take(&left, "=") ||
+        !pqbi_span_cut(&left, "+", &right) ||
+        !is_integer((Oid)pqbi_column_number(facts, column, PQBI_COLUMN_TYPE)) ||
+        pqbi_column_flag(facts, column, PQBI_COLUMN_IS_CONSTRAINED))
+        return false;
+
+    const bool stored_first = is_reference(facts, left, alias, column);
+    const pqbi_span added = stored_first ? right : left;
+    if (!(stored_first || is_reference(facts, right, alias, column)) ||
+        !is_amount(facts, added, amount.first, column) ||
+        !read_amount(facts, amount.first, pqbi_span_length(added) == 1 ? 2 : 1, counter))
+        return false;
+    /* Any other value of a repeat would go unchecked. */
+    for (size_t i = 0; i < recipe->width; i++)
+        if (recipe->slots[i].is_key == (i == counter->parameter))
+            return false;
+    counter->column = column;
+    return true;
+}
+
+/*
+ * Keys need not be exact here. If two that differ turn out to be equal, the first statements for
+ * both are in the first round, and the server refuses to change their row twice.
+ */
+void pqbi_judge_upsert_keys(const pqbi_facts *facts, bool in_order, pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = facts->shape;
+    bool keyed = false;
+    bool bare = true;
+
+    in_order |= !arbiter_is_plain(shape) || !pqbi_span_is_empty(shape->condition);
+    for (int column = 0; column < pqbi_column_count(facts); column++) {
+        if (!is_in_arbiter(facts, column))
+            continue;
+        const pqbi_span value = pqbi_column_value(facts, column);
+        in_order |= pqbi_span_is_empty(value);
+        bare &= pqbi_span_length(value) == 1 && pqbi_span_has_parameter(value);
+        for (const pqbi_token *at = value.first; at != value.end; at++)
+            if (at->kind == PQBI_TOKEN_PARAMETER)
+                keyed = recipe->slots[pqbi_parameter_index(at)].is_key = true;
+    }
+    if (!keyed)
+        return;
+    recipe->repeats = in_order ? PQBI_REPEATS_SPLIT : PQBI_REPEATS_REORDER;
+
+    pqbi_counter counter = {0};
+    if (!in_order && bare && find_counter(facts, recipe, &counter))
+        recipe->counter = counter;
+}

@@ -1,0 +1,79 @@
+#include "merge/reason.h"
+
+static const char *const texts[] = {
+    [PQBI_WHY_NOT_SENT] = "it has not been sent",
+    [PQBI_WHY_NOT_ASKED] = "the batch was not made with PQB_MERGE",
+    [PQBI_WHY_ALONE] = "no neighbour has the same SQL and types; add like statements one after "
+                       "another, and pass what differs as values",
+    [PQBI_WHY_NOT_PLAIN] = "only INSERT, SELECT, UPDATE and DELETE merge",
+    [PQBI_WHY_UNREPEATABLE] = "the batch holds a callback or a statement that cannot run twice; "
+                              "give that a batch of its own",
+    [PQBI_WHY_FELL_BACK] = "a merged attempt failed, so the statement was sent again by itself",
+    [PQBI_WHY_SETTINGS] = "the statement changes a setting, or follows a change in the same batch "
+                          "that may alter how its SQL is read",
+    [PQBI_WHY_FAILED_TRANSACTION] = "the batch began in a failed transaction",
+    [PQBI_WHY_NO_MEMORY] = "there was not enough memory to merge it",
+
+    [PQBI_WHY_GRAMMAR] = "only INSERT ... VALUES of whole columns, and SELECT, UPDATE or DELETE on "
+                         "one table with a WHERE clause, can merge",
+    [PQBI_WHY_UNSURE_NAME] = "the client cannot be sure what a name in it stands for; put names "
+                             "that are not ASCII in plain double quotes, and keep names short",
+    [PQBI_WHY_SUBQUERY] = "it holds a subquery, WITH or a set operation, which might see its "
+                          "neighbours' effects; pass that result as a value",
+    [PQBI_WHY_JOIN] = "it reads from a join or a function; name one table",
+    [PQBI_WHY_SEVERAL_ROWS] = "its VALUES has several rows; add one statement for each row",
+    [PQBI_WHY_NO_KEY] = "it does not find rows by key; give it WHERE column = $n, joined to any "
+                        "other condition by AND, on a column that it does not assign",
+    [PQBI_WHY_MISPLACED_PARAMETER] = "it has a parameter in RETURNING or in its conflict target; "
+                                     "name a column there",
+    [PQBI_WHY_SYSTEM_COLUMN] = "it names ctid, cmin or cmax, which merging would change",
+    [PQBI_WHY_TIME_LITERAL] = "it holds a literal such as 'now', which is read when it is parsed; "
+                              "call now(), or pass the literal as a value",
+
+    [PQBI_WHY_NOT_A_TABLE] = "its table is a view or a foreign table, or has a foreign partition; "
+                             "name an ordinary table",
+    [PQBI_WHY_INHERITANCE] = "other tables inherit from its table; name a child, or use partitions",
+    [PQBI_WHY_ROW_SECURITY] = "its table has row security, whose policies might see its "
+                              "neighbours' effects",
+    [PQBI_WHY_RULE] = "its table has a rule, which would apply once to the whole run",
+    [PQBI_WHY_TRIGGER] = "it would fire a trigger, which might see its neighbours' effects; do the "
+                         "trigger's work in the statement, a default or a generated column",
+    [PQBI_WHY_SELF_REFERENCE] = "its table has a foreign key to itself, which would be checked "
+                                "only after the whole run",
+    [PQBI_WHY_CASCADE] = "a foreign key passes its change on to another table; change that table "
+                         "by statements of its own, under ON DELETE NO ACTION",
+    [PQBI_WHY_DEFERRABLE] = "its table has a deferrable unique or exclusion constraint, which "
+                            "would be checked only after the whole run",
+    [PQBI_WHY_FUNCTION] = "it uses a function or operator that might write, or give another result "
+                          "when merged; pass the result as a value, or declare it IMMUTABLE",
+    [PQBI_WHY_TABLE_FUNCTION] = "a default, check, domain or cast calls a function that might "
+                                "write or read tables; give the column a value, or declare the "
+                                "function IMMUTABLE",
+    [PQBI_WHY_SEQUENCE] = "it might draw sequence values in another order; leave nextval to the "
+                          "defaults of an INSERT",
+    [PQBI_WHY_UNIQUE_COLUMN] = "it assigns to a column of a unique index or exclusion constraint; "
+                               "change that column in a statement of its own",
+    [PQBI_WHY_KEY_TYPE] = "its key is an array or a row, has a nondeterministic collation, or is "
+                          "compared with a value of another type; let the server infer the type",
+    [PQBI_WHY_NO_INDEX] = "no index starts with a column that it compares with a parameter; add "
+                          "one, or pass the index's first column as a value too",
+    [PQBI_WHY_FILTER] = "it has further conditions, and its key is not unique; compare every "
+                        "column of a unique index with a parameter",
+    [PQBI_WHY_VALUE_TYPE] = "its values do not match its parameters, or one has a type that "
+                            "cannot go in an array",
+
+    [PQBI_WHY_SHORT_RUN] = "the run is too short to gain from merging; add more like statements "
+                           "one after another",
+    [PQBI_WHY_LARGE_VALUE] = "its values, or a neighbour's, are too large to gain from merging",
+    [PQBI_WHY_VALUE_FORMAT] = "one of its values, or a neighbour's, cannot share an array with the "
+                              "others; keep each parameter to one format, and write keys plainly",
+    [PQBI_WHY_REPEATED_KEYS] = "its run repeats keys too often to gain from merging; combine the "
+                               "changes to each key first",
+    [PQBI_WHY_RESTING] = "its merged attempts kept failing, so it goes unmerged for a while",
+    [PQBI_WHY_NONE] = "",
+};
+
+const char *pqbi_merge_reason_text(pqbi_merge_reason reason)
+{
+    return texts[reason <= PQBI_WHY_NONE ? reason : PQBI_WHY_NONE];
+}

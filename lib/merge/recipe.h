@@ -1,0 +1,79 @@
+/* How the runs of one statement are merged, and the steps that work it out from the facts. */
+#ifndef PQBI_MERGE_RECIPE_H
+#define PQBI_MERGE_RECIPE_H
+
+#include "merge/array.h"
+#include "merge/facts.h"
+#include "merge/reason.h"
+
+/* The last column of a merged result, if its rows must say which statement they belong to. */
+#define PQBI_POSITION_COLUMN PQBI_OWN_PREFIX "n"
+
+/* A position is a statement's place in its chunk, times this, plus its place in its round. */
+enum { PQBI_MAX_CHUNK = 32768 };
+
+/* Shorter runs lose more to the fixed cost of a merged statement than they gain. */
+enum { PQBI_LEAST_RUN = 16 };
+
+typedef struct pqbi_slot {
+    pqbi_element element;
+    Oid array_type;
+    bool is_key; /* statements that agree on all such parameters touch the same row */
+} pqbi_slot;
+
+/* One statement cannot change a row twice, so a run that repeats a key goes in rounds. */
+typedef enum {
+    PQBI_REPEATS_HARMLESS,
+    PQBI_REPEATS_REORDER, /* round n has the nth statement for each key */
+    PQBI_REPEATS_SPLIT,   /* a repeat starts the next round */
+    PQBI_REPEATS_STOP     /* a repeat starts the next chunk */
+} pqbi_repeats;
+
+/* An upsert that only adds to a counter, so that its repeats can be summed on the client. */
+typedef struct pqbi_counter {
+    int column;       /* -1 if it is no such upsert */
+    size_t parameter; /* that holds the amount; SIZE_MAX if the amount is a constant */
+    int64_t constant;
+} pqbi_counter;
+
+typedef struct pqbi_recipe {
+    size_t width;
+    pqbi_slot *slots; /* one for each parameter */
+    pqbi_repeats repeats;
+    pqbi_counter counter;
+    bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */
+    bool numbered;   /* an array of positions follows the parameters' arrays */
+    bool steers_planner; /* see pqbi_steer_sql */
+    bool guard_first;    /* the guard is likely to fail, so it is also sent before any work */
+    size_t least_run;
+    bool equality_is_key[PQBI_MAX_EQUALITIES];
+    pqbi_buffer sql;
+    pqbi_buffer summed_sql; /* for a counter: the amounts follow the parameters' arrays */
+    pqbi_buffer guard_sql;
+} pqbi_recipe;
+
+/* Fills an empty recipe and returns PQBI_WHY_NONE, or says why the statement cannot merge. */
+pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe);
+
+/* Leaves the recipe empty: all zeroes. */
+void pqbi_recipe_free(pqbi_recipe *recipe);
+
+/* The steps of pqbi_judge. in_order is true if no statement may run ahead of an earlier one. */
+pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
+                                         pqbi_recipe *recipe);
+void pqbi_judge_upsert_keys(const pqbi_facts *facts, bool in_order, pqbi_recipe *recipe);
+void pqbi_rewrite(const pqbi_facts *facts, pqbi_recipe *recipe);
+
+/*
+ * Sent before and after a merged UPDATE or DELETE. With no sequential scan to choose, the planner
+ * can only take the statements in turn and find each one's rows by index, so rows are locked in
+ * statement order, however small the table was when the plan was made.
+ */
+extern const char pqbi_steer_sql[];
+extern const char pqbi_unsteer_sql[];
+#define PQBI_STEER_COLUMN PQBI_OWN_PREFIX "steer"
+
+/* The start of the error for keys that only the server knows to be equal. */
+#define PQBI_KEYS_EQUAL "pqbatch: two statements have equal keys"
+
+#endif

@@ -1,0 +1,81 @@
+/*
+ * The parts of a statement, in the narrow grammar that can merge. Pure.
+ *
+ * It does not check that a statement is valid: the server parses the original before it is merged.
+ */
+#ifndef PQBI_SQL_SHAPE_H
+#define PQBI_SQL_SHAPE_H
+
+#include "sql/span.h"
+
+/* The names that a rewritten statement adds start with this, so the original may have none. */
+#define PQBI_OWN_PREFIX "pqb:"
+
+typedef enum {
+    PQBI_SHAPE_OK,
+    PQBI_SHAPE_NO_MEMORY,
+    PQBI_SHAPE_UNKNOWN,     /* outside the grammar */
+    PQBI_SHAPE_UNSURE_NAME, /* see pqbi_token_name */
+    PQBI_SHAPE_SUBQUERY,
+    PQBI_SHAPE_JOIN,
+    PQBI_SHAPE_SEVERAL_ROWS,
+    PQBI_SHAPE_NO_KEY,
+    PQBI_SHAPE_MISPLACED_PARAMETER,
+    PQBI_SHAPE_SYSTEM_COLUMN
+} pqbi_shape_status;
+
+typedef enum { PQBI_VERB_INSERT, PQBI_VERB_SELECT, PQBI_VERB_UPDATE, PQBI_VERB_DELETE } pqbi_verb;
+
+typedef enum { PQBI_CONFLICT_FAILS, PQBI_CONFLICT_SKIPS, PQBI_CONFLICT_UPDATES } pqbi_conflict;
+
+/* A conjunct of the form column = $n, either way round. */
+typedef struct pqbi_equality {
+    pqbi_span column; /* with its qualifiers */
+    size_t parameter; /* 0 for $1 */
+    bool cast;        /* written $n::type */
+} pqbi_equality;
+
+enum { PQBI_MAX_EQUALITIES = 16 };
+
+/* A part that the statement lacks is an empty span. Spans leave their clause's keyword out. */
+typedef struct pqbi_shape {
+    pqbi_token *tokens;
+    pqbi_dialect dialect;
+    pqbi_verb verb;
+    pqbi_span all;
+    pqbi_span target;        /* the table, with its ONLY and its alias */
+    pqbi_span table;         /* its name, with the schema */
+    const pqbi_token *alias; /* what the statement calls it */
+    pqbi_span returning;
+
+    /* INSERT */
+    pqbi_span columns;
+    pqbi_span overriding;
+    pqbi_span values;
+    pqbi_conflict conflict;
+    pqbi_span arbiter;         /* all between ON CONFLICT and DO */
+    pqbi_span arbiter_columns; /* or expressions */
+    pqbi_span arbiter_constraint;
+
+    /* UPDATE and DO UPDATE; the condition also for DELETE and SELECT */
+    pqbi_span assignments;
+    pqbi_span condition;
+
+    /* UPDATE and DELETE: the condition as a chain of ANDs */
+    pqbi_equality equalities[PQBI_MAX_EQUALITIES];
+    size_t equality_count;
+    size_t filter_count;        /* its other conjuncts */
+    bool filter_has_parameters; /* in any of those */
+} pqbi_shape;
+
+/* The shape points into sql. Free it whatever the status. */
+pqbi_shape_status pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect);
+void pqbi_shape_free(pqbi_shape *shape);
+
+/* True if the token is a name that stands for this one. */
+bool pqbi_shape_names(const pqbi_shape *shape, const pqbi_token *token, const char *name);
+
+/* True if SET assigns to the column, or to a part of it. */
+bool pqbi_shape_assigns(const pqbi_shape *shape, const char *column);
+
+#endif

@@ -1,0 +1,148 @@
+#include "sql/span.h"
+
+#include <stdint.h>
+
+bool pqbi_is_keyword(const pqbi_token *token, const char *word)
+{
+    if (!pqbi_token_is(*token, word))
+        return false;
+    return token->kind != PQBI_TOKEN_WORD ||
+           !(pqbi_token_is(token[-1], ".") || pqbi_token_is(token[-1], "as"));
+}
+
+bool pqbi_is_any_keyword(const pqbi_token *token, const char *const *words)
+{
+    for (; *words != NULL; words++)
+        if (pqbi_is_keyword(token, *words))
+            return true;
+    return false;
+}
+
+size_t pqbi_parameter_index(const pqbi_token *token)
+{
+    if (token->kind != PQBI_TOKEN_PARAMETER || token->length > sizeof "$65535")
+        return SIZE_MAX;
+
+    size_t number = 0;
+    for (size_t i = 1; i < token->length; i++)
+        number = number * 10 + (size_t)(token->text[i] - '0');
+    return number == 0 ? SIZE_MAX : number - 1;
+}
+
+const pqbi_token *pqbi_token_step(const pqbi_token *token)
+{
+    size_t depth = 0;
+    do {
+        if (token->kind == PQBI_TOKEN_PUNCTUATION) {
+            const char sign = token->text[0];
+            if (sign == '(' || sign == '[')
+                depth++;
+            else if ((sign == ')' || sign == ']') && depth > 0)
+                depth--;
+        }
+        token++;
+    } while (depth > 0);
+    return token;
+}
+
+const pqbi_token *pqbi_span_find(pqbi_span span, const char *word)
+{
+    for (const pqbi_token *at = span.first; at != span.end; at = pqbi_token_step(at)) {
+        /* The FROM of IS DISTINCT FROM starts no clause. */
+        if (pqbi_is_keyword(at, word) &&
+            !(pqbi_token_is(*at, "from") && pqbi_is_keyword(at - 1, "distinct")))
+            return at;
+    }
+    return span.end;
+}
+
+bool pqbi_span_take(pqbi_span *span, const char *word)
+{
+    if (pqbi_span_is_empty(*span) || !pqbi_is_keyword(span->first, word))
+        return false;
+    span->first++;
+    return true;
+}
+
+bool pqbi_span_take_group(pqbi_span *span, pqbi_span *inside)
+{
+    if (pqbi_span_is_empty(*span) || !pqbi_token_is(*span->first, "("))
+        return false;
+    const pqbi_token *const after = pqbi_token_step(span->first);
+    *inside = (pqbi_span){span->first + 1, after - 1};
+    span->first = after;
+    return true;
+}
+
+pqbi_span pqbi_span_take_name(pqbi_span *span)
+{
+    pqbi_span name = {span->first, span->first};
+
+    if (pqbi_span_is_empty(*span) || !pqbi_token_is_name(span->first))
+        return name;
+    name.end++;
+    while (span->end - name.end >= 2 && pqbi_token_is(*name.end, ".") &&
+           pqbi_token_is_name(name.end + 1))
+        name.end += 2;
+    span->first = name.end;
+    return name;
+}
+
+bool pqbi_span_cut(pqbi_span *span, const char *word, pqbi_span *tail)
+{
+    const pqbi_token *const at = pqbi_span_find(*span, word);
+    if (at == span->end)
+        return false;
+    *tail = (pqbi_span){at + 1, span->end};
+    span->end = at;
+    return true;
+}
+
+static bool take_until(pqbi_span *list, const pqbi_token *separator, pqbi_span *part)
+{
+    if (pqbi_span_is_empty(*list))
+        return false;
+    *part = (pqbi_span){list->first, separator};
+    list->first = separator == list->end ? separator : separator + 1;
+    return true;
+}
+
+bool pqbi_span_next_item(pqbi_span *list, pqbi_span *item)
+{
+    return take_until(list, pqbi_span_find(*list, ","), item);
+}
+
+bool pqbi_span_next_conjunct(pqbi_span *chain, pqbi_span *conjunct)
+{
+    size_t open_cases = 0;
+    size_t open_betweens = 0;
+    const pqbi_token *at = chain->first;
+
+    for (; at != chain->end; at = pqbi_token_step(at)) {
+        if (pqbi_is_keyword(at, "case")) {
+            open_cases++;
+        } else if (open_cases > 0) {
+            open_cases -= pqbi_is_keyword(at, "end");
+        } else if (pqbi_is_keyword(at, "between")) {
+            open_betweens++;
+        } else if (pqbi_is_keyword(at, "and")) {
+            if (open_betweens == 0)
+                break;
+            open_betweens--;
+        }
+    }
+    return take_until(chain, at, conjunct);
+}
+
+bool pqbi_span_is(pqbi_span span, const char *word)
+{
+    return pqbi_span_length(span) == 1 && pqbi_is_keyword(span.first, word);
+}
+
+bool pqbi_span_has_parameter(pqbi_span span)
+{
+    for (const pqbi_token *at = span.first; at != span.end; at++)
+        if (at->kind == PQBI_TOKEN_PARAMETER)
+            return true;
+    return false;
+}
