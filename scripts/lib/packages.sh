@@ -15,6 +15,7 @@ fi
 BUILD_PACKAGES+=("${LIBPQ_PACKAGES[@]}")
 
 TEST_PACKAGES=(binutils g++ locales openssl perl pkg-config strace)
+TEST_PACKAGES+=(bsdutils libuv1-dev) # examples
 TEST_PACKAGES+=(bison bzip2 flex libipc-run-perl patch) # pgbench
 
 # True for a package that is installed, or that an installed one provides.
