@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* The stride is prime, so that it visits every row of a table once before it repeats. */
-enum { LETTERS = 26, KEY_STRIDE = 7919, SMALL_TABLE_ROWS = 100000, LARGE_TABLE_ROWS = 100 };
+enum { LETTERS = 26, KEY_STRIDE = 7919 };
 
 static const struct {
     const char *name;
@@ -78,11 +78,18 @@ size_t workload_mean_payload(const workload *work)
     return (9 * mixes[work->values].usual + mixes[work->values].tenth) / 10;
 }
 
+/*
+ * The first update of a freshly loaded row costs more than later ones, as its page is full.
+ * So a table that is written is small enough for the warm-up to bring it to a steady state.
+ */
 static int64_t table_rows(const workload *work)
 {
-    if (!workload_is_binary(work))
-        return SMALL_TABLE_ROWS;
-    return work->batch > LARGE_TABLE_ROWS ? (int64_t)work->batch : LARGE_TABLE_ROWS;
+    size_t rows = 10000;
+    if (workload_is_binary(work))
+        rows = 100;
+    else if (work->shape == LOOKUP || work->twist == TWIST_PLANNED_EMPTY)
+        rows = 100000;
+    return (int64_t)(work->batch > rows ? work->batch : rows);
 }
 
 void workload_create(const workload *work, PGconn *pg)
