@@ -90,6 +90,12 @@ static const char *random_text(dice *d, const char *wide_character)
  */
 static bool compare_first_token(PGconn *pg, const char *text, pqbi_token ours)
 {
+    /* The server makes two tokens of N'...'. */
+    if (ours.length > 1 && strchr("Nn", ours.text[0]) && ours.text[1] == '\'') {
+        text = ++ours.text;
+        ours.length--;
+    }
+
     PGresult *result = PQprepare(pg, "", test_format("CHECKPOINT %s", text), 0, NULL);
     const char *field = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     const char *complaint = test_format("%s", field ? field : "");
@@ -109,14 +115,9 @@ static bool compare_first_token(PGconn *pg, const char *text, pqbi_token ours)
     }
     if (ours.kind == PQBI_TOKEN_BAD) {
         /* Only what the versions dispute, or a stray character, is bad to us alone. */
-        CHECK(strchr(text, '\v') || strchr("0123456789.$\\{", ours.text[0]) ||
-              strchr("Nn", ours.text[0]));
+        CHECK(strchr(text, '\v') || strchr("0123456789.$\\{", ours.text[0]));
         return false;
     }
-    /* The server makes two tokens of N'...'. */
-    if (ours.kind == PQBI_TOKEN_STRING && strchr("Nn", ours.text[0]))
-        return compare_first_token(pg, ours.text + 1,
-                                   (pqbi_token){ours.kind, ours.text + 1, ours.length - 1});
     CHECK_STR(complaint,
               test_format("syntax error at or near \"%.*s\"", (int)ours.length, ours.text));
     return true;

@@ -1,0 +1,129 @@
+/*
+ * A libFuzzer target for all the code that reads SQL. The first byte picks the dialect.
+ * Besides what the sanitizers see, it checks rules that hold for any text.
+ */
+#include "sql/classify.h"
+#include "sql/shape.h"
+
+#include <libpq-fe.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#define REQUIRE(condition) require(condition, #condition)
+
+static void require(bool holds, const char *rule)
+{
+    if (!holds) {
+        fprintf(stderr, "not true: %s\n", rule);
+        abort();
+    }
+}
+
+/* Allocated to the byte, so that a read past the terminator shows. */
+static char *joined(const char *prefix, const char *text, size_t length)
+{
+    const size_t start = strlen(prefix);
+    char *copy = malloc(start + length + 1);
+
+    REQUIRE(copy != NULL);
+    memcpy(stpcpy(copy, prefix), text, length);
+    copy[start + length] = '\0';
+    return copy;
+}
+
+/* Merging copies tokens into other statements, where they must be read the same way. */
+static void check_alone(pqbi_token token, pqbi_dialect dialect)
+{
+    char *text = joined("", token.text, token.length);
+    pqbi_scanner scanner = pqbi_scan_start(text, dialect);
+    const pqbi_token again = pqbi_scan_next(&scanner);
+    char name[PQBI_NAME_SIZE];
+
+    REQUIRE(again.kind == token.kind && again.length == token.length);
+    if (pqbi_token_name(again, dialect, name))
+        REQUIRE(strlen(name) > 0 && strlen(name) <= token.length);
+    free(text);
+}
+
+/* Returns whether a token was bad. */
+static bool check_tokens(const char *sql, pqbi_dialect dialect)
+{
+    const char *const end = sql + strlen(sql);
+    pqbi_scanner scanner = pqbi_scan_start(sql, dialect);
+    bool bad = false;
+
+    for (;;) {
+        const char *before = scanner.next;
+        const pqbi_token token = pqbi_scan_next(&scanner);
+
+        REQUIRE(token.text >= before && token.text + token.length == scanner.next);
+        REQUIRE(scanner.next <= end);
+        REQUIRE((token.kind == PQBI_TOKEN_END) == (token.text == end));
+        if (token.kind == PQBI_TOKEN_END)
+            return bad;
+        REQUIRE(token.length > 0);
+        if (token.kind == PQBI_TOKEN_BAD)
+            bad = true;
+        else
+            check_alone(token, dialect);
+    }
+}
+
+static pqbi_sql_class check_class(const char *sql, pqbi_dialect dialect)
+{
+    char *padded = joined("; /* COPY /* ' */ */ -- COMMIT\n", sql, strlen(sql));
+    const pqbi_sql_class what = pqbi_classify(sql, dialect);
+    const pqbi_sql_class again = pqbi_classify(padded, dialect);
+    char name[PQBI_NAME_SIZE];
+
+    REQUIRE(what.kind == again.kind && what.traits == again.traits);
+    REQUIRE(!(what.traits & PQBI_SQL_NEVER_PREPARE) || what.kind == PQBI_SQL_PLAIN);
+    REQUIRE(!(what.traits & PQBI_SQL_MAY_COMMIT) || (what.traits & PQBI_SQL_NEEDS_BLOCK));
+    REQUIRE(!pqbi_savepoint_name(sql, dialect, name) || what.kind >= PQBI_SQL_SAVEPOINT);
+    REQUIRE(!(pqbi_traits_of_tag(sql) & PQBI_SQL_NEEDS_BLOCK));
+    free(padded);
+    return what;
+}
+
+static void check_spans(const pqbi_shape *shape)
+{
+    const pqbi_span parts[] = {
+        shape->target,      shape->table,     shape->returning,         shape->columns,
+        shape->overriding,  shape->values,    shape->arbiter,           shape->arbiter_columns,
+        shape->assignments, shape->condition, shape->arbiter_constraint};
+
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        REQUIRE(parts[i].first == parts[i].end ||
+                (parts[i].first >= shape->all.first && parts[i].first < parts[i].end &&
+                 parts[i].end <= shape->all.end));
+    REQUIRE(shape->equality_count <= PQBI_MAX_EQUALITIES);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char *const encodings[] = {"UTF8", "SQL_ASCII", "SJIS",    "SHIFT_JIS_2004",
+                                            "BIG5", "EUC_JP",    "GB18030", "JOHAB"};
+    pqbi_shape shape;
+
+    if (size == 0)
+        return 0;
+
+    const pqbi_dialect dialect = {pg_char_to_encoding(encodings[data[0] % 8]), !(data[0] & 8)};
+    const char *text = (const char *)data + 1;
+    char *sql = joined("", text, strnlen(text, size - 1));
+    const bool bad = check_tokens(sql, dialect);
+    const pqbi_sql_class what = check_class(sql, dialect);
+
+    if (pqbi_shape_parse(&shape, sql, dialect) == PQBI_SHAPE_OK) {
+        REQUIRE(!bad && what.kind == PQBI_SQL_PLAIN);
+        check_spans(&shape);
+        (void)pqbi_shape_assigns(&shape, "a");
+    }
+    pqbi_shape_free(&shape);
+    free(sql);
+    return 0;
+}
