@@ -11,6 +11,8 @@ DRIVER = 2; MEDIAN = 4; LOW = 5; HIGH = 6
 stats "peers.tsv" skip 1 using HIGH nooutput
 drivers = STATS_records / words(titles)
 right = STATS_max * 1.35
+caption(driver) = panel == 1 ? driver : ""
+past_line(x) = (x > 1 ? x : 1) + right * 0.03
 colour(driver) = strstrt(driver, "PQB_MERGE") ? 0x1f5fa8 : \
     strstrt(driver, "libpqbatch") ? 0x7fb0e0 : 0xb8b8b8
 
@@ -22,17 +24,17 @@ set border 1 linecolor "#555555"
 set style fill solid noborder
 set errorbars small
 unset key
-set arrow from 1, graph 0 to 1, graph 1 nohead dashtype 2 linecolor "#555555" back
+set arrow from 1, graph 0 to 1, graph 1 nohead linecolor "#555555" back
 
 set multiplot layout 1,4 margins 0.32,0.99,0.15,0.79 spacing 0.02 \
-    title "Speed against a hand-tuned libpq pipeline (dashed), 1,000 statements a batch. Longer is faster."
+    title "Speed against a hand-tuned libpq pipeline (1×), 1,000 statements a batch. Longer is faster."
 rows = '"peers.tsv" skip 1 every ::(panel - 1) * drivers::panel * drivers - 1'
 do for [panel = 1:words(titles)] {
     set title word(titles, panel) offset 0,-0.6
     plot @rows using (column(MEDIAN) / 2):0:(column(MEDIAN) / 2):(0.36):(colour(strcol(DRIVER))): \
-            yticlabels(panel == 1 ? strcol(DRIVER) : "") with boxxyerror linecolor rgb variable, \
+            yticlabels(caption(strcol(DRIVER))) with boxxyerror linecolor rgb variable, \
         @rows using MEDIAN:0:LOW:HIGH with xerrorbars pointtype -1 linecolor "black", \
-        @rows using (column(HIGH) + right * 0.03):0:(sprintf("%.2f", column(MEDIAN))) \
+        @rows using (past_line(column(HIGH))):0:(sprintf("%.2f", column(MEDIAN))) \
             with labels left font ",12"
 }
 unset multiplot
