@@ -88,11 +88,14 @@ static void *run_stint(void *data)
 
 static void run_stints(stint *shares, int count)
 {
-    for (int i = 1; i < count; i++)
+    if (count == 1) {
+        run_stint(shares);
+        return;
+    }
+    for (int i = 0; i < count; i++)
         if (pthread_create(&shares[i].thread, NULL, run_stint, &shares[i]) != 0)
             fail("cannot start a thread");
-    run_stint(&shares[0]);
-    for (int i = 1; i < count; i++)
+    for (int i = 0; i < count; i++)
         pthread_join(shares[i].thread, NULL);
 }
 
