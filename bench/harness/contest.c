@@ -133,7 +133,7 @@ static double take_turn(arena *state, int way_index)
     const contest *rules = state->rules;
     const stint plan = plan_stint(&rules->work, &rules->ways[way_index]);
     const size_t statements = plan.batch * plan.batches;
-    stint shares[MAX_CLIENTS] = {plan};
+    stint shares[MAX_CLIENTS];
     for (int i = 0; i < state->client_count; i++) {
         shares[i] = plan;
         shares[i].runner = &state->clients[way_index][i];
@@ -146,7 +146,7 @@ static double take_turn(arena *state, int way_index)
     run_stints(shares, state->client_count);
     double seconds = seconds_on(clock) - start;
     if (rules->ways[way_index].command)
-        seconds = shares[0].runner->peer.seconds;
+        seconds = state->clients[way_index][0].peer.seconds;
 
     for (int i = 0; i < state->client_count; i++)
         workload_check_answers(&rules->work, shares[i].first, statements, shares[i].runner->seen,
