@@ -1,6 +1,6 @@
 #include "merge/array.h"
 
-enum { UUID_SIZE = 16, UUID_TEXT_LENGTH = 36, JSONB_VERSION = 1, LENGTH_SIZE = 4 };
+enum { UUID_TEXT_LENGTH = 36, JSONB_VERSION = 1, LENGTH_SIZE = 4 };
 
 pqbi_codec pqbi_codec_of(Oid base_type)
 {
@@ -76,7 +76,7 @@ static bool uuid_to_binary(pqbi_param value, char *out)
 
     if (value.length != UUID_TEXT_LENGTH)
         return false;
-    for (size_t i = 0; i < UUID_SIZE; i++, at += 2) {
+    for (size_t i = 0; i < PQBI_UUID_SIZE; i++, at += 2) {
         if ((i == 4 || i == 6 || i == 8 || i == 10) && *at++ != '-')
             return false;
         const int high = hex_digit(at[0]);
@@ -88,7 +88,7 @@ static bool uuid_to_binary(pqbi_param value, char *out)
     return true;
 }
 
-static bool can_be_escaped(const pqbi_element *element, pqbi_param value)
+bool pqbi_can_be_escaped(const pqbi_element *element, pqbi_param value)
 {
     for (size_t i = 0; element->converted && i < value.length; i++)
         if (value.bytes[i] & 0x80)
@@ -105,7 +105,7 @@ unsigned pqbi_element_fit(const pqbi_element *element, pqbi_param value,
     if (value.bytes == NULL)
         return (element->text_nulls ? PQBI_FITS_TEXT : 0) | PQBI_FITS_BINARY;
     if (value.binary)
-        return element->codec == PQBI_CODEC_ARRAY ? 0 : PQBI_FITS_BINARY;
+        return PQBI_FITS_BINARY;
 
     switch (element->codec) {
     case PQBI_CODEC_STRING:
@@ -120,13 +120,13 @@ unsigned pqbi_element_fit(const pqbi_element *element, pqbi_param value,
         break;
     }
     case PQBI_CODEC_UUID:
-        converted = uuid_to_binary(value, scratch) ? UUID_SIZE : 0;
+        converted = uuid_to_binary(value, scratch) ? PQBI_UUID_SIZE : 0;
         break;
     case PQBI_CODEC_NONE:
         break;
     }
     if (converted == 0)
-        return can_be_escaped(element, value) ? PQBI_FITS_TEXT : 0;
+        return pqbi_can_be_escaped(element, value) ? PQBI_FITS_TEXT : 0;
     *binary = (pqbi_param){scratch, converted, true, false};
     return PQBI_FITS_TEXT | PQBI_FITS_BINARY;
 }

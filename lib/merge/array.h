@@ -38,12 +38,19 @@ typedef enum {
 typedef struct pqbi_element {
     Oid type;
     pqbi_codec codec;
+    Oid item_type; /* for PQBI_CODEC_ARRAY: what that array holds */
+    pqbi_codec item_codec;
     char delimiter;
     bool converted;  /* by the server's encoding, which can make or hide a backslash */
     bool text_nulls; /* array_nulls is on */
 } pqbi_element;
 
-enum { PQBI_FITS_TEXT = 1, PQBI_FITS_BINARY = 2, PQBI_SCRATCH_SIZE = 16 };
+enum {
+    PQBI_FITS_TEXT = 1,
+    PQBI_FITS_BINARY = 2,
+    PQBI_UUID_SIZE = 16,
+    PQBI_SCRATCH_SIZE = PQBI_UUID_SIZE
+};
 
 pqbi_codec pqbi_codec_of(Oid base_type);
 
@@ -63,6 +70,9 @@ static inline size_t pqbi_integer_size(pqbi_codec codec)
  */
 unsigned pqbi_element_fit(const pqbi_element *element, pqbi_param value,
                           char scratch[PQBI_SCRATCH_SIZE], pqbi_param *binary);
+
+/* False if the server might read the value otherwise once it stands in a text array. */
+bool pqbi_can_be_escaped(const pqbi_element *element, pqbi_param value);
 
 /* Reads an integer in the binary format. */
 int64_t pqbi_binary_integer(pqbi_param value);

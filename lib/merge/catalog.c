@@ -1,19 +1,15 @@
 #include "merge/catalog.h"
 
 #include "merge/array.h"
-
-/*
- * The SQL here is written with @ for "pg_catalog.", which keeps the caller's search path from
- * changing its meaning. It has no backslashes, and avoids joins and row estimates that would make
- * the server compile it.
- */
+#include "merge/guard.h"
+#include "merge/phrases.h"
 
 /* Objects from this number on were made by users. */
 #define FIRST_USER_OID "16384"
 
-/* The pqbi_effect of the worst function p that meets a condition, which follows. */
+/* The pqbi_effect of the functions p that meet a condition, which follows, and their pins. */
 #define EFFECT_WHERE                                                                               \
-    "SELECT coalesce(@max(CASE"                                                                    \
+    "SELECT @concat(coalesce(@max(CASE"                                                            \
     " WHEN p.proretset OR (p.prokind <> 'f' AND p.oid >= " FIRST_USER_OID ") THEN 3"               \
     " WHEN p.provolatile = 'i' THEN 0"                                                             \
     " WHEN p.oid >= " FIRST_USER_OID " AND p.prolang NOT IN (12, 13) THEN 3"                       \
@@ -22,7 +18,8 @@
     " WHEN p.oid >= " FIRST_USER_OID " THEN 3"                                                     \
     " WHEN p.proname = 'nextval' THEN 2"                                                           \
     " WHEN p.provolatile = 's' AND p.proname !~ '^(pg_|txid_|statement_timestamp)|_to_xml' THEN 0" \
-    " ELSE 3 END), 0) FROM @pg_proc p WHERE "
+    " ELSE 3 END), 0), @string_agg(@format(';(SELECT xmin FROM @pg_proc WHERE oid = %s) = %L',"    \
+    " p.oid, p.xmin), '') FILTER (WHERE p.oid >= " FIRST_USER_OID ")) FROM @pg_proc p WHERE "
 
 /* The numbers that follow a field's name in the text of a stored expression. */
 #define NUMBERS_IN(tree, field)                                                                    \
@@ -30,23 +27,12 @@
 
 #define EFFECT_OF(tree) "(" EFFECT_WHERE "p.oid = ANY (" NUMBERS_IN(tree, "(?:op)?funcid") "))"
 
-/* The table c that $1 names, and r.members: it and its partitions. */
-#define FROM_TABLE                                                                                 \
-    " FROM @pg_class c, LATERAL (SELECT c.oid || ARRAY(SELECT relid::@oid"                         \
-    " FROM @pg_partition_tree(c.oid) WHERE level > 0) OFFSET 0) r (members)"
 #define WHERE_NAMED " WHERE c.oid = @to_regclass($1)"
-
-#define WITH_ATTRIBUTES                                                                            \
-    ", LATERAL (SELECT @sum(xmin::@text::@int8), @bool_and(xmax = '0') FROM @pg_attribute"         \
-    " WHERE attrelid = c.oid AND attnum > 0) attributes (versions, current)"
 
 #define TREE_ROOT(table) "coalesce(@pg_partition_root(" table ")::@oid, " table ")"
 #define ANY_CONSTRAINT(condition)                                                                  \
     "EXISTS (SELECT FROM @pg_constraint k WHERE k.oid = ANY (triggered.constraints) "              \
     "AND " condition ")"
-
-#define ONE_SNAPSHOT "@current_setting('transaction_isolation') NOT LIKE 'read%'"
-#define MAY_HIDE_TRIGGERS "(c.relhastriggers OR c.relkind = 'p')"
 
 /* After the fingerprint, the rest of pqbi_table_field. $2 to $4: see list_names. */
 static const char *const table_question[] = {
@@ -73,7 +59,7 @@ static const char *const table_question[] = {
     " OR p.oid = ANY (ARRAY(SELECT o.oprcode::@oid FROM @pg_operator o"
     " WHERE o.oid >= " FIRST_USER_OID " AND o.oprname = ANY ($4::@name[]))))"
     ", @pg_client_encoding() = @getdatabaseencoding(), @current_setting('array_nulls')::@bool"
-    ", " ONE_SNAPSHOT " AND " MAY_HIDE_TRIGGERS,
+    ", NOT " FRESH_SNAPSHOTS " AND " MAY_HIDE_TRIGGERS,
     FROM_TABLE WITH_ATTRIBUTES
     ", LATERAL (SELECT @array_agg(g.tgconstraint) FILTER (WHERE g.tgisinternal),"
     " @bit_or(g.tgtype) FILTER (WHERE g.tgenabled <> 'D'"
@@ -84,7 +70,7 @@ static const char *const table_question[] = {
 
 /* pqbi_column_field. $2 is the constraint of ON CONFLICT ON CONSTRAINT. */
 static const char *const columns_question[] = {
-    "SELECT a.attname, a.atttypid, CASE WHEN a.attidentity <> '' THEN 2 ELSE ",
+    "SELECT a.attname, a.atttypid, CASE WHEN a.attidentity <> '' THEN '2' ELSE ",
     EFFECT_OF("coalesce((SELECT d.adbin::@text FROM @pg_attrdef d"
               " WHERE d.adrelid = c.oid AND d.adnum = a.attnum),"
               " (SELECT t.typdefaultbin::@text FROM @pg_type t WHERE t.oid = a.atttypid))"),
@@ -100,6 +86,8 @@ static const char *const columns_question[] = {
     " AND (a.attnum = ANY (k.conkey) OR 0 = ANY (k.conkey)))"
     ", EXISTS (SELECT FROM @pg_constraint k WHERE k.conrelid = c.oid AND k.conname = $2::@name"
     " AND a.attnum = ANY (k.conkey))"
+    ", a.atttypmod = -1 AND a.attidentity = '' AND @has_column_privilege(c.oid, a.attnum, 'SELECT')"
+    " AND a.attcollation = (SELECT t.typcollation FROM @pg_type t WHERE t.oid = a.atttypid)"
     ", EXISTS (SELECT FROM @pg_index i WHERE i.indrelid = c.oid AND i.indisvalid"
     " AND i.indpred IS NULL AND i.indkey[0] = a.attnum AND i.indcollation[0] = a.attcollation"
     " AND (SELECT x.relam FROM @pg_class x WHERE x.oid = i.indexrelid) IN (403, 405))"
@@ -119,7 +107,7 @@ static const char *const columns_question[] = {
  * of the numbers $3; all that those are made of; the commonest others; and their arrays.
  */
 static const char *const types_question[] = {
-    "WITH RECURSIVE used (type) AS (SELECT @unnest($3::@oid[]"
+    "WITH RECURSIVE used (type) AS ((SELECT @unnest($3::@oid[]"
     " || ARRAY(SELECT t.oid FROM @pg_type t WHERE t.typname = ANY ($2::@name[]))"
     " || ARRAY(SELECT a.atttypid FROM @pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0)"
     " || ",
@@ -128,7 +116,9 @@ static const char *const types_question[] = {
                " FROM @pg_constraint k WHERE k.conrelid = ANY (r.members)))",
                "resulttype"),
     ")" FROM_TABLE WHERE_NAMED
-    " UNION SELECT @unnest((SELECT @array_agg(part) FROM (SELECT @unnest("
+    /* The limit lowers the estimated cost, which could otherwise have the query compiled. */
+    " LIMIT (SELECT 2147483647)) UNION SELECT @unnest((SELECT @array_agg(part) FROM (SELECT "
+    "@unnest("
     "ARRAY[t.typbasetype, t.typelem]"
     " || ARRAY(SELECT a.atttypid FROM @pg_attribute a WHERE a.attrelid = t.typrelid)"
     " || ARRAY(SELECT g.rngsubtype FROM @pg_range g WHERE t.oid IN (g.rngtypid, g.rngmultitypid))"
@@ -138,77 +128,26 @@ static const char *const types_question[] = {
     " FROM (SELECT type FROM used WHERE type IS NOT NULL) used)"
     ", listed (types) AS MATERIALIZED (SELECT ARRAY(SELECT type FROM used)"
     " || '{16,17,20,21,23,25,700,701,1043,1082,1114,1184,1186,1700,2950,3802}'::@oid[])"
-    " SELECT t.oid, t.typarray, t.typbasetype"
+    " SELECT t.oid, t.typarray, t.typbasetype, t.typelem"
     ", CASE WHEN t.typinput = '@array_in'::@regproc THEN 'A' ELSE t.typtype END, t.typdelim"
-    ", @format('%s.%I', t.typnamespace::@regnamespace, t.typname), greatest(",
+    ", @format('%s.%I', t.typnamespace::@regnamespace, t.typname), ",
     EFFECT_OF(DOMAIN_CHECKS),
+    " || CASE t.typtype WHEN 'd' THEN @format(';(SELECT xmin FROM @pg_type WHERE oid = %1$s) = %2$L"
+    ";(SELECT coalesce(@sum(oid::@int8), 0) FROM @pg_constraint WHERE contypid = %1$s) = %3$s',"
+    " t.oid, t.xmin, (SELECT coalesce(@sum(oid::@int8), 0) FROM @pg_constraint"
+    " WHERE contypid = t.oid)) ELSE '' END"
     ", (" EFFECT_WHERE "p.oid = ANY (ARRAY(SELECT s.castfunc FROM @pg_cast s, listed"
     " WHERE s.oid >= " FIRST_USER_OID " AND (s.castsource < " FIRST_USER_OID
     " OR s.castsource = ANY (types))"
-    " AND (s.casttarget < " FIRST_USER_OID " OR s.casttarget = ANY (types))))))"
+    " AND (s.casttarget < " FIRST_USER_OID " OR s.casttarget = ANY (types)))))"
     " FROM @pg_type t WHERE t.oid = ANY ((SELECT types || ARRAY(SELECT e.typarray FROM @pg_type e"
     " WHERE e.oid = ANY (types)) FROM listed)::@oid[])",
     NULL};
 
-static void add_sql(pqbi_buffer *sql, const char *text)
-{
-    for (const char *at; (at = strchr(text, '@')) != NULL; text = at + 1) {
-        pqbi_buffer_append(sql, text, (size_t)(at - text));
-        pqbi_buffer_text(sql, "pg_catalog.");
-    }
-    pqbi_buffer_text(sql, text);
-}
-
 static void add_parts(pqbi_buffer *sql, const char *const *parts)
 {
     for (; *parts != NULL; parts++)
-        add_sql(sql, *parts);
-}
-
-/*
- * An expression that changes with anything about table c that the verdict rests on, but not with
- * VACUUM, ANALYZE or TRUNCATE. members is c.oid, or an ANY that covers its partitions too.
- */
-static void add_fingerprint(pqbi_buffer *sql, const pqbi_shape *shape, const char *members)
-{
-    static const char *const sums[] = {
-        ", (SELECT @sum(xmin::@text::@int8) FROM @pg_trigger WHERE tgrelid = ",
-        ", (SELECT @sum(oid::@int8) FROM @pg_constraint WHERE conrelid = ",
-        ", (SELECT @sum(indexrelid::@int8) FROM @pg_index WHERE indrelid = "};
-
-    add_sql(sql, "@concat_ws('/', c.oid, c.relkind, c.relhasrules, c.relrowsecurity,"
-                 " c.relhassubclass, attributes.versions, @current_setting('array_nulls')");
-    for (size_t i = 0; shape->verb != PQBI_VERB_SELECT && i < sizeof sums / sizeof *sums; i++) {
-        add_sql(sql, sums[i]);
-        pqbi_buffer_format(sql, "%s)", members);
-    }
-    if (shape->verb != PQBI_VERB_SELECT)
-        add_sql(sql, strcmp(members, "c.oid") == 0
-                         ? ", c.oid"
-                         : ", (SELECT @sum(m::@int8) FROM @unnest(r.members) m)");
-    pqbi_buffer_text(sql, ")");
-}
-
-void pqbi_write_guard(pqbi_buffer *sql, const pqbi_shape *shape, const PGresult *table)
-{
-    const bool writes = shape->verb != PQBI_VERB_SELECT;
-    const bool tree = writes && PQgetvalue(table, 0, PQBI_TABLE_IS_PARTITIONED)[0] == 't';
-
-    /* SQL cannot raise an error, but a failed cast shows its text. */
-    add_sql(sql, "SELECT coalesce((SELECT CASE WHEN ");
-    add_fingerprint(sql, shape, tree ? "ANY (r.members)" : "c.oid");
-    pqbi_buffer_format(sql, " <> '%s' THEN NULL", PQgetvalue(table, 0, PQBI_TABLE_FINGERPRINT));
-    add_sql(sql, " WHEN NOT " ONE_SNAPSHOT " THEN '0' WHEN c.xmax = '0' AND attributes.current");
-    if (writes)
-        add_sql(sql, " AND NOT " MAY_HIDE_TRIGGERS);
-    /* The parser reads 'now', and parses again when a table that a constant names changes. */
-    add_sql(sql, " THEN '0' WHEN 'now'::@timestamptz <> @now() AND ARRAY[");
-    pqbi_buffer_text(sql, PQgetvalue(table, 0, PQBI_TABLE_MEMBERS));
-    add_sql(sql, "] IS NOT NULL THEN '1' ELSE '" PQBI_SNAPSHOT_TOO_OLD "' END");
-    add_sql(sql, tree ? FROM_TABLE : " FROM @pg_class c");
-    add_sql(sql, WITH_ATTRIBUTES " WHERE c.oid = (SELECT @to_regclass(");
-    pqbi_buffer_text(sql, PQgetvalue(table, 0, PQBI_TABLE_NAME_LITERAL));
-    add_sql(sql, "))), '" PQBI_TABLE_CHANGED "')::@int4 AS \"" PQBI_GUARD_COLUMN "\"");
+        pqbi_add_phrase(sql, *parts);
 }
 
 /* ---- The questions' values ---- */
@@ -295,8 +234,8 @@ bool pqbi_write_question(pqbi_question_space *space, pqbi_question question,
     pqbi_question_space_free(space);
     add_table_name(&texts[0], shape);
     if (question == PQBI_ASK_TABLE) {
-        add_sql(&space->sql, "SELECT ");
-        add_fingerprint(&space->sql, shape, "ANY (r.members)");
+        pqbi_add_phrase(&space->sql, "SELECT ");
+        pqbi_write_fingerprint(&space->sql, shape, true);
         add_parts(&space->sql, table_question);
         list_names(&texts[1], shape, CALLED_NAMES);
         list_names(&texts[2], shape, FIELD_NAMES);

@@ -1,4 +1,4 @@
-/* What the server is asked about a statement, and the check that its answers still hold. */
+/* What the server is asked about a statement, and the fields of its answers. */
 #ifndef PQBI_MERGE_CATALOG_H
 #define PQBI_MERGE_CATALOG_H
 
@@ -15,7 +15,10 @@ typedef enum {
     PQBI_QUESTION_COUNT
 } pqbi_question;
 
-/* The worst that the functions in an expression may do. */
+/*
+ * The worst that the functions in an expression may do. In an answer, the number is followed by
+ * pins, each after a semicolon: conditions that hold until a user's function or domain changes.
+ */
 typedef enum {
     PQBI_EFFECT_NONE,
     PQBI_EFFECT_VARIES,   /* random values and the clock */
@@ -59,6 +62,7 @@ typedef enum {
     PQBI_COLUMN_IS_UNIQUE,      /* a unique index or exclusion constraint reads it */
     PQBI_COLUMN_IS_CONSTRAINED, /* any constraint but NOT NULL reads it */
     PQBI_COLUMN_IS_IN_ARBITER,  /* of ON CONFLICT ON CONSTRAINT */
+    PQBI_COLUMN_ECHOES_VALUE,   /* we may read it, and it has no length or collation of its own */
     PQBI_COLUMN_LEADS_INDEX,
     PQBI_COLUMN_UNIQUE_KEYS /* a bit for each plain unique index that has it as a key */
 } pqbi_column_field;
@@ -67,10 +71,12 @@ typedef enum {
     PQBI_TYPE_OID,
     PQBI_TYPE_ARRAY,
     PQBI_TYPE_BASE,
+    PQBI_TYPE_ITEM, /* of an array */
     PQBI_TYPE_KIND, /* pg_type.typtype, or A for an array */
     PQBI_TYPE_DELIMITER,
     PQBI_TYPE_NAME,
-    PQBI_TYPE_EFFECT /* of its checks and casts */
+    PQBI_TYPE_CHECK_EFFECT,
+    PQBI_TYPE_CAST_EFFECT /* of the casts between all these types */
 } pqbi_type_field;
 
 enum { PQBI_QUESTION_VALUES = 4 };
@@ -91,21 +97,5 @@ bool pqbi_write_question(pqbi_question_space *space, pqbi_question question,
                          const pqbi_shape *shape, const Oid *types, size_t type_count,
                          pqbi_request *request);
 void pqbi_question_space_free(pqbi_question_space *space);
-
-/* The one column of a guard's result, and the starts of the errors that it raises. */
-#define PQBI_GUARD_COLUMN PQBI_OWN_PREFIX "guard"
-#define PQBI_TABLE_CHANGED "pqbatch: the table has changed"
-#define PQBI_SNAPSHOT_TOO_OLD "pqbatch: the snapshot may hide a change to the table"
-
-/*
- * Writes the guard: a query that fails unless the table is as PQBI_ASK_TABLE found it. It is sent
- * after the merged statement, whose locks keep the table from changing any more.
- *
- * Above READ COMMITTED the catalog may have changed behind the snapshot. Most changes show in the
- * xmax of a row that is visible, but a second trigger does not. So on a table that has triggers,
- * as every foreign key gives it, the guard passes only if it was prepared in an earlier
- * transaction and has not been invalidated since. Its result tells whether that is needed now.
- */
-void pqbi_write_guard(pqbi_buffer *sql, const pqbi_shape *shape, const PGresult *table);
 
 #endif

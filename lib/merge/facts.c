@@ -93,11 +93,22 @@ const char *pqbi_type_fact(const pqbi_facts *facts, Oid type, pqbi_type_field fi
     return NULL;
 }
 
+Oid pqbi_related_type(const pqbi_facts *facts, Oid type, pqbi_type_field field)
+{
+    const char *const fact = pqbi_type_fact(facts, type, field);
+    return fact == NULL ? InvalidOid : (Oid)strtoul(fact, NULL, 10);
+}
+
+char pqbi_type_kind(const pqbi_facts *facts, Oid type)
+{
+    const char *const fact = pqbi_type_fact(facts, type, PQBI_TYPE_KIND);
+    return *(fact == NULL ? "" : fact);
+}
+
 Oid pqbi_base_type(const pqbi_facts *facts, Oid type)
 {
     for (int depth = PQntuples(facts->answers[PQBI_ASK_TYPES]); depth > 0; depth--) {
-        const char *const fact = pqbi_type_fact(facts, type, PQBI_TYPE_BASE);
-        const Oid base = fact == NULL ? InvalidOid : (Oid)strtoul(fact, NULL, 10);
+        const Oid base = pqbi_related_type(facts, type, PQBI_TYPE_BASE);
         if (base == InvalidOid)
             break;
         type = base;
@@ -110,8 +121,10 @@ uint64_t pqbi_types_effect(const pqbi_facts *facts)
     uint64_t worst = PQBI_EFFECT_NONE;
 
     for (int row = 0; row < PQntuples(facts->answers[PQBI_ASK_TYPES]); row++) {
-        const uint64_t effect = field_number(facts, PQBI_ASK_TYPES, row, PQBI_TYPE_EFFECT);
-        worst = effect > worst ? effect : worst;
+        for (int field = PQBI_TYPE_CHECK_EFFECT; field <= PQBI_TYPE_CAST_EFFECT; field++) {
+            const uint64_t effect = field_number(facts, PQBI_ASK_TYPES, row, field);
+            worst = effect > worst ? effect : worst;
+        }
     }
     return worst;
 }

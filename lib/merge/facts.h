@@ -33,6 +33,12 @@ pqbi_span pqbi_column_value(const pqbi_facts *facts, int column);
 /* A field of a type, or NULL if the answer does not cover that type. */
 const char *pqbi_type_fact(const pqbi_facts *facts, Oid type, pqbi_type_field field);
 
+/* A field that holds another type; InvalidOid if there is none. */
+Oid pqbi_related_type(const pqbi_facts *facts, Oid type, pqbi_type_field field);
+
+/* PQBI_TYPE_KIND, or a zero byte if the answer does not cover that type. */
+char pqbi_type_kind(const pqbi_facts *facts, Oid type);
+
 /* The type under any domains. */
 Oid pqbi_base_type(const pqbi_facts *facts, Oid type);
 

@@ -140,23 +140,29 @@ static pqbi_merge_reason judge_uniqueness(const pqbi_facts *facts, bool *in_orde
 
 /* ---- Values ---- */
 
-static bool fill_slot(const pqbi_facts *facts, Oid type, pqbi_slot *slot)
+static pqbi_codec codec_for(const pqbi_facts *facts, Oid type)
 {
     const Oid base = pqbi_base_type(facts, type);
-    const char *const kind = pqbi_type_fact(facts, type, PQBI_TYPE_KIND);
-    const char *const base_kind = pqbi_type_fact(facts, base, PQBI_TYPE_KIND);
+    return pqbi_type_kind(facts, base) == 'e' ? PQBI_CODEC_STRING : pqbi_codec_of(base);
+}
 
-    if (kind == NULL || base_kind == NULL || kind[0] == 'p')
+static bool fill_slot(const pqbi_facts *facts, Oid type, pqbi_slot *slot)
+{
+    const char kind = pqbi_type_kind(facts, type);
+
+    if (kind == '\0' || kind == 'p')
         return false;
     slot->element = (pqbi_element){
         .type = type,
-        .codec = base_kind[0] == 'e' ? PQBI_CODEC_STRING : pqbi_codec_of(base),
+        .codec = codec_for(facts, type),
         .delimiter = pqbi_type_fact(facts, type, PQBI_TYPE_DELIMITER)[0],
         .converted = !pqbi_table_flag(facts, PQBI_TABLE_SAME_ENCODING),
         .text_nulls = pqbi_table_flag(facts, PQBI_TABLE_ARRAY_NULLS),
     };
-    slot->array_type = (Oid)strtoul(pqbi_type_fact(facts, type, PQBI_TYPE_ARRAY), NULL, 10);
-    if (kind[0] == 'A') {
+    slot->array_type = pqbi_related_type(facts, type, PQBI_TYPE_ARRAY);
+    if (kind == 'A') {
+        slot->element.item_type = pqbi_related_type(facts, type, PQBI_TYPE_ITEM);
+        slot->element.item_codec = codec_for(facts, slot->element.item_type);
         slot->element.type = PQBI_OID_TEXT;
         slot->element.codec = PQBI_CODEC_ARRAY;
         slot->array_type = PQBI_OID_TEXT_ARRAY;
@@ -230,7 +236,7 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
     recipe->least_run = PQBI_LEAST_RUN + LEAST_RUN_PER_PARTITION * partitions;
     recipe->guard_first = writes && pqbi_table_flag(facts, PQBI_TABLE_NEEDS_OLD_GUARD);
     pqbi_rewrite(facts, recipe);
-    pqbi_write_guard(&recipe->guard_sql, facts->shape, facts->answers[PQBI_ASK_TABLE]);
+    pqbi_write_guard(&recipe->guard_sql, facts);
     return recipe->sql.failed || recipe->summed_sql.failed || recipe->guard_sql.failed
                ? PQBI_WHY_NO_MEMORY
                : PQBI_WHY_NONE;

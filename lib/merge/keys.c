@@ -22,7 +22,7 @@ static bool compares_plainly(const pqbi_facts *facts, int column, const pqbi_equ
     const Oid value = pqbi_base_type(facts, facts->types[parameter]);
     const Oid stored =
         pqbi_base_type(facts, (Oid)pqbi_column_number(facts, column, PQBI_COLUMN_TYPE));
-    const char kind = pqbi_type_fact(facts, value, PQBI_TYPE_KIND)[0];
+    const char kind = pqbi_type_kind(facts, value);
 
     /* A cast may be dropped if it only told the server the type, and implies no length. */
     if (equality->cast &&

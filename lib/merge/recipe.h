@@ -3,7 +3,7 @@
 #define PQBI_MERGE_RECIPE_H
 
 #include "merge/array.h"
-#include "merge/facts.h"
+#include "merge/guard.h"
 #include "merge/reason.h"
 
 /* The last column of a merged result, if its rows must say which statement they belong to. */

@@ -35,7 +35,7 @@ typedef struct writer {
 } writer;
 
 /* How a parameter is reached. */
-typedef enum { FROM_RUN, BY_POSITION } reach;
+typedef enum { FROM_RUN, ON_CONFLICT } reach;
 
 static void put(const writer *w, const char *text)
 {
@@ -57,10 +57,34 @@ static void put_cast(const writer *w, size_t parameter)
                            pqbi_type_fact(w->facts, w->facts->types[parameter], PQBI_TYPE_NAME));
 }
 
+/* A column of EXCLUDED that holds the parameter's value unchanged, or -1. */
+static int echoing_column(const pqbi_facts *facts, size_t parameter)
+{
+    pqbi_span list = facts->shape->values;
+    pqbi_span item;
+
+    for (size_t n = 0; pqbi_span_next_item(&list, &item); n++) {
+        if (pqbi_span_length(item) != 1 || pqbi_parameter_index(item.first) != parameter)
+            continue;
+        const int column = pqbi_column_of_item(facts, n);
+        if (pqbi_column_flag(facts, column, PQBI_COLUMN_ECHOES_VALUE) &&
+            pqbi_column_number(facts, column, PQBI_COLUMN_TYPE) == facts->types[parameter])
+            return column;
+    }
+    return -1;
+}
+
 static void put_parameter(const writer *w, size_t parameter, reach how)
 {
     if (how == FROM_RUN) {
         pqbi_buffer_format(w->sql, "(" RUN "." OWN("%zu") ")", parameter + 1);
+        return;
+    }
+    const int column = echoing_column(w->facts, parameter);
+    if (column >= 0) {
+        put(w, "(excluded.");
+        put_quoted(w, pqbi_column_name(w->facts, column));
+        put(w, ")");
         return;
     }
     pqbi_buffer_format(w->sql, "($%zu[" READ_POSITION " %% %d + 1]", parameter + 1, PQBI_MAX_CHUNK);
@@ -205,9 +229,17 @@ static void put_insert_row(const writer *w, int summed_column)
     }
 }
 
-static bool updates_by_parameter(const pqbi_shape *shape)
+/* True if DO UPDATE has a parameter that can be reached only through its array. */
+static bool updates_by_position(const pqbi_facts *facts)
 {
-    return pqbi_span_has_parameter(shape->assignments) || pqbi_span_has_parameter(shape->condition);
+    const pqbi_shape *const shape = facts->shape;
+
+    if (shape->conflict != PQBI_CONFLICT_UPDATES)
+        return false;
+    for (const pqbi_token *at = shape->assignments.first; at != shape->all.end; at++)
+        if (at->kind == PQBI_TOKEN_PARAMETER && echoing_column(facts, pqbi_parameter_index(at)) < 0)
+            return true;
+    return false;
 }
 
 /* False if each statement is sure to affect one row, and any rows come back in their order. */
@@ -227,14 +259,14 @@ static void put_insert(const writer *w)
     put(w, " FROM (");
     put_arrays(w, w->recipe->numbered, false);
     put(w, ") " RUN);
-    if (reports || updates_by_parameter(shape))
+    if (reports || updates_by_position(w->facts))
         put(w, " WHERE " LEAVE_POSITION " IS NOT NULL");
     if (shape->conflict != PQBI_CONFLICT_FAILS) {
         put(w, " ON CONFLICT ");
         put_span(w, shape->arbiter, FROM_RUN);
         put(w, shape->conflict == PQBI_CONFLICT_SKIPS ? " DO NOTHING" : " DO UPDATE");
-        put_clause(w, " SET ", shape->assignments, BY_POSITION);
-        put_clause(w, " WHERE ", shape->condition, BY_POSITION);
+        put_clause(w, " SET ", shape->assignments, ON_CONFLICT);
+        put_clause(w, " WHERE ", shape->condition, ON_CONFLICT);
     }
     put_returning(w, reports ? READ_POSITION : NULL);
 }
@@ -317,7 +349,7 @@ void pqbi_rewrite(const pqbi_facts *facts, pqbi_recipe *recipe)
 
     recipe->steers_planner = shape->verb == PQBI_VERB_UPDATE || shape->verb == PQBI_VERB_DELETE;
     recipe->numbered = shape->verb != PQBI_VERB_INSERT || recipe->width == 0 ||
-                       insert_reports_positions(shape) || updates_by_parameter(shape);
+                       insert_reports_positions(shape) || updates_by_position(facts);
     if (shape->verb == PQBI_VERB_INSERT)
         put_insert(&w);
     else if (shape->verb == PQBI_VERB_SELECT)

@@ -11,7 +11,7 @@ void pqbi_workspace_free(pqbi_workspace *workspace)
     pqbi_buffer *const buffers[] = {&workspace->cells,   &workspace->fits,    &workspace->rows,
                                     &workspace->rounds,  &workspace->buckets, &workspace->requests,
                                     &workspace->types,   &workspace->formats, &workspace->values,
-                                    &workspace->lengths, &workspace->bytes};
+                                    &workspace->lengths, &workspace->nested,  &workspace->bytes};
 
     for (size_t i = 0; i < sizeof buffers / sizeof(pqbi_buffer *); i++)
         pqbi_buffer_free(buffers[i]);

@@ -327,6 +327,8 @@ static pqbi_shape_status parse_statement(pqbi_shape *shape)
     if (pqbi_span_cut(&rest, "returning", &shape->returning) &&
         pqbi_span_has_parameter(shape->returning))
         return PQBI_SHAPE_MISPLACED_PARAMETER;
+    if (!pqbi_span_is_empty(shape->returning) && pqbi_is_keyword(shape->returning.first, "with"))
+        return PQBI_SHAPE_UNKNOWN;
     return shape->verb == PQBI_VERB_INSERT ? parse_insert(shape, rest) : parse_change(shape, rest);
 }
 

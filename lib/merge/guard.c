@@ -1,0 +1,67 @@
+#include "merge/guard.h"
+
+#include "merge/phrases.h"
+
+void pqbi_write_fingerprint(pqbi_buffer *sql, const pqbi_shape *shape, bool tree)
+{
+    static const char *const sums[] = {
+        ", (SELECT @sum(xmin::@text::@int8) FROM @pg_trigger WHERE tgrelid = ",
+        ", (SELECT @sum(oid::@int8) FROM @pg_constraint WHERE conrelid = ",
+        ", (SELECT @sum(indexrelid::@int8) FROM @pg_index WHERE indrelid = "};
+
+    pqbi_add_phrase(sql, "@concat_ws('/', c.oid, c.relkind, c.relhasrules, c.relrowsecurity,"
+                         " c.relhassubclass, attributes.versions, @current_setting('array_nulls')");
+    for (size_t i = 0; shape->verb != PQBI_VERB_SELECT && i < sizeof sums / sizeof *sums; i++) {
+        pqbi_add_phrase(sql, sums[i]);
+        pqbi_buffer_format(sql, "%s)", tree ? "ANY (r.members)" : "c.oid");
+    }
+    if (shape->verb != PQBI_VERB_SELECT)
+        pqbi_add_phrase(sql,
+                        tree ? ", (SELECT @sum(m::@int8) FROM @unnest(r.members) m)" : ", c.oid");
+    pqbi_buffer_text(sql, ")");
+}
+
+/* Adds the pins in one field of an answer, each only once. */
+static void add_pins(pqbi_buffer *sql, const PGresult *answer, int field)
+{
+    for (int row = 0; row < PQntuples(answer); row++) {
+        const char *pin = strchr(PQgetvalue(answer, row, field), ';');
+        for (; pin != NULL && !sql->failed; pin = strchr(pin, ';')) {
+            const size_t length = strcspn(++pin, ";");
+            if (memmem(sql->bytes, sql->length, pin, length) == NULL)
+                pqbi_buffer_format(sql, " OR (%.*s) IS NOT TRUE", (int)length, pin);
+        }
+    }
+}
+
+void pqbi_write_guard(pqbi_buffer *sql, const pqbi_facts *facts)
+{
+    const pqbi_shape *const shape = facts->shape;
+    const PGresult *const table = facts->answers[PQBI_ASK_TABLE];
+    const bool writes = shape->verb != PQBI_VERB_SELECT;
+    const bool tree = writes && pqbi_table_flag(facts, PQBI_TABLE_IS_PARTITIONED);
+
+    /* SQL cannot raise an error, but a failed cast shows its text. */
+    pqbi_add_phrase(sql, "SELECT coalesce((SELECT CASE WHEN ");
+    pqbi_write_fingerprint(sql, shape, tree);
+    pqbi_buffer_format(sql, " <> '%s'", PQgetvalue(table, 0, PQBI_TABLE_FINGERPRINT));
+    add_pins(sql, table, PQBI_TABLE_STATEMENT_EFFECT);
+    if (writes) {
+        add_pins(sql, table, PQBI_TABLE_CHECK_EFFECT);
+        add_pins(sql, facts->answers[PQBI_ASK_COLUMNS], PQBI_COLUMN_DEFAULT_EFFECT);
+        add_pins(sql, facts->answers[PQBI_ASK_TYPES], PQBI_TYPE_CHECK_EFFECT);
+        add_pins(sql, facts->answers[PQBI_ASK_TYPES], PQBI_TYPE_CAST_EFFECT);
+    }
+    pqbi_add_phrase(sql, " THEN NULL WHEN " FRESH_SNAPSHOTS
+                         " THEN '0' WHEN c.xmax = '0' AND attributes.current");
+    if (writes)
+        pqbi_add_phrase(sql, " AND NOT " MAY_HIDE_TRIGGERS);
+    /* The parser reads 'now', and parses again when a table that a constant names changes. */
+    pqbi_add_phrase(sql, " THEN '0' WHEN 'now'::@timestamptz <> @now() AND ARRAY[");
+    pqbi_buffer_text(sql, PQgetvalue(table, 0, PQBI_TABLE_MEMBERS));
+    pqbi_add_phrase(sql, "] IS NOT NULL THEN '1' ELSE '" PQBI_SNAPSHOT_TOO_OLD "' END");
+    pqbi_add_phrase(sql, tree ? FROM_TABLE : " FROM @pg_class c");
+    pqbi_add_phrase(sql, WITH_ATTRIBUTES " WHERE c.oid = (SELECT @to_regclass(");
+    pqbi_buffer_text(sql, PQgetvalue(table, 0, PQBI_TABLE_NAME_LITERAL));
+    pqbi_add_phrase(sql, "))), '" PQBI_TABLE_CHANGED "')::@int4 AS \"" PQBI_GUARD_COLUMN "\"");
+}
