@@ -16,7 +16,8 @@ typedef struct pqbi_form {
     uint64_t hash; /* of the SQL and the types */
     int result_format;
     pqbi_sql_class what;
-    size_t uses; /* statements of the batch that have this form */
+    pqbi_sql_kind copy; /* the kind of COPY that it was added as, or PQBI_SQL_PLAIN */
+    size_t uses;        /* statements of the batch that have this form */
 } pqbi_form;
 
 /* The rows of a merged statement, which its statements share. The batch owns it. */
@@ -31,7 +32,8 @@ enum {
     PQBI_ROWS_SHARED = 1, /* rows.shared is set, not rows.own */
     PQBI_WAS_MERGED = 2,
     PQBI_MISSED_COUNT = 4,
-    PQBI_CALLBACK_FAILED = 8
+    PQBI_CALLBACK_FAILED = 8,
+    PQBI_MAY_BE_STALE = 16 /* it was sent as a statement prepared in an earlier transaction */
 };
 
 typedef struct pqbi_statement {
@@ -48,6 +50,13 @@ typedef struct pqbi_statement {
     uint8_t marks;      /* PQBI_ROWS_SHARED and its kin */
     uint8_t why_single; /* a pqbi_merge_reason */
 } pqbi_statement;
+
+static inline pqbi_statement pqbi_unanswered(const unsigned char *values, uint32_t form,
+                                             uint32_t extra)
+{
+    return (pqbi_statement){
+        .values = values, .affected = -1, .form = form, .extra = extra, .outcome = PQB_SKIPPED};
+}
 
 /* A value as it is sent. */
 typedef struct pqbi_param {

@@ -3,7 +3,7 @@
 #define PQBI_MERGE_CATALOG_H
 
 #include "batch/statement.h"
-#include "plan/request.h"
+#include "util/request.h"
 #include "sql/shape.h"
 #include "util/buffer.h"
 

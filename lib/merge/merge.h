@@ -11,7 +11,7 @@
 
 #include "batch/statement.h"
 #include "merge/reason.h"
-#include "plan/request.h"
+#include "util/request.h"
 
 /* One connection's rules, bounded in number, and the space in which requests are built. */
 typedef struct pqbi_merger pqbi_merger;

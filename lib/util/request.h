@@ -1,6 +1,6 @@
 /* One command for the server, with its values laid out as libpq takes them. */
-#ifndef PQBI_PLAN_REQUEST_H
-#define PQBI_PLAN_REQUEST_H
+#ifndef PQBI_UTIL_REQUEST_H
+#define PQBI_UTIL_REQUEST_H
 
 #include <libpq-fe.h>
 #include <stdbool.h>

@@ -1,0 +1,297 @@
+/* The calls that add to a batch. Each checks everything before it changes anything. */
+#include "batch/batch.h"
+#include "batch/value.h"
+
+#include <stdio.h>
+
+enum { MOST_VALUES = 65535, PROBLEM_SIZE = 160 };
+
+/* Values as pqb_add_values gives them, or else as PQexecParams takes them. */
+typedef struct arguments {
+    const char *sql;
+    size_t count;
+    const pqb_value *values;
+    const Oid *types;
+    const char *const *bytes;
+    const int *lengths;
+    const int *formats;
+    int result_format;
+    pqbi_sql_kind copy; /* the kind of COPY that is wanted, or PQBI_SQL_PLAIN for none */
+} arguments;
+
+static pqb_value value_at(const arguments *given, size_t n)
+{
+    if (given->values != NULL)
+        return given->values[n];
+
+    const Oid type = given->types != NULL ? given->types[n] : 0;
+    if (given->bytes == NULL || given->bytes[n] == NULL)
+        return pqb_typed(type, pqb_null());
+    if (given->formats != NULL && given->formats[n] == 1)
+        return pqb_binary(type, given->bytes[n], (size_t)given->lengths[n]);
+    return pqb_typed(type, pqb_text(given->bytes[n]));
+}
+
+static int begin_change(pqb_batch *batch)
+{
+    if (batch == NULL)
+        return PQB_E_MEMORY;
+    if (batch->state == PQBI_IN_FLIGHT)
+        return PQB_E_USAGE;
+    if (batch->add_status == PQB_OK && batch->state == PQBI_FINISHED)
+        pqbi_batch_reopen(batch);
+    return batch->add_status;
+}
+
+static int refuse(pqb_batch *batch, int code, const char *sql, const char *why)
+{
+    return batch->add_status = pqbi_batch_refuse_statement(batch, code, batch->count, sql, why);
+}
+
+static int refuse_value(pqb_batch *batch, const char *sql, size_t n, const char *problem)
+{
+    char why[PROBLEM_SIZE];
+    (void)snprintf(why, sizeof why, "value $%zu %s", n + 1, problem);
+    return refuse(batch, PQB_E_USAGE, sql, why);
+}
+
+static int refuse_for_memory(pqb_batch *batch, const char *sql)
+{
+    return refuse(batch, PQB_E_MEMORY, sql, "out of memory");
+}
+
+static int refuse_for_size(pqb_batch *batch, const char *sql)
+{
+    return refuse(batch, PQB_E_LIMIT, sql, "it is larger than the server's limit of 1 GB");
+}
+
+/* Also gathers the types in batch->types. */
+static int measure(pqb_batch *batch, const arguments *given, pqbi_value_size *size)
+{
+    if (given->count > batch->type_capacity) {
+        Oid *const types =
+            pqbi_grow(batch->types, &batch->type_capacity, given->count, sizeof *types);
+        if (types == NULL)
+            return refuse_for_memory(batch, given->sql);
+        batch->types = types;
+    }
+
+    for (size_t n = 0; n < given->count; n++) {
+        const pqb_value value = value_at(given, n);
+        const char *problem = NULL;
+        const int code = pqbi_value_measure(&value, size, &problem);
+        if (code == PQB_E_LIMIT)
+            return refuse_for_size(batch, given->sql);
+        if (code != PQB_OK)
+            return refuse_value(batch, given->sql, n, problem);
+        if (batch->encoding_matters == 0 && pqbi_value_depends_on_encoding(&value))
+            batch->encoding_matters = batch->count + 1;
+        batch->types[n] = value.type;
+    }
+    return PQB_OK;
+}
+
+static int add(pqb_batch *batch, const arguments *given)
+{
+    const char *const sql = given->sql;
+    if (sql == NULL)
+        return refuse(batch, PQB_E_USAGE, sql, "the SQL is a NULL pointer");
+    if (given->count > MOST_VALUES)
+        return refuse(batch, PQB_E_LIMIT, sql, "it has more than 65,535 values");
+
+    const size_t sql_length = strlen(sql);
+    pqbi_value_size size = {0, sql_length};
+    if (sql_length > PQBI_MESSAGE_LIMIT)
+        return refuse_for_size(batch, sql);
+    if (measure(batch, given, &size) != PQB_OK)
+        return batch->add_status;
+
+    const pqbi_form wanted = {.sql = sql,
+                              .sql_length = sql_length,
+                              .types = batch->types,
+                              .value_count = given->count,
+                              .result_format = given->result_format};
+    const size_t forms_before = batch->forms.count;
+    uint32_t index = 0;
+    if (!pqbi_forms_intern(batch, &wanted, &index))
+        return refuse_for_memory(batch, sql);
+    pqbi_form *const form = &batch->forms.items[index];
+    const char *const problem = pqbi_copy_problem(form, given->copy, batch->forms.dialect);
+    if (problem != NULL)
+        return refuse(batch, PQB_E_USAGE, sql, problem);
+
+    if (batch->count == batch->capacity) {
+        pqbi_statement *const statements =
+            pqbi_grow(batch->statements, &batch->capacity, batch->count + 1, sizeof *statements);
+        if (statements == NULL)
+            return refuse_for_memory(batch, sql);
+        batch->statements = statements;
+    }
+    unsigned char *const start = pqbi_arena_reserve(&batch->arena, size.packed);
+    if (start == NULL)
+        return refuse_for_memory(batch, sql);
+
+    unsigned char *end = start;
+    for (size_t n = 0; n < given->count; n++) {
+        const pqb_value value = value_at(given, n);
+        end = pqbi_value_pack(&value, end);
+    }
+    pqbi_arena_commit(&batch->arena, (size_t)(end - start));
+    batch->statements[batch->count++] = pqbi_unanswered(start, index, 0);
+    batch->bytes += size.sent - (batch->forms.count == forms_before ? sql_length : 0);
+    form->copy = given->copy;
+    form->uses++;
+    return PQB_OK;
+}
+
+int pqb_add_values(pqb_batch *batch, const char *sql, size_t count, const pqb_value *values)
+{
+    const int code = begin_change(batch);
+    if (code != PQB_OK)
+        return code;
+    if (count > 0 && values == NULL)
+        return refuse(batch, PQB_E_USAGE, sql, "its values are a NULL pointer");
+
+    const int result_format = (batch->flags & PQB_BINARY_RESULTS) ? 1 : 0;
+    return add(batch, &(arguments){sql, count, values, .result_format = result_format});
+}
+
+int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *types,
+                   const char *const *values, const int *lengths, const int *formats,
+                   int result_format)
+{
+    const int code = begin_change(batch);
+    if (code != PQB_OK)
+        return code;
+    if (count < 0)
+        return refuse(batch, PQB_E_USAGE, sql, "its number of values is negative");
+    if (result_format != 0 && result_format != 1)
+        return refuse(batch, PQB_E_USAGE, sql, "its result format is neither 0 nor 1");
+
+    for (int n = 0; formats != NULL && count <= MOST_VALUES && n < count; n++) {
+        if (formats[n] != 0 && formats[n] != 1)
+            return refuse_value(batch, sql, (size_t)n, "has a format that is neither 0 nor 1");
+        if (formats[n] == 1 && values != NULL && values[n] != NULL &&
+            (lengths == NULL || lengths[n] < 0))
+            return refuse_value(batch, sql, (size_t)n,
+                                "is binary, and needs a length of 0 or more");
+    }
+    return add(batch, &(arguments){sql, (size_t)count, NULL, types, values, lengths, formats,
+                                   result_format, PQBI_SQL_PLAIN});
+}
+
+static int refuse_last(pqb_batch *batch, int code, const char *why)
+{
+    if (batch->count == 0)
+        return batch->add_status = pqbi_batch_fail(
+                   batch, code, "pqb_expect and pqb_on_rows need a statement to be added first");
+    return batch->add_status = pqbi_batch_refuse_statement(batch, code, batch->count - 1,
+                                                           pqb_sql(batch, batch->count - 1), why);
+}
+
+static pqbi_extra last_extra(const pqb_batch *batch)
+{
+    const pqbi_extra *const extra = pqbi_extra_of(batch, batch->count - 1);
+    return extra != NULL ? *extra : (pqbi_extra){.least = -1};
+}
+
+static bool same_extra(const pqbi_extra *a, const pqbi_extra *b)
+{
+    return a->least == b->least && a->most == b->most && a->take_rows == b->take_rows &&
+           a->source == b->source && a->sink == b->sink && a->data == b->data &&
+           a->copy_bytes == b->copy_bytes && a->copy_length == b->copy_length;
+}
+
+static int set_last_extra(pqb_batch *batch, const pqbi_extra *extra)
+{
+    enum { RECENT = 4 };
+    size_t found = batch->extra_count;
+    while (found > 0 && batch->extra_count - found < RECENT &&
+           !same_extra(&batch->extras[found - 1], extra))
+        found--;
+
+    if (found == 0 || batch->extra_count - found == RECENT) {
+        pqbi_extra *const extras = batch->extra_count < UINT32_MAX
+                                       ? pqbi_grow(batch->extras, &batch->extra_capacity,
+                                                   batch->extra_count + 1, sizeof *extras)
+                                       : NULL;
+        if (extras == NULL)
+            return refuse_last(batch, PQB_E_MEMORY, "out of memory");
+        batch->extras = extras;
+        extras[batch->extra_count++] = *extra;
+        found = batch->extra_count;
+    }
+    batch->statements[batch->count - 1].extra = (uint32_t)found;
+    return PQB_OK;
+}
+
+int pqb_expect(pqb_batch *batch, int64_t least, int64_t most)
+{
+    const int code = begin_change(batch);
+    if (code != PQB_OK)
+        return code;
+    if (batch->count == 0 || least < 0 || most < least)
+        return refuse_last(batch, PQB_E_USAGE, "pqb_expect needs 0 <= least <= most");
+    if (pqbi_sql_is_control(pqbi_form_of(batch, batch->count - 1)->what.kind))
+        return refuse_last(batch, PQB_E_USAGE, "transaction control has no row count to expect");
+
+    pqbi_extra extra = last_extra(batch);
+    extra.least = least;
+    extra.most = most;
+    return set_last_extra(batch, &extra);
+}
+
+int pqb_on_rows(pqb_batch *batch, pqb_rows_fn take, void *data)
+{
+    const int code = begin_change(batch);
+    if (code != PQB_OK)
+        return code;
+    if (batch->count == 0 || take == NULL)
+        return refuse_last(batch, PQB_E_USAGE, "the function for its rows is a NULL pointer");
+    if (pqbi_is_copy(pqbi_form_of(batch, batch->count - 1)))
+        return refuse_last(batch, PQB_E_USAGE, "a COPY has no rows for pqb_on_rows");
+
+    pqbi_extra extra = last_extra(batch);
+    extra.take_rows = take;
+    extra.data = data;
+    return set_last_extra(batch, &extra);
+}
+
+static int add_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, bool usable,
+                    pqbi_extra extra)
+{
+    const int code = begin_change(batch);
+    if (code != PQB_OK)
+        return code;
+    if (!usable)
+        return refuse(batch, PQB_E_USAGE, sql, "its data or its function is a NULL pointer");
+    if (extra.copy_length > 0) {
+        extra.copy_bytes = pqbi_arena_copy(&batch->arena, extra.copy_bytes, extra.copy_length);
+        if (extra.copy_bytes == NULL)
+            return refuse_for_memory(batch, sql);
+    }
+    if (add(batch, &(arguments){.sql = sql, .copy = kind}) != PQB_OK)
+        return batch->add_status;
+
+    batch->bytes += extra.copy_length;
+    extra.least = -1;
+    return set_last_extra(batch, &extra);
+}
+
+int pqb_add_copy_in(pqb_batch *batch, const char *sql, const void *bytes, size_t length)
+{
+    return add_copy(batch, sql, PQBI_SQL_COPY_IN, bytes != NULL || length == 0,
+                    (pqbi_extra){.copy_bytes = bytes, .copy_length = length});
+}
+
+int pqb_add_copy_source(pqb_batch *batch, const char *sql, pqb_source_fn source, void *data)
+{
+    return add_copy(batch, sql, PQBI_SQL_COPY_IN, source != NULL,
+                    (pqbi_extra){.source = source, .data = data});
+}
+
+int pqb_add_copy_out(pqb_batch *batch, const char *sql, pqb_sink_fn sink, void *data)
+{
+    return add_copy(batch, sql, PQBI_SQL_COPY_OUT, sink != NULL,
+                    (pqbi_extra){.sink = sink, .data = data});
+}

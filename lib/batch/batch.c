@@ -1,0 +1,179 @@
+/* The life of a batch's memory. */
+#include "batch/batch.h"
+
+#include <stdlib.h>
+
+const char *pqbi_flags_problem(unsigned flags)
+{
+    const unsigned isolation = flags & PQBI_ISOLATION_FLAGS;
+
+    if (flags & PQB_ONE_TRANSACTION)
+        return "PQB_ONE_TRANSACTION is a flag for streams; a batch is one transaction by itself";
+    if (flags & ~(unsigned)PQBI_BATCH_FLAGS)
+        return "the flags include one that is unknown to this version of libpqbatch";
+    if (isolation & (isolation - 1))
+        return "the flags name more than one isolation level";
+    if ((flags & PQB_INDEPENDENT) && (flags & PQB_SETTLE))
+        return "PQB_SETTLE follows one commit, so it cannot be used with PQB_INDEPENDENT";
+    return NULL;
+}
+
+void pqbi_batch_init(pqb_batch *batch, unsigned flags)
+{
+    *batch = (pqb_batch){.flags = flags};
+    pqbi_batch_empty(batch);
+}
+
+pqb_batch *pqb_batch_new(unsigned flags)
+{
+    pqb_batch *const batch = malloc(sizeof *batch);
+    if (batch != NULL)
+        pqbi_batch_init(batch, flags);
+    return batch;
+}
+
+void pqbi_batch_forget_answers(pqb_batch *batch, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        pqbi_statement *const statement = &batch->statements[i];
+        if (!(statement->marks & PQBI_ROWS_SHARED) && statement->rows.own != NULL)
+            PQclear(statement->rows.own);
+        *statement = pqbi_unanswered(statement->values, statement->form, statement->extra);
+    }
+}
+
+const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns,
+                                              int *order)
+{
+    pqbi_shared_rows *const rows = malloc(sizeof *rows);
+    if (rows == NULL) {
+        PQclear(result);
+        free(order);
+        return NULL;
+    }
+    *rows = (pqbi_shared_rows){batch->shared_rows, result, columns, order};
+    batch->shared_rows = rows;
+    return rows;
+}
+
+static void drop_answers(pqb_batch *batch)
+{
+    if (batch->has_answers)
+        pqbi_batch_forget_answers(batch, 0, batch->count);
+    batch->has_answers = false;
+
+    while (batch->shared_rows != NULL) {
+        pqbi_shared_rows *const rows = batch->shared_rows;
+        batch->shared_rows = rows->next;
+        PQclear(rows->result);
+        free(rows->order);
+        free(rows);
+    }
+    PQclear(batch->witness);
+    batch->witness = NULL;
+}
+
+void pqbi_batch_reopen(pqb_batch *batch)
+{
+    pqbi_list_remove(&batch->finished);
+    drop_answers(batch);
+    batch->state = PQBI_BUILDING;
+    batch->outcome = PQB_PENDING;
+    batch->partly_kept = false;
+    batch->sqlstate[0] = '\0';
+    if (batch->add_status == PQB_OK) {
+        batch->status = PQB_E_PENDING;
+        batch->error_index = PQB_NO_STATEMENT;
+        pqbi_buffer_reset(&batch->message);
+    }
+}
+
+void pqbi_batch_empty(pqb_batch *batch)
+{
+    batch->add_status = PQB_OK;
+    pqbi_batch_reopen(batch);
+    batch->count = 0;
+    batch->extra_count = 0;
+    batch->bytes = 0;
+    batch->encoding_matters = 0;
+    pqbi_forms_empty(&batch->forms);
+    pqbi_arena_reset(&batch->arena);
+
+    const char *const problem = pqbi_flags_problem(batch->flags);
+    if (problem != NULL)
+        batch->add_status = pqbi_batch_fail(batch, PQB_E_USAGE, problem);
+}
+
+void pqbi_batch_release(pqb_batch *batch)
+{
+    pqbi_list_remove(&batch->finished);
+    drop_answers(batch);
+    free(batch->statements);
+    free(batch->forms.items);
+    free(batch->forms.slots);
+    free(batch->extras);
+    free(batch->types);
+    pqbi_arena_free(&batch->arena);
+    pqbi_buffer_free(&batch->message);
+}
+
+void pqbi_batch_bequeath(pqb_batch *batch, pqb_batch *heir)
+{
+    *heir = *batch;
+    pqbi_batch_init(batch, heir->flags);
+    batch->deadline_ms = heir->deadline_ms;
+    batch->data = heir->data;
+}
+
+size_t pqb_batch_size(const pqb_batch *batch)
+{
+    return batch != NULL ? batch->count : 0;
+}
+
+void pqb_batch_set_data(pqb_batch *batch, void *data)
+{
+    if (batch != NULL)
+        batch->data = data;
+}
+
+void *pqb_batch_data(const pqb_batch *batch)
+{
+    return batch != NULL ? batch->data : NULL;
+}
+
+int pqb_batch_set_deadline(pqb_batch *batch, int timeout_ms)
+{
+    if (batch == NULL)
+        return PQB_E_MEMORY;
+    if (timeout_ms < 0 || batch->state == PQBI_IN_FLIGHT)
+        return PQB_E_USAGE;
+    batch->deadline_ms = timeout_ms;
+    return PQB_OK;
+}
+
+const char *pqb_sql(const pqb_batch *batch, size_t i)
+{
+    return i < pqb_batch_size(batch) ? pqbi_form_of(batch, i)->sql : NULL;
+}
+
+int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes, size_t *length,
+                  bool *binary)
+{
+    if (batch == NULL || bytes == NULL || length == NULL)
+        return PQB_E_USAGE;
+    if (i >= batch->count || n >= pqbi_form_of(batch, i)->value_count)
+        return PQB_E_RANGE;
+
+    const unsigned char *cursor = batch->statements[i].values;
+    pqbi_param param = pqbi_param_next(&cursor);
+    while (n-- > 0)
+        param = pqbi_param_next(&cursor);
+    if (param.bytes == NULL)
+        return PQB_E_NULL;
+
+    *bytes = param.bytes;
+    *length = param.length;
+    if (binary != NULL)
+        *binary = param.binary;
+    return PQB_OK;
+}

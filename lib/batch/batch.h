@@ -1,0 +1,151 @@
+/* A batch in memory: its statements while it is built, and their answers once it has run. */
+#ifndef PQBI_BATCH_BATCH_H
+#define PQBI_BATCH_BATCH_H
+
+#include "batch/statement.h"
+#include "util/arena.h"
+#include "util/buffer.h"
+#include "util/list.h"
+
+enum {
+    PQBI_ISOLATION_FLAGS = PQB_READ_COMMITTED | PQB_REPEATABLE_READ | PQB_SERIALIZABLE,
+    PQBI_MODE_FLAGS = PQBI_ISOLATION_FLAGS | PQB_READ_ONLY,
+    PQBI_BATCH_FLAGS = PQBI_MODE_FLAGS | PQB_INDEPENDENT | PQB_MERGE | PQB_CHAINED |
+                       PQB_NO_PREPARE | PQB_BINARY_RESULTS | PQB_AUTO_ROLLBACK | PQB_SETTLE
+};
+
+/* What few statements have. Neighbours with the same extras share one. */
+typedef struct pqbi_extra {
+    int64_t least; /* -1: any row count will do */
+    int64_t most;
+    pqb_rows_fn take_rows;
+    pqb_source_fn source;
+    pqb_sink_fn sink;
+    void *data;
+    const char *copy_bytes;
+    size_t copy_length;
+} pqbi_extra;
+
+/* Each distinct form once, with an open-addressed index of 1 + its position. */
+typedef struct pqbi_forms {
+    pqbi_form *items;
+    size_t count;
+    size_t capacity;
+    uint32_t *slots;
+    size_t slot_count;
+    pqbi_dialect dialect; /* by which they were classified */
+} pqbi_forms;
+
+typedef enum { PQBI_BUILDING, PQBI_IN_FLIGHT, PQBI_FINISHED } pqbi_batch_state;
+
+struct pqb_batch {
+    /* What outlasts pqb_batch_clear. */
+    unsigned flags;
+    int deadline_ms;
+    void *data;
+    bool streamed;      /* a stream owns it, and collects it itself */
+    bool frames_stream; /* it is that stream's BEGIN or COMMIT */
+
+    pqbi_statement *statements;
+    size_t count;
+    size_t capacity;
+    pqbi_forms forms;
+    pqbi_extra *extras;
+    size_t extra_count;
+    size_t extra_capacity;
+    pqbi_arena arena;
+    Oid *types; /* of the statement being added */
+    size_t type_capacity;
+    size_t bytes; /* of SQL and values, lent ones too */
+    /* 0, or 1 + the first statement with a value that is wrong in some client encodings. */
+    size_t encoding_matters;
+    int add_status;
+
+    pqbi_batch_state state;
+    struct pqbi_run *run; /* while in flight */
+    pqbi_list finished;   /* its place on a connection's finished list */
+    uint64_t sequence;
+
+    int status;
+    pqb_outcome outcome;
+    bool partly_kept; /* a failed statement may have committed some of its work */
+    bool has_answers;
+    size_t error_index;
+    char sqlstate[6];
+    pqbi_buffer message;
+    pqbi_shared_rows *shared_rows;
+    PGresult *witness;
+};
+
+/* batch.c */
+void pqbi_batch_init(pqb_batch *batch, unsigned flags);
+void pqbi_batch_empty(pqb_batch *batch);
+void pqbi_batch_release(pqb_batch *batch);
+/* Moves the statements and answers to heir, and leaves the batch as if it had been cleared. */
+void pqbi_batch_bequeath(pqb_batch *batch, pqb_batch *heir);
+/* Drops the answers of the statements from first up to end. */
+void pqbi_batch_forget_answers(pqb_batch *batch, size_t first, size_t end);
+/* Drops all answers and errors but a failed add's, and takes the batch off its finished list. */
+void pqbi_batch_reopen(pqb_batch *batch);
+/* Why a batch cannot have these flags, or NULL. */
+const char *pqbi_flags_problem(unsigned flags);
+
+static inline const pqbi_form *pqbi_form_of(const pqb_batch *batch, size_t i)
+{
+    return &batch->forms.items[batch->statements[i].form];
+}
+
+static inline const pqbi_extra *pqbi_extra_of(const pqb_batch *batch, size_t i)
+{
+    const uint32_t extra = batch->statements[i].extra;
+    return extra != 0 ? &batch->extras[extra - 1] : NULL;
+}
+
+static inline bool pqbi_is_copy(const pqbi_form *form)
+{
+    return form->what.kind == PQBI_SQL_COPY_IN || form->what.kind == PQBI_SQL_COPY_OUT;
+}
+
+/* forms.c */
+uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, size_t count);
+/* Finds or adds the form with wanted's SQL, types and result format. False if memory ran out. */
+bool pqbi_forms_intern(pqb_batch *batch, const pqbi_form *wanted, uint32_t *index);
+void pqbi_forms_empty(pqbi_forms *forms);
+bool pqbi_form_depends_on_dialect(const pqbi_form *form);
+/* Classifies the forms as a connection with this dialect reads them. */
+void pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect);
+/* Why the form is not the wanted kind of COPY (PQBI_SQL_PLAIN: none), or NULL if it is. */
+const char *pqbi_copy_problem(const pqbi_form *form, pqbi_sql_kind wanted, pqbi_dialect dialect);
+
+/* error.c */
+#define PQBI_QUERY_CANCELED "57014"
+bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class);
+bool pqbi_was_cancelled(const pqb_batch *batch, size_t i);
+/* Sets the status and starts the message. Returns code. */
+int pqbi_batch_fail(pqb_batch *batch, int code, const char *text);
+/* As pqbi_batch_fail, for statement i, which may not have been added. */
+int pqbi_batch_refuse_statement(pqb_batch *batch, int code, size_t i, const char *sql,
+                                const char *why);
+/* Appends "statement 2 (SELECT ...)" to the message. */
+void pqbi_batch_name_statement(pqb_batch *batch, size_t i, const char *sql);
+/* Appends the server's message, detail and hint, and takes its SQLSTATE if there is none yet. */
+void pqbi_batch_quote_server(pqb_batch *batch, const PGresult *error);
+
+/* outcome.c */
+/* The server's account of the one transaction whose commit is unknown, or NULL. */
+const PGresult *pqbi_batch_witness(const pqb_batch *batch);
+/* Gives every unknown statement this outcome. */
+void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome);
+
+/* result.c */
+typedef struct pqbi_cell {
+    const char *bytes;
+    size_t length;
+    Oid type;
+    bool binary;
+} pqbi_cell;
+
+/* PQB_OK, PQB_E_NULL, PQB_E_RANGE, or PQB_E_USAGE for a NULL batch. */
+int pqbi_batch_cell(const pqb_batch *batch, size_t i, size_t row, size_t column, pqbi_cell *cell);
+
+#endif

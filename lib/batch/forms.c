@@ -1,0 +1,163 @@
+/* Keeps each distinct SQL text and list of types once for a batch. */
+#include "batch/batch.h"
+
+#include <stdlib.h>
+
+/* An add has no connection to ask. The seal classifies again if the real dialect differs. */
+static const pqbi_dialect usual_dialect = {0, true};
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ (hash >> 32);
+}
+
+uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, size_t count)
+{
+    uint64_t hash = mix(sql_length, count);
+    uint64_t word = 0;
+    size_t at = 0;
+
+    for (; sql_length - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, sql + at, sizeof word);
+        hash = mix(hash, word);
+    }
+    word = 0;
+    memcpy(&word, sql + at, sql_length - at);
+    hash = mix(hash, word);
+
+    for (size_t n = 0; types != NULL && n < count; n++)
+        if (types[n] != 0)
+            hash = mix(hash, (uint64_t)n << 32 | types[n]);
+    return hash;
+}
+
+static bool same_form(const pqbi_form *a, const pqbi_form *b)
+{
+    return a->sql_length == b->sql_length && a->value_count == b->value_count &&
+           a->result_format == b->result_format && memcmp(a->sql, b->sql, a->sql_length) == 0 &&
+           (a->value_count == 0 || memcmp(a->types, b->types, a->value_count * sizeof(Oid)) == 0);
+}
+
+/* The slot that holds this form, or the empty one where it belongs. */
+static uint32_t *slot_for(const pqbi_forms *forms, const pqbi_form *form)
+{
+    const size_t mask = forms->slot_count - 1;
+    for (size_t at = form->hash & mask;; at = (at + 1) & mask) {
+        uint32_t *const slot = &forms->slots[at];
+        if (*slot == 0)
+            return slot;
+        const pqbi_form *const held = &forms->items[*slot - 1];
+        if (held->hash == form->hash && same_form(held, form))
+            return slot;
+    }
+}
+
+static bool make_room(pqbi_forms *forms)
+{
+    pqbi_form *const items =
+        forms->count < UINT32_MAX / 4
+            ? pqbi_grow(forms->items, &forms->capacity, forms->count + 1, sizeof *items)
+            : NULL;
+    if (items == NULL)
+        return false;
+    forms->items = items;
+    if (forms->count < forms->slot_count / 2)
+        return true;
+
+    const size_t slot_count = forms->slot_count > 0 ? forms->slot_count * 2 : 16;
+    uint32_t *const slots = calloc(slot_count, sizeof *slots);
+    if (slots == NULL)
+        return false;
+    free(forms->slots);
+    forms->slots = slots;
+    forms->slot_count = slot_count;
+    for (size_t n = 0; n < forms->count; n++)
+        *slot_for(forms, &items[n]) = (uint32_t)n + 1;
+    return true;
+}
+
+bool pqbi_forms_intern(pqb_batch *batch, const pqbi_form *wanted, uint32_t *index)
+{
+    pqbi_forms *const forms = &batch->forms;
+
+    if (batch->count > 0 && same_form(pqbi_form_of(batch, batch->count - 1), wanted)) {
+        *index = batch->statements[batch->count - 1].form;
+        return true;
+    }
+    if (!make_room(forms))
+        return false;
+
+    pqbi_form form = *wanted;
+    form.hash = pqbi_form_hash(form.sql, form.sql_length, form.types, form.value_count);
+    uint32_t *const slot = slot_for(forms, &form);
+    if (*slot == 0) {
+        form.sql = pqbi_arena_copy(&batch->arena, form.sql, form.sql_length + 1);
+        form.types = pqbi_arena_copy(&batch->arena, form.types, form.value_count * sizeof(Oid));
+        if (form.sql == NULL || form.types == NULL)
+            return false;
+        form.what = pqbi_classify(form.sql, forms->dialect);
+        forms->items[forms->count++] = form;
+        *slot = (uint32_t)forms->count;
+    }
+    *index = *slot - 1;
+    return true;
+}
+
+void pqbi_forms_empty(pqbi_forms *forms)
+{
+    /* Last in, first out, so that each can still be found: the index may be far larger. */
+    while (forms->count > 0)
+        *slot_for(forms, &forms->items[--forms->count]) = 0;
+    forms->dialect = usual_dialect;
+}
+
+bool pqbi_form_depends_on_dialect(const pqbi_form *form)
+{
+    const char *at = form->sql;
+    while (*at != '\0' && *at != '\\' && (unsigned char)*at < 0x80)
+        at++;
+    return *at != '\0';
+}
+
+void pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect)
+{
+    if (dialect.encoding == forms->dialect.encoding &&
+        dialect.standard_strings == forms->dialect.standard_strings)
+        return;
+    forms->dialect = dialect;
+    for (size_t n = 0; n < forms->count; n++)
+        if (pqbi_form_depends_on_dialect(&forms->items[n]))
+            forms->items[n].what = pqbi_classify(forms->items[n].sql, dialect);
+}
+
+static bool is_one_statement(const char *sql, pqbi_dialect dialect)
+{
+    pqbi_scanner scanner = pqbi_scan_start(sql, dialect);
+    bool begun = false;
+    bool ended = false;
+
+    for (pqbi_token token = pqbi_scan_next(&scanner); token.kind != PQBI_TOKEN_END;
+         token = pqbi_scan_next(&scanner)) {
+        if (pqbi_token_is(token, ";"))
+            ended = begun;
+        else if (ended)
+            return false;
+        else
+            begun = true;
+    }
+    return true;
+}
+
+const char *pqbi_copy_problem(const pqbi_form *form, pqbi_sql_kind wanted, pqbi_dialect dialect)
+{
+    if (wanted == PQBI_SQL_PLAIN)
+        return pqbi_is_copy(form) ? "COPY to or from the client cannot be a plain statement; use "
+                                    "pqb_add_copy_in or pqb_add_copy_out"
+                                  : NULL;
+    if (form->what.kind != wanted)
+        return wanted == PQBI_SQL_COPY_IN ? "it is not a COPY ... FROM STDIN"
+                                          : "it is not a COPY ... TO STDOUT";
+    /* A COPY goes as a simple query, in which the server would run whatever follows it. */
+    return is_one_statement(form->sql, dialect) ? NULL : "another statement follows the COPY";
+}

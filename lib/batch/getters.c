@@ -1,0 +1,229 @@
+/* Reads result values as C types, from text or binary format. */
+#include "batch/batch.h"
+#include "batch/number.h"
+
+enum {
+    BOOL_OID = 16,
+    BYTEA_OID = 17,
+    NAME_OID = 19,
+    INT8_OID = 20,
+    INT2_OID = 21,
+    INT4_OID = 23,
+    TEXT_OID = 25,
+    OID_OID = 26,
+    JSON_OID = 114,
+    XML_OID = 142,
+    FLOAT4_OID = 700,
+    FLOAT8_OID = 701,
+    BPCHAR_OID = 1042,
+    VARCHAR_OID = 1043,
+    NUMERIC_OID = 1700,
+    JSONB_OID = 3802
+};
+
+static uint64_t big_endian(const char *bytes, size_t length)
+{
+    uint64_t value = 0;
+    for (size_t n = 0; n < length; n++)
+        value = value << 8 | (unsigned char)bytes[n];
+    return value;
+}
+
+static int64_t signed_big_endian(const char *bytes, size_t length)
+{
+    const uint64_t sign = UINT64_C(1) << (length * 8 - 1);
+    const uint64_t bits = big_endian(bytes, length);
+    const int64_t rest = (int64_t)(bits & (sign - 1));
+    return (bits & sign) ? rest - (int64_t)(sign - 1) - 1 : rest;
+}
+
+/* The size of a binary integer of this type, or 0 if it is no integer. */
+static size_t integer_size(Oid type)
+{
+    if (type == INT4_OID || type == OID_OID)
+        return 4;
+    if (type == INT8_OID)
+        return 8;
+    return type == INT2_OID ? 2 : 0;
+}
+
+/* A binary numeric is four words (digits, weight, sign, scale), then digits in base 10000. */
+static int write_numeric(pqbi_buffer *text, const pqbi_cell *cell)
+{
+    if (cell->length < 8 || cell->length != 8 + 2 * big_endian(cell->bytes, 2))
+        return PQB_E_TYPE;
+    const int64_t digits = (int64_t)big_endian(cell->bytes, 2);
+    const int64_t weight = signed_big_endian(cell->bytes + 2, 2);
+    const uint64_t sign = big_endian(cell->bytes + 4, 2);
+
+    if (sign >= 0xC000) {
+        pqbi_buffer_text(text, sign == 0xF000 ? "-" : "");
+        pqbi_buffer_text(text, sign == 0xC000 ? "NaN" : "Infinity");
+        return text->failed ? PQB_E_MEMORY : PQB_OK;
+    }
+    pqbi_buffer_text(text, sign != 0 ? "-0" : "0");
+    for (int64_t n = weight < 0 ? weight + 1 : 0; n < digits || n <= weight; n++) {
+        const uint64_t digit = n >= 0 && n < digits ? big_endian(cell->bytes + 8 + 2 * n, 2) : 0;
+        pqbi_buffer_format(text, "%s%04u", n == weight + 1 ? "." : "", (unsigned)digit);
+    }
+    return text->failed ? PQB_E_MEMORY : PQB_OK;
+}
+
+/* Into whichever of the two is not NULL. */
+static int read_numeric(const pqbi_cell *cell, int64_t *integer, double *real)
+{
+    pqbi_buffer text = {0};
+    int code = cell->binary ? write_numeric(&text, cell) : PQB_OK;
+    const char *const digits = cell->binary ? text.bytes : cell->bytes;
+
+    if (code == PQB_OK)
+        code =
+            integer != NULL ? pqbi_read_int(digits, integer) : pqbi_read_float(digits, false, real);
+    pqbi_buffer_free(&text);
+    return code;
+}
+
+static int read_integer(const pqbi_cell *cell, int64_t *out)
+{
+    const size_t size = integer_size(cell->type);
+    if (size == 0 || (cell->binary && cell->length != size))
+        return PQB_E_TYPE;
+    if (!cell->binary)
+        return pqbi_read_int(cell->bytes, out);
+
+    *out = cell->type == OID_OID ? (int64_t)big_endian(cell->bytes, size)
+                                 : signed_big_endian(cell->bytes, size);
+    return PQB_OK;
+}
+
+int pqb_get_int(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t *out)
+{
+    pqbi_cell cell;
+    const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
+    if (code != PQB_OK)
+        return code;
+    return cell.type == NUMERIC_OID ? read_numeric(&cell, out, NULL) : read_integer(&cell, out);
+}
+
+static int read_real(const pqbi_cell *cell, double *out)
+{
+    const bool single = cell->type == FLOAT4_OID;
+    if (!cell->binary)
+        return pqbi_read_float(cell->bytes, single, out);
+    if (cell->length != (single ? sizeof(float) : sizeof(double)))
+        return PQB_E_TYPE;
+
+    const uint64_t bits = big_endian(cell->bytes, cell->length);
+    if (single) {
+        const uint32_t narrow_bits = (uint32_t)bits;
+        float narrow = 0;
+        memcpy(&narrow, &narrow_bits, sizeof narrow);
+        *out = (double)narrow;
+    } else {
+        memcpy(out, &bits, sizeof *out);
+    }
+    return PQB_OK;
+}
+
+int pqb_get_float(const pqb_batch *batch, size_t i, size_t row, size_t column, double *out)
+{
+    pqbi_cell cell;
+    int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
+    if (code != PQB_OK)
+        return code;
+    if (cell.type == FLOAT4_OID || cell.type == FLOAT8_OID)
+        return read_real(&cell, out);
+    if (cell.type == NUMERIC_OID)
+        return read_numeric(&cell, NULL, out);
+
+    int64_t integer = 0;
+    code = read_integer(&cell, &integer);
+    if (code == PQB_OK)
+        *out = (double)integer;
+    return code;
+}
+
+int pqb_get_bool(const pqb_batch *batch, size_t i, size_t row, size_t column, bool *out)
+{
+    pqbi_cell cell;
+    const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
+    if (code != PQB_OK)
+        return code;
+    if (cell.type != BOOL_OID || cell.length != 1)
+        return PQB_E_TYPE;
+    *out = cell.bytes[0] == (cell.binary ? 1 : 't');
+    return PQB_OK;
+}
+
+int pqb_get_text(const pqb_batch *batch, size_t i, size_t row, size_t column, const char **out,
+                 size_t *length)
+{
+    pqbi_cell cell;
+    const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
+    if (code != PQB_OK)
+        return code;
+
+    /* Binary jsonb is its text after a version byte. */
+    const size_t skip = cell.binary && cell.type == JSONB_OID && cell.bytes[0] == 1 ? 1 : 0;
+    if (cell.binary && skip == 0 && cell.type != TEXT_OID && cell.type != VARCHAR_OID &&
+        cell.type != BPCHAR_OID && cell.type != NAME_OID && cell.type != JSON_OID &&
+        cell.type != XML_OID)
+        return PQB_E_TYPE;
+    *out = cell.bytes + skip;
+    if (length != NULL)
+        *length = cell.length - skip;
+    return PQB_OK;
+}
+
+static unsigned hex_digit(char c)
+{
+    return c <= '9' ? (unsigned)(c - '0') : (unsigned)((c | 0x20) - 'a' + 10);
+}
+
+/* Decodes either setting of bytea_output, into out unless that is NULL. Returns the length. */
+static size_t decode_bytea(const pqbi_cell *cell, unsigned char *out)
+{
+    const char *const text = cell->bytes;
+    size_t length = 0;
+
+    if (text[0] == '\\' && text[1] == 'x') {
+        length = (cell->length - 2) / 2;
+        for (size_t n = 0; out != NULL && n < length; n++)
+            out[n] = (unsigned char)(hex_digit(text[2 + 2 * n]) << 4 | hex_digit(text[3 + 2 * n]));
+        return length;
+    }
+    for (size_t at = 0; at < cell->length; at++, length++) {
+        unsigned byte = (unsigned char)text[at];
+        if (byte == '\\' && text[at + 1] == '\\') {
+            at++;
+        } else if (byte == '\\' && cell->length - at > 3) {
+            byte = hex_digit(text[at + 1]) << 6 | hex_digit(text[at + 2]) << 3 |
+                   hex_digit(text[at + 3]);
+            at += 3;
+        }
+        if (out != NULL)
+            out[length] = (unsigned char)byte;
+    }
+    return length;
+}
+
+int pqb_get_bytes(const pqb_batch *batch, size_t i, size_t row, size_t column, void *buffer,
+                  size_t capacity, size_t *length)
+{
+    pqbi_cell cell;
+    const bool usable = length != NULL && (buffer != NULL || capacity == 0);
+    const int code = usable ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
+    if (code != PQB_OK)
+        return code;
+    if (cell.type != BYTEA_OID)
+        return PQB_E_TYPE;
+
+    *length = cell.binary ? cell.length : decode_bytea(&cell, NULL);
+    if (*length > capacity)
+        return PQB_E_RANGE;
+    if (!cell.binary)
+        decode_bytea(&cell, buffer);
+    else if (cell.length > 0)
+        memcpy(buffer, cell.bytes, cell.length);
+    return PQB_OK;
+}

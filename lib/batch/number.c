@@ -1,0 +1,137 @@
+#include "config.h"
+
+#include "batch/number.h"
+#include "pqbatch.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+/* magnitude / 10^decimals, with a sign. */
+static size_t write_scaled(char *out, bool negative, uint64_t magnitude, int decimals)
+{
+    char digits[PQBI_FLOAT_TEXT];
+    size_t at = sizeof digits;
+
+    do {
+        digits[--at] = (char)('0' + magnitude % 10);
+        magnitude /= 10;
+        if (--decimals == 0)
+            digits[--at] = '.';
+    } while (magnitude > 0 || decimals >= 0);
+    if (negative)
+        digits[--at] = '-';
+    memcpy(out, digits + at, sizeof digits - at);
+    return sizeof digits - at;
+}
+
+size_t pqbi_write_int(char *out, int64_t value)
+{
+    return write_scaled(out, value < 0, value < 0 ? 0 - (uint64_t)value : (uint64_t)value, 0);
+}
+
+/*
+ * Most doubles are a few decimals long. Both operands of the division are exact, so it rounds as
+ * the server's parser will. Returns 0 for any other double.
+ */
+static size_t write_short_decimal(char *out, double value)
+{
+    const bool negative = signbit(value) != 0;
+    const double magnitude = negative ? -value : value;
+    double scale = 1;
+
+    for (int decimals = 0; decimals <= 6 && magnitude * scale < 1e15; decimals++) {
+        const uint64_t scaled = (uint64_t)(magnitude * scale + 0.5);
+        if ((double)scaled / scale == magnitude)
+            return write_scaled(out, negative, scaled, decimals);
+        scale *= 10;
+    }
+    return 0;
+}
+
+static size_t write_word(char *out, const char *word)
+{
+    size_t length = 0;
+    for (; word[length] != '\0'; length++)
+        out[length] = word[length];
+    return length;
+}
+
+size_t pqbi_write_float(char *out, double value)
+{
+    if (isnan(value))
+        return write_word(out, "NaN");
+    if (isinf(value))
+        return write_word(out, value < 0 ? "-Infinity" : "Infinity");
+    size_t length = write_short_decimal(out, value);
+    if (length > 0)
+        return length;
+
+    char local[PQBI_FLOAT_TEXT];
+    for (int digits = 15; digits <= 17; digits++) {
+        (void)snprintf(local, sizeof local, "%.*g", digits, value);
+        if (strtod(local, NULL) == value)
+            break;
+    }
+    /* Whatever is left over is the locale's decimal point, which may be several bytes. */
+    for (const char *at = local; *at != '\0'; at++) {
+        if (is_digit(*at) || *at == '-' || *at == '+' || *at == 'e')
+            out[length++] = *at;
+        else if (length == 0 || out[length - 1] != '.')
+            out[length++] = '.';
+    }
+    return length;
+}
+
+int pqbi_read_int(const char *text, int64_t *out)
+{
+    const bool negative = *text == '-';
+    const uint64_t most = (uint64_t)INT64_MAX + (negative ? 1 : 0);
+    const char *at = text + (negative ? 1 : 0);
+    uint64_t magnitude = 0;
+
+    if (!is_digit(*at))
+        return PQB_E_RANGE;
+    for (; is_digit(*at); at++) {
+        const unsigned digit = (unsigned)(*at - '0');
+        if (magnitude > (most - digit) / 10)
+            return PQB_E_RANGE;
+        magnitude = magnitude * 10 + digit;
+    }
+    if (*at == '.')
+        at += 1 + strspn(at + 1, "0");
+    if (*at != '\0')
+        return PQB_E_RANGE;
+
+    *out = negative && magnitude > 0 ? -(int64_t)(magnitude - 1) - 1 : (int64_t)magnitude;
+    return PQB_OK;
+}
+
+int pqbi_read_float(const char *text, bool single, double *out)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (plain == (locale_t)0)
+        return PQB_E_MEMORY;
+
+    locale_t callers = uselocale(plain);
+    char *end = NULL;
+    errno = 0;
+    const double value = single ? (double)strtof(text, &end) : strtod(text, &end);
+    /* A denormal sets ERANGE too, and is fine. */
+    const bool lost = errno == ERANGE && (value == 0 || isinf(value));
+    uselocale(callers);
+    freelocale(plain);
+
+    if (lost || end == text || *end != '\0')
+        return PQB_E_RANGE;
+    *out = value;
+    return PQB_OK;
+}

@@ -1,0 +1,116 @@
+/* A statement's rows, which are a result of its own or a slice of a merged statement's. */
+#include "batch/batch.h"
+
+#include <stdlib.h>
+
+typedef struct slice {
+    const PGresult *result;
+    const int *order;
+    int first;
+    int rows;
+    int columns;
+} slice;
+
+static slice slice_of(const pqbi_statement *statement)
+{
+    if (statement->marks & PQBI_ROWS_SHARED) {
+        const pqbi_shared_rows *const shared = statement->rows.shared;
+        return (slice){shared->result, shared->order, statement->first_row,
+                       (int)statement->affected, shared->columns};
+    }
+    const PGresult *const own = statement->rows.own;
+    return (slice){own, NULL, 0, PQntuples(own), PQnfields(own)};
+}
+
+static int row_number(const slice *rows, int row)
+{
+    return rows->order != NULL ? rows->order[rows->first + row] : rows->first + row;
+}
+
+static bool copy_columns(PGresult *copy, const slice *rows)
+{
+    PGresAttDesc *const columns = calloc((size_t)rows->columns + 1, sizeof *columns);
+    if (columns == NULL)
+        return false;
+
+    const PGresult *const from = rows->result;
+    for (int n = 0; n < rows->columns; n++)
+        columns[n] = (PGresAttDesc){PQfname(from, n),   PQftable(from, n), PQftablecol(from, n),
+                                    PQfformat(from, n), PQftype(from, n),  PQfsize(from, n),
+                                    PQfmod(from, n)};
+    const bool copied = PQsetResultAttrs(copy, rows->columns, columns) != 0;
+    free(columns);
+    return copied;
+}
+
+static PGresult *copy_slice(const slice *rows)
+{
+    PGresult *const copy = PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
+    bool copied = copy != NULL && copy_columns(copy, rows);
+
+    for (int row = 0; copied && row < rows->rows; row++) {
+        const int from = row_number(rows, row);
+        for (int column = 0; copied && column < rows->columns; column++) {
+            const int length = PQgetisnull(rows->result, from, column)
+                                   ? -1
+                                   : PQgetlength(rows->result, from, column);
+            copied = PQsetvalue(copy, row, column, PQgetvalue(rows->result, from, column), length);
+        }
+    }
+    if (copied)
+        return copy;
+    PQclear(copy);
+    return NULL;
+}
+
+const PGresult *pqb_result(pqb_batch *batch, size_t i)
+{
+    if (i >= pqb_batch_size(batch))
+        return NULL;
+
+    pqbi_statement *const statement = &batch->statements[i];
+    if (statement->marks & PQBI_ROWS_SHARED) {
+        const slice rows = slice_of(statement);
+        PGresult *const copy = copy_slice(&rows);
+        if (copy == NULL)
+            return NULL;
+        statement->rows.own = copy;
+        statement->marks &= (uint8_t)~PQBI_ROWS_SHARED;
+    }
+    return statement->rows.own;
+}
+
+PGresult *pqb_take_result(pqb_batch *batch, size_t i)
+{
+    if (batch == NULL || batch->state != PQBI_FINISHED || pqb_result(batch, i) == NULL)
+        return NULL;
+
+    PGresult *const result = batch->statements[i].rows.own;
+    batch->statements[i].rows.own = NULL;
+    return result;
+}
+
+size_t pqb_row_count(const pqb_batch *batch, size_t i)
+{
+    return i < pqb_batch_size(batch) ? (size_t)slice_of(&batch->statements[i]).rows : 0;
+}
+
+int pqbi_batch_cell(const pqb_batch *batch, size_t i, size_t row, size_t column, pqbi_cell *cell)
+{
+    if (batch == NULL)
+        return PQB_E_USAGE;
+    if (i >= batch->count)
+        return PQB_E_RANGE;
+    const slice rows = slice_of(&batch->statements[i]);
+    if (row >= (size_t)rows.rows || column >= (size_t)rows.columns)
+        return PQB_E_RANGE;
+
+    const int at = row_number(&rows, (int)row);
+    const int field = (int)column;
+    const int length = PQgetlength(rows.result, at, field);
+    if (length == 0 && PQgetisnull(rows.result, at, field))
+        return PQB_E_NULL;
+    *cell = (pqbi_cell){PQgetvalue(rows.result, at, field), (size_t)length,
+                        PQftype(rows.result, field), PQfformat(rows.result, field) == 1};
+    return PQB_OK;
+}

@@ -1,0 +1,260 @@
+#include "batch/value.h"
+
+#include "batch/number.h"
+#include "batch/statement.h"
+
+/* Programs hold these in pqb_value, so they never change. */
+enum {
+    KIND_NULL = 1,
+    KIND_BOOL = 2,
+    KIND_INT = 3,
+    KIND_FLOAT = 4,
+    KIND_STRING = 5, /* terminated */
+    KIND_TEXT = 6,
+    KIND_BINARY = 7,
+    KIND_INT_ARRAY = 8,
+    KIND_TEXT_ARRAY = 9
+};
+enum { FLAG_LENT = 1 };
+
+enum {
+    BYTEA_OID = 17,
+    PACKING_OVERHEAD = 6, /* tag, length and terminator */
+    SENDING_OVERHEAD = 6, /* format and length */
+    WORTH_LENDING = 64
+};
+
+pqb_value pqb_null(void)
+{
+    return (pqb_value){.kind = KIND_NULL};
+}
+
+pqb_value pqb_bool(bool value)
+{
+    return (pqb_value){.kind = KIND_BOOL, .as.integer = value};
+}
+
+pqb_value pqb_int(int64_t value)
+{
+    return (pqb_value){.kind = KIND_INT, .as.integer = value};
+}
+
+pqb_value pqb_float(double value)
+{
+    return (pqb_value){.kind = KIND_FLOAT, .as.real = value};
+}
+
+pqb_value pqb_text(const char *text)
+{
+    return (pqb_value){
+        .kind = KIND_STRING, .as.pointer = text, .length = text != NULL ? strlen(text) : 0};
+}
+
+pqb_value pqb_text_n(const char *text, size_t length)
+{
+    return (pqb_value){.kind = KIND_TEXT, .as.pointer = text, .length = length};
+}
+
+/* The type is explicit, or four bytes would pass for an integer. */
+pqb_value pqb_bytes(const void *bytes, size_t length)
+{
+    return (pqb_value){
+        .kind = KIND_BINARY, .type = BYTEA_OID, .as.pointer = bytes, .length = length};
+}
+
+pqb_value pqb_binary(Oid type, const void *bytes, size_t length)
+{
+    return (pqb_value){.kind = KIND_BINARY, .type = type, .as.pointer = bytes, .length = length};
+}
+
+pqb_value pqb_int_array(const int64_t *elements, size_t count)
+{
+    return (pqb_value){.kind = KIND_INT_ARRAY, .as.pointer = elements, .length = count};
+}
+
+pqb_value pqb_text_array(const char *const *elements, size_t count)
+{
+    return (pqb_value){.kind = KIND_TEXT_ARRAY, .as.pointer = elements, .length = count};
+}
+
+pqb_value pqb_typed(Oid type, pqb_value value)
+{
+    value.type = type;
+    return value;
+}
+
+pqb_value pqb_lend(pqb_value value)
+{
+    if (value.kind == KIND_STRING || value.kind == KIND_TEXT || value.kind == KIND_BINARY)
+        value.flags |= FLAG_LENT;
+    return value;
+}
+
+static bool is_lent(const pqb_value *value)
+{
+    return (value->flags & FLAG_LENT) && value->length >= WORTH_LENDING;
+}
+
+/*
+ * In SJIS and its kin a backslash after a high byte may be half of a character, and an add does
+ * not know the encoding. Such a text is escaped as if it were UTF-8, and marked, so that the seal
+ * can refuse it on a connection where that is wrong.
+ */
+static bool needs_escape(char c)
+{
+    return c == '"' || c == '\\';
+}
+
+bool pqbi_value_depends_on_encoding(const pqb_value *value)
+{
+    const char *const *const strings = value->as.pointer;
+
+    for (size_t n = 0; value->kind == KIND_TEXT_ARRAY && n < value->length; n++)
+        for (const char *at = strings[n]; at != NULL && *at != '\0'; at++)
+            if ((unsigned char)*at >= 0x80 && at[1] == '\\')
+                return true;
+    return false;
+}
+
+/* The length of an array's literal, or something over the limit. */
+static size_t array_length(const pqb_value *value)
+{
+    const int64_t *const integers = value->as.pointer;
+    const char *const *const strings = value->as.pointer;
+    size_t length = 2 + (value->length > 0 ? value->length - 1 : 0);
+
+    for (size_t n = 0; n < value->length && length <= PQBI_MESSAGE_LIMIT; n++) {
+        char digits[PQBI_INT_TEXT];
+        if (value->kind == KIND_INT_ARRAY) {
+            length += pqbi_write_int(digits, integers[n]);
+        } else if (strings[n] == NULL) {
+            length += strlen("NULL");
+        } else {
+            length += 2;
+            for (const char *at = strings[n]; *at != '\0' && length <= PQBI_MESSAGE_LIMIT; at++)
+                length += needs_escape(*at) ? 2 : 1;
+        }
+    }
+    return length;
+}
+
+int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char **problem)
+{
+    const bool is_text = value->kind == KIND_STRING || value->kind == KIND_TEXT;
+    size_t length = value->length;
+
+    if (value->kind < KIND_NULL || value->kind > KIND_TEXT_ARRAY ||
+        (value->flags != 0 &&
+         (value->flags != FLAG_LENT || value->kind < KIND_STRING || value->kind > KIND_BINARY))) {
+        *problem = "was not made by pqb_int, pqb_text or their kin";
+        return PQB_E_USAGE;
+    }
+    if (value->kind >= KIND_STRING && value->as.pointer == NULL && (is_text || length > 0)) {
+        *problem = "is a NULL pointer; for SQL's NULL use pqb_null()";
+        return PQB_E_USAGE;
+    }
+
+    if (value->kind < KIND_STRING)
+        length = value->kind == KIND_FLOAT ? PQBI_FLOAT_TEXT : PQBI_INT_TEXT;
+    else if (value->kind >= KIND_INT_ARRAY && length <= PQBI_MESSAGE_LIMIT)
+        length = array_length(value);
+    if (length > PQBI_MESSAGE_LIMIT || size->sent + length + SENDING_OVERHEAD > PQBI_MESSAGE_LIMIT)
+        return PQB_E_LIMIT;
+    if (value->kind == KIND_TEXT && memchr(value->as.pointer, 0, length) != NULL) {
+        *problem = "is text with a zero byte in it, which PostgreSQL cannot store";
+        return PQB_E_USAGE;
+    }
+
+    size->sent += (value->kind < KIND_STRING ? sizeof(int64_t) : length) + SENDING_OVERHEAD;
+    size->packed += (is_lent(value) ? sizeof(void *) : length) + PACKING_OVERHEAD;
+    return PQB_OK;
+}
+
+static char *write_element(char *out, const char *text)
+{
+    if (text == NULL) {
+        memcpy(out, "NULL", sizeof "NULL");
+        return out + strlen("NULL");
+    }
+    *out++ = '"';
+    for (; *text != '\0'; text++) {
+        if (needs_escape(*text))
+            *out++ = '\\';
+        *out++ = *text;
+    }
+    *out++ = '"';
+    return out;
+}
+
+static size_t write_array(char *start, const pqb_value *value)
+{
+    const int64_t *const integers = value->as.pointer;
+    const char *const *const strings = value->as.pointer;
+    char *out = start;
+
+    *out++ = '{';
+    for (size_t n = 0; n < value->length; n++) {
+        if (n > 0)
+            *out++ = ',';
+        if (value->kind == KIND_INT_ARRAY)
+            out += pqbi_write_int(out, integers[n]);
+        else
+            out = write_element(out, strings[n]);
+    }
+    *out++ = '}';
+    return (size_t)(out - start);
+}
+
+static size_t write_value(char *out, const pqb_value *value)
+{
+    switch (value->kind) {
+    case KIND_BOOL: {
+        const size_t length = strlen(value->as.integer ? "true" : "false");
+        memcpy(out, value->as.integer ? "true" : "false", length + 1);
+        return length;
+    }
+    case KIND_INT:
+        return pqbi_write_int(out, value->as.integer);
+    case KIND_FLOAT:
+        return pqbi_write_float(out, value->as.real);
+    case KIND_INT_ARRAY:
+    case KIND_TEXT_ARRAY:
+        return write_array(out, value);
+    default:
+        if (value->length > 0)
+            memcpy(out, value->as.pointer, value->length);
+        return value->length;
+    }
+}
+
+unsigned char *pqbi_value_pack(const pqb_value *value, unsigned char *out)
+{
+    if (value->kind == KIND_NULL) {
+        *out = PQBI_TAG_NULL;
+        return out + 1;
+    }
+
+    const bool is_long =
+        value->kind >= KIND_INT_ARRAY || (value->kind >= KIND_STRING && value->length > UINT8_MAX);
+    unsigned tag =
+        (is_long ? PQBI_TAG_LONG : 0) | (value->kind == KIND_BINARY ? PQBI_TAG_BINARY : 0);
+    unsigned char *end = out + 1 + (is_long ? sizeof(uint32_t) : 1);
+    uint32_t length = (uint32_t)value->length;
+
+    if (is_lent(value)) {
+        tag |= PQBI_TAG_LENT | (value->kind != KIND_STRING ? PQBI_TAG_UNTERMINATED : 0);
+        memcpy(end, (const void *)&value->as.pointer, sizeof value->as.pointer);
+        end += sizeof value->as.pointer;
+    } else {
+        length = (uint32_t)write_value((char *)end, value);
+        end += length;
+        *end++ = '\0';
+    }
+
+    out[0] = (unsigned char)tag;
+    if (is_long)
+        memcpy(out + 1, &length, sizeof length);
+    else
+        out[1] = (unsigned char)length;
+    return end;
+}

@@ -1,0 +1,176 @@
+/* Attaches to a PGconn, and follows what the caller does with it. */
+#include "conn.h"
+#include "link/socket.h"
+
+#include <libpq-events.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/*
+ * It outlasts the handle, because a detach may not wait for the server: the prepared statements
+ * stay there, and would pile up if each attach made its own.
+ */
+struct pqbi_tenancy {
+    pqbi_session session;
+    pqb_conn *conn;
+    bool given_up; /* a later handle must not finish what an earlier one left half sent */
+};
+
+static void start_session(pqbi_tenancy *tenancy)
+{
+    pqbi_session_init(&tenancy->session, pqbi_random());
+    tenancy->given_up = false;
+}
+
+static void on_reset(pqbi_tenancy *tenancy)
+{
+    if (tenancy->conn != NULL) {
+        pqbi_pipeline_lose(&tenancy->conn->pipeline, PQB_E_CONNECTION, "PQreset was called",
+                           PQBI_LEAVE_SOCKET);
+        pqbi_pipeline_revive(&tenancy->conn->pipeline);
+        tenancy->conn->resets++;
+    }
+    pqbi_session_free(&tenancy->session);
+    start_session(tenancy);
+}
+
+static void on_finish(pqbi_tenancy *tenancy)
+{
+    pqb_conn *const conn = tenancy->conn;
+
+    if (conn != NULL) {
+        conn->pipeline.link.pg = NULL;
+        pqbi_pipeline_lose(&conn->pipeline, PQB_E_CONNECTION, "PQfinish was called",
+                           PQBI_LEAVE_SOCKET);
+        conn->pipeline.planner.session = NULL;
+        conn->tenancy = NULL;
+    }
+    pqbi_session_free(&tenancy->session);
+    free(tenancy);
+}
+
+static void on_result(pqbi_tenancy *tenancy, PGresult *result)
+{
+    const bool ours = tenancy->conn != NULL && tenancy->conn->pipeline.run_count > 0;
+    if (!ours && PQresultStatus(result) == PGRES_COMMAND_OK)
+        pqbi_session_note_direct(&tenancy->session, PQcmdStatus(result));
+}
+
+/* Results outlive the PGconn and still come here, so nothing is passed through. */
+static int on_event(PGEventId id, void *info, void *unused)
+{
+    (void)unused;
+    if (id != PGEVT_RESULTCREATE && id != PGEVT_CONNRESET && id != PGEVT_CONNDESTROY)
+        return 1;
+
+    /* The struct of each of these three begins with the connection. */
+    pqbi_tenancy *const tenancy = PQinstanceData(*(PGconn **)info, on_event);
+    if (tenancy == NULL)
+        return 1;
+    if (id == PGEVT_RESULTCREATE)
+        on_result(tenancy, ((PGEventResultCreate *)info)->result);
+    else if (id == PGEVT_CONNRESET)
+        on_reset(tenancy);
+    else
+        on_finish(tenancy);
+    return 1;
+}
+
+static pqbi_tenancy *tenancy_of(PGconn *pg)
+{
+    pqbi_tenancy *tenancy = PQinstanceData(pg, on_event);
+    if (tenancy != NULL)
+        return tenancy;
+
+    tenancy = calloc(1, sizeof *tenancy);
+    if (tenancy == NULL || !PQregisterEventProc(pg, on_event, "libpqbatch", NULL)) {
+        free(tenancy);
+        return NULL;
+    }
+    start_session(tenancy);
+    PQsetInstanceData(pg, on_event, tenancy);
+    return tenancy;
+}
+
+static void disable(pqb_conn *conn, const char *why)
+{
+    conn->pipeline.lost = true;
+    (void)snprintf(conn->pipeline.fault, sizeof conn->pipeline.fault, "%s", why);
+}
+
+pqb_conn *pqb_attach(PGconn *pg)
+{
+    pqbi_tenancy *const tenancy = pg != NULL ? tenancy_of(pg) : NULL;
+    pqb_conn *const conn = tenancy != NULL ? calloc(1, sizeof *conn) : NULL;
+    if (conn == NULL)
+        return NULL;
+
+    conn->is_second = tenancy->conn != NULL;
+    if (conn->is_second) {
+        pqbi_pipeline_init(&conn->pipeline, NULL, NULL);
+        disable(conn, "the PGconn was already attached to another handle");
+    } else {
+        pqbi_pipeline_init(&conn->pipeline, pg, &tenancy->session);
+        conn->tenancy = tenancy;
+        tenancy->conn = conn;
+        if (tenancy->given_up)
+            disable(conn, "the connection was given up with batches in flight; it needs PQreset");
+    }
+    conn->process = pqbi_process_id();
+    pqbi_set_default_options(conn);
+    return conn;
+}
+
+int pqb_detach(pqb_conn *conn)
+{
+    if (conn == NULL)
+        return PQB_OK;
+    pqbi_pipeline *const pipeline = &conn->pipeline;
+    if (pipeline->busy)
+        return PQB_E_USAGE;
+
+    const bool in_flight = pipeline->run_count > 0;
+    if (in_flight) {
+        const bool forked = conn->process != pqbi_process_id();
+        /* Closing a cancel's connection would say goodbye on the parent's socket. */
+        if (forked)
+            pipeline->interrupts.canceller = (pqbi_canceller){0};
+        pqbi_pipeline_lose(pipeline, PQB_E_CONNECTION,
+                           "pqb_detach was called with batches in flight",
+                           forked ? PQBI_LEAVE_SOCKET : PQBI_SEVER_SOCKET);
+    }
+    if (conn->stream != NULL)
+        pqbi_stream_lose_connection(conn->stream);
+    if (conn->tenancy != NULL) {
+        conn->tenancy->conn = NULL;
+        conn->tenancy->given_up = pipeline->lost;
+    }
+    pqbi_pipeline_free(pipeline);
+    free(conn);
+    return in_flight ? PQB_E_CONNECTION : PQB_OK;
+}
+
+size_t pqb_in_flight(const pqb_conn *conn)
+{
+    return conn != NULL ? conn->pipeline.run_count : 0;
+}
+
+bool pqb_is_clean(const pqb_conn *conn)
+{
+    return conn != NULL && conn->pipeline.run_count == 0 && conn->stream == NULL &&
+           pqbi_pipeline_fault(&conn->pipeline) == NULL &&
+           pqbi_link_transaction(&conn->pipeline.link) == PQTRANS_IDLE;
+}
+
+const char *pqb_conn_error_message(const pqb_conn *conn)
+{
+    if (conn == NULL)
+        return "the connection is NULL: pqb_attach was given no PGconn, or ran out of memory";
+    const char *const fault = pqbi_pipeline_fault(&conn->pipeline);
+    return fault != NULL ? fault : "";
+}
+
+int pqb_version(void)
+{
+    return PQB_VERSION;
+}

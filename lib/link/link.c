@@ -1,0 +1,234 @@
+#include "config.h"
+
+#include "link/link.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+enum {
+    MESSAGE_OVERHEAD = 32,
+    /* Few, since nothing says how large a row is. */
+    ROWS_IN_A_PART = 16,
+    LARGEST_PID = 1 << 22,
+    READS_TO_FIND_THE_END = 100000
+};
+
+bool pqbi_link_is_alive(const pqbi_link *link)
+{
+    return PQstatus(link->pg) == CONNECTION_OK;
+}
+
+bool pqbi_link_is_taken(const pqbi_link *link)
+{
+    return PQtransactionStatus(link->pg) == PQTRANS_ACTIVE ||
+           PQpipelineStatus(link->pg) == PQ_PIPELINE_ABORTED;
+}
+
+PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link)
+{
+    return PQtransactionStatus(link->pg);
+}
+
+/* A pooler has no one backend to name, and makes the number up at random. */
+bool pqbi_link_looks_pooled(const pqbi_link *link)
+{
+    const int pid = PQbackendPID(link->pg);
+    return pid <= 0 || pid > LARGEST_PID;
+}
+
+bool pqbi_link_has_standard_strings(const pqbi_link *link)
+{
+    const char *const setting = PQparameterStatus(link->pg, "standard_conforming_strings");
+    return setting == NULL || strcmp(setting, "on") == 0;
+}
+
+bool pqbi_link_can_close_statements(void)
+{
+#ifdef HAVE_PQSENDCLOSEPREPARED
+    return true;
+#else
+    return false;
+#endif
+}
+
+const char *pqbi_link_error(const pqbi_link *link)
+{
+    return PQerrorMessage(link->pg);
+}
+
+bool pqbi_link_lacks_memory(const pqbi_link *link)
+{
+    const char *const error = pqbi_link_error(link);
+    return strstr(error, "out of memory") != NULL || strstr(error, "cannot allocate") != NULL;
+}
+
+bool pqbi_link_engage(pqbi_link *link)
+{
+    link->was_nonblocking = PQisnonblocking(link->pg) != 0;
+    link->was_pipelined = PQpipelineStatus(link->pg) != PQ_PIPELINE_OFF;
+    link->unflushed = false;
+    link->blocked = false;
+    if (PQsetnonblocking(link->pg, 1) == 0 && PQenterPipelineMode(link->pg) == 1)
+        return true;
+    pqbi_link_disengage(link);
+    return false;
+}
+
+void pqbi_link_disengage(pqbi_link *link)
+{
+    if (!link->was_pipelined)
+        PQexitPipelineMode(link->pg);
+    PQsetnonblocking(link->pg, link->was_nonblocking);
+}
+
+void pqbi_link_sever(pqbi_link *link)
+{
+    if (!pqbi_link_is_alive(link))
+        return;
+    shutdown(PQsocket(link->pg), SHUT_RDWR);
+    /* Reading to the end makes PQstatus tell the caller so too. */
+    for (int n = 0; n < READS_TO_FIND_THE_END && pqbi_link_is_alive(link); n++)
+        if (PQconsumeInput(link->pg) == 0 && n > 1)
+            break;
+}
+
+static bool gave(pqbi_link *link, int succeeded, size_t bytes)
+{
+    link->given += bytes + MESSAGE_OVERHEAD;
+    link->unflushed = true;
+    return succeeded == 1;
+}
+
+static size_t size_of_values(const pqbi_request *request)
+{
+    size_t size = 0;
+    for (int n = 0; n < request->count; n++)
+        size += sizeof(int32_t) + (request->lengths != NULL ? (size_t)request->lengths[n] : 0);
+    return size;
+}
+
+bool pqbi_link_query(pqbi_link *link, const pqbi_request *request)
+{
+    return gave(link,
+                PQsendQueryParams(link->pg, request->sql, request->count, request->types,
+                                  request->values, request->lengths, request->formats,
+                                  request->result_format),
+                strlen(request->sql) + size_of_values(request));
+}
+
+bool pqbi_link_execute(pqbi_link *link, const char *name, const pqbi_request *request)
+{
+    return gave(link,
+                PQsendQueryPrepared(link->pg, name, request->count, request->values,
+                                    request->lengths, request->formats, request->result_format),
+                MESSAGE_OVERHEAD + size_of_values(request));
+}
+
+bool pqbi_link_prepare(pqbi_link *link, const char *name, const pqbi_request *request)
+{
+    return gave(link, PQsendPrepare(link->pg, name, request->sql, request->count, request->types),
+                strlen(request->sql));
+}
+
+bool pqbi_link_describe(pqbi_link *link, const char *name)
+{
+    return gave(link, PQsendDescribePrepared(link->pg, name), 0);
+}
+
+bool pqbi_link_close(pqbi_link *link, const char *name)
+{
+#ifdef HAVE_PQSENDCLOSEPREPARED
+    return gave(link, PQsendClosePrepared(link->pg, name), 0);
+#else
+    (void)name;
+    return gave(link, 0, 0);
+#endif
+}
+
+bool pqbi_link_sync(pqbi_link *link)
+{
+#ifdef HAVE_PQSENDPIPELINESYNC
+    return gave(link, PQsendPipelineSync(link->pg), 0);
+#else
+    /* This one flushes. Flushing again costs nothing if all has gone, and tells if it has not. */
+    return gave(link, PQpipelineSync(link->pg), 0) && pqbi_link_flush(link);
+#endif
+}
+
+bool pqbi_link_ask_for_replies(pqbi_link *link)
+{
+    return gave(link, PQsendFlushRequest(link->pg), 0);
+}
+
+bool pqbi_link_flush(pqbi_link *link)
+{
+    if (link->unflushed)
+        ++*link->flushes;
+    link->unflushed = false;
+
+    const int left = PQflush(link->pg);
+    link->blocked = left > 0;
+    return left >= 0;
+}
+
+bool pqbi_link_read(pqbi_link *link)
+{
+    return PQconsumeInput(link->pg) == 1;
+}
+
+bool pqbi_link_is_busy(pqbi_link *link)
+{
+    return PQisBusy(link->pg) != 0;
+}
+
+PGresult *pqbi_link_result(pqbi_link *link)
+{
+    return PQgetResult(link->pg);
+}
+
+void pqbi_link_split_rows(pqbi_link *link)
+{
+#ifdef HAVE_PQSETCHUNKEDROWSMODE
+    PQsetChunkedRowsMode(link->pg, ROWS_IN_A_PART);
+#else
+    PQsetSingleRowMode(link->pg);
+#endif
+}
+
+bool pqbi_link_is_part(const PGresult *result)
+{
+#ifdef HAVE_PQSETCHUNKEDROWSMODE
+    return PQresultStatus(result) == PGRES_TUPLES_CHUNK;
+#else
+    return PQresultStatus(result) == PGRES_SINGLE_TUPLE;
+#endif
+}
+
+/*
+ * As a simple query. Otherwise libpq sends two Syncs, and a COPY that fails before it has read
+ * the first is answered twice.
+ */
+bool pqbi_link_copy_begin(pqbi_link *link, const char *sql)
+{
+    return PQexitPipelineMode(link->pg) == 1 && gave(link, PQsendQuery(link->pg, sql), strlen(sql));
+}
+
+bool pqbi_link_copy_put(pqbi_link *link, const char *bytes, size_t length)
+{
+    return gave(link, PQputCopyData(link->pg, bytes, (int)length), length);
+}
+
+bool pqbi_link_copy_end(pqbi_link *link, const char *failure)
+{
+    return gave(link, PQputCopyEnd(link->pg, failure), 0);
+}
+
+int pqbi_link_copy_get(pqbi_link *link, char **row)
+{
+    return PQgetCopyData(link->pg, row, 1);
+}
+
+bool pqbi_link_copy_leave(pqbi_link *link)
+{
+    return PQenterPipelineMode(link->pg) == 1;
+}

@@ -1,0 +1,132 @@
+#include "config.h"
+
+#include "link/socket.h"
+
+#include <limits.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef HAVE_OPENSSL
+#include <openssl/ssl.h>
+#endif
+
+typedef union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+    struct sockaddr_storage room;
+} address;
+
+static address local_address(int fd)
+{
+    address local = {.room = {0}};
+    socklen_t length = sizeof local;
+    if (getsockname(fd, &local.any, &length) != 0)
+        local.any.sa_family = AF_UNSPEC;
+    return local;
+}
+
+static int send_buffer_of(int fd)
+{
+    int size = 0;
+    socklen_t length = sizeof size;
+    return getsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, &length) == 0 ? size : 0;
+}
+
+static int set_send_buffer(int fd, int size)
+{
+    return setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof size) == 0 ? send_buffer_of(fd) : 0;
+}
+
+/*
+ * Linux caps what is set, and its own tuning may already have gone past that cap. Setting cannot
+ * be undone, so it is tried on a spare socket first.
+ */
+static bool would_grow(int family, int found, int minimum)
+{
+    const int spare = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (spare < 0)
+        return false;
+    const int size = set_send_buffer(spare, minimum);
+    close(spare);
+    return size > found;
+}
+
+pqbi_send_buffer pqbi_socket_raise_send_buffer(const PGconn *pg, int minimum)
+{
+    const int fd = PQsocket(pg);
+    const int family = local_address(fd).any.sa_family;
+    pqbi_send_buffer buffer = {0, 0};
+
+    if (family == AF_INET || family == AF_INET6)
+        buffer.found = send_buffer_of(fd);
+    /* Setting it switches the kernel's tuning off, so the doubled figure is taken at its word. */
+    if (buffer.found > 0 && buffer.found < minimum && would_grow(family, buffer.found, minimum))
+        buffer.set = set_send_buffer(fd, minimum);
+    return buffer;
+}
+
+bool pqbi_socket_holds_input(PGconn *pg)
+{
+#ifdef HAVE_OPENSSL
+    const SSL *const ssl = PQsslInUse(pg) ? PQsslStruct(pg, "OpenSSL") : NULL;
+    return ssl != NULL && SSL_pending(ssl) > 0;
+#else
+    (void)pg;
+    return false;
+#endif
+}
+
+short pqbi_socket_wait(int socket, short events, int wake_fd, int timeout_ms)
+{
+    struct pollfd watched[] = {{socket, events, 0}, {wake_fd, POLLIN, 0}};
+
+    if (poll(watched, wake_fd >= 0 && timeout_ms != 0 ? 2 : 1, timeout_ms) <= 0)
+        return 0;
+    /* Only a read tells libpq what went wrong. */
+    if (watched[0].revents & (POLLERR | POLLHUP | POLLNVAL))
+        return POLLIN | POLLOUT;
+    return watched[0].revents;
+}
+
+int pqbi_socket_local_port(const PGconn *pg)
+{
+    const address local = local_address(PQsocket(pg));
+    if (local.any.sa_family == AF_INET)
+        return ntohs(local.v4.sin_port);
+    return local.any.sa_family == AF_INET6 ? ntohs(local.v6.sin6_port) : -1;
+}
+
+int64_t pqbi_now_ns(void)
+{
+    struct timespec now = {0, 0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    const int64_t ns = (int64_t)now.tv_sec * 1000 * PQBI_NS_PER_MS + now.tv_nsec;
+    return ns > 0 ? ns : 1;
+}
+
+int pqbi_ms_until(int64_t time_ns)
+{
+    const int64_t ms = (time_ns - pqbi_now_ns() + PQBI_NS_PER_MS - 1) / PQBI_NS_PER_MS;
+    if (ms <= 0)
+        return 0;
+    return ms < INT_MAX ? (int)ms : INT_MAX;
+}
+
+uint64_t pqbi_random(void)
+{
+    uint64_t bits = 0;
+    if (getrandom(&bits, sizeof bits, GRND_NONBLOCK) == (ssize_t)sizeof bits)
+        return bits;
+    return ((uint64_t)pqbi_now_ns() ^ (uint64_t)pqbi_process_id() << 40 ^ (uintptr_t)&bits) *
+           UINT64_C(0x9e3779b97f4a7c15);
+}
+
+int64_t pqbi_process_id(void)
+{
+    return getpid();
+}

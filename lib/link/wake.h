@@ -1,0 +1,26 @@
+/* A flag that any thread or signal handler can raise, with a descriptor to sleep on. */
+#ifndef PQBI_LINK_WAKE_H
+#define PQBI_LINK_WAKE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+typedef struct pqbi_wake {
+    atomic_bool raised;
+    atomic_int fd;      /* -1 until someone wants to sleep on it */
+    atomic_uint unread; /* so that an idle descriptor costs no system call */
+} pqbi_wake;
+
+void pqbi_wake_init(pqbi_wake *wake);
+void pqbi_wake_free(pqbi_wake *wake);
+
+/* The only call that may come from another thread. */
+void pqbi_wake_raise(pqbi_wake *wake);
+bool pqbi_wake_is_raised(const pqbi_wake *wake);
+/* Lowers the flag, and tells whether it was raised. */
+bool pqbi_wake_take(pqbi_wake *wake);
+
+/* Makes the descriptor if need be; -1 if it cannot. Look at the flag after this, then sleep. */
+int pqbi_wake_fd(pqbi_wake *wake);
+
+#endif

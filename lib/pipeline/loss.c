@@ -1,0 +1,189 @@
+/*
+ * The end of a connection with batches in flight. Whatever libpq has been given may have reached
+ * the server, so all that lies before an unanswered commit is unknown. The rest dies with the
+ * session.
+ */
+#include "pipeline/run.h"
+
+#include <stdio.h>
+
+enum { RESULTS_TO_SEARCH = 100000 };
+
+/* How much of the queue the server is known to skip, or never to reach. */
+static size_t count_skipped(const pqbi_pipeline *pipeline, bool died_in_first)
+{
+    const pqbi_replies *const replies = &pipeline->replies;
+    size_t n = 0;
+
+    if (died_in_first)
+        return replies->count;
+    if (!pipeline->transaction.skipping)
+        return 0;
+    while (n < replies->count && pqbi_replies_at(replies, n++)->purpose.role != PQBI_FOR_SYNC)
+        continue;
+    return n;
+}
+
+static void mark(const pqbi_reply *reply, size_t count, pqb_outcome outcome)
+{
+    const pqbi_purpose *const purpose = &reply->purpose;
+    pqb_batch *const batch = reply->run->batch;
+
+    if (reply->voided || (purpose->role != PQBI_FOR_STATEMENT && purpose->role != PQBI_FOR_MERGED))
+        return;
+    for (size_t i = purpose->index; i < purpose->index + count; i++) {
+        if (batch->statements[i].outcome != PQB_SKIPPED)
+            continue;
+        /* A merged statement may have been dealt in part. */
+        if (purpose->role == PQBI_FOR_MERGED)
+            pqbi_batch_forget_answers(batch, i, i + 1);
+        batch->statements[i].outcome = (uint8_t)outcome;
+    }
+}
+
+static void decide_outcomes(pqbi_pipeline *pipeline, bool died_in_first)
+{
+    const pqbi_replies *const replies = &pipeline->replies;
+    const size_t skipped = count_skipped(pipeline, died_in_first);
+    size_t in_doubt = replies->count;
+
+    while (in_doubt > skipped && !pqbi_replies_at(replies, in_doubt - 1)->purpose.commits)
+        in_doubt--;
+    for (size_t n = skipped; n < replies->count; n++) {
+        const pqbi_reply *const reply = pqbi_replies_at(replies, n);
+        mark(reply, reply->purpose.count, n < in_doubt ? PQB_UNKNOWN : PQB_ROLLED_BACK);
+    }
+    if (died_in_first) {
+        const pqbi_reply *const first = pqbi_replies_at(replies, 0);
+        mark(first, first->purpose.merged ? first->purpose.count : 1, PQB_ROLLED_BACK);
+    }
+
+    /* Only the first run has had replies. */
+    pqbi_run *const run = pqbi_first_run(pipeline);
+    if (!pqbi_run_is_independent(run) || !run->ledger.in_own_savepoint)
+        pqbi_ledger_write_off(&run->ledger);
+    pqbi_ledger_settle(&run->ledger, in_doubt > skipped ? PQB_UNKNOWN : PQB_ROLLED_BACK);
+}
+
+static void lose(pqbi_pipeline *pipeline, int code, pqbi_socket_fate fate, const PGresult *fatal,
+                 bool died_in_first)
+{
+    const bool was_busy = pipeline->busy;
+
+    pipeline->lost = true;
+    pipeline->busy = true;
+    if (fate == PQBI_SEVER_SOCKET)
+        pqbi_link_sever(&pipeline->link);
+    if (pipeline->run_count > 0)
+        decide_outcomes(pipeline, died_in_first);
+
+    while (pipeline->replies.count > 0) {
+        pqbi_purpose *const purpose = &pqbi_replies_at(&pipeline->replies, 0)->purpose;
+        if (purpose->entry != NULL)
+            pqbi_cache_drop(&pipeline->planner.session->cache, purpose->entry);
+        purpose->count = 1;
+        pqbi_replies_pop(&pipeline->replies);
+    }
+    pqbi_copy_reset(&pipeline->copy);
+    pqbi_interrupts_reset(&pipeline->interrupts);
+    while (pipeline->run_count > 0)
+        pqbi_run_finish_lost(pqbi_first_run(pipeline), code, fatal);
+
+    pipeline->send_failure = PQB_OK;
+    pipeline->more = false;
+    pipeline->busy = was_busy;
+}
+
+/* Only the first line of why is kept: libpq's others are general advice. */
+static void note_fault(pqbi_pipeline *pipeline, const char *what, const char *why)
+{
+    const size_t most = (size_t)PQBI_FAULT_SIZE / 4 * 3;
+    const size_t length = strcspn(why, "\n");
+    (void)snprintf(pipeline->fault, sizeof pipeline->fault, "%s: %.*s", what,
+                   (int)(length < most ? length : most), why);
+}
+
+void pqbi_pipeline_lose(pqbi_pipeline *pipeline, int code, const char *why, pqbi_socket_fate fate)
+{
+    note_fault(pipeline, "the connection was given up", why);
+    lose(pipeline, code, fate, NULL, false);
+}
+
+static bool has_reason(const PGresult *result)
+{
+    return PQresultStatus(result) == PGRES_FATAL_ERROR &&
+           PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) != NULL;
+}
+
+/* The server may have said why before it closed the socket. */
+static PGresult *last_word(pqbi_pipeline *pipeline)
+{
+    int nulls = 0;
+
+    if (pqbi_link_is_alive(&pipeline->link) || pipeline->copy.state != PQBI_COPY_NONE)
+        return NULL;
+    for (int n = 0; n < RESULTS_TO_SEARCH && nulls < 2; n++) {
+        PGresult *const result = pqbi_link_result(&pipeline->link);
+        const char *const severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
+        if (has_reason(result) && (severity == NULL || strcmp(severity, "ERROR") != 0))
+            return result;
+        nulls = result == NULL ? nulls + 1 : 0;
+        PQclear(result);
+    }
+    return NULL;
+}
+
+void pqbi_lose_link(pqbi_pipeline *pipeline)
+{
+    const char *const error = pqbi_link_error(&pipeline->link);
+
+    if (pipeline->send_failure == PQB_E_MEMORY || pqbi_link_lacks_memory(&pipeline->link)) {
+        pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "out of memory", PQBI_SEVER_SOCKET);
+        return;
+    }
+    note_fault(pipeline, "the connection was lost", *error != '\0' ? error : "it was closed");
+    PGresult *const fatal = last_word(pipeline);
+    lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, fatal, false);
+    PQclear(fatal);
+}
+
+/*
+ * The server answers in order. If it says that it is shutting down in place of a statement's
+ * answer, it never got to the commit behind that statement.
+ */
+static bool died_in_statement(const pqbi_pipeline *pipeline, const PGresult *fatal)
+{
+    if (pipeline->replies.count == 0 || pipeline->transaction.skipping ||
+        !pqbi_error_is(fatal, "57P01") ||
+        PQresultErrorField(fatal, PG_DIAG_SOURCE_FUNCTION) == NULL)
+        return false;
+    const pqbi_purpose *const due = &pqbi_replies_at(&pipeline->replies, 0)->purpose;
+    return !due->commits && due->role != PQBI_FOR_SYNC;
+}
+
+void pqbi_lose_over(pqbi_pipeline *pipeline, PGresult *result)
+{
+    if (has_reason(result)) {
+        note_fault(pipeline, "the connection was lost",
+                   PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+        lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, result,
+             died_in_statement(pipeline, result));
+    } else if (PQresultStatus(result) == PGRES_FATAL_ERROR && *pqbi_link_error(&pipeline->link)) {
+        pqbi_lose_link(pipeline);
+    } else {
+        pqbi_pipeline_lose(pipeline, PQB_E_CONNECTION, "its replies do not fit what was sent",
+                           PQBI_SEVER_SOCKET);
+    }
+    PQclear(result);
+}
+
+void pqbi_pipeline_revive(pqbi_pipeline *pipeline)
+{
+    pipeline->lost = false;
+    pipeline->rows_split = false;
+    pipeline->wait_owed = false;
+    pipeline->planner.owes_flush = false;
+    pipeline->send_buffer_checked = false;
+    pipeline->settings.counter[PQB_COUNT_SEND_BUFFER_FOUND] = 0;
+    pipeline->settings.counter[PQB_COUNT_SEND_BUFFER_SET] = 0;
+}

@@ -1,0 +1,117 @@
+/* The non-blocking core: one connection's batches, from the seal to their outcomes. */
+#ifndef PQBI_PIPELINE_PIPELINE_H
+#define PQBI_PIPELINE_PIPELINE_H
+
+#include "link/cancel.h"
+#include "link/link.h"
+#include "link/wake.h"
+#include "pipeline/ledger.h"
+#include "pipeline/replies.h"
+
+typedef struct pqbi_run pqbi_run;
+
+typedef enum {
+    PQBI_COPY_NONE,
+    PQBI_COPY_AWAITING, /* a result from libpq */
+    PQBI_COPY_SENDING,
+    PQBI_COPY_RECEIVING
+} pqbi_copy_state;
+
+typedef struct pqbi_copy {
+    pqbi_copy_state state;
+    size_t sent;
+    PGresult *result; /* kept until the server is ready again */
+    pqbi_buffer piece;
+} pqbi_copy;
+
+/* Times are pqbi_now_ns's, or 0 for none. */
+typedef struct pqbi_interrupts {
+    pqbi_wake wake;
+    pqbi_canceller canceller;
+    uint64_t cancels; /* calls of pqb_cancel that have been taken up */
+    int64_t next_deadline;
+    int64_t next_cancel;
+    int64_t cancel_pause_ms;
+    int64_t give_up_at;
+} pqbi_interrupts;
+
+enum { PQBI_FAULT_SIZE = 256 };
+
+typedef struct pqbi_pipeline {
+    pqbi_link link;
+    pqbi_planner planner;
+    pqbi_settings settings;
+    pqbi_replies replies;
+    pqbi_transaction transaction;
+    pqbi_interrupts interrupts;
+    pqbi_copy copy;
+
+    pqbi_list runs; /* in flight, in seal order */
+    size_t run_count;
+    pqbi_run *sending; /* the first whose plan is not done */
+    pqbi_run *emitter; /* the one whose planner is being called */
+    pqbi_run *spares;
+    size_t spare_count;
+    pqbi_list finished; /* batches, in seal order */
+    uint64_t sequence;
+    bool last_succeeded; /* of the batch sealed last, as far as is known */
+    pqbi_tx forecast;    /* the transaction's state after the runs that have started */
+
+    bool busy;       /* inside the core, perhaps in a callback */
+    bool more;       /* there is work that no socket event will announce */
+    bool wait_owed;  /* something has been sent since a wait was last counted */
+    bool rows_split; /* libpq has been told how to give the next statement's rows */
+    bool send_buffer_checked;
+    int send_failure; /* a step could not be sent */
+
+    bool lost;
+    char fault[PQBI_FAULT_SIZE]; /* why */
+
+    pqb_trace_fn trace;
+    void *trace_data;
+} pqbi_pipeline;
+
+/* queue.c. pg and session are NULL in a handle that has no connection. */
+void pqbi_pipeline_init(pqbi_pipeline *pipeline, PGconn *pg, pqbi_session *session);
+/* Nothing may be in flight. */
+void pqbi_pipeline_free(pqbi_pipeline *pipeline);
+/* Takes a batch in flight away from its owner, who is left with an empty one. */
+void pqbi_pipeline_abandon(pqb_batch *batch);
+bool pqbi_pipeline_carries(const pqbi_pipeline *pipeline, const pqb_batch *batch);
+/* The first finished batch, if none that was sealed before it is still in flight. */
+pqb_batch *pqbi_pipeline_first_done(const pqbi_pipeline *pipeline);
+
+/* seal.c */
+/* Queues the batch, and sends nothing. A refusal finishes the batch. */
+int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch);
+/* Finishes a batch that is not in flight, with every statement skipped. pipeline may be NULL. */
+int pqbi_pipeline_refuse(pqbi_pipeline *pipeline, pqb_batch *batch, int code, const char *why);
+/* For a chained batch, a refused one counts as one that was sealed and failed. */
+void pqbi_pipeline_note_refusal(pqbi_pipeline *pipeline);
+/* Queues a ROLLBACK of whatever transaction is open when its turn comes. */
+void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline);
+/* Why the connection is of no use, or NULL. */
+const char *pqbi_pipeline_fault(const pqbi_pipeline *pipeline);
+
+/* turn.c */
+/* Reads at most once, and only if readable; sends at most one window. */
+void pqbi_pipeline_turn(pqbi_pipeline *pipeline, bool readable);
+short pqbi_pipeline_events(const pqbi_pipeline *pipeline);
+int pqbi_pipeline_timeout_ms(const pqbi_pipeline *pipeline);
+
+/* interrupt.c */
+/* Stops the batches in flight if pqb_cancel has been called. Does no I/O on the connection. */
+void pqbi_interrupts_take_cancel(pqbi_pipeline *pipeline);
+
+/* loss.c */
+typedef enum {
+    PQBI_LEAVE_SOCKET, /* it is gone, new, or another process's */
+    PQBI_SEVER_SOCKET
+} pqbi_socket_fate;
+
+/* Ends every batch in flight with its true outcome, and refuses new ones. */
+void pqbi_pipeline_lose(pqbi_pipeline *pipeline, int code, const char *why, pqbi_socket_fate fate);
+/* After PQreset, and after pqbi_pipeline_lose. */
+void pqbi_pipeline_revive(pqbi_pipeline *pipeline);
+
+#endif

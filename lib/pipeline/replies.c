@@ -1,0 +1,65 @@
+#include "pipeline/replies.h"
+
+#include <stdlib.h>
+
+bool pqbi_replies_reserve(pqbi_replies *replies)
+{
+    if (replies->count < replies->capacity)
+        return true;
+
+    const size_t capacity = replies->capacity > 0 ? replies->capacity * 2 : 16;
+    pqbi_reply *const ring =
+        capacity < SIZE_MAX / sizeof *ring ? malloc(capacity * sizeof *ring) : NULL;
+    if (ring == NULL)
+        return false;
+    for (size_t n = 0; n < replies->count; n++)
+        ring[n] = *pqbi_replies_at(replies, n);
+    free(replies->ring);
+    *replies = (pqbi_replies){ring, capacity, 0, replies->count};
+    return true;
+}
+
+static bool continues(const pqbi_reply *last, const struct pqbi_run *run, const pqbi_purpose *next)
+{
+    return next->role == PQBI_FOR_STATEMENT && last->purpose.role == PQBI_FOR_STATEMENT &&
+           last->run == run && !last->voided && !last->purpose.commits && !next->commits &&
+           last->purpose.index + last->purpose.count == next->index;
+}
+
+void pqbi_replies_push(pqbi_replies *replies, struct pqbi_run *run, const pqbi_purpose *purpose)
+{
+    if (replies->count > 0) {
+        pqbi_reply *const last = pqbi_replies_at(replies, replies->count - 1);
+        if (continues(last, run, purpose)) {
+            last->purpose.count++;
+            return;
+        }
+    }
+    *pqbi_replies_at(replies, replies->count++) = (pqbi_reply){*purpose, run, false};
+    if (purpose->entry != NULL)
+        purpose->entry->holds++;
+    if (purpose->rule != NULL)
+        pqbi_rule_hold(purpose->rule);
+}
+
+void pqbi_replies_pop(pqbi_replies *replies)
+{
+    pqbi_purpose *const purpose = &pqbi_replies_at(replies, 0)->purpose;
+
+    if (purpose->role == PQBI_FOR_STATEMENT && purpose->count > 1) {
+        purpose->index++;
+        purpose->count--;
+        return;
+    }
+    if (purpose->entry != NULL)
+        pqbi_cached_release(purpose->entry);
+    if (purpose->rule != NULL)
+        pqbi_rule_release(purpose->rule);
+    replies->first++;
+    replies->count--;
+}
+
+void pqbi_replies_free(pqbi_replies *replies)
+{
+    free(replies->ring);
+}

@@ -1,0 +1,188 @@
+/* Lets a batch into the queue, or refuses it before a byte is sent. */
+#include "link/socket.h"
+#include "pipeline/run.h"
+
+void pqbi_pipeline_note_refusal(pqbi_pipeline *pipeline)
+{
+    pipeline->sequence++;
+    pipeline->last_succeeded = false;
+}
+
+static int finish_unsent(pqbi_pipeline *pipeline, pqb_batch *batch)
+{
+    batch->state = PQBI_FINISHED;
+    batch->outcome = PQB_SKIPPED;
+    if (pipeline != NULL)
+        pqbi_pipeline_note_refusal(pipeline);
+    return batch->status;
+}
+
+int pqbi_pipeline_refuse(pqbi_pipeline *pipeline, pqb_batch *batch, int code, const char *why)
+{
+    pqbi_batch_reopen(batch);
+    if (batch->add_status == PQB_OK)
+        pqbi_batch_fail(batch, code, why);
+    return finish_unsent(pipeline, batch);
+}
+
+const char *pqbi_pipeline_fault(const pqbi_pipeline *pipeline)
+{
+    if (pipeline->lost)
+        return pipeline->fault;
+    if (pqbi_link_is_alive(&pipeline->link))
+        return NULL;
+    const char *const error = pqbi_link_error(&pipeline->link);
+    return *error != '\0' ? error : "the PGconn has no connection; it needs PQreset";
+}
+
+static const char *control_problem(const pqb_batch *batch, const pqbi_form *form)
+{
+    const pqbi_sql_kind kind = form->what.kind;
+    char name[PQBI_NAME_SIZE];
+
+    if (batch->streamed && !batch->frames_stream)
+        return "a stream cannot include transaction control";
+    if (batch->flags & PQB_INDEPENDENT)
+        return "independent statements cannot include transaction control";
+    if (batch->flags & PQBI_MODE_FLAGS)
+        return "a batch with an isolation level or PQB_READ_ONLY cannot include transaction "
+               "control; put the mode in its BEGIN instead";
+    if ((kind == PQBI_SQL_SAVEPOINT || kind == PQBI_SQL_RELEASE || kind == PQBI_SQL_ROLLBACK_TO) &&
+        !pqbi_savepoint_name(form->sql, batch->forms.dialect, name))
+        return "outcomes cannot follow a savepoint by this name; use a short one, in ASCII";
+    return NULL;
+}
+
+/* SJIS, BIG5 and their kin are the encodings that a server cannot have. */
+static bool characters_can_end_in_ascii(int encoding)
+{
+    return encoding >= 0 && !pg_valid_server_encoding_id(encoding);
+}
+
+static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect)
+{
+    const char *problem = NULL;
+    size_t i = 0;
+
+    pqbi_forms_classify(&batch->forms, dialect);
+    for (uint32_t n = 0; problem == NULL && n < batch->forms.count; n++) {
+        const pqbi_form *const form = &batch->forms.items[n];
+        problem = pqbi_copy_problem(form, form->copy, dialect);
+        if (problem == NULL && pqbi_sql_is_control(form->what.kind))
+            problem = control_problem(batch, form);
+        while (problem != NULL && batch->statements[i].form != n)
+            i++;
+    }
+    if (problem == NULL && batch->encoding_matters != 0 &&
+        characters_can_end_in_ascii(dialect.encoding)) {
+        i = batch->encoding_matters - 1;
+        problem = "pqb_text_array cannot quote its text in this client encoding; use UTF8";
+    }
+    if (problem != NULL)
+        pqbi_batch_refuse_statement(batch, PQB_E_USAGE, i, pqb_sql(batch, i), problem);
+    return problem == NULL;
+}
+
+static void check_send_buffer(pqbi_pipeline *pipeline)
+{
+    if (pipeline->send_buffer_checked)
+        return;
+    pipeline->send_buffer_checked = true;
+
+    pqbi_settings *const settings = &pipeline->settings;
+    const pqbi_send_buffer buffer = pqbi_socket_raise_send_buffer(
+        pipeline->link.pg, (int)settings->option[PQB_OPT_SEND_BUFFER_MIN]);
+    if (settings->counter[PQB_COUNT_SEND_BUFFER_FOUND] == 0)
+        settings->counter[PQB_COUNT_SEND_BUFFER_FOUND] = buffer.found;
+    if (buffer.set != 0)
+        settings->counter[PQB_COUNT_SEND_BUFFER_SET] = buffer.set;
+}
+
+static void observe_connection(pqbi_pipeline *pipeline)
+{
+    const pqbi_link *const link = &pipeline->link;
+
+    pipeline->planner.dialect =
+        (pqbi_dialect){PQclientEncoding(link->pg), pqbi_link_has_standard_strings(link)};
+    if (pipeline->run_count > 0)
+        return;
+    pipeline->planner.server_version = PQserverVersion(link->pg);
+    pipeline->planner.looks_pooled = pqbi_link_looks_pooled(link);
+    pipeline->transaction = (pqbi_transaction){PQBI_TX_IDLE, PQBI_BY_CALLER, false, false};
+    pqbi_transaction_observe(&pipeline->transaction, pqbi_link_transaction(link));
+}
+
+static pqbi_run *enqueue(pqbi_pipeline *pipeline, pqb_batch *batch)
+{
+    if (pipeline->run_count == 0 && !pqbi_link_engage(&pipeline->link))
+        return NULL;
+
+    pqbi_run *const run = pqbi_run_new(pipeline, batch);
+    if (run != NULL)
+        check_send_buffer(pipeline);
+    else if (pipeline->run_count == 0)
+        pqbi_link_disengage(&pipeline->link);
+    return run;
+}
+
+static void note_seal(pqbi_run *run)
+{
+    pqbi_pipeline *const pipeline = run->pipeline;
+    pqb_batch *const batch = run->batch;
+
+    batch->has_answers = true;
+    pipeline->settings.counter[PQB_COUNT_BATCHES]++;
+    pipeline->settings.counter[PQB_COUNT_STATEMENTS] += (int64_t)batch->count;
+    if (batch->deadline_ms > 0) {
+        run->deadline = pqbi_now_ns() + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
+        pqbi_interrupts_add_deadline(&pipeline->interrupts, run->deadline);
+    }
+
+    pipeline->busy = true;
+    pqbi_trace(run, PQB_TRACE_SEALED, PQB_NO_STATEMENT);
+    pipeline->busy = false;
+}
+
+int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch)
+{
+    /* A cancel that came before this seal is not meant for this batch. */
+    pqbi_interrupts_take_cancel(pipeline);
+
+    const char *const fault = pqbi_pipeline_fault(pipeline);
+    if (fault != NULL || batch->add_status != PQB_OK)
+        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_CONNECTION, fault);
+    if (pipeline->run_count == 0 && pqbi_link_is_taken(&pipeline->link))
+        return pqbi_pipeline_refuse(
+            pipeline, batch, PQB_E_USAGE,
+            "the PGconn is busy: read the results of its last command first");
+
+    pqbi_batch_reopen(batch);
+    observe_connection(pipeline);
+    if (!statements_are_fit(batch, pipeline->planner.dialect))
+        return finish_unsent(pipeline, batch);
+    if (pipeline->run_count == 0 && (batch->flags & PQBI_MODE_FLAGS) &&
+        pipeline->transaction.state != PQBI_TX_IDLE)
+        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE, PQBI_MODE_IN_TRANSACTION);
+
+    pqbi_run *const run = enqueue(pipeline, batch);
+    if (run == NULL)
+        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
+    note_seal(run);
+    return PQB_OK;
+}
+
+void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline)
+{
+    pqbi_interrupts_take_cancel(pipeline);
+    if (pqbi_pipeline_fault(pipeline) != NULL ||
+        (pipeline->run_count == 0 && pqbi_link_is_taken(&pipeline->link)))
+        return;
+
+    observe_connection(pipeline);
+    pqbi_run *const run = enqueue(pipeline, NULL);
+    if (run != NULL)
+        run->rolls_back = true;
+    else
+        pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "there was no memory for a ROLLBACK",
+                           PQBI_SEVER_SOCKET);
+}

@@ -1,0 +1,69 @@
+/* One turn of the core, and what it must wait for before the next. */
+#include "link/socket.h"
+#include "pipeline/run.h"
+
+#include <poll.h>
+
+/*
+ * After pqbi_collect this means that libpq is busy, or in a COPY. Nothing is read while an
+ * answered run waits for a cancel request to end.
+ */
+static bool wants_input(const pqbi_pipeline *pipeline)
+{
+    const pqbi_run *const run = pqbi_first_run(pipeline);
+    return run != NULL && !pqbi_run_is_answered(run) &&
+           (pipeline->replies.count > 0 || pipeline->link.blocked);
+}
+
+static void read_once(pqbi_pipeline *pipeline)
+{
+    pipeline->settings.counter[PQB_COUNT_READS]++;
+    if (pqbi_link_read(&pipeline->link))
+        pqbi_collect(pipeline);
+    else
+        pqbi_lose_link(pipeline);
+}
+
+void pqbi_pipeline_turn(pqbi_pipeline *pipeline, bool readable)
+{
+    pipeline->busy = true;
+    pqbi_interrupts_take_cancel(pipeline);
+    pipeline->more = false;
+    pipeline->link.given = 0;
+
+    /* A PQreset that failed, or is still under way, is announced by no event. */
+    if (pipeline->run_count > 0 && !pqbi_link_is_alive(&pipeline->link))
+        pqbi_pipeline_lose(pipeline, PQB_E_CONNECTION, "it was closed with batches in flight",
+                           PQBI_LEAVE_SOCKET);
+    pqbi_collect(pipeline);
+    if (wants_input(pipeline) && (readable || pqbi_socket_holds_input(pipeline->link.pg)))
+        read_once(pipeline);
+    /* After the read, so that a reply that has come is not taken for silence. */
+    if (pipeline->run_count > 0)
+        pqbi_interrupts_check(pipeline);
+
+    /* A send that blocks reads as well, so there may be results after any feed. */
+    while (pipeline->run_count > 0) {
+        pqbi_feed(pipeline);
+        if (!pqbi_collect(pipeline))
+            break;
+    }
+    pipeline->busy = false;
+}
+
+short pqbi_pipeline_events(const pqbi_pipeline *pipeline)
+{
+    if (pipeline->run_count == 0)
+        return 0;
+    return (short)((wants_input(pipeline) ? POLLIN : 0) | (pipeline->link.blocked ? POLLOUT : 0));
+}
+
+int pqbi_pipeline_timeout_ms(const pqbi_pipeline *pipeline)
+{
+    if (pipeline->run_count == 0)
+        return -1;
+    if (pipeline->more || !pqbi_link_is_alive(&pipeline->link) ||
+        (wants_input(pipeline) && pqbi_socket_holds_input(pipeline->link.pg)))
+        return 0;
+    return pqbi_interrupts_timeout_ms(pipeline);
+}

@@ -1,0 +1,63 @@
+#include "plan/session.h"
+
+void pqbi_session_init(pqbi_session *session, uint64_t name_prefix)
+{
+    *session = (pqbi_session){0};
+    pqbi_cache_init(&session->cache, name_prefix);
+}
+
+void pqbi_session_free(pqbi_session *session)
+{
+    pqbi_cache_free(&session->cache);
+    if (session->merger != NULL)
+        pqbi_merger_free(session->merger);
+}
+
+void pqbi_session_doubt(pqbi_session *session)
+{
+    pqbi_cache_retire_all(&session->cache);
+    if (session->merger != NULL)
+        pqbi_merger_forget(session->merger);
+}
+
+void pqbi_session_meaning_changed(pqbi_session *session)
+{
+    pqbi_session_doubt(session);
+    session->unsettled = true;
+}
+
+void pqbi_session_transaction_ended(pqbi_session *session, bool for_good)
+{
+    session->epoch++;
+    if (session->unsettled)
+        pqbi_session_doubt(session);
+    if (for_good)
+        session->unsettled = false;
+}
+
+/* The others have most likely gone too, and closing one that has would raise an error. */
+void pqbi_session_statement_vanished(pqbi_session *session)
+{
+    pqbi_cache_drop_confirmed(&session->cache);
+    session->vanishings++;
+}
+
+void pqbi_session_note_deallocation(pqbi_session *session, const char *tag)
+{
+    if (strcmp(tag, "DEALLOCATE ALL") == 0 || strcmp(tag, "DISCARD ALL") == 0)
+        pqbi_cache_drop_confirmed(&session->cache);
+}
+
+void pqbi_session_note_direct(pqbi_session *session, const char *tag)
+{
+    const unsigned traits = pqbi_traits_of_tag(tag);
+
+    if (traits & PQBI_SQL_DEALLOCATES)
+        pqbi_session_note_deallocation(session, tag);
+    if (traits & PQBI_SQL_CHANGES_MEANING)
+        pqbi_session_meaning_changed(session);
+    /* A COMMIT that fails has no tag, so the next BEGIN stands in for it. */
+    if (strcmp(tag, "COMMIT") == 0 || strcmp(tag, "ROLLBACK") == 0 || strcmp(tag, "BEGIN") == 0 ||
+        strcmp(tag, "START TRANSACTION") == 0 || strcmp(tag, "PREPARE TRANSACTION") == 0)
+        pqbi_session_transaction_ended(session, false);
+}

@@ -1,0 +1,50 @@
+/* What the planner knows about one server session. It belongs to the PGconn, not to a handle. */
+#ifndef PQBI_PLAN_SESSION_H
+#define PQBI_PLAN_SESSION_H
+
+#include "merge/merge.h"
+#include "plan/cache.h"
+
+typedef struct pqbi_session {
+    pqbi_cache cache;
+    pqbi_merger *merger; /* made on first use */
+
+    /*
+     * A segment is what lies between two Syncs. After an error the server skips the rest of one,
+     * so a statement whose Parse is unanswered can be used only in the segment that holds it.
+     */
+    uint64_t segment;
+    bool segment_open; /* something has been sent since the last Sync */
+
+    /*
+     * Grows wherever locks may have been let go. Within one epoch, no other connection can change
+     * a table that a statement has used.
+     */
+    uint64_t epoch;
+
+    /* The open transaction has changed what names mean, and its end may change them back. */
+    bool unsettled;
+
+    /* The batch in flight that may drop prepared statements, or 0. */
+    uint64_t deallocating;
+
+    /* Times that a prepared statement was missing for no reason that we saw. */
+    unsigned vanishings;
+} pqbi_session;
+
+void pqbi_session_init(pqbi_session *session, uint64_t name_prefix);
+void pqbi_session_free(pqbi_session *session);
+
+/* What has been prepared or learnt so far may be out of date. */
+void pqbi_session_doubt(pqbi_session *session);
+void pqbi_session_meaning_changed(pqbi_session *session);
+/* A transaction or a subtransaction ends here. If for_good, none stays open. */
+void pqbi_session_transaction_ended(pqbi_session *session, bool for_good);
+void pqbi_session_statement_vanished(pqbi_session *session);
+
+/* For the command tag of a statement that the library sent. */
+void pqbi_session_note_deallocation(pqbi_session *session, const char *tag);
+/* For the command tag of one that the caller ran on the PGconn. */
+void pqbi_session_note_direct(pqbi_session *session, const char *tag);
+
+#endif

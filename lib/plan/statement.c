@@ -1,0 +1,115 @@
+/* Sends one of the caller's statements as it is. */
+#include "plan/moves.h"
+
+bool pqbi_expects_count(const pqb_batch *batch, size_t i)
+{
+    const pqbi_extra *const extra = pqbi_extra_of(batch, i);
+    return extra != NULL && extra->least >= 0;
+}
+
+/* libpq finds the end of a text by its terminator, which a lent one may lack. */
+static bool terminate_texts(pqbi_planner *planner, const unsigned char *cursor, size_t count,
+                            size_t total)
+{
+    pqbi_buffer_reset(&planner->terminated);
+    char *out = pqbi_buffer_reserve(&planner->terminated, total);
+    if (out == NULL)
+        return false;
+
+    for (size_t n = 0; n < count; n++) {
+        const pqbi_param param = pqbi_param_next(&cursor);
+        if (param.terminated || param.binary || param.bytes == NULL)
+            continue;
+        memcpy(out, param.bytes, param.length);
+        out[param.length] = '\0';
+        planner->values[n] = out;
+        out += param.length + 1;
+    }
+    return true;
+}
+
+static bool lay_out(pqbi_planner *planner, const pqbi_statement *statement, const pqbi_form *form,
+                    pqbi_request *request)
+{
+    const size_t count = form->value_count;
+    int *const formats = planner->lengths + count;
+    const unsigned char *cursor = statement->values;
+    size_t unterminated = 0;
+    bool any_binary = false;
+
+    for (size_t n = 0; n < count; n++) {
+        const pqbi_param param = pqbi_param_next(&cursor);
+        planner->values[n] = param.bytes;
+        planner->lengths[n] = (int)param.length;
+        formats[n] = param.binary;
+        any_binary |= param.binary;
+        if (!param.terminated && !param.binary)
+            unterminated += param.length + 1;
+    }
+    *request = (pqbi_request){form->sql,          (int)count,       form->types,
+                              planner->values,    planner->lengths, any_binary ? formats : NULL,
+                              form->result_format};
+    return unterminated == 0 || terminate_texts(planner, statement->values, count, unterminated);
+}
+
+static pqbi_reuse reuse_of(const pqbi_plan *plan, const pqbi_form *form)
+{
+    const pqb_batch *const batch = plan->batch;
+
+    if (form->what.traits & (PQBI_SQL_NEVER_PREPARE | PQBI_SQL_CHANGES_MEANING))
+        return PQBI_REUSE_NEVER;
+    if (form->uses == 1)
+        return PQBI_REUSE_IF_SEEN;
+    const bool next_is_alike =
+        plan->next + 1 < batch->count && pqbi_form_of(batch, plan->next + 1) == form;
+    return next_is_alike && !pqbi_is_independent(plan) ? PQBI_REUSE_NEXT : PQBI_REUSE_LATER;
+}
+
+static bool may_commit(const pqbi_plan *plan, pqbi_sql_class what)
+{
+    if (what.kind == PQBI_SQL_COMMIT || what.kind == PQBI_SQL_PREPARE_TRANSACTION)
+        return true;
+    return (what.traits & PQBI_SQL_MAY_COMMIT) && plan->tx != PQBI_TX_OPEN &&
+           plan->tx != PQBI_TX_FAILED;
+}
+
+void pqbi_send_statement(pqbi_plan *plan)
+{
+    pqbi_session *const session = plan->planner->session;
+    const pqbi_form *const form = pqbi_form_of(plan->batch, plan->next);
+    pqbi_statement *const statement = &plan->batch->statements[plan->next];
+    const bool plain = form->what.kind == PQBI_SQL_PLAIN;
+    pqbi_step step = {.purpose = {.role = PQBI_FOR_STATEMENT,
+                                  .commits = may_commit(plan, form->what),
+                                  .index = plan->next,
+                                  .count = 1}};
+
+    if (!lay_out(plan->planner, statement, form, &step.request)) {
+        plan->out_of_memory = true;
+        plan->halted = true;
+        return;
+    }
+    if (!plan->merging)
+        statement->why_single = (uint8_t)plan->no_merging;
+    else
+        statement->why_single = (uint8_t)(plain ? plan->single_reason : PQBI_WHY_NOT_PLAIN);
+
+    if (plain) {
+        pqbi_send_prepared(plan, &step, form, reuse_of(plan, form));
+    } else {
+        step.action = pqbi_is_copy(form) ? PQBI_DO_COPY : PQBI_DO_QUERY;
+        pqbi_send(plan, &step);
+        plan->merged_form = NULL;
+    }
+
+    if (form->what.traits & PQBI_SQL_CHANGES_MEANING) {
+        pqbi_session_meaning_changed(session);
+        plan->changed_meaning = true;
+        plan->merged_form = NULL;
+    }
+    if (form->what.traits & PQBI_SQL_DEALLOCATES)
+        session->deallocating = plan->sequence;
+    plan->unchecked |= pqbi_expects_count(plan->batch, plan->next);
+    plan->work_open = true;
+    plan->next++;
+}

@@ -1,0 +1,61 @@
+/* One thing to send, and what its reply will mean. */
+#ifndef PQBI_PLAN_STEP_H
+#define PQBI_PLAN_STEP_H
+
+#include "merge/merge.h"
+#include "plan/cache.h"
+
+typedef enum {
+    PQBI_DO_QUERY, /* parse as the unnamed statement, and run */
+    PQBI_DO_EXECUTE,
+    PQBI_DO_PREPARE,
+    PQBI_DO_DESCRIBE,
+    PQBI_DO_CLOSE,
+    PQBI_DO_SYNC,
+    PQBI_DO_FLUSH, /* the only action that gets no reply */
+    PQBI_DO_COPY
+} pqbi_action;
+
+typedef enum {
+    PQBI_FOR_STATEMENT,
+    PQBI_FOR_MERGED,
+    PQBI_FOR_PREPARE,
+    PQBI_FOR_CLOSE,
+    PQBI_FOR_QUESTION,
+    PQBI_FOR_SYNC,
+    /* The library's own commands. */
+    PQBI_FOR_BEGIN,
+    PQBI_FOR_COMMIT,
+    PQBI_FOR_ROLLBACK,
+    PQBI_FOR_SAVEPOINT,
+    PQBI_FOR_RELEASE,
+    PQBI_FOR_ROLLBACK_TO,
+    PQBI_FOR_POISON, /* cannot parse, and so keeps the transaction from committing */
+    PQBI_FOR_WITNESS,
+    /* Whether a statement's parameter types are stale. */
+    PQBI_FOR_OLD_TYPES,
+    PQBI_FOR_FRESH_PARSE,
+    PQBI_FOR_NEW_TYPES
+} pqbi_role;
+
+typedef struct pqbi_purpose {
+    pqbi_role role;
+    unsigned number; /* of the question, or of the chunk's request */
+    bool last;       /* of the chunk's requests */
+    bool commits;    /* once the server has this, what came before it may be committed */
+    bool merged;     /* an error here is no one statement's: they must go again unmerged */
+    size_t index;    /* the statement that an error here belongs to, or PQB_NO_STATEMENT */
+    size_t count;    /* statements from index on */
+    pqbi_cached *entry;
+    pqbi_rule *rule;
+} pqbi_purpose;
+
+/* Its pointers last only while it is being sent. */
+typedef struct pqbi_step {
+    pqbi_action action;
+    const char *name; /* of the prepared statement */
+    pqbi_request request;
+    pqbi_purpose purpose;
+} pqbi_step;
+
+#endif

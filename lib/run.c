@@ -1,0 +1,193 @@
+/* The calls that drive the core: for an event loop, and as blocking loops over it. */
+#include "conn.h"
+#include "link/socket.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+enum {
+    /* One call's share: about a megabyte sent, or as many reads. */
+    TURNS_IN_A_SHARE = 16,
+    /* How often to look for a cancel where no descriptor can announce one. */
+    CANCEL_POLL_MS = 50
+};
+
+void pqb_batch_clear(pqb_batch *batch)
+{
+    if (batch != NULL && batch->state == PQBI_IN_FLIGHT)
+        pqbi_pipeline_abandon(batch);
+    else if (batch != NULL)
+        pqbi_batch_empty(batch);
+}
+
+void pqb_batch_free(pqb_batch *batch)
+{
+    if (batch == NULL)
+        return;
+    if (batch->state == PQBI_IN_FLIGHT)
+        pqbi_pipeline_abandon(batch);
+    pqbi_batch_release(batch);
+    free(batch);
+}
+
+bool pqb_merged(const pqb_batch *batch, size_t i, const char **why)
+{
+    const bool exists = i < pqb_batch_size(batch);
+    const bool merged = exists && (batch->statements[i].marks & PQBI_WAS_MERGED);
+    pqbi_merge_reason reason = PQBI_WHY_NOT_SENT;
+
+    if (exists)
+        reason = (batch->flags & PQB_MERGE) ? (pqbi_merge_reason)batch->statements[i].why_single
+                                            : PQBI_WHY_NOT_ASKED;
+    if (why != NULL)
+        *why = merged ? "" : pqbi_merge_reason_text(reason);
+    return merged;
+}
+
+/* Sends, and reads only what is known to be there, so that no read comes back empty. */
+static void take_share(pqb_conn *conn, bool readable, bool reads)
+{
+    pqbi_pipeline *const pipeline = &conn->pipeline;
+
+    for (int turn = 0; turn < TURNS_IN_A_SHARE; turn++) {
+        pqbi_pipeline_turn(pipeline, readable);
+        /* An edge-triggered loop will not hear again of input that is left. */
+        readable = reads && (pqbi_pipeline_events(pipeline) & POLLIN) &&
+                   (pqbi_socket_wait(pqb_socket(conn), POLLIN, -1, 0) & POLLIN);
+        if (!readable && (pipeline->run_count == 0 || !pipeline->more))
+            return;
+    }
+    pipeline->more = true;
+}
+
+int pqbi_seal(pqb_conn *conn, pqb_batch *batch)
+{
+    if (conn == NULL || conn->is_second)
+        return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, pqb_conn_error_message(conn));
+    /* A finished batch may be the very one that the callback was given. */
+    if (conn->pipeline.busy)
+        return batch->state == PQBI_FINISHED
+                   ? PQB_E_USAGE
+                   : pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,
+                                          "a batch cannot be sealed from inside a callback");
+
+    const int code = pqbi_pipeline_seal(&conn->pipeline, batch);
+    if (code == PQB_OK)
+        take_share(conn, false, false);
+    return code;
+}
+
+int pqb_seal(pqb_conn *conn, pqb_batch *batch)
+{
+    if (batch == NULL) {
+        if (conn != NULL && !conn->pipeline.busy && conn->stream == NULL)
+            pqbi_pipeline_note_refusal(&conn->pipeline);
+        return PQB_E_MEMORY;
+    }
+    if (batch->state == PQBI_IN_FLIGHT || batch->streamed)
+        return PQB_E_USAGE;
+    if (conn != NULL && conn->stream != NULL && !conn->pipeline.busy)
+        return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,
+                                    "a stream has the connection until it has finished");
+    return pqbi_seal(conn, batch);
+}
+
+void pqbi_await(pqb_conn *conn)
+{
+    pqbi_pipeline *const pipeline = &conn->pipeline;
+    const int wake_fd = pqbi_wake_fd(&pipeline->interrupts.wake);
+    const short events = pqbi_pipeline_events(pipeline);
+    int timeout_ms = pqbi_pipeline_timeout_ms(pipeline);
+
+    if (wake_fd < 0 && (timeout_ms < 0 || timeout_ms > CANCEL_POLL_MS))
+        timeout_ms = CANCEL_POLL_MS;
+    const short ready =
+        pqbi_socket_wait(events != 0 ? pqb_socket(conn) : -1, events, wake_fd, timeout_ms);
+    pqbi_pipeline_turn(pipeline, (ready & POLLIN) != 0);
+}
+
+int pqb_wait(pqb_conn *conn, pqb_batch *batch)
+{
+    if (batch == NULL)
+        return PQB_E_MEMORY;
+    if (batch->state == PQBI_BUILDING || batch->streamed || (conn != NULL && conn->pipeline.busy) ||
+        (batch->state == PQBI_IN_FLIGHT &&
+         (conn == NULL || !pqbi_pipeline_carries(&conn->pipeline, batch))))
+        return PQB_E_USAGE;
+
+    while (batch->state == PQBI_IN_FLIGHT)
+        pqbi_await(conn);
+    pqbi_list_remove(&batch->finished);
+    return batch->status;
+}
+
+int pqb_run(pqb_conn *conn, pqb_batch *batch)
+{
+    const int code = pqb_seal(conn, batch);
+    return code == PQB_OK ? pqb_wait(conn, batch) : code;
+}
+
+static int own_failure(const pqb_conn *conn)
+{
+    return pqbi_pipeline_fault(&conn->pipeline) != NULL ? PQB_E_CONNECTION : PQB_OK;
+}
+
+int pqb_drain(pqb_conn *conn)
+{
+    if (conn == NULL || conn->pipeline.busy)
+        return PQB_E_USAGE;
+    while (conn->pipeline.run_count > 0)
+        pqbi_await(conn);
+    return own_failure(conn);
+}
+
+int pqb_process(pqb_conn *conn)
+{
+    if (conn == NULL || conn->pipeline.busy)
+        return PQB_E_USAGE;
+    take_share(conn, true, true);
+    return own_failure(conn);
+}
+
+pqb_batch *pqb_next_done(pqb_conn *conn)
+{
+    pqb_batch *const batch =
+        conn != NULL && !conn->pipeline.busy ? pqbi_pipeline_first_done(&conn->pipeline) : NULL;
+    if (batch != NULL)
+        pqbi_list_remove(&batch->finished);
+    return batch;
+}
+
+int pqb_socket(const pqb_conn *conn)
+{
+    return conn != NULL ? PQsocket(conn->pipeline.link.pg) : -1;
+}
+
+short pqb_events(const pqb_conn *conn)
+{
+    if (conn == NULL)
+        return 0;
+    return pqbi_pipeline_events(&conn->pipeline);
+}
+
+int pqb_timeout_ms(const pqb_conn *conn)
+{
+    if (conn == NULL)
+        return -1;
+    return pqbi_pipeline_first_done(&conn->pipeline) != NULL
+               ? 0
+               : pqbi_pipeline_timeout_ms(&conn->pipeline);
+}
+
+int pqb_cancel(pqb_conn *conn)
+{
+    if (conn == NULL)
+        return PQB_E_USAGE;
+    pqbi_wake_raise(&conn->pipeline.interrupts.wake);
+    return PQB_OK;
+}
+
+int pqb_cancel_socket(pqb_conn *conn)
+{
+    return conn != NULL ? pqbi_wake_fd(&conn->pipeline.interrupts.wake) : -1;
+}
