@@ -607,7 +607,8 @@ int pqb_stream_finish(pqb_stream *stream);
  * Where to resume: every statement before this position is committed, or has
  * failed in an independent stream, or is part of the caller's open transaction.
  * If unknown is not NULL it receives how many statements from there on may have
- * been committed, which is 0 unless the connection was lost.
+ * been committed. That is 0 unless the connection was lost, or an independent
+ * stream was cancelled; their reports tell which they are.
  */
 uint64_t pqb_stream_resume_at(const pqb_stream *stream, uint64_t *unknown);
 

@@ -57,7 +57,7 @@ static void take_share(pqb_conn *conn, bool readable, bool reads)
         if (!readable && (pipeline->run_count == 0 || !pipeline->more))
             return;
     }
-    pipeline->more = true;
+    pipeline->readable |= readable;
 }
 
 int pqbi_seal(pqb_conn *conn, pqb_batch *batch)

@@ -59,6 +59,7 @@ typedef struct pqbi_pipeline {
 
     bool busy;       /* inside the core, perhaps in a callback */
     bool more;       /* there is work that no socket event will announce */
+    bool readable;   /* the socket was, and has not been read since */
     bool wait_owed;  /* something has been sent since a wait was last counted */
     bool rows_split; /* libpq has been told how to give the next statement's rows */
     bool send_buffer_checked;

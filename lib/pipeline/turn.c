@@ -15,8 +15,15 @@ static bool wants_input(const pqbi_pipeline *pipeline)
            (pipeline->replies.count > 0 || pipeline->link.blocked);
 }
 
+static bool can_read(const pqbi_pipeline *pipeline)
+{
+    return wants_input(pipeline) &&
+           (pipeline->readable || pqbi_socket_holds_input(pipeline->link.pg));
+}
+
 static void read_once(pqbi_pipeline *pipeline)
 {
+    pipeline->readable = false;
     pipeline->settings.counter[PQB_COUNT_READS]++;
     if (pqbi_link_read(&pipeline->link))
         pqbi_collect(pipeline);
@@ -29,6 +36,7 @@ void pqbi_pipeline_turn(pqbi_pipeline *pipeline, bool readable)
     pipeline->busy = true;
     pqbi_interrupts_take_cancel(pipeline);
     pipeline->more = false;
+    pipeline->readable |= readable;
     pipeline->link.given = 0;
 
     /* A PQreset that failed, or is still under way, is announced by no event. */
@@ -36,7 +44,7 @@ void pqbi_pipeline_turn(pqbi_pipeline *pipeline, bool readable)
         pqbi_pipeline_lose(pipeline, PQB_E_CONNECTION, "it was closed with batches in flight",
                            PQBI_LEAVE_SOCKET);
     pqbi_collect(pipeline);
-    if (wants_input(pipeline) && (readable || pqbi_socket_holds_input(pipeline->link.pg)))
+    if (can_read(pipeline))
         read_once(pipeline);
     /* After the read, so that a reply that has come is not taken for silence. */
     if (pipeline->run_count > 0)
@@ -48,6 +56,7 @@ void pqbi_pipeline_turn(pqbi_pipeline *pipeline, bool readable)
         if (!pqbi_collect(pipeline))
             break;
     }
+    pipeline->readable &= pipeline->run_count > 0;
     pipeline->busy = false;
 }
 
@@ -62,8 +71,7 @@ int pqbi_pipeline_timeout_ms(const pqbi_pipeline *pipeline)
 {
     if (pipeline->run_count == 0)
         return -1;
-    if (pipeline->more || !pqbi_link_is_alive(&pipeline->link) ||
-        (wants_input(pipeline) && pqbi_socket_holds_input(pipeline->link.pg)))
+    if (pipeline->more || !pqbi_link_is_alive(&pipeline->link) || can_read(pipeline))
         return 0;
     return pqbi_interrupts_timeout_ms(pipeline);
 }

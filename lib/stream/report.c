@@ -91,6 +91,19 @@ static void report(pqb_stream *stream, pqb_batch *batch)
     stream->position += count;
 }
 
+/* The caller's transaction takes all that the stream has put into it down with it. */
+static void follow_callers_transaction(pqb_stream *stream)
+{
+    const pqb_conn *const conn = stream->conn;
+
+    if (!stream->in_callers_transaction || conn == NULL)
+        return;
+    if (conn->resets != stream->resets || pqbi_pipeline_fault(&conn->pipeline) != NULL ||
+        (stream->stopped && conn->pipeline.run_count == 0 &&
+         pqbi_link_transaction(&conn->pipeline.link) == PQTRANS_INERROR))
+        stream->undone = true;
+}
+
 void pqbi_stream_collect(pqb_stream *stream)
 {
     while (stream->sealed_count > 0 && stream->sealed[0]->state != PQBI_IN_FLIGHT) {
@@ -103,14 +116,15 @@ void pqbi_stream_collect(pqb_stream *stream)
         pqb_batch_free(stream->spare);
         stream->spare = batch;
     }
+    follow_callers_transaction(stream);
 }
 
 uint64_t pqb_stream_resume_at(const pqb_stream *stream, uint64_t *unknown)
 {
-    const uint64_t resume_at = stream != NULL ? stream->resume_at : 0;
+    const bool counts = stream != NULL && !stream->undone;
+    const uint64_t resume_at = counts ? stream->resume_at : 0;
     if (unknown != NULL)
-        *unknown =
-            stream != NULL && stream->doubt_end > resume_at ? stream->doubt_end - resume_at : 0;
+        *unknown = counts && stream->doubt_end > resume_at ? stream->doubt_end - resume_at : 0;
     return resume_at;
 }
 

@@ -14,6 +14,12 @@ static const char *flags_problem(unsigned flags)
     return pqbi_flags_problem(flags & ~(unsigned)PQB_ONE_TRANSACTION);
 }
 
+static bool is_in_transaction(const pqb_conn *conn)
+{
+    const PGTransactionStatusType status = pqbi_link_transaction(&conn->pipeline.link);
+    return status == PQTRANS_INTRANS || status == PQTRANS_INERROR;
+}
+
 static const char *connection_problem(const pqb_conn *conn, unsigned flags)
 {
     if (conn == NULL || conn->is_second)
@@ -22,9 +28,7 @@ static const char *connection_problem(const pqb_conn *conn, unsigned flags)
         return "a stream cannot be started from inside a callback";
     if (conn->stream != NULL || conn->pipeline.run_count > 0)
         return "a stream needs a connection with no other stream, and nothing in flight";
-
-    const PGTransactionStatusType status = pqbi_link_transaction(&conn->pipeline.link);
-    if ((flags & PQB_ONE_TRANSACTION) && (status == PQTRANS_INTRANS || status == PQTRANS_INERROR))
+    if ((flags & PQB_ONE_TRANSACTION) && is_in_transaction(conn))
         return "PQB_ONE_TRANSACTION cannot be used inside an open transaction";
     return NULL;
 }
@@ -49,6 +53,7 @@ pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags)
     pqbi_interrupts_take_cancel(&conn->pipeline);
     stream->cancels = conn->pipeline.interrupts.cancels;
     stream->resets = conn->resets;
+    stream->in_callers_transaction = is_in_transaction(conn);
     stream->conn = conn;
     conn->stream = stream;
     return stream;
@@ -258,6 +263,7 @@ int pqb_stream_finish(pqb_stream *stream)
 
 void pqbi_stream_lose_connection(pqb_stream *stream)
 {
+    stream->undone |= stream->in_callers_transaction && stream->conn->pipeline.lost;
     stream->conn = NULL;
     pqbi_stream_stop(stream, PQB_E_CONNECTION, "pqb_detach was called during the stream");
 }

@@ -26,6 +26,8 @@ struct pqb_stream {
     uint64_t resets;
 
     uint64_t position; /* of the first statement that has not been reported */
+    bool in_callers_transaction;
+    bool undone; /* with that transaction */
     uint64_t resume_at;
     uint64_t doubt_end; /* 1 + the last statement from there on that may have been committed */
 
