@@ -107,9 +107,10 @@ static void group_rows(const PGresult *result, pqbi_statement *statements, int *
         statements[owner_of(result, row, column, binary)].first_row--;
 }
 
-static int deal_by_position(PGresult *result, bool returns_rows, pqb_batch *batch,
-                            pqbi_statement *statements, size_t count)
+static int deal_by_position(PGresult *result, pqb_batch *batch, pqbi_statement *statements,
+                            size_t count)
 {
+    const bool returns_rows = PQnfields(result) > 1;
     bool grouped = true;
     int *order = NULL;
     int status = count_rows(result, statements, count, &grouped) ? PQB_OK : PQB_E_CONNECTION;
@@ -142,10 +143,8 @@ int pqbi_rule_deal(pqbi_rule *rule, unsigned n, PGresult *result, pqb_batch *bat
         statements[i].first_row = 0;
     }
 
-    if (ends_with_column(result, PQBI_POSITION_COLUMN)) {
-        const bool returns_rows = rule->shape.verb == PQBI_VERB_SELECT || PQnfields(result) > 1;
-        return deal_by_position(result, returns_rows, batch, statements, count);
-    }
+    if (ends_with_column(result, PQBI_POSITION_COLUMN))
+        return deal_by_position(result, batch, statements, count);
     const bool is_guard = ends_with_column(result, PQBI_GUARD_COLUMN);
     if (!is_guard && !ends_with_column(result, PQBI_STEER_COLUMN))
         return deal_one_each(result, batch, statements, count);

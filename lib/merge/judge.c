@@ -35,8 +35,10 @@ static pqbi_merge_reason judge_table(const pqbi_facts *facts)
         return PQBI_WHY_ROW_SECURITY;
     if (verb != PQBI_VERB_INSERT && pqbi_table_flag(facts, PQBI_TABLE_HAS_HEIRS))
         return PQBI_WHY_INHERITANCE;
+    /* libpq cannot make a result that has rows but no columns. */
     if (verb == PQBI_VERB_SELECT)
-        return PQBI_WHY_NONE;
+        return PQnfields(facts->answers[PQBI_ASK_DESCRIPTION]) > 0 ? PQBI_WHY_NONE
+                                                                   : PQBI_WHY_GRAMMAR;
 
     if (pqbi_table_flag(facts, PQBI_TABLE_HAS_RULES))
         return PQBI_WHY_RULE;
