@@ -1,0 +1,249 @@
+/* A connection that has merged a statement, while the world changes around it. */
+#include "twin.h"
+
+static const char insert[] = "INSERT INTO t (n) VALUES ($1)";
+static const char tables[] = "CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE log (n int8);"
+                             "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql"
+                             " AS 'BEGIN INSERT INTO log SELECT count(*) FROM t; RETURN NULL; END';"
+                             "CREATE FUNCTION rows_now() RETURNS int8 LANGUAGE plpgsql STABLE"
+                             " AS 'BEGIN RETURN (SELECT count(*) FROM t); END';";
+static const char plain_table[] = "CREATE TABLE t (n int, d int8)";
+static const char referring_table[] = "CREATE TABLE t (n int, d int8, p int REFERENCES parent)";
+static const char parted_table[] = "CREATE TABLE t (n int, d int8) PARTITION BY RANGE (n);"
+                                   "CREATE TABLE part PARTITION OF t DEFAULT";
+
+#define ADD_TRIGGER(table)                                                                         \
+    "CREATE TRIGGER note AFTER INSERT ON " table " FOR EACH ROW EXECUTE FUNCTION note()"
+
+/* Each change makes the statements leave 40 different numbers, where a merged one leaves one. */
+static const struct {
+    const char *table;
+    const char *change;
+} changes[] = {
+    {plain_table, ADD_TRIGGER("t")},
+    {referring_table, ADD_TRIGGER("t")},
+    {parted_table, ADD_TRIGGER("part")},
+    {plain_table, "ALTER TABLE t ALTER d SET DEFAULT rows_now()"},
+    {plain_table, "CREATE RULE r AS ON INSERT TO t DO ALSO INSERT INTO log SELECT count(*) FROM t"},
+    {plain_table, "DROP TABLE t; CREATE TABLE t (n int, d int8 DEFAULT rows_now())"},
+};
+
+static void run_forty(test_session *s, const char *sql, const char *values, int status)
+{
+    pqb_batch_clear(s->batch);
+    add_rows(s, sql, values);
+    CHECK_RUN(s->conn, s->batch, status);
+}
+
+static void insert_forty(test_session *s)
+{
+    run_forty(s, insert, "SELECT g" FORTY, PQB_OK);
+}
+
+/* begin, if not NULL, opens a transaction and takes its snapshot before the change. */
+static void check_changes(const char *begin, bool warm)
+{
+    for (size_t i = 0; i < COUNT_OF(changes); i++) {
+        test_context("%s; %s", changes[i].table, changes[i].change);
+        observe(
+            "SET client_min_messages = warning; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+        observe(tables);
+        observe(changes[i].table);
+        test_session s = test_open(PQB_MERGE);
+        if (warm) {
+            insert_forty(&s);
+            check_merged(s.batch, NULL);
+        }
+        if (begin != NULL)
+            test_query(s.pg, begin);
+        observe(changes[i].change);
+        insert_forty(&s);
+        CHECK(!pqb_merged(s.batch, 0, NULL));
+        if (begin != NULL)
+            test_query(s.pg, "COMMIT");
+        CHECK_SEEN("SELECT count(n) FROM (SELECT n FROM log UNION SELECT d FROM t) x", "40");
+
+        /* It learns, and makes no more attempts. */
+        insert_forty(&s);
+        const int64_t resends = pqb_counter(s.conn, PQB_COUNT_RESENDS);
+        insert_forty(&s);
+        CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), resends);
+        test_close(&s);
+    }
+}
+
+SCENARIO(table_changes_between_batches)
+{
+    check_changes(NULL, true);
+}
+
+SCENARIO(table_changes_inside_a_transaction)
+{
+    check_changes("BEGIN; SELECT 1", true);
+}
+
+SCENARIO(table_changes_behind_the_snapshot)
+{
+    check_changes("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1", true);
+}
+
+SCENARIO(table_changes_behind_the_snapshot_before_the_first_run)
+{
+    check_changes("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT 1", false);
+}
+
+SCENARIO(functions_and_domains_change)
+{
+    static const char *const redefinitions[] = {
+        "CREATE OR REPLACE FUNCTION f() RETURNS int8 STABLE RETURN rows_now()",
+        "ALTER DOMAIN d SET DEFAULT rows_now()",
+        "ALTER DOMAIN d ADD CHECK (rows_now() >= 0)",
+    };
+
+    observe(tables);
+    for (size_t i = 0; i < COUNT_OF(redefinitions); i++) {
+        test_context("%s", redefinitions[i]);
+        observe("CREATE FUNCTION f() RETURNS int8 IMMUTABLE RETURN 1; CREATE DOMAIN d AS int8;"
+                "CREATE TABLE t (n int, f int8 DEFAULT f(), d d)");
+        test_session s = test_open(PQB_MERGE);
+        insert_forty(&s);
+        check_merged(s.batch, NULL);
+        observe(redefinitions[i]);
+        insert_forty(&s);
+        check_merged(s.batch, "attempt failed");
+        insert_forty(&s);
+        check_merged(s.batch, "a default");
+        test_close(&s);
+        observe("DROP TABLE t; DROP DOMAIN d; DROP FUNCTION f");
+    }
+}
+
+SCENARIO(repeatable_read_merges)
+{
+    observe(tables);
+    observe("CREATE TABLE t (n int); CREATE TABLE r (id serial, n int, p int REFERENCES parent)");
+    test_session s = test_open(PQB_MERGE | PQB_REPEATABLE_READ);
+    insert_forty(&s);
+    check_merged(s.batch, NULL);
+
+    /* With a foreign key it takes one transaction to be sure, which wastes no serial values. */
+    for (int i = 0; i < 3; i++) {
+        run_forty(&s, "INSERT INTO r (n) VALUES ($1)", "SELECT g" FORTY, PQB_OK);
+        check_merged(s.batch, i == 0 ? "attempt failed" : NULL);
+    }
+    CHECK_SEEN("SELECT count(*), max(id) FROM r", "120|120");
+    test_close(&s);
+}
+
+SCENARIO(columns_change)
+{
+    static const char lookup[] = "SELECT * FROM t WHERE n = $1";
+
+    observe("CREATE TABLE t (n int)");
+    test_session s = test_open(PQB_MERGE);
+    insert_forty(&s);
+    run_forty(&s, lookup, "SELECT g" FORTY, PQB_OK);
+    observe("ALTER TABLE t ALTER n TYPE text, ADD more int");
+    for (int i = 0; i < 2; i++) {
+        run_forty(&s, insert, "SELECT '00' || g" FORTY, PQB_OK);
+        check_merged(s.batch, i == 0 ? "attempt failed" : NULL);
+        run_forty(&s, lookup, "SELECT '00' || g" FORTY, PQB_OK);
+        check_merged(s.batch, i == 0 ? "attempt failed" : NULL);
+        CHECK_INT(pqb_affected(s.batch, 39), i + 1);
+        CHECK_INT(PQnfields(pqb_result(s.batch, 39)), 2);
+    }
+    test_close(&s);
+}
+
+SCENARIO(housekeeping_costs_nothing)
+{
+    observe(tables);
+    observe(referring_table);
+    test_session s = test_open(PQB_MERGE);
+    insert_forty(&s);
+    observe("VACUUM ANALYZE t");
+    observe("TRUNCATE t");
+    const int64_t waits = pqb_counter(s.conn, PQB_COUNT_WAITS);
+    insert_forty(&s);
+    check_merged(s.batch, NULL);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_WAITS), waits + 1);
+    test_close(&s);
+}
+
+SCENARIO(a_statement_that_keeps_failing_rests)
+{
+    static const char upsert[] =
+        "INSERT INTO t VALUES ($1) ON CONFLICT (k) DO UPDATE SET n = t.n + 1";
+    int runs = 0;
+
+    observe("CREATE TABLE t (k numeric PRIMARY KEY, n int DEFAULT 1)");
+    test_session s = test_open(PQB_MERGE);
+    for (int i = 0; i < 12; i++)
+        run_forty(&s, upsert, "SELECT round(1, g)" FORTY, PQB_OK);
+    check_merged(s.batch, "kept failing");
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), 3);
+    CHECK_SEEN("SELECT n FROM t", "480");
+
+    do {
+        CHECK(runs++ < 20);
+        run_forty(&s, upsert, "SELECT g" FORTY, PQB_OK);
+    } while (!pqb_merged(s.batch, 0, NULL));
+    test_close(&s);
+}
+
+SCENARIO(a_user_who_may_not_read)
+{
+    observe("DROP ROLE IF EXISTS merge_writer; CREATE ROLE merge_writer;"
+            "CREATE TABLE t (n int UNIQUE, v text); GRANT USAGE ON SCHEMA public TO merge_writer;"
+            "GRANT INSERT ON t TO merge_writer");
+    test_session s = test_open(PQB_MERGE);
+    test_query(s.pg, "SET ROLE merge_writer");
+    insert_forty(&s);
+    check_merged(s.batch, NULL);
+    run_forty(&s, "INSERT INTO t VALUES ($1) ON CONFLICT DO NOTHING", "SELECT 2 * g" FORTY, PQB_OK);
+    check_merged(s.batch, NULL);
+    CHECK_INT(pqb_affected(s.batch, 19), 0);
+    CHECK_INT(pqb_affected(s.batch, 20), 1);
+    run_forty(&s, "SELECT v FROM t WHERE n = $1", "SELECT g" FORTY, PQB_E_STATEMENT);
+    CHECK_STR(pqb_error_sqlstate(s.batch), "42501");
+
+    observe("GRANT SELECT (n), UPDATE (v) ON t TO merge_writer");
+    run_forty(&s, "INSERT INTO t VALUES ($1, $2) ON CONFLICT (n) DO UPDATE SET v = $2",
+              "SELECT g, g" FORTY, PQB_OK);
+    check_merged(s.batch, NULL);
+    run_forty(&s, "UPDATE t SET v = $2 WHERE n = $1", "SELECT g, g" FORTY, PQB_OK);
+    check_merged(s.batch, NULL);
+    test_close(&s);
+}
+
+SCENARIO(planner_settings_are_put_back)
+{
+    static const char show[] = "SELECT current_setting('enable_seqscan'), current_setting('jit')";
+
+    observe("CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL); INSERT INTO t VALUES (1, 1)");
+    test_session s = test_open(PQB_MERGE);
+    test_query(s.pg, "SET jit = off; BEGIN; SET LOCAL jit = on");
+    run_forty(&s, "UPDATE t SET n = $2 WHERE id = $1", "SELECT g, g" FORTY, PQB_OK);
+    check_merged(s.batch, NULL);
+    CHECK_STR(test_query(s.pg, show), "on|on");
+    test_query(s.pg, "COMMIT");
+    CHECK_STR(test_query(s.pg, show), "on|off");
+    run_forty(&s, "UPDATE t SET n = $2 WHERE id = $1", "SELECT g, NULL" FORTY, PQB_E_STATEMENT);
+    CHECK_STR(test_query(s.pg, show), "on|off");
+    test_close(&s);
+}
+
+SCENARIO(independent_statements_meet_deferred_constraints_alone)
+{
+    observe("CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent VALUES (1);"
+            "CREATE TABLE t (id int PRIMARY KEY, p int REFERENCES parent INITIALLY DEFERRED);"
+            "INSERT INTO t SELECT g" FORTY);
+    test_session s = test_open(PQB_MERGE | PQB_INDEPENDENT);
+    add_rows(&s, "UPDATE t SET p = $2 WHERE id = $1",
+             "SELECT g % 40 + 1, CASE g WHEN 5 THEN 9 ELSE 1 END FROM generate_series(0, 79) g");
+    CHECK(pqb_run(s.conn, s.batch) != PQB_OK);
+    for (size_t i = 0; i < 80; i++)
+        CHECK_INT(pqb_outcome_of(s.batch, i) == PQB_COMMITTED, i != 5);
+    CHECK(pqb_merged(s.batch, 79, NULL));
+    test_close(&s);
+}

@@ -1,0 +1,146 @@
+/* Merged statements lock rows in statement order, whatever the table was like when planned. */
+#include "twin.h"
+
+#include <poll.h>
+
+enum { ROWS = 60 };
+
+/* Each takes a key. */
+static const char *const statements[] = {
+    "UPDATE t SET n = n + 1 WHERE id = $1",
+    "UPDATE t SET n = n + 1 WHERE id = $1 AND kind = 0",
+    "INSERT INTO t VALUES ($1, 1) ON CONFLICT (id) DO UPDATE SET n = t.n + 1",
+    "DELETE FROM t WHERE id = $1",
+    "SELECT n FROM t WHERE id = $1 FOR UPDATE",
+};
+
+/* Neither the order of the keys, nor that of the rows on disk. */
+static int key_at(int i)
+{
+    return i * 37 % ROWS;
+}
+
+static void create_table(bool partitioned)
+{
+    observe(test_format("SET client_min_messages = warning; DROP TABLE IF EXISTS t;"
+                        "CREATE TABLE t (id int PRIMARY KEY, n int, kind int DEFAULT 0) %s;"
+                        "CREATE INDEX ON t (kind)",
+                        partitioned ? "PARTITION BY RANGE (id);"
+                                      "CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (30);"
+                                      "CREATE TABLE high PARTITION OF t DEFAULT"
+                                    : ""));
+}
+
+static void fill_table(void)
+{
+    observe(test_format("INSERT INTO t SELECT g, 0 FROM generate_series(0, %d) g", ROWS - 1));
+}
+
+static void add_keys(pqb_batch *batch, const char *sql, int count)
+{
+    pqb_batch_clear(batch);
+    for (int i = 0; i < count; i++)
+        pqb_add(batch, sql, pqb_int(key_at(i)));
+}
+
+/* Holds the lock on the middle statement's row, and sees which rows the batch has by then. */
+static void check_order(test_session *s, const char *sql)
+{
+    const char *const waiting =
+        test_format("SELECT cardinality(pg_blocking_pids(%d)) > 0", PQbackendPID(s->pg));
+    PGconn *const holder = test_connect();
+
+    test_query(holder,
+               test_format("BEGIN; SELECT FROM t WHERE id = %d FOR UPDATE", key_at(ROWS / 2)));
+    add_keys(s->batch, sql, ROWS);
+    CHECK_OK(pqb_seal(s->conn, s->batch));
+    while (observe(waiting)[0] != 't') {
+        CHECK_OK(pqb_process(s->conn));
+        test_sleep_ms(1);
+    }
+    CHECK_SEEN("SELECT id FROM t ORDER BY id FOR UPDATE SKIP LOCKED",
+               observe("SELECT i * 37 % 60 FROM generate_series(31, 59) i ORDER BY 1"));
+    PQfinish(holder);
+    CHECK_OK(pqb_wait(s->conn, s->batch));
+    check_merged(s->batch, NULL);
+}
+
+SCENARIO(in_statement_order)
+{
+    for (size_t i = 0; i < 4 * COUNT_OF(statements); i++) {
+        const char *const sql = statements[i / 4];
+        const bool planned_empty = i & 1;
+        test_context("%s, planned empty %d, partitioned %d", sql, planned_empty, (i & 2) != 0);
+        create_table(i & 2);
+        if (!planned_empty)
+            fill_table();
+        observe("VACUUM ANALYZE t");
+
+        test_session s = test_open(PQB_MERGE);
+        test_query(s.pg, "SET plan_cache_mode = force_generic_plan");
+        test_query(s.pg, "BEGIN");
+        add_keys(s.batch, sql, ROWS);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        test_query(s.pg, "ROLLBACK");
+        if (planned_empty)
+            fill_table();
+        check_order(&s, sql);
+        test_close(&s);
+    }
+}
+
+SCENARIO(an_empty_table_still_gets_an_index_plan)
+{
+    create_table(false);
+    observe("VACUUM ANALYZE t");
+    test_session s = test_open(PQB_MERGE);
+    add_keys(s.batch, statements[0], ROWS);
+    for (int i = 0; i < 8; i++)
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+    fill_table();
+
+    static const char scans[] = "SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relname = 't'";
+    test_query(s.pg, "BEGIN");
+    const char *const before = test_query(s.pg, scans);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_STR(test_query(s.pg, scans), before);
+    test_close(&s);
+}
+
+static void run_together(test_session *sessions, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        CHECK_OK(pqb_seal(sessions[i].conn, sessions[i].batch));
+    for (size_t busy = count; busy > 0;) {
+        busy = 0;
+        for (size_t i = 0; i < count; i++) {
+            const struct pollfd socket = {pqb_socket(sessions[i].conn), POLLIN, 0};
+            CHECK(poll((struct pollfd[]){socket}, 1, pqb_in_flight(sessions[i].conn) > 0) >= 0);
+            CHECK_OK(pqb_process(sessions[i].conn));
+            busy += pqb_in_flight(sessions[i].conn);
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        CHECK_OK(pqb_wait(sessions[i].conn, sessions[i].batch));
+}
+
+/* Two merge and one does not. Every key comes five times. */
+SCENARIO(connections_never_deadlock_or_lose_an_update)
+{
+    enum { REPEATS = 5 };
+    const int rounds = test_full() ? 1000 : 40;
+    test_session sessions[] = {test_open(PQB_MERGE), test_open(PQB_MERGE), test_open(0)};
+
+    create_table(false);
+    fill_table();
+    for (int round = 0; round < rounds; round++) {
+        for (size_t i = 0; i < COUNT_OF(sessions); i++)
+            add_keys(sessions[i].batch, statements[((size_t)round + i) % 3], REPEATS * ROWS);
+        run_together(sessions, COUNT_OF(sessions));
+        check_merged(sessions[0].batch, NULL);
+        check_merged(sessions[1].batch, NULL);
+    }
+    CHECK_SEEN("SELECT DISTINCT n FROM t", test_format("%d", rounds * REPEATS * 3));
+    for (size_t i = 0; i < COUNT_OF(sessions); i++)
+        test_close(&sessions[i]);
+}

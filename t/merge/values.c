@@ -1,0 +1,136 @@
+/* Values reach the server through arrays exactly as they do one at a time. */
+#include "twin.h"
+
+#include <string.h>
+
+#define AWKWARD                                                                                    \
+    "(ARRAY['', ' ', 'NULL', 'a\"b', 'a\\b', '{x,y}', 'it''s', E'\\n', 'é€', NULL])[g % 10 + 1]"
+
+static const char schema[] =
+    "CREATE TYPE mood AS ENUM ('sad', 'a \"b\"', 'NULL'); CREATE TYPE two AS (a int, b text);"
+    "CREATE DOMAIN short AS varchar(3) CHECK (VALUE <> 'bad'); CREATE DOMAIN ints AS int[];"
+    "CREATE DOMAIN needed AS int NOT NULL DEFAULT 1;"
+    "CREATE TABLE t (u uuid, at timestamptz, x numeric(6, 2), j jsonb, b bytea, m mood, s short,"
+    " c char(4), v varchar(3), f float4, box box, two two, name name, bits bit(3), ok bool,"
+    " i ints, needed needed, a text[], va varchar(2)[], ma mood[], ia int8[], ua uuid[])";
+
+static const twin_case scalars = {
+    .sql = "INSERT INTO t VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,"
+           " $16) RETURNING *",
+    .values = "SELECT md5(g::text)::uuid, to_timestamp(g), g / 7.0, jsonb_build_array(k),"
+              " convert_to(k, 'UTF8'), (enum_range(NULL::mood))[g % 4], left(k, 3)::short,"
+              " left(k, 4)::bpchar, 'ab    '::varchar, g / 3.0::float4, box(point(g, 1)),"
+              " (g, k)::two, k::name, g::bit(3), g > 9, ARRAY[g, NULL]::ints" FORTY
+              ", LATERAL (SELECT " AWKWARD ") a (k)"};
+
+static const twin_case arrays = {
+    .sql = "INSERT INTO t (a, va, ma, ia, ua) VALUES ($1, $2, $3, $4, $5) RETURNING a",
+    .values = "SELECT (ARRAY['{a,b}', '{c}', '{}', NULL, '{\"x\\\"\",NULL}'])[g % 5 + 1]::text[],"
+              " ARRAY[g]::varchar[], enum_range(NULL::mood), ARRAY[-g, NULL]::int8[], "
+              "ARRAY[md5(g::text)::uuid]" FORTY};
+
+SCENARIO(types_in_text)
+{
+    const twin_case cases[] = {
+        scalars,
+        arrays,
+        {.sql = "INSERT INTO t (a) VALUES ($1)",
+         .values = "SELECT (ARRAY['{{a,b},{c,d}}', '[0:0]={e}'])[g % 2 + 1]" FORTY},
+        {.sql = "INSERT INTO t (j) VALUES (to_jsonb(host($1)))",
+         .values = "SELECT '::' || g" FORTY},
+    };
+    twin_table(schema, cases, COUNT_OF(cases));
+}
+
+SCENARIO(types_in_binary)
+{
+    observe(schema);
+    test_session s = test_open(PQB_MERGE);
+    twin_run(&s, &scalars, TWIN_BINARY_VALUES);
+    twin_run(&s, &arrays, TWIN_BINARY_VALUES);
+    test_close(&s);
+}
+
+SCENARIO(nothing_is_cut_short)
+{
+#define ONE_BAD(good, bad) "SELECT CASE g WHEN 2 THEN " bad " ELSE " good " END" FORTY
+    static const twin_case cases[] = {
+        {"INSERT INTO t (v) VALUES ($1)", ONE_BAD("'ab'", "'abcdef'"), NULL, "1 22001"},
+        {"INSERT INTO t (c) VALUES ($1)", ONE_BAD("'ab'", "'abcdef'"), NULL, "1 22001"},
+        {"INSERT INTO t (s) VALUES ($1)", ONE_BAD("'ab'", "'abcdef'"), NULL, "1 22001"},
+        {"INSERT INTO t (s) VALUES ($1)", ONE_BAD("'ab'", "'bad'"), NULL, "1 23514"},
+        {"INSERT INTO t (va) VALUES ($1)", ONE_BAD("'{ab}'", "'{abc}'"), NULL, "1 22001"},
+        {"INSERT INTO t (bits) VALUES ($1)", ONE_BAD("'101'", "'1011'"), NULL, "1 22026"},
+        {"INSERT INTO t (needed) VALUES ($1)", ONE_BAD("1", "NULL"), NULL, "1 23502"},
+        {"INSERT INTO t (ok) VALUES ($1)", ONE_BAD("'t'", "'t\",\"f'"), NULL, "1 22P02"},
+    };
+    twin_table(schema, cases, COUNT_OF(cases));
+}
+
+SCENARIO(null_stays_null_without_array_nulls)
+{
+    twin_case test = {.sql = "INSERT INTO t (name) VALUES ($1)",
+                      .values = "SELECT nullif(g, 1)" FORTY};
+
+    observe(schema);
+    test_session s = test_open(PQB_MERGE);
+    twin_run(&s, &test, TWIN_TEXT);
+    test_query(s.pg, "SET array_nulls = off");
+    pqb_batch_clear(s.batch);
+    add_rows(&s, test.sql, test.values);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_SEEN("SELECT count(*) FROM t WHERE name IS NULL", "2");
+    test_close(&s);
+}
+
+/* In Shift JIS, the second byte of this character is a backslash. */
+SCENARIO(second_bytes_that_look_like_backslashes)
+{
+    static const twin_case cases[] = {
+        {"INSERT INTO t (v, a) VALUES ($1, $2)", "SELECT chr(34920), ARRAY[chr(34920)]" FORTY, NULL,
+         NULL},
+        {"INSERT INTO t (name) VALUES ($1)", "SELECT chr(34920)" FORTY, "share an array", NULL},
+    };
+
+    observe(schema);
+    test_session s = test_open(PQB_MERGE);
+    CHECK_INT(PQsetClientEncoding(s.pg, "SJIS"), 0);
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        twin_run(&s, &cases[i], TWIN_TEXT);
+    test_close(&s);
+}
+
+SCENARIO(formats_change_within_a_run)
+{
+    static const char sql[] = "INSERT INTO t (b) VALUES ($1)";
+
+    observe(schema);
+    test_session s = test_open(PQB_MERGE);
+    for (int i = 0; i < 100; i++)
+        pqb_add(s.batch, sql, i < 50 ? pqb_text("\\x41") : pqb_binary(0, "\\x41", 4));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    check_merged(s.batch, NULL);
+    CHECK_SEEN("SELECT length(b), count(*) FROM t GROUP BY 1 ORDER BY 1", "1|50,4|50");
+    test_close(&s);
+}
+
+SCENARIO(large_values_go_by_themselves)
+{
+    enum { LARGE = 1 << 20, MEDIUM = 10000, COUNT = 401, ODD_ONE = 200 };
+    char *const text = memset(test_alloc(LARGE), 'x', LARGE);
+    const char *why = NULL;
+
+    observe("CREATE TABLE t (id serial, v text)");
+    test_session s = test_open(PQB_MERGE);
+    for (size_t i = 0; i < COUNT; i++)
+        pqb_add(s.batch, "INSERT INTO t (v) VALUES ($1)",
+                pqb_lend(pqb_text_n(text, i == ODD_ONE ? LARGE : MEDIUM)));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_MERGED), COUNT - 1);
+    CHECK(!pqb_merged(s.batch, ODD_ONE, &why));
+    CHECK_CONTAINS(why, "too large");
+    CHECK_SEEN("SELECT id, length(v) FROM t WHERE length(v) <> 10000", "201|1048576");
+    /* No chunk held more than about a megabyte. */
+    CHECK_SEEN("SELECT max(n) < 110 FROM (SELECT count(*) n FROM t GROUP BY cmin::text) c", "t");
+    test_close(&s);
+}
