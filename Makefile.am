@@ -15,5 +15,6 @@ CLEANFILES =
 .PHONY:
 
 include lib/local.am
+include pgbench-patch/local.am
 include t/local.am
 include bench/local.am

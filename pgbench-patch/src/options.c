@@ -1,0 +1,137 @@
+/* The command line: --batch and --batch-option. */
+
+typedef struct {
+    const char *name;
+    const char *values;
+    pqb_option option;
+    bool is_given;
+    int64 value;
+} BatchOption;
+
+static BatchOption library_options[] = {
+    {"send_buffer_min", "bytes, or a number with kB or MB", PQB_OPT_SEND_BUFFER_MIN, false, 0},
+    {"cache_size", "a number of statements", PQB_OPT_CACHE_SIZE, false, 0},
+    {"merge_chunk", "a number of statements, at least 2", PQB_OPT_MERGE_CHUNK, false, 0},
+    {"pooler", "detect, no or yes", PQB_OPT_POOLER, false, 0},
+    {"cancel_grace_ms", "milliseconds", PQB_OPT_CANCEL_GRACE_MS, false, 0},
+};
+
+static bool batch_everything = false;
+static unsigned automatic_flags = 0;
+
+static void list_options(FILE *stream)
+{
+    for (size_t i = 0; i < lengthof(library_options); i++)
+        fprintf(stream, "%-16s %s\n", library_options[i].name, library_options[i].values);
+}
+
+static BatchOption *find_option(const char *text, size_t length)
+{
+    char *name = pnstrdup(text, length);
+    BatchOption *found = NULL;
+
+    for (char *dash = name; (dash = strchr(dash, '-')) != NULL;)
+        *dash = '_';
+    for (size_t i = 0; i < lengthof(library_options); i++) {
+        if (pg_strcasecmp(name, library_options[i].name) == 0)
+            found = &library_options[i];
+    }
+    pg_free(name);
+    return found;
+}
+
+static bool parse_pooler(const char *text, int64 *value)
+{
+    static const char *const words[] = {
+        [PQB_POOLER_DETECT] = "detect", [PQB_POOLER_NO] = "no", [PQB_POOLER_YES] = "yes"};
+
+    for (size_t i = 0; i < lengthof(words); i++) {
+        if (pg_strcasecmp(text, words[i]) == 0) {
+            *value = (int64)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_number(const char *text, bool is_size, int64 *value)
+{
+    char *unit;
+    int64 factor = 1;
+
+    errno = 0;
+    *value = strtoll(text, &unit, 10);
+    if (errno != 0 || unit == text)
+        return false;
+    unit += strspn(unit, " ");
+    if (is_size && pg_strcasecmp(unit, "kB") == 0)
+        factor = INT64CONST(1) << 10;
+    else if (is_size && pg_strcasecmp(unit, "MB") == 0)
+        factor = INT64CONST(1) << 20;
+    else if (*unit != '\0')
+        return false;
+    return !pg_mul_s64_overflow(*value, factor, value);
+}
+
+/* The library knows the ranges. A malformed string gives a PGconn that has dialled nothing. */
+static bool library_accepts(const BatchOption *option)
+{
+    PGconn *unconnected = PQconnectStart("=");
+    pqb_conn *conn = pqb_attach(unconnected);
+    const int status = pqb_set_option(conn, option->option, option->value);
+
+    (void)pqb_detach(conn);
+    PQfinish(unconnected);
+    return status == PQB_OK;
+}
+
+static void parse_library_option(const char *setting)
+{
+    const size_t length = strcspn(setting, "=");
+    BatchOption *option = find_option(setting, length);
+    const char *text = setting + length + (setting[length] == '=');
+    bool is_valid;
+
+    if (pg_strcasecmp(setting, "list") == 0) {
+        list_options(stdout);
+        exit(0);
+    }
+    if (option == NULL) {
+        pg_log_error("unknown batch option \"%.*s\"; the options are:", (int)length, setting);
+        list_options(stderr);
+        exit(1);
+    }
+    if (option->option == PQB_OPT_POOLER)
+        is_valid = parse_pooler(text, &option->value);
+    else
+        is_valid = parse_number(text, option->option == PQB_OPT_SEND_BUFFER_MIN, &option->value);
+    if (!is_valid || !library_accepts(option))
+        pg_fatal("invalid value \"%s\" for batch option %s: expected %s", text, option->name,
+                 option->values);
+    option->is_given = true;
+}
+
+static void batch_parse_flag(int flag, const char *argument)
+{
+    if (flag == BATCH_OPTION_FLAG) {
+        parse_library_option(argument);
+        return;
+    }
+    if (argument != NULL && pg_strcasecmp(argument, "merge") != 0)
+        pg_fatal("invalid argument \"%s\" for --batch: expected \"merge\" or none", argument);
+    batch_everything = true;
+    automatic_flags = argument != NULL ? PQB_MERGE : 0;
+}
+
+static pqb_conn *attach_with_options(PGconn *pg)
+{
+    pqb_conn *conn = pqb_attach(pg);
+
+    if (conn == NULL)
+        pg_fatal("out of memory");
+    for (size_t i = 0; i < lengthof(library_options); i++) {
+        if (library_options[i].is_given)
+            (void)pqb_set_option(conn, library_options[i].option, library_options[i].value);
+    }
+    return conn;
+}
