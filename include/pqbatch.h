@@ -50,7 +50,10 @@ enum {
 /** A short, static description of a PQB_OK or PQB_E_ code. Never NULL. */
 const char *pqb_strerror(int code);
 
-/** The PQB_VERSION of the library in use, which may be newer than the header's. */
+/**
+ * The PQB_VERSION of the library in use, which may be newer than the header's:
+ * 10000 * major + 100 * minor + patch.
+ */
 int pqb_version(void);
 
 /* ---- Connections ---- */
@@ -94,7 +97,8 @@ typedef enum {
     PQB_OPT_SEND_BUFFER_MIN = 1,
     /* Prepared statements to keep. Default 256; 0: prepare nothing. */
     PQB_OPT_CACHE_SIZE = 2,
-    /* How long a cancelled connection may stay silent before it is given up. Default 5000. */
+    /* How long a cancelled connection may stay silent before it is given up; at least 1.
+     * Default 5000. */
     PQB_OPT_CANCEL_GRACE_MS = 3,
     /* One of PQB_POOLER_. Default PQB_POOLER_DETECT. */
     PQB_OPT_POOLER = 4,
@@ -103,12 +107,12 @@ typedef enum {
 } pqb_option;
 
 enum {
-    PQB_POOLER_DETECT = 0, /* judge by the connection */
-    PQB_POOLER_NO = 1,     /* prepared statements last from one transaction to the next */
-    PQB_POOLER_YES = 2     /* they may not: give no statement a name */
+    PQB_POOLER_DETECT = 0, /* assume one if the backend's process id looks made up */
+    PQB_POOLER_NO = 1,     /* none, or one that keeps prepared statements and pipelines whole */
+    PQB_POOLER_YES = 2     /* name no statement, and send nothing behind an unanswered commit */
 };
 
-/** Sets an option. PQB_E_USAGE for an unknown option or a value out of its range. */
+/** Sets an option. PQB_E_USAGE for an unknown one, or a value below its least or above INT_MAX. */
 int pqb_set_option(pqb_conn *conn, pqb_option option, int64_t value);
 
 /** An option's value, or -1 for an unknown one. */
@@ -195,6 +199,7 @@ void *pqb_batch_data(const pqb_batch *batch);
  * waiting; 0 means no limit. When the time is up the batch is cancelled, and
  * ends with PQB_E_DEADLINE unless it succeeded all the same. So that the cancel
  * can hit no other batch, this one does not share the wire with its neighbours.
+ * PQB_E_USAGE if timeout_ms is negative or the batch is in flight.
  */
 int pqb_batch_set_deadline(pqb_batch *batch, int timeout_ms);
 
@@ -245,7 +250,10 @@ pqb_value pqb_binary(Oid type, const void *bytes, size_t length);
 /** An array of integers, as for "= ANY($1)". */
 pqb_value pqb_int_array(const int64_t *elements, size_t count);
 
-/** An array of C strings; a NULL element is SQL's NULL. */
+/**
+ * An array of C strings; a NULL element is SQL's NULL. In a client encoding
+ * such as SJIS, the seal refuses a character that ends in a backslash's byte.
+ */
 pqb_value pqb_text_array(const char *const *elements, size_t count);
 
 /** The same value with an explicit type, in place of the inferred one. */
@@ -264,6 +272,7 @@ pqb_value pqb_lend(pqb_value value);
 /**
  * Adds one statement, with count values for $1, $2 and so on, and copies both.
  * Sends nothing. The macro pqb_add(batch, sql, value, ...) counts the values.
+ * Values never become SQL text. Two statements in one string fail on the server.
  *
  * Fails with PQB_E_USAGE for NULL SQL, a bad value or a COPY to or from the
  * client; PQB_E_LIMIT for more than 65,535 values or 1 GB; or PQB_E_MEMORY.
@@ -295,7 +304,8 @@ typedef void (*pqb_rows_fn)(void *data, const pqb_batch *batch, size_t i, const 
 
 /**
  * Hands the rows of the statement added last to take as they arrive, and keeps
- * none. No row is handed over twice in one run. Fails as an add does.
+ * none. No row is handed over twice in one run, so the batch is not merged.
+ * Fails as an add does.
  */
 int pqb_on_rows(pqb_batch *batch, pqb_rows_fn take, void *data);
 
@@ -337,13 +347,15 @@ int pqb_run(pqb_conn *conn, pqb_batch *batch);
  * order. Sealing a finished batch again, on any connection, drops its results.
  * A seal that fails (a failed add, a busy or dead PGconn, transaction control
  * in an independent batch) finishes the batch at once with every statement
- * skipped, and queues nothing. A batch in flight is refused and left as it is.
+ * skipped, queues nothing, and returns its status. A batch in flight is refused
+ * and left as it is. PQB_OK means only that the batch was queued.
  */
 int pqb_seal(pqb_conn *conn, pqb_batch *batch);
 
 /**
  * Blocks until the batch has finished, takes it off the finished list, and
- * returns its status. PQB_E_USAGE if it was not sealed on this connection.
+ * returns its status. PQB_E_USAGE if it has not been sealed, or if another
+ * connection has it in flight or on its finished list.
  */
 int pqb_wait(pqb_conn *conn, pqb_batch *batch);
 
@@ -366,7 +378,7 @@ int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backof
  * or calls pqb_process does the rest. A batch ends with PQB_E_CANCELLED unless
  * it succeeded all the same, and its outcomes stay true. Work sealed afterwards
  * is never hit. If the server stays silent for PQB_OPT_CANCEL_GRACE_MS, the
- * connection is given up.
+ * connection is given up. Fails only for a NULL conn.
  */
 int pqb_cancel(pqb_conn *conn);
 
@@ -377,6 +389,8 @@ int pqb_cancel(pqb_conn *conn);
  * PQB_OK means that the question was put; the outcomes are then committed,
  * rolled back, or still unknown where the server's answer cannot be trusted.
  * PQB_E_DEADLINE means that it may be asked again. pqb_status does not change.
+ * It returns PQB_OK at once if nothing is unknown, and PQB_E_USAGE if the batch
+ * did not learn its transaction's id. Each question gets at least a second.
  */
 int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms);
 
@@ -414,13 +428,13 @@ int pqb_cancel_socket(pqb_conn *conn);
 /* ---- Outcomes ---- */
 
 typedef enum {
-    PQB_PENDING,     /* not finished yet */
-    PQB_COMMITTED,   /* another connection can see it */
-    PQB_UNCOMMITTED, /* ran, in a transaction that was still open when the batch ended */
-    PQB_FAILED,      /* this statement raised the error */
-    PQB_ROLLED_BACK, /* has no effect, although it ran or may have run */
-    PQB_SKIPPED,     /* never ran */
-    PQB_UNKNOWN      /* its commit may have reached the server, and no answer came */
+    PQB_PENDING = 0,     /* not finished yet */
+    PQB_COMMITTED = 1,   /* another connection can see it */
+    PQB_UNCOMMITTED = 2, /* ran, in a transaction that was still open when the batch ended */
+    PQB_FAILED = 3,      /* this statement raised the error */
+    PQB_ROLLED_BACK = 4, /* has no effect, although it ran or may have run */
+    PQB_SKIPPED = 5,     /* never ran */
+    PQB_UNKNOWN = 6      /* its commit may have reached the server, and no answer came */
 } pqb_outcome;
 
 /** The outcome of statement i; PQB_PENDING until the batch has finished, or if there is no i. */
@@ -428,7 +442,8 @@ pqb_outcome pqb_outcome_of(const pqb_batch *batch, size_t i);
 
 /**
  * The outcome of the batch's last transaction. It is never PQB_FAILED, and it is
- * PQB_SKIPPED if the batch was not sent.
+ * PQB_SKIPPED if no statement ran. It is PQB_UNKNOWN too after the failure of a
+ * lone statement that can commit part of its work, such as CALL.
  */
 pqb_outcome pqb_batch_outcome(const pqb_batch *batch);
 
@@ -438,7 +453,11 @@ const char *pqb_outcome_name(pqb_outcome outcome);
 /** What pqb_wait returned; PQB_E_PENDING, or a failed add's code, before the batch has finished. */
 int pqb_status(const pqb_batch *batch);
 
-/** The row count of statement i, as PQcmdTuples gives it; -1 if it has none. */
+/**
+ * The row count of statement i, as PQcmdTuples gives it; -1 if it has none. A
+ * statement that was rolled back keeps its count and its rows: only the outcome
+ * says what was kept.
+ */
 int64_t pqb_affected(const pqb_batch *batch, size_t i);
 
 /** True if the batch has finished, and running it again cannot double a write. */
@@ -489,14 +508,15 @@ PGresult *pqb_take_result(pqb_batch *batch, size_t i);
 size_t pqb_row_count(const pqb_batch *batch, size_t i);
 
 /**
- * Reads an integer from statement i's rows, in text or binary format. Every
+ * Reads an int2, int4, int8, oid or whole numeric from statement i's rows, in
+ * text or binary format. Getters go by the column's type, not its text. Every
  * getter returns PQB_E_NULL for NULL; PQB_E_RANGE if there is no such row or
  * column, or the value does not fit; PQB_E_TYPE if it is of another kind; and
  * leaves *out alone when it fails.
  */
 int pqb_get_int(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t *out);
 
-/** Reads a number as a double, in any locale. */
+/** Reads a float4, a float8, a numeric or an integer as a double, in any locale. */
 int pqb_get_float(const pqb_batch *batch, size_t i, size_t row, size_t column, double *out);
 
 /** Reads a boolean. */
@@ -555,6 +575,8 @@ int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes
  * after a failure, unless the stream is PQB_INDEPENDENT. Transaction control is
  * refused in it, and so are other batches on the connection until it has
  * finished. Returns NULL if memory ran out; every call accepts that NULL.
+ * PQB_CHAINED, PQB_AUTO_ROLLBACK, PQB_SETTLE and a connection with batches in
+ * flight give a stream that has stopped with PQB_E_USAGE.
  */
 pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags);
 
@@ -582,7 +604,8 @@ int pqb_stream_on_result(pqb_stream *stream, pqb_report_fn report, void *data);
  * The batch to add the next statement to: pqb_add(pqb_stream_next(stream), ...).
  * Statements added before the next call share a batch. It seals a full batch,
  * and blocks while the server is behind. Returns NULL once the stream has
- * stopped, which fails the add. The stream owns the batch, so only add to it.
+ * stopped; that fails the add, and pqb_stream_finish tells why. A failed add stops
+ * the stream before that batch. The stream owns the batch, so only add to it.
  * A lent value must last until its statement has been reported.
  */
 pqb_batch *pqb_stream_next(pqb_stream *stream);
@@ -593,7 +616,10 @@ pqb_batch *pqb_stream_next(pqb_stream *stream);
  */
 bool pqb_stream_ready(pqb_stream *stream);
 
-/** Seals what has been added, without waiting. For input that has gone quiet. */
+/**
+ * Seals what has been added, without waiting. For input that has gone quiet.
+ * Returns the code that the stream has stopped with, or PQB_OK.
+ */
 int pqb_stream_flush(pqb_stream *stream);
 
 /**

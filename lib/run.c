@@ -111,8 +111,7 @@ int pqb_wait(pqb_conn *conn, pqb_batch *batch)
     if (batch == NULL)
         return PQB_E_MEMORY;
     if (batch->state == PQBI_BUILDING || batch->streamed || (conn != NULL && conn->pipeline.busy) ||
-        (batch->state == PQBI_IN_FLIGHT &&
-         (conn == NULL || !pqbi_pipeline_carries(&conn->pipeline, batch))))
+        pqbi_belongs_elsewhere(batch, conn != NULL ? &conn->pipeline : NULL))
         return PQB_E_USAGE;
 
     while (batch->state == PQBI_IN_FLIGHT)

@@ -62,8 +62,9 @@ struct pqb_batch {
     int add_status;
 
     pqbi_batch_state state;
-    struct pqbi_run *run; /* while in flight */
-    pqbi_list finished;   /* its place on a connection's finished list */
+    struct pqbi_run *run;         /* while in flight */
+    pqbi_list finished;           /* its place on a connection's finished list */
+    const pqbi_list *finished_on; /* that list */
     uint64_t sequence;
 
     int status;
@@ -111,6 +112,7 @@ uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, si
 /* Finds or adds the form with wanted's SQL, types and result format. False if memory ran out. */
 bool pqbi_forms_intern(pqb_batch *batch, const pqbi_form *wanted, uint32_t *index);
 void pqbi_forms_empty(pqbi_forms *forms);
+bool pqbi_characters_can_end_in_ascii(int encoding);
 bool pqbi_form_depends_on_dialect(const pqbi_form *form);
 /* Classifies the forms as a connection with this dialect reads them. */
 void pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect);

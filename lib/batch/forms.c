@@ -112,6 +112,12 @@ void pqbi_forms_empty(pqbi_forms *forms)
     forms->dialect = usual_dialect;
 }
 
+/* SJIS, BIG5 and their kin are the encodings that a server cannot have. */
+bool pqbi_characters_can_end_in_ascii(int encoding)
+{
+    return encoding >= 0 && !pg_valid_server_encoding_id(encoding);
+}
+
 bool pqbi_form_depends_on_dialect(const pqbi_form *form)
 {
     const char *at = form->sql;
@@ -122,11 +128,11 @@ bool pqbi_form_depends_on_dialect(const pqbi_form *form)
 
 void pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect)
 {
-    if (dialect.encoding == forms->dialect.encoding &&
-        dialect.standard_strings == forms->dialect.standard_strings)
-        return;
+    const bool alike = dialect.standard_strings == forms->dialect.standard_strings &&
+                       !pqbi_characters_can_end_in_ascii(dialect.encoding) &&
+                       !pqbi_characters_can_end_in_ascii(forms->dialect.encoding);
     forms->dialect = dialect;
-    for (size_t n = 0; n < forms->count; n++)
+    for (size_t n = 0; !alike && n < forms->count; n++)
         if (pqbi_form_depends_on_dialect(&forms->items[n]))
             forms->items[n].what = pqbi_classify(forms->items[n].sql, dialect);
 }

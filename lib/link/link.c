@@ -1,12 +1,16 @@
 #include "config.h"
 
 #include "link/link.h"
+#include "link/socket.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
 enum {
     MESSAGE_OVERHEAD = 32,
+    LIBPQ_SENDS_AT = 8192,
     /* Few, since nothing says how large a row is. */
     ROWS_IN_A_PART = 16,
     LARGEST_PID = 1 << 22,
@@ -51,6 +55,15 @@ bool pqbi_link_can_close_statements(void)
 #endif
 }
 
+bool pqbi_link_sync_flushes(void)
+{
+#ifdef HAVE_PQSENDPIPELINESYNC
+    return false;
+#else
+    return true;
+#endif
+}
+
 const char *pqbi_link_error(const pqbi_link *link)
 {
     return PQerrorMessage(link->pg);
@@ -59,7 +72,9 @@ const char *pqbi_link_error(const pqbi_link *link)
 bool pqbi_link_lacks_memory(const pqbi_link *link)
 {
     const char *const error = pqbi_link_error(link);
-    return strstr(error, "out of memory") != NULL || strstr(error, "cannot allocate") != NULL;
+    /* The words may be translated. */
+    return *error != '\0' && (link->lacked_memory || strstr(error, "out of memory") != NULL ||
+                              strstr(error, "cannot allocate") != NULL);
 }
 
 bool pqbi_link_engage(pqbi_link *link)
@@ -90,6 +105,18 @@ void pqbi_link_sever(pqbi_link *link)
     for (int n = 0; n < READS_TO_FIND_THE_END && pqbi_link_is_alive(link); n++)
         if (PQconsumeInput(link->pg) == 0 && n > 1)
             break;
+}
+
+void pqbi_link_open_window(pqbi_link *link)
+{
+    link->given = 0;
+    link->next_look = (size_t)2 * LIBPQ_SENDS_AT;
+}
+
+bool pqbi_link_has_room(pqbi_link *link)
+{
+    link->next_look = link->given + LIBPQ_SENDS_AT;
+    return (pqbi_socket_wait(PQsocket(link->pg), POLLOUT, -1, 0) & POLLOUT) != 0;
 }
 
 static bool gave(pqbi_link *link, int succeeded, size_t bytes)
@@ -178,7 +205,10 @@ bool pqbi_link_read(pqbi_link *link)
 
 bool pqbi_link_is_busy(pqbi_link *link)
 {
-    return PQisBusy(link->pg) != 0;
+    errno = 0;
+    const bool busy = PQisBusy(link->pg) != 0;
+    link->lacked_memory = errno == ENOMEM;
+    return busy;
 }
 
 PGresult *pqbi_link_result(pqbi_link *link)

@@ -11,9 +11,11 @@ typedef struct pqbi_link {
     PGconn *pg; /* NULL after PQfinish */
     bool was_nonblocking;
     bool was_pipelined;
-    bool unflushed; /* libpq has been given something since the last flush */
-    bool blocked;   /* the socket did not take all of it */
-    size_t given;   /* bytes, roughly, since the caller last set this to 0 */
+    bool unflushed;     /* libpq has been given something since the last flush */
+    bool blocked;       /* the socket has no room */
+    bool lacked_memory; /* while it last looked for a result */
+    size_t given;       /* bytes, roughly, since pqbi_link_open_window */
+    size_t next_look;   /* when given gets this far, ask whether there is room */
     int64_t *flushes;
 } pqbi_link;
 
@@ -25,6 +27,7 @@ PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link);
 bool pqbi_link_looks_pooled(const pqbi_link *link);
 bool pqbi_link_has_standard_strings(const pqbi_link *link);
 bool pqbi_link_can_close_statements(void);
+bool pqbi_link_sync_flushes(void);
 const char *pqbi_link_error(const pqbi_link *link);
 /* Whether libpq's last error is a failed allocation. */
 bool pqbi_link_lacks_memory(const pqbi_link *link);
@@ -34,6 +37,13 @@ bool pqbi_link_engage(pqbi_link *link);
 void pqbi_link_disengage(pqbi_link *link);
 /* Closes both directions, so that the server rolls back and nothing more can follow. */
 void pqbi_link_sever(pqbi_link *link);
+
+void pqbi_link_open_window(pqbi_link *link);
+/*
+ * Whether the socket is writable. libpq sends by itself from 8 kB on, and once the socket is full
+ * it tries again, in vain, for every message that it is given. Asking sends no packet.
+ */
+bool pqbi_link_has_room(pqbi_link *link);
 
 /* Each of these returns false if libpq failed, which may leave half of a command behind. */
 bool pqbi_link_query(pqbi_link *link, const pqbi_request *request);

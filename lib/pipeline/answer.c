@@ -1,13 +1,14 @@
 /* Writes each result into its batch, and tells the ledger and the plan what it means. */
-#include "batch/number.h"
 #include "pipeline/run.h"
 
+/* As PQcmdTuples, in one pass: a command tag that has a count ends with it. */
 static int64_t rows_affected(PGresult *result)
 {
-    const char *const digits = PQcmdTuples(result);
     int64_t count = -1;
-    if (*digits != '\0')
-        pqbi_read_int(digits, &count);
+    for (const char *at = PQcmdStatus(result); *at != '\0'; at++) {
+        const bool digit = *at >= '0' && *at <= '9' && count < INT64_MAX / 10;
+        count = digit ? (count > 0 ? count * 10 : 0) + (*at - '0') : -1;
+    }
     return count;
 }
 

@@ -77,8 +77,6 @@ static void drive_cancel(pqbi_pipeline *pipeline, int64_t now)
 {
     pqbi_interrupts *const interrupts = &pipeline->interrupts;
     pqbi_canceller *const canceller = &interrupts->canceller;
-    const bool pooled = pipeline->planner.looks_pooled ||
-                        pipeline->settings.option[PQB_OPT_POOLER] == PQB_POOLER_YES;
 
     if (!needs_cancel(pqbi_first_run(pipeline)) && pqbi_interrupts_are_quiet(interrupts))
         return;
@@ -87,7 +85,9 @@ static void drive_cancel(pqbi_pipeline *pipeline, int64_t now)
     if (!canceller->active)
         pqbi_canceller_start(canceller, pipeline->link.pg);
     if (canceller->active)
-        pqbi_canceller_advance(canceller, pipeline->link.pg, pooled);
+        pqbi_canceller_advance(canceller, pipeline->link.pg,
+                               pipeline->planner.looks_pooled ||
+                                   pqbi_is_pooled(&pipeline->planner));
     if (!canceller->active)
         pause_cancels(interrupts, now);
 }

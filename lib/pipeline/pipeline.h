@@ -78,7 +78,8 @@ void pqbi_pipeline_init(pqbi_pipeline *pipeline, PGconn *pg, pqbi_session *sessi
 void pqbi_pipeline_free(pqbi_pipeline *pipeline);
 /* Takes a batch in flight away from its owner, who is left with an empty one. */
 void pqbi_pipeline_abandon(pqb_batch *batch);
-bool pqbi_pipeline_carries(const pqbi_pipeline *pipeline, const pqb_batch *batch);
+/* True if it is in flight or waits to be collected, but not here. pipeline may be NULL. */
+bool pqbi_belongs_elsewhere(const pqb_batch *batch, const pqbi_pipeline *pipeline);
 /* The first finished batch, if none that was sealed before it is still in flight. */
 pqb_batch *pqbi_pipeline_first_done(const pqbi_pipeline *pipeline);
 

@@ -15,6 +15,7 @@ void pqbi_pipeline_init(pqbi_pipeline *pipeline, PGconn *pg, pqbi_session *sessi
                                        .settings = &pipeline->settings,
                                        .send = pqbi_send_step,
                                        .send_data = pipeline,
+                                       .sync_flushes = pqbi_link_sync_flushes(),
                                        .closes_quietly = pqbi_link_can_close_statements()};
     pipeline->last_succeeded = true;
     pqbi_list_init(&pipeline->runs);
@@ -136,9 +137,12 @@ void pqbi_pipeline_abandon(pqb_batch *batch)
     run->pipeline->more = true;
 }
 
-bool pqbi_pipeline_carries(const pqbi_pipeline *pipeline, const pqb_batch *batch)
+bool pqbi_belongs_elsewhere(const pqb_batch *batch, const pqbi_pipeline *pipeline)
 {
-    return batch->state == PQBI_IN_FLIGHT && batch->run->pipeline == pipeline;
+    if (batch->state == PQBI_IN_FLIGHT)
+        return batch->run->pipeline != pipeline;
+    return batch->finished.next != NULL &&
+           (pipeline == NULL || batch->finished_on != &pipeline->finished);
 }
 
 static pqb_batch *finished_at(pqbi_list *link)
@@ -162,6 +166,7 @@ static void list_in_seal_order(pqbi_pipeline *pipeline, pqb_batch *batch)
     while (place != &pipeline->finished && finished_at(place)->sequence > batch->sequence)
         place = place->previous;
     pqbi_list_insert_after(place, &batch->finished);
+    batch->finished_on = &pipeline->finished;
 }
 
 static void tell_successor(const pqbi_run *run)

@@ -53,12 +53,6 @@ static const char *control_problem(const pqb_batch *batch, const pqbi_form *form
     return NULL;
 }
 
-/* SJIS, BIG5 and their kin are the encodings that a server cannot have. */
-static bool characters_can_end_in_ascii(int encoding)
-{
-    return encoding >= 0 && !pg_valid_server_encoding_id(encoding);
-}
-
 static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect)
 {
     const char *problem = NULL;
@@ -74,7 +68,7 @@ static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect)
             i++;
     }
     if (problem == NULL && batch->encoding_matters != 0 &&
-        characters_can_end_in_ascii(dialect.encoding)) {
+        pqbi_characters_can_end_in_ascii(dialect.encoding)) {
         i = batch->encoding_matters - 1;
         problem = "pqb_text_array cannot quote its text in this client encoding; use UTF8";
     }

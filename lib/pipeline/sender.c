@@ -146,9 +146,9 @@ static void trace_sent(const pqbi_pipeline *pipeline)
     }
 }
 
-static void flush_if(pqbi_pipeline *pipeline, bool wanted)
+static void flush(pqbi_pipeline *pipeline)
 {
-    if (wanted && pipeline->send_failure == PQB_OK && !pqbi_link_flush(&pipeline->link))
+    if (pipeline->send_failure == PQB_OK && !pqbi_link_flush(&pipeline->link))
         pipeline->send_failure = PQB_E_CONNECTION;
 }
 
@@ -157,10 +157,15 @@ void pqbi_feed(pqbi_pipeline *pipeline)
     pqbi_link *const link = &pipeline->link;
     bool dry = false;
 
-    flush_if(pipeline, link->blocked);
-    while (pipeline->send_failure == PQB_OK && !link->blocked && link->given < WINDOW && !dry)
+    if (link->blocked && pqbi_link_has_room(link))
+        flush(pipeline);
+    while (pipeline->send_failure == PQB_OK && !link->blocked && link->given < WINDOW && !dry) {
         dry = !advance(pipeline);
-    flush_if(pipeline, link->unflushed);
+        if (link->given >= link->next_look && link->given < WINDOW)
+            link->blocked |= !pqbi_link_has_room(link);
+    }
+    if (link->unflushed && !link->blocked)
+        flush(pipeline);
     if (pipeline->send_failure != PQB_OK) {
         pqbi_lose_link(pipeline);
         return;

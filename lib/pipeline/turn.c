@@ -37,7 +37,7 @@ void pqbi_pipeline_turn(pqbi_pipeline *pipeline, bool readable)
     pqbi_interrupts_take_cancel(pipeline);
     pipeline->more = false;
     pipeline->readable |= readable;
-    pipeline->link.given = 0;
+    pqbi_link_open_window(&pipeline->link);
 
     /* A PQreset that failed, or is still under way, is announced by no event. */
     if (pipeline->run_count > 0 && !pqbi_link_is_alive(&pipeline->link))

@@ -31,6 +31,7 @@ static pqbi_plan_state close_unit(pqbi_plan *plan)
         pqbi_send_own(plan, PQBI_FOR_COMMIT, plan->unit);
         pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
     }
+    plan->must_wait = plan->tx == PQBI_TX_IDLE && pqbi_is_pooled(plan->planner);
     plan->unit_state = PQBI_UNIT_NONE;
     return PQBI_PLAN_MORE;
 }

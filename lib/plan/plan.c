@@ -71,6 +71,9 @@ bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)
 {
     const unsigned flags = plan->batch->flags;
 
+    if (tx != PQBI_TX_OPEN && !plan->planner->session->segment_open &&
+        pqbi_is_pooled(plan->planner))
+        return false;
     if (tx == PQBI_TX_IDLE)
         return true;
     if (tx == PQBI_TX_FAILED || (flags & (PQB_INDEPENDENT | PQB_SETTLE | PQBI_MODE_FLAGS)))

@@ -9,7 +9,7 @@ enum {
     VANISHINGS_OF_A_POOLER = 3
 };
 
-static bool is_pooled(const pqbi_planner *planner)
+bool pqbi_is_pooled(const pqbi_planner *planner)
 {
     const int64_t pooler = planner->settings->option[PQB_OPT_POOLER];
     if (pooler != PQB_POOLER_DETECT)
@@ -47,7 +47,7 @@ static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *ent
     pqbi_step close = step_before(step, PQBI_DO_CLOSE, PQBI_FOR_CLOSE, entry);
     char sql[sizeof "DEALLOCATE " + PQBI_STATEMENT_NAME_SIZE];
     if (!planner->closes_quietly) {
-        if (planner->session->deallocating != 0 || plan->avoids_old || is_pooled(planner))
+        if (planner->session->deallocating != 0 || plan->avoids_old || pqbi_is_pooled(planner))
             return false;
         pqbi_open_guard(plan);
         (void)snprintf(sql, sizeof sql, "DEALLOCATE %s", entry->name);
@@ -138,7 +138,7 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
         reuse = PQBI_REUSE_NEVER;
     close_retired(plan, step, capacity);
 
-    pqbi_cached *const entry = reuse != PQBI_REUSE_NEVER && !is_pooled(planner)
+    pqbi_cached *const entry = reuse != PQBI_REUSE_NEVER && !pqbi_is_pooled(planner)
                                    ? named_statement(plan, step, form, reuse, capacity)
                                    : NULL;
     step->action = PQBI_DO_EXECUTE;

@@ -100,6 +100,17 @@ static pqbi_plan_state send_plain(pqbi_plan *plan)
     return PQBI_PLAN_MORE;
 }
 
+/*
+ * After an error the server skips to the Sync, and a COMMIT behind that rolls back. So our block
+ * can be closed either way in one round trip, if it is sure to be ours by then and that costs no
+ * second send. Otherwise a failure costs another round trip, for the ROLLBACK.
+ */
+static bool commits_after_sync(const pqbi_plan *plan)
+{
+    return !plan->survey.has_control && !plan->open_ended && !plan->planner->sync_flushes &&
+           !pqbi_is_pooled(plan->planner);
+}
+
 static pqbi_plan_state finish(pqbi_plan *plan)
 {
     const pqb_batch *const batch = plan->batch;
@@ -116,11 +127,7 @@ static pqbi_plan_state finish(pqbi_plan *plan)
         return PQBI_PLAN_WAIT;
 
     if (plan->own_block) {
-        /*
-         * After an error the server skips to the Sync, and a COMMIT behind that rolls back. So
-         * the block is closed either way in one round trip, if it is sure to be ours by then.
-         */
-        if (!plan->survey.has_control && !plan->open_ended)
+        if (commits_after_sync(plan))
             pqbi_send_own(plan, PQBI_FOR_SYNC, nobody);
         pqbi_send_own(plan, PQBI_FOR_COMMIT, nobody);
     }
@@ -158,7 +165,7 @@ pqbi_plan_state pqbi_advance_together(pqbi_plan *plan)
         plan->tx_start = PQB_NO_STATEMENT;
         if (pqbi_needs_block(plan, plan->next)) {
             pqbi_send_own(plan, PQBI_FOR_BEGIN, pqbi_blaming(plan->next));
-            plan->holds_back |= plan->survey.has_control;
+            plan->holds_back |= !commits_after_sync(plan);
         }
     }
 

@@ -23,12 +23,15 @@ static void note_failure(pqb_stream *stream, const pqb_batch *batch)
     /* The batch's message counts statements from the batch's start. */
     pqbi_buffer *const message = &stream->message;
     pqbi_buffer_reset(message);
-    if (!batch->frames_stream && pqb_error_index(batch) != PQB_NO_STATEMENT)
-        pqbi_buffer_format(message, "at position %" PRIu64 ", ",
+    const char *text = pqb_error_message(batch);
+    if (!batch->frames_stream && strncmp(text, "statement ", strlen("statement ")) == 0) {
+        pqbi_buffer_format(message, "the statement at position %" PRIu64,
                            stream->position + pqb_error_index(batch));
-    if (!batch->frames_stream)
+        text += strspn(text + strlen("statement "), "0123456789") + strlen("statement ");
+    } else if (!batch->frames_stream) {
         pqbi_buffer_format(message, "in the batch from position %" PRIu64 ": ", stream->position);
-    pqbi_buffer_text(message, pqb_error_message(batch));
+    }
+    pqbi_buffer_text(message, text);
     stream->status = code;
     stream->stopped = !goes_on;
 }
