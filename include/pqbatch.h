@@ -116,7 +116,7 @@ enum {
 int pqb_set_option(pqb_conn *conn, pqb_option option, int64_t value);
 
 /** An option's value, or -1 for an unknown one. */
-int64_t pqb_get_option(const pqb_conn *conn, pqb_option option);
+int64_t pqb_option_value(const pqb_conn *conn, pqb_option option);
 
 typedef enum {
     PQB_COUNT_BATCHES = 1,    /* batches sealed */
@@ -130,10 +130,10 @@ typedef enum {
     PQB_COUNT_RESENDS = 9,    /* second attempts, after a stale or failed merged statement */
     PQB_COUNT_SEND_BUFFER_FOUND = 10, /* SO_SNDBUF as first read; 0 on a Unix socket */
     PQB_COUNT_SEND_BUFFER_SET = 11    /* SO_SNDBUF as read after raising it; 0 if left alone */
-} pqb_count;
+} pqb_counter_id;
 
 /** A counter's value since pqb_attach, or -1 for an unknown one. */
-int64_t pqb_counter(const pqb_conn *conn, pqb_count which);
+int64_t pqb_counter(const pqb_conn *conn, pqb_counter_id which);
 
 /* ---- Batches ---- */
 
@@ -423,7 +423,7 @@ pqb_batch *pqb_next_done(pqb_conn *conn);
  * called. Only a loop that is cancelled from another thread needs to watch it.
  * The handle owns it. Returns -1 if none can be made.
  */
-int pqb_cancel_socket(pqb_conn *conn);
+int pqb_wake_socket(pqb_conn *conn);
 
 /* ---- Outcomes ---- */
 
@@ -598,7 +598,7 @@ int pqb_stream_set_option(pqb_stream *stream, pqb_stream_option option, int64_t 
 typedef void (*pqb_report_fn)(void *data, uint64_t position, pqb_batch *batch, size_t i);
 
 /** Sets the function that each statement is reported to. */
-int pqb_stream_on_result(pqb_stream *stream, pqb_report_fn report, void *data);
+int pqb_stream_on_report(pqb_stream *stream, pqb_report_fn report, void *data);
 
 /**
  * The batch to add the next statement to: pqb_add(pqb_stream_next(stream), ...).

@@ -38,12 +38,12 @@ int pqb_set_option(pqb_conn *conn, pqb_option option, int64_t value)
     return PQB_OK;
 }
 
-int64_t pqb_get_option(const pqb_conn *conn, pqb_option option)
+int64_t pqb_option_value(const pqb_conn *conn, pqb_option option)
 {
     return conn != NULL && is_option(option) ? conn->pipeline.settings.option[option] : -1;
 }
 
-int64_t pqb_counter(const pqb_conn *conn, pqb_count which)
+int64_t pqb_counter(const pqb_conn *conn, pqb_counter_id which)
 {
     if (conn == NULL || (int)which <= 0 || (int)which >= PQBI_COUNTER_END)
         return -1;

@@ -186,7 +186,7 @@ int pqb_cancel(pqb_conn *conn)
     return PQB_OK;
 }
 
-int pqb_cancel_socket(pqb_conn *conn)
+int pqb_wake_socket(pqb_conn *conn)
 {
     return conn != NULL ? pqbi_wake_fd(&conn->pipeline.interrupts.wake) : -1;
 }

@@ -201,7 +201,7 @@ static double case_seconds(const contest *rules)
     return rules->time_factor > 0 ? seconds * rules->time_factor : seconds;
 }
 
-static int64_t counter_of(const arena *state, int way_index, pqb_count which)
+static int64_t counter_of(const arena *state, int way_index, pqb_counter_id which)
 {
     const pqb_conn *conn = state->clients[way_index][0].conn;
     return conn ? pqb_counter(conn, which) : 0;

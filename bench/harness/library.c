@@ -116,7 +116,7 @@ static void read_streamed(void *data, uint64_t position, pqb_batch *batch, size_
 static void run_stream(client *self, int64_t first, size_t count)
 {
     pqb_stream *stream = pqb_stream_new(self->conn, flags_of(self));
-    pqb_stream_on_result(stream, read_streamed, self);
+    pqb_stream_on_report(stream, read_streamed, self);
     for (size_t i = 0; i < count; i++)
         add_statement(pqb_stream_next(stream), self->work, first++);
     if (pqb_stream_finish(stream) != PQB_OK)

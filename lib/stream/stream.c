@@ -76,7 +76,7 @@ int pqb_stream_set_option(pqb_stream *stream, pqb_stream_option option, int64_t 
     return PQB_OK;
 }
 
-int pqb_stream_on_result(pqb_stream *stream, pqb_report_fn report, void *data)
+int pqb_stream_on_report(pqb_stream *stream, pqb_report_fn report, void *data)
 {
     if (stream == NULL)
         return PQB_E_MEMORY;
