@@ -102,7 +102,7 @@ static void run_stints(stint *shares, int count)
 static stint plan_stint(const workload *work, const way *how)
 {
     const size_t payload = workload_mean_payload(work);
-    size_t batch = work->batch;
+    size_t batch = how->most ? smaller(work->batch, how->most) : work->batch;
     /* A multiple of ten keeps the mix of sizes. */
     if (how->brief)
         batch = smaller(batch, smaller(BRIEF_STATEMENTS, BRIEF_BYTES / payload / 10 * 10));

@@ -34,6 +34,7 @@ struct way {
     const char *host;    /* NULL: the environment's */
     unsigned flags;      /* of the library's batch or stream */
     const char *command; /* starts a peer */
+    size_t most;         /* cuts longer batches short, where length changes nothing; 0: never */
     bool brief;          /* slow and shown for scale, so it gets shorter and fewer rounds */
 };
 

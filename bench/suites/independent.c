@@ -11,6 +11,8 @@ static void compete(contest rules, unsigned flags, const char *target)
     enum { LIBRARY, SYNCING, WAYS };
     rules.ways[LIBRARY] = library_batch(flags);
     rules.ways[SYNCING] = syncing_pipeline();
+    /* Each of its statements waits for the disk, so a tenth of a load gives the same rate. */
+    rules.ways[SYNCING].most = LOAD_ROWS / 10;
     timing times[WAYS];
     contest_run(&rules, times);
     report_speed(&times[LIBRARY], &times[SYNCING], target);
