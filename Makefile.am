@@ -18,3 +18,4 @@ include lib/local.am
 include pgbench-patch/local.am
 include t/local.am
 include bench/local.am
+include examples/exactly_once.am

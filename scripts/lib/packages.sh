@@ -17,6 +17,7 @@ BUILD_PACKAGES+=("${LIBPQ_PACKAGES[@]}")
 TEST_PACKAGES=(binutils g++ locales openssl perl pkg-config strace)
 TEST_PACKAGES+=(bsdutils libuv1-dev) # examples
 TEST_PACKAGES+=(bison bzip2 flex libipc-run-perl patch) # pgbench
+TEST_PACKAGES+=(pgbouncer)
 
 # True for a package that is installed, or that an installed one provides.
 is_installed() {
