@@ -181,6 +181,6 @@ SCENARIO(soak)
     CHECK_RANGE(client, INT64_MIN, CLIENT_SLACK);
     CHECK_RANGE(backend, INT64_MIN, BACKEND_SLACK);
     CHECK_RANGE(ask_number(s.pg, "SELECT count(*) FROM pg_prepared_statements"), 1,
-                2 * pqb_get_option(s.conn, PQB_OPT_CACHE_SIZE));
+                2 * pqb_option_value(s.conn, PQB_OPT_CACHE_SIZE));
     test_close(&s);
 }

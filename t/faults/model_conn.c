@@ -103,8 +103,8 @@ static void configure(model *w, model_link *link, model_batch *m)
 
     (void)m;
     if (pqb_set_option(link->conn, option, value) == PQB_OK)
-        CHECK_INT(pqb_get_option(link->conn, option), value);
-    CHECK(pqb_counter(link->conn, (pqb_count)roll(&w->dice, 13)) >= -1);
+        CHECK_INT(pqb_option_value(link->conn, option), value);
+    CHECK(pqb_counter(link->conn, (pqb_counter_id)roll(&w->dice, 13)) >= -1);
     pqb_set_trace(link->conn, roll(&w->dice, 2) ? meddle : NULL, link->conn);
 }
 
@@ -178,7 +178,7 @@ static void drain(model *w, model_link *link, model_batch *m)
 static void process(model *w, model_link *link, model_batch *m)
 {
     struct pollfd watch[] = {{.fd = pqb_socket(link->conn), .events = pqb_events(link->conn)},
-                             {.fd = pqb_cancel_socket(link->conn), .events = POLLIN}};
+                             {.fd = pqb_wake_socket(link->conn), .events = POLLIN}};
 
     (void)m;
     if (pqb_in_flight(link->conn) > 0 && roll(&w->dice, 2))
@@ -244,7 +244,7 @@ static void new_stream(model *w, model_link *link, model_batch *m)
     model_free_stream(w, link, m);
     link->stream =
         pqb_stream_new(link->conn, model_flags(w) | (roll(&w->dice, 3) ? 0 : PQB_ONE_TRANSACTION));
-    pqb_stream_on_result(link->stream, enter_report, NULL);
+    pqb_stream_on_report(link->stream, enter_report, NULL);
     for (int n = 0; n < 3; n++)
         pqb_stream_set_option(link->stream, (pqb_stream_option)roll(&w->dice, 6),
                               (int64_t)roll(&w->dice, 8) - 1);

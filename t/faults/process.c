@@ -119,7 +119,7 @@ SCENARIO(descriptors_above_1024)
         CHECK((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0);
 
     test_session s = test_open(0);
-    CHECK(pqb_socket(s.conn) > FD_SETSIZE && pqb_cancel_socket(s.conn) > FD_SETSIZE);
+    CHECK(pqb_socket(s.conn) > FD_SETSIZE && pqb_wake_socket(s.conn) > FD_SETSIZE);
     workload_create_tables();
     without_notices(s.pg);
     trial_every_workload(s.conn, 1, "high descriptors");
@@ -152,7 +152,7 @@ SCENARIO(fork_with_batches_in_flight)
     pqb_batch *const batches[] = {s.batch, pqb_batch_new(0)};
 
     workload_create_tables();
-    CHECK(pqb_cancel_socket(s.conn) >= 0);
+    CHECK(pqb_wake_socket(s.conn) >= 0);
     for (size_t detach_at = 0; detach_at <= 2; detach_at++) {
         /* The first batch waits for the lock with its commit sent; the second is half sent. */
         observe("TRUNCATE ledger; SELECT pg_advisory_lock(1)");

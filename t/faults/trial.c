@@ -159,7 +159,7 @@ static void run_as_stream(trial *t, pqb_conn *conn)
 
     pqb_stream_set_option(stream, PQB_STREAM_STATEMENTS, STREAM_BATCH_SIZE);
     pqb_stream_set_option(stream, PQB_STREAM_DEADLINE_MS, t->deadline_ms);
-    pqb_stream_on_result(stream, note_report, &seen);
+    pqb_stream_on_report(stream, note_report, &seen);
     for (size_t i = 0; script[i]; i++)
         workload_add(pqb_stream_next(stream), script[i], t->first_id + (int64_t)i);
     note_status(t, pqb_stream_finish(stream));
