@@ -107,7 +107,7 @@ typedef enum {
 } pqb_option;
 
 enum {
-    PQB_POOLER_DETECT = 0, /* assume one if the backend's process id looks made up */
+    PQB_POOLER_DETECT = 0, /* assume one on port 6432, or if the backend's id looks made up */
     PQB_POOLER_NO = 1,     /* none, or one that keeps prepared statements and pipelines whole */
     PQB_POOLER_YES = 2     /* name no statement, and send nothing behind an unanswered commit */
 };
@@ -411,7 +411,8 @@ int pqb_timeout_ms(const pqb_conn *conn);
 
 /**
  * Does what can be done without blocking, up to a share that leaves other
- * connections their turn. Reports only the connection's own failure.
+ * connections their turn. Reports only the connection's own failure. Without
+ * TLS, libpq sends a value of tens of megabytes far faster from pqb_wait.
  */
 int pqb_process(pqb_conn *conn);
 

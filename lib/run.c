@@ -103,7 +103,12 @@ void pqbi_await(pqb_conn *conn)
         timeout_ms = CANCEL_POLL_MS;
     const short ready =
         pqbi_socket_wait(events != 0 ? pqb_socket(conn) : -1, events, wake_fd, timeout_ms);
+
+    /* A server that has something to say may not be reading. */
+    if (!(ready & POLLIN))
+        pipeline->patience_ms = timeout_ms < 0 || timeout_ms > CANCEL_POLL_MS ? CANCEL_POLL_MS : 0;
     pqbi_pipeline_turn(pipeline, (ready & POLLIN) != 0);
+    pipeline->patience_ms = 0;
 }
 
 int pqb_wait(pqb_conn *conn, pqb_batch *batch)

@@ -8,9 +8,14 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#define PGBOUNCER_PORT "6432"
+
 enum {
     MESSAGE_OVERHEAD = 32,
     LIBPQ_SENDS_AT = 8192,
+    LARGE_BACKLOG = 8 << 20,
+    /* If the server stops reading to write, the wait is lost: so it grows with the stakes. */
+    BACKLOG_FOR_A_MS = 2 << 20,
     /* Few, since nothing says how large a row is. */
     ROWS_IN_A_PART = 16,
     LARGEST_PID = 1 << 22,
@@ -33,11 +38,12 @@ PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link)
     return PQtransactionStatus(link->pg);
 }
 
-/* A pooler has no one backend to name, and makes the number up at random. */
+/* A pooler has no one backend to name, and draws a number: one in a thousand looks real. */
 bool pqbi_link_looks_pooled(const pqbi_link *link)
 {
     const int pid = PQbackendPID(link->pg);
-    return pid <= 0 || pid > LARGEST_PID;
+    const char *const port = PQport(link->pg);
+    return pid <= 0 || pid > LARGEST_PID || (port != NULL && strcmp(port, PGBOUNCER_PORT) == 0);
 }
 
 bool pqbi_link_has_standard_strings(const pqbi_link *link)
@@ -122,6 +128,7 @@ bool pqbi_link_has_room(pqbi_link *link)
 static bool gave(pqbi_link *link, int succeeded, size_t bytes)
 {
     link->given += bytes + MESSAGE_OVERHEAD;
+    link->backlog += bytes;
     link->unflushed = true;
     return succeeded == 1;
 }
@@ -195,7 +202,29 @@ bool pqbi_link_flush(pqbi_link *link)
 
     const int left = PQflush(link->pg);
     link->blocked = left > 0;
+    if (left == 0)
+        link->backlog = 0;
     return left >= 0;
+}
+
+/*
+ * libpq moves all that is left after each partial send, which for one large value takes quadratic
+ * time: 10 s for 256 MB on a Unix socket. Its blocking mode does not, but could not be cancelled.
+ * So for a moment the socket itself blocks, and one send takes all that the server reads
+ * meanwhile. With TLS, libpq sees no partial sends.
+ */
+bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms)
+{
+    if (link->backlog / BACKLOG_FOR_A_MS < (size_t)patience_ms)
+        patience_ms = (int)(link->backlog / BACKLOG_FOR_A_MS);
+    const int fd = PQsocket(link->pg);
+    const bool patient = patience_ms > 0 && link->backlog >= LARGE_BACKLOG &&
+                         !PQsslInUse(link->pg) && pqbi_socket_set_patience(fd, patience_ms);
+    const bool flushed = pqbi_link_flush(link);
+
+    if (patient && PQsocket(link->pg) == fd)
+        pqbi_socket_set_patience(fd, 0);
+    return flushed;
 }
 
 bool pqbi_link_read(pqbi_link *link)

@@ -15,6 +15,7 @@ typedef struct pqbi_link {
     bool blocked;       /* the socket has no room */
     bool lacked_memory; /* while it last looked for a result */
     size_t given;       /* bytes, roughly, since pqbi_link_open_window */
+    size_t backlog;     /* the most that libpq can still hold */
     size_t next_look;   /* when given gets this far, ask whether there is room */
     int64_t *flushes;
 } pqbi_link;
@@ -54,6 +55,8 @@ bool pqbi_link_close(pqbi_link *link, const char *name);
 bool pqbi_link_sync(pqbi_link *link);
 bool pqbi_link_ask_for_replies(pqbi_link *link);
 bool pqbi_link_flush(pqbi_link *link);
+/* As pqbi_link_flush, but a very large statement may take up to patience_ms to go. */
+bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms);
 bool pqbi_link_read(pqbi_link *link);
 
 /* True if the next result has not all arrived. */

@@ -2,11 +2,13 @@
 
 #include "link/socket.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -68,6 +70,18 @@ pqbi_send_buffer pqbi_socket_raise_send_buffer(const PGconn *pg, int minimum)
     if (buffer.found > 0 && buffer.found < minimum && would_grow(family, buffer.found, minimum))
         buffer.set = set_send_buffer(fd, minimum);
     return buffer;
+}
+
+bool pqbi_socket_set_patience(int fd, int patience_ms)
+{
+    const struct timeval sending = {patience_ms / 1000, (suseconds_t)(patience_ms % 1000) * 1000};
+    const struct timeval reading = {0, patience_ms > 0 ? 1 : 0};
+    const int flags = fcntl(fd, F_GETFL);
+    const bool timed = setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &sending, sizeof sending) == 0 &&
+                       setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &reading, sizeof reading) == 0;
+    const int wanted = timed && patience_ms > 0 ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;
+
+    return flags >= 0 && fcntl(fd, F_SETFL, wanted) == 0 && timed;
 }
 
 bool pqbi_socket_holds_input(PGconn *pg)

@@ -15,6 +15,12 @@ typedef struct pqbi_send_buffer {
 /* Raises a TCP socket's send buffer if it is below minimum. Never lowers it, and never fails. */
 pqbi_send_buffer pqbi_socket_raise_send_buffer(const PGconn *pg, int minimum);
 
+/*
+ * Lets a send block for up to patience_ms, and a read for a moment. 0 makes the socket
+ * non-blocking again, as libpq keeps it. False if it could not, and is left non-blocking.
+ */
+bool pqbi_socket_set_patience(int fd, int patience_ms);
+
 /* True if OpenSSL holds decrypted bytes, which poll cannot see. */
 bool pqbi_socket_holds_input(PGconn *pg);
 

@@ -63,6 +63,7 @@ typedef struct pqbi_pipeline {
     bool wait_owed;  /* something has been sent since a wait was last counted */
     bool rows_split; /* libpq has been told how to give the next statement's rows */
     bool send_buffer_checked;
+    int patience_ms;  /* how long this turn may block on a send; 0 in an event loop */
     int send_failure; /* a step could not be sent */
 
     bool lost;

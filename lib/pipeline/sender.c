@@ -148,7 +148,8 @@ static void trace_sent(const pqbi_pipeline *pipeline)
 
 static void flush(pqbi_pipeline *pipeline)
 {
-    if (pipeline->send_failure == PQB_OK && !pqbi_link_flush(&pipeline->link))
+    if (pipeline->send_failure == PQB_OK &&
+        !pqbi_link_flush_patiently(&pipeline->link, pipeline->patience_ms))
         pipeline->send_failure = PQB_E_CONNECTION;
 }
 
