@@ -10,7 +10,7 @@ noinst_PROGRAMS =
 noinst_LIBRARIES =
 noinst_HEADERS =
 EXTRA_PROGRAMS =
-EXTRA_DIST = COPYING
+EXTRA_DIST = COPYING scripts
 CLEANFILES =
 .PHONY:
 
@@ -19,3 +19,4 @@ include pgbench-patch/local.am
 include t/local.am
 include bench/local.am
 include examples/exactly_once.am
+include examples/basic.am

@@ -1,0 +1,211 @@
+/*
+ * Counts the words of a UTF-8 text with one upsert for each word: one statement
+ * at a time, then batched, then merged. It uses temporary tables only.
+ *
+ * usage: wordcount TEXTFILE [CONNECTION_STRING]
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <locale.h>
+#include <pqbatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <wchar.h>
+#include <wctype.h>
+
+/* A longer run of letters is split, since an index entry has a size limit. */
+enum { BATCH_SIZE = 1000, LONGEST_WORD = 200 };
+
+#define CREATE(table) "CREATE TEMP TABLE " table " (word text PRIMARY KEY, n bigint NOT NULL)"
+#define UPSERT(table)                                                                              \
+    "INSERT INTO " table " (word, n) VALUES ($1, 1)"                                               \
+    " ON CONFLICT (word) DO UPDATE SET n = " table ".n + 1"
+
+typedef struct {
+    char *text; /* the words in a row, each with its terminator */
+    size_t length, capacity, count;
+} word_list;
+
+static _Noreturn void fail(const char *what, const char *why)
+{
+    const size_t length = strlen(why);
+    fprintf(stderr, "wordcount: %s: %s%s", what, why,
+            length && why[length - 1] == '\n' ? "" : "\n");
+    exit(EXIT_FAILURE);
+}
+
+static void append_word(word_list *words, const char *word, size_t length)
+{
+    if (words->capacity - words->length <= length) {
+        words->capacity = 2 * words->capacity + length + 1;
+        words->text = realloc(words->text, words->capacity);
+        if (!words->text)
+            fail("cannot hold the text", strerror(errno));
+    }
+    memcpy(words->text + words->length, word, length);
+    words->text[words->length + length] = '\0';
+    words->length += length + 1;
+    words->count++;
+}
+
+/* The next character, or WEOF. Bytes that are not UTF-8 come back as a space. */
+static wint_t read_character(FILE *file)
+{
+    mbstate_t state = {0};
+    for (int seen = 0, next; (next = getc(file)) != EOF; seen++) {
+        const char byte = (char)next;
+        wchar_t character = L' ';
+        const size_t used = mbrtowc(&character, &byte, 1, &state);
+        if (used == (size_t)-2)
+            continue;
+        if (used == (size_t)-1 && seen > 0)
+            ungetc(next, file);
+        return used == (size_t)-1 ? L' ' : (wint_t)character;
+    }
+    return WEOF;
+}
+
+/* A word is a run of letters, in lower case. */
+static word_list read_words(const char *path)
+{
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        fail(path, strerror(errno));
+
+    word_list words = {0};
+    char word[LONGEST_WORD + MB_LEN_MAX];
+    size_t length = 0;
+    wint_t character;
+    do {
+        character = read_character(file);
+        if (iswalpha(character))
+            length += wcrtomb(word + length, (wchar_t)towlower(character), NULL);
+        if (length > 0 && (!iswalpha(character) || length >= LONGEST_WORD)) {
+            append_word(&words, word, length);
+            length = 0;
+        }
+    } while (character != WEOF);
+
+    if (ferror(file))
+        fail(path, strerror(errno));
+    fclose(file);
+    if (words.count == 0)
+        fail(path, "it has no words");
+    return words;
+}
+
+static double now(void)
+{
+    struct timespec time;
+    timespec_get(&time, TIME_UTC);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static void expect_command(PGconn *pg, PGresult *result)
+{
+    if (PQresultStatus(result) != PGRES_COMMAND_OK)
+        fail("a statement failed", PQerrorMessage(pg));
+    PQclear(result);
+}
+
+/* Plain libpq, with a prepared statement. Returns words a second. */
+static double count_one_at_a_time(PGconn *pg, const word_list *words, const char *sql)
+{
+    const double start = now();
+    expect_command(pg, PQprepare(pg, "", sql, 1, NULL));
+    const char *word = words->text;
+    for (size_t i = 0; i < words->count; i++, word += strlen(word) + 1)
+        expect_command(pg, PQexecPrepared(pg, "", 1, &word, NULL, NULL, 0));
+    return (double)words->count / (now() - start);
+}
+
+static void run(pqb_conn *conn, pqb_batch *batch)
+{
+    if (pqb_run(conn, batch) != PQB_OK)
+        fail("a batch failed", pqb_error_message(batch));
+}
+
+/* The same work in batches. Returns words a second. */
+static double count_in_batches(pqb_conn *conn, const word_list *words, const char *sql,
+                               unsigned flags)
+{
+    const double start = now();
+    pqb_batch *batch = pqb_batch_new(flags);
+    const char *word = words->text;
+    for (size_t i = 0; i < words->count; i++, word += strlen(word) + 1) {
+        pqb_add(batch, sql, pqb_text(word));
+        if ((i + 1) % BATCH_SIZE == 0 || i + 1 == words->count) {
+            run(conn, batch);
+            pqb_batch_clear(batch);
+        }
+    }
+    pqb_batch_free(batch);
+    return (double)words->count / (now() - start);
+}
+
+static void compare_and_report(pqb_conn *conn, size_t word_count)
+{
+    enum { DIFFERENCES, TOTALS, COMMONEST };
+    pqb_batch *batch = pqb_batch_new(0);
+    pqb_add(batch, "SELECT FROM (TABLE single UNION ALL TABLE batched UNION ALL TABLE merged) t"
+                   " GROUP BY word, n HAVING count(*) <> 3");
+    pqb_add(batch, "SELECT sum(n)::bigint, count(*) FROM batched");
+    pqb_add(batch, "SELECT n, word FROM batched ORDER BY n DESC, word LIMIT 10");
+    run(conn, batch);
+
+    int64_t total = 0, distinct = 0;
+    pqb_get_int(batch, TOTALS, 0, 0, &total);
+    pqb_get_int(batch, TOTALS, 0, 1, &distinct);
+    if (pqb_row_count(batch, DIFFERENCES) > 0 || total != (int64_t)word_count)
+        fail("wrong result", "the tables differ from each other or from the text");
+    printf("\nThe three tables are equal. The commonest of %" PRId64 " different words:\n",
+           distinct);
+
+    for (size_t row = 0; row < pqb_row_count(batch, COMMONEST); row++) {
+        int64_t n;
+        const char *word;
+        if (pqb_get_int(batch, COMMONEST, row, 0, &n) == PQB_OK &&
+            pqb_get_text(batch, COMMONEST, row, 1, &word, NULL) == PQB_OK)
+            printf("%10" PRId64 "  %s\n", n, word);
+    }
+    pqb_batch_free(batch);
+}
+
+static void print_rate(const char *way, double rate, double baseline)
+{
+    printf("  %-14s %9.0f words/s %6.1fx\n", way, rate, rate / baseline);
+    fflush(stdout);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2 || argc > 3) {
+        fputs("usage: wordcount TEXTFILE [CONNECTION_STRING]\n", stderr);
+        return 2;
+    }
+    if (!setlocale(LC_CTYPE, "C.UTF-8"))
+        fputs("wordcount: there is no C.UTF-8 locale, so only ASCII letters count\n", stderr);
+    const word_list words = read_words(argv[1]);
+
+    PGconn *pg = PQconnectdb(argc > 2 ? argv[2] : "");
+    if (PQstatus(pg) != CONNECTION_OK || PQsetClientEncoding(pg, "UTF8") != 0)
+        fail("cannot connect", PQerrorMessage(pg));
+    expect_command(pg, PQexec(pg, CREATE("single") ";" CREATE("batched") ";" CREATE("merged")));
+    pqb_conn *conn = pqb_attach(pg);
+
+    printf("%s: %zu words, one upsert for each\n\n", argv[1], words.count);
+    fflush(stdout);
+    const double baseline = count_one_at_a_time(pg, &words, UPSERT("single"));
+    print_rate("one at a time", baseline, baseline);
+    print_rate("batched", count_in_batches(conn, &words, UPSERT("batched"), 0), baseline);
+    print_rate("merged", count_in_batches(conn, &words, UPSERT("merged"), PQB_MERGE), baseline);
+    compare_and_report(conn, words.count);
+
+    pqb_detach(conn);
+    PQfinish(pg);
+    free(words.text);
+    return EXIT_SUCCESS;
+}
