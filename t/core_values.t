@@ -1,0 +1,22 @@
+# Values on their way in and out, and input that is refused.
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/lib";
+use File::Temp qw(tempdir);
+use Test::More;
+
+use PQBatch::Cluster;
+use PQBatch::Command   qw(must_run);
+use PQBatch::Scenarios qw(run_scenarios);
+
+# Few machines have a locale with a decimal comma, so make one.
+my $locales = tempdir(CLEANUP => 1);
+must_run([ qw(localedef -i de_DE -f ISO-8859-1), "$locales/de_DE" ]);
+
+my $cluster = PQBatch::Cluster->new;
+run_scenarios('t/core/values', cluster => $cluster, env => { LOCPATH => $locales });
+run_scenarios("t/core/$_",     cluster => $cluster) for qw(getters refusals nulls);
+
+done_testing();
