@@ -79,8 +79,8 @@ bool pqbi_link_lacks_memory(const pqbi_link *link)
 {
     const char *const error = pqbi_link_error(link);
     /* The words may be translated. */
-    return *error != '\0' && (link->lacked_memory || strstr(error, "out of memory") != NULL ||
-                              strstr(error, "cannot allocate") != NULL);
+    return link->lacked_memory || strstr(error, "out of memory") != NULL ||
+           strstr(error, "cannot allocate") != NULL;
 }
 
 bool pqbi_link_engage(pqbi_link *link)
@@ -236,7 +236,7 @@ bool pqbi_link_is_busy(pqbi_link *link)
 {
     errno = 0;
     const bool busy = PQisBusy(link->pg) != 0;
-    link->lacked_memory = errno == ENOMEM;
+    link->lacked_memory = errno == ENOMEM && *pqbi_link_error(link) != '\0';
     return busy;
 }
 

@@ -91,12 +91,18 @@ static bool receive(pqbi_pipeline *pipeline)
         pqbi_link_split_rows(link);
         pipeline->rows_split = true;
     }
-    if (pqbi_link_is_busy(link)) {
-        /* With no memory for a Sync's result, libpq drops the message and stays busy for ever. */
-        if (reply->purpose.role == PQBI_FOR_SYNC && pqbi_link_lacks_memory(link))
-            pqbi_lose_link(pipeline);
+    const bool busy = pqbi_link_is_busy(link);
+    /*
+     * With no memory for a Sync's result, libpq drops the message. It then waits for ever, or
+     * offers the next statement's error in its place.
+     */
+    if (reply->purpose.role == PQBI_FOR_SYNC &&
+        (link->lacked_memory || (busy && pqbi_link_lacks_memory(link)))) {
+        pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "out of memory", PQBI_SEVER_SOCKET);
         return false;
     }
+    if (busy)
+        return false;
     /* libpq has dropped its own queue by now, so its results no longer line up with ours. */
     if (!pqbi_link_is_alive(link)) {
         pqbi_lose_link(pipeline);
