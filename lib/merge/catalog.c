@@ -42,7 +42,7 @@ static const char *const table_question[] = {
     ", NOT EXISTS (SELECT FROM @pg_class m WHERE m.oid = ANY (r.members)"
     " AND m.relkind NOT IN ('r', 'p', 'm'))"
     ", c.relkind = 'p', c.relhassubclass AND c.relkind <> 'p', c.relrowsecurity, c.relhasrules"
-    ", coalesce(triggered.events, 0)",
+    ", c.relchecks > 0, c.relhastriggers, coalesce(triggered.events, 0)",
     ", " ANY_CONSTRAINT(
         "k.contype = 'f' AND " TREE_ROOT("k.conrelid") " = " TREE_ROOT("k.confrelid")),
     ", " ANY_CONSTRAINT("k.confrelid = ANY (r.members)"),
@@ -235,7 +235,7 @@ bool pqbi_write_question(pqbi_question_space *space, pqbi_question question,
     add_table_name(&texts[0], shape);
     if (question == PQBI_ASK_TABLE) {
         pqbi_add_phrase(&space->sql, "SELECT ");
-        pqbi_write_fingerprint(&space->sql, shape, true);
+        pqbi_write_fingerprint(&space->sql, shape);
         add_parts(&space->sql, table_question);
         list_names(&texts[1], shape, CALLED_NAMES);
         list_names(&texts[2], shape, FIELD_NAMES);

@@ -3,9 +3,9 @@
 #define PQBI_MERGE_CATALOG_H
 
 #include "batch/statement.h"
-#include "util/request.h"
 #include "sql/shape.h"
 #include "util/buffer.h"
+#include "util/request.h"
 
 typedef enum {
     PQBI_ASK_DESCRIPTION, /* the statement itself: its parameters' types and columns' names */
@@ -36,6 +36,8 @@ typedef enum {
     PQBI_TABLE_HAS_HEIRS,
     PQBI_TABLE_HAS_ROW_SECURITY,
     PQBI_TABLE_HAS_RULES,
+    PQBI_TABLE_HAS_CHECKS,
+    PQBI_TABLE_MAY_HAVE_TRIGGERS,
     PQBI_TABLE_TRIGGER_EVENTS, /* of its enabled triggers, those behind constraints aside */
     PQBI_TABLE_REFERS_TO_ITSELF,
     PQBI_TABLE_IS_REFERRED_TO,

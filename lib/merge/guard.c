@@ -2,23 +2,49 @@
 
 #include "merge/phrases.h"
 
-void pqbi_write_fingerprint(pqbi_buffer *sql, const pqbi_shape *shape, bool tree)
+/* Each catalog that the guard reads costs as much as several statements, even if it has no rows. */
+enum { READ_TRIGGERS = 1, READ_CHECKS = 2, READ_PARTITIONS = 4 };
+
+/* The value does not depend on what is read, as long as the table has none of the rest. */
+static void add_fingerprint(pqbi_buffer *sql, const pqbi_shape *shape, unsigned reads)
 {
-    static const char *const sums[] = {
-        ", (SELECT @sum(xmin::@text::@int8) FROM @pg_trigger WHERE tgrelid = ",
-        ", (SELECT @sum(oid::@int8) FROM @pg_constraint WHERE conrelid = ",
-        ", (SELECT @sum(indexrelid::@int8) FROM @pg_index WHERE indrelid = "};
+    const char *const members = reads & READ_PARTITIONS ? " = ANY (r.members))" : " = c.oid)";
 
     pqbi_add_phrase(sql, "@concat_ws('/', c.oid, c.relkind, c.relhasrules, c.relrowsecurity,"
                          " c.relhassubclass, attributes.versions, @current_setting('array_nulls')");
-    for (size_t i = 0; shape->verb != PQBI_VERB_SELECT && i < sizeof sums / sizeof *sums; i++) {
-        pqbi_add_phrase(sql, sums[i]);
-        pqbi_buffer_format(sql, "%s)", tree ? "ANY (r.members)" : "c.oid");
+    if (shape->verb == PQBI_VERB_SELECT) {
+        pqbi_add_phrase(sql, ")");
+        return;
     }
-    if (shape->verb != PQBI_VERB_SELECT)
-        pqbi_add_phrase(sql,
-                        tree ? ", (SELECT @sum(m::@int8) FROM @unnest(r.members) m)" : ", c.oid");
-    pqbi_buffer_text(sql, ")");
+    pqbi_add_phrase(sql, reads & READ_TRIGGERS
+                             ? ", (SELECT @sum(xmin::@text::@int8) FROM @pg_trigger WHERE tgrelid"
+                             : ", nullif(c.relhastriggers, false");
+    pqbi_add_phrase(sql, reads & READ_TRIGGERS ? members : ")");
+    pqbi_add_phrase(sql, reads & READ_CHECKS ? ", (SELECT @sum(oid::@int8) FROM @pg_constraint"
+                                               " WHERE contype = 'c' AND conrelid"
+                                             : ", nullif(c.relchecks, 0");
+    pqbi_add_phrase(sql, reads & READ_CHECKS ? members : ")");
+    /* An insert that changes no row takes its rows in turn, whatever the indexes. */
+    if (shape->verb != PQBI_VERB_INSERT || shape->conflict == PQBI_CONFLICT_UPDATES) {
+        pqbi_add_phrase(sql, ", (SELECT @sum(indexrelid::@int8) FROM @pg_index WHERE indrelid");
+        pqbi_add_phrase(sql, members);
+    }
+    pqbi_add_phrase(sql, reads & READ_PARTITIONS
+                             ? ", (SELECT @sum(m::@int8) FROM @unnest(r.members) m))"
+                             : ", c.oid)");
+}
+
+void pqbi_write_fingerprint(pqbi_buffer *sql, const pqbi_shape *shape)
+{
+    add_fingerprint(sql, shape, READ_TRIGGERS | READ_CHECKS | READ_PARTITIONS);
+}
+
+static unsigned what_to_read(const pqbi_facts *facts)
+{
+    if (pqbi_table_flag(facts, PQBI_TABLE_IS_PARTITIONED))
+        return READ_TRIGGERS | READ_CHECKS | READ_PARTITIONS;
+    return (pqbi_table_flag(facts, PQBI_TABLE_MAY_HAVE_TRIGGERS) ? READ_TRIGGERS : 0U) |
+           (pqbi_table_flag(facts, PQBI_TABLE_HAS_CHECKS) ? READ_CHECKS : 0U);
 }
 
 /* Adds the pins in one field of an answer, each only once. */
@@ -43,7 +69,7 @@ void pqbi_write_guard(pqbi_buffer *sql, const pqbi_facts *facts)
 
     /* SQL cannot raise an error, but a failed cast shows its text. */
     pqbi_add_phrase(sql, "SELECT coalesce((SELECT CASE WHEN ");
-    pqbi_write_fingerprint(sql, shape, tree);
+    add_fingerprint(sql, shape, what_to_read(facts));
     pqbi_buffer_format(sql, " <> '%s'", PQgetvalue(table, 0, PQBI_TABLE_FINGERPRINT));
     add_pins(sql, table, PQBI_TABLE_STATEMENT_EFFECT);
     if (writes) {

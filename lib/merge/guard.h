@@ -22,8 +22,8 @@ void pqbi_write_guard(pqbi_buffer *sql, const pqbi_facts *facts);
 
 /*
  * Writes an expression that changes with anything about table c that the verdict rests on, but not
- * with VACUUM, ANALYZE or TRUNCATE. For a table with no partitions, tree does not alter its value.
+ * with VACUUM, ANALYZE or TRUNCATE.
  */
-void pqbi_write_fingerprint(pqbi_buffer *sql, const pqbi_shape *shape, bool tree);
+void pqbi_write_fingerprint(pqbi_buffer *sql, const pqbi_shape *shape);
 
 #endif

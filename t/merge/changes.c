@@ -96,6 +96,7 @@ SCENARIO(functions_and_domains_change)
 {
     static const char *const redefinitions[] = {
         "CREATE OR REPLACE FUNCTION f() RETURNS int8 STABLE RETURN rows_now()",
+        "ALTER TABLE t ADD CHECK (rows_now() >= 0)",
         "ALTER DOMAIN d SET DEFAULT rows_now()",
         "ALTER DOMAIN d ADD CHECK (rows_now() >= 0)",
     };
@@ -152,6 +153,19 @@ SCENARIO(columns_change)
         CHECK_INT(pqb_affected(s.batch, 39), i + 1);
         CHECK_INT(PQnfields(pqb_result(s.batch, 39)), 2);
     }
+    test_close(&s);
+}
+
+SCENARIO(a_check_is_replaced)
+{
+    observe(tables);
+    observe("CREATE TABLE t (n int CONSTRAINT c CHECK (n > 0))");
+    test_session s = test_open(PQB_MERGE);
+    insert_forty(&s);
+    check_merged(s.batch, NULL);
+    observe("ALTER TABLE t DROP CONSTRAINT c, ADD CHECK (rows_now() < 50)");
+    run_forty(&s, insert, "SELECT g" FORTY, PQB_E_STATEMENT);
+    CHECK_INT(pqb_error_index(s.batch), 10);
     test_close(&s);
 }
 

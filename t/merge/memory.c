@@ -1,0 +1,77 @@
+/* Fails the library's nth allocation, for every n, in each kind of merged run. */
+#include "twin.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *old, size_t size);
+void *__wrap_malloc(size_t size);
+void *__wrap_calloc(size_t count, size_t size);
+void *__wrap_realloc(void *old, size_t size);
+
+/* The allocation that brings this to zero fails. */
+static long countdown;
+
+static bool fails(void)
+{
+    return countdown > 0 && --countdown == 0;
+}
+
+void *__wrap_malloc(size_t size)
+{
+    return fails() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return fails() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *old, size_t size)
+{
+    return fails() ? NULL : __real_realloc(old, size);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+/* Each of the 40 statements adds 1 to the table's sum. Returns false once nothing failed. */
+static bool run_failing(const char *sql, long nth)
+{
+    test_context("%s, allocation %ld", sql, nth);
+    observe("UPDATE t SET n = 0");
+    test_session s = test_open(PQB_MERGE);
+    add_rows(&s, sql, "SELECT g % 10, 1" FORTY);
+    countdown = nth;
+    const int status = pqb_run(s.conn, s.batch);
+    const bool failed = countdown == 0;
+    countdown = 0;
+
+    CHECK(status == PQB_OK || (failed && status == PQB_E_MEMORY));
+    for (size_t i = 0; status == PQB_OK && i < pqb_batch_size(s.batch); i++)
+        CHECK_INT(pqb_affected(s.batch, i), 1);
+    if (!failed)
+        check_merged(s.batch, NULL);
+    const pqb_outcome outcome = pqb_batch_outcome(s.batch);
+    test_close(&s);
+    if (outcome != PQB_UNKNOWN)
+        CHECK_SEEN("SELECT sum(n) FROM t", outcome == PQB_COMMITTED ? "40" : "0");
+    return failed;
+}
+
+SCENARIO(every_allocation)
+{
+    static const char *const statements[] = {
+        "UPDATE t SET n = n + $2 WHERE k = $1 RETURNING n",
+        "INSERT INTO t VALUES ($1, $2) ON CONFLICT (k) DO UPDATE SET n = t.n + $2",
+    };
+    const long stride = test_full() ? 1 : 3;
+
+    test_watchdog(300);
+    observe("CREATE TABLE t (k numeric PRIMARY KEY, n int);"
+            "INSERT INTO t SELECT generate_series(0, 9)");
+    for (size_t i = 0; i < COUNT_OF(statements); i++) {
+        long nth = 1 + (long)i % stride;
+        while (run_failing(statements[i], nth))
+            nth += stride;
+        CHECK(nth > 30);
+    }
+}
