@@ -22,7 +22,7 @@ static bool is_nested(const pqbi_element *element, pqbi_param value)
 
 /* Reads a statement's values into cells, and narrows fits if they can join the arrays. */
 static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_statement *statement,
-                                        pqbi_cell *cells, unsigned char *fits, size_t *bytes)
+                                        pqbi_operand *cells, unsigned char *fits, size_t *bytes)
 {
     const unsigned char *cursor = statement->values;
     unsigned char *const narrowed = fits + recipe->width;
@@ -30,7 +30,7 @@ static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_st
 
     for (size_t i = 0; i < recipe->width; i++) {
         const pqbi_slot *const slot = &recipe->slots[i];
-        pqbi_cell *const cell = &cells[i];
+        pqbi_operand *const cell = &cells[i];
         cell->given = pqbi_param_next(&cursor);
         size += cell->given.length;
         if (size > MOST_STATEMENT_BYTES)
@@ -59,7 +59,8 @@ static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_r
     const size_t width = recipe->width;
     const size_t room = MOST_CELLS / (width > 0 ? width : 1);
     const size_t most = count < room ? count : room;
-    pqbi_cell *const cells = pqbi_workspace_array(&workspace->cells, most * width, sizeof *cells);
+    pqbi_operand *const cells =
+        pqbi_workspace_array(&workspace->cells, most * width, sizeof *cells);
     unsigned char *const fits = pqbi_workspace_array(&workspace->fits, 2 * width, 1);
     size_t bytes = 0;
 
@@ -104,7 +105,7 @@ static void write_values(pqbi_workspace *workspace, const pqbi_recipe *recipe,
     if (binary)
         pqbi_array_start(out, element->type, round->count);
     for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
-        const pqbi_cell *const cell = &schedule->cells[i * recipe->width + parameter];
+        const pqbi_operand *const cell = &schedule->cells[i * recipe->width + parameter];
         if (is_nested(element, cell->given))
             write_nested(workspace, element, cell->given);
         else if (binary)

@@ -4,7 +4,7 @@
 /* Keys that were chosen to collide end the chunk, which keeps the time linear. */
 enum { MOST_PROBES = 128 };
 
-static uint64_t hash_key(const pqbi_recipe *recipe, const pqbi_cell *cells)
+static uint64_t hash_key(const pqbi_recipe *recipe, const pqbi_operand *cells)
 {
     const uint64_t multiplier = UINT64_C(0x9E3779B97F4A7C15);
     uint64_t hash = 0;
@@ -20,7 +20,8 @@ static uint64_t hash_key(const pqbi_recipe *recipe, const pqbi_cell *cells)
     return (hash ^ hash >> 32) * multiplier >> 32;
 }
 
-static bool same_key(const pqbi_recipe *recipe, const pqbi_cell *some, const pqbi_cell *others)
+static bool same_key(const pqbi_recipe *recipe, const pqbi_operand *some,
+                     const pqbi_operand *others)
 {
     for (size_t i = 0; i < recipe->width; i++) {
         const pqbi_param a = some[i].binary;
@@ -38,7 +39,7 @@ static bool same_key(const pqbi_recipe *recipe, const pqbi_cell *some, const pqb
 static uint32_t *find_bucket(const pqbi_recipe *recipe, const pqbi_schedule *schedule, size_t i,
                              uint32_t *buckets, size_t bucket_count)
 {
-    const pqbi_cell *const cells = schedule->cells + i * recipe->width;
+    const pqbi_operand *const cells = schedule->cells + i * recipe->width;
     const uint64_t hash = hash_key(recipe, cells);
 
     for (size_t probe = 0; probe < MOST_PROBES; probe++) {
@@ -87,7 +88,7 @@ static bool find_repeats(pqbi_workspace *workspace, const pqbi_recipe *recipe,
  * The amount that a statement adds, or -1 if it must run by itself. A NULL key conflicts with
  * nothing, and only amounts of one sign overflow together whenever they overflow in turn.
  */
-static int64_t amount_of(const pqbi_recipe *recipe, const pqbi_cell *cells)
+static int64_t amount_of(const pqbi_recipe *recipe, const pqbi_operand *cells)
 {
     for (size_t i = 0; i < recipe->width; i++)
         if (cells[i].given.bytes == NULL)

@@ -5,11 +5,11 @@
 #include "merge/recipe.h"
 
 /* One value of one statement. */
-typedef struct pqbi_cell {
+typedef struct pqbi_operand {
     pqbi_param given;
     pqbi_param binary; /* see pqbi_element_fit */
     char scratch[PQBI_SCRATCH_SIZE];
-} pqbi_cell;
+} pqbi_operand;
 
 /* One statement. */
 typedef struct pqbi_row {
@@ -27,7 +27,7 @@ typedef struct pqbi_round {
 
 /* All zeroes is empty. Each buffer is used as an array of the type named. */
 typedef struct pqbi_workspace {
-    pqbi_buffer cells;    /* pqbi_cell, by statement and then by parameter */
+    pqbi_buffer cells;    /* pqbi_operand, by statement and then by parameter */
     pqbi_buffer fits;     /* unsigned char: the formats that each parameter's array may have */
     pqbi_buffer rows;     /* pqbi_row */
     pqbi_buffer rounds;   /* pqbi_round */
@@ -47,7 +47,7 @@ void pqbi_workspace_free(pqbi_workspace *workspace);
 
 /* The statements of a chunk, sorted into rounds in which no key is repeated. */
 typedef struct pqbi_schedule {
-    const pqbi_cell *cells;
+    const pqbi_operand *cells;
     size_t count;
     pqbi_row *rows;
     pqbi_round *rounds;
