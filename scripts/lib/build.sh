@@ -20,5 +20,5 @@ configure_tree() {
 # make_targets [TARGET...]
 make_targets() {
     say "Building"
-    make -s -C "$TOP" -j"$(nproc)" LIBTOOLFLAGS=--silent "$@" >&2 || die "the build failed"
+    quietly make -s -C "$TOP" -j"$(nproc)" "$@" || die "the build failed"
 }

@@ -2,9 +2,12 @@
 #include "core.h"
 #include "spy.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 
 SCENARIO(a_large_reply_meets_a_large_value)
 {
@@ -14,6 +17,71 @@ SCENARIO(a_large_reply_meets_a_large_value)
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     CHECK_INT(pqb_row_count(s.batch, 0), 50000);
     CHECK_STR(first_value(s.batch, 1), "52428800");
+    test_close(&s);
+}
+
+/* While it waits on one huge value, the library lets the socket itself block for moments. */
+static void add_huge_value(pqb_batch *batch)
+{
+    const size_t size = 64 * MEGABYTE;
+    char *value = test_alloc(size);
+    value[size - 1] = 7;
+    pqb_add(batch, "SELECT get_byte($1, length($1) - 1)", pqb_lend(pqb_bytes(value, size)));
+}
+
+static void check_socket_is_as_libpq_made_it(const PGconn *pg)
+{
+    static const int limits[] = {SO_SNDTIMEO, SO_RCVTIMEO};
+    CHECK(fcntl(PQsocket(pg), F_GETFL) & O_NONBLOCK);
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        struct timeval limit;
+        socklen_t length = sizeof limit;
+        CHECK_INT(getsockopt(PQsocket(pg), SOL_SOCKET, limits[i], &limit, &length), 0);
+        CHECK(!timerisset(&limit));
+    }
+}
+
+SCENARIO(one_huge_value)
+{
+    test_session s = test_open(0);
+    add_huge_value(s.batch);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_STR(first_value(s.batch, 0), "7");
+    check_socket_is_as_libpq_made_it(s.pg);
+    test_close(&s);
+}
+
+static pqb_conn *to_cancel;
+
+static void cancel_on_alarm(int number)
+{
+    (void)number;
+    pqb_cancel(to_cancel);
+}
+
+SCENARIO(a_huge_value_behind_a_lock_can_be_stopped)
+{
+    const struct sigaction action = {.sa_handler = cancel_on_alarm, .sa_flags = SA_RESTART};
+    const struct itimerval soon = {.it_value.tv_usec = 150000};
+    test_session s = open_with_table(0);
+    close_gate();
+    FILL(s.batch, "INSERT INTO t VALUES (1)", WAIT_AT_GATE);
+    add_huge_value(s.batch);
+
+    to_cancel = s.conn;
+    CHECK_OK(pqb_seal(s.conn, s.batch));
+    AWAIT_SEEN("SELECT count(*) FROM pg_locks WHERE NOT granted", "1");
+    CHECK_INT(sigaction(SIGALRM, &action, NULL), 0);
+    CHECK_INT(setitimer(ITIMER_REAL, &soon, NULL), 0);
+    CHECK_INT(pqb_wait(s.conn, s.batch), PQB_E_CANCELLED);
+    CHECK(pqb_nothing_kept(s.batch));
+
+    CHECK_OK(pqb_batch_set_deadline(s.batch, 150));
+    CHECK_RUN(s.conn, s.batch, PQB_E_DEADLINE);
+    CHECK(pqb_nothing_kept(s.batch));
+    CHECK_SEEN(KEYS_IN_T, "");
+    check_socket_is_as_libpq_made_it(s.pg);
+    check_usable(s.conn);
     test_close(&s);
 }
 

@@ -62,7 +62,7 @@ static const char *describe(const trial *trials, size_t count)
     const char *text = "";
     for (size_t b = 0; b < count; b++) {
         text = test_format("%s\n    %s:", text, test_outcomes(trials[b].batch));
-        for (size_t i = 0; i < pqb_batch_size(trials[b].batch); i++)
+        for (size_t i = 0; i < MOST_STATEMENTS && pqb_sql(trials[b].batch, i); i++)
             text = test_format("%s %s;", text,
                                trials[b].keys[i] ? "insert" : pqb_sql(trials[b].batch, i));
     }
@@ -97,7 +97,7 @@ static void check_trial(const trial *t, const char *before, const char *after, b
     CHECK(strcmp(pqb_error_sqlstate(t->batch), "42P05") != 0);
     CHECK(strcmp(pqb_error_sqlstate(t->batch), "26000") != 0);
 
-    for (size_t i = 0; outcomes[i]; i++) {
+    for (size_t i = 0; i < MOST_STATEMENTS && outcomes[i]; i++) {
         const int key = t->keys[i];
         if (key == 0)
             continue;
@@ -124,7 +124,7 @@ SCENARIO(outcomes_agree_with_the_table)
     state = seed ? strtoull(seed, NULL, 10) : 1;
     observe("CREATE TABLE deferred (a int UNIQUE DEFERRABLE INITIALLY DEFERRED)");
     test_session s = open_with_table(0);
-    trial trials[MOST_BATCHES];
+    trial trials[MOST_BATCHES] = {0};
     for (size_t b = 0; b < MOST_BATCHES; b++)
         trials[b].batch = pqb_batch_new(0);
 
