@@ -29,19 +29,34 @@ static void close_batch(BatchClient *client)
     client->doubts.count = 0;
 }
 
+/* An integer that has no text yet is left for the library to write, which needs no allocation. */
+static pqb_value value_of(Variables *variables, char *name)
+{
+    const Variable *variable = lookupVariable(variables, name);
+
+    if (variable == NULL)
+        return pqb_null();
+    if (variable->svalue != NULL)
+        return pqb_text(variable->svalue);
+    if (variable->value.type == PGBT_INT)
+        return pqb_int(variable->value.u.ival);
+    return pqb_text(getVariable(variables, name));
+}
+
 static int add_statement(CState *st, const Command *command, const BatchStatement *statement)
 {
-    const char *values[MAX_ARGS];
+    pqb_value values[MAX_ARGS];
     char *filled = NULL;
     const char *sql = statement->sql;
     int status;
 
     if (querymode == QUERY_SIMPLE)
         sql = filled = assignVariables(&st->variables, pg_strdup(sql));
-    getQueryParams(&st->variables, command, values);
+    for (int i = 1; i < command->argc; i++)
+        values[i - 1] = value_of(&st->variables, command->argv[i]);
     pg_log_debug("client %d adding to batch %s", st->id, sql);
-    status = pqb_add_params(st->batch.current, sql, command->argc - 1, NULL, values, NULL, NULL, 0);
-    pg_free(filled);
+    status = pqb_add_values(st->batch.current, sql, (size_t)command->argc - 1, values);
+    free(filled);
     return status;
 }
 
