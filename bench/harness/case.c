@@ -79,13 +79,14 @@ static double median_microseconds(const timing *times, int rounds)
     return (sorted[(rounds - 1) / 2] + sorted[rounds / 2]) / 2 * 1e6;
 }
 
-void report_ratio(const char *measure, const timing *subject, const timing *baseline,
-                  const char *target)
+static void report_pairs(const char *measure, const timing *subject, const timing *baseline,
+                         const char *target, bool as_cost)
 {
     const int rounds = subject->rounds < baseline->rounds ? subject->rounds : baseline->rounds;
     double ratios[MAX_ROUNDS];
     for (int i = 0; i < rounds; i++)
-        ratios[i] = baseline->seconds[i] / subject->seconds[i];
+        ratios[i] = as_cost ? subject->seconds[i] / baseline->seconds[i]
+                            : baseline->seconds[i] / subject->seconds[i];
 
     char merged[32] = "";
     char detail[128];
@@ -94,6 +95,18 @@ void report_ratio(const char *measure, const timing *subject, const timing *base
     snprintf(detail, sizeof detail, "%.2f and %.2f µs a statement%s",
              median_microseconds(subject, rounds), median_microseconds(baseline, rounds), merged);
     report_samples(measure, "x", target, ratios, rounds, detail);
+}
+
+void report_ratio(const char *measure, const timing *subject, const timing *baseline,
+                  const char *target)
+{
+    report_pairs(measure, subject, baseline, target, false);
+}
+
+void report_cost(const char *measure, const timing *subject, const timing *baseline,
+                 const char *target)
+{
+    report_pairs(measure, subject, baseline, target, true);
 }
 
 void report_speed(const timing *subject, const timing *baseline, const char *target)

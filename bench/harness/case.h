@@ -36,6 +36,10 @@ void report_speed(const timing *subject, const timing *baseline, const char *tar
 void report_ratio(const char *measure, const timing *subject, const timing *baseline,
                   const char *target);
 
+/* Its inverse: how many times the baseline's seconds the subject took. */
+void report_cost(const char *measure, const timing *subject, const timing *baseline,
+                 const char *target);
+
 /* The most memory that the whole process has had resident, in MB. */
 double peak_megabytes(void);
 

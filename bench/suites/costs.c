@@ -118,8 +118,8 @@ static void measure_lent_values(const workload *work)
     rules.ways[LIBRARY].host = rules.ways[TUNED].host = directory;
     timing times[WAYS];
     contest_run(&rules, times);
-    report_ratio("client CPU, as a multiple of blocking libpq's", &times[TUNED], &times[LIBRARY],
-                 "<=1.5");
+    report_cost("client CPU, as a multiple of blocking libpq's", &times[LIBRARY], &times[TUNED],
+                "<=1.5");
     free(directory);
 }
 
