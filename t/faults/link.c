@@ -63,19 +63,26 @@ static void try_fault(bench *b, const workload *work, bool warm, link_fault faul
     trial_verify(&next, &others);
 }
 
-/* Every offset, or a sample that has the edges of the commit and of its answer in it. */
-static void sweep_one(bench *b, const sweep_plan *plan, size_t which, bool warm, direction way)
+static size_t measure(bench *b, const workload *work, bool warm, direction way)
 {
-    const workload *work = &workloads[which];
-    const bool every_byte = test_full() && !warm;
-    const size_t step = plan->last_words ? SHORTEST_MESSAGE : 1;
-    dice d = dice_for(which * 4 + (size_t)warm * 2 + way);
     size_t bytes = 0;
 
     test_context("%s, %s, undisturbed", work->name, warm ? "warm" : "cold");
     try_fault(b, work, warm, (link_fault){.kind = FAULT_NONE, .way = way}, &bytes);
+    return bytes;
+}
 
+/* Every offset, or a sample that has the edges of the commit and of its answer in it. */
+static void sweep_one(bench *b, const sweep_plan *plan, size_t which, bool warm, direction way)
+{
+    const workload *work = &workloads[which];
+    /* A first merge spends most of its bytes on the text of one question about the table. */
+    const bool every_byte = test_full() && warm == ((work->parts[0].flags & PQB_MERGE) != 0);
+    const size_t step = plan->last_words ? SHORTEST_MESSAGE : 1;
+    const size_t bytes = measure(b, work, warm, way);
     const size_t count = every_byte ? bytes / step + 1 : sweep_size(1, 8) * plan->samples;
+    dice d = dice_for(which * 4 + (size_t)warm * 2 + way);
+
     for (size_t n = 0; n < count; n++) {
         const size_t edge = way == TO_SERVER ? bytes - roll(&d, 2) : bytes - 1 - roll(&d, 8);
         const size_t sampled = n == 0 && !warm ? edge : roll(&d, bytes);

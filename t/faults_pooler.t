@@ -1,0 +1,47 @@
+# PgBouncer in session and transaction mode, without and with statement tracking.
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/lib";
+use Test::More;
+
+use PQBatch::Bouncer;
+use PQBatch::Cluster;
+use PQBatch::Scenarios qw(list_scenarios run_scenario);
+
+my @programs = PQBatch::Bouncer::programs() or die "install pgbouncer, or run scripts/check\n";
+my $cluster  = PQBatch::Cluster->new(
+    settings => { synchronous_standby_names => 'absent', synchronous_commit => 'local' });
+
+# $tracked is the number of statements that PgBouncer keeps: few, so that its cache fills too.
+sub test_pooler {
+    my ($program, $mode, $tracked, $named) = @_;
+    my $bouncer = PQBatch::Bouncer->new(
+        $program, $cluster,
+        pool_mode          => $mode,
+        default_pool_size  => $mode eq 'session' ? 4 : 2,
+        server_round_robin => 1,
+        PQBatch::Bouncer::can_track($program) ? (max_prepared_statements => $tracked) : ()
+    );
+    run_scenario(
+        't/faults/pooler', $_,
+        cluster => $cluster,
+        env     => { PQB_TEST_DSN => $bouncer->dsn, PQB_TEST_POOLER_NO => $named || undef },
+        label   => sprintf('%s %s tracking=%d named=%d',
+            PQBatch::Bouncer::version($program), $mode, $tracked, $named)
+    ) for list_scenarios('t/faults/pooler');
+    return;
+}
+
+for my $program (@programs) {
+    test_pooler($program, 'session',     0, $_) for 0, 1;
+    test_pooler($program, 'transaction', 0, 0);
+    next if !PQBatch::Bouncer::can_track($program);
+    test_pooler($program, 'session',     5, 1);
+    test_pooler($program, 'transaction', 5, $_) for 0, 1;
+}
+if (!grep { PQBatch::Bouncer::can_track($_) } @programs) {
+    diag 'SKIPPED statement tracking, which needs PgBouncer 1.21: see scripts/build-pgbouncer';
+}
+done_testing();
