@@ -30,6 +30,7 @@ const workload workloads[] = {
     {"stream", RUN_AS_STREAM, {{0, "iiiii"}}, "aabbc"},
     {"stream_failing", RUN_AS_STREAM, {{0, "iiixi"}}, "aa---"},
     {"stream_one_transaction", RUN_AS_STREAM, {{PQB_ONE_TRANSACTION, "iii"}}, "aaa"},
+    {"stream_one_transaction_failing", RUN_AS_STREAM, {{PQB_ONE_TRANSACTION, "iix"}}, "---"},
 };
 const size_t workload_count = COUNT_OF(workloads);
 
