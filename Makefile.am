@@ -20,3 +20,6 @@ include t/local.am
 include bench/local.am
 include examples/exactly_once.am
 include examples/basic.am
+include man/local.am
+include docs/local.am
+include debian/local.am

@@ -1,0 +1,3 @@
+project('consumers', 'c')
+
+executable('sum-c', 'sum.c', dependencies: dependency('libpqbatch', version: '>= 1.0'))
