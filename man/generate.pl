@@ -130,8 +130,9 @@ sub item {
         return '.SS ', $item->{name} || 'Constants', "\n", @text,
           map { member($_) } @{ $item->{members} };
     }
+    return if !@{ $item->{prose} };    # a bare macro is explained where it is used
     my @code = $item->{parameters} ? (".nf\n", signature($item), ".fi\n") : example($item->{code});
-    return ".SS $item->{name}\n", @code, @text ? (".PP\n", @text) : ();
+    return ".SS $item->{name}\n", @code, ".PP\n", @text;
 }
 
 sub opening {
@@ -163,14 +164,18 @@ sub section_page {
       ".SH SEE ALSO\n", references((map { "$_(3)" } sort keys %mentioned), 'libpqbatch(7)');
 }
 
+sub list_of_calls {
+    my ($section) = @_;
+    my $calls = references(map { "$_(3)" } @{ $section->{names} });
+    return "$section->{title}\n.RS\n$calls.RE\n";
+}
+
 sub overview {
     my ($title, @rules) = @{ $header->{prose} };
     my %part = (
         RULES   => prose(\@rules),
         EXAMPLE => example(slurp('examples/first.c')),
-        CALLS   => join q{},
-        map { (".PP\n$_->{title}\n.RS\n", references(map { "$_(3)" } @{ $_->{names} }), ".RE\n") }
-          @sections
+        CALLS   => join(".PP\n", map { list_of_calls($_) } @sections),
     );
     return opening('libpqbatch', 7, $title =~ /\A(\w+): (.*)[.]\z/),
       slurp('man/overview.in') =~ s/^@(\w+)@\n/$part{$1}/mgr;
