@@ -160,7 +160,9 @@ enum {
     PQB_REPEATABLE_READ = 512,
     PQB_SERIALIZABLE = 1024,
     /* For pqb_stream_new only: the whole stream is one transaction. */
-    PQB_ONE_TRANSACTION = 2048
+    PQB_ONE_TRANSACTION = 2048,
+    /* Keep row counts and errors, but no rows. */
+    PQB_DISCARD_ROWS = 4096
 };
 
 /**
@@ -364,11 +366,11 @@ int pqb_drain(pqb_conn *conn);
 
 /**
  * As pqb_run, at most max_tries times. It tries again only after a serialization
- * failure or a deadlock, when nothing was kept and the transaction was the
- * batch's own. The first pause is up to backoff_ms; each later one may be twice
- * as long, up to 64 times the first. The batch's deadline covers all tries, and
- * pqb_cancel ends them. Needs a connection with nothing in flight. If tries is
- * not NULL it receives the number of runs.
+ * failure or a deadlock, when nothing was kept, the transaction was the batch's
+ * own, and the batch has no function for rows or COPY data. The first pause is up to backoff_ms;
+ * each later one may be twice as long, up to 64 times the first. The batch's deadline covers all
+ * tries, and pqb_cancel ends them. Needs a connection with nothing in flight. If tries is not NULL
+ * it receives the number of runs.
  */
 int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backoff_ms, int *tries);
 
@@ -378,7 +380,8 @@ int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backof
  * or calls pqb_process does the rest. A batch ends with PQB_E_CANCELLED unless
  * it succeeded all the same, and its outcomes stay true. Work sealed afterwards
  * is never hit. If the server stays silent for PQB_OPT_CANCEL_GRACE_MS, the
- * connection is given up. Fails only for a NULL conn.
+ * connection is given up. Fails only for a NULL conn. With libpq before 17, the
+ * request blocks until it is answered if it must pass a pooler or a proxy.
  */
 int pqb_cancel(pqb_conn *conn);
 
@@ -497,8 +500,9 @@ const char *pqb_statement_error(const pqb_batch *batch, size_t i);
 /**
  * The rows of statement i, or its server error; otherwise NULL. The batch owns
  * it until it is cleared, freed, added to or sealed again; it outlives the
- * connection. A merged statement's result is made on the first call, which
- * returns NULL if memory ran out. The getters below need no such copy.
+ * connection. Where statements share their rows, as merged ones do, the result
+ * is made on the first call, which returns NULL if memory ran out. The getters
+ * below need no such copy.
  */
 const PGresult *pqb_result(pqb_batch *batch, size_t i);
 
@@ -543,7 +547,7 @@ typedef enum {
     PQB_TRACE_SEALED = 1,
     PQB_TRACE_SENT = 2,    /* its last statement has left libpq */
     PQB_TRACE_RESULT = 3,  /* statement i was answered; again if it is sent again */
-    PQB_TRACE_FINISHED = 4 /* the outcomes are final */
+    PQB_TRACE_FINISHED = 4 /* the outcomes are final; or pending, if it is being freed in flight */
 } pqb_trace_event;
 
 /**

@@ -49,11 +49,12 @@ static int try_repeatedly(pqb_conn *conn, pqb_batch *batch, int max_tries, int b
         const int code = pqb_run(conn, batch);
         ++*tries;
         if ((code != PQB_E_STATEMENT && code != PQB_E_COMMIT) || *tries == max_tries ||
-            !own_transaction || !pqb_error_is_transient(batch) || !pqb_nothing_kept(batch))
+            !own_transaction || pqbi_batch_has_callbacks(batch) || !pqb_error_is_transient(batch) ||
+            !pqb_nothing_kept(batch))
             return code;
 
         /* The batch's own BEGIN may have left a failed transaction. */
-        pqbi_pipeline_queue_rollback(pipeline);
+        pqbi_pipeline_queue_rollback(pipeline, batch->deadline_ms);
         pqb_drain(conn);
         if (!pqb_is_clean(conn))
             return code;
@@ -76,7 +77,7 @@ int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backof
     *tries = 0;
 
     if (conn == NULL || batch == NULL || batch->state == PQBI_IN_FLIGHT || batch->streamed ||
-        conn->pipeline.busy || conn->stream != NULL)
+        batch->on_show || conn->pipeline.busy || conn->stream != NULL)
         return pqb_seal(conn, batch);
     if (max_tries < 1 || backoff_ms < 0)
         return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,

@@ -14,15 +14,17 @@ enum {
 
 void pqb_batch_clear(pqb_batch *batch)
 {
-    if (batch != NULL && batch->state == PQBI_IN_FLIGHT)
+    if (batch == NULL || batch->on_show)
+        return;
+    if (batch->state == PQBI_IN_FLIGHT)
         pqbi_pipeline_abandon(batch);
-    else if (batch != NULL)
+    else
         pqbi_batch_empty(batch);
 }
 
 void pqb_batch_free(pqb_batch *batch)
 {
-    if (batch == NULL)
+    if (batch == NULL || batch->on_show)
         return;
     if (batch->state == PQBI_IN_FLIGHT)
         pqbi_pipeline_abandon(batch);
@@ -84,7 +86,7 @@ int pqb_seal(pqb_conn *conn, pqb_batch *batch)
             pqbi_pipeline_note_refusal(&conn->pipeline);
         return PQB_E_MEMORY;
     }
-    if (batch->state == PQBI_IN_FLIGHT || batch->streamed)
+    if (batch->state == PQBI_IN_FLIGHT || batch->streamed || batch->on_show)
         return PQB_E_USAGE;
     if (conn != NULL && conn->stream != NULL && !conn->pipeline.busy)
         return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,

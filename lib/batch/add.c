@@ -19,11 +19,8 @@ typedef struct arguments {
     pqbi_sql_kind copy; /* the kind of COPY that is wanted, or PQBI_SQL_PLAIN for none */
 } arguments;
 
-static pqb_value value_at(const arguments *given, size_t n)
+static pqb_value from_params(const arguments *given, size_t n)
 {
-    if (given->values != NULL)
-        return given->values[n];
-
     const Oid type = given->types != NULL ? given->types[n] : 0;
     if (given->bytes == NULL || given->bytes[n] == NULL)
         return pqb_typed(type, pqb_null());
@@ -32,11 +29,19 @@ static pqb_value value_at(const arguments *given, size_t n)
     return pqb_typed(type, pqb_text(given->bytes[n]));
 }
 
+static const pqb_value *value_at(const arguments *given, size_t n, pqb_value *room)
+{
+    if (given->values != NULL)
+        return &given->values[n];
+    *room = from_params(given, n);
+    return room;
+}
+
 static int begin_change(pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    if (batch->state == PQBI_IN_FLIGHT)
+    if (batch->state == PQBI_IN_FLIGHT || batch->on_show)
         return PQB_E_USAGE;
     if (batch->add_status == PQB_OK && batch->state == PQBI_FINISHED)
         pqbi_batch_reopen(batch);
@@ -77,17 +82,18 @@ static int measure(pqb_batch *batch, const arguments *given, pqbi_value_size *si
     }
 
     for (size_t n = 0; n < given->count; n++) {
-        const pqb_value value = value_at(given, n);
+        pqb_value room;
+        const pqb_value *const value = value_at(given, n, &room);
         const char *problem = NULL;
-        const int code = pqbi_value_measure(&value, size, &problem);
+        const int code = pqbi_value_measure(value, size, &problem);
         if (code == PQB_E_LIMIT)
             return refuse_for_size(batch, given->sql);
         if (code != PQB_OK)
             return refuse_value(batch, given->sql, n, problem);
-        if (batch->encoding_matters == 0 && pqbi_value_depends_on_encoding(&value))
-            batch->encoding_matters = batch->count + 1;
-        batch->types[n] = value.type;
+        batch->types[n] = value->type;
     }
+    if (size->depends_on_encoding && batch->encoding_matters == 0)
+        batch->encoding_matters = batch->count + 1;
     return PQB_OK;
 }
 
@@ -100,7 +106,7 @@ static int add(pqb_batch *batch, const arguments *given)
         return refuse(batch, PQB_E_LIMIT, sql, "it has more than 65,535 values");
 
     const size_t sql_length = strlen(sql);
-    pqbi_value_size size = {0, sql_length};
+    pqbi_value_size size = {0, sql_length, false};
     if (sql_length > PQBI_MESSAGE_LIMIT)
         return refuse_for_size(batch, sql);
     if (measure(batch, given, &size) != PQB_OK)
@@ -116,7 +122,9 @@ static int add(pqb_batch *batch, const arguments *given)
     if (!pqbi_forms_intern(batch, &wanted, &index))
         return refuse_for_memory(batch, sql);
     pqbi_form *const form = &batch->forms.items[index];
-    const char *const problem = pqbi_copy_problem(form, given->copy, batch->forms.dialect);
+    const bool checked = form->uses > 0 && form->copy == given->copy;
+    const char *const problem =
+        checked ? NULL : pqbi_copy_problem(form, given->copy, batch->forms.dialect);
     if (problem != NULL)
         return refuse(batch, PQB_E_USAGE, sql, problem);
 
@@ -133,8 +141,8 @@ static int add(pqb_batch *batch, const arguments *given)
 
     unsigned char *end = start;
     for (size_t n = 0; n < given->count; n++) {
-        const pqb_value value = value_at(given, n);
-        end = pqbi_value_pack(&value, end);
+        pqb_value room;
+        end = pqbi_value_pack(value_at(given, n, &room), end);
     }
     pqbi_arena_commit(&batch->arena, (size_t)(end - start));
     batch->statements[batch->count++] = pqbi_unanswered(start, index, 0);

@@ -34,6 +34,7 @@ pqb_batch *pqb_batch_new(unsigned flags)
 
 void pqbi_batch_forget_answers(pqb_batch *batch, size_t first, size_t end)
 {
+    batch->gathering.rows = NULL;
     for (size_t i = first; i < end; i++) {
         pqbi_statement *const statement = &batch->statements[i];
         if (!(statement->marks & PQBI_ROWS_SHARED) && statement->rows.own != NULL)
@@ -45,30 +46,49 @@ void pqbi_batch_forget_answers(pqb_batch *batch, size_t first, size_t end)
 const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns,
                                               int *order)
 {
-    pqbi_shared_rows *const rows = malloc(sizeof *rows);
+    pqbi_shared_rows *const spare = batch->spare_rows;
+    pqbi_shared_rows *const rows = spare != NULL ? spare : malloc(sizeof *rows);
     if (rows == NULL) {
         PQclear(result);
         free(order);
         return NULL;
     }
-    *rows = (pqbi_shared_rows){batch->shared_rows, result, columns, order};
+    batch->spare_rows = spare != NULL ? spare->next : NULL;
+    *rows = (pqbi_shared_rows){batch->shared_rows, result, columns, order, false};
     batch->shared_rows = rows;
     return rows;
 }
 
-static void drop_answers(pqb_batch *batch)
+static void drop_shared_rows(pqb_batch *batch)
 {
-    if (batch->has_answers)
-        pqbi_batch_forget_answers(batch, 0, batch->count);
-    batch->has_answers = false;
-
     while (batch->shared_rows != NULL) {
         pqbi_shared_rows *const rows = batch->shared_rows;
         batch->shared_rows = rows->next;
         PQclear(rows->result);
         free(rows->order);
-        free(rows);
+        rows->next = batch->spare_rows;
+        batch->spare_rows = rows;
     }
+}
+
+void pqbi_batch_discard_shared_rows(pqb_batch *batch, size_t first, size_t count)
+{
+    for (size_t i = first; i < first + count; i++) {
+        if (batch->statements[i].marks & PQBI_ROWS_SHARED)
+            batch->statements[i].rows.own = NULL;
+        batch->statements[i].marks &= (uint8_t)~PQBI_ROWS_SHARED;
+    }
+    drop_shared_rows(batch);
+}
+
+static void drop_answers(pqb_batch *batch)
+{
+    if (batch->has_answers) {
+        pqbi_batch_forget_answers(batch, 0, batch->count);
+        batch->gathering = (pqbi_gathering){.wanted = !batch->gathering.results_asked};
+    }
+    batch->has_answers = false;
+    drop_shared_rows(batch);
     PQclear(batch->witness);
     batch->witness = NULL;
 }
@@ -108,6 +128,11 @@ void pqbi_batch_release(pqb_batch *batch)
 {
     pqbi_list_remove(&batch->finished);
     drop_answers(batch);
+    while (batch->spare_rows != NULL) {
+        pqbi_shared_rows *const rows = batch->spare_rows;
+        batch->spare_rows = rows->next;
+        free(rows);
+    }
     free(batch->statements);
     free(batch->forms.items);
     free(batch->forms.slots);
@@ -123,6 +148,16 @@ void pqbi_batch_bequeath(pqb_batch *batch, pqb_batch *heir)
     pqbi_batch_init(batch, heir->flags);
     batch->deadline_ms = heir->deadline_ms;
     batch->data = heir->data;
+}
+
+bool pqbi_batch_has_callbacks(const pqb_batch *batch)
+{
+    for (size_t n = 0; n < batch->extra_count; n++) {
+        const pqbi_extra *const extra = &batch->extras[n];
+        if (extra->take_rows != NULL || extra->source != NULL || extra->sink != NULL)
+            return true;
+    }
+    return false;
 }
 
 size_t pqb_batch_size(const pqb_batch *batch)

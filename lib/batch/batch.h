@@ -11,7 +11,8 @@ enum {
     PQBI_ISOLATION_FLAGS = PQB_READ_COMMITTED | PQB_REPEATABLE_READ | PQB_SERIALIZABLE,
     PQBI_MODE_FLAGS = PQBI_ISOLATION_FLAGS | PQB_READ_ONLY,
     PQBI_BATCH_FLAGS = PQBI_MODE_FLAGS | PQB_INDEPENDENT | PQB_MERGE | PQB_CHAINED |
-                       PQB_NO_PREPARE | PQB_BINARY_RESULTS | PQB_AUTO_ROLLBACK | PQB_SETTLE
+                       PQB_NO_PREPARE | PQB_BINARY_RESULTS | PQB_AUTO_ROLLBACK | PQB_SETTLE |
+                       PQB_DISCARD_ROWS
 };
 
 /* What few statements have. Neighbours with the same extras share one. */
@@ -35,6 +36,15 @@ typedef struct pqbi_forms {
     size_t slot_count;
     pqbi_dialect dialect; /* by which they were classified */
 } pqbi_forms;
+
+/* See gather.c. */
+typedef struct pqbi_gathering {
+    bool wanted;
+    bool results_asked; /* since the batch last ran */
+    const pqbi_shared_rows *rows;
+    uint32_t form;
+    int rows_each;
+} pqbi_gathering;
 
 typedef enum { PQBI_BUILDING, PQBI_IN_FLIGHT, PQBI_FINISHED } pqbi_batch_state;
 
@@ -62,8 +72,9 @@ struct pqb_batch {
     int add_status;
 
     pqbi_batch_state state;
-    struct pqbi_run *run;         /* while in flight */
-    pqbi_list finished;           /* its place on a connection's finished list */
+    bool on_show;         /* a hook or a stream's report is looking at it, so it must not change */
+    struct pqbi_run *run; /* while in flight */
+    pqbi_list finished;   /* its place on a connection's finished list */
     const pqbi_list *finished_on; /* that list */
     uint64_t sequence;
 
@@ -75,6 +86,8 @@ struct pqb_batch {
     char sqlstate[6];
     pqbi_buffer message;
     pqbi_shared_rows *shared_rows;
+    pqbi_shared_rows *spare_rows;
+    pqbi_gathering gathering;
     PGresult *witness;
 };
 
@@ -86,8 +99,12 @@ void pqbi_batch_release(pqb_batch *batch);
 void pqbi_batch_bequeath(pqb_batch *batch, pqb_batch *heir);
 /* Drops the answers of the statements from first up to end. */
 void pqbi_batch_forget_answers(pqb_batch *batch, size_t first, size_t end);
+/* Frees all shared rows. No statements but these may have any. */
+void pqbi_batch_discard_shared_rows(pqb_batch *batch, size_t first, size_t count);
 /* Drops all answers and errors but a failed add's, and takes the batch off its finished list. */
 void pqbi_batch_reopen(pqb_batch *batch);
+/* What they gave or took cannot be had back, so the library never runs such a batch twice. */
+bool pqbi_batch_has_callbacks(const pqb_batch *batch);
 /* Why a batch cannot have these flags, or NULL. */
 const char *pqbi_flags_problem(unsigned flags);
 
@@ -139,7 +156,14 @@ const PGresult *pqbi_batch_witness(const pqb_batch *batch);
 /* Gives every unknown statement this outcome. */
 void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome);
 
+/* gather.c */
+/* True if it has copied statement i's rows to those of its neighbours, whose columns are alike. */
+bool pqbi_batch_gather_rows(pqb_batch *batch, size_t i, const PGresult *result);
+
 /* result.c */
+/* Appends the first columns of a row to the result's rows. */
+bool pqbi_copy_row(PGresult *to, const PGresult *from, int row, int columns);
+
 typedef struct pqbi_cell {
     const char *bytes;
     size_t length;

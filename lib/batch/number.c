@@ -15,27 +15,41 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-/* magnitude / 10^decimals, with a sign. */
-static size_t write_scaled(char *out, bool negative, uint64_t magnitude, int decimals)
+static size_t write_digits(char *out, uint64_t magnitude)
 {
-    char digits[PQBI_FLOAT_TEXT];
+    char digits[PQBI_INT_TEXT];
     size_t at = sizeof digits;
 
     do {
         digits[--at] = (char)('0' + magnitude % 10);
         magnitude /= 10;
-        if (--decimals == 0)
-            digits[--at] = '.';
-    } while (magnitude > 0 || decimals >= 0);
-    if (negative)
-        digits[--at] = '-';
+    } while (magnitude > 0);
     memcpy(out, digits + at, sizeof digits - at);
     return sizeof digits - at;
 }
 
 size_t pqbi_write_int(char *out, int64_t value)
 {
-    return write_scaled(out, value < 0, value < 0 ? 0 - (uint64_t)value : (uint64_t)value, 0);
+    if (value >= 0)
+        return write_digits(out, (uint64_t)value);
+    *out = '-';
+    return 1 + write_digits(out + 1, 0 - (uint64_t)value);
+}
+
+/* magnitude / scale, where scale is a power of ten. */
+static size_t write_scaled(char *out, bool negative, uint64_t magnitude, uint64_t scale)
+{
+    size_t length = 0;
+
+    if (negative)
+        out[length++] = '-';
+    length += write_digits(out + length, magnitude / scale);
+    if (scale == 1)
+        return length;
+    /* A leading 1 keeps the fraction's zeroes, and the point takes its place. */
+    const size_t fraction = write_digits(out + length, scale + magnitude % scale);
+    out[length] = '.';
+    return length + fraction;
 }
 
 /*
@@ -51,9 +65,43 @@ static size_t write_short_decimal(char *out, double value)
     for (int decimals = 0; decimals <= 6 && magnitude * scale < 1e15; decimals++) {
         const uint64_t scaled = (uint64_t)(magnitude * scale + 0.5);
         if ((double)scaled / scale == magnitude)
-            return write_scaled(out, negative, scaled, decimals);
+            return write_scaled(out, negative, scaled, (uint64_t)scale);
         scale *= 10;
     }
+    return 0;
+}
+
+/*
+ * The other doubles of everyday size, in whole numbers: value is mantissa / 2^shift. Takes the
+ * fewest decimals that lie nearer to it than to either neighbour. Returns 0 for any other size.
+ */
+static size_t write_long_decimal(char *out, double value)
+{
+#ifdef __SIZEOF_INT128__
+    __extension__ typedef unsigned __int128 wide;
+    const double magnitude = value < 0 ? -value : value;
+    if (magnitude < 0.01 || magnitude >= 1e15)
+        return 0;
+
+    uint64_t bits = 0;
+    memcpy(&bits, &magnitude, sizeof bits);
+    const uint64_t leading_one = UINT64_C(1) << 52;
+    const uint64_t mantissa = (bits & (leading_one - 1)) | leading_one;
+    const unsigned shift = 1075 - (unsigned)(bits >> 52);
+    /* Below a power of two, the neighbour is twice as near. */
+    const unsigned nearness = mantissa == leading_one ? 4 : 2;
+
+    for (uint64_t scale = 1; scale <= UINT64_C(1000000000000000000); scale *= 10) {
+        const wide exact = (wide)mantissa * scale;
+        const wide rounded = (exact + ((wide)1 << (shift - 1))) >> shift;
+        const wide back = rounded << shift;
+        if ((back > exact ? back - exact : exact - back) * nearness < scale)
+            return write_scaled(out, value < 0, (uint64_t)rounded, scale);
+    }
+#else
+    (void)out;
+    (void)value;
+#endif
     return 0;
 }
 
@@ -72,6 +120,8 @@ size_t pqbi_write_float(char *out, double value)
     if (isinf(value))
         return write_word(out, value < 0 ? "-Infinity" : "Infinity");
     size_t length = write_short_decimal(out, value);
+    if (length == 0)
+        length = write_long_decimal(out, value);
     if (length > 0)
         return length;
 

@@ -10,7 +10,7 @@ enum { PQBI_INT_TEXT = 20, PQBI_FLOAT_TEXT = 40 }; /* the most bytes that each n
 
 /* Each returns the length, and writes no terminator. */
 size_t pqbi_write_int(char *out, int64_t value);
-/* The shortest of 15 to 17 digits that reads back as the same double. */
+/* No more digits than it takes to read back as the same double. */
 size_t pqbi_write_float(char *out, double value);
 
 /* PQB_OK, PQB_E_RANGE if it is not a whole number that fits, or PQB_E_MEMORY. */

@@ -43,20 +43,27 @@ static bool copy_columns(PGresult *copy, const slice *rows)
     return copied;
 }
 
-static PGresult *copy_slice(const slice *rows)
+bool pqbi_copy_row(PGresult *to, const PGresult *from, int row, int columns)
 {
-    PGresult *const copy = PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
+    const int new_row = PQntuples(to);
+
+    for (int column = 0; column < columns; column++) {
+        const int length = PQgetlength(from, row, column);
+        const bool is_null = length == 0 && PQgetisnull(from, row, column);
+        if (!PQsetvalue(to, new_row, column, PQgetvalue(from, row, column), is_null ? -1 : length))
+            return false;
+    }
+    return true;
+}
+
+static PGresult *copy_slice(const slice *rows, bool with_tag)
+{
+    PGresult *const copy =
+        with_tag ? PQcopyResult(rows->result, 0) : PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
     bool copied = copy != NULL && copy_columns(copy, rows);
 
-    for (int row = 0; copied && row < rows->rows; row++) {
-        const int from = row_number(rows, row);
-        for (int column = 0; copied && column < rows->columns; column++) {
-            const int length = PQgetisnull(rows->result, from, column)
-                                   ? -1
-                                   : PQgetlength(rows->result, from, column);
-            copied = PQsetvalue(copy, row, column, PQgetvalue(rows->result, from, column), length);
-        }
-    }
+    for (int row = 0; copied && row < rows->rows; row++)
+        copied = pqbi_copy_row(copy, rows->result, row_number(rows, row), rows->columns);
     if (copied)
         return copy;
     PQclear(copy);
@@ -69,9 +76,10 @@ const PGresult *pqb_result(pqb_batch *batch, size_t i)
         return NULL;
 
     pqbi_statement *const statement = &batch->statements[i];
+    batch->gathering.results_asked = true;
     if (statement->marks & PQBI_ROWS_SHARED) {
         const slice rows = slice_of(statement);
-        PGresult *const copy = copy_slice(&rows);
+        PGresult *const copy = copy_slice(&rows, statement->rows.shared->same_tag);
         if (copy == NULL)
             return NULL;
         statement->rows.own = copy;

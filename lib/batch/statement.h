@@ -20,12 +20,13 @@ typedef struct pqbi_form {
     size_t uses;        /* statements of the batch that have this form */
 } pqbi_form;
 
-/* The rows of a merged statement, which its statements share. The batch owns it. */
+/* The rows of several statements, merged or gathered, in one result. The batch owns it. */
 typedef struct pqbi_shared_rows {
     struct pqbi_shared_rows *next;
     PGresult *result;
-    int columns; /* the leading columns, which are the caller's */
-    int *order;  /* from malloc: row numbers grouped by statement; NULL if they came so */
+    int columns;   /* the leading columns, which are the caller's */
+    int *order;    /* from malloc: row numbers grouped by statement; NULL if they came so */
+    bool same_tag; /* each of its statements had the result's command tag */
 } pqbi_shared_rows;
 
 enum {

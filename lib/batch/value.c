@@ -105,7 +105,7 @@ static bool needs_escape(char c)
     return c == '"' || c == '\\';
 }
 
-bool pqbi_value_depends_on_encoding(const pqb_value *value)
+static bool depends_on_encoding(const pqb_value *value)
 {
     const char *const *const strings = value->as.pointer;
 
@@ -138,26 +138,32 @@ static size_t array_length(const pqb_value *value)
     return length;
 }
 
+static const char *problem_of(const pqb_value *value)
+{
+    if (value->kind < KIND_STRING || value->kind > KIND_TEXT_ARRAY ||
+        (value->flags != 0 && (value->flags != FLAG_LENT || value->kind > KIND_BINARY)))
+        return "was not made by pqb_int, pqb_text or their kin";
+    if (value->as.pointer == NULL && (value->kind <= KIND_TEXT || value->length > 0))
+        return "is a NULL pointer; for SQL's NULL use pqb_null()";
+    return NULL;
+}
+
 int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char **problem)
 {
-    const bool is_text = value->kind == KIND_STRING || value->kind == KIND_TEXT;
+    if (value->kind >= KIND_NULL && value->kind < KIND_STRING && value->flags == 0) {
+        size->sent += sizeof(int64_t) + SENDING_OVERHEAD;
+        size->packed += PQBI_FLOAT_TEXT + PACKING_OVERHEAD;
+        return size->sent > PQBI_MESSAGE_LIMIT ? PQB_E_LIMIT : PQB_OK;
+    }
+    *problem = problem_of(value);
+    if (*problem != NULL)
+        return PQB_E_USAGE;
+
     size_t length = value->length;
-
-    if (value->kind < KIND_NULL || value->kind > KIND_TEXT_ARRAY ||
-        (value->flags != 0 &&
-         (value->flags != FLAG_LENT || value->kind < KIND_STRING || value->kind > KIND_BINARY))) {
-        *problem = "was not made by pqb_int, pqb_text or their kin";
-        return PQB_E_USAGE;
-    }
-    if (value->kind >= KIND_STRING && value->as.pointer == NULL && (is_text || length > 0)) {
-        *problem = "is a NULL pointer; for SQL's NULL use pqb_null()";
-        return PQB_E_USAGE;
-    }
-
-    if (value->kind < KIND_STRING)
-        length = value->kind == KIND_FLOAT ? PQBI_FLOAT_TEXT : PQBI_INT_TEXT;
-    else if (value->kind >= KIND_INT_ARRAY && length <= PQBI_MESSAGE_LIMIT)
+    if (value->kind >= KIND_INT_ARRAY && length <= PQBI_MESSAGE_LIMIT) {
         length = array_length(value);
+        size->depends_on_encoding |= length <= PQBI_MESSAGE_LIMIT && depends_on_encoding(value);
+    }
     if (length > PQBI_MESSAGE_LIMIT || size->sent + length + SENDING_OVERHEAD > PQBI_MESSAGE_LIMIT)
         return PQB_E_LIMIT;
     if (value->kind == KIND_TEXT && memchr(value->as.pointer, 0, length) != NULL) {
@@ -165,7 +171,7 @@ int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char
         return PQB_E_USAGE;
     }
 
-    size->sent += (value->kind < KIND_STRING ? sizeof(int64_t) : length) + SENDING_OVERHEAD;
+    size->sent += length + SENDING_OVERHEAD;
     size->packed += (is_lent(value) ? sizeof(void *) : length) + PACKING_OVERHEAD;
     return PQB_OK;
 }
@@ -213,8 +219,6 @@ static size_t write_value(char *out, const pqb_value *value)
         memcpy(out, value->as.integer ? "true" : "false", length + 1);
         return length;
     }
-    case KIND_INT:
-        return pqbi_write_int(out, value->as.integer);
     case KIND_FLOAT:
         return pqbi_write_float(out, value->as.real);
     case KIND_INT_ARRAY:
@@ -232,6 +236,14 @@ unsigned char *pqbi_value_pack(const pqb_value *value, unsigned char *out)
     if (value->kind == KIND_NULL) {
         *out = PQBI_TAG_NULL;
         return out + 1;
+    }
+    /* The commonest kind takes none of the turns below. */
+    if (value->kind == KIND_INT) {
+        const size_t digits = pqbi_write_int((char *)out + 2, value->as.integer);
+        out[0] = 0;
+        out[1] = (unsigned char)digits;
+        out[2 + digits] = '\0';
+        return out + 3 + digits;
     }
 
     const bool is_long =

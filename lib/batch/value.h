@@ -9,7 +9,9 @@
 
 typedef struct pqbi_value_size {
     size_t packed; /* at most this much of the batch's memory */
-    size_t sent;   /* bytes in the message; exact for all but doubles */
+    size_t sent;   /* bytes in the message; a number counts as eight */
+    bool
+        depends_on_encoding; /* an array's literal is wrong if a character can end in a backslash */
 } pqbi_value_size;
 
 /*
@@ -17,9 +19,6 @@ typedef struct pqbi_value_size {
  * or PQB_E_USAGE, with the end of a sentence about the value in *problem.
  */
 int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char **problem);
-
-/* True for an array whose literal is wrong where a character can end in a backslash. */
-bool pqbi_value_depends_on_encoding(const pqb_value *value);
 
 /* Packs a value that has been measured, and returns the end of what it wrote. */
 unsigned char *pqbi_value_pack(const pqb_value *value, unsigned char *out);

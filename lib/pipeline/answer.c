@@ -1,15 +1,29 @@
 /* Writes each result into its batch, and tells the ledger and the plan what it means. */
 #include "pipeline/run.h"
 
-/* As PQcmdTuples, in one pass: a command tag that has a count ends with it. */
+/* As PQcmdTuples, but quicker: a command tag that has a count ends with it. */
 static int64_t rows_affected(PGresult *result)
 {
-    int64_t count = -1;
-    for (const char *at = PQcmdStatus(result); *at != '\0'; at++) {
-        const bool digit = *at >= '0' && *at <= '9' && count < INT64_MAX / 10;
-        count = digit ? (count > 0 ? count * 10 : 0) + (*at - '0') : -1;
+    const char *const tag = PQcmdStatus(result);
+    const size_t length = strlen(tag);
+    uint64_t count = 0;
+    uint64_t weight = 1;
+
+    for (size_t at = length; at > 0 && tag[at - 1] >= '0' && tag[at - 1] <= '9'; at--) {
+        count += weight * (uint64_t)(tag[at - 1] - '0');
+        weight *= 10;
     }
-    return count;
+    return weight > 1 && count <= INT64_MAX ? (int64_t)count : -1;
+}
+
+/* Rows are alike as long as the statement's locks are held and no name changes its meaning. */
+static void keep_rows(pqbi_run *run, size_t i, PGresult *result)
+{
+    if (run->plan.survey.all_plain && !run->plan.changed_meaning && !pqbi_run_is_independent(run) &&
+        pqbi_batch_gather_rows(run->batch, i, result))
+        PQclear(result);
+    else
+        run->batch->statements[i].rows.own = result;
 }
 
 void pqbi_answer_rows(pqbi_run *run, size_t i, PGresult *part)
@@ -91,8 +105,8 @@ static void statement_succeeded(pqbi_run *run, const pqbi_purpose *purpose, PGre
         pqbi_answer_rows(run, i, result);
     } else {
         statement->affected = rows_affected(result);
-        if (PQresultStatus(result) == PGRES_TUPLES_OK)
-            statement->rows.own = result;
+        if (PQresultStatus(result) == PGRES_TUPLES_OK && !(run->batch->flags & PQB_DISCARD_ROWS))
+            keep_rows(run, i, result);
         else
             PQclear(result);
     }
@@ -124,6 +138,8 @@ static void chunk_succeeded(pqbi_run *run, const pqbi_purpose *purpose, PGresult
 
     for (size_t n = 0; n < purpose->count; n++)
         statements[n].marks |= PQBI_WAS_MERGED;
+    if (run->batch->flags & PQB_DISCARD_ROWS)
+        pqbi_batch_discard_shared_rows(run->batch, purpose->index, purpose->count);
     run->merged += purpose->count;
     pqbi_ledger_ran(&run->ledger, purpose->index, purpose->count);
     count_and_trace(run, purpose);

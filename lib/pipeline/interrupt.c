@@ -49,7 +49,8 @@ static void check_deadlines(pqbi_pipeline *pipeline, int64_t now)
         }
         pqbi_run_stop(run, PQB_E_DEADLINE);
         stream_expired |= run->plan.open_ended;
-        if (!run->started && !run->plan.open_ended && pqbi_previous_run(run) != NULL)
+        if (!run->started && !run->plan.open_ended && !run->rolls_back &&
+            pqbi_previous_run(run) != NULL)
             pqbi_run_finish(run);
     }
 }

@@ -91,8 +91,8 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch);
 int pqbi_pipeline_refuse(pqbi_pipeline *pipeline, pqb_batch *batch, int code, const char *why);
 /* For a chained batch, a refused one counts as one that was sealed and failed. */
 void pqbi_pipeline_note_refusal(pqbi_pipeline *pipeline);
-/* Queues a ROLLBACK of whatever transaction is open when its turn comes. */
-void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline);
+/* Queues a ROLLBACK of whatever transaction is open when its turn comes. deadline_ms may be 0. */
+void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, int deadline_ms);
 /* Why the connection is of no use, or NULL. */
 const char *pqbi_pipeline_fault(const pqbi_pipeline *pipeline);
 

@@ -129,6 +129,8 @@ void pqbi_pipeline_abandon(pqb_batch *batch)
 {
     pqbi_run *const run = batch->run;
 
+    /* A tracer must close its span now: the caller's pointer may not last. */
+    pqbi_trace(run, PQB_TRACE_FINISHED, PQB_NO_STATEMENT);
     pqbi_batch_bequeath(batch, &run->husk);
     set_batch(run, &run->husk);
     run->abandoned = true;
@@ -230,7 +232,14 @@ void pqbi_run_retire(pqbi_run *run)
 
 void pqbi_trace(const pqbi_run *run, pqb_trace_event event, size_t i)
 {
-    const pqbi_pipeline *const pipeline = run->pipeline;
-    if (pipeline->trace != NULL && !run->abandoned)
-        pipeline->trace(pipeline->trace_data, event, run->batch, i, pqbi_now_ns());
+    pqbi_pipeline *const pipeline = run->pipeline;
+    if (pipeline->trace == NULL || run->abandoned)
+        return;
+
+    const bool was_busy = pipeline->busy;
+    pipeline->busy = true;
+    run->batch->on_show = true;
+    pipeline->trace(pipeline->trace_data, event, run->batch, i, pqbi_now_ns());
+    run->batch->on_show = false;
+    pipeline->busy = was_busy;
 }

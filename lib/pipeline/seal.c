@@ -119,6 +119,14 @@ static pqbi_run *enqueue(pqbi_pipeline *pipeline, pqb_batch *batch)
     return run;
 }
 
+static void set_deadline(pqbi_run *run, int deadline_ms)
+{
+    if (deadline_ms == 0)
+        return;
+    run->deadline = pqbi_now_ns() + (int64_t)deadline_ms * PQBI_NS_PER_MS;
+    pqbi_interrupts_add_deadline(&run->pipeline->interrupts, run->deadline);
+}
+
 static void note_seal(pqbi_run *run)
 {
     pqbi_pipeline *const pipeline = run->pipeline;
@@ -127,14 +135,9 @@ static void note_seal(pqbi_run *run)
     batch->has_answers = true;
     pipeline->settings.counter[PQB_COUNT_BATCHES]++;
     pipeline->settings.counter[PQB_COUNT_STATEMENTS] += (int64_t)batch->count;
-    if (batch->deadline_ms > 0) {
-        run->deadline = pqbi_now_ns() + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
-        pqbi_interrupts_add_deadline(&pipeline->interrupts, run->deadline);
-    }
+    set_deadline(run, batch->deadline_ms);
 
-    pipeline->busy = true;
     pqbi_trace(run, PQB_TRACE_SEALED, PQB_NO_STATEMENT);
-    pipeline->busy = false;
 }
 
 int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch)
@@ -165,7 +168,7 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch)
     return PQB_OK;
 }
 
-void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline)
+void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, int deadline_ms)
 {
     pqbi_interrupts_take_cancel(pipeline);
     if (pqbi_pipeline_fault(pipeline) != NULL ||
@@ -174,9 +177,11 @@ void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline)
 
     observe_connection(pipeline);
     pqbi_run *const run = enqueue(pipeline, NULL);
-    if (run != NULL)
-        run->rolls_back = true;
-    else
+    if (run == NULL) {
         pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "there was no memory for a ROLLBACK",
                            PQBI_SEVER_SOCKET);
+        return;
+    }
+    run->rolls_back = true;
+    set_deadline(run, deadline_ms);
 }

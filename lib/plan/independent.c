@@ -128,7 +128,7 @@ void pqbi_plan_rewind(pqbi_plan *plan, size_t first, size_t failed_chunk)
         plan->chunk_limit = failed_chunk / 4 > SMALLEST_CHUNK ? failed_chunk / 4 : SMALLEST_CHUNK;
         plan->penalty *= 2;
     } else if (failed_chunk > 0) {
-        plan->penalty = plan->penalty < SMALLEST_CHUNK ? SMALLEST_CHUNK : plan->penalty * 4;
+        plan->penalty = plan->penalty * 4 < SMALLEST_CHUNK ? SMALLEST_CHUNK : plan->penalty * 4;
         if (plan->penalty > LONGEST_PENALTY)
             plan->penalty = LONGEST_PENALTY;
         if (plan->chunk_limit > SMALLEST_CHUNK)

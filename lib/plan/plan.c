@@ -7,7 +7,7 @@ enum { SCRATCH_TO_KEEP = 64 * 1024 };
 
 static pqbi_survey survey(const pqb_batch *batch)
 {
-    pqbi_survey found = {.all_plain = true, .repeatable = true};
+    pqbi_survey found = {.all_plain = true, .repeatable = !pqbi_batch_has_callbacks(batch)};
 
     for (size_t n = 0; n < batch->forms.count; n++) {
         const pqbi_form *const form = &batch->forms.items[n];
@@ -18,11 +18,6 @@ static pqbi_survey survey(const pqb_batch *batch)
         found.has_control |= pqbi_sql_is_control(form->what.kind);
         found.all_plain &= form->what.kind == PQBI_SQL_PLAIN;
         found.repeatable &= !(form->what.traits & PQBI_SQL_UNREPEATABLE);
-    }
-    for (size_t n = 0; n < batch->extra_count; n++) {
-        const pqbi_extra *const extra = &batch->extras[n];
-        found.repeatable &=
-            extra->take_rows == NULL && extra->source == NULL && extra->sink == NULL;
     }
     return found;
 }

@@ -1,6 +1,8 @@
 /* Sends one of the caller's statements as it is. */
 #include "plan/moves.h"
 
+enum { NEIGHBOURS_SIZE = 4096, STATEMENT_OVERHEAD = 64 };
+
 bool pqbi_expects_count(const pqb_batch *batch, size_t i)
 {
     const pqbi_extra *const extra = pqbi_extra_of(batch, i);
@@ -28,28 +30,61 @@ static bool terminate_texts(pqbi_planner *planner, const unsigned char *cursor, 
     return true;
 }
 
-static bool lay_out(pqbi_planner *planner, const pqbi_statement *statement, const pqbi_form *form,
-                    pqbi_request *request)
+/* Fills in the values of a request that has its count. Returns their size, or SIZE_MAX. */
+static inline size_t lay_out(pqbi_planner *planner, const pqbi_statement *statement,
+                             pqbi_request *request)
 {
-    const size_t count = form->value_count;
-    int *const formats = planner->lengths + count;
+    const size_t count = (size_t)request->count;
+    const char **const values = planner->values;
+    int *const lengths = planner->lengths;
+    int *const formats = lengths + count;
     const unsigned char *cursor = statement->values;
+    size_t size = 0;
     size_t unterminated = 0;
-    bool any_binary = false;
 
+    request->formats = NULL;
     for (size_t n = 0; n < count; n++) {
         const pqbi_param param = pqbi_param_next(&cursor);
-        planner->values[n] = param.bytes;
-        planner->lengths[n] = (int)param.length;
+        values[n] = param.bytes;
+        lengths[n] = (int)param.length;
         formats[n] = param.binary;
-        any_binary |= param.binary;
-        if (!param.terminated && !param.binary)
+        size += param.length;
+        if (param.binary)
+            request->formats = formats;
+        else if (!param.terminated)
             unterminated += param.length + 1;
     }
-    *request = (pqbi_request){form->sql,          (int)count,       form->types,
-                              planner->values,    planner->lengths, any_binary ? formats : NULL,
-                              form->result_format};
-    return unterminated == 0 || terminate_texts(planner, statement->values, count, unterminated);
+    return unterminated == 0 || terminate_texts(planner, statement->values, count, unterminated)
+               ? size
+               : SIZE_MAX;
+}
+
+/*
+ * The statements like the one just sent need none of its decisions made again. Only a few go at a
+ * time, so that the pipeline can still watch its window.
+ */
+static void send_neighbours(pqbi_plan *plan, pqbi_step *step, size_t size)
+{
+    pqbi_planner *const planner = plan->planner;
+    pqbi_statement *const statements = plan->batch->statements;
+    const pqbi_statement first = statements[plan->next - 1];
+    const size_t end = plan->merging ? plan->single_end : plan->batch->count;
+    size_t i = plan->next;
+
+    for (; i < end && size < NEIGHBOURS_SIZE && statements[i].form == first.form &&
+           statements[i].extra == first.extra;
+         i++) {
+        const size_t own_size = lay_out(planner, &statements[i], &step->request);
+        if (own_size == SIZE_MAX)
+            break;
+        size += own_size + STATEMENT_OVERHEAD;
+        statements[i].marks = first.marks;
+        statements[i].why_single = first.why_single;
+        step->purpose.index = i;
+        planner->send(planner->send_data, step);
+    }
+    planner->settings->counter[PQB_COUNT_CACHE_HITS] += (int64_t)(i - plan->next);
+    plan->next = i;
 }
 
 static pqbi_reuse reuse_of(const pqbi_plan *plan, const pqbi_form *form)
@@ -84,7 +119,15 @@ void pqbi_send_statement(pqbi_plan *plan)
                                   .index = plan->next,
                                   .count = 1}};
 
-    if (!lay_out(plan->planner, statement, form, &step.request)) {
+    step.request = (pqbi_request){form->sql,
+                                  (int)form->value_count,
+                                  form->types,
+                                  plan->planner->values,
+                                  plan->planner->lengths,
+                                  NULL,
+                                  form->result_format};
+    const size_t size = lay_out(plan->planner, statement, &step.request);
+    if (size == SIZE_MAX) {
         plan->out_of_memory = true;
         plan->halted = true;
         return;
@@ -112,4 +155,6 @@ void pqbi_send_statement(pqbi_plan *plan)
     plan->unchecked |= pqbi_expects_count(plan->batch, plan->next);
     plan->work_open = true;
     plan->next++;
+    if (step.action == PQBI_DO_EXECUTE && !pqbi_is_independent(plan))
+        send_neighbours(plan, &step, size);
 }

@@ -86,8 +86,10 @@ static void report(pqb_stream *stream, pqb_batch *batch)
         bool *const busy = stream->conn != NULL ? &stream->conn->pipeline.busy : &stream->reporting;
         stream->reporting = true;
         *busy = true;
+        batch->on_show = true;
         for (size_t i = 0; i < count; i++)
             stream->report(stream->report_data, stream->position + i, batch, i);
+        batch->on_show = false;
         *busy = false;
         stream->reporting = false;
     }

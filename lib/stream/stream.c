@@ -233,7 +233,8 @@ static void let_go(pqb_stream *stream)
         return;
     /* After a reset, a transaction that is open is not the stream's. */
     if (stream->began && stream->conn->resets == stream->resets)
-        pqbi_pipeline_queue_rollback(&stream->conn->pipeline);
+        pqbi_pipeline_queue_rollback(&stream->conn->pipeline,
+                                     (int)stream->option[PQB_STREAM_DEADLINE_MS]);
     stream->conn->stream = NULL;
     stream->conn = NULL;
 }

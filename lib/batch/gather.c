@@ -1,0 +1,58 @@
+/*
+ * libpq gives even one short row 3 kB, and holding a result for each lookup costs more than all
+ * else that the library does. So small results of like statements are gathered into one.
+ * pqb_result would have to copy them out again, so it is done only in a batch that has run before
+ * without such a call.
+ */
+#include "batch/batch.h"
+
+enum { LEAST_USES = 4, SMALL_RESULT = 4096, MOST_ROWS = 1 << 20 };
+
+static bool start_gathering(pqb_batch *batch, size_t i, const PGresult *result)
+{
+    const uint32_t form = batch->statements[i].form;
+    if (batch->count - i < LEAST_USES || PQnfields(result) == 0)
+        return false;
+    for (size_t next = i + 1; next < i + LEAST_USES; next++)
+        if (batch->statements[next].form != form)
+            return false;
+
+    PGresult *const empty = PQcopyResult(result, PG_COPYRES_ATTRS);
+    if (empty == NULL || pqbi_batch_share_rows(batch, empty, PQnfields(result), NULL) == NULL)
+        return false;
+    batch->shared_rows->same_tag = true;
+    batch->gathering.rows = batch->shared_rows;
+    batch->gathering.form = form;
+    batch->gathering.rows_each = PQntuples(result);
+    return true;
+}
+
+bool pqbi_batch_gather_rows(pqb_batch *batch, size_t i, const PGresult *result)
+{
+    pqbi_gathering *const gathering = &batch->gathering;
+    pqbi_statement *const statement = &batch->statements[i];
+    const int rows = PQntuples(result);
+
+    if (!gathering->wanted || rows == 0 || statement->affected != rows ||
+        PQresultMemorySize(result) > SMALL_RESULT)
+        return false;
+    if ((gathering->rows == NULL || gathering->form != statement->form) &&
+        !start_gathering(batch, i, result))
+        return false;
+
+    /* The count is a part of the command tag, which they share. */
+    const pqbi_shared_rows *const shared = gathering->rows;
+    const int first = PQntuples(shared->result);
+    if (rows != gathering->rows_each)
+        return false;
+    if (first >= MOST_ROWS)
+        gathering->rows = NULL;
+    for (int row = 0; row < rows; row++)
+        if (!pqbi_copy_row(shared->result, result, row, shared->columns))
+            return false;
+
+    statement->rows.shared = shared;
+    statement->first_row = first;
+    statement->marks |= PQBI_ROWS_SHARED;
+    return true;
+}
