@@ -5,12 +5,15 @@
 
 #include <stdlib.h>
 
-enum { CLIENTS = 3, STATEMENTS = 12, SMALL_CACHE = 4, REPEATS = 3 };
+enum { CLIENTS = 3, STATEMENTS = 12, SMALL_CACHE = 4, REPEATS = 3, LARGEST_PID = 1 << 22 };
 
 static test_session open_pooled(unsigned flags)
 {
     test_session s = test_open(flags);
 
+    /* One made-up process id in a thousand looks real, and defeats the library's detection. */
+    while (PQbackendPID(s.pg) > 0 && PQbackendPID(s.pg) <= LARGEST_PID)
+        reconnect(s.pg);
     without_notices(s.pg);
     if (getenv("PQB_TEST_POOLER_NO"))
         CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_NO));
