@@ -1,0 +1,55 @@
+# Random work gives the same results through the library as a statement at a time.
+#
+#   PQB_TEST_FULL=1 prove t/differential.t                 over 100,000 batches
+#   PQB_TEST_SEED=7 PQB_TEST_ROUNDS=1 prove t/differential.t :: random
+#
+# PQB_TEST_VERBOSE=1 with prove -v shows all that a round does.
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/lib";
+use List::Util qw(min);
+use Test::More;
+
+use PQBatch::Build qw(source_path);
+use PQBatch::Cluster;
+use PQBatch::Command   qw(read_file);
+use PQBatch::Scenarios qw(list_scenarios run_scenario);
+
+my $PROGRAM            = 't/differential/rounds';
+my $ROUNDS_PER_PROCESS = 10;
+my %DEFAULT_ROUNDS =
+  $ENV{PQB_TEST_FULL} ? (random => 2100, ordinary => 100) : (random => 30, ordinary => 10);
+
+my $cluster = PQBatch::Cluster->new(
+    settings => { shared_preload_libraries => 'pg_stat_statements', log_min_messages => 'fatal' });
+$cluster->sql(read_file(source_path('t/differential/fixture.sql')));
+$cluster->sql("CREATE DATABASE $_ TEMPLATE postgres") for qw(subject twin);
+$cluster->sql('CREATE EXTENSION pg_stat_statements');
+
+for my $scenario (list_scenarios($PROGRAM)) {
+    my $first = $ENV{PQB_TEST_SEED} // 1;
+    my $end   = $first + ($ENV{PQB_TEST_ROUNDS} // $DEFAULT_ROUNDS{$scenario});
+    my %total;
+    while ($first < $end) {
+        my $rounds = min($ROUNDS_PER_PROCESS, $end - $first);
+        my $result = run_scenario(
+            $PROGRAM, $scenario,
+            cluster   => $cluster,
+            transport => 'unix',
+            keep      => 1,
+            label     => "from seed $first",
+            env       => { PQB_TEST_SEED => $first, PQB_TEST_ROUNDS => $rounds }
+        );
+        my ($tally) = $result->{out} =~ /^(batches=.*)$/m;
+        my %count = split /[ =]/, $tally // q{};
+        $total{$_} += $count{$_} for keys %count;
+        $first += $rounds;
+    }
+    note("$scenario: ", join ', ', map { "$_ $total{$_}" } sort keys %total);
+    next if $scenario ne 'random' || $ENV{PQB_TEST_ROUNDS};
+    cmp_ok($total{merged}, '>', $total{statements} / 10, 'a good part of the work was merged');
+    cmp_ok($total{$_}, '>', 0, "the work had some $_") for qw(failed resends);
+}
+done_testing();

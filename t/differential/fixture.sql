@@ -1,0 +1,69 @@
+-- What every round shares. Both databases are copies of this one, so types have the same OIDs.
+CREATE ROLE app LOGIN;
+
+CREATE TYPE mood AS ENUM ('sad', 'fine', 'NULL', 'a "b", {c}');
+CREATE TYPE pair AS (a int, b text);
+CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+CREATE DOMAIN code AS varchar(5) NOT NULL DEFAULT 'none';
+CREATE DOMAIN numbers AS int[] CHECK (cardinality(VALUE) < 4);
+
+DO $$
+BEGIN
+    CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN
+    RAISE WARNING 'this server lacks ICU, so no collation that ignores case is tested';
+    CREATE COLLATION caseless FROM "C";
+END $$;
+
+CREATE TABLE owner (id int PRIMARY KEY, name text);
+INSERT INTO owner SELECT i, 'owner ' || i FROM generate_series(0, 9) i;
+GRANT SELECT, REFERENCES ON owner TO app;
+
+-- These show whether a statement saw the work of the ones before it.
+CREATE FUNCTION rows_now(name text) RETURNS int LANGUAGE plpgsql VOLATILE AS $$
+DECLARE
+    total int;
+BEGIN
+    EXECUTE 'SELECT count(*) FROM ' || name INTO total;
+    RETURN total;
+END $$;
+
+CREATE FUNCTION rows_before(name text) RETURNS int LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    total int;
+BEGIN
+    EXECUTE 'SELECT count(*) FROM ' || name INTO total;
+    RETURN total;
+END $$;
+
+CREATE FUNCTION noted(value int) RETURNS int LANGUAGE plpgsql VOLATILE AS $$
+BEGIN
+    INSERT INTO main.audit (what) VALUES ('noted ' || value);
+    RETURN value;
+END $$;
+
+CREATE FUNCTION stamp_row() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.seen := public.rows_now(TG_RELID::regclass::text);
+    RETURN NEW;
+END $$;
+
+CREATE FUNCTION skip_row() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION refuse_row() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'refused by a trigger';
+END $$;
+
+CREATE FUNCTION audit_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO main.audit (what)
+    VALUES (concat_ws(' ', TG_OP, TG_LEVEL, public.rows_now(TG_RELID::regclass::text)));
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION restart_sequences(value int) RETURNS bigint LANGUAGE sql AS
+'SELECT count(setval(seqrelid, value)) FROM pg_sequence';

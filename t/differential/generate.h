@@ -1,0 +1,84 @@
+/* Makes up schemas, statements, values and episodes. */
+#ifndef DIFFERENTIAL_GENERATE_H
+#define DIFFERENTIAL_GENERATE_H
+
+#include "round.h"
+
+/* In a sample, # stands for a number of four digits, and ~ for a character outside ASCII. */
+typedef struct {
+    const char *name;
+    Oid explicit_type;        /* another type, or the same, that a caller might give; or 0 */
+    const char *spellings[2]; /* of one value */
+    const char *odd[5];       /* good values that are easy to mangle */
+    const char *unreadable;   /* refused when it is bound */
+    const char *unfit;        /* refused when it is assigned */
+} value_type;
+
+/* What @ and a letter stand for in a pattern. */
+typedef struct {
+    const char *of[128];
+} vocabulary;
+
+typedef struct {
+    vocabulary words;
+    const value_type *c_type, *d_type;
+    const char *dump; /* a query for all that it holds */
+    int next_key;
+} table;
+
+/* The text of a statement, and for each $n a letter that says what kind of value it takes. */
+typedef struct {
+    table *on;
+    const char *sql;
+    char slots[MAX_VALUES + 1];
+    bool typed;
+} shape;
+
+enum { TABLE_COUNT = 2, SHAPE_COUNT = 10, FIRST_KEY = 1000 };
+
+typedef struct {
+    dice dice;
+    PGconn *converter; /* turns text into binary values */
+    const char *wide_character;
+    /* A custom plan checks a constant's length even if no row is touched, and a generic plan does
+     * not. Unfit values are used only where both sides are held to generic plans. */
+    bool generic_plans;
+    bool ordinary; /* only what must merge: no triggers and their like, and no bad values */
+    const value_type *key_type;
+    table tables[TABLE_COUNT];
+    shape shapes[SHAPE_COUNT];
+    int next_tag;
+} world;
+
+/* How the values of one run of like statements are chosen. */
+typedef struct {
+    int repeats; /* percent of keys that were just used */
+    int respelt; /* percent of keys that are not written the usual way */
+    int faults;  /* percent of statements with a bad value */
+    int binary;  /* percent of values */
+} temper;
+
+/* Replaces each {one|of|these} by a random choice, and each @x by its word, itself a pattern. */
+const char *expand(dice *d, const vocabulary *words, const char *pattern);
+
+const value_type *pick_key_type(dice *d, bool ordinary);
+const value_type *pick_column_type(dice *d);
+void fill_values(world *w, const shape *form, temper mood, statement *out);
+const char *copy_line(world *w, table *on, temper mood);
+
+/* Fills in the tables, and returns the SQL that creates them. */
+const char *make_schema(world *w);
+/* DDL that gives a table one more feature, or takes one away. It may fail. */
+const char *make_change(world *w);
+
+/* Numbers each ?x of the expanded pattern. */
+shape make_shape(world *w, table *on, const char *pattern);
+shape random_shape(world *w);
+extern const char *const ordinary_patterns[];
+extern const size_t ordinary_pattern_count;
+
+job make_run_job(world *w, const shape *form, temper mood, size_t count, unsigned flags);
+episode make_setup_episode(world *w);
+episode make_episode(world *w);
+
+#endif

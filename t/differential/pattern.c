@@ -1,0 +1,51 @@
+/* The small grammar in which schemas and statements are written. */
+#include "generate.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The next bar or closing brace that is not within other braces, or the terminator. */
+static const char *choice_end(const char *at)
+{
+    for (int depth = 0; *at && (depth > 0 || (*at != '|' && *at != '}')); at++)
+        depth += (*at == '{') - (*at == '}');
+    return at;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the patterns, which are fixed. */
+static void expand_choice(dice *d, const vocabulary *words, const char *at, FILE *out)
+{
+    for (const char *const end = choice_end(at); at < end; at++) {
+        if (*at == '{') {
+            const char *chosen = NULL;
+            for (size_t seen = 1; *at != '}'; seen++) {
+                CHECK(*at != '\0');
+                if (roll(d, seen) == 0)
+                    chosen = at + 1;
+                at = choice_end(at + 1);
+            }
+            expand_choice(d, words, chosen, out);
+        } else if (*at != '@') {
+            fputc(*at, out);
+        } else if (*++at == '+') {
+            fputs("||", out);
+        } else {
+            CHECK(words->of[(size_t)*at] != NULL);
+            expand_choice(d, words, words->of[(size_t)*at], out);
+        }
+    }
+}
+
+const char *expand(dice *d, const vocabulary *words, const char *pattern)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+
+    CHECK(out != NULL);
+    expand_choice(d, words, pattern, out);
+    CHECK(fclose(out) == 0);
+    const char *kept = test_format("%s", text);
+    free(text);
+    return kept;
+}
