@@ -1,0 +1,77 @@
+# Every sample in the manual runs, and every link in it leads somewhere.
+
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/lib";
+use English        qw(-no_match_vars);
+use File::Basename qw(dirname);
+use File::Temp     qw(tempdir);
+use Test::More;
+
+use PQBatch::Build qw(source_path);
+use PQBatch::Cluster;
+use PQBatch::Command qw(read_file run_command);
+use PQBatch::Samples qw(compile_program manual_pages program_of samples_in);
+
+my $cluster = PQBatch::Cluster->new;
+my $scratch = tempdir(CLEANUP => 1);
+my %server  = (PGHOST => $cluster->dir, PGPORT => $cluster->port, PGUSER => 'postgres');
+
+sub check_c {
+    my ($sample, $name) = @_;
+    my $program = eval { compile_program(program_of($sample), $scratch) };
+    ok($program, "$name compiles") or return diag($EVAL_ERROR);
+
+    my $result = run_command([$program], env => \%server, timeout => 60);
+    is("$result->{status} $result->{err}", '0 ', "$name runs without complaint");
+    is($result->{out}, $sample->{output}, "$name prints what is shown") if $sample->{output};
+    return;
+}
+
+sub check_sql {
+    my ($sample, $name) = @_;
+    return ok(eval { $cluster->sql($sample->{code}); 1 } // 0, "$name runs") || diag($EVAL_ERROR);
+}
+
+# These install packages or need root. scripts/check-install and t/pgbench_*.t run them.
+sub check_shell {
+    my ($sample, $name) = @_;
+    return is(run_command([ qw(bash -n -c), $sample->{code} ])->{err}, q{}, "$name parses");
+}
+
+sub check_pgbench {
+    my ($sample, $name) = @_;
+    return is($sample->{page}, 'docs/pgbench.md', "$name is where pgbench's tests find it");
+}
+
+sub anchors_in {
+    my ($path) = @_;
+    return map { lc s/[^\w\- ]//gr =~ tr/ /-/r } read_file($path) =~ /^#+ (.*)/mg;
+}
+
+sub is_broken {
+    my ($page, $link) = @_;
+    my ($file, $anchor) = split /#/, $link;
+    my $path = source_path($file eq q{} ? $page : dirname($page) . "/$file");
+    return !-e $path || (defined $anchor && !grep { $_ eq $anchor } anchors_in($path));
+}
+
+my %check = (c => \&check_c, sql => \&check_sql, sh => \&check_shell, pgbench => \&check_pgbench);
+
+for my $page (manual_pages()) {
+    $cluster->wipe;
+    for my $sample (samples_in($page)) {
+        my $name  = "$page:$sample->{line}";
+        my $check = $check{ $sample->{language} };
+        $check ? $check->($sample, $name) : fail("$name: no test runs '$sample->{language}'");
+    }
+    my @links = read_file(source_path($page)) =~ /\]\((?!https?:)([^)]+)\)/g;
+    is_deeply([ grep { is_broken($page, $_) } @links ], [], "$page has no broken link");
+}
+
+my ($first) = grep { $_->{language} eq 'c' } samples_in('README.md');
+is($first->{code}, read_file(source_path('examples/first.c')), 'the README shows examples/first.c');
+
+done_testing();
