@@ -23,3 +23,4 @@ include examples/basic.am
 include man/local.am
 include docs/local.am
 include debian/local.am
+include examples/service.am
