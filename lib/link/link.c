@@ -236,7 +236,9 @@ bool pqbi_link_is_busy(pqbi_link *link)
 {
     errno = 0;
     const bool busy = PQisBusy(link->pg) != 0;
-    link->lacked_memory = errno == ENOMEM && *pqbi_link_error(link) != '\0';
+    /* With no memory for the start of a COPY, libpq leaves no message at all. */
+    link->lacked_memory = errno == ENOMEM && (*pqbi_link_error(link) != '\0' ||
+                                              PQpipelineStatus(link->pg) == PQ_PIPELINE_OFF);
     return busy;
 }
 

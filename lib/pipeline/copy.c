@@ -116,8 +116,11 @@ static bool receive_result(pqbi_pipeline *pipeline)
     const pqbi_reply *const reply = copy_reply(pipeline);
     const pqbi_sql_kind kind = pqbi_form_of(reply->run->batch, reply->purpose.index)->copy;
 
-    if (pqbi_link_is_busy(&pipeline->link))
+    if (pqbi_link_is_busy(&pipeline->link)) {
+        if (pipeline->link.lacked_memory)
+            pqbi_lose_link(pipeline);
         return false;
+    }
     if (!pqbi_link_is_alive(&pipeline->link)) {
         pqbi_lose_link(pipeline);
         return false;
