@@ -27,8 +27,7 @@ void pqbi_merger_forget(pqbi_merger *merger);
  * The rule for a plain statement's form, or NULL if memory ran out. It lasts until the next call
  * on the merger, or for as long as it is held.
  */
-pqbi_rule *pqbi_merger_rule(pqbi_merger *merger, const pqbi_form *form, pqbi_dialect dialect,
-                            int server_version);
+pqbi_rule *pqbi_merger_rule(pqbi_merger *merger, const pqbi_form *form, pqbi_dialect dialect);
 void pqbi_rule_hold(pqbi_rule *rule);
 void pqbi_rule_release(pqbi_rule *rule);
 

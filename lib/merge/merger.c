@@ -48,14 +48,11 @@ static pqbi_rule *unlink_rule(pqbi_rule **link)
     return rule;
 }
 
-pqbi_rule *pqbi_merger_rule(pqbi_merger *merger, const pqbi_form *form, pqbi_dialect dialect,
-                            int server_version)
+pqbi_rule *pqbi_merger_rule(pqbi_merger *merger, const pqbi_form *form, pqbi_dialect dialect)
 {
     pqbi_rule **link = &merger->rules;
     pqbi_rule **oldest_unheld = NULL;
     size_t passed = 0;
-
-    (void)server_version; /* every supported server takes the same SQL */
 
     for (; *link != NULL && !is_rule_for(*link, form, dialect); link = &(*link)->next) {
         passed++;

@@ -100,7 +100,6 @@ static void observe_connection(pqbi_pipeline *pipeline)
         (pqbi_dialect){PQclientEncoding(link->pg), pqbi_link_has_standard_strings(link)};
     if (pipeline->run_count > 0)
         return;
-    pipeline->planner.server_version = PQserverVersion(link->pg);
     pipeline->planner.looks_pooled = pqbi_link_looks_pooled(link);
     pipeline->transaction = (pqbi_transaction){PQBI_TX_IDLE, PQBI_BY_CALLER, false, false};
     pqbi_transaction_observe(&pipeline->transaction, pqbi_link_transaction(link));

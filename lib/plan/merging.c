@@ -28,7 +28,7 @@ static pqbi_rule *rule_for(const pqbi_planner *planner, const pqbi_form *form)
         session->merger = pqbi_merger_new();
     if (session->merger == NULL)
         return NULL;
-    return pqbi_merger_rule(session->merger, form, planner->dialect, planner->server_version);
+    return pqbi_merger_rule(session->merger, form, planner->dialect);
 }
 
 pqbi_merge_move pqbi_choose_merge(pqbi_plan *plan)

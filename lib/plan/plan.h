@@ -26,7 +26,6 @@ typedef struct pqbi_planner {
     void *send_data;
 
     pqbi_dialect dialect;
-    int server_version;
     bool looks_pooled;
     bool closes_quietly; /* libpq can close a statement without SQL, which never fails */
     bool sync_flushes;   /* so that each Sync is a send of its own */
