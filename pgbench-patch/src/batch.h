@@ -104,8 +104,9 @@ typedef enum {
 /* Part of pgbench's CState. All zeroes is its initial state. */
 typedef struct {
     pqb_conn *conn;
-    pqb_batch *by_flags[(PQB_MERGE | PQB_INDEPENDENT) + 1];
+    pqb_batch *reused[2][(PQB_MERGE | PQB_INDEPENDENT) + 1]; /* by keeping rows, and by flags */
     pqb_batch *current;
+    const pqb_batch *last_merging;
     BatchKind kind;
     int first_command;
     bool in_flight;

@@ -6,13 +6,17 @@
 static void open_batch(CState *st, BatchKind kind, unsigned flags)
 {
     BatchClient *client = &st->batch;
+    const bool keeps_rows = script_keeps_rows[st->use_file];
+    pqb_batch **reused = &client->reused[keeps_rows][flags];
 
     if (client->conn == NULL)
         client->conn = attach_with_options(st->con);
-    if (client->by_flags[flags] == NULL)
-        client->by_flags[flags] =
-            pqb_batch_new(querymode == QUERY_PREPARED ? flags : flags | PQB_NO_PREPARE);
-    client->current = client->by_flags[flags];
+    if (*reused == NULL)
+        *reused = pqb_batch_new(flags | (keeps_rows ? 0 : PQB_DISCARD_ROWS) |
+                                (querymode == QUERY_PREPARED ? 0 : PQB_NO_PREPARE));
+    if (flags & PQB_MERGE)
+        client->last_merging = *reused;
+    client->current = *reused;
     if (client->current == NULL)
         pg_fatal("out of memory");
     pqb_batch_clear(client->current);

@@ -17,9 +17,7 @@ static struct {
 static void count_connection(const BatchClient *client)
 {
     const pqb_conn *conn = client->conn;
-    const pqb_batch *last = client->by_flags[PQB_MERGE] != NULL
-                                ? client->by_flags[PQB_MERGE]
-                                : client->by_flags[PQB_MERGE | PQB_INDEPENDENT];
+    const pqb_batch *last = client->last_merging;
     const char *why = "";
 
     totals.batches += pqb_counter(conn, PQB_COUNT_BATCHES);

@@ -8,6 +8,9 @@ static struct {
     int line;
 } parsed;
 
+/* Whether each script has a \gset or \aset. */
+static bool script_keeps_rows[MAX_SCRIPTS];
+
 /* Returns the text to parse, without what editors add and the lexer would choke on. */
 static const char *batch_open_script(const char *script, const char *source)
 {
@@ -268,6 +271,7 @@ static void batch_prepare_script(const ParsedScript *script)
     if (check_branches(&walk, OUTSIDE) == IN_BATCH)
         refuse(&walk, walk.last_begin, unclosed_batch);
     for (int i = 0; script->commands[i] != NULL; i++) {
+        script_keeps_rows[script - sql_script] |= script->commands[i]->varprefix != NULL;
         list_reads(script->commands[i]);
         if (script->commands[i]->type == SQL_COMMAND)
             list_statements(script->commands[i], i);
