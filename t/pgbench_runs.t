@@ -12,6 +12,7 @@ use PQBatch::Build qw(source_path);
 use PQBatch::Cluster;
 use PQBatch::Command qw(read_file);
 use PQBatch::Pgbench qw(built_versions each_version figure is_success);
+use PQBatch::Samples qw(samples_in);
 
 my @versions = built_versions();
 my $cluster  = PQBatch::Cluster->new(settings => { deadlock_timeout => '20ms' });
@@ -78,13 +79,26 @@ sub samples {
     my ($pgbench) = @_;
     for my $mode (@MODES) {
         my $before = history_rows();
-        for my $case ([ lookups => 10 ], [ inserts => 10 ], [ 'large-values' => 4 ]) {
+        for my $case ([ lookups => 20, 40 ], [ inserts => 20, 40 ], [ 'large-values' => 4, 0 ]) {
             my $result = $pgbench->run(qw(-n -c2 -t1), $mode, '-f', sample($case->[0]));
             is_success $result, "$case->[0] $mode";
             is figure($result, 'statements per batch'), $case->[1], 'its statements';
+            is figure($result, 'number of statements merged'), $mode eq '-Msimple' ? 0 : $case->[2],
+              'of which merged';
         }
-        is history_rows() - $before, 20, 'the inserts are there';
+        is history_rows() - $before, 40, 'the inserts are there';
     }
+    return;
+}
+
+sub manual {
+    my ($pgbench) = @_;
+    my %code = map { $_->{language} => $_->{code} } samples_in('docs/pgbench.md');
+    is figure($pgbench->script($code{pgbench}, '-Mprepared'), 'statements per batch'), 2,
+      'its script runs';
+    my @commands = $code{sh} =~ /^pgbench-batch (.*) mydb/mg;
+    is scalar @commands, $code{sh} =~ tr/\n//, 'its commands are all of this program';
+    is_success $pgbench->run(split q{ }, s/-T 10/-t 1/r), $_ for @commands;
     return;
 }
 
@@ -209,6 +223,7 @@ each_version(
     tpcb                       => \&tpcb,
     throttled_and_logged       => \&throttled_and_logged,
     samples                    => \&samples,
+    manual                     => \&manual,
     one_thread_never_blocks    => \&one_thread_never_blocks,
     send_buffer_option         => \&send_buffer_option,
     system_calls               => \&system_calls,
