@@ -16,7 +16,7 @@ my $locales = tempdir(CLEANUP => 1);
 must_run([ qw(localedef -i de_DE -f ISO-8859-1), "$locales/de_DE" ]);
 
 my $cluster = PQBatch::Cluster->new;
-run_scenarios('t/core/values', cluster => $cluster, env => { LOCPATH => $locales });
+run_scenarios('t/core/values', cluster => $cluster, env => { PQB_TEST_LOCALES => $locales });
 run_scenarios("t/core/$_",     cluster => $cluster) for qw(getters kept_rows refusals nulls);
 
 done_testing();
