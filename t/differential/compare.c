@@ -113,8 +113,12 @@ static const char *error_text(const PGresult *result)
 {
     if (!result || PQresultStatus(result) != PGRES_FATAL_ERROR)
         return "";
-    return test_format("%s %s", PQresultErrorField(result, PG_DIAG_SQLSTATE),
-                       PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    /* The name of a prepared statement is bound to differ. */
+    const char *name = strstr(message, "prepared statement");
+    return test_format("%s %.*s", PQresultErrorField(result, PG_DIAG_SQLSTATE),
+                       (int)(name ? (size_t)(name - message) : strlen(message)), message);
 }
 
 static bool succeeded(pqb_outcome outcome)
@@ -122,8 +126,8 @@ static bool succeeded(pqb_outcome outcome)
     return outcome == PQB_COMMITTED || outcome == PQB_UNCOMMITTED || outcome == PQB_ROLLED_BACK;
 }
 
-static const char *compare_answers(const statement *one, const answer *subject, const answer *twin,
-                                   const serial_history *serials)
+static const char *compare_answers(const statement *one, unsigned flags, const answer *subject,
+                                   const answer *twin, const serial_history *serials)
 {
     const char *found = differ("the error", error_text(subject->result), error_text(twin->result));
 
@@ -138,6 +142,8 @@ static const char *compare_answers(const statement *one, const answer *subject, 
     if ((found = differ_in_number("the count", subject->affected, twin->affected)) ||
         (found = differ("COPY data", subject->copied, twin->copied)))
         return found;
+    if ((flags & PQB_DISCARD_ROWS) && !one->by_callback)
+        return differ_in_number("rows kept", PQntuples(subject->result), 0);
     /* A callback that was given no row has seen no column either. */
     if (one->by_callback && (PQntuples(twin->result) == 0 || PQnfields(twin->result) == 0))
         return differ_in_number("rows", PQntuples(subject->result), 0);
@@ -178,7 +184,7 @@ const char *compare_reports(const job *work, const report *subject, const report
         /* Statements may have run in vain before the client could see that a count was missed. */
         if (missed && theirs->outcome == PQB_SKIPPED && ours->outcome == PQB_ROLLED_BACK)
             continue;
-        if ((found = compare_answers(&work->statements[i], ours, theirs, serials)))
+        if ((found = compare_answers(&work->statements[i], work->flags, ours, theirs, serials)))
             return test_format("statement %zu: %s", i, found);
         missed |= theirs->outcome == PQB_FAILED && !*error_text(theirs->result);
     }

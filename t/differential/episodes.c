@@ -154,6 +154,7 @@ static unsigned random_flags(dice *d)
     unsigned flags = chance(d, 80) ? PQB_MERGE : 0;
 
     flags |= chance(d, 25) ? PQB_INDEPENDENT : 0;
+    flags |= chance(d, 6) ? PQB_DISCARD_ROWS : 0;
     flags |= chance(d, 8) ? PQB_NO_PREPARE : 0;
     flags |= chance(d, 15) ? PQB_BINARY_RESULTS : 0;
     return flags;

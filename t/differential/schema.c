@@ -50,7 +50,7 @@ static const char *const changes[] = {
     "{| WITH CHECK (true)}",
     "ALTER TABLE @b DISABLE ROW LEVEL SECURITY",
     "CREATE TABLE main.heir () INHERITS (@b); INSERT INTO main.heir (id, part, tag, n, @c, @d, up) "
-    "SELECT id, part, -tag, n, @c, @d, up FROM @b ORDER BY tag LIMIT 9; "
+    "SELECT id, part, -1 - tag, n, @c, @d, up FROM @b ORDER BY tag LIMIT 9; "
     "ALTER TABLE main.heir OWNER TO app",
     "ALTER TABLE @b ADD {extra int DEFAULT 5|twice bigint GENERATED ALWAYS AS (n * 2) STORED}",
     "ALTER TABLE @b ADD {ordinality|u|p1|unnest|ord|column1} int",
