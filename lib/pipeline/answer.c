@@ -217,6 +217,14 @@ static void blame(pqbi_run *run, const pqbi_purpose *purpose, PGresult *error)
         pqbi_trace(run, PQB_TRACE_RESULT, i);
 }
 
+/* For an error behind an earlier failure. A part of a chunk may have been answered already. */
+static void write_off(pqbi_run *run, const pqbi_purpose *purpose)
+{
+    pqbi_batch_forget_answers(run->batch, purpose->index, purpose->index + purpose->count);
+    for (size_t n = 0; n < purpose->count; n++)
+        run->batch->statements[purpose->index + n].outcome = PQB_ROLLED_BACK;
+}
+
 void pqbi_answer_error(pqbi_run *run, const pqbi_purpose *purpose, PGresult *error)
 {
     const pqbi_role role = purpose->role;
@@ -227,8 +235,9 @@ void pqbi_answer_error(pqbi_run *run, const pqbi_purpose *purpose, PGresult *err
     pqbi_ledger_error(&run->ledger, is_commit(run, purpose));
     if (blames)
         pqbi_suspect(run, purpose, error);
-    else if (role == PQBI_FOR_STATEMENT && !pqbi_run_is_independent(run))
-        run->batch->statements[purpose->index].outcome = PQB_ROLLED_BACK;
+    else if ((role == PQBI_FOR_STATEMENT || (purpose->merged && role != PQBI_FOR_QUESTION)) &&
+             !pqbi_run_is_independent(run))
+        write_off(run, purpose);
     run->failed |= blames || strays;
 
     if (!pqbi_run_is_independent(run)) {
