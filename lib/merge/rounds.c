@@ -28,7 +28,10 @@ static bool same_key(const pqbi_recipe *recipe, const pqbi_operand *some,
         const pqbi_param b = others[i].binary;
         if (!recipe->slots[i].is_key || (a.bytes == NULL && b.bytes == NULL))
             continue;
-        if (a.bytes == NULL || b.bytes == NULL || a.length != b.length || a.binary != b.binary ||
+        /* A string has the same bytes in both formats. */
+        const bool comparable =
+            a.binary == b.binary || recipe->slots[i].element.codec == PQBI_CODEC_STRING;
+        if (a.bytes == NULL || b.bytes == NULL || a.length != b.length || !comparable ||
             memcmp(a.bytes, b.bytes, a.length) != 0)
             return false;
     }

@@ -134,3 +134,19 @@ SCENARIO(large_values_go_by_themselves)
     CHECK_SEEN("SELECT max(n) < 110 FROM (SELECT count(*) n FROM t GROUP BY cmin::text) c", "t");
     test_close(&s);
 }
+
+SCENARIO(one_key_in_both_formats_loses_no_update)
+{
+    enum { UPDATES = 20 };
+    observe("CREATE TABLE tally (k text PRIMARY KEY, n int); INSERT INTO tally VALUES ('key', 0)");
+    test_session s = test_open(PQB_MERGE);
+
+    for (int i = 0; i < UPDATES; i++)
+        pqb_add(s.batch, "UPDATE tally SET n = n + 1 WHERE k = $1",
+                i % 2 == 0 ? pqb_text("key") : pqb_binary(0, "key", 3));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    for (size_t i = 0; i < UPDATES; i++)
+        CHECK_INT(pqb_affected(s.batch, i), 1);
+    CHECK_SEEN("SELECT n FROM tally", "20");
+    test_close(&s);
+}
