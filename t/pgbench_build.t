@@ -3,6 +3,7 @@
 use strict;
 use warnings;
 
+use File::Glob qw(:bsd_glob);
 use File::Path qw(make_path);
 use File::Temp qw(tempdir);
 use FindBin;

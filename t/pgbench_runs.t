@@ -6,6 +6,7 @@ use warnings;
 use FindBin;
 use lib "$FindBin::Bin/lib";
 use List::Util qw(sum0);
+use File::Glob qw(:bsd_glob);
 use Test::More;
 
 use PQBatch::Build qw(source_path);

@@ -5,6 +5,7 @@ use warnings;
 
 use English        qw(-no_match_vars);
 use File::Basename qw(basename dirname);
+use File::Glob qw(:bsd_glob);
 use File::Temp     qw(tempdir);
 use FindBin;
 use lib "$FindBin::Bin/lib";

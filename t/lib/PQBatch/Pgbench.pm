@@ -8,6 +8,7 @@ use warnings;
 use Carp           qw(croak);
 use Exporter       qw(import);
 use File::Basename qw(basename dirname);
+use File::Glob qw(:bsd_glob);
 use File::Temp     qw(tempdir);
 use Test::More;
 
