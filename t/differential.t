@@ -15,7 +15,7 @@ use Test::More;
 use PQBatch::Build qw(source_path);
 use PQBatch::Cluster;
 use PQBatch::Command   qw(read_file);
-use PQBatch::Scenarios qw(list_scenarios run_scenario);
+use PQBatch::Scenarios qw(list_scenarios run_scenario run_scenarios);
 
 my $PROGRAM            = 't/differential/rounds';
 my $ROUNDS_PER_PROCESS = 10;
@@ -52,4 +52,5 @@ for my $scenario (list_scenarios($PROGRAM)) {
     cmp_ok($total{merged}, '>', $total{statements} / 10, 'a good part of the work was merged');
     cmp_ok($total{$_}, '>', 0, "the work had some $_") for qw(failed resends);
 }
+run_scenarios('t/differential/reduced', cluster => $cluster);
 done_testing();

@@ -1,0 +1,57 @@
+/* Differences that random rounds found, cut down so that they do not depend on a seed. */
+#include "harness.h"
+
+#include <string.h>
+
+SCENARIO(one_key_in_both_formats)
+{
+    enum { KEYS = 20 };
+    test_session s = test_open(PQB_MERGE);
+
+    observe("CREATE TABLE t (id text PRIMARY KEY, n int);"
+            "INSERT INTO t SELECT 'k' || i, 0 FROM generate_series(0, 19) i");
+    for (int i = 0; i < 2 * KEYS; i++) {
+        const char *key = test_format("k%d", i % KEYS);
+        pqb_add(s.batch, "UPDATE t SET n = n + 1 WHERE id = $1",
+                i < KEYS ? pqb_text(key) : pqb_binary(0, key, strlen(key)));
+    }
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    for (size_t i = 0; i < pqb_batch_size(s.batch); i++) {
+        CHECK(pqb_merged(s.batch, i, NULL));
+        CHECK_INT(pqb_affected(s.batch, i), 1);
+    }
+    CHECK_SEEN("SELECT min(n), max(n) FROM t", "2|2");
+    test_close(&s);
+}
+
+static void add_increments(pqb_batch *batch, int keys)
+{
+    for (int i = 0; i < 2 * keys; i++)
+        pqb_add(batch, "UPDATE t SET n = n + 1 WHERE id = $1", pqb_int(i % keys));
+}
+
+/* The chunk's first round succeeds and its second fails, behind a count that was missed. */
+SCENARIO(chunk_fails_behind_a_missed_count)
+{
+    enum { KEYS = 20 };
+    test_session s = test_open(PQB_MERGE);
+
+    observe("CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n < 4));"
+            "INSERT INTO t SELECT i, 0 FROM generate_series(0, 19) i");
+    add_increments(s.batch, KEYS);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK(pqb_merged(s.batch, 0, NULL));
+
+    pqb_batch_clear(s.batch);
+    pqb_add(s.batch, "SELECT WHERE false");
+    pqb_expect(s.batch, 1, 1);
+    add_increments(s.batch, KEYS);
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_INT(pqb_error_index(s.batch), 0);
+    for (size_t i = 1; i < pqb_batch_size(s.batch); i++) {
+        CHECK_INT(pqb_outcome_of(s.batch, i), PQB_ROLLED_BACK);
+        CHECK_INT(pqb_affected(s.batch, i), -1);
+    }
+    CHECK_SEEN("SELECT min(n), max(n) FROM t", "2|2");
+    test_close(&s);
+}
