@@ -19,12 +19,13 @@ unsigned model_flags(model *w)
                                      PQB_CHAINED | PQB_MERGE,
                                      PQB_NO_PREPARE | PQB_BINARY_RESULTS,
                                      PQB_AUTO_ROLLBACK,
+                                     PQB_DISCARD_ROWS | PQB_MERGE,
                                      PQB_SETTLE,
                                      PQB_SETTLE | PQB_MERGE,
                                      PQB_SERIALIZABLE};
 
     if (roll(&w->dice, 8) == 0)
-        return (unsigned)(roll(&w->dice, 8192) & roll(&w->dice, 4096));
+        return (unsigned)(roll(&w->dice, 8192) & roll(&w->dice, 16384));
     return sound[roll(&w->dice, COUNT_OF(sound))];
 }
 

@@ -195,9 +195,13 @@ static void next_done(model *w, model_link *link, model_batch *m)
             first = m;
 
     const pqb_batch *done = pqb_next_done(link->conn);
-    CHECK(done == (first && !first->running ? first->batch : NULL));
-    if (done)
+    if (done) {
+        CHECK(first && !first->running && done == first->batch);
         first->owed_by = NULL;
+    } else {
+        /* One whose deadline passed in the queue waits its turn, also behind a freed batch. */
+        CHECK(!first || pqb_in_flight(link->conn) > 0);
+    }
 }
 
 static void cancel(model *w, model_link *link, model_batch *m)
