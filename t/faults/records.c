@@ -129,7 +129,7 @@ SCENARIO(replies_near_each_multiple_of_8_kb)
                 fetch_reply(listener, port, length, rows, count % 2);
         }
     }
-    printf("records: %zu replies\n", count);
+    printf("records: %zu reply sizes, before any slicing\n", count);
     close(listener);
 }
 
