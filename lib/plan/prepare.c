@@ -134,7 +134,8 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
     pqbi_planner *const planner = plan->planner;
     const size_t capacity = (size_t)planner->settings->option[PQB_OPT_CACHE_SIZE];
 
-    if (capacity == 0 || (plan->batch->flags & PQB_NO_PREPARE))
+    /* A failed transaction refuses a Parse first of all, but checks a Bind before it does. */
+    if (capacity == 0 || (plan->batch->flags & PQB_NO_PREPARE) || plan->tx == PQBI_TX_FAILED)
         reuse = PQBI_REUSE_NEVER;
     close_retired(plan, step, capacity);
 

@@ -380,3 +380,18 @@ SCENARIO(the_cache_outlasts_the_handle_but_not_the_session)
     CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), 0);
     test_close(&s);
 }
+
+SCENARIO(a_failed_transaction_refuses_a_cached_statement_as_any_other)
+{
+    static const char short_of_a_value[] = "SELECT $1::int + $2::int";
+    test_session s = test_open(0);
+
+    pqb_add(s.batch, short_of_a_value, pqb_int(1));
+    pqb_add(s.batch, short_of_a_value, pqb_int(2));
+    PQclear(PQexec(s.pg, "BEGIN"));
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_STR(pqb_error_sqlstate(s.batch), "08P01");
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_STR(pqb_error_sqlstate(s.batch), "25P02");
+    test_close(&s);
+}
