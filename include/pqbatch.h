@@ -445,9 +445,10 @@ typedef enum {
 pqb_outcome pqb_outcome_of(const pqb_batch *batch, size_t i);
 
 /**
- * The outcome of the batch's last transaction. It is never PQB_FAILED, and it is
- * PQB_SKIPPED if no statement ran. It is PQB_UNKNOWN too after the failure of a
- * lone statement that can commit part of its work, such as CALL.
+ * The outcome of the last transaction that a statement of the batch ran in. It
+ * is never PQB_FAILED, and it is PQB_SKIPPED if none ran. It is PQB_UNKNOWN too
+ * after the failure of a lone statement that can commit part of its work, such
+ * as CALL.
  */
 pqb_outcome pqb_batch_outcome(const pqb_batch *batch);
 

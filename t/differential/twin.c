@@ -179,6 +179,9 @@ static void run_atomic(run *r)
         note_failure(r->out, PQB_E_USAGE, PQB_NO_STATEMENT, NULL);
         test_query(r->pg, "ROLLBACK");
         transaction_ended(r, PQB_ROLLED_BACK);
+        /* After a final COMMIT AND CHAIN, the transaction that was rolled back held nothing. */
+        if (r->out->answers[r->end - 1].outcome == PQB_COMMITTED)
+            r->out->outcome = PQB_COMMITTED;
     }
     note_open_work(r);
 }
