@@ -146,14 +146,16 @@ sub send_buffer_option {
 
 sub system_calls {
     my ($pgbench) = @_;
-    my @calls;
-    for my $batches (20, 120) {
-        my $traced = $pgbench->with(wrapper => [qw(strace -f -o calls -e trace=!%memory)]);
-        is_success $traced->run(qw(-n -Mprepared -f), sample('lookups'), "-t$batches"), 'traced';
-        push @calls, read_file($pgbench->dir . '/calls') =~ tr/\n//;
-    }
-    cmp_ok $calls[1] - $calls[0], '>=', 300, 'a send, a poll and a read for each batch';
-    cmp_ok $calls[1] - $calls[0], '<=', 400, 'and at most one more call';
+    my $traced = $pgbench->with(wrapper => [qw(strace -f -o calls -e trace=!%memory)]);
+    is_success $traced->run(qw(-n -Mprepared -f), sample('lookups'), '-t120'), 'traced';
+
+    # Connecting takes a varying number of calls, so count those of 100 batches near the end.
+    my @calls = split /\n/, read_file($pgbench->dir . '/calls');
+    my @sends = grep { $calls[$_] =~ /\bsendto[(]/ } 0 .. $#calls;
+    cmp_ok scalar(@sends), '>=', 120, 'each batch was sent';
+    cmp_ok scalar(@sends), '<',  140, 'in one piece';
+    cmp_ok $sends[-5] - $sends[-105], '>=', 300, 'a send, a poll and a read for each batch';
+    cmp_ok $sends[-5] - $sends[-105], '<=', 400, 'and at most one more call';
     return;
 }
 
