@@ -40,3 +40,13 @@ run_exit_actions() {
         "$action" || true
     done
 }
+
+# The archive from which this machine gets its own release, if it runs Debian.
+machine_mirror() {
+    # shellcheck source=/dev/null
+    source /etc/os-release
+    [[ ${ID:-} == debian ]] || return 0
+    # shellcheck disable=SC2016 # apt expands it
+    apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Created-By: Packages' \
+        "Release: ${VERSION_CODENAME:-sid}" 'Component: main' | sed -n 1p
+}
