@@ -380,8 +380,7 @@ int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backof
  * or calls pqb_process does the rest. A batch ends with PQB_E_CANCELLED unless
  * it succeeded all the same, and its outcomes stay true. Work sealed afterwards
  * is never hit. If the server stays silent for PQB_OPT_CANCEL_GRACE_MS, the
- * connection is given up. Fails only for a NULL conn. With libpq before 17, the
- * request blocks until it is answered if it must pass a pooler or a proxy.
+ * connection is given up. Fails only for a NULL conn.
  */
 int pqb_cancel(pqb_conn *conn);
 

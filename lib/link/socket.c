@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <netinet/in.h>
 #include <poll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -16,20 +15,11 @@
 #include <openssl/ssl.h>
 #endif
 
-typedef union address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-    struct sockaddr_storage room;
-} address;
-
-static address local_address(int fd)
+static int family_of(int fd)
 {
-    address local = {.room = {0}};
+    struct sockaddr_storage local = {0};
     socklen_t length = sizeof local;
-    if (getsockname(fd, &local.any, &length) != 0)
-        local.any.sa_family = AF_UNSPEC;
-    return local;
+    return getsockname(fd, (struct sockaddr *)&local, &length) == 0 ? local.ss_family : AF_UNSPEC;
 }
 
 static int send_buffer_of(int fd)
@@ -61,7 +51,7 @@ static bool would_grow(int family, int found, int minimum)
 pqbi_send_buffer pqbi_socket_raise_send_buffer(const PGconn *pg, int minimum)
 {
     const int fd = PQsocket(pg);
-    const int family = local_address(fd).any.sa_family;
+    const int family = family_of(fd);
     pqbi_send_buffer buffer = {0, 0};
 
     if (family == AF_INET || family == AF_INET6)
@@ -105,14 +95,6 @@ short pqbi_socket_wait(int socket, short events, int wake_fd, int timeout_ms)
     if (watched[0].revents & (POLLERR | POLLHUP | POLLNVAL))
         return POLLIN | POLLOUT;
     return watched[0].revents;
-}
-
-int pqbi_socket_local_port(const PGconn *pg)
-{
-    const address local = local_address(PQsocket(pg));
-    if (local.any.sa_family == AF_INET)
-        return ntohs(local.v4.sin_port);
-    return local.any.sa_family == AF_INET6 ? ntohs(local.v6.sin6_port) : -1;
 }
 
 int64_t pqbi_now_ns(void)

@@ -30,9 +30,6 @@ bool pqbi_socket_holds_input(PGconn *pg);
  */
 short pqbi_socket_wait(int socket, short events, int wake_fd, int timeout_ms);
 
-/* The port of this end, as the server sees it with nothing in between; -1 for a Unix socket. */
-int pqbi_socket_local_port(const PGconn *pg);
-
 enum { PQBI_NS_PER_MS = 1000000 };
 
 /* CLOCK_MONOTONIC. Never 0, which stands for "no time set". */

@@ -86,9 +86,7 @@ static void drive_cancel(pqbi_pipeline *pipeline, int64_t now)
     if (!canceller->active)
         pqbi_canceller_start(canceller, pipeline->link.pg);
     if (canceller->active)
-        pqbi_canceller_advance(canceller, pipeline->link.pg,
-                               pipeline->planner.looks_pooled ||
-                                   pqbi_is_pooled(&pipeline->planner));
+        pqbi_canceller_advance(canceller);
     if (!canceller->active)
         pause_cancels(interrupts, now);
 }

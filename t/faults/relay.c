@@ -120,9 +120,6 @@ static link_fault meet_fault(relay *r, direction way, const char *bytes, size_t 
             met.offset = i;
             r->struck = true;
             r->holding = met.kind == FAULT_STALL || met.kind == FAULT_OUTAGE;
-            /* Before libpq 17, an outage that begins in the middle of a cancel blocks it. */
-            if (met.kind == FAULT_OUTAGE && r->link_count > 1 && PQlibVersion() < 170000)
-                r->fault.kind = FAULT_STALL;
         } else if (i == length) {
             break;
         } else if (r->fault.kind == FAULT_FAREWELL) {
