@@ -187,8 +187,12 @@ SCENARIO(plain_user_with_odd_settings)
 SCENARIO(statistics_reset_by_hand)
 {
     lost_commit l = begin();
+    const char *before = observe("SELECT stats_reset FROM pg_stat_archiver");
+
     let_it_commit(&l);
     observe("SELECT pg_stat_reset_shared('archiver')");
+    /* Before PostgreSQL 15 a reset takes a moment to show. */
+    AWAIT_SEEN(test_format("SELECT stats_reset > '%s' FROM pg_stat_archiver", before), "t");
     expect(&l, "C", "1");
 }
 
