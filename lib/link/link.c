@@ -89,6 +89,7 @@ bool pqbi_link_engage(pqbi_link *link)
     link->was_pipelined = PQpipelineStatus(link->pg) != PQ_PIPELINE_OFF;
     link->unflushed = false;
     link->blocked = false;
+    link->starved = false;
     if (PQsetnonblocking(link->pg, 1) == 0 && PQenterPipelineMode(link->pg) == 1)
         return true;
     pqbi_link_disengage(link);
@@ -239,12 +240,16 @@ bool pqbi_link_is_busy(pqbi_link *link)
     /* With no memory for the start of a COPY, libpq leaves no message at all. */
     link->lacked_memory = errno == ENOMEM && (*pqbi_link_error(link) != '\0' ||
                                               PQpipelineStatus(link->pg) == PQ_PIPELINE_OFF);
+    link->starved |= errno == ENOMEM;
     return busy;
 }
 
 PGresult *pqbi_link_result(pqbi_link *link)
 {
-    return PQgetResult(link->pg);
+    errno = 0;
+    PGresult *const result = PQgetResult(link->pg);
+    link->starved |= errno == ENOMEM;
+    return result;
 }
 
 void pqbi_link_split_rows(pqbi_link *link)

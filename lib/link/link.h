@@ -14,6 +14,7 @@ typedef struct pqbi_link {
     bool unflushed;     /* libpq has been given something since the last flush */
     bool blocked;       /* the socket has no room */
     bool lacked_memory; /* while it last looked for a result */
+    bool starved;       /* the same, at any time since it was engaged */
     size_t given;       /* bytes, roughly, since pqbi_link_open_window */
     size_t backlog;     /* the most that libpq can still hold */
     size_t next_look;   /* when given gets this far, ask whether there is room */

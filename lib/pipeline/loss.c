@@ -163,7 +163,10 @@ static bool died_in_statement(const pqbi_pipeline *pipeline, const PGresult *fat
 
 void pqbi_lose_over(pqbi_pipeline *pipeline, PGresult *result)
 {
-    if (has_reason(result)) {
+    /* Short of memory, libpq drops a result or a field of an error, and says nothing. */
+    if (pipeline->link.starved) {
+        pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "out of memory", PQBI_SEVER_SOCKET);
+    } else if (has_reason(result)) {
         note_fault(pipeline, "the connection was lost",
                    PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
         lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, result,

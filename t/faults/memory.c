@@ -32,8 +32,10 @@ static void check_error_is_clear(const trial *t)
 {
     const pqb_batch *batch = t->batches[0];
     const bool always_succeeds = !strchr(t->work->fates, '-');
+    const int status = batch ? pqb_status(batch) : PQB_OK;
+    const bool is_own_failure = status == PQB_E_STATEMENT || status == PQB_E_COMMIT;
 
-    if (always_succeeds && batch && pqb_status(batch) != PQB_OK &&
+    if (status != PQB_OK && (always_succeeds || !is_own_failure) &&
         !strstr(pqb_error_message(batch), "memory"))
         FAIL("the error does not name memory: %s: %s", pqb_strerror(pqb_status(batch)),
              pqb_error_message(batch));
