@@ -20,8 +20,8 @@ struct pqb_conn {
 void pqbi_set_default_options(pqb_conn *conn);
 
 /* run.c */
-/* As pqb_seal, for a stream's own batches too. */
-int pqbi_seal(pqb_conn *conn, pqb_batch *batch);
+/* As pqb_seal, for a stream's own batches too. awaited is pqbi_pipeline_seal's. */
+int pqbi_seal(pqb_conn *conn, pqb_batch *batch, bool awaited);
 /* Sleeps until there is something to do, and does it. Something must be in flight. */
 void pqbi_await(pqb_conn *conn);
 

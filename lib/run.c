@@ -62,7 +62,7 @@ static void take_share(pqb_conn *conn, bool readable, bool reads)
     pipeline->readable |= readable;
 }
 
-int pqbi_seal(pqb_conn *conn, pqb_batch *batch)
+int pqbi_seal(pqb_conn *conn, pqb_batch *batch, bool awaited)
 {
     if (conn == NULL || conn->is_second)
         return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, pqb_conn_error_message(conn));
@@ -73,13 +73,13 @@ int pqbi_seal(pqb_conn *conn, pqb_batch *batch)
                    : pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,
                                           "a batch cannot be sealed from inside a callback");
 
-    const int code = pqbi_pipeline_seal(&conn->pipeline, batch);
+    const int code = pqbi_pipeline_seal(&conn->pipeline, batch, awaited);
     if (code == PQB_OK)
         take_share(conn, false, false);
     return code;
 }
 
-int pqb_seal(pqb_conn *conn, pqb_batch *batch)
+static int seal_for_caller(pqb_conn *conn, pqb_batch *batch, bool awaited)
 {
     if (batch == NULL) {
         if (conn != NULL && !conn->pipeline.busy && conn->stream == NULL)
@@ -91,7 +91,12 @@ int pqb_seal(pqb_conn *conn, pqb_batch *batch)
     if (conn != NULL && conn->stream != NULL && !conn->pipeline.busy)
         return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,
                                     "a stream has the connection until it has finished");
-    return pqbi_seal(conn, batch);
+    return pqbi_seal(conn, batch, awaited);
+}
+
+int pqb_seal(pqb_conn *conn, pqb_batch *batch)
+{
+    return seal_for_caller(conn, batch, false);
 }
 
 void pqbi_await(pqb_conn *conn)
@@ -129,7 +134,7 @@ int pqb_wait(pqb_conn *conn, pqb_batch *batch)
 
 int pqb_run(pqb_conn *conn, pqb_batch *batch)
 {
-    const int code = pqb_seal(conn, batch);
+    const int code = seal_for_caller(conn, batch, true);
     return code == PQB_OK ? pqb_wait(conn, batch) : code;
 }
 

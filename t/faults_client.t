@@ -1,4 +1,4 @@
-# Faults in the client: failed allocations, wrong calls, signals and fork.
+# Faults in the client: failed allocations, wrong calls, signals, fork, and a failed probe.
 use strict;
 use warnings;
 
@@ -14,4 +14,12 @@ my @common = (cluster => PQBatch::Cluster->new, timeout => 86_400);
 run_scenarios('t/faults/memory',  @common, transport  => 'unix');
 run_scenarios('t/faults/model',   @common, transport  => 'unix');
 run_scenarios('t/faults/process', @common, transports => [qw(tcp tls)]);
+run_scenarios('t/faults/probe',   @common, transport  => 'unix');
+run_scenarios(
+    "t/faults/$_", @common,
+    only      => qr/^(?:one_allocation_fails|random_calls)$/,
+    transport => 'unix',
+    env       => { PQB_TEST_PROBES_FAIL => 1 },
+    label     => 'while probes fail'
+) for qw(memory model);
 done_testing();

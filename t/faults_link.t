@@ -14,5 +14,11 @@ my $over_tls = $ENV{PQB_TEST_FULL} ? qr/^(?:cut|split|stall)$/ : qr/^cut$/;
 
 run_scenarios('t/faults/link', @common, transport => 'tcp');
 run_scenarios('t/faults/link', @common, transport => 'tls', only => $over_tls);
+run_scenarios(
+    't/faults/link', @common,
+    only  => qr/^cut$/,
+    env   => { PQB_TEST_PROBES_FAIL => 1 },
+    label => 'while probes fail'
+);
 run_scenarios('t/faults/records', @common);
 done_testing();

@@ -14,9 +14,15 @@ my @programs = PQBatch::Bouncer::programs() or die "install pgbouncer, or run sc
 my $cluster  = PQBatch::Cluster->new(
     settings => { synchronous_standby_names => 'absent', synchronous_commit => 'local' });
 
+my %CLIENTS = (
+    default   => {},
+    named     => { PQB_TEST_POOLER_NO => 1 },
+    disguised => { PQB_TEST_DISGUISED => 1 },
+);
+
 # $tracked is the number of statements that PgBouncer keeps: few, so that its cache fills too.
 sub test_pooler {
-    my ($program, $mode, $tracked, $named) = @_;
+    my ($program, $mode, $tracked, $client) = @_;
     my $bouncer = PQBatch::Bouncer->new(
         $program, $cluster,
         pool_mode          => $mode,
@@ -27,19 +33,19 @@ sub test_pooler {
     run_scenario(
         't/faults/pooler', $_,
         cluster => $cluster,
-        env     => { PQB_TEST_DSN => $bouncer->dsn, PQB_TEST_POOLER_NO => $named || undef },
-        label   => sprintf('%s %s tracking=%d named=%d',
-            PQBatch::Bouncer::version($program), $mode, $tracked, $named)
+        env     => { PQB_TEST_DSN => $bouncer->dsn, %{ $CLIENTS{$client} } },
+        label   => sprintf('%s %s tracking=%d %s',
+            PQBatch::Bouncer::version($program), $mode, $tracked, $client)
     ) for list_scenarios('t/faults/pooler');
     return;
 }
 
 for my $program (@programs) {
-    test_pooler($program, 'session',     0, $_) for 0, 1;
-    test_pooler($program, 'transaction', 0, 0);
+    test_pooler($program, 'session',     0, $_) for qw(default named);
+    test_pooler($program, 'transaction', 0, $_) for qw(default disguised);
     next if !PQBatch::Bouncer::can_track($program);
-    test_pooler($program, 'session',     5, 1);
-    test_pooler($program, 'transaction', 5, $_) for 0, 1;
+    test_pooler($program, 'session',     5, 'named');
+    test_pooler($program, 'transaction', 5, $_) for qw(default named disguised);
 }
 if (!grep { PQBatch::Bouncer::can_track($_) } @programs) {
     diag 'SKIPPED statement tracking, which needs PgBouncer 1.21: see scripts/build-pgbouncer';

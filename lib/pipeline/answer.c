@@ -179,6 +179,7 @@ void pqbi_answer_success(pqbi_run *run, const pqbi_purpose *purpose, PGresult *r
     case PQBI_FOR_PREPARE:
     case PQBI_FOR_CLOSE:
     case PQBI_FOR_POISON:
+    case PQBI_FOR_PROBE:
     case PQBI_FOR_FRESH_PARSE:
         break;
     }
@@ -227,6 +228,12 @@ static void write_off(pqbi_run *run, const pqbi_purpose *purpose)
 
 void pqbi_answer_error(pqbi_run *run, const pqbi_purpose *purpose, PGresult *error)
 {
+    if (run->restarts) {
+        pqbi_ledger_error(&run->ledger, false);
+        PQclear(error);
+        return;
+    }
+
     const pqbi_role role = purpose->role;
     const bool blames = role != PQBI_FOR_POISON && can_be_blamed(run, purpose->index);
     const bool strays = role != PQBI_FOR_POISON && purpose->index >= run->batch->count &&

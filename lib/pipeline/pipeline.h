@@ -85,8 +85,11 @@ bool pqbi_belongs_elsewhere(const pqb_batch *batch, const pqbi_pipeline *pipelin
 pqb_batch *pqbi_pipeline_first_done(const pqbi_pipeline *pipeline);
 
 /* seal.c */
-/* Queues the batch, and sends nothing. A refusal finishes the batch. */
-int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch);
+/*
+ * Queues the batch, and sends nothing. A refusal finishes the batch. awaited says that nothing
+ * more will be sealed until it has finished.
+ */
+int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, bool awaited);
 /* Finishes a batch that is not in flight, with every statement skipped. pipeline may be NULL. */
 int pqbi_pipeline_refuse(pqbi_pipeline *pipeline, pqb_batch *batch, int code, const char *why);
 /* For a chained batch, a refused one counts as one that was sealed and failed. */

@@ -42,6 +42,8 @@ void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result)
     if (!run->ledger.opened)
         pqbi_ledger_open(&run->ledger);
     update_cache(&pipeline->planner.session->cache, &reply.purpose, succeeded);
+    if (reply.purpose.role == PQBI_FOR_PROBE)
+        pqbi_answer_probe(run, result);
 
     if (status == PGRES_PIPELINE_ABORTED)
         PQclear(result);
@@ -71,12 +73,14 @@ static bool wants_rows_split(const pqbi_reply *reply)
 static bool fits(const pqbi_pipeline *pipeline, const pqbi_reply *reply, ExecStatusType status)
 {
     const bool skipping = pipeline->transaction.skipping;
+    const pqbi_role role = reply->purpose.role;
 
-    if (reply->purpose.role == PQBI_FOR_SYNC)
+    if (role == PQBI_FOR_SYNC)
         return status == PGRES_PIPELINE_SYNC || (status == PGRES_FATAL_ERROR && !skipping);
-    if (skipping || reply->voided)
+    if (skipping)
         return status == PGRES_PIPELINE_ABORTED;
-    if (reply->purpose.role == PQBI_FOR_POISON)
+    if (role == PQBI_FOR_POISON ||
+        (reply->voided && (role == PQBI_FOR_STATEMENT || role == PQBI_FOR_MERGED)))
         return status == PGRES_FATAL_ERROR;
     return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_EMPTY_QUERY ||
            status == PGRES_FATAL_ERROR;

@@ -7,36 +7,6 @@
 
 enum { MOST_ROLLBACKS = 3 };
 
-static void resume(pqbi_run *run)
-{
-    run->planned = false;
-    run->pipeline->sending = run;
-}
-
-void pqbi_void_followers(pqbi_run *run)
-{
-    const pqbi_replies *const replies = &run->pipeline->replies;
-
-    for (size_t n = 0; n < replies->count; n++) {
-        pqbi_reply *const reply = pqbi_replies_at(replies, n);
-        if (reply->run != run) {
-            reply->run = run;
-            reply->voided = true;
-            reply->purpose.commits = false;
-        }
-    }
-    for (pqbi_run *next = pqbi_next_run(run); next != NULL && next->started;
-         next = pqbi_next_run(next)) {
-        pqbi_batch_forget_answers(next->batch, 0, next->batch->count);
-        run->plan.unanswered += next->plan.unanswered;
-        next->plan.unanswered = 0;
-        next->started = false;
-        next->planned = false;
-        next->cut_short = next->stop != PQB_OK;
-    }
-    resume(run);
-}
-
 static bool is_last_sent(const pqbi_run *run)
 {
     const pqbi_run *const next = pqbi_next_run(run);
@@ -52,7 +22,7 @@ static void rewind_to(pqbi_run *run, size_t first, size_t end)
     run->suspicion = PQBI_SUSPECT_NOTHING;
     if (run->succeeded_end > first)
         run->succeeded_end = first;
-    resume(run);
+    pqbi_run_resume(run);
 }
 
 void pqbi_review(pqbi_run *run)
@@ -163,6 +133,8 @@ void pqbi_conclude(pqbi_run *run)
         run->rollbacks++;
         run->plan.halted = true;
         pqbi_plan_roll_back(&run->plan);
+    } else if (run->restarts) {
+        pqbi_restart(run);
     } else {
         pqbi_run_finish(run);
     }

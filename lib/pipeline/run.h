@@ -28,6 +28,9 @@ struct pqbi_run {
     bool follows_success;
     bool abandoned;
     bool rolls_back; /* whatever is open; it has no statements */
+    bool awaited;    /* the caller seals nothing more until it has finished */
+    bool restarts;   /* the server is refusing all of it, because the probe failed */
+    bool probe_failed;
 
     int stop; /* the code that it ends with if this cuts it short, or PQB_OK */
     bool cut_short;
@@ -88,6 +91,12 @@ static inline bool pqbi_run_is_interrupted(const pqbi_run *run)
     return run->stop == PQB_E_CANCELLED || run->stop == PQB_E_DEADLINE;
 }
 
+static inline void pqbi_run_resume(pqbi_run *run)
+{
+    run->planned = false;
+    run->pipeline->sending = run;
+}
+
 #define PQBI_MODE_IN_TRANSACTION                                                                   \
     "an isolation level or PQB_READ_ONLY cannot be set inside an open transaction"
 
@@ -121,9 +130,14 @@ void pqbi_answer_error(pqbi_run *run, const pqbi_purpose *purpose, PGresult *err
 void pqbi_suspect(pqbi_run *run, const pqbi_purpose *purpose, const PGresult *error);
 void pqbi_compare_types(pqbi_run *run, const pqbi_purpose *purpose, PGresult *description);
 
-/* recovery.c */
+/* restart.c */
 /* After an error in an open-ended run, the server skips the runs behind it. */
 void pqbi_void_followers(pqbi_run *run);
+void pqbi_answer_probe(pqbi_run *run, const PGresult *result);
+/* For a run that restarts, once the probe's block has been rolled back. */
+void pqbi_restart(pqbi_run *run);
+
+/* recovery.c */
 /* For PQBI_PLAN_REVIEW. */
 void pqbi_review(pqbi_run *run);
 /* For the first run, once it is answered: sends what must follow, or else finishes it. */

@@ -100,6 +100,7 @@ static void observe_connection(pqbi_pipeline *pipeline)
         (pqbi_dialect){PQclientEncoding(link->pg), pqbi_link_has_standard_strings(link)};
     if (pipeline->run_count > 0)
         return;
+    pipeline->planner.backend_pid = PQbackendPID(link->pg);
     pipeline->planner.looks_pooled = pqbi_link_looks_pooled(link);
     pipeline->transaction = (pqbi_transaction){PQBI_TX_IDLE, PQBI_BY_CALLER, false, false};
     pqbi_transaction_observe(&pipeline->transaction, pqbi_link_transaction(link));
@@ -139,7 +140,7 @@ static void note_seal(pqbi_run *run)
     pqbi_trace(run, PQB_TRACE_SEALED, PQB_NO_STATEMENT);
 }
 
-int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch)
+int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, bool awaited)
 {
     /* A cancel that came before this seal is not meant for this batch. */
     pqbi_interrupts_take_cancel(pipeline);
@@ -163,6 +164,7 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch)
     pqbi_run *const run = enqueue(pipeline, batch);
     if (run == NULL)
         return pqbi_pipeline_refuse(pipeline, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
+    run->awaited = awaited;
     note_seal(run);
     return PQB_OK;
 }

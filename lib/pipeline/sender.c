@@ -1,5 +1,6 @@
 /* Decides when each run may start, and feeds its steps to libpq, a window at a time. */
 #include "pipeline/run.h"
+#include "plan/pooler.h"
 
 /*
  * libpq moves its whole buffer after each partial send, so it is never given much at once. The
@@ -101,6 +102,8 @@ static void start(pqbi_run *run)
     run->plan.halted = run->stop != PQB_OK;
     run->started = true;
     pipeline->forecast = run->plan.survey.has_control ? PQBI_TX_UNSURE : tx;
+    if (pqbi_previous_run(run) == NULL && !run->probe_failed)
+        pqbi_probe_for_pooler(&run->plan, !run->awaited);
 }
 
 /* False if nothing more can be sent until a reply comes. */
@@ -114,10 +117,10 @@ static bool advance(pqbi_pipeline *pipeline)
     }
     if (run == NULL || pipeline->copy.state != PQBI_COPY_NONE || (!run->started && !may_start(run)))
         return false;
-    if (!run->started)
-        start(run);
 
     pipeline->emitter = run;
+    if (!run->started)
+        start(run);
     const pqbi_plan_state state = pqbi_plan_advance(&run->plan);
     if (run->plan.out_of_memory && run->stop == PQB_OK)
         pqbi_run_stop(run, PQB_E_MEMORY);

@@ -59,6 +59,8 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
         plan->in_savepoint = false;
         plan->work_open = false;
         end_transaction(plan, false);
+        if (plan->planner->session->route == PQBI_ROUTE_PROBING)
+            plan->planner->session->route = PQBI_ROUTE_PROBE_SPENT;
         return purpose->commits ? "COMMIT" : "ROLLBACK";
     case PQBI_FOR_SAVEPOINT:
         plan->in_savepoint = true;

@@ -7,6 +7,7 @@
  * An error skips to the Sync, so the ROLLBACK TO undoes a unit that failed, and else nothing.
  */
 #include "plan/moves.h"
+#include "plan/pooler.h"
 
 enum { SMALLEST_CHUNK = 8, LONGEST_PENALTY = 4096 };
 
@@ -31,7 +32,7 @@ static pqbi_plan_state close_unit(pqbi_plan *plan)
         pqbi_send_own(plan, PQBI_FOR_COMMIT, plan->unit);
         pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
     }
-    plan->must_wait = plan->tx == PQBI_TX_IDLE && pqbi_is_pooled(plan->planner);
+    plan->must_wait = plan->tx == PQBI_TX_IDLE && !pqbi_may_pass_idle_sync(plan->planner);
     plan->unit_state = PQBI_UNIT_NONE;
     return PQBI_PLAN_MORE;
 }

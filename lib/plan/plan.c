@@ -1,5 +1,6 @@
 /* Starts a plan, and starts it again. */
 #include "plan/moves.h"
+#include "plan/pooler.h"
 
 #include <stdlib.h>
 
@@ -67,7 +68,7 @@ bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)
     const unsigned flags = plan->batch->flags;
 
     if (tx != PQBI_TX_OPEN && !plan->planner->session->segment_open &&
-        pqbi_is_pooled(plan->planner))
+        (!pqbi_may_pass_idle_sync(plan->planner) || pqbi_would_undo_probe(plan)))
         return false;
     if (tx == PQBI_TX_IDLE)
         return true;

@@ -26,6 +26,7 @@ typedef struct pqbi_planner {
     void *send_data;
 
     pqbi_dialect dialect;
+    int backend_pid; /* as libpq was told */
     bool looks_pooled;
     bool closes_quietly; /* libpq can close a statement without SQL, which never fails */
     bool sync_flushes;   /* so that each Sync is a send of its own */
@@ -112,12 +113,6 @@ typedef enum {
 bool pqbi_plan_init(pqbi_plan *plan, pqbi_planner *planner, pqb_batch *batch, uint64_t sequence);
 void pqbi_planner_trim(pqbi_planner *planner);
 void pqbi_planner_free(pqbi_planner *planner);
-
-/*
- * A pooler may give each transaction another server session. Older PgBouncers also let the server
- * go at an idle Sync, with whatever they have passed on behind it; so nothing may be there.
- */
-bool pqbi_is_pooled(const pqbi_planner *planner);
 
 /* Whether the plan can start while earlier batches are unanswered, and tx is only a forecast. */
 bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx);

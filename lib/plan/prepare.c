@@ -1,21 +1,10 @@
 /* Decides whether a statement is sent prepared, and prepares and closes statements in place. */
 #include "plan/moves.h"
+#include "plan/pooler.h"
 
 #include <stdio.h>
 
-enum {
-    LONGEST_CACHED_SQL = 256 * 1024,
-    /* Once may be a DEALLOCATE inside a function. This often, it is a pooler. */
-    VANISHINGS_OF_A_POOLER = 3
-};
-
-bool pqbi_is_pooled(const pqbi_planner *planner)
-{
-    const int64_t pooler = planner->settings->option[PQB_OPT_POOLER];
-    if (pooler != PQB_POOLER_DETECT)
-        return pooler == PQB_POOLER_YES;
-    return planner->looks_pooled || planner->session->vanishings >= VANISHINGS_OF_A_POOLER;
-}
+enum { LONGEST_CACHED_SQL = 256 * 1024 };
 
 /* Whether the server will have the statement by the time that it reads the next step. */
 static bool is_there(const pqbi_session *session, const pqbi_cached *entry)

@@ -5,6 +5,15 @@
 #include "merge/merge.h"
 #include "plan/cache.h"
 
+/* What plan/pooler.h's probe has shown. */
+typedef enum {
+    PQBI_ROUTE_UNTESTED,
+    PQBI_ROUTE_PROBING,     /* if it fails, the server will refuse what is sent now */
+    PQBI_ROUTE_PROBE_SPENT, /* unanswered too, but a COMMIT of ours would have ended its block */
+    PQBI_ROUTE_DIRECT,
+    PQBI_ROUTE_POOLED
+} pqbi_route;
+
 typedef struct pqbi_session {
     pqbi_cache cache;
     pqbi_merger *merger; /* made on first use */
@@ -30,6 +39,7 @@ typedef struct pqbi_session {
 
     /* Times that a prepared statement was missing for no reason that we saw. */
     unsigned vanishings;
+    pqbi_route route;
 } pqbi_session;
 
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix);

@@ -32,6 +32,7 @@ typedef enum {
     PQBI_FOR_ROLLBACK_TO,
     PQBI_FOR_POISON, /* cannot parse, and so keeps the transaction from committing */
     PQBI_FOR_WITNESS,
+    PQBI_FOR_PROBE,
     /* Whether a statement's parameter types are stale. */
     PQBI_FOR_OLD_TYPES,
     PQBI_FOR_FRESH_PARSE,

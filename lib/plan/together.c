@@ -1,5 +1,6 @@
 /* The plan of a batch whose statements share one fate, or follow its own BEGIN and COMMIT. */
 #include "plan/moves.h"
+#include "plan/pooler.h"
 
 /*
  * A pipeline's implicit transaction is not a real block: some statements fail in it, and some

@@ -135,7 +135,7 @@ static void seal(pqb_stream *stream, pqb_batch *batch)
     if (stream->stopped || stream->refused)
         pqbi_pipeline_refuse(NULL, batch, PQB_E_CHAIN, pqb_strerror(PQB_E_CHAIN));
     else
-        stream->refused = pqbi_seal(stream->conn, batch) != PQB_OK;
+        stream->refused = pqbi_seal(stream->conn, batch, false) != PQB_OK;
 }
 
 static void seal_frame(pqb_stream *stream, const char *sql)

@@ -1,18 +1,27 @@
-/* Through PgBouncer. PQB_TEST_POOLER_NO has the library name its statements all the same. */
+/*
+ * Through PgBouncer. PQB_TEST_POOLER_NO has the library name its statements all the same.
+ * PQB_TEST_DISGUISED takes only connections that do not look pooled.
+ */
 #include "control.h"
 #include "sweep.h"
 #include "trial.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 enum { CLIENTS = 3, STATEMENTS = 12, SMALL_CACHE = 4, REPEATS = 3, LARGEST_PID = 1 << 22 };
+
+/* One in a thousand of those that PgBouncer makes up does. */
+static bool has_real_looking_id(const PGconn *pg)
+{
+    return PQbackendPID(pg) > 0 && PQbackendPID(pg) <= LARGEST_PID;
+}
 
 static test_session open_pooled(unsigned flags)
 {
     test_session s = test_open(flags);
 
-    /* One made-up process id in a thousand looks real, and defeats the library's detection. */
-    while (PQbackendPID(s.pg) > 0 && PQbackendPID(s.pg) <= LARGEST_PID)
+    while (getenv("PQB_TEST_DISGUISED") && !has_real_looking_id(s.pg))
         reconnect(s.pg);
     without_notices(s.pg);
     if (getenv("PQB_TEST_POOLER_NO"))
@@ -61,11 +70,14 @@ SCENARIO(long_batches_in_flight)
     for (size_t i = 0; i < COUNT_OF(batches); i++)
         for (int64_t n = 0; n < sizes[i]; n++)
             workload_add(batches[i], 'i', id++);
-    for (size_t i = 0; i < COUNT_OF(batches); i++)
-        CHECK_OK(pqb_seal(s.conn, batches[i]));
-    for (size_t i = 0; i < COUNT_OF(batches); i++)
-        CHECK_OK(pqb_wait(s.conn, batches[i]));
-    CHECK_SEEN("SELECT count(*) FROM ledger", test_format("%d", (int)id));
+    for (int round = 1; round <= REPEATS; round++) {
+        for (size_t i = 0; i < COUNT_OF(batches); i++)
+            CHECK_OK(pqb_seal(s.conn, batches[i]));
+        for (size_t i = 0; i < COUNT_OF(batches); i++)
+            CHECK_OK(pqb_wait(s.conn, batches[i]));
+        CHECK_SEEN("SELECT count(*), count(DISTINCT xmin::text) FROM ledger",
+                   test_format("%d|%d", round * (int)id, round * (2 + (int)sizes[2])));
+    }
     pqb_batch_free(batches[1]);
     pqb_batch_free(batches[2]);
     test_close(&s);
@@ -88,6 +100,22 @@ static void check_own_results(const pqb_batch *batch, int64_t owner)
     }
 }
 
+/* There are fewer servers than clients, and a client that is left waiting may be holding one. */
+static void drive_all(const test_session *clients)
+{
+    for (size_t in_flight = 1; in_flight > 0;) {
+        struct pollfd sockets[CLIENTS];
+        in_flight = 0;
+        for (size_t i = 0; i < CLIENTS; i++) {
+            pqb_conn *conn = clients[i].conn;
+            CHECK_OK(pqb_process(conn));
+            in_flight += pqb_in_flight(conn);
+            sockets[i] = (struct pollfd){.fd = pqb_socket(conn), .events = pqb_events(conn)};
+        }
+        poll(sockets, CLIENTS, in_flight > 0 ? 1 : 0);
+    }
+}
+
 SCENARIO(own_statements_with_a_full_cache)
 {
     test_session clients[CLIENTS];
@@ -104,6 +132,7 @@ SCENARIO(own_statements_with_a_full_cache)
             add_own_statements(clients[i].batch, owners[i]);
             CHECK_OK(pqb_seal(clients[i].conn, clients[i].batch));
         }
+        drive_all(clients);
         for (size_t i = 0; i < CLIENTS; i++) {
             pqb_wait(clients[i].conn, clients[i].batch);
             CHECK_STR(pqb_error_message(clients[i].batch), "");

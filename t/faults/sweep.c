@@ -52,6 +52,14 @@ PGconn *without_notices(PGconn *pg)
     return pg;
 }
 
+void make_probes_fail(void)
+{
+    if (!*observe("SELECT 1 FROM pg_roles WHERE rolname = 'unprobed'"))
+        observe("CREATE ROLE unprobed IN ROLE pg_read_all_data, pg_write_all_data;"
+                "REVOKE EXECUTE ON FUNCTION pg_backend_pid FROM PUBLIC");
+    CHECK(setenv("PGOPTIONS", "-c role=unprobed", 1) == 0);
+}
+
 void await_other_backends_gone(void)
 {
     AWAIT_SEEN("SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'", "1");

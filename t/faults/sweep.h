@@ -26,6 +26,12 @@ bool sweep_takes(size_t case_number);
 /** Silences the notices, of which broken connections give many. Returns pg. */
 PGconn *without_notices(PGconn *pg);
 
+/**
+ * Connections made from now on may not ask for their backend's id, so the probe for a
+ * pooler fails on them. PQB_TEST_PROBES_FAIL has workload_create_tables call this.
+ */
+void make_probes_fail(void);
+
 /** Waits until the observer is the server's only client, so that the tables stand still. */
 void await_other_backends_gone(void);
 

@@ -1,7 +1,9 @@
 #include "workload.h"
+#include "sweep.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 const workload workloads[] = {
@@ -48,6 +50,8 @@ void workload_create_tables(void)
     observe("CREATE TABLE ledger (id bigint NOT NULL, good bool CHECK (good));"
             "CREATE INDEX ON ledger (id);"
             "CREATE TABLE pair (k bigint UNIQUE DEFERRABLE INITIALLY DEFERRED)");
+    if (getenv("PQB_TEST_PROBES_FAIL"))
+        make_probes_fail();
 }
 
 bool workload_writes(char letter)
