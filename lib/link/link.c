@@ -212,19 +212,23 @@ bool pqbi_link_flush(pqbi_link *link)
  * libpq moves all that is left after each partial send, which for one large value takes quadratic
  * time: 10 s for 256 MB on a Unix socket. Its blocking mode does not, but could not be cancelled.
  * So for a moment the socket itself blocks, and one send takes all that the server reads
- * meanwhile. With TLS, libpq sees no partial sends.
+ * meanwhile. With TLS or GSS, libpq sees no partial sends.
  */
 bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms)
 {
     if (link->backlog / BACKLOG_FOR_A_MS < (size_t)patience_ms)
         patience_ms = (int)(link->backlog / BACKLOG_FOR_A_MS);
     const int fd = PQsocket(link->pg);
-    const bool patient = patience_ms > 0 && link->backlog >= LARGE_BACKLOG &&
-                         !PQsslInUse(link->pg) && pqbi_socket_set_patience(fd, patience_ms);
-    const bool flushed = pqbi_link_flush(link);
+    if (patience_ms <= 0 || link->backlog < LARGE_BACKLOG || PQsslInUse(link->pg) ||
+        PQgssEncInUse(link->pg) || !pqbi_socket_set_patience(fd, patience_ms))
+        return pqbi_link_flush(link);
 
-    if (patient && PQsocket(link->pg) == fd)
+    /* libpq repeats an interrupted call, so under a fast timer the timeout would never come. */
+    const sigset_t former = pqbi_signals_defer();
+    const bool flushed = pqbi_link_flush(link);
+    if (PQsocket(link->pg) == fd)
         pqbi_socket_set_patience(fd, 0);
+    pqbi_signals_resume(&former);
     return flushed;
 }
 

@@ -74,6 +74,26 @@ bool pqbi_socket_set_patience(int fd, int patience_ms)
     return flags >= 0 && fcntl(fd, F_SETFL, wanted) == 0 && timed;
 }
 
+/* On Linux, sigprocmask acts on the calling thread alone, and needs no libpthread. */
+sigset_t pqbi_signals_defer(void)
+{
+    static const int urgent[] = {SIGBUS,  SIGFPE, SIGILL, SIGSEGV, SIGSYS,
+                                 SIGTRAP, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    sigset_t deferred;
+    sigset_t former;
+
+    sigfillset(&deferred);
+    for (size_t n = 0; n < sizeof urgent / sizeof *urgent; n++)
+        sigdelset(&deferred, urgent[n]);
+    sigprocmask(SIG_BLOCK, &deferred, &former);
+    return former;
+}
+
+void pqbi_signals_resume(const sigset_t *former)
+{
+    sigprocmask(SIG_SETMASK, former, NULL);
+}
+
 bool pqbi_socket_holds_input(PGconn *pg)
 {
 #ifdef HAVE_OPENSSL

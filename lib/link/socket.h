@@ -3,6 +3,7 @@
 #define PQBI_LINK_SOCKET_H
 
 #include <libpq-fe.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -20,6 +21,10 @@ pqbi_send_buffer pqbi_socket_raise_send_buffer(const PGconn *pg, int minimum);
  * non-blocking again, as libpq keeps it. False if it could not, and is left non-blocking.
  */
 bool pqbi_socket_set_patience(int fd, int patience_ms);
+
+/* Defers this thread's signals, but for faults and requests to quit. Returns the former mask. */
+sigset_t pqbi_signals_defer(void);
+void pqbi_signals_resume(const sigset_t *former);
 
 /* True if OpenSSL holds decrypted bytes, which poll cannot see. */
 bool pqbi_socket_holds_input(PGconn *pg);

@@ -85,6 +85,30 @@ SCENARIO(a_huge_value_behind_a_lock_can_be_stopped)
     test_close(&s);
 }
 
+static void ignore_alarm(int number)
+{
+    (void)number;
+}
+
+/* libpq repeats a call that a signal has interrupted, and the socket's timeout then starts anew. */
+SCENARIO(a_huge_value_under_frequent_signals)
+{
+    const struct itimerval often = {.it_interval.tv_usec = 500, .it_value.tv_usec = 500};
+    sigset_t blocked;
+    test_session s = test_open(0);
+    FILL(s.batch, "SELECT pg_sleep(0.1)", "SELECT repeat('r', 999) FROM generate_series(1, 20000)");
+    add_huge_value(s.batch);
+
+    test_watchdog(20);
+    CHECK_INT(sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore_alarm}, NULL), 0);
+    CHECK_INT(setitimer(ITIMER_REAL, &often, NULL), 0);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_STR(first_value(s.batch, 2), "7");
+    CHECK(sigprocmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGALRM));
+    check_socket_is_as_libpq_made_it(s.pg);
+    test_close(&s);
+}
+
 static void take_numbered_notice(void *data, const PGresult *notice)
 {
     long *seen = data;
