@@ -110,6 +110,20 @@ static void fetch_reply(int listener, int port, int64_t length, int64_t rows, bo
     pthread_join(peer, NULL);
 }
 
+/*
+ * libpq reads into 16 kB. The first record ends in the middle of a row, whose start stays there,
+ * so the second and last record does not fit. A sweep seldom draws such a reply.
+ */
+static void fetch_replies_that_outgrow_the_room(int listener, int port)
+{
+    for (int64_t rows = 3; rows <= 7; rows += 2) {
+        test_watchdog(20);
+        test_context("two records that share one of %d rows", (int)rows);
+        fetch_reply(listener, port, 4 * STEP - 2 * MARGIN, rows, true);
+        fetch_reply(listener, port, 4 * STEP - 2 * MARGIN, rows, false);
+    }
+}
+
 SCENARIO(replies_near_each_multiple_of_8_kb)
 {
     const size_t stride = sweep_size(40, 1);
@@ -119,6 +133,7 @@ SCENARIO(replies_near_each_multiple_of_8_kb)
     const int listener = loopback_listen(&port);
 
     CHECK(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
+    fetch_replies_that_outgrow_the_room(listener, port);
     for (int64_t edge = STEP; edge <= (int64_t)STEP * MULTIPLES; edge += STEP) {
         for (int64_t length = edge - MARGIN; length < edge + MARGIN;
              length += 1 + (int64_t)roll(&d, 2 * stride - 1)) {
