@@ -28,6 +28,11 @@ AC_CHECK_HEADER([libpq-fe.h], [],
   [AC_MSG_ERROR([libpq-fe.h is not in $pqb_includedir: install libpq-dev, or set PG_CONFIG])])
 AC_CHECK_FUNC([PQenterPipelineMode], [],
   [AC_MSG_ERROR([libpq 14 or later is needed; $PG_CONFIG gives $LIBPQ_VERSION])])
+# Only a warning, since it is the libpq at run time that counts.
+AS_CASE(["$LIBPQ_VERSION "],
+  [["PostgreSQL 14."[0-9]" "* | "PostgreSQL 14.10 "* | "PostgreSQL 15."[0-5]" "* | \
+    "PostgreSQL 16."[01]" "*]],
+  [AC_MSG_WARN([with libpq before 14.11, 15.6 or 16.2, a refused commit costs the connection])])
 AC_CHECK_FUNCS([PQsendPipelineSync PQsendClosePrepared PQsetChunkedRowsMode PQcancelCreate])
 CPPFLAGS=$pqb_saved_CPPFLAGS
 LIBS=$pqb_saved_LIBS
