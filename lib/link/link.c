@@ -70,6 +70,12 @@ bool pqbi_link_sync_flushes(void)
 #endif
 }
 
+bool pqbi_link_survives_refused_commit(void)
+{
+    const int version = PQlibVersion();
+    return version >= (version < 150000 ? 140011 : version < 160000 ? 150006 : 160002);
+}
+
 const char *pqbi_link_error(const pqbi_link *link)
 {
     return PQerrorMessage(link->pg);

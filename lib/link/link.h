@@ -30,6 +30,8 @@ bool pqbi_link_looks_pooled(const pqbi_link *link);
 bool pqbi_link_has_standard_strings(const pqbi_link *link);
 bool pqbi_link_can_close_statements(void);
 bool pqbi_link_sync_flushes(void);
+/* False if libpq drops a Sync from its queue at the error of its commit, before it is answered. */
+bool pqbi_link_survives_refused_commit(void);
 const char *pqbi_link_error(const pqbi_link *link);
 /* Whether libpq's last error is a failed allocation. */
 bool pqbi_link_lacks_memory(const pqbi_link *link);

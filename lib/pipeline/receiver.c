@@ -132,7 +132,13 @@ static bool receive(pqbi_pipeline *pipeline)
         pqbi_lose_over(pipeline, surplus);
         return false;
     }
+    const bool derails = reply->purpose.role == PQBI_FOR_SYNC && status == PGRES_FATAL_ERROR &&
+                         !pqbi_link_survives_refused_commit();
     pqbi_take_reply(pipeline, result);
+    if (derails && !pipeline->lost)
+        pqbi_pipeline_lose(pipeline, PQB_E_CONNECTION,
+                           "libpq before 14.11, 15.6 or 16.2 cannot go on after a refused commit",
+                           PQBI_SEVER_SOCKET);
     return true;
 }
 

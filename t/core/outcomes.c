@@ -136,6 +136,35 @@ SCENARIO(a_failure_after_some_rows)
     test_close(&s);
 }
 
+static int pretended_version;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+int __real_PQlibVersion(void);
+int __wrap_PQlibVersion(void);
+
+int __wrap_PQlibVersion(void)
+{
+    return pretended_version != 0 ? pretended_version : __real_PQlibVersion();
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+SCENARIO(a_refused_commit_with_an_old_libpq)
+{
+    static const int versions[] = {140010, 150005, 160001};
+
+    observe("CREATE TABLE t (a int UNIQUE DEFERRABLE INITIALLY DEFERRED)");
+    for (size_t i = 0; i < COUNT_OF(versions); i++) {
+        test_session s = test_open(PQB_INDEPENDENT);
+        pretended_version = versions[i];
+        FILL(s.batch, "SELECT 1", "INSERT INTO t VALUES (1), (1)", "INSERT INTO t VALUES (2)");
+        CHECK_RUN(s.conn, s.batch, PQB_E_CONNECTION);
+        CHECK_OUTCOMES(s.batch, "CF?");
+        CHECK_STR(pqb_error_sqlstate(s.batch), "23505");
+        CHECK_CONTAINS(pqb_error_message(s.batch), "libpq before");
+        test_close(&s);
+    }
+}
+
 SCENARIO(a_refused_commit)
 {
     observe("CREATE TABLE t (a int UNIQUE DEFERRABLE INITIALLY DEFERRED)");

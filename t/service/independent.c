@@ -1,4 +1,5 @@
 /* PQB_INDEPENDENT: each statement has its own fate. */
+#include "link/link.h"
 #include "support.h"
 
 static void add_write_failure_and_read(pqb_batch *batch)
@@ -27,7 +28,7 @@ SCENARIO(independent_goes_on_after_a_failure)
     CHECK_SEEN(IDS, "1");
     CHECK_INT(round_trips(s.conn), 1);
     /* Before libpq 17 every Sync flushes. */
-    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_FLUSHES), PQlibVersion() >= 170000 ? 1 : 3);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_FLUSHES), pqbi_link_sync_flushes() ? 3 : 1);
     CHECK_INT(pqb_error_index(s.batch), 1);
     CHECK_STR(pqb_error_sqlstate(s.batch), "22012");
     CHECK_OK(pqb_get_int(s.batch, 2, 0, 0, &value));
