@@ -107,7 +107,7 @@ typedef enum {
 } pqb_option;
 
 enum {
-    PQB_POOLER_DETECT = 0, /* assume one on port 6432, or if the backend's id looks made up */
+    PQB_POOLER_DETECT = 0, /* assume one on port 6432, or if the backend's id is made up */
     PQB_POOLER_NO = 1,     /* none, or one that keeps prepared statements and pipelines whole */
     PQB_POOLER_YES = 2     /* name no statement, and send nothing behind an unanswered commit */
 };
@@ -127,7 +127,7 @@ typedef enum {
     PQB_COUNT_CACHE_HITS = 6, /* executions of a statement that was already prepared */
     PQB_COUNT_PREPARES = 7,   /* statements prepared under a name */
     PQB_COUNT_MERGED = 8,     /* statements answered as part of a merged one */
-    PQB_COUNT_RESENDS = 9,    /* second attempts, after a stale or failed merged statement */
+    PQB_COUNT_RESENDS = 9,    /* second attempts, as after a stale or failed merged statement */
     PQB_COUNT_SEND_BUFFER_FOUND = 10, /* SO_SNDBUF as first read; 0 on a Unix socket */
     PQB_COUNT_SEND_BUFFER_SET = 11    /* SO_SNDBUF as read after raising it; 0 if left alone */
 } pqb_counter_id;

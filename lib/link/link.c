@@ -38,7 +38,7 @@ PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link)
     return PQtransactionStatus(link->pg);
 }
 
-/* A pooler has no one backend to name, and draws a number: one in a thousand looks real. */
+/* A pooler has no one backend to name, and draws a number. Few of those could be a process's. */
 bool pqbi_link_looks_pooled(const pqbi_link *link)
 {
     const int pid = PQbackendPID(link->pg);

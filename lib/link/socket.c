@@ -94,6 +94,7 @@ void pqbi_signals_resume(const sigset_t *former)
     sigprocmask(SIG_SETMASK, former, NULL);
 }
 
+/* libpq leaves read-ahead off, so there is never a whole record that SSL_pending would miss. */
 bool pqbi_socket_holds_input(PGconn *pg)
 {
 #ifdef HAVE_OPENSSL
