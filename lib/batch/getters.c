@@ -1,60 +1,26 @@
 /* Reads result values as C types, from text or binary format. */
 #include "batch/batch.h"
+#include "batch/binary.h"
 #include "batch/number.h"
-
-enum {
-    BOOL_OID = 16,
-    BYTEA_OID = 17,
-    NAME_OID = 19,
-    INT8_OID = 20,
-    INT2_OID = 21,
-    INT4_OID = 23,
-    TEXT_OID = 25,
-    OID_OID = 26,
-    JSON_OID = 114,
-    XML_OID = 142,
-    FLOAT4_OID = 700,
-    FLOAT8_OID = 701,
-    BPCHAR_OID = 1042,
-    VARCHAR_OID = 1043,
-    NUMERIC_OID = 1700,
-    JSONB_OID = 3802
-};
-
-static uint64_t big_endian(const char *bytes, size_t length)
-{
-    uint64_t value = 0;
-    for (size_t n = 0; n < length; n++)
-        value = value << 8 | (unsigned char)bytes[n];
-    return value;
-}
-
-static int64_t signed_big_endian(const char *bytes, size_t length)
-{
-    const uint64_t sign = UINT64_C(1) << (length * 8 - 1);
-    const uint64_t bits = big_endian(bytes, length);
-    const int64_t rest = (int64_t)(bits & (sign - 1));
-    return (bits & sign) ? rest - (int64_t)(sign - 1) - 1 : rest;
-}
 
 /* The size of a binary integer of this type, or 0 if it is no integer. */
 static size_t integer_size(Oid type)
 {
-    if (type == INT4_OID || type == OID_OID)
+    if (type == PQBI_OID_INT4 || type == PQBI_OID_OID)
         return 4;
-    if (type == INT8_OID)
+    if (type == PQBI_OID_INT8)
         return 8;
-    return type == INT2_OID ? 2 : 0;
+    return type == PQBI_OID_INT2 ? 2 : 0;
 }
 
 /* A binary numeric is four words (digits, weight, sign, scale), then digits in base 10000. */
 static int write_numeric(pqbi_buffer *text, const pqbi_cell *cell)
 {
-    if (cell->length < 8 || cell->length != 8 + 2 * big_endian(cell->bytes, 2))
+    if (cell->length < 8 || cell->length != 8 + 2 * pqbi_binary_unsigned(cell->bytes, 2))
         return PQB_E_TYPE;
-    const int64_t digits = (int64_t)big_endian(cell->bytes, 2);
-    const int64_t weight = signed_big_endian(cell->bytes + 2, 2);
-    const uint64_t sign = big_endian(cell->bytes + 4, 2);
+    const int64_t digits = (int64_t)pqbi_binary_unsigned(cell->bytes, 2);
+    const int64_t weight = pqbi_binary_signed(cell->bytes + 2, 2);
+    const uint64_t sign = pqbi_binary_unsigned(cell->bytes + 4, 2);
 
     if (sign >= 0xC000) {
         pqbi_buffer_text(text, sign == 0xF000 ? "-" : "");
@@ -63,7 +29,8 @@ static int write_numeric(pqbi_buffer *text, const pqbi_cell *cell)
     }
     pqbi_buffer_text(text, sign != 0 ? "-0" : "0");
     for (int64_t n = weight < 0 ? weight + 1 : 0; n < digits || n <= weight; n++) {
-        const uint64_t digit = n >= 0 && n < digits ? big_endian(cell->bytes + 8 + 2 * n, 2) : 0;
+        const uint64_t digit =
+            n >= 0 && n < digits ? pqbi_binary_unsigned(cell->bytes + 8 + 2 * n, 2) : 0;
         pqbi_buffer_format(text, "%s%04u", n == weight + 1 ? "." : "", (unsigned)digit);
     }
     return text->failed ? PQB_E_MEMORY : PQB_OK;
@@ -91,8 +58,8 @@ static int read_integer(const pqbi_cell *cell, int64_t *out)
     if (!cell->binary)
         return pqbi_read_int(cell->bytes, out);
 
-    *out = cell->type == OID_OID ? (int64_t)big_endian(cell->bytes, size)
-                                 : signed_big_endian(cell->bytes, size);
+    *out = cell->type == PQBI_OID_OID ? (int64_t)pqbi_binary_unsigned(cell->bytes, size)
+                                      : pqbi_binary_signed(cell->bytes, size);
     return PQB_OK;
 }
 
@@ -102,18 +69,19 @@ int pqb_get_int(const pqb_batch *batch, size_t i, size_t row, size_t column, int
     const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
     if (code != PQB_OK)
         return code;
-    return cell.type == NUMERIC_OID ? read_numeric(&cell, out, NULL) : read_integer(&cell, out);
+    return cell.type == PQBI_OID_NUMERIC ? read_numeric(&cell, out, NULL)
+                                         : read_integer(&cell, out);
 }
 
 static int read_real(const pqbi_cell *cell, double *out)
 {
-    const bool single = cell->type == FLOAT4_OID;
+    const bool single = cell->type == PQBI_OID_FLOAT4;
     if (!cell->binary)
         return pqbi_read_float(cell->bytes, single, out);
     if (cell->length != (single ? sizeof(float) : sizeof(double)))
         return PQB_E_TYPE;
 
-    const uint64_t bits = big_endian(cell->bytes, cell->length);
+    const uint64_t bits = pqbi_binary_unsigned(cell->bytes, cell->length);
     if (single) {
         const uint32_t narrow_bits = (uint32_t)bits;
         float narrow = 0;
@@ -131,9 +99,9 @@ int pqb_get_float(const pqb_batch *batch, size_t i, size_t row, size_t column, d
     int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
     if (code != PQB_OK)
         return code;
-    if (cell.type == FLOAT4_OID || cell.type == FLOAT8_OID)
+    if (cell.type == PQBI_OID_FLOAT4 || cell.type == PQBI_OID_FLOAT8)
         return read_real(&cell, out);
-    if (cell.type == NUMERIC_OID)
+    if (cell.type == PQBI_OID_NUMERIC)
         return read_numeric(&cell, NULL, out);
 
     int64_t integer = 0;
@@ -149,7 +117,7 @@ int pqb_get_bool(const pqb_batch *batch, size_t i, size_t row, size_t column, bo
     const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
     if (code != PQB_OK)
         return code;
-    if (cell.type != BOOL_OID || cell.length != 1)
+    if (cell.type != PQBI_OID_BOOL || cell.length != 1)
         return PQB_E_TYPE;
     *out = cell.bytes[0] == (cell.binary ? 1 : 't');
     return PQB_OK;
@@ -163,11 +131,11 @@ int pqb_get_text(const pqb_batch *batch, size_t i, size_t row, size_t column, co
     if (code != PQB_OK)
         return code;
 
-    /* Binary jsonb is its text after a version byte. */
-    const size_t skip = cell.binary && cell.type == JSONB_OID && cell.bytes[0] == 1 ? 1 : 0;
-    if (cell.binary && skip == 0 && cell.type != TEXT_OID && cell.type != VARCHAR_OID &&
-        cell.type != BPCHAR_OID && cell.type != NAME_OID && cell.type != JSON_OID &&
-        cell.type != XML_OID)
+    const size_t skip =
+        cell.binary && cell.type == PQBI_OID_JSONB && cell.bytes[0] == PQBI_JSONB_VERSION ? 1 : 0;
+    if (cell.binary && skip == 0 && cell.type != PQBI_OID_TEXT && cell.type != PQBI_OID_VARCHAR &&
+        cell.type != PQBI_OID_BPCHAR && cell.type != PQBI_OID_NAME && cell.type != PQBI_OID_JSON &&
+        cell.type != PQBI_OID_XML)
         return PQB_E_TYPE;
     *out = cell.bytes + skip;
     if (length != NULL)
@@ -215,7 +183,7 @@ int pqb_get_bytes(const pqb_batch *batch, size_t i, size_t row, size_t column, v
     const int code = usable ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
     if (code != PQB_OK)
         return code;
-    if (cell.type != BYTEA_OID)
+    if (cell.type != PQBI_OID_BYTEA)
         return PQB_E_TYPE;
 
     *length = cell.binary ? cell.length : decode_bytea(&cell, NULL);

@@ -1,5 +1,6 @@
 #include "batch/value.h"
 
+#include "batch/binary.h"
 #include "batch/number.h"
 #include "batch/statement.h"
 
@@ -18,7 +19,6 @@ enum {
 enum { FLAG_LENT = 1 };
 
 enum {
-    BYTEA_OID = 17,
     PACKING_OVERHEAD = 6, /* tag, length and terminator */
     SENDING_OVERHEAD = 6, /* format and length */
     WORTH_LENDING = 64
@@ -59,7 +59,7 @@ pqb_value pqb_text_n(const char *text, size_t length)
 pqb_value pqb_bytes(const void *bytes, size_t length)
 {
     return (pqb_value){
-        .kind = KIND_BINARY, .type = BYTEA_OID, .as.pointer = bytes, .length = length};
+        .kind = KIND_BINARY, .type = PQBI_OID_BYTEA, .as.pointer = bytes, .length = length};
 }
 
 pqb_value pqb_binary(Oid type, const void *bytes, size_t length)

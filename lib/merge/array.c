@@ -1,6 +1,6 @@
 #include "merge/array.h"
 
-enum { UUID_TEXT_LENGTH = 36, JSONB_VERSION = 1, LENGTH_SIZE = 4 };
+enum { UUID_TEXT_LENGTH = 36, LENGTH_SIZE = 4 };
 
 pqbi_codec pqbi_codec_of(Oid base_type)
 {
@@ -25,19 +25,12 @@ pqbi_codec pqbi_codec_of(Oid base_type)
     }
 }
 
-void pqbi_put_integer(char *out, size_t size, int64_t integer)
+/* In the binary format, in this many bytes. */
+static void put_integer(char *out, size_t size, int64_t integer)
 {
     uint64_t bits = (uint64_t)integer;
     for (size_t i = size; i-- > 0; bits >>= 8)
         out[i] = (char)(bits & 0xFF);
-}
-
-int64_t pqbi_binary_integer(pqbi_param value)
-{
-    uint64_t bits = value.length > 0 && (value.bytes[0] & 0x80) ? UINT64_MAX : 0;
-    for (size_t i = 0; i < value.length; i++)
-        bits = bits << 8 | (unsigned char)value.bytes[i];
-    return (int64_t)bits;
 }
 
 /* Takes only a minus sign and digits, which every server reads alike. */
@@ -57,7 +50,7 @@ static bool integer_to_binary(pqbi_param value, size_t size, char *out)
     }
     if (magnitude > (UINT64_MAX >> (65 - 8 * size)) + negative)
         return false;
-    pqbi_put_integer(out, size, (int64_t)(negative ? 0 - magnitude : magnitude));
+    put_integer(out, size, (int64_t)(negative ? 0 - magnitude : magnitude));
     return true;
 }
 
@@ -138,7 +131,7 @@ void pqbi_array_start(pqbi_buffer *out, Oid type, size_t count)
     char bytes[sizeof header / sizeof header[0] * LENGTH_SIZE];
 
     for (size_t i = 0; i < sizeof header / sizeof header[0]; i++)
-        pqbi_put_integer(bytes + i * LENGTH_SIZE, LENGTH_SIZE, header[i]);
+        put_integer(bytes + i * LENGTH_SIZE, LENGTH_SIZE, header[i]);
     pqbi_buffer_append(out, bytes, sizeof bytes);
 }
 
@@ -147,8 +140,8 @@ void pqbi_array_add_integer(pqbi_buffer *out, size_t size, int64_t integer)
     char *const at = pqbi_buffer_reserve(out, LENGTH_SIZE + size);
     if (at == NULL)
         return;
-    pqbi_put_integer(at, LENGTH_SIZE, (int64_t)size);
-    pqbi_put_integer(at + LENGTH_SIZE, size, integer);
+    put_integer(at, LENGTH_SIZE, (int64_t)size);
+    put_integer(at + LENGTH_SIZE, size, integer);
     out->length += LENGTH_SIZE + size;
 }
 
@@ -159,13 +152,13 @@ void pqbi_array_add_binary(pqbi_buffer *out, const pqbi_element *element, pqbi_p
         return;
     out->length += LENGTH_SIZE;
     if (value.bytes == NULL) {
-        pqbi_put_integer(at, LENGTH_SIZE, -1);
+        put_integer(at, LENGTH_SIZE, -1);
         return;
     }
 
     const size_t version = element->codec == PQBI_CODEC_JSONB && !value.binary;
-    pqbi_put_integer(at, LENGTH_SIZE, (int64_t)(version + value.length));
-    at[LENGTH_SIZE] = JSONB_VERSION;
+    put_integer(at, LENGTH_SIZE, (int64_t)(version + value.length));
+    at[LENGTH_SIZE] = PQBI_JSONB_VERSION;
     memcpy(at + LENGTH_SIZE + version, value.bytes, value.length);
     out->length += version + value.length;
 }

@@ -2,25 +2,9 @@
 #ifndef PQBI_MERGE_ARRAY_H
 #define PQBI_MERGE_ARRAY_H
 
+#include "batch/binary.h"
 #include "batch/statement.h"
 #include "util/buffer.h"
-
-/* The built-in types that merging knows by number. */
-enum {
-    PQBI_OID_BYTEA = 17,
-    PQBI_OID_INT8 = 20,
-    PQBI_OID_INT2 = 21,
-    PQBI_OID_INT4 = 23,
-    PQBI_OID_TEXT = 25,
-    PQBI_OID_JSON = 114,
-    PQBI_OID_INT4_ARRAY = 1007,
-    PQBI_OID_TEXT_ARRAY = 1009,
-    PQBI_OID_INT8_ARRAY = 1016,
-    PQBI_OID_BPCHAR = 1042,
-    PQBI_OID_VARCHAR = 1043,
-    PQBI_OID_UUID = 2950,
-    PQBI_OID_JSONB = 3802
-};
 
 /* How the client can turn a value's text into the binary form that means the same. */
 typedef enum {
@@ -73,12 +57,6 @@ unsigned pqbi_element_fit(const pqbi_element *element, pqbi_param value,
 
 /* False if the server might read the value otherwise once it stands in a text array. */
 bool pqbi_can_be_escaped(const pqbi_element *element, pqbi_param value);
-
-/* Reads an integer in the binary format. */
-int64_t pqbi_binary_integer(pqbi_param value);
-
-/* Writes an integer of this many bytes in the binary format. */
-void pqbi_put_integer(char *out, size_t size, int64_t integer);
 
 /* Starts a binary array. */
 void pqbi_array_start(pqbi_buffer *out, Oid type, size_t count);

@@ -19,7 +19,7 @@ static size_t owner_of(const PGresult *result, int row, int column, bool binary)
     if (value.length == 0)
         return SIZE_MAX;
     if (binary)
-        position = (uint64_t)pqbi_binary_integer(value);
+        position = (uint64_t)pqbi_binary_signed(value.bytes, value.length);
     for (size_t i = 0; !binary && i < value.length; i++)
         position = position * 10 + (uint64_t)(value.bytes[i] - '0');
     return position > INT32_MAX ? SIZE_MAX : (size_t)(position / PQBI_MAX_CHUNK);

@@ -1,8 +1,6 @@
 /* Finds the parameters that pick a statement's rows, and what to do when a run repeats them. */
 #include "merge/recipe.h"
 
-enum { OID_BIT = 1560 };
-
 /* ---- UPDATE and DELETE ---- */
 
 static bool is_string(Oid type)
@@ -25,9 +23,9 @@ static bool compares_plainly(const pqbi_facts *facts, int column, const pqbi_equ
     const char kind = pqbi_type_kind(facts, value);
 
     /* A cast may be dropped if it only told the server the type, and implies no length. */
-    if (equality->cast &&
-        (facts->declared_types[parameter] != InvalidOid ||
-         pqbi_parameter_uses(facts, parameter) > 1 || value == PQBI_OID_BPCHAR || value == OID_BIT))
+    if (equality->cast && (facts->declared_types[parameter] != InvalidOid ||
+                           pqbi_parameter_uses(facts, parameter) > 1 || value == PQBI_OID_BPCHAR ||
+                           value == PQBI_OID_BIT))
         return false;
     if (kind == 'A' || kind == 'c' ||
         !pqbi_column_flag(facts, column, PQBI_COLUMN_IS_DETERMINISTIC))
@@ -169,7 +167,7 @@ static bool read_amount(const pqbi_facts *facts, const pqbi_token *amount, size_
     pqbi_param binary;
     if (!(pqbi_element_fit(&element, text, scratch, &binary) & PQBI_FITS_BINARY))
         return false;
-    counter->constant = pqbi_binary_integer(binary);
+    counter->constant = pqbi_binary_signed(binary.bytes, binary.length);
     return true;
 }
 

@@ -18,7 +18,7 @@ static bool take_int32(pqbi_param *rest, int64_t *number)
 
     if (!take_bytes(rest, sizeof(int32_t), &taken))
         return false;
-    *number = pqbi_binary_integer(taken);
+    *number = pqbi_binary_signed(taken.bytes, taken.length);
     return true;
 }
 
@@ -61,7 +61,7 @@ static void add_item(pqbi_buffer *out, pqbi_codec codec, char separator, pqbi_pa
     }
     pqbi_buffer_append(out, &separator, 1);
     if (codec != PQBI_CODEC_UUID)
-        pqbi_buffer_format(out, "%" PRId64, pqbi_binary_integer(item));
+        pqbi_buffer_format(out, "%" PRId64, pqbi_binary_signed(item.bytes, item.length));
     for (size_t i = 0; codec == PQBI_CODEC_UUID && i < item.length; i++) {
         const unsigned char byte = (unsigned char)item.bytes[i];
         const char digits[] = {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};

@@ -101,8 +101,9 @@ static int64_t amount_of(const pqbi_recipe *recipe, const pqbi_operand *cells)
 
     const pqbi_param amount = cells[recipe->counter.parameter].binary;
     const pqbi_codec codec = recipe->slots[recipe->counter.parameter].element.codec;
-    return amount.binary && amount.length == pqbi_integer_size(codec) ? pqbi_binary_integer(amount)
-                                                                      : -1;
+    return amount.binary && amount.length == pqbi_integer_size(codec)
+               ? pqbi_binary_signed(amount.bytes, amount.length)
+               : -1;
 }
 
 static bool sum_amounts(const pqbi_recipe *recipe, const pqbi_schedule *schedule)
