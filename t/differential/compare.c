@@ -210,6 +210,27 @@ bool was_overtaken_while_stale(const job *work, const report *subject)
     return false;
 }
 
+bool was_overtaken_while_narrow(const job *work, const report *subject, const report *twin,
+                                const serial_history *serials)
+{
+    const answer *ours = subject->answers;
+    const answer *theirs = twin->answers;
+    size_t i = 0;
+
+    while (i < work->count &&
+           !compare_answers(&work->statements[i], work->flags, &ours[i], &theirs[i], serials))
+        i++;
+    if (!(work->flags & PQB_INDEPENDENT) || i == work->count || !succeeded(theirs[i].outcome) ||
+        strcmp(error_text(ours[i].result),
+               "22003 value \"3000000000\" is out of range for type integer") != 0)
+        return false;
+    while (++i < work->count) {
+        if (succeeded(ours[i].outcome))
+            return true;
+    }
+    return false;
+}
+
 static void print_values(const statement *one)
 {
     for (int n = 0; n < one->count; n++) {

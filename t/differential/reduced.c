@@ -55,3 +55,26 @@ SCENARIO(chunk_fails_behind_a_missed_count)
     CHECK_SEEN("SELECT min(n), max(n) FROM t", "2|2");
     test_close(&s);
 }
+
+/* A known limit: to send the first statement again would put it behind the second. */
+SCENARIO(widened_column_fails_once_when_overtaken)
+{
+    const char *const insert = "INSERT INTO t VALUES ($1)";
+    test_session s = test_open(PQB_INDEPENDENT);
+
+    observe("CREATE TABLE t (n int)");
+    pqb_add(s.batch, insert, pqb_int(1));
+    pqb_add(s.batch, insert, pqb_int(2));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    observe("TRUNCATE t; ALTER TABLE t ALTER n TYPE bigint");
+
+    pqb_batch_clear(s.batch);
+    pqb_add(s.batch, insert, pqb_int(3000000000));
+    pqb_add(s.batch, insert, pqb_int(3));
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_OUTCOMES(s.batch, "FC");
+    CHECK_STR(pqb_error_sqlstate(s.batch), "22003");
+    CHECK_SEEN("SELECT sum(n) FROM t", "3");
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    test_close(&s);
+}

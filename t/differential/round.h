@@ -132,6 +132,13 @@ const char *compare_reports(const job *work, const report *subject, const report
  */
 bool was_overtaken_while_stale(const job *work, const report *subject);
 
+/*
+ * The same limit, after another connection has made an int column a bigint: the first difference is
+ * a value that the prepared type cannot hold, and a later independent statement has succeeded.
+ */
+bool was_overtaken_while_narrow(const job *work, const report *subject, const report *twin,
+                                const serial_history *serials);
+
 void print_job(const job *work, const report *subject, const report *twin);
 
 #endif

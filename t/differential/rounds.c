@@ -22,6 +22,7 @@ typedef struct {
     serial_history serials;
     int episodes;
     bool changed_elsewhere;
+    bool widened_elsewhere;
     bool diverged;     /* by a known limit, which ends the round */
     const char *setup; /* for the report of a difference */
     tally *total;
@@ -135,6 +136,13 @@ static bool count_job(const game *g, const job *work, const report *subject)
     return missed;
 }
 
+static bool met_known_limit(const game *g, const job *work, const report *subject,
+                            const report *twin)
+{
+    return (g->changed_elsewhere && was_overtaken_while_stale(work, subject)) ||
+           (g->widened_elsewhere && was_overtaken_while_narrow(work, subject, twin, &g->serials));
+}
+
 static void play(game *g, const episode *work)
 {
     const int number = g->episodes++;
@@ -155,8 +163,11 @@ static void play(game *g, const episode *work)
     for (size_t i = 0; i < work->count; i++)
         g->serials.gaps[number] |= count_job(g, &work->jobs[i], &subject[i]);
     for (size_t i = 0; i < work->count && !found && !g->diverged; i++) {
-        g->changed_elsewhere |= number > 0 && work->jobs[i].kind == JOB_FOREIGN;
-        if (g->changed_elsewhere && was_overtaken_while_stale(&work->jobs[i], &subject[i]))
+        if (number > 0 && work->jobs[i].kind == JOB_FOREIGN) {
+            g->changed_elsewhere = true;
+            g->widened_elsewhere |= strstr(work->jobs[i].statements->sql, "TYPE bigint") != NULL;
+        }
+        if (met_known_limit(g, &work->jobs[i], &subject[i], &twin[i]))
             g->diverged = true;
         else if ((found = compare_reports(&work->jobs[i], &subject[i], &twin[i], &g->serials)))
             found = test_format("job %zu: %s", i, found);
