@@ -14,6 +14,11 @@ EXTRA_DIST = COPYING scripts
 CLEANFILES =
 .PHONY:
 
+# Libtool would split such a path, and so write or remove files outside it.
+refuse_space = $(if $(word 2,$(DESTDIR)$(libdir)),\
+	$(error cannot install into "$(DESTDIR)$(libdir)": choose a path without a space))
+$(if $(filter install% uninstall%,$(MAKECMDGOALS)),$(refuse_space))
+
 include lib/local.am
 include pgbench-patch/local.am
 include t/local.am
