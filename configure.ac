@@ -22,6 +22,7 @@ AC_CHECK_HEADERS([sys/eventfd.h])
 # Only one example needs libuv.
 have_libuv=no
 AC_CHECK_HEADER([uv.h], [AC_CHECK_LIB([uv], [uv_poll_init], [have_libuv=yes])])
+AC_SUBST([have_libuv])
 AM_CONDITIONAL([HAVE_LIBUV], [test "$have_libuv" = yes])
 
 AC_CONFIG_FILES([Makefile lib/libpqbatch.pc t/build.conf])

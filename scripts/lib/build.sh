@@ -7,9 +7,25 @@ is_configured() {
     [[ -z ${PG_CONFIG:-} ]] || grep -qFx "pg_config=$(command -v "$PG_CONFIG")" "$TOP/t/build.conf"
 }
 
-# configure_tree [OPTION...]: with no option, it keeps a configuration that is there.
+# True if libuv was installed after the tree was configured, as when the demo came first.
+libuv_is_new() {
+    ! grep -qFx have_libuv=yes "$TOP/t/build.conf" &&
+        cc -E - <<<'#include <uv.h>' >/dev/null 2>&1
+}
+
+# With the options that it had before.
+configure_again() {
+    say "Configuring again"
+    (cd "$TOP" && quietly ./config.status --recheck && quietly ./config.status) ||
+        die "configure failed"
+}
+
+# configure_tree [OPTION...]: with no option, it keeps the options of a configured tree.
 configure_tree() {
-    (($# > 0)) || ! is_configured || return 0
+    if (($# == 0)) && is_configured; then
+        ! libuv_is_new || configure_again
+        return
+    fi
     say "Configuring"
     (
         cd "$TOP" || exit
