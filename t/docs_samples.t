@@ -35,10 +35,26 @@ sub check_sql {
     return ok(eval { $cluster->sql($sample->{code}); 1 } // 0, "$name runs") || diag($EVAL_ERROR);
 }
 
-# These install packages or need root. scripts/check-install and t/pgbench_*.t run them.
+# Shell blocks that need root or a setting of their own, by how they begin, and what runs them.
+my %RUN_ELSEWHERE = (
+    'scripts/demo'       => 't/demo.t and .ci/run',
+    'autoreconf'         => 'scripts/check-install',
+    'dpkg-buildpackage'  => 'scripts/check-install',
+    'apt-get'            => 't/packages.t',
+    'examples/load/load' => 't/service_load.t',
+    'pgbench-batch'      => 't/pgbench_runs.t',
+);
+
 sub check_shell {
     my ($sample, $name) = @_;
-    return is(run_command([ qw(bash -n -c), $sample->{code} ])->{err}, q{}, "$name parses");
+    my ($program) = split q{ }, $sample->{code};
+    is(run_command([ qw(bash -n -c), $sample->{code} ])->{err}, q{}, "$name parses");
+    return ok(delete $RUN_ELSEWHERE{$program}, "$name is run by another test");
+}
+
+sub indented_blocks {
+    my ($text) = @_;
+    return $text =~ s/^```.*?^```$//gmsr =~ /\n\n {4}(.*)/g;
 }
 
 sub check_pgbench {
@@ -67,7 +83,9 @@ for my $page (manual_pages()) {
         my $check = $check{ $sample->{language} };
         $check ? $check->($sample, $name) : fail("$name: no test runs '$sample->{language}'");
     }
-    my @links = read_file(source_path($page)) =~ /\]\((?!https?:)([^)]+)\)/g;
+    my $text = read_file(source_path($page));
+    is_deeply([ indented_blocks($text) ], [], "$page has no sample outside a fence");
+    my @links = $text =~ /\]\((?!https?:)([^)]+)\)/g;
     is_deeply([ grep { is_broken($page, $_) } @links ], [], "$page has no broken link");
 }
 

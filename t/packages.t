@@ -9,7 +9,8 @@ use File::Temp qw(tempdir);
 use Test::More;
 
 use PQBatch::Build   qw(source_path);
-use PQBatch::Command qw(read_file run_command write_file);
+use PQBatch::Command qw(must_run read_file run_command write_file);
+use PQBatch::Samples qw(shell_sample);
 
 my $is_root = $EFFECTIVE_USER_ID == 0;
 my $helpers = join "\n", map { read_file(source_path("scripts/lib/$_.sh")) } qw(common packages);
@@ -59,5 +60,10 @@ SKIP: {
     skip 'only root can try what root does', 1 if !$is_root;
     like(need('absent', root => 1)->{log}, qr/install .* absent$/, 'root needs no sudo');
 }
+
+my (undef, undef, @shown) = split q{ }, shell_sample('docs/installing.md', 'apt-get');
+my $needed = must_run([ 'bash', '-c', $helpers . 'echo "${BUILD_PACKAGES[@]}" pkg-config' ],
+    env => { PG_CONFIG => undef });
+is_deeply([ sort @shown ], [ sort split q{ }, $needed ], 'the manual names what a build installs');
 
 done_testing();

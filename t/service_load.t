@@ -9,8 +9,9 @@ use Test::More;
 
 use PQBatch::Build qw(build_path);
 use PQBatch::Cluster;
-use PQBatch::Command qw(finish_command read_file);
+use PQBatch::Command qw(finish_command read_file run_command write_file);
 use PQBatch::Example qw(scratch_dir run_with_input start_with_pipe await_sql hold_open release);
+use PQBatch::Samples qw(shell_sample);
 
 my $cluster = PQBatch::Cluster->new;
 my @LOAD    = (build_path('examples/load/load'), '--dsn', $cluster->dsn, 'item');
@@ -178,6 +179,21 @@ sub shows_progress_on_a_terminal {
     return;
 }
 
+sub as_in_the_manual {
+    my $dir = scratch_dir();
+    local @ENV{qw(PGHOST PGPORT PGUSER)} = ($cluster->dir, $cluster->port, 'postgres');
+    start_afresh();
+    $cluster->sql('CREATE DATABASE shop TEMPLATE postgres');
+    symlink build_path('examples'), "$dir/examples";
+    write_file("$dir/items.csv", $HEADER . rows(1 .. 3));
+
+    my $command = shell_sample('docs/streams.md', 'examples/load/load');
+    my $result  = run_command([ 'sh', '-c', $command ], dir => $dir);
+    is_deeply($result, { status => 0, out => "3 loaded, 0 refused\n", err => q{} }, 'all loaded');
+    return;
+}
+
+subtest 'as in the manual'                => \&as_in_the_manual;
 subtest 'upserts'                         => \&upserts;
 subtest 'refusals'                        => \&refusals;
 subtest 'spellings'                       => \&spellings;

@@ -5,6 +5,7 @@ package PQBatch::Samples;
 use strict;
 use warnings;
 
+use Carp           qw(croak);
 use Exporter       qw(import);
 use File::Basename qw(basename);
 use File::Glob     qw(bsd_glob);
@@ -12,7 +13,7 @@ use File::Glob     qw(bsd_glob);
 use PQBatch::Build   qw(build_path build_setting source_path);
 use PQBatch::Command qw(must_run read_file write_file);
 
-our @EXPORT_OK = qw(manual_pages samples_in program_of compile_program);
+our @EXPORT_OK = qw(manual_pages samples_in shell_sample program_of compile_program);
 
 sub manual_pages {
     my @docs = map { 'docs/' . basename($_) } bsd_glob(source_path('docs/*.md'));
@@ -43,6 +44,13 @@ sub samples_in {
         }
     }
     return @samples;
+}
+
+# The page's block of shell that begins with this program.
+sub shell_sample {
+    my ($page, $program) = @_;
+    my ($sample) = grep { $_->{language} eq 'sh' && $_->{code} =~ /\A\Q$program\E / } samples_in($page);
+    return $sample ? $sample->{code} : croak "$page does not show $program";
 }
 
 # A sample with no main is the body of a function that has a connection.
