@@ -72,8 +72,13 @@ static pqbi_suspicion judge_single(pqbi_run *run, const pqbi_purpose *purpose,
         pqbi_session_doubt(session);
         return PQBI_SUSPECT_STALE;
     }
-    if (!old || run->types_doubted || !is_about_a_value(error))
+    if (!old || !is_about_a_value(error))
         return PQBI_SUSPECT_NOTHING;
+    /* A run doubts only once, but the next must not meet the same old types. */
+    if (run->types_doubted) {
+        pqbi_plan_retire(&run->plan, purpose->index);
+        return PQBI_SUSPECT_NOTHING;
+    }
     run->types_doubted = true;
     return PQBI_SUSPECT_TYPES;
 }

@@ -78,3 +78,28 @@ SCENARIO(widened_column_fails_once_when_overtaken)
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     test_close(&s);
 }
+
+/* The bad value uses up the run's one doubt about its types. */
+SCENARIO(widened_column_is_mended_behind_a_bad_value)
+{
+    const char *const insert = "INSERT INTO t VALUES ($1)";
+    const char *const select = "SELECT $1::int";
+    test_session s = test_open(PQB_INDEPENDENT);
+
+    observe("CREATE TABLE t (n int)");
+    for (int n = 0; n < 4; n++)
+        pqb_add(s.batch, n < 2 ? select : insert, pqb_int(n));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    observe("ALTER TABLE t ALTER n TYPE bigint");
+
+    pqb_batch_clear(s.batch);
+    pqb_add(s.batch, select, pqb_text("bad"));
+    pqb_add(s.batch, select, pqb_int(1));
+    pqb_add(s.batch, insert, pqb_int(3000000000));
+    pqb_add(s.batch, insert, pqb_int(3));
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_OUTCOMES(s.batch, "FCFC");
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_OUTCOMES(s.batch, "FCCC");
+    test_close(&s);
+}
