@@ -2,7 +2,7 @@
 #include "conn.h"
 #include "link/socket.h"
 
-enum { MOST_DOUBLINGS = 6, LONGEST_NAP_MS = 50 };
+enum { MOST_DOUBLINGS = 6 };
 
 /* At random from the upper half, so that two clients that collided do not collide again. */
 static int64_t pause_ns(int backoff_ms, int tries)
@@ -15,15 +15,12 @@ static int64_t pause_ns(int backoff_ms, int tries)
 /* False if pqb_cancel has been called since there had been this many calls. */
 static bool sleep_until(pqbi_pipeline *pipeline, int64_t end, uint64_t cancels)
 {
-    const int wake_fd = pqbi_wake_fd(&pipeline->interrupts.wake);
-
     for (;;) {
         const int left_ms = pqbi_ms_until(end);
         pqbi_interrupts_take_cancel(pipeline);
         if (pipeline->interrupts.cancels != cancels || left_ms == 0)
             return pipeline->interrupts.cancels == cancels;
-        pqbi_socket_wait(-1, 0, wake_fd,
-                         wake_fd < 0 && left_ms > LONGEST_NAP_MS ? LONGEST_NAP_MS : left_ms);
+        pqbi_wake_wait(&pipeline->interrupts.wake, -1, 0, left_ms);
     }
 }
 

@@ -8,8 +8,8 @@
 enum {
     /* One call's share: about a megabyte sent, or as many reads. */
     TURNS_IN_A_SHARE = 16,
-    /* How often to look for a cancel where no descriptor can announce one. */
-    CANCEL_POLL_MS = 50
+    /* How long a send may block, and so keep a cancel waiting. */
+    PATIENCE_MS = 50
 };
 
 void pqb_batch_clear(pqb_batch *batch)
@@ -102,18 +102,14 @@ int pqb_seal(pqb_conn *conn, pqb_batch *batch)
 void pqbi_await(pqb_conn *conn)
 {
     pqbi_pipeline *const pipeline = &conn->pipeline;
-    const int wake_fd = pqbi_wake_fd(&pipeline->interrupts.wake);
     const short events = pqbi_pipeline_events(pipeline);
-    int timeout_ms = pqbi_pipeline_timeout_ms(pipeline);
-
-    if (wake_fd < 0 && (timeout_ms < 0 || timeout_ms > CANCEL_POLL_MS))
-        timeout_ms = CANCEL_POLL_MS;
-    const short ready =
-        pqbi_socket_wait(events != 0 ? pqb_socket(conn) : -1, events, wake_fd, timeout_ms);
+    const int timeout_ms = pqbi_pipeline_timeout_ms(pipeline);
+    const short ready = pqbi_wake_wait(&pipeline->interrupts.wake,
+                                       events != 0 ? pqb_socket(conn) : -1, events, timeout_ms);
 
     /* A server that has something to say may not be reading. */
     if (!(ready & POLLIN))
-        pipeline->patience_ms = timeout_ms < 0 || timeout_ms > CANCEL_POLL_MS ? CANCEL_POLL_MS : 0;
+        pipeline->patience_ms = timeout_ms < 0 || timeout_ms > PATIENCE_MS ? PATIENCE_MS : 0;
     pqbi_pipeline_turn(pipeline, (ready & POLLIN) != 0);
     pipeline->patience_ms = 0;
 }

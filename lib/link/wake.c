@@ -1,5 +1,6 @@
 #include "config.h"
 
+#include "link/socket.h"
 #include "link/wake.h"
 
 #include <errno.h>
@@ -9,6 +10,9 @@
 #ifdef HAVE_SYS_EVENTFD_H
 #include <sys/eventfd.h>
 #endif
+
+/* How often to look at the flag where no descriptor can announce it. */
+enum { LONGEST_NAP_MS = 50 };
 
 void pqbi_wake_init(pqbi_wake *wake)
 {
@@ -59,4 +63,16 @@ int pqbi_wake_fd(pqbi_wake *wake)
         atomic_store(&wake->fd, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 #endif
     return atomic_load(&wake->fd);
+}
+
+short pqbi_wake_wait(pqbi_wake *wake, int socket, short events, int timeout_ms)
+{
+    /* The descriptor comes first, so that no raise falls between the look and the sleep. */
+    const int fd = pqbi_wake_fd(wake);
+
+    if (pqbi_wake_is_raised(wake))
+        timeout_ms = 0;
+    else if (fd < 0 && (timeout_ms < 0 || timeout_ms > LONGEST_NAP_MS))
+        timeout_ms = LONGEST_NAP_MS;
+    return pqbi_socket_wait(socket, events, fd, timeout_ms);
 }

@@ -20,7 +20,9 @@ bool pqbi_wake_is_raised(const pqbi_wake *wake);
 /* Lowers the flag, and tells whether it was raised. */
 bool pqbi_wake_take(pqbi_wake *wake);
 
-/* Makes the descriptor if need be; -1 if it cannot. Look at the flag after this, then sleep. */
+/* Makes the descriptor if need be; -1 if it cannot. */
 int pqbi_wake_fd(pqbi_wake *wake);
+/* As pqbi_socket_wait, but it also ends once the flag is raised, and may end early. */
+short pqbi_wake_wait(pqbi_wake *wake, int socket, short events, int timeout_ms);
 
 #endif
