@@ -103,7 +103,8 @@ static bool answer(const pqb_batch *batch, const char *subject)
     else if (pqb_batch_outcome(batch) == PQB_UNKNOWN)
         printf("unknown %s: check the ledger before asking again\n", subject);
     else if (pqb_status(batch) == PQB_E_STATEMENT && *pqb_error_sqlstate(batch) != '\0')
-        printf("refused %s: %s\n", subject, pqb_statement_error(batch, pqb_error_index(batch)));
+        printf("refused %s: %s\n", subject,
+               pqb_statement_error_message(batch, pqb_error_index(batch)));
     else if (pqb_status(batch) == PQB_E_STATEMENT)
         printf("refused %s: %s\n", subject,
                pqb_error_index(batch) == DEBIT ? "no such payer, or too little money"
@@ -128,7 +129,7 @@ static bool open_accounts(const service *bank, char *const *pairs, size_t count)
         if (outcome == PQB_COMMITTED)
             printf("ok %s\n", pairs[2 * i]);
         else if (outcome == PQB_FAILED)
-            printf("refused %s: %s\n", pairs[2 * i], pqb_statement_error(batch, i));
+            printf("refused %s: %s\n", pairs[2 * i], pqb_statement_error_message(batch, i));
         else
             printf("%s %s\n", pqb_outcome_name(outcome), pairs[2 * i]);
     }
@@ -261,7 +262,7 @@ static bool serve_all(service *bank)
 
     conn_to_cancel = bank->conn;
     sigaction(SIGINT, &action, NULL);
-    pqb_set_trace(bank->conn, log_if_slow, &bank->slow);
+    pqb_on_trace(bank->conn, log_if_slow, &bank->slow);
     while (!interrupted && getline(&line, &capacity, stdin) >= 0) {
         ok = serve(bank, line) && ok;
         fflush(stdout);

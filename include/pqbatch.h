@@ -2,7 +2,8 @@
  * libpqbatch: batches of statements on a libpq connection.
  *
  * Every int result is PQB_OK or a negative PQB_E_ code, unless its call says
- * otherwise. Statements, rows and columns are counted from 0. One thread at a
+ * otherwise. A NULL batch or stream gives PQB_E_MEMORY, and a NULL connection
+ * PQB_E_USAGE. Statements, rows and columns are counted from 0. One thread at a
  * time may use a connection and its batches; only pqb_cancel may come from
  * another. A callback may read its batch and call pqb_cancel; a call that
  * would change the connection or a batch in flight is refused there.
@@ -82,8 +83,8 @@ int pqb_detach(pqb_conn *conn);
 size_t pqb_in_flight(const pqb_conn *conn);
 
 /**
- * True if the connection can go back to a pool: alive, with nothing in flight
- * and no open or failed transaction. It does no I/O.
+ * True if the connection can go back to a pool: alive, with nothing in flight,
+ * no stream, and no open or failed transaction. It does no I/O.
  */
 bool pqb_is_clean(const pqb_conn *conn);
 
@@ -367,10 +368,11 @@ int pqb_drain(pqb_conn *conn);
 /**
  * As pqb_run, at most max_tries times. It tries again only after a serialization
  * failure or a deadlock, when nothing was kept, the transaction was the batch's
- * own, and the batch has no function for rows or COPY data. The first pause is up to backoff_ms;
- * each later one may be twice as long, up to 64 times the first. The batch's deadline covers all
- * tries, and pqb_cancel ends them. Needs a connection with nothing in flight. If tries is not NULL
- * it receives the number of runs.
+ * own, and the batch has no function for rows or COPY data. The first pause is
+ * up to backoff_ms; each later one may be twice as long, up to 64 times the
+ * first. The batch's deadline covers all tries, and pqb_cancel ends them. Needs
+ * a connection with nothing in flight. If tries is not NULL it receives the
+ * number of runs.
  */
 int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backoff_ms, int *tries);
 
@@ -475,6 +477,7 @@ bool pqb_merged(const pqb_batch *batch, size_t i, const char **why);
 
 /* ---- Errors ---- */
 
+/** The index of no statement: the largest size_t. */
 #define PQB_NO_STATEMENT SIZE_MAX
 
 /** The first statement that failed, or PQB_NO_STATEMENT. */
@@ -493,7 +496,7 @@ const char *pqb_error_message(const pqb_batch *batch);
 bool pqb_error_is_transient(const pqb_batch *batch);
 
 /** Why statement i failed, in one line; "" if it did not. Lasts as long as its result. */
-const char *pqb_statement_error(const pqb_batch *batch, size_t i);
+const char *pqb_statement_error_message(const pqb_batch *batch, size_t i);
 
 /* ---- Results ---- */
 
@@ -516,8 +519,8 @@ size_t pqb_row_count(const pqb_batch *batch, size_t i);
  * Reads an int2, int4, int8, oid or whole numeric from statement i's rows, in
  * text or binary format. Getters go by the column's type, not its text. Every
  * getter returns PQB_E_NULL for NULL; PQB_E_RANGE if there is no such row or
- * column, or the value does not fit; PQB_E_TYPE if it is of another kind; and
- * leaves *out alone when it fails.
+ * column, or the value does not fit, as 1.5 does not here; PQB_E_TYPE if it is
+ * of another kind; and leaves *out alone when it fails.
  */
 int pqb_get_int(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t *out);
 
@@ -536,7 +539,8 @@ int pqb_get_text(const pqb_batch *batch, size_t i, size_t row, size_t column, co
 
 /**
  * Copies a bytea, decoded, into buffer, and sets *length. If capacity is too
- * small it sets *length all the same, and returns PQB_E_RANGE.
+ * small it sets *length all the same, and returns PQB_E_RANGE. length must not
+ * be NULL.
  */
 int pqb_get_bytes(const pqb_batch *batch, size_t i, size_t row, size_t column, void *buffer,
                   size_t capacity, size_t *length);
@@ -558,15 +562,15 @@ typedef void (*pqb_trace_fn)(void *data, pqb_trace_event event, const pqb_batch 
                              int64_t time_ns);
 
 /** Sets the connection's one trace hook; NULL removes it. */
-int pqb_set_trace(pqb_conn *conn, pqb_trace_fn hook, void *data);
+int pqb_on_trace(pqb_conn *conn, pqb_trace_fn hook, void *data);
 
 /** The SQL of statement i, or NULL if there is no i. Lasts until the batch is cleared. */
 const char *pqb_sql(const pqb_batch *batch, size_t i);
 
 /**
  * Points *bytes at value n of statement i as it is sent, where 0 is $1. It may
- * lack a terminator. binary may be NULL. Returns PQB_E_NULL for NULL, and
- * PQB_E_RANGE if there is no such value.
+ * lack a terminator, so only binary may be NULL. Returns PQB_E_NULL for NULL,
+ * and PQB_E_RANGE if there is no such value.
  */
 int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes, size_t *length,
                   bool *binary);
@@ -586,10 +590,10 @@ int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes
 pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags);
 
 typedef enum {
-    PQB_STREAM_STATEMENTS = 1, /* seal a batch at this many statements; default 5000 */
-    PQB_STREAM_BYTES = 2,      /* or at this many bytes of SQL and values; default 1048576 */
-    PQB_STREAM_DEPTH = 3,      /* batches in flight before it pushes back; default 8 */
-    PQB_STREAM_DEADLINE_MS = 4 /* for each batch, from its seal; default 0: none */
+    PQB_STREAM_STATEMENTS = 101, /* seal a batch at this many statements; default 5000 */
+    PQB_STREAM_BYTES = 102,      /* or at this many bytes of SQL and values; default 1048576 */
+    PQB_STREAM_DEPTH = 103,      /* batches in flight before it pushes back; default 8 */
+    PQB_STREAM_DEADLINE_MS = 104 /* for each batch, from its seal; default 0: none */
 } pqb_stream_option;
 
 /** Sets an option. PQB_E_USAGE for an unknown option or a value out of its range. */
@@ -609,9 +613,10 @@ int pqb_stream_on_report(pqb_stream *stream, pqb_report_fn report, void *data);
  * The batch to add the next statement to: pqb_add(pqb_stream_next(stream), ...).
  * Statements added before the next call share a batch. It seals a full batch,
  * and blocks while the server is behind. Returns NULL once the stream has
- * stopped; that fails the add, and pqb_stream_finish tells why. A failed add stops
- * the stream before that batch. The stream owns the batch, so only add to it.
- * A lent value must last until its statement has been reported.
+ * stopped. The add then fails as for any NULL batch, whatever the cause:
+ * pqb_stream_finish tells why. A failed add stops the stream before that batch.
+ * The stream owns the batch, so only add to it. A lent value must last until
+ * its statement has been reported.
  */
 pqb_batch *pqb_stream_next(pqb_stream *stream);
 

@@ -50,7 +50,7 @@ int64_t pqb_counter(const pqb_conn *conn, pqb_counter_id which)
     return conn->pipeline.settings.counter[which];
 }
 
-int pqb_set_trace(pqb_conn *conn, pqb_trace_fn hook, void *data)
+int pqb_on_trace(pqb_conn *conn, pqb_trace_fn hook, void *data)
 {
     if (conn == NULL || conn->pipeline.busy)
         return PQB_E_USAGE;

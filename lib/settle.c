@@ -182,7 +182,9 @@ int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms)
     pqb_outcome verdict = PQB_ROLLED_BACK; /* stands if it ran on a standby, which cannot write */
     int status = PQB_OK;
 
-    if (!conn || !batch || timeout_ms < 0 || pqb_in_flight(conn) > 0 ||
+    if (!batch)
+        return PQB_E_MEMORY;
+    if (!conn || timeout_ms < 0 || pqb_in_flight(conn) > 0 ||
         pqb_batch_outcome(batch) == PQB_PENDING)
         return PQB_E_USAGE;
     if (!has_unknown(batch))

@@ -85,9 +85,9 @@ static void on_report(void *data, uint64_t position, pqb_batch *batch, size_t i)
     if (outcome == PQB_COMMITTED)
         tally_answer(&self->tally, NULL);
     else if (outcome == PQB_FAILED && is_fault_of_row(pqb_result(batch, i)))
-        tally_answer(&self->tally, pqb_statement_error(batch, i));
+        tally_answer(&self->tally, pqb_statement_error_message(batch, i));
     else if (outcome == PQB_FAILED)
-        halt(self, pqb_statement_error(batch, i));
+        halt(self, pqb_statement_error_message(batch, i));
     else
         halt(self, pqb_strerror(pqb_status(batch)));
     show_progress(self);

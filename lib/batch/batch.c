@@ -194,7 +194,9 @@ const char *pqb_sql(const pqb_batch *batch, size_t i)
 int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes, size_t *length,
                   bool *binary)
 {
-    if (batch == NULL || bytes == NULL || length == NULL)
+    if (batch == NULL)
+        return PQB_E_MEMORY;
+    if (bytes == NULL || length == NULL)
         return PQB_E_USAGE;
     if (i >= batch->count || n >= pqbi_form_of(batch, i)->value_count)
         return PQB_E_RANGE;

@@ -146,7 +146,7 @@ bool pqb_error_is_transient(const pqb_batch *batch)
     return strcmp(sqlstate, "40001") == 0 || strcmp(sqlstate, "40P01") == 0;
 }
 
-const char *pqb_statement_error(const pqb_batch *batch, size_t i)
+const char *pqb_statement_error_message(const pqb_batch *batch, size_t i)
 {
     if (i >= pqb_batch_size(batch) || batch->statements[i].outcome != PQB_FAILED)
         return "";

@@ -106,7 +106,7 @@ size_t pqb_row_count(const pqb_batch *batch, size_t i)
 int pqbi_batch_cell(const pqb_batch *batch, size_t i, size_t row, size_t column, pqbi_cell *cell)
 {
     if (batch == NULL)
-        return PQB_E_USAGE;
+        return PQB_E_MEMORY;
     if (i >= batch->count)
         return PQB_E_RANGE;
     const slice rows = slice_of(&batch->statements[i]);

@@ -80,7 +80,7 @@ static int describe_failure(const pqbi_run *run)
         if (statement->marks & PQBI_MISSED_COUNT)
             describe_miss(batch, i);
         else if (statement->rows.own == NULL)
-            pqbi_buffer_text(&batch->message, pqb_statement_error(batch, i));
+            pqbi_buffer_text(&batch->message, pqb_statement_error_message(batch, i));
         else
             pqbi_batch_quote_server(batch, statement->rows.own);
         return kind == PQBI_SQL_COMMIT || kind == PQBI_SQL_PREPARE_TRANSACTION ? PQB_E_COMMIT

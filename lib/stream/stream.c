@@ -39,9 +39,9 @@ pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags)
     if (stream == NULL)
         return NULL;
     stream->flags = flags;
-    stream->option[PQB_STREAM_STATEMENTS] = 5000;
-    stream->option[PQB_STREAM_BYTES] = 1 << 20;
-    stream->option[PQB_STREAM_DEPTH] = 8;
+    stream->most_statements = 5000;
+    stream->most_bytes = 1 << 20;
+    stream->depth = 8;
 
     const char *problem = flags_problem(flags);
     if (problem == NULL)
@@ -68,11 +68,19 @@ int pqb_stream_set_option(pqb_stream *stream, pqb_stream_option option, int64_t 
 {
     if (stream == NULL)
         return PQB_E_MEMORY;
-    if ((int)option <= 0 || (int)option >= PQBI_STREAM_OPTION_END || is_in_callback(stream) ||
-        value < (option == PQB_STREAM_DEADLINE_MS ? 0 : 1) ||
-        (value > INT_MAX && option == PQB_STREAM_DEADLINE_MS))
+    if (is_in_callback(stream))
         return PQB_E_USAGE;
-    stream->option[option] = value;
+
+    if (option == PQB_STREAM_STATEMENTS && value > 0)
+        stream->most_statements = (uint64_t)value;
+    else if (option == PQB_STREAM_BYTES && value > 0)
+        stream->most_bytes = (uint64_t)value;
+    else if (option == PQB_STREAM_DEPTH && value > 0)
+        stream->depth = (uint64_t)value;
+    else if (option == PQB_STREAM_DEADLINE_MS && value >= 0 && value <= INT_MAX)
+        stream->deadline_ms = (int)value;
+    else
+        return PQB_E_USAGE;
     return PQB_OK;
 }
 
@@ -130,7 +138,7 @@ static void seal(pqb_stream *stream, pqb_batch *batch)
 {
     stream->sealed[stream->sealed_count++] = batch;
     batch->flags |= stream->chained ? PQB_CHAINED : 0;
-    batch->deadline_ms = (int)stream->option[PQB_STREAM_DEADLINE_MS];
+    batch->deadline_ms = stream->deadline_ms;
     stream->chained = true;
     if (stream->stopped || stream->refused)
         pqbi_pipeline_refuse(NULL, batch, PQB_E_CHAIN, pqb_strerror(PQB_E_CHAIN));
@@ -168,14 +176,13 @@ static bool is_full(const pqb_stream *stream)
 {
     const pqb_batch *const batch = stream->filling;
     return batch != NULL &&
-           (batch->add_status != PQB_OK ||
-            (uint64_t)batch->count >= (uint64_t)stream->option[PQB_STREAM_STATEMENTS] ||
-            (uint64_t)batch->bytes >= (uint64_t)stream->option[PQB_STREAM_BYTES]);
+           (batch->add_status != PQB_OK || batch->count >= stream->most_statements ||
+            batch->bytes >= stream->most_bytes);
 }
 
 static bool is_backed_up(const pqb_stream *stream)
 {
-    return (uint64_t)stream->sealed_count >= (uint64_t)stream->option[PQB_STREAM_DEPTH];
+    return stream->sealed_count >= stream->depth;
 }
 
 static void wait_for_oldest(pqb_stream *stream)
@@ -233,8 +240,7 @@ static void let_go(pqb_stream *stream)
         return;
     /* After a reset, a transaction that is open is not the stream's. */
     if (stream->began && stream->conn->resets == stream->resets)
-        pqbi_pipeline_queue_rollback(&stream->conn->pipeline,
-                                     (int)stream->option[PQB_STREAM_DEADLINE_MS]);
+        pqbi_pipeline_queue_rollback(&stream->conn->pipeline, stream->deadline_ms);
     stream->conn->stream = NULL;
     stream->conn = NULL;
 }

@@ -4,12 +4,13 @@
 
 #include "conn.h"
 
-enum { PQBI_STREAM_OPTION_END = PQB_STREAM_DEADLINE_MS + 1 };
-
 struct pqb_stream {
     pqb_conn *conn; /* NULL once it has finished, or the handle has gone */
     unsigned flags;
-    int64_t option[PQBI_STREAM_OPTION_END];
+    uint64_t most_statements;
+    uint64_t most_bytes;
+    uint64_t depth;
+    int deadline_ms;
     pqb_report_fn report;
     void *report_data;
     bool reporting;

@@ -114,7 +114,7 @@ static void take_statement_error(CState *st, size_t i)
 
     take_error(st, statement->command, statement->line, PQresultErrorField(error, PG_DIAG_SQLSTATE),
                error != NULL ? PQresultErrorMessage(error)
-                             : pqb_statement_error(st->batch.current, i));
+                             : pqb_statement_error_message(st->batch.current, i));
 }
 
 static void take_failure(CState *st)

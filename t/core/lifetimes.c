@@ -55,7 +55,7 @@ SCENARIO(a_new_run_or_add_drops_the_old_results)
     observe("CREATE TABLE t ()");
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     CHECK_STR(pqb_error_message(s.batch), "");
-    CHECK_STR(pqb_statement_error(s.batch, 1), "");
+    CHECK_STR(pqb_statement_error_message(s.batch, 1), "");
 
     CHECK_OK(pqb_add(s.batch, "SELECT 3"));
     CHECK_OUTCOMES(s.batch, "PPP");

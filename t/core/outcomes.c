@@ -72,9 +72,9 @@ SCENARIO(the_message_names_the_statement_and_the_cause)
     static const char *const parts[] = {"statement 17", "cause %s", "more", "advice", "DO $$"};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         CHECK_CONTAINS(pqb_error_message(s.batch), parts[i]);
-    CHECK_CONTAINS(pqb_statement_error(s.batch, 17), "cause %s");
-    CHECK(strchr(pqb_statement_error(s.batch, 17), '\n') == NULL);
-    CHECK_STR(pqb_statement_error(s.batch, 0), "");
+    CHECK_CONTAINS(pqb_statement_error_message(s.batch, 17), "cause %s");
+    CHECK(strchr(pqb_statement_error_message(s.batch, 17), '\n') == NULL);
+    CHECK_STR(pqb_statement_error_message(s.batch, 0), "");
     test_close(&s);
 }
 

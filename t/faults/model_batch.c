@@ -215,7 +215,7 @@ void model_read(const pqb_batch *batch, size_t i)
 
     CHECK(*pqb_outcome_name(pqb_outcome_of(batch, i)) && *pqb_strerror(pqb_status(batch)));
     CHECK(strlen(pqb_error_sqlstate(batch)) % 5 == 0);
-    CHECK(pqb_error_message(batch) && pqb_statement_error(batch, i));
+    CHECK(pqb_error_message(batch) && pqb_statement_error_message(batch, i));
     CHECK(pqb_error_index(batch) == PQB_NO_STATEMENT ||
           pqb_error_index(batch) <= pqb_batch_size(batch));
     CHECK(!pqb_error_is_transient(batch) || *pqb_error_sqlstate(batch) == '4');

@@ -105,7 +105,7 @@ static void configure(model *w, model_link *link, model_batch *m)
     if (pqb_set_option(link->conn, option, value) == PQB_OK)
         CHECK_INT(pqb_option_value(link->conn, option), value);
     CHECK(pqb_counter(link->conn, (pqb_counter_id)roll(&w->dice, 13)) >= -1);
-    pqb_set_trace(link->conn, roll(&w->dice, 2) ? meddle : NULL, link->conn);
+    pqb_on_trace(link->conn, roll(&w->dice, 2) ? meddle : NULL, link->conn);
 }
 
 /* ---- Running ---- */
@@ -250,7 +250,7 @@ static void new_stream(model *w, model_link *link, model_batch *m)
         pqb_stream_new(link->conn, model_flags(w) | (roll(&w->dice, 3) ? 0 : PQB_ONE_TRANSACTION));
     pqb_stream_on_report(link->stream, enter_report, NULL);
     for (int n = 0; n < 3; n++)
-        pqb_stream_set_option(link->stream, (pqb_stream_option)roll(&w->dice, 6),
+        pqb_stream_set_option(link->stream, (pqb_stream_option)(100 + roll(&w->dice, 6)),
                               (int64_t)roll(&w->dice, 8) - 1);
 }
 

@@ -202,7 +202,7 @@ SCENARIO(wrong_use)
     test_session fresh = test_open(PQB_SETTLE);
 
     CHECK_INT(pqb_settle(NULL, l.s.batch, 0), PQB_E_USAGE);
-    CHECK_INT(pqb_settle(fresh.conn, NULL, 0), PQB_E_USAGE);
+    CHECK_INT(pqb_settle(fresh.conn, NULL, 0), PQB_E_MEMORY);
     CHECK_INT(pqb_settle(fresh.conn, l.s.batch, -1), PQB_E_USAGE);
     CHECK_INT(pqb_settle(fresh.conn, fresh.batch, 0), PQB_E_USAGE);
     pqb_add(fresh.batch, "BEGIN");

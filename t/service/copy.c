@@ -180,7 +180,7 @@ static void check_callback_failed(const test_session *s)
     CHECK_RUN(s->conn, s->batch, PQB_E_STATEMENT);
     CHECK_OUTCOMES(s->batch, "RFS");
     CHECK_INT(pqb_error_index(s->batch), 1);
-    CHECK(*pqb_statement_error(s->batch, 1) != '\0');
+    CHECK(*pqb_statement_error_message(s->batch, 1) != '\0');
     CHECK_SEEN(IDS, "");
     check_usable(s);
 }

@@ -57,7 +57,7 @@ SCENARIO(expect_miss_leaves_no_credit_behind)
     CHECK_INT(pqb_error_index(s.batch), 1);
     CHECK_STR(pqb_error_sqlstate(s.batch), "");
     CHECK_CONTAINS(pqb_error_message(s.batch), "row count is 0");
-    CHECK_CONTAINS(pqb_statement_error(s.batch, 1), "row count");
+    CHECK_CONTAINS(pqb_statement_error_message(s.batch, 1), "row count");
     CHECK(pqb_nothing_kept(s.batch));
     CHECK(!pqb_error_is_transient(s.batch));
     check_usable(&s);

@@ -110,10 +110,10 @@ SCENARIO(independent_failures_keep_their_own_errors)
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
         test_context("statement %zu", i);
         CHECK_STR(sqlstate_of(s.batch, i), expected[i]);
-        CHECK_INT(*pqb_statement_error(s.batch, i) != '\0', *expected[i] != '\0');
+        CHECK_INT(*pqb_statement_error_message(s.batch, i) != '\0', *expected[i] != '\0');
         CHECK_INT(pqb_affected(s.batch, i), *expected[i] ? -1 : 1);
     }
-    CHECK_CONTAINS(pqb_statement_error(s.batch, 1), "t_pkey");
+    CHECK_CONTAINS(pqb_statement_error_message(s.batch, 1), "t_pkey");
     CHECK_SEEN(IDS, "1,2");
     test_close(&s);
 }
@@ -166,7 +166,7 @@ SCENARIO(independent_deferred_constraint_blames_its_statement)
         CHECK_OUTCOMES(s.batch, "CCFCCCCCCF");
         CHECK_INT(pqb_error_index(s.batch), 2);
         CHECK_STR(sqlstate_of(s.batch, 2), "23505");
-        CHECK_CONTAINS(pqb_statement_error(s.batch, 9), "t_id_key");
+        CHECK_CONTAINS(pqb_statement_error_message(s.batch, 9), "t_id_key");
         CHECK_SEEN(IDS, "1,2,3,4,5,6,7,8");
         check_usable(&s);
         test_close(&s);

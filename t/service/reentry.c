@@ -90,11 +90,11 @@ SCENARIO(reentry_from_the_trace_hook)
 {
     meddler m = open_meddler();
 
-    pqb_set_trace(m.s.conn, from_trace, &m);
+    pqb_on_trace(m.s.conn, from_trace, &m);
     add_id(m.s.batch, 1);
     CHECK_RUN(m.s.conn, m.s.batch, PQB_OK);
     CHECK_OUTCOMES(m.s.batch, "C");
-    pqb_set_trace(m.s.conn, NULL, NULL);
+    pqb_on_trace(m.s.conn, NULL, NULL);
     check_unharmed(&m, 4, "1");
 }
 

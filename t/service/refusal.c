@@ -180,6 +180,8 @@ SCENARIO(refuse_numbers_out_of_range)
     CHECK_INT(pqb_stream_set_option(stream, PQB_STREAM_DEPTH, 0), PQB_E_USAGE);
     CHECK_INT(pqb_stream_set_option(stream, PQB_STREAM_DEADLINE_MS, -1), PQB_E_USAGE);
     CHECK_INT(pqb_stream_set_option(stream, (pqb_stream_option)99, 1), PQB_E_USAGE);
+    CHECK_INT(pqb_stream_set_option(stream, (pqb_stream_option)PQB_OPT_CACHE_SIZE, 1), PQB_E_USAGE);
+    CHECK_INT(pqb_set_option(s.conn, (pqb_option)PQB_STREAM_BYTES, 1), PQB_E_USAGE);
     pqb_stream_free(stream);
     CHECK_INT(pqb_counter(s.conn, PQB_COUNT_FLUSHES), 0);
     test_close(&s);

@@ -71,7 +71,7 @@ SCENARIO(retry_after_a_real_serialization_failure)
 
     observe("INSERT INTO t VALUES (0)");
     close_gate();
-    pqb_set_trace(s.conn, interfere_once, &opened);
+    pqb_on_trace(s.conn, interfere_once, &opened);
     pqb_add(s.batch, PASS_GATE);
     pqb_add(s.batch, "UPDATE t SET id = id + 1");
     CHECK_OK(pqb_run_retrying(s.conn, s.batch, 3, 0, &tries));
@@ -177,10 +177,10 @@ SCENARIO(retry_is_ended_by_a_cancel_between_tries)
     int tries = 0;
 
     add_flaky(s.batch, INT32_MAX, "40001");
-    pqb_set_trace(s.conn, cancel_when_finished, s.conn);
+    pqb_on_trace(s.conn, cancel_when_finished, s.conn);
     CHECK_INT(pqb_run_retrying(s.conn, s.batch, 100, INT32_MAX, &tries), PQB_E_CANCELLED);
     CHECK_INT(tries, 1);
-    pqb_set_trace(s.conn, NULL, NULL);
+    pqb_on_trace(s.conn, NULL, NULL);
     check_usable(&s);
     test_close(&s);
 }

@@ -9,7 +9,8 @@ static void record(void *data, uint64_t position, pqb_batch *batch, size_t i)
     CHECK_INT(position, f->reported);
     CHECK(position < MAX_REPORTS);
     f->outcomes[f->reported++] = "PCUFRS?"[pqb_outcome_of(batch, i)];
-    CHECK_INT(*pqb_statement_error(batch, i) != '\0', pqb_outcome_of(batch, i) == PQB_FAILED);
+    CHECK_INT(*pqb_statement_error_message(batch, i) != '\0',
+              pqb_outcome_of(batch, i) == PQB_FAILED);
     if (pqb_batch_size(batch) > f->largest_batch)
         f->largest_batch = pqb_batch_size(batch);
 }

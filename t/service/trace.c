@@ -41,7 +41,7 @@ SCENARIO(trace_sees_a_batch_from_seal_to_finish)
     test_session s = open_with_table(0);
     journal seen = {0};
 
-    CHECK_OK(pqb_set_trace(s.conn, record, &seen));
+    CHECK_OK(pqb_on_trace(s.conn, record, &seen));
     add_id(s.batch, 1);
     pqb_add(s.batch, "SELECT pg_sleep(0.05)");
     add_id(s.batch, 2);
@@ -54,7 +54,7 @@ SCENARIO(trace_sees_a_batch_from_seal_to_finish)
     CHECK(seen.times[3] - seen.times[0] >= 50000000);
     CHECK_INT(round_trips(s.conn), 1);
 
-    CHECK_OK(pqb_set_trace(s.conn, NULL, NULL));
+    CHECK_OK(pqb_on_trace(s.conn, NULL, NULL));
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
     CHECK_STR(seen.letters, "<=012>");
     test_close(&s);
@@ -64,7 +64,7 @@ static const char *trace_of(const test_session *s)
 {
     journal *seen = test_alloc(sizeof *seen);
 
-    pqb_set_trace(s->conn, record, seen);
+    pqb_on_trace(s->conn, record, seen);
     pqb_run(s->conn, s->batch);
     CHECK_STR(seen->outcomes_at_finish, test_outcomes(s->batch));
     return seen->letters;
@@ -114,7 +114,7 @@ SCENARIO(trace_closes_every_span_that_it_opens)
     test_close(&s);
 
     s = test_open(0);
-    pqb_set_trace(s.conn, record, &seen);
+    pqb_on_trace(s.conn, record, &seen);
     pqb_add(s.batch, "SELECT 1");
     CHECK_OK(pqb_seal(s.conn, s.batch));
     pqb_batch_clear(s.batch);
@@ -156,7 +156,7 @@ SCENARIO(trace_reads_values_only_when_it_asks)
     test_session s = test_open(0);
     int calls = 0;
 
-    pqb_set_trace(s.conn, read_values, &calls);
+    pqb_on_trace(s.conn, read_values, &calls);
     pqb_add(s.batch, "SELECT $1::text, $2::int", pqb_text("secret"), pqb_null());
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     CHECK_INT(calls, 1);
