@@ -7,7 +7,7 @@ use lib "$FindBin::Bin/lib";
 use Test::More;
 
 use PQBatch::Cluster;
-use PQBatch::Scenarios qw(run_scenarios);
+use PQBatch::Scenarios qw(failing_probes run_scenarios);
 
 my @common = (cluster => PQBatch::Cluster->new, timeout => 86_400);
 
@@ -16,10 +16,8 @@ run_scenarios('t/faults/model',   @common, transport  => 'unix');
 run_scenarios('t/faults/process', @common, transports => [qw(tcp tls)]);
 run_scenarios('t/faults/probe',   @common, transport  => 'unix');
 run_scenarios(
-    "t/faults/$_", @common,
+    "t/faults/$_", @common, failing_probes(),
     only      => qr/^(?:one_allocation_fails|random_calls)$/,
-    transport => 'unix',
-    env       => { PQB_TEST_PROBES_FAIL => 1 },
-    label     => 'while probes fail'
+    transport => 'unix'
 ) for qw(memory model);
 done_testing();

@@ -7,18 +7,13 @@ use lib "$FindBin::Bin/lib";
 use Test::More;
 
 use PQBatch::Cluster;
-use PQBatch::Scenarios qw(run_scenarios);
+use PQBatch::Scenarios qw(failing_probes run_scenarios);
 
 my @common = (cluster => PQBatch::Cluster->new, timeout => 86_400);
 my $over_tls = $ENV{PQB_TEST_FULL} ? qr/^(?:cut|split|stall)$/ : qr/^cut$/;
 
 run_scenarios('t/faults/link', @common, transport => 'tcp');
 run_scenarios('t/faults/link', @common, transport => 'tls', only => $over_tls);
-run_scenarios(
-    't/faults/link', @common,
-    only  => qr/^cut$/,
-    env   => { PQB_TEST_PROBES_FAIL => 1 },
-    label => 'while probes fail'
-);
+run_scenarios('t/faults/link', @common, failing_probes(), only => qr/^cut$/);
 run_scenarios('t/faults/records', @common);
 done_testing();

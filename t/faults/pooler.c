@@ -83,6 +83,27 @@ SCENARIO(long_batches_in_flight)
     test_close(&s);
 }
 
+/* A row count keeps the second batch's Sync back, so the pooler is sure to have only a part. */
+SCENARIO(unfinished_batch_behind_a_commit)
+{
+    test_session s = open_pooled(0);
+    pqb_batch *second = pqb_batch_new(0);
+
+    test_watchdog(20);
+    workload_create_tables();
+    pqb_add(s.batch, "SELECT pg_sleep(0.05)");
+    /* Otherwise the pooler may read both batches' replies at once, and miss the idle moment. */
+    pqb_add(second, "SELECT pg_sleep(0.2)");
+    workload_add(second, 'i', 1);
+    workload_add(second, 'e', 2);
+    CHECK_OK(pqb_seal(s.conn, s.batch));
+    CHECK_RUN(s.conn, second, PQB_OK);
+    CHECK_OK(pqb_status(s.batch));
+    CHECK_SEEN("SELECT id FROM ledger ORDER BY id", "1,2");
+    pqb_batch_free(second);
+    test_close(&s);
+}
+
 /* Each client's statements are alike but for a constant, so running another's would show. */
 static void add_own_statements(pqb_batch *batch, int64_t owner)
 {

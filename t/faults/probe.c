@@ -126,7 +126,7 @@ SCENARIO(failure_does_not_show)
 {
     static const recipe recipes[] = {{0, "ii"},
                                      {0, "ix"},
-                                     {0, "Ci"},
+                                     {0, "C"},
                                      {0, "Ri"},
                                      {0, "BiCi"},
                                      {0, "ri"},

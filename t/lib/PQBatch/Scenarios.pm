@@ -12,7 +12,7 @@ use Test::More ();
 use PQBatch::Build   qw(build_path);
 use PQBatch::Command qw(must_run run_command);
 
-our @EXPORT_OK = qw(run_scenarios run_scenario list_scenarios);
+our @EXPORT_OK = qw(failing_probes run_scenarios run_scenario list_scenarios);
 
 my $SKIPPED = 77;
 
@@ -76,6 +76,13 @@ sub run_scenarios {
         run_scenario($program, $_, %option, transport => $transport) for @names;
     }
     return;
+}
+
+# Options that repeat a sweep with the probe for a pooler failing. Its long form takes a tenth.
+sub failing_probes {
+    my $slice = $ENV{PQB_TEST_SLICE} // ($ENV{PQB_TEST_FULL} ? '1/10' : undef);
+    my %env   = (PQB_TEST_PROBES_FAIL => 1, PQB_TEST_SLICE => $slice);
+    return (env => \%env, label => 'while probes fail');
 }
 
 1;
