@@ -6,7 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { STALL_DEADLINE_MS = 15, GRACE_MS = 10, SETTLE_MS = 20000, SHORTEST_MESSAGE = 5 };
+enum {
+    FIRST_DEADLINE_MS = 15,
+    LAST_DEADLINE_MS = 240,
+    GRACE_MS = 10,
+    PATIENT_MS = 20000,
+    SHORTEST_MESSAGE = 5
+};
 
 typedef struct {
     const char *title;
@@ -19,8 +25,9 @@ typedef struct {
 typedef struct {
     relay *relay;
     test_session spare; /* straight to the server, for settling */
+    int deadline_ms;    /* for each batch; a stall needs one */
     tally sum;
-    size_t struck, settled;
+    size_t planned, struck, settled;
 } bench;
 
 static bool stalls(fault_kind kind)
@@ -40,7 +47,7 @@ static void try_fault(bench *b, const workload *work, bool warm, link_fault faul
     CHECK_OK(pqb_set_option(conn, PQB_OPT_CANCEL_GRACE_MS, GRACE_MS));
     if (warm)
         trial_expect_success(work, conn, &others);
-    t.deadline_ms = stalls(fault.kind) ? STALL_DEADLINE_MS : 0;
+    t.deadline_ms = b->deadline_ms;
     relay_arm(b->relay, fault);
     trial_run(&t, conn);
     if (fault.kind == FAULT_NONE || fault.kind == FAULT_SPLIT)
@@ -54,7 +61,7 @@ static void try_fault(bench *b, const workload *work, bool warm, link_fault faul
     PQfinish(pg);
     relay_await_quiet(b->relay);
     if (trial_can_settle(&t)) {
-        CHECK_OK(trial_settle(&t, b->spare.conn, SETTLE_MS));
+        CHECK_OK(trial_settle(&t, b->spare.conn, PATIENT_MS));
         CHECK(!trial_can_settle(&t));
         b->settled++;
     }
@@ -63,10 +70,26 @@ static void try_fault(bench *b, const workload *work, bool warm, link_fault faul
     trial_verify(&next, &others);
 }
 
-static size_t measure(bench *b, const workload *work, bool warm, direction way)
+/* On a busy machine a short deadline can end the workload before it reaches the stall. */
+static void try_until_struck(bench *b, const workload *work, bool warm, link_fault fault)
+{
+    const size_t struck = b->struck;
+
+    b->deadline_ms = stalls(fault.kind) ? FIRST_DEADLINE_MS : 0;
+    do {
+        try_fault(b, work, warm, fault, NULL);
+        b->deadline_ms *= 2;
+    } while (stalls(fault.kind) && b->struck == struck && b->deadline_ms <= LAST_DEADLINE_MS);
+    b->planned++;
+}
+
+static size_t measure(bench *b, const sweep_plan *plan, const workload *work, bool warm,
+                      direction way)
 {
     size_t bytes = 0;
 
+    /* A deadline changes what is sent. */
+    b->deadline_ms = stalls(plan->kinds[0]) ? PATIENT_MS : 0;
     test_context("%s, %s, undisturbed", work->name, warm ? "warm" : "cold");
     try_fault(b, work, warm, (link_fault){.kind = FAULT_NONE, .way = way}, &bytes);
     return bytes;
@@ -79,7 +102,7 @@ static void sweep_one(bench *b, const sweep_plan *plan, size_t which, bool warm,
     /* A first merge spends most of its bytes on the text of one question about the table. */
     const bool every_byte = test_full() && warm == ((work->parts[0].flags & PQB_MERGE) != 0);
     const size_t step = plan->last_words ? SHORTEST_MESSAGE : 1;
-    const size_t bytes = measure(b, work, warm, way);
+    const size_t bytes = measure(b, plan, work, warm, way);
     const size_t count = every_byte ? bytes / step + 1 : sweep_size(1, 8) * plan->samples;
     dice d = dice_for(which * 4 + (size_t)warm * 2 + way);
 
@@ -93,7 +116,7 @@ static void sweep_one(bench *b, const sweep_plan *plan, size_t which, bool warm,
         test_context("%s, %s, fault %d at byte %zu of %zu to the %s, seed %llu", work->name,
                      warm ? "warm" : "cold", fault.kind, fault.offset, bytes,
                      way == TO_SERVER ? "server" : "client", (unsigned long long)sweep_seed());
-        try_fault(b, work, warm, fault, NULL);
+        try_until_struck(b, work, warm, fault);
     }
 }
 
@@ -113,7 +136,8 @@ static void sweep(const sweep_plan *plan)
     }
     CHECK(b.struck > 0);
     tally_print(plan->title, &b.sum);
-    printf("%s: %zu faults struck, %zu lost commits settled\n", plan->title, b.struck, b.settled);
+    printf("%s: %zu of %zu faults struck, %zu lost commits settled\n", plan->title, b.struck,
+           b.planned, b.settled);
     test_close(&b.spare);
     relay_close(b.relay);
 }
