@@ -169,7 +169,7 @@ SCENARIO(own_statements_with_a_full_cache)
 SCENARIO(names_never_clash)
 {
     for (int64_t owner = 0; owner < STATEMENTS; owner++) {
-        test_session s = open_pooled(0);
+        test_session s = test_open(0);
 
         CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_NO));
         add_own_statements(s.batch, owner);
