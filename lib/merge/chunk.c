@@ -1,6 +1,6 @@
 /* Builds the requests for the leading statements of a run. */
+#include "merge/candidate.h"
 #include "merge/nested.h"
-#include "merge/rule.h"
 
 enum {
     MOST_CELLS = PQBI_MAX_CHUNK,
@@ -131,7 +131,8 @@ static void write_extra(pqbi_buffer *out, const pqbi_schedule *schedule, const p
 
 /* Fills in one request for each round. False if memory ran out. */
 static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                         const pqbi_schedule *schedule, int result_format, pqbi_request *requests)
+                         const pqbi_schedule *schedule, int result_format,
+                         pqbi_chunk_request *requests)
 {
     const size_t arrays = recipe->width + (recipe->numbered || schedule->summed);
     const size_t total = arrays * schedule->round_count;
@@ -160,7 +161,10 @@ static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
             lengths[r * arrays + i] = (int)(out->length - start);
             pqbi_buffer_append(out, "", 1);
         }
-        requests[r] = (pqbi_request){
+        requests[r].role = recipe->returns_positions && !schedule->summed
+                               ? PQBI_CHUNK_POSITIONED_ROWS
+                               : PQBI_CHUNK_ONE_ROW_EACH;
+        requests[r].request = (pqbi_request){
             .sql = schedule->summed ? recipe->summed_sql.bytes : recipe->sql.bytes,
             .count = (int)arrays,
             .types = types,
@@ -184,37 +188,41 @@ static bool write_requests(pqbi_workspace *workspace, const pqbi_recipe *recipe,
                            const pqbi_schedule *schedule, int result_format, bool follows,
                            pqbi_chunk *chunk)
 {
-    pqbi_request *const requests = pqbi_workspace_array(
+    pqbi_chunk_request *const requests = pqbi_workspace_array(
         &workspace->requests, schedule->round_count + EXTRA_REQUESTS, sizeof *requests);
     size_t count = 0;
 
     if (requests == NULL)
         return false;
     if (recipe->guard_first && !follows)
-        requests[count++] = (pqbi_request){.sql = recipe->guard_sql.bytes};
+        requests[count++] =
+            (pqbi_chunk_request){PQBI_CHUNK_EARLY_GUARD, {.sql = recipe->guard_sql.bytes}};
     if (recipe->steers_planner)
-        requests[count++] = (pqbi_request){.sql = pqbi_steer_sql};
+        requests[count++] =
+            (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_steer_sql}};
     if (!write_rounds(workspace, recipe, schedule, result_format, requests + count))
         return false;
     count += schedule->round_count;
     if (recipe->steers_planner)
-        requests[count++] = (pqbi_request){.sql = pqbi_unsteer_sql};
-    requests[count++] = (pqbi_request){.sql = recipe->guard_sql.bytes};
+        requests[count++] =
+            (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_unsteer_sql}};
+    requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_GUARD, {.sql = recipe->guard_sql.bytes}};
 
     chunk->requests = requests;
     chunk->request_count = (unsigned)count;
     return true;
 }
 
-void pqbi_merger_build(pqbi_merger *merger, pqbi_rule *rule, const pqbi_statement *statements,
-                       size_t count, bool follows, pqbi_chunk *chunk)
+void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate,
+                       const pqbi_statement *statements, size_t count, bool follows,
+                       pqbi_chunk *chunk)
 {
     pqbi_workspace *const workspace = &merger->workspace;
-    const pqbi_recipe *const recipe = &rule->recipe;
+    const pqbi_recipe *const recipe = &candidate->recipe;
     pqbi_schedule schedule = {0};
 
     *chunk = (pqbi_chunk){.count = count, .why = PQBI_WHY_FELL_BACK};
-    if (rule->state != PQBI_RULE_READY)
+    if (candidate->state != PQBI_CANDIDATE_READY)
         return;
 
     pqbi_merge_reason cut = read_statements(workspace, recipe, statements, count, &schedule);
@@ -236,5 +244,6 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_rule *rule, const pqbi_statemen
     if ((schedule.round_count - 1) * LEAST_ROUND >= schedule.count)
         chunk->why = PQBI_WHY_REPEATED_KEYS;
     else
-        (void)write_requests(workspace, recipe, &schedule, rule->result_format, follows, chunk);
+        (void)write_requests(workspace, recipe, &schedule, candidate->result_format, follows,
+                             chunk);
 }

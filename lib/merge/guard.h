@@ -1,4 +1,4 @@
-/* The check, on the server, that what a rule was told still holds. */
+/* The check, on the server, that what a candidate was told still holds. */
 #ifndef PQBI_MERGE_GUARD_H
 #define PQBI_MERGE_GUARD_H
 

@@ -1,6 +1,6 @@
 /*
- * Merge rules: whether a run of like statements may go as one, what to send for it, and how to
- * deal its result out again. No I/O: the planner sends the requests and brings the answers.
+ * Candidates for merging: whether a run of like statements may go as one, what to send for it, and
+ * how to split its result again. No I/O: the planner sends the requests and brings the answers.
  *
  * Nothing here needs to get an error right. If a question or a merged statement fails, the
  * pipeline undoes the work and sends the statements unmerged. But a merged statement that
@@ -13,9 +13,9 @@
 #include "merge/reason.h"
 #include "util/request.h"
 
-/* One connection's rules, bounded in number, and the space in which requests are built. */
+/* One connection's candidates, bounded in number, and the space in which requests are built. */
 typedef struct pqbi_merger pqbi_merger;
-typedef struct pqbi_rule pqbi_rule;
+typedef struct pqbi_candidate pqbi_candidate;
 
 pqbi_merger *pqbi_merger_new(void);
 void pqbi_merger_free(pqbi_merger *merger);
@@ -24,31 +24,48 @@ void pqbi_merger_free(pqbi_merger *merger);
 void pqbi_merger_forget(pqbi_merger *merger);
 
 /*
- * The rule for a plain statement's form, or NULL if memory ran out. It lasts until the next call
- * on the merger, or for as long as it is held.
+ * The candidate for a plain statement's form, or NULL if memory ran out. It lasts until the next
+ * call on the merger, or for as long as it is held.
  */
-pqbi_rule *pqbi_merger_rule(pqbi_merger *merger, const pqbi_form *form, pqbi_dialect dialect);
-void pqbi_rule_hold(pqbi_rule *rule);
-void pqbi_rule_release(pqbi_rule *rule);
+pqbi_candidate *pqbi_merger_candidate(pqbi_merger *merger, const pqbi_form *form,
+                                      pqbi_dialect dialect);
+void pqbi_candidate_hold(pqbi_candidate *candidate);
+void pqbi_candidate_release(pqbi_candidate *candidate);
 
 typedef enum {
     PQBI_VERDICT_SINGLE, /* send this run unmerged; *why is set */
-    PQBI_VERDICT_ASK,    /* put the rule's questions, wait for the answers, and call again */
+    PQBI_VERDICT_ASK,    /* put the candidate's questions, wait for the answers, and call again */
     PQBI_VERDICT_MERGE
 } pqbi_verdict;
 
 /* What to do with a run of this many statements (at least 2; it may be longer). */
-pqbi_verdict pqbi_rule_verdict(pqbi_rule *rule, size_t run_length, pqbi_merge_reason *why);
+pqbi_verdict pqbi_candidate_verdict(pqbi_candidate *candidate, size_t run_length,
+                                    pqbi_merge_reason *why);
 
 /*
  * Question n of this round, counted from 0; false when there are no more. If *describe is set,
- * the SQL is parsed and described, not run. The request lasts until the next call on the rule.
+ * the SQL is parsed and described, not run. The request lasts until the next call on the candidate.
  * A round may be dropped at any point, and is then put again from 0.
  */
-bool pqbi_rule_question(pqbi_rule *rule, unsigned n, pqbi_request *request, bool *describe);
+bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
+                             bool *describe);
 
 /* The successful answer to question n. The caller keeps it. */
-void pqbi_rule_answer(pqbi_rule *rule, unsigned n, const PGresult *answer);
+void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult *answer);
+
+/* What one request of a chunk is for, and so what its result holds. */
+typedef enum {
+    PQBI_CHUNK_EARLY_GUARD,      /* the guard, sent before any work when it is likely to fail */
+    PQBI_CHUNK_PLANNER_SETTINGS, /* changes the server planner's settings, or puts them back */
+    PQBI_CHUNK_ONE_ROW_EACH,     /* a merged statement in which every original affects one row */
+    PQBI_CHUNK_POSITIONED_ROWS,  /* one whose last column says which original each row is from */
+    PQBI_CHUNK_GUARD             /* checks that the catalog is as the questions found it */
+} pqbi_chunk_role;
+
+typedef struct pqbi_chunk_request {
+    pqbi_chunk_role role;
+    pqbi_request request;
+} pqbi_chunk_request;
 
 /* The leading statements of a run, merged. Its requests last until the merger's next build. */
 typedef struct pqbi_chunk {
@@ -56,33 +73,35 @@ typedef struct pqbi_chunk {
     pqbi_merge_reason why; /* if there are no requests: why those statements go unmerged */
     unsigned request_count;
     /* Sent in order, in one transaction, through the statement cache. The same SQL may recur. */
-    const pqbi_request *requests;
+    const pqbi_chunk_request *requests;
 } pqbi_chunk;
 
 /*
- * Builds a chunk from the first of count statements, which all have the rule's form. follows is
- * true if a chunk of this rule was sent earlier in this transaction, with only plain statements
- * since: its locks are held, so checks of the catalog need not be repeated.
+ * Builds a chunk from the first of count statements, which all have the candidate's form. follows
+ * is true if a chunk of this candidate was sent earlier in this transaction, with only plain
+ * statements since: its locks are held, so checks of the catalog need not be repeated.
  */
-void pqbi_merger_build(pqbi_merger *merger, pqbi_rule *rule, const pqbi_statement *statements,
-                       size_t count, bool follows, pqbi_chunk *chunk);
+void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate,
+                       const pqbi_statement *statements, size_t count, bool follows,
+                       pqbi_chunk *chunk);
 
 /*
- * Deals out the successful result of a chunk's request n, counted from 0; call it for each request
+ * Splits the successful result of a chunk's request n, counted from 0; call it for each request
  * in turn. Together the calls set affected on the chunk's count statements, and, if they return
  * rows, rows.shared, first_row and PQBI_ROWS_SHARED. None of that holds until the last request has
  * succeeded. Takes over the result. Returns PQB_OK, PQB_E_MEMORY, or PQB_E_CONNECTION for a result
  * that makes no sense.
  */
-int pqbi_rule_deal(pqbi_rule *rule, unsigned n, PGresult *result, pqb_batch *batch,
-                   pqbi_statement *statements, size_t count);
+int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
+                                PGresult *result, pqb_batch *batch, pqbi_statement *statements,
+                                size_t count);
 
 /*
- * A question or a chunk of this rule raised error. The rule may ask again, or rest for a while.
- * With independent statements, bad rows are expected, and the planner narrows the chunks itself.
- * Returns false if the request that failed must stay prepared: it can pass only once it is older
- * than the transaction.
+ * A question or a chunk of this candidate raised error. The candidate may ask again, or rest for a
+ * while. With independent statements, bad rows are expected, and the planner narrows the chunks
+ * itself. Returns false if the request that failed must stay prepared: it can pass only once it is
+ * older than the transaction.
  */
-bool pqbi_rule_failed(pqbi_rule *rule, const PGresult *error, bool independent);
+bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, bool independent);
 
 #endif

@@ -1,9 +1,9 @@
-/* A connection's rules, found by form. */
-#include "merge/rule.h"
+/* A connection's candidates, found by form. */
+#include "merge/candidate.h"
 
 #include <stdlib.h>
 
-enum { MAX_RULES = 256 };
+enum { MAX_CANDIDATES = 256 };
 
 pqbi_merger *pqbi_merger_new(void)
 {
@@ -14,10 +14,10 @@ void pqbi_merger_free(pqbi_merger *merger)
 {
     if (merger == NULL)
         return;
-    while (merger->rules != NULL) {
-        pqbi_rule *const rule = merger->rules;
-        merger->rules = rule->next;
-        pqbi_rule_release(rule);
+    while (merger->candidates != NULL) {
+        pqbi_candidate *const candidate = merger->candidates;
+        merger->candidates = candidate->next;
+        pqbi_candidate_release(candidate);
     }
     pqbi_workspace_free(&merger->workspace);
     free(merger);
@@ -25,47 +25,52 @@ void pqbi_merger_free(pqbi_merger *merger)
 
 void pqbi_merger_forget(pqbi_merger *merger)
 {
-    for (pqbi_rule *rule = merger == NULL ? NULL : merger->rules; rule != NULL; rule = rule->next)
-        pqbi_rule_forget(rule);
+    for (pqbi_candidate *candidate = merger == NULL ? NULL : merger->candidates; candidate != NULL;
+         candidate = candidate->next)
+        pqbi_candidate_forget(candidate);
 }
 
-static bool is_rule_for(const pqbi_rule *rule, const pqbi_form *form, pqbi_dialect dialect)
+static bool is_candidate_for(const pqbi_candidate *candidate, const pqbi_form *form,
+                             pqbi_dialect dialect)
 {
-    if (rule->hash != form->hash || rule->width != form->value_count ||
-        rule->result_format != form->result_format || rule->dialect.encoding != dialect.encoding ||
-        rule->dialect.standard_strings != dialect.standard_strings)
+    if (candidate->hash != form->hash || candidate->width != form->value_count ||
+        candidate->result_format != form->result_format ||
+        candidate->dialect.encoding != dialect.encoding ||
+        candidate->dialect.standard_strings != dialect.standard_strings)
         return false;
-    for (size_t i = 0; i < rule->width; i++)
-        if (rule->declared_types[i] != form->types[i])
+    for (size_t i = 0; i < candidate->width; i++)
+        if (candidate->declared_types[i] != form->types[i])
             return false;
-    return strcmp(rule->sql, form->sql) == 0;
+    return strcmp(candidate->sql, form->sql) == 0;
 }
 
-static pqbi_rule *unlink_rule(pqbi_rule **link)
+static pqbi_candidate *unlink_candidate(pqbi_candidate **link)
 {
-    pqbi_rule *const rule = *link;
-    *link = rule->next;
-    return rule;
+    pqbi_candidate *const candidate = *link;
+    *link = candidate->next;
+    return candidate;
 }
 
-pqbi_rule *pqbi_merger_rule(pqbi_merger *merger, const pqbi_form *form, pqbi_dialect dialect)
+pqbi_candidate *pqbi_merger_candidate(pqbi_merger *merger, const pqbi_form *form,
+                                      pqbi_dialect dialect)
 {
-    pqbi_rule **link = &merger->rules;
-    pqbi_rule **oldest_unheld = NULL;
+    pqbi_candidate **link = &merger->candidates;
+    pqbi_candidate **oldest_unheld = NULL;
     size_t passed = 0;
 
-    for (; *link != NULL && !is_rule_for(*link, form, dialect); link = &(*link)->next) {
+    for (; *link != NULL && !is_candidate_for(*link, form, dialect); link = &(*link)->next) {
         passed++;
         if ((*link)->holders == 1)
             oldest_unheld = link;
     }
 
-    pqbi_rule *const rule = *link != NULL ? unlink_rule(link) : pqbi_rule_new(form, dialect);
-    if (rule == NULL)
+    pqbi_candidate *const candidate =
+        *link != NULL ? unlink_candidate(link) : pqbi_candidate_new(form, dialect);
+    if (candidate == NULL)
         return NULL;
-    if (passed >= MAX_RULES && oldest_unheld != NULL)
-        pqbi_rule_release(unlink_rule(oldest_unheld));
-    rule->next = merger->rules;
-    merger->rules = rule;
-    return rule;
+    if (passed >= MAX_CANDIDATES && oldest_unheld != NULL)
+        pqbi_candidate_release(unlink_candidate(oldest_unheld));
+    candidate->next = merger->candidates;
+    merger->candidates = candidate;
+    return candidate;
 }

@@ -14,7 +14,7 @@ typedef enum {
     PQBI_WHY_SETTINGS,
     PQBI_WHY_FAILED_TRANSACTION,
     PQBI_WHY_NO_MEMORY,
-    /* Given by the rules, for the statement's text. */
+    /* Given by lib/merge, for the statement's text. */
     PQBI_WHY_GRAMMAR,
     PQBI_WHY_UNSURE_NAME,
     PQBI_WHY_SUBQUERY,

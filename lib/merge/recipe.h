@@ -43,8 +43,9 @@ typedef struct pqbi_recipe {
     pqbi_counter counter;
     bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */
     bool numbered;   /* an array of positions follows the parameters' arrays */
-    bool steers_planner; /* see pqbi_steer_sql */
-    bool guard_first;    /* the guard is likely to fail, so it is also sent before any work */
+    bool returns_positions; /* sql has PQBI_POSITION_COLUMN; summed_sql never has */
+    bool steers_planner;    /* see pqbi_steer_sql */
+    bool guard_first;       /* the guard is likely to fail, so it is also sent before any work */
     size_t least_run;
     bool equality_is_key[PQBI_MAX_EQUALITIES];
     pqbi_buffer sql;

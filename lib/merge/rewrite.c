@@ -348,8 +348,9 @@ void pqbi_rewrite(const pqbi_facts *facts, pqbi_recipe *recipe)
     const writer w = {&recipe->sql, facts, shape, recipe};
 
     recipe->steers_planner = shape->verb == PQBI_VERB_UPDATE || shape->verb == PQBI_VERB_DELETE;
-    recipe->numbered = shape->verb != PQBI_VERB_INSERT || recipe->width == 0 ||
-                       insert_reports_positions(shape) || updates_by_position(facts);
+    recipe->returns_positions = shape->verb != PQBI_VERB_INSERT || insert_reports_positions(shape);
+    recipe->numbered =
+        recipe->returns_positions || recipe->width == 0 || updates_by_position(facts);
     if (shape->verb == PQBI_VERB_INSERT)
         put_insert(&w);
     else if (shape->verb == PQBI_VERB_SELECT)

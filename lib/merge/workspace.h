@@ -32,7 +32,7 @@ typedef struct pqbi_workspace {
     pqbi_buffer rows;     /* pqbi_row */
     pqbi_buffer rounds;   /* pqbi_round */
     pqbi_buffer buckets;  /* uint32_t */
-    pqbi_buffer requests; /* pqbi_request */
+    pqbi_buffer requests; /* pqbi_chunk_request */
     pqbi_buffer types;    /* Oid */
     pqbi_buffer formats;  /* int */
     pqbi_buffer values;   /* const char *, by round and then by parameter */

@@ -121,8 +121,8 @@ static void chunk_succeeded(pqbi_run *run, const pqbi_purpose *purpose, PGresult
     if (run->rows_lost)
         PQclear(result);
     else
-        code = pqbi_rule_deal(purpose->rule, purpose->number, result, run->batch, statements,
-                              purpose->count);
+        code = pqbi_candidate_split_result(purpose->candidate, purpose->chunk_role, purpose->number,
+                                           result, run->batch, statements, purpose->count);
     if (code == PQB_E_CONNECTION) {
         pqbi_lose_over(run->pipeline, NULL);
         return;
@@ -163,7 +163,7 @@ void pqbi_answer_success(pqbi_run *run, const pqbi_purpose *purpose, PGresult *r
         pqbi_compare_types(run, purpose, result);
         return;
     case PQBI_FOR_QUESTION:
-        pqbi_rule_answer(purpose->rule, purpose->number, result);
+        pqbi_candidate_answer(purpose->candidate, purpose->number, result);
         break;
     case PQBI_FOR_SYNC:
         pqbi_ledger_sync(&run->ledger, pqbi_link_transaction(&run->pipeline->link));

@@ -34,7 +34,7 @@ static void mark(const pqbi_reply *reply, size_t count, pqb_outcome outcome)
     for (size_t i = purpose->index; i < purpose->index + count; i++) {
         if (batch->statements[i].outcome != PQB_SKIPPED)
             continue;
-        /* A merged statement may have been dealt in part. */
+        /* A merged statement may have had only part of its result split. */
         if (purpose->role == PQBI_FOR_MERGED)
             pqbi_batch_forget_answers(batch, i, i + 1);
         batch->statements[i].outcome = (uint8_t)outcome;

@@ -38,8 +38,8 @@ void pqbi_replies_push(pqbi_replies *replies, struct pqbi_run *run, const pqbi_p
     *pqbi_replies_at(replies, replies->count++) = (pqbi_reply){*purpose, run, false};
     if (purpose->entry != NULL)
         purpose->entry->holds++;
-    if (purpose->rule != NULL)
-        pqbi_rule_hold(purpose->rule);
+    if (purpose->candidate != NULL)
+        pqbi_candidate_hold(purpose->candidate);
 }
 
 void pqbi_replies_pop(pqbi_replies *replies)
@@ -53,8 +53,8 @@ void pqbi_replies_pop(pqbi_replies *replies)
     }
     if (purpose->entry != NULL)
         pqbi_cached_release(purpose->entry);
-    if (purpose->rule != NULL)
-        pqbi_rule_release(purpose->rule);
+    if (purpose->candidate != NULL)
+        pqbi_candidate_release(purpose->candidate);
     replies->first++;
     replies->count--;
 }

@@ -26,7 +26,7 @@ static inline pqbi_reply *pqbi_replies_at(const pqbi_replies *replies, size_t n)
 
 /* Makes room for one push. False if memory ran out. */
 bool pqbi_replies_reserve(pqbi_replies *replies);
-/* Holds the purpose's cache entry and rule until the reply is popped. */
+/* Holds the purpose's cache entry and candidate until the reply is popped. */
 void pqbi_replies_push(pqbi_replies *replies, struct pqbi_run *run, const pqbi_purpose *purpose);
 /* Takes one reply off the front. */
 void pqbi_replies_pop(pqbi_replies *replies);

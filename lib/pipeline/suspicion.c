@@ -47,8 +47,8 @@ static pqbi_suspicion judge_merged(pqbi_run *run, const pqbi_purpose *purpose,
 
     if (error == NULL || has_vanished(session, purpose, error))
         return PQBI_SUSPECT_MERGING;
-    if (purpose->rule != NULL && !pqbi_run_is_interrupted(run) &&
-        pqbi_rule_failed(purpose->rule, error, independent) && purpose->entry != NULL &&
+    if (purpose->candidate != NULL && !pqbi_run_is_interrupted(run) &&
+        pqbi_candidate_failed(purpose->candidate, error, independent) && purpose->entry != NULL &&
         is_about_the_schema(error))
         pqbi_cache_retire(&session->cache, purpose->entry);
     /* Whoever cancelled it wants it stopped, not run again. */

@@ -1,4 +1,4 @@
-/* Finds runs of like statements, and sends what the merge rules make of them. */
+/* Finds runs of like statements, and sends what lib/merge makes of them. */
 #include "plan/moves.h"
 
 static pqbi_merge_move singly(pqbi_plan *plan, size_t end, pqbi_merge_reason why)
@@ -21,14 +21,14 @@ static size_t run_length(pqbi_plan *plan)
     return plan->run_end - plan->next;
 }
 
-static pqbi_rule *rule_for(const pqbi_planner *planner, const pqbi_form *form)
+static pqbi_candidate *candidate_for(const pqbi_planner *planner, const pqbi_form *form)
 {
     pqbi_session *const session = planner->session;
     if (session->merger == NULL)
         session->merger = pqbi_merger_new();
     if (session->merger == NULL)
         return NULL;
-    return pqbi_merger_rule(session->merger, form, planner->dialect);
+    return pqbi_merger_candidate(session->merger, form, planner->dialect);
 }
 
 pqbi_merge_move pqbi_choose_merge(pqbi_plan *plan)
@@ -48,10 +48,12 @@ pqbi_merge_move pqbi_choose_merge(pqbi_plan *plan)
         (plan->changed_meaning && pqbi_form_depends_on_dialect(form)))
         return singly(plan, plan->run_end, PQBI_WHY_SETTINGS);
 
-    pqbi_merge_move move = {.choice = PQBI_MERGE_ASK, .rule = rule_for(plan->planner, form)};
+    pqbi_merge_move move = {.choice = PQBI_MERGE_ASK,
+                            .candidate = candidate_for(plan->planner, form)};
     pqbi_merge_reason why = PQBI_WHY_NO_MEMORY;
-    const pqbi_verdict verdict =
-        move.rule != NULL ? pqbi_rule_verdict(move.rule, length, &why) : PQBI_VERDICT_SINGLE;
+    const pqbi_verdict verdict = move.candidate != NULL
+                                     ? pqbi_candidate_verdict(move.candidate, length, &why)
+                                     : PQBI_VERDICT_SINGLE;
     if (verdict == PQBI_VERDICT_SINGLE)
         return singly(plan, plan->run_end, why);
     if (verdict == PQBI_VERDICT_ASK)
@@ -60,7 +62,7 @@ pqbi_merge_move pqbi_choose_merge(pqbi_plan *plan)
     /* Chunks of even size leave no tail that is too short to merge. */
     const size_t chunks = (length + plan->chunk_limit - 1) / plan->chunk_limit;
     const size_t count = (length + chunks - 1) / chunks;
-    pqbi_merger_build(session->merger, move.rule, &plan->batch->statements[plan->next], count,
+    pqbi_merger_build(session->merger, move.candidate, &plan->batch->statements[plan->next], count,
                       plan->merged_form == form, &move.chunk);
     if (move.chunk.request_count == 0)
         return singly(plan, plan->next + move.chunk.count, move.chunk.why);
@@ -72,8 +74,8 @@ static void send_questions(pqbi_plan *plan, pqbi_step *step)
 {
     bool describe = false;
 
-    for (unsigned n = 0; pqbi_rule_question(step->purpose.rule, n, &step->request, &describe);
-         n++) {
+    for (unsigned n = 0;
+         pqbi_candidate_question(step->purpose.candidate, n, &step->request, &describe); n++) {
         if (describe) {
             step->action = PQBI_DO_PREPARE;
             step->purpose.role = PQBI_FOR_PREPARE;
@@ -91,7 +93,8 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
     step->purpose.role = PQBI_FOR_MERGED;
     step->purpose.count = chunk->count;
     for (unsigned n = 0; n < chunk->request_count; n++) {
-        step->request = chunk->requests[n];
+        step->request = chunk->requests[n].request;
+        step->purpose.chunk_role = chunk->requests[n].role;
         step->purpose.entry = NULL;
         step->purpose.number = n;
         step->purpose.last = n + 1 == chunk->request_count;
@@ -109,7 +112,7 @@ void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_move *move)
 {
     pqbi_step step = {
         .name = "",
-        .purpose = {.merged = true, .index = plan->next, .count = 1, .rule = move->rule}};
+        .purpose = {.merged = true, .index = plan->next, .count = 1, .candidate = move->candidate}};
 
     if (move->choice == PQBI_MERGE_ASK)
         send_questions(plan, &step);

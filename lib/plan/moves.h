@@ -46,7 +46,7 @@ typedef enum { PQBI_MERGE_NOT, PQBI_MERGE_ASK, PQBI_MERGE_CHUNK } pqbi_merge_cho
 
 typedef struct pqbi_merge_move {
     pqbi_merge_choice choice;
-    pqbi_rule *rule;
+    pqbi_candidate *candidate;
     pqbi_chunk chunk;
 } pqbi_merge_move;
 

@@ -41,14 +41,15 @@ typedef enum {
 
 typedef struct pqbi_purpose {
     pqbi_role role;
-    unsigned number; /* of the question, or of the chunk's request */
-    bool last;       /* of the chunk's requests */
-    bool commits;    /* once the server has this, what came before it may be committed */
-    bool merged;     /* an error here is no one statement's: they must go again unmerged */
-    size_t index;    /* the statement that an error here belongs to, or PQB_NO_STATEMENT */
-    size_t count;    /* statements from index on */
+    unsigned number;            /* of the question, or of the chunk's request */
+    pqbi_chunk_role chunk_role; /* with PQBI_FOR_MERGED */
+    bool last;                  /* of the chunk's requests */
+    bool commits;               /* once the server has this, what came before it may be committed */
+    bool merged;  /* an error here is no one statement's: they must go again unmerged */
+    size_t index; /* the statement that an error here belongs to, or PQB_NO_STATEMENT */
+    size_t count; /* statements from index on */
     pqbi_cached *entry;
-    pqbi_rule *rule;
+    pqbi_candidate *candidate;
 } pqbi_purpose;
 
 /* Its pointers last only while it is being sent. */

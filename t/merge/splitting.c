@@ -1,19 +1,19 @@
 /* Results that no real plan gives: rows out of turn, and positions that make no sense. */
 #include "batch/batch.h"
 #include "harness.h"
-#include "merge/rule.h"
+#include "merge/candidate.h"
 
 #include <string.h>
 
 enum { STATEMENTS = 3 };
 
-/* Deals rows that hold their own number, and the positions of these owners. */
-static int deal(pqb_batch *batch, const int *owners, int rows)
+/* Splits rows that hold their own number, and the positions of these owners. */
+static int split(pqb_batch *batch, const int *owners, int rows)
 {
     PGresAttDesc columns[] = {{.name = test_format("row"), .typid = PQBI_OID_INT4},
                               {.name = test_format(PQBI_POSITION_COLUMN)}};
     PGresult *const result = PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
-    pqbi_rule rule = {0};
+    pqbi_candidate candidate = {0};
 
     CHECK(PQsetResultAttrs(result, 2, columns));
     for (int row = 0; row < rows; row++) {
@@ -23,7 +23,8 @@ static int deal(pqb_batch *batch, const int *owners, int rows)
     }
     for (int i = 0; i < STATEMENTS; i++)
         CHECK_OK(pqb_add(batch, "SELECT 1"));
-    return pqbi_rule_deal(&rule, 0, result, batch, batch->statements, STATEMENTS);
+    return pqbi_candidate_split_result(&candidate, PQBI_CHUNK_POSITIONED_ROWS, 0, result, batch,
+                                       batch->statements, STATEMENTS);
 }
 
 SCENARIO(rows_out_of_turn)
@@ -32,7 +33,7 @@ SCENARIO(rows_out_of_turn)
     pqb_batch *const batch = pqb_batch_new(0);
     const pqbi_statement *statement = NULL;
 
-    CHECK_OK(deal(batch, owners, COUNT_OF(owners)));
+    CHECK_OK(split(batch, owners, COUNT_OF(owners)));
     CHECK_INT(batch->statements[1].affected, 0);
     statement = &batch->statements[0];
     CHECK_INT(statement->affected, 2);
@@ -51,7 +52,7 @@ SCENARIO(positions_out_of_range)
 
     for (size_t i = 0; i < COUNT_OF(owners); i++) {
         pqb_batch *const batch = pqb_batch_new(0);
-        CHECK_INT(deal(batch, &owners[i], 1), PQB_E_CONNECTION);
+        CHECK_INT(split(batch, &owners[i], 1), PQB_E_CONNECTION);
         pqb_batch_free(batch);
     }
 }

@@ -1,13 +1,7 @@
 /* Gives each statement of a chunk its own count and rows. */
-#include "merge/rule.h"
+#include "merge/candidate.h"
 
 #include <stdlib.h>
-
-static bool ends_with_column(const PGresult *result, const char *name)
-{
-    const int columns = PQnfields(result);
-    return columns > 0 && strcmp(PQfname(result, columns - 1), name) == 0;
-}
 
 /* The statement that a row belongs to; SIZE_MAX if the row does not say. */
 static size_t owner_of(const PGresult *result, int row, int column, bool binary)
@@ -33,8 +27,8 @@ static void point_at(pqbi_statement *statement, const pqbi_shared_rows *shared, 
 }
 
 /* Each statement affected one row, and any rows came back in turn. */
-static int deal_one_each(PGresult *result, pqb_batch *batch, pqbi_statement *statements,
-                         size_t count)
+static int split_one_each(PGresult *result, pqb_batch *batch, pqbi_statement *statements,
+                          size_t count)
 {
     const int columns = PQnfields(result);
     const pqbi_shared_rows *shared = NULL;
@@ -107,13 +101,15 @@ static void group_rows(const PGresult *result, pqbi_statement *statements, int *
         statements[owner_of(result, row, column, binary)].first_row--;
 }
 
-static int deal_by_position(PGresult *result, pqb_batch *batch, pqbi_statement *statements,
-                            size_t count)
+static int split_by_position(PGresult *result, pqb_batch *batch, pqbi_statement *statements,
+                             size_t count)
 {
     const bool returns_rows = PQnfields(result) > 1;
     bool grouped = true;
     int *order = NULL;
-    int status = count_rows(result, statements, count, &grouped) ? PQB_OK : PQB_E_CONNECTION;
+    int status = PQnfields(result) > 0 && count_rows(result, statements, count, &grouped)
+                     ? PQB_OK
+                     : PQB_E_CONNECTION;
 
     if (status == PQB_OK && returns_rows && !grouped) {
         order = malloc((size_t)PQntuples(result) * sizeof *order);
@@ -135,21 +131,28 @@ static int deal_by_position(PGresult *result, pqb_batch *batch, pqbi_statement *
     return PQB_OK;
 }
 
-int pqbi_rule_deal(pqbi_rule *rule, unsigned n, PGresult *result, pqb_batch *batch,
-                   pqbi_statement *statements, size_t count)
+int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
+                                PGresult *result, pqb_batch *batch, pqbi_statement *statements,
+                                size_t count)
 {
     for (size_t i = 0; n == 0 && i < count; i++) {
         statements[i].affected = 0;
         statements[i].first_row = 0;
     }
 
-    if (ends_with_column(result, PQBI_POSITION_COLUMN))
-        return deal_by_position(result, batch, statements, count);
-    const bool is_guard = ends_with_column(result, PQBI_GUARD_COLUMN);
-    if (!is_guard && !ends_with_column(result, PQBI_STEER_COLUMN))
-        return deal_one_each(result, batch, statements, count);
-    if (is_guard && n > 0 && PQntuples(result) == 1)
-        pqbi_rule_succeeded(rule, PQgetvalue(result, 0, 0)[0] == '1');
+    switch (role) {
+    case PQBI_CHUNK_POSITIONED_ROWS:
+        return split_by_position(result, batch, statements, count);
+    case PQBI_CHUNK_ONE_ROW_EACH:
+        return split_one_each(result, batch, statements, count);
+    case PQBI_CHUNK_GUARD:
+        if (PQntuples(result) == 1 && PQnfields(result) == 1)
+            pqbi_candidate_succeeded(candidate, PQgetvalue(result, 0, 0)[0] == '1');
+        break;
+    case PQBI_CHUNK_EARLY_GUARD:
+    case PQBI_CHUNK_PLANNER_SETTINGS:
+        break;
+    }
     PQclear(result);
     return PQB_OK;
 }
