@@ -1,5 +1,8 @@
-/* The life of one candidate: its questions, its verdicts, and its rests after failures. */
+/* The life of one candidate: its questions, its verdicts, and how it backs off after failures. */
 #include "merge/candidate.h"
+
+#include "merge/catalog/guard.h"
+#include "merge/rewrite/rewrite.h"
 
 #include <stdlib.h>
 
@@ -7,11 +10,11 @@ enum {
     MAX_WIDTH = 1600, /* a select list can hold little more */
     /* Another connection may have dropped the trigger, or added the index. */
     RUNS_BETWEEN_QUESTIONS = 1000,
-    /* A success cancels one demerit. */
-    DEMERITS_PER_FAILURE = 4,
-    DEMERITS_TO_REST = 12,
-    FIRST_REST_RUNS = 16,
-    MOST_REST_DOUBLINGS = 6,
+    /* A success takes 1 off the score. */
+    SCORE_PER_FAILURE = 4,
+    SCORE_TO_BACK_OFF = 12,
+    FIRST_BACKOFF_RUNS = 16,
+    MOST_BACKOFF_DOUBLINGS = 6,
     /* So many in a row suggest that a parameter's type is stale. */
     BAD_ROWS_TO_ASK = 32
 };
@@ -35,19 +38,24 @@ static pqbi_merge_reason shape_reason(pqbi_shape_status status)
 
 static pqbi_merge_reason read_form(pqbi_candidate *candidate, const pqbi_form *form)
 {
+    const size_t width = form->value_count;
+
     candidate->sql = malloc(form->sql_length + 1);
-    candidate->declared_types = calloc(2 * candidate->width + 1, sizeof(Oid));
-    if (candidate->sql == NULL || candidate->declared_types == NULL)
+    candidate->types = calloc(2 * width + 1, sizeof(Oid));
+    if (candidate->sql == NULL || candidate->types == NULL)
         return PQBI_WHY_NO_MEMORY;
     memcpy(candidate->sql, form->sql, form->sql_length);
     candidate->sql[form->sql_length] = '\0';
-    candidate->types = candidate->declared_types + candidate->width;
-    for (size_t i = 0; i < candidate->width; i++)
-        candidate->types[i] = candidate->declared_types[i] = form->types[i];
+    for (size_t i = 0; i < width; i++)
+        candidate->types[i] = candidate->types[width + i] = form->types[i];
+    candidate->facts = (pqbi_facts){.shape = &candidate->shape,
+                                    .width = width,
+                                    .declared_types = candidate->types,
+                                    .parameter_types = candidate->types + width};
 
     if (form->what.traits & PQBI_SQL_NEVER_PREPARE)
         return PQBI_WHY_TIME_LITERAL;
-    if (candidate->width > MAX_WIDTH)
+    if (width > MAX_WIDTH)
         return PQBI_WHY_LARGE_VALUE;
     return shape_reason(pqbi_shape_parse(&candidate->shape, candidate->sql, candidate->dialect));
 }
@@ -58,11 +66,8 @@ pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect)
     if (candidate == NULL)
         return NULL;
 
-    *candidate = (pqbi_candidate){.holders = 1,
-                                  .hash = form->hash,
-                                  .width = form->value_count,
-                                  .result_format = form->result_format,
-                                  .dialect = dialect};
+    *candidate = (pqbi_candidate){
+        .holders = 1, .hash = form->hash, .result_format = form->result_format, .dialect = dialect};
     candidate->why = read_form(candidate, form);
     candidate->state =
         candidate->why == PQBI_WHY_NONE ? PQBI_CANDIDATE_UNASKED : PQBI_CANDIDATE_HOPELESS;
@@ -70,15 +75,6 @@ pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect)
         return candidate;
     pqbi_candidate_release(candidate);
     return NULL;
-}
-
-static void drop_answers(pqbi_candidate *candidate)
-{
-    for (size_t i = 0; i < PQBI_QUESTION_COUNT; i++) {
-        PQclear(candidate->answers[i]);
-        candidate->answers[i] = NULL;
-    }
-    pqbi_question_space_free(&candidate->question);
 }
 
 void pqbi_candidate_hold(pqbi_candidate *candidate)
@@ -90,28 +86,30 @@ void pqbi_candidate_release(pqbi_candidate *candidate)
 {
     if (candidate == NULL || --candidate->holders > 0)
         return;
-    drop_answers(candidate);
+    pqbi_question_space_free(&candidate->question);
+    pqbi_facts_forget(&candidate->facts);
     pqbi_recipe_free(&candidate->recipe);
     pqbi_shape_free(&candidate->shape);
-    free(candidate->declared_types);
+    free(candidate->types);
     free(candidate->sql);
     free(candidate);
 }
 
-/* The recipe stays until the next is made, since a chunk may still point into it. */
+/* A chunk may still point into the recipe's SQL, so the recipe stays until the next is made. */
 static void ask_again(pqbi_candidate *candidate)
 {
     if (candidate->state == PQBI_CANDIDATE_HOPELESS)
         return;
     candidate->state = PQBI_CANDIDATE_UNASKED;
-    candidate->types_were_asked = false;
+    candidate->answered = 0;
+    candidate->is_follow_up = candidate->with_citus = false;
     candidate->bad_rows = 0;
 }
 
 void pqbi_candidate_forget(pqbi_candidate *candidate)
 {
     ask_again(candidate);
-    candidate->runs_to_wait = candidate->demerits = candidate->rests = 0;
+    candidate->runs_to_wait = candidate->failure_score = candidate->backoffs = 0;
 }
 
 /* ---- Questions ---- */
@@ -126,43 +124,50 @@ static void refuse(pqbi_candidate *candidate, pqbi_merge_reason why)
 bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
                              bool *describe)
 {
-    *describe = n == PQBI_ASK_DESCRIPTION;
+    const pqbi_question question = pqbi_question_at(n);
+
+    *describe = question.topic == PQBI_ASK_DESCRIPTION;
     if (*describe) {
-        drop_answers(candidate);
         *request = (pqbi_request){.sql = candidate->sql,
-                                  .count = (int)candidate->width,
-                                  .types = candidate->declared_types};
+                                  .count = (int)candidate->facts.width,
+                                  .types = candidate->facts.declared_types};
         return true;
     }
-    if (n >= PQBI_QUESTION_COUNT)
-        return false;
-    if (pqbi_write_question(&candidate->question, (pqbi_question)n, &candidate->shape,
-                            candidate->types, candidate->width, request))
-        return true;
-    refuse(candidate, PQBI_WHY_NO_MEMORY);
+    if (n < pqbi_question_count(&candidate->shape)) {
+        if (pqbi_write_question(&candidate->question, question, &candidate->facts,
+                                candidate->with_citus, request))
+            return true;
+        refuse(candidate, PQBI_WHY_NO_MEMORY);
+    }
+    pqbi_question_space_free(&candidate->question);
     return false;
 }
 
-static bool covers_all_types(const pqbi_facts *facts)
+static bool lists_parameter_types(const pqbi_facts *facts)
 {
     for (size_t i = 0; i < facts->width; i++)
-        if (pqbi_type_fact(facts, facts->types[i], PQBI_TYPE_OID) == NULL)
+        if (pqbi_find_type(facts, facts->parameter_types[i]) == NULL)
             return false;
     return true;
 }
 
+/*
+ * The questions all leave before any answer comes, so they can lack two things: a parameter's type
+ * that neither the tables nor the text led to, and the knowledge that Citus's catalog is there.
+ */
 static void judge(pqbi_candidate *candidate)
 {
-    const pqbi_facts facts = {&candidate->shape, candidate->width, candidate->declared_types,
-                              candidate->types, candidate->answers};
+    const pqbi_facts *const facts = &candidate->facts;
+    const bool missed_citus = facts->statement.has_citus && !candidate->with_citus;
 
-    /* Seldom: a function's argument has a type that neither the table nor the text led to. */
-    if (!covers_all_types(&facts) && !candidate->types_were_asked) {
-        candidate->types_were_asked = true;
+    if (!candidate->is_follow_up && (missed_citus || !lists_parameter_types(facts))) {
+        candidate->is_follow_up = true;
+        candidate->with_citus = facts->statement.has_citus;
         return;
     }
     pqbi_recipe_free(&candidate->recipe);
-    const pqbi_merge_reason why = pqbi_judge(&facts, &candidate->recipe);
+    const pqbi_merge_reason why =
+        missed_citus ? PQBI_WHY_DISTRIBUTED : pqbi_judge(facts, &candidate->recipe);
     if (why == PQBI_WHY_NONE)
         candidate->state = PQBI_CANDIDATE_READY;
     else
@@ -171,28 +176,18 @@ static void judge(pqbi_candidate *candidate)
 
 void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult *answer)
 {
-    if (candidate->state != PQBI_CANDIDATE_UNASKED || n >= PQBI_QUESTION_COUNT)
+    /* The questions may be dropped at any point, and only an unbroken series of answers counts. */
+    if (candidate->state != PQBI_CANDIDATE_UNASKED || (n > 0 && n != candidate->answered))
         return;
-    if (n == PQBI_ASK_DESCRIPTION) {
-        if ((size_t)PQnparams(answer) != candidate->width) {
-            refuse(candidate, PQBI_WHY_VALUE_TYPE);
-            return;
-        }
-        for (size_t i = 0; i < candidate->width; i++)
-            candidate->types[i] = PQparamtype(answer, (int)i);
-    }
 
-    PQclear(candidate->answers[n]);
-    candidate->answers[n] = PQcopyResult(answer, PG_COPYRES_ATTRS | PG_COPYRES_TUPLES);
-    if (candidate->answers[n] == NULL) {
-        refuse(candidate, PQBI_WHY_NO_MEMORY);
-        return;
+    const pqbi_merge_reason why = pqbi_read_answer(&candidate->facts, pqbi_question_at(n), answer);
+    candidate->answered = why == PQBI_WHY_NONE ? n + 1 : 0;
+    if (why != PQBI_WHY_NONE)
+        refuse(candidate, why);
+    if (candidate->answered == pqbi_question_count(&candidate->shape)) {
+        candidate->answered = 0;
+        judge(candidate);
     }
-    for (size_t i = 0; i < PQBI_QUESTION_COUNT; i++)
-        if (candidate->answers[i] == NULL)
-            return;
-    judge(candidate);
-    drop_answers(candidate);
 }
 
 /* ---- Verdicts ---- */
@@ -206,7 +201,7 @@ static pqbi_merge_reason obstacle(pqbi_candidate *candidate, size_t run_length)
         return candidate->state == PQBI_CANDIDATE_REFUSED ? candidate->why : PQBI_WHY_SHORT_RUN;
     if (candidate->runs_to_wait > 0) {
         candidate->runs_to_wait--;
-        return candidate->state == PQBI_CANDIDATE_REFUSED ? candidate->why : PQBI_WHY_RESTING;
+        return candidate->state == PQBI_CANDIDATE_REFUSED ? candidate->why : PQBI_WHY_BACKING_OFF;
     }
     if (candidate->state == PQBI_CANDIDATE_REFUSED)
         ask_again(candidate);
@@ -227,25 +222,25 @@ pqbi_verdict pqbi_candidate_verdict(pqbi_candidate *candidate, size_t run_length
 
 /* ---- The record ---- */
 
-void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_old_guard)
+void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_age)
 {
-    candidate->recipe.guard_first = needs_old_guard && candidate->shape.verb != PQBI_VERB_SELECT;
+    candidate->recipe.guard_first = needs_age && candidate->shape.verb != PQBI_VERB_SELECT;
     candidate->bad_rows = 0;
-    if (candidate->demerits > 0)
-        candidate->demerits--;
+    if (candidate->failure_score > 0)
+        candidate->failure_score--;
     else
-        candidate->rests = 0;
+        candidate->backoffs = 0;
 }
 
-static void add_demerits(pqbi_candidate *candidate)
+static void record_failure(pqbi_candidate *candidate)
 {
-    candidate->demerits += DEMERITS_PER_FAILURE;
-    if (candidate->demerits < DEMERITS_TO_REST)
+    candidate->failure_score += SCORE_PER_FAILURE;
+    if (candidate->failure_score < SCORE_TO_BACK_OFF)
         return;
-    /* One more failure after the rest starts a longer one. */
-    candidate->demerits = DEMERITS_TO_REST - 1;
-    candidate->runs_to_wait = (unsigned)FIRST_REST_RUNS << candidate->rests;
-    candidate->rests += candidate->rests < MOST_REST_DOUBLINGS;
+    /* One more failure after this pause starts a longer one. */
+    candidate->failure_score = SCORE_TO_BACK_OFF - 1;
+    candidate->runs_to_wait = (unsigned)FIRST_BACKOFF_RUNS << candidate->backoffs;
+    candidate->backoffs += candidate->backoffs < MOST_BACKOFF_DOUBLINGS;
 }
 
 static bool has_prefix(const char *text, const char *prefix)
@@ -265,7 +260,7 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
 
     if (quotes(error, PQBI_SNAPSHOT_TOO_OLD)) {
         candidate->recipe.guard_first = candidate->shape.verb != PQBI_VERB_SELECT;
-        add_demerits(candidate);
+        record_failure(candidate);
         return false;
     }
     /* Conflicts, cancels and failed transactions say nothing about the statement. */
@@ -283,6 +278,6 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
     }
     if (!broke_constraint && !equal_keys)
         ask_again(candidate);
-    add_demerits(candidate);
+    record_failure(candidate);
     return true;
 }

@@ -2,6 +2,7 @@
 #ifndef PQBI_MERGE_CANDIDATE_H
 #define PQBI_MERGE_CANDIDATE_H
 
+#include "merge/catalog/questions.h"
 #include "merge/merge.h"
 #include "merge/recipe.h"
 #include "merge/workspace.h"
@@ -18,24 +19,24 @@ struct pqbi_candidate {
     unsigned holders;
     uint64_t hash;
     char *sql;
-    size_t width;
-    Oid *declared_types;
-    Oid *types; /* as last described; shares an allocation with declared_types */
+    Oid *types; /* the facts' declared_types, and then their parameter_types */
     int result_format;
     pqbi_dialect dialect;
     pqbi_shape shape;
 
     pqbi_candidate_state state;
     pqbi_merge_reason why; /* if it is hopeless or refused */
-    bool types_were_asked; /* this round's questions named the described types */
+    bool with_citus;       /* the questions may read the catalog of Citus */
     pqbi_question_space question;
-    PGresult *answers[PQBI_QUESTION_COUNT];
+    size_t answered;   /* questions whose answers are in the facts */
+    bool is_follow_up; /* the questions are being put again, with what their first answers told */
+    pqbi_facts facts;  /* whole while it is ready, and if it was refused on their strength */
     pqbi_recipe recipe;
 
-    unsigned runs_to_wait; /* before a refused candidate asks again, or a resting one tries again */
-    unsigned demerits;
-    unsigned rests;
-    unsigned bad_rows; /* failures of independent chunks since the last success */
+    unsigned runs_to_wait;  /* before it asks again if refused, or tries again if backing off */
+    unsigned failure_score; /* rises with each failure, and falls with each success */
+    unsigned backoffs;      /* since the score was last 0 */
+    unsigned bad_rows;      /* failures of independent chunks since the last success */
 };
 
 struct pqbi_merger {
@@ -49,7 +50,7 @@ pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect);
 /* Makes it ask again, with a clean record. */
 void pqbi_candidate_forget(pqbi_candidate *candidate);
 
-/* A chunk's guard has passed. */
-void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_old_guard);
+/* A chunk's guard has passed; thanks to its age, if needs_age is set. See pqbi_write_guard. */
+void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_age);
 
 #endif

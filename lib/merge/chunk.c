@@ -1,6 +1,7 @@
 /* Builds the requests for the leading statements of a run. */
 #include "merge/candidate.h"
 #include "merge/nested.h"
+#include "merge/rewrite/rewrite.h"
 
 enum {
     MOST_CELLS = PQBI_MAX_CHUNK,
@@ -9,7 +10,7 @@ enum {
     MOST_STATEMENT_BYTES = 16 * 1024,
     /* What each round must hold on average, to pay for its own statement. */
     LEAST_ROUND = 4,
-    /* The first guard, the planner's two settings and the last guard. */
+    /* The early guard, the two for the planner's settings, and the guard. */
     EXTRA_REQUESTS = 4
 };
 
@@ -197,15 +198,15 @@ static bool write_requests(pqbi_workspace *workspace, const pqbi_recipe *recipe,
     if (recipe->guard_first && !follows)
         requests[count++] =
             (pqbi_chunk_request){PQBI_CHUNK_EARLY_GUARD, {.sql = recipe->guard_sql.bytes}};
-    if (recipe->steers_planner)
+    if (recipe->disables_seqscan)
         requests[count++] =
-            (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_steer_sql}};
+            (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_disable_seqscan_sql}};
     if (!write_rounds(workspace, recipe, schedule, result_format, requests + count))
         return false;
     count += schedule->round_count;
-    if (recipe->steers_planner)
+    if (recipe->disables_seqscan)
         requests[count++] =
-            (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_unsteer_sql}};
+            (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_restore_settings_sql}};
     requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_GUARD, {.sql = recipe->guard_sql.bytes}};
 
     chunk->requests = requests;

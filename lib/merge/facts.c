@@ -1,133 +1,127 @@
 #include "merge/facts.h"
 
-#include <stdlib.h>
+#include <string.h>
 
-/* libpq gives NULL for a field that is out of range. */
-static const char *field_text(const pqbi_facts *facts, pqbi_question question, int row, int field)
+void pqbi_facts_forget(pqbi_facts *facts)
 {
-    const PGresult *const answer = facts->answers[question];
-    return row >= 0 && row < PQntuples(answer) && field < PQnfields(answer)
-               ? PQgetvalue(answer, row, field)
-               : "";
+    pqbi_arena_free(&facts->memory);
+    *facts = (pqbi_facts){.shape = facts->shape,
+                          .width = facts->width,
+                          .declared_types = facts->declared_types,
+                          .parameter_types = facts->parameter_types};
 }
 
-static uint64_t field_number(const pqbi_facts *facts, pqbi_question question, int row, int field)
-{
-    return strtoull(field_text(facts, question, row, field), NULL, 10);
-}
+/* ---- Columns ---- */
 
-bool pqbi_table_flag(const pqbi_facts *facts, pqbi_table_field field)
+const pqbi_column *pqbi_column_named(const pqbi_facts *facts, const pqbi_token *token)
 {
-    return field_text(facts, PQBI_ASK_TABLE, 0, (int)field)[0] == 't';
-}
-
-uint64_t pqbi_table_number(const pqbi_facts *facts, pqbi_table_field field)
-{
-    return field_number(facts, PQBI_ASK_TABLE, 0, (int)field);
-}
-
-int pqbi_column_count(const pqbi_facts *facts)
-{
-    return PQntuples(facts->answers[PQBI_ASK_COLUMNS]);
-}
-
-const char *pqbi_column_name(const pqbi_facts *facts, int column)
-{
-    return field_text(facts, PQBI_ASK_COLUMNS, column, PQBI_COLUMN_NAME);
-}
-
-bool pqbi_column_flag(const pqbi_facts *facts, int column, pqbi_column_field field)
-{
-    return field_text(facts, PQBI_ASK_COLUMNS, column, (int)field)[0] == 't';
-}
-
-uint64_t pqbi_column_number(const pqbi_facts *facts, int column, pqbi_column_field field)
-{
-    return field_number(facts, PQBI_ASK_COLUMNS, column, (int)field);
-}
-
-int pqbi_column_named(const pqbi_facts *facts, const pqbi_token *token)
-{
+    const pqbi_table *const table = pqbi_target(facts);
     char name[PQBI_NAME_SIZE];
 
     if (!pqbi_token_name(*token, facts->shape->dialect, name))
-        return -1;
-    for (int column = 0; column < pqbi_column_count(facts); column++)
-        if (strcmp(pqbi_column_name(facts, column), name) == 0)
-            return column;
-    return -1;
+        return NULL;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strcmp(table->columns[i].name, name) == 0)
+            return &table->columns[i];
+    return NULL;
 }
 
-int pqbi_column_of_item(const pqbi_facts *facts, size_t n)
+const pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n)
 {
-    const pqbi_span columns = facts->shape->columns;
+    const pqbi_table *const table = pqbi_target(facts);
+    const pqbi_span names = facts->shape->columns;
 
-    if (pqbi_span_is_empty(columns))
-        return n < (size_t)pqbi_column_count(facts) ? (int)n : -1;
+    if (pqbi_span_is_empty(names))
+        return n < table->column_count ? &table->columns[n] : NULL;
     /* The list is single names with commas between. */
-    return 2 * n < pqbi_span_length(columns) ? pqbi_column_named(facts, columns.first + 2 * n) : -1;
+    return 2 * n < pqbi_span_length(names) ? pqbi_column_named(facts, names.first + 2 * n) : NULL;
 }
 
-pqbi_span pqbi_column_value(const pqbi_facts *facts, int column)
+/* The item of VALUES that goes to the column; empty if there is none. */
+static pqbi_span item_for(const pqbi_facts *facts, const pqbi_column *column)
 {
     const pqbi_shape *const shape = facts->shape;
-    const char *const name = pqbi_column_name(facts, column);
+    const size_t place = (size_t)(column - pqbi_target(facts)->columns);
     pqbi_span names = shape->columns;
     pqbi_span values = shape->values;
     pqbi_span item;
 
-    for (int n = 0; pqbi_span_next_item(&values, &item); n++) {
+    for (size_t n = 0; pqbi_span_next_item(&values, &item); n++) {
         pqbi_span listed;
-        if (pqbi_span_next_item(&names, &listed) ? pqbi_shape_names(shape, listed.first, name)
-                                                 : n == column)
-            return pqbi_span_is(item, "default") ? (pqbi_span){0} : item;
+        if (pqbi_span_next_item(&names, &listed)
+                ? pqbi_shape_names(shape, listed.first, column->name)
+                : n == place)
+            return item;
     }
     return (pqbi_span){0};
 }
 
-const char *pqbi_type_fact(const pqbi_facts *facts, Oid type, pqbi_type_field field)
+pqbi_span pqbi_column_value(const pqbi_facts *facts, const pqbi_column *column)
 {
-    for (int row = 0; row < PQntuples(facts->answers[PQBI_ASK_TYPES]); row++)
-        if (field_number(facts, PQBI_ASK_TYPES, row, PQBI_TYPE_OID) == type)
-            return field_text(facts, PQBI_ASK_TYPES, row, (int)field);
-    return NULL;
+    const pqbi_span item = item_for(facts, column);
+    return pqbi_span_is(item, "default") ? (pqbi_span){0} : item;
 }
 
-Oid pqbi_related_type(const pqbi_facts *facts, Oid type, pqbi_type_field field)
+bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column)
 {
-    const char *const fact = pqbi_type_fact(facts, type, field);
-    return fact == NULL ? InvalidOid : (Oid)strtoul(fact, NULL, 10);
+    const pqbi_span values = facts->shape->values;
+    return pqbi_span_find(values, "default") != values.end &&
+           pqbi_span_is(item_for(facts, column), "default");
+}
+
+/* ---- Types ---- */
+
+const pqbi_type *pqbi_find_type(const pqbi_facts *facts, Oid type)
+{
+    for (size_t i = 0; i < facts->type_count; i++)
+        if (facts->types[i].oid == type)
+            return &facts->types[i];
+    return NULL;
 }
 
 char pqbi_type_kind(const pqbi_facts *facts, Oid type)
 {
-    const char *const fact = pqbi_type_fact(facts, type, PQBI_TYPE_KIND);
-    return *(fact == NULL ? "" : fact);
+    const pqbi_type *const found = pqbi_find_type(facts, type);
+
+    if (found == NULL)
+        return PQBI_KIND_UNLISTED;
+    return found->kind;
 }
 
 Oid pqbi_base_type(const pqbi_facts *facts, Oid type)
 {
-    for (int depth = PQntuples(facts->answers[PQBI_ASK_TYPES]); depth > 0; depth--) {
-        const Oid base = pqbi_related_type(facts, type, PQBI_TYPE_BASE);
-        if (base == InvalidOid)
+    for (size_t depth = 0; depth < facts->type_count; depth++) {
+        const pqbi_type *const found = pqbi_find_type(facts, type);
+        if (found == NULL || found->base_type == InvalidOid)
             break;
-        type = base;
+        type = found->base_type;
     }
     return type;
 }
 
-uint64_t pqbi_types_effect(const pqbi_facts *facts)
+static bool accepts(pqbi_oids types, Oid type)
 {
-    uint64_t worst = PQBI_EFFECT_NONE;
-
-    for (int row = 0; row < PQntuples(facts->answers[PQBI_ASK_TYPES]); row++) {
-        for (int field = PQBI_TYPE_CHECK_EFFECT; field <= PQBI_TYPE_CAST_EFFECT; field++) {
-            const uint64_t effect = field_number(facts, PQBI_ASK_TYPES, row, field);
-            worst = effect > worst ? effect : worst;
-        }
-    }
-    return worst;
+    for (size_t i = 0; i < types.count; i++)
+        if (types.oids[i] == type)
+            return true;
+    return types.count == 0;
 }
+
+bool pqbi_may_be_redefined(const pqbi_facts *facts, const char *sign, Oid one, Oid other)
+{
+    one = pqbi_base_type(facts, one);
+    other = pqbi_base_type(facts, other);
+    for (size_t i = 0; i < facts->operator_count; i++) {
+        const pqbi_operator *const made = &facts->operators[i];
+        if (strcmp(made->name, sign) == 0 &&
+            ((accepts(made->left_accepts, one) && accepts(made->right_accepts, other)) ||
+             (accepts(made->left_accepts, other) && accepts(made->right_accepts, one))))
+            return true;
+    }
+    return false;
+}
+
+/* ---- Parameters ---- */
 
 size_t pqbi_parameter_uses(const pqbi_facts *facts, size_t parameter)
 {

@@ -1,5 +1,7 @@
 /* Decides whether a statement gives the same results when it is merged. */
-#include "merge/recipe.h"
+#include "merge/catalog/guard.h"
+#include "merge/keys.h"
+#include "merge/rewrite/rewrite.h"
 
 #include <stdlib.h>
 
@@ -11,7 +13,7 @@ static bool changes_rows(const pqbi_shape *shape)
     return shape->verb == PQBI_VERB_UPDATE || shape->conflict == PQBI_CONFLICT_UPDATES;
 }
 
-static uint64_t trigger_events(const pqbi_facts *facts)
+static uint32_t trigger_events(const pqbi_facts *facts)
 {
     const pqbi_shape *const shape = facts->shape;
 
@@ -20,34 +22,88 @@ static uint64_t trigger_events(const pqbi_facts *facts)
     if (shape->verb == PQBI_VERB_DELETE)
         return PQBI_ON_DELETE;
     /* A row that moves to another partition is deleted and inserted. */
-    return pqbi_table_flag(facts, PQBI_TABLE_IS_PARTITIONED)
-               ? PQBI_ON_UPDATE | PQBI_ON_INSERT | PQBI_ON_DELETE
-               : PQBI_ON_UPDATE;
+    return pqbi_target(facts)->is_partitioned ? PQBI_ON_UPDATE | PQBI_ON_INSERT | PQBI_ON_DELETE
+                                              : PQBI_ON_UPDATE;
 }
 
-static pqbi_merge_reason judge_table(const pqbi_facts *facts)
+/* ---- Tables ---- */
+
+static pqbi_merge_reason judge_any_table(const pqbi_table *table, bool only_inserted)
 {
-    const pqbi_verb verb = facts->shape->verb;
-
-    if (!pqbi_table_flag(facts, PQBI_TABLE_IS_ORDINARY))
+    if (!table->is_ordinary)
         return PQBI_WHY_NOT_A_TABLE;
-    if (pqbi_table_flag(facts, PQBI_TABLE_HAS_ROW_SECURITY))
+    /*
+     * Citus executes a statement on several servers at once, and passes none of our settings on.
+     * So neither the order of the work nor that of its rows is sure.
+     */
+    if (table->is_distributed)
+        return PQBI_WHY_DISTRIBUTED;
+    if (table->has_row_security)
         return PQBI_WHY_ROW_SECURITY;
-    if (verb != PQBI_VERB_INSERT && pqbi_table_flag(facts, PQBI_TABLE_HAS_HEIRS))
-        return PQBI_WHY_INHERITANCE;
-    /* libpq cannot make a result that has rows but no columns. */
-    if (verb == PQBI_VERB_SELECT)
-        return PQnfields(facts->answers[PQBI_ASK_DESCRIPTION]) > 0 ? PQBI_WHY_NONE
-                                                                   : PQBI_WHY_GRAMMAR;
+    return table->has_children && !only_inserted ? PQBI_WHY_INHERITANCE : PQBI_WHY_NONE;
+}
 
-    if (pqbi_table_flag(facts, PQBI_TABLE_HAS_RULES))
+static pqbi_merge_reason judge_written_table(const pqbi_facts *facts)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    if (table->has_rules)
         return PQBI_WHY_RULE;
-    if (pqbi_table_number(facts, PQBI_TABLE_TRIGGER_EVENTS) & trigger_events(facts))
+    if (table->trigger_events & trigger_events(facts))
         return PQBI_WHY_TRIGGER;
-    if (pqbi_table_flag(facts, PQBI_TABLE_REFERS_TO_ITSELF))
+    if (table->refers_to_itself)
         return PQBI_WHY_SELF_REFERENCE;
-    if (verb == PQBI_VERB_DELETE && pqbi_table_flag(facts, PQBI_TABLE_CASCADES_DELETES))
+    if (facts->shape->verb == PQBI_VERB_DELETE && table->cascades_deletes)
         return PQBI_WHY_CASCADE;
+    /* INSERT ... SELECT cannot say DEFAULT, and a column that is left out needs no privilege. */
+    for (size_t i = 0; i < table->column_count; i++)
+        if (!table->columns[i].may_insert && pqbi_is_given_default(facts, &table->columns[i]))
+            return PQBI_WHY_PRIVILEGE;
+    return table->is_known_format ? PQBI_WHY_NONE : PQBI_WHY_UNKNOWN_FORMAT;
+}
+
+static pqbi_merge_reason judge_tables(const pqbi_facts *facts)
+{
+    const pqbi_shape *const shape = facts->shape;
+
+    for (size_t i = 0; i < shape->table_count; i++) {
+        const pqbi_merge_reason why =
+            judge_any_table(&facts->tables[i], i == 0 && shape->verb == PQBI_VERB_INSERT);
+        if (why != PQBI_WHY_NONE)
+            return why;
+    }
+    if (shape->verb != PQBI_VERB_SELECT)
+        return judge_written_table(facts);
+    /* libpq cannot make a result that has rows but no columns. */
+    return facts->result_width > 0 ? PQBI_WHY_NONE : PQBI_WHY_GRAMMAR;
+}
+
+/* ---- Types and operators ---- */
+
+/*
+ * Beside a domain, a parameter of no declared type makes the server look for an operator on the
+ * base type alone. Once merged the parameter has that type, and an operator between the domain and
+ * its base type would match better.
+ */
+static bool may_resolve_otherwise(const pqbi_facts *facts, const pqbi_operator *made)
+{
+    return made->left_type != made->right_type &&
+           (pqbi_type_kind(facts, made->left_type) == PQBI_KIND_DOMAIN ||
+            pqbi_type_kind(facts, made->right_type) == PQBI_KIND_DOMAIN);
+}
+
+static pqbi_merge_reason judge_types(const pqbi_facts *facts)
+{
+    for (size_t i = 0; i < facts->type_count; i++) {
+        const pqbi_type *const type = &facts->types[i];
+        if (!type->is_known_format)
+            return PQBI_WHY_UNKNOWN_FORMAT;
+        if (type->checks.effect > PQBI_EFFECT_VARIES || type->casts.effect > PQBI_EFFECT_VARIES)
+            return PQBI_WHY_TABLE_FUNCTION;
+    }
+    for (size_t i = 0; i < facts->operator_count; i++)
+        if (may_resolve_otherwise(facts, &facts->operators[i]))
+            return PQBI_WHY_OPERATOR;
     return PQBI_WHY_NONE;
 }
 
@@ -61,28 +117,29 @@ static bool mentions(pqbi_span span, const char *keyword)
     return false;
 }
 
-static size_t count_draws(const pqbi_shape *shape, pqbi_span span)
+static size_t count_nextvals(const pqbi_shape *shape, pqbi_span span)
 {
-    size_t draws = 0;
+    size_t count = 0;
     for (const pqbi_token *at = span.first; at != span.end; at++)
-        draws += pqbi_shape_names(shape, at, "nextval");
-    return draws;
+        count += pqbi_shape_names(shape, at, "nextval");
+    return count;
 }
 
-/* The worst pqbi_effect of the defaults that the statement inserts, or else of those it assigns. */
-static uint64_t defaults_effect(const pqbi_facts *facts, bool inserted)
+/* The worst effect of the defaults that the statement inserts, or else of those it assigns. */
+static pqbi_effect defaults_effect(const pqbi_facts *facts, bool inserted)
 {
     const pqbi_shape *const shape = facts->shape;
     const bool all_inserted = mentions(shape->overriding, "user");
-    uint64_t worst = PQBI_EFFECT_NONE;
+    pqbi_effect worst = PQBI_EFFECT_NONE;
 
     if (inserted ? shape->verb != PQBI_VERB_INSERT : !mentions(shape->assignments, "default"))
         return worst;
-    for (int column = 0; column < pqbi_column_count(facts); column++) {
-        const uint64_t effect = pqbi_column_number(facts, column, PQBI_COLUMN_DEFAULT_EFFECT);
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        const pqbi_effect effect = column->default_calls.effect;
         if (effect > worst &&
             (inserted ? all_inserted || pqbi_span_is_empty(pqbi_column_value(facts, column))
-                      : pqbi_shape_assigns(shape, pqbi_column_name(facts, column))))
+                      : pqbi_shape_assigns(shape, column->name)))
             worst = effect;
     }
     return worst;
@@ -93,22 +150,21 @@ static pqbi_merge_reason judge_functions(const pqbi_facts *facts, bool *in_order
 {
     const pqbi_shape *const shape = facts->shape;
     const bool stores = shape->verb == PQBI_VERB_INSERT || shape->verb == PQBI_VERB_UPDATE;
-    const uint64_t own = pqbi_table_number(facts, PQBI_TABLE_STATEMENT_EFFECT);
-    const uint64_t inserted = defaults_effect(facts, true);
-    const uint64_t assigned = defaults_effect(facts, false);
+    const pqbi_effect own = facts->statement.calls.effect;
+    const pqbi_effect inserted = defaults_effect(facts, true);
+    const pqbi_effect assigned = defaults_effect(facts, false);
 
     if (own > (stores ? PQBI_EFFECT_SEQUENCE : PQBI_EFFECT_NONE))
         return PQBI_WHY_FUNCTION;
     if (inserted == PQBI_EFFECT_UNKNOWN || assigned == PQBI_EFFECT_UNKNOWN ||
-        pqbi_types_effect(facts) > PQBI_EFFECT_VARIES ||
-        (stores && pqbi_table_number(facts, PQBI_TABLE_CHECK_EFFECT) > PQBI_EFFECT_VARIES))
+        (stores && pqbi_target(facts)->checks.effect > PQBI_EFFECT_VARIES))
         return PQBI_WHY_TABLE_FUNCTION;
 
     /* Within a row, merging evaluates the values in the order written, and the defaults last. */
-    const bool draws_once = count_draws(shape, shape->all) == 1 &&
-                            count_draws(shape, shape->values) == 1 &&
-                            inserted != PQBI_EFFECT_SEQUENCE;
-    if (assigned == PQBI_EFFECT_SEQUENCE || (own == PQBI_EFFECT_SEQUENCE && !draws_once))
+    const bool one_nextval = count_nextvals(shape, shape->all) == 1 &&
+                             count_nextvals(shape, shape->values) == 1 &&
+                             inserted != PQBI_EFFECT_SEQUENCE;
+    if (assigned == PQBI_EFFECT_SEQUENCE || (own == PQBI_EFFECT_SEQUENCE && !one_nextval))
         return PQBI_WHY_SEQUENCE;
     *in_order = own != PQBI_EFFECT_NONE || inserted == PQBI_EFFECT_SEQUENCE;
     return PQBI_WHY_NONE;
@@ -118,10 +174,10 @@ static pqbi_merge_reason judge_functions(const pqbi_facts *facts, bool *in_order
 
 static bool assigns_unique_column(const pqbi_facts *facts)
 {
-    for (int column = 0; column < pqbi_column_count(facts); column++) {
-        if (pqbi_column_flag(facts, column, PQBI_COLUMN_IS_UNIQUE) &&
-            (pqbi_column_flag(facts, column, PQBI_COLUMN_IS_GENERATED) ||
-             pqbi_shape_assigns(facts->shape, pqbi_column_name(facts, column))))
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        if (column->is_unique &&
+            (column->is_generated || pqbi_shape_assigns(facts->shape, column->name)))
             return true;
     }
     return false;
@@ -132,9 +188,9 @@ static pqbi_merge_reason judge_uniqueness(const pqbi_facts *facts, bool *in_orde
 {
     if (!changes_rows(facts->shape) || !assigns_unique_column(facts))
         return PQBI_WHY_NONE;
-    if (facts->shape->verb == PQBI_VERB_UPDATE || pqbi_table_flag(facts, PQBI_TABLE_IS_REFERRED_TO))
+    if (facts->shape->verb == PQBI_VERB_UPDATE || pqbi_target(facts)->is_referred_to)
         return PQBI_WHY_UNIQUE_COLUMN;
-    if (pqbi_table_flag(facts, PQBI_TABLE_DEFERS_UNIQUENESS))
+    if (pqbi_target(facts)->defers_uniqueness)
         return PQBI_WHY_DEFERRABLE;
     *in_order = true;
     return PQBI_WHY_NONE;
@@ -145,31 +201,42 @@ static pqbi_merge_reason judge_uniqueness(const pqbi_facts *facts, bool *in_orde
 static pqbi_codec codec_for(const pqbi_facts *facts, Oid type)
 {
     const Oid base = pqbi_base_type(facts, type);
-    return pqbi_type_kind(facts, base) == 'e' ? PQBI_CODEC_STRING : pqbi_codec_of(base);
+    return pqbi_type_kind(facts, base) == PQBI_KIND_ENUM ? PQBI_CODEC_STRING : pqbi_codec_of(base);
 }
 
-static bool fill_slot(const pqbi_facts *facts, Oid type, pqbi_slot *slot)
+static pqbi_merge_reason fill_slot(const pqbi_facts *facts, Oid oid, pqbi_slot *slot)
 {
-    const char kind = pqbi_type_kind(facts, type);
+    const pqbi_type *const type = pqbi_find_type(facts, oid);
 
-    if (kind == '\0' || kind == 'p')
-        return false;
+    if (type == NULL)
+        return PQBI_WHY_VALUE_TYPE;
     slot->element = (pqbi_element){
-        .type = type,
-        .codec = codec_for(facts, type),
-        .delimiter = pqbi_type_fact(facts, type, PQBI_TYPE_DELIMITER)[0],
-        .converted = !pqbi_table_flag(facts, PQBI_TABLE_SAME_ENCODING),
-        .text_nulls = pqbi_table_flag(facts, PQBI_TABLE_ARRAY_NULLS),
+        .type = oid,
+        .codec = codec_for(facts, oid),
+        .delimiter = type->delimiter,
+        .converted = !facts->statement.same_encoding,
+        .text_nulls = facts->statement.array_nulls,
     };
-    slot->array_type = pqbi_related_type(facts, type, PQBI_TYPE_ARRAY);
-    if (kind == 'A') {
-        slot->element.item_type = pqbi_related_type(facts, type, PQBI_TYPE_ITEM);
-        slot->element.item_codec = codec_for(facts, slot->element.item_type);
+    switch (type->kind) {
+    case PQBI_KIND_ARRAY:
+        /* There are no arrays of arrays, so these values go as text, and the SQL casts them. */
+        slot->element.item_type = type->item_type;
+        slot->element.item_codec = codec_for(facts, type->item_type);
         slot->element.type = PQBI_OID_TEXT;
         slot->element.codec = PQBI_CODEC_ARRAY;
         slot->array_type = PQBI_OID_TEXT_ARRAY;
+        return type->has_cast_from_text ? PQBI_WHY_CAST : PQBI_WHY_NONE;
+    case PQBI_KIND_BASE:
+    case PQBI_KIND_COMPOSITE:
+    case PQBI_KIND_DOMAIN:
+    case PQBI_KIND_ENUM:
+    case PQBI_KIND_MULTIRANGE:
+    case PQBI_KIND_RANGE:
+        slot->array_type = type->array_type;
+        return slot->array_type != InvalidOid ? PQBI_WHY_NONE : PQBI_WHY_VALUE_TYPE;
+    default:
+        return PQBI_WHY_VALUE_TYPE;
     }
-    return slot->array_type != InvalidOid;
 }
 
 static pqbi_merge_reason judge_values(const pqbi_facts *facts, pqbi_recipe *recipe)
@@ -179,7 +246,7 @@ static pqbi_merge_reason judge_values(const pqbi_facts *facts, pqbi_recipe *reci
     pqbi_span item;
 
     for (size_t n = 0; pqbi_span_next_item(&list, &item); n++)
-        if (pqbi_column_of_item(facts, n) < 0)
+        if (pqbi_column_of_item(facts, n) == NULL)
             return PQBI_WHY_UNSURE_NAME;
     for (const pqbi_token *at = shape->all.first; at != shape->all.end; at++)
         if (at->kind == PQBI_TOKEN_PARAMETER && pqbi_parameter_index(at) >= facts->width)
@@ -189,10 +256,10 @@ static pqbi_merge_reason judge_values(const pqbi_facts *facts, pqbi_recipe *reci
     recipe->slots = calloc(facts->width + 1, sizeof *recipe->slots);
     if (recipe->slots == NULL)
         return PQBI_WHY_NO_MEMORY;
-    for (size_t i = 0; i < facts->width; i++)
-        if (!fill_slot(facts, facts->types[i], &recipe->slots[i]))
-            return PQBI_WHY_VALUE_TYPE;
-    return PQBI_WHY_NONE;
+    pqbi_merge_reason why = PQBI_WHY_NONE;
+    for (size_t i = 0; why == PQBI_WHY_NONE && i < facts->width; i++)
+        why = fill_slot(facts, facts->parameter_types[i], &recipe->slots[i]);
+    return why;
 }
 
 /* ---- The whole ---- */
@@ -202,17 +269,15 @@ static pqbi_merge_reason judge_keys(const pqbi_facts *facts, bool in_order, pqbi
     const pqbi_shape *const shape = facts->shape;
     pqbi_merge_reason why = PQBI_WHY_NONE;
 
-    recipe->counter.column = -1;
     if (shape->verb == PQBI_VERB_UPDATE || shape->verb == PQBI_VERB_DELETE)
         why = pqbi_judge_change_keys(facts, in_order, recipe);
     else if (shape->conflict == PQBI_CONFLICT_UPDATES)
         pqbi_judge_upsert_keys(facts, in_order, recipe);
 
     /* A chunk of independent statements commits once, so a later round could hide a bad value. */
-    if (recipe->repeats != PQBI_REPEATS_HARMLESS &&
-        pqbi_table_flag(facts, PQBI_TABLE_DEFERS_REFERENCES)) {
-        recipe->repeats = PQBI_REPEATS_STOP;
-        recipe->counter.column = -1;
+    if (recipe->repeats != PQBI_REPEATS_HARMLESS && pqbi_target(facts)->defers_references) {
+        recipe->repeats = PQBI_REPEATS_NEW_CHUNK;
+        recipe->counter.column = NULL;
     }
     return why;
 }
@@ -222,9 +287,11 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
     const bool writes = facts->shape->verb != PQBI_VERB_SELECT;
     bool in_order = false;
 
-    pqbi_merge_reason why = judge_table(facts);
+    pqbi_merge_reason why = judge_tables(facts);
     if (why == PQBI_WHY_NONE)
         why = judge_functions(facts, &in_order);
+    if (why == PQBI_WHY_NONE)
+        why = judge_types(facts);
     if (why == PQBI_WHY_NONE)
         why = judge_uniqueness(facts, &in_order);
     if (why == PQBI_WHY_NONE)
@@ -234,10 +301,15 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
     if (why != PQBI_WHY_NONE)
         return why;
 
-    const size_t partitions = writes ? pqbi_table_number(facts, PQBI_TABLE_MEMBER_COUNT) - 1 : 0;
+    const size_t partitions = writes ? pqbi_target(facts)->members.count - 1 : 0;
     recipe->least_run = PQBI_LEAST_RUN + LEAST_RUN_PER_PARTITION * partitions;
-    recipe->guard_first = writes && pqbi_table_flag(facts, PQBI_TABLE_NEEDS_OLD_GUARD);
-    pqbi_rewrite(facts, recipe);
+    recipe->guard_first = writes && pqbi_guard_needs_age(facts);
+    if (facts->shape->verb == PQBI_VERB_INSERT)
+        pqbi_rewrite_insert(facts, recipe);
+    else if (writes)
+        pqbi_rewrite_change(facts, recipe);
+    else
+        pqbi_rewrite_lookup(facts, recipe);
     pqbi_write_guard(&recipe->guard_sql, facts);
     return recipe->sql.failed || recipe->summed_sql.failed || recipe->guard_sql.failed
                ? PQBI_WHY_NO_MEMORY

@@ -1,5 +1,4 @@
-/* Finds the parameters that pick a statement's rows, and what to do when a run repeats them. */
-#include "merge/recipe.h"
+#include "merge/keys.h"
 
 /* ---- UPDATE and DELETE ---- */
 
@@ -14,12 +13,12 @@ static bool is_integer(Oid type)
 }
 
 /* True if two values can match one row only when they equal each other, in their own type. */
-static bool compares_plainly(const pqbi_facts *facts, int column, const pqbi_equality *equality)
+static bool compares_plainly(const pqbi_facts *facts, const pqbi_column *column,
+                             const pqbi_equality *equality)
 {
     const size_t parameter = equality->parameter;
-    const Oid value = pqbi_base_type(facts, facts->types[parameter]);
-    const Oid stored =
-        pqbi_base_type(facts, (Oid)pqbi_column_number(facts, column, PQBI_COLUMN_TYPE));
+    const Oid value = pqbi_base_type(facts, facts->parameter_types[parameter]);
+    const Oid stored = pqbi_base_type(facts, column->type);
     const char kind = pqbi_type_kind(facts, value);
 
     /* A cast may be dropped if it only told the server the type, and implies no length. */
@@ -27,11 +26,10 @@ static bool compares_plainly(const pqbi_facts *facts, int column, const pqbi_equ
                            pqbi_parameter_uses(facts, parameter) > 1 || value == PQBI_OID_BPCHAR ||
                            value == PQBI_OID_BIT))
         return false;
-    if (kind == 'A' || kind == 'c' ||
-        !pqbi_column_flag(facts, column, PQBI_COLUMN_IS_DETERMINISTIC))
+    if (kind == PQBI_KIND_ARRAY || kind == PQBI_KIND_COMPOSITE || !column->is_deterministic)
         return false;
     /* A domain may bring a collation of its own. */
-    if (value != facts->types[parameter] && !is_integer(value))
+    if (value != facts->parameter_types[parameter] && !is_integer(value))
         return false;
     return value == stored || (is_integer(value) && is_integer(stored)) ||
            (is_string(value) && is_string(stored));
@@ -39,17 +37,18 @@ static bool compares_plainly(const pqbi_facts *facts, int column, const pqbi_equ
 
 static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
 {
-    const Oid type = pqbi_base_type(facts, facts->types[parameter]);
+    const Oid type = pqbi_base_type(facts, facts->parameter_types[parameter]);
     return is_integer(type) || type == PQBI_OID_UUID ||
-           (is_string(type) && pqbi_table_flag(facts, PQBI_TABLE_SAME_ENCODING));
+           (is_string(type) && facts->statement.same_encoding);
 }
 
-static int equality_column(const pqbi_facts *facts, size_t n)
+static const pqbi_column *equality_column(const pqbi_facts *facts, size_t n)
 {
     return pqbi_column_named(facts, facts->shape->equalities[n].column.end - 1);
 }
 
-static bool is_key_column(const pqbi_facts *facts, const pqbi_recipe *recipe, int column)
+static bool is_key_column(const pqbi_facts *facts, const pqbi_recipe *recipe,
+                          const pqbi_column *column)
 {
     for (size_t n = 0; n < facts->shape->equality_count; n++)
         if (recipe->equality_is_key[n] && equality_column(facts, n) == column)
@@ -62,8 +61,9 @@ static bool keys_are_unique(const pqbi_facts *facts, const pqbi_recipe *recipe)
     uint64_t touched = 0;
     uint64_t incomplete = 0;
 
-    for (int column = 0; column < pqbi_column_count(facts); column++) {
-        const uint64_t indexes = pqbi_column_number(facts, column, PQBI_COLUMN_UNIQUE_KEYS);
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        const uint64_t indexes = column->unique_indexes;
         if (indexes != 0)
             *(is_key_column(facts, recipe, column) ? &touched : &incomplete) |= indexes;
     }
@@ -85,18 +85,21 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
 
     for (size_t n = 0; n < shape->equality_count; n++) {
         const pqbi_equality *const equality = &shape->equalities[n];
-        const int column = equality_column(facts, n);
-        if (column < 0 || pqbi_span_length(equality->column) > sizeof "s.t.c" - 1 ||
-            pqbi_column_flag(facts, column, PQBI_COLUMN_IS_GENERATED) ||
-            pqbi_shape_assigns(shape, pqbi_column_name(facts, column)))
+        const pqbi_column *const column = equality_column(facts, n);
+        if (column == NULL || pqbi_span_length(equality->column) > sizeof "s.t.c" - 1 ||
+            column->is_generated || pqbi_shape_assigns(shape, column->name))
             continue;
+        /* Under a user's own =, keys that look different might match the same row. */
+        if (pqbi_may_be_redefined(facts, "=", column->type,
+                                  facts->parameter_types[equality->parameter]))
+            return PQBI_WHY_OPERATOR;
         if (!compares_plainly(facts, column, equality)) {
             why = PQBI_WHY_KEY_TYPE;
             continue;
         }
         keys++;
         recipe->equality_is_key[n] = recipe->slots[equality->parameter].is_key = true;
-        indexed |= pqbi_column_flag(facts, column, PQBI_COLUMN_LEADS_INDEX);
+        indexed |= column->leads_index;
         exact &= compares_exactly(facts, equality->parameter);
     }
     if (!indexed)
@@ -110,7 +113,7 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
     if (shape->verb == PQBI_VERB_UPDATE) {
         /* If a key's first statement may miss the row, a later one would lock it out of turn. */
         const bool may_miss = shape->filter_has_parameters || keys < shape->equality_count;
-        recipe->repeats = in_order || may_miss ? PQBI_REPEATS_SPLIT : PQBI_REPEATS_REORDER;
+        recipe->repeats = in_order || may_miss ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
         recipe->exact_keys = exact;
     }
     return PQBI_WHY_NONE;
@@ -118,14 +121,14 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
 
 /* ---- Upserts ---- */
 
-static bool is_in_arbiter(const pqbi_facts *facts, int column)
+static bool is_in_arbiter(const pqbi_facts *facts, const pqbi_column *column)
 {
     const pqbi_span list = facts->shape->arbiter_columns;
 
     for (const pqbi_token *at = list.first; at != list.end; at++)
-        if (pqbi_shape_names(facts->shape, at, pqbi_column_name(facts, column)))
+        if (pqbi_shape_names(facts->shape, at, column->name))
             return true;
-    return pqbi_column_flag(facts, column, PQBI_COLUMN_IS_IN_ARBITER);
+    return column->is_in_arbiter;
 }
 
 /* True for ON CONSTRAINT, and for a list of bare columns with no predicate. */
@@ -139,14 +142,16 @@ static bool arbiter_is_plain(const pqbi_shape *shape)
     return pqbi_span_find(shape->arbiter, "where") == shape->arbiter.end;
 }
 
-static bool is_reference(const pqbi_facts *facts, pqbi_span span, const char *table, int column)
+static bool is_reference(const pqbi_facts *facts, pqbi_span span, const char *table,
+                         const pqbi_column *column)
 {
     return pqbi_span_length(span) == 3 && pqbi_shape_names(facts->shape, span.first, table) &&
            pqbi_token_is(span.first[1], ".") && pqbi_column_named(facts, span.first + 2) == column;
 }
 
 /* True if the span is the one token that the column is given in VALUES, or EXCLUDED's column. */
-static bool is_amount(const pqbi_facts *facts, pqbi_span span, const pqbi_token *amount, int column)
+static bool is_amount(const pqbi_facts *facts, pqbi_span span, const pqbi_token *amount,
+                      const pqbi_column *column)
 {
     return is_reference(facts, span, "excluded", column) ||
            (pqbi_span_length(span) == 1 && span.first->length == amount->length &&
@@ -158,7 +163,7 @@ static bool read_amount(const pqbi_facts *facts, const pqbi_token *amount, size_
 {
     counter->parameter = pqbi_parameter_index(amount);
     if (counter->parameter != SIZE_MAX)
-        return is_integer(facts->types[counter->parameter]) &&
+        return is_integer(facts->parameter_types[counter->parameter]) &&
                pqbi_parameter_uses(facts, counter->parameter) == uses;
 
     const pqbi_element element = {.codec = PQBI_CODEC_INT4};
@@ -171,7 +176,28 @@ static bool read_amount(const pqbi_facts *facts, const pqbi_token *amount, size_
     return true;
 }
 
-/* Matches VALUES (keys, amount) ... SET n = t.n + amount, where nothing sees the values between. */
+/* True if nothing checks or derives from the values that the column has on the way to its sum. */
+static bool sums_pass_unseen(const pqbi_facts *facts, const pqbi_column *column)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    /* A partition's bounds are a check that pg_constraint does not list. */
+    return !column->is_constrained && !table->derives_values && !table->is_partitioned &&
+           !table->is_partition;
+}
+
+/* Amounts are summed on the client, which is right only if the statement's + is addition. */
+static bool adds_plainly(const pqbi_facts *facts, const pqbi_column *column,
+                         const pqbi_counter *counter)
+{
+    const Oid amount =
+        counter->parameter == SIZE_MAX ? PQBI_OID_INT4 : facts->parameter_types[counter->parameter];
+
+    return !pqbi_may_be_redefined(facts, "+", column->type, amount) &&
+           !pqbi_may_be_redefined(facts, "+", column->type, column->type);
+}
+
+/* Matches VALUES (keys, amount) ... SET n = t.n + amount. */
 static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqbi_counter *counter)
 {
     const pqbi_shape *const shape = facts->shape;
@@ -180,23 +206,22 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
     char alias[PQBI_NAME_SIZE];
 
     if (pqbi_span_length(left) < 2 || !pqbi_span_is_empty(shape->returning) ||
-        pqbi_table_flag(facts, PQBI_TABLE_IS_PARTITIONED) ||
-        pqbi_table_flag(facts, PQBI_TABLE_DERIVES_VALUES) ||
         !pqbi_token_name(*shape->alias, shape->dialect, alias))
         return false;
-    const int column = pqbi_column_named(facts, left.first++);
+    const pqbi_column *const column = pqbi_column_named(facts, left.first++);
+    if (column == NULL || !sums_pass_unseen(facts, column))
+        return false;
     const pqbi_span amount = pqbi_column_value(facts, column);
-    if (column < 0 || pqbi_span_length(amount) != 1 || !pqbi_span_take(&left, "=") ||
-        !pqbi_span_cut(&left, "+", &right) ||
-        !is_integer((Oid)pqbi_column_number(facts, column, PQBI_COLUMN_TYPE)) ||
-        pqbi_column_flag(facts, column, PQBI_COLUMN_IS_CONSTRAINED))
+    if (pqbi_span_length(amount) != 1 || !pqbi_span_take(&left, "=") ||
+        !pqbi_span_cut(&left, "+", &right) || !is_integer(column->type))
         return false;
 
     const bool stored_first = is_reference(facts, left, alias, column);
     const pqbi_span added = stored_first ? right : left;
     if (!(stored_first || is_reference(facts, right, alias, column)) ||
         !is_amount(facts, added, amount.first, column) ||
-        !read_amount(facts, amount.first, pqbi_span_length(added) == 1 ? 2 : 1, counter))
+        !read_amount(facts, amount.first, pqbi_span_length(added) == 1 ? 2 : 1, counter) ||
+        !adds_plainly(facts, column, counter))
         return false;
     /* Any other value of a repeat would go unchecked. */
     for (size_t i = 0; i < recipe->width; i++)
@@ -217,7 +242,8 @@ void pqbi_judge_upsert_keys(const pqbi_facts *facts, bool in_order, pqbi_recipe 
     bool bare = true;
 
     in_order |= !arbiter_is_plain(shape) || !pqbi_span_is_empty(shape->condition);
-    for (int column = 0; column < pqbi_column_count(facts); column++) {
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
         if (!is_in_arbiter(facts, column))
             continue;
         const pqbi_span value = pqbi_column_value(facts, column);
@@ -229,7 +255,7 @@ void pqbi_judge_upsert_keys(const pqbi_facts *facts, bool in_order, pqbi_recipe 
     }
     if (!keyed)
         return;
-    recipe->repeats = in_order ? PQBI_REPEATS_SPLIT : PQBI_REPEATS_REORDER;
+    recipe->repeats = in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
 
     pqbi_counter counter = {0};
     if (!in_order && bare && find_counter(facts, recipe, &counter))

@@ -43,9 +43,9 @@ pqbi_verdict pqbi_candidate_verdict(pqbi_candidate *candidate, size_t run_length
                                     pqbi_merge_reason *why);
 
 /*
- * Question n of this round, counted from 0; false when there are no more. If *describe is set,
- * the SQL is parsed and described, not run. The request lasts until the next call on the candidate.
- * A round may be dropped at any point, and is then put again from 0.
+ * Question n, counted from 0; false when there are no more. If *describe is set,
+ * the SQL is parsed and described, not executed. The request lasts until the next call on the
+ * candidate. The questions may be dropped at any point, and are then put again from 0.
  */
 bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
                              bool *describe);

@@ -33,13 +33,13 @@ void pqbi_merger_forget(pqbi_merger *merger)
 static bool is_candidate_for(const pqbi_candidate *candidate, const pqbi_form *form,
                              pqbi_dialect dialect)
 {
-    if (candidate->hash != form->hash || candidate->width != form->value_count ||
+    if (candidate->hash != form->hash || candidate->facts.width != form->value_count ||
         candidate->result_format != form->result_format ||
         candidate->dialect.encoding != dialect.encoding ||
         candidate->dialect.standard_strings != dialect.standard_strings)
         return false;
-    for (size_t i = 0; i < candidate->width; i++)
-        if (candidate->declared_types[i] != form->types[i])
+    for (size_t i = 0; i < candidate->facts.width; i++)
+        if (candidate->facts.declared_types[i] != form->types[i])
             return false;
     return strcmp(candidate->sql, form->sql) == 0;
 }

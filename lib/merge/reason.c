@@ -32,6 +32,8 @@ static const char *const texts[] = {
 
     [PQBI_WHY_NOT_A_TABLE] = "its table is a view or a foreign table, or has a foreign partition; "
                              "name an ordinary table",
+    [PQBI_WHY_DISTRIBUTED] =
+        "Citus manages its table, and does not keep the order of a merged statement's rows",
     [PQBI_WHY_INHERITANCE] = "other tables inherit from its table; name a child, or use partitions",
     [PQBI_WHY_ROW_SECURITY] = "its table has row security, whose policies might see its "
                               "neighbours' effects",
@@ -61,6 +63,14 @@ static const char *const texts[] = {
                         "column of a unique index with a parameter",
     [PQBI_WHY_VALUE_TYPE] = "its values do not match its parameters, or one has a type that "
                             "cannot go in an array",
+    [PQBI_WHY_PRIVILEGE] =
+        "it gives DEFAULT for a column that the role may not insert; leave the column out",
+    [PQBI_WHY_OPERATOR] = "an operator of your own may stand for the = of its key, or takes a "
+                          "domain and another type; merging cannot be sure what that does",
+    [PQBI_WHY_CAST] = "one of its values is an array, and a cast from text to that type exists, "
+                      "which merging would call",
+    [PQBI_WHY_UNKNOWN_FORMAT] = "the server describes its table or types in a way that this "
+                                "release of the library does not know",
 
     [PQBI_WHY_SHORT_RUN] = "the run is too short to gain from merging; add more like statements "
                            "one after another",
@@ -69,7 +79,7 @@ static const char *const texts[] = {
                               "others; keep each parameter to one format, and write keys plainly",
     [PQBI_WHY_REPEATED_KEYS] = "its run repeats keys too often to gain from merging; combine the "
                                "changes to each key first",
-    [PQBI_WHY_RESTING] = "its merged attempts kept failing, so it goes unmerged for a while",
+    [PQBI_WHY_BACKING_OFF] = "its merged attempts kept failing, so it goes unmerged for a while",
     [PQBI_WHY_NONE] = "",
 };
 

@@ -5,11 +5,11 @@
 /* Stored in one byte. */
 typedef enum {
     /* Given by the planner. */
-    PQBI_WHY_NOT_SENT,     /* the batch has not run, or ended before this statement */
+    PQBI_WHY_NOT_SENT,     /* the batch has not started, or ended before this statement */
     PQBI_WHY_NOT_ASKED,    /* the batch lacks PQB_MERGE */
     PQBI_WHY_ALONE,        /* no neighbour has the same text and types */
     PQBI_WHY_NOT_PLAIN,    /* not an INSERT, SELECT, UPDATE or DELETE */
-    PQBI_WHY_UNREPEATABLE, /* the batch holds a callback or a statement that cannot run twice */
+    PQBI_WHY_UNREPEATABLE, /* the batch holds a callback or a statement that cannot be repeated */
     PQBI_WHY_FELL_BACK,    /* a merged attempt failed, so it was sent again by itself */
     PQBI_WHY_SETTINGS,
     PQBI_WHY_FAILED_TRANSACTION,
@@ -26,6 +26,7 @@ typedef enum {
     PQBI_WHY_TIME_LITERAL,
     /* For what the server told of it. */
     PQBI_WHY_NOT_A_TABLE,
+    PQBI_WHY_DISTRIBUTED,
     PQBI_WHY_INHERITANCE,
     PQBI_WHY_ROW_SECURITY,
     PQBI_WHY_RULE,
@@ -41,12 +42,16 @@ typedef enum {
     PQBI_WHY_NO_INDEX,
     PQBI_WHY_FILTER,
     PQBI_WHY_VALUE_TYPE,
+    PQBI_WHY_PRIVILEGE,
+    PQBI_WHY_OPERATOR,
+    PQBI_WHY_CAST,
+    PQBI_WHY_UNKNOWN_FORMAT,
     /* For this run. */
     PQBI_WHY_SHORT_RUN,
     PQBI_WHY_LARGE_VALUE,
     PQBI_WHY_VALUE_FORMAT,
     PQBI_WHY_REPEATED_KEYS,
-    PQBI_WHY_RESTING,
+    PQBI_WHY_BACKING_OFF,
     PQBI_WHY_NONE /* nothing stands in the way; never stored */
 } pqbi_merge_reason;
 

@@ -1,13 +1,10 @@
-/* How the runs of one statement are merged, and the steps that work it out from the facts. */
+/* How the runs of one statement are merged. */
 #ifndef PQBI_MERGE_RECIPE_H
 #define PQBI_MERGE_RECIPE_H
 
 #include "merge/array.h"
-#include "merge/guard.h"
+#include "merge/facts.h"
 #include "merge/reason.h"
-
-/* The last column of a merged result, if its rows must say which statement they belong to. */
-#define PQBI_POSITION_COLUMN PQBI_OWN_PREFIX "n"
 
 /* A position is a statement's place in its chunk, times this, plus its place in its round. */
 enum { PQBI_MAX_CHUNK = 32768 };
@@ -15,6 +12,7 @@ enum { PQBI_MAX_CHUNK = 32768 };
 /* Shorter runs lose more to the fixed cost of a merged statement than they gain. */
 enum { PQBI_LEAST_RUN = 16 };
 
+/* How one parameter's values travel. */
 typedef struct pqbi_slot {
     pqbi_element element;
     Oid array_type;
@@ -24,18 +22,19 @@ typedef struct pqbi_slot {
 /* One statement cannot change a row twice, so a run that repeats a key goes in rounds. */
 typedef enum {
     PQBI_REPEATS_HARMLESS,
-    PQBI_REPEATS_REORDER, /* round n has the nth statement for each key */
-    PQBI_REPEATS_SPLIT,   /* a repeat starts the next round */
-    PQBI_REPEATS_STOP     /* a repeat starts the next chunk */
+    PQBI_REPEATS_REORDER,   /* round n has the nth statement for each key */
+    PQBI_REPEATS_NEW_ROUND, /* a repeat starts the next round */
+    PQBI_REPEATS_NEW_CHUNK  /* a repeat starts the next chunk */
 } pqbi_repeats;
 
 /* An upsert that only adds to a counter, so that its repeats can be summed on the client. */
 typedef struct pqbi_counter {
-    int column;       /* -1 if it is no such upsert */
-    size_t parameter; /* that holds the amount; SIZE_MAX if the amount is a constant */
+    const pqbi_column *column; /* in the facts; NULL if it is no such upsert */
+    size_t parameter;          /* that holds the amount; SIZE_MAX if the amount is a constant */
     int64_t constant;
 } pqbi_counter;
 
+/* Valid for as long as the facts that it was made from. */
 typedef struct pqbi_recipe {
     size_t width;
     pqbi_slot *slots; /* one for each parameter */
@@ -43,8 +42,8 @@ typedef struct pqbi_recipe {
     pqbi_counter counter;
     bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */
     bool numbered;   /* an array of positions follows the parameters' arrays */
-    bool returns_positions; /* sql has PQBI_POSITION_COLUMN; summed_sql never has */
-    bool steers_planner;    /* see pqbi_steer_sql */
+    bool returns_positions; /* in sql's last column; summed_sql never does */
+    bool disables_seqscan;  /* see pqbi_disable_seqscan_sql */
     bool guard_first;       /* the guard is likely to fail, so it is also sent before any work */
     size_t least_run;
     bool equality_is_key[PQBI_MAX_EQUALITIES];
@@ -58,23 +57,5 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe);
 
 /* Leaves the recipe empty: all zeroes. */
 void pqbi_recipe_free(pqbi_recipe *recipe);
-
-/* The steps of pqbi_judge. in_order is true if no statement may run ahead of an earlier one. */
-pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
-                                         pqbi_recipe *recipe);
-void pqbi_judge_upsert_keys(const pqbi_facts *facts, bool in_order, pqbi_recipe *recipe);
-void pqbi_rewrite(const pqbi_facts *facts, pqbi_recipe *recipe);
-
-/*
- * Sent before and after a merged UPDATE or DELETE. With no sequential scan to choose, the planner
- * can only take the statements in turn and find each one's rows by index, so rows are locked in
- * statement order, however small the table was when the plan was made.
- */
-extern const char pqbi_steer_sql[];
-extern const char pqbi_unsteer_sql[];
-#define PQBI_STEER_COLUMN PQBI_OWN_PREFIX "steer"
-
-/* The start of the error for keys that only the server knows to be equal. */
-#define PQBI_KEYS_EQUAL "pqbatch: two statements have equal keys"
 
 #endif

@@ -72,7 +72,7 @@ static bool find_repeats(pqbi_workspace *workspace, const pqbi_recipe *recipe,
 
     for (uint32_t i = 0; i < schedule->count; i++) {
         uint32_t *const bucket = find_bucket(recipe, schedule, i, buckets, bucket_count);
-        if (bucket == NULL || (*bucket != 0 && recipe->repeats == PQBI_REPEATS_STOP)) {
+        if (bucket == NULL || (*bucket != 0 && recipe->repeats == PQBI_REPEATS_NEW_CHUNK)) {
             schedule->count = i;
             break;
         }
@@ -88,8 +88,8 @@ static bool find_repeats(pqbi_workspace *workspace, const pqbi_recipe *recipe,
 }
 
 /*
- * The amount that a statement adds, or -1 if it must run by itself. A NULL key conflicts with
- * nothing, and only amounts of one sign overflow together whenever they overflow in turn.
+ * The amount that a statement adds, or -1 if it must be executed by itself. A NULL key conflicts
+ * with nothing, and only amounts of one sign overflow together whenever they overflow in turn.
  */
 static int64_t amount_of(const pqbi_recipe *recipe, const pqbi_operand *cells)
 {
@@ -149,7 +149,7 @@ bool pqbi_schedule_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
         memset(schedule->rows, 0, schedule->count * sizeof(pqbi_row));
     else if (!find_repeats(workspace, recipe, schedule))
         return false;
-    schedule->summed = recipe->counter.column >= 0 && sum_amounts(recipe, schedule);
+    schedule->summed = recipe->counter.column != NULL && sum_amounts(recipe, schedule);
     link_rounds(schedule);
     return true;
 }

@@ -131,6 +131,14 @@ static int split_by_position(PGresult *result, pqb_batch *batch, pqbi_statement 
     return PQB_OK;
 }
 
+static bool passed_by_age(const PGresult *guard)
+{
+    for (int column = 0; PQntuples(guard) == 1 && column < PQnfields(guard); column++)
+        if (PQgetvalue(guard, 0, column)[0] == '1')
+            return true;
+    return false;
+}
+
 int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
                                 PGresult *result, pqb_batch *batch, pqbi_statement *statements,
                                 size_t count)
@@ -146,8 +154,7 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
     case PQBI_CHUNK_ONE_ROW_EACH:
         return split_one_each(result, batch, statements, count);
     case PQBI_CHUNK_GUARD:
-        if (PQntuples(result) == 1 && PQnfields(result) == 1)
-            pqbi_candidate_succeeded(candidate, PQgetvalue(result, 0, 0)[0] == '1');
+        pqbi_candidate_succeeded(candidate, passed_by_age(result));
         break;
     case PQBI_CHUNK_EARLY_GUARD:
     case PQBI_CHUNK_PLANNER_SETTINGS:

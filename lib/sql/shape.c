@@ -99,10 +99,11 @@ static bool take_target(pqbi_shape *shape, pqbi_span *rest, const char *const *f
 {
     shape->target.first = rest->first;
     (void)pqbi_span_take(rest, "only");
-    shape->table = pqbi_span_take_name(rest);
-    if (pqbi_span_is_empty(shape->table))
+    const pqbi_span name = pqbi_span_take_name(rest);
+    if (pqbi_span_is_empty(name))
         return false;
-    shape->alias = shape->table.end - 1;
+    shape->tables[shape->table_count++] = name;
+    shape->alias = name.end - 1;
     (void)pqbi_span_take(rest, "as");
     if (!pqbi_span_is_empty(*rest) && pqbi_token_is_name(rest->first) &&
         !pqbi_is_any_keyword(rest->first, followers))

@@ -35,7 +35,7 @@ typedef struct pqbi_equality {
     bool cast;        /* written $n::type */
 } pqbi_equality;
 
-enum { PQBI_MAX_EQUALITIES = 16 };
+enum { PQBI_MAX_EQUALITIES = 16, PQBI_MAX_TABLES = 8 };
 
 /* A part that the statement lacks is an empty span. Spans leave their clause's keyword out. */
 typedef struct pqbi_shape {
@@ -43,8 +43,9 @@ typedef struct pqbi_shape {
     pqbi_dialect dialect;
     pqbi_verb verb;
     pqbi_span all;
-    pqbi_span target;        /* the table, with its ONLY and its alias */
-    pqbi_span table;         /* its name, with the schema */
+    pqbi_span tables[PQBI_MAX_TABLES]; /* the names of all that it uses, with their schemas */
+    size_t table_count;
+    pqbi_span target;        /* the first table, with its ONLY and its alias */
     const pqbi_token *alias; /* what the statement calls it */
     pqbi_span returning;
 

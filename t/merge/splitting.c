@@ -11,7 +11,7 @@ enum { STATEMENTS = 3 };
 static int split(pqb_batch *batch, const int *owners, int rows)
 {
     PGresAttDesc columns[] = {{.name = test_format("row"), .typid = PQBI_OID_INT4},
-                              {.name = test_format(PQBI_POSITION_COLUMN)}};
+                              {.name = test_format("position")}};
     PGresult *const result = PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
     pqbi_candidate candidate = {0};
 

@@ -1,0 +1,66 @@
+-- What functions may do, and which of them a stored expression (a pg_node_tree) calls.
+
+-- fragment: calls(condition)
+-- A pqbi_calls for the functions p that meet the condition: their worst pqbi_effect, and then the
+-- oid and the version of each that a user made. Languages 12 and 13 are internal and C.
+(SELECT concat_ws(' ',
+    COALESCE(max(CASE
+        WHEN p.proretset OR (p.prokind <> 'f' AND p.oid >= @first_user_oid) THEN @unknown
+        WHEN p.provolatile = 'i' THEN @none
+        WHEN p.oid >= @first_user_oid AND p.prolang <> ALL ('{12,13}') THEN @unknown
+        WHEN p.proname ~ '^(random|clock_timestamp|gen_random_uuid|uuidv[47]|uuid_generate_v[14])$'
+            THEN @varies
+        WHEN p.oid >= @first_user_oid THEN @unknown
+        WHEN p.proname = 'nextval' THEN @sequence
+        WHEN p.provolatile = 's' AND p.proname !~ '^(pg_|txid_|statement_timestamp)|_to_xml'
+            THEN @none
+        ELSE @unknown
+    END), @none),
+    string_agg(concat(p.oid, ' ', p.xmin), ' ') FILTER (WHERE p.oid >= @first_user_oid))
+ FROM pg_proc p WHERE :condition)
+
+-- The values of pqbi_effect.
+-- fragment: none
+0
+-- fragment: varies
+1
+-- fragment: sequence
+2
+-- fragment: unknown
+3
+
+-- fragment: calls_in(trees)
+@calls(p.oid = ANY (ARRAY(SELECT oidin(textout(m[1]))
+                          FROM regexp_matches(:trees, ':(?:op)?funcid ([0-9]+)', 'g') m)))
+
+-- fragment: types_in(trees)
+-- The types that the expressions convert to, whose domain checks and casts they may call.
+ARRAY(SELECT oidin(textout(m[1])) FROM regexp_matches(:trees, ':resulttype ([0-9]+)', 'g') m)
+
+-- fragment: is_known_format(trees)
+-- The text of a pg_node_tree is no interface, and a pattern that finds nothing in it would look
+-- like an expression that calls nothing. So the patterns here and in columns.sql count only if
+-- every node is of a kind listed below, and has the field that they look for. A kind belongs in
+-- the list if all that it calls is named by those fields, or is part of a type's own definition:
+-- its input, output, subscripts or ordering. Semicolons stand between the trees.
+(SELECT nodes = '' OR (
+        nodes !~ '(^|;)(?![(]?[{])'
+    AND nodes !~ '[{]FUNCEXPR (?!:funcid [1-9])'
+    AND nodes !~ '(OP|DISTINCT|NULLIF)EXPR (?!:opno [0-9]+ :opfuncid [1-9])'
+    AND nodes !~ '[{]VAR (?!:varno [0-9]+ :varattno -?[0-9]+ )'
+    AND (SELECT bool_and(node[1] = ANY (array_cat(@converting_nodes, @other_nodes)))
+                AND count(*) FILTER (WHERE node[1] = ANY (@converting_nodes))
+                    = (SELECT count(*) FROM regexp_matches(nodes, ':resulttype [1-9]', 'g'))
+         FROM regexp_matches(nodes, '[{]([^ }]*)', 'g') node))
+ FROM concat_ws(';', :trees) nodes)
+
+-- fragment: converting_nodes
+'{ARRAYCOERCEEXPR, COERCETODOMAIN, COERCEVIAIO, CONVERTROWTYPEEXPR, FIELDSELECT,
+  RELABELTYPE}'::text[]
+
+-- fragment: other_nodes
+'{FUNCEXPR, OPEXPR, DISTINCTEXPR, NULLIFEXPR, SCALARARRAYOPEXPR, VAR,
+  ARRAY, ARRAYEXPR, BOOLEANTEST, BOOLEXPR, CASE, CASEEXPR, CASETESTEXPR, CASEWHEN, COALESCE,
+  COALESCEEXPR, COERCETODOMAINVALUE, COLLATE, COLLATEEXPR, CONST, JSONCONSTRUCTOREXPR, JSONFORMAT,
+  JSONISPREDICATE, JSONRETURNING, JSONVALUEEXPR, MINMAX, MINMAXEXPR, NAMEDARGEXPR, NULLTEST, ROW,
+  ROWCOMPARE, ROWCOMPAREEXPR, ROWEXPR, SQLVALUEFUNCTION, SUBSCRIPTINGREF, WHEN, XMLEXPR}'::text[]

@@ -1,0 +1,223 @@
+/*
+ * Chooses the guard's conditions from those in guard.sql. Each catalog that the guard reads costs
+ * as much as several statements, even if it has no rows, so it reads only those that it must.
+ */
+#include "merge/catalog/guard.h"
+
+#include "merge/catalog/template.h"
+
+#include <string.h>
+
+/* Conditions, each after an AND. */
+typedef struct conditions {
+    pqbi_buffer sql;
+    pqbi_buffer newest;
+} conditions;
+
+/* Adds a condition, unless it is there already. */
+static void require(conditions *all, const char *lead, const pqbi_template *condition,
+                    const pqbi_filling *fillings)
+{
+    pqbi_buffer *const newest = &all->newest;
+
+    pqbi_buffer_reset(newest);
+    pqbi_buffer_text(newest, lead);
+    pqbi_add_template(newest, condition, fillings);
+    all->sql.failed |= newest->failed;
+    if (!all->sql.failed && (all->sql.length == 0 || strstr(all->sql.bytes, newest->bytes) == NULL))
+        pqbi_buffer_text(&all->sql, newest->bytes);
+}
+
+static void require_true(conditions *all, const pqbi_template *condition,
+                         const pqbi_filling *fillings)
+{
+    require(all, " AND ", condition, fillings);
+}
+
+static void require_same_functions(conditions *all, pqbi_calls calls)
+{
+    for (size_t i = 0; i < calls.function_count; i++)
+        require_true(all, pqbi_same_function_sql,
+                     PQBI_FILL({"oid", .number = calls.functions[i].oid},
+                               {"version", .number = calls.functions[i].version}));
+}
+
+static bool is_written(const pqbi_facts *facts, const pqbi_table *table)
+{
+    return facts->shape->verb != PQBI_VERB_SELECT && table == pqbi_target(facts);
+}
+
+/* ---- Conditions on one table ---- */
+
+static void add_members(pqbi_buffer *out, const pqbi_table *table, const char *before,
+                        const char *after)
+{
+    for (size_t i = 0; i < table->members.count; i++)
+        pqbi_buffer_format(out, "%s%s%u%s", i > 0 ? "," : "", before, table->members.oids[i],
+                           after);
+}
+
+/* The members, as the literal of an array. */
+static void add_member_array(pqbi_buffer *out, const pqbi_table *table)
+{
+    pqbi_buffer_text(out, "'{");
+    add_members(out, table, "", "");
+    pqbi_buffer_text(out, "}'");
+}
+
+/* The members, as the right side of an =. */
+static void add_member_operand(pqbi_buffer *out, const pqbi_table *table)
+{
+    if (!table->is_partitioned) {
+        pqbi_buffer_text(out, "c.oid");
+        return;
+    }
+    pqbi_buffer_text(out, "ANY (");
+    add_member_array(out, table);
+    pqbi_buffer_text(out, ")");
+}
+
+static void require_same_members(conditions *all, const pqbi_table *table)
+{
+    pqbi_buffer array = {0};
+
+    add_member_array(&array, table);
+    require_true(all, pqbi_same_members_sql, PQBI_FILL({"members", .sql = array.bytes}));
+    all->sql.failed |= array.failed;
+    pqbi_buffer_free(&array);
+}
+
+static void require_same_sum(conditions *all, const pqbi_template *condition, const char *members,
+                             uint64_t sum)
+{
+    require_true(all, condition, PQBI_FILL({"tables", .sql = members}, {"sum", .number = sum}));
+}
+
+static void require_same_for_writing(conditions *all, const pqbi_facts *facts, const char *members)
+{
+    const pqbi_shape *const shape = facts->shape;
+    const pqbi_table *const table = pqbi_target(facts);
+
+    if (table->is_partitioned)
+        require_same_members(all, table);
+    if (table->is_partitioned || table->may_have_triggers)
+        require_same_sum(all, pqbi_same_triggers_sql, members, table->trigger_versions);
+    else
+        require_true(all, pqbi_no_triggers_sql, NULL);
+    if (table->is_partitioned || table->has_checks)
+        require_same_sum(all, pqbi_same_checks_sql, members, table->check_oids);
+    else
+        require_true(all, pqbi_no_checks_sql, NULL);
+    /* An insert that changes no row takes its rows in turn, whatever the indexes. */
+    if (shape->verb != PQBI_VERB_INSERT || shape->conflict == PQBI_CONFLICT_UPDATES)
+        require_same_sum(all, pqbi_same_indexes_sql, members, table->index_oids);
+
+    require_same_functions(all, table->checks);
+    for (size_t i = 0; i < table->column_count; i++) {
+        const pqbi_column *const column = &table->columns[i];
+        require_same_functions(all, column->default_calls);
+        /* The merged statement leaves such a column out, so the server no longer checks this. */
+        if (pqbi_is_given_default(facts, column))
+            require_true(all, pqbi_may_insert_sql, PQBI_FILL({"column", .number = column->number}));
+    }
+}
+
+static void require_same_table(conditions *all, const pqbi_facts *facts, const pqbi_table *table)
+{
+    pqbi_buffer members = {0};
+
+    add_member_operand(&members, table);
+    if (facts->statement.has_citus)
+        require(all, " AND NOT ", pqbi_is_distributed_sql,
+                PQBI_FILL({"tables", .sql = members.bytes}));
+    if (is_written(facts, table))
+        require_same_for_writing(all, facts, members.bytes);
+    all->sql.failed |= members.failed;
+    pqbi_buffer_free(&members);
+}
+
+/* ---- Conditions on the rest ---- */
+
+static void require_same_types(conditions *all, const pqbi_facts *facts)
+{
+    for (size_t i = 0; i < facts->type_count; i++) {
+        const pqbi_type *const type = &facts->types[i];
+        require_same_functions(all, type->checks);
+        require_same_functions(all, type->casts);
+        if (type->kind == PQBI_KIND_DOMAIN)
+            require_true(all, pqbi_same_domain_sql,
+                         PQBI_FILL({"oid", .number = type->oid},
+                                   {"version", .number = type->version},
+                                   {"sum", .number = type->check_oids}));
+    }
+}
+
+static void require_same_statement(conditions *all, const pqbi_facts *facts)
+{
+    require_true(all, pqbi_same_array_nulls_sql,
+                 PQBI_FILL({"setting", .sql = facts->statement.array_nulls ? "'on'" : "'off'"}));
+    if (!facts->statement.has_citus)
+        require_true(all, pqbi_no_citus_sql, NULL);
+    require_same_functions(all, facts->statement.calls);
+    if (facts->shape->verb != PQBI_VERB_SELECT)
+        require_same_types(all, facts);
+    for (size_t i = 0; i < facts->width; i++) {
+        const Oid type = facts->parameter_types[i];
+        if (pqbi_type_kind(facts, type) == PQBI_KIND_ARRAY)
+            require_true(all, pqbi_no_cast_from_text_sql, PQBI_FILL({"oid", .number = type}));
+    }
+}
+
+/* ---- The whole ---- */
+
+/*
+ * True if every change that matters would set the xmax of a row that an old snapshot sees. The
+ * first trigger does, in pg_class. Citus adds a trigger to each table that it distributes, so on
+ * its servers that matters to lookups too.
+ */
+static bool changes_show(const pqbi_facts *facts, const pqbi_table *table)
+{
+    return !(is_written(facts, table) || facts->statement.has_citus) ||
+           !(table->may_have_triggers || table->is_partitioned);
+}
+
+bool pqbi_guard_needs_age(const pqbi_facts *facts)
+{
+    for (size_t i = 0; !facts->statement.fresh_snapshots && i < facts->shape->table_count; i++)
+        if (!changes_show(facts, &facts->tables[i]))
+            return true;
+    return false;
+}
+
+static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, const pqbi_table *table)
+{
+    conditions all = {0};
+    pqbi_buffer constants = {0};
+
+    if (table == pqbi_target(facts))
+        require_same_statement(&all, facts);
+    require_same_table(&all, facts, table);
+    add_members(&constants, table, "'", "'::pg_catalog.regclass");
+    pqbi_add_template(
+        sql, pqbi_guard_sql,
+        PQBI_FILL({"name_literal", .sql = table->name_literal},
+                  {"definition", .sql = table->definition_literal},
+                  {"conditions", .sql = all.sql.length > 0 ? all.sql.bytes : ""},
+                  {"changes_show", .sql = changes_show(facts, table) ? "true" : "false"},
+                  {"member_constants", .sql = constants.bytes},
+                  {"snapshot_too_old", .sql = "'" PQBI_SNAPSHOT_TOO_OLD "'"},
+                  {"table_changed", .sql = "'" PQBI_TABLE_CHANGED "'"}));
+    sql->failed |= all.sql.failed || constants.failed;
+    pqbi_buffer_free(&all.sql);
+    pqbi_buffer_free(&all.newest);
+    pqbi_buffer_free(&constants);
+}
+
+void pqbi_write_guard(pqbi_buffer *sql, const pqbi_facts *facts)
+{
+    for (size_t i = 0; i < facts->shape->table_count; i++) {
+        pqbi_buffer_text(sql, i == 0 ? "SELECT " : ", ");
+        add_column(sql, facts, &facts->tables[i]);
+        pqbi_buffer_text(sql, " AS \"" PQBI_OWN_PREFIX "guard\"");
+    }
+}

@@ -1,0 +1,58 @@
+-- The guard, and the conditions from which guard.c puts it together.
+
+-- template: guard
+-- One column of the guard, for one table: 0, 1 or an error. See pqbi_write_guard.
+-- SQL has no RAISE, but the error for text that is not a number quotes that text.
+int4in(textout(COALESCE((
+    SELECT CASE
+        WHEN (@definition = :definition :conditions) IS NOT TRUE THEN NULL
+        WHEN @fresh_snapshots THEN '0'
+        WHEN c.xmax = '0' AND attributes.current AND :changes_show THEN '0'
+        -- The parser reads 'now', and parses again when a table that a constant names changes. So
+        -- if 'now' is from an earlier transaction, none of the members has changed since then.
+        WHEN 'now'::timestamptz <> now() AND ARRAY[:member_constants] IS NOT NULL THEN '1'
+        ELSE :snapshot_too_old
+    END
+    FROM pg_class c, @attributes
+    WHERE c.oid = (SELECT to_regclass(:name_literal)::oid)
+), :table_changed)))
+
+-- Conditions on the table.
+
+-- template: same_members
+@members = :members
+
+-- template: no_triggers
+NOT c.relhastriggers
+
+-- template: same_triggers
+@trigger_versions(:tables) = :sum
+
+-- template: no_checks
+c.relchecks = 0
+
+-- template: same_checks
+@check_oids(:tables) = :sum
+
+-- template: same_indexes
+@index_oids(:tables) = :sum
+
+-- template: may_insert
+has_column_privilege(c.oid, :column::int2, 'INSERT')
+
+-- Conditions on the rest of what the statement uses.
+
+-- template: same_array_nulls
+current_setting('array_nulls') = :setting
+
+-- template: no_citus
+NOT @has_citus
+
+-- template: same_function
+(SELECT xmin FROM pg_proc WHERE oid = :oid) = :version
+
+-- template: same_domain
+(SELECT xmin FROM pg_type WHERE oid = :oid) = :version AND @domain_check_oids(:oid) = :sum
+
+-- template: no_cast_from_text
+NOT @has_cast_from_text(:oid)

@@ -1,0 +1,33 @@
+-- template: operators_question
+-- A row for each binary operator of a user's that could make merging wrong. See pqbi_operator.
+--   $1 the statement's operators
+-- The search path is ignored, so the answer covers whatever the statement's signs may resolve to.
+SELECT
+    o.oprname AS name,
+    @types_accepted_as(o.oprleft) AS left_accepts,
+    @types_accepted_as(o.oprright) AS right_accepts,
+    o.oprleft AS left_type,
+    o.oprright AS right_type
+FROM pg_operator o
+WHERE o.oid >= @first_user_oid AND o.oprleft <> '0'
+  AND o.oprname = ANY (ARRAY(SELECT unnest($1)::name))
+  AND (o.oprname = ANY ('{=,+}') OR o.oprleft <> o.oprright)
+  -- The = of a default operator class is what its type means by equality, as citext's is.
+  -- Access methods 403 and 405 are B-tree and hash, in which equality is strategy 3 and 1.
+  AND NOT (o.oprname = '=' AND EXISTS (
+      SELECT FROM pg_amop a
+      WHERE a.amopopr = o.oid
+        AND ((a.amopmethod = '403' AND a.amopstrategy = 3)
+             OR (a.amopmethod = '405' AND a.amopstrategy = 1))
+        AND a.amopfamily = ANY (ARRAY(SELECT k.opcfamily FROM pg_opclass k WHERE k.opcdefault))))
+
+-- fragment: types_accepted_as(operand)
+-- The operand's type under its domain, and those that are cast to it implicitly. Empty, which
+-- stands for any type, if that is a pseudo-type or one more domain.
+COALESCE((
+    SELECT array_to_string(array_prepend(t.oid, ARRAY(
+        SELECT s.castsource FROM pg_cast s WHERE s.casttarget = t.oid AND s.castcontext = 'i')), ' ')
+    FROM pg_type t
+    WHERE t.typtype <> ALL ('{p,d}')
+      AND t.oid = (SELECT CASE WHEN d.typtype = 'd' THEN d.typbasetype ELSE d.oid END
+                   FROM pg_type d WHERE d.oid = :operand)), '')

@@ -1,0 +1,56 @@
+/* What the server is asked about a statement, and how its answers become facts. */
+#ifndef PQBI_MERGE_CATALOG_QUESTIONS_H
+#define PQBI_MERGE_CATALOG_QUESTIONS_H
+
+#include "merge/facts.h"
+#include "merge/reason.h"
+#include "util/buffer.h"
+#include "util/request.h"
+
+/* In the order in which they are asked. Each but the first has an SQL file of its name. */
+typedef enum {
+    PQBI_ASK_DESCRIPTION, /* the statement itself: its parameters' types and columns' names */
+    PQBI_ASK_STATEMENT,
+    PQBI_ASK_OPERATORS,
+    PQBI_ASK_TYPES,
+    /* These two are asked for each of the statement's tables. */
+    PQBI_ASK_TABLE,
+    PQBI_ASK_COLUMNS
+} pqbi_topic;
+
+typedef struct pqbi_question {
+    pqbi_topic topic;
+    size_t table; /* an index into the shape's tables, for the topics that have one */
+} pqbi_question;
+
+size_t pqbi_question_count(const pqbi_shape *shape);
+pqbi_question pqbi_question_at(size_t n);
+
+enum { PQBI_QUESTION_VALUES = 4 };
+
+/* The space in which a question is built. All zeroes is empty. */
+typedef struct pqbi_question_space {
+    pqbi_buffer sql;
+    pqbi_buffer bytes[PQBI_QUESTION_VALUES];
+    Oid types[PQBI_QUESTION_VALUES];
+    const char *values[PQBI_QUESTION_VALUES];
+    int lengths[PQBI_QUESTION_VALUES];
+    size_t count;
+} pqbi_question_space;
+
+/*
+ * Builds any question but the description. Set with_citus only once an answer has shown that Citus
+ * is installed. False if memory ran out.
+ */
+bool pqbi_write_question(pqbi_question_space *space, pqbi_question question,
+                         const pqbi_facts *facts, bool with_citus, pqbi_request *request);
+void pqbi_question_space_free(pqbi_question_space *space);
+
+/*
+ * Adds an answer to the facts; give it each in turn. The description drops those of earlier
+ * questions. Returns PQBI_WHY_NONE, or the reason why the facts cannot be completed.
+ */
+pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
+                                   const PGresult *answer);
+
+#endif

@@ -1,0 +1,62 @@
+-- template: table_question
+-- One row about the table named $1, or none if the snapshot has no such table. See pqbi_table.
+SELECT
+    c.oid,
+    quote_literal($1) AS name_literal,
+    array_to_string(tree.members, ' ') AS members,
+
+    NOT EXISTS (SELECT FROM pg_class m
+                WHERE m.oid = ANY (tree.members) AND m.relkind <> ALL ('{r,p,m}')) AS is_ordinary,
+    c.relkind = 'p' AS is_partitioned,
+    c.relispartition AS is_partition,
+    :is_distributed AS is_distributed,
+    c.relhassubclass AND c.relkind <> 'p' AS has_children,
+    c.relrowsecurity AS has_row_security,
+    c.relhasrules AS has_rules,
+    c.relchecks > 0 AS has_checks,
+    c.relhastriggers AS may_have_triggers,
+    COALESCE(triggers.events, 0) AS trigger_events,
+
+    @any_constraint(k.contype = 'f' AND @root_of(k.conrelid) = @root_of(k.confrelid))
+        AS refers_to_itself,
+    @any_constraint(k.confrelid = ANY (tree.members)) AS is_referred_to,
+    @any_constraint(k.confrelid = ANY (tree.members) AND k.confdeltype <> ALL ('{a,r}'))
+        AS cascades_deletes,
+    @any_constraint(k.condeferrable AND k.contype <> 'f') AS defers_uniqueness,
+    @any_constraint(k.condeferrable AND k.contype = 'f') AS defers_references,
+
+    EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attgenerated <> '')
+        OR indexes.trees IS NOT NULL AS derives_values,
+    @calls_in(checks.trees) AS checks,
+    @is_known_format(checks.trees, indexes.trees, @default_trees) AS is_known_format,
+
+    quote_literal(@definition) AS definition_literal,
+    @trigger_versions(ANY (tree.members)) AS trigger_versions,
+    @check_oids(ANY (tree.members)) AS check_oids,
+    @index_oids(ANY (tree.members)) AS index_oids
+FROM
+    @named_table_and_members,
+    @attributes,
+    LATERAL (SELECT @check_trees OFFSET 0) AS checks (trees),
+    LATERAL (SELECT string_agg(concat_ws(';', i.indexprs, i.indpred), ';') FROM pg_index i
+             WHERE i.indrelid = ANY (tree.members)
+               AND COALESCE(i.indexprs, i.indpred) IS NOT NULL) AS indexes (trees),
+    -- Foreign keys and deferrable constraints work through triggers, which are not counted as such.
+    LATERAL (SELECT array_agg(g.tgconstraint) FILTER (WHERE g.tgisinternal),
+                    bit_or(g.tgtype) FILTER (
+                        WHERE g.tgenabled <> 'D'
+                          AND NOT (g.tgisinternal AND g.tgfoid < @first_user_oid
+                                   AND g.tgconstraint <> '0'))
+             FROM pg_trigger g WHERE g.tgrelid = ANY (tree.members)) AS triggers (constraints, events)
+
+-- fragment: any_constraint(condition)
+EXISTS (SELECT FROM pg_constraint k WHERE k.oid = ANY (triggers.constraints) AND :condition)
+
+-- fragment: root_of(table)
+COALESCE(pg_partition_root(:table::regclass)::oid, :table)
+
+-- fragment: check_trees
+(SELECT string_agg(k.conbin::text, ';') FROM pg_constraint k WHERE k.conrelid = ANY (tree.members))
+
+-- fragment: default_trees
+(SELECT string_agg(d.adbin::text, ';') FROM pg_attrdef d WHERE d.adrelid = c.oid)

@@ -1,0 +1,14 @@
+/* Finds the parameters that pick a statement's rows, and what to do when a run repeats them. */
+#ifndef PQBI_MERGE_KEYS_H
+#define PQBI_MERGE_KEYS_H
+
+#include "merge/recipe.h"
+
+/* For UPDATE and DELETE. in_order is true if no statement may go ahead of an earlier one. */
+pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
+                                         pqbi_recipe *recipe);
+
+/* For ON CONFLICT DO UPDATE. */
+void pqbi_judge_upsert_keys(const pqbi_facts *facts, bool in_order, pqbi_recipe *recipe);
+
+#endif

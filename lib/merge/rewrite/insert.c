@@ -1,0 +1,110 @@
+/* INSERT ... VALUES becomes INSERT ... SELECT from the run. */
+#include "merge/rewrite/writer.h"
+
+/* The columns that VALUES does not leave to their defaults, and then a SELECT of their values. */
+static void put_insert_row(const pqbi_writer *w, const pqbi_column *summed_column)
+{
+    const char *separator = " (";
+    pqbi_span list = w->shape->values;
+    pqbi_span item;
+
+    pqbi_put_clause(w, "INSERT INTO ", w->shape->target, PQBI_SEES_RUN);
+    for (size_t n = 0; pqbi_span_next_item(&list, &item); n++) {
+        if (pqbi_span_is(item, "default"))
+            continue;
+        pqbi_put(w, separator);
+        separator = ", ";
+        pqbi_put_quoted(w, pqbi_column_of_item(w->facts, n)->name);
+    }
+    if (separator[0] == ',')
+        pqbi_put(w, ")");
+    pqbi_put_clause(w, " ", w->shape->overriding, PQBI_SEES_RUN);
+
+    pqbi_put(w, " SELECT");
+    separator = " ";
+    list = w->shape->values;
+    for (size_t n = 0; pqbi_span_next_item(&list, &item); n++) {
+        if (pqbi_span_is(item, "default"))
+            continue;
+        pqbi_put(w, separator);
+        separator = ", ";
+        if (pqbi_column_of_item(w->facts, n) == summed_column)
+            pqbi_put(w, PQBI_RUN "." PQBI_POSITION);
+        else
+            pqbi_put_span(w, item, PQBI_SEES_RUN);
+    }
+}
+
+/* True if DO UPDATE has a parameter that can be reached only through its array. */
+static bool updates_by_position(const pqbi_facts *facts)
+{
+    const pqbi_shape *const shape = facts->shape;
+
+    if (shape->conflict != PQBI_CONFLICT_UPDATES)
+        return false;
+    for (const pqbi_token *at = shape->assignments.first; at != shape->all.end; at++)
+        if (at->kind == PQBI_TOKEN_PARAMETER &&
+            pqbi_excluded_column(facts, pqbi_parameter_index(at)) == NULL)
+            return true;
+    return false;
+}
+
+/* False if each statement is sure to affect one row, and any rows come back in their order. */
+static bool insert_reports_positions(const pqbi_shape *shape)
+{
+    return shape->conflict == PQBI_CONFLICT_SKIPS ||
+           (shape->conflict == PQBI_CONFLICT_UPDATES &&
+            !(pqbi_span_is_empty(shape->condition) && pqbi_span_is_empty(shape->returning)));
+}
+
+static void put_insert(const pqbi_writer *w)
+{
+    const pqbi_shape *const shape = w->shape;
+    const bool reports = insert_reports_positions(shape);
+
+    put_insert_row(w, NULL);
+    pqbi_put(w, " FROM (");
+    pqbi_put_arrays(w, w->recipe->numbered, false);
+    pqbi_put(w, ") " PQBI_RUN);
+    if (reports || updates_by_position(w->facts))
+        pqbi_put(w, " WHERE " PQBI_LEAVE_POSITION " IS NOT NULL");
+    if (shape->conflict != PQBI_CONFLICT_FAILS) {
+        pqbi_put(w, " ON CONFLICT ");
+        pqbi_put_span(w, shape->arbiter, PQBI_SEES_RUN);
+        pqbi_put(w, shape->conflict == PQBI_CONFLICT_SKIPS ? " DO NOTHING" : " DO UPDATE");
+        pqbi_put_clause(w, " SET ", shape->assignments, PQBI_SEES_EXCLUDED);
+        pqbi_put_clause(w, " WHERE ", shape->condition, PQBI_SEES_EXCLUDED);
+    }
+    pqbi_put_returning(w, reports ? PQBI_READ_POSITION : NULL);
+}
+
+static void put_summed_upsert(const pqbi_writer *w)
+{
+    const pqbi_column *const column = w->recipe->counter.column;
+    const char *const name = column->name;
+
+    put_insert_row(w, column);
+    pqbi_put(w, " FROM (");
+    pqbi_put_arrays(w, true, false);
+    pqbi_put_clause(w, ") " PQBI_RUN " ON CONFLICT ", w->shape->arbiter, PQBI_SEES_RUN);
+    pqbi_put(w, " DO UPDATE SET ");
+    pqbi_put_quoted(w, name);
+    pqbi_put_clause(w, " = ", (pqbi_span){w->shape->alias, w->shape->alias + 1}, PQBI_SEES_RUN);
+    pqbi_put(w, ".");
+    pqbi_put_quoted(w, name);
+    pqbi_put(w, " OPERATOR(pg_catalog.+) excluded.");
+    pqbi_put_quoted(w, name);
+}
+
+void pqbi_rewrite_insert(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = facts->shape;
+
+    recipe->returns_positions = insert_reports_positions(shape);
+    /* With no parameters, only the positions can give the run its rows. */
+    recipe->numbered =
+        recipe->returns_positions || recipe->width == 0 || updates_by_position(facts);
+    put_insert(&(pqbi_writer){&recipe->sql, facts, shape, recipe});
+    if (recipe->counter.column != NULL)
+        put_summed_upsert(&(pqbi_writer){&recipe->summed_sql, facts, shape, recipe});
+}

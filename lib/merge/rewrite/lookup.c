@@ -1,0 +1,28 @@
+/* A SELECT becomes a LATERAL subquery of the run. */
+#include "merge/rewrite/writer.h"
+
+/* OFFSET keeps the original a subquery, which is executed once for each row of the run, in turn. */
+static void put_lookup(const pqbi_writer *w)
+{
+    const size_t columns = w->facts->result_width;
+
+    pqbi_put(w, "SELECT ");
+    for (size_t i = 0; i < columns; i++) {
+        pqbi_buffer_format(w->sql, PQBI_OWN("found") ".c%zu AS ", i);
+        pqbi_put_quoted(w, w->facts->result_names[i]);
+        pqbi_put(w, ", ");
+    }
+    pqbi_put(w, PQBI_RUN "." PQBI_POSITION " FROM");
+    pqbi_put_outer_run(w, false);
+    pqbi_put_clause(w, ", LATERAL (SELECT * FROM (", w->shape->all, PQBI_SEES_RUN);
+    pqbi_put(w, ") " PQBI_OWN("one") " OFFSET 0) " PQBI_OWN("found"));
+    for (size_t i = 0; i < columns; i++)
+        pqbi_buffer_format(w->sql, "%sc%zu%s", i == 0 ? " (" : ", ", i,
+                           i + 1 == columns ? ")" : "");
+}
+
+void pqbi_rewrite_lookup(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    recipe->numbered = recipe->returns_positions = true;
+    put_lookup(&(pqbi_writer){&recipe->sql, facts, facts->shape, recipe});
+}

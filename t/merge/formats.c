@@ -1,0 +1,153 @@
+/* What the library cannot read with certainty, it takes as a reason not to merge. */
+#include "twin.h"
+
+#include "merge/merge.h"
+
+#include <string.h>
+
+/*
+ * The server skips the names of fields when it reads a stored expression, and reads only those
+ * expressions that it needs. So it still works after edits that imitate another release's format.
+ */
+SCENARIO(stored_expressions_in_another_format)
+{
+    static const struct {
+        const char *catalog, *column, *rows, *from, *to;
+    } edits[] = {
+#define DEFAULTS "pg_attrdef", "adbin", "adrelid = 't'::regclass"
+#define CHECKS "pg_constraint", "conbin", "conrelid = 't'::regclass"
+        {DEFAULTS, ":funcid", ":function"},
+        {DEFAULTS, "{FUNCEXPR", "{CALLEXPR"},
+        {DEFAULTS, "{", "<"},
+        {CHECKS, ":opfuncid", ":function"},
+        {CHECKS, ":resulttype", ":type"},
+        {"pg_constraint", "conbin", "contypid = 'd'::regtype", ":opfuncid", ":function"},
+        {"pg_type", "typdefaultbin", "oid = 'd'::regtype", ":funcid", ":function"},
+        {"pg_index", "indexprs", "indrelid = 't'::regclass", ":varattno", ":column"},
+        {"pg_index", "indpred", "indrelid = 't'::regclass", ":varattno", ":column"},
+    };
+
+    observe("CREATE CAST (text AS pg_node_tree) WITHOUT FUNCTION");
+    for (size_t i = 0; i < COUNT_OF(edits); i++) {
+        test_context("%s.%s with %s", edits[i].catalog, edits[i].column, edits[i].to);
+        observe("CREATE DOMAIN d AS int DEFAULT abs(1) CHECK (VALUE > 0);"
+                "CREATE TABLE t (n int DEFAULT abs(1) CHECK (n::d > 0));"
+                "CREATE UNIQUE INDEX ON t ((n + 1)) WHERE n > 0");
+        observe(test_format("UPDATE %s SET %s = replace(%s, '%s', '%s')::pg_node_tree WHERE %s",
+                            edits[i].catalog, edits[i].column, edits[i].column, edits[i].from,
+                            edits[i].to, edits[i].rows));
+        test_session s = test_open(PQB_MERGE);
+        add_rows(&s, "INSERT INTO t VALUES ($1)", "SELECT g" FORTY);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        check_merged(s.batch, "does not know");
+        test_close(&s);
+        observe("DROP TABLE t; DROP DOMAIN d");
+    }
+    observe("DROP CAST (text AS pg_node_tree)");
+}
+
+SCENARIO(ordinary_expressions_are_known)
+{
+    static const twin_case cases[] = {
+        {.sql = "INSERT INTO t VALUES ($1)", .values = "SELECT g" FORTY}};
+
+    twin_table(
+        "CREATE TYPE pair AS (a int, b text); CREATE DOMAIN d AS int CHECK (VALUE > 0);"
+        "CREATE TABLE t (n int, v varchar(9) DEFAULT current_user, p pair DEFAULT ROW(1, 'x'),"
+        " at bool DEFAULT (current_timestamp IS NULL), a int8[] DEFAULT ARRAY[1]::int4[],"
+        " i interval DEFAULT make_interval(days => 1), x int GENERATED ALWAYS AS (-n) STORED,"
+        " CHECK (n IN (1, 2) OR n IS NOT NULL AND (n > 0) IS TRUE),"
+        " CHECK (CASE n WHEN 0 THEN false ELSE coalesce(nullif(n, 0), a[1]) > 0 END),"
+        " CHECK (greatest(n::d, 1) IS DISTINCT FROM 0 AND (n, (p).a) > (0, 0)),"
+        " CHECK (n::text COLLATE \"C\" <> v AND a::int4[] <> '{}'));"
+        "CREATE INDEX ON t (lower(v)) WHERE n BETWEEN 1 AND 9",
+        cases, COUNT_OF(cases));
+}
+
+/* ---- Answers ---- */
+
+typedef enum { NOTHING, RENAMED, GARBLED, NULLED, MISSING, DAMAGE_COUNT } damage;
+
+static PGresult *damaged(const PGresult *answer, int field, damage how)
+{
+    PGresult *const copy = PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
+    PGresAttDesc *const columns = test_alloc((size_t)PQnfields(answer) * sizeof *columns);
+    const int count = how == MISSING ? field : PQnfields(answer);
+
+    for (int i = 0; i < count; i++)
+        columns[i].name =
+            test_format("%s%s", PQfname(answer, i), i == field && how == RENAMED ? "2" : "");
+    CHECK(PQsetResultAttrs(copy, count, columns));
+    for (int row = 0; row < PQntuples(answer); row++) {
+        for (int i = 0; i < count; i++) {
+            char *const value = test_format("%s%s", PQgetvalue(answer, row, i),
+                                            i == field && how == GARBLED ? "?!" : "");
+            CHECK(PQsetvalue(copy, row, i, value,
+                             i == field && how == NULLED ? -1 : (int)strlen(value)));
+        }
+    }
+    return copy;
+}
+
+enum { MOST_QUESTIONS = 8 };
+
+static pqbi_candidate *new_candidate(pqbi_merger *merger)
+{
+    static const char sql[] = "INSERT INTO t DEFAULT VALUES";
+    const pqbi_form form = {.sql = sql, .sql_length = sizeof sql - 1};
+
+    pqbi_merger_forget(merger);
+    return pqbi_merger_candidate(merger, &form, (pqbi_dialect){.standard_strings = true});
+}
+
+static unsigned fetch_answers(pqbi_candidate *candidate, PGresult **answers)
+{
+    PGconn *const pg = test_observer();
+    pqbi_request request;
+    bool describe = false;
+    unsigned n = 0;
+
+    for (; pqbi_candidate_question(candidate, n, &request, &describe); n++) {
+        CHECK(n < MOST_QUESTIONS);
+        if (describe)
+            PQclear(PQprepare(pg, "", request.sql, request.count, request.types));
+        answers[n] = describe ? PQdescribePrepared(pg, "")
+                              : PQexecParams(pg, request.sql, request.count, request.types,
+                                             request.values, request.lengths, request.formats, 0);
+        CHECK_STR(PQresultErrorMessage(answers[n]), "");
+    }
+    return n;
+}
+
+SCENARIO(answers_of_another_shape)
+{
+    pqbi_merger *const merger = pqbi_merger_new();
+    PGresult *answers[MOST_QUESTIONS];
+
+    observe("CREATE TABLE t (n int); CREATE OPERATOR = (FUNCTION = int4eq, LEFTARG = int, RIGHTARG "
+            "= int)");
+    const unsigned count = fetch_answers(new_candidate(merger), answers);
+    for (unsigned hit = 1; hit < count; hit++) {
+        for (int i = 0; i < PQnfields(answers[hit]) * DAMAGE_COUNT; i++) {
+            const int field = i / DAMAGE_COUNT;
+            const damage how = (damage)(i % DAMAGE_COUNT);
+            const char *const name = PQfname(answers[hit], field);
+            /* Any text could be a name. */
+            if (how == GARBLED && (strstr(name, "name") || strstr(name, "literal")))
+                continue;
+
+            pqbi_candidate *const candidate = new_candidate(merger);
+            PGresult *const wrong = damaged(answers[hit], field, how);
+            pqbi_merge_reason why = PQBI_WHY_NONE;
+            test_context("question %u, column %s, damage %d", hit, name, (int)how);
+            for (unsigned n = 0; n < count; n++)
+                pqbi_candidate_answer(candidate, n, n == hit ? wrong : answers[n]);
+            CHECK_INT(pqbi_candidate_verdict(candidate, 100, &why),
+                      how == NOTHING ? PQBI_VERDICT_MERGE : PQBI_VERDICT_SINGLE);
+            PQclear(wrong);
+        }
+    }
+    for (unsigned n = 0; n < count; n++)
+        PQclear(answers[n]);
+    pqbi_merger_free(merger);
+}
