@@ -221,8 +221,9 @@ static bool configure_session(pqb_conn *conn, const options *given)
 
     pqb_add(batch,
             "SELECT set_config('client_encoding', $1, false), "
-            "set_config('DateStyle', $2, false)",
-            pqb_text(given->encoding), pqb_text(given->date_order));
+            "set_config('DateStyle', coalesce($2, current_setting('DateStyle')), false)",
+            pqb_text(given->encoding),
+            given->date_order ? pqb_text(given->date_order) : pqb_null());
     const bool ok = pqb_run(conn, batch) == PQB_OK;
     if (!ok)
         fprintf(stderr, "load: %s\n", pqb_error_message(batch));

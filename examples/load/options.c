@@ -19,7 +19,7 @@ static const char usage[] =
     "  --refused FILE      where refused rows go, with their reasons (default: refused.csv)\n"
     "  --from-line N       resume at this line, and add to the file of refused rows\n"
     "  --encoding NAME     the input's encoding, such as WIN1252 (default: UTF8)\n"
-    "  --date-order ORDER  dmy, mdy or ymd, for dates such as 01/02/2024\n"
+    "  --date-order ORDER  dmy, mdy or ymd, for dates such as 01/02/2024 or 4-Mar-24\n"
     "  --decimal-mark C    . or , for numbers such as 1,234.5 or 1.234,5\n"
     "  --null TEXT         another spelling of NULL, such as NA\n"
     "\n"
@@ -45,7 +45,7 @@ static bool set_option(options *self, int option, const char *value)
         return true;
     case 'o':
         self->date_order = value;
-        self->rules.date_order_known = true;
+        self->rules.date_order = strcasecmp(value, "ymd") == 0 ? ORDER_YEAR_FIRST : ORDER_YEAR_LAST;
         return strcasecmp(value, "dmy") == 0 || strcasecmp(value, "mdy") == 0 ||
                strcasecmp(value, "ymd") == 0;
     case 'm':
@@ -71,8 +71,7 @@ options parse_options(int argc, char **argv)
                                           {"null", required_argument, NULL, 'n'},
                                           {"help", no_argument, NULL, 'h'},
                                           {NULL, 0, NULL, 0}};
-    options self = {
-        .dsn = "", .refused_path = "refused.csv", .encoding = "UTF8", .date_order = "ymd"};
+    options self = {.dsn = "", .refused_path = "refused.csv", .encoding = "UTF8"};
     int option = 0;
     int index = 0;
 

@@ -12,7 +12,7 @@ typedef struct {
     const char *key;
     const char *refused_path;
     const char *encoding;
-    const char *date_order;
+    const char *date_order; /* NULL leaves the server's */
     int64_t from_line;
     spelling rules;
 } options;

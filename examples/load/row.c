@@ -14,15 +14,6 @@ bool row_is_filler(const layout *table, const csv_record *record)
             table->header[record->raw_length] == '\0');
 }
 
-/* As in 01/02/2024, which the server would read by its own setting. */
-static bool starts_with_day_or_month(const char *text)
-{
-    const size_t first = strspn(text, digits);
-
-    return first >= 1 && first <= 2 && text[first] != '\0' && strchr("/.-", text[first]) &&
-           strspn(text + first + 1, digits) > 0;
-}
-
 /* As in 1.234 or 12,345,678.9: one to three digits, then groups of three. */
 static bool is_grouped(const char *text, char separator)
 {
@@ -62,6 +53,28 @@ static const char *respell_number(csv_field *field, char decimal_mark, char deli
     return NULL;
 }
 
+/* Returns why the server might misread the field, or NULL. */
+static const char *prepare_field(csv_field *field, column_kind kind, const spelling *rules,
+                                 char delimiter)
+{
+    switch (kind) {
+    case KIND_NUMBER:
+        return respell_number(field, rules->decimal_mark, delimiter);
+    case KIND_DATE:
+    case KIND_DATES:
+        return doubt_about_dates(field->text, rules->date_order, kind == KIND_DATES);
+    case KIND_ROW_WITH_DATE:
+        /* Its other fields can look like dates, so the option must be able to end every doubt. */
+        return rules->date_order == ORDER_UNKNOWN
+                   ? doubt_about_dates(field->text, ORDER_UNKNOWN, true)
+                   : NULL;
+    case KIND_TEXT:
+    case KIND_OTHER:
+        break;
+    }
+    return NULL;
+}
+
 static bool is_null(const spelling *rules, const csv_field *field, column_kind kind)
 {
     if (field->quoted)
@@ -97,17 +110,12 @@ bool row_to_values(const layout *table, const spelling *rules, csv_record *recor
     for (size_t i = 0; i < table->column_count; i++) {
         const column *target = &table->columns[i];
         csv_field *field = &record->fields[target->field];
-        const char *doubt = NULL;
 
         if (is_null(rules, field, target->kind)) {
             values[i] = pqb_null();
             continue;
         }
-        if (target->kind == KIND_NUMBER)
-            doubt = respell_number(field, rules->decimal_mark, table->delimiter);
-        else if (target->kind == KIND_DATE && !rules->date_order_known &&
-                 starts_with_day_or_month(field->text))
-            doubt = "does not start with a full year; give --date-order dmy, mdy or ymd";
+        const char *doubt = prepare_field(field, target->kind, rules, table->delimiter);
         if (doubt) {
             snprintf(reason, REASON_SIZE, "%s: %.40s %s", target->name, field->text, doubt);
             return false;

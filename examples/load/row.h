@@ -2,12 +2,13 @@
 #ifndef LOAD_ROW_H
 #define LOAD_ROW_H
 
+#include "dates.h"
 #include "table.h"
 
 typedef struct {
     const char *null_text; /* an unquoted field that means NULL, beside the empty one; or NULL */
     char decimal_mark;     /* '.' or ',', or 0 if the user did not say */
-    bool date_order_known;
+    date_order date_order;
 } spelling;
 
 enum { REASON_SIZE = 256 };

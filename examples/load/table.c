@@ -7,20 +7,32 @@
 #include <string.h>
 
 enum { MAX_TITLE_ROWS = 20 };
-enum { NAME, QUOTED_NAME, CATEGORY, IS_KEY, QUOTED_TABLE };
+enum { NAME, QUOTED_NAME, CATEGORY, IS_KEY, QUOTED_TABLE, HAS_DATE, HAS_ROW };
+
+/* A column's parts are its type, and all that domains, arrays, ranges and rows make that of. */
+static const char columns_sql[] =
+    "SELECT attname, quote_ident(attname), typcategory, "
+    "coalesce(attname = ANY (regexp_split_to_array($2, ' *, *')), attnum = ANY (conkey)), "
+    "attrelid::regclass, has_date, has_row "
+    "FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid "
+    "LEFT JOIN pg_constraint ON conrelid = attrelid AND contype = 'p', LATERAL ("
+    "  WITH RECURSIVE part (id) AS ("
+    "    SELECT a.atttypid UNION "
+    "    SELECT inside FROM part JOIN pg_type p ON p.oid = id, LATERAL ("
+    "      VALUES (p.typbasetype), (p.typelem) "
+    "      UNION ALL SELECT rngsubtype FROM pg_range WHERE id IN (rngtypid, rngmultitypid) "
+    "      UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = p.typrelid"
+    "    ) AS made_of (inside)) "
+    "  SELECT bool_or(id = ANY ('{date,timestamp,timestamptz}'::regtype[])) AS has_date, "
+    "    bool_or(typtype = 'c') AS has_row FROM part JOIN pg_type p ON p.oid = id) AS parts "
+    "WHERE attrelid = $1::regclass AND attnum > 0 ORDER BY attnum";
 
 static bool read_catalog(layout *self, pqb_conn *conn, const char *table, const char *key)
 {
     pqb_batch *batch = pqb_batch_new(0);
     int64_t keys = 0;
 
-    pqb_add(batch,
-            "SELECT attname, quote_ident(attname), typcategory, "
-            "coalesce(attname = ANY (regexp_split_to_array($2, ' *, *')), attnum = ANY (conkey)), "
-            "attrelid::regclass FROM pg_attribute JOIN pg_type t ON t.oid = atttypid "
-            "LEFT JOIN pg_constraint ON conrelid = attrelid AND contype = 'p' "
-            "WHERE attrelid = $1::regclass AND attnum > 0 ORDER BY attnum",
-            pqb_text(table), key ? pqb_text(key) : pqb_null());
+    pqb_add(batch, columns_sql, pqb_text(table), key ? pqb_text(key) : pqb_null());
     if (pqb_run(conn, batch) == PQB_OK)
         self->catalog = pqb_take_result(batch, 0);
     else
@@ -109,18 +121,15 @@ static const csv_record *find_header(layout *self, csv_reader *reader)
     return NULL;
 }
 
-static column_kind kind_of(char category)
+static column_kind kind_of(const PGresult *catalog, int row)
 {
-    switch (category) {
-    case 'S':
-        return KIND_TEXT;
-    case 'N':
-        return KIND_NUMBER;
-    case 'D':
-        return KIND_DATE;
-    default:
-        return KIND_OTHER;
-    }
+    const char category = *PQgetvalue(catalog, row, CATEGORY);
+
+    if (*PQgetvalue(catalog, row, HAS_DATE) != 't')
+        return category == 'S' ? KIND_TEXT : category == 'N' ? KIND_NUMBER : KIND_OTHER;
+    if (*PQgetvalue(catalog, row, HAS_ROW) == 't')
+        return KIND_ROW_WITH_DATE;
+    return category == 'D' ? KIND_DATE : KIND_DATES;
 }
 
 static bool is_loaded(const layout *self, int row)
@@ -152,8 +161,7 @@ static bool map_columns(layout *self, const csv_record *header)
         }
         self->columns[self->column_count++] =
             (column){PQgetvalue(catalog, row, NAME), PQgetvalue(catalog, row, QUOTED_NAME),
-                     kind_of(*PQgetvalue(catalog, row, CATEGORY)),
-                     *PQgetvalue(catalog, row, IS_KEY) == 't', i};
+                     kind_of(catalog, row), *PQgetvalue(catalog, row, IS_KEY) == 't', i};
     }
     for (int row = 0; row < PQntuples(catalog); row++) {
         if (*PQgetvalue(catalog, row, IS_KEY) == 't' && !is_loaded(self, row)) {

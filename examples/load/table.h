@@ -10,7 +10,14 @@
 #define LINE_COLUMN "refused_line"
 #define REASON_COLUMN "refused_because"
 
-typedef enum { KIND_TEXT, KIND_NUMBER, KIND_DATE, KIND_OTHER } column_kind;
+typedef enum {
+    KIND_TEXT,
+    KIND_NUMBER,
+    KIND_DATE,          /* or a timestamp */
+    KIND_DATES,         /* an array or a range of those */
+    KIND_ROW_WITH_DATE, /* a composite type that has one somewhere in it */
+    KIND_OTHER
+} column_kind;
 
 typedef struct {
     const char *name;
