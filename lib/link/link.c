@@ -95,6 +95,7 @@ bool pqbi_link_engage(pqbi_link *link)
     link->was_pipelined = PQpipelineStatus(link->pg) != PQ_PIPELINE_OFF;
     link->unflushed = false;
     link->blocked = false;
+    link->may_hold_input = false;
     link->starved = false;
     if (PQsetnonblocking(link->pg, 1) == 0 && PQenterPipelineMode(link->pg) == 1)
         return true;
@@ -137,6 +138,8 @@ static bool gave(pqbi_link *link, int succeeded, size_t bytes)
     link->given += bytes + MESSAGE_OVERHEAD;
     link->backlog += bytes;
     link->unflushed = true;
+    /* A send that finds the socket full reads too. */
+    link->may_hold_input = true;
     return succeeded == 1;
 }
 
@@ -206,6 +209,7 @@ bool pqbi_link_flush(pqbi_link *link)
     if (link->unflushed)
         ++*link->flushes;
     link->unflushed = false;
+    link->may_hold_input = true;
 
     const int left = PQflush(link->pg);
     link->blocked = left > 0;
@@ -240,7 +244,19 @@ bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms)
 
 bool pqbi_link_read(pqbi_link *link)
 {
-    return PQconsumeInput(link->pg) == 1;
+    errno = 0;
+    const bool succeeded = PQconsumeInput(link->pg) == 1;
+    link->may_hold_input = errno != EAGAIN;
+    return succeeded;
+}
+
+/*
+ * libpq keeps the part of a GSS packet that does not fit in its input buffer, and no call tells of
+ * it. But it goes to the socket only when it keeps nothing, so a read that would block is proof.
+ */
+bool pqbi_link_holds_input(const pqbi_link *link)
+{
+    return PQgssEncInUse(link->pg) ? link->may_hold_input : pqbi_socket_holds_input(link->pg);
 }
 
 bool pqbi_link_is_busy(pqbi_link *link)

@@ -11,13 +11,14 @@ typedef struct pqbi_link {
     PGconn *pg; /* NULL after PQfinish */
     bool was_nonblocking;
     bool was_pipelined;
-    bool unflushed;     /* libpq has been given something since the last flush */
-    bool blocked;       /* the socket has no room */
-    bool lacked_memory; /* while it last looked for a result */
-    bool starved;       /* the same, at any time since it was engaged */
-    size_t given;       /* bytes, roughly, since pqbi_link_open_window */
-    size_t backlog;     /* the most that libpq can still hold */
-    size_t next_look;   /* when given gets this far, ask whether there is room */
+    bool unflushed;      /* libpq has been given something since the last flush */
+    bool blocked;        /* the socket has no room */
+    bool may_hold_input; /* libpq may have read since it last found the socket empty */
+    bool lacked_memory;  /* while it last looked for a result */
+    bool starved;        /* the same, at any time since it was engaged */
+    size_t given;        /* bytes, roughly, since pqbi_link_open_window */
+    size_t backlog;      /* the most that libpq can still hold */
+    size_t next_look;    /* when given gets this far, ask whether there is room */
     int64_t *flushes;
 } pqbi_link;
 
@@ -61,6 +62,8 @@ bool pqbi_link_flush(pqbi_link *link);
 /* As pqbi_link_flush, but a very large statement may take up to patience_ms to go. */
 bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms);
 bool pqbi_link_read(pqbi_link *link);
+/* True if decrypted bytes, which poll cannot see, may be waiting. Read before sleeping. */
+bool pqbi_link_holds_input(const pqbi_link *link);
 
 /* True if the next result has not all arrived. */
 bool pqbi_link_is_busy(pqbi_link *link);

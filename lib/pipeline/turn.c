@@ -1,5 +1,4 @@
 /* One turn of the core, and what it must wait for before the next. */
-#include "link/socket.h"
 #include "pipeline/run.h"
 
 #include <poll.h>
@@ -17,8 +16,7 @@ static bool wants_input(const pqbi_pipeline *pipeline)
 
 static bool can_read(const pqbi_pipeline *pipeline)
 {
-    return wants_input(pipeline) &&
-           (pipeline->readable || pqbi_socket_holds_input(pipeline->link.pg));
+    return wants_input(pipeline) && (pipeline->readable || pqbi_link_holds_input(&pipeline->link));
 }
 
 static void read_once(pqbi_pipeline *pipeline)
