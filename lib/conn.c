@@ -1,6 +1,7 @@
 /* Attaches to a PGconn, and follows what the caller does with it. */
 #include "conn.h"
-#include "link/socket.h"
+#include "os/process.h"
+#include "os/random.h"
 
 #include <libpq-events.h>
 #include <stdio.h>

@@ -1,6 +1,7 @@
 /* Runs a batch again after a serialization failure or a deadlock. */
 #include "conn.h"
-#include "link/socket.h"
+#include "os/clock.h"
+#include "os/random.h"
 
 enum { MOST_DOUBLINGS = 6 };
 

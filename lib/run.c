@@ -1,8 +1,7 @@
 /* The calls that drive the core: for an event loop, and as blocking loops over it. */
 #include "conn.h"
-#include "link/socket.h"
+#include "os/wait.h"
 
-#include <poll.h>
 #include <stdlib.h>
 
 enum {

@@ -6,7 +6,8 @@
  * only as far as the witness shows that this server's history contains ours.
  */
 #include "batch/batch.h"
-#include "link/socket.h"
+#include "codec/digits.h"
+#include "os/clock.h"
 #include "plan/witness.h"
 #include "pqbatch.h"
 
@@ -59,15 +60,20 @@ static bool agree(const PGresult *witness, const PGresult *answer, int column)
 
 static uint64_t log_position(const PGresult *row, int column)
 {
-    char *slash = NULL;
-    const uint64_t high = strtoull(field(row, column), &slash, 16);
+    const char *const text = field(row, column);
+    uint64_t high = 0;
+    uint64_t low = 0;
+    const size_t slash = pqbi_scan_hex(text, &high);
 
-    return *slash == '/' ? high << 32 | strtoull(slash + 1, NULL, 16) : 0;
+    return text[slash] == '/' && pqbi_scan_hex(text + slash + 1, &low) > 0 ? high << 32 | low : 0;
 }
 
 static int64_t whole_seconds(const PGresult *row, int column)
 {
-    return strtoll(field(row, column), NULL, 10);
+    int64_t seconds = 0;
+
+    pqbi_scan_signed(field(row, column), PQBI_TERMINATED, &seconds);
+    return seconds;
 }
 
 static bool is_same_primary(const PGresult *witness, const PGresult *answer)

@@ -1,7 +1,8 @@
 /* Reads result values as C types, from text or binary format. */
 #include "batch/batch.h"
-#include "batch/binary.h"
-#include "batch/number.h"
+#include "codec/binary.h"
+#include "codec/digits.h"
+#include "codec/number.h"
 
 /* The size of a binary integer of this type, or 0 if it is no integer. */
 static size_t integer_size(Oid type)
@@ -143,11 +144,6 @@ int pqb_get_text(const pqb_batch *batch, size_t i, size_t row, size_t column, co
     return PQB_OK;
 }
 
-static unsigned hex_digit(char c)
-{
-    return c <= '9' ? (unsigned)(c - '0') : (unsigned)((c | 0x20) - 'a' + 10);
-}
-
 /* Decodes either setting of bytea_output, into out unless that is NULL. Returns the length. */
 static size_t decode_bytea(const pqbi_cell *cell, unsigned char *out)
 {
@@ -157,7 +153,7 @@ static size_t decode_bytea(const pqbi_cell *cell, unsigned char *out)
     if (text[0] == '\\' && text[1] == 'x') {
         length = (cell->length - 2) / 2;
         for (size_t n = 0; out != NULL && n < length; n++)
-            out[n] = (unsigned char)(hex_digit(text[2 + 2 * n]) << 4 | hex_digit(text[3 + 2 * n]));
+            out[n] = pqbi_hex_byte(text + 2 + 2 * n);
         return length;
     }
     for (size_t at = 0; at < cell->length; at++, length++) {
@@ -165,8 +161,8 @@ static size_t decode_bytea(const pqbi_cell *cell, unsigned char *out)
         if (byte == '\\' && text[at + 1] == '\\') {
             at++;
         } else if (byte == '\\' && cell->length - at > 3) {
-            byte = hex_digit(text[at + 1]) << 6 | hex_digit(text[at + 2]) << 3 |
-                   hex_digit(text[at + 3]);
+            byte = pqbi_hex_value(text[at + 1]) << 6 | pqbi_hex_value(text[at + 2]) << 3 |
+                   pqbi_hex_value(text[at + 3]);
             at += 3;
         }
         if (out != NULL)

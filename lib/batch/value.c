@@ -1,8 +1,9 @@
 #include "batch/value.h"
 
-#include "batch/binary.h"
-#include "batch/number.h"
 #include "batch/statement.h"
+#include "codec/binary.h"
+#include "codec/literal.h"
+#include "codec/number.h"
 
 /* Programs hold these in pqb_value, so they never change. */
 enum {
@@ -100,11 +101,6 @@ static bool is_lent(const pqb_value *value)
  * not know the encoding. Such a text is escaped as if it were UTF-8, and marked, so that the seal
  * can refuse it on a connection where that is wrong.
  */
-static bool needs_escape(char c)
-{
-    return c == '"' || c == '\\';
-}
-
 static bool depends_on_encoding(const pqb_value *value)
 {
     const char *const *const strings = value->as.pointer;
@@ -125,15 +121,8 @@ static size_t array_length(const pqb_value *value)
 
     for (size_t n = 0; n < value->length && length <= PQBI_MESSAGE_LIMIT; n++) {
         char digits[PQBI_INT_TEXT];
-        if (value->kind == KIND_INT_ARRAY) {
-            length += pqbi_write_int(digits, integers[n]);
-        } else if (strings[n] == NULL) {
-            length += strlen("NULL");
-        } else {
-            length += 2;
-            for (const char *at = strings[n]; *at != '\0' && length <= PQBI_MESSAGE_LIMIT; at++)
-                length += needs_escape(*at) ? 2 : 1;
-        }
+        length += value->kind == KIND_INT_ARRAY ? pqbi_write_int(digits, integers[n])
+                                                : pqbi_literal_length(strings[n]);
     }
     return length;
 }
@@ -176,22 +165,6 @@ int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char
     return PQB_OK;
 }
 
-static char *write_element(char *out, const char *text)
-{
-    if (text == NULL) {
-        memcpy(out, "NULL", sizeof "NULL");
-        return out + strlen("NULL");
-    }
-    *out++ = '"';
-    for (; *text != '\0'; text++) {
-        if (needs_escape(*text))
-            *out++ = '\\';
-        *out++ = *text;
-    }
-    *out++ = '"';
-    return out;
-}
-
 static size_t write_array(char *start, const pqb_value *value)
 {
     const int64_t *const integers = value->as.pointer;
@@ -205,7 +178,7 @@ static size_t write_array(char *start, const pqb_value *value)
         if (value->kind == KIND_INT_ARRAY)
             out += pqbi_write_int(out, integers[n]);
         else
-            out = write_element(out, strings[n]);
+            out = pqbi_literal_put(out, strings[n], strings[n] != NULL ? strlen(strings[n]) : 0);
     }
     *out++ = '}';
     return (size_t)(out - start);

@@ -1,9 +1,7 @@
 #include "config.h"
 
 #include "link/cancel.h"
-#include "link/socket.h"
-
-#include <poll.h>
+#include "os/wait.h"
 
 #ifdef HAVE_PQCANCELCREATE
 

@@ -11,7 +11,7 @@
 
 typedef struct pqbi_cancel_packet {
     int socket;
-    uint32_t words[4];
+    char bytes[4 * sizeof(int32_t)];
     bool sent;
 } pqbi_cancel_packet;
 

@@ -1,12 +1,16 @@
 #include "config.h"
 
 #include "link/link.h"
-#include "link/socket.h"
+#include "os/signals.h"
+#include "os/socket.h"
+#include "os/wait.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/socket.h>
+
+#ifdef HAVE_OPENSSL
+#include <openssl/ssl.h>
+#endif
 
 #define PGBOUNCER_PORT "6432"
 
@@ -85,7 +89,7 @@ bool pqbi_link_lacks_memory(const pqbi_link *link)
 {
     const char *const error = pqbi_link_error(link);
     /* The words may be translated. */
-    return link->lacked_memory || strstr(error, "out of memory") != NULL ||
+    return link->no_memory_at_last_look || strstr(error, "out of memory") != NULL ||
            strstr(error, "cannot allocate") != NULL;
 }
 
@@ -96,7 +100,7 @@ bool pqbi_link_engage(pqbi_link *link)
     link->unflushed = false;
     link->blocked = false;
     link->may_hold_input = false;
-    link->starved = false;
+    link->no_memory_since_engaged = false;
     if (PQsetnonblocking(link->pg, 1) == 0 && PQenterPipelineMode(link->pg) == 1)
         return true;
     pqbi_link_disengage(link);
@@ -114,7 +118,7 @@ void pqbi_link_sever(pqbi_link *link)
 {
     if (!pqbi_link_is_alive(link))
         return;
-    shutdown(PQsocket(link->pg), SHUT_RDWR);
+    pqbi_socket_shut_down(PQsocket(link->pg));
     /* Reading to the end makes PQstatus tell the caller so too. */
     for (int n = 0; n < READS_TO_FIND_THE_END && pqbi_link_is_alive(link); n++)
         if (PQconsumeInput(link->pg) == 0 && n > 1)
@@ -220,9 +224,11 @@ bool pqbi_link_flush(pqbi_link *link)
 
 /*
  * libpq moves all that is left after each partial send, which for one large value takes quadratic
- * time: 10 s for 256 MB on a Unix socket. Its blocking mode does not, but could not be cancelled.
- * So for a moment the socket itself blocks, and one send takes all that the server reads
- * meanwhile. With TLS or GSS, libpq sees no partial sends.
+ * time: 10 s for 256 MB on a Unix socket. A non-blocking send takes at most one send buffer, which
+ * the system caps, and a value cannot be given to libpq in parts. Its blocking mode moves nothing,
+ * but waits with no timeout, so no deadline or cancel could be served. So for a moment the socket
+ * itself blocks, and one send takes all that the server reads meanwhile. With TLS or GSS, libpq
+ * sees no partial sends.
  */
 bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms)
 {
@@ -230,24 +236,36 @@ bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms)
         patience_ms = (int)(link->backlog / BACKLOG_FOR_A_MS);
     const int fd = PQsocket(link->pg);
     if (patience_ms <= 0 || link->backlog < LARGE_BACKLOG || PQsslInUse(link->pg) ||
-        PQgssEncInUse(link->pg) || !pqbi_socket_set_patience(fd, patience_ms))
+        PQgssEncInUse(link->pg) || !pqbi_socket_allow_blocking(fd, patience_ms))
         return pqbi_link_flush(link);
 
     /* libpq repeats an interrupted call, so under a fast timer the timeout would never come. */
-    const sigset_t former = pqbi_signals_defer();
+    const pqbi_signal_mask former = pqbi_signals_defer();
     const bool flushed = pqbi_link_flush(link);
     if (PQsocket(link->pg) == fd)
-        pqbi_socket_set_patience(fd, 0);
+        pqbi_socket_allow_blocking(fd, 0);
     pqbi_signals_resume(&former);
     return flushed;
 }
 
 bool pqbi_link_read(pqbi_link *link)
 {
-    errno = 0;
+    pqbi_socket_clear_error();
     const bool succeeded = PQconsumeInput(link->pg) == 1;
-    link->may_hold_input = errno != EAGAIN;
+    link->may_hold_input = !pqbi_socket_would_block();
     return succeeded;
+}
+
+/* libpq leaves read-ahead off, so there is never a whole record that SSL_pending would miss. */
+static bool openssl_holds_input(PGconn *pg)
+{
+#ifdef HAVE_OPENSSL
+    const SSL *const ssl = PQsslInUse(pg) ? PQsslStruct(pg, "OpenSSL") : NULL;
+    return ssl != NULL && SSL_pending(ssl) > 0;
+#else
+    (void)pg;
+    return false;
+#endif
 }
 
 /*
@@ -256,7 +274,7 @@ bool pqbi_link_read(pqbi_link *link)
  */
 bool pqbi_link_holds_input(const pqbi_link *link)
 {
-    return PQgssEncInUse(link->pg) ? link->may_hold_input : pqbi_socket_holds_input(link->pg);
+    return PQgssEncInUse(link->pg) ? link->may_hold_input : openssl_holds_input(link->pg);
 }
 
 bool pqbi_link_is_busy(pqbi_link *link)
@@ -264,9 +282,10 @@ bool pqbi_link_is_busy(pqbi_link *link)
     errno = 0;
     const bool busy = PQisBusy(link->pg) != 0;
     /* With no memory for the start of a COPY, libpq leaves no message at all. */
-    link->lacked_memory = errno == ENOMEM && (*pqbi_link_error(link) != '\0' ||
-                                              PQpipelineStatus(link->pg) == PQ_PIPELINE_OFF);
-    link->starved |= errno == ENOMEM;
+    link->no_memory_at_last_look =
+        errno == ENOMEM &&
+        (*pqbi_link_error(link) != '\0' || PQpipelineStatus(link->pg) == PQ_PIPELINE_OFF);
+    link->no_memory_since_engaged |= errno == ENOMEM;
     return busy;
 }
 
@@ -274,7 +293,7 @@ PGresult *pqbi_link_result(pqbi_link *link)
 {
     errno = 0;
     PGresult *const result = PQgetResult(link->pg);
-    link->starved |= errno == ENOMEM;
+    link->no_memory_since_engaged |= errno == ENOMEM;
     return result;
 }
 

@@ -11,14 +11,14 @@ typedef struct pqbi_link {
     PGconn *pg; /* NULL after PQfinish */
     bool was_nonblocking;
     bool was_pipelined;
-    bool unflushed;      /* libpq has been given something since the last flush */
-    bool blocked;        /* the socket has no room */
-    bool may_hold_input; /* libpq may have read since it last found the socket empty */
-    bool lacked_memory;  /* while it last looked for a result */
-    bool starved;        /* the same, at any time since it was engaged */
-    size_t given;        /* bytes, roughly, since pqbi_link_open_window */
-    size_t backlog;      /* the most that libpq can still hold */
-    size_t next_look;    /* when given gets this far, ask whether there is room */
+    bool unflushed;               /* libpq has been given something since the last flush */
+    bool blocked;                 /* the socket has no room */
+    bool may_hold_input;          /* libpq may have read since it last found the socket empty */
+    bool no_memory_at_last_look;  /* libpq lacked it in the last pqbi_link_is_busy */
+    bool no_memory_since_engaged; /* the same, in any look for a result */
+    size_t given;                 /* bytes, roughly, since pqbi_link_open_window */
+    size_t backlog;               /* the most that libpq can still hold */
+    size_t next_look;             /* when given gets this far, ask whether there is room */
     int64_t *flushes;
 } pqbi_link;
 

@@ -1,5 +1,8 @@
 #include "merge/array.h"
 
+#include "codec/digits.h"
+#include "codec/literal.h"
+
 enum { UUID_TEXT_LENGTH = 36, LENGTH_SIZE = 4 };
 
 pqbi_codec pqbi_codec_of(Oid base_type)
@@ -25,41 +28,18 @@ pqbi_codec pqbi_codec_of(Oid base_type)
     }
 }
 
-/* In the binary format, in this many bytes. */
-static void put_integer(char *out, size_t size, int64_t integer)
-{
-    uint64_t bits = (uint64_t)integer;
-    for (size_t i = size; i-- > 0; bits >>= 8)
-        out[i] = (char)(bits & 0xFF);
-}
-
 /* Takes only a minus sign and digits, which every server reads alike. */
 static bool integer_to_binary(pqbi_param value, size_t size, char *out)
 {
-    const size_t negative = value.length > 0 && value.bytes[0] == '-';
-    const size_t digits = value.length - negative;
-    uint64_t magnitude = 0;
+    const int64_t most = INT64_MAX >> (64 - 8 * size);
+    int64_t integer = 0;
 
-    if (digits == 0 || digits >= sizeof "9223372036854775808")
+    if (value.length == 0 ||
+        pqbi_scan_signed(value.bytes, value.length, &integer) != value.length || integer > most ||
+        integer < -most - 1)
         return false;
-    for (size_t i = negative; i < value.length; i++) {
-        const unsigned digit = (unsigned)(value.bytes[i] - '0');
-        if (digit > 9)
-            return false;
-        magnitude = magnitude * 10 + digit;
-    }
-    if (magnitude > (UINT64_MAX >> (65 - 8 * size)) + negative)
-        return false;
-    put_integer(out, size, (int64_t)(negative ? 0 - magnitude : magnitude));
+    pqbi_binary_put(out, size, integer);
     return true;
-}
-
-static int hex_digit(char c)
-{
-    if (c >= '0' && c <= '9')
-        return c - '0';
-    const int lower = c | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
 /* Takes only the usual layout, in either letter case. */
@@ -72,11 +52,9 @@ static bool uuid_to_binary(pqbi_param value, char *out)
     for (size_t i = 0; i < PQBI_UUID_SIZE; i++, at += 2) {
         if ((i == 4 || i == 6 || i == 8 || i == 10) && *at++ != '-')
             return false;
-        const int high = hex_digit(at[0]);
-        const int low = hex_digit(at[1]);
-        if (high < 0 || low < 0)
+        if (!pqbi_is_hex_digit(at[0]) || !pqbi_is_hex_digit(at[1]))
             return false;
-        out[i] = (char)(high * 16 + low);
+        out[i] = (char)pqbi_hex_byte(at);
     }
     return true;
 }
@@ -131,7 +109,7 @@ void pqbi_array_start(pqbi_buffer *out, Oid type, size_t count)
     char bytes[sizeof header / sizeof header[0] * LENGTH_SIZE];
 
     for (size_t i = 0; i < sizeof header / sizeof header[0]; i++)
-        put_integer(bytes + i * LENGTH_SIZE, LENGTH_SIZE, header[i]);
+        pqbi_binary_put(bytes + i * LENGTH_SIZE, LENGTH_SIZE, header[i]);
     pqbi_buffer_append(out, bytes, sizeof bytes);
 }
 
@@ -140,8 +118,8 @@ void pqbi_array_add_integer(pqbi_buffer *out, size_t size, int64_t integer)
     char *const at = pqbi_buffer_reserve(out, LENGTH_SIZE + size);
     if (at == NULL)
         return;
-    put_integer(at, LENGTH_SIZE, (int64_t)size);
-    put_integer(at + LENGTH_SIZE, size, integer);
+    pqbi_binary_put(at, LENGTH_SIZE, (int64_t)size);
+    pqbi_binary_put(at + LENGTH_SIZE, size, integer);
     out->length += LENGTH_SIZE + size;
 }
 
@@ -152,12 +130,12 @@ void pqbi_array_add_binary(pqbi_buffer *out, const pqbi_element *element, pqbi_p
         return;
     out->length += LENGTH_SIZE;
     if (value.bytes == NULL) {
-        put_integer(at, LENGTH_SIZE, -1);
+        pqbi_binary_put(at, LENGTH_SIZE, -1);
         return;
     }
 
     const size_t version = element->codec == PQBI_CODEC_JSONB && !value.binary;
-    put_integer(at, LENGTH_SIZE, (int64_t)(version + value.length));
+    pqbi_binary_put(at, LENGTH_SIZE, (int64_t)(version + value.length));
     at[LENGTH_SIZE] = PQBI_JSONB_VERSION;
     memcpy(at + LENGTH_SIZE + version, value.bytes, value.length);
     out->length += version + value.length;
@@ -165,23 +143,9 @@ void pqbi_array_add_binary(pqbi_buffer *out, const pqbi_element *element, pqbi_p
 
 void pqbi_array_add_text(pqbi_buffer *out, char separator, pqbi_param value)
 {
-    if (value.bytes == NULL) {
-        pqbi_buffer_append(out, &separator, 1);
-        pqbi_buffer_text(out, "NULL");
-        return;
-    }
-
-    char *at = pqbi_buffer_reserve(out, 2 * value.length + 3);
+    char *const at = pqbi_buffer_reserve(out, 1 + pqbi_literal_room(value.length));
     if (at == NULL)
         return;
-    *at++ = separator;
-    *at++ = '"';
-    for (size_t i = 0; i < value.length; i++) {
-        const char c = value.bytes[i];
-        if (c == '"' || c == '\\')
-            *at++ = '\\';
-        *at++ = c;
-    }
-    *at++ = '"';
-    out->length = (size_t)(at - out->bytes);
+    *at = separator;
+    out->length = (size_t)(pqbi_literal_put(at + 1, value.bytes, value.length) - out->bytes);
 }

@@ -2,8 +2,8 @@
 #ifndef PQBI_MERGE_ARRAY_H
 #define PQBI_MERGE_ARRAY_H
 
-#include "batch/binary.h"
 #include "batch/statement.h"
+#include "codec/binary.h"
 #include "util/buffer.h"
 
 /* How the client can turn a value's text into the binary form that means the same. */

@@ -1,6 +1,6 @@
 #include "merge/nested.h"
 
-#include <inttypes.h>
+#include "codec/number.h"
 
 static bool take_bytes(pqbi_param *rest, size_t length, pqbi_param *taken)
 {
@@ -60,8 +60,11 @@ static void add_item(pqbi_buffer *out, pqbi_codec codec, char separator, pqbi_pa
         return;
     }
     pqbi_buffer_append(out, &separator, 1);
-    if (codec != PQBI_CODEC_UUID)
-        pqbi_buffer_format(out, "%" PRId64, pqbi_binary_signed(item.bytes, item.length));
+    if (codec != PQBI_CODEC_UUID) {
+        char digits[PQBI_INT_TEXT];
+        pqbi_buffer_append(out, digits,
+                           pqbi_write_int(digits, pqbi_binary_signed(item.bytes, item.length)));
+    }
     for (size_t i = 0; codec == PQBI_CODEC_UUID && i < item.length; i++) {
         const unsigned char byte = (unsigned char)item.bytes[i];
         const char digits[] = {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};

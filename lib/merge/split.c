@@ -1,4 +1,5 @@
 /* Gives each statement of a chunk its own count and rows. */
+#include "codec/digits.h"
 #include "merge/candidate.h"
 
 #include <stdlib.h>
@@ -14,8 +15,8 @@ static size_t owner_of(const PGresult *result, int row, int column, bool binary)
         return SIZE_MAX;
     if (binary)
         position = (uint64_t)pqbi_binary_signed(value.bytes, value.length);
-    for (size_t i = 0; !binary && i < value.length; i++)
-        position = position * 10 + (uint64_t)(value.bytes[i] - '0');
+    else
+        pqbi_scan_unsigned(value.bytes, value.length, &position);
     return position > INT32_MAX ? SIZE_MAX : (size_t)(position / PQBI_MAX_CHUNK);
 }
 

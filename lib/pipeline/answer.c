@@ -1,4 +1,5 @@
 /* Writes each result into its batch, and tells the ledger and the plan what it means. */
+#include "codec/digits.h"
 #include "pipeline/run.h"
 
 /* As PQcmdTuples, but quicker: a command tag that has a count ends with it. */
@@ -6,14 +7,13 @@ static int64_t rows_affected(PGresult *result)
 {
     const char *const tag = PQcmdStatus(result);
     const size_t length = strlen(tag);
+    size_t start = length;
     uint64_t count = 0;
-    uint64_t weight = 1;
 
-    for (size_t at = length; at > 0 && tag[at - 1] >= '0' && tag[at - 1] <= '9'; at--) {
-        count += weight * (uint64_t)(tag[at - 1] - '0');
-        weight *= 10;
-    }
-    return weight > 1 && count <= INT64_MAX ? (int64_t)count : -1;
+    while (start > 0 && pqbi_is_digit(tag[start - 1]))
+        start--;
+    pqbi_scan_unsigned(tag + start, length - start, &count);
+    return start < length && count <= INT64_MAX ? (int64_t)count : -1;
 }
 
 /* Rows are alike as long as the statement's locks are held and no name changes its meaning. */

@@ -117,7 +117,7 @@ static bool receive_result(pqbi_pipeline *pipeline)
     const pqbi_sql_kind kind = pqbi_form_of(reply->run->batch, reply->purpose.index)->copy;
 
     if (pqbi_link_is_busy(&pipeline->link)) {
-        if (pipeline->link.lacked_memory)
+        if (pipeline->link.no_memory_at_last_look)
             pqbi_lose_link(pipeline);
         return false;
     }

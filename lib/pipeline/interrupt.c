@@ -2,7 +2,7 @@
  * Deadlines and cancel. A cancel request hits whatever the server is running when it arrives. So
  * while one is under way, no batch starts and none ends.
  */
-#include "link/socket.h"
+#include "os/clock.h"
 #include "pipeline/run.h"
 
 enum {

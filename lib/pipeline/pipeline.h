@@ -4,7 +4,7 @@
 
 #include "link/cancel.h"
 #include "link/link.h"
-#include "link/wake.h"
+#include "os/wake.h"
 #include "pipeline/ledger.h"
 #include "pipeline/replies.h"
 

@@ -1,5 +1,5 @@
 /* The lists of a connection's batches: those in flight, and those finished but not collected. */
-#include "link/socket.h"
+#include "os/clock.h"
 #include "pipeline/run.h"
 
 #include <stdlib.h>

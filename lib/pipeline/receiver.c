@@ -101,7 +101,7 @@ static bool receive(pqbi_pipeline *pipeline)
      * offers the next statement's error in its place.
      */
     if (reply->purpose.role == PQBI_FOR_SYNC &&
-        (link->lacked_memory || (busy && pqbi_link_lacks_memory(link)))) {
+        (link->no_memory_at_last_look || (busy && pqbi_link_lacks_memory(link)))) {
         pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "out of memory", PQBI_SEVER_SOCKET);
         return false;
     }

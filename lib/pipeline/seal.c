@@ -1,5 +1,6 @@
 /* Lets a batch into the queue, or refuses it before a byte is sent. */
-#include "link/socket.h"
+#include "os/clock.h"
+#include "os/send_buffer.h"
 #include "pipeline/run.h"
 
 void pqbi_pipeline_note_refusal(pqbi_pipeline *pipeline)
@@ -85,7 +86,7 @@ static void check_send_buffer(pqbi_pipeline *pipeline)
 
     pqbi_settings *const settings = &pipeline->settings;
     const pqbi_send_buffer buffer = pqbi_socket_raise_send_buffer(
-        pipeline->link.pg, (int)settings->option[PQB_OPT_SEND_BUFFER_MIN]);
+        PQsocket(pipeline->link.pg), (int)settings->option[PQB_OPT_SEND_BUFFER_MIN]);
     if (settings->counter[PQB_COUNT_SEND_BUFFER_FOUND] == 0)
         settings->counter[PQB_COUNT_SEND_BUFFER_FOUND] = buffer.found;
     if (buffer.set != 0)

@@ -1,7 +1,6 @@
 /* One turn of the core, and what it must wait for before the next. */
+#include "os/wait.h"
 #include "pipeline/run.h"
-
-#include <poll.h>
 
 /*
  * After pqbi_collect this means that libpq is busy, or in a COPY. Nothing is read while an

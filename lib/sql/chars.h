@@ -2,17 +2,14 @@
 #ifndef PQBI_SQL_CHARS_H
 #define PQBI_SQL_CHARS_H
 
+#include "codec/digits.h"
+
 #include <libpq-fe.h>
 #include <stdbool.h>
 
 static inline bool pqbi_is_ascii(char c)
 {
     return (unsigned char)c < 0x80;
-}
-
-static inline bool pqbi_is_digit(char c)
-{
-    return c >= '0' && c <= '9';
 }
 
 static inline char pqbi_fold(char c)

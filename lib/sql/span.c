@@ -1,6 +1,6 @@
 #include "sql/span.h"
 
-#include <stdint.h>
+#include "codec/digits.h"
 
 bool pqbi_is_keyword(const pqbi_token *token, const char *word)
 {
@@ -23,10 +23,9 @@ size_t pqbi_parameter_index(const pqbi_token *token)
     if (token->kind != PQBI_TOKEN_PARAMETER || token->length > sizeof "$65535")
         return SIZE_MAX;
 
-    size_t number = 0;
-    for (size_t i = 1; i < token->length; i++)
-        number = number * 10 + (size_t)(token->text[i] - '0');
-    return number == 0 ? SIZE_MAX : number - 1;
+    uint64_t number = 0;
+    pqbi_scan_unsigned(token->text + 1, token->length - 1, &number);
+    return number == 0 ? SIZE_MAX : (size_t)number - 1;
 }
 
 const pqbi_token *pqbi_token_step(const pqbi_token *token)

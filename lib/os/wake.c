@@ -1,7 +1,7 @@
 #include "config.h"
 
-#include "link/socket.h"
-#include "link/wake.h"
+#include "os/wait.h"
+#include "os/wake.h"
 
 #include <errno.h>
 #include <stdint.h>

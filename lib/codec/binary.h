@@ -1,6 +1,6 @@
 /* The server's binary format: the numbers of its built-in types, and its integers. */
-#ifndef PQBI_BATCH_BINARY_H
-#define PQBI_BATCH_BINARY_H
+#ifndef PQBI_CODEC_BINARY_H
+#define PQBI_CODEC_BINARY_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -48,6 +48,14 @@ static inline uint64_t pqbi_binary_unsigned(const char *bytes, size_t length)
 static inline int64_t pqbi_binary_signed(const char *bytes, size_t length)
 {
     return (int64_t)pqbi_shift_in(length > 0 && (bytes[0] & 0x80) ? UINT64_MAX : 0, bytes, length);
+}
+
+/* Writes the lowest size bytes of an integer. */
+static inline void pqbi_binary_put(char *out, size_t size, int64_t integer)
+{
+    uint64_t bits = (uint64_t)integer;
+    for (size_t i = size; i-- > 0; bits >>= 8)
+        out[i] = (char)(bits & 0xFF);
 }
 
 #endif

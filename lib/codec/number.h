@@ -1,6 +1,6 @@
 /* Numbers as the server writes them, whatever the process's locale. */
-#ifndef PQBI_BATCH_NUMBER_H
-#define PQBI_BATCH_NUMBER_H
+#ifndef PQBI_CODEC_NUMBER_H
+#define PQBI_CODEC_NUMBER_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* A flag that any thread or signal handler can raise, with a descriptor to sleep on. */
-#ifndef PQBI_LINK_WAKE_H
-#define PQBI_LINK_WAKE_H
+#ifndef PQBI_OS_WAKE_H
+#define PQBI_OS_WAKE_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -1,19 +1,15 @@
 #include "config.h"
 
-#include "batch/number.h"
+#include "codec/digits.h"
+#include "codec/number.h"
+#include "os/locale.h"
 #include "pqbatch.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
 
 static size_t write_digits(char *out, uint64_t magnitude)
 {
@@ -133,7 +129,7 @@ size_t pqbi_write_float(char *out, double value)
     }
     /* Whatever is left over is the locale's decimal point, which may be several bytes. */
     for (const char *at = local; *at != '\0'; at++) {
-        if (is_digit(*at) || *at == '-' || *at == '+' || *at == 'e')
+        if (pqbi_is_digit(*at) || *at == '-' || *at == '+' || *at == 'e')
             out[length++] = *at;
         else if (length == 0 || out[length - 1] != '.')
             out[length++] = '.';
@@ -143,42 +139,31 @@ size_t pqbi_write_float(char *out, double value)
 
 int pqbi_read_int(const char *text, int64_t *out)
 {
-    const bool negative = *text == '-';
-    const uint64_t most = (uint64_t)INT64_MAX + (negative ? 1 : 0);
-    const char *at = text + (negative ? 1 : 0);
-    uint64_t magnitude = 0;
+    int64_t value = 0;
+    const char *at = text + pqbi_scan_signed(text, PQBI_TERMINATED, &value);
 
-    if (!is_digit(*at))
+    if (at == text)
         return PQB_E_RANGE;
-    for (; is_digit(*at); at++) {
-        const unsigned digit = (unsigned)(*at - '0');
-        if (magnitude > (most - digit) / 10)
-            return PQB_E_RANGE;
-        magnitude = magnitude * 10 + digit;
-    }
     if (*at == '.')
         at += 1 + strspn(at + 1, "0");
     if (*at != '\0')
         return PQB_E_RANGE;
-
-    *out = negative && magnitude > 0 ? -(int64_t)(magnitude - 1) - 1 : (int64_t)magnitude;
+    *out = value;
     return PQB_OK;
 }
 
 int pqbi_read_float(const char *text, bool single, double *out)
 {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (plain == (locale_t)0)
+    pqbi_locale former;
+    if (!pqbi_locale_enter_c(&former))
         return PQB_E_MEMORY;
 
-    locale_t callers = uselocale(plain);
     char *end = NULL;
     errno = 0;
     const double value = single ? (double)strtof(text, &end) : strtod(text, &end);
     /* A denormal sets ERANGE too, and is fine. */
     const bool lost = errno == ERANGE && (value == 0 || isinf(value));
-    uselocale(callers);
-    freelocale(plain);
+    pqbi_locale_leave_c(&former);
 
     if (lost || end == text || *end != '\0')
         return PQB_E_RANGE;

@@ -1,0 +1,75 @@
+/* Reads digits and whole numbers from text. The locale has no say, and no space is skipped. */
+#ifndef PQBI_CODEC_DIGITS_H
+#define PQBI_CODEC_DIGITS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The length of a text that ends in a zero byte. */
+#define PQBI_TERMINATED SIZE_MAX
+
+static inline bool pqbi_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool pqbi_is_hex_digit(char c)
+{
+    return pqbi_is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'f');
+}
+
+/* For a character that is known to be a hex digit. Only letters have the bit 0x40. */
+static inline unsigned pqbi_hex_value(char c)
+{
+    return (unsigned)((c & 0xF) + (c >> 6) * 9);
+}
+
+static inline unsigned char pqbi_hex_byte(const char digits[2])
+{
+    return (unsigned char)(pqbi_hex_value(digits[0]) << 4 | pqbi_hex_value(digits[1]));
+}
+
+/*
+ * Reads the digits that text starts with, and returns how many there are. A number of 10^19 or
+ * more, which no int64_t holds, comes out as UINT64_MAX.
+ */
+static inline size_t pqbi_scan_unsigned(const char *text, size_t length, uint64_t *out)
+{
+    uint64_t number = 0;
+    size_t at = 0;
+
+    for (; at < length && pqbi_is_digit(text[at]); at++)
+        number = number * 10 + (unsigned)(text[at] - '0');
+    /* Nineteen digits cannot wrap around, so only a longer number needs a second look. */
+    for (size_t first = 0; at - first > 19; first++)
+        if (text[first] != '0')
+            number = UINT64_MAX;
+    *out = number;
+    return at;
+}
+
+/* The same after an optional minus sign. Returns 0 if there is no number, or it does not fit. */
+static inline size_t pqbi_scan_signed(const char *text, size_t length, int64_t *out)
+{
+    const size_t sign = length > 0 && text[0] == '-';
+    uint64_t magnitude = 0;
+    const size_t digits = pqbi_scan_unsigned(text + sign, length - sign, &magnitude);
+
+    if (digits == 0 || magnitude > (uint64_t)INT64_MAX + sign)
+        return 0;
+    *out = (int64_t)(sign ? 0 - magnitude : magnitude);
+    return sign + digits;
+}
+
+/* Reads the hex digits that a terminated text starts with, and returns how many there are. */
+static inline size_t pqbi_scan_hex(const char *text, uint64_t *out)
+{
+    size_t at = 0;
+
+    for (*out = 0; pqbi_is_hex_digit(text[at]); at++)
+        *out = *out << 4 | pqbi_hex_value(text[at]);
+    return at;
+}
+
+#endif

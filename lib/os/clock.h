@@ -1,0 +1,14 @@
+/* A clock that never goes back. */
+#ifndef PQBI_OS_CLOCK_H
+#define PQBI_OS_CLOCK_H
+
+#include <stdint.h>
+
+enum { PQBI_NS_PER_MS = 1000000 };
+
+/* Never 0, which stands for "no time set". */
+int64_t pqbi_now_ns(void);
+/* Rounded up; 0 if that time has come. */
+int pqbi_ms_until(int64_t time_ns);
+
+#endif

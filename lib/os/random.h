@@ -1,0 +1,10 @@
+/* Random bits for names and pauses, not for secrets. */
+#ifndef PQBI_OS_RANDOM_H
+#define PQBI_OS_RANDOM_H
+
+#include <stdint.h>
+
+/* Never blocks or fails. */
+uint64_t pqbi_random(void);
+
+#endif

@@ -1,0 +1,54 @@
+#include "config.h"
+
+#include "os/socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+int pqbi_socket_connect(const pqbi_address *address)
+{
+    const int fd =
+        socket(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    if (connect(fd, (const struct sockaddr *)&address->storage, address->length) == 0 ||
+        errno == EINPROGRESS)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+bool pqbi_socket_send(int fd, const void *bytes, size_t length)
+{
+    return send(fd, bytes, length, MSG_NOSIGNAL) == (ssize_t)length;
+}
+
+bool pqbi_socket_is_silent(int fd)
+{
+    char byte;
+    return recv(fd, &byte, 1, 0) < 0 && pqbi_socket_would_block();
+}
+
+void pqbi_socket_shut_down(int fd)
+{
+    shutdown(fd, SHUT_RDWR);
+}
+
+void pqbi_socket_close(int fd)
+{
+    close(fd);
+}
+
+bool pqbi_socket_allow_blocking(int fd, int limit_ms)
+{
+    const struct timeval sending = {limit_ms / 1000, (suseconds_t)(limit_ms % 1000) * 1000};
+    const struct timeval reading = {0, limit_ms > 0 ? 1 : 0};
+    const int flags = fcntl(fd, F_GETFL);
+    const bool timed = setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &sending, sizeof sending) == 0 &&
+                       setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &reading, sizeof reading) == 0;
+    const int wanted = timed && limit_ms > 0 ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;
+
+    return flags >= 0 && fcntl(fd, F_SETFL, wanted) == 0 && timed;
+}
