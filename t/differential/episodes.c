@@ -97,7 +97,8 @@ static const char *session_change(world *w)
 {
     if (chance(&w->dice, 30))
         return make_change(w);
-    return phrase(w, "{SET {|LOCAL }search_path = {shadow, |}main, public|"
+    return phrase(w, "{SET {|LOCAL }search_path = {shadow, |}main, public{|, hostile, pg_catalog}|"
+                     "SET {|LOCAL }ROLE {clerk|NONE}|"
                      "SELECT set_config('search_path', '{shadow,|}main,public', {true|false})|"
                      "SET {|LOCAL }DateStyle = '{ISO, DMY|ISO, MDY|SQL}'|"
                      "SET {|LOCAL }TIME ZONE '{UTC|America/New_York}'|"
@@ -233,6 +234,8 @@ episode make_episode(world *w)
     episode made = {.count = 0};
     const bool in_transaction = chance(d, 25);
 
+    if (w->clerical)
+        add_lone_statement(&made, JOB_DIRECT, phrase(w, "SET ROLE {clerk|NONE}"));
     if (in_transaction) {
         add_lone_statement(&made, JOB_DIRECT, begin(w));
         /* This takes a snapshot, and no lock that would hold up the other connection. */

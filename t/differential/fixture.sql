@@ -1,5 +1,8 @@
 -- What every round shares. Both databases are copies of this one, so types have the same OIDs.
 CREATE ROLE app LOGIN;
+-- Has privileges on only some columns. app may become it.
+CREATE ROLE clerk ROLE app;
+ALTER ROLE app NOINHERIT;
 
 CREATE TYPE mood AS ENUM ('sad', 'fine', 'NULL', 'a "b", {c}');
 CREATE TYPE pair AS (a int, b text);
@@ -17,7 +20,7 @@ END $$;
 
 CREATE TABLE owner (id int PRIMARY KEY, name text);
 INSERT INTO owner SELECT i, 'owner ' || i FROM generate_series(0, 9) i;
-GRANT SELECT, REFERENCES ON owner TO app;
+GRANT SELECT, REFERENCES ON owner TO app, clerk;
 
 -- These show whether a statement saw the work of the ones before it.
 CREATE FUNCTION rows_now(name text) RETURNS int LANGUAGE plpgsql VOLATILE AS $$

@@ -44,6 +44,8 @@ typedef struct {
      * not. Unfit values are used only where both sides are held to generic plans. */
     bool generic_plans;
     bool ordinary; /* only what must merge: no triggers and their like, and no bad values */
+    bool hostile;  /* the schema of that name has something in it, and comes before pg_catalog */
+    bool clerical; /* the session often takes a role that has only column privileges */
     const value_type *key_type;
     table tables[TABLE_COUNT];
     shape shapes[SHAPE_COUNT];
@@ -68,6 +70,8 @@ const char *copy_line(world *w, table *on, temper mood);
 
 /* Fills in the tables, and returns the SQL that creates them. */
 const char *make_schema(world *w);
+/* SQL for a superuser, which fills the schema "hostile" with casts and with namesakes. */
+const char *make_traps(world *w);
 /* DDL that gives a table one more feature, or takes one away. It may fail. */
 const char *make_change(world *w);
 

@@ -51,14 +51,18 @@ static PGconn *connect_as(const char *user, const char *database, const char *op
     return pg;
 }
 
-static side open_side(const char *database, const char *options, const char *schema)
+static side open_side(const char *database, const char *options, const char *traps,
+                      const char *schema)
 {
     const side made = {connect_as("app", database, options),
                        connect_as("postgres", database, options), NULL, PQB_OK};
 
-    test_query(made.other, "DROP SCHEMA IF EXISTS main, shadow CASCADE;"
+    test_query(made.other, "DROP SCHEMA IF EXISTS main, shadow, hostile CASCADE;"
                            "CREATE SCHEMA main AUTHORIZATION app;"
-                           "CREATE SCHEMA shadow AUTHORIZATION app");
+                           "CREATE SCHEMA shadow AUTHORIZATION app;"
+                           "CREATE SCHEMA hostile; GRANT USAGE ON SCHEMA hostile TO PUBLIC");
+    /* The traps' own definitions use the usual operators. */
+    test_query(made.other, test_format("SET LOCAL search_path = public; SELECT; %s", traps));
     test_query(made.pg, schema);
     return made;
 }
@@ -76,8 +80,11 @@ static const char *session_options(world *w)
     if (w->ordinary)
         return "";
     w->generic_plans = chance(d, 50);
-    return test_format("-c client_encoding=%s -c plan_cache_mode=%s %s", encoding[0],
-                       w->generic_plans ? "force_generic_plan" : "auto",
+    w->hostile = chance(d, 30);
+    w->clerical = chance(d, 25);
+    return test_format("%s -c client_encoding=%s -c plan_cache_mode=%s %s",
+                       w->hostile ? "-c search_path=main,public,hostile,pg_catalog" : "",
+                       encoding[0], w->generic_plans ? "force_generic_plan" : "auto",
                        expand(d, NULL,
                               "{|||||-c standard_conforming_strings=off|-c array_nulls=off|"
                               "-c extra_float_digits=-3|-c bytea_output=escape|"
@@ -198,9 +205,10 @@ static void start_game(game *g, uint64_t seed, bool ordinary, tally *total)
 
     const char *options = session_options(&g->world);
     const char *schema = make_schema(&g->world);
-    g->setup = test_format("%s\n%s", options, schema);
-    g->subject = open_side("subject", options, schema);
-    g->twin = open_side("twin", options, schema);
+    const char *traps = make_traps(&g->world);
+    g->setup = test_format("%s\n%s\n%s", options, traps, schema);
+    g->subject = open_side("subject", options, traps, schema);
+    g->twin = open_side("twin", options, traps, schema);
     g->subject.conn = pqb_attach(g->subject.pg);
     g->world.converter = g->twin.other;
 

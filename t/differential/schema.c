@@ -61,6 +61,12 @@ static const char *const changes[] = {
     "ALTER TABLE @b DROP CONSTRAINT @n CASCADE",
     "{REVOKE {SELECT|UPDATE|DELETE} ON @t FROM app; "
     "GRANT SELECT (id, part, n), UPDATE (n) ON @t TO app|GRANT ALL ON @t TO app}",
+    "REVOKE INSERT ON @t FROM app; GRANT INSERT (id, part, tag, @c, @d, owner, up{|, n|, seen}) ON "
+    "@t TO app",
+    "{GRANT INSERT ON @t TO clerk|REVOKE {INSERT|SELECT|UPDATE} ({n|seen|@c}) ON @t FROM clerk}",
+    "DELETE FROM @b WHERE n < 1 OR n > 19 OR n IS NULL; "
+    "CREATE TABLE main.whole (LIKE @b) PARTITION BY RANGE (n); "
+    "ALTER TABLE main.whole ATTACH PARTITION @b FOR VALUES FROM (1) TO (20)",
 };
 
 const char *make_change(world *w)
@@ -143,6 +149,29 @@ static const char *create_shadow(world *w, const table *t)
                   "EXECUTE FUNCTION stamp_row();}");
 }
 
+/* The clerk lacks a privilege or two on this table. */
+static const char *grant_to_clerk(world *w, const table *t)
+{
+    return expand(&w->dice, &t->words,
+                  "REVOKE ALL ON @t FROM clerk; GRANT DELETE, "
+                  "INSERT (id, part, tag, @c, @d, owner, up{|, n|, n|, n, seen}), "
+                  "SELECT (id, part, tag, @c, @d, owner, up, seen@s{|, n|, n|, n}), "
+                  "UPDATE (id, part, @d, owner, up, seen, {n|@c|n, @c|n, @c}) ON @t TO clerk;");
+}
+
+/* The bounds of a partition are a check on n that no constraint shows. */
+static const char *create_tally(world *w)
+{
+    const char *const sql = "CREATE TABLE main.tally (id @i UNIQUE, n {int|bigint|smallint|numeric}"
+                            "{||| CHECK (n % 29 <> 28)}, sn {int|int|serial});";
+    const char *const bounds = "CREATE TABLE main.tallies (LIKE main.tally) PARTITION BY RANGE (n);"
+                               "ALTER TABLE main.tallies ATTACH PARTITION main.tally FOR VALUES "
+                               "FROM (1) TO ({40|MAXVALUE});";
+
+    return expand(&w->dice, &w->tables[0].words,
+                  test_format("%s%s", sql, !w->ordinary && chance(&w->dice, 40) ? bounds : ""));
+}
+
 const char *make_schema(world *w)
 {
     const char *sql = "CREATE TABLE main.audit (what text, sn serial);";
@@ -152,11 +181,12 @@ const char *make_schema(world *w)
         name_table(w, &w->tables[i], i);
         sql = test_format("%s\n%s", sql, create_table(w, &w->tables[i], i));
     }
-    sql =
-        test_format("%s\n%s", sql,
-                    expand(&w->dice, &w->tables[0].words,
-                           "CREATE TABLE main.tally (id @i UNIQUE, n {int|bigint|smallint|numeric}"
-                           "{||| CHECK (n % 29 <> 28)}, sn {int|int|serial});"));
+    sql = test_format("%s\n%s\nGRANT USAGE ON SCHEMA main, shadow TO clerk;"
+                      "GRANT ALL ON ALL TABLES IN SCHEMA main TO clerk;"
+                      "GRANT ALL ON ALL SEQUENCES IN SCHEMA main TO clerk;",
+                      sql, create_tally(w));
+    for (int i = 0; i < TABLE_COUNT; i++)
+        sql = test_format("%s\n%s", sql, grant_to_clerk(w, &w->tables[i]));
     for (int i = 0; i < TABLE_COUNT; i++)
         w->tables[i].words.of['o'] = w->tables[(i + 1) % TABLE_COUNT].words.of['b'];
     return test_format("%s\n%s", sql, create_shadow(w, &w->tables[0]));

@@ -39,6 +39,10 @@ static const char *const odd_patterns[] = {
            "/* $9 /* ' */ */ ?n -- )\n|length($q$ $1) '$q$)|length(E'\\'$2')})" RETURNING "{|;}",
     INSERT "{(SELECT count(*) FROM @b)|(SELECT max(n) FROM @t) % 9|rows_now('@b')|"
            "rows_before('@b')|noted(?n)|10 / nullif(?n, 0)})" RETURNING,
+    "INSERT INTO {@t|@t|@l} (id, part, tag, n, seen) VALUES (?K, ?p, ?g, {?n|DEFAULT}, DEFAULT)"
+    "{| ON CONFLICT DO NOTHING| ON CONFLICT (@k) DO UPDATE SET n = ?n}" RETURNING,
+    "{UPDATE @l SET n = n + ?n|DELETE FROM @l} WHERE @W" RETURNING,
+    "INSERT INTO tally AS x VALUES (?k, ?n) ON CONFLICT (id) DO UPDATE SET n = x.n + excluded.n",
     INSERT "?n)" ODD_RETURNING,
     "INSERT INTO @t " COLUMNS " {VALUES " ROW ", " ROW "|OVERRIDING USER VALUE VALUES " ROW
     "}" RETURNING,
@@ -75,7 +79,7 @@ static const char *const odd_patterns[] = {
     "UPDATE @t SET {n = ?n|n = n + 1|owner = ?o} WHERE "
     "{n = ?n|owner = ?o|@c = ?c|up = ?k|id = ?k OR id = ?k|id IN (?k, ?k)|id = ?k AND id = "
     "?k}" RETURNING,
-    "UPDATE @t x SET n = y.n + ?n FROM {@b|@o} y WHERE x.id = ?k AND y.tag = x.tag + 1",
+    "UPDATE @t x SET n = y.n + ?n FROM {@b|@o} y WHERE x.id = ?k AND y.tag - x.tag BETWEEN 1 AND 1",
     "DELETE FROM {|ONLY }@t WHERE @w{| AND n > ?n| AND NOT EXISTS (SELECT FROM @b y WHERE y.up = "
     "$1)}"
     "{" RETURNING "|" ODD_RETURNING "}",
