@@ -28,7 +28,7 @@ typedef enum { PQBI_VERB_INSERT, PQBI_VERB_SELECT, PQBI_VERB_UPDATE, PQBI_VERB_D
 
 typedef enum { PQBI_CONFLICT_FAILS, PQBI_CONFLICT_SKIPS, PQBI_CONFLICT_UPDATES } pqbi_conflict;
 
-/* A conjunct of the form column = $n, either way round. */
+/* A conjunct of the form column = $n or $n = column. */
 typedef struct pqbi_equality {
     pqbi_span column; /* with its qualifiers */
     size_t parameter; /* 0 for $1 */

@@ -99,14 +99,17 @@ void pqbi_put_arrays(const pqbi_writer *w, bool with_extra, bool hidden)
     }
 }
 
+/* SQL has no RAISE, but the error for text that is not a number quotes that text. */
+#define LIMIT_OR_ERROR                                                                             \
+    "CASE WHEN pg_catalog.count(*) OPERATOR(pg_catalog.=) 0 THEN '2147483647'"                     \
+    " ELSE '" PQBI_KEYS_EQUAL "' END"
+
 /* A query for a limit that never applies, which fails if two rows have equal keys. */
 static void put_key_check(const pqbi_writer *w)
 {
     const char *separator = "";
 
-    pqbi_put(w, "SELECT " PQBI_TEXT_TO_INT4("CASE WHEN pg_catalog.count(*) OPERATOR(pg_catalog.=) "
-                                            "0 THEN '2147483647' ELSE '" PQBI_KEYS_EQUAL
-                                            "' END") " FROM (SELECT FROM (SELECT ");
+    pqbi_put(w, "SELECT " PQBI_TEXT_TO_INT4(LIMIT_OR_ERROR) " FROM (SELECT FROM (SELECT ");
     for (size_t i = 0; i < w->recipe->width; i++) {
         if (w->recipe->slots[i].is_key) {
             pqbi_buffer_format(w->sql, "%spg_catalog.unnest($%zu) AS k%zu", separator, i + 1, i);
