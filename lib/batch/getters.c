@@ -153,7 +153,7 @@ static size_t decode_bytea(const pqbi_cell *cell, unsigned char *out)
     if (text[0] == '\\' && text[1] == 'x') {
         length = (cell->length - 2) / 2;
         for (size_t n = 0; out != NULL && n < length; n++)
-            out[n] = pqbi_hex_byte(text + 2 + 2 * n);
+            out[n] = (unsigned char)pqbi_hex_byte(text + 2 + 2 * n);
         return length;
     }
     for (size_t at = 0; at < cell->length; at++, length++) {
@@ -161,8 +161,8 @@ static size_t decode_bytea(const pqbi_cell *cell, unsigned char *out)
         if (byte == '\\' && text[at + 1] == '\\') {
             at++;
         } else if (byte == '\\' && cell->length - at > 3) {
-            byte = pqbi_hex_value(text[at + 1]) << 6 | pqbi_hex_value(text[at + 2]) << 3 |
-                   pqbi_hex_value(text[at + 3]);
+            byte = (unsigned)(pqbi_hex_digit(text[at + 1]) * 64 + pqbi_hex_digit(text[at + 2]) * 8 +
+                              pqbi_hex_digit(text[at + 3]));
             at += 3;
         }
         if (out != NULL)

@@ -2,6 +2,7 @@
 #ifndef PQBI_CODEC_DIGITS_H
 #define PQBI_CODEC_DIGITS_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -14,20 +15,22 @@ static inline bool pqbi_is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static inline bool pqbi_is_hex_digit(char c)
+/* In either letter case; -1 for any other character. */
+static inline int pqbi_hex_digit(char c)
 {
-    return pqbi_is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'f');
+    /* Each value plus one, so that the characters left out come to -1. */
+    static const unsigned char values[UCHAR_MAX + 1] = {
+        ['0'] = 1,  ['1'] = 2,  ['2'] = 3,  ['3'] = 4,  ['4'] = 5,  ['5'] = 6,
+        ['6'] = 7,  ['7'] = 8,  ['8'] = 9,  ['9'] = 10, ['a'] = 11, ['b'] = 12,
+        ['c'] = 13, ['d'] = 14, ['e'] = 15, ['f'] = 16, ['A'] = 11, ['B'] = 12,
+        ['C'] = 13, ['D'] = 14, ['E'] = 15, ['F'] = 16};
+    return values[(unsigned char)c] - 1;
 }
 
-/* For a character that is known to be a hex digit. Only letters have the bit 0x40. */
-static inline unsigned pqbi_hex_value(char c)
+/* Negative unless both characters are hex digits. */
+static inline int pqbi_hex_byte(const char digits[2])
 {
-    return (unsigned)((c & 0xF) + (c >> 6) * 9);
-}
-
-static inline unsigned char pqbi_hex_byte(const char digits[2])
-{
-    return (unsigned char)(pqbi_hex_value(digits[0]) << 4 | pqbi_hex_value(digits[1]));
+    return pqbi_hex_digit(digits[0]) * 16 | pqbi_hex_digit(digits[1]);
 }
 
 /*
@@ -39,8 +42,12 @@ static inline size_t pqbi_scan_unsigned(const char *text, size_t length, uint64_
     uint64_t number = 0;
     size_t at = 0;
 
-    for (; at < length && pqbi_is_digit(text[at]); at++)
-        number = number * 10 + (unsigned)(text[at] - '0');
+    for (; at < length; at++) {
+        const uint64_t digit = (uint64_t)(unsigned char)text[at] - '0';
+        if (digit > 9)
+            break;
+        number = number * 10 + digit;
+    }
     /* Nineteen digits cannot wrap around, so only a longer number needs a second look. */
     for (size_t first = 0; at - first > 19; first++)
         if (text[first] != '0')
@@ -67,8 +74,8 @@ static inline size_t pqbi_scan_hex(const char *text, uint64_t *out)
 {
     size_t at = 0;
 
-    for (*out = 0; pqbi_is_hex_digit(text[at]); at++)
-        *out = *out << 4 | pqbi_hex_value(text[at]);
+    for (*out = 0; pqbi_hex_digit(text[at]) >= 0; at++)
+        *out = *out << 4 | (unsigned)pqbi_hex_digit(text[at]);
     return at;
 }
 

@@ -52,9 +52,10 @@ static bool uuid_to_binary(pqbi_param value, char *out)
     for (size_t i = 0; i < PQBI_UUID_SIZE; i++, at += 2) {
         if ((i == 4 || i == 6 || i == 8 || i == 10) && *at++ != '-')
             return false;
-        if (!pqbi_is_hex_digit(at[0]) || !pqbi_is_hex_digit(at[1]))
+        const int byte = pqbi_hex_byte(at);
+        if (byte < 0)
             return false;
-        out[i] = (char)pqbi_hex_byte(at);
+        out[i] = (char)byte;
     }
     return true;
 }
