@@ -165,7 +165,8 @@ int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char
     return PQB_OK;
 }
 
-static size_t write_array(char *start, const pqb_value *value)
+/* Out of line, so that the other kinds do not pay for its registers. */
+__attribute__((noinline)) static size_t write_array(char *start, const pqb_value *value)
 {
     const int64_t *const integers = value->as.pointer;
     const char *const *const strings = value->as.pointer;
