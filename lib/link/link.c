@@ -31,7 +31,7 @@ bool pqbi_link_is_alive(const pqbi_link *link)
     return PQstatus(link->pg) == CONNECTION_OK;
 }
 
-bool pqbi_link_is_taken(const pqbi_link *link)
+bool pqbi_link_caller_is_busy(const pqbi_link *link)
 {
     return PQtransactionStatus(link->pg) == PQTRANS_ACTIVE ||
            PQpipelineStatus(link->pg) == PQ_PIPELINE_ABORTED;
@@ -93,21 +93,21 @@ bool pqbi_link_lacks_memory(const pqbi_link *link)
            strstr(error, "cannot allocate") != NULL;
 }
 
-bool pqbi_link_engage(pqbi_link *link)
+bool pqbi_link_enter_pipeline(pqbi_link *link)
 {
     link->was_nonblocking = PQisnonblocking(link->pg) != 0;
     link->was_pipelined = PQpipelineStatus(link->pg) != PQ_PIPELINE_OFF;
     link->unflushed = false;
     link->blocked = false;
     link->may_hold_input = false;
-    link->no_memory_since_engaged = false;
+    link->no_memory_since_entry = false;
     if (PQsetnonblocking(link->pg, 1) == 0 && PQenterPipelineMode(link->pg) == 1)
         return true;
-    pqbi_link_disengage(link);
+    pqbi_link_leave_pipeline(link);
     return false;
 }
 
-void pqbi_link_disengage(pqbi_link *link)
+void pqbi_link_leave_pipeline(pqbi_link *link)
 {
     if (!link->was_pipelined)
         PQexitPipelineMode(link->pg);
@@ -225,10 +225,10 @@ bool pqbi_link_flush(pqbi_link *link)
 /*
  * libpq moves all that is left after each partial send, which for one large value takes quadratic
  * time: 10 s for 256 MB on a Unix socket. A non-blocking send takes at most one send buffer, which
- * the system caps, and a value cannot be given to libpq in parts. Its blocking mode moves nothing,
- * but waits with no timeout, so no deadline or cancel could be served. So for a moment the socket
- * itself blocks, and one send takes all that the server reads meanwhile. With TLS or GSS, libpq
- * sees no partial sends.
+ * many systems cap at 416 kB, and a value cannot be given to libpq in parts. Its blocking mode
+ * moves nothing, but waits with no timeout, so no deadline or cancel could be served. So for a
+ * moment the socket itself blocks, and one send takes all that the server reads meanwhile. With TLS
+ * or GSS, libpq sees no partial sends.
  */
 bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms)
 {
@@ -285,7 +285,7 @@ bool pqbi_link_is_busy(pqbi_link *link)
     link->no_memory_at_last_look =
         errno == ENOMEM &&
         (*pqbi_link_error(link) != '\0' || PQpipelineStatus(link->pg) == PQ_PIPELINE_OFF);
-    link->no_memory_since_engaged |= errno == ENOMEM;
+    link->no_memory_since_entry |= errno == ENOMEM;
     return busy;
 }
 
@@ -293,7 +293,7 @@ PGresult *pqbi_link_result(pqbi_link *link)
 {
     errno = 0;
     PGresult *const result = PQgetResult(link->pg);
-    link->no_memory_since_engaged |= errno == ENOMEM;
+    link->no_memory_since_entry |= errno == ENOMEM;
     return result;
 }
 

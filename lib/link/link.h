@@ -11,20 +11,20 @@ typedef struct pqbi_link {
     PGconn *pg; /* NULL after PQfinish */
     bool was_nonblocking;
     bool was_pipelined;
-    bool unflushed;               /* libpq has been given something since the last flush */
-    bool blocked;                 /* the socket has no room */
-    bool may_hold_input;          /* libpq may have read since it last found the socket empty */
-    bool no_memory_at_last_look;  /* libpq lacked it in the last pqbi_link_is_busy */
-    bool no_memory_since_engaged; /* the same, in any look for a result */
-    size_t given;                 /* bytes, roughly, since pqbi_link_open_window */
-    size_t backlog;               /* the most that libpq can still hold */
-    size_t next_look;             /* when given gets this far, ask whether there is room */
+    bool unflushed;              /* libpq has been given something since the last flush */
+    bool blocked;                /* the socket has no room */
+    bool may_hold_input;         /* libpq may have read since it last found the socket empty */
+    bool no_memory_at_last_look; /* libpq lacked it in the last pqbi_link_is_busy */
+    bool no_memory_since_entry;  /* the same, at any look since the pipeline was entered */
+    size_t given;                /* bytes, roughly, since pqbi_link_open_window */
+    size_t backlog;              /* the most that libpq can still hold */
+    size_t next_look;            /* when given gets this far, ask whether there is room */
     int64_t *flushes;
 } pqbi_link;
 
 bool pqbi_link_is_alive(const pqbi_link *link);
 /* True if the caller has a command of its own under way. */
-bool pqbi_link_is_taken(const pqbi_link *link);
+bool pqbi_link_caller_is_busy(const pqbi_link *link);
 /* PQTRANS_ACTIVE while any reply is due. */
 PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link);
 bool pqbi_link_looks_pooled(const pqbi_link *link);
@@ -38,8 +38,8 @@ const char *pqbi_link_error(const pqbi_link *link);
 bool pqbi_link_lacks_memory(const pqbi_link *link);
 
 /* Into pipeline and non-blocking mode, and back into the modes that the caller had. */
-bool pqbi_link_engage(pqbi_link *link);
-void pqbi_link_disengage(pqbi_link *link);
+bool pqbi_link_enter_pipeline(pqbi_link *link);
+void pqbi_link_leave_pipeline(pqbi_link *link);
 /* Closes both directions, so that the server rolls back and nothing more can follow. */
 void pqbi_link_sever(pqbi_link *link);
 

@@ -164,7 +164,7 @@ static bool died_in_statement(const pqbi_pipeline *pipeline, const PGresult *fat
 void pqbi_lose_over(pqbi_pipeline *pipeline, PGresult *result)
 {
     /* Short of memory, libpq drops a result or a field of an error, and says nothing. */
-    if (pipeline->link.no_memory_since_engaged) {
+    if (pipeline->link.no_memory_since_entry) {
         pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "out of memory", PQBI_SEVER_SOCKET);
     } else if (has_reason(result)) {
         note_fault(pipeline, "the connection was lost",

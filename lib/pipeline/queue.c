@@ -199,7 +199,7 @@ static void leave_queue(pqbi_run *run)
     if (--pipeline->run_count > 0 || pipeline->lost)
         return;
 
-    pqbi_link_disengage(&pipeline->link);
+    pqbi_link_leave_pipeline(&pipeline->link);
     pqbi_interrupts_reset(&pipeline->interrupts);
     pqbi_planner_trim(&pipeline->planner);
 }

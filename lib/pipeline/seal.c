@@ -109,14 +109,14 @@ static void observe_connection(pqbi_pipeline *pipeline)
 
 static pqbi_run *enqueue(pqbi_pipeline *pipeline, pqb_batch *batch)
 {
-    if (pipeline->run_count == 0 && !pqbi_link_engage(&pipeline->link))
+    if (pipeline->run_count == 0 && !pqbi_link_enter_pipeline(&pipeline->link))
         return NULL;
 
     pqbi_run *const run = pqbi_run_new(pipeline, batch);
     if (run != NULL)
         check_send_buffer(pipeline);
     else if (pipeline->run_count == 0)
-        pqbi_link_disengage(&pipeline->link);
+        pqbi_link_leave_pipeline(&pipeline->link);
     return run;
 }
 
@@ -149,7 +149,7 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, bool awaited)
     const char *const fault = pqbi_pipeline_fault(pipeline);
     if (fault != NULL || batch->add_status != PQB_OK)
         return pqbi_pipeline_refuse(pipeline, batch, PQB_E_CONNECTION, fault);
-    if (pipeline->run_count == 0 && pqbi_link_is_taken(&pipeline->link))
+    if (pipeline->run_count == 0 && pqbi_link_caller_is_busy(&pipeline->link))
         return pqbi_pipeline_refuse(
             pipeline, batch, PQB_E_USAGE,
             "the PGconn is busy: read the results of its last command first");
@@ -174,7 +174,7 @@ void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, int deadline_ms)
 {
     pqbi_interrupts_take_cancel(pipeline);
     if (pqbi_pipeline_fault(pipeline) != NULL ||
-        (pipeline->run_count == 0 && pqbi_link_is_taken(&pipeline->link)))
+        (pipeline->run_count == 0 && pqbi_link_caller_is_busy(&pipeline->link)))
         return;
 
     observe_connection(pipeline);
