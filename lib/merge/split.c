@@ -15,8 +15,8 @@ static size_t owner_of(const PGresult *result, int row, int column, bool binary)
         return SIZE_MAX;
     if (binary)
         position = (uint64_t)pqbi_binary_signed(value.bytes, value.length);
-    else
-        pqbi_scan_unsigned(value.bytes, value.length, &position);
+    else if (pqbi_scan_unsigned(value.bytes, value.length, &position) != value.length)
+        return SIZE_MAX;
     return position > INT32_MAX ? SIZE_MAX : (size_t)(position / PQBI_MAX_CHUNK);
 }
 

@@ -2,11 +2,10 @@
  * Reads the answers into facts. Each column fills the member of the same name. A column that is
  * missing, NULL or unreadable is a reason not to merge, since no default would be safe.
  */
+#include "codec/digits.h"
 #include "merge/catalog/questions.h"
 
-#include <errno.h>
 #include <stdalign.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct reader {
@@ -47,13 +46,12 @@ static void *allocate(reader *r, size_t count, size_t item_size)
 /* Takes a number, and the space after it, from a list. */
 static uint64_t take_number(reader *r, const char **text, uint64_t most)
 {
-    char *end = NULL;
+    uint64_t number = 0;
+    const size_t length = strcspn(*text, " ");
 
-    errno = 0;
-    const uint64_t number = strtoull(*text, &end, 10);
-    require(r, **text >= '0' && **text <= '9' && errno == 0 && number <= most &&
-                   (*end == ' ' || *end == '\0'));
-    *text = end + (*end == ' ');
+    require(r,
+            length > 0 && pqbi_scan_unsigned(*text, length, &number) == length && number <= most);
+    *text += length + ((*text)[length] == ' ');
     return number;
 }
 
@@ -86,7 +84,7 @@ static void read_uint32(reader *r, const char *text, void *into)
 
 static void read_uint64(reader *r, const char *text, void *into)
 {
-    *(uint64_t *)into = take_number(r, &text, UINT64_MAX);
+    *(uint64_t *)into = take_number(r, &text, INT64_MAX);
     require(r, *text == '\0');
 }
 
