@@ -265,38 +265,46 @@ SCENARIO(every_name_is_taken_ahead_of_pg_catalog)
     "CREATE FUNCTION f(a " left ", b " right ") RETURNS " type " IMMUTABLE RETURN " result ";"     \
     "CREATE OPERATOR " name " (FUNCTION = f, LEFTARG = " left ", RIGHTARG = " right ");"
 
-/* public comes after pg_catalog, so these operators win by their signatures alone. */
-SCENARIO(the_statement_uses_an_operator_of_the_user)
+/* public comes after pg_catalog, so this operator wins by its signature alone. */
+SCENARIO(the_equality_of_a_key_is_redefined)
 {
-    static const twin_case caseless[] = {
+    static const char schema[] =
+        OPERATOR("=", "varchar", "varchar", "bool",
+                 "lower(a) = lower(b)") "CREATE TABLE t (k varchar UNIQUE, id int UNIQUE, n int); "
+                                        "INSERT INTO t VALUES ('a', 1, 0)";
+    static const twin_case cases[] = {
         {.sql = "UPDATE t SET n = n + 1 WHERE k = $1",
          .values = "SELECT CASE g WHEN 1 THEN 'a' WHEN 2 THEN 'A' ELSE g::text END" FORTY,
          .why = "operator of your own"},
         {.sql = "UPDATE t SET n = n + 1 WHERE id = $1", .values = "SELECT g" FORTY},
     };
-    static const twin_case doubling[] = {
+    twin_table(schema, cases, COUNT_OF(cases));
+}
+
+SCENARIO(the_plus_of_a_counter_is_redefined)
+{
+    static const char schema[] = OPERATOR(
+        "+", "int2", "int4", "int4",
+        "a * 2") "CREATE TABLE t (k int UNIQUE, n int2); SET search_path = public, pg_catalog";
+    static const twin_case cases[] = {
         {.sql = "INSERT INTO t VALUES ($1, 1) ON CONFLICT (k) DO UPDATE SET n = t.n + 1",
          .values = "SELECT g % 10" FORTY},
     };
-    static const twin_case on_a_domain[] = {
+    twin_table(schema, cases, COUNT_OF(cases));
+}
+
+/* The original's parameter has no type yet, and so never meets this operator. */
+SCENARIO(an_operator_takes_a_domain_and_its_base_type)
+{
+    static const char schema[] =
+        "CREATE DOMAIN d AS int; CREATE TABLE t (k d);"
+        "INSERT INTO t VALUES (0);" OPERATOR("<", "d", "int", "bool", "false");
+    static const twin_case cases[] = {
         {.sql = "SELECT k FROM t WHERE k < $1",
          .values = "SELECT g" FORTY,
          .why = "operator of your own"},
     };
-
-    twin_table(OPERATOR("=", "varchar", "varchar", "bool",
-                        "lower(a) = lower(b)") "CREATE TABLE t (k varchar UNIQUE, id int UNIQUE, n "
-                                               "int); INSERT INTO t VALUES ('a', 1, 0)",
-               caseless, COUNT_OF(caseless));
-    twin_table(
-        OPERATOR(
-            "+", "int2", "int4", "int4",
-            "a * 2") "CREATE TABLE t (k int UNIQUE, n int2); SET search_path = public, pg_catalog",
-        doubling, COUNT_OF(doubling));
-    twin_table(
-        "CREATE DOMAIN d AS int;" OPERATOR(
-            "<", "d", "int", "bool", "false") "CREATE TABLE t (k d); INSERT INTO t VALUES (0)",
-        on_a_domain, COUNT_OF(on_a_domain));
+    twin_table(schema, cases, COUNT_OF(cases));
 }
 
 SCENARIO(an_extension_brings_its_own_equality)
