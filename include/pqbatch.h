@@ -41,7 +41,7 @@ enum {
     PQB_E_LIMIT = -6,      /* too large for the protocol or the server */
     PQB_E_USAGE = -7,      /* a bad argument, or a call at the wrong time */
     PQB_E_PENDING = -8,    /* not finished yet */
-    PQB_E_CANCELLED = -9,  /* stopped by pqb_cancel */
+    PQB_E_CANCELLED = -9,  /* stopped by pqb_cancel, or by a cancel before it began */
     PQB_E_CHAIN = -10,     /* skipped, because the batch before it did not succeed */
     PQB_E_NULL = -11,      /* getters: the value is NULL */
     PQB_E_RANGE = -12,     /* getters: no such row or column, or the value does not fit */
@@ -104,13 +104,26 @@ typedef enum {
     /* One of PQB_POOLER_. Default PQB_POOLER_DETECT. */
     PQB_OPT_POOLER = 4,
     /* The most statements to merge into one; at least 2. Default 1000. */
-    PQB_OPT_MERGE_CHUNK = 5
+    PQB_OPT_MERGE_CHUNK = 5,
+    /* One of PQB_BLOCK_: whether a batch gets a BEGIN and a COMMIT. Default PQB_BLOCK_DETECT. */
+    PQB_OPT_BLOCK = 7,
+    /* The most savepoints to spend on preparing and merging in one transaction of the caller's.
+     * Independent statements, and runs of 1000 that merge, take theirs even so. Default 32. */
+    PQB_OPT_SAVEPOINT_LIMIT = 8
 } pqb_option;
 
 enum {
     PQB_POOLER_DETECT = 0, /* assume one on port 6432, or if the backend's id is made up */
     PQB_POOLER_NO = 1,     /* none, or one that keeps prepared statements and pipelines whole */
     PQB_POOLER_YES = 2     /* name no statement, and send nothing behind an unanswered commit */
+};
+
+/* Pgpool-II and Citus see a batch as one transaction only between a BEGIN and a COMMIT. */
+enum {
+    PQB_BLOCK_DETECT = 0, /* send them, unless the way is found to be direct and Citus absent */
+    PQB_BLOCK_NO = 1,     /* only where a statement or a flag needs them */
+    PQB_BLOCK_YES = 2,    /* send them */
+    PQB_BLOCK_CHECKED = 3 /* and commit writes only once the queries beside them are answered */
 };
 
 /** Sets an option. PQB_E_USAGE for an unknown one, or a value below its least or above INT_MAX. */
@@ -124,7 +137,7 @@ typedef enum {
     PQB_COUNT_STATEMENTS = 2, /* the statements in them */
     PQB_COUNT_FLUSHES = 3,    /* times that libpq was told to send what it held */
     PQB_COUNT_READS = 4,      /* calls of PQconsumeInput */
-    PQB_COUNT_WAITS = 5,      /* round trips: nothing more to send until a reply came */
+    PQB_COUNT_WAITS = 5,      /* round trips; batches that share the wire share theirs */
     PQB_COUNT_CACHE_HITS = 6, /* executions of a statement that was already prepared */
     PQB_COUNT_PREPARES = 7,   /* statements prepared under a name */
     PQB_COUNT_MERGED = 8,     /* statements answered as part of a merged one */
@@ -489,6 +502,8 @@ const char *pqb_error_sqlstate(const pqb_batch *batch);
 /**
  * The first failure, for a person: which statement and why, with the server's
  * detail and hint; "" if there is none. Lasts until the batch next changes.
+ * Messages follow the PQsetErrorVerbosity of the seal: PQERRORS_TERSE leaves out
+ * the SQL, the detail and the hint, and PQERRORS_SQLSTATE all the server's words.
  */
 const char *pqb_error_message(const pqb_batch *batch);
 
@@ -505,7 +520,8 @@ const char *pqb_statement_error_message(const pqb_batch *batch, size_t i);
  * it until it is cleared, freed, added to or sealed again; it outlives the
  * connection. Where statements share their rows, as merged ones do, the result
  * is made on the first call, which returns NULL if memory ran out. The getters
- * below need no such copy.
+ * below need no such copy. A merged statement's result has no command tag, so
+ * PQcmdStatus and PQcmdTuples give empty strings: use pqb_affected.
  */
 const PGresult *pqb_result(pqb_batch *batch, size_t i);
 

@@ -13,11 +13,13 @@ static const struct {
     [PQB_OPT_CANCEL_GRACE_MS] = {1, 5000, INT_MAX},
     [PQB_OPT_POOLER] = {PQB_POOLER_DETECT, PQB_POOLER_DETECT, PQB_POOLER_YES},
     [PQB_OPT_MERGE_CHUNK] = {2, 1000, INT_MAX},
+    [PQB_OPT_BLOCK] = {PQB_BLOCK_DETECT, PQB_BLOCK_DETECT, PQB_BLOCK_CHECKED},
+    [PQB_OPT_SAVEPOINT_LIMIT] = {0, 32, INT_MAX},
 };
 
 static bool is_option(pqb_option option)
 {
-    return (int)option > 0 && (int)option < PQBI_OPTION_END;
+    return (int)option > 0 && (int)option < PQBI_OPTION_END && ranges[option].most > 0;
 }
 
 void pqbi_set_default_options(pqb_conn *conn)

@@ -10,6 +10,7 @@ use PQBatch::Cluster;
 use PQBatch::Scenarios qw(run_scenarios);
 
 my $cluster = PQBatch::Cluster->new;
-run_scenarios("t/core/$_", cluster => $cluster) for qw(outcomes transactions cache unseen random guest);
+run_scenarios("t/core/$_", cluster => $cluster)
+  for qw(outcomes transactions savepoints cache unseen verbosity random guest);
 
 done_testing();

@@ -20,7 +20,7 @@ const char *pqbi_flags_problem(unsigned flags)
 
 void pqbi_batch_init(pqb_batch *batch, unsigned flags)
 {
-    *batch = (pqb_batch){.flags = flags};
+    *batch = (pqb_batch){.flags = flags, .verbosity = PQERRORS_DEFAULT};
     pqbi_batch_empty(batch);
 }
 
@@ -148,6 +148,7 @@ void pqbi_batch_bequeath(pqb_batch *batch, pqb_batch *heir)
     pqbi_batch_init(batch, heir->flags);
     batch->deadline_ms = heir->deadline_ms;
     batch->data = heir->data;
+    batch->verbosity = heir->verbosity;
 }
 
 bool pqbi_batch_has_callbacks(const pqb_batch *batch)

@@ -82,6 +82,7 @@ struct pqb_batch {
     pqb_outcome outcome;
     bool partly_kept; /* a failed statement may have committed some of its work */
     bool has_answers;
+    PGVerbosity verbosity; /* of the connection that it was last sealed on */
     size_t error_index;
     char sqlstate[6];
     pqbi_buffer message;
@@ -139,6 +140,8 @@ const char *pqbi_copy_problem(const pqbi_form *form, pqbi_sql_kind wanted, pqbi_
 /* error.c */
 #define PQBI_QUERY_CANCELED "57014"
 bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class);
+/* True if someone asked for the cancel, as opposed to statement_timeout or a RAISE. */
+bool pqbi_error_is_cancel_request(const PGresult *error);
 bool pqbi_was_cancelled(const pqb_batch *batch, size_t i);
 /* Sets the status and starts the message. Returns code. */
 int pqbi_batch_fail(pqb_batch *batch, int code, const char *text);
@@ -147,7 +150,10 @@ int pqbi_batch_refuse_statement(pqb_batch *batch, int code, size_t i, const char
                                 const char *why);
 /* Appends "statement 2 (SELECT ...)" to the message. */
 void pqbi_batch_name_statement(pqb_batch *batch, size_t i, const char *sql);
-/* Appends the server's message, detail and hint, and takes its SQLSTATE if there is none yet. */
+/* The server's message in one line; or only its SQLSTATE, if that is all that is wanted. */
+const char *pqbi_error_summary(const PGresult *error, PGVerbosity verbosity);
+/* Appends as much of the error as the batch's verbosity asks for, and takes its SQLSTATE if there
+ * is none yet. */
 void pqbi_batch_quote_server(pqb_batch *batch, const PGresult *error);
 
 /* outcome.c */

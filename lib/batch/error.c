@@ -33,6 +33,17 @@ bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class)
     return sqlstate != NULL && strncmp(sqlstate, sqlstate_or_class, strlen(sqlstate_or_class)) == 0;
 }
 
+/* Only the words tell a timeout apart. In another language it counts as a request, and is obeyed.
+ */
+bool pqbi_error_is_cancel_request(const PGresult *error)
+{
+    const char *const source = PQresultErrorField(error, PG_DIAG_SOURCE_FUNCTION);
+    const char *const primary = PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY);
+
+    return pqbi_error_is(error, PQBI_QUERY_CANCELED) && source != NULL && primary != NULL &&
+           strcmp(source, "ProcessInterrupts") == 0 && strstr(primary, "statement timeout") == NULL;
+}
+
 bool pqbi_was_cancelled(const pqb_batch *batch, size_t i)
 {
     const pqbi_statement *const statement = &batch->statements[i];
@@ -72,10 +83,16 @@ static void append_excerpt(pqbi_buffer *message, const char *sql)
         pqbi_buffer_text(message, "...");
 }
 
+/* The SQL, the detail and the hint are where values stand. */
+static bool may_show_values(const pqb_batch *batch)
+{
+    return batch->verbosity == PQERRORS_DEFAULT || batch->verbosity == PQERRORS_VERBOSE;
+}
+
 void pqbi_batch_name_statement(pqb_batch *batch, size_t i, const char *sql)
 {
     pqbi_buffer_format(&batch->message, "statement %zu", i);
-    if (sql != NULL) {
+    if (sql != NULL && may_show_values(batch)) {
         pqbi_buffer_text(&batch->message, " (");
         append_excerpt(&batch->message, sql);
         pqbi_buffer_text(&batch->message, ")");
@@ -92,24 +109,53 @@ int pqbi_batch_refuse_statement(pqb_batch *batch, int code, size_t i, const char
     return code;
 }
 
-static void append_field(pqbi_buffer *message, const char *label, const char *text)
+const char *pqbi_error_summary(const PGresult *error, PGVerbosity verbosity)
 {
-    if (text != NULL)
-        pqbi_buffer_format(message, "\n%s: %s", label, text);
+    const char *const sqlstate = PQresultErrorField(error, PG_DIAG_SQLSTATE);
+    return verbosity == PQERRORS_SQLSTATE && sqlstate != NULL
+               ? sqlstate
+               : PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY);
+}
+
+static void append_fields(pqb_batch *batch, const PGresult *error)
+{
+    static const struct {
+        char label[sizeof "CONSTRAINT NAME"];
+        int field;
+        bool only_verbose;
+    } fields[] = {{"DETAIL", PG_DIAG_MESSAGE_DETAIL, false},
+                  {"HINT", PG_DIAG_MESSAGE_HINT, false},
+                  {"QUERY", PG_DIAG_INTERNAL_QUERY, true},
+                  {"CONTEXT", PG_DIAG_CONTEXT, true},
+                  {"SCHEMA NAME", PG_DIAG_SCHEMA_NAME, true},
+                  {"TABLE NAME", PG_DIAG_TABLE_NAME, true},
+                  {"COLUMN NAME", PG_DIAG_COLUMN_NAME, true},
+                  {"DATATYPE NAME", PG_DIAG_DATATYPE_NAME, true},
+                  {"CONSTRAINT NAME", PG_DIAG_CONSTRAINT_NAME, true},
+                  {"LOCATION", PG_DIAG_SOURCE_FUNCTION, true}};
+
+    for (size_t n = 0; n < sizeof fields / sizeof *fields; n++) {
+        const char *const text = PQresultErrorField(error, fields[n].field);
+        if (text != NULL && (!fields[n].only_verbose || batch->verbosity == PQERRORS_VERBOSE))
+            pqbi_buffer_format(&batch->message, "\n%s: %s", fields[n].label, text);
+    }
 }
 
 void pqbi_batch_quote_server(pqb_batch *batch, const PGresult *error)
 {
-    const char *const primary = PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY);
+    const char *const summary = pqbi_error_summary(error, batch->verbosity);
     const char *const sqlstate = PQresultErrorField(error, PG_DIAG_SQLSTATE);
 
-    pqbi_buffer_text(&batch->message, primary != NULL ? primary : "no reason was given");
-    if (sqlstate != NULL)
+    if (sqlstate != NULL && summary == sqlstate)
+        pqbi_buffer_format(&batch->message, "SQLSTATE %s", sqlstate);
+    else
+        pqbi_buffer_text(&batch->message, summary != NULL ? summary : "no reason was given");
+    if (sqlstate != NULL && summary != sqlstate)
         pqbi_buffer_format(&batch->message, " (SQLSTATE %s)", sqlstate);
     if (sqlstate != NULL && batch->sqlstate[0] == '\0')
         (void)snprintf(batch->sqlstate, sizeof batch->sqlstate, "%s", sqlstate);
-    append_field(&batch->message, "DETAIL", PQresultErrorField(error, PG_DIAG_MESSAGE_DETAIL));
-    append_field(&batch->message, "HINT", PQresultErrorField(error, PG_DIAG_MESSAGE_HINT));
+    if (may_show_values(batch))
+        append_fields(batch, error);
 }
 
 int pqb_status(const pqb_batch *batch)
@@ -156,6 +202,6 @@ const char *pqb_statement_error_message(const pqb_batch *batch, size_t i)
         return "its row count is not the expected one";
     if (statement->marks & PQBI_CALLBACK_FAILED)
         return "the caller's COPY function reported a failure";
-    const char *const primary = PQresultErrorField(statement->rows.own, PG_DIAG_MESSAGE_PRIMARY);
-    return primary != NULL ? primary : "it failed, and its error was taken from the batch";
+    const char *const summary = pqbi_error_summary(statement->rows.own, batch->verbosity);
+    return summary != NULL ? summary : "it failed, and its error was taken from the batch";
 }

@@ -56,6 +56,14 @@ bool pqbi_link_has_standard_strings(const pqbi_link *link)
     return setting == NULL || strcmp(setting, "on") == 0;
 }
 
+/* libpq tells it only in exchange for a new one. */
+PGVerbosity pqbi_link_verbosity(const pqbi_link *link)
+{
+    const PGVerbosity verbosity = PQsetErrorVerbosity(link->pg, PQERRORS_DEFAULT);
+    PQsetErrorVerbosity(link->pg, verbosity);
+    return verbosity;
+}
+
 bool pqbi_link_can_close_statements(void)
 {
 #ifdef HAVE_PQSENDCLOSEPREPARED

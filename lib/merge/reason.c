@@ -12,6 +12,9 @@ static const char *const texts[] = {
     [PQBI_WHY_SETTINGS] = "the statement changes a setting, or follows a change in the same batch "
                           "that may alter how its SQL is read",
     [PQBI_WHY_FAILED_TRANSACTION] = "the batch began in a failed transaction",
+    [PQBI_WHY_SAVEPOINT_LIMIT] =
+        "each merged batch takes a savepoint, and the open transaction has "
+        "had PQB_OPT_SAVEPOINT_LIMIT; use fewer and larger batches",
     [PQBI_WHY_NO_MEMORY] = "there was not enough memory to merge it",
 
     [PQBI_WHY_GRAMMAR] = "only INSERT ... VALUES of whole columns, and SELECT, UPDATE or DELETE on "

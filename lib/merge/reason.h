@@ -13,6 +13,7 @@ typedef enum {
     PQBI_WHY_FELL_BACK,    /* a merged attempt failed, so it was sent again by itself */
     PQBI_WHY_SETTINGS,
     PQBI_WHY_FAILED_TRANSACTION,
+    PQBI_WHY_SAVEPOINT_LIMIT,
     PQBI_WHY_NO_MEMORY,
     /* Given by lib/merge, for the statement's text. */
     PQBI_WHY_GRAMMAR,

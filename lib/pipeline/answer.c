@@ -179,6 +179,7 @@ void pqbi_answer_success(pqbi_run *run, const pqbi_purpose *purpose, PGresult *r
     case PQBI_FOR_PREPARE:
     case PQBI_FOR_CLOSE:
     case PQBI_FOR_POISON:
+    case PQBI_FOR_SETTING:
     case PQBI_FOR_PROBE:
     case PQBI_FOR_FRESH_PARSE:
         break;
@@ -214,7 +215,7 @@ static void blame(pqbi_run *run, const pqbi_purpose *purpose, PGresult *error)
     statements[i].marks = marks;
     if (purpose->role == PQBI_FOR_STATEMENT && purpose->commits && !is_commit(run, purpose))
         run->batch->partly_kept = true;
-    if (!purpose->merged)
+    if (run->suspicion != PQBI_SUSPECT_MERGING || run->suspect != i)
         pqbi_trace(run, PQB_TRACE_RESULT, i);
 }
 
@@ -240,10 +241,12 @@ void pqbi_answer_error(pqbi_run *run, const pqbi_purpose *purpose, PGresult *err
                         run->stray_error == NULL && (!run->failed || pqbi_run_is_independent(run));
 
     pqbi_ledger_error(&run->ledger, is_commit(run, purpose));
-    if (blames)
+    if (!pqbi_run_is_interrupted(run) && pqbi_error_is_cancel_request(error))
+        pqbi_obey_cancel(run, purpose, blames);
+    else if (blames)
         pqbi_suspect(run, purpose, error);
-    else if ((role == PQBI_FOR_STATEMENT || (purpose->merged && role != PQBI_FOR_QUESTION)) &&
-             !pqbi_run_is_independent(run))
+    if (!blames && (role == PQBI_FOR_STATEMENT || (purpose->merged && role != PQBI_FOR_QUESTION)) &&
+        !pqbi_run_is_independent(run))
         write_off(run, purpose);
     run->failed |= blames || strays;
 

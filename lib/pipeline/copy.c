@@ -64,7 +64,9 @@ void pqbi_copy_send(pqbi_pipeline *pipeline)
         given = pqbi_link_copy_end(&pipeline->link, failure);
         copy->state = PQBI_COPY_AWAITING;
     }
-    pipeline->wait_owed = true;
+    /* The server has asked for the data, which ended a round trip. */
+    pipeline->waiting = false;
+    pipeline->has_sent = true;
     if (!given)
         pipeline->send_failure = PQB_E_CONNECTION;
 }

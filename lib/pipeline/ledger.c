@@ -25,7 +25,7 @@ void pqbi_ledger_settle(pqbi_ledger *ledger, pqb_outcome outcome)
 void pqbi_transaction_observe(pqbi_transaction *transaction, PGTransactionStatusType status)
 {
     if (status == PQTRANS_IDLE)
-        *transaction = (pqbi_transaction){PQBI_TX_IDLE, PQBI_BY_CALLER, false, false};
+        *transaction = (pqbi_transaction){.last_commit_refused = transaction->last_commit_refused};
     else if (status == PQTRANS_INTRANS)
         transaction->state = PQBI_TX_OPEN;
     else if (status == PQTRANS_INERROR)
@@ -43,6 +43,16 @@ void pqbi_ledger_ran(pqbi_ledger *ledger, size_t first, size_t count)
     for (size_t i = first; i < first + count; i++)
         ledger->batch->statements[i].outcome = PQB_UNCOMMITTED;
     ledger->answered = first + count;
+    /* Behind Pgpool-II a block that seems failed may be so only on a standby. */
+    if (ledger->transaction->state == PQBI_TX_FAILED &&
+        pqbi_form_of(ledger->batch, first)->what.access != 0)
+        ledger->transaction->state = PQBI_TX_OPEN;
+}
+
+/* A failed block cannot commit, though Pgpool-II passes on the tag of a standby whose block did. */
+static bool has_rolled_back(const pqbi_ledger *ledger, const char *tag)
+{
+    return strcmp(tag, "ROLLBACK") == 0 || ledger->transaction->state == PQBI_TX_FAILED;
 }
 
 static void end_block(pqbi_ledger *ledger, pqb_outcome outcome, bool chained)
@@ -99,7 +109,7 @@ void pqbi_ledger_control(pqbi_ledger *ledger, size_t i, const char *tag)
 {
     pqbi_transaction *const transaction = ledger->transaction;
     const pqbi_sql_class what = pqbi_form_of(ledger->batch, i)->what;
-    const bool rolled_back = strcmp(tag, "ROLLBACK") == 0;
+    const bool rolled_back = has_rolled_back(ledger, tag);
     const bool chained = (what.traits & PQBI_SQL_AND_CHAIN) != 0;
 
     switch (what.kind) {
@@ -136,10 +146,11 @@ void pqbi_ledger_own_command(pqbi_ledger *ledger, pqbi_role role, const char *ta
     pqbi_transaction *const transaction = ledger->transaction;
 
     if (role == PQBI_FOR_BEGIN) {
+        transaction->last_commit_refused = false;
         transaction->state = PQBI_TX_OPEN;
         transaction->opener = PQBI_BY_LIBRARY;
     } else if (role == PQBI_FOR_COMMIT || role == PQBI_FOR_ROLLBACK) {
-        end_block(ledger, strcmp(tag, "COMMIT") == 0 ? PQB_COMMITTED : PQB_ROLLED_BACK, false);
+        end_block(ledger, has_rolled_back(ledger, tag) ? PQB_ROLLED_BACK : PQB_COMMITTED, false);
     } else if (role == PQBI_FOR_ROLLBACK_TO) {
         settle_from(ledger, ledger->own_savepoint, PQB_ROLLED_BACK);
         ledger->own_savepoint = ledger->answered;
@@ -156,6 +167,7 @@ void pqbi_ledger_error(pqbi_ledger *ledger, bool of_commit)
 
     transaction->skipping = true;
     transaction->commit_failed = of_commit;
+    transaction->last_commit_refused |= of_commit;
     if (transaction->state == PQBI_TX_IDLE) {
         pqbi_ledger_settle(ledger, PQB_ROLLED_BACK);
         return;

@@ -15,8 +15,9 @@ typedef enum { PQBI_BY_CALLER, PQBI_BY_BATCH, PQBI_BY_LIBRARY } pqbi_opener;
 typedef struct pqbi_transaction {
     pqbi_tx state; /* never PQBI_TX_UNSURE */
     pqbi_opener opener;
-    bool skipping;      /* after an error, until the next Sync */
-    bool commit_failed; /* that error was a commit's, which as a rule ends the block too */
+    bool skipping;            /* after an error, until the next Sync */
+    bool commit_failed;       /* that error was a commit's, which as a rule ends the block too */
+    bool last_commit_refused; /* by an error, and no block has been begun since */
 } pqbi_transaction;
 
 typedef struct pqbi_savepoint {

@@ -168,7 +168,7 @@ void pqbi_lose_over(pqbi_pipeline *pipeline, PGresult *result)
         pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "out of memory", PQBI_SEVER_SOCKET);
     } else if (has_reason(result)) {
         note_fault(pipeline, "the connection was lost",
-                   PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+                   pqbi_error_summary(result, pqbi_link_verbosity(&pipeline->link)));
         lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, result,
              died_in_statement(pipeline, result));
     } else if (PQresultStatus(result) == PGRES_FATAL_ERROR && *pqbi_link_error(&pipeline->link)) {
@@ -184,7 +184,8 @@ void pqbi_pipeline_revive(pqbi_pipeline *pipeline)
 {
     pipeline->lost = false;
     pipeline->rows_split = false;
-    pipeline->wait_owed = false;
+    pipeline->has_sent = false;
+    pipeline->waiting = false;
     pipeline->planner.owes_flush = false;
     pipeline->send_buffer_checked = false;
     pipeline->settings.counter[PQB_COUNT_SEND_BUFFER_FOUND] = 0;

@@ -60,7 +60,8 @@ typedef struct pqbi_pipeline {
     bool busy;       /* inside the core, perhaps in a callback */
     bool more;       /* there is work that no socket event will announce */
     bool readable;   /* the socket was, and has not been read since */
-    bool wait_owed;  /* something has been sent since a wait was last counted */
+    bool has_sent;   /* since there was last nothing to send */
+    bool waiting;    /* for the reply that ends the round trip that was counted last */
     bool rows_split; /* libpq has been told how to give the next statement's rows */
     bool send_buffer_checked;
     int patience_ms;  /* how long this turn may block on a send; 0 in an event loop */

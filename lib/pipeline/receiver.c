@@ -43,7 +43,7 @@ void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result)
         pqbi_ledger_open(&run->ledger);
     update_cache(&pipeline->planner.session->cache, &reply.purpose, succeeded);
     if (reply.purpose.role == PQBI_FOR_PROBE)
-        pqbi_answer_probe(run, result);
+        pqbi_answer_probe(run, &reply.purpose, result);
 
     if (status == PGRES_PIPELINE_ABORTED)
         PQclear(result);
@@ -55,7 +55,8 @@ void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result)
     /* A Sync is answered after the error of its commit, too. */
     if (pipeline->lost || (reply.purpose.role == PQBI_FOR_SYNC && !succeeded))
         return;
-    pqbi_replies_pop(&pipeline->replies);
+    if (pqbi_replies_pop(&pipeline->replies) && reply.ends_round_trip)
+        pipeline->waiting = false;
     run->plan.unanswered--;
     pipeline->rows_split = false;
     if (pipeline->interrupts.give_up_at != 0)

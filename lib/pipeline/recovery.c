@@ -116,6 +116,18 @@ static bool must_sync(const pqbi_run *run)
            !(run->plan.open_ended && next != NULL && next->plan.open_ended);
 }
 
+static bool clears_refusal(pqbi_run *run)
+{
+    pqbi_transaction *const transaction = run->ledger.transaction;
+    if (!transaction->last_commit_refused || transaction->state != PQBI_TX_IDLE ||
+        !is_last_sent(run))
+        return false;
+
+    transaction->last_commit_refused = false;
+    run->plan.halted = true;
+    return pqbi_plan_clear_refusal(&run->plan);
+}
+
 void pqbi_conclude(pqbi_run *run)
 {
     run->pipeline->emitter = run;
@@ -133,6 +145,8 @@ void pqbi_conclude(pqbi_run *run)
         run->rollbacks++;
         run->plan.halted = true;
         pqbi_plan_roll_back(&run->plan);
+    } else if (clears_refusal(run)) {
+        return;
     } else if (run->restarts) {
         pqbi_restart(run);
     } else {

@@ -35,21 +35,21 @@ void pqbi_replies_push(pqbi_replies *replies, struct pqbi_run *run, const pqbi_p
             return;
         }
     }
-    *pqbi_replies_at(replies, replies->count++) = (pqbi_reply){*purpose, run, false};
+    *pqbi_replies_at(replies, replies->count++) = (pqbi_reply){.purpose = *purpose, .run = run};
     if (purpose->entry != NULL)
         purpose->entry->holds++;
     if (purpose->candidate != NULL)
         pqbi_candidate_hold(purpose->candidate);
 }
 
-void pqbi_replies_pop(pqbi_replies *replies)
+bool pqbi_replies_pop(pqbi_replies *replies)
 {
     pqbi_purpose *const purpose = &pqbi_replies_at(replies, 0)->purpose;
 
     if (purpose->role == PQBI_FOR_STATEMENT && purpose->count > 1) {
         purpose->index++;
         purpose->count--;
-        return;
+        return false;
     }
     if (purpose->entry != NULL)
         pqbi_cached_release(purpose->entry);
@@ -57,6 +57,7 @@ void pqbi_replies_pop(pqbi_replies *replies)
         pqbi_candidate_release(purpose->candidate);
     replies->first++;
     replies->count--;
+    return true;
 }
 
 void pqbi_replies_free(pqbi_replies *replies)

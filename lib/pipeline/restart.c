@@ -1,5 +1,7 @@
 /* Takes back batches that were sent and that the server will not run, to start them afresh. */
+#include "os/endpoints.h"
 #include "pipeline/run.h"
+#include "plan/route.h"
 
 static void unstart(pqbi_run *run)
 {
@@ -36,20 +38,28 @@ void pqbi_void_followers(pqbi_run *run)
     pqbi_run_resume(run);
 }
 
-void pqbi_answer_probe(pqbi_run *run, const PGresult *result)
+void pqbi_answer_probe(pqbi_run *run, const pqbi_purpose *purpose, const PGresult *result)
 {
+    const unsigned number = purpose->number;
     const ExecStatusType status = PQresultStatus(result);
-    pqbi_route *const route = &run->pipeline->planner.session->route;
+    pqbi_pipeline *const pipeline = run->pipeline;
+    pqbi_route *const route = &pipeline->planner.session->route;
+    char endpoints[PQBI_ENDPOINTS_SIZE];
 
     if (status == PGRES_TUPLES_OK)
-        *route = PQBI_ROUTE_DIRECT;
-    else if (status == PGRES_PIPELINE_ABORTED || pqbi_error_is(result, PQBI_QUERY_CANCELED))
-        *route = PQBI_ROUTE_UNTESTED;
-    else
+        pqbi_route_answer(&pipeline->planner, number, result,
+                          number == PQBI_PROBE_PRIMARY
+                              ? pqbi_socket_endpoints(pipeline->link.pg, endpoints)
+                              : NULL);
+    else if (status == PGRES_FATAL_ERROR && !pqbi_error_is(result, PQBI_QUERY_CANCELED))
         *route = PQBI_ROUTE_POOLED;
-    if (status != PGRES_FATAL_ERROR)
+    else if (*route == PQBI_ROUTE_PROBING)
+        *route = PQBI_ROUTE_UNTESTED;
+    if (status != PGRES_FATAL_ERROR || purpose->merged)
         return;
 
+    if (pqbi_error_is_cancel_request(result))
+        pqbi_run_stop(run, PQB_E_CANCELLED);
     take_back_followers(run, true);
     run->restarts = true;
     run->probe_failed = true;

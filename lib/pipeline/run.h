@@ -28,7 +28,6 @@ struct pqbi_run {
     bool follows_success;
     bool abandoned;
     bool rolls_back; /* whatever is open; it has no statements */
-    bool awaited;    /* the caller seals nothing more until it has finished */
     bool restarts;   /* the server is refusing all of it, because the probe failed */
     bool probe_failed;
 
@@ -128,12 +127,14 @@ void pqbi_answer_error(pqbi_run *run, const pqbi_purpose *purpose, PGresult *err
 /* suspicion.c */
 /* Repairs the statement cache if the error speaks against it, and notes what else it may mean. */
 void pqbi_suspect(pqbi_run *run, const pqbi_purpose *purpose, const PGresult *error);
+/* In its place, for a cancel that is not the library's. blamed: the purpose's statement fails. */
+void pqbi_obey_cancel(pqbi_run *run, const pqbi_purpose *purpose, bool blamed);
 void pqbi_compare_types(pqbi_run *run, const pqbi_purpose *purpose, PGresult *description);
 
 /* restart.c */
 /* After an error in an open-ended run, the server skips the runs behind it. */
 void pqbi_void_followers(pqbi_run *run);
-void pqbi_answer_probe(pqbi_run *run, const PGresult *result);
+void pqbi_answer_probe(pqbi_run *run, const pqbi_purpose *purpose, const PGresult *result);
 /* For a run that restarts, once the probe's block has been rolled back. */
 void pqbi_restart(pqbi_run *run);
 

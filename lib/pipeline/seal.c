@@ -103,7 +103,7 @@ static void observe_connection(pqbi_pipeline *pipeline)
         return;
     pipeline->planner.backend_pid = PQbackendPID(link->pg);
     pipeline->planner.looks_pooled = pqbi_link_looks_pooled(link);
-    pipeline->transaction = (pqbi_transaction){PQBI_TX_IDLE, PQBI_BY_CALLER, false, false};
+    pipeline->transaction = (pqbi_transaction){.state = PQBI_TX_IDLE};
     pqbi_transaction_observe(&pipeline->transaction, pqbi_link_transaction(link));
 }
 
@@ -155,6 +155,7 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, bool awaited)
             "the PGconn is busy: read the results of its last command first");
 
     pqbi_batch_reopen(batch);
+    batch->verbosity = pqbi_link_verbosity(&pipeline->link);
     observe_connection(pipeline);
     if (!statements_are_fit(batch, pipeline->planner.dialect))
         return finish_unsent(pipeline, batch);
@@ -165,7 +166,7 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, bool awaited)
     pqbi_run *const run = enqueue(pipeline, batch);
     if (run == NULL)
         return pqbi_pipeline_refuse(pipeline, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
-    run->awaited = awaited;
+    run->plan.may_be_followed = !awaited;
     note_seal(run);
     return PQB_OK;
 }

@@ -1,6 +1,6 @@
 /* Decides when each run may start, and feeds its steps to libpq, a window at a time. */
 #include "pipeline/run.h"
-#include "plan/pooler.h"
+#include "plan/route.h"
 
 /*
  * libpq moves its whole buffer after each partial send, so it is never given much at once. The
@@ -52,7 +52,7 @@ void pqbi_send_step(void *data, const pqbi_step *step)
         pqbi_replies_push(&pipeline->replies, run, &step->purpose);
         run->plan.unanswered++;
     }
-    pipeline->wait_owed = true;
+    pipeline->has_sent = true;
     if (!give_to_libpq(pipeline, step))
         pipeline->send_failure = PQB_E_CONNECTION;
 }
@@ -103,7 +103,7 @@ static void start(pqbi_run *run)
     run->started = true;
     pipeline->forecast = run->plan.survey.has_control ? PQBI_TX_UNSURE : tx;
     if (pqbi_previous_run(run) == NULL && !run->probe_failed)
-        pqbi_probe_for_pooler(&run->plan, !run->awaited);
+        pqbi_probe_route(&run->plan);
 }
 
 /* False if nothing more can be sent until a reply comes. */
@@ -156,6 +156,19 @@ static void flush(pqbi_pipeline *pipeline)
         pipeline->send_failure = PQB_E_CONNECTION;
 }
 
+/* What is sent while an earlier round trip is under way shares it, and costs no wait of its own. */
+static void count_round_trip(pqbi_pipeline *pipeline)
+{
+    const pqbi_replies *const replies = &pipeline->replies;
+
+    if (pipeline->has_sent && !pipeline->waiting && replies->count > 0) {
+        pipeline->settings.counter[PQB_COUNT_WAITS]++;
+        pipeline->waiting = true;
+        pqbi_replies_at(replies, replies->count - 1)->ends_round_trip = true;
+    }
+    pipeline->has_sent = false;
+}
+
 void pqbi_feed(pqbi_pipeline *pipeline)
 {
     pqbi_link *const link = &pipeline->link;
@@ -176,10 +189,8 @@ void pqbi_feed(pqbi_pipeline *pipeline)
     }
 
     pipeline->more |= !dry && !link->blocked;
-    if (dry && pipeline->wait_owed && pipeline->replies.count > 0) {
-        pipeline->settings.counter[PQB_COUNT_WAITS]++;
-        pipeline->wait_owed = false;
-    }
+    if (dry)
+        count_round_trip(pipeline);
     if (pipeline->trace != NULL && !link->blocked)
         trace_sent(pipeline);
 }

@@ -2,6 +2,7 @@
 #include "pipeline/run.h"
 
 #define UNDEFINED_STATEMENT "26000"
+#define LOCK_NOT_AVAILABLE "55P03"
 
 /* The server's context for a value that it cannot read is "unnamed portal parameter $1 = ...". */
 static bool is_about_a_value(const PGresult *error)
@@ -47,6 +48,9 @@ static pqbi_suspicion judge_merged(pqbi_run *run, const pqbi_purpose *purpose,
 
     if (error == NULL || has_vanished(session, purpose, error))
         return PQBI_SUSPECT_MERGING;
+    /* It gave way to another connection, which says nothing about the statement. */
+    if (independent && pqbi_error_is(error, LOCK_NOT_AVAILABLE))
+        return PQBI_SUSPECT_MERGING;
     if (purpose->candidate != NULL && !pqbi_run_is_interrupted(run) &&
         pqbi_candidate_failed(purpose->candidate, error, independent) && purpose->entry != NULL &&
         is_about_the_schema(error))
@@ -83,6 +87,30 @@ static pqbi_suspicion judge_single(pqbi_run *run, const pqbi_purpose *purpose,
     return PQBI_SUSPECT_TYPES;
 }
 
+static void note(pqbi_run *run, pqbi_suspicion suspicion, size_t first, size_t count)
+{
+    if (run->suspicion == PQBI_SUSPECT_TYPES)
+        pqbi_plan_retire(&run->plan, run->suspect);
+    run->suspicion = suspicion;
+    run->suspect = first;
+    run->suspect_count = count;
+    run->plan.wants_review |= suspicion != PQBI_SUSPECT_NOTHING;
+}
+
+/*
+ * A second attempt would run what was cancelled again, so there is none. Among independent
+ * statements a cancel fails only one: the first of a chunk takes it, and the others go again.
+ */
+void pqbi_obey_cancel(pqbi_run *run, const pqbi_purpose *purpose, bool blamed)
+{
+    const bool independent = pqbi_run_is_independent(run);
+
+    if (independent && blamed && purpose->count > 1)
+        note(run, PQBI_SUSPECT_MERGING, purpose->index + 1, purpose->count - 1);
+    else if (!independent || run->suspicion != PQBI_SUSPECT_MERGING)
+        note(run, PQBI_SUSPECT_NOTHING, 0, 0);
+}
+
 void pqbi_suspect(pqbi_run *run, const pqbi_purpose *purpose, const PGresult *error)
 {
     const pqbi_suspicion suspicion =
@@ -92,12 +120,7 @@ void pqbi_suspect(pqbi_run *run, const pqbi_purpose *purpose, const PGresult *er
     if (suspicion == PQBI_SUSPECT_NOTHING ||
         (run->suspicion != PQBI_SUSPECT_NOTHING && suspicion != PQBI_SUSPECT_MERGING))
         return;
-    if (run->suspicion == PQBI_SUSPECT_TYPES)
-        pqbi_plan_retire(&run->plan, run->suspect);
-    run->suspicion = suspicion;
-    run->suspect = purpose->index;
-    run->suspect_count = purpose->count;
-    run->plan.wants_review = true;
+    note(run, suspicion, purpose->index, purpose->count);
 }
 
 void pqbi_compare_types(pqbi_run *run, const pqbi_purpose *purpose, PGresult *description)

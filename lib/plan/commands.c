@@ -40,6 +40,7 @@ static void end_transaction(pqbi_plan *plan, bool for_good)
 {
     pqbi_session_transaction_ended(plan->planner->session, for_good);
     plan->merged_form = NULL;
+    plan->on_primary = false;
 }
 
 /* Returns the command's SQL; NULL for a Sync. */
@@ -56,23 +57,22 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
         purpose->commits = purpose->role == PQBI_FOR_COMMIT;
         plan->tx = PQBI_TX_IDLE;
         plan->own_block = false;
-        plan->in_savepoint = false;
+        plan->savepoint_depth = 0;
         plan->work_open = false;
         end_transaction(plan, false);
-        if (plan->planner->session->route == PQBI_ROUTE_PROBING)
-            plan->planner->session->route = PQBI_ROUTE_PROBE_SPENT;
         return purpose->commits ? "COMMIT" : "ROLLBACK";
     case PQBI_FOR_SAVEPOINT:
-        plan->in_savepoint = true;
-        return "SAVEPOINT libpqbatch";
+        plan->planner->session->savepoints_spent += plan->survey.writes ? 1 : 0;
+        return plan->savepoint_depth++ == 0 ? "SAVEPOINT libpqbatch" : "SAVEPOINT libpqbatch_unit";
     case PQBI_FOR_RELEASE:
-        plan->in_savepoint = false;
+        plan->savepoint_depth = 0;
         return "RELEASE libpqbatch";
     case PQBI_FOR_ROLLBACK_TO:
         /* Its locks go, but each independent statement ends here, and meanings stay. */
         plan->planner->session->epoch++;
+        plan->on_primary = false;
         plan->merged_form = NULL;
-        return "ROLLBACK TO libpqbatch";
+        return plan->savepoint_depth > 1 ? "ROLLBACK TO libpqbatch_unit" : "ROLLBACK TO libpqbatch";
     case PQBI_FOR_POISON:
         plan->work_open = false;
         return "libpqbatch gives this transaction up";
@@ -98,6 +98,12 @@ void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom)
     pqbi_send(plan, &step);
 }
 
+void pqbi_send_setting(pqbi_plan *plan, const char *sql, pqbi_purpose whom)
+{
+    whom.role = PQBI_FOR_SETTING;
+    pqbi_send(plan, &(pqbi_step){.action = PQBI_DO_QUERY, .request.sql = sql, .purpose = whom});
+}
+
 void pqbi_send_flush(pqbi_plan *plan)
 {
     if (plan->planner->owes_flush)
@@ -112,16 +118,43 @@ bool pqbi_must_await(pqbi_plan *plan)
     return true;
 }
 
+static bool needs_savepoint(const pqbi_plan *plan)
+{
+    return plan->tx == PQBI_TX_OPEN && !plan->began_here && plan->savepoint_depth == 0;
+}
+
+/*
+ * A savepoint in which something is written takes a transaction id. Past 64 of those in one
+ * transaction, the snapshots of all other connections overflow and slow down.
+ */
+bool pqbi_can_be_undone(const pqbi_plan *plan)
+{
+    const pqbi_planner *const planner = plan->planner;
+    return !needs_savepoint(plan) || !plan->survey.writes || pqbi_is_independent(plan) ||
+           planner->session->savepoints_spent <
+               (uint64_t)planner->settings->option[PQB_OPT_SAVEPOINT_LIMIT];
+}
+
 void pqbi_open_guard(pqbi_plan *plan)
 {
-    if (plan->tx != PQBI_TX_OPEN || plan->began_here || plan->in_savepoint)
+    if (!needs_savepoint(plan))
         return;
     pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
     plan->holds_back = true;
 }
 
-void pqbi_close_guard(pqbi_plan *plan)
+/* A release puts transaction_read_only back, but keeps other settings. So one of ours carries it.
+ */
+void pqbi_close_guard(pqbi_plan *plan, pqbi_purpose whom)
 {
-    if (plan->in_savepoint)
-        pqbi_send_own(plan, PQBI_FOR_RELEASE, pqbi_blaming(PQB_NO_STATEMENT));
+    if (plan->savepoint_depth == 0)
+        return;
+    if (plan->may_be_read_only)
+        pqbi_send_setting(
+            plan, "SELECT " PQBI_COPY_SETTING("transaction_read_only", "pqbatch.read_only"), whom);
+    pqbi_send_own(plan, PQBI_FOR_RELEASE, whom);
+    if (plan->may_be_read_only)
+        pqbi_send_setting(
+            plan, "SELECT " PQBI_COPY_SETTING("pqbatch.read_only", "transaction_read_only"), whom);
+    plan->may_be_read_only = false;
 }

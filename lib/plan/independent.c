@@ -5,11 +5,24 @@
  *     SAVEPOINT; then for each unit: the unit, RELEASE, SAVEPOINT, Sync, ROLLBACK TO
  *
  * An error skips to the Sync, so the ROLLBACK TO undoes a unit that failed, and else nothing.
+ *
+ * Behind Pgpool-II a standby may run the RELEASE that the primary skips, and miss the SAVEPOINT.
+ * Where there may be one, the savepoints nest instead, and are released between two units.
  */
 #include "plan/moves.h"
-#include "plan/pooler.h"
+#include "plan/route.h"
 
-enum { SMALLEST_CHUNK = 8, LONGEST_PENALTY = 4096 };
+enum { SMALLEST_CHUNK = 8, LONGEST_PENALTY = 4096, DEEPEST_NESTING = 32 };
+
+/*
+ * One statement holds one row's lock at a time, and a cancel that finds it waiting fails it alone.
+ * A chunk that waited would hold all its rows, and nobody could tell which statement a cancel was
+ * meant for. So it gives way at once, and its statements wait by themselves.
+ */
+static const char give_way_sql[] = "SELECT " PQBI_COPY_SETTING(
+    "lock_timeout", "pqbatch.lock_timeout") ", pg_catalog.set_config('lock_timeout', '1ms', true)";
+static const char wait_again_sql[] =
+    "SELECT " PQBI_COPY_SETTING("pqbatch.lock_timeout", "lock_timeout");
 
 static pqbi_plan_state close_unit(pqbi_plan *plan)
 {
@@ -20,10 +33,14 @@ static pqbi_plan_state close_unit(pqbi_plan *plan)
     plan->missed = false;
     plan->unchecked = false;
 
-    const bool in_savepoint = plan->in_savepoint;
+    const bool in_savepoint = plan->savepoint_depth > 0;
     if (in_savepoint) {
-        pqbi_send_own(plan, PQBI_FOR_RELEASE, plan->unit);
-        pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, plan->unit);
+        /* A COPY is answered by now. If it failed, a SAVEPOINT would succeed on a standby alone. */
+        const bool failed = plan->batch->statements[plan->unit.index].outcome == PQB_FAILED;
+        if (plan->savepoint_depth == 1)
+            pqbi_close_guard(plan, plan->unit);
+        if (plan->savepoint_depth == 0 || !failed)
+            pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, plan->unit);
     }
     pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
     if (in_savepoint)
@@ -52,11 +69,47 @@ static pqbi_plan_state send_copy(pqbi_plan *plan)
     return PQBI_PLAN_MORE;
 }
 
+/* Whether a query of this form may need to see what an earlier statement has written. */
+static bool reads_own_writes(const pqbi_plan *plan, const pqbi_form *form)
+{
+    return (form->what.access & PQBI_SQL_QUERIES) && form->what.kind == PQBI_SQL_PLAIN &&
+           plan->survey.writes && plan->batch->forms.count > 1 && plan->next > 0;
+}
+
+/* Pgpool-II drops the error of a commit that a Sync makes, so even one write needs a block. */
 static bool needs_block(const pqbi_plan *plan, const pqbi_form *form)
 {
-    return (plan->batch->flags & PQBI_MODE_FLAGS) || pqbi_is_copy(form) ||
-           ((form->what.traits & PQBI_SQL_MAY_COMMIT) &&
-            pqbi_expects_count(plan->batch, plan->next));
+    const bool expects_count = pqbi_expects_count(plan->batch, plan->next);
+    const bool writes =
+        (form->what.access & PQBI_SQL_WRITES) && !(form->what.traits & PQBI_SQL_MAY_COMMIT);
+
+    if ((plan->batch->flags & PQBI_MODE_FLAGS) || pqbi_is_copy(form) ||
+        ((form->what.traits & PQBI_SQL_MAY_COMMIT) && expects_count))
+        return true;
+    return (writes || plan->unit.merged || expects_count || reads_own_writes(plan, form)) &&
+           pqbi_route_needs_block(plan->planner);
+}
+
+static void open_savepoint(pqbi_plan *plan, const pqbi_form *form)
+{
+    const bool top_level = (form->what.traits & PQBI_SQL_NEEDS_TOP_LEVEL) != 0;
+
+    if (top_level || plan->savepoint_depth > DEEPEST_NESTING)
+        pqbi_close_guard(plan, pqbi_blaming(plan->next));
+    if (top_level || plan->savepoint_depth > 0)
+        return;
+    pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
+    if (pqbi_may_have_second_server(plan->planner))
+        pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
+}
+
+static void send_merged_unit(pqbi_plan *plan, const pqbi_merge_move *move)
+{
+    pqbi_bind_to_primary(plan);
+    pqbi_send_setting(plan, give_way_sql, plan->unit);
+    pqbi_send_merge(plan, move);
+    if (plan->savepoint_depth > 0)
+        pqbi_send_setting(plan, wait_again_sql, plan->unit);
 }
 
 static pqbi_plan_state open_unit(pqbi_plan *plan)
@@ -69,20 +122,24 @@ static pqbi_plan_state open_unit(pqbi_plan *plan)
     if (move.choice == PQBI_MERGE_CHUNK)
         plan->unit.count = move.chunk.count;
 
-    if (plan->tx == PQBI_TX_OPEN && !plan->in_savepoint)
-        pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
+    if (plan->tx == PQBI_TX_OPEN)
+        open_savepoint(plan, form);
     if (plan->tx == PQBI_TX_IDLE && needs_block(plan, form))
         pqbi_send_own(plan, PQBI_FOR_BEGIN, plan->unit);
 
     if (pqbi_is_copy(form)) {
+        pqbi_keep_with_writes(plan, form->what);
         pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
         plan->unit_state = PQBI_UNIT_COPY;
         return PQBI_PLAN_MORE;
     }
-    if (plan->unit.merged)
-        pqbi_send_merge(plan, &move);
-    else
+    if (plan->unit.merged) {
+        send_merged_unit(plan, &move);
+    } else {
+        if (plan->savepoint_depth > 0 || reads_own_writes(plan, form))
+            pqbi_keep_with_writes(plan, form->what);
         pqbi_send_statement(plan);
+    }
     if (move.choice == PQBI_MERGE_CHUNK) {
         /* As if it will succeed; pqbi_plan_rewind takes this back. */
         const size_t most = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
@@ -110,7 +167,9 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
     if (!plan->halted && plan->next < plan->batch->count)
         return open_unit(plan);
 
-    pqbi_close_guard(plan);
+    if (plan->savepoint_depth > 1)
+        pqbi_sync_after_rollback_to(plan);
+    pqbi_close_guard(plan, pqbi_blaming(PQB_NO_STATEMENT));
     if (plan->planner->session->segment_open)
         pqbi_plan_sync(plan);
     return PQBI_PLAN_DONE;

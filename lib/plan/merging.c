@@ -1,5 +1,9 @@
 /* Finds runs of like statements, and sends what lib/merge makes of them. */
 #include "plan/moves.h"
+#include "plan/route.h"
+
+/* A load this large gains more from merging than others lose by its savepoints. */
+enum { BULK_RUN = 1000 };
 
 static pqbi_merge_move singly(pqbi_plan *plan, size_t end, pqbi_merge_reason why)
 {
@@ -56,6 +60,8 @@ pqbi_merge_move pqbi_choose_merge(pqbi_plan *plan)
                                      : PQBI_VERDICT_SINGLE;
     if (verdict == PQBI_VERDICT_SINGLE)
         return singly(plan, plan->run_end, why);
+    if (length < BULK_RUN && !pqbi_can_be_undone(plan))
+        return singly(plan, plan->run_end, PQBI_WHY_SAVEPOINT_LIMIT);
     if (verdict == PQBI_VERDICT_ASK)
         return move;
 
@@ -74,6 +80,7 @@ static void send_questions(pqbi_plan *plan, pqbi_step *step)
 {
     bool describe = false;
 
+    pqbi_probe_route_within(plan, (pqbi_purpose){.merged = true, .index = plan->next, .count = 1});
     for (unsigned n = 0;
          pqbi_candidate_question(step->purpose.candidate, n, &step->request, &describe); n++) {
         if (describe) {

@@ -14,16 +14,23 @@ static inline bool pqbi_is_independent(const pqbi_plan *plan)
     return (plan->batch->flags & PQB_INDEPENDENT) != 0;
 }
 
+/* SQL that gives one setting the value of another, until the transaction ends. */
+#define PQBI_COPY_SETTING(from, to)                                                                \
+    "pg_catalog.set_config('" to "', pg_catalog.current_setting('" from "'), true)"
+
 /* commands.c: the library's own commands. */
 void pqbi_send(pqbi_plan *plan, const pqbi_step *step);
 /* Sends the command that the role names. An error in it belongs to whom. */
 void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom);
+void pqbi_send_setting(pqbi_plan *plan, const char *sql, pqbi_purpose whom);
 void pqbi_send_flush(pqbi_plan *plan);
 /* Asks for the replies that are due. True if there are any to wait for. */
 bool pqbi_must_await(pqbi_plan *plan);
+/* False if what follows can be undone only by a savepoint, and the limit on those is reached. */
+bool pqbi_can_be_undone(const pqbi_plan *plan);
 /* Inside the caller's transaction, makes what follows undoable; and ends that. */
 void pqbi_open_guard(pqbi_plan *plan);
-void pqbi_close_guard(pqbi_plan *plan);
+void pqbi_close_guard(pqbi_plan *plan, pqbi_purpose whom);
 
 /* prepare.c */
 typedef enum {

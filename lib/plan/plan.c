@@ -1,6 +1,6 @@
 /* Starts a plan, and starts it again. */
 #include "plan/moves.h"
-#include "plan/pooler.h"
+#include "plan/route.h"
 
 #include <stdlib.h>
 
@@ -17,6 +17,7 @@ static pqbi_survey survey(const pqb_batch *batch)
         if (form->what.kind == PQBI_SQL_SAVEPOINT)
             found.savepoints += form->uses;
         found.has_control |= pqbi_sql_is_control(form->what.kind);
+        found.writes |= (form->what.access & PQBI_SQL_WRITES) && !(batch->flags & PQB_READ_ONLY);
         found.all_plain &= form->what.kind == PQBI_SQL_PLAIN;
         found.repeatable &= !(form->what.traits & PQBI_SQL_UNREPEATABLE);
     }
@@ -68,7 +69,7 @@ bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)
     const unsigned flags = plan->batch->flags;
 
     if (tx != PQBI_TX_OPEN && !plan->planner->session->segment_open &&
-        (!pqbi_may_pass_idle_sync(plan->planner) || pqbi_would_undo_probe(plan)))
+        !pqbi_may_pass_idle_sync(plan->planner))
         return false;
     if (tx == PQBI_TX_IDLE)
         return true;
@@ -86,6 +87,7 @@ static void reset(pqbi_plan *plan, size_t first, pqbi_tx tx)
                         .sequence = old.sequence,
                         .survey = old.survey,
                         .open_ended = old.open_ended,
+                        .may_be_followed = old.may_be_followed,
                         .holds_back =
                             old.batch->deadline_ms > 0 || (old.batch->flags & PQB_AUTO_ROLLBACK),
                         .next = first,
@@ -126,8 +128,9 @@ void pqbi_plan_again(pqbi_plan *plan, size_t first, pqbi_undo undo)
     if (undo == PQBI_UNDO_BLOCK)
         pqbi_send_own(plan, PQBI_FOR_ROLLBACK, pqbi_blaming(first));
     if (undo == PQBI_UNDO_SAVEPOINT) {
+        plan->savepoint_depth = 1;
         pqbi_send_own(plan, PQBI_FOR_ROLLBACK_TO, pqbi_blaming(first));
-        plan->in_savepoint = true;
+        pqbi_sync_after_rollback_to(plan);
         /* The statements before the savepoint are still a part of the batch. */
         plan->work_open = true;
     }
@@ -137,6 +140,16 @@ void pqbi_plan_again(pqbi_plan *plan, size_t first, pqbi_undo undo)
 void pqbi_plan_sync(pqbi_plan *plan)
 {
     pqbi_send_own(plan, PQBI_FOR_SYNC, pqbi_blaming(PQB_NO_STATEMENT));
+}
+
+/* Pgpool-II takes a refused commit for a failed block, and refuses queries until one has ended. */
+bool pqbi_plan_clear_refusal(pqbi_plan *plan)
+{
+    if (!pqbi_may_have_second_server(plan->planner))
+        return false;
+    pqbi_send_own(plan, PQBI_FOR_BEGIN, pqbi_blaming(PQB_NO_STATEMENT));
+    pqbi_plan_roll_back(plan);
+    return true;
 }
 
 void pqbi_plan_roll_back(pqbi_plan *plan)

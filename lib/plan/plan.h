@@ -28,6 +28,8 @@ typedef struct pqbi_planner {
     pqbi_dialect dialect;
     int backend_pid; /* as libpq was told */
     bool looks_pooled;
+    int64_t primary_pid; /* what the first query of the probe has shown */
+    pqbi_route route_found;
     bool closes_quietly; /* libpq can close a statement without SQL, which never fails */
     bool sync_flushes;   /* so that each Sync is a send of its own */
     bool owes_flush;     /* the server may be holding replies back */
@@ -45,6 +47,7 @@ typedef struct pqbi_survey {
     size_t savepoints;
     bool has_control;
     bool all_plain;
+    bool writes;     /* or may */
     bool repeatable; /* a second attempt would not show */
 } pqbi_survey;
 
@@ -60,6 +63,7 @@ typedef struct pqbi_plan {
      * were sent behind it, which is what lets them be sent before it is answered.
      */
     bool open_ended;
+    bool may_be_followed; /* the caller may seal another batch before this one has finished */
 
     /* Set by the pipeline. */
     size_t unanswered;
@@ -73,14 +77,18 @@ typedef struct pqbi_plan {
     bool holds_back; /* it may send more after its answer, so later batches must wait */
 
     size_t next;
-    pqbi_tx tx;        /* as it will be here if all before succeeds */
-    size_t tx_start;   /* where to look next for the need of a block of our own */
-    bool began_here;   /* the open block is this batch's, so a second attempt can roll it back */
-    bool own_block;    /* the library sent its BEGIN, and owes it a COMMIT */
-    bool in_savepoint; /* the library's own */
-    bool work_open;    /* statements have been sent, and no commit after them */
-    bool unchecked;    /* some replies must be seen before any commit */
-    bool must_wait;    /* some replies must be seen before anything else */
+    pqbi_tx tx;      /* as it will be here if all before succeeds */
+    size_t tx_start; /* where to look next for the need of a block of our own */
+    bool began_here; /* the open block is this batch's, so a second attempt can roll it back */
+    bool own_block;  /* the library sent its BEGIN, and owes it a COMMIT */
+    unsigned savepoint_depth; /* the library's own; more than one only for independent.c */
+    bool may_be_retried;      /* something in that savepoint has been merged */
+    bool commits_after_sync;  /* that COMMIT: see together.c */
+    bool on_primary;          /* a load balancer sends the rest of the transaction there */
+    bool may_be_read_only;    /* a statement in our savepoint may have made the transaction so */
+    bool work_open;           /* statements have been sent, and no commit after them */
+    bool unchecked;           /* some replies must be seen before any commit */
+    bool must_wait;           /* some replies must be seen before anything else */
     bool witnessed;
     bool synced_for_copy;
     bool changed_meaning; /* so the planner's dialect may be out of date */
@@ -132,6 +140,8 @@ void pqbi_plan_rewind(pqbi_plan *plan, size_t first, size_t failed_chunk);
 /* Each of these sends a whole segment, for a plan that is done. */
 void pqbi_plan_sync(pqbi_plan *plan);
 void pqbi_plan_roll_back(pqbi_plan *plan);
+/* After a refused commit. False if the route needs nothing. */
+bool pqbi_plan_clear_refusal(pqbi_plan *plan);
 /* Asks for statement i's parameter types, as cached and as of now. False if it is not cached. */
 bool pqbi_plan_compare_types(pqbi_plan *plan, size_t i);
 

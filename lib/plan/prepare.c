@@ -1,6 +1,6 @@
 /* Decides whether a statement is sent prepared, and prepares and closes statements in place. */
 #include "plan/moves.h"
-#include "plan/pooler.h"
+#include "plan/route.h"
 
 #include <stdio.h>
 
@@ -36,7 +36,8 @@ static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *ent
     pqbi_step close = step_before(step, PQBI_DO_CLOSE, PQBI_FOR_CLOSE, entry);
     char sql[sizeof "DEALLOCATE " + PQBI_STATEMENT_NAME_SIZE];
     if (!planner->closes_quietly) {
-        if (planner->session->deallocating != 0 || plan->avoids_old || pqbi_is_pooled(planner))
+        if (planner->session->deallocating != 0 || plan->avoids_old || pqbi_is_pooled(planner) ||
+            !pqbi_can_be_undone(plan))
             return false;
         pqbi_open_guard(plan);
         (void)snprintf(sql, sizeof sql, "DEALLOCATE %s", entry->name);
@@ -110,8 +111,11 @@ static pqbi_cached *named_statement(pqbi_plan *plan, const pqbi_step *step, cons
     const bool old = entry->prepared_epoch != session->epoch;
     if (!is_there(session, entry) || (old && plan->avoids_old))
         return NULL;
-    if (old && entry->used_epoch != session->epoch)
+    if (old && entry->used_epoch != session->epoch) {
+        if (!pqbi_can_be_undone(plan))
+            return NULL;
         pqbi_open_guard(plan);
+    }
     if (old && form != NULL)
         plan->batch->statements[step->purpose.index].marks |= PQBI_MAY_BE_STALE;
     plan->planner->settings->counter[PQB_COUNT_CACHE_HITS]++;

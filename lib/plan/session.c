@@ -31,8 +31,10 @@ void pqbi_session_transaction_ended(pqbi_session *session, bool for_good)
     session->epoch++;
     if (session->unsettled)
         pqbi_session_doubt(session);
-    if (for_good)
+    if (for_good) {
         session->unsettled = false;
+        session->savepoints_spent = 0;
+    }
 }
 
 /* The others have most likely gone too, and closing one that has would raise an error. */
@@ -56,8 +58,14 @@ void pqbi_session_note_direct(pqbi_session *session, const char *tag)
         pqbi_session_note_deallocation(session, tag);
     if (traits & PQBI_SQL_CHANGES_MEANING)
         pqbi_session_meaning_changed(session);
+
     /* A COMMIT that fails has no tag, so the next BEGIN stands in for it. */
-    if (strcmp(tag, "COMMIT") == 0 || strcmp(tag, "ROLLBACK") == 0 || strcmp(tag, "BEGIN") == 0 ||
-        strcmp(tag, "START TRANSACTION") == 0 || strcmp(tag, "PREPARE TRANSACTION") == 0)
+    const bool surely_ended = strcmp(tag, "COMMIT") == 0 || strcmp(tag, "BEGIN") == 0 ||
+                              strcmp(tag, "START TRANSACTION") == 0 ||
+                              strcmp(tag, "PREPARE TRANSACTION") == 0;
+    /* ROLLBACK TO has this tag too. */
+    if (surely_ended || strcmp(tag, "ROLLBACK") == 0)
         pqbi_session_transaction_ended(session, false);
+    if (surely_ended)
+        session->savepoints_spent = 0;
 }

@@ -5,13 +5,14 @@
 #include "merge/merge.h"
 #include "plan/cache.h"
 
-/* What plan/pooler.h's probe has shown. */
+/* What plan/route.h's probe has shown. */
 typedef enum {
     PQBI_ROUTE_UNTESTED,
-    PQBI_ROUTE_PROBING,     /* if it fails, the server will refuse what is sent now */
-    PQBI_ROUTE_PROBE_SPENT, /* unanswered too, but a COMMIT of ours would have ended its block */
-    PQBI_ROUTE_DIRECT,
-    PQBI_ROUTE_POOLED
+    PQBI_ROUTE_PROBING,
+    PQBI_ROUTE_DIRECT,  /* our socket is the backend's, and the server has no Citus */
+    PQBI_ROUTE_RELAYED, /* one backend answers, through a proxy or as Citus's coordinator */
+    PQBI_ROUTE_SPLIT,   /* a standby answers queries even after a write in their transaction */
+    PQBI_ROUTE_POOLED   /* each transaction may get another backend */
 } pqbi_route;
 
 typedef struct pqbi_session {
@@ -33,6 +34,10 @@ typedef struct pqbi_session {
 
     /* The open transaction has changed what names mean, and its end may change them back. */
     bool unsettled;
+
+    /* Savepoints of ours, in the caller's open transaction, that may have taken a transaction id.
+     */
+    uint64_t savepoints_spent;
 
     /* The batch in flight that may drop prepared statements, or 0. */
     uint64_t deallocating;

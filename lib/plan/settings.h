@@ -5,7 +5,7 @@
 #include "pqbatch.h"
 
 enum {
-    PQBI_OPTION_END = PQB_OPT_MERGE_CHUNK + 1,
+    PQBI_OPTION_END = PQB_OPT_SAVEPOINT_LIMIT + 1,
     PQBI_COUNTER_END = PQB_COUNT_SEND_BUFFER_SET + 1
 };
 

@@ -150,6 +150,8 @@ void pqbi_send_statement(pqbi_plan *plan)
         plan->changed_meaning = true;
         plan->merged_form = NULL;
     }
+    if (form->what.traits & PQBI_SQL_MAY_SET_READ_ONLY)
+        plan->may_be_read_only = plan->savepoint_depth > 0;
     if (form->what.traits & PQBI_SQL_DEALLOCATES)
         session->deallocating = plan->sequence;
     plan->unchecked |= pqbi_expects_count(plan->batch, plan->next);

@@ -30,7 +30,8 @@ typedef enum {
     PQBI_FOR_SAVEPOINT,
     PQBI_FOR_RELEASE,
     PQBI_FOR_ROLLBACK_TO,
-    PQBI_FOR_POISON, /* cannot parse, and so keeps the transaction from committing */
+    PQBI_FOR_POISON,  /* cannot parse, and so keeps the transaction from committing */
+    PQBI_FOR_SETTING, /* reads or changes one, and its result is of no interest */
     PQBI_FOR_WITNESS,
     PQBI_FOR_PROBE,
     /* Whether a statement's parameter types are stale. */

@@ -8,6 +8,7 @@
 enum {
     DEFINES = PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_CHANGES_MEANING,
     COMMITS = PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_MAY_COMMIT,
+    RUNS_CODE = COMMITS | PQBI_SQL_MAY_SET_READ_ONLY,
     DROPS_STATEMENTS = PQBI_SQL_CHANGES_MEANING | PQBI_SQL_DEALLOCATES
 };
 
@@ -62,8 +63,8 @@ static const struct utility {
     {"prepare", PQBI_SQL_UNREPEATABLE, NULL},
     {"deallocate", DROPS_STATEMENTS | PQBI_SQL_UNREPEATABLE, NULL},
     {"discard", DEFINES | PQBI_SQL_UNREPEATABLE, discard_traits},
-    {"call", COMMITS, inner_query_traits},
-    {"do", COMMITS | DEFINES, NULL},
+    {"call", RUNS_CODE, inner_query_traits},
+    {"do", RUNS_CODE | DEFINES, NULL},
     {"vacuum", COMMITS, NULL},
     {"analyze", COMMITS, NULL},
     {"analyse", COMMITS, NULL},
@@ -128,18 +129,40 @@ static bool starts_plain(pqbi_token first)
     return false;
 }
 
+static unsigned access_of(pqbi_reader reader, pqbi_sql_kind kind)
+{
+    const pqbi_token verb = reader.token;
+
+    if (verb.kind == PQBI_TOKEN_END || pqbi_token_is(verb, "set") || pqbi_token_is(verb, "reset"))
+        return 0;
+    if (pqbi_token_is(verb, "show"))
+        return PQBI_SQL_SHOWS;
+    if (kind == PQBI_SQL_COPY_OUT || pqbi_token_is(verb, "execute") ||
+        pqbi_token_is(verb, "explain") || pqbi_token_is(verb, "prepare"))
+        return PQBI_SQL_QUERIES | PQBI_SQL_WRITES;
+    if (kind != PQBI_SQL_PLAIN || pqbi_token_is(verb, "insert") || pqbi_token_is(verb, "update") ||
+        pqbi_token_is(verb, "delete") || pqbi_token_is(verb, "merge"))
+        return PQBI_SQL_WRITES;
+    return PQBI_SQL_QUERIES | (pqbi_only_reads(reader) ? 0 : PQBI_SQL_WRITES);
+}
+
 pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect)
 {
-    pqbi_reader reader = pqbi_reader_start(sql, dialect);
+    const pqbi_reader start = pqbi_reader_start(sql, dialect);
+    pqbi_reader reader = start;
     pqbi_control control;
+    pqbi_sql_class what;
 
     if (starts_plain(reader.token))
-        return (pqbi_sql_class){PQBI_SQL_PLAIN, pqbi_query_traits(reader)};
-    if (pqbi_read_control(reader, &control))
+        what = (pqbi_sql_class){.kind = PQBI_SQL_PLAIN, .traits = pqbi_query_traits(reader)};
+    else if (pqbi_read_control(reader, &control))
         return control.what;
-    if (pqbi_reader_take(&reader, "copy"))
-        return (pqbi_sql_class){copy_kind(reader), inner_query_traits(reader)};
-    return (pqbi_sql_class){PQBI_SQL_UTILITY, utility_traits(reader)};
+    else if (pqbi_reader_take(&reader, "copy"))
+        what = (pqbi_sql_class){.kind = copy_kind(reader), .traits = inner_query_traits(reader)};
+    else
+        what = (pqbi_sql_class){.kind = PQBI_SQL_UTILITY, .traits = utility_traits(reader)};
+    what.access = access_of(start, what.kind);
+    return what;
 }
 
 static bool starts_with(const char *text, const char *prefix)

@@ -39,12 +39,24 @@ enum {
      * evaluated by the parser. */
     PQBI_SQL_NEVER_PREPARE = 32,
     /* COMMIT or ROLLBACK ... AND CHAIN. */
-    PQBI_SQL_AND_CHAIN = 64
+    PQBI_SQL_AND_CHAIN = 64,
+    /* A savepoint would refuse it or undo it: SET TRANSACTION, its kin, and pg_export_snapshot. */
+    PQBI_SQL_NEEDS_TOP_LEVEL = 128,
+    /* It may set transaction_read_only from within, which the release of a savepoint undoes. */
+    PQBI_SQL_MAY_SET_READ_ONLY = 256
+};
+
+/* What a statement may do to data, as far as its text shows. A query that calls f() has both. */
+enum {
+    PQBI_SQL_QUERIES = 1, /* a load balancer may take it for a read, and send it to a standby */
+    PQBI_SQL_WRITES = 2,
+    PQBI_SQL_SHOWS = 4 /* SHOW, which it may send there too */
 };
 
 typedef struct pqbi_sql_class {
     pqbi_sql_kind kind;
     unsigned traits;
+    unsigned access;
 } pqbi_sql_class;
 
 pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect);

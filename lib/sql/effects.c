@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { SETS_ANYTHING = PQBI_SQL_CHANGES_MEANING | PQBI_SQL_MAY_SET_READ_ONLY };
+
 /* Settings that decide what a name or a literal stands for, or which rules and triggers apply. */
 static const char settings_read_by_parser[] =
     "array_nulls backslash_quote client_encoding datestyle intervalstyle lc_monetary role "
@@ -14,11 +16,20 @@ static const char settings_read_by_parser[] =
     "all authorization names schema time xml ";
 
 static const char settings_of_transaction[] =
-    "constraints transaction transaction_deferrable transaction_isolation transaction_read_only ";
+    "transaction transaction_deferrable transaction_isolation transaction_read_only ";
 
 static const char session_lock_functions[] =
     "pg_advisory_lock pg_advisory_lock_shared pg_advisory_unlock pg_advisory_unlock_all "
     "pg_advisory_unlock_shared pg_try_advisory_lock pg_try_advisory_lock_shared ";
+
+static const char writing_words[] = "delete insert into merge share update ";
+
+/* Keywords, types with a length, and the commonest functions that only read. */
+static const char harmless_before_parenthesis[] =
+    "in and or as from where select count any not exists on join values using all some by when "
+    "then else over filter row array cast union except intersect lateral distinct between limit "
+    "offset having materialized numeric decimal char varchar coalesce nullif greatest least sum "
+    "min max avg lower upper now ";
 
 static const char moving_times[] = "now today tomorrow yesterday ";
 
@@ -54,30 +65,35 @@ unsigned pqbi_setting_traits(pqbi_reader reader)
     while (take_scope(&reader, "session"))
         continue;
     if (!pqbi_token_name(reader.token, reader.rest.dialect, name))
-        return PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_CHANGES_MEANING;
+        return PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_CHANGES_MEANING | PQBI_SQL_NEEDS_TOP_LEVEL;
     pqbi_reader_advance(&reader);
     if (pqbi_token_is(reader.token, "."))
         return traits;
-    if (is_listed(name, strlen(name), settings_of_transaction))
+    if (is_listed(name, strlen(name), "constraints "))
         traits |= PQBI_SQL_NEEDS_BLOCK;
+    if (is_listed(name, strlen(name), settings_of_transaction))
+        traits |= PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_NEEDS_TOP_LEVEL;
     if (is_listed(name, strlen(name), settings_read_by_parser))
         traits |= PQBI_SQL_CHANGES_MEANING;
     return traits;
 }
 
 /* The reader stands at set_config. Only a simple literal proves which setting is meant. */
-static bool sets_ordinary_setting(pqbi_reader reader)
+static unsigned set_config_traits(pqbi_reader reader)
 {
     pqbi_reader_advance(&reader);
     if (!pqbi_reader_take(&reader, "(") || reader.token.kind != PQBI_TOKEN_STRING ||
         reader.token.text[0] != '\'')
-        return false;
+        return SETS_ANYTHING;
 
     const char *const name = reader.token.text + 1;
     const size_t length = reader.token.length - 2;
     pqbi_reader_advance(&reader);
-    return pqbi_token_is(reader.token, ",") && strcspn(name, "'\\") == length &&
-           !is_listed(name, length, settings_read_by_parser);
+    if (!pqbi_token_is(reader.token, ",") || strcspn(name, "'\\") != length)
+        return SETS_ANYTHING;
+    if (is_listed(name, length, settings_of_transaction))
+        return PQBI_SQL_MAY_SET_READ_ONLY;
+    return is_listed(name, length, settings_read_by_parser) ? PQBI_SQL_CHANGES_MEANING : 0;
 }
 
 /* True if the text has a word such as "now", as '[now,)' and 'today 10:00' do. */
@@ -139,14 +155,14 @@ static unsigned name_traits(const pqbi_reader *reader, const walk *state)
     if (name.length < sizeof "set_config" - 1)
         return 0;
     if (pqbi_token_is(name, "set_config"))
-        return sets_ordinary_setting(*reader) ? 0 : PQBI_SQL_CHANGES_MEANING;
+        return set_config_traits(*reader);
     if (name.text[2] != '_')
         return 0;
     /* It fails in a subtransaction, so nothing may call for a savepoint around it. */
     if (pqbi_token_is(name, "pg_export_snapshot"))
-        return PQBI_SQL_NEVER_PREPARE | PQBI_SQL_UNREPEATABLE;
+        return PQBI_SQL_NEVER_PREPARE | PQBI_SQL_UNREPEATABLE | PQBI_SQL_NEEDS_TOP_LEVEL;
     if (state->updates && pqbi_token_is(name, "pg_settings"))
-        return PQBI_SQL_CHANGES_MEANING;
+        return SETS_ANYTHING;
     return is_listed(name.text, name.length, session_lock_functions) ? PQBI_SQL_UNREPEATABLE : 0;
 }
 
@@ -191,4 +207,30 @@ unsigned pqbi_query_traits(pqbi_reader reader)
         state.previous = token;
     }
     return traits;
+}
+
+static bool may_be_call(pqbi_token before_name, pqbi_token name)
+{
+    if (name.kind != PQBI_TOKEN_WORD)
+        return name.kind == PQBI_TOKEN_QUOTED_NAME || name.kind == PQBI_TOKEN_BAD;
+    return pqbi_token_is(before_name, ".") ||
+           !is_listed(name.text, name.length, harmless_before_parenthesis);
+}
+
+bool pqbi_only_reads(pqbi_reader reader)
+{
+    pqbi_token previous = {PQBI_TOKEN_END, "", 0};
+    pqbi_token before_previous = previous;
+
+    for (; reader.token.kind != PQBI_TOKEN_END; pqbi_reader_advance(&reader)) {
+        const pqbi_token token = reader.token;
+
+        if (token.kind == PQBI_TOKEN_WORD
+                ? is_listed(token.text, token.length, writing_words)
+                : token.text[0] == '(' && may_be_call(before_previous, previous))
+            return false;
+        before_previous = previous;
+        previous = token;
+    }
+    return true;
 }

@@ -18,7 +18,7 @@ TEST_PACKAGES=(binutils g++ locales openssl perl pkg-config strace)
 TEST_PACKAGES+=(bsdutils libuv1-dev) # examples
 TEST_PACKAGES+=(krb5-admin-server krb5-kdc krb5-user) # GSS encryption
 TEST_PACKAGES+=(bison bzip2 flex libipc-run-perl patch) # pgbench
-TEST_PACKAGES+=(pgbouncer)
+TEST_PACKAGES+=(pgbouncer pgpool2)
 
 # True for a package that is installed, or that an installed one provides.
 is_installed() {

@@ -20,6 +20,7 @@ static void use(test_session *s, const char *sql)
 SCENARIO(a_repeated_statement_is_parsed_once)
 {
     test_session s = open_with_table(0);
+    test_learn_route(&s);
     spy_on(s.pg);
     add_inserts(s.batch, 1, 50);
     CHECK_RUN(s.conn, s.batch, PQB_OK);
@@ -218,7 +219,7 @@ SCENARIO(a_stale_statement_in_the_callers_transaction_is_repaired_for_the_next)
     FILL(s.batch, "SELECT * FROM t");
     warm(&s);
     observe("ALTER TABLE t ADD b int");
-    test_query(s.pg, "BEGIN; INSERT INTO t VALUES (1)");
+    test_queries(s.pg, "BEGIN; INSERT INTO t VALUES (1)");
     const int status = pqb_run(s.conn, s.batch);
     CHECK_INT(PQtransactionStatus(s.pg), status == PQB_OK ? PQTRANS_INTRANS : PQTRANS_INERROR);
     test_query(s.pg, "ROLLBACK; BEGIN");

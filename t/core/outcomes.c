@@ -223,7 +223,7 @@ SCENARIO(a_serialization_failure_is_transient)
 {
     test_session s = open_with_table(0);
     observe("INSERT INTO t VALUES (1)");
-    test_query(s.pg, "BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE t");
+    test_queries(s.pg, "BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE t");
     observe("UPDATE t SET a = 2");
     FILL(s.batch, "UPDATE t SET a = 3");
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);

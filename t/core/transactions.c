@@ -22,7 +22,7 @@ static void check_story(test_session *s, const story *tale)
 {
     observe("DELETE FROM t");
     if (tale->before)
-        test_query(s->pg, tale->before);
+        test_queries(s->pg, tale->before);
     fill(s->batch, tale->statements);
     const int status = pqb_run(s->conn, s->batch);
 
@@ -109,8 +109,8 @@ SCENARIO(inside_the_callers_transaction)
         {"BEGIN", {LOCK, "SAVEPOINT a", PUT(1)}, "UUU", LEFT_OPEN, ""},
         {"BEGIN", {PUT(1), BREAK, PUT(2)}, "RFS", LEFT_FAILED("22012"), ""},
         {"BEGIN", {LOCK, BREAK}, "RF", LEFT_FAILED("22012"), ""},
-        {"BEGIN;" PUT(1), {PUT(2), "COMMIT"}, "CC", COMMITTED, "1,2"},
-        {"BEGIN;" PUT(1), {PUT(2), "ROLLBACK", LOCK, PUT(3)}, "R.CC", COMMITTED, "3"},
+        {"BEGIN; " PUT(1), {PUT(2), "COMMIT"}, "CC", COMMITTED, "1,2"},
+        {"BEGIN; " PUT(1), {PUT(2), "ROLLBACK", LOCK, PUT(3)}, "R.CC", COMMITTED, "3"},
         {"BEGIN; SAVEPOINT a", {PUT(1), "ROLLBACK TO a", PUT(2), "END"}, "R.CC", COMMITTED, "2"},
     };
     check_stories(stories, COUNT_OF(stories));

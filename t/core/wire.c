@@ -22,6 +22,7 @@ SCENARIO(nothing_leaves_before_the_seal)
 {
     test_session s = open_with_table(0);
     pqb_batch *unsealed = pqb_batch_new(0);
+    test_learn_route(&s);
     spy_on(s.pg);
     add_inserts(unsealed, 1, 20000);
     CHECK_OK(pqb_process(s.conn));
@@ -89,6 +90,34 @@ SCENARIO(a_block_of_our_own_is_one_send_too)
     test_close(&s);
 }
 
+/* The statements that the library adds to a batch of two inserts. */
+static size_t additions(test_session *s)
+{
+    observe("DELETE FROM t");
+    pqb_batch_clear(s->batch);
+    add_inserts(s->batch, 1, 2);
+    spy_on(s->pg);
+    CHECK_RUN(s->conn, s->batch, PQB_OK);
+    return spy_messages('E') - 2;
+}
+
+SCENARIO(a_direct_connection_needs_no_block_unless_it_is_forced)
+{
+    test_session s = open_with_table(0);
+    CHECK_INT(additions(&s), 6); /* the probe, and a block */
+    CHECK_INT(additions(&s), 0);
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_BLOCK, PQB_BLOCK_YES));
+    CHECK_INT(additions(&s), 2);
+    test_close(&s);
+
+    s = test_open(0);
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_YES));
+    CHECK_INT(additions(&s), 2);
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_BLOCK, PQB_BLOCK_NO));
+    CHECK_INT(additions(&s), 0);
+    test_close(&s);
+}
+
 SCENARIO(a_full_cache_costs_no_second_send)
 {
     test_session s = test_open(0);
@@ -105,6 +134,7 @@ SCENARIO(a_full_cache_costs_no_second_send)
 SCENARIO(a_large_batch_has_one_sync_and_full_sends)
 {
     test_session s = open_with_table(0);
+    test_learn_route(&s);
     add_inserts(s.batch, 1, 30000);
     spy_on(s.pg);
     CHECK_RUN(s.conn, s.batch, PQB_OK);
@@ -116,10 +146,33 @@ SCENARIO(a_large_batch_has_one_sync_and_full_sends)
     test_close(&s);
 }
 
+SCENARIO(batches_sealed_in_a_row_share_their_wait)
+{
+    test_session s = open_with_table(0);
+    pqb_batch *batches[100];
+
+    for (int warm = 0; warm <= 1; warm++) {
+        const int64_t waits = pqb_counter(s.conn, PQB_COUNT_WAITS);
+        for (int i = 0; i < (int)COUNT_OF(batches); i++) {
+            batches[i] = pqb_batch_new(0);
+            add_inserts(batches[i], 1000 * warm + 2 * i, 1000 * warm + 2 * i + 1);
+            CHECK_OK(pqb_seal(s.conn, batches[i]));
+        }
+        for (size_t i = 0; i < COUNT_OF(batches); i++) {
+            CHECK_OK(pqb_wait(s.conn, batches[i]));
+            pqb_batch_free(batches[i]);
+        }
+        /* A connection's first batch is answered before the others go. */
+        CHECK_INT(pqb_counter(s.conn, PQB_COUNT_WAITS) - waits, warm ? 1 : 2);
+    }
+    test_close(&s);
+}
+
 SCENARIO(a_later_batch_does_not_wait_for_an_earlier_one)
 {
     test_session s = open_with_table(0);
     pqb_batch *later = pqb_batch_new(0);
+    test_learn_route(&s);
     close_gate();
     FILL(s.batch, WAIT_AT_GATE);
     add_inserts(s.batch, 1, 2);

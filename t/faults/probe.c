@@ -1,7 +1,4 @@
-/*
- * The probe for a pooler: when it is sent, and what becomes of the batches behind it. A seal reads
- * nothing, so batches that are sealed in a row are all sent before the probe's answer is seen.
- */
+/* The probe of the way to the server: when it is sent, and what becomes of the batch behind it. */
 #include "control.h"
 #include "sweep.h"
 #include "workload.h"
@@ -33,17 +30,20 @@ static void seal_and_wait(const test_session *s)
     CHECK_STR(pqb_error_message(s->batch), "");
 }
 
-SCENARIO(first_batches_need_no_answer)
+SCENARIO(the_first_batch_needs_no_answer)
 {
     test_session s = test_open(0);
     int64_t id = 0;
-    pqb_batch *const batches[] = {build((recipe){PQB_INDEPENDENT, "ii"}, &id),
-                                  build((recipe){0, "i"}, &id), build((recipe){0, "BiC"}, &id)};
+    pqb_batch *const batches[] = {build((recipe){0, "isi"}, &id),
+                                  build((recipe){PQB_INDEPENDENT, "ii"}, &id),
+                                  build((recipe){0, "BiC"}, &id)};
 
     workload_create_tables();
     for (size_t i = 0; i < COUNT_OF(batches); i++)
         CHECK_OK(pqb_seal(s.conn, batches[i]));
-    AWAIT_SEEN("SELECT id FROM ledger ORDER BY id", "1,2,3,5");
+    AWAIT_SEEN("SELECT id FROM ledger ORDER BY id", "1,3");
+    CHECK_OK(pqb_wait(s.conn, batches[0]));
+    AWAIT_SEEN("SELECT id FROM ledger ORDER BY id", "1,3,4,5,7");
     for (size_t i = 0; i < COUNT_OF(batches); i++) {
         CHECK_OK(pqb_wait(s.conn, batches[i]));
         pqb_batch_free(batches[i]);
@@ -74,12 +74,14 @@ SCENARIO(sent_once_and_only_where_needed)
     make_probes_fail();
     test_session s = test_open(0);
 
-    workload_add(s.batch, 'i', 1);
+    workload_add(s.batch, 's', 1);
     CHECK_RUN(s.conn, s.batch, PQB_OK);
-    for (int told = PQB_POOLER_NO; told <= PQB_POOLER_YES; told++) {
-        CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, told));
-        seal_and_wait(&s);
-    }
+    workload_add(s.batch, 'i', 1);
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_YES));
+    seal_and_wait(&s);
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_NO));
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_BLOCK, PQB_BLOCK_NO));
+    seal_and_wait(&s);
     CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_DETECT));
     test_query(s.pg, "BEGIN");
     seal_and_wait(&s);
@@ -92,7 +94,7 @@ SCENARIO(sent_once_and_only_where_needed)
     reconnect(s.pg);
     seal_and_wait(&s);
     CHECK_INT(resends(&s), 2);
-    CHECK_SEEN("SELECT count(*) FROM ledger", "7");
+    CHECK_SEEN("SELECT count(*) FROM ledger", "6");
     test_close(&s);
 }
 
@@ -179,18 +181,45 @@ SCENARIO(batches_given_up_are_not_sent_again)
     }
 }
 
+static void replace_backend_pid(const char *body)
+{
+    observe(test_format("ALTER FUNCTION pg_backend_pid RENAME TO real_pid;"
+                        "CREATE FUNCTION pg_catalog.pg_backend_pid() RETURNS int LANGUAGE plpgsql"
+                        " AS 'BEGIN %s; END'",
+                        body));
+}
+
+static void restore_backend_pid(void)
+{
+    observe("DROP FUNCTION pg_backend_pid; ALTER FUNCTION real_pid RENAME TO pg_backend_pid");
+}
+
+SCENARIO(a_cancel_that_lands_on_the_probe_stops_the_batch)
+{
+    test_session s = test_open(0);
+
+    workload_create_tables();
+    replace_backend_pid("PERFORM pg_cancel_backend(real_pid()), pg_sleep(30)");
+    workload_add(s.batch, 'i', 1);
+    const int status = pqb_run(s.conn, s.batch);
+    restore_backend_pid();
+    CHECK_INT(status, PQB_E_CANCELLED);
+    CHECK_OUTCOMES(s.batch, "S");
+    CHECK(pqb_is_clean(s.conn));
+    CHECK_SEEN("SELECT count(*) FROM ledger", "0");
+    test_close(&s);
+}
+
 /* As under a statement_timeout that is too short for it. That is no sign of a pooler. */
 SCENARIO(cancelled_probe_is_tried_by_the_next_batch)
 {
     test_session s = test_open(0);
 
-    observe("ALTER FUNCTION pg_backend_pid RENAME TO real_pid;"
-            "CREATE FUNCTION pg_catalog.pg_backend_pid() RETURNS int LANGUAGE plpgsql"
-            " AS 'BEGIN RAISE query_canceled; END'");
+    replace_backend_pid("RAISE query_canceled");
     pqb_add(s.batch, "SELECT 1");
     seal_and_wait(&s);
     seal_and_wait(&s);
-    observe("DROP FUNCTION pg_backend_pid; ALTER FUNCTION real_pid RENAME TO pg_backend_pid");
+    restore_backend_pid();
     seal_and_wait(&s);
     CHECK_INT(resends(&s), 2);
     CHECK_INT(pqb_counter(s.conn, PQB_COUNT_PREPARES), 1);

@@ -100,6 +100,9 @@ PGconn *test_connect(void);
  */
 const char *test_query(PGconn *pg, const char *sql);
 
+/** Runs statements with "; " between them one by one, as Pgpool-II needs for a BEGIN. */
+void test_queries(PGconn *pg, const char *statements);
+
 /** A second connection, straight to the server. The harness opens and closes it. */
 PGconn *test_observer(void);
 
@@ -116,6 +119,9 @@ typedef struct {
 
 /** Connects, attaches, and makes one batch with these flags. */
 test_session test_open(unsigned flags);
+
+/** Runs a first batch, by which the library learns the way to the server. Then a new handle. */
+void test_learn_route(test_session *session);
 
 /** Frees all three. A member may have been set to NULL. */
 void test_close(test_session *session);

@@ -63,6 +63,13 @@ const char *test_query(PGconn *pg, const char *sql)
     return text;
 }
 
+void test_queries(PGconn *pg, const char *statements)
+{
+    for (const char *end; (end = strstr(statements, "; ")) != NULL; statements = end + 1)
+        test_query(pg, test_format("%.*s", (int)(end - statements), statements));
+    test_query(pg, statements);
+}
+
 /* A forked child must not say goodbye on its parent's socket. */
 static void close_observer(void)
 {

@@ -12,6 +12,17 @@ test_session test_open(unsigned flags)
     return session;
 }
 
+void test_learn_route(test_session *session)
+{
+    pqb_batch *batch = pqb_batch_new(PQB_NO_PREPARE);
+    pqb_add(batch, "SELECT 1");
+    pqb_add(batch, "SELECT 2");
+    CHECK_RUN(session->conn, batch, PQB_OK);
+    pqb_batch_free(batch);
+    pqb_detach(session->conn);
+    session->conn = pqb_attach(session->pg);
+}
+
 void test_close(test_session *session)
 {
     pqb_batch_free(session->batch);

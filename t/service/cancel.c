@@ -289,7 +289,7 @@ SCENARIO(cancel_fails_the_callers_transaction_and_leaves_it_open)
     test_session s = open_with_table(0);
 
     close_gate();
-    test_query(s.pg, "BEGIN; INSERT INTO t VALUES (5); SAVEPOINT mine");
+    test_queries(s.pg, "BEGIN; INSERT INTO t VALUES (5); SAVEPOINT mine");
     add_id(s.batch, 1);
     pqb_add(s.batch, PASS_GATE);
     CHECK_OK(pqb_seal(s.conn, s.batch));
@@ -298,7 +298,7 @@ SCENARIO(cancel_fails_the_callers_transaction_and_leaves_it_open)
     CHECK_INT(pqb_wait(s.conn, s.batch), PQB_E_CANCELLED);
     CHECK_OUTCOMES(s.batch, "RF");
     CHECK_STR(pqb_error_sqlstate(s.batch), "57014");
-    test_query(s.pg, "ROLLBACK TO mine; COMMIT");
+    test_queries(s.pg, "ROLLBACK TO mine; COMMIT");
     CHECK_SEEN(IDS, "5");
     test_close(&s);
 }

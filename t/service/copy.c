@@ -284,10 +284,10 @@ SCENARIO(copy_has_its_own_fate_when_independent)
     CHECK_OUTCOMES(s.batch, "FCFCC");
     CHECK_SEEN(IDS, "1,2,4,5");
 
-    test_query(s.pg, "BEGIN; DELETE FROM t");
+    test_queries(s.pg, "BEGIN; DELETE FROM t");
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
     CHECK_OUTCOMES(s.batch, "FUFUU");
-    test_query(s.pg, "INSERT INTO t VALUES (6); COMMIT");
+    test_queries(s.pg, "INSERT INTO t VALUES (6); COMMIT");
     CHECK_SEEN(IDS, "1,2,4,5,6");
     test_close(&s);
 }

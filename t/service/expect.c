@@ -125,7 +125,7 @@ SCENARIO(expect_miss_fails_the_callers_transaction)
 {
     test_session s = open_bank(0);
 
-    test_query(s.pg, "BEGIN; UPDATE account SET cents = 500 WHERE id = 2");
+    test_queries(s.pg, "BEGIN; UPDATE account SET cents = 500 WHERE id = 2");
     add_change(s.batch, 1, -500);
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
     CHECK_OUTCOMES(s.batch, "F");
@@ -215,10 +215,10 @@ SCENARIO(expect_miss_undoes_one_independent_statement)
     CHECK_OUTCOMES(s.batch, "CFC");
     CHECK_SEEN(IDS, "1,4");
 
-    test_query(s.pg, "BEGIN; DELETE FROM t");
+    test_queries(s.pg, "BEGIN; DELETE FROM t");
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
     CHECK_OUTCOMES(s.batch, "UFU");
-    test_query(s.pg, "INSERT INTO t VALUES (5); COMMIT");
+    test_queries(s.pg, "INSERT INTO t VALUES (5); COMMIT");
     CHECK_SEEN(IDS, "1,4,5");
     test_close(&s);
 }

@@ -22,6 +22,7 @@ SCENARIO(independent_goes_on_after_a_failure)
     test_session s = open_with_table(PQB_INDEPENDENT);
     int64_t value = 0;
 
+    test_learn_route(&s);
     add_write_failure_and_read(s.batch);
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
     CHECK_OUTCOMES(s.batch, "CFC");
@@ -42,14 +43,14 @@ SCENARIO(independent_leaves_the_callers_transaction_usable)
 {
     test_session s = open_with_table(PQB_INDEPENDENT);
 
-    test_query(s.pg, "BEGIN; INSERT INTO t VALUES (0)");
+    test_queries(s.pg, "BEGIN; INSERT INTO t VALUES (0)");
     add_write_failure_and_read(s.batch);
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
     CHECK_OUTCOMES(s.batch, "UFU");
     CHECK_INT(round_trips(s.conn), 1);
     CHECK_INT(PQtransactionStatus(s.pg), PQTRANS_INTRANS);
     CHECK_SEEN(IDS, "");
-    test_query(s.pg, "INSERT INTO t VALUES (2); COMMIT");
+    test_queries(s.pg, "INSERT INTO t VALUES (2); COMMIT");
     CHECK_SEEN(IDS, "0,1,2");
     test_close(&s);
 }
@@ -145,7 +146,7 @@ SCENARIO(independent_statements_survive_a_lost_cache)
 
     add_ids(s.batch, (const int[]){1, 2, 3}, 3);
     CHECK_RUN(s.conn, s.batch, PQB_OK);
-    test_query(s.pg, "DEALLOCATE ALL; DELETE FROM t");
+    test_queries(s.pg, "DEALLOCATE ALL; DELETE FROM t");
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     CHECK_OUTCOMES(s.batch, "CCC");
     CHECK_SEEN(IDS, "1,2,3");
@@ -259,11 +260,11 @@ SCENARIO(independent_respects_the_callers_savepoint)
 {
     test_session s = open_with_table(PQB_INDEPENDENT);
 
-    test_query(s.pg, "BEGIN; INSERT INTO t VALUES (0); SAVEPOINT s");
+    test_queries(s.pg, "BEGIN; INSERT INTO t VALUES (0); SAVEPOINT s");
     add_ids(s.batch, (const int[]){1, -1, 2, -1}, 4);
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
     CHECK_STR(test_query(s.pg, IDS), "0,1,2");
-    test_query(s.pg, "ROLLBACK TO s; COMMIT");
+    test_queries(s.pg, "ROLLBACK TO s; COMMIT");
     CHECK_SEEN(IDS, "0");
     test_close(&s);
 }

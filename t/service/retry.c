@@ -119,7 +119,7 @@ SCENARIO(retry_never_inside_the_callers_transaction)
     test_session s = open_with_table(PQB_AUTO_ROLLBACK);
 
     add_flaky(s.batch, 1, "40001");
-    test_query(s.pg, "BEGIN; INSERT INTO t VALUES (1)");
+    test_queries(s.pg, "BEGIN; INSERT INTO t VALUES (1)");
     check_tries(&s, 5, PQB_E_STATEMENT, 1);
     CHECK_INT(PQtransactionStatus(s.pg), PQTRANS_INERROR);
     test_close(&s);

@@ -39,6 +39,7 @@ SCENARIO(rows_come_in_pieces_and_are_not_kept)
         counter first = {0}, empty = {0}, last = {0};
 
         test_context("flags %u", modes[mode]);
+        test_learn_route(&s);
         add_series(s.batch, 30000, &first);
         pqb_add(s.batch, "SELECT generate_series(1, $1::int)", pqb_int(5));
         add_series(s.batch, 0, &empty);

@@ -140,7 +140,9 @@ SCENARIO(stream_keeps_the_link_full)
 
     observe("CREATE TABLE t (id int)");
     for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
-        fixture *f = start_stream(test_open(0), modes[mode], 10);
+        test_session s = test_open(0);
+        test_learn_route(&s);
+        fixture *f = start_stream(s, modes[mode], 10);
 
         test_context("flags %u", modes[mode]);
         observe("DELETE FROM t");

@@ -88,9 +88,9 @@ void open_gate(void)
 
 void run_until_blocked(const test_session *session)
 {
-    const char *sql = test_format("SELECT pg_blocking_pids(%d) <> '{}'", PQbackendPID(session->pg));
-
-    while (strcmp(observe(sql), "t") != 0)
+    /* A merged statement that gives way waits for a moment too. */
+    while (
+        !*observe("SELECT 1 FROM pg_locks WHERE waitstart < clock_timestamp() - interval '10 ms'"))
         turn(session->conn, 2);
 }
 

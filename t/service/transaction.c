@@ -143,7 +143,7 @@ SCENARIO(auto_rollback_leaves_the_callers_transaction_alone)
     CHECK_OUTCOMES(s.batch, "U");
     test_query(s.pg, "SAVEPOINT mine");
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
-    test_query(s.pg, "ROLLBACK TO mine; COMMIT");
+    test_queries(s.pg, "ROLLBACK TO mine; COMMIT");
     CHECK_SEEN(IDS, "1");
     test_close(&s);
 }

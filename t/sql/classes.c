@@ -10,7 +10,9 @@ enum {
     MEANING = PQBI_SQL_CHANGES_MEANING,
     DROPS = PQBI_SQL_DEALLOCATES,
     ONCE = PQBI_SQL_UNREPEATABLE,
-    FRESH = PQBI_SQL_NEVER_PREPARE
+    FRESH = PQBI_SQL_NEVER_PREPARE,
+    TOP = PQBI_SQL_NEEDS_TOP_LEVEL,
+    READ_ONLY = PQBI_SQL_MAY_SET_READ_ONLY
 };
 
 typedef struct {
@@ -31,14 +33,15 @@ static const example plain_examples[] = {
     {"WITH w AS (SELECT 1 AS insert) SELECT insert INTO n FROM w", MEANING},
     {"SELECT set_config('app.user', $1, true), set_config('work_mem', $2, false)", 0},
     {"SELECT pg_catalog.set_config('Search_Path', '', false)", MEANING},
-    {"SELECT \"set_config\"($1, $2, false)", MEANING},
-    {"SELECT set_config('time' || 'zone', $1, false)", MEANING},
-    {"UPDATE pg_settings SET setting = $1 WHERE name = $2", MEANING},
+    {"SELECT \"set_config\"($1, $2, false)", MEANING | READ_ONLY},
+    {"SELECT set_config('time' || 'zone', $1, false)", MEANING | READ_ONLY},
+    {"SELECT set_config('transaction_read_only', 'on', true)", READ_ONLY},
+    {"UPDATE pg_settings SET setting = $1 WHERE name = $2", MEANING | READ_ONLY},
     {"SELECT * FROM pg_settings", 0},
     {"SELECT pg_advisory_lock(1)", ONCE},
     {"SELECT pg_advisory_unlock_all()", ONCE},
     {"SELECT pg_advisory_xact_lock(1)", 0},
-    {"SELECT pg_export_snapshot()", ONCE | FRESH},
+    {"SELECT pg_export_snapshot()", ONCE | FRESH | TOP},
     {"SELECT ' NOW '::timestamp", FRESH},
     {"SELECT timestamp 'tomorrow 10:00'", FRESH},
     {"SELECT $x$[yesterday,)$x$::daterange", FRESH},
@@ -68,8 +71,8 @@ static const example utility_examples[] = {
     {"SET SESSION SESSION AUTHORIZATION DEFAULT", MEANING},
     {"RESET ALL", MEANING},
     {"SET SESSION CHARACTERISTICS AS TRANSACTION READ WRITE", 0},
-    {"SET TRANSACTION READ ONLY", BLOCK},
-    {"SET transaction_read_only = on", BLOCK},
+    {"SET TRANSACTION READ ONLY", BLOCK | TOP},
+    {"SET transaction_read_only = on", BLOCK | TOP},
     {"SET CONSTRAINTS ALL DEFERRED", BLOCK},
     {"LOCK t", BLOCK},
     {"LISTEN c", 0},
@@ -97,8 +100,8 @@ static const example utility_examples[] = {
     {"VACUUM t", COMMITS},
     {"ANALYZE t, n", COMMITS},
     {"CLUSTER", COMMITS},
-    {"CALL p()", COMMITS},
-    {"DO 'BEGIN END'", COMMITS | MEANING},
+    {"CALL p()", COMMITS | READ_ONLY},
+    {"DO 'BEGIN END'", COMMITS | MEANING | READ_ONLY},
     {"COPY t TO '/dev/null'", 0},
     {"DISCARD TEMP", BLOCK | MEANING | ONCE},
     {"DISCARD ALL", COMMITS | MEANING | DROPS | ONCE},
@@ -125,6 +128,35 @@ SCENARIO(traits)
     check_class((example){"END WORK AND CHAIN", PQBI_SQL_AND_CHAIN}, PQBI_SQL_COMMIT);
     check_class((example){"ABORT AND NO CHAIN", 0}, PQBI_SQL_ROLLBACK);
     check_class((example){"\vCOMMIT", 0}, PQBI_SQL_COMMIT);
+}
+
+SCENARIO(access)
+{
+    enum { QUERIES = PQBI_SQL_QUERIES, WRITES = PQBI_SQL_WRITES, EITHER = QUERIES | WRITES };
+    static const example cases[] = {
+        {"SELECT count(*), 'update' FROM t WHERE a IN (1) AND (b = ANY ($1))", QUERIES},
+        {"WITH w AS (TABLE t) SELECT * FROM w", QUERIES},
+        {"SELECT f(1)", EITHER},
+        {"SELECT s.count(1)", EITHER},
+        {"SELECT \"count\"(1)", EITHER},
+        {"SELECT * FROM t FOR SHARE", EITHER},
+        {"SELECT 1 INTO n", EITHER},
+        {"WITH w AS (DELETE FROM t) SELECT 1", EITHER},
+        {"COPY t TO STDOUT", EITHER},
+        {"EXECUTE p", EITHER},
+        {"INSERT INTO t SELECT 1", WRITES},
+        {"update t SET a = 1", WRITES},
+        {"COPY t FROM STDIN", WRITES},
+        {"SET work_mem = '5MB'", 0},
+        {"SHOW work_mem", PQBI_SQL_SHOWS},
+        {"LOCK t", WRITES},
+        {"COMMIT", 0},
+        {"", 0}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_context("%s", cases[i].sql);
+        CHECK_INT(pqbi_classify(cases[i].sql, standard).access, cases[i].traits);
+    }
 }
 
 SCENARIO(savepoint_names)

@@ -33,7 +33,8 @@ my %DEFAULT_SETTINGS = (
 # The user's own settings must not steer a test to another server, or change its sessions.
 delete @ENV{ grep { /^PG[A-Z]/ } keys %ENV };
 
-# Creates a cluster and starts it. Options: settings (a hash for postgresql.conf), bindir.
+# Creates a cluster and starts it. Options: settings (a hash for postgresql.conf), bindir, and
+# standby_of (a cluster to follow).
 sub new {
     my ($class, %option) = @_;
     my $self = bless { bindir => $option{bindir} // server_bindir(), owner => $PID }, $class;
@@ -44,7 +45,7 @@ sub new {
     if ($SERVER_USER) {
         chown +(getpwnam $SERVER_USER)[ 2, 3 ], $self->dir or croak "chown: $OS_ERROR";
     }
-    $self->_create;
+    $option{standby_of} ? $self->_follow($option{standby_of}) : $self->_create;
     $self->{settings} = { %DEFAULT_SETTINGS, %{ $option{settings} // {} } };
 
     # Another process can take the port between the probe and the server's bind.
@@ -163,6 +164,19 @@ sub _create {
     );
     chmod 0600, "$data/server.key" or croak "chmod: $OS_ERROR";
     $self->{initial_conf} = read_file("$data/postgresql.conf");
+    return;
+}
+
+sub _follow {
+    my ($self, $primary) = @_;
+    must_run(
+        [
+            "$self->{bindir}/pg_basebackup", '-d', $primary->dsn('unix'), '-D', $self->data_dir,
+            qw(--no-sync --checkpoint=fast --write-recovery-conf)
+        ],
+        $self->as_server_user
+    );
+    $self->{initial_conf} = $primary->{initial_conf};
     return;
 }
 
