@@ -48,10 +48,14 @@ my $ALL = qr/./;
     my $pgpool = PQBatch::Pgpool->new($primary, $standby, host => '127.0.0.1');
     run_through(
         'through Pgpool-II', $pgpool->dsn,
-        (map { ("t/$_" => $ALL) } qw(route/atomic route/balanced core/outcomes core/transactions)),
+        (map { ("t/$_" => $ALL) } qw(route/atomic route/balanced outcomes/reports)),
+        't/transactions/atomicity' => $ALL,
         't/merge/shapes'      => $ALL,
         't/faults/pooler'     => qr/^(?:every_workload|unfinished_batch)/,
-        't/service/scenarios' => qr/^(?:independent|expect|stream|outside_cancel_fails)_/,
+        (
+            map { ("t/$_" => qr/^(?:independent|expect|stream|outside_cancel_fails)_/) }
+              qw(outcomes/row_counts independent/fates cancel/outside streams/running streams/stopping)
+        ),
     );
 }
 {

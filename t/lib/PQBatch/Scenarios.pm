@@ -12,7 +12,7 @@ use Test::More ();
 use PQBatch::Build   qw(build_path);
 use PQBatch::Command qw(must_run run_command);
 
-our @EXPORT_OK = qw(failing_probes run_scenarios run_scenario list_scenarios);
+our @EXPORT_OK = qw(failing_probes run_mostly_on_tcp run_scenarios run_scenario list_scenarios);
 
 my $SKIPPED = 77;
 
@@ -76,6 +76,16 @@ sub run_scenarios {
         run_scenario($program, $_, %option, transport => $transport) for @names;
     }
     return;
+}
+
+# Every scenario over TCP. Those that match the pattern in the option "everywhere" also run over
+# TLS and a Unix socket, and in the long form all do.
+sub run_mostly_on_tcp {
+    my ($program, %option) = @_;
+    run_scenarios($program, %option);
+    my $again = $ENV{PQB_TEST_FULL} ? qr/./ : $option{everywhere};
+    return if !$again || !grep { $_ =~ $again } list_scenarios($program);
+    return run_scenarios($program, %option, transports => [qw(tls unix)], only => $again);
 }
 
 # Options that repeat a sweep with the probe for a pooler failing. Its long form takes a tenth.

@@ -1,0 +1,240 @@
+/* The caller's own event loop, level- and edge-triggered. */
+#include "support.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+SCENARIO(loop_returns_batches_in_order_with_their_pointers)
+{
+    test_session s = open_with_ids(0);
+    int tags[20];
+
+    CHECK_INT(pqb_socket(s.conn), PQsocket(s.pg));
+    CHECK(pqb_batch_data(s.batch) == NULL);
+    for (size_t i = 0; i < COUNT_OF(tags); i++) {
+        pqb_batch *batch = new_insert(0, i % 5 ? (int64_t)i : -1);
+
+        pqb_batch_set_data(batch, &tags[i]);
+        CHECK_OK(pqb_seal(s.conn, batch));
+    }
+    for (size_t i = 0; i < COUNT_OF(tags); i++) {
+        pqb_batch *done = await_done(s.conn);
+
+        CHECK_OUTCOMES(done, i % 5 ? "C" : "F");
+        pqb_batch_clear(done);
+        CHECK(pqb_batch_data(done) == &tags[i]);
+        pqb_batch_free(done);
+    }
+    CHECK(pqb_next_done(s.conn) == NULL);
+    CHECK_SEEN(ROW_COUNT, "16");
+    test_close(&s);
+}
+
+SCENARIO(loop_sleeps_when_there_is_nothing_to_do)
+{
+    test_session s = test_open(0);
+
+    CHECK_INT(pqb_events(s.conn), 0);
+    CHECK_INT(pqb_timeout_ms(s.conn), -1);
+    close_gate();
+    pqb_add(s.batch, WAIT_AT_GATE);
+    CHECK_OK(pqb_seal(s.conn, s.batch));
+    run_until_blocked(&s);
+    CHECK_OK(pqb_process(s.conn));
+    CHECK_INT(pqb_events(s.conn), POLLIN);
+    CHECK_INT(pqb_timeout_ms(s.conn), -1);
+
+    open_gate();
+    CHECK_OK(pqb_drain(s.conn));
+    CHECK_INT(pqb_timeout_ms(s.conn), 0);
+    CHECK(pqb_next_done(s.conn) == s.batch);
+    CHECK_INT(pqb_events(s.conn), 0);
+    CHECK_INT(pqb_timeout_ms(s.conn), -1);
+    test_close(&s);
+}
+
+/* Registers once and never again. A lost edge ends in the watchdog. */
+static void run_edge_triggered(const test_session *s, int pause_ms)
+{
+    struct epoll_event event = {.events = EPOLLIN | EPOLLOUT | EPOLLET};
+    const int epoll = epoll_create1(0);
+
+    CHECK(epoll_ctl(epoll, EPOLL_CTL_ADD, pqb_socket(s->conn), &event) == 0);
+    CHECK_OK(pqb_seal(s->conn, s->batch));
+    while (!pqb_next_done(s->conn)) {
+        /* The pause lets replies pile up behind a single edge. */
+        if (pause_ms > 0 && pqb_timeout_ms(s->conn) != 0)
+            test_sleep_ms(pause_ms);
+        CHECK(epoll_wait(epoll, &event, 1, pqb_timeout_ms(s->conn)) >= 0);
+        CHECK_OK(pqb_process(s->conn));
+    }
+    close(epoll);
+    CHECK_STR(pqb_error_message(s->batch), "");
+}
+
+SCENARIO(loop_edge_triggered_reads_replies_of_any_size)
+{
+    static const int sizes[] = {1, 8100, 8192, 16300, 16384, 32768, 65536, 100000, 1 << 20};
+    test_session s = test_open(0);
+
+    for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
+        const char *text = NULL;
+        size_t length = 0;
+
+        test_context("case %zu", i);
+        pqb_batch_clear(s.batch);
+        pqb_add(s.batch, "SELECT repeat('x', $1)", pqb_int(sizes[i / 2]));
+        run_edge_triggered(&s, i % 2 ? 5 : 0);
+        CHECK_OK(pqb_get_text(s.batch, 0, 0, 0, &text, &length));
+        CHECK_INT(length, sizes[i / 2]);
+    }
+    test_close(&s);
+}
+
+SCENARIO(loop_edge_triggered_with_both_directions_full)
+{
+    test_session s = test_open(0);
+    const char *text = text_of_size(100000);
+
+    for (int i = 0; i < 200; i++)
+        pqb_add(s.batch, "SELECT $1::text", pqb_lend(pqb_text(text)));
+    run_edge_triggered(&s, 1);
+    CHECK_STR(PQgetvalue(pqb_result(s.batch, 199), 0, 0), text);
+    test_close(&s);
+}
+
+static int count_copied(void *data, const void *bytes, size_t length)
+{
+    (void)bytes;
+    *(size_t *)data += length;
+    return 0;
+}
+
+SCENARIO(loop_edge_triggered_through_every_kind_of_step)
+{
+    test_session s = open_with_ids(PQB_MERGE | PQB_SERIALIZABLE);
+    size_t copied = 0;
+
+    observe("CREATE TABLE wide (body text)");
+    for (int id = 0; id < 3000; id++)
+        add_id(s.batch, id);
+    pqb_expect(s.batch, 1, 1);
+    pqb_add_copy_in(s.batch, "COPY wide FROM STDIN", text_of_size(5000000), 5000000);
+    pqb_add_copy_out(s.batch, "COPY wide TO STDOUT", count_copied, &copied);
+    run_edge_triggered(&s, 1);
+    CHECK_INT(copied, 5000001);
+    CHECK_SEEN(ROW_COUNT, "3000");
+    test_close(&s);
+}
+
+/* The callbacks are slower than the server, so the socket never makes the library stop. */
+enum { FLOOD_ROWS = 400 };
+#define FLOOD "SELECT repeat('x', 100000) FROM generate_series(1, 400)"
+
+static void take_slowly(void *data, const pqb_batch *batch, size_t i, const PGresult *rows)
+{
+    (void)batch, (void)i;
+    *(size_t *)data += (size_t)PQntuples(rows);
+    test_sleep_ms(1);
+}
+
+static int sink_slowly(void *data, const void *bytes, size_t length)
+{
+    (void)bytes, (void)length;
+    ++*(size_t *)data;
+    test_sleep_ms(1);
+    return 0;
+}
+
+static void check_takes_turns(const test_session *busy, const size_t *rows)
+{
+    test_session quiet = test_open(0);
+    int served = 0;
+
+    pqb_add(quiet.batch, "SELECT 1");
+    CHECK_OK(pqb_seal(busy->conn, busy->batch));
+    CHECK_OK(pqb_seal(quiet.conn, quiet.batch));
+    while (!pqb_next_done(busy->conn)) {
+        const size_t before = *rows;
+
+        turn(busy->conn, -1);
+        CHECK_RANGE(*rows - before, 0, FLOOD_ROWS / 2);
+        turn(quiet.conn, 0);
+        if (pqb_next_done(quiet.conn)) {
+            served += *rows > 0 && *rows < FLOOD_ROWS;
+            CHECK_OK(pqb_seal(quiet.conn, quiet.batch));
+        }
+    }
+    CHECK_INT(*rows, FLOOD_ROWS);
+    CHECK(served > 0);
+    test_close(&quiet);
+}
+
+SCENARIO(loop_shares_time_during_a_flood_of_rows)
+{
+    test_session s = test_open(0);
+    size_t rows = 0;
+
+    pqb_add(s.batch, FLOOD);
+    pqb_on_rows(s.batch, take_slowly, &rows);
+    check_takes_turns(&s, &rows);
+    test_close(&s);
+}
+
+SCENARIO(loop_shares_time_during_a_flood_of_copy_data)
+{
+    test_session s = test_open(0);
+    size_t rows = 0;
+
+    pqb_add_copy_out(s.batch, "COPY (" FLOOD ") TO STDOUT", sink_slowly, &rows);
+    check_takes_turns(&s, &rows);
+    test_close(&s);
+}
+
+static int64_t trickle_forever(void *data, void *buffer, size_t capacity)
+{
+    (void)data;
+    memset(buffer, 'x', capacity);
+    ((char *)buffer)[capacity - 1] = '\n';
+    test_sleep_ms(1);
+    return (int64_t)capacity;
+}
+
+SCENARIO(loop_regains_control_from_an_endless_source)
+{
+    test_session s = test_open(0);
+
+    observe("CREATE TABLE wide (body text)");
+    pqb_add_copy_source(s.batch, "COPY wide FROM STDIN", trickle_forever, NULL);
+    CHECK_OK(pqb_seal(s.conn, s.batch));
+    turn_for(s.conn, 50);
+    pqb_cancel(s.conn);
+    CHECK_INT(pqb_status(await_done(s.conn)), PQB_E_CANCELLED);
+    CHECK_SEEN("SELECT count(*) FROM wide", "0");
+    check_reusable(&s);
+    test_close(&s);
+}
+
+SCENARIO(loop_keeps_a_notification_from_the_middle_of_a_batch)
+{
+    test_session s = test_open(PQB_INDEPENDENT);
+
+    test_query(s.pg, "LISTEN news");
+    close_gate();
+    pqb_add(s.batch, WAIT_AT_GATE);
+    pqb_add(s.batch, "SELECT 2");
+    CHECK_OK(pqb_seal(s.conn, s.batch));
+    run_until_blocked(&s);
+    observe("NOTIFY news, 'hello'");
+    open_gate();
+    CHECK_OK(pqb_status(await_done(s.conn)));
+
+    PGnotify *notification = PQnotifies(s.pg);
+    CHECK(notification != NULL);
+    CHECK_STR(notification->extra, "hello");
+    PQfreemem(notification);
+    CHECK(PQnotifies(s.pg) == NULL);
+    test_close(&s);
+}

@@ -1,0 +1,15 @@
+# Statements that each have their own fate.
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/lib";
+use Test::More;
+
+use PQBatch::Cluster;
+use PQBatch::Scenarios qw(run_mostly_on_tcp);
+
+my $cluster = PQBatch::Cluster->new;
+run_mostly_on_tcp('t/independent/fates', cluster => $cluster);
+
+done_testing();

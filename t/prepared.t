@@ -1,0 +1,15 @@
+# Statements are prepared by themselves, and that never shows.
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/lib";
+use Test::More;
+
+use PQBatch::Cluster;
+use PQBatch::Scenarios qw(run_scenarios);
+
+my $cluster = PQBatch::Cluster->new;
+run_scenarios("t/prepared/$_", cluster => $cluster) for qw(cache unseen);
+
+done_testing();

@@ -1,0 +1,125 @@
+/* Rows that are gathered into one result or discarded, and doubles that are written by hand. */
+#include "support.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LOOKUPS = 40 };
+
+static const char lookup[] = "SELECT a, nullif(a % 5, 0)::text AS b FROM t WHERE a = $1";
+
+/* Every seventh key has no row, and key 9 has two. */
+static size_t rows_of(size_t key)
+{
+    if (key % 7 == 6)
+        return 0;
+    return key == 9 ? 2 : 1;
+}
+
+static test_session open_with_keys(unsigned flags)
+{
+    observe("CREATE TABLE t AS SELECT a FROM generate_series(0, 99) a WHERE a % 7 <> 6"
+            " UNION ALL SELECT 9");
+    return test_open(flags);
+}
+
+static void run_lookups(test_session *s)
+{
+    pqb_batch_clear(s->batch);
+    for (int key = 0; key < LOOKUPS; key++)
+        pqb_add(s->batch, lookup, pqb_int(key));
+    CHECK_RUN(s->conn, s->batch, PQB_OK);
+}
+
+static void check_by_getters(const pqb_batch *batch)
+{
+    for (size_t key = 0; key < LOOKUPS; key++) {
+        CHECK_INT(pqb_row_count(batch, key), rows_of(key));
+        for (size_t row = 0; row < rows_of(key); row++) {
+            int64_t found = -1;
+            const char *text = NULL;
+            CHECK_INT(pqb_get_int(batch, key, row, 0, &found), PQB_OK);
+            CHECK_INT(found, key);
+            CHECK_INT(pqb_get_text(batch, key, row, 1, &text, NULL),
+                      key % 5 == 0 ? PQB_E_NULL : PQB_OK);
+        }
+    }
+}
+
+SCENARIO(a_reused_batch_gives_the_same_results)
+{
+    test_session s = open_with_keys(0);
+    for (int round = 0; round < 3; round++) {
+        run_lookups(&s);
+        check_by_getters(s.batch);
+    }
+
+    for (size_t key = 0; key < LOOKUPS; key++) {
+        PGresult *const result = pqb_take_result(s.batch, key);
+        CHECK_INT(PQresultStatus(result), PGRES_TUPLES_OK);
+        CHECK_INT(PQntuples(result), rows_of(key));
+        CHECK_STR(PQcmdStatus(result), test_format("SELECT %zu", rows_of(key)));
+        CHECK_STR(PQfname(result, 1), "b");
+        if (rows_of(key) > 0)
+            CHECK_STR(PQgetvalue(result, 0, 0), test_format("%zu", key));
+        PQclear(result);
+    }
+    test_close(&s);
+}
+
+static void check_discarded(unsigned flags)
+{
+    test_session s = open_with_keys(PQB_DISCARD_ROWS | flags);
+    run_lookups(&s);
+    CHECK_INT(pqb_merged(s.batch, 0, NULL), flags == PQB_MERGE);
+    for (size_t key = 0; key < LOOKUPS; key++) {
+        CHECK_INT(pqb_affected(s.batch, key), rows_of(key));
+        CHECK_INT(pqb_row_count(s.batch, key), 0);
+        CHECK(pqb_result(s.batch, key) == NULL);
+    }
+
+    pqb_add(s.batch, "SELECT 1/0");
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_STR(PQresultErrorField(pqb_result(s.batch, LOOKUPS), PG_DIAG_SQLSTATE), "22012");
+    test_close(&s);
+}
+
+SCENARIO(discarded_rows_leave_counts_and_errors)
+{
+    check_discarded(0);
+}
+
+SCENARIO(merged_rows_are_discarded_too)
+{
+    check_discarded(PQB_MERGE);
+}
+
+static const char *sent_as(pqb_batch *batch, double value)
+{
+    const char *text = NULL;
+    size_t length = 0;
+    pqb_batch_clear(batch);
+    pqb_add(batch, "SELECT $1", pqb_float(value));
+    CHECK_INT(pqb_parameter(batch, 0, 0, &text, &length, NULL), PQB_OK);
+    return text;
+}
+
+SCENARIO(long_decimals_are_short_and_exact)
+{
+    pqb_batch *const batch = pqb_batch_new(0);
+    CHECK_STR(sent_as(batch, 0.1234567), "0.1234567");
+    CHECK_STR(sent_as(batch, 0.1 + 0.2), "0.30000000000000004");
+    CHECK_STR(sent_as(batch, -1895.0 / 7), "-270.7142857142857");
+
+    for (uint64_t power = 1010; power < 1080; power++) {
+        for (uint64_t step = 0; step < 2000; step++) {
+            /* Around each power of two, where the gaps between doubles change, and all over. */
+            const uint64_t spread = step * UINT64_C(0x9e3779b97f4a7c15) >> 12;
+            const uint64_t bits = (power << 52) + (step < 9 ? step - 4 : spread);
+            double value = 0;
+            memcpy(&value, &bits, sizeof value);
+            CHECK(strtod(sent_as(batch, value), NULL) == value);
+        }
+    }
+    pqb_batch_free(batch);
+}

@@ -1,0 +1,135 @@
+/*
+ * What the library allocates. The program is linked with --wrap for the
+ * allocator, which catches the library's calls and none of libpq's.
+ */
+#include "spy.h"
+#include "support.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+static int64_t allocations, held, peak;
+
+static void *count(void *memory)
+{
+    allocations++;
+    held += (int64_t)malloc_usable_size(memory);
+    peak = held > peak ? held : peak;
+    return memory;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+__typeof__(malloc) __real_malloc, __wrap_malloc;
+__typeof__(calloc) __real_calloc, __wrap_calloc;
+__typeof__(realloc) __real_realloc, __wrap_realloc;
+__typeof__(free) __real_free, __wrap_free;
+
+void *__wrap_malloc(size_t size)
+{
+    return count(__real_malloc(size));
+}
+
+void *__wrap_calloc(size_t number, size_t size)
+{
+    return count(__real_calloc(number, size));
+}
+
+void *__wrap_realloc(void *memory, size_t size)
+{
+    held -= (int64_t)malloc_usable_size(memory);
+    return count(__real_realloc(memory, size));
+}
+
+void __wrap_free(void *memory)
+{
+    held -= (int64_t)malloc_usable_size(memory);
+    __real_free(memory);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void start_counting(void)
+{
+    allocations = held = peak = 0;
+}
+
+static void refill_and_run(test_session *s)
+{
+    pqb_batch_clear(s->batch);
+    for (int i = 0; i < 20; i++) {
+        pqb_add(s->batch, "INSERT INTO m VALUES ($1, $2, $3)", pqb_int(i), pqb_text("note"),
+                pqb_float(i / 3.0));
+        pqb_add(s->batch, "SELECT $1::text", pqb_lend(pqb_text_n("lent", 3)));
+    }
+    CHECK_RUN(s->conn, s->batch, PQB_OK);
+    CHECK_STR(first_value(s->batch, 39), "len");
+}
+
+SCENARIO(a_warm_batch_allocates_nothing_outside_libpq)
+{
+    observe("CREATE TABLE m (a int, b text, c float8)");
+    test_session s = test_open(0);
+    start_counting();
+    for (int run = 0; run < 3; run++)
+        refill_and_run(&s);
+    CHECK(allocations > 0);
+
+    start_counting();
+    for (int run = 0; run < 50; run++)
+        refill_and_run(&s);
+    CHECK_INT(allocations, 0);
+    test_close(&s);
+}
+
+static int64_t peak_resident_bytes(void)
+{
+    struct rusage usage;
+    CHECK_INT(getrusage(RUSAGE_SELF, &usage), 0);
+    return (int64_t)usage.ru_maxrss * 1024;
+}
+
+/* The resident size shows that libpq, too, is given only a window. */
+SCENARIO(lent_values_are_not_copied)
+{
+    const char *value = repeated('v', MEGABYTE);
+    test_session s = test_open(0);
+    const int64_t resident = peak_resident_bytes();
+    start_counting();
+    for (int i = 0; i < 64; i++) {
+        pqb_add(s.batch, "SELECT length($1::bytea)", pqb_lend(pqb_bytes(value, MEGABYTE)));
+        pqb_add(s.batch, "SELECT length($1::text)", pqb_lend(pqb_text(value)));
+    }
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_RANGE(peak, 1, MEGABYTE / 2);
+    CHECK_RANGE(peak_resident_bytes() - resident, 0, 48 * MEGABYTE);
+    test_close(&s);
+}
+
+typedef struct {
+    int64_t memory, allocations, bytes_sent;
+} cost;
+
+static cost cost_of_inserts(int rows)
+{
+    observe("DROP TABLE IF EXISTS t; CREATE UNLOGGED TABLE t (a int)");
+    test_session s = test_open(0);
+    start_counting();
+    spy_on(s.pg);
+    add_inserts(s.batch, 1000001, 1000000 + rows);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    const cost result = {peak, allocations, (int64_t)spy.bytes_sent};
+    CHECK_SEEN("SELECT count(*) FROM t", test_format("%d", rows));
+    test_close(&s);
+    return result;
+}
+
+/* Time is the benchmark's to measure. A buffer that doubles may be just past a step. */
+SCENARIO(ten_times_the_statements_cost_ten_times_as_much)
+{
+    const int rows = test_full() ? 100000 : 10000;
+    test_watchdog(300);
+    const cost small = cost_of_inserts(rows), large = cost_of_inserts(10 * rows);
+    CHECK_RANGE(large.bytes_sent, 9 * small.bytes_sent, 10 * small.bytes_sent);
+    CHECK_RANGE(large.allocations, 1, 10 * small.allocations);
+    CHECK_RANGE(large.memory, small.memory, 20 * small.memory);
+}
