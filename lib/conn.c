@@ -11,50 +11,50 @@
  * It outlasts the handle, because a detach may not wait for the server: the prepared statements
  * stay there, and would pile up if each attach made its own.
  */
-struct pqbi_tenancy {
+struct pqbi_pgconn_state {
     pqbi_session session;
     pqb_conn *conn;
     bool given_up; /* a later handle must not finish what an earlier one left half sent */
 };
 
-static void start_session(pqbi_tenancy *tenancy)
+static void start_session(pqbi_pgconn_state *state)
 {
-    pqbi_session_init(&tenancy->session, pqbi_random());
-    tenancy->given_up = false;
+    pqbi_session_init(&state->session, pqbi_random());
+    state->given_up = false;
 }
 
-static void on_reset(pqbi_tenancy *tenancy)
+static void on_reset(pqbi_pgconn_state *state)
 {
-    if (tenancy->conn != NULL) {
-        pqbi_pipeline_lose(&tenancy->conn->pipeline, PQB_E_CONNECTION, "PQreset was called",
+    if (state->conn != NULL) {
+        pqbi_pipeline_lose(&state->conn->pipeline, PQB_E_CONNECTION, "PQreset was called",
                            PQBI_LEAVE_SOCKET);
-        pqbi_pipeline_revive(&tenancy->conn->pipeline);
-        tenancy->conn->resets++;
+        pqbi_pipeline_revive(&state->conn->pipeline);
+        state->conn->resets++;
     }
-    pqbi_session_free(&tenancy->session);
-    start_session(tenancy);
+    pqbi_session_free(&state->session);
+    start_session(state);
 }
 
-static void on_finish(pqbi_tenancy *tenancy)
+static void on_finish(pqbi_pgconn_state *state)
 {
-    pqb_conn *const conn = tenancy->conn;
+    pqb_conn *const conn = state->conn;
 
     if (conn != NULL) {
         conn->pipeline.link.pg = NULL;
         pqbi_pipeline_lose(&conn->pipeline, PQB_E_CONNECTION, "PQfinish was called",
                            PQBI_LEAVE_SOCKET);
         conn->pipeline.planner.session = NULL;
-        conn->tenancy = NULL;
+        conn->pgconn_state = NULL;
     }
-    pqbi_session_free(&tenancy->session);
-    free(tenancy);
+    pqbi_session_free(&state->session);
+    free(state);
 }
 
-static void on_result(pqbi_tenancy *tenancy, PGresult *result)
+static void on_result(pqbi_pgconn_state *state, PGresult *result)
 {
-    const bool ours = tenancy->conn != NULL && tenancy->conn->pipeline.run_count > 0;
+    const bool ours = state->conn != NULL && state->conn->pipeline.flight_count > 0;
     if (!ours && PQresultStatus(result) == PGRES_COMMAND_OK)
-        pqbi_session_note_direct(&tenancy->session, PQcmdStatus(result));
+        pqbi_session_note_direct(&state->session, PQcmdStatus(result));
 }
 
 /* Results outlive the PGconn and still come here, so nothing is passed through. */
@@ -65,56 +65,56 @@ static int on_event(PGEventId id, void *info, void *unused)
         return 1;
 
     /* The struct of each of these three begins with the connection. */
-    pqbi_tenancy *const tenancy = PQinstanceData(*(PGconn **)info, on_event);
-    if (tenancy == NULL)
+    pqbi_pgconn_state *const state = PQinstanceData(*(PGconn **)info, on_event);
+    if (state == NULL)
         return 1;
     if (id == PGEVT_RESULTCREATE)
-        on_result(tenancy, ((PGEventResultCreate *)info)->result);
+        on_result(state, ((PGEventResultCreate *)info)->result);
     else if (id == PGEVT_CONNRESET)
-        on_reset(tenancy);
+        on_reset(state);
     else
-        on_finish(tenancy);
+        on_finish(state);
     return 1;
 }
 
-static pqbi_tenancy *tenancy_of(PGconn *pg)
+static pqbi_pgconn_state *state_of(PGconn *pg)
 {
-    pqbi_tenancy *tenancy = PQinstanceData(pg, on_event);
-    if (tenancy != NULL)
-        return tenancy;
+    pqbi_pgconn_state *state = PQinstanceData(pg, on_event);
+    if (state != NULL)
+        return state;
 
-    tenancy = calloc(1, sizeof *tenancy);
-    if (tenancy == NULL || !PQregisterEventProc(pg, on_event, "libpqbatch", NULL)) {
-        free(tenancy);
+    state = calloc(1, sizeof *state);
+    if (state == NULL || !PQregisterEventProc(pg, on_event, "libpqbatch", NULL)) {
+        free(state);
         return NULL;
     }
-    start_session(tenancy);
-    PQsetInstanceData(pg, on_event, tenancy);
-    return tenancy;
+    start_session(state);
+    PQsetInstanceData(pg, on_event, state);
+    return state;
 }
 
 static void disable(pqb_conn *conn, const char *why)
 {
     conn->pipeline.lost = true;
-    (void)snprintf(conn->pipeline.fault, sizeof conn->pipeline.fault, "%s", why);
+    (void)snprintf(conn->pipeline.loss_message, sizeof conn->pipeline.loss_message, "%s", why);
 }
 
 pqb_conn *pqb_attach(PGconn *pg)
 {
-    pqbi_tenancy *const tenancy = pg != NULL ? tenancy_of(pg) : NULL;
-    pqb_conn *const conn = tenancy != NULL ? calloc(1, sizeof *conn) : NULL;
+    pqbi_pgconn_state *const state = pg != NULL ? state_of(pg) : NULL;
+    pqb_conn *const conn = state != NULL ? calloc(1, sizeof *conn) : NULL;
     if (conn == NULL)
         return NULL;
 
-    conn->is_second = tenancy->conn != NULL;
+    conn->is_second = state->conn != NULL;
     if (conn->is_second) {
         pqbi_pipeline_init(&conn->pipeline, NULL, NULL);
         disable(conn, "the PGconn was already attached to another handle");
     } else {
-        pqbi_pipeline_init(&conn->pipeline, pg, &tenancy->session);
-        conn->tenancy = tenancy;
-        tenancy->conn = conn;
-        if (tenancy->given_up)
+        pqbi_pipeline_init(&conn->pipeline, pg, &state->session);
+        conn->pgconn_state = state;
+        state->conn = conn;
+        if (state->given_up)
             disable(conn, "the connection was given up with batches in flight; it needs PQreset");
     }
     conn->process = pqbi_process_id();
@@ -130,7 +130,7 @@ int pqb_detach(pqb_conn *conn)
     if (pipeline->busy)
         return PQB_E_USAGE;
 
-    const bool in_flight = pipeline->run_count > 0;
+    const bool in_flight = pipeline->flight_count > 0;
     if (in_flight) {
         const bool forked = conn->process != pqbi_process_id();
         /* Closing a cancel's connection would say goodbye on the parent's socket. */
@@ -140,11 +140,11 @@ int pqb_detach(pqb_conn *conn)
                            "pqb_detach was called with batches in flight",
                            forked ? PQBI_LEAVE_SOCKET : PQBI_SEVER_SOCKET);
     }
-    if (conn->stream != NULL)
-        pqbi_stream_lose_connection(conn->stream);
-    if (conn->tenancy != NULL) {
-        conn->tenancy->conn = NULL;
-        conn->tenancy->given_up = pipeline->lost;
+    if (conn->holder.self != NULL)
+        conn->holder.on_detach(conn->holder.self);
+    if (conn->pgconn_state != NULL) {
+        conn->pgconn_state->conn = NULL;
+        conn->pgconn_state->given_up = pipeline->lost;
     }
     pqbi_pipeline_free(pipeline);
     free(conn);
@@ -153,13 +153,13 @@ int pqb_detach(pqb_conn *conn)
 
 size_t pqb_in_flight(const pqb_conn *conn)
 {
-    return conn != NULL ? conn->pipeline.run_count : 0;
+    return conn != NULL ? conn->pipeline.flight_count : 0;
 }
 
 bool pqb_is_clean(const pqb_conn *conn)
 {
-    return conn != NULL && conn->pipeline.run_count == 0 && conn->stream == NULL &&
-           pqbi_pipeline_fault(&conn->pipeline) == NULL &&
+    return conn != NULL && conn->pipeline.flight_count == 0 && conn->holder.self == NULL &&
+           pqbi_pipeline_problem(&conn->pipeline) == NULL &&
            pqbi_link_transaction(&conn->pipeline.link) == PQTRANS_IDLE;
 }
 
@@ -167,7 +167,7 @@ const char *pqb_conn_error_message(const pqb_conn *conn)
 {
     if (conn == NULL)
         return "the connection is NULL: pqb_attach was given no PGconn, or ran out of memory";
-    const char *const fault = pqbi_pipeline_fault(&conn->pipeline);
+    const char *const fault = pqbi_pipeline_problem(&conn->pipeline);
     return fault != NULL ? fault : "";
 }
 

@@ -74,13 +74,13 @@ int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backof
         tries = &unwanted;
     *tries = 0;
 
-    if (conn == NULL || batch == NULL || batch->state == PQBI_IN_FLIGHT || batch->streamed ||
-        batch->on_show || conn->pipeline.busy || conn->stream != NULL)
+    if (conn == NULL || batch == NULL || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
+        batch->in_callback || conn->pipeline.busy || conn->holder.self != NULL)
         return pqb_seal(conn, batch);
     if (max_tries < 1 || backoff_ms < 0)
         return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
                                     "pqb_run_retrying needs max_tries >= 1 and backoff_ms >= 0");
-    if (conn->pipeline.run_count > 0)
+    if (conn->pipeline.flight_count > 0)
         return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
                                     "pqb_run_retrying needs a connection with nothing in flight");
 

@@ -13,7 +13,7 @@ enum {
 
 void pqb_batch_clear(pqb_batch *batch)
 {
-    if (batch == NULL || batch->on_show)
+    if (batch == NULL || batch->in_callback)
         return;
     if (batch->state == PQBI_IN_FLIGHT)
         pqbi_pipeline_abandon(batch);
@@ -23,7 +23,7 @@ void pqb_batch_clear(pqb_batch *batch)
 
 void pqb_batch_free(pqb_batch *batch)
 {
-    if (batch == NULL || batch->on_show)
+    if (batch == NULL || batch->in_callback)
         return;
     if (batch->state == PQBI_IN_FLIGHT)
         pqbi_pipeline_abandon(batch);
@@ -55,13 +55,13 @@ static void take_share(pqb_conn *conn, bool readable, bool reads)
         /* An edge-triggered loop will not hear again of input that is left. */
         readable = reads && (pqbi_pipeline_events(pipeline) & POLLIN) &&
                    (pqbi_socket_wait(pqb_socket(conn), POLLIN, -1, 0) & POLLIN);
-        if (!readable && (pipeline->run_count == 0 || !pipeline->more))
+        if (!readable && (pipeline->flight_count == 0 || !pipeline->more))
             return;
     }
     pipeline->readable |= readable;
 }
 
-int pqbi_seal(pqb_conn *conn, pqb_batch *batch, bool awaited)
+int pqbi_seal(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
 {
     if (conn == NULL || conn->is_second)
         return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, pqb_conn_error_message(conn));
@@ -72,30 +72,29 @@ int pqbi_seal(pqb_conn *conn, pqb_batch *batch, bool awaited)
                    : pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,
                                           "a batch cannot be sealed from inside a callback");
 
-    const int code = pqbi_pipeline_seal(&conn->pipeline, batch, awaited);
+    const int code = pqbi_pipeline_seal(&conn->pipeline, batch, terms);
     if (code == PQB_OK)
         take_share(conn, false, false);
     return code;
 }
 
-static int seal_for_caller(pqb_conn *conn, pqb_batch *batch, bool awaited)
+static int seal_for_caller(pqb_conn *conn, pqb_batch *batch, pqbi_sequel sequel)
 {
     if (batch == NULL) {
-        if (conn != NULL && !conn->pipeline.busy && conn->stream == NULL)
+        if (conn != NULL && !conn->pipeline.busy && conn->holder.self == NULL)
             pqbi_pipeline_note_refusal(&conn->pipeline);
         return PQB_E_MEMORY;
     }
-    if (batch->state == PQBI_IN_FLIGHT || batch->streamed || batch->on_show)
+    if (batch->state == PQBI_IN_FLIGHT || batch->has_owner || batch->in_callback)
         return PQB_E_USAGE;
-    if (conn != NULL && conn->stream != NULL && !conn->pipeline.busy)
-        return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,
-                                    "a stream has the connection until it has finished");
-    return pqbi_seal(conn, batch, awaited);
+    if (conn != NULL && conn->holder.self != NULL && !conn->pipeline.busy)
+        return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, conn->holder.refusal);
+    return pqbi_seal(conn, batch, (pqbi_terms){.sequel = sequel});
 }
 
 int pqb_seal(pqb_conn *conn, pqb_batch *batch)
 {
-    return seal_for_caller(conn, batch, false);
+    return seal_for_caller(conn, batch, PQBI_SEQUEL_ANY);
 }
 
 void pqbi_await(pqb_conn *conn)
@@ -117,7 +116,8 @@ int pqb_wait(pqb_conn *conn, pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    if (batch->state == PQBI_BUILDING || batch->streamed || (conn != NULL && conn->pipeline.busy) ||
+    if (batch->state == PQBI_BUILDING || batch->has_owner ||
+        (conn != NULL && conn->pipeline.busy) ||
         pqbi_belongs_elsewhere(batch, conn != NULL ? &conn->pipeline : NULL))
         return PQB_E_USAGE;
 
@@ -129,20 +129,20 @@ int pqb_wait(pqb_conn *conn, pqb_batch *batch)
 
 int pqb_run(pqb_conn *conn, pqb_batch *batch)
 {
-    const int code = seal_for_caller(conn, batch, true);
+    const int code = seal_for_caller(conn, batch, PQBI_SEQUEL_NONE);
     return code == PQB_OK ? pqb_wait(conn, batch) : code;
 }
 
 static int own_failure(const pqb_conn *conn)
 {
-    return pqbi_pipeline_fault(&conn->pipeline) != NULL ? PQB_E_CONNECTION : PQB_OK;
+    return pqbi_pipeline_problem(&conn->pipeline) != NULL ? PQB_E_CONNECTION : PQB_OK;
 }
 
 int pqb_drain(pqb_conn *conn)
 {
     if (conn == NULL || conn->pipeline.busy)
         return PQB_E_USAGE;
-    while (conn->pipeline.run_count > 0)
+    while (conn->pipeline.flight_count > 0)
         pqbi_await(conn);
     return own_failure(conn);
 }

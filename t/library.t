@@ -64,11 +64,16 @@ subtest 'it is a guest' => sub {
     my %used    = map { s/^__(\w+)_chk$/$1/r => 1 } $symbols =~ / U (\w+)/g;
     ok($used{PQgetResult}, 'the symbols were understood');
     my @banned = qw(
-      exit _exit _Exit quick_exit abort __assert_fail atexit
+      exit _exit _Exit quick_exit abort atexit
       printf vprintf fprintf vfprintf dprintf puts fputs putchar fwrite perror stdout stderr syslog
       signal sigaction raise alarm setlocale pthread_create thrd_create system strtok rand srand
     );
     is_deeply([ grep { $used{$_} } @banned ], [], 'no exit, printing, handlers or threads');
+    is(
+        $used{__assert_fail} ? 'yes' : 'no',
+        build_setting('assertions'),
+        'assertions only if they were asked for'
+    );
     is_deeply([ grep { !/^(?:pqbi?_|__)/ } $symbols =~ / [A-TV-Z] (\S+)/g ],
         [], 'every global name has the prefix');
 

@@ -6,8 +6,8 @@ use FindBin;
 use lib "$FindBin::Bin/lib";
 use Test::More;
 
-use PQBatch::Build   qw(build_path);
-use PQBatch::Command qw(must_run read_file);
+use PQBatch::Build   qw(library_objects);
+use PQBatch::Command qw(must_run);
 
 # What any folder may use: ISO C, and what the compiler and the sanitizers put in.
 my %PORTABLE = map { $_ => 1 } qw(
@@ -23,15 +23,12 @@ sub references {
     return map { s/\A__(\w+)_chk\z/$1/r } must_run([ 'nm', '-u', $object ]) =~ /(\S+)$/mg;
 }
 
-# The Makefile names the objects. The folders may also hold those of files that have gone.
-my @stems = read_file(build_path('Makefile')) =~ m{\b(lib/\S*libinternal_la-\w+)[.]lo\b}g;
-my %objects = map { $_ => build_path(s{([^/]+)\z}{.libs/$1.o}r) } @stems;
-
+my %objects = library_objects();
 my (%inside, @outside);
-for my $stem (sort keys %objects) {
-    my @calls = grep { !$PORTABLE{$_} && !/$ELSEWHERE/ } references($objects{$stem});
-    if ($stem =~ m{\Alib/os/}) { $inside{$_} = 1 for @calls }
-    else                       { push @outside, map { "$stem: $_" } @calls }
+for my $source (sort keys %objects) {
+    my @calls = grep { !$PORTABLE{$_} && !/$ELSEWHERE/ } references($objects{$source});
+    if ($source =~ m{\Alib/os/}) { $inside{$_} = 1 for @calls }
+    else                       { push @outside, map { "$source: $_" } @calls }
 }
 ok($inside{poll} && $inside{getpid}, 'the symbols were understood');
 is(join("\n", @outside), q{}, 'no object outside lib/os/ calls the system');

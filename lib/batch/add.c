@@ -41,7 +41,7 @@ static int begin_change(pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    if (batch->state == PQBI_IN_FLIGHT || batch->on_show)
+    if (batch->state == PQBI_IN_FLIGHT || batch->in_callback)
         return PQB_E_USAGE;
     if (batch->add_status == PQB_OK && batch->state == PQBI_FINISHED)
         pqbi_batch_reopen(batch);

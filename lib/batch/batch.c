@@ -18,6 +18,14 @@ const char *pqbi_flags_problem(unsigned flags)
     return NULL;
 }
 
+int pqbi_batch_fail(pqb_batch *batch, int code, const char *text)
+{
+    batch->status = code;
+    pqbi_buffer_reset(&batch->message);
+    pqbi_buffer_text(&batch->message, text);
+    return code;
+}
+
 void pqbi_batch_init(pqb_batch *batch, unsigned flags)
 {
     *batch = (pqb_batch){.flags = flags, .verbosity = PQERRORS_DEFAULT};
@@ -32,15 +40,18 @@ pqb_batch *pqb_batch_new(unsigned flags)
     return batch;
 }
 
-void pqbi_batch_forget_answers(pqb_batch *batch, size_t first, size_t end)
+static void forget_answer(pqbi_statement *statement)
+{
+    if (!(statement->marks & PQBI_ROWS_SHARED) && statement->rows.own != NULL)
+        PQclear(statement->rows.own);
+    *statement = pqbi_unanswered(statement->values, statement->form, statement->extra);
+}
+
+void pqbi_batch_forget_answers(pqb_batch *batch, pqbi_position first, pqbi_position end)
 {
     batch->gathering.rows = NULL;
-    for (size_t i = first; i < end; i++) {
-        pqbi_statement *const statement = &batch->statements[i];
-        if (!(statement->marks & PQBI_ROWS_SHARED) && statement->rows.own != NULL)
-            PQclear(statement->rows.own);
-        *statement = pqbi_unanswered(statement->values, statement->form, statement->extra);
-    }
+    for (pqbi_position at = first; at < end; at++)
+        forget_answer(pqbi_statement_at(batch, at));
 }
 
 const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns,
@@ -71,12 +82,13 @@ static void drop_shared_rows(pqb_batch *batch)
     }
 }
 
-void pqbi_batch_discard_shared_rows(pqb_batch *batch, size_t first, size_t count)
+void pqbi_batch_discard_shared_rows(pqb_batch *batch, pqbi_position first, size_t count)
 {
-    for (size_t i = first; i < first + count; i++) {
-        if (batch->statements[i].marks & PQBI_ROWS_SHARED)
-            batch->statements[i].rows.own = NULL;
-        batch->statements[i].marks &= (uint8_t)~PQBI_ROWS_SHARED;
+    for (pqbi_position at = first; at < first + count; at++) {
+        pqbi_statement *const statement = pqbi_statement_at(batch, at);
+        if (statement->marks & PQBI_ROWS_SHARED)
+            statement->rows.own = NULL;
+        statement->marks &= (uint8_t)~PQBI_ROWS_SHARED;
     }
     drop_shared_rows(batch);
 }
@@ -84,13 +96,14 @@ void pqbi_batch_discard_shared_rows(pqb_batch *batch, size_t first, size_t count
 static void drop_answers(pqb_batch *batch)
 {
     if (batch->has_answers) {
-        pqbi_batch_forget_answers(batch, 0, batch->count);
+        for (size_t i = 0; i < batch->count; i++)
+            forget_answer(&batch->statements[i]);
         batch->gathering = (pqbi_gathering){.wanted = !batch->gathering.results_asked};
     }
     batch->has_answers = false;
     drop_shared_rows(batch);
-    PQclear(batch->witness);
-    batch->witness = NULL;
+    PQclear(batch->xact_info);
+    batch->xact_info = NULL;
 }
 
 void pqbi_batch_reopen(pqb_batch *batch)
@@ -113,6 +126,7 @@ void pqbi_batch_empty(pqb_batch *batch)
     batch->add_status = PQB_OK;
     pqbi_batch_reopen(batch);
     batch->count = 0;
+    batch->order = (pqbi_order){0};
     batch->extra_count = 0;
     batch->bytes = 0;
     batch->encoding_matters = 0;
@@ -142,13 +156,13 @@ void pqbi_batch_release(pqb_batch *batch)
     pqbi_buffer_free(&batch->message);
 }
 
-void pqbi_batch_bequeath(pqb_batch *batch, pqb_batch *heir)
+void pqbi_batch_move(pqb_batch *batch, pqb_batch *to)
 {
-    *heir = *batch;
-    pqbi_batch_init(batch, heir->flags);
-    batch->deadline_ms = heir->deadline_ms;
-    batch->data = heir->data;
-    batch->verbosity = heir->verbosity;
+    *to = *batch;
+    pqbi_batch_init(batch, to->flags);
+    batch->deadline_ms = to->deadline_ms;
+    batch->data = to->data;
+    batch->verbosity = to->verbosity;
 }
 
 bool pqbi_batch_has_callbacks(const pqb_batch *batch)

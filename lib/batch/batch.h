@@ -2,7 +2,7 @@
 #ifndef PQBI_BATCH_BATCH_H
 #define PQBI_BATCH_BATCH_H
 
-#include "batch/statement.h"
+#include "batch/order.h"
 #include "util/arena.h"
 #include "util/buffer.h"
 #include "util/list.h"
@@ -53,12 +53,12 @@ struct pqb_batch {
     unsigned flags;
     int deadline_ms;
     void *data;
-    bool streamed;      /* a stream owns it, and collects it itself */
-    bool frames_stream; /* it is that stream's BEGIN or COMMIT */
+    bool has_owner; /* a layer above made it, and alone seals and collects it */
 
     pqbi_statement *statements;
     size_t count;
     size_t capacity;
+    pqbi_order order;
     pqbi_forms forms;
     pqbi_extra *extras;
     size_t extra_count;
@@ -72,9 +72,9 @@ struct pqb_batch {
     int add_status;
 
     pqbi_batch_state state;
-    bool on_show;         /* a hook or a stream's report is looking at it, so it must not change */
-    struct pqbi_run *run; /* while in flight */
-    pqbi_list finished;   /* its place on a connection's finished list */
+    bool in_callback;             /* a callback is looking at it, so it must not change */
+    struct pqbi_flight *flight;   /* while in flight */
+    pqbi_list finished;           /* its place on a connection's finished list */
     const pqbi_list *finished_on; /* that list */
     uint64_t sequence;
 
@@ -89,19 +89,22 @@ struct pqb_batch {
     pqbi_shared_rows *shared_rows;
     pqbi_shared_rows *spare_rows;
     pqbi_gathering gathering;
-    PGresult *witness;
+    PGresult *xact_info; /* see plan/xact_info.h */
 };
 
 /* batch.c */
+/* Sets the status and starts the message. Returns code. */
+int pqbi_batch_fail(pqb_batch *batch, int code, const char *text);
+
 void pqbi_batch_init(pqb_batch *batch, unsigned flags);
 void pqbi_batch_empty(pqb_batch *batch);
 void pqbi_batch_release(pqb_batch *batch);
-/* Moves the statements and answers to heir, and leaves the batch as if it had been cleared. */
-void pqbi_batch_bequeath(pqb_batch *batch, pqb_batch *heir);
+/* Moves the statements and answers to another, and leaves the batch as if it had been cleared. */
+void pqbi_batch_move(pqb_batch *batch, pqb_batch *to);
 /* Drops the answers of the statements from first up to end. */
-void pqbi_batch_forget_answers(pqb_batch *batch, size_t first, size_t end);
+void pqbi_batch_forget_answers(pqb_batch *batch, pqbi_position first, pqbi_position end);
 /* Frees all shared rows. No statements but these may have any. */
-void pqbi_batch_discard_shared_rows(pqb_batch *batch, size_t first, size_t count);
+void pqbi_batch_discard_shared_rows(pqb_batch *batch, pqbi_position first, size_t count);
 /* Drops all answers and errors but a failed add's, and takes the batch off its finished list. */
 void pqbi_batch_reopen(pqb_batch *batch);
 /* What they gave or took cannot be had back, so the library never runs such a batch twice. */
@@ -118,6 +121,32 @@ static inline const pqbi_extra *pqbi_extra_of(const pqb_batch *batch, size_t i)
 {
     const uint32_t extra = batch->statements[i].extra;
     return extra != 0 ? &batch->extras[extra - 1] : NULL;
+}
+
+static inline pqbi_statement *pqbi_statement_at(const pqb_batch *batch, pqbi_position position)
+{
+    return &batch->statements[pqbi_index_at(&batch->order, position)];
+}
+
+static inline const pqbi_form *pqbi_form_at(const pqb_batch *batch, pqbi_position position)
+{
+    return pqbi_form_of(batch, pqbi_index_at(&batch->order, position));
+}
+
+static inline const pqbi_extra *pqbi_extra_at(const pqb_batch *batch, pqbi_position position)
+{
+    return batch->extra_count > 0 ? pqbi_extra_of(batch, pqbi_index_at(&batch->order, position))
+                                  : NULL;
+}
+
+static inline pqbi_run pqbi_run_from(const pqb_batch *batch, pqbi_position first, size_t count)
+{
+    return (pqbi_run){batch->statements, batch->order, first, count};
+}
+
+static inline bool pqbi_is_independent(const pqb_batch *batch)
+{
+    return (batch->flags & PQB_INDEPENDENT) != 0;
 }
 
 static inline bool pqbi_is_copy(const pqbi_form *form)
@@ -143,8 +172,6 @@ bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class);
 /* True if someone asked for the cancel, as opposed to statement_timeout or a RAISE. */
 bool pqbi_error_is_cancel_request(const PGresult *error);
 bool pqbi_was_cancelled(const pqb_batch *batch, size_t i);
-/* Sets the status and starts the message. Returns code. */
-int pqbi_batch_fail(pqb_batch *batch, int code, const char *text);
 /* As pqbi_batch_fail, for statement i, which may not have been added. */
 int pqbi_batch_refuse_statement(pqb_batch *batch, int code, size_t i, const char *sql,
                                 const char *why);
@@ -158,7 +185,7 @@ void pqbi_batch_quote_server(pqb_batch *batch, const PGresult *error);
 
 /* outcome.c */
 /* The server's account of the one transaction whose commit is unknown, or NULL. */
-const PGresult *pqbi_batch_witness(const pqb_batch *batch);
+const PGresult *pqbi_batch_xact_info(const pqb_batch *batch);
 /* Gives every unknown statement this outcome. */
 void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome);
 

@@ -52,14 +52,6 @@ bool pqbi_was_cancelled(const pqb_batch *batch, size_t i)
            pqbi_error_is(statement->rows.own, PQBI_QUERY_CANCELED);
 }
 
-int pqbi_batch_fail(pqb_batch *batch, int code, const char *text)
-{
-    batch->status = code;
-    pqbi_buffer_reset(&batch->message);
-    pqbi_buffer_text(&batch->message, text);
-    return code;
-}
-
 /* The start of the SQL on one line. It is cut where no multibyte character can be split. */
 static void append_excerpt(pqbi_buffer *message, const char *sql)
 {

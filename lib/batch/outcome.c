@@ -54,9 +54,9 @@ bool pqb_nothing_kept(const pqb_batch *batch)
     return true;
 }
 
-const PGresult *pqbi_batch_witness(const pqb_batch *batch)
+const PGresult *pqbi_batch_xact_info(const pqb_batch *batch)
 {
-    return batch->state == PQBI_FINISHED && batch->outcome == PQB_UNKNOWN ? batch->witness : NULL;
+    return batch->state == PQBI_FINISHED && batch->outcome == PQB_UNKNOWN ? batch->xact_info : NULL;
 }
 
 void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome)
@@ -68,6 +68,6 @@ void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome)
             batch->statements[i].outcome = (uint8_t)outcome;
     if (batch->outcome == PQB_UNKNOWN)
         batch->outcome = outcome;
-    PQclear(batch->witness);
-    batch->witness = NULL;
+    PQclear(batch->xact_info);
+    batch->xact_info = NULL;
 }

@@ -54,12 +54,11 @@ static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_st
 
 /* Takes as many statements as can share arrays. Says why, if one of them could not. */
 static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                                         const pqbi_statement *statements, size_t count,
-                                         pqbi_schedule *schedule)
+                                         const pqbi_run *run, pqbi_schedule *schedule)
 {
     const size_t width = recipe->width;
     const size_t room = MOST_CELLS / (width > 0 ? width : 1);
-    const size_t most = count < room ? count : room;
+    const size_t most = run->count < room ? run->count : room;
     pqbi_operand *const cells =
         pqbi_workspace_array(&workspace->cells, most * width, sizeof *cells);
     unsigned char *const fits = pqbi_workspace_array(&workspace->fits, 2 * width, 1);
@@ -70,7 +69,7 @@ static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_r
     memset(fits, PQBI_FITS_TEXT | PQBI_FITS_BINARY, width);
     schedule->cells = cells;
     for (; schedule->count < most && bytes < MOST_CHUNK_BYTES; schedule->count++) {
-        const pqbi_merge_reason why = read_statement(recipe, &statements[schedule->count],
+        const pqbi_merge_reason why = read_statement(recipe, pqbi_run_at(run, schedule->count),
                                                      cells + schedule->count * width, fits, &bytes);
         if (why != PQBI_WHY_NONE)
             return why;
@@ -214,19 +213,18 @@ static bool write_requests(pqbi_workspace *workspace, const pqbi_recipe *recipe,
     return true;
 }
 
-void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate,
-                       const pqbi_statement *statements, size_t count, bool follows,
-                       pqbi_chunk *chunk)
+void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
+                       bool follows, pqbi_chunk *chunk)
 {
     pqbi_workspace *const workspace = &merger->workspace;
     const pqbi_recipe *const recipe = &candidate->recipe;
     pqbi_schedule schedule = {0};
 
-    *chunk = (pqbi_chunk){.count = count, .why = PQBI_WHY_FELL_BACK};
+    *chunk = (pqbi_chunk){.count = run->count, .why = PQBI_WHY_FELL_BACK};
     if (candidate->state != PQBI_CANDIDATE_READY)
         return;
 
-    pqbi_merge_reason cut = read_statements(workspace, recipe, statements, count, &schedule);
+    pqbi_merge_reason cut = read_statements(workspace, recipe, run, &schedule);
     const size_t readable = schedule.count;
     chunk->why = PQBI_WHY_NO_MEMORY;
     if (cut == PQBI_WHY_NO_MEMORY || !pqbi_schedule_rounds(workspace, recipe, &schedule))

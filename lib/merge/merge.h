@@ -9,7 +9,7 @@
 #ifndef PQBI_MERGE_MERGE_H
 #define PQBI_MERGE_MERGE_H
 
-#include "batch/statement.h"
+#include "batch/order.h"
 #include "merge/reason.h"
 #include "util/request.h"
 
@@ -77,24 +77,22 @@ typedef struct pqbi_chunk {
 } pqbi_chunk;
 
 /*
- * Builds a chunk from the first of count statements, which all have the candidate's form. follows
+ * Builds a chunk from the first statements of a run, which has the candidate's form. follows
  * is true if a chunk of this candidate was sent earlier in this transaction, with only plain
  * statements since: its locks are held, so checks of the catalog need not be repeated.
  */
-void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate,
-                       const pqbi_statement *statements, size_t count, bool follows,
-                       pqbi_chunk *chunk);
+void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
+                       bool follows, pqbi_chunk *chunk);
 
 /*
  * Splits the successful result of a chunk's request n, counted from 0; call it for each request
- * in turn. Together the calls set affected on the chunk's count statements, and, if they return
+ * in turn. Together the calls set affected on the chunk's statements, and, if they return
  * rows, rows.shared, first_row and PQBI_ROWS_SHARED. None of that holds until the last request has
  * succeeded. Takes over the result. Returns PQB_OK, PQB_E_MEMORY, or PQB_E_CONNECTION for a result
  * that makes no sense.
  */
 int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
-                                PGresult *result, pqb_batch *batch, pqbi_statement *statements,
-                                size_t count);
+                                PGresult *result, pqb_batch *batch, const pqbi_run *chunk);
 
 /*
  * A question or a chunk of this candidate raised error. The candidate may ask again, or rest for a

@@ -28,30 +28,29 @@ static void point_at(pqbi_statement *statement, const pqbi_shared_rows *shared, 
 }
 
 /* Each statement affected one row, and any rows came back in turn. */
-static int split_one_each(PGresult *result, pqb_batch *batch, pqbi_statement *statements,
-                          size_t count)
+static int split_one_each(PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
 {
     const int columns = PQnfields(result);
     const pqbi_shared_rows *shared = NULL;
 
-    if (columns == 0 || (size_t)PQntuples(result) != count) {
+    if (columns == 0 || (size_t)PQntuples(result) != chunk->count) {
         PQclear(result);
         if (columns > 0)
             return PQB_E_CONNECTION;
     } else if ((shared = pqbi_batch_share_rows(batch, result, columns, NULL)) == NULL) {
         return PQB_E_MEMORY;
     }
-    for (size_t i = 0; i < count; i++) {
-        statements[i].affected = 1;
+    for (size_t i = 0; i < chunk->count; i++) {
+        pqbi_statement *const statement = pqbi_run_at(chunk, i);
+        statement->affected = 1;
         if (shared != NULL)
-            point_at(&statements[i], shared, (int)i);
+            point_at(statement, shared, (int)i);
     }
     return PQB_OK;
 }
 
 /* Counts each statement's rows, and clears *grouped unless they came statement by statement. */
-static bool count_rows(const PGresult *result, pqbi_statement *statements, size_t count,
-                       bool *grouped)
+static bool count_rows(const PGresult *result, const pqbi_run *chunk, bool *grouped)
 {
     const int column = PQnfields(result) - 1;
     const int rows = PQntuples(result);
@@ -60,11 +59,14 @@ static bool count_rows(const PGresult *result, pqbi_statement *statements, size_
 
     for (int row = 0; row < rows; row++) {
         const size_t owner = owner_of(result, row, column, binary);
-        /* All of a statement's rows are in one result. */
-        if (owner >= count || (statements[owner].affected > 0 && statements[owner].first_row >= 0))
+        if (owner >= chunk->count)
             return false;
-        statements[owner].affected++;
-        statements[owner].first_row = -1;
+        pqbi_statement *const statement = pqbi_run_at(chunk, owner);
+        /* All of a statement's rows are in one result. */
+        if (statement->affected > 0 && statement->first_row >= 0)
+            return false;
+        statement->affected++;
+        statement->first_row = -1;
         *grouped &= owner >= previous;
         previous = owner;
     }
@@ -72,13 +74,12 @@ static bool count_rows(const PGresult *result, pqbi_statement *statements, size_
 }
 
 /* Where the statements that count_rows marked start, once the rows are grouped. */
-static void place_statements(pqbi_statement *statements, size_t count,
-                             const pqbi_shared_rows *shared)
+static void place_statements(const pqbi_run *chunk, const pqbi_shared_rows *shared)
 {
     int next_row = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        pqbi_statement *const statement = &statements[i];
+    for (size_t i = 0; i < chunk->count; i++) {
+        pqbi_statement *const statement = pqbi_run_at(chunk, i);
         const bool has_rows_here = statement->first_row < 0;
         if (has_rows_here)
             statement->first_row = next_row;
@@ -91,44 +92,42 @@ static void place_statements(pqbi_statement *statements, size_t count,
 }
 
 /* Only a plan that we did not ask for returns rows out of turn, but its work may be committed. */
-static void group_rows(const PGresult *result, pqbi_statement *statements, int *order)
+static void group_rows(const PGresult *result, const pqbi_run *chunk, int *order)
 {
     const int column = PQnfields(result) - 1;
     const bool binary = PQfformat(result, column) != 0;
 
     for (int row = 0; row < PQntuples(result); row++)
-        order[statements[owner_of(result, row, column, binary)].first_row++] = row;
+        order[pqbi_run_at(chunk, owner_of(result, row, column, binary))->first_row++] = row;
     for (int row = 0; row < PQntuples(result); row++)
-        statements[owner_of(result, row, column, binary)].first_row--;
+        pqbi_run_at(chunk, owner_of(result, row, column, binary))->first_row--;
 }
 
-static int split_by_position(PGresult *result, pqb_batch *batch, pqbi_statement *statements,
-                             size_t count)
+static int split_by_position(PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
 {
     const bool returns_rows = PQnfields(result) > 1;
     bool grouped = true;
     int *order = NULL;
-    int status = PQnfields(result) > 0 && count_rows(result, statements, count, &grouped)
-                     ? PQB_OK
-                     : PQB_E_CONNECTION;
+    int status =
+        PQnfields(result) > 0 && count_rows(result, chunk, &grouped) ? PQB_OK : PQB_E_CONNECTION;
 
     if (status == PQB_OK && returns_rows && !grouped) {
         order = malloc((size_t)PQntuples(result) * sizeof *order);
         status = order == NULL ? PQB_E_MEMORY : PQB_OK;
     }
     if (status != PQB_OK || !returns_rows) {
-        place_statements(statements, count, NULL);
+        place_statements(chunk, NULL);
         PQclear(result);
         return status;
     }
 
     const pqbi_shared_rows *const shared =
         pqbi_batch_share_rows(batch, result, PQnfields(result) - 1, order);
-    place_statements(statements, count, shared);
+    place_statements(chunk, shared);
     if (shared == NULL)
         return PQB_E_MEMORY;
     if (order != NULL)
-        group_rows(result, statements, order);
+        group_rows(result, chunk, order);
     return PQB_OK;
 }
 
@@ -141,19 +140,19 @@ static bool passed_by_age(const PGresult *guard)
 }
 
 int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
-                                PGresult *result, pqb_batch *batch, pqbi_statement *statements,
-                                size_t count)
+                                PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
 {
-    for (size_t i = 0; n == 0 && i < count; i++) {
-        statements[i].affected = 0;
-        statements[i].first_row = 0;
+    for (size_t i = 0; n == 0 && i < chunk->count; i++) {
+        pqbi_statement *const statement = pqbi_run_at(chunk, i);
+        statement->affected = 0;
+        statement->first_row = 0;
     }
 
     switch (role) {
     case PQBI_CHUNK_POSITIONED_ROWS:
-        return split_by_position(result, batch, statements, count);
+        return split_by_position(result, batch, chunk);
     case PQBI_CHUNK_ONE_ROW_EACH:
-        return split_one_each(result, batch, statements, count);
+        return split_one_each(result, batch, chunk);
     case PQBI_CHUNK_GUARD:
         pqbi_candidate_succeeded(candidate, passed_by_age(result));
         break;

@@ -3,7 +3,7 @@
  * the server, so all that lies before an unanswered commit is unknown. The rest dies with the
  * session.
  */
-#include "pipeline/run.h"
+#include "pipeline/internal.h"
 
 #include <stdio.h>
 
@@ -17,7 +17,7 @@ static size_t count_skipped(const pqbi_pipeline *pipeline, bool died_in_first)
 
     if (died_in_first)
         return replies->count;
-    if (!pipeline->transaction.skipping)
+    if (pipeline->server.segment == PQBI_SEGMENT_RUNNING)
         return 0;
     while (n < replies->count && pqbi_replies_at(replies, n++)->purpose.role != PQBI_FOR_SYNC)
         continue;
@@ -27,17 +27,18 @@ static size_t count_skipped(const pqbi_pipeline *pipeline, bool died_in_first)
 static void mark(const pqbi_reply *reply, size_t count, pqb_outcome outcome)
 {
     const pqbi_purpose *const purpose = &reply->purpose;
-    pqb_batch *const batch = reply->run->batch;
+    pqb_batch *const batch = reply->flight->batch;
 
     if (reply->voided || (purpose->role != PQBI_FOR_STATEMENT && purpose->role != PQBI_FOR_MERGED))
         return;
-    for (size_t i = purpose->index; i < purpose->index + count; i++) {
-        if (batch->statements[i].outcome != PQB_SKIPPED)
+    for (pqbi_position at = purpose->position; at < purpose->position + count; at++) {
+        pqbi_statement *const statement = pqbi_statement_at(batch, at);
+        if (statement->outcome != PQB_SKIPPED)
             continue;
         /* A merged statement may have had only part of its result split. */
         if (purpose->role == PQBI_FOR_MERGED)
-            pqbi_batch_forget_answers(batch, i, i + 1);
-        batch->statements[i].outcome = (uint8_t)outcome;
+            pqbi_batch_forget_answers(batch, at, at + 1);
+        statement->outcome = (uint8_t)outcome;
     }
 }
 
@@ -58,11 +59,11 @@ static void decide_outcomes(pqbi_pipeline *pipeline, bool died_in_first)
         mark(first, first->purpose.merged ? first->purpose.count : 1, PQB_ROLLED_BACK);
     }
 
-    /* Only the first run has had replies. */
-    pqbi_run *const run = pqbi_first_run(pipeline);
-    if (!pqbi_run_is_independent(run) || !run->ledger.in_own_savepoint)
-        pqbi_ledger_write_off(&run->ledger);
-    pqbi_ledger_settle(&run->ledger, in_doubt > skipped ? PQB_UNKNOWN : PQB_ROLLED_BACK);
+    /* Only the first flight has had replies. */
+    pqbi_flight *const flight = pqbi_first_flight(pipeline);
+    if (!pqbi_is_independent(flight->batch) || !flight->ledger.in_own_savepoint)
+        pqbi_ledger_write_off(&flight->ledger);
+    pqbi_ledger_decide(&flight->ledger, in_doubt > skipped ? PQB_UNKNOWN : PQB_ROLLED_BACK);
 }
 
 static void lose(pqbi_pipeline *pipeline, int code, pqbi_socket_fate fate, const PGresult *fatal,
@@ -74,7 +75,7 @@ static void lose(pqbi_pipeline *pipeline, int code, pqbi_socket_fate fate, const
     pipeline->busy = true;
     if (fate == PQBI_SEVER_SOCKET)
         pqbi_link_sever(&pipeline->link);
-    if (pipeline->run_count > 0)
+    if (pipeline->flight_count > 0)
         decide_outcomes(pipeline, died_in_first);
 
     while (pipeline->replies.count > 0) {
@@ -86,26 +87,25 @@ static void lose(pqbi_pipeline *pipeline, int code, pqbi_socket_fate fate, const
     }
     pqbi_copy_reset(&pipeline->copy);
     pqbi_interrupts_reset(&pipeline->interrupts);
-    while (pipeline->run_count > 0)
-        pqbi_run_finish_lost(pqbi_first_run(pipeline), code, fatal);
+    while (pipeline->flight_count > 0)
+        pqbi_report_lost(pqbi_first_flight(pipeline), code, fatal);
 
-    pipeline->send_failure = PQB_OK;
     pipeline->more = false;
     pipeline->busy = was_busy;
 }
 
 /* Only the first line of why is kept: libpq's others are general advice. */
-static void note_fault(pqbi_pipeline *pipeline, const char *what, const char *why)
+static void note_loss(pqbi_pipeline *pipeline, const char *what, const char *why)
 {
-    const size_t most = (size_t)PQBI_FAULT_SIZE / 4 * 3;
+    const size_t most = (size_t)PQBI_LOSS_MESSAGE_SIZE / 4 * 3;
     const size_t length = strcspn(why, "\n");
-    (void)snprintf(pipeline->fault, sizeof pipeline->fault, "%s: %.*s", what,
+    (void)snprintf(pipeline->loss_message, sizeof pipeline->loss_message, "%s: %.*s", what,
                    (int)(length < most ? length : most), why);
 }
 
 void pqbi_pipeline_lose(pqbi_pipeline *pipeline, int code, const char *why, pqbi_socket_fate fate)
 {
-    note_fault(pipeline, "the connection was given up", why);
+    note_loss(pipeline, "the connection was given up", why);
     lose(pipeline, code, fate, NULL, false);
 }
 
@@ -133,15 +133,20 @@ static PGresult *last_word(pqbi_pipeline *pipeline)
     return NULL;
 }
 
-void pqbi_lose_link(pqbi_pipeline *pipeline)
+static void lose_for_memory(pqbi_pipeline *pipeline)
+{
+    pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "out of memory", PQBI_SEVER_SOCKET);
+}
+
+static void lose_link(pqbi_pipeline *pipeline)
 {
     const char *const error = pqbi_link_error(&pipeline->link);
 
-    if (pipeline->send_failure == PQB_E_MEMORY || pqbi_link_lacks_memory(&pipeline->link)) {
-        pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "out of memory", PQBI_SEVER_SOCKET);
+    if (pqbi_link_lacks_memory(&pipeline->link)) {
+        lose_for_memory(pipeline);
         return;
     }
-    note_fault(pipeline, "the connection was lost", *error != '\0' ? error : "it was closed");
+    note_loss(pipeline, "the connection was lost", *error != '\0' ? error : "it was closed");
     PGresult *const fatal = last_word(pipeline);
     lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, fatal, false);
     PQclear(fatal);
@@ -153,7 +158,7 @@ void pqbi_lose_link(pqbi_pipeline *pipeline)
  */
 static bool died_in_statement(const pqbi_pipeline *pipeline, const PGresult *fatal)
 {
-    if (pipeline->replies.count == 0 || pipeline->transaction.skipping ||
+    if (pipeline->replies.count == 0 || pipeline->server.segment != PQBI_SEGMENT_RUNNING ||
         !pqbi_error_is(fatal, "57P01") ||
         PQresultErrorField(fatal, PG_DIAG_SOURCE_FUNCTION) == NULL)
         return false;
@@ -161,23 +166,46 @@ static bool died_in_statement(const pqbi_pipeline *pipeline, const PGresult *fat
     return !due->commits && due->role != PQBI_FOR_SYNC;
 }
 
-void pqbi_lose_over(pqbi_pipeline *pipeline, PGresult *result)
+static void lose_over(pqbi_pipeline *pipeline, const PGresult *result)
 {
     /* Short of memory, libpq drops a result or a field of an error, and says nothing. */
     if (pipeline->link.no_memory_since_entry) {
-        pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "out of memory", PQBI_SEVER_SOCKET);
+        lose_for_memory(pipeline);
     } else if (has_reason(result)) {
-        note_fault(pipeline, "the connection was lost",
-                   pqbi_error_summary(result, pqbi_link_verbosity(&pipeline->link)));
+        note_loss(pipeline, "the connection was lost",
+                  pqbi_error_summary(result, pqbi_link_verbosity(&pipeline->link)));
         lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, result,
              died_in_statement(pipeline, result));
     } else if (PQresultStatus(result) == PGRES_FATAL_ERROR && *pqbi_link_error(&pipeline->link)) {
-        pqbi_lose_link(pipeline);
+        lose_link(pipeline);
     } else {
         pqbi_pipeline_lose(pipeline, PQB_E_CONNECTION, "its replies do not fit what was sent",
                            PQBI_SEVER_SOCKET);
     }
-    PQclear(result);
+}
+
+void pqbi_tear_down(pqbi_pipeline *pipeline)
+{
+    const pqbi_fault fault = pipeline->fault;
+
+    pipeline->fault = (pqbi_fault){.kind = PQBI_FAULT_NONE};
+    switch (fault.kind) {
+    case PQBI_FAULT_MEMORY:
+        lose_for_memory(pipeline);
+        break;
+    case PQBI_FAULT_LINK:
+        lose_link(pipeline);
+        break;
+    case PQBI_FAULT_REPLY:
+        lose_over(pipeline, fault.result);
+        break;
+    case PQBI_FAULT_GIVEN_UP:
+        pqbi_pipeline_lose(pipeline, PQB_E_CONNECTION, fault.why, PQBI_SEVER_SOCKET);
+        break;
+    case PQBI_FAULT_NONE:
+        break;
+    }
+    PQclear(fault.result);
 }
 
 void pqbi_pipeline_revive(pqbi_pipeline *pipeline)

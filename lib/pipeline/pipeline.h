@@ -2,13 +2,12 @@
 #ifndef PQBI_PIPELINE_PIPELINE_H
 #define PQBI_PIPELINE_PIPELINE_H
 
-#include "link/cancel.h"
 #include "link/link.h"
-#include "os/wake.h"
+#include "pipeline/cancelling.h"
 #include "pipeline/ledger.h"
 #include "pipeline/replies.h"
 
-typedef struct pqbi_run pqbi_run;
+typedef struct pqbi_flight pqbi_flight;
 
 typedef enum {
     PQBI_COPY_NONE,
@@ -24,38 +23,42 @@ typedef struct pqbi_copy {
     pqbi_buffer piece;
 } pqbi_copy;
 
-/* Times are pqbi_now_ns's, or 0 for none. */
-typedef struct pqbi_interrupts {
-    pqbi_wake wake;
-    pqbi_canceller canceller;
-    uint64_t cancels; /* calls of pqb_cancel that have been taken up */
-    int64_t next_deadline;
-    int64_t next_cancel;
-    int64_t cancel_pause_ms;
-    int64_t give_up_at;
-} pqbi_interrupts;
+/* Why the connection must be given up. Any code may record one, and pipeline/loss.c acts on it. */
+typedef enum {
+    PQBI_FAULT_NONE,
+    PQBI_FAULT_MEMORY,
+    PQBI_FAULT_LINK,    /* a call of libpq's failed */
+    PQBI_FAULT_REPLY,   /* a result is fatal, is missing, or makes no sense */
+    PQBI_FAULT_GIVEN_UP /* for a reason of the library's */
+} pqbi_fault_kind;
 
-enum { PQBI_FAULT_SIZE = 256 };
+typedef struct pqbi_fault {
+    pqbi_fault_kind kind;
+    PGresult *result; /* that result, or NULL */
+    const char *why;  /* that reason */
+} pqbi_fault;
+
+enum { PQBI_LOSS_MESSAGE_SIZE = 256 };
 
 typedef struct pqbi_pipeline {
     pqbi_link link;
     pqbi_planner planner;
     pqbi_settings settings;
     pqbi_replies replies;
-    pqbi_transaction transaction;
+    pqbi_server_state server;
     pqbi_interrupts interrupts;
     pqbi_copy copy;
 
-    pqbi_list runs; /* in flight, in seal order */
-    size_t run_count;
-    pqbi_run *sending; /* the first whose plan is not done */
-    pqbi_run *emitter; /* the one whose planner is being called */
-    pqbi_run *spares;
+    pqbi_list flights; /* in seal order */
+    size_t flight_count;
+    pqbi_flight *sending; /* the first whose plan is not done */
+    pqbi_flight *emitter; /* the one whose planner is being called */
+    pqbi_flight *spares;
     size_t spare_count;
     pqbi_list finished; /* batches, in seal order */
     uint64_t sequence;
     bool last_succeeded; /* of the batch sealed last, as far as is known */
-    pqbi_tx forecast;    /* the transaction's state after the runs that have started */
+    pqbi_tx forecast;    /* the transaction's state after the flights that have started */
 
     bool busy;       /* inside the core, perhaps in a callback */
     bool more;       /* there is work that no socket event will announce */
@@ -64,33 +67,39 @@ typedef struct pqbi_pipeline {
     bool waiting;    /* for the reply that ends the round trip that was counted last */
     bool rows_split; /* libpq has been told how to give the next statement's rows */
     bool send_buffer_checked;
-    int patience_ms;  /* how long this turn may block on a send; 0 in an event loop */
-    int send_failure; /* a step could not be sent */
+    int patience_ms; /* how long this turn may block on a send; 0 in an event loop */
 
+    pqbi_fault fault; /* recorded, and not yet acted on */
     bool lost;
-    char fault[PQBI_FAULT_SIZE]; /* why */
+    char loss_message[PQBI_LOSS_MESSAGE_SIZE];
 
     pqb_trace_fn trace;
     void *trace_data;
 } pqbi_pipeline;
 
-/* queue.c. pg and session are NULL in a handle that has no connection. */
+/* How a batch stands to its neighbours, as whoever seals it wants. */
+typedef struct pqbi_terms {
+    pqbi_sequel sequel;
+    bool tolerant;               /* a failed statement does not stop a chained batch behind it */
+    const char *control_refusal; /* why it may have no transaction control, or NULL */
+} pqbi_terms;
+
+/* pipeline.c. pg and session are NULL in a handle that has no connection. */
 void pqbi_pipeline_init(pqbi_pipeline *pipeline, PGconn *pg, pqbi_session *session);
 /* Nothing may be in flight. */
 void pqbi_pipeline_free(pqbi_pipeline *pipeline);
-/* Takes a batch in flight away from its owner, who is left with an empty one. */
-void pqbi_pipeline_abandon(pqb_batch *batch);
 /* True if it is in flight or waits to be collected, but not here. pipeline may be NULL. */
 bool pqbi_belongs_elsewhere(const pqb_batch *batch, const pqbi_pipeline *pipeline);
 /* The first finished batch, if none that was sealed before it is still in flight. */
 pqb_batch *pqbi_pipeline_first_done(const pqbi_pipeline *pipeline);
 
+/* flight.c */
+/* Takes a batch in flight away from its owner, who is left with an empty one. */
+void pqbi_pipeline_abandon(pqb_batch *batch);
+
 /* seal.c */
-/*
- * Queues the batch, and sends nothing. A refusal finishes the batch. awaited says that nothing
- * more will be sealed until it has finished.
- */
-int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, bool awaited);
+/* Queues the batch, and sends nothing. A refusal finishes the batch. */
+int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms terms);
 /* Finishes a batch that is not in flight, with every statement skipped. pipeline may be NULL. */
 int pqbi_pipeline_refuse(pqbi_pipeline *pipeline, pqb_batch *batch, int code, const char *why);
 /* For a chained batch, a refused one counts as one that was sealed and failed. */
@@ -98,7 +107,7 @@ void pqbi_pipeline_note_refusal(pqbi_pipeline *pipeline);
 /* Queues a ROLLBACK of whatever transaction is open when its turn comes. deadline_ms may be 0. */
 void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, int deadline_ms);
 /* Why the connection is of no use, or NULL. */
-const char *pqbi_pipeline_fault(const pqbi_pipeline *pipeline);
+const char *pqbi_pipeline_problem(const pqbi_pipeline *pipeline);
 
 /* turn.c */
 /* Reads at most once, and only if readable; sends at most one window. */
@@ -116,7 +125,8 @@ typedef enum {
     PQBI_SEVER_SOCKET
 } pqbi_socket_fate;
 
-/* Ends every batch in flight with its true outcome, and refuses new ones. */
+/* For callers outside a turn. Ends every batch in flight with its true outcome, and refuses new
+ * ones. */
 void pqbi_pipeline_lose(pqbi_pipeline *pipeline, int code, const char *why, pqbi_socket_fate fate);
 /* After PQreset, and after pqbi_pipeline_lose. */
 void pqbi_pipeline_revive(pqbi_pipeline *pipeline);

@@ -19,23 +19,26 @@ bool pqbi_replies_reserve(pqbi_replies *replies)
     return true;
 }
 
-static bool continues(const pqbi_reply *last, const struct pqbi_run *run, const pqbi_purpose *next)
+static bool continues(const pqbi_reply *last, const struct pqbi_flight *flight,
+                      const pqbi_purpose *next)
 {
     return next->role == PQBI_FOR_STATEMENT && last->purpose.role == PQBI_FOR_STATEMENT &&
-           last->run == run && !last->voided && !last->purpose.commits && !next->commits &&
-           last->purpose.index + last->purpose.count == next->index;
+           last->flight == flight && !last->voided && !last->purpose.commits && !next->commits &&
+           last->purpose.position + last->purpose.count == next->position;
 }
 
-void pqbi_replies_push(pqbi_replies *replies, struct pqbi_run *run, const pqbi_purpose *purpose)
+void pqbi_replies_push(pqbi_replies *replies, struct pqbi_flight *flight,
+                       const pqbi_purpose *purpose)
 {
     if (replies->count > 0) {
         pqbi_reply *const last = pqbi_replies_at(replies, replies->count - 1);
-        if (continues(last, run, purpose)) {
+        if (continues(last, flight, purpose)) {
             last->purpose.count++;
             return;
         }
     }
-    *pqbi_replies_at(replies, replies->count++) = (pqbi_reply){.purpose = *purpose, .run = run};
+    *pqbi_replies_at(replies, replies->count++) =
+        (pqbi_reply){.purpose = *purpose, .flight = flight};
     if (purpose->entry != NULL)
         purpose->entry->holds++;
     if (purpose->candidate != NULL)
@@ -47,7 +50,7 @@ bool pqbi_replies_pop(pqbi_replies *replies)
     pqbi_purpose *const purpose = &pqbi_replies_at(replies, 0)->purpose;
 
     if (purpose->role == PQBI_FOR_STATEMENT && purpose->count > 1) {
-        purpose->index++;
+        purpose->position++;
         purpose->count--;
         return false;
     }

@@ -7,7 +7,7 @@
 typedef struct pqbi_reply {
     /* For the caller's statements, count is the number of replies: neighbours share an entry. */
     pqbi_purpose purpose;
-    struct pqbi_run *run;
+    struct pqbi_flight *flight;
     bool voided; /* the server skips it, and its batch will start afresh */
     bool ends_round_trip;
 } pqbi_reply;
@@ -28,7 +28,8 @@ static inline pqbi_reply *pqbi_replies_at(const pqbi_replies *replies, size_t n)
 /* Makes room for one push. False if memory ran out. */
 bool pqbi_replies_reserve(pqbi_replies *replies);
 /* Holds the purpose's cache entry and candidate until the reply is popped. */
-void pqbi_replies_push(pqbi_replies *replies, struct pqbi_run *run, const pqbi_purpose *purpose);
+void pqbi_replies_push(pqbi_replies *replies, struct pqbi_flight *flight,
+                       const pqbi_purpose *purpose);
 /* Takes one reply off the front. True if that was the last of its entry. */
 bool pqbi_replies_pop(pqbi_replies *replies);
 void pqbi_replies_free(pqbi_replies *replies);

@@ -1,47 +1,74 @@
-/* Sums a run up in its batch: the status, the first failure, and the message. */
-#include "pipeline/run.h"
+/* Sums a flight up in its batch: the status, the first failure, and the message. */
+#include "pipeline/internal.h"
 
 #include <inttypes.h>
 
 /* A merged statement failed and was not sent again, so nobody knows which was at fault. */
-static void lift_blame(pqbi_run *run)
+static void lift_blame(pqbi_flight *flight)
 {
-    if (run->suspicion != PQBI_SUSPECT_MERGING)
+    if (flight->doubt.suspicion != PQBI_SUSPECT_MERGING)
         return;
 
-    pqb_batch *const batch = run->batch;
-    for (size_t i = run->suspect; i < run->suspect + run->suspect_count; i++) {
-        if (batch->statements[i].outcome != PQB_FAILED)
+    pqb_batch *const batch = flight->batch;
+    for (pqbi_position at = flight->doubt.first; at < flight->doubt.first + flight->doubt.count;
+         at++) {
+        pqbi_statement *const statement = pqbi_statement_at(batch, at);
+        if (statement->outcome != PQB_FAILED)
             continue;
-        if (run->stray_error == NULL && !(batch->statements[i].marks & PQBI_MISSED_COUNT)) {
-            run->stray_error = batch->statements[i].rows.own;
-            batch->statements[i].rows.own = NULL;
+        if (flight->stray_error == NULL && !(statement->marks & PQBI_MISSED_COUNT)) {
+            flight->stray_error = statement->rows.own;
+            flight->stray_code = PQB_E_STATEMENT;
+            statement->rows.own = NULL;
         }
-        pqbi_batch_forget_answers(batch, i, i + 1);
-        batch->statements[i].outcome = PQB_ROLLED_BACK;
+        pqbi_batch_forget_answers(batch, at, at + 1);
+        statement->outcome = PQB_ROLLED_BACK;
     }
-    run->cut_short = true;
 }
 
-static size_t first_failure(const pqbi_run *run)
+/* Its index. */
+static size_t first_failure(const pqbi_flight *flight)
 {
-    for (size_t i = 0; run->failed && i < run->batch->count; i++)
-        if (run->batch->statements[i].outcome == PQB_FAILED)
-            return i;
+    const pqb_batch *const batch = flight->batch;
+
+    for (pqbi_position at = 0; flight->failed && at < batch->count; at++)
+        if (pqbi_statement_at(batch, at)->outcome == PQB_FAILED)
+            return pqbi_index_at(&batch->order, at);
     return PQB_NO_STATEMENT;
 }
 
-static bool was_stopped(const pqbi_run *run)
+static int code_of(pqbi_stop stop)
 {
-    const pqb_batch *const batch = run->batch;
+    switch (stop) {
+    case PQBI_STOP_NONE:
+        break;
+    case PQBI_STOP_CANCELLED:
+        return PQB_E_CANCELLED;
+    case PQBI_STOP_DEADLINE:
+        return PQB_E_DEADLINE;
+    case PQBI_STOP_NO_MEMORY:
+        return PQB_E_MEMORY;
+    case PQBI_STOP_CHAIN:
+        return PQB_E_CHAIN;
+    case PQBI_STOP_MODE:
+    case PQBI_STOP_ABANDONED:
+        return PQB_E_USAGE;
+    }
+    return PQB_OK;
+}
 
-    if (run->stop == PQB_OK)
+/* A stop counts only if it kept the batch from running whole, or from its second attempt. */
+static bool was_stopped(const pqbi_flight *flight)
+{
+    const pqb_batch *const batch = flight->batch;
+
+    if (flight->stop == PQBI_STOP_NONE)
         return false;
-    if (run->cut_short || run->rows_lost || pqbi_error_is(run->stray_error, PQBI_QUERY_CANCELED))
+    if (flight->cut_short || flight->rows_lost || flight->doubt.suspicion == PQBI_SUSPECT_MERGING ||
+        pqbi_error_is(flight->stray_error, PQBI_QUERY_CANCELED))
         return true;
     for (size_t i = 0; i < batch->count; i++)
         if (pqbi_was_cancelled(batch, i) ||
-            (batch->statements[i].outcome == PQB_SKIPPED && pqbi_run_is_independent(run)))
+            (batch->statements[i].outcome == PQB_SKIPPED && pqbi_is_independent(flight->batch)))
             return true;
     return false;
 }
@@ -65,10 +92,10 @@ static void new_line(pqb_batch *batch)
 }
 
 /* Appends it to the message, and returns its code; PQB_OK if there is none. */
-static int describe_failure(const pqbi_run *run)
+static int describe_failure(const pqbi_flight *flight)
 {
-    pqb_batch *const batch = run->batch;
-    const size_t i = first_failure(run);
+    pqb_batch *const batch = flight->batch;
+    const size_t i = first_failure(flight);
 
     batch->error_index = i;
     if (i != PQB_NO_STATEMENT) {
@@ -86,14 +113,15 @@ static int describe_failure(const pqbi_run *run)
         return kind == PQBI_SQL_COMMIT || kind == PQBI_SQL_PREPARE_TRANSACTION ? PQB_E_COMMIT
                                                                                : PQB_E_STATEMENT;
     }
-    if (run->stray_error != NULL) {
+    if (flight->stray_error != NULL) {
         new_line(batch);
-        pqbi_buffer_text(&batch->message,
-                         run->stray_is_commit ? "the commit failed: " : "the batch failed: ");
-        pqbi_batch_quote_server(batch, run->stray_error);
-        return run->stray_is_commit ? PQB_E_COMMIT : PQB_E_STATEMENT;
+        pqbi_buffer_text(&batch->message, flight->stray_code == PQB_E_COMMIT
+                                              ? "the commit failed: "
+                                              : "the batch failed: ");
+        pqbi_batch_quote_server(batch, flight->stray_error);
+        return flight->stray_code;
     }
-    if (run->ledger.commit_refused) {
+    if (flight->ledger.commit_refused) {
         new_line(batch);
         pqbi_buffer_text(&batch->message, "the server answered the commit with a rollback, since "
                                           "the transaction had failed or had not begun");
@@ -102,55 +130,56 @@ static int describe_failure(const pqbi_run *run)
     return PQB_OK;
 }
 
-static void describe_stop(const pqbi_run *run)
+static void describe_stop(const pqbi_flight *flight)
 {
-    pqbi_buffer *const message = &run->batch->message;
+    pqbi_buffer *const message = &flight->batch->message;
 
-    if (run->stop == PQB_E_DEADLINE && run->batch->deadline_ms > 0)
-        pqbi_buffer_format(message, "the deadline of %d ms passed", run->batch->deadline_ms);
-    else if (run->rows_lost)
+    if (flight->stop == PQBI_STOP_DEADLINE && flight->batch->deadline_ms > 0)
+        pqbi_buffer_format(message, "the deadline of %d ms passed", flight->batch->deadline_ms);
+    else if (flight->rows_lost)
         pqbi_buffer_text(message, "out of memory: row counts and rows are missing, but the "
                                   "outcomes are true");
     else
-        pqbi_buffer_text(message, run->stop == PQB_E_USAGE ? PQBI_MODE_IN_TRANSACTION
-                                                           : pqb_strerror(run->stop));
+        pqbi_buffer_text(message, flight->stop == PQBI_STOP_MODE
+                                      ? PQBI_MODE_IN_TRANSACTION
+                                      : pqb_strerror(code_of(flight->stop)));
 }
 
-static void hand_back(pqbi_run *run, int status)
+static void hand_back(pqbi_flight *flight, int status)
 {
-    run->batch->status = status;
-    run->pipeline->settings.counter[PQB_COUNT_MERGED] += (int64_t)run->merged;
-    if (run->pipeline->transaction.opener == PQBI_BY_BATCH && run->started)
-        run->pipeline->transaction.opener = PQBI_BY_CALLER;
-    pqbi_run_retire(run);
+    flight->batch->status = status;
+    flight->pipeline->settings.counter[PQB_COUNT_MERGED] += (int64_t)flight->merged;
+    if (flight->phase != PQBI_PHASE_QUEUED)
+        pqbi_transaction_hand_over(&flight->pipeline->server.transaction);
+    pqbi_flight_finish(flight);
 }
 
-void pqbi_run_finish(pqbi_run *run)
+void pqbi_report(pqbi_flight *flight)
 {
-    pqb_batch *const batch = run->batch;
-    const pqbi_tx tx = run->ledger.transaction->state;
+    pqb_batch *const batch = flight->batch;
+    const pqbi_tx tx = flight->pipeline->server.transaction.state;
 
-    lift_blame(run);
-    pqbi_ledger_write_off(&run->ledger);
-    batch->outcome = pqbi_ledger_summary(&run->ledger);
+    lift_blame(flight);
+    pqbi_ledger_write_off(&flight->ledger);
+    batch->outcome = pqbi_ledger_summary(&flight->ledger);
 
-    const bool stopped = was_stopped(run);
+    const bool stopped = was_stopped(flight);
     if (stopped)
-        describe_stop(run);
-    int status = describe_failure(run);
+        describe_stop(flight);
+    int status = describe_failure(flight);
     if (stopped)
-        status = run->stop;
+        status = code_of(flight->stop);
 
-    if (run->rolled_back_open && status == PQB_OK)
+    if (flight->rolled_back_open && status == PQB_OK)
         status = pqbi_batch_fail(batch, PQB_E_USAGE,
                                  "the batch left its transaction open, so it was rolled back");
-    if (status != PQB_OK && tx == PQBI_TX_FAILED && run->ledger.opened)
+    if (status != PQB_OK && tx == PQBI_TX_FAILED && flight->ledger.opened)
         pqbi_buffer_text(&batch->message, "\nA failed transaction is open: it needs a ROLLBACK.");
     if (status != PQB_OK && batch->partly_kept)
         pqbi_buffer_text(&batch->message, "\nIt may have committed a part of its work.");
     if (status == PQB_OK && batch->count == 0)
         batch->outcome = tx == PQBI_TX_IDLE ? PQB_COMMITTED : PQB_UNCOMMITTED;
-    hand_back(run, status);
+    hand_back(flight, status);
 }
 
 static bool is_all_committed(const pqb_batch *batch)
@@ -161,28 +190,28 @@ static bool is_all_committed(const pqb_batch *batch)
     return batch->count > 0;
 }
 
-void pqbi_run_finish_lost(pqbi_run *run, int code, const PGresult *fatal)
+void pqbi_report_lost(pqbi_flight *flight, int code, const PGresult *fatal)
 {
-    pqb_batch *const batch = run->batch;
+    pqb_batch *const batch = flight->batch;
 
-    lift_blame(run);
-    batch->outcome = pqbi_ledger_summary(&run->ledger);
-    if (is_all_committed(batch) && !run->rows_lost) {
-        hand_back(run, PQB_OK);
+    lift_blame(flight);
+    batch->outcome = pqbi_ledger_summary(&flight->ledger);
+    if (is_all_committed(batch) && !flight->rows_lost) {
+        hand_back(flight, PQB_OK);
         return;
     }
 
-    if (pqbi_run_is_interrupted(run)) {
-        code = run->stop;
-        describe_stop(run);
+    if (pqbi_flight_is_interrupted(flight)) {
+        code = code_of(flight->stop);
+        describe_stop(flight);
         new_line(batch);
     }
     pqbi_buffer_text(&batch->message,
-                     fatal != NULL ? "the connection was lost: " : run->pipeline->fault);
+                     fatal != NULL ? "the connection was lost: " : flight->pipeline->loss_message);
     if (fatal != NULL)
         pqbi_batch_quote_server(batch, fatal);
-    describe_failure(run);
+    describe_failure(flight);
     if (batch->outcome == PQB_UNKNOWN)
         pqbi_buffer_text(&batch->message, "\nIts commit may have reached the server.");
-    hand_back(run, code);
+    hand_back(flight, code);
 }

@@ -1,7 +1,7 @@
 /* Lets a batch into the queue, or refuses it before a byte is sent. */
 #include "os/clock.h"
 #include "os/send_buffer.h"
-#include "pipeline/run.h"
+#include "pipeline/internal.h"
 
 void pqbi_pipeline_note_refusal(pqbi_pipeline *pipeline)
 {
@@ -26,23 +26,24 @@ int pqbi_pipeline_refuse(pqbi_pipeline *pipeline, pqb_batch *batch, int code, co
     return finish_unsent(pipeline, batch);
 }
 
-const char *pqbi_pipeline_fault(const pqbi_pipeline *pipeline)
+const char *pqbi_pipeline_problem(const pqbi_pipeline *pipeline)
 {
     if (pipeline->lost)
-        return pipeline->fault;
+        return pipeline->loss_message;
     if (pqbi_link_is_alive(&pipeline->link))
         return NULL;
     const char *const error = pqbi_link_error(&pipeline->link);
     return *error != '\0' ? error : "the PGconn has no connection; it needs PQreset";
 }
 
-static const char *control_problem(const pqb_batch *batch, const pqbi_form *form)
+static const char *control_problem(const pqb_batch *batch, const pqbi_form *form,
+                                   const char *refusal)
 {
     const pqbi_sql_kind kind = form->what.kind;
     char name[PQBI_NAME_SIZE];
 
-    if (batch->streamed && !batch->frames_stream)
-        return "a stream cannot include transaction control";
+    if (refusal != NULL)
+        return refusal;
     if (batch->flags & PQB_INDEPENDENT)
         return "independent statements cannot include transaction control";
     if (batch->flags & PQBI_MODE_FLAGS)
@@ -54,7 +55,7 @@ static const char *control_problem(const pqb_batch *batch, const pqbi_form *form
     return NULL;
 }
 
-static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect)
+static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect, const char *control_refusal)
 {
     const char *problem = NULL;
     size_t i = 0;
@@ -64,7 +65,7 @@ static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect)
         const pqbi_form *const form = &batch->forms.items[n];
         problem = pqbi_copy_problem(form, form->copy, dialect);
         if (problem == NULL && pqbi_sql_is_control(form->what.kind))
-            problem = control_problem(batch, form);
+            problem = control_problem(batch, form, control_refusal);
         while (problem != NULL && batch->statements[i].form != n)
             i++;
     }
@@ -96,60 +97,62 @@ static void check_send_buffer(pqbi_pipeline *pipeline)
 static void observe_connection(pqbi_pipeline *pipeline)
 {
     const pqbi_link *const link = &pipeline->link;
+    pqbi_route *const route = &pipeline->planner.session->route;
 
     pipeline->planner.dialect =
         (pqbi_dialect){PQclientEncoding(link->pg), pqbi_link_has_standard_strings(link)};
-    if (pipeline->run_count > 0)
+    if (pipeline->flight_count > 0)
         return;
-    pipeline->planner.backend_pid = PQbackendPID(link->pg);
-    pipeline->planner.looks_pooled = pqbi_link_looks_pooled(link);
-    pipeline->transaction = (pqbi_transaction){.state = PQBI_TX_IDLE};
-    pqbi_transaction_observe(&pipeline->transaction, pqbi_link_transaction(link));
+    if (*route == PQBI_ROUTE_UNTESTED && pqbi_link_looks_pooled(link))
+        *route = pqbi_route_after_signs_of_pooler(*route, &pipeline->settings);
+    pipeline->server = (pqbi_server_state){.segment = PQBI_SEGMENT_RUNNING};
+    pqbi_transaction_observe(&pipeline->server.transaction, pqbi_link_transaction(link));
 }
 
-static pqbi_run *enqueue(pqbi_pipeline *pipeline, pqb_batch *batch)
+static pqbi_flight *enqueue(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms terms)
 {
-    if (pipeline->run_count == 0 && !pqbi_link_enter_pipeline(&pipeline->link))
+    if (pipeline->flight_count == 0 && !pqbi_link_enter_pipeline(&pipeline->link))
         return NULL;
 
-    pqbi_run *const run = pqbi_run_new(pipeline, batch);
-    if (run != NULL)
+    pqbi_flight *const flight = pqbi_flight_new(pipeline, batch, terms);
+    if (flight != NULL)
         check_send_buffer(pipeline);
-    else if (pipeline->run_count == 0)
+    else if (pipeline->flight_count == 0)
         pqbi_link_leave_pipeline(&pipeline->link);
-    return run;
+    return flight;
 }
 
-static void set_deadline(pqbi_run *run, int deadline_ms)
+static void set_deadline(pqbi_flight *flight, int deadline_ms)
 {
     if (deadline_ms == 0)
         return;
-    run->deadline = pqbi_now_ns() + (int64_t)deadline_ms * PQBI_NS_PER_MS;
-    pqbi_interrupts_add_deadline(&run->pipeline->interrupts, run->deadline);
+    flight->deadline = pqbi_now_ns() + (int64_t)deadline_ms * PQBI_NS_PER_MS;
+    pqbi_interrupts *const interrupts = &flight->pipeline->interrupts;
+    interrupts->next_deadline = pqbi_earlier(interrupts->next_deadline, flight->deadline);
 }
 
-static void note_seal(pqbi_run *run)
+static void note_seal(pqbi_flight *flight)
 {
-    pqbi_pipeline *const pipeline = run->pipeline;
-    pqb_batch *const batch = run->batch;
+    pqbi_pipeline *const pipeline = flight->pipeline;
+    pqb_batch *const batch = flight->batch;
 
     batch->has_answers = true;
     pipeline->settings.counter[PQB_COUNT_BATCHES]++;
     pipeline->settings.counter[PQB_COUNT_STATEMENTS] += (int64_t)batch->count;
-    set_deadline(run, batch->deadline_ms);
+    set_deadline(flight, batch->deadline_ms);
 
-    pqbi_trace(run, PQB_TRACE_SEALED, PQB_NO_STATEMENT);
+    pqbi_trace(flight, PQB_TRACE_SEALED, PQBI_NO_POSITION);
 }
 
-int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, bool awaited)
+int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms terms)
 {
     /* A cancel that came before this seal is not meant for this batch. */
     pqbi_interrupts_take_cancel(pipeline);
 
-    const char *const fault = pqbi_pipeline_fault(pipeline);
-    if (fault != NULL || batch->add_status != PQB_OK)
-        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_CONNECTION, fault);
-    if (pipeline->run_count == 0 && pqbi_link_caller_is_busy(&pipeline->link))
+    const char *const problem = pqbi_pipeline_problem(pipeline);
+    if (problem != NULL || batch->add_status != PQB_OK)
+        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_CONNECTION, problem);
+    if (pipeline->flight_count == 0 && pqbi_link_caller_is_busy(&pipeline->link))
         return pqbi_pipeline_refuse(
             pipeline, batch, PQB_E_USAGE,
             "the PGconn is busy: read the results of its last command first");
@@ -157,34 +160,32 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, bool awaited)
     pqbi_batch_reopen(batch);
     batch->verbosity = pqbi_link_verbosity(&pipeline->link);
     observe_connection(pipeline);
-    if (!statements_are_fit(batch, pipeline->planner.dialect))
+    if (!statements_are_fit(batch, pipeline->planner.dialect, terms.control_refusal))
         return finish_unsent(pipeline, batch);
-    if (pipeline->run_count == 0 && (batch->flags & PQBI_MODE_FLAGS) &&
-        pipeline->transaction.state != PQBI_TX_IDLE)
+    if (pipeline->flight_count == 0 && (batch->flags & PQBI_MODE_FLAGS) &&
+        pipeline->server.transaction.state != PQBI_TX_IDLE)
         return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE, PQBI_MODE_IN_TRANSACTION);
 
-    pqbi_run *const run = enqueue(pipeline, batch);
-    if (run == NULL)
+    pqbi_flight *const flight = enqueue(pipeline, batch, terms);
+    if (flight == NULL)
         return pqbi_pipeline_refuse(pipeline, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
-    run->plan.may_be_followed = !awaited;
-    note_seal(run);
+    note_seal(flight);
     return PQB_OK;
 }
 
 void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, int deadline_ms)
 {
     pqbi_interrupts_take_cancel(pipeline);
-    if (pqbi_pipeline_fault(pipeline) != NULL ||
-        (pipeline->run_count == 0 && pqbi_link_caller_is_busy(&pipeline->link)))
+    if (pqbi_pipeline_problem(pipeline) != NULL ||
+        (pipeline->flight_count == 0 && pqbi_link_caller_is_busy(&pipeline->link)))
         return;
 
     observe_connection(pipeline);
-    pqbi_run *const run = enqueue(pipeline, NULL);
-    if (run == NULL) {
+    pqbi_flight *const flight = enqueue(pipeline, NULL, (pqbi_terms){.sequel = PQBI_SEQUEL_ANY});
+    if (flight == NULL) {
         pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "there was no memory for a ROLLBACK",
                            PQBI_SEVER_SOCKET);
         return;
     }
-    run->rolls_back = true;
-    set_deadline(run, deadline_ms);
+    set_deadline(flight, deadline_ms);
 }

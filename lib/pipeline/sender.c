@@ -1,6 +1,5 @@
-/* Decides when each run may start, and feeds its steps to libpq, a window at a time. */
-#include "pipeline/run.h"
-#include "plan/route.h"
+/* Decides when each flight may start, and feeds its steps to libpq, a window at a time. */
+#include "pipeline/internal.h"
 
 /*
  * libpq moves its whole buffer after each partial send, so it is never given much at once. The
@@ -33,15 +32,16 @@ static bool give_to_libpq(pqbi_pipeline *pipeline, const pqbi_step *step)
     return false;
 }
 
-/* After one failure nothing more is sent: a Sync could commit a batch with a statement missing. */
 void pqbi_send_step(void *data, const pqbi_step *step)
 {
     pqbi_pipeline *const pipeline = data;
-    pqbi_run *const run = pipeline->emitter;
+    pqbi_flight *const flight = pipeline->emitter;
 
-    if (pipeline->send_failure == PQB_OK && !pqbi_replies_reserve(&pipeline->replies))
-        pipeline->send_failure = PQB_E_MEMORY;
-    if (pipeline->send_failure != PQB_OK) {
+    if (pipeline->replies.count == pipeline->replies.capacity &&
+        !pqbi_replies_reserve(&pipeline->replies))
+        pqbi_fault_in_memory(pipeline);
+    /* A Sync behind a step that was not sent would commit a batch with a statement missing. */
+    if (pqbi_has_fault(pipeline)) {
         if (step->purpose.entry != NULL)
             pqbi_cache_undo_close(&pipeline->planner.session->cache, step->purpose.entry);
         return;
@@ -49,111 +49,102 @@ void pqbi_send_step(void *data, const pqbi_step *step)
 
     /* Queued even if libpq fails, since a part of it may have gone. */
     if (step->action != PQBI_DO_FLUSH) {
-        pqbi_replies_push(&pipeline->replies, run, &step->purpose);
-        run->plan.unanswered++;
+        pqbi_replies_push(&pipeline->replies, flight, &step->purpose);
+        flight->unanswered++;
     }
     pipeline->has_sent = true;
     if (!give_to_libpq(pipeline, step))
-        pipeline->send_failure = PQB_E_CONNECTION;
+        pqbi_fault_in_link(pipeline);
 }
 
-/* Whether the run may yet send more, or be cancelled, in a way that the next must not overtake. */
-static bool holds_back(const pqbi_run *run)
+/* Whether the flight may yet send more, or be cancelled, in a way that the next must not overtake.
+ */
+static bool holds_back(const pqbi_flight *flight)
 {
-    return !run->planned || run->plan.halted || run->suspicion != PQBI_SUSPECT_NOTHING ||
-           run->rolls_back || (run->plan.holds_back && !run->plan.open_ended);
+    return flight->phase != PQBI_PHASE_SENT || flight->doubt.suspicion != PQBI_SUSPECT_NOTHING ||
+           flight->kind == PQBI_FLIGHT_ROLLBACK || pqbi_plan_holds_back(flight->plan);
 }
 
-static bool is_independent_stream(const pqbi_run *run)
+static bool may_start(const pqbi_flight *flight)
 {
-    return run->batch->streamed && pqbi_run_is_independent(run);
-}
-
-static bool may_start(const pqbi_run *run)
-{
-    const pqbi_run *const previous = pqbi_previous_run(run);
+    const pqbi_flight *const previous = pqbi_previous_flight(flight);
     if (previous == NULL)
         return true;
-    if (holds_back(previous) || run->stop != PQB_OK || run->batch->count == 0 ||
-        !pqbi_plan_can_follow(&run->plan, run->pipeline->forecast))
+    if (holds_back(previous) || flight->stop != PQBI_STOP_NONE || flight->batch->count == 0 ||
+        !pqbi_plan_can_follow(flight->plan, flight->pipeline->forecast))
         return false;
-    if (previous->plan.open_ended || run->plan.open_ended)
-        return previous->plan.open_ended && run->plan.open_ended;
+    if (pqbi_flight_has_dependents(previous) || pqbi_flight_has_dependents(flight))
+        return pqbi_flight_has_dependents(previous) && pqbi_flight_has_dependents(flight);
 
-    /* A stream of independent statements is chained only against what holds_back has seen. */
-    const bool chained = (run->batch->flags & PQB_CHAINED) &&
-                         !(is_independent_stream(run) && is_independent_stream(previous));
-    return !chained && run->deadline == 0;
+    /*
+     * A chained batch must know that the one before it has succeeded. Between tolerant ones only a
+     * stop breaks the chain, and a flight that has been stopped holds back. So they need not wait.
+     */
+    const bool must_know = (flight->batch->flags & PQB_CHAINED) &&
+                           !(flight->terms.tolerant && previous->terms.tolerant);
+    return !must_know && flight->deadline == 0;
 }
 
-static void start(pqbi_run *run)
+static void start(pqbi_flight *flight)
 {
-    pqbi_pipeline *const pipeline = run->pipeline;
-    const unsigned flags = run->batch->flags;
-    const pqbi_tx tx =
-        pqbi_previous_run(run) == NULL ? pipeline->transaction.state : pipeline->forecast;
+    pqbi_pipeline *const pipeline = flight->pipeline;
+    const bool is_first = pqbi_previous_flight(flight) == NULL;
+    const pqbi_tx tx = is_first ? pipeline->server.transaction.state : pipeline->forecast;
 
-    if (run->stop == PQB_OK && (flags & PQB_CHAINED) && !run->follows_success)
-        pqbi_run_stop(run, PQB_E_CHAIN);
-    if (run->stop == PQB_OK && (flags & PQBI_MODE_FLAGS) && tx != PQBI_TX_IDLE)
-        pqbi_run_stop(run, PQB_E_USAGE);
-
-    pqbi_plan_start(&run->plan, tx);
-    run->plan.halted = run->stop != PQB_OK;
-    run->started = true;
-    pipeline->forecast = run->plan.survey.has_control ? PQBI_TX_UNSURE : tx;
-    if (pqbi_previous_run(run) == NULL && !run->probe_failed)
-        pqbi_probe_route(&run->plan);
+    pqbi_flight_start(flight, tx);
+    pipeline->forecast = flight->survey->has_control ? PQBI_TX_UNSURE : tx;
+    if (is_first && pipeline->planner.session->route == PQBI_ROUTE_UNTESTED)
+        pqbi_plan_probe_route(flight->plan);
 }
 
 /* False if nothing more can be sent until a reply comes. */
 static bool advance(pqbi_pipeline *pipeline)
 {
-    pqbi_run *const run = pipeline->sending;
+    pqbi_flight *const flight = pipeline->sending;
 
     if (pipeline->copy.state == PQBI_COPY_SENDING) {
         pqbi_copy_send(pipeline);
         return true;
     }
-    if (run == NULL || pipeline->copy.state != PQBI_COPY_NONE || (!run->started && !may_start(run)))
+    if (flight == NULL || pipeline->copy.state != PQBI_COPY_NONE ||
+        (flight->phase == PQBI_PHASE_QUEUED && !may_start(flight)))
         return false;
 
-    pipeline->emitter = run;
-    if (!run->started)
-        start(run);
-    const pqbi_plan_state state = pqbi_plan_advance(&run->plan);
-    if (run->plan.out_of_memory && run->stop == PQB_OK)
-        pqbi_run_stop(run, PQB_E_MEMORY);
+    pipeline->emitter = flight;
+    if (flight->phase == PQBI_PHASE_QUEUED)
+        start(flight);
+    const pqbi_plan_state state = pqbi_plan_advance(flight->plan, flight->unanswered > 0);
+    if (pqbi_plan_halted(flight->plan) == PQBI_HALT_NO_MEMORY && flight->stop == PQBI_STOP_NONE)
+        pqbi_flight_stop(flight, PQBI_STOP_NO_MEMORY);
     if (state == PQBI_PLAN_REVIEW)
-        pqbi_review(run);
-    if (state == PQBI_PLAN_DONE) {
-        run->planned = true;
-        pipeline->sending = pqbi_next_run(run);
-    }
+        pqbi_review(flight);
+    if (state == PQBI_PLAN_DONE)
+        pqbi_flight_sent(flight);
     return state != PQBI_PLAN_WAIT;
 }
 
 static void trace_sent(const pqbi_pipeline *pipeline)
 {
-    pqbi_run *run = pipeline->sending != NULL ? pqbi_previous_run(pipeline->sending)
-                                              : pqbi_run_at(pipeline, pipeline->runs.previous);
-    if (run == NULL || run->sent_traced)
+    pqbi_flight *flight = pipeline->sending != NULL
+                              ? pqbi_previous_flight(pipeline->sending)
+                              : pqbi_flight_at(pipeline, pipeline->flights.previous);
+    if (flight == NULL || flight->sent_traced)
         return;
 
-    while (pqbi_previous_run(run) != NULL && !pqbi_previous_run(run)->sent_traced)
-        run = pqbi_previous_run(run);
-    for (; run != pipeline->sending; run = pqbi_next_run(run)) {
-        run->sent_traced = true;
-        if (run->plan.next > 0)
-            pqbi_trace(run, PQB_TRACE_SENT, PQB_NO_STATEMENT);
+    while (pqbi_previous_flight(flight) != NULL && !pqbi_previous_flight(flight)->sent_traced)
+        flight = pqbi_previous_flight(flight);
+    for (; flight != pipeline->sending; flight = pqbi_next_flight(flight)) {
+        flight->sent_traced = true;
+        if (pqbi_plan_next(flight->plan) > 0)
+            pqbi_trace(flight, PQB_TRACE_SENT, PQBI_NO_POSITION);
     }
 }
 
 static void flush(pqbi_pipeline *pipeline)
 {
-    if (pipeline->send_failure == PQB_OK &&
+    if (!pqbi_has_fault(pipeline) &&
         !pqbi_link_flush_patiently(&pipeline->link, pipeline->patience_ms))
-        pipeline->send_failure = PQB_E_CONNECTION;
+        pqbi_fault_in_link(pipeline);
 }
 
 /* What is sent while an earlier round trip is under way shares it, and costs no wait of its own. */
@@ -176,17 +167,15 @@ void pqbi_feed(pqbi_pipeline *pipeline)
 
     if (link->blocked && pqbi_link_has_room(link))
         flush(pipeline);
-    while (pipeline->send_failure == PQB_OK && !link->blocked && link->given < WINDOW && !dry) {
+    while (!pqbi_has_fault(pipeline) && !link->blocked && link->given < WINDOW && !dry) {
         dry = !advance(pipeline);
         if (link->given >= link->next_look && link->given < WINDOW)
             link->blocked |= !pqbi_link_has_room(link);
     }
     if (link->unflushed && !link->blocked)
         flush(pipeline);
-    if (pipeline->send_failure != PQB_OK) {
-        pqbi_lose_link(pipeline);
+    if (pqbi_has_fault(pipeline))
         return;
-    }
 
     pipeline->more |= !dry && !link->blocked;
     if (dry)

@@ -1,5 +1,5 @@
 /* Tells a statement's own error from one that preparing or merging it may have caused. */
-#include "pipeline/run.h"
+#include "pipeline/internal.h"
 
 #define UNDEFINED_STATEMENT "26000"
 #define LOCK_NOT_AVAILABLE "55P03"
@@ -30,47 +30,50 @@ static bool is_about_the_schema(const PGresult *error)
            pqbi_error_is(error, UNDEFINED_STATEMENT);
 }
 
-static bool has_vanished(pqbi_session *session, const pqbi_purpose *purpose, const PGresult *error)
+static bool has_vanished(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)
 {
+    pqbi_session *const session = flight->pipeline->planner.session;
+
     if (!pqbi_error_is(error, UNDEFINED_STATEMENT) || !is_about_the_schema(error))
         return false;
     if (purpose->entry != NULL)
         pqbi_cache_drop(&session->cache, purpose->entry);
-    pqbi_session_statement_vanished(session);
+    pqbi_session_statement_vanished(session, &flight->pipeline->settings);
     return true;
 }
 
-static pqbi_suspicion judge_merged(pqbi_run *run, const pqbi_purpose *purpose,
+static pqbi_suspicion judge_merged(pqbi_flight *flight, const pqbi_purpose *purpose,
                                    const PGresult *error)
 {
-    pqbi_session *const session = run->pipeline->planner.session;
-    const bool independent = pqbi_run_is_independent(run);
+    pqbi_session *const session = flight->pipeline->planner.session;
+    const bool independent = pqbi_is_independent(flight->batch);
 
-    if (error == NULL || has_vanished(session, purpose, error))
+    if (error == NULL || has_vanished(flight, purpose, error))
         return PQBI_SUSPECT_MERGING;
     /* It gave way to another connection, which says nothing about the statement. */
     if (independent && pqbi_error_is(error, LOCK_NOT_AVAILABLE))
         return PQBI_SUSPECT_MERGING;
-    if (purpose->candidate != NULL && !pqbi_run_is_interrupted(run) &&
+    if (purpose->candidate != NULL && !pqbi_flight_is_interrupted(flight) &&
         pqbi_candidate_failed(purpose->candidate, error, independent) && purpose->entry != NULL &&
         is_about_the_schema(error))
         pqbi_cache_retire(&session->cache, purpose->entry);
-    /* Whoever cancelled it wants it stopped, not run again. */
+    /* A second attempt would outlast the timeout or the cancel that stopped the transaction. */
     return pqbi_error_is(error, PQBI_QUERY_CANCELED) && !independent ? PQBI_SUSPECT_NOTHING
                                                                      : PQBI_SUSPECT_MERGING;
 }
 
-static pqbi_suspicion judge_single(pqbi_run *run, const pqbi_purpose *purpose,
+static pqbi_suspicion judge_single(pqbi_flight *flight, const pqbi_purpose *purpose,
                                    const PGresult *error)
 {
-    pqbi_session *const session = run->pipeline->planner.session;
-    const bool old = purpose->role == PQBI_FOR_STATEMENT &&
-                     (run->batch->statements[purpose->index].marks & PQBI_MAY_BE_STALE);
+    pqbi_session *const session = flight->pipeline->planner.session;
+    const bool old =
+        purpose->role == PQBI_FOR_STATEMENT &&
+        (pqbi_statement_at(flight->batch, purpose->position)->marks & PQBI_MAY_BE_STALE);
 
-    /* Independent statements report one loss many times over. */
-    if (old && run->suspicion == PQBI_SUSPECT_STALE)
+    /* Each later use of a stale statement fails too, but only the first may be sent again. */
+    if (old && flight->doubt.suspicion == PQBI_SUSPECT_STALE)
         return PQBI_SUSPECT_NOTHING;
-    if ((old || purpose->role == PQBI_FOR_CLOSE) && has_vanished(session, purpose, error))
+    if ((old || purpose->role == PQBI_FOR_CLOSE) && has_vanished(flight, purpose, error))
         return PQBI_SUSPECT_STALE;
     if (old && is_about_the_schema(error)) {
         pqbi_session_doubt(session);
@@ -78,63 +81,67 @@ static pqbi_suspicion judge_single(pqbi_run *run, const pqbi_purpose *purpose,
     }
     if (!old || !is_about_a_value(error))
         return PQBI_SUSPECT_NOTHING;
-    /* A run doubts only once, but the next must not meet the same old types. */
-    if (run->types_doubted) {
-        pqbi_plan_retire(&run->plan, purpose->index);
+    /*
+     * A bad value looks the same as a stale type, and looking into each would double the cost of
+     * a load with many. So later ones only retire the statement, and the next batch parses afresh.
+     */
+    if (flight->doubt.types != PQBI_TYPES_TRUSTED) {
+        pqbi_plan_retire(flight->plan, purpose->position);
         return PQBI_SUSPECT_NOTHING;
     }
-    run->types_doubted = true;
+    flight->doubt.types = PQBI_TYPES_DOUBTED;
     return PQBI_SUSPECT_TYPES;
 }
 
-static void note(pqbi_run *run, pqbi_suspicion suspicion, size_t first, size_t count)
+static void note(pqbi_flight *flight, pqbi_suspicion suspicion, pqbi_position first, size_t count)
 {
-    if (run->suspicion == PQBI_SUSPECT_TYPES)
-        pqbi_plan_retire(&run->plan, run->suspect);
-    run->suspicion = suspicion;
-    run->suspect = first;
-    run->suspect_count = count;
-    run->plan.wants_review |= suspicion != PQBI_SUSPECT_NOTHING;
+    if (flight->doubt.suspicion == PQBI_SUSPECT_TYPES)
+        pqbi_plan_retire(flight->plan, flight->doubt.first);
+    flight->doubt.suspicion = suspicion;
+    flight->doubt.first = first;
+    flight->doubt.count = count;
+    if (suspicion != PQBI_SUSPECT_NOTHING)
+        pqbi_plan_request_review(flight->plan);
 }
 
 /*
  * A second attempt would run what was cancelled again, so there is none. Among independent
  * statements a cancel fails only one: the first of a chunk takes it, and the others go again.
  */
-void pqbi_obey_cancel(pqbi_run *run, const pqbi_purpose *purpose, bool blamed)
+void pqbi_obey_cancel(pqbi_flight *flight, const pqbi_purpose *purpose, bool blamed)
 {
-    const bool independent = pqbi_run_is_independent(run);
+    const bool independent = pqbi_is_independent(flight->batch);
 
-    if (independent && blamed && purpose->count > 1)
-        note(run, PQBI_SUSPECT_MERGING, purpose->index + 1, purpose->count - 1);
-    else if (!independent || run->suspicion != PQBI_SUSPECT_MERGING)
-        note(run, PQBI_SUSPECT_NOTHING, 0, 0);
+    if (independent && blamed && purpose->merged && purpose->count > 1)
+        note(flight, PQBI_SUSPECT_MERGING, purpose->position + 1, purpose->count - 1);
+    else if (!independent || flight->doubt.suspicion != PQBI_SUSPECT_MERGING)
+        note(flight, PQBI_SUSPECT_NOTHING, 0, 0);
 }
 
-void pqbi_suspect(pqbi_run *run, const pqbi_purpose *purpose, const PGresult *error)
+void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)
 {
-    const pqbi_suspicion suspicion =
-        purpose->merged ? judge_merged(run, purpose, error) : judge_single(run, purpose, error);
+    const pqbi_suspicion suspicion = purpose->merged ? judge_merged(flight, purpose, error)
+                                                     : judge_single(flight, purpose, error);
 
     /* Independent statements: a chunk that failed must go again, whatever came before it. */
     if (suspicion == PQBI_SUSPECT_NOTHING ||
-        (run->suspicion != PQBI_SUSPECT_NOTHING && suspicion != PQBI_SUSPECT_MERGING))
+        (flight->doubt.suspicion != PQBI_SUSPECT_NOTHING && suspicion != PQBI_SUSPECT_MERGING))
         return;
-    note(run, suspicion, purpose->index, purpose->count);
+    note(flight, suspicion, purpose->position, purpose->count);
 }
 
-void pqbi_compare_types(pqbi_run *run, const pqbi_purpose *purpose, PGresult *description)
+void pqbi_compare_types(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *description)
 {
     if (purpose->role == PQBI_FOR_OLD_TYPES) {
-        PQclear(run->old_types);
-        run->old_types = description;
+        PQclear(flight->doubt.old_types);
+        flight->doubt.old_types = description;
         return;
     }
 
-    bool same = PQnparams(description) == PQnparams(run->old_types);
+    bool same = PQnparams(description) == PQnparams(flight->doubt.old_types);
     for (int n = 0; same && n < PQnparams(description); n++)
-        same = PQparamtype(description, n) == PQparamtype(run->old_types, n);
+        same = PQparamtype(description, n) == PQparamtype(flight->doubt.old_types, n);
     if (same)
-        run->suspicion = PQBI_SUSPECT_NOTHING;
+        flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;
     PQclear(description);
 }

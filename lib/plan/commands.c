@@ -1,6 +1,6 @@
 /* Sends steps, and keeps track of what the library's own commands do to the transaction. */
-#include "plan/moves.h"
-#include "plan/witness.h"
+#include "plan/internal.h"
+#include "plan/xact_info.h"
 
 void pqbi_send(pqbi_plan *plan, const pqbi_step *step)
 {
@@ -17,6 +17,7 @@ void pqbi_send(pqbi_plan *plan, const pqbi_step *step)
         session->segment_open = true;
     }
     planner->owes_flush = session->segment_open && action != PQBI_DO_FLUSH;
+    plan->replies_due |= action != PQBI_DO_FLUSH;
     planner->send(planner->send_data, step);
 }
 
@@ -39,7 +40,7 @@ const char *pqbi_begin_sql(unsigned flags)
 static void end_transaction(pqbi_plan *plan, bool for_good)
 {
     pqbi_session_transaction_ended(plan->planner->session, for_good);
-    plan->merged_form = NULL;
+    plan->merging.last_form = NULL;
     plan->on_primary = false;
 }
 
@@ -48,41 +49,46 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
 {
     switch (purpose->role) {
     case PQBI_FOR_BEGIN:
-        plan->tx = PQBI_TX_OPEN;
-        plan->own_block = true;
-        plan->began_here = true;
+        pqbi_transaction_begin(&plan->transaction, PQBI_BY_LIBRARY);
         return pqbi_begin_sql(plan->batch->flags);
     case PQBI_FOR_COMMIT:
     case PQBI_FOR_ROLLBACK:
         purpose->commits = purpose->role == PQBI_FOR_COMMIT;
-        plan->tx = PQBI_TX_IDLE;
-        plan->own_block = false;
-        plan->savepoint_depth = 0;
-        plan->work_open = false;
+        PQBI_ASSERT(!purpose->commits ||
+                    (pqbi_has_own_block(plan) && plan->work <= PQBI_WORK_OPEN));
+        pqbi_transaction_end(&plan->transaction, false);
+        plan->savepoint.depth = 0;
+        plan->work = PQBI_WORK_NONE;
         end_transaction(plan, false);
         return purpose->commits ? "COMMIT" : "ROLLBACK";
     case PQBI_FOR_SAVEPOINT:
         plan->planner->session->savepoints_spent += plan->survey.writes ? 1 : 0;
-        return plan->savepoint_depth++ == 0 ? "SAVEPOINT libpqbatch" : "SAVEPOINT libpqbatch_unit";
+        return plan->savepoint.depth++ == 0 ? "SAVEPOINT libpqbatch" : "SAVEPOINT libpqbatch_unit";
     case PQBI_FOR_RELEASE:
-        plan->savepoint_depth = 0;
+        plan->savepoint.depth = 0;
         return "RELEASE libpqbatch";
     case PQBI_FOR_ROLLBACK_TO:
-        /* Its locks go, but each independent statement ends here, and meanings stay. */
+        /*
+         * A rollback lets locks go, so the epoch ends. It could also undo a change of meaning, but
+         * a statement that succeeded is behind a later savepoint by now, so the cache stays.
+         */
+        PQBI_ASSERT(plan->savepoint.depth > 0);
         plan->planner->session->epoch++;
         plan->on_primary = false;
-        plan->merged_form = NULL;
-        return plan->savepoint_depth > 1 ? "ROLLBACK TO libpqbatch_unit" : "ROLLBACK TO libpqbatch";
+        plan->merging.last_form = NULL;
+        return plan->savepoint.depth > 1 ? "ROLLBACK TO libpqbatch_unit" : "ROLLBACK TO libpqbatch";
     case PQBI_FOR_POISON:
-        plan->work_open = false;
+        plan->work = PQBI_WORK_NONE;
         return "libpqbatch gives this transaction up";
-    case PQBI_FOR_WITNESS:
-        return PQBI_WITNESS_SQL;
+    case PQBI_FOR_XACT_INFO:
+        return PQBI_XACT_SQL;
     default:
-        if (plan->tx == PQBI_TX_IDLE || plan->tx == PQBI_TX_UNSURE) {
-            purpose->commits = plan->work_open;
-            plan->work_open = false;
-            end_transaction(plan, plan->tx == PQBI_TX_IDLE && !plan->survey.has_control);
+        if (plan->transaction.state == PQBI_TX_IDLE || plan->transaction.state == PQBI_TX_UNSURE) {
+            PQBI_ASSERT(plan->work <= PQBI_WORK_OPEN);
+            purpose->commits = plan->work != PQBI_WORK_NONE;
+            plan->work = PQBI_WORK_NONE;
+            end_transaction(plan,
+                            plan->transaction.state == PQBI_TX_IDLE && !plan->survey.has_control);
         }
         return NULL;
     }
@@ -91,16 +97,17 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
 void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom)
 {
     pqbi_step step = {
-        .purpose = {.role = role, .merged = whom.merged, .index = whom.index, .count = whom.count}};
+        .purpose = {
+            .role = role, .merged = whom.merged, .position = whom.position, .count = whom.count}};
 
     step.request.sql = apply(plan, &step.purpose);
     step.action = step.request.sql != NULL ? PQBI_DO_QUERY : PQBI_DO_SYNC;
     pqbi_send(plan, &step);
 }
 
-void pqbi_send_setting(pqbi_plan *plan, const char *sql, pqbi_purpose whom)
+void pqbi_send_sql(pqbi_plan *plan, pqbi_role role, const char *sql, pqbi_purpose whom)
 {
-    whom.role = PQBI_FOR_SETTING;
+    whom.role = role;
     pqbi_send(plan, &(pqbi_step){.action = PQBI_DO_QUERY, .request.sql = sql, .purpose = whom});
 }
 
@@ -112,49 +119,21 @@ void pqbi_send_flush(pqbi_plan *plan)
 
 bool pqbi_must_await(pqbi_plan *plan)
 {
-    if (plan->unanswered == 0)
+    if (!plan->replies_due)
         return false;
     pqbi_send_flush(plan);
     return true;
 }
 
-static bool needs_savepoint(const pqbi_plan *plan)
+void pqbi_plan_sync(pqbi_plan *plan)
 {
-    return plan->tx == PQBI_TX_OPEN && !plan->began_here && plan->savepoint_depth == 0;
+    pqbi_send_own(plan, PQBI_FOR_SYNC, pqbi_blaming(PQBI_NO_POSITION));
 }
 
-/*
- * A savepoint in which something is written takes a transaction id. Past 64 of those in one
- * transaction, the snapshots of all other connections overflow and slow down.
- */
-bool pqbi_can_be_undone(const pqbi_plan *plan)
+void pqbi_plan_roll_back(pqbi_plan *plan)
 {
-    const pqbi_planner *const planner = plan->planner;
-    return !needs_savepoint(plan) || !plan->survey.writes || pqbi_is_independent(plan) ||
-           planner->session->savepoints_spent <
-               (uint64_t)planner->settings->option[PQB_OPT_SAVEPOINT_LIMIT];
-}
-
-void pqbi_open_guard(pqbi_plan *plan)
-{
-    if (!needs_savepoint(plan))
-        return;
-    pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
-    plan->holds_back = true;
-}
-
-/* A release puts transaction_read_only back, but keeps other settings. So one of ours carries it.
- */
-void pqbi_close_guard(pqbi_plan *plan, pqbi_purpose whom)
-{
-    if (plan->savepoint_depth == 0)
-        return;
-    if (plan->may_be_read_only)
-        pqbi_send_setting(
-            plan, "SELECT " PQBI_COPY_SETTING("transaction_read_only", "pqbatch.read_only"), whom);
-    pqbi_send_own(plan, PQBI_FOR_RELEASE, whom);
-    if (plan->may_be_read_only)
-        pqbi_send_setting(
-            plan, "SELECT " PQBI_COPY_SETTING("pqbatch.read_only", "transaction_read_only"), whom);
-    plan->may_be_read_only = false;
+    if (plan->halt == PQBI_HALT_NONE)
+        plan->halt = PQBI_HALT_STOPPED;
+    pqbi_send_own(plan, PQBI_FOR_ROLLBACK, pqbi_blaming(PQBI_NO_POSITION));
+    pqbi_plan_sync(plan);
 }

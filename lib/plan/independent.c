@@ -1,6 +1,7 @@
 /*
- * The plan of a batch whose statements each have their own fate. A unit (one statement, or one
- * merged chunk) ends with a Sync. Inside the caller's transaction it also has a savepoint:
+ * The plan of a batch whose statements each have their own fate. A unit (one statement, those
+ * that share its fate, or one merged chunk) ends with a Sync. Inside the caller's transaction it
+ * also has a savepoint:
  *
  *     SAVEPOINT; then for each unit: the unit, RELEASE, SAVEPOINT, Sync, ROLLBACK TO
  *
@@ -9,8 +10,7 @@
  * Behind Pgpool-II a standby may run the RELEASE that the primary skips, and miss the SAVEPOINT.
  * Where there may be one, the savepoints nest instead, and are released between two units.
  */
-#include "plan/moves.h"
-#include "plan/route.h"
+#include "plan/internal.h"
 
 enum { SMALLEST_CHUNK = 8, LONGEST_PENALTY = 4096, DEEPEST_NESTING = 32 };
 
@@ -24,48 +24,59 @@ static const char give_way_sql[] = "SELECT " PQBI_COPY_SETTING(
 static const char wait_again_sql[] =
     "SELECT " PQBI_COPY_SETTING("pqbatch.lock_timeout", "lock_timeout");
 
+static pqbi_position unit_end(const pqbi_plan *plan)
+{
+    return plan->unit.position + plan->unit.count;
+}
+
+/* False while it is open whether the unit may commit. Dooms one that must not. */
+static bool check_unit(pqbi_plan *plan)
+{
+    if (plan->halt != PQBI_HALT_NONE) {
+        const bool sent_in_part = plan->next > plan->unit.position && plan->next < unit_end(plan);
+        if (sent_in_part || plan->work == PQBI_WORK_UNCHECKED)
+            plan->work = PQBI_WORK_VETOED;
+    } else if (plan->work == PQBI_WORK_UNCHECKED) {
+        if (pqbi_must_await(plan))
+            return false;
+        plan->work = PQBI_WORK_OPEN;
+    }
+    if (plan->work == PQBI_WORK_VETOED)
+        pqbi_send_own(plan, PQBI_FOR_POISON, plan->unit);
+    return true;
+}
+
+/* Of the statements that have been answered. */
+static bool unit_has_failed(const pqbi_plan *plan)
+{
+    for (pqbi_position at = plan->unit.position; at < unit_end(plan); at++)
+        if (pqbi_statement_at(plan->batch, at)->outcome == PQB_FAILED)
+            return true;
+    return false;
+}
+
 static pqbi_plan_state close_unit(pqbi_plan *plan)
 {
-    if (plan->unchecked && !plan->halted && pqbi_must_await(plan))
+    plan->stage = PQBI_STAGE_CLOSE_UNIT;
+    if (!check_unit(plan))
         return PQBI_PLAN_WAIT;
-    if (plan->missed || (plan->halted && plan->unchecked))
-        pqbi_send_own(plan, PQBI_FOR_POISON, plan->unit);
-    plan->missed = false;
-    plan->unchecked = false;
 
-    const bool in_savepoint = plan->savepoint_depth > 0;
-    if (in_savepoint) {
-        /* A COPY is answered by now. If it failed, a SAVEPOINT would succeed on a standby alone. */
-        const bool failed = plan->batch->statements[plan->unit.index].outcome == PQB_FAILED;
-        if (plan->savepoint_depth == 1)
-            pqbi_close_guard(plan, plan->unit);
-        if (plan->savepoint_depth == 0 || !failed)
-            pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, plan->unit);
-    }
+    const bool in_savepoint = plan->savepoint.depth > 0;
+    if (plan->savepoint.depth == 1)
+        pqbi_release_savepoint(plan, plan->unit);
+    /* A COPY is answered by now. If it failed, a SAVEPOINT would succeed on a standby alone. */
+    if (in_savepoint && (plan->savepoint.depth == 0 || !unit_has_failed(plan)))
+        pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, plan->unit);
     pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
     if (in_savepoint)
         pqbi_send_own(plan, PQBI_FOR_ROLLBACK_TO, pqbi_blaming(plan->next));
-    if (plan->own_block) {
+    if (pqbi_has_own_block(plan)) {
         pqbi_send_own(plan, PQBI_FOR_COMMIT, plan->unit);
         pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
     }
-    plan->must_wait = plan->tx == PQBI_TX_IDLE && !pqbi_may_pass_idle_sync(plan->planner);
-    plan->unit_state = PQBI_UNIT_NONE;
-    return PQBI_PLAN_MORE;
-}
-
-static pqbi_plan_state send_copy(pqbi_plan *plan)
-{
-    if (pqbi_must_await(plan))
-        return PQBI_PLAN_WAIT;
-    if (plan->batch->statements[plan->next].outcome == PQB_FAILED) {
-        plan->next++; /* its BEGIN failed */
-    } else if (!plan->halted) {
-        pqbi_send_statement(plan);
-        plan->unchecked = true;
-        plan->must_wait = true;
-    }
-    plan->unit_state = PQBI_UNIT_SENT;
+    if (plan->transaction.state == PQBI_TX_IDLE && !PQBI_ROUTE(may_pass_idle_sync, plan))
+        pqbi_note_wait(plan, PQBI_WAIT_REPLIES);
+    plan->stage = PQBI_STAGE_NEXT;
     return PQBI_PLAN_MORE;
 }
 
@@ -82,94 +93,138 @@ static bool needs_block(const pqbi_plan *plan, const pqbi_form *form)
     const bool expects_count = pqbi_expects_count(plan->batch, plan->next);
     const bool writes =
         (form->what.access & PQBI_SQL_WRITES) && !(form->what.traits & PQBI_SQL_MAY_COMMIT);
+    const bool several = plan->unit.count > 1;
 
     if ((plan->batch->flags & PQBI_MODE_FLAGS) || pqbi_is_copy(form) ||
+        (several && !plan->unit.merged && !plan->survey.all_plain) ||
         ((form->what.traits & PQBI_SQL_MAY_COMMIT) && expects_count))
         return true;
-    return (writes || plan->unit.merged || expects_count || reads_own_writes(plan, form)) &&
-           pqbi_route_needs_block(plan->planner);
+    return PQBI_ROUTE(needs_block, plan) && (writes || several || plan->unit.merged ||
+                                             expects_count || reads_own_writes(plan, form));
 }
 
 static void open_savepoint(pqbi_plan *plan, const pqbi_form *form)
 {
     const bool top_level = (form->what.traits & PQBI_SQL_NEEDS_TOP_LEVEL) != 0;
 
-    if (top_level || plan->savepoint_depth > DEEPEST_NESTING)
-        pqbi_close_guard(plan, pqbi_blaming(plan->next));
-    if (top_level || plan->savepoint_depth > 0)
+    if (top_level || plan->savepoint.depth > DEEPEST_NESTING)
+        pqbi_release_savepoint(plan, pqbi_blaming(plan->next));
+    if (top_level || plan->savepoint.depth > 0)
         return;
     pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
-    if (pqbi_may_have_second_server(plan->planner))
+    if (PQBI_ROUTE(may_have_standby, plan))
         pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
 }
 
-static void send_merged_unit(pqbi_plan *plan, const pqbi_merge_move *move)
+static pqbi_plan_state send_merged_unit(pqbi_plan *plan, const pqbi_merge_decision *decision)
 {
-    pqbi_bind_to_primary(plan);
-    pqbi_send_setting(plan, give_way_sql, plan->unit);
-    pqbi_send_merge(plan, move);
-    if (plan->savepoint_depth > 0)
-        pqbi_send_setting(plan, wait_again_sql, plan->unit);
+    pqbi_merging *const merging = &plan->merging;
+
+    pqbi_keep_on_primary(plan);
+    pqbi_send_sql(plan, PQBI_FOR_EFFECT, give_way_sql, plan->unit);
+    pqbi_send_merge(plan, decision);
+    if (plan->savepoint.depth > 0)
+        pqbi_send_sql(plan, PQBI_FOR_EFFECT, wait_again_sql, plan->unit);
+    if (decision->choice == PQBI_MERGE_CHUNK) {
+        /* As if it will succeed; pqbi_plan_rewind takes this back. */
+        const size_t most = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
+        merging->chunk_limit = merging->chunk_limit < most / 2 ? merging->chunk_limit * 2 : most;
+        merging->penalty /= 2;
+    }
+    /* A chunk that fails is sent again in parts, so nothing may be sent behind it. */
+    plan->wait = PQBI_WAIT_REVIEW;
+    return close_unit(plan);
+}
+
+static pqbi_plan_state send_member(pqbi_plan *plan, const pqbi_form *form)
+{
+    if (plan->transaction.state == PQBI_TX_OPEN &&
+        (plan->savepoint.depth > 0 || plan->unit.count > 1 || pqbi_is_copy(form) ||
+         reads_own_writes(plan, form)))
+        pqbi_keep_with_writes(plan, form->what);
+    if (pqbi_is_copy(form)) {
+        pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
+        plan->stage = PQBI_STAGE_COPY;
+        return PQBI_PLAN_MORE;
+    }
+    pqbi_send_statement(plan);
+    plan->stage = PQBI_STAGE_IN_UNIT;
+    return plan->next < unit_end(plan) && plan->halt == PQBI_HALT_NONE ? PQBI_PLAN_MORE
+                                                                       : close_unit(plan);
+}
+
+static pqbi_plan_state send_copy(pqbi_plan *plan)
+{
+    if (pqbi_must_await(plan))
+        return PQBI_PLAN_WAIT;
+    if (unit_has_failed(plan)) {
+        plan->next = unit_end(plan);
+    } else if (plan->halt == PQBI_HALT_NONE) {
+        pqbi_send_statement(plan);
+        pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
+    }
+    plan->stage = PQBI_STAGE_IN_UNIT;
+    return PQBI_PLAN_MORE;
+}
+
+static pqbi_plan_state continue_unit(pqbi_plan *plan)
+{
+    if (plan->halt != PQBI_HALT_NONE || plan->next == unit_end(plan))
+        return close_unit(plan);
+    /* A COPY ends its segment, so after its error the server would not skip the rest. */
+    if (pqbi_statement_at(plan->batch, plan->next - 1)->outcome == PQB_FAILED) {
+        plan->next = unit_end(plan);
+        return close_unit(plan);
+    }
+    return send_member(plan, pqbi_form_at(plan->batch, plan->next));
 }
 
 static pqbi_plan_state open_unit(pqbi_plan *plan)
 {
-    const pqbi_form *const form = pqbi_form_of(plan->batch, plan->next);
-    const pqbi_merge_move move = pqbi_choose_merge(plan);
+    const pqb_batch *const batch = plan->batch;
+    const pqbi_form *const form = pqbi_form_at(batch, plan->next);
+    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
 
-    plan->unit = pqbi_blaming(plan->next);
-    plan->unit.merged = move.choice != PQBI_MERGE_NOT;
-    if (move.choice == PQBI_MERGE_CHUNK)
-        plan->unit.count = move.chunk.count;
+    plan->unit.position = plan->next;
+    plan->unit.merged = decision.choice != PQBI_MERGE_NOT;
+    plan->unit.count = decision.choice == PQBI_MERGE_CHUNK
+                           ? decision.chunk.count
+                           : pqbi_fate_end(&batch->order, plan->next, batch->count) - plan->next;
 
-    if (plan->tx == PQBI_TX_OPEN)
+    if (plan->transaction.state == PQBI_TX_OPEN)
         open_savepoint(plan, form);
-    if (plan->tx == PQBI_TX_IDLE && needs_block(plan, form))
+    if (plan->transaction.state == PQBI_TX_IDLE && needs_block(plan, form))
         pqbi_send_own(plan, PQBI_FOR_BEGIN, plan->unit);
-
-    if (pqbi_is_copy(form)) {
-        pqbi_keep_with_writes(plan, form->what);
-        pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
-        plan->unit_state = PQBI_UNIT_COPY;
-        return PQBI_PLAN_MORE;
-    }
-    if (plan->unit.merged) {
-        send_merged_unit(plan, &move);
-    } else {
-        if (plan->savepoint_depth > 0 || reads_own_writes(plan, form))
-            pqbi_keep_with_writes(plan, form->what);
-        pqbi_send_statement(plan);
-    }
-    if (move.choice == PQBI_MERGE_CHUNK) {
-        /* As if it will succeed; pqbi_plan_rewind takes this back. */
-        const size_t most = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
-        plan->chunk_limit = plan->chunk_limit < most / 2 ? plan->chunk_limit * 2 : most;
-        plan->penalty /= 2;
-    }
-    /* A chunk that fails is sent again in parts, so nothing may be sent behind it. */
-    plan->wants_review |= plan->unit.merged;
-    plan->unit_state = PQBI_UNIT_SENT;
-    return close_unit(plan);
+    return plan->unit.merged ? send_merged_unit(plan, &decision) : send_member(plan, form);
 }
 
 pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
 {
-    if (plan->must_wait && pqbi_must_await(plan))
-        return PQBI_PLAN_WAIT;
-    plan->must_wait = false;
-    if (plan->unit_state == PQBI_UNIT_COPY)
+    switch (plan->stage) {
+    case PQBI_STAGE_COPY:
         return send_copy(plan);
-    if (plan->unit_state == PQBI_UNIT_SENT)
+    case PQBI_STAGE_IN_UNIT:
+        return continue_unit(plan);
+    case PQBI_STAGE_CLOSE_UNIT:
         return close_unit(plan);
+    case PQBI_STAGE_NEXT:
+        break;
+    }
 
-    if (plan->wants_review)
-        return pqbi_must_await(plan) ? PQBI_PLAN_WAIT : PQBI_PLAN_REVIEW;
-    if (!plan->halted && plan->next < plan->batch->count)
+    if (plan->wait != PQBI_WAIT_NOTHING) {
+        const bool review = plan->wait == PQBI_WAIT_REVIEW;
+        if (pqbi_must_await(plan))
+            return PQBI_PLAN_WAIT;
+        plan->wait = PQBI_WAIT_NOTHING;
+        if (review)
+            return PQBI_PLAN_REVIEW;
+    }
+    if (plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count)
         return open_unit(plan);
 
-    if (plan->savepoint_depth > 1)
+    if (plan->savepoint.depth > 1)
         pqbi_sync_after_rollback_to(plan);
-    pqbi_close_guard(plan, pqbi_blaming(PQB_NO_STATEMENT));
+    pqbi_release_savepoint(plan, pqbi_blaming(PQBI_NO_POSITION));
     if (plan->planner->session->segment_open)
         pqbi_plan_sync(plan);
     return PQBI_PLAN_DONE;
@@ -179,21 +234,25 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
  * A few bad rows are found by quartering the chunk. Where many are bad, ever longer stretches go
  * singly between two tries, so that the tries cost little.
  */
-void pqbi_plan_rewind(pqbi_plan *plan, size_t first, size_t failed_chunk)
+void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
 {
+    PQBI_ASSERT(plan->stage == PQBI_STAGE_NEXT && first <= plan->batch->count);
+    plan->wait = PQBI_WAIT_NOTHING;
     plan->next = first;
-    plan->run_end = 0;
-    plan->single_end = 0;
+    plan->merging.run_end = 0;
+    plan->merging.single_end = 0;
     if (failed_chunk > SMALLEST_CHUNK) {
-        plan->chunk_limit = failed_chunk / 4 > SMALLEST_CHUNK ? failed_chunk / 4 : SMALLEST_CHUNK;
-        plan->penalty *= 2;
+        plan->merging.chunk_limit =
+            failed_chunk / 4 > SMALLEST_CHUNK ? failed_chunk / 4 : SMALLEST_CHUNK;
+        plan->merging.penalty *= 2;
     } else if (failed_chunk > 0) {
-        plan->penalty = plan->penalty * 4 < SMALLEST_CHUNK ? SMALLEST_CHUNK : plan->penalty * 4;
-        if (plan->penalty > LONGEST_PENALTY)
-            plan->penalty = LONGEST_PENALTY;
-        if (plan->chunk_limit > SMALLEST_CHUNK)
-            plan->chunk_limit = SMALLEST_CHUNK;
-        plan->single_end = first + plan->penalty;
-        plan->single_reason = PQBI_WHY_FELL_BACK;
+        plan->merging.penalty =
+            plan->merging.penalty * 4 < SMALLEST_CHUNK ? SMALLEST_CHUNK : plan->merging.penalty * 4;
+        if (plan->merging.penalty > LONGEST_PENALTY)
+            plan->merging.penalty = LONGEST_PENALTY;
+        if (plan->merging.chunk_limit > SMALLEST_CHUNK)
+            plan->merging.chunk_limit = SMALLEST_CHUNK;
+        plan->merging.single_end = first + plan->merging.penalty;
+        plan->merging.single_reason = PQBI_WHY_FELL_BACK;
     }
 }

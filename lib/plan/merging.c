@@ -1,28 +1,28 @@
 /* Finds runs of like statements, and sends what lib/merge makes of them. */
-#include "plan/moves.h"
-#include "plan/route.h"
+#include "plan/internal.h"
 
 /* A load this large gains more from merging than others lose by its savepoints. */
 enum { BULK_RUN = 1000 };
 
-static pqbi_merge_move singly(pqbi_plan *plan, size_t end, pqbi_merge_reason why)
+static pqbi_merge_decision singly(pqbi_plan *plan, pqbi_position end, pqbi_merge_reason why)
 {
-    plan->single_end = end;
-    plan->single_reason = why;
-    return (pqbi_merge_move){.choice = PQBI_MERGE_NOT};
+    plan->merging.single_end = end;
+    plan->merging.single_reason = why;
+    return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
 }
 
 static size_t run_length(pqbi_plan *plan)
 {
-    const pqb_batch *const batch = plan->batch;
-    const uint32_t form = batch->statements[plan->next].form;
+    const pqbi_run rest = pqbi_run_from(plan->batch, plan->next, plan->batch->count - plan->next);
 
-    if (plan->run_end <= plan->next) {
-        plan->run_end = plan->next + 1;
-        while (plan->run_end < batch->count && batch->statements[plan->run_end].form == form)
-            plan->run_end++;
+    if (plan->merging.run_end <= plan->next) {
+        const uint32_t form = pqbi_run_at(&rest, 0)->form;
+        size_t length = 1;
+        while (length < rest.count && pqbi_run_at(&rest, length)->form == form)
+            length++;
+        plan->merging.run_end = plan->next + length;
     }
-    return plan->run_end - plan->next;
+    return plan->merging.run_end - plan->next;
 }
 
 static pqbi_candidate *candidate_for(const pqbi_planner *planner, const pqbi_form *form)
@@ -35,52 +35,53 @@ static pqbi_candidate *candidate_for(const pqbi_planner *planner, const pqbi_for
     return pqbi_merger_candidate(session->merger, form, planner->dialect);
 }
 
-pqbi_merge_move pqbi_choose_merge(pqbi_plan *plan)
+pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
 {
-    if (!plan->merging || plan->next < plan->single_end)
-        return (pqbi_merge_move){.choice = PQBI_MERGE_NOT};
+    if (plan->merging.obstacle != PQBI_WHY_NONE || plan->next < plan->merging.single_end)
+        return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
 
     const pqbi_session *const session = plan->planner->session;
-    const pqbi_form *const form = pqbi_form_of(plan->batch, plan->next);
+    const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
     const size_t length = run_length(plan);
     if (form->what.kind != PQBI_SQL_PLAIN)
-        return singly(plan, plan->run_end, PQBI_WHY_NOT_PLAIN);
+        return singly(plan, plan->merging.run_end, PQBI_WHY_NOT_PLAIN);
     if (length == 1)
-        return singly(plan, plan->run_end, PQBI_WHY_ALONE);
+        return singly(plan, plan->merging.run_end, PQBI_WHY_ALONE);
     /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
     if ((form->what.traits & PQBI_SQL_CHANGES_MEANING) ||
         (plan->changed_meaning && pqbi_form_depends_on_dialect(form)))
-        return singly(plan, plan->run_end, PQBI_WHY_SETTINGS);
+        return singly(plan, plan->merging.run_end, PQBI_WHY_SETTINGS);
 
-    pqbi_merge_move move = {.choice = PQBI_MERGE_ASK,
-                            .candidate = candidate_for(plan->planner, form)};
+    pqbi_merge_decision decision = {.choice = PQBI_MERGE_ASK,
+                                    .candidate = candidate_for(plan->planner, form)};
     pqbi_merge_reason why = PQBI_WHY_NO_MEMORY;
-    const pqbi_verdict verdict = move.candidate != NULL
-                                     ? pqbi_candidate_verdict(move.candidate, length, &why)
+    const pqbi_verdict verdict = decision.candidate != NULL
+                                     ? pqbi_candidate_verdict(decision.candidate, length, &why)
                                      : PQBI_VERDICT_SINGLE;
     if (verdict == PQBI_VERDICT_SINGLE)
-        return singly(plan, plan->run_end, why);
+        return singly(plan, plan->merging.run_end, why);
     if (length < BULK_RUN && !pqbi_can_be_undone(plan))
-        return singly(plan, plan->run_end, PQBI_WHY_SAVEPOINT_LIMIT);
+        return singly(plan, plan->merging.run_end, PQBI_WHY_SAVEPOINT_LIMIT);
     if (verdict == PQBI_VERDICT_ASK)
-        return move;
+        return decision;
 
     /* Chunks of even size leave no tail that is too short to merge. */
-    const size_t chunks = (length + plan->chunk_limit - 1) / plan->chunk_limit;
-    const size_t count = (length + chunks - 1) / chunks;
-    pqbi_merger_build(session->merger, move.candidate, &plan->batch->statements[plan->next], count,
-                      plan->merged_form == form, &move.chunk);
-    if (move.chunk.request_count == 0)
-        return singly(plan, plan->next + move.chunk.count, move.chunk.why);
-    move.choice = PQBI_MERGE_CHUNK;
-    return move;
+    const size_t chunks = (length + plan->merging.chunk_limit - 1) / plan->merging.chunk_limit;
+    const pqbi_run run = pqbi_run_from(plan->batch, plan->next, (length + chunks - 1) / chunks);
+    pqbi_merger_build(session->merger, decision.candidate, &run, plan->merging.last_form == form,
+                      &decision.chunk);
+    if (decision.chunk.request_count == 0)
+        return singly(plan, plan->next + decision.chunk.count, decision.chunk.why);
+    decision.choice = PQBI_MERGE_CHUNK;
+    return decision;
 }
 
 static void send_questions(pqbi_plan *plan, pqbi_step *step)
 {
     bool describe = false;
 
-    pqbi_probe_route_within(plan, (pqbi_purpose){.merged = true, .index = plan->next, .count = 1});
+    pqbi_probe_route_within(plan,
+                            (pqbi_purpose){.merged = true, .position = plan->next, .count = 1});
     for (unsigned n = 0;
          pqbi_candidate_question(step->purpose.candidate, n, &step->request, &describe); n++) {
         if (describe) {
@@ -109,26 +110,22 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
     }
 
     for (size_t n = 0; plan->batch->extra_count > 0 && n < chunk->count; n++)
-        plan->unchecked |= pqbi_expects_count(plan->batch, plan->next + n);
-    plan->merged_form = pqbi_form_of(plan->batch, plan->next);
-    plan->work_open = true;
+        if (pqbi_expects_count(plan->batch, plan->next + n))
+            pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
+    plan->merging.last_form = pqbi_form_at(plan->batch, plan->next);
+    pqbi_note_work(plan, PQBI_WORK_OPEN);
     plan->next += chunk->count;
 }
 
-void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_move *move)
+void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision)
 {
     pqbi_step step = {
         .name = "",
-        .purpose = {.merged = true, .index = plan->next, .count = 1, .candidate = move->candidate}};
+        .purpose = {
+            .merged = true, .position = plan->next, .count = 1, .candidate = decision->candidate}};
 
-    if (move->choice == PQBI_MERGE_ASK)
+    if (decision->choice == PQBI_MERGE_ASK)
         send_questions(plan, &step);
     else
-        send_chunk(plan, &step, &move->chunk);
-}
-
-void pqbi_plan_stop_merging(pqbi_plan *plan, pqbi_merge_reason why)
-{
-    plan->merging = false;
-    plan->no_merging = why;
+        send_chunk(plan, &step, &decision->chunk);
 }

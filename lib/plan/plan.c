@@ -1,28 +1,9 @@
-/* Starts a plan, and starts it again. */
-#include "plan/moves.h"
-#include "plan/route.h"
+/* The calls by which the pipeline starts a plan, steers it, and starts it again. */
+#include "plan/internal.h"
 
 #include <stdlib.h>
 
 enum { SCRATCH_TO_KEEP = 64 * 1024 };
-
-static pqbi_survey survey(const pqb_batch *batch)
-{
-    pqbi_survey found = {.all_plain = true, .repeatable = !pqbi_batch_has_callbacks(batch)};
-
-    for (size_t n = 0; n < batch->forms.count; n++) {
-        const pqbi_form *const form = &batch->forms.items[n];
-        if (form->value_count > found.most_values)
-            found.most_values = form->value_count;
-        if (form->what.kind == PQBI_SQL_SAVEPOINT)
-            found.savepoints += form->uses;
-        found.has_control |= pqbi_sql_is_control(form->what.kind);
-        found.writes |= (form->what.access & PQBI_SQL_WRITES) && !(batch->flags & PQB_READ_ONLY);
-        found.all_plain &= form->what.kind == PQBI_SQL_PLAIN;
-        found.repeatable &= !(form->what.traits & PQBI_SQL_UNREPEATABLE);
-    }
-    return found;
-}
 
 static bool make_room(pqbi_planner *planner, size_t values)
 {
@@ -40,18 +21,6 @@ static bool make_room(pqbi_planner *planner, size_t values)
     return true;
 }
 
-bool pqbi_plan_init(pqbi_plan *plan, pqbi_planner *planner, pqb_batch *batch, uint64_t sequence)
-{
-    *plan = (pqbi_plan){
-        .planner = planner,
-        .batch = batch,
-        .sequence = sequence,
-        .survey = survey(batch),
-    };
-    plan->open_ended = batch->streamed && !pqbi_is_independent(plan) && !plan->survey.has_control;
-    return make_room(planner, plan->survey.most_values);
-}
-
 void pqbi_planner_trim(pqbi_planner *planner)
 {
     if (planner->terminated.capacity > SCRATCH_TO_KEEP)
@@ -64,12 +33,60 @@ void pqbi_planner_free(pqbi_planner *planner)
     pqbi_buffer_free(&planner->terminated);
 }
 
+static pqbi_survey survey(const pqb_batch *batch)
+{
+    pqbi_survey found = {.all_plain = true, .repeatable = !pqbi_batch_has_callbacks(batch)};
+
+    for (size_t n = 0; n < batch->forms.count; n++) {
+        const pqbi_form *const form = &batch->forms.items[n];
+        if (form->value_count > found.most_values)
+            found.most_values = form->value_count;
+        if (form->what.kind == PQBI_SQL_SAVEPOINT)
+            found.savepoints += form->uses;
+        found.has_control |= pqbi_sql_is_control(form->what.kind);
+        found.writes |= (form->what.access & PQBI_SQL_WRITES) && !(batch->flags & PQB_READ_ONLY);
+        found.changes_meaning |= (form->what.traits & PQBI_SQL_CHANGES_MEANING) != 0;
+        found.all_plain &= form->what.kind == PQBI_SQL_PLAIN;
+        found.repeatable &= !(form->what.traits & PQBI_SQL_UNREPEATABLE);
+    }
+    return found;
+}
+
+pqbi_plan *pqbi_plan_new(pqbi_planner *planner)
+{
+    pqbi_plan *const plan = malloc(sizeof *plan);
+    if (plan != NULL)
+        plan->planner = planner;
+    return plan;
+}
+
+void pqbi_plan_free(pqbi_plan *plan)
+{
+    free(plan);
+}
+
+const pqbi_survey *pqbi_plan_assign(pqbi_plan *plan, pqb_batch *batch, uint64_t sequence,
+                                    pqbi_sequel sequel)
+{
+    *plan = (pqbi_plan){.planner = plan->planner,
+                        .batch = batch,
+                        .sequence = sequence,
+                        .survey = survey(batch),
+                        .sequel = sequel};
+    return make_room(plan->planner, plan->survey.most_values) ? &plan->survey : NULL;
+}
+
+void pqbi_plan_move(pqbi_plan *plan, pqb_batch *batch)
+{
+    plan->batch = batch;
+}
+
 bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)
 {
     const unsigned flags = plan->batch->flags;
 
     if (tx != PQBI_TX_OPEN && !plan->planner->session->segment_open &&
-        !pqbi_may_pass_idle_sync(plan->planner))
+        !PQBI_ROUTE(may_pass_idle_sync, plan))
         return false;
     if (tx == PQBI_TX_IDLE)
         return true;
@@ -79,81 +96,122 @@ bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)
 }
 
 /* Keeps what a plan has been told, and forgets where it had got to. */
-static void reset(pqbi_plan *plan, size_t first, pqbi_tx tx)
+static void begin_attempt(pqbi_plan *plan, pqbi_position first, pqbi_tx tx,
+                          pqbi_merge_reason obstacle)
 {
-    const pqbi_plan old = *plan;
-    *plan = (pqbi_plan){.planner = old.planner,
-                        .batch = old.batch,
-                        .sequence = old.sequence,
-                        .survey = old.survey,
-                        .open_ended = old.open_ended,
-                        .may_be_followed = old.may_be_followed,
-                        .holds_back =
-                            old.batch->deadline_ms > 0 || (old.batch->flags & PQB_AUTO_ROLLBACK),
+    const pqb_batch *const batch = plan->batch;
+    const size_t chunk_limit = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
+
+    *plan = (pqbi_plan){.planner = plan->planner,
+                        .batch = plan->batch,
+                        .sequence = plan->sequence,
+                        .survey = plan->survey,
+                        .sequel = plan->sequel,
+                        .probed = plan->probed,
+                        .changed_meaning = plan->changed_meaning,
+                        .avoids_old = plan->avoids_old,
                         .next = first,
-                        .tx = tx,
-                        .tx_start = first,
-                        .avoids_old = old.avoids_old,
-                        .changed_meaning = old.changed_meaning,
-                        .no_merging = old.no_merging,
-                        .merging = old.merging,
-                        .chunk_limit = (size_t)old.planner->settings->option[PQB_OPT_MERGE_CHUNK]};
+                        .holds_back = batch->deadline_ms > 0 || (batch->flags & PQB_AUTO_ROLLBACK),
+                        .transaction.state = tx,
+                        .transaction_start = first,
+                        .merging = {.obstacle = obstacle, .chunk_limit = chunk_limit}};
+}
+
+static pqbi_merge_reason obstacle_to_merging(const pqbi_plan *plan, pqbi_tx tx)
+{
+    if (!(plan->batch->flags & PQB_MERGE))
+        return PQBI_WHY_NOT_ASKED;
+    if (!plan->survey.repeatable)
+        return PQBI_WHY_UNREPEATABLE;
+    /* A chunk is a unit of its own, so it could part statements that share a fate. */
+    if (plan->batch->order.joins_previous != NULL)
+        return PQBI_WHY_ALONE;
+    return tx == PQBI_TX_FAILED ? PQBI_WHY_FAILED_TRANSACTION : PQBI_WHY_NONE;
 }
 
 void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
 {
-    reset(plan, 0, tx);
+    begin_attempt(plan, 0, tx, obstacle_to_merging(plan, tx));
     plan->avoids_old = !plan->survey.repeatable;
-    plan->merging = true;
-    if (!(plan->batch->flags & PQB_MERGE))
-        pqbi_plan_stop_merging(plan, PQBI_WHY_NOT_ASKED);
-    else if (!plan->survey.repeatable)
-        pqbi_plan_stop_merging(plan, PQBI_WHY_UNREPEATABLE);
-    else if (tx == PQBI_TX_FAILED)
-        pqbi_plan_stop_merging(plan, PQBI_WHY_FAILED_TRANSACTION);
-
     if (tx == PQBI_TX_IDLE)
         pqbi_session_transaction_ended(plan->planner->session, true);
 }
 
-pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan)
+pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan, bool replies_due)
 {
-    return pqbi_is_independent(plan) ? pqbi_advance_independent(plan) : pqbi_advance_together(plan);
+    plan->replies_due = replies_due;
+    return pqbi_is_independent(plan->batch) ? pqbi_advance_independent(plan)
+                                            : pqbi_advance_together(plan);
 }
 
-void pqbi_plan_again(pqbi_plan *plan, size_t first, pqbi_undo undo)
+void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why)
 {
-    reset(plan, first, undo == PQBI_UNDO_SAVEPOINT ? PQBI_TX_OPEN : PQBI_TX_IDLE);
+    if (plan->halt < why)
+        plan->halt = why;
+    if (why == PQBI_HALT_FAILED)
+        plan->work = PQBI_WORK_NONE;
+}
+
+void pqbi_plan_veto(pqbi_plan *plan)
+{
+    if (pqbi_is_independent(plan->batch)) {
+        /* A halt has doomed the unit already, and did not wait for this reply. */
+        if (plan->stage != PQBI_STAGE_NEXT)
+            plan->work = PQBI_WORK_VETOED;
+    } else {
+        pqbi_plan_halt(plan, PQBI_HALT_STOPPED);
+    }
+}
+
+void pqbi_plan_request_review(pqbi_plan *plan)
+{
+    if (pqbi_is_independent(plan->batch))
+        plan->wait = PQBI_WAIT_REVIEW;
+}
+
+void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_without without)
+{
+    PQBI_ASSERT(!pqbi_is_independent(plan->batch) && plan->survey.repeatable);
+    plan->avoids_old |= without == PQBI_WITHOUT_OLD_STATEMENTS;
+    begin_attempt(plan, first, undo == PQBI_UNDO_SAVEPOINT ? PQBI_TX_OPEN : PQBI_TX_IDLE,
+                  without == PQBI_WITHOUT_MERGING ? PQBI_WHY_FELL_BACK : plan->merging.obstacle);
     plan->holds_back = true;
     if (undo == PQBI_UNDO_BLOCK)
         pqbi_send_own(plan, PQBI_FOR_ROLLBACK, pqbi_blaming(first));
     if (undo == PQBI_UNDO_SAVEPOINT) {
-        plan->savepoint_depth = 1;
+        plan->savepoint.depth = 1;
         pqbi_send_own(plan, PQBI_FOR_ROLLBACK_TO, pqbi_blaming(first));
         pqbi_sync_after_rollback_to(plan);
         /* The statements before the savepoint are still a part of the batch. */
-        plan->work_open = true;
+        plan->work = PQBI_WORK_OPEN;
     }
     pqbi_session_transaction_ended(plan->planner->session, false);
 }
 
-void pqbi_plan_sync(pqbi_plan *plan)
+pqbi_halt pqbi_plan_halted(const pqbi_plan *plan)
 {
-    pqbi_send_own(plan, PQBI_FOR_SYNC, pqbi_blaming(PQB_NO_STATEMENT));
+    return plan->halt;
 }
 
-/* Pgpool-II takes a refused commit for a failed block, and refuses queries until one has ended. */
-bool pqbi_plan_clear_refusal(pqbi_plan *plan)
+pqbi_position pqbi_plan_next(const pqbi_plan *plan)
 {
-    if (!pqbi_may_have_second_server(plan->planner))
-        return false;
-    pqbi_send_own(plan, PQBI_FOR_BEGIN, pqbi_blaming(PQB_NO_STATEMENT));
-    pqbi_plan_roll_back(plan);
-    return true;
+    return plan->next;
 }
 
-void pqbi_plan_roll_back(pqbi_plan *plan)
+bool pqbi_plan_has_work_left(const pqbi_plan *plan)
 {
-    pqbi_send_own(plan, PQBI_FOR_ROLLBACK, pqbi_blaming(PQB_NO_STATEMENT));
-    pqbi_plan_sync(plan);
+    return plan->halt != PQBI_HALT_FAILED &&
+           (plan->next < plan->batch->count || plan->work != PQBI_WORK_NONE);
+}
+
+/* Dependent batches need not wait for a failure's clean-up: the server skips them. */
+bool pqbi_plan_holds_back(const pqbi_plan *plan)
+{
+    return plan->halt != PQBI_HALT_NONE ||
+           (plan->holds_back && plan->sequel != PQBI_SEQUEL_DEPENDENT);
+}
+
+bool pqbi_plan_uses_old_statements(const pqbi_plan *plan)
+{
+    return !plan->avoids_old;
 }

@@ -1,22 +1,15 @@
 /*
  * Turns a batch into steps, a few at a time, so that a batch of any size needs no memory for its
  * plan. The planner does no I/O and reads no reply. It hands each step to a function of the
- * pipeline's, and the pipeline tells it what it must know through the fields marked so.
+ * pipeline's, and the pipeline tells it what the replies meant through the calls below.
  */
 #ifndef PQBI_PLAN_PLAN_H
 #define PQBI_PLAN_PLAN_H
 
 #include "batch/batch.h"
-#include "plan/session.h"
-#include "plan/settings.h"
 #include "plan/step.h"
-
-typedef enum {
-    PQBI_TX_IDLE, /* no block; statements go into the pipeline's implicit transaction */
-    PQBI_TX_OPEN,
-    PQBI_TX_FAILED,
-    PQBI_TX_UNSURE /* a batch ahead in the queue begins or ends a transaction */
-} pqbi_tx;
+#include "session/session.h"
+#include "session/transaction.h"
 
 /* What all the plans of one connection share. */
 typedef struct pqbi_planner {
@@ -26,10 +19,6 @@ typedef struct pqbi_planner {
     void *send_data;
 
     pqbi_dialect dialect;
-    int backend_pid; /* as libpq was told */
-    bool looks_pooled;
-    int64_t primary_pid; /* what the first query of the probe has shown */
-    pqbi_route route_found;
     bool closes_quietly; /* libpq can close a statement without SQL, which never fails */
     bool sync_flushes;   /* so that each Sync is a send of its own */
     bool owes_flush;     /* the server may be holding replies back */
@@ -41,114 +30,109 @@ typedef struct pqbi_planner {
     pqbi_buffer terminated;
 } pqbi_planner;
 
+void pqbi_planner_trim(pqbi_planner *planner);
+void pqbi_planner_free(pqbi_planner *planner);
+
 /* What a batch holds, gathered once at the seal. */
 typedef struct pqbi_survey {
     size_t most_values;
     size_t savepoints;
     bool has_control;
     bool all_plain;
+    bool changes_meaning;
     bool writes;     /* or may */
     bool repeatable; /* a second attempt would not show */
 } pqbi_survey;
 
-typedef enum { PQBI_UNIT_NONE, PQBI_UNIT_COPY, PQBI_UNIT_SENT } pqbi_unit_state;
-
-typedef struct pqbi_plan {
-    pqbi_planner *planner;
-    pqb_batch *batch;
-    uint64_t sequence;
-    pqbi_survey survey;
-    /*
-     * A stream's batch ends with no Sync. If it fails, the server then skips the batches that
-     * were sent behind it, which is what lets them be sent before it is answered.
-     */
-    bool open_ended;
-    bool may_be_followed; /* the caller may seal another batch before this one has finished */
-
-    /* Set by the pipeline. */
-    size_t unanswered;
-    bool halted;        /* send no more statements */
-    bool server_failed; /* an error has doomed the transaction already */
-    bool missed;        /* a row count was missed, or a COPY's sink failed */
-    bool wants_review;  /* independent statements: stop between two, and return PQBI_PLAN_REVIEW */
-
-    /* Read by the pipeline. */
-    bool out_of_memory;
-    bool holds_back; /* it may send more after its answer, so later batches must wait */
-
-    size_t next;
-    pqbi_tx tx;      /* as it will be here if all before succeeds */
-    size_t tx_start; /* where to look next for the need of a block of our own */
-    bool began_here; /* the open block is this batch's, so a second attempt can roll it back */
-    bool own_block;  /* the library sent its BEGIN, and owes it a COMMIT */
-    unsigned savepoint_depth; /* the library's own; more than one only for independent.c */
-    bool may_be_retried;      /* something in that savepoint has been merged */
-    bool commits_after_sync;  /* that COMMIT: see together.c */
-    bool on_primary;          /* a load balancer sends the rest of the transaction there */
-    bool may_be_read_only;    /* a statement in our savepoint may have made the transaction so */
-    bool work_open;           /* statements have been sent, and no commit after them */
-    bool unchecked;           /* some replies must be seen before any commit */
-    bool must_wait;           /* some replies must be seen before anything else */
-    bool witnessed;
-    bool synced_for_copy;
-    bool changed_meaning; /* so the planner's dialect may be out of date */
-    bool avoids_old;      /* use no statement that was prepared in an earlier transaction */
-
-    const pqbi_form *unnamed; /* what the unnamed statement holds for reuse, or NULL */
-
-    pqbi_merge_reason no_merging; /* why not, if merging is false */
-    bool merging;
-    size_t run_end;    /* of the run of like statements that holds next */
-    size_t single_end; /* statements before this go unmerged, for single_reason */
-    pqbi_merge_reason single_reason;
-    const pqbi_form *merged_form; /* last merged in this transaction, or NULL */
-    size_t chunk_limit;
-    size_t penalty;
-
-    /* Independent statements: the unit is what shares one fate. */
-    pqbi_unit_state unit_state;
-    pqbi_purpose unit;
-} pqbi_plan;
-
+/* What may be sent behind a batch before it is answered. */
 typedef enum {
-    PQBI_PLAN_MORE,
-    PQBI_PLAN_WAIT,   /* call again when nothing is unanswered, or it is halted */
-    PQBI_PLAN_REVIEW, /* nothing is unanswered: rewind if need be, and clear wants_review */
-    PQBI_PLAN_DONE
-} pqbi_plan_state;
+    PQBI_SEQUEL_NONE,     /* the caller seals nothing more until it has finished */
+    PQBI_SEQUEL_ANY,      /* any batch, after a Sync */
+    PQBI_SEQUEL_DEPENDENT /* batches that must not run if it fails. No Sync parts them from it, so
+                             after an error the server skips them */
+} pqbi_sequel;
 
-/* Surveys the batch, and makes room for its values. False if memory ran out. */
-bool pqbi_plan_init(pqbi_plan *plan, pqbi_planner *planner, pqb_batch *batch, uint64_t sequence);
-void pqbi_planner_trim(pqbi_planner *planner);
-void pqbi_planner_free(pqbi_planner *planner);
+typedef struct pqbi_plan pqbi_plan;
+
+/* NULL if memory ran out. One plan can serve many batches in turn. */
+pqbi_plan *pqbi_plan_new(pqbi_planner *planner);
+void pqbi_plan_free(pqbi_plan *plan);
+/* Gives the plan a batch, and returns that one's survey. NULL if memory ran out. */
+const pqbi_survey *pqbi_plan_assign(pqbi_plan *plan, pqb_batch *batch, uint64_t sequence,
+                                    pqbi_sequel sequel);
+/* The batch's contents have moved to another. */
+void pqbi_plan_move(pqbi_plan *plan, pqb_batch *batch);
+
+/* ---- Sending ---- */
 
 /* Whether the plan can start while earlier batches are unanswered, and tx is only a forecast. */
 bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx);
 /* Starts the plan, or starts it over, in this state of the transaction. */
 void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx);
-pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan);
+/* For a plan that has just started, with nothing unanswered before it. Probes if that is of use. */
+void pqbi_plan_probe_route(pqbi_plan *plan);
+
+typedef enum {
+    PQBI_PLAN_MORE,
+    PQBI_PLAN_WAIT,   /* advance again when no reply is due, or it is halted */
+    PQBI_PLAN_REVIEW, /* the review that was asked for: no reply is due, so it can be rewound */
+    PQBI_PLAN_DONE
+} pqbi_plan_state;
+
+/* Sends the next few steps. */
+pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan, bool replies_due);
+
+/* ---- What the replies meant ---- */
+
+/* Why a plan sends no more statements. A later one here replaces an earlier. */
+typedef enum {
+    PQBI_HALT_NONE,
+    PQBI_HALT_STOPPED,   /* by the pipeline; the server must be kept from committing a part */
+    PQBI_HALT_NO_MEMORY, /* the same, by the planner itself */
+    PQBI_HALT_FAILED     /* an error has doomed the transaction already */
+} pqbi_halt;
+
+void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why);
+/* A row count was missed, or a COPY's sink failed: the server does not know that it must not
+ * commit. */
+void pqbi_plan_veto(pqbi_plan *plan);
+/* Independent statements: stop between two units, and return PQBI_PLAN_REVIEW. */
+void pqbi_plan_request_review(pqbi_plan *plan);
+/* Stops using the statement that was prepared for the one at this position. */
+void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position);
+
+/* ---- Second attempts ---- */
 
 typedef enum { PQBI_UNDO_NOTHING, PQBI_UNDO_BLOCK, PQBI_UNDO_SAVEPOINT } pqbi_undo;
+typedef enum { PQBI_WITHOUT_MERGING, PQBI_WITHOUT_OLD_STATEMENTS } pqbi_without;
 
-/* A second attempt of a batch that is one transaction: undoes the first, and goes on at first. */
-void pqbi_plan_again(pqbi_plan *plan, size_t first, pqbi_undo undo);
-void pqbi_plan_stop_merging(pqbi_plan *plan, pqbi_merge_reason why);
-
+/* A batch that is one transaction: undoes the first attempt, and goes on at first. */
+void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_without without);
 /* Independent statements: goes back to first. failed_chunk is its size if it was a merged one. */
-void pqbi_plan_rewind(pqbi_plan *plan, size_t first, size_t failed_chunk);
+void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk);
 
-/* Each of these sends a whole segment, for a plan that is done. */
+/* ---- For a plan that is done. Each sends a whole segment, unless it returns false ---- */
+
 void pqbi_plan_sync(pqbi_plan *plan);
 void pqbi_plan_roll_back(pqbi_plan *plan);
-/* After a refused commit. False if the route needs nothing. */
+/* After a refused commit, if the route needs it. */
 bool pqbi_plan_clear_refusal(pqbi_plan *plan);
-/* Asks for statement i's parameter types, as cached and as of now. False if it is not cached. */
-bool pqbi_plan_compare_types(pqbi_plan *plan, size_t i);
+/* Asks for a statement's parameter types, as cached and as of now, if it is cached. */
+bool pqbi_plan_compare_types(pqbi_plan *plan, pqbi_position position);
+
+/* ---- Where it stands ---- */
+
+pqbi_halt pqbi_plan_halted(const pqbi_plan *plan);
+/* The position of the first statement that has not been sent. */
+pqbi_position pqbi_plan_next(const pqbi_plan *plan);
+/* Whether a halt now would leave statements unsent, or keep sent ones from their commit. */
+bool pqbi_plan_has_work_left(const pqbi_plan *plan);
+/* Whether it may send more after its answer, so that later batches must wait. */
+bool pqbi_plan_holds_back(const pqbi_plan *plan);
+/* Whether it may use statements that were prepared in an earlier transaction. */
+bool pqbi_plan_uses_old_statements(const pqbi_plan *plan);
 
 /* The BEGIN for a transaction with the modes in these flags. */
 const char *pqbi_begin_sql(unsigned flags);
-
-/* Stops using the statement that was prepared for statement i. */
-void pqbi_plan_retire(pqbi_plan *plan, size_t i);
 
 #endif

@@ -1,6 +1,5 @@
 /* Decides whether a statement is sent prepared, and prepares and closes statements in place. */
-#include "plan/moves.h"
-#include "plan/route.h"
+#include "plan/internal.h"
 
 #include <stdio.h>
 
@@ -30,16 +29,17 @@ static pqbi_step step_before(const pqbi_step *step, pqbi_action action, pqbi_rol
 static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entry)
 {
     pqbi_planner *const planner = plan->planner;
-    if (entry == NULL || !is_there(planner->session, entry) || plan->tx == PQBI_TX_FAILED)
+    if (entry == NULL || !is_there(planner->session, entry) ||
+        plan->transaction.state == PQBI_TX_FAILED)
         return false;
 
     pqbi_step close = step_before(step, PQBI_DO_CLOSE, PQBI_FOR_CLOSE, entry);
     char sql[sizeof "DEALLOCATE " + PQBI_STATEMENT_NAME_SIZE];
     if (!planner->closes_quietly) {
-        if (planner->session->deallocating != 0 || plan->avoids_old || pqbi_is_pooled(planner) ||
-            !pqbi_can_be_undone(plan))
+        if (planner->session->deallocating != 0 || plan->avoids_old ||
+            PQBI_ROUTE(is_pooled, plan) || !pqbi_can_be_undone(plan))
             return false;
-        pqbi_open_guard(plan);
+        pqbi_open_savepoint(plan);
         (void)snprintf(sql, sizeof sql, "DEALLOCATE %s", entry->name);
         close.action = PQBI_DO_QUERY;
         close.request = (pqbi_request){.sql = sql};
@@ -114,10 +114,10 @@ static pqbi_cached *named_statement(pqbi_plan *plan, const pqbi_step *step, cons
     if (old && entry->used_epoch != session->epoch) {
         if (!pqbi_can_be_undone(plan))
             return NULL;
-        pqbi_open_guard(plan);
+        pqbi_open_savepoint(plan);
     }
     if (old && form != NULL)
-        plan->batch->statements[step->purpose.index].marks |= PQBI_MAY_BE_STALE;
+        pqbi_statement_at(plan->batch, step->purpose.position)->marks |= PQBI_MAY_BE_STALE;
     plan->planner->settings->counter[PQB_COUNT_CACHE_HITS]++;
     return entry;
 }
@@ -128,11 +128,12 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
     const size_t capacity = (size_t)planner->settings->option[PQB_OPT_CACHE_SIZE];
 
     /* A failed transaction refuses a Parse first of all, but checks a Bind before it does. */
-    if (capacity == 0 || (plan->batch->flags & PQB_NO_PREPARE) || plan->tx == PQBI_TX_FAILED)
+    if (capacity == 0 || (plan->batch->flags & PQB_NO_PREPARE) ||
+        plan->transaction.state == PQBI_TX_FAILED)
         reuse = PQBI_REUSE_NEVER;
     close_retired(plan, step, capacity);
 
-    pqbi_cached *const entry = reuse != PQBI_REUSE_NEVER && !pqbi_is_pooled(planner)
+    pqbi_cached *const entry = reuse != PQBI_REUSE_NEVER && !PQBI_ROUTE(is_pooled, plan)
                                    ? named_statement(plan, step, form, reuse, capacity)
                                    : NULL;
     step->action = PQBI_DO_EXECUTE;
@@ -155,26 +156,26 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
     pqbi_send(plan, step);
 }
 
-static pqbi_cached *entry_for(pqbi_plan *plan, size_t i, pqbi_request *request)
+static pqbi_cached *entry_for(pqbi_plan *plan, pqbi_position position, pqbi_request *request)
 {
-    const pqbi_form *const form = pqbi_form_of(plan->batch, i);
+    const pqbi_form *const form = pqbi_form_at(plan->batch, position);
     *request = (pqbi_request){form->sql, (int)form->value_count, .types = form->types};
     const pqbi_cache_key key = key_of(request, form);
     return pqbi_cache_find(&plan->planner->session->cache, &key);
 }
 
-void pqbi_plan_retire(pqbi_plan *plan, size_t i)
+void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position)
 {
     pqbi_request request;
-    pqbi_cached *const entry = entry_for(plan, i, &request);
+    pqbi_cached *const entry = entry_for(plan, position, &request);
     if (entry != NULL)
         pqbi_cache_retire(&plan->planner->session->cache, entry);
 }
 
-bool pqbi_plan_compare_types(pqbi_plan *plan, size_t i)
+bool pqbi_plan_compare_types(pqbi_plan *plan, pqbi_position position)
 {
-    pqbi_step base = {.purpose = pqbi_blaming(PQB_NO_STATEMENT)};
-    pqbi_cached *const entry = entry_for(plan, i, &base.request);
+    pqbi_step base = {.purpose = pqbi_blaming(PQBI_NO_POSITION)};
+    pqbi_cached *const entry = entry_for(plan, position, &base.request);
     if (entry == NULL)
         return false;
 

@@ -1,13 +1,7 @@
 /* Sends one of the caller's statements as it is. */
-#include "plan/moves.h"
+#include "plan/internal.h"
 
 enum { NEIGHBOURS_SIZE = 4096, STATEMENT_OVERHEAD = 64 };
-
-bool pqbi_expects_count(const pqb_batch *batch, size_t i)
-{
-    const pqbi_extra *const extra = pqbi_extra_of(batch, i);
-    return extra != NULL && extra->least >= 0;
-}
 
 /* libpq finds the end of a text by its terminator, which a lent one may lack. */
 static bool terminate_texts(pqbi_planner *planner, const unsigned char *cursor, size_t count,
@@ -66,25 +60,28 @@ static inline size_t lay_out(pqbi_planner *planner, const pqbi_statement *statem
 static void send_neighbours(pqbi_plan *plan, pqbi_step *step, size_t size)
 {
     pqbi_planner *const planner = plan->planner;
-    pqbi_statement *const statements = plan->batch->statements;
-    const pqbi_statement first = statements[plan->next - 1];
-    const size_t end = plan->merging ? plan->single_end : plan->batch->count;
-    size_t i = plan->next;
+    const pqb_batch *const batch = plan->batch;
+    const pqbi_run rest = pqbi_run_from(batch, 0, batch->count);
+    const pqbi_statement first = *pqbi_run_at(&rest, plan->next - 1);
+    const pqbi_position end =
+        plan->merging.obstacle == PQBI_WHY_NONE ? plan->merging.single_end : batch->count;
+    pqbi_position at = plan->next;
 
-    for (; i < end && size < NEIGHBOURS_SIZE && statements[i].form == first.form &&
-           statements[i].extra == first.extra;
-         i++) {
-        const size_t own_size = lay_out(planner, &statements[i], &step->request);
+    for (; at < end && size < NEIGHBOURS_SIZE; at++) {
+        pqbi_statement *const statement = pqbi_run_at(&rest, at);
+        if (statement->form != first.form || statement->extra != first.extra)
+            break;
+        const size_t own_size = lay_out(planner, statement, &step->request);
         if (own_size == SIZE_MAX)
             break;
         size += own_size + STATEMENT_OVERHEAD;
-        statements[i].marks = first.marks;
-        statements[i].why_single = first.why_single;
-        step->purpose.index = i;
+        statement->marks = first.marks;
+        statement->why_single = first.why_single;
+        step->purpose.position = at;
         planner->send(planner->send_data, step);
     }
-    planner->settings->counter[PQB_COUNT_CACHE_HITS] += (int64_t)(i - plan->next);
-    plan->next = i;
+    planner->settings->counter[PQB_COUNT_CACHE_HITS] += (int64_t)(at - plan->next);
+    plan->next = at;
 }
 
 static pqbi_reuse reuse_of(const pqbi_plan *plan, const pqbi_form *form)
@@ -95,28 +92,30 @@ static pqbi_reuse reuse_of(const pqbi_plan *plan, const pqbi_form *form)
         return PQBI_REUSE_NEVER;
     if (form->uses == 1)
         return PQBI_REUSE_IF_SEEN;
-    const bool next_is_alike =
-        plan->next + 1 < batch->count && pqbi_form_of(batch, plan->next + 1) == form;
-    return next_is_alike && !pqbi_is_independent(plan) ? PQBI_REUSE_NEXT : PQBI_REUSE_LATER;
+    return !pqbi_is_independent(batch) && plan->next + 1 < batch->count &&
+                   pqbi_form_at(batch, plan->next + 1) == form
+               ? PQBI_REUSE_NEXT
+               : PQBI_REUSE_LATER;
 }
 
 static bool may_commit(const pqbi_plan *plan, pqbi_sql_class what)
 {
     if (what.kind == PQBI_SQL_COMMIT || what.kind == PQBI_SQL_PREPARE_TRANSACTION)
         return true;
-    return (what.traits & PQBI_SQL_MAY_COMMIT) && plan->tx != PQBI_TX_OPEN &&
-           plan->tx != PQBI_TX_FAILED;
+    return (what.traits & PQBI_SQL_MAY_COMMIT) && plan->transaction.state != PQBI_TX_OPEN &&
+           plan->transaction.state != PQBI_TX_FAILED;
 }
 
 void pqbi_send_statement(pqbi_plan *plan)
 {
+    PQBI_ASSERT(plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count);
     pqbi_session *const session = plan->planner->session;
-    const pqbi_form *const form = pqbi_form_of(plan->batch, plan->next);
-    pqbi_statement *const statement = &plan->batch->statements[plan->next];
+    pqbi_statement *const statement = pqbi_statement_at(plan->batch, plan->next);
+    const pqbi_form *const form = &plan->batch->forms.items[statement->form];
     const bool plain = form->what.kind == PQBI_SQL_PLAIN;
     pqbi_step step = {.purpose = {.role = PQBI_FOR_STATEMENT,
                                   .commits = may_commit(plan, form->what),
-                                  .index = plan->next,
+                                  .position = plan->next,
                                   .count = 1}};
 
     step.request = (pqbi_request){form->sql,
@@ -128,35 +127,34 @@ void pqbi_send_statement(pqbi_plan *plan)
                                   form->result_format};
     const size_t size = lay_out(plan->planner, statement, &step.request);
     if (size == SIZE_MAX) {
-        plan->out_of_memory = true;
-        plan->halted = true;
+        plan->halt = PQBI_HALT_NO_MEMORY;
         return;
     }
-    if (!plan->merging)
-        statement->why_single = (uint8_t)plan->no_merging;
+    if (plan->merging.obstacle != PQBI_WHY_NONE)
+        statement->why_single = (uint8_t)plan->merging.obstacle;
     else
-        statement->why_single = (uint8_t)(plain ? plan->single_reason : PQBI_WHY_NOT_PLAIN);
+        statement->why_single = (uint8_t)(plain ? plan->merging.single_reason : PQBI_WHY_NOT_PLAIN);
 
     if (plain) {
         pqbi_send_prepared(plan, &step, form, reuse_of(plan, form));
     } else {
         step.action = pqbi_is_copy(form) ? PQBI_DO_COPY : PQBI_DO_QUERY;
         pqbi_send(plan, &step);
-        plan->merged_form = NULL;
+        plan->merging.last_form = NULL;
     }
 
     if (form->what.traits & PQBI_SQL_CHANGES_MEANING) {
         pqbi_session_meaning_changed(session);
         plan->changed_meaning = true;
-        plan->merged_form = NULL;
+        plan->merging.last_form = NULL;
     }
     if (form->what.traits & PQBI_SQL_MAY_SET_READ_ONLY)
-        plan->may_be_read_only = plan->savepoint_depth > 0;
+        plan->savepoint.may_be_read_only = plan->savepoint.depth > 0;
     if (form->what.traits & PQBI_SQL_DEALLOCATES)
         session->deallocating = plan->sequence;
-    plan->unchecked |= pqbi_expects_count(plan->batch, plan->next);
-    plan->work_open = true;
+    pqbi_note_work(plan, pqbi_expects_count(plan->batch, plan->next) ? PQBI_WORK_UNCHECKED
+                                                                     : PQBI_WORK_OPEN);
     plan->next++;
-    if (step.action == PQBI_DO_EXECUTE && !pqbi_is_independent(plan))
+    if (step.action == PQBI_DO_EXECUTE && !pqbi_is_independent(plan->batch))
         send_neighbours(plan, &step, size);
 }

@@ -3,7 +3,7 @@
 #define PQBI_PLAN_STEP_H
 
 #include "merge/merge.h"
-#include "plan/cache.h"
+#include "session/cache.h"
 
 typedef enum {
     PQBI_DO_QUERY, /* parse as the unnamed statement, and run */
@@ -30,9 +30,9 @@ typedef enum {
     PQBI_FOR_SAVEPOINT,
     PQBI_FOR_RELEASE,
     PQBI_FOR_ROLLBACK_TO,
-    PQBI_FOR_POISON,  /* cannot parse, and so keeps the transaction from committing */
-    PQBI_FOR_SETTING, /* reads or changes one, and its result is of no interest */
-    PQBI_FOR_WITNESS,
+    PQBI_FOR_POISON, /* cannot parse, and so keeps the transaction from committing */
+    PQBI_FOR_EFFECT, /* changes a setting or the choice of server; its result is of no interest */
+    PQBI_FOR_XACT_INFO,
     PQBI_FOR_PROBE,
     /* Whether a statement's parameter types are stale. */
     PQBI_FOR_OLD_TYPES,
@@ -42,13 +42,13 @@ typedef enum {
 
 typedef struct pqbi_purpose {
     pqbi_role role;
-    unsigned number;            /* of the question, or of the chunk's request */
+    unsigned number;            /* of the question, the probe's query, or the chunk's request */
     pqbi_chunk_role chunk_role; /* with PQBI_FOR_MERGED */
     bool last;                  /* of the chunk's requests */
     bool commits;               /* once the server has this, what came before it may be committed */
-    bool merged;  /* an error here is no one statement's: they must go again unmerged */
-    size_t index; /* the statement that an error here belongs to, or PQB_NO_STATEMENT */
-    size_t count; /* statements from index on */
+    bool merged;            /* an error here is no one statement's: they must go again unmerged */
+    pqbi_position position; /* of the statement that an error here belongs to, if any */
+    size_t count;           /* statements from there on */
     pqbi_cached *entry;
     pqbi_candidate *candidate;
 } pqbi_purpose;

@@ -1,61 +1,61 @@
 /* The plan of a batch whose statements share one fate, or follow its own BEGIN and COMMIT. */
-#include "plan/moves.h"
-#include "plan/route.h"
+#include "plan/internal.h"
 
 /*
  * A pipeline's implicit transaction is not a real block: some statements fail in it, and some
  * commit it. This looks for one from first up to the caller's next BEGIN, which adopts the rest.
  */
-static bool statements_need_block(const pqbi_plan *plan, size_t first)
+static bool statements_need_block(const pqbi_plan *plan, pqbi_position first)
 {
     const pqb_batch *const batch = plan->batch;
 
-    if ((batch->flags & PQBI_MODE_FLAGS) || plan->open_ended)
+    if ((batch->flags & PQBI_MODE_FLAGS) || plan->sequel == PQBI_SEQUEL_DEPENDENT)
         return true;
-    for (size_t i = first; !plan->survey.all_plain && i < batch->count; i++) {
-        const pqbi_form *const form = pqbi_form_of(batch, i);
+    for (pqbi_position at = first; !plan->survey.all_plain && at < batch->count; at++) {
+        const pqbi_form *const form = pqbi_form_at(batch, at);
         if (form->what.kind == PQBI_SQL_BEGIN)
             return false;
         if (pqbi_is_copy(form))
             return true;
         if (pqbi_sql_is_control(form->what.kind) ||
             (form->what.traits & (PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_MAY_COMMIT)))
-            return batch->count > 1 || pqbi_expects_count(batch, i);
+            return batch->count > 1 || pqbi_expects_count(batch, at);
     }
     return false;
 }
 
-bool pqbi_needs_block(const pqbi_plan *plan, size_t first)
+bool pqbi_needs_block(const pqbi_plan *plan, pqbi_position first)
 {
     return statements_need_block(plan, first) ||
-           (pqbi_route_needs_block(plan->planner) && pqbi_may_be_undone(plan) &&
-            pqbi_form_of(plan->batch, first)->what.kind != PQBI_SQL_BEGIN);
+           (PQBI_ROUTE(needs_block, plan) && pqbi_may_be_undone(plan) &&
+            pqbi_form_at(plan->batch, first)->what.kind != PQBI_SQL_BEGIN);
 }
 
 /* False while replies that could forbid the end of a transaction are still to come. */
 static bool ready_to_end(pqbi_plan *plan, bool commits)
 {
-    if (commits && (plan->batch->flags & PQB_SETTLE) && !plan->witnessed &&
-        plan->tx != PQBI_TX_FAILED) {
-        pqbi_bind_to_primary(plan);
-        pqbi_send_own(plan, PQBI_FOR_WITNESS, pqbi_blaming(PQB_NO_STATEMENT));
-        plan->witnessed = true;
-        plan->unchecked = true;
-        plan->work_open = true;
+    if (commits && (plan->batch->flags & PQB_SETTLE) && !plan->asked_xact_info &&
+        plan->transaction.state != PQBI_TX_FAILED) {
+        pqbi_keep_on_primary(plan);
+        pqbi_send_own(plan, PQBI_FOR_XACT_INFO, pqbi_blaming(PQBI_NO_POSITION));
+        plan->asked_xact_info = true;
+        pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
     }
-    if (plan->unchecked && pqbi_must_await(plan))
+    if (plan->work != PQBI_WORK_UNCHECKED)
+        return true;
+    if (pqbi_must_await(plan))
         return false;
-    plan->unchecked = false;
+    plan->work = PQBI_WORK_OPEN;
     return true;
 }
 
 /* False if it must wait: a standby would release the savepoint that a second attempt needs. */
 static bool close_savepoint(pqbi_plan *plan)
 {
-    if (plan->may_be_retried && pqbi_may_have_second_server(plan->planner) && pqbi_must_await(plan))
+    if (plan->savepoint.holds_merge && PQBI_ROUTE(may_have_standby, plan) && pqbi_must_await(plan))
         return false;
-    plan->may_be_retried = false;
-    pqbi_close_guard(plan, pqbi_blaming(PQB_NO_STATEMENT));
+    plan->savepoint.holds_merge = false;
+    pqbi_release_savepoint(plan, pqbi_blaming(PQBI_NO_POSITION));
     return true;
 }
 
@@ -66,22 +66,19 @@ static void follow_control(pqbi_plan *plan, pqbi_sql_class what)
     pqbi_session_transaction_ended(plan->planner->session, false);
     plan->on_primary = false;
     if (what.kind == PQBI_SQL_ROLLBACK_TO) {
-        plan->tx = PQBI_TX_OPEN;
+        plan->transaction.state = PQBI_TX_OPEN;
         return;
     }
 
-    plan->own_block = false;
     if (what.kind == PQBI_SQL_BEGIN) {
-        plan->began_here |= plan->tx == PQBI_TX_IDLE || plan->tx == PQBI_TX_UNSURE;
-        plan->tx = PQBI_TX_OPEN;
+        pqbi_transaction_begin(&plan->transaction, PQBI_BY_BATCH);
         return;
     }
-    plan->tx = (what.traits & PQBI_SQL_AND_CHAIN) ? PQBI_TX_OPEN : PQBI_TX_IDLE;
+    pqbi_transaction_end(&plan->transaction, (what.traits & PQBI_SQL_AND_CHAIN) != 0);
     plan->planner->session->savepoints_spent = 0;
-    plan->tx_start = plan->next;
-    plan->began_here = false;
-    plan->witnessed = false;
-    plan->work_open = false;
+    plan->transaction_start = plan->next;
+    plan->asked_xact_info = false;
+    plan->work = PQBI_WORK_NONE;
 }
 
 static pqbi_plan_state send_control(pqbi_plan *plan, pqbi_sql_class what)
@@ -89,7 +86,7 @@ static pqbi_plan_state send_control(pqbi_plan *plan, pqbi_sql_class what)
     if (!ready_to_end(plan, what.kind == PQBI_SQL_COMMIT))
         return PQBI_PLAN_WAIT;
     pqbi_send_statement(plan);
-    if (!plan->halted)
+    if (plan->halt == PQBI_HALT_NONE)
         follow_control(plan, what);
     return PQBI_PLAN_MORE;
 }
@@ -97,28 +94,31 @@ static pqbi_plan_state send_control(pqbi_plan *plan, pqbi_sql_class what)
 /* libpq runs a COPY only outside a pipeline. The Sync before it is inside a block. */
 static pqbi_plan_state send_copy(pqbi_plan *plan)
 {
-    if (plan->synced_for_copy)
+    if (plan->stage == PQBI_STAGE_COPY) {
         pqbi_send_statement(plan);
-    else
-        pqbi_send_own(plan, PQBI_FOR_SYNC, pqbi_blaming(PQB_NO_STATEMENT));
-    plan->synced_for_copy = !plan->synced_for_copy;
-    plan->must_wait = true;
+        plan->stage = PQBI_STAGE_NEXT;
+    } else {
+        pqbi_plan_sync(plan);
+        plan->stage = PQBI_STAGE_COPY;
+    }
+    plan->wait = PQBI_WAIT_REPLIES;
     return PQBI_PLAN_MORE;
 }
 
 static pqbi_plan_state send_plain(pqbi_plan *plan)
 {
-    const pqbi_merge_move move = pqbi_choose_merge(plan);
+    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
 
-    if (move.choice == PQBI_MERGE_NOT) {
+    if (decision.choice == PQBI_MERGE_NOT) {
         pqbi_send_statement(plan);
     } else {
-        pqbi_open_guard(plan);
-        pqbi_bind_to_primary(plan);
-        pqbi_send_merge(plan, &move);
+        pqbi_open_savepoint(plan);
+        pqbi_keep_on_primary(plan);
+        pqbi_send_merge(plan, &decision);
         plan->holds_back = true;
-        plan->may_be_retried = plan->savepoint_depth > 0;
-        plan->must_wait = move.choice == PQBI_MERGE_ASK;
+        plan->savepoint.holds_merge = plan->savepoint.depth > 0;
+        if (decision.choice == PQBI_MERGE_ASK)
+            plan->wait = PQBI_WAIT_REPLIES;
     }
     return PQBI_PLAN_MORE;
 }
@@ -132,12 +132,12 @@ static pqbi_plan_state send_plain(pqbi_plan *plan)
 static bool can_commit_after_sync(const pqbi_plan *plan)
 {
     const pqbi_planner *const planner = plan->planner;
-    const bool flushes = planner->sync_flushes;
-    const bool followers_may_go = plan->may_be_followed && !(plan->batch->flags & PQB_MERGE) &&
+    const bool followers_may_go = plan->sequel != PQBI_SEQUEL_NONE &&
+                                  !(plan->batch->flags & PQB_MERGE) &&
                                   planner->session->route != PQBI_ROUTE_PROBING;
 
-    return !plan->survey.has_control && !plan->open_ended && !pqbi_is_pooled(planner) &&
-           (!flushes || followers_may_go);
+    return !plan->survey.has_control && plan->sequel != PQBI_SEQUEL_DEPENDENT &&
+           !PQBI_ROUTE(is_pooled, plan) && (!planner->sync_flushes || followers_may_go);
 }
 
 /* False if it must wait for the probe: the caller's BEGIN would draw a warning inside our block. */
@@ -151,32 +151,33 @@ static bool begin_transaction(pqbi_plan *plan)
         plan->commits_after_sync = can_commit_after_sync(plan);
         plan->holds_back |= !plan->commits_after_sync;
     }
-    plan->tx_start = PQB_NO_STATEMENT;
+    plan->transaction_start = PQBI_NO_POSITION;
     return true;
 }
 
 static pqbi_plan_state finish(pqbi_plan *plan)
 {
     const pqb_batch *const batch = plan->batch;
-    const pqbi_purpose nobody = pqbi_blaming(PQB_NO_STATEMENT);
+    const pqbi_purpose nobody = pqbi_blaming(PQBI_NO_POSITION);
     if (batch->count == 0)
         return PQBI_PLAN_DONE;
 
     const bool commits_itself =
-        !plan->own_block &&
-        (pqbi_form_of(batch, batch->count - 1)->what.traits & PQBI_SQL_MAY_COMMIT);
+        !pqbi_has_own_block(plan) &&
+        (pqbi_form_at(batch, batch->count - 1)->what.traits & PQBI_SQL_MAY_COMMIT);
     if (!close_savepoint(plan))
         return PQBI_PLAN_WAIT;
-    if (!ready_to_end(plan, plan->own_block ||
-                                (plan->tx == PQBI_TX_IDLE && plan->work_open && !commits_itself)))
+    if (!ready_to_end(plan, pqbi_has_own_block(plan) ||
+                                (plan->transaction.state == PQBI_TX_IDLE &&
+                                 plan->work != PQBI_WORK_NONE && !commits_itself)))
         return PQBI_PLAN_WAIT;
 
-    if (plan->own_block) {
+    if (pqbi_has_own_block(plan)) {
         if (plan->commits_after_sync)
             pqbi_send_own(plan, PQBI_FOR_SYNC, nobody);
         pqbi_send_own(plan, PQBI_FOR_COMMIT, nobody);
     }
-    if (plan->open_ended)
+    if (plan->sequel == PQBI_SEQUEL_DEPENDENT)
         pqbi_send_flush(plan);
     else
         pqbi_send_own(plan, PQBI_FOR_SYNC, nobody);
@@ -186,10 +187,8 @@ static pqbi_plan_state finish(pqbi_plan *plan)
 /* A Sync commits, so it may follow a part of a batch only when that part has failed. */
 static pqbi_plan_state give_up(pqbi_plan *plan)
 {
-    if (plan->server_failed)
-        plan->work_open = false;
-    if (plan->work_open)
-        pqbi_send_own(plan, PQBI_FOR_POISON, pqbi_blaming(PQB_NO_STATEMENT));
+    if (plan->work != PQBI_WORK_NONE)
+        pqbi_send_own(plan, PQBI_FOR_POISON, pqbi_blaming(PQBI_NO_POSITION));
     if (plan->planner->session->segment_open)
         pqbi_plan_sync(plan);
     plan->holds_back = true;
@@ -199,24 +198,25 @@ static pqbi_plan_state give_up(pqbi_plan *plan)
 /* Nobody knows what will follow in a transaction that outlasts the batch. */
 static bool shares_transaction_with_writes(const pqbi_plan *plan)
 {
-    return !plan->own_block || plan->survey.has_control ||
+    return !pqbi_has_own_block(plan) || plan->survey.has_control ||
            (plan->survey.writes && plan->batch->count > 1);
 }
 
 pqbi_plan_state pqbi_advance_together(pqbi_plan *plan)
 {
-    if (plan->halted)
+    if (plan->halt != PQBI_HALT_NONE)
         return give_up(plan);
-    if (plan->must_wait && pqbi_must_await(plan))
+    if (plan->wait != PQBI_WAIT_NOTHING && pqbi_must_await(plan))
         return PQBI_PLAN_WAIT;
-    plan->must_wait = false;
+    plan->wait = PQBI_WAIT_NOTHING;
     if (plan->next == plan->batch->count)
         return finish(plan);
 
-    if (plan->tx == PQBI_TX_IDLE && plan->tx_start == plan->next && !begin_transaction(plan))
+    if (plan->transaction.state == PQBI_TX_IDLE && plan->transaction_start == plan->next &&
+        !begin_transaction(plan))
         return PQBI_PLAN_WAIT;
 
-    const pqbi_form *const form = pqbi_form_of(plan->batch, plan->next);
+    const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
     if (shares_transaction_with_writes(plan))
         pqbi_keep_with_writes(plan, form->what);
     if (form->what.kind == PQBI_SQL_PLAIN)

@@ -24,11 +24,11 @@ static void note_failure(pqb_stream *stream, const pqb_batch *batch)
     pqbi_buffer *const message = &stream->message;
     pqbi_buffer_reset(message);
     const char *text = pqb_error_message(batch);
-    if (!batch->frames_stream && strncmp(text, "statement ", strlen("statement ")) == 0) {
+    if (batch != stream->frame && strncmp(text, "statement ", strlen("statement ")) == 0) {
         pqbi_buffer_format(message, "the statement at position %" PRIu64,
                            stream->position + pqb_error_index(batch));
         text += strspn(text + strlen("statement "), "0123456789") + strlen("statement ");
-    } else if (!batch->frames_stream) {
+    } else if (batch != stream->frame) {
         pqbi_buffer_format(message, "in the batch from position %" PRIu64 ": ", stream->position);
     }
     pqbi_buffer_text(message, text);
@@ -74,8 +74,9 @@ static void follow_frame(pqb_stream *stream, const pqb_batch *batch)
 static void report(pqb_stream *stream, pqb_batch *batch)
 {
     note_failure(stream, batch);
-    if (batch->frames_stream) {
+    if (batch == stream->frame) {
         follow_frame(stream, batch);
+        stream->frame = NULL;
         return;
     }
     if (!(stream->flags & PQB_ONE_TRANSACTION))
@@ -86,10 +87,10 @@ static void report(pqb_stream *stream, pqb_batch *batch)
         bool *const busy = stream->conn != NULL ? &stream->conn->pipeline.busy : &stream->reporting;
         stream->reporting = true;
         *busy = true;
-        batch->on_show = true;
+        batch->in_callback = true;
         for (size_t i = 0; i < count; i++)
             stream->report(stream->report_data, stream->position + i, batch, i);
-        batch->on_show = false;
+        batch->in_callback = false;
         *busy = false;
         stream->reporting = false;
     }
@@ -103,8 +104,8 @@ static void follow_callers_transaction(pqb_stream *stream)
 
     if (!stream->in_callers_transaction || conn == NULL)
         return;
-    if (conn->resets != stream->resets || pqbi_pipeline_fault(&conn->pipeline) != NULL ||
-        (stream->stopped && conn->pipeline.run_count == 0 &&
+    if (conn->resets != stream->resets || pqbi_pipeline_problem(&conn->pipeline) != NULL ||
+        (stream->stopped && conn->pipeline.flight_count == 0 &&
          pqbi_link_transaction(&conn->pipeline.link) == PQTRANS_INERROR))
         stream->undone = true;
 }

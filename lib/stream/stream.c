@@ -26,11 +26,20 @@ static const char *connection_problem(const pqb_conn *conn, unsigned flags)
         return pqb_conn_error_message(conn);
     if (conn->pipeline.busy)
         return "a stream cannot be started from inside a callback";
-    if (conn->stream != NULL || conn->pipeline.run_count > 0)
+    if (conn->holder.self != NULL || conn->pipeline.flight_count > 0)
         return "a stream needs a connection with no other stream, and nothing in flight";
     if ((flags & PQB_ONE_TRANSACTION) && is_in_transaction(conn))
         return "PQB_ONE_TRANSACTION cannot be used inside an open transaction";
     return NULL;
+}
+
+static void on_detach(void *self)
+{
+    pqb_stream *const stream = self;
+
+    stream->undone |= stream->in_callers_transaction && stream->conn->pipeline.lost;
+    stream->conn = NULL;
+    pqbi_stream_stop(stream, PQB_E_CONNECTION, "pqb_detach was called during the stream");
 }
 
 pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags)
@@ -55,7 +64,8 @@ pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags)
     stream->resets = conn->resets;
     stream->in_callers_transaction = is_in_transaction(conn);
     stream->conn = conn;
-    conn->stream = stream;
+    conn->holder =
+        (pqbi_holder){stream, "a stream has the connection until it has finished", on_detach};
     return stream;
 }
 
@@ -113,8 +123,7 @@ static pqb_batch *empty_batch(pqb_stream *stream, unsigned flags)
     stream->spare = NULL;
     batch->flags = flags;
     batch->data = NULL;
-    batch->streamed = true;
-    batch->frames_stream = false;
+    batch->has_owner = true;
     pqb_batch_clear(batch);
     return batch;
 }
@@ -134,6 +143,17 @@ static void notice_interruptions(pqb_stream *stream)
         pqbi_stream_stop(stream, PQB_E_CONNECTION, "PQreset was called during the stream");
 }
 
+static pqbi_terms terms_for(const pqb_stream *stream, const pqb_batch *batch)
+{
+    const bool independent = pqbi_is_independent(batch);
+
+    if (batch == stream->frame)
+        return (pqbi_terms){.sequel = PQBI_SEQUEL_ANY};
+    return (pqbi_terms){.sequel = independent ? PQBI_SEQUEL_ANY : PQBI_SEQUEL_DEPENDENT,
+                        .tolerant = independent,
+                        .control_refusal = "a stream cannot include transaction control"};
+}
+
 static void seal(pqb_stream *stream, pqb_batch *batch)
 {
     stream->sealed[stream->sealed_count++] = batch;
@@ -143,7 +163,7 @@ static void seal(pqb_stream *stream, pqb_batch *batch)
     if (stream->stopped || stream->refused)
         pqbi_pipeline_refuse(NULL, batch, PQB_E_CHAIN, pqb_strerror(PQB_E_CHAIN));
     else
-        stream->refused = pqbi_seal(stream->conn, batch, false) != PQB_OK;
+        stream->refused = pqbi_seal(stream->conn, batch, terms_for(stream, batch)) != PQB_OK;
 }
 
 static void seal_frame(pqb_stream *stream, const char *sql)
@@ -151,7 +171,7 @@ static void seal_frame(pqb_stream *stream, const char *sql)
     pqb_batch *const batch = empty_batch(stream, 0);
     if (batch == NULL)
         return;
-    batch->frames_stream = true;
+    stream->frame = batch;
     pqb_add_values(batch, sql, 0, NULL);
     seal(stream, batch);
 }
@@ -241,7 +261,7 @@ static void let_go(pqb_stream *stream)
     /* After a reset, a transaction that is open is not the stream's. */
     if (stream->began && stream->conn->resets == stream->resets)
         pqbi_pipeline_queue_rollback(&stream->conn->pipeline, stream->deadline_ms);
-    stream->conn->stream = NULL;
+    stream->conn->holder = (pqbi_holder){0};
     stream->conn = NULL;
 }
 
@@ -266,13 +286,6 @@ int pqb_stream_finish(pqb_stream *stream)
     let_go(stream);
     pqb_drain(conn);
     return stream->status;
-}
-
-void pqbi_stream_lose_connection(pqb_stream *stream)
-{
-    stream->undone |= stream->in_callers_transaction && stream->conn->pipeline.lost;
-    stream->conn = NULL;
-    pqbi_stream_stop(stream, PQB_E_CONNECTION, "pqb_detach was called during the stream");
 }
 
 void pqb_stream_free(pqb_stream *stream)

@@ -19,6 +19,7 @@ struct pqb_stream {
     pqb_batch **sealed; /* oldest first */
     size_t sealed_count;
     size_t sealed_capacity;
+    const pqb_batch *frame; /* the one among them that is its BEGIN or its COMMIT, or NULL */
     pqb_batch *spare;
     bool chained; /* a batch has been sealed, so the next depends on it */
     bool began;   /* its BEGIN has been sealed, and no COMMIT has been answered */

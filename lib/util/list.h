@@ -11,7 +11,7 @@ typedef struct pqbi_list {
     struct pqbi_list *next;
 } pqbi_list;
 
-#define PQBI_OWNER(link, type, member) ((type *)(void *)((char *)(link)-offsetof(type, member)))
+#define PQBI_CONTAINER(link, type, member) ((type *)(void *)((char *)(link)-offsetof(type, member)))
 
 static inline void pqbi_list_init(pqbi_list *head)
 {

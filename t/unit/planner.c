@@ -217,3 +217,30 @@ SCENARIO(a_merged_attempt_that_fails_goes_again_unmerged)
         rig_free(r);
     }
 }
+
+SCENARIO(statements_go_by_position)
+{
+    static const size_t indexes[] = {2, 0, 3, 1};
+    rig *r = rig_new(PQBI_ROUTE_DIRECT);
+
+    rig_set_order(r, (pqbi_order){.indexes = indexes});
+    rig_start(r, 0, "isid", IDLE, false);
+    CHECK_STR(rig_rest(r), "Parse n2 n0 q3 q1 Sync!");
+    rig_start(r, PQB_NO_PREPARE | PQB_INDEPENDENT, "esid", IDLE, false);
+    CHECK_STR(rig_rest(r), "q2 Sync! q0 Flush | Sync! q3 Sync! q1 Sync!");
+    rig_free(r);
+}
+
+SCENARIO(statements_that_share_a_fate_share_a_transaction)
+{
+    static const bool joins_previous[] = {false, true, false};
+    rig *r = rig_new(PQBI_ROUTE_DIRECT);
+
+    rig_set_order(r, (pqbi_order){.joins_previous = joins_previous});
+    rig_start(r, PQB_NO_PREPARE | PQB_INDEPENDENT, "isd", IDLE, false);
+    CHECK_STR(rig_rest(r), "q0 q1 Sync! q2 Sync!");
+    rig_start(r, PQB_NO_PREPARE | PQB_INDEPENDENT, "isd", OPEN, false);
+    CHECK_STR(rig_rest(r), "SAVEPOINT q0 q1 RELEASE SAVEPOINT Sync ROLLBACK-TO q2 RELEASE "
+                           "SAVEPOINT Sync ROLLBACK-TO RELEASE Sync");
+    rig_free(r);
+}

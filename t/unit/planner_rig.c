@@ -1,17 +1,17 @@
 #include "planner_rig.h"
 
-#include "plan/route.h"
-
 #include <string.h>
 
 struct rig {
     pqbi_session session;
     pqbi_settings settings;
     pqbi_planner planner;
-    pqbi_plan plan;
+    pqbi_plan *plan;
+    pqbi_order order;
     pqb_batch *batch;
     uint64_t sequence;
     const char *steps;
+    bool replies_due;
     bool done;
 };
 
@@ -38,9 +38,11 @@ static const char *own_command(const pqbi_step *step)
 }
 
 /* A statement shows as its index: after q if it is parsed, u if it is unnamed, and n if named. */
-static const char *describe(const pqbi_step *step)
+static const char *describe(const rig *r, const pqbi_step *step)
 {
-    const size_t i = step->purpose.index;
+    const size_t i = step->purpose.role == PQBI_FOR_STATEMENT
+                         ? pqbi_index_at(&r->order, step->purpose.position)
+                         : step->purpose.position;
 
     switch (step->action) {
     case PQBI_DO_SYNC:
@@ -73,14 +75,14 @@ static void take_step(void *data, const pqbi_step *step)
     const pqbi_purpose *purpose = &step->purpose;
 
     if (purpose->candidate == NULL)
-        note(r, describe(step), purpose->commits);
+        note(r, describe(r, step), purpose->commits);
     else if (step->action == PQBI_DO_DESCRIBE)
         note(r, "ask", false);
     if (purpose->role == PQBI_FOR_PREPARE && purpose->entry != NULL)
         purpose->entry->confirmed = true;
     if (purpose->role == PQBI_FOR_CLOSE)
         pqbi_cache_drop(&r->session.cache, purpose->entry);
-    r->plan.unanswered += step->action != PQBI_DO_FLUSH;
+    r->replies_due |= step->action != PQBI_DO_FLUSH;
 }
 
 rig *rig_new(pqbi_route route)
@@ -97,14 +99,16 @@ rig *rig_new(pqbi_route route)
                                 .send = take_step,
                                 .send_data = r,
                                 .dialect = {0, true},
-                                .looks_pooled = route == PQBI_ROUTE_POOLED,
                                 .closes_quietly = true};
+    r->plan = pqbi_plan_new(&r->planner);
+    CHECK(r->plan != NULL);
     return r;
 }
 
 void rig_free(rig *r)
 {
     pqb_batch_free(r->batch);
+    pqbi_plan_free(r->plan);
     pqbi_planner_free(&r->planner);
     pqbi_session_free(&r->session);
 }
@@ -112,6 +116,11 @@ void rig_free(rig *r)
 void rig_set_option(rig *r, pqb_option option, int64_t value)
 {
     r->settings.option[option] = value;
+}
+
+void rig_set_order(rig *r, pqbi_order order)
+{
+    r->order = order;
 }
 
 void rig_use_old_libpq(rig *r)
@@ -149,40 +158,37 @@ static void fill(rig *r, unsigned flags, const char *script)
     pqb_batch_free(r->batch);
     r->batch = pqb_batch_new(flags);
     r->steps = "";
-    r->done = false;
+    r->replies_due = r->done = false;
     for (; *script; script++)
         add(r->batch, *script);
+    r->batch->order = r->order;
 }
 
 void rig_start(rig *r, unsigned flags, const char *script, pqbi_tx tx, bool followed)
 {
     fill(r, flags, script);
-    CHECK(pqbi_plan_init(&r->plan, &r->planner, r->batch, ++r->sequence));
-    r->plan.may_be_followed = followed;
-    pqbi_plan_start(&r->plan, tx);
-    pqbi_probe_route(&r->plan);
+    CHECK(pqbi_plan_assign(r->plan, r->batch, ++r->sequence,
+                           followed ? PQBI_SEQUEL_ANY : PQBI_SEQUEL_NONE) != NULL);
+    pqbi_plan_start(r->plan, tx);
+    pqbi_plan_probe_route(r->plan);
 }
 
 void rig_start_open_ended(rig *r, const char *script)
 {
     fill(r, 0, script);
-    r->batch->streamed = true;
-    CHECK(pqbi_plan_init(&r->plan, &r->planner, r->batch, ++r->sequence));
-    r->plan.may_be_followed = true;
-    pqbi_plan_start(&r->plan, PQBI_TX_IDLE);
+    CHECK(pqbi_plan_assign(r->plan, r->batch, ++r->sequence, PQBI_SEQUEL_DEPENDENT) != NULL);
+    pqbi_plan_start(r->plan, PQBI_TX_IDLE);
 }
 
 /* False at a wait or at the end. A probe finds the way direct. */
 static bool advance(rig *r)
 {
-    const pqbi_plan_state state = pqbi_plan_advance(&r->plan);
+    const pqbi_plan_state state = pqbi_plan_advance(r->plan, r->replies_due);
 
-    if (state == PQBI_PLAN_REVIEW)
-        r->plan.wants_review = false;
     r->done = state == PQBI_PLAN_DONE;
     if (state != PQBI_PLAN_WAIT)
         return !r->done;
-    r->plan.unanswered = 0;
+    r->replies_due = false;
     if (r->session.route == PQBI_ROUTE_PROBING)
         r->session.route = PQBI_ROUTE_DIRECT;
     return false;
@@ -218,28 +224,26 @@ const char *rig_rest(rig *r)
 
 void rig_stop(rig *r)
 {
-    r->plan.halted = true;
+    pqbi_plan_halt(r->plan, PQBI_HALT_STOPPED);
 }
 
 void rig_fail(rig *r)
 {
-    r->plan.halted = r->plan.server_failed = true;
+    pqbi_plan_halt(r->plan, PQBI_HALT_FAILED);
 }
 
 void rig_miss(rig *r)
 {
-    r->plan.missed = true;
-    r->plan.halted |= !(r->batch->flags & PQB_INDEPENDENT);
+    pqbi_plan_veto(r->plan);
 }
 
-void rig_again(rig *r, size_t first, pqbi_undo undo)
+void rig_again(rig *r, pqbi_position first, pqbi_undo undo)
 {
     r->done = false;
-    pqbi_plan_stop_merging(&r->plan, PQBI_WHY_FELL_BACK);
-    pqbi_plan_again(&r->plan, first, undo);
+    pqbi_plan_again(r->plan, first, undo, PQBI_WITHOUT_MERGING);
 }
 
 bool rig_holds_back(const rig *r)
 {
-    return r->plan.holds_back;
+    return pqbi_plan_holds_back(r->plan);
 }

@@ -11,6 +11,8 @@ typedef struct rig rig;
 rig *rig_new(pqbi_route route);
 void rig_free(rig *r);
 void rig_set_option(rig *r, pqb_option option, int64_t value);
+/** For the plans started from now on. */
+void rig_set_order(rig *r, pqbi_order order);
 /** As before libpq 17: each Sync flushes, and a statement is closed by SQL. */
 void rig_use_old_libpq(rig *r);
 
@@ -34,7 +36,7 @@ void rig_stop(rig *r);
 void rig_fail(rig *r);
 void rig_miss(rig *r);
 /** A second attempt, unmerged. Its steps show at the next advance. */
-void rig_again(rig *r, size_t first, pqbi_undo undo);
+void rig_again(rig *r, pqbi_position first, pqbi_undo undo);
 
 bool rig_holds_back(const rig *r);
 

@@ -23,8 +23,9 @@ static int split(pqb_batch *batch, const int *owners, int rows)
     }
     for (int i = 0; i < STATEMENTS; i++)
         CHECK_OK(pqb_add(batch, "SELECT 1"));
+    const pqbi_run chunk = {.statements = batch->statements, .count = STATEMENTS};
     return pqbi_candidate_split_result(&candidate, PQBI_CHUNK_POSITIONED_ROWS, 0, result, batch,
-                                       batch->statements, STATEMENTS);
+                                       &chunk);
 }
 
 SCENARIO(rows_out_of_turn)

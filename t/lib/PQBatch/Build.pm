@@ -12,7 +12,7 @@ use File::Basename qw(dirname);
 
 use PQBatch::Command qw(read_file);
 
-our @EXPORT_OK = qw(source_path build_path build_setting server_bindir);
+our @EXPORT_OK = qw(source_path build_path build_setting library_objects server_bindir);
 
 my $SOURCE_DIR = abs_path(dirname(__FILE__) . '/../../..');
 my $BUILD_DIR  = abs_path($ENV{PQB_BUILD_DIR} // $SOURCE_DIR);
@@ -34,6 +34,13 @@ sub build_setting {
     -e $file or croak "$file is missing: build first, or run scripts/check";
     my ($value) = read_file($file) =~ /^\Q$name\E=(.*)$/m or croak "$file has no $name";
     return $value;
+}
+
+# The library's objects, by their sources. The Makefile names them: the folders may also hold
+# those of files that have gone.
+sub library_objects {
+    my @stems = read_file(build_path('Makefile')) =~ m{\b(lib/\S*libinternal_la-\w+)[.]lo\b}g;
+    return map { s/libinternal_la-(\w+)\z/$1.c/r => build_path(s{([^/]+)\z}{.libs/$1.o}r) } @stems;
 }
 
 sub server_bindir {

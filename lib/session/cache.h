@@ -2,8 +2,8 @@
  * The statements that the library has prepared on one server session. An entry is live while it
  * can be found, retired while the server still has it, and gone after that.
  */
-#ifndef PQBI_PLAN_CACHE_H
-#define PQBI_PLAN_CACHE_H
+#ifndef PQBI_SESSION_CACHE_H
+#define PQBI_SESSION_CACHE_H
 
 #include "util/list.h"
 #include "util/request.h"
@@ -21,7 +21,7 @@ typedef struct pqbi_cache_key {
 typedef enum { PQBI_LIVE, PQBI_RETIRED, PQBI_CLOSING, PQBI_GONE } pqbi_cached_state;
 
 typedef struct pqbi_cached {
-    pqbi_list order;
+    pqbi_list node;
     struct pqbi_cached *same_bucket;
     pqbi_cached_state state;
     bool confirmed; /* the server has answered its Parse */

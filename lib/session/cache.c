@@ -1,4 +1,4 @@
-#include "plan/cache.h"
+#include "session/cache.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 
 static pqbi_cached *entry_at(pqbi_list *link)
 {
-    return PQBI_OWNER(link, pqbi_cached, order);
+    return PQBI_CONTAINER(link, pqbi_cached, node);
 }
 
 static pqbi_cached **bucket_of(const pqbi_cache *cache, uint64_t hash)
@@ -41,9 +41,9 @@ pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_cache_key *key)
     while (entry != NULL && !matches(entry, key))
         entry = entry->same_bucket;
 
-    if (entry != NULL && cache->live.next != &entry->order) {
-        pqbi_list_remove(&entry->order);
-        pqbi_list_insert_after(&cache->live, &entry->order);
+    if (entry != NULL && cache->live.next != &entry->node) {
+        pqbi_list_remove(&entry->node);
+        pqbi_list_insert_after(&cache->live, &entry->node);
     }
     return entry;
 }
@@ -108,7 +108,7 @@ pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_cache_key *key)
     (void)snprintf(entry->name, sizeof entry->name, "pqb_%016" PRIx64 "_%" PRIu64,
                    cache->name_prefix, ++cache->names_given);
 
-    pqbi_list_insert_after(&cache->live, &entry->order);
+    pqbi_list_insert_after(&cache->live, &entry->node);
     link_to_bucket(cache, entry);
     cache->live_count++;
     cache->size++;
@@ -136,11 +136,11 @@ static void set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state s
     }
     if (entry->state == PQBI_LIVE || entry->state == PQBI_RETIRED)
         cache->size--;
-    pqbi_list_remove(&entry->order);
+    pqbi_list_remove(&entry->node);
 
     entry->state = state;
     if (state == PQBI_RETIRED) {
-        pqbi_list_insert_after(cache->retired.previous, &entry->order);
+        pqbi_list_insert_after(cache->retired.previous, &entry->node);
         cache->size++;
     }
 }

@@ -1,4 +1,7 @@
-#include "plan/session.h"
+#include "session/session.h"
+
+/* Once may be a DEALLOCATE inside a function. This often, it is a pooler. */
+enum { VANISHINGS_OF_A_POOLER = 3 };
 
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix)
 {
@@ -23,25 +26,26 @@ void pqbi_session_doubt(pqbi_session *session)
 void pqbi_session_meaning_changed(pqbi_session *session)
 {
     pqbi_session_doubt(session);
-    session->unsettled = true;
+    session->meaning_may_revert = true;
 }
 
 void pqbi_session_transaction_ended(pqbi_session *session, bool for_good)
 {
     session->epoch++;
-    if (session->unsettled)
+    if (session->meaning_may_revert)
         pqbi_session_doubt(session);
     if (for_good) {
-        session->unsettled = false;
+        session->meaning_may_revert = false;
         session->savepoints_spent = 0;
     }
 }
 
 /* The others have most likely gone too, and closing one that has would raise an error. */
-void pqbi_session_statement_vanished(pqbi_session *session)
+void pqbi_session_statement_vanished(pqbi_session *session, const pqbi_settings *settings)
 {
     pqbi_cache_drop_confirmed(&session->cache);
-    session->vanishings++;
+    if (++session->vanishings >= VANISHINGS_OF_A_POOLER)
+        session->route = pqbi_route_after_signs_of_pooler(session->route, settings);
 }
 
 void pqbi_session_note_deallocation(pqbi_session *session, const char *tag)

@@ -1,19 +1,10 @@
 /* What the planner knows about one server session. It belongs to the PGconn, not to a handle. */
-#ifndef PQBI_PLAN_SESSION_H
-#define PQBI_PLAN_SESSION_H
+#ifndef PQBI_SESSION_SESSION_H
+#define PQBI_SESSION_SESSION_H
 
 #include "merge/merge.h"
-#include "plan/cache.h"
-
-/* What plan/route.h's probe has shown. */
-typedef enum {
-    PQBI_ROUTE_UNTESTED,
-    PQBI_ROUTE_PROBING,
-    PQBI_ROUTE_DIRECT,  /* our socket is the backend's, and the server has no Citus */
-    PQBI_ROUTE_RELAYED, /* one backend answers, through a proxy or as Citus's coordinator */
-    PQBI_ROUTE_SPLIT,   /* a standby answers queries even after a write in their transaction */
-    PQBI_ROUTE_POOLED   /* each transaction may get another backend */
-} pqbi_route;
+#include "session/cache.h"
+#include "session/route.h"
 
 typedef struct pqbi_session {
     pqbi_cache cache;
@@ -33,7 +24,7 @@ typedef struct pqbi_session {
     uint64_t epoch;
 
     /* The open transaction has changed what names mean, and its end may change them back. */
-    bool unsettled;
+    bool meaning_may_revert;
 
     /* Savepoints of ours, in the caller's open transaction, that may have taken a transaction id.
      */
@@ -45,6 +36,7 @@ typedef struct pqbi_session {
     /* Times that a prepared statement was missing for no reason that we saw. */
     unsigned vanishings;
     pqbi_route route;
+    pqbi_probe probe; /* while the route is being probed */
 } pqbi_session;
 
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix);
@@ -55,7 +47,7 @@ void pqbi_session_doubt(pqbi_session *session);
 void pqbi_session_meaning_changed(pqbi_session *session);
 /* A transaction or a subtransaction ends here. If for_good, none stays open. */
 void pqbi_session_transaction_ended(pqbi_session *session, bool for_good);
-void pqbi_session_statement_vanished(pqbi_session *session);
+void pqbi_session_statement_vanished(pqbi_session *session, const pqbi_settings *settings);
 
 /* For the command tag of a statement that the library sent. */
 void pqbi_session_note_deallocation(pqbi_session *session, const char *tag);

@@ -1,6 +1,6 @@
 /* A connection handle's options and counters. */
-#ifndef PQBI_PLAN_SETTINGS_H
-#define PQBI_PLAN_SETTINGS_H
+#ifndef PQBI_SESSION_SETTINGS_H
+#define PQBI_SESSION_SETTINGS_H
 
 #include "pqbatch.h"
 

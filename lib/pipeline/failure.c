@@ -1,0 +1,114 @@
+/* Decides which statement an error or a missed row count belongs to, and tells the plan. */
+#include "pipeline/internal.h"
+
+/* In a batch that is one transaction only the first failure counts; what follows is its effect. */
+static bool can_be_blamed(const pqbi_flight *flight, pqbi_position position)
+{
+    const pqb_batch *const batch = flight->batch;
+
+    if (position >= batch->count)
+        return false;
+    return pqbi_is_independent(batch) ? pqbi_statement_at(batch, position)->outcome != PQB_FAILED
+                                      : !flight->failed;
+}
+
+void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_position position)
+{
+    pqbi_statement *const statement = pqbi_statement_at(flight->batch, position);
+    const pqbi_extra *const extra = pqbi_extra_at(flight->batch, position);
+    if (extra == NULL)
+        return;
+
+    const int64_t rows = statement->affected > 0 ? statement->affected : 0;
+    const bool missed = extra->least >= 0 && (rows < extra->least || rows > extra->most);
+    if ((!missed && !(statement->marks & PQBI_CALLBACK_FAILED)) || !can_be_blamed(flight, position))
+        return;
+
+    if (!(statement->marks & PQBI_CALLBACK_FAILED))
+        statement->marks |= PQBI_MISSED_COUNT;
+    statement->outcome = PQB_FAILED;
+    flight->failed = true;
+    pqbi_plan_veto(flight->plan);
+    if (pqbi_is_independent(flight->batch) && purpose->merged)
+        pqbi_suspect(flight, purpose, NULL);
+}
+
+static bool is_commit(const pqbi_flight *flight, const pqbi_purpose *purpose)
+{
+    if (purpose->role != PQBI_FOR_STATEMENT)
+        return purpose->role == PQBI_FOR_COMMIT || purpose->role == PQBI_FOR_SYNC;
+    return purpose->commits &&
+           pqbi_sql_is_control(pqbi_form_at(flight->batch, purpose->position)->what.kind);
+}
+
+/* A part of a chunk may have been answered already, so its answers go too. */
+static void write_off(pqbi_flight *flight, const pqbi_purpose *purpose)
+{
+    const pqbi_position end = purpose->position + purpose->count;
+
+    pqbi_batch_forget_answers(flight->batch, purpose->position, end);
+    for (pqbi_position at = purpose->position; at < end; at++)
+        pqbi_statement_at(flight->batch, at)->outcome = PQB_ROLLED_BACK;
+}
+
+static void blame(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error)
+{
+    pqbi_statement *const statement = pqbi_statement_at(flight->batch, purpose->position);
+    const pqbi_statement before = *statement;
+
+    /* A chunk can fail at its commit, after it has been counted. */
+    if (before.marks & PQBI_WAS_MERGED)
+        flight->merged -= purpose->count;
+    write_off(flight, purpose);
+    statement->outcome = PQB_FAILED;
+    statement->rows.own = error;
+    statement->why_single = before.why_single;
+    statement->marks = before.marks & PQBI_CALLBACK_FAILED;
+    if (purpose->role == PQBI_FOR_STATEMENT && purpose->commits && !is_commit(flight, purpose))
+        flight->batch->partly_kept = true;
+    /* A statement under suspicion of merging is blamed only until it has been sent again. */
+    if (flight->doubt.suspicion != PQBI_SUSPECT_MERGING || flight->doubt.first != purpose->position)
+        pqbi_trace(flight, PQB_TRACE_RESULT, purpose->position);
+}
+
+void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error)
+{
+    if (flight->phase == PQBI_PHASE_REFUSED) {
+        pqbi_ledger_error(&flight->ledger, false);
+        PQclear(error);
+        return;
+    }
+
+    const pqbi_role role = purpose->role;
+    const bool independent = pqbi_is_independent(flight->batch);
+    const bool of_commit = is_commit(flight, purpose);
+    const bool blames = role != PQBI_FOR_POISON && can_be_blamed(flight, purpose->position);
+    const bool strays = role != PQBI_FOR_POISON && purpose->position >= flight->batch->count &&
+                        flight->stray_error == NULL && (!flight->failed || independent);
+
+    pqbi_ledger_error(&flight->ledger, of_commit);
+    if (!pqbi_flight_is_interrupted(flight) && pqbi_error_is_cancel_request(error))
+        pqbi_obey_cancel(flight, purpose, blames);
+    else if (blames)
+        pqbi_suspect(flight, purpose, error);
+    flight->failed |= blames || strays;
+
+    if (!independent) {
+        if (!blames &&
+            (role == PQBI_FOR_STATEMENT || (purpose->merged && role != PQBI_FOR_QUESTION)))
+            write_off(flight, purpose);
+        pqbi_plan_halt(flight->plan, PQBI_HALT_FAILED);
+        if (pqbi_flight_has_dependents(flight))
+            pqbi_take_back_dependents(flight);
+    }
+
+    if (blames) {
+        blame(flight, purpose, error);
+    } else if (strays) {
+        flight->stray_error = error;
+        flight->stray_code =
+            of_commit || role == PQBI_FOR_XACT_INFO ? PQB_E_COMMIT : PQB_E_STATEMENT;
+    } else {
+        PQclear(error);
+    }
+}

@@ -1,0 +1,185 @@
+/*
+ * The inside of a plan, for the files of this folder. Each file calls only those that come before
+ * it here.
+ */
+#ifndef PQBI_PLAN_INTERNAL_H
+#define PQBI_PLAN_INTERNAL_H
+
+#include "plan/plan.h"
+#include "util/assertion.h"
+
+/* What has been sent since the last commit. */
+typedef enum {
+    PQBI_WORK_NONE,      /* nothing that a Sync would commit */
+    PQBI_WORK_OPEN,      /* statements */
+    PQBI_WORK_UNCHECKED, /* statements whose replies must be seen before any commit */
+    PQBI_WORK_VETOED     /* statements whose replies forbid it */
+} pqbi_work;
+
+/* What the plan waits on before its next statement. */
+typedef enum {
+    PQBI_WAIT_NOTHING,
+    PQBI_WAIT_REPLIES, /* all that are due */
+    PQBI_WAIT_REVIEW   /* those, and then the pipeline's review of them */
+} pqbi_wait;
+
+/* What the next advance sends. A unit is what shares one fate in an independent batch. */
+typedef enum {
+    PQBI_STAGE_NEXT,      /* the next statement or unit, or the end */
+    PQBI_STAGE_COPY,      /* a COPY, whose Sync has gone */
+    PQBI_STAGE_IN_UNIT,   /* a further statement of the unit */
+    PQBI_STAGE_CLOSE_UNIT /* what ends the unit */
+} pqbi_stage;
+
+/* The library's own savepoint, inside the caller's transaction. */
+typedef struct pqbi_own_savepoint {
+    unsigned depth;        /* more than 1 only for independent.c */
+    bool holds_merge;      /* so a second attempt is likely to need it */
+    bool may_be_read_only; /* a statement in it may have made the transaction so */
+} pqbi_own_savepoint;
+
+typedef struct pqbi_merging {
+    pqbi_merge_reason obstacle; /* to any merging in this attempt, or PQBI_WHY_NONE */
+    pqbi_position run_end;      /* of the run that holds the next statement */
+    pqbi_position single_end;   /* statements before this go unmerged, for single_reason */
+    pqbi_merge_reason single_reason;
+    const pqbi_form *last_form; /* merged last in this transaction, or NULL */
+    size_t chunk_limit;
+    size_t penalty; /* statements to send unmerged after the next small chunk that fails */
+} pqbi_merging;
+
+struct pqbi_plan {
+    /* The same for every attempt. */
+    pqbi_planner *planner;
+    pqb_batch *batch;
+    uint64_t sequence;
+    pqbi_survey survey;
+    pqbi_sequel sequel;
+
+    /* What an attempt passes on to the next. */
+    bool probed;
+    bool changed_meaning; /* so the planner's dialect may be out of date */
+    bool avoids_old;      /* use no statement that was prepared in an earlier transaction */
+
+    pqbi_position next;
+    pqbi_stage stage;
+    pqbi_wait wait;
+    pqbi_halt halt;
+    bool replies_due;
+    bool holds_back;
+
+    /* The transaction, as it will be here if all before succeeds. */
+    pqbi_transaction transaction;
+    pqbi_work work;
+    pqbi_own_savepoint savepoint;
+    pqbi_position transaction_start; /* where one may start that needs a block of ours */
+    bool commits_after_sync;         /* the COMMIT of that block: see together.c */
+    bool on_primary;                 /* a load balancer sends the rest of it there */
+    bool asked_xact_info;
+
+    const pqbi_form *unnamed; /* what the unnamed statement holds for reuse, or NULL */
+    pqbi_merging merging;
+    pqbi_purpose unit;
+};
+
+/* For a command whose error belongs to the statement at this position, or to none. */
+static inline pqbi_purpose pqbi_blaming(pqbi_position position)
+{
+    return (pqbi_purpose){.position = position, .count = 1};
+}
+
+static inline bool pqbi_has_own_block(const pqbi_plan *plan)
+{
+    return plan->transaction.opener == PQBI_BY_LIBRARY;
+}
+
+static inline bool pqbi_expects_count(const pqb_batch *batch, pqbi_position position)
+{
+    const pqbi_extra *const extra = pqbi_extra_at(batch, position);
+    return extra != NULL && extra->least >= 0;
+}
+
+static inline void pqbi_note_work(pqbi_plan *plan, pqbi_work work)
+{
+    if (plan->work < work)
+        plan->work = work;
+}
+
+static inline void pqbi_note_wait(pqbi_plan *plan, pqbi_wait wait)
+{
+    if (plan->wait < wait)
+        plan->wait = wait;
+}
+
+/* Puts one of session/route.h's questions. */
+#define PQBI_ROUTE(question, plan)                                                                 \
+    pqbi_route_##question((plan)->planner->session->route, (plan)->planner->settings)
+
+/* SQL that gives one setting the value of another, until the transaction ends. */
+#define PQBI_COPY_SETTING(from, to)                                                                \
+    "pg_catalog.set_config('" to "', pg_catalog.current_setting('" from "'), true)"
+
+/* commands.c: steps, and the library's own commands. */
+void pqbi_send(pqbi_plan *plan, const pqbi_step *step);
+/* Sends the command that the role names. An error in it belongs to whom. */
+void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom);
+/* Sends SQL of ours that leaves the plan's account of the transaction as it is. */
+void pqbi_send_sql(pqbi_plan *plan, pqbi_role role, const char *sql, pqbi_purpose whom);
+void pqbi_send_flush(pqbi_plan *plan);
+/* Asks for the replies that are due. True if there are any to wait for. */
+bool pqbi_must_await(pqbi_plan *plan);
+
+/* savepoint.c */
+/* False if what follows can be undone only by a savepoint, and the limit on those is reached. */
+bool pqbi_can_be_undone(const pqbi_plan *plan);
+/* Inside the caller's transaction, makes what follows undoable; and ends that. */
+void pqbi_open_savepoint(pqbi_plan *plan);
+void pqbi_release_savepoint(pqbi_plan *plan, pqbi_purpose whom);
+
+/* routing.c: the steps that a route calls for. */
+/* Whether the batch can fail or be given up with part of its work done, so that a block matters. */
+bool pqbi_may_be_undone(const pqbi_plan *plan);
+/* Before a query that must run where the writes of its transaction do. */
+void pqbi_keep_on_primary(pqbi_plan *plan);
+/* The same before any statement of the caller's, if it could be sent elsewhere. */
+void pqbi_keep_with_writes(pqbi_plan *plan, pqbi_sql_class what);
+/* After a ROLLBACK TO of ours that may have ended a failure. */
+void pqbi_sync_after_rollback_to(pqbi_plan *plan);
+/* Probes inside the open transaction, as a part of a merged attempt, whose fate it shares. */
+void pqbi_probe_route_within(pqbi_plan *plan, pqbi_purpose attempt);
+
+/* prepare.c */
+typedef enum {
+    PQBI_REUSE_NEVER,
+    PQBI_REUSE_IF_SEEN, /* in an earlier batch */
+    PQBI_REUSE_LATER,   /* it comes again in this batch */
+    PQBI_REUSE_NEXT     /* and the next statement is one like it */
+} pqbi_reuse;
+
+/* Sends a plain statement or a merged one (form is NULL), prepared if that is safe and pays. */
+void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form, pqbi_reuse reuse);
+
+/* statement.c */
+/* Sends the next statement by itself. */
+void pqbi_send_statement(pqbi_plan *plan);
+
+/* merging.c */
+typedef enum { PQBI_MERGE_NOT, PQBI_MERGE_ASK, PQBI_MERGE_CHUNK } pqbi_merge_choice;
+
+typedef struct pqbi_merge_decision {
+    pqbi_merge_choice choice;
+    pqbi_candidate *candidate;
+    pqbi_chunk chunk;
+} pqbi_merge_decision;
+
+/* Decides how the next statement goes, and sends nothing. */
+pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan);
+/* Sends the questions or the chunk that was chosen. */
+void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision);
+
+/* together.c, independent.c: the two kinds of plan. */
+bool pqbi_needs_block(const pqbi_plan *plan, pqbi_position first);
+pqbi_plan_state pqbi_advance_together(pqbi_plan *plan);
+pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan);
+
+#endif

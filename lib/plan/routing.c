@@ -1,0 +1,87 @@
+/* The steps that the way to the server calls for. session/route.h gives the reasons. */
+#include "plan/internal.h"
+
+/* It locks nothing, but a load balancer takes it for a write. */
+static const char keep_on_primary_sql[] = "SELECT FOR UPDATE";
+
+/* A lone utility statement may be one that cannot run in a block, such as VACUUM. */
+bool pqbi_may_be_undone(const pqbi_plan *plan)
+{
+    const pqbi_sql_class first = pqbi_form_at(plan->batch, 0)->what;
+    return plan->batch->count > 1 || pqbi_expects_count(plan->batch, 0) ||
+           (first.kind == PQBI_SQL_PLAIN && (first.access & PQBI_SQL_WRITES));
+}
+
+void pqbi_keep_on_primary(pqbi_plan *plan)
+{
+    if (plan->transaction.state != PQBI_TX_OPEN || !PQBI_ROUTE(needs_block, plan))
+        return;
+
+    if (!plan->on_primary)
+        pqbi_send_sql(plan, PQBI_FOR_EFFECT, keep_on_primary_sql,
+                      pqbi_is_independent(plan->batch) ? plan->unit : pqbi_blaming(plan->next));
+    plan->on_primary = true;
+    if (PQBI_ROUTE(splits_transactions, plan))
+        pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
+}
+
+/*
+ * Our query would take a snapshot, which SHOW does not, and after which SET TRANSACTION fails. So
+ * a SHOW may go to a standby, and the commit waits for its answer.
+ */
+void pqbi_keep_with_writes(pqbi_plan *plan, pqbi_sql_class what)
+{
+    if (what.access & PQBI_SQL_QUERIES)
+        pqbi_keep_on_primary(plan);
+    else if ((what.access & PQBI_SQL_SHOWS) && !plan->on_primary && plan->survey.writes &&
+             PQBI_ROUTE(may_have_standby, plan))
+        pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
+}
+
+/* Pgpool-II forgets a transaction's writes at a ROLLBACK TO, and notes no more until a Sync. */
+void pqbi_sync_after_rollback_to(pqbi_plan *plan)
+{
+    if (PQBI_ROUTE(may_have_standby, plan))
+        pqbi_plan_sync(plan);
+}
+
+/* Pgpool-II takes a refused commit for a failed block, and refuses queries until one has ended. */
+bool pqbi_plan_clear_refusal(pqbi_plan *plan)
+{
+    if (!PQBI_ROUTE(may_have_standby, plan))
+        return false;
+    pqbi_send_own(plan, PQBI_FOR_BEGIN, pqbi_blaming(PQBI_NO_POSITION));
+    pqbi_plan_roll_back(plan);
+    return true;
+}
+
+/* ---- The probe ---- */
+
+static void send_probe(pqbi_plan *plan, pqbi_purpose purpose)
+{
+    for (purpose.number = 0; purpose.number < PQBI_PROBE_QUERIES; purpose.number++)
+        pqbi_send_sql(plan, PQBI_FOR_PROBE, pqbi_probe_sql[purpose.number], purpose);
+    plan->planner->session->route = PQBI_ROUTE_PROBING;
+}
+
+/* A probe that was cancelled leaves the route untested, so each batch tries only once. */
+void pqbi_plan_probe_route(pqbi_plan *plan)
+{
+    if (!PQBI_ROUTE(wants_probe, plan) || plan->probed || plan->transaction.state != PQBI_TX_IDLE ||
+        plan->halt != PQBI_HALT_NONE || plan->batch->count == 0 ||
+        plan->sequel == PQBI_SEQUEL_DEPENDENT ||
+        (plan->sequel == PQBI_SEQUEL_NONE && !pqbi_may_be_undone(plan)))
+        return;
+
+    /* Under the session's own defaults its snapshot could wait, or be refused on a standby. */
+    pqbi_send_sql(plan, PQBI_FOR_BEGIN, pqbi_begin_sql(PQB_READ_COMMITTED), pqbi_blaming(0));
+    send_probe(plan, pqbi_blaming(0));
+    pqbi_send_sql(plan, PQBI_FOR_COMMIT, "COMMIT", pqbi_blaming(0));
+    plan->probed = true;
+}
+
+void pqbi_probe_route_within(pqbi_plan *plan, pqbi_purpose attempt)
+{
+    if (PQBI_ROUTE(wants_probe, plan))
+        send_probe(plan, attempt);
+}

@@ -1,0 +1,105 @@
+#include "session/route.h"
+
+#include "codec/number.h"
+
+#include <string.h>
+
+static int64_t pooler_option(const pqbi_settings *settings)
+{
+    return settings->option[PQB_OPT_POOLER];
+}
+
+static int64_t block_option(const pqbi_settings *settings)
+{
+    return settings->option[PQB_OPT_BLOCK];
+}
+
+bool pqbi_route_is_pooled(pqbi_route route, const pqbi_settings *settings)
+{
+    return pooler_option(settings) == PQB_POOLER_DETECT ? route >= PQBI_ROUTE_BALANCED
+                                                        : pooler_option(settings) == PQB_POOLER_YES;
+}
+
+bool pqbi_route_may_pass_idle_sync(pqbi_route route, const pqbi_settings *settings)
+{
+    if (route == PQBI_ROUTE_PROBING || pqbi_route_is_pooled(route, settings))
+        return false;
+    return route != PQBI_ROUTE_UNTESTED || pooler_option(settings) == PQB_POOLER_NO;
+}
+
+bool pqbi_route_needs_block(pqbi_route route, const pqbi_settings *settings)
+{
+    if (block_option(settings) != PQB_BLOCK_DETECT)
+        return block_option(settings) != PQB_BLOCK_NO;
+    return route != PQBI_ROUTE_DIRECT || pooler_option(settings) == PQB_POOLER_YES;
+}
+
+bool pqbi_route_splits_transactions(pqbi_route route, const pqbi_settings *settings)
+{
+    return route == PQBI_ROUTE_SPLIT || block_option(settings) == PQB_BLOCK_CHECKED;
+}
+
+/* Pgpool-II passes on a real backend's id, so it is not what makes a route look pooled. */
+bool pqbi_route_may_have_standby(pqbi_route route, const pqbi_settings *settings)
+{
+    return route != PQBI_ROUTE_DIRECT && route != PQBI_ROUTE_POOLED &&
+           pqbi_route_needs_block(route, settings);
+}
+
+bool pqbi_route_wants_probe(pqbi_route route, const pqbi_settings *settings)
+{
+    return route == PQBI_ROUTE_UNTESTED && pooler_option(settings) != PQB_POOLER_YES &&
+           (pooler_option(settings) == PQB_POOLER_DETECT || block_option(settings) != PQB_BLOCK_NO);
+}
+
+pqbi_route pqbi_route_after_signs_of_pooler(pqbi_route route, const pqbi_settings *settings)
+{
+    return pooler_option(settings) == PQB_POOLER_NO || route >= PQBI_ROUTE_BALANCED
+               ? route
+               : PQBI_ROUTE_POOLED;
+}
+
+/* ---- The probe ---- */
+
+/* FOR UPDATE locks nothing here, but makes a load balancer choose the primary. */
+const char *const pqbi_probe_sql[PQBI_PROBE_QUERIES] = {
+    [PQBI_PROBE_PRIMARY] =
+        "SELECT pg_catalog.pg_backend_pid(),"
+        " pg_catalog.concat_ws(' ', pg_catalog.host(pg_catalog.inet_client_addr()),"
+        " pg_catalog.inet_client_port(), pg_catalog.host(pg_catalog.inet_server_addr()),"
+        " pg_catalog.inet_server_port()),"
+        " pg_catalog.current_setting('citus.version', true) IS NULL FOR UPDATE",
+    [PQBI_PROBE_QUERY] = "SELECT pg_catalog.pg_backend_pid()"};
+
+enum { ANSWER_BACKEND, ANSWER_ENDPOINTS, ANSWER_LACKS_CITUS };
+
+static const char *field(const PGresult *answer, int column)
+{
+    return PQntuples(answer) == 1 && column < PQnfields(answer) ? PQgetvalue(answer, 0, column)
+                                                                : "?";
+}
+
+static int64_t backend_of(const PGresult *answer)
+{
+    int64_t pid = 0;
+    (void)pqbi_read_int(field(answer, ANSWER_BACKEND), &pid);
+    return pid;
+}
+
+pqbi_probe pqbi_probe_read_primary(const PGresult *answer, const pqbi_client_view *view)
+{
+    pqbi_probe probe = {backend_of(answer), PQBI_ROUTE_RELAYED};
+
+    if (probe.primary_pid != view->backend_pid)
+        probe.route = view->looks_pooled ? PQBI_ROUTE_POOLED : PQBI_ROUTE_BALANCED;
+    else if (view->endpoints != NULL &&
+             strcmp(field(answer, ANSWER_ENDPOINTS), view->endpoints) == 0 &&
+             strcmp(field(answer, ANSWER_LACKS_CITUS), "t") == 0)
+        probe.route = PQBI_ROUTE_DIRECT;
+    return probe;
+}
+
+pqbi_route pqbi_probe_read_query(const pqbi_probe *probe, const PGresult *answer)
+{
+    return backend_of(answer) == probe->primary_pid ? probe->route : PQBI_ROUTE_SPLIT;
+}
