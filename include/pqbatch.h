@@ -105,6 +105,9 @@ typedef enum {
     PQB_OPT_POOLER = 4,
     /* The most statements to merge into one; at least 2. Default 1000. */
     PQB_OPT_MERGE_CHUNK = 5,
+    /* 0, the default: merge where it pays. From 2 up: merge every run this long that can be merged
+     * safely, from its first time, whatever that costs in time. For tests and for measuring. */
+    PQB_OPT_MERGE_LEAST = 6,
     /* One of PQB_BLOCK_: whether a batch gets a BEGIN and a COMMIT. Default PQB_BLOCK_DETECT. */
     PQB_OPT_BLOCK = 7,
     /* The most savepoints to spend on preparing and merging in one transaction of the caller's.
@@ -154,7 +157,7 @@ int64_t pqb_counter(const pqb_conn *conn, pqb_counter_id which);
 enum {
     /* Each statement has its own fate, and the batch goes on after a failure. */
     PQB_INDEPENDENT = 1,
-    /* Send runs of like statements as one, wherever that gives the same results. */
+    /* Send runs of like statements as one, where that gives the same results and is faster. */
     PQB_MERGE = 2,
     /* Skip the batch unless the one sealed before it on the connection ended with PQB_OK. */
     PQB_CHAINED = 4,

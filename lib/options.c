@@ -13,6 +13,7 @@ static const struct {
     [PQB_OPT_CANCEL_GRACE_MS] = {1, 5000, INT_MAX},
     [PQB_OPT_POOLER] = {PQB_POOLER_DETECT, PQB_POOLER_DETECT, PQB_POOLER_YES},
     [PQB_OPT_MERGE_CHUNK] = {2, 1000, INT_MAX},
+    [PQB_OPT_MERGE_LEAST] = {0, 0, INT_MAX},
     [PQB_OPT_BLOCK] = {PQB_BLOCK_DETECT, PQB_BLOCK_DETECT, PQB_BLOCK_CHECKED},
     [PQB_OPT_SAVEPOINT_LIMIT] = {0, 32, INT_MAX},
 };
@@ -31,7 +32,7 @@ void pqbi_set_default_options(pqb_conn *conn)
 int pqb_set_option(pqb_conn *conn, pqb_option option, int64_t value)
 {
     if (conn == NULL || conn->pipeline.busy || !is_option(option) || value < ranges[option].least ||
-        value > ranges[option].most)
+        value > ranges[option].most || (option == PQB_OPT_MERGE_LEAST && value == 1))
         return PQB_E_USAGE;
 
     conn->pipeline.settings.option[option] = value;

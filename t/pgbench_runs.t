@@ -81,7 +81,8 @@ sub samples {
     for my $mode (@MODES) {
         my $before = history_rows();
         for my $case ([ lookups => 20, 40 ], [ inserts => 20, 40 ], [ 'large-values' => 4, 0 ]) {
-            my $result = $pgbench->run(qw(-n -c2 -t1), $mode, '-f', sample($case->[0]));
+            my $result =
+              $pgbench->run(qw(-n -c2 -t1 --batch-option=merge_least=16), $mode, '-f', sample($case->[0]));
             is_success $result, "$case->[0] $mode";
             is figure($result, 'statements per batch'), $case->[1], 'its statements';
             is figure($result, 'number of statements merged'), $mode eq '-Msimple' ? 0 : $case->[2],

@@ -197,19 +197,20 @@ sub merge {
     my $script  = "\\beginbatch merge\n$inserts\\endbatch\n\\beginbatch merge\n$lookups\\endbatch\n"
       . "INSERT INTO t (a) VALUES (100 * :v3a + :v20a);\n";
     my %merged = ('-Msimple' => 0, '-Mextended' => 40, '-Mprepared' => 40);
+    my $forced = '--batch-option=merge_least=16';
     for my $mode (@MODES) {
-        my $result = $pgbench->script($script, $mode);
+        my $result = $pgbench->script($script, $mode, $forced);
         leaves $result, "@{[ 1 .. 20 ]} 320", 2, $mode;
         is figure($result, 'number of statements merged'), $merged{$mode}, 'the merged statements';
         is scalar($result->{out} =~ /^not merged: -M simple/m), !$merged{$mode}, 'the hint';
     }
     for my $flag ([ '--batch=merge' => '20 (100.000%)' ], [ '--batch' => '0 (0.000%)' ]) {
-        my $result = $pgbench->script($inserts, '-Mprepared', $flag->[0]);
+        my $result = $pgbench->script($inserts, '-Mprepared', $forced, $flag->[0]);
         leaves $result, "@{[ 1 .. 20 ]}", 1, $flag->[0];
         like $result->{out}, qr/^number of statements merged: \Q$flag->[1]\E$/m, 'the share';
     }
-    is_aborted $pgbench->script($inserts =~ s/v 12$/v 2/mr, qw(-Mprepared --batch=merge)), 24,
-      'duplicate key';
+    is_aborted $pgbench->script($inserts =~ s/v 12$/v 2/mr, qw(-Mprepared --batch=merge), $forced),
+      24, 'duplicate key';
     is stored(), q{}, 'a failed merged batch keeps nothing';
     return;
 }

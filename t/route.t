@@ -51,6 +51,7 @@ my $ALL = qr/./;
         (map { ("t/$_" => $ALL) } qw(route/atomic route/balanced outcomes/reports)),
         't/transactions/atomicity' => $ALL,
         't/merge/shapes'      => $ALL,
+        't/merge/payoff'      => qr/^(?:answers_from_before|a_failure_behind)_/,
         't/faults/pooler'     => qr/^(?:every_workload|unfinished_batch)/,
         (
             map { ("t/$_" => qr/^(?:independent|expect|stream|outside_cancel_fails)_/) }

@@ -1,15 +1,19 @@
-/* The life of one candidate: its questions, its verdicts, and how it backs off after failures. */
+/* The life of one candidate: its questions, what their answers show, and how it backs off after
+ * failures. */
 #include "merge/candidate.h"
 
 #include "merge/catalog/guard.h"
+#include "merge/keys.h"
 #include "merge/rewrite/rewrite.h"
 
 #include <stdlib.h>
 
 enum {
     MAX_WIDTH = 1600, /* a select list can hold little more */
-    /* Another connection may have dropped the trigger, or added the index. */
-    RUNS_BETWEEN_QUESTIONS = 1000,
+    /* More than a series has. */
+    QUESTION_NUMBERS = 64,
+    /* The server plans this many executions for their values before it considers a generic plan. */
+    FIRST_CUSTOM_PLANS = 5,
     /* A success takes 1 off the score. */
     SCORE_PER_FAILURE = 4,
     SCORE_TO_BACK_OFF = 12,
@@ -95,20 +99,28 @@ void pqbi_candidate_release(pqbi_candidate *candidate)
     free(candidate);
 }
 
+unsigned pqbi_candidate_first_question(pqbi_candidate *candidate)
+{
+    candidate->answered = 0;
+    return candidate->first_question += QUESTION_NUMBERS;
+}
+
 /* A chunk may still point into the recipe's SQL, so the recipe stays until the next is made. */
-static void ask_again(pqbi_candidate *candidate)
+void pqbi_candidate_ask_again(pqbi_candidate *candidate)
 {
     if (candidate->state == PQBI_CANDIDATE_HOPELESS)
         return;
     candidate->state = PQBI_CANDIDATE_UNASKED;
-    candidate->answered = 0;
-    candidate->is_follow_up = candidate->with_citus = false;
+    (void)pqbi_candidate_first_question(candidate);
+    pqbi_facts_forget(&candidate->facts);
+    candidate->is_follow_up = candidate->with_citus = candidate->is_doubted = false;
+    candidate->is_second_trial = candidate->account.prepaid = false;
     candidate->bad_rows = 0;
 }
 
 void pqbi_candidate_forget(pqbi_candidate *candidate)
 {
-    ask_again(candidate);
+    pqbi_candidate_ask_again(candidate);
     candidate->runs_to_wait = candidate->failure_score = candidate->backoffs = 0;
 }
 
@@ -118,13 +130,30 @@ static void refuse(pqbi_candidate *candidate, pqbi_merge_reason why)
 {
     candidate->state = PQBI_CANDIDATE_REFUSED;
     candidate->why = why;
-    candidate->runs_to_wait = why == PQBI_WHY_NO_MEMORY ? 1 : RUNS_BETWEEN_QUESTIONS;
+    candidate->account.prepaid = why == PQBI_WHY_NO_MEMORY;
+}
+
+static bool asks_about_trial(const pqbi_candidate *candidate)
+{
+    return candidate->state == PQBI_CANDIDATE_UNTRIED || candidate->state == PQBI_CANDIDATE_TRIED;
+}
+
+static size_t question_count(const pqbi_candidate *candidate)
+{
+    return asks_about_trial(candidate) ? 1 : pqbi_question_count(&candidate->shape);
+}
+
+static pqbi_question question_at(const pqbi_candidate *candidate, unsigned place)
+{
+    return asks_about_trial(candidate) ? (pqbi_question){.topic = PQBI_ASK_TRIAL}
+                                       : pqbi_question_at(place);
 }
 
 bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
                              bool *describe)
 {
-    const pqbi_question question = pqbi_question_at(n);
+    const unsigned place = n - candidate->first_question;
+    const pqbi_question question = question_at(candidate, place);
 
     *describe = question.topic == PQBI_ASK_DESCRIPTION;
     if (*describe) {
@@ -133,7 +162,7 @@ bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request
                                   .types = candidate->facts.declared_types};
         return true;
     }
-    if (n < pqbi_question_count(&candidate->shape)) {
+    if (place < question_count(candidate)) {
         if (pqbi_write_question(&candidate->question, question, &candidate->facts,
                                 candidate->with_citus, request))
             return true;
@@ -152,79 +181,118 @@ static bool lists_parameter_types(const pqbi_facts *facts)
 }
 
 /*
+ * Once the server has chosen a generic plan it keeps it, until the table changes. So the trial's
+ * last statement had one if there has been no custom plan but the first few, or none since before.
+ */
+static bool passed_trial(pqbi_candidate *candidate)
+{
+    const pqbi_trial *const trial = &candidate->facts.trial;
+    const uint64_t before = candidate->custom_plans;
+
+    candidate->custom_plans = trial->custom_plans;
+    return trial->generic_plans > 0 &&
+           (trial->custom_plans <= FIRST_CUSTOM_PLANS || trial->custom_plans == before);
+}
+
+/* Independent statements do not use a prepared one until the server has confirmed it. */
+static bool was_cut_short(const pqbi_trial *trial)
+{
+    return trial->generic_plans == 0 && trial->custom_plans > 0 &&
+           trial->custom_plans <= FIRST_CUSTOM_PLANS;
+}
+
+/* Makes the recipe from facts that are whole. */
+static void judge(pqbi_candidate *candidate)
+{
+    const pqbi_facts *const facts = &candidate->facts;
+
+    pqbi_recipe_free(&candidate->recipe);
+    const pqbi_merge_reason why = pqbi_judge(facts, &candidate->recipe);
+    if (why != PQBI_WHY_NONE) {
+        refuse(candidate, why);
+    } else if (candidate->is_forced || facts->trial.sizes_literal != NULL ||
+               pqbi_has_one_plan(facts)) {
+        candidate->state = PQBI_CANDIDATE_READY;
+    } else if (pqbi_target(facts)->is_partitioned) {
+        /* Its plan rests on the size of every partition, which the guard does not watch. */
+        refuse(candidate, PQBI_WHY_PLAN);
+    } else {
+        candidate->state = PQBI_CANDIDATE_UNTRIED;
+        candidate->account.prepaid = true;
+    }
+}
+
+/*
  * The questions all leave before any answer comes, so they can lack two things: a parameter's type
  * that neither the tables nor the text led to, and the knowledge that Citus's catalog is there.
  */
-static void judge(pqbi_candidate *candidate)
+static void conclude_series(pqbi_candidate *candidate)
 {
     const pqbi_facts *const facts = &candidate->facts;
     const bool missed_citus = facts->statement.has_citus && !candidate->with_citus;
 
     if (!candidate->is_follow_up && (missed_citus || !lists_parameter_types(facts))) {
-        candidate->is_follow_up = true;
+        candidate->is_follow_up = candidate->account.prepaid = true;
         candidate->with_citus = facts->statement.has_citus;
-        return;
+    } else if (missed_citus) {
+        refuse(candidate, PQBI_WHY_DISTRIBUTED);
+    } else if (asks_about_trial(candidate) && !candidate->is_second_trial &&
+               was_cut_short(&facts->trial)) {
+        candidate->is_second_trial = candidate->account.prepaid = true;
+        candidate->state = PQBI_CANDIDATE_UNTRIED;
+        candidate->facts.trial = (pqbi_trial){0};
+    } else if (asks_about_trial(candidate) && !passed_trial(candidate)) {
+        refuse(candidate, PQBI_WHY_PLAN);
+    } else if (facts->trial.scans_large_table) {
+        refuse(candidate, PQBI_WHY_SCAN);
+    } else {
+        judge(candidate);
     }
-    pqbi_recipe_free(&candidate->recipe);
-    const pqbi_merge_reason why =
-        missed_citus ? PQBI_WHY_DISTRIBUTED : pqbi_judge(facts, &candidate->recipe);
-    if (why == PQBI_WHY_NONE)
-        candidate->state = PQBI_CANDIDATE_READY;
-    else
-        refuse(candidate, why);
 }
 
 void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult *answer)
 {
     /* The questions may be dropped at any point, and only an unbroken series of answers counts. */
-    if (candidate->state != PQBI_CANDIDATE_UNASKED || (n > 0 && n != candidate->answered))
+    if (candidate->state == PQBI_CANDIDATE_REFUSED ||
+        n - candidate->first_question != candidate->answered)
         return;
 
-    const pqbi_merge_reason why = pqbi_read_answer(&candidate->facts, pqbi_question_at(n), answer);
-    candidate->answered = why == PQBI_WHY_NONE ? n + 1 : 0;
+    const pqbi_merge_reason why =
+        pqbi_read_answer(&candidate->facts, question_at(candidate, candidate->answered), answer);
     if (why != PQBI_WHY_NONE)
         refuse(candidate, why);
-    if (candidate->answered == pqbi_question_count(&candidate->shape)) {
-        candidate->answered = 0;
-        judge(candidate);
-    }
+    else if (++candidate->answered == question_count(candidate))
+        conclude_series(candidate);
 }
 
-/* ---- Verdicts ---- */
-
-static pqbi_merge_reason obstacle(pqbi_candidate *candidate, size_t run_length)
+/*
+ * A guard that fails sends the whole batch again unmerged. So facts are kept through a doubt only
+ * where asking again would cost more, and their guard then goes first, to waste no work.
+ */
+void pqbi_candidate_refresh(pqbi_candidate *candidate, bool forced, bool repays)
 {
-    if (candidate->state == PQBI_CANDIDATE_HOPELESS)
-        return candidate->why;
-    if (run_length <
-        (candidate->state == PQBI_CANDIDATE_READY ? candidate->recipe.least_run : PQBI_LEAST_RUN))
-        return candidate->state == PQBI_CANDIDATE_REFUSED ? candidate->why : PQBI_WHY_SHORT_RUN;
-    if (candidate->runs_to_wait > 0) {
-        candidate->runs_to_wait--;
-        return candidate->state == PQBI_CANDIDATE_REFUSED ? candidate->why : PQBI_WHY_BACKING_OFF;
+    if (forced != candidate->is_forced || (candidate->is_doubted && forced))
+        pqbi_candidate_forget(candidate);
+    candidate->is_forced = forced;
+    if (!candidate->is_doubted)
+        return;
+    if (repays || candidate->state == PQBI_CANDIDATE_REFUSED) {
+        pqbi_candidate_ask_again(candidate);
+    } else if (candidate->state == PQBI_CANDIDATE_READY) {
+        candidate->is_doubted = false;
+        if (!candidate->facts.outlasts_changes) {
+            candidate->facts.outlasts_changes = true;
+            judge(candidate);
+        }
+        candidate->recipe.guard_first = true;
     }
-    if (candidate->state == PQBI_CANDIDATE_REFUSED)
-        ask_again(candidate);
-    return PQBI_WHY_NONE;
-}
-
-pqbi_verdict pqbi_candidate_verdict(pqbi_candidate *candidate, size_t run_length,
-                                    pqbi_merge_reason *why)
-{
-    const pqbi_merge_reason found = obstacle(candidate, run_length);
-
-    if (found != PQBI_WHY_NONE) {
-        *why = found;
-        return PQBI_VERDICT_SINGLE;
-    }
-    return candidate->state == PQBI_CANDIDATE_READY ? PQBI_VERDICT_MERGE : PQBI_VERDICT_ASK;
 }
 
 /* ---- The record ---- */
 
 void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_age)
 {
-    candidate->recipe.guard_first = needs_age && candidate->shape.verb != PQBI_VERB_SELECT;
+    candidate->recipe.guard_first = pqbi_guard_goes_first(&candidate->facts, needs_age);
     candidate->bad_rows = 0;
     if (candidate->failure_score > 0)
         candidate->failure_score--;
@@ -259,7 +327,7 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
     const char *const state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
 
     if (quotes(error, PQBI_SNAPSHOT_TOO_OLD)) {
-        candidate->recipe.guard_first = candidate->shape.verb != PQBI_VERB_SELECT;
+        candidate->recipe.guard_first = pqbi_guard_goes_first(&candidate->facts, true);
         record_failure(candidate);
         return false;
     }
@@ -273,11 +341,11 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
         has_prefix(state, "22") && !equal_keys && !quotes(error, PQBI_TABLE_CHANGED);
     if (independent && (broke_constraint || bad_value)) {
         if (bad_value && ++candidate->bad_rows == BAD_ROWS_TO_ASK)
-            ask_again(candidate);
+            pqbi_candidate_ask_again(candidate);
         return true;
     }
     if (!broke_constraint && !equal_keys)
-        ask_again(candidate);
+        pqbi_candidate_ask_again(candidate);
     record_failure(candidate);
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "merge/catalog/questions.h"
 #include "merge/merge.h"
+#include "merge/payoff.h"
 #include "merge/recipe.h"
 #include "merge/workspace.h"
 
@@ -11,6 +12,8 @@ typedef enum {
     PQBI_CANDIDATE_HOPELESS, /* its text alone forbids merging */
     PQBI_CANDIDATE_UNASKED,
     PQBI_CANDIDATE_REFUSED,
+    PQBI_CANDIDATE_UNTRIED, /* it merges rightly, but its best plan may depend on its values */
+    PQBI_CANDIDATE_TRIED,   /* a trial has been sent: see pqbi_trial */
     PQBI_CANDIDATE_READY
 } pqbi_candidate_state;
 
@@ -28,12 +31,19 @@ struct pqbi_candidate {
     pqbi_merge_reason why; /* if it is hopeless or refused */
     bool with_citus;       /* the questions may read the catalog of Citus */
     pqbi_question_space question;
-    size_t answered;   /* questions whose answers are in the facts */
+    unsigned first_question; /* of the series whose answers count */
+    unsigned answered;       /* questions of that series */
     bool is_follow_up; /* the questions are being put again, with what their first answers told */
-    pqbi_facts facts;  /* whole while it is ready, and if it was refused on their strength */
+    bool is_second_trial;
+    pqbi_facts facts; /* whole while it is ready, and if it was refused on their strength */
     pqbi_recipe recipe;
 
-    unsigned runs_to_wait;  /* before it asks again if refused, or tries again if backing off */
+    bool is_forced;  /* by PQB_OPT_MERGE_LEAST, at its last verdict */
+    bool is_doubted; /* by pqbi_merger_doubt, since its last verdict */
+
+    pqbi_account account;
+    uint64_t custom_plans;  /* as its last trial counted them */
+    unsigned runs_to_wait;  /* before it tries again, if it is backing off */
     unsigned failure_score; /* rises with each failure, and falls with each success */
     unsigned backoffs;      /* since the score was last 0 */
     unsigned bad_rows;      /* failures of independent chunks since the last success */
@@ -41,14 +51,21 @@ struct pqbi_candidate {
 
 struct pqbi_merger {
     pqbi_candidate *candidates;
+    pqbi_advances advances;
     pqbi_workspace workspace;
 };
 
 /* A candidate that one holder holds, or NULL. */
 pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect);
 
-/* Makes it ask again, with a clean record. */
+void pqbi_candidate_ask_again(pqbi_candidate *candidate);
+
+/* Makes it ask again, with no failures on its record. */
 void pqbi_candidate_forget(pqbi_candidate *candidate);
+
+/* Acts on a doubt, or a change of PQB_OPT_MERGE_LEAST. repays: the run in hand pays for questions.
+ */
+void pqbi_candidate_refresh(pqbi_candidate *candidate, bool forced, bool repays);
 
 /* A chunk's guard has passed; thanks to its age, if needs_age is set. See pqbi_write_guard. */
 void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_age);

@@ -8,8 +8,6 @@ enum {
     MOST_CHUNK_BYTES = 1024 * 1024,
     /* Beyond this, copying a statement's values into arrays costs more than merging saves. */
     MOST_STATEMENT_BYTES = 16 * 1024,
-    /* What each round must hold on average, to pay for its own statement. */
-    LEAST_ROUND = 4,
     /* The early guard, the two for the planner's settings, and the guard. */
     EXTRA_REQUESTS = 4
 };
@@ -213,6 +211,12 @@ static bool write_requests(pqbi_workspace *workspace, const pqbi_recipe *recipe,
     return true;
 }
 
+static bool has_too_many_rounds(const pqbi_recipe *recipe, const pqbi_schedule *schedule)
+{
+    const size_t cost = (schedule->round_count - 1) * recipe->round_cost;
+    return cost > 0 && schedule->count < recipe->least_run + cost;
+}
+
 void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
                        bool follows, pqbi_chunk *chunk)
 {
@@ -240,7 +244,7 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
         return;
     }
     chunk->count = schedule.count;
-    if ((schedule.round_count - 1) * LEAST_ROUND >= schedule.count)
+    if (has_too_many_rounds(recipe, &schedule))
         chunk->why = PQBI_WHY_REPEATED_KEYS;
     else
         (void)write_requests(workspace, recipe, &schedule, candidate->result_format, follows,

@@ -134,7 +134,19 @@ typedef struct pqbi_statement_facts {
     bool array_nulls;
     bool fresh_snapshots; /* the questions were answered under READ COMMITTED */
     bool has_citus;
+    const char *session_literal; /* for the guard: the schemas searched, and the encoding */
 } pqbi_statement_facts;
+
+/*
+ * A merged statement's plan cannot see the values, and neither can a generic plan. So a few
+ * statements are sent unmerged, as a trial, to see whether the server itself chooses one for them.
+ */
+typedef struct pqbi_trial {
+    uint64_t generic_plans; /* executions of the prepared statement */
+    uint64_t custom_plans;
+    bool scans_large_table; /* parallel workers might share that scan, but not once it is merged */
+    const char *sizes_literal; /* for the guard: what that choice rests on. NULL before a trial */
+} pqbi_trial;
 
 typedef struct pqbi_facts {
     /* The owner sets these, and they outlast pqbi_facts_forget. */
@@ -151,6 +163,8 @@ typedef struct pqbi_facts {
     const pqbi_type *types; /* all that the statement may touch */
     size_t type_count;
     pqbi_table *tables; /* one for each of the shape's */
+    pqbi_trial trial;
+    bool outlasts_changes; /* they were kept through a change of role or settings */
     pqbi_arena memory;
 } pqbi_facts;
 

@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* The guard looks at every partition. */
-enum { LEAST_RUN_PER_PARTITION = 2 };
-
 static bool changes_rows(const pqbi_shape *shape)
 {
     return shape->verb == PQBI_VERB_UPDATE || shape->conflict == PQBI_CONFLICT_UPDATES;
@@ -301,9 +298,7 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
     if (why != PQBI_WHY_NONE)
         return why;
 
-    const size_t partitions = writes ? pqbi_target(facts)->members.count - 1 : 0;
-    recipe->least_run = PQBI_LEAST_RUN + LEAST_RUN_PER_PARTITION * partitions;
-    recipe->guard_first = writes && pqbi_guard_needs_age(facts);
+    recipe->guard_first = pqbi_guard_goes_first(facts, pqbi_guard_needs_age(facts));
     if (facts->shape->verb == PQBI_VERB_INSERT)
         pqbi_rewrite_insert(facts, recipe);
     else if (writes)

@@ -119,6 +119,30 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
     return PQBI_WHY_NONE;
 }
 
+/* ---- Plans ---- */
+
+static bool equals_parameter(const pqbi_facts *facts, const pqbi_column *column)
+{
+    for (size_t n = 0; n < facts->shape->equality_count; n++)
+        if (equality_column(facts, n) == column &&
+            compares_plainly(facts, column, &facts->shape->equalities[n]))
+            return true;
+    return false;
+}
+
+bool pqbi_has_one_plan(const pqbi_facts *facts)
+{
+    uint64_t touched = 0;
+    uint64_t incomplete = 0;
+
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        if (column->unique_indexes != 0)
+            *(equals_parameter(facts, column) ? &touched : &incomplete) |= column->unique_indexes;
+    }
+    return facts->shape->verb == PQBI_VERB_INSERT || (touched & ~incomplete) != 0;
+}
+
 /* ---- Upserts ---- */
 
 static bool is_in_arbiter(const pqbi_facts *facts, const pqbi_column *column)

@@ -11,4 +11,7 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
 /* For ON CONFLICT DO UPDATE. */
 void pqbi_judge_upsert_keys(const pqbi_facts *facts, bool in_order, pqbi_recipe *recipe);
 
+/* True if no value could earn it a better plan: it inserts, or names a row by a unique index. */
+bool pqbi_has_one_plan(const pqbi_facts *facts);
+
 #endif

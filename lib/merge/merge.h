@@ -24,6 +24,15 @@ void pqbi_merger_free(pqbi_merger *merger);
 void pqbi_merger_forget(pqbi_merger *merger);
 
 /*
+ * True for a statement, or a command tag, that changes the meaning of names only in ways that a
+ * guard can see: by a setting or the role, or by creating or dropping a table.
+ */
+bool pqbi_guard_sees_change(const char *sql, pqbi_dialect dialect);
+
+/* After such a change. What the server told us is kept, but must be proved before it is used. */
+void pqbi_merger_doubt(pqbi_merger *merger);
+
+/*
  * The candidate for a plain statement's form, or NULL if memory ran out. It lasts until the next
  * call on the merger, or for as long as it is held.
  */
@@ -32,20 +41,44 @@ pqbi_candidate *pqbi_merger_candidate(pqbi_merger *merger, const pqbi_form *form
 void pqbi_candidate_hold(pqbi_candidate *candidate);
 void pqbi_candidate_release(pqbi_candidate *candidate);
 
+/* A run of like statements, or the rest of one, and the terms on which it could merge. */
+typedef struct pqbi_offer {
+    size_t length;
+    size_t least;       /* PQB_OPT_MERGE_LEAST */
+    size_t chunk_limit; /* PQB_OPT_MERGE_CHUNK */
+    bool can_be_undone; /* as it must be, if a question or a chunk fails */
+} pqbi_offer;
+
+/* True if no statement could merge in such a run, so that it needs no candidate. */
+bool pqbi_is_too_short(pqbi_offer offer);
+
 typedef enum {
-    PQBI_VERDICT_SINGLE, /* send this run unmerged; *why is set */
-    PQBI_VERDICT_ASK,    /* put the candidate's questions, wait for the answers, and call again */
-    PQBI_VERDICT_MERGE
+    PQBI_MERGE_NOT,
+    PQBI_MERGE_ASK, /* put the questions; if no singles follow them, wait for the answers */
+    PQBI_MERGE_CHUNK
+} pqbi_merge_choice;
+
+typedef struct pqbi_verdict {
+    pqbi_merge_choice choice;
+    size_t singles; /* statements to send unmerged, before the next verdict on the run */
+    pqbi_merge_reason why;
 } pqbi_verdict;
 
-/* What to do with a run of this many statements (at least 2; it may be longer). */
-pqbi_verdict pqbi_candidate_verdict(pqbi_candidate *candidate, size_t run_length,
-                                    pqbi_merge_reason *why);
+/* What to do next with a run. It is taken to be done. */
+pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer);
+
+/* A chunk of count statements was sent. planned: some request of it was not yet prepared. */
+void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned);
 
 /*
- * Question n, counted from 0; false when there are no more. If *describe is set,
- * the SQL is parsed and described, not executed. The request lasts until the next call on the
- * candidate. The questions may be dropped at any point, and are then put again from 0.
+ * Starts a series of questions, and returns the number of its first. Answers that are still due to
+ * earlier ones will be ignored. A series may be dropped at any point.
+ */
+unsigned pqbi_candidate_first_question(pqbi_candidate *candidate);
+
+/*
+ * Question n; false when there are no more. If *describe is set, the SQL is parsed and described,
+ * not executed. The request lasts until the next call on the candidate.
  */
 bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
                              bool *describe);

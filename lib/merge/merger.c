@@ -1,5 +1,6 @@
 /* A connection's candidates, found by form. */
 #include "merge/candidate.h"
+#include "sql/reader.h"
 
 #include <stdlib.h>
 
@@ -28,6 +29,30 @@ void pqbi_merger_forget(pqbi_merger *merger)
     for (pqbi_candidate *candidate = merger == NULL ? NULL : merger->candidates; candidate != NULL;
          candidate = candidate->next)
         pqbi_candidate_forget(candidate);
+}
+
+bool pqbi_guard_sees_change(const char *sql, pqbi_dialect dialect)
+{
+    pqbi_reader reader = pqbi_reader_start(sql, dialect);
+
+    /* A query changes a meaning by set_config, or by INTO. */
+    if (pqbi_reader_take(&reader, "set") || pqbi_reader_take(&reader, "reset") ||
+        pqbi_reader_take(&reader, "select"))
+        return true;
+    if (pqbi_reader_take(&reader, "discard"))
+        return !pqbi_reader_take(&reader, "all");
+    if (!pqbi_reader_take(&reader, "create") && !pqbi_reader_take(&reader, "drop"))
+        return false;
+    (void)(pqbi_reader_take(&reader, "local") || pqbi_reader_take(&reader, "global"));
+    (void)(pqbi_reader_take(&reader, "temp") || pqbi_reader_take(&reader, "temporary"));
+    return pqbi_reader_take(&reader, "table");
+}
+
+void pqbi_merger_doubt(pqbi_merger *merger)
+{
+    for (pqbi_candidate *candidate = merger == NULL ? NULL : merger->candidates; candidate != NULL;
+         candidate = candidate->next)
+        candidate->is_doubted = true;
 }
 
 static bool is_candidate_for(const pqbi_candidate *candidate, const pqbi_form *form,

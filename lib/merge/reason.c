@@ -74,9 +74,26 @@ static const char *const texts[] = {
                       "which merging would call",
     [PQBI_WHY_UNKNOWN_FORMAT] = "the server describes its table or types in a way that this "
                                 "release of the library does not know",
+    [PQBI_WHY_PLAN] = "its best plan may depend on its values, which a merged statement's cannot "
+                      "see; compare every column of a unique index with a parameter",
+    [PQBI_WHY_SCAN] = "its table is large, and was read from end to end during its trial; add an "
+                      "index that serves it",
 
     [PQBI_WHY_SHORT_RUN] = "the run is too short to gain from merging; add more like statements "
                            "one after another",
+    [PQBI_WHY_COSTLY_CHUNK] = "the run is too short to repay a merged statement on so many "
+                              "partitions or columns; add more like statements one after another",
+    [PQBI_WHY_SMALL_CHUNKS] =
+        "no chunk can hold enough statements to gain, given PQB_OPT_MERGE_CHUNK and the number of "
+        "partitions, columns and values",
+    [PQBI_WHY_NOT_REPAID] = "the connection has not yet sent enough like it to repay asking the "
+                            "server about it; longer runs merge sooner",
+    [PQBI_WHY_LEARNING] =
+        "the server was being asked about it, and the run was too short to wait for the answers",
+    [PQBI_WHY_TRIAL] = "it was sent by itself, to see how the server plans it",
+    [PQBI_WHY_NOT_PREPARED] =
+        "its merged statement does not stay prepared, and the run is too short to repay planning "
+        "it again; raise PQB_OPT_CACHE_SIZE, or change roles and settings less often",
     [PQBI_WHY_LARGE_VALUE] = "its values, or a neighbour's, are too large to gain from merging",
     [PQBI_WHY_VALUE_FORMAT] = "one of its values, or a neighbour's, cannot share an array with the "
                               "others; keep each parameter to one format, and write keys plainly",

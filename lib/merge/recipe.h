@@ -9,9 +9,6 @@
 /* A position is a statement's place in its chunk, times this, plus its place in its round. */
 enum { PQBI_MAX_CHUNK = 32768 };
 
-/* Shorter runs lose more to the fixed cost of a merged statement than they gain. */
-enum { PQBI_LEAST_RUN = 16 };
-
 /* How one parameter's values travel. */
 typedef struct pqbi_slot {
     pqbi_element element;
@@ -45,7 +42,8 @@ typedef struct pqbi_recipe {
     bool returns_positions; /* in sql's last column; summed_sql never does */
     bool disables_seqscan;  /* see pqbi_disable_seqscan_sql */
     bool guard_first;       /* the guard is likely to fail, so it is also sent before any work */
-    size_t least_run;
+    size_t least_run;       /* the statements that a chunk needs; each verdict sets it */
+    size_t round_cost;      /* and those that it needs for each round after the first */
     bool equality_is_key[PQBI_MAX_EQUALITIES];
     pqbi_buffer sql;
     pqbi_buffer summed_sql; /* for a counter: the amounts follow the parameters' arrays */

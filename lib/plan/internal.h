@@ -164,8 +164,6 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
 void pqbi_send_statement(pqbi_plan *plan);
 
 /* merging.c */
-typedef enum { PQBI_MERGE_NOT, PQBI_MERGE_ASK, PQBI_MERGE_CHUNK } pqbi_merge_choice;
-
 typedef struct pqbi_merge_decision {
     pqbi_merge_choice choice;
     pqbi_candidate *candidate;

@@ -52,18 +52,23 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
         (plan->changed_meaning && pqbi_form_depends_on_dialect(form)))
         return singly(plan, plan->merging.run_end, PQBI_WHY_SETTINGS);
 
-    pqbi_merge_decision decision = {.choice = PQBI_MERGE_ASK,
-                                    .candidate = candidate_for(plan->planner, form)};
-    pqbi_merge_reason why = PQBI_WHY_NO_MEMORY;
-    const pqbi_verdict verdict = decision.candidate != NULL
-                                     ? pqbi_candidate_verdict(decision.candidate, length, &why)
-                                     : PQBI_VERDICT_SINGLE;
-    if (verdict == PQBI_VERDICT_SINGLE)
-        return singly(plan, plan->merging.run_end, why);
-    if (length < BULK_RUN && !pqbi_can_be_undone(plan))
-        return singly(plan, plan->merging.run_end, PQBI_WHY_SAVEPOINT_LIMIT);
-    if (verdict == PQBI_VERDICT_ASK)
+    const int64_t *const option = plan->planner->settings->option;
+    const pqbi_offer offer = {.length = length,
+                              .least = (size_t)option[PQB_OPT_MERGE_LEAST],
+                              .chunk_limit = (size_t)option[PQB_OPT_MERGE_CHUNK],
+                              .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
+    if (pqbi_is_too_short(offer))
+        return singly(plan, plan->merging.run_end, PQBI_WHY_SHORT_RUN);
+    pqbi_merge_decision decision = {.candidate = candidate_for(plan->planner, form)};
+    if (decision.candidate == NULL)
+        return singly(plan, plan->merging.run_end, PQBI_WHY_NO_MEMORY);
+
+    const pqbi_verdict verdict = pqbi_merger_verdict(session->merger, decision.candidate, offer);
+    if (verdict.choice != PQBI_MERGE_CHUNK) {
+        (void)singly(plan, plan->next + verdict.singles, verdict.why);
+        decision.choice = verdict.choice;
         return decision;
+    }
 
     /* Chunks of even size leave no tail that is too short to merge. */
     const size_t chunks = (length + plan->merging.chunk_limit - 1) / plan->merging.chunk_limit;
@@ -82,22 +87,30 @@ static void send_questions(pqbi_plan *plan, pqbi_step *step)
 
     pqbi_probe_route_within(plan,
                             (pqbi_purpose){.merged = true, .position = plan->next, .count = 1});
-    for (unsigned n = 0;
+    for (unsigned n = pqbi_candidate_first_question(step->purpose.candidate);
          pqbi_candidate_question(step->purpose.candidate, n, &step->request, &describe); n++) {
         if (describe) {
             step->action = PQBI_DO_PREPARE;
             step->purpose.role = PQBI_FOR_PREPARE;
             pqbi_send(plan, step);
         }
-        step->action = describe ? PQBI_DO_DESCRIBE : PQBI_DO_QUERY;
+        step->action = PQBI_DO_DESCRIBE;
         step->purpose.role = PQBI_FOR_QUESTION;
+        step->purpose.entry = NULL;
         step->purpose.number = n;
-        pqbi_send(plan, step);
+        /* Most of a question's cost is its planning, and the next statement has the same ones. */
+        if (describe)
+            pqbi_send(plan, step);
+        else
+            pqbi_send_prepared(plan, step, NULL, PQBI_REUSE_IF_SEEN);
     }
 }
 
 static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk)
 {
+    const int64_t *const hits = &plan->planner->settings->counter[PQB_COUNT_CACHE_HITS];
+    const int64_t hits_if_prepared = *hits + chunk->request_count;
+
     step->purpose.role = PQBI_FOR_MERGED;
     step->purpose.count = chunk->count;
     for (unsigned n = 0; n < chunk->request_count; n++) {
@@ -108,6 +121,8 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
         step->purpose.last = n + 1 == chunk->request_count;
         pqbi_send_prepared(plan, step, NULL, PQBI_REUSE_LATER);
     }
+    pqbi_merger_sent(plan->planner->session->merger, step->purpose.candidate, chunk->count,
+                     *hits < hits_if_prepared);
 
     for (size_t n = 0; plan->batch->extra_count > 0 && n < chunk->count; n++)
         if (pqbi_expects_count(plan->batch, plan->next + n))

@@ -144,7 +144,7 @@ void pqbi_send_statement(pqbi_plan *plan)
     }
 
     if (form->what.traits & PQBI_SQL_CHANGES_MEANING) {
-        pqbi_session_meaning_changed(session);
+        pqbi_session_meaning_changed(session, form->sql, plan->planner->dialect);
         plan->changed_meaning = true;
         plan->merging.last_form = NULL;
     }

@@ -117,7 +117,7 @@ static pqbi_plan_state send_plain(pqbi_plan *plan)
         pqbi_send_merge(plan, &decision);
         plan->holds_back = true;
         plan->savepoint.holds_merge = plan->savepoint.depth > 0;
-        if (decision.choice == PQBI_MERGE_ASK)
+        if (decision.choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next)
             plan->wait = PQBI_WAIT_REPLIES;
     }
     return PQBI_PLAN_MORE;

@@ -23,19 +23,37 @@ void pqbi_session_doubt(pqbi_session *session)
         pqbi_merger_forget(session->merger);
 }
 
-void pqbi_session_meaning_changed(pqbi_session *session)
+static void follow_change(pqbi_session *session, pqbi_change change)
 {
-    pqbi_session_doubt(session);
-    session->meaning_may_revert = true;
+    switch (change) {
+    case PQBI_CHANGE_NONE:
+        break;
+    case PQBI_CHANGE_GUARDED:
+        pqbi_cache_retire_all(&session->cache);
+        pqbi_merger_doubt(session->merger);
+        break;
+    case PQBI_CHANGE_ANY:
+        pqbi_session_doubt(session);
+        break;
+    }
+}
+
+void pqbi_session_meaning_changed(pqbi_session *session, const char *sql, pqbi_dialect dialect)
+{
+    const pqbi_change change =
+        pqbi_guard_sees_change(sql, dialect) ? PQBI_CHANGE_GUARDED : PQBI_CHANGE_ANY;
+
+    follow_change(session, change);
+    if (change > session->may_revert)
+        session->may_revert = change;
 }
 
 void pqbi_session_transaction_ended(pqbi_session *session, bool for_good)
 {
     session->epoch++;
-    if (session->meaning_may_revert)
-        pqbi_session_doubt(session);
+    follow_change(session, session->may_revert);
     if (for_good) {
-        session->meaning_may_revert = false;
+        session->may_revert = PQBI_CHANGE_NONE;
         session->savepoints_spent = 0;
     }
 }
@@ -61,7 +79,7 @@ void pqbi_session_note_direct(pqbi_session *session, const char *tag)
     if (traits & PQBI_SQL_DEALLOCATES)
         pqbi_session_note_deallocation(session, tag);
     if (traits & PQBI_SQL_CHANGES_MEANING)
-        pqbi_session_meaning_changed(session);
+        pqbi_session_meaning_changed(session, tag, (pqbi_dialect){.standard_strings = true});
 
     /* A COMMIT that fails has no tag, so the next BEGIN stands in for it. */
     const bool surely_ended = strcmp(tag, "COMMIT") == 0 || strcmp(tag, "BEGIN") == 0 ||

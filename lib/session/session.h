@@ -6,6 +6,13 @@
 #include "session/cache.h"
 #include "session/route.h"
 
+/* A change of what names mean, from the least to the greatest. */
+typedef enum {
+    PQBI_CHANGE_NONE,
+    PQBI_CHANGE_GUARDED, /* see pqbi_guard_sees_change */
+    PQBI_CHANGE_ANY
+} pqbi_change;
+
 typedef struct pqbi_session {
     pqbi_cache cache;
     pqbi_merger *merger; /* made on first use */
@@ -24,7 +31,7 @@ typedef struct pqbi_session {
     uint64_t epoch;
 
     /* The open transaction has changed what names mean, and its end may change them back. */
-    bool meaning_may_revert;
+    pqbi_change may_revert;
 
     /* Savepoints of ours, in the caller's open transaction, that may have taken a transaction id.
      */
@@ -44,7 +51,8 @@ void pqbi_session_free(pqbi_session *session);
 
 /* What has been prepared or learnt so far may be out of date. */
 void pqbi_session_doubt(pqbi_session *session);
-void pqbi_session_meaning_changed(pqbi_session *session);
+/* For the statement that changed it, or its command tag. */
+void pqbi_session_meaning_changed(pqbi_session *session, const char *sql, pqbi_dialect dialect);
 /* A transaction or a subtransaction ends here. If for_good, none stays open. */
 void pqbi_session_transaction_ended(pqbi_session *session, bool for_good);
 void pqbi_session_statement_vanished(pqbi_session *session, const pqbi_settings *settings);

@@ -335,7 +335,7 @@ static pqbi_shape_status parse_statement(pqbi_shape *shape)
 
 pqbi_shape_status pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect)
 {
-    *shape = (pqbi_shape){.dialect = dialect};
+    *shape = (pqbi_shape){.sql = sql, .dialect = dialect};
 
     pqbi_shape_status status = read_tokens(shape, sql);
     if (status == PQBI_SHAPE_OK)

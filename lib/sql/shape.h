@@ -39,6 +39,7 @@ enum { PQBI_MAX_EQUALITIES = 16, PQBI_MAX_TABLES = 8 };
 
 /* A part that the statement lacks is an empty span. Spans leave their clause's keyword out. */
 typedef struct pqbi_shape {
+    const char *sql;
     pqbi_token *tokens;
     pqbi_dialect dialect;
     pqbi_verb verb;

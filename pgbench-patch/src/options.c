@@ -12,6 +12,7 @@ static BatchOption library_options[] = {
     {"send_buffer_min", "bytes, or a number with kB or MB", PQB_OPT_SEND_BUFFER_MIN, false, 0},
     {"cache_size", "a number of statements", PQB_OPT_CACHE_SIZE, false, 0},
     {"merge_chunk", "a number of statements, at least 2", PQB_OPT_MERGE_CHUNK, false, 0},
+    {"merge_least", "0, or a number of statements from 2", PQB_OPT_MERGE_LEAST, false, 0},
     {"pooler", "detect, no or yes", PQB_OPT_POOLER, false, 0},
     {"cancel_grace_ms", "milliseconds", PQB_OPT_CANCEL_GRACE_MS, false, 0},
 };

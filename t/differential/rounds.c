@@ -209,7 +209,7 @@ static void start_game(game *g, uint64_t seed, bool ordinary, tally *total)
     g->setup = test_format("%s\n%s\n%s", options, traps, schema);
     g->subject = open_side("subject", options, traps, schema);
     g->twin = open_side("twin", options, traps, schema);
-    g->subject.conn = pqb_attach(g->subject.pg);
+    g->subject.conn = test_attach(g->subject.pg);
     g->world.converter = g->twin.other;
 
     const episode setup = make_setup_episode(&g->world);

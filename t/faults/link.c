@@ -39,7 +39,7 @@ static bool stalls(fault_kind kind)
 static void try_fault(bench *b, const workload *work, bool warm, link_fault fault, size_t *bytes)
 {
     PGconn *pg = relay_connect(b->relay);
-    pqb_conn *conn = pqb_attach(pg);
+    pqb_conn *conn = test_attach(pg);
     trial t = trial_new(work);
     tally others = {0};
 

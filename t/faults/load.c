@@ -49,7 +49,7 @@ static void *work(void *data)
     PGconn *pg = without_notices(PQconnectdb(test_format("%s application_name=w", test_dsn(NULL))));
 
     reconnect(pg);
-    pqb_conn *conn = pqb_attach(pg);
+    pqb_conn *conn = test_attach(pg);
     while (!stopping) {
         trial t = trial_new(roll(&w->dice, 3) ? &workloads[roll(&w->dice, workload_count)]
                                               : workload_named("settling"));

@@ -51,7 +51,7 @@ static bool starve(const workload *work, size_t successes, bool for_good, tally 
 
     CHECK_INT(PQstatus(pg), CONNECTION_OK);
     allocator_fail_after(successes, for_good);
-    pqb_conn *conn = pqb_attach(pg);
+    pqb_conn *conn = test_attach(pg);
     trial_run(&t, conn);
     for (size_t i = 0; i < pqb_batch_size(t.batches[0]); i++)
         pqb_result(t.batches[0], i);
@@ -62,7 +62,7 @@ static bool starve(const workload *work, size_t successes, bool for_good, tally 
     if (conn)
         check_error_is_clear(&t);
     else
-        conn = pqb_attach(pg);
+        conn = test_attach(pg);
     trial_release(&t);
 
     const bool was_clean = pqb_is_clean(conn);

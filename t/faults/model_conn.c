@@ -16,7 +16,7 @@ void model_connect(model *w, model_link *link, model_batch *m)
         link->pg = without_notices(
             test_connect_to(test_format("%s options='-c lock_timeout=50'", test_dsn(NULL))));
     if (!link->conn)
-        link->conn = pqb_attach(link->pg);
+        link->conn = test_attach(link->pg);
 }
 
 void model_detach(model *w, model_link *link, model_batch *m)
@@ -69,7 +69,7 @@ static void attach_twice(model *w, model_link *link, model_batch *m)
     if (!link->conn)
         return;
 
-    pqb_conn *second = pqb_attach(link->pg);
+    pqb_conn *second = test_attach(link->pg);
     pqb_batch *batch = pqb_batch_new(0);
     workload_add(batch, 'i', books_new_row(NO_ROW));
     CHECK(pqb_run(second, batch) != PQB_OK);

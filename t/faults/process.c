@@ -91,7 +91,7 @@ SCENARIO(no_sigpipe)
     add_large(batch);
     for (size_t offset = 0; offset < LARGE; offset = offset * 8 + 1) {
         PGconn *pg = relay_connect(r);
-        pqb_conn *conn = pqb_attach(pg);
+        pqb_conn *conn = test_attach(pg);
 
         relay_arm(r, (link_fault){.kind = FAULT_RESET, .offset = offset});
         CHECK_RUN(conn, batch, PQB_E_CONNECTION);

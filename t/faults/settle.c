@@ -35,7 +35,7 @@ static lost_commit prepare_on(const char *dsn, unsigned flags)
     lost_commit l = {.s.pg = without_notices(test_connect_to(dsn)),
                      .keeper = without_notices(test_connect_to(dsn))};
 
-    l.s.conn = pqb_attach(l.s.pg);
+    l.s.conn = test_attach(l.s.pg);
     l.s.batch = pqb_batch_new(flags);
     l.backend = PQbackendPID(l.s.pg);
     test_query(l.keeper, "SELECT pg_advisory_lock(1)");
@@ -117,7 +117,7 @@ static void expect(lost_commit *l, const char *outcomes, const char *rows)
 static void expect_other_server_cannot_tell(const lost_commit *l)
 {
     PGconn *pg = test_connect_to(test_dsn("other"));
-    pqb_conn *conn = pqb_attach(pg);
+    pqb_conn *conn = test_attach(pg);
 
     CHECK_OK(pqb_settle(conn, l->s.batch, PATIENT_MS));
     CHECK_OUTCOMES(l->s.batch, "?");

@@ -21,7 +21,7 @@ SCENARIO(standby_and_failover)
     server_clone(true);
 
     PGconn *standby = without_notices(test_connect_to(test_dsn("other")));
-    test_session reader = {standby, pqb_attach(standby), pqb_batch_new(PQB_MERGE | PQB_SETTLE)};
+    test_session reader = {standby, test_attach(standby), pqb_batch_new(PQB_MERGE | PQB_SETTLE)};
     add_lookups(reader.batch);
     CHECK_RUN(reader.conn, reader.batch, PQB_OK);
     CHECK(pqb_merged(reader.batch, 3, NULL));
@@ -36,7 +36,7 @@ SCENARIO(standby_and_failover)
     PGconn *pg = without_notices(test_connect_to(
         test_format("%s host=127.0.0.1,127.0.0.1 port=%s,%s target_session_attrs=read-write",
                     test_dsn("tcp"), observe("SHOW port"), PQport(standby))));
-    test_session s = {pg, pqb_attach(pg), pqb_batch_new(PQB_MERGE)};
+    test_session s = {pg, test_attach(pg), pqb_batch_new(PQB_MERGE)};
     add_lookups(s.batch);
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     pqb_batch_clear(s.batch);
@@ -81,7 +81,7 @@ SCENARIO(checked_certificate_and_scram)
     reconnect(without_notices(test_observer()));
 
     PGconn *pg = without_notices(test_connect_to(dsn));
-    test_session s = {pg, pqb_attach(pg), pqb_batch_new(0)};
+    test_session s = {pg, test_attach(pg), pqb_batch_new(0)};
     CHECK(PQsslInUse(pg) && PQconnectionUsedPassword(pg));
     trial_every_workload(s.conn, 1, "verify-full");
     check_deadline_cancels(s.conn);
@@ -91,7 +91,7 @@ SCENARIO(checked_certificate_and_scram)
 
     /* The certificate is for another name. */
     s.pg = PQconnectdb(test_format("%s host=127.0.0.1", dsn));
-    s.conn = pqb_attach(s.pg);
+    s.conn = test_attach(s.pg);
     s.batch = pqb_batch_new(0);
     workload_add(s.batch, 'i', 1);
     CHECK_RUN(s.conn, s.batch, PQB_E_CONNECTION);

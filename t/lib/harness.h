@@ -117,7 +117,10 @@ typedef struct {
     pqb_batch *batch;
 } test_session;
 
-/** Connects, attaches, and makes one batch with these flags. */
+/** pqb_attach, with PQB_OPT_MERGE_LEAST at 16, so that such runs merge whether or not that pays. */
+pqb_conn *test_attach(PGconn *pg);
+
+/** Connects, calls test_attach, and makes one batch with these flags. */
 test_session test_open(unsigned flags);
 
 /** Runs a first batch, by which the library learns the way to the server. Then a new handle. */

@@ -3,10 +3,18 @@
 
 #include <string.h>
 
+pqb_conn *test_attach(PGconn *pg)
+{
+    pqb_conn *const conn = pqb_attach(pg);
+    if (conn != NULL)
+        CHECK_OK(pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 16));
+    return conn;
+}
+
 test_session test_open(unsigned flags)
 {
     test_session session = {.pg = test_connect()};
-    session.conn = pqb_attach(session.pg);
+    session.conn = test_attach(session.pg);
     session.batch = pqb_batch_new(flags);
     CHECK(session.conn != NULL && session.batch != NULL);
     return session;
@@ -20,7 +28,7 @@ void test_learn_route(test_session *session)
     CHECK_RUN(session->conn, batch, PQB_OK);
     pqb_batch_free(batch);
     pqb_detach(session->conn);
-    session->conn = pqb_attach(session->pg);
+    session->conn = test_attach(session->pg);
 }
 
 void test_close(test_session *session)

@@ -93,7 +93,7 @@ enum { MOST_QUESTIONS = 8 };
 
 static pqbi_candidate *new_candidate(pqbi_merger *merger)
 {
-    static const char sql[] = "INSERT INTO t DEFAULT VALUES";
+    static const char sql[] = "INSERT INTO t VALUES ((1 = 1)::int)";
     const pqbi_form form = {.sql = sql, .sql_length = sizeof sql - 1};
 
     pqbi_merger_forget(merger);
@@ -105,9 +105,10 @@ static unsigned fetch_answers(pqbi_candidate *candidate, PGresult **answers)
     PGconn *const pg = test_observer();
     pqbi_request request;
     bool describe = false;
+    const unsigned first = pqbi_candidate_first_question(candidate);
     unsigned n = 0;
 
-    for (; pqbi_candidate_question(candidate, n, &request, &describe); n++) {
+    for (; pqbi_candidate_question(candidate, first + n, &request, &describe); n++) {
         CHECK(n < MOST_QUESTIONS);
         if (describe)
             PQclear(PQprepare(pg, "", request.sql, request.count, request.types));
@@ -121,6 +122,7 @@ static unsigned fetch_answers(pqbi_candidate *candidate, PGresult **answers)
 
 SCENARIO(answers_of_another_shape)
 {
+    const pqbi_offer offer = {.length = 100, .least = 2, .chunk_limit = 100, .can_be_undone = true};
     pqbi_merger *const merger = pqbi_merger_new();
     PGresult *answers[MOST_QUESTIONS];
 
@@ -138,12 +140,13 @@ SCENARIO(answers_of_another_shape)
 
             pqbi_candidate *const candidate = new_candidate(merger);
             PGresult *const wrong = damaged(answers[hit], field, how);
-            pqbi_merge_reason why = PQBI_WHY_NONE;
+            CHECK_INT(pqbi_merger_verdict(merger, candidate, offer).choice, PQBI_MERGE_ASK);
+            const unsigned first = pqbi_candidate_first_question(candidate);
             test_context("question %u, column %s, damage %d", hit, name, (int)how);
             for (unsigned n = 0; n < count; n++)
-                pqbi_candidate_answer(candidate, n, n == hit ? wrong : answers[n]);
-            CHECK_INT(pqbi_candidate_verdict(candidate, 100, &why),
-                      how == NOTHING ? PQBI_VERDICT_MERGE : PQBI_VERDICT_SINGLE);
+                pqbi_candidate_answer(candidate, first + n, n == hit ? wrong : answers[n]);
+            CHECK_INT(pqbi_merger_verdict(merger, candidate, offer).choice,
+                      how == NOTHING ? PQBI_MERGE_CHUNK : PQBI_MERGE_NOT);
             PQclear(wrong);
         }
     }

@@ -329,3 +329,43 @@ SCENARIO(the_remainder_is_redefined)
                              "SET search_path = public, pg_catalog",
                cases, COUNT_OF(cases));
 }
+
+/* An operator that might write stops only the statements that could be using it. */
+SCENARIO(keywords_stand_for_operators)
+{
+    static const struct {
+        const char *sign;
+        const char *expression;
+    } cases[] = {
+        {"=", "$1 IN (1, 2)"},
+        {"<>", "$1 NOT IN (1, 2)"},
+        {"<>", "$1 != 1"},
+        {"=", "CASE $1::int WHEN 1 THEN true END"},
+        {"=", "NULLIF($1, 1) IS NULL"},
+        {"=", "$1 IS DISTINCT FROM 1"},
+        {">=", "$1 BETWEEN 1 AND 2"},
+        {"<=", "$1 BETWEEN 1 AND 2"},
+        {"<", "$1 NOT BETWEEN 1 AND 2"},
+        {">", "$1 NOT BETWEEN 1 AND 2"},
+        {"~~", "$1 LIKE '1'"},
+        {"!~~", "$1 NOT LIKE '1'"},
+        {"~~*", "$1 ILIKE '1'"},
+        {"!~~*", "$1 NOT ILIKE '1'"},
+        {"~", "$1 SIMILAR TO '1'"},
+        {"!~", "$1 NOT SIMILAR TO '1'"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const twin_case both[] = {
+            {.sql = "INSERT INTO t VALUES ($1::int IS NULL)", .values = "SELECT g" FORTY},
+            {.sql = test_format("INSERT INTO t VALUES (%s)", cases[i].expression),
+             .values = "SELECT g" FORTY,
+             .why = "function or operator"}};
+        twin_table(
+            test_format("CREATE TABLE t (b bool); CREATE FUNCTION f(point, point) RETURNS bool"
+                        " VOLATILE RETURN true;"
+                        "CREATE OPERATOR %s (FUNCTION = f, LEFTARG = point, RIGHTARG = point)",
+                        cases[i].sign),
+            both, COUNT_OF(both));
+    }
+}

@@ -150,9 +150,7 @@ SCENARIO(updates)
         {.sql = "UPDATE t SET n = n + $2 WHERE id = $1",
          .values = "SELECT CASE g WHEN 1 THEN '+2' WHEN 3 THEN '002' ELSE g::text END, g" FORTY,
          .why = "write keys plainly"},
-        {.sql = "UPDATE t SET n = n + 1 WHERE id = $1",
-         .values = "SELECT 2" FORTY,
-         .why = "repeats keys"},
+        {.sql = "UPDATE t SET n = n + 1 WHERE id = $1", .values = "SELECT 2" FORTY},
     };
     TABLE(ITEMS "CREATE TABLE pair (a int8, b varchar(5), k numeric UNIQUE, n int,"
                 " PRIMARY KEY (a, b));"

@@ -93,6 +93,7 @@ rig *rig_new(pqbi_route route)
     r->session.route = route;
     r->settings.option[PQB_OPT_CACHE_SIZE] = 256;
     r->settings.option[PQB_OPT_MERGE_CHUNK] = 1000;
+    r->settings.option[PQB_OPT_MERGE_LEAST] = 16;
     r->settings.option[PQB_OPT_SAVEPOINT_LIMIT] = 32;
     r->planner = (pqbi_planner){.session = &r->session,
                                 .settings = &r->settings,

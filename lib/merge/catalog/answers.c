@@ -138,9 +138,21 @@ typedef struct field {
 /* clang-format on */
 
 static const field statement_fields[] = {
-    FIELD(pqbi_statement_facts, calls),       FIELD(pqbi_statement_facts, same_encoding),
-    FIELD(pqbi_statement_facts, array_nulls), FIELD(pqbi_statement_facts, fresh_snapshots),
-    FIELD(pqbi_statement_facts, has_citus),   {0},
+    FIELD(pqbi_statement_facts, calls),
+    FIELD(pqbi_statement_facts, same_encoding),
+    FIELD(pqbi_statement_facts, array_nulls),
+    FIELD(pqbi_statement_facts, fresh_snapshots),
+    FIELD(pqbi_statement_facts, has_citus),
+    FIELD(pqbi_statement_facts, session_literal),
+    {0},
+};
+
+static const field trial_fields[] = {
+    FIELD(pqbi_trial, generic_plans),
+    FIELD(pqbi_trial, custom_plans),
+    FIELD(pqbi_trial, scans_large_table),
+    FIELD(pqbi_trial, sizes_literal),
+    {0},
 };
 
 static const field operator_fields[] = {
@@ -289,6 +301,11 @@ pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
         facts->tables[question.table].columns =
             read_list(&r, answer, column_fields, sizeof(pqbi_column));
         facts->tables[question.table].column_count = rows;
+        break;
+    case PQBI_ASK_TRIAL:
+        if (rows == 0)
+            fail(&r, PQBI_WHY_NOT_A_TABLE);
+        read_only_row(&r, answer, trial_fields, &facts->trial);
         break;
     }
     if (r.why != PQBI_WHY_NONE)

@@ -18,7 +18,9 @@ SELECT
     EXISTS (SELECT FROM pg_index i
             WHERE i.indrelid = ANY (tree.members) AND (i.indisunique OR i.indisexclusion)
               AND (SELECT b.attnum = ANY (i.indkey)
-                          OR concat(i.indexprs, i.indpred) ~ concat(':varattno (0|', b.attnum, ') ')
+                          OR strpos(concat(i.indexprs, i.indpred), ':varattno 0 ') > 0
+                          OR strpos(concat(i.indexprs, i.indpred),
+                                    concat(':varattno ', b.attnum, ' ')) > 0
                    FROM pg_attribute b WHERE b.attrelid = i.indrelid AND b.attname = a.attname))
         AS is_unique,
     EXISTS (SELECT FROM pg_constraint k

@@ -132,6 +132,11 @@ static void require_same_table(conditions *all, const pqbi_facts *facts, const p
                 PQBI_FILL({"tables", .sql = members.bytes}));
     if (is_written(facts, table))
         require_same_for_writing(all, facts, members.bytes);
+    if (table == pqbi_target(facts) && facts->trial.sizes_literal != NULL) {
+        require_true(all, pqbi_same_sizes_sql,
+                     PQBI_FILL({"sizes", .sql = facts->trial.sizes_literal}));
+        require_same_sum(all, pqbi_same_indexes_sql, members.bytes, table->index_oids);
+    }
     all->sql.failed |= members.failed;
     pqbi_buffer_free(&members);
 }
@@ -156,6 +161,9 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
 {
     require_true(all, pqbi_same_array_nulls_sql,
                  PQBI_FILL({"setting", .sql = facts->statement.array_nulls ? "'on'" : "'off'"}));
+    if (facts->outlasts_changes)
+        require_true(all, pqbi_same_session_sql,
+                     PQBI_FILL({"session", .sql = facts->statement.session_literal}));
     if (!facts->statement.has_citus)
         require_true(all, pqbi_no_citus_sql, NULL);
     require_same_functions(all, facts->statement.calls);
@@ -187,6 +195,12 @@ bool pqbi_guard_needs_age(const pqbi_facts *facts)
         if (!changes_show(facts, &facts->tables[i]))
             return true;
     return false;
+}
+
+bool pqbi_guard_goes_first(const pqbi_facts *facts, bool needs_age)
+{
+    return facts->trial.sizes_literal != NULL ||
+           (needs_age && facts->shape->verb != PQBI_VERB_SELECT);
 }
 
 static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, const pqbi_table *table)

@@ -40,7 +40,13 @@ c.relchecks = 0
 -- template: may_insert
 has_column_privilege(c.oid, :column::int2, 'INSERT')
 
+-- template: same_sizes
+@sizes = :sizes
+
 -- Conditions on the rest of what the statement uses.
+
+-- template: same_session
+@session = :session
 
 -- template: same_array_nulls
 current_setting('array_nulls') = :setting

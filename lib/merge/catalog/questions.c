@@ -69,22 +69,48 @@ static bool is_listed(const pqbi_shape *shape, const pqbi_token *at, name_kind k
     return false;
 }
 
+/* The operators that the server looks up by name for a keyword, or for another sign. */
+static const struct {
+    const char *written;
+    const char *sign;
+} implied[] = {
+    {"in", "="},       {"in", "<>"},      {"case", "="},     {"nullif", "="},  {"distinct", "="},
+    {"using", "="},    {"natural", "="},  {"!=", "<>"},      {"between", "<"}, {"between", ">"},
+    {"between", "<="}, {"between", ">="}, {"like", "~~"},    {"like", "!~~"},  {"ilike", "~~*"},
+    {"ilike", "!~~*"}, {"similar", "~"},  {"similar", "!~"},
+};
+
+enum { IMPLIED_COUNT = sizeof implied / sizeof *implied };
+
+/* The guard checks each user's function behind an operator, so none is listed without cause. */
+static size_t find_implied(const pqbi_shape *shape, const char *signs[IMPLIED_COUNT])
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < IMPLIED_COUNT; i++) {
+        const pqbi_token *at = shape->all.first;
+        while (at != shape->all.end && !pqbi_token_is(*at, implied[i].written))
+            at++;
+        if (at != shape->all.end)
+            signs[count++] = implied[i].sign;
+    }
+    return count;
+}
+
 /* Writes the statement's names of one kind as a binary array. */
 static void list_names(pqbi_buffer *out, const pqbi_shape *shape, name_kind kind)
 {
-    /* Keywords such as IN, BETWEEN and LIKE stand for these. */
-    static const char *const implied[] = {
-        "=", "<>", "<", ">", "<=", ">=", "~~", "!~~", "~~*", "!~~*", "~", "!~"};
-    const size_t implied_count = kind == OPERATORS ? sizeof implied / sizeof *implied : 0;
+    const char *signs[IMPLIED_COUNT];
+    const size_t sign_count = kind == OPERATORS ? find_implied(shape, signs) : 0;
     const pqbi_element element = {.type = PQBI_OID_TEXT};
-    size_t count = implied_count;
+    size_t count = sign_count;
 
     for (const pqbi_token *at = shape->all.first; at != shape->all.end; at++)
         count += is_listed(shape, at, kind);
     pqbi_array_start(out, element.type, count);
-    for (size_t i = 0; i < implied_count; i++)
+    for (size_t i = 0; i < sign_count; i++)
         pqbi_array_add_binary(out, &element,
-                              (pqbi_param){.bytes = implied[i], .length = strlen(implied[i])});
+                              (pqbi_param){.bytes = signs[i], .length = strlen(signs[i])});
 
     for (const pqbi_token *at = shape->all.first; at != shape->all.end; at++) {
         char name[PQBI_NAME_SIZE];
@@ -162,6 +188,11 @@ static void fill_space(pqbi_question_space *space, pqbi_question question, const
         pqbi_add_template(&space->sql, pqbi_columns_question_sql, NULL);
         add_table_name(next_value(space, PQBI_OID_TEXT), shape->tables[question.table]);
         add_constraint_name(next_value(space, PQBI_OID_TEXT), shape);
+        break;
+    case PQBI_ASK_TRIAL:
+        pqbi_add_template(&space->sql, pqbi_trial_question_sql, NULL);
+        pqbi_buffer_text(next_value(space, PQBI_OID_TEXT), shape->sql);
+        add_table_name(next_value(space, PQBI_OID_TEXT), shape->tables[0]);
         break;
     }
 }

@@ -15,7 +15,9 @@ typedef enum {
     PQBI_ASK_TYPES,
     /* These two are asked for each of the statement's tables. */
     PQBI_ASK_TABLE,
-    PQBI_ASK_COLUMNS
+    PQBI_ASK_COLUMNS,
+    /* This is a series by itself, which pqbi_question_at does not give. */
+    PQBI_ASK_TRIAL
 } pqbi_topic;
 
 typedef struct pqbi_question {

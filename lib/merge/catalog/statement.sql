@@ -18,4 +18,5 @@ SELECT
     pg_client_encoding() = getdatabaseencoding() AS same_encoding,
     current_setting('array_nulls') = 'on' AS array_nulls,
     @fresh_snapshots AS fresh_snapshots,
-    @has_citus AS has_citus
+    @has_citus AS has_citus,
+    quote_literal(@session) AS session_literal

@@ -31,6 +31,7 @@ extern const pqbi_template pqbi_operators_question_sql[];
 extern const pqbi_template pqbi_types_question_sql[];
 extern const pqbi_template pqbi_table_question_sql[];
 extern const pqbi_template pqbi_columns_question_sql[];
+extern const pqbi_template pqbi_trial_question_sql[];
 
 /* fragments.sql */
 extern const pqbi_template pqbi_is_distributed_sql[];
@@ -44,6 +45,8 @@ extern const pqbi_template pqbi_no_checks_sql[];
 extern const pqbi_template pqbi_same_checks_sql[];
 extern const pqbi_template pqbi_same_indexes_sql[];
 extern const pqbi_template pqbi_may_insert_sql[];
+extern const pqbi_template pqbi_same_sizes_sql[];
+extern const pqbi_template pqbi_same_session_sql[];
 extern const pqbi_template pqbi_same_array_nulls_sql[];
 extern const pqbi_template pqbi_no_citus_sql[];
 extern const pqbi_template pqbi_same_function_sql[];

@@ -24,5 +24,10 @@ static void put_lookup(const pqbi_writer *w)
 void pqbi_rewrite_lookup(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     recipe->numbered = recipe->returns_positions = true;
+    /*
+     * The server plans a statement on partitions each time, and so sees them grow. The merged one's
+     * plan is kept, and must not be one that suits only small partitions.
+     */
+    recipe->disables_seqscan = pqbi_target(facts)->is_partitioned;
     put_lookup(&(pqbi_writer){&recipe->sql, facts, facts->shape, recipe});
 }

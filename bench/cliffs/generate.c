@@ -1,0 +1,156 @@
+#include "generate.h"
+
+#include "../harness/db.h"
+#include "dice.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static void append(char text[TEXT_SIZE], const char *format, ...) PRINTF_LIKE(2);
+
+static void append(char text[TEXT_SIZE], const char *format, ...)
+{
+    const size_t used = strlen(text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    const int length = vsnprintf(text + used, TEXT_SIZE - used, format, arguments);
+    va_end(arguments);
+    if (length < 0 || (size_t)length >= TEXT_SIZE - used)
+        fail("too long: %s", text);
+}
+
+/* ---- The table ---- */
+
+static void add_rows(char sql[TEXT_SIZE], dice *d, int first, int last)
+{
+    static const char *const spreads[] = {"g % 3", "g % 100", "g / 4",
+                                          "CASE WHEN g % 50 = 0 THEN g / 50 ELSE 0 END"};
+    const char *const a = PICK(d, spreads);
+    const char *const b = PICK(d, spreads);
+
+    append(sql,
+           "INSERT INTO t SELECT g, %s, %s, CASE g %% 200 WHEN 0 THEN 'new' ELSE 'done' END,"
+           " md5(g::text), g FROM generate_series(%d, %d) g ON CONFLICT DO NOTHING; ",
+           a, b, first, last);
+}
+
+static void add_table(specimen *s, dice *d, int rows)
+{
+    static const int partition_counts[] = {0, 0, 0, 0, 4, 60};
+    static const char *const indexes[] = {"(a)",
+                                          "(b)",
+                                          "(a, b)",
+                                          "(a, at)",
+                                          "(at)",
+                                          "(status)",
+                                          "(at) WHERE status = 'new'",
+                                          "(a) WHERE status = 'new'",
+                                          "(name text_pattern_ops)",
+                                          "(a, name text_pattern_ops)",
+                                          "USING hash (b)",
+                                          "USING brin (at)"};
+    const int partitions = PICK(d, partition_counts);
+    const int first_rows = chance(d, 35) ? 20 : rows;
+
+    append(s->schema,
+           "CREATE TABLE t (id int PRIMARY KEY, a int, b int, status text, name text, at int,"
+           " n int DEFAULT 0)%s; ",
+           partitions > 0 ? " PARTITION BY HASH (id)" : "");
+    if (partitions > 0)
+        append(s->schema,
+               "DO $$BEGIN FOR i IN 1..%d LOOP EXECUTE format('CREATE TABLE t%%s PARTITION OF t FOR"
+               " VALUES WITH (MODULUS %d, REMAINDER %%s)', i, i - 1); END LOOP; END$$; ",
+               partitions, partitions);
+    add_rows(s->schema, d, 1, first_rows);
+    for (int n = roll(d, 5); n > 0; n--)
+        append(s->schema, "CREATE INDEX ON t %s; ", PICK(d, indexes));
+    if (chance(d, 85))
+        append(s->schema, "ANALYZE t; ");
+    add_rows(chance(d, 30) ? s->schema : s->growth, d, first_rows + 1, rows);
+    append(s->growth, chance(d, 40) ? "ANALYZE t" : "SELECT");
+}
+
+/* ---- The statement ---- */
+
+typedef struct {
+    specimen *specimen;
+    dice *dice;
+    int keys; /* how many of the table's the values come from */
+    int parameters;
+} writer;
+
+/* Adds SQL that ends with a parameter. In the value's expression, k is a random key. */
+static void add_parameter(writer *w, const char *sql, const char *value)
+{
+    append(w->specimen->sql, "%s$%d", sql, ++w->parameters);
+    append(w->specimen->values,
+           "%s(SELECT %s FROM (SELECT 1 + floor(random() * %d)::int + 0 * g) r (k))",
+           w->parameters > 1 ? ", " : "", value, w->keys);
+}
+
+static void add_conditions(writer *w)
+{
+    static const struct {
+        const char *sql;
+        const char *value;
+    } conditions[] = {{"id = ", "k"},
+                      {"id = ", "k"},
+                      {"id = ", "k"},
+                      {"a = ", "1 + k % 99"},
+                      {"a = ", "k / 4"},
+                      {"b = ", "1 + k % 99"},
+                      {"status = ", "'new'"},
+                      {"at > ", "k"},
+                      {"at < ", "k % 20"},
+                      {"at = ", "k"},
+                      {"name LIKE ", "left(md5(k::text), 4) || '%'"}};
+
+    for (int n = 0, count = 1 + roll(w->dice, 2); n < count; n++) {
+        const int chosen = roll(w->dice, COUNT_OF(conditions));
+        append(w->specimen->sql, n == 0 ? " WHERE " : " AND ");
+        add_parameter(w, conditions[chosen].sql, conditions[chosen].value);
+    }
+}
+
+static void add_statement(writer *w)
+{
+    static const char *const conflicts[] = {"NOTHING", "UPDATE SET n = t.n + 1",
+                                            "UPDATE SET at = excluded.at"};
+    static const char *const endings[] = {" LIMIT 5", " ORDER BY at LIMIT 1",
+                                          " ORDER BY id DESC LIMIT 3"};
+    char *const sql = w->specimen->sql;
+    const int kind = roll(w->dice, 10);
+
+    if (kind < 2) {
+        add_parameter(w, "INSERT INTO t (id, at) VALUES (", "k");
+        add_parameter(w, ", ", "k");
+        append(sql, ") ON CONFLICT (id) DO %s", PICK(w->dice, conflicts));
+    } else if (kind < 5) {
+        append(sql, kind == 2 ? "DELETE FROM t" : "UPDATE t SET n = n + 1");
+        add_conditions(w);
+    } else {
+        append(sql, kind == 5 ? "SELECT count(*) FROM t" : "SELECT id, name FROM t");
+        add_conditions(w);
+        append(sql, "%s", kind == 5 ? "" : PICK(w->dice, endings));
+    }
+}
+
+specimen generate(uint64_t seed)
+{
+    static const int row_counts[] = {100, 3000, 20000};
+    static const int run_lengths[] = {20, 30, 50, 200, 600};
+    static const unsigned flags[] = {0, 0, 0, 0, PQB_INDEPENDENT, PQB_NO_PREPARE};
+    dice d = {seed};
+    specimen s = {0};
+    const int rows = PICK(&d, row_counts);
+    writer w = {.specimen = &s, .dice = &d, .keys = chance(&d, 25) ? 2 + roll(&d, 12) : rows};
+
+    add_table(&s, &d, rows);
+    add_statement(&w);
+    s.run_length = PICK(&d, run_lengths);
+    s.flags = PICK(&d, flags);
+    s.sets_role = chance(&d, 15);
+    return s;
+}

@@ -1,0 +1,221 @@
+/* By default a run merges only where that repays its questions, its planning and its chunks. */
+#include "thrift.h"
+
+static const char table[] = "CREATE TABLE t (id int PRIMARY KEY, n int);"
+                            "INSERT INTO t SELECT g, 0 FROM generate_series(1, 1000) g; ANALYZE t;"
+                            "CREATE TABLE log (n int)";
+static const char insert[] = "INSERT INTO log VALUES ($1)";
+static const char lookup[] = "SELECT n FROM t WHERE id = $1";
+static const char update[] = "UPDATE t SET n = n + 1 WHERE id = $1";
+static const char *const plain_cases[] = {insert, lookup, update};
+
+SCENARIO(large_runs_merge_from_their_first_batch)
+{
+    observe(table);
+    thrift t = thrift_open(0);
+    for (size_t i = 0; i < COUNT_OF(plain_cases); i++) {
+        thrift_send(&t, plain_cases[i], "g", 600);
+        CHECK_INT(t.merged, 600);
+        CHECK_INT(t.questions, 1);
+        thrift_send(&t, plain_cases[i], "g", 20);
+        CHECK_INT(t.merged, 20);
+        CHECK_INT(t.waits, 1);
+        thrift_send(&t, plain_cases[i], "g", 19);
+        CHECK_CONTAINS(thrift_reason(&t), "too short");
+    }
+    thrift_close(&t);
+}
+
+SCENARIO(deletes_need_longer_runs)
+{
+    static const char sql[] = "DELETE FROM t WHERE id = $1";
+
+    observe(table);
+    thrift t = thrift_open(0);
+    thrift_send(&t, sql, "g", 600);
+    thrift_send(&t, sql, "g", 29);
+    CHECK_CONTAINS(thrift_reason(&t), "too short");
+    thrift_send(&t, sql, "g", 30);
+    CHECK_INT(t.merged, 30);
+    thrift_close(&t);
+}
+
+SCENARIO(shorter_runs_are_asked_about_together_and_with_no_wait)
+{
+    observe(table);
+    thrift t = thrift_open(0);
+    for (int batch = 0; batch < 32; batch++) {
+        test_context("batch %d", batch);
+        for (size_t i = 0; i < 2 * COUNT_OF(plain_cases); i++)
+            thrift_add(&t, plain_cases[i % COUNT_OF(plain_cases)], "g", i < 3 ? 190 : 10);
+        thrift_run(&t);
+        CHECK_INT(t.waits, 1);
+        CHECK_INT(t.questions, 0);
+        check_merged(t.session.batch, "not yet sent enough");
+    }
+    for (int batch = 0; batch < 2; batch++) {
+        for (size_t i = 0; i < COUNT_OF(plain_cases); i++)
+            thrift_add(&t, plain_cases[i], "g", 100);
+        thrift_run(&t);
+        CHECK_INT(t.waits, 1);
+        CHECK_INT(t.questions, batch == 0 ? 3 : 0);
+        check_merged(t.session.batch, batch == 0 ? "being asked" : NULL);
+    }
+    CHECK_SEEN("SELECT sum(n) FROM t", "6600");
+    thrift_close(&t);
+}
+
+/* Sends so many statements that the next run of 100 has the questions go in front of it. */
+static void earn_questions(thrift *t, const char *sql)
+{
+    for (int batch = 0; batch < 12; batch++)
+        thrift_send(t, sql, "g", 500);
+}
+
+SCENARIO(answers_from_before_a_definition_do_not_count)
+{
+    observe(table);
+    thrift t = thrift_open(0);
+    earn_questions(&t, update);
+    thrift_add(&t, update, "g", 100);
+    pqb_add(t.session.batch,
+            "CREATE OPERATOR = (FUNCTION = int4eq, LEFTARG = int, RIGHTARG = int)");
+    thrift_run(&t);
+    CHECK_INT(t.questions, 1);
+    thrift_send(&t, update, "g", 1000);
+    CHECK_CONTAINS(thrift_reason(&t), "an operator of your own");
+    thrift_close(&t);
+}
+
+SCENARIO(a_failure_behind_the_questions_is_the_statements_own)
+{
+    observe(table);
+    for (int independent = 0; independent < 2; independent++) {
+        observe("TRUNCATE log");
+        thrift t = thrift_open(independent ? PQB_INDEPENDENT : 0);
+        earn_questions(&t, insert);
+        thrift_add(&t, insert, "CASE g WHEN 50 THEN 'x' ELSE '1' END", 100);
+        CHECK(pqb_run(t.session.conn, t.session.batch) != PQB_OK);
+        CHECK_INT(pqb_error_index(t.session.batch), 49);
+        CHECK_SEEN("SELECT count(*) FROM log", independent ? "6099" : "6000");
+        thrift_close(&t);
+    }
+}
+
+SCENARIO(a_refusal_is_asked_about_ever_less_often)
+{
+    int64_t questions = 0;
+
+    observe("CREATE TABLE log (n int); ALTER TABLE log ENABLE ROW LEVEL SECURITY");
+    thrift t = thrift_open(0);
+    for (int batch = 0; batch < 36; batch++) {
+        thrift_send(&t, insert, "g", 1000);
+        CHECK_CONTAINS(thrift_reason(&t), "row security");
+        questions += t.questions;
+    }
+    CHECK_INT(questions, 2);
+    observe("ALTER TABLE log DISABLE ROW LEVEL SECURITY");
+    thrift_send(&t, insert, "g", 1000);
+    CHECK_INT(t.merged, 1000);
+    thrift_close(&t);
+}
+
+SCENARIO(many_texts_cost_few_questions)
+{
+    int64_t questions = 0;
+
+    observe(table);
+    thrift t = thrift_open(0);
+    for (int batch = 0; batch < 2; batch++) {
+        for (int text = 0; text < 300; text++)
+            thrift_add(&t, test_format("%s /* %d */", insert, text), "g", 20);
+        thrift_run(&t);
+        CHECK_INT(t.questions, 0);
+        CHECK_INT(t.waits, 1);
+    }
+    for (int text = 300; text < 330; text++) {
+        thrift_send(&t, test_format("%s /* %d */", insert, text), "g", 600);
+        questions += t.questions;
+    }
+    CHECK_RANGE(questions, 8, 10);
+    thrift_close(&t);
+}
+
+SCENARIO(short_runs_do_not_repay_planning_each_time)
+{
+    observe(table);
+    thrift t = thrift_open(0);
+    CHECK_OK(pqb_set_option(t.session.conn, PQB_OPT_CACHE_SIZE, 0));
+    thrift_send(&t, insert, "g", 600);
+    for (int batch = 0; batch < 10; batch++) {
+        thrift_send(&t, insert, "g", 50);
+        check_merged(t.session.batch, batch < 2 ? NULL : "does not stay prepared");
+    }
+    thrift_send(&t, insert, "g", 300);
+    CHECK_INT(t.merged, 300);
+    thrift_close(&t);
+}
+
+static void create_parted(const char *name, int partitions)
+{
+    observe(test_format("CREATE TABLE %s (id int PRIMARY KEY) PARTITION BY LIST (id)", name));
+    observe(observe(test_format("SELECT string_agg(format('CREATE TABLE %s_%%s PARTITION OF %s"
+                                " FOR VALUES IN (%%1$s)', g), ';') FROM generate_series(1, %d) g",
+                                name, name, partitions)));
+}
+
+SCENARIO(partitions_need_longer_runs)
+{
+    static const char sql[] = "SELECT * FROM p WHERE id = $1";
+
+    create_parted("p", 50);
+    thrift t = thrift_open(0);
+    thrift_send(&t, sql, "g", 600);
+    CHECK_INT(t.merged, 600);
+    thrift_send(&t, sql, "g", 100);
+    CHECK_CONTAINS(thrift_reason(&t), "so many partitions");
+    CHECK_OK(pqb_set_option(t.session.conn, PQB_OPT_MERGE_CHUNK, 100));
+    thrift_send(&t, sql, "g", 600);
+    CHECK_CONTAINS(thrift_reason(&t), "no chunk can hold");
+    thrift_close(&t);
+}
+
+SCENARIO(wide_rows_need_longer_runs)
+{
+    enum { WIDTH = 1500 };
+    static const char *const nulls[WIDTH];
+    static const char sql[] = "SELECT c1 FROM w WHERE id = $1";
+
+    observe(observe("SELECT 'CREATE TABLE w (id int UNIQUE' || string_agg(', c' || g || ' int', '')"
+                    " || ')' FROM generate_series(1, 1499) g"));
+    const char *const wide = observe("SELECT 'INSERT INTO w VALUES (' || string_agg('$' || g, ', ')"
+                                     " || ')' FROM generate_series(1, 1500) g");
+    thrift t = thrift_open(0);
+    for (int i = 0; i < 600; i++)
+        pqb_add_params(t.session.batch, wide, WIDTH, NULL, nulls, NULL, NULL, 0);
+    thrift_run(&t);
+    CHECK_INT(t.questions, 0);
+    CHECK_CONTAINS(thrift_reason(&t), "no chunk can hold");
+
+    thrift_send(&t, sql, "g", 600);
+    CHECK_INT(t.merged, 600);
+    thrift_send(&t, sql, "g", 100);
+    CHECK_CONTAINS(thrift_reason(&t), "partitions or columns");
+    thrift_close(&t);
+}
+
+SCENARIO(hot_keys_merge_only_in_full_rounds)
+{
+    observe(table);
+    thrift t = thrift_open(0);
+    thrift_send(&t, update, "g % 50", 600);
+    CHECK_INT(t.merged, 600);
+    thrift_send(&t, update, "g % 5", 100);
+    CHECK_CONTAINS(thrift_reason(&t), "repeats keys");
+
+    CHECK_OK(pqb_set_option(t.session.conn, PQB_OPT_MERGE_LEAST, 2));
+    thrift_send(&t, update, "1", 2);
+    CHECK_INT(t.merged, 2);
+    CHECK_SEEN("SELECT n FROM t WHERE id = 1", "34");
+    thrift_close(&t);
+}
