@@ -19,7 +19,8 @@ if (!$coordinator) {
 }
 
 sub sql {
-    my @commands = map { ('-c', $_) } @_;
+    my @statements = @_;
+    my @commands   = map { ('-c', $_) } @statements;
     return must_run([ server_bindir() . '/psql', qw(-XqAt -v ON_ERROR_STOP=1 -d), $coordinator, @commands ]);
 }
 
