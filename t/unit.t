@@ -10,6 +10,7 @@ use PQBatch::Cluster;
 use PQBatch::Scenarios qw(run_scenarios);
 
 my $cluster = PQBatch::Cluster->new;
+run_scenarios('t/unit/answers', cluster => $cluster);
 run_scenarios("t/unit/$_", cluster => $cluster, transport => 'unix') for qw(tokens classes);
 run_scenarios("t/unit/$_", cluster => $cluster) for qw(splitting order);
 run_scenarios('t/unit/planner');
