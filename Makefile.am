@@ -1,9 +1,16 @@
 ACLOCAL_AMFLAGS = -I m4
 ARFLAGS = cr
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)/lib -I$(top_srcdir)/t/lib \
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include $(INTERNAL_CPPFLAGS) -I$(top_srcdir)/t/lib \
 	$(LIBPQ_CPPFLAGS)
 AM_CFLAGS = -std=c11 $(WARNING_CFLAGS) $(SANITIZER_FLAGS)
+
+# Only the library and its unit tests see the private headers.
+lib/% t/unit/%: INTERNAL_CPPFLAGS = -I$(top_srcdir)/lib
+
+# Programs link the shared library, as a user's do. They run in place, with no wrapper script.
+PQBATCH_LDADD = lib/libpqbatch.la $(LIBPQ_LIBS) $(OPENSSL_LIBS)
+AM_LDFLAGS = -no-install
 
 # Each fragment adds to these.
 noinst_PROGRAMS =

@@ -4,6 +4,7 @@ use warnings;
 
 use FindBin;
 use lib "$FindBin::Bin/lib";
+use Cwd        qw(abs_path);
 use File::Temp qw(tempdir);
 use Test::More;
 
@@ -57,6 +58,17 @@ subtest 'the exports are the calls in the header' => sub {
     cmp_ok(scalar @declared, '>', 50, 'the header was understood');
     is_deeply([ sort @exported ], [ sort map { "$_\@\@PQBATCH_1.0" } @declared ], 'and versioned');
     like(must_run([ qw(readelf -d), $shared ]), qr/NODELETE/, 'dlclose leaves it loaded');
+};
+
+subtest 'programs link the shared library, unless they are unit tests' => sub {
+    my @targets  = read_file(build_path('Makefile')) =~ m{^((?:t|examples)/\S+)\$[(]EXEEXT[)]:}mg;
+    my @programs = map { build_path($_) } grep { !m{^t/unit/} } @targets;
+    cmp_ok(scalar @programs, '>', 50, 'the programs were found');
+    like(must_run([ 'nm', build_path('t/unit/tokens') ]), qr/ pqbi_/, 'a unit test has the insides');
+    is_deeply([ grep { must_run([ 'nm', $_ ]) =~ / pqbi_/ } @programs ], [], 'no other program has');
+
+    my ($loaded) = must_run([ 'ldd', build_path('t/values/getters') ]) =~ /libpqbatch\S* => (.*) [(]/;
+    is(abs_path($loaded), abs_path(build_path('lib/.libs/libpqbatch.so')), 'they load this build');
 };
 
 subtest 'it is a guest' => sub {

@@ -1,26 +1,15 @@
-/*
- * Defining send and recv here puts them in front of libc's, for libpq too. The
- * allocators are caught by the linker's --wrap, which reaches only the objects
- * of this program; libpqbatch is among them, as it is linked statically.
- */
+/* Defining these functions here puts them in front of libc's, for libpq too. */
 #include "calls.h"
 
-#include <stddef.h>
+#include "interpose.h"
+
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
 #include <unistd.h>
 
 ssize_t send(int socket, const void *bytes, size_t length, int flags);
 ssize_t recv(int socket, void *bytes, size_t length, int flags);
-
-void *real_malloc(size_t size) __asm__("__real_malloc");
-void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
-void *real_realloc(void *memory, size_t size) __asm__("__real_realloc");
-char *real_strdup(const char *text) __asm__("__real_strdup");
-void *counted_malloc(size_t size) __asm__("__wrap_malloc");
-void *counted_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
-void *counted_realloc(void *memory, size_t size) __asm__("__wrap_realloc");
-char *counted_strdup(const char *text) __asm__("__wrap_strdup");
 
 static _Thread_local call_counts counts;
 
@@ -43,26 +32,25 @@ ssize_t recv(int socket, void *bytes, size_t length, int flags)
     return received;
 }
 
-void *counted_malloc(size_t size)
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
+EARLY void *malloc(size_t size)
 {
-    counts.allocations++;
+    if (CALLER_IS_OURS())
+        counts.allocations++;
     return real_malloc(size);
 }
 
-void *counted_calloc(size_t count, size_t size)
+EARLY void *calloc(size_t count, size_t size)
 {
-    counts.allocations++;
+    if (CALLER_IS_OURS())
+        counts.allocations++;
     return real_calloc(count, size);
 }
 
-void *counted_realloc(void *memory, size_t size)
+EARLY void *realloc(void *memory, size_t size)
 {
-    counts.allocations++;
+    if (CALLER_IS_OURS())
+        counts.allocations++;
     return real_realloc(memory, size);
 }
-
-char *counted_strdup(const char *text)
-{
-    counts.allocations++;
-    return real_strdup(text);
-}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -8,7 +8,7 @@ typedef struct {
     int64_t sends;
     int64_t reads;
     int64_t empty_reads;
-    int64_t allocations; /* by the code linked into this program, which leaves libpq out */
+    int64_t allocations; /* by this program and libpqbatch, not by libpq */
 } call_counts;
 
 call_counts calls_so_far(void);

@@ -62,7 +62,7 @@ static void measure_warm_batch(const workload *work)
     report_calls("sends a batch", "<=1", after.sends - before.sends);
     report_calls("empty reads a batch", "<=0", after.empty_reads - before.empty_reads);
     if (before.allocations == cold.allocations)
-        report_skip("allocations a batch outside libpq", "<=0", "needs the static library");
+        report_skip("allocations a batch outside libpq", "<=0", "allocations are not seen");
     else
         report_calls("allocations a batch outside libpq", "<=0",
                      after.allocations - before.allocations);

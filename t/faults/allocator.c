@@ -1,25 +1,12 @@
 /* For programs with one thread. */
 #include "allocator.h"
 
+#include "interpose.h"
+
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* A sanitizer's allocator if there is one, so that it still sees every block; else glibc's. */
-void *sanitizer_malloc(size_t size) __asm__("__interceptor_malloc") __attribute__((weak));
-void *sanitizer_calloc(size_t count, size_t size) __asm__("__interceptor_calloc")
-    __attribute__((weak));
-void *sanitizer_realloc(void *block, size_t size) __asm__("__interceptor_realloc")
-    __attribute__((weak));
-void sanitizer_free(void *block) __asm__("__interceptor_free") __attribute__((weak));
-void *glibc_malloc(size_t size) __asm__("__libc_malloc");
-void *glibc_calloc(size_t count, size_t size) __asm__("__libc_calloc");
-void *glibc_realloc(void *block, size_t size) __asm__("__libc_realloc");
-void glibc_free(void *block) __asm__("__libc_free");
-
-/* The loader allocates before a sanitizer is ready. */
-#define EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
 
 static bool armed, failing_for_good, sizing;
 static size_t successes_left, failures;
@@ -76,15 +63,14 @@ EARLY static void *counted(void *block, int sign)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
 EARLY void *malloc(size_t size)
 {
-    return must_fail() ? NULL
-                       : counted((sanitizer_malloc ? sanitizer_malloc : glibc_malloc)(size), 1);
+    return must_fail() ? NULL : counted(real_malloc(size), 1);
 }
 
 EARLY void *calloc(size_t count, size_t size)
 {
     if (must_fail())
         return NULL;
-    return counted((sanitizer_calloc ? sanitizer_calloc : glibc_calloc)(count, size), 1);
+    return counted(real_calloc(count, size), 1);
 }
 
 EARLY void *realloc(void *block, size_t size)
@@ -92,12 +78,12 @@ EARLY void *realloc(void *block, size_t size)
     if (must_fail())
         return NULL;
     counted(block, -1);
-    return counted((sanitizer_realloc ? sanitizer_realloc : glibc_realloc)(block, size), 1);
+    return counted(real_realloc(block, size), 1);
 }
 
 EARLY void free(void *block)
 {
-    (sanitizer_free ? sanitizer_free : glibc_free)(counted(block, -1));
+    real_free(counted(block, -1));
 }
 
 /* AddressSanitizer's own strdup would go round malloc. */

@@ -1,6 +1,13 @@
 /* PQB_INDEPENDENT: each statement has its own fate. */
-#include "link/link.h"
+#include "config.h"
+
 #include "support.h"
+
+#ifdef HAVE_PQSENDPIPELINESYNC
+static const bool sync_flushes = false;
+#else
+static const bool sync_flushes = true;
+#endif
 
 static void add_write_failure_and_read(pqb_batch *batch)
 {
@@ -29,7 +36,7 @@ SCENARIO(independent_goes_on_after_a_failure)
     CHECK_SEEN(IDS, "1");
     CHECK_INT(round_trips(s.conn), 1);
     /* Before libpq 17 every Sync flushes. */
-    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_FLUSHES), pqbi_link_sync_flushes() ? 3 : 1);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_FLUSHES), sync_flushes ? 3 : 1);
     CHECK_INT(pqb_error_index(s.batch), 1);
     CHECK_STR(pqb_error_sqlstate(s.batch), "22012");
     CHECK_OK(pqb_get_int(s.batch, 2, 0, 0, &value));

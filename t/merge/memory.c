@@ -1,37 +1,33 @@
 /* Fails the library's nth allocation, for every n, in each kind of merged run. */
+#include "interpose.h"
 #include "twin.h"
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-void *__real_malloc(size_t size);
-void *__real_calloc(size_t count, size_t size);
-void *__real_realloc(void *old, size_t size);
-void *__wrap_malloc(size_t size);
-void *__wrap_calloc(size_t count, size_t size);
-void *__wrap_realloc(void *old, size_t size);
+#include <stdlib.h>
 
-/* The allocation that brings this to zero fails. */
+/* The allocation that brings this to zero fails. Those of libpq do not count. */
 static long countdown;
 
-static bool fails(void)
+EARLY static bool fails(void)
 {
     return countdown > 0 && --countdown == 0;
 }
 
-void *__wrap_malloc(size_t size)
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
+EARLY void *malloc(size_t size)
 {
-    return fails() ? NULL : __real_malloc(size);
+    return CALLER_IS_OURS() && fails() ? NULL : real_malloc(size);
 }
 
-void *__wrap_calloc(size_t count, size_t size)
+EARLY void *calloc(size_t count, size_t size)
 {
-    return fails() ? NULL : __real_calloc(count, size);
+    return CALLER_IS_OURS() && fails() ? NULL : real_calloc(count, size);
 }
 
-void *__wrap_realloc(void *old, size_t size)
+EARLY void *realloc(void *old, size_t size)
 {
-    return fails() ? NULL : __real_realloc(old, size);
+    return CALLER_IS_OURS() && fails() ? NULL : real_realloc(old, size);
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 /* Each of the 40 statements adds 1 to the table's sum. Returns false once nothing failed. */
 static bool run_failing(const char *sql, long nth)

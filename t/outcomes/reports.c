@@ -1,4 +1,5 @@
 /* Outcomes, row counts, results and error messages. */
+#include "interpose.h"
 #include "support.h"
 
 #include <string.h>
@@ -138,15 +139,10 @@ SCENARIO(a_failure_after_some_rows)
 
 static int pretended_version;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-int __real_PQlibVersion(void);
-int __wrap_PQlibVersion(void);
-
-int __wrap_PQlibVersion(void)
+int PQlibVersion(void)
 {
-    return pretended_version != 0 ? pretended_version : __real_PQlibVersion();
+    return pretended_version != 0 ? pretended_version : REAL(PQlibVersion)();
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 SCENARIO(a_refused_commit_with_an_old_libpq)
 {

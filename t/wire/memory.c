@@ -1,7 +1,5 @@
-/*
- * What the library allocates. The program is linked with --wrap for the
- * allocator, which catches the library's calls and none of libpq's.
- */
+/* What the library allocates, apart from what libpq does. */
+#include "interpose.h"
 #include "spy.h"
 #include "support.h"
 
@@ -11,42 +9,64 @@
 
 static int64_t allocations, held, peak;
 
-static void *count(void *memory)
+/* The blocks that make up held. The caller of free does not tell whose a block is. */
+enum { BUCKETS = 4093, BUCKET_SIZE = 16 };
+static uintptr_t blocks[BUCKETS][BUCKET_SIZE]; /* inverted, so that a leak checker ignores them */
+
+EARLY static bool replace_in_bucket(const void *memory, const void *from, const void *to)
 {
+    uintptr_t *const bucket = blocks[(uintptr_t)memory % BUCKETS];
+    for (int i = 0; i < BUCKET_SIZE; i++) {
+        if (bucket[i] == (from ? ~(uintptr_t)from : 0)) {
+            bucket[i] = to ? ~(uintptr_t)to : 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+EARLY static void *count(void *memory)
+{
+    if (!replace_in_bucket(memory, NULL, memory))
+        FAIL("the library holds too many blocks to follow");
     allocations++;
     held += (int64_t)malloc_usable_size(memory);
     peak = held > peak ? held : peak;
     return memory;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-__typeof__(malloc) __real_malloc, __wrap_malloc;
-__typeof__(calloc) __real_calloc, __wrap_calloc;
-__typeof__(realloc) __real_realloc, __wrap_realloc;
-__typeof__(free) __real_free, __wrap_free;
-
-void *__wrap_malloc(size_t size)
+EARLY static void discount(void *memory)
 {
-    return count(__real_malloc(size));
+    if (memory && replace_in_bucket(memory, memory, NULL))
+        held -= (int64_t)malloc_usable_size(memory);
 }
 
-void *__wrap_calloc(size_t number, size_t size)
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
+EARLY void *malloc(size_t size)
 {
-    return count(__real_calloc(number, size));
+    void *const memory = real_malloc(size);
+    return CALLER_IS_OURS() ? count(memory) : memory;
 }
 
-void *__wrap_realloc(void *memory, size_t size)
+EARLY void *calloc(size_t number, size_t size)
 {
-    held -= (int64_t)malloc_usable_size(memory);
-    return count(__real_realloc(memory, size));
+    void *const memory = real_calloc(number, size);
+    return CALLER_IS_OURS() ? count(memory) : memory;
 }
 
-void __wrap_free(void *memory)
+EARLY void *realloc(void *old, size_t size)
 {
-    held -= (int64_t)malloc_usable_size(memory);
-    __real_free(memory);
+    discount(old);
+    void *const memory = real_realloc(old, size);
+    return CALLER_IS_OURS() ? count(memory) : memory;
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+EARLY void free(void *memory)
+{
+    discount(memory);
+    real_free(memory);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 static void start_counting(void)
 {

@@ -1,4 +1,5 @@
-/* The send buffer only grows. The program is linked with --wrap=setsockopt. */
+/* The send buffer only grows. */
+#include "interpose.h"
 #include "support.h"
 
 #include <errno.h>
@@ -7,19 +8,19 @@
 static int sets;
 static bool sets_fail;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-int __real_setsockopt(int fd, int level, int name, const void *value, socklen_t length);
-int __wrap_setsockopt(int fd, int level, int name, const void *value, socklen_t length);
-
-int __wrap_setsockopt(int fd, int level, int name, const void *value, socklen_t length)
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
+int setsockopt(int fd, int level, int name, const void *value, socklen_t length)
 {
+    if (!CALLER_IS_OURS())
+        return REAL(setsockopt)(fd, level, name, value, length);
+
     /* The library may try a size out on a socket that is not connected. */
     struct sockaddr_storage peer;
     const bool connected =
         getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0;
     sets += connected;
     errno = EPERM;
-    return sets_fail && connected ? -1 : __real_setsockopt(fd, level, name, value, length);
+    return sets_fail && connected ? -1 : REAL(setsockopt)(fd, level, name, value, length);
 }
 
 /* Returns the size as the kernel reports it. */
@@ -27,11 +28,10 @@ static int set_size(const PGconn *pg, int size)
 {
     socklen_t length = sizeof size;
     if (size > 0)
-        CHECK_INT(__real_setsockopt(PQsocket(pg), SOL_SOCKET, SO_SNDBUF, &size, length), 0);
+        CHECK_INT(REAL(setsockopt)(PQsocket(pg), SOL_SOCKET, SO_SNDBUF, &size, length), 0);
     CHECK_INT(getsockopt(PQsocket(pg), SOL_SOCKET, SO_SNDBUF, &size, &length), 0);
     return size;
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static int size_of(const PGconn *pg)
 {

@@ -1,4 +1,5 @@
-/* What leaves, and when. The program is linked with --wrap=PQconsumeInput. */
+/* What leaves, and when. */
+#include "interpose.h"
 #include "spy.h"
 #include "support.h"
 
@@ -6,17 +7,14 @@
 
 static size_t consumes, needless_consumes;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-int __real_PQconsumeInput(PGconn *pg);
-int __wrap_PQconsumeInput(PGconn *pg);
-
-int __wrap_PQconsumeInput(PGconn *pg)
+int PQconsumeInput(PGconn *conn)
 {
-    consumes++;
-    needless_consumes += !PQisBusy(pg);
-    return __real_PQconsumeInput(pg);
+    if (CALLER_IS_OURS()) {
+        consumes++;
+        needless_consumes += !PQisBusy(conn);
+    }
+    return REAL(PQconsumeInput)(conn);
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 SCENARIO(nothing_leaves_before_the_seal)
 {
