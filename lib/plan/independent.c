@@ -198,6 +198,24 @@ static pqbi_plan_state open_unit(pqbi_plan *plan)
     return plan->unit.merged ? send_merged_unit(plan, &decision) : send_member(plan, form);
 }
 
+/*
+ * A merged unit has failed, and the review has not sent it again: a cancel hit its questions, or
+ * the server skipped it after an error in a command before it. Its first statement keeps that
+ * error. The rest of the run goes singly, since questions that go on failing would never end.
+ */
+static void pass_failed_merge(pqbi_plan *plan)
+{
+    plan->unit.merged = false;
+    plan->next = plan->unit.position + 1;
+    plan->merging.single_end = plan->merging.run_end;
+    plan->merging.single_reason = PQBI_WHY_FELL_BACK;
+    /* The unit's ROLLBACK TO may have failed too, and then the server is skipping. */
+    if (plan->savepoint.depth > 0) {
+        pqbi_plan_sync(plan);
+        pqbi_send_own(plan, PQBI_FOR_ROLLBACK_TO, pqbi_blaming(plan->next));
+    }
+}
+
 pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
 {
     switch (plan->stage) {
@@ -219,6 +237,9 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
         if (review)
             return PQBI_PLAN_REVIEW;
     }
+    if (plan->halt == PQBI_HALT_NONE && plan->unit.merged &&
+        pqbi_statement_at(plan->batch, plan->unit.position)->outcome == PQB_FAILED)
+        pass_failed_merge(plan);
     if (plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count)
         return open_unit(plan);
 
@@ -238,6 +259,7 @@ void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
 {
     PQBI_ASSERT(plan->stage == PQBI_STAGE_NEXT && first <= plan->batch->count);
     plan->wait = PQBI_WAIT_NOTHING;
+    plan->unit.merged = false;
     plan->next = first;
     plan->merging.run_end = 0;
     plan->merging.single_end = 0;

@@ -80,6 +80,21 @@ SCENARIO(outside_cancel_of_a_running_chunk_fails_one_statement)
     test_close(&s);
 }
 
+/* A literal is checked when its statement is parsed, and so before there is any chunk. */
+SCENARIO(outside_cancel_of_the_questions_before_a_merge_fails_one_statement)
+{
+    test_session s = open_with_one_hitch("pg_cancel_backend(pg_backend_pid()), pg_sleep(30)");
+
+    observe("CREATE DOMAIN fit AS int CHECK (fits(VALUE)); CREATE TABLE u (id int, tags fit[])");
+    pqb_batch_clear(s.batch);
+    for (int id = 0; id < ROWS; id++)
+        pqb_add(s.batch, "INSERT INTO u VALUES ($1, '{1}')", pqb_int(id));
+    CHECK_OK(pqb_seal(s.conn, s.batch));
+    check_only_failure(&s, 0, 'C');
+    CHECK_SEEN("SELECT min(id), count(*) FROM u", test_format("1|%d", ROWS - 1));
+    test_close(&s);
+}
+
 SCENARIO(outside_cancel_is_not_a_chunks_statement_timeout)
 {
     test_session s = open_with_one_hitch("pg_sleep(30)");

@@ -325,3 +325,27 @@ SCENARIO(independent_runs_what_no_transaction_block_may_hold)
     CHECK_SEEN("SELECT indisvalid FROM pg_index WHERE indexrelid = 'second'::regclass", "t");
     test_close(&s);
 }
+
+/* The server skips what the library asks about the run, and then a chunk of it. */
+SCENARIO(a_run_behind_the_failure_of_the_transaction_fails)
+{
+    enum { RUN = 20 };
+    test_session s = open_with_table(PQB_INDEPENDENT | PQB_MERGE);
+
+    test_watchdog(20);
+    for (int learnt = 0; learnt <= 1; learnt++) {
+        test_query(s.pg, "BEGIN");
+        FILL(s.batch, "SELECT 1", "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE");
+        add_inserts(s.batch, 1, RUN);
+        CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+        CHECK_OUTCOMES(s.batch, test_format("R%s", repeated('F', 1 + RUN)));
+        test_query(s.pg, "ROLLBACK");
+
+        observe("TRUNCATE t");
+        pqb_batch_clear(s.batch);
+        add_inserts(s.batch, 1, RUN);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK(pqb_merged(s.batch, 0, NULL));
+    }
+    test_close(&s);
+}
