@@ -59,6 +59,13 @@ pqbi_route pqbi_route_after_signs_of_pooler(pqbi_route route, const pqbi_setting
                : PQBI_ROUTE_POOLED;
 }
 
+/* Unlike a made-up id, they do not rule a load balancer out. */
+pqbi_route pqbi_route_after_vanishings(pqbi_route route, const pqbi_settings *settings)
+{
+    const pqbi_route pooled = pqbi_route_after_signs_of_pooler(route, settings);
+    return pooled == route || route == PQBI_ROUTE_DIRECT ? pooled : PQBI_ROUTE_BALANCED;
+}
+
 /* ---- The probe ---- */
 
 /* FOR UPDATE locks nothing here, but makes a load balancer choose the primary. */

@@ -26,9 +26,10 @@ typedef enum {
     PQBI_ROUTE_DIRECT,  /* our socket is the backend's, and the server has no Citus */
     PQBI_ROUTE_RELAYED, /* through a proxy, or to Citus's coordinator */
     /* From here on each transaction may get another backend. */
-    PQBI_ROUTE_BALANCED, /* the id that libpq was told looks real, but is not the primary's */
+    PQBI_ROUTE_BALANCED, /* there are signs of a pooler, but the id that libpq was told looks real
+                          */
     PQBI_ROUTE_SPLIT,    /* a standby answers queries even after a write in their transaction */
-    PQBI_ROUTE_POOLED    /* that id is made up, or prepared statements keep vanishing */
+    PQBI_ROUTE_POOLED    /* that id is made up, or statements keep vanishing on a direct way */
 } pqbi_route;
 
 /* Each of these lets the options overrule what has been found. */
@@ -45,6 +46,8 @@ bool pqbi_route_wants_probe(pqbi_route route, const pqbi_settings *settings);
 
 /* The route, given that there are signs of a pooler. */
 pqbi_route pqbi_route_after_signs_of_pooler(pqbi_route route, const pqbi_settings *settings);
+/* The route, given that prepared statements keep vanishing. */
+pqbi_route pqbi_route_after_vanishings(pqbi_route route, const pqbi_settings *settings);
 
 /* The probe's two queries. The first runs on the primary, and the second where any query would. */
 enum { PQBI_PROBE_PRIMARY, PQBI_PROBE_QUERY, PQBI_PROBE_QUERIES };

@@ -63,7 +63,7 @@ void pqbi_session_statement_vanished(pqbi_session *session, const pqbi_settings 
 {
     pqbi_cache_drop_confirmed(&session->cache);
     if (++session->vanishings >= VANISHINGS_OF_A_POOLER)
-        session->route = pqbi_route_after_signs_of_pooler(session->route, settings);
+        session->route = pqbi_route_after_vanishings(session->route, settings);
 }
 
 void pqbi_session_note_deallocation(pqbi_session *session, const char *tag)

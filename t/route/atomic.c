@@ -270,3 +270,30 @@ SCENARIO(a_stream_keeps_whole_batches)
     pqb_stream_free(stream);
     test_close(&s);
 }
+
+/* Statements that vanish are a sign of a pooler, and no proof that there is no standby. */
+SCENARIO(savepoints_still_nest_after_statements_have_vanished)
+{
+    observe("CREATE TABLE v (a int PRIMARY KEY);"
+            "CREATE FUNCTION forget() RETURNS void LANGUAGE plpgsql"
+            " AS $$ BEGIN EXECUTE 'DEALLOCATE ALL'; END $$");
+    test_session s = test_open(PQB_INDEPENDENT);
+
+    test_learn_route(&s);
+    for (int time = 0; time < 4; time++) {
+        pqb_batch_clear(s.batch);
+        pqb_add(s.batch, "DELETE FROM v");
+        pqb_add(s.batch, "DELETE FROM v");
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        test_query(s.pg, "SELECT forget()");
+    }
+    test_query(s.pg, "BEGIN");
+    pqb_batch_clear(s.batch);
+    for (int n = 0; n < 4; n++)
+        pqb_add(s.batch, "INSERT INTO v VALUES ($1)", pqb_int(n / 2));
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_OUTCOMES(s.batch, "UFUF");
+    test_query(s.pg, "COMMIT");
+    CHECK_SEEN("SELECT a FROM v ORDER BY a", "0,1");
+    test_close(&s);
+}
