@@ -37,7 +37,7 @@ static unsigned two_phase_traits(pqbi_reader reader)
 /* For a utility statement that runs a query or evaluates arguments. */
 static unsigned inner_query_traits(pqbi_reader reader)
 {
-    return pqbi_query_traits(reader) & ~(unsigned)PQBI_SQL_NEVER_PREPARE;
+    return pqbi_read_query_effects(reader).traits & ~(unsigned)PQBI_SQL_NEVER_PREPARE;
 }
 
 /* A utility statement by its first word, and a function that reads the rest for more traits. */
@@ -129,10 +129,24 @@ static bool starts_plain(pqbi_token first)
     return false;
 }
 
-static unsigned access_of(pqbi_reader reader, pqbi_sql_kind kind)
+static pqbi_sql_class classify_plain(pqbi_reader reader)
 {
     const pqbi_token verb = reader.token;
+    const pqbi_query_effects effects = pqbi_read_query_effects(reader);
+    pqbi_sql_class what = {.kind = PQBI_SQL_PLAIN, .traits = effects.traits};
 
+    if (effects.only_reads)
+        what.access = PQBI_SQL_QUERIES;
+    else if (pqbi_token_is(verb, "insert") || pqbi_token_is(verb, "update") ||
+             pqbi_token_is(verb, "delete") || pqbi_token_is(verb, "merge"))
+        what.access = PQBI_SQL_WRITES;
+    else
+        what.access = PQBI_SQL_QUERIES | PQBI_SQL_WRITES;
+    return what;
+}
+
+static unsigned access_of_other(pqbi_token verb, pqbi_sql_kind kind)
+{
     if (verb.kind == PQBI_TOKEN_END || pqbi_token_is(verb, "set") || pqbi_token_is(verb, "reset"))
         return 0;
     if (pqbi_token_is(verb, "show"))
@@ -140,10 +154,7 @@ static unsigned access_of(pqbi_reader reader, pqbi_sql_kind kind)
     if (kind == PQBI_SQL_COPY_OUT || pqbi_token_is(verb, "execute") ||
         pqbi_token_is(verb, "explain") || pqbi_token_is(verb, "prepare"))
         return PQBI_SQL_QUERIES | PQBI_SQL_WRITES;
-    if (kind != PQBI_SQL_PLAIN || pqbi_token_is(verb, "insert") || pqbi_token_is(verb, "update") ||
-        pqbi_token_is(verb, "delete") || pqbi_token_is(verb, "merge"))
-        return PQBI_SQL_WRITES;
-    return PQBI_SQL_QUERIES | (pqbi_only_reads(reader) ? 0 : PQBI_SQL_WRITES);
+    return PQBI_SQL_WRITES;
 }
 
 pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect)
@@ -154,14 +165,14 @@ pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect)
     pqbi_sql_class what;
 
     if (starts_plain(reader.token))
-        what = (pqbi_sql_class){.kind = PQBI_SQL_PLAIN, .traits = pqbi_query_traits(reader)};
-    else if (pqbi_read_control(reader, &control))
+        return classify_plain(reader);
+    if (pqbi_read_control(reader, &control))
         return control.what;
-    else if (pqbi_reader_take(&reader, "copy"))
+    if (pqbi_reader_take(&reader, "copy"))
         what = (pqbi_sql_class){.kind = copy_kind(reader), .traits = inner_query_traits(reader)};
     else
         what = (pqbi_sql_class){.kind = PQBI_SQL_UTILITY, .traits = utility_traits(reader)};
-    what.access = access_of(start, what.kind);
+    what.access = access_of_other(start.token, what.kind);
     return what;
 }
 

@@ -22,8 +22,6 @@ static const char session_lock_functions[] =
     "pg_advisory_lock pg_advisory_lock_shared pg_advisory_unlock pg_advisory_unlock_all "
     "pg_advisory_unlock_shared pg_try_advisory_lock pg_try_advisory_lock_shared ";
 
-static const char writing_words[] = "delete insert into merge share update ";
-
 /* Keywords, types with a length, and the commonest functions that only read. */
 static const char harmless_before_parenthesis[] =
     "in and or as from where select count any not exists on join values using all some by when "
@@ -141,6 +139,7 @@ static bool may_hold_moving_time(pqbi_token string, pqbi_dialect dialect)
 /* What the walk over a query remembers. */
 typedef struct walk {
     pqbi_token previous;
+    bool previous_is_qualified;
     ptrdiff_t depth;
     bool in_main_select;
     bool updates;
@@ -187,10 +186,43 @@ static unsigned word_traits(const pqbi_reader *reader, walk *state)
     return pqbi_token_is(word, "create") ? PQBI_SQL_CHANGES_MEANING : 0;
 }
 
-unsigned pqbi_query_traits(pqbi_reader reader)
+static bool is_writing_word(pqbi_token word)
+{
+    switch (pqbi_fold(word.text[0])) {
+    case 'd':
+        return pqbi_token_is(word, "delete");
+    case 'i':
+        return pqbi_token_is(word, "insert") || pqbi_token_is(word, "into");
+    case 'm':
+        return pqbi_token_is(word, "merge");
+    case 's':
+        return word.length == sizeof "share" - 1 && pqbi_token_is(word, "share");
+    case 'u':
+        return pqbi_token_is(word, "update");
+    default:
+        return false;
+    }
+}
+
+static bool may_write(pqbi_token token, const walk *state)
+{
+    const pqbi_token name = state->previous;
+
+    if (token.kind == PQBI_TOKEN_WORD)
+        return is_writing_word(token);
+    if (token.text[0] != '(')
+        return false;
+    if (name.kind != PQBI_TOKEN_WORD)
+        return name.kind == PQBI_TOKEN_QUOTED_NAME || name.kind == PQBI_TOKEN_BAD;
+    return state->previous_is_qualified ||
+           !is_listed(name.text, name.length, harmless_before_parenthesis);
+}
+
+pqbi_query_effects pqbi_read_query_effects(pqbi_reader reader)
 {
     walk state = {.previous = {PQBI_TOKEN_END, "", 0}};
     unsigned traits = 0;
+    bool only_reads = true;
 
     for (; reader.token.kind != PQBI_TOKEN_END; pqbi_reader_advance(&reader)) {
         const pqbi_token token = reader.token;
@@ -204,33 +236,9 @@ unsigned pqbi_query_traits(pqbi_reader reader)
         else if (token.kind == PQBI_TOKEN_STRING &&
                  may_hold_moving_time(token, reader.rest.dialect))
             traits |= PQBI_SQL_NEVER_PREPARE;
+        only_reads = only_reads && !may_write(token, &state);
+        state.previous_is_qualified = state.previous.length == 1 && state.previous.text[0] == '.';
         state.previous = token;
     }
-    return traits;
-}
-
-static bool may_be_call(pqbi_token before_name, pqbi_token name)
-{
-    if (name.kind != PQBI_TOKEN_WORD)
-        return name.kind == PQBI_TOKEN_QUOTED_NAME || name.kind == PQBI_TOKEN_BAD;
-    return pqbi_token_is(before_name, ".") ||
-           !is_listed(name.text, name.length, harmless_before_parenthesis);
-}
-
-bool pqbi_only_reads(pqbi_reader reader)
-{
-    pqbi_token previous = {PQBI_TOKEN_END, "", 0};
-    pqbi_token before_previous = previous;
-
-    for (; reader.token.kind != PQBI_TOKEN_END; pqbi_reader_advance(&reader)) {
-        const pqbi_token token = reader.token;
-
-        if (token.kind == PQBI_TOKEN_WORD
-                ? is_listed(token.text, token.length, writing_words)
-                : token.text[0] == '(' && may_be_call(before_previous, previous))
-            return false;
-        before_previous = previous;
-        previous = token;
-    }
-    return true;
+    return (pqbi_query_effects){traits, only_reads};
 }

@@ -4,11 +4,13 @@
 
 #include "sql/reader.h"
 
-/* The traits of a query or a write, from the token in hand to the end. */
-unsigned pqbi_query_traits(pqbi_reader reader);
+typedef struct pqbi_query_effects {
+    unsigned traits;
+    bool only_reads; /* no word writes or locks, and it calls only a few well-known functions */
+} pqbi_query_effects;
 
-/* True if a query has no word that writes or locks, and calls only a few well-known functions. */
-bool pqbi_only_reads(pqbi_reader reader);
+/* Of a query or a write, from the token in hand to the end. */
+pqbi_query_effects pqbi_read_query_effects(pqbi_reader reader);
 
 /* The traits of SET or RESET. The reader stands just after that word. */
 unsigned pqbi_setting_traits(pqbi_reader reader);
