@@ -35,6 +35,8 @@ my @OPTIONS = (
     [ ['--batch-option=merge_chunk=1'],          'at least 2' ],
     [ ['--batch-option=send_buffer_min=-1'],     'invalid value "-1"' ],
     [ ['--batch-option=pooler=maybe'],           'expected detect, no or yes' ],
+    [ ['--batch-option=pooler=checked'],         'expected detect, no or yes' ],
+    [ ['--batch-option=block=maybe'],            'expected detect, no, yes or checked' ],
     [ [ '--batch-option=cache_size=' . '9' x 20 ], 'invalid value' ],
 );
 

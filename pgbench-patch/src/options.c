@@ -14,6 +14,8 @@ static BatchOption library_options[] = {
     {"merge_chunk", "a number of statements, at least 2", PQB_OPT_MERGE_CHUNK, false, 0},
     {"merge_least", "0, or a number of statements from 2", PQB_OPT_MERGE_LEAST, false, 0},
     {"pooler", "detect, no or yes", PQB_OPT_POOLER, false, 0},
+    {"block", "detect, no, yes or checked", PQB_OPT_BLOCK, false, 0},
+    {"savepoint_limit", "a number of savepoints", PQB_OPT_SAVEPOINT_LIMIT, false, 0},
     {"cancel_grace_ms", "milliseconds", PQB_OPT_CANCEL_GRACE_MS, false, 0},
 };
 
@@ -41,10 +43,13 @@ static BatchOption *find_option(const char *text, size_t length)
     return found;
 }
 
-static bool parse_pooler(const char *text, int64 *value)
+/* The pooler's three values have the same numbers, and the library refuses it the fourth. */
+static bool parse_word(const char *text, int64 *value)
 {
-    static const char *const words[] = {
-        [PQB_POOLER_DETECT] = "detect", [PQB_POOLER_NO] = "no", [PQB_POOLER_YES] = "yes"};
+    static const char *const words[] = {[PQB_BLOCK_DETECT] = "detect",
+                                        [PQB_BLOCK_NO] = "no",
+                                        [PQB_BLOCK_YES] = "yes",
+                                        [PQB_BLOCK_CHECKED] = "checked"};
 
     for (size_t i = 0; i < lengthof(words); i++) {
         if (pg_strcasecmp(text, words[i]) == 0) {
@@ -102,8 +107,8 @@ static void parse_library_option(const char *setting)
         list_options(stderr);
         exit(1);
     }
-    if (option->option == PQB_OPT_POOLER)
-        is_valid = parse_pooler(text, &option->value);
+    if (option->option == PQB_OPT_POOLER || option->option == PQB_OPT_BLOCK)
+        is_valid = parse_word(text, &option->value);
     else
         is_valid = parse_number(text, option->option == PQB_OPT_SEND_BUFFER_MIN, &option->value);
     if (!is_valid || !library_accepts(option))
