@@ -74,7 +74,20 @@ sub is_broken {
     return !-e $path || (defined $anchor && !grep { $_ eq $anchor } anchors_in($path));
 }
 
-my %check = (c => \&check_c, sql => \&check_sql, sh => \&check_shell, pgbench => \&check_pgbench);
+sub check_phase_diagram {
+    my ($sample, $name) = @_;
+    my %drawn  = map { $_ => 1 } $sample->{code} =~ /--> (\w+)/g;
+    my @phases = read_file(source_path('lib/pipeline/flight.h')) =~ /^ +PQBI_PHASE_(\w+)/mg;
+    return is_deeply([ sort keys %drawn ], [ sort @phases ], "$name has every phase of a flight");
+}
+
+my %check = (
+    c       => \&check_c,
+    sql     => \&check_sql,
+    sh      => \&check_shell,
+    pgbench => \&check_pgbench,
+    mermaid => \&check_phase_diagram,
+);
 
 for my $page (manual_pages()) {
     $cluster->wipe;
