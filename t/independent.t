@@ -7,9 +7,10 @@ use lib "$FindBin::Bin/lib";
 use Test::More;
 
 use PQBatch::Cluster;
-use PQBatch::Scenarios qw(run_mostly_on_tcp);
+use PQBatch::Scenarios qw(run_mostly_on_tcp run_scenarios);
 
 my $cluster = PQBatch::Cluster->new;
 run_mostly_on_tcp('t/independent/fates', cluster => $cluster);
+run_scenarios('t/independent/backoff', cluster => $cluster);
 
 done_testing();

@@ -12,7 +12,7 @@
  */
 #include "plan/internal.h"
 
-enum { SMALLEST_CHUNK = 8, LONGEST_PENALTY = 4096, DEEPEST_NESTING = 32 };
+enum { DEEPEST_NESTING = 32 };
 
 /*
  * One statement holds one row's lock at a time, and a cancel that finds it waiting fails it alone.
@@ -118,19 +118,13 @@ static void open_savepoint(pqbi_plan *plan, const pqbi_form *form)
 
 static pqbi_plan_state send_merged_unit(pqbi_plan *plan, const pqbi_merge_decision *decision)
 {
-    pqbi_merging *const merging = &plan->merging;
-
     pqbi_keep_on_primary(plan);
     pqbi_send_sql(plan, PQBI_FOR_EFFECT, give_way_sql, plan->unit);
     pqbi_send_merge(plan, decision);
     if (plan->savepoint.depth > 0)
         pqbi_send_sql(plan, PQBI_FOR_EFFECT, wait_again_sql, plan->unit);
-    if (decision->choice == PQBI_MERGE_CHUNK) {
-        /* As if it will succeed; pqbi_plan_rewind takes this back. */
-        const size_t most = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
-        merging->chunk_limit = merging->chunk_limit < most / 2 ? merging->chunk_limit * 2 : most;
-        merging->penalty /= 2;
-    }
+    if (decision->choice == PQBI_MERGE_CHUNK)
+        pqbi_note_sent_chunk(plan);
     /* A chunk that fails is sent again in parts, so nothing may be sent behind it. */
     plan->wait = PQBI_WAIT_REVIEW;
     return close_unit(plan);
@@ -240,6 +234,8 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
     if (plan->halt == PQBI_HALT_NONE && plan->unit.merged &&
         pqbi_statement_at(plan->batch, plan->unit.position)->outcome == PQB_FAILED)
         pass_failed_merge(plan);
+    if (plan->planner->session->chunk_debt.statements > 0)
+        pqbi_repay_failures(plan);
     if (plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count)
         return open_unit(plan);
 
@@ -251,10 +247,6 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
     return PQBI_PLAN_DONE;
 }
 
-/*
- * A few bad rows are found by quartering the chunk. Where many are bad, ever longer stretches go
- * singly between two tries, so that the tries cost little.
- */
 void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
 {
     PQBI_ASSERT(plan->stage == PQBI_STAGE_NEXT && first <= plan->batch->count);
@@ -263,18 +255,7 @@ void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
     plan->next = first;
     plan->merging.run_end = 0;
     plan->merging.single_end = 0;
-    if (failed_chunk > SMALLEST_CHUNK) {
-        plan->merging.chunk_limit =
-            failed_chunk / 4 > SMALLEST_CHUNK ? failed_chunk / 4 : SMALLEST_CHUNK;
-        plan->merging.penalty *= 2;
-    } else if (failed_chunk > 0) {
-        plan->merging.penalty =
-            plan->merging.penalty * 4 < SMALLEST_CHUNK ? SMALLEST_CHUNK : plan->merging.penalty * 4;
-        if (plan->merging.penalty > LONGEST_PENALTY)
-            plan->merging.penalty = LONGEST_PENALTY;
-        if (plan->merging.chunk_limit > SMALLEST_CHUNK)
-            plan->merging.chunk_limit = SMALLEST_CHUNK;
-        plan->merging.single_end = first + plan->merging.penalty;
-        plan->merging.single_reason = PQBI_WHY_FELL_BACK;
-    }
+    plan->merging.repaid_end = first;
+    if (failed_chunk > 0)
+        pqbi_note_failed_chunk(plan, failed_chunk);
 }

@@ -45,7 +45,7 @@ typedef struct pqbi_merging {
     pqbi_merge_reason single_reason;
     const pqbi_form *last_form; /* merged last in this transaction, or NULL */
     size_t chunk_limit;
-    size_t penalty; /* statements to send unmerged after the next small chunk that fails */
+    pqbi_position repaid_end; /* statements before this have been taken off the session's debt */
 } pqbi_merging;
 
 struct pqbi_plan {
@@ -179,5 +179,10 @@ void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision);
 bool pqbi_needs_block(const pqbi_plan *plan, pqbi_position first);
 pqbi_plan_state pqbi_advance_together(pqbi_plan *plan);
 pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan);
+
+/* backoff.c. The plan stands at the first statement of a chunk that failed. */
+void pqbi_note_sent_chunk(pqbi_plan *plan);
+void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count);
+void pqbi_repay_failures(pqbi_plan *plan);
 
 #endif

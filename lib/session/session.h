@@ -13,9 +13,16 @@ typedef enum {
     PQBI_CHANGE_ANY
 } pqbi_change;
 
+/* What failed chunks of independent statements have cost: see plan/backoff.c. */
+typedef struct pqbi_chunk_debt {
+    size_t statements;
+    bool pauses; /* nothing merges until it is repaid */
+} pqbi_chunk_debt;
+
 typedef struct pqbi_session {
     pqbi_cache cache;
     pqbi_merger *merger; /* made on first use */
+    pqbi_chunk_debt chunk_debt;
 
     /*
      * A segment is what lies between two Syncs. After an error the server skips the rest of one,

@@ -1,0 +1,49 @@
+/*
+ * How far independent statements keep merging when their chunks fail, for a bad row or a lock.
+ *
+ * A failed chunk is quartered until the cause is found, which takes round trips. So each failure
+ * adds to a debt of the session's, and each statement that is done with takes one away. At the
+ * most debt, merging pauses until all is repaid. The failures are then bounded by the number of
+ * statements, however many of those are bad.
+ */
+#include "plan/internal.h"
+
+enum { SMALLEST_CHUNK = 8, DEBT_OF_A_FAILURE = 500, MOST_DEBT = 16 * DEBT_OF_A_FAILURE };
+
+/* As if it will succeed; pqbi_note_failed_chunk takes this back. */
+void pqbi_note_sent_chunk(pqbi_plan *plan)
+{
+    const size_t most = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
+    size_t *const limit = &plan->merging.chunk_limit;
+
+    *limit = *limit < most / 2 ? *limit * 2 : most;
+}
+
+void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count)
+{
+    pqbi_chunk_debt *const debt = &plan->planner->session->chunk_debt;
+    pqbi_merging *const merging = &plan->merging;
+
+    debt->statements += DEBT_OF_A_FAILURE;
+    debt->pauses |= debt->statements >= MOST_DEBT;
+    merging->chunk_limit = count / 4 > SMALLEST_CHUNK ? count / 4 : SMALLEST_CHUNK;
+    if (count <= SMALLEST_CHUNK) {
+        merging->single_end = plan->next + SMALLEST_CHUNK;
+        merging->single_reason = PQBI_WHY_FELL_BACK;
+    }
+}
+
+void pqbi_repay_failures(pqbi_plan *plan)
+{
+    pqbi_chunk_debt *const debt = &plan->planner->session->chunk_debt;
+    pqbi_merging *const merging = &plan->merging;
+    const size_t done = plan->next > merging->repaid_end ? plan->next - merging->repaid_end : 0;
+
+    merging->repaid_end += done;
+    debt->statements -= done < debt->statements ? done : debt->statements;
+    debt->pauses &= debt->statements > 0;
+    if (debt->pauses && merging->single_end <= plan->next) {
+        merging->single_end = plan->next + debt->statements;
+        merging->single_reason = PQBI_WHY_BACKING_OFF;
+    }
+}
