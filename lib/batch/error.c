@@ -33,7 +33,8 @@ bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class)
     return sqlstate != NULL && strncmp(sqlstate, sqlstate_or_class, strlen(sqlstate_or_class)) == 0;
 }
 
-/* Only the words tell a timeout apart. In another language it counts as a request, and is obeyed.
+/*
+ * Only the words tell a timeout apart. In another language it counts as a request, and is obeyed.
  */
 bool pqbi_error_is_cancel_request(const PGresult *error)
 {

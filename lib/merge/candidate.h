@@ -63,7 +63,8 @@ void pqbi_candidate_ask_again(pqbi_candidate *candidate);
 /* Makes it ask again, with no failures on its record. */
 void pqbi_candidate_forget(pqbi_candidate *candidate);
 
-/* Acts on a doubt, or a change of PQB_OPT_MERGE_LEAST. repays: the run in hand pays for questions.
+/*
+ * Acts on a doubt, or a change of PQB_OPT_MERGE_LEAST. repays: the run in hand pays for questions.
  */
 void pqbi_candidate_refresh(pqbi_candidate *candidate, bool forced, bool repays);
 

@@ -1,4 +1,5 @@
-/* A connection's pipeline as a whole, and its list of batches that are finished but not collected.
+/*
+ * A connection's pipeline as a whole, and its list of batches that are finished but not collected.
  */
 #include "pipeline/internal.h"
 

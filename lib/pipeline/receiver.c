@@ -87,7 +87,8 @@ bool pqbi_collect(pqbi_pipeline *pipeline)
     for (pqbi_flight *flight;
          !pqbi_has_fault(pipeline) && (flight = pqbi_first_flight(pipeline)) != NULL;
          progress = true) {
-        /* A flight ends before the next one's replies are read, so the ledger is never ahead of it.
+        /*
+         * A flight ends before the next one's replies are read, so the ledger is never ahead of it.
          */
         if (pqbi_flight_is_answered(flight)) {
             if (!pqbi_interrupts_are_quiet(&pipeline->interrupts))

@@ -57,7 +57,8 @@ void pqbi_send_step(void *data, const pqbi_step *step)
         pqbi_fault_in_link(pipeline);
 }
 
-/* Whether the flight may yet send more, or be cancelled, in a way that the next must not overtake.
+/*
+ * Whether the flight may yet send more, or be cancelled, in a way that the next must not overtake.
  */
 static bool holds_back(const pqbi_flight *flight)
 {

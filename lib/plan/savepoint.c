@@ -1,4 +1,5 @@
-/* The library's savepoint, by which work in the caller's transaction can be undone and sent again.
+/*
+ * The library's savepoint, by which work in the caller's transaction can be undone and sent again.
  */
 #include "plan/internal.h"
 

@@ -40,7 +40,8 @@ typedef struct pqbi_session {
     /* The open transaction has changed what names mean, and its end may change them back. */
     pqbi_change may_revert;
 
-    /* Savepoints of ours, in the caller's open transaction, that may have taken a transaction id.
+    /*
+     * Savepoints of ours, in the caller's open transaction, that may have taken a transaction id.
      */
     uint64_t savepoints_spent;
 

@@ -56,7 +56,8 @@ SCENARIO(outside_cancel_fails_the_statement_that_waits)
     test_close(&s);
 }
 
-/* The check runs this for the first row that changes, and for no other: sequences do not go back.
+/*
+ * The check runs this for the first row that changes, and for no other: sequences do not go back.
  */
 static test_session open_with_one_hitch(const char *hitch)
 {

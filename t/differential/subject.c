@@ -80,7 +80,8 @@ static void add(pqb_batch *batch, unsigned flags, const statement *one, answer *
         CHECK_OK(pqb_expect(batch, one->least, one->most));
 }
 
-/* The getters read a merged statement's rows in place, so they take another path than the result.
+/*
+ * The getters read a merged statement's rows in place, so they take another path than the result.
  */
 static const char *last_cell(const pqb_batch *batch, size_t i)
 {

@@ -146,7 +146,8 @@ static void fail_transaction(run *r, size_t i)
         transaction_ended(r, PQB_ROLLED_BACK);
 }
 
-/* A transaction that has failed is still uncommitted if a savepoint keeps some of the work alive.
+/*
+ * A transaction that has failed is still uncommitted if a savepoint keeps some of the work alive.
  */
 static void note_open_work(const run *r)
 {

@@ -1,4 +1,5 @@
-/* What a connection has learnt outlasts a change of role or settings, as far as the guard agrees.
+/*
+ * What a connection has learnt outlasts a change of role or settings, as far as the guard agrees.
  */
 #include "thrift.h"
 
