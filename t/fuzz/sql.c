@@ -89,17 +89,24 @@ static pqbi_sql_class check_class(const char *sql, pqbi_dialect dialect)
     return what;
 }
 
+static void check_span(const pqbi_shape *shape, pqbi_span part)
+{
+    REQUIRE(part.first == part.end || (part.first >= shape->all.first && part.first < part.end &&
+                                       part.end <= shape->all.end));
+}
+
 static void check_spans(const pqbi_shape *shape)
 {
     const pqbi_span parts[] = {
-        shape->target,      shape->table,     shape->returning,         shape->columns,
-        shape->overriding,  shape->values,    shape->arbiter,           shape->arbiter_columns,
-        shape->assignments, shape->condition, shape->arbiter_constraint};
+        shape->target,    shape->returning,         shape->columns,         shape->overriding,
+        shape->values,    shape->arbiter,           shape->arbiter_columns, shape->assignments,
+        shape->condition, shape->arbiter_constraint};
 
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        REQUIRE(parts[i].first == parts[i].end ||
-                (parts[i].first >= shape->all.first && parts[i].first < parts[i].end &&
-                 parts[i].end <= shape->all.end));
+        check_span(shape, parts[i]);
+    REQUIRE(shape->table_count <= PQBI_MAX_TABLES);
+    for (size_t i = 0; i < shape->table_count; i++)
+        check_span(shape, shape->tables[i]);
     REQUIRE(shape->equality_count <= PQBI_MAX_EQUALITIES);
 }
 
