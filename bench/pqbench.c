@@ -11,10 +11,9 @@ static const struct {
     const char *name;
     void (*offer_cases)(void);
 } suites[] = {
-    {"core", suite_core},       {"merge", suite_merge},
-    {"costs", suite_costs},     {"independent", suite_independent},
-    {"durable", suite_durable}, {"distant", suite_distant},
-    {"peers", suite_peers},
+    {"core", suite_core},         {"merge", suite_merge},     {"limit", suite_limit},
+    {"harmless", suite_harmless}, {"costs", suite_costs},     {"independent", suite_independent},
+    {"durable", suite_durable},   {"distant", suite_distant}, {"peers", suite_peers},
 };
 
 int main(int argc, char **argv)

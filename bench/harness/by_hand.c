@@ -1,6 +1,7 @@
 /* The baselines: the best that libpq alone can do. */
+#include "by_hand.h"
+
 #include "db.h"
-#include "way.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -15,15 +16,6 @@ enum { READ_EVERY_STATEMENTS = 256, READ_EVERY_BYTES = 256 * KILOBYTE };
 enum { COPY_CHUNK = 32 * KILOBYTE, INT_DIGITS = 20, FLOAT_DIGITS = 32 };
 
 static const char *const statement_names[SQL_VARIANTS] = {"a", "b"};
-
-typedef struct {
-    int count;
-    size_t bytes;
-    const char *values[MAX_FIELDS];
-    int lengths[MAX_FIELDS];
-    int formats[MAX_FIELDS];
-    uint64_t numbers[MAX_FIELDS];
-} parameters;
 
 static void check(const client *self, bool succeeded)
 {
@@ -49,12 +41,12 @@ static void open_pipelined(client *self)
     check(self, PQenterPipelineMode(self->pg));
 }
 
-static void close_connection(client *self)
+void close_connection(client *self)
 {
     PQfinish(self->pg);
 }
 
-static void encode(const workload *work, int64_t n, parameters *out)
+void encode(const workload *work, int64_t n, parameters *out)
 {
     field fields[MAX_FIELDS];
     out->count = workload_fields(work, n, fields);
@@ -99,7 +91,17 @@ static int64_t key_in(const PGresult *result, int row)
     return (int64_t)be64toh(bits);
 }
 
-static void read_result(client *self, PGresult *result)
+void read_rows(client *self, const PGresult *result)
+{
+    for (int row = 0; row < PQntuples(result); row++) {
+        self->seen.checksum += row_checksum(key_in(result, row), PQgetvalue(result, row, 1),
+                                            (size_t)PQgetlength(result, row, 1));
+        for (int column = 2; column < PQnfields(result); column++)
+            self->seen.checksum += PQgetvalue(result, row, column)[0] != '\0';
+    }
+}
+
+void read_result(client *self, PGresult *result)
 {
     const ExecStatusType status = PQresultStatus(result);
     if (status == PGRES_FATAL_ERROR && self->work->bad_every) {
@@ -108,12 +110,7 @@ static void read_result(client *self, PGresult *result)
     }
     check(self, status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK);
     self->seen.affected += strtoll(PQcmdTuples(result), NULL, 10);
-    for (int row = 0; row < PQntuples(result); row++) {
-        self->seen.checksum += row_checksum(key_in(result, row), PQgetvalue(result, row, 1),
-                                            (size_t)PQgetlength(result, row, 1));
-        for (int column = 2; column < PQnfields(result); column++)
-            self->seen.checksum += PQgetvalue(result, row, column)[0] != '\0';
-    }
+    read_rows(self, result);
 }
 
 /* Takes one answer, waiting for it if need be. */

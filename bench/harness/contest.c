@@ -2,13 +2,10 @@
 
 #include "db.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     MAX_CLIENTS = 16,
-    DEFAULT_ROUNDS = 6,
     /* A turn is short, so that the two sides of a pair meet the same noise. */
     TURN_BATCHES = 100,
     TURN_STATEMENTS = 2000,
@@ -21,8 +18,6 @@ enum {
     /* After a turn that inserts this much, the table is emptied. */
     TRUNCATE_BYTES = 8 * MEGABYTE
 };
-
-static const double default_case_seconds = 1.5;
 
 typedef struct {
     const contest *rules;
@@ -38,20 +33,7 @@ typedef struct {
     client *runner;
     int64_t first;
     size_t batch, batches;
-    pthread_t thread;
 } stint;
-
-static double seconds_on(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-double seconds_now(void)
-{
-    return seconds_on(CLOCK_MONOTONIC);
-}
 
 client client_open(const way *how, const workload *work)
 {
@@ -84,19 +66,6 @@ static void *run_stint(void *data)
         share->runner->way->run(share->runner, share->first + (int64_t)(i * share->batch),
                                 share->batch);
     return NULL;
-}
-
-static void run_stints(stint *shares, int count)
-{
-    if (count == 1) {
-        run_stint(shares);
-        return;
-    }
-    for (int i = 0; i < count; i++)
-        if (pthread_create(&shares[i].thread, NULL, run_stint, &shares[i]) != 0)
-            fail("cannot start a thread");
-    for (int i = 0; i < count; i++)
-        pthread_join(shares[i].thread, NULL);
 }
 
 static stint plan_stint(const workload *work, const way *how)
@@ -141,10 +110,10 @@ static double take_turn(arena *state, int way_index)
         state->next += (int64_t)statements;
     }
 
-    const clockid_t clock = rules->cpu_time ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC;
-    const double start = seconds_on(clock);
-    run_stints(shares, state->client_count);
-    double seconds = seconds_on(clock) - start;
+    double (*const now)(void) = rules->cpu_time ? cpu_seconds_now : seconds_now;
+    const double start = now();
+    run_at_once(run_stint, shares, state->client_count, sizeof *shares);
+    double seconds = now() - start;
     if (rules->ways[way_index].command)
         seconds = state->clients[way_index][0].peer.seconds;
 
@@ -191,35 +160,17 @@ static void warm_up(arena *state)
     }
 }
 
-static double case_seconds(const contest *rules)
-{
-    const char *setting = getenv("BENCH_SECONDS");
-    char *end = NULL;
-    const double seconds = setting ? strtod(setting, &end) : default_case_seconds;
-    if (setting && (end == setting || *end || !(seconds >= 0)))
-        fail("BENCH_SECONDS must be a number of seconds, not \"%s\"", setting);
-    return rules->time_factor > 0 ? seconds * rules->time_factor : seconds;
-}
-
 static int64_t counter_of(const arena *state, int way_index, pqb_counter_id which)
 {
     const pqb_conn *conn = state->clients[way_index][0].conn;
     return conn ? pqb_counter(conn, which) : 0;
 }
 
-static void run_rounds(arena *state, timing *timings)
+static double take_timed_turn(void *data, int way_index, int round)
 {
-    const contest *rules = state->rules;
-    const int least = rules->least_rounds ? rules->least_rounds : DEFAULT_ROUNDS;
-    const double until = seconds_now() + case_seconds(rules);
-    for (int round = 0; round < MAX_ROUNDS && (round < least || seconds_now() < until); round++) {
-        for (int place = 0; place < state->way_count; place++) {
-            /* Every other round runs backwards, so that no way gains by its place. */
-            const int w = round % 2 ? state->way_count - 1 - place : place;
-            if (!rules->ways[w].brief || round < BRIEF_ROUNDS)
-                timings[w].seconds[timings[w].rounds++] = take_turn(state, w);
-        }
-    }
+    arena *const state = data;
+    const bool sits_out = state->rules->ways[way_index].brief && round >= BRIEF_ROUNDS;
+    return sits_out ? 0 : take_turn(state, way_index);
 }
 
 void contest_run(const contest *rules, timing *timings)
@@ -236,7 +187,9 @@ void contest_run(const contest *rules, timing *timings)
         statements[w] = counter_of(state, w, PQB_COUNT_STATEMENTS);
         merged[w] = counter_of(state, w, PQB_COUNT_MERGED);
     }
-    run_rounds(state, timings);
+    rounds_run(&(round_rules){state->way_count, take_timed_turn, state, rules->least_rounds,
+                              rules->time_factor},
+               timings);
     workload_check_table(state->admin, state->written);
 
     for (int w = 0; w < state->way_count; w++) {

@@ -2,9 +2,10 @@
 #ifndef BENCH_CONTEST_H
 #define BENCH_CONTEST_H
 
+#include "rounds.h"
 #include "way.h"
 
-enum { MAX_WAYS = 10, MAX_ROUNDS = 400 };
+enum { MAX_WAYS = 10 };
 
 typedef struct {
     workload work;
@@ -13,16 +14,9 @@ typedef struct {
     bool cpu_time;      /* count this process's CPU time, not the time that passes */
     bool cold;          /* no warm-up, for rounds that are long enough to drown it */
     double warm_up_seconds;
-    int least_rounds;   /* 0 means 6 */
-    double time_factor; /* on the usual time for a case; 0 means 1 */
+    int least_rounds; /* as in round_rules */
+    double time_factor;
 } contest;
-
-typedef struct {
-    const char *name;
-    int rounds;
-    double seconds[MAX_ROUNDS]; /* for one statement, in each round */
-    double merged_share;        /* of the statements in the timed rounds */
-} timing;
 
 /* Fills one timing for each way, in their order. */
 void contest_run(const contest *rules, timing *timings);
@@ -31,7 +25,5 @@ void contest_run(const contest *rules, timing *timings);
 double contest_lap(client *runner, int64_t first, size_t count, ledger *written);
 
 client client_open(const way *how, const workload *work);
-
-double seconds_now(void);
 
 #endif

@@ -1,6 +1,6 @@
 /* The ways under test: libpqbatch, used as its manual advises. */
+#include "by_hand.h"
 #include "db.h"
-#include "way.h"
 
 enum { LEND_FROM = 4 * KILOBYTE };
 
@@ -107,6 +107,23 @@ static void run_batch(client *self, int64_t first, size_t count)
     pqb_batch_clear(self->batch);
 }
 
+static void run_binding(client *self, int64_t first, size_t count)
+{
+    for (size_t i = 0; i < count; i++, first++) {
+        parameters given;
+        encode(self->work, first, &given);
+        pqb_add_params(self->batch, workload_sql(self->work, workload_variant(self->work, first)),
+                       given.count, NULL, given.values, given.lengths, given.formats, 0);
+    }
+    if (pqb_run(self->conn, self->batch) != PQB_OK)
+        fail("%s", pqb_error_message(self->batch));
+    for (size_t i = 0; i < count; i++) {
+        self->seen.affected += pqb_affected(self->batch, i);
+        read_rows(self, pqb_result(self->batch, i));
+    }
+    pqb_batch_clear(self->batch);
+}
+
 static void read_streamed(void *data, uint64_t position, pqb_batch *batch, size_t i)
 {
     (void)position;
@@ -131,6 +148,13 @@ way library_batch(unsigned flags)
                  .run = run_batch,
                  .close = close_attached,
                  .flags = flags};
+}
+
+way library_binding(unsigned flags)
+{
+    way binding = library_batch(flags);
+    binding.run = run_binding;
+    return binding;
 }
 
 way library_stream(unsigned flags)

@@ -44,8 +44,11 @@ way flushing_pipeline(void);
 way syncing_pipeline(void);
 way one_at_a_time(void);
 way text_copy(void);
+way server_limit(void);
 
 way library_batch(unsigned flags);
+/* Through pqb_add_params and pqb_result. */
+way library_binding(unsigned flags);
 way library_stream(unsigned flags);
 
 /* A program in bench/peers. */

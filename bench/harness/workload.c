@@ -6,8 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The stride is prime, so that it visits every row of a table once before it repeats. */
-enum { LETTERS = 26, KEY_STRIDE = 7919 };
+enum { LETTERS = 26 };
 
 static const struct {
     const char *name;
@@ -82,7 +81,7 @@ size_t workload_mean_payload(const workload *work)
  * The first update of a freshly loaded row costs more than later ones, as its page is full.
  * So a table that is written is small enough for the warm-up to bring it to a steady state.
  */
-static int64_t table_rows(const workload *work)
+int64_t workload_rows(const workload *work)
 {
     size_t rows = 10000;
     if (workload_is_binary(work))
@@ -132,7 +131,7 @@ void workload_fill(const workload *work, PGconn *pg)
                work->values == VALUES_WIDE ? ", id, id / 7.0, true, '" CODE "', " PRICE ", '" SEEN
                                              "', '" TOKEN "'"
                                            : "",
-               table_rows(work) - 1);
+               workload_rows(work) - 1);
     /* New statistics would make the server plan again. */
     if (work->twist != TWIST_PLANNED_EMPTY)
         db_execute(pg, "VACUUM ANALYZE bench_item");
@@ -161,8 +160,8 @@ static int64_t key_of(const workload *work, int64_t n)
     if (work->shape == INSERT)
         return n;
     if (work->shape == UPSERT)
-        return n % 2 ? table_rows(work) + n : n / 2 * KEY_STRIDE % table_rows(work);
-    return n * KEY_STRIDE % table_rows(work);
+        return n % 2 ? workload_rows(work) + n : n / 2 * KEY_STRIDE % workload_rows(work);
+    return n * KEY_STRIDE % workload_rows(work);
 }
 
 static field payload_of(const workload *work, int64_t key)

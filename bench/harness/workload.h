@@ -12,6 +12,9 @@
 
 enum { KILOBYTE = 1024, MEGABYTE = 1024 * 1024 };
 
+/* From one statement's key to the next. It is prime, so it visits every row before it repeats. */
+enum { KEY_STRIDE = 7919 };
+
 typedef enum { LOOKUP, INSERT, UPDATE, UPSERT } statement_shape;
 
 typedef enum {
@@ -77,6 +80,7 @@ void workload_create(const workload *work, PGconn *pg);
 
 /* Adds the rows that lookups and updates expect to find. */
 void workload_fill(const workload *work, PGconn *pg);
+int64_t workload_rows(const workload *work);
 
 const char *workload_sql(const workload *work, int variant);
 

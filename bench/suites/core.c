@@ -13,7 +13,7 @@ static void measure_batches(const workload *work)
     timing times[WAYS];
     contest_run(&rules, times);
 
-    report_speed(&times[LIBRARY], &times[TUNED], ">=0.95");
+    report_speed(&times[LIBRARY], &times[TUNED], ">=0.97");
     report_speed(&times[LIBRARY], &times[FLUSHING], NO_TARGET);
     report_speed(&times[LIBRARY], &times[SINGLE], NO_TARGET);
 }
@@ -27,7 +27,7 @@ static void measure_many_clients(const workload *work)
                            .time_factor = 3};
     timing times[WAYS];
     contest_run(&rules, times);
-    report_speed(&times[LIBRARY], &times[TUNED], ">=0.95");
+    report_speed(&times[LIBRARY], &times[TUNED], ">=0.97");
     report_speed(&times[LIBRARY], &times[FLUSHING], NO_TARGET);
 }
 

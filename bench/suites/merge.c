@@ -30,7 +30,7 @@ static void measure_merged(const workload *work)
     report_speed(&times[LIBRARY], &times[TUNED], target_of(work));
     if (can_copy)
         report_speed(&times[LIBRARY], &times[COPY],
-                     work->values == VALUES_WIDE ? NO_TARGET : ">=1.0");
+                     work->values == VALUES_WIDE ? ">=0.9" : ">=1.0");
 }
 
 static void offer(statement_shape shape, value_mix values, size_t batch, workload_twist twist)

@@ -9,6 +9,8 @@
 
 void suite_core(void);
 void suite_merge(void);
+void suite_limit(void);
+void suite_harmless(void);
 void suite_costs(void);
 void suite_distant(void);
 void suite_independent(void);
