@@ -1,59 +1,12 @@
 #include "sql/shape.h"
 
-#include "util/buffer.h"
+#include "sql/tokens.h"
 
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_TOKENS = 20000, MAX_DEPTH = 64 };
-
 /* ---- Tokens ---- */
-
-/* Keeps the stack of open brackets. False if this one does not match, or nests too deep. */
-static bool track_brackets(pqbi_token token, char open[MAX_DEPTH], size_t *depth)
-{
-    const char sign = token.text[0];
-
-    if (token.kind != PQBI_TOKEN_PUNCTUATION)
-        return true;
-    if (sign == ')' || sign == ']')
-        return *depth > 0 && open[--*depth] == (sign == ')' ? '(' : '[');
-    if (sign == '(' || sign == '[') {
-        if (*depth == MAX_DEPTH)
-            return false;
-        open[(*depth)++] = sign;
-    }
-    return true;
-}
-
-static pqbi_shape_status read_tokens(pqbi_shape *shape, const char *sql)
-{
-    pqbi_scanner scanner = pqbi_scan_start(sql, shape->dialect);
-    pqbi_token token = {PQBI_TOKEN_END, sql, 0};
-    char open[MAX_DEPTH];
-    size_t depth = 0;
-    size_t capacity = 0;
-    size_t count = 0;
-
-    for (;;) {
-        pqbi_token *const tokens = pqbi_grow(shape->tokens, &capacity, count + 1, sizeof token);
-        if (tokens == NULL)
-            return PQBI_SHAPE_NO_MEMORY;
-        shape->tokens = tokens;
-        tokens[count++] = token;
-        if (count > 1 && token.kind == PQBI_TOKEN_END)
-            break;
-        token = pqbi_scan_next(&scanner);
-        if (token.kind == PQBI_TOKEN_BAD || count == MAX_TOKENS ||
-            !track_brackets(token, open, &depth))
-            return PQBI_SHAPE_UNKNOWN;
-    }
-    shape->all = (pqbi_span){shape->tokens + 1, shape->tokens + count - 1};
-    while (pqbi_token_is(shape->all.end[-1], ";"))
-        shape->all.end--;
-    return depth == 0 ? PQBI_SHAPE_OK : PQBI_SHAPE_UNKNOWN;
-}
 
 static pqbi_shape_status check_name(const pqbi_shape *shape, const pqbi_token *token)
 {
@@ -168,7 +121,7 @@ static bool narrows_lookup(pqbi_span conjunct)
 }
 
 /* Sorts the conjuncts into equalities and filters. True if one of them narrows a lookup. */
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_DEPTH */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than PQBI_MAX_DEPTH */
 static bool read_conjuncts(pqbi_shape *shape, pqbi_span chain)
 {
     if (pqbi_span_find(chain, "or") != chain.end) {
@@ -337,9 +290,11 @@ pqbi_shape_status pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dial
 {
     *shape = (pqbi_shape){.sql = sql, .dialect = dialect};
 
-    pqbi_shape_status status = read_tokens(shape, sql);
-    if (status == PQBI_SHAPE_OK)
-        status = parse_statement(shape);
+    const pqbi_tokens_status read = pqbi_read_tokens(sql, dialect, &shape->tokens, &shape->all);
+    if (read != PQBI_TOKENS_OK)
+        return read == PQBI_TOKENS_NO_MEMORY ? PQBI_SHAPE_NO_MEMORY : PQBI_SHAPE_UNKNOWN;
+
+    const pqbi_shape_status status = parse_statement(shape);
     return status == PQBI_SHAPE_OK ? check_tokens(shape) : status;
 }
 
@@ -351,20 +306,10 @@ void pqbi_shape_free(pqbi_shape *shape)
 
 bool pqbi_shape_names(const pqbi_shape *shape, const pqbi_token *token, const char *name)
 {
-    char own[PQBI_NAME_SIZE];
-    return pqbi_token_name(*token, shape->dialect, own) && strcmp(own, name) == 0;
+    return pqbi_token_names(token, shape->dialect, name);
 }
 
 bool pqbi_shape_assigns(const pqbi_shape *shape, const char *column)
 {
-    pqbi_span assignment;
-
-    for (pqbi_span list = shape->assignments; pqbi_span_next_item(&list, &assignment);) {
-        pqbi_span targets = {assignment.first, pqbi_span_find(assignment, "=")};
-        (void)pqbi_span_take_group(&assignment, &targets);
-        for (pqbi_span target; pqbi_span_next_item(&targets, &target);)
-            if (pqbi_shape_names(shape, target.first, column))
-                return true;
-    }
-    return false;
+    return pqbi_span_assigns(shape->assignments, shape->dialect, column);
 }

@@ -2,12 +2,29 @@
 
 #include "codec/digits.h"
 
+#include <string.h>
+
+bool pqbi_token_names(const pqbi_token *token, pqbi_dialect dialect, const char *name)
+{
+    char own[PQBI_NAME_SIZE];
+    return pqbi_token_name(*token, dialect, own) && strcmp(own, name) == 0;
+}
+
+/* AS may itself be a name, as in t.as, and then it makes no name of the next word. */
+static bool is_only_a_name(const pqbi_token *word)
+{
+    bool is_name = false;
+
+    for (; pqbi_token_is(word[-1], "as"); word--)
+        is_name = !is_name;
+    return is_name != pqbi_token_is(word[-1], ".");
+}
+
 bool pqbi_is_keyword(const pqbi_token *token, const char *word)
 {
     if (!pqbi_token_is(*token, word))
         return false;
-    return token->kind != PQBI_TOKEN_WORD ||
-           !(pqbi_token_is(token[-1], ".") || pqbi_token_is(token[-1], "as"));
+    return token->kind != PQBI_TOKEN_WORD || !is_only_a_name(token);
 }
 
 bool pqbi_is_any_keyword(const pqbi_token *token, const char *const *words)
@@ -44,14 +61,19 @@ const pqbi_token *pqbi_token_step(const pqbi_token *token)
     return token;
 }
 
+bool pqbi_is_clause_word(const pqbi_token *token, const char *word)
+{
+    /* DISTINCT alone may be a column's label. */
+    return pqbi_is_keyword(token, word) &&
+           !(pqbi_token_is(*token, "from") && pqbi_is_keyword(token - 1, "distinct") &&
+             (pqbi_is_keyword(token - 2, "is") || pqbi_is_keyword(token - 2, "not")));
+}
+
 const pqbi_token *pqbi_span_find(pqbi_span span, const char *word)
 {
-    for (const pqbi_token *at = span.first; at != span.end; at = pqbi_token_step(at)) {
-        /* The FROM of IS DISTINCT FROM starts no clause. */
-        if (pqbi_is_keyword(at, word) &&
-            !(pqbi_token_is(*at, "from") && pqbi_is_keyword(at - 1, "distinct")))
+    for (const pqbi_token *at = span.first; at != span.end; at = pqbi_token_step(at))
+        if (pqbi_is_clause_word(at, word))
             return at;
-    }
     return span.end;
 }
 
@@ -143,5 +165,17 @@ bool pqbi_span_has_parameter(pqbi_span span)
     for (const pqbi_token *at = span.first; at != span.end; at++)
         if (at->kind == PQBI_TOKEN_PARAMETER)
             return true;
+    return false;
+}
+
+bool pqbi_span_assigns(pqbi_span assignments, pqbi_dialect dialect, const char *column)
+{
+    for (pqbi_span assignment; pqbi_span_next_item(&assignments, &assignment);) {
+        pqbi_span targets = {assignment.first, pqbi_span_find(assignment, "=")};
+        (void)pqbi_span_take_group(&assignment, &targets);
+        for (pqbi_span target; pqbi_span_next_item(&targets, &target);)
+            if (pqbi_token_names(target.first, dialect, column))
+                return true;
+    }
     return false;
 }

@@ -28,11 +28,17 @@ static inline bool pqbi_token_is_name(const pqbi_token *token)
     return token->kind == PQBI_TOKEN_WORD || token->kind == PQBI_TOKEN_QUOTED_NAME;
 }
 
+/* True if the token is a name that stands for this one. */
+bool pqbi_token_names(const pqbi_token *token, pqbi_dialect dialect, const char *name);
+
 /* As pqbi_token_is, but false where the word is only a name: after a dot, or after AS. */
 bool pqbi_is_keyword(const pqbi_token *token, const char *word);
 
 /* As pqbi_is_keyword, for any in a list that ends with NULL. */
 bool pqbi_is_any_keyword(const pqbi_token *token, const char *const *words);
+
+/* As pqbi_is_keyword, but false for the FROM of IS DISTINCT FROM. */
+bool pqbi_is_clause_word(const pqbi_token *token, const char *word);
 
 /* 0 for $1, and so on; SIZE_MAX if the token is no parameter. */
 size_t pqbi_parameter_index(const pqbi_token *token);
@@ -65,5 +71,8 @@ bool pqbi_span_next_conjunct(pqbi_span *chain, pqbi_span *conjunct);
 bool pqbi_span_is(pqbi_span span, const char *word);
 
 bool pqbi_span_has_parameter(pqbi_span span);
+
+/* True if the list that follows a SET assigns to the column, or to a part of it. */
+bool pqbi_span_assigns(pqbi_span assignments, pqbi_dialect dialect, const char *column);
 
 #endif

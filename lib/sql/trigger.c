@@ -1,0 +1,254 @@
+/*
+ * The server checks that blocks nest, so this takes their opening and closing words as they come.
+ */
+#include "sql/trigger.h"
+
+#include "sql/tokens.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_VARIABLES = 32 };
+
+typedef struct parser {
+    pqbi_trigger_source *source;
+    pqbi_span rest;
+    const pqbi_token *variables[MAX_VARIABLES];
+    size_t variable_count;
+} parser;
+
+/* ---- Expressions ---- */
+
+/* The source is read under the standard_conforming_strings of the moment, which may change. */
+static bool is_sure(const pqbi_trigger_source *source, const pqbi_token *token)
+{
+    char name[PQBI_NAME_SIZE];
+
+    if (token->kind == PQBI_TOKEN_STRING)
+        return strchr("eE$", token->text[0]) != NULL ||
+               memchr(token->text, '\\', token->length) == NULL;
+    return !pqbi_token_is_name(token) || pqbi_token_name(*token, source->dialect, name);
+}
+
+/*
+ * An expression of PL/pgSQL is a SELECT without that word, and so may go on with FROM. Only the
+ * WITH that starts a statement can write, and no statement here starts so.
+ */
+static bool reads_no_table(pqbi_span span)
+{
+    static const char *const queries[] = {"select", "table", "into", "returning", NULL};
+
+    for (const pqbi_token *at = span.first; at != span.end; at++)
+        if (pqbi_is_any_keyword(at, queries))
+            return false;
+    return pqbi_span_find(span, "from") == span.end;
+}
+
+/* Takes all up to a keyword or sign, and that too. */
+static bool take_through(parser *p, const char *word, pqbi_span *taken)
+{
+    *taken = p->rest;
+    return pqbi_span_cut(taken, word, &p->rest);
+}
+
+static bool take_expression(parser *p, const char *word)
+{
+    pqbi_span expression;
+
+    return take_through(p, word, &expression) && reads_no_table(expression) &&
+           pqbi_span_find(expression, ";") == expression.end;
+}
+
+/* ---- Statements ---- */
+
+static bool is_named(const parser *p, const pqbi_token *token, const char *name)
+{
+    return pqbi_token_names(token, p->source->dialect, name);
+}
+
+static bool is_row(const parser *p, const pqbi_token *token)
+{
+    return is_named(p, token, "new") || is_named(p, token, "old");
+}
+
+static bool read_declaration(parser *p, pqbi_span statement)
+{
+    if (p->variable_count == MAX_VARIABLES || !pqbi_token_is_name(statement.first) ||
+        is_row(p, statement.first) || pqbi_span_find(statement, "for") != statement.end)
+        return false;
+    p->variables[p->variable_count++] = statement.first;
+    return reads_no_table(statement);
+}
+
+static bool is_variable(const parser *p, const pqbi_token *token)
+{
+    char name[PQBI_NAME_SIZE];
+
+    if (!pqbi_token_name(*token, p->source->dialect, name))
+        return false;
+    for (size_t i = 0; i < p->variable_count; i++)
+        if (is_named(p, p->variables[i], name))
+            return true;
+    return false;
+}
+
+static bool read_assignment(parser *p, pqbi_span statement)
+{
+    pqbi_trigger_source *const source = p->source;
+    const pqbi_span target = pqbi_span_take_name(&statement);
+    const pqbi_token *const field = pqbi_span_length(target) > 1 ? target.first + 2 : NULL;
+
+    if (pqbi_span_is_empty(target) || !reads_no_table(statement) ||
+        !(pqbi_span_take(&statement, ":=") || pqbi_span_take(&statement, "=") ||
+          pqbi_span_take(&statement, "[")))
+        return false;
+    /* The function's own name may qualify NEW, and a variable may have that name. */
+    if (is_variable(p, target.first))
+        return field == NULL || !is_row(p, field);
+    if (field == NULL || !is_named(p, target.first, "new"))
+        return false;
+
+    char column[PQBI_NAME_SIZE];
+    if (pqbi_token_name(*field, source->dialect, column) && pqbi_trigger_assigns(source, column))
+        return true;
+    if (source->assigned_count == PQBI_MAX_ASSIGNED)
+        return false;
+    source->assigned[source->assigned_count++] = field;
+    return true;
+}
+
+static bool read_returned_row(parser *p, pqbi_span value)
+{
+    if (pqbi_span_is(value, "null"))
+        p->source->returns |= PQBI_RETURNS_NULL;
+    else if (pqbi_span_length(value) == 1 && is_row(p, value.first))
+        p->source->returns |= is_named(p, value.first, "new") ? PQBI_RETURNS_NEW : PQBI_RETURNS_OLD;
+    else
+        return false;
+    return true;
+}
+
+static bool read_return(parser *p, pqbi_span value)
+{
+    pqbi_span rows = value;
+
+    (void)pqbi_span_take(&value, "coalesce");
+    if (pqbi_span_take_group(&value, &rows) && !pqbi_span_is_empty(value))
+        return false;
+    for (pqbi_span row; pqbi_span_next_item(&rows, &row);)
+        if (!read_returned_row(p, row))
+            return false;
+    return true;
+}
+
+/* A notice would reach the client again after a second attempt, so only errors are taken. */
+static bool read_raise(pqbi_span statement)
+{
+    return (pqbi_span_take(&statement, "exception") ||
+            statement.first->kind == PQBI_TOKEN_STRING) &&
+           reads_no_table(statement);
+}
+
+static bool read_write(parser *p, pqbi_verb verb, pqbi_span statement)
+{
+    pqbi_trigger_source *const source = p->source;
+    pqbi_trigger_write write = {.verb = verb};
+    pqbi_span values = {0};
+    pqbi_span condition;
+
+    (void)pqbi_span_take(&statement, "only");
+    write.table = pqbi_span_take_name(&statement);
+    if (pqbi_span_is_empty(write.table) || source->write_count == PQBI_MAX_WRITES ||
+        pqbi_span_find(statement, "using") != statement.end)
+        return false;
+
+    pqbi_span head = statement;
+    if (pqbi_span_cut(&head, "set", &write.assignments))
+        (void)pqbi_span_cut(&write.assignments, "where", &condition);
+    /* As in INSERT INTO log SELECT NEW.*, which has no FROM. */
+    if (verb == PQBI_VERB_INSERT)
+        (void)pqbi_span_cut(&statement, "select", &values);
+    source->writes[source->write_count++] = write;
+    return reads_no_table(statement) && reads_no_table(values);
+}
+
+/* One that holds no other, without its semicolon. */
+static bool read_simple_statement(parser *p, pqbi_span statement)
+{
+    if (pqbi_span_take(&statement, "end"))
+        return pqbi_span_length(statement) <= 1;
+    if (pqbi_span_is(statement, "null"))
+        return true;
+    if (pqbi_span_take(&statement, "return"))
+        return read_return(p, statement);
+    if (pqbi_span_take(&statement, "raise"))
+        return read_raise(statement);
+    if (pqbi_span_take(&statement, "insert"))
+        return pqbi_span_take(&statement, "into") && read_write(p, PQBI_VERB_INSERT, statement);
+    if (pqbi_span_take(&statement, "update"))
+        return read_write(p, PQBI_VERB_UPDATE, statement);
+    if (pqbi_span_take(&statement, "delete"))
+        return pqbi_span_take(&statement, "from") && read_write(p, PQBI_VERB_DELETE, statement);
+    return read_assignment(p, statement);
+}
+
+static bool read_statement(parser *p)
+{
+    static const char *const tests[] = {"if", "elsif", "elseif", "case", "when", NULL};
+    pqbi_span statement;
+
+    if (pqbi_span_take(&p->rest, "begin") || pqbi_span_take(&p->rest, "else"))
+        return true;
+    if (pqbi_is_any_keyword(p->rest.first, tests)) {
+        p->rest.first++;
+        return take_expression(p, "then");
+    }
+    return take_through(p, ";", &statement) && read_simple_statement(p, statement);
+}
+
+static bool read_function(parser *p)
+{
+    for (const pqbi_token *at = p->rest.first; at != p->rest.end; at++)
+        if (!is_sure(p->source, at))
+            return false;
+    if (pqbi_span_is_empty(p->rest) || !pqbi_is_keyword(--p->rest.end, "end"))
+        return false;
+
+    const bool declares = pqbi_span_take(&p->rest, "declare");
+    for (pqbi_span declaration; !pqbi_span_take(&p->rest, "begin");)
+        if (!declares || !take_through(p, ";", &declaration) || !read_declaration(p, declaration))
+            return false;
+    while (!pqbi_span_is_empty(p->rest))
+        if (!read_statement(p))
+            return false;
+    return true;
+}
+
+pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_source *source, const char *text,
+                                     pqbi_dialect dialect)
+{
+    *source = (pqbi_trigger_source){.dialect = dialect};
+
+    const pqbi_tokens_status status =
+        pqbi_read_tokens(text, dialect, &source->tokens, &source->all);
+    if (status == PQBI_TOKENS_NO_MEMORY)
+        return PQBI_TRIGGER_NO_MEMORY;
+    if (status != PQBI_TOKENS_OK ||
+        !read_function(&(parser){.source = source, .rest = source->all}))
+        return PQBI_TRIGGER_UNKNOWN;
+    return source->write_count > 0 ? PQBI_TRIGGER_WRITES : PQBI_TRIGGER_ASSIGNS;
+}
+
+void pqbi_trigger_source_free(pqbi_trigger_source *source)
+{
+    free(source->tokens);
+    *source = (pqbi_trigger_source){0};
+}
+
+bool pqbi_trigger_assigns(const pqbi_trigger_source *source, const char *column)
+{
+    for (size_t i = 0; i < source->assigned_count; i++)
+        if (pqbi_token_names(source->assigned[i], source->dialect, column))
+            return true;
+    return false;
+}

@@ -1,0 +1,52 @@
+/*
+ * What the source of a PL/pgSQL trigger function does, if it keeps to a narrow grammar: variables,
+ * assignments, IF, CASE, RETURN, RAISE EXCEPTION, and writes to one table each. Pure.
+ *
+ * Such a function holds no query, so it reads no table but through the functions and operators that
+ * it names, and no rows but those that it writes. The caller must ask the server about those names.
+ * Every branch is taken to be reached.
+ */
+#ifndef PQBI_SQL_TRIGGER_H
+#define PQBI_SQL_TRIGGER_H
+
+#include "sql/shape.h"
+
+typedef enum {
+    PQBI_TRIGGER_UNKNOWN, /* outside the grammar: it may do anything */
+    PQBI_TRIGGER_NO_MEMORY,
+    PQBI_TRIGGER_ASSIGNS, /* it changes nothing but the columns of NEW that are listed */
+    PQBI_TRIGGER_WRITES   /* it may do that, and makes the writes that are listed */
+} pqbi_trigger_kind;
+
+typedef struct pqbi_trigger_write {
+    pqbi_verb verb;        /* never SELECT */
+    pqbi_span table;       /* its name, with its schema if the source has one */
+    pqbi_span assignments; /* of an UPDATE, or of ON CONFLICT DO UPDATE */
+} pqbi_trigger_write;
+
+enum { PQBI_MAX_ASSIGNED = 32, PQBI_MAX_WRITES = 16 };
+
+/* What RETURN may give. */
+enum { PQBI_RETURNS_NEW = 1, PQBI_RETURNS_OLD = 2, PQBI_RETURNS_NULL = 4 };
+
+/* Every name in it is one that pqbi_token_name can read. */
+typedef struct pqbi_trigger_source {
+    pqbi_token *tokens;
+    pqbi_dialect dialect;
+    pqbi_span all;
+    const pqbi_token *assigned[PQBI_MAX_ASSIGNED]; /* columns of NEW */
+    size_t assigned_count;
+    pqbi_trigger_write writes[PQBI_MAX_WRITES];
+    size_t write_count;
+    unsigned returns;
+} pqbi_trigger_source;
+
+/* text is pg_proc.prosrc, and the result points into it. Free the result whatever the kind. */
+pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_source *source, const char *text,
+                                     pqbi_dialect dialect);
+void pqbi_trigger_source_free(pqbi_trigger_source *source);
+
+/* True if it may assign to this column of NEW, or to a part of it. */
+bool pqbi_trigger_assigns(const pqbi_trigger_source *source, const char *column);
+
+#endif
