@@ -179,14 +179,18 @@ enum {
     /* For pqb_stream_new only: the whole stream is one transaction. */
     PQB_ONE_TRANSACTION = 2048,
     /* Keep row counts and errors, but no rows. */
-    PQB_DISCARD_ROWS = 4096
+    PQB_DISCARD_ROWS = 4096,
+    /* With PQB_MERGE: statements may change places, so that like ones meet. The order of locks
+     * may differ, and a constraint that is broken only in passing may go unnoticed. */
+    PQB_REGROUP = 8192
 };
 
 /**
  * A new, empty batch, which belongs to no connection until it is sealed.
  * Returns NULL if memory ran out; every call accepts that NULL, and pqb_run
- * reports it. Unknown flags, two isolation levels, and PQB_INDEPENDENT with
- * PQB_SETTLE give a batch whose adds and runs fail with PQB_E_USAGE.
+ * reports it. Unknown flags, two isolation levels, PQB_INDEPENDENT with
+ * PQB_SETTLE, and PQB_REGROUP without PQB_MERGE give a batch whose adds and
+ * runs fail with PQB_E_USAGE.
  */
 pqb_batch *pqb_batch_new(unsigned flags);
 

@@ -13,6 +13,8 @@ const char *pqbi_flags_problem(unsigned flags)
         return "the flags include one that is unknown to this version of libpqbatch";
     if (isolation & (isolation - 1))
         return "the flags name more than one isolation level";
+    if ((flags & PQB_REGROUP) && !(flags & PQB_MERGE))
+        return "PQB_REGROUP brings like statements together for PQB_MERGE, which is missing";
     if ((flags & PQB_INDEPENDENT) && (flags & PQB_SETTLE))
         return "PQB_SETTLE follows one commit, so it cannot be used with PQB_INDEPENDENT";
     return NULL;

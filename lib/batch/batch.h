@@ -12,7 +12,7 @@ enum {
     PQBI_MODE_FLAGS = PQBI_ISOLATION_FLAGS | PQB_READ_ONLY,
     PQBI_BATCH_FLAGS = PQBI_MODE_FLAGS | PQB_INDEPENDENT | PQB_MERGE | PQB_CHAINED |
                        PQB_NO_PREPARE | PQB_BINARY_RESULTS | PQB_AUTO_ROLLBACK | PQB_SETTLE |
-                       PQB_DISCARD_ROWS
+                       PQB_DISCARD_ROWS | PQB_REGROUP
 };
 
 /* What few statements have. Neighbours with the same extras share one. */

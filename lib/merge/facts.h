@@ -36,11 +36,15 @@ typedef struct pqbi_calls {
     size_t function_count;
 } pqbi_calls;
 
+/* A random UUID shows nothing of the order in which it was drawn, so it has no source. */
+enum { PQBI_SOURCE_NONE, PQBI_SOURCE_UNKNOWN };
+
 typedef struct pqbi_column {
     const char *name;
     uint32_t number; /* pg_attribute.attnum */
     Oid type;
     pqbi_calls default_calls;
+    Oid default_source; /* if the default varies: the sequence that it draws from, or as above */
     bool is_generated;
     bool is_deterministic; /* its collation is, or it has none */
     bool is_unique;        /* a unique index or exclusion constraint reads it */
@@ -78,6 +82,10 @@ typedef struct pqbi_table {
     bool cascades_deletes;
     bool defers_uniqueness;
     bool defers_references;
+    pqbi_oids parents;           /* that its foreign keys refer to; for a partition, its root */
+    pqbi_oids referring_columns; /* by number; a foreign key of one partition alone is left out */
+    pqbi_oids referred_columns;
+    bool has_odd_uniqueness; /* that unique_indexes lacks, or that is not by built-in equality */
     bool derives_values; /* in generated columns, or the expressions of indexes */
     pqbi_calls checks;
     bool is_known_format; /* if not, nothing that was read from its stored expressions is sure */
@@ -165,6 +173,7 @@ typedef struct pqbi_facts {
     pqbi_table *tables; /* one for each of the shape's */
     pqbi_trial trial;
     bool outlasts_changes; /* they were kept through a change of role or settings */
+    const struct pqbi_footprint *footprint; /* NULL until lib/regroup keeps one in this memory */
     pqbi_arena memory;
 } pqbi_facts;
 

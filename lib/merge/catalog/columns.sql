@@ -9,6 +9,7 @@ SELECT
              (SELECT d.adbin::text FROM pg_attrdef d WHERE d.adrelid = c.oid AND d.adnum = a.attnum),
              (SELECT t.typdefaultbin::text FROM pg_type t WHERE t.oid = a.atttypid)))
     END AS default_calls,
+    @default_source AS default_source,
     a.attgenerated <> '' AS is_generated,
     (SELECT l.collisdeterministic FROM pg_collation l WHERE l.oid = a.attcollation) IS NOT FALSE
         AS is_deterministic,

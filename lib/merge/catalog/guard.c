@@ -108,8 +108,8 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts, c
         require_same_sum(all, pqbi_same_checks_sql, members, table->check_oids);
     else
         require_true(all, pqbi_no_checks_sql, NULL);
-    /* An insert that changes no row takes its rows in turn, whatever the indexes. */
-    if (shape->verb != PQBI_VERB_INSERT || shape->conflict == PQBI_CONFLICT_UPDATES)
+    /* To an insert that fails on a conflict, a new index can only bring an error. */
+    if (shape->verb != PQBI_VERB_INSERT || shape->conflict != PQBI_CONFLICT_FAILS)
         require_same_sum(all, pqbi_same_indexes_sql, members, table->index_oids);
 
     require_same_functions(all, table->checks);

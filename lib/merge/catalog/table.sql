@@ -24,6 +24,10 @@ SELECT
         AS cascades_deletes,
     @any_constraint(k.condeferrable AND k.contype <> 'f') AS defers_uniqueness,
     @any_constraint(k.condeferrable AND k.contype = 'f') AS defers_references,
+    @parents AS parents,
+    @referring_columns AS referring_columns,
+    @referred_columns AS referred_columns,
+    @has_odd_uniqueness AS has_odd_uniqueness,
 
     EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attgenerated <> '')
         OR indexes.trees IS NOT NULL AS derives_values,
