@@ -25,7 +25,7 @@ typedef struct {
     "CREATE SEQUENCE ids; CREATE TABLE item (id bigint PRIMARY KEY, n int CHECK (n >= 0));"
 #define COUNTERS ITEMS "INSERT INTO item SELECT g - 1, 0" ROWS(2000)
 #define JOBS                                                                                       \
-    "CREATE TABLE job AS SELECT g AS id, g % 10 AS tenant, md5(g::text) AS name, g AS at,"         \
+    "CREATE TABLE item AS SELECT g AS id, g % 10 AS tenant, md5(g::text) AS name, g AS at,"        \
     " CASE WHEN g % 1000 = 0 THEN 'new' ELSE 'done' END AS status" ROWS(200000) ";"
 #define PARTITIONS(count)                                                                          \
     "CREATE TABLE item (id int PRIMARY KEY, n int) PARTITION BY LIST (id);"                        \
@@ -33,13 +33,13 @@ typedef struct {
     " EXECUTE format('CREATE TABLE item%s PARTITION OF item FOR VALUES IN (%1$s)', p);"            \
     " INSERT INTO item VALUES (p, 0); END LOOP; END$$"
 
-#define PARTIAL_INDEX JOBS "CREATE INDEX ON job (at) WHERE status = 'new'"
+#define PARTIAL_INDEX JOBS "CREATE INDEX ON item (at) WHERE status = 'new'"
 #define NEXT_JOB                                                                                   \
-    "SELECT 'SELECT id FROM job WHERE status = $1 AND at > $2 ORDER BY at LIMIT 1',"               \
+    "SELECT 'SELECT id FROM item WHERE status = $1 AND at > $2 ORDER BY at LIMIT 1',"              \
     " 'new,' || " RANDOM(190000) ", false"
-#define PREFIX_INDEX JOBS "CREATE INDEX ON job (tenant, name text_pattern_ops)"
+#define PREFIX_INDEX JOBS "CREATE INDEX ON item (tenant, name text_pattern_ops)"
 #define BY_PREFIX                                                                                  \
-    "SELECT 'SELECT id FROM job WHERE tenant = $1 AND name LIKE $2',"                              \
+    "SELECT 'SELECT id FROM item WHERE tenant = $1 AND name LIKE $2',"                             \
     " concat(g % 10, ',', left(md5(g::text), 12), '%'), false"
 #define COUNT_UP(keys)                                                                             \
     "SELECT 'INSERT INTO item VALUES ($1, $2) ON CONFLICT (id) DO UPDATE"                          \
@@ -199,7 +199,7 @@ static void measure(const workload *unused)
     (void)unused;
     db_execute(self.admin, "DROP SCHEMA IF EXISTS bench_hazard CASCADE;"
                            "CREATE SCHEMA bench_hazard; SET search_path = bench_hazard");
-    db_execute(self.admin, "%s; ANALYZE", chosen->tables);
+    db_execute(self.admin, "%s; ANALYZE item", chosen->tables);
     measure_warm(&self);
     rounds_run(&(round_rules){SIDES, take_cold_turn, &self, .least_rounds = 2, .time_factor = 0.7},
                times);
