@@ -6,36 +6,13 @@
 
 enum { MOST_VALUES = 65535, PROBLEM_SIZE = 160 };
 
-/* Values as pqb_add_values gives them, or else as PQexecParams takes them. */
 typedef struct arguments {
     const char *sql;
     size_t count;
     const pqb_value *values;
-    const Oid *types;
-    const char *const *bytes;
-    const int *lengths;
-    const int *formats;
     int result_format;
     pqbi_sql_kind copy; /* the kind of COPY that is wanted, or PQBI_SQL_PLAIN for none */
 } arguments;
-
-static pqb_value from_params(const arguments *given, size_t n)
-{
-    const Oid type = given->types != NULL ? given->types[n] : 0;
-    if (given->bytes == NULL || given->bytes[n] == NULL)
-        return pqb_typed(type, pqb_null());
-    if (given->formats != NULL && given->formats[n] == 1)
-        return pqb_binary(type, given->bytes[n], (size_t)given->lengths[n]);
-    return pqb_typed(type, pqb_text(given->bytes[n]));
-}
-
-static const pqb_value *value_at(const arguments *given, size_t n, pqb_value *room)
-{
-    if (given->values != NULL)
-        return &given->values[n];
-    *room = from_params(given, n);
-    return room;
-}
 
 static int begin_change(pqb_batch *batch)
 {
@@ -82,8 +59,7 @@ static int measure(pqb_batch *batch, const arguments *given, pqbi_value_size *si
     }
 
     for (size_t n = 0; n < given->count; n++) {
-        pqb_value room;
-        const pqb_value *const value = value_at(given, n, &room);
+        const pqb_value *const value = &given->values[n];
         const char *problem = NULL;
         const int code = pqbi_value_measure(value, size, &problem);
         if (code == PQB_E_LIMIT)
@@ -140,10 +116,8 @@ static int add(pqb_batch *batch, const arguments *given)
         return refuse_for_memory(batch, sql);
 
     unsigned char *end = start;
-    for (size_t n = 0; n < given->count; n++) {
-        pqb_value room;
-        end = pqbi_value_pack(value_at(given, n, &room), end);
-    }
+    for (size_t n = 0; n < given->count; n++)
+        end = pqbi_value_pack(&given->values[n], end);
     pqbi_arena_commit(&batch->arena, (size_t)(end - start));
     batch->statements[batch->count++] = pqbi_unanswered(start, index, 0);
     batch->bytes += size.sent - (batch->forms.count == forms_before ? sql_length : 0);
@@ -176,16 +150,32 @@ int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *type
     if (result_format != 0 && result_format != 1)
         return refuse(batch, PQB_E_USAGE, sql, "its result format is neither 0 nor 1");
 
-    for (int n = 0; formats != NULL && count <= MOST_VALUES && n < count; n++) {
-        if (formats[n] != 0 && formats[n] != 1)
+    if (count <= MOST_VALUES && (size_t)count > batch->param_capacity) {
+        pqb_value *const params =
+            pqbi_grow(batch->params, &batch->param_capacity, (size_t)count, sizeof *params);
+        if (params == NULL)
+            return refuse_for_memory(batch, sql);
+        batch->params = params;
+    }
+
+    for (int n = 0; count <= MOST_VALUES && n < count; n++) {
+        const int format = formats != NULL ? formats[n] : 0;
+        const char *const bytes = values != NULL ? values[n] : NULL;
+        const int length = lengths != NULL && format == 1 && bytes != NULL ? lengths[n] : -1;
+        if (format != 0 && format != 1)
             return refuse_value(batch, sql, (size_t)n, "has a format that is neither 0 nor 1");
-        if (formats[n] == 1 && values != NULL && values[n] != NULL &&
-            (lengths == NULL || lengths[n] < 0))
+        if (format == 1 && bytes != NULL && length < 0)
             return refuse_value(batch, sql, (size_t)n,
                                 "is binary, and needs a length of 0 or more");
+        pqb_value *const value = &batch->params[n];
+        if (bytes == NULL)
+            *value = pqb_null();
+        else
+            *value = format == 1 ? pqb_binary(0, bytes, (size_t)length) : pqb_text(bytes);
+        value->type = types != NULL ? types[n] : 0;
     }
-    return add(batch, &(arguments){sql, (size_t)count, NULL, types, values, lengths, formats,
-                                   result_format, PQBI_SQL_PLAIN});
+    return add(batch,
+               &(arguments){sql, (size_t)count, batch->params, result_format, PQBI_SQL_PLAIN});
 }
 
 static int refuse_last(pqb_batch *batch, int code, const char *why)

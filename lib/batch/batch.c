@@ -42,10 +42,14 @@ pqb_batch *pqb_batch_new(unsigned flags)
     return batch;
 }
 
-static void forget_answer(pqbi_statement *statement)
+static inline void forget_answer(pqb_batch *batch, pqbi_statement *statement)
 {
-    if (!(statement->marks & PQBI_ROWS_SHARED) && statement->rows.own != NULL)
-        PQclear(statement->rows.own);
+    if (!(statement->marks & PQBI_ROWS_SHARED) && statement->rows.own != NULL) {
+        if (statement->marks & PQBI_ROWS_COPIED)
+            pqbi_retire_copy(&batch->spare_copies, statement->rows.own);
+        else
+            PQclear(statement->rows.own);
+    }
     *statement = pqbi_unanswered(statement->values, statement->form, statement->extra);
 }
 
@@ -53,7 +57,7 @@ void pqbi_batch_forget_answers(pqb_batch *batch, pqbi_position first, pqbi_posit
 {
     batch->gathering.rows = NULL;
     for (pqbi_position at = first; at < end; at++)
-        forget_answer(pqbi_statement_at(batch, at));
+        forget_answer(batch, pqbi_statement_at(batch, at));
 }
 
 const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns,
@@ -99,7 +103,7 @@ static void drop_answers(pqb_batch *batch)
 {
     if (batch->has_answers) {
         for (size_t i = 0; i < batch->count; i++)
-            forget_answer(&batch->statements[i]);
+            forget_answer(batch, &batch->statements[i]);
         batch->gathering = (pqbi_gathering){.wanted = !batch->gathering.results_asked};
     }
     batch->has_answers = false;
@@ -150,10 +154,11 @@ void pqbi_batch_release(pqb_batch *batch)
         free(rows);
     }
     free(batch->statements);
-    free(batch->forms.items);
-    free(batch->forms.slots);
+    pqbi_spare_copies_free(&batch->spare_copies);
+    pqbi_forms_free(&batch->forms);
     free(batch->extras);
     free(batch->types);
+    free(batch->params);
     pqbi_arena_free(&batch->arena);
     pqbi_buffer_free(&batch->message);
 }

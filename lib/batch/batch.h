@@ -35,6 +35,13 @@ typedef struct pqbi_forms {
     uint32_t *slots;
     size_t slot_count;
     pqbi_dialect dialect; /* by which they were classified */
+    pqbi_arena texts;     /* their SQL and types */
+    /*
+     * A batch is often filled with the same SQL again, which then needs no new scan. So the items
+     * from count up to this are those of an earlier filling.
+     */
+    size_t kept;
+    bool has_dead_texts; /* of kept forms that did not come again */
 } pqbi_forms;
 
 /* See gather.c. */
@@ -45,6 +52,13 @@ typedef struct pqbi_gathering {
     uint32_t form;
     int rows_each;
 } pqbi_gathering;
+
+/* See copies.c. */
+typedef struct pqbi_spare_copies {
+    PGresult **items;
+    size_t count;
+    size_t capacity;
+} pqbi_spare_copies;
 
 typedef enum { PQBI_BUILDING, PQBI_IN_FLIGHT, PQBI_FINISHED } pqbi_batch_state;
 
@@ -66,6 +80,8 @@ struct pqb_batch {
     pqbi_arena arena;
     Oid *types; /* of the statement being added */
     size_t type_capacity;
+    pqb_value *params; /* those that pqb_add_params was given last */
+    size_t param_capacity;
     size_t bytes; /* of SQL and values, lent ones too */
     /* 0, or 1 + the first statement with a value that is wrong in some client encodings. */
     size_t encoding_matters;
@@ -89,6 +105,7 @@ struct pqb_batch {
     pqbi_shared_rows *shared_rows;
     pqbi_shared_rows *spare_rows;
     pqbi_gathering gathering;
+    pqbi_spare_copies spare_copies;
     PGresult *xact_info; /* see plan/xact_info.h */
 };
 
@@ -159,6 +176,7 @@ uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, si
 /* Finds or adds the form with wanted's SQL, types and result format. False if memory ran out. */
 bool pqbi_forms_intern(pqb_batch *batch, const pqbi_form *wanted, uint32_t *index);
 void pqbi_forms_empty(pqbi_forms *forms);
+void pqbi_forms_free(pqbi_forms *forms);
 bool pqbi_characters_can_end_in_ascii(int encoding);
 bool pqbi_form_depends_on_dialect(const pqbi_form *form);
 /* Classifies the forms as a connection with this dialect reads them. */
@@ -193,10 +211,16 @@ void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome);
 /* True if it has copied statement i's rows to those of its neighbours, whose columns are alike. */
 bool pqbi_batch_gather_rows(pqb_batch *batch, size_t i, const PGresult *result);
 
-/* result.c */
-/* Appends the first columns of a row to the result's rows. */
-bool pqbi_copy_row(PGresult *to, const PGresult *from, int row, int columns);
+/* copies.c */
+/* Makes the first columns of a row the result's row to_row, which may be one past its last. */
+bool pqbi_copy_row(PGresult *to, int to_row, const PGresult *from, int row, int columns);
+/* A result with the columns of the shared rows, and at most this many rows; or NULL. */
+PGresult *pqbi_start_copy(pqbi_spare_copies *spares, const pqbi_shared_rows *shared, int rows);
+/* Takes over a result that pqbi_start_copy gave. */
+void pqbi_retire_copy(pqbi_spare_copies *spares, PGresult *copy);
+void pqbi_spare_copies_free(pqbi_spare_copies *spares);
 
+/* result.c */
 typedef struct pqbi_cell {
     const char *bytes;
     size_t length;

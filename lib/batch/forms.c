@@ -32,11 +32,15 @@ uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, si
     return hash;
 }
 
-static bool same_form(const pqbi_form *a, const pqbi_form *b)
+static inline bool same_form(const pqbi_form *a, const pqbi_form *b)
 {
-    return a->sql_length == b->sql_length && a->value_count == b->value_count &&
-           a->result_format == b->result_format && memcmp(a->sql, b->sql, a->sql_length) == 0 &&
-           (a->value_count == 0 || memcmp(a->types, b->types, a->value_count * sizeof(Oid)) == 0);
+    if (a->sql_length != b->sql_length || a->value_count != b->value_count ||
+        a->result_format != b->result_format)
+        return false;
+    for (size_t n = 0; n < a->value_count; n++)
+        if (a->types[n] != b->types[n])
+            return false;
+    return memcmp(a->sql, b->sql, a->sql_length) == 0;
 }
 
 /* The slot that holds this form, or the empty one where it belongs. */
@@ -77,39 +81,79 @@ static bool make_room(pqbi_forms *forms)
     return true;
 }
 
-bool pqbi_forms_intern(pqb_batch *batch, const pqbi_form *wanted, uint32_t *index)
+static bool scan_form(pqbi_forms *forms, pqbi_form *form)
 {
-    pqbi_forms *const forms = &batch->forms;
-
-    if (batch->count > 0 && same_form(pqbi_form_of(batch, batch->count - 1), wanted)) {
-        *index = batch->statements[batch->count - 1].form;
-        return true;
+    forms->has_dead_texts |= forms->count < forms->kept;
+    forms->kept = 0;
+    form->sql = pqbi_arena_copy(&forms->texts, form->sql, form->sql_length + 1);
+    form->types = pqbi_arena_copy(&forms->texts, form->types, form->value_count * sizeof(Oid));
+    if (form->sql == NULL || form->types == NULL) {
+        forms->has_dead_texts = true;
+        return false;
     }
+    form->what = pqbi_classify(form->sql, forms->dialect);
+    return true;
+}
+
+/* Out of line, so that a statement like its neighbour does not pay for its registers. */
+__attribute__((noinline)) static bool find_or_add(pqbi_forms *forms, const pqbi_form *wanted,
+                                                  uint32_t *index)
+{
     if (!make_room(forms))
         return false;
 
-    pqbi_form form = *wanted;
-    form.hash = pqbi_form_hash(form.sql, form.sql_length, form.types, form.value_count);
+    pqbi_form *const next = &forms->items[forms->count];
+    const bool was_kept = forms->count < forms->kept && same_form(next, wanted);
+    pqbi_form form = was_kept ? *next : *wanted;
+    if (!was_kept)
+        form.hash = pqbi_form_hash(form.sql, form.sql_length, form.types, form.value_count);
     uint32_t *const slot = slot_for(forms, &form);
     if (*slot == 0) {
-        form.sql = pqbi_arena_copy(&batch->arena, form.sql, form.sql_length + 1);
-        form.types = pqbi_arena_copy(&batch->arena, form.types, form.value_count * sizeof(Oid));
-        if (form.sql == NULL || form.types == NULL)
+        if (!was_kept && !scan_form(forms, &form))
             return false;
-        form.what = pqbi_classify(form.sql, forms->dialect);
-        forms->items[forms->count++] = form;
-        *slot = (uint32_t)forms->count;
+        form.uses = 0;
+        *next = form;
+        *slot = (uint32_t)++forms->count;
     }
     *index = *slot - 1;
     return true;
 }
 
+bool pqbi_forms_intern(pqb_batch *batch, const pqbi_form *wanted, uint32_t *index)
+{
+    if (batch->count == 0 || !same_form(pqbi_form_of(batch, batch->count - 1), wanted))
+        return find_or_add(&batch->forms, wanted, index);
+    *index = batch->statements[batch->count - 1].form;
+    return true;
+}
+
+static bool are_alike(pqbi_dialect a, pqbi_dialect b)
+{
+    return a.standard_strings == b.standard_strings &&
+           !pqbi_characters_can_end_in_ascii(a.encoding) &&
+           !pqbi_characters_can_end_in_ascii(b.encoding);
+}
+
 void pqbi_forms_empty(pqbi_forms *forms)
 {
+    if (forms->has_dead_texts) {
+        pqbi_arena_reset(&forms->texts);
+        forms->has_dead_texts = false;
+        forms->kept = 0;
+    } else if (forms->kept < forms->count) {
+        forms->kept = forms->count;
+    }
     /* Last in, first out, so that each can still be found: the index may be far larger. */
     while (forms->count > 0)
         *slot_for(forms, &forms->items[--forms->count]) = 0;
     forms->dialect = usual_dialect;
+}
+
+void pqbi_forms_free(pqbi_forms *forms)
+{
+    free(forms->items);
+    free(forms->slots);
+    pqbi_arena_free(&forms->texts);
 }
 
 /* SJIS, BIG5 and their kin are the encodings that a server cannot have. */
@@ -128,9 +172,12 @@ bool pqbi_form_depends_on_dialect(const pqbi_form *form)
 
 void pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect)
 {
-    const bool alike = dialect.standard_strings == forms->dialect.standard_strings &&
-                       !pqbi_characters_can_end_in_ascii(dialect.encoding) &&
-                       !pqbi_characters_can_end_in_ascii(forms->dialect.encoding);
+    const bool alike = are_alike(dialect, forms->dialect);
+    /* Only the forms in use are read again, so the kept ones would be out of date. */
+    if (!alike) {
+        forms->has_dead_texts = true;
+        forms->kept = 0;
+    }
     forms->dialect = dialect;
     for (size_t n = 0; !alike && n < forms->count; n++)
         if (pqbi_form_depends_on_dialect(&forms->items[n]))

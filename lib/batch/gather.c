@@ -6,7 +6,8 @@
  */
 #include "batch/batch.h"
 
-enum { LEAST_USES = 4, SMALL_RESULT = 4096, MOST_ROWS = 1 << 20 };
+/* The allocator keeps the memory of a short batch's results, so those cost less than a copy. */
+enum { LEAST_BATCH = 24, LEAST_USES = 4, SMALL_RESULT = 4096, MOST_ROWS = 1 << 20 };
 
 static bool start_gathering(pqb_batch *batch, size_t i, const PGresult *result)
 {
@@ -33,8 +34,8 @@ bool pqbi_batch_gather_rows(pqb_batch *batch, size_t i, const PGresult *result)
     pqbi_statement *const statement = &batch->statements[i];
     const int rows = PQntuples(result);
 
-    if (!gathering->wanted || rows == 0 || statement->affected != rows ||
-        PQresultMemorySize(result) > SMALL_RESULT)
+    if (batch->count < LEAST_BATCH || !gathering->wanted || rows == 0 ||
+        statement->affected != rows || PQresultMemorySize(result) > SMALL_RESULT)
         return false;
     if ((gathering->rows == NULL || gathering->form != statement->form) &&
         !start_gathering(batch, i, result))
@@ -48,7 +49,7 @@ bool pqbi_batch_gather_rows(pqb_batch *batch, size_t i, const PGresult *result)
     if (first >= MOST_ROWS)
         gathering->rows = NULL;
     for (int row = 0; row < rows; row++)
-        if (!pqbi_copy_row(shared->result, result, row, shared->columns))
+        if (!pqbi_copy_row(shared->result, first + row, result, row, shared->columns))
             return false;
 
     statement->rows.shared = shared;

@@ -1,8 +1,6 @@
 /* A statement's rows, which are a result of its own or a slice of a merged statement's. */
 #include "batch/batch.h"
 
-#include <stdlib.h>
-
 typedef struct slice {
     const PGresult *result;
     const int *order;
@@ -27,43 +25,14 @@ static int row_number(const slice *rows, int row)
     return rows->order != NULL ? rows->order[rows->first + row] : rows->first + row;
 }
 
-static bool copy_columns(PGresult *copy, const slice *rows)
+static PGresult *copy_slice(pqb_batch *batch, const pqbi_statement *statement)
 {
-    PGresAttDesc *const columns = calloc((size_t)rows->columns + 1, sizeof *columns);
-    if (columns == NULL)
-        return false;
+    const slice rows = slice_of(statement);
+    PGresult *const copy = pqbi_start_copy(&batch->spare_copies, statement->rows.shared, rows.rows);
+    bool copied = copy != NULL;
 
-    const PGresult *const from = rows->result;
-    for (int n = 0; n < rows->columns; n++)
-        columns[n] = (PGresAttDesc){PQfname(from, n),   PQftable(from, n), PQftablecol(from, n),
-                                    PQfformat(from, n), PQftype(from, n),  PQfsize(from, n),
-                                    PQfmod(from, n)};
-    const bool copied = PQsetResultAttrs(copy, rows->columns, columns) != 0;
-    free(columns);
-    return copied;
-}
-
-bool pqbi_copy_row(PGresult *to, const PGresult *from, int row, int columns)
-{
-    const int new_row = PQntuples(to);
-
-    for (int column = 0; column < columns; column++) {
-        const int length = PQgetlength(from, row, column);
-        const bool is_null = length == 0 && PQgetisnull(from, row, column);
-        if (!PQsetvalue(to, new_row, column, PQgetvalue(from, row, column), is_null ? -1 : length))
-            return false;
-    }
-    return true;
-}
-
-static PGresult *copy_slice(const slice *rows, bool with_tag)
-{
-    PGresult *const copy =
-        with_tag ? PQcopyResult(rows->result, 0) : PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
-    bool copied = copy != NULL && copy_columns(copy, rows);
-
-    for (int row = 0; copied && row < rows->rows; row++)
-        copied = pqbi_copy_row(copy, rows->result, row_number(rows, row), rows->columns);
+    for (int row = 0; copied && row < rows.rows; row++)
+        copied = pqbi_copy_row(copy, row, rows.result, row_number(&rows, row), rows.columns);
     if (copied)
         return copy;
     PQclear(copy);
@@ -78,12 +47,11 @@ const PGresult *pqb_result(pqb_batch *batch, size_t i)
     pqbi_statement *const statement = &batch->statements[i];
     batch->gathering.results_asked = true;
     if (statement->marks & PQBI_ROWS_SHARED) {
-        const slice rows = slice_of(statement);
-        PGresult *const copy = copy_slice(&rows, statement->rows.shared->same_tag);
+        PGresult *const copy = copy_slice(batch, statement);
         if (copy == NULL)
             return NULL;
         statement->rows.own = copy;
-        statement->marks &= (uint8_t)~PQBI_ROWS_SHARED;
+        statement->marks ^= PQBI_ROWS_SHARED | PQBI_ROWS_COPIED;
     }
     return statement->rows.own;
 }

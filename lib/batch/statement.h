@@ -34,7 +34,8 @@ enum {
     PQBI_WAS_MERGED = 2,
     PQBI_MISSED_COUNT = 4,
     PQBI_CALLBACK_FAILED = 8,
-    PQBI_MAY_BE_STALE = 16 /* it was sent as a statement prepared in an earlier transaction */
+    PQBI_MAY_BE_STALE = 16, /* it was sent as a statement prepared in an earlier transaction */
+    PQBI_ROWS_COPIED = 32   /* rows.own was made from shared rows */
 };
 
 typedef struct pqbi_statement {

@@ -21,12 +21,9 @@ static size_t size_of_next_block(const pqbi_block *current, size_t needed)
     return needed > size || needed > LARGEST_BLOCK / 16 ? needed : size;
 }
 
-unsigned char *pqbi_arena_reserve(pqbi_arena *arena, size_t size)
+unsigned char *pqbi_arena_advance(pqbi_arena *arena, size_t size)
 {
     pqbi_block *const current = arena->current;
-    if (current != NULL && size <= current->size - arena->used)
-        return current->bytes + arena->used;
-
     pqbi_block **const link = current != NULL ? &current->next : &arena->first;
     pqbi_block *const spare = *link;
     if (spare == NULL || spare->size < size) {
@@ -43,8 +40,8 @@ unsigned char *pqbi_arena_reserve(pqbi_arena *arena, size_t size)
         *link = block;
     }
     arena->current = *link;
-    arena->used = 0;
-    return arena->current->bytes;
+    arena->room = arena->current->size;
+    return arena->unused = arena->current->bytes;
 }
 
 void *pqbi_arena_copy(pqbi_arena *arena, const void *bytes, size_t size)
@@ -64,8 +61,7 @@ void *pqbi_arena_copy(pqbi_arena *arena, const void *bytes, size_t size)
 
 void pqbi_arena_reset(pqbi_arena *arena)
 {
-    arena->current = NULL;
-    arena->used = 0;
+    *arena = (pqbi_arena){.first = arena->first};
 }
 
 void pqbi_arena_free(pqbi_arena *arena)

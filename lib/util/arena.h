@@ -10,15 +10,24 @@ typedef struct pqbi_block pqbi_block;
 typedef struct pqbi_arena {
     pqbi_block *first;
     pqbi_block *current;
-    size_t used; /* of the current block */
+    unsigned char *unused; /* the rest of the current block */
+    size_t room;           /* its size */
 } pqbi_arena;
 
+/* Moves on to a block with room for size bytes, and returns its start or NULL. */
+unsigned char *pqbi_arena_advance(pqbi_arena *arena, size_t size);
+
 /* Room for size bytes, or NULL. Only what is then committed is used up. */
-unsigned char *pqbi_arena_reserve(pqbi_arena *arena, size_t size);
+static inline unsigned char *pqbi_arena_reserve(pqbi_arena *arena, size_t size)
+{
+    return arena->unused != NULL && size <= arena->room ? arena->unused
+                                                        : pqbi_arena_advance(arena, size);
+}
 
 static inline void pqbi_arena_commit(pqbi_arena *arena, size_t size)
 {
-    arena->used += size;
+    arena->unused += size;
+    arena->room -= size;
 }
 
 /* A copy that is aligned for a pointer, or NULL. */

@@ -22,11 +22,9 @@ void *pqbi_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
     return moved;
 }
 
-char *pqbi_buffer_reserve(pqbi_buffer *buffer, size_t more)
+char *pqbi_buffer_enlarge(pqbi_buffer *buffer, size_t more)
 {
     char *bytes = NULL;
-    if (!buffer->failed && more < buffer->capacity - buffer->length)
-        return buffer->bytes + buffer->length;
     if (!buffer->failed && more < SIZE_MAX - buffer->length)
         bytes = pqbi_grow(buffer->bytes, &buffer->capacity, buffer->length + more + 1, 1);
     if (bytes == NULL) {

@@ -13,8 +13,17 @@ typedef struct pqbi_buffer {
     bool failed;
 } pqbi_buffer;
 
+/* pqbi_buffer_reserve, for a buffer that has failed or is too small. */
+char *pqbi_buffer_enlarge(pqbi_buffer *buffer, size_t more);
+
 /* Room for this many more bytes and a terminator, at bytes + length; NULL if there is none. */
-char *pqbi_buffer_reserve(pqbi_buffer *buffer, size_t more);
+static inline char *pqbi_buffer_reserve(pqbi_buffer *buffer, size_t more)
+{
+    return !buffer->failed && more < buffer->capacity - buffer->length
+               ? buffer->bytes + buffer->length
+               : pqbi_buffer_enlarge(buffer, more);
+}
+
 void pqbi_buffer_append(pqbi_buffer *buffer, const void *bytes, size_t length);
 void pqbi_buffer_text(pqbi_buffer *buffer, const char *text);
 void pqbi_buffer_format(pqbi_buffer *buffer, const char *format, ...)

@@ -294,3 +294,23 @@ SCENARIO(teardown_in_every_order)
     }
     AWAIT_SEEN(OTHER_SESSIONS, "0");
 }
+
+SCENARIO(a_refilled_batch_has_its_own_statements)
+{
+    static const char *const fillings[][3] = {
+        {"SELECT 1", "SELECT 2", "SELECT 3"}, {"SELECT 1", "SELECT 2", "SELECT 3"},
+        {"SELECT 1", "SELECT 1", "SELECT 1"}, {"SELECT 1", "SELECT 3", "SELECT 2"},
+        {"SELECT 1", "SELECT 3", "SELECT 1"}, {"SELECT 4", "SELECT 3", "SELECT 1"},
+    };
+    test_session s = test_open(0);
+
+    for (size_t f = 0; f < COUNT_OF(fillings); f++) {
+        FILL(s.batch, fillings[f][0], fillings[f][1], fillings[f][2]);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        for (size_t i = 0; i < COUNT_OF(*fillings); i++) {
+            CHECK_STR(pqb_sql(s.batch, i), fillings[f][i]);
+            CHECK_STR(test_format("SELECT %s", first_value(s.batch, i)), fillings[f][i]);
+        }
+    }
+    test_close(&s);
+}

@@ -1,4 +1,4 @@
-/* Rows that are gathered into one result or discarded, and doubles that are written by hand. */
+/* Rows that are gathered, copied out or discarded, and doubles that are written by hand. */
 #include "support.h"
 
 #include <stdlib.h>
@@ -122,4 +122,49 @@ SCENARIO(long_decimals_are_short_and_exact)
         }
     }
     pqb_batch_free(batch);
+}
+
+/* Each filling differs from the one before it in one thing that a kept result could get wrong. */
+SCENARIO(results_of_a_refilled_batch_show_nothing_of_the_last)
+{
+    static const char *const queries[] = {
+        lookup,
+        lookup,
+        "SELECT a, nullif(a % 5, 0)::text AS b FROM t WHERE a = $1 + 1",
+        "SELECT a, nullif(a % 5, 0)::text AS c FROM t WHERE a = $1",
+        "SELECT a, nullif(a % 5, 0)::varchar AS c FROM t WHERE a = $1",
+        "SELECT a, nullif(a % 5, 0)::varchar(3) AS c FROM t WHERE a = $1",
+        "SELECT a + 0 AS a, nullif(a % 5, 0)::varchar(3) AS c FROM t WHERE a = $1",
+        "SELECT a + 0 AS a FROM t WHERE a = $1",
+    };
+    test_session s = open_with_keys(PQB_MERGE);
+
+    for (size_t q = 0; q < COUNT_OF(queries); q++) {
+        pqb_batch_clear(s.batch);
+        for (size_t key = 0; key < LOOKUPS; key++)
+            pqb_add(s.batch, queries[q], pqb_int((int64_t)key));
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK(pqb_merged(s.batch, 0, NULL));
+
+        for (size_t key = 0; key < LOOKUPS; key++) {
+            test_context("%s with %zu", queries[q], key);
+            const char *const value = test_format("%zu", key);
+            PGresult *const plain = PQexecParams(s.pg, queries[q], 1, NULL, &value, NULL, NULL, 0);
+            const PGresult *const copy = pqb_result(s.batch, key);
+            CHECK_INT(PQntuples(copy), PQntuples(plain));
+            CHECK_INT(PQnfields(copy), PQnfields(plain));
+            for (int n = 0; n < PQnfields(plain); n++) {
+                CHECK_STR(PQfname(copy, n), PQfname(plain, n));
+                CHECK_INT(PQftype(copy, n), PQftype(plain, n));
+                CHECK_INT(PQfmod(copy, n), PQfmod(plain, n));
+                CHECK_INT(PQftable(copy, n), PQftable(plain, n));
+                for (int row = 0; row < PQntuples(plain); row++) {
+                    CHECK_STR(PQgetvalue(copy, row, n), PQgetvalue(plain, row, n));
+                    CHECK_INT(PQgetisnull(copy, row, n), PQgetisnull(plain, row, n));
+                }
+            }
+            PQclear(plain);
+        }
+    }
+    test_close(&s);
 }
