@@ -327,6 +327,8 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
     const char *const state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
 
     if (quotes(error, PQBI_SNAPSHOT_TOO_OLD)) {
+        /* The guard that the quick guard runs is never old enough. */
+        candidate->recipe.quick_guard.has_stamp = false;
         candidate->recipe.guard_first = pqbi_guard_goes_first(&candidate->facts, true);
         record_failure(candidate);
         return false;

@@ -8,8 +8,9 @@ enum {
     MOST_CHUNK_BYTES = 1024 * 1024,
     /* Beyond this, copying a statement's values into arrays costs more than merging saves. */
     MOST_STATEMENT_BYTES = 16 * 1024,
-    /* The early guard, the two for the planner's settings, and the guard. */
-    EXTRA_REQUESTS = 4
+    /* The early guard, the two for the planner's settings, the guard, and its stamp. */
+    EXTRA_REQUESTS = 5,
+    CALM_CHUNKS = 8
 };
 
 /* ---- Which statements ---- */
@@ -182,10 +183,34 @@ static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
     return true;
 }
 
-static bool write_requests(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                           const pqbi_schedule *schedule, int result_format, bool follows,
-                           pqbi_chunk *chunk)
+/* ---- Their requests ---- */
+
+/* A stamp goes both ways in binary, which no setting changes. */
+static pqbi_request quick_guard_request(pqbi_workspace *workspace, const pqbi_quick_guard *quick)
 {
+    static const int length = sizeof quick->stamp;
+    static const int binary = 1;
+    static const Oid type = PQBI_OID_TIMESTAMPTZ;
+
+    workspace->stamp = quick->has_stamp ? quick->stamp : NULL;
+    return (pqbi_request){quick->sql.bytes, 1, &type, &workspace->stamp, &length, &binary, binary};
+}
+
+/* The quick guard must be prepared, which pays only for a statement that has settled down. */
+static bool wants_stamp(const pqbi_candidate *candidate)
+{
+    const pqbi_quick_guard *const quick = &candidate->recipe.quick_guard;
+    return !quick->has_stamp && quick->sql.length > 0 && quick->calm_chunks >= CALM_CHUNKS &&
+           (candidate->is_forced || !pqbi_owes_planning(&candidate->account));
+}
+
+static bool write_requests(pqbi_workspace *workspace, const pqbi_candidate *candidate,
+                           const pqbi_schedule *schedule, bool follows, pqbi_chunk *chunk)
+{
+    const pqbi_recipe *const recipe = &candidate->recipe;
+    const bool is_quick = recipe->quick_guard.has_stamp;
+    const pqbi_request quick = quick_guard_request(workspace, &recipe->quick_guard);
+    const pqbi_request guard = is_quick ? quick : (pqbi_request){.sql = recipe->guard_sql.bytes};
     pqbi_chunk_request *const requests = pqbi_workspace_array(
         &workspace->requests, schedule->round_count + EXTRA_REQUESTS, sizeof *requests);
     size_t count = 0;
@@ -193,18 +218,20 @@ static bool write_requests(pqbi_workspace *workspace, const pqbi_recipe *recipe,
     if (requests == NULL)
         return false;
     if (recipe->guard_first && !follows)
-        requests[count++] =
-            (pqbi_chunk_request){PQBI_CHUNK_EARLY_GUARD, {.sql = recipe->guard_sql.bytes}};
+        requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_EARLY_GUARD, guard};
     if (recipe->disables_seqscan)
         requests[count++] =
             (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_disable_seqscan_sql}};
-    if (!write_rounds(workspace, recipe, schedule, result_format, requests + count))
+    if (!write_rounds(workspace, recipe, schedule, candidate->result_format, requests + count))
         return false;
     count += schedule->round_count;
     if (recipe->disables_seqscan)
         requests[count++] =
             (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_restore_settings_sql}};
-    requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_GUARD, {.sql = recipe->guard_sql.bytes}};
+    requests[count++] =
+        (pqbi_chunk_request){is_quick ? PQBI_CHUNK_QUICK_GUARD : PQBI_CHUNK_GUARD, guard};
+    if (wants_stamp(candidate))
+        requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_STAMP, quick};
 
     chunk->requests = requests;
     chunk->request_count = (unsigned)count;
@@ -247,6 +274,5 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
     if (has_too_many_rounds(recipe, &schedule))
         chunk->why = PQBI_WHY_REPEATED_KEYS;
     else
-        (void)write_requests(workspace, recipe, &schedule, candidate->result_format, follows,
-                             chunk);
+        (void)write_requests(workspace, candidate, &schedule, follows, chunk);
 }

@@ -86,7 +86,7 @@ typedef struct pqbi_table {
     pqbi_oids referring_columns; /* by number; a foreign key of one partition alone is left out */
     pqbi_oids referred_columns;
     bool has_odd_uniqueness; /* that unique_indexes lacks, or that is not by built-in equality */
-    bool derives_values; /* in generated columns, or the expressions of indexes */
+    bool derives_values;     /* in generated columns, or the expressions of indexes */
     pqbi_calls checks;
     bool is_known_format; /* if not, nothing that was read from its stored expressions is sure */
 
@@ -142,6 +142,7 @@ typedef struct pqbi_statement_facts {
     bool array_nulls;
     bool fresh_snapshots; /* the questions were answered under READ COMMITTED */
     bool has_citus;
+    bool may_guard_quickly;      /* the role may call the function that the quick guard needs */
     const char *session_literal; /* for the guard: the schemas searched, and the encoding */
 } pqbi_statement_facts;
 

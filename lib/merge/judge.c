@@ -305,8 +305,9 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
         pqbi_rewrite_change(facts, recipe);
     else
         pqbi_rewrite_lookup(facts, recipe);
-    pqbi_write_guard(&recipe->guard_sql, facts);
-    return recipe->sql.failed || recipe->summed_sql.failed || recipe->guard_sql.failed
+    pqbi_write_guard(&recipe->guard_sql, &recipe->quick_guard.sql, facts);
+    return recipe->sql.failed || recipe->summed_sql.failed || recipe->guard_sql.failed ||
+                   recipe->quick_guard.sql.failed
                ? PQBI_WHY_NO_MEMORY
                : PQBI_WHY_NONE;
 }
@@ -317,5 +318,6 @@ void pqbi_recipe_free(pqbi_recipe *recipe)
     pqbi_buffer_free(&recipe->sql);
     pqbi_buffer_free(&recipe->summed_sql);
     pqbi_buffer_free(&recipe->guard_sql);
+    pqbi_buffer_free(&recipe->quick_guard.sql);
     *recipe = (pqbi_recipe){0};
 }

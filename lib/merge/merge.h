@@ -92,7 +92,9 @@ typedef enum {
     PQBI_CHUNK_PLANNER_SETTINGS, /* changes the server planner's settings, or puts them back */
     PQBI_CHUNK_ONE_ROW_EACH,     /* a merged statement in which every original affects one row */
     PQBI_CHUNK_POSITIONED_ROWS,  /* one whose last column says which original each row is from */
-    PQBI_CHUNK_GUARD             /* checks that the catalog is as the questions found it */
+    PQBI_CHUNK_GUARD,            /* checks that the catalog is as the questions found it */
+    PQBI_CHUNK_STAMP,      /* after the guard: asks for the stamp that the quick guard needs */
+    PQBI_CHUNK_QUICK_GUARD /* in the guard's place */
 } pqbi_chunk_role;
 
 typedef struct pqbi_chunk_request {

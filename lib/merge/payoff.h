@@ -50,6 +50,11 @@ bool pqbi_pay_for_questions(pqbi_account *account, pqbi_advances *advances, size
 /* A chunk had to be planned. surplus is the number of its statements beyond the least. */
 void pqbi_note_planning(pqbi_account *account, size_t surplus);
 
+static inline bool pqbi_owes_planning(const pqbi_account *account)
+{
+    return account->planning_debt > 0;
+}
+
 /* False if the chunks have been planned too often, and one with this surplus would not repay it. */
 bool pqbi_may_risk_planning(const pqbi_account *account, size_t surplus);
 

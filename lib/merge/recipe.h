@@ -31,6 +31,14 @@ typedef struct pqbi_counter {
     int64_t constant;
 } pqbi_counter;
 
+/* See catalog/quick_guard.h. */
+typedef struct pqbi_quick_guard {
+    pqbi_buffer sql;      /* empty if there is none */
+    unsigned calm_chunks; /* sent in a row with nothing to prepare, and no stamp lost */
+    bool has_stamp;
+    char stamp[sizeof(int64_t)];
+} pqbi_quick_guard;
+
 /* Valid for as long as the facts that it was made from. */
 typedef struct pqbi_recipe {
     size_t width;
@@ -48,6 +56,7 @@ typedef struct pqbi_recipe {
     pqbi_buffer sql;
     pqbi_buffer summed_sql; /* for a counter: the amounts follow the parameters' arrays */
     pqbi_buffer guard_sql;
+    pqbi_quick_guard quick_guard;
 } pqbi_recipe;
 
 /* Fills an empty recipe and returns PQBI_WHY_NONE, or says why the statement cannot merge. */

@@ -139,6 +139,16 @@ static bool passed_by_age(const PGresult *guard)
     return false;
 }
 
+static void take_stamp(pqbi_quick_guard *quick, const PGresult *result)
+{
+    quick->has_stamp = quick->sql.length > 0 && PQntuples(result) == 1 &&
+                       PQgetlength(result, 0, 0) == sizeof quick->stamp;
+    if (quick->has_stamp)
+        memcpy(quick->stamp, PQgetvalue(result, 0, 0), sizeof quick->stamp);
+    else
+        quick->calm_chunks = 0;
+}
+
 int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
                                 PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
 {
@@ -155,6 +165,13 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
         return split_one_each(result, batch, chunk);
     case PQBI_CHUNK_GUARD:
         pqbi_candidate_succeeded(candidate, passed_by_age(result));
+        break;
+    case PQBI_CHUNK_QUICK_GUARD:
+        pqbi_candidate_succeeded(candidate, false);
+        take_stamp(&candidate->recipe.quick_guard, result);
+        break;
+    case PQBI_CHUNK_STAMP:
+        take_stamp(&candidate->recipe.quick_guard, result);
         break;
     case PQBI_CHUNK_EARLY_GUARD:
     case PQBI_CHUNK_PLANNER_SETTINGS:

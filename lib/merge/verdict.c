@@ -94,8 +94,10 @@ pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate,
 void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned)
 {
     const size_t least = candidate->recipe.least_run;
+    unsigned *const calm_chunks = &candidate->recipe.quick_guard.calm_chunks;
 
     pqbi_note_sent(&candidate->account, &merger->advances, count, true);
     if (planned)
         pqbi_note_planning(&candidate->account, count > least ? count - least : 0);
+    *calm_chunks = planned ? 0 : *calm_chunks + 1;
 }

@@ -40,8 +40,26 @@ static void insert_forty(test_session *s)
     run_forty(s, insert, "SELECT g" FORTY, PQB_OK);
 }
 
+static const char *full_guards_run(const test_session *s)
+{
+    return test_query(s->pg, "SELECT sum(generic_plans + custom_plans) FROM pg_prepared_statements"
+                             " WHERE statement ~ 'pqb:guard' AND statement !~ 'query_to_xml'");
+}
+
+/* Runs batches until the quick guard has taken the guard's place. */
+static void settle_down(test_session *s, const char *sql)
+{
+    for (int n = 0; n < 20; n++)
+        run_forty(s, sql, "SELECT g" FORTY, PQB_OK);
+    const char *const before = full_guards_run(s);
+    run_forty(s, sql, "SELECT g" FORTY, PQB_OK);
+    CHECK_STR(full_guards_run(s), before);
+}
+
+typedef enum { COLD, WARM, SETTLED } warmth;
+
 /* begin, if not NULL, opens a transaction and takes its snapshot before the change. */
-static void check_changes(const char *begin, bool warm)
+static void check_changes(const char *begin, warmth warm)
 {
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         test_context("%s; %s", changes[i].table, changes[i].change);
@@ -50,7 +68,11 @@ static void check_changes(const char *begin, bool warm)
         observe(tables);
         observe(changes[i].table);
         test_session s = test_open(PQB_MERGE);
-        if (warm) {
+        if (warm == SETTLED) {
+            settle_down(&s, insert);
+            observe("DELETE FROM t");
+        }
+        if (warm != COLD) {
             insert_forty(&s);
             check_merged(s.batch, NULL);
         }
@@ -74,22 +96,28 @@ static void check_changes(const char *begin, bool warm)
 
 SCENARIO(table_changes_between_batches)
 {
-    check_changes(NULL, true);
+    check_changes(NULL, WARM);
+}
+
+SCENARIO(table_changes_under_the_quick_guard)
+{
+    check_changes(NULL, SETTLED);
+    check_changes("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1", SETTLED);
 }
 
 SCENARIO(table_changes_inside_a_transaction)
 {
-    check_changes("BEGIN; SELECT 1", true);
+    check_changes("BEGIN; SELECT 1", WARM);
 }
 
 SCENARIO(table_changes_behind_the_snapshot)
 {
-    check_changes("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1", true);
+    check_changes("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1", WARM);
 }
 
 SCENARIO(table_changes_behind_the_snapshot_before_the_first_run)
 {
-    check_changes("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT 1", false);
+    check_changes("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT 1", COLD);
 }
 
 SCENARIO(functions_and_domains_change)
@@ -204,6 +232,62 @@ SCENARIO(housekeeping_costs_nothing)
     insert_forty(&s);
     check_merged(s.batch, NULL);
     CHECK_INT(pqb_counter(s.conn, PQB_COUNT_WAITS), waits + 1);
+    test_close(&s);
+}
+
+SCENARIO(the_quick_guard_outlasts_housekeeping)
+{
+    observe("CREATE TABLE t (n int, id serial)");
+    test_session s = test_open(PQB_MERGE);
+    settle_down(&s, insert);
+    observe("VACUUM ANALYZE t");
+    test_query(s.pg, "SET DateStyle = SQL; SET TIME ZONE 'Asia/Tokyo'");
+    settle_down(&s, insert);
+    observe("TRUNCATE t");
+    settle_down(&s, insert);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), 0);
+    CHECK_SEEN("SELECT max(id) FROM t", test_format("%d", 3 * 21 * 40));
+    test_close(&s);
+}
+
+/* None of these has the server parse the quick guard again. */
+SCENARIO(the_quick_guard_sees_what_a_parse_does_not)
+{
+    static const char *const unseen[] = {
+        "CREATE OR REPLACE FUNCTION f() RETURNS int8 STABLE RETURN rows_now()",
+        "ALTER DOMAIN d ADD CHECK (rows_now() >= 0)",
+        "CREATE TABLE ahead.t (n int)",
+    };
+
+    observe(tables);
+    for (size_t i = 0; i < COUNT_OF(unseen); i++) {
+        test_context("%s", unseen[i]);
+        observe("CREATE FUNCTION f() RETURNS int8 IMMUTABLE RETURN 1; CREATE DOMAIN d AS int8;"
+                "CREATE TABLE t (n int CHECK (f() >= 0), d d); CREATE SCHEMA ahead");
+        test_session s = test_open(PQB_MERGE);
+        test_query(s.pg, "SET search_path = ahead, public");
+        settle_down(&s, insert);
+        observe(unseen[i]);
+        insert_forty(&s);
+        check_merged(s.batch, "attempt failed");
+        test_close(&s);
+        observe("SET client_min_messages = warning; DROP SCHEMA ahead CASCADE; DROP TABLE t;"
+                "DROP DOMAIN d; DROP FUNCTION f");
+    }
+}
+
+SCENARIO(the_guard_stays_where_the_quick_one_is_forbidden)
+{
+    observe("SET client_min_messages = warning; DROP ROLE IF EXISTS merge_no_xml;"
+            "CREATE ROLE merge_no_xml; GRANT USAGE ON SCHEMA public TO merge_no_xml;"
+            "CREATE TABLE t (n int); GRANT INSERT ON t TO merge_no_xml;"
+            "REVOKE EXECUTE ON FUNCTION query_to_xml FROM PUBLIC");
+    test_session s = test_open(PQB_MERGE);
+    test_query(s.pg, "SET ROLE merge_no_xml");
+    for (int n = 0; n < 20; n++)
+        insert_forty(&s);
+    observe("GRANT EXECUTE ON FUNCTION query_to_xml TO PUBLIC");
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_MERGED), 20 * 40);
     test_close(&s);
 }
 

@@ -138,13 +138,10 @@ typedef struct field {
 /* clang-format on */
 
 static const field statement_fields[] = {
-    FIELD(pqbi_statement_facts, calls),
-    FIELD(pqbi_statement_facts, same_encoding),
-    FIELD(pqbi_statement_facts, array_nulls),
-    FIELD(pqbi_statement_facts, fresh_snapshots),
-    FIELD(pqbi_statement_facts, has_citus),
-    FIELD(pqbi_statement_facts, session_literal),
-    {0},
+    FIELD(pqbi_statement_facts, calls),           FIELD(pqbi_statement_facts, same_encoding),
+    FIELD(pqbi_statement_facts, array_nulls),     FIELD(pqbi_statement_facts, may_guard_quickly),
+    FIELD(pqbi_statement_facts, fresh_snapshots), FIELD(pqbi_statement_facts, has_citus),
+    FIELD(pqbi_statement_facts, session_literal), {0},
 };
 
 static const field trial_fields[] = {

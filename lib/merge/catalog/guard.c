@@ -4,7 +4,7 @@
  */
 #include "merge/catalog/guard.h"
 
-#include "merge/catalog/template.h"
+#include "merge/catalog/quick_guard.h"
 
 #include <string.h>
 
@@ -12,6 +12,7 @@
 typedef struct conditions {
     pqbi_buffer sql;
     pqbi_buffer newest;
+    pqbi_quick_conditions *quick;
 } conditions;
 
 /* Adds a condition, unless it is there already. */
@@ -24,8 +25,10 @@ static void require(conditions *all, const char *lead, const pqbi_template *cond
     pqbi_buffer_text(newest, lead);
     pqbi_add_template(newest, condition, fillings);
     all->sql.failed |= newest->failed;
-    if (!all->sql.failed && (all->sql.length == 0 || strstr(all->sql.bytes, newest->bytes) == NULL))
-        pqbi_buffer_text(&all->sql, newest->bytes);
+    if (all->sql.failed || (all->sql.length > 0 && strstr(all->sql.bytes, newest->bytes) != NULL))
+        return;
+    pqbi_buffer_text(&all->sql, newest->bytes);
+    pqbi_note_condition(all->quick, condition, newest->bytes);
 }
 
 static void require_true(conditions *all, const pqbi_template *condition,
@@ -203,9 +206,10 @@ bool pqbi_guard_goes_first(const pqbi_facts *facts, bool needs_age)
            (needs_age && facts->shape->verb != PQBI_VERB_SELECT);
 }
 
-static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, const pqbi_table *table)
+static void add_column(pqbi_buffer *sql, pqbi_quick_conditions *quick, const pqbi_facts *facts,
+                       const pqbi_table *table)
 {
-    conditions all = {0};
+    conditions all = {.quick = quick};
     pqbi_buffer constants = {0};
 
     if (table == pqbi_target(facts))
@@ -221,17 +225,21 @@ static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, const pqbi_tab
                   {"member_constants", .sql = constants.bytes},
                   {"snapshot_too_old", .sql = "'" PQBI_SNAPSHOT_TOO_OLD "'"},
                   {"table_changed", .sql = "'" PQBI_TABLE_CHANGED "'"}));
+    pqbi_note_table(quick, table, constants.bytes);
     sql->failed |= all.sql.failed || constants.failed;
     pqbi_buffer_free(&all.sql);
     pqbi_buffer_free(&all.newest);
     pqbi_buffer_free(&constants);
 }
 
-void pqbi_write_guard(pqbi_buffer *sql, const pqbi_facts *facts)
+void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts *facts)
 {
+    pqbi_quick_conditions quick = {.impossible = !facts->statement.may_guard_quickly};
+
     for (size_t i = 0; i < facts->shape->table_count; i++) {
         pqbi_buffer_text(sql, i == 0 ? "SELECT " : ", ");
-        add_column(sql, facts, &facts->tables[i]);
+        add_column(sql, &quick, facts, &facts->tables[i]);
         pqbi_buffer_text(sql, " AS \"" PQBI_OWN_PREFIX "guard\"");
     }
+    pqbi_write_quick_guard(quick_sql, &quick, sql);
 }

@@ -19,4 +19,6 @@ SELECT
     current_setting('array_nulls') = 'on' AS array_nulls,
     @fresh_snapshots AS fresh_snapshots,
     @has_citus AS has_citus,
+    has_function_privilege('pg_catalog.query_to_xml(pg_catalog.text, boolean, boolean, pg_catalog.text)',
+                           'EXECUTE') AS may_guard_quickly,
     quote_literal(@session) AS session_literal

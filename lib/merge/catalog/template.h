@@ -36,6 +36,10 @@ extern const pqbi_template pqbi_trial_question_sql[];
 /* fragments.sql */
 extern const pqbi_template pqbi_is_distributed_sql[];
 
+/* quick_guard.sql */
+extern const pqbi_template pqbi_quick_guard_sql[];
+extern const pqbi_template pqbi_same_parse_sql[];
+
 /* guard.sql */
 extern const pqbi_template pqbi_guard_sql[];
 extern const pqbi_template pqbi_same_members_sql[];
