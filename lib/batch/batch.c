@@ -42,6 +42,21 @@ pqb_batch *pqb_batch_new(unsigned flags)
     return batch;
 }
 
+size_t *pqbi_batch_own_indexes(pqb_batch *batch)
+{
+    if (batch->order.indexes != NULL)
+        return batch->own_indexes;
+
+    size_t *const indexes =
+        pqbi_grow(batch->own_indexes, &batch->own_index_capacity, batch->count, sizeof *indexes);
+    if (indexes == NULL)
+        return NULL;
+    for (size_t i = 0; i < batch->count; i++)
+        indexes[i] = i;
+    batch->order.indexes = batch->own_indexes = indexes;
+    return indexes;
+}
+
 static inline void forget_answer(pqb_batch *batch, pqbi_statement *statement)
 {
     if (!(statement->marks & PQBI_ROWS_SHARED) && statement->rows.own != NULL) {
@@ -116,6 +131,8 @@ void pqbi_batch_reopen(pqb_batch *batch)
 {
     pqbi_list_remove(&batch->finished);
     drop_answers(batch);
+    if (batch->order.indexes == batch->own_indexes)
+        batch->order.indexes = NULL;
     batch->state = PQBI_BUILDING;
     batch->outcome = PQB_PENDING;
     batch->partly_kept = false;
@@ -154,6 +171,7 @@ void pqbi_batch_release(pqb_batch *batch)
         free(rows);
     }
     free(batch->statements);
+    free(batch->own_indexes);
     pqbi_spare_copies_free(&batch->spare_copies);
     pqbi_forms_free(&batch->forms);
     free(batch->extras);

@@ -73,6 +73,8 @@ struct pqb_batch {
     size_t count;
     size_t capacity;
     pqbi_order order;
+    size_t *own_indexes; /* see pqbi_batch_own_indexes */
+    size_t own_index_capacity;
     pqbi_forms forms;
     pqbi_extra *extras;
     size_t extra_count;
@@ -118,6 +120,11 @@ void pqbi_batch_empty(pqb_batch *batch);
 void pqbi_batch_release(pqb_batch *batch);
 /* Moves the statements and answers to another, and leaves the batch as if it had been cleared. */
 void pqbi_batch_move(pqb_batch *batch, pqb_batch *to);
+/*
+ * The order's indexes, to be changed; at first those of the order of adding, which returns when the
+ * batch is reopened. NULL if memory ran out.
+ */
+size_t *pqbi_batch_own_indexes(pqb_batch *batch);
 /* Drops the answers of the statements from first up to end. */
 void pqbi_batch_forget_answers(pqb_batch *batch, pqbi_position first, pqbi_position end);
 /* Frees all shared rows. No statements but these may have any. */

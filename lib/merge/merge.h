@@ -129,6 +129,9 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
 int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
                                 PGresult *result, pqb_batch *batch, const pqbi_run *chunk);
 
+/* For the result of a guard that was sent by itself. The caller keeps it. */
+void pqbi_candidate_guard_passed(pqbi_candidate *candidate, const PGresult *guard);
+
 /*
  * A question or a chunk of this candidate raised error. The candidate may ask again, or rest for a
  * while. With independent statements, bad rows are expected, and the planner narrows the chunks

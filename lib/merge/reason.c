@@ -4,7 +4,7 @@ static const char *const texts[] = {
     [PQBI_WHY_NOT_SENT] = "it has not been sent",
     [PQBI_WHY_NOT_ASKED] = "the batch was not made with PQB_MERGE",
     [PQBI_WHY_ALONE] = "no neighbour has the same SQL and types; add like statements one after "
-                       "another, and pass what differs as values",
+                       "another or use PQB_REGROUP, and pass what differs as values",
     [PQBI_WHY_NOT_PLAIN] = "only INSERT, SELECT, UPDATE and DELETE merge",
     [PQBI_WHY_UNREPEATABLE] = "the batch holds a callback or a statement that cannot run twice; "
                               "give that a batch of its own",
@@ -16,6 +16,11 @@ static const char *const texts[] = {
         "each merged batch takes a savepoint, and the open transaction has "
         "had PQB_OPT_SAVEPOINT_LIMIT; use fewer and larger batches",
     [PQBI_WHY_NO_MEMORY] = "there was not enough memory to merge it",
+
+    [PQBI_WHY_BARRIER] = "it may read or write more than the library can tell, as by a trigger, a "
+                         "cascade or a partition's parent, so nothing changes places with it",
+    [PQBI_WHY_KEPT_APART] = "too few like it could meet, since they may not pass the statements "
+                            "between them: those have the same keys or sequence, or are barriers",
 
     [PQBI_WHY_GRAMMAR] = "only INSERT ... VALUES of whole columns, and SELECT, UPDATE or DELETE on "
                          "one table with a WHERE clause, can merge",

@@ -15,6 +15,9 @@ typedef enum {
     PQBI_WHY_FAILED_TRANSACTION,
     PQBI_WHY_SAVEPOINT_LIMIT,
     PQBI_WHY_NO_MEMORY,
+    /* Given by lib/regroup. */
+    PQBI_WHY_BARRIER,
+    PQBI_WHY_KEPT_APART,
     /* Given by lib/merge, for the statement's text. */
     PQBI_WHY_GRAMMAR,
     PQBI_WHY_UNSURE_NAME,

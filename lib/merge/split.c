@@ -149,6 +149,11 @@ static void take_stamp(pqbi_quick_guard *quick, const PGresult *result)
         quick->calm_chunks = 0;
 }
 
+void pqbi_candidate_guard_passed(pqbi_candidate *candidate, const PGresult *guard)
+{
+    pqbi_candidate_succeeded(candidate, passed_by_age(guard));
+}
+
 int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
                                 PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
 {
@@ -164,7 +169,7 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
     case PQBI_CHUNK_ONE_ROW_EACH:
         return split_one_each(result, batch, chunk);
     case PQBI_CHUNK_GUARD:
-        pqbi_candidate_succeeded(candidate, passed_by_age(result));
+        pqbi_candidate_guard_passed(candidate, result);
         break;
     case PQBI_CHUNK_QUICK_GUARD:
         pqbi_candidate_succeeded(candidate, false);

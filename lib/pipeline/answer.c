@@ -145,6 +145,9 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
     case PQBI_FOR_QUESTION:
         pqbi_candidate_answer(purpose->candidate, purpose->number, result);
         break;
+    case PQBI_FOR_GUARD:
+        pqbi_candidate_guard_passed(purpose->candidate, result);
+        break;
     case PQBI_FOR_SYNC:
         pqbi_ledger_sync(&flight->ledger, pqbi_link_transaction(&flight->pipeline->link));
         break;

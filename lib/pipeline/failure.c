@@ -29,7 +29,7 @@ void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_pos
     statement->outcome = PQB_FAILED;
     flight->failed = true;
     pqbi_plan_veto(flight->plan);
-    if (pqbi_is_independent(flight->batch) && purpose->merged)
+    if ((pqbi_is_independent(flight->batch) && purpose->merged) || purpose->regrouped)
         pqbi_suspect(flight, purpose, NULL);
 }
 
@@ -46,6 +46,9 @@ static void write_off(pqbi_flight *flight, const pqbi_purpose *purpose)
 {
     const pqbi_position end = purpose->position + purpose->count;
 
+    /* A chunk can fail at its commit, after it has been counted. */
+    for (pqbi_position at = purpose->position; at < end; at++)
+        flight->merged -= (pqbi_statement_at(flight->batch, at)->marks & PQBI_WAS_MERGED) ? 1 : 0;
     pqbi_batch_forget_answers(flight->batch, purpose->position, end);
     for (pqbi_position at = purpose->position; at < end; at++)
         pqbi_statement_at(flight->batch, at)->outcome = PQB_ROLLED_BACK;
@@ -56,9 +59,6 @@ static void blame(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *er
     pqbi_statement *const statement = pqbi_statement_at(flight->batch, purpose->position);
     const pqbi_statement before = *statement;
 
-    /* A chunk can fail at its commit, after it has been counted. */
-    if (before.marks & PQBI_WAS_MERGED)
-        flight->merged -= purpose->count;
     write_off(flight, purpose);
     statement->outcome = PQB_FAILED;
     statement->rows.own = error;
@@ -82,13 +82,14 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
     const pqbi_role role = purpose->role;
     const bool independent = pqbi_is_independent(flight->batch);
     const bool of_commit = is_commit(flight, purpose);
-    const bool blames = role != PQBI_FOR_POISON && can_be_blamed(flight, purpose->position);
+    const pqbi_purpose culprit = pqbi_plan_culprit(flight->plan, purpose);
+    const bool blames = role != PQBI_FOR_POISON && can_be_blamed(flight, culprit.position);
     const bool strays = role != PQBI_FOR_POISON && purpose->position >= flight->batch->count &&
                         flight->stray_error == NULL && (!flight->failed || independent);
 
     pqbi_ledger_error(&flight->ledger, of_commit);
     if (!pqbi_flight_is_interrupted(flight) && pqbi_error_is_cancel_request(error))
-        pqbi_obey_cancel(flight, purpose, blames);
+        pqbi_obey_cancel(flight, &culprit, blames);
     else if (blames)
         pqbi_suspect(flight, purpose, error);
     flight->failed |= blames || strays;
@@ -103,7 +104,7 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
     }
 
     if (blames) {
-        blame(flight, purpose, error);
+        blame(flight, &culprit, error);
     } else if (strays) {
         flight->stray_error = error;
         flight->stray_code =

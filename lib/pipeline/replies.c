@@ -24,6 +24,7 @@ static bool continues(const pqbi_reply *last, const struct pqbi_flight *flight,
 {
     return next->role == PQBI_FOR_STATEMENT && last->purpose.role == PQBI_FOR_STATEMENT &&
            last->flight == flight && !last->voided && !last->purpose.commits && !next->commits &&
+           last->purpose.regrouped == next->regrouped &&
            last->purpose.position + last->purpose.count == next->position;
 }
 

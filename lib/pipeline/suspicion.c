@@ -42,6 +42,14 @@ static bool has_vanished(pqbi_flight *flight, const pqbi_purpose *purpose, const
     return true;
 }
 
+/* A second attempt would outlast the timeout or the cancel that stopped the transaction. */
+static pqbi_suspicion suspect_merging(const pqbi_flight *flight, const PGresult *error)
+{
+    return pqbi_error_is(error, PQBI_QUERY_CANCELED) && !pqbi_is_independent(flight->batch)
+               ? PQBI_SUSPECT_NOTHING
+               : PQBI_SUSPECT_MERGING;
+}
+
 static pqbi_suspicion judge_merged(pqbi_flight *flight, const pqbi_purpose *purpose,
                                    const PGresult *error)
 {
@@ -57,9 +65,7 @@ static pqbi_suspicion judge_merged(pqbi_flight *flight, const pqbi_purpose *purp
         pqbi_candidate_failed(purpose->candidate, error, independent) && purpose->entry != NULL &&
         is_about_the_schema(error))
         pqbi_cache_retire(&session->cache, purpose->entry);
-    /* A second attempt would outlast the timeout or the cancel that stopped the transaction. */
-    return pqbi_error_is(error, PQBI_QUERY_CANCELED) && !independent ? PQBI_SUSPECT_NOTHING
-                                                                     : PQBI_SUSPECT_MERGING;
+    return suspect_merging(flight, error);
 }
 
 static pqbi_suspicion judge_single(pqbi_flight *flight, const pqbi_purpose *purpose,
@@ -118,16 +124,40 @@ void pqbi_obey_cancel(pqbi_flight *flight, const pqbi_purpose *purpose, bool bla
         note(flight, PQBI_SUSPECT_NOTHING, 0, 0);
 }
 
+/* In the order of adding it might not have failed, or another statement might have failed first. */
+static pqbi_suspicion judge_regrouped(pqbi_flight *flight, const pqbi_purpose *purpose,
+                                      const PGresult *error)
+{
+    pqbi_plan_note_failed_stretch(flight->plan);
+    if (purpose->merged || error == NULL)
+        return judge_merged(flight, purpose, error);
+
+    /* The second attempt parses it afresh, so the flight may still look into another's types. */
+    if (judge_single(flight, purpose, error) == PQBI_SUSPECT_TYPES) {
+        pqbi_plan_retire(flight->plan, purpose->position);
+        flight->doubt.types = PQBI_TYPES_TRUSTED;
+    }
+    return suspect_merging(flight, error);
+}
+
+static pqbi_suspicion judge(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)
+{
+    if (purpose->regrouped)
+        return judge_regrouped(flight, purpose, error);
+    return purpose->merged ? judge_merged(flight, purpose, error)
+                           : judge_single(flight, purpose, error);
+}
+
 void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)
 {
-    const pqbi_suspicion suspicion = purpose->merged ? judge_merged(flight, purpose, error)
-                                                     : judge_single(flight, purpose, error);
+    const pqbi_suspicion suspicion = judge(flight, purpose, error);
+    const pqbi_purpose culprit = pqbi_plan_culprit(flight->plan, purpose);
 
     /* Independent statements: a chunk that failed must go again, whatever came before it. */
     if (suspicion == PQBI_SUSPECT_NOTHING ||
         (flight->doubt.suspicion != PQBI_SUSPECT_NOTHING && suspicion != PQBI_SUSPECT_MERGING))
         return;
-    note(flight, suspicion, purpose->position, purpose->count);
+    note(flight, suspicion, culprit.position, culprit.count);
 }
 
 void pqbi_compare_types(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *description)

@@ -1,7 +1,7 @@
 /*
  * The plan of a batch whose statements each have their own fate. A unit (one statement, those
- * that share its fate, or one merged chunk) ends with a Sync. Inside the caller's transaction it
- * also has a savepoint:
+ * that share its fate, one merged chunk, or a stretch in a new order) ends with a Sync. Inside the
+ * caller's transaction it also has a savepoint:
  *
  *     SAVEPOINT; then for each unit: the unit, RELEASE, SAVEPOINT, Sync, ROLLBACK TO
  *
@@ -116,18 +116,31 @@ static void open_savepoint(pqbi_plan *plan, const pqbi_form *form)
         pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
 }
 
-static pqbi_plan_state send_merged_unit(pqbi_plan *plan, const pqbi_merge_decision *decision)
+static pqbi_plan_state close_merged_unit(pqbi_plan *plan)
 {
-    pqbi_keep_on_primary(plan);
-    pqbi_send_sql(plan, PQBI_FOR_EFFECT, give_way_sql, plan->unit);
-    pqbi_send_merge(plan, decision);
     if (plan->savepoint.depth > 0)
         pqbi_send_sql(plan, PQBI_FOR_EFFECT, wait_again_sql, plan->unit);
-    if (decision->choice == PQBI_MERGE_CHUNK)
+    if (plan->next > plan->unit.position)
         pqbi_note_sent_chunk(plan);
     /* A chunk that fails is sent again in parts, so nothing may be sent behind it. */
     plan->wait = PQBI_WAIT_REVIEW;
     return close_unit(plan);
+}
+
+static pqbi_plan_state continue_stretch(pqbi_plan *plan)
+{
+    /* A review that has been asked for must wait until the unit is closed. */
+    if (plan->halt == PQBI_HALT_NONE && plan->wait != PQBI_WAIT_NOTHING) {
+        if (pqbi_must_await(plan))
+            return PQBI_PLAN_WAIT;
+        plan->wait = PQBI_WAIT_NOTHING;
+        if (unit_has_failed(plan))
+            plan->next = unit_end(plan);
+    }
+    if (plan->halt != PQBI_HALT_NONE || !pqbi_is_in_stretch(plan))
+        return close_merged_unit(plan);
+    pqbi_continue_stretch(plan);
+    return PQBI_PLAN_MORE;
 }
 
 static pqbi_plan_state send_member(pqbi_plan *plan, const pqbi_form *form)
@@ -173,23 +186,50 @@ static pqbi_plan_state continue_unit(pqbi_plan *plan)
     return send_member(plan, pqbi_form_at(plan->batch, plan->next));
 }
 
-static pqbi_plan_state open_unit(pqbi_plan *plan)
+/* count is 0 for the statements that share the next one's fate. */
+static void begin_unit(pqbi_plan *plan, size_t count, bool merged)
 {
     const pqb_batch *const batch = plan->batch;
     const pqbi_form *const form = pqbi_form_at(batch, plan->next);
-    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
 
     plan->unit.position = plan->next;
-    plan->unit.merged = decision.choice != PQBI_MERGE_NOT;
-    plan->unit.count = decision.choice == PQBI_MERGE_CHUNK
-                           ? decision.chunk.count
-                           : pqbi_fate_end(&batch->order, plan->next, batch->count) - plan->next;
+    plan->unit.merged = merged;
+    plan->unit.count =
+        count > 0 ? count : pqbi_fate_end(&batch->order, plan->next, batch->count) - plan->next;
 
     if (plan->transaction.state == PQBI_TX_OPEN)
         open_savepoint(plan, form);
     if (plan->transaction.state == PQBI_TX_IDLE && needs_block(plan, form))
         pqbi_send_own(plan, PQBI_FOR_BEGIN, plan->unit);
-    return plan->unit.merged ? send_merged_unit(plan, &decision) : send_member(plan, form);
+    if (merged) {
+        pqbi_keep_on_primary(plan);
+        pqbi_send_sql(plan, PQBI_FOR_EFFECT, give_way_sql, plan->unit);
+    }
+}
+
+static pqbi_plan_state open_unit(pqbi_plan *plan)
+{
+    const pqbi_order_choice order = pqbi_choose_order(plan);
+
+    if (order == PQBI_ORDER_CHANGED) {
+        begin_unit(plan, plan->regrouping.stretch_end - plan->next, true);
+        pqbi_open_stretch(plan);
+        plan->stage = PQBI_STAGE_IN_STRETCH;
+        return PQBI_PLAN_MORE;
+    }
+    if (order != PQBI_ORDER_KEPT) {
+        begin_unit(plan, 0, true);
+        pqbi_send_order_questions(plan);
+        return close_merged_unit(plan);
+    }
+
+    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
+    begin_unit(plan, decision.choice == PQBI_MERGE_CHUNK ? decision.chunk.count : 0,
+               decision.choice != PQBI_MERGE_NOT);
+    if (!plan->unit.merged)
+        return send_member(plan, pqbi_form_at(plan->batch, plan->next));
+    pqbi_send_merge(plan, &decision);
+    return close_merged_unit(plan);
 }
 
 /*
@@ -199,9 +239,12 @@ static pqbi_plan_state open_unit(pqbi_plan *plan)
  */
 static void pass_failed_merge(pqbi_plan *plan)
 {
+    const pqbi_position run_end = plan->merging.run_end;
+
+    pqbi_restore_order(plan, plan->unit.position);
     plan->unit.merged = false;
-    plan->next = plan->unit.position + 1;
-    plan->merging.single_end = plan->merging.run_end;
+    plan->next = pqbi_fate_end(&plan->batch->order, plan->unit.position, plan->batch->count);
+    plan->merging.single_end = run_end;
     plan->merging.single_reason = PQBI_WHY_FELL_BACK;
     /* The unit's ROLLBACK TO may have failed too, and then the server is skipping. */
     if (plan->savepoint.depth > 0) {
@@ -217,6 +260,8 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
         return send_copy(plan);
     case PQBI_STAGE_IN_UNIT:
         return continue_unit(plan);
+    case PQBI_STAGE_IN_STRETCH:
+        return continue_stretch(plan);
     case PQBI_STAGE_CLOSE_UNIT:
         return close_unit(plan);
     case PQBI_STAGE_NEXT:
@@ -252,7 +297,11 @@ void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
     PQBI_ASSERT(plan->stage == PQBI_STAGE_NEXT && first <= plan->batch->count);
     plan->wait = PQBI_WAIT_NOTHING;
     plan->unit.merged = false;
-    plan->next = first;
+    pqbi_restore_order(plan, first);
+    /* A statement that took a cancel for its unit has failed those that share its fate. */
+    plan->next = first < plan->batch->count && pqbi_fate_start(&plan->batch->order, first) < first
+                     ? pqbi_fate_end(&plan->batch->order, first, plan->batch->count)
+                     : first;
     plan->merging.run_end = 0;
     plan->merging.single_end = 0;
     plan->merging.repaid_end = first;

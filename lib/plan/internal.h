@@ -25,16 +25,18 @@ typedef enum {
 
 /* What the next advance sends. A unit is what shares one fate in an independent batch. */
 typedef enum {
-    PQBI_STAGE_NEXT,      /* the next statement or unit, or the end */
-    PQBI_STAGE_COPY,      /* a COPY, whose Sync has gone */
-    PQBI_STAGE_IN_UNIT,   /* a further statement of the unit */
-    PQBI_STAGE_CLOSE_UNIT /* what ends the unit */
+    PQBI_STAGE_NEXT,       /* the next statement or unit, or the end */
+    PQBI_STAGE_COPY,       /* a COPY, whose Sync has gone */
+    PQBI_STAGE_IN_UNIT,    /* a further statement of the unit */
+    PQBI_STAGE_IN_STRETCH, /* a further part of a unit that is a stretch */
+    PQBI_STAGE_CLOSE_UNIT  /* what ends the unit */
 } pqbi_stage;
 
 /* The library's own savepoint, inside the caller's transaction. */
 typedef struct pqbi_own_savepoint {
     unsigned depth;        /* more than 1 only for independent.c */
     bool holds_merge;      /* so a second attempt is likely to need it */
+    bool holds_stretch;    /* so a missed row count needs it too */
     bool may_be_read_only; /* a statement in it may have made the transaction so */
 } pqbi_own_savepoint;
 
@@ -47,6 +49,14 @@ typedef struct pqbi_merging {
     size_t chunk_limit;
     pqbi_position repaid_end; /* statements before this have been taken off the session's debt */
 } pqbi_merging;
+
+typedef struct pqbi_regrouping {
+    bool started;              /* the session's regrouper serves this attempt */
+    pqbi_position decided_end; /* statements before this have their positions */
+    pqbi_position stretch_end; /* of the last stretch that was given a new order */
+    bool has_merged;           /* any of that stretch */
+    size_t limit;              /* to a stretch's length, since one failed; or 0 */
+} pqbi_regrouping;
 
 struct pqbi_plan {
     /* The same for every attempt. */
@@ -79,6 +89,7 @@ struct pqbi_plan {
 
     const pqbi_form *unnamed; /* what the unnamed statement holds for reuse, or NULL */
     pqbi_merging merging;
+    pqbi_regrouping regrouping;
     pqbi_purpose unit;
 };
 
@@ -97,6 +108,12 @@ static inline bool pqbi_expects_count(const pqb_batch *batch, pqbi_position posi
 {
     const pqbi_extra *const extra = pqbi_extra_at(batch, position);
     return extra != NULL && extra->least >= 0;
+}
+
+/* Whether the next statement belongs to a stretch that has a new order. */
+static inline bool pqbi_is_in_stretch(const pqbi_plan *plan)
+{
+    return plan->next < plan->regrouping.stretch_end;
 }
 
 static inline void pqbi_note_work(pqbi_plan *plan, pqbi_work work)
@@ -174,6 +191,27 @@ typedef struct pqbi_merge_decision {
 pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan);
 /* Sends the questions or the chunk that was chosen. */
 void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision);
+
+/* regrouping.c */
+pqbi_order_choice pqbi_offer_order(pqbi_plan *plan);
+
+/* Decides whether a stretch starts at the next statement, and sends nothing. */
+static inline pqbi_order_choice pqbi_choose_order(pqbi_plan *plan)
+{
+    if (!(plan->batch->flags & PQB_REGROUP) || plan->merging.obstacle != PQBI_WHY_NONE ||
+        plan->next < plan->regrouping.decided_end || plan->next < plan->merging.single_end)
+        return PQBI_ORDER_KEPT;
+    return pqbi_offer_order(plan);
+}
+
+/* For PQBI_ORDER_ASK and PQBI_ORDER_AWAIT. */
+void pqbi_send_order_questions(pqbi_plan *plan);
+/* For PQBI_ORDER_CHANGED. Then continue it for as long as pqbi_is_in_stretch. */
+void pqbi_open_stretch(pqbi_plan *plan);
+void pqbi_continue_stretch(pqbi_plan *plan);
+/* Back to the order of adding, for statements that have been undone. A stretch's first never moves.
+ */
+void pqbi_restore_order(pqbi_plan *plan, pqbi_position first);
 
 /* together.c, independent.c: the two kinds of plan. */
 bool pqbi_needs_block(const pqbi_plan *plan, pqbi_position first);

@@ -6,6 +6,10 @@ enum { BULK_RUN = 1000 };
 
 static pqbi_merge_decision singly(pqbi_plan *plan, pqbi_position end, pqbi_merge_reason why)
 {
+    const uint32_t form = pqbi_statement_at(plan->batch, plan->next)->form;
+
+    if (plan->regrouping.started && (why == PQBI_WHY_ALONE || why == PQBI_WHY_SHORT_RUN))
+        why = pqbi_why_apart(plan->planner->session->regrouper, plan->batch, form, why);
     plan->merging.single_end = end;
     plan->merging.single_reason = why;
     return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
@@ -13,7 +17,9 @@ static pqbi_merge_decision singly(pqbi_plan *plan, pqbi_position end, pqbi_merge
 
 static size_t run_length(pqbi_plan *plan)
 {
-    const pqbi_run rest = pqbi_run_from(plan->batch, plan->next, plan->batch->count - plan->next);
+    const pqbi_position end =
+        pqbi_is_in_stretch(plan) ? plan->regrouping.stretch_end : plan->batch->count;
+    const pqbi_run rest = pqbi_run_from(plan->batch, plan->next, end - plan->next);
 
     if (plan->merging.run_end <= plan->next) {
         const uint32_t form = pqbi_run_at(&rest, 0)->form;
@@ -45,6 +51,9 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
     const size_t length = run_length(plan);
     if (form->what.kind != PQBI_SQL_PLAIN)
         return singly(plan, plan->merging.run_end, PQBI_WHY_NOT_PLAIN);
+    /* Outside a stretch a chunk is a unit of its own, so it could part a shared fate. */
+    if (plan->batch->order.joins_previous != NULL && !pqbi_is_in_stretch(plan))
+        return singly(plan, plan->next + 1, PQBI_WHY_ALONE);
     if (length == 1)
         return singly(plan, plan->merging.run_end, PQBI_WHY_ALONE);
     /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
@@ -85,8 +94,10 @@ static void send_questions(pqbi_plan *plan, pqbi_step *step)
 {
     bool describe = false;
 
-    pqbi_probe_route_within(plan,
-                            (pqbi_purpose){.merged = true, .position = plan->next, .count = 1});
+    pqbi_probe_route_within(plan, (pqbi_purpose){.merged = true,
+                                                 .regrouped = step->purpose.regrouped,
+                                                 .position = plan->next,
+                                                 .count = 1});
     for (unsigned n = pqbi_candidate_first_question(step->purpose.candidate);
          pqbi_candidate_question(step->purpose.candidate, n, &step->request, &describe); n++) {
         if (describe) {
@@ -134,10 +145,12 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
 
 void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision)
 {
-    pqbi_step step = {
-        .name = "",
-        .purpose = {
-            .merged = true, .position = plan->next, .count = 1, .candidate = decision->candidate}};
+    pqbi_step step = {.name = "",
+                      .purpose = {.merged = true,
+                                  .regrouped = pqbi_is_in_stretch(plan),
+                                  .position = plan->next,
+                                  .count = 1,
+                                  .candidate = decision->candidate}};
 
     if (decision->choice == PQBI_MERGE_ASK)
         send_questions(plan, &step);

@@ -102,6 +102,7 @@ static void begin_attempt(pqbi_plan *plan, pqbi_position first, pqbi_tx tx,
     const pqb_batch *const batch = plan->batch;
     const size_t chunk_limit = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
 
+    pqbi_restore_order(plan, first);
     *plan = (pqbi_plan){.planner = plan->planner,
                         .batch = plan->batch,
                         .sequence = plan->sequence,
@@ -123,9 +124,6 @@ static pqbi_merge_reason obstacle_to_merging(const pqbi_plan *plan, pqbi_tx tx)
         return PQBI_WHY_NOT_ASKED;
     if (!plan->survey.repeatable)
         return PQBI_WHY_UNREPEATABLE;
-    /* A chunk is a unit of its own, so it could part statements that share a fate. */
-    if (plan->batch->order.joins_previous != NULL)
-        return PQBI_WHY_ALONE;
     return tx == PQBI_TX_FAILED ? PQBI_WHY_FAILED_TRANSACTION : PQBI_WHY_NONE;
 }
 

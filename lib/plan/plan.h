@@ -101,6 +101,11 @@ void pqbi_plan_request_review(pqbi_plan *plan);
 /* Stops using the statement that was prepared for the one at this position. */
 void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position);
 
+/* For an error in a stretch that has a new order. */
+void pqbi_plan_note_failed_stretch(pqbi_plan *plan);
+/* What an error fails. Among independent statements a stretch fails whole, as a chunk does. */
+pqbi_purpose pqbi_plan_culprit(const pqbi_plan *plan, const pqbi_purpose *purpose);
+
 /* ---- Second attempts ---- */
 
 typedef enum { PQBI_UNDO_NOTHING, PQBI_UNDO_BLOCK, PQBI_UNDO_SAVEPOINT } pqbi_undo;

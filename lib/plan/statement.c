@@ -115,6 +115,7 @@ void pqbi_send_statement(pqbi_plan *plan)
     const bool plain = form->what.kind == PQBI_SQL_PLAIN;
     pqbi_step step = {.purpose = {.role = PQBI_FOR_STATEMENT,
                                   .commits = may_commit(plan, form->what),
+                                  .regrouped = pqbi_is_in_stretch(plan),
                                   .position = plan->next,
                                   .count = 1}};
 

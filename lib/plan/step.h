@@ -22,6 +22,7 @@ typedef enum {
     PQBI_FOR_PREPARE,
     PQBI_FOR_CLOSE,
     PQBI_FOR_QUESTION,
+    PQBI_FOR_GUARD, /* of a strand; a chunk's own is PQBI_FOR_MERGED */
     PQBI_FOR_SYNC,
     /* The library's own commands. */
     PQBI_FOR_BEGIN,
@@ -47,6 +48,7 @@ typedef struct pqbi_purpose {
     bool last;                  /* of the chunk's requests */
     bool commits;               /* once the server has this, what came before it may be committed */
     bool merged;            /* an error here is no one statement's: they must go again unmerged */
+    bool regrouped;         /* the same, and in the order of adding: it is a part of a stretch */
     pqbi_position position; /* of the statement that an error here belongs to, if any */
     size_t count;           /* statements from there on */
     pqbi_cached *entry;

@@ -49,12 +49,17 @@ static bool ready_to_end(pqbi_plan *plan, bool commits)
     return true;
 }
 
-/* False if it must wait: a standby would release the savepoint that a second attempt needs. */
+/*
+ * False if it must wait, to keep the savepoint for a second attempt. A standby would release it
+ * after an error, and any server after a missed row count.
+ */
 static bool close_savepoint(pqbi_plan *plan)
 {
-    if (plan->savepoint.holds_merge && PQBI_ROUTE(may_have_standby, plan) && pqbi_must_await(plan))
+    if (((plan->savepoint.holds_merge && PQBI_ROUTE(may_have_standby, plan)) ||
+         (plan->savepoint.holds_stretch && plan->work == PQBI_WORK_UNCHECKED)) &&
+        pqbi_must_await(plan))
         return false;
-    plan->savepoint.holds_merge = false;
+    plan->savepoint.holds_merge = plan->savepoint.holds_stretch = false;
     pqbi_release_savepoint(plan, pqbi_blaming(PQBI_NO_POSITION));
     return true;
 }
@@ -105,18 +110,46 @@ static pqbi_plan_state send_copy(pqbi_plan *plan)
     return PQBI_PLAN_MORE;
 }
 
+/* Before work that will have a second attempt if it fails. */
+static void expect_second_attempt(pqbi_plan *plan)
+{
+    pqbi_open_savepoint(plan);
+    pqbi_keep_on_primary(plan);
+    plan->holds_back = true;
+    plan->savepoint.holds_merge = plan->savepoint.depth > 0;
+}
+
+static pqbi_plan_state send_order(pqbi_plan *plan, pqbi_order_choice choice)
+{
+    expect_second_attempt(plan);
+    if (choice == PQBI_ORDER_CHANGED) {
+        plan->savepoint.holds_stretch = plan->savepoint.depth > 0;
+        pqbi_open_stretch(plan);
+    } else {
+        pqbi_send_order_questions(plan);
+    }
+    if (choice == PQBI_ORDER_AWAIT)
+        plan->wait = PQBI_WAIT_REPLIES;
+    return PQBI_PLAN_MORE;
+}
+
 static pqbi_plan_state send_plain(pqbi_plan *plan)
 {
+    if (pqbi_is_in_stretch(plan)) {
+        pqbi_continue_stretch(plan);
+        return PQBI_PLAN_MORE;
+    }
+    const pqbi_order_choice order = pqbi_choose_order(plan);
+    if (order != PQBI_ORDER_KEPT)
+        return send_order(plan, order);
+
     const pqbi_merge_decision decision = pqbi_choose_merge(plan);
 
     if (decision.choice == PQBI_MERGE_NOT) {
         pqbi_send_statement(plan);
     } else {
-        pqbi_open_savepoint(plan);
-        pqbi_keep_on_primary(plan);
+        expect_second_attempt(plan);
         pqbi_send_merge(plan, &decision);
-        plan->holds_back = true;
-        plan->savepoint.holds_merge = plan->savepoint.depth > 0;
         if (decision.choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next)
             plan->wait = PQBI_WAIT_REPLIES;
     }

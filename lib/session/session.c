@@ -12,6 +12,7 @@ void pqbi_session_init(pqbi_session *session, uint64_t name_prefix)
 void pqbi_session_free(pqbi_session *session)
 {
     pqbi_cache_free(&session->cache);
+    pqbi_regrouper_free(session->regrouper);
     if (session->merger != NULL)
         pqbi_merger_free(session->merger);
 }

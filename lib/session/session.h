@@ -3,6 +3,7 @@
 #define PQBI_SESSION_SESSION_H
 
 #include "merge/merge.h"
+#include "regroup/regrouper.h"
 #include "session/cache.h"
 #include "session/route.h"
 
@@ -21,7 +22,8 @@ typedef struct pqbi_chunk_debt {
 
 typedef struct pqbi_session {
     pqbi_cache cache;
-    pqbi_merger *merger; /* made on first use */
+    pqbi_merger *merger; /* made on first use, as is the next */
+    pqbi_regrouper *regrouper;
     pqbi_chunk_debt chunk_debt;
 
     /*

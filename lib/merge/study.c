@@ -1,0 +1,99 @@
+#include "merge/study.h"
+
+#include "merge/candidate.h"
+#include "merge/catalog/guard.h"
+
+pqbi_merge_reason pqbi_candidate_obstacle(const pqbi_candidate *candidate)
+{
+    return candidate->state == PQBI_CANDIDATE_HOPELESS ? candidate->why : PQBI_WHY_NONE;
+}
+
+/* These are given only once every answer has been read. */
+static bool is_about_merged_sql(pqbi_merge_reason why)
+{
+    return why == PQBI_WHY_UNIQUE_COLUMN || why == PQBI_WHY_SELF_REFERENCE ||
+           why == PQBI_WHY_NO_KEY || why == PQBI_WHY_KEY_TYPE || why == PQBI_WHY_NO_INDEX ||
+           why == PQBI_WHY_FILTER || why == PQBI_WHY_PLAN || why == PQBI_WHY_SCAN;
+}
+
+pqbi_facts *pqbi_candidate_facts(pqbi_candidate *candidate, bool forced)
+{
+    pqbi_candidate_refresh(candidate, forced, false);
+    /* No guard would prove these. */
+    if (candidate->is_doubted)
+        pqbi_candidate_ask_again(candidate);
+
+    switch (candidate->state) {
+    case PQBI_CANDIDATE_HOPELESS:
+    case PQBI_CANDIDATE_UNASKED:
+        return NULL;
+    case PQBI_CANDIDATE_REFUSED:
+        return is_about_merged_sql(candidate->why) ? &candidate->facts : NULL;
+    case PQBI_CANDIDATE_UNTRIED:
+    case PQBI_CANDIDATE_TRIED:
+    case PQBI_CANDIDATE_READY:
+        break;
+    }
+    /* An answer about a trial that could not be read has dropped the rest. */
+    return candidate->facts.tables != NULL ? &candidate->facts : NULL;
+}
+
+static pqbi_verdict not_asked(pqbi_merge_reason why)
+{
+    return (pqbi_verdict){.choice = PQBI_MERGE_NOT, .why = why};
+}
+
+pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, size_t share,
+                               bool forced)
+{
+    pqbi_account *const account = &candidate->account;
+
+    pqbi_note_sent(account, &merger->advances, share, false);
+    if (candidate->state == PQBI_CANDIDATE_REFUSED) {
+        if (!pqbi_has_earned_questions(account))
+            return not_asked(candidate->why);
+        pqbi_candidate_ask_again(candidate);
+    }
+    if (candidate->state != PQBI_CANDIDATE_UNASKED)
+        return not_asked(PQBI_WHY_BARRIER);
+    if (candidate->runs_to_wait > 0) {
+        candidate->runs_to_wait--;
+        return not_asked(PQBI_WHY_BACKING_OFF);
+    }
+
+    /* The statements may turn out to keep their order, so no share repays the questions for sure.
+     */
+    const size_t length = share < PQBI_LARGE_RUN ? share : PQBI_LARGE_RUN;
+    if (!pqbi_pay_for_questions(account, &merger->advances, forced ? PQBI_HUGE_RUN : length))
+        return not_asked(PQBI_WHY_NOT_REPAID);
+    return (pqbi_verdict){.choice = PQBI_MERGE_ASK,
+                          .singles = forced || length == PQBI_LARGE_RUN ? 0 : share,
+                          .why = PQBI_WHY_LEARNING};
+}
+
+bool pqbi_candidate_may_merge(const pqbi_candidate *candidate)
+{
+    return candidate->state != PQBI_CANDIDATE_REFUSED;
+}
+
+bool pqbi_candidate_write_guard(const pqbi_candidate *candidate, pqbi_buffer *sql)
+{
+    const pqbi_recipe *const recipe = &candidate->recipe;
+
+    if (candidate->state == PQBI_CANDIDATE_READY) {
+        pqbi_buffer_append(sql, recipe->guard_sql.bytes, recipe->guard_sql.length);
+        return recipe->guard_first;
+    }
+    /* No plan rests on a trial that was not passed. */
+    pqbi_facts facts = candidate->facts;
+    facts.trial = (pqbi_trial){0};
+    pqbi_buffer quick_sql = {0};
+    pqbi_write_guard(sql, &quick_sql, &facts);
+    pqbi_buffer_free(&quick_sql);
+    return pqbi_guard_goes_first(&facts, pqbi_guard_needs_age(&facts));
+}
+
+bool pqbi_candidate_has_guard(const pqbi_candidate *candidate, const char *sql)
+{
+    return strcmp(candidate->recipe.guard_sql.bytes, sql) == 0;
+}

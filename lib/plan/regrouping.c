@@ -1,0 +1,193 @@
+/*
+ * Offers statements to lib/regroup, and sends what a stretch needs besides them.
+ *
+ * A new order rests on the facts of every strand, merged or not. The statements lock their tables,
+ * so guards at the stretch's end show that those facts held throughout.
+ */
+#include "merge/study.h"
+#include "plan/internal.h"
+
+/* As for a run: a load this large gains more from merging than others lose by its savepoints. */
+enum { BULK_STRETCH = 1000 };
+
+static pqbi_stretch *stretch_of(const pqbi_plan *plan)
+{
+    return pqbi_regrouper_stretch(plan->planner->session->regrouper);
+}
+
+static bool start(pqbi_plan *plan)
+{
+    pqbi_session *const session = plan->planner->session;
+
+    if (session->merger == NULL)
+        session->merger = pqbi_merger_new();
+    if (session->regrouper == NULL)
+        session->regrouper = pqbi_regrouper_new();
+    plan->regrouping.started = session->merger != NULL && session->regrouper != NULL &&
+                               pqbi_regrouper_start(session->regrouper, plan->batch);
+    return plan->regrouping.started;
+}
+
+/* An independent stretch is one unit, so it is no longer than a chunk may be. */
+static size_t longest_stretch(const pqbi_plan *plan)
+{
+    const size_t chunk = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
+    const size_t most = pqbi_is_independent(plan->batch) && chunk < PQBI_LONGEST_STRETCH
+                            ? chunk
+                            : PQBI_LONGEST_STRETCH;
+    const size_t limit = plan->regrouping.limit;
+
+    return limit > 0 && limit < most ? limit : most;
+}
+
+static pqbi_regroup_offer offer_of(const pqbi_plan *plan)
+{
+    const pqbi_planner *const planner = plan->planner;
+    const int64_t *const option = planner->settings->option;
+
+    return (pqbi_regroup_offer){.batch = plan->batch,
+                                .merger = planner->session->merger,
+                                .dialect = planner->dialect,
+                                .first = plan->next,
+                                .longest = longest_stretch(plan),
+                                .least = (size_t)option[PQB_OPT_MERGE_LEAST],
+                                .least_undone = pqbi_can_be_undone(plan) ? 0 : BULK_STRETCH,
+                                .changed_meaning = plan->changed_meaning,
+                                .stays_prepared = option[PQB_OPT_CACHE_SIZE] > 0 &&
+                                                  !(plan->batch->flags & PQB_NO_PREPARE) &&
+                                                  !PQBI_ROUTE(is_pooled, plan),
+                                .awaits_answers = pqbi_is_independent(plan->batch)};
+}
+
+pqbi_order_choice pqbi_offer_order(pqbi_plan *plan)
+{
+    pqbi_regrouping *const regrouping = &plan->regrouping;
+
+    if (!regrouping->started && !start(plan)) {
+        regrouping->decided_end = plan->batch->count;
+        return PQBI_ORDER_KEPT;
+    }
+
+    const pqbi_regroup_offer offer = offer_of(plan);
+    const pqbi_order_choice choice = pqbi_regroup(plan->planner->session->regrouper, &offer);
+    if (choice == PQBI_ORDER_ASK || choice == PQBI_ORDER_AWAIT)
+        return choice;
+
+    regrouping->decided_end = plan->next + stretch_of(plan)->count;
+    regrouping->limit = regrouping->limit > 0 ? 2 * offer.longest : 0;
+    if (choice == PQBI_ORDER_CHANGED) {
+        regrouping->stretch_end = regrouping->decided_end;
+        plan->merging.run_end = 0;
+    }
+    return choice;
+}
+
+void pqbi_send_order_questions(pqbi_plan *plan)
+{
+    const pqbi_stretch *const stretch = stretch_of(plan);
+
+    for (size_t place = 0; place < stretch->strand_count; place++)
+        if (stretch->strands[place].must_ask)
+            pqbi_send_merge(plan,
+                            &(pqbi_merge_decision){.choice = PQBI_MERGE_ASK,
+                                                   .candidate = stretch->strands[place].candidate});
+}
+
+/* ---- A stretch in its new order ---- */
+
+static void send_guard(pqbi_plan *plan, const pqbi_strand *strand, pqbi_position position)
+{
+    pqbi_step step = {.request.sql = strand->guard.bytes,
+                      .purpose = {.role = PQBI_FOR_GUARD,
+                                  .merged = true,
+                                  .regrouped = true,
+                                  .position = position,
+                                  .count = 1,
+                                  .candidate = strand->candidate}};
+
+    pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
+}
+
+void pqbi_open_stretch(pqbi_plan *plan)
+{
+    const pqbi_stretch *const stretch = stretch_of(plan);
+
+    for (size_t place = 0; place < stretch->strand_count; place++)
+        if (stretch->strands[place].guard_first)
+            send_guard(plan, &stretch->strands[place], plan->next);
+    plan->regrouping.has_merged = false;
+}
+
+static void close_stretch(pqbi_plan *plan)
+{
+    const pqbi_stretch *const stretch = stretch_of(plan);
+
+    for (size_t place = 0; place < stretch->strand_count; place++)
+        if (!stretch->strands[place].is_guarded)
+            send_guard(plan, &stretch->strands[place], plan->next - 1);
+    if (!plan->regrouping.has_merged)
+        pqbi_regrouper_note_loss(plan->planner->session->regrouper);
+}
+
+static void note_chunk(pqbi_plan *plan, const pqbi_candidate *candidate)
+{
+    pqbi_stretch *const stretch = stretch_of(plan);
+    const uint32_t form = pqbi_statement_at(plan->batch, plan->next)->form;
+    pqbi_strand *const strand = &stretch->strands[stretch->notes[form].strand - 1];
+
+    strand->is_guarded |= pqbi_candidate_has_guard(candidate, strand->guard.bytes);
+    plan->regrouping.has_merged = true;
+}
+
+void pqbi_continue_stretch(pqbi_plan *plan)
+{
+    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
+
+    if (decision.choice == PQBI_MERGE_CHUNK)
+        note_chunk(plan, decision.candidate);
+    if (decision.choice == PQBI_MERGE_NOT)
+        pqbi_send_statement(plan);
+    else
+        pqbi_send_merge(plan, &decision);
+    if (decision.choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next)
+        pqbi_note_wait(plan, PQBI_WAIT_REPLIES);
+    /* At once, so that no halt can come between the statements and their guards. */
+    if (!pqbi_is_in_stretch(plan))
+        close_stretch(plan);
+}
+
+/* ---- After a failure ---- */
+
+void pqbi_restore_order(pqbi_plan *plan, pqbi_position first)
+{
+    pqbi_regrouping *const regrouping = &plan->regrouping;
+
+    if (first >= regrouping->stretch_end)
+        return;
+    size_t *const indexes = pqbi_batch_own_indexes(plan->batch);
+    for (pqbi_position at = first; at < regrouping->stretch_end; at++)
+        indexes[at] = at;
+    /* The cause is narrowed down as that of a failed chunk is. */
+    regrouping->limit = (regrouping->stretch_end - first) / 4 + 1;
+    regrouping->stretch_end = regrouping->decided_end = first;
+    plan->merging.run_end = plan->merging.single_end = 0;
+}
+
+void pqbi_plan_note_failed_stretch(pqbi_plan *plan)
+{
+    /* Independent statements have backoff.c. */
+    if (!pqbi_is_independent(plan->batch))
+        pqbi_regrouper_note_loss(plan->planner->session->regrouper);
+}
+
+pqbi_purpose pqbi_plan_culprit(const pqbi_plan *plan, const pqbi_purpose *purpose)
+{
+    pqbi_purpose culprit = *purpose;
+
+    if (purpose->regrouped && pqbi_is_independent(plan->batch)) {
+        culprit.merged = true;
+        culprit.position = plan->unit.position;
+        culprit.count = plan->unit.count;
+    }
+    return culprit;
+}

@@ -1,0 +1,79 @@
+#include "regroup/passing.h"
+
+static bool share_a_source(const pqbi_footprint *one, const pqbi_footprint *other)
+{
+    for (size_t i = 0; i < one->source_count; i++)
+        for (size_t j = 0; j < other->source_count; j++)
+            if (one->sources[i] == other->sources[j] || one->sources[i] == PQBI_SOURCE_UNKNOWN ||
+                other->sources[j] == PQBI_SOURCE_UNKNOWN)
+                return true;
+    return false;
+}
+
+static bool refers_to(const pqbi_touch *child, const pqbi_touch *parent)
+{
+    const pqbi_oids parents = child->table->parents;
+
+    for (size_t i = 0; i < parents.count; i++)
+        if (parents.oids[i] == parent->table->oid)
+            return true;
+    return false;
+}
+
+/* True if a foreign key might hold only because the earlier statement came first. */
+static bool clears_the_way(const pqbi_touch *earlier, const pqbi_touch *later)
+{
+    /* A deferred reference may come after its parent has gone, but RESTRICT would find it. */
+    const unsigned for_child =
+        PQBI_ADDS_PARENT | (later->table->defers_references ? PQBI_DROPS_PARENT : 0U);
+
+    if ((earlier->acts & for_child) && (later->acts & PQBI_ADDS_CHILD) && refers_to(later, earlier))
+        return true;
+    return (earlier->acts & PQBI_DROPS_CHILD) && (later->acts & PQBI_DROPS_PARENT) &&
+           refers_to(earlier, later);
+}
+
+static pqbi_passing by_common_keys(const pqbi_footprint *earlier, const pqbi_footprint *later)
+{
+    /* The later row may need a unique value that the earlier gives up. */
+    const bool hands_over = (earlier->touches[0].acts & PQBI_FREES_UNIQUE) &&
+                            (later->touches[0].acts & PQBI_TAKES_UNIQUE);
+    pqbi_passing passing = {.rule = PQBI_STAYS};
+
+    for (size_t i = 0; i < earlier->key_count; i++) {
+        for (size_t j = 0; j < later->key_count; j++) {
+            const pqbi_key *const one = &earlier->keys[i];
+            const pqbi_key *const other = &later->keys[j];
+            if (one->column != other->column ||
+                (hands_over && !(one->parts_unique && other->parts_unique)))
+                continue;
+            passing.rule = PQBI_PASSES_OTHER_KEYS;
+            passing.earlier_keys |= (pqbi_key_set)(1U << i);
+            passing.later_keys |= (pqbi_key_set)(1U << j);
+        }
+    }
+    return passing;
+}
+
+pqbi_passing pqbi_judge_passing(const pqbi_footprint *earlier, const pqbi_footprint *later)
+{
+    const pqbi_passing stays = {.rule = PQBI_STAYS};
+    pqbi_passing passing = {.rule = PQBI_PASSES};
+
+    if (share_a_source(earlier, later))
+        return stays;
+    for (size_t i = 0; i < earlier->touch_count; i++) {
+        for (size_t j = 0; j < later->touch_count; j++) {
+            const pqbi_touch *const one = &earlier->touches[i];
+            const pqbi_touch *const other = &later->touches[j];
+            if (clears_the_way(one, other))
+                return stays;
+            if (one->table->oid != other->table->oid || !((one->acts | other->acts) & PQBI_WRITES))
+                continue;
+            if (i > 0 || j > 0)
+                return stays;
+            passing = by_common_keys(earlier, later);
+        }
+    }
+    return passing;
+}

@@ -1,0 +1,200 @@
+/* Which statements pass each other, and the nearest ones that must not. */
+#include "script.h"
+#include "support.h"
+
+#include <string.h>
+
+#define COMPARE(schema, tests) script_compare(schema, tests, COUNT_OF(tests))
+
+#define TWO_TABLES                                                                                 \
+    "CREATE TABLE t (k int PRIMARY KEY, v int DEFAULT 0); CREATE TABLE u (LIKE t INCLUDING ALL);"  \
+    "INSERT INTO t SELECT generate_series(1, 5);"
+#define INSERT_T "INSERT INTO t (k) VALUES ($1)"
+#define INSERT_U "INSERT INTO u (k) VALUES ($1)"
+#define READ_T "SELECT v FROM t WHERE k = $1"
+#define BUMP_T "UPDATE t SET v = v + 1 WHERE k = $1"
+#define DELETE_T "DELETE FROM t WHERE k = $1"
+
+SCENARIO(other_tables_and_other_keys)
+{
+    static const script tests[] = {
+        {{INSERT_T, INSERT_U}, "A6 B6 A7 B7", "A6 A7 B6 B7"},
+        {{READ_T, BUMP_T}, "A1 B1 A2 B2 A3 B3", "A1 A2 A3 B1 B2 B3"},
+        {{READ_T, BUMP_T}, "A1 B1 A1 B1 A1 B1", NULL},
+        {{READ_T, BUMP_T}, "A1 B1 A1 A2 B2 A2", "A1 A2 B1 B2 A1 A2"},
+        {{READ_T, BUMP_T}, "B1 A1 B1 A1 B2 A2", "B1 B2 A1 A2 B1 A1"},
+        {{INSERT_T, BUMP_T, DELETE_T}, "A6 B6 C1 A7 B7 C6 A1 B2", "A6 A7 B6 B7 B2 C1 C6 A1"},
+        /* One key, however it is written; and one that only the server can read. */
+        {{READ_T, BUMP_T}, "A2 B1 A01 B2", "A2 B1 B2 A01"},
+        {{READ_T, BUMP_T}, "A2 B1 A+1 B3", NULL},
+        {{READ_T, BUMP_T}, "A2 B_1 A1 B3", "A2 B_1 B3 A1"},
+        {{"SELECT v FROM t WHERE k = $1::int8", BUMP_T}, "A2 B1 A1 B2 A3", "A2 A3 B1 B2 A1"},
+        {{"SELECT v FROM t WHERE k = $1::numeric", BUMP_T}, "A2 B1 A1.0 B1", NULL},
+        /* Without a key, only reads and other tables pass. */
+        {{"SELECT sum(v) FROM t WHERE k > $1", BUMP_T}, "A1 B2 A0 B3", NULL},
+        {{"SELECT sum(v) FROM t WHERE k > $1", READ_T}, "A1 B2 A0 B3", "A1 A0 B2 B3"},
+        {{"SELECT sum(v) FROM t WHERE k > $1 AND (k = $1 OR true)", BUMP_T}, "A1 B2 A0 B3", NULL},
+        {{"UPDATE t SET k = k + 10 WHERE k = $1", READ_T}, "B1 A1 B11 A2 B12", NULL},
+        {{"INSERT INTO t VALUES ($1 + 10)", READ_T}, "B1 A1 B11 A2 B12", NULL},
+    };
+    COMPARE(TWO_TABLES, tests);
+}
+
+SCENARIO(keys_of_other_types)
+{
+    static const script tests[] = {
+        {{"SELECT v FROM s WHERE k = $1", "INSERT INTO s VALUES ($1)"},
+         "Aa Bab___ Aab Bc Ad",
+         "Aa Ad Bab___ Bc Aab"},
+        {{"SELECT v FROM folded WHERE k = $1", "INSERT INTO folded VALUES ($1)"},
+         "Aa Bb AB Bc AC",
+         NULL},
+        {{"SELECT v FROM ids WHERE k = $1", "INSERT INTO ids VALUES ($1)"},
+         "A~ Ba0000000-0000-0000-0000-000000000000 AA0000000-0000-0000-0000-000000000000 "
+         "Ab0000000-0000-0000-0000-000000000000 Aa0000000000000000000000000000000 A~ "
+         "Bc0000000-0000-0000-0000-000000000000",
+         "A~ Ab0000000-0000-0000-0000-000000000000 A~ Ba0000000-0000-0000-0000-000000000000 "
+         "Bc0000000-0000-0000-0000-000000000000 AA0000000-0000-0000-0000-000000000000 "
+         "Aa0000000000000000000000000000000"},
+        {{"SELECT v FROM pairs WHERE a = $1 AND b = $2",
+          "INSERT INTO pairs (b, a) VALUES ($1, $2)"},
+         "A0,0 B2,1 A1,2 A2,1 B3,1",
+         "A0,0 A2,1 B2,1 B3,1 A1,2"},
+        {{"SELECT count(*) FROM pairs WHERE a = $1", "INSERT INTO pairs VALUES ($1, $2)"},
+         "A0 B1,1 A1 A2 B1,2",
+         "A0 A2 B1,1 A1 B1,2"},
+    };
+    if (strcmp(observe("SELECT count(*) > 0 FROM pg_collation WHERE collprovider = 'i'"), "t") != 0)
+        test_skip("the server has no ICU");
+    COMPARE("CREATE TABLE s (k varchar(2) PRIMARY KEY, v int DEFAULT 1);"
+            "CREATE COLLATION folding (provider = icu, locale = '@colStrength=secondary',"
+            " deterministic = false);"
+            "CREATE TABLE folded (k text COLLATE folding PRIMARY KEY, v int DEFAULT 1);"
+            "CREATE TABLE ids (k uuid PRIMARY KEY, v int DEFAULT 1);"
+            "CREATE TABLE pairs (a int, b int, v int DEFAULT 1, PRIMARY KEY (a, b))",
+            tests);
+}
+
+SCENARIO(unique_indexes)
+{
+#define ADD "INSERT INTO t VALUES ($1, $2)"
+    static const script tests[] = {
+        {{ADD, DELETE_T}, "A6,6 B1 A7,1 B2 A8,2", "A6,6 B1 B2 A7,1 A8,2"},
+        {{ADD, "UPDATE t SET v = -v WHERE k = $1"}, "A6,6 B1 A7,1 B2 A8,2", "A6,6 B1 B2 A7,1 A8,2"},
+        /* Which row an insert meets depends on the indexes that it looks in. */
+        {{ADD " ON CONFLICT DO NOTHING", DELETE_T}, "B2 A6,1 B1 A7,1 B3", NULL},
+        {{ADD " ON CONFLICT (v) DO UPDATE SET n = 1", "SELECT n FROM t WHERE k = $1"},
+         "B1 A6,1 B1 A7,2 B2",
+         NULL},
+        {{ADD " ON CONFLICT (k) DO UPDATE SET n = 1", "SELECT n FROM t WHERE k = $1"},
+         "B1 A1,1 B2 A2,2",
+         "B1 B2 A1,1 A2,2"},
+        {{"INSERT INTO odd VALUES ($1) ON CONFLICT DO NOTHING", "DELETE FROM odd WHERE k = $1"},
+         "B0 A-1 B1 A-1 B2",
+         NULL},
+    };
+#undef ADD
+    COMPARE("CREATE TABLE t (k int PRIMARY KEY, v int UNIQUE, n int);"
+            "INSERT INTO t SELECT g, g FROM generate_series(1, 5) g;"
+            "CREATE TABLE odd (k int PRIMARY KEY); CREATE UNIQUE INDEX ON odd (abs(k));"
+            "INSERT INTO odd VALUES (1)",
+            tests);
+}
+
+SCENARIO(foreign_keys)
+{
+#define ADD_LINE "INSERT INTO line VALUES ($1, $2)"
+#define DROP_LINE "DELETE FROM line WHERE k = $1"
+    static const script tests[] = {
+        {{INSERT_T, ADD_LINE}, "A6 B6,6 B7,6 A7 B8,7", "A6 A7 B6,6 B7,6 B8,7"},
+        {{INSERT_T, ADD_LINE}, "B5,1 A6 B6,6 A7 B7,7", "B5,1 A6 A7 B6,6 B7,7"},
+        {{DELETE_T, DROP_LINE}, "A5 B1 A1 B2 A2", "A5 B1 B2 A1 A2"},
+        {{INSERT_T, "UPDATE line SET t = $2 WHERE k = $1"},
+         "B1,2 A6 B2,6 A7 B3,7",
+         "B1,2 A6 A7 B2,6 B3,7"},
+        {{BUMP_T, ADD_LINE}, "B5,1 A1 B6,1 A2", "B5,1 B6,1 A1 A2"},
+        {{"INSERT INTO tree VALUES ($1, $2)", "UPDATE tree SET up = $2 WHERE k = $1"},
+         "B1,1 A2,1 B1,2 A3,2 B1,3",
+         NULL},
+        /* A cascade changes another table. */
+        {{"DELETE FROM u WHERE k = $1", "SELECT count(*) FROM part WHERE k = $1"},
+         "B1 A1 B1 A2 B2",
+         NULL},
+        {{"UPDATE u SET k = -k WHERE v = $1", "SELECT u FROM part WHERE k = $1"},
+         "B1 A1 B1 A2 B2",
+         NULL},
+    };
+    COMPARE(TWO_TABLES "CREATE TABLE line (k int PRIMARY KEY, t int REFERENCES t);"
+                       "INSERT INTO line VALUES (1, 1), (2, 2), (3, 3);"
+                       "CREATE TABLE tree (k int PRIMARY KEY, up int REFERENCES tree);"
+                       "INSERT INTO tree VALUES (1);"
+                       "CREATE TABLE part (k int PRIMARY KEY,"
+                       " u int REFERENCES u ON DELETE CASCADE ON UPDATE CASCADE);"
+                       "CREATE INDEX ON u (v); INSERT INTO u VALUES (1, 1), (2, 2);"
+                       "INSERT INTO part TABLE u",
+            tests);
+}
+
+SCENARIO(sequences)
+{
+#define INTO(table) "INSERT INTO " table " (v) VALUES ($1) RETURNING k"
+    static const script tests[] = {
+        {{INTO("own"), INTO("identical")}, "A1 B1 A2 B2", "A1 A2 B1 B2"},
+        {{INTO("own"), INTO("sharing")}, "A1 B1 A2 B2", NULL},
+        {{INTO("identical"), INTO("borrowing")}, "A1 B1 A2 B2", NULL},
+        {{INTO("own"), INTO("late")}, "A1 B1 A2 B2", NULL},
+        {{INTO("own"), "INSERT INTO t VALUES (nextval('own_k_seq'), $1)"}, "A1 B1 A2 B2", NULL},
+        {{INTO("own"), "INSERT INTO sharing VALUES ($1)"}, "A1 B1 A2 B2", "A1 A2 B1 B2"},
+        {{INTO("own"), "INSERT INTO t VALUES (currval('own_k_seq'), $1)"}, "A1 B1 A2 B2", NULL},
+        {{INTO("own"), INTO("identical"), "SELECT lastval()"},
+         "A1 B1 A2 B2 A3 C",
+         "A1 A2 B1 B2 A3 C"},
+        {{INTO("dice"), "INSERT INTO t VALUES (random() * 1e9, $1)"}, "A1 B1 A2 B2", NULL},
+    };
+    COMPARE("CREATE TABLE own (k serial, v int); CREATE TABLE t (k int, v int);"
+            "CREATE TABLE identical (k int GENERATED ALWAYS AS IDENTITY, v int);"
+            "CREATE TABLE sharing (k int DEFAULT nextval('own_k_seq'), v int);"
+            "CREATE TABLE borrowing (k int DEFAULT nextval('identical_k_seq'), v int);"
+            "CREATE TABLE late (k int DEFAULT nextval('own_k_seq'::text), v int);"
+            "CREATE TABLE dice (k float8 DEFAULT random(), v int)",
+            tests);
+}
+
+SCENARIO(barriers)
+{
+    static const script tests[] = {
+        {{INSERT_T, INSERT_U, "SELECT count_u()"},
+         "A6 B6 A7 B7 C A8 B8 A9 B9",
+         "A6 A7 B6 B7 C A8 A9 B8 B9"},
+        {{INSERT_T, INSERT_U, "TRUNCATE u"}, "A6 B6 C A7 B7", NULL},
+        {{"INSERT INTO counts (k) VALUES ($1)", INSERT_U}, "A1 B1 A2 B2", NULL},
+        {{"INSERT INTO watched VALUES ($1)", INSERT_U}, "A1 B1 A2 B2", NULL},
+        {{"SELECT k FROM watched WHERE k = $1", INSERT_U}, "A1 B1 A2 B2", "A1 A2 B1 B2"},
+        {{"INSERT INTO ruled VALUES ($1)", "SELECT v FROM u WHERE k = $1"}, "B1 A1 B1 A2 B2", NULL},
+        {{"SELECT v FROM seen WHERE k = $1", INSERT_U}, "A1 B1 A1 B2 A2", NULL},
+        {{"SELECT k FROM whole WHERE k = $1", "INSERT INTO piece VALUES ($1)"},
+         "A1 B1 A1 B2 A2",
+         NULL},
+        {{"SELECT k FROM whole WHERE k = $1", "INSERT INTO whole VALUES ($1)"},
+         "A1 B1 A2 B2",
+         "A1 A2 B1 B2"},
+        {{"SELECT k FROM elder WHERE k = $1", "INSERT INTO heir VALUES ($1)"},
+         "A1 B1 A1 B2 A2",
+         NULL},
+    };
+    COMPARE(
+        TWO_TABLES
+        "CREATE FUNCTION count_u() RETURNS int8 STABLE LANGUAGE sql AS 'SELECT count(*) FROM u';"
+        "CREATE TABLE counts (k int, n int8 DEFAULT count_u());"
+        "CREATE TABLE watched (k int PRIMARY KEY);"
+        "CREATE FUNCTION watch() RETURNS trigger LANGUAGE plpgsql AS"
+        " 'BEGIN NEW.k := NEW.k * 10 + count_u(); RETURN NEW; END';"
+        "CREATE TRIGGER watch BEFORE INSERT ON watched FOR EACH ROW EXECUTE FUNCTION watch();"
+        "CREATE TABLE ruled (k int);"
+        "CREATE RULE also AS ON INSERT TO ruled DO ALSO INSERT INTO u VALUES (NEW.k);"
+        "CREATE VIEW seen AS TABLE u;"
+        "CREATE TABLE whole (k int PRIMARY KEY) PARTITION BY RANGE (k);"
+        "CREATE TABLE piece PARTITION OF whole DEFAULT;"
+        "CREATE TABLE elder (k int PRIMARY KEY); CREATE TABLE heir () INHERITS (elder)",
+        tests);
+}
