@@ -42,6 +42,7 @@ SCENARIO(other_tables_and_other_keys)
 
 SCENARIO(keys_of_other_types)
 {
+#define ZEROS "0000000-0000-0000-0000-000000000000"
     static const script tests[] = {
         {{"SELECT v FROM s WHERE k = $1", "INSERT INTO s VALUES ($1)"},
          "Aa Bab___ Aab Bc Ad",
@@ -50,12 +51,8 @@ SCENARIO(keys_of_other_types)
          "Aa Bb AB Bc AC",
          NULL},
         {{"SELECT v FROM ids WHERE k = $1", "INSERT INTO ids VALUES ($1)"},
-         "A~ Ba0000000-0000-0000-0000-000000000000 AA0000000-0000-0000-0000-000000000000 "
-         "Ab0000000-0000-0000-0000-000000000000 Aa0000000000000000000000000000000 A~ "
-         "Bc0000000-0000-0000-0000-000000000000",
-         "A~ Ab0000000-0000-0000-0000-000000000000 A~ Ba0000000-0000-0000-0000-000000000000 "
-         "Bc0000000-0000-0000-0000-000000000000 AA0000000-0000-0000-0000-000000000000 "
-         "Aa0000000000000000000000000000000"},
+         "A~ Ba" ZEROS " AA" ZEROS " Bb" ZEROS " Ac" ZEROS,
+         "A~ Ac" ZEROS " Ba" ZEROS " Bb" ZEROS " AA" ZEROS},
         {{"SELECT v FROM pairs WHERE a = $1 AND b = $2",
           "INSERT INTO pairs (b, a) VALUES ($1, $2)"},
          "A0,0 B2,1 A1,2 A2,1 B3,1",

@@ -100,7 +100,7 @@ static void check_shared_fates(bool in_transaction)
                 *letter = in_transaction ? 'U' : 'C';
         test_queries(s.pg, in_transaction ? "TRUNCATE t; BEGIN" : "TRUNCATE t");
         add_ids(s.batch, ids[0], ids[1], ids[2], ids[3]);
-        s.batch->order = (pqbi_order){cases[n].indexes, pairs};
+        s.batch->order = (pqbi_order){.indexes = cases[n].indexes, .joins_previous = pairs};
         pqb_run(s.conn, s.batch);
         CHECK_OUTCOMES(s.batch, outcomes);
         if (in_transaction)
@@ -119,4 +119,50 @@ SCENARIO(statements_share_a_transaction)
 SCENARIO(statements_share_a_savepoint)
 {
     check_shared_fates(true);
+}
+
+#define INSERT_OTHER "INSERT INTO other VALUES ($1)"
+
+static test_session open_for_regrouping(unsigned flags)
+{
+    const test_session s = open_with_ids(PQB_MERGE | PQB_REGROUP | flags);
+
+    observe("CREATE TABLE other (LIKE t INCLUDING ALL)");
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_MERGE_LEAST, 2));
+    return s;
+}
+
+SCENARIO(a_tie_keeps_a_statement_behind_another)
+{
+    static const pqbi_tie tie = {.earlier = 1, .later = 4};
+    static const size_t expected[] = {0, 2, 6, 1, 3, 5, 7, 4};
+    test_session s = open_for_regrouping(0);
+
+    for (int i = 0; i < 8; i++)
+        CHECK_OK(pqb_add(s.batch, i % 2 ? INSERT_OTHER : INSERT_ID, pqb_int(i)));
+    s.batch->order = (pqbi_order){.ties = &tie, .tie_count = 1};
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    for (size_t at = 0; at < COUNT_OF(expected); at++)
+        CHECK_INT(pqbi_index_at(&s.batch->order, at), expected[at]);
+    test_close(&s);
+}
+
+/* A stretch of nine would end within a pair. */
+SCENARIO(shared_fates_stay_whole_in_a_new_order)
+{
+    enum { COUNT = 16 };
+    test_session s = open_for_regrouping(PQB_INDEPENDENT);
+    bool pairs[COUNT];
+
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_MERGE_CHUNK, 9));
+    for (int i = 0; i < COUNT; i++) {
+        CHECK_OK(pqb_add(s.batch, i % 2 ? INSERT_OTHER : INSERT_ID, pqb_int(i == 9 ? -1 : i)));
+        pairs[i] = i % 2;
+    }
+    s.batch->order.joins_previous = pairs;
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_OUTCOMES(s.batch, "CCCCCCCCRFCCCCCC");
+    CHECK(pqb_merged(s.batch, 0, NULL) && pqb_merged(s.batch, 7, NULL));
+    CHECK_SEEN(IDS, "0,2,4,6,10,12,14");
+    test_close(&s);
 }
