@@ -4,6 +4,7 @@
 SCENARIO(refuse_flags_that_conflict)
 {
     static const unsigned conflicts[] = {PQB_INDEPENDENT | PQB_SETTLE,
+                                         PQB_REGROUP,
                                          PQB_READ_COMMITTED | PQB_REPEATABLE_READ,
                                          PQB_READ_COMMITTED | PQB_SERIALIZABLE,
                                          PQB_REPEATABLE_READ | PQB_SERIALIZABLE,

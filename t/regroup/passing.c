@@ -58,8 +58,8 @@ SCENARIO(keys_of_other_types)
          "A0,0 B2,1 A1,2 A2,1 B3,1",
          "A0,0 A2,1 B2,1 B3,1 A1,2"},
         {{"SELECT count(*) FROM pairs WHERE a = $1", "INSERT INTO pairs VALUES ($1, $2)"},
-         "A0 B1,1 A1 A2 B1,2",
-         "A0 A2 B1,1 A1 B1,2"},
+         "A0 B1,1 A1 A2 B3,2",
+         "A0 A2 B1,1 B3,2 A1"},
     };
     if (strcmp(observe("SELECT count(*) > 0 FROM pg_collation WHERE collprovider = 'i'"), "t") != 0)
         test_skip("the server has no ICU");
