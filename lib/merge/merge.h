@@ -67,6 +67,9 @@ typedef struct pqbi_verdict {
 /* What to do next with a run. It is taken to be done. */
 pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer);
 
+/* Whether to put the questions now, for a run that is still to come. It is taken to be done. */
+bool pqbi_merger_asks_early(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer);
+
 /* A chunk of count statements was sent. planned: some request of it was not yet prepared. */
 void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned);
 

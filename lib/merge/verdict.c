@@ -91,6 +91,13 @@ pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate,
     return verdict;
 }
 
+bool pqbi_merger_asks_early(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer)
+{
+    pqbi_candidate_refresh(candidate, is_forced(offer), offer.length >= PQBI_HUGE_RUN);
+    return candidate->state == PQBI_CANDIDATE_UNASKED && candidate->runs_to_wait == 0 &&
+           decide(merger, candidate, offer).choice == PQBI_MERGE_ASK;
+}
+
 void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned)
 {
     const size_t least = candidate->recipe.least_run;

@@ -45,6 +45,8 @@ typedef struct pqbi_merging {
     pqbi_position run_end;      /* of the run that holds the next statement */
     pqbi_position single_end;   /* statements before this go unmerged, for single_reason */
     pqbi_merge_reason single_reason;
+    pqbi_position
+        asked_end; /* the runs before this have had their chance to be asked about early */
     const pqbi_form *last_form; /* merged last in this transaction, or NULL */
     size_t chunk_limit;
     pqbi_position repaid_end; /* statements before this have been taken off the session's debt */
@@ -180,10 +182,18 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
 /* Sends the next statement by itself. */
 void pqbi_send_statement(pqbi_plan *plan);
 
+/* asking.c */
+/* NULL if memory ran out. */
+pqbi_candidate *pqbi_candidate_for(const pqbi_planner *planner, const pqbi_form *form);
+void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
+/* After the questions for the next statement's run, which had this offer. */
+void pqbi_ask_about_later_runs(pqbi_plan *plan, pqbi_offer offer);
+
 /* merging.c */
 typedef struct pqbi_merge_decision {
     pqbi_merge_choice choice;
     pqbi_candidate *candidate;
+    pqbi_offer offer;
     pqbi_chunk chunk;
 } pqbi_merge_decision;
 

@@ -31,16 +31,6 @@ static size_t run_length(pqbi_plan *plan)
     return plan->merging.run_end - plan->next;
 }
 
-static pqbi_candidate *candidate_for(const pqbi_planner *planner, const pqbi_form *form)
-{
-    pqbi_session *const session = planner->session;
-    if (session->merger == NULL)
-        session->merger = pqbi_merger_new();
-    if (session->merger == NULL)
-        return NULL;
-    return pqbi_merger_candidate(session->merger, form, planner->dialect);
-}
-
 pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
 {
     if (plan->merging.obstacle != PQBI_WHY_NONE || plan->next < plan->merging.single_end)
@@ -68,7 +58,8 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
                               .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))
         return singly(plan, plan->merging.run_end, PQBI_WHY_SHORT_RUN);
-    pqbi_merge_decision decision = {.candidate = candidate_for(plan->planner, form)};
+    pqbi_merge_decision decision = {.candidate = pqbi_candidate_for(plan->planner, form),
+                                    .offer = offer};
     if (decision.candidate == NULL)
         return singly(plan, plan->merging.run_end, PQBI_WHY_NO_MEMORY);
 
@@ -88,33 +79,6 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
         return singly(plan, plan->next + decision.chunk.count, decision.chunk.why);
     decision.choice = PQBI_MERGE_CHUNK;
     return decision;
-}
-
-static void send_questions(pqbi_plan *plan, pqbi_step *step)
-{
-    bool describe = false;
-
-    pqbi_probe_route_within(plan, (pqbi_purpose){.merged = true,
-                                                 .regrouped = step->purpose.regrouped,
-                                                 .position = plan->next,
-                                                 .count = 1});
-    for (unsigned n = pqbi_candidate_first_question(step->purpose.candidate);
-         pqbi_candidate_question(step->purpose.candidate, n, &step->request, &describe); n++) {
-        if (describe) {
-            step->action = PQBI_DO_PREPARE;
-            step->purpose.role = PQBI_FOR_PREPARE;
-            pqbi_send(plan, step);
-        }
-        step->action = PQBI_DO_DESCRIBE;
-        step->purpose.role = PQBI_FOR_QUESTION;
-        step->purpose.entry = NULL;
-        step->purpose.number = n;
-        /* Most of a question's cost is its planning, and the next statement has the same ones. */
-        if (describe)
-            pqbi_send(plan, step);
-        else
-            pqbi_send_prepared(plan, step, NULL, PQBI_REUSE_IF_SEEN);
-    }
 }
 
 static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk)
@@ -152,8 +116,13 @@ void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision)
                                   .count = 1,
                                   .candidate = decision->candidate}};
 
-    if (decision->choice == PQBI_MERGE_ASK)
-        send_questions(plan, &step);
-    else
+    if (decision->choice == PQBI_MERGE_CHUNK) {
         send_chunk(plan, &step, &decision->chunk);
+        return;
+    }
+    pqbi_send_questions(plan, decision->candidate);
+    /* The plan is about to wait for these answers, so those for later runs come at no charge. */
+    if (!pqbi_is_in_stretch(plan) &&
+        (plan->merging.single_end <= plan->next || pqbi_is_independent(plan->batch)))
+        pqbi_ask_about_later_runs(plan, decision->offer);
 }

@@ -88,9 +88,7 @@ void pqbi_send_order_questions(pqbi_plan *plan)
 
     for (size_t place = 0; place < stretch->strand_count; place++)
         if (stretch->strands[place].must_ask)
-            pqbi_send_merge(plan,
-                            &(pqbi_merge_decision){.choice = PQBI_MERGE_ASK,
-                                                   .candidate = stretch->strands[place].candidate});
+            pqbi_send_questions(plan, stretch->strands[place].candidate);
 }
 
 /* ---- A stretch in its new order ---- */

@@ -26,6 +26,45 @@ SCENARIO(large_runs_merge_from_their_first_batch)
     thrift_close(&t);
 }
 
+SCENARIO(large_runs_share_one_wait_for_their_answers)
+{
+    observe(table);
+    thrift t = thrift_open(0);
+    test_learn_route(&t.session);
+    for (size_t i = 0; i < 2 * COUNT_OF(plain_cases); i++)
+        thrift_add(&t, plain_cases[i % COUNT_OF(plain_cases)], "g", 600);
+    thrift_run(&t);
+    CHECK_INT(t.merged, 6 * 600);
+    CHECK_INT(t.questions, 3);
+    CHECK_INT(t.waits, 2);
+    thrift_close(&t);
+}
+
+SCENARIO(a_run_behind_a_definition_is_asked_about_in_its_turn)
+{
+    observe(table);
+    thrift t = thrift_open(0);
+    thrift_add(&t, insert, "g", 600);
+    pqb_add(t.session.batch, "CREATE TABLE later (n int)");
+    thrift_send(&t, "INSERT INTO later VALUES ($1)", "g", 600);
+    CHECK_INT(t.merged, 2 * 600);
+    CHECK_INT(t.resends, 0);
+    thrift_close(&t);
+}
+
+SCENARIO(a_later_run_that_cannot_be_asked_about_fails_by_itself)
+{
+    observe(table);
+    thrift t = thrift_open(PQB_INDEPENDENT);
+    thrift_add(&t, insert, "g", 600);
+    thrift_add(&t, "INSERT INTO absent VALUES ($1)", "g", 600);
+    CHECK_RUN(t.session.conn, t.session.batch, PQB_E_STATEMENT);
+    CHECK_INT(pqb_error_index(t.session.batch), 600);
+    CHECK(pqb_merged(t.session.batch, 599, NULL));
+    CHECK_SEEN("SELECT count(*) FROM log", "600");
+    thrift_close(&t);
+}
+
 SCENARIO(deletes_need_longer_runs)
 {
     static const char sql[] = "DELETE FROM t WHERE id = $1";
