@@ -211,6 +211,9 @@ void pqb_batch_free(pqb_batch *batch);
 /** The number of statements in the batch. */
 size_t pqb_batch_size(const pqb_batch *batch);
 
+/** The index of the statement added last; PQB_NO_STATEMENT if there is none. */
+size_t pqb_last_index(const pqb_batch *batch);
+
 /** Stores a pointer of the caller's in the batch. The library never follows it. */
 void pqb_batch_set_data(pqb_batch *batch, void *data);
 
@@ -261,6 +264,9 @@ pqb_value pqb_float(double value);
 /** A C string in the connection's client encoding. A NULL pointer fails the add. */
 pqb_value pqb_text(const char *text);
 
+/** As pqb_text, but a NULL pointer is SQL's NULL. */
+pqb_value pqb_text_or_null(const char *text);
+
 /** Text of the given length, which needs no terminator. A zero byte in it fails the add. */
 pqb_value pqb_text_n(const char *text, size_t length);
 
@@ -290,6 +296,15 @@ pqb_value pqb_typed(Oid type, pqb_value value);
  */
 pqb_value pqb_lend(pqb_value value);
 
+/**
+ * The value in this column of the one row that an earlier statement of the batch
+ * returns, as if it had been read as text and passed on. If that statement gives
+ * no row, several, or no such column, the one that refers to it fails, with no
+ * SQLSTATE. So it does in an independent batch if the earlier one was not kept.
+ * The add fails with PQB_E_USAGE unless the statement is an earlier one.
+ */
+pqb_value pqb_ref(size_t statement, size_t column);
+
 /* ---- Adding statements ---- */
 
 /**
@@ -312,6 +327,12 @@ int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *type
                    int result_format);
 
 /**
+ * For bindings: makes value n (0 is $1) of the statement added last what pqb_ref
+ * gives. It keeps the value's explicit type. Fails as an add does.
+ */
+int pqb_set_ref(pqb_batch *batch, size_t n, size_t statement, size_t column);
+
+/**
  * Makes the statement added last fail unless it affects or returns from least
  * to most rows (INT64_MAX: no upper bound). A miss acts as a server error does:
  * its transaction cannot commit. It has no SQLSTATE. The batch pays a round
@@ -331,6 +352,31 @@ typedef void (*pqb_rows_fn)(void *data, const pqb_batch *batch, size_t i, const 
  * Fails as an add does.
  */
 int pqb_on_rows(pqb_batch *batch, pqb_rows_fn take, void *data);
+
+/* ---- Groups ---- */
+
+/**
+ * Starts a group: the statements added until pqb_group_end share one fate, also
+ * in an independent batch, and a stream does not part them. number is the
+ * caller's, such as an offset in its source. Groups do not nest, and a batch
+ * with an open one cannot run. Fails as an add does.
+ */
+int pqb_group_begin(pqb_batch *batch, uint64_t number);
+
+/** Ends the group. One with no statements is forgotten. Fails as an add does. */
+int pqb_group_end(pqb_batch *batch);
+
+/**
+ * Whether statement i is in a group. If so, it gives the group's number, its
+ * first statement and how many it has. Each of the pointers may be NULL.
+ */
+bool pqb_group_of(const pqb_batch *batch, size_t i, uint64_t *number, size_t *first, size_t *count);
+
+/**
+ * The statement that failed in the group of statement i, or PQB_NO_STATEMENT.
+ * A statement in no group counts as a group of one.
+ */
+size_t pqb_group_error_index(const pqb_batch *batch, size_t i);
 
 /* ---- COPY ---- */
 
@@ -466,6 +512,12 @@ typedef enum {
 pqb_outcome pqb_outcome_of(const pqb_batch *batch, size_t i);
 
 /**
+ * The outcome of the group of statement i: PQB_FAILED if one of its statements
+ * failed, and else that of its first. Outside a group it is the statement's own.
+ */
+pqb_outcome pqb_group_outcome(const pqb_batch *batch, size_t i);
+
+/**
  * The outcome of the last transaction that a statement of the batch ran in. It
  * is never PQB_FAILED, and it is PQB_SKIPPED if none ran. It is PQB_UNKNOWN too
  * after the failure of a lone statement that can commit part of its work, such
@@ -538,6 +590,15 @@ PGresult *pqb_take_result(pqb_batch *batch, size_t i);
 /** The number of rows that the batch holds for statement i. */
 size_t pqb_row_count(const pqb_batch *batch, size_t i);
 
+/** The number of no column: the largest size_t. */
+#define PQB_NO_COLUMN SIZE_MAX
+
+/**
+ * The number of statement i's first column with exactly this name, as the server
+ * gives it; or PQB_NO_COLUMN, for which every getter returns PQB_E_RANGE.
+ */
+size_t pqb_column(const pqb_batch *batch, size_t i, const char *name);
+
 /**
  * Reads an int2, int4, int8, oid or whole numeric from statement i's rows, in
  * text or binary format. Getters go by the column's type, not its text. Every
@@ -593,7 +654,8 @@ const char *pqb_sql(const pqb_batch *batch, size_t i);
 /**
  * Points *bytes at value n of statement i as it is sent, where 0 is $1. It may
  * lack a terminator, so only binary may be NULL. Returns PQB_E_NULL for NULL,
- * and PQB_E_RANGE if there is no such value.
+ * PQB_E_RANGE if there is no such value, and PQB_E_PENDING for a reference whose
+ * one row has not come.
  */
 int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes, size_t *length,
                   bool *binary);
@@ -651,7 +713,8 @@ bool pqb_stream_ready(pqb_stream *stream);
 
 /**
  * Seals what has been added, without waiting. For input that has gone quiet.
- * Returns the code that the stream has stopped with, or PQB_OK.
+ * While a group is open it seals nothing. Returns the code that the stream has
+ * stopped with, or PQB_OK.
  */
 int pqb_stream_flush(pqb_stream *stream);
 
@@ -670,6 +733,12 @@ int pqb_stream_finish(pqb_stream *stream);
  * stream was cancelled; their reports tell which they are.
  */
 uint64_t pqb_stream_resume_at(const pqb_stream *stream, uint64_t *unknown);
+
+/**
+ * Gives the number of the last group before the place to resume, which is never
+ * inside a group. False, with *number left alone, if there is no such group.
+ */
+bool pqb_stream_resume_after(const pqb_stream *stream, uint64_t *number);
 
 /** The failure that pqb_stream_finish reports, with its position; "" if there is none. */
 const char *pqb_stream_error_message(const pqb_stream *stream);

@@ -14,17 +14,6 @@ typedef struct arguments {
     pqbi_sql_kind copy; /* the kind of COPY that is wanted, or PQBI_SQL_PLAIN for none */
 } arguments;
 
-static int begin_change(pqb_batch *batch)
-{
-    if (batch == NULL)
-        return PQB_E_MEMORY;
-    if (batch->state == PQBI_IN_FLIGHT || batch->in_callback)
-        return PQB_E_USAGE;
-    if (batch->add_status == PQB_OK && batch->state == PQBI_FINISHED)
-        pqbi_batch_reopen(batch);
-    return batch->add_status;
-}
-
 static int refuse(pqb_batch *batch, int code, const char *sql, const char *why)
 {
     return batch->add_status = pqbi_batch_refuse_statement(batch, code, batch->count, sql, why);
@@ -73,6 +62,17 @@ static int measure(pqb_batch *batch, const arguments *given, pqbi_value_size *si
     return PQB_OK;
 }
 
+static int add_references(pqb_batch *batch, const arguments *given)
+{
+    for (size_t n = 0; n < given->count; n++) {
+        size_t statement = 0;
+        size_t column = 0;
+        if (pqbi_value_refers(&given->values[n], &statement, &column))
+            (void)pqb_set_ref(batch, n, statement, column);
+    }
+    return batch->add_status;
+}
+
 static int add(pqb_batch *batch, const arguments *given)
 {
     const char *const sql = given->sql;
@@ -82,7 +82,7 @@ static int add(pqb_batch *batch, const arguments *given)
         return refuse(batch, PQB_E_LIMIT, sql, "it has more than 65,535 values");
 
     const size_t sql_length = strlen(sql);
-    pqbi_value_size size = {0, sql_length, false};
+    pqbi_value_size size = {.sent = sql_length};
     if (sql_length > PQBI_MESSAGE_LIMIT)
         return refuse_for_size(batch, sql);
     if (measure(batch, given, &size) != PQB_OK)
@@ -123,12 +123,12 @@ static int add(pqb_batch *batch, const arguments *given)
     batch->bytes += size.sent - (batch->forms.count == forms_before ? sql_length : 0);
     form->copy = given->copy;
     form->uses++;
-    return PQB_OK;
+    return size.has_references ? add_references(batch, given) : PQB_OK;
 }
 
 int pqb_add_values(pqb_batch *batch, const char *sql, size_t count, const pqb_value *values)
 {
-    const int code = begin_change(batch);
+    const int code = pqbi_batch_begin_change(batch);
     if (code != PQB_OK)
         return code;
     if (count > 0 && values == NULL)
@@ -142,7 +142,7 @@ int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *type
                    const char *const *values, const int *lengths, const int *formats,
                    int result_format)
 {
-    const int code = begin_change(batch);
+    const int code = pqbi_batch_begin_change(batch);
     if (code != PQB_OK)
         return code;
     if (count < 0)
@@ -193,39 +193,16 @@ static pqbi_extra last_extra(const pqb_batch *batch)
     return extra != NULL ? *extra : (pqbi_extra){.least = -1};
 }
 
-static bool same_extra(const pqbi_extra *a, const pqbi_extra *b)
-{
-    return a->least == b->least && a->most == b->most && a->take_rows == b->take_rows &&
-           a->source == b->source && a->sink == b->sink && a->data == b->data &&
-           a->copy_bytes == b->copy_bytes && a->copy_length == b->copy_length;
-}
-
 static int set_last_extra(pqb_batch *batch, const pqbi_extra *extra)
 {
-    enum { RECENT = 4 };
-    size_t found = batch->extra_count;
-    while (found > 0 && batch->extra_count - found < RECENT &&
-           !same_extra(&batch->extras[found - 1], extra))
-        found--;
-
-    if (found == 0 || batch->extra_count - found == RECENT) {
-        pqbi_extra *const extras = batch->extra_count < UINT32_MAX
-                                       ? pqbi_grow(batch->extras, &batch->extra_capacity,
-                                                   batch->extra_count + 1, sizeof *extras)
-                                       : NULL;
-        if (extras == NULL)
-            return refuse_last(batch, PQB_E_MEMORY, "out of memory");
-        batch->extras = extras;
-        extras[batch->extra_count++] = *extra;
-        found = batch->extra_count;
-    }
-    batch->statements[batch->count - 1].extra = (uint32_t)found;
-    return PQB_OK;
+    return pqbi_batch_set_extra(batch, batch->count - 1, extra)
+               ? PQB_OK
+               : refuse_last(batch, PQB_E_MEMORY, "out of memory");
 }
 
 int pqb_expect(pqb_batch *batch, int64_t least, int64_t most)
 {
-    const int code = begin_change(batch);
+    const int code = pqbi_batch_begin_change(batch);
     if (code != PQB_OK)
         return code;
     if (batch->count == 0 || least < 0 || most < least)
@@ -241,7 +218,7 @@ int pqb_expect(pqb_batch *batch, int64_t least, int64_t most)
 
 int pqb_on_rows(pqb_batch *batch, pqb_rows_fn take, void *data)
 {
-    const int code = begin_change(batch);
+    const int code = pqbi_batch_begin_change(batch);
     if (code != PQB_OK)
         return code;
     if (batch->count == 0 || take == NULL)
@@ -258,7 +235,7 @@ int pqb_on_rows(pqb_batch *batch, pqb_rows_fn take, void *data)
 static int add_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, bool usable,
                     pqbi_extra extra)
 {
-    const int code = begin_change(batch);
+    const int code = pqbi_batch_begin_change(batch);
     if (code != PQB_OK)
         return code;
     if (!usable)

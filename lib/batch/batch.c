@@ -120,6 +120,10 @@ static void drop_answers(pqb_batch *batch)
         for (size_t i = 0; i < batch->count; i++)
             forget_answer(batch, &batch->statements[i]);
         batch->gathering = (pqbi_gathering){.wanted = !batch->gathering.results_asked};
+        if (batch->references.count > 0)
+            pqbi_references_reset(batch);
+        if (batch->groups.count > 0)
+            pqbi_groups_find_failures(batch);
     }
     batch->has_answers = false;
     drop_shared_rows(batch);
@@ -151,6 +155,10 @@ void pqbi_batch_empty(pqb_batch *batch)
     batch->count = 0;
     batch->order = (pqbi_order){0};
     batch->extra_count = 0;
+    batch->references.count = 0;
+    batch->references.source_count = 0;
+    batch->groups.count = 0;
+    batch->groups.is_open = false;
     batch->bytes = 0;
     batch->encoding_matters = 0;
     pqbi_forms_empty(&batch->forms);
@@ -175,6 +183,8 @@ void pqbi_batch_release(pqb_batch *batch)
     pqbi_spare_copies_free(&batch->spare_copies);
     pqbi_forms_free(&batch->forms);
     free(batch->extras);
+    pqbi_references_free(&batch->references);
+    pqbi_groups_free(&batch->groups);
     free(batch->types);
     free(batch->params);
     pqbi_arena_free(&batch->arena);
@@ -190,19 +200,14 @@ void pqbi_batch_move(pqb_batch *batch, pqb_batch *to)
     batch->verbosity = to->verbosity;
 }
 
-bool pqbi_batch_has_callbacks(const pqb_batch *batch)
-{
-    for (size_t n = 0; n < batch->extra_count; n++) {
-        const pqbi_extra *const extra = &batch->extras[n];
-        if (extra->take_rows != NULL || extra->source != NULL || extra->sink != NULL)
-            return true;
-    }
-    return false;
-}
-
 size_t pqb_batch_size(const pqb_batch *batch)
 {
     return batch != NULL ? batch->count : 0;
+}
+
+size_t pqb_last_index(const pqb_batch *batch)
+{
+    return pqb_batch_size(batch) > 0 ? batch->count - 1 : PQB_NO_STATEMENT;
 }
 
 void pqb_batch_set_data(pqb_batch *batch, void *data)
@@ -241,10 +246,18 @@ int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes
     if (i >= batch->count || n >= pqbi_form_of(batch, i)->value_count)
         return PQB_E_RANGE;
 
+    const pqbi_source *const source = pqbi_reference_at(batch, i, n);
     const unsigned char *cursor = batch->statements[i].values;
     pqbi_param param = pqbi_param_next(&cursor);
     while (n-- > 0)
         param = pqbi_param_next(&cursor);
+    if (source != NULL) {
+        const pqbi_reading *const reading = &source->reading;
+        if (reading->rows != 1 || reading->kind == PQBI_READING_NONE)
+            return PQB_E_PENDING;
+        param = (pqbi_param){reading->bytes, reading->length, reading->kind == PQBI_READING_BINARY,
+                             true};
+    }
     if (param.bytes == NULL)
         return PQB_E_NULL;
 

@@ -2,7 +2,9 @@
 #ifndef PQBI_BATCH_BATCH_H
 #define PQBI_BATCH_BATCH_H
 
+#include "batch/group.h"
 #include "batch/order.h"
+#include "batch/reference.h"
 #include "util/arena.h"
 #include "util/buffer.h"
 #include "util/list.h"
@@ -15,7 +17,7 @@ enum {
                        PQB_DISCARD_ROWS | PQB_REGROUP
 };
 
-/* What few statements have. Neighbours with the same extras share one. */
+/* What few statements have. Neighbours with the same extras and no ties share one. */
 typedef struct pqbi_extra {
     int64_t least; /* -1: any row count will do */
     int64_t most;
@@ -25,6 +27,7 @@ typedef struct pqbi_extra {
     void *data;
     const char *copy_bytes;
     size_t copy_length;
+    pqbi_ties ties;
 } pqbi_extra;
 
 /* Each distinct form once, with an open-addressed index of 1 + its position. */
@@ -79,6 +82,8 @@ struct pqb_batch {
     pqbi_extra *extras;
     size_t extra_count;
     size_t extra_capacity;
+    pqbi_references references;
+    pqbi_groups groups;
     pqbi_arena arena;
     Oid *types; /* of the statement being added */
     size_t type_capacity;
@@ -131,10 +136,20 @@ void pqbi_batch_forget_answers(pqb_batch *batch, pqbi_position first, pqbi_posit
 void pqbi_batch_discard_shared_rows(pqb_batch *batch, pqbi_position first, size_t count);
 /* Drops all answers and errors but a failed add's, and takes the batch off its finished list. */
 void pqbi_batch_reopen(pqb_batch *batch);
-/* What they gave or took cannot be had back, so the library never runs such a batch twice. */
-bool pqbi_batch_has_callbacks(const pqb_batch *batch);
 /* Why a batch cannot have these flags, or NULL. */
 const char *pqbi_flags_problem(unsigned flags);
+
+/* Before a call that adds to the batch: drops its results, or returns why it takes no more. */
+static inline int pqbi_batch_begin_change(pqb_batch *batch)
+{
+    if (batch == NULL)
+        return PQB_E_MEMORY;
+    if (batch->state == PQBI_IN_FLIGHT || batch->in_callback)
+        return PQB_E_USAGE;
+    if (batch->add_status == PQB_OK && batch->state == PQBI_FINISHED)
+        pqbi_batch_reopen(batch);
+    return batch->add_status;
+}
 
 static inline const pqbi_form *pqbi_form_of(const pqb_batch *batch, size_t i)
 {
@@ -177,6 +192,14 @@ static inline bool pqbi_is_copy(const pqbi_form *form)
 {
     return form->what.kind == PQBI_SQL_COPY_IN || form->what.kind == PQBI_SQL_COPY_OUT;
 }
+
+/* extra.c. The first two return false if memory ran out. */
+/* Gives statement i a new extra. */
+bool pqbi_batch_append_extra(pqb_batch *batch, size_t i, const pqbi_extra *extra);
+/* Changes its extra, or shares a neighbour's. */
+bool pqbi_batch_set_extra(pqb_batch *batch, size_t i, const pqbi_extra *extra);
+/* What they gave or took cannot be had back, so the library never runs such a batch twice. */
+bool pqbi_batch_has_callbacks(const pqb_batch *batch);
 
 /* forms.c */
 uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, size_t count);

@@ -11,12 +11,6 @@
 typedef size_t pqbi_position;
 #define PQBI_NO_POSITION SIZE_MAX
 
-/* Two indexes: whatever else changes places, the later statement stays after the earlier. */
-typedef struct pqbi_tie {
-    size_t earlier;
-    size_t later;
-} pqbi_tie;
-
 /* Arrays, which whoever sets them keeps. All zeroes is the order of adding. */
 typedef struct pqbi_order {
     const size_t *indexes; /* by position */
@@ -25,24 +19,7 @@ typedef struct pqbi_order {
      * change places only within one unit, so outside it this is by index and position alike.
      */
     const bool *joins_previous;
-    const pqbi_tie *ties; /* in the order of their later statements */
-    size_t tie_count;
 } pqbi_order;
-
-/* The place of the first tie whose later statement has this index or a greater one. */
-static inline size_t pqbi_first_tie_from(const pqbi_order *order, size_t index)
-{
-    size_t low = 0;
-
-    for (size_t high = order->tie_count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (order->ties[middle].later < index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
 
 static inline size_t pqbi_index_at(const pqbi_order *order, pqbi_position position)
 {

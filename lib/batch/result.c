@@ -71,6 +71,18 @@ size_t pqb_row_count(const pqb_batch *batch, size_t i)
     return i < pqb_batch_size(batch) ? (size_t)slice_of(&batch->statements[i]).rows : 0;
 }
 
+size_t pqb_column(const pqb_batch *batch, size_t i, const char *name)
+{
+    if (i >= pqb_batch_size(batch) || name == NULL)
+        return PQB_NO_COLUMN;
+
+    const slice rows = slice_of(&batch->statements[i]);
+    for (int column = 0; column < rows.columns; column++)
+        if (strcmp(PQfname(rows.result, column), name) == 0)
+            return (size_t)column;
+    return PQB_NO_COLUMN;
+}
+
 int pqbi_batch_cell(const pqb_batch *batch, size_t i, size_t row, size_t column, pqbi_cell *cell)
 {
     if (batch == NULL)

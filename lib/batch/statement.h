@@ -35,7 +35,8 @@ enum {
     PQBI_MISSED_COUNT = 4,
     PQBI_CALLBACK_FAILED = 8,
     PQBI_MAY_BE_STALE = 16, /* it was sent as a statement prepared in an earlier transaction */
-    PQBI_ROWS_COPIED = 32   /* rows.own was made from shared rows */
+    PQBI_ROWS_COPIED = 32,  /* rows.own was made from shared rows */
+    PQBI_BAD_REFERENCE = 64
 };
 
 typedef struct pqbi_statement {

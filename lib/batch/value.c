@@ -15,13 +15,13 @@ enum {
     KIND_TEXT = 6,
     KIND_BINARY = 7,
     KIND_INT_ARRAY = 8,
-    KIND_TEXT_ARRAY = 9
+    KIND_TEXT_ARRAY = 9,
+    KIND_REFERENCE = 10 /* the statement is the integer, and the column the length */
 };
 enum { FLAG_LENT = 1 };
 
 enum {
     PACKING_OVERHEAD = 6, /* tag, length and terminator */
-    SENDING_OVERHEAD = 6, /* format and length */
     WORTH_LENDING = 64
 };
 
@@ -51,6 +51,11 @@ pqb_value pqb_text(const char *text)
         .kind = KIND_STRING, .as.pointer = text, .length = text != NULL ? strlen(text) : 0};
 }
 
+pqb_value pqb_text_or_null(const char *text)
+{
+    return text != NULL ? pqb_text(text) : pqb_null();
+}
+
 pqb_value pqb_text_n(const char *text, size_t length)
 {
     return (pqb_value){.kind = KIND_TEXT, .as.pointer = text, .length = length};
@@ -76,6 +81,22 @@ pqb_value pqb_int_array(const int64_t *elements, size_t count)
 pqb_value pqb_text_array(const char *const *elements, size_t count)
 {
     return (pqb_value){.kind = KIND_TEXT_ARRAY, .as.pointer = elements, .length = count};
+}
+
+pqb_value pqb_ref(size_t statement, size_t column)
+{
+    return (pqb_value){.kind = KIND_REFERENCE,
+                       .as.integer = statement < INT64_MAX ? (int64_t)statement : -1,
+                       .length = column};
+}
+
+bool pqbi_value_refers(const pqb_value *value, size_t *statement, size_t *column)
+{
+    if (value->kind != KIND_REFERENCE)
+        return false;
+    *statement = (size_t)value->as.integer;
+    *column = value->length;
+    return true;
 }
 
 pqb_value pqb_typed(Oid type, pqb_value value)
@@ -140,9 +161,15 @@ static const char *problem_of(const pqb_value *value)
 int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char **problem)
 {
     if (value->kind >= KIND_NULL && value->kind < KIND_STRING && value->flags == 0) {
-        size->sent += sizeof(int64_t) + SENDING_OVERHEAD;
+        size->sent += sizeof(int64_t) + PQBI_SENDING_OVERHEAD;
         size->packed += PQBI_FLOAT_TEXT + PACKING_OVERHEAD;
         return size->sent > PQBI_MESSAGE_LIMIT ? PQB_E_LIMIT : PQB_OK;
+    }
+    if (value->kind == KIND_REFERENCE && value->flags == 0) {
+        size->has_references = true;
+        size->sent += PQBI_SENDING_OVERHEAD;
+        size->packed += PACKING_OVERHEAD;
+        return PQB_OK;
     }
     *problem = problem_of(value);
     if (*problem != NULL)
@@ -153,14 +180,15 @@ int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char
         length = array_length(value);
         size->depends_on_encoding |= length <= PQBI_MESSAGE_LIMIT && depends_on_encoding(value);
     }
-    if (length > PQBI_MESSAGE_LIMIT || size->sent + length + SENDING_OVERHEAD > PQBI_MESSAGE_LIMIT)
+    if (length > PQBI_MESSAGE_LIMIT ||
+        size->sent + length + PQBI_SENDING_OVERHEAD > PQBI_MESSAGE_LIMIT)
         return PQB_E_LIMIT;
     if (value->kind == KIND_TEXT && memchr(value->as.pointer, 0, length) != NULL) {
         *problem = "is text with a zero byte in it, which PostgreSQL cannot store";
         return PQB_E_USAGE;
     }
 
-    size->sent += length + SENDING_OVERHEAD;
+    size->sent += length + PQBI_SENDING_OVERHEAD;
     size->packed += (is_lent(value) ? sizeof(void *) : length) + PACKING_OVERHEAD;
     return PQB_OK;
 }
@@ -207,7 +235,7 @@ static size_t write_value(char *out, const pqb_value *value)
 
 unsigned char *pqbi_value_pack(const pqb_value *value, unsigned char *out)
 {
-    if (value->kind == KIND_NULL) {
+    if (value->kind == KIND_NULL || value->kind == KIND_REFERENCE) {
         *out = PQBI_TAG_NULL;
         return out + 1;
     }

@@ -7,11 +7,14 @@
 /* The server refuses a longer message. A little is left for the statement's name. */
 #define PQBI_MESSAGE_LIMIT ((size_t)0x3fffffff - 128)
 
+enum { PQBI_SENDING_OVERHEAD = 6 }; /* for each value: its format and its length */
+
 typedef struct pqbi_value_size {
     size_t packed; /* at most this much of the batch's memory */
     size_t sent;   /* bytes in the message; a number counts as eight */
     bool
         depends_on_encoding; /* an array's literal is wrong if a character can end in a backslash */
+    bool has_references;
 } pqbi_value_size;
 
 /*
@@ -22,5 +25,8 @@ int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char
 
 /* Packs a value that has been measured, and returns the end of what it wrote. */
 unsigned char *pqbi_value_pack(const pqb_value *value, unsigned char *out);
+
+/* True for what pqb_ref made, which is packed as a NULL. */
+bool pqbi_value_refers(const pqb_value *value, size_t *statement, size_t *column);
 
 #endif

@@ -16,6 +16,8 @@ static const char *const texts[] = {
         "each merged batch takes a savepoint, and the open transaction has "
         "had PQB_OPT_SAVEPOINT_LIMIT; use fewer and larger batches",
     [PQBI_WHY_NO_MEMORY] = "there was not enough memory to merge it",
+    [PQBI_WHY_REFERENCE] = "the value of one of its references was not at hand; add all the "
+                           "statements that it refers to first, or pass PQB_REGROUP",
 
     [PQBI_WHY_BARRIER] = "it may read or write more than the library can tell, as by a trigger, a "
                          "cascade or a partition's parent, so nothing changes places with it",

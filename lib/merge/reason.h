@@ -15,6 +15,7 @@ typedef enum {
     PQBI_WHY_FAILED_TRANSACTION,
     PQBI_WHY_SAVEPOINT_LIMIT,
     PQBI_WHY_NO_MEMORY,
+    PQBI_WHY_REFERENCE,
     /* Given by lib/regroup. */
     PQBI_WHY_BARRIER,
     PQBI_WHY_KEPT_APART,

@@ -1,15 +1,25 @@
 /* Decides which statement an error or a missed row count belongs to, and tells the plan. */
 #include "pipeline/internal.h"
 
-/* In a batch that is one transaction only the first failure counts; what follows is its effect. */
+/* Among statements of one fate only the first failure counts; what follows is its effect. */
 static bool can_be_blamed(const pqbi_flight *flight, pqbi_position position)
+{
+    if (position >= flight->batch->count)
+        return false;
+    if (!pqbi_is_independent(flight->batch))
+        return !flight->failed;
+    return pqbi_statement_at(flight->batch, position)->outcome != PQB_FAILED &&
+           position >= flight->failed_end;
+}
+
+static void mark_failed(pqbi_flight *flight, pqbi_position position)
 {
     const pqb_batch *const batch = flight->batch;
 
-    if (position >= batch->count)
-        return false;
-    return pqbi_is_independent(batch) ? pqbi_statement_at(batch, position)->outcome != PQB_FAILED
-                                      : !flight->failed;
+    pqbi_statement_at(batch, position)->outcome = PQB_FAILED;
+    flight->failed = true;
+    if (batch->order.joins_previous != NULL)
+        flight->failed_end = pqbi_fate_end(&batch->order, position, batch->count);
 }
 
 void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_position position)
@@ -26,8 +36,7 @@ void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_pos
 
     if (!(statement->marks & PQBI_CALLBACK_FAILED))
         statement->marks |= PQBI_MISSED_COUNT;
-    statement->outcome = PQB_FAILED;
-    flight->failed = true;
+    mark_failed(flight, position);
     pqbi_plan_veto(flight->plan);
     if ((pqbi_is_independent(flight->batch) && purpose->merged) || purpose->regrouped)
         pqbi_suspect(flight, purpose, NULL);
@@ -54,21 +63,47 @@ static void write_off(pqbi_flight *flight, const pqbi_purpose *purpose)
         pqbi_statement_at(flight->batch, at)->outcome = PQB_ROLLED_BACK;
 }
 
+/* error is NULL for a bad reference. */
 static void blame(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error)
 {
     pqbi_statement *const statement = pqbi_statement_at(flight->batch, purpose->position);
     const pqbi_statement before = *statement;
 
     write_off(flight, purpose);
-    statement->outcome = PQB_FAILED;
+    mark_failed(flight, purpose->position);
     statement->rows.own = error;
     statement->why_single = before.why_single;
-    statement->marks = before.marks & PQBI_CALLBACK_FAILED;
+    statement->marks = error != NULL ? before.marks & PQBI_CALLBACK_FAILED : PQBI_BAD_REFERENCE;
     if (purpose->role == PQBI_FOR_STATEMENT && purpose->commits && !is_commit(flight, purpose))
         flight->batch->partly_kept = true;
     /* A statement under suspicion of merging is blamed only until it has been sent again. */
-    if (flight->doubt.suspicion != PQBI_SUSPECT_MERGING || flight->doubt.first != purpose->position)
+    if (flight->doubt.suspicion != PQBI_SUSPECT_MERGING || flight->doubt.first > purpose->position)
         pqbi_trace(flight, PQB_TRACE_RESULT, purpose->position);
+}
+
+/* True if the error only says that one of the statement's references has no value. */
+static bool note_bad_reference(pqb_batch *batch, const pqbi_purpose *purpose, const PGresult *error)
+{
+    if (batch->references.count == 0 || purpose->role != PQBI_FOR_STATEMENT || purpose->regrouped ||
+        pqbi_error_is(error, PQBI_QUERY_CANCELED))
+        return false;
+
+    const size_t i = pqbi_index_at(&batch->order, purpose->position);
+    const pqbi_bad_reference bad = pqbi_find_bad_reference(batch, i);
+    if (bad.lack != PQBI_LACKS_NOTHING)
+        batch->extras[batch->statements[i].extra - 1].ties.bad = bad;
+    return bad.lack != PQBI_LACKS_NOTHING;
+}
+
+/* Whether statements that are not to blame may have run in the step that failed. */
+static bool leaves_unblamed(const pqbi_flight *flight, const pqbi_purpose *purpose)
+{
+    const pqbi_role role = purpose->role;
+
+    if (!pqbi_is_independent(flight->batch))
+        return role == PQBI_FOR_STATEMENT || (purpose->merged && role != PQBI_FOR_QUESTION);
+    return (role == PQBI_FOR_STATEMENT || role == PQBI_FOR_MERGED) &&
+           pqbi_statement_at(flight->batch, purpose->position)->outcome == PQB_SKIPPED;
 }
 
 void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error)
@@ -86,24 +121,27 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
     const bool blames = role != PQBI_FOR_POISON && can_be_blamed(flight, culprit.position);
     const bool strays = role != PQBI_FOR_POISON && purpose->position >= flight->batch->count &&
                         flight->stray_error == NULL && (!flight->failed || independent);
+    const bool lacks_value = blames && note_bad_reference(flight->batch, purpose, error);
 
     pqbi_ledger_error(&flight->ledger, of_commit);
     if (!pqbi_flight_is_interrupted(flight) && pqbi_error_is_cancel_request(error))
         pqbi_obey_cancel(flight, &culprit, blames);
-    else if (blames)
+    else if (blames && !lacks_value)
         pqbi_suspect(flight, purpose, error);
     flight->failed |= blames || strays;
 
+    if (!blames && leaves_unblamed(flight, purpose))
+        write_off(flight, purpose);
     if (!independent) {
-        if (!blames &&
-            (role == PQBI_FOR_STATEMENT || (purpose->merged && role != PQBI_FOR_QUESTION)))
-            write_off(flight, purpose);
         pqbi_plan_halt(flight->plan, PQBI_HALT_FAILED);
         if (pqbi_flight_has_dependents(flight))
             pqbi_take_back_dependents(flight);
     }
 
-    if (blames) {
+    if (lacks_value) {
+        PQclear(error);
+        blame(flight, purpose, NULL);
+    } else if (blames) {
         blame(flight, &culprit, error);
     } else if (strays) {
         flight->stray_error = error;

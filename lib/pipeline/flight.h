@@ -79,8 +79,9 @@ struct pqbi_flight {
     pqbi_doubt doubt;
     size_t merged; /* statements */
     bool failed;
-    bool rows_lost;        /* for lack of memory */
-    PGresult *stray_error; /* one that belongs to no statement */
+    pqbi_position failed_end; /* of the last group that has failed */
+    bool rows_lost;           /* for lack of memory */
+    PGresult *stray_error;    /* one that belongs to no statement */
     int stray_code;
 
     unsigned rollbacks;

@@ -56,6 +56,15 @@ static int code_of(pqbi_stop stop)
     return PQB_OK;
 }
 
+/* The rest of a group that has failed is skipped in any case. */
+static bool was_left_out(const pqb_batch *batch, size_t i)
+{
+    if (batch->statements[i].outcome != PQB_SKIPPED)
+        return false;
+    const pqbi_group *const group = pqbi_group_of(&batch->groups, i);
+    return group == NULL || group->failed == PQB_NO_STATEMENT;
+}
+
 /* A stop counts only if it kept the batch from running whole, or from its second attempt. */
 static bool was_stopped(const pqbi_flight *flight)
 {
@@ -67,8 +76,7 @@ static bool was_stopped(const pqbi_flight *flight)
         pqbi_error_is(flight->stray_error, PQBI_QUERY_CANCELED))
         return true;
     for (size_t i = 0; i < batch->count; i++)
-        if (pqbi_was_cancelled(batch, i) ||
-            (batch->statements[i].outcome == PQB_SKIPPED && pqbi_is_independent(flight->batch)))
+        if (pqbi_was_cancelled(batch, i) || (pqbi_is_independent(batch) && was_left_out(batch, i)))
             return true;
     return false;
 }
@@ -106,6 +114,8 @@ static int describe_failure(const pqbi_flight *flight)
         pqbi_buffer_text(&batch->message, " failed: ");
         if (statement->marks & PQBI_MISSED_COUNT)
             describe_miss(batch, i);
+        else if (statement->marks & PQBI_BAD_REFERENCE)
+            pqbi_describe_bad_reference(batch, i, &batch->message);
         else if (statement->rows.own == NULL)
             pqbi_buffer_text(&batch->message, pqb_statement_error_message(batch, i));
         else
@@ -160,6 +170,7 @@ void pqbi_report(pqbi_flight *flight)
     const pqbi_tx tx = flight->pipeline->server.transaction.state;
 
     lift_blame(flight);
+    pqbi_groups_find_failures(batch);
     pqbi_ledger_write_off(&flight->ledger);
     batch->outcome = pqbi_ledger_summary(&flight->ledger);
 
@@ -195,6 +206,7 @@ void pqbi_report_lost(pqbi_flight *flight, int code, const PGresult *fatal)
     pqb_batch *const batch = flight->batch;
 
     lift_blame(flight);
+    pqbi_groups_find_failures(batch);
     batch->outcome = pqbi_ledger_summary(&flight->ledger);
     if (is_all_committed(batch) && !flight->rows_lost) {
         hand_back(flight, PQB_OK);

@@ -16,6 +16,7 @@ static void rewind_to(pqbi_flight *flight, pqbi_position first, pqbi_position en
     pqbi_ledger_rewind(&flight->ledger, first, end);
     flight->pipeline->settings.counter[PQB_COUNT_RESENDS]++;
     flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;
+    flight->failed_end = 0;
     if (flight->doubt.succeeded_end > first)
         flight->doubt.succeeded_end = first;
     pqbi_flight_resume(flight);

@@ -165,8 +165,11 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms ter
     if (pipeline->flight_count == 0 && (batch->flags & PQBI_MODE_FLAGS) &&
         pipeline->server.transaction.state != PQBI_TX_IDLE)
         return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE, PQBI_MODE_IN_TRANSACTION);
+    if (batch->groups.is_open)
+        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE,
+                                    "the batch has a group that pqb_group_end has not ended");
 
-    pqbi_flight *const flight = enqueue(pipeline, batch, terms);
+    pqbi_flight *const flight = pqbi_groups_join(batch) ? enqueue(pipeline, batch, terms) : NULL;
     if (flight == NULL)
         return pqbi_pipeline_refuse(pipeline, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
     note_seal(flight);

@@ -112,7 +112,8 @@ static void note(pqbi_flight *flight, pqbi_suspicion suspicion, pqbi_position fi
 
 /*
  * A second attempt would run what was cancelled again, so there is none. Among independent
- * statements a cancel fails only one: the first of a chunk takes it, and the others go again.
+ * statements a cancel fails only one, or one group: the first of a chunk takes it, and the others
+ * go again.
  */
 void pqbi_obey_cancel(pqbi_flight *flight, const pqbi_purpose *purpose, bool blamed)
 {
@@ -157,7 +158,16 @@ void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresu
     if (suspicion == PQBI_SUSPECT_NOTHING ||
         (flight->doubt.suspicion != PQBI_SUSPECT_NOTHING && suspicion != PQBI_SUSPECT_MERGING))
         return;
-    note(flight, suspicion, culprit.position, culprit.count);
+    if (suspicion != PQBI_SUSPECT_MERGING) {
+        note(flight, suspicion, culprit.position, culprit.count);
+        return;
+    }
+
+    /* The error has undone all that shares the chunk's fate. */
+    const pqb_batch *const batch = flight->batch;
+    const pqbi_position first = pqbi_fate_start(&batch->order, culprit.position);
+    const pqbi_position last = culprit.position + culprit.count - 1;
+    note(flight, suspicion, first, pqbi_fate_end(&batch->order, last, batch->count) - first);
 }
 
 void pqbi_compare_types(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *description)

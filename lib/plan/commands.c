@@ -79,7 +79,7 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
         return plan->savepoint.depth > 1 ? "ROLLBACK TO libpqbatch_unit" : "ROLLBACK TO libpqbatch";
     case PQBI_FOR_POISON:
         plan->work = PQBI_WORK_NONE;
-        return "libpqbatch gives this transaction up";
+        return PQBI_POISON_SQL;
     case PQBI_FOR_XACT_INFO:
         return PQBI_XACT_SQL;
     default:

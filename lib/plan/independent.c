@@ -1,7 +1,7 @@
 /*
- * The plan of a batch whose statements each have their own fate. A unit (one statement, those
- * that share its fate, one merged chunk, or a stretch in a new order) ends with a Sync. Inside the
- * caller's transaction it also has a savepoint:
+ * The plan of a batch whose statements each have their own fate. A unit ends with a Sync. It is
+ * one statement; or a group, parts of which may be merged; or whole groups and statements, as one
+ * chunk or as a stretch in a new order. Inside the caller's transaction it also has a savepoint:
  *
  *     SAVEPOINT; then for each unit: the unit, RELEASE, SAVEPOINT, Sync, ROLLBACK TO
  *
@@ -24,16 +24,12 @@ static const char give_way_sql[] = "SELECT " PQBI_COPY_SETTING(
 static const char wait_again_sql[] =
     "SELECT " PQBI_COPY_SETTING("pqbatch.lock_timeout", "lock_timeout");
 
-static pqbi_position unit_end(const pqbi_plan *plan)
-{
-    return plan->unit.position + plan->unit.count;
-}
-
 /* False while it is open whether the unit may commit. Dooms one that must not. */
 static bool check_unit(pqbi_plan *plan)
 {
     if (plan->halt != PQBI_HALT_NONE) {
-        const bool sent_in_part = plan->next > plan->unit.position && plan->next < unit_end(plan);
+        const bool sent_in_part =
+            plan->next > plan->unit.position && plan->next < pqbi_unit_end(plan);
         if (sent_in_part || plan->work == PQBI_WORK_UNCHECKED)
             plan->work = PQBI_WORK_VETOED;
     } else if (plan->work == PQBI_WORK_UNCHECKED) {
@@ -49,7 +45,7 @@ static bool check_unit(pqbi_plan *plan)
 /* Of the statements that have been answered. */
 static bool unit_has_failed(const pqbi_plan *plan)
 {
-    for (pqbi_position at = plan->unit.position; at < unit_end(plan); at++)
+    for (pqbi_position at = plan->unit.position; at < pqbi_unit_end(plan); at++)
         if (pqbi_statement_at(plan->batch, at)->outcome == PQB_FAILED)
             return true;
     return false;
@@ -135,16 +131,30 @@ static pqbi_plan_state continue_stretch(pqbi_plan *plan)
             return PQBI_PLAN_WAIT;
         plan->wait = PQBI_WAIT_NOTHING;
         if (unit_has_failed(plan))
-            plan->next = unit_end(plan);
+            plan->next = pqbi_unit_end(plan);
     }
     if (plan->halt != PQBI_HALT_NONE || !pqbi_is_in_stretch(plan))
         return close_merged_unit(plan);
-    pqbi_continue_stretch(plan);
+    return pqbi_continue_stretch(plan);
+}
+
+/* The group waits for its locks as it would unmerged, since nobody else shares its fate. */
+static pqbi_plan_state send_merged_members(pqbi_plan *plan, const pqbi_merge_decision *decision)
+{
+    pqbi_keep_on_primary(plan);
+    pqbi_send_merge(plan, decision);
+    plan->wait = PQBI_WAIT_REVIEW;
+    plan->stage = decision->choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next
+                      ? PQBI_STAGE_ASKED
+                      : PQBI_STAGE_IN_UNIT;
     return PQBI_PLAN_MORE;
 }
 
 static pqbi_plan_state send_member(pqbi_plan *plan, const pqbi_form *form)
 {
+    plan->stage = PQBI_STAGE_IN_UNIT;
+    if (plan->batch->references.count > 0 && pqbi_awaits_values(plan))
+        return PQBI_PLAN_WAIT;
     if (plan->transaction.state == PQBI_TX_OPEN &&
         (plan->savepoint.depth > 0 || plan->unit.count > 1 || pqbi_is_copy(form) ||
          reads_own_writes(plan, form)))
@@ -155,9 +165,8 @@ static pqbi_plan_state send_member(pqbi_plan *plan, const pqbi_form *form)
         return PQBI_PLAN_MORE;
     }
     pqbi_send_statement(plan);
-    plan->stage = PQBI_STAGE_IN_UNIT;
-    return plan->next < unit_end(plan) && plan->halt == PQBI_HALT_NONE ? PQBI_PLAN_MORE
-                                                                       : close_unit(plan);
+    return plan->next < pqbi_unit_end(plan) && plan->halt == PQBI_HALT_NONE ? PQBI_PLAN_MORE
+                                                                            : close_unit(plan);
 }
 
 static pqbi_plan_state send_copy(pqbi_plan *plan)
@@ -165,7 +174,7 @@ static pqbi_plan_state send_copy(pqbi_plan *plan)
     if (pqbi_must_await(plan))
         return PQBI_PLAN_WAIT;
     if (unit_has_failed(plan)) {
-        plan->next = unit_end(plan);
+        plan->next = pqbi_unit_end(plan);
     } else if (plan->halt == PQBI_HALT_NONE) {
         pqbi_send_statement(plan);
         pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
@@ -174,16 +183,39 @@ static pqbi_plan_state send_copy(pqbi_plan *plan)
     return PQBI_PLAN_MORE;
 }
 
+static pqbi_plan_state skip_rest_of_unit(pqbi_plan *plan)
+{
+    plan->next = pqbi_unit_end(plan);
+    return close_unit(plan);
+}
+
 static pqbi_plan_state continue_unit(pqbi_plan *plan)
 {
-    if (plan->halt != PQBI_HALT_NONE || plan->next == unit_end(plan))
+    const pqb_batch *const batch = plan->batch;
+
+    if (plan->halt != PQBI_HALT_NONE || plan->next == pqbi_unit_end(plan))
         return close_unit(plan);
+    const pqbi_form *const form = pqbi_form_at(batch, plan->next);
+    if (plan->next == plan->unit.position)
+        return send_member(plan, form);
     /* A COPY ends its segment, so after its error the server would not skip the rest. */
-    if (pqbi_statement_at(plan->batch, plan->next - 1)->outcome == PQB_FAILED) {
-        plan->next = unit_end(plan);
-        return close_unit(plan);
-    }
-    return send_member(plan, pqbi_form_at(plan->batch, plan->next));
+    if (pqbi_statement_at(batch, plan->next - 1)->outcome == PQB_FAILED)
+        return skip_rest_of_unit(plan);
+    if (batch->references.count > 0 && pqbi_awaits_sources(plan))
+        return PQBI_PLAN_WAIT;
+
+    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
+    return decision.choice != PQBI_MERGE_NOT ? send_merged_members(plan, &decision)
+                                             : send_member(plan, form);
+}
+
+/* The server skips the questions of a unit that has failed, so asking again would never end. */
+static pqbi_plan_state await_answers(pqbi_plan *plan)
+{
+    if (pqbi_must_await(plan))
+        return PQBI_PLAN_WAIT;
+    plan->stage = PQBI_STAGE_IN_UNIT;
+    return unit_has_failed(plan) ? skip_rest_of_unit(plan) : PQBI_PLAN_MORE;
 }
 
 /* count is 0 for the statements that share the next one's fate. */
@@ -223,9 +255,17 @@ static pqbi_plan_state open_unit(pqbi_plan *plan)
         return close_merged_unit(plan);
     }
 
+    if (plan->batch->references.count > 0 && pqbi_awaits_sources(plan))
+        return PQBI_PLAN_WAIT;
+
     const pqbi_merge_decision decision = pqbi_choose_merge(plan);
-    begin_unit(plan, decision.choice == PQBI_MERGE_CHUNK ? decision.chunk.count : 0,
-               decision.choice != PQBI_MERGE_NOT);
+    const bool is_chunk = decision.choice == PQBI_MERGE_CHUNK;
+    if (is_chunk && pqbi_fate_end(&plan->batch->order, plan->next, plan->batch->count) >
+                        plan->next + decision.chunk.count) {
+        begin_unit(plan, 0, false);
+        return send_merged_members(plan, &decision);
+    }
+    begin_unit(plan, is_chunk ? decision.chunk.count : 0, decision.choice != PQBI_MERGE_NOT);
     if (!plan->unit.merged)
         return send_member(plan, pqbi_form_at(plan->batch, plan->next));
     pqbi_send_merge(plan, &decision);
@@ -262,6 +302,8 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
         return continue_unit(plan);
     case PQBI_STAGE_IN_STRETCH:
         return continue_stretch(plan);
+    case PQBI_STAGE_ASKED:
+        return await_answers(plan);
     case PQBI_STAGE_CLOSE_UNIT:
         return close_unit(plan);
     case PQBI_STAGE_NEXT:
@@ -305,6 +347,15 @@ void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
     plan->merging.run_end = 0;
     plan->merging.single_end = 0;
     plan->merging.repaid_end = first;
-    if (failed_chunk > 0)
-        pqbi_note_failed_chunk(plan, failed_chunk);
+    plan->referring = (pqbi_referring){.awaited_end = first};
+    if (failed_chunk == 0)
+        return;
+    pqbi_note_failed_chunk(plan, failed_chunk);
+
+    /* A group fails whole, so smaller chunks of it would come no closer to the cause. */
+    const pqbi_position end = pqbi_fate_end(&plan->batch->order, first, plan->batch->count);
+    if (first + failed_chunk <= end && plan->next < end && plan->merging.single_end < end) {
+        plan->merging.single_end = end;
+        plan->merging.single_reason = PQBI_WHY_FELL_BACK;
+    }
 }

@@ -28,6 +28,7 @@ typedef enum {
     PQBI_STAGE_NEXT,       /* the next statement or unit, or the end */
     PQBI_STAGE_COPY,       /* a COPY, whose Sync has gone */
     PQBI_STAGE_IN_UNIT,    /* a further statement of the unit */
+    PQBI_STAGE_ASKED,      /* the same, once the questions about it have been answered */
     PQBI_STAGE_IN_STRETCH, /* a further part of a unit that is a stretch */
     PQBI_STAGE_CLOSE_UNIT  /* what ends the unit */
 } pqbi_stage;
@@ -59,6 +60,13 @@ typedef struct pqbi_regrouping {
     bool has_merged;           /* any of that stretch */
     size_t limit;              /* to a stretch's length, since one failed; or 0 */
 } pqbi_regrouping;
+
+/* See references.c. */
+typedef struct pqbi_referring {
+    pqbi_position awaited_end; /* the plan has waited for the statements before this */
+    pqbi_position asked_end;   /* those before this have asked for their binary values as text */
+    bool text_is_due;
+} pqbi_referring;
 
 struct pqbi_plan {
     /* The same for every attempt. */
@@ -92,6 +100,7 @@ struct pqbi_plan {
     const pqbi_form *unnamed; /* what the unnamed statement holds for reuse, or NULL */
     pqbi_merging merging;
     pqbi_regrouping regrouping;
+    pqbi_referring referring;
     pqbi_purpose unit;
 };
 
@@ -99,6 +108,11 @@ struct pqbi_plan {
 static inline pqbi_purpose pqbi_blaming(pqbi_position position)
 {
     return (pqbi_purpose){.position = position, .count = 1};
+}
+
+static inline pqbi_position pqbi_unit_end(const pqbi_plan *plan)
+{
+    return plan->unit.position + plan->unit.count;
 }
 
 static inline bool pqbi_has_own_block(const pqbi_plan *plan)
@@ -118,6 +132,15 @@ static inline bool pqbi_is_in_stretch(const pqbi_plan *plan)
     return plan->next < plan->regrouping.stretch_end;
 }
 
+/*
+ * An answer that merely happens to have come does not count, so that the same batch always meets
+ * the same decisions. A source that this attempt has passed over will never be answered.
+ */
+static inline bool pqbi_is_awaited(const pqbi_plan *plan, const pqbi_source *source)
+{
+    return source->sent_end <= plan->referring.awaited_end || source->sent_end > plan->next;
+}
+
 static inline void pqbi_note_work(pqbi_plan *plan, pqbi_work work)
 {
     if (plan->work < work)
@@ -133,6 +156,9 @@ static inline void pqbi_note_wait(pqbi_plan *plan, pqbi_wait wait)
 /* Puts one of session/route.h's questions. */
 #define PQBI_ROUTE(question, plan)                                                                 \
     pqbi_route_##question((plan)->planner->session->route, (plan)->planner->settings)
+
+/* It cannot parse, and so fails its transaction. */
+#define PQBI_POISON_SQL "libpqbatch gives this transaction up"
 
 /* SQL that gives one setting the value of another, until the transaction ends. */
 #define PQBI_COPY_SETTING(from, to)                                                                \
@@ -178,6 +204,18 @@ typedef enum {
 /* Sends a plain statement or a merged one (form is NULL), prepared if that is safe and pays. */
 void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form, pqbi_reuse reuse);
 
+/* references.c */
+/* Before the statement at this position is sent, in whatever way. */
+void pqbi_note_sources_sent(pqbi_plan *plan, pqbi_position position);
+/* True while the next statement must wait before it is decided how it goes. */
+bool pqbi_awaits_sources(pqbi_plan *plan);
+/* True while it must wait before it goes by itself. Sends steps that share its fate. */
+bool pqbi_awaits_values(pqbi_plan *plan);
+/* Whether each of its references has been read as text, so that it can go as any other. */
+bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position);
+/* Puts what has been read in the place of these statements' references. False if memory ran out. */
+bool pqbi_resolve(pqbi_plan *plan, pqbi_position first, size_t count);
+
 /* statement.c */
 /* Sends the next statement by itself. */
 void pqbi_send_statement(pqbi_plan *plan);
@@ -218,7 +256,7 @@ static inline pqbi_order_choice pqbi_choose_order(pqbi_plan *plan)
 void pqbi_send_order_questions(pqbi_plan *plan);
 /* For PQBI_ORDER_CHANGED. Then continue it for as long as pqbi_is_in_stretch. */
 void pqbi_open_stretch(pqbi_plan *plan);
-void pqbi_continue_stretch(pqbi_plan *plan);
+pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan);
 /* Back to the order of adding, for statements that have been undone. A stretch's first never moves.
  */
 void pqbi_restore_order(pqbi_plan *plan, pqbi_position first);

@@ -23,12 +23,52 @@ static size_t run_length(pqbi_plan *plan)
 
     if (plan->merging.run_end <= plan->next) {
         const uint32_t form = pqbi_run_at(&rest, 0)->form;
+        const bool refers = plan->batch->references.count > 0;
         size_t length = 1;
-        while (length < rest.count && pqbi_run_at(&rest, length)->form == form)
+        while (length < rest.count && pqbi_run_at(&rest, length)->form == form &&
+               (!refers || pqbi_has_its_values(plan, plan->next + length)))
             length++;
         plan->merging.run_end = plan->next + length;
     }
     return plan->merging.run_end - plan->next;
+}
+
+/*
+ * Outside a stretch a chunk holds whole groups, or a part of one. Of count statements from the
+ * next, this gives as many as keep to that.
+ */
+static size_t within_fates(const pqbi_plan *plan, size_t count)
+{
+    const bool *const joins = plan->batch->order.joins_previous;
+    size_t whole = 1;
+
+    if (joins == NULL || pqbi_is_in_stretch(plan))
+        return count;
+    if (joins[plan->next]) {
+        while (whole < count && joins[plan->next + whole])
+            whole++;
+        return whole;
+    }
+    for (whole = count; whole > 0; whole--)
+        if (plan->next + whole == plan->batch->count || !joins[plan->next + whole])
+            return whole;
+    return count;
+}
+
+static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *decision)
+{
+    const bool follows = plan->merging.last_form == pqbi_form_at(plan->batch, plan->next);
+    pqbi_chunk *const chunk = &decision->chunk;
+
+    *chunk = (pqbi_chunk){.count = count, .why = PQBI_WHY_NO_MEMORY};
+    if (!pqbi_resolve(plan, plan->next, count))
+        return;
+    do {
+        const pqbi_run run =
+            pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
+        pqbi_merger_build(plan->planner->session->merger, decision->candidate, &run, follows,
+                          chunk);
+    } while (chunk->request_count > 0 && within_fates(plan, chunk->count) < chunk->count);
 }
 
 pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
@@ -38,12 +78,12 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
 
     const pqbi_session *const session = plan->planner->session;
     const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
-    const size_t length = run_length(plan);
+    if (plan->batch->references.count > 0 && !pqbi_has_its_values(plan, plan->next))
+        return singly(plan, plan->next + 1, PQBI_WHY_REFERENCE);
+
+    size_t length = run_length(plan);
     if (form->what.kind != PQBI_SQL_PLAIN)
         return singly(plan, plan->merging.run_end, PQBI_WHY_NOT_PLAIN);
-    /* Outside a stretch a chunk is a unit of its own, so it could part a shared fate. */
-    if (plan->batch->order.joins_previous != NULL && !pqbi_is_in_stretch(plan))
-        return singly(plan, plan->next + 1, PQBI_WHY_ALONE);
     if (length == 1)
         return singly(plan, plan->merging.run_end, PQBI_WHY_ALONE);
     /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
@@ -51,13 +91,19 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
         (plan->changed_meaning && pqbi_form_depends_on_dialect(form)))
         return singly(plan, plan->merging.run_end, PQBI_WHY_SETTINGS);
 
+    /* What is left of a group that has begun stands alone. */
+    const bool *const joins = plan->batch->order.joins_previous;
+    if (joins != NULL && joins[plan->next] && !pqbi_is_in_stretch(plan) &&
+        pqbi_unit_end(plan) < plan->merging.run_end)
+        length = pqbi_unit_end(plan) - plan->next;
+
     const int64_t *const option = plan->planner->settings->option;
     const pqbi_offer offer = {.length = length,
                               .least = (size_t)option[PQB_OPT_MERGE_LEAST],
                               .chunk_limit = (size_t)option[PQB_OPT_MERGE_CHUNK],
                               .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))
-        return singly(plan, plan->merging.run_end, PQBI_WHY_SHORT_RUN);
+        return singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);
     pqbi_merge_decision decision = {.candidate = pqbi_candidate_for(plan->planner, form),
                                     .offer = offer};
     if (decision.candidate == NULL)
@@ -72,9 +118,7 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
 
     /* Chunks of even size leave no tail that is too short to merge. */
     const size_t chunks = (length + plan->merging.chunk_limit - 1) / plan->merging.chunk_limit;
-    const pqbi_run run = pqbi_run_from(plan->batch, plan->next, (length + chunks - 1) / chunks);
-    pqbi_merger_build(session->merger, decision.candidate, &run, plan->merging.last_form == form,
-                      &decision.chunk);
+    build_chunk(plan, (length + chunks - 1) / chunks, &decision);
     if (decision.chunk.request_count == 0)
         return singly(plan, plan->next + decision.chunk.count, decision.chunk.why);
     decision.choice = PQBI_MERGE_CHUNK;
@@ -86,6 +130,8 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
     const int64_t *const hits = &plan->planner->settings->counter[PQB_COUNT_CACHE_HITS];
     const int64_t hits_if_prepared = *hits + chunk->request_count;
 
+    for (size_t n = 0; plan->batch->references.count > 0 && n < chunk->count; n++)
+        pqbi_note_sources_sent(plan, plan->next + n);
     step->purpose.role = PQBI_FOR_MERGED;
     step->purpose.count = chunk->count;
     for (unsigned n = 0; n < chunk->request_count; n++) {

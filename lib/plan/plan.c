@@ -115,6 +115,7 @@ static void begin_attempt(pqbi_plan *plan, pqbi_position first, pqbi_tx tx,
                         .holds_back = batch->deadline_ms > 0 || (batch->flags & PQB_AUTO_ROLLBACK),
                         .transaction.state = tx,
                         .transaction_start = first,
+                        .referring.awaited_end = first,
                         .merging = {.obstacle = obstacle, .chunk_limit = chunk_limit}};
 }
 

@@ -137,10 +137,12 @@ static void note_chunk(pqbi_plan *plan, const pqbi_candidate *candidate)
     plan->regrouping.has_merged = true;
 }
 
-void pqbi_continue_stretch(pqbi_plan *plan)
+pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan)
 {
-    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
+    if (plan->batch->references.count > 0 && pqbi_awaits_values(plan))
+        return PQBI_PLAN_WAIT;
 
+    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
     if (decision.choice == PQBI_MERGE_CHUNK)
         note_chunk(plan, decision.candidate);
     if (decision.choice == PQBI_MERGE_NOT)
@@ -152,6 +154,7 @@ void pqbi_continue_stretch(pqbi_plan *plan)
     /* At once, so that no halt can come between the statements and their guards. */
     if (!pqbi_is_in_stretch(plan))
         close_stretch(plan);
+    return PQBI_PLAN_MORE;
 }
 
 /* ---- After a failure ---- */

@@ -106,9 +106,36 @@ static bool may_commit(const pqbi_plan *plan, pqbi_sql_class what)
            plan->transaction.state != PQBI_TX_FAILED;
 }
 
+/* The transaction must fail as if the statement had, so poison goes in its place. */
+static void fail_statement(pqbi_plan *plan)
+{
+    pqbi_purpose purpose = pqbi_blaming(plan->next);
+
+    purpose.regrouped = pqbi_is_in_stretch(plan);
+    pqbi_send_sql(plan, PQBI_FOR_STATEMENT, PQBI_POISON_SQL, purpose);
+    plan->next++;
+    pqbi_note_work(plan, PQBI_WORK_OPEN);
+}
+
+/* False if that has dealt with the statement. */
+static bool follow_ties(pqbi_plan *plan)
+{
+    pqbi_note_sources_sent(plan, plan->next);
+    if (!pqbi_has_its_values(plan, plan->next))
+        fail_statement(plan);
+    else if (!pqbi_resolve(plan, plan->next, 1))
+        plan->halt = PQBI_HALT_NO_MEMORY;
+    else
+        return true;
+    return false;
+}
+
 void pqbi_send_statement(pqbi_plan *plan)
 {
     PQBI_ASSERT(plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count);
+    if (plan->batch->references.count > 0 && !follow_ties(plan))
+        return;
+
     pqbi_session *const session = plan->planner->session;
     pqbi_statement *const statement = pqbi_statement_at(plan->batch, plan->next);
     const pqbi_form *const form = &plan->batch->forms.items[statement->form];

@@ -35,6 +35,7 @@ typedef enum {
     PQBI_FOR_EFFECT, /* changes a setting or the choice of server; its result is of no interest */
     PQBI_FOR_XACT_INFO,
     PQBI_FOR_PROBE,
+    PQBI_FOR_TEXT, /* of the binary value that a reference needs; number is its source */
     /* Whether a statement's parameter types are stale. */
     PQBI_FOR_OLD_TYPES,
     PQBI_FOR_FRESH_PARSE,

@@ -133,26 +133,32 @@ static pqbi_plan_state send_order(pqbi_plan *plan, pqbi_order_choice choice)
     return PQBI_PLAN_MORE;
 }
 
+static pqbi_plan_state send_single(pqbi_plan *plan)
+{
+    if (plan->batch->references.count > 0 && pqbi_awaits_values(plan))
+        return PQBI_PLAN_WAIT;
+    pqbi_send_statement(plan);
+    return PQBI_PLAN_MORE;
+}
+
 static pqbi_plan_state send_plain(pqbi_plan *plan)
 {
-    if (pqbi_is_in_stretch(plan)) {
-        pqbi_continue_stretch(plan);
-        return PQBI_PLAN_MORE;
-    }
+    if (pqbi_is_in_stretch(plan))
+        return pqbi_continue_stretch(plan);
     const pqbi_order_choice order = pqbi_choose_order(plan);
     if (order != PQBI_ORDER_KEPT)
         return send_order(plan, order);
+    if (plan->batch->references.count > 0 && pqbi_awaits_sources(plan))
+        return PQBI_PLAN_WAIT;
 
     const pqbi_merge_decision decision = pqbi_choose_merge(plan);
+    if (decision.choice == PQBI_MERGE_NOT)
+        return send_single(plan);
 
-    if (decision.choice == PQBI_MERGE_NOT) {
-        pqbi_send_statement(plan);
-    } else {
-        expect_second_attempt(plan);
-        pqbi_send_merge(plan, &decision);
-        if (decision.choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next)
-            plan->wait = PQBI_WAIT_REPLIES;
-    }
+    expect_second_attempt(plan);
+    pqbi_send_merge(plan, &decision);
+    if (decision.choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next)
+        plan->wait = PQBI_WAIT_REPLIES;
     return PQBI_PLAN_MORE;
 }
 
@@ -260,6 +266,5 @@ pqbi_plan_state pqbi_advance_together(pqbi_plan *plan)
         return send_copy(plan);
     if (pqbi_sql_is_control(form->what.kind))
         return send_control(plan, form->what);
-    pqbi_send_statement(plan);
-    return PQBI_PLAN_MORE;
+    return send_single(plan);
 }

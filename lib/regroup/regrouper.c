@@ -159,7 +159,7 @@ static size_t gain_of_run(const pqbi_strand *strand, size_t length)
     return length >= strand->least_run ? length - strand->least_run + 1 : 0;
 }
 
-/* Statements that share fates merge only in a stretch. */
+/* A run among groups may be cut at any of their ends, so none is counted on. */
 static size_t gain_as_added(const pqbi_stretch *stretch)
 {
     size_t gain = 0;

@@ -189,6 +189,27 @@ static uint32_t join_run(pqbi_sorter *sorter, size_t place, uint32_t bound)
     return own->runs[low];
 }
 
+/* The last run that holds a source of statement n. Its keys that are references cannot be read. */
+static uint32_t follow_references(const pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t n,
+                                  pqbi_key_values *values)
+{
+    const pqbi_references *const all = &stretch->batch->references;
+    const pqbi_extra *const extra = pqbi_extra_of(stretch->batch, stretch->first + n);
+    const pqbi_footprint *const footprint = stretch->strands[pqbi_strand_of(stretch, n)].footprint;
+    uint32_t last = 0;
+
+    for (size_t k = 0; extra != NULL && k < extra->ties.reference_count; k++) {
+        const pqbi_reference *const reference = &all->items[extra->ties.first_reference + k];
+        const size_t source = all->sources[reference->source].statement;
+        if (source >= stretch->first)
+            last = later_of(last, sorter->run_of[source - stretch->first]);
+        for (size_t key = 0; key < footprint->key_count; key++)
+            if (footprint->keys[key].parameter == reference->value)
+                values->unread |= (pqbi_key_set)(1U << key);
+    }
+    return last;
+}
+
 /* bound is a run that the statement may not be ahead of, whatever its footprint. */
 static uint32_t place_statement(pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t n,
                                 uint32_t bound)
@@ -199,6 +220,8 @@ static uint32_t place_statement(pqbi_sorter *sorter, const pqbi_stretch *stretch
 
     pqbi_read_keys(&values, stretch->strands[place].footprint, own->keys,
                    &stretch->batch->statements[stretch->first + n]);
+    if (stretch->batch->references.count > 0)
+        bound = later_of(bound, follow_references(sorter, stretch, n, &values));
     bound = later_of(bound, own->run_count > 0 ? own->runs[0] : sorter->run_count);
     for (size_t i = 0; i < own->stays_behind.count; i++)
         bound = later_of(bound, sorter->lanes[own->stays_behind.places[i]].last_run);
@@ -242,17 +265,12 @@ static uint32_t last_run_that_draws(const pqbi_sorter *sorter, const pqbi_stretc
 const pqbi_sorted_run *pqbi_sort(pqbi_sorter *sorter, const pqbi_stretch *stretch,
                                  size_t *run_count)
 {
-    const pqbi_order *const order = &stretch->batch->order;
     const size_t last_to_draw = find_last_to_draw(stretch);
-    size_t tie = pqbi_first_tie_from(order, stretch->first);
 
     if (!make_room(sorter, stretch, judge_pairs(sorter, stretch)))
         return NULL;
     for (size_t n = 0; n < stretch->count; n++) {
-        uint32_t bound = n == last_to_draw ? last_run_that_draws(sorter, stretch) : 0;
-        for (; tie < order->tie_count && order->ties[tie].later == stretch->first + n; tie++)
-            if (order->ties[tie].earlier >= stretch->first)
-                bound = later_of(bound, sorter->run_of[order->ties[tie].earlier - stretch->first]);
+        const uint32_t bound = n == last_to_draw ? last_run_that_draws(sorter, stretch) : 0;
         sorter->run_of[n] = place_statement(sorter, stretch, n, bound);
     }
     *run_count = sorter->run_count;

@@ -38,24 +38,27 @@ static void note_failure(pqb_stream *stream, const pqb_batch *batch)
 
 static bool is_done_with(const pqb_batch *batch, size_t i)
 {
-    const pqb_outcome outcome = pqb_outcome_of(batch, i);
+    const pqb_outcome outcome = pqb_group_outcome(batch, i);
     const int code = pqb_status(batch);
 
     if (outcome != PQB_FAILED)
         return outcome == PQB_COMMITTED || outcome == PQB_UNCOMMITTED;
     /* A statement that our own cancel stopped has not been refused. */
     return (batch->flags & PQB_INDEPENDENT) &&
-           (code == PQB_E_STATEMENT || !pqbi_was_cancelled(batch, i));
+           (code == PQB_E_STATEMENT || !pqbi_was_cancelled(batch, pqb_group_error_index(batch, i)));
 }
 
 static void move_resume_point(pqb_stream *stream, const pqb_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
         const pqb_outcome outcome = pqb_outcome_of(batch, i);
-        if (stream->resume_at == stream->position + i && is_done_with(batch, i))
+        if (stream->resume_at == stream->position + i && is_done_with(batch, i)) {
             stream->resume_at++;
-        else if (outcome == PQB_COMMITTED || outcome == PQB_UNCOMMITTED || outcome == PQB_UNKNOWN)
+            stream->resumed.is_set |= pqb_group_of(batch, i, &stream->resumed.number, NULL, NULL);
+        } else if (outcome == PQB_COMMITTED || outcome == PQB_UNCOMMITTED ||
+                   outcome == PQB_UNKNOWN) {
             stream->doubt_end = stream->position + i + 1;
+        }
     }
 }
 
@@ -65,6 +68,7 @@ static void follow_frame(pqb_stream *stream, const pqb_batch *batch)
         return;
     if (pqb_batch_outcome(batch) == PQB_COMMITTED) {
         stream->resume_at = stream->position;
+        stream->resumed = stream->reported;
         stream->began = false;
     } else if (pqb_batch_outcome(batch) == PQB_UNKNOWN) {
         stream->doubt_end = stream->position;
@@ -81,6 +85,9 @@ static void report(pqb_stream *stream, pqb_batch *batch)
     }
     if (!(stream->flags & PQB_ONE_TRANSACTION))
         move_resume_point(stream, batch);
+    if (batch->groups.count > 0)
+        stream->reported =
+            (pqbi_bookmark){true, batch->groups.items[batch->groups.count - 1].number};
 
     const size_t count = batch->count;
     if (stream->report != NULL) {
@@ -132,6 +139,15 @@ uint64_t pqb_stream_resume_at(const pqb_stream *stream, uint64_t *unknown)
     if (unknown != NULL)
         *unknown = counts && stream->doubt_end > resume_at ? stream->doubt_end - resume_at : 0;
     return resume_at;
+}
+
+bool pqb_stream_resume_after(const pqb_stream *stream, uint64_t *number)
+{
+    if (stream == NULL || stream->undone || !stream->resumed.is_set)
+        return false;
+    if (number != NULL)
+        *number = stream->resumed.number;
+    return true;
 }
 
 const char *pqb_stream_error_message(const pqb_stream *stream)

@@ -192,10 +192,15 @@ static void seal_filling(pqb_stream *stream)
     pqbi_stream_collect(stream);
 }
 
+static bool is_amid_group(const pqb_batch *batch)
+{
+    return batch != NULL && batch->groups.is_open && batch->add_status == PQB_OK;
+}
+
 static bool is_full(const pqb_stream *stream)
 {
     const pqb_batch *const batch = stream->filling;
-    return batch != NULL &&
+    return batch != NULL && !is_amid_group(batch) &&
            (batch->add_status != PQB_OK || batch->count >= stream->most_statements ||
             batch->bytes >= stream->most_bytes);
 }
@@ -250,7 +255,8 @@ int pqb_stream_flush(pqb_stream *stream)
         return PQB_E_MEMORY;
     if (is_in_callback(stream))
         return PQB_E_USAGE;
-    seal_filling(stream);
+    if (!is_amid_group(stream->filling))
+        seal_filling(stream);
     return stream->stopped ? stream->status : PQB_OK;
 }
 

@@ -4,6 +4,12 @@
 
 #include "conn.h"
 
+/* A group's number, if there is such a group. */
+typedef struct pqbi_bookmark {
+    bool is_set;
+    uint64_t number;
+} pqbi_bookmark;
+
 struct pqb_stream {
     pqb_conn *conn; /* NULL once it has finished, or the handle has gone */
     unsigned flags;
@@ -31,7 +37,9 @@ struct pqb_stream {
     bool in_callers_transaction;
     bool undone; /* with that transaction */
     uint64_t resume_at;
-    uint64_t doubt_end; /* 1 + the last statement from there on that may have been committed */
+    pqbi_bookmark resumed;  /* the last group before that */
+    pqbi_bookmark reported; /* the last group that has been reported */
+    uint64_t doubt_end;     /* 1 + the last statement from there on that may have been committed */
 
     bool refused; /* a seal failed: it stops once the batches before that one are reported */
     bool stopped;

@@ -132,15 +132,14 @@ static test_session open_for_regrouping(unsigned flags)
     return s;
 }
 
-SCENARIO(a_tie_keeps_a_statement_behind_another)
+SCENARIO(a_reference_keeps_a_statement_behind_its_source)
 {
-    static const pqbi_tie tie = {.earlier = 1, .later = 4};
-    static const size_t expected[] = {0, 2, 6, 1, 3, 5, 7, 4};
+    static const size_t expected[] = {0, 2, 1, 3, 5, 7, 4, 6};
     test_session s = open_for_regrouping(0);
 
     for (int i = 0; i < 8; i++)
-        CHECK_OK(pqb_add(s.batch, i % 2 ? INSERT_OTHER : INSERT_ID, pqb_int(i)));
-    s.batch->order = (pqbi_order){.ties = &tie, .tie_count = 1};
+        CHECK_OK(pqb_add(s.batch, i % 2 ? INSERT_OTHER " RETURNING id + 10" : INSERT_ID,
+                         i == 4 ? pqb_ref(1, 0) : pqb_int(i)));
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     for (size_t at = 0; at < COUNT_OF(expected); at++)
         CHECK_INT(pqbi_index_at(&s.batch->order, at), expected[at]);

@@ -1,0 +1,112 @@
+#include "batch/batch.h"
+
+#include <stdlib.h>
+
+bool pqbi_groups_end(pqb_batch *batch)
+{
+    pqbi_groups *const groups = &batch->groups;
+
+    groups->is_open = false;
+    groups->open.count = batch->count - groups->open.first;
+    if (groups->open.count == 0)
+        return true;
+
+    pqbi_group *const items =
+        pqbi_grow(groups->items, &groups->capacity, groups->count + 1, sizeof *items);
+    if (items == NULL)
+        return false;
+    groups->items = items;
+    items[groups->count++] = groups->open;
+    return true;
+}
+
+bool pqbi_groups_join(pqb_batch *batch)
+{
+    pqbi_groups *const groups = &batch->groups;
+    if (groups->count == 0 || !pqbi_is_independent(batch))
+        return true;
+
+    bool *const joins =
+        pqbi_grow(groups->joins, &groups->joins_capacity, batch->count, sizeof *joins);
+    if (joins == NULL)
+        return false;
+    groups->joins = joins;
+    memset(joins, 0, batch->count * sizeof *joins);
+    for (size_t n = 0; n < groups->count; n++)
+        for (size_t member = 1; member < groups->items[n].count; member++)
+            joins[groups->items[n].first + member] = true;
+    batch->order.joins_previous = joins;
+    return true;
+}
+
+void pqbi_groups_find_failures(pqb_batch *batch)
+{
+    for (size_t n = 0; n < batch->groups.count; n++) {
+        pqbi_group *const group = &batch->groups.items[n];
+        group->failed = PQB_NO_STATEMENT;
+        for (size_t i = group->first + group->count; i-- > group->first;)
+            if (batch->statements[i].outcome == PQB_FAILED)
+                group->failed = i;
+    }
+}
+
+const pqbi_group *pqbi_group_of(const pqbi_groups *groups, size_t i)
+{
+    size_t low = 0;
+    size_t high = groups->count;
+
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        const pqbi_group *const group = &groups->items[middle];
+        if (i < group->first)
+            high = middle;
+        else if (i >= group->first + group->count)
+            low = middle + 1;
+        else
+            return group;
+    }
+    return NULL;
+}
+
+void pqbi_groups_free(pqbi_groups *groups)
+{
+    free(groups->items);
+    free(groups->joins);
+}
+
+bool pqb_group_of(const pqb_batch *batch, size_t i, uint64_t *number, size_t *first, size_t *count)
+{
+    const pqbi_group *const group = batch != NULL ? pqbi_group_of(&batch->groups, i) : NULL;
+    if (group == NULL)
+        return false;
+    if (number != NULL)
+        *number = group->number;
+    if (first != NULL)
+        *first = group->first;
+    if (count != NULL)
+        *count = group->count;
+    return true;
+}
+
+size_t pqb_group_error_index(const pqb_batch *batch, size_t i)
+{
+    if (batch == NULL || batch->state != PQBI_FINISHED || i >= batch->count)
+        return PQB_NO_STATEMENT;
+
+    const pqbi_group *const group = pqbi_group_of(&batch->groups, i);
+    if (group != NULL)
+        return group->failed;
+    return batch->statements[i].outcome == PQB_FAILED ? i : PQB_NO_STATEMENT;
+}
+
+pqb_outcome pqb_group_outcome(const pqb_batch *batch, size_t i)
+{
+    size_t first = i;
+
+    if (batch == NULL || batch->state != PQBI_FINISHED || i >= batch->count)
+        return PQB_PENDING;
+    (void)pqb_group_of(batch, i, NULL, &first, NULL);
+    return pqb_group_error_index(batch, i) != PQB_NO_STATEMENT
+               ? PQB_FAILED
+               : (pqb_outcome)batch->statements[first].outcome;
+}

@@ -1,0 +1,132 @@
+/*
+ * References: values that an earlier statement's result supplies. A statement's packed values hold
+ * a NULL in the place of each, until pqbi_references_resolve packs them again.
+ */
+#ifndef PQBI_BATCH_REFERENCE_H
+#define PQBI_BATCH_REFERENCE_H
+
+#include "batch/order.h"
+#include "util/arena.h"
+#include "util/buffer.h"
+
+typedef enum {
+    PQBI_READING_NONE, /* no row has come, or it lacks the column */
+    PQBI_READING_NULL,
+    PQBI_READING_TEXT,
+    PQBI_READING_BINARY /* only the server can turn it into text */
+} pqbi_reading_kind;
+
+/* What a source's statement has returned. */
+typedef struct pqbi_reading {
+    size_t rows;
+    pqbi_reading_kind kind; /* of the first row's value */
+    const char *bytes;      /* terminated */
+    size_t length;
+    Oid type;
+} pqbi_reading;
+
+/* The planner's notes on a source that the server carries: see plan/carrying.c. */
+typedef struct pqbi_carriage {
+    uint64_t token; /* 0 if it is not carried */
+    uint64_t epoch;
+    size_t uses_left;
+    unsigned slot;
+    Oid checked_as; /* a type that the server has read the value as, or 0 */
+} pqbi_carriage;
+
+/* A column of one statement, to which later ones refer. */
+typedef struct pqbi_source {
+    size_t statement;
+    size_t column;
+    size_t uses;
+    size_t first_user;
+    uint32_t next; /* 0, or 1 + the index of another source in that statement */
+
+    /* All zeroes until the statement is sent. */
+    pqbi_position sent_end; /* 1 + its position */
+    pqbi_reading reading;
+    pqbi_carriage carriage;
+} pqbi_source;
+
+typedef struct pqbi_reference {
+    size_t statement;
+    uint32_t value; /* 0 for $1 */
+    uint32_t source;
+} pqbi_reference;
+
+typedef struct pqbi_references {
+    pqbi_reference *items; /* by statement, and then by value */
+    size_t count;
+    size_t capacity;
+    pqbi_source *sources;
+    size_t source_count;
+    size_t source_capacity;
+    pqbi_arena memory; /* of one run: readings, and values that were packed again */
+} pqbi_references;
+
+/* Why a reference has no value. */
+typedef enum {
+    PQBI_LACKS_NOTHING,
+    PQBI_LACKS_SUCCESS,
+    PQBI_LACKS_ROW,
+    PQBI_LACKS_ONE_ROW,
+    PQBI_LACKS_COLUMN,
+    PQBI_LACKS_ROOM
+} pqbi_lack;
+
+typedef struct pqbi_bad_reference {
+    pqbi_lack lack;
+    uint32_t reference;
+} pqbi_bad_reference;
+
+/* What ties a statement to others. It lies in the statement's extra, which is then not shared. */
+typedef struct pqbi_ties {
+    uint32_t first_reference;
+    uint32_t reference_count;
+    uint32_t first_source;       /* 0, or 1 + an index */
+    const unsigned char *values; /* as they were added */
+    pqbi_bad_reference bad;      /* with PQBI_BAD_REFERENCE */
+} pqbi_ties;
+
+static inline bool pqbi_is_tied(const pqbi_ties *ties)
+{
+    return ties->reference_count > 0 || ties->first_source != 0;
+}
+
+/* The source with this number, counted from 1; NULL for 0. */
+static inline pqbi_source *pqbi_source_numbered(const pqbi_references *references, uint32_t number)
+{
+    return number != 0 ? &references->sources[number - 1] : NULL;
+}
+
+/* The source of a statement's reference n. */
+static inline pqbi_source *pqbi_source_of(const pqbi_references *references, const pqbi_ties *ties,
+                                          size_t n)
+{
+    return &references->sources[references->items[ties->first_reference + n].source];
+}
+
+/* reference.c */
+/* Makes a value of the last statement a reference, which the caller has checked. False if memory
+ * ran out. */
+bool pqbi_references_add(pqb_batch *batch, size_t value, size_t statement, size_t column);
+/* The source of value n of statement i, or NULL if that is no reference. */
+const pqbi_source *pqbi_reference_at(const pqb_batch *batch, size_t i, size_t n);
+/* Forgets all that a run has left. */
+void pqbi_references_reset(pqb_batch *batch);
+void pqbi_references_free(pqbi_references *references);
+
+/* reading.c. Each that returns a bool gives false if memory ran out. */
+/* Notes the rows that statement i has now, after any that it had before. The caller's columns are
+ * the first ones. */
+bool pqbi_sources_read(pqb_batch *batch, size_t i, size_t columns);
+bool pqbi_source_set_text(pqb_batch *batch, pqbi_source *source, const char *text, size_t length);
+/* Judges statement i's references, by the replies so far. */
+pqbi_bad_reference pqbi_find_bad_reference(const pqb_batch *batch, size_t i);
+/* Gives statement i the values of those sources that have been read as text. */
+bool pqbi_references_resolve(pqb_batch *batch, size_t i);
+const char *pqbi_lack_text(pqbi_lack lack);
+/* Appends why statement i, which has PQBI_BAD_REFERENCE, has failed. */
+void pqbi_describe_bad_reference(const pqb_batch *batch, size_t i, pqbi_buffer *message);
+
+#endif
