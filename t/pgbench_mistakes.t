@@ -28,6 +28,7 @@ my @SCRIPTS = (
 
 my @OPTIONS = (
     [ ['--batch=fast'],                          'invalid argument "fast" for --batch' ],
+    [ ['--batch-passes=0'],                      '--batch-passes must be in range' ],
     [ [ '--batch', '-i' ],                       'cannot be used in initialization' ],
     [ ['--batch-option=size=1'],                 'unknown batch option "size"' ],
     [ ['--batch-option=cache_size'],             'invalid value "" for batch option cache_size' ],
@@ -62,7 +63,7 @@ sub scripts {
 sub options {
     my ($pgbench) = @_;
     is_refused $pgbench->run(@{ $_->[0] }), qr/\Q$_->[1]/, "@{ $_->[0] }" for @OPTIONS;
-    like $pgbench->run('--help')->{out}, qr/^  --batch\[=merge\] .*\n  --batch-option=/m, 'help';
+    like $pgbench->run('--help')->{out}, qr/^  --batch\[=merge.*\n  --batch-passes=.*\n  --batch-option=/m, 'help';
     return;
 }
 

@@ -63,6 +63,39 @@ sub tpcb {
     return;
 }
 
+sub many_passes {
+    my ($pgbench) = @_;
+    my @regrouped = qw(-n -Mprepared -t3 --batch-passes=50 --batch=regroup);
+    for my $case ([ 252, qw(-b tpcb-like) ], [ 250, '-f', sample('tpcb') ]) {
+        my ($size, @script) = @{$case};
+        my $before = history_rows();
+        my $result = $pgbench->run(@regrouped, qw(--batch-option merge_least=20), @script);
+        is_success $result, "@script";
+        is history_rows() - $before,                150,   'a row of history for each pass';
+        is figure($result, 'statements per batch'), $size, 'the frame is sent once';
+        cmp_ok figure($result, 'number of statements merged'), '>', 700, 'the kinds have met';
+    }
+    books_balance($pgbench, '-t1');
+
+    my $result = $pgbench->run(@regrouped);
+    my @reasons = $result->{out} =~ /^not merged: (.*)$/mg;
+    like $reasons[0], qr/not yet sent enough.* [(]99[.]206%[)]$/, 'the commonest reason';
+    like $reasons[1], qr/^only INSERT.* [(]0[.]794%[)]$/,         'and the next';
+
+    my $script = <<'SCRIPT';
+BEGIN;
+UPDATE pair SET n = n + 1 WHERE k = 0;
+\if false
+ROLLBACK;
+\endif
+END;
+SCRIPT
+    is figure($pgbench->script($script, '--batch-passes=4'), 'statements per batch'), 12,
+      'other transaction control keeps the passes apart';
+    $cluster->sql('UPDATE pair SET n = 0');
+    return;
+}
+
 sub throttled_and_logged {
     my ($pgbench) = @_;
     my $result =
@@ -225,6 +258,7 @@ SQL
 each_version(
     \@versions, $cluster,
     tpcb                       => \&tpcb,
+    many_passes                => \&many_passes,
     throttled_and_logged       => \&throttled_and_logged,
     samples                    => \&samples,
     manual                     => \&manual,

@@ -11,6 +11,8 @@
 
 #include "options.c"
 
+#include "passes.c"
+
 #include "script.c"
 
 #include "variables.c"

@@ -12,17 +12,19 @@
 #endif
 
 #define BATCH_USAGE                                                                                \
-    "  --batch[=merge]          run each transaction as one batch\n"                               \
+    "  --batch[=merge|regroup]  run each transaction as one batch\n"                               \
+    "  --batch-passes=NUM       make each such batch of NUM passes through the script\n"           \
     "  --batch-option=NAME=VALUE\n"                                                                \
     "                           set an option of the batch library (\"list\" names them)\n"
 
 /* Well clear of pgbench's own codes, which are letters and small numbers. */
-enum { BATCH_FLAG = 1000, BATCH_OPTION_FLAG };
+enum { BATCH_FLAG = 1000, BATCH_OPTION_FLAG, BATCH_PASSES_FLAG };
 
 /* clang-format off */
 #define BATCH_LONG_OPTIONS \
     {"batch", optional_argument, NULL, BATCH_FLAG}, \
-    {"batch-option", required_argument, NULL, BATCH_OPTION_FLAG},
+    {"batch-option", required_argument, NULL, BATCH_OPTION_FLAG}, \
+    {"batch-passes", required_argument, NULL, BATCH_PASSES_FLAG},
 /* clang-format on */
 
 /* An array that grows at its end. */
@@ -71,7 +73,9 @@ typedef struct {
 typedef struct {
     BatchRole role;
     int line;
-    unsigned flags; /* of \beginbatch */
+    unsigned flags;   /* of \beginbatch */
+    bool opens_frame; /* see passes.c */
+    bool closes_frame;
     BATCH_LIST(BatchStatement) statements;
     BATCH_LIST(BatchRead) reads;
     BatchNames sets;   /* the variables that its \gset or \aset is known to set */
@@ -101,12 +105,20 @@ typedef enum {
     BATCH_EXPLICIT   /* opened by \beginbatch */
 } BatchKind;
 
+/* The statements that were not merged, for one of the library's static reasons. */
+typedef struct {
+    const char *why;
+    int64 count;
+} BatchReason;
+
 /* Part of pgbench's CState. All zeroes is its initial state. */
 typedef struct {
     pqb_conn *conn;
-    pqb_batch *reused[2][(PQB_MERGE | PQB_INDEPENDENT) + 1]; /* by keeping rows, and by flags */
+    /* By keeping rows, by regrouping, and by the other flags. */
+    pqb_batch *reused[2][2][(PQB_MERGE | PQB_INDEPENDENT) + 1];
     pqb_batch *current;
-    const pqb_batch *last_merging;
+    bool merges; /* the current batch was asked to */
+    int pass;    /* counted from 0 */
     BatchKind kind;
     int first_command;
     bool in_flight;
@@ -115,6 +127,7 @@ typedef struct {
     BATCH_LIST(BatchStatement) queued;
     BATCH_LIST(BatchVariable) variables;
     BATCH_LIST(BatchDoubt) doubts;
+    BATCH_LIST(BatchReason) reasons;
 } BatchClient;
 
 #endif

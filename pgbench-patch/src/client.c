@@ -7,15 +7,15 @@ static void open_batch(CState *st, BatchKind kind, unsigned flags)
 {
     BatchClient *client = &st->batch;
     const bool keeps_rows = script_keeps_rows[st->use_file];
-    pqb_batch **reused = &client->reused[keeps_rows][flags];
+    pqb_batch **reused =
+        &client->reused[keeps_rows][(flags & PQB_REGROUP) != 0][flags & ~PQB_REGROUP];
 
     if (client->conn == NULL)
         client->conn = attach_with_options(st->con);
     if (*reused == NULL)
         *reused = pqb_batch_new(flags | (keeps_rows ? 0 : PQB_DISCARD_ROWS) |
                                 (querymode == QUERY_PREPARED ? 0 : PQB_NO_PREPARE));
-    if (flags & PQB_MERGE)
-        client->last_merging = *reused;
+    client->merges = (flags & PQB_MERGE) != 0;
     client->current = *reused;
     if (client->current == NULL)
         pg_fatal("out of memory");
@@ -140,6 +140,8 @@ static void finish_batch(CState *st)
 {
     BatchClient *client = &st->batch;
 
+    if (client->merges && pqb_status(client->current) == PQB_OK)
+        count_reasons(client);
     if (pqb_status(client->current) != PQB_OK) {
         take_failure(st);
     } else if (store_results(st)) {
@@ -214,7 +216,8 @@ static bool run_command(CState *st, const Command *command, pg_time_usec_t *now)
     if (is_sql) {
         queue_command(st, command);
     } else if (role == BATCH_ROLE_BEGIN) {
-        open_batch(st, BATCH_EXPLICIT, command->batch.flags);
+        open_batch(st, BATCH_EXPLICIT,
+                   command->batch.flags | (command->batch.opens_frame ? automatic_flags : 0));
         st->state = CSTATE_END_COMMAND;
     } else {
         seal_batch(st);
@@ -228,6 +231,8 @@ static bool start_command(CState *st, pg_time_usec_t *now)
     const BatchClient *client = &st->batch;
     const Command *command = command_at(st, st->command);
 
+    if (follow_passes(st, command))
+        return true;
     if (client->kind == BATCH_AUTOMATIC && ends_automatic_batch(st, command)) {
         seal_batch(st);
         return true;
@@ -253,6 +258,8 @@ static BatchStep batch_step(CState *st, pg_time_usec_t *now)
     BatchClient *client = &st->batch;
 
     if (!client->in_flight) {
+        if (st->state == CSTATE_START_TX || st->state == CSTATE_RETRY)
+            client->pass = 0;
         if (st->state == CSTATE_START_COMMAND && start_command(st, now))
             return BATCH_STEP_TAKEN;
         return BATCH_STEP_DECLINED;

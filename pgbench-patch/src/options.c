@@ -1,4 +1,4 @@
-/* The command line: --batch and --batch-option. */
+/* The command line: --batch, --batch-passes and --batch-option. */
 
 typedef struct {
     const char *name;
@@ -21,6 +21,15 @@ static BatchOption library_options[] = {
 
 static bool batch_everything = false;
 static unsigned automatic_flags = 0;
+static int batch_passes = 1;
+
+/* The flags that the word merge or regroup stands for, or 0. */
+static unsigned merging_flags(const char *word)
+{
+    if (pg_strcasecmp(word, "regroup") == 0)
+        return PQB_MERGE | PQB_REGROUP;
+    return pg_strcasecmp(word, "merge") == 0 ? PQB_MERGE : 0;
+}
 
 static void list_options(FILE *stream)
 {
@@ -123,10 +132,16 @@ static void batch_parse_flag(int flag, const char *argument)
         parse_library_option(argument);
         return;
     }
-    if (argument != NULL && pg_strcasecmp(argument, "merge") != 0)
-        pg_fatal("invalid argument \"%s\" for --batch: expected \"merge\" or none", argument);
     batch_everything = true;
-    automatic_flags = argument != NULL ? PQB_MERGE : 0;
+    if (flag == BATCH_PASSES_FLAG) {
+        if (!option_parse_int(argument, "--batch-passes", 1, INT_MAX, &batch_passes))
+            exit(1);
+        return;
+    }
+    automatic_flags = argument != NULL ? merging_flags(argument) : 0;
+    if (argument != NULL && automatic_flags == 0)
+        pg_fatal("invalid argument \"%s\" for --batch: expected \"merge\", \"regroup\" or none",
+                 argument);
 }
 
 static pqb_conn *attach_with_options(PGconn *pg)

@@ -2,6 +2,9 @@
 
 #include <stdatomic.h>
 
+/* The first is more than the library has. */
+enum { MOST_REASONS = 256, REASONS_SHOWN = 3 };
+
 /* Each connection adds its counters once, as it closes. */
 static struct {
     _Atomic int64 batches;
@@ -11,14 +14,44 @@ static struct {
     _Atomic int64 merged;
     _Atomic int64 send_buffer_found;
     _Atomic int64 send_buffer_set;
-    const char *_Atomic why_unmerged;
+    struct {
+        const char *_Atomic why;
+        _Atomic int64 count;
+    } reasons[MOST_REASONS];
 } totals;
 
-static void count_connection(const BatchClient *client)
+static void count_reasons(BatchClient *client)
+{
+    for (size_t i = 0; i < client->queued.count; i++) {
+        const char *why;
+        size_t n = 0;
+
+        if (pqb_merged(client->current, i, &why))
+            continue;
+        while (n < client->reasons.count && client->reasons.items[n].why != why)
+            n++;
+        if (n == client->reasons.count)
+            BATCH_APPEND(client->reasons, (BatchReason){why, 0});
+        client->reasons.items[n].count++;
+    }
+}
+
+static void add_to_reasons(BatchReason reason)
+{
+    for (size_t n = 0; n < MOST_REASONS; n++) {
+        const char *found = NULL;
+
+        if (atomic_compare_exchange_strong(&totals.reasons[n].why, &found, reason.why) ||
+            found == reason.why) {
+            totals.reasons[n].count += reason.count;
+            return;
+        }
+    }
+}
+
+static void count_connection(BatchClient *client)
 {
     const pqb_conn *conn = client->conn;
-    const pqb_batch *last = client->last_merging;
-    const char *why = "";
 
     totals.batches += pqb_counter(conn, PQB_COUNT_BATCHES);
     totals.statements += pqb_counter(conn, PQB_COUNT_STATEMENTS);
@@ -27,32 +60,48 @@ static void count_connection(const BatchClient *client)
     totals.merged += pqb_counter(conn, PQB_COUNT_MERGED);
     totals.send_buffer_found = pqb_counter(conn, PQB_COUNT_SEND_BUFFER_FOUND);
     totals.send_buffer_set = pqb_counter(conn, PQB_COUNT_SEND_BUFFER_SET);
+    while (client->reasons.count > 0)
+        add_to_reasons(client->reasons.items[--client->reasons.count]);
+}
 
-    /* The middle statement speaks for a batch better than a BEGIN or COMMIT at its edge. */
-    if (last != NULL && pqb_status(last) == PQB_OK &&
-        !pqb_merged(last, pqb_batch_size(last) / 2, &why))
-        totals.why_unmerged = why;
+static void print_commonest_reasons(double statements)
+{
+    if (querymode == QUERY_SIMPLE && totals.merged == 0 && totals.reasons[0].count > 0) {
+        printf("not merged: -M simple writes values into the SQL; try -M prepared\n");
+        return;
+    }
+    for (int shown = 0; shown < REASONS_SHOWN; shown++) {
+        size_t best = 0;
+
+        for (size_t n = 1; n < MOST_REASONS; n++) {
+            if (totals.reasons[n].count > totals.reasons[best].count)
+                best = n;
+        }
+        if (totals.reasons[best].count == 0)
+            return;
+        printf("not merged: %s (%.3f%%)\n", (const char *)totals.reasons[best].why,
+               100.0 * (double)totals.reasons[best].count / statements);
+        totals.reasons[best].count = 0;
+    }
 }
 
 static void batch_print_report(double seconds)
 {
     const double batches = (double)totals.batches;
     const double statements = (double)totals.statements;
-    const char *why_unmerged = totals.why_unmerged;
 
     if (totals.batches == 0)
         return;
     printf("number of batches: " INT64_FORMAT "\n", (int64)totals.batches);
+    if (batch_passes > 1)
+        printf("passes per transaction: %d\n", batch_passes);
     printf("statements per second = %f (in batches)\n", statements / seconds);
     printf("statements per batch = %.3f\n", statements / batches);
     printf("flushes per batch = %.3f\n", (double)totals.flushes / batches);
     printf("waits per batch = %.3f\n", (double)totals.waits / batches);
     printf("number of statements merged: " INT64_FORMAT " (%.3f%%)\n", (int64)totals.merged,
            100.0 * (double)totals.merged / statements);
-    if (totals.merged == 0 && why_unmerged != NULL)
-        printf("not merged: %s\n", querymode == QUERY_SIMPLE
-                                       ? "-M simple writes values into the SQL; try -M prepared"
-                                       : why_unmerged);
+    print_commonest_reasons(statements);
     if (totals.send_buffer_set > 0)
         printf("send buffer: raised from " INT64_FORMAT " to " INT64_FORMAT " bytes\n",
                (int64)totals.send_buffer_found, (int64)totals.send_buffer_set);

@@ -73,13 +73,13 @@ static void parse_batch_words(Command *command)
     for (int i = 1; i < command->argc; i++) {
         const char *word = command->argv[i];
 
-        if (begins && pg_strcasecmp(word, "merge") == 0)
-            command->batch.flags |= PQB_MERGE;
+        if (begins && merging_flags(word) != 0)
+            command->batch.flags |= merging_flags(word);
         else if (begins && pg_strcasecmp(word, "independent") == 0)
             command->batch.flags |= PQB_INDEPENDENT;
         else
             syntax_error(parsed.source, command->batch.line, command->first_line, command->argv[0],
-                         begins ? "unknown word, must be merge or independent"
+                         begins ? "unknown word, must be regroup, merge or independent"
                                 : "unexpected argument",
                          word, -1);
     }
@@ -276,6 +276,8 @@ static void batch_prepare_script(const ParsedScript *script)
         if (script->commands[i]->type == SQL_COMMAND)
             list_statements(script->commands[i], i);
     }
+    if (batch_passes > 1)
+        find_frames(script);
 }
 
 static Command *command_at(const CState *st, int index)
