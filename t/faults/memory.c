@@ -96,11 +96,13 @@ static bool starve_without_leak(const workload *work, size_t successes, bool for
 
 static void sweep_allocations(bool for_good)
 {
-    const size_t stride = sweep_size(QUICK_STRIDE, 1);
     tally sum = {0};
 
     workload_create_tables();
     for (size_t which = 0; which < workload_count; which++) {
+        /* Regrouping asks about two statements, so it has twice the trials, each twice as long. */
+        const bool regroups = strstr(workloads[which].name, "regrouped") != NULL;
+        const size_t stride = sweep_size(regroups ? 8 * QUICK_STRIDE : QUICK_STRIDE, 1);
         dice d = dice_for(which);
         bool starved = true;
         for (size_t n = roll(&d, stride); starved; n += 1 + roll(&d, 2 * stride - 1)) {

@@ -15,6 +15,8 @@ unsigned model_flags(model *w)
                                      PQB_MERGE,
                                      PQB_INDEPENDENT,
                                      PQB_INDEPENDENT | PQB_MERGE,
+                                     PQB_MERGE | PQB_REGROUP,
+                                     PQB_INDEPENDENT | PQB_MERGE | PQB_REGROUP,
                                      PQB_CHAINED,
                                      PQB_CHAINED | PQB_MERGE,
                                      PQB_NO_PREPARE | PQB_BINARY_RESULTS,
@@ -25,7 +27,7 @@ unsigned model_flags(model *w)
                                      PQB_SERIALIZABLE};
 
     if (roll(&w->dice, 8) == 0)
-        return (unsigned)(roll(&w->dice, 8192) & roll(&w->dice, 16384));
+        return (unsigned)(roll(&w->dice, 16384) & roll(&w->dice, 32768));
     return sound[roll(&w->dice, COUNT_OF(sound))];
 }
 
@@ -114,9 +116,14 @@ static void add_control(model *w, model_link *link, model_batch *m)
 
 static void add_run(model *w, model_link *link, model_batch *m)
 {
+    const bool mixed = roll(&w->dice, 4) == 0;
+
     (void)link;
-    for (size_t n = roll(&w->dice, LONGEST_RUN); n > 0; n--)
+    for (size_t n = roll(&w->dice, LONGEST_RUN); n > 0; n--) {
         add_letter(m, roll(&w->dice, 50) ? 'i' : 'x');
+        if (mixed && n % 4 == 0)
+            add_letter(m, 'l');
+    }
 }
 
 /* The large value fills the socket, so that other calls meet a batch that is half sent. */

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { REGROUP = PQB_MERGE | PQB_REGROUP };
+
 const workload workloads[] = {
     {"plain", RUN_TOGETHER, {{0, "iisi"}}, "aaa"},
     {"failing", RUN_TOGETHER, {{0, "ixi"}}, "---"},
@@ -17,6 +19,15 @@ const workload workloads[] = {
      RUN_TOGETHER,
      {{PQB_INDEPENDENT | PQB_MERGE, "iiiiiiiiiiiiiixi"}},
      "..............-."},
+    {"regrouped", RUN_TOGETHER, {{REGROUP, "iiiiliiiiliiiiliiii"}}, "aaaaaaaaaaaaaaaa"},
+    {"independent_regrouped",
+     RUN_TOGETHER,
+     {{PQB_INDEPENDENT | REGROUP, "iiiiliiiiliiiiliixi"}},
+     "..............-."},
+    {"regrouped_in_transaction",
+     RUN_IN_TRANSACTION,
+     {{0, "B"}, {REGROUP, "iiiiliiiiliiiiliimi"}, {0, "C"}},
+     "----------------"},
     {"own_commits", RUN_TOGETHER, {{0, "BiPiTiCBiRi"}}, "a-a-b"},
     {"in_flight", RUN_TOGETHER, {{0, "ii"}, {0, "ix"}, {0, "i"}}, "aa--b"},
     {"chained", RUN_TOGETHER, {{0, "i"}, {PQB_CHAINED, "ix"}, {PQB_CHAINED, "i"}}, "a---"},
@@ -103,6 +114,8 @@ int workload_add(pqb_batch *batch, char letter, int64_t id)
         return pqb_add_copy_out(batch, "COPY (VALUES (1), (2)) TO STDOUT", ignore_copy, NULL);
     case 's':
         return pqb_add(batch, "SELECT 1 a");
+    case 'l': /* no row has this key, so the inserts may pass it */
+        return pqb_add(batch, "SELECT good FROM ledger WHERE id = $1", pqb_int(-id));
     case 'r':
         pqb_add(batch, "VALUES (1), (2)");
         return pqb_on_rows(batch, ignore_rows, NULL);
