@@ -4,6 +4,7 @@
 
 #include "merge/catalog/guard.h"
 #include "merge/keys.h"
+#include "merge/leads.h"
 #include "merge/rewrite/rewrite.h"
 
 #include <stdlib.h>
@@ -11,7 +12,9 @@
 enum {
     MAX_WIDTH = 1600, /* a select list can hold little more */
     /* More than a series has. */
-    QUESTION_NUMBERS = 64,
+    QUESTION_NUMBERS = 128,
+    /* Each view within a view takes one more series. */
+    MOST_FOLLOW_UPS = 8,
     /* The server plans this many executions for their values before it considers a generic plan. */
     FIRST_CUSTOM_PLANS = 5,
     /* A success takes 1 off the score. */
@@ -30,8 +33,9 @@ static pqbi_merge_reason shape_reason(pqbi_shape_status status)
         [PQBI_SHAPE_NO_MEMORY] = PQBI_WHY_NO_MEMORY,
         [PQBI_SHAPE_UNKNOWN] = PQBI_WHY_GRAMMAR,
         [PQBI_SHAPE_UNSURE_NAME] = PQBI_WHY_UNSURE_NAME,
-        [PQBI_SHAPE_SUBQUERY] = PQBI_WHY_SUBQUERY,
-        [PQBI_SHAPE_JOIN] = PQBI_WHY_JOIN,
+        [PQBI_SHAPE_WRITING_WITH] = PQBI_WHY_WRITING_WITH,
+        [PQBI_SHAPE_MANY_TABLES] = PQBI_WHY_MANY_TABLES,
+        [PQBI_SHAPE_JOINED_STAR] = PQBI_WHY_JOINED_STAR,
         [PQBI_SHAPE_SEVERAL_ROWS] = PQBI_WHY_SEVERAL_ROWS,
         [PQBI_SHAPE_NO_KEY] = PQBI_WHY_NO_KEY,
         [PQBI_SHAPE_MISPLACED_PARAMETER] = PQBI_WHY_MISPLACED_PARAMETER,
@@ -92,6 +96,7 @@ void pqbi_candidate_release(pqbi_candidate *candidate)
         return;
     pqbi_question_space_free(&candidate->question);
     pqbi_facts_forget(&candidate->facts);
+    pqbi_leads_free(&candidate->facts.leads);
     pqbi_recipe_free(&candidate->recipe);
     pqbi_shape_free(&candidate->shape);
     free(candidate->types);
@@ -113,7 +118,9 @@ void pqbi_candidate_ask_again(pqbi_candidate *candidate)
     candidate->state = PQBI_CANDIDATE_UNASKED;
     (void)pqbi_candidate_first_question(candidate);
     pqbi_facts_forget(&candidate->facts);
-    candidate->is_follow_up = candidate->with_citus = candidate->is_doubted = false;
+    pqbi_leads_free(&candidate->facts.leads);
+    candidate->follow_ups = 0;
+    candidate->with_citus = candidate->is_doubted = false;
     candidate->is_second_trial = candidate->account.prepaid = false;
     candidate->bad_rows = 0;
 }
@@ -138,15 +145,11 @@ static bool asks_about_trial(const pqbi_candidate *candidate)
     return candidate->state == PQBI_CANDIDATE_UNTRIED || candidate->state == PQBI_CANDIDATE_TRIED;
 }
 
-static size_t question_count(const pqbi_candidate *candidate)
-{
-    return asks_about_trial(candidate) ? 1 : pqbi_question_count(&candidate->shape);
-}
-
 static pqbi_question question_at(const pqbi_candidate *candidate, unsigned place)
 {
-    return asks_about_trial(candidate) ? (pqbi_question){.topic = PQBI_ASK_TRIAL}
-                                       : pqbi_question_at(place);
+    if (!asks_about_trial(candidate))
+        return pqbi_question_at(&candidate->facts, place);
+    return (pqbi_question){.topic = place == 0 ? PQBI_ASK_TRIAL : PQBI_ASK_NOTHING};
 }
 
 bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
@@ -157,12 +160,18 @@ bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request
 
     *describe = question.topic == PQBI_ASK_DESCRIPTION;
     if (*describe) {
+        /* The description must go even so, since a series is never empty. */
+        bool grew = false;
+        pqbi_facts_forget(&candidate->facts);
+        const pqbi_merge_reason why = pqbi_follow_leads(&candidate->facts, &grew);
+        if (why != PQBI_WHY_NONE)
+            refuse(candidate, why);
         *request = (pqbi_request){.sql = candidate->sql,
                                   .count = (int)candidate->facts.width,
                                   .types = candidate->facts.declared_types};
         return true;
     }
-    if (place < question_count(candidate)) {
+    if (question.topic != PQBI_ASK_NOTHING && candidate->state != PQBI_CANDIDATE_REFUSED) {
         if (pqbi_write_question(&candidate->question, question, &candidate->facts,
                                 candidate->with_citus, request))
             return true;
@@ -201,6 +210,14 @@ static bool was_cut_short(const pqbi_trial *trial)
            trial->custom_plans <= FIRST_CUSTOM_PLANS;
 }
 
+static bool searches_partitions(const pqbi_facts *facts)
+{
+    for (size_t i = 0; i < facts->table_count; i++)
+        if (facts->tables[i].is_partitioned && pqbi_is_searched(facts, &facts->tables[i]))
+            return true;
+    return false;
+}
+
 /* Makes the recipe from facts that are whole. */
 static void judge(pqbi_candidate *candidate)
 {
@@ -213,7 +230,7 @@ static void judge(pqbi_candidate *candidate)
     } else if (candidate->is_forced || facts->trial.sizes_literal != NULL ||
                pqbi_has_one_plan(facts)) {
         candidate->state = PQBI_CANDIDATE_READY;
-    } else if (pqbi_target(facts)->is_partitioned) {
+    } else if (searches_partitions(facts)) {
         /* Its plan rests on the size of every partition, which the guard does not watch. */
         refuse(candidate, PQBI_WHY_PLAN);
     } else {
@@ -223,16 +240,25 @@ static void judge(pqbi_candidate *candidate)
 }
 
 /*
- * The questions all leave before any answer comes, so they can lack two things: a parameter's type
- * that neither the tables nor the text led to, and the knowledge that Citus's catalog is there.
+ * The questions all leave before any answer comes, so they can lack three things: a parameter's
+ * type that neither the tables nor the text led to, the knowledge that Citus's catalog is there,
+ * and what the answers lead to.
  */
 static void conclude_series(pqbi_candidate *candidate)
 {
     const pqbi_facts *const facts = &candidate->facts;
     const bool missed_citus = facts->statement.has_citus && !candidate->with_citus;
+    bool leads_on = false;
+    const pqbi_merge_reason why = pqbi_follow_leads(&candidate->facts, &leads_on);
 
-    if (!candidate->is_follow_up && (missed_citus || !lists_parameter_types(facts))) {
-        candidate->is_follow_up = candidate->account.prepaid = true;
+    if (why != PQBI_WHY_NONE) {
+        refuse(candidate, why);
+    } else if (leads_on && candidate->follow_ups == MOST_FOLLOW_UPS) {
+        refuse(candidate, PQBI_WHY_MANY_TABLES);
+    } else if (leads_on ||
+               (candidate->follow_ups == 0 && (missed_citus || !lists_parameter_types(facts)))) {
+        candidate->follow_ups++;
+        candidate->account.prepaid = true;
         candidate->with_citus = facts->statement.has_citus;
     } else if (missed_citus) {
         refuse(candidate, PQBI_WHY_DISTRIBUTED);
@@ -261,7 +287,7 @@ void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult
         pqbi_read_answer(&candidate->facts, question_at(candidate, candidate->answered), answer);
     if (why != PQBI_WHY_NONE)
         refuse(candidate, why);
-    else if (++candidate->answered == question_count(candidate))
+    else if (question_at(candidate, ++candidate->answered).topic == PQBI_ASK_NOTHING)
         conclude_series(candidate);
 }
 
@@ -338,15 +364,15 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
         return true;
 
     const bool broke_constraint = has_prefix(state, "23");
-    const bool equal_keys = has_prefix(state, "21") || quotes(error, PQBI_KEYS_EQUAL);
+    const bool gave_up = has_prefix(state, "21") || quotes(error, PQBI_GAVE_UP);
     const bool bad_value =
-        has_prefix(state, "22") && !equal_keys && !quotes(error, PQBI_TABLE_CHANGED);
+        has_prefix(state, "22") && !gave_up && !quotes(error, PQBI_TABLE_CHANGED);
     if (independent && (broke_constraint || bad_value)) {
         if (bad_value && ++candidate->bad_rows == BAD_ROWS_TO_ASK)
             pqbi_candidate_ask_again(candidate);
         return true;
     }
-    if (!broke_constraint && !equal_keys)
+    if (!broke_constraint && !gave_up)
         pqbi_candidate_ask_again(candidate);
     record_failure(candidate);
     return true;

@@ -204,6 +204,17 @@ static bool wants_stamp(const pqbi_candidate *candidate)
            (candidate->is_forced || !pqbi_owes_planning(&candidate->account));
 }
 
+/* Spreads the rounds out, and returns the number of requests that they then take. */
+static size_t disable_seqscan_between(pqbi_chunk_request *rounds, size_t count)
+{
+    for (size_t r = count - 1; r > 0; r--) {
+        rounds[2 * r] = rounds[r];
+        rounds[2 * r - 1] = (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS,
+                                                 {.sql = pqbi_disable_seqscan_again_sql}};
+    }
+    return 2 * count - 1;
+}
+
 static bool write_requests(pqbi_workspace *workspace, const pqbi_candidate *candidate,
                            const pqbi_schedule *schedule, bool follows, pqbi_chunk *chunk)
 {
@@ -212,7 +223,7 @@ static bool write_requests(pqbi_workspace *workspace, const pqbi_candidate *cand
     const pqbi_request quick = quick_guard_request(workspace, &recipe->quick_guard);
     const pqbi_request guard = is_quick ? quick : (pqbi_request){.sql = recipe->guard_sql.bytes};
     pqbi_chunk_request *const requests = pqbi_workspace_array(
-        &workspace->requests, schedule->round_count + EXTRA_REQUESTS, sizeof *requests);
+        &workspace->requests, 2 * schedule->round_count + EXTRA_REQUESTS, sizeof *requests);
     size_t count = 0;
 
     if (requests == NULL)
@@ -224,7 +235,9 @@ static bool write_requests(pqbi_workspace *workspace, const pqbi_candidate *cand
             (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_disable_seqscan_sql}};
     if (!write_rounds(workspace, recipe, schedule, candidate->result_format, requests + count))
         return false;
-    count += schedule->round_count;
+    count += recipe->disables_seqscan && recipe->runs_other_queries
+                 ? disable_seqscan_between(requests + count, schedule->round_count)
+                 : schedule->round_count;
     if (recipe->disables_seqscan)
         requests[count++] =
             (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_restore_settings_sql}};

@@ -4,11 +4,74 @@
 
 void pqbi_facts_forget(pqbi_facts *facts)
 {
+    for (size_t i = 0; i < facts->trigger_count; i++)
+        pqbi_trigger_source_free(&facts->triggers[i].source);
     pqbi_arena_free(&facts->memory);
     *facts = (pqbi_facts){.shape = facts->shape,
                           .width = facts->width,
                           .declared_types = facts->declared_types,
-                          .parameter_types = facts->parameter_types};
+                          .parameter_types = facts->parameter_types,
+                          .leads = facts->leads};
+}
+
+/* ---- Tables ---- */
+
+bool pqbi_is_searched(const pqbi_facts *facts, const pqbi_table *table)
+{
+    return table->oid != InvalidOid &&
+           ((table->uses & PQBI_USE_READ) ||
+            ((table->uses & PQBI_USE_WRITTEN) && facts->shape->verb != PQBI_VERB_INSERT));
+}
+
+bool pqbi_reads_more(const pqbi_facts *facts)
+{
+    for (size_t i = 0; i < facts->table_count; i++)
+        if ((facts->tables[i].uses & PQBI_USE_INDIRECT) || facts->tables[i].is_view)
+            return true;
+    return facts->shape->has_queries;
+}
+
+bool pqbi_oids_have(pqbi_oids list, Oid oid)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (list.oids[i] == oid)
+            return true;
+    return false;
+}
+
+bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others)
+{
+    for (size_t i = 0; i < some.count; i++)
+        if (pqbi_oids_have(others, some.oids[i]))
+            return true;
+    return false;
+}
+
+/* ---- Functions ---- */
+
+static pqbi_effect effect_of_name(const pqbi_facts *facts, const char *name)
+{
+    for (size_t i = 0; i < facts->function_count; i++)
+        if (strcmp(facts->functions[i].name, name) == 0)
+            return facts->functions[i].calls.effect;
+    return PQBI_EFFECT_UNKNOWN;
+}
+
+pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_call_finder finder)
+{
+    pqbi_effect effect = PQBI_EFFECT_NONE;
+
+    for (pqbi_call call; pqbi_next_call(&finder, &call);)
+        effect |= effect_of_name(facts, call.name);
+    return effect;
+}
+
+pqbi_call_finder pqbi_calls_in(const pqbi_shape *shape, pqbi_span span)
+{
+    return (pqbi_call_finder){.rest = span,
+                              .dialect = shape->dialect,
+                              .tables = shape->tables,
+                              .table_count = shape->table_count};
 }
 
 /* ---- Columns ---- */
@@ -22,6 +85,16 @@ const pqbi_column *pqbi_column_named(const pqbi_facts *facts, const pqbi_token *
         return NULL;
     for (size_t i = 0; i < table->column_count; i++)
         if (strcmp(table->columns[i].name, name) == 0)
+            return &table->columns[i];
+    return NULL;
+}
+
+const pqbi_column *pqbi_column_numbered(const pqbi_facts *facts, uint32_t number)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].number == number)
             return &table->columns[i];
     return NULL;
 }
@@ -60,6 +133,18 @@ pqbi_span pqbi_column_value(const pqbi_facts *facts, const pqbi_column *column)
 {
     const pqbi_span item = item_for(facts, column);
     return pqbi_span_is(item, "default") ? (pqbi_span){0} : item;
+}
+
+bool pqbi_takes_default(const pqbi_facts *facts, const pqbi_column *column)
+{
+    const pqbi_shape *const shape = facts->shape;
+
+    if (pqbi_span_is_empty(shape->query))
+        return pqbi_span_is_empty(pqbi_column_value(facts, column));
+    for (const pqbi_token *at = shape->columns.first; at != shape->columns.end; at++)
+        if (pqbi_shape_names(shape, at, column->name))
+            return false;
+    return true;
 }
 
 bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column)
@@ -101,10 +186,7 @@ Oid pqbi_base_type(const pqbi_facts *facts, Oid type)
 
 static bool accepts(pqbi_oids types, Oid type)
 {
-    for (size_t i = 0; i < types.count; i++)
-        if (types.oids[i] == type)
-            return true;
-    return types.count == 0;
+    return types.count == 0 || pqbi_oids_have(types, type);
 }
 
 bool pqbi_may_be_redefined(const pqbi_facts *facts, const char *sign, Oid one, Oid other)

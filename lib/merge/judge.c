@@ -1,33 +1,44 @@
 /* Decides whether a statement gives the same results when it is merged. */
 #include "merge/catalog/guard.h"
 #include "merge/keys.h"
+#include "merge/references.h"
 #include "merge/rewrite/rewrite.h"
+#include "merge/triggers.h"
+#include "sql/from.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-static bool changes_rows(const pqbi_shape *shape)
+/* What a query may call. Parts of it may be executed only once for the run, so nothing may vary. */
+static pqbi_effect allowed_in_queries(const pqbi_shape *shape)
 {
-    return shape->verb == PQBI_VERB_UPDATE || shape->conflict == PQBI_CONFLICT_UPDATES;
-}
-
-static uint32_t trigger_events(const pqbi_facts *facts)
-{
-    const pqbi_shape *const shape = facts->shape;
-
-    if (shape->verb == PQBI_VERB_INSERT)
-        return PQBI_ON_INSERT | (changes_rows(shape) ? PQBI_ON_UPDATE : 0);
-    if (shape->verb == PQBI_VERB_DELETE)
-        return PQBI_ON_DELETE;
-    /* A row that moves to another partition is deleted and inserted. */
-    return pqbi_target(facts)->is_partitioned ? PQBI_ON_UPDATE | PQBI_ON_INSERT | PQBI_ON_DELETE
-                                              : PQBI_ON_UPDATE;
+    return PQBI_EFFECT_SETS | (shape->verb == PQBI_VERB_SELECT ? PQBI_EFFECT_READS : 0);
 }
 
 /* ---- Tables ---- */
 
-static pqbi_merge_reason judge_any_table(const pqbi_table *table, bool only_inserted)
+static pqbi_merge_reason judge_stored_queries(const pqbi_facts *facts, const pqbi_table *table)
 {
-    if (!table->is_ordinary)
+    if (!table->is_view && !pqbi_applies_policies(table))
+        return PQBI_WHY_NONE;
+    if (!table->queries.is_known_format)
+        return PQBI_WHY_UNKNOWN_FORMAT;
+    if (table->queries.calls.effect & ~allowed_in_queries(facts->shape))
+        return table->is_view ? PQBI_WHY_QUERY_FUNCTION : PQBI_WHY_ROW_SECURITY;
+    return PQBI_WHY_NONE;
+}
+
+static pqbi_merge_reason judge_table(const pqbi_facts *facts, const pqbi_table *table)
+{
+    /* A name in a query that no table has is that of a WITH query. The guard makes sure. */
+    if (table->oid == InvalidOid) {
+        const char *const name =
+            pqbi_names_at(&facts->leads.tables, (size_t)(table - facts->tables));
+        if (table->uses != PQBI_USE_READ || !facts->shape->has_queries)
+            return PQBI_WHY_NOT_A_TABLE;
+        return strpbrk(name, "'\\") == NULL ? PQBI_WHY_NONE : PQBI_WHY_UNSURE_NAME;
+    }
+    if (table->is_view ? table->uses & PQBI_USE_WRITTEN : !table->is_ordinary)
         return PQBI_WHY_NOT_A_TABLE;
     /*
      * Citus executes a statement on several servers at once, and passes none of our settings on.
@@ -35,9 +46,12 @@ static pqbi_merge_reason judge_any_table(const pqbi_table *table, bool only_inse
      */
     if (table->is_distributed)
         return PQBI_WHY_DISTRIBUTED;
-    if (table->has_row_security)
-        return PQBI_WHY_ROW_SECURITY;
-    return table->has_children && !only_inserted ? PQBI_WHY_INHERITANCE : PQBI_WHY_NONE;
+    if (table->has_children && pqbi_is_searched(facts, table))
+        return PQBI_WHY_INHERITANCE;
+    if (facts->shape->verb != PQBI_VERB_SELECT && (table->uses & PQBI_USE_READ) &&
+        pqbi_oids_meet(table->members, pqbi_target(facts)->members))
+        return PQBI_WHY_READS_WRITTEN;
+    return judge_stored_queries(facts, table);
 }
 
 static pqbi_merge_reason judge_written_table(const pqbi_facts *facts)
@@ -46,12 +60,6 @@ static pqbi_merge_reason judge_written_table(const pqbi_facts *facts)
 
     if (table->has_rules)
         return PQBI_WHY_RULE;
-    if (table->trigger_events & trigger_events(facts))
-        return PQBI_WHY_TRIGGER;
-    if (table->refers_to_itself)
-        return PQBI_WHY_SELF_REFERENCE;
-    if (facts->shape->verb == PQBI_VERB_DELETE && table->cascades_deletes)
-        return PQBI_WHY_CASCADE;
     /* INSERT ... SELECT cannot say DEFAULT, and a column that is left out needs no privilege. */
     for (size_t i = 0; i < table->column_count; i++)
         if (!table->columns[i].may_insert && pqbi_is_given_default(facts, &table->columns[i]))
@@ -61,15 +69,15 @@ static pqbi_merge_reason judge_written_table(const pqbi_facts *facts)
 
 static pqbi_merge_reason judge_tables(const pqbi_facts *facts)
 {
-    const pqbi_shape *const shape = facts->shape;
-
-    for (size_t i = 0; i < shape->table_count; i++) {
-        const pqbi_merge_reason why =
-            judge_any_table(&facts->tables[i], i == 0 && shape->verb == PQBI_VERB_INSERT);
+    for (size_t i = 0; i < facts->table_count; i++) {
+        const pqbi_table *const table = &facts->tables[i];
+        const pqbi_merge_reason why = table->uses & (PQBI_USE_WRITTEN | PQBI_USE_READ)
+                                          ? judge_table(facts, table)
+                                          : PQBI_WHY_NONE;
         if (why != PQBI_WHY_NONE)
             return why;
     }
-    if (shape->verb != PQBI_VERB_SELECT)
+    if (facts->shape->verb != PQBI_VERB_SELECT)
         return judge_written_table(facts);
     /* libpq cannot make a result that has rows but no columns. */
     return facts->result_width > 0 ? PQBI_WHY_NONE : PQBI_WHY_GRAMMAR;
@@ -122,75 +130,85 @@ static size_t count_nextvals(const pqbi_shape *shape, pqbi_span span)
     return count;
 }
 
-/* The worst effect of the defaults that the statement inserts, or else of those it assigns. */
+/* The effect of the defaults that the statement inserts, or else of those it assigns. */
 static pqbi_effect defaults_effect(const pqbi_facts *facts, bool inserted)
 {
     const pqbi_shape *const shape = facts->shape;
     const bool all_inserted = mentions(shape->overriding, "user");
-    pqbi_effect worst = PQBI_EFFECT_NONE;
+    pqbi_effect effect = PQBI_EFFECT_NONE;
 
     if (inserted ? shape->verb != PQBI_VERB_INSERT : !mentions(shape->assignments, "default"))
-        return worst;
+        return effect;
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        const pqbi_effect effect = column->default_calls.effect;
-        if (effect > worst &&
-            (inserted ? all_inserted || pqbi_span_is_empty(pqbi_column_value(facts, column))
-                      : pqbi_shape_assigns(shape, column->name)))
-            worst = effect;
+        if (inserted ? all_inserted || pqbi_takes_default(facts, column)
+                     : pqbi_shape_assigns(shape, column->name))
+            effect |= column->default_calls.effect;
     }
-    return worst;
+    return effect;
 }
 
-/* Sets *in_order if a sequence or the statement's own functions would show a change of order. */
-static pqbi_merge_reason judge_functions(const pqbi_facts *facts, bool *in_order)
+static pqbi_effect effect_of(const pqbi_facts *facts, pqbi_span span)
+{
+    return pqbi_effect_of_calls(facts, pqbi_calls_in(facts->shape, span));
+}
+
+/* Parts the effect of the statement's functions into that of its queries, and that of the rest. */
+static void find_effects(const pqbi_facts *facts, pqbi_effect *queries, pqbi_effect *own)
 {
     const pqbi_shape *const shape = facts->shape;
-    const bool stores = shape->verb == PQBI_VERB_INSERT || shape->verb == PQBI_VERB_UPDATE;
-    const pqbi_effect own = facts->statement.calls.effect;
+    const pqbi_span query = pqbi_span_is_empty(shape->query) ? shape->from : shape->query;
+    const bool has_query = !pqbi_span_is_empty(query);
+    pqbi_span sides[] = {{shape->all.first, has_query ? query.first : shape->all.end},
+                         {has_query ? query.end : shape->all.end, shape->all.end}};
+
+    *queries = effect_of(facts, query);
+    *own = PQBI_EFFECT_NONE;
+    for (size_t i = 0; i < sizeof sides / sizeof *sides; i++) {
+        const pqbi_token *start = sides[i].first;
+        for (pqbi_span subquery; pqbi_next_subquery(&sides[i], &subquery); start = subquery.end) {
+            *own |= effect_of(facts, (pqbi_span){start, subquery.first});
+            *queries |= effect_of(facts, subquery);
+        }
+        *own |= effect_of(facts, (pqbi_span){start, sides[i].end});
+    }
+}
+
+static pqbi_merge_reason judge_lookup_functions(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_effect effect = effect_of(facts, facts->shape->all);
+
+    recipe->runs_other_queries =
+        ((effect | pqbi_target(facts)->queries.calls.effect) & PQBI_EFFECT_READS) != 0;
+    return effect & ~allowed_in_queries(facts->shape) ? PQBI_WHY_FUNCTION : PQBI_WHY_NONE;
+}
+
+static pqbi_merge_reason judge_write_functions(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = facts->shape;
+    const bool stores = shape->verb != PQBI_VERB_DELETE;
     const pqbi_effect inserted = defaults_effect(facts, true);
     const pqbi_effect assigned = defaults_effect(facts, false);
+    pqbi_effect queries = PQBI_EFFECT_NONE;
+    pqbi_effect own = PQBI_EFFECT_NONE;
 
-    if (own > (stores ? PQBI_EFFECT_SEQUENCE : PQBI_EFFECT_NONE))
+    find_effects(facts, &queries, &own);
+    if (stores ? own >= PQBI_EFFECT_SETS : own != PQBI_EFFECT_NONE)
         return PQBI_WHY_FUNCTION;
-    if (inserted == PQBI_EFFECT_UNKNOWN || assigned == PQBI_EFFECT_UNKNOWN ||
+    if (queries & ~allowed_in_queries(shape))
+        return PQBI_WHY_QUERY_FUNCTION;
+    if ((inserted | assigned) >= PQBI_EFFECT_SETS ||
         (stores && pqbi_target(facts)->checks.effect > PQBI_EFFECT_VARIES))
         return PQBI_WHY_TABLE_FUNCTION;
 
     /* Within a row, merging evaluates the values in the order written, and the defaults last. */
     const bool one_nextval = count_nextvals(shape, shape->all) == 1 &&
                              count_nextvals(shape, shape->values) == 1 &&
-                             inserted != PQBI_EFFECT_SEQUENCE;
-    if (assigned == PQBI_EFFECT_SEQUENCE || (own == PQBI_EFFECT_SEQUENCE && !one_nextval))
+                             !(inserted & PQBI_EFFECT_SEQUENCE);
+    if ((assigned & PQBI_EFFECT_SEQUENCE) || ((own & PQBI_EFFECT_SEQUENCE) && !one_nextval))
         return PQBI_WHY_SEQUENCE;
-    *in_order = own != PQBI_EFFECT_NONE || inserted == PQBI_EFFECT_SEQUENCE;
-    return PQBI_WHY_NONE;
-}
-
-/* ---- Constraints ---- */
-
-static bool assigns_unique_column(const pqbi_facts *facts)
-{
-    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
-        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        if (column->is_unique &&
-            (column->is_generated || pqbi_shape_assigns(facts->shape, column->name)))
-            return true;
-    }
-    return false;
-}
-
-/* An upsert may move a unique value, since its rows are sure to be taken in turn. */
-static pqbi_merge_reason judge_uniqueness(const pqbi_facts *facts, bool *in_order)
-{
-    if (!changes_rows(facts->shape) || !assigns_unique_column(facts))
-        return PQBI_WHY_NONE;
-    if (facts->shape->verb == PQBI_VERB_UPDATE || pqbi_target(facts)->is_referred_to)
-        return PQBI_WHY_UNIQUE_COLUMN;
-    if (pqbi_target(facts)->defers_uniqueness)
-        return PQBI_WHY_DEFERRABLE;
-    *in_order = true;
-    return PQBI_WHY_NONE;
+    recipe->in_order |= own != PQBI_EFFECT_NONE || (inserted & PQBI_EFFECT_SEQUENCE);
+    return pqbi_judge_triggers(facts, own, recipe);
 }
 
 /* ---- Values ---- */
@@ -261,15 +279,15 @@ static pqbi_merge_reason judge_values(const pqbi_facts *facts, pqbi_recipe *reci
 
 /* ---- The whole ---- */
 
-static pqbi_merge_reason judge_keys(const pqbi_facts *facts, bool in_order, pqbi_recipe *recipe)
+static pqbi_merge_reason judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const pqbi_shape *const shape = facts->shape;
     pqbi_merge_reason why = PQBI_WHY_NONE;
 
     if (shape->verb == PQBI_VERB_UPDATE || shape->verb == PQBI_VERB_DELETE)
-        why = pqbi_judge_change_keys(facts, in_order, recipe);
+        why = pqbi_judge_change_keys(facts, recipe);
     else if (shape->conflict == PQBI_CONFLICT_UPDATES)
-        pqbi_judge_upsert_keys(facts, in_order, recipe);
+        pqbi_judge_upsert_keys(facts, recipe);
 
     /* A chunk of independent statements commits once, so a later round could hide a bad value. */
     if (recipe->repeats != PQBI_REPEATS_HARMLESS && pqbi_target(facts)->defers_references) {
@@ -282,19 +300,18 @@ static pqbi_merge_reason judge_keys(const pqbi_facts *facts, bool in_order, pqbi
 pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const bool writes = facts->shape->verb != PQBI_VERB_SELECT;
-    bool in_order = false;
 
     pqbi_merge_reason why = judge_tables(facts);
     if (why == PQBI_WHY_NONE)
-        why = judge_functions(facts, &in_order);
+        why = writes ? judge_write_functions(facts, recipe) : judge_lookup_functions(facts, recipe);
     if (why == PQBI_WHY_NONE)
         why = judge_types(facts);
-    if (why == PQBI_WHY_NONE)
-        why = judge_uniqueness(facts, &in_order);
+    if (why == PQBI_WHY_NONE && writes)
+        why = pqbi_judge_references(facts, recipe);
     if (why == PQBI_WHY_NONE)
         why = judge_values(facts, recipe);
     if (why == PQBI_WHY_NONE)
-        why = judge_keys(facts, in_order, recipe);
+        why = judge_keys(facts, recipe);
     if (why != PQBI_WHY_NONE)
         return why;
 

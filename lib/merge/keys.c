@@ -1,5 +1,8 @@
 #include "merge/keys.h"
 
+#include "merge/references.h"
+#include "merge/triggers.h"
+
 /* ---- UPDATE and DELETE ---- */
 
 static bool is_string(Oid type)
@@ -70,24 +73,45 @@ static bool keys_are_unique(const pqbi_facts *facts, const pqbi_recipe *recipe)
     return (touched & ~incomplete) != 0;
 }
 
+/* The column of equality n, if it is one that only an assignment could change; or NULL. */
+static const pqbi_column *compared_column(const pqbi_facts *facts, size_t n)
+{
+    const pqbi_column *const column = equality_column(facts, n);
+
+    return column == NULL || column->is_generated ||
+                   pqbi_span_length(facts->shape->equalities[n].column) > sizeof "s.t.c" - 1
+               ? NULL
+               : column;
+}
+
+static bool has_steady_index(const pqbi_facts *facts)
+{
+    for (size_t n = 0; n < facts->shape->equality_count; n++) {
+        const pqbi_column *const column = compared_column(facts, n);
+        if (column != NULL && column->leads_index && !pqbi_is_updated(facts, column))
+            return true;
+    }
+    return false;
+}
+
 /*
  * Keys are the columns that equal a parameter and that no statement changes. Statements with
  * different keys then touch different rows.
  */
-pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
-                                         pqbi_recipe *recipe)
+static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe, size_t *keys)
 {
     const pqbi_shape *const shape = facts->shape;
+    const bool may_pin = !has_steady_index(facts);
     pqbi_merge_reason why = PQBI_WHY_NO_KEY;
-    size_t keys = 0;
     bool indexed = false;
-    bool exact = true;
 
+    recipe->exact_keys = true;
     for (size_t n = 0; n < shape->equality_count; n++) {
         const pqbi_equality *const equality = &shape->equalities[n];
-        const pqbi_column *const column = equality_column(facts, n);
-        if (column == NULL || pqbi_span_length(equality->column) > sizeof "s.t.c" - 1 ||
-            column->is_generated || pqbi_shape_assigns(shape, column->name))
+        const pqbi_column *const column = compared_column(facts, n);
+        if (column == NULL ||
+            (pqbi_is_updated(facts, column) &&
+             !(may_pin && column->unique_indexes != 0 && pqbi_pin(facts, column, recipe))))
             continue;
         /* Under a user's own =, keys that look different might match the same row. */
         if (pqbi_may_be_redefined(facts, "=", column->type,
@@ -97,25 +121,43 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, bool in_order,
             why = PQBI_WHY_KEY_TYPE;
             continue;
         }
-        keys++;
+        ++*keys;
         recipe->equality_is_key[n] = recipe->slots[equality->parameter].is_key = true;
         indexed |= column->leads_index;
-        exact &= compares_exactly(facts, equality->parameter);
+        recipe->exact_keys &= compares_exactly(facts, equality->parameter);
     }
-    if (!indexed)
-        return keys == 0 || why == PQBI_WHY_KEY_TYPE ? why : PQBI_WHY_NO_INDEX;
-    /* No index serves the other conditions of a merged statement, though one might have. */
-    if ((shape->filter_count > 0 || keys < shape->equality_count) &&
-        !keys_are_unique(facts, recipe))
+    if (indexed)
+        return PQBI_WHY_NONE;
+    return *keys == 0 || why == PQBI_WHY_KEY_TYPE ? why : PQBI_WHY_NO_INDEX;
+}
+
+pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = facts->shape;
+    size_t keys = 0;
+
+    const pqbi_merge_reason why = find_keys(facts, recipe, &keys);
+    if (why != PQBI_WHY_NONE)
+        return why;
+    /* A subquery that takes a parameter is executed for each row, not for each statement. */
+    const bool unique = keys_are_unique(facts, recipe);
+    if (shape->has_queries && !unique)
         return PQBI_WHY_FILTER;
 
-    /* The first DELETE of a row takes it, and the later ones pass it by. */
-    if (shape->verb == PQBI_VERB_UPDATE) {
-        /* If a key's first statement may miss the row, a later one would lock it out of turn. */
-        const bool may_miss = shape->filter_has_parameters || keys < shape->equality_count;
-        recipe->repeats = in_order || may_miss ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
-        recipe->exact_keys = exact;
+    /* Other tables, policies and further conditions may offer the planner a better way in. */
+    const bool other_equalities = keys < shape->equality_count;
+    recipe->has_free_plan = shape->has_queries || pqbi_applies_policies(pqbi_target(facts)) ||
+                            (!unique && (shape->filter_count > 0 || other_equalities));
+
+    /* The first DELETE of a row takes it, and the later ones pass it by, if they come in turn. */
+    if (shape->verb == PQBI_VERB_DELETE && !recipe->has_free_plan) {
+        recipe->exact_keys = false;
+        return PQBI_WHY_NONE;
     }
+    /* If a key's first statement may miss the row, a later one would lock it out of turn. */
+    recipe->repeats = recipe->in_order || shape->filter_has_parameters || other_equalities
+                          ? PQBI_REPEATS_NEW_ROUND
+                          : PQBI_REPEATS_REORDER;
     return PQBI_WHY_NONE;
 }
 
@@ -140,7 +182,8 @@ bool pqbi_has_one_plan(const pqbi_facts *facts)
         if (column->unique_indexes != 0)
             *(equals_parameter(facts, column) ? &touched : &incomplete) |= column->unique_indexes;
     }
-    return facts->shape->verb == PQBI_VERB_INSERT || (touched & ~incomplete) != 0;
+    return !pqbi_reads_more(facts) &&
+           (facts->shape->verb == PQBI_VERB_INSERT || (touched & ~incomplete) != 0);
 }
 
 /* ---- Upserts ---- */
@@ -205,9 +248,9 @@ static bool sums_pass_unseen(const pqbi_facts *facts, const pqbi_column *column)
 {
     const pqbi_table *const table = pqbi_target(facts);
 
-    /* A partition's bounds are a check that pg_constraint does not list. */
+    /* A partition's bounds, and policies, are checks that pg_constraint does not list. */
     return !column->is_constrained && !table->derives_values && !table->is_partitioned &&
-           !table->is_partition;
+           !table->is_partition && !pqbi_applies_policies(table);
 }
 
 /* Amounts are summed on the client, which is right only if the statement's + is addition. */
@@ -259,13 +302,14 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
  * Keys need not be exact here. If two that differ turn out to be equal, the first statements for
  * both are in the first round, and the server refuses to change their row twice.
  */
-void pqbi_judge_upsert_keys(const pqbi_facts *facts, bool in_order, pqbi_recipe *recipe)
+void pqbi_judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const pqbi_shape *const shape = facts->shape;
     bool keyed = false;
     bool bare = true;
+    bool in_order =
+        recipe->in_order || !arbiter_is_plain(shape) || !pqbi_span_is_empty(shape->condition);
 
-    in_order |= !arbiter_is_plain(shape) || !pqbi_span_is_empty(shape->condition);
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
         if (!is_in_arbiter(facts, column))

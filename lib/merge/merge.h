@@ -47,6 +47,7 @@ typedef struct pqbi_offer {
     size_t least;       /* PQB_OPT_MERGE_LEAST */
     size_t chunk_limit; /* PQB_OPT_MERGE_CHUNK */
     bool can_be_undone; /* as it must be, if a question or a chunk fails */
+    bool defers;        /* a deferred trigger will not fire before the run has ended */
 } pqbi_offer;
 
 /* True if no statement could merge in such a run, so that it needs no candidate. */

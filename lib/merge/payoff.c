@@ -6,6 +6,8 @@ enum {
     COLUMNS_PER_STATEMENT = 10,
     /* A chunk opens every partition, where one statement opens its own. */
     PARTITION_COST = 3,
+    /* The guard has a part for each table. */
+    TABLE_COST = 10,
     /* A DELETE may find nothing, and then saves too little to pay for the planner's settings. */
     DELETE_COST = 10,
     /* Parsing and planning a merged statement and its guard. */
@@ -21,13 +23,13 @@ enum {
 
 size_t pqbi_least_chunk(const pqbi_facts *facts)
 {
-    const size_t fixed =
-        PQBI_LEAST_RUN + (facts->shape->verb == PQBI_VERB_DELETE ? DELETE_COST : 0);
+    size_t fixed = PQBI_LEAST_RUN + (facts->shape->verb == PQBI_VERB_DELETE ? DELETE_COST : 0);
     size_t columns = facts->width;
     size_t partitions = 0;
 
-    for (size_t i = 0; facts->tables != NULL && i < facts->shape->table_count; i++) {
+    for (size_t i = 0; i < facts->table_count; i++) {
         const pqbi_table *const table = &facts->tables[i];
+        fixed += i > 0 ? TABLE_COST : 0;
         columns = table->column_count > columns ? table->column_count : columns;
         partitions += table->members.count > 0 ? table->members.count - 1 : 0;
     }

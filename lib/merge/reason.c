@@ -24,38 +24,58 @@ static const char *const texts[] = {
     [PQBI_WHY_KEPT_APART] = "too few like it could meet, since they may not pass the statements "
                             "between them: those have the same keys or sequence, or are barriers",
 
-    [PQBI_WHY_GRAMMAR] = "only INSERT ... VALUES of whole columns, and SELECT, UPDATE or DELETE on "
-                         "one table with a WHERE clause, can merge",
+    [PQBI_WHY_GRAMMAR] = "only a query, an INSERT of whole columns, and an UPDATE or DELETE with a "
+                         "WHERE clause can merge, and only in their usual forms",
     [PQBI_WHY_UNSURE_NAME] = "the client cannot be sure what a name in it stands for; put names "
                              "that are not ASCII in plain double quotes, and keep names short",
-    [PQBI_WHY_SUBQUERY] = "it holds a subquery, WITH or a set operation, which might see its "
-                          "neighbours' effects; pass that result as a value",
-    [PQBI_WHY_JOIN] = "it reads from a join or a function; name one table",
+    [PQBI_WHY_WRITING_WITH] = "it writes in or after WITH; make each write a statement of its own, "
+                              "and put what it reads in a subquery",
+    [PQBI_WHY_MANY_TABLES] = "it reaches too many tables, or reaches them through too many views",
+    [PQBI_WHY_JOINED_STAR] =
+        "it has RETURNING * beside FROM or USING; name the columns, or write table.*",
     [PQBI_WHY_SEVERAL_ROWS] = "its VALUES has several rows; add one statement for each row",
     [PQBI_WHY_NO_KEY] = "it does not find rows by key; give it WHERE column = $n, joined to any "
                         "other condition by AND, on a column that it does not assign",
-    [PQBI_WHY_MISPLACED_PARAMETER] = "it has a parameter in RETURNING or in its conflict target; "
-                                     "name a column there",
+    [PQBI_WHY_MISPLACED_PARAMETER] =
+        "it has a parameter in RETURNING, in its conflict target, or in a write's FROM or USING; "
+        "name a column there, or move the condition to WHERE",
     [PQBI_WHY_SYSTEM_COLUMN] = "it names ctid, cmin or cmax, which merging would change",
     [PQBI_WHY_TIME_LITERAL] = "it holds a literal such as 'now', which is read when it is parsed; "
                               "call now(), or pass the literal as a value",
 
-    [PQBI_WHY_NOT_A_TABLE] = "its table is a view or a foreign table, or has a foreign partition; "
-                             "name an ordinary table",
+    [PQBI_WHY_NOT_A_TABLE] = "it writes to a view, or uses a foreign table or partition, or "
+                             "something else that is no ordinary table; name one that is",
     [PQBI_WHY_DISTRIBUTED] =
         "Citus manages its table, and does not keep the order of a merged statement's rows",
     [PQBI_WHY_INHERITANCE] = "other tables inherit from its table; name a child, or use partitions",
-    [PQBI_WHY_ROW_SECURITY] = "its table has row security, whose policies might see its "
-                              "neighbours' effects",
+    [PQBI_WHY_READS_WRITTEN] = "it reads a table that it or a trigger may write, and so would miss "
+                               "its neighbours' effects; pass that result as a value",
+    [PQBI_WHY_QUERY_FUNCTION] =
+        "a view or subquery of it calls a function that might write, read what it writes, or vary "
+        "from call to call; pass the result as a value, or declare the function IMMUTABLE",
+    [PQBI_WHY_ROW_SECURITY] =
+        "a policy of row security calls a function that might write, or see its neighbours' "
+        "effects; put the function's work in the policy, or declare it IMMUTABLE",
     [PQBI_WHY_RULE] = "its table has a rule, which would apply once to the whole run",
-    [PQBI_WHY_TRIGGER] = "it would fire a trigger, which might see its neighbours' effects; do the "
-                         "trigger's work in the statement, a default or a generated column",
-    [PQBI_WHY_SELF_REFERENCE] = "its table has a foreign key to itself, which would be checked "
-                                "only after the whole run",
-    [PQBI_WHY_CASCADE] = "a foreign key passes its change on to another table; change that table "
-                         "by statements of its own, under ON DELETE NO ACTION",
-    [PQBI_WHY_DEFERRABLE] = "its table has a deferrable unique or exclusion constraint, which "
-                            "would be checked only after the whole run",
+    [PQBI_WHY_TRIGGER] = "it would fire a trigger that might see its neighbours' effects; have it "
+                         "only assign to NEW or write to other tables, or vouch for it",
+    [PQBI_WHY_STATEMENT_TRIGGER] = "it would fire a statement-level trigger once for the whole "
+                                   "run; use a row-level one, or vouch for it if it fires AFTER",
+    [PQBI_WHY_TRIGGER_PATH] =
+        "it would fire a trigger that writes to a table which the library cannot be sure to find; "
+        "write schema.table there, or vouch for the trigger",
+    [PQBI_WHY_TRIGGER_TABLE] =
+        "it would fire a trigger that writes to a table with triggers, rules, policies or "
+        "functions of its own, or shares a table, foreign key or sequence with the rest of its "
+        "work; vouch for the trigger if that cannot matter",
+    [PQBI_WHY_SELF_REFERENCE] =
+        "its table has a foreign key to itself, and is partitioned, or has columns in that key "
+        "which the role may not read or which do not compare plainly",
+    [PQBI_WHY_CASCADE] = "a foreign key passes its change on to a table where the order could "
+                         "show, through a trigger, a rule, a cycle or a second foreign key; change "
+                         "that table by statements of its own",
+    [PQBI_WHY_DEFERRABLE] = "it changes a unique column of a table with a deferrable unique or "
+                            "exclusion constraint, which would be checked only after the whole run",
     [PQBI_WHY_FUNCTION] = "it uses a function or operator that might write, or give another result "
                           "when merged; pass the result as a value, or declare it IMMUTABLE",
     [PQBI_WHY_TABLE_FUNCTION] = "a default, check, domain or cast calls a function that might "
@@ -63,14 +83,14 @@ static const char *const texts[] = {
                                 "function IMMUTABLE",
     [PQBI_WHY_SEQUENCE] = "it might draw sequence values in another order; leave nextval to the "
                           "defaults of an INSERT",
-    [PQBI_WHY_UNIQUE_COLUMN] = "it assigns to a column of a unique index or exclusion constraint; "
-                               "change that column in a statement of its own",
+    [PQBI_WHY_UNIQUE_COLUMN] = "it changes a unique column that a foreign key refers to; leave "
+                               "that column out, or change it in a statement of its own",
     [PQBI_WHY_KEY_TYPE] = "its key is an array or a row, has a nondeterministic collation, or is "
                           "compared with a value of another type; let the server infer the type",
     [PQBI_WHY_NO_INDEX] = "no index starts with a column that it compares with a parameter; add "
                           "one, or pass the index's first column as a value too",
-    [PQBI_WHY_FILTER] = "it has further conditions, and its key is not unique; compare every "
-                        "column of a unique index with a parameter",
+    [PQBI_WHY_FILTER] = "it has a subquery or reads other tables, and its key is not unique; "
+                        "compare every column of a unique index with a parameter",
     [PQBI_WHY_VALUE_TYPE] = "its values do not match its parameters, or one has a type that "
                             "cannot go in an array",
     [PQBI_WHY_PRIVILEGE] =
@@ -86,6 +106,9 @@ static const char *const texts[] = {
     [PQBI_WHY_SCAN] = "its table is large, and was read from end to end during its trial; add an "
                       "index that serves it",
 
+    [PQBI_WHY_NOT_DEFERRED] =
+        "it would fire a deferred trigger, which PQB_INDEPENDENT or SET CONSTRAINTS may make fire "
+        "after each statement; vouch for the trigger if that cannot matter",
     [PQBI_WHY_SHORT_RUN] = "the run is too short to gain from merging; add more like statements "
                            "one after another",
     [PQBI_WHY_COSTLY_CHUNK] = "the run is too short to repay a merged statement on so many "

@@ -39,14 +39,30 @@ typedef struct pqbi_quick_guard {
     char stamp[sizeof(int64_t)];
 } pqbi_quick_guard;
 
+/* A column that an UPDATE assigns to, and that the merged statement may not change. */
+typedef struct pqbi_pinned {
+    const pqbi_column *column;
+    pqbi_span value;
+} pqbi_pinned;
+
+enum { PQBI_MAX_PINS = 16 };
+
 /* Valid for as long as the facts that it was made from. */
 typedef struct pqbi_recipe {
     size_t width;
     pqbi_slot *slots; /* one for each parameter */
     pqbi_repeats repeats;
     pqbi_counter counter;
-    bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */
-    bool numbered;   /* an array of positions follows the parameters' arrays */
+    bool exact_keys;    /* keys are equal only if their binary forms are, and nothing else checks */
+    bool in_order;      /* no statement may go ahead of an earlier one */
+    bool has_free_plan; /* an UPDATE or DELETE whose plan may not take the statements in turn */
+    bool may_skip_rows; /* a trigger may pass a row over */
+    bool runs_other_queries; /* in triggers or functions, which must be planned as usual */
+    bool needs_deferral;     /* its deferred triggers must not fire before the last statement */
+    bool checks_references;  /* see rewrite/references.c */
+    pqbi_pinned pins[PQBI_MAX_PINS];
+    size_t pin_count;
+    bool numbered;          /* an array of positions follows the parameters' arrays */
     bool returns_positions; /* in sql's last column; summed_sql never does */
     bool disables_seqscan;  /* see pqbi_disable_seqscan_sql */
     bool guard_first;       /* the guard is likely to fail, so it is also sent before any work */

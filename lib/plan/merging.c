@@ -101,6 +101,8 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
     const pqbi_offer offer = {.length = length,
                               .least = (size_t)option[PQB_OPT_MERGE_LEAST],
                               .chunk_limit = (size_t)option[PQB_OPT_MERGE_CHUNK],
+                              .defers =
+                                  !pqbi_is_independent(plan->batch) && !session->sets_constraints,
                               .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))
         return singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);

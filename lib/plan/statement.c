@@ -176,6 +176,7 @@ void pqbi_send_statement(pqbi_plan *plan)
         plan->changed_meaning = true;
         plan->merging.last_form = NULL;
     }
+    session->sets_constraints |= (form->what.traits & PQBI_SQL_SETS_CONSTRAINTS) != 0;
     if (form->what.traits & PQBI_SQL_MAY_SET_READ_ONLY)
         plan->savepoint.may_be_read_only = plan->savepoint.depth > 0;
     if (form->what.traits & PQBI_SQL_DEALLOCATES)

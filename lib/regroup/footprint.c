@@ -64,9 +64,10 @@ static bool add_functions(pqbi_footprint *footprint, const pqbi_facts *facts)
     const pqbi_table *const table = pqbi_target(facts);
     const bool stores = shape->verb == PQBI_VERB_INSERT || shape->verb == PQBI_VERB_UPDATE;
 
-    bool known =
-        add_calls(footprint, facts->statement.calls,
-                  has_name(shape, shape->all, ordered) ? PQBI_SOURCE_UNKNOWN : PQBI_SOURCE_NONE);
+    bool known = add_calls(
+        footprint,
+        (pqbi_calls){.effect = pqbi_effect_of_calls(facts, pqbi_calls_in(shape, shape->all))},
+        has_name(shape, shape->all, ordered) ? PQBI_SOURCE_UNKNOWN : PQBI_SOURCE_NONE);
     for (size_t i = 0; i < facts->type_count; i++)
         known &= facts->types[i].is_known_format &&
                  add_calls(footprint, facts->types[i].checks, PQBI_SOURCE_UNKNOWN) &&
@@ -154,6 +155,8 @@ static bool add_write(pqbi_touch *touch, const pqbi_facts *facts)
 
 static bool add_tables(pqbi_footprint *footprint, const pqbi_facts *facts)
 {
+    if (pqbi_reads_more(facts))
+        return false;
     for (size_t i = 0; i < facts->shape->table_count; i++) {
         if (i == PQBI_MOST_TOUCHES || !stands_alone(&facts->tables[i]))
             return false;

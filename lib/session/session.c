@@ -77,6 +77,7 @@ void pqbi_session_note_direct(pqbi_session *session, const char *tag)
 {
     const unsigned traits = pqbi_traits_of_tag(tag);
 
+    session->sets_constraints |= (traits & PQBI_SQL_SETS_CONSTRAINTS) != 0;
     if (traits & PQBI_SQL_DEALLOCATES)
         pqbi_session_note_deallocation(session, tag);
     if (traits & PQBI_SQL_CHANGES_MEANING)

@@ -47,6 +47,9 @@ typedef struct pqbi_session {
      */
     uint64_t savepoints_spent;
 
+    /* A SET CONSTRAINTS has been seen, so deferred triggers may fire at once. */
+    bool sets_constraints;
+
     /* The batch in flight that may drop prepared statements, or 0. */
     uint64_t deallocating;
 

@@ -186,7 +186,8 @@ unsigned pqbi_traits_of_tag(const char *tag)
     if (starts_with(tag, "DEALLOCATE") || starts_with(tag, "DISCARD ALL"))
         return DROPS_STATEMENTS;
     if (starts_with(tag, "SET"))
-        return starts_with(tag, "SET CONSTRAINTS") ? 0 : PQBI_SQL_CHANGES_MEANING;
+        return starts_with(tag, "SET CONSTRAINTS") ? PQBI_SQL_SETS_CONSTRAINTS
+                                                   : PQBI_SQL_CHANGES_MEANING;
     if (starts_with(tag, "CREATE") || starts_with(tag, "ALTER") || starts_with(tag, "DROP") ||
         starts_with(tag, "RESET") || starts_with(tag, "DISCARD") || starts_with(tag, "DO") ||
         starts_with(tag, "GRANT") || starts_with(tag, "REVOKE") || starts_with(tag, "REASSIGN") ||

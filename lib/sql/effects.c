@@ -68,7 +68,7 @@ unsigned pqbi_setting_traits(pqbi_reader reader)
     if (pqbi_token_is(reader.token, "."))
         return traits;
     if (is_listed(name, strlen(name), "constraints "))
-        traits |= PQBI_SQL_NEEDS_BLOCK;
+        traits |= PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_SETS_CONSTRAINTS;
     if (is_listed(name, strlen(name), settings_of_transaction))
         traits |= PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_NEEDS_TOP_LEVEL;
     if (is_listed(name, strlen(name), settings_read_by_parser))

@@ -1,6 +1,7 @@
 #include "sql/shape.h"
 
-#include "sql/tokens.h"
+#include "sql/conjuncts.h"
+#include "sql/from.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -22,17 +23,28 @@ static pqbi_shape_status check_name(const pqbi_shape *shape, const pqbi_token *t
     return PQBI_SHAPE_OK;
 }
 
+/* As in WITH gone AS (DELETE ...). FOR UPDATE and FOR NO KEY UPDATE only lock. */
+static bool starts_write(const pqbi_token *at)
+{
+    static const char *const before_update[] = {"for", "key", "do", NULL};
+
+    if (pqbi_is_keyword(at, "update"))
+        return !pqbi_is_any_keyword(at - 1, before_update) && pqbi_token_is_name(at + 1);
+    return (pqbi_is_keyword(at, "delete") && pqbi_is_keyword(at + 1, "from")) ||
+           ((pqbi_is_keyword(at, "insert") || pqbi_is_keyword(at, "merge")) &&
+            pqbi_is_keyword(at + 1, "into"));
+}
+
 /* Finds what may stand nowhere in the statement after its first word. */
 static pqbi_shape_status check_tokens(const pqbi_shape *shape)
 {
-    static const char *const queries[] = {"select", "table", "union", "intersect", "except", NULL};
-
     for (const pqbi_token *at = shape->all.first + 1; at != shape->all.end; at++) {
-        const bool own_values = shape->verb == PQBI_VERB_INSERT && shape->values.first == at + 2;
-        if (pqbi_is_any_keyword(at, queries) ||
-            (pqbi_is_keyword(at, "values") && pqbi_token_is(at[1], "(") && !own_values &&
-             at >= shape->target.end))
-            return PQBI_SHAPE_SUBQUERY;
+        if (starts_write(at))
+            return PQBI_SHAPE_WRITING_WITH;
+        /* A sample is drawn once for a statement. */
+        if (pqbi_is_keyword(at, "tablesample") ||
+            (shape->verb == PQBI_VERB_SELECT && pqbi_is_keyword(at, "into")))
+            return PQBI_SHAPE_UNKNOWN;
         if (pqbi_token_is(*at, ";") ||
             (at->kind == PQBI_TOKEN_PARAMETER && pqbi_parameter_index(at) == SIZE_MAX))
             return PQBI_SHAPE_UNKNOWN;
@@ -65,89 +77,22 @@ static bool take_target(pqbi_shape *shape, pqbi_span *rest, const char *const *f
     return true;
 }
 
-/* Takes $n or $n::type. */
-static bool take_parameter(pqbi_span *rest, pqbi_equality *equality)
+static pqbi_shape_status add_tables(pqbi_shape *shape, pqbi_span span, pqbi_clause clause)
 {
-    if (pqbi_span_is_empty(*rest) || rest->first->kind != PQBI_TOKEN_PARAMETER)
-        return false;
-    equality->parameter = pqbi_parameter_index(rest->first++);
-    equality->cast = pqbi_span_take(rest, "::");
-    return !equality->cast || !pqbi_span_is_empty(pqbi_span_take_name(rest));
-}
+    pqbi_table_finder finder = pqbi_find_tables(span, clause);
 
-static bool take_column(pqbi_span *rest, pqbi_equality *equality)
-{
-    /* These are values, even in a table that has a column of that name. */
-    static const char *const values[] = {"true",
-                                         "false",
-                                         "null",
-                                         "user",
-                                         "current_user",
-                                         "session_user",
-                                         "system_user",
-                                         "current_role",
-                                         "current_date",
-                                         "current_time",
-                                         "localtimestamp",
-                                         "localtime",
-                                         "current_schema",
-                                         "current_catalog",
-                                         "current_timestamp",
-                                         NULL};
-
-    equality->column = pqbi_span_take_name(rest);
-    return !pqbi_span_is_empty(equality->column) &&
-           !pqbi_is_any_keyword(equality->column.first, values);
-}
-
-static bool read_equality(pqbi_span conjunct, pqbi_equality *equality)
-{
-    const bool matched = take_parameter(&conjunct, equality)
-                             ? pqbi_span_take(&conjunct, "=") && take_column(&conjunct, equality)
-                             : take_column(&conjunct, equality) && pqbi_span_take(&conjunct, "=") &&
-                                   take_parameter(&conjunct, equality);
-    return matched && pqbi_span_is_empty(conjunct);
-}
-
-/* True for a conjunct that an index could serve as well without knowing the values. */
-static bool narrows_lookup(pqbi_span conjunct)
-{
-    static const char *const comparisons[] = {"=", "<", ">", "<=", ">=", "in", "between", NULL};
-
-    for (const pqbi_token *at = conjunct.first; at != conjunct.end; at = pqbi_token_step(at))
-        if (pqbi_is_any_keyword(at, comparisons))
-            return pqbi_span_has_parameter(conjunct);
-    return false;
-}
-
-/* Sorts the conjuncts into equalities and filters. True if one of them narrows a lookup. */
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than PQBI_MAX_DEPTH */
-static bool read_conjuncts(pqbi_shape *shape, pqbi_span chain)
-{
-    if (pqbi_span_find(chain, "or") != chain.end) {
-        shape->filter_count++;
-        shape->filter_has_parameters |= pqbi_span_has_parameter(chain);
-        return false;
+    for (pqbi_span name; pqbi_next_table(&finder, &name);) {
+        if (shape->table_count == PQBI_MAX_TABLES)
+            return PQBI_SHAPE_MANY_TABLES;
+        shape->tables[shape->table_count++] = name;
     }
+    return PQBI_SHAPE_OK;
+}
 
-    bool narrows = false;
-    for (pqbi_span conjunct; pqbi_span_next_conjunct(&chain, &conjunct);) {
-        pqbi_span after = conjunct;
-        pqbi_span inside;
-        if (pqbi_span_take_group(&after, &inside) && pqbi_span_is_empty(after)) {
-            narrows |= read_conjuncts(shape, inside);
-            continue;
-        }
-        narrows |= narrows_lookup(conjunct);
-        if (shape->equality_count < PQBI_MAX_EQUALITIES &&
-            read_equality(conjunct, &shape->equalities[shape->equality_count])) {
-            shape->equality_count++;
-        } else {
-            shape->filter_count++;
-            shape->filter_has_parameters |= pqbi_span_has_parameter(conjunct);
-        }
-    }
-    return narrows;
+static bool has_subquery(pqbi_span span)
+{
+    pqbi_span subquery;
+    return pqbi_next_subquery(&span, &subquery);
 }
 
 /* ---- Statements ---- */
@@ -178,6 +123,15 @@ static pqbi_shape_status parse_conflict(pqbi_shape *shape, pqbi_span rest)
     return PQBI_SHAPE_OK;
 }
 
+/* True for * and t.*, also in parentheses or with a label. */
+static bool may_be_several_columns(pqbi_span item)
+{
+    for (const pqbi_token *at = item.first; at != item.end; at++)
+        if (pqbi_token_is(*at, "*") && (at == item.first || pqbi_token_is(at[-1], ".")))
+            return true;
+    return false;
+}
+
 /* True if each item stands for one whole column, and DEFAULT only as a whole item. */
 static bool row_is_simple(const pqbi_shape *shape)
 {
@@ -188,11 +142,83 @@ static bool row_is_simple(const pqbi_shape *shape)
             return false;
     for (pqbi_span list = shape->values; pqbi_span_next_item(&list, &item);) {
         for (const pqbi_token *at = item.first; at != item.end; at++)
-            if ((pqbi_is_keyword(at, "default") && pqbi_span_length(item) > 1) ||
-                (pqbi_token_is(*at, "*") && pqbi_token_is(at[-1], ".")))
+            if (pqbi_is_keyword(at, "default") && pqbi_span_length(item) > 1)
                 return false;
+        if (may_be_several_columns(item))
+            return false;
     }
     return true;
+}
+
+/* Cuts off ON CONFLICT and all after it. A join's ON may come before. */
+static pqbi_span cut_conflict(pqbi_span *span)
+{
+    pqbi_span conflict = {span->end, span->end};
+
+    for (const pqbi_token *at = span->first; at != span->end; at = pqbi_token_step(at))
+        if (pqbi_is_keyword(at, "on") && pqbi_is_keyword(at + 1, "conflict"))
+            conflict.first = at;
+    span->end = conflict.first;
+    return conflict;
+}
+
+/* WITHIN GROUP and COLLATION FOR are parts of an expression. */
+static bool ends_select_list(const pqbi_token *at)
+{
+    static const char *const clauses[] = {"where", "group",  "having", "window", "order",
+                                          "limit", "offset", "fetch",  "for",    NULL};
+
+    return pqbi_is_clause_word(at, "from") ||
+           (pqbi_is_any_keyword(at, clauses) && !pqbi_is_keyword(at - 1, "within") &&
+            !pqbi_is_keyword(at - 1, "collation"));
+}
+
+static pqbi_shape_status parse_inserted_query(pqbi_shape *shape, pqbi_span query)
+{
+    static const char *const set_operations[] = {"union", "intersect", "except", NULL};
+    pqbi_span list;
+    pqbi_span inside;
+
+    shape->query = query;
+    while (pqbi_token_step(query.first) == query.end && pqbi_span_take_group(&query, &inside) &&
+           !pqbi_span_is_empty(inside))
+        query = inside;
+    /* A set operation has settled the types of its literals. */
+    for (const pqbi_token *at = query.first; at != query.end; at = pqbi_token_step(at))
+        if (pqbi_is_any_keyword(at, set_operations))
+            return PQBI_SHAPE_OK;
+    if (!pqbi_span_cut(&query, "select", &list))
+        return PQBI_SHAPE_UNKNOWN;
+    if (!pqbi_span_take(&list, "all") && pqbi_span_take(&list, "distinct") &&
+        pqbi_span_take(&list, "on"))
+        (void)pqbi_span_take_group(&list, &inside);
+
+    pqbi_span items = {list.first, list.first};
+    while (items.end != list.end && !ends_select_list(items.end))
+        items.end = pqbi_token_step(items.end);
+
+    bool has_star = false;
+    list = items;
+    for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
+        has_star |= may_be_several_columns(item);
+        if (pqbi_bare_literal(item) != NULL)
+            shape->literal_items = items;
+    }
+    return has_star && !pqbi_span_is_empty(shape->literal_items) ? PQBI_SHAPE_UNKNOWN
+                                                                 : PQBI_SHAPE_OK;
+}
+
+static pqbi_shape_status parse_inserted_row(pqbi_shape *shape, pqbi_span rest)
+{
+    const bool all_defaults = pqbi_span_take(&rest, "default");
+
+    if (!pqbi_span_take(&rest, "values"))
+        return pqbi_span_is_empty(rest) ? PQBI_SHAPE_UNKNOWN : parse_inserted_query(shape, rest);
+    if (!all_defaults && !pqbi_span_take_group(&rest, &shape->values))
+        return PQBI_SHAPE_UNKNOWN;
+    if (pqbi_span_take(&rest, ","))
+        return PQBI_SHAPE_SEVERAL_ROWS;
+    return pqbi_span_is_empty(rest) ? PQBI_SHAPE_OK : PQBI_SHAPE_UNKNOWN;
 }
 
 static pqbi_shape_status parse_insert(pqbi_shape *shape, pqbi_span rest)
@@ -202,7 +228,9 @@ static pqbi_shape_status parse_insert(pqbi_shape *shape, pqbi_span rest)
 
     if (!pqbi_span_take(&rest, "into") || !take_target(shape, &rest, followers))
         return PQBI_SHAPE_UNKNOWN;
-    (void)pqbi_span_take_group(&rest, &shape->columns);
+    if (pqbi_token_is(*rest.first, "(") &&
+        !has_subquery((pqbi_span){rest.first, pqbi_token_step(rest.first)}))
+        (void)pqbi_span_take_group(&rest, &shape->columns);
     shape->overriding.first = rest.first;
     if (pqbi_span_take(&rest, "overriding")) {
         (void)(pqbi_span_take(&rest, "system") || pqbi_span_take(&rest, "user"));
@@ -210,37 +238,59 @@ static pqbi_shape_status parse_insert(pqbi_shape *shape, pqbi_span rest)
     }
     shape->overriding.end = rest.first;
 
-    const bool all_defaults = pqbi_span_take(&rest, "default");
-    if (!pqbi_span_take(&rest, "values"))
-        return PQBI_SHAPE_SUBQUERY;
-    if (!(all_defaults || pqbi_span_take_group(&rest, &shape->values)) || !row_is_simple(shape))
+    const pqbi_span conflict = cut_conflict(&rest);
+    const pqbi_shape_status status = parse_inserted_row(shape, rest);
+    if (status != PQBI_SHAPE_OK)
+        return status;
+    if (!row_is_simple(shape))
         return PQBI_SHAPE_UNKNOWN;
-    if (pqbi_span_take(&rest, ","))
-        return PQBI_SHAPE_SEVERAL_ROWS;
-    return pqbi_span_is_empty(rest) ? PQBI_SHAPE_OK : parse_conflict(shape, rest);
+    return pqbi_span_is_empty(conflict) ? PQBI_SHAPE_OK : parse_conflict(shape, conflict);
 }
 
-static pqbi_shape_status parse_select(pqbi_shape *shape, pqbi_span rest)
+/* True for SELECT ... FROM table WHERE ..., whose parts are then in the shape. */
+static bool parse_plain_lookup(pqbi_shape *shape)
 {
     static const char *const followers[] = {"where",  "group", "having", "window", "order", "limit",
                                             "offset", "fetch", "for",    "join",   NULL};
+    pqbi_span rest = shape->all;
     pqbi_span from;
 
-    if (pqbi_span_find(rest, "into") != rest.end)
-        return PQBI_SHAPE_UNKNOWN;
-    if (!pqbi_span_cut(&rest, "from", &from))
-        return PQBI_SHAPE_NO_KEY;
-    if (!take_target(shape, &from, followers))
-        return PQBI_SHAPE_JOIN;
-    if (!pqbi_span_take(&from, "where")) {
-        const bool alone = pqbi_span_is_empty(from) || pqbi_is_any_keyword(from.first, followers);
-        return alone && !pqbi_span_take(&from, "join") ? PQBI_SHAPE_NO_KEY : PQBI_SHAPE_JOIN;
-    }
+    if (!pqbi_span_take(&rest, "select") || pqbi_span_find(rest, "select") != rest.end ||
+        pqbi_span_find(rest, "table") != rest.end || has_subquery(rest) ||
+        !pqbi_span_cut(&rest, "from", &from) || !take_target(shape, &from, followers) ||
+        !pqbi_span_take(&from, "where"))
+        return false;
     shape->condition = (pqbi_span){from.first, from.first};
     while (shape->condition.end != from.end &&
            !pqbi_is_any_keyword(shape->condition.end, followers))
         shape->condition.end = pqbi_token_step(shape->condition.end);
-    return read_conjuncts(shape, shape->condition) ? PQBI_SHAPE_OK : PQBI_SHAPE_NO_KEY;
+    pqbi_read_conjuncts(shape);
+    return true;
+}
+
+static bool has_parenthesis(pqbi_span span)
+{
+    for (const pqbi_token *at = span.first; at != span.end; at++)
+        if (pqbi_token_is(*at, "("))
+            return true;
+    return false;
+}
+
+static pqbi_shape_status parse_lookup(pqbi_shape *shape)
+{
+    shape->verb = PQBI_VERB_SELECT;
+    if (!pqbi_span_has_parameter(shape->all))
+        return PQBI_SHAPE_NO_KEY;
+    if (parse_plain_lookup(shape))
+        return PQBI_SHAPE_OK;
+
+    shape->table_count = 0;
+    shape->target = (pqbi_span){0};
+    shape->query = shape->all;
+    shape->has_queries = true;
+    const pqbi_shape_status status = add_tables(shape, shape->all, PQBI_IN_QUERY);
+    /* With no table and no function, there is nothing to look up. */
+    return shape->table_count == 0 && !has_parenthesis(shape->all) ? PQBI_SHAPE_NO_KEY : status;
 }
 
 /* UPDATE and DELETE. */
@@ -252,23 +302,40 @@ static pqbi_shape_status parse_change(pqbi_shape *shape, pqbi_span rest)
     (void)pqbi_span_cut(&rest, "where", &shape->condition);
     if (!(update || pqbi_span_take(&rest, "from")) || !take_target(shape, &rest, followers))
         return PQBI_SHAPE_UNKNOWN;
-    if (pqbi_span_find(rest, update ? "from" : "using") != rest.end)
-        return PQBI_SHAPE_JOIN;
+    (void)pqbi_span_cut(&rest, update ? "from" : "using", &shape->from);
     if (update ? !pqbi_span_take(&rest, "set") : !pqbi_span_is_empty(rest))
         return PQBI_SHAPE_UNKNOWN;
+    if (pqbi_span_has_parameter(shape->from))
+        return PQBI_SHAPE_MISPLACED_PARAMETER;
+    /* Such a star would take in the columns of the run too. */
+    pqbi_span list = shape->returning;
+    for (pqbi_span item; !pqbi_span_is_empty(shape->from) && pqbi_span_next_item(&list, &item);)
+        if (pqbi_span_is(item, "*"))
+            return PQBI_SHAPE_JOINED_STAR;
     shape->assignments = rest;
-    (void)read_conjuncts(shape, shape->condition);
+    pqbi_read_conjuncts(shape);
     return shape->equality_count > 0 ? PQBI_SHAPE_OK : PQBI_SHAPE_NO_KEY;
+}
+
+/* Adds the tables that a write reads. */
+static pqbi_shape_status parse_reads(pqbi_shape *shape)
+{
+    const pqbi_span rest = {shape->target.end, shape->all.end};
+
+    shape->has_queries =
+        !pqbi_span_is_empty(shape->query) || !pqbi_span_is_empty(shape->from) || has_subquery(rest);
+    if (shape->verb == PQBI_VERB_DELETE && !pqbi_span_is_empty(shape->from))
+        return add_tables(shape, (pqbi_span){shape->from.first, rest.end}, PQBI_IN_FROM);
+    return add_tables(shape, rest, PQBI_IN_QUERY);
 }
 
 static pqbi_shape_status parse_statement(pqbi_shape *shape)
 {
+    static const char *const queries[] = {"select", "with", "values", "table", "(", NULL};
     pqbi_span rest = shape->all;
 
-    if (pqbi_span_take(&rest, "select")) {
-        shape->verb = PQBI_VERB_SELECT;
-        return parse_select(shape, rest);
-    }
+    if (!pqbi_span_is_empty(rest) && pqbi_is_any_keyword(rest.first, queries))
+        return parse_lookup(shape);
     if (pqbi_span_take(&rest, "insert"))
         shape->verb = PQBI_VERB_INSERT;
     else if (pqbi_span_take(&rest, "update"))
@@ -276,14 +343,17 @@ static pqbi_shape_status parse_statement(pqbi_shape *shape)
     else if (pqbi_span_take(&rest, "delete"))
         shape->verb = PQBI_VERB_DELETE;
     else
-        return pqbi_span_take(&rest, "with") ? PQBI_SHAPE_SUBQUERY : PQBI_SHAPE_UNKNOWN;
+        return PQBI_SHAPE_UNKNOWN;
 
     if (pqbi_span_cut(&rest, "returning", &shape->returning) &&
         pqbi_span_has_parameter(shape->returning))
         return PQBI_SHAPE_MISPLACED_PARAMETER;
     if (!pqbi_span_is_empty(shape->returning) && pqbi_is_keyword(shape->returning.first, "with"))
         return PQBI_SHAPE_UNKNOWN;
-    return shape->verb == PQBI_VERB_INSERT ? parse_insert(shape, rest) : parse_change(shape, rest);
+
+    const pqbi_shape_status status =
+        shape->verb == PQBI_VERB_INSERT ? parse_insert(shape, rest) : parse_change(shape, rest);
+    return status == PQBI_SHAPE_OK ? parse_reads(shape) : status;
 }
 
 pqbi_shape_status pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect)

@@ -16,8 +16,9 @@ typedef enum {
     PQBI_SHAPE_NO_MEMORY,
     PQBI_SHAPE_UNKNOWN,     /* outside the grammar */
     PQBI_SHAPE_UNSURE_NAME, /* see pqbi_token_name */
-    PQBI_SHAPE_SUBQUERY,
-    PQBI_SHAPE_JOIN,
+    PQBI_SHAPE_WRITING_WITH,
+    PQBI_SHAPE_MANY_TABLES,
+    PQBI_SHAPE_JOINED_STAR,
     PQBI_SHAPE_SEVERAL_ROWS,
     PQBI_SHAPE_NO_KEY,
     PQBI_SHAPE_MISPLACED_PARAMETER,
@@ -28,14 +29,14 @@ typedef enum { PQBI_VERB_INSERT, PQBI_VERB_SELECT, PQBI_VERB_UPDATE, PQBI_VERB_D
 
 typedef enum { PQBI_CONFLICT_FAILS, PQBI_CONFLICT_SKIPS, PQBI_CONFLICT_UPDATES } pqbi_conflict;
 
-/* A conjunct of the form column = $n or $n = column. */
+/* A conjunct of the form column = $n, $n = column or column IN ($n). */
 typedef struct pqbi_equality {
     pqbi_span column; /* with its qualifiers */
     size_t parameter; /* 0 for $1 */
     bool cast;        /* written $n::type */
 } pqbi_equality;
 
-enum { PQBI_MAX_EQUALITIES = 16, PQBI_MAX_TABLES = 8 };
+enum { PQBI_MAX_EQUALITIES = 16, PQBI_MAX_TABLES = 24 };
 
 /* A part that the statement lacks is an empty span. Spans leave their clause's keyword out. */
 typedef struct pqbi_shape {
@@ -44,9 +45,13 @@ typedef struct pqbi_shape {
     pqbi_dialect dialect;
     pqbi_verb verb;
     pqbi_span all;
-    pqbi_span tables[PQBI_MAX_TABLES]; /* the names of all that it uses, with their schemas */
+    /* With their schemas. The target's comes first; pqbi_next_table gives the others. */
+    pqbi_span tables[PQBI_MAX_TABLES];
     size_t table_count;
-    pqbi_span target;        /* the first table, with its ONLY and its alias */
+    /* It has a subquery, a query or a from. Such a lookup has no target, and no parts but query. */
+    bool has_queries;
+    pqbi_span query;         /* that an INSERT takes its rows from, or the whole of a lookup */
+    pqbi_span target;        /* the table that is written or looked up, with its ONLY and alias */
     const pqbi_token *alias; /* what the statement calls it */
     pqbi_span returning;
 
@@ -54,6 +59,7 @@ typedef struct pqbi_shape {
     pqbi_span columns;
     pqbi_span overriding;
     pqbi_span values;
+    pqbi_span literal_items; /* the select list of query, if it has a pqbi_bare_literal */
     pqbi_conflict conflict;
     pqbi_span arbiter;         /* all between ON CONFLICT and DO */
     pqbi_span arbiter_columns; /* or expressions */
@@ -63,7 +69,8 @@ typedef struct pqbi_shape {
     pqbi_span assignments;
     pqbi_span condition;
 
-    /* UPDATE and DELETE: the condition as a chain of ANDs */
+    /* UPDATE and DELETE: the other tables, and the condition as a chain of ANDs */
+    pqbi_span from;
     pqbi_equality equalities[PQBI_MAX_EQUALITIES];
     size_t equality_count;
     size_t filter_count;        /* its other conjuncts */

@@ -179,3 +179,23 @@ bool pqbi_span_assigns(pqbi_span assignments, pqbi_dialect dialect, const char *
     }
     return false;
 }
+
+const pqbi_token *pqbi_bare_literal(pqbi_span item)
+{
+    const pqbi_token *const label =
+        pqbi_span_is_empty(item) ? item.end : pqbi_token_step(item.first);
+    pqbi_span value = {item.first, label};
+    pqbi_span rest = {label, item.end};
+
+    if (pqbi_span_take(&rest, "isnull") || pqbi_span_take(&rest, "notnull"))
+        return NULL;
+    (void)pqbi_span_take(&rest, "as");
+    for (pqbi_span inside; pqbi_span_length(value) > 2 &&
+                           pqbi_token_step(value.first) == value.end &&
+                           pqbi_span_take_group(&value, &inside);)
+        value = inside;
+    return pqbi_span_length(rest) <= 1 && pqbi_span_length(value) == 1 &&
+                   (value.first->kind == PQBI_TOKEN_STRING || pqbi_span_is(value, "null"))
+               ? value.first
+               : NULL;
+}

@@ -75,4 +75,7 @@ bool pqbi_span_has_parameter(pqbi_span span);
 /* True if the list that follows a SET assigns to the column, or to a part of it. */
 bool pqbi_span_assigns(pqbi_span assignments, pqbi_dialect dialect, const char *column);
 
+/* If an item of a select list is a string or NULL, which has no type yet: that token. Else NULL. */
+const pqbi_token *pqbi_bare_literal(pqbi_span item);
+
 #endif

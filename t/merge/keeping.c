@@ -115,10 +115,10 @@ SCENARIO(the_encoding_changes_within_the_batch)
 
 SCENARIO(a_refusal_does_not_outlast_its_table)
 {
-    observe("CREATE TABLE t (n int); ALTER TABLE t ENABLE ROW LEVEL SECURITY");
+    observe("CREATE TABLE t (n int); CREATE RULE r AS ON DELETE TO t DO NOTHING");
     thrift t = thrift_open(0);
     thrift_send(&t, insert, "g", 600);
-    CHECK_CONTAINS(thrift_reason(&t), "row security");
+    CHECK_CONTAINS(thrift_reason(&t), "rule");
     test_query(t.session.pg, "CREATE TEMP TABLE t (n int)");
     thrift_send(&t, insert, "g", 600);
     CHECK_INT(t.merged, 600);

@@ -145,15 +145,15 @@ SCENARIO(a_refusal_is_asked_about_ever_less_often)
 {
     int64_t questions = 0;
 
-    observe("CREATE TABLE log (n int); ALTER TABLE log ENABLE ROW LEVEL SECURITY");
+    observe("CREATE TABLE log (n int); CREATE RULE r AS ON DELETE TO log DO NOTHING");
     thrift t = thrift_open(0);
     for (int batch = 0; batch < 36; batch++) {
         thrift_send(&t, insert, "g", 1000);
-        CHECK_CONTAINS(thrift_reason(&t), "row security");
+        CHECK_CONTAINS(thrift_reason(&t), "rule");
         questions += t.questions;
     }
     CHECK_INT(questions, 2);
-    observe("ALTER TABLE log DISABLE ROW LEVEL SECURITY");
+    observe("DROP TABLE log; CREATE TABLE log (n int)");
     thrift_send(&t, insert, "g", 1000);
     CHECK_INT(t.merged, 1000);
     thrift_close(&t);

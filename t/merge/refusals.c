@@ -16,48 +16,26 @@ static const char update[] = "UPDATE t SET n = $2 WHERE id = $1";
 static const char erase[] = "DELETE FROM t WHERE id = $1 AND n <= $2";
 static const char lookup[] = "SELECT n + $2 FROM t WHERE id = $1";
 
-/* why is NULL for a near miss, which must still merge. */
-typedef struct {
-    const char *schema;
-    const char *sql;
-    const char *why;
-} refusal;
-
-static void check_all(const refusal *cases, size_t count)
-{
-    test_session s = test_open(PQB_MERGE);
-
-    test_query(s.pg, "SET client_min_messages = warning");
-    for (size_t i = 0; i < count; i++) {
-        const twin_case test = {cases[i].sql, "SELECT g, g" FORTY, cases[i].why, NULL};
-        test_context("%s", cases[i].schema);
-        test_query(s.pg, "DROP SCHEMA public CASCADE; CREATE SCHEMA public");
-        test_query(s.pg, cases[i].schema);
-        twin_run(&s, &test, TWIN_TEXT);
-    }
-    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), 0);
-    test_close(&s);
-}
-
 SCENARIO(for_the_text)
 {
-    static const refusal cases[] = {
-        {T, "INSERT INTO t VALUES ($1 + 100, (SELECT count(*) FROM t) + $2)", "subquery"},
-        {T, "INSERT INTO t SELECT $1 + 100, $2::int", "subquery"},
-        {T, "WITH w AS (DELETE FROM t WHERE id = $1) SELECT $2::int", "subquery"},
-        {T, "INSERT INTO t VALUES ($1 + 100), ($2 + 200)", "several rows"},
-        {T, "INSERT INTO t VALUES ($1 + 100) RETURNING $2::int", "parameter in RETURNING"},
-        {T, "INSERT INTO t VALUES ($1 + 100, $2) RETURNING cmin", "cmin"},
-        {T, "SELECT 1 FROM t a JOIN t b USING (n) WHERE a.id = $1 AND n = $2", "join"},
-        {T, "UPDATE t SET n = $2 FROM t b WHERE t.id = $1", "join"},
-        {T, "UPDATE t SET n = n + 1 WHERE id = $1 OR n = $2", "by key"},
-        {T, "UPDATE t SET n = n + $2 WHERE id > $1", "by key"},
-        {T, "SELECT $1::int + $2", "by key"},
-        {T, "SELECT n + $2 FROM t WHERE id = $1 AND now() >= 'now'", "'now'"},
-        {T, "SELECT n + $2 AS größe FROM t WHERE id = $1", "double quotes"},
-        {T, "SELECT n + $2 AS \"größe\" FROM t WHERE id = $1", NULL},
+    static const twin_verdict cases[] = {
+        VERDICT(T, "INSERT INTO t VALUES ($1 + 100, (SELECT count(*) FROM t) + $2)",
+                "reads a table"),
+        VERDICT(T, "INSERT INTO t SELECT $1 + 100, $2::int", NULL),
+        VERDICT(T, "WITH w AS (DELETE FROM t WHERE id = $1) SELECT $2::int", "in or after WITH"),
+        VERDICT(T, "INSERT INTO t VALUES ($1 + 100), ($2 + 200)", "several rows"),
+        VERDICT(T, "INSERT INTO t VALUES ($1 + 100) RETURNING $2::int", "parameter in RETURNING"),
+        VERDICT(T, "INSERT INTO t VALUES ($1 + 100, $2) RETURNING cmin", "cmin"),
+        VERDICT(T, "SELECT 1 FROM t a JOIN t b USING (n) WHERE a.id = $1 AND n = $2", NULL),
+        VERDICT(T, "UPDATE t SET n = $2 FROM t b WHERE t.id = $1 AND b.id = 2", "reads a table"),
+        VERDICT(T, "UPDATE t SET n = n + 1 WHERE id = $1 OR n = $2", "by key"),
+        VERDICT(T, "UPDATE t SET n = n + $2 WHERE id > $1", "by key"),
+        VERDICT(T, "SELECT $1::int + $2", "by key"),
+        VERDICT(T, "SELECT n + $2 FROM t WHERE id = $1 AND now() >= 'now'", "'now'"),
+        VERDICT(T, "SELECT n + $2 AS größe FROM t WHERE id = $1", "double quotes"),
+        VERDICT(T, "SELECT n + $2 AS \"größe\" FROM t WHERE id = $1", NULL),
     };
-    check_all(cases, COUNT_OF(cases));
+    twin_verdicts(cases, COUNT_OF(cases));
 }
 
 SCENARIO(for_the_table)
@@ -65,27 +43,27 @@ SCENARIO(for_the_table)
 #define PARTED                                                                                     \
     "CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);"                          \
     "CREATE TABLE part PARTITION OF t DEFAULT;"
-    static const refusal cases[] = {
-        {T TRIGGER("INSERT", "t"), insert, "trigger"},
-        {T TRIGGER("UPDATE", "t"), upsert, "trigger"},
-        {T TRIGGER("UPDATE", "t"), update, "trigger"},
-        {T TRIGGER("DELETE", "t"), erase, "trigger"},
-        {T TRIGGER("UPDATE OR DELETE", "t"), insert, NULL},
-        {T TRIGGER("INSERT", "t"), lookup, NULL},
-        {PARTED TRIGGER("INSERT", "part"), insert, "trigger"},
-        {T "CREATE TABLE log (n int8); CREATE RULE r AS ON INSERT TO t"
-           " DO ALSO INSERT INTO log SELECT count(*) FROM t",
-         insert, "rule"},
-        {T "ALTER TABLE t RENAME TO b; CREATE VIEW t AS TABLE b", update, "view"},
-        {T "ALTER TABLE t ENABLE ROW LEVEL SECURITY", lookup, "row security"},
-        {T "CREATE TABLE heir () INHERITS (t)", update, "inherit"},
-        {T "ALTER TABLE t ADD up int REFERENCES t", insert, "to itself"},
-        {PARTED "ALTER TABLE t ADD up int REFERENCES t", "INSERT INTO part VALUES ($1, $2)",
-         "to itself"},
-        {T "CREATE TABLE c (id int REFERENCES t ON DELETE CASCADE)", erase, "passes its change on"},
-        {T "CREATE TABLE c (id int REFERENCES t ON DELETE CASCADE)", update, NULL},
+    static const twin_verdict cases[] = {
+        VERDICT(T TRIGGER("INSERT", "t"), insert, "trigger"),
+        VERDICT(T TRIGGER("UPDATE", "t"), upsert, "trigger"),
+        VERDICT(T TRIGGER("UPDATE", "t"), update, "trigger"),
+        VERDICT(T TRIGGER("DELETE", "t"), erase, "trigger"),
+        VERDICT(T TRIGGER("UPDATE OR DELETE", "t"), insert, NULL),
+        VERDICT(T TRIGGER("INSERT", "t"), lookup, NULL),
+        VERDICT(PARTED TRIGGER("INSERT", "part"), insert, "trigger"),
+        VERDICT(T "CREATE TABLE log (n int8); CREATE RULE r AS ON INSERT TO t"
+                  " DO ALSO INSERT INTO log SELECT count(*) FROM t",
+                insert, "rule"),
+        VERDICT(T "ALTER TABLE t RENAME TO b; CREATE VIEW t AS TABLE b", update, "view"),
+        VERDICT(T "ALTER TABLE t ENABLE ROW LEVEL SECURITY", lookup, NULL),
+        VERDICT(T "CREATE TABLE heir () INHERITS (t)", update, "inherit"),
+        VERDICT(T "ALTER TABLE t ADD up int REFERENCES t", insert, NULL),
+        VERDICT(PARTED "ALTER TABLE t ADD up int REFERENCES t", "INSERT INTO part VALUES ($1, $2)",
+                "to itself"),
+        VERDICT(T "CREATE TABLE c (id int REFERENCES t ON DELETE CASCADE)", erase, NULL),
+        VERDICT(T "CREATE TABLE c (id int REFERENCES t ON DELETE CASCADE)", update, NULL),
     };
-    check_all(cases, COUNT_OF(cases));
+    twin_verdicts(cases, COUNT_OF(cases));
 }
 
 SCENARIO(for_a_foreign_table)
@@ -106,49 +84,57 @@ SCENARIO(for_a_foreign_table)
 SCENARIO(for_functions)
 {
 #define CALL "INSERT INTO t VALUES ($1 + 100, rows_now($2::int))"
-    static const refusal cases[] = {
-        {T ROWS_NOW("STABLE"), CALL, "function or operator"},
-        {T ROWS_NOW("VOLATILE"), CALL, "function or operator"},
-        {T ROWS_NOW("STABLE"), "UPDATE t SET n = t.rows_now + $2 WHERE id = $1", "function or op"},
-        {T "CREATE FUNCTION twice(int) RETURNS int IMMUTABLE RETURN 2 * $1",
-         "UPDATE t SET n = twice($2) + 0 * length(now()::text) WHERE id = $1", NULL},
-        {T, "INSERT INTO t VALUES (100 * $1 + generate_series(1, 2), $2)", "function or operator"},
-        {T "CREATE FUNCTION f(int, int) RETURNS int8 STABLE RETURN (SELECT count(*) FROM t);"
-           "CREATE OPERATOR <%> (FUNCTION = f, LEFTARG = int, RIGHTARG = int)",
-         "INSERT INTO t VALUES ($1 + 100, $2 <%> 1)", "function or operator"},
-        {T ROWS_NOW("STABLE") "ALTER TABLE t ADD d int DEFAULT rows_now(0)", insert, "a default"},
-        {T ROWS_NOW("STABLE") "ALTER TABLE t ALTER n SET DEFAULT rows_now(0)", insert, NULL},
-        {T ROWS_NOW("STABLE") "ALTER TABLE t ADD CHECK (rows_now(0) > 0)", update, "a default"},
-        {T ROWS_NOW("STABLE") "CREATE DOMAIN d AS int DEFAULT rows_now(0); ALTER TABLE t ADD d d",
-         insert, "a default"},
-        {T ROWS_NOW("STABLE") "CREATE DOMAIN d AS int CHECK (rows_now(0) > 0);"
-                              "CREATE TYPE c AS (d d); ALTER TABLE t ADD c c[]",
-         insert, "a default"},
-        {T "CREATE TYPE e AS ENUM ('a'); ALTER TABLE t ADD e e;"
-           "CREATE FUNCTION f(int) RETURNS e STABLE RETURN (SELECT 'a'::e FROM t WHERE id = 101);"
-           "CREATE CAST (int AS e) WITH FUNCTION f AS ASSIGNMENT",
-         "INSERT INTO t (id, e) VALUES ($1 + 100, $2::int)", "a default"},
-        {T "ALTER TABLE t ADD s serial", "INSERT INTO t VALUES ($1 + 100, $2 + nextval('t_s_seq'))",
-         "sequence"},
-        {T "ALTER TABLE t ADD s serial", "UPDATE t SET s = DEFAULT, n = $2 WHERE id = $1",
-         "sequence"},
+    static const twin_verdict cases[] = {
+        VERDICT(T ROWS_NOW("STABLE"), CALL, "function or operator"),
+        VERDICT(T ROWS_NOW("VOLATILE"), CALL, "function or operator"),
+        VERDICT(T ROWS_NOW("STABLE"), "UPDATE t SET n = t.rows_now + $2 WHERE id = $1",
+                "function or op"),
+        VERDICT(T "CREATE FUNCTION twice(int) RETURNS int IMMUTABLE RETURN 2 * $1",
+                "UPDATE t SET n = twice($2) + 0 * length(now()::text) WHERE id = $1", NULL),
+        VERDICT(T, "INSERT INTO t VALUES (100 * $1 + generate_series(1, 2), $2)",
+                "function or operator"),
+        VERDICT(T "CREATE FUNCTION f(int, int) RETURNS int8 STABLE RETURN (SELECT count(*) FROM t);"
+                  "CREATE OPERATOR <%> (FUNCTION = f, LEFTARG = int, RIGHTARG = int)",
+                "INSERT INTO t VALUES ($1 + 100, $2 <%> 1)", "function or operator"),
+        VERDICT(T ROWS_NOW("STABLE") "ALTER TABLE t ADD d int DEFAULT rows_now(0)", insert,
+                "a default"),
+        VERDICT(T ROWS_NOW("STABLE") "ALTER TABLE t ALTER n SET DEFAULT rows_now(0)", insert, NULL),
+        VERDICT(T ROWS_NOW("STABLE") "ALTER TABLE t ADD CHECK (rows_now(0) > 0)", update,
+                "a default"),
+        VERDICT(T ROWS_NOW(
+                    "STABLE") "CREATE DOMAIN d AS int DEFAULT rows_now(0); ALTER TABLE t ADD d d",
+                insert, "a default"),
+        VERDICT(T ROWS_NOW("STABLE") "CREATE DOMAIN d AS int CHECK (rows_now(0) > 0);"
+                                     "CREATE TYPE c AS (d d); ALTER TABLE t ADD c c[]",
+                insert, "a default"),
+        VERDICT(
+            T
+            "CREATE TYPE e AS ENUM ('a'); ALTER TABLE t ADD e e;"
+            "CREATE FUNCTION f(int) RETURNS e STABLE RETURN (SELECT 'a'::e FROM t WHERE id = 101);"
+            "CREATE CAST (int AS e) WITH FUNCTION f AS ASSIGNMENT",
+            "INSERT INTO t (id, e) VALUES ($1 + 100, $2::int)", "a default"),
+        VERDICT(T "ALTER TABLE t ADD s serial",
+                "INSERT INTO t VALUES ($1 + 100, $2 + nextval('t_s_seq'))", "sequence"),
+        VERDICT(T "ALTER TABLE t ADD s serial", "UPDATE t SET s = DEFAULT, n = $2 WHERE id = $1",
+                "sequence"),
     };
-    check_all(cases, COUNT_OF(cases));
+    twin_verdicts(cases, COUNT_OF(cases));
 }
 
 SCENARIO(for_keys)
 {
-    static const refusal cases[] = {
-        {T, "UPDATE t SET id = $2 + 100 WHERE id = $1", "unique index"},
-        {T "CREATE UNIQUE INDEX ON t ((n + 1))", update, "unique index"},
-        {T "ALTER TABLE t ADD g int GENERATED ALWAYS AS (n) STORED UNIQUE", update, "unique index"},
-        {T "ALTER TABLE t ADD UNIQUE (n) DEFERRABLE", upsert, "deferrable"},
-        {T "CREATE INDEX ON t (n)", "UPDATE t SET n = $2 + 1 WHERE n = $1", "does not assign"},
-        {T, "DELETE FROM t WHERE n = $1 AND n = $2", "no index"},
-        {T "CREATE INDEX ON t (n)", "DELETE FROM t WHERE n = $1 AND id < $2", "not unique"},
-        {T, "UPDATE t SET n = $2 WHERE id = $1::float8", "another type"},
+    static const twin_verdict cases[] = {
+        VERDICT(T, "UPDATE t SET id = $2 + 100 WHERE id = $1", "does not assign"),
+        VERDICT(T "CREATE UNIQUE INDEX ON t ((n + 1))", update, NULL),
+        VERDICT(T "ALTER TABLE t ADD g int GENERATED ALWAYS AS (n) STORED UNIQUE", update, NULL),
+        VERDICT(T "ALTER TABLE t ADD UNIQUE (n) DEFERRABLE", upsert, "deferrable"),
+        VERDICT(T "CREATE INDEX ON t (n)", "UPDATE t SET n = $2 + 1 WHERE n = $1",
+                "does not assign"),
+        VERDICT(T, "DELETE FROM t WHERE n = $1 AND n = $2", "no index"),
+        VERDICT(T "CREATE INDEX ON t (n)", "DELETE FROM t WHERE n = $1 AND id < $2", NULL),
+        VERDICT(T, "UPDATE t SET n = $2 WHERE id = $1::float8", "another type"),
     };
-    check_all(cases, COUNT_OF(cases));
+    twin_verdicts(cases, COUNT_OF(cases));
 }
 
 SCENARIO(for_the_run)

@@ -182,3 +182,23 @@ void twin_table(const char *schema, const twin_case *cases, size_t count)
     }
     test_close(&session);
 }
+
+void twin_verdicts(const twin_verdict *cases, size_t count)
+{
+    test_session s = test_open(PQB_MERGE);
+
+    test_query(s.pg, "SET client_min_messages = warning");
+    for (size_t i = 0; i < count; i++) {
+        const twin_verdict *const c = &cases[i];
+        const int64_t resends = pqb_counter(s.conn, PQB_COUNT_RESENDS);
+        test_context("%s", c->schema);
+        test_query(s.pg, "RESET ROLE; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+        test_query(s.pg, c->schema);
+        twin_run(
+            &s, &(twin_case){c->sql, c->values ? c->values : "SELECT g, g" FORTY, c->why, c->error},
+            TWIN_TEXT);
+        CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS) - resends,
+                  c->why != NULL ? strstr(c->why, "attempt failed") != NULL : c->error != NULL);
+    }
+    test_close(&s);
+}

@@ -31,4 +31,21 @@ void twin_run(test_session *session, const twin_case *test, twin_format format);
 /* For each case, with text and with binary results: builds the schema afresh, and runs it. */
 void twin_table(const char *schema, const twin_case *cases, size_t count);
 
+typedef struct {
+    const char *schema;
+    const char *sql;
+    const char *why;    /* as in twin_case, like those below */
+    const char *values; /* NULL for two that both go from 1 to 40 */
+    const char *error;
+} twin_verdict;
+
+/* The fields that follow sql may be left out. */
+#define VERDICT(schema_sql, ...)                                                                   \
+    {                                                                                              \
+        .schema = schema_sql, .sql = __VA_ARGS__                                                   \
+    }
+
+/* Runs each case on its own schema. None is sent again, unless its error or its reason says so. */
+void twin_verdicts(const twin_verdict *cases, size_t count);
+
 #endif

@@ -112,7 +112,7 @@ SCENARIO(foreign_keys)
         {{BUMP_T, ADD_LINE}, "B5,1 A1 B6,1 A2", "B5,1 B6,1 A1 A2"},
         {{"INSERT INTO tree VALUES ($1, $2)", "UPDATE tree SET up = $2 WHERE k = $1"},
          "B1,1 A2,1 B1,2 A3,2 B1,3",
-         NULL},
+         "B1,1 A2,1 A3,2 B1,2 B1,3"},
         /* A cascade changes another table. */
         {{"DELETE FROM u WHERE k = $1", "SELECT count(*) FROM part WHERE k = $1"},
          "B1 A1 B1 A2 B2",

@@ -28,7 +28,7 @@ static PGresult *damaged(const PGresult *answer, int field, damage how)
     return copy;
 }
 
-enum { MOST_QUESTIONS = 8 };
+enum { MOST_QUESTIONS = 12 };
 
 static pqbi_candidate *new_candidate(pqbi_merger *merger)
 {
@@ -67,6 +67,8 @@ SCENARIO(answers_of_another_shape)
 
     observe("CREATE TABLE t (n int); CREATE OPERATOR = (FUNCTION = int4eq, LEFTARG = int, RIGHTARG "
             "= int)");
+    observe("CREATE TRIGGER f BEFORE UPDATE ON t FOR EACH ROW"
+            " EXECUTE FUNCTION suppress_redundant_updates_trigger()");
     const unsigned count = fetch_answers(new_candidate(merger), answers);
     for (unsigned hit = 1; hit < count; hit++) {
         for (int i = 0; i < PQnfields(answers[hit]) * DAMAGE_COUNT; i++) {
@@ -74,13 +76,15 @@ SCENARIO(answers_of_another_shape)
             const damage how = (damage)(i % DAMAGE_COUNT);
             const char *const name = PQfname(answers[hit], field);
             /* Any text could be a name. */
-            if (how == GARBLED && (strstr(name, "name") || strstr(name, "literal")))
+            if (how == GARBLED &&
+                (strstr(name, "name") || strstr(name, "literal") || strcmp(name, "text") == 0))
                 continue;
 
             pqbi_candidate *const candidate = new_candidate(merger);
             PGresult *const wrong = damaged(answers[hit], field, how);
             CHECK_INT(pqbi_merger_verdict(merger, candidate, offer).choice, PQBI_MERGE_ASK);
             const unsigned first = pqbi_candidate_first_question(candidate);
+            CHECK(pqbi_candidate_question(candidate, first, &(pqbi_request){0}, &(bool){false}));
             test_context("question %u, column %s, damage %d", hit, name, (int)how);
             for (unsigned n = 0; n < count; n++)
                 pqbi_candidate_answer(candidate, first + n, n == hit ? wrong : answers[n]);

@@ -73,7 +73,7 @@ static const example utility_examples[] = {
     {"SET SESSION CHARACTERISTICS AS TRANSACTION READ WRITE", 0},
     {"SET TRANSACTION READ ONLY", BLOCK | TOP},
     {"SET transaction_read_only = on", BLOCK | TOP},
-    {"SET CONSTRAINTS ALL DEFERRED", BLOCK},
+    {"SET CONSTRAINTS ALL DEFERRED", BLOCK | PQBI_SQL_SETS_CONSTRAINTS},
     {"LOCK t", BLOCK},
     {"LISTEN c", 0},
     {"NOTIFY c", 0},
@@ -226,8 +226,7 @@ SCENARIO(traits_agree_with_server)
         PQclear(result);
     }
     CHECK_INT(pqbi_traits_of_tag("SELECT 1") | pqbi_traits_of_tag("DELETE 0") |
-                  pqbi_traits_of_tag("COMMIT") | pqbi_traits_of_tag("SET CONSTRAINTS") |
-                  pqbi_traits_of_tag(""),
+                  pqbi_traits_of_tag("COMMIT") | pqbi_traits_of_tag(""),
               0);
     PQfinish(pg);
 }

@@ -138,7 +138,7 @@ typedef struct field {
 /* clang-format on */
 
 static const field statement_fields[] = {
-    FIELD(pqbi_statement_facts, calls),           FIELD(pqbi_statement_facts, same_encoding),
+    FIELD(pqbi_statement_facts, is_replica),      FIELD(pqbi_statement_facts, same_encoding),
     FIELD(pqbi_statement_facts, array_nulls),     FIELD(pqbi_statement_facts, may_guard_quickly),
     FIELD(pqbi_statement_facts, fresh_snapshots), FIELD(pqbi_statement_facts, has_citus),
     FIELD(pqbi_statement_facts, session_literal), {0},
@@ -150,6 +150,45 @@ static const field trial_fields[] = {
     FIELD(pqbi_trial, scans_large_table),
     FIELD(pqbi_trial, sizes_literal),
     {0},
+};
+
+static const field size_fields[] = {
+    FIELD(pqbi_table, sizes_literal),
+    {0},
+};
+
+static const field function_fields[] = {
+    FIELD(pqbi_named_calls, name),
+    FIELD(pqbi_named_calls, calls),
+    {0},
+};
+
+static const field query_fields[] = {
+    FIELD(pqbi_stored_queries, calls),
+    FIELD(pqbi_stored_queries, condition_calls),
+    FIELD(pqbi_stored_queries, is_known_format),
+    {0},
+};
+
+static const field trigger_fields[] = {
+    FIELD(pqbi_trigger, type),
+    FIELD(pqbi_trigger, columns),
+    FIELD(pqbi_trigger, is_deferred),
+    FIELD(pqbi_trigger, has_condition),
+    FIELD(pqbi_trigger, depends_on_role),
+    FIELD(pqbi_trigger, is_enabled),
+    FIELD(pqbi_trigger, voucher),
+    FIELD(pqbi_trigger, function),
+    FIELD(pqbi_trigger, version),
+    FIELD(pqbi_trigger, has_own_path),
+    FIELD(pqbi_trigger, text),
+    {0},
+};
+
+static const field cascade_fields[] = {
+    FIELD(pqbi_cascade, tables),     FIELD(pqbi_cascade, is_orderless),
+    FIELD(pqbi_cascade, checks),     FIELD(pqbi_cascade, trigger_versions),
+    FIELD(pqbi_cascade, check_oids), {0},
 };
 
 static const field operator_fields[] = {
@@ -170,6 +209,7 @@ static const field type_fields[] = {
 
 static const field table_fields[] = {
     FIELD(pqbi_table, oid),
+    FIELD(pqbi_table, root),
     FIELD(pqbi_table, name_literal),
     FIELD(pqbi_table, members),
     FIELD(pqbi_table, is_ordinary),
@@ -178,6 +218,11 @@ static const field table_fields[] = {
     FIELD(pqbi_table, is_distributed),
     FIELD(pqbi_table, has_children),
     FIELD(pqbi_table, has_row_security),
+    FIELD(pqbi_table, is_view),
+    FIELD(pqbi_table, binds_role),
+    FIELD(pqbi_table, reads),
+    FIELD(pqbi_table, own_references),
+    FIELD(pqbi_table, query_versions),
     FIELD(pqbi_table, has_rules),
     FIELD(pqbi_table, has_checks),
     FIELD(pqbi_table, may_have_triggers),
@@ -212,6 +257,7 @@ static const field column_fields[] = {
     FIELD(pqbi_column, is_unique),
     FIELD(pqbi_column, is_constrained),
     FIELD(pqbi_column, is_in_arbiter),
+    FIELD(pqbi_column, is_partition_key),
     FIELD(pqbi_column, keeps_value),
     FIELD(pqbi_column, may_select),
     FIELD(pqbi_column, may_insert),
@@ -241,8 +287,7 @@ static void read_only_row(reader *r, const PGresult *answer, const field *fields
     read_rows(r, answer, fields, record, 0);
 }
 
-static const void *read_list(reader *r, const PGresult *answer, const field *fields,
-                             size_t record_size)
+static void *read_list(reader *r, const PGresult *answer, const field *fields, size_t record_size)
 {
     void *const records = allocate(r, (size_t)PQntuples(answer), record_size);
 
@@ -268,7 +313,27 @@ static void read_description(reader *r, const PGresult *answer, pqbi_facts *fact
         read_text(r, PQfname(answer, i), (void *)&names[i]);
     facts->result_names = names;
     facts->result_width = (size_t)PQnfields(answer);
-    facts->tables = allocate(r, facts->shape->table_count, sizeof *facts->tables);
+    facts->table_count = facts->leads.tables.count;
+    facts->tables = allocate(r, facts->table_count + 1, sizeof *facts->tables);
+}
+
+static void read_triggers(reader *r, const PGresult *answer, pqbi_facts *facts)
+{
+    facts->triggers = read_list(r, answer, trigger_fields, sizeof(pqbi_trigger));
+    while (r->why == PQBI_WHY_NONE && facts->trigger_count < (size_t)PQntuples(answer)) {
+        pqbi_trigger *const trigger = &facts->triggers[facts->trigger_count++];
+        trigger->kind = pqbi_trigger_parse(&trigger->source, trigger->text, facts->shape->dialect);
+        if (trigger->kind == PQBI_TRIGGER_NO_MEMORY)
+            fail(r, PQBI_WHY_NO_MEMORY);
+    }
+}
+
+/* Its rows are one for each table, and differ only in their sizes. */
+static void read_trial(reader *r, const PGresult *answer, pqbi_facts *facts)
+{
+    require(r, (size_t)PQntuples(answer) == (facts->table_count > 0 ? facts->table_count : 1));
+    read_rows(r, answer, trial_fields, &facts->trial, 0);
+    read_rows(r, answer, size_fields, facts->tables, sizeof(pqbi_table));
 }
 
 pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
@@ -295,9 +360,22 @@ pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
         break;
     case PQBI_ASK_TABLE:
         if (rows == 0)
-            fail(&r, PQBI_WHY_NOT_A_TABLE);
+            break;
         read_only_row(&r, answer, table_fields, &facts->tables[question.table]);
         require(&r, facts->tables[question.table].members.count > 0);
+        break;
+    case PQBI_ASK_QUERIES:
+        read_only_row(&r, answer, query_fields, &facts->tables[question.table].queries);
+        break;
+    case PQBI_ASK_TRIGGERS:
+        read_triggers(&r, answer, facts);
+        break;
+    case PQBI_ASK_CASCADE:
+        read_only_row(&r, answer, cascade_fields, &facts->cascade);
+        break;
+    case PQBI_ASK_FUNCTIONS:
+        facts->functions = read_list(&r, answer, function_fields, sizeof(pqbi_named_calls));
+        facts->function_count = rows;
         break;
     case PQBI_ASK_COLUMNS:
         facts->tables[question.table].columns =
@@ -305,9 +383,9 @@ pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
         facts->tables[question.table].column_count = rows;
         break;
     case PQBI_ASK_TRIAL:
-        if (rows == 0)
-            fail(&r, PQBI_WHY_NOT_A_TABLE);
-        read_only_row(&r, answer, trial_fields, &facts->trial);
+        read_trial(&r, answer, facts);
+        break;
+    case PQBI_ASK_NOTHING:
         break;
     }
     if (r.why != PQBI_WHY_NONE)

@@ -30,6 +30,10 @@ SELECT
     EXISTS (SELECT FROM pg_constraint k
             WHERE k.conrelid = c.oid AND k.conname = $2::name AND a.attnum = ANY (k.conkey))
         AS is_in_arbiter,
+    c.relkind = 'p' AND EXISTS (
+        SELECT FROM pg_partitioned_table t, pg_attribute b
+        WHERE t.partrelid = ANY (tree.members) AND b.attrelid = t.partrelid AND b.attname = a.attname
+          AND (t.partexprs IS NOT NULL OR b.attnum = ANY (t.partattrs))) AS is_partition_key,
 
     a.atttypmod < 0 AND a.attidentity = ''
         AND a.attcollation = (SELECT t.typcollation FROM pg_type t WHERE t.oid = a.atttypid)

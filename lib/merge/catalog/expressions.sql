@@ -1,37 +1,46 @@
 -- What functions may do, and which of them a stored expression (a pg_node_tree) calls.
 
 -- fragment: calls(condition)
--- A pqbi_calls for the functions p that meet the condition: their worst pqbi_effect, and then the
--- oid and the version of each that a user made. Languages 12 and 13 are internal and C.
+-- A pqbi_calls for the functions p that meet the condition: their pqbi_effect, and then the oid and
+-- the version of each that a user made. Languages 12 and 13 are internal and C.
 (SELECT concat_ws(' ',
-    COALESCE(max(CASE
-        WHEN p.proretset OR (p.prokind <> 'f' AND p.oid >= @first_user_oid) THEN @unknown
+    COALESCE(bit_or(CASE
+        WHEN p.prokind <> 'f' AND p.oid >= @first_user_oid THEN @unknown
         WHEN p.provolatile = 'i' THEN @none
+        WHEN p.oid >= @first_user_oid AND p.provolatile = 's' THEN @reads
         WHEN p.oid >= @first_user_oid AND p.prolang <> ALL ('{12,13}') THEN @unknown
         WHEN p.proname ~ '^(random|clock_timestamp|gen_random_uuid|uuidv[47]|uuid_generate_v[14])$'
             THEN @varies
         WHEN p.oid >= @first_user_oid THEN @unknown
         WHEN p.proname = 'nextval' THEN @sequence
-        WHEN p.provolatile = 's' AND p.proname !~ '^(pg_|txid_|statement_timestamp)|_to_xml'
-            THEN @none
+        WHEN p.provolatile = 's'
+             AND p.proname !~ '^(pg_(?!trigger_depth)|txid_|statement_timestamp)|_to_xml' THEN @none
         ELSE @unknown
-    END), @none),
+    END | CASE WHEN p.proretset THEN @sets ELSE @none END), @none),
     string_agg(concat(p.oid, ' ', p.xmin), ' ') FILTER (WHERE p.oid >= @first_user_oid))
  FROM pg_proc p WHERE :condition)
 
--- The values of pqbi_effect.
+-- The bits of pqbi_effect.
 -- fragment: none
 0
 -- fragment: varies
 1
 -- fragment: sequence
 2
+-- fragment: sets
+4
+-- fragment: reads
+8
 -- fragment: unknown
-3
+16
 
 -- fragment: calls_in(trees)
-@calls(p.oid = ANY (ARRAY(SELECT oidin(textout(m[1]))
-                          FROM regexp_matches(:trees, ':(?:op)?funcid ([0-9]+)', 'g') m)))
+@calls(p.oid = ANY (ARRAY(
+    SELECT oidin(textout(m[1]))
+    FROM regexp_matches(:trees, ':(?:funcid|opfuncid|aggfnoid|winfnoid) ([0-9]+)', 'g') m)))
+
+-- fragment: tables_in(trees)
+ARRAY(SELECT oidin(textout(m[1])) FROM regexp_matches(:trees, ':relid ([1-9][0-9]*)', 'g') m GROUP BY 1)
 
 -- fragment: types_in(trees)
 -- The types that the expressions convert to, whose domain checks and casts they may call.
@@ -63,4 +72,7 @@ ARRAY(SELECT oidin(textout(m[1])) FROM regexp_matches(:trees, ':resulttype ([0-9
   ARRAY, ARRAYEXPR, BOOLEANTEST, BOOLEXPR, CASE, CASEEXPR, CASETESTEXPR, CASEWHEN, COALESCE,
   COALESCEEXPR, COERCETODOMAINVALUE, COLLATE, COLLATEEXPR, CONST, JSONCONSTRUCTOREXPR, JSONFORMAT,
   JSONISPREDICATE, JSONRETURNING, JSONVALUEEXPR, MINMAX, MINMAXEXPR, NAMEDARGEXPR, NULLTEST, ROW,
-  ROWCOMPARE, ROWCOMPAREEXPR, ROWEXPR, SQLVALUEFUNCTION, SUBSCRIPTINGREF, WHEN, XMLEXPR}'::text[]
+  ROWCOMPARE, ROWCOMPAREEXPR, ROWEXPR, SQLVALUEFUNCTION, SUBSCRIPTINGREF, WHEN, XMLEXPR,
+  AGGREF, ALIAS, COMMONTABLEEXPR, FROMEXPR, GROUPINGFUNC, GROUPINGSET, JOINEXPR, PARAM, QUERY,
+  RANGETBLENTRY, RANGETBLFUNCTION, RANGETBLREF, ROWMARKCLAUSE, RTE, RTEPERMISSIONINFO,
+  SETOPERATIONSTMT, SORTGROUPCLAUSE, SUBLINK, TARGETENTRY, WINDOWCLAUSE, WINDOWFUNC}'::text[]

@@ -7,9 +7,21 @@
 -- fragment: members
 array_prepend(c.oid, ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid::regclass) WHERE level > 0))
 
+-- fragment: find(name)
+-- The oid of one of pqbi_leads' tables. A trigger's function may have the right to use a schema
+-- that the role has not, for which to_regclass raises an error. So its names start with a dot.
+CASE WHEN :name ~ '^[0-9]' THEN oidin(textout(:name))
+     WHEN starts_with(:name, '.') THEN @find_in_schema(:name)
+     ELSE to_regclass(:name)::oid END
+
+-- fragment: find_in_schema(name)
+(SELECT f.oid FROM pg_class f
+ WHERE f.relname = ((parse_ident(substr(:name, 2)))[2])::name
+   AND f.relnamespace = to_regnamespace(quote_ident((parse_ident(substr(:name, 2)))[1]))::oid)
+
 -- fragment: named_table_and_members
 -- For FROM. OFFSET has the members found once, and not wherever they are used.
-(SELECT to_regclass($1)::oid) AS named (oid)
+(SELECT @find($1) OFFSET 0) AS named (oid)
 JOIN pg_class c ON c.oid = named.oid,
 LATERAL (SELECT @members OFFSET 0) AS tree (members)
 
@@ -41,6 +53,31 @@ concat_ws('/', current_schemas(false), pg_client_encoding())
 
 -- fragment: trigger_versions(tables)
 (SELECT @sum_of_versions FROM pg_trigger WHERE tgrelid = :tables)
+
+-- fragment: query_versions
+-- Changes with a view's query, and with a table's policies.
+CASE WHEN c.relkind = 'v' THEN (SELECT @sum_of_versions FROM pg_rewrite WHERE ev_class = c.oid)
+     WHEN c.relrowsecurity THEN (SELECT @sum_of_versions FROM pg_policy WHERE polrelid = c.oid)
+     ELSE 0 END
+
+-- fragment: query_trees
+CASE WHEN c.relkind = 'v' THEN
+         (SELECT w.ev_action::text FROM pg_rewrite w WHERE w.ev_class = c.oid AND w.ev_type = '1')
+     WHEN c.relrowsecurity THEN
+         (SELECT string_agg(concat_ws(';', y.polqual, y.polwithcheck), ';') FROM pg_policy y
+          WHERE y.polrelid = c.oid AND COALESCE(y.polqual, y.polwithcheck) IS NOT NULL) END
+
+-- fragment: is_replica
+current_setting('session_replication_role') = 'replica'
+
+-- fragment: is_vouched_for(trigger)
+EXISTS (SELECT FROM pg_description d
+        WHERE d.objoid = :trigger AND d.classoid = 'pg_catalog.pg_trigger'::regclass::oid
+          AND strpos(d.description, 'pqbatch: may merge') > 0)
+
+-- fragment: is_constraint_machinery
+-- For trigger g. Foreign keys and deferrable constraints work through triggers.
+(g.tgisinternal AND g.tgfoid < @first_user_oid AND g.tgconstraint <> '0')
 
 -- fragment: check_oids(tables)
 (SELECT COALESCE(sum(oid::int8), 0) FROM pg_constraint WHERE contype = 'c' AND conrelid = :tables)

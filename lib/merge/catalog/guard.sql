@@ -14,8 +14,22 @@ int4in(textout(COALESCE((
         ELSE :snapshot_too_old
     END
     FROM pg_class c, @attributes
-    WHERE c.oid = (SELECT to_regclass(:name_literal)::oid)
+    WHERE c.oid = (SELECT :table)
 ), :table_changed)))
+
+-- template: guard_of_no_table
+int4in(textout(CASE WHEN true :conditions THEN '0' ELSE :table_changed END))
+
+-- Ways to find the table: see the fragment find.
+
+-- template: by_name
+to_regclass(:name_literal)::oid
+
+-- template: by_oid
+oidin(:name_literal)
+
+-- template: in_schema
+@find_in_schema(:name_literal::text)
 
 -- Conditions on the table.
 
@@ -43,7 +57,25 @@ has_column_privilege(c.oid, :column::int2, 'INSERT')
 -- template: same_sizes
 @sizes = :sizes
 
+-- template: same_queries
+@query_versions = :sum
+
+-- template: spares_role
+NOT row_security_active(:oid::oid)
+
 -- Conditions on the rest of what the statement uses.
+
+-- template: no_such_table
+to_regclass(:name_literal) IS NULL
+
+-- template: no_rules
+NOT EXISTS (SELECT FROM pg_class r WHERE r.oid = :tables AND r.relhasrules)
+
+-- template: is_replica
+(@is_replica)
+
+-- template: is_vouched_for
+@is_vouched_for(:oid)
 
 -- template: same_session
 @session = :session
@@ -55,7 +87,8 @@ current_setting('array_nulls') = :setting
 NOT @has_citus
 
 -- template: same_function
-(SELECT xmin FROM pg_proc WHERE oid = :oid) = :version
+-- Above READ COMMITTED, only its xmax shows that it was replaced behind the snapshot.
+(SELECT xmin FROM pg_proc WHERE oid = :oid AND (xmax = '0' OR @fresh_snapshots)) = :version
 
 -- template: same_domain
 (SELECT xmin FROM pg_type WHERE oid = :oid) = :version AND @domain_check_oids(:oid) = :sum

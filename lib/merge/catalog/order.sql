@@ -34,6 +34,7 @@ COALESCE(CASE
          HAVING count(*) = 1)
     ELSE
         (SELECT CASE
+            WHEN NOT starts_with(d.adbin::text, '{FUNCEXPR ') THEN NULL
             WHEN pg_get_expr(d.adbin, c.oid) ~ '^nextval[(]''[^'']*''::regclass[)]$' THEN
                 (SELECT max(e.refobjid) FROM pg_depend e
                  WHERE e.classid = d.tableoid AND e.objid = d.oid AND e.refobjid <> c.oid

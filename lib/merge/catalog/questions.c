@@ -3,20 +3,48 @@
 #include "merge/array.h"
 #include "merge/catalog/template.h"
 
-enum { TOPICS_PER_TABLE = 2 };
-
-size_t pqbi_question_count(const pqbi_shape *shape)
+static bool is_asked(const pqbi_facts *facts, pqbi_question question)
 {
-    return PQBI_ASK_TABLE + TOPICS_PER_TABLE * shape->table_count;
+    const pqbi_leads *const leads = &facts->leads;
+
+    switch (question.topic) {
+    case PQBI_ASK_TABLE:
+        return question.table < leads->tables.count;
+    case PQBI_ASK_COLUMNS:
+        return leads->with_columns >> question.table & 1;
+    case PQBI_ASK_QUERIES:
+        return leads->with_queries >> question.table & 1;
+    case PQBI_ASK_TRIGGERS:
+        return facts->shape->verb != PQBI_VERB_SELECT;
+    case PQBI_ASK_CASCADE:
+        return leads->with_cascade;
+    case PQBI_ASK_FUNCTIONS:
+        return leads->calls.count + leads->fields.count > 0;
+    default:
+        return true;
+    }
 }
 
-pqbi_question pqbi_question_at(size_t n)
+static pqbi_question next_question(const pqbi_facts *facts, pqbi_question question)
 {
-    if (n < PQBI_ASK_TABLE)
-        return (pqbi_question){.topic = (pqbi_topic)n};
-    n -= PQBI_ASK_TABLE;
-    return (pqbi_question){(pqbi_topic)(PQBI_ASK_TABLE + n % TOPICS_PER_TABLE),
-                           n / TOPICS_PER_TABLE};
+    do {
+        if (question.topic == PQBI_ASK_QUERIES && question.table + 1 < facts->leads.tables.count)
+            question = (pqbi_question){PQBI_ASK_TABLE, question.table + 1};
+        else if (question.topic >= PQBI_ASK_TYPES)
+            question.topic = PQBI_ASK_NOTHING;
+        else
+            question.topic++;
+    } while (!is_asked(facts, question));
+    return question;
+}
+
+pqbi_question pqbi_question_at(const pqbi_facts *facts, size_t n)
+{
+    pqbi_question question = {.topic = PQBI_ASK_DESCRIPTION};
+
+    while (n-- > 0)
+        question = next_question(facts, question);
+    return question;
 }
 
 /* ---- Their values, which are all binary ---- */
@@ -28,98 +56,32 @@ static pqbi_buffer *next_value(pqbi_question_space *space, Oid type)
     return &space->bytes[space->count++];
 }
 
-static void add_table_name(pqbi_buffer *out, pqbi_span name)
+static void add_table_name(pqbi_question_space *space, const pqbi_facts *facts, size_t table)
 {
-    for (const pqbi_token *at = name.first; at != name.end; at++)
-        pqbi_buffer_append(out, at->text, at->length);
+    pqbi_buffer_text(next_value(space, PQBI_OID_TEXT), pqbi_names_at(&facts->leads.tables, table));
 }
 
-static void list_tables(pqbi_buffer *out, const pqbi_shape *shape)
+static void list_names(pqbi_question_space *space, const pqbi_names *names)
 {
     const pqbi_element element = {.type = PQBI_OID_TEXT};
-    pqbi_buffer name = {0};
+    pqbi_buffer *const out = next_value(space, PQBI_OID_TEXT_ARRAY);
+    const char *name = names->bytes.bytes;
 
-    pqbi_array_start(out, element.type, shape->table_count);
-    for (size_t i = 0; i < shape->table_count; i++) {
-        pqbi_buffer_reset(&name);
-        add_table_name(&name, shape->tables[i]);
-        pqbi_array_add_binary(out, &element,
-                              (pqbi_param){.bytes = name.bytes, .length = name.length});
-        out->failed |= name.failed;
-    }
-    pqbi_buffer_free(&name);
+    pqbi_array_start(out, element.type, names->count);
+    for (size_t i = 0; i < names->count; i++, name = pqbi_names_after(name))
+        pqbi_array_add_binary(out, &element, (pqbi_param){.bytes = name, .length = strlen(name)});
 }
 
-typedef enum { ALL_NAMES, CALLED_NAMES, FIELD_NAMES, OPERATORS } name_kind;
-
-static bool is_listed(const pqbi_shape *shape, const pqbi_token *at, name_kind kind)
+/* Never an empty list, since the answer needs a row. */
+static void list_searched_tables(pqbi_buffer *out, const pqbi_facts *facts)
 {
-    if (at >= shape->target.first && at < shape->target.end)
-        return false;
-    switch (kind) {
-    case ALL_NAMES:
-        return pqbi_token_is_name(at);
-    case CALLED_NAMES:
-        return pqbi_token_is_name(at) && pqbi_token_is(at[1], "(");
-    case FIELD_NAMES: /* t.f is another way to write f(t) */
-        return pqbi_token_is_name(at) && pqbi_token_is(at[-1], ".");
-    case OPERATORS:
-        return at->kind == PQBI_TOKEN_OPERATOR;
-    }
-    return false;
-}
+    const size_t count = facts->table_count > 0 ? facts->table_count : 1;
 
-/* The operators that the server looks up by name for a keyword, or for another sign. */
-static const struct {
-    const char *written;
-    const char *sign;
-} implied[] = {
-    {"in", "="},       {"in", "<>"},      {"case", "="},     {"nullif", "="},  {"distinct", "="},
-    {"using", "="},    {"natural", "="},  {"!=", "<>"},      {"between", "<"}, {"between", ">"},
-    {"between", "<="}, {"between", ">="}, {"like", "~~"},    {"like", "!~~"},  {"ilike", "~~*"},
-    {"ilike", "!~~*"}, {"similar", "~"},  {"similar", "!~"},
-};
-
-enum { IMPLIED_COUNT = sizeof implied / sizeof *implied };
-
-/* The guard checks each user's function behind an operator, so none is listed without cause. */
-static size_t find_implied(const pqbi_shape *shape, const char *signs[IMPLIED_COUNT])
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < IMPLIED_COUNT; i++) {
-        const pqbi_token *at = shape->all.first;
-        while (at != shape->all.end && !pqbi_token_is(*at, implied[i].written))
-            at++;
-        if (at != shape->all.end)
-            signs[count++] = implied[i].sign;
-    }
-    return count;
-}
-
-/* Writes the statement's names of one kind as a binary array. */
-static void list_names(pqbi_buffer *out, const pqbi_shape *shape, name_kind kind)
-{
-    const char *signs[IMPLIED_COUNT];
-    const size_t sign_count = kind == OPERATORS ? find_implied(shape, signs) : 0;
-    const pqbi_element element = {.type = PQBI_OID_TEXT};
-    size_t count = sign_count;
-
-    for (const pqbi_token *at = shape->all.first; at != shape->all.end; at++)
-        count += is_listed(shape, at, kind);
-    pqbi_array_start(out, element.type, count);
-    for (size_t i = 0; i < sign_count; i++)
-        pqbi_array_add_binary(out, &element,
-                              (pqbi_param){.bytes = signs[i], .length = strlen(signs[i])});
-
-    for (const pqbi_token *at = shape->all.first; at != shape->all.end; at++) {
-        char name[PQBI_NAME_SIZE];
-        pqbi_param value = {.bytes = at->text, .length = at->length};
-        if (!is_listed(shape, at, kind))
-            continue;
-        if (pqbi_token_name(*at, shape->dialect, name))
-            value = (pqbi_param){.bytes = name, .length = strlen(name)};
-        pqbi_array_add_binary(out, &element, value);
+    pqbi_array_start(out, PQBI_OID_INT8, count);
+    for (size_t i = 0; i < count; i++) {
+        const pqbi_table *const table = &facts->tables[i];
+        pqbi_array_add_integer(out, sizeof(int64_t),
+                               pqbi_is_searched(facts, table) ? table->oid : InvalidOid);
     }
 }
 
@@ -158,41 +120,56 @@ static void write_table_question(pqbi_buffer *sql, bool with_citus)
 static void fill_space(pqbi_question_space *space, pqbi_question question, const pqbi_facts *facts,
                        bool with_citus)
 {
-    const pqbi_shape *const shape = facts->shape;
+    const pqbi_leads *const leads = &facts->leads;
 
     switch (question.topic) {
     case PQBI_ASK_DESCRIPTION:
-        break;
-    case PQBI_ASK_STATEMENT:
-        pqbi_add_template(&space->sql, pqbi_statement_question_sql, NULL);
-        list_tables(next_value(space, PQBI_OID_TEXT_ARRAY), shape);
-        list_names(next_value(space, PQBI_OID_TEXT_ARRAY), shape, CALLED_NAMES);
-        list_names(next_value(space, PQBI_OID_TEXT_ARRAY), shape, FIELD_NAMES);
-        list_names(next_value(space, PQBI_OID_TEXT_ARRAY), shape, OPERATORS);
-        break;
-    case PQBI_ASK_OPERATORS:
-        pqbi_add_template(&space->sql, pqbi_operators_question_sql, NULL);
-        list_names(next_value(space, PQBI_OID_TEXT_ARRAY), shape, OPERATORS);
-        break;
-    case PQBI_ASK_TYPES:
-        pqbi_add_template(&space->sql, pqbi_types_question_sql, NULL);
-        list_tables(next_value(space, PQBI_OID_TEXT_ARRAY), shape);
-        list_names(next_value(space, PQBI_OID_TEXT_ARRAY), shape, ALL_NAMES);
-        list_types(next_value(space, PQBI_OID_INT8_ARRAY), facts->parameter_types, facts->width);
+    case PQBI_ASK_NOTHING:
         break;
     case PQBI_ASK_TABLE:
         write_table_question(&space->sql, with_citus);
-        add_table_name(next_value(space, PQBI_OID_TEXT), shape->tables[question.table]);
+        add_table_name(space, facts, question.table);
         break;
     case PQBI_ASK_COLUMNS:
         pqbi_add_template(&space->sql, pqbi_columns_question_sql, NULL);
-        add_table_name(next_value(space, PQBI_OID_TEXT), shape->tables[question.table]);
-        add_constraint_name(next_value(space, PQBI_OID_TEXT), shape);
+        add_table_name(space, facts, question.table);
+        add_constraint_name(next_value(space, PQBI_OID_TEXT), facts->shape);
+        break;
+    case PQBI_ASK_QUERIES:
+        pqbi_add_template(&space->sql, pqbi_queries_question_sql, NULL);
+        add_table_name(space, facts, question.table);
+        break;
+    case PQBI_ASK_TRIGGERS:
+        pqbi_add_template(&space->sql, pqbi_triggers_question_sql, NULL);
+        add_table_name(space, facts, 0);
+        break;
+    case PQBI_ASK_CASCADE:
+        pqbi_add_template(&space->sql, pqbi_cascade_question_sql, NULL);
+        add_table_name(space, facts, 0);
+        break;
+    case PQBI_ASK_STATEMENT:
+        pqbi_add_template(&space->sql, pqbi_statement_question_sql, NULL);
+        break;
+    case PQBI_ASK_FUNCTIONS:
+        pqbi_add_template(&space->sql, pqbi_functions_question_sql, NULL);
+        list_names(space, &leads->calls);
+        list_names(space, &leads->fields);
+        list_names(space, &leads->tables);
+        break;
+    case PQBI_ASK_OPERATORS:
+        pqbi_add_template(&space->sql, pqbi_operators_question_sql, NULL);
+        list_names(space, &leads->calls);
+        break;
+    case PQBI_ASK_TYPES:
+        pqbi_add_template(&space->sql, pqbi_types_question_sql, NULL);
+        list_names(space, &leads->tables);
+        list_names(space, &leads->words);
+        list_types(next_value(space, PQBI_OID_INT8_ARRAY), facts->parameter_types, facts->width);
         break;
     case PQBI_ASK_TRIAL:
         pqbi_add_template(&space->sql, pqbi_trial_question_sql, NULL);
-        pqbi_buffer_text(next_value(space, PQBI_OID_TEXT), shape->sql);
-        add_table_name(next_value(space, PQBI_OID_TEXT), shape->tables[0]);
+        pqbi_buffer_text(next_value(space, PQBI_OID_TEXT), facts->shape->sql);
+        list_searched_tables(next_value(space, PQBI_OID_INT8_ARRAY), facts);
         break;
     }
 }

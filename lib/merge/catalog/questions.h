@@ -10,23 +10,32 @@
 /* In the order in which they are asked. Each but the first has an SQL file of its name. */
 typedef enum {
     PQBI_ASK_DESCRIPTION, /* the statement itself: its parameters' types and columns' names */
-    PQBI_ASK_STATEMENT,
-    PQBI_ASK_OPERATORS,
-    PQBI_ASK_TYPES,
-    /* These two are asked for each of the statement's tables. */
+    /* These three are asked for each table in turn, as far as the leads call for them. */
     PQBI_ASK_TABLE,
     PQBI_ASK_COLUMNS,
+    PQBI_ASK_QUERIES,
+    /*
+     * The tables' versions have been read by now. So if one changes during the rest, which no lock
+     * may prevent, the guard fails.
+     */
+    PQBI_ASK_TRIGGERS,
+    PQBI_ASK_CASCADE,
+    PQBI_ASK_STATEMENT,
+    PQBI_ASK_FUNCTIONS,
+    PQBI_ASK_OPERATORS,
+    PQBI_ASK_TYPES,
     /* This is a series by itself, which pqbi_question_at does not give. */
-    PQBI_ASK_TRIAL
+    PQBI_ASK_TRIAL,
+    PQBI_ASK_NOTHING
 } pqbi_topic;
 
 typedef struct pqbi_question {
     pqbi_topic topic;
-    size_t table; /* an index into the shape's tables, for the topics that have one */
+    size_t table; /* an index into the leads' tables, for the topics that have one */
 } pqbi_question;
 
-size_t pqbi_question_count(const pqbi_shape *shape);
-pqbi_question pqbi_question_at(size_t n);
+/* Question n of the series that the facts' leads call for; PQBI_ASK_NOTHING after the last. */
+pqbi_question pqbi_question_at(const pqbi_facts *facts, size_t n);
 
 enum { PQBI_QUESTION_VALUES = 4 };
 

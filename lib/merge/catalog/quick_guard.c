@@ -5,9 +5,11 @@
 #define QUOTE "$pqb$"
 
 /* These can change only with a table that the quick guard names, and so only with a new parse. */
-static const pqbi_template *const shown_by_parse[] = {
-    pqbi_same_members_sql, pqbi_no_triggers_sql,  pqbi_same_triggers_sql, pqbi_no_checks_sql,
-    pqbi_same_checks_sql,  pqbi_same_indexes_sql, pqbi_same_sizes_sql,    NULL};
+static const pqbi_template *const shown_by_parse[] = {pqbi_same_members_sql,  pqbi_no_triggers_sql,
+                                                      pqbi_same_triggers_sql, pqbi_no_checks_sql,
+                                                      pqbi_same_checks_sql,   pqbi_same_indexes_sql,
+                                                      pqbi_same_sizes_sql,    pqbi_same_queries_sql,
+                                                      pqbi_no_rules_sql,      NULL};
 
 /* These need no row of the table's, and are asked every time. */
 static const pqbi_template *const asked_again[] = {pqbi_same_session_sql,
@@ -16,6 +18,10 @@ static const pqbi_template *const asked_again[] = {pqbi_same_session_sql,
                                                    pqbi_same_function_sql,
                                                    pqbi_same_domain_sql,
                                                    pqbi_no_cast_from_text_sql,
+                                                   pqbi_no_such_table_sql,
+                                                   pqbi_spares_role_sql,
+                                                   pqbi_is_replica_sql,
+                                                   pqbi_is_vouched_for_sql,
                                                    NULL};
 
 static bool is_among(const pqbi_template *condition, const pqbi_template *const *list)
@@ -25,13 +31,12 @@ static bool is_among(const pqbi_template *condition, const pqbi_template *const 
     return *list != NULL;
 }
 
-void pqbi_note_table(pqbi_quick_conditions *quick, const pqbi_table *table,
+void pqbi_note_table(pqbi_quick_conditions *quick, const pqbi_table *table, const char *found,
                      const char *member_constants)
 {
     pqbi_buffer_text(&quick->sql, " AND ");
     pqbi_add_template(&quick->sql, pqbi_same_parse_sql,
-                      PQBI_FILL({"name_literal", .sql = table->name_literal},
-                                {"oid", .number = table->members.oids[0]},
+                      PQBI_FILL({"table", .sql = found}, {"oid", .number = table->members.oids[0]},
                                 {"member_constants", .sql = member_constants}));
 }
 

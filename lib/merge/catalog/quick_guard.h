@@ -19,8 +19,11 @@ typedef struct pqbi_quick_conditions {
     bool impossible; /* one of them is neither shown by a parse, nor cheap to ask by itself */
 } pqbi_quick_conditions;
 
-/* Takes note of a table of the guard. member_constants names it and its partitions. */
-void pqbi_note_table(pqbi_quick_conditions *quick, const pqbi_table *table,
+/*
+ * Takes note of a table of the guard. found is the SQL that finds its oid, and member_constants
+ * names it and its partitions.
+ */
+void pqbi_note_table(pqbi_quick_conditions *quick, const pqbi_table *table, const char *found,
                      const char *member_constants);
 
 /* Takes note of a condition of the guard. sql is its filled-in text, with the AND. */

@@ -11,4 +11,4 @@ WHERE CASE
 END
 
 -- template: same_parse
-to_regclass(:name_literal)::oid = :oid AND ARRAY[:member_constants] IS NOT NULL
+:table = :oid AND ARRAY[:member_constants] IS NOT NULL

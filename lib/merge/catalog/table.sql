@@ -2,16 +2,22 @@
 -- One row about the table named $1, or none if the snapshot has no such table. See pqbi_table.
 SELECT
     c.oid,
+    @root_of(c.oid) AS root,
     quote_literal($1) AS name_literal,
     array_to_string(tree.members, ' ') AS members,
 
     NOT EXISTS (SELECT FROM pg_class m
                 WHERE m.oid = ANY (tree.members) AND m.relkind <> ALL ('{r,p,m}')) AS is_ordinary,
+    c.relkind = 'v' AS is_view,
     c.relkind = 'p' AS is_partitioned,
     c.relispartition AS is_partition,
     :is_distributed AS is_distributed,
     c.relhassubclass AND c.relkind <> 'p' AS has_children,
     c.relrowsecurity AS has_row_security,
+    row_security_active(c.oid) AS binds_role,
+    -- Before PostgreSQL 16 a view's query names the view too.
+    array_to_string(array_remove(@tables_in(@query_trees), CASE WHEN c.relkind = 'v' THEN c.oid END), ' ')
+        AS reads,
     c.relhasrules AS has_rules,
     c.relchecks > 0 AS has_checks,
     c.relhastriggers AS may_have_triggers,
@@ -19,6 +25,9 @@ SELECT
 
     @any_constraint(k.contype = 'f' AND @root_of(k.conrelid) = @root_of(k.confrelid))
         AS refers_to_itself,
+    @of_foreign_keys(CASE WHEN k.conrelid = k.confrelid THEN
+        array_to_string(array_cat(ARRAY[cardinality(k.conkey)::int2], array_cat(k.conkey, k.confkey)), ' ') END)
+        AS own_references,
     @any_constraint(k.confrelid = ANY (tree.members)) AS is_referred_to,
     @any_constraint(k.confrelid = ANY (tree.members) AND k.confdeltype <> ALL ('{a,r}'))
         AS cascades_deletes,
@@ -37,7 +46,8 @@ SELECT
     quote_literal(@definition) AS definition_literal,
     @trigger_versions(ANY (tree.members)) AS trigger_versions,
     @check_oids(ANY (tree.members)) AS check_oids,
-    @index_oids(ANY (tree.members)) AS index_oids
+    @index_oids(ANY (tree.members)) AS index_oids,
+    @query_versions AS query_versions
 FROM
     @named_table_and_members,
     @attributes,
@@ -45,12 +55,8 @@ FROM
     LATERAL (SELECT string_agg(concat_ws(';', i.indexprs, i.indpred), ';') FROM pg_index i
              WHERE i.indrelid = ANY (tree.members)
                AND COALESCE(i.indexprs, i.indpred) IS NOT NULL) AS indexes (trees),
-    -- Foreign keys and deferrable constraints work through triggers, which are not counted as such.
     LATERAL (SELECT array_agg(g.tgconstraint) FILTER (WHERE g.tgisinternal),
-                    bit_or(g.tgtype) FILTER (
-                        WHERE g.tgenabled <> 'D'
-                          AND NOT (g.tgisinternal AND g.tgfoid < @first_user_oid
-                                   AND g.tgconstraint <> '0'))
+                    bit_or(g.tgtype) FILTER (WHERE g.tgenabled <> 'D' AND NOT @is_constraint_machinery)
              FROM pg_trigger g WHERE g.tgrelid = ANY (tree.members)) AS triggers (constraints, events)
 
 -- fragment: any_constraint(condition)

@@ -31,6 +31,10 @@ extern const pqbi_template pqbi_operators_question_sql[];
 extern const pqbi_template pqbi_types_question_sql[];
 extern const pqbi_template pqbi_table_question_sql[];
 extern const pqbi_template pqbi_columns_question_sql[];
+extern const pqbi_template pqbi_queries_question_sql[];
+extern const pqbi_template pqbi_triggers_question_sql[];
+extern const pqbi_template pqbi_cascade_question_sql[];
+extern const pqbi_template pqbi_functions_question_sql[];
 extern const pqbi_template pqbi_trial_question_sql[];
 
 /* fragments.sql */
@@ -42,6 +46,10 @@ extern const pqbi_template pqbi_same_parse_sql[];
 
 /* guard.sql */
 extern const pqbi_template pqbi_guard_sql[];
+extern const pqbi_template pqbi_guard_of_no_table_sql[];
+extern const pqbi_template pqbi_by_name_sql[];
+extern const pqbi_template pqbi_by_oid_sql[];
+extern const pqbi_template pqbi_in_schema_sql[];
 extern const pqbi_template pqbi_same_members_sql[];
 extern const pqbi_template pqbi_no_triggers_sql[];
 extern const pqbi_template pqbi_same_triggers_sql[];
@@ -50,6 +58,12 @@ extern const pqbi_template pqbi_same_checks_sql[];
 extern const pqbi_template pqbi_same_indexes_sql[];
 extern const pqbi_template pqbi_may_insert_sql[];
 extern const pqbi_template pqbi_same_sizes_sql[];
+extern const pqbi_template pqbi_same_queries_sql[];
+extern const pqbi_template pqbi_spares_role_sql[];
+extern const pqbi_template pqbi_no_such_table_sql[];
+extern const pqbi_template pqbi_no_rules_sql[];
+extern const pqbi_template pqbi_is_replica_sql[];
+extern const pqbi_template pqbi_is_vouched_for_sql[];
 extern const pqbi_template pqbi_same_session_sql[];
 extern const pqbi_template pqbi_same_array_nulls_sql[];
 extern const pqbi_template pqbi_no_citus_sql[];

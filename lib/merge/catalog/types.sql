@@ -12,7 +12,9 @@ used AS (
         array_cat(ARRAY(SELECT a.atttypid FROM pg_attribute a
                         WHERE a.attrelid = c.oid AND a.attnum > 0),
                   @types_in(concat(@default_trees, @check_trees))))) AS type
-     FROM (SELECT to_regclass(unnest($1))::oid LIMIT (SELECT 2147483647)) AS c (oid),
+     -- The NULL gives a statement on no table its row.
+     FROM (SELECT @find(n) FROM unnest(array_append($1, NULL)) n
+           LIMIT (SELECT 2147483647)) AS c (oid),
           LATERAL (SELECT @members OFFSET 0) AS tree (members)
      LIMIT (SELECT 2147483647))
     UNION

@@ -10,29 +10,41 @@ const char pqbi_disable_seqscan_sql[] =
     " pg_catalog.set_config('jit', 'off', true)) AS " PQBI_OWN("settings");
 
 const char pqbi_restore_settings_sql[] =
-    "SELECT pg_catalog.concat("
-    "pg_catalog.set_config('enable_seqscan', pg_catalog.current_setting('pqbatch.seqscan'), true),"
-    " pg_catalog.set_config('jit', pg_catalog.current_setting('pqbatch.jit'), true))"
-    " AS " PQBI_OWN("settings");
+    "SELECT " PQBI_RESTORE_SETTINGS " AS " PQBI_OWN("settings");
+
+const char pqbi_disable_seqscan_again_sql[] =
+    "SELECT pg_catalog.concat(pg_catalog.set_config('enable_seqscan', 'off', true),"
+    " pg_catalog.set_config('jit', 'off', true)) AS " PQBI_OWN("settings");
+
+#define OWN_POSITION PQBI_RUN "." PQBI_POSITION
+
+/* The position, or an error if it is less than that of the row before. */
+#define POSITION_IN_TURN                                                                           \
+    PQBI_TEXT_TO_INT4("pg_catalog.set_config('pqbatch.position', CASE WHEN " PQBI_READ_POSITION    \
+                      " OPERATOR(pg_catalog.<=) " OWN_POSITION                                     \
+                      " THEN " PQBI_INT4_TO_TEXT(OWN_POSITION) " ELSE '" PQBI_GAVE_UP              \
+                                                               "its plan takes rows out of turn'"  \
+                                                               " END, true)")
 
 /*
  * The rows must be locked in statement order, so the run must be the outer side of a nested loop.
  * No hash or merge join can use = ANY, so the keys are compared with that. The other conditions are
- * tied to the run, so that they offer no way into the table that could make it the outer side.
+ * tied to the run, so that they offer no way into the table that could make it the outer side,
+ * unless the plan needs them.
  *
  * The = is the statement's own, and must resolve as it did there. So it alone is not qualified.
  */
-static void put_change(const pqbi_writer *w)
+static void put_condition(const pqbi_writer *w)
 {
     const pqbi_shape *const shape = w->shape;
-    const bool update = shape->verb == PQBI_VERB_UPDATE;
     const char *separator = " WHERE ";
     bool filtered = shape->filter_count > 0;
 
-    pqbi_put_clause(w, update ? "UPDATE " : "DELETE FROM ", shape->target, PQBI_SEES_RUN);
-    pqbi_put_clause(w, " SET ", shape->assignments, PQBI_SEES_RUN);
-    pqbi_put(w, update ? " FROM" : " USING");
-    pqbi_put_outer_run(w, update && !w->recipe->exact_keys);
+    if (w->recipe->has_free_plan) {
+        pqbi_put_clause(w, " WHERE (", shape->condition, PQBI_SEES_RUN);
+        pqbi_put(w, ")");
+        return;
+    }
     for (size_t n = 0; n < shape->equality_count; n++) {
         filtered |= !w->recipe->equality_is_key[n];
         if (!w->recipe->equality_is_key[n])
@@ -44,11 +56,43 @@ static void put_change(const pqbi_writer *w)
         pqbi_put(w, "])");
     }
     if (filtered) {
-        pqbi_put_clause(w, " AND CASE WHEN " PQBI_RUN "." PQBI_POSITION " IS NOT NULL THEN (",
-                        shape->condition, PQBI_SEES_RUN);
+        pqbi_put_clause(w, " AND CASE WHEN " OWN_POSITION " IS NOT NULL THEN (", shape->condition,
+                        PQBI_SEES_RUN);
         pqbi_put(w, ") END");
     }
-    pqbi_put_returning(w, PQBI_RUN "." PQBI_POSITION);
+}
+
+/* Values are compared by their bytes, as a foreign key compares them to see whether it must act. */
+static void put_pin(const pqbi_writer *w, pqbi_pinned pin)
+{
+    pqbi_put(w, " AND " PQBI_TO_INT4 "CASE WHEN pg_catalog.record_image_eq(ROW(");
+    pqbi_put_column(w, pin.column);
+    pqbi_put_clause(w, "), ROW((", pin.value, PQBI_SEES_RUN);
+    pqbi_buffer_format(w->sql,
+                       ")::%s)) THEN '0' ELSE '" PQBI_GAVE_UP "a key changes' END)) IS NOT NULL",
+                       pqbi_find_type(w->facts, pin.column->type)->name);
+}
+
+static void put_change(const pqbi_writer *w)
+{
+    const pqbi_shape *const shape = w->shape;
+    const pqbi_recipe *const recipe = w->recipe;
+    const bool update = shape->verb == PQBI_VERB_UPDATE;
+    const bool checks_keys = recipe->repeats != PQBI_REPEATS_HARMLESS && !recipe->exact_keys;
+    const bool checks_order = recipe->in_order || recipe->has_free_plan;
+
+    pqbi_start_reference_check(w);
+    pqbi_put_clause(w, update ? "UPDATE " : "DELETE FROM ", shape->target, PQBI_SEES_RUN);
+    pqbi_put_clause(w, " SET ", shape->assignments, PQBI_SEES_RUN);
+    pqbi_put(w, update ? " FROM" : " USING");
+    pqbi_put_outer_run(w, (checks_keys ? PQBI_CHECK_KEYS : 0U) |
+                              (checks_order ? PQBI_RESET_POSITION : 0U));
+    pqbi_put_clause(w, ", ", shape->from, PQBI_SEES_RUN);
+    put_condition(w);
+    for (size_t i = 0; i < recipe->pin_count; i++)
+        put_pin(w, recipe->pins[i]);
+    pqbi_put_returning(w, checks_order ? POSITION_IN_TURN : OWN_POSITION);
+    pqbi_end_reference_check(w);
 }
 
 void pqbi_rewrite_change(const pqbi_facts *facts, pqbi_recipe *recipe)

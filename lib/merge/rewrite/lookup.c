@@ -7,13 +7,9 @@ static void put_lookup(const pqbi_writer *w)
     const size_t columns = w->facts->result_width;
 
     pqbi_put(w, "SELECT ");
-    for (size_t i = 0; i < columns; i++) {
-        pqbi_buffer_format(w->sql, PQBI_OWN("found") ".c%zu AS ", i);
-        pqbi_put_quoted(w, w->facts->result_names[i]);
-        pqbi_put(w, ", ");
-    }
+    pqbi_put_results(w, PQBI_OWN("found"));
     pqbi_put(w, PQBI_RUN "." PQBI_POSITION " FROM");
-    pqbi_put_outer_run(w, false);
+    pqbi_put_outer_run(w, 0);
     pqbi_put_clause(w, ", LATERAL (SELECT * FROM (", w->shape->all, PQBI_SEES_RUN);
     pqbi_put(w, ") " PQBI_OWN("one") " OFFSET 0) " PQBI_OWN("found"));
     for (size_t i = 0; i < columns; i++)

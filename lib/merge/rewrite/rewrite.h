@@ -17,7 +17,14 @@ void pqbi_rewrite_change(const pqbi_facts *facts, pqbi_recipe *recipe); /* UPDAT
 extern const char pqbi_disable_seqscan_sql[];
 extern const char pqbi_restore_settings_sql[];
 
-/* The start of the error for keys that only the server knows to be equal. */
-#define PQBI_KEYS_EQUAL "pqbatch: two statements have equal keys"
+/*
+ * A statement that runs other queries puts the settings back as it starts, since it has been
+ * planned by then. So this is sent before each of its later rounds.
+ */
+extern const char pqbi_disable_seqscan_again_sql[];
+
+/* The start of the errors by which a merged statement finds that its values do not suit it. */
+#define PQBI_GAVE_UP "pqbatch: cannot merge, since "
+#define PQBI_KEYS_EQUAL PQBI_GAVE_UP "two statements have equal keys"
 
 #endif

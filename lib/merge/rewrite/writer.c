@@ -1,5 +1,7 @@
 #include "merge/rewrite/writer.h"
 
+#include "merge/triggers.h"
+
 void pqbi_put(const pqbi_writer *w, const char *text)
 {
     pqbi_buffer_text(w->sql, text);
@@ -11,6 +13,22 @@ void pqbi_put_quoted(const pqbi_writer *w, const char *name)
     for (; *name != '\0'; name++)
         pqbi_buffer_append(w->sql, *name == '"' ? "\"\"" : name, *name == '"' ? 2 : 1);
     pqbi_put(w, "\"");
+}
+
+void pqbi_put_column(const pqbi_writer *w, const pqbi_column *column)
+{
+    pqbi_buffer_append(w->sql, w->shape->alias->text, w->shape->alias->length);
+    pqbi_put(w, ".");
+    pqbi_put_quoted(w, column->name);
+}
+
+void pqbi_put_results(const pqbi_writer *w, const char *subquery)
+{
+    for (size_t i = 0; i < w->facts->result_width; i++) {
+        pqbi_buffer_format(w->sql, "%s.c%zu AS ", subquery, i);
+        pqbi_put_quoted(w, w->facts->result_names[i]);
+        pqbi_put(w, ", ");
+    }
 }
 
 static void put_cast(const pqbi_writer *w, size_t parameter)
@@ -25,11 +43,12 @@ const pqbi_column *pqbi_excluded_column(const pqbi_facts *facts, size_t paramete
     pqbi_span list = facts->shape->values;
     pqbi_span item;
 
-    for (size_t n = 0; pqbi_span_next_item(&list, &item); n++) {
+    /* A subquery may give the name excluded to a table of its own. */
+    for (size_t n = 0; !facts->shape->has_queries && pqbi_span_next_item(&list, &item); n++) {
         if (pqbi_span_length(item) != 1 || pqbi_parameter_index(item.first) != parameter)
             continue;
         const pqbi_column *const column = pqbi_column_of_item(facts, n);
-        if (column->keeps_value && column->may_select &&
+        if (column->keeps_value && column->may_select && !pqbi_trigger_may_fill(facts, column) &&
             column->type == facts->parameter_types[parameter])
             return column;
     }
@@ -99,7 +118,6 @@ void pqbi_put_arrays(const pqbi_writer *w, bool with_extra, bool hidden)
     }
 }
 
-/* SQL has no RAISE, but the error for text that is not a number quotes that text. */
 #define LIMIT_OR_ERROR                                                                             \
     "CASE WHEN pg_catalog.count(*) OPERATOR(pg_catalog.=) 0 THEN '2147483647'"                     \
     " ELSE '" PQBI_KEYS_EQUAL "' END"
@@ -130,15 +148,28 @@ static void put_key_check(const pqbi_writer *w)
  * The planner sees neither the arrays nor the limit, and so
  * expects one row: it plans as for one statement, and keeps that plan for runs of any length.
  */
-void pqbi_put_outer_run(const pqbi_writer *w, bool check_keys)
+void pqbi_put_outer_run(const pqbi_writer *w, unsigned preludes)
 {
     pqbi_put(w, " (");
     pqbi_put_arrays(w, true, true);
     pqbi_put(w, " LIMIT (");
-    if (check_keys)
+    if (preludes & PQBI_CHECK_KEYS) {
+        pqbi_put(w, "SELECT (");
         put_key_check(w);
-    else
+        pqbi_put(w, ")");
+    } else {
         pqbi_put(w, "SELECT 2147483647");
+    }
+
+    const char *separator = " WHERE ";
+    if (w->recipe->disables_seqscan && w->recipe->runs_other_queries) {
+        pqbi_put(w, " WHERE " PQBI_RESTORE_SETTINGS " IS NOT NULL");
+        separator = " AND ";
+    }
+    if (preludes & PQBI_RESET_POSITION)
+        pqbi_buffer_format(w->sql,
+                           "%spg_catalog.set_config('pqbatch.position', '0', true) IS NOT NULL",
+                           separator);
     pqbi_put(w, ")) " PQBI_RUN);
 }
 

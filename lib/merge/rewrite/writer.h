@@ -16,7 +16,9 @@
 #define PQBI_RUN PQBI_OWN("run")
 #define PQBI_POSITION PQBI_OWN("n")
 
-#define PQBI_TEXT_TO_INT4(text) "pg_catalog.int4in(pg_catalog.textout(" text "))"
+/* SQL has no RAISE, but the error for text that is not a number quotes that text. */
+#define PQBI_TO_INT4 "pg_catalog.int4in(pg_catalog.textout("
+#define PQBI_TEXT_TO_INT4(text) PQBI_TO_INT4 text "))"
 #define PQBI_INT4_TO_TEXT(number) "pg_catalog.textin(pg_catalog.int4out(" number "))"
 
 /*
@@ -27,6 +29,13 @@
     "pg_catalog.set_config('pqbatch.position', " PQBI_INT4_TO_TEXT(PQBI_RUN                        \
                                                                    "." PQBI_POSITION) ", true)"
 #define PQBI_READ_POSITION PQBI_TEXT_TO_INT4("pg_catalog.current_setting('pqbatch.position')")
+
+/* See pqbi_restore_settings_sql. */
+#define PQBI_RESTORE_SETTINGS                                                                      \
+    "pg_catalog.concat("                                                                           \
+    "pg_catalog.set_config('enable_seqscan', pg_catalog.current_setting('pqbatch.seqscan'), "      \
+    "true),"                                                                                       \
+    " pg_catalog.set_config('jit', pg_catalog.current_setting('pqbatch.jit'), true))"
 
 typedef struct pqbi_writer {
     pqbi_buffer *sql;
@@ -40,6 +49,7 @@ typedef enum { PQBI_SEES_RUN, PQBI_SEES_EXCLUDED } pqbi_scope;
 
 void pqbi_put(const pqbi_writer *w, const char *text);
 void pqbi_put_quoted(const pqbi_writer *w, const char *name);
+void pqbi_put_column(const pqbi_writer *w, const pqbi_column *column); /* of the target */
 void pqbi_put_parameter(const pqbi_writer *w, size_t parameter, pqbi_scope scope);
 
 /* Copies tokens with whatever stands between them, and replaces the parameters. */
@@ -54,8 +64,21 @@ void pqbi_put_clause(const pqbi_writer *w, const char *keyword, pqbi_span span, 
  */
 void pqbi_put_arrays(const pqbi_writer *w, bool with_extra, bool hidden);
 
-/* The run as the outer side of a join. With check_keys, it fails if two rows have equal keys. */
-void pqbi_put_outer_run(const pqbi_writer *w, bool check_keys);
+/* What the run does before it gives its first row. */
+enum {
+    PQBI_CHECK_KEYS = 1,    /* it fails if two rows have equal keys */
+    PQBI_RESET_POSITION = 2 /* it leaves 0 where PQBI_READ_POSITION looks */
+};
+
+/* The run as the outer side of a join. */
+void pqbi_put_outer_run(const pqbi_writer *w, unsigned preludes);
+
+/* The columns c0, c1 and so on of a subquery under the original's names, each before a comma. */
+void pqbi_put_results(const pqbi_writer *w, const char *subquery);
+
+/* These go around a write that returns positions, and add nothing unless the recipe says so. */
+void pqbi_start_reference_check(const pqbi_writer *w);
+void pqbi_end_reference_check(const pqbi_writer *w);
 
 /* The statement's own RETURNING, and then the position if that is not NULL. */
 void pqbi_put_returning(const pqbi_writer *w, const char *position);

@@ -1,0 +1,52 @@
+#include "sql/calls.h"
+
+#include <stdio.h>
+
+/* The operators that the server looks up by name for a keyword, or for another sign. */
+static const struct {
+    const char *written;
+    const char *sign;
+} implied[] = {
+    {"in", "="},       {"in", "<>"},      {"case", "="},     {"nullif", "="},  {"distinct", "="},
+    {"using", "="},    {"natural", "="},  {"!=", "<>"},      {"between", "<"}, {"between", ">"},
+    {"between", "<="}, {"between", ">="}, {"like", "~~"},    {"like", "!~~"},  {"ilike", "~~*"},
+    {"ilike", "!~~*"}, {"similar", "~"},  {"similar", "!~"},
+};
+
+static bool names_table(const pqbi_call_finder *finder, const pqbi_token *at)
+{
+    for (size_t i = 0; i < finder->table_count; i++)
+        if (at >= finder->tables[i].first && at < finder->tables[i].end)
+            return true;
+    return false;
+}
+
+static bool read_call(const pqbi_call_finder *finder, const pqbi_token *at, pqbi_call *call)
+{
+    if (at->kind == PQBI_TOKEN_OPERATOR) {
+        (void)snprintf(call->name, sizeof call->name, "%.*s", (int)at->length, at->text);
+        return true;
+    }
+    call->is_field = !pqbi_token_is(at[1], "(");
+    /* After AS, parentheses hold the columns of an alias or the length of a type. */
+    return (call->is_field ? pqbi_token_is(at[-1], ".") : !pqbi_is_keyword(at - 1, "as")) &&
+           !names_table(finder, at) && pqbi_token_name(*at, finder->dialect, call->name);
+}
+
+bool pqbi_next_call(pqbi_call_finder *finder, pqbi_call *call)
+{
+    while (!pqbi_span_is_empty(finder->rest)) {
+        call->is_field = false;
+        while (finder->implied < sizeof implied / sizeof *implied) {
+            const size_t n = finder->implied++;
+            if (pqbi_token_is(*finder->rest.first, implied[n].written)) {
+                (void)snprintf(call->name, sizeof call->name, "%s", implied[n].sign);
+                return true;
+            }
+        }
+        finder->implied = 0;
+        if (read_call(finder, finder->rest.first++, call))
+            return true;
+    }
+    return false;
+}

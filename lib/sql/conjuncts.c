@@ -1,0 +1,110 @@
+#include "sql/conjuncts.h"
+
+/* Takes $n or $n::type. */
+static bool take_parameter(pqbi_span *rest, pqbi_equality *equality)
+{
+    if (pqbi_span_is_empty(*rest) || rest->first->kind != PQBI_TOKEN_PARAMETER)
+        return false;
+    equality->parameter = pqbi_parameter_index(rest->first++);
+    equality->cast = pqbi_span_take(rest, "::");
+    return !equality->cast || !pqbi_span_is_empty(pqbi_span_take_name(rest));
+}
+
+static bool take_column(pqbi_span *rest, pqbi_equality *equality)
+{
+    /* These are values, even in a table that has a column of that name. */
+    static const char *const values[] = {"true",
+                                         "false",
+                                         "null",
+                                         "user",
+                                         "current_user",
+                                         "session_user",
+                                         "system_user",
+                                         "current_role",
+                                         "current_date",
+                                         "current_time",
+                                         "localtimestamp",
+                                         "localtime",
+                                         "current_schema",
+                                         "current_catalog",
+                                         "current_timestamp",
+                                         NULL};
+
+    equality->column = pqbi_span_take_name(rest);
+    return !pqbi_span_is_empty(equality->column) &&
+           !pqbi_is_any_keyword(equality->column.first, values);
+}
+
+/* With one item, IN means =. */
+static bool take_comparison(pqbi_span *rest, pqbi_equality *equality)
+{
+    pqbi_span list;
+
+    if (pqbi_span_take(rest, "="))
+        return take_parameter(rest, equality);
+    return pqbi_span_take(rest, "in") && pqbi_span_take_group(rest, &list) &&
+           take_parameter(&list, equality) && pqbi_span_is_empty(list);
+}
+
+/* Beside other tables, a column may be one of theirs. A bare name that both have is an error. */
+static bool may_be_of_target(const pqbi_shape *shape, pqbi_span column)
+{
+    char alias[PQBI_NAME_SIZE];
+
+    return pqbi_span_is_empty(shape->from) || pqbi_span_length(column) == 1 ||
+           (pqbi_span_length(column) == 3 &&
+            pqbi_token_name(*shape->alias, shape->dialect, alias) &&
+            pqbi_token_names(column.first, shape->dialect, alias));
+}
+
+static bool read_equality(const pqbi_shape *shape, pqbi_span conjunct, pqbi_equality *equality)
+{
+    const bool matched =
+        conjunct.first->kind == PQBI_TOKEN_PARAMETER
+            ? take_parameter(&conjunct, equality) && pqbi_span_take(&conjunct, "=") &&
+                  take_column(&conjunct, equality)
+            : take_column(&conjunct, equality) && take_comparison(&conjunct, equality);
+    return matched && pqbi_span_is_empty(conjunct) && may_be_of_target(shape, equality->column);
+}
+
+static void add_filter(pqbi_shape *shape, pqbi_span filter)
+{
+    shape->filter_count++;
+    shape->filter_has_parameters |= pqbi_span_has_parameter(filter);
+}
+
+/* A subquery may be a condition by itself, and its own ANDs follow one of these words. */
+static bool is_chain(pqbi_span span)
+{
+    static const char *const words[] = {"or", "select", "order", "limit", "offset", NULL};
+
+    for (const pqbi_token *at = span.first; at != span.end; at = pqbi_token_step(at))
+        if (pqbi_is_any_keyword(at, words))
+            return false;
+    return true;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than PQBI_MAX_DEPTH */
+static void read_chain(pqbi_shape *shape, pqbi_span chain)
+{
+    if (!is_chain(chain)) {
+        add_filter(shape, chain);
+        return;
+    }
+    for (pqbi_span conjunct; pqbi_span_next_conjunct(&chain, &conjunct);) {
+        pqbi_span after = conjunct;
+        pqbi_span inside;
+        if (pqbi_span_take_group(&after, &inside) && pqbi_span_is_empty(after))
+            read_chain(shape, inside);
+        else if (shape->equality_count < PQBI_MAX_EQUALITIES &&
+                 read_equality(shape, conjunct, &shape->equalities[shape->equality_count]))
+            shape->equality_count++;
+        else
+            add_filter(shape, conjunct);
+    }
+}
+
+void pqbi_read_conjuncts(pqbi_shape *shape)
+{
+    read_chain(shape, shape->condition);
+}

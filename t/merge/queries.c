@@ -1,0 +1,186 @@
+/* Statements that read several tables: by joins, subqueries, views and policies. */
+#include "twin.h"
+
+#define TABLES                                                                                     \
+    "CREATE TABLE o (id int PRIMARY KEY, name text); CREATE TABLE log (s serial, n int, d date);"  \
+    "CREATE TABLE t (id int PRIMARY KEY, o int, n int); CREATE INDEX ON t (o);"                    \
+    "INSERT INTO o SELECT g, 'o' || g FROM generate_series(1, 9) g;"                               \
+    "INSERT INTO t SELECT 2 * g, g % 12, g FROM generate_series(1, 20) g;"
+#define FUNCTION(volatility)                                                                       \
+    "CREATE FUNCTION f(k int) RETURNS int8 LANGUAGE plpgsql " volatility                           \
+    " AS 'BEGIN RETURN (SELECT sum(n) FROM t WHERE id <= k); END';"
+#define POLICY(rule)                                                                               \
+    "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (" rule ");"
+#define AS_CLERK                                                                                   \
+    "GRANT ALL ON SCHEMA public TO merge_clerk;"                                                   \
+    "GRANT ALL ON ALL TABLES IN SCHEMA public TO merge_clerk;"                                     \
+    "GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO merge_clerk; SET ROLE merge_clerk"
+
+static const char update[] = "UPDATE t SET n = n + $2 WHERE id = $1";
+static const char from_view[] = "SELECT * FROM v WHERE id = $1 AND $2 > 0";
+
+static void run_forty(test_session *s, const char *sql, const char *why)
+{
+    pqb_batch_clear(s->batch);
+    add_rows(s, sql, "SELECT g, g" FORTY);
+    CHECK_RUN(s->conn, s->batch, PQB_OK);
+    check_merged(s->batch, why);
+}
+
+SCENARIO(lookups_of_any_shape)
+{
+    static const char *const lookups[] = {
+        "SELECT * FROM t LEFT JOIN o ON o.id = t.o AND o.id < $2 WHERE t.id = $1",
+        "SELECT o.name, count(*) FROM o, t WHERE t.o = o.id AND n BETWEEN $1 AND $2 + 9"
+        " GROUP BY 1 ORDER BY 1 DESC LIMIT 3",
+        "SELECT (SELECT max(n) FROM t WHERE id < $1), EXISTS (TABLE log), $2::int IN (VALUES (3))",
+        "WITH RECURSIVE up (k) AS (VALUES ($1::int) UNION SELECT o FROM t JOIN up ON id = k),"
+        " t2 AS MATERIALIZED (SELECT id FROM o WHERE id > $2) SELECT k, (SELECT count(*) FROM t2)"
+        " FROM up ORDER BY 1",
+        "(SELECT id FROM t WHERE id <= $1) EXCEPT SELECT id FROM o WHERE id > $2 ORDER BY 1",
+        "SELECT * FROM w WHERE id = $1 OR id = $2 + 2 ORDER BY id",
+        "SELECT g, f(g) FROM generate_series($1::int, $2 + 1) g",
+        "SELECT n FROM t JOIN o USING (id) WHERE id = $1 AND $2 > 0 FOR NO KEY UPDATE OF t, o",
+    };
+
+    observe(TABLES FUNCTION("STABLE") "CREATE VIEW v AS SELECT t.id, name, rank() OVER (ORDER BY n)"
+                                      " FROM t JOIN o ON o.id = t.o; CREATE VIEW w AS TABLE v");
+    test_session s = test_open(PQB_MERGE);
+    for (size_t i = 0; i < COUNT_OF(lookups); i++)
+        twin_run(&s, &(twin_case){.sql = lookups[i], .values = "SELECT g, g" FORTY},
+                 i % 2 == 0 ? TWIN_TEXT : TWIN_BINARY_RESULTS);
+    test_close(&s);
+}
+
+SCENARIO(lookups_that_might_write_or_vary)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(TABLES FUNCTION("VOLATILE"), "SELECT f($1) FROM o, t WHERE n = $2", "function"),
+        VERDICT(TABLES FUNCTION("VOLATILE") "CREATE VIEW u AS SELECT id, f(id) FROM o;"
+                                            "CREATE VIEW v AS TABLE u",
+                from_view, "a view or subquery"),
+        VERDICT(TABLES "CREATE VIEW v AS SELECT id, nextval('log_s_seq') FROM o", from_view,
+                "a view or subquery"),
+        VERDICT(TABLES,
+                "WITH k AS (SELECT $1::int AS id) UPDATE t SET n = $2 FROM k WHERE k.id = t.id",
+                "after WITH"),
+        VERDICT(TABLES, "SELECT n FROM t TABLESAMPLE system (100) WHERE id = $1 AND $2 > 0",
+                "usual"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(writes_that_read_other_tables)
+{
+    static const twin_case cases[] = {
+        {.sql = "INSERT INTO log (n, d) VALUES ((SELECT n FROM t WHERE id = $1) + $2, '2020-01-01')"
+                " RETURNING *"},
+        {.sql = "INSERT INTO log (n, d) SELECT id + $2, ('2020-01-01') AS d FROM t WHERE o = $1"
+                " ORDER BY id RETURNING s, n"},
+        {.sql = "INSERT INTO o (SELECT o, NULL FROM t WHERE id = $1 AND n < $2) ON CONFLICT DO "
+                "NOTHING"},
+        {.sql = "INSERT INTO o SELECT $1, 'x' ON CONFLICT (id) DO UPDATE SET name = o.name || $2"},
+        {.sql = "INSERT INTO log (n) SELECT count(*) FROM t WHERE n < $1 UNION ALL SELECT $2"},
+        {.sql = "UPDATE t SET n = (SELECT max(id) FROM o WHERE id < $2) WHERE id = $1"
+                " AND EXISTS (SELECT FROM o WHERE o.id = t.o AND o.id > 2) RETURNING *"},
+        {.sql = "UPDATE t x SET n = n + length(name) + $2 FROM o WHERE o.id = x.o AND x.id = $1"
+                " RETURNING x.*, name"},
+        {.sql = "DELETE FROM t USING o WHERE t.id = $1 AND o.id = t.o AND o.id < $2",
+         .values = "SELECT g % 5 * 2, g / 5" FORTY},
+        {.sql = "INSERT INTO log (n) VALUES ((SELECT max($1::int) FROM o WHERE id = 1))",
+         .values = "SELECT g" FORTY,
+         .why = "attempt failed"},
+    };
+
+    observe(TABLES);
+    test_session s = test_open(PQB_MERGE);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        twin_case test = cases[i];
+        test.values = test.values != NULL ? test.values : "SELECT g, g" FORTY;
+        twin_run(&s, &test, i % 2 == 0 ? TWIN_TEXT : TWIN_BINARY_RESULTS);
+    }
+    test_close(&s);
+}
+
+SCENARIO(writes_that_read_what_they_write)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(TABLES "CREATE VIEW v AS TABLE log",
+                "INSERT INTO log (n) SELECT count(*) + $1 + $2 FROM o, ONLY (v)", "reads a table"),
+        VERDICT(TABLES,
+                "UPDATE t SET n = $2 + (SELECT sum(n) FROM (o JOIN public.t x USING (id)))"
+                " WHERE id = $1",
+                "reads a table"),
+        VERDICT(TABLES, "DELETE FROM t USING o, t b WHERE t.id = $1 AND b.id = $2 - 2",
+                "reads a table"),
+        VERDICT(
+            "CREATE TABLE p (n int8) PARTITION BY LIST (n); CREATE TABLE q PARTITION OF p DEFAULT",
+            "INSERT INTO p VALUES ((SELECT count(*) FROM q) + $1 + $2)", "reads a table"),
+        VERDICT(TABLES FUNCTION("STABLE"), "UPDATE t SET n = (SELECT f($2)) WHERE id = $1",
+                "subquery"),
+        VERDICT(TABLES, "INSERT INTO log (n) VALUES ((SELECT 0 * random()) + $1 + $2)", "subquery"),
+        VERDICT(TABLES, "INSERT INTO log (n) VALUES (0 * random() + (SELECT $1::int) + $2)", NULL),
+        VERDICT(TABLES, "UPDATE t SET n = $2 FROM o WHERE o.id = $1 AND t.o = o.id", "by key"),
+        VERDICT(TABLES, "UPDATE t SET n = $2 FROM o WHERE t.id = $1 AND o.id = 1 RETURNING *",
+                "RETURNING *"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(row_security)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(TABLES POLICY("o > 3") AS_CLERK, update, NULL),
+        VERDICT(TABLES POLICY("o IN (SELECT id FROM o)") AS_CLERK,
+                "DELETE FROM t WHERE id = $1 AND n < $2", NULL, "SELECT g % 9, g" FORTY),
+        VERDICT(TABLES POLICY("n < 30") AS_CLERK, "INSERT INTO t VALUES ($1 + 100, 1, $2)", NULL,
+                .error = "29 42501"),
+        VERDICT(TABLES POLICY("n < (SELECT count(*) FROM log) + 2") AS_CLERK,
+                "INSERT INTO log (n) SELECT max(n) + $1 + $2 FROM t", "reads a table"),
+        VERDICT(TABLES FUNCTION("STABLE SECURITY DEFINER") POLICY("f(id) < 99") AS_CLERK,
+                "DELETE FROM t WHERE id = $1 AND $2 > 0", "policy"),
+        VERDICT(TABLES FUNCTION("STABLE SECURITY DEFINER") POLICY("f(id) < 99") AS_CLERK,
+                "SELECT n + $2 FROM t WHERE id = $1", NULL),
+        VERDICT(TABLES FUNCTION("VOLATILE") POLICY("f(id) < 99"), update, NULL),
+    };
+
+    observe("DO 'BEGIN CREATE ROLE merge_clerk; EXCEPTION WHEN duplicate_object THEN END'");
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(what_is_read_changes)
+{
+    static const char copy[] = "INSERT INTO log (n) SELECT count(*) + $1 + $2 FROM v";
+    static const struct {
+        const char *before;
+        const char *sql;
+        const char *change;
+    } cases[] = {
+        {"CREATE VIEW v AS SELECT id FROM o", copy,
+         "CREATE OR REPLACE VIEW v AS SELECT n AS id FROM log"},
+        {"CREATE VIEW v AS SELECT id FROM o", copy,
+         "ALTER TABLE log ADD id int NOT NULL DEFAULT 1, ADD name text, INHERIT o"},
+        {FUNCTION("STABLE") "CREATE VIEW v AS SELECT id, f(id) FROM o", from_view,
+         "ALTER FUNCTION f VOLATILE"},
+        {FUNCTION("STABLE SECURITY DEFINER") POLICY("true") AS_CLERK, update,
+         "CREATE POLICY q ON t AS RESTRICTIVE USING (f(id) > 0)"},
+        {FUNCTION("STABLE SECURITY DEFINER")
+             POLICY("f(id) > 0") "ALTER ROLE merge_clerk BYPASSRLS;" AS_CLERK,
+         update, "ALTER ROLE merge_clerk NOBYPASSRLS"},
+    };
+
+    observe("DO 'BEGIN CREATE ROLE merge_clerk; EXCEPTION WHEN duplicate_object THEN END'");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_context("%s", cases[i].change);
+        observe("SET client_min_messages = warning; DROP SCHEMA public CASCADE;"
+                "CREATE SCHEMA public;" TABLES);
+        test_session s = test_open(PQB_MERGE);
+        test_query(s.pg, cases[i].before);
+        run_forty(&s, cases[i].sql, NULL);
+        observe(cases[i].change);
+        run_forty(&s, cases[i].sql, "attempt failed");
+        run_forty(&s, cases[i].sql, "");
+        CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), 1);
+        test_close(&s);
+    }
+}

@@ -1,0 +1,110 @@
+/* What ORMs send, on tables with unique columns and foreign keys. */
+#include "twin.h"
+
+#define USERS                                                                                      \
+    "CREATE TABLE u (id int8 PRIMARY KEY, login varchar(9) UNIQUE, note text);"                    \
+    "INSERT INTO u SELECT g, g" FORTY ";"
+#define TREE(action)                                                                               \
+    "CREATE TABLE t (id int PRIMARY KEY, up int8 REFERENCES t " action ", name text);"             \
+    "INSERT INTO t SELECT g, nullif(g / 2, 0)" FORTY ";"
+#define CHILD(action)                                                                              \
+    USERS "CREATE TABLE c (id int PRIMARY KEY, u int REFERENCES u " action ");"                    \
+          "INSERT INTO c SELECT g, g" FORTY ";"
+
+static const char save[] = "UPDATE u SET login = $2, note = 'x' WHERE id = $1";
+static const char save_all[] = "UPDATE u SET id = $2::int, note = 'x' WHERE id = $1";
+static const char erase[] = "DELETE FROM u WHERE u.id IN ($1) AND $2 > 0";
+static const char plant[] = "INSERT INTO t VALUES ($1, $2) RETURNING *";
+static const char fell[] = "DELETE FROM t WHERE id = $1 RETURNING up";
+
+SCENARIO(updates_of_unique_columns)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(USERS, save, NULL),
+        VERDICT(USERS, save, NULL, "SELECT g, g - 1" FORTY),
+        VERDICT(USERS, save, NULL, "SELECT g, g + 1" FORTY, "0 23505"),
+        VERDICT(USERS, save_all, NULL),
+        VERDICT(USERS, save_all, "attempt failed", "SELECT g + 39, g + 40" FORTY),
+        VERDICT(USERS "CREATE TABLE c (l text REFERENCES u (login)); INSERT INTO c VALUES ('1')",
+                save, NULL),
+        VERDICT(USERS "CREATE TABLE c (l text REFERENCES u (login)); INSERT INTO c VALUES ('1')",
+                save, NULL, "SELECT g, g - 1" FORTY, "0 23503"),
+        VERDICT(USERS "ALTER TABLE u DROP CONSTRAINT u_login_key, ADD UNIQUE (login) DEFERRABLE",
+                save, NULL, "SELECT g, g + 1" FORTY, "0 23505"),
+        VERDICT(CHILD(""), "UPDATE u SET id = $2 WHERE id = $1", "foreign key refers to"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(a_table_that_refers_to_itself)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(TREE(""), "UPDATE t SET name = 'x', up = $2 WHERE id = $1", NULL,
+                "SELECT g, 41 - g" FORTY),
+        VERDICT(TREE(""), plant, NULL,
+                "SELECT 100 - g, CASE WHEN g < 3 THEN 99 ELSE 101 - g END" FORTY),
+        VERDICT(TREE(""), plant, NULL, "SELECT 40 + g, CASE g WHEN 7 THEN 60 END" FORTY, "6 23503"),
+        VERDICT(TREE("INITIALLY DEFERRED"), plant, "attempt failed", "SELECT 40 + g, 80" FORTY),
+        VERDICT(TREE(""), "INSERT INTO t VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET up = $2",
+                NULL,
+                "SELECT CASE WHEN g < 3 THEN 1 ELSE 40 + g END, CASE g WHEN 2 THEN 50 END" FORTY,
+                "1 23503"),
+        VERDICT(TREE(""), fell, NULL, "SELECT 41 - g" FORTY),
+        VERDICT(TREE(""), fell, NULL, "SELECT g" FORTY, "0 23503"),
+        VERDICT(TREE("ON DELETE CASCADE"), fell, "passes its change on", "SELECT g" FORTY),
+        VERDICT("CREATE TABLE t (a int, id int, up int, PRIMARY KEY (id, a), FOREIGN KEY (a, up) "
+                "REFERENCES t (a, id))",
+                "INSERT INTO t VALUES (1, $1, $2)", NULL,
+                "SELECT g, CASE g WHEN 9 THEN 10 ELSE 1 END" FORTY, "8 23503"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(deletes_that_cascade)
+{
+#define GRANDCHILD(first, second)                                                                  \
+    "CREATE TABLE g (c int REFERENCES c " first ", u int REFERENCES u " second ");"                \
+    "INSERT INTO g VALUES (1, 2);"
+#define NOTE                                                                                       \
+    "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN"                               \
+    " INSERT INTO c VALUES (100 + (SELECT count(*) FROM u)) ON CONFLICT DO NOTHING; RETURN OLD; "  \
+    "END';"                                                                                        \
+    "CREATE TRIGGER f BEFORE DELETE ON c FOR EACH ROW EXECUTE FUNCTION f()"
+    static const twin_verdict cases[] = {
+        VERDICT(CHILD("ON DELETE SET NULL"), erase, NULL),
+        VERDICT(CHILD("ON DELETE CASCADE") GRANDCHILD("ON DELETE CASCADE", "ON DELETE CASCADE"),
+                erase, NULL),
+        VERDICT(CHILD("ON DELETE CASCADE") GRANDCHILD("", "ON DELETE CASCADE"), erase,
+                "passes its change on", .error = "0 23503"),
+        VERDICT(CHILD("ON DELETE CASCADE") "CREATE TABLE g (a int REFERENCES u, b int REFERENCES u "
+                                           "ON DELETE CASCADE); INSERT INTO g VALUES (3, 4)",
+                erase, NULL, .error = "2 23503"),
+        VERDICT(CHILD("ON DELETE CASCADE") NOTE, erase, "passes its change on"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+
+    observe("DROP TRIGGER f ON c; DROP FUNCTION f");
+    test_session s = test_open(PQB_MERGE);
+    for (int i = 0; i < 2; i++) {
+        pqb_batch_clear(s.batch);
+        add_rows(&s, erase, "SELECT g, g" FORTY);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        check_merged(s.batch, i == 0 ? NULL : "attempt failed");
+        observe(i == 0 ? NOTE : "SELECT");
+    }
+    test_close(&s);
+}
+
+/* The plan finds the rows by v, and so in the order of the table. */
+SCENARIO(a_plan_that_takes_rows_out_of_turn_is_caught)
+{
+    static const twin_verdict cases[] = {
+        VERDICT("CREATE TABLE t (k int, v int, w int); CREATE INDEX ON t USING hash (k); CREATE "
+                "INDEX ON t (v);"
+                "INSERT INTO t SELECT g % 40 + 1, g FROM generate_series(1, 4000) g; ANALYZE t;"
+                "UPDATE t SET v = -1 WHERE v <= 40",
+                "UPDATE t SET w = $2 WHERE k = $1 AND v = -1", "attempt failed",
+                "SELECT 41 - g, g" FORTY),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
