@@ -5,7 +5,7 @@
 #include "merge/array.h"
 #include "merge/facts.h"
 
-enum { PQBI_MOST_KEYS = 8, PQBI_MOST_TOUCHES = 16, PQBI_MOST_SOURCES = 8 };
+enum { PQBI_MOST_KEYS = 8, PQBI_MOST_TOUCHES = 24, PQBI_MOST_SOURCES = 8 };
 
 /* What a statement may do to a table, besides reading it. */
 enum {
@@ -18,8 +18,10 @@ enum {
     PQBI_DROPS_CHILD = 64
 };
 
+/* One way in which a statement comes to a table. It may come to the same in another too. */
 typedef struct pqbi_touch {
-    const pqbi_table *table;
+    Oid oid;
+    const pqbi_table *table; /* NULL for one that a cascade reaches, of which no more is known */
     unsigned acts;
 } pqbi_touch;
 

@@ -1,6 +1,8 @@
 /* Only integers, strings and UUIDs serve as keys, since the client knows their equality. */
 #include "regroup/keys.h"
 
+#include "merge/triggers.h"
+
 /* ---- Which columns ---- */
 
 typedef enum { INTEGERS, STRINGS, UUIDS, OTHERS } family;
@@ -56,7 +58,7 @@ static size_t compared_with(const pqbi_facts *facts, const pqbi_column *column)
 static size_t inserted_from(const pqbi_facts *facts, const pqbi_column *column)
 {
     pqbi_span value = pqbi_column_value(facts, column);
-    if (pqbi_span_is_empty(value) ||
+    if (pqbi_span_is_empty(value) || pqbi_trigger_may_fill(facts, column) ||
         pqbi_span_find(facts->shape->overriding, "user") != facts->shape->overriding.end)
         return SIZE_MAX;
 
@@ -93,7 +95,7 @@ void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
     for (size_t i = 0; i < table->column_count && footprint->key_count < PQBI_MOST_KEYS; i++) {
         const pqbi_column *const column = &table->columns[i];
         if (!(column->leads_index || column->is_unique) || !column->is_deterministic ||
-            column->is_generated || pqbi_shape_assigns(shape, column->name))
+            column->is_generated || pqbi_is_updated(facts, column))
             continue;
 
         const bool parts_unique = is_plain && column->unique_indexes == indexes;

@@ -10,22 +10,29 @@ static bool share_a_source(const pqbi_footprint *one, const pqbi_footprint *othe
     return false;
 }
 
+/* A table that a cascade reaches may be a partition. */
+static bool may_be_partition_of(const pqbi_touch *one, const pqbi_touch *other)
+{
+    return one->table == NULL && other->table != NULL && other->table->is_partitioned;
+}
+
+static bool may_share_rows(const pqbi_touch *one, const pqbi_touch *other)
+{
+    return one->oid == other->oid || may_be_partition_of(one, other) ||
+           may_be_partition_of(other, one);
+}
+
 static bool refers_to(const pqbi_touch *child, const pqbi_touch *parent)
 {
-    const pqbi_oids parents = child->table->parents;
-
-    for (size_t i = 0; i < parents.count; i++)
-        if (parents.oids[i] == parent->table->oid)
-            return true;
-    return false;
+    return child->table == NULL || pqbi_oids_have(child->table->parents, parent->oid);
 }
 
 /* True if a foreign key might hold only because the earlier statement came first. */
 static bool clears_the_way(const pqbi_touch *earlier, const pqbi_touch *later)
 {
     /* A deferred reference may come after its parent has gone, but RESTRICT would find it. */
-    const unsigned for_child =
-        PQBI_ADDS_PARENT | (later->table->defers_references ? PQBI_DROPS_PARENT : 0U);
+    const bool defers = later->table != NULL && later->table->defers_references;
+    const unsigned for_child = PQBI_ADDS_PARENT | (defers ? PQBI_DROPS_PARENT : 0U);
 
     if ((earlier->acts & for_child) && (later->acts & PQBI_ADDS_CHILD) && refers_to(later, earlier))
         return true;
@@ -68,7 +75,7 @@ pqbi_passing pqbi_judge_passing(const pqbi_footprint *earlier, const pqbi_footpr
             const pqbi_touch *const other = &later->touches[j];
             if (clears_the_way(one, other))
                 return stays;
-            if (one->table->oid != other->table->oid || !((one->acts | other->acts) & PQBI_WRITES))
+            if (!may_share_rows(one, other) || !((one->acts | other->acts) & PQBI_WRITES))
                 continue;
             if (i > 0 || j > 0)
                 return stays;

@@ -16,7 +16,7 @@ enum {
     /* Rare forms beyond this many would push the common ones out of the merger. */
     MOST_FORMS_WITH_RARE = 64,
     /* Answers may call for more questions, but not for ever. */
-    MOST_ASKS = 3,
+    MOST_ASKS = 8,
     /* Each batch takes 1 off the score, so at worst one in eight is sent twice. */
     SCORE_PER_LOSS = 8,
     SCORE_TO_PAUSE = 2 * SCORE_PER_LOSS,

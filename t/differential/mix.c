@@ -158,10 +158,12 @@ mix_kind random_mix_kind(mix *m)
     return make_mix_kind(m, PICK(&m->dice, patterns), own, other);
 }
 
-/* The same key may be written in several ways. */
-static const char *spell_key(mix *m, int key)
+/* The same key may be written in several ways, though merged upserts fail if only the server sees
+ * it. */
+static const char *spell_key(mix *m, const mix_kind *kind, int key)
 {
-    if (m->harmless || !chance(&m->dice, 4) || strcmp(m->key_type, "text") == 0)
+    if (m->harmless || strstr(kind->sql, "DO UPDATE") != NULL || !chance(&m->dice, 4) ||
+        strcmp(m->key_type, "text") == 0)
         return test_format("%d", key);
     if (strchr(m->key_type, '(') != NULL)
         return test_format("%-6d", key);
@@ -180,7 +182,8 @@ statement make_mix_statement(mix *m, const mix_kind *kind, int key)
         else if (column == 'u')
             made.values[n] = chance(&m->dice, 10) ? NULL : test_format("%d", other);
         else
-            made.values[n] = spell_key(m, column == 'k' || chance(&m->dice, 40) ? key : other);
+            made.values[n] =
+                spell_key(m, kind, column == 'k' || chance(&m->dice, 40) ? key : other);
     }
     return made;
 }

@@ -195,3 +195,61 @@ SCENARIO(barriers)
         "CREATE TABLE elder (k int PRIMARY KEY); CREATE TABLE heir () INHERITS (elder)",
         tests);
 }
+
+SCENARIO(queries_and_views)
+{
+#define JOINED "SELECT t.v FROM u JOIN t USING (k) WHERE k = $1"
+#define INSERT_W "INSERT INTO w VALUES ($1)"
+    static const script tests[] = {
+        {{JOINED, INSERT_W}, "A1 B1 A2 B2", "A1 A2 B1 B2"},
+        {{JOINED, BUMP_T}, "A1 B2 A2 B1", NULL},
+        {{"SELECT v FROM seen WHERE k = $1", INSERT_W}, "A1 B1 A2 B2", "A1 A2 B1 B2"},
+        {{"SELECT v FROM seen WHERE k = $1", BUMP_T}, "A1 B1 A2 B2", NULL},
+        {{"UPDATE u SET v = (SELECT sum(v) FROM t) WHERE k = $1", BUMP_T}, "A1 B3 A2 B4", NULL},
+        {{"UPDATE u SET v = (SELECT sum(v) FROM t) WHERE k = $1", "SELECT v FROM u WHERE k = $1"},
+         "A1 B1 A2 B2",
+         "A1 A2 B1 B2"},
+        {{"SELECT v + total() FROM u WHERE k = $1", BUMP_T}, "A1 B3 A2 B4", NULL},
+    };
+    COMPARE(TWO_TABLES "INSERT INTO u TABLE t; CREATE TABLE w (k int);"
+                       "CREATE VIEW seen AS SELECT k + 1 AS k, v FROM t;"
+                       "CREATE FUNCTION total() RETURNS int8 STABLE LANGUAGE sql AS"
+                       " 'SELECT sum(v) FROM t'",
+            tests);
+}
+
+SCENARIO(triggers_and_cascades)
+{
+#define TRIGGER(name, when, body)                                                                  \
+    "CREATE TABLE " name " (LIKE t INCLUDING ALL); INSERT INTO " name " TABLE t;"                  \
+    "CREATE FUNCTION " name "() RETURNS trigger LANGUAGE plpgsql AS"                               \
+    " $$BEGIN " body "; RETURN NEW; END$$;"                                                        \
+    "CREATE " when " ON " name " FOR EACH ROW EXECUTE FUNCTION " name "();"
+#define ADD_TO(table) "INSERT INTO " table " VALUES ($1)"
+#define READ_IN(table) "SELECT v FROM " table " WHERE k = $1"
+    static const script tests[] = {
+        {{ADD_TO("touched"), READ_IN("touched")}, "A6 B6 A7 B7", "A6 A7 B6 B7"},
+        {{ADD_TO("rekeyed"), READ_IN("rekeyed")}, "B1 A6 B16 A7 B17", NULL},
+        {{"UPDATE rekeyed SET v = 1 WHERE k = $1", READ_IN("rekeyed")}, "B5 A1 B11 A2 B12", NULL},
+        {{ADD_TO("audited"), INSERT_T}, "A6 B6 A7 B7", "A6 A7 B6 B7"},
+        {{ADD_TO("audited"), READ_IN("u")}, "B1 A6 B16 A7 B17", NULL},
+        {{ADD_TO("drawing"), "INSERT INTO numbered (v) VALUES ($1)"}, "A6 B6 A7 B7", NULL},
+        {{ADD_TO("late"), INSERT_T}, "A6 B6 A7 B7", NULL},
+        {{"DELETE FROM owner WHERE k = $1", BUMP_T}, "A1 B1 A2 B2", "A1 A2 B1 B2"},
+        /* The cascade lets go of the part's other parent. */
+        {{"DELETE FROM owner WHERE k = $1", DELETE_T}, "B5 A1 B1 A2 B2", "B5 A1 A2 B1 B2"},
+    };
+    /* clang-format off */
+    COMPARE(TWO_TABLES "CREATE TABLE numbered (k serial, v int);"
+            TRIGGER("touched", "TRIGGER g BEFORE INSERT", "NEW.v := 9")
+            TRIGGER("rekeyed", "TRIGGER g BEFORE INSERT OR UPDATE", "NEW.k := NEW.k + 10")
+            TRIGGER("audited", "TRIGGER g AFTER INSERT", "INSERT INTO u VALUES (NEW.k + 10)")
+            TRIGGER("drawing", "TRIGGER g BEFORE INSERT", "NEW.v := nextval('numbered_k_seq')")
+            "CREATE TABLE late (k int); CREATE CONSTRAINT TRIGGER g AFTER INSERT ON late"
+            " INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION audited();"
+            "CREATE TABLE owner (k int PRIMARY KEY); INSERT INTO owner VALUES (1), (2);"
+            "CREATE TABLE part (k int REFERENCES owner ON DELETE CASCADE REFERENCES t);"
+            "INSERT INTO part TABLE owner",
+            tests);
+    /* clang-format on */
+}
