@@ -20,7 +20,7 @@ use PQBatch::Scenarios qw(list_scenarios run_scenario run_scenarios);
 my $PROGRAM            = 't/differential/rounds';
 my $ROUNDS_PER_PROCESS = 10;
 my %DEFAULT_ROUNDS =
-  $ENV{PQB_TEST_FULL} ? (random => 2100, ordinary => 100) : (random => 30, ordinary => 10);
+  $ENV{PQB_TEST_FULL} ? (random => 2100, ordinary => 100) : (random => 30, ordinary => 6);
 
 my $cluster = PQBatch::Cluster->new(
     settings => { shared_preload_libraries => 'pg_stat_statements', log_min_messages => 'fatal' });

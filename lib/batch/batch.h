@@ -180,7 +180,7 @@ static inline const pqbi_extra *pqbi_extra_at(const pqb_batch *batch, pqbi_posit
 
 static inline pqbi_run pqbi_run_from(const pqb_batch *batch, pqbi_position first, size_t count)
 {
-    return (pqbi_run){batch->statements, batch->order, first, count};
+    return (pqbi_run){batch->statements, batch->order, first, count, NULL};
 }
 
 static inline bool pqbi_is_independent(const pqb_batch *batch)

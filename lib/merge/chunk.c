@@ -2,6 +2,7 @@
 #include "merge/candidate.h"
 #include "merge/nested.h"
 #include "merge/rewrite/rewrite.h"
+#include "merge/widening.h"
 
 enum {
     MOST_CELLS = PQBI_MAX_CHUNK,
@@ -20,9 +21,13 @@ static bool is_nested(const pqbi_element *element, pqbi_param value)
     return element->codec == PQBI_CODEC_ARRAY && value.binary && value.bytes != NULL;
 }
 
-/* Reads a statement's values into cells, and narrows fits if they can join the arrays. */
+/*
+ * Reads a statement's values into cells, and narrows fits if they can join the arrays. types are
+ * its own, or NULL if they are sure to be the candidate's.
+ */
 static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_statement *statement,
-                                        pqbi_operand *cells, unsigned char *fits, size_t *bytes)
+                                        const Oid *types, pqbi_operand *cells, unsigned char *fits,
+                                        size_t *bytes)
 {
     const unsigned char *cursor = statement->values;
     unsigned char *const narrowed = fits + recipe->width;
@@ -35,6 +40,12 @@ static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_st
         size += cell->given.length;
         if (size > MOST_STATEMENT_BYTES)
             return PQBI_WHY_LARGE_VALUE;
+        if (types != NULL && types[i] != slot->declared_type) {
+            if (!slot->widens)
+                return PQBI_WHY_ALONE;
+            if (!pqbi_widen(&slot->element, types[i], cell))
+                return PQBI_WHY_VALUE_FORMAT;
+        }
 
         unsigned fit = pqbi_element_fit(&slot->element, cell->given, cell->scratch, &cell->binary);
         if (slot->is_key && recipe->exact_keys)
@@ -68,8 +79,10 @@ static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_r
     memset(fits, PQBI_FITS_TEXT | PQBI_FITS_BINARY, width);
     schedule->cells = cells;
     for (; schedule->count < most && bytes < MOST_CHUNK_BYTES; schedule->count++) {
-        const pqbi_merge_reason why = read_statement(recipe, pqbi_run_at(run, schedule->count),
-                                                     cells + schedule->count * width, fits, &bytes);
+        const pqbi_statement *const statement = pqbi_run_at(run, schedule->count);
+        const pqbi_merge_reason why = read_statement(
+            recipe, statement, run->forms != NULL ? run->forms[statement->form].types : NULL,
+            cells + schedule->count * width, fits, &bytes);
         if (why != PQBI_WHY_NONE)
             return why;
     }

@@ -4,6 +4,7 @@
 #include "merge/references.h"
 #include "merge/rewrite/rewrite.h"
 #include "merge/triggers.h"
+#include "merge/widening.h"
 #include "sql/from.h"
 
 #include <stdlib.h>
@@ -272,8 +273,11 @@ static pqbi_merge_reason judge_values(const pqbi_facts *facts, pqbi_recipe *reci
     if (recipe->slots == NULL)
         return PQBI_WHY_NO_MEMORY;
     pqbi_merge_reason why = PQBI_WHY_NONE;
-    for (size_t i = 0; why == PQBI_WHY_NONE && i < facts->width; i++)
+    for (size_t i = 0; why == PQBI_WHY_NONE && i < facts->width; i++) {
         why = fill_slot(facts, facts->parameter_types[i], &recipe->slots[i]);
+        recipe->slots[i].declared_type = facts->declared_types[i];
+        recipe->slots[i].widens = pqbi_may_widen(facts, i);
+    }
     return why;
 }
 

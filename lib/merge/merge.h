@@ -118,7 +118,8 @@ typedef struct pqbi_chunk {
 /*
  * Builds a chunk from the first statements of a run, which has the candidate's form. follows
  * is true if a chunk of this candidate was sent earlier in this transaction, with only plain
- * statements since: its locks are held, so checks of the catalog need not be repeated.
+ * statements since: its locks are held, so checks of the catalog need not be repeated. If the run's
+ * forms are only akin, and their types would show, the reason is PQBI_WHY_ALONE.
  */
 void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
                        bool follows, pqbi_chunk *chunk);

@@ -14,6 +14,8 @@ typedef struct pqbi_slot {
     pqbi_element element;
     Oid array_type;
     bool is_key; /* statements that agree on all such parameters touch the same row */
+    bool widens; /* see pqbi_may_widen */
+    Oid declared_type;
 } pqbi_slot;
 
 /* One statement cannot change a row twice, so a run that repeats a key goes in rounds. */

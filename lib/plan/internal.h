@@ -44,6 +44,9 @@ typedef struct pqbi_own_savepoint {
 typedef struct pqbi_merging {
     pqbi_merge_reason obstacle; /* to any merging in this attempt, or PQBI_WHY_NONE */
     pqbi_position run_end;      /* of the run that holds the next statement */
+    bool is_of_kin;             /* that run's forms differ: see batch/kin.h */
+    pqbi_form wide_form;        /* if so, the form that it merges in */
+    pqbi_position exact_end;    /* before this, a run has only one form */
     pqbi_position single_end;   /* statements before this go unmerged, for single_reason */
     pqbi_merge_reason single_reason;
     pqbi_position

@@ -1,4 +1,5 @@
 /* Finds runs of like statements, and sends what lib/merge makes of them. */
+#include "batch/kin.h"
 #include "plan/internal.h"
 
 /* A load this large gains more from merging than others lose by its savepoints. */
@@ -28,7 +29,15 @@ static size_t run_length(pqbi_plan *plan)
         while (length < rest.count && pqbi_run_at(&rest, length)->form == form &&
                (!refers || pqbi_has_its_values(plan, plan->next + length)))
             length++;
-        plan->merging.run_end = plan->next + length;
+
+        size_t akin = 0;
+        if (length < rest.count && !refers && !pqbi_is_in_stretch(plan) &&
+            plan->next >= plan->merging.exact_end &&
+            pqbi_differ_only_in_types(pqbi_form_at(plan->batch, plan->next),
+                                      pqbi_form_at(plan->batch, plan->next + length)))
+            akin = pqbi_gather_kin(plan->batch, &rest, &plan->merging.wide_form);
+        plan->merging.is_of_kin = akin > length;
+        plan->merging.run_end = plan->next + (akin > length ? akin : length);
     }
     return plan->merging.run_end - plan->next;
 }
@@ -64,14 +73,14 @@ static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *deci
     if (!pqbi_resolve(plan, plan->next, count))
         return;
     do {
-        const pqbi_run run =
-            pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
+        pqbi_run run = pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
+        run.forms = plan->merging.is_of_kin ? plan->batch->forms.items : NULL;
         pqbi_merger_build(plan->planner->session->merger, decision->candidate, &run, follows,
                           chunk);
     } while (chunk->request_count > 0 && within_fates(plan, chunk->count) < chunk->count);
 }
 
-pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
+static pqbi_merge_decision choose(pqbi_plan *plan)
 {
     if (plan->merging.obstacle != PQBI_WHY_NONE || plan->next < plan->merging.single_end)
         return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
@@ -106,8 +115,10 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
                               .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))
         return singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);
-    pqbi_merge_decision decision = {.candidate = pqbi_candidate_for(plan->planner, form),
-                                    .offer = offer};
+    pqbi_merge_decision decision = {
+        .candidate = pqbi_candidate_for(plan->planner,
+                                        plan->merging.is_of_kin ? &plan->merging.wide_form : form),
+        .offer = offer};
     if (decision.candidate == NULL)
         return singly(plan, plan->merging.run_end, PQBI_WHY_NO_MEMORY);
 
@@ -125,6 +136,21 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
         return singly(plan, plan->next + decision.chunk.count, decision.chunk.why);
     decision.choice = PQBI_MERGE_CHUNK;
     return decision;
+}
+
+pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
+{
+    pqbi_merging *const merging = &plan->merging;
+    const bool was_decided = plan->next < merging->single_end;
+    const pqbi_merge_decision decision = choose(plan);
+
+    if (was_decided || !merging->is_of_kin || plan->next >= merging->single_end ||
+        merging->single_reason != PQBI_WHY_ALONE)
+        return decision;
+    /* The types would show, so the run is taken form by form. */
+    merging->exact_end = merging->run_end;
+    merging->run_end = merging->single_end = plan->next;
+    return choose(plan);
 }
 
 static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk)

@@ -68,5 +68,41 @@ BEGIN
     RETURN NULL;
 END $$;
 
+-- These cannot notice merging, but show the order of the rows, and that each came once.
+CREATE FUNCTION mark_row() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NEW.n IS DISTINCT FROM OLD.n THEN
+        NEW.seen := (coalesce(OLD.seen, 0) * 3 + NEW.tag) % 1000;
+    END IF;
+    RETURN NEW;
+END $$;
+
+CREATE FUNCTION log_row() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO main.trail (what) VALUES (concat_ws(' ', TG_OP, OLD.tag, OLD.n, NEW.tag, NEW.n));
+    RETURN coalesce(NEW, OLD);
+END $$;
+
+-- The same, in words that the library cannot read.
+CREATE FUNCTION log_row_dynamically() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE 'INSERT INTO main.trail (what) VALUES ($1)' USING concat_ws(' ', TG_OP, OLD.tag, NEW.tag);
+    RETURN NULL;
+END $$;
+
+-- These keep to the grammar that it reads, and yet can notice.
+CREATE FUNCTION count_row() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.seen := public.rows_before(TG_RELID::regclass::text);
+    RETURN NEW;
+END $$;
+
+CREATE FUNCTION move_row() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.part := NEW.n % 2;
+    NEW.n := NEW.n % 7;
+    RETURN NEW;
+END $$;
+
 CREATE FUNCTION restart_sequences(value int) RETURNS bigint LANGUAGE sql AS
 'SELECT count(setval(seqrelid, value)) FROM pg_sequence';

@@ -32,6 +32,7 @@ typedef struct {
     const char *sql;
     char slots[MAX_VALUES + 1];
     bool typed;
+    bool sized; /* small numbers have any integer type, and a NULL has none */
 } shape;
 
 enum { TABLE_COUNT = 2, SHAPE_COUNT = 10, FIRST_KEY = 1000 };

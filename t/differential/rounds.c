@@ -106,6 +106,10 @@ static const char *compare_stored_data(const game *g)
     const char *const queries[] = {
         first->dump, g->world.tables[1].dump, "SELECT * FROM main.audit ORDER BY sn",
         "SELECT * FROM main.tally ORDER BY sn, id, n",
+        /* An odd statement may change several rows, in the order that its plan gives. */
+        g->world.ordinary ? "SELECT what FROM main.trail ORDER BY sn"
+                          : "SELECT what FROM main.trail ORDER BY"
+                            " CASE WHEN what ~ '^INSERT' THEN sn END, what",
         strchr(shadow, '.') ? "SELECT"
                             : test_format("SELECT * FROM shadow.%s ORDER BY tag", shadow)};
     const char *found = NULL;
@@ -244,12 +248,13 @@ static void play_random_round(uint64_t seed, tally *total)
     end_game(&g);
 }
 
+/* Questions and guards aside. */
 static int64_t statements_executed(void)
 {
     return strtoll(
         observe("SELECT coalesce(sum(calls), 0) FROM pg_stat_statements s, pg_database d "
                 "WHERE d.oid = s.dbid AND datname = 'subject' "
-                "AND userid = 'app'::regrole"),
+                "AND userid = 'app'::regrole AND query !~ 'pg_catalog[.]pg_'"),
         NULL, 10);
 }
 
@@ -260,7 +265,8 @@ static void play_ordinary_round(uint64_t seed, tally *total)
 
     start_game(&g, seed, true, total);
     for (size_t i = 0; i < ordinary_pattern_count; i++) {
-        const shape form = make_shape(&g.world, &g.world.tables[0], ordinary_patterns[i]);
+        shape form = make_shape(&g.world, &g.world.tables[0], ordinary_patterns[i]);
+        form.sized = i == 0 && chance(&g.world.dice, 50);
         const temper mood = {.binary = chance(&g.world.dice, 25) ? 100 : 0};
         const episode work = {{make_run_job(&g.world, &form, mood, ORDINARY_RUN, PQB_MERGE)}, 1};
 

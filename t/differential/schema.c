@@ -17,6 +17,17 @@ static const char *const ordinary_changes[] = {
     "ALTER TABLE @b ADD FOREIGN KEY (owner) REFERENCES public.owner",
     "ALTER TABLE @b ALTER seen SET DEFAULT {7|length(now()::text) * 0|length(current_user)}",
     "ANALYZE @b",
+    "CREATE TRIGGER mark BEFORE {UPDATE|UPDATE OF n|INSERT OR UPDATE} ON @b FOR EACH ROW "
+    "EXECUTE FUNCTION mark_row()",
+    "CREATE TRIGGER log AFTER {INSERT|INSERT OR UPDATE OR DELETE} ON {@b|@l} FOR EACH ROW "
+    "{|WHEN (pg_trigger_depth() = 0) }EXECUTE FUNCTION log_row()",
+    "CREATE TRIGGER idle AFTER {UPDATE OF up|TRUNCATE} ON @l EXECUTE FUNCTION audit_change()",
+    "CREATE TABLE main.child (id @i, part int, FOREIGN KEY (@k) REFERENCES @b ON DELETE "
+    "{CASCADE|SET NULL}); INSERT INTO main.child SELECT id, part FROM @b; "
+    "ALTER TABLE main.child OWNER TO app",
+    "ALTER TABLE @b ENABLE ROW LEVEL SECURITY{|, FORCE ROW LEVEL SECURITY}; "
+    "CREATE POLICY open ON @b USING ({part < 9|owner IN (SELECT id FROM public.owner) IS NOT "
+    "FALSE})",
 };
 
 static const char *const changes[] = {
@@ -40,7 +51,17 @@ static const char *const changes[] = {
     "FOR EACH {ROW|STATEMENT} EXECUTE FUNCTION audit_change()",
     "CREATE CONSTRAINT TRIGGER late AFTER INSERT OR UPDATE ON @b INITIALLY DEFERRED FOR EACH ROW "
     "WHEN (NEW.tag % 50 = 0) EXECUTE FUNCTION refuse_row()",
-    "DROP TRIGGER {stamp|skip|audit} ON @b",
+    "CREATE CONSTRAINT TRIGGER later AFTER INSERT OR DELETE ON @b INITIALLY {DEFERRED|IMMEDIATE} "
+    "FOR EACH ROW EXECUTE FUNCTION audit_change()",
+    "CREATE TRIGGER early BEFORE {INSERT|UPDATE|DELETE|INSERT OR UPDATE} ON {@b|@l} FOR EACH ROW "
+    "EXECUTE FUNCTION log_row()",
+    "CREATE TRIGGER odd BEFORE {INSERT|INSERT OR UPDATE} ON {@b|@l} FOR EACH ROW "
+    "EXECUTE FUNCTION {count_row|move_row|move_row}()",
+    "CREATE TRIGGER told AFTER INSERT OR UPDATE ON @b FOR EACH ROW EXECUTE FUNCTION "
+    "log_row_dynamically(){|; COMMENT ON TRIGGER told ON @b IS 'pqbatch: may merge'}",
+    "CREATE TRIGGER audit AFTER INSERT ON main.trail FOR EACH ROW EXECUTE FUNCTION audit_change()",
+    "ALTER TABLE @b ALTER seen SET DEFAULT nextval('main.trail_sn_seq') * 0",
+    "DROP TRIGGER {stamp|skip|audit|mark|log} ON @b",
     "ALTER TABLE @b {DISABLE|ENABLE} TRIGGER USER",
     "CREATE RULE also AS ON {INSERT|UPDATE|DELETE} TO @t DO ALSO "
     "INSERT INTO main.audit (what) VALUES ('rule')",
@@ -174,7 +195,9 @@ static const char *create_tally(world *w)
 
 const char *make_schema(world *w)
 {
-    const char *sql = "CREATE TABLE main.audit (what text, sn serial);";
+    const char *sql = "CREATE TABLE main.audit (what text, sn serial);"
+                      "CREATE TABLE main.trail (what text, sn serial);"
+                      "CREATE VIEW main.named AS SELECT id, upper(name) AS name FROM public.owner;";
 
     w->key_type = pick_key_type(&w->dice, w->ordinary);
     for (int i = 0; i < TABLE_COUNT; i++) {

@@ -30,7 +30,16 @@ const char *const ordinary_patterns[] = {
     "SELECT {*|n|@c, @d@s} FROM @t WHERE @W",
     "SELECT {*|id, n} FROM @t WHERE n = ?n ORDER BY tag{| DESC}{| LIMIT 3}",
     "UPDATE @t SET {n = n + ?n|@c = ?c|@d = ?d, n = ?n} WHERE @W" RETURNING,
-    "DELETE FROM @t WHERE @W" RETURNING,
+    "SELECT x.n, o.name FROM (SELECT * FROM @t WHERE @W) x {|LEFT }JOIN {public.owner|named} o "
+    "ON o.id = x.owner",
+    "WITH w AS (SELECT n FROM @t WHERE @W) SELECT n FROM w UNION ALL SELECT id FROM named "
+    "WHERE id = ?o ORDER BY 1",
+    "INSERT INTO @t (id, part, tag, up, @c, @d, n) {VALUES (?K, ?p, ?g, ?u, ?c, ?d, (SELECT "
+    "length(name) FROM named WHERE id = ?o))|SELECT ?K, ?p, ?g, ?u, ?c, ?d, id FROM public.owner "
+    "WHERE id = ?o}" RETURNING,
+    "UPDATE @t SET n = {?n|(SELECT max(id) FROM named WHERE id < ?o)} WHERE @W "
+    "AND EXISTS (SELECT FROM public.owner o WHERE o.id = owner)" RETURNING,
+    "DELETE FROM @t WHERE {@W|id IN (?k) AND part IN (?p)}" RETURNING,
 };
 const size_t ordinary_pattern_count = COUNT_OF(ordinary_patterns);
 
@@ -84,6 +93,17 @@ static const char *const odd_patterns[] = {
     "$1)}"
     "{" RETURNING "|" ODD_RETURNING "}",
     "DELETE FROM @t WHERE {@c = ?c|up = ?k|n = ?n AND owner = ?o|id BETWEEN ?k AND $1}" RETURNING,
+    "UPDATE @t SET id = ?k, part = ?p, n = ?n, @c = ?c, @d = ?d, up = ?u WHERE id = {$1|$1|?k} "
+    "AND part = $2" RETURNING,
+    "{UPDATE @t x SET n = o.id + ?n FROM|DELETE FROM @t x USING} public.owner o WHERE o.id = "
+    "x.owner "
+    "AND x.id = ?k AND part = ?p{| AND o.id > ?n| AND o.id = 3}{| RETURNING x.n, o.name}",
+    "DELETE FROM @t WHERE id = ?k AND {n < ?n|owner = 3|n IN (SELECT n FROM "
+    "{@o|main.tally})}" RETURNING,
+    "INSERT INTO main.audit (what) SELECT {n|'x'|NULL|count(*) OVER ()} FROM {@t|@o|main.audit, "
+    "@t} "
+    "WHERE @w ORDER BY tag LIMIT 2{| RETURNING what}",
+    INSERT "(SELECT count(*) % 9 FROM {@o|main.trail|main.audit|@l} WHERE ?n > 3))" RETURNING,
     "WITH gone AS (DELETE FROM @t WHERE @w RETURNING n) SELECT count(*), sum(n) FROM gone",
     "{SELEC ?n|SELECT missing FROM @t WHERE @w|SELECT n FROM @t WHERE @w; SELECT 1|"
     "SELECT n FROM @t WHERE @w AND n = $9|DELETE FROM @t WHERE @w AND ordinality = 1|"
@@ -114,5 +134,6 @@ shape random_shape(world *w)
         make_shape(w, on, chance(d, 50) ? PICK(d, ordinary_patterns) : PICK(d, odd_patterns));
 
     made.typed = chance(d, 15);
+    made.sized = chance(d, made.typed ? 50 : 5);
     return made;
 }

@@ -219,6 +219,10 @@ void fill_values(world *w, const shape *form, temper mood, statement *out)
         /* A counter that is too large for its column would be unfit, not unreadable. */
         if (form->typed && (type != &counter_type || w->generic_plans))
             out->types[n] = type->explicit_type;
+        if (form->sized && type == &counter_type && (w->generic_plans || w->ordinary))
+            out->types[n] = PICK(&w->dice, ((const Oid[]){20, 21, 23}));
+        if (form->sized && !out->values[n])
+            out->types[n] = 0;
         /* A counter's column may be widened, which a prepared statement does not notice. */
         if (!out->values[n] || (type == &counter_type && !out->types[n]) ||
             !chance(&w->dice, mood.binary))

@@ -150,3 +150,68 @@ SCENARIO(one_key_in_both_formats_loses_no_update)
     CHECK_SEEN("SELECT n FROM tally", "20");
     test_close(&s);
 }
+
+/* As a driver does: an integer has the least type that holds it, and a NULL has none. */
+static pqb_value sized(int64_t number, bool binary)
+{
+    const size_t size = number == (int16_t)number ? 2 : number == (int32_t)number ? 4 : 8;
+    const Oid type = size == 2 ? 21 : size == 4 ? 23 : 20;
+    unsigned char *const bytes = test_alloc(size);
+
+    if (number % 7 == 0)
+        return pqb_null();
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = (unsigned char)((uint64_t)number >> 8 * (size - 1 - i));
+    return binary ? pqb_binary(type, bytes, size)
+                  : pqb_typed(type, pqb_text(test_format("%lld", (long long)number)));
+}
+
+static int64_t of_some_size(int i)
+{
+    return (i % 2 == 0 ? i : -i) * (int64_t[]){1, 100000, 10000000000}[i % 3];
+}
+
+SCENARIO(types_that_vary_with_their_values)
+{
+    observe("CREATE TABLE t (id int8 UNIQUE, n numeric, v varchar(9))");
+    test_session s = test_open(PQB_MERGE);
+    for (int i = 1; i <= 40; i++)
+        pqb_add(s.batch, "INSERT INTO t (id, v) VALUES ($1, $2)",
+                sized(of_some_size(i), i % 4 == 0),
+                i % 5 == 0 ? pqb_null() : pqb_typed(25, pqb_text("x")));
+    for (int i = 1; i <= 40; i++)
+        pqb_add(s.batch, "UPDATE t SET n = $1 WHERE id = $2", sized(of_some_size(i), true),
+                sized(of_some_size(i), false));
+    for (int i = 1; i <= 40; i++)
+        pqb_add(s.batch, "SELECT n FROM t WHERE id = $1", sized(of_some_size(i), true));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    check_merged(s.batch, NULL);
+    for (int i = 1; i <= 40; i++) {
+        CHECK_INT(pqb_affected(s.batch, 39 + (size_t)i), i % 7 != 0);
+        if (i % 7 != 0)
+            CHECK_STR(PQgetvalue(pqb_result(s.batch, 79 + (size_t)i), 0, 0),
+                      test_format("%lld", (long long)of_some_size(i)));
+    }
+    CHECK_SEEN("SELECT count(*), count(v), count(*) FILTER (WHERE id = n) FROM t", "40|32|35");
+    test_close(&s);
+}
+
+SCENARIO(types_that_vary_where_it_would_show)
+{
+    observe("CREATE TABLE t (n int8)");
+    test_session s = test_open(PQB_MERGE);
+    for (int i = 0; i < 80; i++)
+        pqb_add(s.batch, "INSERT INTO t VALUES (pg_catalog.length($1::text) + ($1 << 15))",
+                sized(i < 40 ? 1 : 65536, true));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    check_merged(s.batch, NULL);
+    CHECK_SEEN("SELECT min(n), max(n) FROM t", "-2147483643|-32767");
+
+    pqb_batch_clear(s.batch);
+    for (int i = 0; i < 40; i++)
+        pqb_add(s.batch, "INSERT INTO t VALUES ($1)",
+                pqb_typed(i % 2 == 0 ? 23 : 21, pqb_text(i == 31 ? "40000" : "1")));
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_INT(pqb_error_index(s.batch), 31);
+    test_close(&s);
+}

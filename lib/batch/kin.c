@@ -1,0 +1,72 @@
+#include "batch/kin.h"
+
+#include "codec/binary.h"
+
+/* Stands for no type while the list is made, once a value other than NULL has had none. */
+#define INFERRED UINT32_MAX
+
+bool pqbi_differ_only_in_types(const pqbi_form *a, const pqbi_form *b)
+{
+    return a->sql_length == b->sql_length && a->value_count == b->value_count &&
+           a->result_format == b->result_format && memcmp(a->sql, b->sql, a->sql_length) == 0;
+}
+
+static int integer_rank(Oid type)
+{
+    return (type == PQBI_OID_INT2) + 2 * (type == PQBI_OID_INT4) + 3 * (type == PQBI_OID_INT8);
+}
+
+/* Widens *held so that it can hold a value of the type too. False if no type can. */
+static bool widen(Oid *held, Oid type, pqbi_param value)
+{
+    if (type == InvalidOid && value.bytes == NULL)
+        return true;
+    if (type == InvalidOid)
+        type = INFERRED;
+    if (*held == InvalidOid ||
+        (integer_rank(*held) > 0 && integer_rank(type) > integer_rank(*held)))
+        *held = type;
+    return *held == type || (integer_rank(*held) > 0 && integer_rank(type) > 0);
+}
+
+/* With apply unset, it only tells whether the statement could be taken. */
+static bool take(Oid *types, const pqbi_form *form, const pqbi_statement *statement, bool apply)
+{
+    const unsigned char *cursor = statement->values;
+
+    for (size_t i = 0; i < form->value_count; i++) {
+        Oid held = types[i];
+        if (form->types[i] == INFERRED || !widen(&held, form->types[i], pqbi_param_next(&cursor)))
+            return false;
+        if (apply)
+            types[i] = held;
+    }
+    return true;
+}
+
+size_t pqbi_gather_kin(pqb_batch *batch, const pqbi_run *run, pqbi_form *wide)
+{
+    /* Only an add uses this room, and it has held the types of each form. */
+    Oid *const types = batch->types;
+    const pqbi_form *previous = &batch->forms.items[pqbi_run_at(run, 0)->form];
+    size_t count = 0;
+
+    *wide = *previous;
+    for (size_t i = 0; i < wide->value_count; i++)
+        types[i] = InvalidOid;
+    for (; count < run->count; count++) {
+        const pqbi_statement *const statement = pqbi_run_at(run, count);
+        const pqbi_form *const form = &batch->forms.items[statement->form];
+        if ((form != previous && !pqbi_differ_only_in_types(form, wide)) ||
+            !take(types, form, statement, false))
+            break;
+        (void)take(types, form, statement, true);
+        previous = form;
+    }
+    for (size_t i = 0; i < wide->value_count; i++)
+        if (types[i] == INFERRED)
+            types[i] = InvalidOid;
+    wide->types = types;
+    wide->hash = pqbi_form_hash(wide->sql, wide->sql_length, types, wide->value_count);
+    return count;
+}

@@ -1,0 +1,19 @@
+/*
+ * Drivers type an integer by its size, and give a NULL no type. So like statements may have forms
+ * that are only akin: the same SQL, and types of which one list can hold all their values.
+ */
+#ifndef PQBI_BATCH_KIN_H
+#define PQBI_BATCH_KIN_H
+
+#include "batch/batch.h"
+
+/* True if the forms differ in nothing but their types. */
+bool pqbi_differ_only_in_types(const pqbi_form *a, const pqbi_form *b);
+
+/*
+ * Counts the leading statements of a run whose forms are akin, and makes *wide the form that can
+ * hold them all. Its types last until the next call on the batch, or the next add.
+ */
+size_t pqbi_gather_kin(pqb_batch *batch, const pqbi_run *run, pqbi_form *wide);
+
+#endif
