@@ -9,6 +9,9 @@
 /* Why its text alone forbids merging, or PQBI_WHY_NONE. */
 pqbi_merge_reason pqbi_candidate_obstacle(const pqbi_candidate *candidate);
 
+/* False if it has been refused. */
+bool pqbi_candidate_may_merge(const pqbi_candidate *candidate);
+
 /*
  * All that the server has told of it, whether or not it can merge; NULL if any is missing. They
  * last until its next verdict or answer, or the next change of meaning. forced is for
@@ -24,9 +27,6 @@ pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, s
                                bool forced);
 
 /* The rest is for a candidate that has its facts. */
-
-/* False if it has been refused. */
-bool pqbi_candidate_may_merge(const pqbi_candidate *candidate);
 
 /* Appends a guard for the facts. Returns true if it must also be sent before any work. */
 bool pqbi_candidate_write_guard(const pqbi_candidate *candidate, pqbi_buffer *sql);

@@ -1,4 +1,5 @@
 /* Puts the questions about statements that may merge. */
+#include "merge/study.h"
 #include "plan/internal.h"
 
 /* Each costs the server milliseconds, which a batch that then fails has spent for nothing. */
@@ -71,11 +72,14 @@ void pqbi_ask_about_later_runs(pqbi_plan *plan, pqbi_offer offer)
             break;
         for (offer.length = 0; end < batch->count && pqbi_form_at(batch, end) == form; end++)
             offer.length++;
-        if (pqbi_is_too_short(offer) || is_among(form, asked, count))
-            continue;
 
-        pqbi_candidate *const candidate = pqbi_candidate_for(plan->planner, form);
-        if (candidate != NULL &&
+        /* A question locks its table, so it must not pass what may be there to take a lock. */
+        pqbi_candidate *const candidate =
+            pqbi_is_too_short(offer) ? NULL : pqbi_candidate_for(plan->planner, form);
+        if (candidate == NULL || pqbi_candidate_obstacle(candidate) != PQBI_WHY_NONE ||
+            !pqbi_candidate_may_merge(candidate))
+            break;
+        if (!is_among(form, asked, count) &&
             pqbi_merger_asks_early(plan->planner->session->merger, candidate, offer)) {
             pqbi_send_questions(plan, candidate);
             asked[count++] = form;

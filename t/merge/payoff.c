@@ -1,4 +1,5 @@
 /* By default a run merges only where that repays its questions, its planning and its chunks. */
+#include "support.h"
 #include "thrift.h"
 
 static const char table[] = "CREATE TABLE t (id int PRIMARY KEY, n int);"
@@ -50,6 +51,36 @@ SCENARIO(a_run_behind_a_definition_is_asked_about_in_its_turn)
     CHECK_INT(t.merged, 2 * 600);
     CHECK_INT(t.resends, 0);
     thrift_close(&t);
+}
+
+/* The other connection keeps to the batch's own order: first the lock, and then the table. */
+SCENARIO(a_run_behind_a_lock_leaves_its_table_alone_until_then)
+{
+    static const struct {
+        const char *sql;
+        int count;
+    } locks[] = {{"SELECT pg_advisory_xact_lock(1)", 1},
+                 {"SELECT pg_advisory_xact_lock(1)", 40},
+                 {"LOCK mutex", 1},
+                 {"UPDATE mutex SET n = 1", 1}};
+
+    observe(table);
+    observe("CREATE TABLE later (n int); CREATE TABLE mutex AS SELECT 0 AS n");
+    for (size_t i = 0; i < COUNT_OF(locks); i++) {
+        test_context("%d of %s", locks[i].count, locks[i].sql);
+        thrift t = thrift_open(0);
+        thrift_add(&t, insert, "g", 600);
+        for (int n = 0; n < locks[i].count; n++)
+            pqb_add(t.session.batch, locks[i].sql);
+        thrift_add(&t, "INSERT INTO later VALUES ($1)", "g", 600);
+        observe(test_format("BEGIN; %s", locks[i].sql));
+        CHECK_OK(pqb_seal(t.session.conn, t.session.batch));
+        run_until_blocked(&t.session);
+        observe("LOCK later NOWAIT; COMMIT");
+        CHECK_OK(pqb_wait(t.session.conn, t.session.batch));
+        CHECK_INT(pqb_counter(t.session.conn, PQB_COUNT_MERGED), 2 * 600);
+        thrift_close(&t);
+    }
 }
 
 SCENARIO(a_later_run_that_cannot_be_asked_about_fails_by_itself)
