@@ -137,7 +137,7 @@ static void refuse(pqbi_candidate *candidate, pqbi_merge_reason why)
 {
     candidate->state = PQBI_CANDIDATE_REFUSED;
     candidate->why = why;
-    candidate->account.prepaid = why == PQBI_WHY_NO_MEMORY;
+    candidate->account.prepaid = false;
 }
 
 static bool asks_about_trial(const pqbi_candidate *candidate)

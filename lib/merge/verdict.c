@@ -55,8 +55,11 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
     const pqbi_merge_reason too_short = judge_length(candidate, offer, least);
     /* Another connection may have dropped the trigger, or added the index. */
     if (candidate->state == PQBI_CANDIDATE_REFUSED) {
-        if (too_short != PQBI_WHY_NONE || !pqbi_has_earned_questions(&candidate->account))
+        if (too_short != PQBI_WHY_NONE || !pqbi_has_earned_questions(&candidate->account)) {
+            /* The next run may find memory. If this one asked again, it might never end. */
+            candidate->account.prepaid = candidate->why == PQBI_WHY_NO_MEMORY;
             return singly(offer.length, candidate->why);
+        }
         pqbi_candidate_ask_again(candidate);
     }
     if (too_short != PQBI_WHY_NONE)

@@ -7,25 +7,28 @@
 /* The allocation that brings this to zero fails. Those of libpq do not count. */
 static long countdown;
 
-EARLY static bool fails(void)
+/* So do all of this size or more, unless it is 0. */
+static size_t too_large;
+
+EARLY static bool fails(size_t size)
 {
-    return countdown > 0 && --countdown == 0;
+    return (too_large > 0 && size >= too_large) || (countdown > 0 && --countdown == 0);
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
 EARLY void *malloc(size_t size)
 {
-    return CALLER_IS_OURS() && fails() ? NULL : real_malloc(size);
+    return CALLER_IS_OURS() && fails(size) ? NULL : real_malloc(size);
 }
 
 EARLY void *calloc(size_t count, size_t size)
 {
-    return CALLER_IS_OURS() && fails() ? NULL : real_calloc(count, size);
+    return CALLER_IS_OURS() && fails(count * size) ? NULL : real_calloc(count, size);
 }
 
 EARLY void *realloc(void *old, size_t size)
 {
-    return CALLER_IS_OURS() && fails() ? NULL : real_realloc(old, size);
+    return CALLER_IS_OURS() && fails(size) ? NULL : real_realloc(old, size);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
@@ -69,5 +72,30 @@ SCENARIO(every_allocation)
         while (run_failing(statements[i], nth))
             nth += stride;
         CHECK(nth > 30);
+    }
+}
+
+SCENARIO(a_shortage_that_lasts)
+{
+    static const unsigned flags[] = {PQB_MERGE, PQB_MERGE | PQB_INDEPENDENT};
+
+    test_watchdog(20);
+    observe("CREATE TABLE t (n int)");
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        for (size_t size = 512; size <= 32768; size *= 4) {
+            test_context("flags %u, no %zu bytes", flags[i], size);
+            test_session s = test_open(flags[i]);
+            test_learn_route(&s);
+            add_rows(&s, "INSERT INTO t VALUES ($1)", "SELECT g" FORTY);
+            too_large = size;
+            const int status = pqb_run(s.conn, s.batch);
+            too_large = 0;
+            CHECK(status == PQB_OK || status == PQB_E_MEMORY);
+            if (status == PQB_OK) {
+                CHECK_RUN(s.conn, s.batch, PQB_OK);
+                check_merged(s.batch, NULL);
+            }
+            test_close(&s);
+        }
     }
 }
