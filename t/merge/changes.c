@@ -1,4 +1,5 @@
 /* A connection that has merged a statement, while the world changes around it. */
+#include "support.h"
 #include "twin.h"
 
 static const char insert[] = "INSERT INTO t (n) VALUES ($1)";
@@ -274,6 +275,77 @@ SCENARIO(the_quick_guard_sees_what_a_parse_does_not)
         observe("SET client_min_messages = warning; DROP SCHEMA ahead CASCADE; DROP TABLE t;"
                 "DROP DOMAIN d; DROP FUNCTION f");
     }
+}
+
+static void check_each_saw_the_last(void)
+{
+    CHECK_SEEN("SELECT count(DISTINCT n) FROM log", "40");
+}
+
+SCENARIO(the_quick_guard_sees_a_change_that_it_waited_for)
+{
+    static const char *const begins[] = {"BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ"};
+
+    observe(tables);
+    observe(parted_table);
+    for (size_t i = 0; i < COUNT_OF(begins); i++) {
+        test_context("%s", begins[i]);
+        test_session s = test_open(PQB_MERGE);
+        settle_down(&s, insert);
+        observe("BEGIN; " ADD_TRIGGER("part"));
+        test_query(s.pg, begins[i]);
+        CHECK_OK(pqb_seal(s.conn, s.batch));
+        run_until_blocked(&s);
+        observe("COMMIT");
+        CHECK_OK(pqb_wait(s.conn, s.batch));
+        test_query(s.pg, "COMMIT");
+        check_each_saw_the_last();
+        test_close(&s);
+        observe("DROP TRIGGER note ON part; TRUNCATE log");
+    }
+}
+
+/* The quick guard is parsed anew after the change, and nobody has asked it for its stamp. */
+SCENARIO(the_quick_guard_sees_a_change_after_losing_its_statement)
+{
+    enum { DEALLOCATE, RESET, NO_CACHE, WAYS };
+
+    observe(tables);
+    observe(referring_table);
+    for (int way = 0; way < WAYS; way++) {
+        test_context("way %d", way);
+        test_session s = test_open(PQB_MERGE);
+        settle_down(&s, insert);
+        observe(ADD_TRIGGER("t"));
+        if (way == DEALLOCATE)
+            test_query(s.pg, "DEALLOCATE ALL");
+        else if (way == RESET)
+            PQreset(s.pg);
+        else
+            CHECK_OK(pqb_set_option(s.conn, PQB_OPT_CACHE_SIZE, 1));
+        insert_forty(&s);
+        check_each_saw_the_last();
+        test_close(&s);
+        observe("DROP TRIGGER note ON t; TRUNCATE log");
+    }
+}
+
+SCENARIO(the_quick_guard_sees_a_partition_attached_in_its_transaction)
+{
+    observe(tables);
+    observe("CREATE TABLE t (n int, d int8) PARTITION BY RANGE (n);"
+            "CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (100);"
+            "CREATE TABLE high (LIKE t);" ADD_TRIGGER("high"));
+    test_session s = test_open(PQB_MERGE);
+    settle_down(&s, insert);
+    test_query(s.pg, "BEGIN");
+    insert_forty(&s);
+    observe("ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (100) TO (200)");
+    test_query(s.pg, "SELECT FROM log");
+    run_forty(&s, insert, "SELECT g + 100" FORTY, PQB_OK);
+    test_query(s.pg, "COMMIT");
+    check_each_saw_the_last();
+    test_close(&s);
 }
 
 SCENARIO(the_guard_stays_where_the_quick_one_is_forbidden)
