@@ -20,7 +20,9 @@ use PQBatch::Scenarios qw(list_scenarios run_scenario run_scenarios);
 my $PROGRAM            = 't/differential/rounds';
 my $ROUNDS_PER_PROCESS = 10;
 my %DEFAULT_ROUNDS =
-  $ENV{PQB_TEST_FULL} ? (random => 2100, ordinary => 100) : (random => 30, ordinary => 6);
+  $ENV{PQB_TEST_FULL}
+  ? (random => 2100, settled => 300, ordinary => 100)
+  : (random => 30, settled => 3, ordinary => 6);
 
 my $cluster = PQBatch::Cluster->new(
     settings => { shared_preload_libraries => 'pg_stat_statements', log_min_messages => 'fatal' });
@@ -48,6 +50,8 @@ for my $scenario (list_scenarios($PROGRAM)) {
         $first += $rounds;
     }
     note("$scenario: ", join ', ', map { "$_ $total{$_}" } sort keys %total);
+    cmp_ok($total{quick_guards}, '>', 0, 'some chunks had the quick guard')
+      if $scenario eq 'settled' && !$ENV{PQB_TEST_ROUNDS};
     next if $scenario ne 'random' || $ENV{PQB_TEST_ROUNDS};
     cmp_ok($total{merged}, '>', $total{statements} / 10, 'a good part of the work was merged');
     cmp_ok($total{$_}, '>', 0, "the work had some $_") for qw(failed resends);

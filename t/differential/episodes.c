@@ -61,8 +61,10 @@ static void add_run(world *w, job *to)
     const int result_format = chance(d, 10) != ((to->flags & PQB_BINARY_RESULTS) != 0);
     const int expects = chance(d, 8) ? 80 : 0;
     const int by_callback = chance(d, 5) ? 70 : 0;
+    const int least = w->settled ? 22 : 16;
 
-    for (int left = chance(d, 60) ? 16 + roll(d, 24) : 1 + roll(d, 6); left > 0; left--) {
+    for (int left = chance(d, w->settled ? 90 : 60) ? least + roll(d, 24) : 1 + roll(d, 6);
+         left > 0; left--) {
         statement *one = append(to, ROLE_WORK, NULL);
         fill_values(w, form, mood, one);
         one->result_format = result_format;

@@ -47,6 +47,7 @@ typedef struct {
     bool ordinary; /* only what must merge: no triggers and their like, and no bad values */
     bool hostile;  /* the schema of that name has something in it, and comes before pg_catalog */
     bool clerical; /* the session often takes a role that has only column privileges */
+    bool settled;  /* by settle_shapes; runs are then long enough for the default decisions */
     const value_type *key_type;
     table tables[TABLE_COUNT];
     shape shapes[SHAPE_COUNT];
@@ -85,5 +86,8 @@ extern const size_t ordinary_pattern_count;
 job make_run_job(world *w, const shape *form, temper mood, size_t count, unsigned flags);
 episode make_setup_episode(world *w);
 episode make_episode(world *w);
+
+/* Chooses a few shapes, and runs them on the subject until they merge under the quick guard. */
+void settle_shapes(world *w, const side *subject);
 
 #endif

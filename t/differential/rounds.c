@@ -10,9 +10,11 @@
 #include <string.h>
 
 enum { EPISODES_PER_ROUND = 20, ORDINARY_RUN = 100 };
+/* After a few, a failure or a change has unsettled the connection. */
+enum { SETTLED_EPISODES = 6 };
 
 typedef struct {
-    int64_t batches, statements, failed, merged, resends, diverged;
+    int64_t batches, statements, failed, merged, resends, diverged, quick_guards;
 } tally;
 
 typedef struct {
@@ -248,14 +250,31 @@ static void play_random_round(uint64_t seed, tally *total)
     end_game(&g);
 }
 
-/* Questions and guards aside. */
-static int64_t statements_executed(void)
+static int64_t statements_executed(const char *condition)
 {
-    return strtoll(
-        observe("SELECT coalesce(sum(calls), 0) FROM pg_stat_statements s, pg_database d "
-                "WHERE d.oid = s.dbid AND datname = 'subject' "
-                "AND userid = 'app'::regrole AND query !~ 'pg_catalog[.]pg_'"),
-        NULL, 10);
+    return strtoll(observe(test_format(
+                       "SELECT coalesce(sum(calls), 0) FROM pg_stat_statements s, pg_database d "
+                       "WHERE d.oid = s.dbid AND datname = 'subject' "
+                       "AND userid = 'app'::regrole AND %s",
+                       condition)),
+                   NULL, 10);
+}
+
+/* The default decisions, on a connection that has merged its few statements for a long time. */
+static void play_settled_round(uint64_t seed, tally *total)
+{
+    game g;
+
+    start_game(&g, seed, false, total);
+    CHECK_OK(pqb_set_option(g.subject.conn, PQB_OPT_MERGE_LEAST, 0));
+    settle_shapes(&g.world, &g.subject);
+    observe("SELECT pg_stat_statements_reset()");
+    for (int i = 0; i < SETTLED_EPISODES && !g.diverged; i++) {
+        const episode work = make_episode(&g.world);
+        play(&g, &work);
+    }
+    total->quick_guards += statements_executed("query ~ 'AS stamp'");
+    end_game(&g);
 }
 
 /* The server's own count of the statements that it ran shows whether they were merged. */
@@ -272,7 +291,8 @@ static void play_ordinary_round(uint64_t seed, tally *total)
 
         observe("SELECT pg_stat_statements_reset()");
         play(&g, &work);
-        const int64_t executed = statements_executed();
+        /* Questions and guards aside. */
+        const int64_t executed = statements_executed("query !~ 'pg_catalog[.]pg_'");
         if (executed < 1 || executed > ORDINARY_RUN / 4)
             FAIL("the server ran %" PRId64 " statements for %d of\n%s\n%s", executed, ORDINARY_RUN,
                  form.sql, g.setup);
@@ -288,14 +308,19 @@ static void play_rounds(void (*play_round)(uint64_t seed, tally *total))
     for (uint64_t seed = first; seed < first + setting("PQB_TEST_ROUNDS", 1); seed++)
         play_round(seed, &total);
     printf("batches=%" PRId64 " statements=%" PRId64 " failed=%" PRId64 " merged=%" PRId64
-           " resends=%" PRId64 " diverged=%" PRId64 "\n",
+           " resends=%" PRId64 " diverged=%" PRId64 " quick_guards=%" PRId64 "\n",
            total.batches, total.statements, total.failed, total.merged, total.resends,
-           total.diverged);
+           total.diverged, total.quick_guards);
 }
 
 SCENARIO(random)
 {
     play_rounds(play_random_round);
+}
+
+SCENARIO(settled)
+{
+    play_rounds(play_settled_round);
 }
 
 SCENARIO(ordinary)
