@@ -124,6 +124,8 @@ static const char *const texts[] = {
     [PQBI_WHY_NOT_PREPARED] =
         "its merged statement does not stay prepared, and the run is too short to repay planning "
         "it again; raise PQB_OPT_CACHE_SIZE, or change roles and settings less often",
+    [PQBI_WHY_MANY_WAITS] = "each chunk of independent statements takes a round trip, and the "
+                            "batch has had too many short ones; add like statements together",
     [PQBI_WHY_LARGE_VALUE] = "its values, or a neighbour's, are too large to gain from merging",
     [PQBI_WHY_VALUE_FORMAT] = "one of its values, or a neighbour's, cannot share an array with the "
                               "others; keep each parameter to one format, and write keys plainly",

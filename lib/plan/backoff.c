@@ -9,6 +9,7 @@
 #include "plan/internal.h"
 
 enum { SMALLEST_CHUNK = 8, DEBT_OF_A_FAILURE = 500, MOST_DEBT = 16 * DEBT_OF_A_FAILURE };
+enum { FREE_WAITS = 8, STATEMENTS_PER_WAIT = 500 };
 
 /* As if it will succeed; pqbi_note_failed_chunk takes this back. */
 void pqbi_note_sent_chunk(pqbi_plan *plan)
@@ -46,4 +47,23 @@ void pqbi_repay_failures(pqbi_plan *plan)
         merging->single_end = plan->next + debt->statements;
         merging->single_reason = PQBI_WHY_BACKING_OFF;
     }
+}
+
+/*
+ * Nothing is sent behind a chunk until it is answered, where unmerged statements never wait. A
+ * chunk that only the limit has cut is not charged: the caller chose that, or a failure has paid
+ * for it.
+ */
+bool pqbi_pay_for_wait(pqbi_plan *plan, size_t count)
+{
+    pqbi_merging *const merging = &plan->merging;
+    const pqbi_position end = plan->next + count;
+
+    if (count >= STATEMENTS_PER_WAIT || count >= merging->chunk_limit / 2 ||
+        end == plan->batch->count)
+        return true;
+    if (merging->short_chunks >= FREE_WAITS + end / STATEMENTS_PER_WAIT)
+        return false;
+    merging->short_chunks++;
+    return true;
 }

@@ -53,6 +53,7 @@ typedef struct pqbi_merging {
         asked_end; /* the runs before this have had their chance to be asked about early */
     const pqbi_form *last_form; /* merged last in this transaction, or NULL */
     size_t chunk_limit;
+    size_t short_chunks;      /* see pqbi_pay_for_wait */
     pqbi_position repaid_end; /* statements before this have been taken off the session's debt */
 } pqbi_merging;
 
@@ -273,5 +274,7 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan);
 void pqbi_note_sent_chunk(pqbi_plan *plan);
 void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count);
 void pqbi_repay_failures(pqbi_plan *plan);
+/* False if a chunk of the next count independent statements would not repay its round trip. */
+bool pqbi_pay_for_wait(pqbi_plan *plan, size_t count);
 
 #endif

@@ -134,6 +134,9 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
     build_chunk(plan, (length + chunks - 1) / chunks, &decision);
     if (decision.chunk.request_count == 0)
         return singly(plan, plan->next + decision.chunk.count, decision.chunk.why);
+    if (offer.least == 0 && pqbi_is_independent(plan->batch) && !pqbi_is_in_stretch(plan) &&
+        !pqbi_pay_for_wait(plan, decision.chunk.count))
+        return singly(plan, plan->next + decision.chunk.count, PQBI_WHY_MANY_WAITS);
     decision.choice = PQBI_MERGE_CHUNK;
     return decision;
 }

@@ -96,6 +96,26 @@ SCENARIO(a_later_run_that_cannot_be_asked_about_fails_by_itself)
     thrift_close(&t);
 }
 
+SCENARIO(short_independent_runs_take_few_round_trips)
+{
+    observe(table);
+    thrift t = thrift_open(PQB_INDEPENDENT);
+    thrift_send(&t, insert, "g", 600);
+    thrift_send(&t, lookup, "g", 600);
+    for (int n = 0; n < 20; n++) {
+        thrift_add(&t, insert, "g", 25);
+        thrift_add(&t, lookup, "g", 25);
+    }
+    thrift_run(&t);
+    CHECK_RANGE(t.waits, 9, 11);
+    CHECK_INT(t.merged, t.waits * 25);
+    const char *why = NULL;
+    CHECK(!pqb_merged(t.session.batch, 900, &why));
+    CHECK_CONTAINS(why, "round trip");
+    CHECK_SEEN("SELECT count(*) FROM log", "1100");
+    thrift_close(&t);
+}
+
 SCENARIO(deletes_need_longer_runs)
 {
     static const char sql[] = "DELETE FROM t WHERE id = $1";
