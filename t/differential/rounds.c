@@ -269,6 +269,9 @@ static void play_settled_round(uint64_t seed, tally *total)
     CHECK_OK(pqb_set_option(g.subject.conn, PQB_OPT_MERGE_LEAST, 0));
     settle_shapes(&g.world, &g.subject);
     observe("SELECT pg_stat_statements_reset()");
+    const episode calm = {
+        {make_run_job(&g.world, &g.world.shapes[0], (temper){0}, ORDINARY_RUN, PQB_MERGE)}, 1};
+    play(&g, &calm);
     for (int i = 0; i < SETTLED_EPISODES && !g.diverged; i++) {
         const episode work = make_episode(&g.world);
         play(&g, &work);

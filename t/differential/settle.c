@@ -41,7 +41,10 @@ void settle_shapes(world *w, const side *subject)
         bool merged = false;
 
         for (int tries = 0; !merged && tries < MOST_TRIES; tries++) {
-            *form = random_shape(w);
+            const size_t pattern = (size_t)roll(&w->dice, ordinary_pattern_count);
+            *form = tries < MOST_TRIES / 2
+                        ? random_shape(w)
+                        : make_shape(w, &PICK(&w->dice, w->tables), ordinary_patterns[pattern]);
             merged = merges(w, subject, form, FIRST_RUN, 1);
         }
         if (merged)
