@@ -72,6 +72,31 @@ static void add_table(specimen *s, dice *d, int rows)
     append(s->growth, chance(d, 40) ? "ANALYZE t" : "SELECT");
 }
 
+/* The table o has a row for each value of t.a, and the rest may hang on t. */
+static void add_surroundings(specimen *s, dice *d, int rows)
+{
+    static const char *const features[] = {
+        "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n := NEW.n + 1; RETURN"
+        " NEW; END'; CREATE TRIGGER f BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION f()",
+        "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO log VALUES"
+        " (NEW.id); RETURN NULL; END'; CREATE TRIGGER f AFTER INSERT OR UPDATE OR DELETE ON t FOR"
+        " EACH ROW EXECUTE FUNCTION f()",
+        "CREATE TABLE c (id int REFERENCES t ON DELETE CASCADE); CREATE INDEX ON c (id);"
+        " INSERT INTO c SELECT id FROM t",
+        "ALTER TABLE t ADD up int REFERENCES t; CREATE INDEX ON t (up)",
+        "CREATE UNIQUE INDEX ON t (id, n)",
+        "SELECT",
+        "SELECT"};
+    const bool is_small = chance(d, 30);
+
+    append(s->schema,
+           "CREATE TABLE o (k int%s, label text); CREATE TABLE log (k int);"
+           " INSERT INTO o SELECT g, g %% 10 FROM generate_series(0, %d) g; %s"
+           " CREATE VIEW v AS SELECT t.*, label FROM t JOIN o ON k = a; %s; ",
+           is_small && chance(d, 50) ? "" : " PRIMARY KEY", is_small ? 9 : rows / 4,
+           chance(d, 80) ? "ANALYZE o;" : "", PICK(d, features));
+}
+
 /* ---- The statement ---- */
 
 typedef struct {
@@ -137,6 +162,26 @@ static void add_statement(writer *w)
     }
 }
 
+static void add_statement_on_two_tables(writer *w)
+{
+    static const char *const forms[][2] = {
+        {"SELECT id, label FROM t JOIN o ON k = a", " LIMIT 5"},
+        {"SELECT id, (SELECT label FROM o WHERE k = a) FROM t", " LIMIT 5"},
+        {"SELECT id, label FROM v", " ORDER BY at LIMIT 3"},
+        {"SELECT count(*) FROM o WHERE k IN (SELECT a FROM t", ")"},
+        {"WITH w AS MATERIALIZED (SELECT a FROM t", " LIMIT 3) SELECT label FROM w, o WHERE k = a"},
+        {"INSERT INTO log SELECT a FROM t", " LIMIT 2"},
+        {"INSERT INTO log VALUES ((SELECT max(a) FROM t", "))"},
+        {"UPDATE t SET n = n + 1", " AND a IN (SELECT k FROM o WHERE label <> '3')"},
+        {"UPDATE t SET n = length(label) FROM o", " AND k = a"},
+        {"DELETE FROM t USING o", " AND k = a AND label = '3'"}};
+    const int chosen = roll(w->dice, COUNT_OF(forms));
+
+    append(w->specimen->sql, "%s", forms[chosen][0]);
+    add_conditions(w);
+    append(w->specimen->sql, "%s", forms[chosen][1]);
+}
+
 specimen generate(uint64_t seed)
 {
     static const int row_counts[] = {100, 3000, 20000};
@@ -148,7 +193,11 @@ specimen generate(uint64_t seed)
     writer w = {.specimen = &s, .dice = &d, .keys = chance(&d, 25) ? 2 + roll(&d, 12) : rows};
 
     add_table(&s, &d, rows);
-    add_statement(&w);
+    add_surroundings(&s, &d, rows);
+    if (chance(&d, 45))
+        add_statement_on_two_tables(&w);
+    else
+        add_statement(&w);
     s.run_length = PICK(&d, run_lengths);
     s.flags = PICK(&d, flags);
     s.sets_role = chance(&d, 15);

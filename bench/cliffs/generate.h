@@ -5,10 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { TEXT_SIZE = 1000 };
+enum { TEXT_SIZE = 2000 };
 
 typedef struct {
-    char schema[TEXT_SIZE]; /* creates and fills the table t */
+    char schema[TEXT_SIZE]; /* creates and fills the table t, and any that go with it */
     char growth[TEXT_SIZE]; /* changes it once the statement is in use */
     char sql[TEXT_SIZE];
     char values[TEXT_SIZE]; /* a select list that makes up one statement's values */

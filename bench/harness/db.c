@@ -45,7 +45,7 @@ static PGresult *query(PGconn *pg, const char *sql)
 
 void db_execute(PGconn *pg, const char *format, ...)
 {
-    char sql[1024];
+    char sql[4096];
     va_list arguments;
     va_start(arguments, format);
     const int length = vsnprintf(sql, sizeof sql, format, arguments);
