@@ -9,14 +9,22 @@
 /* The allocator keeps the memory of a short batch's results, so those cost less than a copy. */
 enum { LEAST_BATCH = 24, LEAST_USES = 4, SMALL_RESULT = 4096, MOST_ROWS = 1 << 20 };
 
+static bool starts_run(const pqb_batch *batch, size_t i)
+{
+    for (size_t next = i + 1; next < i + LEAST_USES; next++)
+        if (next == batch->count || batch->statements[next].form != batch->statements[i].form)
+            return false;
+    return true;
+}
+
 static bool start_gathering(pqb_batch *batch, size_t i, const PGresult *result)
 {
     const uint32_t form = batch->statements[i].form;
-    if (batch->count - i < LEAST_USES || PQnfields(result) == 0)
+    /* Forms that take turns would each start over, so only the first of them is gathered. */
+    const bool is_first_of_many =
+        batch->gathering.rows == NULL && batch->forms.items[form].uses >= LEAST_BATCH;
+    if (PQnfields(result) == 0 || !(is_first_of_many || starts_run(batch, i)))
         return false;
-    for (size_t next = i + 1; next < i + LEAST_USES; next++)
-        if (batch->statements[next].form != form)
-            return false;
 
     PGresult *const empty = PQcopyResult(result, PG_COPYRES_ATTRS);
     if (empty == NULL || pqbi_batch_share_rows(batch, empty, PQnfields(result), NULL) == NULL)
