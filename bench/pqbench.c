@@ -14,6 +14,7 @@ static const struct {
     {"core", suite_core},         {"merge", suite_merge},     {"limit", suite_limit},
     {"harmless", suite_harmless}, {"costs", suite_costs},     {"independent", suite_independent},
     {"durable", suite_durable},   {"distant", suite_distant}, {"peers", suite_peers},
+    {"reach", suite_reach},
 };
 
 int main(int argc, char **argv)

@@ -10,6 +10,7 @@
 void suite_core(void);
 void suite_merge(void);
 void suite_limit(void);
+void suite_reach(void);
 void suite_harmless(void);
 void suite_costs(void);
 void suite_distant(void);
