@@ -19,8 +19,8 @@ static const char *const texts[] = {
     [PQBI_WHY_REFERENCE] = "the value of one of its references was not at hand; add all the "
                            "statements that it refers to first, or pass PQB_REGROUP",
 
-    [PQBI_WHY_BARRIER] = "it may read or write more than the library can tell, as by a trigger, a "
-                         "cascade or a partition's parent, so nothing changes places with it",
+    [PQBI_WHY_BARRIER] = "it may read or write more than the library can tell, as by a function, a "
+                         "trigger or a changed key, so nothing changes places with it",
     [PQBI_WHY_KEPT_APART] = "too few like it could meet, since they may not pass the statements "
                             "between them: those have the same keys or sequence, or are barriers",
 

@@ -61,7 +61,7 @@ typedef struct pqbi_regrouping {
     bool started;              /* the session's regrouper serves this attempt */
     pqbi_position decided_end; /* statements before this have their positions */
     pqbi_position stretch_end; /* of the last stretch that was given a new order */
-    bool has_merged;           /* any of that stretch */
+    pqbi_stretch_tally tally;  /* of that stretch */
     size_t limit;              /* to a stretch's length, since one failed; or 0 */
 } pqbi_regrouping;
 

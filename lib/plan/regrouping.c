@@ -102,18 +102,22 @@ static void send_guard(pqbi_plan *plan, const pqbi_strand *strand, pqbi_position
                                   .position = position,
                                   .count = 1,
                                   .candidate = strand->candidate}};
+    const int64_t *const hits = &plan->planner->settings->counter[PQB_COUNT_CACHE_HITS];
+    const int64_t hits_before = *hits;
 
     pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
+    plan->regrouping.tally.guards++;
+    plan->regrouping.tally.planned_guards += *hits == hits_before;
 }
 
 void pqbi_open_stretch(pqbi_plan *plan)
 {
     const pqbi_stretch *const stretch = stretch_of(plan);
 
+    plan->regrouping.tally = (pqbi_stretch_tally){0};
     for (size_t place = 0; place < stretch->strand_count; place++)
         if (stretch->strands[place].guard_first)
             send_guard(plan, &stretch->strands[place], plan->next);
-    plan->regrouping.has_merged = false;
 }
 
 static void close_stretch(pqbi_plan *plan)
@@ -123,18 +127,17 @@ static void close_stretch(pqbi_plan *plan)
     for (size_t place = 0; place < stretch->strand_count; place++)
         if (!stretch->strands[place].is_guarded)
             send_guard(plan, &stretch->strands[place], plan->next - 1);
-    if (!plan->regrouping.has_merged)
-        pqbi_regrouper_note_loss(plan->planner->session->regrouper);
+    pqbi_regrouper_note_sent(plan->planner->session->regrouper, plan->regrouping.tally);
 }
 
-static void note_chunk(pqbi_plan *plan, const pqbi_candidate *candidate)
+static void note_chunk(pqbi_plan *plan, const pqbi_merge_decision *decision)
 {
     pqbi_stretch *const stretch = stretch_of(plan);
     const uint32_t form = pqbi_statement_at(plan->batch, plan->next)->form;
     pqbi_strand *const strand = &stretch->strands[stretch->notes[form].strand - 1];
 
-    strand->is_guarded |= pqbi_candidate_has_guard(candidate, strand->guard.bytes);
-    plan->regrouping.has_merged = true;
+    strand->is_guarded |= pqbi_candidate_has_guard(decision->candidate, strand->guard.bytes);
+    plan->regrouping.tally.merged += decision->chunk.count;
 }
 
 pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan)
@@ -144,7 +147,7 @@ pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan)
 
     const pqbi_merge_decision decision = pqbi_choose_merge(plan);
     if (decision.choice == PQBI_MERGE_CHUNK)
-        note_chunk(plan, decision.candidate);
+        note_chunk(plan, &decision);
     if (decision.choice == PQBI_MERGE_NOT)
         pqbi_send_statement(plan);
     else

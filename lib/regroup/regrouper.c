@@ -1,6 +1,7 @@
 /* Costs and gains are counted as in merge/payoff.h: 1 is what merging one statement saves. */
 #include "regroup/regrouper.h"
 
+#include "batch/kin.h"
 #include "merge/payoff.h"
 #include "merge/study.h"
 #include "regroup/sorter.h"
@@ -73,6 +74,12 @@ void pqbi_regrouper_note_loss(pqbi_regrouper *regrouper)
 {
     const unsigned score = regrouper->loss_score + SCORE_PER_LOSS;
     regrouper->loss_score = score < MOST_SCORE ? score : MOST_SCORE;
+}
+
+void pqbi_regrouper_note_sent(pqbi_regrouper *regrouper, pqbi_stretch_tally tally)
+{
+    if (tally.merged <= tally.guards * GUARD_COST + tally.planned_guards * PLANNING_COST)
+        pqbi_regrouper_note_loss(regrouper);
 }
 
 pqbi_merge_reason pqbi_why_apart(const pqbi_regrouper *regrouper, const pqb_batch *batch,
@@ -159,15 +166,30 @@ static size_t gain_of_run(const pqbi_strand *strand, size_t length)
     return length >= strand->least_run ? length - strand->least_run + 1 : 0;
 }
 
+/* Gives each strand the place of the first with its SQL: see batch/kin.h. */
+static void find_kin(const pqbi_stretch *stretch, uint8_t kin[PQBI_MOST_STRANDS])
+{
+    const pqbi_form *const forms = stretch->batch->forms.items;
+
+    for (size_t place = 0; place < stretch->strand_count; place++)
+        for (kin[place] = 0; kin[place] < place; kin[place]++)
+            if (pqbi_differ_only_in_types(&forms[stretch->strands[kin[place]].form],
+                                          &forms[stretch->strands[place].form]))
+                break;
+}
+
 /* A run among groups may be cut at any of their ends, so none is counted on. */
 static size_t gain_as_added(const pqbi_stretch *stretch)
 {
+    uint8_t kin[PQBI_MOST_STRANDS];
     size_t gain = 0;
 
-    for (size_t start = 0, end = 0;
-         stretch->batch->order.joins_previous == NULL && start < stretch->count; start = end) {
+    if (stretch->batch->order.joins_previous != NULL)
+        return 0;
+    find_kin(stretch, kin);
+    for (size_t start = 0, end = 0; start < stretch->count; start = end) {
         const size_t place = pqbi_strand_of(stretch, start);
-        while (end < stretch->count && pqbi_strand_of(stretch, end) == place)
+        while (end < stretch->count && kin[pqbi_strand_of(stretch, end)] == kin[place])
             end++;
         gain += gain_of_run(&stretch->strands[place], end - start);
     }

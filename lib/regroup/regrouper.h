@@ -46,8 +46,18 @@ pqbi_order_choice pqbi_regroup(pqbi_regrouper *regrouper, const pqbi_regroup_off
 /* That of the last offer. It has at least one statement, which may be a barrier. */
 pqbi_stretch *pqbi_regrouper_stretch(pqbi_regrouper *regrouper);
 
-/* A new order has failed, or nothing in it has merged. If that is common, regrouping pauses. */
+/* A new order has failed. If that is common, regrouping pauses. */
 void pqbi_regrouper_note_loss(pqbi_regrouper *regrouper);
+
+/* What has been sent for a stretch in a new order. */
+typedef struct pqbi_stretch_tally {
+    size_t merged;         /* statements */
+    size_t guards;         /* besides those of the chunks */
+    size_t planned_guards; /* of those: they were not yet prepared */
+} pqbi_stretch_tally;
+
+/* At its end. One whose guards cost more than merging saved counts as a loss too. */
+void pqbi_regrouper_note_sent(pqbi_regrouper *regrouper, pqbi_stretch_tally tally);
 
 /* Why the statements of a form did not meet; if the batch has too few of them, too_few. */
 pqbi_merge_reason pqbi_why_apart(const pqbi_regrouper *regrouper, const pqb_batch *batch,

@@ -104,3 +104,151 @@ SCENARIO(among_independent_statements_in_a_transaction)
 {
     check_failures(PQB_INDEPENDENT, true);
 }
+
+SCENARIO(a_constraint_that_is_broken_in_passing_goes_unnoticed)
+{
+    static const script early_line = {{INSERT_T, INSERT_U}, "A1 B2 A2 B1", NULL};
+    test_session s = script_open(0);
+
+    observe(SCHEMA "ALTER TABLE u ADD FOREIGN KEY (k) REFERENCES t");
+    script_fill(s.batch, &early_line);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_SEEN(ALL_KEYS, "1,2,101,102");
+    test_close(&s);
+}
+
+SCENARIO(a_batch_that_has_run_can_grow_and_run_again)
+{
+    static const script reads = {
+        {"SELECT k FROM t WHERE k = $1", "SELECT k FROM u WHERE k = $1"}, "A1 B1 A2 B2", NULL};
+    test_session s = script_open(0);
+
+    observe(SCHEMA "INSERT INTO t SELECT generate_series(1, 100)");
+    script_fill(s.batch, &reads);
+    CHECK_STR(script_run(&s, &reads), "A1 A2 B1 B2");
+    for (int k = 5; k <= 100; k++)
+        CHECK_OK(pqb_add(s.batch, reads.forms[0], pqb_int(k)));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_STR(first_value(s.batch, 2), "2");
+    CHECK_STR(first_value(s.batch, 99), "100");
+    test_close(&s);
+}
+
+/* ---- Changes by another connection ---- */
+
+/* B moves but does not merge, so no chunk brings its guard. */
+static void check_change(unsigned flags, const char *change, const char *query, const char *seen)
+{
+    static const script first = {{"INSERT INTO t (k) VALUES ($1)", INSERT_U}, "A1 B1 A2", NULL};
+    static const script second = {{"INSERT INTO t (k) VALUES ($1)", INSERT_U}, "A3 B3 A4", NULL};
+    test_session s = script_open(flags);
+
+    observe("DROP TABLE IF EXISTS t, u CASCADE;" SCHEMA
+            "CREATE SEQUENCE s OWNED BY t.v; ALTER TABLE t ALTER v SET DEFAULT nextval('s')");
+    script_fill(s.batch, &first);
+    CHECK_STR(script_run(&s, &first), "A1 A2 B1");
+    observe(change);
+    script_fill(s.batch, &second);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_RANGE(pqb_counter(s.conn, PQB_COUNT_RESENDS), 1, 2);
+    CHECK_SEEN(query, seen);
+    test_close(&s);
+}
+
+SCENARIO(a_statement_that_only_moves_is_guarded)
+{
+    observe("CREATE FUNCTION count_t() RETURNS trigger LANGUAGE plpgsql AS"
+            " 'BEGIN NEW.v := (SELECT count(*) FROM t); RETURN NEW; END'");
+    for (unsigned flags = 0; flags <= PQB_INDEPENDENT; flags += PQB_INDEPENDENT) {
+        check_change(flags,
+                     "CREATE TRIGGER g BEFORE INSERT ON u FOR EACH ROW EXECUTE FUNCTION count_t()",
+                     "SELECT v FROM u WHERE k = 3", "3");
+        check_change(flags, "ALTER TABLE u ALTER v SET DEFAULT nextval('s')",
+                     "SELECT t.v - u.v FROM t, u WHERE t.k = 4 AND u.k = 3", "1");
+    }
+}
+
+SCENARIO(a_statement_that_only_moves_may_be_stale)
+{
+    static const script reads = {
+        {"SELECT k FROM t WHERE k = $1", "SELECT * FROM u WHERE k = $1"}, "A1 B1 A2", NULL};
+
+    observe(SCHEMA);
+    for (unsigned flags = 0; flags <= PQB_INDEPENDENT; flags += PQB_INDEPENDENT) {
+        test_session s = script_open(flags);
+        script_fill(s.batch, &reads);
+        for (int run = 0; run < 3; run++)
+            CHECK_STR(script_run(&s, &reads), "A1 A2 B1");
+        observe(test_format("ALTER TABLE u ADD w%u int", flags));
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK_INT(PQnfields(pqb_result(s.batch, 1)), 3 + flags);
+        test_close(&s);
+    }
+}
+
+/* A snapshot can hide a new trigger, so each guard must first have been prepared. */
+SCENARIO(under_repeatable_read)
+{
+    test_session s = script_open(PQB_REPEATABLE_READ);
+    const char *sent = "";
+
+    observe(SCHEMA "ALTER TABLE u ADD FOREIGN KEY (k) REFERENCES t");
+    for (int k = 1; k < 8; k += 2) {
+        const script order = script_of(test_format("A%d B%d A%d B%d", k, k, k + 1, k + 1));
+        script_fill(s.batch, &order);
+        sent = script_run(&s, &order);
+        CHECK_OUTCOMES(s.batch, "CCCC");
+    }
+    CHECK_STR(sent, "A7 A8 B7 B8");
+    test_close(&s);
+}
+
+/* ---- Locks and cancels ---- */
+
+static void cancel_at_lock(unsigned flags, const char *outcomes)
+{
+    const script waits = script_of("A1 C1 A2 A3");
+    test_session s = script_open(flags);
+    PGconn *const holder = test_connect();
+
+    test_query(holder, "BEGIN; SELECT FROM u FOR UPDATE");
+    script_fill(s.batch, &waits);
+    CHECK_OK(pqb_seal(s.conn, s.batch));
+    /* An independent stretch waits for a moment before it gives way. */
+    while ((flags & PQB_INDEPENDENT) && pqb_counter(s.conn, PQB_COUNT_RESENDS) == 0)
+        turn_loop(s.conn);
+    run_until_blocked(&s);
+    observe(test_format("SELECT pg_cancel_backend(%d)", PQbackendPID(s.pg)));
+    CHECK_INT(pqb_wait(s.conn, s.batch), PQB_E_STATEMENT);
+    CHECK_OUTCOMES(s.batch, outcomes);
+    CHECK_STR(sqlstate_of(s.batch, 1), "57014");
+    PQfinish(holder);
+    check_reusable(&s);
+    test_close(&s);
+}
+
+SCENARIO(a_cancel_fails_the_statement_that_waits)
+{
+    observe(SCHEMA "INSERT INTO u VALUES (1)");
+    cancel_at_lock(0, "RFRR");
+    CHECK_SEEN(ALL_KEYS, "101");
+    cancel_at_lock(PQB_INDEPENDENT, "CFCC");
+    CHECK_SEEN(ALL_KEYS, "1,2,3,101");
+}
+
+SCENARIO(a_deadline_keeps_no_part_of_a_stretch)
+{
+    const script waits = script_of("A1 C1 A2 A3");
+    test_session s = script_open(0);
+
+    observe(SCHEMA "INSERT INTO u VALUES (1)");
+    observe("BEGIN; SELECT FROM u FOR UPDATE");
+    script_fill(s.batch, &waits);
+    CHECK_OK(pqb_batch_set_deadline(s.batch, 200));
+    CHECK_RUN(s.conn, s.batch, PQB_E_DEADLINE);
+    CHECK(pqb_nothing_kept(s.batch));
+    observe("ROLLBACK");
+    CHECK_SEEN(ALL_KEYS, "101");
+    check_reusable(&s);
+    test_close(&s);
+}
