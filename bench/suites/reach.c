@@ -261,8 +261,9 @@ static void set_up(match *m)
                              " LOOP EXECUTE 'ANALYZE ' || t; END LOOP; END$$");
     db_execute(m->pg[TUNED], "CHECKPOINT");
 
-    for (; m->kinds < MOST_KINDS && m->work->turn[m->kinds].sql != NULL; m->kinds++)
+    do
         PQclear(PQprepare(m->pg[TUNED], names[m->kinds], m->work->turn[m->kinds].sql, 0, NULL));
+    while (++m->kinds < MOST_KINDS && m->work->turn[m->kinds].sql != NULL);
     check(m->pg[TUNED], PQenterPipelineMode(m->pg[TUNED]));
     m->conn = pqb_attach(m->pg[LIBRARY]);
     m->batch = pqb_batch_new(PQB_MERGE | m->work->flags);

@@ -231,6 +231,13 @@ void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
 /* After the questions for the next statement's run, which had this offer. */
 void pqbi_ask_about_later_runs(pqbi_plan *plan, pqbi_offer offer);
 
+/* backoff.c. The plan stands at the first statement of a chunk that failed. */
+void pqbi_note_sent_chunk(pqbi_plan *plan);
+void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count);
+void pqbi_repay_failures(pqbi_plan *plan);
+/* False if a chunk of the next count independent statements would not repay its round trip. */
+bool pqbi_pay_for_wait(pqbi_plan *plan, size_t count);
+
 /* merging.c */
 typedef struct pqbi_merge_decision {
     pqbi_merge_choice choice;
@@ -269,12 +276,5 @@ void pqbi_restore_order(pqbi_plan *plan, pqbi_position first);
 bool pqbi_needs_block(const pqbi_plan *plan, pqbi_position first);
 pqbi_plan_state pqbi_advance_together(pqbi_plan *plan);
 pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan);
-
-/* backoff.c. The plan stands at the first statement of a chunk that failed. */
-void pqbi_note_sent_chunk(pqbi_plan *plan);
-void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count);
-void pqbi_repay_failures(pqbi_plan *plan);
-/* False if a chunk of the next count independent statements would not repay its round trip. */
-bool pqbi_pay_for_wait(pqbi_plan *plan, size_t count);
 
 #endif

@@ -59,6 +59,15 @@ static pqbi_regroup_offer offer_of(const pqbi_plan *plan)
                                 .awaits_answers = pqbi_is_independent(plan->batch)};
 }
 
+/* For positions that have been given a new order, so that the batch has its indexes. */
+static void unsort(pqbi_plan *plan, pqbi_position first, pqbi_position end)
+{
+    size_t *const indexes = pqbi_batch_own_indexes(plan->batch);
+
+    for (pqbi_position at = first; at < end; at++)
+        indexes[at] = at;
+}
+
 pqbi_order_choice pqbi_offer_order(pqbi_plan *plan)
 {
     pqbi_regrouping *const regrouping = &plan->regrouping;
@@ -75,10 +84,17 @@ pqbi_order_choice pqbi_offer_order(pqbi_plan *plan)
 
     regrouping->decided_end = plan->next + stretch_of(plan)->count;
     regrouping->limit = regrouping->limit > 0 ? 2 * offer.longest : 0;
-    if (choice == PQBI_ORDER_CHANGED) {
-        regrouping->stretch_end = regrouping->decided_end;
-        plan->merging.run_end = 0;
+    if (choice == PQBI_ORDER_KEPT)
+        return choice;
+    if (offer.least == 0 && pqbi_is_independent(plan->batch) &&
+        !pqbi_pay_for_wait(plan, stretch_of(plan)->count)) {
+        unsort(plan, plan->next, regrouping->decided_end);
+        plan->merging.single_end = regrouping->decided_end;
+        plan->merging.single_reason = PQBI_WHY_MANY_WAITS;
+        return PQBI_ORDER_KEPT;
     }
+    regrouping->stretch_end = regrouping->decided_end;
+    plan->merging.run_end = 0;
     return choice;
 }
 
@@ -168,9 +184,7 @@ void pqbi_restore_order(pqbi_plan *plan, pqbi_position first)
 
     if (first >= regrouping->stretch_end)
         return;
-    size_t *const indexes = pqbi_batch_own_indexes(plan->batch);
-    for (pqbi_position at = first; at < regrouping->stretch_end; at++)
-        indexes[at] = at;
+    unsort(plan, first, regrouping->stretch_end);
     /* The cause is narrowed down as that of a failed chunk is. */
     regrouping->limit = (regrouping->stretch_end - first) / 4 + 1;
     regrouping->stretch_end = regrouping->decided_end = first;

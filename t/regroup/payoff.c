@@ -136,6 +136,25 @@ SCENARIO(independent_statements_share_a_round_trip)
     test_close(&s);
 }
 
+SCENARIO(short_independent_stretches_do_not_each_wait)
+{
+    test_session s = open_unforced(PQB_INDEPENDENT);
+
+    fill_with_pairs(s.batch, 600);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    pqb_batch_clear(s.batch);
+    for (int key = 1000; key < 2200; key++) {
+        add_pair(s.batch, key);
+        if (key % 30 == 0)
+            pqb_add(s.batch, "SELECT pg_backend_pid()");
+    }
+    const int64_t before = round_trips(s.conn);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_RANGE(round_trips(s.conn) - before, 8, 15);
+    CHECK_SEEN("SELECT count(*) FROM t JOIN u USING (k)", "1800");
+    test_close(&s);
+}
+
 SCENARIO(a_stream_stops_at_the_statement_to_blame)
 {
     test_session s = open_unforced(0);
