@@ -13,7 +13,7 @@ enum {
     MAX_WIDTH = 1600, /* a select list can hold little more */
     /* More than a series has. */
     QUESTION_NUMBERS = 128,
-    /* Each view within a view takes one more series. */
+    /* Each trigger, and each view within a view, takes one or two more series. */
     MOST_FOLLOW_UPS = 8,
     /* The server plans this many executions for their values before it considers a generic plan. */
     FIRST_CUSTOM_PLANS = 5,
@@ -160,10 +160,9 @@ bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request
 
     *describe = question.topic == PQBI_ASK_DESCRIPTION;
     if (*describe) {
+        const pqbi_merge_reason why =
+            candidate->follow_ups == 0 ? pqbi_follow_text(&candidate->facts) : PQBI_WHY_NONE;
         /* The description must go even so, since a series is never empty. */
-        bool grew = false;
-        pqbi_facts_forget(&candidate->facts);
-        const pqbi_merge_reason why = pqbi_follow_leads(&candidate->facts, &grew);
         if (why != PQBI_WHY_NONE)
             refuse(candidate, why);
         *request = (pqbi_request){.sql = candidate->sql,
@@ -248,6 +247,9 @@ static void conclude_series(pqbi_candidate *candidate)
 {
     const pqbi_facts *const facts = &candidate->facts;
     const bool missed_citus = facts->statement.has_citus && !candidate->with_citus;
+    const bool starts_over =
+        candidate->follow_ups == 0 && (missed_citus || !lists_parameter_types(facts));
+    const pqbi_extent asked = facts->leads.extent;
     bool leads_on = false;
     const pqbi_merge_reason why = pqbi_follow_leads(&candidate->facts, &leads_on);
 
@@ -255,8 +257,8 @@ static void conclude_series(pqbi_candidate *candidate)
         refuse(candidate, why);
     } else if (leads_on && candidate->follow_ups == MOST_FOLLOW_UPS) {
         refuse(candidate, PQBI_WHY_MANY_TABLES);
-    } else if (leads_on ||
-               (candidate->follow_ups == 0 && (missed_citus || !lists_parameter_types(facts)))) {
+    } else if (leads_on || starts_over) {
+        candidate->facts.answered = starts_over ? (pqbi_extent){0} : asked;
         candidate->follow_ups++;
         candidate->account.prepaid = true;
         candidate->with_citus = facts->statement.has_citus;

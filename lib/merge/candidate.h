@@ -33,7 +33,7 @@ struct pqbi_candidate {
     pqbi_question_space question;
     unsigned first_question; /* of the series whose answers count */
     unsigned answered;       /* questions of that series */
-    unsigned follow_ups;     /* series that were put again, with what the answers before had told */
+    unsigned follow_ups;     /* series after the first, for what the answers before had told */
     bool is_second_trial;
     pqbi_facts facts; /* whole while it is ready, and if it was refused on their strength */
     pqbi_recipe recipe;

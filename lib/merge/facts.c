@@ -2,10 +2,15 @@
 
 #include <string.h>
 
+void pqbi_forget_triggers(pqbi_facts *facts)
+{
+    while (facts->trigger_count > 0)
+        pqbi_trigger_source_free(&facts->triggers[--facts->trigger_count].source);
+}
+
 void pqbi_facts_forget(pqbi_facts *facts)
 {
-    for (size_t i = 0; i < facts->trigger_count; i++)
-        pqbi_trigger_source_free(&facts->triggers[i].source);
+    pqbi_forget_triggers(facts);
     pqbi_arena_free(&facts->memory);
     *facts = (pqbi_facts){.shape = facts->shape,
                           .width = facts->width,

@@ -228,19 +228,27 @@ typedef struct pqbi_trial {
     const char *sizes_literal; /* NULL before a trial; see pqbi_table */
 } pqbi_trial;
 
+/* How much a series of questions asks. It only ever grows. */
+typedef struct pqbi_extent {
+    size_t tables;
+    size_t names;          /* all the others */
+    uint32_t with_columns; /* a bit for each table */
+    uint32_t with_queries;
+    bool with_triggers;
+    bool with_cascade;
+} pqbi_extent;
+
 /*
  * What the questions ask about. Answers lead to more: from a view to its tables, and from a trigger
- * to the functions that it calls. The questions are then put again.
+ * to the functions that it calls. Another series then asks about those.
  */
 typedef struct pqbi_leads {
     /* Each as SQL has it, or an oid, or a name with its schema after a dot: see fragments.sql. */
     pqbi_names tables;
-    uint32_t with_columns; /* a bit for each of those tables */
-    uint32_t with_queries;
-    bool with_cascade;
     pqbi_names calls;  /* the names of functions, and the signs of operators */
     pqbi_names fields; /* see pqbi_call */
     pqbi_names words;  /* all names, since any may be a type's */
+    pqbi_extent extent;
 } pqbi_leads;
 
 typedef struct pqbi_facts {
@@ -251,6 +259,7 @@ typedef struct pqbi_facts {
     Oid *parameter_types;      /* as the server last described them */
     pqbi_leads leads;          /* it frees them with pqbi_leads_free */
 
+    pqbi_extent answered; /* by earlier series, whose facts are kept */
     const char *const *result_names;
     size_t result_width;
     pqbi_statement_facts statement;
@@ -273,6 +282,7 @@ typedef struct pqbi_facts {
 
 /* Drops what the server has told, and frees its memory. */
 void pqbi_facts_forget(pqbi_facts *facts);
+void pqbi_forget_triggers(pqbi_facts *facts);
 
 /* ---- Tables ---- */
 

@@ -66,7 +66,7 @@ static void use_table(walk *w, const char *lead, unsigned use, bool with_columns
         w->why = PQBI_WHY_MANY_TABLES;
         return;
     }
-    w->leads->with_columns |= (uint32_t)with_columns << place;
+    w->leads->extent.with_columns |= (uint32_t)with_columns << place;
     if (place < w->facts->table_count) {
         w->marked |= (use & ~w->facts->tables[place].uses) != 0;
         w->facts->tables[place].uses |= use;
@@ -84,7 +84,7 @@ static void follow_stored_queries(walk *w)
                                : !(table->uses & ~(unsigned)PQBI_USE_BY_TRIGGER) ||
                                      !pqbi_applies_policies(table))
                 continue;
-            w->leads->with_queries |= UINT32_C(1) << i;
+            w->leads->extent.with_queries |= UINT32_C(1) << i;
             for (size_t n = 0; n < table->reads.count && w->why == PQBI_WHY_NONE; n++) {
                 char lead[LEAD_SIZE];
                 (void)snprintf(lead, sizeof lead, "%u", table->reads.oids[n]);
@@ -192,7 +192,7 @@ static void follow_source(walk *w, const pqbi_trigger *trigger)
     pqbi_span tables[PQBI_MAX_WRITES];
 
     follow_names(w, pqbi_calls_of_trigger(trigger, tables));
-    w->leads->with_queries |= trigger->has_condition;
+    w->leads->extent.with_queries |= trigger->has_condition;
     for (size_t i = 0; i < trigger->source.write_count; i++) {
         char lead[LEAD_SIZE];
         if (spell_written(trigger, tables[i], lead))
@@ -211,7 +211,7 @@ static void follow_triggers(walk *w)
 
         trigger->fires = trigger->is_enabled && (trigger->type & events & ~passed_by) != 0;
         if (trigger->fires && trigger->is_deferred)
-            w->leads->with_queries |= trigger->has_condition;
+            w->leads->extent.with_queries |= trigger->has_condition;
         if (!pqbi_is_judged_by_source(trigger))
             continue;
         /* No further answer could help. */
@@ -226,29 +226,41 @@ static void follow_triggers(walk *w)
 
 /* ---- The whole ---- */
 
-/* Leads are only ever added, so this grows with them. */
-static uint64_t extent(const pqbi_leads *leads)
+/* Every member only grows, and so this does with any of them. */
+static uint64_t total(pqbi_extent extent)
 {
-    return (uint64_t)leads->tables.count + leads->calls.count + leads->fields.count +
-           leads->words.count + leads->with_columns + leads->with_queries + leads->with_cascade;
+    return (uint64_t)extent.tables + extent.names + extent.with_columns + extent.with_queries +
+           extent.with_triggers + extent.with_cascade;
 }
 
 pqbi_merge_reason pqbi_follow_leads(pqbi_facts *facts, bool *grew)
 {
     pqbi_leads *const leads = &facts->leads;
-    const uint64_t before = extent(leads);
+    const uint64_t before = total(leads->extent);
     walk w = {.facts = facts, .leads = leads, .why = PQBI_WHY_NONE};
 
     follow_statement(&w);
     if (facts->table_count > 0) {
         follow_triggers(&w);
         follow_stored_queries(&w);
-        leads->with_cascade |=
+        leads->extent.with_triggers |=
+            facts->shape->verb != PQBI_VERB_SELECT && pqbi_target(facts)->trigger_events != 0;
+        leads->extent.with_cascade |=
             facts->shape->verb == PQBI_VERB_DELETE && pqbi_target(facts)->cascades_deletes;
     }
-    *grew = extent(leads) != before;
+    leads->extent.tables = leads->tables.count;
+    leads->extent.names = leads->calls.count + leads->fields.count + leads->words.count;
+    *grew = total(leads->extent) != before;
     return leads->tables.bytes.failed || leads->calls.bytes.failed || leads->fields.bytes.failed ||
                    leads->words.bytes.failed
                ? PQBI_WHY_NO_MEMORY
                : w.why;
+}
+
+pqbi_merge_reason pqbi_follow_text(pqbi_facts *facts)
+{
+    bool grew = false;
+
+    pqbi_facts_forget(facts);
+    return pqbi_follow_leads(facts, &grew);
 }

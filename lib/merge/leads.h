@@ -5,9 +5,12 @@
 #include "merge/facts.h"
 #include "merge/reason.h"
 
+/* Drops the facts, and gives them the leads of the statement's text. */
+pqbi_merge_reason pqbi_follow_text(pqbi_facts *facts);
+
 /*
- * Adds to the facts' leads, and marks the tables that are used and the triggers that fire. Sets
- * *grew if the facts do not cover all leads. Before the first answers it follows the text alone.
+ * After a series of answers: adds to the facts' leads, and marks the tables that are used and the
+ * triggers that fire. Sets *grew if the facts do not cover all leads.
  */
 pqbi_merge_reason pqbi_follow_leads(pqbi_facts *facts, bool *grew);
 

@@ -37,8 +37,8 @@ static const char *const texts[] = {
     [PQBI_WHY_NO_KEY] = "it does not find rows by key; give it WHERE column = $n, joined to any "
                         "other condition by AND, on a column that it does not assign",
     [PQBI_WHY_MISPLACED_PARAMETER] =
-        "it has a parameter in RETURNING, in its conflict target, or in a write's FROM or USING; "
-        "name a column there, or move the condition to WHERE",
+        "it has a parameter in RETURNING, in its conflict target, in a subquery of DO UPDATE, or "
+        "in a write's FROM or USING; name a column there, or move the condition to WHERE",
     [PQBI_WHY_SYSTEM_COLUMN] = "it names ctid, cmin or cmax, which merging would change",
     [PQBI_WHY_TIME_LITERAL] = "it holds a literal such as 'now', which is read when it is parsed; "
                               "call now(), or pass the literal as a value",

@@ -65,6 +65,10 @@ bool pqbi_may_widen(const pqbi_facts *facts, size_t parameter)
     if (column == NULL || (stored == NULL && has_own_equality(facts, column->type, value)))
         return false;
 
+    /* A NULL of no type takes the column's, and a domain then checks it even if no row matches. */
+    if (stored != NULL && pqbi_type_kind(facts, stored->type) == PQBI_KIND_DOMAIN)
+        return false;
+
     const Oid type = pqbi_base_type(facts, column->type);
     if (is_integer(value))
         return is_integer(type) || type == PQBI_OID_NUMERIC || type == PQBI_OID_FLOAT8;

@@ -9,6 +9,11 @@ static bool starts_query(const pqbi_token *at)
            (pqbi_is_keyword(at, "values") && pqbi_token_is(at[1], "("));
 }
 
+static bool is_prefix(const pqbi_token *at)
+{
+    return pqbi_is_keyword(at, "only") || pqbi_is_keyword(at, "lateral");
+}
+
 pqbi_table_finder pqbi_find_tables(pqbi_span span, pqbi_clause clause)
 {
     return (pqbi_table_finder){
@@ -19,8 +24,8 @@ pqbi_table_finder pqbi_find_tables(pqbi_span span, pqbi_clause clause)
 static bool pass(pqbi_table_finder *finder, const pqbi_token *at)
 {
     /* The reserved words that end a FROM, and start a clause that may have commas. */
-    static const char *const enders[] = {"where", "group", "having", "window", "order", NULL};
-    static const char *const prefixes[] = {"only", "lateral", NULL};
+    static const char *const enders[] = {"where", "group", "having",    "window",
+                                         "order", "do",    "returning", NULL};
     pqbi_clause *const clause = &finder->clauses[finder->depth];
 
     if (pqbi_token_is(*at, "(") || pqbi_token_is(*at, "[")) {
@@ -39,7 +44,7 @@ static bool pass(pqbi_table_finder *finder, const pqbi_token *at)
         *clause = PQBI_IN_FROM;
         return true;
     }
-    return pqbi_is_keyword(at, "table") || pqbi_is_any_keyword(at, prefixes) ||
+    return pqbi_is_keyword(at, "table") || (finder->expects_table && is_prefix(at)) ||
            (*clause == PQBI_IN_FROM && (pqbi_token_is(*at, ",") || pqbi_is_keyword(at, "join")));
 }
 
@@ -48,8 +53,9 @@ bool pqbi_next_table(pqbi_table_finder *finder, pqbi_span *name)
     while (!pqbi_span_is_empty(finder->rest)) {
         const pqbi_token *const at = finder->rest.first;
 
+        /* TABLE may be a column's label, and so come before FROM. */
         if (!finder->expects_table || !pqbi_token_is_name(at) || starts_query(at) ||
-            pqbi_is_keyword(at, "only") || pqbi_is_keyword(at, "lateral")) {
+            is_prefix(at) || pqbi_is_keyword(at, "from")) {
             finder->expects_table = pass(finder, finder->rest.first++);
             continue;
         }

@@ -118,6 +118,11 @@ static pqbi_shape_status parse_conflict(pqbi_shape *shape, pqbi_span rest)
     if (!pqbi_span_take(&action, "update") || !pqbi_span_take(&action, "set"))
         return PQBI_SHAPE_UNKNOWN;
     shape->conflict = PQBI_CONFLICT_UPDATES;
+    /* Here a parameter is reached through a setting, which a subquery would read only once. */
+    for (pqbi_span rest_of_action = action, subquery;
+         pqbi_next_subquery(&rest_of_action, &subquery);)
+        if (pqbi_span_has_parameter(subquery))
+            return PQBI_SHAPE_MISPLACED_PARAMETER;
     (void)pqbi_span_cut(&action, "where", &shape->condition);
     shape->assignments = action;
     return PQBI_SHAPE_OK;

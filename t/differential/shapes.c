@@ -59,11 +59,12 @@ static const char *const odd_patterns[] = {
     "WHERE NOT EXISTS (SELECT FROM @b WHERE id = $1::@i)" RETURNING,
     "INSERT INTO main.audit {DEFAULT VALUES|VALUES ('constant')|(what) VALUES (?n)}{| RETURNING *}",
     UPSERT "ON CONFLICT {|(@k) |(@c) |(tag) |ON CONSTRAINT @n }DO NOTHING" RETURNING,
-    UPSERT "ON CONFLICT {(@k)|(@k)|(@c)|ON CONSTRAINT @n} DO UPDATE SET "
-           "{n = ?n|n = x.n + ?n|n = x.n * 2 % 11 + excluded.n|id = excluded.id|id = excluded.up|"
-           "(n, @d) = (excluded.n, excluded.@d)|@c = ?c|n = DEFAULT|seen = excluded.seen|"
-           "n = (SELECT sum(n) % 10 FROM @b)}"
-           "{|| WHERE x.n < excluded.n| WHERE x.n <> ?n}{" RETURNING "|" ODD_RETURNING "}",
+    UPSERT
+    "ON CONFLICT {(@k)|(@k)|(@c)|ON CONSTRAINT @n} DO UPDATE SET "
+    "{n = ?n|n = x.n + ?n|n = x.n * 2 % 11 + excluded.n|id = excluded.id|id = excluded.up|"
+    "(n, @d) = (excluded.n, excluded.@d)|@c = ?c|n = DEFAULT|seen = excluded.seen|"
+    "n = (SELECT sum(n) % 10 FROM @b)|n = (SELECT max(id) FROM named WHERE id <= {?n|excluded.n})}"
+    "{|| WHERE x.n < excluded.n| WHERE x.n <> ?n}{" RETURNING "|" ODD_RETURNING "}",
     "INSERT INTO tally AS x VALUES (?k, {?n::int * 999|?n::int - 5|?n|9999}) ON CONFLICT (id) "
     "DO UPDATE SET n = {x.n + excluded.n|excluded.n + x.n|x.n + $2}{|| RETURNING n}",
     "SELECT {*|x.*|x.n AS ord, id|x.id IS NULL|n, n|?n|?c::@C, n|'a', NULL|n + ?n|1|} "

@@ -2,8 +2,10 @@
  * A libFuzzer target for all the code that reads SQL. The first byte picks the dialect.
  * Besides what the sanitizers see, it checks rules that hold for any text.
  */
+#include "sql/calls.h"
 #include "sql/classify.h"
-#include "sql/shape.h"
+#include "sql/from.h"
+#include "sql/trigger.h"
 
 #include <libpq-fe.h>
 #include <stdint.h>
@@ -97,10 +99,19 @@ static void check_span(const pqbi_shape *shape, pqbi_span part)
 
 static void check_spans(const pqbi_shape *shape)
 {
-    const pqbi_span parts[] = {
-        shape->target,    shape->returning,         shape->columns,         shape->overriding,
-        shape->values,    shape->arbiter,           shape->arbiter_columns, shape->assignments,
-        shape->condition, shape->arbiter_constraint};
+    const pqbi_span parts[] = {shape->target,
+                               shape->returning,
+                               shape->columns,
+                               shape->overriding,
+                               shape->values,
+                               shape->arbiter,
+                               shape->arbiter_columns,
+                               shape->assignments,
+                               shape->condition,
+                               shape->arbiter_constraint,
+                               shape->query,
+                               shape->literal_items,
+                               shape->from};
 
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         check_span(shape, parts[i]);
@@ -108,6 +119,46 @@ static void check_spans(const pqbi_shape *shape)
     for (size_t i = 0; i < shape->table_count; i++)
         check_span(shape, shape->tables[i]);
     REQUIRE(shape->equality_count <= PQBI_MAX_EQUALITIES);
+}
+
+static void check_calls(pqbi_span all, pqbi_dialect dialect)
+{
+    pqbi_call_finder finder = {.rest = all, .dialect = dialect};
+
+    for (pqbi_call call; pqbi_next_call(&finder, &call);)
+        REQUIRE(call.name[0] != '\0');
+}
+
+static void check_queries(const pqbi_shape *shape)
+{
+    pqbi_span rest = shape->all;
+
+    for (pqbi_span subquery; pqbi_next_subquery(&rest, &subquery);)
+        check_span(shape, subquery);
+    rest = shape->literal_items;
+    for (pqbi_span item; pqbi_span_next_item(&rest, &item);)
+        (void)pqbi_bare_literal(item);
+    check_calls(shape->all, shape->dialect);
+}
+
+static void check_trigger(const char *text, pqbi_dialect dialect, bool bad)
+{
+    pqbi_trigger_source source;
+    const pqbi_trigger_kind kind = pqbi_trigger_parse(&source, text, dialect);
+
+    if (kind == PQBI_TRIGGER_ASSIGNS || kind == PQBI_TRIGGER_WRITES) {
+        pqbi_span rest = source.all;
+        pqbi_span subquery;
+        REQUIRE(!bad);
+        /* VALUES is the only query that reads nothing. */
+        while (pqbi_next_subquery(&rest, &subquery))
+            REQUIRE(pqbi_span_find(subquery, "select") == subquery.end);
+        for (size_t i = 0; i < source.write_count; i++)
+            (void)pqbi_span_assigns(source.writes[i].assignments, dialect, "a");
+        (void)pqbi_trigger_assigns(&source, "a");
+        check_calls(source.all, dialect);
+    }
+    pqbi_trigger_source_free(&source);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -128,9 +179,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (pqbi_shape_parse(&shape, sql, dialect) == PQBI_SHAPE_OK) {
         REQUIRE(!bad && what.kind == PQBI_SQL_PLAIN);
         check_spans(&shape);
+        check_queries(&shape);
         (void)pqbi_shape_assigns(&shape, "a");
     }
     pqbi_shape_free(&shape);
+    check_trigger(sql, dialect, bad);
     free(sql);
     return 0;
 }

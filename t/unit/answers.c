@@ -67,8 +67,6 @@ SCENARIO(answers_of_another_shape)
 
     observe("CREATE TABLE t (n int); CREATE OPERATOR = (FUNCTION = int4eq, LEFTARG = int, RIGHTARG "
             "= int)");
-    observe("CREATE TRIGGER f BEFORE UPDATE ON t FOR EACH ROW"
-            " EXECUTE FUNCTION suppress_redundant_updates_trigger()");
     const unsigned count = fetch_answers(new_candidate(merger), answers);
     for (unsigned hit = 1; hit < count; hit++) {
         for (int i = 0; i < PQnfields(answers[hit]) * DAMAGE_COUNT; i++) {
@@ -76,8 +74,7 @@ SCENARIO(answers_of_another_shape)
             const damage how = (damage)(i % DAMAGE_COUNT);
             const char *const name = PQfname(answers[hit], field);
             /* Any text could be a name. */
-            if (how == GARBLED &&
-                (strstr(name, "name") || strstr(name, "literal") || strcmp(name, "text") == 0))
+            if (how == GARBLED && (strstr(name, "name") || strstr(name, "literal")))
                 continue;
 
             pqbi_candidate *const candidate = new_candidate(merger);

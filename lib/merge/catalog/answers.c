@@ -300,7 +300,8 @@ static void *read_list(reader *r, const PGresult *answer, const field *fields, s
 
 static void read_description(reader *r, const PGresult *answer, pqbi_facts *facts)
 {
-    pqbi_facts_forget(facts);
+    if (facts->answered.names == 0)
+        pqbi_facts_forget(facts);
     if ((size_t)PQnparams(answer) != facts->width) {
         fail(r, PQBI_WHY_VALUE_TYPE);
         return;
@@ -313,12 +314,17 @@ static void read_description(reader *r, const PGresult *answer, pqbi_facts *fact
         read_text(r, PQfname(answer, i), (void *)&names[i]);
     facts->result_names = names;
     facts->result_width = (size_t)PQnfields(answer);
+
+    pqbi_table *const tables = allocate(r, facts->leads.tables.count + 1, sizeof *tables);
+    for (size_t i = 0; tables != NULL && i < facts->answered.tables; i++)
+        tables[i] = facts->tables[i];
+    facts->tables = tables;
     facts->table_count = facts->leads.tables.count;
-    facts->tables = allocate(r, facts->table_count + 1, sizeof *facts->tables);
 }
 
 static void read_triggers(reader *r, const PGresult *answer, pqbi_facts *facts)
 {
+    pqbi_forget_triggers(facts);
     facts->triggers = read_list(r, answer, trigger_fields, sizeof(pqbi_trigger));
     while (r->why == PQBI_WHY_NONE && facts->trigger_count < (size_t)PQntuples(answer)) {
         pqbi_trigger *const trigger = &facts->triggers[facts->trigger_count++];

@@ -5,21 +5,28 @@
 
 static bool is_asked(const pqbi_facts *facts, pqbi_question question)
 {
-    const pqbi_leads *const leads = &facts->leads;
+    const pqbi_extent *const all = &facts->leads.extent;
+    const pqbi_extent *const old = &facts->answered;
+    const bool has_news = all->tables > old->tables || all->names > old->names;
 
     switch (question.topic) {
     case PQBI_ASK_TABLE:
-        return question.table < leads->tables.count;
+        return question.table < all->tables && question.table >= old->tables;
     case PQBI_ASK_COLUMNS:
-        return leads->with_columns >> question.table & 1;
+        return (all->with_columns & ~old->with_columns) >> question.table & 1;
     case PQBI_ASK_QUERIES:
-        return leads->with_queries >> question.table & 1;
+        return (all->with_queries & ~old->with_queries) >> question.table & 1;
     case PQBI_ASK_TRIGGERS:
-        return facts->shape->verb != PQBI_VERB_SELECT;
+        return all->with_triggers && !old->with_triggers;
     case PQBI_ASK_CASCADE:
-        return leads->with_cascade;
+        return all->with_cascade && !old->with_cascade;
+    case PQBI_ASK_STATEMENT:
+    case PQBI_ASK_OPERATORS:
+        return old->names == 0;
     case PQBI_ASK_FUNCTIONS:
-        return leads->calls.count + leads->fields.count > 0;
+        return has_news && facts->leads.calls.count + facts->leads.fields.count > 0;
+    case PQBI_ASK_TYPES:
+        return has_news;
     default:
         return true;
     }

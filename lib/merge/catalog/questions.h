@@ -59,7 +59,8 @@ void pqbi_question_space_free(pqbi_question_space *space);
 
 /*
  * Adds an answer to the facts; give it each in turn. The description drops those of earlier
- * questions. Returns PQBI_WHY_NONE, or the reason why the facts cannot be completed.
+ * questions, unless the facts count them as answered. Returns PQBI_WHY_NONE, or the reason why the
+ * facts cannot be completed.
  */
 pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
                                    const PGresult *answer);

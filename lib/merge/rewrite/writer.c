@@ -43,8 +43,7 @@ const pqbi_column *pqbi_excluded_column(const pqbi_facts *facts, size_t paramete
     pqbi_span list = facts->shape->values;
     pqbi_span item;
 
-    /* A subquery may give the name excluded to a table of its own. */
-    for (size_t n = 0; !facts->shape->has_queries && pqbi_span_next_item(&list, &item); n++) {
+    for (size_t n = 0; pqbi_span_next_item(&list, &item); n++) {
         if (pqbi_span_length(item) != 1 || pqbi_parameter_index(item.first) != parameter)
             continue;
         const pqbi_column *const column = pqbi_column_of_item(facts, n);
