@@ -18,12 +18,20 @@ PQB_COMPILER_FLAGS
 PQB_LIBPQ
 PQB_OPENSSL
 AC_CHECK_HEADERS([sys/eventfd.h])
+AC_SEARCH_LIBS([pthread_condattr_setclock], [pthread])
 
 # Only one example needs libuv.
 have_libuv=no
 AC_CHECK_HEADER([uv.h], [AC_CHECK_LIB([uv], [uv_poll_init], [have_libuv=yes])])
 AC_SUBST([have_libuv])
 AM_CONDITIONAL([HAVE_LIBUV], [test "$have_libuv" = yes])
+
+# And one needs libmicrohttpd.
+have_microhttpd=no
+AC_CHECK_HEADER([microhttpd.h],
+    [AC_CHECK_LIB([microhttpd], [MHD_start_daemon], [have_microhttpd=yes])])
+AC_SUBST([have_microhttpd])
+AM_CONDITIONAL([HAVE_MICROHTTPD], [test "$have_microhttpd" = yes])
 
 AC_CONFIG_FILES([Makefile lib/libpqbatch.pc t/build.conf])
 AC_OUTPUT

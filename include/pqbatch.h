@@ -28,6 +28,7 @@ extern "C" {
 typedef struct pqb_conn pqb_conn;
 typedef struct pqb_batch pqb_batch;
 typedef struct pqb_stream pqb_stream;
+typedef struct pqb_pool pqb_pool;
 
 /* ---- Codes and versions ---- */
 
@@ -749,6 +750,145 @@ const char *pqb_stream_error_message(const pqb_stream *stream);
  * sees that out.
  */
 void pqb_stream_free(pqb_stream *stream);
+
+/* ---- Pools ---- */
+
+/**
+ * Up to this many connections, shared by any number of threads. They are opened
+ * when they are needed, with conninfo as PQconnectdb takes it. Returns NULL if
+ * memory ran out; every call accepts that NULL, and reports PQB_E_MEMORY. A
+ * malformed conninfo, or a number that is not from 1 to 10000, gives a pool that
+ * refuses all work with PQB_E_USAGE. A child of fork must leave the pool alone.
+ */
+pqb_pool *pqb_pool_new(const char *conninfo, int connections);
+
+/**
+ * As pqb_run on a connection of its own, from any thread. Batches that have had
+ * to wait leave together, and those with PQB_MERGE share a commit. The deadline
+ * counts from this call. PQB_CHAINED, and SQL that would leave a transaction or
+ * other state on the connection, are refused with PQB_E_USAGE. A full queue
+ * gives PQB_E_LIMIT. A batch that is refused has every statement skipped.
+ */
+int pqb_pool_run(pqb_pool *pool, pqb_batch *batch);
+
+/**
+ * Asks to stop one batch that was given to the pool, and no other. Safe from any
+ * thread, but not from a signal handler. The batch ends with PQB_E_CANCELLED
+ * unless it succeeded all the same. PQB_E_USAGE if the pool does not have it, or
+ * it has finished; the batch itself is then not looked at.
+ */
+int pqb_pool_cancel(pqb_pool *pool, const pqb_batch *batch);
+
+/**
+ * Cancels every batch, blocks until each has its true outcome and its caller has
+ * left, and frees the pool; accepts NULL. Submitted batches are the caller's
+ * again. A borrowed connection stays usable, and must still be given back. No
+ * other call on the pool may begin after this one, and no callback may make it.
+ */
+void pqb_pool_free(pqb_pool *pool);
+
+/**
+ * Takes a whole connection, for a transaction of several batches or for state of
+ * its own. Waits its turn for up to timeout_ms; 0 means no limit. pg may be NULL.
+ * Fails as pqb_pool_run does, and then sets *conn and *pg to NULL.
+ */
+int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg);
+
+/**
+ * Ends the loan; never blocks. The connection is closed unless pqb_is_clean is
+ * true, its batches have left no state that their SQL shows, and its PGconn was
+ * not asked for. Options are put back. PQB_E_USAGE if it is not on loan from
+ * this pool, or from inside one of its callbacks.
+ */
+int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn);
+
+/* ---- Pool settings and counters ---- */
+
+/**
+ * Sets up a new connection. It may set options on conn and pg, and add
+ * statements such as SET to batch, which the pool then runs. It is called on the
+ * thread of a waiting caller. Returns 0, or -1 to fail the attempt to connect.
+ */
+typedef int (*pqb_setup_fn)(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch);
+
+/** Sets the hook for new connections. PQB_E_USAGE once the pool has been given work. */
+int pqb_pool_on_setup(pqb_pool *pool, pqb_setup_fn hook, void *data);
+
+/**
+ * Sets the trace hook for callers' batches, which several threads may call at
+ * once. A batch counts as sealed when the pool takes it. PQB_E_USAGE once the
+ * pool has been given work.
+ */
+int pqb_pool_on_trace(pqb_pool *pool, pqb_trace_fn hook, void *data);
+
+typedef enum {
+    /* How many batches and borrowers may wait for a connection; at least 1. Default 4096. */
+    PQB_POOL_QUEUE_LIMIT = 201,
+    /* How long a statement may run while others wait behind it; at least 1. It may wait a tenth
+     * as long for a lock. Its batch is then undone, and goes again alone. Default 100. */
+    PQB_POOL_GIVE_WAY_MS = 202,
+    /* How long work with no deadline waits while no connection can be made. Default 30000. */
+    PQB_POOL_CONNECT_WAIT_MS = 203
+} pqb_pool_option;
+
+/** Sets an option, from any thread. PQB_E_USAGE for an unknown one, or a value out of range. */
+int pqb_pool_set_option(pqb_pool *pool, pqb_pool_option option, int64_t value);
+
+typedef enum {
+    PQB_POOL_COUNT_QUEUED = 101,         /* batches and borrowers that wait now */
+    PQB_POOL_COUNT_QUEUE_WAIT_US = 102,  /* the sum of the waits that ended on a connection */
+    PQB_POOL_COUNT_SENDS = 103,          /* times that one batch left, or several together */
+    PQB_POOL_COUNT_BATCHES = 104,        /* the batches in those sends */
+    PQB_POOL_COUNT_STATEMENTS = 105,     /* the statements in those batches */
+    PQB_POOL_COUNT_MERGED = 106,         /* statements answered as part of a merged one */
+    PQB_POOL_COUNT_SHARED = 107,         /* batches that were committed together with others */
+    PQB_POOL_COUNT_RESENDS = 108,        /* batches that were undone, and went back to the queue */
+    PQB_POOL_COUNT_CONNECTIONS = 109,    /* those that are open now, borrowed ones too */
+    PQB_POOL_COUNT_RECONNECTS = 110,     /* connections made in place of a lost or closed one */
+    PQB_POOL_COUNT_FAILED_CONNECTS = 111 /* attempts to connect that failed */
+} pqb_pool_counter_id;
+
+/** A counter's value since pqb_pool_new, or -1 for an unknown one. Safe from any thread. */
+int64_t pqb_pool_counter(pqb_pool *pool, pqb_pool_counter_id which);
+
+/**
+ * Copies why the pool refuses all work, or why its last attempt to connect
+ * failed, into buffer; "" if that attempt succeeded. The text is cut to fit, and
+ * terminated. Returns buffer. Safe from any thread.
+ */
+char *pqb_pool_error_message(pqb_pool *pool, char *buffer, size_t capacity);
+
+/* ---- A pool in an event loop ---- */
+
+/**
+ * As pqb_pool_run, but it only queues the batch, from any thread; the next
+ * pqb_pool_process sends it. Batches finish in any order. After PQB_OK the batch
+ * is the pool's until pqb_pool_next_done returns it: do not read it, and calls
+ * that would change or free it do nothing. Any other code is the batch's status.
+ */
+int pqb_pool_submit(pqb_pool *pool, pqb_batch *batch);
+
+/**
+ * Fills both arrays with the sockets to watch now, and POLLIN or POLLOUT for
+ * each. Returns how many there are, which is at most one more than the pool's
+ * connections, and fills no more than capacity. Ask again before each sleep: a
+ * socket may have been closed, and its number given to another.
+ */
+size_t pqb_pool_watch(pqb_pool *pool, int *sockets, short *events, size_t capacity);
+
+/** Call pqb_pool_process within this many milliseconds even if all is quiet; -1 for no need. */
+int pqb_pool_timeout_ms(pqb_pool *pool);
+
+/**
+ * Does what can be done without blocking. A pool has one loop: one thread at a
+ * time may call this, pqb_pool_watch and pqb_pool_timeout_ms. While it has
+ * submitted batches, that thread must not wait in pqb_pool_run or
+ * pqb_pool_borrow. PQB_E_USAGE from inside a callback.
+ */
+int pqb_pool_process(pqb_pool *pool);
+
+/** The next submitted batch that has finished, or NULL. Each comes back once. */
+pqb_batch *pqb_pool_next_done(pqb_pool *pool);
 
 #ifdef __cplusplus
 }

@@ -31,5 +31,7 @@ void pqbi_set_default_options(pqb_conn *conn);
 int pqbi_seal(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms);
 /* Sleeps until there is something to do, and does it. Something must be in flight. */
 void pqbi_await(pqb_conn *conn);
+/* The same, with a wake in place of pqb_cancel's, and a timeout no longer than pqb_timeout_ms. */
+void pqbi_await_or_wake(pqb_conn *conn, pqbi_wake *wake, int timeout_ms);
 
 #endif

@@ -13,7 +13,7 @@ enum {
 
 void pqb_batch_clear(pqb_batch *batch)
 {
-    if (batch == NULL || batch->in_callback)
+    if (batch == NULL || batch->in_pool || batch->in_callback)
         return;
     if (batch->state == PQBI_IN_FLIGHT)
         pqbi_pipeline_abandon(batch);
@@ -23,7 +23,7 @@ void pqb_batch_clear(pqb_batch *batch)
 
 void pqb_batch_free(pqb_batch *batch)
 {
-    if (batch == NULL || batch->in_callback)
+    if (batch == NULL || batch->in_pool || batch->in_callback)
         return;
     if (batch->state == PQBI_IN_FLIGHT)
         pqbi_pipeline_abandon(batch);
@@ -97,19 +97,24 @@ int pqb_seal(pqb_conn *conn, pqb_batch *batch)
     return seal_for_caller(conn, batch, PQBI_SEQUEL_ANY);
 }
 
-void pqbi_await(pqb_conn *conn)
+void pqbi_await_or_wake(pqb_conn *conn, pqbi_wake *wake, int timeout_ms)
 {
     pqbi_pipeline *const pipeline = &conn->pipeline;
     const short events = pqbi_pipeline_events(pipeline);
-    const int timeout_ms = pqbi_pipeline_timeout_ms(pipeline);
-    const short ready = pqbi_wake_wait(&pipeline->interrupts.wake,
-                                       events != 0 ? pqb_socket(conn) : -1, events, timeout_ms);
+    const short ready =
+        pqbi_wake_wait(wake, events != 0 ? pqb_socket(conn) : -1, events, timeout_ms);
 
     /* A server that has something to say may not be reading. */
     if (!(ready & POLLIN))
         pipeline->patience_ms = timeout_ms < 0 || timeout_ms > PATIENCE_MS ? PATIENCE_MS : 0;
     pqbi_pipeline_turn(pipeline, (ready & POLLIN) != 0);
     pipeline->patience_ms = 0;
+}
+
+void pqbi_await(pqb_conn *conn)
+{
+    pqbi_await_or_wake(conn, &conn->pipeline.interrupts.wake,
+                       pqbi_pipeline_timeout_ms(&conn->pipeline));
 }
 
 int pqb_wait(pqb_conn *conn, pqb_batch *batch)

@@ -71,6 +71,7 @@ struct pqb_batch {
     int deadline_ms;
     void *data;
     bool has_owner; /* a layer above made it, and alone seals and collects it */
+    bool in_pool;   /* another thread may be at work on it, so no other member may be read */
 
     pqbi_statement *statements;
     size_t count;
@@ -144,7 +145,7 @@ static inline int pqbi_batch_begin_change(pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    if (batch->state == PQBI_IN_FLIGHT || batch->in_callback)
+    if (batch->in_pool || batch->state == PQBI_IN_FLIGHT || batch->in_callback)
         return PQB_E_USAGE;
     if (batch->add_status == PQB_OK && batch->state == PQBI_FINISHED)
         pqbi_batch_reopen(batch);

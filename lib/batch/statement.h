@@ -18,6 +18,7 @@ typedef struct pqbi_form {
     pqbi_sql_class what;
     pqbi_sql_kind copy; /* the kind of COPY that it was added as, or PQBI_SQL_PLAIN */
     size_t uses;        /* statements of the batch that have this form */
+    uint8_t reach;      /* a pqbi_reach, once a pool has asked */
 } pqbi_form;
 
 /* The rows of several statements, merged or gathered, in one result. The batch owns it. */

@@ -1,0 +1,130 @@
+/* Threads that each run one statement at a time: the pool, against a plain pool of libpq's. */
+#include "../harness/crowd.h"
+#include "suites.h"
+
+#include <stdlib.h>
+
+enum { THREADS = 64, PLAIN_CONNECTIONS = 16, CONNECTIONS = 2, DEADLINE_MS = 5000 };
+
+typedef struct {
+    const char *name;
+    crowd_work work;
+    const char *target;
+} row;
+
+static const row *chosen;
+static const char *host;
+
+static crowd plain_pool(int threads, int connections)
+{
+    return (crowd){.name = "a plain pool",
+                   .is_plain = true,
+                   .threads = threads,
+                   .connections = connections,
+                   .host = host};
+}
+
+static crowd our_pool(const char *name, int threads, int connections, unsigned flags)
+{
+    return (crowd){
+        .name = name, .threads = threads, .connections = connections, .flags = flags, .host = host};
+}
+
+static void measure_many_threads(const workload *unused)
+{
+    const crowd sides[] = {
+        plain_pool(THREADS, PLAIN_CONNECTIONS),
+        our_pool("2 connections, merged", THREADS, CONNECTIONS, PQB_MERGE),
+        our_pool("16 connections, merged", THREADS, PLAIN_CONNECTIONS, PQB_MERGE),
+        our_pool("2 connections, no flag", THREADS, CONNECTIONS, 0),
+        our_pool("16 connections, no flag", THREADS, PLAIN_CONNECTIONS, 0)};
+    crowd_result results[COUNT_OF(sides)];
+
+    (void)unused;
+    crowds_run(chosen->work, sides, COUNT_OF(sides), results);
+    for (size_t n = 1; n < COUNT_OF(sides); n++)
+        report_crowd_speed(sides[n].name, &results[n], &results[0],
+                           n == 1 ? chosen->target : NO_TARGET);
+}
+
+static void measure_deadlines(const workload *unused)
+{
+    crowd sides[] = {our_pool("without", THREADS, CONNECTIONS, PQB_MERGE),
+                     our_pool("with", THREADS, CONNECTIONS, PQB_MERGE)};
+    crowd_result results[COUNT_OF(sides)];
+
+    (void)unused;
+    sides[1].deadline_ms = DEADLINE_MS;
+    crowds_run(chosen->work, sides, COUNT_OF(sides), results);
+    report_crowd_speed("against no deadline", &results[1], &results[0], chosen->target);
+}
+
+static void measure_few_threads(const workload *unused)
+{
+    static const struct {
+        const char *name;
+        int threads;
+    } sizes[] = {{"1 thread and connection", 1},
+                 {"4 threads and connections", 4},
+                 {"8 threads and connections", 8}};
+
+    (void)unused;
+    for (size_t n = 0; n < COUNT_OF(sizes); n++) {
+        const int threads = sizes[n].threads;
+        const crowd sides[] = {plain_pool(threads, threads),
+                               our_pool("ours", threads, threads, PQB_MERGE)};
+        crowd_result results[COUNT_OF(sides)];
+        crowds_run(chosen->work, sides, COUNT_OF(sides), results);
+        report_crowd_speed(sizes[n].name, &results[1], &results[0], chosen->target);
+    }
+}
+
+static void measure_slow_thread(const workload *unused)
+{
+    crowd sides[] = {our_pool("without", THREADS, CONNECTIONS, PQB_MERGE),
+                     our_pool("with", THREADS, CONNECTIONS, PQB_MERGE)};
+    crowd_result results[COUNT_OF(sides)];
+
+    (void)unused;
+    sides[1].has_slow_thread = true;
+    crowds_run(chosen->work, sides, COUNT_OF(sides), results);
+    report_crowd_tail("the others' 99th percentile", &results[1], &results[0], chosen->target);
+}
+
+static void offer(void (*measure)(const workload *work), row one)
+{
+    chosen = &one;
+    case_run(one.name, measure, NULL);
+    chosen = NULL;
+}
+
+void suite_pool(void)
+{
+    offer(measure_many_threads, (row){"64-threads-lookups", CROWD_LOOKUPS, ">=2.5"});
+    offer(measure_many_threads, (row){"64-threads-inserts", CROWD_INSERTS, ">=2.5"});
+    offer(measure_many_threads, (row){"64-threads-five-kinds", CROWD_MIXED, ">=1.5"});
+    offer(measure_deadlines, (row){"deadlines-lookups", CROWD_LOOKUPS, ">=0.9"});
+    offer(measure_deadlines, (row){"deadlines-inserts", CROWD_INSERTS, ">=0.9"});
+    offer(measure_few_threads, (row){"few-threads-lookups", CROWD_LOOKUPS, ">=0.9"});
+    offer(measure_few_threads, (row){"few-threads-inserts", CROWD_INSERTS, ">=0.9"});
+    offer(measure_slow_thread, (row){"one-slow-thread", CROWD_LOOKUPS, "<=3"});
+}
+
+void suite_pool_durable(void)
+{
+    offer(measure_many_threads, (row){"64-threads-inserts-fsync", CROWD_INSERTS, ">=3.5"});
+}
+
+static void measure_far_away(const workload *unused)
+{
+    host = getenv("BENCH_FAR_HOST");
+    if (host != NULL)
+        measure_many_threads(unused);
+    else
+        report_skip("the whole case", NO_TARGET, "the delay line cannot run here");
+}
+
+void suite_pool_distant(void)
+{
+    offer(measure_far_away, (row){"64-threads-lookups-2ms", CROWD_LOOKUPS, NO_TARGET});
+}

@@ -1,0 +1,133 @@
+/* Chooses the batches that leave together, and how long each of their statements may take. */
+#include "pool/pool.h"
+
+/* Where few of the queued batches can join, the search must not grow with the queue. */
+enum { MOST_LOOKS = 2 * PQBI_MOST_ABOARD, MOST_STATEMENTS = 1000, MOST_BYTES = 1024 * 1024 };
+
+/* A batch that a lost connection never began to run may have another, but not for ever. */
+enum { MOST_SENDS = 8 };
+
+/* A session's settings, which a line needs, are of no use behind a pooler. */
+static bool can_line(const pqbi_berth *berth)
+{
+    const pqbi_pipeline *const pipeline = &berth->conn->pipeline;
+    return pqbi_route_may_pass_idle_sync(pipeline->planner.session->route, &pipeline->settings);
+}
+
+static void board(pqbi_pool_send *send, pqbi_ticket *ticket)
+{
+    send->passengers[send->count++] =
+        (pqbi_passenger){.ticket = ticket,
+                         .batch = ticket->batch,
+                         .manner = ticket->manner,
+                         .sequence = ticket->sequence,
+                         .deadline_ms = ticket->deadline_ms,
+                         .is_last_try = ++ticket->sends >= MOST_SENDS};
+}
+
+/* Those in a line run one after another, each with its own commit. So other berths get their part.
+ */
+static size_t longest_line(const pqbi_berth *berth, int64_t now)
+{
+    const pqb_pool *const pool = berth->pool;
+    const size_t batches = (size_t)PQBI_POOL_COUNT(pool, QUEUED) + pool->aboard + 1;
+    const size_t berths = 1 + pqbi_other_lively_berths(berth, now, batches);
+
+    return (batches + berths - 1) / berths;
+}
+
+static void board_companions(pqbi_berth *berth, int64_t now)
+{
+    pqb_pool *const pool = berth->pool;
+    pqbi_pool_send *const send = &berth->send;
+    const size_t most_in_line = can_line(berth) ? longest_line(berth, now) : 0;
+    size_t in_line = berth->lead->manner == PQBI_IN_LINE;
+    size_t statements = 0;
+    size_t bytes = 0;
+    size_t looks = 0;
+
+    for (pqbi_list *place = pool->queue.next;
+         in_line <= most_in_line && place != &pool->queue && send->count < pool->most_aboard &&
+         looks++ < MOST_LOOKS && statements < MOST_STATEMENTS && bytes < MOST_BYTES;) {
+        pqbi_ticket *const ticket = pqbi_ticket_at(place);
+        place = place->next;
+        if (ticket->manner == PQBI_ALONE ||
+            (ticket->manner == PQBI_IN_LINE && in_line == most_in_line))
+            continue;
+        in_line += ticket->manner == PQBI_IN_LINE;
+        statements += ticket->batch->count;
+        bytes += ticket->batch->bytes;
+        pqbi_ticket_seat(pool, ticket, berth, now);
+        board(send, ticket);
+    }
+}
+
+/*
+ * If every connection waited for a lock, the caller who holds that lock could get none to go on
+ * with. So on the last one that is not held up, even a batch with no company gives way to a lock,
+ * unless a timeout of the user's will end its wait.
+ */
+static bool must_keep_moving(const pqbi_berth *berth, int64_t now)
+{
+    return berth->pool->berth_count > 1 && berth->lead->can_give_way && berth->lock_limit.ms == 0 &&
+           berth->time_limit.ms == 0 && pqbi_other_lively_berths(berth, now, 1) == 0 &&
+           can_line(berth);
+}
+
+/* No cancel is sent for a batch in company. Its statements end in time for its deadline instead. */
+static void set_time_limit(const pqb_pool *pool, pqbi_pool_send *send)
+{
+    int64_t first_stop = 0;
+
+    for (size_t n = 0; n < send->count; n++)
+        first_stop = pqbi_earlier(first_stop, send->passengers[n].ticket->stop_at);
+    const int usual = (int)PQBI_POOL_OPTION(pool, GIVE_WAY_MS);
+    const int hurried = pqbi_timeout_or(usual, first_stop);
+    send->time_limit_ms = hurried > 2 * send->lock_limit_ms ? hurried : 2 * send->lock_limit_ms;
+    send->is_hurried = send->time_limit_ms < usual;
+}
+
+static void choose_manners(pqbi_berth *berth, int64_t now)
+{
+    pqbi_pool_send *const send = &berth->send;
+    size_t riders = 0;
+
+    send->is_lone = send->count == 1;
+    if (send->is_lone) {
+        send->has_line = must_keep_moving(berth, now);
+        send->is_held = berth->lead->has_given_way;
+        send->passengers[0].manner = send->has_line ? PQBI_IN_LINE : PQBI_ALONE;
+        send->lock_limit_ms = send->has_line ? pqbi_lock_wait_ms(berth->pool) : 0;
+        return;
+    }
+
+    for (size_t n = 0; n < send->count; n++)
+        riders += send->passengers[n].manner == PQBI_IN_CONVOY;
+    for (size_t n = 0; riders == 1 && n < send->count; n++)
+        send->passengers[n].manner = PQBI_IN_LINE;
+    send->has_convoy = riders > 1;
+    send->has_line = riders < send->count;
+    send->lock_limit_ms = pqbi_lock_wait_ms(berth->pool);
+    set_time_limit(berth->pool, send);
+}
+
+void pqbi_gather(pqbi_berth *berth, int64_t now)
+{
+    pqb_pool *const pool = berth->pool;
+    pqbi_pool_send *const send = &berth->send;
+
+    *send = (pqbi_pool_send){.passengers = send->passengers, .started_at = now};
+    board(send, berth->lead);
+    if (berth->lead->manner != PQBI_ALONE && !pqbi_list_is_empty(&pool->queue))
+        board_companions(berth, now);
+    choose_manners(berth, now);
+
+    berth->state = PQBI_BERTH_SENDING;
+    berth->lead = NULL;
+    send->first_count = send->count;
+    pool->aboard += send->count;
+    PQBI_POOL_COUNT(pool, SENDS)++;
+    PQBI_POOL_COUNT(pool, BATCHES) += (int64_t)send->count;
+    for (size_t n = 0; n < send->count; n++)
+        PQBI_POOL_COUNT(pool, STATEMENTS) += (int64_t)send->passengers[n].batch->count;
+}

@@ -1,0 +1,149 @@
+/* New connections, and lost ones. */
+#include "../faults/control.h"
+#include "../faults/relay.h"
+#include "fixture.h"
+
+#include <unistd.h>
+
+#define CUT_ALL                                                                                    \
+    "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity"                                \
+    " WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
+
+static int run_setup(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    const char *const *const sql = data;
+
+    CHECK(PQstatus(pg) == CONNECTION_OK && pqb_is_clean(conn));
+    return *sql != NULL && pqb_add(batch, *sql) == PQB_OK ? 0 : -1;
+}
+
+SCENARIO(each_connection_is_set_up_and_keeps_its_timeouts)
+{
+    const char *sql = "SET statement_timeout = '7s'";
+    pqb_pool *const pool =
+        pqb_pool_new(test_format("%s options=-clock_timeout=3s", test_dsn(NULL)), 1);
+    pqb_batch *batches[] = {new_batch(0, "SELECT 1"), new_batch(0, "SELECT 2")};
+
+    CHECK_OK(pqb_pool_on_setup(pool, run_setup, (void *)&sql));
+    for (int round = 0; round < 2; round++) {
+        run_together(pool, batches, 2);
+        CHECK_STATUS(batches[0], PQB_OK);
+        CHECK_STR(pool_value(pool, "SHOW statement_timeout"), "7s");
+        CHECK_STR(pool_value(pool, "SHOW lock_timeout"), "3s");
+        CHECK_INT(COUNTER(pool, RECONNECTS), round);
+        /* A connection that dies while it is idle must fail nobody. */
+        observe(CUT_ALL);
+    }
+    pqb_pool_free(pool);
+    free_batches(batches, 2);
+}
+
+SCENARIO(a_failed_setup_is_a_failed_attempt)
+{
+    static const char *const setups[][2] = {{NULL, "its hook returned an error"},
+                                            {"SELECT 1/0", "division by zero"},
+                                            {"BEGIN", "left a transaction open"}};
+    const char *sql = NULL;
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 2);
+    pqb_batch *const batch = new_batch(0, "SELECT 1");
+    char message[200];
+
+    CHECK_OK(pqb_pool_on_setup(pool, run_setup, (void *)&sql));
+    CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_CONNECT_WAIT_MS, 0));
+    for (size_t n = 0; n < COUNT_OF(setups); n++) {
+        sql = setups[n][0];
+        CHECK_INT(pqb_pool_run(pool, batch), PQB_E_CONNECTION);
+        CHECK_OUTCOMES(batch, "S");
+        CHECK_CONTAINS(pqb_error_message(batch), setups[n][1]);
+    }
+    CHECK_CONTAINS(pqb_pool_error_message(pool, message, sizeof message), "the setup failed");
+    sql = "SELECT 1";
+    CHECK_OK(pqb_pool_run(pool, batch));
+    CHECK_STR(pqb_pool_error_message(pool, message, sizeof message), "");
+    pqb_pool_free(pool);
+    pqb_batch_free(batch);
+}
+
+SCENARIO(work_waits_for_the_server_and_attempts_back_off)
+{
+    caller *callers[4];
+    pqb_pool *const pool = open_pool(4);
+    pqb_batch *const hurried = new_batch(0, "SELECT 1");
+
+    server_stop(MAIN_SERVER, "fast");
+    for (size_t n = 0; n < COUNT_OF(callers); n++)
+        callers[n] = start_caller(pool, new_batch(0, "SELECT 1"));
+    CHECK_OK(pqb_batch_set_deadline(hurried, 300));
+    const int code = pqb_pool_run(pool, hurried);
+    const int64_t attempts = COUNTER(pool, FAILED_CONNECTS);
+    server_start(MAIN_SERVER);
+
+    CHECK_INT(code, PQB_E_DEADLINE);
+    CHECK_CONTAINS(pqb_error_message(hurried), "The pool cannot connect: connection to server");
+    CHECK_RANGE(attempts, 1, 16);
+    for (size_t n = 0; n < COUNT_OF(callers); n++)
+        pqb_batch_free(END_CALLER(callers[n], PQB_OK));
+    pqb_pool_free(pool);
+    pqb_batch_free(hurried);
+}
+
+SCENARIO(hosts_that_refuse_or_are_silent_are_passed_over)
+{
+    int silent_port = 0;
+    int closed_port = 0;
+    const int silent = loopback_listen(&silent_port);
+    close(loopback_listen(&closed_port));
+    pqb_pool *const pool = pqb_pool_new(
+        test_format("%s host=127.0.0.1,127.0.0.1,127.0.0.1 port=%d,%d,%s connect_timeout=1",
+                    test_dsn("tcp"), silent_port, closed_port, PQport(test_observer())),
+        2);
+    pqb_batch *const batch = new_batch(0, "SELECT 1");
+    pqb_conn *conn = NULL;
+
+    run_together(pool, (pqb_batch *[]){batch}, 1);
+    CHECK_STATUS(batch, PQB_OK);
+
+    /* This caller starts on the silent host too, and leaves that for a connection that is free. */
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    caller *const opener = start_caller(pool, batch);
+    await_counter(pool, PQB_POOL_COUNT_QUEUED, 1);
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+    END_CALLER(opener, PQB_OK);
+    CHECK_INT(COUNTER(pool, CONNECTIONS), 1);
+    CHECK_INT(COUNTER(pool, FAILED_CONNECTS), 0);
+    pqb_pool_free(pool);
+    pqb_batch_free(batch);
+    close(silent);
+}
+
+/* The trigger ends the session, at the commit or before it. */
+static void check_loss(unsigned flags, const char *timing, const char *outcome)
+{
+    observe(test_format("DROP TRIGGER IF EXISTS die ON t; ALTER SEQUENCE runs RESTART;"
+                        "CREATE CONSTRAINT TRIGGER die AFTER INSERT ON t %s FOR EACH ROW"
+                        " EXECUTE FUNCTION die()",
+                        timing));
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *batches[] = {new_insert(flags, 1), new_insert(flags, 2)};
+
+    run_together(pool, batches, 2);
+    CHECK_STATUS(batches[0], PQB_E_CONNECTION);
+    CHECK_STATUS(batches[1], PQB_E_CONNECTION);
+    CHECK_OUTCOMES(batches[0], outcome);
+    CHECK_SEEN(ROW_COUNT, "0");
+    CHECK_STR(pool_value(pool, "SELECT last_value FROM runs"),
+              COUNTER(pool, RESENDS) > 0 ? "2" : "1");
+    pqb_pool_free(pool);
+    free_batches(batches, 2);
+}
+
+SCENARIO(what_a_lost_connection_may_have_run_is_not_run_again)
+{
+    observe("CREATE TABLE t (id int); CREATE SEQUENCE runs;"
+            "CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
+            " PERFORM nextval('runs'), pg_terminate_backend(pg_backend_pid()), pg_sleep(60);"
+            " RETURN NULL; END $$");
+    check_loss(PQB_MERGE, "INITIALLY DEFERRED", "?");
+    check_loss(0, "INITIALLY DEFERRED", "?");
+    check_loss(0, "", "R");
+}

@@ -1,0 +1,214 @@
+/*
+ * Many threads and a loop, with failures, deadlines, cancels and loans. Afterwards each caller's
+ * outcome must agree with the table. A key is written twice if its batch was ever run twice.
+ */
+#include "../faults/control.h"
+#include "dice.h"
+#include "fixture.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { THREADS = 12, IN_THE_LOOP = 8, CALLERS = THREADS + IN_THE_LOOP, MOST_KEYS = 1 << 22 };
+
+typedef struct {
+    pthread_t thread;
+    dice dice;
+    pqb_batch *batch;
+    int64_t key;
+    int expected; /* if nothing comes between */
+    bool has_deadline;
+} worker;
+
+static pqb_pool *pool;
+static worker workers[CALLERS];
+static unsigned char *outcomes; /* by key */
+static atomic_int_fast64_t next_key;
+static atomic_bool stopping;
+static bool may_lose;
+
+/* The first worker is the only one that is ever cancelled. */
+static void fill_batch(worker *w)
+{
+    const int trouble = roll(&w->dice, 100);
+
+    w->key = next_key++;
+    w->expected = trouble < 2 ? PQB_E_STATEMENT : PQB_OK;
+    w->has_deadline = chance(&w->dice, 10);
+    pqb_batch_clear(w->batch);
+    pqb_batch_set_deadline(w->batch, w->has_deadline ? 1 + roll(&w->dice, 20) : 0);
+    pqb_add(w->batch, "INSERT INTO t VALUES ($1) RETURNING id", pqb_int(w->key));
+    if (trouble < 2)
+        pqb_add(w->batch, "INSERT INTO t VALUES ($1)", pqb_int(-1 - w->key));
+    else if (trouble < 6)
+        pqb_add(w->batch, "UPDATE hot SET n = n + 1");
+    else if (trouble < 7)
+        pqb_add(w->batch, "SELECT pg_sleep(0.005)");
+}
+
+static void check_batch(const worker *w)
+{
+    const int status = pqb_status(w->batch);
+    int64_t key = -1;
+
+    if (!(status == PQB_E_DEADLINE && w->has_deadline) &&
+        !(status == PQB_E_CANCELLED && w == workers) && !(status == PQB_E_CONNECTION && may_lose))
+        CHECK_STATUS(w->batch, w->expected);
+    if (status == PQB_E_STATEMENT)
+        CHECK_CONTAINS(pqb_error_message(w->batch), test_format("(%d)", (int)(-1 - w->key)));
+    if (status == PQB_OK || pqb_row_count(w->batch, 0) > 0) {
+        CHECK_OK(pqb_get_int(w->batch, 0, 0, 0, &key));
+        CHECK_INT(key, w->key);
+        CHECK_INT(PQntuples(pqb_result(w->batch, 0)), 1);
+    }
+    CHECK((status == PQB_OK) == (pqb_outcome_of(w->batch, 0) == PQB_COMMITTED));
+    outcomes[w->key] = (unsigned char)pqb_outcome_of(w->batch, 0);
+}
+
+static bool goes_on(void)
+{
+    return !stopping && next_key < MOST_KEYS - CALLERS;
+}
+
+static void *work(void *data)
+{
+    worker *const w = data;
+    pqb_conn *conn = NULL;
+
+    while (goes_on()) {
+        fill_batch(w);
+        if (chance(&w->dice, 1)) {
+            CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+            pqb_run(conn, w->batch);
+            CHECK_OK(pqb_pool_give_back(pool, conn));
+        } else {
+            pqb_pool_run(pool, w->batch);
+        }
+        check_batch(w);
+    }
+    return NULL;
+}
+
+static void *run_loop(void *unused)
+{
+    (void)unused;
+    for (worker *w = workers + THREADS; w < workers + CALLERS; w++) {
+        fill_batch(w);
+        CHECK_OK(pqb_pool_submit(pool, w->batch));
+    }
+    for (int left = IN_THE_LOOP; left > 0; left--) {
+        worker *const w = pqb_batch_data(next_from_pool(pool));
+        check_batch(w);
+        if (!goes_on())
+            continue;
+        fill_batch(w);
+        CHECK_OK(pqb_pool_submit(pool, w->batch));
+        left++;
+    }
+    return NULL;
+}
+
+static void ignore_notice(void *data, const PGresult *notice)
+{
+    (void)data, (void)notice;
+}
+
+static int set_up(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)data, (void)batch;
+    PQsetNoticeReceiver(pg, ignore_notice, NULL);
+    return pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 3) == PQB_OK ? 0 : -1;
+}
+
+static void start_load(void)
+{
+    test_watchdog(test_full() ? 1200 : 60);
+    observe("CREATE TABLE t (id int CHECK (id >= 0)); CREATE TABLE hot AS SELECT 0 n");
+    outcomes = test_alloc(MOST_KEYS);
+    pool = pqb_pool_new(test_dsn(NULL), 3);
+    CHECK_OK(pqb_pool_on_setup(pool, set_up, NULL));
+    for (size_t n = 0; n < CALLERS; n++) {
+        workers[n] = (worker){.dice = {n}, .batch = pqb_batch_new(n % 4 == 3 ? 0 : PQB_MERGE)};
+        pqb_batch_set_data(workers[n].batch, &workers[n]);
+    }
+    for (size_t n = 0; n <= THREADS; n++)
+        CHECK_INT(
+            pthread_create(&workers[n].thread, NULL, n < THREADS ? work : run_loop, &workers[n]), 0);
+}
+
+static void let_run(int64_t batches)
+{
+    for (const int64_t end = next_key + batches; next_key < end && goes_on(); test_sleep_ms(1))
+        pqb_pool_cancel(pool, workers[0].batch);
+}
+
+static void check_table(void)
+{
+    PGresult *const rows = PQexec(test_observer(), "TABLE t");
+    unsigned char *const copies = test_alloc((size_t)next_key);
+    int64_t unknown = 0;
+
+    CHECK_INT(PQresultStatus(rows), PGRES_TUPLES_OK);
+    for (int row = 0; row < PQntuples(rows); row++)
+        copies[strtol(PQgetvalue(rows, row, 0), NULL, 10)]++;
+    for (int64_t key = 0; key < next_key; key++) {
+        test_context("key %d is %s", (int)key, pqb_outcome_name((pqb_outcome)outcomes[key]));
+        CHECK(outcomes[key] != PQB_PENDING && outcomes[key] != PQB_UNCOMMITTED);
+        CHECK_RANGE(copies[key], outcomes[key] == PQB_COMMITTED,
+                    outcomes[key] == PQB_COMMITTED || outcomes[key] == PQB_UNKNOWN);
+        unknown += outcomes[key] == PQB_UNKNOWN;
+    }
+    CHECK(may_lose || unknown == 0);
+    printf("%d batches: %d kept, %d unknown\n", (int)next_key, PQntuples(rows), (int)unknown);
+    PQclear(rows);
+}
+
+static void end_load(void)
+{
+    stopping = true;
+    for (size_t n = 0; n <= THREADS; n++)
+        pthread_join(workers[n].thread, NULL);
+    CHECK(COUNTER(pool, SHARED) > 0 && COUNTER(pool, RESENDS) > 0);
+    CHECK(may_lose == (COUNTER(pool, RECONNECTS) > 0));
+    CHECK_INT(COUNTER(pool, QUEUED), 0);
+    pqb_pool_free(pool);
+    for (size_t n = 0; n < CALLERS; n++)
+        pqb_batch_free(workers[n].batch);
+    check_table();
+}
+
+SCENARIO(steady)
+{
+    start_load();
+    let_run(test_full() ? 300000 : 3000);
+    end_load();
+}
+
+SCENARIO(connections_are_cut)
+{
+    may_lose = true;
+    start_load();
+    for (int cuts = test_full() ? 500 : 12; cuts > 0; cuts--) {
+        let_run(150);
+        observe("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                " WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
+                " ORDER BY random() LIMIT 1");
+    }
+    let_run(500);
+    end_load();
+}
+
+SCENARIO(server_restarts)
+{
+    may_lose = true;
+    start_load();
+    for (int restarts = test_full() ? 20 : 2; restarts > 0; restarts--) {
+        let_run(500);
+        server_stop(MAIN_SERVER, restarts % 2 ? "fast" : "immediate");
+        server_start(MAIN_SERVER);
+    }
+    let_run(500);
+    reconnect(test_observer());
+    end_load();
+}

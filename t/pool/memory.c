@@ -1,0 +1,59 @@
+/* Each allocation of a pool's life fails in turn. Outcomes stay true. */
+#include "../faults/allocator.h"
+#include "fixture.h"
+
+static const unsigned flags[] = {PQB_MERGE, PQB_MERGE, 0, 0, PQB_INDEPENDENT};
+
+enum { BATCHES = COUNT_OF(flags) };
+
+/* False if the round needs no more than this many allocations. */
+static bool starve(pqb_pool **pool, size_t successes, int64_t *key)
+{
+    pqb_batch *batches[BATCHES];
+    size_t submitted = 0;
+
+    for (size_t n = 0; n < BATCHES; n++) {
+        batches[n] = pqb_batch_new(flags[n]);
+        for (int copy = 0; copy < 2; copy++)
+            pqb_add(batches[n], "INSERT INTO t VALUES ($1) RETURNING id", pqb_int(*key + (int)n));
+    }
+    allocator_fail_after(successes, false);
+    if (*pool == NULL)
+        *pool = pqb_pool_new(test_dsn(NULL), 1);
+    for (size_t n = 0; n < BATCHES; n++)
+        submitted += pqb_pool_submit(*pool, batches[n]) == PQB_OK;
+    for (; submitted > 0; submitted--)
+        next_from_pool(*pool);
+    const bool starved = allocator_relent() > 0;
+
+    for (size_t n = 0; n < BATCHES; n++, ++*key) {
+        const pqb_outcome outcome = pqb_outcome_of(batches[n], 1);
+        const char *const kept =
+            observe(test_format("SELECT count(*) = 2 FROM t WHERE id = %d", (int)*key));
+        test_context("batch %zu, after %zu allocations: %s", n, successes,
+                     pqb_error_message(batches[n]));
+        CHECK(outcome != PQB_PENDING && (starved || pqb_status(batches[n]) == PQB_OK));
+        if (outcome != PQB_UNKNOWN && flags[n] != PQB_INDEPENDENT)
+            CHECK_STR(kept, outcome == PQB_COMMITTED ? "t" : "f");
+        if (pqb_status(batches[n]) == PQB_OK)
+            CHECK_STR(first_value(batches[n], 1), test_format("%d", (int)*key));
+    }
+    free_batches(batches, BATCHES);
+    return starved;
+}
+
+SCENARIO(one_allocation_fails)
+{
+    const size_t stride = test_full() ? 1 : 7;
+    pqb_pool *pool = NULL;
+    int64_t key = 0;
+
+    test_watchdog(test_full() ? 600 : 60);
+    observe("CREATE TABLE t (id int); CREATE INDEX ON t (id)");
+    for (size_t successes = 0; starve(&pool, successes, &key); successes += stride) {
+        pqb_pool_free(pool);
+        pool = NULL;
+    }
+    CHECK(key > 10 * BATCHES);
+    pqb_pool_free(pool);
+}

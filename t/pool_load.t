@@ -1,0 +1,32 @@
+# A pool under load, straight to the server and through PgBouncer. CI runs it under ThreadSanitizer.
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/lib";
+use Test::More;
+
+use PQBatch::Bouncer;
+use PQBatch::Cluster;
+use PQBatch::Scenarios qw(list_scenarios run_scenario run_scenarios);
+
+my @programs = PQBatch::Bouncer::programs() or die "install pgbouncer, or run scripts/check\n";
+my $cluster  = PQBatch::Cluster->new;
+my %env      = (PQB_TEST_BINDIR => $cluster->bindir);
+my @common   = (cluster => $cluster, timeout => 86_400);
+
+run_scenarios('t/pool/load', @common, env => \%env);
+for my $program (@programs) {
+    my $bouncer = PQBatch::Bouncer->new(
+        $program, $cluster,
+        pool_mode          => 'transaction',
+        default_pool_size  => 2,
+        server_round_robin => 1
+    );
+    run_scenario(
+        't/pool/load', $_, @common,
+        env   => { %env, PQB_TEST_DSN => $bouncer->dsn },
+        label => 'through ' . PQBatch::Bouncer::version($program)
+    ) for grep { !/restarts/ } list_scenarios('t/pool/load');
+}
+done_testing();
