@@ -11,10 +11,19 @@ static const struct {
     const char *name;
     void (*offer_cases)(void);
 } suites[] = {
-    {"core", suite_core},         {"merge", suite_merge},     {"limit", suite_limit},
-    {"harmless", suite_harmless}, {"costs", suite_costs},     {"independent", suite_independent},
-    {"durable", suite_durable},   {"distant", suite_distant}, {"peers", suite_peers},
+    {"core", suite_core},
+    {"merge", suite_merge},
+    {"limit", suite_limit},
+    {"harmless", suite_harmless},
+    {"costs", suite_costs},
+    {"independent", suite_independent},
+    {"durable", suite_durable},
+    {"distant", suite_distant},
+    {"peers", suite_peers},
     {"reach", suite_reach},
+    {"pool", suite_pool},
+    {"pool-durable", suite_pool_durable},
+    {"pool-distant", suite_pool_distant},
 };
 
 int main(int argc, char **argv)

@@ -16,16 +16,16 @@ static const double slow_seconds = 1;
 /* Long enough for each connection to earn its questions to the catalog. */
 static const double warm_up_seconds = 0.4;
 
-typedef enum { LOOKUP, INSERT_LOG, UPDATE_ITEM, RANGE, DELETE_LOG, KINDS } kind;
+typedef enum { LOOK_UP_ITEM, INSERT_LOG, UPDATE_ITEM, LOOK_UP_RANGE, DELETE_LOG, KINDS } kind;
 
 /* The view hides pg_sleep, so the pool learns only by trying that the statement is slow. */
 static const char slow_sql[] = "SELECT * FROM bench_slow";
 static const char *const kind_names[KINDS] = {"a", "b", "c", "d", "e"};
 static const char *const kind_sql[KINDS] = {
-    [LOOKUP] = "SELECT id, name FROM bench_item WHERE id = $1",
+    [LOOK_UP_ITEM] = "SELECT id, name FROM bench_item WHERE id = $1",
     [INSERT_LOG] = "INSERT INTO bench_log (id, note) VALUES ($1, 'a short note')",
     [UPDATE_ITEM] = "UPDATE bench_item SET n = n + 1 WHERE id = $1",
-    [RANGE] = "SELECT id, n FROM bench_item WHERE id >= $1 ORDER BY id LIMIT 3",
+    [LOOK_UP_RANGE] = "SELECT id, n FROM bench_item WHERE id >= $1 ORDER BY id LIMIT 3",
     [DELETE_LOG] = "DELETE FROM bench_log WHERE id = $1"};
 
 typedef struct {
@@ -99,7 +99,7 @@ static void call(member *m, pqb_batch *batch, kind what, int64_t key)
     int64_t first = key;
     const int64_t count = m->side->crowd->is_plain ? call_plain(m->side, what, key, &first)
                                                    : call_pool(m->side, batch, what, key, &first);
-    if (count != (what == RANGE ? 3 : 1) || first != key)
+    if (count != (what == LOOK_UP_RANGE ? 3 : 1) || first != key)
         fail("a wrong answer to %s, for %" PRId64, kind_sql[what], key);
 }
 
@@ -118,11 +118,13 @@ static void make_calls(member *m, pqb_batch *batch)
 
     m->began = m->ended = seconds_now();
     for (int step = m->number; m->ended < m->began + a->seconds; step++) {
-        kind what = a->work == CROWD_MIXED ? (kind)(step % KINDS)
-                                           : a->work == CROWD_LOOKUPS ? LOOKUP : INSERT_LOG;
+        kind what = a->work == CROWD_MIXED     ? (kind)(step % KINDS)
+                    : a->work == CROWD_LOOKUPS ? LOOK_UP_ITEM
+                                               : INSERT_LOG;
         what = what == DELETE_LOG && last_logged < 0 ? INSERT_LOG : what;
         last_logged = what == INSERT_LOG ? a->next_id++ : last_logged;
-        call(m, batch, what, what == INSERT_LOG || what == DELETE_LOG ? last_logged : random_item(m));
+        call(m, batch, what,
+             what == INSERT_LOG || what == DELETE_LOG ? last_logged : random_item(m));
         logged += (what == INSERT_LOG) - (what == DELETE_LOG);
         updated += what == UPDATE_ITEM;
 
@@ -160,7 +162,8 @@ static double run_crowd(arena *a, side *s)
     member members[MOST_THREADS];
 
     for (int n = 0; n < threads; n++)
-        members[n] = (member){a, s, n, (uint64_t)(seconds_now() * 1e6) * (uint64_t)(2 * n + 1), 0, 0};
+        members[n] =
+            (member){a, s, n, (uint64_t)(seconds_now() * 1e6) * (uint64_t)(2 * n + 1), 0, 0};
     a->calls = 0;
     pthread_barrier_init(&a->start, NULL, (unsigned)threads);
     run_at_once(take_part, members, threads, sizeof *members);
@@ -199,7 +202,8 @@ static void open_side(side *s, const crowd *rules)
 {
     char conninfo[128] = "";
 
-    *s = (side){.crowd = rules, .mutex = PTHREAD_MUTEX_INITIALIZER, .freed = PTHREAD_COND_INITIALIZER};
+    *s = (side){
+        .crowd = rules, .mutex = PTHREAD_MUTEX_INITIALIZER, .freed = PTHREAD_COND_INITIALIZER};
     if (rules->host != NULL)
         snprintf(conninfo, sizeof conninfo, "host=%s", rules->host);
     if (!rules->is_plain)
@@ -223,13 +227,14 @@ static void close_side(side *s, timing *times)
 
 static void create_tables(PGconn *admin)
 {
-    db_execute(admin,
-               "DROP TABLE IF EXISTS bench_item, bench_log CASCADE;"
-               "CREATE TABLE bench_item (id bigint PRIMARY KEY, name text, n int) WITH (fillfactor = 70);"
-               "INSERT INTO bench_item SELECT id, 'item ' || id, 0 FROM generate_series(0, %d) id;"
-               "CREATE TABLE bench_log (id bigint PRIMARY KEY, note text);"
-               "CREATE OR REPLACE VIEW bench_slow AS SELECT pg_sleep(%g)::text",
-               ITEMS - 1, slow_seconds);
+    db_execute(
+        admin,
+        "DROP TABLE IF EXISTS bench_item, bench_log CASCADE;"
+        "CREATE TABLE bench_item (id bigint PRIMARY KEY, name text, n int) WITH (fillfactor = 70);"
+        "INSERT INTO bench_item SELECT id, 'item ' || id, 0 FROM generate_series(0, %d) id;"
+        "CREATE TABLE bench_log (id bigint PRIMARY KEY, note text);"
+        "CREATE OR REPLACE VIEW bench_slow AS SELECT pg_sleep(%g)::text",
+        ITEMS - 1, slow_seconds);
     db_execute(admin, "VACUUM ANALYZE bench_item");
 }
 
@@ -297,10 +302,10 @@ static void report(const char *measure, const crowd_result *subject, const crowd
     snprintf(detail, sizeof detail,
              "%.0f and %.0f a second; median %.2f and %.2f ms; 99th percentile %.2f and %.2f ms; "
              "%.0f%% merged",
-             1 / median(subject->times.seconds, rounds), 1 / median(baseline->times.seconds, rounds),
-             median(subject->median_ms, rounds), median(baseline->median_ms, rounds),
-             median(subject->tail_ms, rounds), median(baseline->tail_ms, rounds),
-             subject->times.merged_share * 100);
+             1 / median(subject->times.seconds, rounds),
+             1 / median(baseline->times.seconds, rounds), median(subject->median_ms, rounds),
+             median(baseline->median_ms, rounds), median(subject->tail_ms, rounds),
+             median(baseline->tail_ms, rounds), subject->times.merged_share * 100);
     report_samples(measure, "x", target, ratios, rounds, detail);
 }
 

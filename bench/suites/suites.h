@@ -17,5 +17,8 @@ void suite_distant(void);
 void suite_independent(void);
 void suite_durable(void);
 void suite_peers(void);
+void suite_pool(void);
+void suite_pool_durable(void);
+void suite_pool_distant(void);
 
 #endif
