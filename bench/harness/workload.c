@@ -111,9 +111,10 @@ void workload_create(const workload *work, PGconn *pg)
                                            : "");
     /* The payloads would shrink to nothing, and the time would go to the compressor. */
     db_execute(pg, "ALTER TABLE bench_item ALTER payload SET STORAGE EXTERNAL");
+    /* The PERFORM keeps the statements from merging. */
     if (work->twist == TWIST_TRIGGER)
         db_execute(pg, "CREATE OR REPLACE FUNCTION bench_pass() RETURNS trigger "
-                       "LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';"
+                       "LANGUAGE plpgsql AS 'BEGIN RETURN NEW; PERFORM 1; END';"
                        "CREATE TRIGGER pass BEFORE INSERT OR UPDATE ON bench_item "
                        "FOR EACH ROW EXECUTE FUNCTION bench_pass()");
 }

@@ -211,6 +211,17 @@ static void merge_every_kind(test_session *s)
     check_merged(s->batch, "attempt failed");
     CHECK_SEEN("SELECT n FROM clock", "2");
 
+    /* These reach further: by a trigger, a view, a policy, and foreign keys. */
+    merge_rows(s, "INSERT INTO tree VALUES ($1, $2)", "SELECT " KEY("g") ", " KEY("1") FORTY);
+    merge_rows(s, "INSERT INTO leaf SELECT k FROM trees WHERE k = $1", "SELECT " KEY("g") FORTY);
+    merge_rows(s, "INSERT INTO leaf VALUES ((SELECT k FROM trees WHERE k = $1))",
+               "SELECT " KEY("g") FORTY);
+    merge_rows(s, "UPDATE tree SET k = $1, up = $1 WHERE k = $1", "SELECT " KEY("g") FORTY);
+    merge_rows(s, "WITH w AS (SELECT $1::integer) TABLE w", "SELECT g" FORTY);
+    CHECK_SEEN("SELECT count(*) FROM leaf", "80");
+    merge_rows(s, "DELETE FROM tree WHERE k = $1", "SELECT " KEY("g") FORTY);
+    CHECK_SEEN("SELECT count(*), (SELECT count(*) FROM trail) FROM leaf", "0|80");
+
     /* The guard still sees a change. */
     observe(ADD_COUNTING_TRIGGER);
     run_rows(s, "INSERT INTO t VALUES ($1) ON CONFLICT DO NOTHING", "SELECT " KEY("-g") FORTY,
@@ -228,6 +239,16 @@ static void create_tables(void)
             " PARTITION BY HASH (k);"
             "CREATE TABLE part PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0);"
             "CREATE TABLE clock (k time PRIMARY KEY, n int); INSERT INTO clock VALUES ('1:1')");
+    observe(
+        "CREATE TABLE tree (k uuid PRIMARY KEY, up uuid REFERENCES tree);"
+        "CREATE TABLE leaf (k uuid REFERENCES tree ON DELETE CASCADE); CREATE TABLE trail (k uuid);"
+        "ALTER TABLE tree ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON tree USING (true);"
+        "CREATE VIEW trees AS TABLE tree;"
+        "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql"
+        " AS 'BEGIN INSERT INTO public.trail VALUES (NEW.k); RETURN NULL; END';"
+        "CREATE TRIGGER keep AFTER INSERT ON tree FOR EACH ROW EXECUTE FUNCTION keep();"
+        "CREATE TRIGGER told AFTER UPDATE ON tree FOR EACH ROW EXECUTE FUNCTION keep();"
+        "COMMENT ON TRIGGER told ON tree IS 'pqbatch: may merge'");
 }
 
 SCENARIO(casts_between_built_in_types)

@@ -138,3 +138,20 @@ SCENARIO(partitions_that_grow_are_not_scanned)
     CHECK_STR(test_query(t.session.pg, rows_scanned), before);
     thrift_close(&t);
 }
+
+SCENARIO(a_join_is_tried_and_rests_on_all_its_tables)
+{
+    static const char join[] = "SELECT name FROM v WHERE id = $1";
+
+    observe("CREATE TABLE a (id int PRIMARY KEY, b int); CREATE TABLE b (id int PRIMARY KEY, name "
+            "text);"
+            "INSERT INTO a SELECT g, g FROM generate_series(1, 2000) g; INSERT INTO b TABLE a;"
+            "ANALYZE a, b; CREATE VIEW v AS SELECT a.id, name FROM a JOIN b ON b.id = a.b");
+    thrift t = thrift_open(0);
+    thrift_send(&t, join, "g", 600);
+    CHECK_INT(t.merged, 592);
+    observe("DELETE FROM b WHERE id > 1000; ANALYZE b");
+    thrift_send(&t, join, "g", 600);
+    CHECK_CONTAINS(thrift_reason(&t), "attempt failed");
+    thrift_close(&t);
+}
