@@ -1,6 +1,7 @@
 /*
  * Counts the words of a UTF-8 text with one upsert for each word: one statement
- * at a time, then batched, then merged. It uses temporary tables only.
+ * at a time, then batched, then merged, and then one at a time from many threads
+ * that share a pool. It uses temporary tables only.
  *
  * usage: wordcount TEXTFILE [CONNECTION_STRING]
  */
@@ -9,6 +10,7 @@
 #include <limits.h>
 #include <locale.h>
 #include <pqbatch.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +19,7 @@
 #include <wctype.h>
 
 /* A longer run of letters is split, since an index entry has a size limit. */
-enum { BATCH_SIZE = 1000, LONGEST_WORD = 200 };
+enum { BATCH_SIZE = 1000, LONGEST_WORD = 200, THREADS = 64 };
 
 #define CREATE(table) "CREATE TEMP TABLE " table " (word text PRIMARY KEY, n bigint NOT NULL)"
 #define UPSERT(table)                                                                              \
@@ -146,12 +148,96 @@ static double count_in_batches(pqb_conn *conn, const word_list *words, const cha
     return (double)words->count / (now() - start);
 }
 
+typedef struct {
+    pthread_t thread;
+    pqb_pool *pool;
+    const char *first_word;
+    size_t count;
+} share;
+
+static void run_in_pool(pqb_pool *pool, pqb_batch *batch)
+{
+    if (pqb_pool_run(pool, batch) != PQB_OK)
+        fail("a batch failed", pqb_error_message(batch));
+}
+
+static void *count_share(void *data)
+{
+    const share *mine = data;
+    pqb_batch *batch = pqb_batch_new(PQB_MERGE);
+    const char *word = mine->first_word;
+    for (size_t i = 0; i < mine->count; i++, word += strlen(word) + 1) {
+        pqb_batch_clear(batch);
+        pqb_add(batch, UPSERT("pooled"), pqb_text(word));
+        run_in_pool(mine->pool, batch);
+    }
+    pqb_batch_free(batch);
+    return NULL;
+}
+
+/* Each thread runs one statement at a time, and the pool gathers them. Returns words a second. */
+static double count_on_threads(pqb_pool *pool, const word_list *words)
+{
+    const double start = now();
+    share shares[THREADS];
+    const char *word = words->text;
+    for (size_t n = 0; n < THREADS; n++) {
+        shares[n] =
+            (share){.pool = pool, .first_word = word, .count = (words->count + n) / THREADS};
+        for (size_t i = 0; i < shares[n].count; i++)
+            word += strlen(word) + 1;
+        const int error = pthread_create(&shares[n].thread, NULL, count_share, &shares[n]);
+        if (error != 0)
+            fail("cannot start a thread", strerror(error));
+    }
+    for (size_t n = 0; n < THREADS; n++)
+        pthread_join(shares[n].thread, NULL);
+    return (double)words->count / (now() - start);
+}
+
+static int set_up_connection(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)data, (void)pg, (void)conn;
+    pqb_add(batch, "SET client_encoding = UTF8");
+    pqb_add(batch, CREATE("pooled"));
+    return 0;
+}
+
+/* A temporary table belongs to one connection, so that is all that this pool has. */
+static pqb_pool *open_pool(const char *conninfo)
+{
+    pqb_pool *pool = pqb_pool_new(conninfo, 1);
+    pqb_batch *nothing = pqb_batch_new(0);
+    pqb_pool_on_setup(pool, set_up_connection, NULL);
+    pqb_pool_set_option(pool, PQB_POOL_CONNECT_WAIT_MS, 0);
+    run_in_pool(pool, nothing);
+    pqb_batch_free(nothing);
+    return pool;
+}
+
+static void copy_from_pool(pqb_conn *conn, pqb_pool *pool)
+{
+    pqb_batch *from = pqb_batch_new(0);
+    pqb_batch *to = pqb_batch_new(0);
+    const char *words = NULL, *counts = NULL;
+    pqb_add(from, "SELECT array_agg(word), array_agg(n) FROM pooled");
+    run_in_pool(pool, from);
+    pqb_get_text(from, 0, 0, 0, &words, NULL);
+    pqb_get_text(from, 0, 0, 1, &counts, NULL);
+    pqb_add(to, CREATE("pooled"));
+    pqb_add(to, "INSERT INTO pooled SELECT * FROM unnest($1::text[], $2::bigint[])",
+            pqb_text(words), pqb_text(counts));
+    run(conn, to);
+    pqb_batch_free(from);
+    pqb_batch_free(to);
+}
+
 static void compare_and_report(pqb_conn *conn, size_t word_count)
 {
     enum { DIFFERENCES, TOTALS, COMMONEST };
     pqb_batch *batch = pqb_batch_new(0);
-    pqb_add(batch, "SELECT FROM (TABLE single UNION ALL TABLE batched UNION ALL TABLE merged) t"
-                   " GROUP BY word, n HAVING count(*) <> 3");
+    pqb_add(batch, "SELECT FROM (TABLE single UNION ALL TABLE batched UNION ALL TABLE merged"
+                   " UNION ALL TABLE pooled) t GROUP BY word, n HAVING count(*) <> 4");
     pqb_add(batch, "SELECT sum(n)::bigint, count(*) FROM batched");
     pqb_add(batch, "SELECT n, word FROM batched ORDER BY n DESC, word LIMIT 10");
     run(conn, batch);
@@ -161,7 +247,7 @@ static void compare_and_report(pqb_conn *conn, size_t word_count)
     pqb_get_int(batch, TOTALS, 0, 1, &distinct);
     if (pqb_row_count(batch, DIFFERENCES) > 0 || total != (int64_t)word_count)
         fail("wrong result", "the tables differ from each other or from the text");
-    printf("\nThe three tables are equal. The commonest of %" PRId64 " different words:\n",
+    printf("\nThe four tables are equal. The commonest of %" PRId64 " different words:\n",
            distinct);
 
     for (size_t row = 0; row < pqb_row_count(batch, COMMONEST); row++) {
@@ -202,6 +288,10 @@ int main(int argc, char **argv)
     print_rate("one at a time", baseline, baseline);
     print_rate("batched", count_in_batches(conn, &words, UPSERT("batched"), 0), baseline);
     print_rate("merged", count_in_batches(conn, &words, UPSERT("merged"), PQB_MERGE), baseline);
+    pqb_pool *pool = open_pool(argc > 2 ? argv[2] : "");
+    print_rate("64 threads", count_on_threads(pool, &words), baseline);
+    copy_from_pool(conn, pool);
+    pqb_pool_free(pool);
     compare_and_report(conn, words.count);
 
     pqb_detach(conn);

@@ -39,7 +39,7 @@ subtest 'with no arguments' => sub {
     my $result = run_command([$demo], %options);
     is($result->{status}, 0, 'it succeeds') or diag($result->{err});
     like($result->{out}, qr{^  $_ +[1-9]\d* words/s}m, "a rate for: $_")
-      for 'one at a time', 'batched', 'merged';
+      for 'one at a time', 'batched', 'merged', '64 threads';
     like($result->{out}, qr/tables are equal.*\n +\d+  the$/m, 'the commonest word');
     check_gone(server_dir($result->{err}));
 };

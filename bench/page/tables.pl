@@ -14,7 +14,8 @@ use List::Util qw(uniq);
 
 use Results qw(read_lines write_text read_results figure spread target);
 
-my @SUITES = qw(core merge limit reach harmless costs independent durable distant pgbench);
+my @SUITES = qw(core merge limit reach harmless costs independent durable distant pgbench
+  pool pool-durable pool-distant);
 
 # A ratio nearer to 1 than this is within the noise.
 my $LOSS = 0.95;
@@ -106,6 +107,6 @@ sub refreshed {
 }
 
 my $text = join q{}, map { "$_\n" } read_lines($page);
-$text =~ s/^(<!-- table: ([a-z ]+) -->\n)(.*?)(?=^<!-- end -->)/$1 . refreshed("$2", "$3")/gmse
+$text =~ s/^(<!-- table: ([a-z -]+) -->\n)(.*?)(?=^<!-- end -->)/$1 . refreshed("$2", "$3")/gmse
   or croak "$page has no tables";
 write_text($page, $text);

@@ -7,11 +7,18 @@ enum { MOST_LOOKS = 2 * PQBI_MOST_ABOARD, MOST_STATEMENTS = 1000, MOST_BYTES = 1
 /* A batch that a lost connection never began to run may have another, but not for ever. */
 enum { MOST_SENDS = 8 };
 
-/* A session's settings, which a line needs, are of no use behind a pooler. */
+/*
+ * A line changes the session's settings, which a pooler could hand to another client before they
+ * are put back. So here PQB_POOLER_NO does not overrule the signs of one.
+ */
 static bool can_line(const pqbi_berth *berth)
 {
     const pqbi_pipeline *const pipeline = &berth->conn->pipeline;
-    return pqbi_route_may_pass_idle_sync(pipeline->planner.session->route, &pipeline->settings);
+    const pqbi_route route = pipeline->planner.session->route;
+
+    return pqbi_route_may_pass_idle_sync(route, &pipeline->settings) &&
+           (route == PQBI_ROUTE_DIRECT || route == PQBI_ROUTE_RELAYED ||
+            (route == PQBI_ROUTE_UNTESTED && !pqbi_link_looks_pooled(&pipeline->link)));
 }
 
 static void board(pqbi_pool_send *send, pqbi_ticket *ticket)

@@ -154,9 +154,13 @@ static bool all_are_judged(const pqbi_pool_send *send)
     return true;
 }
 
-static bool can_serve_again(const pqbi_berth *berth)
+/* The convoy's merged results may be large, and the next convoy may be a long time coming. */
+static void tidy_up(pqbi_berth *berth)
 {
-    return pqb_is_clean(berth->conn) && (!berth->send.has_line || berth->ending.status == PQB_OK);
+    if (!pqb_is_clean(berth->conn) || (berth->send.has_line && berth->ending.status != PQB_OK))
+        pqbi_berth_disconnect(berth);
+    if (berth->send.has_convoy)
+        pqb_batch_clear(&berth->convoy);
 }
 
 /* False if the berth has been given up, and its lead is in the queue again. */
@@ -203,8 +207,8 @@ void pqbi_send_advance(pqbi_berth *berth, bool may_sleep)
     else
         pqb_process(berth->conn);
     pqbi_judge_passengers(berth);
-    if (all_are_judged(&berth->send) && !can_serve_again(berth))
-        pqbi_berth_disconnect(berth);
+    if (all_are_judged(&berth->send))
+        tidy_up(berth);
 
     const int64_t now = pqbi_now_ns();
     pqbi_lock_take(&pool->lock);

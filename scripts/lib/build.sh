@@ -7,10 +7,10 @@ is_configured() {
     [[ -z ${PG_CONFIG:-} ]] || grep -qFx "pg_config=$(command -v "$PG_CONFIG")" "$TOP/t/build.conf"
 }
 
-# True if libuv was installed after the tree was configured, as when the demo came first.
-libuv_is_new() {
-    ! grep -qFx have_libuv=yes "$TOP/t/build.conf" &&
-        cc -E - <<<'#include <uv.h>' >/dev/null 2>&1
+# is_new NAME HEADER: the library came after the tree was configured, as when the demo was first.
+is_new() {
+    ! grep -qFx "have_$1=yes" "$TOP/t/build.conf" &&
+        cc -E - <<<"#include <$2>" >/dev/null 2>&1
 }
 
 # With the options that it had before.
@@ -23,7 +23,9 @@ configure_again() {
 # configure_tree [OPTION...]: with no option, it keeps the options of a configured tree.
 configure_tree() {
     if (($# == 0)) && is_configured; then
-        ! libuv_is_new || configure_again
+        if is_new libuv uv.h || is_new microhttpd microhttpd.h; then
+            configure_again
+        fi
         return
     fi
     say "Configuring"

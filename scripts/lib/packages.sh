@@ -15,7 +15,7 @@ fi
 BUILD_PACKAGES+=("${LIBPQ_PACKAGES[@]}")
 
 TEST_PACKAGES=(binutils g++ locales openssl perl pkg-config strace)
-TEST_PACKAGES+=(bsdutils libuv1-dev) # examples
+TEST_PACKAGES+=(bsdutils libmicrohttpd-dev libuv1-dev wrk) # examples
 TEST_PACKAGES+=(krb5-admin-server krb5-kdc krb5-user) # GSS encryption
 TEST_PACKAGES+=(bison bzip2 flex libipc-run-perl patch) # pgbench
 TEST_PACKAGES+=(pgbouncer pgpool2)
