@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { THREADS = 12, IN_THE_LOOP = 8, CALLERS = THREADS + IN_THE_LOOP, MOST_KEYS = 1 << 22 };
 
@@ -134,7 +135,8 @@ static void start_load(void)
     }
     for (size_t n = 0; n <= THREADS; n++)
         CHECK_INT(
-            pthread_create(&workers[n].thread, NULL, n < THREADS ? work : run_loop, &workers[n]), 0);
+            pthread_create(&workers[n].thread, NULL, n < THREADS ? work : run_loop, &workers[n]),
+            0);
 }
 
 static void let_run(int64_t batches)
@@ -211,4 +213,29 @@ SCENARIO(server_restarts)
     let_run(500);
     reconnect(test_observer());
     end_load();
+}
+
+static int deny_pooler(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)batch;
+    *(bool *)data = strcmp(PQport(pg), PQport(test_observer())) != 0;
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_POOLER, PQB_POOLER_NO));
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_CACHE_SIZE, 0));
+    return 0;
+}
+
+/* A line's limits are the session's, and could reach the pooler's other clients. */
+SCENARIO(no_line_passes_a_pooler_whatever_the_option_says)
+{
+    bool has_pooler = false;
+    pqb_batch *batches[] = {new_batch(0, "SELECT 1"), new_batch(0, "SELECT 2")};
+
+    pool = pqb_pool_new(test_dsn(NULL), 1);
+    CHECK_OK(pqb_pool_on_setup(pool, deny_pooler, &has_pooler));
+    CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, 600000));
+    run_together(pool, batches, 2);
+    CHECK_STR(first_value(batches[1], 0), "2");
+    CHECK_INT(COUNTER(pool, SENDS), has_pooler ? 2 : 1);
+    pqb_pool_free(pool);
+    free_batches(batches, 2);
 }
