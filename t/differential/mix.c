@@ -53,11 +53,21 @@ static vocabulary words_for(const mix *m, int own, int other)
     return words;
 }
 
+/* Mostly t0 or t1, so that kinds and features meet on them. */
+static int pick_table(mix *m)
+{
+    return roll(&m->dice, chance(&m->dice, 70) ? 2 : MIX_TABLES);
+}
+
+static int pick_other_table(mix *m, int own)
+{
+    return own ^ (chance(&m->dice, 70) ? 1 : 2);
+}
+
 const char *make_mix_change(mix *m)
 {
-    const int own = roll(&m->dice, MIX_TABLES);
-    const vocabulary words =
-        words_for(m, own, (own + 1 + roll(&m->dice, MIX_TABLES - 1)) % MIX_TABLES);
+    const int own = pick_table(m);
+    const vocabulary words = words_for(m, own, pick_other_table(m, own));
 
     return expand(&m->dice, &words, PICK(&m->dice, features));
 }
@@ -92,16 +102,18 @@ const char *make_mix_schema(mix *m)
     m->keys = m->harmless ? 400 : 8 << roll(&m->dice, 5);
     for (int number = 0; number < MIX_TABLES; number++)
         sql = test_format("%s%s", sql, make_table(m, number));
-    if (m->harmless)
-        return test_format("%sALTER TABLE t1 ADD FOREIGN KEY (p) REFERENCES t0", sql);
+    if (m->harmless || chance(&m->dice, 50))
+        sql = test_format("%sALTER TABLE t1 ADD FOREIGN KEY (p) REFERENCES t0;\n", sql);
     /* A feature may not go with its table, or with another. */
-    for (int count = roll(&m->dice, 7); count > 0; count--)
+    for (int count = m->harmless ? 0 : roll(&m->dice, 6); count > 0; count--)
         sql = test_format("%sDO $do$BEGIN %s; EXCEPTION WHEN OTHERS THEN END$do$;\n", sql,
                           make_mix_change(m));
     return sql;
 }
 
 /* ---- Statements ---- */
+
+enum { THEME_KINDS = 4 };
 
 #define INSERT "INSERT INTO @t (k, u, p, v) VALUES (?k, ?u, ?p, ?v)"
 #define RETURNING "{|| RETURNING k, v, seen, sn}"
@@ -149,13 +161,24 @@ mix_kind make_mix_kind(mix *m, const char *pattern, int own, int other)
     return kind;
 }
 
-mix_kind random_mix_kind(mix *m)
-{
-    /* The first tables come more often, so that kinds meet on them. */
-    const int own = roll(&m->dice, 1 + (size_t)roll(&m->dice, MIX_TABLES));
-    const int other = (own + 1 + roll(&m->dice, MIX_TABLES - 1)) % MIX_TABLES;
+/* Kinds whose order matters: the even ones are on t0, and the odd ones on t1. */
+static const char *const themes[][THEME_KINDS] = {
+    {INSERT, INSERT, "DELETE FROM @t WHERE k = ?k", "DELETE FROM @t WHERE {k = ?k|p = ?k}"},
+    {"UPDATE @t SET v = v + 1 WHERE k = ?k",
+     "UPDATE @t SET v = (SELECT sum(v) % 9 FROM @o) WHERE k = ?k",
+     "SELECT k, u, v FROM @t WHERE k = ?k", INSERT " ON CONFLICT DO NOTHING"},
+};
 
-    return make_mix_kind(m, PICK(&m->dice, patterns), own, other);
+void make_mix_kinds(mix *m)
+{
+    const char *const *const theme = chance(&m->dice, 50) ? PICK(&m->dice, themes) : NULL;
+
+    for (int i = 0; i < MIX_KINDS; i++) {
+        const bool is_themed = theme != NULL && i < THEME_KINDS;
+        const int own = is_themed ? i % 2 : pick_table(m);
+        m->kinds[i] = make_mix_kind(m, is_themed ? theme[i] : PICK(&m->dice, patterns), own,
+                                    is_themed ? own ^ 1 : pick_other_table(m, own));
+    }
 }
 
 /* The same key may be written in several ways, though merged upserts fail if only the server sees

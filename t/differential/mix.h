@@ -27,7 +27,8 @@ const char *make_mix_change(mix *m);
 
 /* Numbers each ?x of the expanded pattern, in which @t and @o are these tables. */
 mix_kind make_mix_kind(mix *m, const char *pattern, int own, int other);
-mix_kind random_mix_kind(mix *m);
+/* Fills in the kinds at random. */
+void make_mix_kinds(mix *m);
 
 /* Its ?k is this key, and its other values are random. */
 statement make_mix_statement(mix *m, const mix_kind *kind, int key);

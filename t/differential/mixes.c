@@ -255,8 +255,7 @@ static void play_random_round(uint64_t seed, tally *total)
     CHECK_OK(pqb_set_option(g.subject.conn, PQB_OPT_MERGE_LEAST, 2 + roll(d, 3)));
     if (chance(d, 25))
         CHECK_OK(pqb_set_option(g.subject.conn, PQB_OPT_MERGE_CHUNK, 4 + roll(d, 20)));
-    for (size_t i = 0; i < MIX_KINDS; i++)
-        g.mix.kinds[i] = random_mix_kind(&g.mix);
+    make_mix_kinds(&g.mix);
 
     for (int i = 0; i < JOBS_PER_ROUND && !g.diverged; i++) {
         if (i >= JOBS_PER_ROUND / 2 && chance(d, 30))
