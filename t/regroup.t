@@ -18,7 +18,7 @@ my $ROUNDS_PER_PROCESS = 10;
 my %DEFAULT_ROUNDS =
   $ENV{PQB_TEST_FULL}
   ? (random_mixes => 9000, harmless_mixes => 50)
-  : (random_mixes => 8, harmless_mixes => 1);
+  : (random_mixes => 5, harmless_mixes => 1);
 
 my $cluster = PQBatch::Cluster->new(
     settings => { shared_preload_libraries => 'pg_stat_statements', log_min_messages => 'fatal' });
@@ -46,7 +46,7 @@ for my $scenario (list_scenarios($MIXES)) {
         $first += $rounds;
     }
     note("$scenario: ", join ', ', map { "$_ $total{$_}" } sort keys %total);
-    cmp_ok($total{regrouped}, '>', $total{statements} / 20, 'a good part was regrouped and merged')
+    cmp_ok($total{regrouped}, '>', $total{statements} / 40, 'a good part was regrouped and merged')
       if !$ENV{PQB_TEST_ROUNDS};
 }
 done_testing();

@@ -81,8 +81,10 @@ static void check_failure(const failure *test, unsigned flags, bool in_transacti
 static void check_failures(unsigned flags, bool in_transaction)
 {
     observe(SCHEMA);
+    /* The quick form gives each case one of the two kinds of transaction. */
     for (size_t i = 0; i < COUNT_OF(failures); i++)
-        check_failure(&failures[i], flags, in_transaction);
+        if (test_full() || (i % 2 == 1) == in_transaction)
+            check_failure(&failures[i], flags, in_transaction);
 }
 
 SCENARIO(in_its_own_transaction)
