@@ -162,7 +162,8 @@ enum {
     PQB_MERGE = 2,
     /* Skip the batch unless the one sealed before it on the connection ended with PQB_OK. */
     PQB_CHAINED = 4,
-    /* Have the server plan every statement afresh. */
+    /* Have the server plan every statement afresh, as it is written. References and row counts
+     * then cost round trips. */
     PQB_NO_PREPARE = 8,
     /* Statements added with pqb_add or pqb_add_values return rows in binary format. */
     PQB_BINARY_RESULTS = 16,
@@ -302,7 +303,8 @@ pqb_value pqb_lend(pqb_value value);
  * returns, as if it had been read as text and passed on. If that statement gives
  * no row, several, or no such column, the one that refers to it fails, with no
  * SQLSTATE. So it does in an independent batch if the earlier one was not kept.
- * The add fails with PQB_E_USAGE unless the statement is an earlier one.
+ * The add fails with PQB_E_USAGE unless the statement is an earlier one. Once a
+ * connection has seen the statements, the server passes the value on by itself.
  */
 pqb_value pqb_ref(size_t statement, size_t column);
 
@@ -336,8 +338,9 @@ int pqb_set_ref(pqb_batch *batch, size_t n, size_t statement, size_t column);
 /**
  * Makes the statement added last fail unless it affects or returns from least
  * to most rows (INT64_MAX: no upper bound). A miss acts as a server error does:
- * its transaction cannot commit. It has no SQLSTATE. The batch pays a round
- * trip before each commit that follows such a statement. Fails as an add does.
+ * its transaction cannot commit. It has no SQLSTATE. The server checks the count
+ * of an ordinary statement; for a merged one, a COPY or a utility statement, the
+ * batch pays a round trip before its commit. Fails as an add does.
  */
 int pqb_expect(pqb_batch *batch, int64_t least, int64_t most);
 
@@ -442,6 +445,29 @@ int pqb_drain(pqb_conn *conn);
  * number of runs.
  */
 int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backoff_ms, int *tries);
+
+/**
+ * One try at a transaction. It runs batch, or others, with pqb_run, and clears
+ * batch before it adds to it again. What it leaves there unrun goes with the
+ * COMMIT. It returns PQB_OK to commit, and anything else to roll back. It must
+ * not free batch, and may use the PGconn only once a batch has run.
+ */
+typedef int (*pqb_transaction_fn)(void *data, pqb_conn *conn, pqb_batch *batch);
+
+/**
+ * Runs work as one transaction, and leaves none open. batch is cleared before
+ * each try; its flags give the mode, and its deadline covers all tries. The first
+ * batch that runs takes the BEGIN along. Transaction control, pqb_seal and
+ * streams are refused inside. After a failure, other than that of an independent
+ * statement, later batches end with PQB_E_CHAIN and nothing is committed. After
+ * a serialization failure or a deadlock it tries again, as pqb_run_retrying does.
+ *
+ * Returns PQB_OK if it has committed; else what work returned, or if that was
+ * PQB_OK, the code of the first failure. The status, outcome, SQLSTATE and
+ * message of batch are then those of the whole transaction.
+ */
+int pqb_transact(pqb_conn *conn, pqb_batch *batch, pqb_transaction_fn work, void *data,
+                 int max_tries, int backoff_ms, int *tries);
 
 /**
  * Asks to stop every batch sealed so far. Safe from any thread and from a

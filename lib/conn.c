@@ -53,6 +53,8 @@ static void on_finish(pqbi_pgconn_state *state)
 static void on_result(pqbi_pgconn_state *state, PGresult *result)
 {
     const bool ours = state->conn != NULL && state->conn->pipeline.flight_count > 0;
+    if (!ours && state->conn != NULL)
+        state->conn->direct_results++;
     if (!ours && PQresultStatus(result) == PGRES_COMMAND_OK)
         pqbi_session_note_direct(&state->session, PQcmdStatus(result));
 }

@@ -1,4 +1,5 @@
-/* Runs a batch again after a serialization failure or a deadlock. */
+/* Tries again after a serialization failure or a deadlock: the pauses, and the loop for one batch.
+ */
 #include "conn.h"
 #include "os/clock.h"
 #include "os/random.h"
@@ -26,66 +27,97 @@ static bool sleep_until(pqbi_pipeline *pipeline, int64_t end, uint64_t cancels)
 }
 
 /* The batch keeps the outcomes and the SQLSTATE of its last try. */
-static int stop_trying(pqb_batch *batch, int code)
+static bool stop_trying(pqb_batch *batch, int code)
 {
     pqbi_buffer_format(&batch->message, "\nIt was not tried again: %s.", pqb_strerror(code));
     batch->status = code;
-    return code;
+    return false;
 }
 
-static int try_repeatedly(pqb_conn *conn, pqb_batch *batch, int max_tries, int backoff_ms,
-                          int *tries)
+int pqbi_tries_start(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
+                     int *report)
 {
-    pqbi_pipeline *const pipeline = &conn->pipeline;
-    const bool own_transaction = pqbi_link_transaction(&pipeline->link) == PQTRANS_IDLE;
-    const int64_t deadline =
-        batch->deadline_ms > 0 ? pqbi_now_ns() + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS : 0;
+    if (report != NULL)
+        *report = 0;
+    if (conn == NULL || batch == NULL || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
+        batch->in_callback || batch->is_lent || conn->pipeline.busy || conn->holder.self != NULL)
+        return pqb_seal(conn, batch);
+    if (most < 1 || backoff_ms < 0)
+        return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
+                                    "trying again needs max_tries >= 1 and backoff_ms >= 0");
+    if (conn->pipeline.flight_count > 0)
+        return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
+                                    "trying again needs a connection with nothing in flight");
 
-    pqbi_interrupts_take_cancel(pipeline);
-    const uint64_t cancels = pipeline->interrupts.cancels;
-    for (;;) {
-        const int code = pqb_run(conn, batch);
-        ++*tries;
-        if ((code != PQB_E_STATEMENT && code != PQB_E_COMMIT) || *tries == max_tries ||
-            !own_transaction || pqbi_batch_has_callbacks(batch) || !pqb_error_is_transient(batch) ||
-            !pqb_nothing_kept(batch))
-            return code;
+    pqbi_interrupts_take_cancel(&conn->pipeline);
+    *tries = (pqbi_tries){.most = most,
+                          .backoff_ms = backoff_ms,
+                          .timeout_ms = batch->deadline_ms,
+                          .cancels = conn->pipeline.interrupts.cancels,
+                          .report = report};
+    if (batch->deadline_ms > 0)
+        tries->deadline = pqbi_now_ns() + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
+    return PQB_OK;
+}
 
-        /* The batch's own BEGIN may have left a failed transaction. */
-        pqbi_pipeline_queue_rollback(pipeline, batch->deadline_ms);
-        pqb_drain(conn);
-        if (!pqb_is_clean(conn))
-            return code;
+void pqbi_tries_count(pqbi_tries *tries)
+{
+    tries->made++;
+    if (tries->report != NULL)
+        *tries->report = tries->made;
+}
 
-        const int64_t again = pqbi_now_ns() + pause_ns(backoff_ms, *tries);
-        if (deadline != 0 && again >= deadline)
-            return stop_trying(batch, PQB_E_DEADLINE);
-        if (!sleep_until(pipeline, again, cancels))
-            return stop_trying(batch, PQB_E_CANCELLED);
-        if (deadline != 0)
-            batch->deadline_ms = pqbi_ms_until(deadline) > 0 ? pqbi_ms_until(deadline) : 1;
-    }
+int pqbi_deadline_within(const pqbi_tries *tries, int own_ms)
+{
+    if (tries->deadline == 0)
+        return own_ms;
+
+    const int left_ms = pqbi_ms_until(tries->deadline);
+    if (own_ms > 0 && own_ms < left_ms)
+        return own_ms;
+    return left_ms > 0 ? left_ms : 1;
+}
+
+bool pqbi_tries_pause(const pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
+{
+    if (tries->made == tries->most)
+        return false;
+
+    const int64_t again = pqbi_now_ns() + pause_ns(tries->backoff_ms, tries->made);
+    if (tries->deadline != 0 && again >= tries->deadline)
+        return stop_trying(batch, PQB_E_DEADLINE);
+    return sleep_until(&conn->pipeline, again, tries->cancels) ||
+           stop_trying(batch, PQB_E_CANCELLED);
+}
+
+static bool may_run_again(const pqb_batch *batch)
+{
+    return (batch->status == PQB_E_STATEMENT || batch->status == PQB_E_COMMIT) &&
+           !pqbi_batch_has_callbacks(batch) && pqb_error_is_transient(batch) &&
+           pqb_nothing_kept(batch);
 }
 
 int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backoff_ms, int *tries)
 {
-    int unwanted = 0;
-    if (tries == NULL)
-        tries = &unwanted;
-    *tries = 0;
+    pqbi_tries bounds = {0};
+    const int refusal = pqbi_tries_start(&bounds, conn, batch, max_tries, backoff_ms, tries);
+    if (refusal != PQB_OK)
+        return refusal;
 
-    if (conn == NULL || batch == NULL || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
-        batch->in_callback || conn->pipeline.busy || conn->holder.self != NULL)
-        return pqb_seal(conn, batch);
-    if (max_tries < 1 || backoff_ms < 0)
-        return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
-                                    "pqb_run_retrying needs max_tries >= 1 and backoff_ms >= 0");
-    if (conn->pipeline.flight_count > 0)
-        return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
-                                    "pqb_run_retrying needs a connection with nothing in flight");
+    const bool own_transaction = pqbi_link_transaction(&conn->pipeline.link) == PQTRANS_IDLE;
+    for (;;) {
+        (void)pqb_run(conn, batch);
+        pqbi_tries_count(&bounds);
+        if (bounds.made == max_tries || !own_transaction || !may_run_again(batch))
+            break;
 
-    const int deadline_ms = batch->deadline_ms;
-    const int code = try_repeatedly(conn, batch, max_tries, backoff_ms, tries);
-    batch->deadline_ms = deadline_ms;
-    return code;
+        /* The batch's own BEGIN may have left a failed transaction. */
+        pqbi_pipeline_queue_rollback(&conn->pipeline, batch->deadline_ms);
+        pqb_drain(conn);
+        if (!pqb_is_clean(conn) || !pqbi_tries_pause(&bounds, conn, batch))
+            break;
+        batch->deadline_ms = pqbi_deadline_within(&bounds, 0);
+    }
+    batch->deadline_ms = bounds.timeout_ms;
+    return batch->status;
 }

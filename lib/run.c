@@ -23,7 +23,7 @@ void pqb_batch_clear(pqb_batch *batch)
 
 void pqb_batch_free(pqb_batch *batch)
 {
-    if (batch == NULL || batch->in_pool || batch->in_callback)
+    if (batch == NULL || batch->in_pool || batch->in_callback || batch->is_lent)
         return;
     if (batch->state == PQBI_IN_FLIGHT)
         pqbi_pipeline_abandon(batch);
@@ -78,6 +78,11 @@ int pqbi_seal(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
     return code;
 }
 
+static bool is_free_to_run(const pqb_batch *batch)
+{
+    return batch->state != PQBI_IN_FLIGHT && !batch->has_owner && !batch->in_callback;
+}
+
 static int seal_for_caller(pqb_conn *conn, pqb_batch *batch, pqbi_sequel sequel)
 {
     if (batch == NULL) {
@@ -85,10 +90,14 @@ static int seal_for_caller(pqb_conn *conn, pqb_batch *batch, pqbi_sequel sequel)
             pqbi_pipeline_note_refusal(&conn->pipeline);
         return PQB_E_MEMORY;
     }
-    if (batch->state == PQBI_IN_FLIGHT || batch->has_owner || batch->in_callback)
+    if (!is_free_to_run(batch))
         return PQB_E_USAGE;
-    if (conn != NULL && conn->holder.self != NULL && !conn->pipeline.busy)
+    if (conn != NULL && conn->holder.self != NULL && !conn->pipeline.busy) {
+        conn->holder.has_refused = true;
         return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, conn->holder.refusal);
+    }
+    if (batch->is_lent)
+        return PQB_E_USAGE;
     return pqbi_seal(conn, batch, (pqbi_terms){.sequel = sequel});
 }
 
@@ -134,6 +143,10 @@ int pqb_wait(pqb_conn *conn, pqb_batch *batch)
 
 int pqb_run(pqb_conn *conn, pqb_batch *batch)
 {
+    if (conn != NULL && conn->holder.on_run != NULL && !conn->pipeline.busy &&
+        (batch == NULL || is_free_to_run(batch)))
+        return conn->holder.on_run(conn->holder.self, batch);
+
     const int code = seal_for_caller(conn, batch, PQBI_SEQUEL_NONE);
     return code == PQB_OK ? pqb_wait(conn, batch) : code;
 }

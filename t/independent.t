@@ -11,6 +11,6 @@ use PQBatch::Scenarios qw(run_mostly_on_tcp run_scenarios);
 
 my $cluster = PQBatch::Cluster->new;
 run_mostly_on_tcp('t/independent/fates', cluster => $cluster);
-run_scenarios('t/independent/backoff', cluster => $cluster);
+run_scenarios("t/independent/$_", cluster => $cluster) for qw(backoff groups);
 
 done_testing();

@@ -50,12 +50,15 @@ my $ALL = qr/./;
         'through Pgpool-II', $pgpool->dsn,
         (map { ("t/$_" => $ALL) } qw(route/atomic route/balanced outcomes/reports)),
         't/transactions/atomicity' => $ALL,
+        't/transactions/helper' => qr/^(?:begin_and|nothing_commits|independent)_/,
+        't/references/failures' => qr/^(?:no_row|independent|a_value)_/,
+        't/references/values' => qr/^every_(?:kind|place)_/,
         't/merge/shapes'      => $ALL,
         't/merge/payoff'      => qr/^(?:answers_from_before|a_failure_behind)_/,
         't/faults/pooler'     => qr/^(?:every_workload|unfinished_batch)/,
         (
             map { ("t/$_" => qr/^(?:independent|expect|stream|outside_cancel_fails)_/) }
-              qw(outcomes/row_counts independent/fates cancel/outside streams/running streams/stopping)
+              qw(outcomes/row_counts independent/fates independent/groups cancel/outside streams/running streams/stopping)
         ),
     );
 }

@@ -11,6 +11,6 @@ use PQBatch::Scenarios qw(run_mostly_on_tcp run_scenarios);
 
 my $cluster = PQBatch::Cluster->new;
 run_scenarios("t/transactions/$_", cluster => $cluster) for qw(atomicity savepoints random);
-run_mostly_on_tcp("t/transactions/$_", cluster => $cluster) for qw(modes chain retry);
+run_mostly_on_tcp("t/transactions/$_", cluster => $cluster) for qw(modes chain retry helper);
 
 done_testing();

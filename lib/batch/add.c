@@ -211,6 +211,7 @@ int pqb_expect(pqb_batch *batch, int64_t least, int64_t most)
         return refuse_last(batch, PQB_E_USAGE, "transaction control has no row count to expect");
 
     pqbi_extra extra = last_extra(batch);
+    batch->expectations += extra.least < 0;
     extra.least = least;
     extra.most = most;
     return set_last_extra(batch, &extra);

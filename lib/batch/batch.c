@@ -155,6 +155,7 @@ void pqbi_batch_empty(pqb_batch *batch)
     batch->count = 0;
     batch->order = (pqbi_order){0};
     batch->extra_count = 0;
+    batch->expectations = 0;
     batch->references.count = 0;
     batch->references.source_count = 0;
     batch->groups.count = 0;

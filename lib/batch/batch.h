@@ -72,6 +72,7 @@ struct pqb_batch {
     void *data;
     bool has_owner; /* a layer above made it, and alone seals and collects it */
     bool in_pool;   /* another thread may be at work on it, so no other member may be read */
+    bool is_lent; /* to the function of a transaction, which can only run it there */
 
     pqbi_statement *statements;
     size_t count;
@@ -83,6 +84,7 @@ struct pqb_batch {
     pqbi_extra *extras;
     size_t extra_count;
     size_t extra_capacity;
+    size_t expectations; /* statements that have a row count to meet */
     pqbi_references references;
     pqbi_groups groups;
     pqbi_arena arena;

@@ -103,6 +103,12 @@ static pqbi_lack lack_in(const pqb_batch *batch, const pqbi_source *source)
     return source->reading.kind == PQBI_READING_NONE ? PQBI_LACKS_COLUMN : PQBI_LACKS_NOTHING;
 }
 
+bool pqbi_source_has_text(const pqb_batch *batch, const pqbi_source *source)
+{
+    return lack_in(batch, source) == PQBI_LACKS_NOTHING &&
+           source->reading.kind != PQBI_READING_BINARY;
+}
+
 static size_t size_as_added(const pqb_batch *batch, size_t i)
 {
     const pqbi_form *const form = pqbi_form_of(batch, i);

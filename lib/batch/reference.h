@@ -27,8 +27,8 @@ typedef struct pqbi_reading {
 
 /* The planner's notes on a source that the server carries: see plan/carrying.c. */
 typedef struct pqbi_carriage {
-    uint64_t token; /* 0 if it is not carried */
-    uint64_t epoch;
+    uint64_t epoch; /* 1 + the session's; 0 if it could not have been carried */
+    uint64_t token; /* 0 if it is not */
     size_t uses_left;
     unsigned slot;
     Oid checked_as; /* a type that the server has read the value as, or 0 */
@@ -121,6 +121,8 @@ void pqbi_references_free(pqbi_references *references);
  * the first ones. */
 bool pqbi_sources_read(pqb_batch *batch, size_t i, size_t columns);
 bool pqbi_source_set_text(pqb_batch *batch, pqbi_source *source, const char *text, size_t length);
+/* Whether it can be passed on, as text or as NULL. */
+bool pqbi_source_has_text(const pqb_batch *batch, const pqbi_source *source);
 /* Judges statement i's references, by the replies so far. */
 pqbi_bad_reference pqbi_find_bad_reference(const pqb_batch *batch, size_t i);
 /* Gives statement i the values of those sources that have been read as text. */

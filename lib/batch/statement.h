@@ -40,6 +40,14 @@ enum {
     PQBI_BAD_REFERENCE = 64
 };
 
+/* The ways in which a statement was rewritten: see carry/carry.h. */
+enum {
+    PQBI_TAKES = 1,
+    PQBI_GIVES = 2,
+    PQBI_COUNTS = 4,
+    PQBI_RETURNS_COUNT = 8 /* in a row, since it has none of its own */
+};
+
 typedef struct pqbi_statement {
     const unsigned char *values; /* packed: read them with pqbi_param_next */
     union {
@@ -53,6 +61,7 @@ typedef struct pqbi_statement {
     uint8_t outcome;    /* a pqb_outcome */
     uint8_t marks;      /* PQBI_ROWS_SHARED and its kin */
     uint8_t why_single; /* a pqbi_merge_reason */
+    uint8_t carries;    /* PQBI_TAKES and its kin */
 } pqbi_statement;
 
 static inline pqbi_statement pqbi_unanswered(const unsigned char *values, uint32_t form,

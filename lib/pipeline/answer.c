@@ -28,22 +28,6 @@ static void keep_rows(pqbi_flight *flight, size_t i, PGresult *result)
         batch->statements[i].rows.own = result;
 }
 
-static void read_sources(pqbi_flight *flight, size_t i, size_t columns)
-{
-    if (!pqbi_sources_read(flight->batch, i, columns))
-        pqbi_flight_stop(flight, PQBI_STOP_NO_MEMORY);
-}
-
-/* For rows that the statement does not hold. */
-static void read_sources_in(pqbi_flight *flight, size_t i, PGresult *rows)
-{
-    pqbi_statement *const statement = &flight->batch->statements[i];
-
-    statement->rows.own = rows;
-    read_sources(flight, i, (size_t)PQnfields(rows));
-    statement->rows.own = NULL;
-}
-
 void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *part)
 {
     const size_t i = pqbi_index_at(&flight->batch->order, position);
@@ -55,7 +39,7 @@ void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *par
     if (affected >= 0)
         statement->affected = affected;
     if (flight->batch->references.count > 0)
-        read_sources_in(flight, i, part);
+        pqbi_read_sources_in(flight, i, part);
     if (flight->kind == PQBI_FLIGHT_BATCH && PQntuples(part) > 0) {
         statement->rows.own = part;
         extra->take_rows(extra->data, flight->batch, i, part);
@@ -93,13 +77,17 @@ static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose
         pqbi_ledger_control(&flight->ledger, purpose->position, PQcmdStatus(result));
     if (what.traits & PQBI_SQL_DEALLOCATES)
         pqbi_session_note_deallocation(flight->pipeline->planner.session, PQcmdStatus(result));
+    if (statement->carries != 0)
+        pqbi_note_carried(flight, i);
 
     if (flight->pipeline->rows_split) {
         pqbi_answer_rows(flight, purpose->position, result);
+    } else if (statement->carries & ~PQBI_TAKES) {
+        pqbi_answer_carried(flight, i, result);
     } else {
         statement->affected = rows_affected(result);
         if (batch->references.count > 0)
-            read_sources_in(flight, i, result);
+            pqbi_read_sources_in(flight, i, result);
         if (PQresultStatus(result) == PGRES_TUPLES_OK && !(batch->flags & PQB_DISCARD_ROWS))
             keep_rows(flight, i, result);
         else
@@ -139,23 +127,12 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
         statement->outcome = PQB_UNCOMMITTED;
     }
     for (size_t n = 0; batch->references.count > 0 && n < chunk.count; n++)
-        read_sources(flight, pqbi_index_at(&batch->order, chunk.first + n), SIZE_MAX);
+        pqbi_read_sources(flight, pqbi_index_at(&batch->order, chunk.first + n));
     if (batch->flags & PQB_DISCARD_ROWS)
         pqbi_batch_discard_shared_rows(batch, chunk.first, chunk.count);
     flight->merged += chunk.count;
     pqbi_ledger_ran(&flight->ledger, end, pqbi_form_at(batch, chunk.first)->what);
     note_success(flight, purpose);
-}
-
-static void take_text(pqbi_flight *flight, unsigned source, const PGresult *result)
-{
-    pqb_batch *const batch = flight->batch;
-
-    if (PQntuples(result) != 1 || PQnfields(result) != 1)
-        pqbi_fault_in_reply(flight->pipeline, NULL);
-    else if (!pqbi_source_set_text(batch, &batch->references.sources[source],
-                                   PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0)))
-        pqbi_flight_stop(flight, PQBI_STOP_NO_MEMORY);
 }
 
 static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
@@ -182,12 +159,20 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         pqbi_candidate_guard_passed(purpose->candidate, result);
         break;
     case PQBI_FOR_TEXT:
-        take_text(flight, purpose->number, result);
+        pqbi_answer_text(flight, purpose->number, result);
+        break;
+    case PQBI_FOR_PARAMETERS:
+    case PQBI_FOR_CONVERSIONS:
+        pqbi_answer_learning(flight, purpose, result);
+        return;
+    case PQBI_FOR_COUNT_CHECK:
+        flight->pipeline->planner.session->carriers.counts_proven = true;
         break;
     case PQBI_FOR_SYNC:
         pqbi_ledger_sync(&flight->ledger, pqbi_link_transaction(&flight->pipeline->link));
         break;
     case PQBI_FOR_BEGIN:
+    case PQBI_FOR_OPENING:
     case PQBI_FOR_COMMIT:
     case PQBI_FOR_ROLLBACK:
     case PQBI_FOR_SAVEPOINT:
@@ -198,6 +183,7 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
     case PQBI_FOR_PREPARE:
     case PQBI_FOR_CLOSE:
     case PQBI_FOR_POISON:
+    case PQBI_FOR_VALUE_CHECK:
     case PQBI_FOR_EFFECT:
     case PQBI_FOR_PROBE:
     case PQBI_FOR_FRESH_PARSE:

@@ -37,7 +37,7 @@ void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_pos
     if (!(statement->marks & PQBI_CALLBACK_FAILED))
         statement->marks |= PQBI_MISSED_COUNT;
     mark_failed(flight, position);
-    pqbi_plan_veto(flight->plan);
+    pqbi_plan_veto(flight->plan, position);
     if ((pqbi_is_independent(flight->batch) && purpose->merged) || purpose->regrouped)
         pqbi_suspect(flight, purpose, NULL);
 }
@@ -73,6 +73,7 @@ static void blame(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *er
     mark_failed(flight, purpose->position);
     statement->rows.own = error;
     statement->why_single = before.why_single;
+    statement->carries = before.carries;
     statement->marks = error != NULL ? before.marks & PQBI_CALLBACK_FAILED : PQBI_BAD_REFERENCE;
     if (purpose->role == PQBI_FOR_STATEMENT && purpose->commits && !is_commit(flight, purpose))
         flight->batch->partly_kept = true;
@@ -84,8 +85,9 @@ static void blame(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *er
 /* True if the error only says that one of the statement's references has no value. */
 static bool note_bad_reference(pqb_batch *batch, const pqbi_purpose *purpose, const PGresult *error)
 {
-    if (batch->references.count == 0 || purpose->role != PQBI_FOR_STATEMENT || purpose->regrouped ||
-        pqbi_error_is(error, PQBI_QUERY_CANCELED))
+    if (batch->references.count == 0 ||
+        (purpose->role != PQBI_FOR_STATEMENT && purpose->role != PQBI_FOR_VALUE_CHECK) ||
+        purpose->regrouped || pqbi_error_is(error, PQBI_QUERY_CANCELED))
         return false;
 
     const size_t i = pqbi_index_at(&batch->order, purpose->position);
@@ -124,6 +126,8 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
     const bool lacks_value = blames && note_bad_reference(flight->batch, purpose, error);
 
     pqbi_ledger_error(&flight->ledger, of_commit);
+    if (role == PQBI_FOR_COUNT_CHECK && pqbi_shows_citus(error))
+        flight->pipeline->planner.session->probe.has_citus = true;
     if (!pqbi_flight_is_interrupted(flight) && pqbi_error_is_cancel_request(error))
         pqbi_obey_cancel(flight, &culprit, blames);
     else if (blames && !lacks_value)

@@ -67,6 +67,8 @@ pqbi_flight *pqbi_flight_new(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_ter
         return NULL;
     }
 
+    if (terms.frame.parts != 0)
+        pqbi_plan_set_frame(flight->plan, terms.frame);
     flight->batch = batch;
     flight->terms = terms;
     flight->follows_success = pipeline->last_succeeded;

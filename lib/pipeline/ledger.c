@@ -128,9 +128,10 @@ void pqbi_ledger_own_command(pqbi_ledger *ledger, pqbi_role role, const char *ta
 {
     pqbi_transaction *const transaction = &ledger->server->transaction;
 
-    if (role == PQBI_FOR_BEGIN) {
+    if (role == PQBI_FOR_BEGIN || role == PQBI_FOR_OPENING) {
         ledger->server->last_commit_refused = false;
-        pqbi_transaction_begin(transaction, PQBI_BY_LIBRARY);
+        pqbi_transaction_begin(transaction,
+                               role == PQBI_FOR_BEGIN ? PQBI_BY_LIBRARY : PQBI_BY_BATCH);
     } else if (role == PQBI_FOR_COMMIT || role == PQBI_FOR_ROLLBACK) {
         end_block(ledger, has_rolled_back(ledger, tag) ? PQB_ROLLED_BACK : PQB_COMMITTED, false);
     } else if (role == PQBI_FOR_ROLLBACK_TO) {

@@ -82,6 +82,7 @@ typedef struct pqbi_terms {
     pqbi_sequel sequel;
     bool tolerant;               /* a failed statement does not stop a chained batch behind it */
     const char *control_refusal; /* why it may have no transaction control, or NULL */
+    pqbi_frame frame;
 } pqbi_terms;
 
 /* pipeline.c. pg and session are NULL in a handle that has no connection. */

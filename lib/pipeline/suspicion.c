@@ -1,4 +1,4 @@
-/* Tells a statement's own error from one that preparing or merging it may have caused. */
+/* Tells a statement's own error from one that preparing, carrying or merging may have caused. */
 #include "pipeline/internal.h"
 
 #define UNDEFINED_STATEMENT "26000"
@@ -99,6 +99,52 @@ static pqbi_suspicion judge_single(pqbi_flight *flight, const pqbi_purpose *purp
     return PQBI_SUSPECT_TYPES;
 }
 
+/* Errors that a statement has in whatever way it is written. Any other may be carrying's. */
+static bool is_its_own(const PGresult *error, unsigned carries)
+{
+    static const char classes[][6] = {"23", "40", "57", "53", "21", LOCK_NOT_AVAILABLE, "25P02"};
+
+    for (size_t n = 0; n < sizeof classes / sizeof *classes; n++)
+        if (pqbi_error_is(error, classes[n]))
+            return true;
+    /* A value that was taken may have been read as a type that is out of date. */
+    if (pqbi_error_is(error, "22"))
+        return !(carries & PQBI_TAKES) &&
+               PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) == NULL;
+    return PQresultErrorField(error, PG_DIAG_CONTEXT) != NULL && !pqbi_error_is(error, "XX000");
+}
+
+static pqbi_suspicion judge_carried(pqbi_flight *flight, const pqbi_purpose *purpose,
+                                    const PGresult *error)
+{
+    const pqbi_statement *const statement = pqbi_statement_at(flight->batch, purpose->position);
+
+    /* The statements before a check have been undone with it. */
+    if (flight->doubt.succeeded_end > purpose->position)
+        flight->doubt.succeeded_end = purpose->position;
+    if (has_vanished(flight, purpose, error))
+        return PQBI_SUSPECT_STALE;
+    if (is_its_own(error, statement->carries))
+        return judge_single(flight, purpose, error);
+
+    pqbi_carrier *const carrier = pqbi_carrier_find(&flight->pipeline->planner.session->carriers,
+                                                    pqbi_form_at(flight->batch, purpose->position));
+    pqbi_plan_retire(flight->plan, purpose->position);
+    if (carrier != NULL)
+        pqbi_carrier_failed(carrier);
+    return PQBI_SUSPECT_STALE;
+}
+
+static bool is_part_of_carrying(const pqbi_flight *flight, const pqbi_purpose *purpose)
+{
+    const pqbi_role role = purpose->role;
+
+    if (role == PQBI_FOR_STATEMENT || role == PQBI_FOR_PREPARE)
+        return pqbi_statement_at(flight->batch, purpose->position)->carries != 0;
+    return role == PQBI_FOR_CONVERSIONS || role == PQBI_FOR_VALUE_CHECK ||
+           role == PQBI_FOR_COUNT_CHECK;
+}
+
 static void note(pqbi_flight *flight, pqbi_suspicion suspicion, pqbi_position first, size_t count)
 {
     if (flight->doubt.suspicion == PQBI_SUSPECT_TYPES)
@@ -145,8 +191,10 @@ static pqbi_suspicion judge(pqbi_flight *flight, const pqbi_purpose *purpose, co
 {
     if (purpose->regrouped)
         return judge_regrouped(flight, purpose, error);
-    return purpose->merged ? judge_merged(flight, purpose, error)
-                           : judge_single(flight, purpose, error);
+    if (purpose->merged)
+        return judge_merged(flight, purpose, error);
+    return is_part_of_carrying(flight, purpose) ? judge_carried(flight, purpose, error)
+                                                : judge_single(flight, purpose, error);
 }
 
 void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)

@@ -51,11 +51,13 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
     case PQBI_FOR_BEGIN:
         pqbi_transaction_begin(&plan->transaction, PQBI_BY_LIBRARY);
         return pqbi_begin_sql(plan->batch->flags);
+    case PQBI_FOR_OPENING:
+        pqbi_transaction_begin(&plan->transaction, PQBI_BY_BATCH);
+        return pqbi_begin_sql(plan->frame.modes);
     case PQBI_FOR_COMMIT:
     case PQBI_FOR_ROLLBACK:
         purpose->commits = purpose->role == PQBI_FOR_COMMIT;
-        PQBI_ASSERT(!purpose->commits ||
-                    (pqbi_has_own_block(plan) && plan->work <= PQBI_WORK_OPEN));
+        PQBI_ASSERT(!purpose->commits || (pqbi_owes_commit(plan) && plan->work <= PQBI_WORK_OPEN));
         pqbi_transaction_end(&plan->transaction, false);
         plan->savepoint.depth = 0;
         plan->work = PQBI_WORK_NONE;

@@ -27,6 +27,8 @@ static const char wait_again_sql[] =
 /* False while it is open whether the unit may commit. Dooms one that must not. */
 static bool check_unit(pqbi_plan *plan)
 {
+    if (plan->carrying.counts > 0)
+        pqbi_check_counts(plan);
     if (plan->halt != PQBI_HALT_NONE) {
         const bool sent_in_part =
             plan->next > plan->unit.position && plan->next < pqbi_unit_end(plan);
@@ -159,6 +161,9 @@ static pqbi_plan_state send_member(pqbi_plan *plan, const pqbi_form *form)
         (plan->savepoint.depth > 0 || plan->unit.count > 1 || pqbi_is_copy(form) ||
          reads_own_writes(plan, form)))
         pqbi_keep_with_writes(plan, form->what);
+    /* A statement such as RESET ALL would empty the slots. */
+    if (plan->carrying.counts > 0 && form->what.kind != PQBI_SQL_PLAIN)
+        pqbi_check_counts(plan);
     if (pqbi_is_copy(form)) {
         pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
         plan->stage = PQBI_STAGE_COPY;
@@ -347,14 +352,18 @@ void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
     plan->merging.run_end = 0;
     plan->merging.single_end = 0;
     plan->merging.repaid_end = first;
-    plan->referring = (pqbi_referring){.awaited_end = first};
-    if (failed_chunk == 0)
-        return;
-    pqbi_note_failed_chunk(plan, failed_chunk);
-
-    /* A group fails whole, so smaller chunks of it would come no closer to the cause. */
     const pqbi_position end = pqbi_fate_end(&plan->batch->order, first, plan->batch->count);
-    if (first + failed_chunk <= end && plan->next < end && plan->merging.single_end < end) {
+    plan->referring = (pqbi_referring){.awaited_end = first};
+    if (failed_chunk == 0) {
+        plan->carrying.plain_end = end;
+        return;
+    }
+
+    const size_t chunk_limit = plan->merging.chunk_limit;
+    pqbi_note_failed_chunk(plan, failed_chunk);
+    /* A group fails whole, so smaller chunks of it would come no closer to the cause. */
+    if (failed_chunk > 1 && first + failed_chunk <= end && plan->next < end) {
+        plan->merging.chunk_limit = chunk_limit;
         plan->merging.single_end = end;
         plan->merging.single_reason = PQBI_WHY_FELL_BACK;
     }

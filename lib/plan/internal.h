@@ -68,9 +68,20 @@ typedef struct pqbi_regrouping {
 /* See references.c. */
 typedef struct pqbi_referring {
     pqbi_position awaited_end; /* the plan has waited for the statements before this */
-    pqbi_position asked_end;   /* those before this have asked for their binary values as text */
-    bool text_is_due;
+    pqbi_position begun_end;   /* those before this have been described, if they needed it */
+    pqbi_position asked_end;   /* and have put their questions */
+    pqbi_position apart_end;   /* those before this are in no run that is worth a wait */
+    bool answers_due;          /* that the next statement waits for */
+    unsigned waits_to_learn;
 } pqbi_referring;
+
+/* See carrying.c. */
+typedef struct pqbi_carrying {
+    pqbi_position plain_end; /* statements before this carry nothing: it is their second attempt */
+    uint64_t slots_epoch;    /* in which the planner's slots were taken */
+    uint64_t count_token;
+    size_t counts; /* that have yet to be checked */
+} pqbi_carrying;
 
 struct pqbi_plan {
     /* The same for every attempt. */
@@ -79,6 +90,7 @@ struct pqbi_plan {
     uint64_t sequence;
     pqbi_survey survey;
     pqbi_sequel sequel;
+    pqbi_frame frame;
 
     /* What an attempt passes on to the next. */
     bool probed;
@@ -105,6 +117,7 @@ struct pqbi_plan {
     pqbi_merging merging;
     pqbi_regrouping regrouping;
     pqbi_referring referring;
+    pqbi_carrying carrying;
     pqbi_purpose unit;
 };
 
@@ -122,6 +135,11 @@ static inline pqbi_position pqbi_unit_end(const pqbi_plan *plan)
 static inline bool pqbi_has_own_block(const pqbi_plan *plan)
 {
     return plan->transaction.opener == PQBI_BY_LIBRARY;
+}
+
+static inline bool pqbi_owes_commit(const pqbi_plan *plan)
+{
+    return pqbi_has_own_block(plan) || (plan->frame.parts & PQBI_FRAME_COMMITS);
 }
 
 static inline bool pqbi_expects_count(const pqb_batch *batch, pqbi_position position)
@@ -208,6 +226,28 @@ typedef enum {
 /* Sends a plain statement or a merged one (form is NULL), prepared if that is safe and pays. */
 void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form, pqbi_reuse reuse);
 
+/* learning.c */
+/* The next statement's, or NULL if it must go the plain way. It may be resting. */
+pqbi_carrier *pqbi_next_carrier(pqbi_plan *plan);
+/* Before a step of carrying that may well fail, and must then have a second attempt. */
+void pqbi_expect_fallback(pqbi_plan *plan);
+/* The next statement's carrier, if it could take its values once it has learnt more; or NULL. */
+pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties);
+/* Each sends nothing if this batch has sent it before. */
+bool pqbi_describe(pqbi_plan *plan, pqbi_carrier *carrier, pqbi_position position);
+void pqbi_ask_for_conversions(pqbi_plan *plan, pqbi_carrier *carrier);
+
+/* carrying.c */
+/* Whether the next statement can go now, and take from the server the values that it lacks. */
+bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties);
+/* For the next statement, laid out. False, with nothing sent, if it carries nothing. */
+bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse);
+/* After the statement at this position has been sent, in whatever way. */
+void pqbi_free_slots(pqbi_plan *plan, pqbi_position position);
+/* There must be counts to check. It comes before whatever would end a savepoint or a transaction.
+ */
+void pqbi_check_counts(pqbi_plan *plan);
+
 /* references.c */
 /* Before the statement at this position is sent, in whatever way. */
 void pqbi_note_sources_sent(pqbi_plan *plan, pqbi_position position);
@@ -215,6 +255,8 @@ void pqbi_note_sources_sent(pqbi_plan *plan, pqbi_position position);
 bool pqbi_awaits_sources(pqbi_plan *plan);
 /* True while it must wait before it goes by itself. Sends steps that share its fate. */
 bool pqbi_awaits_values(pqbi_plan *plan);
+/* False if the next statement, which no longer waits, must fail for want of a value. */
+bool pqbi_will_have_values(pqbi_plan *plan);
 /* Whether each of its references has been read as text, so that it can go as any other. */
 bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position);
 /* Puts what has been read in the place of these statements' references. False if memory ran out. */

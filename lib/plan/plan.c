@@ -31,6 +31,7 @@ void pqbi_planner_free(pqbi_planner *planner)
 {
     free((void *)planner->values);
     pqbi_buffer_free(&planner->terminated);
+    pqbi_buffer_free(&planner->carried.text);
 }
 
 static pqbi_survey survey(const pqb_batch *batch)
@@ -73,7 +74,13 @@ const pqbi_survey *pqbi_plan_assign(pqbi_plan *plan, pqb_batch *batch, uint64_t 
                         .sequence = sequence,
                         .survey = survey(batch),
                         .sequel = sequel};
-    return make_room(plan->planner, plan->survey.most_values) ? &plan->survey : NULL;
+    const size_t added = batch->extra_count > 0 ? PQBI_MOST_ADDED_VALUES : 0;
+    return make_room(plan->planner, plan->survey.most_values + added) ? &plan->survey : NULL;
+}
+
+void pqbi_plan_set_frame(pqbi_plan *plan, pqbi_frame frame)
+{
+    plan->frame = frame;
 }
 
 void pqbi_plan_move(pqbi_plan *plan, pqb_batch *batch)
@@ -108,6 +115,7 @@ static void begin_attempt(pqbi_plan *plan, pqbi_position first, pqbi_tx tx,
                         .sequence = plan->sequence,
                         .survey = plan->survey,
                         .sequel = plan->sequel,
+                        .frame = plan->frame,
                         .probed = plan->probed,
                         .changed_meaning = plan->changed_meaning,
                         .avoids_old = plan->avoids_old,
@@ -151,11 +159,11 @@ void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why)
         plan->work = PQBI_WORK_NONE;
 }
 
-void pqbi_plan_veto(pqbi_plan *plan)
+void pqbi_plan_veto(pqbi_plan *plan, pqbi_position position)
 {
     if (pqbi_is_independent(plan->batch)) {
-        /* A halt has doomed the unit already, and did not wait for this reply. */
-        if (plan->stage != PQBI_STAGE_NEXT)
+        /* A unit that has been closed was doomed by a halt, or by the server's own check. */
+        if (plan->stage != PQBI_STAGE_NEXT && position >= plan->unit.position)
             plan->work = PQBI_WORK_VETOED;
     } else {
         pqbi_plan_halt(plan, PQBI_HALT_STOPPED);

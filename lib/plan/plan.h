@@ -11,6 +11,14 @@
 #include "session/session.h"
 #include "session/transaction.h"
 
+/* For the plan that is sending: see carrying.c. */
+typedef struct pqbi_carried_values {
+    bool slots_taken[PQBI_VALUE_SLOTS];
+    int64_t least[PQBI_COUNT_SLOTS]; /* for the counts that have yet to be checked */
+    int64_t most[PQBI_COUNT_SLOTS];
+    pqbi_buffer text;
+} pqbi_carried_values;
+
 /* What all the plans of one connection share. */
 typedef struct pqbi_planner {
     pqbi_session *session;
@@ -28,6 +36,7 @@ typedef struct pqbi_planner {
     int *lengths; /* and after them, the formats */
     size_t value_capacity;
     pqbi_buffer terminated;
+    pqbi_carried_values carried;
 } pqbi_planner;
 
 void pqbi_planner_trim(pqbi_planner *planner);
@@ -52,6 +61,18 @@ typedef enum {
                              after an error the server skips them */
 } pqbi_sequel;
 
+enum {
+    PQBI_FRAME_HOLDS = 1,  /* the batch is a part of such a transaction */
+    PQBI_FRAME_OPENS = 2,  /* and takes its BEGIN along */
+    PQBI_FRAME_COMMITS = 4 /* or its COMMIT; not for independent statements */
+};
+
+/* A transaction of several batches, which a layer above rolls back if it fails. */
+typedef struct pqbi_frame {
+    unsigned parts;
+    unsigned modes; /* flags */
+} pqbi_frame;
+
 typedef struct pqbi_plan pqbi_plan;
 
 /* NULL if memory ran out. One plan can serve many batches in turn. */
@@ -60,6 +81,7 @@ void pqbi_plan_free(pqbi_plan *plan);
 /* Gives the plan a batch, and returns that one's survey. NULL if memory ran out. */
 const pqbi_survey *pqbi_plan_assign(pqbi_plan *plan, pqb_batch *batch, uint64_t sequence,
                                     pqbi_sequel sequel);
+void pqbi_plan_set_frame(pqbi_plan *plan, pqbi_frame frame);
 /* The batch's contents have moved to another. */
 void pqbi_plan_move(pqbi_plan *plan, pqb_batch *batch);
 
@@ -94,8 +116,8 @@ typedef enum {
 
 void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why);
 /* A row count was missed, or a COPY's sink failed: the server does not know that it must not
- * commit. */
-void pqbi_plan_veto(pqbi_plan *plan);
+ * commit, unless it has counted too. */
+void pqbi_plan_veto(pqbi_plan *plan, pqbi_position position);
 /* Independent statements: stop between two units, and return PQBI_PLAN_REVIEW. */
 void pqbi_plan_request_review(pqbi_plan *plan);
 /* Stops using the statement that was prepared for the one at this position. */

@@ -156,26 +156,40 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
     pqbi_send(plan, step);
 }
 
-static pqbi_cached *entry_for(pqbi_plan *plan, pqbi_position position, pqbi_request *request)
+static pqbi_cached *entry_for(pqbi_plan *plan, const pqbi_form *form, pqbi_request *request)
 {
-    const pqbi_form *const form = pqbi_form_at(plan->batch, position);
     *request = (pqbi_request){form->sql, (int)form->value_count, .types = form->types};
     const pqbi_cache_key key = key_of(request, form);
     return pqbi_cache_find(&plan->planner->session->cache, &key);
 }
 
-void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position)
+static void retire(pqbi_plan *plan, const pqbi_form *form)
 {
     pqbi_request request;
-    pqbi_cached *const entry = entry_for(plan, position, &request);
+    pqbi_cached *const entry = entry_for(plan, form, &request);
     if (entry != NULL)
         pqbi_cache_retire(&plan->planner->session->cache, entry);
 }
 
+void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position)
+{
+    pqbi_session *const session = plan->planner->session;
+    const pqbi_form *const form = pqbi_form_at(plan->batch, position);
+    const pqbi_carrier *const carrier = pqbi_carrier_find(&session->carriers, form);
+
+    retire(plan, form);
+    for (size_t n = 0; carrier != NULL && n < PQBI_MOST_VARIANTS; n++)
+        if (carrier->variants[n] != NULL)
+            retire(plan, &carrier->variants[n]->form);
+}
+
 bool pqbi_plan_compare_types(pqbi_plan *plan, pqbi_position position)
 {
+    const pqbi_form *const form = pqbi_form_at(plan->batch, position);
     pqbi_step base = {.purpose = pqbi_blaming(PQBI_NO_POSITION)};
-    pqbi_cached *const entry = entry_for(plan, position, &base.request);
+    pqbi_cached *const entry = pqbi_statement_at(plan->batch, position)->carries == 0
+                                   ? entry_for(plan, form, &base.request)
+                                   : NULL;
     if (entry == NULL)
         return false;
 

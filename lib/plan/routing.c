@@ -8,7 +8,8 @@ static const char keep_on_primary_sql[] = "SELECT FOR UPDATE";
 bool pqbi_may_be_undone(const pqbi_plan *plan)
 {
     const pqbi_sql_class first = pqbi_form_at(plan->batch, 0)->what;
-    return plan->batch->count > 1 || pqbi_expects_count(plan->batch, 0) ||
+    return plan->batch->count > 1 || (plan->frame.parts & PQBI_FRAME_OPENS) ||
+           pqbi_expects_count(plan->batch, 0) ||
            (first.kind == PQBI_SQL_PLAIN && (first.access & PQBI_SQL_WRITES));
 }
 

@@ -121,7 +121,7 @@ static void fail_statement(pqbi_plan *plan)
 static bool follow_ties(pqbi_plan *plan)
 {
     pqbi_note_sources_sent(plan, plan->next);
-    if (!pqbi_has_its_values(plan, plan->next))
+    if (!pqbi_will_have_values(plan))
         fail_statement(plan);
     else if (!pqbi_resolve(plan, plan->next, 1))
         plan->halt = PQBI_HALT_NO_MEMORY;
@@ -163,13 +163,17 @@ void pqbi_send_statement(pqbi_plan *plan)
     else
         statement->why_single = (uint8_t)(plain ? plan->merging.single_reason : PQBI_WHY_NOT_PLAIN);
 
-    if (plain) {
-        pqbi_send_prepared(plan, &step, form, reuse_of(plan, form));
-    } else {
+    if (!plain) {
         step.action = pqbi_is_copy(form) ? PQBI_DO_COPY : PQBI_DO_QUERY;
         pqbi_send(plan, &step);
         plan->merging.last_form = NULL;
+    } else if (statement->extra == 0 || !pqbi_send_carried(plan, &step, reuse_of(plan, form))) {
+        pqbi_send_prepared(plan, &step, form, reuse_of(plan, form));
+    } else if (plan->halt != PQBI_HALT_NONE) {
+        return;
     }
+    if (plan->batch->references.count > 0)
+        pqbi_free_slots(plan, plan->next);
 
     if (form->what.traits & PQBI_SQL_CHANGES_MEANING) {
         pqbi_session_meaning_changed(session, form->sql, plan->planner->dialect);
@@ -181,9 +185,12 @@ void pqbi_send_statement(pqbi_plan *plan)
         plan->savepoint.may_be_read_only = plan->savepoint.depth > 0;
     if (form->what.traits & PQBI_SQL_DEALLOCATES)
         session->deallocating = plan->sequence;
-    pqbi_note_work(plan, pqbi_expects_count(plan->batch, plan->next) ? PQBI_WORK_UNCHECKED
-                                                                     : PQBI_WORK_OPEN);
+    pqbi_note_work(plan, pqbi_expects_count(plan->batch, plan->next) &&
+                                 !(statement->carries & PQBI_COUNTS)
+                             ? PQBI_WORK_UNCHECKED
+                             : PQBI_WORK_OPEN);
     plan->next++;
-    if (step.action == PQBI_DO_EXECUTE && !pqbi_is_independent(plan->batch))
+    if (step.action == PQBI_DO_EXECUTE && statement->carries == 0 &&
+        !pqbi_is_independent(plan->batch))
         send_neighbours(plan, &step, size);
 }

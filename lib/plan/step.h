@@ -26,6 +26,7 @@ typedef enum {
     PQBI_FOR_SYNC,
     /* The library's own commands. */
     PQBI_FOR_BEGIN,
+    PQBI_FOR_OPENING, /* the BEGIN of a frame, which is as one among the batch's statements */
     PQBI_FOR_COMMIT,
     PQBI_FOR_ROLLBACK,
     PQBI_FOR_SAVEPOINT,
@@ -36,6 +37,11 @@ typedef enum {
     PQBI_FOR_XACT_INFO,
     PQBI_FOR_PROBE,
     PQBI_FOR_TEXT, /* of the binary value that a reference needs; number is its source */
+    /* For carrying. The number of the first two is the generation of the session's carriers. */
+    PQBI_FOR_PARAMETERS,
+    PQBI_FOR_CONVERSIONS,
+    PQBI_FOR_VALUE_CHECK,
+    PQBI_FOR_COUNT_CHECK,
     /* Whether a statement's parameter types are stale. */
     PQBI_FOR_OLD_TYPES,
     PQBI_FOR_FRESH_PARSE,

@@ -55,6 +55,8 @@ static bool ready_to_end(pqbi_plan *plan, bool commits)
  */
 static bool close_savepoint(pqbi_plan *plan)
 {
+    if (plan->carrying.counts > 0)
+        pqbi_check_counts(plan);
     if (((plan->savepoint.holds_merge && PQBI_ROUTE(may_have_standby, plan)) ||
          (plan->savepoint.holds_stretch && plan->work == PQBI_WORK_UNCHECKED)) &&
         pqbi_must_await(plan))
@@ -182,7 +184,9 @@ static bool can_commit_after_sync(const pqbi_plan *plan)
 /* False if it must wait for the probe: the caller's BEGIN would draw a warning inside our block. */
 static bool begin_transaction(pqbi_plan *plan)
 {
-    if (pqbi_needs_block(plan, plan->next)) {
+    if (plan->frame.parts & PQBI_FRAME_OPENS) {
+        pqbi_send_own(plan, PQBI_FOR_OPENING, pqbi_blaming(plan->next));
+    } else if (pqbi_needs_block(plan, plan->next)) {
         if (plan->survey.has_control && plan->planner->session->route == PQBI_ROUTE_PROBING &&
             !statements_need_block(plan, plan->next) && pqbi_must_await(plan))
             return false;
@@ -206,12 +210,12 @@ static pqbi_plan_state finish(pqbi_plan *plan)
         (pqbi_form_at(batch, batch->count - 1)->what.traits & PQBI_SQL_MAY_COMMIT);
     if (!close_savepoint(plan))
         return PQBI_PLAN_WAIT;
-    if (!ready_to_end(plan, pqbi_has_own_block(plan) ||
-                                (plan->transaction.state == PQBI_TX_IDLE &&
-                                 plan->work != PQBI_WORK_NONE && !commits_itself)))
+    if (!ready_to_end(plan,
+                      pqbi_owes_commit(plan) || (plan->transaction.state == PQBI_TX_IDLE &&
+                                                 plan->work != PQBI_WORK_NONE && !commits_itself)))
         return PQBI_PLAN_WAIT;
 
-    if (pqbi_has_own_block(plan)) {
+    if (pqbi_owes_commit(plan)) {
         if (plan->commits_after_sync)
             pqbi_send_own(plan, PQBI_FOR_SYNC, nobody);
         pqbi_send_own(plan, PQBI_FOR_COMMIT, nobody);

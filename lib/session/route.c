@@ -95,7 +95,8 @@ static int64_t backend_of(const PGresult *answer)
 
 pqbi_probe pqbi_probe_read_primary(const PGresult *answer, const pqbi_client_view *view)
 {
-    pqbi_probe probe = {backend_of(answer), PQBI_ROUTE_RELAYED};
+    pqbi_probe probe = {backend_of(answer), PQBI_ROUTE_RELAYED,
+                        strcmp(field(answer, ANSWER_LACKS_CITUS), "f") == 0};
 
     if (probe.primary_pid != view->backend_pid)
         probe.route = view->looks_pooled ? PQBI_ROUTE_POOLED : PQBI_ROUTE_BALANCED;

@@ -64,6 +64,7 @@ typedef struct pqbi_client_view {
 typedef struct pqbi_probe {
     int64_t primary_pid;
     pqbi_route route;
+    bool has_citus; /* carrying may find this out as well */
 } pqbi_probe;
 
 pqbi_probe pqbi_probe_read_primary(const PGresult *answer, const pqbi_client_view *view);

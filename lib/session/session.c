@@ -12,6 +12,7 @@ void pqbi_session_init(pqbi_session *session, uint64_t name_prefix)
 void pqbi_session_free(pqbi_session *session)
 {
     pqbi_cache_free(&session->cache);
+    pqbi_carriers_free(&session->carriers);
     pqbi_regrouper_free(session->regrouper);
     if (session->merger != NULL)
         pqbi_merger_free(session->merger);
@@ -20,6 +21,7 @@ void pqbi_session_free(pqbi_session *session)
 void pqbi_session_doubt(pqbi_session *session)
 {
     pqbi_cache_retire_all(&session->cache);
+    pqbi_carriers_doubt(&session->carriers);
     if (session->merger != NULL)
         pqbi_merger_forget(session->merger);
 }
@@ -31,6 +33,7 @@ static void follow_change(pqbi_session *session, pqbi_change change)
         break;
     case PQBI_CHANGE_GUARDED:
         pqbi_cache_retire_all(&session->cache);
+        pqbi_carriers_doubt(&session->carriers);
         pqbi_merger_doubt(session->merger);
         break;
     case PQBI_CHANGE_ANY:

@@ -2,6 +2,7 @@
 #ifndef PQBI_SESSION_SESSION_H
 #define PQBI_SESSION_SESSION_H
 
+#include "carry/carry.h"
 #include "merge/merge.h"
 #include "regroup/regrouper.h"
 #include "session/cache.h"
@@ -25,6 +26,7 @@ typedef struct pqbi_session {
     pqbi_merger *merger; /* made on first use, as is the next */
     pqbi_regrouper *regrouper;
     pqbi_chunk_debt chunk_debt;
+    pqbi_carriers carriers;
 
     /*
      * A segment is what lies between two Syncs. After an error the server skips the rest of one,
@@ -56,7 +58,7 @@ typedef struct pqbi_session {
     /* Times that a prepared statement was missing for no reason that we saw. */
     unsigned vanishings;
     pqbi_route route;
-    pqbi_probe probe; /* while the route is being probed */
+    pqbi_probe probe;
 } pqbi_session;
 
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix);

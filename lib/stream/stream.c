@@ -26,6 +26,8 @@ static const char *connection_problem(const pqb_conn *conn, unsigned flags)
         return pqb_conn_error_message(conn);
     if (conn->pipeline.busy)
         return "a stream cannot be started from inside a callback";
+    if (conn->holder.on_run != NULL)
+        return conn->holder.refusal;
     if (conn->holder.self != NULL || conn->pipeline.flight_count > 0)
         return "a stream needs a connection with no other stream, and nothing in flight";
     if ((flags & PQB_ONE_TRANSACTION) && is_in_transaction(conn))
@@ -64,8 +66,8 @@ pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags)
     stream->resets = conn->resets;
     stream->in_callers_transaction = is_in_transaction(conn);
     stream->conn = conn;
-    conn->holder =
-        (pqbi_holder){stream, "a stream has the connection until it has finished", on_detach};
+    conn->holder = (pqbi_holder){stream, "a stream has the connection until it has finished",
+                                 .on_detach = on_detach};
     return stream;
 }
 

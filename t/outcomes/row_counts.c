@@ -23,9 +23,9 @@ static void check_not_kept(const pqb_batch *batch, size_t i)
     CHECK(pqb_outcome_of(batch, i) == PQB_ROLLED_BACK || pqb_outcome_of(batch, i) == PQB_SKIPPED);
 }
 
-SCENARIO(expect_costs_one_round_trip_and_only_when_used)
+SCENARIO(expect_sent_as_written_costs_one_round_trip_and_only_when_used)
 {
-    test_session s = open_bank(0);
+    test_session s = open_bank(PQB_NO_PREPARE);
 
     add_change(s.batch, 2, 30);
     add_change(s.batch, 1, -30);

@@ -1,0 +1,167 @@
+/* Row counts that the server checks. t/outcomes/row_counts.c has what a miss means. */
+#include "ways.h"
+
+#include <stdlib.h>
+
+static test_session open_with_rows(unsigned flags)
+{
+    observe("DROP TABLE IF EXISTS t CASCADE; CREATE TABLE t (id int PRIMARY KEY, v varchar(9));"
+            "INSERT INTO t VALUES (1, 'one'), (2, 'two'), (3, 'three')");
+    test_session s = test_open(flags);
+    test_learn_route(&s);
+    return s;
+}
+
+SCENARIO(a_counted_statement_has_its_own_result_and_costs_no_round_trip)
+{
+    static const char *const statements[] = {
+        "UPDATE t SET v = v WHERE id < 3;",
+        "UPDATE t SET v = v WHERE id > 9",
+        "UPDATE t SET v = upper(v) WHERE id < 3 RETURNING *, 1",
+        "INSERT INTO t VALUES (3), (4) ON CONFLICT DO NOTHING",
+        "INSERT INTO t SELECT 7 AS returning",
+        "WITH a AS (DELETE FROM t WHERE id = 1 RETURNING id) INSERT INTO t SELECT id + 7 FROM a",
+        "DELETE FROM t WHERE id > 9 RETURNING id",
+        "SELECT v, v, NULL FROM t ORDER BY id DESC",
+        "SELECT FROM t",
+        "TABLE t FOR SHARE",
+    };
+    test_session s = open_with_rows(0);
+
+    for (size_t n = 0; n < 3 * COUNT_OF(statements); n++) {
+        test_context("%s, case %zu", statements[n / 3], n % 3);
+        test_query(s.pg, "BEGIN");
+        PGresult *const plain = PQexec(s.pg, statements[n / 3]);
+        const int64_t rows = strtol(PQcmdTuples(plain), NULL, 10);
+        const bool met = n % 3 == 0 || (n % 3 == 1 && rows == 0);
+        test_queries(s.pg, "ROLLBACK; BEGIN");
+
+        FILL(s.batch, statements[n / 3]);
+        pqb_expect(s.batch, n % 3 == 1 ? 0 : rows + (n % 3 == 2),
+                   met          ? rows
+                   : n % 3 == 1 ? rows - 1
+                                : INT64_MAX);
+        CHECK_INT(trips_of(&s, met ? PQB_OK : PQB_E_STATEMENT), 1);
+        CHECK_INT(PQtransactionStatus(s.pg), met ? PQTRANS_INTRANS : PQTRANS_INERROR);
+        CHECK_STR(pqb_error_sqlstate(s.batch), "");
+        CHECK_INT(pqb_affected(s.batch, 0), rows);
+        CHECK_STR(picture_of(pqb_result(s.batch, 0)),
+                  picture_of(PQresultStatus(plain) == PGRES_TUPLES_OK ? plain : NULL));
+        test_query(s.pg, "ROLLBACK");
+        PQclear(plain);
+    }
+    test_close(&s);
+}
+
+/* Slots are used again, and a statement with no rows writes nothing to its own. */
+SCENARIO(a_miss_among_many_counts)
+{
+    static const unsigned modes[] = {PQB_BINARY_RESULTS, PQB_INDEPENDENT};
+
+    for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
+        test_session s = open_with_rows(modes[mode]);
+
+        for (int missing = 100; missing >= 70; missing -= 30) {
+            pqb_batch_clear(s.batch);
+            for (int n = 0; n < 100; n++) {
+                pqb_add(s.batch, "UPDATE t SET v = $2 WHERE id = $1 RETURNING id",
+                        pqb_int(n == missing ? 0 : 1), pqb_int(missing + n));
+                pqb_expect(s.batch, 1, 1);
+            }
+            CHECK_RANGE(trips_of(&s, missing < 100 ? PQB_E_STATEMENT : PQB_OK), 1,
+                        missing < 100 ? 1 : 2);
+        }
+        CHECK_INT(pqb_error_index(s.batch), 70);
+        CHECK_INT(pqb_outcome_of(s.batch, 71) == PQB_COMMITTED, mode == 1);
+        CHECK_SEEN("SELECT v FROM t WHERE id = 1", mode == 1 ? "169" : "199");
+        test_close(&s);
+    }
+}
+
+SCENARIO(a_statement_that_cannot_be_counted_goes_the_plain_way)
+{
+    static const unsigned modes[] = {0, PQB_INDEPENDENT};
+
+    for (size_t n = 0; n < 2 * COUNT_OF(modes); n++) {
+        test_session s = open_with_rows(modes[n / 2]);
+
+        test_context("case %zu", n);
+        observe("CREATE RULE r AS ON UPDATE TO t DO ALSO NOTIFY changed");
+        pqb_add(s.batch, "UPDATE t SET v = v || '+' WHERE id = 1");
+        pqb_expect(s.batch, 1, 1);
+        pqb_add(s.batch, "INSERT INTO t SELECT max(id) + 1 FROM t");
+        for (int run = 0; run < 4; run++) {
+            if (n % 2)
+                test_query(s.pg, "BEGIN");
+            CHECK_INT(trips_of(&s, PQB_OK), run < 2 ? -1 : 2);
+            if (n % 2)
+                test_query(s.pg, "COMMIT");
+        }
+        CHECK_SEEN("SELECT min(v), max(id) FROM t", "one++++|7");
+        test_close(&s);
+    }
+}
+
+SCENARIO(errors_are_those_of_the_statement_as_written)
+{
+    static const char *const statements[] = {"UPDATE t SET nothing = 1", "UPDATE t SET id = 'x'",
+                                             "UPDATE t SET v = 'x'", "SELECT 1; SELECT 2"};
+    test_session s = open_with_rows(PQB_READ_ONLY);
+
+    for (size_t n = 0; n < COUNT_OF(statements); n++) {
+        test_query(s.pg, "BEGIN READ ONLY");
+        PGresult *const plain = PQexecParams(s.pg, statements[n], 0, NULL, NULL, NULL, NULL, 0);
+        test_query(s.pg, "ROLLBACK");
+
+        FILL(s.batch, statements[n]);
+        pqb_expect(s.batch, 1, 1);
+        CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+        CHECK_STR(PQresultErrorMessage(pqb_result(s.batch, 0)), PQresultErrorMessage(plain));
+        PQclear(plain);
+    }
+    test_close(&s);
+}
+
+SCENARIO(a_counted_statement_whose_types_have_gone_stale)
+{
+    test_session s = open_with_rows(0);
+
+    for (int run = 0; run < 5; run++) {
+        if (run == 3)
+            observe("ALTER TABLE t ALTER id TYPE bigint");
+        pqb_batch_clear(s.batch);
+        pqb_add(s.batch, INSERT_ID, pqb_int((INT64_C(1) << (run < 3 ? 4 : 40)) + run));
+        pqb_expect(s.batch, 1, 1);
+        CHECK_INT(trips_of(&s, PQB_OK), run == 3 ? -1 : 1);
+    }
+    test_close(&s);
+}
+
+SCENARIO(batches_with_counts_or_blocks_share_the_wire)
+{
+    enum { BATCHES = 30 };
+    static const unsigned modes[] = {0, PQB_SERIALIZABLE, PQB_READ_COMMITTED};
+    pqb_batch *batches[BATCHES];
+
+    for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
+        test_session s = open_with_rows(modes[mode]);
+
+        FILL(s.batch, "UPDATE t SET v = 'x' WHERE id = 1");
+        for (int n = -1; n < BATCHES; n++) {
+            pqb_batch *const batch = n < 0 ? s.batch : (batches[n] = pqb_batch_new(modes[mode]));
+            pqb_add(batch, "INSERT INTO t SELECT $1::int WHERE $1 % 10 <> 5", pqb_int(n + 10));
+            pqb_expect(batch, 1, 1);
+        }
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        for (int n = 0; n < BATCHES; n++)
+            CHECK_OK(pqb_seal(s.conn, batches[n]));
+        for (int n = 0; n < BATCHES; n++) {
+            CHECK_INT(pqb_wait(s.conn, batches[n]), n % 10 == 5 ? PQB_E_STATEMENT : PQB_OK);
+            pqb_batch_free(batches[n]);
+        }
+        CHECK_RANGE(round_trips(s.conn), 2, 5);
+        CHECK_SEEN(ROW_COUNT, "31");
+        check_reusable(&s);
+        test_close(&s);
+    }
+}

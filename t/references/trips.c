@@ -1,0 +1,163 @@
+/* What references cost: round trips, and what they leave in the session. */
+#include "ways.h"
+
+#define LINES_FIT_ORDERS                                                                           \
+    "SELECT count(*), count(*) FILTER (WHERE lines = customer % 4 + 1) FROM "                      \
+    "(SELECT customer, count(*) AS lines FROM orders JOIN line ON of = id GROUP BY id) o"
+
+static void add_orders(pqb_batch *batch, int count, bool grouped)
+{
+    for (int customer = 0; customer < count; customer++) {
+        if (grouped)
+            pqb_group_begin(batch, (uint64_t)customer);
+        add_order(batch, customer, customer % 4 + 1);
+        if (grouped)
+            pqb_group_end(batch);
+    }
+}
+
+SCENARIO(a_warm_batch_takes_one_round_trip)
+{
+    static const unsigned modes[] = {0, PQB_SERIALIZABLE, PQB_MERGE, PQB_INDEPENDENT};
+    test_session s = open_shop(0);
+
+    test_close(&s);
+    for (size_t n = 0; n < 2 * COUNT_OF(modes); n++) {
+        s = test_open(modes[n / 2]);
+        test_context("case %zu", n);
+        test_learn_route(&s);
+        if (n % 2)
+            CHECK_OK(pqb_set_option(s.conn, PQB_OPT_BLOCK, PQB_BLOCK_YES));
+        observe("TRUNCATE orders, line");
+        add_orders(s.batch, 20, true);
+        CHECK_RANGE(trips_of(&s, PQB_OK), 2, 5);
+        CHECK_INT(trips_of(&s, PQB_OK), 1);
+        CHECK_SEEN(LINES_FIT_ORDERS, "40|40");
+        test_close(&s);
+    }
+}
+
+SCENARIO(a_chain_takes_one_round_trip_and_few_slots)
+{
+    enum { LINKS = 600 };
+    test_session s = open_shop(0);
+
+    pqb_add(s.batch, "SELECT 0");
+    for (size_t n = 0; n < LINKS; n++)
+        pqb_add(s.batch, "SELECT $1::int + 1", pqb_ref(n, 0));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(trips_of(&s, PQB_OK), 1);
+    CHECK_STR(first_value(s.batch, LINKS), test_format("%d", LINKS));
+    CHECK_STR(test_query(s.pg, "SELECT current_setting('pqbatch.value1', true), "
+                               "current_setting('pqbatch.value2', true)"),
+              "|NULL");
+    CHECK_STR(test_query(s.pg, "SELECT count(*) < 8 FROM pg_prepared_statements"), "t");
+    test_close(&s);
+}
+
+SCENARIO(more_sources_than_slots_cost_one_wait)
+{
+    enum { ORDERS = 300 };
+    test_session s = open_shop(0);
+
+    for (int n = 0; n < ORDERS; n++)
+        add_order(s.batch, 0, 0);
+    for (size_t n = 0; n < ORDERS; n++)
+        pqb_add(s.batch, ADD_LINE, pqb_ref(n, 0), pqb_int(1));
+    CHECK_INT(trips_of(&s, PQB_OK), 2);
+    CHECK_INT(trips_of(&s, PQB_OK), 2);
+    CHECK_SEEN(LINES_FIT_ORDERS, "600|600");
+    CHECK_STR(test_query(s.pg, "SELECT current_setting('pqbatch.value256', true)"), "NULL");
+    test_close(&s);
+}
+
+SCENARIO(the_plain_way_waits_for_each_source)
+{
+    test_session s = open_shop(PQB_NO_PREPARE);
+
+    add_orders(s.batch, 5, false);
+    CHECK_INT(trips_of(&s, PQB_OK), 6);
+    CHECK_INT(trips_of(&s, PQB_OK), 6);
+    CHECK_SEEN(LINES_FIT_ORDERS, "10|10");
+    test_close(&s);
+}
+
+SCENARIO(behind_a_pooler_too)
+{
+    test_session s = open_shop(0);
+
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_YES));
+    add_orders(s.batch, 5, false);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(trips_of(&s, PQB_OK), 1);
+    CHECK_SEEN(LINES_FIT_ORDERS, "10|10");
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_PREPARES), 0);
+    test_close(&s);
+}
+
+SCENARIO(a_long_run_waits_and_merges)
+{
+    test_session s = open_shop(PQB_MERGE);
+
+    add_order(s.batch, 3, 100);
+    for (int run = 0; run < 3; run++)
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(trips_of(&s, PQB_OK), 2);
+    CHECK(pqb_merged(s.batch, 1, NULL) && pqb_merged(s.batch, 100, NULL));
+    CHECK_SEEN("SELECT count(*) FROM line GROUP BY of", "100,100,100,100");
+    test_close(&s);
+}
+
+SCENARIO(regrouped_orders_and_lines_all_merge)
+{
+    static const unsigned modes[] = {0, PQB_BINARY_RESULTS | PQB_DISCARD_ROWS, PQB_INDEPENDENT};
+    test_session s = open_shop(0);
+
+    test_close(&s);
+    for (size_t n = 0; n < COUNT_OF(modes); n++) {
+        s = test_open(PQB_MERGE | PQB_REGROUP | modes[n]);
+        test_context("flags %u", modes[n]);
+        observe("TRUNCATE orders, line");
+        add_orders(s.batch, 200, true);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK_INT(trips_of(&s, PQB_OK), 2);
+        for (size_t i = 0; i < pqb_batch_size(s.batch); i++) {
+            const char *why = NULL;
+            pqb_merged(s.batch, i, &why);
+            CHECK_STR(why, "");
+        }
+        CHECK_SEEN(LINES_FIT_ORDERS, "400|400");
+        test_close(&s);
+    }
+}
+
+/* Each line is deleted again, by the key that its reference gave. */
+SCENARIO(a_key_that_is_a_reference_may_be_any_key)
+{
+    test_session s = open_shop(PQB_MERGE | PQB_REGROUP);
+
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_MERGE_LEAST, 2));
+    add_order(s.batch, 0, 0);
+    for (int n = 0; n < 6; n++) {
+        pqb_add(s.batch, "DELETE FROM line WHERE of = $1 AND n = $2", pqb_int(1), pqb_int(n));
+        pqb_add(s.batch, ADD_LINE, pqb_ref(0, 0), pqb_int(n + 1));
+    }
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_SEEN("SELECT * FROM line", "1|6");
+    test_close(&s);
+}
+
+SCENARIO(a_stream_passes_keys_on_within_a_batch)
+{
+    test_session s = open_shop(0);
+    pqb_stream *const stream = pqb_stream_new(s.conn, 0);
+
+    CHECK_OK(pqb_stream_set_option(stream, PQB_STREAM_STATEMENTS, 7));
+    for (int customer = 0; customer < 100; customer++)
+        add_order(pqb_stream_next(stream), customer, customer % 4 + 1);
+    CHECK_OK(pqb_stream_finish(stream));
+    CHECK_RANGE(round_trips(s.conn), 1, 30);
+    CHECK_SEEN(LINES_FIT_ORDERS, "100|100");
+    pqb_stream_free(stream);
+    test_close(&s);
+}

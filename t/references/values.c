@@ -1,0 +1,277 @@
+/* A reference gives what waiting, reading the column as text and passing it on would. */
+#include "ways.h"
+
+static PGresult *must_succeed(PGconn *pg, const char *sql, int count, const char *value)
+{
+    PGresult *const result = PQexecParams(pg, sql, count, NULL, &value, NULL, NULL, 0);
+
+    CHECK_STR(PQresultErrorMessage(result), "");
+    return result;
+}
+
+/* With plain libpq, and then cold and warm. Each run is rolled back. */
+static void compare(const test_session *s, const char *source, size_t column, const char *user,
+                    int64_t warm_trips)
+{
+    test_context("%s; %s", source, user);
+    test_query(s->pg, "BEGIN");
+    PGresult *const first = must_succeed(s->pg, source, 0, NULL);
+    PGresult *const second =
+        must_succeed(s->pg, user, 1,
+                     PQgetisnull(first, 0, (int)column) ? NULL : PQgetvalue(first, 0, (int)column));
+    test_query(s->pg, "ROLLBACK");
+
+    pqb_batch_clear(s->batch);
+    pqb_add(s->batch, source);
+    const char *const placeholder = NULL;
+    pqb_add_params(s->batch, user, 1, NULL, &placeholder, NULL, NULL, 0);
+    pqb_set_ref(s->batch, 0, 0, column);
+    for (int run = 0; run < 2; run++) {
+        test_query(s->pg, "BEGIN");
+        const int64_t trips = trips_of(s, PQB_OK);
+        test_query(s->pg, "ROLLBACK");
+        if (run > 0)
+            CHECK_INT(trips, warm_trips);
+        if (PQfformat(pqb_result(s->batch, 0), 0) == 0)
+            CHECK_STR(picture_of(pqb_result(s->batch, 0)), picture_of(first));
+        CHECK_STR(picture_of(pqb_result(s->batch, 1)), picture_of(second));
+    }
+    PQclear(first);
+    PQclear(second);
+}
+
+static void compare_every_type(unsigned flags, int64_t warm_trips)
+{
+    static const char *const cases[][2] = {
+        {"int2", "-32768"},
+        {"int8", "9223372036854775807"},
+        {"numeric", "1.500"},
+        {"float4", "0.1"},
+        {"float8", "'-Infinity'"},
+        {"float8", "1e-310"},
+        {"bool", "true"},
+        {"text", "''"},
+        {"text", "'NULL'"},
+        {"text", "E' a\\\\\"b'' {,} \\n\\u00e9'"},
+        {"varchar", "'1'"},
+        {"char(5)", "'ab'"},
+        {"\"char\"", "'x'"},
+        {"name", "'n'"},
+        {"bytea", "'\\x00ff'"},
+        {"uuid", "'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'"},
+        {"timestamptz", "'2024-02-29 10:00:00.123456+05'"},
+        {"date", "'0044-03-15 BC'"},
+        {"interval", "'1 mon -2 days 3 s'"},
+        {"inet", "'10.0.0.1'"},
+        {"money", "12.5"},
+        {"bit varying", "'101'"},
+        {"json", "'{\"a\" : 1}'"},
+        {"jsonb", "'\"x\"'"},
+        {"box", "'(1,1),(0,0)'"},
+        {"regclass", "'pg_class'"},
+        {"int[]", "'[0:1][1:1]={{1},{NULL}}'"},
+        {"text[]", "ARRAY['', 'NULL', NULL]"},
+        {"int4range", "'[1,5)'"},
+        {"mood", "'so so'"},
+        {"mood[]", "'{sad}'"},
+        {"pair", "ROW(NULL, NULL)"},
+        {"pair", "ROW(1, 'a \"b\"')"},
+        {"code", "'abc'"},
+        {"codes", "'{a}'"},
+        {"\"Odd \"\"one\"", "7"},
+    };
+    observe("CREATE TYPE mood AS ENUM ('sad', 'so so'); CREATE TYPE pair AS (a int, b text);"
+            "CREATE DOMAIN code AS varchar(3); CREATE DOMAIN codes AS code[];"
+            "CREATE DOMAIN \"Odd \"\"one\" AS int");
+    test_session s = test_open(flags);
+    test_learn_route(&s);
+
+    for (size_t n = 0; n < 2 * COUNT_OF(cases); n++) {
+        const char *const type = cases[n / 2][0];
+        const char *const source =
+            test_format("SELECT 0, CAST(%s AS %s)", n % 2 ? "NULL" : cases[n / 2][1], type);
+        compare(&s, source, 1, test_format("SELECT $1::%s, num_nulls($1)", type), warm_trips);
+        if (n % 2 == 0)
+            compare(&s, source, 1, "SELECT $1 || ''", warm_trips);
+    }
+    test_close(&s);
+}
+
+SCENARIO(every_type_and_its_null)
+{
+    compare_every_type(0, 1);
+}
+
+SCENARIO(every_type_from_binary_rows)
+{
+    compare_every_type(PQB_BINARY_RESULTS, 1);
+}
+
+static test_session open_with_rows(void)
+{
+    observe("CREATE TABLE t (id int PRIMARY KEY, v varchar(9), \"returning\" int);"
+            "INSERT INTO t VALUES (1, 'one', 10), (2, 'two', 20); CREATE TABLE u AS TABLE t;"
+            "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 2';"
+            "CREATE PROCEDURE p(INOUT a int) LANGUAGE sql AS 'SELECT a + 1'");
+    test_session s = test_open(0);
+    test_learn_route(&s);
+    return s;
+}
+
+SCENARIO(every_kind_of_source)
+{
+    static const struct {
+        const char *sql;
+        size_t column;
+        int64_t trips;
+    } cases[] = {
+        {"SELECT * FROM t WHERE id = 1 FOR UPDATE; -- the end", 2, 1},
+        {"SELECT id, id, v FROM t ORDER BY id DESC LIMIT 1", 1, 1},
+        {"(SELECT max(id) FROM t) UNION (SELECT 2)", 0, 1},
+        {"VALUES (1, 'a')", 1, 1},
+        {"WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT n + 1 FROM r WHERE n < 3) SELECT max(n) "
+         "FROM r",
+         0, 1},
+        {"WITH a AS (DELETE FROM t WHERE id = 1 RETURNING v), b AS MATERIALIZED (TABLE a) TABLE b",
+         0, 1},
+        {"WITH a AS (SELECT 7 AS n) INSERT INTO t SELECT n FROM a RETURNING id", 0, 1},
+        {"INSERT INTO public.t VALUES (3, 'x') RETURNING *", 1, 1},
+        {"INSERT INTO t AS o VALUES (1) ON CONFLICT (id) DO UPDATE SET v = 'y' RETURNING 5, *, 6",
+         4, 1},
+        {"UPDATE ONLY t o SET v = 'z' WHERE o.returning = 10 RETURNING id + 1 AS returning, *", 0,
+         1},
+        {"UPDATE t SET v = 'z' WHERE id = 1 RETURNING f(), lower(v)", 1, 1},
+        {"UPDATE t SET v = u.v FROM u WHERE t.id = 1 AND u.id = 2 RETURNING u.*", 1, 1},
+        {"DELETE FROM t WHERE id = 2 RETURNING t", 0, 1},
+        {"DELETE FROM t USING u WHERE t.id = 1 AND u.id = 2 RETURNING *", 4, 2},
+        {"DELETE FROM t WHERE id = 2 RETURNING f()", 0, 2},
+        {"SHOW work_mem", 0, 2},
+        {"CALL p(1)", 0, 2},
+    };
+    test_session s = open_with_rows();
+
+    for (size_t n = 0; n < COUNT_OF(cases); n++)
+        compare(&s, cases[n].sql, cases[n].column, "SELECT $1::text, count(*) FROM t",
+                cases[n].trips);
+    test_close(&s);
+}
+
+SCENARIO(every_place_for_a_reference)
+{
+    static const char *const users[] = {
+        "SELECT $1",
+        "SELECT ($1)::int, CAST($1 AS int8), CASE WHEN false THEN 1 ELSE $1 END, $1 AS a, '$1'",
+        "SELECT v FROM t WHERE id IN ($1) OR id IN (7, $1) /* $1 */",
+        "SELECT v FROM t WHERE id = ANY (ARRAY[$1::int])",
+        "SELECT id + $1 FROM t GROUP BY id + $1 ORDER BY 1",
+        "SELECT id FROM t ORDER BY id FETCH FIRST $1 ROWS ONLY",
+        "SELECT generate_series(1, $1)",
+        "INSERT INTO t VALUES ($1 + 5) RETURNING *",
+        "INSERT INTO t (v, id) VALUES ($1, 9), ('b', 10) RETURNING v",
+        "UPDATE t SET (v, id) = ('w', $1 + 7) WHERE id = $1 RETURNING *, $1",
+        "WITH gone AS (DELETE FROM t WHERE id = $1 RETURNING v) SELECT * FROM gone",
+    };
+    test_session s = open_with_rows();
+
+    for (size_t n = 0; n < COUNT_OF(users); n++)
+        compare(&s, "SELECT 1", 0, users[n], 1);
+    compare(&s, "SELECT '{2,5}'", 0, "SELECT v FROM t WHERE id = ANY (($1))", 1);
+    compare(&s, "SELECT 1", 0, "CALL p($1)", 2);
+    test_close(&s);
+}
+
+SCENARIO(a_reference_keeps_its_explicit_type_and_its_binary_neighbours)
+{
+    test_session s = test_open(0);
+
+    pqb_add(s.batch, "SELECT '7', 8");
+    pqb_add(s.batch, "SELECT format('%s %s %s %s', pg_typeof($1), $2, $3, $4::int)",
+            pqb_typed(INT8_OID, pqb_ref(0, 0)), pqb_bytes("\0a", 2),
+            pqb_typed(TEXT_OID, pqb_lend(pqb_text_n(repeated('x', 100), 70))), pqb_ref(0, 1));
+    for (int run = 0; run < 3; run++) {
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK_STR(first_value(s.batch, 1), test_format("bigint \\x0061 %s 8", repeated('x', 70)));
+    }
+    test_close(&s);
+}
+
+static void count_rows(void *data, const pqb_batch *batch, size_t i, const PGresult *rows)
+{
+    (void)batch, (void)i;
+    *(int *)data += PQntuples(rows);
+}
+
+SCENARIO(a_source_need_not_keep_its_rows)
+{
+    test_session s = open_shop(PQB_DISCARD_ROWS);
+    int rows = 0;
+
+    add_order(s.batch, 1, 1);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(trips_of(&s, PQB_OK), 1);
+    CHECK_INT(pqb_row_count(s.batch, 0), 0);
+
+    pqb_batch_clear(s.batch);
+    pqb_add(s.batch, ADD_ORDER, pqb_int(2));
+    pqb_on_rows(s.batch, count_rows, &rows);
+    pqb_add(s.batch, ADD_LINE, pqb_ref(0, 0), pqb_int(1));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(rows, 1);
+    CHECK_SEEN("SELECT of FROM line ORDER BY of", "1,2,3");
+    test_close(&s);
+}
+
+SCENARIO(a_reference_outlasts_a_commit_and_a_rollback)
+{
+    test_session s = open_with_ids(0);
+
+    FILL(s.batch, "BEGIN", "SELECT 1", "SAVEPOINT a", "SELECT 2", "ROLLBACK TO a");
+    pqb_add(s.batch, INSERT_ID, pqb_ref(3, 0));
+    pqb_add(s.batch, "COMMIT");
+    pqb_add(s.batch, INSERT_ID, pqb_ref(1, 0));
+    for (int run = 0; run < 2; run++) {
+        observe("DELETE FROM t");
+        CHECK(trips_of(&s, PQB_OK) > 0);
+        CHECK_SEEN(IDS, "1,2");
+    }
+    test_close(&s);
+}
+
+SCENARIO(a_parameter_shows_what_was_passed_on)
+{
+    test_session s = open_shop(0);
+    const char *bytes = NULL;
+    size_t length = 0;
+
+    add_order(s.batch, 1, 1);
+    CHECK_INT(pqb_parameter(s.batch, 1, 0, &bytes, &length, NULL), PQB_E_PENDING);
+    for (int run = 1; run <= 2; run++) {
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK_OK(pqb_parameter(s.batch, 1, 0, &bytes, &length, NULL));
+        CHECK_STR(test_format("%.*s", (int)length, bytes), test_format("%d", run));
+    }
+    test_close(&s);
+}
+
+SCENARIO(calls_that_save_glue)
+{
+    test_session s = test_open(0);
+    const char *text = NULL;
+
+    CHECK(pqb_last_index(s.batch) == PQB_NO_STATEMENT && pqb_last_index(NULL) == PQB_NO_STATEMENT);
+    pqb_add(s.batch, "SELECT $1 AS a, $2 AS \"B\", 'c' AS a", pqb_text_or_null(NULL),
+            pqb_text_or_null("b"));
+    pqb_expect(s.batch, 1, 1);
+    CHECK_INT(pqb_last_index(s.batch), 0);
+    CHECK(pqb_column(s.batch, 0, "a") == PQB_NO_COLUMN);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(pqb_get_text(s.batch, 0, 0, pqb_column(s.batch, 0, "a"), &text, NULL), PQB_E_NULL);
+    CHECK_OK(pqb_get_text(s.batch, 0, 0, pqb_column(s.batch, 0, "B"), &text, NULL));
+    CHECK_STR(text, "b");
+    CHECK_INT(pqb_get_text(s.batch, 0, 0, pqb_column(s.batch, 0, "b"), &text, NULL), PQB_E_RANGE);
+    CHECK(pqb_column(s.batch, 0, "pqb:carry") == PQB_NO_COLUMN);
+    CHECK(pqb_column(s.batch, 1, "a") == PQB_NO_COLUMN &&
+          pqb_column(NULL, 0, "a") == PQB_NO_COLUMN);
+    CHECK(pqb_column(s.batch, 0, NULL) == PQB_NO_COLUMN);
+    test_close(&s);
+}
