@@ -57,4 +57,5 @@ for my $scenario (list_scenarios($PROGRAM)) {
     cmp_ok($total{$_}, '>', 0, "the work had some $_") for qw(failed resends);
 }
 run_scenarios('t/differential/reduced', cluster => $cluster);
+run_scenarios('t/differential/chains', cluster => $cluster, transport => 'unix', timeout => 3600);
 done_testing();

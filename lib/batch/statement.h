@@ -45,7 +45,8 @@ enum {
     PQBI_TAKES = 1,
     PQBI_GIVES = 2,
     PQBI_COUNTS = 4,
-    PQBI_RETURNS_COUNT = 8 /* in a row, since it has none of its own */
+    PQBI_RETURNS_COUNT = 8, /* in a row, since it has none of its own */
+    PQBI_VARIANT_SHIFT = 4  /* above those bits: which of its carrier's variants it was */
 };
 
 typedef struct pqbi_statement {

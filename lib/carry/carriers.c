@@ -44,6 +44,7 @@ static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_cargo *
     for (size_t n = 0; n < cargo->take_count; n++)
         types[cargo->takes[n]] = PQBI_OID_TEXT;
     variant->cargo = *cargo;
+    variant->is_proven = false;
     variant->form = (pqbi_form){.sql = sql.bytes,
                                 .sql_length = sql.length,
                                 .types = types,
@@ -52,22 +53,18 @@ static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_cargo *
     return variant;
 }
 
-const pqbi_form *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo, bool *is_new)
+const pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo)
 {
-    *is_new = false;
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
         if (carrier->variants[n] != NULL && same_cargo(&carrier->variants[n]->cargo, cargo))
-            return &carrier->variants[n]->form;
+            return carrier->variants[n];
 
     pqbi_variant *const variant = new_variant(carrier, cargo);
     if (variant == NULL)
         return NULL;
-    pqbi_variant **const place =
-        &carrier->variants[carrier->variants_written++ % PQBI_MOST_VARIANTS];
-    free_variant(*place);
-    *place = variant;
-    *is_new = true;
-    return &variant->form;
+    variant->place = carrier->variants_written++ % PQBI_MOST_VARIANTS;
+    free_variant(carrier->variants[variant->place]);
+    return carrier->variants[variant->place] = variant;
 }
 
 /* ---- What the server has told ---- */
@@ -84,7 +81,6 @@ static void forget_conversions(pqbi_carrier *carrier, pqbi_parameter_knowledge k
     PQclear(carrier->conversions);
     carrier->conversions = NULL;
     carrier->knowledge = knowledge;
-    carrier->proven &= ~(unsigned)PQBI_TAKES;
 }
 
 void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description)
@@ -112,17 +108,25 @@ void pqbi_carrier_answered(pqbi_carrier *carrier, PGresult *conversions)
     carrier->knowledge = PQBI_PARAMETERS_KNOWN;
 }
 
-void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned ways)
+void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant)
 {
-    carrier->proven |= ways;
+    if (carrier->variants[variant] != NULL)
+        carrier->variants[variant]->is_proven = true;
     carrier->failures = 0;
+}
+
+static void doubt(pqbi_carrier *carrier)
+{
+    forget_conversions(carrier, PQBI_PARAMETERS_UNKNOWN);
+    for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
+        if (carrier->variants[n] != NULL)
+            carrier->variants[n]->is_proven = false;
 }
 
 /* One failure may be a change of the schema, or a bad value. Two in a row are likely to go on. */
 void pqbi_carrier_failed(pqbi_carrier *carrier)
 {
-    forget_conversions(carrier, PQBI_PARAMETERS_UNKNOWN);
-    carrier->proven = 0;
+    doubt(carrier);
     if (carrier->failures > 0)
         carrier->rest = (unsigned)FIRST_REST << (carrier->failures - 1);
     carrier->failures += carrier->failures <= MOST_DOUBLINGS;
@@ -130,10 +134,8 @@ void pqbi_carrier_failed(pqbi_carrier *carrier)
 
 void pqbi_carriers_doubt(pqbi_carriers *carriers)
 {
-    for (size_t n = 0; n < carriers->count; n++) {
-        forget_conversions(carriers->items[n], PQBI_PARAMETERS_UNKNOWN);
-        carriers->items[n]->proven = 0;
-    }
+    for (size_t n = 0; n < carriers->count; n++)
+        doubt(carriers->items[n]);
     carriers->generation++;
 }
 

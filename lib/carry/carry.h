@@ -52,6 +52,8 @@ typedef struct pqbi_cargo {
 typedef struct pqbi_variant {
     pqbi_cargo cargo;
     pqbi_form form; /* its memory is the variant's */
+    unsigned place; /* among its carrier's */
+    bool is_proven; /* it has succeeded since the carrier last failed or was doubted */
 } pqbi_variant;
 
 typedef enum {
@@ -72,9 +74,8 @@ typedef struct pqbi_carrier {
     PGresult *conversions; /* the answer to pqbi_conversions_sql */
 
     pqbi_variant *variants[PQBI_MOST_VARIANTS];
-    size_t variants_written; /* each takes the place of the oldest */
+    unsigned variants_written; /* each takes the place of the oldest */
 
-    unsigned proven;   /* the ways of carrying (PQBI_TAKES and its kin) that have succeeded */
     unsigned failures; /* since the last success */
     unsigned rest;     /* statements to send the plain way, because of those */
 
@@ -104,14 +105,13 @@ pqbi_carrier *pqbi_carrier_find(const pqbi_carriers *carriers, const pqbi_form *
 /* Names may now mean something else. */
 void pqbi_carriers_doubt(pqbi_carriers *carriers);
 void pqbi_carriers_free(pqbi_carriers *carriers);
-/* The form for this cargo, or NULL if memory ran out. *is_new: another may have been there. */
-const pqbi_form *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo, bool *is_new);
+/* NULL if memory ran out. */
+const pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo);
 /* The description of its form. The caller keeps it. */
 void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description);
 /* Takes over the answer. */
 void pqbi_carrier_answered(pqbi_carrier *carrier, PGresult *conversions);
-/* ways are PQBI_TAKES and its kin. */
-void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned ways);
+void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant);
 /* Carrying may have caused an error. */
 void pqbi_carrier_failed(pqbi_carrier *carrier);
 

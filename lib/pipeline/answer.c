@@ -82,7 +82,7 @@ static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose
 
     if (flight->pipeline->rows_split) {
         pqbi_answer_rows(flight, purpose->position, result);
-    } else if (statement->carries & ~PQBI_TAKES) {
+    } else if (statement->carries & (PQBI_GIVES | PQBI_COUNTS)) {
         pqbi_answer_carried(flight, i, result);
     } else {
         statement->affected = rows_affected(result);

@@ -60,7 +60,7 @@ void pqbi_note_carried(pqbi_flight *flight, size_t i)
     pqbi_carrier *const carrier = pqbi_carrier_find(&flight->pipeline->planner.session->carriers,
                                                     pqbi_form_of(flight->batch, i));
     if (carrier != NULL)
-        pqbi_carrier_succeeded(carrier, flight->batch->statements[i].carries);
+        pqbi_carrier_succeeded(carrier, flight->batch->statements[i].carries >> PQBI_VARIANT_SHIFT);
 }
 
 /* The caller sees all the columns but ours, under the statement's own command tag. */

@@ -298,10 +298,10 @@ static unsigned ways_of(const pqbi_carrier *carrier, const pqbi_cargo *cargo)
 }
 
 /* What has not been seen to work must not be overtaken, or it could have no second attempt. */
-static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, unsigned ways)
+static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, const pqbi_variant *variant)
 {
-    if ((ways & ~carrier->proven) ||
-        ((ways & PQBI_COUNTS) && !plan->planner->session->carriers.counts_proven))
+    if (!variant->is_proven ||
+        (variant->cargo.counts && !plan->planner->session->carriers.counts_proven))
         pqbi_expect_fallback(plan);
     else if (carrier->used_epoch != epoch_of(plan))
         pqbi_open_savepoint(plan);
@@ -312,24 +312,27 @@ static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi
                       pqbi_reuse reuse)
 {
     const unsigned ways = ways_of(carrier, &chosen->cargo);
-    bool is_new = false;
-    const pqbi_form *const variant = pqbi_carrier_variant(carrier, &chosen->cargo, &is_new);
+    const unsigned written = carrier->variants_written;
+    const pqbi_variant *const variant = pqbi_carrier_variant(carrier, &chosen->cargo);
     if (variant == NULL)
         return false;
 
-    plan->unnamed = is_new ? NULL : plan->unnamed;
-    take_care(plan, carrier, ways);
-    pqbi_statement_at(plan->batch, plan->next)->carries = (uint8_t)ways;
+    /* A new variant may have the address of the one that was parsed last. */
+    if (carrier->variants_written != written)
+        plan->unnamed = NULL;
+    take_care(plan, carrier, variant);
+    pqbi_statement_at(plan->batch, plan->next)->carries =
+        (uint8_t)(ways | variant->place << PQBI_VARIANT_SHIFT);
     if (chosen->cargo.counts)
         start_count(plan, pqbi_extra_at(plan->batch, plan->next));
     for (size_t n = 0; n < chosen->cargo.take_count; n++)
         if (!check_value(plan, carrier, chosen->cargo.takes[n], chosen->taken[n]))
             return false;
 
-    add_values(plan, chosen, variant, &step->request);
+    add_values(plan, chosen, &variant->form, &step->request);
     if (ways & PQBI_RETURNS_COUNT)
         step->request.result_format = 0;
-    pqbi_send_prepared(plan, step, variant, reuse);
+    pqbi_send_prepared(plan, step, &variant->form, reuse);
     /* What is parsed afresh should not keep old types for ever, as a prepared statement does. */
     if ((ways & PQBI_TAKES) && *step->name == '\0')
         (void)pqbi_describe(plan, carrier, plan->next);

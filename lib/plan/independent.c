@@ -74,6 +74,9 @@ static pqbi_plan_state close_unit(pqbi_plan *plan)
     }
     if (plan->transaction.state == PQBI_TX_IDLE && !PQBI_ROUTE(may_pass_idle_sync, plan))
         pqbi_note_wait(plan, PQBI_WAIT_REPLIES);
+    /* To later units, a source is not answered until its own unit's fate is known. */
+    if (plan->referring.awaited_end > plan->unit.position)
+        plan->referring.awaited_end = plan->unit.position;
     plan->stage = PQBI_STAGE_NEXT;
     return PQBI_PLAN_MORE;
 }

@@ -16,10 +16,19 @@ static pqbi_merge_decision singly(pqbi_plan *plan, pqbi_position end, pqbi_merge
     return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
 }
 
+/* What is left of a group that has begun stands alone. */
+static pqbi_position end_of_runs(const pqbi_plan *plan)
+{
+    const bool *const joins = plan->batch->order.joins_previous;
+
+    if (pqbi_is_in_stretch(plan))
+        return plan->regrouping.stretch_end;
+    return joins != NULL && joins[plan->next] ? pqbi_unit_end(plan) : plan->batch->count;
+}
+
 static size_t run_length(pqbi_plan *plan)
 {
-    const pqbi_position end =
-        pqbi_is_in_stretch(plan) ? plan->regrouping.stretch_end : plan->batch->count;
+    const pqbi_position end = end_of_runs(plan);
     const pqbi_run rest = pqbi_run_from(plan->batch, plan->next, end - plan->next);
 
     if (plan->merging.run_end <= plan->next) {
@@ -39,7 +48,7 @@ static size_t run_length(pqbi_plan *plan)
         plan->merging.is_of_kin = akin > length;
         plan->merging.run_end = plan->next + (akin > length ? akin : length);
     }
-    return plan->merging.run_end - plan->next;
+    return (plan->merging.run_end < end ? plan->merging.run_end : end) - plan->next;
 }
 
 /*
@@ -90,21 +99,15 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
     if (plan->batch->references.count > 0 && !pqbi_has_its_values(plan, plan->next))
         return singly(plan, plan->next + 1, PQBI_WHY_REFERENCE);
 
-    size_t length = run_length(plan);
+    const size_t length = run_length(plan);
     if (form->what.kind != PQBI_SQL_PLAIN)
         return singly(plan, plan->merging.run_end, PQBI_WHY_NOT_PLAIN);
     if (length == 1)
-        return singly(plan, plan->merging.run_end, PQBI_WHY_ALONE);
+        return singly(plan, plan->next + 1, PQBI_WHY_ALONE);
     /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
     if ((form->what.traits & PQBI_SQL_CHANGES_MEANING) ||
         (plan->changed_meaning && pqbi_form_depends_on_dialect(form)))
         return singly(plan, plan->merging.run_end, PQBI_WHY_SETTINGS);
-
-    /* What is left of a group that has begun stands alone. */
-    const bool *const joins = plan->batch->order.joins_previous;
-    if (joins != NULL && joins[plan->next] && !pqbi_is_in_stretch(plan) &&
-        pqbi_unit_end(plan) < plan->merging.run_end)
-        length = pqbi_unit_end(plan) - plan->next;
 
     const int64_t *const option = plan->planner->settings->option;
     const pqbi_offer offer = {.length = length,

@@ -119,6 +119,31 @@ static void run_in_transaction(trial *t, pqb_conn *conn)
         note_end(t, t->batches[part], pqb_run(conn, t->batches[part]));
 }
 
+static int run_each_statement(void *data, pqb_conn *conn, pqb_batch *batch)
+{
+    const trial *t = data;
+    const char *script = t->work->parts[0].script;
+
+    for (size_t i = 0; script[i]; i++) {
+        pqb_batch_clear(batch);
+        workload_add(batch, script[i], t->first_id + (int64_t)i);
+        if (script[i + 1])
+            pqb_run(conn, batch);
+    }
+    return PQB_OK;
+}
+
+static void run_as_function(trial *t, pqb_conn *conn)
+{
+    pqb_batch *batch = t->batches[0] = pqb_batch_new(t->work->parts[0].flags);
+
+    pqb_batch_set_deadline(batch, t->deadline_ms);
+    note_end(t, batch, pqb_transact(conn, batch, run_each_statement, t, 1, 0, NULL));
+    CHECK_INT(pqb_nothing_kept(batch), !may_be_kept(pqb_batch_outcome(batch)));
+    for (size_t row = 0; row < row_count(t); row++)
+        t->claims[row] = pqb_batch_outcome(batch);
+}
+
 /* ---- Streams ---- */
 
 typedef struct {
@@ -173,6 +198,8 @@ void trial_run(trial *t, pqb_conn *conn)
 {
     if (t->work->mode == RUN_AS_STREAM) {
         run_as_stream(t, conn);
+    } else if (t->work->mode == RUN_AS_FUNCTION) {
+        run_as_function(t, conn);
     } else {
         build(t);
         (t->work->mode == RUN_TOGETHER ? run_together : run_in_transaction)(t, conn);

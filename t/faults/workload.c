@@ -32,6 +32,9 @@ const workload workloads[] = {
     {"in_flight", RUN_TOGETHER, {{0, "ii"}, {0, "ix"}, {0, "i"}}, "aa--b"},
     {"chained", RUN_TOGETHER, {{0, "i"}, {PQB_CHAINED, "ix"}, {PQB_CHAINED, "i"}}, "a---"},
     {"expecting", RUN_TOGETHER, {{0, "ei"}, {0, "im"}}, "aa--"},
+    {"referring", RUN_TOGETHER, {{0, "kfkf"}, {0, "inf"}}, "aa--"},
+    {"grouped", RUN_TOGETHER, {{PQB_INDEPENDENT, "gkfhgxhgmh"}}, "aaa------"},
+    {"function", RUN_AS_FUNCTION, {{0, "ei"}}, "aa"},
     {"serializable", RUN_TOGETHER, {{PQB_SERIALIZABLE, "iri"}}, "aa"},
     {"settling", RUN_TOGETHER, {{PQB_SETTLE, "ii"}}, "aa"},
     {"copy", RUN_TOGETHER, {{0, "iyoi"}}, "aaa"},
@@ -41,6 +44,7 @@ const workload workloads[] = {
      {{0, "B"}, {PQB_INDEPENDENT, "ixi"}, {0, "C"}},
      ".-."},
     {"stream", RUN_AS_STREAM, {{0, "iiiii"}}, "aabbc"},
+    {"stream_grouped", RUN_AS_STREAM, {{0, "gihii"}}, "aaabb"},
     {"stream_failing", RUN_AS_STREAM, {{0, "iiixi"}}, "aa---"},
     {"stream_one_transaction", RUN_AS_STREAM, {{PQB_ONE_TRANSACTION, "iii"}}, "aaa"},
     {"stream_one_transaction_failing", RUN_AS_STREAM, {{PQB_ONE_TRANSACTION, "iix"}}, "---"},
@@ -67,7 +71,7 @@ void workload_create_tables(void)
 
 bool workload_writes(char letter)
 {
-    return strchr("ixemy", letter) != NULL;
+    return strchr("ixemyfgh", letter) != NULL;
 }
 
 static void ignore_rows(void *data, const pqb_batch *batch, size_t i, const PGresult *rows)
@@ -106,6 +110,18 @@ int workload_add(pqb_batch *batch, char letter, int64_t id)
     case 'm': /* misses its row count */
         add_row(batch, id, true);
         return pqb_expect(batch, 2, 2);
+    case 'k': /* returns the id of the next row */
+    case 'n': /* returns no row */
+        return pqb_add(batch, "SELECT $1::bigint WHERE $2", pqb_int(id), pqb_bool(letter == 'k'));
+    case 'f': /* takes its id from the statement before */
+        return pqb_add(batch, "INSERT INTO ledger VALUES ($1, $2)",
+                       pqb_ref(pqb_last_index(batch), 0), pqb_bool(true));
+    case 'g': /* the first of a group */
+        pqb_group_begin(batch, (uint64_t)id);
+        return add_row(batch, id, true);
+    case 'h': /* and the last */
+        add_row(batch, id, true);
+        return pqb_group_end(batch);
     case 'd': /* fails at the commit */
         return pqb_add(batch, "INSERT INTO pair VALUES ($1), ($1)", pqb_int(id));
     case 'y':

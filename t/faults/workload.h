@@ -9,6 +9,7 @@ enum { WORKLOAD_PARTS = 3 };
 typedef enum {
     RUN_TOGETHER,       /* every part is in flight at once */
     RUN_IN_TRANSACTION, /* one after another: BEGIN, the work, and COMMIT whatever came of it */
+    RUN_AS_FUNCTION,    /* by pqb_transact: each statement is a batch, and the last commits */
     RUN_AS_STREAM
 } workload_mode;
 

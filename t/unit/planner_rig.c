@@ -44,6 +44,8 @@ static const char *describe(const rig *r, const pqbi_step *step)
                          ? pqbi_index_at(&r->order, step->purpose.position)
                          : step->purpose.position;
 
+    if (step->purpose.role == PQBI_FOR_COUNT_CHECK)
+        return "counts";
     switch (step->action) {
     case PQBI_DO_SYNC:
         return "Sync";
@@ -235,7 +237,7 @@ void rig_fail(rig *r)
 
 void rig_miss(rig *r)
 {
-    pqbi_plan_veto(r->plan);
+    pqbi_plan_veto(r->plan, pqbi_plan_next(r->plan) - 1);
 }
 
 void rig_again(rig *r, pqbi_position first, pqbi_undo undo)
