@@ -1,4 +1,4 @@
-# Runs the service, event loop and export examples, and checks the data that they leave.
+# Runs the service, event loop, export and TPC-C examples, and checks the data that they leave.
 
 use strict;
 use warnings;
@@ -162,6 +162,23 @@ sub export_writes_both_forms {
     return;
 }
 
+sub tpcc_keeps_its_books {
+    my $COUNTS = q{SELECT (SELECT count(*) FROM tpcc.orders), count(*) - 600 FROM tpcc.history};
+    for my $mode ([qw(--transactions 80)], [qw(--transactions 20 --serializable)]) {
+        my $result = run_with_input(example('tpcc/tpcc', qw(--clients 3 --percent 1), @{$mode}), q{});
+        is($result->{status}, 0, "@{$mode} succeeds") or diag($result->{err});
+        my ($orders, $refused, $payments) = $result->{out} =~ /(\d+)/g;
+        is($orders + $refused + $payments, 3 * $mode->[1],      'each transaction is accounted for');
+        is($cluster->sql($COUNTS),         "$orders|$payments", 'and is in the tables');
+    }
+
+    $cluster->sql('DELETE FROM tpcc.order_line WHERE number = 2');
+    my $result = run_with_input(example('tpcc/tpcc', qw(--transactions 0)), q{});
+    is($result->{status}, 1, 'a lost line fails the check');
+    like($result->{err}, qr/an order has its lines/, 'which names the condition');
+    return;
+}
+
 subtest 'bank answers requests'           => \&bank_answers_requests;
 subtest 'bank retries conflicts'          => \&bank_retries_conflicts;
 subtest 'bank survives a lock'            => \&bank_survives_a_lock;
@@ -169,4 +186,5 @@ subtest 'bank replaces a dead connection' => \&bank_replaces_a_dead_connection;
 subtest 'poll_log stores lines'           => \&poll_log_stores_lines;
 subtest 'uv_rowcount counts tables'       => \&uv_rowcount_counts_tables;
 subtest 'export writes both forms'        => \&export_writes_both_forms;
+subtest 'tpcc keeps its books'            => \&tpcc_keeps_its_books;
 done_testing();
