@@ -816,7 +816,8 @@ void pqb_pool_free(pqb_pool *pool);
 /**
  * Takes a whole connection, for a transaction of several batches or for state of
  * its own. Waits its turn for up to timeout_ms; 0 means no limit. pg may be NULL.
- * Fails as pqb_pool_run does, and then sets *conn and *pg to NULL.
+ * Both stay the pool's: call neither pqb_detach nor PQfinish on them. Fails as
+ * pqb_pool_run does, and then sets *conn and *pg to NULL.
  */
 int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg);
 

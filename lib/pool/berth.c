@@ -12,7 +12,7 @@ void pqbi_berth_init(pqbi_berth *berth, pqb_pool *pool)
     berth->pool = pool;
     pqbi_wake_init(&berth->wake);
     pqbi_batch_init(&berth->own, 0);
-    pqbi_batch_init(&berth->ending, 0);
+    pqbi_batch_init(&berth->lifting, 0);
     pqbi_batch_init(&berth->convoy, PQB_MERGE);
 }
 
@@ -29,7 +29,7 @@ void pqbi_berth_free(pqbi_berth *berth)
     pqbi_berth_disconnect(berth);
     pqbi_hosts_reset(&berth->hosts);
     pqbi_batch_release(&berth->own);
-    pqbi_batch_release(&berth->ending);
+    pqbi_batch_release(&berth->lifting);
     pqbi_batch_release(&berth->convoy);
     pqbi_wake_free(&berth->wake);
     free(berth->send.passengers);

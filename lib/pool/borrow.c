@@ -20,8 +20,10 @@ static void follow_loan(void *data, pqb_trace_event event, const pqb_batch *batc
 /* Nothing tells us what is done with the PGconn itself. */
 static void start_loan(pqbi_berth *berth, bool gives_pgconn)
 {
-    const pqbi_pipeline *const pipeline = &berth->conn->pipeline;
+    pqbi_pipeline *const pipeline = &berth->conn->pipeline;
 
+    /* The borrower's first batch must not be chained to another caller's. */
+    pipeline->last_succeeded = true;
     berth->loan = (pqbi_loan){.trace = pipeline->trace,
                               .trace_data = pipeline->trace_data,
                               .may_have_state = gives_pgconn};
@@ -30,6 +32,23 @@ static void start_loan(pqbi_berth *berth, bool gives_pgconn)
     berth->state = PQBI_BERTH_LENT;
     berth->driver = berth->lead = NULL;
     berth->pool->lent++;
+}
+
+/* False, and disconnected, if the connection is not as its setup left it. */
+static bool make_ready(pqbi_berth *berth, const pqbi_ticket *ticket)
+{
+    if (!pqbi_berth_check(berth, pqbi_now_ns()))
+        return false;
+    if (berth->limit_lasts == 0)
+        return true;
+
+    const int grace_ms = (int)pqb_option_value(berth->conn, PQB_OPT_CANCEL_GRACE_MS);
+    const int deadline_ms = pqbi_timeout_or(grace_ms, ticket->stop_at);
+    berth->limit_lasts = 0;
+    pqbi_pool_unlock(berth->pool);
+    pqbi_lift_limits(berth, deadline_ms > 0 ? deadline_ms : 1);
+    pqbi_lock_take(&berth->pool->lock);
+    return berth->pg != NULL;
 }
 
 /* Returns the berth, or NULL if the ticket has failed. */
@@ -41,7 +60,7 @@ static pqbi_berth *await_berth(pqb_pool *pool, pqbi_ticket *ticket)
             return NULL;
 
         pqbi_berth *const berth = ticket->berth;
-        if (pqbi_berth_check(berth, pqbi_now_ns()) && ticket->stop_code != PQB_E_CANCELLED) {
+        if (make_ready(berth, ticket) && ticket->stop_code != PQB_E_CANCELLED) {
             pqbi_ticket_finish(pool, ticket);
             return berth;
         }
@@ -97,8 +116,6 @@ static void end_loan(pqbi_berth *berth)
         continue;
     memcpy(pipeline->settings.option, loan->options, sizeof loan->options);
     pqb_on_trace(berth->conn, loan->trace, loan->trace_data);
-    /* A chained batch of the next borrower's must not depend on this one's last. */
-    pipeline->last_succeeded = true;
 }
 
 static pqbi_berth *berth_on_loan(const pqb_pool *pool, const pqb_conn *conn)

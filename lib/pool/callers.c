@@ -93,7 +93,8 @@ static int check_arguments(const pqb_pool *pool, pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    if (batch->in_pool || batch->state == PQBI_IN_FLIGHT || batch->has_owner || batch->in_callback)
+    if (batch->in_pool || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
+        batch->in_callback || batch->is_lent)
         return PQB_E_USAGE;
     return pool != NULL
                ? PQB_OK

@@ -172,6 +172,7 @@ static void note_success(pqbi_berth *berth, int64_t now)
     PQBI_POOL_COUNT(pool, RECONNECTS) += berth->was_open;
     berth->was_open = true;
     berth->quickest_send = 0;
+    berth->limit_lasts = 0;
     pqbi_berth_release(berth, now);
 }
 

@@ -7,6 +7,8 @@ enum { MOST_LOOKS = 2 * PQBI_MOST_ABOARD, MOST_STATEMENTS = 1000, MOST_BYTES = 1
 /* A batch that a lost connection never began to run may have another, but not for ever. */
 enum { MOST_SENDS = 8 };
 
+enum { SENDS_TO_KEEP_A_LIMIT = 64 };
+
 /*
  * A line changes the session's settings, which a pooler could hand to another client before they
  * are put back. So here PQB_POOLER_NO does not overrule the signs of one.
@@ -28,6 +30,7 @@ static void board(pqbi_pool_send *send, pqbi_ticket *ticket)
                          .batch = ticket->batch,
                          .manner = ticket->manner,
                          .sequence = ticket->sequence,
+                         .flags = ticket->flags,
                          .deadline_ms = ticket->deadline_ms,
                          .is_last_try = ++ticket->sends >= MOST_SENDS};
 }
@@ -69,16 +72,52 @@ static void board_companions(pqbi_berth *berth, int64_t now)
     }
 }
 
+static bool may_wait_for_ever(const pqbi_berth *berth)
+{
+    return berth->state == PQBI_BERTH_LENT ||
+           (berth->state == PQBI_BERTH_SENDING && berth->send.lock_limit_ms == 0);
+}
+
+static bool all_others_may_wait_for_ever(const pqbi_berth *berth)
+{
+    const pqb_pool *const pool = berth->pool;
+
+    for (size_t n = 0; n < pool->berth_count; n++)
+        if (&pool->berths[n] != berth && !may_wait_for_ever(&pool->berths[n]))
+            return false;
+    return true;
+}
+
 /*
  * If every connection waited for a lock, the caller who holds that lock could get none to go on
- * with. So on the last one that is not held up, even a batch with no company gives way to a lock,
- * unless a timeout of the user's will end its wait.
+ * with. So on the last one even a lone batch gives way to a lock, unless a timeout of the user's
+ * will end its wait.
  */
-static bool must_keep_moving(const pqbi_berth *berth, int64_t now)
+static bool is_last_to_move(const pqbi_berth *berth, int64_t now)
 {
-    return berth->pool->berth_count > 1 && berth->lead->can_give_way && berth->lock_limit.ms == 0 &&
-           berth->time_limit.ms == 0 && pqbi_other_lively_berths(berth, now, 1) == 0 &&
+    return berth->pool->berth_count > 1 && berth->lock_limit.ms == 0 && berth->time_limit.ms == 0 &&
+           (all_others_may_wait_for_ever(berth) || pqbi_other_lively_berths(berth, now, 1) == 0) &&
            can_line(berth);
+}
+
+/* In a busy pool that is common, so the limit stays in the session until it is in the way. */
+static void choose_lone_limit(pqbi_berth *berth, int64_t now)
+{
+    const pqbi_ticket *const lead = berth->lead;
+    pqbi_pool_send *const send = &berth->send;
+    const bool had_limit = berth->limit_lasts > 0;
+
+    if (lead->can_give_way && is_last_to_move(berth, now))
+        berth->limit_lasts = SENDS_TO_KEEP_A_LIMIT;
+    else if (had_limit)
+        berth->limit_lasts =
+            lead->can_give_way && !lead->has_given_way ? berth->limit_lasts - 1 : 0;
+
+    const bool has_limit = berth->limit_lasts > 0;
+    send->sets_limits = has_limit && !had_limit;
+    send->lifts_limits = had_limit && !has_limit;
+    send->lock_limit_ms = has_limit ? pqbi_lock_wait_ms(berth->pool) : 0;
+    send->passengers[0].manner = has_limit ? PQBI_IN_LINE : PQBI_ALONE;
 }
 
 /* No cancel is sent for a batch in company. Its statements end in time for its deadline instead. */
@@ -101,10 +140,8 @@ static void choose_manners(pqbi_berth *berth, int64_t now)
 
     send->is_lone = send->count == 1;
     if (send->is_lone) {
-        send->has_line = must_keep_moving(berth, now);
         send->is_held = berth->lead->has_given_way;
-        send->passengers[0].manner = send->has_line ? PQBI_IN_LINE : PQBI_ALONE;
-        send->lock_limit_ms = send->has_line ? pqbi_lock_wait_ms(berth->pool) : 0;
+        choose_lone_limit(berth, now);
         return;
     }
 
@@ -113,7 +150,9 @@ static void choose_manners(pqbi_berth *berth, int64_t now)
     for (size_t n = 0; riders == 1 && n < send->count; n++)
         send->passengers[n].manner = PQBI_IN_LINE;
     send->has_convoy = riders > 1;
-    send->has_line = riders < send->count;
+    send->sets_limits = send->lifts_limits = riders < send->count;
+    if (send->lifts_limits)
+        berth->limit_lasts = 0;
     send->lock_limit_ms = pqbi_lock_wait_ms(berth->pool);
     set_time_limit(berth->pool, send);
 }

@@ -42,27 +42,32 @@ static void seal_passenger(pqbi_berth *berth, const pqbi_passenger *passenger)
     pqb_batch *const batch = passenger->batch;
 
     batch->deadline_ms = berth->send.lone_deadline_ms;
+    batch->flags = passenger->flags;
     if (passenger->manner == PQBI_ALONE)
-        batch->flags |= PQB_AUTO_ROLLBACK;
-    seal(berth, batch, passenger->manner == PQBI_ALONE ? PQBI_SEQUEL_NONE : PQBI_SEQUEL_ANY);
+        batch->flags |= PQB_AUTO_ROLLBACK | (berth->send.lifts_limits ? PQB_CHAINED : 0);
+    seal(berth, batch, berth->send.is_lone ? PQBI_SEQUEL_NONE : PQBI_SEQUEL_ANY);
     /* Its message names the whole deadline. */
     if (batch->deadline_ms > 0)
         batch->deadline_ms = passenger->deadline_ms;
 }
 
-static void seal_line(pqbi_berth *berth)
+static void seal_lifting(pqbi_berth *berth, int deadline_ms)
 {
-    const pqbi_pool_send *const send = &berth->send;
+    pqb_batch *const batch = &berth->lifting;
 
-    pqb_batch_clear(&berth->own);
-    add_limits(berth, &berth->own, false);
-    seal(berth, &berth->own, PQBI_SEQUEL_ANY);
-    for (size_t n = 0; n < send->count && send->passengers[n].manner == PQBI_IN_LINE; n++)
-        seal_passenger(berth, &send->passengers[n]);
-    pqb_batch_clear(&berth->ending);
-    pqb_add(&berth->ending, limits_sql, own_limit(berth->lock_limit), own_limit(berth->time_limit),
+    pqb_batch_clear(batch);
+    pqb_batch_set_deadline(batch, deadline_ms);
+    pqb_add(batch, limits_sql, own_limit(berth->lock_limit), own_limit(berth->time_limit),
             pqb_bool(false));
-    seal(berth, &berth->ending, PQBI_SEQUEL_ANY);
+    seal(berth, batch, PQBI_SEQUEL_ANY);
+}
+
+void pqbi_lift_limits(pqbi_berth *berth, int deadline_ms)
+{
+    seal_lifting(berth, deadline_ms);
+    pqb_drain(berth->conn);
+    if (berth->lifting.status != PQB_OK || !pqb_is_clean(berth->conn))
+        pqbi_berth_disconnect(berth);
 }
 
 /* Statements of different callers may always change places, but one caller's only if it says so. */
@@ -127,12 +132,19 @@ void pqbi_launch(pqbi_berth *berth)
 
     if (send->has_convoy)
         qsort(send->passengers, send->count, sizeof *send->passengers, compare_passengers);
-    if (send->has_line)
-        seal_line(berth);
+    if (send->sets_limits) {
+        pqb_batch_clear(&berth->own);
+        add_limits(berth, &berth->own, false);
+        seal(berth, &berth->own, PQBI_SEQUEL_ANY);
+    }
+    for (size_t n = 0; n < send->count && send->passengers[n].manner == PQBI_IN_LINE; n++)
+        seal_passenger(berth, &send->passengers[n]);
+    if (send->lifts_limits)
+        seal_lifting(berth, 0);
+    if (send->passengers[0].manner == PQBI_ALONE)
+        seal_passenger(berth, &send->passengers[0]);
     if (send->has_convoy)
         seal_convoy(berth);
-    if (!send->has_line && !send->has_convoy)
-        seal_passenger(berth, &send->passengers[0]);
     if (pqb_in_flight(berth->conn) > 0)
         pqbi_pipeline_turn(&berth->conn->pipeline, false);
 }

@@ -62,6 +62,7 @@ typedef struct pqbi_passenger {
     pqb_batch *batch;
     pqbi_manner manner;
     uint64_t sequence;
+    unsigned flags;
     int deadline_ms;
     size_t first;     /* its statements' place in the convoy */
     bool is_last_try; /* if it is skipped again, that stands */
@@ -83,7 +84,8 @@ typedef struct pqbi_pool_send {
     bool is_held; /* its batch has given way before, so it is likely to take long */
     bool is_cancelled;
     int lone_deadline_ms;
-    bool has_line;
+    bool sets_limits;  /* in the session, first of all */
+    bool lifts_limits; /* after a line, or before a lone batch */
     bool has_convoy;
     int lock_limit_ms; /* after which a statement gives way; 0 for never */
     int time_limit_ms;
@@ -130,6 +132,7 @@ struct pqbi_berth {
     pqb_conn *conn;
     pqbi_own_limit lock_limit;
     pqbi_own_limit time_limit;
+    unsigned limit_lasts;  /* for so many more lone sends, the session keeps our limit on locks */
     int64_t quickest_send; /* which stands for a round trip */
 
     /* While it is opening. */
@@ -138,8 +141,8 @@ struct pqbi_berth {
     int64_t give_up_at;
 
     pqbi_pool_send send;
-    pqb_batch own;    /* the setup; and then what goes before a line */
-    pqb_batch ending; /* what goes after a line */
+    pqb_batch own;     /* the setup; and then what sets the limits */
+    pqb_batch lifting; /* what lifts them */
     pqb_batch convoy;
     pqbi_loan loan;
 };
@@ -314,6 +317,8 @@ bool pqbi_leaves_state(const pqb_batch *batch);
 /* launch.c */
 /* Seals the send's batches, and starts to send them. */
 void pqbi_launch(pqbi_berth *berth);
+/* Blocks until the session has its own limits again, or else disconnects. */
+void pqbi_lift_limits(pqbi_berth *berth, int deadline_ms);
 /* The connection's trace hook, if the pool has one. Its data is the berth. */
 void pqbi_forward_trace(void *data, pqb_trace_event event, const pqb_batch *batch, size_t i,
                         int64_t time_ns);

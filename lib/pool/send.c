@@ -17,7 +17,7 @@ static bool is_cancelled(const pqbi_ticket *ticket)
     return ticket->stop_code == PQB_E_CANCELLED;
 }
 
-/* The core ends a lone batch by itself, but not the rest of a line that has only that one. */
+/* The core ends a lone batch by itself, but not what was sent before it. */
 static bool is_left_to_core(const pqbi_pool_send *send)
 {
     return send->is_lone && send->passengers[0].batch->state != PQBI_FINISHED;
@@ -157,7 +157,8 @@ static bool all_are_judged(const pqbi_pool_send *send)
 /* The convoy's merged results may be large, and the next convoy may be a long time coming. */
 static void tidy_up(pqbi_berth *berth)
 {
-    if (!pqb_is_clean(berth->conn) || (berth->send.has_line && berth->ending.status != PQB_OK))
+    if (!pqb_is_clean(berth->conn) || (berth->send.sets_limits && berth->own.status != PQB_OK) ||
+        (berth->send.lifts_limits && berth->lifting.status != PQB_OK))
         pqbi_berth_disconnect(berth);
     if (berth->send.has_convoy)
         pqb_batch_clear(&berth->convoy);

@@ -7,9 +7,9 @@
 #include <pthread.h>
 
 #define COUNTER(pool, name) pqb_pool_counter(pool, PQB_POOL_COUNT_##name)
-#define WAITING_FOR_LOCKS "SELECT count(*) FROM pg_locks WHERE NOT granted"
 
-/** A pool with all its connections open. Runs of two merge, and only a stuck statement gives way. */
+/** A pool with all its connections open. Runs of two merge, and only a stuck statement gives way.
+ */
 pqb_pool *open_pool(int connections);
 
 /** The same, with the default time after which a statement gives way. */

@@ -108,6 +108,32 @@ SCENARIO(a_clean_loan_keeps_its_connection)
     pqb_batch_free(batch);
 }
 
+static int add_two_rows(void *data, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)data;
+    add_id(batch, 1);
+    const int code = pqb_run(conn, batch);
+    pqb_batch_clear(batch);
+    add_id(batch, 2);
+    return code;
+}
+
+SCENARIO(a_loan_serves_the_transaction_helper)
+{
+    pqb_conn *conn = NULL;
+    observe("CREATE TABLE t (id int)");
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *const batch = pqb_batch_new(PQB_SERIALIZABLE);
+
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    CHECK_OK(pqb_transact(conn, batch, add_two_rows, NULL, 3, 1, NULL));
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+    CHECK_STR(pool_value(pool, ROW_COUNT), "2");
+    CHECK_INT(COUNTER(pool, RECONNECTS), 0);
+    pqb_pool_free(pool);
+    pqb_batch_free(batch);
+}
+
 SCENARIO(any_other_loan_closes_it)
 {
     enum { OPEN_TRANSACTION, SETTING, IN_FLIGHT, HOOK_REPLACED, PGCONN_TAKEN, WAYS };

@@ -98,10 +98,7 @@ SCENARIO(blocked_callers_leave_a_connection_for_the_holder_of_the_lock)
     CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
     pqb_add(batch, LOCKED_UPDATE);
     CHECK_RUN(conn, batch, PQB_OK);
-    blocked[0] = start_caller(pool, new_batch(0, LOCKED_UPDATE));
-    AWAIT_SEEN(WAITING_FOR_LOCKS, "1");
-    test_sleep_ms(100);
-    for (size_t n = 1; n < COUNT_OF(blocked); n++)
+    for (size_t n = 0; n < COUNT_OF(blocked); n++)
         blocked[n] = start_caller(pool, new_batch(n % 2 ? PQB_MERGE : 0, LOCKED_UPDATE));
     while (COUNTER(pool, RESENDS) < 8)
         test_sleep_ms(1);
@@ -117,6 +114,37 @@ SCENARIO(blocked_callers_leave_a_connection_for_the_holder_of_the_lock)
     pqb_pool_free(pool);
     pqb_batch_free(batch);
     pqb_batch_free(impatient);
+}
+
+static const char *borrowers_lock_timeout(pqb_pool *pool)
+{
+    pqb_batch *const batch = new_batch(0, "SHOW lock_timeout");
+    pqb_conn *conn = NULL;
+
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    CHECK_RUN(conn, batch, PQB_OK);
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+    const char *const timeout = test_format("%s", first_value(batch, 0));
+    pqb_batch_free(batch);
+    return timeout;
+}
+
+SCENARIO(the_last_connections_limit_is_lifted_for_those_who_cannot_give_way)
+{
+    pqb_conn *conn = NULL;
+    observe("CREATE VIEW timeout AS SELECT current_setting('lock_timeout')");
+    pqb_pool *const pool = open_impatient_pool(2);
+
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    CHECK_STR(pool_value(pool, "TABLE timeout"), "10ms");
+    CHECK_STR(pool_value(pool, "SHOW lock_timeout"), "0");
+    CHECK_STR(pool_value(pool, "TABLE timeout"), "10ms");
+    CHECK_STR(borrowers_lock_timeout(pool), "0");
+    CHECK_STR(pool_value(pool, "TABLE timeout"), "10ms");
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+    CHECK_STR(pool_value(pool, "TABLE timeout"), "0");
+    CHECK_INT(COUNTER(pool, RECONNECTS), 0);
+    pqb_pool_free(pool);
 }
 
 SCENARIO(a_deadline_covers_the_queue)
