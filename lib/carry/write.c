@@ -38,20 +38,20 @@ bool pqbi_can_count(const pqbi_carrier *carrier)
 /* ---- Taking ---- */
 
 /*
- * A subquery is evaluated once, however many rows it is compared with. slot is the number of one
- * parameter, and tokens that of the first of two. 18 is the place after the token and its sign.
+ * slot is the number of one parameter, and tokens that of the first of two. 18 is the place after
+ * the token and its sign.
  */
 static void write_taken(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value, size_t slot,
                         size_t tokens)
 {
-    pqbi_buffer_format(
-        out,
-        "(SELECT %sCASE WHEN pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
-        " THEN pg_catalog.substr(pg_catalog.current_setting($%zu), 18)"
-        " WHEN NOT pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
-        " THEN " PQBI_RAISE("a reference has no value") " END%s AS \"?column?\")",
-        PQgetvalue(carrier->conversions, (int)value, BEFORE_TEXT), slot, tokens, slot, slot,
-        tokens + 1, PQgetvalue(carrier->conversions, (int)value, AFTER_TEXT));
+    pqbi_buffer_format(out,
+                       "(%sCASE WHEN pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
+                       " THEN pg_catalog.substr(pg_catalog.current_setting($%zu), 18)"
+                       " WHEN NOT pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
+                       " THEN " PQBI_RAISE("a reference has no value") " END%s)",
+                       PQgetvalue(carrier->conversions, (int)value, BEFORE_TEXT), slot, tokens,
+                       slot, slot, tokens + 1,
+                       PQgetvalue(carrier->conversions, (int)value, AFTER_TEXT));
 }
 
 void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value)
@@ -92,10 +92,14 @@ static void write_parameter(const writer *w, const pqbi_token *parameter)
         return;
     }
 
-    const bool hidden = must_hide_subquery(parameter);
-    pqbi_buffer_text(w->out, hidden ? "(CASE WHEN true THEN " : "");
+    /* A subquery is evaluated once, however many rows it is compared with. One row needs none. */
+    const bool is_bare = pqbi_outline_is_whole_item(&w->carrier->outline, parameter);
+    const bool is_hidden = !is_bare && must_hide_subquery(parameter);
+    pqbi_buffer_text(w->out, is_hidden ? "(CASE WHEN true THEN " : "");
+    pqbi_buffer_text(w->out, is_bare ? "" : "(SELECT ");
     write_taken(w->out, w->carrier, value, value + 1, w->carrier->form.value_count + 2 * n + 1);
-    pqbi_buffer_text(w->out, hidden ? " END)" : "");
+    pqbi_buffer_text(w->out, is_bare ? "" : " AS \"?column?\")");
+    pqbi_buffer_text(w->out, is_hidden ? " END)" : "");
 }
 
 /* With the spaces and comments between its tokens. */
@@ -142,11 +146,19 @@ static void write_column(const writer *w, size_t column)
     pqbi_span items = {0};
     size_t place = column;
 
+    if (outline->kind == PQBI_OUTLINE_RETURNING)
+        (void)pqbi_outline_find_column(outline, column, &items, &place);
+    if (pqbi_span_length(items) == 1 && pqbi_token_is_name(items.first)) {
+        pqbi_buffer_format(w->out, "pg_catalog.num_nulls(%.*s), %.*s", (int)items.first->length,
+                           items.first->text, (int)items.first->length, items.first->text);
+        return;
+    }
+
     pqbi_buffer_text(w->out, "(SELECT pg_catalog.concat(pg_catalog.num_nulls(\"pqb:it\"), "
                              "\"pqb:it\") FROM (SELECT ");
     if (outline->kind == PQBI_OUTLINE_QUERY)
         pqbi_buffer_text(w->out, ROWS ".*");
-    else if (pqbi_outline_find_column(outline, column, &items, &place))
+    else
         write_items(w, items);
     pqbi_buffer_text(w->out, ") \"pqb:row\" (");
     for (size_t n = 0; n < place; n++)

@@ -109,16 +109,35 @@ void pqbi_outline_free(pqbi_outline *outline)
     free(outline->tokens);
 }
 
-bool pqbi_outline_always_reads(const pqbi_outline *outline, size_t parameter)
+/* The parameter that an item of the row consists of, with or without a cast; or NULL. */
+static const pqbi_token *next_whole_item(pqbi_span *row)
 {
-    pqbi_span item;
-
-    for (pqbi_span row = outline->row; pqbi_span_next_item(&row, &item);) {
+    for (pqbi_span item; pqbi_span_next_item(row, &item);) {
         const size_t length = pqbi_span_length(item);
         if ((length == 1 || (length == 3 && pqbi_token_is(item.first[1], "::"))) &&
-            pqbi_parameter_index(item.first) == parameter)
-            return true;
+            item.first->kind == PQBI_TOKEN_PARAMETER)
+            return item.first;
     }
+    return NULL;
+}
+
+bool pqbi_outline_is_whole_item(const pqbi_outline *outline, const pqbi_token *parameter)
+{
+    pqbi_span row = outline->row;
+
+    for (const pqbi_token *item; (item = next_whole_item(&row)) != NULL;)
+        if (item == parameter)
+            return true;
+    return false;
+}
+
+bool pqbi_outline_always_reads(const pqbi_outline *outline, size_t parameter)
+{
+    pqbi_span row = outline->row;
+
+    for (const pqbi_token *item; (item = next_whole_item(&row)) != NULL;)
+        if (pqbi_parameter_index(item) == parameter)
+            return true;
     return false;
 }
 

@@ -33,6 +33,8 @@ bool pqbi_outline_parse(pqbi_outline *outline, const char *sql, size_t value_cou
                         pqbi_dialect dialect);
 void pqbi_outline_free(pqbi_outline *outline);
 
+/* Whether this token is all of an item of the row, but for a cast. */
+bool pqbi_outline_is_whole_item(const pqbi_outline *outline, const pqbi_token *parameter);
 /* Whether the server needs this parameter, 0 for $1, each time that the statement runs. */
 bool pqbi_outline_always_reads(const pqbi_outline *outline, size_t parameter);
 
