@@ -116,7 +116,7 @@ sub result_used_early {
             "\\beginbatch\nINSERT INTO t (a) VALUES (1);\n$query \\gset\n$use\n\\endbatch\n",
             @arguments);
     };
-    is_aborted $run->('SELECT 7 AS x', 'SELECT :x;', $_), 4, $early for @MODES;
+    is_aborted $run->('SELECT 7 AS x', 'SELECT :x;', '-Msimple'), 4, $early;
     for my $use ('\set y abs(:x)', "\\if :x\n\\endif", '\sleep :x us', '\shell true :x') {
         is_aborted $run->('SELECT 7 AS x', $use, '-Dx=0'), 4, $early;
     }
@@ -215,13 +215,29 @@ sub merge {
     return;
 }
 
+sub result_passed_on {
+    my ($pgbench) = @_;
+    my $script = <<'SCRIPT';
+\beginbatch
+INSERT INTO t (a) SELECT count(*) + 1 FROM t RETURNING 0 AS b, a \gset new_
+INSERT INTO t (a) VALUES (:new_a + 1);
+\endbatch
+SCRIPT
+    leaves $pgbench->script($script, '-t3', $_), '1 2 3 4 5 6', 3, $_ for qw(-Mextended -Mprepared);
+    is_aborted $pgbench->script($script =~ s/FROM t/FROM t HAVING false/r, '-Mprepared'), 3, 'no row';
+    return;
+}
+
 sub automatic_batches {
     my ($pgbench) = @_;
     my @cases = (
         [ "\\set x 2",                                                       1 ],
         [ "SELECT 9 AS y \\gset\n\\set x 2",                                 1 ],
         [ "SELECT 9 AS x \\gset\n\\set x 2",                                 1 ],
-        [ "SELECT 2 AS x \\gset",                                            2 ],
+        [ "SELECT 2 AS x \\gset",                                            1 ],
+        [ "SELECT 9 AS x, 8 AS y, 2 AS x \\gset",                            1 ],
+        [ "SELECT 2 AS x \\aset",                                            2 ],
+        [ "SELECT 9 AS x \\gset\nSELECT * FROM (SELECT 2 AS x) s \\gset",    2 ],
         [ "\\set x 9\nSELECT * FROM (SELECT 2 AS x) s \\gset",               2 ],
         [ "SELECT count(*) FROM t \\gset t_\n\\set x :t_count + 1",          2 ],
         [ "SELECT 1 AS y \\gset\n\\if 0\n\\elif :y\n\\set x 2\n\\endif",     2 ],
@@ -252,7 +268,7 @@ SELECT coalesce(max(a), 0) + 1 AS next FROM t \gset
 INSERT INTO t (a) VALUES (:next);
 END;
 SCRIPT
-    leaves $pgbench->script($script, qw(--batch -t4), $_), '1 2 3 4', 8, $_ for @MODES;
+    leaves $pgbench->script($script, qw(--batch -t4), $_), '1 2 3 4', /simple/ ? 8 : 4, $_ for @MODES;
     return;
 }
 
@@ -280,6 +296,7 @@ each_version(
     joined_statements                     => \&joined_statements,
     conditional_batch                     => \&conditional_batch,
     result_used_early                     => \&result_used_early,
+    result_passed_on                      => \&result_passed_on,
     failures                              => \&failures,
     inside_a_transaction                  => \&inside_a_transaction,
     independent                           => \&independent,

@@ -88,6 +88,7 @@ typedef struct {
     bool is_prefix;     /* stands for every name that starts so */
     int promised_line;  /* of the last \gset that will set it */
     size_t promised_at; /* the position after that \gset, or 0 */
+    size_t column;      /* of that statement which sets it, or PQB_NO_COLUMN if that is not sure */
     size_t assigned_at; /* the position of the last \set, or 0 */
 } BatchVariable;
 

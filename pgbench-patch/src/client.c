@@ -34,10 +34,14 @@ static void close_batch(BatchClient *client)
 }
 
 /* An integer that has no text yet is left for the library to write, which needs no allocation. */
-static pqb_value value_of(Variables *variables, char *name)
+static pqb_value value_of(CState *st, char *name)
 {
+    Variables *variables = &st->variables;
+    const BatchVariable *source = source_of(&st->batch, name);
     const Variable *variable = lookupVariable(variables, name);
 
+    if (source != NULL)
+        return pqb_ref(source->promised_at - 1, source->column);
     if (variable == NULL)
         return pqb_null();
     if (variable->svalue != NULL)
@@ -57,7 +61,7 @@ static int add_statement(CState *st, const Command *command, const BatchStatemen
     if (querymode == QUERY_SIMPLE)
         sql = filled = assignVariables(&st->variables, pg_strdup(sql));
     for (int i = 1; i < command->argc; i++)
-        values[i - 1] = value_of(&st->variables, command->argv[i]);
+        values[i - 1] = value_of(st, command->argv[i]);
     pg_log_debug("client %d adding to batch %s", st->id, sql);
     status = pqb_add_values(st->batch.current, sql, (size_t)command->argc - 1, values);
     free(filled);

@@ -1,7 +1,8 @@
 /*
  * \gset and \aset inside a batch. Their variables are set when the batch ends,
  * so until then a read would get the value of an earlier transaction. Most
- * names show in the SQL; the rest are checked when the results come.
+ * names show in the SQL; the rest are checked when the results come. A
+ * parameter need not wait, where it can be a reference to the \gset's column.
  */
 
 static BatchVariable *track_variable(BatchClient *client, const char *name, bool is_prefix)
@@ -27,21 +28,26 @@ static size_t last_assignment(const BatchClient *client, const char *name)
     return 0;
 }
 
-static void promise(BatchClient *client, const char *name, bool is_prefix, int line)
+static void promise(BatchClient *client, const char *name, bool is_prefix, int line, size_t column)
 {
     BatchVariable *variable = track_variable(client, name, is_prefix);
 
     variable->promised_at = client->queued.count;
     variable->promised_line = line;
+    variable->column = column;
 }
 
 /* Comes after the command's statements have been queued. */
 static void note_promises(BatchClient *client, const Command *command)
 {
-    for (size_t i = 0; i < command->batch.sets.count; i++)
-        promise(client, command->batch.sets.items[i], false, command->batch.line);
-    if (command->batch.may_set_more)
-        promise(client, command->varprefix, true, command->batch.line);
+    const BatchCommand *batch = &command->batch;
+    /* \aset takes the last of any number of rows, or none. */
+    const bool are_columns = command->meta == META_GSET && !batch->may_set_more;
+
+    for (size_t i = 0; i < batch->sets.count; i++)
+        promise(client, batch->sets.items[i], false, batch->line, are_columns ? i : PQB_NO_COLUMN);
+    if (batch->may_set_more)
+        promise(client, command->varprefix, true, batch->line, PQB_NO_COLUMN);
 }
 
 /* A \set after a \gset wins, as it does without a batch. */
@@ -71,6 +77,32 @@ static const BatchVariable *awaited_by(const BatchClient *client, const char *na
     return possible;
 }
 
+/* The promise that a parameter of this name can refer to, or NULL. */
+static const BatchVariable *source_of(const BatchClient *client, const char *name)
+{
+    const BatchVariable *source = querymode != QUERY_SIMPLE ? awaited_by(client, name) : NULL;
+
+    if (source == NULL || source->column == PQB_NO_COLUMN)
+        return NULL;
+    for (size_t i = 0; i < client->variables.count; i++) {
+        const BatchVariable *later = &client->variables.items[i];
+
+        if (later->is_prefix && later->promised_at > source->promised_at &&
+            strncmp(later->name, name, strlen(later->name)) == 0)
+            return NULL;
+    }
+    return source;
+}
+
+/* The promise that keeps the command from reading this variable now, or NULL. */
+static const BatchVariable *obstacle_to(const BatchClient *client, const Command *command,
+                                        const char *name)
+{
+    if (command->type == SQL_COMMAND && source_of(client, name) != NULL)
+        return NULL;
+    return awaited_by(client, name);
+}
+
 /* An \elif after a branch that was taken is passed over without a look at its condition. */
 static size_t read_count(const CState *st, const Command *command)
 {
@@ -83,7 +115,7 @@ static size_t read_count(const CState *st, const Command *command)
 static bool may_need_result(const CState *st, const Command *command)
 {
     for (size_t i = 0; i < read_count(st, command); i++) {
-        if (awaited_by(&st->batch, command->batch.reads.items[i].name) != NULL)
+        if (obstacle_to(&st->batch, command, command->batch.reads.items[i].name) != NULL)
             return true;
     }
     return false;
@@ -107,7 +139,7 @@ static bool check_reads(CState *st, const Command *command)
 
     for (size_t i = 0; i < read_count(st, command); i++) {
         const BatchRead *read = &command->batch.reads.items[i];
-        const BatchVariable *awaited = awaited_by(client, read->name);
+        const BatchVariable *awaited = obstacle_to(client, command, read->name);
 
         if (awaited == NULL)
             continue;
