@@ -21,6 +21,7 @@ static const struct {
     {"distant", suite_distant},
     {"peers", suite_peers},
     {"reach", suite_reach},
+    {"transactions", suite_transactions},
     {"pool", suite_pool},
     {"pool-durable", suite_pool_durable},
     {"pool-distant", suite_pool_distant},

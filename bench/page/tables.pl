@@ -15,7 +15,7 @@ use List::Util qw(uniq);
 use Results qw(read_lines write_text read_results figure spread target);
 
 my @SUITES = qw(core merge limit reach harmless costs independent durable distant pgbench
-  pool pool-durable pool-distant);
+  transactions pool pool-durable pool-distant);
 
 # A ratio nearer to 1 than this is within the noise.
 my $LOSS = 0.95;

@@ -16,6 +16,7 @@ void suite_costs(void);
 void suite_distant(void);
 void suite_independent(void);
 void suite_durable(void);
+void suite_transactions(void);
 void suite_peers(void);
 void suite_pool(void);
 void suite_pool_durable(void);
