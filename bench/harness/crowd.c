@@ -13,8 +13,9 @@ enum { ITEMS = 100000, MOST_SIDES = 8, MOST_THREADS = 64, MOST_CALLS = 1 << 20, 
 
 static const double turn_seconds = 0.1;
 static const double slow_seconds = 1;
-/* Long enough for each connection to earn its questions to the catalog. */
-static const double warm_up_seconds = 0.4;
+static const double warm_up_seconds = 0.3;
+/* Where runs are long enough to merge, each connection must first earn its questions. */
+static const double learning_seconds = 1;
 
 typedef enum { LOOK_UP_ITEM, INSERT_LOG, UPDATE_ITEM, LOOK_UP_RANGE, DELETE_LOG, KINDS } kind;
 
@@ -249,8 +250,9 @@ void crowds_run(crowd_work work, const crowd *sides, int count, crowd_result *re
     a->work = work;
     a->results = results;
     a->latencies = allocate(MOST_CALLS * sizeof *a->latencies);
-    a->seconds = warm_up_seconds;
     for (int n = 0; n < count; n++) {
+        const bool may_merge = sides[n].flags != 0 && sides[n].threads > 16 * sides[n].connections;
+        a->seconds = may_merge ? learning_seconds : warm_up_seconds;
         open_side(&a->sides[n], &sides[n]);
         run_crowd(a, &a->sides[n]);
         is_slow |= sides[n].has_slow_thread;

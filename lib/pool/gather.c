@@ -7,7 +7,7 @@ enum { MOST_LOOKS = 2 * PQBI_MOST_ABOARD, MOST_STATEMENTS = 1000, MOST_BYTES = 1
 /* A batch that a lost connection never began to run may have another, but not for ever. */
 enum { MOST_SENDS = 8 };
 
-enum { SENDS_TO_KEEP_A_LIMIT = 64 };
+enum { SENDS_TO_KEEP_A_LIMIT = 256 };
 
 /*
  * A line changes the session's settings, which a pooler could hand to another client before they
