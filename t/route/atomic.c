@@ -297,3 +297,35 @@ SCENARIO(savepoints_still_nest_after_statements_have_vanished)
     CHECK_SEEN("SELECT a FROM v ORDER BY a", "0,1");
     test_close(&s);
 }
+
+/* A setting that a worker or a standby made would not be there for the next statement. */
+SCENARIO(references_and_counts)
+{
+    create_accounts();
+    observe("INSERT INTO account VALUES (1, 2), (2, 0)");
+    for (int in_transaction = 0; in_transaction < 2; in_transaction++) {
+        test_session s = test_open(0);
+
+        for (int try = 0; try < 6; try++) {
+            const int source = try % 3 == 2 ? 9 : 1;
+
+            test_context("try %d", try);
+            pqb_batch_clear(s.batch);
+            pqb_add(s.batch, BALANCE, pqb_int(try == 4 ? 1 : 9));
+            pqb_expect(s.batch, 0, 0);
+            pqb_add(s.batch, BALANCE, pqb_int(source));
+            pqb_add(s.batch, BALANCE, pqb_ref(1, 0));
+            pqb_add(s.batch, PAY " RETURNING id", pqb_ref(1, 0), pqb_int(1));
+            pqb_add(s.batch, PAY, pqb_ref(3, 0), pqb_int(10));
+            pqb_expect(s.batch, 1, 1);
+            if (in_transaction)
+                test_query(s.pg, "BEGIN");
+            CHECK_RUN(s.conn, s.batch, source == 1 && try != 4 ? PQB_OK : PQB_E_STATEMENT);
+            CHECK_INT(pqb_error_index(s.batch), try == 4 ? 0 : source == 9 ? 2 : PQB_NO_STATEMENT);
+            if (in_transaction)
+                test_query(s.pg, "COMMIT");
+        }
+        test_close(&s);
+    }
+    CHECK_SEEN(ACCOUNTS, "1|2,2|66");
+}
