@@ -102,6 +102,20 @@ SCENARIO(a_statement_that_cannot_be_counted_goes_the_plain_way)
     }
 }
 
+/* The library's own queries end with FOR UPDATE. */
+SCENARIO(carrying_works_in_a_read_only_transaction)
+{
+    test_session s = open_with_rows(PQB_READ_ONLY | PQB_SERIALIZABLE);
+
+    pqb_add(s.batch, "SELECT max(id) FROM t");
+    pqb_add(s.batch, "SELECT v FROM t WHERE id = $1", pqb_ref(0, 0));
+    pqb_expect(s.batch, 1, 1);
+    CHECK_INT(trips_of(&s, PQB_OK), 2);
+    CHECK_INT(trips_of(&s, PQB_OK), 1);
+    CHECK_STR(first_value(s.batch, 1), "three");
+    test_close(&s);
+}
+
 SCENARIO(errors_are_those_of_the_statement_as_written)
 {
     static const char *const statements[] = {"UPDATE t SET nothing = 1", "UPDATE t SET id = 'x'",
