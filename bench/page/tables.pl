@@ -92,7 +92,7 @@ sub table {
     return markdown([qw(part what)], map { [ split /\t/ ] } read_lines(@files))
       if $name eq 'machine';
     my @rows = map { read_results($_) } @files;
-    return cross_table(qw(case measure), @rows) if $name eq 'core';
+    return cross_table(qw(case measure), @rows) if $name =~ /^(?:core|harmless)$/;
     return list_table(@rows)                    if $name ne 'peers';
     $_->{case} =~ s/-.*// for @rows;
     return cross_table(qw(measure case), @rows);
