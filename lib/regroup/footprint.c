@@ -210,12 +210,27 @@ static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
 
 /* ---- The whole ---- */
 
+/* The defaults of one row of VALUES are evaluated whatever then becomes of it. */
+static bool always_draws(const pqbi_facts *facts)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    if (facts->shape->verb != PQBI_VERB_INSERT || !pqbi_span_is_empty(facts->shape->query))
+        return false;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].default_source > PQBI_SOURCE_UNKNOWN &&
+            pqbi_takes_default(facts, &table->columns[i]))
+            return true;
+    return false;
+}
+
 static bool add_own_write(pqbi_footprint *footprint, const pqbi_facts *facts)
 {
     const write made = {pqbi_target(facts), facts->shape->verb, facts->shape->assignments, NULL};
 
     if (!add_write(footprint, facts, &made))
         return false;
+    footprint->always_draws = always_draws(facts);
     for (size_t i = 0; i < facts->trigger_count; i++)
         if (facts->triggers[i].fires && !add_trigger(footprint, facts, &facts->triggers[i]))
             return false;

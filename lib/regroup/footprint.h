@@ -41,6 +41,7 @@ typedef struct pqbi_footprint {
     size_t key_count;
     Oid sources[PQBI_MOST_SOURCES]; /* sequences, or PQBI_SOURCE_UNKNOWN for anything that varies */
     size_t source_count;
+    bool always_draws; /* from a sequence */
 } pqbi_footprint;
 
 /* It lasts as long as the facts. NULL if memory ran out. */

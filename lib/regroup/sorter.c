@@ -242,14 +242,16 @@ static bool draws(const pqbi_stretch *stretch, size_t place)
     return stretch->strands[place].footprint->source_count > 0;
 }
 
-/* lastval() tells which sequence was drawn from last, so that statement passes no other that draws.
+/*
+ * lastval() tells which sequence was drawn from last, so a statement that may be the last to draw
+ * passes no other that draws. Returns a statement before which there is none such.
  */
 static size_t find_last_to_draw(const pqbi_stretch *stretch)
 {
     for (size_t n = stretch->count; n-- > 0;)
-        if (draws(stretch, pqbi_strand_of(stretch, n)))
+        if (stretch->strands[pqbi_strand_of(stretch, n)].footprint->always_draws)
             return n;
-    return SIZE_MAX;
+    return 0;
 }
 
 static uint32_t last_run_that_draws(const pqbi_sorter *sorter, const pqbi_stretch *stretch)
@@ -270,7 +272,8 @@ const pqbi_sorted_run *pqbi_sort(pqbi_sorter *sorter, const pqbi_stretch *stretc
     if (!make_room(sorter, stretch, judge_pairs(sorter, stretch)))
         return NULL;
     for (size_t n = 0; n < stretch->count; n++) {
-        const uint32_t bound = n == last_to_draw ? last_run_that_draws(sorter, stretch) : 0;
+        const bool may_be_last = n >= last_to_draw && draws(stretch, pqbi_strand_of(stretch, n));
+        const uint32_t bound = may_be_last ? last_run_that_draws(sorter, stretch) : 0;
         sorter->run_of[n] = place_statement(sorter, stretch, n, bound);
     }
     *run_count = sorter->run_count;

@@ -146,6 +146,14 @@ SCENARIO(sequences)
         {{INTO("own"), INTO("identical"), "SELECT lastval()"},
          "A1 B1 A2 B2 A3 C",
          "A1 A2 B1 B2 A3 C"},
+        /* The last statement that might draw from a sequence does not. */
+        {{INTO("own"), INTO("identical"), INTO("dice"), "SELECT lastval()"},
+         "A1 B1 A2 B2 A3 C1 D",
+         "A1 A2 B1 B2 A3 C1 D"},
+        {{INTO("own"), INTO("identical"), "INSERT INTO own (v) SELECT $1::int WHERE false",
+          "SELECT lastval()"},
+         "A1 B1 A2 B2 A3 C1 D",
+         "A1 A2 B1 B2 A3 C1 D"},
         {{INTO("dice"), "INSERT INTO t VALUES (random() * 1e9, $1)"}, "A1 B1 A2 B2", NULL},
     };
     COMPARE("CREATE TABLE own (k serial, v int); CREATE TABLE t (k int, v int);"

@@ -150,9 +150,9 @@ void script_compare(const char *schema, const script *tests, size_t count)
         test_query(s.pg, begin);
         const char *const sent = script_run(&s, test);
         CHECK_STR(pqb_error_message(s.batch), "");
-        CHECK_STR(sent, test->sent != NULL ? test->sent : test->added);
         CHECK_STR(answers_of(s.batch), answers);
         CHECK_STR(test_query(s.pg, dump), data);
+        CHECK_STR(sent, test->sent != NULL ? test->sent : test->added);
         CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), 0);
         test_query(s.pg, "ROLLBACK");
     }
