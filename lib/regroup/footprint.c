@@ -119,14 +119,15 @@ static bool may_take_default(const pqbi_facts *facts, const write *made, const p
 
 static unsigned acts_of_update(const pqbi_table *table, const pqbi_column *column)
 {
-    /* One partition may have foreign keys of its own. */
+    /* One partition may have foreign keys of its own, which act on a row that leaves it. */
     const bool refers =
         table->is_partitioned || pqbi_oids_have(table->referring_columns, column->number);
+    const bool is_unique = column->is_unique || column->is_partition_key;
     const bool is_referred_to = table->is_partitioned
-                                    ? table->is_referred_to && column->is_unique
+                                    ? table->is_referred_to && is_unique
                                     : pqbi_oids_have(table->referred_columns, column->number);
 
-    return (column->is_unique ? PQBI_TAKES_UNIQUE | PQBI_FREES_UNIQUE : 0U) |
+    return (is_unique ? PQBI_TAKES_UNIQUE | PQBI_FREES_UNIQUE : 0U) |
            (refers ? PQBI_ADDS_CHILD | PQBI_DROPS_CHILD : 0U) |
            (is_referred_to ? PQBI_ADDS_PARENT | PQBI_DROPS_PARENT : 0U);
 }

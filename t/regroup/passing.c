@@ -132,6 +132,44 @@ SCENARIO(foreign_keys)
             tests);
 }
 
+SCENARIO(foreign_keys_that_act_unasked)
+{
+    static const script tests[] = {
+        /* A row that leaves a partition is deleted from it. */
+        {{"UPDATE whole SET side = 2 WHERE k = $1", "SELECT count(*) FROM part WHERE k = $1"},
+         "B1 A1 B1 A2 B2",
+         NULL},
+        /* SET NULL changes a generated key, which is passed on. */
+        {{DELETE_T, "SELECT g FROM leaf WHERE k = $1"}, "B1 A1 B1 A2 B2", NULL},
+    };
+    COMPARE(TWO_TABLES
+            "CREATE TABLE whole (k int, side int) PARTITION BY LIST (side);"
+            "CREATE INDEX ON whole (k);"
+            "CREATE TABLE one PARTITION OF whole (UNIQUE (k)) FOR VALUES IN (1);"
+            "CREATE TABLE two PARTITION OF whole FOR VALUES IN (2);"
+            "CREATE TABLE part (k int PRIMARY KEY REFERENCES one (k) ON DELETE CASCADE);"
+            "INSERT INTO whole VALUES (1, 1), (2, 1); INSERT INTO part VALUES (1), (2);"
+            "CREATE TABLE twig (k int, t int REFERENCES t ON DELETE SET NULL,"
+            " g int GENERATED ALWAYS AS (COALESCE(t, -k)) STORED UNIQUE);"
+            "CREATE TABLE leaf (k int PRIMARY KEY,"
+            " g int REFERENCES twig (g) ON UPDATE CASCADE);"
+            "INSERT INTO twig VALUES (1, 1), (2, 2); INSERT INTO leaf SELECT k, g FROM twig",
+            tests);
+}
+
+SCENARIO(conditions_that_go_on)
+{
+#define COUNT_WHERE(rest) "SELECT sum(v) FROM t WHERE k = $1 AND " rest " OR k = 3"
+    static const script tests[] = {
+        {{COUNT_WHERE("t.order = 0"), BUMP_T}, "A1 B3 A2 B3", NULL},
+        {{COUNT_WHERE("COLLATION FOR (s) = ''"), BUMP_T}, "A1 B3 A2 B3", NULL},
+        {{"SELECT v FROM t WHERE k = $1 ORDER BY v FOR UPDATE", BUMP_T},
+         "A1 B3 A2 B3",
+         "A1 A2 B3 B3"},
+    };
+    COMPARE(TWO_TABLES "ALTER TABLE t ADD \"order\" int, ADD s text", tests);
+}
+
 SCENARIO(sequences)
 {
 #define INTO(table) "INSERT INTO " table " (v) VALUES ($1) RETURNING k"

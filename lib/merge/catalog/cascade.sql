@@ -37,6 +37,10 @@ SELECT
                 (child = ANY (removed) AND NOT is_direct)
                 OR EXISTS (SELECT FROM pg_constraint k
                            WHERE k.confrelid = child AND k.confkey && links.conkey)
+                -- A generated key may change with the columns that are cleared.
+                OR EXISTS (SELECT FROM pg_constraint k, pg_attribute a
+                           WHERE k.confrelid = child AND a.attrelid = child
+                             AND a.attnum = ANY (k.confkey) AND a.attgenerated <> '')
         END)
     AND NOT EXISTS (SELECT FROM pg_class r
                     WHERE r.oid = ANY (changed) AND (r.relkind <> 'r' OR r.relhasrules))
