@@ -22,7 +22,7 @@ my %DEFAULT_ROUNDS =
 
 my $cluster = PQBatch::Cluster->new(
     settings => { shared_preload_libraries => 'pg_stat_statements', log_min_messages => 'fatal' });
-run_scenarios("t/regroup/$_", cluster => $cluster) for qw(passing failures payoff);
+run_scenarios("t/regroup/$_", cluster => $cluster) for qw(passing failures ties payoff);
 
 $cluster->sql("CREATE DATABASE $_") for qw(subject twin);
 $cluster->sql('CREATE EXTENSION pg_stat_statements');

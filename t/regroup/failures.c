@@ -238,6 +238,44 @@ SCENARIO(a_cancel_fails_the_statement_that_waits)
     CHECK_SEEN(ALL_KEYS, "1,2,3,101");
 }
 
+/* The function cancels its own backend once, in the middle of the stretch. */
+static void cancel_midway(size_t first_group, bool in_transaction, const char *outcomes,
+                          const char *kept)
+{
+    test_session s = script_open(PQB_INDEPENDENT);
+
+    observe("DELETE FROM t; DELETE FROM u; ALTER SEQUENCE calls RESTART");
+    CHECK_OK(pqb_group_begin(s.batch, 0));
+    for (size_t i = 0; i < 6; i++) {
+        pqb_add(s.batch, i % 2 == 0 ? INSERT_T : "INSERT INTO u VALUES (cancels($1::int))",
+                pqb_int((int64_t)i + 1));
+        if (i + 1 == first_group)
+            CHECK_OK(pqb_group_end(s.batch));
+    }
+    if (in_transaction)
+        test_query(s.pg, "BEGIN");
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_OUTCOMES(s.batch, outcomes);
+    CHECK_STR(sqlstate_of(s.batch, 0), "57014");
+    if (in_transaction)
+        test_query(s.pg, "COMMIT");
+    CHECK_SEEN(ALL_KEYS, kept);
+    check_reusable(&s);
+    test_close(&s);
+}
+
+SCENARIO(a_cancel_in_an_independent_stretch_fails_its_first_group)
+{
+    observe(SCHEMA
+            "CREATE SEQUENCE calls;"
+            "CREATE FUNCTION cancels(k int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$BEGIN"
+            " IF nextval('calls') = 2 THEN"
+            " PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(10); END IF;"
+            " RETURN k; END$$");
+    cancel_midway(1, false, "FCCCCC", "3,5,102,104,106");
+    cancel_midway(3, true, "FSSUUU", "5,104,106");
+}
+
 SCENARIO(a_deadline_keeps_no_part_of_a_stretch)
 {
     const script waits = script_of("A1 C1 A2 A3");
