@@ -161,6 +161,15 @@ static bool is_repeatable(pqbi_span items)
     return true;
 }
 
+/* The server expands t.* in parentheses too, and with an alias. */
+static bool may_expand(pqbi_span item)
+{
+    for (const pqbi_token *at = item.first; at != item.end; at++)
+        if (pqbi_token_is(*at, "*") && (at == item.first || pqbi_token_is(at[-1], ".")))
+            return true;
+    return false;
+}
+
 bool pqbi_outline_find_column(const pqbi_outline *outline, size_t column, pqbi_span *items,
                               size_t *place)
 {
@@ -173,7 +182,7 @@ bool pqbi_outline_find_column(const pqbi_outline *outline, size_t column, pqbi_s
     for (; n <= column && pqbi_span_next_item(&list, &item); n++) {
         if (pqbi_span_is_empty(item) || (pqbi_span_is(item, "*") && outline->table == NULL))
             return false;
-        if (first_star == NULL && pqbi_token_is(item.end[-1], "*")) {
+        if (first_star == NULL && may_expand(item)) {
             first_star = item.first;
             *place = column - n;
         }

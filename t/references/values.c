@@ -147,6 +147,8 @@ SCENARIO(every_kind_of_source)
         {"DELETE FROM t WHERE id = 2 RETURNING t", 0, 1},
         {"DELETE FROM t USING u WHERE t.id = 1 AND u.id = 2 RETURNING *", 4, 2},
         {"DELETE FROM t WHERE id = 2 RETURNING f()", 0, 2},
+        {"DELETE FROM t WHERE id = 2 RETURNING (t.*), 5", 1, 1},
+        {"DELETE FROM t WHERE id = 2 RETURNING t.* AS whole, 5", 1, 1},
         {"SHOW work_mem", 0, 2},
         {"CALL p(1)", 0, 2},
     };
