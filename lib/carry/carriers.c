@@ -45,6 +45,7 @@ static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_cargo *
         types[cargo->takes[n]] = PQBI_OID_TEXT;
     variant->cargo = *cargo;
     variant->is_proven = false;
+    variant->vetted_in = 0;
     variant->form = (pqbi_form){.sql = sql.bytes,
                                 .sql_length = sql.length,
                                 .types = types,
@@ -53,7 +54,7 @@ static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_cargo *
     return variant;
 }
 
-const pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo)
+pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo)
 {
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
         if (carrier->variants[n] != NULL && same_cargo(&carrier->variants[n]->cargo, cargo))

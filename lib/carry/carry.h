@@ -51,9 +51,10 @@ typedef struct pqbi_cargo {
 /* A form, rewritten for one cargo. */
 typedef struct pqbi_variant {
     pqbi_cargo cargo;
-    pqbi_form form; /* its memory is the variant's */
-    unsigned place; /* among its carrier's */
-    bool is_proven; /* it has succeeded since the carrier last failed or was doubted */
+    pqbi_form form;     /* its memory is the variant's */
+    unsigned place;     /* among its carrier's */
+    bool is_proven;     /* it has succeeded since the carrier last failed or was doubted */
+    uint64_t vetted_in; /* the planner's note: an attempt that has sent pqbi_vet_write_sql for it */
 } pqbi_variant;
 
 typedef enum {
@@ -106,7 +107,7 @@ pqbi_carrier *pqbi_carrier_find(const pqbi_carriers *carriers, const pqbi_form *
 void pqbi_carriers_doubt(pqbi_carriers *carriers);
 void pqbi_carriers_free(pqbi_carriers *carriers);
 /* NULL if memory ran out. */
-const pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo);
+pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo);
 /* The description of its form. The caller keeps it. */
 void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description);
 /* Takes over the answer. */
@@ -123,6 +124,13 @@ extern const char pqbi_conversions_sql[];
 extern const char pqbi_check_counts_sql[];
 /* For an error of that check. */
 bool pqbi_shows_citus(const PGresult *error);
+/* Fills a slot, $1, with a token, $2, and a count, $3. */
+extern const char pqbi_set_count_sql[];
+/*
+ * Fails if a write, once rewritten, might carry another value or count than it returns. $1 and $2
+ * come from pqbi_write_target and pqbi_write_given_calls. $3 is a bool: whether it gives a value.
+ */
+extern const char pqbi_vet_write_sql[];
 
 /* write.c */
 bool pqbi_can_take(const pqbi_carrier *carrier, size_t value);
@@ -133,5 +141,10 @@ bool pqbi_can_count(const pqbi_carrier *carrier);
 void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_cargo *cargo);
 /* Appends a query that fails unless this value could be taken. It has the same three values. */
 void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value);
+/* Appends the name of the table that it writes. */
+void pqbi_write_target(pqbi_buffer *out, const pqbi_carrier *carrier);
+/* Appends the functions and operators that the given columns may call, each between spaces; and
+ * "::" for a cast. */
+void pqbi_write_given_calls(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_cargo *cargo);
 
 #endif

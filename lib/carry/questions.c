@@ -58,6 +58,31 @@ const char pqbi_check_counts_sql[] =
     " WHERE " HAS_CITUS
     "  OR pg_catalog.int8lt(" COUNT ", bounds.fewest)"
     "  OR pg_catalog.int8gt(" COUNT ", bounds.most)" PQBI_STAY_ON_PRIMARY;
+
+const char pqbi_set_count_sql[] =
+    "SELECT pg_catalog.set_config($1, pg_catalog.concat($2, $3), true)" PQBI_STAY_ON_PRIMARY;
+
+#define IS_USERS " OPERATOR(pg_catalog.>=) 16384"
+#define IS_CALLED(name) \
+    "pg_catalog.int4gt(pg_catalog.strpos($2, pg_catalog.concat(' ', " name ", ' ')), 0)"
+
+/*
+ * A given column is evaluated again, and a view, a rule or a user's function may hide something
+ * volatile in it. An INSTEAD rule may return rows that the command tag does not count; it can lie
+ * beneath any view.
+ */
+const char pqbi_vet_write_sql[] =
+    "SELECT " PQBI_RAISE("this write cannot carry")
+    " WHERE EXISTS (SELECT FROM pg_catalog.pg_class c"
+    "  WHERE c.oid" IS "pg_catalog.to_regclass($1) AND c.relhasrules"
+    "  AND ($3 OR EXISTS (SELECT FROM pg_catalog.pg_rewrite r"
+    "   WHERE r.oid" IS_USERS " AND r.is_instead AND NOT r.ev_type" IS "'1')))"
+    " OR NOT $2" IS "'' AND EXISTS (SELECT FROM pg_catalog.pg_proc p"
+    "  WHERE p.oid" IS_USERS " AND p.provolatile" IS "'v' AND (" IS_CALLED("p.proname")
+    "   OR p.oid" IS "ANY (SELECT o.oprcode FROM pg_catalog.pg_operator o"
+    "    WHERE o.oid" IS_USERS " AND " IS_CALLED("o.oprname") ")"
+    "   OR " IS_CALLED("'::'") " AND p.oid" IS "ANY (SELECT k.castfunc FROM pg_catalog.pg_cast k)))"
+    PQBI_STAY_ON_PRIMARY;
 /* clang-format on */
 
 bool pqbi_shows_citus(const PGresult *error)

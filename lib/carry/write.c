@@ -228,3 +228,40 @@ void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier, const pqb
                            first_for_giving(&w), first_for_giving(&w) + 1);
     }
 }
+
+/* ---- What pqbi_vet_write_sql asks about ---- */
+
+void pqbi_write_target(pqbi_buffer *out, const pqbi_carrier *carrier)
+{
+    const pqbi_span target = carrier->outline.target;
+
+    for (const pqbi_token *at = target.first; at != target.end; at++)
+        pqbi_buffer_append(out, at->text, at->length);
+}
+
+/* t.f may mean f(t). */
+static void write_call(pqbi_buffer *out, const pqbi_token *at, pqbi_dialect dialect)
+{
+    const bool is_function =
+        pqbi_token_is_name(at) && (pqbi_token_is(at[-1], ".") || pqbi_token_is(at[1], "("));
+    char name[PQBI_NAME_SIZE];
+
+    if (pqbi_token_is(*at, "::") || pqbi_is_keyword(at, "cast"))
+        pqbi_buffer_text(out, " :: ");
+    else if (is_function && pqbi_token_name(*at, dialect, name))
+        pqbi_buffer_format(out, " %s ", name);
+    else if (is_function || at->kind == PQBI_TOKEN_OPERATOR)
+        pqbi_buffer_format(out, " %.*s ", (int)at->length, at->text);
+}
+
+void pqbi_write_given_calls(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_cargo *cargo)
+{
+    for (size_t n = 0; n < cargo->give_count; n++) {
+        pqbi_span items = {0};
+        size_t place = 0;
+
+        (void)pqbi_outline_find_column(&carrier->outline, cargo->gives[n], &items, &place);
+        for (const pqbi_token *at = items.first; at != items.end; at++)
+            write_call(out, at, carrier->dialect);
+    }
+}

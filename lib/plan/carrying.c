@@ -77,6 +77,7 @@ void pqbi_check_counts(pqbi_plan *plan)
     char token[SHORT_VALUE];
 
     plan->carrying.counts = 0;
+    plan->carrying.has_witness = false;
     pqbi_buffer_reset(&carried->text);
     write_bounds(&carried->text, carried->least, count);
     const size_t second = carried->text.length;
@@ -101,16 +102,42 @@ static bool should_count(const pqbi_plan *plan, const pqbi_carrier *carrier)
            (pqbi_is_independent(batch) || batch->expectations <= MOST_COUNTED);
 }
 
-static void start_count(pqbi_plan *plan, const pqbi_extra *extra)
+static void add_count(pqbi_plan *plan, int64_t least, int64_t most)
 {
     pqbi_planner *const planner = plan->planner;
 
-    if (plan->carrying.counts == PQBI_COUNT_SLOTS)
-        pqbi_check_counts(plan);
     if (plan->carrying.counts == 0)
         plan->carrying.count_token = ++planner->session->carriers.tokens;
-    planner->carried.least[plan->carrying.counts] = extra->least;
-    planner->carried.most[plan->carrying.counts++] = extra->most;
+    planner->carried.least[plan->carrying.counts] = least;
+    planner->carried.most[plan->carrying.counts++] = most;
+}
+
+static void send_witness(pqbi_plan *plan)
+{
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_TEXT};
+    char room[2][SHORT_VALUE];
+
+    add_count(plan, 1, 1);
+    plan->carrying.has_witness = true;
+    const char *const values[] = {slot_name(room[0], PQBI_COUNT_SLOT, plan->carrying.counts),
+                                  token_text(room[1], plan->carrying.count_token, '\0'), "1"};
+    send_check(plan, pqbi_set_count_sql, types, values, plan->next);
+}
+
+/*
+ * A function's RESET ALL empties the slots, and an empty one stands for no rows. Where that would
+ * hide a miss, a slot of the library's own bears witness.
+ */
+static void start_count(pqbi_plan *plan, const pqbi_extra *extra)
+{
+    pqbi_carrying *const carrying = &plan->carrying;
+    const bool needs_witness = extra->least == 0 && extra->most < INT64_MAX;
+
+    if (carrying->counts + (needs_witness && !carrying->has_witness) >= PQBI_COUNT_SLOTS)
+        pqbi_check_counts(plan);
+    if (needs_witness && !carrying->has_witness)
+        send_witness(plan);
+    add_count(plan, extra->least, extra->most);
 }
 
 /* ---- Sources ---- */
@@ -308,12 +335,44 @@ static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, const pqbi_variant
     carrier->used_epoch = epoch_of(plan);
 }
 
+/*
+ * Goes before a write until it is proven. Where an error ends the whole attempt, once is enough.
+ * False if memory ran out.
+ */
+static bool vet_write(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_variant *variant)
+{
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_BOOL};
+    pqbi_buffer *const text = &plan->planner->carried.text;
+    const bool gives = variant->cargo.give_count > 0;
+
+    if (variant->is_proven || pqbi_span_is_empty(carrier->outline.target) ||
+        (!gives && !variant->cargo.counts))
+        return true;
+    if (plan->carrying.attempt == 0)
+        plan->carrying.attempt = ++plan->planner->session->carriers.tokens;
+    if (variant->vetted_in == plan->carrying.attempt && !pqbi_is_independent(plan->batch))
+        return true;
+    variant->vetted_in = plan->carrying.attempt;
+
+    pqbi_buffer_reset(text);
+    pqbi_write_target(text, carrier);
+    pqbi_buffer_append(text, "", 1);
+    const size_t second = text->length;
+    pqbi_write_given_calls(text, carrier, &variant->cargo);
+    if (text->failed)
+        return false;
+
+    const char *const values[] = {text->bytes, text->bytes + second, gives ? "t" : "f"};
+    send_check(plan, pqbi_vet_write_sql, types, values, plan->next);
+    return true;
+}
+
 static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi_step *step,
                       pqbi_reuse reuse)
 {
     const unsigned ways = ways_of(carrier, &chosen->cargo);
     const unsigned written = carrier->variants_written;
-    const pqbi_variant *const variant = pqbi_carrier_variant(carrier, &chosen->cargo);
+    pqbi_variant *const variant = pqbi_carrier_variant(carrier, &chosen->cargo);
     if (variant == NULL)
         return false;
 
@@ -325,6 +384,8 @@ static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi
         (uint8_t)(ways | variant->place << PQBI_VARIANT_SHIFT);
     if (chosen->cargo.counts)
         start_count(plan, pqbi_extra_at(plan->batch, plan->next));
+    if (!vet_write(plan, carrier, variant))
+        return false;
     for (size_t n = 0; n < chosen->cargo.take_count; n++)
         if (!check_value(plan, carrier, chosen->cargo.takes[n], chosen->taken[n]))
             return false;

@@ -80,7 +80,9 @@ typedef struct pqbi_carrying {
     pqbi_position plain_end; /* statements before this carry nothing: it is their second attempt */
     uint64_t slots_epoch;    /* in which the planner's slots were taken */
     uint64_t count_token;
-    size_t counts; /* that have yet to be checked */
+    uint64_t attempt; /* a token that stands for it, or 0 until one is needed */
+    size_t counts;    /* that have yet to be checked */
+    bool has_witness; /* among them: see start_count */
 } pqbi_carrying;
 
 struct pqbi_plan {

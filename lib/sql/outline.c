@@ -33,7 +33,8 @@ static bool take_with(pqbi_span *rest)
 }
 
 /* Takes a write's table, and returns what the statement calls it. */
-static const pqbi_token *take_table(pqbi_span *rest, bool may_have_bare_alias)
+static const pqbi_token *take_table(pqbi_outline *outline, pqbi_span *rest,
+                                    bool may_have_bare_alias)
 {
     static const char *const clauses[] = {"set", "using", "where", NULL};
 
@@ -41,6 +42,7 @@ static const pqbi_token *take_table(pqbi_span *rest, bool may_have_bare_alias)
     const pqbi_span name = pqbi_span_take_name(rest);
     if (pqbi_span_is_empty(name))
         return NULL;
+    outline->target = name;
     (void)pqbi_span_take(rest, "*");
 
     const bool has_alias = pqbi_span_take(rest, "as") ||
@@ -67,16 +69,18 @@ static pqbi_outline_kind read_write(pqbi_outline *outline)
     const bool returns = pqbi_span_cut(&rest, "returning", &outline->returning);
 
     if (pqbi_span_take(&rest, "insert") && pqbi_span_take(&rest, "into")) {
-        outline->table = take_table(&rest, false);
+        outline->table = take_table(outline, &rest, false);
         outline->row = find_row(rest);
     } else if (pqbi_span_take(&rest, "update") ||
                (pqbi_span_take(&rest, "delete") && pqbi_span_take(&rest, "from"))) {
-        outline->table = take_table(&rest, true);
+        outline->table = take_table(outline, &rest, true);
         if (pqbi_span_find(rest, "from") != rest.end || pqbi_span_find(rest, "using") != rest.end)
             outline->table = NULL;
-    } else if (!pqbi_span_take(&rest, "merge") || !returns) {
-        return PQBI_OUTLINE_OPAQUE;
+    } else if (returns && pqbi_span_take(&rest, "merge") && pqbi_span_take(&rest, "into")) {
+        (void)take_table(outline, &rest, true);
     }
+    if (pqbi_span_is_empty(outline->target))
+        return PQBI_OUTLINE_OPAQUE;
     if (!returns)
         return PQBI_OUTLINE_WRITE;
     return pqbi_span_is_empty(outline->returning) ? PQBI_OUTLINE_OPAQUE : PQBI_OUTLINE_RETURNING;

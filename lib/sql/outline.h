@@ -24,6 +24,7 @@ typedef struct pqbi_outline {
     pqbi_span with; /* the keyword and its list */
     pqbi_span main; /* all that follows that */
     pqbi_span returning;
+    pqbi_span target;        /* the name of a write's table, with its qualifiers */
     const pqbi_token *table; /* the name by which RETURNING can say what a bare * does, or NULL */
     pqbi_span row;           /* the items of an INSERT's one row of VALUES */
 } pqbi_outline;

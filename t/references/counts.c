@@ -102,6 +102,87 @@ SCENARIO(a_statement_that_cannot_be_counted_goes_the_plain_way)
     }
 }
 
+/* The server counts only a rule's statement of the same kind, whatever RETURNING gives. */
+SCENARIO(a_rule_that_writes_instead_has_the_count_of_its_tag)
+{
+    static const char *const statements[] = {"DELETE FROM t WHERE id = 1",
+                                             "DELETE FROM public.\"t\" WHERE id = 1 RETURNING id",
+                                             "DELETE FROM front WHERE id = 1"};
+    test_session s = open_with_rows(0);
+
+    observe(
+        "CREATE RULE r AS ON DELETE TO t DO INSTEAD "
+        "UPDATE t SET v = 'gone' WHERE id = old.id RETURNING t.*; CREATE VIEW front AS TABLE t");
+    for (size_t n = 0; n < 4 * COUNT_OF(statements); n++) {
+        test_context("%s, run %zu", statements[n / 4], n % 4);
+        FILL(s.batch, "SELECT 1", statements[n / 4]);
+        pqb_expect(s.batch, 1, 1);
+        CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+        CHECK_INT(pqb_affected(s.batch, 1), 0);
+        CHECK_SEEN("SELECT v FROM t WHERE id = 1", "one");
+    }
+    test_close(&s);
+}
+
+SCENARIO(a_slot_that_was_emptied_does_not_pass_for_no_rows)
+{
+    static const char *const statements[] = {"UPDATE t SET v = 'x'",
+                                             "UPDATE t SET v = 'x' RETURNING id"};
+    static const unsigned modes[] = {0, PQB_INDEPENDENT};
+
+    observe("CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'RESET ALL'");
+    for (size_t n = 0; n < 2 * COUNT_OF(modes); n++) {
+        test_session s = open_with_rows(modes[n / 2]);
+
+        test_context("case %zu", n);
+        pqb_group_begin(s.batch, 0);
+        pqb_add(s.batch, statements[n % 2]);
+        pqb_expect(s.batch, 0, 1);
+        pqb_add(s.batch, "SELECT wipe()");
+        pqb_group_end(s.batch);
+        CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+        CHECK_SEEN("SELECT count(*) FROM t WHERE v = 'x'", "0");
+        test_close(&s);
+    }
+}
+
+/* The added RETURNING reads no column, so it calls for no right or policy to select. */
+SCENARIO(a_count_is_that_of_the_tag_under_triggers_views_and_policies)
+{
+    static const char *const statements[] = {"UPDATE t SET v = 'x'", "DELETE FROM t",
+                                             "INSERT INTO t VALUES (7), (8)",
+                                             "UPDATE front SET v = 'x'", "DELETE FROM front"};
+    test_session s = open_with_rows(0);
+
+    observe(
+        "CREATE FUNCTION odd() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN "
+        "RETURN CASE WHEN coalesce(new.id, old.id) % 2 = 1 THEN coalesce(new, old) END; END$$;"
+        "CREATE TRIGGER odd BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION odd();"
+        "CREATE VIEW front AS TABLE t;"
+        "CREATE TRIGGER odd INSTEAD OF DELETE ON front FOR EACH ROW EXECUTE FUNCTION odd();"
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY u ON t FOR UPDATE USING (id < 3);"
+        "CREATE POLICY d ON t FOR DELETE USING (id > 2);"
+        "CREATE POLICY i ON t FOR INSERT WITH CHECK (true);"
+        "GRANT USAGE ON SCHEMA public TO pg_monitor;"
+        "GRANT INSERT, UPDATE (v), DELETE ON t, front TO pg_monitor");
+    test_query(s.pg, "SET ROLE pg_monitor");
+    for (size_t n = 0; n < COUNT_OF(statements); n++) {
+        test_context("%s", statements[n]);
+        test_query(s.pg, "BEGIN");
+        PGresult *const plain = PQexec(s.pg, statements[n]);
+        const int64_t rows = strtol(PQcmdTuples(plain), NULL, 10);
+        PQclear(plain);
+        CHECK(rows > 0);
+        test_queries(s.pg, "ROLLBACK; BEGIN");
+
+        FILL(s.batch, statements[n]);
+        pqb_expect(s.batch, rows, rows);
+        CHECK_INT(trips_of(&s, PQB_OK), 1);
+        test_query(s.pg, "ROLLBACK");
+    }
+    test_close(&s);
+}
+
 /* The library's own queries end with FOR UPDATE. */
 SCENARIO(carrying_works_in_a_read_only_transaction)
 {

@@ -160,6 +160,35 @@ SCENARIO(every_kind_of_source)
     test_close(&s);
 }
 
+/* Nothing in these texts shows that the column has a new value each time. */
+SCENARIO(a_volatile_column_is_evaluated_once)
+{
+    static const char *const sources[] = {
+        "INSERT INTO stamped VALUES (1) RETURNING stamp",
+        "INSERT INTO stamped VALUES (1) RETURNING stamp, *",
+        "INSERT INTO t VALUES (1) RETURNING t.ticket",
+        "INSERT INTO t VALUES (1) RETURNING length(id)",
+        "INSERT INTO t VALUES (1) RETURNING ## id",
+        "INSERT INTO t VALUES (1) RETURNING t::int8",
+    };
+    observe("CREATE TABLE t (id int); CREATE SEQUENCE s;"
+            "CREATE VIEW stamped AS SELECT id, nextval('s') AS stamp FROM t;"
+            "CREATE FUNCTION ticket(t) RETURNS int8 LANGUAGE sql AS $$SELECT nextval('s')$$;"
+            "CREATE FUNCTION length(int) RETURNS int8 LANGUAGE sql AS $$SELECT nextval('s')$$;"
+            "CREATE OPERATOR ## (RIGHTARG = int, FUNCTION = length);"
+            "CREATE CAST (t AS int8) WITH FUNCTION ticket");
+    test_session s = test_open(0);
+
+    for (size_t n = 0; n < 4 * COUNT_OF(sources); n++) {
+        test_context("%s, run %zu", sources[n / 4], n % 4);
+        FILL(s.batch, sources[n / 4]);
+        pqb_add(s.batch, "SELECT $1::int8", pqb_ref(0, 0));
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK_STR(first_value(s.batch, 1), first_value(s.batch, 0));
+    }
+    test_close(&s);
+}
+
 SCENARIO(every_place_for_a_reference)
 {
     static const char *const users[] = {
