@@ -95,6 +95,39 @@ SCENARIO(deletes_that_cascade)
     test_close(&s);
 }
 
+/* Statement 1 reaches the row of g through c, and statement 2 reaches it at once. */
+#define TWO_WAYS(rest)                                                                             \
+    CHILD("ON DELETE CASCADE")                                                                     \
+    "CREATE TABLE g (c int, u int REFERENCES u ON DELETE SET NULL, " rest ");"                     \
+    "INSERT INTO g VALUES (1, 2);"
+
+SCENARIO(a_cleared_column_that_another_key_uses)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(USERS "CREATE TABLE c (id int, u int REFERENCES u ON DELETE CASCADE, k int,"
+                      " PRIMARY KEY (id, k)); INSERT INTO c VALUES (1, 1, 2);"
+                      "CREATE TABLE g (c int, u int REFERENCES u ON DELETE SET NULL,"
+                      " FOREIGN KEY (c, u) REFERENCES c ON DELETE CASCADE);"
+                      "INSERT INTO g VALUES (1, 2)",
+                erase, "passes its change on"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(columns_that_are_cleared_in_another_order)
+{
+#define CLEARED "FOREIGN KEY (c) REFERENCES c ON DELETE SET NULL"
+    static const twin_verdict cases[] = {
+        VERDICT(TWO_WAYS(CLEARED ", CHECK (c IS NOT NULL OR u IS NULL)"), erase,
+                "passes its change on", .error = "0 23514"),
+        VERDICT(TWO_WAYS(CLEARED ", x int NOT NULL GENERATED ALWAYS AS"
+                                 " (CASE WHEN u IS NULL THEN 0 ELSE c END) STORED"),
+                erase, "passes its change on", .error = "0 23502"),
+        VERDICT(TWO_WAYS("FOREIGN KEY (c) REFERENCES u ON DELETE SET NULL"), erase, NULL),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
 /* The plan finds the rows by v, and so in the order of the table. */
 SCENARIO(a_plan_that_takes_rows_out_of_turn_is_caught)
 {

@@ -4,7 +4,8 @@
 --
 -- A merged DELETE removes all its own rows first. Then the foreign keys that refer to them act, row
 -- by row, and only then those that refer to the rows which these removed. So the order shows where
--- a row that one foreign key checks or changes at a later stage can be removed by another.
+-- a row that one foreign key checks or changes at a later stage can be removed or changed by
+-- another, and where a column that is set to NULL is part of a second key.
 WITH RECURSIVE
 target AS MATERIALIZED (SELECT tree.members FROM @named_table_and_members),
 emptied AS (
@@ -34,7 +35,10 @@ SELECT
                      ELSE child = ANY (changed) AND (condeferrable OR NOT is_direct) END
             WHEN action = 'd' OR child = ANY (members) THEN true
             WHEN action = 'n' THEN
-                (child = ANY (removed) AND NOT is_direct)
+                (NOT is_direct AND (child = ANY (removed) OR cardinality(array_positions(cleared, child)) > 1))
+                OR (SELECT count(*) FROM pg_constraint k
+                    WHERE k.conrelid = child AND k.contype = 'f' AND k.conparentid = '0'
+                      AND k.conkey && links.conkey) > 1
                 OR EXISTS (SELECT FROM pg_constraint k
                            WHERE k.confrelid = child AND k.confkey && links.conkey)
                 -- A generated key may change with the columns that are cleared.
