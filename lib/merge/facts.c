@@ -1,5 +1,7 @@
 #include "merge/facts.h"
 
+#include "merge/array.h"
+
 #include <string.h>
 
 void pqbi_forget_triggers(pqbi_facts *facts)
@@ -160,6 +162,16 @@ bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column)
 }
 
 /* ---- Types ---- */
+
+bool pqbi_is_integer_type(Oid type)
+{
+    return pqbi_codec_is_integer(pqbi_codec_of(type));
+}
+
+bool pqbi_is_string_type(Oid type)
+{
+    return type == PQBI_OID_TEXT || type == PQBI_OID_VARCHAR;
+}
 
 const pqbi_type *pqbi_find_type(const pqbi_facts *facts, Oid type)
 {

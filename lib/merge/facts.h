@@ -337,6 +337,9 @@ bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column);
 
 /* ---- Types ---- */
 
+bool pqbi_is_integer_type(Oid type);
+bool pqbi_is_string_type(Oid type); /* text or varchar */
+
 /* NULL if the facts do not list the type. */
 const pqbi_type *pqbi_find_type(const pqbi_facts *facts, Oid type);
 char pqbi_type_kind(const pqbi_facts *facts, Oid type);

@@ -1,6 +1,7 @@
 /* Decides whether a statement gives the same results when it is merged. */
 #include "merge/catalog/guard.h"
 #include "merge/keys.h"
+#include "merge/parameters.h"
 #include "merge/references.h"
 #include "merge/rewrite/rewrite.h"
 #include "merge/triggers.h"
@@ -314,6 +315,8 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
         why = pqbi_judge_references(facts, recipe);
     if (why == PQBI_WHY_NONE)
         why = judge_values(facts, recipe);
+    if (why == PQBI_WHY_NONE)
+        why = pqbi_judge_parameters(facts);
     if (why == PQBI_WHY_NONE)
         why = judge_keys(facts, recipe);
     if (why != PQBI_WHY_NONE)

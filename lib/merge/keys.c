@@ -5,16 +5,6 @@
 
 /* ---- UPDATE and DELETE ---- */
 
-static bool is_string(Oid type)
-{
-    return type == PQBI_OID_TEXT || type == PQBI_OID_VARCHAR;
-}
-
-static bool is_integer(Oid type)
-{
-    return pqbi_codec_is_integer(pqbi_codec_of(type));
-}
-
 /* True if two values can match one row only when they equal each other, in their own type. */
 static bool compares_plainly(const pqbi_facts *facts, const pqbi_column *column,
                              const pqbi_equality *equality)
@@ -32,17 +22,17 @@ static bool compares_plainly(const pqbi_facts *facts, const pqbi_column *column,
     if (kind == PQBI_KIND_ARRAY || kind == PQBI_KIND_COMPOSITE || !column->is_deterministic)
         return false;
     /* A domain may bring a collation of its own. */
-    if (value != facts->parameter_types[parameter] && !is_integer(value))
+    if (value != facts->parameter_types[parameter] && !pqbi_is_integer_type(value))
         return false;
-    return value == stored || (is_integer(value) && is_integer(stored)) ||
-           (is_string(value) && is_string(stored));
+    return value == stored || (pqbi_is_integer_type(value) && pqbi_is_integer_type(stored)) ||
+           (pqbi_is_string_type(value) && pqbi_is_string_type(stored));
 }
 
 static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
 {
     const Oid type = pqbi_base_type(facts, facts->parameter_types[parameter]);
-    return is_integer(type) || type == PQBI_OID_UUID ||
-           (is_string(type) && facts->statement.same_encoding);
+    return pqbi_is_integer_type(type) || type == PQBI_OID_UUID ||
+           (pqbi_is_string_type(type) && facts->statement.same_encoding);
 }
 
 static const pqbi_column *equality_column(const pqbi_facts *facts, size_t n)
@@ -230,7 +220,7 @@ static bool read_amount(const pqbi_facts *facts, const pqbi_token *amount, size_
 {
     counter->parameter = pqbi_parameter_index(amount);
     if (counter->parameter != SIZE_MAX)
-        return is_integer(facts->parameter_types[counter->parameter]) &&
+        return pqbi_is_integer_type(facts->parameter_types[counter->parameter]) &&
                pqbi_parameter_uses(facts, counter->parameter) == uses;
 
     const pqbi_element element = {.codec = PQBI_CODEC_INT4};
@@ -280,7 +270,7 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
         return false;
     const pqbi_span amount = pqbi_column_value(facts, column);
     if (pqbi_span_length(amount) != 1 || !pqbi_span_take(&left, "=") ||
-        !pqbi_span_cut(&left, "+", &right) || !is_integer(column->type))
+        !pqbi_span_cut(&left, "+", &right) || !pqbi_is_integer_type(column->type))
         return false;
 
     const bool stored_first = is_reference(facts, left, alias, column);

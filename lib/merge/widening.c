@@ -1,15 +1,5 @@
 #include "merge/widening.h"
 
-static bool is_integer(Oid type)
-{
-    return pqbi_codec_is_integer(pqbi_codec_of(type));
-}
-
-static bool is_string(Oid type)
-{
-    return type == PQBI_OID_TEXT || type == PQBI_OID_VARCHAR;
-}
-
 static bool is_parameter(pqbi_span span, size_t parameter)
 {
     return pqbi_span_length(span) == 1 && pqbi_parameter_index(span.first) == parameter;
@@ -45,8 +35,9 @@ static bool has_own_equality(const pqbi_facts *facts, Oid column, Oid value)
 {
     return pqbi_may_be_redefined(facts, "=", column, column) ||
            pqbi_may_be_redefined(facts, "=", column, value) ||
-           (is_integer(value) && (pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT2) ||
-                                  pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT4)));
+           (pqbi_is_integer_type(value) &&
+            (pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT2) ||
+             pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT4)));
 }
 
 /*
@@ -70,9 +61,9 @@ bool pqbi_may_widen(const pqbi_facts *facts, size_t parameter)
         return false;
 
     const Oid type = pqbi_base_type(facts, column->type);
-    if (is_integer(value))
-        return is_integer(type) || type == PQBI_OID_NUMERIC || type == PQBI_OID_FLOAT8;
-    return value == type || (is_string(value) && is_string(type));
+    if (pqbi_is_integer_type(value))
+        return pqbi_is_integer_type(type) || type == PQBI_OID_NUMERIC || type == PQBI_OID_FLOAT8;
+    return value == type || (pqbi_is_string_type(value) && pqbi_is_string_type(type));
 }
 
 bool pqbi_widen(const pqbi_element *element, Oid own_type, pqbi_operand *cell)

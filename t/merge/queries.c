@@ -70,6 +70,34 @@ SCENARIO(lookups_that_might_write_or_vary)
     twin_verdicts(cases, COUNT_OF(cases));
 }
 
+SCENARIO(a_column_that_is_named_after_a_parameter)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(TABLES, "SELECT to_json(x) FROM (SELECT $1::int, name FROM o WHERE id = $2) x",
+                "with AS"),
+        VERDICT(TABLES,
+                "WITH x AS (SELECT CASE WHEN id = $2 THEN 0 ELSE $1 END FROM o WHERE id = 1)"
+                " SELECT to_json(x) FROM x",
+                "with AS"),
+        VERDICT(TABLES, "SELECT to_json(x) FROM (SELECT $1::int AS a, $2 + 1, abs($2), $2 b) x",
+                NULL),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(a_list_that_holds_a_parameter)
+{
+#define REALS TABLES "ALTER TABLE t ADD r float4 DEFAULT 0.1;"
+    static const twin_verdict cases[] = {
+        VERDICT(REALS, "UPDATE t SET n = 0 WHERE id = $1 AND r IN ($2, 0.1)", "IN list"),
+        VERDICT(REALS, "DELETE FROM t WHERE id = $1 AND r NOT IN ($2::numeric / 10, 7)", "IN list",
+                "SELECT g, 1" FORTY),
+        VERDICT(REALS, "UPDATE t SET n = 0 WHERE id = $1 AND t.o IN ($2, 3, '4')", NULL),
+        VERDICT(REALS, "SELECT n FROM t WHERE id = $1 AND r IN ($2, 0.1)", NULL),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
 SCENARIO(writes_that_read_other_tables)
 {
     static const twin_case cases[] = {
