@@ -9,6 +9,12 @@
 
 /* ---- Tokens ---- */
 
+bool pqbi_is_changed_by_merging(const char *column)
+{
+    return strcmp(column, "cmin") == 0 || strcmp(column, "cmax") == 0 ||
+           strcmp(column, "ctid") == 0;
+}
+
 static pqbi_shape_status check_name(const pqbi_shape *shape, const pqbi_token *token)
 {
     char name[PQBI_NAME_SIZE];
@@ -16,9 +22,7 @@ static pqbi_shape_status check_name(const pqbi_shape *shape, const pqbi_token *t
     if (!pqbi_token_name(*token, shape->dialect, name) ||
         strncmp(name, PQBI_OWN_PREFIX, sizeof PQBI_OWN_PREFIX - 1) == 0)
         return PQBI_SHAPE_UNSURE_NAME;
-    /* These tell which command wrote a row, and where it went. */
-    if (shape->verb != PQBI_VERB_SELECT &&
-        (strcmp(name, "cmin") == 0 || strcmp(name, "cmax") == 0 || strcmp(name, "ctid") == 0))
+    if (shape->verb != PQBI_VERB_SELECT && pqbi_is_changed_by_merging(name))
         return PQBI_SHAPE_SYSTEM_COLUMN;
     return PQBI_SHAPE_OK;
 }

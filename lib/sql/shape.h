@@ -84,6 +84,9 @@ void pqbi_shape_free(pqbi_shape *shape);
 /* True if the token is a name that stands for this one. */
 bool pqbi_shape_names(const pqbi_shape *shape, const pqbi_token *token, const char *name);
 
+/* True for the system columns that tell which command wrote a row, and where it went. */
+bool pqbi_is_changed_by_merging(const char *column);
+
 /* True if SET assigns to the column, or to a part of it. */
 bool pqbi_shape_assigns(const pqbi_shape *shape, const char *column);
 

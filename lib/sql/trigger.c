@@ -27,7 +27,8 @@ static bool is_sure(const pqbi_trigger_source *source, const pqbi_token *token)
     if (token->kind == PQBI_TOKEN_STRING)
         return strchr("eE$", token->text[0]) != NULL ||
                memchr(token->text, '\\', token->length) == NULL;
-    return !pqbi_token_is_name(token) || pqbi_token_name(*token, source->dialect, name);
+    return !pqbi_token_is_name(token) ||
+           (pqbi_token_name(*token, source->dialect, name) && !pqbi_is_changed_by_merging(name));
 }
 
 /*

@@ -177,6 +177,28 @@ SCENARIO(triggers_see_the_callers_planner_settings)
     test_close(&s);
 }
 
+SCENARIO(a_trigger_that_reads_the_command_id)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(TABLES TRIGGER("AFTER INSERT",
+                               "INSERT INTO log (n) VALUES (NEW.cmin::text::int); RETURN NULL;"),
+                insert, "trigger"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(a_replacement_that_was_rolled_back)
+{
+    observe(TABLES TRIGGER("AFTER UPDATE", AUDIT));
+    observe("BEGIN;" FUNCTION("f", NOTICE) "ROLLBACK");
+    test_session s = test_open(PQB_MERGE);
+    run_forty(&s, update, "SELECT g, g" FORTY, NULL);
+    test_query(s.pg, "BEGIN ISOLATION LEVEL REPEATABLE READ");
+    run_forty(&s, update, "SELECT g, g" FORTY, NULL);
+    test_query(s.pg, "COMMIT");
+    test_close(&s);
+}
+
 SCENARIO(a_trigger_changes)
 {
     static const struct {

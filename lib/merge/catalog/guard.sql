@@ -87,8 +87,11 @@ current_setting('array_nulls') = :setting
 NOT @has_citus
 
 -- template: same_function
--- Above READ COMMITTED, only its xmax shows that it was replaced behind the snapshot.
-(SELECT xmin FROM pg_proc WHERE oid = :oid AND (xmax = '0' OR @fresh_snapshots)) = :version
+-- Above READ COMMITTED, only its xmax shows that it was replaced behind the snapshot. An xmax that is
+-- older than the snapshot, on a row that it sees, was rolled back.
+(SELECT xmin FROM pg_proc
+ WHERE oid = :oid AND (xmax = '0' OR @fresh_snapshots
+                       OR age(xmax) > age(xid(pg_snapshot_xmin(pg_current_snapshot()))))) = :version
 
 -- template: same_domain
 (SELECT xmin FROM pg_type WHERE oid = :oid) = :version AND @domain_check_oids(:oid) = :sum
