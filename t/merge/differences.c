@@ -118,3 +118,19 @@ SCENARIO(results_have_no_command_tag)
     }
     test_close(&s);
 }
+
+SCENARIO(an_after_trigger_draws_last)
+{
+    observe(
+        "CREATE TABLE t (id serial, n int); CREATE SEQUENCE s START 500;"
+        "CREATE TABLE log (id int8 DEFAULT nextval('s'));"
+        "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql"
+        " AS 'BEGIN INSERT INTO log DEFAULT VALUES; RETURN NULL; END';"
+        "CREATE TRIGGER f AFTER INSERT ON t FOR EACH ROW WHEN (NEW.n = 1) EXECUTE FUNCTION f()");
+    for (int merged = 0; merged < 2; merged++) {
+        test_session s = test_open(merged ? PQB_MERGE : 0);
+        run_rows(&s, "INSERT INTO t (n) VALUES ($1)", "SELECT g" FORTY, PQB_OK);
+        CHECK_STR(test_query(s.pg, "SELECT lastval()"), merged ? "501" : "40");
+        test_close(&s);
+    }
+}

@@ -35,7 +35,8 @@ SELECT
                      ELSE child = ANY (changed) AND (condeferrable OR NOT is_direct) END
             WHEN action = 'd' OR child = ANY (members) THEN true
             WHEN action = 'n' THEN
-                (NOT is_direct AND (child = ANY (removed) OR cardinality(array_positions(cleared, child)) > 1))
+                (NOT is_direct
+                 AND (child = ANY (removed) OR cardinality(array_positions(cleared, child)) > 1))
                 OR (SELECT count(*) FROM pg_constraint k
                     WHERE k.conrelid = child AND k.contype = 'f' AND k.conparentid = '0'
                       AND k.conkey && links.conkey) > 1
