@@ -86,6 +86,28 @@ static pqbi_outline_kind read_write(pqbi_outline *outline)
     return pqbi_span_is_empty(outline->returning) ? PQBI_OUTLINE_OPAQUE : PQBI_OUTLINE_RETURNING;
 }
 
+/*
+ * Whether a select list is empty, other than in an EXISTS. The query may then have no columns, and
+ * libpq can make no result that has rows without any, so no column of ours could be taken off.
+ */
+static bool has_empty_list(pqbi_span all)
+{
+    static const char *const clauses[] = {"from",      "where", "group",  "having", "window",
+                                          "order",     "limit", "offset", "fetch",  "for",
+                                          "intersect", "union", "except", ")",      NULL};
+
+    for (const pqbi_token *at = all.first; at != all.end; at++) {
+        if (!pqbi_is_keyword(at, "select") ||
+            (at - all.first >= 2 && pqbi_is_keyword(at - 2, "exists")))
+            continue;
+        const pqbi_token *const next =
+            at + 1 + (at + 1 != all.end && pqbi_is_keyword(at + 1, "all"));
+        if (next == all.end || pqbi_is_any_keyword(next, clauses))
+            return true;
+    }
+    return false;
+}
+
 bool pqbi_outline_parse(pqbi_outline *outline, const char *sql, size_t value_count,
                         pqbi_dialect dialect)
 {
@@ -100,7 +122,8 @@ bool pqbi_outline_parse(pqbi_outline *outline, const char *sql, size_t value_cou
 
     outline->kind = PQBI_OUTLINE_OPAQUE;
     outline->main = outline->all;
-    if (!take_with(&outline->main) || pqbi_span_is_empty(outline->main))
+    if (has_empty_list(outline->all) || !take_with(&outline->main) ||
+        pqbi_span_is_empty(outline->main))
         return true;
     outline->with = (pqbi_span){outline->all.first, outline->main.first};
     outline->kind = pqbi_is_any_keyword(outline->main.first, queries) ? PQBI_OUTLINE_QUERY

@@ -14,9 +14,9 @@ enum { STEP = 8192, MULTIPLES = 9, MARGIN = 160, PATIENCE_SECONDS = 20 };
 
 typedef enum { BLOCKING, LEVEL_TRIGGERED, EDGE_TRIGGERED, DRIVERS } driver;
 
-static test_session open_encrypted(void)
+static test_session open_encrypted(unsigned flags)
 {
-    const test_session s = test_open(0);
+    const test_session s = test_open(flags);
     CHECK(PQgssEncInUse(s.pg));
     return s;
 }
@@ -52,12 +52,13 @@ static void run_well(const test_session *s, driver how)
 }
 
 /*
- * An expectation holds the Sync back, so no small packet follows the error to wake the client.
+ * An expectation that goes the plain way holds the Sync back, so no small packet follows the error
+ * to wake the client.
  * The connection is new, since libpq's buffer never shrinks once a large reply has grown it.
  */
 static void fetch_row_and_error(int row_length, int error_length, driver how)
 {
-    test_session s = open_encrypted();
+    test_session s = open_encrypted(PQB_NO_PREPARE);
 
     test_watchdog(PATIENCE_SECONDS);
     test_context("a row of %d, an error of %d, driver %d", row_length, error_length, (int)how);
@@ -153,7 +154,7 @@ static int check_line(void *data, const void *bytes, size_t length)
 static void echo(size_t length, int copies, driver how)
 {
     expected_lines expected = {line_of(length), length, copies};
-    test_session s = open_encrypted();
+    test_session s = open_encrypted(0);
 
     test_watchdog(PATIENCE_SECONDS);
     test_context("%d lines of %zu, driver %d", copies, length, (int)how);
@@ -198,7 +199,7 @@ SCENARIO(both_directions_fill_up)
 SCENARIO(waiting_does_not_spin)
 {
     for (driver how = BLOCKING; how < DRIVERS; how++) {
-        test_session s = open_encrypted();
+        test_session s = open_encrypted(0);
 
         pqb_add(s.batch, "SELECT repeat('x', 20000)");
         pqb_add(s.batch, "SELECT pg_sleep(0.1)");

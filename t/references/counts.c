@@ -23,7 +23,7 @@ SCENARIO(a_counted_statement_has_its_own_result_and_costs_no_round_trip)
         "WITH a AS (DELETE FROM t WHERE id = 1 RETURNING id) INSERT INTO t SELECT id + 7 FROM a",
         "DELETE FROM t WHERE id > 9 RETURNING id",
         "SELECT v, v, NULL FROM t ORDER BY id DESC",
-        "SELECT FROM t",
+        "SELECT v FROM t WHERE EXISTS (SELECT FROM t)",
         "TABLE t FOR SHARE",
     };
     test_session s = open_with_rows(0);
@@ -49,6 +49,21 @@ SCENARIO(a_counted_statement_has_its_own_result_and_costs_no_round_trip)
                   picture_of(PQresultStatus(plain) == PGRES_TUPLES_OK ? plain : NULL));
         test_query(s.pg, "ROLLBACK");
         PQclear(plain);
+    }
+    test_close(&s);
+}
+
+SCENARIO(a_counted_query_with_no_columns_keeps_its_rows)
+{
+    static const char *const queries[] = {"SELECT FROM t", "SELECT * FROM (SELECT ALL FROM t) x",
+                                          "SELECT UNION ALL SELECT UNION ALL SELECT"};
+    test_session s = open_with_rows(0);
+
+    for (size_t n = 0; n < COUNT_OF(queries); n++) {
+        FILL(s.batch, queries[n]);
+        pqb_expect(s.batch, 3, 3);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK_INT(PQntuples(pqb_result(s.batch, 0)), 3);
     }
     test_close(&s);
 }

@@ -32,7 +32,7 @@ const char *picture_of(const PGresult *result)
         return "no result";
 
     PGresult *const copy = PQcopyResult(result, 0);
-    const char *picture = test_format("%s:", PQcmdStatus(copy));
+    const char *picture = test_format("%s, %d rows:", PQcmdStatus(copy), PQntuples(result));
     PQclear(copy);
     for (int column = 0; column < PQnfields(result); column++) {
         picture = test_format("%s %s %u(%d) %u.%d", picture, PQfname(result, column),
