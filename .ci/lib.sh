@@ -40,7 +40,7 @@ configure_in() {
 
 # make_in NAME [ARGUMENT...]: "make_in NAME check TEST_FILES=t/x.t" builds and runs one file.
 make_in() {
-    make -s -C "$CI_WORK/$1" -j"$JOBS" LIBTOOLFLAGS=--silent PROVE_FLAGS="-j$JOBS" "${@:2}" |
+    make -s -C "$CI_WORK/$1" -j"$JOBS" LIBTOOLFLAGS=--silent PROVE_FLAGS="-j$((2 * JOBS))" "${@:2}" |
         sed -u -E '/^  (CC|CCLD|AR) /d'
 }
 

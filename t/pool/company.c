@@ -82,9 +82,10 @@ SCENARIO(threads_that_had_to_wait_leave_together)
 
 SCENARIO(mixed_kinds_merge_and_each_gets_its_own_rows)
 {
-    static const char *const kinds[] = {"SELECT note FROM t WHERE id = $1",
-                                        "UPDATE t SET note = note || '!' WHERE id = $1 RETURNING note",
-                                        "DELETE FROM t WHERE id = $1 RETURNING note"};
+    static const char *const kinds[] = {
+        "SELECT note FROM t WHERE id = $1",
+        "UPDATE t SET note = note || '!' WHERE id = $1 RETURNING note",
+        "DELETE FROM t WHERE id = $1 RETURNING note"};
     pqb_batch *batches[CALLERS];
     create_table();
     observe("INSERT INTO t SELECT n, 'note ' || n FROM generate_series(0, 99) n");
@@ -243,9 +244,9 @@ SCENARIO(a_statement_that_keeps_failing_leaves_the_convoys)
 
 SCENARIO(what_a_function_leaves_in_its_transaction_reaches_nobody)
 {
-    static const char *const setters[] = {
-        "SELECT become('alice')", "SELECT set_config('app.who', 'alice', true)",
-        "SELECT public.lower(1)"};
+    static const char *const setters[] = {"SELECT become('alice')",
+                                          "SELECT set_config('app.who', 'alice', true)",
+                                          "SELECT public.lower(1)"};
     observe("CREATE FUNCTION become(who text) RETURNS text LANGUAGE sql"
             " AS $$ SELECT set_config('app.who', who, true) $$;"
             "CREATE FUNCTION public.lower(int) RETURNS text LANGUAGE sql"
@@ -297,7 +298,8 @@ SCENARIO(a_changed_table_fails_nobody)
         observe(round % 2 ? "SELECT" : changes[round / 2]);
         for (size_t n = 0; n < COUNT_OF(batches); n++) {
             batches[n] = pqb_batch_new(0);
-            pqb_add(batches[n], "SELECT * FROM t WHERE id = $1", pqb_int(round < 4 ? 1 : 1LL << 40));
+            pqb_add(batches[n], "SELECT * FROM t WHERE id = $1",
+                    pqb_int(round < 4 ? 1 : 1LL << 40));
         }
         run_together(pool, batches, COUNT_OF(batches));
         for (size_t n = 0; n < COUNT_OF(batches); n++)
