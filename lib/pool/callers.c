@@ -28,8 +28,7 @@ void pqbi_ticket_await(pqb_pool *pool, pqbi_ticket *ticket)
 {
     for (;;) {
         /* Its own batch comes first. Whoever waits next goes on with the connection. */
-        if (ticket->chore != NULL &&
-            (ticket->state == PQBI_TICKET_DONE || has_berth_to_drive(ticket))) {
+        if (ticket->chore != NULL && ticket->state != PQBI_TICKET_QUEUED) {
             ticket->chore->driver = NULL;
             ticket->chore = NULL;
         }
@@ -37,7 +36,7 @@ void pqbi_ticket_await(pqb_pool *pool, pqbi_ticket *ticket)
 
         const bool drives = has_berth_to_drive(ticket);
         if (ticket->chore != NULL) {
-            if (ticket->state != PQBI_TICKET_DONE && !drives)
+            if (ticket->state == PQBI_TICKET_QUEUED)
                 pqbi_open_advance(ticket->chore, pqbi_timeout_or(-1, wakes_at(pool, ticket)));
         } else if (ticket->state == PQBI_TICKET_DONE || (drives && ticket->batch == NULL)) {
             return;

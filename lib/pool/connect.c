@@ -134,7 +134,7 @@ static progress poll_connection(attempt *opening)
     return go_on(berth);
 }
 
-static progress advance(attempt *opening, int timeout_ms)
+static progress advance(attempt *opening, int timeout_ms, bool may_block)
 {
     pqbi_berth *const berth = opening->berth;
 
@@ -147,11 +147,21 @@ static progress advance(attempt *opening, int timeout_ms)
             pqb_process(berth->conn);
         if (pqb_in_flight(berth->conn) == 0)
             return check_setup(opening);
-    } else if (pqbi_wake_wait(&berth->wake, PQsocket(berth->pg), berth->wanted_events,
-                              timeout_ms)) {
-        return poll_connection(opening);
+    } else if (berth->is_ready || pqbi_wake_wait(&berth->wake, PQsocket(berth->pg),
+                                                 berth->wanted_events, timeout_ms)) {
+        berth->is_ready = !may_block;
+        return may_block ? poll_connection(opening) : GOES_ON;
     }
-    return pqbi_now_ns() < berth->give_up_at ? GOES_ON : time_out(opening);
+    return !may_block || pqbi_now_ns() < berth->give_up_at ? GOES_ON : time_out(opening);
+}
+
+/*
+ * Looking up a name and the setup hook cannot be interrupted, so meanwhile no connection may be
+ * left to that thread. It therefore waits in one step, and acts in the next.
+ */
+static bool is_time_to_act(const pqbi_berth *berth)
+{
+    return berth->pg == NULL || berth->is_ready || pqbi_now_ns() >= berth->give_up_at;
 }
 
 int pqbi_open_timeout_ms(const pqbi_berth *berth)
@@ -215,16 +225,20 @@ void pqbi_open_advance(pqbi_berth *berth, int timeout_ms)
 {
     pqb_pool *const pool = berth->pool;
     pqbi_ticket *const driver = berth->driver;
+    const bool may_block = !driver->has_thread || is_time_to_act(berth);
     const int own_timeout_ms = pqbi_open_timeout_ms(berth);
     attempt opening = {.berth = berth};
 
     pqbi_wake_take(&berth->wake);
     driver->watching = berth;
+    driver->is_away = may_block;
     pqbi_pool_unlock(pool);
     const progress made = advance(
-        &opening, timeout_ms < 0 || own_timeout_ms < timeout_ms ? own_timeout_ms : timeout_ms);
+        &opening, timeout_ms < 0 || own_timeout_ms < timeout_ms ? own_timeout_ms : timeout_ms,
+        may_block);
     pqbi_lock_take(&pool->lock);
     driver->watching = NULL;
+    driver->is_away = false;
 
     if (made == GOES_ON)
         return;

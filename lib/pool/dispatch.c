@@ -56,6 +56,8 @@ static void reserve_idle_berths(pqb_pool *pool, int64_t now)
         pqbi_berth *const berth = PQBI_CONTAINER(pool->idle.next, pqbi_berth, idle);
         pqbi_ticket *const ticket = pqbi_ticket_at(place);
         place = place->next;
+        if (ticket->is_away)
+            continue;
         if (ticket->rests_until > now && pqbi_other_lively_berths(berth, now, 1) == 0) {
             pool->next_look = pqbi_earlier(pool->next_look, ticket->rests_until);
             continue;

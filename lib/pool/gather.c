@@ -61,7 +61,7 @@ static void board_companions(pqbi_berth *berth, int64_t now)
          looks++ < MOST_LOOKS && statements < MOST_STATEMENTS && bytes < MOST_BYTES;) {
         pqbi_ticket *const ticket = pqbi_ticket_at(place);
         place = place->next;
-        if (ticket->manner == PQBI_ALONE ||
+        if (ticket->is_away || ticket->manner == PQBI_ALONE ||
             (ticket->manner == PQBI_IN_LINE && in_line == most_in_line))
             continue;
         in_line += ticket->manner == PQBI_IN_LINE;

@@ -47,6 +47,7 @@ typedef struct pqbi_ticket {
     pqbi_berth *berth;
     pqbi_berth *chore;    /* a connection that its thread is opening */
     pqbi_berth *watching; /* where its thread sleeps; NULL for the bell */
+    bool is_away;         /* its thread is in a step of its chore that may block */
     bool is_asleep;       /* at the bell, and no ring is due yet */
 } pqbi_ticket;
 
@@ -138,6 +139,7 @@ struct pqbi_berth {
     /* While it is opening. */
     pqbi_hosts hosts;
     short wanted_events;
+    bool is_ready; /* one of them has come */
     int64_t give_up_at;
 
     pqbi_pool_send send;

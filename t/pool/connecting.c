@@ -147,3 +147,32 @@ SCENARIO(what_a_lost_connection_may_have_run_is_not_run_again)
     check_loss(0, "INITIALLY DEFERRED", "?");
     check_loss(0, "", "R");
 }
+
+/* It stands for any step that blocks, such as looking up a name. */
+static int wait_for_lock(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)data, (void)conn, (void)batch;
+    PQclear(PQexec(pg, "SELECT pg_advisory_xact_lock(1)"));
+    return 0;
+}
+
+SCENARIO(a_caller_that_is_stuck_in_connecting_holds_up_nobody)
+{
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 2);
+    pqb_batch *batches[] = {new_batch(PQB_MERGE, "SELECT 1"), new_batch(PQB_MERGE, "SELECT 2")};
+    pqb_conn *conn = NULL;
+
+    CHECK_OK(pqb_pool_on_setup(pool, wait_for_lock, NULL));
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    observe("SELECT pg_advisory_lock(1)");
+    caller *const opener = start_caller(pool, batches[0]);
+    AWAIT_SEEN("SELECT count(*) FROM pg_locks WHERE NOT granted", "1");
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+
+    CHECK_OK(pqb_batch_set_deadline(batches[1], 5000));
+    CHECK_OK(pqb_pool_run(pool, batches[1]));
+    observe("SELECT pg_advisory_unlock(1)");
+    END_CALLER(opener, PQB_OK);
+    pqb_pool_free(pool);
+    free_batches(batches, 2);
+}
