@@ -71,6 +71,13 @@ static void reserve_idle_berths(pqb_pool *pool, int64_t now)
     }
 }
 
+/* A loop with nothing submitted may never be turned again. */
+static bool lacks_driver(const pqb_pool *pool, const pqbi_berth *berth)
+{
+    return berth->driver == NULL ||
+           (berth->driver == &pool->loop && pool->submitted == 0 && !pool->is_processing);
+}
+
 /* A berth that nobody is opening, or NULL. One that is half open comes first. */
 static pqbi_berth *berth_to_open(pqb_pool *pool, int64_t now)
 {
@@ -79,7 +86,7 @@ static pqbi_berth *berth_to_open(pqb_pool *pool, int64_t now)
 
     for (size_t n = 0; n < pool->berth_count; n++) {
         pqbi_berth *const berth = &pool->berths[n];
-        if (berth->state == PQBI_BERTH_OPENING && berth->driver == NULL)
+        if (berth->state == PQBI_BERTH_OPENING && lacks_driver(pool, berth))
             return berth;
         opening += berth->state == PQBI_BERTH_OPENING;
         if (berth->state == PQBI_BERTH_CLOSED && closed == NULL)

@@ -148,6 +148,20 @@ SCENARIO(what_a_lost_connection_may_have_run_is_not_run_again)
     check_loss(0, "", "R");
 }
 
+SCENARIO(a_loop_with_nothing_submitted_keeps_no_connection_half_open)
+{
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+    pqb_batch *const batch = new_batch(0, "SELECT 1");
+
+    CHECK_OK(pqb_batch_set_deadline(batch, 5000));
+    CHECK_OK(pqb_pool_submit(pool, batch));
+    CHECK_OK(pqb_pool_cancel(pool, batch));
+    CHECK(pqb_pool_next_done(pool) == batch);
+    CHECK_OK(pqb_pool_run(pool, batch));
+    pqb_pool_free(pool);
+    pqb_batch_free(batch);
+}
+
 /* It stands for any step that blocks, such as looking up a name. */
 static int wait_for_lock(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
 {
