@@ -15,7 +15,8 @@ enum { FIRST_PAUSE_MS = 10, MOST_DOUBLINGS = 7 };
 
 static const char limits_sql[] =
     "SELECT setting, source OPERATOR(pg_catalog.=) 'session' FROM pg_catalog.pg_settings"
-    " WHERE name OPERATOR(pg_catalog.=) ANY ('{lock_timeout,statement_timeout}') ORDER BY name";
+    " WHERE name OPERATOR(pg_catalog.=)"
+    " ANY ('{deadlock_timeout,lock_timeout,statement_timeout}') ORDER BY name";
 
 typedef enum { GOES_ON, IS_OPEN, HAS_FAILED } progress;
 
@@ -92,8 +93,11 @@ static progress check_setup(attempt *opening)
     if (!pqb_is_clean(berth->conn))
         return fail(opening, "the setup failed: ", "it left a transaction open");
 
-    berth->lock_limit = read_limit(&berth->own, 0);
-    berth->time_limit = read_limit(&berth->own, 1);
+    berth->deadlock_timeout_ms = read_limit(&berth->own, 0).ms;
+    berth->lock_limit = read_limit(&berth->own, 1);
+    berth->time_limit = read_limit(&berth->own, 2);
+    /* The hook may have set one. */
+    pqb_batch_set_deadline(&berth->own, 0);
     if (berth->pool->trace != NULL)
         pqb_on_trace(berth->conn, pqbi_forward_trace, berth);
     pqbi_hosts_reset(&berth->hosts);

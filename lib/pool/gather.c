@@ -133,6 +133,15 @@ static void set_time_limit(const pqb_pool *pool, pqbi_pool_send *send)
     send->is_hurried = send->time_limit_ms < usual;
 }
 
+/* A convoy holds several callers' locks, and must let go before another is taken for deadlocked. */
+static int lock_limit_in_company(const pqbi_berth *berth)
+{
+    const int usual = pqbi_lock_wait_ms(berth->pool);
+    const int most = berth->deadlock_timeout_ms / 2;
+
+    return berth->send.has_convoy && most > 0 && most < usual ? most : usual;
+}
+
 static void choose_manners(pqbi_berth *berth, int64_t now)
 {
     pqbi_pool_send *const send = &berth->send;
@@ -153,7 +162,7 @@ static void choose_manners(pqbi_berth *berth, int64_t now)
     send->sets_limits = send->lifts_limits = riders < send->count;
     if (send->lifts_limits)
         berth->limit_lasts = 0;
-    send->lock_limit_ms = pqbi_lock_wait_ms(berth->pool);
+    send->lock_limit_ms = lock_limit_in_company(berth);
     set_time_limit(berth->pool, send);
 }
 

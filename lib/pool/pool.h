@@ -133,6 +133,7 @@ struct pqbi_berth {
     pqb_conn *conn;
     pqbi_own_limit lock_limit;
     pqbi_own_limit time_limit;
+    int deadlock_timeout_ms;
     unsigned limit_lasts;  /* for so many more lone sends, the session keeps our limit on locks */
     int64_t quickest_send; /* which stands for a round trip */
 

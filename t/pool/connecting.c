@@ -190,3 +190,31 @@ SCENARIO(a_caller_that_is_stuck_in_connecting_holds_up_nobody)
     pqb_pool_free(pool);
     free_batches(batches, 2);
 }
+
+static int set_up_in_a_hurry(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)conn;
+    *(int *)data = PQbackendPID(pg);
+    return pqb_batch_set_deadline(batch, 200) == PQB_OK ? 0 : -1;
+}
+
+SCENARIO(the_deadline_of_a_setup_ends_with_it)
+{
+    int backend = 0;
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+    pqb_batch *batches[] = {new_batch(0, "SELECT 1"), new_batch(0, "SELECT 2")};
+
+    CHECK_OK(pqb_pool_on_setup(pool, set_up_in_a_hurry, &backend));
+    run_together(pool, batches, 2);
+    const int frozen = freeze(backend);
+    CHECK_OK(pqb_pool_submit(pool, batches[0]));
+    CHECK_OK(pqb_pool_submit(pool, batches[1]));
+    CHECK_OK(pqb_pool_process(pool));
+    const int timeout_ms = pqb_pool_timeout_ms(pool);
+    thaw(frozen);
+    CHECK(timeout_ms < 0 || timeout_ms > 200);
+    CHECK_STATUS(next_from_pool(pool), PQB_OK);
+    CHECK_STATUS(next_from_pool(pool), PQB_OK);
+    pqb_pool_free(pool);
+    free_batches(batches, 2);
+}

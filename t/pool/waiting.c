@@ -116,6 +116,36 @@ SCENARIO(blocked_callers_leave_a_connection_for_the_holder_of_the_lock)
     pqb_batch_free(impatient);
 }
 
+/* The convoy holds one caller's row while it waits for the other's. */
+SCENARIO(a_patient_convoy_makes_no_outsider_the_victim_of_a_deadlock)
+{
+    caller *callers[2];
+    pqb_conn *conn = NULL;
+    create_tables();
+    observe("INSERT INTO t VALUES (1)");
+    PGconn *const holder = lock_row();
+    pqb_pool *const pool =
+        pqb_pool_new(test_format("%s options=-cdeadlock_timeout=100ms", test_dsn(NULL)), 1);
+
+    CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, 600000));
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    for (int n = 0; n < 2; n++) {
+        pqb_batch *const batch = pqb_batch_new(PQB_MERGE);
+        pqb_add(batch, "UPDATE t SET id = id WHERE id = $1", pqb_int(1 - n));
+        callers[n] = start_caller(pool, batch);
+        await_counter(pool, PQB_POOL_COUNT_QUEUED, n + 1);
+    }
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+    AWAIT_SEEN("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+               " AND query_start < now() - interval '200 ms'",
+               "1");
+    test_query(holder, "SET deadlock_timeout = 100; UPDATE t SET id = id WHERE id = 1; COMMIT");
+    for (int n = 0; n < 2; n++)
+        pqb_batch_free(END_CALLER(callers[n], PQB_OK));
+    pqb_pool_free(pool);
+    PQfinish(holder);
+}
+
 static const char *borrowers_lock_timeout(pqb_pool *pool)
 {
     pqb_batch *const batch = new_batch(0, "SHOW lock_timeout");
