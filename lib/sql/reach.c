@@ -125,8 +125,9 @@ static bool makes_temporary(pqbi_reader reader)
         continue;
     if (take_one_of(&reader, "temp temporary "))
         return !has_words(reader, "commit", "drop");
-    while (take_one_of(&reader, "unlogged recursive table view sequence function procedure type "
-                                "domain aggregate operator if not exists "))
+    while (take_one_of(&reader,
+                       "unlogged foreign recursive table view sequence function procedure type "
+                       "domain aggregate operator if not exists "))
         continue;
     return is_one_of(&reader, "pg_temp ") && !has_words(reader, "commit", "drop");
 }
@@ -149,6 +150,7 @@ static pqbi_reach reach_of_token(const pqbi_reader *at, pqbi_token before, pqbi_
         makes_temporary(after))
         return PQBI_REACH_TEMPORARY;
     if (pqbi_token_is(at->token, "update")) {
+        (void)pqbi_reader_take(&after, "only");
         if (pqbi_reader_take(&after, "pg_catalog"))
             pqbi_reader_advance(&after);
         if (is_one_of(&after, "pg_settings "))
