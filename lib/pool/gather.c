@@ -150,6 +150,7 @@ static void choose_manners(pqbi_berth *berth, int64_t now)
     send->is_lone = send->count == 1;
     if (send->is_lone) {
         send->is_held = berth->lead->has_given_way;
+        send->forgets_sequences = berth->lead->reads_sequences;
         choose_lone_limit(berth, now);
         return;
     }

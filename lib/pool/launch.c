@@ -44,27 +44,32 @@ static void seal_passenger(pqbi_berth *berth, const pqbi_passenger *passenger)
     batch->deadline_ms = berth->send.lone_deadline_ms;
     batch->flags = passenger->flags;
     if (passenger->manner == PQBI_ALONE)
-        batch->flags |= PQB_AUTO_ROLLBACK | (berth->send.lifts_limits ? PQB_CHAINED : 0);
+        batch->flags |=
+            PQB_AUTO_ROLLBACK | (pqbi_send_tidies_session(&berth->send) ? PQB_CHAINED : 0);
     seal(berth, batch, berth->send.is_lone ? PQBI_SEQUEL_NONE : PQBI_SEQUEL_ANY);
     /* Its message names the whole deadline. */
     if (batch->deadline_ms > 0)
         batch->deadline_ms = passenger->deadline_ms;
 }
 
-static void seal_lifting(pqbi_berth *berth, int deadline_ms)
+static void seal_lifting(pqbi_berth *berth, bool lifts_limits, bool forgets_sequences,
+                         int deadline_ms)
 {
     pqb_batch *const batch = &berth->lifting;
 
     pqb_batch_clear(batch);
     pqb_batch_set_deadline(batch, deadline_ms);
-    pqb_add(batch, limits_sql, own_limit(berth->lock_limit), own_limit(berth->time_limit),
-            pqb_bool(false));
+    if (lifts_limits)
+        pqb_add(batch, limits_sql, own_limit(berth->lock_limit), own_limit(berth->time_limit),
+                pqb_bool(false));
+    if (forgets_sequences)
+        pqb_add(batch, "DISCARD SEQUENCES");
     seal(berth, batch, PQBI_SEQUEL_ANY);
 }
 
 void pqbi_lift_limits(pqbi_berth *berth, int deadline_ms)
 {
-    seal_lifting(berth, deadline_ms);
+    seal_lifting(berth, true, false, deadline_ms);
     pqb_drain(berth->conn);
     if (berth->lifting.status != PQB_OK || !pqb_is_clean(berth->conn))
         pqbi_berth_disconnect(berth);
@@ -139,8 +144,8 @@ void pqbi_launch(pqbi_berth *berth)
     }
     for (size_t n = 0; n < send->count && send->passengers[n].manner == PQBI_IN_LINE; n++)
         seal_passenger(berth, &send->passengers[n]);
-    if (send->lifts_limits)
-        seal_lifting(berth, 0);
+    if (pqbi_send_tidies_session(send))
+        seal_lifting(berth, send->lifts_limits, send->forgets_sequences, 0);
     if (send->passengers[0].manner == PQBI_ALONE)
         seal_passenger(berth, &send->passengers[0]);
     if (send->has_convoy)

@@ -32,6 +32,7 @@ typedef struct pqbi_ticket {
     int deadline_ms;
     bool has_thread; /* if not, it was submitted, and the loop works for it */
     bool can_give_way;
+    bool reads_sequences; /* with currval or lastval */
 
     pqbi_ticket_state state;
     pqbi_manner manner;
@@ -85,8 +86,9 @@ typedef struct pqbi_pool_send {
     bool is_held; /* its batch has given way before, so it is likely to take long */
     bool is_cancelled;
     int lone_deadline_ms;
-    bool sets_limits;  /* in the session, first of all */
-    bool lifts_limits; /* after a line, or before a lone batch */
+    bool sets_limits;       /* in the session, first of all */
+    bool lifts_limits;      /* after a line, or before a lone batch */
+    bool forgets_sequences; /* before a lone batch, which could read what others drew */
     bool has_convoy;
     int lock_limit_ms; /* after which a statement gives way; 0 for never */
     int time_limit_ms;
@@ -145,7 +147,7 @@ struct pqbi_berth {
 
     pqbi_pool_send send;
     pqb_batch own;     /* the setup; and then what sets the limits */
-    pqb_batch lifting; /* what lifts them */
+    pqb_batch lifting; /* what lifts them, or has the sequences forgotten */
     pqb_batch convoy;
     pqbi_loan loan;
 };
@@ -225,6 +227,11 @@ static inline pqbi_ticket *pqbi_ticket_at(pqbi_list *place)
 static inline pqbi_ticket *pqbi_driver_for(pqb_pool *pool, pqbi_ticket *ticket)
 {
     return ticket->has_thread ? ticket : &pool->loop;
+}
+
+static inline bool pqbi_send_tidies_session(const pqbi_pool_send *send)
+{
+    return send->lifts_limits || send->forgets_sequences;
 }
 
 static inline int pqbi_lock_wait_ms(const pqb_pool *pool)

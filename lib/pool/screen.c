@@ -18,6 +18,7 @@ static const char *refusal_of(pqbi_reach reach)
     case PQBI_REACH_UNREAD:
     case PQBI_REACH_ROWS:
     case PQBI_REACH_TRANSACTION:
+    case PQBI_REACH_SEQUENCES:
         break;
     case PQBI_REACH_SETTING:
         return "it would change a connection that others share. Use SET LOCAL, set_config with a "
@@ -118,6 +119,7 @@ int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_ticket *model)
         if (pqbi_reaches_session(reach))
             return refuse_form(batch, n, reach);
         only_rows &= reach == PQBI_REACH_ROWS;
+        model->reads_sequences |= reach == PQBI_REACH_SEQUENCES;
     }
     const size_t begin = only_rows ? PQB_NO_STATEMENT : open_begin(batch);
     if (begin != PQB_NO_STATEMENT)

@@ -158,7 +158,7 @@ static bool all_are_judged(const pqbi_pool_send *send)
 static void tidy_up(pqbi_berth *berth)
 {
     if (!pqb_is_clean(berth->conn) || (berth->send.sets_limits && berth->own.status != PQB_OK) ||
-        (berth->send.lifts_limits && berth->lifting.status != PQB_OK))
+        (pqbi_send_tidies_session(&berth->send) && berth->lifting.status != PQB_OK))
         pqbi_berth_disconnect(berth);
     if (berth->send.has_convoy)
         pqb_batch_clear(&berth->convoy);

@@ -84,8 +84,9 @@ static void judge_sealed(pqbi_berth *berth, pqbi_passenger *passenger)
     passenger->verdict = PQBI_VERDICT_FINISHED;
     if (batch->status == PQB_OK)
         return;
-    /* A chain is the pool's own, behind the lifting of its limits. */
-    if (never_ran(berth, passenger, batch) || batch->status == PQB_E_CHAIN) {
+    /* A chain is the pool's own, behind what tidies the session. */
+    if (never_ran(berth, passenger, batch) ||
+        (batch->status == PQB_E_CHAIN && !passenger->is_last_try)) {
         send_again(passenger, batch);
     } else if (passenger->manner == PQBI_IN_LINE && pqb_nothing_kept(batch) &&
                (batch->status == PQB_E_STATEMENT || batch->status == PQB_E_COMMIT)) {

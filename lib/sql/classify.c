@@ -26,7 +26,10 @@ static unsigned definition_traits(pqbi_reader reader)
 
 static unsigned discard_traits(pqbi_reader reader)
 {
-    return pqbi_token_is(reader.token, "all") ? COMMITS | DROPS_STATEMENTS : 0;
+    if (pqbi_token_is(reader.token, "sequences"))
+        return 0;
+    return pqbi_token_is(reader.token, "all") ? COMMITS | DROPS_STATEMENTS
+                                              : PQBI_SQL_CHANGES_MEANING;
 }
 
 static unsigned two_phase_traits(pqbi_reader reader)
@@ -62,7 +65,7 @@ static const struct utility {
     {"close", PQBI_SQL_UNREPEATABLE, NULL},
     {"prepare", PQBI_SQL_UNREPEATABLE, NULL},
     {"deallocate", DROPS_STATEMENTS | PQBI_SQL_UNREPEATABLE, NULL},
-    {"discard", DEFINES | PQBI_SQL_UNREPEATABLE, discard_traits},
+    {"discard", PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_UNREPEATABLE, discard_traits},
     {"call", RUNS_CODE, inner_query_traits},
     {"do", RUNS_CODE | DEFINES, NULL},
     {"vacuum", COMMITS, NULL},

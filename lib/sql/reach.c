@@ -109,6 +109,8 @@ static pqbi_reach reach_of_call(const pqbi_reader *name, pqbi_token before, pqbi
         return sets_locally(arguments) ? PQBI_REACH_TRANSACTION : PQBI_REACH_SETTING;
     if (is_one_of(name, "setseed "))
         return PQBI_REACH_SETTING;
+    if (is_one_of(name, "currval lastval "))
+        return PQBI_REACH_SEQUENCES;
     if (is_one_of(name, session_lock_functions))
         return PQBI_REACH_LOCK;
     /* After AS it is an alias with its columns, or a type with its length. */

@@ -10,6 +10,8 @@ typedef enum {
     PQBI_REACH_ROWS,
     /* It may leave state in its transaction, catch an error, or do what no rollback undoes. */
     PQBI_REACH_TRANSACTION,
+    /* As that, and it reads what the session last drew from a sequence. */
+    PQBI_REACH_SEQUENCES,
     /* From here on it leaves state in the session. */
     PQBI_REACH_SETTING,
     PQBI_REACH_LISTENING,

@@ -255,3 +255,24 @@ SCENARIO(bad_arguments)
     pqb_batch_free(batch);
     pqb_batch_free(chained);
 }
+
+SCENARIO(nobody_reads_what_another_drew_from_a_sequence)
+{
+    static const char *const readers[] = {"SELECT lastval()",
+                                          "SELECT pg_catalog.currval('t_id_seq')"};
+    observe("CREATE TABLE t (id serial)");
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *const batch = pqb_batch_new(0);
+
+    for (size_t n = 0; n < COUNT_OF(readers); n++) {
+        FILL(batch, "INSERT INTO t DEFAULT VALUES", readers[n]);
+        CHECK_OK(pqb_pool_run(pool, batch));
+        CHECK_STR(first_value(batch, 1), observe("SELECT max(id) FROM t"));
+        FILL(batch, "INSERT INTO t SELECT WHERE false", readers[n]);
+        CHECK_INT(pqb_pool_run(pool, batch), PQB_E_STATEMENT);
+        CHECK_STR(pqb_error_sqlstate(batch), "55000");
+    }
+    CHECK_INT(COUNTER(pool, RECONNECTS), 0);
+    pqb_pool_free(pool);
+    pqb_batch_free(batch);
+}
