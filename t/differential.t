@@ -9,16 +9,14 @@ use warnings;
 
 use FindBin;
 use lib "$FindBin::Bin/lib";
-use List::Util qw(min);
 use Test::More;
 
 use PQBatch::Build qw(source_path);
 use PQBatch::Cluster;
 use PQBatch::Command   qw(read_file);
-use PQBatch::Scenarios qw(list_scenarios run_scenario run_scenarios);
+use PQBatch::Scenarios qw(list_scenarios run_rounds run_scenarios);
 
-my $PROGRAM            = 't/differential/rounds';
-my $ROUNDS_PER_PROCESS = 10;
+my $PROGRAM = 't/differential/rounds';
 my %DEFAULT_ROUNDS =
   $ENV{PQB_TEST_FULL}
   ? (random => 2100, settled => 300, ordinary => 100)
@@ -31,25 +29,7 @@ $cluster->sql("CREATE DATABASE $_ TEMPLATE postgres") for qw(subject twin);
 $cluster->sql('CREATE EXTENSION pg_stat_statements');
 
 for my $scenario (list_scenarios($PROGRAM)) {
-    my $first = $ENV{PQB_TEST_SEED} // 1;
-    my $end   = $first + ($ENV{PQB_TEST_ROUNDS} // $DEFAULT_ROUNDS{$scenario});
-    my %total;
-    while ($first < $end) {
-        my $rounds = min($ROUNDS_PER_PROCESS, $end - $first);
-        my $result = run_scenario(
-            $PROGRAM, $scenario,
-            cluster   => $cluster,
-            transport => 'unix',
-            keep      => 1,
-            label     => "from seed $first",
-            env       => { PQB_TEST_SEED => $first, PQB_TEST_ROUNDS => $rounds }
-        );
-        my ($tally) = $result->{out} =~ /^(batches=.*)$/m;
-        my %count = split /[ =]/, $tally // q{};
-        $total{$_} += $count{$_} for keys %count;
-        $first += $rounds;
-    }
-    note("$scenario: ", join ', ', map { "$_ $total{$_}" } sort keys %total);
+    my %total = run_rounds($PROGRAM, $scenario, $cluster, $DEFAULT_ROUNDS{$scenario});
     cmp_ok($total{quick_guards}, '>', 0, 'some chunks had the quick guard')
       if $scenario eq 'settled' && !$ENV{PQB_TEST_ROUNDS};
     next if $scenario ne 'random' || $ENV{PQB_TEST_ROUNDS};

@@ -7,14 +7,12 @@ use warnings;
 
 use FindBin;
 use lib "$FindBin::Bin/lib";
-use List::Util qw(min);
 use Test::More;
 
 use PQBatch::Cluster;
-use PQBatch::Scenarios qw(list_scenarios run_scenario run_scenarios);
+use PQBatch::Scenarios qw(list_scenarios run_rounds run_scenarios);
 
-my $MIXES              = 't/differential/mixes';
-my $ROUNDS_PER_PROCESS = 10;
+my $MIXES = 't/differential/mixes';
 my %DEFAULT_ROUNDS =
   $ENV{PQB_TEST_FULL}
   ? (random_mixes => 9000, harmless_mixes => 50)
@@ -27,25 +25,7 @@ run_scenarios("t/regroup/$_", cluster => $cluster) for qw(passing failures ties 
 $cluster->sql("CREATE DATABASE $_") for qw(subject twin);
 $cluster->sql('CREATE EXTENSION pg_stat_statements');
 for my $scenario (list_scenarios($MIXES)) {
-    my $first = $ENV{PQB_TEST_SEED} // 1;
-    my $end   = $first + ($ENV{PQB_TEST_ROUNDS} // $DEFAULT_ROUNDS{$scenario});
-    my %total;
-    while ($first < $end) {
-        my $rounds = min($ROUNDS_PER_PROCESS, $end - $first);
-        my $result = run_scenario(
-            $MIXES, $scenario,
-            cluster   => $cluster,
-            transport => 'unix',
-            keep      => 1,
-            label     => "from seed $first",
-            env       => { PQB_TEST_SEED => $first, PQB_TEST_ROUNDS => $rounds }
-        );
-        my ($tally) = $result->{out} =~ /^(batches=.*)$/m;
-        my %count = split /[ =]/, $tally // q{};
-        $total{$_} += $count{$_} for keys %count;
-        $first += $rounds;
-    }
-    note("$scenario: ", join ', ', map { "$_ $total{$_}" } sort keys %total);
+    my %total = run_rounds($MIXES, $scenario, $cluster, $DEFAULT_ROUNDS{$scenario});
     cmp_ok($total{regrouped}, '>', $total{statements} / 40, 'a good part was regrouped and merged')
       if !$ENV{PQB_TEST_ROUNDS};
 }

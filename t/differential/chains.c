@@ -144,16 +144,10 @@ static void run_round(uint64_t seed, tally *sum)
     test_close(&s);
 }
 
-static uint64_t number_in(const char *variable, uint64_t usual)
-{
-    const char *const text = getenv(variable);
-    return text != NULL ? strtoull(text, NULL, 10) : usual;
-}
-
 SCENARIO(chains)
 {
-    const uint64_t first = number_in("PQB_TEST_SEED", 1);
-    const uint64_t rounds = number_in("PQB_TEST_ROUNDS", test_full() ? 300 : 4);
+    const uint64_t first = test_setting("PQB_TEST_SEED", 1);
+    const uint64_t rounds = test_setting("PQB_TEST_ROUNDS", test_full() ? 300 : 4);
     tally sum = {0};
 
     for (uint64_t seed = first; seed < first + rounds; seed++) {

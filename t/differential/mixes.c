@@ -30,13 +30,6 @@ typedef struct {
     tally *total;
 } game;
 
-static uint64_t setting(const char *name, uint64_t otherwise)
-{
-    const char *text = getenv(name);
-
-    return text ? strtoull(text, NULL, 10) : otherwise;
-}
-
 static PGconn *connect_to(const char *database)
 {
     return test_connect_to(test_format("%s dbname=%s options='-c search_path=main,public"
@@ -159,7 +152,7 @@ static void play(game *g, const episode *all, size_t place)
     if (!found && resent && !failed && !g->may_be_stale)
         found = "work that succeeds in order was sent again";
 
-    if (found || setting("PQB_TEST_VERBOSE", 0)) {
+    if (found || test_setting("PQB_TEST_VERBOSE", 0)) {
         puts(g->setup);
         print_job(work, &subject[place], &twin[place]);
     }
@@ -335,10 +328,10 @@ static void play_harmless_round(uint64_t seed, tally *total)
 
 static void play_rounds(void (*play_round)(uint64_t seed, tally *total))
 {
-    const uint64_t first = setting("PQB_TEST_SEED", 1);
+    const uint64_t first = test_setting("PQB_TEST_SEED", 1);
     tally total = {0};
 
-    for (uint64_t seed = first; seed < first + setting("PQB_TEST_ROUNDS", 1); seed++)
+    for (uint64_t seed = first; seed < first + test_setting("PQB_TEST_ROUNDS", 1); seed++)
         play_round(seed, &total);
     printf("batches=%" PRId64 " statements=%" PRId64 " merged=%" PRId64 " regrouped=%" PRId64
            " resends=%" PRId64 " unnoticed=%" PRId64 "\n",

@@ -30,13 +30,6 @@ typedef struct {
     tally *total;
 } game;
 
-static uint64_t setting(const char *name, uint64_t otherwise)
-{
-    const char *text = getenv(name);
-
-    return text ? strtoull(text, NULL, 10) : otherwise;
-}
-
 static void ignore_notice(void *data, const char *message)
 {
     (void)data;
@@ -188,7 +181,7 @@ static void play(game *g, const episode *work)
     if (!found && !g->diverged)
         found = compare_stored_data(g);
 
-    const bool shown = found || setting("PQB_TEST_VERBOSE", 0);
+    const bool shown = found || test_setting("PQB_TEST_VERBOSE", 0);
     if (found)
         puts(g->setup);
     for (size_t i = 0; i < work->count; i++) {
@@ -305,10 +298,10 @@ static void play_ordinary_round(uint64_t seed, tally *total)
 
 static void play_rounds(void (*play_round)(uint64_t seed, tally *total))
 {
-    const uint64_t first = setting("PQB_TEST_SEED", 1);
+    const uint64_t first = test_setting("PQB_TEST_SEED", 1);
     tally total = {0};
 
-    for (uint64_t seed = first; seed < first + setting("PQB_TEST_ROUNDS", 1); seed++)
+    for (uint64_t seed = first; seed < first + test_setting("PQB_TEST_ROUNDS", 1); seed++)
         play_round(seed, &total);
     printf("batches=%" PRId64 " statements=%" PRId64 " failed=%" PRId64 " merged=%" PRId64
            " resends=%" PRId64 " diverged=%" PRId64 " quick_guards=%" PRId64 "\n",

@@ -72,6 +72,12 @@ void test_watchdog(unsigned seconds)
     CHECK(timer_settime(timer, 0, &when, NULL) == 0);
 }
 
+uint64_t test_setting(const char *name, uint64_t otherwise)
+{
+    const char *const text = getenv(name);
+    return text != NULL && *text != '\0' ? strtoull(text, NULL, 10) : otherwise;
+}
+
 bool test_full(void)
 {
     const char *value = getenv("PQB_TEST_FULL");

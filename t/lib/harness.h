@@ -32,6 +32,9 @@ _Noreturn void test_skip(const char *why);
 /** True if PQB_TEST_FULL asks for the long form of the tests. */
 bool test_full(void);
 
+/** The number in a variable of the environment, if it is set. */
+uint64_t test_setting(const char *name, uint64_t otherwise);
+
 /** Names the case in hand, for any failure that follows. Meant for loops over tables. */
 void test_context(const char *format, ...) PRINTF_LIKE(1);
 

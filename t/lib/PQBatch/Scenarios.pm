@@ -7,14 +7,16 @@ use warnings;
 
 use Carp       qw(croak);
 use Exporter   qw(import);
+use List::Util qw(min);
 use Test::More ();
 
 use PQBatch::Build   qw(build_path);
 use PQBatch::Command qw(must_run run_command);
 
-our @EXPORT_OK = qw(failing_probes run_mostly_on_tcp run_scenarios run_scenario list_scenarios);
+our @EXPORT_OK = qw(failing_probes run_mostly_on_tcp run_rounds run_scenarios run_scenario list_scenarios);
 
-my $SKIPPED = 77;
+my $SKIPPED            = 77;
+my $ROUNDS_PER_PROCESS = 10;
 
 # The program's scenarios; or, after "prove FILE :: NAME...", those of them that were named.
 sub list_scenarios {
@@ -86,6 +88,31 @@ sub run_mostly_on_tcp {
     my $again = $ENV{PQB_TEST_FULL} ? qr/./ : $option{everywhere};
     return if !$again || !grep { $_ =~ $again } list_scenarios($program);
     return run_scenarios($program, %option, transports => [qw(tls unix)], only => $again);
+}
+
+# Plays a scenario's seeded rounds: so many, or PQB_TEST_ROUNDS. Returns the sums of its tallies.
+sub run_rounds {
+    my ($program, $name, $cluster, $usual_rounds) = @_;
+    my $first = $ENV{PQB_TEST_SEED} // 1;
+    my $end   = $first + ($ENV{PQB_TEST_ROUNDS} // $usual_rounds);
+    my %total;
+    while ($first < $end) {
+        my $rounds = min($ROUNDS_PER_PROCESS, $end - $first);
+        my $result = run_scenario(
+            $program, $name,
+            cluster   => $cluster,
+            transport => 'unix',
+            keep      => 1,
+            label     => "from seed $first",
+            env       => { PQB_TEST_SEED => $first, PQB_TEST_ROUNDS => $rounds }
+        );
+        my ($tally) = $result->{out} =~ /^(batches=.*)$/m;
+        my %count = split /[ =]/, $tally // q{};
+        $total{$_} += $count{$_} for keys %count;
+        $first += $rounds;
+    }
+    Test::More::note("$name: ", join ', ', map { "$_ $total{$_}" } sort keys %total);
+    return %total;
 }
 
 # Options that repeat a sweep with the probe for a pooler failing. Its long form takes a tenth.
