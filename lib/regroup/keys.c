@@ -36,11 +36,7 @@ static bool passes_unchanged(const pqbi_facts *facts, const pqbi_column *column,
 static size_t compared_with(const pqbi_facts *facts, const pqbi_column *column)
 {
     const pqbi_shape *const shape = facts->shape;
-    const pqbi_span rest = {shape->condition.end, shape->all.end};
 
-    /* A lookup's condition may go on behind a word that seemed to end it, as in COLLATION FOR. */
-    if (shape->verb == PQBI_VERB_SELECT && pqbi_span_find(rest, "or") != rest.end)
-        return SIZE_MAX;
     for (size_t n = 0; n < shape->equality_count; n++) {
         const pqbi_equality *const equality = &shape->equalities[n];
         if (pqbi_span_length(equality->column) > sizeof "s.t.c" - 1 ||

@@ -171,17 +171,6 @@ static pqbi_span cut_conflict(pqbi_span *span)
     return conflict;
 }
 
-/* WITHIN GROUP and COLLATION FOR are parts of an expression. */
-static bool ends_select_list(const pqbi_token *at)
-{
-    static const char *const clauses[] = {"where", "group",  "having", "window", "order",
-                                          "limit", "offset", "fetch",  "for",    NULL};
-
-    return pqbi_is_clause_word(at, "from") ||
-           (pqbi_is_any_keyword(at, clauses) && !pqbi_is_keyword(at - 1, "within") &&
-            !pqbi_is_keyword(at - 1, "collation"));
-}
-
 static pqbi_shape_status parse_inserted_query(pqbi_shape *shape, pqbi_span query)
 {
     static const char *const set_operations[] = {"union", "intersect", "except", NULL};
@@ -203,7 +192,7 @@ static pqbi_shape_status parse_inserted_query(pqbi_shape *shape, pqbi_span query
         (void)pqbi_span_take_group(&list, &inside);
 
     pqbi_span items = {list.first, list.first};
-    while (items.end != list.end && !ends_select_list(items.end))
+    while (items.end != list.end && !pqbi_starts_query_clause(items.end))
         items.end = pqbi_token_step(items.end);
 
     bool has_star = false;
@@ -270,8 +259,7 @@ static bool parse_plain_lookup(pqbi_shape *shape)
         !pqbi_span_take(&from, "where"))
         return false;
     shape->condition = (pqbi_span){from.first, from.first};
-    while (shape->condition.end != from.end &&
-           !pqbi_is_any_keyword(shape->condition.end, followers))
+    while (shape->condition.end != from.end && !pqbi_starts_query_clause(shape->condition.end))
         shape->condition.end = pqbi_token_step(shape->condition.end);
     pqbi_read_conjuncts(shape);
     return true;

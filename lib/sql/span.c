@@ -63,10 +63,25 @@ const pqbi_token *pqbi_token_step(const pqbi_token *token)
 
 bool pqbi_is_clause_word(const pqbi_token *token, const char *word)
 {
+    if (pqbi_token_is(*token, "for") && pqbi_is_keyword(token - 1, "collation") &&
+        pqbi_token_is(token[1], "("))
+        return false;
     /* DISTINCT alone may be a column's label. */
     return pqbi_is_keyword(token, word) &&
            !(pqbi_token_is(*token, "from") && pqbi_is_keyword(token - 1, "distinct") &&
              (pqbi_is_keyword(token - 2, "is") || pqbi_is_keyword(token - 2, "not")));
+}
+
+bool pqbi_starts_query_clause(const pqbi_token *token)
+{
+    static const char *const clauses[] = {"from",  "where",  "having", "window", "order",
+                                          "limit", "offset", "fetch",  "for",    NULL};
+
+    for (const char *const *word = clauses; *word != NULL; word++)
+        if (pqbi_is_clause_word(token, *word))
+            return true;
+    return pqbi_is_keyword(token, "group") &&
+           !(pqbi_is_keyword(token - 1, "within") && pqbi_token_is(token[1], "("));
 }
 
 const pqbi_token *pqbi_span_find(pqbi_span span, const char *word)

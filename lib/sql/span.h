@@ -37,8 +37,11 @@ bool pqbi_is_keyword(const pqbi_token *token, const char *word);
 /* As pqbi_is_keyword, for any in a list that ends with NULL. */
 bool pqbi_is_any_keyword(const pqbi_token *token, const char *const *words);
 
-/* As pqbi_is_keyword, but false for the FROM of IS DISTINCT FROM. */
+/* As pqbi_is_keyword, but false for the FROM of IS DISTINCT FROM, and in COLLATION FOR. */
 bool pqbi_is_clause_word(const pqbi_token *token, const char *word);
+
+/* True for the first word of a SELECT's FROM, or of a later clause. */
+bool pqbi_starts_query_clause(const pqbi_token *token);
 
 /* 0 for $1, and so on; SIZE_MAX if the token is no parameter. */
 size_t pqbi_parameter_index(const pqbi_token *token);

@@ -80,6 +80,10 @@ SCENARIO(a_column_that_is_named_after_a_parameter)
                 " SELECT to_json(x) FROM x",
                 "with AS"),
         VERDICT(TABLES, "SELECT to_json(x) FROM (SELECT $1::int AS a, $2 + 1, abs($2), $2 b) x",
+SCENARIO(a_condition_that_holds_collation_for)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(DATED, "SELECT k FROM e WHERE k = $1 AND COLLATION FOR ($2::text) = '' OR k = 2",
                 NULL),
     };
     twin_verdicts(cases, COUNT_OF(cases));
