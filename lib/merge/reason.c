@@ -83,8 +83,9 @@ static const char *const texts[] = {
                                 "function IMMUTABLE",
     [PQBI_WHY_SEQUENCE] = "it might draw sequence values in another order; leave nextval to the "
                           "defaults of an INSERT",
-    [PQBI_WHY_UNIQUE_COLUMN] = "it changes a unique column that a foreign key refers to; leave "
-                               "that column out, or change it in a statement of its own",
+    [PQBI_WHY_UNIQUE_COLUMN] =
+        "it changes a unique column that a foreign key refers to, or the partition key of such a "
+        "table; leave that column out, or change it in a statement of its own",
     [PQBI_WHY_KEY_TYPE] = "its key is an array or a row, has a nondeterministic collation, or is "
                           "compared with a value of another type; let the server infer the type",
     [PQBI_WHY_NO_INDEX] = "no index starts with a column that it compares with a parameter; add "

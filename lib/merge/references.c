@@ -4,11 +4,11 @@
 
 /* ---- Unique columns ---- */
 
-/* A foreign key may refer to one partition alone. */
+/* A foreign key may refer to one partition alone, and then acts on a row that leaves it. */
 bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column)
 {
     return table->is_partitioned || table->is_partition
-               ? table->is_referred_to && column->is_unique
+               ? table->is_referred_to && (column->is_unique || column->is_partition_key)
                : pqbi_oids_have(table->referred_columns, column->number);
 }
 
@@ -57,10 +57,11 @@ static pqbi_merge_reason judge_unique_columns(const pqbi_facts *facts, pqbi_reci
 
     for (size_t i = 0; i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
-        if (!column->is_unique || !(column->is_generated || pqbi_is_updated(facts, column)))
+        const bool referred_to = pqbi_is_referred_to(table, column);
+        if (!(column->is_unique || referred_to) ||
+            !(column->is_generated || pqbi_is_updated(facts, column)))
             continue;
 
-        const bool referred_to = pqbi_is_referred_to(table, column);
         if (!referred_to && !table->defers_uniqueness)
             recipe->in_order = true;
         else if (!pqbi_pin(facts, column, recipe))

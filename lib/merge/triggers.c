@@ -64,7 +64,7 @@ static bool changes_keys(const pqbi_trigger *trigger, const pqbi_trigger_write *
 {
     for (size_t i = 0; !pqbi_span_is_empty(write->assignments) && i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
-        if (column->is_unique &&
+        if ((column->is_unique || column->is_partition_key) &&
             (column->is_generated ||
              pqbi_span_assigns(write->assignments, trigger->source.dialect, column->name)))
             return true;

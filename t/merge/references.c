@@ -128,6 +128,24 @@ SCENARIO(columns_that_are_cleared_in_another_order)
     twin_verdicts(cases, COUNT_OF(cases));
 }
 
+SCENARIO(a_row_that_leaves_a_partition)
+{
+    static const twin_verdict cases[] = {
+        VERDICT("CREATE TABLE whole (k int, side int) PARTITION BY LIST (side);"
+                "CREATE INDEX ON whole (k); CREATE TABLE log (n int8);"
+                "CREATE TABLE one PARTITION OF whole (UNIQUE (k)) FOR VALUES IN (1);"
+                "CREATE TABLE two PARTITION OF whole DEFAULT;"
+                "CREATE TABLE c (k int REFERENCES one (k) ON DELETE CASCADE);"
+                "INSERT INTO whole SELECT g, 1" FORTY "; INSERT INTO c SELECT k FROM one;"
+                "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS"
+                " 'BEGIN INSERT INTO log SELECT count(*) FROM one; RETURN OLD; END';"
+                "CREATE TRIGGER note BEFORE DELETE ON c FOR EACH ROW EXECUTE FUNCTION note()",
+                "UPDATE whole SET side = $2 WHERE k = $1", "foreign key refers to",
+                "SELECT g, 2" FORTY),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
 /* The plan finds the rows by v, and so in the order of the table. */
 SCENARIO(a_plan_that_takes_rows_out_of_turn_is_caught)
 {
