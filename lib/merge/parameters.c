@@ -2,6 +2,8 @@
 
 #include "merge/array.h"
 
+#include <string.h>
+
 /* ---- IN lists ---- */
 
 /* The target's column that is the whole left operand of this IN, or NULL. */
@@ -101,24 +103,38 @@ static bool may_be_named_by_parameter(pqbi_span item)
     return !(pqbi_span_length(item) == 2 && pqbi_token_is_name(last));
 }
 
+/* True at the end of a select list, or of a FROM clause. */
+static bool ends_list(const pqbi_token *at)
+{
+    static const char *const enders[] = {"union", "intersect", "except", "returning", ")", NULL};
+
+    return pqbi_starts_query_clause(at) || pqbi_is_any_keyword(at, enders);
+}
+
+/* rest follows a SELECT. Gives its items, and those of DISTINCT ON. */
+static pqbi_span select_list(pqbi_span rest, pqbi_span *distinct)
+{
+    *distinct = (pqbi_span){0};
+    if (!pqbi_span_take(&rest, "all") && pqbi_span_take(&rest, "distinct") &&
+        pqbi_span_take(&rest, "on"))
+        (void)pqbi_span_take_group(&rest, distinct);
+
+    pqbi_span items = {rest.first, rest.first};
+    while (items.end != rest.end && !ends_list(items.end))
+        items.end = pqbi_token_step(items.end);
+    return items;
+}
+
 /* query is the inside of a pair of parentheses. */
 static bool has_unlabelled_parameter(pqbi_span query)
 {
-    static const char *const enders[] = {"where", "union", "intersect", "except",
-                                         "order", "limit", NULL};
-    pqbi_span list;
+    pqbi_span rest;
     pqbi_span distinct;
 
-    if (!pqbi_span_cut(&query, "select", &list))
+    if (!pqbi_span_cut(&query, "select", &rest))
         return false;
-    if (!pqbi_span_take(&list, "all") && pqbi_span_take(&list, "distinct") &&
-        pqbi_span_take(&list, "on"))
-        (void)pqbi_span_take_group(&list, &distinct);
 
-    pqbi_span items = {list.first, list.first};
-    while (items.end != list.end && !pqbi_is_clause_word(items.end, "from") &&
-           !pqbi_is_any_keyword(items.end, enders))
-        items.end = pqbi_token_step(items.end);
+    pqbi_span items = select_list(rest, &distinct);
     for (pqbi_span item; pqbi_span_next_item(&items, &item);)
         if (!pqbi_span_is_empty(item) && may_be_named_by_parameter(item))
             return true;
@@ -146,11 +162,88 @@ static bool may_rename_column(const pqbi_shape *shape)
     return false;
 }
 
+/* True if a bare name among the keys may be the one that the server gives the item. */
+static bool may_name_item(const pqbi_shape *shape, pqbi_span keys, pqbi_span item)
+{
+    /* The names that need not be spelt in the item, as int4 is not in $1::integer. */
+    static const char *const implied[] = {"?column?", "case",   "bool",   "int2",        "int4",
+                                          "int8",     "float4", "float8", "numeric",     "bpchar",
+                                          "varchar",  "varbit", "timetz", "timestamptz", NULL};
+    char name[PQBI_NAME_SIZE];
+
+    for (const pqbi_token *key = keys.first; key != keys.end; key++) {
+        if (pqbi_token_is(key[-1], ".") || pqbi_token_is(key[-1], "::") ||
+            !pqbi_token_name(*key, shape->dialect, name))
+            continue;
+        for (const char *const *other = implied; *other != NULL; other++)
+            if (strcmp(name, *other) == 0)
+                return true;
+        for (const pqbi_token *at = item.first; at != item.end; at++)
+            if (pqbi_shape_names(shape, at, name))
+                return true;
+    }
+    return false;
+}
+
+/* ORDER BY, GROUP BY and DISTINCT ON may name an item, as date does $1::date. */
+static bool may_sort_by_renamed_column(const pqbi_shape *shape)
+{
+    for (const pqbi_token *at = shape->all.first; at != shape->all.end; at++) {
+        if (!pqbi_is_keyword(at, "select"))
+            continue;
+
+        pqbi_span distinct;
+        pqbi_span items = select_list((pqbi_span){at + 1, shape->all.end}, &distinct);
+        pqbi_span keys = {items.end, shape->all.end};
+        while (!pqbi_span_is_empty(keys) && !pqbi_is_keyword(keys.first, "by"))
+            keys.first++;
+        for (pqbi_span item; pqbi_span_next_item(&items, &item);)
+            if (!pqbi_span_is_empty(item) && may_be_named_by_parameter(item) &&
+                (may_name_item(shape, keys, item) || may_name_item(shape, distinct, item)))
+                return true;
+    }
+    return false;
+}
+
+/* rest starts with an item of FROM. A CAST there names both a table and its column. */
+static bool is_cast_of_parameter(pqbi_span rest)
+{
+    pqbi_span inside;
+
+    while (pqbi_span_take(&rest, "(") || pqbi_span_take(&rest, "lateral"))
+        continue;
+    return pqbi_span_take(&rest, "cast") && pqbi_span_take_group(&rest, &inside) &&
+           pqbi_span_has_parameter(inside);
+}
+
+static bool may_rename_table(const pqbi_shape *shape)
+{
+    for (const pqbi_token *at = shape->all.first; at != shape->all.end; at++) {
+        if (!pqbi_is_clause_word(at, "from") && !pqbi_is_keyword(at, "join"))
+            continue;
+
+        pqbi_span list = {at + 1, shape->all.end};
+        if (pqbi_is_keyword(at - 1, "rows"))
+            (void)pqbi_span_take(&list, "(");
+        /* The FROM of ROWS FROM does not end the clause. */
+        for (const pqbi_token *item = list.first;
+             item != list.end && (!ends_list(item) || pqbi_is_keyword(item, "from"));
+             item = pqbi_token_step(item))
+            if ((item == list.first || pqbi_token_is(item[-1], ",")) &&
+                is_cast_of_parameter((pqbi_span){item, list.end}))
+                return true;
+    }
+    return false;
+}
+
 /* ---- The whole ---- */
 
 pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts)
 {
     if (facts->shape->verb != PQBI_VERB_SELECT && any_list_may_change_type(facts))
         return PQBI_WHY_LIST;
-    return may_rename_column(facts->shape) ? PQBI_WHY_UNLABELLED : PQBI_WHY_NONE;
+    return may_rename_column(facts->shape) || may_sort_by_renamed_column(facts->shape) ||
+                   may_rename_table(facts->shape)
+               ? PQBI_WHY_UNLABELLED
+               : PQBI_WHY_NONE;
 }

@@ -96,8 +96,8 @@ static const char *const texts[] = {
                             "cannot go in an array",
     [PQBI_WHY_LIST] = "a parameter in an IN list might be compared as another type when merged; "
                       "use = ANY with an array, or let the list hold only parameters",
-    [PQBI_WHY_UNLABELLED] = "a subquery has a parameter as a column, which merging would rename; "
-                            "give that column a name with AS",
+    [PQBI_WHY_UNLABELLED] = "a parameter is a column whose name may matter, and merging would "
+                            "rename it; put that column in a select list, and name it with AS",
     [PQBI_WHY_PRIVILEGE] =
         "it gives DEFAULT for a column that the role may not insert; leave the column out",
     [PQBI_WHY_OPERATOR] = "an operator of your own may stand for the = of its key, or takes a "

@@ -80,6 +80,31 @@ SCENARIO(a_column_that_is_named_after_a_parameter)
                 " SELECT to_json(x) FROM x",
                 "with AS"),
         VERDICT(TABLES, "SELECT to_json(x) FROM (SELECT $1::int AS a, $2 + 1, abs($2), $2 b) x",
+                NULL),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(a_name_that_a_cast_gives)
+{
+#define DATED "CREATE TABLE e (k int PRIMARY KEY, date int); INSERT INTO e VALUES (1, 2), (2, 1)"
+    static const twin_verdict cases[] = {
+        VERDICT(DATED, "SELECT $1::date, k FROM e ORDER BY date, k", "with AS",
+                "SELECT '2000-01-01'" FORTY),
+        VERDICT(DATED, "SELECT $1::int, k FROM e WHERE $2 > 0 ORDER BY k", NULL),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(a_cast_that_stands_for_a_table)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(DATED, "SELECT to_json(x) FROM (SELECT * FROM e, CAST($1 AS int) WHERE k = $2) x",
+                "with AS"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
 SCENARIO(a_condition_that_holds_collation_for)
 {
     static const twin_verdict cases[] = {
