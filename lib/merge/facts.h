@@ -55,8 +55,8 @@ typedef struct pqbi_column {
     uint32_t number; /* pg_attribute.attnum */
     Oid type;
     pqbi_calls default_calls;
-    Oid default_source; /* if the default varies: the sequence that it draws from, or as above */
-    bool is_generated;
+    Oid default_source;    /* if the default varies: the sequence that it draws from, or as above */
+    bool is_generated;     /* in any member */
     bool is_deterministic; /* its collation is, or it has none */
     bool is_unique;        /* a unique index or exclusion constraint reads it */
     bool is_constrained;   /* any constraint but NOT NULL reads it */
@@ -86,6 +86,7 @@ enum {
 typedef struct pqbi_stored_queries {
     pqbi_calls calls;           /* a view's query, or the table's policies */
     pqbi_calls condition_calls; /* the WHEN clauses of its triggers */
+    bool reads_traces;          /* any of them names ctid, cmin, cmax or xmax */
     bool is_known_format;
 } pqbi_stored_queries;
 

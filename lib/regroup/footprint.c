@@ -196,8 +196,8 @@ static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
     if (!pqbi_is_judged_by_source(trigger) || !(trigger->type & PQBI_FOR_EACH_ROW) ||
         (trigger->kind != PQBI_TRIGGER_ASSIGNS && trigger->kind != PQBI_TRIGGER_WRITES))
         return false;
-    if (trigger->has_condition &&
-        (!queries->is_known_format || !add_calls(footprint, queries->condition_calls)))
+    if (trigger->has_condition && (!queries->is_known_format || queries->reads_traces ||
+                                   !add_calls(footprint, queries->condition_calls)))
         return false;
     for (size_t i = 0; i < trigger->source.write_count; i++) {
         const pqbi_trigger_write *const found = &trigger->source.writes[i];
@@ -245,7 +245,8 @@ static bool add_reads(pqbi_footprint *footprint, const pqbi_table *table)
     if (table->oid == InvalidOid || !(table->uses & (PQBI_USE_READ | PQBI_USE_WRITTEN)))
         return true;
     if ((table->is_view || pqbi_applies_policies(table)) &&
-        (!table->queries.is_known_format || !add_calls(footprint, table->queries.calls)))
+        (!table->queries.is_known_format || table->queries.reads_traces ||
+         !add_calls(footprint, table->queries.calls)))
         return false;
     return table->is_view || !(table->uses & PQBI_USE_READ) ||
            (stands_alone(table) && add_touch(footprint, (pqbi_touch){table->oid, table, 0}));

@@ -170,6 +170,33 @@ SCENARIO(conditions_that_go_on)
     COMPARE(TWO_TABLES "ALTER TABLE t ADD \"order\" int, ADD s text", tests);
 }
 
+SCENARIO(a_column_that_one_partition_generates)
+{
+    static const script tests[] = {
+        {{"SELECT k FROM whole WHERE g = $1", "INSERT INTO whole VALUES ($1, $2)"},
+         "A0 B1,1 A11 B2,2 A12",
+         NULL},
+    };
+    if (strcmp(observe("SELECT current_setting('server_version_num')::int < 160000"), "t") != 0)
+        test_skip("the server allows no such partition");
+    COMPARE("CREATE TABLE whole (k int, g int) PARTITION BY RANGE (k); CREATE INDEX ON whole (g);"
+            "CREATE TABLE piece (k int, g int GENERATED ALWAYS AS (k + 10) STORED);"
+            "ALTER TABLE whole ATTACH PARTITION piece DEFAULT",
+            tests);
+}
+
+SCENARIO(a_view_of_system_columns)
+{
+    static const script tests[] = {
+        {{"SELECT age(locker) <= 0 FROM locked WHERE k = $1", "INSERT INTO line VALUES ($1)"},
+         "A1 B1 A1 B2 A2",
+         NULL},
+    };
+    COMPARE(TWO_TABLES "CREATE TABLE line (t int REFERENCES t);"
+                       "CREATE VIEW locked AS SELECT k, xmax AS locker FROM t",
+            tests);
+}
+
 SCENARIO(sequences)
 {
 #define INTO(table) "INSERT INTO " table " (v) VALUES ($1) RETURNING k"

@@ -166,6 +166,7 @@ static const field function_fields[] = {
 static const field query_fields[] = {
     FIELD(pqbi_stored_queries, calls),
     FIELD(pqbi_stored_queries, condition_calls),
+    FIELD(pqbi_stored_queries, reads_traces),
     FIELD(pqbi_stored_queries, is_known_format),
     {0},
 };

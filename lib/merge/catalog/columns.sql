@@ -10,7 +10,10 @@ SELECT
              (SELECT t.typdefaultbin::text FROM pg_type t WHERE t.oid = a.atttypid)))
     END AS default_calls,
     @default_source AS default_source,
-    a.attgenerated <> '' AS is_generated,
+    -- Before PostgreSQL 16 a partition may generate a column that its parent does not.
+    EXISTS (SELECT FROM pg_attribute b
+            WHERE b.attrelid = ANY (tree.members) AND b.attname = a.attname
+              AND b.attgenerated <> '') AS is_generated,
     (SELECT l.collisdeterministic FROM pg_collation l WHERE l.oid = a.attcollation) IS NOT FALSE
         AS is_deterministic,
 
