@@ -103,6 +103,7 @@ typedef struct pqbi_table {
     bool is_view;
     bool is_partitioned;
     bool is_partition;
+    bool is_temporary;
     bool is_distributed; /* Citus manages a member */
     bool has_children;   /* by inheritance */
     bool has_row_security;
@@ -298,6 +299,9 @@ bool pqbi_is_searched(const pqbi_facts *facts, const pqbi_table *table);
 
 /* True if it has a query, or reads a table other than its target through a view or a policy. */
 bool pqbi_reads_more(const pqbi_facts *facts);
+
+/* True if a commit may empty a table that it writes. The catalog does not show ON COMMIT. */
+bool pqbi_writes_temporary(const pqbi_facts *facts);
 
 bool pqbi_oids_have(pqbi_oids list, Oid oid);
 bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others);

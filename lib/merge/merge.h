@@ -44,10 +44,11 @@ void pqbi_candidate_release(pqbi_candidate *candidate);
 /* A run of like statements, or the rest of one, and the terms on which it could merge. */
 typedef struct pqbi_offer {
     size_t length;
-    size_t least;       /* PQB_OPT_MERGE_LEAST */
-    size_t chunk_limit; /* PQB_OPT_MERGE_CHUNK */
-    bool can_be_undone; /* as it must be, if a question or a chunk fails */
-    bool defers;        /* a deferred trigger will not fire before the run has ended */
+    size_t least;        /* PQB_OPT_MERGE_LEAST */
+    size_t chunk_limit;  /* PQB_OPT_MERGE_CHUNK */
+    bool can_be_undone;  /* as it must be, if a question or a chunk fails */
+    bool defers;         /* a deferred trigger will not fire before the run has ended */
+    bool is_independent; /* unmerged, each statement may commit */
 } pqbi_offer;
 
 /* True if no statement could merge in such a run, so that it needs no candidate. */

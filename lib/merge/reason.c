@@ -114,6 +114,9 @@ static const char *const texts[] = {
     [PQBI_WHY_NOT_DEFERRED] =
         "it would fire a deferred trigger, which PQB_INDEPENDENT or SET CONSTRAINTS may make fire "
         "after each statement; vouch for the trigger if that cannot matter",
+    [PQBI_WHY_TEMPORARY] =
+        "it writes a temporary table, which the commit of each independent statement may empty; "
+        "use an unlogged table, or leave PQB_INDEPENDENT out",
     [PQBI_WHY_SHORT_RUN] = "the run is too short to gain from merging; add more like statements "
                            "one after another",
     [PQBI_WHY_COSTLY_CHUNK] = "the run is too short to repay a merged statement on so many "

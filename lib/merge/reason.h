@@ -63,6 +63,7 @@ typedef enum {
     PQBI_WHY_SCAN,
     /* For this run. */
     PQBI_WHY_NOT_DEFERRED,
+    PQBI_WHY_TEMPORARY,
     PQBI_WHY_SHORT_RUN,
     PQBI_WHY_COSTLY_CHUNK,
     PQBI_WHY_SMALL_CHUNKS,

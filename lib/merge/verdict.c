@@ -74,6 +74,8 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
         return ask(merger, candidate, offer);
     if (candidate->recipe.needs_deferral && !offer.defers)
         return singly(offer.length, PQBI_WHY_NOT_DEFERRED);
+    if (offer.is_independent && pqbi_writes_temporary(&candidate->facts))
+        return singly(offer.length, PQBI_WHY_TEMPORARY);
 
     const size_t chunk = offer.length < offer.chunk_limit ? offer.length : offer.chunk_limit;
     if (!is_forced(offer) && !pqbi_may_risk_planning(&candidate->account, chunk - least))

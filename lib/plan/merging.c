@@ -115,6 +115,7 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
                               .chunk_limit = (size_t)option[PQB_OPT_MERGE_CHUNK],
                               .defers =
                                   !pqbi_is_independent(plan->batch) && !session->sets_constraints,
+                              .is_independent = pqbi_is_independent(plan->batch),
                               .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))
         return singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);

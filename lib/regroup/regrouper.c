@@ -270,6 +270,8 @@ static bool find_footprint(pqbi_strand *strand, const pqbi_regroup_offer *offer)
     strand->footprint = facts != NULL ? pqbi_footprint_of(facts) : NULL;
     if (strand->footprint == NULL || !strand->footprint->is_known)
         return false;
+    if ((offer->batch->flags & PQB_INDEPENDENT) && pqbi_writes_temporary(facts))
+        return false;
     if (!pqbi_candidate_may_merge(strand->candidate))
         strand->least_run = SIZE_MAX;
     else if (offer->least == 0)

@@ -197,6 +197,30 @@ SCENARIO(a_view_of_system_columns)
             tests);
 }
 
+/* One at a time, each statement commits, and so finds the table empty. */
+static void check_emptied(const script *test)
+{
+    test_session s = script_open(PQB_INDEPENDENT);
+
+    test_query(s.pg, "CREATE TEMP TABLE t (k int PRIMARY KEY) ON COMMIT DELETE ROWS");
+    script_fill(s.batch, test);
+    const char *const sent = script_run(&s, test);
+    for (size_t i = 0; i < pqb_batch_size(s.batch); i++)
+        CHECK_INT(pqb_affected(s.batch, i), sent[3 * i] == 'A');
+    CHECK_STR(sent, test->added);
+    test_close(&s);
+}
+
+SCENARIO(independent_runs_on_a_temporary_table)
+{
+    check_emptied(&(script){{INSERT_T " ON CONFLICT DO NOTHING", ""}, "A1 A1 A1", NULL});
+}
+
+SCENARIO(independent_stretches_on_a_temporary_table)
+{
+    check_emptied(&(script){{INSERT_T, DELETE_T}, "A1 B1 A2 B2", NULL});
+}
+
 SCENARIO(sequences)
 {
 #define INTO(table) "INSERT INTO " table " (v) VALUES ($1) RETURNING k"

@@ -216,6 +216,7 @@ static const field table_fields[] = {
     FIELD(pqbi_table, is_ordinary),
     FIELD(pqbi_table, is_partitioned),
     FIELD(pqbi_table, is_partition),
+    FIELD(pqbi_table, is_temporary),
     FIELD(pqbi_table, is_distributed),
     FIELD(pqbi_table, has_children),
     FIELD(pqbi_table, has_row_security),

@@ -11,6 +11,7 @@ SELECT
     c.relkind = 'v' AS is_view,
     c.relkind = 'p' AS is_partitioned,
     c.relispartition AS is_partition,
+    c.relpersistence = 't' AS is_temporary,
     :is_distributed AS is_distributed,
     c.relhassubclass AND c.relkind <> 'p' AS has_children,
     c.relrowsecurity AS has_row_security,
