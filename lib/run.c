@@ -131,7 +131,7 @@ int pqb_wait(pqb_conn *conn, pqb_batch *batch)
     if (batch == NULL)
         return PQB_E_MEMORY;
     if (batch->state == PQBI_BUILDING || batch->has_owner ||
-        (conn != NULL && conn->pipeline.busy) ||
+        (conn != NULL ? conn->pipeline.busy : batch->state == PQBI_IN_FLIGHT) ||
         pqbi_belongs_elsewhere(batch, conn != NULL ? &conn->pipeline : NULL))
         return PQB_E_USAGE;
 
