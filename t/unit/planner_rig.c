@@ -46,6 +46,8 @@ static const char *describe(const rig *r, const pqbi_step *step)
 
     if (step->purpose.role == PQBI_FOR_COUNT_CHECK)
         return "counts";
+    if (step->purpose.role == PQBI_FOR_VALUE_CHECK)
+        return "vet";
     switch (step->action) {
     case PQBI_DO_SYNC:
         return "Sync";
