@@ -114,7 +114,7 @@ static void ask_for_text(pqbi_plan *plan, uint32_t source)
     const int binary = 1;
     pqbi_step step = {
         .action = PQBI_DO_QUERY,
-        .request = {"SELECT $1", 1, &reading->type, &reading->bytes, &length, &binary},
+        .request = {"SELECT $1", 1, &reading->type, &reading->bytes, &length, &binary, 0},
         .purpose = pqbi_blaming(plan->next)};
 
     step.purpose.role = PQBI_FOR_TEXT;

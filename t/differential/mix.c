@@ -38,8 +38,8 @@ static const char *const features[] = {
     TRIGGER " BEFORE " EVENTS " FOR EACH ROW EXECUTE FUNCTION {touch|rekey|reuse|draw|peek|note}()",
     TRIGGER " AFTER " EVENTS " FOR EACH ROW EXECUTE FUNCTION note()",
     TRIGGER " AFTER INSERT ON @t FOR EACH ROW EXECUTE FUNCTION spill()",
-    "CREATE CONSTRAINT TRIGGER late AFTER INSERT ON @t INITIALLY DEFERRED"
-    " FOR EACH ROW EXECUTE FUNCTION note()",
+    ("CREATE CONSTRAINT TRIGGER late AFTER INSERT ON @t INITIALLY DEFERRED"
+     " FOR EACH ROW EXECUTE FUNCTION note()"),
 };
 
 static vocabulary words_for(const mix *m, int own, int other)
