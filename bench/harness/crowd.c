@@ -15,7 +15,7 @@ static const double turn_seconds = 0.1;
 static const double slow_seconds = 1;
 static const double warm_up_seconds = 0.3;
 /* Where runs are long enough to merge, each connection must first earn its questions. */
-static const double learning_seconds = 1;
+static const double learning_seconds = 2;
 
 typedef enum { LOOK_UP_ITEM, INSERT_LOG, UPDATE_ITEM, LOOK_UP_RANGE, DELETE_LOG, KINDS } kind;
 

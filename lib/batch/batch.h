@@ -73,6 +73,7 @@ struct pqb_batch {
     bool has_owner; /* a layer above made it, and alone seals and collects it */
     bool in_pool;   /* another thread may be at work on it, so no other member may be read */
     bool is_lent;   /* to the function of a transaction, which can only run it there */
+    bool recurs;    /* a layer above fills it over and over, from steady traffic */
 
     pqbi_statement *statements;
     size_t count;

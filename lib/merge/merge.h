@@ -49,6 +49,7 @@ typedef struct pqbi_offer {
     bool can_be_undone;  /* as it must be, if a question or a chunk fails */
     bool defers;         /* a deferred trigger will not fire before the run has ended */
     bool is_independent; /* unmerged, each statement may commit */
+    bool recurs;         /* so often that its chunks will soon have the quick guard */
 } pqbi_offer;
 
 /* True if no statement could merge in such a run, so that it needs no candidate. */

@@ -10,6 +10,8 @@ enum {
     TABLE_COST = 10,
     /* A DELETE may find nothing, and then saves too little to pay for the planner's settings. */
     DELETE_COST = 10,
+    /* The planner's settings around an UPDATE, which PQBI_LEAST_RUN has room for. */
+    SETTINGS_COST = 5,
     /* Parsing and planning a merged statement and its guard. */
     PLANNING_COST = 200,
     PLANNING_PRICE = 20 * PLANNING_COST,
@@ -21,12 +23,12 @@ enum {
     MOST_DEBT = 8 * ADVANCE_FACTOR * QUESTIONS_PRICE
 };
 
-size_t pqbi_least_chunk(const pqbi_facts *facts)
+static size_t least_chunk(const pqbi_facts *facts, size_t fixed)
 {
-    size_t fixed = PQBI_LEAST_RUN + (facts->shape->verb == PQBI_VERB_DELETE ? DELETE_COST : 0);
     size_t columns = facts->width;
     size_t partitions = 0;
 
+    fixed += facts->shape->verb == PQBI_VERB_DELETE ? DELETE_COST : 0;
     for (size_t i = 0; i < facts->table_count; i++) {
         const pqbi_table *const table = &facts->tables[i];
         fixed += i > 0 ? TABLE_COST : 0;
@@ -36,6 +38,17 @@ size_t pqbi_least_chunk(const pqbi_facts *facts)
     /* A tried plan has its guard sent twice. */
     return (facts->trial.sizes_literal != NULL ? 2 : 1) *
            (fixed + columns / COLUMNS_PER_STATEMENT + PARTITION_COST * partitions);
+}
+
+size_t pqbi_least_chunk(const pqbi_facts *facts)
+{
+    return least_chunk(facts, PQBI_LEAST_RUN);
+}
+
+size_t pqbi_least_quick_chunk(const pqbi_facts *facts)
+{
+    return least_chunk(facts, PQBI_LEAST_QUICK_RUN +
+                                  (facts->shape->verb == PQBI_VERB_UPDATE ? SETTINGS_COST : 0));
 }
 
 static size_t sum(size_t a, size_t b)

@@ -10,6 +10,8 @@
 enum {
     /* The fixed cost of a chunk: its own statement, and the guard. */
     PQBI_LEAST_RUN = 20,
+    /* The same, with the quick guard. */
+    PQBI_LEAST_QUICK_RUN = 6,
     /* The cost of each round after the first. */
     PQBI_ROUND_COST = 5,
     /* A few runs this long repay the questions, so the first does not wait for others to come. */
@@ -20,6 +22,8 @@ enum {
 
 /* The shortest chunk that gains, as far as the facts have been learnt. */
 size_t pqbi_least_chunk(const pqbi_facts *facts);
+/* The same, if it can count on the quick guard. */
+size_t pqbi_least_quick_chunk(const pqbi_facts *facts);
 
 /*
  * Questions and planning are bets, since nobody knows whether a statement will come again. Each is

@@ -14,6 +14,17 @@ static bool is_forced(pqbi_offer offer)
     return offer.least > 0;
 }
 
+static size_t least_length(const pqbi_candidate *candidate, pqbi_offer offer)
+{
+    const bool lacks_quick_guard =
+        candidate->state == PQBI_CANDIDATE_READY && candidate->recipe.quick_guard.sql.length == 0;
+
+    if (is_forced(offer))
+        return offer.least;
+    return offer.recurs && !lacks_quick_guard ? pqbi_least_quick_chunk(&candidate->facts)
+                                              : pqbi_least_chunk(&candidate->facts);
+}
+
 /* Why no chunk of this run could reach the least length, or PQBI_WHY_NONE. */
 static pqbi_merge_reason judge_length(const pqbi_candidate *candidate, pqbi_offer offer,
                                       size_t least)
@@ -51,7 +62,7 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
         return singly(offer.length, candidate->why);
     pqbi_candidate_refresh(candidate, is_forced(offer), offer.length >= PQBI_HUGE_RUN);
 
-    const size_t least = is_forced(offer) ? offer.least : pqbi_least_chunk(&candidate->facts);
+    const size_t least = least_length(candidate, offer);
     const pqbi_merge_reason too_short = judge_length(candidate, offer, least);
     /* Another connection may have dropped the trigger, or added the index. */
     if (candidate->state == PQBI_CANDIDATE_REFUSED) {
@@ -87,7 +98,8 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
 
 bool pqbi_is_too_short(pqbi_offer offer)
 {
-    return offer.length < (is_forced(offer) ? offer.least : PQBI_LEAST_RUN);
+    const size_t usual = offer.recurs ? PQBI_LEAST_QUICK_RUN : PQBI_LEAST_RUN;
+    return offer.length < (is_forced(offer) ? offer.least : usual);
 }
 
 pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer)

@@ -116,6 +116,7 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
                               .defers =
                                   !pqbi_is_independent(plan->batch) && !session->sets_constraints,
                               .is_independent = pqbi_is_independent(plan->batch),
+                              .recurs = plan->batch->recurs,
                               .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))
         return singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);

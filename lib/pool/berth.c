@@ -14,6 +14,7 @@ void pqbi_berth_init(pqbi_berth *berth, pqb_pool *pool)
     pqbi_batch_init(&berth->own, 0);
     pqbi_batch_init(&berth->lifting, 0);
     pqbi_batch_init(&berth->convoy, PQB_MERGE);
+    berth->convoy.recurs = true;
 }
 
 void pqbi_berth_disconnect(pqbi_berth *berth)

@@ -26,24 +26,26 @@ static void sleep_at_bell(pqb_pool *pool, pqbi_ticket *ticket)
 
 void pqbi_ticket_await(pqb_pool *pool, pqbi_ticket *ticket)
 {
-    for (;;) {
+    for (int64_t now = pqbi_now_ns();;) {
         /* Its own batch comes first. Whoever waits next goes on with the connection. */
         if (ticket->chore != NULL && ticket->state != PQBI_TICKET_QUEUED) {
             ticket->chore->driver = NULL;
             ticket->chore = NULL;
         }
-        pqbi_dispatch(pool, pqbi_now_ns());
+        pqbi_dispatch(pool, now);
 
         const bool drives = has_berth_to_drive(ticket);
         if (ticket->chore != NULL) {
             if (ticket->state == PQBI_TICKET_QUEUED)
                 pqbi_open_advance(ticket->chore, pqbi_timeout_or(-1, wakes_at(pool, ticket)));
+            now = pqbi_now_ns();
         } else if (ticket->state == PQBI_TICKET_DONE || (drives && ticket->batch == NULL)) {
             return;
         } else if (drives) {
-            pqbi_send_advance(ticket->berth, true);
+            now = pqbi_send_advance(ticket->berth, true, now);
         } else {
             sleep_at_bell(pool, ticket);
+            now = pqbi_now_ns();
         }
     }
 }

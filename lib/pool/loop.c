@@ -13,7 +13,7 @@ static bool is_loops(const pqbi_berth *berth)
 static void advance(pqbi_berth *berth)
 {
     if (berth->state != PQBI_BERTH_OPENING)
-        pqbi_send_advance(berth, false);
+        (void)pqbi_send_advance(berth, false, pqbi_now_ns());
     else if (berth->pool->submitted > 0)
         pqbi_open_advance(berth, 0);
 }

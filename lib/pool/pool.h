@@ -293,7 +293,8 @@ void pqbi_berth_release(pqbi_berth *berth, int64_t now);
 /* connect.c and send.c. Each takes a step for the berth's driver, and meanwhile releases the lock.
  * A timeout_ms of -1 lets it sleep until there is something to do. */
 void pqbi_open_advance(pqbi_berth *berth, int timeout_ms);
-void pqbi_send_advance(pqbi_berth *berth, bool may_sleep);
+/* Returns the time at its end. */
+int64_t pqbi_send_advance(pqbi_berth *berth, bool may_sleep, int64_t now);
 /* For the driver: how long the berth can do without a step; -1 for as long as its socket is quiet.
  */
 int pqbi_open_timeout_ms(const pqbi_berth *berth);

@@ -184,25 +184,34 @@ static bool start(pqbi_berth *berth, int64_t now)
     return true;
 }
 
-void pqbi_send_advance(pqbi_berth *berth, bool may_sleep)
+/* The core keeps a lone batch's deadline, and a cancel raises the wake: so this needs no lock. */
+static void launch(pqbi_berth *berth, bool may_sleep)
+{
+    pqbi_launch(berth);
+    if (may_sleep && is_left_to_core(&berth->send))
+        pqbi_await_or_wake(berth->conn, &berth->wake, pqb_timeout_ms(berth->conn));
+}
+
+int64_t pqbi_send_advance(pqbi_berth *berth, bool may_sleep, int64_t now)
 {
     pqb_pool *const pool = berth->pool;
     pqbi_ticket *const driver = berth->driver;
     const bool starts = berth->state == PQBI_BERTH_RESERVED;
     int timeout_ms = 0;
 
-    if (starts && !start(berth, pqbi_now_ns()))
-        return;
+    if (starts && !start(berth, now))
+        return now;
     if (!starts) {
-        note_stops(berth, pqbi_now_ns());
+        note_stops(berth, now);
         timeout_ms = pqbi_send_timeout_ms(berth);
-        pqbi_wake_take(&berth->wake);
-        driver->watching = berth;
     }
+    may_sleep &= !starts || !is_cancelled(berth->send.passengers[0].ticket);
+    pqbi_wake_take(&berth->wake);
+    driver->watching = berth;
     pqbi_pool_unlock(pool);
 
     if (starts)
-        pqbi_launch(berth);
+        launch(berth, may_sleep);
     else if (may_sleep)
         pqbi_await_or_wake(berth->conn, &berth->wake, timeout_ms);
     else
@@ -211,14 +220,15 @@ void pqbi_send_advance(pqbi_berth *berth, bool may_sleep)
     if (all_are_judged(&berth->send))
         tidy_up(berth);
 
-    const int64_t now = pqbi_now_ns();
+    now = pqbi_now_ns();
     pqbi_lock_take(&pool->lock);
     driver->watching = NULL;
     let_off(berth, now);
     if (berth->send.count > 0) {
         keep_driven(berth);
-        return;
+    } else {
+        note_duration(berth, now);
+        pqbi_berth_release(berth, now);
     }
-    note_duration(berth, now);
-    pqbi_berth_release(berth, now);
+    return now;
 }

@@ -67,10 +67,19 @@ static bool never_ran(const pqbi_berth *berth, const pqbi_passenger *passenger,
            sent->status == PQB_E_CONNECTION && !pqbi_batch_has_callbacks(sent);
 }
 
-/* The server's last word may have details of whichever batch was running. */
-static void describe_loss(const pqbi_berth *berth, pqb_batch *batch, int code)
+/*
+ * The server's last word may have details of whichever batch was running. Its first line has none
+ * if it is about the connection, or an operator's doing.
+ */
+static void describe_loss(const pqbi_berth *berth, pqb_batch *batch, const pqb_batch *sent,
+                          int code)
 {
-    pqbi_batch_fail(batch, code, pqb_conn_error_message(berth->conn));
+    const bool is_general =
+        sent->sqlstate[0] == '\0' || has_sqlstate(sent, "08") || has_sqlstate(sent, "57");
+
+    pqbi_batch_fail(batch, code,
+                    is_general ? pqb_conn_error_message(berth->conn)
+                               : "the connection was lost: the server's log says why");
     if (batch->outcome == PQB_UNKNOWN)
         pqbi_buffer_text(&batch->message, "\nIts commit may have reached the server.");
 }
@@ -96,7 +105,7 @@ static void judge_sealed(pqbi_berth *berth, pqbi_passenger *passenger)
         if (passenger->offence != PQBI_OFFENCE_NONE)
             send_again(passenger, batch);
     } else if (!berth->send.is_lone && is_lost(berth)) {
-        describe_loss(berth, batch, batch->status);
+        describe_loss(berth, batch, batch, batch->status);
     }
 }
 
@@ -170,7 +179,7 @@ static void judge_rider(pqbi_berth *berth, pqbi_passenger *passenger)
     } else {
         pqbi_end_batch(passenger->batch, PQB_E_CONNECTION,
                        convoy->outcome == PQB_UNCOMMITTED ? PQB_UNKNOWN : convoy->outcome);
-        describe_loss(berth, passenger->batch,
+        describe_loss(berth, passenger->batch, convoy,
                       convoy->status == PQB_E_MEMORY ? PQB_E_MEMORY : PQB_E_CONNECTION);
     }
 }

@@ -176,6 +176,36 @@ static void check_failures_stay_apart(unsigned flags)
     free_batches(batches, CALLERS);
 }
 
+SCENARIO(short_runs_of_mixed_kinds_come_to_merge_by_default)
+{
+    enum { KINDS = 3, MOST_SENDS = 1000 };
+    static const char *const kinds[KINDS] = {"SELECT note FROM t WHERE id = $1",
+                                             "SELECT id FROM t WHERE id = $1",
+                                             "INSERT INTO visit VALUES ($1)"};
+    pqb_batch *batches[CALLERS];
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+    int64_t merged = 0;
+    int sends = 0;
+
+    create_table();
+    observe("INSERT INTO t SELECT n, n FROM generate_series(0, 99) n; CREATE TABLE visit (id int)");
+    CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, 600000));
+    for (int n = 0; n < CALLERS; n++) {
+        batches[n] = pqb_batch_new(PQB_MERGE);
+        pqb_add(batches[n], kinds[n % KINDS], pqb_int(n));
+    }
+    do {
+        merged = COUNTER(pool, MERGED);
+        run_together(pool, batches, CALLERS);
+    } while (++sends < MOST_SENDS && COUNTER(pool, MERGED) - merged < CALLERS);
+
+    CHECK_INT(COUNTER(pool, MERGED) - merged, CALLERS);
+    CHECK_STR(PQgetvalue(pqb_result(batches[9], 0), 0, 0), "9");
+    CHECK_SEEN("SELECT count(*) FROM visit", test_format("%d", sends * CALLERS / KINDS));
+    pqb_pool_free(pool);
+    free_batches(batches, CALLERS);
+}
+
 SCENARIO(failures_stay_apart_in_a_line)
 {
     check_failures_stay_apart(0);

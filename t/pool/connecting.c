@@ -3,6 +3,7 @@
 #include "../faults/relay.h"
 #include "fixture.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #define CUT_ALL                                                                                    \
@@ -146,6 +147,29 @@ SCENARIO(what_a_lost_connection_may_have_run_is_not_run_again)
     check_loss(PQB_MERGE, "INITIALLY DEFERRED", "?");
     check_loss(0, "INITIALLY DEFERRED", "?");
     check_loss(0, "", "R");
+}
+
+static int exit_on_error(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)data, (void)pg, (void)conn;
+    return pqb_add(batch, "SET exit_on_error = on");
+}
+
+SCENARIO(a_fatal_error_tells_nobody_of_anothers_value)
+{
+    for (unsigned flags = 0; flags <= PQB_MERGE; flags += PQB_MERGE) {
+        pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+        pqb_batch *batches[] = {pqb_batch_new(flags), pqb_batch_new(flags)};
+
+        CHECK_OK(pqb_pool_on_setup(pool, exit_on_error, NULL));
+        pqb_add(batches[0], "SELECT $1::int", pqb_text("secret"));
+        pqb_add(batches[1], "SELECT $1::int", pqb_text("1"));
+        run_together(pool, batches, 2);
+        CHECK_STATUS(batches[1], PQB_E_CONNECTION);
+        CHECK(strstr(pqb_error_message(batches[1]), "secret") == NULL);
+        pqb_pool_free(pool);
+        free_batches(batches, 2);
+    }
 }
 
 SCENARIO(a_loop_with_nothing_submitted_keeps_no_connection_half_open)
