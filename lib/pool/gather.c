@@ -7,11 +7,13 @@ enum { MOST_LOOKS = 2 * PQBI_MOST_ABOARD, MOST_STATEMENTS = 1000, MOST_BYTES = 1
 /* A batch that a lost connection never began to run may have another, but not for ever. */
 enum { MOST_SENDS = 8 };
 
-enum { SENDS_TO_KEEP_A_LIMIT = 256 };
+/* Counted in lone sends. Lifting a limit costs a round trip, and the need for it tends to return.
+ */
+enum { SENDS_TO_KEEP_A_LIMIT = 256, SENDS_TO_KEEP_A_LINES_LIMIT = 4 };
 
 /*
- * A line changes the session's settings, which a pooler could hand to another client before they
- * are put back. So here PQB_POOLER_NO does not overrule the signs of one.
+ * A line changes the session's settings, which a pooler could hand to another client. So here
+ * PQB_POOLER_NO does not overrule the signs of one.
  */
 static bool can_line(const pqbi_berth *berth)
 {
@@ -75,7 +77,7 @@ static void board_companions(pqbi_berth *berth, int64_t now)
 static bool may_wait_for_ever(const pqbi_berth *berth)
 {
     return berth->state == PQBI_BERTH_LENT ||
-           (berth->state == PQBI_BERTH_SENDING && berth->send.lock_limit_ms == 0);
+           (berth->state == PQBI_BERTH_SENDING && berth->send.limits.lock_ms == 0);
 }
 
 static bool all_others_may_wait_for_ever(const pqbi_berth *berth)
@@ -100,24 +102,41 @@ static bool is_last_to_move(const pqbi_berth *berth, int64_t now)
            can_line(berth);
 }
 
-/* In a busy pool that is common, so the limit stays in the session until it is in the way. */
-static void choose_lone_limit(pqbi_berth *berth, int64_t now)
+/* The send's limits stay in the session for so many lone sends, or until they are in the way. */
+static void keep_limits(pqbi_berth *berth, unsigned sends)
+{
+    pqbi_pool_send *const send = &berth->send;
+
+    send->sets_limits = berth->limit_lasts == 0 || berth->limits.lock_ms != send->limits.lock_ms ||
+                        berth->limits.time_ms != send->limits.time_ms;
+    berth->limits = send->limits;
+    berth->limit_lasts = sends;
+}
+
+static unsigned sends_to_keep_lone_limit(const pqbi_berth *berth, int64_t now)
 {
     const pqbi_ticket *const lead = berth->lead;
+
+    if (!lead->can_give_way)
+        return 0;
+    if (is_last_to_move(berth, now))
+        return SENDS_TO_KEEP_A_LIMIT;
+    return berth->limit_lasts > 0 && !lead->has_given_way ? berth->limit_lasts - 1 : 0;
+}
+
+static void choose_lone_limit(pqbi_berth *berth, int64_t now)
+{
     pqbi_pool_send *const send = &berth->send;
-    const bool had_limit = berth->limit_lasts > 0;
+    const unsigned sends = sends_to_keep_lone_limit(berth, now);
 
-    if (lead->can_give_way && is_last_to_move(berth, now))
-        berth->limit_lasts = SENDS_TO_KEEP_A_LIMIT;
-    else if (had_limit)
-        berth->limit_lasts =
-            lead->can_give_way && !lead->has_given_way ? berth->limit_lasts - 1 : 0;
-
-    const bool has_limit = berth->limit_lasts > 0;
-    send->sets_limits = has_limit && !had_limit;
-    send->lifts_limits = had_limit && !has_limit;
-    send->lock_limit_ms = has_limit ? pqbi_lock_wait_ms(berth->pool) : 0;
-    send->passengers[0].manner = has_limit ? PQBI_IN_LINE : PQBI_ALONE;
+    send->passengers[0].manner = sends > 0 ? PQBI_IN_LINE : PQBI_ALONE;
+    if (sends > 0) {
+        send->limits.lock_ms = pqbi_lock_wait_ms(berth->pool);
+        keep_limits(berth, sends);
+    } else {
+        send->lifts_limits = berth->limit_lasts > 0;
+        berth->limit_lasts = 0;
+    }
 }
 
 /* No cancel is sent for a batch in company. Its statements end in time for its deadline instead. */
@@ -129,8 +148,8 @@ static void set_time_limit(const pqb_pool *pool, pqbi_pool_send *send)
         first_stop = pqbi_earlier(first_stop, send->passengers[n].ticket->stop_at);
     const int usual = (int)PQBI_POOL_OPTION(pool, GIVE_WAY_MS);
     const int hurried = pqbi_timeout_or(usual, first_stop);
-    send->time_limit_ms = hurried > 2 * send->lock_limit_ms ? hurried : 2 * send->lock_limit_ms;
-    send->is_hurried = send->time_limit_ms < usual;
+    send->limits.time_ms = hurried > 2 * send->limits.lock_ms ? hurried : 2 * send->limits.lock_ms;
+    send->is_hurried = send->limits.time_ms < usual;
 }
 
 /* A convoy holds several callers' locks, and must let go before another is taken for deadlocked. */
@@ -160,11 +179,10 @@ static void choose_manners(pqbi_berth *berth, int64_t now)
     for (size_t n = 0; riders == 1 && n < send->count; n++)
         send->passengers[n].manner = PQBI_IN_LINE;
     send->has_convoy = riders > 1;
-    send->sets_limits = send->lifts_limits = riders < send->count;
-    if (send->lifts_limits)
-        berth->limit_lasts = 0;
-    send->lock_limit_ms = lock_limit_in_company(berth);
+    send->limits.lock_ms = lock_limit_in_company(berth);
     set_time_limit(berth->pool, send);
+    if (riders < send->count)
+        keep_limits(berth, SENDS_TO_KEEP_A_LINES_LIMIT);
 }
 
 void pqbi_gather(pqbi_berth *berth, int64_t now)

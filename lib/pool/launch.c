@@ -2,7 +2,7 @@
  * Puts a send on the wire. Nothing that has been sent can be called back, and a cancel would hit
  * whichever batch is running. So in company the server itself ends a statement that takes too long:
  *
- *     a line:    set the session's limits, Sync; each batch, Sync; put the limits back, Sync
+ *     a line:    set the session's limits if it lacks them, Sync; each batch, Sync
  *     a convoy:  set the transaction's limits; copies of all the batches' statements; Sync
  */
 #include "pool/pool.h"
@@ -25,8 +25,8 @@ static pqb_value shorter_limit(pqbi_own_limit own, int ms)
 
 static void add_limits(const pqbi_berth *berth, pqb_batch *batch, bool is_local)
 {
-    pqb_add(batch, limits_sql, shorter_limit(berth->lock_limit, berth->send.lock_limit_ms),
-            shorter_limit(berth->time_limit, berth->send.time_limit_ms), pqb_bool(is_local));
+    pqb_add(batch, limits_sql, shorter_limit(berth->lock_limit, berth->send.limits.lock_ms),
+            shorter_limit(berth->time_limit, berth->send.limits.time_ms), pqb_bool(is_local));
 }
 
 /* The pool collects it, so it stays off the connection's list of finished batches. */

@@ -77,6 +77,12 @@ typedef struct pqbi_passenger {
     uint64_t offending_form; /* its hash */
 } pqbi_passenger;
 
+/* After how long a statement gives way; 0 for never. */
+typedef struct pqbi_limits {
+    int lock_ms;
+    int time_ms;
+} pqbi_limits;
+
 /* What a connection carries at one time: one batch alone, or a line, a convoy, or both. */
 typedef struct pqbi_pool_send {
     pqbi_passenger *passengers; /* the line's, and then the convoy's; room for the most */
@@ -87,11 +93,10 @@ typedef struct pqbi_pool_send {
     bool is_cancelled;
     int lone_deadline_ms;
     bool sets_limits;       /* in the session, first of all */
-    bool lifts_limits;      /* after a line, or before a lone batch */
+    bool lifts_limits;      /* before a lone batch */
     bool forgets_sequences; /* before a lone batch, which could read what others drew */
     bool has_convoy;
-    int lock_limit_ms; /* after which a statement gives way; 0 for never */
-    int time_limit_ms;
+    pqbi_limits limits;
     bool is_hurried; /* the time limit is short, for a passenger's deadline */
     int64_t started_at;
     int64_t merged; /* statements, not yet added to the pool's counter */
@@ -136,6 +141,7 @@ struct pqbi_berth {
     pqbi_own_limit lock_limit;
     pqbi_own_limit time_limit;
     int deadlock_timeout_ms;
+    pqbi_limits limits;    /* that the session has from us, while limit_lasts is not 0 */
     unsigned limit_lasts;  /* for so many more lone sends, the session keeps our limit on locks */
     int64_t quickest_send; /* which stands for a round trip */
 

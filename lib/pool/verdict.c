@@ -40,11 +40,16 @@ static bool may_be_stale(const pqb_batch *batch)
 }
 
 /* Why a batch that was sent under the send's limits has failed, if that may be their doing. */
-static pqbi_offence offence_of(const pqbi_pool_send *send, const pqb_batch *batch)
+static pqbi_offence offence_of(const pqbi_berth *berth, const pqb_batch *batch)
 {
+    const pqbi_pool_send *const send = &berth->send;
+    /* If the limits could not be set, those of an earlier send still hold. */
+    const bool had_time_limit =
+        send->limits.time_ms > 0 || (send->sets_limits && berth->own.status != PQB_OK);
+
     if (may_have_timed_out(batch, LOCK_NOT_AVAILABLE))
         return PQBI_OFFENCE_BLOCKED;
-    if (may_have_timed_out(batch, PQBI_QUERY_CANCELED) && send->time_limit_ms > 0)
+    if (may_have_timed_out(batch, PQBI_QUERY_CANCELED) && had_time_limit)
         return send->is_hurried ? PQBI_OFFENCE_HURRIED : PQBI_OFFENCE_SLOW;
     return may_be_stale(batch) ? PQBI_OFFENCE_STALE : PQBI_OFFENCE_NONE;
 }
@@ -99,7 +104,7 @@ static void judge_sealed(pqbi_berth *berth, pqbi_passenger *passenger)
         send_again(passenger, batch);
     } else if (passenger->manner == PQBI_IN_LINE && pqb_nothing_kept(batch) &&
                (batch->status == PQB_E_STATEMENT || batch->status == PQB_E_COMMIT)) {
-        passenger->offence = offence_of(&berth->send, batch);
+        passenger->offence = offence_of(berth, batch);
         passenger->offending_form =
             pqbi_form_of(batch, batch->error_index < batch->count ? batch->error_index : 0)->hash;
         if (passenger->offence != PQBI_OFFENCE_NONE)
@@ -156,7 +161,7 @@ static void judge_after_failure(const pqbi_berth *berth, pqbi_passenger *passeng
         passenger->must_leave_convoys = failed == 0 || failed >= convoy->count;
         return;
     }
-    const pqbi_offence offence = offence_of(&berth->send, convoy);
+    const pqbi_offence offence = offence_of(berth, convoy);
     passenger->offence = offence != PQBI_OFFENCE_NONE && offence != PQBI_OFFENCE_STALE
                              ? offence
                              : PQBI_OFFENCE_FAILED;

@@ -177,6 +177,26 @@ SCENARIO(the_last_connections_limit_is_lifted_for_those_who_cannot_give_way)
     pqb_pool_free(pool);
 }
 
+SCENARIO(a_lines_limits_last_for_the_next_line_but_not_for_lone_batches)
+{
+    observe("CREATE VIEW limits AS SELECT concat_ws(' ', current_setting('lock_timeout'),"
+            " current_setting('statement_timeout'))");
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *line[] = {new_batch(0, "TABLE limits"), new_batch(0, "TABLE limits")};
+
+    for (int round = 0; round < 4; round++) {
+        CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, round < 2 ? 30000 : 50000));
+        run_together(pool, line, 2);
+        CHECK_STR(PQgetvalue(pqb_result(line[1], 0), 0, 0), round < 2 ? "3s 30s" : "5s 50s");
+    }
+    for (int send = 0; send < 5; send++)
+        CHECK_STR(pool_value(pool, "TABLE limits"), send < 3 ? "5s 0" : "0 0");
+    run_together(pool, line, 2);
+    CHECK_STR(borrowers_lock_timeout(pool), "0");
+    pqb_pool_free(pool);
+    free_batches(line, 2);
+}
+
 SCENARIO(a_deadline_covers_the_queue)
 {
     pqb_conn *conn = NULL;
