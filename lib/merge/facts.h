@@ -146,6 +146,7 @@ typedef struct pqbi_trigger {
     uint32_t type;
     pqbi_oids columns; /* of UPDATE OF, by number */
     bool is_deferred;
+    bool may_be_hastened; /* it is deferred, and some function may run SET CONSTRAINTS */
     bool has_condition;
     bool depends_on_role; /* session_replication_role decides whether it is enabled */
     bool is_enabled;

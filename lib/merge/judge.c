@@ -27,7 +27,9 @@ static pqbi_merge_reason judge_stored_queries(const pqbi_facts *facts, const pqb
         return PQBI_WHY_UNKNOWN_FORMAT;
     if (table->queries.calls.effect & ~allowed_in_queries(facts->shape))
         return table->is_view ? PQBI_WHY_QUERY_FUNCTION : PQBI_WHY_ROW_SECURITY;
-    return PQBI_WHY_NONE;
+    return facts->shape->verb != PQBI_VERB_SELECT && table->queries.reads_traces
+               ? PQBI_WHY_SYSTEM_COLUMN
+               : PQBI_WHY_NONE;
 }
 
 static pqbi_merge_reason judge_table(const pqbi_facts *facts, const pqbi_table *table)

@@ -138,6 +138,10 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *r
     const bool other_equalities = keys < shape->equality_count;
     recipe->has_free_plan = shape->has_queries || pqbi_applies_policies(pqbi_target(facts)) ||
                             (!unique && (shape->filter_count > 0 || other_equalities));
+    /* Such a plan's order is checked by RETURNING, which a row that is passed over never reaches.
+     */
+    if (recipe->has_free_plan && recipe->may_skip_rows)
+        return PQBI_WHY_SKIPPING_TRIGGER;
 
     /* The first DELETE of a row takes it, and the later ones pass it by, if they come in turn. */
     if (shape->verb == PQBI_VERB_DELETE && !recipe->has_free_plan) {

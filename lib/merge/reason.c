@@ -39,7 +39,8 @@ static const char *const texts[] = {
     [PQBI_WHY_MISPLACED_PARAMETER] =
         "it has a parameter in RETURNING, in its conflict target, in a subquery of DO UPDATE, or "
         "in a write's FROM or USING; name a column there, or move the condition to WHERE",
-    [PQBI_WHY_SYSTEM_COLUMN] = "it names ctid, cmin or cmax, which merging would change",
+    [PQBI_WHY_SYSTEM_COLUMN] = "it names ctid, cmin or cmax, or has a view, policy or trigger that "
+                               "names one of those or xmax; merging would change them",
     [PQBI_WHY_TIME_LITERAL] = "it holds a literal such as 'now', which is read when it is parsed; "
                               "call now(), or pass the literal as a value",
 
@@ -68,6 +69,9 @@ static const char *const texts[] = {
         "it would fire a trigger that writes to a table with triggers, rules, policies or "
         "functions of its own, or shares a table, foreign key or sequence with the rest of its "
         "work; vouch for the trigger if that cannot matter",
+    [PQBI_WHY_SKIPPING_TRIGGER] =
+        "a BEFORE trigger may pass a row over, and other tables, policies or conditions may make "
+        "its plan take rows out of turn; find the rows first, and change them by primary key",
     [PQBI_WHY_SELF_REFERENCE] =
         "its table has a foreign key to itself, and is partitioned, or has columns in that key "
         "which the role may not read or which do not compare plainly",
@@ -111,9 +115,10 @@ static const char *const texts[] = {
     [PQBI_WHY_SCAN] = "its table is large, and was read from end to end during its trial; add an "
                       "index that serves it",
 
-    [PQBI_WHY_NOT_DEFERRED] =
-        "it would fire a deferred trigger, which PQB_INDEPENDENT or SET CONSTRAINTS may make fire "
-        "after each statement; vouch for the trigger if that cannot matter",
+    [PQBI_WHY_NOT_DEFERRED] = "it would fire a deferred trigger, which PQB_INDEPENDENT or a SET "
+                              "CONSTRAINTS, also in a DO "
+                              "or any function, may make fire after each statement; vouch for the "
+                              "trigger if that cannot matter",
     [PQBI_WHY_TEMPORARY] =
         "it writes a temporary table, which the commit of each independent statement may empty; "
         "use an unlogged table, or leave PQB_INDEPENDENT out",

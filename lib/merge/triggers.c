@@ -39,11 +39,19 @@ bool pqbi_trigger_may_fill(const pqbi_facts *facts, const pqbi_column *column)
     return false;
 }
 
-/* OLD is NULL in an INSERT. */
-static bool may_skip_row(const pqbi_trigger *trigger)
+/* OLD is NULL in an INSERT, and NEW in a DELETE. A row that leaves its partition meets both. */
+static bool may_skip_row(const pqbi_facts *facts, const pqbi_trigger *trigger)
 {
-    return fires_before(trigger, PQBI_ON_INSERT | PQBI_ON_UPDATE) &&
-           (trigger->voucher != InvalidOid || trigger->source.returns != PQBI_RETURNS_NEW);
+    const pqbi_verb verb = facts->shape->verb;
+    const bool may_move = verb == PQBI_VERB_UPDATE && pqbi_target(facts)->is_partitioned;
+    unsigned nulls = PQBI_RETURNS_NULL;
+
+    if ((verb == PQBI_VERB_INSERT || may_move) && (trigger->type & PQBI_ON_INSERT))
+        nulls |= PQBI_RETURNS_OLD;
+    if ((verb == PQBI_VERB_DELETE || may_move) && (trigger->type & PQBI_ON_DELETE))
+        nulls |= PQBI_RETURNS_NEW;
+    return (trigger->type & PQBI_BEFORE) &&
+           (trigger->voucher != InvalidOid || (trigger->source.returns & nulls));
 }
 
 /* ---- The tables that they write ---- */
@@ -199,7 +207,11 @@ static pqbi_merge_reason judge_trigger(const pqbi_facts *facts, const pqbi_trigg
     if (trigger->has_condition &&
         (!queries->is_known_format || queries->condition_calls.effect > PQBI_EFFECT_VARIES))
         return PQBI_WHY_TRIGGER;
-    return trigger->is_deferred ? PQBI_WHY_NONE : judge_source(facts, trigger, effect);
+    if (trigger->has_condition && queries->reads_traces)
+        return PQBI_WHY_SYSTEM_COLUMN;
+    if (trigger->is_deferred)
+        return trigger->may_be_hastened ? PQBI_WHY_NOT_DEFERRED : PQBI_WHY_NONE;
+    return judge_source(facts, trigger, effect);
 }
 
 pqbi_merge_reason pqbi_judge_triggers(const pqbi_facts *facts, pqbi_effect drawn,
@@ -218,7 +230,7 @@ pqbi_merge_reason pqbi_judge_triggers(const pqbi_facts *facts, pqbi_effect drawn
             return why;
         *((trigger->type & PQBI_BEFORE) ? &drawn : &late) |= effect;
         recipe->needs_deferral |= trigger->is_deferred && trigger->voucher == InvalidOid;
-        recipe->may_skip_rows |= may_skip_row(trigger);
+        recipe->may_skip_rows |= may_skip_row(facts, trigger);
         recipe->runs_other_queries = true;
         /* An upsert's trigger may change its key, so that the client cannot tell its repeats. */
         recipe->in_order |= !pqbi_is_judged_by_source(trigger) ||

@@ -95,4 +95,6 @@ void pqbi_session_note_direct(pqbi_session *session, const char *tag)
         pqbi_session_transaction_ended(session, false);
     if (surely_ended)
         session->savepoints_spent = 0;
+    if (strcmp(tag, "COMMIT") == 0)
+        session->sets_constraints = false;
 }

@@ -49,7 +49,7 @@ typedef struct pqbi_session {
      */
     uint64_t savepoints_spent;
 
-    /* A SET CONSTRAINTS has been seen, so deferred triggers may fire at once. */
+    /* The open transaction may have run SET CONSTRAINTS, so deferred triggers may fire at once. */
     bool sets_constraints;
 
     /* The batch in flight that may drop prepared statements, or 0. */

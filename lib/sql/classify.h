@@ -44,7 +44,7 @@ enum {
     PQBI_SQL_NEEDS_TOP_LEVEL = 128,
     /* It may set transaction_read_only from within, which the release of a savepoint undoes. */
     PQBI_SQL_MAY_SET_READ_ONLY = 256,
-    /* SET CONSTRAINTS, which may make deferred triggers fire after each statement. */
+    /* SET CONSTRAINTS and DO, which may make deferred triggers fire after each statement. */
     PQBI_SQL_SETS_CONSTRAINTS = 512
 };
 

@@ -411,18 +411,19 @@ SCENARIO(a_user_who_may_not_read)
 
 SCENARIO(planner_settings_are_put_back)
 {
-    static const char show[] = "SELECT current_setting('enable_seqscan'), current_setting('jit')";
+    static const char show[] = "SELECT current_setting('enable_seqscan'), "
+                               "current_setting('enable_material'), current_setting('jit')";
 
     observe("CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL); INSERT INTO t VALUES (1, 1)");
     test_session s = test_open(PQB_MERGE);
     test_query(s.pg, "SET jit = off; BEGIN; SET LOCAL jit = on");
     run_forty(&s, "UPDATE t SET n = $2 WHERE id = $1", "SELECT g, g" FORTY, PQB_OK);
     check_merged(s.batch, NULL);
-    CHECK_STR(test_query(s.pg, show), "on|on");
+    CHECK_STR(test_query(s.pg, show), "on|on|on");
     test_query(s.pg, "COMMIT");
-    CHECK_STR(test_query(s.pg, show), "on|off");
+    CHECK_STR(test_query(s.pg, show), "on|on|off");
     run_forty(&s, "UPDATE t SET n = $2 WHERE id = $1", "SELECT g, NULL" FORTY, PQB_E_STATEMENT);
-    CHECK_STR(test_query(s.pg, show), "on|off");
+    CHECK_STR(test_query(s.pg, show), "on|on|off");
     test_close(&s);
 }
 

@@ -134,3 +134,17 @@ SCENARIO(an_after_trigger_draws_last)
         test_close(&s);
     }
 }
+
+SCENARIO(rows_share_a_command_id)
+{
+    observe("CREATE TABLE t (n int)");
+    for (int merged = 0; merged < 2; merged++) {
+        test_session s = test_open(merged ? PQB_MERGE | PQB_REGROUP : 0);
+        observe("TRUNCATE t");
+        add_rows(&s, "INSERT INTO t VALUES ($1)", "SELECT g" FORTY);
+        pqb_add(s.batch, "SELECT count(DISTINCT cmin::text) FROM t");
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK_STR(PQgetvalue(pqb_result(s.batch, 40), 0, 0), merged ? "1" : "40");
+        test_close(&s);
+    }
+}

@@ -43,15 +43,14 @@ static void add_keys(pqb_batch *batch, const char *sql, int count)
         pqb_add(batch, sql, pqb_int(key_at(i)));
 }
 
-/* Holds the lock on the middle statement's row, and sees which rows the batch has by then. */
-static void check_order(test_session *s, const char *sql)
+/* Holds the lock on one statement's row, and sees which rows the batch has by then. */
+static void check_order(test_session *s, const char *sql, int held)
 {
     const char *const waiting =
         test_format("SELECT cardinality(pg_blocking_pids(%d)) > 0", PQbackendPID(s->pg));
     PGconn *const holder = test_connect();
 
-    test_query(holder,
-               test_format("BEGIN; SELECT FROM t WHERE id = %d FOR UPDATE", key_at(ROWS / 2)));
+    test_query(holder, test_format("BEGIN; SELECT FROM t WHERE id = %d FOR UPDATE", key_at(held)));
     add_keys(s->batch, sql, ROWS);
     CHECK_OK(pqb_seal(s->conn, s->batch));
     while (observe(waiting)[0] != 't') {
@@ -59,10 +58,10 @@ static void check_order(test_session *s, const char *sql)
         test_sleep_ms(1);
     }
     CHECK_SEEN("SELECT id FROM t ORDER BY id FOR UPDATE SKIP LOCKED",
-               observe("SELECT i * 37 % 60 FROM generate_series(31, 59) i ORDER BY 1"));
+               observe(test_format("SELECT i * 37 %% 60 FROM generate_series(%d, 59) i ORDER BY 1",
+                                   held + 1)));
     PQfinish(holder);
     CHECK_OK(pqb_wait(s->conn, s->batch));
-    check_merged(s->batch, NULL);
 }
 
 SCENARIO(in_statement_order)
@@ -84,7 +83,41 @@ SCENARIO(in_statement_order)
         test_query(s.pg, "ROLLBACK");
         if (planned_empty)
             fill_table();
-        check_order(&s, sql);
+        check_order(&s, sql, ROWS / 2);
+        check_merged(s.batch, NULL);
+        test_close(&s);
+    }
+}
+
+/*
+ * In the order of the keys, statement 5 is the first that comes too late. The settings and the
+ * statistics make the planner take that order.
+ */
+SCENARIO(a_plan_that_is_out_of_turn_never_waits_out_of_turn)
+{
+    static const char joined[] = "UPDATE t SET n = 1 FROM o WHERE o.k = t.id + 0 AND t.id = $1";
+    static const struct {
+        const char *setup;
+        const char *sql;
+    } cases[] = {
+        {"SET enable_nestloop = off", joined},
+        {"SET enable_nestloop = off; SET enable_hashjoin = off", joined},
+        {"SET enable_nestloop = off", "DELETE FROM t WHERE id = $1 AND id IN (SELECT k FROM o)"},
+        {"ALTER TABLE t DROP CONSTRAINT t_pkey;"
+         "CREATE INDEX ON t (id); SET enable_nestloop = off",
+         "UPDATE t SET n = 1 WHERE id = $1 AND kind = 0"},
+    };
+
+    observe("CREATE TABLE o AS SELECT generate_series(0, 59) AS k");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_context("%s; %s", cases[i].setup, cases[i].sql);
+        create_table(false);
+        fill_table();
+        observe("ANALYZE t, o");
+        test_session s = test_open(PQB_MERGE);
+        test_query(s.pg, cases[i].setup);
+        check_order(&s, cases[i].sql, 5);
+        check_merged(s.batch, "attempt failed");
         test_close(&s);
     }
 }

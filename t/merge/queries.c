@@ -214,6 +214,21 @@ SCENARIO(row_security)
     twin_verdicts(cases, COUNT_OF(cases));
 }
 
+SCENARIO(a_policy_that_reads_the_command_id)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(TABLES "UPDATE t SET n = 0;" POLICY(
+                    "n = 0 OR cmin::text::int % 2 = 0") "CREATE POLICY q ON t FOR UPDATE WITH "
+                                                        "CHECK (true);"
+                                                        "CREATE POLICY r ON t FOR SELECT USING "
+                                                        "(true);" AS_CLERK,
+                update, "cmin", "SELECT g % 3 * 2 + 2, g" FORTY),
+    };
+
+    observe("DO 'BEGIN CREATE ROLE merge_clerk; EXCEPTION WHEN duplicate_object THEN END'");
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
 SCENARIO(what_is_read_changes)
 {
     static const char copy[] = "INSERT INTO log (n) SELECT count(*) + $1 + $2 FROM v";

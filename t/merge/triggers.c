@@ -94,6 +94,25 @@ SCENARIO(triggers_that_assign_to_the_row)
     twin_verdicts(cases, COUNT_OF(cases));
 }
 
+/* The check of a plan's order sees only the rows that are changed. */
+SCENARIO(a_trigger_that_passes_rows_over_under_a_free_plan)
+{
+#define SKIPS "INSERT INTO log (n) VALUES (OLD.id); RETURN NULL;"
+#define JOINED "CREATE TABLE o AS SELECT g AS k" FORTY "; SET enable_nestloop = off;"
+    static const twin_verdict cases[] = {
+        VERDICT(TABLES JOINED TRIGGER("BEFORE DELETE", SKIPS),
+                "DELETE FROM t USING o WHERE k = id AND id = $1", "pass a row over",
+                "SELECT 41 - g" FORTY),
+        VERDICT(TABLES JOINED TRIGGER("BEFORE UPDATE", SKIPS),
+                "UPDATE t SET n = k FROM o WHERE k = id AND id = $1", "pass a row over",
+                "SELECT 41 - g" FORTY),
+        VERDICT(TABLES JOINED TRIGGER("BEFORE UPDATE", AUDIT) "RESET enable_nestloop",
+                "UPDATE t SET n = (SELECT max(k) FROM o) WHERE id = $1", NULL,
+                "SELECT 41 - g" FORTY),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
 SCENARIO(triggers_that_write_other_tables)
 {
     static const twin_verdict cases[] = {
@@ -163,6 +182,42 @@ SCENARIO(deferred_triggers)
     test_close(&s);
 }
 
+SCENARIO(deferred_triggers_that_were_made_immediate_out_of_sight)
+{
+#define HASTEN "'BEGIN SET CONSTRAINTS ALL IMMEDIATE; END'"
+    static const struct {
+        const char *before_attach;
+        const char *direct;
+        const char *in_batch;
+    } cases[] = {
+        {"BEGIN; SET CONSTRAINTS ALL IMMEDIATE", "SELECT", "SELECT 1"},
+        {"SELECT", "BEGIN; DO " HASTEN, "SELECT 1"},
+        {"SELECT", "BEGIN", "DO " HASTEN},
+        {"CREATE FUNCTION hasten() RETURNS void LANGUAGE plpgsql AS " HASTEN, "BEGIN",
+         "SELECT hasten()"},
+    };
+
+    observe(TABLES DEFERRED);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_context("case %zu", i);
+        test_session s = {.pg = test_connect(), .batch = pqb_batch_new(PQB_MERGE)};
+        test_query(s.pg, cases[i].before_attach);
+        s.conn = test_attach(s.pg);
+        test_query(s.pg, cases[i].direct);
+        pqb_add(s.batch, cases[i].in_batch);
+        add_rows(&s, insert, "SELECT g, g" FORTY);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK_STR(test_query(s.pg, "SELECT count(DISTINCT n) FROM log"), "40");
+
+        /* The setting ends with its transaction, but the function may be called in any. */
+        test_query(s.pg, "ROLLBACK");
+        run_forty(&s, insert, "SELECT g + 40, g" FORTY,
+                  i + 1 < COUNT_OF(cases) ? NULL : "deferred");
+        observe("DELETE FROM t WHERE id > 100; DELETE FROM log");
+        test_close(&s);
+    }
+}
+
 SCENARIO(triggers_see_the_callers_planner_settings)
 {
     observe(
@@ -183,6 +238,10 @@ SCENARIO(a_trigger_that_reads_the_command_id)
         VERDICT(TABLES TRIGGER("AFTER INSERT",
                                "INSERT INTO log (n) VALUES (NEW.cmin::text::int); RETURN NULL;"),
                 insert, "trigger"),
+        VERDICT(TABLES NAMED("f",
+                             "AFTER UPDATE ON t FOR EACH ROW WHEN (NEW.cmin::text::int % 2 = 0)",
+                             AUDIT),
+                update, "cmin"),
     };
     twin_verdicts(cases, COUNT_OF(cases));
 }

@@ -101,7 +101,7 @@ static const example utility_examples[] = {
     {"ANALYZE t, n", COMMITS},
     {"CLUSTER", COMMITS},
     {"CALL p()", COMMITS | READ_ONLY},
-    {"DO 'BEGIN END'", COMMITS | MEANING | READ_ONLY},
+    {"DO 'BEGIN END'", COMMITS | MEANING | READ_ONLY | PQBI_SQL_SETS_CONSTRAINTS},
     {"COPY t TO '/dev/null'", 0},
     {"DISCARD TEMP", BLOCK | MEANING | ONCE},
     {"DISCARD ALL", COMMITS | MEANING | DROPS | ONCE},

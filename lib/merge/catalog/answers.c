@@ -175,6 +175,7 @@ static const field trigger_fields[] = {
     FIELD(pqbi_trigger, type),
     FIELD(pqbi_trigger, columns),
     FIELD(pqbi_trigger, is_deferred),
+    FIELD(pqbi_trigger, may_be_hastened),
     FIELD(pqbi_trigger, has_condition),
     FIELD(pqbi_trigger, depends_on_role),
     FIELD(pqbi_trigger, is_enabled),

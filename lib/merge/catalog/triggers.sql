@@ -9,6 +9,9 @@ SELECT
         WHERE a.attrelid = g.tgrelid AND a.attnum = ANY (g.tgattr)
           AND b.attrelid = c.oid AND b.attname = a.attname), ' ') AS columns,
     g.tginitdeferred AS is_deferred,
+    g.tginitdeferred AND EXISTS (
+        SELECT FROM pg_proc f
+        WHERE f.oid >= @first_user_oid AND f.prosrc ~* 'set[[:space:]]+constraints') AS may_be_hastened,
     g.tgqual IS NOT NULL AS has_condition,
     g.tgenabled <> 'A' AS depends_on_role,
     g.tgenabled = 'A' OR (g.tgenabled = 'R') = (@is_replica) AS is_enabled,
@@ -34,7 +37,7 @@ FROM @named_table_and_members, pg_trigger g,
      LATERAL (SELECT p.oid, int8in(xidout(p.xmin)) AS version, p.prosecdef, p.proconfig, p.prolang, p.prosrc
               FROM pg_proc p WHERE p.oid = g.tgfoid OFFSET 0) p
 WHERE g.tgrelid = ANY (tree.members) AND g.tgenabled <> 'D' AND NOT @is_constraint_machinery
-GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
+GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
 
 -- fragment: first_argument
 split_part(encode(g.tgargs, 'escape'), concat(chr(92), '000'), 1)

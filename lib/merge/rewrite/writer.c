@@ -106,8 +106,10 @@ void pqbi_put_arrays(const pqbi_writer *w, bool with_extra, bool hidden)
 
     pqbi_put(w, "SELECT ");
     for (size_t i = 0; i < width + with_extra; i++) {
-        pqbi_buffer_format(w->sql, "%spg_catalog.unnest(%s$%zu%s)", i > 0 ? ", " : "",
-                           hidden ? "(SELECT " : "", i + 1, hidden ? ")" : "");
+        const bool has_end = i == width && w->recipe->has_free_plan;
+        pqbi_buffer_format(w->sql, "%spg_catalog.unnest(%s%s$%zu%s%s)", i > 0 ? ", " : "",
+                           hidden ? "(SELECT " : "", has_end ? "pg_catalog.array_append(" : "",
+                           i + 1, has_end ? ", " PQBI_END_POSITION ")" : "", hidden ? ")" : "");
         if (i == width) {
             pqbi_put(w, " AS " PQBI_POSITION);
         } else {
