@@ -97,6 +97,13 @@ static void send_alone(transaction *t, const char *sql, unsigned flags)
     const bool commits = t->begun;
     pqb_add_values(batch, sql, 0, NULL);
     send_and_wait(t, batch, 0, NULL);
+    /* The caller has no such statement, so the message must not give it a number. */
+    if (t->status == PQB_E_COMMIT && batch->error_index == 0) {
+        pqbi_batch_fail(batch, PQB_E_COMMIT, "the commit failed: ");
+        pqbi_batch_quote_server(batch, batch->statements[0].rows.own);
+        pqbi_buffer_reset(&t->message);
+        pqbi_buffer_text(&t->message, pqb_error_message(batch));
+    }
     if (commits && (batch->outcome == PQB_COMMITTED || batch->outcome == PQB_UNKNOWN)) {
         t->outcome = batch->outcome;
         PQclear(t->batch->xact_info);

@@ -28,10 +28,8 @@ void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count)
     debt->statements += DEBT_OF_A_FAILURE;
     debt->pauses |= debt->statements >= MOST_DEBT;
     merging->chunk_limit = count / 4 > SMALLEST_CHUNK ? count / 4 : SMALLEST_CHUNK;
-    if (count <= SMALLEST_CHUNK) {
-        merging->single_end = plan->next + SMALLEST_CHUNK;
-        merging->single_reason = PQBI_WHY_FELL_BACK;
-    }
+    if (count <= SMALLEST_CHUNK)
+        pqbi_go_singly(plan, plan->next + SMALLEST_CHUNK, PQBI_WHY_FELL_BACK);
 }
 
 void pqbi_repay_failures(pqbi_plan *plan)
@@ -43,10 +41,8 @@ void pqbi_repay_failures(pqbi_plan *plan)
     merging->repaid_end += done;
     debt->statements -= done < debt->statements ? done : debt->statements;
     debt->pauses &= debt->statements > 0;
-    if (debt->pauses && merging->single_end <= plan->next) {
-        merging->single_end = plan->next + debt->statements;
-        merging->single_reason = PQBI_WHY_BACKING_OFF;
-    }
+    if (debt->pauses && merging->single_end <= plan->next)
+        pqbi_go_singly(plan, plan->next + debt->statements, PQBI_WHY_BACKING_OFF);
 }
 
 /*

@@ -292,8 +292,7 @@ static void pass_failed_merge(pqbi_plan *plan)
     pqbi_restore_order(plan, plan->unit.position);
     plan->unit.merged = false;
     plan->next = pqbi_fate_end(&plan->batch->order, plan->unit.position, plan->batch->count);
-    plan->merging.single_end = run_end;
-    plan->merging.single_reason = PQBI_WHY_FELL_BACK;
+    pqbi_go_singly(plan, run_end, PQBI_WHY_FELL_BACK);
     /* The unit's ROLLBACK TO may have failed too, and then the server is skipping. */
     if (plan->savepoint.depth > 0) {
         pqbi_plan_sync(plan);
@@ -367,7 +366,6 @@ void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
     /* A group fails whole, so smaller chunks of it would come no closer to the cause. */
     if (failed_chunk > 1 && first + failed_chunk <= end && plan->next < end) {
         plan->merging.chunk_limit = chunk_limit;
-        plan->merging.single_end = end;
-        plan->merging.single_reason = PQBI_WHY_FELL_BACK;
+        pqbi_go_singly(plan, end, PQBI_WHY_FELL_BACK);
     }
 }

@@ -150,6 +150,13 @@ static inline bool pqbi_expects_count(const pqb_batch *batch, pqbi_position posi
     return extra != NULL && extra->least >= 0;
 }
 
+/* The statements before end go unmerged. */
+static inline void pqbi_go_singly(pqbi_plan *plan, pqbi_position end, pqbi_merge_reason why)
+{
+    plan->merging.single_end = end;
+    plan->merging.single_reason = why;
+}
+
 /* Whether the next statement belongs to a stretch that has a new order. */
 static inline bool pqbi_is_in_stretch(const pqbi_plan *plan)
 {

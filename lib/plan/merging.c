@@ -11,8 +11,7 @@ static pqbi_merge_decision singly(pqbi_plan *plan, pqbi_position end, pqbi_merge
 
     if (plan->regrouping.started && (why == PQBI_WHY_ALONE || why == PQBI_WHY_SHORT_RUN))
         why = pqbi_why_apart(plan->planner->session->regrouper, plan->batch, form, why);
-    plan->merging.single_end = end;
-    plan->merging.single_reason = why;
+    pqbi_go_singly(plan, end, why);
     return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
 }
 

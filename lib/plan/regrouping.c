@@ -89,8 +89,7 @@ pqbi_order_choice pqbi_offer_order(pqbi_plan *plan)
     if (offer.least == 0 && pqbi_is_independent(plan->batch) &&
         !pqbi_pay_for_wait(plan, stretch_of(plan)->count)) {
         unsort(plan, plan->next, regrouping->decided_end);
-        plan->merging.single_end = regrouping->decided_end;
-        plan->merging.single_reason = PQBI_WHY_MANY_WAITS;
+        pqbi_go_singly(plan, regrouping->decided_end, PQBI_WHY_MANY_WAITS);
         return PQBI_ORDER_KEPT;
     }
     regrouping->stretch_end = regrouping->decided_end;
