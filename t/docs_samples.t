@@ -12,22 +12,38 @@ use Test::More;
 
 use PQBatch::Build qw(source_path);
 use PQBatch::Cluster;
-use PQBatch::Command qw(read_file run_command);
+use PQBatch::Command qw(read_file run_command write_file);
+use PQBatch::Cxx     qw(has_cxx link_cxx);
 use PQBatch::Samples qw(compile_program manual_pages program_of samples_in);
 
 my $cluster = PQBatch::Cluster->new;
 my $scratch = tempdir(CLEANUP => 1);
 my %server  = (PGHOST => $cluster->dir, PGPORT => $cluster->port, PGUSER => 'postgres');
 
-sub check_c {
-    my ($sample, $name) = @_;
-    my $program = eval { compile_program(program_of($sample), $scratch) };
+sub check_program {
+    my ($sample, $name, $build) = @_;
+    my $program = eval { $build->() };
     ok($program, "$name compiles") or return diag($EVAL_ERROR);
 
     my $result = run_command([$program], env => \%server, timeout => 60);
     is("$result->{status} $result->{err}", '0 ', "$name runs without complaint");
     is($result->{out}, $sample->{output}, "$name prints what is shown") if $sample->{output};
     return;
+}
+
+sub check_c {
+    my ($sample, $name) = @_;
+    return check_program($sample, $name, sub { compile_program(program_of($sample), $scratch) });
+}
+
+sub check_cpp {
+    my ($sample, $name) = @_;
+    if (!has_cxx()) {
+        diag("SKIPPED $name: there is no C++ compiler");
+        return;
+    }
+    write_file("$scratch/sample.cpp", program_of($sample));
+    return check_program($sample, $name, sub { link_cxx("$scratch/sample", "$scratch/sample.cpp") });
 }
 
 sub check_sql {
@@ -83,6 +99,7 @@ sub check_phase_diagram {
 
 my %check = (
     c       => \&check_c,
+    cpp     => \&check_cpp,
     sql     => \&check_sql,
     sh      => \&check_shell,
     pgbench => \&check_pgbench,

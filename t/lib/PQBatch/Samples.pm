@@ -20,8 +20,8 @@ sub manual_pages {
     return ('README.md', 'CONTRIBUTING.md', @docs);
 }
 
-# Returns {language, code, page, line} for each fenced block or hidden SQL, in order. A block of C
-# may also have before, after and output.
+# Returns {language, code, page, line} for each fenced block or hidden SQL, in order. A program
+# may also have output, and one in C before and after.
 sub samples_in {
     my ($page) = @_;
     my $text = read_file(source_path($page));
@@ -29,11 +29,11 @@ sub samples_in {
 
     while ($text =~ /^```(\w*)\n(.*?)^```$|^<!-- (before|after|sql):(.*?)-->$/gms) {
         my ($kind, $code, $start) = ($1 // $3, $2 // $4, $-[0]);
-        my $follows_c = @samples && $samples[-1]{language} eq 'c';
+        my $follows_program = @samples && $samples[-1]{language} =~ /\A(?:c|cpp|python)\z/;
         if ($kind eq 'before') {
             $before = $code;
         }
-        elsif ($follows_c && ($kind eq 'after' || $kind eq 'text')) {
+        elsif ($follows_program && ($kind eq 'after' || $kind eq 'text')) {
             $samples[-1]{ $kind eq 'text' ? 'output' : 'after' } = $code;
         }
         else {

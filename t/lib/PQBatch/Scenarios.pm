@@ -18,10 +18,16 @@ our @EXPORT_OK = qw(failing_probes run_mostly_on_tcp run_rounds run_scenarios ru
 my $SKIPPED            = 77;
 my $ROUNDS_PER_PROCESS = 10;
 
+# A program is named from the top of the build tree, unless the test has built it elsewhere.
+sub _path_of {
+    my ($program) = @_;
+    return $program =~ m{\A/} ? $program : build_path($program);
+}
+
 # The program's scenarios; or, after "prove FILE :: NAME...", those of them that were named.
 sub list_scenarios {
     my ($program) = @_;
-    my @names     = split /\n/, must_run([ build_path($program), '--list' ]);
+    my @names     = split /\n/, must_run([ _path_of($program), '--list' ]);
     @names or croak "$program has no scenarios";
     my %asked = map { $_ => 1 } @ARGV;
     return grep { !@ARGV || $asked{$_} } @names;
@@ -43,7 +49,7 @@ sub run_scenario {
     my %env     = ($cluster ? $cluster->env($option{transport}) : (), %{ $option{env} // {} });
     my @wrapper = (split(q{ }, $ENV{PQB_TEST_WRAPPER} // q{}), @{ $option{wrapper} // [] });
     my $result  = run_command(
-        [ @wrapper, build_path($program), $name ],
+        [ @wrapper, _path_of($program), $name ],
         env     => \%env,
         timeout => $option{timeout}
     );

@@ -1,0 +1,123 @@
+/* Transactions and streams, whose callbacks run under frames of C. */
+#include "checks.hpp"
+
+#define CONFLICT "DO $$ BEGIN RAISE serialization_failure; END $$"
+
+SCENARIO(a_transaction_retries_commits_or_rolls_back)
+{
+    observe("CREATE TABLE t (a int)");
+    pqb::connection conn(test_dsn(nullptr));
+    pqb::batch batch(PQB_SERIALIZABLE);
+    int tries = 0;
+    const auto body = [&] {
+        batch.add(INSERT, ++tries);
+        batch.add(tries % 3 != 0 ? CONFLICT : "SELECT");
+        return conn.try_run(batch);
+    };
+
+    CHECK(conn.try_transact(batch, body, {3, 1}));
+    CHECK_CODE(conn.try_transact(batch, body, {2, 1}), PQB_E_STATEMENT);
+    CHECK(batch.sqlstate() == "40001" && tries == 5);
+    CHECK_CODE(conn.try_transact(batch, [&] { return pqb::status(body() ? 42 : 0); }), 42);
+    CHECK(batch.outcome() == PQB_ROLLED_BACK);
+    CHECK(conn.try_transact(batch, [&] { batch.add(INSERT, 9); }));
+    CHECK_SEEN(KEYS_IN_T, "3,9");
+
+    batch.clear();
+    batch.add(CONFLICT);
+    const std::int64_t before = pqb_counter(conn.get(), PQB_COUNT_BATCHES);
+    CHECK_CODE(conn.try_run(batch, {4, 1}), PQB_E_STATEMENT);
+    CHECK_INT(pqb_counter(conn.get(), PQB_COUNT_BATCHES) - before, 4);
+}
+
+SCENARIO(a_stream_reports_and_resumes)
+{
+    observe("CREATE TABLE t (a int CHECK (a <> 13))");
+    pqb::connection conn(test_dsn(nullptr));
+    std::string failed;
+    pqb::stream stream(conn, PQB_INDEPENDENT,
+                       [&](std::uint64_t position, const pqb::results &done, pqb::statement s) {
+                           if (done.outcome(s) != PQB_COMMITTED)
+                               failed += std::to_string(position) + ' ';
+                       });
+    pqb_stream_set_option(stream.get(), PQB_STREAM_STATEMENTS, 3);
+    for (unsigned n = 0; n < 20; n += 2) {
+        pqb::builder &pair = stream.next();
+        pair.begin_group(n);
+        CHECK(pair.add(INSERT, n) && pair.add(INSERT, n + 1));
+        pair.end_group();
+    }
+    CHECK_CODE(stream.try_finish(), PQB_E_STATEMENT);
+    CHECK_STR(failed.c_str(), "12 13 ");
+    CHECK_INT(stream.resume_at(), 20);
+    CHECK(!stream.next().add(INSERT, 0));
+    CHECK_SEEN(ROW_COUNT, "18");
+}
+
+SCENARIO(an_unfinished_stream_keeps_nothing)
+{
+    observe("CREATE TABLE t (a int)");
+    pqb::connection conn(test_dsn(nullptr));
+    {
+        pqb::stream stream(conn, PQB_ONE_TRANSACTION);
+        pqb::builder &stale = stream.next();
+        CHECK(stale.add(INSERT, 1));
+        stream.flush();
+        CHECK(!stale.add(INSERT, 2));
+    }
+    CHECK_OK(pqb_drain(conn.get()));
+    check_usable(conn.get());
+    CHECK_SEEN(ROW_COUNT, "0");
+}
+
+#ifdef __cpp_exceptions
+/* Had an exception crossed the library, the connection would still be held by it. */
+SCENARIO(an_exception_rolls_a_transaction_back)
+{
+    observe("CREATE TABLE t (a int)");
+    pqb::connection conn(test_dsn(nullptr));
+    pqb::batch batch;
+    int tries = 0;
+
+    const auto give_up = [&] {
+        batch.add(INSERT, 1);
+        conn.run(batch);
+        throw std::logic_error("mine");
+    };
+    CHECK_STR(thrown_by<std::logic_error>([&] { conn.transact(batch, give_up); }).what(), "mine");
+    CHECK(batch.outcome() == PQB_ROLLED_BACK);
+    check_usable(conn.get());
+
+    conn.transact(batch, [&] {
+        batch.add(++tries < 3 ? CONFLICT : "INSERT INTO t VALUES (2)");
+        conn.run(batch);
+    });
+    CHECK_SEEN(KEYS_IN_T, "2");
+
+    const auto fail_last = [&] { batch.add("SELECT 1/0"); };
+    CHECK(thrown_by([&] { conn.transact(batch, fail_last); }).sqlstate() == "22012");
+}
+
+SCENARIO(an_exception_in_a_report_stops_the_stream)
+{
+    observe("CREATE TABLE t (a int)");
+    pqb::connection conn(test_dsn(nullptr));
+    for (const int rows : {2, 1000000}) {
+        int reports = 0;
+        pqb::stream stream(conn, PQB_ONE_TRANSACTION, [&](auto, const auto &, auto) {
+            reports++;
+            throw std::logic_error("mine");
+        });
+        pqb_stream_set_option(stream.get(), PQB_STREAM_STATEMENTS, 10);
+        thrown_by<std::logic_error>([&] {
+            for (int n = 0; n < rows; n++)
+                CHECK(stream.next().add(INSERT, n));
+            stream.finish();
+        });
+        CHECK_INT(thrown_by([&] { stream.finish(); }).code(), PQB_E_CANCELLED);
+        CHECK_INT(reports, 1);
+        check_usable(conn.get());
+        CHECK_SEEN(ROW_COUNT, "0");
+    }
+}
+#endif
