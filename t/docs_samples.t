@@ -108,7 +108,9 @@ my %check = (
 
 for my $page (manual_pages()) {
     $cluster->wipe;
-    for my $sample (samples_in($page)) {
+
+    # t/drivers/page.t runs that page's samples, since they need other drivers.
+    for my $sample ($page eq 'docs/drivers.md' ? () : samples_in($page)) {
         my $name  = "$page:$sample->{line}";
         my $check = $check{ $sample->{language} };
         $check ? $check->($sample, $name) : fail("$name: no test runs '$sample->{language}'");
