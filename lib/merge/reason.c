@@ -28,8 +28,10 @@ static const char *const texts[] = {
                          "WHERE clause can merge, and only in their usual forms",
     [PQBI_WHY_UNSURE_NAME] = "the client cannot be sure what a name in it stands for; put names "
                              "that are not ASCII in plain double quotes, and keep names short",
-    [PQBI_WHY_WRITING_WITH] = "it writes in or after WITH; make each write a statement of its own, "
-                              "and put what it reads in a subquery",
+    [PQBI_WHY_WRITING_WITH] = "it writes inside WITH; make each write a statement of its own",
+    [PQBI_WHY_IMMOVABLE_WITH] =
+        "its WITH has a parameter, and cannot be moved into the queries that read it; write them "
+        "as subqueries in VALUES, SET or WHERE, or as an INSERT's query",
     [PQBI_WHY_MANY_TABLES] = "it reaches too many tables, or reaches them through too many views",
     [PQBI_WHY_JOINED_STAR] =
         "it has RETURNING * beside FROM or USING; name the columns, or write table.*",

@@ -13,25 +13,6 @@ static bool has_sure_parameters(pqbi_span all, size_t value_count)
     return true;
 }
 
-/* Leaves what follows the list. That is SEARCH or CYCLE, if a query in it has one. */
-static bool take_with(pqbi_span *rest)
-{
-    pqbi_span query;
-
-    if (!pqbi_span_take(rest, "with"))
-        return true;
-    do {
-        rest->first = pqbi_span_find(*rest, "as");
-        if (!pqbi_span_take(rest, "as"))
-            return false;
-        while (!pqbi_span_is_empty(*rest) && rest->first->kind == PQBI_TOKEN_WORD)
-            rest->first++;
-        if (!pqbi_span_take_group(rest, &query))
-            return false;
-    } while (pqbi_span_take(rest, ","));
-    return true;
-}
-
 /* Takes a write's table, and returns what the statement calls it. */
 static const pqbi_token *take_table(pqbi_outline *outline, pqbi_span *rest,
                                     bool may_have_bare_alias)
@@ -122,7 +103,7 @@ bool pqbi_outline_parse(pqbi_outline *outline, const char *sql, size_t value_cou
 
     outline->kind = PQBI_OUTLINE_OPAQUE;
     outline->main = outline->all;
-    if (has_empty_list(outline->all) || !take_with(&outline->main) ||
+    if (has_empty_list(outline->all) || !pqbi_span_take_with(&outline->main) ||
         pqbi_span_is_empty(outline->main))
         return true;
     outline->with = (pqbi_span){outline->all.first, outline->main.first};

@@ -2,6 +2,7 @@
 
 #include "sql/conjuncts.h"
 #include "sql/from.h"
+#include "sql/with.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -39,12 +40,20 @@ static bool starts_write(const pqbi_token *at)
             pqbi_is_keyword(at + 1, "into"));
 }
 
+static bool has_write(pqbi_span span)
+{
+    for (const pqbi_token *at = span.first; at != span.end; at++)
+        if (starts_write(at))
+            return true;
+    return false;
+}
+
 /* Finds what may stand nowhere in the statement after its first word. */
 static pqbi_shape_status check_tokens(const pqbi_shape *shape)
 {
     for (const pqbi_token *at = shape->all.first + 1; at != shape->all.end; at++) {
-        if (starts_write(at))
-            return PQBI_SHAPE_WRITING_WITH;
+        if (at != shape->with.end && starts_write(at))
+            return PQBI_SHAPE_UNKNOWN;
         /* A sample is drawn once for a statement. */
         if (pqbi_is_keyword(at, "tablesample") ||
             (shape->verb == PQBI_VERB_SELECT && pqbi_is_keyword(at, "into")))
@@ -318,21 +327,34 @@ static pqbi_shape_status parse_change(pqbi_shape *shape, pqbi_span rest)
 static pqbi_shape_status parse_reads(pqbi_shape *shape)
 {
     const pqbi_span rest = {shape->target.end, shape->all.end};
+    const bool has_using = shape->verb == PQBI_VERB_DELETE && !pqbi_span_is_empty(shape->from);
 
-    shape->has_queries =
-        !pqbi_span_is_empty(shape->query) || !pqbi_span_is_empty(shape->from) || has_subquery(rest);
-    if (shape->verb == PQBI_VERB_DELETE && !pqbi_span_is_empty(shape->from))
-        return add_tables(shape, (pqbi_span){shape->from.first, rest.end}, PQBI_IN_FROM);
-    return add_tables(shape, rest, PQBI_IN_QUERY);
+    shape->has_queries = !pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->query) ||
+                         !pqbi_span_is_empty(shape->from) || has_subquery(rest);
+    pqbi_shape_status status = add_tables(shape, shape->with, PQBI_IN_QUERY);
+    if (status == PQBI_SHAPE_OK)
+        status = has_using
+                     ? add_tables(shape, (pqbi_span){shape->from.first, rest.end}, PQBI_IN_FROM)
+                     : add_tables(shape, rest, PQBI_IN_QUERY);
+    return status == PQBI_SHAPE_OK && !pqbi_place_with(shape) ? PQBI_SHAPE_IMMOVABLE_WITH : status;
 }
 
 static pqbi_shape_status parse_statement(pqbi_shape *shape)
 {
-    static const char *const queries[] = {"select", "with", "values", "table", "(", NULL};
+    static const char *const queries[] = {"select", "values", "table", "(", NULL};
     pqbi_span rest = shape->all;
 
-    if (!pqbi_span_is_empty(rest) && pqbi_is_any_keyword(rest.first, queries))
+    if (!pqbi_span_take_with(&rest) || pqbi_span_is_empty(rest))
+        return PQBI_SHAPE_UNKNOWN;
+
+    const pqbi_span with = {shape->all.first, rest.first};
+    if (has_write(with))
+        return PQBI_SHAPE_WRITING_WITH;
+    /* After a WITH, SEARCH or CYCLE may come before the query. */
+    if (pqbi_is_any_keyword(rest.first, queries) ||
+        (!pqbi_span_is_empty(with) && !starts_write(rest.first)))
         return parse_lookup(shape);
+    shape->with = with;
     if (pqbi_span_take(&rest, "insert"))
         shape->verb = PQBI_VERB_INSERT;
     else if (pqbi_span_take(&rest, "update"))

@@ -17,6 +17,7 @@ typedef enum {
     PQBI_SHAPE_UNKNOWN,     /* outside the grammar */
     PQBI_SHAPE_UNSURE_NAME, /* see pqbi_token_name */
     PQBI_SHAPE_WRITING_WITH,
+    PQBI_SHAPE_IMMOVABLE_WITH, /* see with.h */
     PQBI_SHAPE_MANY_TABLES,
     PQBI_SHAPE_JOINED_STAR,
     PQBI_SHAPE_SEVERAL_ROWS,
@@ -36,7 +37,7 @@ typedef struct pqbi_equality {
     bool cast;        /* written $n::type */
 } pqbi_equality;
 
-enum { PQBI_MAX_EQUALITIES = 16, PQBI_MAX_TABLES = 24 };
+enum { PQBI_MAX_EQUALITIES = 16, PQBI_MAX_TABLES = 24, PQBI_MAX_WITH_PLACES = 16 };
 
 /* A part that the statement lacks is an empty span. Spans leave their clause's keyword out. */
 typedef struct pqbi_shape {
@@ -48,12 +49,18 @@ typedef struct pqbi_shape {
     /* With their schemas. The target's comes first; pqbi_next_table gives the others. */
     pqbi_span tables[PQBI_MAX_TABLES];
     size_t table_count;
-    /* It has a subquery, a query or a from. Such a lookup has no target, and no parts but query. */
+    /* It has a query of any kind, or a from. Such a lookup has no target, and no parts but query.
+     */
     bool has_queries;
     pqbi_span query;         /* that an INSERT takes its rows from, or the whole of a lookup */
     pqbi_span target;        /* the table that is written or looked up, with its ONLY and alias */
     const pqbi_token *alias; /* what the statement calls it */
     pqbi_span returning;
+
+    /* A write's leading WITH, with that word. If it has parameters, it moves: see with.h. */
+    pqbi_span with;
+    const pqbi_token *with_places[PQBI_MAX_WITH_PLACES];
+    size_t with_place_count;
 
     /* INSERT */
     pqbi_span columns;

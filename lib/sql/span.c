@@ -124,6 +124,24 @@ pqbi_span pqbi_span_take_name(pqbi_span *span)
     return name;
 }
 
+bool pqbi_span_take_with(pqbi_span *span)
+{
+    pqbi_span query;
+
+    if (!pqbi_span_take(span, "with"))
+        return true;
+    do {
+        span->first = pqbi_span_find(*span, "as");
+        if (!pqbi_span_take(span, "as"))
+            return false;
+        while (!pqbi_span_is_empty(*span) && span->first->kind == PQBI_TOKEN_WORD)
+            span->first++;
+        if (!pqbi_span_take_group(span, &query))
+            return false;
+    } while (pqbi_span_take(span, ","));
+    return true;
+}
+
 bool pqbi_span_cut(pqbi_span *span, const char *word, pqbi_span *tail)
 {
     const pqbi_token *const at = pqbi_span_find(*span, word);

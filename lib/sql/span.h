@@ -61,6 +61,12 @@ bool pqbi_span_take_group(pqbi_span *span, pqbi_span *inside);
 /* Drops a name with its qualifiers, and returns them; empty if there is none. */
 pqbi_span pqbi_span_take_name(pqbi_span *span);
 
+/*
+ * Drops a leading WITH and its list, if there is one. What follows is SEARCH or CYCLE, if a query
+ * in the list has one. False if the list is not well formed.
+ */
+bool pqbi_span_take_with(pqbi_span *span);
+
 /* If the span holds this keyword: cuts it off there, and gives what followed the keyword. */
 bool pqbi_span_cut(pqbi_span *span, const char *word, pqbi_span *tail);
 

@@ -139,6 +139,7 @@ static const char *const patterns[] = {
     "SELECT count(*) FROM audit WHERE v = ?v}",
     "{UPDATE @t SET v = (SELECT count(*) FROM @o WHERE p = ?p) WHERE k = ?k|"
     "INSERT INTO @t (k, v) SELECT k, v FROM @o WHERE k = ?k|"
+    "WITH w AS (SELECT sum(v) % 9 FROM @o WHERE u = ?u) UPDATE @t SET v = (TABLE w) WHERE k = ?k|"
     "UPDATE @t a SET v = b.v FROM @o b WHERE b.k = a.p AND a.k = ?k}",
 };
 

@@ -39,6 +39,10 @@ const char *const ordinary_patterns[] = {
     "WHERE id = ?o}" RETURNING,
     "UPDATE @t SET n = {?n|(SELECT max(id) FROM named WHERE id < ?o)} WHERE @W "
     "AND EXISTS (SELECT FROM public.owner o WHERE o.id = owner)" RETURNING,
+    "WITH w AS (SELECT o.id FROM named o WHERE o.id = {?o|?o|2}) {INSERT INTO @t (id, part, "
+    "tag, up, @c, @d, n) {VALUES (?K, ?p, ?g, ?u, ?c, ?d, (TABLE w))|SELECT ?K, ?p, ?g, ?u, ?c, "
+    "?d, "
+    "id FROM w}|UPDATE @t SET n = coalesce((TABLE w), 0) WHERE @W}" RETURNING,
     "DELETE FROM @t WHERE {@W|id IN (?k) AND part IN (?p)}" RETURNING,
 };
 const size_t ordinary_pattern_count = COUNT_OF(ordinary_patterns);
@@ -105,6 +109,11 @@ static const char *const odd_patterns[] = {
     "@t} "
     "WHERE @w ORDER BY tag LIMIT 2{| RETURNING what}",
     INSERT "(SELECT count(*) % 9 FROM {@o|main.trail|main.audit|@l} WHERE ?n > 3))" RETURNING,
+    "WITH w AS {|MATERIALIZED }(SELECT {max(n) % 9|count(*)|length(min(owner::text))} FROM "
+    "{@o|@b|@o owner} WHERE n < {?n|?n|5}), v AS (TABLE {w|w|w|w|named LIMIT 0}) "
+    "{DELETE FROM @t WHERE @w AND n {=|<} ANY (TABLE w)|UPDATE @t SET n = (TABLE w) WHERE @w"
+    "{| AND EXISTS (TABLE v)}|UPDATE @t SET n = m FROM w y (m) WHERE @w|"
+    "INSERT INTO main.audit (what) {TABLE w|SELECT * FROM w|VALUES ((TABLE w))}}",
     "WITH gone AS (DELETE FROM @t WHERE @w RETURNING n) SELECT count(*), sum(n) FROM gone",
     "{SELEC ?n|SELECT missing FROM @t WHERE @w|SELECT n FROM @t WHERE @w; SELECT 1|"
     "SELECT n FROM @t WHERE @w AND n = $9|DELETE FROM @t WHERE @w AND ordinality = 1|"

@@ -63,7 +63,7 @@ SCENARIO(lookups_that_might_write_or_vary)
                 "a view or subquery"),
         VERDICT(TABLES,
                 "WITH k AS (SELECT $1::int AS id) UPDATE t SET n = $2 FROM k WHERE k.id = t.id",
-                "after WITH"),
+                "by key"),
         VERDICT(TABLES, "SELECT n FROM t TABLESAMPLE system (100) WHERE id = $1 AND $2 > 0",
                 "usual"),
     };
@@ -157,6 +157,72 @@ SCENARIO(writes_that_read_other_tables)
         twin_run(&s, &test, i % 2 == 0 ? TWIN_TEXT : TWIN_BINARY_RESULTS);
     }
     test_close(&s);
+}
+
+#define NAMED "WITH k AS (SELECT id, name FROM o WHERE id = $2 % 11) "
+
+SCENARIO(writes_after_a_with_that_reads)
+{
+    static const char *const writes[] = {
+        NAMED "INSERT INTO log (n, d) SELECT id + $1, '2020-01-01' FROM k RETURNING *",
+        NAMED "INSERT INTO t (SELECT $1, id FROM k) ON CONFLICT (id) DO UPDATE SET n = $2",
+        "WITH a AS (SELECT id FROM o WHERE id = $1), b (m) AS MATERIALIZED (SELECT max(id) FROM o"
+        " WHERE id < $2)INSERT INTO log (n) VALUES (coalesce((TABLE a), 0) * 10 + (SELECT m FROM "
+        "b))",
+        "WITH RECURSIVE up (k) AS (VALUES ($1::int) UNION SELECT o FROM t JOIN up ON id = k)"
+        " INSERT INTO log (n) SELECT k + $2 FROM up ORDER BY 1",
+        "WITH log AS (SELECT max(id) AS n FROM public.o x WHERE id < $2) -- )\n"
+        "UPDATE tree SET n = (SELECT log.n FROM log) WHERE id = $1 RETURNING n",
+        "WITH k AS (SELECT max(id) AS m FROM o) UPDATE t SET n = m + $2 FROM k WHERE id = $1"
+        " RETURNING n, (SELECT m FROM k)",
+        "WITH k AS (SELECT min(id) FROM o) INSERT INTO tree VALUES ($1 + 100, (TABLE k), $2)",
+        NAMED "DELETE FROM tree WHERE id = $1 AND id - 30 IN (SELECT id + 3 FROM k)",
+    };
+
+    observe(TABLES "CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree, n int);"
+                   "INSERT INTO tree SELECT g, CASE WHEN g > 20 THEN 20 END" FORTY);
+    test_session s = test_open(PQB_MERGE);
+    for (size_t i = 0; i < COUNT_OF(writes); i++)
+        twin_run(&s, &(twin_case){.sql = writes[i], .values = "SELECT g, g" FORTY},
+                 i % 2 == 0 ? TWIN_TEXT : TWIN_BINARY_RESULTS);
+    test_close(&s);
+}
+
+SCENARIO(a_with_that_cannot_move)
+{
+#define DECOY TABLES "CREATE TABLE k AS SELECT 77 AS id;"
+    static const char stays[] = "cannot be moved";
+    static const twin_verdict cases[] = {
+        VERDICT(DECOY, NAMED "INSERT INTO log (n) VALUES ($1) RETURNING (SELECT id FROM k)", stays),
+        VERDICT(DECOY,
+                NAMED
+                "INSERT INTO t VALUES ($1) ON CONFLICT (id) DO UPDATE SET n = (SELECT id FROM k)",
+                stays),
+        VERDICT(DECOY, NAMED "UPDATE t SET n = k.id FROM k WHERE t.id = $1", stays),
+        VERDICT(
+            DECOY,
+            NAMED
+            "INSERT INTO log (n) VALUES (((SELECT $1::int WHERE false) UNION SELECT id FROM k))",
+            stays),
+        VERDICT(DECOY, NAMED "INSERT INTO log (n) WITH j AS (TABLE k) SELECT id + $1 FROM j",
+                stays),
+        VERDICT(DECOY,
+                NAMED "INSERT INTO t VALUES ($1 + 100, (SELECT id FROM k), (SELECT id FROM k))",
+                stays),
+        /* Here o is a row of that table, and not the column of t. */
+        VERDICT(TABLES,
+                "WITH k AS (SELECT length(o::text) FROM o WHERE id = $2)"
+                " UPDATE t SET n = (TABLE k) WHERE id = $1",
+                stays),
+        VERDICT(TABLES,
+                "WITH k AS (SELECT count(*) FROM log) INSERT INTO log (n) SELECT count + $1 + $2 "
+                "FROM k",
+                "reads a table"),
+        VERDICT(TABLES,
+                "WITH k AS (SELECT 0 * random()) INSERT INTO log (n) VALUES ((TABLE k) + $1 + $2)",
+                "subquery"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
 }
 
 SCENARIO(writes_that_read_what_they_write)

@@ -22,7 +22,7 @@ SCENARIO(for_the_text)
         VERDICT(T, "INSERT INTO t VALUES ($1 + 100, (SELECT count(*) FROM t) + $2)",
                 "reads a table"),
         VERDICT(T, "INSERT INTO t SELECT $1 + 100, $2::int", NULL),
-        VERDICT(T, "WITH w AS (DELETE FROM t WHERE id = $1) SELECT $2::int", "in or after WITH"),
+        VERDICT(T, "WITH w AS (DELETE FROM t WHERE id = $1) SELECT $2::int", "inside WITH"),
         VERDICT(T, "INSERT INTO t VALUES ($1 + 100), ($2 + 200)", "several rows"),
         VERDICT(T, "INSERT INTO t VALUES ($1 + 100) RETURNING $2::int", "parameter in RETURNING"),
         VERDICT(T, "INSERT INTO t VALUES ($1 + 100, $2) RETURNING cmin", "cmin"),

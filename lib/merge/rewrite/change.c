@@ -109,7 +109,7 @@ static void put_change(const pqbi_writer *w)
         (recipe->in_order || recipe->has_free_plan ? PQBI_RESET_POSITION : 0U);
 
     pqbi_start_reference_check(w);
-    pqbi_put_clause(w, update ? "UPDATE " : "DELETE FROM ", shape->target, PQBI_SEES_RUN);
+    pqbi_put_verb(w);
     pqbi_put_clause(w, " SET ", shape->assignments, PQBI_SEES_RUN);
     pqbi_put(w, update ? " FROM" : " USING");
     if (recipe->has_free_plan)

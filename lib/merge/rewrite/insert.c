@@ -8,7 +8,7 @@ static void put_insert_row(const pqbi_writer *w, const pqbi_column *summed_colum
     pqbi_span list = w->shape->values;
     pqbi_span item;
 
-    pqbi_put_clause(w, "INSERT INTO ", w->shape->target, PQBI_SEES_RUN);
+    pqbi_put_verb(w);
     for (size_t n = 0; pqbi_span_next_item(&list, &item); n++) {
         if (pqbi_span_is(item, "default"))
             continue;
@@ -89,7 +89,7 @@ static void put_query(const pqbi_writer *w)
     pqbi_span list = shape->literal_items;
     size_t count = 0;
 
-    pqbi_put_clause(w, "INSERT INTO ", shape->target, PQBI_SEES_RUN);
+    pqbi_put_verb(w);
     pqbi_put_clause(w, " (", shape->columns, PQBI_SEES_RUN);
     pqbi_put(w, pqbi_span_is_empty(shape->columns) ? "" : ")");
     pqbi_put_clause(w, " ", shape->overriding, PQBI_SEES_RUN);

@@ -75,17 +75,49 @@ void pqbi_put_parameter(const pqbi_writer *w, size_t parameter, pqbi_scope scope
     pqbi_put(w, ")");
 }
 
+static void put_token(const pqbi_writer *w, const pqbi_token *token, pqbi_scope scope)
+{
+    if (token->kind == PQBI_TOKEN_PARAMETER)
+        pqbi_put_parameter(w, pqbi_parameter_index(token), scope);
+    else
+        pqbi_buffer_append(w->sql, token->text, token->length);
+}
+
+static void put_gap_before(const pqbi_writer *w, const pqbi_token *token)
+{
+    const char *const gap = token[-1].text + token[-1].length;
+    pqbi_buffer_append(w->sql, gap, (size_t)(token->text - gap));
+}
+
+/* The statement's verb follows it, so even its last token has a gap after it. */
+static void put_with(const pqbi_writer *w)
+{
+    for (const pqbi_token *at = w->shape->with.first; at != w->shape->with.end; at++) {
+        put_token(w, at, PQBI_SEES_RUN);
+        put_gap_before(w, at + 1);
+    }
+}
+
+void pqbi_put_verb(const pqbi_writer *w)
+{
+    static const char *const verbs[] = {[PQBI_VERB_INSERT] = "INSERT INTO ",
+                                        [PQBI_VERB_UPDATE] = "UPDATE ",
+                                        [PQBI_VERB_DELETE] = "DELETE FROM "};
+
+    if (w->shape->with_place_count == 0)
+        put_with(w);
+    pqbi_put_clause(w, verbs[w->shape->verb], w->shape->target, PQBI_SEES_RUN);
+}
+
 void pqbi_put_span(const pqbi_writer *w, pqbi_span span, pqbi_scope scope)
 {
     for (const pqbi_token *at = span.first; at != span.end; at++) {
-        if (at != span.first) {
-            const char *const gap = at[-1].text + at[-1].length;
-            pqbi_buffer_append(w->sql, gap, (size_t)(at->text - gap));
-        }
-        if (at->kind == PQBI_TOKEN_PARAMETER)
-            pqbi_put_parameter(w, pqbi_parameter_index(at), scope);
-        else
-            pqbi_buffer_append(w->sql, at->text, at->length);
+        if (at != span.first)
+            put_gap_before(w, at);
+        for (size_t i = 0; i < w->shape->with_place_count; i++)
+            if (w->shape->with_places[i] == at)
+                put_with(w);
+        put_token(w, at, scope);
     }
 }
 

@@ -59,7 +59,10 @@ void pqbi_put_quoted(const pqbi_writer *w, const char *name);
 void pqbi_put_column(const pqbi_writer *w, const pqbi_column *column); /* of the target */
 void pqbi_put_parameter(const pqbi_writer *w, size_t parameter, pqbi_scope scope);
 
-/* Copies tokens with whatever stands between them, and replaces the parameters. */
+/* A write up to the end of its target, with its WITH unless that moves. */
+void pqbi_put_verb(const pqbi_writer *w);
+
+/* Copies tokens with whatever stands between them. Replaces the parameters, and moves a WITH in. */
 void pqbi_put_span(const pqbi_writer *w, pqbi_span span, pqbi_scope scope);
 
 /* The keyword and the span; nothing if the span is empty. */
