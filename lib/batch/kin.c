@@ -44,6 +44,20 @@ static bool take(Oid *types, const pqbi_form *form, const pqbi_statement *statem
     return true;
 }
 
+bool pqbi_take_kin(Oid *types, const pqbi_form *form, const pqbi_statement *statement)
+{
+    return take(types, form, statement, false) && take(types, form, statement, true);
+}
+
+void pqbi_give_kin_types(pqbi_form *wide, Oid *types)
+{
+    for (size_t i = 0; i < wide->value_count; i++)
+        if (types[i] == INFERRED)
+            types[i] = InvalidOid;
+    wide->types = types;
+    wide->hash = pqbi_form_hash(wide->sql, wide->sql_length, types, wide->value_count);
+}
+
 size_t pqbi_gather_kin(pqb_batch *batch, const pqbi_run *run, pqbi_form *wide)
 {
     /* Only an add uses this room, and it has held the types of each form. */
@@ -58,15 +72,10 @@ size_t pqbi_gather_kin(pqb_batch *batch, const pqbi_run *run, pqbi_form *wide)
         const pqbi_statement *const statement = pqbi_run_at(run, count);
         const pqbi_form *const form = &batch->forms.items[statement->form];
         if ((form != previous && !pqbi_differ_only_in_types(form, wide)) ||
-            !take(types, form, statement, false))
+            !pqbi_take_kin(types, form, statement))
             break;
-        (void)take(types, form, statement, true);
         previous = form;
     }
-    for (size_t i = 0; i < wide->value_count; i++)
-        if (types[i] == INFERRED)
-            types[i] = InvalidOid;
-    wide->types = types;
-    wide->hash = pqbi_form_hash(wide->sql, wide->sql_length, types, wide->value_count);
+    pqbi_give_kin_types(wide, types);
     return count;
 }

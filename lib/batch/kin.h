@@ -10,6 +10,13 @@
 /* True if the forms differ in nothing but their types. */
 bool pqbi_differ_only_in_types(const pqbi_form *a, const pqbi_form *b);
 
+/* Widens a list of types, which starts as zeroes, to hold a statement's values. False if none can.
+ */
+bool pqbi_take_kin(Oid *types, const pqbi_form *form, const pqbi_statement *statement);
+
+/* Ends such a list, and gives it to a copy of one of the forms. */
+void pqbi_give_kin_types(pqbi_form *wide, Oid *types);
+
 /*
  * Counts the leading statements of a run whose forms are akin, and makes *wide the form that can
  * hold them all. Its types last until the next call on the batch, or the next add.

@@ -1,16 +1,13 @@
 /* Finds runs of like statements, and sends what lib/merge makes of them. */
 #include "batch/kin.h"
 #include "plan/internal.h"
+#include "regroup/strands.h"
 
 /* A load this large gains more from merging than others lose by its savepoints. */
 enum { BULK_RUN = 1000 };
 
 static pqbi_merge_decision singly(pqbi_plan *plan, pqbi_position end, pqbi_merge_reason why)
 {
-    const uint32_t form = pqbi_statement_at(plan->batch, plan->next)->form;
-
-    if (plan->regrouping.started && (why == PQBI_WHY_ALONE || why == PQBI_WHY_SHORT_RUN))
-        why = pqbi_why_apart(plan->planner->session->regrouper, plan->batch, form, why);
     pqbi_go_singly(plan, end, why);
     return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
 }
@@ -23,6 +20,26 @@ static pqbi_position end_of_runs(const pqbi_plan *plan)
     if (pqbi_is_in_stretch(plan))
         return plan->regrouping.stretch_end;
     return joins != NULL && joins[plan->next] ? pqbi_unit_end(plan) : plan->batch->count;
+}
+
+/* The leading statements that are to merge in a wide form, or 0. So many are alike in their types.
+ */
+static size_t count_kin(pqbi_plan *plan, const pqbi_run *rest, size_t alike)
+{
+    pqbi_form *const wide = &plan->merging.wide_form;
+
+    if (plan->next < plan->merging.exact_end)
+        return 0;
+    if (pqbi_is_in_stretch(plan))
+        return pqbi_count_kin(pqbi_regrouper_stretch(plan->planner->session->regrouper), rest,
+                              wide);
+    if (alike == rest->count ||
+        !pqbi_differ_only_in_types(pqbi_form_at(plan->batch, plan->next),
+                                   pqbi_form_at(plan->batch, plan->next + alike)))
+        return 0;
+
+    const size_t akin = pqbi_gather_kin(plan->batch, rest, wide);
+    return akin > alike ? akin : 0;
 }
 
 static size_t run_length(pqbi_plan *plan)
@@ -38,14 +55,9 @@ static size_t run_length(pqbi_plan *plan)
                (!refers || pqbi_has_its_values(plan, plan->next + length)))
             length++;
 
-        size_t akin = 0;
-        if (length < rest.count && !refers && !pqbi_is_in_stretch(plan) &&
-            plan->next >= plan->merging.exact_end &&
-            pqbi_differ_only_in_types(pqbi_form_at(plan->batch, plan->next),
-                                      pqbi_form_at(plan->batch, plan->next + length)))
-            akin = pqbi_gather_kin(plan->batch, &rest, &plan->merging.wide_form);
-        plan->merging.is_of_kin = akin > length;
-        plan->merging.run_end = plan->next + (akin > length ? akin : length);
+        const size_t akin = refers ? 0 : count_kin(plan, &rest, length);
+        plan->merging.is_of_kin = akin > 0;
+        plan->merging.run_end = plan->next + (akin > 0 ? akin : length);
     }
     return (plan->merging.run_end < end ? plan->merging.run_end : end) - plan->next;
 }
@@ -149,15 +161,23 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
 {
     pqbi_merging *const merging = &plan->merging;
     const bool was_decided = plan->next < merging->single_end;
-    const pqbi_merge_decision decision = choose(plan);
+    pqbi_merge_decision decision = choose(plan);
 
-    if (was_decided || !merging->is_of_kin || plan->next >= merging->single_end ||
-        merging->single_reason != PQBI_WHY_ALONE)
+    if (was_decided)
         return decision;
-    /* The types would show, so the run is taken form by form. */
-    merging->exact_end = merging->run_end;
-    merging->run_end = merging->single_end = plan->next;
-    return choose(plan);
+    if (merging->is_of_kin && plan->next < merging->single_end &&
+        merging->single_reason == PQBI_WHY_ALONE) {
+        /* The types would show, so the run is taken form by form. */
+        merging->exact_end = merging->run_end;
+        merging->run_end = merging->single_end = plan->next;
+        decision = choose(plan);
+    }
+    if (plan->regrouping.started && plan->next < merging->single_end &&
+        (merging->single_reason == PQBI_WHY_ALONE || merging->single_reason == PQBI_WHY_SHORT_RUN))
+        merging->single_reason = pqbi_why_apart(plan->planner->session->regrouper, plan->batch,
+                                                pqbi_statement_at(plan->batch, plan->next)->form,
+                                                merging->single_reason);
+    return decision;
 }
 
 static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk)

@@ -151,7 +151,9 @@ static bool hash_value(const pqbi_element *element, pqbi_param value, uint64_t *
         *hash = hash_bytes(binary.bytes, binary.length);
         return true;
     }
-    if (binary.length != pqbi_integer_size(element->codec))
+    /* The statement's own type may be narrower than its strand's. A wrong length is an error. */
+    if (binary.length != sizeof(int16_t) && binary.length != sizeof(int32_t) &&
+        binary.length != sizeof(int64_t))
         return false;
     *hash = (uint64_t)pqbi_binary_signed(binary.bytes, binary.length);
     return true;

@@ -1,10 +1,10 @@
 /* Costs and gains are counted as in merge/payoff.h: 1 is what merging one statement saves. */
 #include "regroup/regrouper.h"
 
-#include "batch/kin.h"
 #include "merge/payoff.h"
 #include "merge/study.h"
 #include "regroup/sorter.h"
+#include "regroup/strands.h"
 
 #include <stdlib.h>
 
@@ -43,23 +43,15 @@ pqbi_regrouper *pqbi_regrouper_new(void)
     return NULL;
 }
 
-static void drop_strands(pqbi_stretch *stretch)
-{
-    while (stretch->strand_count > 0) {
-        pqbi_strand *const strand = &stretch->strands[--stretch->strand_count];
-        stretch->notes[strand->form].strand = 0;
-        pqbi_candidate_release(strand->candidate);
-        *strand = (pqbi_strand){.guard = strand->guard};
-    }
-}
-
 void pqbi_regrouper_free(pqbi_regrouper *regrouper)
 {
     if (regrouper == NULL)
         return;
-    drop_strands(&regrouper->stretch);
-    for (size_t place = 0; place < PQBI_MOST_STRANDS; place++)
+    pqbi_drop_strands(&regrouper->stretch);
+    for (size_t place = 0; place < PQBI_MOST_STRANDS; place++) {
+        pqbi_buffer_free(&regrouper->stretch.strands[place].types);
         pqbi_buffer_free(&regrouper->stretch.strands[place].guard);
+    }
     free(regrouper->stretch.notes);
     pqbi_sorter_free(regrouper->sorter);
     free(regrouper);
@@ -107,7 +99,7 @@ bool pqbi_regrouper_start(pqbi_regrouper *regrouper, const pqb_batch *batch)
     pqbi_stretch *const stretch = &regrouper->stretch;
     const pqbi_forms *const forms = &batch->forms;
 
-    drop_strands(stretch);
+    pqbi_drop_strands(stretch);
     pqbi_form_note *const notes =
         pqbi_grow(stretch->notes, &regrouper->note_capacity, forms->count, sizeof *notes);
     if (notes == NULL)
@@ -122,25 +114,6 @@ bool pqbi_regrouper_start(pqbi_regrouper *regrouper, const pqb_batch *batch)
 
 /* ---- The stretch ---- */
 
-/* Takes statements up to a barrier, and at most this many. */
-static void gather_strands(pqbi_stretch *stretch, size_t longest)
-{
-    const pqbi_statement *const statements = stretch->batch->statements + stretch->first;
-
-    drop_strands(stretch);
-    for (stretch->count = 0; stretch->count < longest; stretch->count++) {
-        const uint32_t form = statements[stretch->count].form;
-        pqbi_form_note *const note = &stretch->notes[form];
-        if (note->strand == 0) {
-            if (note->barrier != PQBI_WHY_NONE || stretch->strand_count == PQBI_MOST_STRANDS)
-                return;
-            stretch->strands[stretch->strand_count++].form = form;
-            note->strand = (uint8_t)stretch->strand_count;
-        }
-        stretch->strands[note->strand - 1].count++;
-    }
-}
-
 /* Statements that share a fate are in it together, or not at all. */
 static void find_stretch(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 {
@@ -149,11 +122,11 @@ static void find_stretch(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 
     stretch->batch = batch;
     stretch->first = offer->first;
-    gather_strands(stretch, rest < offer->longest ? rest : offer->longest);
+    pqbi_gather_strands(stretch, rest < offer->longest ? rest : offer->longest);
     if (stretch->count < rest) {
         const pqbi_position end = pqbi_fate_start(&batch->order, offer->first + stretch->count);
         if (end < offer->first + stretch->count)
-            gather_strands(stretch, end - offer->first);
+            pqbi_gather_strands(stretch, end - offer->first);
     }
     if (stretch->count == 0)
         stretch->count = pqbi_fate_end(&batch->order, offer->first, batch->count) - offer->first;
@@ -166,30 +139,16 @@ static size_t gain_of_run(const pqbi_strand *strand, size_t length)
     return length >= strand->least_run ? length - strand->least_run + 1 : 0;
 }
 
-/* Gives each strand the place of the first with its SQL: see batch/kin.h. */
-static void find_kin(const pqbi_stretch *stretch, uint8_t kin[PQBI_MOST_STRANDS])
-{
-    const pqbi_form *const forms = stretch->batch->forms.items;
-
-    for (size_t place = 0; place < stretch->strand_count; place++)
-        for (kin[place] = 0; kin[place] < place; kin[place]++)
-            if (pqbi_differ_only_in_types(&forms[stretch->strands[kin[place]].form],
-                                          &forms[stretch->strands[place].form]))
-                break;
-}
-
 /* A run among groups may be cut at any of their ends, so none is counted on. */
 static size_t gain_as_added(const pqbi_stretch *stretch)
 {
-    uint8_t kin[PQBI_MOST_STRANDS];
     size_t gain = 0;
 
     if (stretch->batch->order.joins_previous != NULL)
         return 0;
-    find_kin(stretch, kin);
     for (size_t start = 0, end = 0; start < stretch->count; start = end) {
         const size_t place = pqbi_strand_of(stretch, start);
-        while (end < stretch->count && kin[pqbi_strand_of(stretch, end)] == kin[place])
+        while (end < stretch->count && pqbi_strand_of(stretch, end) == place)
             end++;
         gain += gain_of_run(&stretch->strands[place], end - start);
     }
@@ -245,7 +204,7 @@ static bool find_candidates(pqbi_stretch *stretch, const pqbi_regroup_offer *off
 
     for (size_t place = 0; place < stretch->strand_count; place++) {
         pqbi_strand *const strand = &stretch->strands[place];
-        const pqbi_form *const form = &offer->batch->forms.items[strand->form];
+        const pqbi_form *const form = &strand->wide;
         pqbi_merge_reason why = PQBI_WHY_SETTINGS;
 
         /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
@@ -257,16 +216,14 @@ static bool find_candidates(pqbi_stretch *stretch, const pqbi_regroup_offer *off
             pqbi_candidate_hold(strand->candidate);
             why = pqbi_candidate_obstacle(strand->candidate);
         }
-        stretch->notes[strand->form].barrier = (uint8_t)why;
+        pqbi_set_barrier(stretch, strand, why);
         all &= why == PQBI_WHY_NONE;
     }
     return all;
 }
 
-static bool find_footprint(pqbi_strand *strand, const pqbi_regroup_offer *offer)
+static bool find_footprint(pqbi_strand *strand, pqbi_facts *facts, const pqbi_regroup_offer *offer)
 {
-    pqbi_facts *const facts = pqbi_candidate_facts(strand->candidate, offer->least > 0);
-
     strand->footprint = facts != NULL ? pqbi_footprint_of(facts) : NULL;
     if (strand->footprint == NULL || !strand->footprint->is_known)
         return false;
@@ -280,13 +237,14 @@ static bool find_footprint(pqbi_strand *strand, const pqbi_regroup_offer *offer)
 }
 
 /* A rare form keeps the common ones apart, so each pays for its questions with an even share. */
-static size_t share_of(const pqb_batch *batch, uint32_t form)
+static size_t share_of(const pqbi_stretch *stretch, const pqbi_strand *strand)
 {
-    const size_t even = batch->count / batch->forms.count;
-    return batch->forms.items[form].uses > even ? batch->forms.items[form].uses : even;
+    const size_t even = stretch->batch->count / stretch->batch->forms.count;
+    const size_t uses = pqbi_strand_uses(stretch, strand);
+    return uses > even ? uses : even;
 }
 
-/* False if a strand has no footprint. It has then become a barrier, or *choice asks about it. */
+/* False if a strand has no footprint. It is then parted, a barrier, or asked about by *choice. */
 static bool find_footprints(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer,
                             pqbi_order_choice *choice)
 {
@@ -295,25 +253,30 @@ static bool find_footprints(pqbi_regrouper *regrouper, const pqbi_regroup_offer 
 
     for (size_t place = 0; place < stretch->strand_count; place++) {
         pqbi_strand *const strand = &stretch->strands[place];
-        if (find_footprint(strand, offer))
+        pqbi_facts *const facts = pqbi_candidate_facts(strand->candidate, offer->least > 0);
+        if (facts != NULL && pqbi_part_if_types_show(stretch, strand, facts)) {
+            all = false;
+            continue;
+        }
+        if (find_footprint(strand, facts, offer))
             continue;
 
         pqbi_verdict verdict = {.choice = PQBI_MERGE_NOT, .why = PQBI_WHY_LEARNING};
         if (regrouper->asks < MOST_ASKS)
-            verdict = pqbi_merger_study(offer->merger, strand->candidate,
-                                        share_of(offer->batch, strand->form), offer->least > 0);
+            verdict = pqbi_merger_study(offer->merger, strand->candidate, share_of(stretch, strand),
+                                        offer->least > 0);
         strand->must_ask = verdict.choice == PQBI_MERGE_ASK;
         if (strand->must_ask && (verdict.singles == 0 || offer->awaits_answers))
             *choice = PQBI_ORDER_AWAIT;
         all = false;
-        stretch->notes[strand->form].barrier = (uint8_t)verdict.why;
+        pqbi_set_barrier(stretch, strand, verdict.why);
     }
 
     for (size_t place = 0; place < stretch->strand_count; place++) {
         if (!stretch->strands[place].must_ask)
             continue;
         if (*choice == PQBI_ORDER_AWAIT)
-            stretch->notes[stretch->strands[place].form].barrier = PQBI_WHY_NONE;
+            pqbi_set_barrier(stretch, &stretch->strands[place], PQBI_WHY_NONE);
         else
             *choice = PQBI_ORDER_ASK;
     }
@@ -358,7 +321,7 @@ static pqbi_order_choice sort(pqbi_regrouper *regrouper, const pqbi_regroup_offe
     return PQBI_ORDER_CHANGED;
 }
 
-/* Each turn but the last finds a new barrier, and looks no further than it on the next. */
+/* Each turn but the last parts a strand, or finds a new barrier and then looks no further. */
 static pqbi_order_choice choose(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer)
 {
     pqbi_stretch *const stretch = &regrouper->stretch;

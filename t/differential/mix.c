@@ -99,6 +99,7 @@ const char *make_mix_schema(mix *m)
     const char *sql = functions;
 
     m->key_type = expand(&m->dice, NULL, "{int|bigint|text|varchar(4)}");
+    m->sized = m->harmless || chance(&m->dice, 30);
     m->keys = m->harmless ? 400 : 8 << roll(&m->dice, 5);
     for (int number = 0; number < MIX_TABLES; number++)
         sql = test_format("%s%s", sql, make_table(m, number));
@@ -196,6 +197,8 @@ static const char *spell_key(mix *m, const mix_kind *kind, int key)
 
 statement make_mix_statement(mix *m, const mix_kind *kind, int key)
 {
+    /* In a sum the types could show, and the statements then need not merge. */
+    const bool sized = m->sized && !(m->harmless && strchr(kind->sql, '+') != NULL);
     statement made = {.sql = kind->sql, .count = (int)strlen(kind->columns)};
 
     for (int n = 0; n < made.count; n++) {
@@ -208,6 +211,8 @@ statement make_mix_statement(mix *m, const mix_kind *kind, int key)
         else
             made.values[n] =
                 spell_key(m, kind, column == 'k' || chance(&m->dice, 40) ? key : other);
+        if (sized && made.values[n] != NULL && (column == 'u' || column == 'v'))
+            made.types[n] = PICK(&m->dice, ((const Oid[]){20, 21, 23}));
     }
     return made;
 }

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     dice dice;
     bool harmless; /* only what must be regrouped: nothing is shared that orders two tables */
+    bool sized;    /* u and v have any integer type, and a NULL has none */
     const char *key_type;
     int keys; /* the values of a column are below this */
     mix_kind kinds[MIX_KINDS];

@@ -104,6 +104,59 @@ SCENARIO(forms_that_are_akin_are_not_sorted_apart)
     test_close(&s);
 }
 
+/* As a driver sends it: in binary, in the least type that holds it. */
+static pqb_value sized(int number)
+{
+    unsigned char *const bytes = test_alloc(sizeof(int32_t));
+    const size_t size = number > INT16_MAX ? sizeof(int32_t) : sizeof(int16_t);
+
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = (unsigned char)(number >> 8 * (size - 1 - i));
+    return pqb_binary(size == sizeof(int32_t) ? INT4_OID : 21, bytes, size);
+}
+
+/* The inserts draw from one sequence, so their forms could not have been sorted apart. */
+SCENARIO(forms_that_are_akin_share_a_run)
+{
+    enum { TURNS = 600 };
+    test_session s = open_unforced(0);
+
+    observe("ALTER TABLE t ADD s serial");
+    for (int turn = 0; turn < TURNS; turn++) {
+        const int key = turn % 2 * 40000 + turn;
+        pqb_add(s.batch, "SELECT s FROM t WHERE k = $1", sized(key));
+        pqb_add(s.batch, "INSERT INTO t VALUES ($1, $2) RETURNING s", sized(key),
+                turn % 3 == 0 ? pqb_null() : sized(turn));
+    }
+    pqb_add(s.batch, "SELECT s FROM t WHERE k = $1", pqb_typed(INT4_OID, pqb_text("2")));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_MERGED), 2 * TURNS);
+    CHECK_INT(round_trips(s.conn), 2);
+    for (size_t turn = 0; turn < TURNS; turn++) {
+        CHECK_INT(pqb_affected(s.batch, 2 * turn), 0);
+        CHECK_STR(PQgetvalue(pqb_result(s.batch, 2 * turn + 1), 0, 0),
+                  test_format("%zu", turn + 1));
+    }
+    CHECK_INT(pqb_affected(s.batch, 2 * (size_t)TURNS), 1);
+    CHECK_SEEN("SELECT count(v), max(k) FROM t", "400|40599");
+    test_close(&s);
+}
+
+SCENARIO(forms_whose_types_would_show_stay_apart)
+{
+    test_session s = open_unforced(0);
+
+    for (int key = 0; key < 1200; key++) {
+        pqb_add(s.batch, "INSERT INTO t VALUES ($1, $2 << 15)", pqb_int(key),
+                sized(key % 2 * 65536 + 1));
+        pqb_add(s.batch, "INSERT INTO u VALUES ($1)", pqb_int(key));
+    }
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_MERGED), 2400);
+    CHECK_SEEN("SELECT DISTINCT k % 2, v FROM t ORDER BY 1", "0|-32768,1|-2147450880");
+    test_close(&s);
+}
+
 SCENARIO(batches_that_keep_failing_are_seldom_sent_twice)
 {
     enum { BATCHES = 40 };
