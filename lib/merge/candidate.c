@@ -122,7 +122,7 @@ void pqbi_candidate_ask_again(pqbi_candidate *candidate)
     pqbi_leads_free(&candidate->facts.leads);
     candidate->follow_ups = 0;
     candidate->with_citus = candidate->is_doubted = false;
-    candidate->is_second_trial = candidate->account.prepaid = false;
+    candidate->is_second_trial = candidate->account.prepaid = candidate->account.follows_up = false;
     candidate->bad_rows = 0;
 }
 
@@ -138,7 +138,7 @@ static void refuse(pqbi_candidate *candidate, pqbi_merge_reason why)
 {
     candidate->state = PQBI_CANDIDATE_REFUSED;
     candidate->why = why;
-    candidate->account.prepaid = false;
+    candidate->account.prepaid = candidate->account.follows_up = false;
 }
 
 static bool asks_about_trial(const pqbi_candidate *candidate)
@@ -261,7 +261,7 @@ static void conclude_series(pqbi_candidate *candidate)
     } else if (leads_on || starts_over) {
         candidate->facts.answered = starts_over ? (pqbi_extent){0} : asked;
         candidate->follow_ups++;
-        candidate->account.prepaid = true;
+        candidate->account.follows_up = true;
         candidate->with_citus = facts->statement.has_citus;
     } else if (missed_citus) {
         refuse(candidate, PQBI_WHY_DISTRIBUTED);

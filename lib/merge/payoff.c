@@ -18,6 +18,8 @@ enum {
     /* Statements to be sent for one series of questions. It doubles with each lost bet. */
     QUESTIONS_PRICE = 10 * PQBI_LARGE_RUN,
     MOST_DOUBLINGS = 4,
+    /* A later series asks only about what is new. */
+    FOLLOW_UP_PRICE = QUESTIONS_PRICE / 2,
     /* A run that gets an advance has not shown that it will come again, so it is charged more. */
     ADVANCE_FACTOR = 2,
     MOST_DEBT = 8 * ADVANCE_FACTOR * QUESTIONS_PRICE
@@ -73,7 +75,7 @@ void pqbi_note_sent(pqbi_account *account, pqbi_advances *advances, size_t count
 
 static size_t price(const pqbi_account *account)
 {
-    return (size_t)QUESTIONS_PRICE << account->lost_bets;
+    return account->follows_up ? FOLLOW_UP_PRICE : (size_t)QUESTIONS_PRICE << account->lost_bets;
 }
 
 bool pqbi_has_earned_questions(const pqbi_account *account)
@@ -84,15 +86,16 @@ bool pqbi_has_earned_questions(const pqbi_account *account)
 bool pqbi_pay_for_questions(pqbi_account *account, pqbi_advances *advances, size_t run_length)
 {
     if (!pqbi_has_earned_questions(account) && run_length < PQBI_HUGE_RUN) {
-        if (run_length < PQBI_LARGE_RUN || advances->debt >= MOST_DEBT)
+        /* To stop half way would waste the first series, so later statements bear the debt. */
+        if (run_length < PQBI_LARGE_RUN || (advances->debt >= MOST_DEBT && !account->follows_up))
             return false;
         advances->debt += ADVANCE_FACTOR * price(account);
     }
     /* The bet counts as lost until enough statements have merged. */
-    if (!account->prepaid && account->lost_bets < MOST_DOUBLINGS)
+    if (!account->prepaid && !account->follows_up && account->lost_bets < MOST_DOUBLINGS)
         account->lost_bets++;
     account->sent = account->merged = 0;
-    account->prepaid = false;
+    account->prepaid = account->follows_up = false;
     return true;
 }
 

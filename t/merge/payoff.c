@@ -162,6 +162,40 @@ static void earn_questions(thrift *t, const char *sql)
         thrift_send(t, sql, "g", 500);
 }
 
+static const char stamped[] =
+    "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql"
+    " AS 'BEGIN NEW.n := abs(NEW.n); RETURN NEW; END';"
+    "CREATE TRIGGER f BEFORE INSERT ON log FOR EACH ROW EXECUTE FUNCTION f()";
+
+SCENARIO(short_runs_pay_for_each_further_series)
+{
+    int sent = 0;
+
+    observe(table);
+    observe(stamped);
+    thrift t = thrift_open(0);
+    for (; t.merged == 0 && sent < 20000; sent += 500)
+        thrift_send(&t, insert, "g", 500);
+    CHECK_INT(sent, 6000 + 2 * 3000 + 2 * 500);
+    thrift_close(&t);
+}
+
+SCENARIO(further_series_use_up_the_advances)
+{
+    int merged = 0;
+
+    observe(table);
+    observe(stamped);
+    thrift t = thrift_open(0);
+    for (int text = 0; text < 10; text++) {
+        thrift_send(&t, test_format("%s /* %d */", insert, text), "g", 600);
+        CHECK_INT(t.merged, t.questions * 600);
+        merged += t.merged > 0;
+    }
+    CHECK_RANGE(merged, 4, 5);
+    thrift_close(&t);
+}
+
 SCENARIO(answers_from_before_a_definition_do_not_count)
 {
     observe(table);
