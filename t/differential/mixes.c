@@ -275,17 +275,20 @@ static void play_random_round(uint64_t seed, tally *total)
 #define DROP "DELETE FROM @t WHERE k = ?k"
 #define ADD_LINE "INSERT INTO @t (k, p) VALUES (?k, ?k)"
 
-/* Each turn has a new odd key, and the even one before it. t1 refers to t0. */
+/* Each turn has an even key, to which a statement adds its offset. Odd keys start out free. */
 static const struct {
     const char *pattern;
     int table;
-    bool is_new;
+    int offset;
 } turns[][MIX_KINDS] = {
-    {{ADD, 2, true}, {ADD, 3, true}},
-    {{ADD, 0, true}, {ADD_LINE, 1, true}},
-    {{READ, 0, false}, {BUMP, 0, false}, {READ, 0, false}},
-    {{BUMP, 2, false}, {READ, 2, false}, {BUMP, 3, false}, {DROP, 3, true}},
-    {{DROP, 1, true}, {DROP, 0, true}, {ADD, 0, true}, {DROP, 2, false}, {BUMP, 2, true}},
+    {{ADD, 2, 1}, {ADD, 3, 1}},
+    {{ADD, 0, 1}, {ADD_LINE, 1, 1}},
+    {{READ, 0, 0}, {BUMP, 0, 0}, {READ, 0, 0}},
+    {{BUMP, 2, 0}, {READ, 2, 0}, {BUMP, 3, 0}, {DROP, 3, 1}},
+    {{DROP, 1, 1}, {DROP, 0, 1}, {ADD, 0, 1}, {DROP, 2, 0}, {BUMP, 2, 1}},
+    /* t1 refers to t0, and each turn's first statement needs the second of the turn before. */
+    {{DROP, 0, 95}, {DROP, 1, 97}},
+    {{ADD_LINE, 1, 93}, {ADD, 0, 95}},
 };
 
 static job make_harmless_job(game *g, size_t which, unsigned flags)
@@ -301,7 +304,7 @@ static job make_harmless_job(game *g, size_t which, unsigned flags)
     for (int key = 0; work.count + turn <= HARMLESS_JOB; key += 2)
         for (size_t i = 0; i < turn; i++)
             work.statements[work.count++] =
-                make_mix_statement(&g->mix, &kinds[i], key + turns[which][i].is_new);
+                make_mix_statement(&g->mix, &kinds[i], key + turns[which][i].offset);
     return work;
 }
 
