@@ -1,5 +1,5 @@
 # Runs and lints the samples of docs/drivers.md with the real drivers. PQB_TEST_DRIVERS names the
-# prefix that has them, which .ci/steps/85-drivers makes.
+# prefix that has them, which .ci/steps/65-drivers makes.
 use strict;
 use warnings;
 
