@@ -165,15 +165,16 @@ SCRIPT
     return;
 }
 
+# On loopback Linux may start a socket at over 4 MB, and it doubles the size that is set.
 sub send_buffer_option {
     my ($pgbench) = @_;
-    my $result = $pgbench->script('SELECT 1', qw(--batch --batch-option send_buffer_min=4MB));
+    my $result = $pgbench->script('SELECT 1', qw(--batch --batch-option send_buffer_min=8MB));
     is_success $result, 'a run with a larger minimum';
   SKIP: {
-        skip 'net.core.wmem_max forbids a send buffer of 4 MB', 1
+        skip 'net.core.wmem_max forbids a send buffer of 8 MB', 1
           if read_file('/proc/sys/net/core/wmem_max') < 2**22;
         my ($size) = $result->{out} =~ /^send buffer: raised from \d+ to (\d+) bytes$/m;
-        cmp_ok $size, '>=', 2**22, 'the socket has it';
+        cmp_ok $size, '>=', 2**23, 'the socket has it';
     }
     return;
 }
