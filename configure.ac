@@ -12,13 +12,12 @@ AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 : ${AR_FLAGS=cr}
 AM_PROG_AR
-LT_INIT
+LT_INIT([win32-dll])
 
 PQB_COMPILER_FLAGS
+PQB_SYSTEM
 PQB_LIBPQ
 PQB_OPENSSL
-AC_CHECK_HEADERS([sys/eventfd.h])
-AC_SEARCH_LIBS([pthread_condattr_setclock], [pthread])
 
 # Only one example needs libuv.
 have_libuv=no

@@ -947,7 +947,9 @@ template <typename... Values> int pqb_add_(pqb_batch *batch, const char *sql, Va
  * collides with the value after it. Each argument is evaluated once.
  */
 /* clang-format off */
-#define pqb_add(batch, ...) PQB_ADD_(batch, __VA_ARGS__, PQB_END_)
+#define pqb_add(batch, ...) PQB_SPLIT_(PQB_ADD_(batch, __VA_ARGS__, PQB_END_))
+/* Microsoft's preprocessor hands __VA_ARGS__ on as one argument, until it is read once more. */
+#define PQB_SPLIT_(call) call
 #define PQB_END_ ((pqb_value){0, 0, 0, {0}, 0})
 #define PQB_ADD_(batch, sql, ...) \
     pqb_add_values((batch), (sql), \
@@ -956,7 +958,7 @@ template <typename... Values> int pqb_add_(pqb_batch *batch, const char *sql, Va
                                 PQB_FOUR_(PQB_END_), PQB_FOUR_(PQB_END_)), \
                    (pqb_value[]){__VA_ARGS__})
 #define PQB_FOUR_(x) x, x, x, x
-#define PQB_ONE_(...) PQB_CHECK_(__VA_ARGS__)
+#define PQB_ONE_(...) PQB_SPLIT_(PQB_CHECK_(__VA_ARGS__))
 #define PQB_CHECK_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, ...) \
     sizeof(((char (*)(PQB_FOUR_(pqb_value), PQB_FOUR_(pqb_value), PQB_FOUR_(pqb_value), \
                       PQB_FOUR_(pqb_value)))0)(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p))

@@ -2,8 +2,8 @@
 
 #include "codec/digits.h"
 #include "codec/number.h"
-#include "os/locale.h"
 #include "pqbatch.h"
+#include "util/buffer.h"
 
 #include <errno.h>
 #include <math.h>
@@ -166,21 +166,35 @@ int pqbi_read_int(const char *text, int64_t *out)
     return PQB_OK;
 }
 
-int pqbi_read_float(const char *text, bool single, double *out)
+static int read_local_float(const char *text, bool single, double *out)
 {
-    pqbi_locale former;
-    if (!pqbi_locale_enter_c(&former))
-        return PQB_E_MEMORY;
-
     char *end = NULL;
     errno = 0;
     const double value = single ? (double)strtof(text, &end) : strtod(text, &end);
     /* A denormal sets ERANGE too, and is fine. */
     const bool lost = errno == ERANGE && (value == 0 || isinf(value));
-    pqbi_locale_leave_c(&former);
 
     if (lost || end == text || *end != '\0')
         return PQB_E_RANGE;
     *out = value;
     return PQB_OK;
+}
+
+/* strtod wants the locale's decimal point, and no portable call sets one thread's locale. */
+int pqbi_read_float(const char *text, bool single, double *out)
+{
+    const int code = read_local_float(text, single, out);
+    const char *const point = code != PQB_OK ? strchr(text, '.') : NULL;
+    if (point == NULL)
+        return code;
+
+    char half[PQBI_FLOAT_TEXT];
+    const int length = snprintf(half, sizeof half, "%.1f", 0.5);
+    pqbi_buffer local = {0};
+    pqbi_buffer_append(&local, text, (size_t)(point - text));
+    pqbi_buffer_append(&local, half + 1, (size_t)length - 2);
+    pqbi_buffer_text(&local, point + 1);
+    const int local_code = local.failed ? PQB_E_MEMORY : read_local_float(local.bytes, single, out);
+    pqbi_buffer_free(&local);
+    return local_code;
 }

@@ -4,8 +4,20 @@
 
 #include "link/cancel_packet.h"
 
+/* The calls that libpq 17 added. */
+struct pg_cancel_conn;
+typedef struct pqbi_cancel_calls {
+    struct pg_cancel_conn *(*create)(PGconn *pg);
+    int (*start)(struct pg_cancel_conn *connection);
+    PostgresPollingStatusType (*poll)(struct pg_cancel_conn *connection);
+    ConnStatusType (*status)(const struct pg_cancel_conn *connection);
+    int (*socket)(const struct pg_cancel_conn *connection);
+    void (*finish)(struct pg_cancel_conn *connection);
+} pqbi_cancel_calls;
+
 /* All zeroes is an idle canceller. */
 typedef struct pqbi_canceller {
+    pqbi_cancel_calls libpq;
     struct pg_cancel_conn *connection; /* from libpq 17 on */
     pqbi_cancel_packet packet;         /* before it */
     PostgresPollingStatusType polling;

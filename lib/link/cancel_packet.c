@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { CANCEL_REQUEST = 1234 << 16 | 5678, FIRST_UNKNOWN_LIBPQ = 170000 };
+enum { CANCEL_REQUEST = 1234 << 16 | 5678 };
 
 /*
  * How a PGcancel begins in libpq 14 to 16. No call gives the key, so this is the one place that
@@ -20,12 +20,12 @@ typedef struct target {
 
 static bool find_target(PGconn *pg, target *found)
 {
-    PGcancel *const opaque = PQlibVersion() < FIRST_UNKNOWN_LIBPQ ? PQgetCancel(pg) : NULL;
+    PGcancel *const opaque = PQlibVersion() < PQBI_FIRST_CANCELLING_LIBPQ ? PQgetCancel(pg) : NULL;
     if (opaque == NULL)
         return false;
     memcpy(found, opaque, sizeof *found);
     PQfreeCancel(opaque);
-    return found->pid == PQbackendPID(pg) && found->server.length <= sizeof found->server.storage;
+    return found->pid == PQbackendPID(pg) && (size_t)found->server.length <= sizeof found->server.storage;
 }
 
 bool pqbi_cancel_packet_open(pqbi_cancel_packet *packet, PGconn *pg)

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { PQBI_FIRST_CANCELLING_LIBPQ = 170000 }; /* the first that cancels without blocking */
+
 typedef struct pqbi_cancel_packet {
     int socket;
     char bytes[4 * sizeof(int32_t)];

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { PQBI_NS_PER_MS = 1000000 };
+enum { PQBI_NS_PER_MS = 1000000, PQBI_NS_PER_SECOND = 1000000000 };
 
 /* Never 0, which stands for "no time set". */
 int64_t pqbi_now_ns(void);

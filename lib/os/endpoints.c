@@ -1,13 +1,11 @@
 #include "config.h"
 
 #include "os/endpoints.h"
+#include "os/system.h"
 
 #include <limits.h>
-#include <netdb.h>
-#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 typedef struct endpoint {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Never blocks or fails. */
+/* Never fails. */
 uint64_t pqbi_random(void);
 
 #endif

@@ -2,10 +2,10 @@
 #ifndef PQBI_OS_SOCKET_H
 #define PQBI_OS_SOCKET_H
 
-#include <errno.h>
+#include "os/system.h"
+
 #include <stdbool.h>
 #include <stddef.h>
-#include <sys/socket.h>
 
 /* Laid out as libpq keeps an address. */
 typedef struct pqbi_address {
@@ -13,7 +13,9 @@ typedef struct pqbi_address {
     socklen_t length;
 } pqbi_address;
 
-/* Starts to connect a new non-blocking socket, and returns it; -1 if it cannot. */
+/* A new stream socket that does not block, and that no child process inherits; or -1. */
+int pqbi_socket_open(int family);
+/* Starts to connect such a socket, and returns it; -1 if it cannot. */
 int pqbi_socket_connect(const pqbi_address *address);
 /* True if all the bytes went at once. Raises no signal. */
 bool pqbi_socket_send(int fd, const void *bytes, size_t length);
@@ -22,6 +24,8 @@ bool pqbi_socket_is_silent(int fd);
 /* Ends both directions, and leaves the descriptor open. */
 void pqbi_socket_shut_down(int fd);
 void pqbi_socket_close(int fd);
+/* The send buffer that the system's tuning has chosen, where SO_SNDBUF does not show it; or 0. */
+int pqbi_socket_tuned_send_buffer(int fd);
 
 /*
  * Lets a send block for up to limit_ms, and a read for a moment. 0 makes the socket
@@ -29,15 +33,8 @@ void pqbi_socket_close(int fd);
  */
 bool pqbi_socket_allow_blocking(int fd, int limit_ms);
 
-static inline void pqbi_socket_clear_error(void)
-{
-    errno = 0;
-}
-
+void pqbi_socket_clear_error(void);
 /* Whether this thread's last call on a socket, libpq's too, failed only because it would block. */
-static inline bool pqbi_socket_would_block(void)
-{
-    return errno == EAGAIN;
-}
+bool pqbi_socket_would_block(void);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef PQBI_OS_WAIT_H
 #define PQBI_OS_WAIT_H
 
-#include <poll.h>
+#include "os/system.h"
 
 /*
  * Sleeps until the socket has one of events, wake_fd (which may be -1) is readable, the time is

@@ -2,13 +2,16 @@
 #ifndef PQBI_OS_WAKE_H
 #define PQBI_OS_WAKE_H
 
+#include "os/channel.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 
 typedef struct pqbi_wake {
     atomic_bool raised;
-    atomic_int fd;      /* -1 until someone wants to sleep on it */
-    atomic_uint unread; /* so that an idle descriptor costs no system call */
+    atomic_bool is_open; /* not until someone wants to sleep on it */
+    atomic_uint unread;  /* so that an idle channel costs no system call */
+    pqbi_channel channel;
 } pqbi_wake;
 
 void pqbi_wake_init(pqbi_wake *wake);

@@ -4,6 +4,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
+
+/* To MinGW's compiler, "printf" means Microsoft's old dialect, which its stdio.h replaces. */
+#ifdef __MINGW_PRINTF_FORMAT
+#define PQBI_PRINTF __MINGW_PRINTF_FORMAT
+#else
+#define PQBI_PRINTF printf
+#endif
 
 /* All zeroes is an empty buffer. After any append, bytes[length] is a zero byte. */
 typedef struct pqbi_buffer {
@@ -27,7 +35,7 @@ static inline char *pqbi_buffer_reserve(pqbi_buffer *buffer, size_t more)
 void pqbi_buffer_append(pqbi_buffer *buffer, const void *bytes, size_t length);
 void pqbi_buffer_text(pqbi_buffer *buffer, const char *text);
 void pqbi_buffer_format(pqbi_buffer *buffer, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+    __attribute__((format(PQBI_PRINTF, 2, 3)));
 /* Empty and not failed again; keeps the memory. */
 void pqbi_buffer_reset(pqbi_buffer *buffer);
 void pqbi_buffer_free(pqbi_buffer *buffer);

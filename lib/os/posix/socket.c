@@ -1,5 +1,6 @@
 #include "config.h"
 
+#include "os/posix/descriptor.h"
 #include "os/socket.h"
 
 #include <errno.h>
@@ -7,10 +8,44 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+/* macOS has no flag for one send, but an option for the socket. */
+#if HAVE_DECL_SO_NOSIGPIPE
+enum { SEND_FLAGS = 0 };
+
+static bool silence(int fd)
+{
+    const int on = 1;
+    return setsockopt(fd, SOL_SOCKET, SO_NOSIGPIPE, &on, sizeof on) == 0;
+}
+#else
+enum { SEND_FLAGS = MSG_NOSIGNAL };
+
+static bool silence(int fd)
+{
+    (void)fd;
+    return true;
+}
+#endif
+
+int pqbi_socket_open(int family)
+{
+#if HAVE_DECL_SOCK_CLOEXEC
+    const int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    const bool has_flags = fd >= 0;
+#else
+    const int fd = socket(family, SOCK_STREAM, 0);
+    const bool has_flags = fd >= 0 && pqbi_descriptor_set_flags(fd);
+#endif
+    if (has_flags && silence(fd))
+        return fd;
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
 int pqbi_socket_connect(const pqbi_address *address)
 {
-    const int fd =
-        socket(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    const int fd = pqbi_socket_open(address->storage.ss_family);
     if (fd < 0)
         return -1;
     if (connect(fd, (const struct sockaddr *)&address->storage, address->length) == 0 ||
@@ -22,7 +57,7 @@ int pqbi_socket_connect(const pqbi_address *address)
 
 bool pqbi_socket_send(int fd, const void *bytes, size_t length)
 {
-    return send(fd, bytes, length, MSG_NOSIGNAL) == (ssize_t)length;
+    return send(fd, bytes, length, SEND_FLAGS) == (ssize_t)length;
 }
 
 bool pqbi_socket_is_silent(int fd)
@@ -41,6 +76,12 @@ void pqbi_socket_close(int fd)
     close(fd);
 }
 
+int pqbi_socket_tuned_send_buffer(int fd)
+{
+    (void)fd;
+    return 0;
+}
+
 bool pqbi_socket_allow_blocking(int fd, int limit_ms)
 {
     const struct timeval sending = {limit_ms / 1000, (suseconds_t)(limit_ms % 1000) * 1000};
@@ -51,4 +92,14 @@ bool pqbi_socket_allow_blocking(int fd, int limit_ms)
     const int wanted = timed && limit_ms > 0 ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;
 
     return flags >= 0 && fcntl(fd, F_SETFL, wanted) == 0 && timed;
+}
+
+void pqbi_socket_clear_error(void)
+{
+    errno = 0;
+}
+
+bool pqbi_socket_would_block(void)
+{
+    return errno == EAGAIN;
 }

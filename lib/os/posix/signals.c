@@ -2,9 +2,9 @@
 
 #include "os/signals.h"
 
+#include <pthread.h>
 #include <stddef.h>
 
-/* On Linux, sigprocmask acts on the calling thread alone, and needs no libpthread. */
 pqbi_signal_mask pqbi_signals_defer(void)
 {
     static const int urgent[] = {SIGBUS,  SIGFPE, SIGILL, SIGSEGV, SIGSYS,
@@ -15,11 +15,11 @@ pqbi_signal_mask pqbi_signals_defer(void)
     sigfillset(&deferred);
     for (size_t n = 0; n < sizeof urgent / sizeof *urgent; n++)
         sigdelset(&deferred, urgent[n]);
-    sigprocmask(SIG_BLOCK, &deferred, &former);
+    pthread_sigmask(SIG_BLOCK, &deferred, &former);
     return former;
 }
 
 void pqbi_signals_resume(const pqbi_signal_mask *former)
 {
-    sigprocmask(SIG_SETMASK, former, NULL);
+    pthread_sigmask(SIG_SETMASK, former, NULL);
 }

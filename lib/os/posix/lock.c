@@ -1,10 +1,9 @@
 #include "config.h"
 
+#include "os/clock.h"
 #include "os/lock.h"
 
 #include <time.h>
-
-enum { NS_PER_SECOND = 1000000000 };
 
 bool pqbi_lock_init(pqbi_lock *lock)
 {
@@ -26,6 +25,13 @@ void pqbi_lock_release(pqbi_lock *lock)
     pthread_mutex_unlock(&lock->mutex);
 }
 
+static struct timespec as_timespec(int64_t ns)
+{
+    return (struct timespec){(time_t)(ns / PQBI_NS_PER_SECOND), (long)(ns % PQBI_NS_PER_SECOND)};
+}
+
+#ifdef HAVE_PTHREAD_CONDATTR_SETCLOCK
+
 static bool init_condition(pthread_cond_t *condition)
 {
     pthread_condattr_t attributes;
@@ -37,6 +43,29 @@ static bool init_condition(pthread_cond_t *condition)
     pthread_condattr_destroy(&attributes);
     return made;
 }
+
+static int sleep_until(pqbi_bell *bell, int64_t until_ns)
+{
+    const struct timespec until = as_timespec(until_ns);
+    return pthread_cond_timedwait(&bell->condition, &bell->mutex, &until);
+}
+
+#else
+
+static bool init_condition(pthread_cond_t *condition)
+{
+    return pthread_cond_init(condition, NULL) == 0;
+}
+
+/* macOS cannot wait by the monotonic clock, but it can wait for a length of time. */
+static int sleep_until(pqbi_bell *bell, int64_t until_ns)
+{
+    const int64_t left_ns = until_ns - pqbi_now_ns();
+    const struct timespec left = as_timespec(left_ns > 0 ? left_ns : 0);
+    return pthread_cond_timedwait_relative_np(&bell->condition, &bell->mutex, &left);
+}
+
+#endif
 
 bool pqbi_bell_init(pqbi_bell *bell)
 {
@@ -66,13 +95,11 @@ void pqbi_bell_ring(pqbi_bell *bell)
 
 void pqbi_bell_wait(pqbi_bell *bell, int64_t until_ns)
 {
-    const struct timespec until = {(time_t)(until_ns / NS_PER_SECOND),
-                                   (long)(until_ns % NS_PER_SECOND)};
     int error = 0;
 
     pthread_mutex_lock(&bell->mutex);
     while (!bell->has_rung && error == 0)
-        error = until_ns != 0 ? pthread_cond_timedwait(&bell->condition, &bell->mutex, &until)
+        error = until_ns != 0 ? sleep_until(bell, until_ns)
                               : pthread_cond_wait(&bell->condition, &bell->mutex);
     bell->has_rung = false;
     pthread_mutex_unlock(&bell->mutex);
