@@ -58,6 +58,8 @@ static wint_t read_character(FILE *file)
 {
     mbstate_t state = {0};
     for (int seen = 0, next; (next = getc(file)) != EOF; seen++) {
+        if (next > 127 && MB_CUR_MAX == 1)
+            return L' ';
         const char byte = (char)next;
         wchar_t character = L' ';
         const size_t used = mbrtowc(&character, &byte, 1, &state);
@@ -102,7 +104,7 @@ static word_list read_words(const char *path)
 static double now(void)
 {
     struct timespec time;
-    timespec_get(&time, TIME_UTC);
+    clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
@@ -272,8 +274,8 @@ int main(int argc, char **argv)
         fputs("usage: wordcount TEXTFILE [CONNECTION_STRING]\n", stderr);
         return 2;
     }
-    if (!setlocale(LC_CTYPE, "C.UTF-8"))
-        fputs("wordcount: there is no C.UTF-8 locale, so only ASCII letters count\n", stderr);
+    if (!setlocale(LC_CTYPE, "C.UTF-8") && !setlocale(LC_CTYPE, "en_US.UTF-8"))
+        fputs("wordcount: there is no UTF-8 locale, so only ASCII letters count\n", stderr);
     const word_list words = read_words(argv[1]);
 
     PGconn *pg = PQconnectdb(argc > 2 ? argv[2] : "");

@@ -7,13 +7,14 @@ use lib "$FindBin::Bin/lib";
 use File::Temp ();
 use Test::More;
 
+use PQBatch::Build qw(build_setting);
 use PQBatch::Cluster;
 use PQBatch::Command   qw(read_file);
 use PQBatch::Scenarios qw(run_scenario run_scenarios);
 
 my $cluster = PQBatch::Cluster->new;
 run_scenarios('t/wire/sending', cluster => $cluster, transports => [qw(tcp unix)]);
-run_scenarios("t/wire/$_", cluster => $cluster) for qw(send_buffer memory);
+run_scenarios("t/wire/$_", cluster => $cluster) for qw(sockets send_buffer memory);
 run_scenarios('t/wire/flow', cluster => $cluster, transports => [qw(tcp tls unix)]);
 
 # For each mark that the scenario sets, the system calls up to the next one.
@@ -39,7 +40,8 @@ sub count {
     return scalar grep { $_ =~ $pattern } @{$calls};
 }
 
-for my $transport (@ARGV ? () : qw(tcp tls unix)) {
+my $can_trace = !@ARGV && build_setting('has_glibc') eq 'yes';
+for my $transport ($can_trace ? qw(tcp tls unix) : ()) {
     my %calls = calls_by_mark($transport);
     is_deeply($calls{adding}, [], "$transport: adding makes no system call");
     for my $run (qw(cold warm)) {

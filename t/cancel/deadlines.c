@@ -1,10 +1,10 @@
 /* Deadlines and pqb_cancel. */
 #include "support.h"
+#include "system.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <time.h>
+#include <sys/time.h>
 
 #define FOREVER "SELECT pg_sleep(1000)"
 
@@ -149,7 +149,7 @@ SCENARIO(deadline_stops_a_merged_run_without_a_second_attempt)
 SCENARIO(deadline_gives_up_a_silent_server)
 {
     test_session s = open_with_ids(0);
-    const int frozen = freeze(PQbackendPID(s.pg));
+    PGconn *const frozen = freeze(PQbackendPID(s.pg));
 
     add_id(s.batch, 1);
     pqb_batch_set_deadline(s.batch, 50);
@@ -170,7 +170,7 @@ SCENARIO(deadline_gives_up_a_silent_server)
 SCENARIO(deadline_gives_up_a_half_sent_batch_as_not_kept)
 {
     test_session s = open_with_ids(0);
-    const int frozen = freeze(PQbackendPID(s.pg));
+    PGconn *const frozen = freeze(PQbackendPID(s.pg));
 
     add_unsendable(s.batch);
     pqb_batch_set_deadline(s.batch, 50);
@@ -231,6 +231,8 @@ SCENARIO(cancel_from_a_thread_wakes_an_event_loop)
     test_close(&s);
 }
 
+/* On Windows a handler runs on a thread of its own, as in the scenarios above. */
+#ifndef _WIN32
 static pqb_conn *signalled_conn;
 
 static void cancel_on_signal(int signal_number)
@@ -242,22 +244,19 @@ static void cancel_on_signal(int signal_number)
 SCENARIO(cancel_from_a_signal_handler)
 {
     const struct sigaction action = {.sa_handler = cancel_on_signal};
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
-    const struct itimerspec soon = {.it_value.tv_nsec = 30000000};
+    const struct itimerval soon = {.it_value.tv_usec = 30000};
     test_session s = open_with_ids(0);
-    timer_t timer;
 
     signalled_conn = s.conn;
-    CHECK(sigaction(SIGUSR1, &action, NULL) == 0);
-    CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    CHECK(sigaction(SIGALRM, &action, NULL) == 0);
     add_blocked_write(s.batch);
     CHECK_OK(pqb_seal(s.conn, s.batch));
-    CHECK(timer_settime(timer, 0, &soon, NULL) == 0);
+    CHECK(setitimer(ITIMER_REAL, &soon, NULL) == 0);
     pqb_wait(s.conn, s.batch);
     check_stopped(&s, PQB_E_CANCELLED);
-    timer_delete(timer);
     test_close(&s);
 }
+#endif
 
 SCENARIO(cancel_stops_every_batch_sealed_so_far)
 {

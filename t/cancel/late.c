@@ -17,7 +17,7 @@ SCENARIO(cancel_with_nothing_in_flight_hits_nothing)
 }
 
 /* Leaves a request in a stopped postmaster's queue, and lets its target succeed meanwhile. */
-static int strand_a_cancel(const test_session *s)
+static PGconn *strand_a_cancel(const test_session *s)
 {
     close_gate();
     pqb_add(s->batch, WAIT_AT_GATE);
@@ -25,7 +25,7 @@ static int strand_a_cancel(const test_session *s)
     CHECK_OK(pqb_seal(s->conn, s->batch));
     run_until_blocked(s);
 
-    const int frozen = freeze(postmaster_pid());
+    PGconn *const frozen = freeze(postmaster_pid());
     CHECK_OK(pqb_cancel(s->conn));
     turn_for(s->conn, 50);
     open_gate();
@@ -37,7 +37,7 @@ SCENARIO(cancel_delivered_late_spares_the_next_batch)
 {
     test_session s = open_with_ids(0);
     pqb_batch *next = new_insert(0, 2);
-    const int frozen = strand_a_cancel(&s);
+    PGconn *const frozen = strand_a_cancel(&s);
 
     pqb_add(next, "SELECT pg_sleep(0.25)");
     CHECK_OK(pqb_seal(s.conn, next));
@@ -69,7 +69,7 @@ static void check_clean_means_safe(const test_session *s, int frozen)
 SCENARIO(cancel_delivered_late_spares_the_callers_own_query)
 {
     test_session s = open_with_ids(0);
-    const int frozen = strand_a_cancel(&s);
+    PGconn *const frozen = strand_a_cancel(&s);
 
     turn_for(s.conn, 50);
     check_clean_means_safe(&s, frozen);
@@ -83,7 +83,7 @@ SCENARIO(cancel_never_delivered_leaves_the_outcomes_true)
     test_session s = open_with_ids(0);
 
     pqb_set_option(s.conn, PQB_OPT_CANCEL_GRACE_MS, 1000);
-    const int frozen = strand_a_cancel(&s);
+    PGconn *const frozen = strand_a_cancel(&s);
     pqb_wait(s.conn, s.batch);
     CHECK_OUTCOMES(s.batch, "CC");
     CHECK_OK(pqb_status(s.batch));
@@ -95,7 +95,7 @@ SCENARIO(cancel_never_delivered_leaves_the_outcomes_true)
 SCENARIO(cancel_blocks_neither_the_loop_nor_detach)
 {
     test_session s = test_open(0);
-    const int frozen = freeze(postmaster_pid());
+    PGconn *const frozen = freeze(postmaster_pid());
 
     pqb_set_option(s.conn, PQB_OPT_CANCEL_GRACE_MS, 1000000);
     pqb_add(s.batch, "SELECT pg_sleep(1000)");

@@ -46,11 +46,9 @@ static int64_t serial_value(const PGresult *result, int row, int column)
 static char *row_text(const PGresult *result, int row, const serial_history *serials)
 {
     const int serial_column = PQfnumber(result, "sn");
-    char *text = NULL;
-    size_t length = 0;
-    FILE *out = open_memstream(&text, &length);
+    test_text written;
+    FILE *const out = test_text_open(&written);
 
-    CHECK(out != NULL);
     for (int column = 0; column < PQnfields(result); column++) {
         const int64_t born =
             column == serial_column ? serial_value(result, row, column) / SERIALS_PER_EPISODE : -1;
@@ -63,8 +61,7 @@ static char *row_text(const PGresult *result, int row, const serial_history *ser
                         (size_t)PQgetlength(result, row, column));
         fputs(" | ", out);
     }
-    CHECK(fclose(out) == 0);
-    return text;
+    return test_text_close(&written);
 }
 
 static int by_text(const void *one, const void *other)

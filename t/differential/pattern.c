@@ -38,13 +38,11 @@ static void expand_choice(dice *d, const vocabulary *words, const char *at, FILE
 
 const char *expand(dice *d, const vocabulary *words, const char *pattern)
 {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *out = open_memstream(&text, &length);
+    test_text written;
+    FILE *const out = test_text_open(&written);
 
-    CHECK(out != NULL);
     expand_choice(d, words, pattern, out);
-    CHECK(fclose(out) == 0);
+    char *const text = test_text_close(&written);
     const char *kept = test_format("%s", text);
     free(text);
     return kept;

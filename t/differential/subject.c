@@ -1,7 +1,7 @@
 /* Runs an episode through the library. */
 #include "round.h"
+#include "system.h"
 
-#include <poll.h>
 #include <string.h>
 
 /* What the callbacks of one statement work on. */

@@ -1,7 +1,6 @@
 /* Several batches in flight, and the caller's own event loop. */
 #include "support.h"
-
-#include <poll.h>
+#include "system.h"
 
 enum { MANY = 200 };
 

@@ -1,10 +1,13 @@
 /* The caller's own event loop, level- and edge-triggered. */
 #include "support.h"
+#include "system.h"
 
-#include <poll.h>
 #include <string.h>
+
+#ifdef __linux__
 #include <sys/epoll.h>
 #include <unistd.h>
+#endif
 
 SCENARIO(loop_returns_batches_in_order_with_their_pointers)
 {
@@ -58,6 +61,7 @@ SCENARIO(loop_sleeps_when_there_is_nothing_to_do)
 /* Registers once and never again. A lost edge ends in the watchdog. */
 static void run_edge_triggered(const test_session *s, int pause_ms)
 {
+#ifdef __linux__
     struct epoll_event event = {.events = EPOLLIN | EPOLLOUT | EPOLLET};
     const int epoll = epoll_create1(0);
 
@@ -72,6 +76,10 @@ static void run_edge_triggered(const test_session *s, int pause_ms)
     }
     close(epoll);
     CHECK_STR(pqb_error_message(s->batch), "");
+#else
+    (void)s, (void)pause_ms;
+    test_skip("it needs Linux's epoll");
+#endif
 }
 
 SCENARIO(loop_edge_triggered_reads_replies_of_any_size)

@@ -1,17 +1,13 @@
 /* Each link has two threads, one for each direction, so that plain blocking calls will do. */
 #include "relay.h"
 #include "sweep.h"
+#include "system.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 enum { MAX_LINKS = 64, CHUNK = 16384, HEADER_LENGTH = 5 };
 
@@ -43,7 +39,7 @@ struct relay {
     pthread_cond_t changed;
     link_state links[MAX_LINKS];
     size_t link_count;
-    bool next_is_target, struck, holding;
+    bool next_is_target, struck, holding, is_closing;
     link_fault fault;
     size_t counts[2];
     framing frame;
@@ -60,8 +56,8 @@ static struct sockaddr_in loopback(int port)
 static int prompt_socket(void)
 {
     const int on = 1;
-    const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    CHECK(fd >= 0 && setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0);
+    const int fd = open_tcp_socket();
+    CHECK(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, (const char *)&on, sizeof on) == 0);
     return fd;
 }
 
@@ -77,16 +73,21 @@ int loopback_listen(int *port)
     return fd;
 }
 
+static int loopback_connect(int port)
+{
+    const struct sockaddr_in address = loopback(port);
+    const int fd = prompt_socket();
+
+    CHECK(connect(fd, (const struct sockaddr *)&address, sizeof address) == 0);
+    return fd;
+}
+
 int loopback_connect_to_server(void)
 {
     const char *dsn = getenv("PQB_TEST_DSN_tcp");
     const char *port = dsn ? strstr(dsn, "port=") : NULL;
     CHECK(port != NULL);
-
-    const struct sockaddr_in address = loopback((int)strtol(port + strlen("port="), NULL, 10));
-    const int fd = prompt_socket();
-    CHECK(connect(fd, (const struct sockaddr *)&address, sizeof address) == 0);
-    return fd;
+    return loopback_connect((int)strtol(port + strlen("port="), NULL, 10));
 }
 
 void send_all(int fd, const char *bytes, size_t length)
@@ -142,7 +143,7 @@ static void wait_while_held(relay *r, bool only_in_outage)
 /* Returns false if nothing more may pass this way. */
 static bool strike(const link_state *link, int to, link_fault fault)
 {
-    /* Linux resets a socket that is connected to AF_UNSPEC, and keeps its descriptor. */
+    /* Linux resets a socket that is connected to AF_UNSPEC. Others refuse, and it is shut. */
     const struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
 
     switch (fault.kind) {
@@ -204,8 +205,12 @@ static void *run_acceptor(void *data)
     /* Accepting under the lock leaves no moment at which a caller is nowhere to be seen. */
     while (poll(&listener, 1, -1) > 0 && listener.revents == POLLIN) {
         pthread_mutex_lock(&r->lock);
-        const int client = accept4(r->listener, NULL, NULL, SOCK_CLOEXEC);
-        CHECK(client >= 0 && r->link_count < MAX_LINKS);
+        if (r->is_closing) {
+            pthread_mutex_unlock(&r->lock);
+            break;
+        }
+        const int client = accept_socket(r->listener);
+        CHECK(r->link_count < MAX_LINKS);
         link_state *link = &r->links[r->link_count++];
         *link = (link_state){.owner = r,
                              .client = client,
@@ -222,21 +227,30 @@ static void *run_acceptor(void *data)
     return NULL;
 }
 
-relay *relay_open(void)
+/* Signals are for the thread that uses the library. A new thread takes its maker's mask. */
+static void start_acceptor(relay *r)
 {
-    relay *r = test_alloc(sizeof *r);
+#ifdef _WIN32
+    CHECK_INT(pthread_create(&r->acceptor, NULL, run_acceptor, r), 0);
+#else
     sigset_t all;
     sigset_t before;
 
-    pthread_mutex_init(&r->lock, NULL);
-    pthread_cond_init(&r->changed, NULL);
-    r->listener = loopback_listen(&r->port);
-
-    /* Signals are for the thread that uses the library. */
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     CHECK_INT(pthread_create(&r->acceptor, NULL, run_acceptor, r), 0);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+#endif
+}
+
+relay *relay_open(void)
+{
+    relay *r = test_alloc(sizeof *r);
+
+    pthread_mutex_init(&r->lock, NULL);
+    pthread_cond_init(&r->changed, NULL);
+    r->listener = loopback_listen(&r->port);
+    start_acceptor(r);
     return r;
 }
 
@@ -304,8 +318,8 @@ void relay_await_quiet(relay *r)
         if (link) {
             pthread_join(link->pumps[TO_SERVER].thread, NULL);
             pthread_join(link->pumps[TO_CLIENT].thread, NULL);
-            close(link->client);
-            close(link->server);
+            close_socket(link->client);
+            close_socket(link->server);
         } else {
             test_sleep_ms(1);
         }
@@ -318,7 +332,11 @@ void relay_await_quiet(relay *r)
 void relay_close(relay *r)
 {
     relay_await_quiet(r);
-    shutdown(r->listener, SHUT_RDWR);
+    pthread_mutex_lock(&r->lock);
+    r->is_closing = true;
+    pthread_mutex_unlock(&r->lock);
+    /* Only a caller wakes the acceptor on every system. */
+    close_socket(loopback_connect(r->port));
     pthread_join(r->acceptor, NULL);
-    close(r->listener);
+    close_socket(r->listener);
 }

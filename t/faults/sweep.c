@@ -57,7 +57,7 @@ void make_probes_fail(void)
     if (!*observe("SELECT 1 FROM pg_roles WHERE rolname = 'unprobed'"))
         observe("CREATE ROLE unprobed IN ROLE pg_read_all_data, pg_write_all_data;"
                 "REVOKE EXECUTE ON FUNCTION pg_backend_pid FROM PUBLIC");
-    CHECK(setenv("PGOPTIONS", "-c role=unprobed", 1) == 0);
+    CHECK(putenv(test_format("PGOPTIONS=-c role=unprobed")) == 0);
 }
 
 void await_other_backends_gone(void)

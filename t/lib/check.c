@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -48,28 +47,6 @@ void test_skip(const char *why)
     puts(why);
     fflush(stdout);
     _exit(EXIT_SKIPPED);
-}
-
-static void on_watchdog(int signal_number)
-{
-    static const char message[] = "watchdog: the scenario ran out of time\n";
-    (void)signal_number;
-    _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0 ? 2 : EXIT_FAILURE);
-}
-
-/* A timer and a signal of its own leave alarm() and SIGALRM to the scenarios. */
-void test_watchdog(unsigned seconds)
-{
-    static timer_t timer;
-    static pid_t owner;
-    if (owner != getpid()) {
-        struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
-        CHECK(signal(SIGRTMIN, on_watchdog) != SIG_ERR);
-        CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
-        owner = getpid();
-    }
-    const struct itimerspec when = {.it_value.tv_sec = seconds};
-    CHECK(timer_settime(timer, 0, &when, NULL) == 0);
 }
 
 uint64_t test_setting(const char *name, uint64_t otherwise)

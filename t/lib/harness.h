@@ -6,8 +6,13 @@
 #define HARNESS_H
 
 #include <pqbatch.h>
+#include <stdio.h>
 
+#ifdef __MINGW_PRINTF_FORMAT
+#define PRINTF_LIKE(at) __attribute__((format(__MINGW_PRINTF_FORMAT, at, (at) + 1)))
+#else
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+#endif
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* ---- Scenarios ---- */
@@ -43,6 +48,16 @@ void *test_alloc(size_t size);
 
 /** A formatted string that lasts until the scenario ends. */
 char *test_format(const char *format, ...) PRINTF_LIKE(1);
+
+/** Text that is written through a FILE. Closing gives it as a string, which the caller frees. */
+typedef struct {
+    FILE *file;
+    char *bytes;
+    size_t length;
+} test_text;
+
+FILE *test_text_open(test_text *text);
+char *test_text_close(test_text *text);
 
 /** Milliseconds on the monotonic clock. */
 int64_t test_now_ms(void);
@@ -88,7 +103,10 @@ void check_outcomes(const char *file, int line, const pqb_batch *batch, const ch
 
 /* ---- The server, through plain libpq ---- */
 
-/** The connection string for "tcp", "tls" or "unix"; NULL gives the one this run is about. */
+/**
+ * The connection string for "tcp", "tls" or "unix"; NULL gives the one this run is about. Skips
+ * the scenario if this build lacks the transport.
+ */
 const char *test_dsn(const char *transport);
 
 /** Connects, or fails the scenario. The caller calls PQfinish. */

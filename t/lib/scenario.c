@@ -1,5 +1,6 @@
 /* The list of scenarios, and the main() that runs one of them. */
 #include "harness.h"
+#include "system.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ void test_register(const char *name, void (*run)(void))
 
 int main(int argc, char **argv)
 {
+    system_start();
     if (argc != 2) {
         fprintf(stderr, "usage: %s --list | SCENARIO\n", argv[0]);
         return 2;
@@ -33,7 +35,6 @@ int main(int argc, char **argv)
     }
     for (size_t i = 0; i < scenario_count; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {
-            setvbuf(stdout, NULL, _IOLBF, 0);
             test_watchdog(DEFAULT_WATCHDOG_SECONDS);
             scenarios[i].run();
             return EXIT_SUCCESS;

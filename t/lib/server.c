@@ -17,6 +17,8 @@ const char *test_dsn(const char *transport)
     const char *dsn = getenv(name);
     if (!dsn)
         FAIL("%s is not set: run this scenario through its .t file (see t/README)", name);
+    if (strcmp(dsn, "none") == 0)
+        test_skip("the libpq of this build has no TLS");
     return dsn;
 }
 
@@ -35,10 +37,8 @@ PGconn *test_connect(void)
 
 static const char *render(const PGresult *result)
 {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *out = open_memstream(&text, &length);
-    CHECK(out != NULL);
+    test_text written;
+    FILE *const out = test_text_open(&written);
     for (int row = 0; row < PQntuples(result); row++) {
         for (int column = 0; column < PQnfields(result); column++) {
             if (column > 0 || row > 0)
@@ -46,7 +46,7 @@ static const char *render(const PGresult *result)
             fputs(PQgetisnull(result, row, column) ? "NULL" : PQgetvalue(result, row, column), out);
         }
     }
-    CHECK(fclose(out) == 0);
+    char *const text = test_text_close(&written);
     const char *kept = test_format("%s", text);
     free(text);
     return kept;

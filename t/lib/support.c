@@ -1,12 +1,10 @@
 #include "support.h"
+#include "system.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 test_session open_with_table(unsigned flags)
 {
@@ -123,14 +121,13 @@ void check_reusable(const test_session *session)
 void check_refused(const test_session *session, pqb_batch *batch)
 {
     const PGTransactionStatusType before = PQtransactionStatus(session->pg);
-    FILE *traffic = tmpfile();
+    test_text traffic;
 
-    CHECK(traffic != NULL);
-    PQtrace(session->pg, traffic);
+    PQtrace(session->pg, test_text_open(&traffic));
     CHECK_RUN(session->conn, batch, PQB_E_USAGE);
     PQuntrace(session->pg);
-    CHECK_INT(ftell(traffic), 0);
-    fclose(traffic);
+    CHECK_STR(test_text_close(&traffic), "");
+    free(traffic.bytes);
 
     CHECK(*pqb_error_message(batch) != '\0');
     CHECK_INT(strspn(test_outcomes(batch), "S"), pqb_batch_size(batch));
@@ -188,40 +185,35 @@ const char *text_of_size(size_t size)
     return memset(test_alloc(size + 1), 'x', size);
 }
 
-pid_t postmaster_pid(void)
+int postmaster_pid(void)
 {
-    const char *text = observe("SELECT pg_read_file('postmaster.pid')");
-    const long pid = strtol(text, NULL, 10);
-
-    CHECK(pid > 1);
-    return (pid_t)pid;
+    return (int)strtol(observe("SELECT pg_read_file('postmaster.pid')"), NULL, 10);
 }
 
-/* A child does the waking, when its pipe closes: so a scenario that dies leaves nothing stopped. */
-int freeze(pid_t pid)
+/* The server sends the signal, since the scenario may be a Windows program. */
+static const char *signalling(const char *name, int pid)
 {
-    enum { HIGHEST_DESCRIPTOR = 255 };
-    int ends[2];
-
     CHECK(pid > 1);
-    CHECK(pipe(ends) == 0);
-    const pid_t child = fork();
-    CHECK(child >= 0);
-    if (child == 0) {
-        char byte = 0;
-
-        signal(SIGINT, SIG_IGN);
-        for (int descriptor = 0; descriptor <= HIGHEST_DESCRIPTOR; descriptor++)
-            if (descriptor != ends[0])
-                close(descriptor);
-        _exit(read(ends[0], &byte, 1) < 0 || kill(pid, SIGCONT) != 0);
-    }
-    close(ends[0]);
-    CHECK(kill(pid, SIGSTOP) == 0);
-    return ends[1];
+    return test_format("COPY (SELECT WHERE false) TO PROGRAM 'kill -%s %d'", name, pid);
 }
 
-void thaw(int frozen)
+/* A backend does the waking, once the observer's lock is gone: so a death leaves none stopped. */
+PGconn *freeze(int pid)
 {
-    CHECK(close(frozen) == 0);
+    PGconn *const waker = test_connect_to(test_dsn("unix"));
+
+    observe("SELECT pg_advisory_lock(2, 2)");
+    CHECK(PQsendQuery(waker, test_format("DO $$BEGIN PERFORM pg_advisory_xact_lock(2, 2); %s; END$$",
+                                         signalling("CONT", pid))));
+    observe(signalling("STOP", pid));
+    return waker;
+}
+
+void thaw(PGconn *frozen)
+{
+    CHECK_SEEN("SELECT pg_advisory_unlock(2, 2)", "t");
+    PGresult *const result = PQgetResult(frozen);
+    CHECK_INT(PQresultStatus(result), PGRES_COMMAND_OK);
+    PQclear(result);
+    PQfinish(frozen);
 }

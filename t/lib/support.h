@@ -4,8 +4,6 @@
 
 #include "harness.h"
 
-#include <sys/types.h>
-
 #define INSERT "INSERT INTO t VALUES ($1)"
 #define KEYS_IN_T "SELECT a FROM t ORDER BY a"
 #define MEGABYTE ((size_t)1024 * 1024)
@@ -85,10 +83,10 @@ pqb_batch *await_done(pqb_conn *conn);
 const char *text_of_size(size_t size);
 
 /** The test cluster's postmaster, which answers cancel requests. */
-pid_t postmaster_pid(void);
+int postmaster_pid(void);
 
 /** Stops a process of the test cluster until thaw, or until the scenario ends in any way. */
-int freeze(pid_t pid);
-void thaw(int frozen);
+PGconn *freeze(int pid);
+void thaw(PGconn *frozen);
 
 #endif

@@ -1,7 +1,6 @@
 /* Merged statements lock rows in statement order, whatever the table was like when planned. */
 #include "twin.h"
-
-#include <poll.h>
+#include "system.h"
 
 enum { ROWS = 60 };
 

@@ -40,11 +40,9 @@ static int64_t count_questions(const char *trace)
 void thrift_run(thrift *t)
 {
     pqb_conn *const conn = t->session.conn;
-    char *trace = NULL;
-    size_t length = 0;
-    FILE *const out = open_memstream(&trace, &length);
+    test_text written;
+    FILE *const out = test_text_open(&written);
 
-    CHECK(out != NULL);
     t->waits = -pqb_counter(conn, PQB_COUNT_WAITS);
     t->merged = -pqb_counter(conn, PQB_COUNT_MERGED);
     t->resends = -pqb_counter(conn, PQB_COUNT_RESENDS);
@@ -52,7 +50,7 @@ void thrift_run(thrift *t)
     PQsetTraceFlags(t->session.pg, PQTRACE_SUPPRESS_TIMESTAMPS);
     CHECK_RUN(conn, t->session.batch, PQB_OK);
     PQuntrace(t->session.pg);
-    CHECK_INT(fclose(out), 0);
+    char *const trace = test_text_close(&written);
     t->waits += pqb_counter(conn, PQB_COUNT_WAITS);
     t->merged += pqb_counter(conn, PQB_COUNT_MERGED);
     t->resends += pqb_counter(conn, PQB_COUNT_RESENDS);

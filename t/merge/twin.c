@@ -69,11 +69,9 @@ void check_merged(const pqb_batch *batch, const char *why)
 /* All that a caller can learn from one statement's answer. */
 static const char *describe(int64_t affected, const PGresult *result)
 {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *const out = open_memstream(&text, &length);
+    test_text written;
+    FILE *const out = test_text_open(&written);
 
-    CHECK(out != NULL);
     (void)fprintf(out, "count %lld", (long long)affected);
     for (int i = 0; i < PQnfields(result); i++)
         (void)fprintf(out, "; %s type %u/%d format %d from %u/%d", PQfname(result, i),
@@ -89,7 +87,7 @@ static const char *describe(int64_t affected, const PGresult *result)
         }
         (void)fputs(";", out);
     }
-    CHECK_INT(fclose(out), 0);
+    char *const text = test_text_close(&written);
     const char *const kept = test_format("%s", text);
     free(text);
     return kept;

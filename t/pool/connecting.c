@@ -2,9 +2,9 @@
 #include "../faults/control.h"
 #include "../faults/relay.h"
 #include "fixture.h"
+#include "system.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #define CUT_ALL                                                                                    \
     "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity"                                \
@@ -93,7 +93,7 @@ SCENARIO(hosts_that_refuse_or_are_silent_are_passed_over)
     int silent_port = 0;
     int closed_port = 0;
     const int silent = loopback_listen(&silent_port);
-    close(loopback_listen(&closed_port));
+    close_socket(loopback_listen(&closed_port));
     pqb_pool *const pool = pqb_pool_new(
         test_format("%s host=127.0.0.1,127.0.0.1,127.0.0.1 port=%d,%d,%s connect_timeout=1",
                     test_dsn("tcp"), silent_port, closed_port, PQport(test_observer())),
@@ -114,7 +114,7 @@ SCENARIO(hosts_that_refuse_or_are_silent_are_passed_over)
     CHECK_INT(COUNTER(pool, FAILED_CONNECTS), 0);
     pqb_pool_free(pool);
     pqb_batch_free(batch);
-    close(silent);
+    close_socket(silent);
 }
 
 /* The trigger ends the session, at the commit or before it. */
@@ -230,7 +230,7 @@ SCENARIO(the_deadline_of_a_setup_ends_with_it)
 
     CHECK_OK(pqb_pool_on_setup(pool, set_up_in_a_hurry, &backend));
     run_together(pool, batches, 2);
-    const int frozen = freeze(backend);
+    PGconn *const frozen = freeze(backend);
     CHECK_OK(pqb_pool_submit(pool, batches[0]));
     CHECK_OK(pqb_pool_submit(pool, batches[1]));
     CHECK_OK(pqb_pool_process(pool));

@@ -1,6 +1,5 @@
 #include "fixture.h"
-
-#include <poll.h>
+#include "system.h"
 
 enum { MOST_CONNECTIONS = 8, FOR_EVER_MS = 600000 };
 

@@ -264,7 +264,7 @@ SCENARIO(a_silent_server_fails_only_the_batch_with_a_deadline)
     CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, 600000));
     for (unsigned flags = 0; flags <= PQB_MERGE; flags += PQB_MERGE) {
         CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
-        const int frozen = freeze(backend);
+        PGconn *const frozen = freeze(backend);
         pqb_batch *const patient = new_insert(flags, flags + 2);
         caller *const hurried =
             start_caller(pool, with_deadline(new_insert(flags, flags + 1), 400));

@@ -104,11 +104,18 @@ SCENARIO(doubles)
 
 SCENARIO(doubles_where_the_point_is_a_comma)
 {
+#ifdef __GLIBC__
     /* Only for this call: glibc's newlocale leaks while LOCPATH is set. */
     const char *locales = getenv("PQB_TEST_LOCALES");
     CHECK(locales != NULL && setenv("LOCPATH", locales, 1) == 0);
     CHECK(setlocale(LC_NUMERIC, "de_DE") != NULL);
     CHECK_INT(unsetenv("LOCPATH"), 0);
+#else
+    if (setlocale(LC_NUMERIC, "German") == NULL)
+        setlocale(LC_NUMERIC, "de_DE.UTF-8");
+    if (*localeconv()->decimal_point != ',')
+        test_skip("this system has no locale with a decimal comma");
+#endif
     CHECK_STR(test_format("%.1f", 1.5), "1,5");
     check_doubles();
     CHECK_STR(test_format("%.1f", 1.5), "1,5");

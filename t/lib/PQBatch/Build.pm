@@ -12,7 +12,10 @@ use File::Basename qw(dirname);
 
 use PQBatch::Command qw(read_file);
 
-our @EXPORT_OK = qw(source_path build_path build_setting library_objects server_bindir);
+our @EXPORT_OK = qw(
+  build_path build_setting has_transport is_for_windows library_objects program_command
+  server_bindir source_path
+);
 
 my $SOURCE_DIR = abs_path(dirname(__FILE__) . '/../../..');
 my $BUILD_DIR  = abs_path($ENV{PQB_BUILD_DIR} // $SOURCE_DIR);
@@ -36,10 +39,33 @@ sub build_setting {
     return $value;
 }
 
+sub is_for_windows {
+    return build_setting('exeext') ne q{};
+}
+
+# The server's Unix socket is out of a Windows program's reach.
+sub has_transport {
+    my ($transport) = @_;
+    return !is_for_windows()                    if $transport eq 'unix';
+    return build_setting('openssl_libs') ne q{} if $transport eq 'tls';
+    return 1;
+}
+
+# The words that run a program, which is named from the top of the build tree unless the test has
+# built it elsewhere. For Windows, libtool keeps the program itself in .libs.
+sub program_command {
+    my ($program, @wrapper) = @_;
+    my $path = $program =~ m{\A/} ? $program : build_path($program);
+    $path =~ s{([^/]+)\z}{.libs/$1.exe} if is_for_windows();
+    return (split(q{ }, $ENV{PQB_TEST_WRAPPER} // q{}), @wrapper, $path);
+}
+
 # The library's objects, by their sources. The Makefile names them: the folders may also hold
 # those of files that have gone.
 sub library_objects {
     my @stems = read_file(build_path('Makefile')) =~ m{\b(lib/\S*libinternal_la-\w+)[.]lo\b}g;
+    my $other_system = is_for_windows() ? 'posix' : 'windows';
+    @stems = grep { !m{\Alib/os/$other_system/} } @stems;
     return map { s/libinternal_la-(\w+)\z/$1.c/r => build_path(s{([^/]+)\z}{.libs/$1.o}r) } @stems;
 }
 

@@ -12,7 +12,7 @@ use File::Temp       qw(tempdir);
 use IO::Socket::INET ();
 use POSIX            ();
 
-use PQBatch::Build   qw(server_bindir);
+use PQBatch::Build   qw(has_transport server_bindir);
 use PQBatch::Command qw(must_run read_file run_command write_file);
 
 # The server refuses to run as root.
@@ -90,13 +90,17 @@ sub dsn {
     return "$route port=$self->{port} user=postgres dbname=postgres gssencmode=disable";
 }
 
-# The variables through which a C scenario finds this server.
+# The variables through which a C scenario finds this server. TCP can stand in for a Unix socket,
+# but nothing for TLS.
 sub env {
     my ($self, $transport) = @_;
+    my %dsn = map { $_ => $self->dsn($_) } qw(tcp tls unix);
+    $dsn{unix} = $dsn{tcp} if !has_transport('unix');
+    $dsn{tls}  = 'none'    if !has_transport('tls');
     return (
-        PQB_TEST_DSN      => $self->dsn($transport),
+        PQB_TEST_DSN      => $dsn{ $transport // 'tcp' },
         PQB_TEST_DATA_DIR => $self->data_dir,
-        map { ("PQB_TEST_DSN_$_" => $self->dsn($_)) } qw(tcp tls unix),
+        map { ("PQB_TEST_DSN_$_" => $dsn{$_}) } keys %dsn,
     );
 }
 

@@ -10,7 +10,7 @@ use Exporter   qw(import);
 use List::Util qw(min);
 use Test::More ();
 
-use PQBatch::Build   qw(build_path);
+use PQBatch::Build   qw(build_setting has_transport program_command);
 use PQBatch::Command qw(must_run run_command);
 
 our @EXPORT_OK = qw(failing_probes run_mostly_on_tcp run_rounds run_scenarios run_scenario list_scenarios);
@@ -18,16 +18,26 @@ our @EXPORT_OK = qw(failing_probes run_mostly_on_tcp run_rounds run_scenarios ru
 my $SKIPPED            = 77;
 my $ROUNDS_PER_PROCESS = 10;
 
-# A program is named from the top of the build tree, unless the test has built it elsewhere.
-sub _path_of {
+# Says loudly that something cannot run here.
+sub _skip {
+    my ($title, $why) = @_;
+    Test::More->builder->diag("SKIPPED $title: $why");
+    Test::More->builder->skip("$title: $why");
+    return;
+}
+
+# Some programs are built only with glibc: see t/local.am.
+sub _is_left_out {
     my ($program) = @_;
-    return $program =~ m{\A/} ? $program : build_path($program);
+    return 0 if build_setting('has_glibc') eq 'yes' || -e (program_command($program))[-1];
+    _skip($program, 'it is built only with glibc');
+    return 1;
 }
 
 # The program's scenarios; or, after "prove FILE :: NAME...", those of them that were named.
 sub list_scenarios {
     my ($program) = @_;
-    my @names     = split /\n/, must_run([ _path_of($program), '--list' ]);
+    my @names     = split /\n/, must_run([ program_command($program), '--list' ]);
     @names or croak "$program has no scenarios";
     my %asked = map { $_ => 1 } @ARGV;
     return grep { !@ARGV || $asked{$_} } @names;
@@ -46,10 +56,9 @@ sub run_scenario {
     my $cluster = $option{cluster};
     $cluster->wipe if $cluster && !$option{keep};
 
-    my %env     = ($cluster ? $cluster->env($option{transport}) : (), %{ $option{env} // {} });
-    my @wrapper = (split(q{ }, $ENV{PQB_TEST_WRAPPER} // q{}), @{ $option{wrapper} // [] });
-    my $result  = run_command(
-        [ @wrapper, _path_of($program), $name ],
+    my %env    = ($cluster ? $cluster->env($option{transport}) : (), %{ $option{env} // {} });
+    my $result = run_command(
+        [ program_command($program, @{ $option{wrapper} // [] }), $name ],
         env     => \%env,
         timeout => $option{timeout}
     );
@@ -61,9 +70,7 @@ sub _report {
     my ($title, $result) = @_;
     my $test = Test::More->builder;
     if ($result->{status} == $SKIPPED) {
-        my ($why) = $result->{out} =~ /(.*)\n\z/;
-        $test->diag("SKIPPED $title: $why");
-        $test->skip("$title: $why");
+        _skip($title, $result->{out} =~ /(.*)\n\z/);
     }
     elsif ($test->ok($result->{status} == 0, $title)) {
         $test->note($result->{out}) if length $result->{out};
@@ -78,9 +85,14 @@ sub _report {
 # and only (a pattern for the names).
 sub run_scenarios {
     my ($program, %option) = @_;
+    return if _is_left_out($program);
     my @names = grep { !$option{only} || $_ =~ $option{only} } list_scenarios($program);
     croak "no scenario of $program matches $option{only}" if !@names && !@ARGV;
     for my $transport (@{ $option{transports} // [ $option{transport} ] }) {
+        if ($option{transports} && !has_transport($transport)) {
+            _skip("$program $transport", 'this build lacks that transport');
+            next;
+        }
         run_scenario($program, $_, %option, transport => $transport) for @names;
     }
     return;
@@ -90,6 +102,7 @@ sub run_scenarios {
 # TLS and a Unix socket, and in the long form all do.
 sub run_mostly_on_tcp {
     my ($program, %option) = @_;
+    return if _is_left_out($program);
     run_scenarios($program, %option);
     my $again = $ENV{PQB_TEST_FULL} ? qr/./ : $option{everywhere};
     return if !$again || !grep { $_ =~ $again } list_scenarios($program);
