@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Builds libpq from Debian's source, for a system that Debian has no libpq for.
-# Needs common.sh and packages.sh.
+# Needs .ci/lib.sh.
 
 # build_libpq PREFIX LIBRARY [OPTION...]: LIBRARY is the file to make, and the options are
 # configure's. Leaves PREFIX/include and PREFIX/lib, as --with-libpq wants them.
@@ -8,7 +8,7 @@ build_libpq() {
     local prefix=$1 library=$2 tarball
     [[ ! -e $prefix/lib/$library ]] || return 0
     need_packages bison bzip2 flex make perl
-    tarball=$("$TOP/scripts/fetch-debian-source" postgresql-15 "${prefix%/*}/pgbench-cache" bookworm)
+    tarball=$("$TOP/scripts/fetch-debian-source" postgresql-15 "$PGBENCH_CACHE" bookworm)
     mkdir -p "$prefix"/{source,include,lib}
     tar -xf "$tarball" -C "$prefix/source" --strip-components=1
     say "Building $library"
