@@ -70,8 +70,9 @@ static bool is_under_way(const pqbi_canceller *canceller)
 
 static bool is_ready(const pqbi_canceller *canceller)
 {
-    const int socket = canceller->connection != NULL ? canceller->libpq.socket(canceller->connection)
-                                                     : canceller->packet.socket;
+    const int socket = canceller->connection != NULL
+                           ? canceller->libpq.socket(canceller->connection)
+                           : canceller->packet.socket;
     const short events = canceller->polling == PGRES_POLLING_READING ? POLLIN : POLLOUT;
     return pqbi_socket_wait(socket, events, -1, 0) != 0;
 }

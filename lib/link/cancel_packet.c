@@ -25,7 +25,8 @@ static bool find_target(PGconn *pg, target *found)
         return false;
     memcpy(found, opaque, sizeof *found);
     PQfreeCancel(opaque);
-    return found->pid == PQbackendPID(pg) && (size_t)found->server.length <= sizeof found->server.storage;
+    return found->pid == PQbackendPID(pg) &&
+           (size_t)found->server.length <= sizeof found->server.storage;
 }
 
 bool pqbi_cancel_packet_open(pqbi_cancel_packet *packet, PGconn *pg)

@@ -55,7 +55,7 @@ SCENARIO(cancel_delivered_late_spares_the_next_batch)
  * A request that has gone keeps the connection from being clean. One that is still waiting for
  * its own connection is dropped instead; then a query that runs during the thaw must be spared.
  */
-static void check_clean_means_safe(const test_session *s, int frozen)
+static void check_clean_means_safe(const test_session *s, PGconn *frozen)
 {
     const bool clean = pqb_is_clean(s->conn);
 

@@ -203,8 +203,9 @@ PGconn *freeze(int pid)
     PGconn *const waker = test_connect_to(test_dsn("unix"));
 
     observe("SELECT pg_advisory_lock(2, 2)");
-    CHECK(PQsendQuery(waker, test_format("DO $$BEGIN PERFORM pg_advisory_xact_lock(2, 2); %s; END$$",
-                                         signalling("CONT", pid))));
+    CHECK(
+        PQsendQuery(waker, test_format("DO $$BEGIN PERFORM pg_advisory_xact_lock(2, 2); %s; END$$",
+                                       signalling("CONT", pid))));
     observe(signalling("STOP", pid));
     return waker;
 }

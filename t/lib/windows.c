@@ -54,7 +54,8 @@ FILE *test_text_open(test_text *text)
     char folder[MAX_PATH];
     char path[MAX_PATH];
 
-    CHECK(GetTempPathA(sizeof folder, folder) != 0 && GetTempFileNameA(folder, "pqb", 0, path) != 0);
+    CHECK(GetTempPathA(sizeof folder, folder) != 0 &&
+          GetTempFileNameA(folder, "pqb", 0, path) != 0);
     text->file = fopen(path, "w+bTD");
     CHECK(text->file != NULL);
     return text->file;

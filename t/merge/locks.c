@@ -1,6 +1,6 @@
 /* Merged statements lock rows in statement order, whatever the table was like when planned. */
-#include "twin.h"
 #include "system.h"
+#include "twin.h"
 
 enum { ROWS = 60 };
 
