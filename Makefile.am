@@ -8,9 +8,12 @@ AM_CFLAGS = -std=c11 $(WARNING_CFLAGS) $(SANITIZER_FLAGS)
 # Only the library and its unit tests see the private headers.
 lib/% t/unit/%: INTERNAL_CPPFLAGS = -I$(top_srcdir)/lib
 
-# Programs link the shared library, as a user's do. They run in place, with no wrapper script.
+# Programs link the shared library, as a user's do.
 PQBATCH_LDADD = lib/libpqbatch.la $(LIBPQ_LIBS) $(OPENSSL_LIBS)
+# They run in place, with no wrapper script, wherever a program can name its library's folder.
+if !WINDOWS
 AM_LDFLAGS = -no-install
+endif
 
 # Each fragment adds to these.
 noinst_PROGRAMS =
