@@ -10,8 +10,8 @@ lib/% t/unit/%: INTERNAL_CPPFLAGS = -I$(top_srcdir)/lib
 
 # Programs link the shared library, as a user's do.
 PQBATCH_LDADD = lib/libpqbatch.la $(LIBPQ_LIBS) $(OPENSSL_LIBS)
-# They run in place, with no wrapper script, wherever a program can name its library's folder.
-if !WINDOWS
+# They run in place, with no wrapper script. Libtool can do that only with ELF.
+if ELF
 AM_LDFLAGS = -no-install
 endif
 
