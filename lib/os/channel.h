@@ -12,9 +12,9 @@ typedef struct pqbi_channel {
 
 bool pqbi_channel_open(pqbi_channel *channel);
 void pqbi_channel_close(const pqbi_channel *channel);
-/* False if the channel is full, and so readable already. Leaves errno as it was. */
+/* Leaves errno as it was. */
 bool pqbi_channel_post(const pqbi_channel *channel);
-/* Reads all that has been posted, and returns the number of posts. */
-unsigned pqbi_channel_drain(const pqbi_channel *channel);
+/* Reads one post. False if none has come. */
+bool pqbi_channel_take(const pqbi_channel *channel);
 
 #endif

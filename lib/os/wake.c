@@ -10,7 +10,7 @@ void pqbi_wake_init(pqbi_wake *wake)
 {
     atomic_init(&wake->raised, false);
     atomic_init(&wake->is_open, false);
-    atomic_init(&wake->unread, 0);
+    atomic_init(&wake->is_posted, false);
 }
 
 void pqbi_wake_free(pqbi_wake *wake)
@@ -22,12 +22,9 @@ void pqbi_wake_free(pqbi_wake *wake)
 void pqbi_wake_raise(pqbi_wake *wake)
 {
     atomic_store(&wake->raised, true);
-    if (!atomic_load(&wake->is_open))
-        return;
-
-    atomic_fetch_add(&wake->unread, 1);
-    if (!pqbi_channel_post(&wake->channel))
-        atomic_fetch_sub(&wake->unread, 1);
+    if (atomic_load(&wake->is_open) && !atomic_exchange(&wake->is_posted, true) &&
+        !pqbi_channel_post(&wake->channel))
+        atomic_store(&wake->is_posted, false);
 }
 
 bool pqbi_wake_is_raised(const pqbi_wake *wake)
@@ -35,10 +32,11 @@ bool pqbi_wake_is_raised(const pqbi_wake *wake)
     return atomic_load(&wake->raised);
 }
 
+/* The flag is read last, so a raise that found the old post still standing is seen here. */
 bool pqbi_wake_take(pqbi_wake *wake)
 {
-    if (atomic_load(&wake->unread) != 0)
-        atomic_fetch_sub(&wake->unread, pqbi_channel_drain(&wake->channel));
+    if (atomic_load(&wake->is_posted) && pqbi_channel_take(&wake->channel))
+        atomic_store(&wake->is_posted, false);
     return pqbi_wake_is_raised(wake) && atomic_exchange(&wake->raised, false);
 }
 

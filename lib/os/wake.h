@@ -9,8 +9,8 @@
 
 typedef struct pqbi_wake {
     atomic_bool raised;
-    atomic_bool is_open; /* not until someone wants to sleep on it */
-    atomic_uint unread;  /* so that an idle channel costs no system call */
+    atomic_bool is_open;   /* not until someone wants to sleep on it */
+    atomic_bool is_posted; /* so that neither an idle channel nor a second raise costs a call */
     pqbi_channel channel;
 } pqbi_wake;
 

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <io.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 /* Binary, so that a line ends as the Perl scripts expect. */
@@ -48,16 +49,25 @@ void close_socket(int fd)
     closesocket((SOCKET)fd);
 }
 
-/* Windows has no stream into memory. With D, the file goes when it is closed. */
-FILE *test_text_open(test_text *text)
+/* Windows has no stream into memory. Making a file takes long, so the last one is used again. */
+static FILE *_Atomic spare_file;
+
+/* With D, the file goes when it is closed. */
+static FILE *open_temporary_file(void)
 {
     char folder[MAX_PATH];
     char path[MAX_PATH];
 
-    CHECK(GetTempPathA(sizeof folder, folder) != 0 &&
-          GetTempFileNameA(folder, "pqb", 0, path) != 0);
-    text->file = fopen(path, "w+bTD");
-    CHECK(text->file != NULL);
+    CHECK(GetTempPathA(sizeof folder, folder) != 0);
+    CHECK(GetTempFileNameA(folder, "pqb", 0, path) != 0);
+    return fopen(path, "w+bTD");
+}
+
+FILE *test_text_open(test_text *text)
+{
+    FILE *const spare = atomic_exchange(&spare_file, NULL);
+    text->file = spare != NULL ? spare : open_temporary_file();
+    CHECK(text->file != NULL && fseek(text->file, 0, SEEK_SET) == 0);
     return text->file;
 }
 
@@ -65,8 +75,10 @@ char *test_text_close(test_text *text)
 {
     text->length = (size_t)ftell(text->file);
     text->bytes = calloc(text->length + 1, 1);
-    rewind(text->file);
-    CHECK(text->bytes != NULL && fread(text->bytes, 1, text->length, text->file) == text->length);
-    CHECK(fclose(text->file) == 0);
+    CHECK(text->bytes != NULL && fseek(text->file, 0, SEEK_SET) == 0);
+    CHECK(fread(text->bytes, 1, text->length, text->file) == text->length);
+
+    FILE *const surplus = atomic_exchange(&spare_file, text->file);
+    CHECK(surplus == NULL || fclose(surplus) == 0);
     return text->bytes;
 }

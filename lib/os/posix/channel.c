@@ -50,17 +50,8 @@ bool pqbi_channel_post(const pqbi_channel *channel)
     return posted;
 }
 
-/* An eventfd gives the sum of the posts, and a pipe gives each of them. */
-unsigned pqbi_channel_drain(const pqbi_channel *channel)
+bool pqbi_channel_take(const pqbi_channel *channel)
 {
-    uint64_t counts[16];
-    uint64_t sum = 0;
-    ssize_t length = 0;
-
-    do {
-        length = read(channel->read_fd, counts, sizeof counts);
-        for (ssize_t n = 0; n < length / (ssize_t)sizeof *counts; n++)
-            sum += counts[n];
-    } while (length == (ssize_t)sizeof counts);
-    return (unsigned)sum;
+    uint64_t post = 0;
+    return read(channel->read_fd, &post, sizeof post) > 0;
 }

@@ -43,12 +43,8 @@ bool pqbi_channel_post(const pqbi_channel *channel)
     return send((SOCKET)channel->write_fd, "", 1, 0) == 1;
 }
 
-unsigned pqbi_channel_drain(const pqbi_channel *channel)
+bool pqbi_channel_take(const pqbi_channel *channel)
 {
-    unsigned posts = 0;
-    char byte;
-
-    while (recv((SOCKET)channel->read_fd, &byte, 1, 0) == 1)
-        posts++;
-    return posts;
+    char post;
+    return recv((SOCKET)channel->read_fd, &post, 1, 0) == 1;
 }
