@@ -502,14 +502,14 @@ short pqb_events(const pqb_conn *conn);
 /**
  * Call pqb_process within this many milliseconds even if the socket is quiet;
  * -1 if there is no need. It is 0 while work or a finished batch is waiting.
- * A loop that honours it may be level- or edge-triggered.
+ * A loop that honours it may be level- or, except on Windows, edge-triggered.
  */
 int pqb_timeout_ms(const pqb_conn *conn);
 
 /**
  * Does what can be done without blocking, up to a share that leaves other
- * connections their turn. Reports only the connection's own failure. Without
- * TLS, libpq sends a value of tens of megabytes far faster from pqb_wait.
+ * connections their turn. Reports only the connection's own failure. On Linux
+ * without TLS, a value of tens of megabytes is sent far faster from pqb_wait.
  */
 int pqb_process(pqb_conn *conn);
 

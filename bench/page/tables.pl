@@ -1,7 +1,7 @@
 #!/usr/bin/perl
 
 # usage: tables.pl RESULTS_DIRECTORY PAGE
-# Rewrites what stands between "<!-- table: NAME -->" and "<!-- end -->" in the page.
+# Rewrites the paragraph under each line "<!-- table: LAYOUT SUITE... -->" in the page.
 # A table whose results are missing stays as it is, with a warning.
 
 use strict;
@@ -14,11 +14,12 @@ use List::Util qw(uniq);
 
 use Results qw(read_lines write_text read_results figure spread target);
 
-my @SUITES = qw(core merge limit reach harmless costs independent durable distant pgbench
-  transactions pool pool-durable pool-distant);
+my @SUITES = qw(reach pool pool-durable pool-distant transactions merge limit harmless core
+  independent durable costs distant pgbench);
 
 # A ratio nearer to 1 than this is within the noise.
-my $LOSS = 0.95;
+my $LOSS       = 0.95;
+my $OTHER_POOL = qr/\A(?:16 connections|2 connections, no flag)/;
 
 @ARGV == 2 or croak 'usage: tables.pl RESULTS_DIRECTORY PAGE';
 my ($directory, $page) = @ARGV;
@@ -28,85 +29,122 @@ sub markdown {
     return map { '| ' . join(' | ', @{$_}) . ' |' } $header, [ ('---') x @{$header} ], @rows;
 }
 
-sub result {
+# A ratio with an upper bound is a cost, of which less is better.
+sub is_slower {
     my ($row) = @_;
-    return "**$row->{verdict}**" if !$row->{rounds};
-    return figure($row) . (spread($row) ? ' (' . spread($row) . ')' : q{});
+    return $row->{rounds} && $row->{unit} eq 'x' && $row->{target} !~ /\A</ && $row->{median} < $LOSS;
 }
 
-sub judgement {
+sub is_loss {
     my ($row) = @_;
-    my $mark = { met => ', met', missed => ', **missed**' }->{ $row->{verdict} } // q{};
-    return target($row) . $mark;
+    return $row->{suite} ne 'peers' && (is_slower($row) || $row->{verdict} =~ /missed|failed/);
+}
+
+sub short_result {
+    my ($row) = @_;
+    return "**$row->{verdict}**" if !$row->{rounds};
+    return is_loss($row) ? '**' . figure($row) . '**' : figure($row);
+}
+
+sub result {
+    my ($row) = @_;
+    return short_result($row) . (spread($row) ? ' (' . spread($row) . ')' : q{});
+}
+
+sub result_with_miss {
+    my ($row) = @_;
+    return result($row) . ($row->{verdict} eq 'missed' ? ', target ' . target($row) : q{});
 }
 
 sub list_table {
     my (@rows) = @_;
     return markdown([qw(case measure result target detail)],
-        map { [ "`$_->{case}`", $_->{measure}, result($_), judgement($_), $_->{detail} ] } @rows);
+        map { [ "`$_->{case}`", $_->{measure}, result($_), target($_), $_->{detail} ] } @rows);
 }
 
-# One line for each value of one column, and one column for each value of another.
+# Each cell is its line's name, its column's name and its text. Texts in one place share it.
 sub cross_table {
-    my ($down, $across, @rows) = @_;
-    my %cell;
-    for my $row (@rows) {
-        my $mark = $row->{verdict} eq 'missed' ? ' **missed**' : q{};
-        $cell{ $row->{$down} }{ $row->{$across} } = result($row) . $mark;
-    }
-    my @columns = uniq map { $_->{$across} } @rows;
+    my ($corner, @cells) = @_;
+    my %texts;
+    push @{ $texts{ $_->[0] }{ $_->[1] } }, $_->[2] for @cells;
+    my @columns = uniq map { $_->[1] } @cells;
     my @lines;
-    for my $name (uniq map { $_->{$down} } @rows) {
-        push @lines, [ $down eq 'case' ? "`$name`" : $name, map { $_ // q{} } @{ $cell{$name} }{@columns} ];
+    for my $name (uniq map { $_->[0] } @cells) {
+        push @lines, [ $name, map { join ' / ', @{ $_ // [] } } @{ $texts{$name} }{@columns} ];
     }
-    return markdown([ $down eq 'case' ? 'case' : 'driver', @columns ], @lines);
+    return markdown([ $corner, @columns ], @lines);
 }
 
-sub shortcomings {
+sub by_measure {
+    my (@rows) = @_;
+    return cross_table('case', map { [ "`$_->{case}`", $_->{measure}, result_with_miss($_) ] } @rows);
+}
+
+# Such a case is named STATEMENT-BATCH.
+sub statement_of { my ($row) = @_; return $row->{case} =~ s/-.*//r }
+sub batch_of     { my ($row) = @_; return q{`} . $row->{case} =~ s/.*?-//r . q{`} }
+
+# Only the baseline that has a target gets quartiles, so that three figures fit a cell.
+sub baselines_cell {
     my ($row) = @_;
-    my $is_slower = $row->{rounds} && $row->{measure} =~ /^against/ && $row->{median} < $LOSS;
-    my $verdict   = { missed => 'misses its target', failed => 'failed' }->{ $row->{verdict} };
-    return join ', and ', $is_slower ? 'slower' : (), $verdict // ();
+    return [ batch_of($row), statement_of($row), target($row) ? result($row) : short_result($row) ];
 }
 
 # It names the cases and repeats no figure.
 sub losses_table {
+    my (@rows) = @_;
     my @lines;
     for my $suite (@SUITES) {
-        push @lines, map { [ "`$suite/$_->{case}`", $_->{measure}, shortcomings($_) ] }
-          grep { shortcomings($_) } read_results("$directory/$suite.tsv");
+        my @losses = grep { $_->{suite} eq $suite && is_loss($_) } @rows;
+        my @missed = uniq map { "`$_->{case}`" } grep { $_->{verdict} =~ /missed|failed/ } @losses;
+        my @slower = uniq map { "`$_->{case}`" } grep { $_->{verdict} !~ /missed|failed/ } @losses;
+        push @lines, [ "`$suite`", join(', ', @missed), join ', ', @slower ] if @losses;
     }
-    return @lines ? markdown([qw(case measure how)], @lines) : 'None in this run.';
+    return markdown([ 'suite', 'a target is missed', 'slower, but misses no target' ], @lines);
 }
 
-sub files_of {
-    my ($name) = @_;
-    return "$directory/machine.txt" if $name eq 'machine';
-    return map { "$directory/$_.tsv" } $name eq 'losses' ? @SUITES : split q{ }, $name;
-}
+my %LAYOUTS = (
+    list        => \&list_table,
+    measures    => \&by_measure,
+    losses      => \&losses_table,
+    'main-pool' => sub {
+        list_table(grep { $_->{measure} !~ $OTHER_POOL } @_);
+    },
+    'other-pools' => sub {
+        by_measure(grep { $_->{measure} =~ $OTHER_POOL } @_);
+    },
+    baselines => sub {
+        cross_table('batch', map { baselines_cell($_) } @_);
+    },
+    drivers => sub {
+        cross_table('driver', map { [ $_->{measure}, statement_of($_), result($_) ] } @_);
+    },
+    statements => sub {
+        cross_table('batch',
+            map { [ batch_of($_) . ", $_->{measure}", statement_of($_), result_with_miss($_) ] } @_);
+    },
+);
 
-sub table {
-    my ($name) = @_;
-    my @files = files_of($name);
-    return losses_table() if $name eq 'losses';
-    return markdown([qw(part what)], map { [ split /\t/ ] } read_lines(@files))
-      if $name eq 'machine';
-    my @rows = map { read_results($_) } @files;
-    return cross_table(qw(case measure), @rows) if $name =~ /^(?:core|harmless)$/;
-    return list_table(@rows)                    if $name ne 'peers';
-    $_->{case} =~ s/-.*// for @rows;
-    return cross_table(qw(measure case), @rows);
+sub rows_of {
+    my ($suite) = @_;
+    return map { +{ %{$_}, suite => $suite } } read_results("$directory/$suite.tsv");
 }
 
 sub refreshed {
-    my ($name, $old) = @_;
-    my ($missing) = grep { !-e } files_of($name);
-    return join "\n", q{}, table($name), "\n" if !$missing;
-    print {*STDERR} "WARNING: the table \"$name\" is left as it was: there is no $missing\n";
+    my ($marker, $old)    = @_;
+    my ($layout, @suites) = split q{ }, $marker;
+    return join('; ', map { s/\t/: /r } read_lines("$directory/machine.txt")) . ".\n"
+      if $layout eq 'machine';
+
+    my $draw = $LAYOUTS{$layout} // croak "$page asks for the unknown layout $layout";
+    @suites = @SUITES if $layout eq 'losses';
+    my ($missing) = grep { !-e "$directory/$_.tsv" } @suites;
+    return join "\n", $draw->(map { rows_of($_) } @suites), q{} if !$missing;
+    print {*STDERR} "WARNING: the table \"$marker\" is left as it was: $missing has no results\n";
     return $old;
 }
 
 my $text = join q{}, map { "$_\n" } read_lines($page);
-$text =~ s/^(<!-- table: ([a-z -]+) -->\n)(.*?)(?=^<!-- end -->)/$1 . refreshed("$2", "$3")/gmse
+$text =~ s/^(<!-- table: ([a-z -]+) -->\n)((?:.+\n)*)/$1 . refreshed("$2", "$3")/gme
   or croak "$page has no tables";
 write_text($page, $text);

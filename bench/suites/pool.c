@@ -34,10 +34,10 @@ static void measure_many_threads(const workload *unused)
 {
     const crowd sides[] = {
         plain_pool(THREADS, PLAIN_CONNECTIONS),
-        our_pool("against 16: 2, merged", THREADS, CONNECTIONS, PQB_MERGE),
-        our_pool("against 16: 16, merged", THREADS, PLAIN_CONNECTIONS, PQB_MERGE),
-        our_pool("against 16: 2, no flag", THREADS, CONNECTIONS, 0),
-        our_pool("against 16: 16, no flag", THREADS, PLAIN_CONNECTIONS, 0)};
+        our_pool("2 connections, merged", THREADS, CONNECTIONS, PQB_MERGE),
+        our_pool("16 connections, merged", THREADS, PLAIN_CONNECTIONS, PQB_MERGE),
+        our_pool("2 connections, no flag", THREADS, CONNECTIONS, 0),
+        our_pool("16 connections, no flag", THREADS, PLAIN_CONNECTIONS, 0)};
     crowd_result results[COUNT_OF(sides)];
 
     (void)unused;
@@ -64,9 +64,9 @@ static void measure_few_threads(const workload *unused)
     static const struct {
         const char *name;
         int threads;
-    } sizes[] = {{"against 1, with 1 thread", 1},
-                 {"against 4, with 4 threads", 4},
-                 {"against 8, with 8 threads", 8}};
+    } sizes[] = {{"1 thread and connection", 1},
+                 {"4 threads and connections", 4},
+                 {"8 threads and connections", 8}};
 
     (void)unused;
     for (size_t n = 0; n < COUNT_OF(sizes); n++) {

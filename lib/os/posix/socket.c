@@ -82,8 +82,10 @@ int pqbi_socket_tuned_send_buffer(int fd)
     return 0;
 }
 
+/* Only Linux times a send as a whole. The BSDs start again whenever some of it has gone. */
 bool pqbi_socket_allow_blocking(int fd, int limit_ms)
 {
+#ifdef __linux__
     const struct timeval sending = {limit_ms / 1000, (suseconds_t)(limit_ms % 1000) * 1000};
     const struct timeval reading = {0, limit_ms > 0 ? 1 : 0};
     const int flags = fcntl(fd, F_GETFL);
@@ -92,6 +94,10 @@ bool pqbi_socket_allow_blocking(int fd, int limit_ms)
     const int wanted = timed && limit_ms > 0 ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;
 
     return flags >= 0 && fcntl(fd, F_SETFL, wanted) == 0 && timed;
+#else
+    (void)fd;
+    return limit_ms == 0;
+#endif
 }
 
 void pqbi_socket_clear_error(void)
