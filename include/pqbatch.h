@@ -320,7 +320,7 @@ pqb_value pqb_ref(size_t statement, size_t column);
  * The batch remembers a failure: it takes no more until it is cleared, and
  * running it sends nothing, so checking pqb_run is enough. An add to a batch in
  * flight is refused and changes nothing; an add to a finished one drops its
- * results.
+ * results, once it has copied what it was given from them.
  */
 int pqb_add_values(pqb_batch *batch, const char *sql, size_t count, const pqb_value *values);
 

@@ -4,7 +4,7 @@
  *
  * A call that runs work throws pqb::error, and its try_ twin returns a status. A call that reads
  * throws too, unless it is given a status. Without exceptions the throwing forms do not exist.
- * An owner that was moved from is as a NULL handle is in C: work on it fails with PQB_E_MEMORY.
+ * An owner that was moved from is as a NULL handle is in C: work on it fails.
  */
 #ifndef PQBATCH_HPP
 #define PQBATCH_HPP
@@ -309,7 +309,12 @@ inline std::string place(std::size_t i)
 inline bool has_answer(const pqb_batch *batch, std::size_t i, status *verdict)
 {
     const pqb_outcome outcome = pqb_outcome_of(batch, i);
-    int code = outcome == PQB_COMMITTED || outcome == PQB_UNCOMMITTED ? PQB_OK : pqb_status(batch);
+    const bool is_kept = outcome == PQB_COMMITTED || outcome == PQB_UNCOMMITTED;
+    /* Without memory, a statement may be kept and its rows lost. */
+    int code = is_kept && pqb_status(batch) != PQB_E_MEMORY ? PQB_OK : pqb_status(batch);
+    /* A transaction can succeed around an independent statement that failed. */
+    if (code == PQB_OK && pqb_group_outcome(batch, i) == PQB_FAILED)
+        code = PQB_E_STATEMENT;
     if (code == PQB_OK && i >= pqb_batch_size(batch))
         code = PQB_E_RANGE;
     if (code != PQB_OK)
@@ -427,9 +432,9 @@ class results
     pqb_outcome outcome() const noexcept { return pqb_batch_outcome(batch_); }
     pqb_outcome outcome(statement s) const noexcept { return pqb_outcome_of(batch_, s.index()); }
     std::int64_t affected(statement s) const noexcept { return pqb_affected(batch_, s.index()); }
-    std::string_view sqlstate() const noexcept { return pqb_error_sqlstate(batch_); }
-    const char *error_message() const noexcept { return pqb_error_message(batch_); }
-    const char *error_message(statement s) const noexcept
+    std::string_view sqlstate() const &noexcept { return pqb_error_sqlstate(batch_); }
+    const char *error_message() const &noexcept { return pqb_error_message(batch_); }
+    const char *error_message(statement s) const &noexcept
     {
         return pqb_statement_error_message(batch_, s.index());
     }
@@ -472,6 +477,8 @@ class results
     template <typename..., typename... Any> void rows(Any &&...) const && = delete;
     template <typename..., typename... Any> void row(Any &&...) const && = delete;
     template <typename..., typename... Any> void value(Any &&...) const && = delete;
+    template <typename... Any> void error_message(Any &&...) const && = delete;
+    void sqlstate() const && = delete;
 
   protected:
     explicit results(pqb_batch *handle) noexcept : batch_(handle)
@@ -633,6 +640,9 @@ class session
     /** Safe from any thread. */
     void cancel() const noexcept { pqb_cancel(conn_); }
 
+    /** Waits for all that is in flight, such as the rollback of a stream that did not finish. */
+    status drain() noexcept { return status(pqb_drain(conn_)); }
+
     status try_run(batch &work) noexcept { return status(pqb_run(conn_, work.get())); }
     status try_run(batch &work, retries limit) noexcept
     {
@@ -642,13 +652,15 @@ class session
 
     /**
      * Calls body() as pqb_transact does, perhaps several times. It returns nothing or a status,
-     * and a failure or an exception rolls back. The last try's exception is then thrown on.
+     * and a failure or an exception rolls back. The last try's exception is then thrown on. The
+     * body may clear the batch, but to move it or assign to it fails with PQB_E_USAGE.
      */
     template <typename Body> status try_transact(batch &work, Body &&body, retries limit = {})
     {
         using answer = std::invoke_result_t<Body &>;
         static_assert(detail::is_one_of<answer, void, status>,
                       "a transaction's body returns nothing or a pqb::status");
+        pqb_batch *const lent = work.get();
         detail::relay relay;
         auto once = [&]() noexcept {
             status verdict;
@@ -658,14 +670,16 @@ class session
                 else
                     body();
             });
+            if (work.get() != lent)
+                verdict = status(PQB_E_USAGE);
             return returned ? verdict.code() : PQB_E_CANCELLED;
         };
         const auto call = [](void *data, pqb_conn *, pqb_batch *) noexcept {
             return (*static_cast<decltype(once) *>(data))();
         };
 
-        const int code = pqb_transact(conn_, work.get(), call, &once, limit.max_tries,
-                                      limit.backoff_ms, nullptr);
+        const int code =
+            pqb_transact(conn_, lent, call, &once, limit.max_tries, limit.backoff_ms, nullptr);
         relay.pass_on();
         return status(code);
     }
@@ -704,7 +718,10 @@ class connection : public session
 {
   public:
     /** Connects, and owns the PGconn too. */
-    explicit connection(const char *conninfo) noexcept : connection(PQconnectdb(conninfo), true) {}
+    explicit connection(const char *conninfo) noexcept
+        : connection(conninfo != nullptr ? PQconnectdb(conninfo) : nullptr, true)
+    {
+    }
 
     /** The PGconn stays the caller's. */
     static connection attach(PGconn *pg) noexcept { return {pg, false}; }
@@ -880,6 +897,7 @@ class pool
     {
         static_assert(std::is_nothrow_invocable_r_v<bool, Hook &, PGconn *, pqb_conn *, builder &>,
                       "a setup hook is noexcept, and returns bool");
+        static_assert(!std::is_function_v<Hook>, "a setup hook is an object, such as a lambda");
         const auto call = [](void *data, PGconn *pg, pqb_conn *conn, pqb_batch *handle) noexcept {
             detail::lent_batch lent(handle);
             return (*static_cast<Hook *>(data))(pg, conn, static_cast<builder &>(lent)) ? 0 : -1;

@@ -126,25 +126,32 @@ static int add(pqb_batch *batch, const arguments *given)
     return size.has_references ? add_references(batch, given) : PQB_OK;
 }
 
+/* What was added may have pointed into the batch's results or message, so they go last. */
+static int then_drop_results(pqb_batch *batch, int code)
+{
+    if (batch->state == PQBI_FINISHED)
+        pqbi_batch_reopen(batch);
+    return code;
+}
+
 int pqb_add_values(pqb_batch *batch, const char *sql, size_t count, const pqb_value *values)
 {
-    const int code = pqbi_batch_begin_change(batch);
+    const int code = pqbi_batch_may_change(batch);
     if (code != PQB_OK)
         return code;
     if (count > 0 && values == NULL)
-        return refuse(batch, PQB_E_USAGE, sql, "its values are a NULL pointer");
+        return then_drop_results(batch,
+                                 refuse(batch, PQB_E_USAGE, sql, "its values are a NULL pointer"));
 
     const int result_format = (batch->flags & PQB_BINARY_RESULTS) ? 1 : 0;
-    return add(batch, &(arguments){sql, count, values, .result_format = result_format});
+    return then_drop_results(
+        batch, add(batch, &(arguments){sql, count, values, .result_format = result_format}));
 }
 
-int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *types,
-                   const char *const *values, const int *lengths, const int *formats,
-                   int result_format)
+static int add_params(pqb_batch *batch, const char *sql, int count, const Oid *types,
+                      const char *const *values, const int *lengths, const int *formats,
+                      int result_format)
 {
-    const int code = pqbi_batch_begin_change(batch);
-    if (code != PQB_OK)
-        return code;
     if (count < 0)
         return refuse(batch, PQB_E_USAGE, sql, "its number of values is negative");
     if (result_format != 0 && result_format != 1)
@@ -176,6 +183,17 @@ int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *type
     }
     return add(batch,
                &(arguments){sql, (size_t)count, batch->params, result_format, PQBI_SQL_PLAIN});
+}
+
+int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *types,
+                   const char *const *values, const int *lengths, const int *formats,
+                   int result_format)
+{
+    const int code = pqbi_batch_may_change(batch);
+    if (code != PQB_OK)
+        return code;
+    return then_drop_results(
+        batch, add_params(batch, sql, count, types, values, lengths, formats, result_format));
 }
 
 static int refuse_last(pqb_batch *batch, int code, const char *why)
@@ -233,12 +251,9 @@ int pqb_on_rows(pqb_batch *batch, pqb_rows_fn take, void *data)
     return set_last_extra(batch, &extra);
 }
 
-static int add_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, bool usable,
-                    pqbi_extra extra)
+static int store_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, bool usable,
+                      pqbi_extra extra)
 {
-    const int code = pqbi_batch_begin_change(batch);
-    if (code != PQB_OK)
-        return code;
     if (!usable)
         return refuse(batch, PQB_E_USAGE, sql, "its data or its function is a NULL pointer");
     if (extra.copy_length > 0) {
@@ -252,6 +267,15 @@ static int add_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, bool 
     batch->bytes += extra.copy_length;
     extra.least = -1;
     return set_last_extra(batch, &extra);
+}
+
+static int add_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, bool usable,
+                    pqbi_extra extra)
+{
+    const int code = pqbi_batch_may_change(batch);
+    if (code != PQB_OK)
+        return code;
+    return then_drop_results(batch, store_copy(batch, sql, kind, usable, extra));
 }
 
 int pqb_add_copy_in(pqb_batch *batch, const char *sql, const void *bytes, size_t length)

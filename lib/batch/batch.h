@@ -143,16 +143,23 @@ void pqbi_batch_reopen(pqb_batch *batch);
 /* Why a batch cannot have these flags, or NULL. */
 const char *pqbi_flags_problem(unsigned flags);
 
-/* Before a call that adds to the batch: drops its results, or returns why it takes no more. */
-static inline int pqbi_batch_begin_change(pqb_batch *batch)
+/* PQB_OK, or why the batch takes no more. */
+static inline int pqbi_batch_may_change(const pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
     if (batch->in_pool || batch->state == PQBI_IN_FLIGHT || batch->in_callback)
         return PQB_E_USAGE;
-    if (batch->add_status == PQB_OK && batch->state == PQBI_FINISHED)
-        pqbi_batch_reopen(batch);
     return batch->add_status;
+}
+
+/* The same, and then drops the batch's results. */
+static inline int pqbi_batch_begin_change(pqb_batch *batch)
+{
+    const int code = pqbi_batch_may_change(batch);
+    if (code == PQB_OK && batch->state == PQBI_FINISHED)
+        pqbi_batch_reopen(batch);
+    return code;
 }
 
 static inline const pqbi_form *pqbi_form_of(const pqb_batch *batch, size_t i)

@@ -85,6 +85,8 @@ static void describe_loss(const pqbi_berth *berth, pqb_batch *batch, const pqb_b
     pqbi_batch_fail(batch, code,
                     is_general ? pqb_conn_error_message(berth->conn)
                                : "the connection was lost: the server's log says why");
+    if (!is_general)
+        batch->sqlstate[0] = '\0';
     if (batch->outcome == PQB_UNKNOWN)
         pqbi_buffer_text(&batch->message, "\nIts commit may have reached the server.");
 }

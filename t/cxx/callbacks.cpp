@@ -30,6 +30,44 @@ SCENARIO(a_transaction_retries_commits_or_rolls_back)
     CHECK_INT(pqb_counter(conn.get(), PQB_COUNT_BATCHES) - before, 4);
 }
 
+SCENARIO(a_transaction_whose_batch_is_replaced_keeps_nothing)
+{
+    observe("CREATE TABLE t (a int)");
+    pqb::connection conn(test_dsn(nullptr));
+    pqb::batch batch;
+    pqb::batch other;
+    const auto replace = [&] {
+        batch.add(INSERT, 1);
+        RUN(conn, batch);
+        std::swap(batch, other);
+        batch.add(INSERT, 2);
+    };
+
+    CHECK_CODE(conn.try_transact(batch, replace), PQB_E_USAGE);
+    CHECK_SEEN(ROW_COUNT, "0");
+}
+
+SCENARIO(a_failed_statement_has_no_answer_though_its_transaction_commits)
+{
+    pqb::connection conn(test_dsn(nullptr));
+    pqb::batch batch(PQB_INDEPENDENT);
+    pqb::status verdict;
+
+    CHECK(conn.try_transact(batch, [&] {
+        batch.add("SELECT 1/0");
+        CHECK_CODE(conn.try_run(batch), PQB_E_STATEMENT);
+    }));
+    CHECK(batch.rows<int>(0, verdict).empty());
+    CHECK_CODE(verdict, PQB_E_STATEMENT);
+}
+
+SCENARIO(a_null_connection_string_fails_the_first_run)
+{
+    pqb::connection conn(nullptr);
+    pqb::batch batch;
+    CHECK_CODE(conn.try_run(batch), PQB_E_USAGE);
+}
+
 SCENARIO(a_stream_reports_and_resumes)
 {
     observe("CREATE TABLE t (a int CHECK (a <> 13))");
@@ -65,7 +103,7 @@ SCENARIO(an_unfinished_stream_keeps_nothing)
         stream.flush();
         CHECK(!stale.add(INSERT, 2));
     }
-    CHECK_OK(pqb_drain(conn.get()));
+    CHECK(conn.drain());
     check_usable(conn.get());
     CHECK_SEEN(ROW_COUNT, "0");
 }

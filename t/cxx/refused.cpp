@@ -17,6 +17,8 @@ void misuse(pqb::connection &conn, pqb::pool &pool, pqb::batch &batch, pqb::stat
     pqb::batch().rows<int>(0, verdict);                      /* refused */
     pqb::batch().row<std::string_view>(0, verdict);          /* refused */
     pqb::batch().value<std::string_view>(0, verdict);        /* refused */
+    pqb::batch().error_message();                            /* refused */
+    pqb::batch().sqlstate();                                 /* refused */
     pqb::stream(conn, 0).next();                             /* refused */
     batch.add("", 'c');                                      /* refused */
     batch.add("", red);                                      /* refused */

@@ -30,6 +30,7 @@ int poll(struct pollfd *watched, size_t count, int timeout_ms)
 
 static int kept_from_children(SOCKET made)
 {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a socket is a handle */
     CHECK(made != INVALID_SOCKET && SetHandleInformation((HANDLE)made, HANDLE_FLAG_INHERIT, 0));
     return (int)made;
 }

@@ -167,6 +167,7 @@ SCENARIO(a_fatal_error_tells_nobody_of_anothers_value)
         run_together(pool, batches, 2);
         CHECK_STATUS(batches[1], PQB_E_CONNECTION);
         CHECK(strstr(pqb_error_message(batches[1]), "secret") == NULL);
+        CHECK_STR(pqb_error_sqlstate(batches[1]), "");
         pqb_pool_free(pool);
         free_batches(batches, 2);
     }

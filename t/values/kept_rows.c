@@ -168,3 +168,36 @@ SCENARIO(results_of_a_refilled_batch_show_nothing_of_the_last)
     }
     test_close(&s);
 }
+
+SCENARIO(an_add_may_be_given_its_own_batchs_results)
+{
+    const size_t length = 100000;
+    test_session s = test_open(0);
+
+    observe("CREATE TABLE t (a text)");
+    for (int way = 0; way < 3; way++) {
+        const char *text = NULL;
+        test_context("way %d", way);
+        pqb_batch_clear(s.batch);
+        pqb_add(s.batch, "SELECT repeat('x', $1)", pqb_int((int64_t)length));
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK_OK(pqb_get_text(s.batch, 0, 0, 0, &text, NULL));
+        if (way == 0)
+            CHECK_OK(pqb_add(s.batch, INSERT, pqb_text(text)));
+        else if (way == 1)
+            CHECK_OK(pqb_add_params(s.batch, INSERT, 1, NULL, &text, NULL, NULL, 0));
+        else
+            CHECK_OK(pqb_add_copy_in(s.batch, "COPY t FROM STDIN", text, length));
+        CHECK_OUTCOMES(s.batch, "PP");
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+    }
+    CHECK_SEEN(test_format("SELECT count(*) FROM t WHERE a = repeat('x', %zu)", length), "3");
+
+    FILL(s.batch, "SELECT 1 / count(*) FROM t WHERE a = ''");
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_OK(pqb_add(s.batch, INSERT, pqb_text(pqb_error_message(s.batch))));
+    observe("INSERT INTO t VALUES ('')");
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_SEEN("SELECT count(*) FROM t WHERE a LIKE '%division by zero%'", "1");
+    test_close(&s);
+}
