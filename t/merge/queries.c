@@ -56,6 +56,8 @@ SCENARIO(lookups_that_might_write_or_vary)
 {
     static const twin_verdict cases[] = {
         VERDICT(TABLES FUNCTION("VOLATILE"), "SELECT f($1) FROM o, t WHERE n = $2", "function"),
+        VERDICT(TABLES "CREATE FUNCTION f(k int) RETURNS SETOF int LANGUAGE sql AS 'SELECT k'",
+                "SELECT * FROM f($1) WHERE $2 > 0", "function"),
         VERDICT(TABLES FUNCTION("VOLATILE") "CREATE VIEW u AS SELECT id, f(id) FROM o;"
                                             "CREATE VIEW v AS TABLE u",
                 from_view, "a view or subquery"),

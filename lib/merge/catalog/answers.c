@@ -109,7 +109,8 @@ static void read_oids(reader *r, const char *text, void *into)
 
 static void read_calls(reader *r, const char *text, void *into)
 {
-    const pqbi_effect effect = (pqbi_effect)take_number(r, &text, PQBI_EFFECT_UNKNOWN);
+    const uint64_t every_effect = 2 * (uint64_t)PQBI_EFFECT_UNKNOWN - 1;
+    const pqbi_effect effect = (pqbi_effect)take_number(r, &text, every_effect);
     const size_t count = count_words(text) / 2;
     pqbi_function *const functions = allocate(r, count, sizeof *functions);
 
