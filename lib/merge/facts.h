@@ -108,26 +108,27 @@ typedef struct pqbi_table {
     bool has_children;   /* by inheritance */
     bool has_row_security;
     bool binds_role; /* its row security applies to the current role */
-    pqbi_oids reads; /* the tables in a view's query, or in its policies' subqueries */
-    pqbi_stored_queries queries;
     bool has_rules;
     bool has_checks;
     bool may_have_triggers;
-    uint32_t trigger_events; /* of its enabled triggers, those behind constraints aside */
     bool refers_to_itself;
-    /* For each such foreign key: its length, its columns, and then those that they refer to. */
-    pqbi_oids own_references;
     bool is_referred_to;
     bool cascades_deletes;
     bool defers_uniqueness;
     bool defers_references;
+    bool has_odd_uniqueness; /* that unique_indexes lacks, or that is not by built-in equality */
+    bool derives_values;     /* in generated columns, or the expressions of indexes */
+    bool is_known_format;    /* if not, nothing that was read from its stored expressions is sure */
+    uint32_t trigger_events; /* of its enabled triggers, those behind constraints aside */
+
+    pqbi_oids reads; /* the tables in a view's query, or in its policies' subqueries */
+    pqbi_stored_queries queries;
+    pqbi_calls checks;
+    /* For each foreign key to itself: its length, its columns, and those that they refer to. */
+    pqbi_oids own_references;
     pqbi_oids parents;           /* that its foreign keys refer to; for a partition, its root */
     pqbi_oids referring_columns; /* by number; a foreign key of one partition alone is left out */
     pqbi_oids referred_columns;
-    bool has_odd_uniqueness; /* that unique_indexes lacks, or that is not by built-in equality */
-    bool derives_values;     /* in generated columns, or the expressions of indexes */
-    pqbi_calls checks;
-    bool is_known_format; /* if not, nothing that was read from its stored expressions is sure */
 
     /* For the guard. Each changes with that part of the table, but not with VACUUM or TRUNCATE. */
     const char *definition_literal;
