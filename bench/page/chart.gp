@@ -1,4 +1,4 @@
-# Draws peers.tsv, from the current directory, as SVG on standard output.
+# Draws bars.tsv, from the current directory, as SVG on standard output.
 
 set encoding utf8
 set terminal svg size 960,330 font "Helvetica,Arial,sans-serif,13" background "white" noenhanced
@@ -8,7 +8,7 @@ set datafile separator tab
 titles = "Insert Lookup Upsert Update"
 DRIVER = 2; MEDIAN = 4; LOW = 5; HIGH = 6
 
-stats "peers.tsv" skip 1 using HIGH nooutput
+stats "bars.tsv" skip 1 using HIGH nooutput
 drivers = STATS_records / words(titles)
 right = STATS_max * 1.35
 caption(driver) = panel == 1 ? driver : ""
@@ -28,7 +28,7 @@ set arrow from 1, graph 0 to 1, graph 1 nohead linecolor "#555555" back
 
 set multiplot layout 1,4 margins 0.32,0.99,0.15,0.79 spacing 0.02 \
     title "Speed against a hand-tuned libpq pipeline (1×), 1,000 statements a batch. Longer is faster."
-rows = '"peers.tsv" skip 1 every ::(panel - 1) * drivers::panel * drivers - 1'
+rows = '"bars.tsv" skip 1 every ::(panel - 1) * drivers::panel * drivers - 1'
 do for [panel = 1:words(titles)] {
     set title word(titles, panel) offset 0,-0.6
     plot @rows using (column(MEDIAN) / 2):0:(column(MEDIAN) / 2):(0.36):(colour(strcol(DRIVER))): \

@@ -117,7 +117,8 @@ my %LAYOUTS = (
         cross_table('batch', map { baselines_cell($_) } @_);
     },
     drivers => sub {
-        cross_table('driver', map { [ $_->{measure}, statement_of($_), result($_) ] } @_);
+        my @others = grep { $_->{measure} !~ /libpqbatch/ } @_;
+        cross_table('driver', map { [ $_->{measure}, statement_of($_), result($_) ] } @others);
     },
     statements => sub {
         cross_table('batch',
