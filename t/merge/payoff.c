@@ -213,6 +213,8 @@ SCENARIO(answers_from_before_a_definition_do_not_count)
 
 SCENARIO(a_failure_behind_the_questions_is_the_statements_own)
 {
+    /* In t/route.t, each of 6,000 commits waits for a standby. */
+    test_watchdog(300);
     observe(table);
     for (int independent = 0; independent < 2; independent++) {
         observe("TRUNCATE log");
