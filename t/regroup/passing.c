@@ -61,7 +61,8 @@ SCENARIO(keys_of_other_types)
          "A0 B1,1 A1 A2 B3,2",
          "A0 A2 B1,1 B3,2 A1"},
     };
-    if (strcmp(observe("SELECT count(*) > 0 FROM pg_collation WHERE collprovider = 'i'"), "t") != 0)
+    /* From 16 on, a server lists one such collation even if it lacks ICU. */
+    if (strcmp(observe("SELECT count(*) > 1 FROM pg_collation WHERE collprovider = 'i'"), "t") != 0)
         test_skip("the server has no ICU");
     COMPARE("CREATE TABLE s (k varchar(2) PRIMARY KEY, v int DEFAULT 1);"
             "CREATE COLLATION folding (provider = icu, locale = '@colStrength=secondary',"
