@@ -23,9 +23,15 @@ for my $program (@programs) {
         default_pool_size  => 2,
         server_round_robin => 1
     );
+    my %through = (%env, PQB_TEST_DSN => $bouncer->dsn);
+    if (PQBatch::Bouncer::has_fragile_cancels($program)) {
+        diag 'SKIPPED cancels while connections are cut, which can crash PgBouncer ',
+            PQBatch::Bouncer::version($program);
+        $through{PQB_TEST_FRAGILE_CANCELS} = 1;
+    }
     run_scenario(
         't/pool/load', $_, @common,
-        env   => { %env, PQB_TEST_DSN => $bouncer->dsn },
+        env   => \%through,
         label => 'through ' . PQBatch::Bouncer::version($program)
     ) for grep { !/restarts/ } list_scenarios('t/pool/load');
 }

@@ -28,6 +28,7 @@ static unsigned char *outcomes; /* by key */
 static atomic_int_fast64_t next_key;
 static atomic_bool stopping;
 static bool may_lose;
+static bool may_cancel = true;
 
 /* The first worker is the only one that is ever cancelled. */
 static void fill_batch(worker *w)
@@ -36,7 +37,7 @@ static void fill_batch(worker *w)
 
     w->key = next_key++;
     w->expected = trouble < 2 ? PQB_E_STATEMENT : PQB_OK;
-    w->has_deadline = chance(&w->dice, 10);
+    w->has_deadline = chance(&w->dice, 10) && may_cancel;
     pqb_batch_clear(w->batch);
     pqb_batch_set_deadline(w->batch, w->has_deadline ? 1 + roll(&w->dice, 20) : 0);
     pqb_add(w->batch, "INSERT INTO t VALUES ($1) RETURNING id", pqb_int(w->key));
@@ -142,7 +143,8 @@ static void start_load(void)
 static void let_run(int64_t batches)
 {
     for (const int64_t end = next_key + batches; next_key < end && goes_on(); test_sleep_ms(1))
-        pqb_pool_cancel(pool, workers[0].batch);
+        if (may_cancel)
+            pqb_pool_cancel(pool, workers[0].batch);
 }
 
 static void check_table(void)
@@ -190,6 +192,7 @@ SCENARIO(steady)
 SCENARIO(connections_are_cut)
 {
     may_lose = true;
+    may_cancel = !getenv("PQB_TEST_FRAGILE_CANCELS");
     start_load();
     for (int cuts = test_full() ? 500 : 12; cuts > 0; cuts--) {
         let_run(150);

@@ -12,7 +12,8 @@ use Time::HiRes      qw(sleep);
 
 use PQBatch::Command qw(finish_command must_run start_command write_file);
 
-my $FIRST_WITH_TRACKING = 21;
+my $FIRST_WITH_TRACKING      = 21;
+my $FIRST_WITH_STURDY_CANCELS = 21;
 
 # The machine's own PgBouncer, and the one that PQB_TEST_PGBOUNCER names.
 sub programs {
@@ -26,10 +27,21 @@ sub version {
     return $version;
 }
 
+sub _is_at_least {
+    my ($program, $wanted) = @_;
+    my ($major,   $minor)  = split /[.]/, version($program);
+    return $major > 1 || $minor >= $wanted;
+}
+
 sub can_track {
     my ($program) = @_;
-    my ($major, $minor) = split /[.]/, version($program);
-    return $major > 1 || $minor >= $FIRST_WITH_TRACKING;
+    return _is_at_least($program, $FIRST_WITH_TRACKING);
+}
+
+# True if it can exit when a connection ends while a cancel request is under way.
+sub has_fragile_cancels {
+    my ($program) = @_;
+    return !_is_at_least($program, $FIRST_WITH_STURDY_CANCELS);
 }
 
 sub new {
