@@ -95,12 +95,21 @@ static size_t measure(bench *b, const sweep_plan *plan, const workload *work, bo
     return bytes;
 }
 
+static bool merges(const workload *work)
+{
+    unsigned flags = 0;
+
+    for (size_t part = 0; part < WORKLOAD_PARTS; part++)
+        flags |= work->parts[part].flags;
+    return (flags & PQB_MERGE) != 0;
+}
+
 /* Every offset, or a sample that has the edges of the commit and of its answer in it. */
 static void sweep_one(bench *b, const sweep_plan *plan, size_t which, bool warm, direction way)
 {
     const workload *work = &workloads[which];
     /* A first merge spends most of its bytes on the text of one question about the table. */
-    const bool every_byte = test_full() && warm == ((work->parts[0].flags & PQB_MERGE) != 0);
+    const bool every_byte = test_full() && warm == merges(work);
     const size_t step = plan->last_words ? SHORTEST_MESSAGE : 1;
     const size_t bytes = measure(b, plan, work, warm, way);
     const size_t count = every_byte ? bytes / step + 1 : sweep_size(1, 8) * plan->samples;
