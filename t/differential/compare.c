@@ -228,6 +228,12 @@ bool was_overtaken_while_narrow(const job *work, const report *subject, const re
     return false;
 }
 
+bool hid_a_syntax_error(const job *work, const report *subject, const report *twin)
+{
+    return work->count > 0 && strncmp(error_text(subject->answers->result), "25P02", 5) == 0 &&
+           strncmp(error_text(twin->answers->result), "42601", 5) == 0;
+}
+
 static void print_values(const statement *one)
 {
     for (int n = 0; n < one->count; n++) {

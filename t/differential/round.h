@@ -139,6 +139,12 @@ bool was_overtaken_while_stale(const job *work, const report *subject);
 bool was_overtaken_while_narrow(const job *work, const report *subject, const report *twin,
                                 const serial_history *serials);
 
+/*
+ * A known limit, behind a batch in flight that fails the transaction. The server checks a
+ * statement's syntax before it refuses it, but one of the library's may be refused first.
+ */
+bool hid_a_syntax_error(const job *work, const report *subject, const report *twin);
+
 void print_job(const job *work, const report *subject, const report *twin);
 
 #endif

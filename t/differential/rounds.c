@@ -143,10 +143,11 @@ static bool count_job(const game *g, const job *work, const report *subject)
 }
 
 static bool met_known_limit(const game *g, const job *work, const report *subject,
-                            const report *twin)
+                            const report *twin, bool follows_unseen_failure)
 {
     return (g->changed_elsewhere && was_overtaken_while_stale(work, subject)) ||
-           (g->widened_elsewhere && was_overtaken_while_narrow(work, subject, twin, &g->serials));
+           (g->widened_elsewhere && was_overtaken_while_narrow(work, subject, twin, &g->serials)) ||
+           (follows_unseen_failure && hid_a_syntax_error(work, subject, twin));
 }
 
 static void play(game *g, const episode *work)
@@ -173,7 +174,9 @@ static void play(game *g, const episode *work)
             g->changed_elsewhere = true;
             g->widened_elsewhere |= strstr(work->jobs[i].statements->sql, "TYPE bigint") != NULL;
         }
-        if (met_known_limit(g, &work->jobs[i], &subject[i], &twin[i]))
+        const bool follows_unseen_failure =
+            i > 0 && work->jobs[i - 1].overlaps && twin[i - 1].transaction == PQTRANS_INERROR;
+        if (met_known_limit(g, &work->jobs[i], &subject[i], &twin[i], follows_unseen_failure))
             g->diverged = true;
         else if ((found = compare_reports(&work->jobs[i], &subject[i], &twin[i], &g->serials)))
             found = test_format("job %zu: %s", i, found);
