@@ -12,7 +12,7 @@ use Time::HiRes      qw(sleep);
 
 use PQBatch::Command qw(finish_command must_run start_command write_file);
 
-my $FIRST_WITH_TRACKING      = 21;
+my $FIRST_WITH_TRACKING       = 21;
 my $FIRST_WITH_STURDY_CANCELS = 21;
 
 # The machine's own PgBouncer, and the one that PQB_TEST_PGBOUNCER names.
