@@ -28,5 +28,9 @@ for my $scenario (list_scenarios($MIXES)) {
     my %total = run_rounds($MIXES, $scenario, $cluster, $DEFAULT_ROUNDS{$scenario});
     cmp_ok($total{regrouped}, '>', $total{statements} / 40, 'a good part was regrouped and merged')
       if !$ENV{PQB_TEST_ROUNDS};
+
+    # Chance does this to about one batch in 10,000. More would point to statements out of order.
+    cmp_ok($total{reordered}, '<=', $total{batches} / 2000, 'serial values kept their order')
+      if !$ENV{PQB_TEST_ROUNDS};
 }
 done_testing();

@@ -15,7 +15,7 @@ enum { JOBS_PER_ROUND = 12, LONGEST_JOB = 60, HARMLESS_JOB = 240 };
 enum { REGROUP = PQB_MERGE | PQB_REGROUP };
 
 typedef struct {
-    int64_t batches, statements, merged, regrouped, resends, unnoticed;
+    int64_t batches, statements, merged, regrouped, resends, unnoticed, reordered;
 } tally;
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     serial_history serials;
     int episodes;
     bool may_be_stale; /* a guard may fail, since the schema has changed */
-    bool diverged;     /* a constraint that was broken in passing went unnoticed */
+    bool diverged;     /* an error went unnoticed, in a way that the manual allows */
     const char *setup;
     tally *total;
 } game;
@@ -70,21 +70,43 @@ static void end_game(game *g)
 
 /* ---- Comparing ---- */
 
-static bool breaks_key(const char *sqlstate)
+static bool failed_with(const answer *got, const char *sqlstate)
 {
-    return sqlstate != NULL && (strcmp(sqlstate, "23503") == 0 || strcmp(sqlstate, "23505") == 0 ||
-                                strcmp(sqlstate, "23001") == 0);
+    const char *const found = PQresultErrorField(got->result, PG_DIAG_SQLSTATE);
+    return found != NULL && strcmp(found, sqlstate) == 0;
 }
 
-/* True if the first statement to fail on one side only broke a key, and did so on the twin. */
+static bool broke_key(const answer *got)
+{
+    return failed_with(got, "23503") || failed_with(got, "23505") || failed_with(got, "23001");
+}
+
+static bool is_update(const statement *one)
+{
+    return strstr(one->sql, "UPDATE t") != NULL;
+}
+
+/*
+ * True if the first statement to fail on one side only did so on the twin, and either broke a key
+ * or had too long a value for an UPDATE of no rows, which a generic plan never looks at.
+ */
 static bool went_unnoticed(const job *work, const report *subject, const report *twin)
 {
     for (size_t i = 0; i < work->count; i++) {
         const answer *const ours = &subject->answers[i];
         const answer *const theirs = &twin->answers[i];
         if ((ours->outcome == PQB_FAILED) != (theirs->outcome == PQB_FAILED))
-            return breaks_key(PQresultErrorField(theirs->result, PG_DIAG_SQLSTATE));
+            return broke_key(theirs) || (failed_with(theirs, "22001") &&
+                                         is_update(&work->statements[i]) && ours->affected == 0);
     }
+    return false;
+}
+
+static bool updated_several_rows_at_once(const job *work, const report *twin)
+{
+    for (size_t i = 0; i < work->count; i++)
+        if (is_update(&work->statements[i]) && twin->answers[i].affected > 1)
+            return true;
     return false;
 }
 
@@ -105,6 +127,13 @@ static const char *compare_stored_data(const game *g)
         PQclear(twin);
     }
     return found;
+}
+
+static const char *compare_sides(const game *g, const job *work, const report *subject,
+                                 const report *twin)
+{
+    const char *const found = compare_reports(work, subject, twin, &g->serials);
+    return found ? found : compare_stored_data(g);
 }
 
 static void count_job(const game *g, const job *work, const report *subject)
@@ -146,9 +175,13 @@ static void play(game *g, const episode *all, size_t place)
     g->serials.gaps[number] = resent || failed;
     g->diverged = went_unnoticed(work, &subject[place], &twin[place]);
     if (!g->diverged)
-        found = compare_reports(work, &subject[place], &twin[place], &g->serials);
-    if (!found && !g->diverged)
-        found = compare_stored_data(g);
+        found = compare_sides(g, work, &subject[place], &twin[place]);
+    /* One statement visits its rows in any order, so their triggers may draw in any order. */
+    if (found && updated_several_rows_at_once(work, &twin[place])) {
+        g->serials.gaps[number] = true;
+        g->total->reordered++;
+        found = compare_sides(g, work, &subject[place], &twin[place]);
+    }
     if (!found && resent && !failed && !g->may_be_stale)
         found = "work that succeeds in order was sent again";
 
@@ -337,9 +370,9 @@ static void play_rounds(void (*play_round)(uint64_t seed, tally *total))
     for (uint64_t seed = first; seed < first + test_setting("PQB_TEST_ROUNDS", 1); seed++)
         play_round(seed, &total);
     printf("batches=%" PRId64 " statements=%" PRId64 " merged=%" PRId64 " regrouped=%" PRId64
-           " resends=%" PRId64 " unnoticed=%" PRId64 "\n",
+           " resends=%" PRId64 " unnoticed=%" PRId64 " reordered=%" PRId64 "\n",
            total.batches, total.statements, total.merged, total.regrouped, total.resends,
-           total.unnoticed);
+           total.unnoticed, total.reordered);
 }
 
 SCENARIO(random_mixes)
