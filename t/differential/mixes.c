@@ -110,6 +110,20 @@ static bool updated_several_rows_at_once(const job *work, const report *twin)
     return false;
 }
 
+/* Its merged form gives up if it writes a row before its parent, even one that was there. */
+static bool upserts_into_tree(const game *g, const job *work)
+{
+    for (int n = 0; n < MIX_TABLES; n++) {
+        if (!strstr(g->setup, test_format("t%d ADD FOREIGN KEY (p) REFERENCES t%d", n, n)))
+            continue;
+        const char *const target = test_format("INSERT INTO t%d", n);
+        for (const statement *one = work->statements; one < work->statements + work->count; one++)
+            if (strstr(one->sql, target) && strstr(one->sql, "DO UPDATE"))
+                return true;
+    }
+    return false;
+}
+
 static const char *compare_stored_data(const game *g)
 {
     const char *found = NULL;
@@ -182,7 +196,7 @@ static void play(game *g, const episode *all, size_t place)
         g->total->reordered++;
         found = compare_sides(g, work, &subject[place], &twin[place]);
     }
-    if (!found && resent && !failed && !g->may_be_stale)
+    if (!found && resent && !failed && !g->may_be_stale && !upserts_into_tree(g, work))
         found = "work that succeeds in order was sent again";
 
     if (found || test_setting("PQB_TEST_VERBOSE", 0)) {
