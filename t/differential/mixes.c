@@ -110,16 +110,39 @@ static bool updated_several_rows_at_once(const job *work, const report *twin)
     return false;
 }
 
-/* Its merged form gives up if it writes a row before its parent, even one that was there. */
-static bool upserts_into_tree(const game *g, const job *work)
+static bool has_statement(const job *work, const char *part, const char *other_part)
+{
+    for (size_t i = 0; i < work->count; i++)
+        if (strstr(work->statements[i].sql, part) && strstr(work->statements[i].sql, other_part))
+            return true;
+    return false;
+}
+
+/* True if one command of the setup has the first part, and after it the second. */
+static bool has_feature(const game *g, const char *part, const char *later_part)
+{
+    for (const char *at = strstr(g->setup, part); at != NULL; at = strstr(at + 1, part)) {
+        const char *const later = strstr(at, later_part);
+        if (later != NULL && later < at + strcspn(at, ";\n"))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A merged statement gives up if it writes a row before its parent, which an upsert or a deferred
+ * key allows; and if a trigger gives two upserts one key.
+ */
+static bool may_give_up(const game *g, const job *work)
 {
     for (int n = 0; n < MIX_TABLES; n++) {
-        if (!strstr(g->setup, test_format("t%d ADD FOREIGN KEY (p) REFERENCES t%d", n, n)))
-            continue;
-        const char *const target = test_format("INSERT INTO t%d", n);
-        for (const statement *one = work->statements; one < work->statements + work->count; one++)
-            if (strstr(one->sql, target) && strstr(one->sql, "DO UPDATE"))
-                return true;
+        const char *const insert = test_format("INSERT INTO t%d", n);
+        const char *const tree = test_format("t%d ADD FOREIGN KEY (p) REFERENCES t%d", n, n);
+        const bool rekeys = has_feature(g, test_format("ON t%d FOR EACH ROW", n), "rekey");
+
+        if ((has_statement(work, insert, "DO UPDATE") && (rekeys || has_feature(g, tree, ""))) ||
+            (has_statement(work, insert, "") && has_feature(g, tree, "DEFERRED")))
+            return true;
     }
     return false;
 }
@@ -196,7 +219,7 @@ static void play(game *g, const episode *all, size_t place)
         g->total->reordered++;
         found = compare_sides(g, work, &subject[place], &twin[place]);
     }
-    if (!found && resent && !failed && !g->may_be_stale && !upserts_into_tree(g, work))
+    if (!found && resent && !failed && !g->may_be_stale && !may_give_up(g, work))
         found = "work that succeeds in order was sent again";
 
     if (found || test_setting("PQB_TEST_VERBOSE", 0)) {
