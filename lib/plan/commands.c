@@ -16,6 +16,10 @@ void pqbi_send(pqbi_plan *plan, const pqbi_step *step)
     } else if (action != PQBI_DO_FLUSH) {
         session->segment_open = true;
     }
+    plan->timer_runs = action == PQBI_DO_PREPARE || action == PQBI_DO_DESCRIBE ||
+                       (action == PQBI_DO_CLOSE && plan->timer_runs);
+    if (plan->timer_runs)
+        plan->timed = step->purpose;
     planner->owes_flush = session->segment_open && action != PQBI_DO_FLUSH;
     plan->replies_due |= action != PQBI_DO_FLUSH;
     planner->send(planner->send_data, step);
@@ -113,8 +117,21 @@ void pqbi_send_sql(pqbi_plan *plan, pqbi_role role, const char *sql, pqbi_purpos
     pqbi_send(plan, &(pqbi_step){.action = PQBI_DO_QUERY, .request.sql = sql, .purpose = whom});
 }
 
+/*
+ * The server starts statement_timeout at a Parse or Describe, and stops it only at an Execute or a
+ * Sync. The caller may do other work before the plan goes on, and that time must not count.
+ */
+void pqbi_stop_timer(pqbi_plan *plan)
+{
+    if (!plan->timer_runs)
+        return;
+    plan->timed.entry = NULL;
+    pqbi_send_sql(plan, PQBI_FOR_EFFECT, PQBI_IDLE_SQL, plan->timed);
+}
+
 void pqbi_send_flush(pqbi_plan *plan)
 {
+    pqbi_stop_timer(plan);
     if (plan->planner->owes_flush)
         pqbi_send(plan, &(pqbi_step){.action = PQBI_DO_FLUSH});
 }

@@ -105,6 +105,8 @@ struct pqbi_plan {
     pqbi_halt halt;
     bool replies_due;
     bool holds_back;
+    bool timer_runs;    /* see pqbi_stop_timer */
+    pqbi_purpose timed; /* of the step that it runs for */
 
     /* The transaction, as it will be here if all before succeeds. */
     pqbi_transaction transaction;
@@ -191,6 +193,9 @@ static inline void pqbi_note_wait(pqbi_plan *plan, pqbi_wait wait)
 /* It cannot parse, and so fails its transaction. */
 #define PQBI_POISON_SQL "libpqbatch gives this transaction up"
 
+/* It does nothing and locks nothing, but a load balancer takes it for a write. */
+#define PQBI_IDLE_SQL "SELECT FOR UPDATE"
+
 /* SQL that gives one setting the value of another, until the transaction ends. */
 #define PQBI_COPY_SETTING(from, to)                                                                \
     "pg_catalog.set_config('" to "', pg_catalog.current_setting('" from "'), true)"
@@ -201,6 +206,8 @@ void pqbi_send(pqbi_plan *plan, const pqbi_step *step);
 void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom);
 /* Sends SQL of ours that leaves the plan's account of the transaction as it is. */
 void pqbi_send_sql(pqbi_plan *plan, pqbi_role role, const char *sql, pqbi_purpose whom);
+/* Before the plan pauses, for however short a time. */
+void pqbi_stop_timer(pqbi_plan *plan);
 void pqbi_send_flush(pqbi_plan *plan);
 /* Asks for the replies that are due. True if there are any to wait for. */
 bool pqbi_must_await(pqbi_plan *plan);

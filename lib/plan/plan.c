@@ -149,8 +149,11 @@ void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
 pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan, bool replies_due)
 {
     plan->replies_due = replies_due;
-    return pqbi_is_independent(plan->batch) ? pqbi_advance_independent(plan)
-                                            : pqbi_advance_together(plan);
+
+    const pqbi_plan_state state = pqbi_is_independent(plan->batch) ? pqbi_advance_independent(plan)
+                                                                   : pqbi_advance_together(plan);
+    pqbi_stop_timer(plan);
+    return state;
 }
 
 void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why)

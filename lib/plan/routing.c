@@ -1,9 +1,6 @@
 /* The steps that the way to the server calls for. session/route.h gives the reasons. */
 #include "plan/internal.h"
 
-/* It locks nothing, but a load balancer takes it for a write. */
-static const char keep_on_primary_sql[] = "SELECT FOR UPDATE";
-
 /* A lone utility statement may be one that cannot run in a block, such as VACUUM. */
 bool pqbi_may_be_undone(const pqbi_plan *plan)
 {
@@ -19,7 +16,7 @@ void pqbi_keep_on_primary(pqbi_plan *plan)
         return;
 
     if (!plan->on_primary)
-        pqbi_send_sql(plan, PQBI_FOR_EFFECT, keep_on_primary_sql,
+        pqbi_send_sql(plan, PQBI_FOR_EFFECT, PQBI_IDLE_SQL,
                       pqbi_is_independent(plan->batch) ? plan->unit : pqbi_blaming(plan->next));
     plan->on_primary = true;
     if (PQBI_ROUTE(splits_transactions, plan))

@@ -161,3 +161,31 @@ SCENARIO(a_stream_passes_keys_on_within_a_batch)
     pqb_stream_free(stream);
     test_close(&s);
 }
+
+/* The server's timer starts at a Parse or Describe, which is how a statement's types are learnt. */
+SCENARIO(other_work_after_the_seal_does_not_count_as_a_statements_time)
+{
+    static const unsigned modes[] = {0, PQB_INDEPENDENT, PQB_MERGE};
+    test_session sessions[COUNT_OF(modes)] = {open_shop(0)};
+
+    test_close(&sessions[0]);
+    for (size_t n = 0; n < COUNT_OF(modes); n++) {
+        const test_session s = sessions[n] = test_open(modes[n]);
+
+        test_learn_route(&sessions[n]);
+        test_query(s.pg, "SET statement_timeout = '1s'");
+        pqb_group_begin(s.batch, 0);
+        for (int order = 0; modes[n] == PQB_MERGE && order < 100; order++)
+            pqb_add(s.batch, ADD_ORDER, pqb_int(0));
+        add_order(s.batch, 0, 1);
+        pqb_group_end(s.batch);
+        CHECK_OK(pqb_seal(s.conn, s.batch));
+    }
+    observe("SELECT pg_sleep(1.3)");
+    for (size_t n = 0; n < COUNT_OF(modes); n++) {
+        CHECK_OK(pqb_wait(sessions[n].conn, sessions[n].batch));
+        CHECK_INT(pqb_counter(sessions[n].conn, PQB_COUNT_RESENDS), 0);
+        test_close(&sessions[n]);
+    }
+    CHECK_SEEN("SELECT count(*) FROM line", "3");
+}
