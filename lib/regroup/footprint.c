@@ -69,6 +69,40 @@ static bool add_types(pqbi_footprint *footprint, const pqbi_facts *facts)
     return true;
 }
 
+/* ---- Locks ---- */
+
+static bool has_locking_clause(pqbi_span span)
+{
+    static const char *const strengths[] = {"update", "no", "share", "key", NULL};
+
+    for (const pqbi_token *at = span.first; at != span.end; at++)
+        if (pqbi_token_is(*at, "for") && pqbi_is_any_keyword(at + 1, strengths))
+            return true;
+    return false;
+}
+
+static bool is_compared(const pqbi_facts *facts, const pqbi_column *column)
+{
+    for (size_t n = 0; n < facts->shape->equality_count; n++)
+        if (pqbi_shape_names(facts->shape, facts->shape->equalities[n].column.end - 1,
+                             column->name))
+            return true;
+    return false;
+}
+
+/* True if the statement names a row of its target by a whole unique key. */
+static bool names_one_row(const pqbi_facts *facts)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+    uint64_t compared = 0;
+    uint64_t incomplete = 0;
+
+    for (size_t i = 0; i < table->column_count; i++)
+        *(is_compared(facts, &table->columns[i]) ? &compared : &incomplete) |=
+            table->columns[i].unique_indexes;
+    return (compared & ~incomplete) != 0;
+}
+
 /* ---- Writes ---- */
 
 static bool add_touch(pqbi_footprint *footprint, pqbi_touch touch)
@@ -92,6 +126,7 @@ typedef struct write {
     pqbi_verb verb;
     pqbi_span assignments;
     const pqbi_trigger *trigger; /* NULL for the statement's own */
+    bool meets_conflicts;        /* it has ON CONFLICT */
 } write;
 
 static bool updates(const pqbi_facts *facts, const write *made, const pqbi_column *column)
@@ -150,6 +185,11 @@ static bool add_write(pqbi_footprint *footprint, const pqbi_facts *facts, const 
     /* A foreign key may pass a changed key on. */
     known &= !(acts & PQBI_DROPS_PARENT);
 
+    /* A search locks the rows that it finds, but not the place of those that others add. */
+    if (made->verb != PQBI_VERB_INSERT && (made->trigger != NULL || !names_one_row(facts)))
+        acts |= PQBI_READS_UNLOCKED;
+    if (made->verb != PQBI_VERB_INSERT || made->meets_conflicts)
+        acts |= PQBI_LOCKS_ROWS;
     if (made->verb == PQBI_VERB_INSERT)
         acts |= PQBI_TAKES_UNIQUE | PQBI_ADDS_PARENT | PQBI_ADDS_CHILD;
     if (made->verb == PQBI_VERB_DELETE)
@@ -202,7 +242,7 @@ static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
     for (size_t i = 0; i < trigger->source.write_count; i++) {
         const pqbi_trigger_write *const found = &trigger->source.writes[i];
         const write made = {pqbi_written_table(facts, trigger, found), found->verb,
-                            found->assignments, trigger};
+                            found->assignments, trigger, !pqbi_span_is_empty(found->assignments)};
         if (made.table == NULL || leads_further(&made) || !add_write(footprint, facts, &made))
             return false;
     }
@@ -227,7 +267,8 @@ static bool always_draws(const pqbi_facts *facts)
 
 static bool add_own_write(pqbi_footprint *footprint, const pqbi_facts *facts)
 {
-    const write made = {pqbi_target(facts), facts->shape->verb, facts->shape->assignments, NULL};
+    const write made = {pqbi_target(facts), facts->shape->verb, facts->shape->assignments, NULL,
+                        facts->shape->conflict != PQBI_CONFLICT_FAILS};
 
     if (!add_write(footprint, facts, &made))
         return false;
@@ -240,7 +281,7 @@ static bool add_own_write(pqbi_footprint *footprint, const pqbi_facts *facts)
 }
 
 /* The tables of a view or a policy are among the facts' own. A name with no table is a WITH's. */
-static bool add_reads(pqbi_footprint *footprint, const pqbi_table *table)
+static bool add_reads(pqbi_footprint *footprint, const pqbi_table *table, unsigned acts)
 {
     if (table->oid == InvalidOid || !(table->uses & (PQBI_USE_READ | PQBI_USE_WRITTEN)))
         return true;
@@ -249,17 +290,21 @@ static bool add_reads(pqbi_footprint *footprint, const pqbi_table *table)
          !add_calls(footprint, table->queries.calls)))
         return false;
     return table->is_view || !(table->uses & PQBI_USE_READ) ||
-           (stands_alone(table) && add_touch(footprint, (pqbi_touch){table->oid, table, 0}));
+           (stands_alone(table) && add_touch(footprint, (pqbi_touch){table->oid, table, acts}));
 }
 
 static bool add_all(pqbi_footprint *footprint, const pqbi_facts *facts)
 {
     const pqbi_shape *const shape = facts->shape;
 
+    footprint->has_locking_read = has_locking_clause(shape->all);
+
+    const bool locks_all_it_reads =
+        footprint->has_locking_read && !pqbi_reads_more(facts) && names_one_row(facts);
     if (shape->verb != PQBI_VERB_SELECT && !add_own_write(footprint, facts))
         return false;
     for (size_t i = 0; i < facts->table_count; i++)
-        if (!add_reads(footprint, &facts->tables[i]))
+        if (!add_reads(footprint, &facts->tables[i], locks_all_it_reads ? 0 : PQBI_READS_UNLOCKED))
             return false;
     return add_text(footprint, facts, pqbi_calls_in(shape, shape->all)) &&
            add_types(footprint, facts);

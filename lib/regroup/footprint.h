@@ -7,7 +7,7 @@
 
 enum { PQBI_MOST_KEYS = 8, PQBI_MOST_TOUCHES = 24, PQBI_MOST_SOURCES = 8 };
 
-/* What a statement may do to a table, besides reading it. */
+/* What a statement may do to a table. */
 enum {
     PQBI_WRITES = 1,
     PQBI_TAKES_UNIQUE = 2, /* a value that no other row may have */
@@ -15,7 +15,9 @@ enum {
     PQBI_ADDS_PARENT = 8, /* a key that foreign keys may refer to */
     PQBI_DROPS_PARENT = 16,
     PQBI_ADDS_CHILD = 32, /* a reference to a row of one of its parents */
-    PQBI_DROPS_CHILD = 64
+    PQBI_DROPS_CHILD = 64,
+    PQBI_LOCKS_ROWS = 128,    /* it writes rows that were there, and so waits for their holders */
+    PQBI_READS_UNLOCKED = 256 /* what it finds could have changed by the time that it commits */
 };
 
 /* One way in which a statement comes to a table. It may come to the same in another too. */
@@ -41,7 +43,8 @@ typedef struct pqbi_footprint {
     size_t key_count;
     Oid sources[PQBI_MOST_SOURCES]; /* sequences, or PQBI_SOURCE_UNKNOWN for anything that varies */
     size_t source_count;
-    bool always_draws; /* from a sequence */
+    bool always_draws;     /* from a sequence */
+    bool has_locking_read; /* FOR UPDATE or the like */
 } pqbi_footprint;
 
 /* It lasts as long as the facts. NULL if memory ran out. */

@@ -40,6 +40,15 @@ static bool clears_the_way(const pqbi_touch *earlier, const pqbi_touch *later)
            refers_to(earlier, later);
 }
 
+/*
+ * A client may lock one row to have the sole use of others, as an order's row stands for its lines.
+ * A statement that locks the one row that it names needs no such cover.
+ */
+static bool may_protect(const pqbi_touch *earlier, const pqbi_touch *later)
+{
+    return (earlier->acts & PQBI_LOCKS_ROWS) && (later->acts & PQBI_READS_UNLOCKED);
+}
+
 static pqbi_passing by_common_keys(const pqbi_footprint *earlier, const pqbi_footprint *later)
 {
     /* The later row may need a unique value that the earlier gives up. */
@@ -67,13 +76,14 @@ pqbi_passing pqbi_judge_passing(const pqbi_footprint *earlier, const pqbi_footpr
     const pqbi_passing stays = {.rule = PQBI_STAYS};
     pqbi_passing passing = {.rule = PQBI_PASSES};
 
-    if (share_a_source(earlier, later))
+    if (earlier->has_locking_read || share_a_source(earlier, later))
         return stays;
     for (size_t i = 0; i < earlier->touch_count; i++) {
         for (size_t j = 0; j < later->touch_count; j++) {
             const pqbi_touch *const one = &earlier->touches[i];
             const pqbi_touch *const other = &later->touches[j];
-            if (clears_the_way(one, other))
+            if (clears_the_way(one, other) ||
+                (may_protect(one, other) && !may_share_rows(one, other)))
                 return stays;
             if (!may_share_rows(one, other) || !((one->acts | other->acts) & PQBI_WRITES))
                 continue;

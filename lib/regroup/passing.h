@@ -3,7 +3,8 @@
  *
  * It may if the two, wherever they succeed in the order of adding, succeed the other way round
  * with the same results. The converse need not hold: an order that passes a line may save that
- * line from its foreign key.
+ * line from its foreign key. Nor may it pass a lock that could be what keeps other connections from
+ * changing what it reads.
  */
 #ifndef PQBI_REGROUP_PASSING_H
 #define PQBI_REGROUP_PASSING_H

@@ -40,6 +40,57 @@ SCENARIO(other_tables_and_other_keys)
     COMPARE(TWO_TABLES, tests);
 }
 
+SCENARIO(locks_that_may_protect)
+{
+#define READ_U "SELECT v FROM u WHERE k = $1"
+#define BUMP_U "UPDATE u SET v = v + 1 WHERE k = $1"
+#define LATE_FIRST "A0 B1 A1 B2 A2"
+#define BEHIND_LOCKS "A0 B1 B2 A1 A2"
+    static const script tests[] = {
+        {{READ_T, READ_T " FOR UPDATE"}, LATE_FIRST, BEHIND_LOCKS},
+        {{READ_U, READ_T " FOR NO KEY UPDATE"}, LATE_FIRST, BEHIND_LOCKS},
+        {{BUMP_U, READ_T " FOR SHARE"}, LATE_FIRST, BEHIND_LOCKS},
+        {{INSERT_U, "SELECT 1 FROM (" READ_T " FOR KEY SHARE) s"}, LATE_FIRST, BEHIND_LOCKS},
+        {{READ_U, "SELECT pg_advisory_xact_lock($1)"}, LATE_FIRST, NULL},
+        {{READ_T " FOR UPDATE", READ_T, BUMP_T}, "A1 B1 C1 A2 B2 C2", "A1 A2 B1 B2 C1 C2"},
+        /* Writes protect what is not locked by the statement that finds it. */
+        {{READ_U, BUMP_T}, LATE_FIRST, BEHIND_LOCKS},
+        {{READ_U, DELETE_T}, LATE_FIRST, BEHIND_LOCKS},
+        {{READ_U, INSERT_T " ON CONFLICT DO NOTHING"}, LATE_FIRST, BEHIND_LOCKS},
+        {{"DELETE FROM u WHERE v = $1", BUMP_T}, LATE_FIRST, BEHIND_LOCKS},
+        {{BUMP_U, BUMP_T}, LATE_FIRST, "A0 A1 A2 B1 B2"},
+        {{READ_U " FOR UPDATE", BUMP_T}, LATE_FIRST, "A0 A1 A2 B1 B2"},
+        {{READ_U, INSERT_T}, "A0 B6 A1 B7 A2", "A0 A1 A2 B6 B7"},
+    };
+    COMPARE(TWO_TABLES "CREATE INDEX ON u (v)", tests);
+}
+
+SCENARIO(a_read_waits_for_its_lock)
+{
+    PGconn *const holder = test_connect();
+
+    observe(TWO_TABLES "UPDATE t SET v = 100");
+    test_query(holder, "BEGIN; UPDATE t SET v = v + 50 WHERE k = 3");
+    test_session s = script_open(0);
+    pqb_add(s.batch, READ_T, pqb_int(0));
+    for (size_t k = 1; k <= 5; k++) {
+        pqb_add(s.batch, READ_T " FOR UPDATE", pqb_int((int64_t)k));
+        pqb_add(s.batch, READ_T, pqb_int((int64_t)k));
+        pqb_add(s.batch, "UPDATE t SET v = $2 - 10 WHERE k = $1", pqb_int((int64_t)k),
+                pqb_ref(3 * k - 1, 0));
+    }
+    CHECK_OK(pqb_seal(s.conn, s.batch));
+    while (observe(test_format("SELECT pg_blocking_pids(%d)", PQbackendPID(s.pg)))[1] == '}') {
+        CHECK_OK(pqb_process(s.conn));
+        test_sleep_ms(1);
+    }
+    test_query(holder, "COMMIT");
+    CHECK_OK(pqb_wait(s.conn, s.batch));
+    CHECK_SEEN("SELECT v FROM t ORDER BY k", "90,90,140,90,90");
+    test_close(&s);
+    PQfinish(holder);
+}
+
 SCENARIO(keys_of_other_types)
 {
 #define ZEROS "0000000-0000-0000-0000-000000000000"
@@ -164,9 +215,7 @@ SCENARIO(conditions_that_go_on)
     static const script tests[] = {
         {{COUNT_WHERE("t.order = 0"), BUMP_T}, "A1 B3 A2 B3", NULL},
         {{COUNT_WHERE("COLLATION FOR (s) = ''"), BUMP_T}, "A1 B3 A2 B3", NULL},
-        {{"SELECT v FROM t WHERE k = $1 ORDER BY v FOR UPDATE", BUMP_T},
-         "A1 B3 A2 B3",
-         "A1 A2 B3 B3"},
+        {{"SELECT v FROM t WHERE k = $1 ORDER BY v", BUMP_T}, "A1 B3 A2 B3", "A1 A2 B3 B3"},
     };
     COMPARE(TWO_TABLES "ALTER TABLE t ADD \"order\" int, ADD s text", tests);
 }
