@@ -11,31 +11,18 @@ use FindBin;
 use lib "$FindBin::Bin/lib";
 use Test::More;
 
-use PQBatch::Build qw(source_path);
-use PQBatch::Cluster;
-use PQBatch::Command   qw(read_file);
-use PQBatch::Scenarios qw(list_scenarios run_rounds run_scenarios);
+use PQBatch::Differential qw(differential_cluster play_scenarios);
+use PQBatch::Scenarios    qw(run_scenarios);
 
-my $PROGRAM = 't/differential/rounds';
-my %DEFAULT_ROUNDS =
-  $ENV{PQB_TEST_FULL}
-  ? (random => 2100, settled => 300, ordinary => 100)
-  : (random => 30, settled => 3, ordinary => 6);
-
-my $cluster = PQBatch::Cluster->new(
-    settings => { shared_preload_libraries => 'pg_stat_statements', log_min_messages => 'fatal' });
-$cluster->sql(read_file(source_path('t/differential/fixture.sql')));
-$cluster->sql("CREATE DATABASE $_ TEMPLATE postgres") for qw(subject twin);
-$cluster->sql('CREATE EXTENSION pg_stat_statements');
-
-for my $scenario (list_scenarios($PROGRAM)) {
-    my %total = run_rounds($PROGRAM, $scenario, $cluster, $DEFAULT_ROUNDS{$scenario});
-    cmp_ok($total{quick_guards}, '>', 0, 'some chunks had the quick guard')
-      if $scenario eq 'settled' && !$ENV{PQB_TEST_ROUNDS};
-    next if $scenario ne 'random' || $ENV{PQB_TEST_ROUNDS};
-    cmp_ok($total{merged}, '>', $total{statements} / 10, 'a good part of the work was merged');
-    cmp_ok($total{$_}, '>', 0, "the work had some $_") for qw(failed resends);
-}
+my $cluster = differential_cluster();
+play_scenarios(
+    't/differential/rounds', $cluster,
+    random    => { rounds => [ 30, 2100 ], least => { merged => 0.1, failed => 0, resends => 0 } },
+    unmerged  => { rounds => [ 4,  400 ],  least => { cache_hits => 0.4, failed => 0 } },
+    long_runs => { rounds => [ 4,  200 ],  least => { merged_by_default => 0.1 } },
+    settled   => { rounds => [ 3,  300 ],  least => { merged_by_default => 0, quick_guards => 0 } },
+    ordinary  => { rounds => [ 6,  100 ],  least => { merged => 0.5 } },
+);
 run_scenarios('t/differential/reduced', cluster => $cluster);
 run_scenarios('t/differential/chains', cluster => $cluster, transport => 'unix', timeout => 3600);
 done_testing();

@@ -9,28 +9,16 @@ use FindBin;
 use lib "$FindBin::Bin/lib";
 use Test::More;
 
-use PQBatch::Cluster;
-use PQBatch::Scenarios qw(list_scenarios run_rounds run_scenarios);
+use PQBatch::Differential qw(differential_cluster play_scenarios);
+use PQBatch::Scenarios    qw(run_scenarios);
 
-my $MIXES = 't/differential/mixes';
-my %DEFAULT_ROUNDS =
-  $ENV{PQB_TEST_FULL}
-  ? (random_mixes => 9000, harmless_mixes => 50)
-  : (random_mixes => 5, harmless_mixes => 1);
-
-my $cluster = PQBatch::Cluster->new(
-    settings => { shared_preload_libraries => 'pg_stat_statements', log_min_messages => 'fatal' });
+my $cluster = differential_cluster();
 run_scenarios("t/regroup/$_", cluster => $cluster) for qw(passing failures ties payoff);
-
-$cluster->sql("CREATE DATABASE $_") for qw(subject twin);
-$cluster->sql('CREATE EXTENSION pg_stat_statements');
-for my $scenario (list_scenarios($MIXES)) {
-    my %total = run_rounds($MIXES, $scenario, $cluster, $DEFAULT_ROUNDS{$scenario});
-    cmp_ok($total{regrouped}, '>', $total{statements} / 40, 'a good part was regrouped and merged')
-      if !$ENV{PQB_TEST_ROUNDS};
-
-    # Chance does this to about one batch in 10,000. More would point to statements out of order.
-    cmp_ok($total{reordered}, '<=', $total{batches} / 2000, 'serial values kept their order')
-      if !$ENV{PQB_TEST_ROUNDS};
-}
+$cluster->wipe;
+play_scenarios(
+    't/differential/mixes', $cluster,
+    random_mixes   => { rounds => [ 5, 9000 ], least => { regrouped => 0.025 } },
+    long_mixes     => { rounds => [ 3, 200 ],  least => { regrouped => 0.025 } },
+    harmless_mixes => { rounds => [ 1, 50 ],   least => { regrouped => 0.5 } },
+);
 done_testing();

@@ -118,6 +118,18 @@ static void run_one(dice *d, const test_session *s, PGconn *twin, const char *na
     pqb_batch_free(batch);
 }
 
+static void set_options(dice *d, pqb_conn *conn)
+{
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 2 + roll(d, 4)));
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_MERGE_CHUNK, chance(d, 50) ? 1000 : 5 + roll(d, 20)));
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_CACHE_SIZE, chance(d, 70) ? 256 : 1 + roll(d, 9)));
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_SAVEPOINT_LIMIT, chance(d, 85) ? 32 : 0));
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_BLOCK, chance(d, 70) ? PQB_BLOCK_DETECT : PQB_BLOCK_YES));
+    CHECK_OK(
+        pqb_set_option(conn, PQB_OPT_POOLER, chance(d, 85) ? PQB_POOLER_DETECT : PQB_POOLER_YES));
+}
+
+/* Every third round keeps the default options. */
 static void run_round(uint64_t seed, tally *sum)
 {
     dice d = {seed};
@@ -127,14 +139,8 @@ static void run_round(uint64_t seed, tally *sum)
     chain c;
 
     s.conn = pqb_attach(s.pg);
-    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_MERGE_LEAST, 2 + roll(&d, 4)));
-    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_MERGE_CHUNK, chance(&d, 50) ? 1000 : 5 + roll(&d, 20)));
-    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_CACHE_SIZE, chance(&d, 70) ? 256 : 1 + roll(&d, 9)));
-    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_SAVEPOINT_LIMIT, chance(&d, 85) ? 32 : 0));
-    CHECK_OK(
-        pqb_set_option(s.conn, PQB_OPT_BLOCK, chance(&d, 70) ? PQB_BLOCK_DETECT : PQB_BLOCK_YES));
-    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER,
-                            chance(&d, 85) ? PQB_POOLER_DETECT : PQB_POOLER_YES));
+    if (seed % 3 != 0)
+        set_options(&d, s.conn);
     for (int n = 0; n < BATCHES_IN_A_ROUND; n++) {
         make_chain(&d, &next_key, &c);
         run_one(&d, &s, twin, test_format("seed %" PRIu64 ", batch %d", seed, n), &c, sum);
@@ -147,7 +153,7 @@ static void run_round(uint64_t seed, tally *sum)
 SCENARIO(chains)
 {
     const uint64_t first = test_setting("PQB_TEST_SEED", 1);
-    const uint64_t rounds = test_setting("PQB_TEST_ROUNDS", test_full() ? 300 : 4);
+    const uint64_t rounds = test_setting("PQB_TEST_ROUNDS", test_full() ? 300 : 6);
     tally sum = {0};
 
     for (uint64_t seed = first; seed < first + rounds; seed++) {

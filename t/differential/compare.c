@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *differ(const char *what, const char *subject, const char *twin)
+const char *differ(const char *what, const char *subject, const char *twin)
 {
     if (strcmp(subject, twin) == 0)
         return NULL;
@@ -196,42 +196,22 @@ const char *compare_reports(const job *work, const report *subject, const report
     return work->kind == JOB_BATCH ? compare_batches(work, subject, twin) : NULL;
 }
 
-bool was_overtaken_while_stale(const job *work, const report *subject)
+size_t first_differing_error(const job *work, const report *subject, const report *twin,
+                             const serial_history *serials)
 {
-    if (!work->overlaps && !(work->flags & PQB_INDEPENDENT))
-        return false;
     for (size_t i = 0; i < work->count; i++) {
-        if (strstr(error_text(subject->answers[i].result), "cached plan must not change"))
-            return true;
+        const answer *const theirs = &twin->answers[i];
+        answer ours = subject->answers[i];
+
+        if (strcmp(error_text(ours.result), error_text(theirs->result)) != 0)
+            return i;
+        /* The error to come decides whether it is kept. */
+        if (succeeded(ours.outcome) && succeeded(theirs->outcome))
+            ours.outcome = theirs->outcome;
+        if (compare_answers(&work->statements[i], work->flags, &ours, theirs, serials))
+            break;
     }
-    return false;
-}
-
-bool was_overtaken_while_narrow(const job *work, const report *subject, const report *twin,
-                                const serial_history *serials)
-{
-    const answer *ours = subject->answers;
-    const answer *theirs = twin->answers;
-    size_t i = 0;
-
-    while (i < work->count &&
-           !compare_answers(&work->statements[i], work->flags, &ours[i], &theirs[i], serials))
-        i++;
-    if (!(work->flags & PQB_INDEPENDENT) || i == work->count || !succeeded(theirs[i].outcome) ||
-        strcmp(error_text(ours[i].result),
-               "22003 value \"3000000000\" is out of range for type integer") != 0)
-        return false;
-    while (++i < work->count) {
-        if (succeeded(ours[i].outcome))
-            return true;
-    }
-    return false;
-}
-
-bool hid_a_syntax_error(const job *work, const report *subject, const report *twin)
-{
-    return work->count > 0 && strncmp(error_text(subject->answers->result), "25P02", 5) == 0 &&
-           strncmp(error_text(twin->answers->result), "42601", 5) == 0;
+    return work->count;
 }
 
 static void print_values(const statement *one)
@@ -243,6 +223,7 @@ static void print_values(const statement *one)
             print_bytes(stdout, value, one->formats[n] ? (size_t)one->lengths[n] : strlen(value));
         else
             fputs("<null>", stdout);
+        fputs(one->refers[n] ? " (a reference)" : "", stdout);
         if (one->types[n])
             printf(" (type %u)", one->types[n]);
     }

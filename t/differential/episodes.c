@@ -18,8 +18,7 @@ static statement *append(job *to, statement_role role, const char *sql)
 static void add_lone_statement(episode *to, job_kind kind, const char *sql)
 {
     CHECK(to->count < MAX_JOBS);
-    to->jobs[to->count] = new_job(kind, 0, 1);
-    append(&to->jobs[to->count++], ROLE_WORK, sql);
+    to->jobs[to->count++] = lone_job(kind, sql);
 }
 
 static const char *phrase(world *w, const char *pattern)
@@ -46,7 +45,7 @@ job make_run_job(world *w, const shape *form, temper mood, size_t count, unsigne
     job made = new_job(JOB_BATCH, flags, count);
 
     while (made.count < count) {
-        statement *one = append(&made, ROLE_WORK, NULL);
+        statement *one = &made.statements[made.count++];
         fill_values(w, form, mood, one);
         one->result_format = (flags & PQB_BINARY_RESULTS) != 0;
     }
@@ -152,9 +151,10 @@ static void add_control(world *w, job *to, bool *began)
     }
 }
 
-static unsigned random_flags(dice *d)
+static unsigned random_flags(world *w)
 {
-    unsigned flags = chance(d, 80) ? PQB_MERGE : 0;
+    dice *d = &w->dice;
+    unsigned flags = chance(d, w->unmerged ? 0 : 80) ? PQB_MERGE : 0;
 
     flags |= chance(d, 25) ? PQB_INDEPENDENT : 0;
     flags |= chance(d, 6) ? PQB_DISCARD_ROWS : 0;
@@ -179,7 +179,7 @@ static job make_batch(world *w)
     static const unsigned modes[] = {PQB_READ_ONLY, PQB_READ_COMMITTED, PQB_REPEATABLE_READ,
                                      PQB_SERIALIZABLE};
     dice *d = &w->dice;
-    job made = new_job(JOB_BATCH, random_flags(d), MAX_STATEMENTS);
+    job made = new_job(JOB_BATCH, random_flags(w), MAX_STATEMENTS);
     const bool atomic = !(made.flags & PQB_INDEPENDENT);
     const int control = atomic && chance(d, 30) ? 60 : 0;
     bool began = false;
@@ -202,7 +202,7 @@ static job make_batch(world *w)
 static job make_stream(world *w, bool outside_transaction)
 {
     dice *d = &w->dice;
-    job made = new_job(JOB_STREAM, random_flags(d), MAX_STATEMENTS);
+    job made = new_job(JOB_STREAM, random_flags(w), MAX_STATEMENTS);
 
     if (outside_transaction && chance(d, 40))
         made.flags |= PQB_ONE_TRANSACTION;
@@ -251,6 +251,18 @@ episode make_episode(world *w)
         add_batches(w, &made);
     add_lone_statement(&made, JOB_DIRECT, chance(d, 85) ? "COMMIT" : "ROLLBACK");
     return made;
+}
+
+episode make_long_episode(world *w, const shape *form)
+{
+    dice *d = &w->dice;
+    temper mood = random_temper(d);
+
+    /* One bad value in so many would leave nothing merged. */
+    mood.faults = 0;
+    const unsigned flags = PQB_MERGE | (chance(d, 35) ? PQB_INDEPENDENT : 0);
+    const job run = make_run_job(w, form, mood, LONG_RUN + (size_t)roll(d, 100), flags);
+    return episode_of(run, chance(d, 25));
 }
 
 episode make_setup_episode(world *w)

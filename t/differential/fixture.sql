@@ -103,6 +103,3 @@ BEGIN
     NEW.n := NEW.n % 7;
     RETURN NEW;
 END $$;
-
-CREATE FUNCTION restart_sequences(value int) RETURNS bigint LANGUAGE sql AS
-'SELECT count(setval(seqrelid, value)) FROM pg_sequence';

@@ -2,7 +2,7 @@
 #ifndef DIFFERENTIAL_GENERATE_H
 #define DIFFERENTIAL_GENERATE_H
 
-#include "round.h"
+#include "pattern.h"
 
 /* In a sample, # stands for a number of four digits, and ~ for a character outside ASCII. */
 typedef struct {
@@ -14,11 +14,6 @@ typedef struct {
     const char *unfit;        /* refused when it is assigned */
 } value_type;
 
-/* What @ and a letter stand for in a pattern. */
-typedef struct {
-    const char *of[128];
-} vocabulary;
-
 typedef struct {
     vocabulary words;
     const value_type *c_type, *d_type;
@@ -26,11 +21,9 @@ typedef struct {
     int next_key;
 } table;
 
-/* The text of a statement, and for each $n a letter that says what kind of value it takes. */
 typedef struct {
     table *on;
-    const char *sql;
-    char slots[MAX_VALUES + 1];
+    slotted_sql text;
     bool typed;
     bool sized; /* small numbers have any integer type, and a NULL has none */
 } shape;
@@ -47,6 +40,7 @@ typedef struct {
     bool ordinary; /* only what must merge: no triggers and their like, and no bad values */
     bool hostile;  /* the schema of that name has something in it, and comes before pg_catalog */
     bool clerical; /* the session often takes a role that has only column privileges */
+    bool unmerged; /* no job has PQB_MERGE */
     bool settled;  /* by settle_shapes; runs are then long enough for the default decisions */
     const value_type *key_type;
     table tables[TABLE_COUNT];
@@ -62,9 +56,6 @@ typedef struct {
     int binary;  /* percent of values */
 } temper;
 
-/* Replaces each {one|of|these} by a random choice, and each @x by its word, itself a pattern. */
-const char *expand(dice *d, const vocabulary *words, const char *pattern);
-
 const value_type *pick_key_type(dice *d, bool ordinary);
 const value_type *pick_column_type(dice *d);
 void fill_values(world *w, const shape *form, temper mood, statement *out);
@@ -77,7 +68,6 @@ const char *make_traps(world *w);
 /* DDL that gives a table one more feature, or takes one away. It may fail. */
 const char *make_change(world *w);
 
-/* Numbers each ?x of the expanded pattern. */
 shape make_shape(world *w, table *on, const char *pattern);
 shape random_shape(world *w);
 extern const char *const ordinary_patterns[];
@@ -86,6 +76,7 @@ extern const size_t ordinary_pattern_count;
 job make_run_job(world *w, const shape *form, temper mood, size_t count, unsigned flags);
 episode make_setup_episode(world *w);
 episode make_episode(world *w);
+episode make_long_episode(world *w, const shape *form);
 
 /* Chooses a few shapes, and runs them on the subject until they merge under the quick guard. */
 void settle_shapes(world *w, const side *subject);

@@ -100,7 +100,7 @@ const char *make_mix_schema(mix *m)
 
     m->key_type = expand(&m->dice, NULL, "{int|bigint|text|varchar(4)}");
     m->sized = m->harmless || chance(&m->dice, 30);
-    m->keys = m->harmless ? 400 : 8 << roll(&m->dice, 5);
+    m->keys = m->harmless ? 400 : (m->large ? 256 : 8) << roll(&m->dice, 5);
     for (int number = 0; number < MIX_TABLES; number++)
         sql = test_format("%s%s", sql, make_table(m, number));
     if (m->harmless || chance(&m->dice, 50))
@@ -147,20 +147,10 @@ static const char *const patterns[] = {
 mix_kind make_mix_kind(mix *m, const char *pattern, int own, int other)
 {
     const vocabulary words = words_for(m, own, other);
-    mix_kind kind = {.sql = ""};
-    int count = 0;
+    const slotted_sql text = expand_statement(&m->dice, &words, pattern);
 
-    for (const char *at = expand(&m->dice, &words, pattern); *at != '\0';) {
-        const int length = (int)strcspn(at, "?");
-        kind.sql = test_format("%s%.*s", kind.sql, length, at);
-        at += length;
-        if (*at == '?') {
-            kind.columns[count++] = at[1];
-            kind.sql = test_format("%s$%d", kind.sql, count);
-            at += 2;
-        }
-    }
-    return kind;
+    return (mix_kind){text,
+                      strncmp(text.sql, "SELECT", strlen("SELECT")) != 0 ? words.of['t'] : NULL};
 }
 
 /* Kinds whose order matters: the even ones are on t0, and the odd ones on t1. */
@@ -187,7 +177,7 @@ void make_mix_kinds(mix *m)
  * it. */
 static const char *spell_key(mix *m, const mix_kind *kind, int key)
 {
-    if (m->harmless || strstr(kind->sql, "DO UPDATE") != NULL || !chance(&m->dice, 4) ||
+    if (m->harmless || strstr(kind->text.sql, "DO UPDATE") != NULL || !chance(&m->dice, 4) ||
         strcmp(m->key_type, "text") == 0)
         return test_format("%d", key);
     if (strchr(m->key_type, '(') != NULL)
@@ -198,11 +188,12 @@ static const char *spell_key(mix *m, const mix_kind *kind, int key)
 statement make_mix_statement(mix *m, const mix_kind *kind, int key)
 {
     /* In a sum the types could show, and the statements then need not merge. */
-    const bool sized = m->sized && !(m->harmless && strchr(kind->sql, '+') != NULL);
-    statement made = {.sql = kind->sql, .count = (int)strlen(kind->columns)};
+    const bool sized = m->sized && !(m->harmless && strchr(kind->text.sql, '+') != NULL);
+    statement made = {
+        .sql = kind->text.sql, .writes = kind->writes, .count = (int)strlen(kind->text.slots)};
 
     for (int n = 0; n < made.count; n++) {
-        const char column = kind->columns[n];
+        const char column = kind->text.slots[n];
         const int other = roll(&m->dice, (size_t)m->keys);
         if (column == 'v')
             made.values[n] = test_format("%d", other % 8);

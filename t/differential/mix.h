@@ -2,19 +2,20 @@
 #ifndef DIFFERENTIAL_MIX_H
 #define DIFFERENTIAL_MIX_H
 
-#include "generate.h"
+#include "pattern.h"
 
 enum { MIX_TABLES = 4, MIX_KINDS = 7 };
 
-/* A statement, and for each $n the letter of the column whose values it takes. */
+/* The letter of each slot is that of the column whose values it takes. */
 typedef struct {
-    const char *sql;
-    char columns[MAX_VALUES + 1];
+    slotted_sql text;
+    const char *writes; /* its table, or NULL */
 } mix_kind;
 
 typedef struct {
     dice dice;
     bool harmless; /* only what must be regrouped: nothing is shared that orders two tables */
+    bool large;    /* keys enough for long jobs */
     bool sized;    /* u and v have any integer type, and a NULL has none */
     const char *key_type;
     int keys; /* the values of a column are below this */

@@ -1,8 +1,8 @@
-/* The small grammar in which schemas and statements are written. */
-#include "generate.h"
+#include "pattern.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The next bar or closing brace that is not within other braces, or the terminator. */
 static const char *choice_end(const char *at)
@@ -46,4 +46,19 @@ const char *expand(dice *d, const vocabulary *words, const char *pattern)
     const char *kept = test_format("%s", text);
     free(text);
     return kept;
+}
+
+slotted_sql expand_statement(dice *d, const vocabulary *words, const char *pattern)
+{
+    const char *rest = expand(d, words, pattern);
+    slotted_sql made = {.sql = ""};
+    int count = 0;
+
+    for (const char *mark; (mark = strchr(rest, '?')) != NULL; rest = mark + 2) {
+        CHECK(count < MAX_VALUES);
+        made.slots[count++] = mark[1];
+        made.sql = test_format("%s%.*s$%d", made.sql, (int)(mark - rest), rest, count);
+    }
+    made.sql = test_format("%s%s", made.sql, rest);
+    return made;
 }

@@ -1,8 +1,29 @@
-/* One statement through plain libpq, and the reports that answers go into. */
+/* One statement through plain libpq, the smallest jobs, and the reports that answers go into. */
 #include "round.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+job lone_job(job_kind kind, const char *sql)
+{
+    statement *const one = test_alloc(sizeof *one);
+
+    one->sql = sql;
+    return (job){.kind = kind, .statements = one, .count = 1};
+}
+
+episode episode_of(job work, bool in_transaction)
+{
+    if (!in_transaction)
+        return (episode){{work}, .count = 1};
+    return (episode){{lone_job(JOB_DIRECT, "BEGIN"), work, lone_job(JOB_DIRECT, "COMMIT")},
+                     .count = 3};
+}
+
+const char *ask_catalog(const side *on, const char *sql)
+{
+    return test_query(on->other, test_format("SET LOCAL search_path = main; %s", sql));
+}
 
 report report_new(const job *work)
 {
@@ -40,7 +61,12 @@ static PGresult *finish_copy(PGconn *pg, PGresult *started, const statement *one
 
 bool run_plainly(PGconn *pg, const statement *one, answer *out)
 {
-    PGresult *result = PQexecParams(pg, one->sql, one->count, one->types, one->values, one->lengths,
+    const char *values[MAX_VALUES];
+
+    for (int n = 0; n < one->count; n++)
+        values[n] = one->refers[n] ? PQgetvalue(out[-1].result, 0, 0) : one->values[n];
+
+    PGresult *result = PQexecParams(pg, one->sql, one->count, one->types, values, one->lengths,
                                     one->formats, one->result_format);
 
     if (PQresultStatus(result) == PGRES_COPY_IN || PQresultStatus(result) == PGRES_COPY_OUT)

@@ -11,6 +11,8 @@
 /* ---- What is run ---- */
 
 enum { MAX_VALUES = 32, MAX_JOBS = 16 };
+/* With default options, a new connection merges a run of this length. */
+enum { LONG_RUN = 620 };
 enum { MODES = PQB_READ_ONLY | PQB_READ_COMMITTED | PQB_REPEATABLE_READ | PQB_SERIALIZABLE };
 
 typedef enum {
@@ -29,16 +31,18 @@ typedef enum {
 typedef struct {
     const char *sql;
     statement_role role;
-    int savepoint; /* the number in its name */
+    const char *writes; /* its table, where the generator tells */
+    int savepoint;      /* the number in its name */
     int count;
     Oid types[MAX_VALUES];
     const char *values[MAX_VALUES];
     int lengths[MAX_VALUES];
     int formats[MAX_VALUES];
+    bool refers[MAX_VALUES]; /* the value is the one cell that the statement before returns */
     int result_format;
     const char *copy_data;
     bool by_callback; /* rows or COPY data */
-    bool lent;
+    bool lent;        /* added with pqb_add_values, as it must be if it refers */
     bool expects;
     int64_t least, most;
 } statement;
@@ -60,10 +64,23 @@ typedef struct {
     bool event_loop; /* waited for with pqb_process */
 } job;
 
+/* What the other connection does meanwhile, in a transaction. */
+typedef struct {
+    const char *holds; /* before the first job; or NULL, for nothing at all */
+    const char *then;  /* once a job waits for that; it ends the transaction */
+} rival_script;
+
 typedef struct {
     job jobs[MAX_JOBS];
     size_t count;
+    rival_script rival;
 } episode;
+
+/* A direct or a foreign job. */
+job lone_job(job_kind kind, const char *sql);
+
+/* An episode of this job, by itself or between a BEGIN and a COMMIT of the caller's. */
+episode episode_of(job work, bool in_transaction);
 
 /* ---- What came of it ---- */
 
@@ -102,11 +119,20 @@ void run_on_twin(side *twin, const episode *work, report reports[]);
 report report_new(const job *work);
 void report_free(const job *work, report *done);
 
-/* Runs one statement through plain libpq. False if it failed or missed its count. */
+/* Runs one statement through plain libpq. False if it failed or missed its count. If it refers,
+ * the answer before out is its source's. */
 bool run_plainly(PGconn *pg, const statement *one, answer *out);
 
 /* Runs a direct or a foreign job. */
 void run_lone_statement(const side *on, const job *work, report *out);
+
+/* test_query on the other connection, out of the reach of a round's own operators. */
+const char *ask_catalog(const side *on, const char *sql);
+
+/* Plays an episode's script. Finishing gives its tags and errors, or "" if no job waited. */
+typedef struct rival rival;
+rival *start_rival(const side *on, const episode *work);
+const char *finish_rival(rival *r);
 
 /* ---- Comparing ---- */
 
@@ -121,29 +147,18 @@ typedef struct {
 } serial_history;
 
 /* Each returns the first difference in words, or NULL. */
+const char *differ(const char *what, const char *subject, const char *twin);
 const char *compare_rows(const PGresult *subject, const PGresult *twin, bool ordered,
                          const serial_history *serials);
 const char *compare_reports(const job *work, const report *subject, const report *twin,
                             const serial_history *serials);
 
 /*
- * A known limit. When another connection changes the columns of a prepared statement's result,
- * the statement fails once; it cannot be sent again if later work has overtaken it.
+ * The first statement whose errors differ, if those before it have the same counts and rows.
+ * Otherwise the job's count.
  */
-bool was_overtaken_while_stale(const job *work, const report *subject);
-
-/*
- * The same limit, after another connection has made an int column a bigint: the first difference is
- * a value that the prepared type cannot hold, and a later independent statement has succeeded.
- */
-bool was_overtaken_while_narrow(const job *work, const report *subject, const report *twin,
-                                const serial_history *serials);
-
-/*
- * A known limit, behind a batch in flight that fails the transaction. The server checks a
- * statement's syntax before it refuses it, but one of the library's may be refused first.
- */
-bool hid_a_syntax_error(const job *work, const report *subject, const report *twin);
+size_t first_differing_error(const job *work, const report *subject, const report *twin,
+                             const serial_history *serials);
 
 void print_job(const job *work, const report *subject, const report *twin);
 

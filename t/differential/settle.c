@@ -4,8 +4,7 @@
 enum {
     SETTLED_SHAPES = 2,
     MOST_TRIES = 4,
-    /* The first is asked about at once, and the second repays each preparation by itself. */
-    FIRST_RUN = 620,
+    /* This repays each preparation by itself. */
     LATER_RUN = 260,
     LATER_RUNS = 20
 };
@@ -45,7 +44,7 @@ void settle_shapes(world *w, const side *subject)
             *form = tries < MOST_TRIES / 2
                         ? random_shape(w)
                         : make_shape(w, &PICK(&w->dice, w->tables), ordinary_patterns[pattern]);
-            merged = merges(w, subject, form, FIRST_RUN, 1);
+            merged = merges(w, subject, form, LONG_RUN, 1);
         }
         if (merged)
             (void)merges(w, subject, form, LATER_RUN, LATER_RUNS);

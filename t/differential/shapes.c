@@ -8,8 +8,6 @@
  */
 #include "generate.h"
 
-#include <string.h>
-
 #define COLUMNS "(id, part, tag, n, @c, @d, owner, up)"
 #define ROW "(?K, ?p, ?g, ?n, ?c, ?d, ?o, ?u)"
 #define UPSERT                                                                                     \
@@ -122,18 +120,7 @@ static const char *const odd_patterns[] = {
 
 shape make_shape(world *w, table *on, const char *pattern)
 {
-    shape made = {.on = on, .sql = ""};
-    const char *rest = expand(&w->dice, &on->words, pattern);
-
-    for (int n = 0; strchr(rest, '?'); n++) {
-        const char *mark = strchr(rest, '?');
-        CHECK(n < MAX_VALUES);
-        made.slots[n] = mark[1];
-        made.sql = test_format("%s%.*s$%d", made.sql, (int)(mark - rest), rest, n + 1);
-        rest = mark + 2;
-    }
-    made.sql = test_format("%s%s", made.sql, rest);
-    return made;
+    return (shape){.on = on, .text = expand_statement(&w->dice, &on->words, pattern)};
 }
 
 shape random_shape(world *w)

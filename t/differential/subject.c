@@ -54,6 +54,8 @@ static int add_lent(pqb_batch *batch, const statement *one)
                     : one->formats[n] ? pqb_binary(0, bytes, (size_t)one->lengths[n])
                                       : pqb_text_n(bytes, strlen(bytes));
         values[n] = pqb_lend(one->types[n] ? pqb_typed(one->types[n], values[n]) : values[n]);
+        if (one->refers[n])
+            values[n] = pqb_ref(pqb_batch_size(batch) - 1, 0);
     }
     return pqb_add_values(batch, one->sql, (size_t)one->count, values);
 }

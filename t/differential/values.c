@@ -213,10 +213,10 @@ void fill_values(world *w, const shape *form, temper mood, statement *out)
 {
     draw from = {w, form->on, mood, FIRST_KEY};
 
-    out->sql = form->sql;
-    fill(&from, form->slots, out);
+    out->sql = form->text.sql;
+    fill(&from, form->text.slots, out);
     for (int n = 0; n < out->count; n++) {
-        const value_type *type = type_of_slot(&from, form->slots[n]);
+        const value_type *type = type_of_slot(&from, form->text.slots[n]);
 
         /* A counter that is too large for its column would be unfit, not unreadable. */
         if (form->typed && (type != &counter_type || w->generic_plans))
