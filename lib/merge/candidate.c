@@ -3,7 +3,6 @@
 #include "merge/candidate.h"
 
 #include "merge/catalog/guard.h"
-#include "merge/keys.h"
 #include "merge/leads.h"
 #include "merge/rewrite/rewrite.h"
 
@@ -15,8 +14,6 @@ enum {
     QUESTION_NUMBERS = 128,
     /* Each trigger, and each view within a view, takes one or two more series. */
     MOST_FOLLOW_UPS = 8,
-    /* The server plans this many executions for their values before it considers a generic plan. */
-    FIRST_CUSTOM_PLANS = 5,
     /* A success takes 1 off the score. */
     SCORE_PER_FAILURE = 4,
     SCORE_TO_BACK_OFF = 12,
@@ -122,7 +119,7 @@ void pqbi_candidate_ask_again(pqbi_candidate *candidate)
     pqbi_leads_free(&candidate->facts.leads);
     candidate->follow_ups = 0;
     candidate->with_citus = candidate->is_doubted = false;
-    candidate->is_second_trial = candidate->account.prepaid = candidate->account.follows_up = false;
+    candidate->account.prepaid = candidate->account.follows_up = false;
     candidate->bad_rows = 0;
 }
 
@@ -141,23 +138,11 @@ static void refuse(pqbi_candidate *candidate, pqbi_merge_reason why)
     candidate->account.prepaid = candidate->account.follows_up = false;
 }
 
-static bool asks_about_trial(const pqbi_candidate *candidate)
-{
-    return candidate->state == PQBI_CANDIDATE_UNTRIED || candidate->state == PQBI_CANDIDATE_TRIED;
-}
-
-static pqbi_question question_at(const pqbi_candidate *candidate, unsigned place)
-{
-    if (!asks_about_trial(candidate))
-        return pqbi_question_at(&candidate->facts, place);
-    return (pqbi_question){.topic = place == 0 ? PQBI_ASK_TRIAL : PQBI_ASK_NOTHING};
-}
-
 bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
                              bool *describe)
 {
     const unsigned place = n - candidate->first_question;
-    const pqbi_question question = question_at(candidate, place);
+    const pqbi_question question = pqbi_question_at(&candidate->facts, place);
 
     *describe = question.topic == PQBI_ASK_DESCRIPTION;
     if (*describe) {
@@ -189,35 +174,6 @@ static bool lists_parameter_types(const pqbi_facts *facts)
     return true;
 }
 
-/*
- * Once the server has chosen a generic plan it keeps it, until the table changes. So the trial's
- * last statement had one if there has been no custom plan but the first few, or none since before.
- */
-static bool passed_trial(pqbi_candidate *candidate)
-{
-    const pqbi_trial *const trial = &candidate->facts.trial;
-    const uint64_t before = candidate->custom_plans;
-
-    candidate->custom_plans = trial->custom_plans;
-    return trial->generic_plans > 0 &&
-           (trial->custom_plans <= FIRST_CUSTOM_PLANS || trial->custom_plans == before);
-}
-
-/* Independent statements do not use a prepared one until the server has confirmed it. */
-static bool was_cut_short(const pqbi_trial *trial)
-{
-    return trial->generic_plans == 0 && trial->custom_plans > 0 &&
-           trial->custom_plans <= FIRST_CUSTOM_PLANS;
-}
-
-static bool searches_partitions(const pqbi_facts *facts)
-{
-    for (size_t i = 0; i < facts->table_count; i++)
-        if (facts->tables[i].is_partitioned && pqbi_is_searched(facts, &facts->tables[i]))
-            return true;
-    return false;
-}
-
 /* Makes the recipe from facts that are whole. */
 static void judge(pqbi_candidate *candidate)
 {
@@ -225,18 +181,10 @@ static void judge(pqbi_candidate *candidate)
 
     pqbi_recipe_free(&candidate->recipe);
     const pqbi_merge_reason why = pqbi_judge(facts, &candidate->recipe);
-    if (why != PQBI_WHY_NONE) {
+    if (why != PQBI_WHY_NONE)
         refuse(candidate, why);
-    } else if (candidate->is_forced || facts->trial.sizes_literal != NULL ||
-               pqbi_has_one_plan(facts)) {
+    else
         candidate->state = PQBI_CANDIDATE_READY;
-    } else if (searches_partitions(facts)) {
-        /* Its plan rests on the size of every partition, which the guard does not watch. */
-        refuse(candidate, PQBI_WHY_PLAN);
-    } else {
-        candidate->state = PQBI_CANDIDATE_UNTRIED;
-        candidate->account.prepaid = true;
-    }
 }
 
 /*
@@ -265,15 +213,6 @@ static void conclude_series(pqbi_candidate *candidate)
         candidate->with_citus = facts->statement.has_citus;
     } else if (missed_citus) {
         refuse(candidate, PQBI_WHY_DISTRIBUTED);
-    } else if (asks_about_trial(candidate) && !candidate->is_second_trial &&
-               was_cut_short(&facts->trial)) {
-        candidate->is_second_trial = candidate->account.prepaid = true;
-        candidate->state = PQBI_CANDIDATE_UNTRIED;
-        candidate->facts.trial = (pqbi_trial){0};
-    } else if (asks_about_trial(candidate) && !passed_trial(candidate)) {
-        refuse(candidate, PQBI_WHY_PLAN);
-    } else if (facts->trial.scans_large_table) {
-        refuse(candidate, PQBI_WHY_SCAN);
     } else {
         judge(candidate);
     }
@@ -286,11 +225,11 @@ void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult
         n - candidate->first_question != candidate->answered)
         return;
 
-    const pqbi_merge_reason why =
-        pqbi_read_answer(&candidate->facts, question_at(candidate, candidate->answered), answer);
+    const pqbi_merge_reason why = pqbi_read_answer(
+        &candidate->facts, pqbi_question_at(&candidate->facts, candidate->answered), answer);
     if (why != PQBI_WHY_NONE)
         refuse(candidate, why);
-    else if (question_at(candidate, ++candidate->answered).topic == PQBI_ASK_NOTHING)
+    else if (pqbi_question_at(&candidate->facts, ++candidate->answered).topic == PQBI_ASK_NOTHING)
         conclude_series(candidate);
 }
 

@@ -12,8 +12,6 @@ typedef enum {
     PQBI_CANDIDATE_HOPELESS, /* its text alone forbids merging */
     PQBI_CANDIDATE_UNASKED,
     PQBI_CANDIDATE_REFUSED,
-    PQBI_CANDIDATE_UNTRIED, /* it merges rightly, but its best plan may depend on its values */
-    PQBI_CANDIDATE_TRIED,   /* a trial has been sent: see pqbi_trial */
     PQBI_CANDIDATE_READY
 } pqbi_candidate_state;
 
@@ -34,15 +32,13 @@ struct pqbi_candidate {
     unsigned first_question; /* of the series whose answers count */
     unsigned answered;       /* questions of that series */
     unsigned follow_ups;     /* series after the first, for what the answers before had told */
-    bool is_second_trial;
-    pqbi_facts facts; /* whole while it is ready, and if it was refused on their strength */
+    pqbi_facts facts;        /* whole while it is ready, and if it was refused on their strength */
     pqbi_recipe recipe;
 
     bool is_forced;  /* by PQB_OPT_MERGE_LEAST, at its last verdict */
     bool is_doubted; /* by pqbi_merger_doubt, since its last verdict */
 
     pqbi_account account;
-    uint64_t custom_plans;  /* as its last trial counted them */
     unsigned runs_to_wait;  /* before it tries again, if it is backing off */
     unsigned failure_score; /* rises with each failure, and falls with each success */
     unsigned backoffs;      /* since the score was last 0 */

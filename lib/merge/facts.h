@@ -136,7 +136,6 @@ typedef struct pqbi_table {
     uint64_t check_oids;
     uint64_t index_oids;
     uint64_t query_versions;
-    const char *sizes_literal; /* what a tried plan rests on; NULL before a trial */
 } pqbi_table;
 
 /* The other bits of pg_trigger.tgtype. */
@@ -221,17 +220,6 @@ typedef struct pqbi_statement_facts {
     const char *session_literal; /* for the guard: the schemas searched, and the encoding */
 } pqbi_statement_facts;
 
-/*
- * A merged statement's plan cannot see the values, and neither can a generic plan. So a few
- * statements are sent unmerged, as a trial, to see whether the server itself chooses one for them.
- */
-typedef struct pqbi_trial {
-    uint64_t generic_plans; /* executions of the prepared statement */
-    uint64_t custom_plans;
-    bool scans_large_table; /* parallel workers might share that scan, but not once it is merged */
-    const char *sizes_literal; /* NULL before a trial; see pqbi_table */
-} pqbi_trial;
-
 /* How much a series of questions asks. It only ever grows. */
 typedef struct pqbi_extent {
     size_t tables;
@@ -278,7 +266,6 @@ typedef struct pqbi_facts {
     pqbi_trigger *triggers;
     size_t trigger_count;
     pqbi_cascade cascade;
-    pqbi_trial trial;
     bool outlasts_changes; /* they were kept through a change of role or settings */
     const struct pqbi_footprint *footprint; /* NULL until lib/regroup keeps one in this memory */
     pqbi_arena memory;

@@ -37,9 +37,7 @@ static size_t least_chunk(const pqbi_facts *facts, size_t fixed)
         columns = table->column_count > columns ? table->column_count : columns;
         partitions += table->members.count > 0 ? table->members.count - 1 : 0;
     }
-    /* A tried plan has its guard sent twice. */
-    return (facts->trial.sizes_literal != NULL ? 2 : 1) *
-           (fixed + columns / COLUMNS_PER_STATEMENT + PARTITION_COST * partitions);
+    return fixed + columns / COLUMNS_PER_STATEMENT + PARTITION_COST * partitions;
 }
 
 size_t pqbi_least_chunk(const pqbi_facts *facts)

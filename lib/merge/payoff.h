@@ -34,7 +34,7 @@ typedef struct pqbi_account {
     size_t sent;          /* since the questions were last put */
     size_t merged;        /* of those */
     unsigned lost_bets;   /* times in a row that the questions were put, and did not repay */
-    bool prepaid;         /* the answers called for a trial, or memory ran out */
+    bool prepaid;         /* memory ran out */
     bool follows_up;      /* they called for another series, which belongs to the same bet */
     size_t planning_debt; /* statements to be sent for the plans made so far */
 } pqbi_account;

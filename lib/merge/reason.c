@@ -112,10 +112,6 @@ static const char *const texts[] = {
                       "which merging would call",
     [PQBI_WHY_UNKNOWN_FORMAT] = "the server describes its table or types in a way that this "
                                 "release of the library does not know",
-    [PQBI_WHY_PLAN] = "its best plan may depend on its values, which a merged statement's cannot "
-                      "see; compare every column of a unique index with a parameter",
-    [PQBI_WHY_SCAN] = "its table is large, and was read from end to end during its trial; add an "
-                      "index that serves it",
 
     [PQBI_WHY_NOT_DEFERRED] = "it would fire a deferred trigger, which PQB_INDEPENDENT or a SET "
                               "CONSTRAINTS, also in a DO "
@@ -135,7 +131,10 @@ static const char *const texts[] = {
                             "server about it; longer runs merge sooner",
     [PQBI_WHY_LEARNING] =
         "the server was being asked about it, and the run was too short to wait for the answers",
-    [PQBI_WHY_TRIAL] = "it was sent by itself, to see how the server plans it",
+    [PQBI_WHY_TIMING] = "it was sent by itself, so that the server could time it",
+    [PQBI_WHY_SLOWER] =
+        "merged, it took the server longer than by itself; its best plan may depend on its values, "
+        "so compare every column of a unique index with a parameter",
     [PQBI_WHY_NOT_PREPARED] =
         "its merged statement does not stay prepared, and the run is too short to repay planning "
         "it again; raise PQB_OPT_CACHE_SIZE, or change roles and settings less often",

@@ -13,8 +13,7 @@ static bool is_about_merged_sql(pqbi_merge_reason why)
 {
     return why == PQBI_WHY_UNIQUE_COLUMN || why == PQBI_WHY_SELF_REFERENCE ||
            why == PQBI_WHY_NO_KEY || why == PQBI_WHY_KEY_TYPE || why == PQBI_WHY_NO_INDEX ||
-           why == PQBI_WHY_FILTER || why == PQBI_WHY_SKIPPING_TRIGGER || why == PQBI_WHY_PLAN ||
-           why == PQBI_WHY_SCAN;
+           why == PQBI_WHY_FILTER || why == PQBI_WHY_SKIPPING_TRIGGER;
 }
 
 pqbi_facts *pqbi_candidate_facts(pqbi_candidate *candidate, bool forced)
@@ -30,13 +29,10 @@ pqbi_facts *pqbi_candidate_facts(pqbi_candidate *candidate, bool forced)
         return NULL;
     case PQBI_CANDIDATE_REFUSED:
         return is_about_merged_sql(candidate->why) ? &candidate->facts : NULL;
-    case PQBI_CANDIDATE_UNTRIED:
-    case PQBI_CANDIDATE_TRIED:
     case PQBI_CANDIDATE_READY:
         break;
     }
-    /* An answer about a trial that could not be read has dropped the rest. */
-    return candidate->facts.tables != NULL ? &candidate->facts : NULL;
+    return &candidate->facts;
 }
 
 static pqbi_verdict not_asked(pqbi_merge_reason why)
@@ -85,13 +81,11 @@ bool pqbi_candidate_write_guard(const pqbi_candidate *candidate, pqbi_buffer *sq
         pqbi_buffer_append(sql, recipe->guard_sql.bytes, recipe->guard_sql.length);
         return recipe->guard_first;
     }
-    /* No plan rests on a trial that was not passed. */
-    pqbi_facts facts = candidate->facts;
-    facts.trial = (pqbi_trial){0};
+    const pqbi_facts *const facts = &candidate->facts;
     pqbi_buffer quick_sql = {0};
-    pqbi_write_guard(sql, &quick_sql, &facts);
+    pqbi_write_guard(sql, &quick_sql, facts);
     pqbi_buffer_free(&quick_sql);
-    return pqbi_guard_goes_first(&facts, pqbi_guard_needs_age(&facts));
+    return pqbi_guard_goes_first(facts, pqbi_guard_needs_age(facts));
 }
 
 bool pqbi_candidate_has_guard(const pqbi_candidate *candidate, const char *sql)

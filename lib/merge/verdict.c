@@ -1,9 +1,6 @@
 /* Decides how a run goes: merged, unmerged, or after questions. */
 #include "merge/candidate.h"
 
-/* The server plans a statement for its values five times, and then chooses. */
-enum { TRIAL_LENGTH = 8 };
-
 static pqbi_verdict singly(size_t count, pqbi_merge_reason why)
 {
     return (pqbi_verdict){.choice = PQBI_MERGE_NOT, .singles = count, .why = why};
@@ -41,17 +38,11 @@ static pqbi_merge_reason judge_length(const pqbi_candidate *candidate, pqbi_offe
 /* Only a run that would gain enough waits for the answers. Others go on behind the questions. */
 static pqbi_verdict ask(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer)
 {
-    if (candidate->state == PQBI_CANDIDATE_UNTRIED &&
-        pqbi_has_earned_questions(&candidate->account)) {
-        candidate->state = PQBI_CANDIDATE_TRIED;
-        return singly(TRIAL_LENGTH, PQBI_WHY_TRIAL);
-    }
     if (!pqbi_pay_for_questions(&candidate->account, &merger->advances,
                                 is_forced(offer) ? PQBI_HUGE_RUN : offer.length))
         return singly(offer.length, PQBI_WHY_NOT_REPAID);
 
-    const bool waits =
-        is_forced(offer) || offer.length + 2 * (size_t)TRIAL_LENGTH >= PQBI_LARGE_RUN;
+    const bool waits = is_forced(offer) || offer.length >= PQBI_LARGE_RUN;
     return (pqbi_verdict){
         .choice = PQBI_MERGE_ASK, .singles = waits ? 0 : offer.length, .why = PQBI_WHY_LEARNING};
 }

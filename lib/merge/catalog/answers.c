@@ -145,19 +145,6 @@ static const field statement_fields[] = {
     FIELD(pqbi_statement_facts, session_literal), {0},
 };
 
-static const field trial_fields[] = {
-    FIELD(pqbi_trial, generic_plans),
-    FIELD(pqbi_trial, custom_plans),
-    FIELD(pqbi_trial, scans_large_table),
-    FIELD(pqbi_trial, sizes_literal),
-    {0},
-};
-
-static const field size_fields[] = {
-    FIELD(pqbi_table, sizes_literal),
-    {0},
-};
-
 static const field function_fields[] = {
     FIELD(pqbi_named_calls, name),
     FIELD(pqbi_named_calls, calls),
@@ -338,14 +325,6 @@ static void read_triggers(reader *r, const PGresult *answer, pqbi_facts *facts)
     }
 }
 
-/* Its rows are one for each table, and differ only in their sizes. */
-static void read_trial(reader *r, const PGresult *answer, pqbi_facts *facts)
-{
-    require(r, (size_t)PQntuples(answer) == (facts->table_count > 0 ? facts->table_count : 1));
-    read_rows(r, answer, trial_fields, &facts->trial, 0);
-    read_rows(r, answer, size_fields, facts->tables, sizeof(pqbi_table));
-}
-
 pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
                                    const PGresult *answer)
 {
@@ -391,9 +370,6 @@ pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
         facts->tables[question.table].columns =
             read_list(&r, answer, column_fields, sizeof(pqbi_column));
         facts->tables[question.table].column_count = rows;
-        break;
-    case PQBI_ASK_TRIAL:
-        read_trial(&r, answer, facts);
         break;
     case PQBI_ASK_NOTHING:
         break;

@@ -42,10 +42,6 @@ LATERAL (SELECT @sum_of_versions, bool_and(xmax = '0')
 concat_ws('/', c.oid, c.relkind, c.relhasrules, c.relrowsecurity, c.relhassubclass,
           c.relispartition, attributes.versions)
 
--- fragment: sizes
--- VACUUM and ANALYZE change these, and the server then makes its plans for the table again.
-concat_ws('/', c.relpages, c.reltuples::int8, c.relallvisible)
-
 -- fragment: session
 -- The schemas are those that the role may use. The temporary one is left out, since no function or
 -- operator is looked for in it, and the guard looks up the tables itself.

@@ -153,10 +153,6 @@ static void require_same_table(conditions *all, const pqbi_facts *facts, const p
     if (is_written(table))
         require_same_for_writing(all, facts, table, members.bytes);
     require_same_queries(all, table);
-    if (facts->trial.sizes_literal != NULL && pqbi_is_searched(facts, table) && !table->is_view) {
-        require_true(all, pqbi_same_sizes_sql, PQBI_FILL({"sizes", .sql = table->sizes_literal}));
-        require_same_sum(all, pqbi_same_indexes_sql, members.bytes, table->index_oids);
-    }
     all->sql.failed |= members.failed;
     pqbi_buffer_free(&members);
 }
@@ -276,8 +272,7 @@ bool pqbi_guard_needs_age(const pqbi_facts *facts)
 
 bool pqbi_guard_goes_first(const pqbi_facts *facts, bool needs_age)
 {
-    return facts->trial.sizes_literal != NULL ||
-           (needs_age && facts->shape->verb != PQBI_VERB_SELECT);
+    return needs_age && facts->shape->verb != PQBI_VERB_SELECT;
 }
 
 static void add_way_to_find(pqbi_buffer *out, const char *lead, const pqbi_table *table)

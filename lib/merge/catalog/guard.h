@@ -26,7 +26,7 @@ void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts
 /* True if, at the isolation level that the questions met, a guard just prepared would fail. */
 bool pqbi_guard_needs_age(const pqbi_facts *facts);
 
-/* True if it must also be sent before the work: to spare a sequence, or to forestall a bad plan. */
+/* True if it must also be sent before the work, to spare a sequence. */
 bool pqbi_guard_goes_first(const pqbi_facts *facts, bool needs_age);
 
 #endif

@@ -54,9 +54,6 @@ c.relchecks = 0
 -- template: may_insert
 has_column_privilege(c.oid, :column::int2, 'INSERT')
 
--- template: same_sizes
-@sizes = :sizes
-
 -- template: same_queries
 @query_versions = :sum
 

@@ -79,19 +79,6 @@ static void list_names(pqbi_question_space *space, const pqbi_names *names)
         pqbi_array_add_binary(out, &element, (pqbi_param){.bytes = name, .length = strlen(name)});
 }
 
-/* Never an empty list, since the answer needs a row. */
-static void list_searched_tables(pqbi_buffer *out, const pqbi_facts *facts)
-{
-    const size_t count = facts->table_count > 0 ? facts->table_count : 1;
-
-    pqbi_array_start(out, PQBI_OID_INT8, count);
-    for (size_t i = 0; i < count; i++) {
-        const pqbi_table *const table = &facts->tables[i];
-        pqbi_array_add_integer(out, sizeof(int64_t),
-                               pqbi_is_searched(facts, table) ? table->oid : InvalidOid);
-    }
-}
-
 static void list_types(pqbi_buffer *out, const Oid *types, size_t count)
 {
     pqbi_array_start(out, PQBI_OID_INT8, count);
@@ -172,11 +159,6 @@ static void fill_space(pqbi_question_space *space, pqbi_question question, const
         list_names(space, &leads->tables);
         list_names(space, &leads->words);
         list_types(next_value(space, PQBI_OID_INT8_ARRAY), facts->parameter_types, facts->width);
-        break;
-    case PQBI_ASK_TRIAL:
-        pqbi_add_template(&space->sql, pqbi_trial_question_sql, NULL);
-        pqbi_buffer_text(next_value(space, PQBI_OID_TEXT), facts->shape->sql);
-        list_searched_tables(next_value(space, PQBI_OID_INT8_ARRAY), facts);
         break;
     }
 }

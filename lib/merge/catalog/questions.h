@@ -24,8 +24,6 @@ typedef enum {
     PQBI_ASK_FUNCTIONS,
     PQBI_ASK_OPERATORS,
     PQBI_ASK_TYPES,
-    /* This is a series by itself, which pqbi_question_at does not give. */
-    PQBI_ASK_TRIAL,
     PQBI_ASK_NOTHING
 } pqbi_topic;
 

@@ -5,11 +5,10 @@
 #define QUOTE "$pqb$"
 
 /* These can change only with a table that the quick guard names, and so only with a new parse. */
-static const pqbi_template *const shown_by_parse[] = {pqbi_same_members_sql,  pqbi_no_triggers_sql,
-                                                      pqbi_same_triggers_sql, pqbi_no_checks_sql,
-                                                      pqbi_same_checks_sql,   pqbi_same_indexes_sql,
-                                                      pqbi_same_sizes_sql,    pqbi_same_queries_sql,
-                                                      pqbi_no_rules_sql,      NULL};
+static const pqbi_template *const shown_by_parse[] = {
+    pqbi_same_members_sql, pqbi_no_triggers_sql, pqbi_same_triggers_sql,
+    pqbi_no_checks_sql,    pqbi_same_checks_sql, pqbi_same_indexes_sql,
+    pqbi_same_queries_sql, pqbi_no_rules_sql,    NULL};
 
 /* These need no row of the table's, and are asked every time. */
 static const pqbi_template *const asked_again[] = {pqbi_same_session_sql,

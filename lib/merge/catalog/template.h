@@ -35,7 +35,6 @@ extern const pqbi_template pqbi_queries_question_sql[];
 extern const pqbi_template pqbi_triggers_question_sql[];
 extern const pqbi_template pqbi_cascade_question_sql[];
 extern const pqbi_template pqbi_functions_question_sql[];
-extern const pqbi_template pqbi_trial_question_sql[];
 
 /* fragments.sql */
 extern const pqbi_template pqbi_is_distributed_sql[];
@@ -57,7 +56,6 @@ extern const pqbi_template pqbi_no_checks_sql[];
 extern const pqbi_template pqbi_same_checks_sql[];
 extern const pqbi_template pqbi_same_indexes_sql[];
 extern const pqbi_template pqbi_may_insert_sql[];
-extern const pqbi_template pqbi_same_sizes_sql[];
 extern const pqbi_template pqbi_same_queries_sql[];
 extern const pqbi_template pqbi_spares_role_sql[];
 extern const pqbi_template pqbi_no_such_table_sql[];
