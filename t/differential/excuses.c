@@ -154,6 +154,19 @@ bool excuse_error(const game *g, const job *work, const report *subject, const r
            excuse("key_in_passing", broke_key_in_passing(&p));
 }
 
+static bool broke_deferred_key(const game *g, const answer *got)
+{
+    return failed_with(got, "23503") &&
+           catalog_has(g, test_format("pg_constraint WHERE condeferred AND conname = '%s'",
+                                      PQresultErrorField(got->result, PG_DIAG_CONSTRAINT_NAME)));
+}
+
+/* Deferred checks run in the order of writing, and the first to fail is named. */
+bool excuse_first_violation(const game *g, const answer *subject, const answer *twin)
+{
+    return excuse("first_violation", broke_deferred_key(g, subject) && broke_deferred_key(g, twin));
+}
+
 /* ---- A second attempt ---- */
 
 /*

@@ -203,8 +203,11 @@ static const char *compare_sides(game *g, const episode *work, const report subj
         const char *const found = compare_reports(one, &subject[i], &twin[i], &g->serials);
         const bool behind_failure =
             i > 0 && one[-1].overlaps && twin[i - 1].transaction == PQTRANS_INERROR;
+        const bool ends_regrouped_work =
+            i > 0 && one->kind == JOB_DIRECT && (one[-1].flags & PQB_REGROUP);
 
-        if (found == NULL)
+        if (found == NULL ||
+            (ends_regrouped_work && excuse_first_violation(g, subject[i].answers, twin[i].answers)))
             continue;
         g->over =
             is_for_library(one) && excuse_error(g, one, &subject[i], &twin[i], behind_failure);

@@ -62,6 +62,9 @@ bool excuse_order_of_draws(game *g, const job *work, const report *twin);
 bool excuse_error(const game *g, const job *work, const report *subject, const report *twin,
                   bool behind_failure);
 
+/* True if the caller's COMMIT fails on both sides, each time for a deferred foreign key. */
+bool excuse_first_violation(const game *g, const answer *subject, const answer *twin);
+
 /* True if the job had cause for a second attempt, though it succeeds in order. */
 bool excuse_resend(const game *g, const job *work);
 

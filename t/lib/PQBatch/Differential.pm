@@ -17,6 +17,7 @@ our @EXPORT_OK = qw(differential_cluster play_scenarios);
 
 # An excuse of t/differential/excuses.c may be used once, and once more in so many batches.
 my %BATCHES_PER_EXCUSE = (
+    first_violation     => 500,
     gaps                => 6,
     gave_up             => 50,
     hidden_syntax_error => 2000,
