@@ -47,6 +47,19 @@ bool pqbi_writes_temporary(const pqbi_facts *facts)
     return false;
 }
 
+bool pqbi_has_locking_read(const pqbi_facts *facts)
+{
+    static const char *const strengths[] = {"update", "no", "share", "key", NULL};
+
+    for (size_t i = 0; i < facts->table_count; i++)
+        if (facts->tables[i].queries.has_locking_read)
+            return true;
+    for (const pqbi_token *at = facts->shape->all.first; at != facts->shape->all.end; at++)
+        if (pqbi_token_is(*at, "for") && pqbi_is_any_keyword(at + 1, strengths))
+            return true;
+    return false;
+}
+
 bool pqbi_oids_have(pqbi_oids list, Oid oid)
 {
     for (size_t i = 0; i < list.count; i++)
@@ -73,12 +86,24 @@ static pqbi_effect effect_of_name(const pqbi_facts *facts, const char *name)
     return PQBI_EFFECT_UNKNOWN;
 }
 
+/* A chunk runs under some settings of the library's. The name of a custom setting has a dot. */
+static bool may_read_server_setting(const pqbi_call *call, const pqbi_token *after_name)
+{
+    if (strcmp(call->name, "current_setting") != 0)
+        return false;
+    return call->is_field || after_name[1].kind != PQBI_TOKEN_STRING ||
+           after_name[2].kind == PQBI_TOKEN_OPERATOR ||
+           memchr(after_name[1].text, '.', after_name[1].length) == NULL;
+}
+
 pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_call_finder finder)
 {
     pqbi_effect effect = PQBI_EFFECT_NONE;
 
     for (pqbi_call call; pqbi_next_call(&finder, &call);)
-        effect |= effect_of_name(facts, call.name);
+        effect |= may_read_server_setting(&call, finder.rest.first)
+                      ? PQBI_EFFECT_UNKNOWN
+                      : effect_of_name(facts, call.name);
     return effect;
 }
 
@@ -168,6 +193,20 @@ bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column)
     const pqbi_span values = facts->shape->values;
     return pqbi_span_find(values, "default") != values.end &&
            pqbi_span_is(item_for(facts, column), "default");
+}
+
+/* The defaults of one row of VALUES are evaluated whatever then becomes of it. */
+bool pqbi_always_draws(const pqbi_facts *facts)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    if (facts->shape->verb != PQBI_VERB_INSERT || !pqbi_span_is_empty(facts->shape->query))
+        return false;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].default_source > PQBI_SOURCE_UNKNOWN &&
+            pqbi_takes_default(facts, &table->columns[i]))
+            return true;
+    return false;
 }
 
 /* ---- Types ---- */

@@ -45,6 +45,11 @@ typedef struct pqbi_calls {
 typedef struct pqbi_named_calls {
     const char *name;
     pqbi_calls calls;
+    bool may_return_row; /* of a composite type, whose attributes may change */
+
+    /* For the guard, as SQL strings. */
+    const char *name_literal; /* empty if it is no function's name */
+    const char *namesakes;    /* the users' functions of that name */
 } pqbi_named_calls;
 
 /* A random UUID shows nothing of the order in which it was drawn, so it has no source. */
@@ -87,6 +92,7 @@ typedef struct pqbi_stored_queries {
     pqbi_calls calls;           /* a view's query, or the table's policies */
     pqbi_calls condition_calls; /* the WHEN clauses of its triggers */
     bool reads_traces;          /* any of them names ctid, cmin, cmax or xmax */
+    bool has_locking_read;      /* FOR UPDATE or the like */
     bool is_known_format;
 } pqbi_stored_queries;
 
@@ -130,12 +136,13 @@ typedef struct pqbi_table {
     pqbi_oids referring_columns; /* by number; a foreign key of one partition alone is left out */
     pqbi_oids referred_columns;
 
-    /* For the guard. Each changes with that part of the table, but not with VACUUM or TRUNCATE. */
+    /* For the guard, as SQL strings. Each changes with that part, but not with VACUUM or TRUNCATE.
+     */
     const char *definition_literal;
-    uint64_t trigger_versions;
-    uint64_t check_oids;
-    uint64_t index_oids;
-    uint64_t query_versions;
+    const char *trigger_versions;
+    const char *check_oids;
+    const char *index_oids;
+    const char *query_versions;
 } pqbi_table;
 
 /* The other bits of pg_trigger.tgtype. */
@@ -167,8 +174,8 @@ typedef struct pqbi_cascade {
     pqbi_oids tables;
     bool is_orderless; /* it ends the same way, and fires nothing, in whatever order rows go */
     pqbi_calls checks; /* of the tables in which it sets columns to NULL */
-    uint64_t trigger_versions;
-    uint64_t check_oids;
+    const char *trigger_versions;
+    const char *check_oids;
 } pqbi_cascade;
 
 /* As pg_type.typtype has them, but for arrays. */
@@ -198,7 +205,7 @@ typedef struct pqbi_type {
 
     /* For the guard. */
     uint32_t version;
-    uint64_t check_oids;
+    const char *check_oids;
 } pqbi_type;
 
 /* An operator that a user made, and that the statement may be using. */
@@ -216,8 +223,9 @@ typedef struct pqbi_statement_facts {
     bool array_nulls;
     bool fresh_snapshots; /* the questions were answered under READ COMMITTED */
     bool has_citus;
-    bool may_guard_quickly;      /* the role may call the function that the quick guard needs */
-    const char *session_literal; /* for the guard: the schemas searched, and the encoding */
+    bool may_guard_quickly;          /* the role may call the function that the quick guard needs */
+    const char *operators_and_casts; /* for the guard, as an SQL string */
+    const char *session_literal;     /* for the guard: the schemas searched, and the encoding */
 } pqbi_statement_facts;
 
 /* How much a series of questions asks. It only ever grows. */
@@ -292,6 +300,9 @@ bool pqbi_reads_more(const pqbi_facts *facts);
 /* True if a commit may empty a table that it writes. The catalog does not show ON COMMIT. */
 bool pqbi_writes_temporary(const pqbi_facts *facts);
 
+/* True for FOR UPDATE and the like, in the statement, a view or a policy. */
+bool pqbi_has_locking_read(const pqbi_facts *facts);
+
 bool pqbi_oids_have(pqbi_oids list, Oid oid);
 bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others);
 
@@ -328,6 +339,9 @@ bool pqbi_takes_default(const pqbi_facts *facts, const pqbi_column *column);
 
 /* True if an INSERT spells out DEFAULT for the column. */
 bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column);
+
+/* True if each statement draws from a sequence. */
+bool pqbi_always_draws(const pqbi_facts *facts);
 
 /* ---- Types ---- */
 

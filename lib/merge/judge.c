@@ -101,8 +101,28 @@ static bool may_resolve_otherwise(const pqbi_facts *facts, const pqbi_operator *
             pqbi_type_kind(facts, made->right_type) == PQBI_KIND_DOMAIN);
 }
 
+/* The merged statement lists the columns, and the guard watches only those of tables. */
+static bool may_expand_composite(const pqbi_facts *facts)
+{
+    bool gets_rows = false;
+
+    for (size_t i = 0; i < facts->function_count; i++)
+        gets_rows |= facts->shape->has_queries && facts->functions[i].may_return_row;
+    for (const pqbi_token *at = facts->shape->all.first; at != facts->shape->all.end; at++) {
+        if (!pqbi_token_is(*at, "*"))
+            continue;
+        if (pqbi_token_is(at[-1], ".")
+                ? gets_rows || !pqbi_token_is_name(at - 2)
+                : gets_rows && (pqbi_token_is(at[1], ",") || pqbi_is_keyword(at + 1, "from")))
+            return true;
+    }
+    return false;
+}
+
 static pqbi_merge_reason judge_types(const pqbi_facts *facts)
 {
+    if (may_expand_composite(facts))
+        return PQBI_WHY_COMPOSITE_STAR;
     for (size_t i = 0; i < facts->type_count; i++) {
         const pqbi_type *const type = &facts->types[i];
         if (!type->is_known_format)
@@ -321,6 +341,9 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
         why = pqbi_judge_parameters(facts);
     if (why == PQBI_WHY_NONE)
         why = judge_keys(facts, recipe);
+    /* Alone, each would take its snapshot after the locks of those before it. */
+    if (why == PQBI_WHY_NONE && pqbi_has_locking_read(facts))
+        why = PQBI_WHY_LOCKING_READ;
     if (why != PQBI_WHY_NONE)
         return why;
 

@@ -100,6 +100,10 @@ static const char *const texts[] = {
                         "compare every column of a unique index with a parameter",
     [PQBI_WHY_VALUE_TYPE] = "its values do not match its parameters, or one has a type that "
                             "cannot go in an array",
+    [PQBI_WHY_COMPOSITE_STAR] = "a * in it may stand for the attributes of a composite value, "
+                                "which could change unseen; name the columns",
+    [PQBI_WHY_LOCKING_READ] = "it locks the rows that it reads, and each such statement needs a "
+                              "snapshot of its own; lock them all at once, with = ANY and ORDER BY",
     [PQBI_WHY_LIST] = "a parameter in an IN list might be compared as another type when merged; "
                       "use = ANY with an array, or let the list hold only parameters",
     [PQBI_WHY_UNLABELLED] = "a parameter is a column whose name may matter, and merging would "

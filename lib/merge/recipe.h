@@ -55,10 +55,11 @@ typedef struct pqbi_recipe {
     pqbi_slot *slots; /* one for each parameter */
     pqbi_repeats repeats;
     pqbi_counter counter;
-    bool exact_keys;    /* keys are equal only if their binary forms are, and nothing else checks */
-    bool in_order;      /* no statement may go ahead of an earlier one */
-    bool has_free_plan; /* an UPDATE or DELETE whose plan may not take the statements in turn */
-    bool may_skip_rows; /* a trigger may pass a row over */
+    bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */
+    bool in_order;   /* no statement may go ahead of an earlier one */
+    bool last_goes_alone; /* a chunk's last statement has a round to itself */
+    bool has_free_plan;   /* an UPDATE or DELETE whose plan may not take the statements in turn */
+    bool may_skip_rows;   /* a trigger may pass a row over */
     bool runs_other_queries; /* in triggers or functions, which must be planned as usual */
     bool needs_deferral;     /* its deferred triggers must not fire before the last statement */
     bool checks_references;  /* see rewrite/references.c */

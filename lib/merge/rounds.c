@@ -149,6 +149,8 @@ bool pqbi_schedule_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
         memset(schedule->rows, 0, schedule->count * sizeof(pqbi_row));
     else if (!find_repeats(workspace, recipe, schedule))
         return false;
+    if (recipe->last_goes_alone && schedule->count > 1)
+        schedule->rows[schedule->count - 1].round = schedule->rows[schedule->count - 2].round + 1;
     schedule->summed = recipe->counter.column != NULL && sum_amounts(recipe, schedule);
     link_rounds(schedule);
     return true;

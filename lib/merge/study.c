@@ -13,7 +13,8 @@ static bool is_about_merged_sql(pqbi_merge_reason why)
 {
     return why == PQBI_WHY_UNIQUE_COLUMN || why == PQBI_WHY_SELF_REFERENCE ||
            why == PQBI_WHY_NO_KEY || why == PQBI_WHY_KEY_TYPE || why == PQBI_WHY_NO_INDEX ||
-           why == PQBI_WHY_FILTER || why == PQBI_WHY_SKIPPING_TRIGGER;
+           why == PQBI_WHY_LOCKING_READ || why == PQBI_WHY_FILTER ||
+           why == PQBI_WHY_SKIPPING_TRIGGER;
 }
 
 pqbi_facts *pqbi_candidate_facts(pqbi_candidate *candidate, bool forced)

@@ -176,6 +176,21 @@ static bool phases_share_sequence(const pqbi_facts *facts, bool early, bool late
     return late && (early || is_drawn_from(facts, passing, PQBI_SOURCE_UNKNOWN));
 }
 
+/*
+ * If both phases draw, lastval() could give what an earlier statement's AFTER trigger drew. It does
+ * not if the last statement is sure to draw, and comes after those triggers.
+ */
+static pqbi_merge_reason judge_sequences(const pqbi_facts *facts, bool early, bool late,
+                                         pqbi_recipe *recipe)
+{
+    if (phases_share_sequence(facts, early, late))
+        return PQBI_WHY_TRIGGER_TABLE;
+    recipe->last_goes_alone =
+        (early || is_drawn_from(facts, PQBI_USE_WRITTEN | PQBI_USE_BEFORE, PQBI_SOURCE_UNKNOWN)) &&
+        (late || is_drawn_from(facts, PQBI_USE_AFTER, PQBI_SOURCE_UNKNOWN));
+    return recipe->last_goes_alone && !pqbi_always_draws(facts) ? PQBI_WHY_SEQUENCE : PQBI_WHY_NONE;
+}
+
 /* ---- The whole ---- */
 
 static pqbi_merge_reason judge_source(const pqbi_facts *facts, const pqbi_trigger *trigger,
@@ -237,7 +252,6 @@ pqbi_merge_reason pqbi_judge_triggers(const pqbi_facts *facts, pqbi_effect drawn
                             trigger->kind == PQBI_TRIGGER_WRITES || effect != PQBI_EFFECT_NONE ||
                             facts->shape->verb == PQBI_VERB_INSERT;
     }
-    return phases_share_sequence(facts, drawn & PQBI_EFFECT_SEQUENCE, late & PQBI_EFFECT_SEQUENCE)
-               ? PQBI_WHY_TRIGGER_TABLE
-               : PQBI_WHY_NONE;
+    return judge_sequences(facts, drawn & PQBI_EFFECT_SEQUENCE, late & PQBI_EFFECT_SEQUENCE,
+                           recipe);
 }

@@ -71,16 +71,6 @@ static bool add_types(pqbi_footprint *footprint, const pqbi_facts *facts)
 
 /* ---- Locks ---- */
 
-static bool has_locking_clause(pqbi_span span)
-{
-    static const char *const strengths[] = {"update", "no", "share", "key", NULL};
-
-    for (const pqbi_token *at = span.first; at != span.end; at++)
-        if (pqbi_token_is(*at, "for") && pqbi_is_any_keyword(at + 1, strengths))
-            return true;
-    return false;
-}
-
 static bool is_compared(const pqbi_facts *facts, const pqbi_column *column)
 {
     for (size_t n = 0; n < facts->shape->equality_count; n++)
@@ -251,20 +241,6 @@ static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
 
 /* ---- The whole ---- */
 
-/* The defaults of one row of VALUES are evaluated whatever then becomes of it. */
-static bool always_draws(const pqbi_facts *facts)
-{
-    const pqbi_table *const table = pqbi_target(facts);
-
-    if (facts->shape->verb != PQBI_VERB_INSERT || !pqbi_span_is_empty(facts->shape->query))
-        return false;
-    for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].default_source > PQBI_SOURCE_UNKNOWN &&
-            pqbi_takes_default(facts, &table->columns[i]))
-            return true;
-    return false;
-}
-
 static bool add_own_write(pqbi_footprint *footprint, const pqbi_facts *facts)
 {
     const write made = {pqbi_target(facts), facts->shape->verb, facts->shape->assignments, NULL,
@@ -272,7 +248,7 @@ static bool add_own_write(pqbi_footprint *footprint, const pqbi_facts *facts)
 
     if (!add_write(footprint, facts, &made))
         return false;
-    footprint->always_draws = always_draws(facts);
+    footprint->always_draws = pqbi_always_draws(facts);
     for (size_t i = 0; i < facts->trigger_count; i++)
         if (facts->triggers[i].fires && !add_trigger(footprint, facts, &facts->triggers[i]))
             return false;
@@ -297,7 +273,7 @@ static bool add_all(pqbi_footprint *footprint, const pqbi_facts *facts)
 {
     const pqbi_shape *const shape = facts->shape;
 
-    footprint->has_locking_read = has_locking_clause(shape->all);
+    footprint->has_locking_read = pqbi_has_locking_read(facts);
 
     const bool locks_all_it_reads =
         footprint->has_locking_read && !pqbi_reads_more(facts) && names_one_row(facts);

@@ -441,3 +441,40 @@ SCENARIO(independent_statements_meet_deferred_constraints_alone)
     CHECK(pqb_merged(s.batch, 79, NULL));
     test_close(&s);
 }
+
+/* Each is a better match than what the statement called before, and counts the table's rows. */
+SCENARIO(a_new_function_operator_or_cast)
+{
+#define COUNTS " RETURNS int8 STABLE LANGUAGE plpgsql AS 'BEGIN RETURN rows_now(); END';"
+    static const struct {
+        const char *sql;
+        const char *change;
+        bool reaches_quick_guard;
+    } cases[] = {
+        {"INSERT INTO t VALUES ($1, sign($1::int))", "CREATE FUNCTION sign(int)" COUNTS, true},
+        {"INSERT INTO t VALUES ($1, $1::int ^ 0)",
+         "CREATE FUNCTION f(int, int)" COUNTS
+         "CREATE OPERATOR ^ (FUNCTION = f, LEFTARG = int, RIGHTARG = int)",
+         true},
+        {"INSERT INTO t VALUES ($1, $1::int::text::int8)",
+         "CREATE FUNCTION f(text)" COUNTS "CREATE CAST (text AS int8) WITH FUNCTION f(text)",
+         false},
+    };
+
+    observe(tables);
+    observe(plain_table);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_context("%s", cases[i].sql);
+        test_session s = test_open(PQB_MERGE | (cases[i].reaches_quick_guard ? 0 : PQB_NO_PREPARE));
+        if (cases[i].reaches_quick_guard)
+            settle_down(&s, cases[i].sql);
+        else
+            run_forty(&s, cases[i].sql, "SELECT g" FORTY, PQB_OK);
+        check_merged(s.batch, NULL);
+        observe(cases[i].change);
+        run_forty(&s, cases[i].sql, "SELECT g" FORTY, PQB_OK);
+        check_merged(s.batch, "attempt failed");
+        test_close(&s);
+    }
+    observe("DROP CAST (text AS int8)");
+}

@@ -85,20 +85,6 @@ SCENARIO(lock_timeout_is_waited_twice)
     test_close(&s);
 }
 
-SCENARIO(a_new_attribute_is_missed)
-{
-    static const char lookup[] = "SELECT (v).* FROM t WHERE id = $1";
-
-    observe("CREATE TYPE c AS (a int); CREATE TABLE t (id int, v c)");
-    test_session s = test_open(PQB_MERGE | PQB_NO_PREPARE);
-    run_rows(&s, lookup, "SELECT g" FORTY, PQB_OK);
-    observe("ALTER TYPE c ADD ATTRIBUTE b int");
-    run_rows(&s, lookup, "SELECT g" FORTY, PQB_OK);
-    check_merged(s.batch, NULL);
-    CHECK_INT(PQnfields(pqb_result(s.batch, 0)), 1);
-    test_close(&s);
-}
-
 /* The chunk's own tag would give every statement the count of them all. */
 SCENARIO(results_have_no_command_tag)
 {
@@ -117,22 +103,6 @@ SCENARIO(results_have_no_command_tag)
         PQclear(result);
     }
     test_close(&s);
-}
-
-SCENARIO(an_after_trigger_draws_last)
-{
-    observe(
-        "CREATE TABLE t (id serial, n int); CREATE SEQUENCE s START 500;"
-        "CREATE TABLE log (id int8 DEFAULT nextval('s'));"
-        "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql"
-        " AS 'BEGIN INSERT INTO log DEFAULT VALUES; RETURN NULL; END';"
-        "CREATE TRIGGER f AFTER INSERT ON t FOR EACH ROW WHEN (NEW.n = 1) EXECUTE FUNCTION f()");
-    for (int merged = 0; merged < 2; merged++) {
-        test_session s = test_open(merged ? PQB_MERGE : 0);
-        run_rows(&s, "INSERT INTO t (n) VALUES ($1)", "SELECT g" FORTY, PQB_OK);
-        CHECK_STR(test_query(s.pg, "SELECT lastval()"), merged ? "501" : "40");
-        test_close(&s);
-    }
 }
 
 SCENARIO(rows_share_a_command_id)

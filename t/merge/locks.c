@@ -10,7 +10,6 @@ static const char *const statements[] = {
     "UPDATE t SET n = n + 1 WHERE id = $1 AND kind = 0",
     "INSERT INTO t VALUES ($1, 1) ON CONFLICT (id) DO UPDATE SET n = t.n + 1",
     "DELETE FROM t WHERE id = $1",
-    "SELECT n FROM t WHERE id = $1 FOR UPDATE",
 };
 
 /* Neither the order of the keys, nor that of the rows on disk. */

@@ -101,7 +101,7 @@ SCENARIO(each_column_privilege_counts)
         "INSERT INTO t (id, n) VALUES ($1, $2) ON CONFLICT (n) DO UPDATE SET id = t.id + $1",
         "UPDATE t SET r = DEFAULT WHERE n = $1 AND id <> $2",
         "DELETE FROM t WHERE n = $1 AND n = $2 RETURNING *",
-        "SELECT id FROM t WHERE n = $1 AND n = $2 ORDER BY r FOR UPDATE",
+        "SELECT id FROM t WHERE n = $1 AND n = $2 ORDER BY r",
     };
     const char *const values[] = {"1", "1"};
 

@@ -40,7 +40,7 @@ SCENARIO(lookups_of_any_shape)
         "(SELECT id FROM t WHERE id <= $1) EXCEPT SELECT id FROM o WHERE id > $2 ORDER BY 1",
         "SELECT * FROM w WHERE id = $1 OR id = $2 + 2 ORDER BY id",
         "SELECT g, f(g) FROM generate_series($1::int, $2 + 1) g",
-        "SELECT n FROM t JOIN o USING (id) WHERE id = $1 AND $2 > 0 FOR NO KEY UPDATE OF t, o",
+        "SELECT n FROM t JOIN o USING (id) WHERE id = $1 AND $2 > 0",
     };
 
     observe(TABLES FUNCTION("STABLE") "CREATE VIEW v AS SELECT t.id, name, rank() OVER (ORDER BY n)"
@@ -332,4 +332,25 @@ SCENARIO(what_is_read_changes)
         CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), 1);
         test_close(&s);
     }
+}
+
+SCENARIO(a_star_follows_a_composite_type)
+{
+    static const char *const lookups[] = {"SELECT (v).* FROM t WHERE id = $1",
+                                          "SELECT * FROM f($1)",
+                                          "SELECT u.* FROM t, unnest(ARRAY[v]) u WHERE id = $1"};
+
+    observe("CREATE TYPE c AS (a int); CREATE TABLE t (id int, v c);"
+            "CREATE FUNCTION f(int) RETURNS SETOF c STABLE LANGUAGE plpgsql AS 'BEGIN END'");
+    test_session s = test_open(PQB_MERGE | PQB_NO_PREPARE);
+    for (int width = 1; width <= 2; width++) {
+        for (size_t i = 0; i < COUNT_OF(lookups); i++) {
+            pqb_batch_clear(s.batch);
+            add_rows(&s, lookups[i], "SELECT g" FORTY);
+            CHECK_RUN(s.conn, s.batch, PQB_OK);
+            CHECK_INT(PQnfields(pqb_result(s.batch, 0)), width);
+        }
+        observe(test_format("ALTER TYPE c ADD ATTRIBUTE b%d int", width));
+    }
+    test_close(&s);
 }

@@ -121,6 +121,37 @@ SCENARIO(for_functions)
     twin_verdicts(cases, COUNT_OF(cases));
 }
 
+SCENARIO(for_locking_reads)
+{
+    static const twin_verdict cases[] = {
+        VERDICT(T, "SELECT n + $2 FROM t WHERE id = $1 FOR UPDATE", "locks the rows"),
+        VERDICT(T "CREATE TABLE o AS TABLE t",
+                "UPDATE t SET n = (SELECT n FROM o WHERE id = $2 FOR KEY SHARE) WHERE id = $1",
+                "locks the rows"),
+        VERDICT(T "CREATE VIEW v AS TABLE t FOR SHARE", "SELECT n + $2 FROM v WHERE id = $1",
+                "locks the rows"),
+        VERDICT(T, "SELECT substring('abc' FROM n FOR $2::int) FROM t WHERE id = $1", NULL),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(for_settings_that_a_chunk_changes)
+{
+#define SETTING(name) "length(current_setting(" name "))"
+#define BY_DEFAULT(name) T "ALTER TABLE t ADD d int DEFAULT " SETTING(name)
+    static const twin_verdict cases[] = {
+        VERDICT(T, "UPDATE t SET n = $2 + " SETTING("'enable_seqscan'") " WHERE id = $1",
+                "function"),
+        VERDICT(T, "UPDATE t SET n = $2 + " SETTING("left('jit.', 3)") " WHERE id = $1",
+                "function"),
+        VERDICT(T, "UPDATE t SET n = $2 + " SETTING("'my.n', true") " WHERE id = $1", NULL),
+        VERDICT(BY_DEFAULT("'lock_timeout'"), insert, "a default"),
+        VERDICT(BY_DEFAULT("left('jit.', 3)"), insert, "a default"),
+        VERDICT(BY_DEFAULT("'my.n', true"), insert, NULL),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
 SCENARIO(for_keys)
 {
     static const twin_verdict cases[] = {

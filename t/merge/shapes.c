@@ -111,7 +111,7 @@ SCENARIO(lookups)
         {.sql = "SELECT id FROM t WHERE id = $1", .values = "SELECT -g" FORTY},
         {.sql = "SELECT FROM t WHERE id = $1", .values = "SELECT g" FORTY, .why = "can merge"},
         {.sql = "SELECT $1::int, $2::text, x.v, x.v, 'k', 1 AS from FROM ONLY public.t x"
-                " WHERE x.n IS DISTINCT FROM 3 AND (id = $1) FOR UPDATE",
+                " WHERE x.n IS DISTINCT FROM 3 AND (id = $1)",
          .values = "SELECT g, g" FORTY},
         {.sql = "SELECT id, v FROM t WHERE n >= $1 ORDER BY v DESC LIMIT $2 OFFSET 1",
          .values = "SELECT g, g % 5" FORTY},

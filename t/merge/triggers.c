@@ -223,7 +223,7 @@ SCENARIO(triggers_see_the_callers_planner_settings)
     observe(
         TABLES TRIGGER("BEFORE UPDATE OR DELETE",
                        "INSERT INTO log (n) VALUES (current_setting('enable_seqscan')::bool::int"
-                       " + current_setting('jit')::bool::int); RETURN coalesce(NEW, OLD);"));
+                       " + current_setting('jit')::bool::int); RETURN coalesce(NEW, OLD);") VOUCH);
     test_session s = test_open(PQB_MERGE);
     test_query(s.pg, "SET jit = on");
     run_forty(&s, update, REPEATS, NULL);
@@ -295,4 +295,44 @@ SCENARIO(a_trigger_changes)
         run_forty(&s, update, "SELECT g, g" FORTY, "trigger");
         test_close(&s);
     }
+}
+
+SCENARIO(lastval_is_that_of_the_last_statement)
+{
+    static const char *const inserts[] = {
+        "INSERT INTO t (id, n) VALUES ($1 + 100, $2)",
+        "INSERT INTO t (id, n) VALUES ($1 + 200, $2) RETURNING s"};
+
+    observe(TABLES "ALTER TABLE t ADD s serial;" NAMED(
+        "f", "AFTER INSERT ON t FOR EACH ROW WHEN (NEW.n = 1)", AUDIT));
+    test_session s = test_open(PQB_MERGE);
+    for (size_t i = 0; i < COUNT_OF(inserts); i++) {
+        run_forty(&s, inserts[i], "SELECT g, g" FORTY, NULL);
+        CHECK_STR(test_query(s.pg, "SELECT lastval()"), i == 0 ? "60" : "100");
+    }
+    CHECK_STR(PQgetvalue(pqb_result(s.batch, 39), 0, 0), "100");
+    run_forty(&s, "INSERT INTO t (id, n) SELECT $1 + 300, $2 WHERE $2 < 9", "SELECT g, g" FORTY,
+              "sequence");
+    test_close(&s);
+}
+
+/* Two triggers of one transaction give way to one whose xmin is the sum of theirs. */
+SCENARIO(versions_that_add_up_to_the_same)
+{
+    observe(TABLES FUNCTION("a", "RETURN NULL;") FUNCTION("f", NOTICE));
+    observe("CREATE TRIGGER a AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION a();"
+            "CREATE TRIGGER b AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION a()");
+    test_session s = test_open(PQB_MERGE);
+    run_forty(&s, insert, "SELECT g, g" FORTY, NULL);
+
+    const char *const sum =
+        observe("SELECT sum(xmin::text::int8) FROM pg_trigger WHERE tgrelid = 't'::regclass");
+    observe(
+        test_format("DO $$BEGIN WHILE txid_current() < %s LOOP COMMIT; END LOOP;"
+                    " DROP TRIGGER a ON t; DROP TRIGGER b ON t;"
+                    " CREATE TRIGGER f AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION f(); END$$",
+                    sum));
+    run_forty(&s, insert, "SELECT g + 40, g" FORTY, "attempt failed");
+    CHECK_SEEN("SELECT count(DISTINCT n) FROM log", "40");
+    test_close(&s);
 }

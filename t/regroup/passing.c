@@ -51,6 +51,7 @@ SCENARIO(locks_that_may_protect)
         {{READ_U, READ_T " FOR NO KEY UPDATE"}, LATE_FIRST, BEHIND_LOCKS},
         {{BUMP_U, READ_T " FOR SHARE"}, LATE_FIRST, BEHIND_LOCKS},
         {{INSERT_U, "SELECT 1 FROM (" READ_T " FOR KEY SHARE) s"}, LATE_FIRST, BEHIND_LOCKS},
+        {{INSERT_U, "SELECT v FROM locking WHERE k = $1"}, LATE_FIRST, BEHIND_LOCKS},
         {{READ_U, "SELECT pg_advisory_xact_lock($1)"}, LATE_FIRST, NULL},
         {{READ_T " FOR UPDATE", READ_T, BUMP_T}, "A1 B1 C1 A2 B2 C2", "A1 A2 B1 B2 C1 C2"},
         /* Writes protect what is not locked by the statement that finds it. */
@@ -62,7 +63,7 @@ SCENARIO(locks_that_may_protect)
         {{READ_U " FOR UPDATE", BUMP_T}, LATE_FIRST, "A0 A1 A2 B1 B2"},
         {{READ_U, INSERT_T}, "A0 B6 A1 B7 A2", "A0 A1 A2 B6 B7"},
     };
-    COMPARE(TWO_TABLES "CREATE INDEX ON u (v)", tests);
+    COMPARE(TWO_TABLES "CREATE INDEX ON u (v); CREATE VIEW locking AS TABLE t FOR UPDATE", tests);
 }
 
 SCENARIO(a_read_waits_for_its_lock)

@@ -139,24 +139,27 @@ typedef struct field {
 /* clang-format on */
 
 static const field statement_fields[] = {
-    FIELD(pqbi_statement_facts, is_replica),      FIELD(pqbi_statement_facts, same_encoding),
-    FIELD(pqbi_statement_facts, array_nulls),     FIELD(pqbi_statement_facts, may_guard_quickly),
-    FIELD(pqbi_statement_facts, fresh_snapshots), FIELD(pqbi_statement_facts, has_citus),
-    FIELD(pqbi_statement_facts, session_literal), {0},
+    FIELD(pqbi_statement_facts, is_replica),
+    FIELD(pqbi_statement_facts, same_encoding),
+    FIELD(pqbi_statement_facts, array_nulls),
+    FIELD(pqbi_statement_facts, may_guard_quickly),
+    FIELD(pqbi_statement_facts, fresh_snapshots),
+    FIELD(pqbi_statement_facts, has_citus),
+    FIELD(pqbi_statement_facts, session_literal),
+    FIELD(pqbi_statement_facts, operators_and_casts),
+    {0},
 };
 
 static const field function_fields[] = {
-    FIELD(pqbi_named_calls, name),
-    FIELD(pqbi_named_calls, calls),
-    {0},
+    FIELD(pqbi_named_calls, name),           FIELD(pqbi_named_calls, calls),
+    FIELD(pqbi_named_calls, may_return_row), FIELD(pqbi_named_calls, name_literal),
+    FIELD(pqbi_named_calls, namesakes),      {0},
 };
 
 static const field query_fields[] = {
-    FIELD(pqbi_stored_queries, calls),
-    FIELD(pqbi_stored_queries, condition_calls),
-    FIELD(pqbi_stored_queries, reads_traces),
-    FIELD(pqbi_stored_queries, is_known_format),
-    {0},
+    FIELD(pqbi_stored_queries, calls),           FIELD(pqbi_stored_queries, condition_calls),
+    FIELD(pqbi_stored_queries, reads_traces),    FIELD(pqbi_stored_queries, has_locking_read),
+    FIELD(pqbi_stored_queries, is_known_format), {0},
 };
 
 static const field trigger_fields[] = {

@@ -35,9 +35,16 @@
 16
 
 -- fragment: calls_in(trees)
-@calls(p.oid = ANY (ARRAY(
-    SELECT oidin(textout(m[1]))
-    FROM regexp_matches(:trees, ':(?:funcid|opfuncid|aggfnoid|winfnoid) ([0-9]+)', 'g') m)))
+-- The same for stored expressions. One that may read a setting which a chunk changes counts as
+-- calling set_config, whose effect is unknown.
+@calls(p.oid = ANY (array_append(
+    ARRAY(SELECT oidin(textout(m[1]))
+          FROM regexp_matches(:trees, ':(?:funcid|opfuncid|aggfnoid|winfnoid) ([0-9]+)', 'g') m),
+    CASE WHEN :trees ~ @reads_server_setting THEN '2078'::oid END)))
+
+-- fragment: reads_server_setting
+-- current_setting, but for a constant with a dot in it, which names a custom setting.
+':funcid (2077|3294) (?![^{]*[{]CONST [^}[]*[[][^}]* 46 )'
 
 -- fragment: tables_in(trees)
 ARRAY(SELECT oidin(textout(m[1])) FROM regexp_matches(:trees, ':relid ([1-9][0-9]*)', 'g') m GROUP BY 1)

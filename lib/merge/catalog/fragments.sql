@@ -28,13 +28,17 @@ LATERAL (SELECT @members OFFSET 0) AS tree (members)
 -- fragment: fresh_snapshots
 starts_with(current_setting('transaction_isolation'), 'read')
 
--- fragment: sum_of_versions
+-- fragment: list_of(number)
+-- The guard compares whole lists, since two changes could leave a sum as it was.
+concat(string_agg(concat(:number), ' ' ORDER BY :number))
+
+-- fragment: versions_by(key)
 -- A catalog row gets a new xmin with every change, except those of VACUUM and ANALYZE.
-COALESCE(sum(int8in(xidout(xmin))), 0)
+concat(string_agg(concat(:key, ':', xmin), ' ' ORDER BY :key))
 
 -- fragment: attributes
 -- For FROM. A row whose xmax is set may have a newer version that the snapshot hides.
-LATERAL (SELECT @sum_of_versions, bool_and(xmax = '0')
+LATERAL (SELECT @versions_by(attnum), bool_and(xmax = '0')
          FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) AS attributes (versions, current)
 
 -- fragment: definition
@@ -48,13 +52,13 @@ concat_ws('/', c.oid, c.relkind, c.relhasrules, c.relrowsecurity, c.relhassubcla
 concat_ws('/', current_schemas(false), pg_client_encoding())
 
 -- fragment: trigger_versions(tables)
-(SELECT @sum_of_versions FROM pg_trigger WHERE tgrelid = :tables)
+(SELECT @versions_by(oid) FROM pg_trigger WHERE tgrelid = :tables)
 
 -- fragment: query_versions
 -- Changes with a view's query, and with a table's policies.
-CASE WHEN c.relkind = 'v' THEN (SELECT @sum_of_versions FROM pg_rewrite WHERE ev_class = c.oid)
-     WHEN c.relrowsecurity THEN (SELECT @sum_of_versions FROM pg_policy WHERE polrelid = c.oid)
-     ELSE 0 END
+CASE WHEN c.relkind = 'v' THEN (SELECT @versions_by(oid) FROM pg_rewrite WHERE ev_class = c.oid)
+     WHEN c.relrowsecurity THEN (SELECT @versions_by(oid) FROM pg_policy WHERE polrelid = c.oid)
+     ELSE '' END
 
 -- fragment: query_trees
 CASE WHEN c.relkind = 'v' THEN
@@ -76,13 +80,21 @@ EXISTS (SELECT FROM pg_description d
 (g.tgisinternal AND g.tgfoid < @first_user_oid AND g.tgconstraint <> '0')
 
 -- fragment: check_oids(tables)
-(SELECT COALESCE(sum(oid::int8), 0) FROM pg_constraint WHERE contype = 'c' AND conrelid = :tables)
+(SELECT @list_of(oid) FROM pg_constraint WHERE contype = 'c' AND conrelid = :tables)
 
 -- fragment: index_oids(tables)
-(SELECT COALESCE(sum(indexrelid::int8), 0) FROM pg_index WHERE indrelid = :tables)
+(SELECT @list_of(indexrelid) FROM pg_index WHERE indrelid = :tables)
 
 -- fragment: domain_check_oids(domain)
-(SELECT COALESCE(sum(oid::int8), 0) FROM pg_constraint WHERE contypid = :domain)
+(SELECT @list_of(oid) FROM pg_constraint WHERE contypid = :domain)
+
+-- fragment: operators_and_casts
+-- Those that users made. A new one may give a statement another meaning.
+concat((SELECT @list_of(oid) FROM pg_operator WHERE oid >= @first_user_oid), '/',
+       (SELECT @list_of(oid) FROM pg_cast WHERE oid >= @first_user_oid))
+
+-- fragment: namesakes(name)
+(SELECT @list_of(oid) FROM pg_proc WHERE proname = :name AND oid >= @first_user_oid)
 
 -- fragment: has_cast_from_text(type)
 EXISTS (SELECT FROM pg_cast WHERE castsource = 'pg_catalog.text'::regtype::oid AND casttarget = :type)

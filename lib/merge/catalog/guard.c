@@ -94,10 +94,10 @@ static void require_same_members(conditions *all, const pqbi_table *table)
     pqbi_buffer_free(&array);
 }
 
-static void require_same_sum(conditions *all, const pqbi_template *condition, const char *members,
-                             uint64_t sum)
+static void require_same_list(conditions *all, const pqbi_template *condition, const char *members,
+                              const char *list)
 {
-    require_true(all, condition, PQBI_FILL({"tables", .sql = members}, {"sum", .number = sum}));
+    require_true(all, condition, PQBI_FILL({"tables", .sql = members}, {"list", .sql = list}));
 }
 
 static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
@@ -107,16 +107,16 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
     const bool is_target = table == pqbi_target(facts);
 
     if (table->is_partitioned || table->may_have_triggers)
-        require_same_sum(all, pqbi_same_triggers_sql, members, table->trigger_versions);
+        require_same_list(all, pqbi_same_triggers_sql, members, table->trigger_versions);
     else
         require_true(all, pqbi_no_triggers_sql, NULL);
     if (table->is_partitioned || table->has_checks)
-        require_same_sum(all, pqbi_same_checks_sql, members, table->check_oids);
+        require_same_list(all, pqbi_same_checks_sql, members, table->check_oids);
     else
         require_true(all, pqbi_no_checks_sql, NULL);
     /* To an insert that fails on a conflict, a new index can only bring an error. */
     if (!is_target || shape->verb != PQBI_VERB_INSERT || shape->conflict != PQBI_CONFLICT_FAILS)
-        require_same_sum(all, pqbi_same_indexes_sql, members, table->index_oids);
+        require_same_list(all, pqbi_same_indexes_sql, members, table->index_oids);
 
     require_same_functions(all, table->checks);
     for (size_t i = 0; i < table->column_count; i++) {
@@ -131,8 +131,7 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
 static void require_same_queries(conditions *all, const pqbi_table *table)
 {
     if (table->is_view || pqbi_applies_policies(table)) {
-        require_true(all, pqbi_same_queries_sql,
-                     PQBI_FILL({"sum", .number = table->query_versions}));
+        require_true(all, pqbi_same_queries_sql, PQBI_FILL({"list", .sql = table->query_versions}));
         require_same_functions(all, table->queries.calls);
     } else if (table->has_row_security) {
         require_true(all, pqbi_spares_role_sql, PQBI_FILL({"oid", .number = table->oid}));
@@ -169,7 +168,7 @@ static void require_same_types(conditions *all, const pqbi_facts *facts)
             require_true(all, pqbi_same_domain_sql,
                          PQBI_FILL({"oid", .number = type->oid},
                                    {"version", .number = type->version},
-                                   {"sum", .number = type->check_oids}));
+                                   {"list", .sql = type->check_oids}));
     }
 }
 
@@ -202,8 +201,8 @@ static void require_same_cascade(conditions *all, const pqbi_cascade *cascade)
     pqbi_buffer_text(&tables, "ANY ('{");
     add_oids(&tables, cascade->tables, "", "");
     pqbi_buffer_text(&tables, "}')");
-    require_same_sum(all, pqbi_same_triggers_sql, tables.bytes, cascade->trigger_versions);
-    require_same_sum(all, pqbi_same_checks_sql, tables.bytes, cascade->check_oids);
+    require_same_list(all, pqbi_same_triggers_sql, tables.bytes, cascade->trigger_versions);
+    require_same_list(all, pqbi_same_checks_sql, tables.bytes, cascade->check_oids);
     require_true(all, pqbi_no_rules_sql, PQBI_FILL({"tables", .sql = tables.bytes}));
     require_same_functions(all, cascade->checks);
     all->sql.failed |= tables.failed;
@@ -230,8 +229,16 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
                      PQBI_FILL({"session", .sql = facts->statement.session_literal}));
     if (!facts->statement.has_citus)
         require_true(all, pqbi_no_citus_sql, NULL);
-    for (size_t i = 0; i < facts->function_count; i++)
-        require_same_functions(all, facts->functions[i].calls);
+    require_true(all, pqbi_same_operators_and_casts_sql,
+                 PQBI_FILL({"list", .sql = facts->statement.operators_and_casts}));
+    for (size_t i = 0; i < facts->function_count; i++) {
+        const pqbi_named_calls *const named = &facts->functions[i];
+        require_same_functions(all, named->calls);
+        if (named->name_literal[0] != '\0')
+            require_true(all, pqbi_same_namesakes_sql,
+                         PQBI_FILL({"name_literal", .sql = named->name_literal},
+                                   {"list", .sql = named->namesakes}));
+    }
     for (size_t i = 0; i < facts->table_count; i++)
         if (facts->tables[i].uses != 0 && facts->tables[i].oid == InvalidOid)
             require_no_table(all, pqbi_names_at(&facts->leads.tables, i));

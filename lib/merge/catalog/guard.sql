@@ -40,22 +40,22 @@ oidin(:name_literal)
 NOT c.relhastriggers
 
 -- template: same_triggers
-@trigger_versions(:tables) = :sum
+@trigger_versions(:tables) = :list
 
 -- template: no_checks
 c.relchecks = 0
 
 -- template: same_checks
-@check_oids(:tables) = :sum
+@check_oids(:tables) = :list
 
 -- template: same_indexes
-@index_oids(:tables) = :sum
+@index_oids(:tables) = :list
 
 -- template: may_insert
 has_column_privilege(c.oid, :column::int2, 'INSERT')
 
 -- template: same_queries
-@query_versions = :sum
+@query_versions = :list
 
 -- template: spares_role
 NOT row_security_active(:oid::oid)
@@ -90,8 +90,14 @@ NOT @has_citus
  WHERE oid = :oid AND (xmax = '0' OR @fresh_snapshots
                        OR age(xmax) > age(xid(pg_snapshot_xmin(pg_current_snapshot()))))) = :version
 
+-- template: same_namesakes
+@namesakes(:name_literal) = :list
+
+-- template: same_operators_and_casts
+@operators_and_casts = :list
+
 -- template: same_domain
-(SELECT xmin FROM pg_type WHERE oid = :oid) = :version AND @domain_check_oids(:oid) = :sum
+(SELECT xmin FROM pg_type WHERE oid = :oid) = :version AND @domain_check_oids(:oid) = :list
 
 -- template: no_cast_from_text
 NOT @has_cast_from_text(:oid)

@@ -5,6 +5,7 @@ SELECT
     @calls_in(trees.conditions) AS condition_calls,
     -- These are ctid, cmin, xmax and cmax.
     concat(trees.queries, trees.conditions) ~ ':varattno -[1345] ' AS reads_traces,
+    concat(trees.queries) ~ '[{]ROWMARKCLAUSE ' AS has_locking_read,
     @is_known_format(trees.queries, trees.conditions)
         -- The checks of a domain are not in the tree.
         AND concat(trees.queries, trees.conditions)

@@ -4,24 +4,27 @@
 
 #define QUOTE "$pqb$"
 
-/* These can change only with a table that the quick guard names, and so only with a new parse. */
-static const pqbi_template *const shown_by_parse[] = {
-    pqbi_same_members_sql, pqbi_no_triggers_sql, pqbi_same_triggers_sql,
-    pqbi_no_checks_sql,    pqbi_same_checks_sql, pqbi_same_indexes_sql,
-    pqbi_same_queries_sql, pqbi_no_rules_sql,    NULL};
+/*
+ * These can change only with a table that the quick guard names, and so only with a new parse. A
+ * new operator brings one too, and the merged statement does not see a new cast until the next.
+ */
+static const pqbi_template *const shown_by_parse[] = {pqbi_same_operators_and_casts_sql,
+                                                      pqbi_same_members_sql,
+                                                      pqbi_no_triggers_sql,
+                                                      pqbi_same_triggers_sql,
+                                                      pqbi_no_checks_sql,
+                                                      pqbi_same_checks_sql,
+                                                      pqbi_same_indexes_sql,
+                                                      pqbi_same_queries_sql,
+                                                      pqbi_no_rules_sql,
+                                                      NULL};
 
 /* These need no row of the table's, and are asked every time. */
-static const pqbi_template *const asked_again[] = {pqbi_same_session_sql,
-                                                   pqbi_same_array_nulls_sql,
-                                                   pqbi_no_citus_sql,
-                                                   pqbi_same_function_sql,
-                                                   pqbi_same_domain_sql,
-                                                   pqbi_no_cast_from_text_sql,
-                                                   pqbi_no_such_table_sql,
-                                                   pqbi_spares_role_sql,
-                                                   pqbi_is_replica_sql,
-                                                   pqbi_is_vouched_for_sql,
-                                                   NULL};
+static const pqbi_template *const asked_again[] = {
+    pqbi_same_session_sql,      pqbi_same_array_nulls_sql, pqbi_no_citus_sql,
+    pqbi_same_function_sql,     pqbi_same_namesakes_sql,   pqbi_same_domain_sql,
+    pqbi_no_cast_from_text_sql, pqbi_no_such_table_sql,    pqbi_spares_role_sql,
+    pqbi_is_replica_sql,        pqbi_is_vouched_for_sql,   NULL};
 
 static bool is_among(const pqbi_template *condition, const pqbi_template *const *list)
 {

@@ -45,10 +45,10 @@ SELECT
     @is_known_format(checks.trees, indexes.trees, @default_trees) AS is_known_format,
 
     quote_literal(@definition) AS definition_literal,
-    @trigger_versions(ANY (tree.members)) AS trigger_versions,
-    @check_oids(ANY (tree.members)) AS check_oids,
-    @index_oids(ANY (tree.members)) AS index_oids,
-    @query_versions AS query_versions
+    quote_literal(@trigger_versions(ANY (tree.members))) AS trigger_versions,
+    quote_literal(@check_oids(ANY (tree.members))) AS check_oids,
+    quote_literal(@index_oids(ANY (tree.members))) AS index_oids,
+    quote_literal(@query_versions) AS query_versions
 FROM
     @named_table_and_members,
     @attributes,

@@ -66,6 +66,8 @@ extern const pqbi_template pqbi_same_session_sql[];
 extern const pqbi_template pqbi_same_array_nulls_sql[];
 extern const pqbi_template pqbi_no_citus_sql[];
 extern const pqbi_template pqbi_same_function_sql[];
+extern const pqbi_template pqbi_same_namesakes_sql[];
+extern const pqbi_template pqbi_same_operators_and_casts_sql[];
 extern const pqbi_template pqbi_same_domain_sql[];
 extern const pqbi_template pqbi_no_cast_from_text_sql[];
 

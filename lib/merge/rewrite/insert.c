@@ -53,6 +53,7 @@ static bool updates_by_position(const pqbi_facts *facts)
 static bool insert_reports_positions(const pqbi_shape *shape, const pqbi_recipe *recipe)
 {
     return recipe->may_skip_rows || recipe->checks_references ||
+           (recipe->last_goes_alone && !pqbi_span_is_empty(shape->returning)) ||
            !pqbi_span_is_empty(shape->query) || shape->conflict == PQBI_CONFLICT_SKIPS ||
            (shape->conflict == PQBI_CONFLICT_UPDATES &&
             !(pqbi_span_is_empty(shape->condition) && pqbi_span_is_empty(shape->returning)));
