@@ -89,7 +89,9 @@ rival *start_rival(const side *on, const episode *work)
     r->watched = PQbackendPID(on->pg);
     r->story = "";
     atomic_init(&r->episode_ended, false);
-    test_query(r->pg, test_format("BEGIN; %s", work->rival.holds));
+    /* The library would hide a deadlock by a second attempt, so this side must find it first. */
+    test_query(r->pg,
+               test_format("BEGIN; SET LOCAL deadlock_timeout = '10ms'; %s", work->rival.holds));
     CHECK_INT(pthread_create(&r->thread, NULL, watch, r), 0);
     return r;
 }
