@@ -48,8 +48,8 @@ typedef struct pqbi_named_calls {
     bool may_return_row; /* of a composite type, whose attributes may change */
 
     /* For the guard, as SQL strings. */
-    const char *name_literal; /* empty if it is no function's name */
-    const char *namesakes;    /* the users' functions of that name */
+    const char *name_literal;      /* empty if it is no function's name */
+    const char *namesakes_literal; /* the users' functions of that name */
 } pqbi_named_calls;
 
 /* A random UUID shows nothing of the order in which it was drawn, so it has no source. */
@@ -139,10 +139,10 @@ typedef struct pqbi_table {
     /* For the guard, as SQL strings. Each changes with that part, but not with VACUUM or TRUNCATE.
      */
     const char *definition_literal;
-    const char *trigger_versions;
-    const char *check_oids;
-    const char *index_oids;
-    const char *query_versions;
+    const char *triggers_literal;
+    const char *checks_literal;
+    const char *indexes_literal;
+    const char *queries_literal;
 } pqbi_table;
 
 /* The other bits of pg_trigger.tgtype. */
@@ -174,8 +174,8 @@ typedef struct pqbi_cascade {
     pqbi_oids tables;
     bool is_orderless; /* it ends the same way, and fires nothing, in whatever order rows go */
     pqbi_calls checks; /* of the tables in which it sets columns to NULL */
-    const char *trigger_versions;
-    const char *check_oids;
+    const char *triggers_literal;
+    const char *checks_literal;
 } pqbi_cascade;
 
 /* As pg_type.typtype has them, but for arrays. */
@@ -205,7 +205,7 @@ typedef struct pqbi_type {
 
     /* For the guard. */
     uint32_t version;
-    const char *check_oids;
+    const char *checks_literal;
 } pqbi_type;
 
 /* An operator that a user made, and that the statement may be using. */
@@ -223,9 +223,9 @@ typedef struct pqbi_statement_facts {
     bool array_nulls;
     bool fresh_snapshots; /* the questions were answered under READ COMMITTED */
     bool has_citus;
-    bool may_guard_quickly;          /* the role may call the function that the quick guard needs */
-    const char *operators_and_casts; /* for the guard, as an SQL string */
-    const char *session_literal;     /* for the guard: the schemas searched, and the encoding */
+    bool may_guard_quickly; /* the role may call the function that the quick guard needs */
+    const char *operators_and_casts_literal; /* for the guard, as an SQL string */
+    const char *session_literal; /* for the guard: the schemas searched, and the encoding */
 } pqbi_statement_facts;
 
 /* How much a series of questions asks. It only ever grows. */

@@ -146,14 +146,17 @@ static const field statement_fields[] = {
     FIELD(pqbi_statement_facts, fresh_snapshots),
     FIELD(pqbi_statement_facts, has_citus),
     FIELD(pqbi_statement_facts, session_literal),
-    FIELD(pqbi_statement_facts, operators_and_casts),
+    FIELD(pqbi_statement_facts, operators_and_casts_literal),
     {0},
 };
 
 static const field function_fields[] = {
-    FIELD(pqbi_named_calls, name),           FIELD(pqbi_named_calls, calls),
-    FIELD(pqbi_named_calls, may_return_row), FIELD(pqbi_named_calls, name_literal),
-    FIELD(pqbi_named_calls, namesakes),      {0},
+    FIELD(pqbi_named_calls, name),
+    FIELD(pqbi_named_calls, calls),
+    FIELD(pqbi_named_calls, may_return_row),
+    FIELD(pqbi_named_calls, name_literal),
+    FIELD(pqbi_named_calls, namesakes_literal),
+    {0},
 };
 
 static const field query_fields[] = {
@@ -179,9 +182,9 @@ static const field trigger_fields[] = {
 };
 
 static const field cascade_fields[] = {
-    FIELD(pqbi_cascade, tables),     FIELD(pqbi_cascade, is_orderless),
-    FIELD(pqbi_cascade, checks),     FIELD(pqbi_cascade, trigger_versions),
-    FIELD(pqbi_cascade, check_oids), {0},
+    FIELD(pqbi_cascade, tables),         FIELD(pqbi_cascade, is_orderless),
+    FIELD(pqbi_cascade, checks),         FIELD(pqbi_cascade, triggers_literal),
+    FIELD(pqbi_cascade, checks_literal), {0},
 };
 
 static const field operator_fields[] = {
@@ -196,7 +199,7 @@ static const field type_fields[] = {
     FIELD(pqbi_type, base_type), FIELD(pqbi_type, item_type),
     FIELD(pqbi_type, delimiter), FIELD(pqbi_type, has_cast_from_text),
     FIELD(pqbi_type, checks),    FIELD(pqbi_type, is_known_format),
-    FIELD(pqbi_type, version),   FIELD(pqbi_type, check_oids),
+    FIELD(pqbi_type, version),   FIELD(pqbi_type, checks_literal),
     FIELD(pqbi_type, casts),     {0},
 };
 
@@ -216,7 +219,7 @@ static const field table_fields[] = {
     FIELD(pqbi_table, binds_role),
     FIELD(pqbi_table, reads),
     FIELD(pqbi_table, own_references),
-    FIELD(pqbi_table, query_versions),
+    FIELD(pqbi_table, queries_literal),
     FIELD(pqbi_table, has_rules),
     FIELD(pqbi_table, has_checks),
     FIELD(pqbi_table, may_have_triggers),
@@ -234,9 +237,9 @@ static const field table_fields[] = {
     FIELD(pqbi_table, checks),
     FIELD(pqbi_table, is_known_format),
     FIELD(pqbi_table, definition_literal),
-    FIELD(pqbi_table, trigger_versions),
-    FIELD(pqbi_table, check_oids),
-    FIELD(pqbi_table, index_oids),
+    FIELD(pqbi_table, triggers_literal),
+    FIELD(pqbi_table, checks_literal),
+    FIELD(pqbi_table, indexes_literal),
     {0},
 };
 

@@ -57,8 +57,8 @@ SELECT
                OR (g.tgrelid = ANY (cleared) AND (g.tgtype::int4 & 16) <> 0)))
     AND @is_known_format(tests.trees) AS is_orderless,
     @calls_in(tests.trees) AS checks,
-    quote_literal(@trigger_versions(ANY (changed))) AS trigger_versions,
-    quote_literal(@check_oids(ANY (changed))) AS check_oids
+    quote_literal(@trigger_versions(ANY (changed))) AS triggers_literal,
+    quote_literal(@check_oids(ANY (changed))) AS checks_literal
 FROM reach,
      LATERAL (SELECT string_agg(k.conbin::text, ';') FROM pg_constraint k
               WHERE k.conrelid = ANY (cleared)) AS tests (trees)

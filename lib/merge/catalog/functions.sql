@@ -22,7 +22,7 @@ SELECT
         AS may_return_row,
     CASE WHEN n = ANY ($1) AND EXISTS (SELECT FROM pg_proc f WHERE f.proname = n::name)
          THEN quote_literal(n) ELSE '' END AS name_literal,
-    quote_literal(@namesakes(n::name)) AS namesakes
+    quote_literal(@namesakes(n::name)) AS namesakes_literal
 FROM (SELECT ARRAY(SELECT a.attname FROM pg_attribute a
                    WHERE a.attrelid = ANY (ARRAY(SELECT @find(t) FROM unnest($3) t)))
       OFFSET 0) AS columns (names),

@@ -107,16 +107,16 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
     const bool is_target = table == pqbi_target(facts);
 
     if (table->is_partitioned || table->may_have_triggers)
-        require_same_list(all, pqbi_same_triggers_sql, members, table->trigger_versions);
+        require_same_list(all, pqbi_same_triggers_sql, members, table->triggers_literal);
     else
         require_true(all, pqbi_no_triggers_sql, NULL);
     if (table->is_partitioned || table->has_checks)
-        require_same_list(all, pqbi_same_checks_sql, members, table->check_oids);
+        require_same_list(all, pqbi_same_checks_sql, members, table->checks_literal);
     else
         require_true(all, pqbi_no_checks_sql, NULL);
     /* To an insert that fails on a conflict, a new index can only bring an error. */
     if (!is_target || shape->verb != PQBI_VERB_INSERT || shape->conflict != PQBI_CONFLICT_FAILS)
-        require_same_list(all, pqbi_same_indexes_sql, members, table->index_oids);
+        require_same_list(all, pqbi_same_indexes_sql, members, table->indexes_literal);
 
     require_same_functions(all, table->checks);
     for (size_t i = 0; i < table->column_count; i++) {
@@ -131,7 +131,8 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
 static void require_same_queries(conditions *all, const pqbi_table *table)
 {
     if (table->is_view || pqbi_applies_policies(table)) {
-        require_true(all, pqbi_same_queries_sql, PQBI_FILL({"list", .sql = table->query_versions}));
+        require_true(all, pqbi_same_queries_sql,
+                     PQBI_FILL({"list", .sql = table->queries_literal}));
         require_same_functions(all, table->queries.calls);
     } else if (table->has_row_security) {
         require_true(all, pqbi_spares_role_sql, PQBI_FILL({"oid", .number = table->oid}));
@@ -168,7 +169,7 @@ static void require_same_types(conditions *all, const pqbi_facts *facts)
             require_true(all, pqbi_same_domain_sql,
                          PQBI_FILL({"oid", .number = type->oid},
                                    {"version", .number = type->version},
-                                   {"list", .sql = type->check_oids}));
+                                   {"list", .sql = type->checks_literal}));
     }
 }
 
@@ -201,8 +202,8 @@ static void require_same_cascade(conditions *all, const pqbi_cascade *cascade)
     pqbi_buffer_text(&tables, "ANY ('{");
     add_oids(&tables, cascade->tables, "", "");
     pqbi_buffer_text(&tables, "}')");
-    require_same_list(all, pqbi_same_triggers_sql, tables.bytes, cascade->trigger_versions);
-    require_same_list(all, pqbi_same_checks_sql, tables.bytes, cascade->check_oids);
+    require_same_list(all, pqbi_same_triggers_sql, tables.bytes, cascade->triggers_literal);
+    require_same_list(all, pqbi_same_checks_sql, tables.bytes, cascade->checks_literal);
     require_true(all, pqbi_no_rules_sql, PQBI_FILL({"tables", .sql = tables.bytes}));
     require_same_functions(all, cascade->checks);
     all->sql.failed |= tables.failed;
@@ -230,14 +231,14 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
     if (!facts->statement.has_citus)
         require_true(all, pqbi_no_citus_sql, NULL);
     require_true(all, pqbi_same_operators_and_casts_sql,
-                 PQBI_FILL({"list", .sql = facts->statement.operators_and_casts}));
+                 PQBI_FILL({"list", .sql = facts->statement.operators_and_casts_literal}));
     for (size_t i = 0; i < facts->function_count; i++) {
         const pqbi_named_calls *const named = &facts->functions[i];
         require_same_functions(all, named->calls);
         if (named->name_literal[0] != '\0')
             require_true(all, pqbi_same_namesakes_sql,
                          PQBI_FILL({"name_literal", .sql = named->name_literal},
-                                   {"list", .sql = named->namesakes}));
+                                   {"list", .sql = named->namesakes_literal}));
     }
     for (size_t i = 0; i < facts->table_count; i++)
         if (facts->tables[i].uses != 0 && facts->tables[i].oid == InvalidOid)

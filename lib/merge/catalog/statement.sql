@@ -8,5 +8,5 @@ SELECT
     @has_citus AS has_citus,
     has_function_privilege('pg_catalog.query_to_xml(pg_catalog.text, boolean, boolean, pg_catalog.text)',
                            'EXECUTE') AS may_guard_quickly,
-    quote_literal(@operators_and_casts) AS operators_and_casts,
+    quote_literal(@operators_and_casts) AS operators_and_casts_literal,
     quote_literal(@session) AS session_literal

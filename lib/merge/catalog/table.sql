@@ -45,10 +45,10 @@ SELECT
     @is_known_format(checks.trees, indexes.trees, @default_trees) AS is_known_format,
 
     quote_literal(@definition) AS definition_literal,
-    quote_literal(@trigger_versions(ANY (tree.members))) AS trigger_versions,
-    quote_literal(@check_oids(ANY (tree.members))) AS check_oids,
-    quote_literal(@index_oids(ANY (tree.members))) AS index_oids,
-    quote_literal(@query_versions) AS query_versions
+    quote_literal(@trigger_versions(ANY (tree.members))) AS triggers_literal,
+    quote_literal(@check_oids(ANY (tree.members))) AS checks_literal,
+    quote_literal(@index_oids(ANY (tree.members))) AS indexes_literal,
+    quote_literal(@query_versions) AS queries_literal
 FROM
     @named_table_and_members,
     @attributes,

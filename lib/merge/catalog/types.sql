@@ -50,7 +50,7 @@ SELECT
     @calls_in(@domain_check_trees) AS checks,
     t.typtype <> 'd' OR @is_known_format(t.typdefaultbin, @domain_check_trees) AS is_known_format,
     t.xmin AS version,
-    quote_literal(CASE WHEN t.typtype = 'd' THEN @domain_check_oids(t.oid) ELSE '' END) AS check_oids,
+    quote_literal(CASE WHEN t.typtype = 'd' THEN @domain_check_oids(t.oid) ELSE '' END) AS checks_literal,
 
     -- The same in every row: users' casts between any of these types, and the built-in ones.
     @calls(p.oid = ANY (ARRAY(
