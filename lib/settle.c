@@ -198,6 +198,9 @@ int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms)
     noted = pqbi_batch_xact_info(batch);
     if (PQntuples(noted) != 1 || PQnfields(noted) != PQBI_XACT_COLUMNS)
         return PQB_E_USAGE;
+    /* The id is the coordinator's, and a worker may commit whatever becomes of that. */
+    if (!PQgetisnull(noted, 0, PQBI_XACT_CITUS))
+        return PQB_OK;
     if (!PQgetisnull(noted, 0, PQBI_XACT_XID))
         status = ask_until_sure(conn, noted, timeout_ms, &verdict);
     if (status == PQB_OK && verdict != PQB_UNKNOWN)

@@ -50,6 +50,28 @@ static bool is_commit(const pqbi_flight *flight, const pqbi_purpose *purpose)
            pqbi_sql_is_control(pqbi_form_at(flight->batch, purpose->position)->what.kind);
 }
 
+/* Without a probe, all that hints at Citus is that it reports search_path, as PostgreSQL 18 does.
+ */
+static bool may_have_citus(const pqbi_pipeline *pipeline)
+{
+    const pqbi_probe *const probe = &pipeline->planner.session->probe;
+    return probe->has_citus ||
+           (probe->primary_pid == 0 && PQparameterStatus(pipeline->link.pg, "search_path") != NULL);
+}
+
+/*
+ * Citus commits a lone worker's part before its own, as postgres_fdw does, so a commit can fail
+ * after the write was kept. Deferred constraints and triggers come before that. On any server, a
+ * broken link or an internal error may come after; and on Citus any error, even 40001.
+ */
+static bool shows_nothing_kept(const pqbi_pipeline *pipeline, const PGresult *error)
+{
+    if (pqbi_error_is(error, "23") || pqbi_error_is(error, "P0"))
+        return true;
+    return !pqbi_error_is(error, "08") && !pqbi_error_is(error, "XX") &&
+           !pqbi_error_is(error, "40003") && !may_have_citus(pipeline);
+}
+
 /* A part of a chunk may have been answered already, so its answers go too. */
 static void write_off(pqbi_flight *flight, const pqbi_purpose *purpose)
 {
@@ -116,9 +138,15 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
         return;
     }
 
+    const bool of_commit = is_commit(flight, purpose);
+    /* It is then as if the answer had been lost, after which no layer sends anything again. */
+    if (of_commit && purpose->commits && !shows_nothing_kept(flight->pipeline, error)) {
+        pqbi_fault_in_reply(flight->pipeline, error);
+        return;
+    }
+
     const pqbi_role role = purpose->role;
     const bool independent = pqbi_is_independent(flight->batch);
-    const bool of_commit = is_commit(flight, purpose);
     const pqbi_purpose culprit = pqbi_plan_culprit(flight->plan, purpose);
     const bool blames = role != PQBI_FOR_POISON && can_be_blamed(flight, culprit.position);
     const bool strays = role != PQBI_FOR_POISON && purpose->position >= flight->batch->count &&

@@ -17,7 +17,8 @@ enum pqbi_xact_column {
     PQBI_XACT_FLUSHED,     /* no crash loses the log before this; NULL on a standby */
     PQBI_XACT_SERVER_COLUMNS,
     PQBI_XACT_TIME = PQBI_XACT_SERVER_COLUMNS,
-    PQBI_XACT_XID, /* of the top transaction; NULL on a standby */
+    PQBI_XACT_XID,   /* of the top transaction; NULL on a standby */
+    PQBI_XACT_CITUS, /* its version, or NULL */
     PQBI_XACT_COLUMNS
 };
 
@@ -35,7 +36,8 @@ enum pqbi_xact_column {
 /* An id is taken even if nothing was written yet: the commit itself may write, as NOTIFY does. */
 #define PQBI_XACT_SQL \
     PQBI_XACT_SERVER_SQL ", EXTRACT(epoch FROM pg_catalog.clock_timestamp()), " \
-    PQBI_ON_PRIMARY("pg_catalog.pg_current_xact_id()")
+    PQBI_ON_PRIMARY("pg_catalog.pg_current_xact_id()") \
+    ", pg_catalog.current_setting('citus.version', true)"
 /* clang-format on */
 
 #endif
