@@ -1,6 +1,7 @@
 #include "config.h"
 
 #include "link/link.h"
+#include "os/process.h"
 #include "os/signals.h"
 #include "os/socket.h"
 #include "os/wait.h"
@@ -22,7 +23,6 @@ enum {
     BACKLOG_FOR_A_MS = 2 << 20,
     /* Few, since nothing says how large a row is. */
     ROWS_IN_A_PART = 16,
-    LARGEST_PID = 1 << 22,
     READS_TO_FIND_THE_END = 100000
 };
 
@@ -42,12 +42,10 @@ PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link)
     return PQtransactionStatus(link->pg);
 }
 
-/* A pooler has no one backend to name, and draws a number. Few of those could be a process's. */
 bool pqbi_link_looks_pooled(const pqbi_link *link)
 {
-    const int pid = PQbackendPID(link->pg);
     const char *const port = PQport(link->pg);
-    return pid <= 0 || pid > LARGEST_PID || (port != NULL && strcmp(port, PGBOUNCER_PORT) == 0);
+    return pqbi_pid_is_made_up(PQbackendPID(link->pg)) || (port != NULL && strcmp(port, PGBOUNCER_PORT) == 0);
 }
 
 bool pqbi_link_has_standard_strings(const pqbi_link *link)
@@ -93,12 +91,17 @@ const char *pqbi_link_error(const pqbi_link *link)
     return PQerrorMessage(link->pg);
 }
 
+/* Its words tell nothing: they may be translated, or be the server's, or quote a value. */
 bool pqbi_link_lacks_memory(const pqbi_link *link)
 {
-    const char *const error = pqbi_link_error(link);
-    /* The words may be translated. */
-    return link->no_memory_at_last_look || strstr(error, "out of memory") != NULL ||
-           strstr(error, "cannot allocate") != NULL;
+    return link->no_memory_at_last_look ||
+           (link->no_memory_since_entry && *pqbi_link_error(link) != '\0');
+}
+
+static bool went_well(pqbi_link *link, bool succeeded)
+{
+    link->no_memory_since_entry |= !succeeded && errno == ENOMEM;
+    return succeeded;
 }
 
 bool pqbi_link_enter_pipeline(pqbi_link *link)
@@ -152,7 +155,7 @@ static bool gave(pqbi_link *link, int succeeded, size_t bytes)
     link->unflushed = true;
     /* A send that finds the socket full reads too. */
     link->may_hold_input = true;
-    return succeeded == 1;
+    return went_well(link, succeeded == 1);
 }
 
 static size_t size_of_values(const pqbi_request *request)
@@ -227,7 +230,7 @@ bool pqbi_link_flush(pqbi_link *link)
     link->blocked = left > 0;
     if (left == 0)
         link->backlog = 0;
-    return left >= 0;
+    return went_well(link, left >= 0);
 }
 
 /*
@@ -259,7 +262,7 @@ bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms)
 bool pqbi_link_read(pqbi_link *link)
 {
     pqbi_socket_clear_error();
-    const bool succeeded = PQconsumeInput(link->pg) == 1;
+    const bool succeeded = went_well(link, PQconsumeInput(link->pg) == 1);
     link->may_hold_input = !pqbi_socket_would_block();
     return succeeded;
 }
@@ -344,7 +347,9 @@ bool pqbi_link_copy_end(pqbi_link *link, const char *failure)
 
 int pqbi_link_copy_get(pqbi_link *link, char **row)
 {
-    return PQgetCopyData(link->pg, row, 1);
+    const int length = PQgetCopyData(link->pg, row, 1);
+    (void)went_well(link, length >= -1);
+    return length;
 }
 
 bool pqbi_link_copy_leave(pqbi_link *link)

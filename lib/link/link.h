@@ -15,7 +15,7 @@ typedef struct pqbi_link {
     bool blocked;                /* the socket has no room */
     bool may_hold_input;         /* libpq may have read since it last found the socket empty */
     bool no_memory_at_last_look; /* libpq lacked it in the last pqbi_link_is_busy */
-    bool no_memory_since_entry;  /* the same, at any look since the pipeline was entered */
+    bool no_memory_since_entry;  /* the same, in any call since the pipeline was entered */
     size_t given;                /* bytes, roughly, since pqbi_link_open_window */
     size_t backlog;              /* the most that libpq can still hold */
     size_t next_look;            /* when given gets this far, ask whether there is room */

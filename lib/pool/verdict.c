@@ -21,12 +21,20 @@ static const char *error_field(const pqb_batch *batch, int field)
                : NULL;
 }
 
-/* NOWAIT and RAISE give the same SQLSTATEs as a timeout, but from elsewhere. */
+/*
+ * NOWAIT and RAISE give the same SQLSTATEs as a timeout. Only the functions that are known to raise
+ * those rule a timeout out: a needless second attempt does no harm, and the pool's error would.
+ */
 static bool may_have_timed_out(const pqb_batch *batch, const char *sqlstate)
 {
+    static const char others[][25] = {"exec_stmt_raise", "heap_lock_tuple", "heapam_tuple_lock",
+                                      "RangeVarGetRelidExtended"};
     const char *const source = error_field(batch, PG_DIAG_SOURCE_FUNCTION);
-    return has_sqlstate(batch, sqlstate) &&
-           (source == NULL || strcmp(source, "ProcessInterrupts") == 0);
+
+    for (size_t n = 0; source != NULL && n < sizeof others / sizeof *others; n++)
+        if (strcmp(source, others[n]) == 0)
+            return false;
+    return has_sqlstate(batch, sqlstate);
 }
 
 /* These are the errors of a statement that was prepared before a table changed. */
