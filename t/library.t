@@ -97,7 +97,7 @@ subtest 'it is a guest' => sub {
 
     return if build_setting('sanitizer_flags');    # they add data and libraries of their own
     is_deeply([ must_run([ qw(objdump -t), $static ]) =~ / O [.]t?(?:data|bss)\s+\w+ (.*)/g ],
-        [], 'no global state');
+        ['abandoned'], 'no global state, but for cancel requests that outlast their connection');
     my @needed = must_run([ qw(readelf -d), $shared ]) =~ /NEEDED.*\[(.*?)[.]so/g;
     is_deeply([ grep { !/^lib(?:pq|ssl|crypto|c)$/ } @needed ], [], 'only libpq, OpenSSL and libc');
 };

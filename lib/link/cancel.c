@@ -1,9 +1,12 @@
 #include "config.h"
 
 #include "link/cancel.h"
+#include "os/clock.h"
 #include "os/loader.h"
 #include "os/wait.h"
 
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #ifdef HAVE_PQCANCELCREATE
@@ -48,20 +51,6 @@ void pqbi_canceller_close(pqbi_canceller *canceller)
     *canceller = (pqbi_canceller){0};
 }
 
-void pqbi_canceller_start(pqbi_canceller *canceller, PGconn *pg)
-{
-    *canceller = (pqbi_canceller){.polling = PGRES_POLLING_WRITING};
-    if (find_calls(&canceller->libpq)) {
-        canceller->connection = canceller->libpq.create(pg);
-        canceller->active =
-            canceller->connection != NULL && canceller->libpq.start(canceller->connection) == 1;
-    } else {
-        canceller->active = pqbi_cancel_packet_open(&canceller->packet, pg);
-    }
-    if (!canceller->active)
-        pqbi_canceller_close(canceller);
-}
-
 static bool is_under_way(const pqbi_canceller *canceller)
 {
     return canceller->polling == PGRES_POLLING_READING ||
@@ -90,5 +79,70 @@ void pqbi_canceller_advance(pqbi_canceller *canceller)
         }
     }
     if (!is_under_way(canceller))
+        pqbi_canceller_close(canceller);
+}
+
+/* By then PgBouncer has given up on a server that does not answer. */
+enum { LONGEST_STAY_MS = 10 * 60 * 1000 };
+
+typedef struct abandoned_request {
+    pqbi_canceller canceller;
+    int64_t expiry;
+    struct abandoned_request *next;
+} abandoned_request;
+
+/* The library's only global state. A thread takes the whole list, so no two touch one request. */
+static _Atomic(abandoned_request *) abandoned;
+
+static void keep_open(abandoned_request *request)
+{
+    request->next = atomic_load(&abandoned);
+    while (!atomic_compare_exchange_weak(&abandoned, &request->next, request))
+        continue;
+}
+
+static void close_ended_requests(void)
+{
+    for (abandoned_request *request = atomic_exchange(&abandoned, NULL), *next; request != NULL;
+         request = next) {
+        next = request->next;
+        pqbi_canceller_advance(&request->canceller);
+        if (request->canceller.active && pqbi_now_ns() < request->expiry) {
+            keep_open(request);
+        } else {
+            pqbi_canceller_close(&request->canceller);
+            free(request);
+        }
+    }
+}
+
+void pqbi_canceller_abandon(pqbi_canceller *canceller)
+{
+    abandoned_request *const request =
+        canceller->asked && canceller->may_meet_pooler ? malloc(sizeof *request) : NULL;
+
+    if (request == NULL) {
+        pqbi_canceller_close(canceller);
+        return;
+    }
+    request->canceller = *canceller;
+    request->expiry = pqbi_now_ns() + (int64_t)LONGEST_STAY_MS * PQBI_NS_PER_MS;
+    keep_open(request);
+    *canceller = (pqbi_canceller){0};
+}
+
+void pqbi_canceller_start(pqbi_canceller *canceller, PGconn *pg, bool may_meet_pooler)
+{
+    close_ended_requests();
+    *canceller =
+        (pqbi_canceller){.polling = PGRES_POLLING_WRITING, .may_meet_pooler = may_meet_pooler};
+    if (find_calls(&canceller->libpq)) {
+        canceller->connection = canceller->libpq.create(pg);
+        canceller->active =
+            canceller->connection != NULL && canceller->libpq.start(canceller->connection) == 1;
+    } else {
+        canceller->active = pqbi_cancel_packet_open(&canceller->packet, pg);
+    }
+    if (!canceller->active)
         pqbi_canceller_close(canceller);
 }

@@ -23,13 +23,19 @@ typedef struct pqbi_canceller {
     PostgresPollingStatusType polling;
     bool active;
     bool asked; /* the request has gone, and may take effect at any moment */
+    bool may_meet_pooler;
 } pqbi_canceller;
 
 /* A request that cannot be made leaves the canceller idle. */
-void pqbi_canceller_start(pqbi_canceller *canceller, PGconn *pg);
+void pqbi_canceller_start(pqbi_canceller *canceller, PGconn *pg, bool may_meet_pooler);
 /* Does what can be done now. Once it is no longer active, the request can hit nothing new. */
 void pqbi_canceller_advance(pqbi_canceller *canceller);
 /* Drops the request, and leaves the canceller idle. */
 void pqbi_canceller_close(pqbi_canceller *canceller);
+/*
+ * The same for one that may have gone. PgBouncer 1.18 to 1.20 exits if a request's socket is closed
+ * before it has closed it, so that stays open until a later request finds it ended.
+ */
+void pqbi_canceller_abandon(pqbi_canceller *canceller);
 
 #endif

@@ -45,7 +45,8 @@ PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link)
 bool pqbi_link_looks_pooled(const pqbi_link *link)
 {
     const char *const port = PQport(link->pg);
-    return pqbi_pid_is_made_up(PQbackendPID(link->pg)) || (port != NULL && strcmp(port, PGBOUNCER_PORT) == 0);
+    return pqbi_pid_is_made_up(PQbackendPID(link->pg)) ||
+           (port != NULL && strcmp(port, PGBOUNCER_PORT) == 0);
 }
 
 bool pqbi_link_has_standard_strings(const pqbi_link *link)

@@ -13,7 +13,8 @@ static void pause_cancels(pqbi_interrupts *interrupts, int64_t now)
     interrupts->next_cancel = now + interrupts->cancel_pause_ms * PQBI_NS_PER_MS;
 }
 
-void pqbi_interrupts_drive(pqbi_interrupts *interrupts, PGconn *pg, bool wanted, int64_t now)
+void pqbi_interrupts_drive(pqbi_interrupts *interrupts, PGconn *pg, bool may_meet_pooler,
+                           bool wanted, int64_t now)
 {
     pqbi_canceller *const canceller = &interrupts->canceller;
 
@@ -22,7 +23,7 @@ void pqbi_interrupts_drive(pqbi_interrupts *interrupts, PGconn *pg, bool wanted,
     if (!canceller->active && now < interrupts->next_cancel)
         return;
     if (!canceller->active)
-        pqbi_canceller_start(canceller, pg);
+        pqbi_canceller_start(canceller, pg, may_meet_pooler);
     if (canceller->active)
         pqbi_canceller_advance(canceller);
     if (!canceller->active)
@@ -46,7 +47,7 @@ bool pqbi_interrupts_are_quiet(pqbi_interrupts *interrupts)
 
 void pqbi_interrupts_reset(pqbi_interrupts *interrupts)
 {
-    pqbi_canceller_close(&interrupts->canceller);
+    pqbi_canceller_abandon(&interrupts->canceller);
     interrupts->next_deadline = 0;
     interrupts->next_cancel = 0;
     interrupts->cancel_pause_ms = 0;

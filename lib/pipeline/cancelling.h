@@ -27,7 +27,8 @@ static inline int64_t pqbi_earlier(int64_t a, int64_t b)
 }
 
 /* Starts a request if one is wanted and due, and carries one that is under way forward. */
-void pqbi_interrupts_drive(pqbi_interrupts *interrupts, PGconn *pg, bool wanted, int64_t now);
+void pqbi_interrupts_drive(pqbi_interrupts *interrupts, PGconn *pg, bool may_meet_pooler,
+                           bool wanted, int64_t now);
 void pqbi_interrupts_note_reply(pqbi_interrupts *interrupts);
 /* True if no cancel request can still take effect. Drops one that has not gone yet. */
 bool pqbi_interrupts_are_quiet(pqbi_interrupts *interrupts);

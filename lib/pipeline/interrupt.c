@@ -64,11 +64,13 @@ void pqbi_interrupts_check(pqbi_pipeline *pipeline)
     }
 
     const int64_t now = pqbi_now_ns();
+    const pqbi_route route = pipeline->planner.session->route;
     if (interrupts->give_up_at == 0)
         interrupts->give_up_at =
             now + pipeline->settings.option[PQB_OPT_CANCEL_GRACE_MS] * PQBI_NS_PER_MS;
     if (now < interrupts->give_up_at)
         pqbi_interrupts_drive(interrupts, pipeline->link.pg,
+                              route != PQBI_ROUTE_DIRECT && route != PQBI_ROUTE_RELAYED,
                               needs_cancel(pqbi_first_flight(pipeline)), now);
     else
         pqbi_fault_give_up(pipeline, "the server did not answer the cancel in time");

@@ -3,6 +3,7 @@
  * PQB_TEST_DISGUISED takes only connections that do not look pooled.
  */
 #include "control.h"
+#include "support.h"
 #include "sweep.h"
 #include "trial.h"
 
@@ -204,4 +205,34 @@ SCENARIO(server_lost_behind_the_pooler)
     CHECK_OUTCOMES(s.batch, "CC");
     CHECK_SEEN("SELECT id FROM ledger", "1");
     test_close(&s);
+}
+
+/* The postmaster takes cancel requests, so the pooler's is still under way when the client goes. */
+SCENARIO(the_pooler_outlives_a_cancel_that_is_given_up)
+{
+    for (int detaches = 0; detaches <= 1; detaches++) {
+        test_session s = open_pooled(0);
+
+        check_usable(s.conn);
+        close_gate();
+        FILL(s.batch, WAIT_AT_GATE);
+        CHECK_OK(pqb_set_option(s.conn, PQB_OPT_CANCEL_GRACE_MS, detaches ? 60000 : 200));
+        CHECK_OK(pqb_seal(s.conn, s.batch));
+        AWAIT_SEEN("SELECT count(*) > 0 FROM pg_locks WHERE NOT granted", "t");
+        PGconn *const frozen = freeze(postmaster_pid());
+        pqb_cancel(s.conn);
+        if (detaches)
+            turn_for(s.conn, 200);
+        else
+            CHECK_INT(pqb_wait(s.conn, s.batch), PQB_E_CANCELLED);
+        test_close(&s);
+        test_sleep_ms(100);
+        thaw(frozen);
+        open_gate();
+        AWAIT_SEEN("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'", "0");
+
+        s = open_pooled(0);
+        check_usable(s.conn);
+        test_close(&s);
+    }
 }

@@ -38,7 +38,7 @@ sub can_track {
     return _is_at_least($program, $FIRST_WITH_TRACKING);
 }
 
-# True if it can exit when a connection ends while a cancel request is under way.
+# True if it can exit when a backend dies while a cancel request is under way.
 sub has_fragile_cancels {
     my ($program) = @_;
     return !_is_at_least($program, $FIRST_WITH_STURDY_CANCELS);
