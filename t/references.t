@@ -10,6 +10,6 @@ use PQBatch::Cluster;
 use PQBatch::Scenarios qw(run_mostly_on_tcp);
 
 my $cluster = PQBatch::Cluster->new;
-run_mostly_on_tcp("t/references/$_", cluster => $cluster) for qw(values failures trips counts);
+run_mostly_on_tcp("t/references/$_", cluster => $cluster) for qw(values failures schema trips counts);
 
 done_testing();

@@ -208,6 +208,126 @@ static void measure_regrouped(const workload *unused)
     compare_shops(REGROUPED, (const char *[SIDES]){[KEYS_KNOWN] = ">=1.3"});
 }
 
+/* ---- References that carrying could slow down ---- */
+
+/* Each pair is a lookup, and a statement that refers to its answer. */
+typedef struct {
+    const char *source;
+    const char *user;
+    int pairs;
+    bool has_own_texts; /* no two users are alike, in any round */
+} pairing;
+
+typedef struct {
+    const pairing *what;
+    PGconn *pgs[2];
+    pqb_conn *conn;
+    pqb_batch *batch;
+    int texts;
+    int64_t rows[2];
+} paired;
+
+static int64_t wait_for_pair(PGconn *pg, const char *source, int key, const char *user)
+{
+    char text[16];
+    const char *value = text;
+
+    snprintf(text, sizeof text, "%d", key);
+    PGresult *const first = PQexecParams(pg, source, 1, NULL, &value, NULL, NULL, 0);
+    if (PQntuples(first) != 1)
+        fail("%s", PQerrorMessage(pg));
+    value = PQgetvalue(first, 0, 0);
+    PGresult *const second = PQexecParams(pg, user, 1, NULL, &value, NULL, NULL, 0);
+    const int64_t rows = PQntuples(second);
+    PQclear(first);
+    PQclear(second);
+    return rows;
+}
+
+/* Side 0 refers, and side 1 waits for each statement. */
+static double take_paired_turn(void *data, int side, int round)
+{
+    paired *const p = data;
+    const double start = seconds_now();
+    char user[160];
+
+    (void)round;
+    pqb_batch_clear(p->batch);
+    if (side == 1)
+        db_execute(p->pgs[1], "BEGIN");
+    for (int n = 1; n <= p->what->pairs; n++) {
+        snprintf(user, sizeof user, "%s /* %d */", p->what->user,
+                 p->what->has_own_texts ? ++p->texts : 0);
+        if (side == 1) {
+            p->rows[1] += wait_for_pair(p->pgs[1], p->what->source, n * 100, user);
+            continue;
+        }
+        pqb_add(p->batch, p->what->source, pqb_int((int64_t)n * 100));
+        pqb_add(p->batch, user, pqb_ref(pqb_last_index(p->batch), 0));
+    }
+    if (side == 1)
+        db_execute(p->pgs[1], "COMMIT");
+    else
+        must_run(p->conn, p->batch);
+    for (size_t i = 1; i < pqb_batch_size(p->batch); i += 2)
+        p->rows[0] += (int64_t)pqb_row_count(p->batch, i);
+    return (seconds_now() - start) / (2 * p->what->pairs);
+}
+
+static void compare_pairs(const pairing *what)
+{
+    paired p = {.what = what, .pgs = {db_connect(NULL), db_connect(NULL)}};
+    timing times[] = {{.name = "libpqbatch"}, {.name = "waiting for each statement"}};
+
+    db_execute(p.pgs[0],
+               "DROP TABLE IF EXISTS bench_node;"
+               "CREATE TABLE bench_node (id int PRIMARY KEY, path text COLLATE \"C\");"
+               "INSERT INTO bench_node SELECT n, '/' || n || '/' FROM generate_series(1, 100000) n;"
+               "CREATE INDEX ON bench_node (path); ANALYZE bench_node");
+    p.conn = pqb_attach(p.pgs[0]);
+    p.batch = pqb_batch_new(0);
+    for (int turn = 0; turn < 6; turn++)
+        (void)take_paired_turn(&p, turn % 2, 0);
+    rounds_run(&(round_rules){.sides = 2, .take_turn = take_paired_turn, .data = &p}, times);
+    if (p.rows[0] == 0 || p.rows[0] != p.rows[1])
+        fail("the sides found %" PRId64 " and %" PRId64 " rows", p.rows[0], p.rows[1]);
+    pqb_batch_free(p.batch);
+    pqb_detach(p.conn);
+    db_execute(p.pgs[0], "DROP TABLE bench_node");
+    PQfinish(p.pgs[0]);
+    PQfinish(p.pgs[1]);
+    report_speed(&times[0], &times[1], ">=1");
+}
+
+#define NODE " FROM bench_node WHERE id = $1"
+
+static void measure_patterns(const workload *unused)
+{
+    (void)unused;
+    compare_pairs(&(pairing){"SELECT path || '%'" NODE,
+                             "SELECT id FROM bench_node WHERE path LIKE $1", 50, false});
+}
+
+static void measure_ranges(const workload *unused)
+{
+    (void)unused;
+    compare_pairs(&(pairing){"SELECT id / 100" NODE,
+                             "SELECT id FROM bench_node WHERE id <= $1 ORDER BY path LIMIT 5", 50,
+                             false});
+}
+
+static void measure_keys(const workload *unused)
+{
+    (void)unused;
+    compare_pairs(&(pairing){"SELECT id + 1" NODE, "SELECT path" NODE, 50, false});
+}
+
+static void measure_own_texts(const workload *unused)
+{
+    (void)unused;
+    compare_pairs(&(pairing){"SELECT id + 1" NODE, "SELECT path" NODE, 500, true});
+}
+
 /* ---- Over the delay line ---- */
 
 enum { FAR_ROUNDS = 15, FAR_WARM_UP = 3, IN_FLIGHT = 30 };
@@ -299,6 +419,10 @@ void suite_transactions(void)
 {
     case_run("orders-with-generated-keys", measure_referring, NULL);
     case_run("orders-regrouped", measure_regrouped, NULL);
+    case_run("references-into-like", measure_patterns, NULL);
+    case_run("references-into-a-range", measure_ranges, NULL);
+    case_run("references-into-a-key", measure_keys, NULL);
+    case_run("references-in-500-texts", measure_own_texts, NULL);
     case_run("new-order-at-20ms", measure_new_order, NULL);
     case_run("30-serializable-at-20ms", measure_serializable, NULL);
 }

@@ -45,7 +45,6 @@ static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_cargo *
         types[cargo->takes[n]] = PQBI_OID_TEXT;
     variant->cargo = *cargo;
     variant->is_proven = false;
-    variant->vetted_in = 0;
     variant->form = (pqbi_form){.sql = sql.bytes,
                                 .sql_length = sql.length,
                                 .types = types,
@@ -70,8 +69,8 @@ pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *carg
 
 /* ---- What the server has told ---- */
 
-/* The variants hold the conversions in their SQL. */
-static void forget_conversions(pqbi_carrier *carrier, pqbi_parameter_knowledge knowledge)
+/* The variants that take hold the conversions in their SQL. */
+static void forget_types(pqbi_carrier *carrier)
 {
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++) {
         if (carrier->variants[n] != NULL && carrier->variants[n]->cargo.take_count > 0) {
@@ -81,32 +80,39 @@ static void forget_conversions(pqbi_carrier *carrier, pqbi_parameter_knowledge k
     }
     PQclear(carrier->conversions);
     carrier->conversions = NULL;
-    carrier->knowledge = knowledge;
+    PQclear(carrier->columns);
+    carrier->columns = NULL;
+    carrier->knowledge = PQBI_PARAMETERS_UNKNOWN;
+    carrier->checked_epoch = 0;
 }
 
 void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description)
 {
-    bool same = carrier->knowledge != PQBI_PARAMETERS_UNKNOWN;
-
     if ((size_t)PQnparams(description) != carrier->form.value_count)
         return;
-    for (int n = 0; n < PQnparams(description); n++) {
-        same &= carrier->types[n] == PQparamtype(description, n);
+    forget_types(carrier);
+    for (int n = 0; n < PQnparams(description); n++)
         carrier->types[n] = PQparamtype(description, n);
-    }
-    if (!same)
-        forget_conversions(carrier, PQBI_PARAMETERS_DESCRIBED);
+    carrier->knowledge = PQBI_PARAMETERS_TYPED;
 }
 
-void pqbi_carrier_answered(pqbi_carrier *carrier, PGresult *conversions)
+/* The question about columns always follows a description, so the state tells which this answers.
+ */
+void pqbi_carrier_answered(pqbi_carrier *carrier, PGresult *answer)
 {
-    if (carrier->knowledge != PQBI_PARAMETERS_DESCRIBED || PQnfields(conversions) != 2 ||
-        (size_t)PQntuples(conversions) != carrier->form.value_count) {
-        PQclear(conversions);
-        return;
+    const size_t rows = PQnfields(answer) == 2 ? (size_t)PQntuples(answer) : 0;
+
+    if (carrier->knowledge == PQBI_PARAMETERS_TYPED && rows == 1 &&
+        PQftype(answer, PQBI_COLUMNS_HOLD_KEY) == PQBI_OID_BOOL) {
+        carrier->columns = answer;
+        carrier->knowledge = PQBI_PARAMETERS_DESCRIBED;
+    } else if (carrier->knowledge == PQBI_PARAMETERS_DESCRIBED &&
+               rows == carrier->form.value_count) {
+        carrier->conversions = answer;
+        carrier->knowledge = PQBI_PARAMETERS_KNOWN;
+    } else {
+        PQclear(answer);
     }
-    carrier->conversions = conversions;
-    carrier->knowledge = PQBI_PARAMETERS_KNOWN;
 }
 
 void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant)
@@ -118,7 +124,7 @@ void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant)
 
 static void doubt(pqbi_carrier *carrier)
 {
-    forget_conversions(carrier, PQBI_PARAMETERS_UNKNOWN);
+    forget_types(carrier);
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
         if (carrier->variants[n] != NULL)
             carrier->variants[n]->is_proven = false;
@@ -146,22 +152,24 @@ static void free_carrier(pqbi_carrier *carrier)
 {
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
         free_variant(carrier->variants[n]);
+    PQclear(carrier->columns);
     PQclear(carrier->conversions);
     pqbi_outline_free(&carrier->outline);
     free(carrier);
 }
 
-/* One allocation holds it, the two lists of types, and the SQL. */
+/* One allocation holds it, the two lists of types, the places and the SQL. */
 static pqbi_carrier *new_carrier(const pqbi_form *form, pqbi_dialect dialect)
 {
     const size_t count = form->value_count;
     pqbi_carrier *const carrier =
-        calloc(1, sizeof *carrier + 2 * count * sizeof(Oid) + form->sql_length + 1);
+        calloc(1, sizeof *carrier + count * (2 * sizeof(Oid) + 1) + form->sql_length + 1);
     if (carrier == NULL)
         return NULL;
 
     Oid *const types = (Oid *)(carrier + 1);
-    char *const sql = (char *)(types + 2 * count);
+    uint8_t *const places = (uint8_t *)(types + 2 * count);
+    char *const sql = (char *)(places + count);
     if (count > 0)
         memcpy(types, form->types, count * sizeof(Oid));
     memcpy(sql, form->sql, form->sql_length);
@@ -172,10 +180,13 @@ static pqbi_carrier *new_carrier(const pqbi_form *form, pqbi_dialect dialect)
                                 .hash = form->hash};
     carrier->types = types + count;
     carrier->dialect = dialect;
-    if (pqbi_outline_parse(&carrier->outline, sql, count, dialect))
-        return carrier;
-    free_carrier(carrier);
-    return NULL;
+    carrier->places = places;
+    if (!pqbi_outline_parse(&carrier->outline, sql, count, dialect)) {
+        free_carrier(carrier);
+        return NULL;
+    }
+    pqbi_find_places(carrier, places);
+    return carrier;
 }
 
 static size_t place_of(const pqbi_carriers *carriers, const pqbi_form *form)

@@ -51,27 +51,36 @@ typedef struct pqbi_cargo {
 /* A form, rewritten for one cargo. */
 typedef struct pqbi_variant {
     pqbi_cargo cargo;
-    pqbi_form form;     /* its memory is the variant's */
-    unsigned place;     /* among its carrier's */
-    bool is_proven;     /* it has succeeded since the carrier last failed or was doubted */
-    uint64_t vetted_in; /* the planner's note: an attempt that has sent pqbi_vet_write_sql for it */
+    pqbi_form form; /* its memory is the variant's */
+    unsigned place; /* among its carrier's */
+    bool is_proven; /* it has succeeded since the carrier last failed or was doubted */
 } pqbi_variant;
 
 typedef enum {
     PQBI_PARAMETERS_UNKNOWN,
-    PQBI_PARAMETERS_DESCRIBED, /* their types are known */
+    PQBI_PARAMETERS_TYPED,     /* their types are known */
+    PQBI_PARAMETERS_DESCRIBED, /* and the columns that those rest on */
     PQBI_PARAMETERS_KNOWN      /* and how to turn text into each */
 } pqbi_parameter_knowledge;
+
+/* Whether a value can be taken, by the worst place where it stands. See places.c. */
+typedef enum {
+    PQBI_PLACE_FREE,  /* it can */
+    PQBI_PLACE_KEYED, /* it can if the statement's condition fixes a unique key */
+    PQBI_PLACE_UNFIT  /* it cannot */
+} pqbi_place;
 
 /* What a session knows of a form that has a part in carrying. */
 typedef struct pqbi_carrier {
     pqbi_form form; /* a copy */
     pqbi_dialect dialect;
     pqbi_outline outline;
+    const uint8_t *places; /* a pqbi_place for each value */
     uint64_t last_use;
 
     pqbi_parameter_knowledge knowledge;
     Oid *types;            /* as the server has inferred them */
+    PGresult *columns;     /* the answer to pqbi_columns_sql */
     PGresult *conversions; /* the answer to pqbi_conversions_sql */
 
     pqbi_variant *variants[PQBI_MOST_VARIANTS];
@@ -81,9 +90,12 @@ typedef struct pqbi_carrier {
     unsigned rest;     /* statements to send the plain way, because of those */
 
     /* The planner's notes. */
-    uint64_t described_by; /* a batch's sequence */
+    uint64_t first_seen_by; /* 1 + a batch's sequence */
+    uint64_t described_by;  /* a batch's sequence */
     uint64_t asked_by;
-    uint64_t used_epoch; /* 1 + the session's */
+    uint64_t used_epoch;     /* 1 + the session's */
+    uint64_t checked_epoch;  /* in which its table's columns were checked */
+    uint64_t ruleless_epoch; /* and its rules */
 } pqbi_carrier;
 
 /* One session's. All zeroes is empty. */
@@ -110,13 +122,29 @@ void pqbi_carriers_free(pqbi_carriers *carriers);
 pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo);
 /* The description of its form. The caller keeps it. */
 void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description);
-/* Takes over the answer. */
-void pqbi_carrier_answered(pqbi_carrier *carrier, PGresult *conversions);
+/* Takes over the answer to pqbi_columns_sql or pqbi_conversions_sql. */
+void pqbi_carrier_answered(pqbi_carrier *carrier, PGresult *answer);
 void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant);
 /* Carrying may have caused an error. */
 void pqbi_carrier_failed(pqbi_carrier *carrier);
 
+/* places.c */
+/* For a carrier that has its outline. The places start as zeroes. */
+void pqbi_find_places(const pqbi_carrier *carrier, uint8_t *places);
+/* Appends an array of the names of the columns that its condition sets equal to a constant. */
+void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier);
+
 /* questions.c */
+/*
+ * $1 is a table's name or NULL, and $2 comes from pqbi_write_fixed_columns. It gives a text that
+ * stands for the table's columns, and whether the fixed ones hold a unique key.
+ */
+extern const char pqbi_columns_sql[];
+enum { PQBI_COLUMNS_TEXT, PQBI_COLUMNS_HOLD_KEY };
+/* Fails unless the table, $1, still has the columns that $2 stands for. */
+extern const char pqbi_check_columns_sql[];
+/* Fails if the table, $1, is a view or has a rule. */
+extern const char pqbi_check_rules_sql[];
 /* $1 is an oid[] of the parameters' types. */
 extern const char pqbi_conversions_sql[];
 /* Fails unless each slot from the first holds its count. $1 is their token; $2 and $3 are int8[].
@@ -126,25 +154,23 @@ extern const char pqbi_check_counts_sql[];
 bool pqbi_shows_citus(const PGresult *error);
 /* Fills a slot, $1, with a token, $2, and a count, $3. */
 extern const char pqbi_set_count_sql[];
-/*
- * Fails if a write, once rewritten, might carry another value or count than it returns. $1 and $2
- * come from pqbi_write_target and pqbi_write_given_calls. $3 is a bool: whether it gives a value.
- */
-extern const char pqbi_vet_write_sql[];
 
 /* write.c */
+/* Whether it can take the value, or might once it has learnt more. */
+bool pqbi_may_take(const pqbi_carrier *carrier, size_t value);
 bool pqbi_can_take(const pqbi_carrier *carrier, size_t value);
 bool pqbi_can_give(const pqbi_carrier *carrier, size_t column);
 bool pqbi_can_count(const pqbi_carrier *carrier);
+/* Before it gives or counts. */
+bool pqbi_needs_rules_check(const pqbi_carrier *carrier);
 /* Appends the statement. Unless it only takes, its result has one more column, the last; or, if it
  * had none, one row that starts with the count. */
 void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_cargo *cargo);
 /* Appends a query that fails unless this value could be taken. It has the same three values. */
 void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value);
-/* Appends the name of the table that it writes. */
+/* Appends one of the checks of its table, in a form that locks the table first. */
+void pqbi_write_table_check(pqbi_buffer *out, const pqbi_carrier *carrier, const char *check);
+/* Appends the name of its table. */
 void pqbi_write_target(pqbi_buffer *out, const pqbi_carrier *carrier);
-/* Appends the functions and operators that the given columns may call, each between spaces; and
- * "::" for a cast. */
-void pqbi_write_given_calls(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_cargo *cargo);
 
 #endif

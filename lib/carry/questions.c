@@ -62,26 +62,38 @@ const char pqbi_check_counts_sql[] =
 const char pqbi_set_count_sql[] =
     "SELECT pg_catalog.set_config($1, pg_catalog.concat($2, $3), true)" PQBI_STAY_ON_PRIMARY;
 
-#define IS_USERS " OPERATOR(pg_catalog.>=) 16384"
-#define IS_CALLED(name) \
-    "pg_catalog.int4gt(pg_catalog.strpos($2, pg_catalog.concat(' ', " name ", ' ')), 0)"
+#define TABLE "pg_catalog.regclassin(pg_catalog.textout($1))"
 
 /*
- * A given column is evaluated again, and a view, a rule or a user's function may hide something
- * volatile in it. An INSTEAD rule may return rows that the command tag does not count; it can lie
- * beneath any view.
+ * A new column comes last, so a text that merely grows shows no change of a type. A snapshot that is
+ * older than a change still sees the old row, but with another xmax.
  */
-const char pqbi_vet_write_sql[] =
-    "SELECT " PQBI_RAISE("this write cannot carry")
-    " WHERE EXISTS (SELECT FROM pg_catalog.pg_class c"
-    "  WHERE c.oid" IS "pg_catalog.to_regclass($1) AND c.relhasrules"
-    "  AND ($3 OR EXISTS (SELECT FROM pg_catalog.pg_rewrite r"
-    "   WHERE r.oid" IS_USERS " AND r.is_instead AND NOT r.ev_type" IS "'1')))"
-    " OR NOT $2" IS "'' AND EXISTS (SELECT FROM pg_catalog.pg_proc p"
-    "  WHERE p.oid" IS_USERS " AND p.provolatile" IS "'v' AND (" IS_CALLED("p.proname")
-    "   OR p.oid" IS "ANY (SELECT o.oprcode FROM pg_catalog.pg_operator o"
-    "    WHERE o.oid" IS_USERS " AND " IS_CALLED("o.oprname") ")"
-    "   OR " IS_CALLED("'::'") " AND p.oid" IS "ANY (SELECT k.castfunc FROM pg_catalog.pg_cast k)))"
+#define COLUMNS \
+    "(SELECT pg_catalog.concat(pg_catalog.string_agg(pg_catalog.concat(" \
+    "pg_catalog.hashname(a.attname), ' ', a.atttypid, ' ', a.xmax, ','), '' ORDER BY a.attnum))" \
+    " FROM pg_catalog.pg_attribute a WHERE a.attrelid" IS TABLE \
+    " AND a.attnum OPERATOR(pg_catalog.>) 0)"
+
+/* With partitions or children, the planner needs the key's value to leave the other tables out. */
+const char pqbi_columns_sql[] =
+    "SELECT " COLUMNS ", EXISTS (SELECT FROM pg_catalog.pg_index i, pg_catalog.pg_class c"
+    " WHERE c.oid" IS TABLE " AND NOT c.relhassubclass AND i.indrelid" IS "c.oid"
+    "  AND i.indisunique AND i.indisvalid AND i.indpred IS NULL"
+    "  AND i.indnkeyatts" IS "(SELECT pg_catalog.count(*) FROM pg_catalog.pg_attribute k"
+    "   WHERE k.attrelid" IS "c.oid AND k.attname" IS "ANY ($2)"
+    "   AND pg_catalog.array_position(i.indkey, k.attnum) OPERATOR(pg_catalog.<) i.indnkeyatts))"
+    PQBI_STAY_ON_PRIMARY;
+
+const char pqbi_check_columns_sql[] =
+    "SELECT " PQBI_RAISE("the columns of a table have changed")
+    " WHERE NOT pg_catalog.starts_with(" COLUMNS ", $2)" PQBI_STAY_ON_PRIMARY;
+
+/* A transaction's snapshot may be older than a rule, and then sees a row that has been replaced. */
+const char pqbi_check_rules_sql[] =
+    "SELECT " PQBI_RAISE("a view or a rule cannot carry")
+    " WHERE EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid" IS TABLE
+    " AND (c.relhasrules OR NOT c.xmax" IS "0"
+    "  AND NOT pg_catalog.current_setting('transaction_isolation')" IS "'read committed'))"
     PQBI_STAY_ON_PRIMARY;
 /* clang-format on */
 

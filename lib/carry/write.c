@@ -12,11 +12,28 @@ typedef struct writer {
     const pqbi_cargo *cargo;
 } writer;
 
+bool pqbi_may_take(const pqbi_carrier *carrier, size_t value)
+{
+    return carrier->places[value] == PQBI_PLACE_FREE ||
+           (carrier->places[value] == PQBI_PLACE_KEYED &&
+            (carrier->columns == NULL ||
+             *PQgetvalue(carrier->columns, 0, PQBI_COLUMNS_HOLD_KEY) == 't'));
+}
+
 bool pqbi_can_take(const pqbi_carrier *carrier, size_t value)
 {
-    return carrier->knowledge == PQBI_PARAMETERS_KNOWN &&
-           carrier->outline.kind != PQBI_OUTLINE_NONE &&
+    return carrier->knowledge == PQBI_PARAMETERS_KNOWN && pqbi_may_take(carrier, value) &&
            !PQgetisnull(carrier->conversions, (int)value, BEFORE_TEXT);
+}
+
+bool pqbi_can_count(const pqbi_carrier *carrier)
+{
+    return carrier->outline.kind > PQBI_OUTLINE_OPAQUE;
+}
+
+bool pqbi_needs_rules_check(const pqbi_carrier *carrier)
+{
+    return carrier->outline.kind != PQBI_OUTLINE_QUERY && !carrier->outline.reads_target;
 }
 
 bool pqbi_can_give(const pqbi_carrier *carrier, size_t column)
@@ -28,11 +45,6 @@ bool pqbi_can_give(const pqbi_carrier *carrier, size_t column)
     return column < MOST_COLUMNS && (outline->kind == PQBI_OUTLINE_QUERY ||
                                      (outline->kind == PQBI_OUTLINE_RETURNING &&
                                       pqbi_outline_find_column(outline, column, &items, &place)));
-}
-
-bool pqbi_can_count(const pqbi_carrier *carrier)
-{
-    return carrier->outline.kind > PQBI_OUTLINE_OPAQUE;
 }
 
 /* ---- Taking ---- */
@@ -121,18 +133,46 @@ static void write_span(const writer *w, pqbi_span span)
 
 /* ---- Giving and counting ---- */
 
-static void write_items(const writer *w, pqbi_span items)
+/*
+ * A view's column may be volatile, and a rule may return rows that the command tag does not count.
+ * A system column fails with either, whenever it comes in. But to read a first column would bring
+ * in the privilege and the policies for SELECT, so such a write has a check before it instead.
+ */
+static void write_proof_of_table(const writer *w)
 {
     const pqbi_token *const table = w->carrier->outline.table;
+
+    if (pqbi_needs_rules_check(w->carrier))
+        pqbi_buffer_text(w->out, "1");
+    else
+        pqbi_buffer_format(w->out, "%.*s.tableoid", (int)table->length, table->text);
+}
+
+/* The ELSE does not parse unless the operator is a built-in one, none of which is volatile. */
+static void write_sum(const writer *w, pqbi_span sum)
+{
+    const pqbi_token *const at = sum.first;
+
+    pqbi_buffer_text(w->out, "CASE WHEN true THEN ");
+    write_span(w, sum);
+    pqbi_buffer_format(w->out, " ELSE %.*s OPERATOR(pg_catalog.%c) %.*s END", (int)at->length,
+                       at->text, *at[1].text, (int)at[2].length, at[2].text);
+}
+
+static void write_items(const writer *w, pqbi_span items)
+{
+    const pqbi_outline *const outline = &w->carrier->outline;
     pqbi_span item;
 
     for (const char *separator = ""; pqbi_span_next_item(&items, &item); separator = ", ") {
+        item = pqbi_outline_plain_item(outline, item);
         pqbi_buffer_text(w->out, separator);
-        if (pqbi_span_is(item, "*")) {
-            pqbi_buffer_append(w->out, table->text, table->length);
-            pqbi_buffer_text(w->out, ".");
-        }
-        write_span(w, item);
+        if (pqbi_span_is(item, "*"))
+            pqbi_buffer_format(w->out, "%.*s.", (int)outline->table->length, outline->table->text);
+        if (pqbi_span_length(item) == 3 && item.first[1].kind == PQBI_TOKEN_OPERATOR)
+            write_sum(w, item);
+        else
+            write_span(w, item);
     }
 }
 
@@ -191,6 +231,10 @@ static void write_last_column(const writer *w)
                            "pg_catalog.int8inc(" PQBI_COUNT_IN("$%zu", "$%zu") ")), true)",
                            w->cargo->give_count > 0 ? ", " : "", slot, slot + 1, slot, slot + 1,
                            slot);
+    if (w->carrier->outline.kind == PQBI_OUTLINE_RETURNING) {
+        pqbi_buffer_text(w->out, ", ");
+        write_proof_of_table(w);
+    }
     pqbi_buffer_text(w->out, ") AS \"pqb:carry\"");
 }
 
@@ -222,14 +266,14 @@ void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier, const pqb
         pqbi_buffer_text(out, " FROM " ROWS PQBI_STAY_ON_PRIMARY);
     } else {
         open_wrapper(&w);
+        pqbi_buffer_text(out, " RETURNING ");
+        write_proof_of_table(&w);
         pqbi_buffer_format(out,
-                           " RETURNING 1) SELECT pg_catalog.count(*), pg_catalog.set_config($%zu, "
+                           ") SELECT pg_catalog.count(*), pg_catalog.set_config($%zu, "
                            "pg_catalog.concat($%zu, pg_catalog.count(*)), true) FROM " ROWS,
                            first_for_giving(&w), first_for_giving(&w) + 1);
     }
 }
-
-/* ---- What pqbi_vet_write_sql asks about ---- */
 
 void pqbi_write_target(pqbi_buffer *out, const pqbi_carrier *carrier)
 {
@@ -239,29 +283,13 @@ void pqbi_write_target(pqbi_buffer *out, const pqbi_carrier *carrier)
         pqbi_buffer_append(out, at->text, at->length);
 }
 
-/* t.f may mean f(t). */
-static void write_call(pqbi_buffer *out, const pqbi_token *at, pqbi_dialect dialect)
+/*
+ * The WITH never runs, and so needs no privilege. But it takes a lock on the table, which keeps it
+ * as it is from the check to the end of the transaction.
+ */
+void pqbi_write_table_check(pqbi_buffer *out, const pqbi_carrier *carrier, const char *check)
 {
-    const bool is_function =
-        pqbi_token_is_name(at) && (pqbi_token_is(at[-1], ".") || pqbi_token_is(at[1], "("));
-    char name[PQBI_NAME_SIZE];
-
-    if (pqbi_token_is(*at, "::") || pqbi_is_keyword(at, "cast"))
-        pqbi_buffer_text(out, " :: ");
-    else if (is_function && pqbi_token_name(*at, dialect, name))
-        pqbi_buffer_format(out, " %s ", name);
-    else if (is_function || at->kind == PQBI_TOKEN_OPERATOR)
-        pqbi_buffer_format(out, " %.*s ", (int)at->length, at->text);
-}
-
-void pqbi_write_given_calls(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_cargo *cargo)
-{
-    for (size_t n = 0; n < cargo->give_count; n++) {
-        pqbi_span items = {0};
-        size_t place = 0;
-
-        (void)pqbi_outline_find_column(&carrier->outline, cargo->gives[n], &items, &place);
-        for (const pqbi_token *at = items.first; at != items.end; at++)
-            write_call(out, at, carrier->dialect);
-    }
+    pqbi_buffer_text(out, "WITH \"pqb:lock\" AS (SELECT FROM ONLY ");
+    pqbi_write_target(out, carrier);
+    pqbi_buffer_format(out, ") %s", check);
 }

@@ -49,13 +49,18 @@ static void name_carriage(const pqbi_carriage *carriage, char (*room)[SHORT_VALU
     values[2] = token_text(room[2], carriage->token, PQBI_VALUE_IS_NULL);
 }
 
-static void send_check(pqbi_plan *plan, const char *sql, const Oid types[3],
+/* The values end early at a NULL. */
+static void send_check(pqbi_plan *plan, const char *sql, const Oid *types,
                        const char *const values[3], pqbi_position blamed)
 {
-    const int lengths[] = {(int)strlen(values[0]), (int)strlen(values[1]), (int)strlen(values[2])};
-    pqbi_step step = {.request = {sql, 3, types, values, lengths, NULL, 0},
-                      .purpose = pqbi_blaming(blamed)};
+    int lengths[3] = {0};
+    int count = 0;
 
+    for (; count < 3 && values[count] != NULL; count++)
+        lengths[count] = (int)strlen(values[count]);
+
+    pqbi_step step = {.request = {sql, count, types, values, lengths, NULL, 0},
+                      .purpose = pqbi_blaming(blamed)};
     step.purpose.role = blamed == plan->next ? PQBI_FOR_VALUE_CHECK : PQBI_FOR_COUNT_CHECK;
     pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
 }
@@ -335,36 +340,68 @@ static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, const pqbi_variant
     carrier->used_epoch = epoch_of(plan);
 }
 
-/*
- * Goes before a write until it is proven. Where an error ends the whole attempt, once is enough.
- * False if memory ran out.
- */
-static bool vet_write(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_variant *variant)
+/* Whether another statement has had the same columns checked, under the same name. */
+static bool are_checked(const pqbi_plan *plan, const pqbi_carrier *carrier)
 {
-    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_BOOL};
-    pqbi_buffer *const text = &plan->planner->carried.text;
-    const bool gives = variant->cargo.give_count > 0;
+    const pqbi_carriers *const all = &plan->planner->session->carriers;
+    const pqbi_span name = carrier->outline.target;
+    const size_t length = (size_t)(name.end[-1].text + name.end[-1].length - name.first->text);
 
-    if (variant->is_proven || pqbi_span_is_empty(carrier->outline.target) ||
-        (!gives && !variant->cargo.counts))
-        return true;
-    if (plan->carrying.attempt == 0)
-        plan->carrying.attempt = ++plan->planner->session->carriers.tokens;
-    if (variant->vetted_in == plan->carrying.attempt && !pqbi_is_independent(plan->batch))
-        return true;
-    variant->vetted_in = plan->carrying.attempt;
+    for (size_t n = 0; n < all->count; n++) {
+        const pqbi_carrier *const other = all->items[n];
+        if (other->checked_epoch == epoch_of(plan) &&
+            pqbi_span_length(other->outline.target) == pqbi_span_length(name) &&
+            other->outline.target.end[-1].length == name.end[-1].length &&
+            strncmp(other->outline.target.first->text, name.first->text, length) == 0 &&
+            strcmp(PQgetvalue(other->columns, 0, PQBI_COLUMNS_TEXT),
+                   PQgetvalue(carrier->columns, 0, PQBI_COLUMNS_TEXT)) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* known may be NULL. False if memory ran out. */
+static bool check_table(pqbi_plan *plan, const pqbi_carrier *carrier, const char *check,
+                        const char *known)
+{
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT};
+    pqbi_buffer *const text = &plan->planner->carried.text;
 
     pqbi_buffer_reset(text);
-    pqbi_write_target(text, carrier);
+    pqbi_write_table_check(text, carrier, check);
     pqbi_buffer_append(text, "", 1);
-    const size_t second = text->length;
-    pqbi_write_given_calls(text, carrier, &variant->cargo);
+    const size_t name = text->length;
+    pqbi_write_target(text, carrier);
     if (text->failed)
         return false;
 
-    const char *const values[] = {text->bytes, text->bytes + second, gives ? "t" : "f"};
-    send_check(plan, pqbi_vet_write_sql, types, values, plan->next);
+    const char *const values[] = {text->bytes + name, known, NULL};
+    pqbi_open_savepoint(plan);
+    send_check(plan, text->bytes, types, values, plan->next);
     return true;
+}
+
+/*
+ * A value is read as the type that was learnt, and the server would silently cast it to a column's
+ * new one. So once in a transaction a check goes first.
+ */
+static bool check_columns(pqbi_plan *plan, pqbi_carrier *carrier)
+{
+    if (carrier->checked_epoch == epoch_of(plan) || pqbi_span_is_empty(carrier->outline.target))
+        return true;
+
+    const bool is_shared = are_checked(plan, carrier);
+    carrier->checked_epoch = epoch_of(plan);
+    return is_shared || check_table(plan, carrier, pqbi_check_columns_sql,
+                                    PQgetvalue(carrier->columns, 0, PQBI_COLUMNS_TEXT));
+}
+
+static bool check_rules(pqbi_plan *plan, pqbi_carrier *carrier)
+{
+    if (carrier->ruleless_epoch == epoch_of(plan) || !pqbi_needs_rules_check(carrier))
+        return true;
+    carrier->ruleless_epoch = epoch_of(plan);
+    return check_table(plan, carrier, pqbi_check_rules_sql, NULL);
 }
 
 static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi_step *step,
@@ -384,7 +421,8 @@ static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi
         (uint8_t)(ways | variant->place << PQBI_VARIANT_SHIFT);
     if (chosen->cargo.counts)
         start_count(plan, pqbi_extra_at(plan->batch, plan->next));
-    if (!vet_write(plan, carrier, variant))
+    if (((ways & PQBI_TAKES) && !check_columns(plan, carrier)) ||
+        ((ways & (PQBI_GIVES | PQBI_COUNTS)) && !check_rules(plan, carrier)))
         return false;
     for (size_t n = 0; n < chosen->cargo.take_count; n++)
         if (!check_value(plan, carrier, chosen->cargo.takes[n], chosen->taken[n]))
@@ -394,9 +432,6 @@ static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi
     if (ways & PQBI_RETURNS_COUNT)
         step->request.result_format = 0;
     pqbi_send_prepared(plan, step, &variant->form, reuse);
-    /* What is parsed afresh should not keep old types for ever, as a prepared statement does. */
-    if ((ways & PQBI_TAKES) && *step->name == '\0')
-        (void)pqbi_describe(plan, carrier, plan->next);
     return true;
 }
 

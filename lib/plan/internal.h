@@ -80,7 +80,6 @@ typedef struct pqbi_carrying {
     pqbi_position plain_end; /* statements before this carry nothing: it is their second attempt */
     uint64_t slots_epoch;    /* in which the planner's slots were taken */
     uint64_t count_token;
-    uint64_t attempt; /* a token that stands for it, or 0 until one is needed */
     size_t counts;    /* that have yet to be checked */
     bool has_witness; /* among them: see start_count */
 } pqbi_carrying;
@@ -250,7 +249,7 @@ void pqbi_expect_fallback(pqbi_plan *plan);
 /* The next statement's carrier, if it could take its values once it has learnt more; or NULL. */
 pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties);
 /* Each sends nothing if this batch has sent it before. */
-bool pqbi_describe(pqbi_plan *plan, pqbi_carrier *carrier, pqbi_position position);
+bool pqbi_describe(pqbi_plan *plan, pqbi_carrier *carrier);
 void pqbi_ask_for_conversions(pqbi_plan *plan, pqbi_carrier *carrier);
 
 /* carrying.c */

@@ -9,6 +9,13 @@
 
 enum { LONGEST_CARRIED_SQL = 64 * 1024, MOST_VALUES = 65535 };
 
+/*
+ * To learn about a statement, and to parse it as rewritten, costs more than a wait nearby. It pays
+ * for those that come again and stay prepared. So a batch with many forms carries nothing, and once
+ * a session has met a few, a new one must repeat before it is learnt.
+ */
+enum { MOST_FORMS = PQBI_MOST_CARRIERS / 2, LEARNT_AT_ONCE = 32 };
+
 static bool may_carry(const pqbi_plan *plan)
 {
     const pqbi_planner *const planner = plan->planner;
@@ -16,9 +23,9 @@ static bool may_carry(const pqbi_plan *plan)
 
     return !plan->avoids_old && !(plan->batch->flags & PQB_NO_PREPARE) &&
            planner->settings->option[PQB_OPT_CACHE_SIZE] > 0 &&
-           (tx == PQBI_TX_IDLE || tx == PQBI_TX_OPEN) && plan->next >= plan->carrying.plain_end &&
-           !pqbi_is_in_stretch(plan) && !planner->session->probe.has_citus &&
-           !PQBI_ROUTE(splits_transactions, plan);
+           plan->batch->forms.count <= MOST_FORMS && (tx == PQBI_TX_IDLE || tx == PQBI_TX_OPEN) &&
+           plan->next >= plan->carrying.plain_end && !pqbi_is_in_stretch(plan) &&
+           !planner->session->probe.has_citus && !PQBI_ROUTE(splits_transactions, plan);
 }
 
 /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
@@ -56,46 +63,77 @@ void pqbi_expect_fallback(pqbi_plan *plan)
         plan->holds_back = true;
 }
 
-pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties)
+static bool is_worth_learning(const pqbi_plan *plan, pqbi_carrier *carrier)
 {
-    bool could_take = false;
-
-    for (size_t n = 0; n < ties->reference_count; n++)
-        could_take |= pqbi_source_of(&plan->batch->references, ties, n)->carriage.epoch != 0;
-    /* What is learnt after a change of meaning is dropped when the transaction ends. */
-    if (!could_take || plan->planner->session->may_revert != PQBI_CHANGE_NONE)
-        return NULL;
-
-    pqbi_carrier *const carrier = pqbi_next_carrier(plan);
-    return carrier != NULL && carrier->rest == 0 && carrier->outline.kind != PQBI_OUTLINE_NONE &&
-                   carrier->knowledge != PQBI_PARAMETERS_KNOWN
-               ? carrier
-               : NULL;
+    if (carrier->first_seen_by == 0)
+        carrier->first_seen_by = plan->sequence + 1;
+    return plan->planner->session->carriers.count <= LEARNT_AT_ONCE ||
+           carrier->first_seen_by != plan->sequence + 1 ||
+           pqbi_form_at(plan->batch, plan->next)->uses > 1;
 }
 
-static pqbi_step step_about(const pqbi_plan *plan, pqbi_position position, pqbi_action action,
-                            pqbi_role role)
+pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties)
 {
-    pqbi_step step = {.action = action, .name = "", .purpose = pqbi_blaming(position)};
+    const pqbi_references *const all = &plan->batch->references;
+    /* What is learnt after a change of meaning is dropped when the transaction ends. */
+    pqbi_carrier *const carrier =
+        plan->planner->session->may_revert == PQBI_CHANGE_NONE ? pqbi_next_carrier(plan) : NULL;
+
+    if (carrier == NULL || carrier->rest > 0 || carrier->knowledge == PQBI_PARAMETERS_KNOWN)
+        return NULL;
+    for (size_t n = 0; n < ties->reference_count; n++)
+        if (pqbi_source_of(all, ties, n)->carriage.epoch != 0 &&
+            pqbi_may_take(carrier, all->items[ties->first_reference + n].value))
+            return is_worth_learning(plan, carrier) ? carrier : NULL;
+    return NULL;
+}
+
+static pqbi_step step_about(const pqbi_plan *plan, pqbi_action action, pqbi_role role)
+{
+    pqbi_step step = {.action = action, .name = "", .purpose = pqbi_blaming(plan->next)};
 
     step.purpose.role = role;
     step.purpose.number = plan->planner->session->carriers.generation;
     return step;
 }
 
+/* The Parse before it has locked the table, so these are the columns that gave the types. */
+static void ask_for_columns(pqbi_plan *plan, const pqbi_carrier *carrier)
+{
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT_ARRAY};
+    pqbi_buffer *const text = &plan->planner->carried.text;
+
+    pqbi_buffer_reset(text);
+    pqbi_write_target(text, carrier);
+    const size_t name = text->length;
+    pqbi_buffer_append(text, "", 1);
+    pqbi_write_fixed_columns(text, carrier);
+    if (text->failed)
+        return;
+
+    const char *const values[] = {name > 0 ? text->bytes : NULL, text->bytes + name + 1};
+    const int lengths[] = {(int)name, (int)(text->length - name - 1)};
+    pqbi_step step = step_about(plan, PQBI_DO_QUERY, PQBI_FOR_CONVERSIONS);
+    step.request = (pqbi_request){pqbi_columns_sql, 2, types, values, lengths, NULL, 0};
+    pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_IF_SEEN);
+}
+
 /* If it does not parse, the statement would have failed in the same way. */
-bool pqbi_describe(pqbi_plan *plan, pqbi_carrier *carrier, pqbi_position position)
+bool pqbi_describe(pqbi_plan *plan, pqbi_carrier *carrier)
 {
     const pqbi_form *const form = &carrier->form;
-    pqbi_step parse = step_about(plan, position, PQBI_DO_PREPARE, PQBI_FOR_PREPARE);
-    const pqbi_step describe = step_about(plan, position, PQBI_DO_DESCRIBE, PQBI_FOR_PARAMETERS);
+    pqbi_step parse = step_about(plan, PQBI_DO_PREPARE, PQBI_FOR_PREPARE);
+    const pqbi_step describe = step_about(plan, PQBI_DO_DESCRIBE, PQBI_FOR_PARAMETERS);
 
     if (carrier->described_by == plan->sequence)
         return false;
     carrier->described_by = plan->sequence;
     parse.request = (pqbi_request){form->sql, (int)form->value_count, .types = form->types};
+    pqbi_expect_fallback(plan);
+    pqbi_keep_on_primary(plan);
     pqbi_send(plan, &parse);
     pqbi_send(plan, &describe);
+    ask_for_columns(plan, carrier);
     return true;
 }
 
@@ -115,7 +153,7 @@ void pqbi_ask_for_conversions(pqbi_plan *plan, pqbi_carrier *carrier)
 
     const char *const value = list->bytes;
     const int length = (int)list->length;
-    pqbi_step step = step_about(plan, plan->next, PQBI_DO_QUERY, PQBI_FOR_CONVERSIONS);
+    pqbi_step step = step_about(plan, PQBI_DO_QUERY, PQBI_FOR_CONVERSIONS);
     step.request = (pqbi_request){pqbi_conversions_sql, 1, &type, &value, &length, NULL, 0};
     carrier->asked_by = plan->sequence;
     pqbi_expect_fallback(plan);

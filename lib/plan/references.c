@@ -130,8 +130,8 @@ static void describe(pqbi_plan *plan, const pqbi_ties *ties)
     pqbi_referring *const referring = &plan->referring;
     pqbi_carrier *const learner = pqbi_learner(plan, ties);
 
-    if (learner != NULL && learner->knowledge == PQBI_PARAMETERS_UNKNOWN &&
-        pqbi_describe(plan, learner, plan->next) && are_awaited(plan, ties))
+    if (learner != NULL && learner->knowledge < PQBI_PARAMETERS_DESCRIBED &&
+        pqbi_describe(plan, learner) && are_awaited(plan, ties))
         referring->answers_due = referring->waits_to_learn++ < MOST_WAITS_TO_LEARN;
 }
 

@@ -3,6 +3,7 @@
 #include "sql/tokens.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool has_sure_parameters(pqbi_span all, size_t value_count)
 {
@@ -13,35 +14,108 @@ static bool has_sure_parameters(pqbi_span all, size_t value_count)
     return true;
 }
 
-/* Takes a write's table, and returns what the statement calls it. */
-static const pqbi_token *take_table(pqbi_outline *outline, pqbi_span *rest,
-                                    bool may_have_bare_alias)
+static bool starts_clause(const pqbi_token *token)
 {
-    static const char *const clauses[] = {"set", "using", "where", NULL};
-
-    (void)pqbi_span_take(rest, "only");
-    const pqbi_span name = pqbi_span_take_name(rest);
-    if (pqbi_span_is_empty(name))
-        return NULL;
-    outline->target = name;
-    (void)pqbi_span_take(rest, "*");
-
-    const bool has_alias = pqbi_span_take(rest, "as") ||
-                           (may_have_bare_alias && !pqbi_is_any_keyword(rest->first, clauses));
-    return has_alias && !pqbi_span_is_empty(*rest) && pqbi_token_is_name(rest->first)
-               ? rest->first++
-               : name.end - 1;
+    static const char *const words[] = {"set",       "using",  "returning", "union",
+                                        "intersect", "except", NULL};
+    return pqbi_is_any_keyword(token, words) || pqbi_starts_query_clause(token);
 }
 
-static pqbi_span find_row(pqbi_span rest)
+/* Takes all up to the next clause. */
+static pqbi_span take_clause(pqbi_span *rest)
 {
-    pqbi_span row = {0};
+    const pqbi_token *const first = rest->first;
 
-    (void)pqbi_span_take_group(&rest, &row);
+    while (rest->first != rest->end && !starts_clause(rest->first))
+        rest->first = pqbi_token_step(rest->first);
+    return (pqbi_span){first, rest->first};
+}
+
+static void take_table(pqbi_outline *outline, pqbi_span *rest, bool may_have_bare_alias)
+{
+    (void)pqbi_span_take(rest, "only");
+    outline->target = pqbi_span_take_name(rest);
+    if (pqbi_span_is_empty(outline->target))
+        return;
+    (void)pqbi_span_take(rest, "*");
+
+    const bool has_alias =
+        pqbi_span_take(rest, "as") || (may_have_bare_alias && !starts_clause(rest->first));
+    outline->table = has_alias && !pqbi_span_is_empty(*rest) && pqbi_token_is_name(rest->first)
+                         ? rest->first++
+                         : outline->target.end - 1;
+}
+
+static bool has_clause(pqbi_span span, const char *word)
+{
+    return pqbi_span_find(span, word) != span.end;
+}
+
+static void read_insert(pqbi_outline *outline, pqbi_span rest)
+{
+    pqbi_span row;
+
+    take_table(outline, &rest, false);
+    outline->is_joined = has_clause(rest, "from");
+    (void)pqbi_span_take_group(&rest, &outline->columns);
     if (pqbi_span_take(&rest, "values") && pqbi_span_take_group(&rest, &row) &&
         (pqbi_span_is_empty(rest) || pqbi_is_keyword(rest.first, "on")))
-        return row;
-    return (pqbi_span){0};
+        outline->row = row;
+}
+
+/* Whether the token is the name by which the statement calls its table, and a dot follows. */
+static bool is_qualifier(const pqbi_outline *outline, const pqbi_token *token)
+{
+    return token->length == outline->table->length && pqbi_token_is(token[1], ".") &&
+           memcmp(token->text, outline->table->text, token->length) == 0;
+}
+
+/* For the first token of a condition or an item. */
+static bool is_column_of_target(const pqbi_outline *outline, const pqbi_token *at)
+{
+    static const char *const others[] = {"true",           "false",
+                                         "null",           "not",
+                                         "case",           "user",
+                                         "session_user",   "system_user",
+                                         "current_user",   "current_role",
+                                         "current_schema", "current_catalog",
+                                         "current_date",   "current_time",
+                                         "localtime",      "current_timestamp",
+                                         "localtimestamp", NULL};
+    static const char *const after[] = {",", "[", "as", "in", "is", "between", "like", NULL};
+
+    if (is_qualifier(outline, at))
+        at += 2;
+    else if (outline->is_joined || pqbi_is_any_keyword(at, others))
+        return false;
+    return pqbi_token_is(*at, "*") ||
+           (pqbi_token_is_name(at) &&
+            (at + 1 == outline->main.end || at[1].kind == PQBI_TOKEN_OPERATOR ||
+             pqbi_is_any_keyword(at + 1, after)));
+}
+
+static void read_update_or_delete(pqbi_outline *outline, pqbi_span rest)
+{
+    take_table(outline, &rest, true);
+    outline->is_joined = has_clause(rest, "from") || has_clause(rest, "using");
+    (void)pqbi_span_cut(&rest, "where", &outline->condition);
+}
+
+/* For a condition or a RETURNING list, with the keyword before it. */
+static bool reads_target(const pqbi_outline *outline, pqbi_span clause)
+{
+    static const char *const before[] = {"where", "and", "or", "returning", ",", NULL};
+
+    if (pqbi_span_is_empty(clause))
+        return false;
+    for (const pqbi_token *at = clause.first - 1; at != clause.end; at = pqbi_token_step(at)) {
+        const pqbi_token *first = at + 1;
+        while (pqbi_token_is(*first, "(") && !pqbi_is_keyword(first + 1, "select"))
+            first++;
+        if (pqbi_is_any_keyword(at, before) && is_column_of_target(outline, first))
+            return true;
+    }
+    return false;
 }
 
 static pqbi_outline_kind read_write(pqbi_outline *outline)
@@ -49,22 +123,38 @@ static pqbi_outline_kind read_write(pqbi_outline *outline)
     pqbi_span rest = outline->main;
     const bool returns = pqbi_span_cut(&rest, "returning", &outline->returning);
 
-    if (pqbi_span_take(&rest, "insert") && pqbi_span_take(&rest, "into")) {
-        outline->table = take_table(outline, &rest, false);
-        outline->row = find_row(rest);
-    } else if (pqbi_span_take(&rest, "update") ||
-               (pqbi_span_take(&rest, "delete") && pqbi_span_take(&rest, "from"))) {
-        outline->table = take_table(outline, &rest, true);
-        if (pqbi_span_find(rest, "from") != rest.end || pqbi_span_find(rest, "using") != rest.end)
-            outline->table = NULL;
-    } else if (returns && pqbi_span_take(&rest, "merge") && pqbi_span_take(&rest, "into")) {
-        (void)take_table(outline, &rest, true);
-    }
+    if (pqbi_span_take(&rest, "insert") && pqbi_span_take(&rest, "into"))
+        read_insert(outline, rest);
+    else if (pqbi_span_take(&rest, "update") ||
+             (pqbi_span_take(&rest, "delete") && pqbi_span_take(&rest, "from")))
+        read_update_or_delete(outline, rest);
     if (pqbi_span_is_empty(outline->target))
         return PQBI_OUTLINE_OPAQUE;
+    outline->reads_target =
+        reads_target(outline, outline->condition) || reads_target(outline, outline->returning);
     if (!returns)
         return PQBI_OUTLINE_WRITE;
     return pqbi_span_is_empty(outline->returning) ? PQBI_OUTLINE_OPAQUE : PQBI_OUTLINE_RETURNING;
+}
+
+/* After a WITH, a name in FROM need not be a table's. */
+static pqbi_outline_kind read_query(pqbi_outline *outline)
+{
+    pqbi_span head = outline->main;
+    pqbi_span rest;
+
+    if (!pqbi_span_cut(&head, "from", &rest))
+        return PQBI_OUTLINE_QUERY;
+
+    pqbi_span from = take_clause(&rest);
+    take_table(outline, &from, true);
+    outline->is_joined = pqbi_span_is_empty(outline->target) || !pqbi_span_is_empty(from) ||
+                         !pqbi_span_is_empty(outline->with);
+    if (outline->is_joined)
+        outline->target = (pqbi_span){0};
+    else if (pqbi_span_take(&rest, "where"))
+        outline->condition = take_clause(&rest);
+    return PQBI_OUTLINE_QUERY;
 }
 
 /*
@@ -107,7 +197,7 @@ bool pqbi_outline_parse(pqbi_outline *outline, const char *sql, size_t value_cou
         pqbi_span_is_empty(outline->main))
         return true;
     outline->with = (pqbi_span){outline->all.first, outline->main.first};
-    outline->kind = pqbi_is_any_keyword(outline->main.first, queries) ? PQBI_OUTLINE_QUERY
+    outline->kind = pqbi_is_any_keyword(outline->main.first, queries) ? read_query(outline)
                                                                       : read_write(outline);
     return true;
 }
@@ -149,23 +239,42 @@ bool pqbi_outline_always_reads(const pqbi_outline *outline, size_t parameter)
     return false;
 }
 
-/* A parenthesis after a name is taken for a call of a function that may be volatile. */
-static bool is_repeatable(pqbi_span items)
+static bool is_plain_suffix(pqbi_span suffix)
 {
-    static const char *const subqueries[] = {"select", "values", "table", "with", NULL};
-    static const char *const harmless[] = {
-        "returning", "and",      "or",      "not",      "in",      "when",   "then",    "else",
-        "cast",      "coalesce", "nullif",  "greatest", "least",   "row",    "extract", "trim",
-        "numeric",   "varchar",  "lower",   "upper",    "length",  "concat", "abs",     "round",
-        "now",       "md5",      "to_json", "to_jsonb", "to_char", NULL};
+    const pqbi_token *const at = suffix.first;
+    const size_t length = pqbi_span_length(suffix);
 
-    for (const pqbi_token *at = items.first; at != items.end; at++) {
-        if (pqbi_is_any_keyword(at, subqueries))
+    if (length == 3 && pqbi_token_is(*at, "["))
+        return at[1].kind == PQBI_TOKEN_NUMBER || at[1].kind == PQBI_TOKEN_PARAMETER;
+    return length == 0 || (length == 2 && at[1].kind == PQBI_TOKEN_NUMBER &&
+                           (pqbi_token_is(*at, "+") || pqbi_token_is(*at, "-")));
+}
+
+/* t.f may mean f(t), which may be volatile. A bare f cannot, and then fails. */
+pqbi_span pqbi_outline_plain_item(const pqbi_outline *outline, pqbi_span item)
+{
+    pqbi_span label;
+
+    (void)pqbi_span_cut(&item, "as", &label);
+    const size_t length = pqbi_span_length(item);
+    if (length == 3 && pqbi_token_is(item.first[1], ".") && pqbi_token_is(item.first[2], "*"))
+        return item;
+    if (length == 1 && pqbi_token_is(*item.first, "*") && !outline->is_joined)
+        return item;
+    if (length >= 3 && !outline->is_joined && is_qualifier(outline, item.first))
+        item.first += 2;
+    return length > 0 &&
+                   (pqbi_token_is_name(item.first) || item.first->kind == PQBI_TOKEN_NUMBER) &&
+                   is_plain_suffix((pqbi_span){item.first + 1, item.end})
+               ? item
+               : (pqbi_span){0};
+}
+
+static bool are_plain(const pqbi_outline *outline, pqbi_span items)
+{
+    for (pqbi_span item; pqbi_span_next_item(&items, &item);)
+        if (pqbi_span_is_empty(pqbi_outline_plain_item(outline, item)))
             return false;
-        if (pqbi_token_is(*at, "(") && pqbi_token_is_name(at - 1) &&
-            !pqbi_is_any_keyword(at - 1, harmless))
-            return false;
-    }
     return true;
 }
 
@@ -188,7 +297,7 @@ bool pqbi_outline_find_column(const pqbi_outline *outline, size_t column, pqbi_s
 
     /* Nobody here knows how many columns a star has, so all from the first one on may hold it. */
     for (; n <= column && pqbi_span_next_item(&list, &item); n++) {
-        if (pqbi_span_is_empty(item) || (pqbi_span_is(item, "*") && outline->table == NULL))
+        if (pqbi_span_is_empty(item))
             return false;
         if (first_star == NULL && may_expand(item)) {
             first_star = item.first;
@@ -198,5 +307,5 @@ bool pqbi_outline_find_column(const pqbi_outline *outline, size_t column, pqbi_s
     }
     if (first_star == NULL)
         *place = 0;
-    return (first_star != NULL || n > column) && is_repeatable(*items);
+    return (first_star != NULL || n > column) && are_plain(outline, *items);
 }

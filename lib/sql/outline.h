@@ -13,7 +13,7 @@ typedef enum {
     PQBI_OUTLINE_OPAQUE,   /* only its parameters are known */
     PQBI_OUTLINE_QUERY,    /* SELECT, VALUES or TABLE */
     PQBI_OUTLINE_WRITE,    /* INSERT, UPDATE or DELETE, with no RETURNING */
-    PQBI_OUTLINE_RETURNING /* one of those or MERGE, with it */
+    PQBI_OUTLINE_RETURNING /* one of those, with it */
 } pqbi_outline_kind;
 
 /* A part that the statement lacks is an empty span. */
@@ -24,8 +24,12 @@ typedef struct pqbi_outline {
     pqbi_span with; /* the keyword and its list */
     pqbi_span main; /* all that follows that */
     pqbi_span returning;
-    pqbi_span target;        /* the name of a write's table, with its qualifiers */
-    const pqbi_token *table; /* the name by which RETURNING can say what a bare * does, or NULL */
+    pqbi_span target;        /* the name of the table that it writes, or that alone it reads */
+    const pqbi_token *table; /* what it calls that table */
+    bool is_joined;          /* its clauses can name another table's columns */
+    bool reads_target;       /* a write that surely reads a column of its table */
+    pqbi_span condition;     /* the WHERE that finds the target's rows */
+    pqbi_span columns;       /* that an INSERT names */
     pqbi_span row;           /* the items of an INSERT's one row of VALUES */
 } pqbi_outline;
 
@@ -40,8 +44,14 @@ bool pqbi_outline_is_whole_item(const pqbi_outline *outline, const pqbi_token *p
 bool pqbi_outline_always_reads(const pqbi_outline *outline, size_t parameter);
 
 /*
+ * An item of RETURNING, without its label and its table's name, if it is sure to give the same when
+ * it is evaluated again: a star, a column, an element of one, or a column plus or minus a number.
+ * Otherwise empty.
+ */
+pqbi_span pqbi_outline_plain_item(const pqbi_outline *outline, pqbi_span item);
+/*
  * The items of RETURNING that hold this column, and its place among their columns. False if it has
- * none, or if to evaluate them again might give another value or do something twice.
+ * none, or if one is not plain.
  */
 bool pqbi_outline_find_column(const pqbi_outline *outline, size_t column, pqbi_span *items,
                               size_t *place);

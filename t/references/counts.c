@@ -2,6 +2,7 @@
 #include "ways.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static test_session open_with_rows(unsigned flags)
 {
@@ -192,7 +193,33 @@ SCENARIO(a_count_is_that_of_the_tag_under_triggers_views_and_policies)
 
         FILL(s.batch, statements[n]);
         pqb_expect(s.batch, rows, rows);
+        CHECK_INT(trips_of(&s, PQB_OK), strstr(statements[n], "front") != NULL ? -1 : 1);
+        test_query(s.pg, "ROLLBACK");
+    }
+    test_close(&s);
+}
+
+SCENARIO(counting_does_not_bring_in_a_policy_for_select)
+{
+    static const char *const statements[] = {"UPDATE t SET v = 'x'", "DELETE FROM t RETURNING 1",
+                                             "INSERT INTO t VALUES (4), (5), (6)",
+                                             "DELETE FROM t WHERE current_date > '2000-01-01'",
+                                             "DELETE FROM t USING (SELECT 1 AS n) o WHERE n = 1"};
+    test_session s = open_with_rows(0);
+
+    observe(
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY s ON t FOR SELECT USING (id = 1);"
+        "CREATE POLICY u ON t FOR UPDATE USING (true); CREATE POLICY d ON t FOR DELETE USING "
+        "(true);"
+        "CREATE POLICY i ON t FOR INSERT WITH CHECK (true);"
+        "GRANT USAGE ON SCHEMA public TO pg_monitor; GRANT ALL ON t TO pg_monitor");
+    test_query(s.pg, "SET ROLE pg_monitor");
+    for (size_t n = 0; n < COUNT_OF(statements); n++) {
+        test_context("%s", statements[n]);
+        FILL(s.batch, "BEGIN", statements[n]);
+        pqb_expect(s.batch, 1, 3);
         CHECK_INT(trips_of(&s, PQB_OK), 1);
+        CHECK_INT(pqb_affected(s.batch, 1), 3);
         test_query(s.pg, "ROLLBACK");
     }
     test_close(&s);

@@ -5,6 +5,11 @@
     "SELECT count(*), count(*) FILTER (WHERE lines = customer % 4 + 1) FROM "                      \
     "(SELECT customer, count(*) AS lines FROM orders JOIN line ON of = id GROUP BY id) o"
 
+/* Each question about a parameter's type reads pg_type, and all but the first are prepared. */
+#define QUESTIONS_ASKED                                                                            \
+    "SELECT coalesce(sum(generic_plans + custom_plans), 0) FROM pg_prepared_statements WHERE "     \
+    "statement LIKE '%typinput%'"
+
 static void add_orders(pqb_batch *batch, int count, bool grouped)
 {
     for (int customer = 0; customer < count; customer++) {
@@ -188,4 +193,32 @@ SCENARIO(other_work_after_the_seal_does_not_count_as_a_statements_time)
         test_close(&sessions[n]);
     }
     CHECK_SEEN("SELECT count(*) FROM line", "3");
+}
+
+SCENARIO(statements_that_do_not_repeat_are_not_learnt)
+{
+    enum { TEXTS = 300 };
+    test_session s = open_shop(0);
+
+    for (int n = 0; n < TEXTS; n++) {
+        add_order(s.batch, 0, 0);
+        pqb_add(s.batch, test_format("INSERT INTO line VALUES ($1, %d)", n),
+                pqb_ref(pqb_last_index(s.batch), 0));
+    }
+    test_query(s.pg, "BEGIN");
+    CHECK_INT(trips_of(&s, PQB_OK), TEXTS + 1);
+    CHECK_STR(test_query(s.pg, QUESTIONS_ASKED), "0");
+
+    for (int n = 0; n < TEXTS; n++) {
+        pqb_batch_clear(s.batch);
+        add_order(s.batch, 0, 0);
+        pqb_add(s.batch, test_format("INSERT INTO line VALUES ($1, %d)", n), pqb_ref(0, 0));
+        CHECK_INT(trips_of(&s, PQB_OK), 2);
+    }
+    CHECK_STR(test_query(s.pg, "SELECT (" QUESTIONS_ASKED ") BETWEEN 1 AND 32"), "t");
+    test_query(s.pg, "COMMIT");
+
+    CHECK_INT(trips_of(&s, PQB_OK), 2);
+    CHECK_INT(trips_of(&s, PQB_OK), 1);
+    test_close(&s);
 }

@@ -26,13 +26,14 @@ static void compare(const test_session *s, const char *source, size_t column, co
     const char *const placeholder = NULL;
     pqb_add_params(s->batch, user, 1, NULL, &placeholder, NULL, NULL, 0);
     pqb_set_ref(s->batch, 0, 0, column);
-    /* Behind a proxy, the first run that carries waits before it lets its savepoint go. */
-    for (int64_t run = 0, trips = 0; run < 2 || trips != warm_trips; run++) {
+    /* A statement may be learnt only when it repeats; and behind a proxy, the first run that
+     * carries waits before it lets its savepoint go. */
+    for (int run = 0; run < 4; run++) {
         test_query(s->pg, "BEGIN");
-        trips = trips_of(s, PQB_OK);
+        const int64_t trips = trips_of(s, PQB_OK);
         test_query(s->pg, "ROLLBACK");
         CHECK(trips > 0);
-        if (run == 2)
+        if (run == 3)
             CHECK_INT(trips, warm_trips);
         if (PQfformat(pqb_result(s->batch, 0), 0) == 0)
             CHECK_STR(picture_of(pqb_result(s->batch, 0)), picture_of(first));
@@ -92,7 +93,8 @@ static void compare_every_type(unsigned flags, int64_t warm_trips)
         const char *const type = cases[n / 2][0];
         const char *const source =
             test_format("SELECT 0, CAST(%s AS %s)", n % 2 ? "NULL" : cases[n / 2][1], type);
-        compare(&s, source, 1, test_format("SELECT $1::%s, num_nulls($1)", type), warm_trips);
+        compare(&s, source, 1, test_format("SELECT $1::%s, num_nulls($1::%s)", type, type),
+                warm_trips);
         if (n % 2 == 0)
             compare(&s, source, 1, "SELECT $1 || ''", warm_trips);
     }
@@ -142,12 +144,15 @@ SCENARIO(every_kind_of_source)
          4, 1},
         {"UPDATE ONLY t o SET v = 'z' WHERE o.returning = 10 RETURNING id + 1 AS returning, *", 0,
          1},
-        {"UPDATE t SET v = 'z' WHERE id = 1 RETURNING f(), lower(v)", 1, 1},
+        {"UPDATE t SET v = 'z' WHERE id = 1 RETURNING f(), v", 1, 1},
+        {"UPDATE t SET v = 'z' WHERE id = 1 RETURNING lower(v)", 0, 2},
+        {"UPDATE t SET v = 'z' WHERE (t.id = 1) RETURNING t.v AS w", 0, 1},
+        {"UPDATE u SET id = id + 1 WHERE v = 'one' RETURNING *, id - 1", 3, 1},
         {"UPDATE t SET v = u.v FROM u WHERE t.id = 1 AND u.id = 2 RETURNING u.*", 1, 1},
         {"DELETE FROM t WHERE id = 2 RETURNING t", 0, 1},
         {"DELETE FROM t USING u WHERE t.id = 1 AND u.id = 2 RETURNING *", 4, 2},
         {"DELETE FROM t WHERE id = 2 RETURNING f()", 0, 2},
-        {"DELETE FROM t WHERE id = 2 RETURNING (t.*), 5", 1, 1},
+        {"DELETE FROM t WHERE id = 2 RETURNING (t.*), 5", 1, 2},
         {"DELETE FROM t WHERE id = 2 RETURNING t.* AS whole, 5", 1, 1},
         {"SHOW work_mem", 0, 2},
         {"CALL p(1)", 0, 2},
@@ -170,12 +175,15 @@ SCENARIO(a_volatile_column_is_evaluated_once)
         "INSERT INTO t VALUES (1) RETURNING length(id)",
         "INSERT INTO t VALUES (1) RETURNING ## id",
         "INSERT INTO t VALUES (1) RETURNING t::int8",
+        "INSERT INTO t VALUES (1) RETURNING t + 1",
     };
     observe("CREATE TABLE t (id int); CREATE SEQUENCE s;"
             "CREATE VIEW stamped AS SELECT id, nextval('s') AS stamp FROM t;"
             "CREATE FUNCTION ticket(t) RETURNS int8 LANGUAGE sql AS $$SELECT nextval('s')$$;"
             "CREATE FUNCTION length(int) RETURNS int8 LANGUAGE sql AS $$SELECT nextval('s')$$;"
             "CREATE OPERATOR ## (RIGHTARG = int, FUNCTION = length);"
+            "CREATE FUNCTION plus(t, int) RETURNS int8 LANGUAGE sql AS $$SELECT nextval('s')$$;"
+            "CREATE OPERATOR + (LEFTARG = t, RIGHTARG = int, FUNCTION = plus);"
             "CREATE CAST (t AS int8) WITH FUNCTION ticket");
     test_session s = test_open(0);
 
@@ -189,27 +197,55 @@ SCENARIO(a_volatile_column_is_evaluated_once)
     test_close(&s);
 }
 
+/* The server carries a value only where the planner has no use for it, and one table types it. */
 SCENARIO(every_place_for_a_reference)
 {
-    static const char *const users[] = {
+    static const char *const carried[] = {
         "SELECT $1",
         "SELECT ($1)::int, CAST($1 AS int8), CASE WHEN false THEN 1 ELSE $1 END, $1 AS a, '$1'",
-        "SELECT v FROM t WHERE id IN ($1) OR id IN (7, $1) /* $1 */",
-        "SELECT v FROM t WHERE id = ANY (ARRAY[$1::int])",
-        "SELECT id + $1 FROM t GROUP BY id + $1 ORDER BY 1",
-        "SELECT id FROM t ORDER BY id FETCH FIRST $1 ROWS ONLY",
-        "SELECT generate_series(1, $1)",
+        "SELECT generate_series(1, $1::int)",
+        "SELECT v FROM t WHERE id = $1 /* $1 */",
+        "SELECT v FROM public.t AS o WHERE ($1 = o.id) AND o.returning IN ($1, 10) FOR SHARE",
+        "SELECT * FROM pair WHERE b = $1 AND a = 1 ORDER BY a LIMIT 1",
         "INSERT INTO t VALUES ($1 + 5) RETURNING *",
         "INSERT INTO t (v, id) VALUES ($1, 9), ('b', 10) RETURNING v",
-        "UPDATE t SET (v, id) = ('w', $1 + 7) WHERE id = $1 RETURNING *, $1",
-        "WITH gone AS (DELETE FROM t WHERE id = $1 RETURNING v) SELECT * FROM gone",
+        "INSERT INTO t VALUES ($1) ON CONFLICT (id) DO UPDATE SET v = $1 + 1 RETURNING v",
+        "INSERT INTO pair SELECT $1, id + 5 FROM t WHERE v <> '' RETURNING *",
+        "UPDATE t SET id = $1 + 7 WHERE id = $1 RETURNING *, $1",
+        "UPDATE t SET v = $1 WHERE id > 0 RETURNING v",
+        "DELETE FROM t WHERE id = $1::int RETURNING v",
     };
+    static const char *const awaited[] = {
+        "SELECT id FROM t WHERE v LIKE $1",
+        "SELECT v FROM t WHERE id >= $1 ORDER BY 1",
+        "SELECT v FROM t WHERE id = ANY (ARRAY[$1::int])",
+        "SELECT v FROM t WHERE id = $1 AND true OR id = 2 ORDER BY 1",
+        "SELECT v FROM u WHERE id = $1",
+        "SELECT * FROM pair WHERE a = $1",
+        "SELECT * FROM pair WHERE c = $1",
+        "SELECT * FROM parted WHERE id = $1",
+        "SELECT t.v FROM t JOIN u USING (id) WHERE id = $1",
+        "SELECT id + $1 FROM t GROUP BY id + $1 ORDER BY 1",
+        "SELECT id FROM t ORDER BY id LIMIT $1",
+        "SELECT (SELECT count(*) FROM t WHERE id > $1::int)",
+        "SELECT $1 UNION SELECT id FROM t ORDER BY 1",
+        "SELECT generate_series(1, $1)",
+        "INSERT INTO pair SELECT id, 7 FROM t WHERE id > $1 RETURNING *",
+        "UPDATE t SET (v, id) = ('w', $1 + 7) WHERE id = 1 RETURNING *",
+        "WITH gone AS (DELETE FROM t WHERE id = $1 RETURNING v) SELECT * FROM gone",
+        "CALL p($1)",
+    };
+    observe("CREATE TABLE pair (a int, b int, c int, PRIMARY KEY (a, b) INCLUDE (c));"
+            "CREATE UNIQUE INDEX ON pair (c) WHERE c > 0; INSERT INTO pair VALUES (1, 1, 1);"
+            "CREATE TABLE parted (id int PRIMARY KEY) PARTITION BY RANGE (id);"
+            "CREATE TABLE part PARTITION OF parted DEFAULT");
     test_session s = open_with_rows();
 
-    for (size_t n = 0; n < COUNT_OF(users); n++)
-        compare(&s, "SELECT 1", 0, users[n], 1);
-    compare(&s, "SELECT '{2,5}'", 0, "SELECT v FROM t WHERE id = ANY (($1))", 1);
-    compare(&s, "SELECT 1", 0, "CALL p($1)", 2);
+    for (size_t n = 0; n < COUNT_OF(carried); n++)
+        compare(&s, "SELECT 1", 0, carried[n], 1);
+    for (size_t n = 0; n < COUNT_OF(awaited); n++)
+        compare(&s, "SELECT 1", 0, awaited[n], 2);
+    compare(&s, "SELECT '{2,5}'", 0, "SELECT 2 = ANY (($1))", 1);
     test_close(&s);
 }
 
