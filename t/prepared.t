@@ -10,6 +10,6 @@ use PQBatch::Cluster;
 use PQBatch::Scenarios qw(run_scenarios);
 
 my $cluster = PQBatch::Cluster->new;
-run_scenarios("t/prepared/$_", cluster => $cluster) for qw(cache unseen);
+run_scenarios("t/prepared/$_", cluster => $cluster) for qw(cache changes unseen);
 
 done_testing();

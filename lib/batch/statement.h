@@ -35,7 +35,7 @@ enum {
     PQBI_WAS_MERGED = 2,
     PQBI_MISSED_COUNT = 4,
     PQBI_CALLBACK_FAILED = 8,
-    PQBI_MAY_BE_STALE = 16, /* it was sent as a statement prepared in an earlier transaction */
+    PQBI_MAY_BE_STALE = 16, /* it was sent as a prepared statement */
     PQBI_ROWS_COPIED = 32,  /* rows.own was made from shared rows */
     PQBI_BAD_REFERENCE = 64
 };

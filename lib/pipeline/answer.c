@@ -148,10 +148,9 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         PQclear(flight->batch->xact_info);
         flight->batch->xact_info = result;
         return;
-    case PQBI_FOR_OLD_TYPES:
-    case PQBI_FOR_NEW_TYPES:
-        pqbi_compare_types(flight, purpose, result);
-        return;
+    case PQBI_FOR_TYPES:
+        pqbi_cached_describe(purpose->entry, result);
+        break;
     case PQBI_FOR_QUESTION:
         pqbi_candidate_answer(purpose->candidate, purpose->number, result);
         break;
@@ -186,7 +185,7 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
     case PQBI_FOR_VALUE_CHECK:
     case PQBI_FOR_EFFECT:
     case PQBI_FOR_PROBE:
-    case PQBI_FOR_FRESH_PARSE:
+    case PQBI_FOR_COLUMN_CHECK:
         break;
     }
     PQclear(result);
@@ -200,6 +199,8 @@ static void update_cache(pqbi_cache *cache, const pqbi_purpose *purpose, bool su
         pqbi_cache_drop(cache, purpose->entry);
     else if (purpose->role == PQBI_FOR_CLOSE)
         pqbi_cache_undo_close(cache, purpose->entry);
+    else if (purpose->role == PQBI_FOR_TYPES && !succeeded)
+        pqbi_cache_retire(cache, purpose->entry);
 }
 
 void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result)

@@ -224,7 +224,6 @@ void pqbi_flight_finish(pqbi_flight *flight)
     tell_successor(flight);
     leave_queue(flight);
     PQclear(flight->stray_error);
-    PQclear(flight->doubt.old_types);
     batch->state = PQBI_FINISHED;
     batch->flight = NULL;
     if (flight->kind != PQBI_FLIGHT_BATCH)

@@ -34,19 +34,13 @@ typedef enum {
 typedef enum {
     PQBI_SUSPECT_NOTHING,
     PQBI_SUSPECT_MERGING,
-    PQBI_SUSPECT_STALE, /* it was prepared for a schema that has changed, or it has vanished */
-    PQBI_SUSPECT_TYPES  /* a value was refused, perhaps for a type that its column no longer has */
+    PQBI_SUSPECT_STALE /* it was prepared for a schema that has changed, or it has vanished */
 } pqbi_suspicion;
-
-/* Most refused values are simply bad, so a flight looks into only one. */
-typedef enum { PQBI_TYPES_TRUSTED, PQBI_TYPES_DOUBTED, PQBI_TYPES_COMPARED } pqbi_type_check;
 
 typedef struct pqbi_doubt {
     pqbi_suspicion suspicion;
     pqbi_position first; /* of the statements under suspicion */
     size_t count;
-    pqbi_type_check types;
-    PGresult *old_types;
     pqbi_position succeeded_end; /* after the last statement that succeeded */
     pqbi_position retried_end;   /* after the last independent one that was sent again as stale */
 } pqbi_doubt;

@@ -35,7 +35,6 @@ void pqbi_report_lost(pqbi_flight *flight, int code, const PGresult *fatal);
 void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error);
 /* In its place, for a cancel that is not the library's. blamed: the purpose's statement fails. */
 void pqbi_obey_cancel(pqbi_flight *flight, const pqbi_purpose *purpose, bool blamed);
-void pqbi_compare_types(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *description);
 
 /* resend.c */
 /* Independent statements, with no reply due: sends those under suspicion again, where it may. */

@@ -14,6 +14,7 @@ void pqbi_pipeline_init(pqbi_pipeline *pipeline, PGconn *pg, pqbi_session *sessi
                                        .send_data = pipeline,
                                        .sync_flushes = pqbi_link_sync_flushes(),
                                        .closes_quietly = pqbi_link_can_close_statements()};
+    pipeline->planner.looks_pooled = pqbi_link_looks_pooled(&pipeline->link);
     pipeline->last_succeeded = true;
     pqbi_list_init(&pipeline->flights);
     pqbi_list_init(&pipeline->finished);

@@ -35,8 +35,6 @@ void pqbi_review(pqbi_flight *flight)
         pqbi_plan_rewind(flight->plan, doubt.first, doubt.count);
         return;
     }
-    if (doubt.suspicion == PQBI_SUSPECT_TYPES)
-        pqbi_plan_retire(flight->plan, doubt.first);
 
     /* Once a later statement has succeeded, a second attempt would change their order. */
     if (doubt.suspicion != PQBI_SUSPECT_NOTHING && flight->stop == PQBI_STOP_NONE &&
@@ -70,7 +68,7 @@ static bool find_restart(const pqbi_flight *flight, pqbi_position *first, pqbi_u
 
 bool pqbi_try_again(pqbi_flight *flight)
 {
-    pqbi_doubt *const doubt = &flight->doubt;
+    const pqbi_doubt *const doubt = &flight->doubt;
     const pqbi_suspicion suspicion = doubt->suspicion;
     pqbi_position first = 0;
     pqbi_undo undo = PQBI_UNDO_NOTHING;
@@ -80,15 +78,6 @@ bool pqbi_try_again(pqbi_flight *flight)
         (suspicion == PQBI_SUSPECT_MERGING || pqbi_plan_uses_old_statements(flight->plan)) &&
         find_restart(flight, &first, &undo);
 
-    /* Most often the value is simply bad. Where it can, this finds out without running anything. */
-    if (suspicion == PQBI_SUSPECT_TYPES && possible && undo == PQBI_UNDO_NOTHING &&
-        doubt->types != PQBI_TYPES_COMPARED) {
-        doubt->types = PQBI_TYPES_COMPARED;
-        if (pqbi_plan_compare_types(flight->plan, doubt->first))
-            return true;
-    }
-    if (suspicion == PQBI_SUSPECT_TYPES)
-        pqbi_plan_retire(flight->plan, doubt->first);
     if (!possible)
         return false;
 

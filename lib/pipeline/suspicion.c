@@ -4,21 +4,6 @@
 #define UNDEFINED_STATEMENT "26000"
 #define LOCK_NOT_AVAILABLE "55P03"
 
-/* The server's context for a value that it cannot read is "unnamed portal parameter $1 = ...". */
-static bool is_about_a_value(const PGresult *error)
-{
-    const char *line = PQresultErrorField(error, PG_DIAG_CONTEXT);
-    if (line == NULL)
-        return false;
-    if (strstr(line, "portal parameter $") != NULL)
-        return true;
-
-    /* In another language only the dollar sign is sure. */
-    const char *const last_break = strrchr(line, '\n');
-    line = last_break != NULL ? last_break + 1 : line;
-    return strchr(line, '$') != NULL && strstr(line, "SQL") == NULL;
-}
-
 /* A statement that once parsed now does not, or its plan or a type that it names has gone. */
 static bool is_about_the_schema(const PGresult *error)
 {
@@ -72,31 +57,22 @@ static pqbi_suspicion judge_single(pqbi_flight *flight, const pqbi_purpose *purp
                                    const PGresult *error)
 {
     pqbi_session *const session = flight->pipeline->planner.session;
-    const bool old =
-        purpose->role == PQBI_FOR_STATEMENT &&
-        (pqbi_statement_at(flight->batch, purpose->position)->marks & PQBI_MAY_BE_STALE);
+    const bool prepared =
+        purpose->role == PQBI_FOR_COLUMN_CHECK ||
+        (purpose->role == PQBI_FOR_STATEMENT &&
+         (pqbi_statement_at(flight->batch, purpose->position)->marks & PQBI_MAY_BE_STALE));
 
     /* Each later use of a stale statement fails too, but only the first may be sent again. */
-    if (old && flight->doubt.suspicion == PQBI_SUSPECT_STALE)
+    if (prepared && flight->doubt.suspicion == PQBI_SUSPECT_STALE)
         return PQBI_SUSPECT_NOTHING;
-    if ((old || purpose->role == PQBI_FOR_CLOSE) && has_vanished(flight, purpose, error))
+    if ((prepared || purpose->role == PQBI_FOR_CLOSE) && has_vanished(flight, purpose, error))
         return PQBI_SUSPECT_STALE;
-    if (old && is_about_the_schema(error)) {
+    if (!is_about_the_schema(error))
+        return PQBI_SUSPECT_NOTHING;
+    if (prepared)
         pqbi_session_doubt(session);
-        return PQBI_SUSPECT_STALE;
-    }
-    if (!old || !is_about_a_value(error))
-        return PQBI_SUSPECT_NOTHING;
-    /*
-     * A bad value looks the same as a stale type, and looking into each would double the cost of
-     * a load with many. So later ones only retire the statement, and the next batch parses afresh.
-     */
-    if (flight->doubt.types != PQBI_TYPES_TRUSTED) {
-        pqbi_plan_retire(flight->plan, purpose->position);
-        return PQBI_SUSPECT_NOTHING;
-    }
-    flight->doubt.types = PQBI_TYPES_DOUBTED;
-    return PQBI_SUSPECT_TYPES;
+    return prepared || (purpose->entry != NULL && purpose->entry->is_check) ? PQBI_SUSPECT_STALE
+                                                                            : PQBI_SUSPECT_NOTHING;
 }
 
 /* Errors that a statement has in whatever way it is written. Any other may be carrying's. */
@@ -147,8 +123,6 @@ static bool is_part_of_carrying(const pqbi_flight *flight, const pqbi_purpose *p
 
 static void note(pqbi_flight *flight, pqbi_suspicion suspicion, pqbi_position first, size_t count)
 {
-    if (flight->doubt.suspicion == PQBI_SUSPECT_TYPES)
-        pqbi_plan_retire(flight->plan, flight->doubt.first);
     flight->doubt.suspicion = suspicion;
     flight->doubt.first = first;
     flight->doubt.count = count;
@@ -179,11 +153,8 @@ static pqbi_suspicion judge_regrouped(pqbi_flight *flight, const pqbi_purpose *p
     if (purpose->merged || error == NULL)
         return judge_merged(flight, purpose, error);
 
-    /* The second attempt parses it afresh, so the flight may still look into another's types. */
-    if (judge_single(flight, purpose, error) == PQBI_SUSPECT_TYPES) {
-        pqbi_plan_retire(flight->plan, purpose->position);
-        flight->doubt.types = PQBI_TYPES_TRUSTED;
-    }
+    /* For what it does to the cache. */
+    (void)judge_single(flight, purpose, error);
     return suspect_merging(flight, error);
 }
 
@@ -216,20 +187,4 @@ void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresu
     const pqbi_position first = pqbi_fate_start(&batch->order, culprit.position);
     const pqbi_position last = culprit.position + culprit.count - 1;
     note(flight, suspicion, first, pqbi_fate_end(&batch->order, last, batch->count) - first);
-}
-
-void pqbi_compare_types(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *description)
-{
-    if (purpose->role == PQBI_FOR_OLD_TYPES) {
-        PQclear(flight->doubt.old_types);
-        flight->doubt.old_types = description;
-        return;
-    }
-
-    bool same = PQnparams(description) == PQnparams(flight->doubt.old_types);
-    for (int n = 0; same && n < PQnparams(description); n++)
-        same = PQparamtype(description, n) == PQparamtype(flight->doubt.old_types, n);
-    if (same)
-        flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;
-    PQclear(description);
 }

@@ -28,8 +28,9 @@ typedef struct pqbi_planner {
 
     pqbi_dialect dialect;
     bool closes_quietly; /* libpq can close a statement without SQL, which never fails */
-    bool sync_flushes;   /* so that each Sync is a send of its own */
-    bool owes_flush;     /* the server may be holding replies back */
+    bool looks_pooled;
+    bool sync_flushes; /* so that each Sync is a send of its own */
+    bool owes_flush;   /* the server may be holding replies back */
 
     /* One statement's values, as libpq takes them. */
     const char **values;
@@ -144,8 +145,6 @@ void pqbi_plan_sync(pqbi_plan *plan);
 void pqbi_plan_roll_back(pqbi_plan *plan);
 /* After a refused commit, if the route needs it. */
 bool pqbi_plan_clear_refusal(pqbi_plan *plan);
-/* Asks for a statement's parameter types, as cached and as of now, if it is cached. */
-bool pqbi_plan_compare_types(pqbi_plan *plan, pqbi_position position);
 
 /* ---- Where it stands ---- */
 

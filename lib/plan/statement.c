@@ -72,7 +72,8 @@ static void send_neighbours(pqbi_plan *plan, pqbi_step *step, size_t size)
         if (statement->form != first.form || statement->extra != first.extra)
             break;
         const size_t own_size = lay_out(planner, statement, &step->request);
-        if (own_size == SIZE_MAX)
+        if (own_size == SIZE_MAX ||
+            (step->unchecked != NULL && !pqbi_cached_reads_alike(step->unchecked, &step->request)))
             break;
         size += own_size + STATEMENT_OVERHEAD;
         statement->marks = first.marks;

@@ -42,10 +42,9 @@ typedef enum {
     PQBI_FOR_CONVERSIONS,
     PQBI_FOR_VALUE_CHECK,
     PQBI_FOR_COUNT_CHECK,
-    /* Whether a statement's parameter types are stale. */
-    PQBI_FOR_OLD_TYPES,
-    PQBI_FOR_FRESH_PARSE,
-    PQBI_FOR_NEW_TYPES
+    /* Whether a prepared statement's parameters are still what a fresh parse would make them. */
+    PQBI_FOR_TYPES,
+    PQBI_FOR_COLUMN_CHECK
 } pqbi_role;
 
 typedef struct pqbi_purpose {
@@ -68,6 +67,8 @@ typedef struct pqbi_step {
     const char *name; /* of the prepared statement */
     pqbi_request request;
     pqbi_purpose purpose;
+    /* Other values may go by the same step only if this statement reads them alike; or NULL. */
+    const pqbi_cached *unchecked;
 } pqbi_step;
 
 #endif

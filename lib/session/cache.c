@@ -32,7 +32,7 @@ static bool matches(const pqbi_cached *entry, const pqbi_cache_key *key)
     for (int n = 0; n < entry->count; n++)
         if (entry->types[n] != (request->types != NULL ? request->types[n] : 0))
             return false;
-    return memcmp(entry->types + entry->count, request->sql, key->sql_length) == 0;
+    return memcmp(entry->types + 2 * (size_t)entry->count, request->sql, key->sql_length) == 0;
 }
 
 pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_cache_key *key)
@@ -90,12 +90,24 @@ static bool make_room(pqbi_cache *cache)
     return true;
 }
 
+static void give_name(pqbi_cache *cache, pqbi_cached *entry)
+{
+    (void)snprintf(entry->name, sizeof entry->name, "pqb_%016" PRIx64 "_%" PRIu64,
+                   cache->name_prefix, ++cache->names_given);
+}
+
+static void count_in(pqbi_cache *cache, const pqbi_cached *entry)
+{
+    cache->size += !entry->is_check;
+    cache->weight[pqbi_is_heavy(entry->weight)] += entry->weight;
+}
+
 pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_cache_key *key)
 {
     const pqbi_request *const request = key->request;
     const size_t types_size = (size_t)request->count * sizeof(Oid);
     pqbi_cached *const entry =
-        make_room(cache) ? calloc(1, sizeof *entry + types_size + key->sql_length) : NULL;
+        make_room(cache) ? calloc(1, sizeof *entry + 2 * types_size + key->sql_length) : NULL;
     if (entry == NULL)
         return NULL;
 
@@ -104,15 +116,39 @@ pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_cache_key *key)
     entry->count = request->count;
     if (request->types != NULL)
         memcpy(entry->types, request->types, types_size);
-    memcpy(entry->types + entry->count, request->sql, key->sql_length);
-    (void)snprintf(entry->name, sizeof entry->name, "pqb_%016" PRIx64 "_%" PRIu64,
-                   cache->name_prefix, ++cache->names_given);
+    memcpy(entry->types + 2 * (size_t)entry->count, request->sql, key->sql_length);
+    entry->weight = key->weight;
+    give_name(cache, entry);
 
     pqbi_list_insert_after(&cache->live, &entry->node);
     link_to_bucket(cache, entry);
     cache->live_count++;
-    cache->size++;
+    count_in(cache, entry);
     return entry;
+}
+
+pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner)
+{
+    pqbi_cached *const check = calloc(1, sizeof *check);
+    if (check == NULL)
+        return NULL;
+
+    pqbi_list_init(&check->node);
+    give_name(cache, check);
+    check->is_check = true;
+    check->owner = owner;
+    owner->check = check;
+    return check;
+}
+
+pqbi_cached *pqbi_cache_least_used_like(const pqbi_cache *cache, size_t weight)
+{
+    for (pqbi_list *link = cache->live.previous; link != &cache->live; link = link->previous) {
+        pqbi_cached *const entry = entry_at(link);
+        if (entry->weight > 0 && pqbi_is_heavy(entry->weight) == pqbi_is_heavy(weight))
+            return entry;
+    }
+    return NULL;
 }
 
 pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache)
@@ -125,23 +161,40 @@ pqbi_cached *pqbi_cache_oldest_retired(const pqbi_cache *cache)
     return pqbi_list_is_empty(&cache->retired) ? NULL : entry_at(cache->retired.next);
 }
 
+static void move(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
+{
+    if (entry->state == PQBI_LIVE || entry->state == PQBI_RETIRED) {
+        cache->size -= !entry->is_check;
+        cache->weight[pqbi_is_heavy(entry->weight)] -= entry->weight;
+    }
+    pqbi_list_remove(&entry->node);
+
+    entry->state = state;
+    if (state == PQBI_RETIRED) {
+        pqbi_list_insert_after(cache->retired.previous, &entry->node);
+        count_in(cache, entry);
+    }
+}
+
 static void set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
 {
-    if (entry->state == PQBI_LIVE) {
+    if (entry->owner != NULL) {
+        /* The check has failed to parse, and another would too. */
+        entry->owner->reliance = PQBI_RELIES_ON_TABLES;
+        entry->owner->check = NULL;
+        entry->owner = NULL;
+    } else if (entry->state == PQBI_LIVE) {
         pqbi_cached **link = bucket_of(cache, entry->hash);
         while (*link != entry)
             link = &(*link)->same_bucket;
         *link = entry->same_bucket;
         cache->live_count--;
     }
-    if (entry->state == PQBI_LIVE || entry->state == PQBI_RETIRED)
-        cache->size--;
-    pqbi_list_remove(&entry->node);
-
-    entry->state = state;
-    if (state == PQBI_RETIRED) {
-        pqbi_list_insert_after(cache->retired.previous, &entry->node);
-        cache->size++;
+    move(cache, entry, state);
+    if (entry->check != NULL) {
+        move(cache, entry->check, PQBI_RETIRED);
+        entry->check->owner = NULL;
+        entry->check = NULL;
     }
 }
 

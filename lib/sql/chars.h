@@ -6,6 +6,7 @@
 
 #include <libpq-fe.h>
 #include <stdbool.h>
+#include <string.h>
 
 static inline bool pqbi_is_ascii(char c)
 {
@@ -25,6 +26,19 @@ static inline bool pqbi_is_letter(char c)
 static inline bool pqbi_starts_name(char c)
 {
     return pqbi_is_letter(c) || c == '_' || !pqbi_is_ascii(c);
+}
+
+/* Each word of the list is in lower case and is followed by a space. */
+static inline bool pqbi_is_listed(const char *text, size_t length, const char *list)
+{
+    for (; *list; list = strchr(list, ' ') + 1) {
+        size_t same = 0;
+        while (same < length && list[same] != ' ' && pqbi_fold(text[same]) == list[same])
+            same++;
+        if (same == length && list[same] == ' ')
+            return true;
+    }
+    return false;
 }
 
 /*

@@ -36,7 +36,7 @@ enum {
      * MOVE, CLOSE, and calls that take or release a session's advisory lock. */
     PQBI_SQL_UNREPEATABLE = 16,
     /* A plain statement that must be parsed each time, since a literal such as 'now' is
-     * evaluated by the parser. */
+     * evaluated by the parser, or since it may have no generic plan. */
     PQBI_SQL_NEVER_PREPARE = 32,
     /* COMMIT or ROLLBACK ... AND CHAIN. */
     PQBI_SQL_AND_CHAIN = 64,

@@ -31,19 +31,6 @@ static const char harmless_before_parenthesis[] =
 
 static const char moving_times[] = "now today tomorrow yesterday ";
 
-/* Each word of the list is in lower case and is followed by a space. */
-static bool is_listed(const char *text, size_t length, const char *list)
-{
-    for (; *list; list = strchr(list, ' ') + 1) {
-        size_t same = 0;
-        while (same < length && list[same] != ' ' && pqbi_fold(text[same]) == list[same])
-            same++;
-        if (same == length && list[same] == ' ')
-            return true;
-    }
-    return false;
-}
-
 /* Reads a prefix such as LOCAL, unless it is the first part of a name such as local.x. */
 static bool take_scope(pqbi_reader *reader, const char *scope)
 {
@@ -67,11 +54,11 @@ unsigned pqbi_setting_traits(pqbi_reader reader)
     pqbi_reader_advance(&reader);
     if (pqbi_token_is(reader.token, "."))
         return traits;
-    if (is_listed(name, strlen(name), "constraints "))
+    if (pqbi_is_listed(name, strlen(name), "constraints "))
         traits |= PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_SETS_CONSTRAINTS;
-    if (is_listed(name, strlen(name), settings_of_transaction))
+    if (pqbi_is_listed(name, strlen(name), settings_of_transaction))
         traits |= PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_NEEDS_TOP_LEVEL;
-    if (is_listed(name, strlen(name), settings_read_by_parser))
+    if (pqbi_is_listed(name, strlen(name), settings_read_by_parser))
         traits |= PQBI_SQL_CHANGES_MEANING;
     return traits;
 }
@@ -89,9 +76,9 @@ static unsigned set_config_traits(pqbi_reader reader)
     pqbi_reader_advance(&reader);
     if (!pqbi_token_is(reader.token, ",") || strcspn(name, "'\\") != length)
         return SETS_ANYTHING;
-    if (is_listed(name, length, settings_of_transaction))
+    if (pqbi_is_listed(name, length, settings_of_transaction))
         return PQBI_SQL_MAY_SET_READ_ONLY;
-    return is_listed(name, length, settings_read_by_parser) ? PQBI_SQL_CHANGES_MEANING : 0;
+    return pqbi_is_listed(name, length, settings_read_by_parser) ? PQBI_SQL_CHANGES_MEANING : 0;
 }
 
 /* True if the text has a word such as "now", as '[now,)' and 'today 10:00' do. */
@@ -103,7 +90,7 @@ static bool has_moving_time(const char *at, const char *end)
             at++;
         if (at == word)
             at++;
-        else if (is_listed(word, (size_t)(at - word), moving_times))
+        else if (pqbi_is_listed(word, (size_t)(at - word), moving_times))
             return true;
     }
     return false;
@@ -143,6 +130,12 @@ typedef struct walk {
     ptrdiff_t depth;
     bool in_main_select;
     bool updates;
+    /*
+     * Without its values, as in a generic plan, the server cannot match this with an index, nor
+     * simplify that one's condition to one that it supports.
+     */
+    bool in_conflict_target;
+    bool in_full_join;
 } walk;
 
 static unsigned name_traits(const pqbi_reader *reader, const walk *state)
@@ -162,7 +155,8 @@ static unsigned name_traits(const pqbi_reader *reader, const walk *state)
         return PQBI_SQL_NEVER_PREPARE | PQBI_SQL_UNREPEATABLE | PQBI_SQL_NEEDS_TOP_LEVEL;
     if (state->updates && pqbi_token_is(name, "pg_settings"))
         return SETS_ANYTHING;
-    return is_listed(name.text, name.length, session_lock_functions) ? PQBI_SQL_UNREPEATABLE : 0;
+    return pqbi_is_listed(name.text, name.length, session_lock_functions) ? PQBI_SQL_UNREPEATABLE
+                                                                          : 0;
 }
 
 /* INSERT and MERGE are not reserved: in a select list they are names. */
@@ -176,6 +170,14 @@ static unsigned word_traits(const pqbi_reader *reader, walk *state)
 {
     const pqbi_token word = reader->token;
 
+    state->in_conflict_target = state->in_conflict_target
+                                    ? !pqbi_token_is(word, "do")
+                                    : word.length == sizeof "conflict" - 1 &&
+                                          pqbi_token_is(word, "conflict") &&
+                                          pqbi_token_is(state->previous, "on");
+    state->in_full_join = state->in_full_join
+                              ? !pqbi_token_is(word, "where")
+                              : word.length == sizeof "full" - 1 && pqbi_token_is(word, "full");
     if (word.length == sizeof "into" - 1 && pqbi_token_is(word, "into"))
         return into_makes_table(state) ? PQBI_SQL_CHANGES_MEANING : 0;
     if (word.length != sizeof "select" - 1)
@@ -215,7 +217,7 @@ static bool may_write(pqbi_token token, const walk *state)
     if (name.kind != PQBI_TOKEN_WORD)
         return name.kind == PQBI_TOKEN_QUOTED_NAME || name.kind == PQBI_TOKEN_BAD;
     return state->previous_is_qualified ||
-           !is_listed(name.text, name.length, harmless_before_parenthesis);
+           !pqbi_is_listed(name.text, name.length, harmless_before_parenthesis);
 }
 
 pqbi_query_effects pqbi_read_query_effects(pqbi_reader reader)
@@ -233,8 +235,10 @@ pqbi_query_effects pqbi_read_query_effects(pqbi_reader reader)
             state.depth += (token.text[0] == '(') - (token.text[0] == ')');
         else if (token.kind == PQBI_TOKEN_QUOTED_NAME)
             traits |= name_traits(&reader, &state);
-        else if (token.kind == PQBI_TOKEN_STRING &&
-                 may_hold_moving_time(token, reader.rest.dialect))
+        else if (token.kind == PQBI_TOKEN_PARAMETER
+                     ? state.in_conflict_target || state.in_full_join
+                     : token.kind == PQBI_TOKEN_STRING &&
+                           may_hold_moving_time(token, reader.rest.dialect))
             traits |= PQBI_SQL_NEVER_PREPARE;
         only_reads = only_reads && !may_write(token, &state);
         state.previous_is_qualified = state.previous.length == 1 && state.previous.text[0] == '.';

@@ -2,6 +2,8 @@
 #include "spy.h"
 #include "support.h"
 
+#include <stdlib.h>
+
 #define PREPARED "SELECT statement FROM pg_prepared_statements ORDER BY 1"
 
 /* Runs the batch until everything in it is prepared. */
@@ -394,5 +396,39 @@ SCENARIO(a_failed_transaction_refuses_a_cached_statement_as_any_other)
     CHECK_STR(pqb_error_sqlstate(s.batch), "08P01");
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
     CHECK_STR(pqb_error_sqlstate(s.batch), "25P02");
+    test_close(&s);
+}
+
+SCENARIO(large_statements_leave_the_backend_small)
+{
+    enum { COLUMNS = 6, MOST_ROWS = 500 };
+    static const char memory[] = "SELECT sum(total_bytes) / 1024 FROM pg_backend_memory_contexts";
+    const char **const values = (const char **)test_alloc(sizeof *values * COLUMNS * MOST_ROWS);
+    test_session s = test_open(0);
+
+    observe("CREATE TABLE t (a int, b int, c int, d int, e int, f int)");
+    use(&s, "SELECT 1");
+    const long before = strtol(test_query(s.pg, memory), NULL, 10);
+    for (size_t rows = 200; rows < MOST_ROWS; rows += 10) {
+        test_text text;
+        FILE *const out = test_text_open(&text);
+        for (size_t n = 0; n < rows * COLUMNS; n++) {
+            fprintf(out, "%s$%zu",
+                    n == 0        ? "INSERT INTO t VALUES ("
+                    : n % COLUMNS ? ", "
+                                  : "), (",
+                    n + 1);
+            values[n] = "1";
+        }
+        fputc(')', out);
+        char *const sql = test_text_close(&text);
+        pqb_batch_clear(s.batch);
+        for (int copy = 0; copy < 2; copy++)
+            pqb_add_params(s.batch, sql, (int)rows * COLUMNS, NULL, values, NULL, NULL, 0);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        free(sql);
+    }
+    CHECK_RANGE(strtol(test_query(s.pg, memory), NULL, 10) - before, 0, 1024);
+    CHECK_STR(test_query(s.pg, PREPARED " DESC LIMIT 1"), "SELECT 1");
     test_close(&s);
 }

@@ -145,13 +145,14 @@ SCENARIO(an_error_that_only_looks_stale_ends_the_run)
 {
     static const char *const codes[] = {"0A000", "26000", "42P05", "42804"};
     observe("CREATE FUNCTION fail(code text) RETURNS int LANGUAGE plpgsql AS $$BEGIN"
-            " IF code <> '' THEN RAISE 'mine' USING ERRCODE = code; END IF; RETURN 1; END$$");
+            " IF code <> '' THEN RAISE 'mine' USING ERRCODE = code; END IF; RETURN 1; END$$;"
+            "CREATE OPERATOR !! (RIGHTARG = text, FUNCTION = fail)");
     test_session s = test_open(0);
     for (size_t i = 0; i < 2 * COUNT_OF(codes); i++) {
         const char *code = i % 2 ? codes[i / 2] : "";
         pqb_batch_clear(s.batch);
-        pqb_add(s.batch, "SELECT fail($1)", pqb_text(""));
-        pqb_add(s.batch, "SELECT fail($1)", pqb_text(code));
+        pqb_add(s.batch, "SELECT !!$1", pqb_text(""));
+        pqb_add(s.batch, "SELECT !!$1", pqb_text(code));
         CHECK_RUN(s.conn, s.batch, i % 2 ? PQB_E_STATEMENT : PQB_OK);
         CHECK_STR(pqb_error_sqlstate(s.batch), code);
     }

@@ -78,6 +78,8 @@ static void take_step(void *data, const pqbi_step *step)
     rig *r = data;
     const pqbi_purpose *purpose = &step->purpose;
 
+    if (purpose->role == PQBI_FOR_TYPES)
+        return;
     if (purpose->candidate == NULL)
         note(r, describe(r, step), purpose->commits);
     else if (step->action == PQBI_DO_DESCRIBE)

@@ -1,0 +1,30 @@
+/*
+ * What a prepared statement relies on that the server does not keep up to date. Pure.
+ *
+ * When a table changes, the server analyses the statement again, but keeps the types that it first
+ * inferred for the parameters. When a function gains an overload, or the row type that it returns
+ * changes, the server does nothing at all.
+ */
+#ifndef PQBI_SQL_RELIANCE_H
+#define PQBI_SQL_RELIANCE_H
+
+#include "sql/scan.h"
+#include "util/buffer.h"
+
+/* From the least to the most. */
+typedef enum {
+    PQBI_RELIES_ON_NOTHING,
+    PQBI_RELIES_ON_TARGETS,  /* the columns that it inserts into; it compares no value */
+    PQBI_RELIES_ON_COLUMNS,  /* the columns that it names */
+    PQBI_RELIES_ON_TABLES,   /* tables or columns that cannot be told from its text */
+    PQBI_RELIES_ON_FUNCTIONS /* one that may not be built in, or the fields of a composite value */
+} pqbi_reliance;
+
+/*
+ * For targets and columns it also appends a query to check, unless that is NULL. The query's result
+ * has those columns, so once it is prepared, the server refuses to describe it if one has changed
+ * its type. Other changes of the tables leave it alone. Its first FROM item is p, and no table.
+ */
+pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buffer *check);
+
+#endif
