@@ -30,13 +30,16 @@ sub test_pooler {
         server_round_robin => 1,
         PQBatch::Bouncer::can_track($program) ? (max_prepared_statements => $tracked) : ()
     );
-    run_scenario(
-        't/faults/pooler', $_,
-        cluster => $cluster,
-        env     => { PQB_TEST_DSN => $bouncer->dsn, %{ $CLIENTS{$client} } },
-        label   => sprintf('%s %s tracking=%d %s',
-            PQBatch::Bouncer::version($program), $mode, $tracked, $client)
-    ) for list_scenarios('t/faults/pooler');
+    my @tests = ('t/faults/pooler', $tracked && $client eq 'named' ? 't/prepared/changes' : ());
+    for my $test (@tests) {
+        run_scenario(
+            $test, $_,
+            cluster => $cluster,
+            env     => { PQB_TEST_DSN => $bouncer->dsn, %{ $CLIENTS{$client} } },
+            label   => sprintf('%s %s tracking=%d %s',
+                PQBatch::Bouncer::version($program), $mode, $tracked, $client)
+        ) for list_scenarios($test);
+    }
     return;
 }
 
