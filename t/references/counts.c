@@ -269,7 +269,7 @@ SCENARIO(a_counted_statement_whose_types_have_gone_stale)
         pqb_batch_clear(s.batch);
         pqb_add(s.batch, INSERT_ID, pqb_int((INT64_C(1) << (run < 3 ? 4 : 40)) + run));
         pqb_expect(s.batch, 1, 1);
-        CHECK_INT(trips_of(&s, PQB_OK), run == 3 ? -1 : 1);
+        CHECK_INT(trips_of(&s, PQB_OK), 1);
     }
     test_close(&s);
 }
