@@ -6,7 +6,7 @@ from unittest.mock import patch
 import psycopg
 import psycopg2
 from batches import BatchError, run_batch
-from sqlalchemy import create_engine, text
+from sqlalchemy import create_engine
 from sqlalchemy.orm import Session
 
 ADD = "INSERT INTO item VALUES ($1)"
@@ -21,43 +21,36 @@ class Transactions(unittest.TestCase):
         rows = self.observer.execute("SELECT n FROM item ORDER BY n")
         self.assertEqual(tuple(n for (n,) in rows), expected)
 
-    def test_only_a_batch_behind_a_statement_is_the_drivers_to_end(self) -> None:
+    def test_a_first_batch_is_the_drivers_to_end(self) -> None:
         for driver in psycopg, psycopg2:
             with self.subTest(driver.__name__), driver.connect("") as connection:
                 self.observer.execute("TRUNCATE item")
-                run_batch(connection, [(ADD, [1])])
-                connection.rollback()
-                self.assert_kept(1)
-
-                for n, end in (2, connection.rollback), (3, connection.commit):
-                    connection.cursor().execute("SELECT 1")
+                for n, end in enumerate([connection.rollback, connection.commit] * 2):
                     run_batch(connection, [(ADD, [n])])
-                    self.assert_kept(1)
-                    end()
-                run_batch(connection, [(ADD, [4])])
-                connection.rollback()
-                self.assert_kept(1, 3, 4)
-
-    def test_a_session_on_either_driver(self) -> None:
-        for name in "psycopg", "psycopg2":
-            engine = create_engine(f"postgresql+{name}://")
-            self.addCleanup(engine.dispose)
-            with self.subTest(name), Session(engine) as session:
-                self.observer.execute("TRUNCATE item")
-                for n, end in (1, session.rollback), (2, session.rollback), (3, session.commit):
-                    session.begin()
-                    if n > 1:
-                        session.execute(text("SELECT 1"))
-                    run_batch(session.connection().connection.dbapi_connection, [(ADD, [n])])
                     end()
                 self.assert_kept(1, 3)
 
-    def test_psycopg2_does_not_notice_a_batchs_begin(self) -> None:
-        connection = psycopg2.connect("")
-        self.addCleanup(connection.close)
-        run_batch(connection, [("BEGIN", []), (ADD, [1])])
-        connection.commit()
-        self.assert_kept()
+    def test_with_autocommit_a_batch_commits(self) -> None:
+        for n, driver in enumerate([psycopg, psycopg2]):
+            connection = driver.connect("")
+            self.addCleanup(connection.close)
+            connection.autocommit = True
+            run_batch(connection, [(ADD, [n])])
+        self.assert_kept(0, 1)
+
+    def test_sqlalchemy_on_either_driver(self) -> None:
+        for name in "psycopg", "psycopg2":
+            engine = create_engine(f"postgresql+{name}://")
+            self.addCleanup(engine.dispose)
+            with self.subTest(name), Session(engine) as session, engine.connect() as connection:
+                self.observer.execute("TRUNCATE item")
+                for n, end in (1, session.rollback), (2, session.commit):
+                    run_batch(session.connection(), [(ADD, [n])])
+                    end()
+                for n, end in (3, connection.rollback), (4, connection.commit):
+                    run_batch(connection, [(ADD, [n])])
+                    end()
+                self.assert_kept(2, 4)
 
     def test_a_failed_batch_fails_the_transaction(self) -> None:
         with psycopg.connect() as connection:
@@ -80,6 +73,10 @@ class Transactions(unittest.TestCase):
     def test_the_binding_refuses_what_it_cannot_send(self) -> None:
         with self.assertRaisesRegex(BatchError, "zero byte"):
             run_batch(self.observer, [(ADD, ["1\0"])])
+        with self.assertRaisesRegex(BatchError, "type bytes"):
+            run_batch(self.observer, [(ADD, [b"1"])])  # type: ignore[list-item]
+        with psycopg.connect(client_encoding="LATIN1") as connection:
+            self.assertRaisesRegex(BatchError, "UTF8", run_batch, connection, [])
         for name, stand_in in ("version", lambda: 90600), ("__impl__", "binary"):
             with patch.object(psycopg.pq, name, stand_in):
                 self.assertRaisesRegex(BatchError, "same libpq", run_batch, self.observer, [])
