@@ -65,9 +65,10 @@ typedef enum {
 
 /* Whether a value can be taken, by the worst place where it stands. See places.c. */
 typedef enum {
-    PQBI_PLACE_FREE,  /* it can */
-    PQBI_PLACE_KEYED, /* it can if the statement's condition fixes a unique key */
-    PQBI_PLACE_UNFIT  /* it cannot */
+    PQBI_PLACE_FREE,    /* it can */
+    PQBI_PLACE_KEYED,   /* it can if the statement's condition fixes a unique key */
+    PQBI_PLACE_UNTYPED, /* it cannot: its type may change with no change to the table */
+    PQBI_PLACE_PLANNED  /* it cannot: the planner may have a use for it */
 } pqbi_place;
 
 /* What a session knows of a form that has a part in carrying. */

@@ -49,12 +49,14 @@ static bool is_cast(const pqbi_token *parameter)
 
 static void mark(const reader *r, pqbi_span span, pqbi_place place, bool can_infer)
 {
+    const pqbi_place untyped = place == PQBI_PLACE_FREE ? PQBI_PLACE_UNTYPED : PQBI_PLACE_PLANNED;
+
     for (const pqbi_token *at = span.first; at != span.end; at++) {
         if (at->kind != PQBI_TOKEN_PARAMETER)
             continue;
         const size_t value = pqbi_parameter_index(at);
         const bool has_type = can_infer || is_cast(at) || r->carrier->form.types[value] != 0;
-        const pqbi_place own = has_type ? place : PQBI_PLACE_UNFIT;
+        const pqbi_place own = has_type ? place : untyped;
         if (own > r->places[value])
             r->places[value] = (uint8_t)own;
     }
@@ -62,7 +64,7 @@ static void mark(const reader *r, pqbi_span span, pqbi_place place, bool can_inf
 
 static void refuse(const reader *r, pqbi_span span)
 {
-    mark(r, span, PQBI_PLACE_UNFIT, false);
+    mark(r, span, PQBI_PLACE_PLANNED, false);
 }
 
 static void read_item(const reader *r, pqbi_span item, pqbi_place place)
@@ -138,10 +140,10 @@ void pqbi_find_places(const pqbi_carrier *carrier, uint8_t *places)
 {
     const pqbi_outline *const outline = &carrier->outline;
     const pqbi_span main = outline->main;
-    reader r = {carrier, places, PQBI_PLACE_UNFIT};
+    reader r = {carrier, places, PQBI_PLACE_PLANNED};
 
     if (outline->kind <= PQBI_OUTLINE_OPAQUE || has_remote_types(outline)) {
-        memset(places, PQBI_PLACE_UNFIT, carrier->form.value_count);
+        memset(places, PQBI_PLACE_PLANNED, carrier->form.value_count);
         return;
     }
     if (!outline->is_joined)

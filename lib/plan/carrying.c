@@ -435,6 +435,18 @@ static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi
     return true;
 }
 
+/* A prepared statement's generic plan would hide the value from the planner, as carrying does. */
+static bool needs_own_plan(const pqbi_plan *plan, const pqbi_carrier *carrier,
+                           const pqbi_ties *ties)
+{
+    for (size_t n = 0; n < ties->reference_count; n++) {
+        const size_t value = plan->batch->references.items[ties->first_reference + n].value;
+        if (carrier->places[value] != PQBI_PLACE_UNTYPED && !pqbi_may_take(carrier, value))
+            return true;
+    }
+    return false;
+}
+
 bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse)
 {
     const pqbi_extra *const extra = pqbi_extra_at(plan->batch, plan->next);
@@ -450,9 +462,14 @@ bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse)
     chosen.cargo = (pqbi_cargo){.counts = should_count(plan, carrier)};
     choose_takes(plan, &extra->ties, &chosen.cargo, chosen.taken);
     choose_gives(plan, carrier, &extra->ties, &chosen.cargo, chosen.given);
-    if (ways_of(carrier, &chosen.cargo) == 0)
-        return false;
-    if (!send_load(plan, carrier, &chosen, step, reuse))
-        plan->halt = PQBI_HALT_NO_MEMORY;
-    return true;
+
+    const bool own_plan = needs_own_plan(plan, carrier, &extra->ties);
+    if (ways_of(carrier, &chosen.cargo) != 0) {
+        if (!send_load(plan, carrier, &chosen, step, own_plan ? PQBI_REUSE_NEVER : reuse))
+            plan->halt = PQBI_HALT_NO_MEMORY;
+        return true;
+    }
+    if (own_plan)
+        pqbi_send_prepared(plan, step, pqbi_form_at(plan->batch, plan->next), PQBI_REUSE_NEVER);
+    return own_plan;
 }

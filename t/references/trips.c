@@ -222,3 +222,20 @@ SCENARIO(statements_that_do_not_repeat_are_not_learnt)
     CHECK_INT(trips_of(&s, PQB_OK), 1);
     test_close(&s);
 }
+
+SCENARIO(a_reference_in_a_range_gets_no_generic_plan)
+{
+    test_session s = open_shop(0);
+
+    for (int n = 0; n < 10; n++) {
+        add_order(s.batch, 0, 0);
+        pqb_add(s.batch, "SELECT id FROM orders WHERE id <= $1 ORDER BY customer LIMIT 5",
+                pqb_ref(pqb_last_index(s.batch), 0));
+    }
+    for (int run = 0; run < 2; run++)
+        CHECK_INT(trips_of(&s, PQB_OK), 11);
+    CHECK_STR(test_query(s.pg, "SELECT count(*) FROM pg_prepared_statements "
+                               "WHERE statement LIKE '%LIMIT 5%'"),
+              "0");
+    test_close(&s);
+}
