@@ -97,7 +97,8 @@ const char *pqb_conn_error_message(const pqb_conn *conn);
 typedef enum {
     /* Bytes. A smaller TCP send buffer is raised to this. Default 32768; 0: leave it. */
     PQB_OPT_SEND_BUFFER_MIN = 1,
-    /* Prepared statements to keep. Default 256; 0: prepare nothing. */
+    /* Statements to keep prepared; fewer if they are large. Each may have a second one, which
+     * checks its columns. Default 256; 0: prepare nothing. */
     PQB_OPT_CACHE_SIZE = 2,
     /* How long a cancelled connection may stay silent before it is given up; at least 1.
      * Default 5000. */

@@ -9,6 +9,8 @@ use Test::More;
 use PQBatch::Cluster;
 use PQBatch::Scenarios qw(run_scenarios);
 
+# The server speaks Spanish to a session whose lc_messages is not C.
+local $ENV{LANGUAGE} = 'es';
 my $cluster = PQBatch::Cluster->new;
 run_scenarios("t/prepared/$_", cluster => $cluster) for qw(cache changes unseen);
 

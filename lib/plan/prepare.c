@@ -158,8 +158,10 @@ static void prepare_check(pqbi_plan *plan, const pqbi_step *step, const pqbi_for
     if (on_primary)
         pqbi_buffer_text(sql, " FOR UPDATE OF p");
 
-    pqbi_cached *const check =
-        sql->failed ? NULL : pqbi_cache_admit_check(&plan->planner->session->cache, entry);
+    pqbi_cached *const check = sql->failed
+                                   ? NULL
+                                   : pqbi_cache_admit_check(&plan->planner->session->cache, entry,
+                                                            sql->length * WEIGHT_OF_A_BYTE);
     if (check != NULL) {
         check->is_on_primary = on_primary;
         send_parse(plan, step, check, (pqbi_request){.sql = sql->bytes});

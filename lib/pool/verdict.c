@@ -40,11 +40,8 @@ static bool may_have_timed_out(const pqb_batch *batch, const char *sqlstate)
 /* These are the errors of a statement that was prepared before a table changed. */
 static bool may_be_stale(const pqb_batch *batch)
 {
-    const char *const context = error_field(batch, PG_DIAG_CONTEXT);
-
     return has_sqlstate(batch, "42") || has_sqlstate(batch, "0A000") ||
-           has_sqlstate(batch, "26000") || has_sqlstate(batch, "XX000") ||
-           (has_sqlstate(batch, "22") && context != NULL && strchr(context, '$') != NULL);
+           has_sqlstate(batch, "26000") || has_sqlstate(batch, "XX000");
 }
 
 /* Why a batch that was sent under the send's limits has failed, if that may be their doing. */

@@ -127,7 +127,7 @@ pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_cache_key *key)
     return entry;
 }
 
-pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner)
+pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_t weight)
 {
     pqbi_cached *const check = calloc(1, sizeof *check);
     if (check == NULL)
@@ -136,6 +136,8 @@ pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner)
     pqbi_list_init(&check->node);
     give_name(cache, check);
     check->is_check = true;
+    check->weight = weight;
+    count_in(cache, check);
     check->owner = owner;
     owner->check = check;
     return check;

@@ -86,7 +86,7 @@ bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash);
 /* A new live entry, or NULL if memory ran out. */
 pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_cache_key *key);
 /* A new check for a live entry that has none, or NULL if memory ran out. */
-pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner);
+pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_t weight);
 pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache);
 /* The same among the caller's statements that share an allowance with this weight. */
 pqbi_cached *pqbi_cache_least_used_like(const pqbi_cache *cache, size_t weight);

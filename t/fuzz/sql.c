@@ -5,6 +5,7 @@
 #include "sql/calls.h"
 #include "sql/classify.h"
 #include "sql/from.h"
+#include "sql/reliance.h"
 #include "sql/trigger.h"
 
 #include <libpq-fe.h>
@@ -161,6 +162,18 @@ static void check_trigger(const char *text, pqbi_dialect dialect, bool bad)
     pqbi_trigger_source_free(&source);
 }
 
+/* The check of a statement's columns is made of its tokens, and must be read the same way. */
+static void check_reliance(const char *sql, pqbi_dialect dialect)
+{
+    pqbi_buffer check = {0};
+    const pqbi_reliance reliance = pqbi_read_reliance(sql, dialect, &check);
+
+    REQUIRE((check.length > 0) ==
+            (reliance == PQBI_RELIES_ON_TARGETS || reliance == PQBI_RELIES_ON_COLUMNS));
+    REQUIRE(check.length == 0 || !check_tokens(check.bytes, dialect));
+    pqbi_buffer_free(&check);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const encodings[] = {"UTF8", "SQL_ASCII", "SJIS",    "SHIFT_JIS_2004",
@@ -184,6 +197,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     pqbi_shape_free(&shape);
     check_trigger(sql, dialect, bad);
+    check_reliance(sql, dialect);
     free(sql);
     return 0;
 }

@@ -61,6 +61,8 @@ static const change changes[] = {
     {TABLE_OF("int") "; CREATE FUNCTION f(numeric) RETURNS int LANGUAGE sql AS 'SELECT 1'",
      "SELECT f($1::int)", "1", "CREATE FUNCTION f(int) RETURNS int LANGUAGE sql AS 'SELECT 2'",
      "1"},
+    {TABLE_OF("int") "; CREATE FUNCTION f(int) RETURNS int LANGUAGE sql AS 'SELECT 1'",
+     "SELECT f($1)", "1", "CREATE FUNCTION f(text) RETURNS int LANGUAGE sql AS 'SELECT 2'", "1"},
     /* The user's own schema comes first in the search_path, once there is one. */
     {TABLE_OF("date"), STORE, "2026-03-04",
      "CREATE SCHEMA AUTHORIZATION CURRENT_USER CREATE TABLE t (k int, a timestamp)", NOON},
@@ -71,10 +73,15 @@ static void drop_own_schema(void)
     observe(test_format("DROP SCHEMA IF EXISTS %s CASCADE", observe("SELECT quote_ident(user)")));
 }
 
+#define SPEAK_SPANISH "SET lc_messages = 'C.utf8'"
+static bool in_spanish;
+
 static test_session open_session(unsigned flags)
 {
     test_session s = test_open(flags);
 
+    if (in_spanish)
+        test_query(s.pg, SPEAK_SPANISH);
     if (getenv("PQB_TEST_POOLER_NO"))
         CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_NO));
     return s;
@@ -134,7 +141,7 @@ static void try_change(const change *c, unsigned flags, bool in_transaction, int
     test_close(&s);
     drop_own_schema();
     observe("DROP TABLE IF EXISTS t, u CASCADE; DROP TYPE IF EXISTS d, pair;"
-            "DROP FUNCTION IF EXISTS f(int), f(numeric)");
+            "DROP FUNCTION IF EXISTS f(int), f(numeric), f(text)");
 }
 
 static void try_changes(unsigned flags, bool in_transaction, int count)
@@ -158,6 +165,18 @@ SCENARIO(a_run_in_the_callers_transaction_follows_each_change)
 SCENARIO(independent_statements_follow_each_change)
 {
     try_changes(PQB_INDEPENDENT, false, 10);
+}
+
+SCENARIO(the_servers_language_makes_no_difference)
+{
+    PGconn *const pg = test_connect();
+    PQclear(PQexec(pg, SPEAK_SPANISH));
+    PQclear(PQexec(pg, "SELECT 1/0"));
+    in_spanish = strstr(PQerrorMessage(pg), "por cero") != NULL;
+    PQfinish(pg);
+    if (!in_spanish)
+        test_skip("this server does not give its messages in Spanish");
+    try_changes(0, false, 2);
 }
 
 SCENARIO(one_odd_value_among_plain_ones_is_kept)
