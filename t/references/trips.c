@@ -239,3 +239,33 @@ SCENARIO(a_reference_in_a_range_gets_no_generic_plan)
               "0");
     test_close(&s);
 }
+
+/* Each execution of a prepared statement counts once, whatever its plan. */
+SCENARIO(rewritten_statements_stay_prepared)
+{
+    static const char *const pairs[][2] = {
+        {ADD_ORDER, "INSERT INTO line VALUES ($1, 1)"},
+        {"INSERT INTO orders (customer) VALUES ($1) RETURNING id - 0",
+         "UPDATE orders SET customer = 2 WHERE id = $1"},
+        {"SELECT id FROM orders WHERE id = $1", "SELECT * FROM line WHERE of = $1 AND n = 1"},
+    };
+    static const char runs[] =
+        "SELECT sum(generic_plans + custom_plans) FROM pg_prepared_statements"
+        " WHERE statement LIKE '%pqb:carry%' OR statement LIKE '%pqb:rows%'";
+    test_session s = open_shop(0);
+
+    for (size_t n = 0; n < COUNT_OF(pairs); n++) {
+        pqb_add(s.batch, pairs[n][0], pqb_int(1));
+        pqb_add(s.batch, pairs[n][1], pqb_ref(pqb_last_index(s.batch), 0));
+        pqb_expect(s.batch, 1, 1);
+    }
+    for (int run = 0; run < 4; run++)
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+
+    const int64_t prepares = pqb_counter(s.conn, PQB_COUNT_PREPARES);
+    const char *const before = test_query(s.pg, runs);
+    CHECK_INT(trips_of(&s, PQB_OK), 1);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_PREPARES), prepares);
+    CHECK_STR(test_query(s.pg, test_format("SELECT (%s) - %s", runs, before)), "6");
+    test_close(&s);
+}
