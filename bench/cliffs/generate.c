@@ -23,6 +23,11 @@ static void append(char text[TEXT_SIZE], const char *format, ...)
 
 /* ---- The table ---- */
 
+/* In a key of two columns, ord is 0 for the first rows, and tells each of the others apart. */
+#define ORD(id) "CASE WHEN " id " <= 1000 THEN 0 ELSE " id " END"
+static const char simple_key[] = "id";
+static const char skewed_key[] = "ord, id";
+
 static void add_rows(char sql[TEXT_SIZE], dice *d, int first, int last)
 {
     static const char *const spreads[] = {"g % 3", "g % 100", "g / 4",
@@ -30,15 +35,16 @@ static void add_rows(char sql[TEXT_SIZE], dice *d, int first, int last)
     const char *const a = PICK(d, spreads);
     const char *const b = PICK(d, spreads);
 
-    append(sql,
-           "INSERT INTO t SELECT g, %s, %s, CASE g %% 200 WHEN 0 THEN 'new' ELSE 'done' END,"
-           " md5(g::text), g FROM generate_series(%d, %d) g ON CONFLICT DO NOTHING; ",
-           a, b, first, last);
+    append(
+        sql,
+        "INSERT INTO t SELECT g, %s, %s, CASE g %% 200 WHEN 0 THEN 'new' ELSE 'done' END,"
+        " md5(g::text), g, 0, " ORD("g") " FROM generate_series(%d, %d) g ON CONFLICT DO NOTHING; ",
+        a, b, first, last);
 }
 
-static void add_table(specimen *s, dice *d, int rows)
+static void add_table(specimen *s, dice *d, int rows, const char *key)
 {
-    static const int partition_counts[] = {0, 0, 0, 0, 4, 60};
+    static const int partition_counts[] = {0, 0, 0, 0, 4, 60, 128};
     static const char *const indexes[] = {"(a)",
                                           "(b)",
                                           "(a, b)",
@@ -55,9 +61,12 @@ static void add_table(specimen *s, dice *d, int rows)
     const int first_rows = chance(d, 35) ? 20 : rows;
 
     append(s->schema,
-           "CREATE TABLE t (id int PRIMARY KEY, a int, b int, status text, name text, at int,"
-           " n int DEFAULT 0)%s; ",
-           partitions > 0 ? " PARTITION BY HASH (id)" : "");
+           "CREATE TABLE t (id int, a int, b int, status text, name text, at int, n int DEFAULT 0,"
+           " ord int DEFAULT 0, PRIMARY KEY (%s))",
+           key);
+    if (partitions > 0)
+        append(s->schema, " PARTITION BY HASH (%s)", key);
+    append(s->schema, "; ");
     if (partitions > 0)
         append(s->schema,
                "DO $$BEGIN FOR i IN 1..%d LOOP EXECUTE format('CREATE TABLE t%%s PARTITION OF t FOR"
@@ -73,7 +82,7 @@ static void add_table(specimen *s, dice *d, int rows)
 }
 
 /* The table o has a row for each value of t.a, and the rest may hang on t. */
-static void add_surroundings(specimen *s, dice *d, int rows)
+static void add_surroundings(specimen *s, dice *d, int rows, const char *key)
 {
     static const char *const features[] = {
         "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n := NEW.n + 1; RETURN"
@@ -81,12 +90,13 @@ static void add_surroundings(specimen *s, dice *d, int rows)
         "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO log VALUES"
         " (NEW.id); RETURN NULL; END'; CREATE TRIGGER f AFTER INSERT OR UPDATE OR DELETE ON t FOR"
         " EACH ROW EXECUTE FUNCTION f()",
+        "CREATE UNIQUE INDEX ON t (ord, id, n)", "SELECT", "SELECT"};
+    static const char *const references[] = {
         "CREATE TABLE c (id int REFERENCES t ON DELETE CASCADE); CREATE INDEX ON c (id);"
         " INSERT INTO c SELECT id FROM t",
-        "ALTER TABLE t ADD up int REFERENCES t; CREATE INDEX ON t (up)",
-        "CREATE UNIQUE INDEX ON t (id, n)",
-        "SELECT",
-        "SELECT"};
+        "ALTER TABLE t ADD up int REFERENCES t; CREATE INDEX ON t (up)"};
+    const char *const feature =
+        key == simple_key && chance(d, 30) ? PICK(d, references) : PICK(d, features);
     const bool is_small = chance(d, 30);
 
     append(s->schema,
@@ -94,7 +104,7 @@ static void add_surroundings(specimen *s, dice *d, int rows)
            " INSERT INTO o SELECT g, g %% 10 FROM generate_series(0, %d) g; %s"
            " CREATE VIEW v AS SELECT t.*, label FROM t JOIN o ON k = a; %s; ",
            is_small && chance(d, 50) ? "" : " PRIMARY KEY", is_small ? 9 : rows / 4,
-           chance(d, 80) ? "ANALYZE o;" : "", PICK(d, features));
+           chance(d, 80) ? "ANALYZE o;" : "", feature);
 }
 
 /* ---- The statement ---- */
@@ -103,6 +113,7 @@ typedef struct {
     specimen *specimen;
     dice *dice;
     int keys; /* how many of the table's the values come from */
+    const char *key;
     int parameters;
 } writer;
 
@@ -132,6 +143,11 @@ static void add_conditions(writer *w)
                       {"at = ", "k"},
                       {"name LIKE ", "left(md5(k::text), 4) || '%'"}};
 
+    if (w->key == skewed_key && chance(w->dice, 70)) {
+        add_parameter(w, " WHERE ord = ", "0");
+        add_parameter(w, " AND id = ", "1 + k % 1000");
+        return;
+    }
     for (int n = 0, count = 1 + roll(w->dice, 2); n < count; n++) {
         const int chosen = roll(w->dice, COUNT_OF(conditions));
         append(w->specimen->sql, n == 0 ? " WHERE " : " AND ");
@@ -151,7 +167,7 @@ static void add_statement(writer *w)
     if (kind < 2) {
         add_parameter(w, "INSERT INTO t (id, at) VALUES (", "k");
         add_parameter(w, ", ", "k");
-        append(sql, ") ON CONFLICT (id) DO %s", PICK(w->dice, conflicts));
+        append(sql, ") ON CONFLICT (%s) DO %s", w->key, PICK(w->dice, conflicts));
     } else if (kind < 5) {
         append(sql, kind == 2 ? "DELETE FROM t" : "UPDATE t SET n = n + 1");
         add_conditions(w);
@@ -173,6 +189,10 @@ static void add_statement_on_two_tables(writer *w)
         {"INSERT INTO log SELECT a FROM t", " LIMIT 2"},
         {"INSERT INTO log VALUES ((SELECT max(a) FROM t", "))"},
         {"UPDATE t SET n = n + 1", " AND a IN (SELECT k FROM o WHERE label <> '3')"},
+        {"DELETE FROM t", " AND id IN (SELECT k FROM o GROUP BY k HAVING sum(length(label)) < 0)"},
+        {"UPDATE t SET n = c FROM (SELECT k, count(*) AS c FROM o GROUP BY k) g", " AND k = a"},
+        {"SELECT id, c FROM t JOIN (SELECT k, count(*) AS c FROM o GROUP BY k) g ON k = a",
+         " LIMIT 5"},
         {"UPDATE t SET n = length(label) FROM o", " AND k = a"},
         {"DELETE FROM t USING o", " AND k = a AND label = '3'"}};
     const int chosen = roll(w->dice, COUNT_OF(forms));
@@ -192,8 +212,9 @@ specimen generate(uint64_t seed)
     const int rows = PICK(&d, row_counts);
     writer w = {.specimen = &s, .dice = &d, .keys = chance(&d, 25) ? 2 + roll(&d, 12) : rows};
 
-    add_table(&s, &d, rows);
-    add_surroundings(&s, &d, rows);
+    w.key = chance(&d, 25) ? skewed_key : simple_key;
+    add_table(&s, &d, rows, w.key);
+    add_surroundings(&s, &d, rows, w.key);
     if (chance(&d, 45))
         add_statement_on_two_tables(&w);
     else

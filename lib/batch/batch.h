@@ -228,8 +228,6 @@ const char *pqbi_copy_problem(const pqbi_form *form, pqbi_sql_kind wanted, pqbi_
 /* error.c */
 #define PQBI_QUERY_CANCELED "57014"
 bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class);
-/* True if someone asked for the cancel, as opposed to statement_timeout or a RAISE. */
-bool pqbi_error_is_cancel_request(const PGresult *error);
 bool pqbi_was_cancelled(const pqb_batch *batch, size_t i);
 /* As pqbi_batch_fail, for statement i, which may not have been added. */
 int pqbi_batch_refuse_statement(pqb_batch *batch, int code, size_t i, const char *sql,

@@ -33,18 +33,6 @@ bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class)
     return sqlstate != NULL && strncmp(sqlstate, sqlstate_or_class, strlen(sqlstate_or_class)) == 0;
 }
 
-/*
- * Only the words tell a timeout apart. In another language it counts as a request, and is obeyed.
- */
-bool pqbi_error_is_cancel_request(const PGresult *error)
-{
-    const char *const source = PQresultErrorField(error, PG_DIAG_SOURCE_FUNCTION);
-    const char *const primary = PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY);
-
-    return pqbi_error_is(error, PQBI_QUERY_CANCELED) && source != NULL && primary != NULL &&
-           strcmp(source, "ProcessInterrupts") == 0 && strstr(primary, "statement timeout") == NULL;
-}
-
 bool pqbi_was_cancelled(const pqb_batch *batch, size_t i)
 {
     const pqbi_statement *const statement = &batch->statements[i];

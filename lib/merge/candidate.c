@@ -144,6 +144,8 @@ bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request
     const unsigned place = n - candidate->first_question;
     const pqbi_question question = pqbi_question_at(&candidate->facts, place);
 
+    if (candidate->state == PQBI_CANDIDATE_READY)
+        return false;
     *describe = question.topic == PQBI_ASK_DESCRIPTION;
     if (*describe) {
         const pqbi_merge_reason why =
@@ -279,6 +281,22 @@ static void record_failure(pqbi_candidate *candidate)
     candidate->backoffs += candidate->backoffs < MOST_BACKOFF_DOUBLINGS;
 }
 
+void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now)
+{
+    if (count == 0)
+        candidate->timing.started = now;
+    else
+        pqbi_end_sample(&candidate->timing, count, now);
+}
+
+void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout)
+{
+    if (candidate->state == PQBI_CANDIDATE_READY && pqbi_is_timed(candidate))
+        pqbi_pause(&candidate->timing, timeout);
+    else
+        record_failure(candidate);
+}
+
 static bool has_prefix(const char *text, const char *prefix)
 {
     return text != NULL && strncmp(text, prefix, strlen(prefix)) == 0;
@@ -306,10 +324,11 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
         return true;
 
     const bool broke_constraint = has_prefix(state, "23");
-    const bool gave_up = has_prefix(state, "21") || quotes(error, PQBI_GAVE_UP);
+    const bool gave_way = has_prefix(state, "55P03") || quotes(error, PQBI_ROW_CHANGED);
+    const bool gave_up = gave_way || has_prefix(state, "21") || quotes(error, PQBI_GAVE_UP);
     const bool bad_value =
         has_prefix(state, "22") && !gave_up && !quotes(error, PQBI_TABLE_CHANGED);
-    if (independent && (broke_constraint || bad_value)) {
+    if (independent && (broke_constraint || bad_value || gave_way)) {
         if (bad_value && ++candidate->bad_rows == BAD_ROWS_TO_ASK)
             pqbi_candidate_ask_again(candidate);
         return true;

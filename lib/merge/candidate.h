@@ -6,6 +6,7 @@
 #include "merge/merge.h"
 #include "merge/payoff.h"
 #include "merge/recipe.h"
+#include "merge/timing.h"
 #include "merge/workspace.h"
 
 typedef enum {
@@ -38,6 +39,9 @@ struct pqbi_candidate {
     bool is_forced;  /* by PQB_OPT_MERGE_LEAST, at its last verdict */
     bool is_doubted; /* by pqbi_merger_doubt, since its last verdict */
 
+    pqbi_timing timing;
+    bool awaits_sample;      /* its first has been sent */
+    unsigned untimed_chunks; /* in a row */
     pqbi_account account;
     unsigned runs_to_wait;  /* before it tries again, if it is backing off */
     unsigned failure_score; /* rises with each failure, and falls with each success */
@@ -49,10 +53,19 @@ struct pqbi_merger {
     pqbi_candidate *candidates;
     pqbi_advances advances;
     pqbi_workspace workspace;
+    bool knows_timeout; /* a chunk has asked, and no change has been seen since */
+    int64_t timeout;
 };
 
 /* A candidate that one holder holds, or NULL. */
 pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect);
+
+/* For one that is ready. A plain INSERT has no plan that could be a bad one. */
+static inline bool pqbi_is_timed(const pqbi_candidate *candidate)
+{
+    return !candidate->is_forced &&
+           (candidate->shape.verb != PQBI_VERB_INSERT || pqbi_reads_more(&candidate->facts));
+}
 
 void pqbi_candidate_ask_again(pqbi_candidate *candidate);
 

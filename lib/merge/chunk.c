@@ -1,5 +1,7 @@
 /* Builds the requests for the leading statements of a run. */
+#include "codec/binary.h"
 #include "merge/candidate.h"
+#include "merge/keys.h"
 #include "merge/nested.h"
 #include "merge/rewrite/rewrite.h"
 #include "merge/widening.h"
@@ -9,9 +11,12 @@ enum {
     MOST_CHUNK_BYTES = 1024 * 1024,
     /* Beyond this, copying a statement's values into arrays costs more than merging saves. */
     MOST_STATEMENT_BYTES = 16 * 1024,
-    /* The early guard, the two for the planner's settings, the guard, and its stamp. */
+    /* The early guard, the two for the limits, the guard, and its stamp. */
     EXTRA_REQUESTS = 5,
-    CALM_CHUNKS = 8
+    CALM_CHUNKS = 8,
+    /* Beside so many statements, a query that reads the clock costs little. */
+    LONG_CHUNK = 256,
+    MOST_UNTIMED_CHUNKS = 15
 };
 
 /* ---- Which statements ---- */
@@ -143,7 +148,7 @@ static void write_extra(pqbi_buffer *out, const pqbi_schedule *schedule, const p
 
 /* Fills in one request for each round. False if memory ran out. */
 static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                         const pqbi_schedule *schedule, int result_format,
+                         const pqbi_schedule *schedule, pqbi_chunk_role role, int result_format,
                          pqbi_chunk_request *requests)
 {
     const size_t arrays = recipe->width + (recipe->numbered || schedule->summed);
@@ -173,9 +178,7 @@ static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
             lengths[r * arrays + i] = (int)(out->length - start);
             pqbi_buffer_append(out, "", 1);
         }
-        requests[r].role = recipe->returns_positions && !schedule->summed
-                               ? PQBI_CHUNK_POSITIONED_ROWS
-                               : PQBI_CHUNK_ONE_ROW_EACH;
+        requests[r].role = role;
         requests[r].request = (pqbi_request){
             .sql = schedule->summed ? recipe->summed_sql.bytes : recipe->sql.bytes,
             .count = (int)arrays,
@@ -217,21 +220,91 @@ static bool wants_stamp(const pqbi_candidate *candidate)
            (candidate->is_forced || !pqbi_owes_planning(&candidate->account));
 }
 
+static bool calls_stable_function(const pqbi_facts *facts)
+{
+    pqbi_effect effect = PQBI_EFFECT_NONE;
+
+    for (size_t i = 0; i < facts->function_count; i++)
+        effect |= facts->functions[i].calls.effect;
+    for (size_t i = 0; i < facts->table_count; i++)
+        effect |= facts->tables[i].queries.calls.effect;
+    return facts->shape->verb == PQBI_VERB_SELECT && (effect & PQBI_EFFECT_READS);
+}
+
+/*
+ * A lookup locks no row. An INSERT that reads nothing has no use for its snapshot, and takes its
+ * locks in turn, unless triggers or constraints take some at its end.
+ */
+static bool must_not_wait(const pqbi_facts *facts, const pqbi_recipe *recipe)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    if (facts->shape->verb != PQBI_VERB_INSERT)
+        return facts->shape->verb != PQBI_VERB_SELECT;
+    return pqbi_reads_more(facts) || recipe->runs_other_queries || table->parents.count > 0 ||
+           table->defers_uniqueness;
+}
+
+static unsigned choose_limits(pqbi_candidate *candidate, size_t count)
+{
+    const pqbi_facts *const facts = &candidate->facts;
+    const pqbi_recipe *const recipe = &candidate->recipe;
+    unsigned limits = recipe->disables_seqscan ? PQBI_LIMIT_PLANS : 0;
+
+    if (must_not_wait(facts, recipe))
+        limits |= recipe->is_vouched_for ? PQBI_LIMIT_DEADLOCKS : PQBI_LIMIT_WAITS;
+    if (!pqbi_is_timed(candidate))
+        return limits;
+    /* Two more queries would cost a short chunk of lookups by a unique key much of its gain. */
+    if (limits == 0 && count < LONG_CHUNK && pqbi_has_one_plan(facts) &&
+        candidate->untimed_chunks++ < MOST_UNTIMED_CHUNKS)
+        return limits;
+    candidate->untimed_chunks = 0;
+    return limits | PQBI_LIMIT_TIME;
+}
+
+static pqbi_chunk_request opening_request(pqbi_workspace *workspace, unsigned limits,
+                                          int64_t unmerged_time)
+{
+    static const int length = sizeof workspace->unmerged_time;
+    static const int binary = 1;
+    static const Oid type = PQBI_OID_INT8;
+    const bool is_timed = (limits & PQBI_LIMIT_TIME) != 0;
+
+    pqbi_binary_put(workspace->unmerged_time, sizeof unmerged_time, unmerged_time);
+    workspace->opening_value = workspace->unmerged_time;
+    return (pqbi_chunk_request){is_timed ? PQBI_CHUNK_START_TIMING : PQBI_CHUNK_LIMITS,
+                                {workspace->opening_sql.bytes, is_timed, &type,
+                                 &workspace->opening_value, &length, &binary, binary}};
+}
+
+static pqbi_chunk_role role_of_rounds(const pqbi_candidate *candidate,
+                                      const pqbi_schedule *schedule, pqbi_chunk_terms terms)
+{
+    const bool has_positions = candidate->recipe.returns_positions && !schedule->summed;
+
+    if (terms.discards_rows && candidate->facts.result_width > 0)
+        return has_positions ? PQBI_CHUNK_DISCARDED_ROWS : PQBI_CHUNK_DISCARDED_EACH;
+    return has_positions ? PQBI_CHUNK_POSITIONED_ROWS : PQBI_CHUNK_ONE_ROW_EACH;
+}
+
 /* Spreads the rounds out, and returns the number of requests that they then take. */
-static size_t disable_seqscan_between(pqbi_chunk_request *rounds, size_t count)
+static size_t limit_plans_between(pqbi_chunk_request *rounds, size_t count)
 {
     for (size_t r = count - 1; r > 0; r--) {
         rounds[2 * r] = rounds[r];
-        rounds[2 * r - 1] = (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS,
-                                                 {.sql = pqbi_disable_seqscan_again_sql}};
+        rounds[2 * r - 1] = (pqbi_chunk_request){
+            PQBI_CHUNK_LIMITS, {.sql = pqbi_limit_plans_again_sql, .result_format = 1}};
     }
     return 2 * count - 1;
 }
 
-static bool write_requests(pqbi_workspace *workspace, const pqbi_candidate *candidate,
-                           const pqbi_schedule *schedule, bool follows, pqbi_chunk *chunk)
+static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
+                           const pqbi_schedule *schedule, pqbi_chunk_terms terms, pqbi_chunk *chunk)
 {
+    pqbi_workspace *const workspace = &merger->workspace;
     const pqbi_recipe *const recipe = &candidate->recipe;
+    const unsigned limits = choose_limits(candidate, schedule->count);
     const bool is_quick = recipe->quick_guard.has_stamp;
     const pqbi_request quick = quick_guard_request(workspace, &recipe->quick_guard);
     const pqbi_request guard = is_quick ? quick : (pqbi_request){.sql = recipe->guard_sql.bytes};
@@ -239,26 +312,31 @@ static bool write_requests(pqbi_workspace *workspace, const pqbi_candidate *cand
         &workspace->requests, 2 * schedule->round_count + EXTRA_REQUESTS, sizeof *requests);
     size_t count = 0;
 
-    if (requests == NULL)
+    pqbi_write_limits(&workspace->opening_sql, &workspace->closing_sql, limits);
+    if (requests == NULL || workspace->opening_sql.failed || workspace->closing_sql.failed)
         return false;
-    if (recipe->guard_first && !follows)
+    if (recipe->guard_first && !terms.follows)
         requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_EARLY_GUARD, guard};
-    if (recipe->disables_seqscan)
-        requests[count++] =
-            (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_disable_seqscan_sql}};
-    if (!write_rounds(workspace, recipe, schedule, candidate->result_format, requests + count))
+    /* Only the timeout in force can tell a timeout from a cancel. */
+    if (limits != 0 || schedule->count >= LONG_CHUNK || !merger->knows_timeout)
+        requests[count++] = opening_request(
+            workspace, limits, pqbi_unmerged_time(&candidate->timing, schedule->count));
+    if (!write_rounds(workspace, recipe, schedule, role_of_rounds(candidate, schedule, terms),
+                      candidate->result_format, requests + count))
         return false;
     count += recipe->disables_seqscan && recipe->runs_other_queries
-                 ? disable_seqscan_between(requests + count, schedule->round_count)
+                 ? limit_plans_between(requests + count, schedule->round_count)
                  : schedule->round_count;
-    if (recipe->disables_seqscan)
-        requests[count++] =
-            (pqbi_chunk_request){PQBI_CHUNK_PLANNER_SETTINGS, {.sql = pqbi_restore_settings_sql}};
+    if (limits != 0)
+        requests[count++] = (pqbi_chunk_request){
+            limits & PQBI_LIMIT_TIME ? PQBI_CHUNK_END_TIMING : PQBI_CHUNK_LIMITS,
+            {.sql = workspace->closing_sql.bytes, .result_format = 1}};
     requests[count++] =
         (pqbi_chunk_request){is_quick ? PQBI_CHUNK_QUICK_GUARD : PQBI_CHUNK_GUARD, guard};
     if (wants_stamp(candidate))
         requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_STAMP, quick};
 
+    chunk->may_catch_errors = recipe->is_vouched_for || calls_stable_function(&candidate->facts);
     chunk->requests = requests;
     chunk->request_count = (unsigned)count;
     return true;
@@ -271,7 +349,7 @@ static bool has_too_many_rounds(const pqbi_recipe *recipe, const pqbi_schedule *
 }
 
 void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
-                       bool follows, pqbi_chunk *chunk)
+                       pqbi_chunk_terms terms, pqbi_chunk *chunk)
 {
     pqbi_workspace *const workspace = &merger->workspace;
     const pqbi_recipe *const recipe = &candidate->recipe;
@@ -300,5 +378,5 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
     if (has_too_many_rounds(recipe, &schedule))
         chunk->why = PQBI_WHY_REPEATED_KEYS;
     else
-        (void)write_requests(workspace, candidate, &schedule, follows, chunk);
+        (void)write_requests(merger, candidate, &schedule, terms, chunk);
 }

@@ -117,6 +117,7 @@ typedef struct pqbi_table {
     bool has_rules;
     bool has_checks;
     bool may_have_triggers;
+    bool may_select; /* the current role, on the whole table */
     bool refers_to_itself;
     bool is_referred_to;
     bool cascades_deletes;

@@ -88,11 +88,12 @@ static bool has_steady_index(const pqbi_facts *facts)
  * Keys are the columns that equal a parameter and that no statement changes. Statements with
  * different keys then touch different rows.
  */
-static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe, size_t *keys)
+static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const pqbi_shape *const shape = facts->shape;
     const bool may_pin = !has_steady_index(facts);
     pqbi_merge_reason why = PQBI_WHY_NO_KEY;
+    bool keyed = false;
     bool indexed = false;
 
     recipe->exact_keys = true;
@@ -111,47 +112,33 @@ static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe,
             why = PQBI_WHY_KEY_TYPE;
             continue;
         }
-        ++*keys;
+        keyed = true;
         recipe->equality_is_key[n] = recipe->slots[equality->parameter].is_key = true;
         indexed |= column->leads_index;
         recipe->exact_keys &= compares_exactly(facts, equality->parameter);
     }
     if (indexed)
         return PQBI_WHY_NONE;
-    return *keys == 0 || why == PQBI_WHY_KEY_TYPE ? why : PQBI_WHY_NO_INDEX;
+    return !keyed || why == PQBI_WHY_KEY_TYPE ? why : PQBI_WHY_NO_INDEX;
 }
 
 pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
-    const pqbi_shape *const shape = facts->shape;
-    size_t keys = 0;
-
-    const pqbi_merge_reason why = find_keys(facts, recipe, &keys);
+    const pqbi_merge_reason why = find_keys(facts, recipe);
     if (why != PQBI_WHY_NONE)
         return why;
+    /* The merged statement reads each row's xmax, which no grant on columns covers. */
+    if (!pqbi_target(facts)->may_select)
+        return PQBI_WHY_PRIVILEGE;
     /* A subquery that takes a parameter is executed for each row, not for each statement. */
-    const bool unique = keys_are_unique(facts, recipe);
-    if (shape->has_queries && !unique)
+    if (facts->shape->has_queries && !keys_are_unique(facts, recipe))
         return PQBI_WHY_FILTER;
 
-    /* Other tables, policies and further conditions may offer the planner a better way in. */
-    const bool other_equalities = keys < shape->equality_count;
-    recipe->has_free_plan = shape->has_queries || pqbi_applies_policies(pqbi_target(facts)) ||
-                            (!unique && (shape->filter_count > 0 || other_equalities));
-    /* Such a plan's order is checked by RETURNING, which a row that is passed over never reaches.
+    /* Behind the join that checks the order of such rows, one with another table could change it.
      */
-    if (recipe->has_free_plan && recipe->may_skip_rows)
+    if (recipe->in_order && recipe->may_skip_rows && pqbi_reads_more(facts))
         return PQBI_WHY_SKIPPING_TRIGGER;
-
-    /* The first DELETE of a row takes it, and the later ones pass it by, if they come in turn. */
-    if (shape->verb == PQBI_VERB_DELETE && !recipe->has_free_plan) {
-        recipe->exact_keys = false;
-        return PQBI_WHY_NONE;
-    }
-    /* If a key's first statement may miss the row, a later one would lock it out of turn. */
-    recipe->repeats = recipe->in_order || shape->filter_has_parameters || other_equalities
-                          ? PQBI_REPEATS_NEW_ROUND
-                          : PQBI_REPEATS_REORDER;
+    recipe->repeats = recipe->in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
     return PQBI_WHY_NONE;
 }
 

@@ -10,6 +10,7 @@
 #define PQBI_MERGE_MERGE_H
 
 #include "batch/order.h"
+#include "merge/limits.h"
 #include "merge/reason.h"
 #include "util/request.h"
 
@@ -64,6 +65,8 @@ typedef enum {
 typedef struct pqbi_verdict {
     pqbi_merge_choice choice;
     size_t singles; /* statements to send unmerged, before the next verdict on the run */
+    bool is_sample; /* the server is to time those */
+    size_t longest; /* for a chunk: the most statements */
     pqbi_merge_reason why;
 } pqbi_verdict;
 
@@ -94,14 +97,29 @@ void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult
 
 /* What one request of a chunk is for, and so what its result holds. */
 typedef enum {
-    PQBI_CHUNK_EARLY_GUARD,      /* the guard, sent before any work when it is likely to fail */
-    PQBI_CHUNK_PLANNER_SETTINGS, /* changes the server planner's settings, or puts them back */
-    PQBI_CHUNK_ONE_ROW_EACH,     /* a merged statement in which every original affects one row */
-    PQBI_CHUNK_POSITIONED_ROWS,  /* one whose last column says which original each row is from */
-    PQBI_CHUNK_GUARD,            /* checks that the catalog is as the questions found it */
+    PQBI_CHUNK_EARLY_GUARD,  /* the guard, sent before any work when it is likely to fail */
+    PQBI_CHUNK_LIMITS,       /* sets limits, or puts them back, and reads the clock: see limits.h */
+    PQBI_CHUNK_START_TIMING, /* the same, where the chunk is timed */
+    PQBI_CHUNK_END_TIMING,
+    PQBI_CHUNK_ONE_ROW_EACH,    /* a merged statement in which every original affects one row */
+    PQBI_CHUNK_POSITIONED_ROWS, /* one whose last column says which original each row is from */
+    PQBI_CHUNK_DISCARDED_EACH,  /* as those two, with rows that are to be dropped as they come */
+    PQBI_CHUNK_DISCARDED_ROWS,
+    PQBI_CHUNK_GUARD,      /* checks that the catalog is as the questions found it */
     PQBI_CHUNK_STAMP,      /* after the guard: asks for the stamp that the quick guard needs */
     PQBI_CHUNK_QUICK_GUARD /* in the guard's place */
 } pqbi_chunk_role;
+
+static inline bool pqbi_reads_clock(pqbi_chunk_role role)
+{
+    return role == PQBI_CHUNK_LIMITS || role == PQBI_CHUNK_START_TIMING ||
+           role == PQBI_CHUNK_END_TIMING;
+}
+
+static inline bool pqbi_discards_rows(pqbi_chunk_role role)
+{
+    return role == PQBI_CHUNK_DISCARDED_EACH || role == PQBI_CHUNK_DISCARDED_ROWS;
+}
 
 typedef struct pqbi_chunk_request {
     pqbi_chunk_role role;
@@ -112,19 +130,30 @@ typedef struct pqbi_chunk_request {
 typedef struct pqbi_chunk {
     size_t count;          /* statements covered, at least 1 */
     pqbi_merge_reason why; /* if there are no requests: why those statements go unmerged */
+    bool may_catch_errors; /* it runs code that could hide a lock timeout */
     unsigned request_count;
     /* Sent in order, in one transaction, through the statement cache. The same SQL may recur. */
     const pqbi_chunk_request *requests;
 } pqbi_chunk;
 
+typedef struct pqbi_chunk_terms {
+    /*
+     * A chunk of this candidate was sent earlier in this transaction, with only plain statements
+     * since. Its locks are held, so checks of the catalog need not be repeated.
+     */
+    bool follows;
+    bool discards_rows; /* nobody will read them */
+} pqbi_chunk_terms;
+
 /*
- * Builds a chunk from the first statements of a run, which has the candidate's form. follows
- * is true if a chunk of this candidate was sent earlier in this transaction, with only plain
- * statements since: its locks are held, so checks of the catalog need not be repeated. If the run's
+ * Builds a chunk from the first statements of a run, which has the candidate's form. If the run's
  * forms are only akin, and their types would show, the reason is PQBI_WHY_ALONE.
  */
 void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
-                       bool follows, pqbi_chunk *chunk);
+                       pqbi_chunk_terms terms, pqbi_chunk *chunk);
+
+/* For rows that are to be dropped: takes each part of the result before its end, and frees it. */
+int pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *chunk);
 
 /*
  * Splits the successful result of a chunk's request n, counted from 0; call it for each request
@@ -136,6 +165,17 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
 int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
                                 PGresult *result, pqb_batch *batch, const pqbi_run *chunk);
 
+/* The clock before a sample, with a count of 0; or after one of so many statements. */
+void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now);
+
+/*
+ * The statement_timeout that the server told of last, in microseconds; 0 for none. Chunks ask for
+ * it now and then, and the next one does after a doubt.
+ */
+void pqbi_merger_note_timeout(pqbi_merger *merger, int64_t timeout);
+void pqbi_merger_doubt_timeout(pqbi_merger *merger);
+int64_t pqbi_merger_timeout(const pqbi_merger *merger);
+
 /* For the result of a guard that was sent by itself. The caller keeps it. */
 void pqbi_candidate_guard_passed(pqbi_candidate *candidate, const PGresult *guard);
 
@@ -146,5 +186,8 @@ void pqbi_candidate_guard_passed(pqbi_candidate *candidate, const PGresult *guar
  * older than the transaction.
  */
 bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, bool independent);
+
+/* In the place of that, if the error was this statement timeout. */
+void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout);
 
 #endif

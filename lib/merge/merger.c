@@ -24,8 +24,26 @@ void pqbi_merger_free(pqbi_merger *merger)
     free(merger);
 }
 
+void pqbi_merger_note_timeout(pqbi_merger *merger, int64_t timeout)
+{
+    if (merger != NULL)
+        merger->timeout = timeout;
+}
+
+void pqbi_merger_doubt_timeout(pqbi_merger *merger)
+{
+    if (merger != NULL)
+        merger->knows_timeout = false;
+}
+
+int64_t pqbi_merger_timeout(const pqbi_merger *merger)
+{
+    return merger != NULL ? merger->timeout : 0;
+}
+
 void pqbi_merger_forget(pqbi_merger *merger)
 {
+    pqbi_merger_doubt_timeout(merger);
     for (pqbi_candidate *candidate = merger == NULL ? NULL : merger->candidates; candidate != NULL;
          candidate = candidate->next)
         pqbi_candidate_forget(candidate);
@@ -50,6 +68,7 @@ bool pqbi_guard_sees_change(const char *sql, pqbi_dialect dialect)
 
 void pqbi_merger_doubt(pqbi_merger *merger)
 {
+    pqbi_merger_doubt_timeout(merger);
     for (pqbi_candidate *candidate = merger == NULL ? NULL : merger->candidates; candidate != NULL;
          candidate = candidate->next)
         candidate->is_doubted = true;

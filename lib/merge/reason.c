@@ -108,8 +108,8 @@ static const char *const texts[] = {
                       "use = ANY with an array, or let the list hold only parameters",
     [PQBI_WHY_UNLABELLED] = "a parameter is a column whose name may matter, and merging would "
                             "rename it; put that column in a select list, and name it with AS",
-    [PQBI_WHY_PRIVILEGE] =
-        "it gives DEFAULT for a column that the role may not insert; leave the column out",
+    [PQBI_WHY_PRIVILEGE] = "the role lacks a privilege that merging needs: INSERT on a column that "
+                           "is given DEFAULT, or SELECT on the whole table for an UPDATE or DELETE",
     [PQBI_WHY_OPERATOR] = "an operator of your own may stand for the = of its key, or takes a "
                           "domain and another type; merging cannot be sure what that does",
     [PQBI_WHY_CAST] = "one of its values is an array, and a cast from text to that type exists, "

@@ -57,9 +57,9 @@ typedef struct pqbi_recipe {
     pqbi_counter counter;
     bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */
     bool in_order;   /* no statement may go ahead of an earlier one */
-    bool last_goes_alone; /* a chunk's last statement has a round to itself */
-    bool has_free_plan;   /* an UPDATE or DELETE whose plan may not take the statements in turn */
-    bool may_skip_rows;   /* a trigger may pass a row over */
+    bool last_goes_alone;    /* a chunk's last statement has a round to itself */
+    bool is_vouched_for;     /* it fires a trigger whose function has not been read */
+    bool may_skip_rows;      /* a trigger may pass a row over */
     bool runs_other_queries; /* in triggers or functions, which must be planned as usual */
     bool needs_deferral;     /* its deferred triggers must not fire before the last statement */
     bool checks_references;  /* see rewrite/references.c */
@@ -67,7 +67,7 @@ typedef struct pqbi_recipe {
     size_t pin_count;
     bool numbered;          /* an array of positions follows the parameters' arrays */
     bool returns_positions; /* in sql's last column; summed_sql never does */
-    bool disables_seqscan;  /* see pqbi_disable_seqscan_sql */
+    bool disables_seqscan;  /* see PQBI_LIMIT_PLANS */
     bool guard_first;       /* the guard is likely to fail, so it is also sent before any work */
     size_t least_run;       /* the statements that a chunk needs; each verdict sets it */
     size_t round_cost;      /* and those that it needs for each round after the first */

@@ -131,6 +131,39 @@ static int split_by_position(PGresult *result, pqb_batch *batch, const pqbi_run 
     return PQB_OK;
 }
 
+static void add_row(pqbi_statement *statement)
+{
+    statement->affected = statement->affected > 0 ? statement->affected + 1 : 1;
+}
+
+int pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *chunk)
+{
+    const int column = PQnfields(part) - 1;
+    int status = column >= 0 ? PQB_OK : PQB_E_CONNECTION;
+
+    for (int row = 0;
+         role == PQBI_CHUNK_DISCARDED_ROWS && status == PQB_OK && row < PQntuples(part); row++) {
+        const size_t owner = owner_of(part, row, column, PQfformat(part, column) != 0);
+        if (owner < chunk->count)
+            add_row(pqbi_run_at(chunk, owner));
+        else
+            status = PQB_E_CONNECTION;
+    }
+    PQclear(part);
+    return status;
+}
+
+/* The parts have come before the first request's result, so that must not clear the counts. */
+static int end_discarded(pqbi_chunk_role role, PGresult *result, const pqbi_run *chunk)
+{
+    for (size_t i = 0; i < chunk->count; i++) {
+        pqbi_statement *const statement = pqbi_run_at(chunk, i);
+        if (role == PQBI_CHUNK_DISCARDED_EACH || statement->affected < 0)
+            statement->affected = role == PQBI_CHUNK_DISCARDED_EACH;
+    }
+    return pqbi_count_discarded(role, result, chunk);
+}
+
 static bool passed_by_age(const PGresult *guard)
 {
     for (int column = 0; PQntuples(guard) == 1 && column < PQnfields(guard); column++)
@@ -157,7 +190,7 @@ void pqbi_candidate_guard_passed(pqbi_candidate *candidate, const PGresult *guar
 int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
                                 PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
 {
-    for (size_t i = 0; n == 0 && i < chunk->count; i++) {
+    for (size_t i = 0; n == 0 && !pqbi_discards_rows(role) && i < chunk->count; i++) {
         pqbi_statement *const statement = pqbi_run_at(chunk, i);
         statement->affected = 0;
         statement->first_row = 0;
@@ -168,6 +201,15 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
         return split_by_position(result, batch, chunk);
     case PQBI_CHUNK_ONE_ROW_EACH:
         return split_one_each(result, batch, chunk);
+    case PQBI_CHUNK_DISCARDED_EACH:
+    case PQBI_CHUNK_DISCARDED_ROWS:
+        return end_discarded(role, result, chunk);
+    case PQBI_CHUNK_START_TIMING:
+        candidate->timing.started = pqbi_read_clock(result).now;
+        break;
+    case PQBI_CHUNK_END_TIMING:
+        pqbi_end_chunk(&candidate->timing, chunk->count, pqbi_read_clock(result).now);
+        break;
     case PQBI_CHUNK_GUARD:
         pqbi_candidate_guard_passed(candidate, result);
         break;
@@ -179,7 +221,7 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
         take_stamp(&candidate->recipe.quick_guard, result);
         break;
     case PQBI_CHUNK_EARLY_GUARD:
-    case PQBI_CHUNK_PLANNER_SETTINGS:
+    case PQBI_CHUNK_LIMITS:
         break;
     }
     PQclear(result);

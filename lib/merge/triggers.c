@@ -246,6 +246,7 @@ pqbi_merge_reason pqbi_judge_triggers(const pqbi_facts *facts, pqbi_effect drawn
         *((trigger->type & PQBI_BEFORE) ? &drawn : &late) |= effect;
         recipe->needs_deferral |= trigger->is_deferred && trigger->voucher == InvalidOid;
         recipe->may_skip_rows |= may_skip_row(facts, trigger);
+        recipe->is_vouched_for |= trigger->voucher != InvalidOid;
         recipe->runs_other_queries = true;
         /* An upsert's trigger may change its key, so that the client cannot tell its repeats. */
         recipe->in_order |= !pqbi_is_judged_by_source(trigger) ||

@@ -1,6 +1,8 @@
 /* Decides how a run goes: merged, unmerged, or after questions. */
 #include "merge/candidate.h"
 
+enum { SAMPLE_LENGTH = 25, LONGEST_SAMPLE = 1000 };
+
 static pqbi_verdict singly(size_t count, pqbi_merge_reason why)
 {
     return (pqbi_verdict){.choice = PQBI_MERGE_NOT, .singles = count, .why = why};
@@ -47,6 +49,39 @@ static pqbi_verdict ask(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_off
         .choice = PQBI_MERGE_ASK, .singles = waits ? 0 : offer.length, .why = PQBI_WHY_LEARNING};
 }
 
+static size_t at_most(size_t count, size_t most)
+{
+    return count < most ? count : most;
+}
+
+/* A chunk, if the statement's timing allows one. */
+static pqbi_verdict judge_timing(pqbi_candidate *candidate, pqbi_offer offer, size_t least)
+{
+    pqbi_timing *const timing = &candidate->timing;
+    const bool is_first = !pqbi_has_sample(timing);
+    const bool is_large = offer.length + SAMPLE_LENGTH >= PQBI_LARGE_RUN;
+    pqbi_verdict verdict = {.choice = PQBI_MERGE_CHUNK};
+
+    if (is_first && candidate->awaits_sample && is_large) {
+        /* It has no questions left, so this only waits. */
+        verdict.choice = PQBI_MERGE_ASK;
+    } else if (pqbi_is_paused(timing)) {
+        verdict = singly(at_most(offer.length, LONGEST_SAMPLE), PQBI_WHY_SLOWER);
+        verdict.is_sample = pqbi_take_sample(timing);
+        pqbi_count_sent(timing, verdict.singles);
+    } else if (pqbi_take_sample(timing)) {
+        const bool is_all =
+            is_first ? offer.length < PQBI_LARGE_RUN : offer.length < SAMPLE_LENGTH + least;
+        verdict = singly(is_all ? offer.length : SAMPLE_LENGTH, PQBI_WHY_TIMING);
+        verdict.is_sample = true;
+    }
+    candidate->awaits_sample = is_first && verdict.is_sample;
+    /* Chunks are of even size, so each is at least half of this. */
+    verdict.longest =
+        pqbi_longest_chunk(timing) > 2 * least ? pqbi_longest_chunk(timing) : 2 * least;
+    return verdict;
+}
+
 static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer)
 {
     if (candidate->state == PQBI_CANDIDATE_HOPELESS)
@@ -79,12 +114,14 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
     if (offer.is_independent && pqbi_writes_temporary(&candidate->facts))
         return singly(offer.length, PQBI_WHY_TEMPORARY);
 
-    const size_t chunk = offer.length < offer.chunk_limit ? offer.length : offer.chunk_limit;
+    const size_t chunk = at_most(offer.length, offer.chunk_limit);
     if (!is_forced(offer) && !pqbi_may_risk_planning(&candidate->account, chunk - least))
         return singly(offer.length, PQBI_WHY_NOT_PREPARED);
     candidate->recipe.least_run = least;
     candidate->recipe.round_cost = is_forced(offer) ? 0 : PQBI_ROUND_COST;
-    return (pqbi_verdict){.choice = PQBI_MERGE_CHUNK};
+    return pqbi_is_timed(candidate)
+               ? judge_timing(candidate, offer, least)
+               : (pqbi_verdict){.choice = PQBI_MERGE_CHUNK, .longest = SIZE_MAX};
 }
 
 bool pqbi_is_too_short(pqbi_offer offer)
@@ -114,6 +151,8 @@ void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t cou
     unsigned *const calm_chunks = &candidate->recipe.quick_guard.calm_chunks;
 
     pqbi_note_sent(&candidate->account, &merger->advances, count, true);
+    pqbi_count_sent(&candidate->timing, count);
+    merger->knows_timeout = true;
     if (planned)
         pqbi_note_planning(&candidate->account, count > least ? count - least : 0);
     *calm_chunks = planned ? 0 : *calm_chunks + 1;

@@ -39,7 +39,11 @@ typedef struct pqbi_workspace {
     pqbi_buffer lengths;  /* int, likewise */
     pqbi_buffer nested;   /* the text of one value that is an array */
     pqbi_buffer bytes;
-    const char *stamp; /* the quick guard's one value */
+    pqbi_buffer opening_sql; /* see limits.h */
+    pqbi_buffer closing_sql;
+    char unmerged_time[sizeof(int64_t)];
+    const char *opening_value; /* points to that */
+    const char *stamp;         /* the quick guard's one value */
 } pqbi_workspace;
 
 /* Makes a buffer an array of this many items, with any contents; NULL if memory ran out. */

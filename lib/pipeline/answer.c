@@ -103,6 +103,8 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
     const pqbi_position end = chunk.first + chunk.count;
     int code = PQB_E_MEMORY;
 
+    if (pqbi_reads_clock(purpose->chunk_role))
+        pqbi_note_clock(flight, purpose, result);
     if (flight->rows_lost)
         PQclear(result);
     else
@@ -153,6 +155,9 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         break;
     case PQBI_FOR_QUESTION:
         pqbi_candidate_answer(purpose->candidate, purpose->number, result);
+        break;
+    case PQBI_FOR_CLOCK:
+        pqbi_note_clock(flight, purpose, result);
         break;
     case PQBI_FOR_GUARD:
         pqbi_candidate_guard_passed(purpose->candidate, result);

@@ -130,6 +130,13 @@ static bool leaves_unblamed(const pqbi_flight *flight, const pqbi_purpose *purpo
            pqbi_statement_at(flight->batch, purpose->position)->outcome == PQB_SKIPPED;
 }
 
+/* A single statement's timeout is its own, and so may as well count as one. */
+static bool is_cancel(const pqbi_flight *flight, const pqbi_purpose *culprit, const PGresult *error)
+{
+    return pqbi_error_is(error, PQBI_QUERY_CANCELED) &&
+           !(culprit->merged && pqbi_may_have_timed_out(flight, error));
+}
+
 void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error)
 {
     if (flight->phase == PQBI_PHASE_REFUSED) {
@@ -156,11 +163,13 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
     pqbi_ledger_error(&flight->ledger, of_commit);
     if (role == PQBI_FOR_COUNT_CHECK && pqbi_shows_citus(error))
         flight->pipeline->planner.session->probe.has_citus = true;
-    if (!pqbi_flight_is_interrupted(flight) && pqbi_error_is_cancel_request(error))
+    if (!pqbi_flight_is_interrupted(flight) && is_cancel(flight, &culprit, error))
         pqbi_obey_cancel(flight, &culprit, blames);
     else if (blames && !lacks_value)
         pqbi_suspect(flight, purpose, error);
     flight->failed |= blames || strays;
+    /* The error has undone the limits of a chunk. */
+    pqbi_merger_doubt_timeout(flight->pipeline->planner.session->merger);
 
     if (!blames && leaves_unblamed(flight, purpose))
         write_off(flight, purpose);

@@ -101,6 +101,8 @@ void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx)
         pqbi_flight_stop(flight, PQBI_STOP_MODE);
 
     flight->phase = PQBI_PHASE_SENDING;
+    if (flags & PQB_MERGE)
+        flight->clock = (pqbi_flight_clock){.started_ns = pqbi_now_ns()};
     pqbi_plan_start(flight->plan, tx);
     if (flight->stop != PQBI_STOP_NONE)
         pqbi_plan_halt(flight->plan, PQBI_HALT_STOPPED);

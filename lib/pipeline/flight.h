@@ -45,6 +45,13 @@ typedef struct pqbi_doubt {
     pqbi_position retried_end;   /* after the last independent one that was sent again as stale */
 } pqbi_doubt;
 
+/* See timeout.c. */
+typedef struct pqbi_flight_clock {
+    int64_t started_ns; /* by our own */
+    int64_t first;      /* the server's readings, or 0 */
+    int64_t last;
+} pqbi_flight_clock;
+
 struct pqbi_flight {
     /* Kept from one batch to the next. */
     pqbi_pipeline *pipeline;
@@ -71,7 +78,8 @@ struct pqbi_flight {
     size_t unanswered;
     pqbi_ledger ledger;
     pqbi_doubt doubt;
-    size_t merged; /* statements */
+    pqbi_flight_clock clock; /* with PQB_MERGE */
+    size_t merged;           /* statements */
     bool failed;
     pqbi_position failed_end; /* of the last group that has failed */
     bool rows_lost;           /* for lack of memory */

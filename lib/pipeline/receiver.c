@@ -3,6 +3,8 @@
 
 static bool wants_rows_split(const pqbi_reply *reply)
 {
+    if (reply->purpose.role == PQBI_FOR_MERGED)
+        return pqbi_discards_rows(reply->purpose.chunk_role) && !reply->voided;
     if (reply->purpose.role != PQBI_FOR_STATEMENT || reply->voided)
         return false;
     const pqbi_extra *const extra = pqbi_extra_at(reply->flight->batch, reply->purpose.position);
@@ -23,6 +25,15 @@ static bool fits(const pqbi_pipeline *pipeline, const pqbi_reply *reply, ExecSta
         return status == PGRES_FATAL_ERROR;
     return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_EMPTY_QUERY ||
            status == PGRES_FATAL_ERROR;
+}
+
+static void count_rows(pqbi_pipeline *pipeline, const pqbi_reply *reply, PGresult *part)
+{
+    const pqbi_purpose *const purpose = &reply->purpose;
+    const pqbi_run chunk = pqbi_run_from(reply->flight->batch, purpose->position, purpose->count);
+
+    if (pqbi_count_discarded(purpose->chunk_role, part, &chunk) != PQB_OK)
+        pqbi_fault_in_reply(pipeline, NULL);
 }
 
 static bool receive(pqbi_pipeline *pipeline)
@@ -55,7 +66,10 @@ static bool receive(pqbi_pipeline *pipeline)
     PGresult *const result = pqbi_link_result(link);
     const ExecStatusType status = PQresultStatus(result);
     if (pipeline->rows_split && pqbi_link_is_part(result)) {
-        pqbi_answer_rows(reply->flight, reply->purpose.position, result);
+        if (reply->purpose.role == PQBI_FOR_MERGED)
+            count_rows(pipeline, reply, result);
+        else
+            pqbi_answer_rows(reply->flight, reply->purpose.position, result);
         return true;
     }
     if (status == PGRES_FATAL_ERROR && !pqbi_check_error(pipeline, result))

@@ -147,8 +147,8 @@ void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const P
     if (status != PGRES_FATAL_ERROR || purpose->merged)
         return;
 
-    if (pqbi_error_is_cancel_request(result))
-        pqbi_flight_stop(flight, PQBI_STOP_CANCELLED);
+    /* To the batch, a cancel that hit the probe has come too early, and a timeout is not its own.
+     */
     for (size_t n = 0; n < pipeline->replies.count; n++)
         void_reply(pqbi_replies_at(&pipeline->replies, n), flight);
     pqbi_flight_refuse(flight);

@@ -27,10 +27,11 @@ static bool has_vanished(pqbi_flight *flight, const pqbi_purpose *purpose, const
     return true;
 }
 
-/* A second attempt would outlast the timeout or the cancel that stopped the transaction. */
+/* A second attempt would outlast the deadline or the cancel that stopped the transaction. */
 static pqbi_suspicion suspect_merging(const pqbi_flight *flight, const PGresult *error)
 {
-    return pqbi_error_is(error, PQBI_QUERY_CANCELED) && !pqbi_is_independent(flight->batch)
+    return pqbi_error_is(error, PQBI_QUERY_CANCELED) && pqbi_flight_is_interrupted(flight) &&
+                   !pqbi_is_independent(flight->batch)
                ? PQBI_SUSPECT_NOTHING
                : PQBI_SUSPECT_MERGING;
 }
@@ -43,12 +44,12 @@ static pqbi_suspicion judge_merged(pqbi_flight *flight, const pqbi_purpose *purp
 
     if (error == NULL || has_vanished(flight, purpose, error))
         return PQBI_SUSPECT_MERGING;
-    /* It gave way to another connection, which says nothing about the statement. */
-    if (independent && pqbi_error_is(error, LOCK_NOT_AVAILABLE))
-        return PQBI_SUSPECT_MERGING;
-    if (purpose->candidate != NULL && !pqbi_flight_is_interrupted(flight) &&
-        pqbi_candidate_failed(purpose->candidate, error, independent) && purpose->entry != NULL &&
-        is_about_the_schema(error))
+    if (purpose->candidate == NULL || pqbi_flight_is_interrupted(flight))
+        return suspect_merging(flight, error);
+    if (pqbi_error_is(error, PQBI_QUERY_CANCELED))
+        pqbi_candidate_timed_out(purpose->candidate, pqbi_merger_timeout(session->merger));
+    else if (pqbi_candidate_failed(purpose->candidate, error, independent) &&
+             purpose->entry != NULL && is_about_the_schema(error))
         pqbi_cache_retire(&session->cache, purpose->entry);
     return suspect_merging(flight, error);
 }

@@ -22,8 +22,10 @@ void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate)
     pqbi_step step = {.name = "", .purpose = attempt};
     bool describe = false;
 
-    pqbi_probe_route_within(plan, attempt);
+    /* A question may take longer than the statements, and so run into their timeout. */
     step.purpose.candidate = candidate;
+    pqbi_send_clock(plan, pqbi_clock_sql, step.purpose);
+    pqbi_probe_route_within(plan, attempt);
     for (unsigned n = pqbi_candidate_first_question(candidate);
          pqbi_candidate_question(candidate, n, &step.request, &describe); n++) {
         if (describe) {

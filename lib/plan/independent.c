@@ -14,16 +14,6 @@
 
 enum { DEEPEST_NESTING = 32 };
 
-/*
- * One statement holds one row's lock at a time, and a cancel that finds it waiting fails it alone.
- * A chunk that waited would hold all its rows, and nobody could tell which statement a cancel was
- * meant for. So it gives way at once, and its statements wait by themselves.
- */
-static const char give_way_sql[] = "SELECT " PQBI_COPY_SETTING(
-    "lock_timeout", "pqbatch.lock_timeout") ", pg_catalog.set_config('lock_timeout', '1ms', true)";
-static const char wait_again_sql[] =
-    "SELECT " PQBI_COPY_SETTING("pqbatch.lock_timeout", "lock_timeout");
-
 /* False while it is open whether the unit may commit. Dooms one that must not. */
 static bool check_unit(pqbi_plan *plan)
 {
@@ -119,8 +109,9 @@ static void open_savepoint(pqbi_plan *plan, const pqbi_form *form)
 
 static pqbi_plan_state close_merged_unit(pqbi_plan *plan)
 {
-    if (plan->savepoint.depth > 0)
-        pqbi_send_sql(plan, PQBI_FOR_EFFECT, wait_again_sql, plan->unit);
+    if (plan->savepoint.depth > 0 && plan->merging.gives_way)
+        pqbi_send_clock(plan, pqbi_wait_again_sql, plan->unit);
+    plan->merging.gives_way = false;
     if (plan->next > plan->unit.position)
         pqbi_note_sent_chunk(plan);
     /* A chunk that fails is sent again in parts, so nothing may be sent behind it. */
@@ -241,10 +232,20 @@ static void begin_unit(pqbi_plan *plan, size_t count, bool merged)
         open_savepoint(plan, form);
     if (plan->transaction.state == PQBI_TX_IDLE && needs_block(plan, form))
         pqbi_send_own(plan, PQBI_FOR_BEGIN, plan->unit);
-    if (merged) {
+    if (merged)
         pqbi_keep_on_primary(plan);
-        pqbi_send_sql(plan, PQBI_FOR_EFFECT, give_way_sql, plan->unit);
-    }
+}
+
+/*
+ * One statement holds one row's lock at a time, and a cancel that finds it waiting fails it alone.
+ * A merged unit that waited would hold all its rows, and nobody could tell which statement a cancel
+ * was meant for. So it gives way at once, even at its commit, and its statements wait by
+ * themselves.
+ */
+static void give_way(pqbi_plan *plan)
+{
+    pqbi_send_clock(plan, pqbi_give_way_sql, plan->unit);
+    plan->merging.gives_way = true;
 }
 
 static pqbi_plan_state open_unit(pqbi_plan *plan)
@@ -253,12 +254,14 @@ static pqbi_plan_state open_unit(pqbi_plan *plan)
 
     if (order == PQBI_ORDER_CHANGED) {
         begin_unit(plan, plan->regrouping.stretch_end - plan->next, true);
+        give_way(plan);
         pqbi_open_stretch(plan);
         plan->stage = PQBI_STAGE_IN_STRETCH;
         return PQBI_PLAN_MORE;
     }
     if (order != PQBI_ORDER_KEPT) {
         begin_unit(plan, 0, true);
+        give_way(plan);
         pqbi_send_order_questions(plan);
         return close_merged_unit(plan);
     }
@@ -276,6 +279,8 @@ static pqbi_plan_state open_unit(pqbi_plan *plan)
     begin_unit(plan, is_chunk ? decision.chunk.count : 0, decision.choice != PQBI_MERGE_NOT);
     if (!plan->unit.merged)
         return send_member(plan, pqbi_form_at(plan->batch, plan->next));
+    if (!decision.chunk.may_catch_errors)
+        give_way(plan);
     pqbi_send_merge(plan, &decision);
     return close_merged_unit(plan);
 }
@@ -353,6 +358,7 @@ void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
                      : first;
     plan->merging.run_end = 0;
     plan->merging.single_end = 0;
+    plan->merging.sample = (pqbi_sample){0};
     plan->merging.repaid_end = first;
     const pqbi_position end = pqbi_fate_end(&plan->batch->order, first, plan->batch->count);
     plan->referring = (pqbi_referring){.awaited_end = first};

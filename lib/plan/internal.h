@@ -41,6 +41,14 @@ typedef struct pqbi_own_savepoint {
     bool may_be_read_only; /* a statement in it may have made the transaction so */
 } pqbi_own_savepoint;
 
+/* Unmerged statements that the server times. All zeroes is none. */
+typedef struct pqbi_sample {
+    pqbi_candidate *candidate;
+    pqbi_position clock_at; /* the statement before which the clock is read next */
+    size_t count;
+    bool has_begun;
+} pqbi_sample;
+
 typedef struct pqbi_merging {
     pqbi_merge_reason obstacle; /* to any merging in this attempt, or PQBI_WHY_NONE */
     pqbi_position run_end;      /* of the run that holds the next statement */
@@ -52,6 +60,9 @@ typedef struct pqbi_merging {
     pqbi_position
         asked_end; /* the runs before this have had their chance to be asked about early */
     const pqbi_form *last_form; /* merged last in this transaction, or NULL */
+    pqbi_sample sample;
+    bool sets_timeout; /* a statement has changed statement_timeout */
+    bool gives_way;    /* the independent unit that is being sent */
     size_t chunk_limit;
     size_t short_chunks;      /* see pqbi_pay_for_wait */
     pqbi_position repaid_end; /* statements before this have been taken off the session's debt */
@@ -210,6 +221,14 @@ void pqbi_stop_timer(pqbi_plan *plan);
 void pqbi_send_flush(pqbi_plan *plan);
 /* Asks for the replies that are due. True if there are any to wait for. */
 bool pqbi_must_await(pqbi_plan *plan);
+
+/* clock.c */
+/* Sends a query of merge/limits.h. An error in it belongs to whom. */
+void pqbi_send_clock(pqbi_plan *plan, const char *sql, pqbi_purpose whom);
+/* For the next count statements, which go unmerged. */
+void pqbi_plan_sample(pqbi_plan *plan, pqbi_candidate *candidate, size_t count);
+/* Before each statement, while there is a sample. */
+void pqbi_time_sample(pqbi_plan *plan);
 
 /* savepoint.c */
 /* False if what follows can be undone only by a savepoint, and the limit on those is reached. */

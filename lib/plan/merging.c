@@ -84,9 +84,20 @@ static size_t within_fates(const pqbi_plan *plan, size_t count)
     return count;
 }
 
+/* A statement that others refer to has an extra, and its row is read even so. */
+static bool discards_rows(const pqbi_plan *plan, size_t count)
+{
+    for (size_t n = 0; plan->batch->references.count > 0 && n < count; n++)
+        if (pqbi_extra_at(plan->batch, plan->next + n) != NULL)
+            return false;
+    return (plan->batch->flags & PQB_DISCARD_ROWS) != 0;
+}
+
 static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *decision)
 {
-    const bool follows = plan->merging.last_form == pqbi_form_at(plan->batch, plan->next);
+    const pqbi_chunk_terms terms = {.follows = plan->merging.last_form ==
+                                               pqbi_form_at(plan->batch, plan->next),
+                                    .discards_rows = discards_rows(plan, count)};
     pqbi_chunk *const chunk = &decision->chunk;
 
     *chunk = (pqbi_chunk){.count = count, .why = PQBI_WHY_NO_MEMORY};
@@ -95,8 +106,7 @@ static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *deci
     do {
         pqbi_run run = pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
         run.forms = plan->merging.is_of_kin ? plan->batch->forms.items : NULL;
-        pqbi_merger_build(plan->planner->session->merger, decision->candidate, &run, follows,
-                          chunk);
+        pqbi_merger_build(plan->planner->session->merger, decision->candidate, &run, terms, chunk);
     } while (chunk->request_count > 0 && within_fates(plan, chunk->count) < chunk->count);
 }
 
@@ -104,6 +114,9 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
 {
     if (plan->merging.obstacle != PQBI_WHY_NONE || plan->next < plan->merging.single_end)
         return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
+
+    /* Nothing holds a sample's candidate, so it lasts only until the next decision. */
+    plan->merging.sample = (pqbi_sample){0};
 
     const pqbi_session *const session = plan->planner->session;
     const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
@@ -141,12 +154,16 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
     const pqbi_verdict verdict = pqbi_merger_verdict(session->merger, decision.candidate, offer);
     if (verdict.choice != PQBI_MERGE_CHUNK) {
         (void)singly(plan, plan->next + verdict.singles, verdict.why);
+        if (verdict.is_sample)
+            pqbi_plan_sample(plan, decision.candidate, verdict.singles);
         decision.choice = verdict.choice;
         return decision;
     }
 
     /* Chunks of even size leave no tail that is too short to merge. */
-    const size_t chunks = (length + plan->merging.chunk_limit - 1) / plan->merging.chunk_limit;
+    const size_t longest =
+        verdict.longest < plan->merging.chunk_limit ? verdict.longest : plan->merging.chunk_limit;
+    const size_t chunks = (length + longest - 1) / longest;
     build_chunk(plan, (length + chunks - 1) / chunks, &decision);
     if (decision.chunk.request_count == 0)
         return singly(plan, plan->next + decision.chunk.count, decision.chunk.why);
@@ -201,6 +218,9 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
     }
     pqbi_merger_sent(plan->planner->session->merger, step->purpose.candidate, chunk->count,
                      *hits < hits_if_prepared);
+    /* The timeout may be one that ends with the transaction. */
+    if (plan->merging.sets_timeout || plan->savepoint.depth > 0)
+        pqbi_merger_doubt_timeout(plan->planner->session->merger);
 
     for (size_t n = 0; plan->batch->extra_count > 0 && n < chunk->count; n++)
         if (pqbi_expects_count(plan->batch, plan->next + n))

@@ -72,6 +72,7 @@ pqbi_order_choice pqbi_offer_order(pqbi_plan *plan)
 {
     pqbi_regrouping *const regrouping = &plan->regrouping;
 
+    plan->merging.sample = (pqbi_sample){0};
     if (!regrouping->started && !start(plan)) {
         regrouping->decided_end = plan->batch->count;
         return PQBI_ORDER_KEPT;
@@ -125,11 +126,24 @@ static void send_guard(pqbi_plan *plan, const pqbi_strand *strand, pqbi_position
     plan->regrouping.tally.planned_guards += *hits == hits_before;
 }
 
+/*
+ * A new order takes its locks in another order than the statements would, which could deadlock
+ * another connection. So it gives way. An independent one is a unit, which does so already.
+ */
+static void limit_waits(pqbi_plan *plan, const char *sql, pqbi_position position)
+{
+    if (!pqbi_is_independent(plan->batch))
+        pqbi_send_clock(
+            plan, sql,
+            (pqbi_purpose){.merged = true, .regrouped = true, .position = position, .count = 1});
+}
+
 void pqbi_open_stretch(pqbi_plan *plan)
 {
     const pqbi_stretch *const stretch = stretch_of(plan);
 
     plan->regrouping.tally = (pqbi_stretch_tally){0};
+    limit_waits(plan, pqbi_give_way_sql, plan->next);
     for (size_t place = 0; place < stretch->strand_count; place++)
         if (stretch->strands[place].guard_first)
             send_guard(plan, &stretch->strands[place], plan->next);
@@ -142,6 +156,7 @@ static void close_stretch(pqbi_plan *plan)
     for (size_t place = 0; place < stretch->strand_count; place++)
         if (!stretch->strands[place].is_guarded)
             send_guard(plan, &stretch->strands[place], plan->next - 1);
+    limit_waits(plan, pqbi_wait_again_sql, plan->next - 1);
     pqbi_regrouper_note_sent(plan->planner->session->regrouper, plan->regrouping.tally);
 }
 

@@ -63,8 +63,11 @@ static void send_neighbours(pqbi_plan *plan, pqbi_step *step, size_t size)
     const pqb_batch *const batch = plan->batch;
     const pqbi_run rest = pqbi_run_from(batch, 0, batch->count);
     const pqbi_statement first = *pqbi_run_at(&rest, plan->next - 1);
+    const pqbi_merging *const merging = &plan->merging;
+    const pqbi_position single_end =
+        merging->obstacle == PQBI_WHY_NONE ? merging->single_end : batch->count;
     const pqbi_position end =
-        plan->merging.obstacle == PQBI_WHY_NONE ? plan->merging.single_end : batch->count;
+        merging->sample.candidate != NULL ? merging->sample.clock_at : single_end;
     pqbi_position at = plan->next;
 
     for (; at < end && size < NEIGHBOURS_SIZE; at++) {
@@ -134,6 +137,8 @@ static bool follow_ties(pqbi_plan *plan)
 void pqbi_send_statement(pqbi_plan *plan)
 {
     PQBI_ASSERT(plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count);
+    if (plan->merging.sample.candidate != NULL)
+        pqbi_time_sample(plan);
     if (plan->batch->references.count > 0 && !follow_ties(plan))
         return;
 
@@ -180,6 +185,10 @@ void pqbi_send_statement(pqbi_plan *plan)
         pqbi_session_meaning_changed(session, form->sql, plan->planner->dialect);
         plan->changed_meaning = true;
         plan->merging.last_form = NULL;
+    }
+    if (form->what.traits & PQBI_SQL_SETS_TIMEOUT) {
+        pqbi_merger_doubt_timeout(session->merger);
+        plan->merging.sets_timeout = true;
     }
     session->sets_constraints |= (form->what.traits & PQBI_SQL_SETS_CONSTRAINTS) != 0;
     if (form->what.traits & PQBI_SQL_MAY_SET_READ_ONLY)

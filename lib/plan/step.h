@@ -23,6 +23,7 @@ typedef enum {
     PQBI_FOR_CLOSE,
     PQBI_FOR_QUESTION,
     PQBI_FOR_GUARD, /* of a strand; a chunk's own is PQBI_FOR_MERGED */
+    PQBI_FOR_CLOCK, /* see merge/limits.h; at the end of a sample, number is its length */
     PQBI_FOR_SYNC,
     /* The library's own commands. */
     PQBI_FOR_BEGIN,

@@ -45,7 +45,9 @@ enum {
     /* It may set transaction_read_only from within, which the release of a savepoint undoes. */
     PQBI_SQL_MAY_SET_READ_ONLY = 256,
     /* SET CONSTRAINTS and DO, which may make deferred triggers fire after each statement. */
-    PQBI_SQL_SETS_CONSTRAINTS = 512
+    PQBI_SQL_SETS_CONSTRAINTS = 512,
+    /* SET, RESET or set_config that names statement_timeout. */
+    PQBI_SQL_SETS_TIMEOUT = 1024
 };
 
 /* What a statement may do to data, as far as its text shows. A query that calls f() has both. */

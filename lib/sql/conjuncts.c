@@ -67,12 +67,6 @@ static bool read_equality(const pqbi_shape *shape, pqbi_span conjunct, pqbi_equa
     return matched && pqbi_span_is_empty(conjunct) && may_be_of_target(shape, equality->column);
 }
 
-static void add_filter(pqbi_shape *shape, pqbi_span filter)
-{
-    shape->filter_count++;
-    shape->filter_has_parameters |= pqbi_span_has_parameter(filter);
-}
-
 /* A subquery may be a condition by itself, and its own ANDs follow one of these words. */
 static bool is_chain(pqbi_span span)
 {
@@ -87,10 +81,8 @@ static bool is_chain(pqbi_span span)
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than PQBI_MAX_DEPTH */
 static void read_chain(pqbi_shape *shape, pqbi_span chain)
 {
-    if (!is_chain(chain)) {
-        add_filter(shape, chain);
+    if (!is_chain(chain))
         return;
-    }
     for (pqbi_span conjunct; pqbi_span_next_conjunct(&chain, &conjunct);) {
         pqbi_span after = conjunct;
         pqbi_span inside;
@@ -99,8 +91,6 @@ static void read_chain(pqbi_shape *shape, pqbi_span chain)
         else if (shape->equality_count < PQBI_MAX_EQUALITIES &&
                  read_equality(shape, conjunct, &shape->equalities[shape->equality_count]))
             shape->equality_count++;
-        else
-            add_filter(shape, conjunct);
     }
 }
 

@@ -60,6 +60,8 @@ unsigned pqbi_setting_traits(pqbi_reader reader)
         traits |= PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_NEEDS_TOP_LEVEL;
     if (pqbi_is_listed(name, strlen(name), settings_read_by_parser))
         traits |= PQBI_SQL_CHANGES_MEANING;
+    if (pqbi_is_listed(name, strlen(name), "statement_timeout "))
+        traits |= PQBI_SQL_SETS_TIMEOUT;
     return traits;
 }
 
@@ -78,6 +80,8 @@ static unsigned set_config_traits(pqbi_reader reader)
         return SETS_ANYTHING;
     if (pqbi_is_listed(name, length, settings_of_transaction))
         return PQBI_SQL_MAY_SET_READ_ONLY;
+    if (pqbi_is_listed(name, length, "statement_timeout "))
+        return PQBI_SQL_SETS_TIMEOUT;
     return pqbi_is_listed(name, length, settings_read_by_parser) ? PQBI_SQL_CHANGES_MEANING : 0;
 }
 

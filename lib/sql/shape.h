@@ -80,8 +80,6 @@ typedef struct pqbi_shape {
     pqbi_span from;
     pqbi_equality equalities[PQBI_MAX_EQUALITIES];
     size_t equality_count;
-    size_t filter_count;        /* its other conjuncts */
-    bool filter_has_parameters; /* in any of those */
 } pqbi_shape;
 
 /* The shape points into sql. Free it whatever the status. */

@@ -405,7 +405,7 @@ SCENARIO(a_user_who_may_not_read)
               "SELECT g, g" FORTY, PQB_OK);
     check_merged(s.batch, NULL);
     run_forty(&s, "UPDATE t SET v = $2 WHERE n = $1", "SELECT g, g" FORTY, PQB_OK);
-    check_merged(s.batch, NULL);
+    check_merged(s.batch, "SELECT on the whole table");
     test_close(&s);
 }
 

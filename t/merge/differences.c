@@ -28,34 +28,6 @@ SCENARIO(an_expression_of_parameters_needs_a_row)
     test_close(&s);
 }
 
-static void hold_row(PGconn *holder, int id)
-{
-    test_query(holder, test_format("BEGIN; SELECT FROM t WHERE id = %d FOR UPDATE", id));
-}
-
-SCENARIO(one_snapshot_misses_updates)
-{
-    PGconn *const holder = test_connect();
-
-    create_table();
-    for (int merged = 0; merged < 2; merged++) {
-        test_session s = test_open(merged ? PQB_MERGE : 0);
-        observe("UPDATE t SET n = 0");
-        hold_row(holder, 1);
-        add_rows(&s, "UPDATE t SET n = 2 WHERE id = $1 AND n = $2", "SELECT g, (g > 1)::int" FORTY);
-        CHECK_OK(pqb_seal(s.conn, s.batch));
-        while (observe(test_format("SELECT pg_blocking_pids(%d)", PQbackendPID(s.pg)))[1] == '}') {
-            CHECK_OK(pqb_process(s.conn));
-            test_sleep_ms(1);
-        }
-        test_query(holder, "UPDATE t SET n = 1 WHERE id = 2; COMMIT");
-        CHECK_OK(pqb_wait(s.conn, s.batch));
-        CHECK_INT(pqb_affected(s.batch, 1), !merged);
-        test_close(&s);
-    }
-    PQfinish(holder);
-}
-
 SCENARIO(all_partitions_are_locked)
 {
     observe("CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id);"
@@ -69,20 +41,6 @@ SCENARIO(all_partitions_are_locked)
                    merged ? "t" : "f");
         test_close(&s);
     }
-}
-
-SCENARIO(lock_timeout_is_waited_twice)
-{
-    create_table();
-    hold_row(test_observer(), 20);
-    test_session s = test_open(PQB_MERGE);
-    test_query(s.pg, "SET lock_timeout = 10");
-    run_rows(&s, "UPDATE t SET n = 1 WHERE id = $1", "SELECT g" FORTY, PQB_E_STATEMENT);
-    CHECK_STR(pqb_error_sqlstate(s.batch), "55P03");
-    CHECK_INT(pqb_error_index(s.batch), 19);
-    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), 1);
-    observe("ROLLBACK");
-    test_close(&s);
 }
 
 /* The chunk's own tag would give every statement the count of them all. */

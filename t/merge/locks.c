@@ -1,4 +1,5 @@
-/* Merged statements lock rows in statement order, whatever the table was like when planned. */
+/* A batch that waits for a row holds those before it, and no others, whatever its plan. */
+#include "support.h"
 #include "system.h"
 #include "twin.h"
 
@@ -44,17 +45,12 @@ static void add_keys(pqb_batch *batch, const char *sql, int count)
 /* Holds the lock on one statement's row, and sees which rows the batch has by then. */
 static void check_order(test_session *s, const char *sql, int held)
 {
-    const char *const waiting =
-        test_format("SELECT cardinality(pg_blocking_pids(%d)) > 0", PQbackendPID(s->pg));
     PGconn *const holder = test_connect();
 
     test_query(holder, test_format("BEGIN; SELECT FROM t WHERE id = %d FOR UPDATE", key_at(held)));
     add_keys(s->batch, sql, ROWS);
     CHECK_OK(pqb_seal(s->conn, s->batch));
-    while (observe(waiting)[0] != 't') {
-        CHECK_OK(pqb_process(s->conn));
-        test_sleep_ms(1);
-    }
+    run_until_blocked(s);
     CHECK_SEEN("SELECT id FROM t ORDER BY id FOR UPDATE SKIP LOCKED",
                observe(test_format("SELECT i * 37 %% 60 FROM generate_series(%d, 59) i ORDER BY 1",
                                    held + 1)));
@@ -82,7 +78,8 @@ SCENARIO(in_statement_order)
         if (planned_empty)
             fill_table();
         check_order(&s, sql, ROWS / 2);
-        check_merged(s.batch, NULL);
+        /* An upsert waits where the single statement would, and with the same result. */
+        check_merged(s.batch, sql[0] == 'I' ? NULL : "attempt failed");
         test_close(&s);
     }
 }
@@ -168,10 +165,24 @@ SCENARIO(connections_never_deadlock_or_lose_an_update)
         for (size_t i = 0; i < COUNT_OF(sessions); i++)
             add_keys(sessions[i].batch, statements[((size_t)round + i) % 3], REPEATS * ROWS);
         run_together(sessions, COUNT_OF(sessions));
-        check_merged(sessions[0].batch, NULL);
-        check_merged(sessions[1].batch, NULL);
     }
+    CHECK(pqb_counter(sessions[0].conn, PQB_COUNT_MERGED) > 0);
     CHECK_SEEN("SELECT DISTINCT n FROM t", test_format("%d", rounds * REPEATS * 3));
     for (size_t i = 0; i < COUNT_OF(sessions); i++)
         test_close(&sessions[i]);
+}
+
+SCENARIO(a_lock_timeout_fails_the_statement_that_waits)
+{
+    create_table(false);
+    fill_table();
+    observe(test_format("BEGIN; SELECT FROM t WHERE id = %d FOR UPDATE", key_at(19)));
+    test_session s = test_open(PQB_MERGE);
+    test_query(s.pg, "SET lock_timeout = 10");
+    add_keys(s.batch, statements[0], ROWS);
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_STR(pqb_error_sqlstate(s.batch), "55P03");
+    CHECK_INT(pqb_error_index(s.batch), 19);
+    observe("ROLLBACK");
+    test_close(&s);
 }

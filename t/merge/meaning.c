@@ -90,6 +90,14 @@ SCENARIO(a_privilege_is_lost_later)
     }
 }
 
+static void check_refused_rows(test_session *s, const char *sql)
+{
+    pqb_batch_clear(s->batch);
+    add_rows(s, sql, "SELECT g, g" FORTY);
+    CHECK_RUN(s->conn, s->batch, PQB_OK);
+    check_merged(s->batch, "SELECT on the whole table");
+}
+
 SCENARIO(each_column_privilege_counts)
 {
     static const char *const privileges[] = {"SELECT (id)", "SELECT (r)", "SELECT (n)",
@@ -115,6 +123,8 @@ SCENARIO(each_column_privilege_counts)
                 PQexecParams(s.pg, statements[i], 2, NULL, values, NULL, NULL, 0);
             if (PQresultStatus(alone) == PGRES_FATAL_ERROR)
                 check_denied(&s, statements[i], "SELECT g, g" FORTY);
+            else if (statements[i][0] == 'U' || statements[i][0] == 'D')
+                check_refused_rows(&s, statements[i]);
             else
                 merge_rows(&s, statements[i], "SELECT g, g" FORTY);
             PQclear(alone);

@@ -10,13 +10,16 @@ static const char lookup[] = "SELECT n FROM t WHERE id = $1";
 static const char update[] = "UPDATE t SET n = n + 1 WHERE id = $1";
 static const char *const plain_cases[] = {insert, lookup, update};
 
+/* The statements that the server times before any but an INSERT merges. */
+enum { SAMPLE = 25 };
+
 SCENARIO(large_runs_merge_from_their_first_batch)
 {
     observe(table);
     thrift t = thrift_open(0);
     for (size_t i = 0; i < COUNT_OF(plain_cases); i++) {
         thrift_send(&t, plain_cases[i], "g", 600);
-        CHECK_INT(t.merged, 600);
+        CHECK_INT(t.merged, plain_cases[i] == insert ? 600 : 600 - SAMPLE);
         CHECK_INT(t.questions, 1);
         thrift_send(&t, plain_cases[i], "g", 20);
         CHECK_INT(t.merged, 20);
@@ -31,13 +34,13 @@ SCENARIO(large_runs_share_one_wait_for_their_answers)
 {
     observe(table);
     thrift t = thrift_open(0);
-    test_learn_route(&t.session);
     for (size_t i = 0; i < 2 * COUNT_OF(plain_cases); i++)
         thrift_add(&t, plain_cases[i % COUNT_OF(plain_cases)], "g", 600);
     thrift_run(&t);
-    CHECK_INT(t.merged, 6 * 600);
+    CHECK_INT(t.merged, 6 * 600 - 2 * SAMPLE);
     CHECK_INT(t.questions, 3);
-    CHECK_INT(t.waits, 2);
+    /* And one for each sample. */
+    CHECK_INT(t.waits, 2 + 2);
     thrift_close(&t);
 }
 
@@ -143,15 +146,18 @@ SCENARIO(shorter_runs_are_asked_about_together_and_with_no_wait)
         CHECK_INT(t.questions, 0);
         check_merged(t.session.batch, "not yet sent enough");
     }
-    for (int batch = 0; batch < 2; batch++) {
+    for (int batch = 0; batch < 3; batch++) {
         for (size_t i = 0; i < COUNT_OF(plain_cases); i++)
             thrift_add(&t, plain_cases[i], "g", 100);
         thrift_run(&t);
         CHECK_INT(t.waits, 1);
         CHECK_INT(t.questions, batch == 0 ? 3 : 0);
-        check_merged(t.session.batch, batch == 0 ? "being asked" : NULL);
+        if (batch == 1)
+            CHECK_CONTAINS(thrift_reason(&t), "could time it");
+        else
+            check_merged(t.session.batch, batch == 0 ? "being asked" : NULL);
     }
-    CHECK_SEEN("SELECT sum(n) FROM t", "6600");
+    CHECK_SEEN("SELECT sum(n) FROM t", "6700");
     thrift_close(&t);
 }
 
@@ -297,7 +303,7 @@ SCENARIO(partitions_need_longer_runs)
     create_parted("p", 50);
     thrift t = thrift_open(0);
     thrift_send(&t, sql, "g", 600);
-    CHECK_INT(t.merged, 600);
+    CHECK_INT(t.merged, 600 - SAMPLE);
     thrift_send(&t, sql, "g", 100);
     CHECK_CONTAINS(thrift_reason(&t), "so many partitions");
     CHECK_OK(pqb_set_option(t.session.conn, PQB_OPT_MERGE_CHUNK, 100));
@@ -324,7 +330,7 @@ SCENARIO(wide_rows_need_longer_runs)
     CHECK_CONTAINS(thrift_reason(&t), "no chunk can hold");
 
     thrift_send(&t, sql, "g", 600);
-    CHECK_INT(t.merged, 600);
+    CHECK_INT(t.merged, 600 - SAMPLE);
     thrift_send(&t, sql, "g", 100);
     CHECK_CONTAINS(thrift_reason(&t), "partitions or columns");
     thrift_close(&t);
@@ -335,7 +341,7 @@ SCENARIO(hot_keys_merge_only_in_full_rounds)
     observe(table);
     thrift t = thrift_open(0);
     thrift_send(&t, update, "g % 50", 600);
-    CHECK_INT(t.merged, 600);
+    CHECK_INT(t.merged, 600 - SAMPLE);
     thrift_send(&t, update, "g % 5", 100);
     CHECK_CONTAINS(thrift_reason(&t), "repeats keys");
 

@@ -146,14 +146,23 @@ SCENARIO(a_row_that_leaves_a_partition)
     twin_verdicts(cases, COUNT_OF(cases));
 }
 
-/* The plan finds the rows by v, and so in the order of the table. */
+/* The plan finds the rows by v, and so in the order of the table. Only some statements can tell. */
 SCENARIO(a_plan_that_takes_rows_out_of_turn_is_caught)
 {
+#define BY_V                                                                                       \
+    "CREATE TABLE t (k int, v int, w int, u int UNIQUE); CREATE INDEX ON t USING hash (k); "       \
+    "CREATE INDEX ON t (v);"                                                                       \
+    "INSERT INTO t SELECT g % 40 + 1, g FROM generate_series(1, 4000) g; ANALYZE t;"               \
+    "UPDATE t SET v = -1 WHERE v <= 40;"
     static const twin_verdict cases[] = {
-        VERDICT("CREATE TABLE t (k int, v int, w int); CREATE INDEX ON t USING hash (k); CREATE "
-                "INDEX ON t (v);"
-                "INSERT INTO t SELECT g % 40 + 1, g FROM generate_series(1, 4000) g; ANALYZE t;"
-                "UPDATE t SET v = -1 WHERE v <= 40",
+        VERDICT(BY_V, "UPDATE t SET w = $2 WHERE k = $1 AND v = -1", NULL,
+                "SELECT 41 - g, g" FORTY),
+        VERDICT(BY_V, "UPDATE t SET u = $2 WHERE k = $1 AND v = -1", "attempt failed",
+                "SELECT 41 - g, g" FORTY),
+        VERDICT(BY_V
+                "CREATE TABLE log (k int); CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql"
+                " AS 'BEGIN INSERT INTO log (k) VALUES (OLD.k); RETURN NULL; END';"
+                "CREATE TRIGGER f BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION f()",
                 "UPDATE t SET w = $2 WHERE k = $1 AND v = -1", "attempt failed",
                 "SELECT 41 - g, g" FORTY),
     };

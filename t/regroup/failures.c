@@ -216,9 +216,6 @@ static void cancel_at_lock(unsigned flags, const char *outcomes)
     test_query(holder, "BEGIN; SELECT FROM u FOR UPDATE");
     script_fill(s.batch, &waits);
     CHECK_OK(pqb_seal(s.conn, s.batch));
-    /* An independent stretch waits for a moment before it gives way. */
-    while ((flags & PQB_INDEPENDENT) && pqb_counter(s.conn, PQB_COUNT_RESENDS) == 0)
-        turn_loop(s.conn);
     run_until_blocked(&s);
     observe(test_format("SELECT pg_cancel_backend(%d)", PQbackendPID(s.pg)));
     CHECK_INT(pqb_wait(s.conn, s.batch), PQB_E_STATEMENT);
@@ -232,7 +229,7 @@ static void cancel_at_lock(unsigned flags, const char *outcomes)
 SCENARIO(a_cancel_fails_the_statement_that_waits)
 {
     observe(SCHEMA "INSERT INTO u VALUES (1)");
-    cancel_at_lock(0, "RFRR");
+    cancel_at_lock(0, "RFSS");
     CHECK_SEEN(ALL_KEYS, "101");
     cancel_at_lock(PQB_INDEPENDENT, "CFCC");
     CHECK_SEEN(ALL_KEYS, "1,2,3,101");

@@ -32,6 +32,7 @@ static const example plain_examples[] = {
     {"SELECT 1 INTO n", MEANING},
     {"WITH w AS (SELECT 1 AS insert) SELECT insert INTO n FROM w", MEANING},
     {"SELECT set_config('app.user', $1, true), set_config('work_mem', $2, false)", 0},
+    {"SELECT set_config('statement_timeout', $1, true)", PQBI_SQL_SETS_TIMEOUT},
     {"SELECT pg_catalog.set_config('Search_Path', '', false)", MEANING},
     {"SELECT \"set_config\"($1, $2, false)", MEANING | READ_ONLY},
     {"SELECT set_config('time' || 'zone', $1, false)", MEANING | READ_ONLY},
@@ -55,7 +56,7 @@ static const example plain_examples[] = {
 static const example utility_examples[] = {
     {"", 0},
     {"SHOW work_mem", 0},
-    {"SET statement_timeout = 0", 0},
+    {"SET statement_timeout = 0", PQBI_SQL_SETS_TIMEOUT},
     {"SET SESSION work_mem TO '5MB'", 0},
     {"SET app.role = 1", 0},
     {"SET role.x = 1", 0},

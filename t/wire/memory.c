@@ -108,6 +108,32 @@ static int64_t peak_resident_bytes(void)
     return (int64_t)usage.ru_maxrss * 1024;
 }
 
+SCENARIO(a_chunks_rows_are_dropped_as_they_come)
+{
+    static const char *const statements[] = {
+        "SELECT repeat('v', 300000) FROM t WHERE a = $1",
+        "DELETE FROM t WHERE a = $1 RETURNING repeat('v', 300000)",
+        "INSERT INTO t VALUES ($1) RETURNING repeat('v', 300000)"};
+    test_session s = open_with_table(PQB_MERGE | PQB_DISCARD_ROWS);
+    const int64_t resident = peak_resident_bytes();
+
+    observe("INSERT INTO t SELECT generate_series(1, 399)");
+    for (size_t n = 0; n < COUNT_OF(statements); n++) {
+        pqb_batch_clear(s.batch);
+        for (int key = 1; key <= 400; key++)
+            pqb_add(s.batch, statements[n], pqb_int(key));
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK(pqb_merged(s.batch, 0, NULL));
+        CHECK_INT(pqb_affected(s.batch, 398), 1);
+        CHECK_INT(pqb_affected(s.batch, 399), n == 2);
+    }
+#ifndef __SANITIZE_ADDRESS__ /* which keeps what is freed */
+    CHECK_RANGE(peak_resident_bytes() - resident, 0, 48 * MEGABYTE);
+#endif
+    (void)resident;
+    test_close(&s);
+}
+
 /* The resident size shows that libpq, too, is given only a window. */
 SCENARIO(lent_values_are_not_copied)
 {

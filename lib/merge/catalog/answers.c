@@ -223,6 +223,7 @@ static const field table_fields[] = {
     FIELD(pqbi_table, has_rules),
     FIELD(pqbi_table, has_checks),
     FIELD(pqbi_table, may_have_triggers),
+    FIELD(pqbi_table, may_select),
     FIELD(pqbi_table, trigger_events),
     FIELD(pqbi_table, refers_to_itself),
     FIELD(pqbi_table, is_referred_to),

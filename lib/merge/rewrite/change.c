@@ -1,90 +1,50 @@
 /* An UPDATE or a DELETE becomes a join of the run with its table. */
 #include "merge/rewrite/writer.h"
 
-/* The cost that enable_seqscan adds to a foreign key's query would otherwise have it compiled. */
-#define DISABLE_SETTINGS                                                                           \
-    "pg_catalog.set_config('enable_seqscan', 'off', true),"                                        \
-    " pg_catalog.set_config('enable_material', 'off', true),"                                      \
-    " pg_catalog.set_config('jit', 'off', true)"
-
-/* clang-format off */
-const char pqbi_disable_seqscan_sql[] =
-    "SELECT pg_catalog.concat("
-    PQBI_COPY_SETTING("enable_seqscan", "pqbatch.seqscan") ", "
-    PQBI_COPY_SETTING("enable_material", "pqbatch.material") ", "
-    PQBI_COPY_SETTING("jit", "pqbatch.jit") ", "
-    DISABLE_SETTINGS ") AS " PQBI_OWN("settings");
-/* clang-format on */
-
-const char pqbi_restore_settings_sql[] =
-    "SELECT " PQBI_RESTORE_SETTINGS " AS " PQBI_OWN("settings");
-
-const char pqbi_disable_seqscan_again_sql[] =
-    "SELECT pg_catalog.concat(" DISABLE_SETTINGS ") AS " PQBI_OWN("settings");
-
 #define OWN_POSITION PQBI_RUN "." PQBI_POSITION
 
-/* The position as text, or a message if that of the setting does not compare so with it. */
-#define IF_IN_TURN(sign)                                                                           \
-    "CASE WHEN " PQBI_READ_POSITION " OPERATOR(pg_catalog." sign ") " OWN_POSITION                 \
-    " THEN " PQBI_INT4_TO_TEXT(OWN_POSITION) " ELSE '" PQBI_GAVE_UP                                \
-                                             "its plan takes rows out of turn' END"
-
-/* The position, or an error if it is less than that of the row before. */
+/* The position, or an error if it is less than that of the row before. No SQL can force a plan. */
+/* clang-format off */
 #define POSITION_IN_TURN                                                                           \
-    PQBI_TEXT_TO_INT4("pg_catalog.set_config('pqbatch.position', " IF_IN_TURN("<=") ", true)")
+    PQBI_TEXT_TO_INT4("pg_catalog.set_config('pqbatch.position', CASE WHEN "                       \
+                      PQBI_READ_POSITION " OPERATOR(pg_catalog.<=) " OWN_POSITION                  \
+                      " THEN " PQBI_INT4_TO_TEXT(OWN_POSITION)                                     \
+                      " ELSE '" PQBI_GAVE_UP "its plan takes rows out of turn' END, true)")
 
-/* The position, or an error if the plan has since read further in the run. */
-#define POSITION_IN_HAND PQBI_TEXT_TO_INT4(IF_IN_TURN("="))
+/* The transaction in a row's xmax. That lacks the epoch, which the snapshot's ids have. */
+#define LAST_WRITER                                                                                \
+    "pg_catalog.int84mi(pg_catalog.int84pl("                                                       \
+    "pg_catalog.txid_snapshot_xmin(pg_catalog.txid_current_snapshot()), "                          \
+    "pg_catalog.age(pg_catalog.xid(pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot()))))," \
+    " pg_catalog.age(%.*s.xmax))"
 
-/*
- * A row is locked before RETURNING can look at it, so a free plan must fail before it comes to a
- * second row out of turn. Here the run leaves each position as it is read, and then its end. A plan
- * that reads it twice fails there, and one that hashes or sorts it fails at its first row. With
- * enable_material off, there is no other way back to an earlier statement.
- */
-static void put_watched_run(const pqbi_writer *w, unsigned preludes)
-{
-    pqbi_put(w, " (SELECT * FROM");
-    pqbi_put_outer_run(w, preludes);
-    pqbi_put(w, " WHERE " POSITION_IN_TURN " OPERATOR(pg_catalog.<) " PQBI_END_POSITION
-                " OFFSET 0) " PQBI_RUN);
-}
+/* clang-format on */
 
 /*
- * The rows must be locked in statement order, so the run must be the outer side of a nested loop.
- * No hash or merge join can use = ANY, so the keys are compared with that. The other conditions are
- * tied to the run, so that they offer no way into the table that could make it the outer side,
- * unless the plan needs them.
- *
- * The = is the statement's own, and must resolve as it did there. So it alone is not qualified.
+ * With no wait of ours, another transaction can change rows and commit after the snapshot was
+ * taken. Single statements would have found the new versions, so the chunk fails at the first such
+ * row. If no lock timeout can be set, it also fails at a row that another transaction still holds.
  */
-static void put_condition(const pqbi_writer *w)
+static void put_row_is_current(const pqbi_writer *w)
 {
-    const pqbi_shape *const shape = w->shape;
-    const char *separator = " WHERE ";
-    bool filtered = shape->filter_count > 0;
+    const int length = (int)w->shape->alias->length;
+    const char *const alias = w->shape->alias->text;
 
-    if (w->recipe->has_free_plan) {
-        pqbi_put_clause(w, " WHERE (", shape->condition, PQBI_SEES_RUN);
-        pqbi_put(w, ")");
-        return;
-    }
-    for (size_t n = 0; n < shape->equality_count; n++) {
-        filtered |= !w->recipe->equality_is_key[n];
-        if (!w->recipe->equality_is_key[n])
-            continue;
-        pqbi_put_clause(w, separator, shape->equalities[n].column, PQBI_SEES_RUN);
-        separator = " AND ";
-        pqbi_put(w, " = ANY (ARRAY[");
-        pqbi_put_parameter(w, shape->equalities[n].parameter, PQBI_SEES_RUN);
-        pqbi_put(w, "])");
-    }
-    if (filtered) {
-        pqbi_put_clause(w, " AND CASE WHEN " OWN_POSITION " IS NOT NULL THEN (", shape->condition,
-                        PQBI_SEES_RUN);
-        pqbi_put(w, ") END");
-    }
+    pqbi_buffer_format(w->sql,
+                       " AND CASE WHEN pg_catalog.xideq(%.*s.xmax, '0') OR "
+                       "pg_catalog.txid_visible_in_snapshot(" LAST_WRITER
+                       ", pg_catalog.txid_current_snapshot()) THEN true",
+                       length, alias, length, alias);
+    if (w->recipe->is_vouched_for)
+        pqbi_buffer_format(
+            w->sql, " WHEN pg_catalog.int8eq(" LAST_WRITER ", pg_catalog.txid_current()) THEN true",
+            length, alias);
+    pqbi_buffer_format(w->sql,
+                       " ELSE " PQBI_TO_INT4
+                       "CASE WHEN pg_catalog.%s(pg_catalog.txid_status(" LAST_WRITER
+                       "), '%s') THEN '" PQBI_ROW_CHANGED "' END)) IS NULL END",
+                       w->recipe->is_vouched_for ? "textne" : "texteq", length, alias,
+                       w->recipe->is_vouched_for ? "aborted" : "committed");
 }
 
 /* Values are compared by their bytes, as a foreign key compares them to see whether it must act. */
@@ -104,26 +64,29 @@ static void put_change(const pqbi_writer *w)
     const pqbi_recipe *const recipe = w->recipe;
     const bool update = shape->verb == PQBI_VERB_UPDATE;
     const bool checks_keys = recipe->repeats != PQBI_REPEATS_HARMLESS && !recipe->exact_keys;
+    const bool checks_at_join = recipe->in_order && recipe->may_skip_rows;
     const unsigned preludes =
-        (checks_keys ? PQBI_CHECK_KEYS : 0U) |
-        (recipe->in_order || recipe->has_free_plan ? PQBI_RESET_POSITION : 0U);
+        (checks_keys ? PQBI_CHECK_KEYS : 0U) | (recipe->in_order ? PQBI_RESET_POSITION : 0U);
 
     pqbi_start_reference_check(w);
     pqbi_put_verb(w);
     pqbi_put_clause(w, " SET ", shape->assignments, PQBI_SEES_RUN);
     pqbi_put(w, update ? " FROM" : " USING");
-    if (recipe->has_free_plan)
-        put_watched_run(w, preludes);
-    else
-        pqbi_put_outer_run(w, preludes);
+    pqbi_put_outer_run(w, preludes);
     pqbi_put_clause(w, ", ", shape->from, PQBI_SEES_RUN);
-    put_condition(w);
+    pqbi_put_clause(w, " WHERE (", shape->condition, PQBI_SEES_RUN);
+    pqbi_put(w, ")");
+    put_row_is_current(w);
     for (size_t i = 0; i < recipe->pin_count; i++)
         put_pin(w, recipe->pins[i]);
-    if (recipe->has_free_plan)
-        pqbi_put_returning(w, POSITION_IN_HAND);
-    else
-        pqbi_put_returning(w, recipe->in_order ? POSITION_IN_TURN : OWN_POSITION);
+    /* A row that a trigger passes over never reaches RETURNING, so the join must see its turn. */
+    if (checks_at_join)
+        pqbi_buffer_format(
+            w->sql,
+            " AND CASE WHEN pg_catalog.age(%.*s.xmax) IS NOT NULL THEN " POSITION_IN_TURN
+            " END IS NOT NULL",
+            (int)shape->alias->length, shape->alias->text);
+    pqbi_put_returning(w, recipe->in_order && !checks_at_join ? POSITION_IN_TURN : OWN_POSITION);
     pqbi_end_reference_check(w);
 }
 

@@ -1,5 +1,6 @@
 #include "merge/rewrite/writer.h"
 
+#include "merge/limits.h"
 #include "merge/triggers.h"
 
 void pqbi_put(const pqbi_writer *w, const char *text)
@@ -138,10 +139,8 @@ void pqbi_put_arrays(const pqbi_writer *w, bool with_extra, bool hidden)
 
     pqbi_put(w, "SELECT ");
     for (size_t i = 0; i < width + with_extra; i++) {
-        const bool has_end = i == width && w->recipe->has_free_plan;
-        pqbi_buffer_format(w->sql, "%spg_catalog.unnest(%s%s$%zu%s%s)", i > 0 ? ", " : "",
-                           hidden ? "(SELECT " : "", has_end ? "pg_catalog.array_append(" : "",
-                           i + 1, has_end ? ", " PQBI_END_POSITION ")" : "", hidden ? ")" : "");
+        pqbi_buffer_format(w->sql, "%spg_catalog.unnest(%s$%zu%s)", i > 0 ? ", " : "",
+                           hidden ? "(SELECT " : "", i + 1, hidden ? ")" : "");
         if (i == width) {
             pqbi_put(w, " AS " PQBI_POSITION);
         } else {
@@ -196,7 +195,7 @@ void pqbi_put_outer_run(const pqbi_writer *w, unsigned preludes)
 
     const char *separator = " WHERE ";
     if (w->recipe->disables_seqscan && w->recipe->runs_other_queries) {
-        pqbi_put(w, " WHERE " PQBI_RESTORE_SETTINGS " IS NOT NULL");
+        pqbi_buffer_format(w->sql, " WHERE %s IS NOT NULL", pqbi_end_plan_limits);
         separator = " AND ";
     }
     if (preludes & PQBI_RESET_POSITION)

@@ -30,20 +30,6 @@
                                                                    "." PQBI_POSITION) ", true)"
 #define PQBI_READ_POSITION PQBI_TEXT_TO_INT4("pg_catalog.current_setting('pqbatch.position')")
 
-/* Under a free plan the run ends with a row that has this position, and no values. */
-#define PQBI_END_POSITION "2147483647"
-
-#define PQBI_COPY_SETTING(from, to)                                                                \
-    "pg_catalog.set_config('" to "', pg_catalog.current_setting('" from "'), true)"
-
-/* See pqbi_restore_settings_sql. */
-/* clang-format off */
-#define PQBI_RESTORE_SETTINGS                                                                      \
-    "pg_catalog.concat(" PQBI_COPY_SETTING("pqbatch.seqscan", "enable_seqscan") ", "               \
-                         PQBI_COPY_SETTING("pqbatch.material", "enable_material") ", "             \
-                         PQBI_COPY_SETTING("pqbatch.jit", "jit") ")"
-/* clang-format on */
-
 typedef struct pqbi_writer {
     pqbi_buffer *sql;
     const pqbi_facts *facts;
