@@ -274,7 +274,7 @@ void pqbi_ask_for_conversions(pqbi_plan *plan, pqbi_carrier *carrier);
 /* carrying.c */
 /* Whether the next statement can go now, and take from the server the values that it lacks. */
 bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties);
-/* For the next statement, laid out. False, with nothing sent, if it carries nothing. */
+/* For the next statement, laid out. False, with nothing sent, if it can go as any other. */
 bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse);
 /* After the statement at this position has been sent, in whatever way. */
 void pqbi_free_slots(pqbi_plan *plan, pqbi_position position);
