@@ -82,7 +82,8 @@ static void check_changes(const char *source_sql, const char *user, int old_rows
     }
 }
 
-#define STORE "INSERT INTO t VALUES ($1) ON CONFLICT DO NOTHING RETURNING a"
+/* A result whose type changed would make the server refuse the prepared statement by itself. */
+#define STORE "INSERT INTO t VALUES ($1) ON CONFLICT DO NOTHING RETURNING concat(a)"
 
 SCENARIO(the_type_of_a_stored_value_changes)
 {
@@ -91,7 +92,8 @@ SCENARIO(the_type_of_a_stored_value_changes)
 
 SCENARIO(the_type_of_a_key_changes)
 {
-    check_changes("SELECT concat(a) FROM s", "UPDATE t SET n = 2 WHERE a = $1 RETURNING a", 1);
+    check_changes("SELECT concat(a) FROM s", "UPDATE t SET n = 2 WHERE a = $1 RETURNING concat(a)",
+                  1);
 }
 
 SCENARIO(the_type_of_the_source_changes_too)
