@@ -36,6 +36,7 @@ sub differential_cluster {
 # Makes the two databases, and plays the program's scenarios. Each has an entry in the plan:
 #   rounds    how many, in the short and in the long form
 #   least     for sums of the tally, the share of the statements that each must exceed
+#   caps      entries that take the place of those in %BATCHES_PER_EXCUSE
 sub play_scenarios {
     my ($program, $cluster, %plan) = @_;
     my $test = Test::More->builder;
@@ -45,14 +46,15 @@ sub play_scenarios {
     $cluster->sql('CREATE EXTENSION pg_stat_statements');
 
     for my $name (list_scenarios($program)) {
-        my ($rounds, $least) = @{ $plan{$name} }{qw(rounds least)};
+        my ($rounds, $least, $caps) = @{ $plan{$name} }{qw(rounds least caps)};
+        my %cap   = (%BATCHES_PER_EXCUSE, %{ $caps // {} });
         my %total = run_rounds($program, $name, $cluster, $rounds->[ $ENV{PQB_TEST_FULL} ? 1 : 0 ]);
 
         for my $excuse (sort map { /\Aexcused_(.*)/ } keys %total) {
             $test->cmp_ok(
                 $total{"excused_$excuse"},
                 '<=',
-                1 + $total{batches} / $BATCHES_PER_EXCUSE{$excuse},
+                1 + $total{batches} / $cap{$excuse},
                 "$name: the excuse $excuse is rare"
             );
         }
