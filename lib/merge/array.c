@@ -77,7 +77,7 @@ unsigned pqbi_element_fit(const pqbi_element *element, pqbi_param value,
     if (value.bytes == NULL)
         return (element->text_nulls ? PQBI_FITS_TEXT : 0) | PQBI_FITS_BINARY;
     if (value.binary)
-        return PQBI_FITS_BINARY;
+        return element->codec == PQBI_CODEC_ARRAY ? 0 : PQBI_FITS_BINARY;
 
     switch (element->codec) {
     case PQBI_CODEC_STRING:

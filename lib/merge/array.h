@@ -22,8 +22,6 @@ typedef enum {
 typedef struct pqbi_element {
     Oid type;
     pqbi_codec codec;
-    Oid item_type; /* for PQBI_CODEC_ARRAY: what that array holds */
-    pqbi_codec item_codec;
     char delimiter;
     bool converted;  /* by the server's encoding, which can make or hide a backslash */
     bool text_nulls; /* array_nulls is on */

@@ -2,7 +2,6 @@
 #include "codec/binary.h"
 #include "merge/candidate.h"
 #include "merge/keys.h"
-#include "merge/nested.h"
 #include "merge/rewrite/rewrite.h"
 #include "merge/widening.h"
 
@@ -20,11 +19,6 @@ enum {
 };
 
 /* ---- Which statements ---- */
-
-static bool is_nested(const pqbi_element *element, pqbi_param value)
-{
-    return element->codec == PQBI_CODEC_ARRAY && value.binary && value.bytes != NULL;
-}
 
 /*
  * Reads a statement's values into cells, and narrows fits if they can join the arrays. types are
@@ -55,9 +49,6 @@ static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_st
         unsigned fit = pqbi_element_fit(&slot->element, cell->given, cell->scratch, &cell->binary);
         if (slot->is_key && recipe->exact_keys)
             fit &= PQBI_FITS_BINARY;
-        if (is_nested(&slot->element, cell->given) &&
-            !pqbi_nested_to_text(&slot->element, cell->given, NULL))
-            fit = 0;
         narrowed[i] = (unsigned char)(fits[i] & fit);
         if (narrowed[i] == 0)
             return PQBI_WHY_VALUE_FORMAT;
@@ -101,17 +92,6 @@ static bool goes_binary(const pqbi_workspace *workspace, size_t parameter)
     return (workspace->fits.bytes[parameter] & PQBI_FITS_BINARY) != 0;
 }
 
-static void write_nested(pqbi_workspace *workspace, const pqbi_element *element, pqbi_param array)
-{
-    pqbi_buffer *const text = &workspace->nested;
-
-    pqbi_buffer_reset(text);
-    (void)pqbi_nested_to_text(element, array, text);
-    pqbi_array_add_binary(&workspace->bytes, element,
-                          (pqbi_param){.bytes = text->bytes, .length = text->length});
-    workspace->bytes.failed |= text->failed;
-}
-
 static void write_values(pqbi_workspace *workspace, const pqbi_recipe *recipe,
                          const pqbi_schedule *schedule, const pqbi_round *round, size_t parameter)
 {
@@ -123,9 +103,7 @@ static void write_values(pqbi_workspace *workspace, const pqbi_recipe *recipe,
         pqbi_array_start(out, element->type, round->count);
     for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
         const pqbi_operand *const cell = &schedule->cells[i * recipe->width + parameter];
-        if (is_nested(element, cell->given))
-            write_nested(workspace, element, cell->given);
-        else if (binary)
+        if (binary)
             pqbi_array_add_binary(out, element, cell->binary);
         else
             pqbi_array_add_text(out, (char)(n == 0 ? '{' : element->delimiter), cell->given);

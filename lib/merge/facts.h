@@ -197,7 +197,6 @@ typedef struct pqbi_type {
     char kind;
     Oid array_type;
     Oid base_type; /* of a domain */
-    Oid item_type; /* of an array */
     char delimiter;
     bool has_cast_from_text; /* in pg_cast, so that such a cast may bypass its input function */
     pqbi_calls checks;

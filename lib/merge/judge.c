@@ -154,7 +154,10 @@ static size_t count_nextvals(const pqbi_shape *shape, pqbi_span span)
     return count;
 }
 
-/* The effect of the defaults that the statement inserts, or else of those it assigns. */
+/*
+ * The effect of the defaults that the statement inserts, or else of those it assigns. One that
+ * varies counts only if it shows the order in which it was drawn.
+ */
 static pqbi_effect defaults_effect(const pqbi_facts *facts, bool inserted)
 {
     const pqbi_shape *const shape = facts->shape;
@@ -167,7 +170,9 @@ static pqbi_effect defaults_effect(const pqbi_facts *facts, bool inserted)
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
         if (inserted ? all_inserted || pqbi_takes_default(facts, column)
                      : pqbi_shape_assigns(shape, column->name))
-            effect |= column->default_calls.effect;
+            effect |= column->default_source == PQBI_SOURCE_NONE
+                          ? column->default_calls.effect & ~(pqbi_effect)PQBI_EFFECT_VARIES
+                          : column->default_calls.effect;
     }
     return effect;
 }
@@ -231,7 +236,7 @@ static pqbi_merge_reason judge_write_functions(const pqbi_facts *facts, pqbi_rec
                              !(inserted & PQBI_EFFECT_SEQUENCE);
     if ((assigned & PQBI_EFFECT_SEQUENCE) || ((own & PQBI_EFFECT_SEQUENCE) && !one_nextval))
         return PQBI_WHY_SEQUENCE;
-    recipe->in_order |= own != PQBI_EFFECT_NONE || (inserted & PQBI_EFFECT_SEQUENCE);
+    recipe->in_order |= (own | inserted | assigned) != PQBI_EFFECT_NONE;
     return pqbi_judge_triggers(facts, own, recipe);
 }
 
@@ -259,8 +264,6 @@ static pqbi_merge_reason fill_slot(const pqbi_facts *facts, Oid oid, pqbi_slot *
     switch (type->kind) {
     case PQBI_KIND_ARRAY:
         /* There are no arrays of arrays, so these values go as text, and the SQL casts them. */
-        slot->element.item_type = type->item_type;
-        slot->element.item_codec = codec_for(facts, type->item_type);
         slot->element.type = PQBI_OID_TEXT;
         slot->element.codec = PQBI_CODEC_ARRAY;
         slot->array_type = PQBI_OID_TEXT_ARRAY;

@@ -237,35 +237,12 @@ static bool may_rename_table(const pqbi_shape *shape)
     return false;
 }
 
-/*
- * A WITH that moves into an UPDATE or a DELETE comes to see the target's columns. They would take
- * the place of a bare name that stood for a whole row.
- */
-static bool may_capture_name(const pqbi_facts *facts)
-{
-    static const char *const system_columns[] = {"tableoid", "xmin", "xmax", NULL};
-    const pqbi_shape *const shape = facts->shape;
-    const pqbi_table *const table = pqbi_target(facts);
-
-    if (shape->with_place_count == 0 || shape->verb == PQBI_VERB_INSERT)
-        return false;
-    for (size_t i = 0; i < table->column_count; i++)
-        if (pqbi_may_name_from_item(shape->with, shape->dialect, table->columns[i].name))
-            return true;
-    for (const char *const *name = system_columns; *name != NULL; name++)
-        if (pqbi_may_name_from_item(shape->with, shape->dialect, *name))
-            return true;
-    return false;
-}
-
 /* ---- The whole ---- */
 
 pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts)
 {
     if (facts->shape->verb != PQBI_VERB_SELECT && any_list_may_change_type(facts))
         return PQBI_WHY_LIST;
-    if (may_capture_name(facts))
-        return PQBI_WHY_IMMOVABLE_WITH;
     return may_rename_column(facts->shape) || may_sort_by_renamed_column(facts->shape) ||
                    may_rename_table(facts->shape)
                ? PQBI_WHY_UNLABELLED

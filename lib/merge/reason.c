@@ -29,9 +29,6 @@ static const char *const texts[] = {
     [PQBI_WHY_UNSURE_NAME] = "the client cannot be sure what a name in it stands for; put names "
                              "that are not ASCII in plain double quotes, and keep names short",
     [PQBI_WHY_WRITING_WITH] = "it writes inside WITH; make each write a statement of its own",
-    [PQBI_WHY_IMMOVABLE_WITH] =
-        "its WITH has a parameter, and cannot be moved into the queries that read it; write them "
-        "as subqueries in VALUES, SET or WHERE, or as an INSERT's query",
     [PQBI_WHY_MANY_TABLES] = "it reaches too many tables, or reaches them through too many views",
     [PQBI_WHY_JOINED_STAR] =
         "it has RETURNING * beside FROM or USING; name the columns, or write table.*",
@@ -40,7 +37,7 @@ static const char *const texts[] = {
                         "other condition by AND, on a column that it does not assign",
     [PQBI_WHY_MISPLACED_PARAMETER] =
         "it has a parameter in RETURNING, in its conflict target, in a subquery of DO UPDATE, or "
-        "in a write's FROM or USING; name a column there, or move the condition to WHERE",
+        "in a write's WITH, FROM or USING; name a column there, or move the condition to WHERE",
     [PQBI_WHY_SYSTEM_COLUMN] = "it names ctid, cmin or cmax, or has a view, policy or trigger that "
                                "names one of those or xmax; merging would change them",
     [PQBI_WHY_TIME_LITERAL] = "it holds a literal such as 'now', which is read when it is parsed; "
@@ -75,8 +72,8 @@ static const char *const texts[] = {
         "a BEFORE trigger may pass a row over, and other tables, policies or conditions may make "
         "its plan take rows out of turn; find the rows first, and change them by primary key",
     [PQBI_WHY_SELF_REFERENCE] =
-        "its table has a foreign key to itself, and is partitioned, or has columns in that key "
-        "which the role may not read or which do not compare plainly",
+        "its table has a foreign key to itself; only updates merge, and inserts where the table is "
+        "not partitioned and that key has integers, strings or UUIDs which the role may read",
     [PQBI_WHY_CASCADE] = "a foreign key passes its change on to a table where the order could "
                          "show, through a trigger, a rule, a cycle or a second foreign key; change "
                          "that table by statements of its own",
@@ -145,8 +142,9 @@ static const char *const texts[] = {
     [PQBI_WHY_MANY_WAITS] = "each chunk of independent statements takes a round trip, and the "
                             "batch has had too many short ones; add like statements together",
     [PQBI_WHY_LARGE_VALUE] = "its values, or a neighbour's, are too large to gain from merging",
-    [PQBI_WHY_VALUE_FORMAT] = "one of its values, or a neighbour's, cannot share an array with the "
-                              "others; keep each parameter to one format, and write keys plainly",
+    [PQBI_WHY_VALUE_FORMAT] =
+        "one of its values, or a neighbour's, cannot share an array with the "
+        "others; keep each parameter to one format, pass arrays as text, and write keys plainly",
     [PQBI_WHY_REPEATED_KEYS] = "its run repeats keys too often to gain from merging; combine the "
                                "changes to each key first",
     [PQBI_WHY_BACKING_OFF] = "its merged attempts kept failing, so it goes unmerged for a while",

@@ -83,7 +83,10 @@ bool pqbi_next_own_reference(pqbi_oids *rest, pqbi_own_reference *reference)
     return true;
 }
 
-/* True if GROUP BY over both columns finds the values that the foreign key takes to be equal. */
+/*
+ * True if GROUP BY over both columns finds the values that the foreign key takes to match. A key
+ * with a PERIOD matches ranges that are not equal.
+ */
 static bool can_be_compared(const pqbi_facts *facts, const pqbi_column *one,
                             const pqbi_column *other)
 {
@@ -93,14 +96,13 @@ static bool can_be_compared(const pqbi_facts *facts, const pqbi_column *one,
 
     const Oid type = pqbi_base_type(facts, one->type);
     const Oid other_type = pqbi_base_type(facts, other->type);
-    return type == other_type ? pqbi_type_kind(facts, type) != PQBI_KIND_COMPOSITE
-                              : pqbi_codec_is_integer(pqbi_codec_of(type)) &&
-                                    pqbi_codec_is_integer(pqbi_codec_of(other_type));
+    return (pqbi_is_integer_type(type) && pqbi_is_integer_type(other_type)) ||
+           (type == other_type && (pqbi_is_string_type(type) || type == PQBI_OID_UUID));
 }
 
 /*
  * An UPDATE changes no value that is referred to, so each reference holds or fails in any order.
- * Otherwise the merged statement must check that rows come after, or go before, their parents.
+ * A merged INSERT must check that rows come after their parents.
  */
 static pqbi_merge_reason judge_own_references(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
@@ -109,7 +111,8 @@ static pqbi_merge_reason judge_own_references(const pqbi_facts *facts, pqbi_reci
 
     if (!table->refers_to_itself || facts->shape->verb == PQBI_VERB_UPDATE)
         return PQBI_WHY_NONE;
-    if (table->is_partitioned || table->is_partition || rest.count == 0)
+    if (facts->shape->verb == PQBI_VERB_DELETE || table->is_partitioned || table->is_partition ||
+        rest.count == 0)
         return PQBI_WHY_SELF_REFERENCE;
     for (pqbi_own_reference key; pqbi_next_own_reference(&rest, &key);)
         for (size_t i = 0; i < key.length; i++)

@@ -37,7 +37,6 @@ typedef struct pqbi_workspace {
     pqbi_buffer formats;  /* int */
     pqbi_buffer values;   /* const char *, by round and then by parameter */
     pqbi_buffer lengths;  /* int, likewise */
-    pqbi_buffer nested;   /* the text of one value that is an array */
     pqbi_buffer bytes;
     pqbi_buffer opening_sql; /* see limits.h */
     pqbi_buffer closing_sql;

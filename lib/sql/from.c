@@ -1,7 +1,7 @@
 #include "sql/from.h"
 
 /* VALUES is not reserved, so a table may have that name. */
-bool pqbi_starts_query(const pqbi_token *at)
+static bool starts_query(const pqbi_token *at)
 {
     static const char *const words[] = {"select", "with", "table", NULL};
 
@@ -37,7 +37,7 @@ static bool pass(pqbi_table_finder *finder, const pqbi_token *at)
         finder->depth -= finder->depth > 0;
         return false;
     }
-    if (pqbi_is_keyword(at, "select") || (finder->expects_table && pqbi_starts_query(at)) ||
+    if (pqbi_is_keyword(at, "select") || (finder->expects_table && starts_query(at)) ||
         (*clause == PQBI_IN_FROM && pqbi_is_any_keyword(at, enders)))
         *clause = PQBI_IN_QUERY;
     if (*clause != PQBI_IN_EXPRESSION && pqbi_is_clause_word(at, "from")) {
@@ -54,7 +54,7 @@ bool pqbi_next_table(pqbi_table_finder *finder, pqbi_span *name)
         const pqbi_token *const at = finder->rest.first;
 
         /* TABLE may be a column's label, and so come before FROM. */
-        if (!finder->expects_table || !pqbi_token_is_name(at) || pqbi_starts_query(at) ||
+        if (!finder->expects_table || !pqbi_token_is_name(at) || starts_query(at) ||
             is_prefix(at) || pqbi_is_keyword(at, "from")) {
             finder->expects_table = pass(finder, finder->rest.first++);
             continue;
@@ -68,28 +68,6 @@ bool pqbi_next_table(pqbi_table_finder *finder, pqbi_span *name)
     return false;
 }
 
-bool pqbi_may_name_from_item(pqbi_span query, pqbi_dialect dialect, const char *name)
-{
-    pqbi_table_finder finder = pqbi_find_tables(query, PQBI_IN_QUERY);
-
-    while (!pqbi_span_is_empty(finder.rest)) {
-        /* A table or a function goes by the last part of its name, and a CAST by its type's. */
-        while (finder.expects_table && pqbi_span_length(finder.rest) > 2 &&
-               pqbi_token_is_name(finder.rest.first) && pqbi_token_is(finder.rest.first[1], ".") &&
-               pqbi_token_is_name(finder.rest.first + 2))
-            finder.rest.first += 2;
-
-        const pqbi_token *const at = finder.rest.first++;
-        const bool may_be_alias = finder.clauses[finder.depth] == PQBI_IN_FROM &&
-                                  !pqbi_token_is(at[-1], ".") && !pqbi_token_is(at[1], ".");
-        if (((finder.expects_table || may_be_alias) && pqbi_token_names(at, dialect, name)) ||
-            (finder.expects_table && pqbi_is_keyword(at, "cast")))
-            return true;
-        finder.expects_table = pass(&finder, at);
-    }
-    return false;
-}
-
 bool pqbi_next_subquery(pqbi_span *rest, pqbi_span *subquery)
 {
     for (; !pqbi_span_is_empty(*rest); rest->first++) {
@@ -98,7 +76,7 @@ bool pqbi_next_subquery(pqbi_span *rest, pqbi_span *subquery)
         /* A set operation may start with a query in parentheses. */
         while (pqbi_token_is(*inside, "("))
             inside++;
-        if (inside != rest->first && pqbi_starts_query(inside))
+        if (inside != rest->first && starts_query(inside))
             return pqbi_span_take_group(rest, subquery);
     }
     return false;

@@ -27,12 +27,6 @@ pqbi_table_finder pqbi_find_tables(pqbi_span span, pqbi_clause clause);
  */
 bool pqbi_next_table(pqbi_table_finder *finder, pqbi_span *name);
 
-/* True if an item of some FROM in the query may go by this name. */
-bool pqbi_may_name_from_item(pqbi_span query, pqbi_dialect dialect, const char *name);
-
-/* True for the first word of a query. */
-bool pqbi_starts_query(const pqbi_token *at);
-
 /* Drops all up to the end of the next subquery, and gives its inside. False if there is none. */
 bool pqbi_next_subquery(pqbi_span *rest, pqbi_span *subquery);
 

@@ -2,7 +2,6 @@
 
 #include "sql/conjuncts.h"
 #include "sql/from.h"
-#include "sql/with.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -48,6 +47,21 @@ static bool has_write(pqbi_span span)
     return false;
 }
 
+/* PostgreSQL 18 takes a column of the run for a constant even there, and does not sort by it. */
+static bool has_grouping_sets(pqbi_span span)
+{
+    bool groups = false;
+
+    for (const pqbi_token *at = span.first; at != span.end; at++) {
+        groups |= pqbi_is_keyword(at, "group");
+        if (groups && pqbi_token_is(at[1], "(") &&
+            (pqbi_is_keyword(at, "cube") || pqbi_is_keyword(at, "rollup") ||
+             pqbi_is_keyword(at, "sets")))
+            return true;
+    }
+    return false;
+}
+
 /* Finds what may stand nowhere in the statement after its first word. */
 static pqbi_shape_status check_tokens(const pqbi_shape *shape)
 {
@@ -67,7 +81,7 @@ static pqbi_shape_status check_tokens(const pqbi_shape *shape)
         if (status != PQBI_SHAPE_OK)
             return status;
     }
-    return PQBI_SHAPE_OK;
+    return has_grouping_sets(shape->all) ? PQBI_SHAPE_UNKNOWN : PQBI_SHAPE_OK;
 }
 
 /* ---- Clauses ---- */
@@ -336,7 +350,7 @@ static pqbi_shape_status parse_reads(pqbi_shape *shape)
         status = has_using
                      ? add_tables(shape, (pqbi_span){shape->from.first, rest.end}, PQBI_IN_FROM)
                      : add_tables(shape, rest, PQBI_IN_QUERY);
-    return status == PQBI_SHAPE_OK && !pqbi_place_with(shape) ? PQBI_SHAPE_IMMOVABLE_WITH : status;
+    return status;
 }
 
 static pqbi_shape_status parse_statement(pqbi_shape *shape)
@@ -364,8 +378,8 @@ static pqbi_shape_status parse_statement(pqbi_shape *shape)
     else
         return PQBI_SHAPE_UNKNOWN;
 
-    if (pqbi_span_cut(&rest, "returning", &shape->returning) &&
-        pqbi_span_has_parameter(shape->returning))
+    (void)pqbi_span_cut(&rest, "returning", &shape->returning);
+    if (pqbi_span_has_parameter(with) || pqbi_span_has_parameter(shape->returning))
         return PQBI_SHAPE_MISPLACED_PARAMETER;
     if (!pqbi_span_is_empty(shape->returning) && pqbi_is_keyword(shape->returning.first, "with"))
         return PQBI_SHAPE_UNKNOWN;

@@ -17,7 +17,6 @@ typedef enum {
     PQBI_SHAPE_UNKNOWN,     /* outside the grammar */
     PQBI_SHAPE_UNSURE_NAME, /* see pqbi_token_name */
     PQBI_SHAPE_WRITING_WITH,
-    PQBI_SHAPE_IMMOVABLE_WITH, /* see with.h */
     PQBI_SHAPE_MANY_TABLES,
     PQBI_SHAPE_JOINED_STAR,
     PQBI_SHAPE_SEVERAL_ROWS,
@@ -37,7 +36,7 @@ typedef struct pqbi_equality {
     bool cast;        /* written $n::type */
 } pqbi_equality;
 
-enum { PQBI_MAX_EQUALITIES = 16, PQBI_MAX_TABLES = 24, PQBI_MAX_WITH_PLACES = 16 };
+enum { PQBI_MAX_EQUALITIES = 16, PQBI_MAX_TABLES = 24 };
 
 /* A part that the statement lacks is an empty span. Spans leave their clause's keyword out. */
 typedef struct pqbi_shape {
@@ -56,11 +55,7 @@ typedef struct pqbi_shape {
     pqbi_span target;        /* the table that is written or looked up, with its ONLY and alias */
     const pqbi_token *alias; /* what the statement calls it */
     pqbi_span returning;
-
-    /* A write's leading WITH, with that word. If it has parameters, it moves: see with.h. */
-    pqbi_span with;
-    const pqbi_token *with_places[PQBI_MAX_WITH_PLACES];
-    size_t with_place_count;
+    pqbi_span with; /* a write's leading WITH, with that word */
 
     /* INSERT */
     pqbi_span columns;

@@ -152,7 +152,8 @@ static void play_ordinary_round(uint64_t seed)
     for (size_t i = 0; i < ordinary_pattern_count; i++) {
         shape form = make_shape(&w, &w.tables[0], ordinary_patterns[i]);
         form.sized = i == 0 && chance(&w.dice, 50);
-        const temper mood = {.binary = chance(&w.dice, 25) ? 100 : 0};
+        /* An array merges only as text. */
+        const temper mood = {.binary = chance(&w.dice, 25) && !strstr(g.setup, "[]") ? 100 : 0};
         const episode work =
             episode_of(make_run_job(&w, &form, mood, ORDINARY_RUN, PQB_MERGE), false);
 

@@ -37,7 +37,7 @@ const char *const ordinary_patterns[] = {
     "WHERE id = ?o}" RETURNING,
     "UPDATE @t SET n = {?n|(SELECT max(id) FROM named WHERE id < ?o)} WHERE @W "
     "AND EXISTS (SELECT FROM public.owner o WHERE o.id = owner)" RETURNING,
-    "WITH w AS (SELECT o.id FROM named o WHERE o.id = {?o|?o|2}) {INSERT INTO @t (id, part, "
+    "WITH w AS (SELECT o.id FROM named o WHERE o.id = 2) {INSERT INTO @t (id, part, "
     "tag, up, @c, @d, n) {VALUES (?K, ?p, ?g, ?u, ?c, ?d, (TABLE w))|SELECT ?K, ?p, ?g, ?u, ?c, "
     "?d, "
     "id FROM w}|UPDATE @t SET n = coalesce((TABLE w), 0) WHERE @W}" RETURNING,

@@ -143,9 +143,7 @@ static const char *value_of_type(const draw *from, const value_type *type, int n
 {
     dice *d = &from->w->dice;
     const int respelt = type == from->w->key_type ? from->mood.respelt : 30;
-    /* A binary array merges only if it is a plain list. */
-    const bool must_be_plain = from->w->ordinary && from->mood.binary && strchr(type->name, '[');
-    const char *sample = chance(d, must_be_plain ? 0 : odd) ? PICK(d, type->odd) : NULL;
+    const char *sample = chance(d, odd) ? PICK(d, type->odd) : NULL;
 
     return spell(from->w, sample ? sample : type->spellings[chance(d, respelt)], number);
 }

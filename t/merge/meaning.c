@@ -222,6 +222,7 @@ static void merge_every_kind(test_session *s)
     CHECK_SEEN("SELECT n FROM clock", "2");
 
     /* These reach further: by a trigger, a view, a policy, and foreign keys. */
+    merge_rows(s, "INSERT INTO twig VALUES ($1, $2)", "SELECT " KEY("g") ", " KEY("1") FORTY);
     merge_rows(s, "INSERT INTO tree VALUES ($1, $2)", "SELECT " KEY("g") ", " KEY("1") FORTY);
     merge_rows(s, "INSERT INTO leaf SELECT k FROM trees WHERE k = $1", "SELECT " KEY("g") FORTY);
     merge_rows(s, "INSERT INTO leaf VALUES ((SELECT k FROM trees WHERE k = $1))",
@@ -250,7 +251,8 @@ static void create_tables(void)
             "CREATE TABLE part PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0);"
             "CREATE TABLE clock (k time PRIMARY KEY, n int); INSERT INTO clock VALUES ('1:1')");
     observe(
-        "CREATE TABLE tree (k uuid PRIMARY KEY, up uuid REFERENCES tree);"
+        "CREATE TABLE tree (k uuid PRIMARY KEY, up uuid);"
+        "CREATE TABLE twig (k uuid PRIMARY KEY, up uuid REFERENCES twig);"
         "CREATE TABLE leaf (k uuid REFERENCES tree ON DELETE CASCADE); CREATE TABLE trail (k uuid);"
         "ALTER TABLE tree ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON tree USING (true);"
         "CREATE VIEW trees AS TABLE tree;"

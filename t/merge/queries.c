@@ -65,7 +65,7 @@ SCENARIO(lookups_that_might_write_or_vary)
                 "a view or subquery"),
         VERDICT(TABLES,
                 "WITH k AS (SELECT $1::int AS id) UPDATE t SET n = $2 FROM k WHERE k.id = t.id",
-                "by key"),
+                "write's WITH"),
         VERDICT(TABLES, "SELECT n FROM t TABLESAMPLE system (100) WHERE id = $1 AND $2 > 0",
                 "usual"),
     };
@@ -161,24 +161,26 @@ SCENARIO(writes_that_read_other_tables)
     test_close(&s);
 }
 
-#define NAMED "WITH k AS (SELECT id, name FROM o WHERE id = $2 % 11) "
+SCENARIO(grouping_sets)
+{
+#define GROUPED(sets) "SELECT $1::text, n + $2, count(*) FROM t GROUP BY " sets " ORDER BY 1, 2"
+    static const twin_verdict cases[] = {
+        VERDICT(TABLES, GROUPED("CUBE ($1::text, n + $2)"), "usual"),
+        VERDICT(TABLES, GROUPED("2, ROLLUP (1)"), "usual"),
+        VERDICT(TABLES, GROUPED("GROUPING SETS ((1), (2))"), "usual"),
+        VERDICT(TABLES, GROUPED("1, 2"), NULL),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
 
 SCENARIO(writes_after_a_with_that_reads)
 {
     static const char *const writes[] = {
-        NAMED "INSERT INTO log (n, d) SELECT id + $1, '2020-01-01' FROM k RETURNING *",
-        NAMED "INSERT INTO t (SELECT $1, id FROM k) ON CONFLICT (id) DO UPDATE SET n = $2",
-        "WITH a AS (SELECT id FROM o WHERE id = $1), b (m) AS MATERIALIZED (SELECT max(id) FROM o"
-        " WHERE id < $2)INSERT INTO log (n) VALUES (coalesce((TABLE a), 0) * 10 + (SELECT m FROM "
-        "b))",
-        "WITH RECURSIVE up (k) AS (VALUES ($1::int) UNION SELECT o FROM t JOIN up ON id = k)"
-        " INSERT INTO log (n) SELECT k + $2 FROM up ORDER BY 1",
-        "WITH log AS (SELECT max(id) AS n FROM public.o x WHERE id < $2) -- )\n"
-        "UPDATE tree SET n = (SELECT log.n FROM log) WHERE id = $1 RETURNING n",
+        "WITH log AS (SELECT max(id) AS n FROM public.o x) -- )\n"
+        "UPDATE tree SET n = (SELECT log.n + $2 FROM log) WHERE id = $1 RETURNING n",
         "WITH k AS (SELECT max(id) AS m FROM o) UPDATE t SET n = m + $2 FROM k WHERE id = $1"
         " RETURNING n, (SELECT m FROM k)",
         "WITH k AS (SELECT min(id) FROM o) INSERT INTO tree VALUES ($1 + 100, (TABLE k), $2)",
-        NAMED "DELETE FROM tree WHERE id = $1 AND id - 30 IN (SELECT id + 3 FROM k)",
     };
 
     observe(TABLES "CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree, n int);"
@@ -190,32 +192,14 @@ SCENARIO(writes_after_a_with_that_reads)
     test_close(&s);
 }
 
-SCENARIO(a_with_that_cannot_move)
+SCENARIO(a_with_that_keeps_a_write_from_merging)
 {
-#define DECOY TABLES "CREATE TABLE k AS SELECT 77 AS id;"
-    static const char stays[] = "cannot be moved";
+#define NAMED "WITH k AS (SELECT id, name FROM o WHERE id = $2 % 11) "
     static const twin_verdict cases[] = {
-        VERDICT(DECOY, NAMED "INSERT INTO log (n) VALUES ($1) RETURNING (SELECT id FROM k)", stays),
-        VERDICT(DECOY,
-                NAMED
-                "INSERT INTO t VALUES ($1) ON CONFLICT (id) DO UPDATE SET n = (SELECT id FROM k)",
-                stays),
-        VERDICT(DECOY, NAMED "UPDATE t SET n = k.id FROM k WHERE t.id = $1", stays),
-        VERDICT(
-            DECOY,
-            NAMED
-            "INSERT INTO log (n) VALUES (((SELECT $1::int WHERE false) UNION SELECT id FROM k))",
-            stays),
-        VERDICT(DECOY, NAMED "INSERT INTO log (n) WITH j AS (TABLE k) SELECT id + $1 FROM j",
-                stays),
-        VERDICT(DECOY,
-                NAMED "INSERT INTO t VALUES ($1 + 100, (SELECT id FROM k), (SELECT id FROM k))",
-                stays),
-        /* Here o is a row of that table, and not the column of t. */
-        VERDICT(TABLES,
-                "WITH k AS (SELECT length(o::text) FROM o WHERE id = $2)"
-                " UPDATE t SET n = (TABLE k) WHERE id = $1",
-                stays),
+        VERDICT(TABLES, NAMED "INSERT INTO log (n) SELECT id + $1 FROM k", "write's WITH"),
+        VERDICT(TABLES, NAMED "UPDATE t SET n = (SELECT id FROM k) WHERE id = $1", "write's WITH"),
+        VERDICT(TABLES, NAMED "DELETE FROM t WHERE id = $1 AND id IN (SELECT id FROM k)",
+                "write's WITH"),
         VERDICT(TABLES,
                 "WITH k AS (SELECT count(*) FROM log) INSERT INTO log (n) SELECT count + $1 + $2 "
                 "FROM k",

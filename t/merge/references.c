@@ -49,14 +49,30 @@ SCENARIO(a_table_that_refers_to_itself)
                 NULL,
                 "SELECT CASE WHEN g < 3 THEN 1 ELSE 40 + g END, CASE g WHEN 2 THEN 50 END" FORTY,
                 "1 23503"),
-        VERDICT(TREE(""), fell, NULL, "SELECT 41 - g" FORTY),
-        VERDICT(TREE(""), fell, NULL, "SELECT g" FORTY, "0 23503"),
+        VERDICT(TREE(""), fell, "to itself", "SELECT 41 - g" FORTY),
+        VERDICT(TREE(""), fell, "to itself", "SELECT g" FORTY, "0 23503"),
         VERDICT(TREE("ON DELETE CASCADE"), fell, "passes its change on", "SELECT g" FORTY),
         VERDICT("CREATE TABLE t (a int, id int, up int, PRIMARY KEY (id, a), FOREIGN KEY (a, up) "
                 "REFERENCES t (a, id))",
                 "INSERT INTO t VALUES (1, $1, $2)", NULL,
                 "SELECT g, CASE g WHEN 9 THEN 10 ELSE 1 END" FORTY, "8 23503"),
     };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(a_period_that_refers_to_its_own_table)
+{
+    static const twin_verdict cases[] = {
+        VERDICT("CREATE TABLE t (id int4range, up int4range, span int4range,"
+                " PRIMARY KEY (id, span WITHOUT OVERLAPS),"
+                " FOREIGN KEY (up, PERIOD span) REFERENCES t (id, PERIOD span))",
+                "INSERT INTO t VALUES ($1, $2, $3)", "to itself",
+                "SELECT int4range(g, g + 1), CASE g WHEN 1 THEN '[2,3)' END,"
+                " CASE g WHEN 1 THEN '[2,3)' ELSE '[1,9)' END" FORTY,
+                "0 23503"),
+    };
+    if (PQserverVersion(test_observer()) < 180000)
+        test_skip("PERIOD needs PostgreSQL 18");
     twin_verdicts(cases, COUNT_OF(cases));
 }
 

@@ -196,3 +196,23 @@ SCENARIO(partitions)
           "INSERT INTO p SELECT g, g % 2 FROM generate_series(1, 20) g",
           cases);
 }
+
+/* Rounds would give the first statement for key 2 its time before the second for key 1. */
+SCENARIO(defaults_read_the_clock_in_turn)
+{
+    static const char *const statements[] = {
+        "UPDATE t SET at = DEFAULT, n = $2 WHERE k = $1",
+        "INSERT INTO t VALUES ($1, $2) ON CONFLICT (k) DO UPDATE SET n = $2, at = excluded.at"};
+
+    observe("CREATE TABLE t (k int PRIMARY KEY, n int, at timestamptz DEFAULT clock_timestamp());"
+            "INSERT INTO t SELECT g" FORTY);
+    test_session s = test_open(PQB_MERGE);
+    for (size_t i = 0; i < COUNT_OF(statements); i++) {
+        pqb_batch_clear(s.batch);
+        add_rows(&s, statements[i], "SELECT greatest(g - 1, 1), g" FORTY);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        check_merged(s.batch, NULL);
+        CHECK_SEEN("SELECT count(*) FROM t a, t b WHERE a.n < b.n AND a.at > b.at", "0");
+    }
+    test_close(&s);
+}

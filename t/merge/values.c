@@ -15,19 +15,19 @@ static const char schema[] =
     " i ints, needed needed, a text[], va varchar(2)[], ma mood[], ia int8[], ua uuid[])";
 
 static const twin_case scalars = {
-    .sql = "INSERT INTO t VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,"
-           " $16) RETURNING *",
-    .values = "SELECT md5(g::text)::uuid, to_timestamp(g), g / 7.0, jsonb_build_array(k),"
-              " convert_to(k, 'UTF8'), (enum_range(NULL::mood))[g % 4], left(k, 3)::short,"
-              " left(k, 4)::bpchar, 'ab    '::varchar, g / 3.0::float4, box(point(g, 1)),"
-              " (g, k)::two, k::name, g::bit(3), g > 9, ARRAY[g, NULL]::ints" FORTY
-              ", LATERAL (SELECT " AWKWARD ") a (k)"};
+    .sql = "INSERT INTO t VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)"
+           " RETURNING *",
+    .values =
+        "SELECT md5(g::text)::uuid, to_timestamp(g), g / 7.0, jsonb_build_array(k),"
+        " convert_to(k, 'UTF8'), (enum_range(NULL::mood))[g % 4], left(k, 3)::short,"
+        " left(k, 4)::bpchar, 'ab    '::varchar, g / 3.0::float4, box(point(g, 1)),"
+        " (g, k)::two, k::name, g::bit(3), g > 9" FORTY ", LATERAL (SELECT " AWKWARD ") a (k)"};
 
 static const twin_case arrays = {
-    .sql = "INSERT INTO t (a, va, ma, ia, ua) VALUES ($1, $2, $3, $4, $5) RETURNING a",
+    .sql = "INSERT INTO t (a, va, ma, ia, ua, i) VALUES ($1, $2, $3, $4, $5, $6) RETURNING a",
     .values = "SELECT (ARRAY['{a,b}', '{c}', '{}', NULL, '{\"x\\\"\",NULL}'])[g % 5 + 1]::text[],"
               " ARRAY[g]::varchar[], enum_range(NULL::mood), ARRAY[-g, NULL]::int8[], "
-              "ARRAY[md5(g::text)::uuid]" FORTY};
+              "ARRAY[md5(g::text)::uuid], ARRAY[g, NULL]::ints" FORTY};
 
 SCENARIO(types_in_text)
 {
@@ -47,7 +47,8 @@ SCENARIO(types_in_binary)
     observe(schema);
     test_session s = test_open(PQB_MERGE);
     twin_run(&s, &scalars, TWIN_BINARY_VALUES);
-    twin_run(&s, &arrays, TWIN_BINARY_VALUES);
+    twin_run(&s, &(twin_case){arrays.sql, arrays.values, "arrays as text", NULL},
+             TWIN_BINARY_VALUES);
     test_close(&s);
 }
 

@@ -194,13 +194,19 @@ static const field operator_fields[] = {
 };
 
 static const field type_fields[] = {
-    FIELD(pqbi_type, oid),       FIELD(pqbi_type, name),
-    FIELD(pqbi_type, kind),      FIELD(pqbi_type, array_type),
-    FIELD(pqbi_type, base_type), FIELD(pqbi_type, item_type),
-    FIELD(pqbi_type, delimiter), FIELD(pqbi_type, has_cast_from_text),
-    FIELD(pqbi_type, checks),    FIELD(pqbi_type, is_known_format),
-    FIELD(pqbi_type, version),   FIELD(pqbi_type, checks_literal),
-    FIELD(pqbi_type, casts),     {0},
+    FIELD(pqbi_type, oid),
+    FIELD(pqbi_type, name),
+    FIELD(pqbi_type, kind),
+    FIELD(pqbi_type, array_type),
+    FIELD(pqbi_type, base_type),
+    FIELD(pqbi_type, delimiter),
+    FIELD(pqbi_type, has_cast_from_text),
+    FIELD(pqbi_type, checks),
+    FIELD(pqbi_type, is_known_format),
+    FIELD(pqbi_type, version),
+    FIELD(pqbi_type, checks_literal),
+    FIELD(pqbi_type, casts),
+    {0},
 };
 
 static const field table_fields[] = {

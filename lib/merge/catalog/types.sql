@@ -43,7 +43,6 @@ SELECT
         AS kind,
     t.typarray AS array_type,
     t.typbasetype AS base_type,
-    t.typelem AS item_type,
     t.typdelim AS delimiter,
     @has_cast_from_text(t.oid) AS has_cast_from_text,
 

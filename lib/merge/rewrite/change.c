@@ -68,7 +68,6 @@ static void put_change(const pqbi_writer *w)
     const unsigned preludes =
         (checks_keys ? PQBI_CHECK_KEYS : 0U) | (recipe->in_order ? PQBI_RESET_POSITION : 0U);
 
-    pqbi_start_reference_check(w);
     pqbi_put_verb(w);
     pqbi_put_clause(w, " SET ", shape->assignments, PQBI_SEES_RUN);
     pqbi_put(w, update ? " FROM" : " USING");
@@ -87,7 +86,6 @@ static void put_change(const pqbi_writer *w)
             " END IS NOT NULL",
             (int)shape->alias->length, shape->alias->text);
     pqbi_put_returning(w, recipe->in_order && !checks_at_join ? POSITION_IN_TURN : OWN_POSITION);
-    pqbi_end_reference_check(w);
 }
 
 void pqbi_rewrite_change(const pqbi_facts *facts, pqbi_recipe *recipe)

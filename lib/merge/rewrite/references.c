@@ -1,7 +1,7 @@
 /*
  * A foreign key from a table to itself is checked at the end of a merged statement, when a later
- * statement's row may have satisfied it. So the write becomes a WITH query, which also returns the
- * keys' columns, and the query around it fails if a row came before its parent, or went after it.
+ * statement's row may have satisfied it. So an INSERT becomes a WITH query, which also returns the
+ * keys' columns, and the query around it fails if a row came before its parent.
  */
 #include "merge/references.h"
 #include "merge/rewrite/writer.h"
@@ -54,10 +54,7 @@ static void put_disorder(const pqbi_writer *w, pqbi_own_reference key)
     put_list(w, key.referring, key.length, " IS NOT NULL AND ");
     pqbi_put(w, " IS NOT NULL) keys GROUP BY ");
     put_list(w, key.referred, key.length, ", ");
-    pqbi_put(w,
-             w->shape->verb == PQBI_VERB_DELETE
-                 ? " HAVING pg_catalog.max(n) FILTER (WHERE NOT is_parent) OPERATOR(pg_catalog.>) "
-                 : " HAVING " LEAST_POSITION "NOT is_parent) OPERATOR(pg_catalog.<) ");
+    pqbi_put(w, " HAVING " LEAST_POSITION "NOT is_parent) OPERATOR(pg_catalog.<) ");
     pqbi_put(w, LEAST_POSITION "is_parent))");
 }
 

@@ -90,23 +90,14 @@ static void put_gap_before(const pqbi_writer *w, const pqbi_token *token)
     pqbi_buffer_append(w->sql, gap, (size_t)(token->text - gap));
 }
 
-/* The statement's verb follows it, so even its last token has a gap after it. */
-static void put_with(const pqbi_writer *w)
-{
-    for (const pqbi_token *at = w->shape->with.first; at != w->shape->with.end; at++) {
-        put_token(w, at, PQBI_SEES_RUN);
-        put_gap_before(w, at + 1);
-    }
-}
-
 void pqbi_put_verb(const pqbi_writer *w)
 {
     static const char *const verbs[] = {[PQBI_VERB_INSERT] = "INSERT INTO ",
                                         [PQBI_VERB_UPDATE] = "UPDATE ",
                                         [PQBI_VERB_DELETE] = "DELETE FROM "};
 
-    if (w->shape->with_place_count == 0)
-        put_with(w);
+    pqbi_put_span(w, w->shape->with, PQBI_SEES_RUN);
+    pqbi_put(w, pqbi_span_is_empty(w->shape->with) ? "" : " ");
     pqbi_put_clause(w, verbs[w->shape->verb], w->shape->target, PQBI_SEES_RUN);
 }
 
@@ -115,9 +106,6 @@ void pqbi_put_span(const pqbi_writer *w, pqbi_span span, pqbi_scope scope)
     for (const pqbi_token *at = span.first; at != span.end; at++) {
         if (at != span.first)
             put_gap_before(w, at);
-        for (size_t i = 0; i < w->shape->with_place_count; i++)
-            if (w->shape->with_places[i] == at)
-                put_with(w);
         put_token(w, at, scope);
     }
 }

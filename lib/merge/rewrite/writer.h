@@ -45,10 +45,10 @@ void pqbi_put_quoted(const pqbi_writer *w, const char *name);
 void pqbi_put_column(const pqbi_writer *w, const pqbi_column *column); /* of the target */
 void pqbi_put_parameter(const pqbi_writer *w, size_t parameter, pqbi_scope scope);
 
-/* A write up to the end of its target, with its WITH unless that moves. */
+/* A write up to the end of its target, with its WITH. */
 void pqbi_put_verb(const pqbi_writer *w);
 
-/* Copies tokens with whatever stands between them. Replaces the parameters, and moves a WITH in. */
+/* Copies tokens with whatever stands between them. Replaces the parameters. */
 void pqbi_put_span(const pqbi_writer *w, pqbi_span span, pqbi_scope scope);
 
 /* The keyword and the span; nothing if the span is empty. */
@@ -72,7 +72,7 @@ void pqbi_put_outer_run(const pqbi_writer *w, unsigned preludes);
 /* The columns c0, c1 and so on of a subquery under the original's names, each before a comma. */
 void pqbi_put_results(const pqbi_writer *w, const char *subquery);
 
-/* These go around a write that returns positions, and add nothing unless the recipe says so. */
+/* These go around an INSERT that returns positions, and add nothing unless the recipe says so. */
 void pqbi_start_reference_check(const pqbi_writer *w);
 void pqbi_end_reference_check(const pqbi_writer *w);
 
