@@ -3,6 +3,7 @@
 #include "merge/candidate.h"
 #include "merge/keys.h"
 #include "merge/rewrite/rewrite.h"
+#include "merge/sharing.h"
 #include "merge/widening.h"
 
 enum {
@@ -59,9 +60,10 @@ static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_st
 }
 
 /* Takes as many statements as can share arrays. Says why, if one of them could not. */
-static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_candidate *candidate,
                                          const pqbi_run *run, pqbi_schedule *schedule)
 {
+    const pqbi_recipe *const recipe = &candidate->recipe;
     const size_t width = recipe->width;
     const size_t room = MOST_CELLS / (width > 0 ? width : 1);
     const size_t most = run->count < room ? run->count : room;
@@ -76,6 +78,9 @@ static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_r
     schedule->cells = cells;
     for (; schedule->count < most && bytes < MOST_CHUNK_BYTES; schedule->count++) {
         const pqbi_statement *const statement = pqbi_run_at(run, schedule->count);
+        if (recipe->is_independent && pqbi_has_value_now(&candidate->facts, statement))
+            return PQBI_WHY_SEES_TRANSACTION;
+
         const pqbi_merge_reason why = read_statement(
             recipe, statement, run->forms != NULL ? run->forms[statement->form].types : NULL,
             cells + schedule->count * width, fits, &bytes);
@@ -337,7 +342,7 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
     if (candidate->state != PQBI_CANDIDATE_READY)
         return;
 
-    pqbi_merge_reason cut = read_statements(workspace, recipe, run, &schedule);
+    pqbi_merge_reason cut = read_statements(workspace, candidate, run, &schedule);
     const size_t readable = schedule.count;
     chunk->why = PQBI_WHY_NO_MEMORY;
     if (cut == PQBI_WHY_NO_MEMORY || !pqbi_schedule_rounds(workspace, recipe, &schedule))

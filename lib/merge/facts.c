@@ -38,15 +38,6 @@ bool pqbi_reads_more(const pqbi_facts *facts)
     return facts->shape->has_queries;
 }
 
-bool pqbi_writes_temporary(const pqbi_facts *facts)
-{
-    for (size_t i = 0; i < facts->table_count; i++)
-        if (facts->tables[i].is_temporary &&
-            (facts->tables[i].uses & (PQBI_USE_WRITTEN | PQBI_USE_BY_TRIGGER)))
-            return true;
-    return false;
-}
-
 bool pqbi_has_locking_read(const pqbi_facts *facts)
 {
     static const char *const strengths[] = {"update", "no", "share", "key", NULL};

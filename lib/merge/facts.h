@@ -39,6 +39,7 @@ typedef struct pqbi_calls {
     pqbi_effect effect;             /* of all of them */
     const pqbi_function *functions; /* those that users made, and so can replace */
     size_t function_count;
+    bool sees_transaction; /* stored expressions only: they use its time, or xmin */
 } pqbi_calls;
 
 /* All that a name or a sign may call. */
@@ -65,6 +66,8 @@ typedef struct pqbi_column {
     bool is_deterministic; /* its collation is, or it has none */
     bool is_unique;        /* a unique index or exclusion constraint reads it */
     bool is_constrained;   /* any constraint but NOT NULL reads it */
+    bool
+        is_tested; /* a constraint, a generated column, a policy or a WHEN of any member reads it */
     bool is_partition_key; /* of any member */
     bool is_in_arbiter;    /* of ON CONFLICT ON CONSTRAINT */
     bool keeps_value;      /* it has no length, collation or identity that could alter a value */
@@ -154,7 +157,6 @@ typedef struct pqbi_trigger {
     uint32_t type;
     pqbi_oids columns; /* of UPDATE OF, by number */
     bool is_deferred;
-    bool may_be_hastened; /* it is deferred, and some function may run SET CONSTRAINTS */
     bool has_condition;
     bool depends_on_role; /* session_replication_role decides whether it is enabled */
     bool is_enabled;
@@ -174,6 +176,7 @@ typedef struct pqbi_trigger {
 typedef struct pqbi_cascade {
     pqbi_oids tables;
     bool is_orderless; /* it ends the same way, and fires nothing, in whatever order rows go */
+    bool defers;       /* a foreign key that it meets is deferrable */
     pqbi_calls checks; /* of the tables in which it sets columns to NULL */
     const char *triggers_literal;
     const char *checks_literal;
@@ -296,9 +299,6 @@ bool pqbi_is_searched(const pqbi_facts *facts, const pqbi_table *table);
 
 /* True if it has a query, or reads a table other than its target through a view or a policy. */
 bool pqbi_reads_more(const pqbi_facts *facts);
-
-/* True if a commit may empty a table that it writes. The catalog does not show ON COMMIT. */
-bool pqbi_writes_temporary(const pqbi_facts *facts);
 
 /* True for FOR UPDATE and the like, in the statement, a view or a policy. */
 bool pqbi_has_locking_read(const pqbi_facts *facts);

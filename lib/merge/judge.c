@@ -4,6 +4,7 @@
 #include "merge/parameters.h"
 #include "merge/references.h"
 #include "merge/rewrite/rewrite.h"
+#include "merge/sharing.h"
 #include "merge/triggers.h"
 #include "merge/widening.h"
 #include "sql/from.h"
@@ -350,6 +351,7 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
     if (why != PQBI_WHY_NONE)
         return why;
 
+    recipe->why_not_shared = pqbi_judge_sharing(facts, PQBI_AMONG_ITS_LIKE);
     recipe->guard_first = pqbi_guard_goes_first(facts, pqbi_guard_needs_age(facts));
     if (facts->shape->verb == PQBI_VERB_INSERT)
         pqbi_rewrite_insert(facts, recipe);

@@ -210,8 +210,6 @@ static void follow_triggers(walk *w)
         const uint32_t passed_by = updates_any(w->facts, trigger->columns) ? 0 : PQBI_ON_UPDATE;
 
         trigger->fires = trigger->is_enabled && (trigger->type & events & ~passed_by) != 0;
-        if (trigger->fires && trigger->is_deferred)
-            w->leads->extent.with_queries |= trigger->has_condition;
         if (!pqbi_is_judged_by_source(trigger))
             continue;
         /* No further answer could help. */

@@ -24,7 +24,7 @@ const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger
 /* True if the verdict rests on what the trigger's source does. */
 static inline bool pqbi_is_judged_by_source(const pqbi_trigger *trigger)
 {
-    return trigger->fires && trigger->voucher == InvalidOid && !trigger->is_deferred;
+    return trigger->fires && trigger->voucher == InvalidOid;
 }
 
 /* tables receives the names of those that the source writes, and must outlast the finder. */

@@ -48,7 +48,6 @@ typedef struct pqbi_offer {
     size_t least;        /* PQB_OPT_MERGE_LEAST */
     size_t chunk_limit;  /* PQB_OPT_MERGE_CHUNK */
     bool can_be_undone;  /* as it must be, if a question or a chunk fails */
-    bool defers;         /* a deferred trigger will not fire before the run has ended */
     bool is_independent; /* unmerged, each statement may commit */
     bool recurs;         /* so often that its chunks will soon have the quick guard */
 } pqbi_offer;

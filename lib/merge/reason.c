@@ -114,10 +114,13 @@ static const char *const texts[] = {
     [PQBI_WHY_UNKNOWN_FORMAT] = "the server describes its table or types in a way that this "
                                 "release of the library does not know",
 
-    [PQBI_WHY_NOT_DEFERRED] = "it would fire a deferred trigger, which PQB_INDEPENDENT or a SET "
-                              "CONSTRAINTS, also in a DO "
-                              "or any function, may make fire after each statement; vouch for the "
-                              "trigger if that cannot matter",
+    [PQBI_WHY_SEES_TRANSACTION] =
+        "it has a transaction of its own, whose time or id may reach a key or a condition, also "
+        "through a default, a trigger or a function; pass the time as a value, or leave "
+        "PQB_INDEPENDENT out",
+    [PQBI_WHY_DEFERS_WORK] =
+        "it has a transaction of its own, at whose end a deferred trigger or constraint would see "
+        "its neighbours' effects; leave PQB_INDEPENDENT out",
     [PQBI_WHY_TEMPORARY] =
         "it writes a temporary table, which the commit of each independent statement may empty; "
         "use an unlogged table, or leave PQB_INDEPENDENT out",

@@ -57,12 +57,13 @@ typedef struct pqbi_recipe {
     pqbi_counter counter;
     bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */
     bool in_order;   /* no statement may go ahead of an earlier one */
-    bool last_goes_alone;    /* a chunk's last statement has a round to itself */
-    bool is_vouched_for;     /* it fires a trigger whose function has not been read */
-    bool may_skip_rows;      /* a trigger may pass a row over */
-    bool runs_other_queries; /* in triggers or functions, which must be planned as usual */
-    bool needs_deferral;     /* its deferred triggers must not fire before the last statement */
-    bool checks_references;  /* see rewrite/references.c */
+    bool last_goes_alone;             /* a chunk's last statement has a round to itself */
+    bool is_vouched_for;              /* it fires a trigger whose function has not been read */
+    bool may_skip_rows;               /* a trigger may pass a row over */
+    bool runs_other_queries;          /* in triggers or functions, which must be planned as usual */
+    pqbi_merge_reason why_not_shared; /* with its like: see sharing.h */
+    bool is_independent;              /* as in the offer; each verdict sets it */
+    bool checks_references;           /* see rewrite/references.c */
     pqbi_pinned pins[PQBI_MAX_PINS];
     size_t pin_count;
     bool numbered;          /* an array of positions follows the parameters' arrays */

@@ -224,8 +224,6 @@ static pqbi_merge_reason judge_trigger(const pqbi_facts *facts, const pqbi_trigg
         return PQBI_WHY_TRIGGER;
     if (trigger->has_condition && queries->reads_traces)
         return PQBI_WHY_SYSTEM_COLUMN;
-    if (trigger->is_deferred)
-        return trigger->may_be_hastened ? PQBI_WHY_NOT_DEFERRED : PQBI_WHY_NONE;
     return judge_source(facts, trigger, effect);
 }
 
@@ -244,7 +242,6 @@ pqbi_merge_reason pqbi_judge_triggers(const pqbi_facts *facts, pqbi_effect drawn
         if (why != PQBI_WHY_NONE)
             return why;
         *((trigger->type & PQBI_BEFORE) ? &drawn : &late) |= effect;
-        recipe->needs_deferral |= trigger->is_deferred && trigger->voucher == InvalidOid;
         recipe->may_skip_rows |= may_skip_row(facts, trigger);
         recipe->is_vouched_for |= trigger->voucher != InvalidOid;
         recipe->runs_other_queries = true;

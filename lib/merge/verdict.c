@@ -109,14 +109,13 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
         return singly(offer.length, PQBI_WHY_SAVEPOINT_LIMIT);
     if (candidate->state != PQBI_CANDIDATE_READY)
         return ask(merger, candidate, offer);
-    if (candidate->recipe.needs_deferral && !offer.defers)
-        return singly(offer.length, PQBI_WHY_NOT_DEFERRED);
-    if (offer.is_independent && pqbi_writes_temporary(&candidate->facts))
-        return singly(offer.length, PQBI_WHY_TEMPORARY);
+    if (offer.is_independent && candidate->recipe.why_not_shared != PQBI_WHY_NONE)
+        return singly(offer.length, candidate->recipe.why_not_shared);
 
     const size_t chunk = at_most(offer.length, offer.chunk_limit);
     if (!is_forced(offer) && !pqbi_may_risk_planning(&candidate->account, chunk - least))
         return singly(offer.length, PQBI_WHY_NOT_PREPARED);
+    candidate->recipe.is_independent = offer.is_independent;
     candidate->recipe.least_run = least;
     candidate->recipe.round_cost = is_forced(offer) ? 0 : PQBI_ROUND_COST;
     return pqbi_is_timed(candidate)

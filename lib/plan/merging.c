@@ -137,8 +137,6 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
     const pqbi_offer offer = {.length = length,
                               .least = (size_t)option[PQB_OPT_MERGE_LEAST],
                               .chunk_limit = (size_t)option[PQB_OPT_MERGE_CHUNK],
-                              .defers =
-                                  !pqbi_is_independent(plan->batch) && !session->sets_constraints,
                               .is_independent = pqbi_is_independent(plan->batch),
                               .recurs = plan->batch->recurs,
                               .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};

@@ -223,7 +223,8 @@ static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
     const pqbi_stored_queries *const queries = &pqbi_target(facts)->queries;
     pqbi_span tables[PQBI_MAX_WRITES];
 
-    if (!pqbi_is_judged_by_source(trigger) || !(trigger->type & PQBI_FOR_EACH_ROW) ||
+    if (!pqbi_is_judged_by_source(trigger) || trigger->is_deferred ||
+        !(trigger->type & PQBI_FOR_EACH_ROW) ||
         (trigger->kind != PQBI_TRIGGER_ASSIGNS && trigger->kind != PQBI_TRIGGER_WRITES))
         return false;
     if (trigger->has_condition && (!queries->is_known_format || queries->reads_traces ||
@@ -291,8 +292,10 @@ const pqbi_footprint *pqbi_footprint_of(pqbi_facts *facts)
     if (facts->footprint != NULL)
         return facts->footprint;
 
-    pqbi_footprint footprint = {0};
+    pqbi_footprint footprint = {.facts = facts};
     footprint.is_known = add_all(&footprint, facts);
+    footprint.may_share_transaction =
+        footprint.is_known && pqbi_judge_sharing(facts, PQBI_AMONG_OTHERS) == PQBI_WHY_NONE;
     if (footprint.is_known && !pqbi_span_is_empty(facts->shape->target) &&
         footprint.touches[0].table == pqbi_target(facts))
         pqbi_find_keys(&footprint, facts);

@@ -3,7 +3,7 @@
 #define PQBI_REGROUP_FOOTPRINT_H
 
 #include "merge/array.h"
-#include "merge/facts.h"
+#include "merge/sharing.h"
 
 enum { PQBI_MOST_KEYS = 8, PQBI_MOST_TOUCHES = 24, PQBI_MOST_SOURCES = 8 };
 
@@ -37,6 +37,8 @@ typedef struct pqbi_key {
 
 typedef struct pqbi_footprint {
     bool is_known; /* if not, the statement is a barrier, and the rest means nothing */
+    const pqbi_facts *facts;
+    bool may_share_transaction; /* with statements of other forms */
     pqbi_touch touches[PQBI_MOST_TOUCHES];
     size_t touch_count;
     pqbi_key keys[PQBI_MOST_KEYS]; /* of the first touch, in the order of their columns */

@@ -227,7 +227,7 @@ static bool find_footprint(pqbi_strand *strand, pqbi_facts *facts, const pqbi_re
     strand->footprint = facts != NULL ? pqbi_footprint_of(facts) : NULL;
     if (strand->footprint == NULL || !strand->footprint->is_known)
         return false;
-    if ((offer->batch->flags & PQB_INDEPENDENT) && pqbi_writes_temporary(facts))
+    if ((offer->batch->flags & PQB_INDEPENDENT) && !strand->footprint->may_share_transaction)
         return false;
     if (!pqbi_candidate_may_merge(strand->candidate))
         strand->least_run = SIZE_MAX;
@@ -303,10 +303,23 @@ static pqbi_order_choice keep(pqbi_regrouper *regrouper, pqbi_merge_reason why)
     return PQBI_ORDER_KEPT;
 }
 
+static bool has_value_now(const pqbi_stretch *stretch)
+{
+    for (size_t n = 0; n < stretch->count; n++)
+        if (pqbi_has_value_now(stretch->strands[pqbi_strand_of(stretch, n)].footprint->facts,
+                               &stretch->batch->statements[stretch->first + n]))
+            return true;
+    return false;
+}
+
 static pqbi_order_choice sort(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer)
 {
     pqbi_stretch *const stretch = &regrouper->stretch;
     size_t run_count = 0;
+
+    if ((offer->batch->flags & PQB_INDEPENDENT) && has_value_now(stretch))
+        return keep(regrouper, PQBI_WHY_SEES_TRANSACTION);
+
     const pqbi_sorted_run *const runs = pqbi_sort(regrouper->sorter, stretch, &run_count);
 
     if (runs != NULL && !runs_repay(stretch, offer, runs, run_count))

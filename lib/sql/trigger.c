@@ -150,6 +150,22 @@ static bool read_raise(pqbi_span statement)
            reads_no_table(statement);
 }
 
+static void read_inserted_row(pqbi_trigger_write *write, pqbi_span rest)
+{
+    pqbi_span tail;
+
+    if (pqbi_span_take(&rest, "as"))
+        (void)pqbi_span_take_name(&rest);
+    (void)pqbi_span_take_group(&rest, &write->columns);
+    if (pqbi_span_take(&rest, "values")) {
+        (void)pqbi_span_take_group(&rest, &write->values);
+    } else if (pqbi_span_take(&rest, "select")) {
+        (void)pqbi_span_cut(&rest, "on", &tail);
+        (void)pqbi_span_cut(&rest, "where", &tail);
+        write->values = rest;
+    }
+}
+
 static bool read_write(parser *p, pqbi_verb verb, pqbi_span statement)
 {
     pqbi_trigger_source *const source = p->source;
@@ -167,8 +183,10 @@ static bool read_write(parser *p, pqbi_verb verb, pqbi_span statement)
     if (pqbi_span_cut(&head, "set", &write.assignments))
         (void)pqbi_span_cut(&write.assignments, "where", &condition);
     /* As in INSERT INTO log SELECT NEW.*, which has no FROM. */
-    if (verb == PQBI_VERB_INSERT)
+    if (verb == PQBI_VERB_INSERT) {
+        read_inserted_row(&write, statement);
         (void)pqbi_span_cut(&statement, "select", &values);
+    }
     source->writes[source->write_count++] = write;
     return reads_no_table(statement) && reads_no_table(values);
 }

@@ -21,6 +21,8 @@ typedef enum {
 typedef struct pqbi_trigger_write {
     pqbi_verb verb;        /* never SELECT */
     pqbi_span table;       /* its name, with its schema if the source has one */
+    pqbi_span columns;     /* of an INSERT */
+    pqbi_span values;      /* its first row, or its select list */
     pqbi_span assignments; /* of an UPDATE, or of ON CONFLICT DO UPDATE */
 } pqbi_trigger_write;
 

@@ -13,8 +13,8 @@
 #define AUDIT "INSERT INTO log (n) VALUES (coalesce(NEW.n, OLD.n)); RETURN coalesce(NEW, OLD);"
 #define NOTICE "INSERT INTO log (n) SELECT sum(n) FROM t; RETURN coalesce(NEW, OLD);"
 #define VOUCH "COMMENT ON TRIGGER f ON t IS 'Keeps the log. pqbatch: may merge';"
-#define DEFERRED                                                                                   \
-    FUNCTION("f", NOTICE)                                                                          \
+#define DEFERRED(body)                                                                             \
+    FUNCTION("f", body)                                                                            \
     "CREATE CONSTRAINT TRIGGER f AFTER INSERT ON t INITIALLY DEFERRED"                             \
     " FOR EACH ROW EXECUTE FUNCTION f();"
 #define PARTED                                                                                     \
@@ -164,58 +164,31 @@ SCENARIO(a_vouched_trigger_is_taken_at_its_word)
     twin_verdicts(cases, COUNT_OF(cases));
 }
 
-SCENARIO(deferred_triggers)
+SCENARIO(a_deferred_trigger_that_cannot_notice)
 {
-    observe(TABLES DEFERRED);
+    observe(TABLES DEFERRED(AUDIT));
     test_session s = test_open(PQB_MERGE);
     run_forty(&s, insert, "SELECT g, g" FORTY, NULL);
-    CHECK_SEEN("SELECT count(DISTINCT n), count(*) FROM log", "1|40");
-
-    test_query(s.pg, "BEGIN; SET CONSTRAINTS ALL IMMEDIATE");
-    run_forty(&s, insert, "SELECT g + 40, g" FORTY, "deferred");
-    test_query(s.pg, "COMMIT");
+    CHECK_SEEN("SELECT count(*) FROM log WHERE n = s", "40");
     test_close(&s);
 
     s = test_open(PQB_MERGE | PQB_INDEPENDENT);
-    run_forty(&s, insert, "SELECT g + 80, g" FORTY, "deferred");
-    CHECK_SEEN("SELECT count(DISTINCT n) FROM log", "81");
+    run_forty(&s, insert, "SELECT g + 40, g" FORTY, "deferred");
     test_close(&s);
 }
 
-SCENARIO(deferred_triggers_that_were_made_immediate_out_of_sight)
+/* The server does not show whether a constraint has been made immediate. */
+SCENARIO(a_deferred_trigger_that_is_made_immediate_out_of_sight)
 {
-#define HASTEN "'BEGIN SET CONSTRAINTS ALL IMMEDIATE; END'"
-    static const struct {
-        const char *before_attach;
-        const char *direct;
-        const char *in_batch;
-    } cases[] = {
-        {"BEGIN; SET CONSTRAINTS ALL IMMEDIATE", "SELECT", "SELECT 1"},
-        {"SELECT", "BEGIN; DO " HASTEN, "SELECT 1"},
-        {"SELECT", "BEGIN", "DO " HASTEN},
-        {"CREATE FUNCTION hasten() RETURNS void LANGUAGE plpgsql AS " HASTEN, "BEGIN",
-         "SELECT hasten()"},
-    };
-
-    observe(TABLES DEFERRED);
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        test_context("case %zu", i);
-        test_session s = {.pg = test_connect(), .batch = pqb_batch_new(PQB_MERGE)};
-        test_query(s.pg, cases[i].before_attach);
-        s.conn = test_attach(s.pg);
-        test_query(s.pg, cases[i].direct);
-        pqb_add(s.batch, cases[i].in_batch);
-        add_rows(&s, insert, "SELECT g, g" FORTY);
-        CHECK_RUN(s.conn, s.batch, PQB_OK);
-        CHECK_STR(test_query(s.pg, "SELECT count(DISTINCT n) FROM log"), "40");
-
-        /* The setting ends with its transaction, but the function may be called in any. */
-        test_query(s.pg, "ROLLBACK");
-        run_forty(&s, insert, "SELECT g + 40, g" FORTY,
-                  i + 1 < COUNT_OF(cases) ? NULL : "deferred");
-        observe("DELETE FROM t WHERE id > 100; DELETE FROM log");
-        test_close(&s);
-    }
+    observe(
+        TABLES DEFERRED(NOTICE) "CREATE FUNCTION hasten() RETURNS void LANGUAGE plpgsql AS"
+                                " $$BEGIN EXECUTE 'SET CONS' || 'TRAINTS ALL IMMEDIATE'; END$$");
+    test_session s = test_open(PQB_MERGE);
+    pqb_add(s.batch, "SELECT hasten()");
+    add_rows(&s, insert, "SELECT g, g" FORTY);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_SEEN("SELECT count(DISTINCT n) FROM log", "40");
+    test_close(&s);
 }
 
 SCENARIO(triggers_see_the_callers_planner_settings)

@@ -272,6 +272,28 @@ SCENARIO(independent_stretches_on_a_temporary_table)
     check_emptied(&(script){{INSERT_T, DELETE_T}, "A1 B1 A2 B2", NULL});
 }
 
+SCENARIO(independent_stretches_that_could_tell)
+{
+    static const script tests[] = {
+        {{INSERT_U, "INSERT INTO timed VALUES ($1) ON CONFLICT DO NOTHING"}, "A1 B1 A2 B1", NULL},
+        {{INSERT_U, "INSERT INTO timed VALUES (2, $1) ON CONFLICT DO NOTHING"},
+         "A3 Bnow A4 Bnow",
+         NULL},
+        {{INSERT_U, "INSERT INTO late VALUES ($1)"}, "A5 B1 A6 B2", NULL},
+        {{INSERT_U, INSERT_T}, "A7 B7 A8 B8", "A7 A8 B7 B8"},
+    };
+
+    observe(TWO_TABLES "CREATE TABLE timed (k int, at timestamptz DEFAULT now(), UNIQUE (k, at));"
+                       "CREATE TABLE late (k int PRIMARY KEY INITIALLY DEFERRED)");
+    test_session s = script_open(PQB_INDEPENDENT);
+    for (const script *test = tests; test != tests + COUNT_OF(tests); test++) {
+        script_fill(s.batch, test);
+        CHECK_STR(script_run(&s, test), test->sent != NULL ? test->sent : test->added);
+    }
+    CHECK_SEEN("SELECT count(*) FROM timed", "4");
+    test_close(&s);
+}
+
 SCENARIO(sequences)
 {
 #define INTO(table) "INSERT INTO " table " (v) VALUES ($1) RETURNING k"

@@ -110,6 +110,9 @@ static void read_oids(reader *r, const char *text, void *into)
 static void read_calls(reader *r, const char *text, void *into)
 {
     const uint64_t every_effect = 2 * (uint64_t)PQBI_EFFECT_UNKNOWN - 1;
+    const bool sees_transaction = *text == 't';
+
+    text += sees_transaction;
     const pqbi_effect effect = (pqbi_effect)take_number(r, &text, every_effect);
     const size_t count = count_words(text) / 2;
     pqbi_function *const functions = allocate(r, count, sizeof *functions);
@@ -119,7 +122,7 @@ static void read_calls(reader *r, const char *text, void *into)
         functions[i].version = (uint32_t)take_number(r, &text, UINT32_MAX);
     }
     require(r, *text == '\0');
-    *(pqbi_calls *)into = (pqbi_calls){effect, functions, count};
+    *(pqbi_calls *)into = (pqbi_calls){effect, functions, count, sees_transaction};
 }
 
 /* ---- Rows ---- */
@@ -169,7 +172,6 @@ static const field trigger_fields[] = {
     FIELD(pqbi_trigger, type),
     FIELD(pqbi_trigger, columns),
     FIELD(pqbi_trigger, is_deferred),
-    FIELD(pqbi_trigger, may_be_hastened),
     FIELD(pqbi_trigger, has_condition),
     FIELD(pqbi_trigger, depends_on_role),
     FIELD(pqbi_trigger, is_enabled),
@@ -182,9 +184,13 @@ static const field trigger_fields[] = {
 };
 
 static const field cascade_fields[] = {
-    FIELD(pqbi_cascade, tables),         FIELD(pqbi_cascade, is_orderless),
-    FIELD(pqbi_cascade, checks),         FIELD(pqbi_cascade, triggers_literal),
-    FIELD(pqbi_cascade, checks_literal), {0},
+    FIELD(pqbi_cascade, tables),
+    FIELD(pqbi_cascade, is_orderless),
+    FIELD(pqbi_cascade, defers),
+    FIELD(pqbi_cascade, checks),
+    FIELD(pqbi_cascade, triggers_literal),
+    FIELD(pqbi_cascade, checks_literal),
+    {0},
 };
 
 static const field operator_fields[] = {
@@ -260,6 +266,7 @@ static const field column_fields[] = {
     FIELD(pqbi_column, is_deterministic),
     FIELD(pqbi_column, is_unique),
     FIELD(pqbi_column, is_constrained),
+    FIELD(pqbi_column, is_tested),
     FIELD(pqbi_column, is_in_arbiter),
     FIELD(pqbi_column, is_partition_key),
     FIELD(pqbi_column, keeps_value),

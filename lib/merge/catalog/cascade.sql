@@ -56,6 +56,7 @@ SELECT
           AND ((g.tgrelid = ANY (removed) AND (g.tgtype::int4 & 8) <> 0)
                OR (g.tgrelid = ANY (cleared) AND (g.tgtype::int4 & 16) <> 0)))
     AND @is_known_format(tests.trees) AS is_orderless,
+    EXISTS (SELECT FROM links WHERE condeferrable) AS defers,
     @calls_in(tests.trees) AS checks,
     quote_literal(@trigger_versions(ANY (changed))) AS triggers_literal,
     quote_literal(@check_oids(ANY (changed))) AS checks_literal

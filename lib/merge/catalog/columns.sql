@@ -30,6 +30,12 @@ SELECT
     EXISTS (SELECT FROM pg_constraint k
             WHERE k.conrelid = c.oid AND k.contype <> 'n'
               AND (a.attnum = ANY (k.conkey) OR 0 = ANY (k.conkey))) AS is_constrained,
+    EXISTS (SELECT FROM pg_attribute b
+            WHERE b.attrelid = ANY (tree.members) AND b.attname = a.attname
+              AND (EXISTS (SELECT FROM pg_constraint k
+                           WHERE k.conrelid = b.attrelid AND k.contype <> 'n'
+                             AND (b.attnum = ANY (k.conkey) OR 0 = ANY (k.conkey)))
+                   OR tests.trees ~ concat(':varattno (0|', b.attnum, ') '))) AS is_tested,
     EXISTS (SELECT FROM pg_constraint k
             WHERE k.conrelid = c.oid AND k.conname = $2::name AND a.attnum = ANY (k.conkey))
         AS is_in_arbiter,
@@ -57,6 +63,12 @@ SELECT
            WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid
              AND COALESCE(i.indexprs, i.indpred) IS NULL) i
      WHERE i.n < 63 AND a.attnum = ANY (i.indkey[0 : i.indnkeyatts - 1])) AS unique_indexes
-FROM @named_table_and_members, pg_attribute a
+FROM @named_table_and_members,
+     -- Of all defaults, only those of generated columns can name a column.
+     LATERAL (SELECT concat(
+         (SELECT string_agg(d.adbin::text, ';') FROM pg_attrdef d WHERE d.adrelid = ANY (tree.members)),
+         (SELECT string_agg(g.tgqual::text, ';') FROM pg_trigger g WHERE g.tgrelid = ANY (tree.members)),
+         @query_trees) OFFSET 0) AS tests (trees),
+     pg_attribute a
 WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attnum

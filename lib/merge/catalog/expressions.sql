@@ -35,12 +35,17 @@
 16
 
 -- fragment: calls_in(trees)
--- The same for stored expressions. One that may read a setting which a chunk changes counts as
--- calling set_config, whose effect is unknown.
-@calls(p.oid = ANY (array_append(
+-- The same for stored expressions, after a t if they can see their transaction. One that may read a
+-- setting which a chunk changes counts as calling set_config, whose effect is unknown.
+concat(CASE WHEN :trees ~ @sees_transaction THEN 't' END, @calls(p.oid = ANY (array_append(
     ARRAY(SELECT oidin(textout(m[1]))
           FROM regexp_matches(:trees, ':(?:funcid|opfuncid|aggfnoid|winfnoid) ([0-9]+)', 'g') m),
-    CASE WHEN :trees ~ @reads_server_setting THEN '2078'::oid END)))
+    CASE WHEN :trees ~ @reads_server_setting THEN '2078'::oid END))))
+
+-- fragment: sees_transaction
+-- now and transaction_timestamp; CURRENT_TIMESTAMP and the other keywords for a time of day; text
+-- that is read as a time, which may be 'now'; and xmin.
+':funcid (1299|2647) |SQLVALUEFUNCTION :op [1-8] |:resulttype (1083|1114|1184|1266) :resultcollid |:varattno -2 '
 
 -- fragment: reads_server_setting
 -- current_setting, but for a constant with a dot in it, which names a custom setting.

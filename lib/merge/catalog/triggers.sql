@@ -9,9 +9,6 @@ SELECT
         WHERE a.attrelid = g.tgrelid AND a.attnum = ANY (g.tgattr)
           AND b.attrelid = c.oid AND b.attname = a.attname), ' ') AS columns,
     g.tginitdeferred AS is_deferred,
-    g.tginitdeferred AND EXISTS (
-        SELECT FROM pg_proc f
-        WHERE f.oid >= @first_user_oid AND f.prosrc ~* 'set[[:space:]]+constraints') AS may_be_hastened,
     g.tgqual IS NOT NULL AS has_condition,
     g.tgenabled <> 'A' AS depends_on_role,
     g.tgenabled = 'A' OR (g.tgenabled = 'R') = (@is_replica) AS is_enabled,
@@ -28,16 +25,18 @@ SELECT
     -- The trigger functions that come with PostgreSQL are given a source that does as much.
     CASE WHEN (SELECT l.lanname FROM pg_language l WHERE l.oid = p.prolang) = 'plpgsql' THEN p.prosrc
          WHEN p.prolang <> ALL ('{12,13}') THEN ''
-         WHEN p.prosrc = 'suppress_redundant_updates_trigger' THEN 'BEGIN RETURN NULL; END'
+         WHEN p.prosrc = 'suppress_redundant_updates_trigger'
+             THEN 'BEGIN IF NEW *= OLD THEN RETURN NULL; END IF; RETURN NEW; END'
          WHEN p.prosrc ~ '^(moddatetime|tsvector_update_trigger_by(id|column))$'
               AND @first_argument ~ '^[A-Za-z0-9_]+$'
-             THEN format('BEGIN NEW.%I := NULL; RETURN NEW; END', @first_argument)
+             THEN format('BEGIN NEW.%I := %s; RETURN NEW; END', @first_argument,
+                         CASE WHEN p.prosrc = 'moddatetime' THEN 'CURRENT_TIMESTAMP' ELSE 'NULL' END)
          ELSE '' END AS text
 FROM @named_table_and_members, pg_trigger g,
      LATERAL (SELECT p.oid, int8in(xidout(p.xmin)) AS version, p.prosecdef, p.proconfig, p.prolang, p.prosrc
               FROM pg_proc p WHERE p.oid = g.tgfoid OFFSET 0) p
 WHERE g.tgrelid = ANY (tree.members) AND g.tgenabled <> 'D' AND NOT @is_constraint_machinery
-GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
+GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
 
 -- fragment: first_argument
 split_part(encode(g.tgargs, 'escape'), concat(chr(92), '000'), 1)

@@ -1,0 +1,24 @@
+/* Whether statements that would each have a transaction could tell that they share one. Pure. */
+#ifndef PQBI_MERGE_SHARING_H
+#define PQBI_MERGE_SHARING_H
+
+#include "batch/statement.h"
+#include "merge/facts.h"
+#include "merge/reason.h"
+
+/* What else the transaction holds. */
+typedef enum {
+    PQBI_AMONG_ITS_LIKE, /* only statements of its own form, as pqbi_judge lets them merge */
+    PQBI_AMONG_OTHERS
+} pqbi_company;
+
+/*
+ * For a statement that merges, or has a footprint: PQBI_WHY_NONE, or what could tell. All that may
+ * differ is the time in a column that nothing tests, and the xmin that later transactions see.
+ */
+pqbi_merge_reason pqbi_judge_sharing(const pqbi_facts *facts, pqbi_company company);
+
+/* True if the server may read one of the statement's values as the time of its transaction. */
+bool pqbi_has_value_now(const pqbi_facts *facts, const pqbi_statement *statement);
+
+#endif
