@@ -27,8 +27,8 @@ static const char *error_field(const pqb_batch *batch, int field)
  */
 static bool may_have_timed_out(const pqb_batch *batch, const char *sqlstate)
 {
-    static const char others[][25] = {"exec_stmt_raise", "heap_lock_tuple", "heapam_tuple_lock",
-                                      "RangeVarGetRelidExtended"};
+    static const char others[][25] = {"exec_stmt_raise", "heap_acquire_tuplock", "heap_lock_tuple",
+                                      "heapam_tuple_lock", "RangeVarGetRelidExtended"};
     const char *const source = error_field(batch, PG_DIAG_SOURCE_FUNCTION);
 
     for (size_t n = 0; source != NULL && n < sizeof others / sizeof *others; n++)
