@@ -183,8 +183,8 @@ enum {
     PQB_ONE_TRANSACTION = 2048,
     /* Keep row counts and errors, but no rows. */
     PQB_DISCARD_ROWS = 4096,
-    /* With PQB_MERGE: statements may change places, so that like ones meet. The order of locks
-     * may differ, and a constraint that is broken only in passing may go unnoticed. */
+    /* With PQB_MERGE: statements may change places, so that like ones meet. A constraint that is
+     * broken only in passing may go unnoticed. */
     PQB_REGROUP = 8192
 };
 

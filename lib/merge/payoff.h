@@ -1,6 +1,6 @@
 /*
- * Whether merging repays what it costs. Pure, and counted in statements, never in time, so that the
- * same work always meets the same decisions. A cost of n is what merging n statements saves.
+ * Whether merging is likely to repay what it costs; timing.h finds out whether it does. All is
+ * counted in statements. A cost of n is what merging n statements saves.
  */
 #ifndef PQBI_MERGE_PAYOFF_H
 #define PQBI_MERGE_PAYOFF_H

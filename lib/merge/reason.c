@@ -69,7 +69,7 @@ static const char *const texts[] = {
         "functions of its own, or shares a table, foreign key or sequence with the rest of its "
         "work; vouch for the trigger if that cannot matter",
     [PQBI_WHY_SKIPPING_TRIGGER] =
-        "a BEFORE trigger may pass a row over, and other tables, policies or conditions may make "
+        "a BEFORE trigger may pass a row over, and other tables or policies may make "
         "its plan take rows out of turn; find the rows first, and change them by primary key",
     [PQBI_WHY_SELF_REFERENCE] =
         "its table has a foreign key to itself; only updates merge, and inserts where the table is "
