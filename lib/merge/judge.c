@@ -108,7 +108,7 @@ static bool may_expand_composite(const pqbi_facts *facts)
     bool gets_rows = false;
 
     for (size_t i = 0; i < facts->function_count; i++)
-        gets_rows |= facts->shape->has_queries && facts->functions[i].may_return_row;
+        gets_rows |= facts->shape->has_function_in_from && facts->functions[i].may_return_row;
     for (const pqbi_token *at = facts->shape->all.first; at != facts->shape->all.end; at++) {
         if (!pqbi_token_is(*at, "*"))
             continue;

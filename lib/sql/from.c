@@ -61,9 +61,9 @@ bool pqbi_next_table(pqbi_table_finder *finder, pqbi_span *name)
         }
         finder->expects_table = false;
         *name = pqbi_span_take_name(&finder->rest);
-        /* Else it is a function. */
         if (!pqbi_token_is(*name->end, "("))
             return true;
+        finder->met_function = true;
     }
     return false;
 }

@@ -14,6 +14,7 @@ typedef enum {
 typedef struct pqbi_table_finder {
     pqbi_span rest;
     bool expects_table;
+    bool met_function; /* where a table may stand */
     size_t depth;
     pqbi_clause clauses[PQBI_MAX_DEPTH + 1];
 } pqbi_table_finder;

@@ -113,6 +113,7 @@ static pqbi_shape_status add_tables(pqbi_shape *shape, pqbi_span span, pqbi_clau
             return PQBI_SHAPE_MANY_TABLES;
         shape->tables[shape->table_count++] = name;
     }
+    shape->has_function_in_from |= finder.met_function;
     return PQBI_SHAPE_OK;
 }
 

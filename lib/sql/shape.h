@@ -51,6 +51,7 @@ typedef struct pqbi_shape {
     /* It has a query of any kind, or a from. Such a lookup has no target, and no parts but query.
      */
     bool has_queries;
+    bool has_function_in_from;
     pqbi_span query;         /* that an INSERT takes its rows from, or the whole of a lookup */
     pqbi_span target;        /* the table that is written or looked up, with its ONLY and alias */
     const pqbi_token *alias; /* what the statement calls it */

@@ -336,5 +336,10 @@ SCENARIO(a_star_follows_a_composite_type)
         }
         observe(test_format("ALTER TYPE c ADD ATTRIBUTE b%d int", width));
     }
+    /* One function named lower may return a composite value, but it stands in no FROM. */
+    twin_run(&s,
+             &(twin_case){.sql = "SELECT * FROM t a, t b WHERE lower(a.id::text) = $1",
+                          .values = "SELECT g" FORTY},
+             TWIN_TEXT);
     test_close(&s);
 }
