@@ -1,5 +1,6 @@
 # A Citus cluster, which must exist already: PQB_TEST_CITUS_DSN is the connection string of its
-# coordinator, for a superuser. The tests make and drop a schema named pqbatch_test, and no more.
+# coordinator, for a superuser. The tests make and drop a schema named pqbatch_test. For a
+# moment they also set synchronous_standby_names on the workers, so use a cluster that is for tests.
 use strict;
 use warnings;
 
@@ -24,6 +25,11 @@ sub sql {
     return must_run([ server_bindir() . '/psql', qw(-XqAt -v ON_ERROR_STOP=1 -d), $coordinator, @commands ]);
 }
 
+sub release_workers {
+    return sql(map { "SELECT run_command_on_workers('$_')" } 'ALTER SYSTEM RESET synchronous_standby_names',
+        'SELECT pg_reload_conf()');
+}
+
 cmp_ok(sql('SELECT count(*) FROM citus_get_active_worker_nodes()'), '>=', 2, 'there are two workers');
 
 my %env = (
@@ -32,10 +38,11 @@ my %env = (
     map { $_ => $coordinator } qw(PQB_TEST_DSN PQB_TEST_DSN_unix)
 );
 my $DROP = 'DROP SCHEMA IF EXISTS pqbatch_test CASCADE';
-for my $program (qw(t/route/atomic t/citus/merged)) {
+for my $program (qw(t/route/atomic t/citus/merged t/citus/commits)) {
     for my $name (list_scenarios($program)) {
         sql($DROP, 'CREATE SCHEMA pqbatch_test');
         run_scenario($program, $name, env => \%env);
+        release_workers() if $program =~ /commits/;
     }
 }
 sql($DROP);

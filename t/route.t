@@ -65,10 +65,22 @@ my $ALL = qr/./;
 {
     # Now the id that it passes on is the primary's, and neither side of it has an address.
     my $pgpool = PQBatch::Pgpool->new($primary, $standby, primary_last => 1);
+    local $ENV{PQB_TEST_PRIMARY_LAST} = 1;
     run_through('through Pgpool-II on Unix sockets', $pgpool->dsn('unix'), 't/route/atomic' => $ALL);
 }
 for my $setting (qw(off dml_adaptive)) {
     my $pgpool = PQBatch::Pgpool->new($primary, $standby, settings => { disable_load_balance_on_write => $setting });
     run_through("with $setting", $pgpool->dsn, 't/route/balanced' => qr/^split_/);
+}
+for my $primary_last (0, 1) {
+    my %settings = (
+        disable_load_balance_on_write => 'off',
+        statement_level_load_balance  => 'on',
+        "backend_weight$primary_last" => 1
+    );
+    my $pgpool = PQBatch::Pgpool->new($primary, $standby, settings => \%settings, primary_last => $primary_last);
+    local $ENV{PQB_TEST_PRIMARY_LAST} = $primary_last;
+    run_through("with a server for each query, primary $primary_last",
+        $pgpool->dsn, 't/route/balanced' => qr/^split_/);
 }
 done_testing();

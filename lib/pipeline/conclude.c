@@ -42,6 +42,11 @@ static bool clean_up(pqbi_flight *flight)
         pqbi_plan_roll_back(flight->plan);
         return true;
     }
+    if (server->transaction.state == PQBI_TX_FAILED && flight->rollbacks == 0 &&
+        pqbi_plan_fail_primary(flight->plan)) {
+        flight->rollbacks++;
+        return true;
+    }
     if (!server->last_commit_refused || server->transaction.state != PQBI_TX_IDLE)
         return false;
     server->last_commit_refused = false;

@@ -94,7 +94,7 @@ static void start(pqbi_flight *flight)
 
     pqbi_flight_start(flight, tx);
     pipeline->forecast = flight->survey->has_control ? PQBI_TX_UNSURE : tx;
-    if (is_first && pipeline->planner.session->route == PQBI_ROUTE_UNTESTED)
+    if (is_first)
         pqbi_plan_probe_route(flight->plan);
 }
 

@@ -198,7 +198,7 @@ static inline void pqbi_note_wait(pqbi_plan *plan, pqbi_wait wait)
 
 /* Puts one of session/route.h's questions. */
 #define PQBI_ROUTE(question, plan)                                                                 \
-    pqbi_route_##question((plan)->planner->session->route, (plan)->planner->settings)
+    pqbi_route_##question((plan)->planner->session, (plan)->planner->settings)
 
 /* It cannot parse, and so fails its transaction. */
 #define PQBI_POISON_SQL "libpqbatch gives this transaction up"

@@ -145,6 +145,8 @@ void pqbi_plan_sync(pqbi_plan *plan);
 void pqbi_plan_roll_back(pqbi_plan *plan);
 /* After a refused commit, if the route needs it. */
 bool pqbi_plan_clear_refusal(pqbi_plan *plan);
+/* The same after an error in a block that stays open. */
+bool pqbi_plan_fail_primary(pqbi_plan *plan);
 
 /* ---- Where it stands ---- */
 

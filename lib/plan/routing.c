@@ -19,7 +19,13 @@ void pqbi_keep_on_primary(pqbi_plan *plan)
         pqbi_send_sql(plan, PQBI_FOR_EFFECT, PQBI_IDLE_SQL,
                       pqbi_is_independent(plan->batch) ? plan->unit : pqbi_blaming(plan->next));
     plan->on_primary = true;
-    if (PQBI_ROUTE(splits_transactions, plan))
+    const bool may_split = PQBI_ROUTE(may_split, plan);
+    const bool commits_writes = plan->survey.has_control ||
+                                (plan->frame.parts & PQBI_FRAME_COMMITS) ||
+                                (pqbi_has_own_block(plan) && plan->survey.writes);
+    /* The commit may be a later batch's. */
+    plan->holds_back |= may_split && !pqbi_has_own_block(plan);
+    if (PQBI_ROUTE(splits_transactions, plan) || (may_split && commits_writes))
         pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
 }
 
@@ -53,22 +59,43 @@ bool pqbi_plan_clear_refusal(pqbi_plan *plan)
     return true;
 }
 
+/* A query may have failed on a standby alone, and the primary would then obey the caller's COMMIT.
+ */
+bool pqbi_plan_fail_primary(pqbi_plan *plan)
+{
+    const pqb_batch *const batch = plan->batch;
+
+    if (!PQBI_ROUTE(may_split, plan) && !PQBI_ROUTE(splits_transactions, plan))
+        return false;
+    for (size_t i = 0; i < batch->count; i++) {
+        if (batch->statements[i].outcome != PQB_FAILED ||
+            !(pqbi_form_of(batch, i)->what.access & (PQBI_SQL_QUERIES | PQBI_SQL_SHOWS)))
+            continue;
+        pqbi_send_own(plan, PQBI_FOR_POISON, pqbi_blaming(PQBI_NO_POSITION));
+        pqbi_plan_sync(plan);
+        return true;
+    }
+    return false;
+}
+
 /* ---- The probe ---- */
 
 static void send_probe(pqbi_plan *plan, pqbi_purpose purpose)
 {
     for (purpose.number = 0; purpose.number < PQBI_PROBE_QUERIES; purpose.number++)
         pqbi_send_sql(plan, PQBI_FOR_PROBE, pqbi_probe_sql[purpose.number], purpose);
-    plan->planner->session->route = PQBI_ROUTE_PROBING;
+    if (plan->planner->session->route == PQBI_ROUTE_UNTESTED)
+        plan->planner->session->route = PQBI_ROUTE_PROBING;
 }
 
 /* A probe that was cancelled leaves the route untested, so each batch tries only once. */
 void pqbi_plan_probe_route(pqbi_plan *plan)
 {
-    if (!PQBI_ROUTE(wants_probe, plan) || plan->probed || plan->transaction.state != PQBI_TX_IDLE ||
-        plan->halt != PQBI_HALT_NONE || plan->batch->count == 0 ||
-        plan->sequel == PQBI_SEQUEL_DEPENDENT ||
-        (plan->sequel == PQBI_SEQUEL_NONE && !pqbi_may_be_undone(plan)))
+    if (!pqbi_route_wants_probe(plan->planner->session) || plan->probed ||
+        plan->transaction.state != PQBI_TX_IDLE || plan->halt != PQBI_HALT_NONE ||
+        plan->batch->count == 0 || plan->sequel == PQBI_SEQUEL_DEPENDENT ||
+        (plan->sequel == PQBI_SEQUEL_NONE && !pqbi_may_be_undone(plan) &&
+         !plan->survey.has_control))
         return;
 
     /* Under the session's own defaults its snapshot could wait, or be refused on a standby. */
@@ -80,6 +107,6 @@ void pqbi_plan_probe_route(pqbi_plan *plan)
 
 void pqbi_probe_route_within(pqbi_plan *plan, pqbi_purpose attempt)
 {
-    if (PQBI_ROUTE(wants_probe, plan))
+    if (pqbi_route_wants_probe(plan->planner->session))
         send_probe(plan, attempt);
 }

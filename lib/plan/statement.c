@@ -191,7 +191,9 @@ void pqbi_send_statement(pqbi_plan *plan)
         plan->merging.sets_timeout = true;
     }
     session->sets_constraints |= (form->what.traits & PQBI_SQL_SETS_CONSTRAINTS) != 0;
-    if (form->what.traits & PQBI_SQL_MAY_SET_READ_ONLY)
+    /* So may any function that a query calls. */
+    if ((form->what.traits & PQBI_SQL_MAY_SET_READ_ONLY) ||
+        form->what.access == (PQBI_SQL_QUERIES | PQBI_SQL_WRITES))
         plan->savepoint.may_be_read_only = plan->savepoint.depth > 0;
     if (form->what.traits & PQBI_SQL_DEALLOCATES)
         session->deallocating = plan->sequence;

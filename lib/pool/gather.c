@@ -11,18 +11,11 @@ enum { MOST_SENDS = 8 };
  */
 enum { SENDS_TO_KEEP_A_LIMIT = 256, SENDS_TO_KEEP_A_LINES_LIMIT = 4 };
 
-/*
- * A line changes the session's settings, which a pooler could hand to another client. So here
- * PQB_POOLER_NO does not overrule the signs of one.
- */
+/* A line changes the session's settings, which a pooler could hand to another client. */
 static bool can_line(const pqbi_berth *berth)
 {
     const pqbi_pipeline *const pipeline = &berth->conn->pipeline;
-    const pqbi_route route = pipeline->planner.session->route;
-
-    return pqbi_route_may_pass_idle_sync(route, &pipeline->settings) &&
-           (route == PQBI_ROUTE_DIRECT || route == PQBI_ROUTE_RELAYED ||
-            (route == PQBI_ROUTE_UNTESTED && !pqbi_link_looks_pooled(&pipeline->link)));
+    return pqbi_route_may_pass_idle_sync(pipeline->planner.session, &pipeline->settings);
 }
 
 static void board(pqbi_pool_send *send, pqbi_ticket *ticket)

@@ -1,6 +1,8 @@
 #include "session/route.h"
 
 #include "codec/number.h"
+#include "os/process.h"
+#include "session/session.h"
 
 #include <string.h>
 
@@ -14,42 +16,61 @@ static int64_t block_option(const pqbi_settings *settings)
     return settings->option[PQB_OPT_BLOCK];
 }
 
-bool pqbi_route_is_pooled(pqbi_route route, const pqbi_settings *settings)
+/* A pooler can show before the probe has been sent. */
+static bool is_untested(const pqbi_session *session)
 {
-    return pooler_option(settings) == PQB_POOLER_DETECT ? route >= PQBI_ROUTE_BALANCED
+    return session->route <= PQBI_ROUTE_PROBING ||
+           (session->route == PQBI_ROUTE_POOLED && session->probe.primary_pid == 0);
+}
+
+bool pqbi_route_is_pooled(const pqbi_session *session, const pqbi_settings *settings)
+{
+    return pooler_option(settings) == PQB_POOLER_DETECT ? session->route >= PQBI_ROUTE_BALANCED
                                                         : pooler_option(settings) == PQB_POOLER_YES;
 }
 
-bool pqbi_route_may_pass_idle_sync(pqbi_route route, const pqbi_settings *settings)
+/* Nothing tells a pooler's version or mode, so PQB_POOLER_NO does not overrule the signs of one. */
+bool pqbi_route_may_pass_idle_sync(const pqbi_session *session, const pqbi_settings *settings)
 {
-    if (route == PQBI_ROUTE_PROBING || pqbi_route_is_pooled(route, settings))
-        return false;
-    return route != PQBI_ROUTE_UNTESTED || pooler_option(settings) == PQB_POOLER_NO;
+    return (session->route == PQBI_ROUTE_DIRECT || session->route == PQBI_ROUTE_RELAYED) &&
+           pooler_option(settings) != PQB_POOLER_YES;
 }
 
-bool pqbi_route_needs_block(pqbi_route route, const pqbi_settings *settings)
+/* PQB_BLOCK_NO counts only once the probe has shown neither Citus nor a load balancer. */
+bool pqbi_route_needs_block(const pqbi_session *session, const pqbi_settings *settings)
 {
-    if (block_option(settings) != PQB_BLOCK_DETECT)
-        return block_option(settings) != PQB_BLOCK_NO;
-    return route != PQBI_ROUTE_DIRECT || pooler_option(settings) == PQB_POOLER_YES;
+    const pqbi_route route = session->route;
+
+    if (block_option(settings) == PQB_BLOCK_NO)
+        return is_untested(session) || session->probe.has_citus || route == PQBI_ROUTE_BALANCED ||
+               route == PQBI_ROUTE_SPLIT;
+    return block_option(settings) != PQB_BLOCK_DETECT || route != PQBI_ROUTE_DIRECT ||
+           pooler_option(settings) == PQB_POOLER_YES;
 }
 
-bool pqbi_route_splits_transactions(pqbi_route route, const pqbi_settings *settings)
+bool pqbi_route_splits_transactions(const pqbi_session *session, const pqbi_settings *settings)
 {
-    return route == PQBI_ROUTE_SPLIT || block_option(settings) == PQB_BLOCK_CHECKED;
+    return session->route == PQBI_ROUTE_SPLIT || block_option(settings) == PQB_BLOCK_CHECKED;
 }
 
 /* Pgpool-II passes on a real backend's id, so it is not what makes a route look pooled. */
-bool pqbi_route_may_have_standby(pqbi_route route, const pqbi_settings *settings)
+bool pqbi_route_may_have_standby(const pqbi_session *session, const pqbi_settings *settings)
 {
-    return route != PQBI_ROUTE_DIRECT && route != PQBI_ROUTE_POOLED &&
-           pqbi_route_needs_block(route, settings);
+    return session->route != PQBI_ROUTE_DIRECT && session->route != PQBI_ROUTE_POOLED &&
+           pqbi_route_needs_block(session, settings);
 }
 
-bool pqbi_route_wants_probe(pqbi_route route, const pqbi_settings *settings)
+/* Pgpool-II may choose a server for each query, so the probe's staying on the primary is no proof.
+ */
+bool pqbi_route_may_split(const pqbi_session *session, const pqbi_settings *settings)
 {
-    return route == PQBI_ROUTE_UNTESTED && pooler_option(settings) != PQB_POOLER_YES &&
-           (pooler_option(settings) == PQB_POOLER_DETECT || block_option(settings) != PQB_BLOCK_NO);
+    return is_untested(session) ||
+           (pqbi_route_may_have_standby(session, settings) && !session->probe.lacks_standby);
+}
+
+bool pqbi_route_wants_probe(const pqbi_session *session)
+{
+    return is_untested(session) && session->route != PQBI_ROUTE_PROBING;
 }
 
 pqbi_route pqbi_route_after_signs_of_pooler(pqbi_route route, const pqbi_settings *settings)
@@ -75,10 +96,12 @@ const char *const pqbi_probe_sql[PQBI_PROBE_QUERIES] = {
         " pg_catalog.concat_ws(' ', pg_catalog.host(pg_catalog.inet_client_addr()),"
         " pg_catalog.inet_client_port(), pg_catalog.host(pg_catalog.inet_server_addr()),"
         " pg_catalog.inet_server_port()),"
-        " pg_catalog.current_setting('citus.version', true) IS NULL FOR UPDATE",
+        " pg_catalog.current_setting('citus.version', true) IS NULL,"
+        " NOT pg_catalog.pg_is_in_recovery()"
+        " AND NOT EXISTS (SELECT FROM pg_catalog.pg_stat_get_wal_senders()) FOR UPDATE",
     [PQBI_PROBE_QUERY] = "SELECT pg_catalog.pg_backend_pid()"};
 
-enum { ANSWER_BACKEND, ANSWER_ENDPOINTS, ANSWER_LACKS_CITUS };
+enum { ANSWER_BACKEND, ANSWER_ENDPOINTS, ANSWER_LACKS_CITUS, ANSWER_LACKS_STANDBY };
 
 static const char *field(const PGresult *answer, int column)
 {
@@ -96,10 +119,12 @@ static int64_t backend_of(const PGresult *answer)
 pqbi_probe pqbi_probe_read_primary(const PGresult *answer, const pqbi_client_view *view)
 {
     pqbi_probe probe = {backend_of(answer), PQBI_ROUTE_RELAYED,
-                        strcmp(field(answer, ANSWER_LACKS_CITUS), "f") == 0};
+                        strcmp(field(answer, ANSWER_LACKS_CITUS), "f") == 0,
+                        strcmp(field(answer, ANSWER_LACKS_STANDBY), "t") == 0};
 
-    if (probe.primary_pid != view->backend_pid)
-        probe.route = view->looks_pooled ? PQBI_ROUTE_POOLED : PQBI_ROUTE_BALANCED;
+    if (view->looks_pooled || probe.primary_pid != view->backend_pid)
+        probe.route =
+            pqbi_pid_is_made_up(view->backend_pid) ? PQBI_ROUTE_POOLED : PQBI_ROUTE_BALANCED;
     else if (view->endpoints != NULL &&
              strcmp(field(answer, ANSWER_ENDPOINTS), view->endpoints) == 0 &&
              strcmp(field(answer, ANSWER_LACKS_CITUS), "t") == 0)

@@ -12,8 +12,8 @@
  * unless it is known that there is no pooler.
  *
  * The probe goes in front of a session's first batch, which is sent as for the worst route, and so
- * need not wait for it. If the probe fails, its block stays open and the server refuses that batch;
- * pipeline/resend.c then sends it again.
+ * need not wait for it, except to commit behind a query. If the probe fails, its block stays open
+ * and the server refuses that batch; pipeline/resend.c then sends it again.
  */
 #ifndef PQBI_SESSION_ROUTE_H
 #define PQBI_SESSION_ROUTE_H
@@ -32,17 +32,21 @@ typedef enum {
     PQBI_ROUTE_POOLED    /* that id is made up, or statements keep vanishing on a direct way */
 } pqbi_route;
 
-/* Each of these lets the options overrule what has been found. */
-bool pqbi_route_is_pooled(pqbi_route route, const pqbi_settings *settings);
+typedef struct pqbi_session pqbi_session;
+
+/* The options can make each answer more careful, but none can overrule a danger that was found. */
+bool pqbi_route_is_pooled(const pqbi_session *session, const pqbi_settings *settings);
 /* Whether anything may be sent behind an unanswered Sync that ends a transaction. */
-bool pqbi_route_may_pass_idle_sync(pqbi_route route, const pqbi_settings *settings);
+bool pqbi_route_may_pass_idle_sync(const pqbi_session *session, const pqbi_settings *settings);
 /* Whether statements are one transaction only between a BEGIN and a COMMIT. */
-bool pqbi_route_needs_block(pqbi_route route, const pqbi_settings *settings);
-/* Whether a commit must wait for the answers to the queries before it. */
-bool pqbi_route_splits_transactions(pqbi_route route, const pqbi_settings *settings);
+bool pqbi_route_needs_block(const pqbi_session *session, const pqbi_settings *settings);
+/* Whether a standby answers queries after a write. A commit must wait for those answers. */
+bool pqbi_route_splits_transactions(const pqbi_session *session, const pqbi_settings *settings);
+/* Whether that cannot be ruled out. */
+bool pqbi_route_may_split(const pqbi_session *session, const pqbi_settings *settings);
 /* Whether a standby may run the transaction control that the primary skips after an error. */
-bool pqbi_route_may_have_standby(pqbi_route route, const pqbi_settings *settings);
-bool pqbi_route_wants_probe(pqbi_route route, const pqbi_settings *settings);
+bool pqbi_route_may_have_standby(const pqbi_session *session, const pqbi_settings *settings);
+bool pqbi_route_wants_probe(const pqbi_session *session);
 
 /* The route, given that there are signs of a pooler. */
 pqbi_route pqbi_route_after_signs_of_pooler(pqbi_route route, const pqbi_settings *settings);
@@ -62,9 +66,10 @@ typedef struct pqbi_client_view {
 
 /* What the first query has shown. */
 typedef struct pqbi_probe {
-    int64_t primary_pid;
+    int64_t primary_pid; /* 0 if it has not been answered */
     pqbi_route route;
     bool has_citus; /* carrying may find this out as well */
+    bool lacks_standby;
 } pqbi_probe;
 
 pqbi_probe pqbi_probe_read_primary(const PGresult *answer, const pqbi_client_view *view);

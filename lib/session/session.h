@@ -21,7 +21,7 @@ typedef struct pqbi_chunk_debt {
     bool pauses; /* nothing merges until it is repaid */
 } pqbi_chunk_debt;
 
-typedef struct pqbi_session {
+struct pqbi_session {
     pqbi_cache cache;
     pqbi_merger *merger; /* made on first use, as is the next */
     pqbi_regrouper *regrouper;
@@ -59,7 +59,7 @@ typedef struct pqbi_session {
     unsigned vanishings;
     pqbi_route route;
     pqbi_probe probe;
-} pqbi_session;
+};
 
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix);
 void pqbi_session_free(pqbi_session *session);

@@ -151,7 +151,12 @@ static pqbi_terms terms_for(const pqb_stream *stream, const pqb_batch *batch)
 
     if (batch == stream->frame)
         return (pqbi_terms){.sequel = PQBI_SEQUEL_ANY};
-    return (pqbi_terms){.sequel = independent ? PQBI_SEQUEL_ANY : PQBI_SEQUEL_DEPENDENT,
+    /* The probe of the route cannot go with a batch that others depend on. */
+    const bool probes = stream->position == 0 && stream->sealed_count == 1 &&
+                        !stream->in_callers_transaction && stream->conn != NULL &&
+                        stream->conn->pgconn_state != NULL &&
+                        pqbi_route_wants_probe(stream->conn->pipeline.planner.session);
+    return (pqbi_terms){.sequel = independent || probes ? PQBI_SEQUEL_ANY : PQBI_SEQUEL_DEPENDENT,
                         .tolerant = independent,
                         .control_refusal = "a stream cannot include transaction control"};
 }

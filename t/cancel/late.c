@@ -19,6 +19,10 @@ SCENARIO(cancel_with_nothing_in_flight_hits_nothing)
 /* Leaves a request in a stopped postmaster's queue, and lets its target succeed meanwhile. */
 static PGconn *strand_a_cancel(const test_session *s)
 {
+    /* A first batch would keep its commit back, and the cancel would then stop it. */
+    FILL(s->batch, "SELECT 1", "SELECT 2");
+    CHECK_RUN(s->conn, s->batch, PQB_OK);
+    pqb_batch_clear(s->batch);
     close_gate();
     pqb_add(s->batch, WAIT_AT_GATE);
     add_id(s->batch, 1);

@@ -90,6 +90,9 @@ SCENARIO(unfinished_batch_behind_a_commit)
     test_session s = open_pooled(0);
     pqb_batch *second = pqb_batch_new(0);
 
+    /* Whatever the pooler's version and mode. */
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_NO));
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_CACHE_SIZE, 0));
     test_watchdog(20);
     workload_create_tables();
     pqb_add(s.batch, "SELECT pg_sleep(0.05)");

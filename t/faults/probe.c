@@ -30,20 +30,20 @@ static void seal_and_wait(const test_session *s)
     CHECK_STR(pqb_error_message(s->batch), "");
 }
 
-SCENARIO(the_first_batch_needs_no_answer)
+SCENARIO(a_first_batch_of_writes_needs_no_answer)
 {
     test_session s = test_open(0);
     int64_t id = 0;
-    pqb_batch *const batches[] = {build((recipe){0, "isi"}, &id),
+    pqb_batch *const batches[] = {build((recipe){0, "iii"}, &id),
                                   build((recipe){PQB_INDEPENDENT, "ii"}, &id),
                                   build((recipe){0, "BiC"}, &id)};
 
     workload_create_tables();
     for (size_t i = 0; i < COUNT_OF(batches); i++)
         CHECK_OK(pqb_seal(s.conn, batches[i]));
-    AWAIT_SEEN("SELECT id FROM ledger ORDER BY id", "1,3");
+    AWAIT_SEEN("SELECT id FROM ledger ORDER BY id", "1,2,3");
     CHECK_OK(pqb_wait(s.conn, batches[0]));
-    AWAIT_SEEN("SELECT id FROM ledger ORDER BY id", "1,3,4,5,7");
+    AWAIT_SEEN("SELECT id FROM ledger ORDER BY id", "1,2,3,4,5,7");
     for (size_t i = 0; i < COUNT_OF(batches); i++) {
         CHECK_OK(pqb_wait(s.conn, batches[i]));
         pqb_batch_free(batches[i]);
@@ -77,12 +77,6 @@ SCENARIO(sent_once_and_only_where_needed)
     workload_add(s.batch, 's', 1);
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     workload_add(s.batch, 'i', 1);
-    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_YES));
-    seal_and_wait(&s);
-    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_NO));
-    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_BLOCK, PQB_BLOCK_NO));
-    seal_and_wait(&s);
-    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_DETECT));
     test_query(s.pg, "BEGIN");
     seal_and_wait(&s);
     test_query(s.pg, "COMMIT");
@@ -91,15 +85,19 @@ SCENARIO(sent_once_and_only_where_needed)
     seal_and_wait(&s);
     seal_and_wait(&s);
     CHECK_INT(resends(&s), 1);
+
+    /* No option spares a connection its probe. */
     reconnect(s.pg);
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_YES));
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_BLOCK, PQB_BLOCK_NO));
     seal_and_wait(&s);
     CHECK_INT(resends(&s), 2);
-    CHECK_SEEN("SELECT count(*) FROM ledger", "6");
+    CHECK_SEEN("SELECT count(*) FROM ledger", "4");
     test_close(&s);
 }
 
 /* All that a caller can see of these batches, sealed in a row on a new session. */
-static const char *story(const recipe row[IN_A_ROW], int pooler)
+static const char *story(const recipe row[IN_A_ROW], bool is_first)
 {
     test_session s = test_open(0);
     pqb_batch *batches[IN_A_ROW];
@@ -107,7 +105,8 @@ static const char *story(const recipe row[IN_A_ROW], int pooler)
     int64_t id = 0;
 
     without_notices(s.pg);
-    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, pooler));
+    if (!is_first)
+        test_learn_route(&s);
     for (size_t i = 0; i < IN_A_ROW; i++)
         CHECK_OK(pqb_seal(s.conn, batches[i] = build(row[i], &id)));
     for (size_t i = 0; i < IN_A_ROW; i++) {
@@ -116,7 +115,7 @@ static const char *story(const recipe row[IN_A_ROW], int pooler)
                            pqb_error_sqlstate(batches[i]));
         pqb_batch_free(batches[i]);
     }
-    CHECK(pooler != PQB_POOLER_DETECT || resends(&s) > 0 || (row[0].flags & PQB_AUTO_ROLLBACK));
+    CHECK(!is_first || resends(&s) > 0 || (row[0].flags & PQB_AUTO_ROLLBACK));
     text = test_format("%sstate %d; rows %s", text, PQtransactionStatus(s.pg),
                        observe("WITH gone AS (DELETE FROM ledger RETURNING id)"
                                " SELECT id FROM gone ORDER BY id"));
@@ -152,7 +151,7 @@ SCENARIO(failure_does_not_show)
         test_watchdog(30);
         test_context("%s with flags %u, then %s with flags %u", row[0].script, row[0].flags,
                      row[1].script, row[1].flags);
-        CHECK_STR(story(row, PQB_POOLER_DETECT), story(row, PQB_POOLER_YES));
+        CHECK_STR(story(row, true), story(row, false));
     }
 }
 

@@ -72,6 +72,21 @@ SCENARIO(a_failed_query_before_any_write)
     }
 }
 
+SCENARIO(no_option_takes_a_needed_block_away)
+{
+    create_accounts();
+    test_session s = test_open(0);
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_NO));
+    CHECK_OK(
+        pqb_set_option(s.conn, PQB_OPT_BLOCK,
+                       test_setting("PQB_TEST_PRIMARY_LAST", 0) ? PQB_BLOCK_DETECT : PQB_BLOCK_NO));
+    open_accounts(s.batch, 1, 1);
+    pqb_add(s.batch, DIVIDE, pqb_int(0));
+    open_accounts(s.batch, 2, 2);
+    check_nothing_kept(&s, "RFS", "");
+    test_close(&s);
+}
+
 SCENARIO(a_repeated_key)
 {
     create_accounts();

@@ -44,21 +44,78 @@ SCENARIO(a_refused_commit_is_seen_and_leaves_the_connection_usable)
     }
 }
 
+static void add_failure_between_writes(pqb_batch *batch)
+{
+    pqb_add(batch, "INSERT INTO t VALUES (1)");
+    pqb_add(batch, "SELECT 1 / $1", pqb_int(0));
+    pqb_add(batch, "INSERT INTO t VALUES (2)");
+}
+
+/* Where each query's server is drawn by lot, any one connection may be lucky. */
 SCENARIO(split_transactions_are_still_atomic)
 {
+    static const int blocks[] = {PQB_BLOCK_DETECT, PQB_BLOCK_NO, PQB_BLOCK_YES, PQB_BLOCK_CHECKED};
+
     observe("CREATE TABLE t (a int)");
-    for (int told = 0; told <= 1; told++) {
+    for (size_t n = 0; n < 4 * COUNT_OF(blocks); n++) {
+        const int block = blocks[n % COUNT_OF(blocks)];
+        /* A Pgpool-II that passes on the primary's id can look just like a proxy. */
+        if (block == PQB_BLOCK_NO && test_setting("PQB_TEST_PRIMARY_LAST", 0))
+            continue;
+
         test_session s = test_open(0);
-        if (told)
-            CHECK_OK(pqb_set_option(s.conn, PQB_OPT_BLOCK, PQB_BLOCK_CHECKED));
-        else
-            test_learn_route(&s);
-        pqb_add(s.batch, "INSERT INTO t VALUES (1)");
-        pqb_add(s.batch, "SELECT 1 / $1", pqb_int(0));
-        pqb_add(s.batch, "INSERT INTO t VALUES (2)");
-        CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
-        CHECK(pqb_nothing_kept(s.batch));
+        CHECK_OK(pqb_set_option(s.conn, PQB_OPT_BLOCK, block));
+        add_failure_between_writes(s.batch);
+        for (int run = 0; run < 3; run++) {
+            test_context("option %d, run %d", block, run);
+            CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+            CHECK(pqb_nothing_kept(s.batch));
+            CHECK_SEEN("SELECT count(*) FROM t", "0");
+        }
+        test_close(&s);
+    }
+}
+
+SCENARIO(split_transactions_of_a_stream_are_atomic)
+{
+    observe("CREATE TABLE t (a int)");
+    for (unsigned flags = 0; flags <= PQB_ONE_TRANSACTION; flags += PQB_ONE_TRANSACTION) {
+        test_session s = test_open(0);
+        pqb_stream *const stream = pqb_stream_new(s.conn, flags);
+
+        add_failure_between_writes(pqb_stream_next(stream));
+        CHECK_INT(pqb_stream_finish(stream), PQB_E_STATEMENT);
         CHECK_SEEN("SELECT count(*) FROM t", "0");
+        pqb_stream_free(stream);
+        test_close(&s);
+    }
+}
+
+/* The primary knows nothing of the error, and would obey the COMMIT. */
+SCENARIO(split_transactions_of_the_callers_are_atomic)
+{
+    observe("CREATE TABLE t (a int)");
+    for (int way = 0; way < 8; way++) {
+        test_session s = test_open(0);
+        pqb_batch *const commit = pqb_batch_new(0);
+
+        test_context("way %d", way);
+        if (way & 1)
+            test_learn_route(&s);
+        test_query(s.pg, "BEGIN");
+        add_failure_between_writes(s.batch);
+        CHECK_OK(pqb_seal(s.conn, s.batch));
+        pqb_add(commit, "COMMIT");
+        if (way & 2)
+            CHECK_OK(pqb_seal(s.conn, commit));
+        CHECK_INT(pqb_wait(s.conn, s.batch), PQB_E_STATEMENT);
+        CHECK(pqb_nothing_kept(s.batch));
+        if (way & 2)
+            CHECK(pqb_wait(s.conn, commit) != PQB_OK);
+        else
+            PQclear(PQexec(s.pg, "COMMIT"));
+        CHECK_SEEN("SELECT count(*) FROM t", "0");
+        pqb_batch_free(commit);
         test_close(&s);
     }
 }

@@ -173,9 +173,11 @@ SCENARIO(stream_bounds_what_is_unknown_after_a_lost_connection)
 
 SCENARIO(stream_outlives_its_connection)
 {
-    fixture *f = start_stream(open_with_ids(0), 0, 10);
+    test_session s = open_with_ids(0);
     uint64_t unknown = 0;
 
+    test_learn_route(&s);
+    fixture *f = start_stream(s, 0, 10);
     fill_behind_the_gate(f);
     test_close(&f->s);
     open_gate();

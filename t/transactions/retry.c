@@ -70,6 +70,7 @@ SCENARIO(retry_after_a_real_serialization_failure)
     int tries = 0;
 
     observe("INSERT INTO t VALUES (0)");
+    test_learn_route(&s);
     close_gate();
     pqb_on_trace(s.conn, interfere_once, &opened);
     pqb_add(s.batch, WAIT_AT_GATE);

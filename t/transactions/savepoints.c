@@ -17,12 +17,15 @@ static void check_refuses_delete(const test_session *s)
 SCENARIO(read_only_lasts)
 {
     static const char *const ways[] = {
-        "SET TRANSACTION READ ONLY", "SET LOCAL transaction_read_only = on",
+        "SET TRANSACTION READ ONLY",
+        "SET LOCAL transaction_read_only = on",
         "SELECT set_config('transaction_read_only', 'on', true)",
         "SELECT set_config('transaction_' || 'read_only', 'on', true)",
-        "DO 'BEGIN SET TRANSACTION READ ONLY; END'"};
+        "DO 'BEGIN SET TRANSACTION READ ONLY; END'",
+        "SELECT make_read_only()"};
 
-    observe("CREATE TABLE t (a int)");
+    observe("CREATE TABLE t (a int); CREATE FUNCTION make_read_only() RETURNS text"
+            " RETURN set_config('transaction_read_only', 'on', true)");
     for (size_t n = 0; n < 4 * COUNT_OF(ways); n++) {
         test_session s = test_open(n % 2 ? PQB_INDEPENDENT : 0);
         test_context("%s, case %zu", ways[n / 4], n % 4);

@@ -107,6 +107,7 @@ SCENARIO(a_first_batch)
         {0, IDLE, "s", "q0 Sync!"},
         {0, IDLE, "i", PROBE "BEGIN q0 Sync COMMIT! Sync"},
         {0, IDLE, "iBC", PROBE "Flush | q0 q1 q2! Sync"},
+        {0, IDLE, "is", PROBE "BEGIN q0 primary q1 Flush | Sync COMMIT! Sync"},
         {0, OPEN, "i", "q0 Sync"},
         {PQB_INDEPENDENT, IDLE, "id", PROBE "BEGIN q0 Sync COMMIT! Sync | q1 Sync!"},
     };

@@ -66,7 +66,9 @@ SCENARIO(a_small_batch_is_one_send_and_one_wait)
     test_session s = test_open(0);
     for (int run = 0; run < 3; run++) {
         test_context("run %d", run);
-        FILL(s.batch, "SELECT 1", "SELECT 2");
+        /* A first batch that mixes queries with writes waits for the probe. */
+        if (run > 0)
+            FILL(s.batch, "SELECT 1", "SELECT 2");
         add_inserts(s.batch, 1, 100);
         check_one_send(&s, PQB_OK);
         /* The first batch has a block. From libpq 17 on, a Sync goes before its COMMIT. */
@@ -84,6 +86,7 @@ SCENARIO(a_small_batch_is_one_send_and_one_wait)
 SCENARIO(a_block_of_our_own_is_one_send_too)
 {
     test_session s = open_with_table(0);
+    test_learn_route(&s);
     FILL(s.batch, "LOCK t", "SELECT 1");
     check_one_send(&s, PQB_OK);
     test_close(&s);
@@ -111,6 +114,7 @@ SCENARIO(a_direct_connection_needs_no_block_unless_it_is_forced)
 
     s = test_open(0);
     CHECK_OK(pqb_set_option(s.conn, PQB_OPT_POOLER, PQB_POOLER_YES));
+    CHECK_INT(additions(&s), 6);
     CHECK_INT(additions(&s), 2);
     CHECK_OK(pqb_set_option(s.conn, PQB_OPT_BLOCK, PQB_BLOCK_NO));
     CHECK_INT(additions(&s), 0);
