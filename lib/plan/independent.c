@@ -19,6 +19,7 @@ static bool check_unit(pqbi_plan *plan)
 {
     if (plan->carrying.counts > 0)
         pqbi_check_counts(plan);
+    pqbi_check_queries_before_commit(plan);
     if (plan->halt != PQBI_HALT_NONE) {
         const bool sent_in_part =
             plan->next > plan->unit.position && plan->next < pqbi_unit_end(plan);

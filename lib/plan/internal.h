@@ -242,6 +242,7 @@ void pqbi_release_savepoint(pqbi_plan *plan, pqbi_purpose whom);
 bool pqbi_may_be_undone(const pqbi_plan *plan);
 /* Before a query that must run where the writes of its transaction do. */
 void pqbi_keep_on_primary(pqbi_plan *plan);
+void pqbi_check_queries_before_commit(pqbi_plan *plan);
 /* The same before any statement of the caller's, if it could be sent elsewhere. */
 void pqbi_keep_with_writes(pqbi_plan *plan, pqbi_sql_class what);
 /* After a ROLLBACK TO of ours that may have ended a failure. */

@@ -19,13 +19,20 @@ void pqbi_keep_on_primary(pqbi_plan *plan)
         pqbi_send_sql(plan, PQBI_FOR_EFFECT, PQBI_IDLE_SQL,
                       pqbi_is_independent(plan->batch) ? plan->unit : pqbi_blaming(plan->next));
     plan->on_primary = true;
-    const bool may_split = PQBI_ROUTE(may_split, plan);
+    /* The commit may be a later batch's. */
+    plan->holds_back |= !pqbi_has_own_block(plan) && PQBI_ROUTE(may_split, plan);
+    if (PQBI_ROUTE(splits_transactions, plan))
+        pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
+}
+
+/* It is asked this late since the probe may have been answered meanwhile. */
+void pqbi_check_queries_before_commit(pqbi_plan *plan)
+{
     const bool commits_writes = plan->survey.has_control ||
                                 (plan->frame.parts & PQBI_FRAME_COMMITS) ||
                                 (pqbi_has_own_block(plan) && plan->survey.writes);
-    /* The commit may be a later batch's. */
-    plan->holds_back |= may_split && !pqbi_has_own_block(plan);
-    if (PQBI_ROUTE(splits_transactions, plan) || (may_split && commits_writes))
+
+    if (plan->on_primary && commits_writes && PQBI_ROUTE(may_split, plan))
         pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
 }
 

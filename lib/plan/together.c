@@ -41,6 +41,7 @@ static bool ready_to_end(pqbi_plan *plan, bool commits)
         plan->asked_xact_info = true;
         pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
     }
+    pqbi_check_queries_before_commit(plan);
     if (plan->work != PQBI_WORK_UNCHECKED)
         return true;
     if (pqbi_must_await(plan))

@@ -12,6 +12,7 @@
 /* Seals a small batch, which has all gone but cannot finish before the gate opens. */
 static void seal_whole(test_session *s)
 {
+    test_learn_route(s);
     close_gate();
     FILL(s->batch, WAIT_AT_GATE, "INSERT INTO t VALUES (1)");
     CHECK_OK(pqb_seal(s->conn, s->batch));

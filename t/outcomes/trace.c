@@ -41,6 +41,7 @@ SCENARIO(trace_sees_a_batch_from_seal_to_finish)
     test_session s = open_with_ids(0);
     journal seen = {0};
 
+    test_learn_route(&s);
     CHECK_OK(pqb_on_trace(s.conn, record, &seen));
     add_id(s.batch, 1);
     pqb_add(s.batch, "SELECT pg_sleep(0.05)");

@@ -78,6 +78,7 @@ SCENARIO(barriers_that_come_often_cost_no_questions)
 {
     test_session s = open_unforced(0);
 
+    test_learn_route(&s);
     for (int key = 0; key < 700; key++) {
         add_pair(s.batch, key);
         if (key % 10 == 0)
@@ -180,6 +181,7 @@ SCENARIO(independent_statements_share_a_round_trip)
 {
     test_session s = open_unforced(PQB_INDEPENDENT);
 
+    test_learn_route(&s);
     fill_with_pairs(s.batch, 1000);
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     CHECK_INT(pqb_counter(s.conn, PQB_COUNT_MERGED), 2000);
