@@ -22,6 +22,8 @@ play_scenarios(
     long_runs => { rounds => [ 4,  200 ],  least => { merged_by_default => 0.02 } },
     settled   => { rounds => [ 3,  300 ],  least => { merged_by_default => 0, quick_guards => 0 } },
     ordinary  => { rounds => [ 6,  100 ],  least => { merged => 0.5 } },
+    clocks    => { rounds => [ 24, 2000 ], least => { merged => 0.02 } },
+    locks     => { rounds => [ 8,  400 ],  least => { blocked => 0.002, resends => 0.002, merged => 0 } },
 
     # Here the schema changes before every other batch.
     changes => {

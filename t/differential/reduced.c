@@ -56,8 +56,8 @@ SCENARIO(chunk_fails_behind_a_missed_count)
     test_close(&s);
 }
 
-/* A known limit: to send the first statement again would put it behind the second. */
-SCENARIO(widened_column_fails_once_when_overtaken)
+/* To send the first statement again would put it behind the second, so it must not fail. */
+SCENARIO(widened_column_with_a_statement_behind)
 {
     const char *const insert = "INSERT INTO t VALUES ($1)";
     test_session s = test_open(PQB_INDEPENDENT);
@@ -71,15 +71,11 @@ SCENARIO(widened_column_fails_once_when_overtaken)
     pqb_batch_clear(s.batch);
     pqb_add(s.batch, insert, pqb_int(3000000000));
     pqb_add(s.batch, insert, pqb_int(3));
-    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
-    CHECK_OUTCOMES(s.batch, "FC");
-    CHECK_STR(pqb_error_sqlstate(s.batch), "22003");
-    CHECK_SEEN("SELECT sum(n) FROM t", "3");
     CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_SEEN("SELECT sum(n) FROM t", "3000000003");
     test_close(&s);
 }
 
-/* The bad value uses up the run's one doubt about its types. */
 SCENARIO(widened_column_is_mended_behind_a_bad_value)
 {
     const char *const insert = "INSERT INTO t VALUES ($1)";
@@ -97,8 +93,6 @@ SCENARIO(widened_column_is_mended_behind_a_bad_value)
     pqb_add(s.batch, select, pqb_int(1));
     pqb_add(s.batch, insert, pqb_int(3000000000));
     pqb_add(s.batch, insert, pqb_int(3));
-    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
-    CHECK_OUTCOMES(s.batch, "FCFC");
     CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
     CHECK_OUTCOMES(s.batch, "FCCC");
     test_close(&s);

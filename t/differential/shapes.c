@@ -4,7 +4,8 @@
  *   ?k a key that may exist   ?K a new key   ?U either   ?u a key near it   ?p its second column
  *   ?c, ?d for @c and @d      ?g a new tag   ?o an owner ?n a small number
  *
- * Every ORDER BY ends in tag, so that the order of rows is settled. LIMIT comes only with one.
+ * Every ORDER BY ends in tag or names every column, so that the order of rows is settled. LIMIT
+ * comes only with one.
  */
 #include "generate.h"
 
@@ -76,6 +77,8 @@ static const char *const odd_patterns[] = {
     "FROM @t x WHERE {@w|n = ?n|n > ?n}",
     "SELECT noted(?n){| FROM @t WHERE @w}",
     "SELECT {owner, count(*)|owner} FROM @t WHERE n = ?n GROUP BY {owner|1}{| HAVING count(*) > 1}",
+    "SELECT ?n::text{| AS label}, owner, count(*) FROM @t WHERE n < ?n "
+    "GROUP BY {CUBE |ROLLUP |GROUPING SETS }($1::text, owner) ORDER BY 1, 2, 3",
     "SELECT {id, n, tag|n AS id, id AS n, tag|@c, owner, tag} FROM @t WHERE "
     "{n = ?n|n BETWEEN ?n AND ?n|id > ?k|@c = ?c|n IN (?n, ?n)|up IS NOT DISTINCT FROM ?u|"
     "n = ANY (ARRAY[?n::int, 1])} ORDER BY {|n DESC, |2, |id NULLS FIRST, |(tag + ?n) % 5, }tag"

@@ -223,8 +223,8 @@ void fill_values(world *w, const shape *form, temper mood, statement *out)
             out->types[n] = PICK(&w->dice, ((const Oid[]){20, 21, 23}));
         if (form->sized && !out->values[n])
             out->types[n] = 0;
-        /* A counter's column may be widened, which a prepared statement does not notice. */
-        if (!out->values[n] || (type == &counter_type && !out->types[n]) ||
+        /* A counter's column may have another width, and then refuses an untyped binary value. */
+        if (!out->values[n] || (w->ordinary && type == &counter_type && !out->types[n]) ||
             !chance(&w->dice, mood.binary))
             continue;
         make_binary(&from, type, out, n);

@@ -5,6 +5,7 @@ package PQBatch::Differential;
 use strict;
 use warnings;
 
+use Carp       qw(croak);
 use Exporter   qw(import);
 use Test::More ();
 
@@ -46,6 +47,7 @@ sub play_scenarios {
     $cluster->sql('CREATE EXTENSION pg_stat_statements');
 
     for my $name (list_scenarios($program)) {
+        $plan{$name} or croak "the plan lacks $name";
         my ($rounds, $least, $caps) = @{ $plan{$name} }{qw(rounds least caps)};
         my %cap   = (%BATCHES_PER_EXCUSE, %{ $caps // {} });
         my %total = run_rounds($program, $name, $cluster, $rounds->[ $ENV{PQB_TEST_FULL} ? 1 : 0 ]);
