@@ -40,6 +40,7 @@ typedef struct pqbi_calls {
     const pqbi_function *functions; /* those that users made, and so can replace */
     size_t function_count;
     bool sees_transaction; /* stored expressions only: they use its time, or xmin */
+    bool reads_clock;      /* the same: they call clock_timestamp() */
 } pqbi_calls;
 
 /* All that a name or a sign may call. */

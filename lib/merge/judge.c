@@ -345,6 +345,8 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
         why = pqbi_judge_parameters(facts);
     if (why == PQBI_WHY_NONE)
         why = judge_keys(facts, recipe);
+    if (why == PQBI_WHY_NONE && writes && pqbi_tests_clock(facts))
+        why = PQBI_WHY_TESTS_CLOCK;
     /* Alone, each would take its snapshot after the locks of those before it. */
     if (why == PQBI_WHY_NONE && pqbi_has_locking_read(facts))
         why = PQBI_WHY_LOCKING_READ;

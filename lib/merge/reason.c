@@ -99,6 +99,9 @@ static const char *const texts[] = {
                             "cannot go in an array",
     [PQBI_WHY_COMPOSITE_STAR] = "a * in it may stand for the attributes of a composite value, "
                                 "which could change unseen; name the columns",
+    [PQBI_WHY_TESTS_CLOCK] =
+        "clock_timestamp() may reach a key or a condition, and merged rows can come within one "
+        "microsecond; pass the time as a value",
     [PQBI_WHY_LOCKING_READ] = "it locks the rows that it reads, and each such statement needs a "
                               "snapshot of its own; lock them all at once, with = ANY and ORDER BY",
     [PQBI_WHY_LIST] = "a parameter in an IN list might be compared as another type when merged; "

@@ -4,6 +4,9 @@
  *
  * The time may be stored in a column, which is then "stamped". Neither the time nor such a column
  * may be used in any other way than to be stored again, or returned by the write.
+ *
+ * The same goes for clock_timestamp(), in any merged statement. Its rows can follow each other
+ * within a microsecond, and then share a time where single statements never would.
  */
 #include "merge/sharing.h"
 
@@ -15,6 +18,7 @@ enum { MOST_STAMPED = 16 };
 
 typedef struct walk {
     const pqbi_facts *facts;
+    bool follows_clock; /* the time is that of clock_timestamp(), and not the transaction's */
     const pqbi_column *stamped[MOST_STAMPED];
     size_t stamped_count;
     ptrdiff_t uses; /* of the time, in the text at hand, that have not been shown to be harmless */
@@ -48,10 +52,18 @@ static bool gives_time(const walk *w, const pqbi_token *token)
     static const char *const keywords[] = {"current_timestamp", "current_time", "localtimestamp",
                                            "localtime", NULL};
 
+    if (w->follows_clock)
+        return names(w, token, "clock_timestamp");
     if (token->kind == PQBI_TOKEN_STRING)
         return has_word_now(token->text, token->length);
     return pqbi_is_any_keyword(token, keywords) || names(w, token, "now") ||
            names(w, token, "transaction_timestamp");
+}
+
+static bool defaults_to_time(const walk *w, const pqbi_column *column)
+{
+    return w->follows_clock ? column->default_calls.reads_clock
+                            : column->default_calls.sees_transaction;
 }
 
 static bool is_whole_row(const walk *w, const pqbi_token *token)
@@ -123,8 +135,7 @@ static void store(walk *w, const pqbi_column *column, pqbi_span value)
     if (uses == 1 && !may_compare(value)) {
         w->uses--;
         stamp(w, column);
-    } else if (column != NULL && pqbi_span_is(value, "default") &&
-               column->default_calls.sees_transaction) {
+    } else if (column != NULL && pqbi_span_is(value, "default") && defaults_to_time(w, column)) {
         stamp(w, column);
     }
 }
@@ -142,7 +153,7 @@ static const pqbi_column *column_named(const walk *w, const pqbi_table *table,
 static void stamp_defaults(walk *w, const pqbi_table *table, const pqbi_facts *own)
 {
     for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].default_calls.sees_transaction &&
+        if (defaults_to_time(w, &table->columns[i]) &&
             (own == NULL || pqbi_takes_default(own, &table->columns[i])))
             stamp(w, &table->columns[i]);
 }
@@ -238,9 +249,9 @@ static void read_trigger(walk *w, const pqbi_trigger *trigger)
 }
 
 /* Each turn may stamp more columns. Only one that stamps none has counted all uses. */
-static bool uses_time(const pqbi_facts *facts)
+static bool uses_time(walk w)
 {
-    walk w = {.facts = facts};
+    const pqbi_facts *const facts = w.facts;
     size_t stamped = 0;
     bool has_other_use = false;
 
@@ -249,7 +260,8 @@ static bool uses_time(const pqbi_facts *facts)
         read_write(&w);
         has_other_use = w.uses != 0;
         for (size_t i = 0; i < facts->trigger_count; i++) {
-            if (facts->triggers[i].fires) {
+            /* The source of one that is vouched for is not read. */
+            if (facts->triggers[i].fires && facts->triggers[i].voucher == InvalidOid) {
                 read_trigger(&w, &facts->triggers[i]);
                 has_other_use |= w.uses != 0;
             }
@@ -345,7 +357,7 @@ static bool sees_transaction(const pqbi_facts *facts)
         return true;
     if (shape->verb == PQBI_VERB_SELECT)
         return count_uses(&(walk){.facts = facts}, shape->all) > 0;
-    return uses_time(facts);
+    return uses_time((walk){.facts = facts});
 }
 
 pqbi_merge_reason pqbi_judge_sharing(const pqbi_facts *facts, pqbi_company company)
@@ -355,6 +367,11 @@ pqbi_merge_reason pqbi_judge_sharing(const pqbi_facts *facts, pqbi_company compa
     if (fires_deferred_trigger(facts) || (company == PQBI_AMONG_OTHERS && defers_checks(facts)))
         return PQBI_WHY_DEFERS_WORK;
     return sees_transaction(facts) ? PQBI_WHY_SEES_TRANSACTION : PQBI_WHY_NONE;
+}
+
+bool pqbi_tests_clock(const pqbi_facts *facts)
+{
+    return uses_time((walk){.facts = facts, .follows_clock = true});
 }
 
 /* A string becomes a time only by a cast. */

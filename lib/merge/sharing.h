@@ -1,4 +1,4 @@
-/* Whether statements that would each have a transaction could tell that they share one. Pure. */
+/* Whether statements could tell that they share a transaction, or a moment. Pure. */
 #ifndef PQBI_MERGE_SHARING_H
 #define PQBI_MERGE_SHARING_H
 
@@ -17,6 +17,9 @@ typedef enum {
  * differ is the time in a column that nothing tests, and the xmin that later transactions see.
  */
 pqbi_merge_reason pqbi_judge_sharing(const pqbi_facts *facts, pqbi_company company);
+
+/* For a write: true if clock_timestamp() may reach a key, a constraint or a condition. */
+bool pqbi_tests_clock(const pqbi_facts *facts);
 
 /* True if the server may read one of the statement's values as the time of its transaction. */
 bool pqbi_has_value_now(const pqbi_facts *facts, const pqbi_statement *statement);

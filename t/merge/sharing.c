@@ -168,3 +168,20 @@ SCENARIO(one_transaction_has_one_time_anyway)
 
     twin_verdicts(cases, COUNT_OF(cases));
 }
+
+/* Merged rows can share a microsecond, whether or not the statements are independent. */
+SCENARIO(the_clock_in_a_key)
+{
+#define KEEP "INSERT INTO log (k, at) VALUES (NEW.k, NEW.at) ON CONFLICT DO NOTHING"
+#define CLOCKED T("at timestamptz DEFAULT clock_timestamp()")
+    static const example tested[] = {
+        {KEYED("clock_timestamp()"), insert},
+        {KEYED("NULL"), "INSERT INTO t VALUES ($1, $2, clock_timestamp()) ON CONFLICT DO NOTHING"},
+        {KEYED("NULL") TRIGGER("BEFORE INSERT", "NEW.at := clock_timestamp()"), insert},
+        {CLOCKED LOG(", UNIQUE (k, at)") TRIGGER("AFTER INSERT", KEEP), insert},
+    };
+    static const example stored = {CLOCKED LOG("") TRIGGER("AFTER INSERT", KEEP), insert};
+
+    run_examples(tested, COUNT_OF(tested), "one microsecond");
+    run_examples(&stored, 1, NULL);
+}

@@ -111,8 +111,9 @@ static void read_calls(reader *r, const char *text, void *into)
 {
     const uint64_t every_effect = 2 * (uint64_t)PQBI_EFFECT_UNKNOWN - 1;
     const bool sees_transaction = *text == 't';
+    const bool reads_clock = text[sees_transaction] == 'c';
 
-    text += sees_transaction;
+    text += sees_transaction + reads_clock;
     const pqbi_effect effect = (pqbi_effect)take_number(r, &text, every_effect);
     const size_t count = count_words(text) / 2;
     pqbi_function *const functions = allocate(r, count, sizeof *functions);
@@ -122,7 +123,7 @@ static void read_calls(reader *r, const char *text, void *into)
         functions[i].version = (uint32_t)take_number(r, &text, UINT32_MAX);
     }
     require(r, *text == '\0');
-    *(pqbi_calls *)into = (pqbi_calls){effect, functions, count, sees_transaction};
+    *(pqbi_calls *)into = (pqbi_calls){effect, functions, count, sees_transaction, reads_clock};
 }
 
 /* ---- Rows ---- */

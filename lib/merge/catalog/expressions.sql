@@ -35,9 +35,11 @@
 16
 
 -- fragment: calls_in(trees)
--- The same for stored expressions, after a t if they can see their transaction. One that may read a
--- setting which a chunk changes counts as calling set_config, whose effect is unknown.
-concat(CASE WHEN :trees ~ @sees_transaction THEN 't' END, @calls(p.oid = ANY (array_append(
+-- The same for stored expressions, after a t if they can see their transaction, and a c if they
+-- call clock_timestamp. One that may read a setting which a chunk changes counts as calling
+-- set_config, whose effect is unknown.
+concat(CASE WHEN :trees ~ @sees_transaction THEN 't' END,
+       CASE WHEN :trees ~ ':funcid 2649 ' THEN 'c' END, @calls(p.oid = ANY (array_append(
     ARRAY(SELECT oidin(textout(m[1]))
           FROM regexp_matches(:trees, ':(?:funcid|opfuncid|aggfnoid|winfnoid) ([0-9]+)', 'g') m),
     CASE WHEN :trees ~ @reads_server_setting THEN '2078'::oid END))))
