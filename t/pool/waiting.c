@@ -367,3 +367,21 @@ SCENARIO(freeing_the_pool_ends_all_who_wait)
     pqb_batch_free(queued->batch);
     free_batches(submitted, COUNT_OF(submitted));
 }
+
+/* A later server may raise its timeouts from a function of another name, as dblink does here. */
+SCENARIO(an_error_from_an_unknown_function_may_be_the_pools_timeout)
+{
+    observe("CREATE EXTENSION dblink");
+    observe(test_format("CREATE VIEW remote AS SELECT dblink_exec($a$%s$a$,"
+                        " 'DO $$ BEGIN RAISE lock_not_available; END $$')",
+                        test_dsn("unix")));
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+    pqb_batch *batches[] = {new_batch(0, "SELECT 1"), new_batch(0, "TABLE remote")};
+
+    CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, 600000));
+    run_together(pool, batches, 2);
+    CHECK_STR(pqb_error_sqlstate(batches[1]), "55P03");
+    CHECK_RANGE(COUNTER(pool, RESENDS), 1, 3);
+    pqb_pool_free(pool);
+    free_batches(batches, 2);
+}
