@@ -1,4 +1,4 @@
-/* Three inserts and a query, in one transaction and one round trip. */
+/* Three inserts and a query, sent together as one transaction. */
 #include <pqbatch.h>
 #include <stdio.h>
 

@@ -119,14 +119,14 @@ typedef enum {
 
 enum {
     PQB_POOLER_DETECT = 0, /* assume one on port 6432, or if the backend's id is made up */
-    PQB_POOLER_NO = 1,     /* none, or one that keeps prepared statements and pipelines whole */
+    PQB_POOLER_NO = 1,     /* none, or one that keeps prepared statements: name them */
     PQB_POOLER_YES = 2     /* name no statement, and send nothing behind an unanswered commit */
 };
 
 /* Pgpool-II and Citus see a batch as one transaction only between a BEGIN and a COMMIT. */
 enum {
     PQB_BLOCK_DETECT = 0, /* send them, unless the way is found to be direct and Citus absent */
-    PQB_BLOCK_NO = 1,     /* only where a statement or a flag needs them */
+    PQB_BLOCK_NO = 1,     /* only where a statement, a flag, Citus or a balancer needs them */
     PQB_BLOCK_YES = 2,    /* send them */
     PQB_BLOCK_CHECKED = 3 /* and commit writes only once the queries beside them are answered */
 };
@@ -533,7 +533,7 @@ typedef enum {
     PQB_FAILED = 3,      /* this statement raised the error */
     PQB_ROLLED_BACK = 4, /* has no effect, although it ran or may have run */
     PQB_SKIPPED = 5,     /* never ran */
-    PQB_UNKNOWN = 6      /* its commit may have reached the server, and no answer came */
+    PQB_UNKNOWN = 6      /* its commit may have reached the server, and no sure answer came */
 } pqb_outcome;
 
 /** The outcome of statement i; PQB_PENDING until the batch has finished, or if there is no i. */
