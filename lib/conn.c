@@ -116,7 +116,6 @@ pqb_conn *pqb_attach(PGconn *pg)
         pqbi_pipeline_init(&conn->pipeline, pg, &state->session);
         conn->pgconn_state = state;
         state->conn = conn;
-        state->session.sets_constraints |= PQtransactionStatus(pg) != PQTRANS_IDLE;
         if (state->given_up)
             disable(conn, "the connection was given up with batches in flight; it needs PQreset");
     }

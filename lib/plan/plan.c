@@ -140,10 +140,8 @@ void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
 {
     begin_attempt(plan, 0, tx, obstacle_to_merging(plan, tx));
     plan->avoids_old = !plan->survey.repeatable;
-    if (tx == PQBI_TX_IDLE) {
+    if (tx == PQBI_TX_IDLE)
         pqbi_session_transaction_ended(plan->planner->session, true);
-        plan->planner->session->sets_constraints = false;
-    }
 }
 
 pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan, bool replies_due)

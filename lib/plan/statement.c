@@ -190,7 +190,6 @@ void pqbi_send_statement(pqbi_plan *plan)
         pqbi_merger_doubt_timeout(session->merger);
         plan->merging.sets_timeout = true;
     }
-    session->sets_constraints |= (form->what.traits & PQBI_SQL_SETS_CONSTRAINTS) != 0;
     /* So may any function that a query calls. */
     if ((form->what.traits & PQBI_SQL_MAY_SET_READ_ONLY) ||
         form->what.access == (PQBI_SQL_QUERIES | PQBI_SQL_WRITES))

@@ -80,7 +80,6 @@ void pqbi_session_note_direct(pqbi_session *session, const char *tag)
 {
     const unsigned traits = pqbi_traits_of_tag(tag);
 
-    session->sets_constraints |= (traits & PQBI_SQL_SETS_CONSTRAINTS) != 0;
     if (traits & PQBI_SQL_DEALLOCATES)
         pqbi_session_note_deallocation(session, tag);
     if (traits & PQBI_SQL_CHANGES_MEANING)
@@ -95,6 +94,4 @@ void pqbi_session_note_direct(pqbi_session *session, const char *tag)
         pqbi_session_transaction_ended(session, false);
     if (surely_ended)
         session->savepoints_spent = 0;
-    if (strcmp(tag, "COMMIT") == 0)
-        session->sets_constraints = false;
 }

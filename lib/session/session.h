@@ -49,9 +49,6 @@ struct pqbi_session {
      */
     uint64_t savepoints_spent;
 
-    /* The open transaction may have run SET CONSTRAINTS, so deferred triggers may fire at once. */
-    bool sets_constraints;
-
     /* The batch in flight that may drop prepared statements, or 0. */
     uint64_t deallocating;
 

@@ -67,7 +67,7 @@ static const struct utility {
     {"deallocate", DROPS_STATEMENTS | PQBI_SQL_UNREPEATABLE, NULL},
     {"discard", PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_UNREPEATABLE, discard_traits},
     {"call", RUNS_CODE, inner_query_traits},
-    {"do", RUNS_CODE | DEFINES | PQBI_SQL_SETS_CONSTRAINTS, NULL},
+    {"do", RUNS_CODE | DEFINES, NULL},
     {"vacuum", COMMITS, NULL},
     {"analyze", COMMITS, NULL},
     {"analyse", COMMITS, NULL},
@@ -189,14 +189,11 @@ unsigned pqbi_traits_of_tag(const char *tag)
     if (starts_with(tag, "DEALLOCATE") || starts_with(tag, "DISCARD ALL"))
         return DROPS_STATEMENTS;
     if (starts_with(tag, "SET"))
-        return starts_with(tag, "SET CONSTRAINTS") ? PQBI_SQL_SETS_CONSTRAINTS
-                                                   : PQBI_SQL_CHANGES_MEANING;
-    if (starts_with(tag, "DO"))
-        return PQBI_SQL_CHANGES_MEANING | PQBI_SQL_SETS_CONSTRAINTS;
+        return starts_with(tag, "SET CONSTRAINTS") ? 0 : PQBI_SQL_CHANGES_MEANING;
     if (starts_with(tag, "CREATE") || starts_with(tag, "ALTER") || starts_with(tag, "DROP") ||
         starts_with(tag, "RESET") || starts_with(tag, "DISCARD") || starts_with(tag, "GRANT") ||
         starts_with(tag, "REVOKE") || starts_with(tag, "REASSIGN") || starts_with(tag, "IMPORT") ||
-        starts_with(tag, "LOAD"))
+        starts_with(tag, "LOAD") || starts_with(tag, "DO"))
         return PQBI_SQL_CHANGES_MEANING;
     return 0;
 }

@@ -44,8 +44,6 @@ enum {
     PQBI_SQL_NEEDS_TOP_LEVEL = 128,
     /* It may set transaction_read_only from within, which the release of a savepoint undoes. */
     PQBI_SQL_MAY_SET_READ_ONLY = 256,
-    /* SET CONSTRAINTS and DO, which may make deferred triggers fire after each statement. */
-    PQBI_SQL_SETS_CONSTRAINTS = 512,
     /* SET, RESET or set_config that names statement_timeout. */
     PQBI_SQL_SETS_TIMEOUT = 1024
 };
@@ -72,7 +70,7 @@ pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect);
 bool pqbi_savepoint_name(const char *sql, pqbi_dialect dialect, char name[PQBI_NAME_SIZE]);
 
 /*
- * PQBI_SQL_CHANGES_MEANING, PQBI_SQL_DEALLOCATES and PQBI_SQL_SETS_CONSTRAINTS, for a statement
+ * PQBI_SQL_CHANGES_MEANING and PQBI_SQL_DEALLOCATES, for a statement
  * known only by its command tag. Where the tag does not tell (SET), it assumes the worst.
  */
 unsigned pqbi_traits_of_tag(const char *tag);

@@ -55,7 +55,7 @@ unsigned pqbi_setting_traits(pqbi_reader reader)
     if (pqbi_token_is(reader.token, "."))
         return traits;
     if (pqbi_is_listed(name, strlen(name), "constraints "))
-        traits |= PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_SETS_CONSTRAINTS;
+        traits |= PQBI_SQL_NEEDS_BLOCK;
     if (pqbi_is_listed(name, strlen(name), settings_of_transaction))
         traits |= PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_NEEDS_TOP_LEVEL;
     if (pqbi_is_listed(name, strlen(name), settings_read_by_parser))
