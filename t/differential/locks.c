@@ -113,6 +113,12 @@ static job make_job(dice *d, const struct scene *scene, const vocabulary *words,
                 .statements = test_alloc((size_t)(keys + 1) * MOST_FORMS * sizeof(statement)),
                 .event_loop = chance(d, 20)};
 
+    /*
+     * In a new order, a statement as written gives way too. The other connection may act on that
+     * wait, and the second attempt's snapshot then rightly shows its commit.
+     */
+    if (takes_turns)
+        work.flags &= ~(unsigned)PQB_REPEATABLE_READ;
     for (size_t i = 0; i < MOST_FORMS && scene->forms[i] != NULL; i++)
         forms[i] = expand_statement(d, words, scene->forms[i]);
     /* A read that comes before the first lock draws its like to the front. */

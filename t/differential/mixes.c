@@ -18,7 +18,8 @@ static game start_round(uint64_t seed, mix *m)
     for (int number = 0; number < MIX_TABLES; number++)
         g.dumps[number] = test_format("TABLE t%d", number);
     g.dumps[MIX_TABLES] = "TABLE audit";
-    g.sends_once = true;
+    /* With default options, a chunk goes again if a busy machine makes it slow. */
+    g.sends_once = !m->large;
     return g;
 }
 

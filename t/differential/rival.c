@@ -37,8 +37,8 @@ static bool is_in_episode(const episode *work, const char *sql)
 
 /*
  * A merged statement may wait for a moment and then give way, so to act on that wait would be a
- * race. A statement as it was written stays blocked. The second look shows that the text was read
- * during the same wait.
+ * race. A statement in its own place, as it was written, stays blocked. The second look shows that
+ * the text was read during the same wait.
  */
 static bool stays_blocked(const rival *r)
 {
