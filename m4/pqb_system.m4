@@ -1,5 +1,5 @@
 # PQB_SYSTEM
-# Chooses the folder of lib/os, what it may call, and how the shared library is linked.
+# Chooses the folder of lib/base/os, what it may call, and how the shared library is linked.
 AC_DEFUN([PQB_SYSTEM], [
 AC_REQUIRE([AC_CANONICAL_HOST])
 AS_CASE([$host_os], [mingw*], [is_windows=yes], [is_windows=no])

@@ -1,4 +1,4 @@
-# Only lib/os/ calls the operating system, so that a port changes only that folder.
+# Only lib/base/os/ calls the operating system, so that a port changes only that folder.
 use strict;
 use warnings;
 
@@ -27,9 +27,9 @@ my %objects = library_objects();
 my (%inside, @outside);
 for my $source (sort keys %objects) {
     my @calls = grep { !$PORTABLE{$_} && !/$ELSEWHERE/ } references($objects{$source});
-    if ($source =~ m{\Alib/os/}) { $inside{$_} = 1 for @calls }
+    if ($source =~ m{\Alib/base/os/}) { $inside{$_} = 1 for @calls }
     else                       { push @outside, map { "$source: $_" } @calls }
 }
 ok($inside{poll} && $inside{getpid}, 'the symbols were understood');
-is(join("\n", @outside), q{}, 'no object outside lib/os/ calls the system');
+is(join("\n", @outside), q{}, 'no object outside lib/base/os/ calls the system');
 done_testing();

@@ -36,7 +36,7 @@ subtest 'one file makes the transitions of a flight' => sub {
     my @writers =
       grep { -e source_path($_) && read_file(source_path($_)) =~ /flight->(?:phase|stop) = / }
       sort keys %objects;
-    is_deeply(\@writers, ['lib/pipeline/flight.c'], 'and no other');
+    is_deeply(\@writers, ['lib/core/pipeline/flight.c'], 'and no other');
 };
 
 done_testing();

@@ -2,12 +2,12 @@
 #ifndef PQBI_BATCH_BATCH_H
 #define PQBI_BATCH_BATCH_H
 
+#include "base/util/arena.h"
+#include "base/util/buffer.h"
+#include "base/util/list.h"
 #include "batch/group.h"
 #include "batch/order.h"
 #include "batch/reference.h"
-#include "util/arena.h"
-#include "util/buffer.h"
-#include "util/list.h"
 
 enum {
     PQBI_ISOLATION_FLAGS = PQB_READ_COMMITTED | PQB_REPEATABLE_READ | PQB_SERIALIZABLE,

@@ -1,8 +1,8 @@
 /* Reads result values as C types, from text or binary format. */
+#include "base/codec/binary.h"
+#include "base/codec/digits.h"
+#include "base/codec/number.h"
 #include "batch/batch.h"
-#include "codec/binary.h"
-#include "codec/digits.h"
-#include "codec/number.h"
 
 /* The size of a binary integer of this type, or 0 if it is no integer. */
 static size_t integer_size(Oid type)

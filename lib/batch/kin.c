@@ -1,6 +1,6 @@
 #include "batch/kin.h"
 
-#include "codec/binary.h"
+#include "base/codec/binary.h"
 
 /* Stands for no type while the list is made, once a value other than NULL has had none. */
 #define INFERRED UINT32_MAX

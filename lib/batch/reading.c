@@ -2,10 +2,10 @@
  * Reads the columns that references need as their rows come, since the batch may keep no rows; and
  * passes them on.
  */
+#include "base/codec/binary.h"
+#include "base/codec/number.h"
 #include "batch/batch.h"
 #include "batch/value.h"
-#include "codec/binary.h"
-#include "codec/number.h"
 
 #include <stdio.h>
 

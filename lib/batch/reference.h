@@ -5,9 +5,9 @@
 #ifndef PQBI_BATCH_REFERENCE_H
 #define PQBI_BATCH_REFERENCE_H
 
+#include "base/util/arena.h"
+#include "base/util/buffer.h"
 #include "batch/order.h"
-#include "util/arena.h"
-#include "util/buffer.h"
 
 typedef enum {
     PQBI_READING_NONE, /* no row has come, or it lacks the column */

@@ -1,9 +1,9 @@
 #include "batch/value.h"
 
+#include "base/codec/binary.h"
+#include "base/codec/literal.h"
+#include "base/codec/number.h"
 #include "batch/statement.h"
-#include "codec/binary.h"
-#include "codec/literal.h"
-#include "codec/number.h"
 
 /* Programs hold these in pqb_value, so they never change. */
 enum {

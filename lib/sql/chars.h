@@ -2,7 +2,7 @@
 #ifndef PQBI_SQL_CHARS_H
 #define PQBI_SQL_CHARS_H
 
-#include "codec/digits.h"
+#include "base/codec/digits.h"
 
 #include <libpq-fe.h>
 #include <stdbool.h>

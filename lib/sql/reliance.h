@@ -8,8 +8,8 @@
 #ifndef PQBI_SQL_RELIANCE_H
 #define PQBI_SQL_RELIANCE_H
 
+#include "base/util/buffer.h"
 #include "sql/scan.h"
-#include "util/buffer.h"
 
 /* From the least to the most. */
 typedef enum {

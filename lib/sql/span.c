@@ -1,6 +1,6 @@
 #include "sql/span.h"
 
-#include "codec/digits.h"
+#include "base/codec/digits.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "sql/tokens.h"
 
-#include "util/buffer.h"
+#include "base/util/buffer.h"
 
 enum { MAX_TOKENS = 20000 };
 

@@ -1,7 +1,7 @@
 /* An answer from the catalog that has another shape is a reason not to merge. */
 #include "harness.h"
 
-#include "merge/merge.h"
+#include "speed/merge/merge.h"
 
 #include <string.h>
 

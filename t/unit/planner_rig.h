@@ -2,8 +2,8 @@
 #ifndef PLANNER_RIG_H
 #define PLANNER_RIG_H
 
+#include "core/plan/plan.h"
 #include "harness.h"
-#include "plan/plan.h"
 
 typedef struct rig rig;
 

@@ -1,7 +1,7 @@
 /* Results that no real plan gives: rows out of turn, and positions that make no sense. */
 #include "batch/batch.h"
 #include "harness.h"
-#include "merge/candidate.h"
+#include "speed/merge/candidate.h"
 
 #include <string.h>
 

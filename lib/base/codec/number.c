@@ -1,0 +1,200 @@
+#include "config.h"
+
+#include "base/codec/digits.h"
+#include "base/codec/number.h"
+#include "base/util/buffer.h"
+#include "pqbatch.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static size_t count_digits(uint64_t magnitude)
+{
+    size_t count = 1;
+
+    for (; magnitude >= 10000; magnitude /= 10000)
+        count += 4;
+    return count + (magnitude >= 10) + (magnitude >= 100) + (magnitude >= 1000);
+}
+
+/* Division is most of the cost, so each one yields two digits. */
+static size_t write_digits(char *out, uint64_t magnitude)
+{
+#define DECADE(tens)                                                                               \
+    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+    static const char pairs[] = DECADE("0") DECADE("1") DECADE("2") DECADE("3") DECADE("4")
+        DECADE("5") DECADE("6") DECADE("7") DECADE("8") DECADE("9");
+#undef DECADE
+    const size_t count = count_digits(magnitude);
+    size_t left = count;
+
+    for (; left >= 2; left -= 2, magnitude /= 100)
+        memcpy(out + left - 2, pairs + magnitude % 100 * 2, 2);
+    if (left == 1)
+        *out = (char)('0' + magnitude);
+    return count;
+}
+
+size_t pqbi_write_int(char *out, int64_t value)
+{
+    if (value >= 0)
+        return write_digits(out, (uint64_t)value);
+    *out = '-';
+    return 1 + write_digits(out + 1, 0 - (uint64_t)value);
+}
+
+/* magnitude / scale, where scale is a power of ten. */
+static size_t write_scaled(char *out, bool negative, uint64_t magnitude, uint64_t scale)
+{
+    size_t length = 0;
+
+    if (negative)
+        out[length++] = '-';
+    length += write_digits(out + length, magnitude / scale);
+    if (scale == 1)
+        return length;
+    /* A leading 1 keeps the fraction's zeroes, and the point takes its place. */
+    const size_t fraction = write_digits(out + length, scale + magnitude % scale);
+    out[length] = '.';
+    return length + fraction;
+}
+
+/*
+ * Most doubles are a few decimals long. Both operands of the division are exact, so it rounds as
+ * the server's parser will. Returns 0 for any other double.
+ */
+static size_t write_short_decimal(char *out, double value)
+{
+    const bool negative = signbit(value) != 0;
+    const double magnitude = negative ? -value : value;
+    double scale = 1;
+
+    for (int decimals = 0; decimals <= 6 && magnitude * scale < 1e15; decimals++) {
+        const uint64_t scaled = (uint64_t)(magnitude * scale + 0.5);
+        if ((double)scaled / scale == magnitude)
+            return write_scaled(out, negative, scaled, (uint64_t)scale);
+        scale *= 10;
+    }
+    return 0;
+}
+
+/*
+ * The other doubles of everyday size, in whole numbers: value is mantissa / 2^shift. Takes the
+ * fewest decimals that lie nearer to it than to either neighbour. Returns 0 for any other size.
+ */
+static size_t write_long_decimal(char *out, double value)
+{
+#ifdef __SIZEOF_INT128__
+    __extension__ typedef unsigned __int128 wide;
+    const double magnitude = value < 0 ? -value : value;
+    if (magnitude < 0.01 || magnitude >= 1e15)
+        return 0;
+
+    uint64_t bits = 0;
+    memcpy(&bits, &magnitude, sizeof bits);
+    const uint64_t leading_one = UINT64_C(1) << 52;
+    const uint64_t mantissa = (bits & (leading_one - 1)) | leading_one;
+    const unsigned shift = 1075 - (unsigned)(bits >> 52);
+    /* Below a power of two, the neighbour is twice as near. */
+    const unsigned nearness = mantissa == leading_one ? 4 : 2;
+
+    for (uint64_t scale = 1; scale <= UINT64_C(1000000000000000000); scale *= 10) {
+        const wide exact = (wide)mantissa * scale;
+        const wide rounded = (exact + ((wide)1 << (shift - 1))) >> shift;
+        const wide back = rounded << shift;
+        if ((back > exact ? back - exact : exact - back) * nearness < scale)
+            return write_scaled(out, value < 0, (uint64_t)rounded, scale);
+    }
+#else
+    (void)out;
+    (void)value;
+#endif
+    return 0;
+}
+
+static size_t write_word(char *out, const char *word)
+{
+    size_t length = 0;
+    for (; word[length] != '\0'; length++)
+        out[length] = word[length];
+    return length;
+}
+
+size_t pqbi_write_float(char *out, double value)
+{
+    if (isnan(value))
+        return write_word(out, "NaN");
+    if (isinf(value))
+        return write_word(out, value < 0 ? "-Infinity" : "Infinity");
+    size_t length = write_short_decimal(out, value);
+    if (length == 0)
+        length = write_long_decimal(out, value);
+    if (length > 0)
+        return length;
+
+    char local[PQBI_FLOAT_TEXT];
+    for (int digits = 15; digits <= 17; digits++) {
+        (void)snprintf(local, sizeof local, "%.*g", digits, value);
+        if (strtod(local, NULL) == value)
+            break;
+    }
+    /* Whatever is left over is the locale's decimal point, which may be several bytes. */
+    for (const char *at = local; *at != '\0'; at++) {
+        if (pqbi_is_digit(*at) || *at == '-' || *at == '+' || *at == 'e')
+            out[length++] = *at;
+        else if (length == 0 || out[length - 1] != '.')
+            out[length++] = '.';
+    }
+    return length;
+}
+
+int pqbi_read_int(const char *text, int64_t *out)
+{
+    int64_t value = 0;
+    const char *at = text + pqbi_scan_signed(text, PQBI_TERMINATED, &value);
+
+    if (at == text)
+        return PQB_E_RANGE;
+    if (*at == '.')
+        at += 1 + strspn(at + 1, "0");
+    if (*at != '\0')
+        return PQB_E_RANGE;
+    *out = value;
+    return PQB_OK;
+}
+
+static int read_local_float(const char *text, bool single, double *out)
+{
+    char *end = NULL;
+    errno = 0;
+    const double value = single ? (double)strtof(text, &end) : strtod(text, &end);
+    /* A denormal sets ERANGE too, and is fine. */
+    const bool lost = errno == ERANGE && (value == 0 || isinf(value));
+
+    if (lost || end == text || *end != '\0')
+        return PQB_E_RANGE;
+    *out = value;
+    return PQB_OK;
+}
+
+/* strtod wants the locale's decimal point, and no portable call sets one thread's locale. */
+int pqbi_read_float(const char *text, bool single, double *out)
+{
+    const int code = read_local_float(text, single, out);
+    const char *const point = code != PQB_OK ? strchr(text, '.') : NULL;
+    if (point == NULL)
+        return code;
+
+    char half[PQBI_FLOAT_TEXT];
+    const int length = snprintf(half, sizeof half, "%.1f", 0.5);
+    pqbi_buffer local = {0};
+    pqbi_buffer_append(&local, text, (size_t)(point - text));
+    pqbi_buffer_append(&local, half + 1, (size_t)length - 2);
+    pqbi_buffer_text(&local, point + 1);
+    const int local_code = local.failed ? PQB_E_MEMORY : read_local_float(local.bytes, single, out);
+    pqbi_buffer_free(&local);
+    return local_code;
+}

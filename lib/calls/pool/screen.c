@@ -1,0 +1,138 @@
+/* Judges a batch at the door: whether a shared connection can take it, and in what company. */
+#include "calls/pool/pool.h"
+#include "sql/reach.h"
+
+/* A batch this large gains little from company, and would keep it waiting. */
+enum { MOST_STATEMENTS = 100, MOST_BYTES = 32 * 1024 };
+
+enum {
+    FLAGS_FOR_A_CONVOY = PQB_MERGE | PQB_REGROUP | PQB_BINARY_RESULTS | PQB_DISCARD_ROWS,
+    FLAGS_FOR_A_LINE = FLAGS_FOR_A_CONVOY | PQB_NO_PREPARE | PQBI_MODE_FLAGS
+};
+
+#define OR_BORROW "pqb_pool_borrow gives a connection for that"
+
+static const char *refusal_of(pqbi_reach reach)
+{
+    switch (reach) {
+    case PQBI_REACH_UNREAD:
+    case PQBI_REACH_ROWS:
+    case PQBI_REACH_TRANSACTION:
+    case PQBI_REACH_SEQUENCES:
+        break;
+    case PQBI_REACH_SETTING:
+        return "it would change a connection that others share. Use SET LOCAL, set_config with a "
+               "last argument of TRUE, or the pool's setup hook; or " OR_BORROW;
+    case PQBI_REACH_LISTENING:
+        return "it would listen on a connection that others share; " OR_BORROW;
+    case PQBI_REACH_STATEMENTS:
+        return "it would change the prepared statements of a connection that others "
+               "share; " OR_BORROW;
+    case PQBI_REACH_CURSOR:
+        return "it would leave a cursor on a connection that others share; " OR_BORROW;
+    case PQBI_REACH_TEMPORARY:
+        return "it would leave a temporary object on a connection that others share. Add ON COMMIT "
+               "DROP; or " OR_BORROW;
+    case PQBI_REACH_LOCK:
+        return "it would leave a lock on a connection that others share. Use "
+               "pg_advisory_xact_lock; or " OR_BORROW;
+    }
+    return NULL;
+}
+
+/* A batch that is filled again keeps its forms, and so is read only once. */
+static pqbi_reach reach_of(pqbi_form *form, pqbi_dialect dialect)
+{
+    if (form->reach != PQBI_REACH_UNREAD)
+        return (pqbi_reach)form->reach;
+
+    const pqbi_reach reach = pqbi_read_reach(form->sql, form->what, dialect);
+    if (!pqbi_form_depends_on_dialect(form))
+        form->reach = (uint8_t)reach;
+    return reach;
+}
+
+bool pqbi_leaves_state(const pqb_batch *batch)
+{
+    for (size_t n = 0; n < batch->forms.count; n++)
+        if (pqbi_reaches_session(reach_of(&batch->forms.items[n], batch->forms.dialect)))
+            return true;
+    return false;
+}
+
+/* The statement that opens a transaction which the batch does not end, or PQB_NO_STATEMENT. */
+static size_t open_begin(const pqb_batch *batch)
+{
+    size_t begin = PQB_NO_STATEMENT;
+
+    for (size_t i = 0; i < batch->count; i++) {
+        const pqbi_sql_class what = pqbi_form_of(batch, i)->what;
+        if (what.kind == PQBI_SQL_BEGIN || (what.traits & PQBI_SQL_AND_CHAIN))
+            begin = i;
+        else if (what.kind == PQBI_SQL_COMMIT || what.kind == PQBI_SQL_ROLLBACK ||
+                 what.kind == PQBI_SQL_PREPARE_TRANSACTION)
+            begin = PQB_NO_STATEMENT;
+    }
+    return begin;
+}
+
+static int refuse_statement(pqb_batch *batch, size_t i, const char *why)
+{
+    pqbi_end_batch(batch, PQB_E_USAGE, PQB_SKIPPED);
+    return pqbi_batch_refuse_statement(batch, PQB_E_USAGE, i, pqb_sql(batch, i), why);
+}
+
+static int refuse_form(pqb_batch *batch, size_t form, pqbi_reach reach)
+{
+    size_t i = 0;
+
+    while (batch->statements[i].form != form)
+        i++;
+    return refuse_statement(batch, i, refusal_of(reach));
+}
+
+/* To give way is to be undone whole and sent again, so that must not show. */
+static bool can_give_way(const pqb_batch *batch)
+{
+    const unsigned flags =
+        batch->count == 1 ? batch->flags & ~(unsigned)PQB_INDEPENDENT : batch->flags;
+
+    return batch->count > 0 && batch->count <= MOST_STATEMENTS && batch->bytes <= MOST_BYTES &&
+           (flags & ~(unsigned)(FLAGS_FOR_A_LINE | PQB_AUTO_ROLLBACK)) == 0 &&
+           batch->groups.count == 0 && !batch->groups.is_open && batch->encoding_matters == 0 &&
+           !pqbi_batch_has_callbacks(batch);
+}
+
+int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_ticket *model)
+{
+    const pqbi_dialect dialect = {atomic_load(&pool->encoding),
+                                  atomic_load(&pool->standard_strings)};
+    bool only_rows = true;
+
+    if (batch->add_status != PQB_OK || (batch->flags & PQB_CHAINED))
+        return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,
+                                    "a pool's batches have no order, so none can be PQB_CHAINED");
+    pqbi_batch_reopen(batch);
+    pqbi_forms_classify(&batch->forms, dialect);
+    for (size_t n = 0; n < batch->forms.count; n++) {
+        const pqbi_reach reach = reach_of(&batch->forms.items[n], dialect);
+        if (pqbi_reaches_session(reach))
+            return refuse_form(batch, n, reach);
+        only_rows &= reach == PQBI_REACH_ROWS;
+        model->reads_sequences |= reach == PQBI_REACH_SEQUENCES;
+    }
+    const size_t begin = only_rows ? PQB_NO_STATEMENT : open_begin(batch);
+    if (begin != PQB_NO_STATEMENT)
+        return refuse_statement(
+            batch, begin,
+            "it would leave a transaction open on a connection that others share; " OR_BORROW);
+
+    model->can_give_way = only_rows && can_give_way(batch);
+    if (!model->can_give_way)
+        model->manner = PQBI_ALONE;
+    else if ((batch->flags & PQB_MERGE) && !(batch->flags & FLAGS_FOR_A_LINE & ~FLAGS_FOR_A_CONVOY))
+        model->manner = PQBI_IN_CONVOY;
+    else
+        model->manner = PQBI_IN_LINE;
+    return PQB_OK;
+}

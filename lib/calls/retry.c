@@ -1,0 +1,123 @@
+/* Tries again after a serialization failure or a deadlock: the pauses, and the loop for one batch.
+ */
+#include "base/os/clock.h"
+#include "base/os/random.h"
+#include "core/conn.h"
+
+enum { MOST_DOUBLINGS = 6 };
+
+/* At random from the upper half, so that two clients that collided do not collide again. */
+static int64_t pause_ns(int backoff_ms, int tries)
+{
+    const int doublings = tries - 1 < MOST_DOUBLINGS ? tries - 1 : MOST_DOUBLINGS;
+    const uint64_t longest = ((uint64_t)backoff_ms * PQBI_NS_PER_MS) << doublings;
+    return (int64_t)(longest / 2 + pqbi_random() % (longest / 2 + 1));
+}
+
+/* False if pqb_cancel has been called since there had been this many calls. */
+static bool sleep_until(pqbi_pipeline *pipeline, int64_t end, uint64_t cancels)
+{
+    for (;;) {
+        const int left_ms = pqbi_ms_until(end);
+        pqbi_interrupts_take_cancel(pipeline);
+        if (pipeline->interrupts.cancels != cancels || left_ms == 0)
+            return pipeline->interrupts.cancels == cancels;
+        pqbi_wake_wait(&pipeline->interrupts.wake, -1, 0, left_ms);
+    }
+}
+
+/* The batch keeps the outcomes and the SQLSTATE of its last try. */
+static bool stop_trying(pqb_batch *batch, int code)
+{
+    pqbi_buffer_format(&batch->message, "\nIt was not tried again: %s.", pqb_strerror(code));
+    batch->status = code;
+    return false;
+}
+
+int pqbi_tries_start(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
+                     int *report)
+{
+    if (report != NULL)
+        *report = 0;
+    if (conn == NULL || batch == NULL || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
+        batch->in_callback || batch->is_lent || conn->pipeline.busy || conn->holder.self != NULL)
+        return pqb_seal(conn, batch);
+    if (most < 1 || backoff_ms < 0)
+        return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
+                                    "trying again needs max_tries >= 1 and backoff_ms >= 0");
+    if (conn->pipeline.flight_count > 0)
+        return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
+                                    "trying again needs a connection with nothing in flight");
+
+    pqbi_interrupts_take_cancel(&conn->pipeline);
+    *tries = (pqbi_tries){.most = most,
+                          .backoff_ms = backoff_ms,
+                          .timeout_ms = batch->deadline_ms,
+                          .cancels = conn->pipeline.interrupts.cancels,
+                          .report = report};
+    if (batch->deadline_ms > 0)
+        tries->deadline = pqbi_now_ns() + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
+    return PQB_OK;
+}
+
+void pqbi_tries_count(pqbi_tries *tries)
+{
+    tries->made++;
+    if (tries->report != NULL)
+        *tries->report = tries->made;
+}
+
+int pqbi_deadline_within(const pqbi_tries *tries, int own_ms)
+{
+    if (tries->deadline == 0)
+        return own_ms;
+
+    const int left_ms = pqbi_ms_until(tries->deadline);
+    if (own_ms > 0 && own_ms < left_ms)
+        return own_ms;
+    return left_ms > 0 ? left_ms : 1;
+}
+
+bool pqbi_tries_pause(const pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
+{
+    if (tries->made == tries->most)
+        return false;
+
+    const int64_t again = pqbi_now_ns() + pause_ns(tries->backoff_ms, tries->made);
+    if (tries->deadline != 0 && again >= tries->deadline)
+        return stop_trying(batch, PQB_E_DEADLINE);
+    return sleep_until(&conn->pipeline, again, tries->cancels) ||
+           stop_trying(batch, PQB_E_CANCELLED);
+}
+
+static bool may_run_again(const pqb_batch *batch)
+{
+    return (batch->status == PQB_E_STATEMENT || batch->status == PQB_E_COMMIT) &&
+           !pqbi_batch_has_callbacks(batch) && pqb_error_is_transient(batch) &&
+           pqb_nothing_kept(batch);
+}
+
+int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backoff_ms, int *tries)
+{
+    pqbi_tries bounds = {0};
+    const int refusal = pqbi_tries_start(&bounds, conn, batch, max_tries, backoff_ms, tries);
+    if (refusal != PQB_OK)
+        return refusal;
+
+    const bool own_transaction = pqbi_link_transaction(&conn->pipeline.link) == PQTRANS_IDLE;
+    for (;;) {
+        (void)pqb_run(conn, batch);
+        pqbi_tries_count(&bounds);
+        if (bounds.made == max_tries || !own_transaction || !may_run_again(batch))
+            break;
+
+        /* The batch's own BEGIN may have left a failed transaction. */
+        pqbi_pipeline_queue_rollback(&conn->pipeline, batch->deadline_ms);
+        pqb_drain(conn);
+        if (!pqb_is_clean(conn) || !pqbi_tries_pause(&bounds, conn, batch))
+            break;
+        batch->deadline_ms = pqbi_deadline_within(&bounds, 0);
+    }
+    batch->deadline_ms = bounds.timeout_ms;
+    return batch->status;
+}

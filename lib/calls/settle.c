@@ -1,0 +1,209 @@
+/*
+ * Settles a lost commit by asking the server about the transaction's id.
+ *
+ * An id that never reached the disk is given out again after a crash, and a copy
+ * of the cluster gives out the same ids as its original. So an answer counts
+ * only as far as what the transaction noted shows that this server's history contains ours.
+ */
+#include "base/codec/digits.h"
+#include "base/os/clock.h"
+#include "batch/batch.h"
+#include "core/plan/xact_info.h"
+#include "pqbatch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    ANSWER_CHECKPOINT = PQBI_XACT_SERVER_COLUMNS,
+    ANSWER_CHECKPOINT_REDO,
+    ANSWER_CHECKPOINT_TIME,
+    ANSWER_STATUS
+};
+
+enum {
+    TIMELINE_DIGITS = 8,
+    LONGEST_PAUSE_MS = 100,
+    LEAST_QUESTION_MS = 1000 /* even a timeout of 0 leaves time to ask once */
+};
+
+/*
+ * pg_xact_status raises an error for an id that was not given out yet, and older
+ * minor releases say "committed" a moment before others can see the rows.
+ */
+static const char question[] = PQBI_XACT_SERVER_SQL
+    ", c.checkpoint_lsn, c.redo_lsn, EXTRACT(epoch FROM c.checkpoint_time), CASE "
+    "WHEN x OPERATOR(pg_catalog.>=) pg_catalog.pg_snapshot_xmax(s) "
+    "AND pg_catalog.age(pg_catalog.xid(x)) OPERATOR(pg_catalog.<=) 0 THEN 'unused' "
+    "WHEN NOT pg_catalog.pg_visible_in_snapshot(x, s) THEN 'in progress' "
+    "ELSE pg_catalog.pg_xact_status(x) END "
+    "FROM pg_catalog.pg_control_checkpoint() c, pg_catalog.pg_current_snapshot() s, "
+    "CAST($1 AS pg_catalog.xid8) x";
+
+/* How the server that answers stands to the one on which the transaction ran. */
+typedef enum {
+    HISTORY_FOREIGN,  /* another cluster, a copy, a standby, or a later timeline */
+    HISTORY_UNBROKEN, /* the same server, with no crash since */
+    HISTORY_DOUBTFUL  /* the same server, which may have lost the id and used it again */
+} history;
+
+/* NULL reads as "". */
+static const char *field(const PGresult *row, int column)
+{
+    return PQgetvalue(row, 0, column);
+}
+
+static bool agree(const PGresult *noted, const PGresult *answer, int column)
+{
+    return *field(noted, column) && strcmp(field(noted, column), field(answer, column)) == 0;
+}
+
+static uint64_t log_position(const PGresult *row, int column)
+{
+    const char *const text = field(row, column);
+    uint64_t high = 0;
+    uint64_t low = 0;
+    const size_t slash = pqbi_scan_hex(text, &high);
+
+    return text[slash] == '/' && pqbi_scan_hex(text + slash + 1, &low) > 0 ? high << 32 | low : 0;
+}
+
+static int64_t whole_seconds(const PGresult *row, int column)
+{
+    int64_t seconds = 0;
+
+    pqbi_scan_signed(field(row, column), PQBI_TERMINATED, &seconds);
+    return seconds;
+}
+
+static bool is_same_primary(const PGresult *noted, const PGresult *answer)
+{
+    return agree(noted, answer, PQBI_XACT_SYSTEM) && agree(noted, answer, PQBI_XACT_PORT) &&
+           strncmp(field(noted, PQBI_XACT_WAL_FILE), field(answer, PQBI_XACT_WAL_FILE),
+                   TIMELINE_DIGITS) == 0;
+}
+
+/* True if the last checkpoint is that of a shutdown between the transaction and this start. */
+static bool was_shut_down_since(const PGresult *noted, const PGresult *answer)
+{
+    const int64_t written = whole_seconds(answer, ANSWER_CHECKPOINT_TIME);
+
+    return log_position(answer, ANSWER_CHECKPOINT) ==
+               log_position(answer, ANSWER_CHECKPOINT_REDO) &&
+           written >= whole_seconds(noted, PQBI_XACT_TIME) &&
+           written <= whole_seconds(answer, PQBI_XACT_STARTED);
+}
+
+static history judge_history(const PGresult *noted, const PGresult *answer)
+{
+    /* Both a shutdown and a recovery end with a checkpoint after all that was flushed. */
+    const bool checkpointed =
+        log_position(answer, ANSWER_CHECKPOINT) >= log_position(noted, PQBI_XACT_FLUSHED);
+    const bool kept_stats = agree(noted, answer, PQBI_XACT_STATS_RESET);
+
+    if (!is_same_primary(noted, answer))
+        return HISTORY_FOREIGN;
+    if (agree(noted, answer, PQBI_XACT_STARTED))
+        return kept_stats || !checkpointed ? HISTORY_UNBROKEN : HISTORY_DOUBTFUL;
+    if (!checkpointed ||
+        whole_seconds(answer, PQBI_XACT_STARTED) < whole_seconds(noted, PQBI_XACT_TIME))
+        return HISTORY_FOREIGN;
+
+    /* A copy of a stopped server keeps its statistics too, but lacks the later shutdown. */
+    return kept_stats && was_shut_down_since(noted, answer) ? HISTORY_UNBROKEN : HISTORY_DOUBTFUL;
+}
+
+/* PQB_PENDING means that the old backend may still be at work. */
+static pqb_outcome judge(const PGresult *noted, const PGresult *answer)
+{
+    const history past = judge_history(noted, answer);
+    const char *status = field(answer, ANSWER_STATUS);
+
+    if (past == HISTORY_FOREIGN)
+        return PQB_UNKNOWN;
+    if (strcmp(status, "committed") == 0)
+        return past == HISTORY_UNBROKEN ? PQB_COMMITTED : PQB_UNKNOWN;
+
+    /* A commit that survived would still hold its id, so these are sure even after a crash. */
+    if (strcmp(status, "aborted") == 0 || strcmp(status, "unused") == 0)
+        return PQB_ROLLED_BACK;
+    if (strcmp(status, "in progress") == 0)
+        return agree(noted, answer, PQBI_XACT_STARTED) ? PQB_PENDING : PQB_ROLLED_BACK;
+
+    return PQB_UNKNOWN; /* so old that the server has forgotten it */
+}
+
+/* The pause is spent on the server, so that pqb_cancel and a lost link both end it. */
+static int ask(pqb_conn *conn, const PGresult *noted, int64_t pause_ms, int64_t left_ms,
+               pqb_outcome *verdict)
+{
+    pqb_batch *batch = pqb_batch_new(PQB_READ_COMMITTED | PQB_READ_ONLY | PQB_NO_PREPARE);
+    int status;
+
+    pqb_batch_set_deadline(batch, left_ms > LEAST_QUESTION_MS ? (int)left_ms : LEAST_QUESTION_MS);
+    pqb_add(batch, "SELECT pg_catalog.pg_sleep($1)", pqb_float((double)pause_ms / 1000));
+    pqb_add(batch, question, pqb_text(field(noted, PQBI_XACT_XID)));
+    status = pqb_run(conn, batch);
+    if (status == PQB_OK) {
+        const PGresult *answer = pqb_result(batch, 1);
+        const bool whole = PQntuples(answer) == 1 && PQnfields(answer) > ANSWER_STATUS;
+
+        *verdict = whole ? judge(noted, answer) : PQB_UNKNOWN;
+    }
+    pqb_batch_free(batch);
+    return status;
+}
+
+static int ask_until_sure(pqb_conn *conn, const PGresult *noted, int timeout_ms,
+                          pqb_outcome *verdict)
+{
+    const int64_t end = pqbi_now_ns() + (int64_t)timeout_ms * PQBI_NS_PER_MS;
+    int64_t left = timeout_ms;
+    int64_t pause = 0;
+
+    for (;;) {
+        const int status = ask(conn, noted, pause < left ? pause : left, left, verdict);
+
+        if (status != PQB_OK || *verdict != PQB_PENDING)
+            return status;
+        left = pqbi_ms_until(end);
+        if (left == 0)
+            return PQB_E_DEADLINE;
+        pause = pause < LONGEST_PAUSE_MS / 2 ? pause * 2 + 1 : LONGEST_PAUSE_MS;
+    }
+}
+
+static bool has_unknown(const pqb_batch *batch)
+{
+    for (size_t i = 0; i < pqb_batch_size(batch); i++)
+        if (pqb_outcome_of(batch, i) == PQB_UNKNOWN)
+            return true;
+    return pqb_batch_outcome(batch) == PQB_UNKNOWN;
+}
+
+int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms)
+{
+    const PGresult *noted;
+    pqb_outcome verdict = PQB_ROLLED_BACK; /* stands if it ran on a standby, which cannot write */
+    int status = PQB_OK;
+
+    if (!batch)
+        return PQB_E_MEMORY;
+    if (!conn || timeout_ms < 0 || pqb_in_flight(conn) > 0 ||
+        pqb_batch_outcome(batch) == PQB_PENDING)
+        return PQB_E_USAGE;
+    if (!has_unknown(batch))
+        return PQB_OK;
+
+    noted = pqbi_batch_xact_info(batch);
+    if (PQntuples(noted) != 1 || PQnfields(noted) != PQBI_XACT_COLUMNS)
+        return PQB_E_USAGE;
+    /* The id is the coordinator's, and a worker may commit whatever becomes of that. */
+    if (!PQgetisnull(noted, 0, PQBI_XACT_CITUS))
+        return PQB_OK;
+    if (!PQgetisnull(noted, 0, PQBI_XACT_XID))
+        status = ask_until_sure(conn, noted, timeout_ms, &verdict);
+    if (status == PQB_OK && verdict != PQB_UNKNOWN)
+        pqbi_batch_settle(batch, verdict);
+    return status;
+}

@@ -1,0 +1,281 @@
+/*
+ * Runs a function of the caller's as one transaction. It holds the connection meanwhile, so that
+ * each pqb_run comes here: the first takes the BEGIN along, and none runs after a failure.
+ */
+#include "base/os/clock.h"
+#include "core/conn.h"
+
+typedef struct transaction {
+    pqb_conn *conn; /* NULL once the handle has gone */
+    pqb_batch *batch;
+    unsigned flags; /* the batch's, as it came */
+    pqbi_tries tries;
+
+    /* Of one try. */
+    uint64_t resets;
+    uint64_t direct_results;
+    bool begun;
+    pqb_outcome outcome; /* PQB_UNCOMMITTED while it may still commit */
+    bool is_transient;
+    int status; /* of the first failure */
+    char sqlstate[sizeof "40001"];
+    pqbi_buffer message;
+} transaction;
+
+static void note_failure(transaction *t, int code, const char *message, const char *sqlstate)
+{
+    if (t->status != PQB_OK)
+        return;
+    t->status = code;
+    pqbi_buffer_text(&t->message, message);
+    memcpy(t->sqlstate, sqlstate, strlen(sqlstate) + 1);
+}
+
+/* ---- Its batches ---- */
+
+/* Notes what keeps the transaction from going on, if anything does. */
+static void look_for_obstacle(transaction *t)
+{
+    pqb_conn *const conn = t->conn;
+    if (conn == NULL)
+        return;
+
+    const PGTransactionStatusType status = pqbi_link_transaction(&conn->pipeline.link);
+    pqbi_interrupts_take_cancel(&conn->pipeline);
+    if (conn->resets != t->resets)
+        note_failure(t, PQB_E_CONNECTION, "PQreset was called during the transaction", "");
+    if (conn->holder.has_refused)
+        note_failure(t, PQB_E_USAGE, conn->holder.refusal, "");
+    if (!t->begun && conn->direct_results != t->direct_results)
+        note_failure(t, PQB_E_USAGE,
+                     "a command ran on the PGconn before the first batch had begun the transaction",
+                     "");
+    if (t->begun && status == PQTRANS_IDLE && t->status == PQB_OK) {
+        t->outcome = PQB_UNKNOWN;
+        note_failure(t, PQB_E_USAGE, "a command on the PGconn has ended the transaction", "");
+    }
+    if (status == PQTRANS_INERROR)
+        note_failure(t, PQB_E_STATEMENT, "a command on the PGconn has failed the transaction", "");
+    if (conn->pipeline.interrupts.cancels != t->tries.cancels)
+        note_failure(t, PQB_E_CANCELLED, "the transaction was cancelled", "");
+    if (t->tries.deadline != 0 && pqbi_now_ns() >= t->tries.deadline)
+        note_failure(t, PQB_E_DEADLINE, "the transaction's deadline passed", "");
+}
+
+static void send_and_wait(transaction *t, pqb_batch *batch, unsigned parts, const char *refusal)
+{
+    const unsigned flags = batch->flags;
+    const int deadline_ms = batch->deadline_ms;
+    const pqbi_terms terms = {.sequel = PQBI_SEQUEL_NONE,
+                              .control_refusal = refusal,
+                              .frame = {PQBI_FRAME_HOLDS | parts, t->flags & PQBI_MODE_FLAGS}};
+
+    batch->flags &= ~(unsigned)(PQB_AUTO_ROLLBACK | PQB_CHAINED);
+    batch->deadline_ms = pqbi_deadline_within(&t->tries, deadline_ms);
+    if (pqbi_seal(t->conn, batch, terms) == PQB_OK)
+        (void)pqb_wait(t->conn, batch);
+    batch->flags = flags;
+    batch->deadline_ms = deadline_ms;
+
+    const PGTransactionStatusType status = pqbi_link_transaction(&t->conn->pipeline.link);
+    t->begun |= batch->outcome != PQB_SKIPPED && batch->count > 0;
+    t->is_transient |= pqb_error_is_transient(batch);
+    if (batch->status != PQB_OK && !(batch->status == PQB_E_STATEMENT &&
+                                     pqbi_is_independent(batch) && status == PQTRANS_INTRANS))
+        note_failure(t, batch->status, pqb_error_message(batch), batch->sqlstate);
+}
+
+/* For a BEGIN or a COMMIT that has no batch to travel with. */
+static void send_alone(transaction *t, const char *sql, unsigned flags)
+{
+    pqb_batch *const batch = pqb_batch_new(flags);
+    if (batch == NULL) {
+        note_failure(t, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY), "");
+        return;
+    }
+
+    const bool commits = t->begun;
+    pqb_add_values(batch, sql, 0, NULL);
+    send_and_wait(t, batch, 0, NULL);
+    /* The caller has no such statement, so the message must not give it a number. */
+    if (t->status == PQB_E_COMMIT && batch->error_index == 0) {
+        pqbi_batch_fail(batch, PQB_E_COMMIT, "the commit failed: ");
+        pqbi_batch_quote_server(batch, batch->statements[0].rows.own);
+        pqbi_buffer_reset(&t->message);
+        pqbi_buffer_text(&t->message, pqb_error_message(batch));
+    }
+    if (commits && (batch->outcome == PQB_COMMITTED || batch->outcome == PQB_UNKNOWN)) {
+        t->outcome = batch->outcome;
+        PQclear(t->batch->xact_info);
+        t->batch->xact_info = batch->xact_info;
+        batch->xact_info = NULL;
+    }
+    pqb_batch_free(batch);
+}
+
+/* Each unit of an independent batch ends with a Sync, which must be sure to lie within the block.
+ */
+static int run_batch(transaction *t, pqb_batch *batch, unsigned parts)
+{
+    const bool had_failed = t->status != PQB_OK;
+
+    look_for_obstacle(t);
+    if (batch->flags & PQBI_MODE_FLAGS)
+        note_failure(t, PQB_E_USAGE, "the mode of a transaction is that of pqb_transact's batch",
+                     "");
+    if (t->status == PQB_OK && !t->begun && pqbi_is_independent(batch))
+        send_alone(t, pqbi_begin_sql(t->flags), 0);
+    if (t->status != PQB_OK)
+        return had_failed ? pqbi_pipeline_refuse(NULL, batch, PQB_E_CHAIN,
+                                                 "skipped, because the transaction has failed")
+                          : pqbi_pipeline_refuse(NULL, batch, t->status,
+                                                 t->message.failed ? "" : t->message.bytes);
+
+    send_and_wait(t, batch, parts | (t->begun ? 0 : PQBI_FRAME_OPENS),
+                  "pqb_transact begins and ends the transaction, so its batches cannot");
+    return batch->status;
+}
+
+static int on_run(void *self, pqb_batch *batch)
+{
+    if (batch != NULL)
+        return run_batch(self, batch, 0);
+    note_failure(self, PQB_E_MEMORY, pqb_error_message(NULL), "");
+    return PQB_E_MEMORY;
+}
+
+static void on_detach(void *self)
+{
+    transaction *const t = self;
+
+    t->conn = NULL;
+    note_failure(t, PQB_E_CONNECTION, "pqb_detach was called during the transaction", "");
+}
+
+/* ---- One try ---- */
+
+static void commit(transaction *t)
+{
+    pqb_batch *const batch = t->batch;
+    const bool has_work = batch->state == PQBI_BUILDING && batch->count > 0;
+
+    if (has_work && !pqbi_is_independent(batch)) {
+        (void)run_batch(t, batch, PQBI_FRAME_COMMITS);
+        if (batch->outcome == PQB_COMMITTED || batch->outcome == PQB_UNKNOWN)
+            t->outcome = batch->outcome;
+        return;
+    }
+    if (has_work || batch->add_status != PQB_OK)
+        (void)run_batch(t, batch, 0);
+    look_for_obstacle(t);
+    if (t->status == PQB_OK && t->begun)
+        send_alone(t, "COMMIT", t->flags & PQB_SETTLE);
+    else if (t->status == PQB_OK)
+        t->outcome = PQB_COMMITTED;
+}
+
+static void roll_back(transaction *t)
+{
+    pqb_conn *const conn = t->conn;
+
+    /* After a reset, a transaction that is open is not this one. */
+    if (conn != NULL && conn->resets == t->resets &&
+        pqbi_link_transaction(&conn->pipeline.link) != PQTRANS_IDLE) {
+        pqbi_pipeline_queue_rollback(&conn->pipeline, t->tries.timeout_ms);
+        (void)pqb_drain(conn);
+    }
+    if (t->outcome == PQB_UNCOMMITTED)
+        t->outcome = t->begun ? PQB_ROLLED_BACK : PQB_SKIPPED;
+}
+
+/* From here on the batch speaks for the whole transaction. */
+static void sum_up(const transaction *t, int code)
+{
+    pqb_batch *const batch = t->batch;
+    const bool may_be_kept = t->outcome == PQB_COMMITTED || t->outcome == PQB_UNKNOWN;
+
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->statements[i].outcome == PQB_UNCOMMITTED)
+            batch->statements[i].outcome = (uint8_t)t->outcome;
+    batch->state = PQBI_FINISHED;
+    batch->partly_kept = may_be_kept && pqb_nothing_kept(batch);
+    batch->outcome = t->outcome;
+    /* The function has passed on the failure of an independent statement. */
+    if (code != PQB_OK && t->status == PQB_OK && code == batch->status)
+        return;
+
+    memcpy(batch->sqlstate, t->sqlstate, sizeof batch->sqlstate);
+    pqbi_batch_fail(batch, code, t->status != PQB_OK && !t->message.failed ? t->message.bytes : "");
+    if (code != PQB_OK && t->status == PQB_OK)
+        pqbi_buffer_format(&batch->message, "the transaction's function returned %d", code);
+    if (code == PQB_OK)
+        batch->error_index = PQB_NO_STATEMENT;
+}
+
+static int try_once(transaction *t, pqb_transaction_fn work, void *data)
+{
+    pqb_conn *const conn = t->conn;
+
+    pqbi_buffer_reset(&t->message);
+    *t = (transaction){conn,
+                       t->batch,
+                       t->flags,
+                       t->tries,
+                       conn->resets,
+                       conn->direct_results,
+                       .outcome = PQB_UNCOMMITTED,
+                       .message = t->message};
+    pqb_batch_clear(t->batch);
+    t->batch->deadline_ms = 0;
+    conn->holder = (pqbi_holder){t, "inside pqb_transact, only pqb_run can run a batch", on_detach,
+                                 .on_run = on_run};
+
+    const int returned = work(data, conn, t->batch);
+    if (returned == PQB_OK && t->status == PQB_OK)
+        commit(t);
+    roll_back(t);
+    if (t->conn != NULL)
+        conn->holder = (pqbi_holder){0};
+
+    const int code = returned != PQB_OK ? returned : t->status;
+    sum_up(t, code);
+    return code;
+}
+
+static const char *problem_of(const pqb_conn *conn, pqb_transaction_fn work)
+{
+    if (work == NULL)
+        return "the transaction's function is a NULL pointer";
+    return pqbi_link_transaction(&conn->pipeline.link) != PQTRANS_IDLE
+               ? "pqb_transact needs an idle connection, with no transaction open"
+               : NULL;
+}
+
+int pqb_transact(pqb_conn *conn, pqb_batch *batch, pqb_transaction_fn work, void *data,
+                 int max_tries, int backoff_ms, int *tries)
+{
+    transaction t = {.conn = conn, .batch = batch};
+    int code = pqbi_tries_start(&t.tries, conn, batch, max_tries, backoff_ms, tries);
+    if (code != PQB_OK)
+        return code;
+
+    pqb_batch_clear(batch);
+    if (pqbi_pipeline_problem(&conn->pipeline) != NULL || batch->add_status != PQB_OK)
+        return pqb_seal(conn, batch);
+    if (problem_of(conn, work) != NULL)
+        return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE, problem_of(conn, work));
+
+    t.flags = batch->flags;
+    batch->flags &= ~(unsigned)PQBI_MODE_FLAGS;
+    batch->is_lent = true;
+    do {
+        code = try_once(&t, work, data);
+        pqbi_tries_count(&t.tries);
+    } while (code != PQB_OK && t.is_transient && t.outcome == PQB_ROLLED_BACK &&
+             pqb_is_clean(t.conn) && pqbi_tries_pause(&t.tries, conn, batch));
+    batch->is_lent = false;
+    batch->flags = t.flags;
+    batch->deadline_ms = t.tries.timeout_ms;
+    pqbi_buffer_free(&t.message);
+    return batch->status;
+}

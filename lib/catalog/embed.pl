@@ -1,0 +1,144 @@
+#!/usr/bin/perl
+# Turns the SQL files of this directory into C, on standard output.
+#
+#   perl embed.pl FILE.sql...
+#
+# A file is a row of blocks, each of which starts with one of these lines:
+#
+#   -- template: NAME              becomes pqbi_NAME_sql, which template.h declares
+#   -- fragment: NAME(PARAMETER)   is pasted wherever a block says @NAME(ARGUMENT), with
+#   -- fragment: NAME              the argument in place of :PARAMETER
+#
+# Any other :WORD is a blank, which pqbi_add_template fills in.
+#
+# The SQL runs under the caller's search_path, where any name may have been taken. So pg_catalog is
+# put before every function, operator, catalog and type, and what cannot be qualified is refused:
+# see %UNQUALIFIABLE. Write keywords in upper case, casts with ::, and AS before an alias that has
+# a list of columns.
+#
+# A cast cannot be qualified either, and users can create any that pg_cast lacks. So cast only
+# literals, or where PostgreSQL ships a row in pg_cast; otherwise call input and output functions.
+use strict;
+use warnings;
+
+use Carp qw(croak);
+
+# These look up an operator by its bare name, or hide a type from this script.
+my %UNQUALIFIABLE =
+  map { $_ => 1 } qw(BETWEEN CAST DISTINCT ILIKE IN LIKE NATURAL NULLIF SIMILAR USING);
+
+my $OPERATOR = qr{[-+*/<>=~!%^&|]+};
+my $TOKEN    = qr{ '[^']*' | [(][*][)] | :: | [:\$]?\w+ | $OPERATOR | \s+ | . }x;
+my $GROUP    = qr{( [(] (?: '[^']*' | [^()'] | (?-1) )* [)] )}x;
+
+my (%fragments, %templates);
+
+sub read_blocks {
+    my ($path) = @_;
+    open my $file, '<', $path or croak "$path: $!";
+    my $text = do { local $/ = undef; <$file> };
+    close $file or croak "$path: $!";
+
+    my (undef, @blocks) = split /^-- (?=template:|fragment:)/m, $text;
+    for my $block (@blocks) {
+        my ($kind, $name, $parameter, $body) = $block =~ /\A(\w+): (\w+)(?:[(](\w+)[)])?\n(.*)/s
+          or croak "$path: a block has a bad first line";
+        $body =~ s/--.*//g;
+        my $kept = $kind eq 'template' ? \%templates : \%fragments;
+        croak "$path: $name is defined twice" if $kept->{$name};
+        $kept->{$name} = { parameter => $parameter, body => $body };
+    }
+    return;
+}
+
+sub fragment {
+    my ($name, $group) = @_;
+    my $fragment = $fragments{$name} or croak "there is no fragment $name";
+    my ($parameter, $body) = @{$fragment}{qw(parameter body)};
+
+    croak "\@$name has the wrong number of arguments" if defined $parameter xor defined $group;
+    if (defined $parameter) {
+        my $argument = substr $group, 1, -1;
+        $body =~ s/(?<!:):$parameter\b/$argument/g;
+    }
+    return expand($body);
+}
+
+sub expand {
+    my ($sql) = @_;
+    $sql =~ s/@(\w+)$GROUP?/fragment($1, $2)/ge;
+    $sql =~ s/\s+/ /g;
+    return $sql =~ s/\A | \z//gr;
+}
+
+# All qualified operators have the same precedence, so each needs an expression to itself.
+sub check_tokens {
+    my ($name, @tokens) = @_;
+    my @has_operator = (0);    # for each depth of brackets
+
+    while (defined(my $token = shift @tokens)) {
+        croak "$name: $token cannot be qualified" if $UNQUALIFIABLE{ uc $token };
+        croak "$name: write CASE WHEN"            if uc $token eq 'CASE' && $tokens[0] ne 'WHEN';
+        croak "$name: the meaning of a backslash depends on a setting" if $token =~ /\\/;
+        croak "$name: put parentheses around $token or the operator before it"
+          if $token =~ /\A$OPERATOR\z/ && $has_operator[-1]++;
+        push @has_operator, 0 if $token =~ /\A[(\[]\z/;
+        pop @has_operator     if $token =~ /\A[)\]]\z/;
+        $has_operator[-1] = 0 if $token =~ /\A(?:,|[A-Z]+)\z/;
+    }
+    return;
+}
+
+sub qualified {
+    my ($before, $token, $after) = @_;
+
+    return "OPERATOR(pg_catalog.$token)" if $token =~ /\A$OPERATOR\z/;
+    return $token                        if $token !~ /\A[a-z]/ || $before eq 'AS';
+    return $before eq q{::} || $token =~ /\Apg_/ || $after =~ /\A[(]/ ? "pg_catalog.$token" : $token;
+}
+
+# The template's text and its blanks, in turn.
+sub pieces {
+    my ($name) = @_;
+    my @tokens = expand($templates{$name}{body}) =~ /$TOKEN/g;
+    my @rest   = grep { /\S/ } @tokens;
+    my @pieces = (q{});
+    my $before = q{};
+
+    check_tokens($name, @rest);
+    for my $token (@tokens) {
+        if ($token !~ /\S/) {
+            $pieces[-1] .= $token;
+            next;
+        }
+        shift @rest;
+        if ($token =~ /\A:(\w+)/) {
+            push @pieces, $1, q{};
+        }
+        else {
+            $pieces[-1] .= qualified($before, $token, $rest[0] // q{});
+        }
+        $before = $token;
+    }
+    return @pieces;
+}
+
+# C11 promises string literals of only 4095 characters, so a long text is cut into several pieces.
+sub print_template {
+    my ($name) = @_;
+    my @pieces = pieces($name);
+
+    print "\nconst pqbi_template pqbi_${name}_sql[] = {\n";
+    while (my ($text, $blank) = splice @pieces, 0, 2) {
+        printf qq[    {.text = "%s"},\n], s/(["?])/\\$1/gr for $text =~ /.{1,1000}/g;
+        print qq[    {.blank = "$blank"},\n] if defined $blank;
+    }
+    print "    {0}};\n";
+    return;
+}
+
+read_blocks($_) for @ARGV;
+print "/* Made by embed.pl from the SQL files beside it. */\n";
+print qq{#include "catalog/template.h"\n};
+print_template($_) for sort keys %templates;
+close STDOUT or croak "cannot write: $!";

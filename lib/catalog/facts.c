@@ -1,0 +1,271 @@
+#include "catalog/facts.h"
+
+#include "speed/merge/array.h"
+
+#include <string.h>
+
+void pqbi_forget_triggers(pqbi_facts *facts)
+{
+    while (facts->trigger_count > 0)
+        pqbi_trigger_source_free(&facts->triggers[--facts->trigger_count].source);
+}
+
+void pqbi_facts_forget(pqbi_facts *facts)
+{
+    pqbi_forget_triggers(facts);
+    pqbi_arena_free(&facts->memory);
+    *facts = (pqbi_facts){.shape = facts->shape,
+                          .width = facts->width,
+                          .declared_types = facts->declared_types,
+                          .parameter_types = facts->parameter_types,
+                          .leads = facts->leads};
+}
+
+/* ---- Tables ---- */
+
+bool pqbi_is_searched(const pqbi_facts *facts, const pqbi_table *table)
+{
+    return table->oid != InvalidOid &&
+           ((table->uses & PQBI_USE_READ) ||
+            ((table->uses & PQBI_USE_WRITTEN) && facts->shape->verb != PQBI_VERB_INSERT));
+}
+
+bool pqbi_reads_more(const pqbi_facts *facts)
+{
+    for (size_t i = 0; i < facts->table_count; i++)
+        if ((facts->tables[i].uses & PQBI_USE_INDIRECT) || facts->tables[i].is_view)
+            return true;
+    return facts->shape->has_queries;
+}
+
+bool pqbi_has_locking_read(const pqbi_facts *facts)
+{
+    static const char *const strengths[] = {"update", "no", "share", "key", NULL};
+
+    for (size_t i = 0; i < facts->table_count; i++)
+        if (facts->tables[i].queries.has_locking_read)
+            return true;
+    for (const pqbi_token *at = facts->shape->all.first; at != facts->shape->all.end; at++)
+        if (pqbi_token_is(*at, "for") && pqbi_is_any_keyword(at + 1, strengths))
+            return true;
+    return false;
+}
+
+bool pqbi_oids_have(pqbi_oids list, Oid oid)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (list.oids[i] == oid)
+            return true;
+    return false;
+}
+
+bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others)
+{
+    for (size_t i = 0; i < some.count; i++)
+        if (pqbi_oids_have(others, some.oids[i]))
+            return true;
+    return false;
+}
+
+/* ---- Functions ---- */
+
+static pqbi_effect effect_of_name(const pqbi_facts *facts, const char *name)
+{
+    for (size_t i = 0; i < facts->function_count; i++)
+        if (strcmp(facts->functions[i].name, name) == 0)
+            return facts->functions[i].calls.effect;
+    return PQBI_EFFECT_UNKNOWN;
+}
+
+/* A chunk runs under some settings of the library's. The name of a custom setting has a dot. */
+static bool may_read_server_setting(const pqbi_call *call, const pqbi_token *after_name)
+{
+    if (strcmp(call->name, "current_setting") != 0)
+        return false;
+    return call->is_field || after_name[1].kind != PQBI_TOKEN_STRING ||
+           after_name[2].kind == PQBI_TOKEN_OPERATOR ||
+           memchr(after_name[1].text, '.', after_name[1].length) == NULL;
+}
+
+pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_call_finder finder)
+{
+    pqbi_effect effect = PQBI_EFFECT_NONE;
+
+    for (pqbi_call call; pqbi_next_call(&finder, &call);)
+        effect |= may_read_server_setting(&call, finder.rest.first)
+                      ? PQBI_EFFECT_UNKNOWN
+                      : effect_of_name(facts, call.name);
+    return effect;
+}
+
+pqbi_call_finder pqbi_calls_in(const pqbi_shape *shape, pqbi_span span)
+{
+    return (pqbi_call_finder){.rest = span,
+                              .dialect = shape->dialect,
+                              .tables = shape->tables,
+                              .table_count = shape->table_count};
+}
+
+/* ---- Columns ---- */
+
+const pqbi_column *pqbi_column_named(const pqbi_facts *facts, const pqbi_token *token)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+    char name[PQBI_NAME_SIZE];
+
+    if (!pqbi_token_name(*token, facts->shape->dialect, name))
+        return NULL;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strcmp(table->columns[i].name, name) == 0)
+            return &table->columns[i];
+    return NULL;
+}
+
+const pqbi_column *pqbi_column_numbered(const pqbi_facts *facts, uint32_t number)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].number == number)
+            return &table->columns[i];
+    return NULL;
+}
+
+const pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+    const pqbi_span names = facts->shape->columns;
+
+    if (pqbi_span_is_empty(names))
+        return n < table->column_count ? &table->columns[n] : NULL;
+    /* The list is single names with commas between. */
+    return 2 * n < pqbi_span_length(names) ? pqbi_column_named(facts, names.first + 2 * n) : NULL;
+}
+
+/* The item of VALUES that goes to the column; empty if there is none. */
+static pqbi_span item_for(const pqbi_facts *facts, const pqbi_column *column)
+{
+    const pqbi_shape *const shape = facts->shape;
+    const size_t place = (size_t)(column - pqbi_target(facts)->columns);
+    pqbi_span names = shape->columns;
+    pqbi_span values = shape->values;
+    pqbi_span item;
+
+    for (size_t n = 0; pqbi_span_next_item(&values, &item); n++) {
+        pqbi_span listed;
+        if (pqbi_span_next_item(&names, &listed)
+                ? pqbi_shape_names(shape, listed.first, column->name)
+                : n == place)
+            return item;
+    }
+    return (pqbi_span){0};
+}
+
+pqbi_span pqbi_column_value(const pqbi_facts *facts, const pqbi_column *column)
+{
+    const pqbi_span item = item_for(facts, column);
+    return pqbi_span_is(item, "default") ? (pqbi_span){0} : item;
+}
+
+bool pqbi_takes_default(const pqbi_facts *facts, const pqbi_column *column)
+{
+    const pqbi_shape *const shape = facts->shape;
+
+    if (pqbi_span_is_empty(shape->query))
+        return pqbi_span_is_empty(pqbi_column_value(facts, column));
+    for (const pqbi_token *at = shape->columns.first; at != shape->columns.end; at++)
+        if (pqbi_shape_names(shape, at, column->name))
+            return false;
+    return true;
+}
+
+bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column)
+{
+    const pqbi_span values = facts->shape->values;
+    return pqbi_span_find(values, "default") != values.end &&
+           pqbi_span_is(item_for(facts, column), "default");
+}
+
+/* The defaults of one row of VALUES are evaluated whatever then becomes of it. */
+bool pqbi_always_draws(const pqbi_facts *facts)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    if (facts->shape->verb != PQBI_VERB_INSERT || !pqbi_span_is_empty(facts->shape->query))
+        return false;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].default_source > PQBI_SOURCE_UNKNOWN &&
+            pqbi_takes_default(facts, &table->columns[i]))
+            return true;
+    return false;
+}
+
+/* ---- Types ---- */
+
+bool pqbi_is_integer_type(Oid type)
+{
+    return pqbi_codec_is_integer(pqbi_codec_of(type));
+}
+
+bool pqbi_is_string_type(Oid type)
+{
+    return type == PQBI_OID_TEXT || type == PQBI_OID_VARCHAR;
+}
+
+const pqbi_type *pqbi_find_type(const pqbi_facts *facts, Oid type)
+{
+    for (size_t i = 0; i < facts->type_count; i++)
+        if (facts->types[i].oid == type)
+            return &facts->types[i];
+    return NULL;
+}
+
+char pqbi_type_kind(const pqbi_facts *facts, Oid type)
+{
+    const pqbi_type *const found = pqbi_find_type(facts, type);
+
+    if (found == NULL)
+        return PQBI_KIND_UNLISTED;
+    return found->kind;
+}
+
+Oid pqbi_base_type(const pqbi_facts *facts, Oid type)
+{
+    for (size_t depth = 0; depth < facts->type_count; depth++) {
+        const pqbi_type *const found = pqbi_find_type(facts, type);
+        if (found == NULL || found->base_type == InvalidOid)
+            break;
+        type = found->base_type;
+    }
+    return type;
+}
+
+static bool accepts(pqbi_oids types, Oid type)
+{
+    return types.count == 0 || pqbi_oids_have(types, type);
+}
+
+bool pqbi_may_be_redefined(const pqbi_facts *facts, const char *sign, Oid one, Oid other)
+{
+    one = pqbi_base_type(facts, one);
+    other = pqbi_base_type(facts, other);
+    for (size_t i = 0; i < facts->operator_count; i++) {
+        const pqbi_operator *const made = &facts->operators[i];
+        if (strcmp(made->name, sign) == 0 &&
+            ((accepts(made->left_accepts, one) && accepts(made->right_accepts, other)) ||
+             (accepts(made->left_accepts, other) && accepts(made->right_accepts, one))))
+            return true;
+    }
+    return false;
+}
+
+/* ---- Parameters ---- */
+
+size_t pqbi_parameter_uses(const pqbi_facts *facts, size_t parameter)
+{
+    size_t uses = 0;
+
+    for (const pqbi_token *at = facts->shape->all.first; at != facts->shape->all.end; at++)
+        uses += pqbi_parameter_index(at) == parameter;
+    return uses;
+}

@@ -1,0 +1,368 @@
+/*
+ * What the server has told of a statement, and ways to look things up in it. The SQL files in
+ * catalog/ have a column for each member of the same name.
+ */
+#ifndef PQBI_CATALOG_FACTS_H
+#define PQBI_CATALOG_FACTS_H
+
+#include "base/util/arena.h"
+#include "catalog/names.h"
+#include "sql/calls.h"
+#include "sql/trigger.h"
+
+#include <postgres_ext.h>
+#include <stdint.h>
+
+typedef struct pqbi_oids {
+    const Oid *oids;
+    size_t count;
+} pqbi_oids;
+
+/* What functions may do, as bits from harmless to worst. catalog/expressions.sql has the same. */
+typedef uint32_t pqbi_effect;
+enum {
+    PQBI_EFFECT_NONE = 0,
+    PQBI_EFFECT_VARIES = 1,   /* random values and the clock */
+    PQBI_EFFECT_SEQUENCE = 2, /* nextval */
+    PQBI_EFFECT_SETS = 4,     /* returns a set */
+    PQBI_EFFECT_READS = 8,    /* a user's STABLE function, which may read any table */
+    PQBI_EFFECT_UNKNOWN = 16
+};
+
+typedef struct pqbi_function {
+    Oid oid;
+    uint32_t version; /* the xmin of its row */
+} pqbi_function;
+
+/* The functions that some expressions may call. */
+typedef struct pqbi_calls {
+    pqbi_effect effect;             /* of all of them */
+    const pqbi_function *functions; /* those that users made, and so can replace */
+    size_t function_count;
+    bool sees_transaction; /* stored expressions only: they use its time, or xmin */
+    bool reads_clock;      /* the same: they call clock_timestamp() */
+} pqbi_calls;
+
+/* All that a name or a sign may call. */
+typedef struct pqbi_named_calls {
+    const char *name;
+    pqbi_calls calls;
+    bool may_return_row; /* of a composite type, whose attributes may change */
+
+    /* For the guard, as SQL strings. */
+    const char *name_literal;      /* empty if it is no function's name */
+    const char *namesakes_literal; /* the users' functions of that name */
+} pqbi_named_calls;
+
+/* A random UUID shows nothing of the order in which it was drawn, so it has no source. */
+enum { PQBI_SOURCE_NONE, PQBI_SOURCE_UNKNOWN };
+
+typedef struct pqbi_column {
+    const char *name;
+    uint32_t number; /* pg_attribute.attnum */
+    Oid type;
+    pqbi_calls default_calls;
+    Oid default_source;    /* if the default varies: the sequence that it draws from, or as above */
+    bool is_generated;     /* in any member */
+    bool is_deterministic; /* its collation is, or it has none */
+    bool is_unique;        /* a unique index or exclusion constraint reads it */
+    bool is_constrained;   /* any constraint but NOT NULL reads it */
+    bool
+        is_tested; /* a constraint, a generated column, a policy or a WHEN of any member reads it */
+    bool is_partition_key; /* of any member */
+    bool is_in_arbiter;    /* of ON CONFLICT ON CONSTRAINT */
+    bool keeps_value;      /* it has no length, collation or identity that could alter a value */
+    bool may_select;       /* the current role's privileges */
+    bool may_insert;
+    bool leads_index;
+    uint64_t unique_indexes; /* a bit for each plain unique index that has it as a key */
+} pqbi_column;
+
+/* The bits of trigger_events, as pg_trigger.tgtype has them. */
+enum { PQBI_ON_INSERT = 4, PQBI_ON_DELETE = 8, PQBI_ON_UPDATE = 16 };
+
+/* The bits of pqbi_table.uses. */
+enum {
+    PQBI_USE_WRITTEN = 1,  /* by the statement: its target */
+    PQBI_USE_READ = 2,     /* by a lookup, a subquery, a view or a policy */
+    PQBI_USE_INDIRECT = 4, /* by a view or a policy, and so maybe with another role's rights */
+    PQBI_USE_BEFORE = 8,   /* written by a BEFORE trigger */
+    PQBI_USE_AFTER = 16,   /* written by an AFTER trigger */
+    PQBI_USE_BY_TRIGGER = PQBI_USE_BEFORE | PQBI_USE_AFTER
+};
+
+/* What the queries stored with a table call. They are asked about only where they are executed. */
+typedef struct pqbi_stored_queries {
+    pqbi_calls calls;           /* a view's query, or the table's policies */
+    pqbi_calls condition_calls; /* the WHEN clauses of its triggers */
+    bool reads_traces;          /* any of them names ctid, cmin, cmax or xmax */
+    bool has_locking_read;      /* FOR UPDATE or the like */
+    bool is_known_format;
+} pqbi_stored_queries;
+
+typedef struct pqbi_table {
+    unsigned uses;              /* set by pqbi_follow_leads; 0 if the statement does not reach it */
+    Oid oid;                    /* 0, like all that follows, if no table has the name */
+    Oid root;                   /* of its tree of partitions, or itself */
+    const char *name_literal;   /* the statement's name for it, as an SQL string */
+    pqbi_oids members;          /* it, and then its partitions */
+    const pqbi_column *columns; /* only of the target, and of those that triggers write */
+    size_t column_count;
+
+    bool is_ordinary; /* no member is a view or a foreign table */
+    bool is_view;
+    bool is_partitioned;
+    bool is_partition;
+    bool is_temporary;
+    bool is_distributed; /* Citus manages a member */
+    bool has_children;   /* by inheritance */
+    bool has_row_security;
+    bool binds_role; /* its row security applies to the current role */
+    bool has_rules;
+    bool has_checks;
+    bool may_have_triggers;
+    bool may_select; /* the current role, on the whole table */
+    bool refers_to_itself;
+    bool is_referred_to;
+    bool cascades_deletes;
+    bool defers_uniqueness;
+    bool defers_references;
+    bool has_odd_uniqueness; /* that unique_indexes lacks, or that is not by built-in equality */
+    bool derives_values;     /* in generated columns, or the expressions of indexes */
+    bool is_known_format;    /* if not, nothing that was read from its stored expressions is sure */
+    uint32_t trigger_events; /* of its enabled triggers, those behind constraints aside */
+
+    pqbi_oids reads; /* the tables in a view's query, or in its policies' subqueries */
+    pqbi_stored_queries queries;
+    pqbi_calls checks;
+    /* For each foreign key to itself: its length, its columns, and those that they refer to. */
+    pqbi_oids own_references;
+    pqbi_oids parents;           /* that its foreign keys refer to; for a partition, its root */
+    pqbi_oids referring_columns; /* by number; a foreign key of one partition alone is left out */
+    pqbi_oids referred_columns;
+
+    /* For the guard, as SQL strings. Each changes with that part, but not with VACUUM or TRUNCATE.
+     */
+    const char *definition_literal;
+    const char *triggers_literal;
+    const char *checks_literal;
+    const char *indexes_literal;
+    const char *queries_literal;
+} pqbi_table;
+
+/* The other bits of pg_trigger.tgtype. */
+enum { PQBI_FOR_EACH_ROW = 1, PQBI_BEFORE = 2 };
+
+/* A trigger of the target's, other than those behind foreign keys and deferrable uniqueness. */
+typedef struct pqbi_trigger {
+    uint32_t type;
+    pqbi_oids columns; /* of UPDATE OF, by number */
+    bool is_deferred;
+    bool has_condition;
+    bool depends_on_role; /* session_replication_role decides whether it is enabled */
+    bool is_enabled;
+    Oid voucher; /* the trigger whose comment vouches for it, or 0 */
+    Oid function;
+    uint32_t version;  /* of the function */
+    bool has_own_path; /* the function may search other schemas than the session does */
+    const char *text;  /* its source, if that is PL/pgSQL */
+
+    /* Read from the text. */
+    pqbi_trigger_kind kind;
+    pqbi_trigger_source source;
+    bool fires; /* for this statement; set by pqbi_follow_leads */
+} pqbi_trigger;
+
+/* What a DELETE from the target changes through foreign keys. */
+typedef struct pqbi_cascade {
+    pqbi_oids tables;
+    bool is_orderless; /* it ends the same way, and fires nothing, in whatever order rows go */
+    bool defers;       /* a foreign key that it meets is deferrable */
+    pqbi_calls checks; /* of the tables in which it sets columns to NULL */
+    const char *triggers_literal;
+    const char *checks_literal;
+} pqbi_cascade;
+
+/* As pg_type.typtype has them, but for arrays. */
+enum {
+    PQBI_KIND_UNLISTED = '\0',
+    PQBI_KIND_ARRAY = 'A',
+    PQBI_KIND_BASE = 'b',
+    PQBI_KIND_COMPOSITE = 'c',
+    PQBI_KIND_DOMAIN = 'd',
+    PQBI_KIND_ENUM = 'e',
+    PQBI_KIND_MULTIRANGE = 'm',
+    PQBI_KIND_RANGE = 'r'
+};
+
+typedef struct pqbi_type {
+    Oid oid;
+    const char *name; /* as SQL, with its schema */
+    char kind;
+    Oid array_type;
+    Oid base_type; /* of a domain */
+    char delimiter;
+    bool has_cast_from_text; /* in pg_cast, so that such a cast may bypass its input function */
+    pqbi_calls checks;
+    pqbi_calls casts;     /* those between any of the statement's types, not only this one's */
+    bool is_known_format; /* as in pqbi_table */
+
+    /* For the guard. */
+    uint32_t version;
+    const char *checks_literal;
+} pqbi_type;
+
+/* An operator that a user made, and that the statement may be using. */
+typedef struct pqbi_operator {
+    const char *name;
+    Oid left_type;
+    Oid right_type;
+    pqbi_oids left_accepts; /* the types, under their domains, that can stand there; none for any */
+    pqbi_oids right_accepts;
+} pqbi_operator;
+
+typedef struct pqbi_statement_facts {
+    bool is_replica;    /* by session_replication_role */
+    bool same_encoding; /* the server does not convert what the client sends */
+    bool array_nulls;
+    bool fresh_snapshots; /* the questions were answered under READ COMMITTED */
+    bool has_citus;
+    bool may_guard_quickly; /* the role may call the function that the quick guard needs */
+    const char *operators_and_casts_literal; /* for the guard, as an SQL string */
+    const char *session_literal; /* for the guard: the schemas searched, and the encoding */
+} pqbi_statement_facts;
+
+/* How much a series of questions asks. It only ever grows. */
+typedef struct pqbi_extent {
+    size_t tables;
+    size_t names;          /* all the others */
+    uint32_t with_columns; /* a bit for each table */
+    uint32_t with_queries;
+    bool with_triggers;
+    bool with_cascade;
+} pqbi_extent;
+
+/*
+ * What the questions ask about. Answers lead to more: from a view to its tables, and from a trigger
+ * to the functions that it calls. Another series then asks about those.
+ */
+typedef struct pqbi_leads {
+    /* Each as SQL has it, or an oid, or a name with its schema after a dot: see fragments.sql. */
+    pqbi_names tables;
+    pqbi_names calls;  /* the names of functions, and the signs of operators */
+    pqbi_names fields; /* see pqbi_call */
+    pqbi_names words;  /* all names, since any may be a type's */
+    pqbi_extent extent;
+} pqbi_leads;
+
+typedef struct pqbi_facts {
+    /* The owner sets these, and they outlast pqbi_facts_forget. */
+    const pqbi_shape *shape;
+    size_t width;              /* the number of the statement's parameters */
+    const Oid *declared_types; /* 0 where the server infers one */
+    Oid *parameter_types;      /* as the server last described them */
+    pqbi_leads leads;          /* it frees them with pqbi_leads_free */
+
+    pqbi_extent answered; /* by earlier series, whose facts are kept */
+    const char *const *result_names;
+    size_t result_width;
+    pqbi_statement_facts statement;
+    const pqbi_named_calls *functions; /* one for each of the leads' calls and fields */
+    size_t function_count;
+    const pqbi_operator *operators;
+    size_t operator_count;
+    const pqbi_type *types; /* all that the statement may touch */
+    size_t type_count;
+    pqbi_table *tables; /* one for each of the leads', and never none */
+    size_t table_count;
+    pqbi_trigger *triggers;
+    size_t trigger_count;
+    pqbi_cascade cascade;
+    bool outlasts_changes; /* they were kept through a change of role or settings */
+    const struct pqbi_footprint
+        *footprint; /* NULL until lib/speed/regroup keeps one in this memory */
+    pqbi_arena memory;
+} pqbi_facts;
+
+/* Drops what the server has told, and frees its memory. */
+void pqbi_facts_forget(pqbi_facts *facts);
+void pqbi_forget_triggers(pqbi_facts *facts);
+
+/* ---- Tables ---- */
+
+/* True if the server adds the table's policies to the statement. */
+static inline bool pqbi_applies_policies(const pqbi_table *table)
+{
+    return table->has_row_security && (table->binds_role || (table->uses & PQBI_USE_INDIRECT));
+}
+
+/* True if the statement's plan has to find rows in the table. */
+bool pqbi_is_searched(const pqbi_facts *facts, const pqbi_table *table);
+
+/* True if it has a query, or reads a table other than its target through a view or a policy. */
+bool pqbi_reads_more(const pqbi_facts *facts);
+
+/* True for FOR UPDATE and the like, in the statement, a view or a policy. */
+bool pqbi_has_locking_read(const pqbi_facts *facts);
+
+bool pqbi_oids_have(pqbi_oids list, Oid oid);
+bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others);
+
+/* ---- Functions ---- */
+
+/* What the finder's calls may do. */
+pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_call_finder finder);
+
+/* For a part of the statement. */
+pqbi_call_finder pqbi_calls_in(const pqbi_shape *shape, pqbi_span span);
+
+/* ---- Columns ---- */
+
+/* The table that the statement writes; for a lookup, the first that it names. */
+static inline const pqbi_table *pqbi_target(const pqbi_facts *facts)
+{
+    return &facts->tables[0];
+}
+
+/* The target's column that a token names, or NULL. */
+const pqbi_column *pqbi_column_named(const pqbi_facts *facts, const pqbi_token *token);
+
+/* The target's column of this number, or NULL. */
+const pqbi_column *pqbi_column_numbered(const pqbi_facts *facts, uint32_t number);
+
+/* The column that item n of an INSERT's VALUES goes to, or NULL. */
+const pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n);
+
+/* What an INSERT gives a column; empty if it leaves the column to its default. */
+pqbi_span pqbi_column_value(const pqbi_facts *facts, const pqbi_column *column);
+
+/* True if an INSERT leaves the column to its default, as far as its text shows. */
+bool pqbi_takes_default(const pqbi_facts *facts, const pqbi_column *column);
+
+/* True if an INSERT spells out DEFAULT for the column. */
+bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column);
+
+/* True if each statement draws from a sequence. */
+bool pqbi_always_draws(const pqbi_facts *facts);
+
+/* ---- Types ---- */
+
+bool pqbi_is_integer_type(Oid type);
+bool pqbi_is_string_type(Oid type); /* text or varchar */
+
+/* NULL if the facts do not list the type. */
+const pqbi_type *pqbi_find_type(const pqbi_facts *facts, Oid type);
+char pqbi_type_kind(const pqbi_facts *facts, Oid type);
+
+/* The type under any domains. */
+Oid pqbi_base_type(const pqbi_facts *facts, Oid type);
+
+/* True if the sign, between values of these types in either order, may be a user's operator. */
+bool pqbi_may_be_redefined(const pqbi_facts *facts, const char *sign, Oid one, Oid other);
+
+/* ---- Parameters ---- */
+
+/* How often a parameter occurs in the statement. */
+size_t pqbi_parameter_uses(const pqbi_facts *facts, size_t parameter);
+
+#endif

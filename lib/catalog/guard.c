@@ -1,0 +1,356 @@
+/*
+ * Chooses the guard's conditions from those in guard.sql. Each catalog that the guard reads costs
+ * as much as several statements, even if it has no rows, so it reads only those that it must.
+ */
+#include "catalog/guard.h"
+
+#include "catalog/leads.h"
+#include "catalog/quick_guard.h"
+
+#include <string.h>
+
+/* Conditions, each after an AND. */
+typedef struct conditions {
+    pqbi_buffer sql;
+    pqbi_buffer newest;
+    pqbi_quick_conditions *quick;
+} conditions;
+
+/* Adds a condition, unless it is there already. */
+static void require(conditions *all, const char *lead, const pqbi_template *condition,
+                    const pqbi_filling *fillings)
+{
+    pqbi_buffer *const newest = &all->newest;
+
+    pqbi_buffer_reset(newest);
+    pqbi_buffer_text(newest, lead);
+    pqbi_add_template(newest, condition, fillings);
+    all->sql.failed |= newest->failed;
+    if (all->sql.failed || (all->sql.length > 0 && strstr(all->sql.bytes, newest->bytes) != NULL))
+        return;
+    pqbi_buffer_text(&all->sql, newest->bytes);
+    pqbi_note_condition(all->quick, condition, newest->bytes);
+}
+
+static void require_true(conditions *all, const pqbi_template *condition,
+                         const pqbi_filling *fillings)
+{
+    require(all, " AND ", condition, fillings);
+}
+
+static void require_same_functions(conditions *all, pqbi_calls calls)
+{
+    for (size_t i = 0; i < calls.function_count; i++)
+        require_true(all, pqbi_same_function_sql,
+                     PQBI_FILL({"oid", .number = calls.functions[i].oid},
+                               {"version", .number = calls.functions[i].version}));
+}
+
+static bool is_written(const pqbi_table *table)
+{
+    return (table->uses & (PQBI_USE_WRITTEN | PQBI_USE_BY_TRIGGER)) != 0;
+}
+
+static bool is_guarded(const pqbi_table *table)
+{
+    return table->uses != 0 && table->oid != InvalidOid;
+}
+
+/* ---- Conditions on one table ---- */
+
+static void add_oids(pqbi_buffer *out, pqbi_oids list, const char *before, const char *after)
+{
+    for (size_t i = 0; i < list.count; i++)
+        pqbi_buffer_format(out, "%s%s%u%s", i > 0 ? "," : "", before, list.oids[i], after);
+}
+
+/* The members, as the literal of an array. */
+static void add_member_array(pqbi_buffer *out, const pqbi_table *table)
+{
+    pqbi_buffer_text(out, "'{");
+    add_oids(out, table->members, "", "");
+    pqbi_buffer_text(out, "}'");
+}
+
+/* The members, as the right side of an =. */
+static void add_member_operand(pqbi_buffer *out, const pqbi_table *table)
+{
+    if (!table->is_partitioned) {
+        pqbi_buffer_text(out, "c.oid");
+        return;
+    }
+    pqbi_buffer_text(out, "ANY (");
+    add_member_array(out, table);
+    pqbi_buffer_text(out, ")");
+}
+
+static void require_same_members(conditions *all, const pqbi_table *table)
+{
+    pqbi_buffer array = {0};
+
+    add_member_array(&array, table);
+    require_true(all, pqbi_same_members_sql, PQBI_FILL({"members", .sql = array.bytes}));
+    all->sql.failed |= array.failed;
+    pqbi_buffer_free(&array);
+}
+
+static void require_same_list(conditions *all, const pqbi_template *condition, const char *members,
+                              const char *list)
+{
+    require_true(all, condition, PQBI_FILL({"tables", .sql = members}, {"list", .sql = list}));
+}
+
+static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
+                                     const pqbi_table *table, const char *members)
+{
+    const pqbi_shape *const shape = facts->shape;
+    const bool is_target = table == pqbi_target(facts);
+
+    if (table->is_partitioned || table->may_have_triggers)
+        require_same_list(all, pqbi_same_triggers_sql, members, table->triggers_literal);
+    else
+        require_true(all, pqbi_no_triggers_sql, NULL);
+    if (table->is_partitioned || table->has_checks)
+        require_same_list(all, pqbi_same_checks_sql, members, table->checks_literal);
+    else
+        require_true(all, pqbi_no_checks_sql, NULL);
+    /* To an insert that fails on a conflict, a new index can only bring an error. */
+    if (!is_target || shape->verb != PQBI_VERB_INSERT || shape->conflict != PQBI_CONFLICT_FAILS)
+        require_same_list(all, pqbi_same_indexes_sql, members, table->indexes_literal);
+
+    require_same_functions(all, table->checks);
+    for (size_t i = 0; i < table->column_count; i++) {
+        const pqbi_column *const column = &table->columns[i];
+        require_same_functions(all, column->default_calls);
+        /* The merged statement leaves such a column out, so the server no longer checks this. */
+        if (is_target && pqbi_is_given_default(facts, column))
+            require_true(all, pqbi_may_insert_sql, PQBI_FILL({"column", .number = column->number}));
+    }
+}
+
+static void require_same_queries(conditions *all, const pqbi_table *table)
+{
+    if (table->is_view || pqbi_applies_policies(table)) {
+        require_true(all, pqbi_same_queries_sql,
+                     PQBI_FILL({"list", .sql = table->queries_literal}));
+        require_same_functions(all, table->queries.calls);
+    } else if (table->has_row_security) {
+        require_true(all, pqbi_spares_role_sql, PQBI_FILL({"oid", .number = table->oid}));
+    }
+}
+
+static void require_same_table(conditions *all, const pqbi_facts *facts, const pqbi_table *table)
+{
+    pqbi_buffer members = {0};
+
+    add_member_operand(&members, table);
+    if (facts->statement.has_citus)
+        require(all, " AND NOT ", pqbi_is_distributed_sql,
+                PQBI_FILL({"tables", .sql = members.bytes}));
+    /* A partition that is written could become one of a table that is read. */
+    if (table->is_partitioned && facts->shape->verb != PQBI_VERB_SELECT)
+        require_same_members(all, table);
+    if (is_written(table))
+        require_same_for_writing(all, facts, table, members.bytes);
+    require_same_queries(all, table);
+    all->sql.failed |= members.failed;
+    pqbi_buffer_free(&members);
+}
+
+/* ---- Conditions on the rest ---- */
+
+static void require_same_types(conditions *all, const pqbi_facts *facts)
+{
+    for (size_t i = 0; i < facts->type_count; i++) {
+        const pqbi_type *const type = &facts->types[i];
+        require_same_functions(all, type->checks);
+        require_same_functions(all, type->casts);
+        if (type->kind == PQBI_KIND_DOMAIN)
+            require_true(all, pqbi_same_domain_sql,
+                         PQBI_FILL({"oid", .number = type->oid},
+                                   {"version", .number = type->version},
+                                   {"list", .sql = type->checks_literal}));
+    }
+}
+
+/* The triggers' own rows are among the conditions on their table. */
+static void require_same_triggers(conditions *all, const pqbi_facts *facts)
+{
+    for (size_t i = 0; i < facts->trigger_count; i++) {
+        const pqbi_trigger *const trigger = &facts->triggers[i];
+        if (trigger->depends_on_role)
+            require(all, facts->statement.is_replica ? " AND " : " AND NOT ", pqbi_is_replica_sql,
+                    NULL);
+        if (trigger->fires && trigger->voucher != InvalidOid)
+            require_true(all, pqbi_is_vouched_for_sql,
+                         PQBI_FILL({"oid", .number = trigger->voucher}));
+        /* One that does not fire may yet have been read, to see whether rows change partitions. */
+        if (pqbi_is_judged_by_source(trigger) || pqbi_target(facts)->is_partitioned)
+            require_true(all, pqbi_same_function_sql,
+                         PQBI_FILL({"oid", .number = trigger->function},
+                                   {"version", .number = trigger->version}));
+    }
+    require_same_functions(all, pqbi_target(facts)->queries.condition_calls);
+}
+
+static void require_same_cascade(conditions *all, const pqbi_cascade *cascade)
+{
+    pqbi_buffer tables = {0};
+
+    if (cascade->tables.count == 0)
+        return;
+    pqbi_buffer_text(&tables, "ANY ('{");
+    add_oids(&tables, cascade->tables, "", "");
+    pqbi_buffer_text(&tables, "}')");
+    require_same_list(all, pqbi_same_triggers_sql, tables.bytes, cascade->triggers_literal);
+    require_same_list(all, pqbi_same_checks_sql, tables.bytes, cascade->checks_literal);
+    require_true(all, pqbi_no_rules_sql, PQBI_FILL({"tables", .sql = tables.bytes}));
+    require_same_functions(all, cascade->checks);
+    all->sql.failed |= tables.failed;
+    pqbi_buffer_free(&tables);
+}
+
+/* The judge has made sure that the name is plain enough to stand in a string. */
+static void require_no_table(conditions *all, const char *name)
+{
+    pqbi_buffer literal = {0};
+
+    pqbi_buffer_format(&literal, "'%s'", name);
+    require_true(all, pqbi_no_such_table_sql, PQBI_FILL({"name_literal", .sql = literal.bytes}));
+    all->sql.failed |= literal.failed;
+    pqbi_buffer_free(&literal);
+}
+
+static void require_same_statement(conditions *all, const pqbi_facts *facts)
+{
+    require_true(all, pqbi_same_array_nulls_sql,
+                 PQBI_FILL({"setting", .sql = facts->statement.array_nulls ? "'on'" : "'off'"}));
+    if (facts->outlasts_changes)
+        require_true(all, pqbi_same_session_sql,
+                     PQBI_FILL({"session", .sql = facts->statement.session_literal}));
+    if (!facts->statement.has_citus)
+        require_true(all, pqbi_no_citus_sql, NULL);
+    require_true(all, pqbi_same_operators_and_casts_sql,
+                 PQBI_FILL({"list", .sql = facts->statement.operators_and_casts_literal}));
+    for (size_t i = 0; i < facts->function_count; i++) {
+        const pqbi_named_calls *const named = &facts->functions[i];
+        require_same_functions(all, named->calls);
+        if (named->name_literal[0] != '\0')
+            require_true(all, pqbi_same_namesakes_sql,
+                         PQBI_FILL({"name_literal", .sql = named->name_literal},
+                                   {"list", .sql = named->namesakes_literal}));
+    }
+    for (size_t i = 0; i < facts->table_count; i++)
+        if (facts->tables[i].uses != 0 && facts->tables[i].oid == InvalidOid)
+            require_no_table(all, pqbi_names_at(&facts->leads.tables, i));
+    require_same_triggers(all, facts);
+    require_same_cascade(all, &facts->cascade);
+    if (facts->shape->verb != PQBI_VERB_SELECT)
+        require_same_types(all, facts);
+    for (size_t i = 0; i < facts->width; i++) {
+        const Oid type = facts->parameter_types[i];
+        if (pqbi_type_kind(facts, type) == PQBI_KIND_ARRAY)
+            require_true(all, pqbi_no_cast_from_text_sql, PQBI_FILL({"oid", .number = type}));
+    }
+}
+
+/* ---- The whole ---- */
+
+/*
+ * True if every change that matters would set the xmax of a row that an old snapshot sees. The
+ * first trigger does, in pg_class. Citus adds a trigger to each table that it distributes, so on
+ * its servers that matters to lookups too. A new policy replaces no row either.
+ */
+static bool changes_show(const pqbi_facts *facts, const pqbi_table *table)
+{
+    if (table->is_view || pqbi_applies_policies(table) ||
+        (table->is_partitioned && facts->shape->verb != PQBI_VERB_SELECT))
+        return false;
+    return !(is_written(table) || facts->statement.has_citus) ||
+           !(table->may_have_triggers || table->is_partitioned);
+}
+
+bool pqbi_guard_needs_age(const pqbi_facts *facts)
+{
+    for (size_t i = 0; !facts->statement.fresh_snapshots && i < facts->table_count; i++)
+        if (is_guarded(&facts->tables[i]) && !changes_show(facts, &facts->tables[i]))
+            return true;
+    return false;
+}
+
+bool pqbi_guard_goes_first(const pqbi_facts *facts, bool needs_age)
+{
+    return needs_age && facts->shape->verb != PQBI_VERB_SELECT;
+}
+
+static void add_way_to_find(pqbi_buffer *out, const char *lead, const pqbi_table *table)
+{
+    const pqbi_template *way = pqbi_by_name_sql;
+
+    if (lead[0] == '.')
+        way = pqbi_in_schema_sql;
+    else if (lead[0] >= '0' && lead[0] <= '9')
+        way = pqbi_by_oid_sql;
+    pqbi_add_template(out, way, PQBI_FILL({"name_literal", .sql = table->name_literal}));
+}
+
+/* Adds the conditions on table n to those given. */
+static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, size_t n, conditions *all)
+{
+    const pqbi_table *const table = &facts->tables[n];
+    pqbi_buffer constants = {0};
+    pqbi_buffer found = {0};
+
+    require_same_table(all, facts, table);
+    add_way_to_find(&found, pqbi_names_at(&facts->leads.tables, n), table);
+    add_oids(&constants, table->members, "'", "'::pg_catalog.regclass");
+    if (n == 0 && facts->cascade.tables.count > 0) {
+        pqbi_buffer_text(&constants, ",");
+        add_oids(&constants, facts->cascade.tables, "'", "'::pg_catalog.regclass");
+    }
+    pqbi_add_template(
+        sql, pqbi_guard_sql,
+        PQBI_FILL({"table", .sql = found.bytes}, {"definition", .sql = table->definition_literal},
+                  {"conditions", .sql = all->sql.length > 0 ? all->sql.bytes : ""},
+                  {"changes_show", .sql = changes_show(facts, table) ? "true" : "false"},
+                  {"member_constants", .sql = constants.bytes},
+                  {"snapshot_too_old", .sql = "'" PQBI_SNAPSHOT_TOO_OLD "'"},
+                  {"table_changed", .sql = "'" PQBI_TABLE_CHANGED "'"}));
+    if (!constants.failed && !found.failed)
+        pqbi_note_table(all->quick, table, found.bytes, constants.bytes);
+    sql->failed |= all->sql.failed || constants.failed || found.failed;
+    pqbi_buffer_free(&constants);
+    pqbi_buffer_free(&found);
+}
+
+#define LABEL " AS \"" PQBI_OWN_PREFIX "guard\""
+
+void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts *facts)
+{
+    pqbi_quick_conditions quick = {.impossible = !facts->statement.may_guard_quickly};
+    conditions all = {.quick = &quick};
+    size_t columns = 0;
+
+    /* These go with the first table. */
+    require_same_statement(&all, facts);
+    for (size_t i = 0; i < facts->table_count; i++) {
+        if (!is_guarded(&facts->tables[i]))
+            continue;
+        pqbi_buffer_text(sql, columns++ == 0 ? "SELECT " : ", ");
+        add_column(sql, facts, i, &all);
+        pqbi_buffer_text(sql, LABEL);
+        pqbi_buffer_reset(&all.sql);
+    }
+    if (columns == 0) {
+        pqbi_buffer_text(sql, "SELECT ");
+        pqbi_add_template(sql, pqbi_guard_of_no_table_sql,
+                          PQBI_FILL({"conditions", .sql = all.sql.bytes},
+                                    {"table_changed", .sql = "'" PQBI_TABLE_CHANGED "'"}));
+        pqbi_buffer_text(sql, LABEL);
+        sql->failed |= all.sql.failed;
+        quick.impossible = true;
+    }
+    pqbi_buffer_free(&all.sql);
+    pqbi_buffer_free(&all.newest);
+    pqbi_write_quick_guard(quick_sql, &quick, sql);
+}

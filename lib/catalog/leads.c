@@ -1,0 +1,264 @@
+#include "catalog/leads.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A dot, and three names in quotes in which every character is a quote. */
+enum { LEAD_SIZE = 3 * (2 * PQBI_NAME_SIZE + 2) };
+
+typedef struct walk {
+    pqbi_facts *facts;
+    pqbi_leads *leads;
+    bool marked; /* a table has gained a use */
+    pqbi_merge_reason why;
+} walk;
+
+void pqbi_leads_free(pqbi_leads *leads)
+{
+    pqbi_buffer_free(&leads->tables.bytes);
+    pqbi_buffer_free(&leads->calls.bytes);
+    pqbi_buffer_free(&leads->fields.bytes);
+    pqbi_buffer_free(&leads->words.bytes);
+    *leads = (pqbi_leads){0};
+}
+
+/* ---- Tables ---- */
+
+static bool spell(pqbi_span name, const char *prefix, char lead[LEAD_SIZE])
+{
+    size_t length = (size_t)snprintf(lead, LEAD_SIZE, "%s", prefix);
+
+    for (const pqbi_token *at = name.first; at != name.end; at++) {
+        if (at->length >= LEAD_SIZE - length)
+            return false;
+        memcpy(lead + length, at->text, at->length);
+        length += at->length;
+    }
+    lead[length] = '\0';
+    return true;
+}
+
+static bool spell_written(const pqbi_trigger *trigger, pqbi_span name, char lead[LEAD_SIZE])
+{
+    if (pqbi_span_length(name) == 1)
+        return !trigger->has_own_path && spell(name, "", lead);
+    return pqbi_span_length(name) == sizeof "s.t" - 1 && spell(name, ".", lead);
+}
+
+const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger *trigger,
+                                     const pqbi_trigger_write *write)
+{
+    char lead[LEAD_SIZE];
+    const size_t place = spell_written(trigger, write->table, lead)
+                             ? pqbi_names_find(&facts->leads.tables, lead)
+                             : SIZE_MAX;
+
+    return place < facts->table_count && facts->tables[place].oid != InvalidOid
+               ? &facts->tables[place]
+               : NULL;
+}
+
+static void use_table(walk *w, const char *lead, unsigned use, bool with_columns)
+{
+    const size_t place = pqbi_names_add(&w->leads->tables, lead);
+
+    if (place >= PQBI_MAX_TABLES) {
+        w->why = PQBI_WHY_MANY_TABLES;
+        return;
+    }
+    w->leads->extent.with_columns |= (uint32_t)with_columns << place;
+    if (place < w->facts->table_count) {
+        w->marked |= (use & ~w->facts->tables[place].uses) != 0;
+        w->facts->tables[place].uses |= use;
+    }
+}
+
+static void follow_stored_queries(walk *w)
+{
+    do {
+        w->marked = false;
+        for (size_t i = 0; i < w->facts->table_count; i++) {
+            const pqbi_table *const table = &w->facts->tables[i];
+            /* A write to a view is refused, whatever that reads. */
+            if (table->is_view ? !(table->uses & PQBI_USE_READ)
+                               : !(table->uses & ~(unsigned)PQBI_USE_BY_TRIGGER) ||
+                                     !pqbi_applies_policies(table))
+                continue;
+            w->leads->extent.with_queries |= UINT32_C(1) << i;
+            for (size_t n = 0; n < table->reads.count && w->why == PQBI_WHY_NONE; n++) {
+                char lead[LEAD_SIZE];
+                (void)snprintf(lead, sizeof lead, "%u", table->reads.oids[n]);
+                use_table(w, lead, PQBI_USE_READ | PQBI_USE_INDIRECT, false);
+            }
+        }
+    } while (w->marked);
+}
+
+/* ---- Texts ---- */
+
+static void follow_names(walk *w, pqbi_call_finder finder)
+{
+    char name[PQBI_NAME_SIZE];
+
+    for (const pqbi_token *at = finder.rest.first; at != finder.rest.end; at++)
+        if (pqbi_token_name(*at, finder.dialect, name))
+            (void)pqbi_names_add(&w->leads->words, name);
+    for (pqbi_call call; pqbi_next_call(&finder, &call);)
+        (void)pqbi_names_add(call.is_field ? &w->leads->fields : &w->leads->calls, call.name);
+}
+
+static void follow_statement(walk *w)
+{
+    const pqbi_shape *const shape = w->facts->shape;
+
+    for (size_t i = 0; i < shape->table_count; i++) {
+        const bool is_target = i == 0 && !pqbi_span_is_empty(shape->target);
+        char lead[LEAD_SIZE];
+        if (!spell(shape->tables[i], "", lead))
+            w->why = PQBI_WHY_UNSURE_NAME;
+        else
+            use_table(w, lead,
+                      is_target && shape->verb != PQBI_VERB_SELECT ? PQBI_USE_WRITTEN
+                                                                   : PQBI_USE_READ,
+                      is_target);
+    }
+    follow_names(w, pqbi_calls_in(shape, shape->all));
+}
+
+/* ---- Triggers ---- */
+
+static bool may_change_row(const pqbi_trigger *trigger, const pqbi_column *column)
+{
+    return trigger->is_enabled && (trigger->type & PQBI_BEFORE) &&
+           (trigger->type & PQBI_ON_UPDATE) &&
+           (trigger->kind == PQBI_TRIGGER_UNKNOWN ||
+            pqbi_trigger_assigns(&trigger->source, column->name));
+}
+
+static bool may_move_rows(const pqbi_facts *facts)
+{
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        if (!column->is_partition_key)
+            continue;
+        if (pqbi_shape_assigns(facts->shape, column->name))
+            return true;
+        for (size_t n = 0; n < facts->trigger_count; n++)
+            if (may_change_row(&facts->triggers[n], column))
+                return true;
+    }
+    return false;
+}
+
+static uint32_t events_of(const pqbi_facts *facts)
+{
+    const pqbi_shape *const shape = facts->shape;
+
+    if (shape->verb == PQBI_VERB_INSERT)
+        return PQBI_ON_INSERT | (shape->conflict == PQBI_CONFLICT_UPDATES ? PQBI_ON_UPDATE : 0);
+    if (shape->verb == PQBI_VERB_DELETE)
+        return PQBI_ON_DELETE;
+    /* A row that moves to another partition is deleted and inserted. */
+    return PQBI_ON_UPDATE | (may_move_rows(facts) ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
+}
+
+/* A generated column counts as updated with those that it is derived from. */
+static bool updates_any(const pqbi_facts *facts, pqbi_oids numbers)
+{
+    for (size_t i = 0; i < numbers.count; i++) {
+        const pqbi_column *const column = pqbi_column_numbered(facts, numbers.oids[i]);
+        if (column == NULL || column->is_generated ||
+            pqbi_shape_assigns(facts->shape, column->name))
+            return true;
+    }
+    return numbers.count == 0;
+}
+
+pqbi_call_finder pqbi_calls_of_trigger(const pqbi_trigger *trigger,
+                                       pqbi_span tables[PQBI_MAX_WRITES])
+{
+    const pqbi_trigger_source *const source = &trigger->source;
+
+    for (size_t i = 0; i < source->write_count; i++)
+        tables[i] = source->writes[i].table;
+    return (pqbi_call_finder){.rest = source->all,
+                              .dialect = source->dialect,
+                              .tables = tables,
+                              .table_count = source->write_count};
+}
+
+static void follow_source(walk *w, const pqbi_trigger *trigger)
+{
+    pqbi_span tables[PQBI_MAX_WRITES];
+
+    follow_names(w, pqbi_calls_of_trigger(trigger, tables));
+    w->leads->extent.with_queries |= trigger->has_condition;
+    for (size_t i = 0; i < trigger->source.write_count; i++) {
+        char lead[LEAD_SIZE];
+        if (spell_written(trigger, tables[i], lead))
+            use_table(w, lead, (trigger->type & PQBI_BEFORE) ? PQBI_USE_BEFORE : PQBI_USE_AFTER,
+                      true);
+    }
+}
+
+static void follow_triggers(walk *w)
+{
+    const uint32_t events = events_of(w->facts);
+
+    for (size_t i = 0; i < w->facts->trigger_count; i++) {
+        pqbi_trigger *const trigger = &w->facts->triggers[i];
+        const uint32_t passed_by = updates_any(w->facts, trigger->columns) ? 0 : PQBI_ON_UPDATE;
+
+        trigger->fires = trigger->is_enabled && (trigger->type & events & ~passed_by) != 0;
+        if (!pqbi_is_judged_by_source(trigger))
+            continue;
+        /* No further answer could help. */
+        if (trigger->kind == PQBI_TRIGGER_UNKNOWN)
+            w->why = PQBI_WHY_TRIGGER;
+        else if (!(trigger->type & PQBI_FOR_EACH_ROW))
+            w->why = PQBI_WHY_STATEMENT_TRIGGER;
+        else
+            follow_source(w, trigger);
+    }
+}
+
+/* ---- The whole ---- */
+
+/* Every member only grows, and so this does with any of them. */
+static uint64_t total(pqbi_extent extent)
+{
+    return (uint64_t)extent.tables + extent.names + extent.with_columns + extent.with_queries +
+           extent.with_triggers + extent.with_cascade;
+}
+
+pqbi_merge_reason pqbi_follow_leads(pqbi_facts *facts, bool *grew)
+{
+    pqbi_leads *const leads = &facts->leads;
+    const uint64_t before = total(leads->extent);
+    walk w = {.facts = facts, .leads = leads, .why = PQBI_WHY_NONE};
+
+    follow_statement(&w);
+    if (facts->table_count > 0) {
+        follow_triggers(&w);
+        follow_stored_queries(&w);
+        leads->extent.with_triggers |=
+            facts->shape->verb != PQBI_VERB_SELECT && pqbi_target(facts)->trigger_events != 0;
+        leads->extent.with_cascade |=
+            facts->shape->verb == PQBI_VERB_DELETE && pqbi_target(facts)->cascades_deletes;
+    }
+    leads->extent.tables = leads->tables.count;
+    leads->extent.names = leads->calls.count + leads->fields.count + leads->words.count;
+    *grew = total(leads->extent) != before;
+    return leads->tables.bytes.failed || leads->calls.bytes.failed || leads->fields.bytes.failed ||
+                   leads->words.bytes.failed
+               ? PQBI_WHY_NO_MEMORY
+               : w.why;
+}
+
+pqbi_merge_reason pqbi_follow_text(pqbi_facts *facts)
+{
+    bool grew = false;
+
+    pqbi_facts_forget(facts);
+    return pqbi_follow_leads(facts, &grew);
+}

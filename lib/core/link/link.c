@@ -1,0 +1,359 @@
+#include "config.h"
+
+#include "base/os/process.h"
+#include "base/os/signals.h"
+#include "base/os/socket.h"
+#include "base/os/wait.h"
+#include "core/link/link.h"
+
+#include <errno.h>
+#include <string.h>
+
+#ifdef HAVE_OPENSSL
+#include <openssl/ssl.h>
+#endif
+
+#define PGBOUNCER_PORT "6432"
+
+enum {
+    MESSAGE_OVERHEAD = 32,
+    LIBPQ_SENDS_AT = 8192,
+    LARGE_BACKLOG = 8 << 20,
+    /* If the server stops reading to write, the wait is lost: so it grows with the stakes. */
+    BACKLOG_FOR_A_MS = 2 << 20,
+    /* Few, since nothing says how large a row is. */
+    ROWS_IN_A_PART = 16,
+    READS_TO_FIND_THE_END = 100000
+};
+
+bool pqbi_link_is_alive(const pqbi_link *link)
+{
+    return PQstatus(link->pg) == CONNECTION_OK;
+}
+
+bool pqbi_link_caller_is_busy(const pqbi_link *link)
+{
+    return PQtransactionStatus(link->pg) == PQTRANS_ACTIVE ||
+           PQpipelineStatus(link->pg) == PQ_PIPELINE_ABORTED;
+}
+
+PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link)
+{
+    return PQtransactionStatus(link->pg);
+}
+
+bool pqbi_link_looks_pooled(const pqbi_link *link)
+{
+    const char *const port = PQport(link->pg);
+    return pqbi_pid_is_made_up(PQbackendPID(link->pg)) ||
+           (port != NULL && strcmp(port, PGBOUNCER_PORT) == 0);
+}
+
+bool pqbi_link_has_standard_strings(const pqbi_link *link)
+{
+    const char *const setting = PQparameterStatus(link->pg, "standard_conforming_strings");
+    return setting == NULL || strcmp(setting, "on") == 0;
+}
+
+/* libpq tells it only in exchange for a new one. */
+PGVerbosity pqbi_link_verbosity(const pqbi_link *link)
+{
+    const PGVerbosity verbosity = PQsetErrorVerbosity(link->pg, PQERRORS_DEFAULT);
+    PQsetErrorVerbosity(link->pg, verbosity);
+    return verbosity;
+}
+
+bool pqbi_link_can_close_statements(void)
+{
+#ifdef HAVE_PQSENDCLOSEPREPARED
+    return true;
+#else
+    return false;
+#endif
+}
+
+bool pqbi_link_sync_flushes(void)
+{
+#ifdef HAVE_PQSENDPIPELINESYNC
+    return false;
+#else
+    return true;
+#endif
+}
+
+bool pqbi_link_survives_refused_commit(void)
+{
+    const int version = PQlibVersion();
+    return version >= (version < 150000 ? 140011 : version < 160000 ? 150006 : 160002);
+}
+
+const char *pqbi_link_error(const pqbi_link *link)
+{
+    return PQerrorMessage(link->pg);
+}
+
+/* Its words tell nothing: they may be translated, or be the server's, or quote a value. */
+bool pqbi_link_lacks_memory(const pqbi_link *link)
+{
+    return link->no_memory_at_last_look ||
+           (link->no_memory_since_entry && *pqbi_link_error(link) != '\0');
+}
+
+static bool went_well(pqbi_link *link, bool succeeded)
+{
+    link->no_memory_since_entry |= !succeeded && errno == ENOMEM;
+    return succeeded;
+}
+
+bool pqbi_link_enter_pipeline(pqbi_link *link)
+{
+    link->was_nonblocking = PQisnonblocking(link->pg) != 0;
+    link->was_pipelined = PQpipelineStatus(link->pg) != PQ_PIPELINE_OFF;
+    link->unflushed = false;
+    link->blocked = false;
+    link->may_hold_input = false;
+    link->no_memory_since_entry = false;
+    if (PQsetnonblocking(link->pg, 1) == 0 && PQenterPipelineMode(link->pg) == 1)
+        return true;
+    pqbi_link_leave_pipeline(link);
+    return false;
+}
+
+void pqbi_link_leave_pipeline(pqbi_link *link)
+{
+    if (!link->was_pipelined)
+        PQexitPipelineMode(link->pg);
+    PQsetnonblocking(link->pg, link->was_nonblocking);
+}
+
+void pqbi_link_sever(pqbi_link *link)
+{
+    if (!pqbi_link_is_alive(link))
+        return;
+    pqbi_socket_shut_down(PQsocket(link->pg));
+    /* Reading to the end makes PQstatus tell the caller so too. */
+    for (int n = 0; n < READS_TO_FIND_THE_END && pqbi_link_is_alive(link); n++)
+        if (PQconsumeInput(link->pg) == 0 && n > 1)
+            break;
+}
+
+void pqbi_link_open_window(pqbi_link *link)
+{
+    link->given = 0;
+    link->next_look = (size_t)2 * LIBPQ_SENDS_AT;
+}
+
+bool pqbi_link_has_room(pqbi_link *link)
+{
+    link->next_look = link->given + LIBPQ_SENDS_AT;
+    return (pqbi_socket_wait(PQsocket(link->pg), POLLOUT, -1, 0) & POLLOUT) != 0;
+}
+
+static bool gave(pqbi_link *link, int succeeded, size_t bytes)
+{
+    link->given += bytes + MESSAGE_OVERHEAD;
+    link->backlog += bytes;
+    link->unflushed = true;
+    /* A send that finds the socket full reads too. */
+    link->may_hold_input = true;
+    return went_well(link, succeeded == 1);
+}
+
+static size_t size_of_values(const pqbi_request *request)
+{
+    size_t size = 0;
+    for (int n = 0; n < request->count; n++)
+        size += sizeof(int32_t) + (request->lengths != NULL ? (size_t)request->lengths[n] : 0);
+    return size;
+}
+
+bool pqbi_link_query(pqbi_link *link, const pqbi_request *request)
+{
+    return gave(link,
+                PQsendQueryParams(link->pg, request->sql, request->count, request->types,
+                                  request->values, request->lengths, request->formats,
+                                  request->result_format),
+                strlen(request->sql) + size_of_values(request));
+}
+
+bool pqbi_link_execute(pqbi_link *link, const char *name, const pqbi_request *request)
+{
+    return gave(link,
+                PQsendQueryPrepared(link->pg, name, request->count, request->values,
+                                    request->lengths, request->formats, request->result_format),
+                MESSAGE_OVERHEAD + size_of_values(request));
+}
+
+bool pqbi_link_prepare(pqbi_link *link, const char *name, const pqbi_request *request)
+{
+    return gave(link, PQsendPrepare(link->pg, name, request->sql, request->count, request->types),
+                strlen(request->sql));
+}
+
+bool pqbi_link_describe(pqbi_link *link, const char *name)
+{
+    return gave(link, PQsendDescribePrepared(link->pg, name), 0);
+}
+
+bool pqbi_link_close(pqbi_link *link, const char *name)
+{
+#ifdef HAVE_PQSENDCLOSEPREPARED
+    return gave(link, PQsendClosePrepared(link->pg, name), 0);
+#else
+    (void)name;
+    return gave(link, 0, 0);
+#endif
+}
+
+bool pqbi_link_sync(pqbi_link *link)
+{
+#ifdef HAVE_PQSENDPIPELINESYNC
+    return gave(link, PQsendPipelineSync(link->pg), 0);
+#else
+    /* This one flushes. Flushing again costs nothing if all has gone, and tells if it has not. */
+    return gave(link, PQpipelineSync(link->pg), 0) && pqbi_link_flush(link);
+#endif
+}
+
+bool pqbi_link_ask_for_replies(pqbi_link *link)
+{
+    return gave(link, PQsendFlushRequest(link->pg), 0);
+}
+
+bool pqbi_link_flush(pqbi_link *link)
+{
+    if (link->unflushed)
+        ++*link->flushes;
+    link->unflushed = false;
+    link->may_hold_input = true;
+
+    const int left = PQflush(link->pg);
+    link->blocked = left > 0;
+    if (left == 0)
+        link->backlog = 0;
+    return went_well(link, left >= 0);
+}
+
+/*
+ * libpq moves all that is left after each partial send, which for one large value takes quadratic
+ * time: 10 s for 256 MB on a Unix socket. A non-blocking send takes at most one send buffer, which
+ * many systems cap at 416 kB, and a value cannot be given to libpq in parts. Its blocking mode
+ * moves nothing, but waits with no timeout, so no deadline or cancel could be served. So for a
+ * moment the socket itself blocks, and one send takes all that the server reads meanwhile. With TLS
+ * or GSS, libpq sees no partial sends.
+ */
+bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms)
+{
+    if (link->backlog / BACKLOG_FOR_A_MS < (size_t)patience_ms)
+        patience_ms = (int)(link->backlog / BACKLOG_FOR_A_MS);
+    const int fd = PQsocket(link->pg);
+    if (patience_ms <= 0 || link->backlog < LARGE_BACKLOG || PQsslInUse(link->pg) ||
+        PQgssEncInUse(link->pg) || !pqbi_socket_allow_blocking(fd, patience_ms))
+        return pqbi_link_flush(link);
+
+    /* libpq repeats an interrupted call, so under a fast timer the timeout would never come. */
+    const pqbi_signal_mask former = pqbi_signals_defer();
+    const bool flushed = pqbi_link_flush(link);
+    if (PQsocket(link->pg) == fd)
+        pqbi_socket_allow_blocking(fd, 0);
+    pqbi_signals_resume(&former);
+    return flushed;
+}
+
+bool pqbi_link_read(pqbi_link *link)
+{
+    pqbi_socket_clear_error();
+    const bool succeeded = went_well(link, PQconsumeInput(link->pg) == 1);
+    link->may_hold_input = !pqbi_socket_would_block();
+    return succeeded;
+}
+
+/* libpq leaves read-ahead off, so there is never a whole record that SSL_pending would miss. */
+static bool openssl_holds_input(PGconn *pg)
+{
+#ifdef HAVE_OPENSSL
+    const SSL *const ssl = PQsslInUse(pg) ? PQsslStruct(pg, "OpenSSL") : NULL;
+    return ssl != NULL && SSL_pending(ssl) > 0;
+#else
+    (void)pg;
+    return false;
+#endif
+}
+
+/*
+ * libpq keeps the part of a GSS packet that does not fit in its input buffer, and no call tells of
+ * it. But it goes to the socket only when it keeps nothing, so a read that would block is proof.
+ */
+bool pqbi_link_holds_input(const pqbi_link *link)
+{
+    return PQgssEncInUse(link->pg) ? link->may_hold_input : openssl_holds_input(link->pg);
+}
+
+bool pqbi_link_is_busy(pqbi_link *link)
+{
+    errno = 0;
+    const bool busy = PQisBusy(link->pg) != 0;
+    /* With no memory for the start of a COPY, libpq leaves no message at all. */
+    link->no_memory_at_last_look =
+        errno == ENOMEM &&
+        (*pqbi_link_error(link) != '\0' || PQpipelineStatus(link->pg) == PQ_PIPELINE_OFF);
+    link->no_memory_since_entry |= errno == ENOMEM;
+    return busy;
+}
+
+PGresult *pqbi_link_result(pqbi_link *link)
+{
+    errno = 0;
+    PGresult *const result = PQgetResult(link->pg);
+    link->no_memory_since_entry |= errno == ENOMEM;
+    return result;
+}
+
+void pqbi_link_split_rows(pqbi_link *link)
+{
+#ifdef HAVE_PQSETCHUNKEDROWSMODE
+    PQsetChunkedRowsMode(link->pg, ROWS_IN_A_PART);
+#else
+    PQsetSingleRowMode(link->pg);
+#endif
+}
+
+bool pqbi_link_is_part(const PGresult *result)
+{
+#ifdef HAVE_PQSETCHUNKEDROWSMODE
+    return PQresultStatus(result) == PGRES_TUPLES_CHUNK;
+#else
+    return PQresultStatus(result) == PGRES_SINGLE_TUPLE;
+#endif
+}
+
+/*
+ * As a simple query. Otherwise libpq sends two Syncs, and a COPY that fails before it has read
+ * the first is answered twice.
+ */
+bool pqbi_link_copy_begin(pqbi_link *link, const char *sql)
+{
+    return PQexitPipelineMode(link->pg) == 1 && gave(link, PQsendQuery(link->pg, sql), strlen(sql));
+}
+
+bool pqbi_link_copy_put(pqbi_link *link, const char *bytes, size_t length)
+{
+    return gave(link, PQputCopyData(link->pg, bytes, (int)length), length);
+}
+
+bool pqbi_link_copy_end(pqbi_link *link, const char *failure)
+{
+    return gave(link, PQputCopyEnd(link->pg, failure), 0);
+}
+
+int pqbi_link_copy_get(pqbi_link *link, char **row)
+{
+    const int length = PQgetCopyData(link->pg, row, 1);
+    (void)went_well(link, length >= -1);
+    return length;
+}
+
+bool pqbi_link_copy_leave(pqbi_link *link)
+{
+    return PQenterPipelineMode(link->pg) == 1;
+}

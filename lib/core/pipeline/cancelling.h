@@ -1,0 +1,37 @@
+/*
+ * The times of a connection's deadlines, and its cancel request. A request hits whatever the server
+ * is running when it arrives, so while one is under way no batch starts and none ends.
+ */
+#ifndef PQBI_PIPELINE_CANCELLING_H
+#define PQBI_PIPELINE_CANCELLING_H
+
+#include "base/os/wake.h"
+#include "core/link/cancel.h"
+
+#include <stdint.h>
+
+/* Times are pqbi_now_ns's, or 0 for none. */
+typedef struct pqbi_interrupts {
+    pqbi_wake wake;
+    pqbi_canceller canceller;
+    uint64_t cancels; /* calls of pqb_cancel that have been taken up */
+    int64_t next_deadline;
+    int64_t next_cancel;
+    int64_t cancel_pause_ms;
+    int64_t give_up_at;
+} pqbi_interrupts;
+
+static inline int64_t pqbi_earlier(int64_t a, int64_t b)
+{
+    return a == 0 || (b != 0 && b < a) ? b : a;
+}
+
+/* Starts a request if one is wanted and due, and carries one that is under way forward. */
+void pqbi_interrupts_drive(pqbi_interrupts *interrupts, PGconn *pg, bool may_meet_pooler,
+                           bool wanted, int64_t now);
+void pqbi_interrupts_note_reply(pqbi_interrupts *interrupts);
+/* True if no cancel request can still take effect. Drops one that has not gone yet. */
+bool pqbi_interrupts_are_quiet(pqbi_interrupts *interrupts);
+void pqbi_interrupts_reset(pqbi_interrupts *interrupts);
+
+#endif

@@ -1,0 +1,163 @@
+/* Runs one COPY, outside the pipeline. Its reply is the only one in the queue meanwhile. */
+#include "core/pipeline/internal.h"
+
+enum { PIECE = 32 * 1024 };
+
+static const pqbi_reply *copy_reply(const pqbi_pipeline *pipeline)
+{
+    return pqbi_replies_at(&pipeline->replies, 0);
+}
+
+static size_t index_of(const pqbi_reply *reply)
+{
+    return pqbi_index_at(&reply->flight->batch->order, reply->purpose.position);
+}
+
+void pqbi_copy_reset(pqbi_copy *copy)
+{
+    PQclear(copy->result);
+    pqbi_buffer_free(&copy->piece);
+    *copy = (pqbi_copy){.state = PQBI_COPY_NONE};
+}
+
+bool pqbi_copy_begin(pqbi_pipeline *pipeline, const char *sql)
+{
+    pipeline->copy.state = PQBI_COPY_AWAITING;
+    return pqbi_link_copy_begin(&pipeline->link, sql);
+}
+
+/* The next piece's length; 0 at the end, or -1 with *failure set. */
+static int64_t next_piece(pqbi_copy *copy, pqbi_flight *flight, size_t i, const char **piece,
+                          const char **failure)
+{
+    const pqbi_extra *const extra = pqbi_extra_of(flight->batch, i);
+
+    if (flight->stop == PQBI_STOP_NONE && extra->source == NULL) {
+        const size_t left = extra->copy_length - copy->sent;
+        *piece = left > 0 ? extra->copy_bytes + copy->sent : NULL;
+        return (int64_t)(left < PIECE ? left : PIECE);
+    }
+
+    char *const room =
+        flight->stop == PQBI_STOP_NONE ? pqbi_buffer_reserve(&copy->piece, PIECE) : NULL;
+    if (room == NULL) {
+        pqbi_flight_stop(flight,
+                         flight->stop != PQBI_STOP_NONE ? flight->stop : PQBI_STOP_NO_MEMORY);
+        *failure = "the batch was stopped";
+        return -1;
+    }
+    const int64_t length = extra->source(extra->data, room, PIECE);
+    *piece = room;
+    if (length >= 0 && length <= PIECE)
+        return length;
+    flight->batch->statements[i].marks |= PQBI_CALLBACK_FAILED;
+    *failure = "the caller's source of data reported a failure";
+    return -1;
+}
+
+void pqbi_copy_send(pqbi_pipeline *pipeline)
+{
+    pqbi_copy *const copy = &pipeline->copy;
+    const pqbi_reply *const reply = copy_reply(pipeline);
+    const char *piece = NULL;
+    const char *failure = NULL;
+    const int64_t length = next_piece(copy, reply->flight, index_of(reply), &piece, &failure);
+    bool given = false;
+
+    if (length > 0) {
+        given = pqbi_link_copy_put(&pipeline->link, piece, (size_t)length);
+        copy->sent += (size_t)length;
+    } else {
+        given = pqbi_link_copy_end(&pipeline->link, failure);
+        copy->state = PQBI_COPY_AWAITING;
+    }
+    /* The server has asked for the data, which ended a round trip. */
+    pipeline->waiting = false;
+    pipeline->has_sent = true;
+    if (!given)
+        pqbi_fault_in_link(pipeline);
+}
+
+static bool receive_row(pqbi_pipeline *pipeline)
+{
+    pqbi_flight *const flight = copy_reply(pipeline)->flight;
+    const size_t i = index_of(copy_reply(pipeline));
+    const pqbi_extra *const extra = pqbi_extra_of(flight->batch, i);
+    pqbi_statement *const statement = &flight->batch->statements[i];
+    char *row = NULL;
+
+    const int length = pqbi_link_copy_get(&pipeline->link, &row);
+    if (length == -1)
+        pipeline->copy.state = PQBI_COPY_AWAITING;
+    if (length < -1)
+        pqbi_fault_in_link(pipeline);
+    if (length <= 0)
+        return length == -1;
+
+    /* The server cannot be told to stop, so after a failure the rest is read and dropped. */
+    if (flight->kind == PQBI_FLIGHT_BATCH && !(statement->marks & PQBI_CALLBACK_FAILED) &&
+        extra->sink(extra->data, row, (size_t)length) != 0)
+        statement->marks |= PQBI_CALLBACK_FAILED;
+    PQfreemem(row);
+    return true;
+}
+
+static bool finish(pqbi_pipeline *pipeline)
+{
+    pqbi_flight *const flight = copy_reply(pipeline)->flight;
+    PGresult *const result = pipeline->copy.result;
+
+    if (result == NULL || !pqbi_link_copy_leave(&pipeline->link)) {
+        pqbi_fault_in_reply(pipeline, NULL);
+        return false;
+    }
+    pipeline->copy.result = NULL;
+    pqbi_copy_reset(&pipeline->copy);
+    pqbi_take_reply(pipeline, result);
+    /* A simple query ends as a Sync does. */
+    pqbi_ledger_sync(&flight->ledger, pqbi_link_transaction(&pipeline->link));
+    return true;
+}
+
+static bool receive_result(pqbi_pipeline *pipeline)
+{
+    pqbi_copy *const copy = &pipeline->copy;
+    const pqbi_reply *const reply = copy_reply(pipeline);
+    const pqbi_sql_kind kind = pqbi_form_at(reply->flight->batch, reply->purpose.position)->copy;
+
+    if (pqbi_link_is_busy(&pipeline->link)) {
+        if (pipeline->link.no_memory_at_last_look)
+            pqbi_fault_in_link(pipeline);
+        return false;
+    }
+    if (!pqbi_link_is_alive(&pipeline->link)) {
+        pqbi_fault_in_link(pipeline);
+        return false;
+    }
+    PGresult *const result = pqbi_link_result(&pipeline->link);
+    if (result == NULL)
+        return finish(pipeline);
+
+    const ExecStatusType status = PQresultStatus(result);
+    if (status == PGRES_FATAL_ERROR && !pqbi_check_error(pipeline, result))
+        return false;
+    if (status == (kind == PQBI_SQL_COPY_IN ? PGRES_COPY_IN : PGRES_COPY_OUT)) {
+        copy->state = status == PGRES_COPY_IN ? PQBI_COPY_SENDING : PQBI_COPY_RECEIVING;
+        PQclear(result);
+        return true;
+    }
+    if (copy->result != NULL || (status != PGRES_COMMAND_OK && status != PGRES_FATAL_ERROR)) {
+        pqbi_fault_in_reply(pipeline, result);
+        return false;
+    }
+    copy->result = result;
+    return true;
+}
+
+bool pqbi_copy_receive(pqbi_pipeline *pipeline)
+{
+    if (pipeline->copy.state == PQBI_COPY_SENDING)
+        return false;
+    return pipeline->copy.state == PQBI_COPY_RECEIVING ? receive_row(pipeline)
+                                                       : receive_result(pipeline);
+}

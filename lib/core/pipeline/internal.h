@@ -1,0 +1,101 @@
+/*
+ * The calls that the files of this folder make on each other. Each file calls only flight.c and
+ * those that come before it here.
+ */
+#ifndef PQBI_PIPELINE_INTERNAL_H
+#define PQBI_PIPELINE_INTERNAL_H
+
+#include "core/pipeline/flight.h"
+
+#define PQBI_MODE_IN_TRANSACTION                                                                   \
+    "an isolation level or PQB_READ_ONLY cannot be set inside an open transaction"
+
+/* fault.c. After a fault nothing more is sent or read, and the turn ends with pqbi_tear_down. */
+void pqbi_fault_in_memory(pqbi_pipeline *pipeline);
+void pqbi_fault_in_link(pqbi_pipeline *pipeline);
+/* Takes over the result, which may be NULL. */
+void pqbi_fault_in_reply(pqbi_pipeline *pipeline, PGresult *result);
+void pqbi_fault_give_up(pqbi_pipeline *pipeline, const char *why);
+/* True if the server raised it and goes on. If not, it has become a fault. */
+bool pqbi_check_error(pqbi_pipeline *pipeline, PGresult *error);
+
+static inline bool pqbi_has_fault(const pqbi_pipeline *pipeline)
+{
+    return pipeline->fault.kind != PQBI_FAULT_NONE;
+}
+
+/* report.c */
+/* Gives the batch its outcome, status and message, and finishes the flight. */
+void pqbi_report(pqbi_flight *flight);
+/* The same after a loss. fatal is the server's last word, or NULL. */
+void pqbi_report_lost(pqbi_flight *flight, int code, const PGresult *fatal);
+
+/* timeout.c */
+/* For the result of any query of merge/limits.h. The caller keeps it. */
+void pqbi_note_clock(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result);
+/* For the error of a merged or regrouped step. False if it must be a cancel, or something else. */
+bool pqbi_may_have_timed_out(const pqbi_flight *flight, const PGresult *error);
+
+/* suspicion.c */
+/* Repairs the statement cache if the error speaks against it, and notes what else it may mean. */
+void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error);
+/* In its place, for a cancel that is not the library's. blamed: the purpose's statement fails. */
+void pqbi_obey_cancel(pqbi_flight *flight, const pqbi_purpose *purpose, bool blamed);
+
+/* resend.c */
+/* Independent statements, with no reply due: sends those under suspicion again, where it may. */
+void pqbi_review(pqbi_flight *flight);
+/* The same for a batch that is one transaction. True if it has sent anything. */
+bool pqbi_try_again(pqbi_flight *flight);
+/* After an error the server skips the dependent flights behind this one. Queues them again. */
+void pqbi_take_back_dependents(pqbi_flight *flight);
+/* Notes the route. If the probe failed, takes the flight back. */
+void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result);
+
+/* conclude.c */
+/* For the first flight, once it is answered: sends what must follow, or else finishes it. */
+void pqbi_conclude(pqbi_flight *flight);
+
+/* carried.c */
+/* Reads what references need of statement i's rows: those that it holds, or these. */
+void pqbi_read_sources(pqbi_flight *flight, size_t i);
+void pqbi_read_sources_in(pqbi_flight *flight, size_t i, PGresult *rows);
+void pqbi_answer_text(pqbi_flight *flight, unsigned source, const PGresult *result);
+/* Statement i has succeeded as it was rewritten. */
+void pqbi_note_carried(pqbi_flight *flight, size_t i);
+/* These two take over the result. The second is for a statement that gives or counts. */
+void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result);
+void pqbi_answer_carried(pqbi_flight *flight, size_t i, PGresult *result);
+
+/* failure.c, answer.c: each takes over the result. */
+void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error);
+/* Fails a statement that missed its row count, or whose callback failed. */
+void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_position position);
+void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *part);
+/* For the final result of the first reply, which it pops. */
+void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result);
+
+/* copy.c */
+bool pqbi_copy_begin(pqbi_pipeline *pipeline, const char *sql);
+void pqbi_copy_send(pqbi_pipeline *pipeline);
+/* True if it made progress. */
+bool pqbi_copy_receive(pqbi_pipeline *pipeline);
+void pqbi_copy_reset(pqbi_copy *copy);
+
+/* sender.c */
+void pqbi_send_step(void *data, const pqbi_step *step);
+void pqbi_feed(pqbi_pipeline *pipeline);
+
+/* receiver.c */
+/* Takes every result that libpq has. True if there was one, or a batch ended. */
+bool pqbi_collect(pqbi_pipeline *pipeline);
+
+/* interrupt.c */
+void pqbi_interrupts_check(pqbi_pipeline *pipeline);
+int pqbi_interrupts_timeout_ms(const pqbi_pipeline *pipeline);
+
+/* loss.c */
+/* Acts on the fault that has been recorded: ends every flight, and refuses new ones. */
+void pqbi_tear_down(pqbi_pipeline *pipeline);
+
+#endif

@@ -1,0 +1,97 @@
+/* Stops flights at their deadline or at pqb_cancel, and decides when to ask the server to. */
+#include "base/os/clock.h"
+#include "core/pipeline/internal.h"
+
+/* The request has a socket of its own, which the caller's loop does not watch. */
+enum { CANCEL_TICK_MS = 1 };
+
+void pqbi_interrupts_take_cancel(pqbi_pipeline *pipeline)
+{
+    if (!pqbi_wake_take(&pipeline->interrupts.wake))
+        return;
+    pipeline->interrupts.cancels++;
+    for (pqbi_flight *flight = pqbi_first_flight(pipeline); flight != NULL;
+         flight = pqbi_next_flight(flight))
+        pqbi_flight_stop(flight, PQBI_STOP_CANCELLED);
+    pipeline->more = pipeline->flight_count > 0;
+}
+
+static void check_deadlines(pqbi_pipeline *pipeline, int64_t now)
+{
+    pqbi_interrupts *const interrupts = &pipeline->interrupts;
+    bool chain_expired = false;
+
+    interrupts->next_deadline = 0;
+    for (pqbi_flight *flight = pqbi_first_flight(pipeline), *next; flight != NULL; flight = next) {
+        const bool shares_wire = pqbi_flight_has_dependents(flight);
+        next = pqbi_next_flight(flight);
+        if (flight->deadline == 0 || pqbi_flight_is_interrupted(flight))
+            continue;
+        /* Dependent batches share the wire, so the cancel for one may hit a later one. */
+        if (flight->deadline > now && !(chain_expired && shares_wire)) {
+            interrupts->next_deadline = pqbi_earlier(interrupts->next_deadline, flight->deadline);
+            continue;
+        }
+        pqbi_flight_stop(flight, PQBI_STOP_DEADLINE);
+        chain_expired |= shares_wire;
+        if (flight->phase == PQBI_PHASE_QUEUED && !shares_wire &&
+            flight->kind != PQBI_FLIGHT_ROLLBACK && pqbi_previous_flight(flight) != NULL)
+            pqbi_report(flight);
+    }
+}
+
+static bool awaits_server(const pqbi_flight *flight)
+{
+    return flight != NULL && pqbi_flight_is_interrupted(flight) && flight->unanswered > 0;
+}
+
+/* After an error, all that is left of one transaction is its clean-up. */
+static bool needs_cancel(const pqbi_flight *flight)
+{
+    return awaits_server(flight) && pqbi_plan_halted(flight->plan) != PQBI_HALT_FAILED &&
+           flight->rollbacks == 0;
+}
+
+void pqbi_interrupts_check(pqbi_pipeline *pipeline)
+{
+    pqbi_interrupts *const interrupts = &pipeline->interrupts;
+
+    if (interrupts->next_deadline != 0 && pqbi_now_ns() >= interrupts->next_deadline)
+        check_deadlines(pipeline, pqbi_now_ns());
+    if (!awaits_server(pqbi_first_flight(pipeline)) && !interrupts->canceller.active) {
+        interrupts->give_up_at = 0;
+        return;
+    }
+
+    const int64_t now = pqbi_now_ns();
+    const pqbi_route route = pipeline->planner.session->route;
+    if (interrupts->give_up_at == 0)
+        interrupts->give_up_at =
+            now + pipeline->settings.option[PQB_OPT_CANCEL_GRACE_MS] * PQBI_NS_PER_MS;
+    if (now < interrupts->give_up_at)
+        pqbi_interrupts_drive(interrupts, pipeline->link.pg,
+                              route != PQBI_ROUTE_DIRECT && route != PQBI_ROUTE_RELAYED,
+                              needs_cancel(pqbi_first_flight(pipeline)), now);
+    else
+        pqbi_fault_give_up(pipeline, "the server did not answer the cancel in time");
+}
+
+int pqbi_interrupts_timeout_ms(const pqbi_pipeline *pipeline)
+{
+    const pqbi_interrupts *const interrupts = &pipeline->interrupts;
+    const pqbi_flight *const flight = pqbi_first_flight(pipeline);
+    int64_t due = interrupts->next_deadline;
+
+    if (pqbi_wake_is_raised(&interrupts->wake))
+        return 0;
+    if (interrupts->canceller.active)
+        return CANCEL_TICK_MS;
+    if (awaits_server(flight)) {
+        if (interrupts->give_up_at == 0)
+            return 0;
+        due = pqbi_earlier(due, interrupts->give_up_at);
+        if (needs_cancel(flight))
+            due = pqbi_earlier(due, interrupts->next_cancel != 0 ? interrupts->next_cancel : 1);
+    }
+    return due != 0 ? pqbi_ms_until(due) : -1;
+}

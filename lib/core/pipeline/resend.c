@@ -1,0 +1,155 @@
+/*
+ * Second attempts, where the library's own speed-ups may be to blame for a failure. Work is sent
+ * again only when the server has confirmed that none of it was kept, and only if no later batch has
+ * been sent, since that would change their order.
+ */
+#include "base/os/endpoints.h"
+#include "core/pipeline/internal.h"
+
+static void rewind_to(pqbi_flight *flight, pqbi_position first, pqbi_position end)
+{
+    for (pqbi_position at = first; at < end; at++) {
+        const pqbi_statement *const statement = pqbi_statement_at(flight->batch, at);
+        PQBI_ASSERT(statement->outcome != PQB_COMMITTED && statement->outcome != PQB_UNKNOWN);
+        flight->merged -= (statement->marks & PQBI_WAS_MERGED) ? 1 : 0;
+    }
+    pqbi_ledger_rewind(&flight->ledger, first, end);
+    flight->pipeline->settings.counter[PQB_COUNT_RESENDS]++;
+    flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;
+    flight->failed_end = 0;
+    if (flight->doubt.succeeded_end > first)
+        flight->doubt.succeeded_end = first;
+    pqbi_flight_resume(flight);
+}
+
+/* ---- Independent statements ---- */
+
+void pqbi_review(pqbi_flight *flight)
+{
+    const pqbi_doubt doubt = flight->doubt;
+
+    PQBI_ASSERT(flight->unanswered == 0);
+    flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;
+    if (doubt.suspicion == PQBI_SUSPECT_MERGING) {
+        rewind_to(flight, doubt.first, doubt.first + doubt.count);
+        pqbi_plan_rewind(flight->plan, doubt.first, doubt.count);
+        return;
+    }
+
+    /* Once a later statement has succeeded, a second attempt would change their order. */
+    if (doubt.suspicion != PQBI_SUSPECT_NOTHING && flight->stop == PQBI_STOP_NONE &&
+        pqbi_flight_is_last_sent(flight) && doubt.succeeded_end <= doubt.first &&
+        doubt.retried_end <= doubt.first && !flight->batch->partly_kept &&
+        flight->survey->repeatable) {
+        const pqbi_position first = pqbi_fate_start(&flight->batch->order, doubt.first);
+        flight->doubt.retried_end = doubt.first + 1;
+        rewind_to(flight, first, pqbi_plan_next(flight->plan));
+        pqbi_plan_rewind(flight->plan, first, 0);
+    }
+}
+
+/* ---- One transaction ---- */
+
+/* False if a part of the failed transaction lies before this batch, and no savepoint parts them. */
+static bool find_restart(const pqbi_flight *flight, pqbi_position *first, pqbi_undo *undo)
+{
+    const pqbi_ledger *const ledger = &flight->ledger;
+    const bool idle = ledger->server->transaction.state == PQBI_TX_IDLE;
+
+    if (!idle && ledger->in_own_savepoint) {
+        *first = ledger->own_savepoint;
+        *undo = PQBI_UNDO_SAVEPOINT;
+        return true;
+    }
+    *first = ledger->tx_start;
+    *undo = idle ? PQBI_UNDO_NOTHING : PQBI_UNDO_BLOCK;
+    return ledger->from_idle && flight->survey->repeatable;
+}
+
+bool pqbi_try_again(pqbi_flight *flight)
+{
+    const pqbi_doubt *const doubt = &flight->doubt;
+    const pqbi_suspicion suspicion = doubt->suspicion;
+    pqbi_position first = 0;
+    pqbi_undo undo = PQBI_UNDO_NOTHING;
+    const bool possible =
+        flight->stop == PQBI_STOP_NONE && pqbi_flight_is_last_sent(flight) &&
+        flight->rollbacks == 0 &&
+        (suspicion == PQBI_SUSPECT_MERGING || pqbi_plan_uses_old_statements(flight->plan)) &&
+        find_restart(flight, &first, &undo);
+
+    if (!possible)
+        return false;
+
+    const pqbi_position sent_end = pqbi_plan_next(flight->plan);
+    flight->failed = false;
+    rewind_to(flight, first, sent_end > doubt->first ? sent_end : doubt->first + 1);
+    pqbi_plan_again(flight->plan, first, undo,
+                    suspicion == PQBI_SUSPECT_MERGING ? PQBI_WITHOUT_MERGING
+                                                      : PQBI_WITHOUT_OLD_STATEMENTS);
+    return true;
+}
+
+/* ---- Batches that were sent, and that the server will not run ---- */
+
+/* The replies are still to be read, so the flight that failed takes them over. */
+static void void_reply(pqbi_reply *reply, pqbi_flight *flight)
+{
+    reply->flight = flight;
+    reply->voided = true;
+    reply->purpose.commits = false;
+}
+
+void pqbi_take_back_dependents(pqbi_flight *flight)
+{
+    const pqbi_replies *const replies = &flight->pipeline->replies;
+
+    for (size_t n = 0; n < replies->count; n++)
+        if (pqbi_replies_at(replies, n)->flight != flight)
+            void_reply(pqbi_replies_at(replies, n), flight);
+    for (pqbi_flight *next = pqbi_next_flight(flight);
+         next != NULL && next->phase != PQBI_PHASE_QUEUED; next = pqbi_next_flight(next)) {
+        flight->unanswered += next->unanswered;
+        next->unanswered = 0;
+        pqbi_flight_requeue(next);
+    }
+    pqbi_flight_resume(flight);
+}
+
+static void read_probe(pqbi_pipeline *pipeline, unsigned number, const PGresult *answer)
+{
+    pqbi_session *const session = pipeline->planner.session;
+    char endpoints[PQBI_ENDPOINTS_SIZE];
+
+    if (number == PQBI_PROBE_QUERY) {
+        session->route = pqbi_probe_read_query(&session->probe, answer);
+        return;
+    }
+    const pqbi_client_view view = {PQbackendPID(pipeline->link.pg),
+                                   pqbi_link_looks_pooled(&pipeline->link),
+                                   pqbi_socket_endpoints(pipeline->link.pg, endpoints)};
+    session->probe = pqbi_probe_read_primary(answer, &view);
+}
+
+void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result)
+{
+    const ExecStatusType status = PQresultStatus(result);
+    pqbi_pipeline *const pipeline = flight->pipeline;
+    pqbi_route *const route = &pipeline->planner.session->route;
+
+    /* A server that cannot answer tells nothing, so the worst is assumed for good. */
+    if (status == PGRES_TUPLES_OK)
+        read_probe(pipeline, purpose->number, result);
+    else if (status == PGRES_FATAL_ERROR && !pqbi_error_is(result, PQBI_QUERY_CANCELED))
+        *route = PQBI_ROUTE_BALANCED;
+    else if (*route == PQBI_ROUTE_PROBING)
+        *route = PQBI_ROUTE_UNTESTED;
+    if (status != PGRES_FATAL_ERROR || purpose->merged)
+        return;
+
+    /* To the batch, a cancel that hit the probe has come too early, and a timeout is not its own.
+     */
+    for (size_t n = 0; n < pipeline->replies.count; n++)
+        void_reply(pqbi_replies_at(&pipeline->replies, n), flight);
+    pqbi_flight_refuse(flight);
+}

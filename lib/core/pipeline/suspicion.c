@@ -1,0 +1,191 @@
+/* Tells a statement's own error from one that preparing, carrying or merging may have caused. */
+#include "core/pipeline/internal.h"
+
+#define UNDEFINED_STATEMENT "26000"
+#define LOCK_NOT_AVAILABLE "55P03"
+
+/* A statement that once parsed now does not, or its plan or a type that it names has gone. */
+static bool is_about_the_schema(const PGresult *error)
+{
+    if (pqbi_error_is(error, "XX000"))
+        return true;
+    if (PQresultErrorField(error, PG_DIAG_CONTEXT) != NULL || pqbi_error_is(error, "42501"))
+        return false;
+    return pqbi_error_is(error, "42") || pqbi_error_is(error, "0A000") ||
+           pqbi_error_is(error, UNDEFINED_STATEMENT);
+}
+
+static bool has_vanished(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)
+{
+    pqbi_session *const session = flight->pipeline->planner.session;
+
+    if (!pqbi_error_is(error, UNDEFINED_STATEMENT) || !is_about_the_schema(error))
+        return false;
+    if (purpose->entry != NULL)
+        pqbi_cache_drop(&session->cache, purpose->entry);
+    pqbi_session_statement_vanished(session, &flight->pipeline->settings);
+    return true;
+}
+
+/* A second attempt would outlast the deadline or the cancel that stopped the transaction. */
+static pqbi_suspicion suspect_merging(const pqbi_flight *flight, const PGresult *error)
+{
+    return pqbi_error_is(error, PQBI_QUERY_CANCELED) && pqbi_flight_is_interrupted(flight) &&
+                   !pqbi_is_independent(flight->batch)
+               ? PQBI_SUSPECT_NOTHING
+               : PQBI_SUSPECT_MERGING;
+}
+
+static pqbi_suspicion judge_merged(pqbi_flight *flight, const pqbi_purpose *purpose,
+                                   const PGresult *error)
+{
+    pqbi_session *const session = flight->pipeline->planner.session;
+    const bool independent = pqbi_is_independent(flight->batch);
+
+    if (error == NULL || has_vanished(flight, purpose, error))
+        return PQBI_SUSPECT_MERGING;
+    if (purpose->candidate == NULL || pqbi_flight_is_interrupted(flight))
+        return suspect_merging(flight, error);
+    if (pqbi_error_is(error, PQBI_QUERY_CANCELED))
+        pqbi_candidate_timed_out(purpose->candidate, pqbi_merger_timeout(session->merger));
+    else if (pqbi_candidate_failed(purpose->candidate, error, independent) &&
+             purpose->entry != NULL && is_about_the_schema(error))
+        pqbi_cache_retire(&session->cache, purpose->entry);
+    return suspect_merging(flight, error);
+}
+
+static pqbi_suspicion judge_single(pqbi_flight *flight, const pqbi_purpose *purpose,
+                                   const PGresult *error)
+{
+    pqbi_session *const session = flight->pipeline->planner.session;
+    const bool prepared =
+        purpose->role == PQBI_FOR_COLUMN_CHECK ||
+        (purpose->role == PQBI_FOR_STATEMENT &&
+         (pqbi_statement_at(flight->batch, purpose->position)->marks & PQBI_MAY_BE_STALE));
+
+    /* Each later use of a stale statement fails too, but only the first may be sent again. */
+    if (prepared && flight->doubt.suspicion == PQBI_SUSPECT_STALE)
+        return PQBI_SUSPECT_NOTHING;
+    if ((prepared || purpose->role == PQBI_FOR_CLOSE) && has_vanished(flight, purpose, error))
+        return PQBI_SUSPECT_STALE;
+    if (!is_about_the_schema(error))
+        return PQBI_SUSPECT_NOTHING;
+    if (prepared)
+        pqbi_session_doubt(session);
+    return prepared || (purpose->entry != NULL && purpose->entry->is_check) ? PQBI_SUSPECT_STALE
+                                                                            : PQBI_SUSPECT_NOTHING;
+}
+
+/* Errors that a statement has in whatever way it is written. Any other may be carrying's. */
+static bool is_its_own(const PGresult *error, unsigned carries)
+{
+    static const char classes[][6] = {"23", "40", "57", "53", "21", LOCK_NOT_AVAILABLE, "25P02"};
+
+    for (size_t n = 0; n < sizeof classes / sizeof *classes; n++)
+        if (pqbi_error_is(error, classes[n]))
+            return true;
+    /* A value that was taken may have been read as a type that is out of date. */
+    if (pqbi_error_is(error, "22"))
+        return !(carries & PQBI_TAKES) &&
+               PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) == NULL;
+    return PQresultErrorField(error, PG_DIAG_CONTEXT) != NULL && !pqbi_error_is(error, "XX000");
+}
+
+static pqbi_suspicion judge_carried(pqbi_flight *flight, const pqbi_purpose *purpose,
+                                    const PGresult *error)
+{
+    const pqbi_statement *const statement = pqbi_statement_at(flight->batch, purpose->position);
+
+    /* The statements before a check have been undone with it. */
+    if (flight->doubt.succeeded_end > purpose->position)
+        flight->doubt.succeeded_end = purpose->position;
+    if (has_vanished(flight, purpose, error))
+        return PQBI_SUSPECT_STALE;
+    if (is_its_own(error, statement->carries))
+        return judge_single(flight, purpose, error);
+
+    pqbi_carrier *const carrier = pqbi_carrier_find(&flight->pipeline->planner.session->carriers,
+                                                    pqbi_form_at(flight->batch, purpose->position));
+    pqbi_plan_retire(flight->plan, purpose->position);
+    if (carrier != NULL)
+        pqbi_carrier_failed(carrier);
+    return PQBI_SUSPECT_STALE;
+}
+
+static bool is_part_of_carrying(const pqbi_flight *flight, const pqbi_purpose *purpose)
+{
+    const pqbi_role role = purpose->role;
+
+    if (role == PQBI_FOR_STATEMENT || role == PQBI_FOR_PREPARE)
+        return pqbi_statement_at(flight->batch, purpose->position)->carries != 0;
+    return role == PQBI_FOR_CONVERSIONS || role == PQBI_FOR_VALUE_CHECK ||
+           role == PQBI_FOR_COUNT_CHECK;
+}
+
+static void note(pqbi_flight *flight, pqbi_suspicion suspicion, pqbi_position first, size_t count)
+{
+    flight->doubt.suspicion = suspicion;
+    flight->doubt.first = first;
+    flight->doubt.count = count;
+    if (suspicion != PQBI_SUSPECT_NOTHING)
+        pqbi_plan_request_review(flight->plan);
+}
+
+/*
+ * A second attempt would run what was cancelled again, so there is none. Among independent
+ * statements a cancel fails only one, or one group: the first of a chunk takes it, and the others
+ * go again.
+ */
+void pqbi_obey_cancel(pqbi_flight *flight, const pqbi_purpose *purpose, bool blamed)
+{
+    const bool independent = pqbi_is_independent(flight->batch);
+
+    if (independent && blamed && purpose->merged && purpose->count > 1)
+        note(flight, PQBI_SUSPECT_MERGING, purpose->position + 1, purpose->count - 1);
+    else if (!independent || flight->doubt.suspicion != PQBI_SUSPECT_MERGING)
+        note(flight, PQBI_SUSPECT_NOTHING, 0, 0);
+}
+
+/* In the order of adding it might not have failed, or another statement might have failed first. */
+static pqbi_suspicion judge_regrouped(pqbi_flight *flight, const pqbi_purpose *purpose,
+                                      const PGresult *error)
+{
+    pqbi_plan_note_failed_stretch(flight->plan);
+    if (purpose->merged || error == NULL)
+        return judge_merged(flight, purpose, error);
+
+    /* For what it does to the cache. */
+    (void)judge_single(flight, purpose, error);
+    return suspect_merging(flight, error);
+}
+
+static pqbi_suspicion judge(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)
+{
+    if (purpose->regrouped)
+        return judge_regrouped(flight, purpose, error);
+    if (purpose->merged)
+        return judge_merged(flight, purpose, error);
+    return is_part_of_carrying(flight, purpose) ? judge_carried(flight, purpose, error)
+                                                : judge_single(flight, purpose, error);
+}
+
+void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)
+{
+    const pqbi_suspicion suspicion = judge(flight, purpose, error);
+    const pqbi_purpose culprit = pqbi_plan_culprit(flight->plan, purpose);
+
+    /* Independent statements: a chunk that failed must go again, whatever came before it. */
+    if (suspicion == PQBI_SUSPECT_NOTHING ||
+        (flight->doubt.suspicion != PQBI_SUSPECT_NOTHING && suspicion != PQBI_SUSPECT_MERGING))
+        return;
+    if (suspicion != PQBI_SUSPECT_MERGING) {
+        note(flight, suspicion, culprit.position, culprit.count);
+        return;
+    }
+
+    /* The error has undone all that shares the chunk's fate. */
+    const pqb_batch *const batch = flight->batch;
+    const pqbi_position first = pqbi_fate_start(&batch->order, culprit.position);
+    const pqbi_position last = culprit.position + culprit.count - 1;
+    note(flight, suspicion, first, pqbi_fate_end(&batch->order, last, batch->count) - first);
+}

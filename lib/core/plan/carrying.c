@@ -1,0 +1,475 @@
+/*
+ * Decides what each statement carries, gives out the slots, and sends the checks.
+ *
+ * The client still reads every source and every count, and so knows which statement is at fault and
+ * why. The server's part is only to fail, so that nothing commits.
+ */
+#include "base/codec/binary.h"
+#include "base/codec/number.h"
+#include "core/plan/internal.h"
+
+#include <inttypes.h>
+
+/* Counting costs the server time for each statement, and waiting only once for them all. */
+enum { MOST_COUNTED = 1000 };
+
+enum { SHORT_VALUE = 40 }; /* room for a slot's name, or a token */
+
+static uint64_t epoch_of(const pqbi_plan *plan)
+{
+    return plan->planner->session->epoch + 1;
+}
+
+/* ---- The values that carrying adds ---- */
+
+static const char *slot_name(char text[SHORT_VALUE], const char *kind, size_t slot)
+{
+    const size_t length = strlen(kind);
+
+    memcpy(text, kind, length + 1);
+    text[length + pqbi_write_int(text + length, (int64_t)slot)] = '\0';
+    return text;
+}
+
+/* sign may be the terminator. */
+static const char *token_text(char text[SHORT_VALUE], uint64_t token, char sign)
+{
+    for (size_t n = PQBI_TOKEN_LENGTH; n-- > 0; token >>= 4)
+        text[n] = "0123456789abcdef"[token & 15];
+    text[PQBI_TOKEN_LENGTH] = sign;
+    text[PQBI_TOKEN_LENGTH + 1] = '\0';
+    return text;
+}
+
+static void name_carriage(const pqbi_carriage *carriage, char (*room)[SHORT_VALUE],
+                          const char *values[3])
+{
+    values[0] = slot_name(room[0], PQBI_VALUE_SLOT, carriage->slot);
+    values[1] = token_text(room[1], carriage->token, PQBI_TEXT_FOLLOWS);
+    values[2] = token_text(room[2], carriage->token, PQBI_VALUE_IS_NULL);
+}
+
+/* The values end early at a NULL. */
+static void send_check(pqbi_plan *plan, const char *sql, const Oid *types,
+                       const char *const values[3], pqbi_position blamed)
+{
+    int lengths[3] = {0};
+    int count = 0;
+
+    for (; count < 3 && values[count] != NULL; count++)
+        lengths[count] = (int)strlen(values[count]);
+
+    pqbi_step step = {.request = {sql, count, types, values, lengths, NULL, 0},
+                      .purpose = pqbi_blaming(blamed)};
+    step.purpose.role = blamed == plan->next ? PQBI_FOR_VALUE_CHECK : PQBI_FOR_COUNT_CHECK;
+    pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
+}
+
+/* ---- Counts ---- */
+
+static void write_bounds(pqbi_buffer *out, const int64_t *bounds, size_t count)
+{
+    for (size_t n = 0; n < count; n++)
+        pqbi_buffer_format(out, "%c%" PRId64, n == 0 ? '{' : ',', bounds[n]);
+    pqbi_buffer_append(out, "}", sizeof "}");
+}
+
+void pqbi_check_counts(pqbi_plan *plan)
+{
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_INT8_ARRAY, PQBI_OID_INT8_ARRAY};
+    pqbi_carried_values *const carried = &plan->planner->carried;
+    const size_t count = plan->carrying.counts;
+    char token[SHORT_VALUE];
+
+    plan->carrying.counts = 0;
+    plan->carrying.has_witness = false;
+    pqbi_buffer_reset(&carried->text);
+    write_bounds(&carried->text, carried->least, count);
+    const size_t second = carried->text.length;
+    write_bounds(&carried->text, carried->most, count);
+    if (carried->text.failed) {
+        pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
+        return;
+    }
+
+    const char *const values[] = {token_text(token, plan->carrying.count_token, '\0'),
+                                  carried->text.bytes, carried->text.bytes + second};
+    send_check(plan, pqbi_check_counts_sql, types, values, plan->next - 1);
+}
+
+/* A plan that will wait in any case sees the count then. */
+static bool should_count(const pqbi_plan *plan, const pqbi_carrier *carrier)
+{
+    const pqb_batch *const batch = plan->batch;
+
+    return pqbi_expects_count(batch, plan->next) && pqbi_can_count(carrier) &&
+           plan->work < PQBI_WORK_UNCHECKED && !(batch->flags & PQB_SETTLE) &&
+           (pqbi_is_independent(batch) || batch->expectations <= MOST_COUNTED);
+}
+
+static void add_count(pqbi_plan *plan, int64_t least, int64_t most)
+{
+    pqbi_planner *const planner = plan->planner;
+
+    if (plan->carrying.counts == 0)
+        plan->carrying.count_token = ++planner->session->carriers.tokens;
+    planner->carried.least[plan->carrying.counts] = least;
+    planner->carried.most[plan->carrying.counts++] = most;
+}
+
+static void send_witness(pqbi_plan *plan)
+{
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_TEXT};
+    char room[2][SHORT_VALUE];
+
+    add_count(plan, 1, 1);
+    plan->carrying.has_witness = true;
+    const char *const values[] = {slot_name(room[0], PQBI_COUNT_SLOT, plan->carrying.counts),
+                                  token_text(room[1], plan->carrying.count_token, '\0'), "1"};
+    send_check(plan, pqbi_set_count_sql, types, values, plan->next);
+}
+
+/*
+ * A function's RESET ALL empties the slots, and an empty one stands for no rows. Where that would
+ * hide a miss, a slot of the library's own bears witness.
+ */
+static void start_count(pqbi_plan *plan, const pqbi_extra *extra)
+{
+    pqbi_carrying *const carrying = &plan->carrying;
+    const bool needs_witness = extra->least == 0 && extra->most < INT64_MAX;
+
+    if (carrying->counts + (needs_witness && !carrying->has_witness) >= PQBI_COUNT_SLOTS)
+        pqbi_check_counts(plan);
+    if (needs_witness && !carrying->has_witness)
+        send_witness(plan);
+    add_count(plan, extra->least, extra->most);
+}
+
+/* ---- Sources ---- */
+
+static bool take_slot(pqbi_plan *plan, pqbi_source *source)
+{
+    pqbi_carrying *const carrying = &plan->carrying;
+    bool *const taken = plan->planner->carried.slots_taken;
+
+    if (carrying->slots_epoch != epoch_of(plan))
+        memset(taken, 0, sizeof plan->planner->carried.slots_taken);
+    carrying->slots_epoch = epoch_of(plan);
+
+    const bool *const slot = memchr(taken, false, sizeof plan->planner->carried.slots_taken);
+    if (slot == NULL)
+        return false;
+    source->carriage.slot = (unsigned)(slot - taken);
+    source->carriage.token = ++plan->planner->session->carriers.tokens;
+    source->carriage.uses_left = source->uses;
+    taken[source->carriage.slot] = true;
+    return true;
+}
+
+void pqbi_free_slots(pqbi_plan *plan, pqbi_position position)
+{
+    const pqbi_extra *const extra = pqbi_extra_at(plan->batch, position);
+
+    for (size_t n = 0; extra != NULL && n < extra->ties.reference_count; n++) {
+        pqbi_carriage *const carriage =
+            &pqbi_source_of(&plan->batch->references, &extra->ties, n)->carriage;
+        if (carriage->token != 0 && carriage->epoch == plan->carrying.slots_epoch &&
+            --carriage->uses_left == 0)
+            plan->planner->carried.slots_taken[carriage->slot] = false;
+    }
+}
+
+/* If the first must wait for the source, the others need nothing carried either. */
+static bool first_user_can_take(const pqbi_plan *plan, const pqbi_source *source)
+{
+    const pqb_batch *const batch = plan->batch;
+    const pqbi_ties *const ties = &pqbi_extra_of(batch, source->first_user)->ties;
+    const pqbi_carrier *const user = pqbi_carrier_find(&plan->planner->session->carriers,
+                                                       pqbi_form_of(batch, source->first_user));
+
+    for (size_t n = 0; user != NULL && user->rest == 0 && n < ties->reference_count; n++)
+        if (pqbi_source_of(&batch->references, ties, n) == source)
+            return pqbi_can_take(user, batch->references.items[ties->first_reference + n].value);
+    return false;
+}
+
+/* Fills gives, and given with the carriage of each. */
+static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqbi_ties *ties,
+                         pqbi_cargo *cargo, const pqbi_carriage **given)
+{
+    const pqbi_references *const all = &plan->batch->references;
+
+    for (pqbi_source *source = pqbi_source_numbered(all, ties->first_source);
+         source != NULL && cargo->give_count < PQBI_MOST_CARRIED;
+         source = pqbi_source_numbered(all, source->next)) {
+        /* Outside a stretch a position is an index. */
+        if (!pqbi_can_give(carrier, source->column) ||
+            (pqbi_is_independent(plan->batch) && source->first_user >= pqbi_unit_end(plan)))
+            continue;
+        source->carriage.epoch = epoch_of(plan);
+        if (!first_user_can_take(plan, source) || !take_slot(plan, source))
+            continue;
+        given[cargo->give_count] = &source->carriage;
+        cargo->gives[cargo->give_count++] = (uint16_t)source->column;
+    }
+}
+
+/* ---- References ---- */
+
+bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties)
+{
+    const pqbi_references *const all = &plan->batch->references;
+    const pqbi_carrier *const carrier = pqbi_next_carrier(plan);
+
+    if (carrier == NULL || carrier->rest > 0 || ties->reference_count > PQBI_MOST_CARRIED)
+        return false;
+    for (size_t n = 0; n < ties->reference_count; n++) {
+        const pqbi_source *const source = pqbi_source_of(all, ties, n);
+        if (pqbi_is_awaited(plan, source)
+                ? !pqbi_source_has_text(plan->batch, source)
+                : source->carriage.token == 0 || source->carriage.epoch != epoch_of(plan) ||
+                      !pqbi_can_take(carrier, all->items[ties->first_reference + n].value))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * The server reads a value as soon as it is sent, but a subquery only if it comes to it. So where
+ * the statement might not, a query before it does. False if memory ran out.
+ */
+static bool check_value(pqbi_plan *plan, const pqbi_carrier *carrier, size_t value,
+                        pqbi_carriage *carriage)
+{
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_TEXT};
+    pqbi_buffer *const sql = &plan->planner->carried.text;
+    const Oid checked_as = carriage->checked_as;
+    char room[3][SHORT_VALUE];
+    const char *values[3];
+
+    carriage->checked_as = carrier->types[value];
+    if (checked_as == carrier->types[value] || pqbi_outline_always_reads(&carrier->outline, value))
+        return true;
+    pqbi_buffer_reset(sql);
+    pqbi_write_value_check(sql, carrier, value);
+    if (sql->failed)
+        return false;
+    name_carriage(carriage, room, values);
+    send_check(plan, sql->bytes, types, values, plan->next);
+    return true;
+}
+
+/* Fills takes, and taken with the carriage of each. */
+static void choose_takes(const pqbi_plan *plan, const pqbi_ties *ties, pqbi_cargo *cargo,
+                         pqbi_carriage **taken)
+{
+    const pqbi_references *const all = &plan->batch->references;
+
+    for (size_t n = 0; n < ties->reference_count; n++) {
+        pqbi_source *const source = pqbi_source_of(all, ties, n);
+        if (pqbi_is_awaited(plan, source))
+            continue;
+        taken[cargo->take_count] = &source->carriage;
+        cargo->takes[cargo->take_count++] = (uint16_t)all->items[ties->first_reference + n].value;
+    }
+}
+
+/* ---- The statement ---- */
+
+typedef struct load {
+    pqbi_cargo cargo;
+    pqbi_carriage *taken[PQBI_MOST_CARRIED];
+    const pqbi_carriage *given[PQBI_MOST_CARRIED];
+    char room[PQBI_MOST_CARRIED + PQBI_MOST_ADDED_VALUES][SHORT_VALUE];
+} load;
+
+static void put_value(pqbi_planner *planner, size_t n, size_t count, const char *text)
+{
+    planner->values[n] = text;
+    planner->lengths[n] = (int)strlen(text);
+    planner->lengths[count + n] = 0;
+}
+
+/* The statement's own values have been laid out. The formats follow the lengths, and so move. */
+static void add_values(pqbi_plan *plan, load *chosen, const pqbi_form *variant,
+                       pqbi_request *request)
+{
+    pqbi_planner *const planner = plan->planner;
+    char(*room)[SHORT_VALUE] = chosen->room;
+    const size_t count = variant->value_count;
+    size_t at = (size_t)request->count;
+
+    memmove(planner->lengths + count, planner->lengths + at, at * sizeof(int));
+    for (size_t n = 0; n < chosen->cargo.take_count; n++, room += 3) {
+        const char *names[3];
+        name_carriage(chosen->taken[n], room, names);
+        put_value(planner, chosen->cargo.takes[n], count, names[0]);
+        put_value(planner, at++, count, names[1]);
+        put_value(planner, at++, count, names[2]);
+    }
+    for (size_t n = 0; n < chosen->cargo.give_count; n++) {
+        put_value(planner, at++, count,
+                  slot_name(*room++, PQBI_VALUE_SLOT, chosen->given[n]->slot));
+        put_value(planner, at++, count, token_text(*room++, chosen->given[n]->token, '\0'));
+    }
+    if (chosen->cargo.counts) {
+        put_value(planner, at++, count, slot_name(*room++, PQBI_COUNT_SLOT, plan->carrying.counts));
+        put_value(planner, at, count, token_text(*room, plan->carrying.count_token, '\0'));
+    }
+    request->sql = variant->sql;
+    request->count = (int)count;
+    request->types = variant->types;
+    request->formats = planner->lengths + count;
+}
+
+static unsigned ways_of(const pqbi_carrier *carrier, const pqbi_cargo *cargo)
+{
+    return (cargo->take_count > 0 ? PQBI_TAKES : 0U) | (cargo->give_count > 0 ? PQBI_GIVES : 0U) |
+           (cargo->counts ? PQBI_COUNTS : 0U) |
+           (cargo->counts && carrier->outline.kind == PQBI_OUTLINE_WRITE ? PQBI_RETURNS_COUNT : 0U);
+}
+
+/* What has not been seen to work must not be overtaken, or it could have no second attempt. */
+static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, const pqbi_variant *variant)
+{
+    if (!variant->is_proven ||
+        (variant->cargo.counts && !plan->planner->session->carriers.counts_proven))
+        pqbi_expect_fallback(plan);
+    else if (carrier->used_epoch != epoch_of(plan))
+        pqbi_open_savepoint(plan);
+    carrier->used_epoch = epoch_of(plan);
+}
+
+/* Whether another statement has had the same columns checked, under the same name. */
+static bool are_checked(const pqbi_plan *plan, const pqbi_carrier *carrier)
+{
+    const pqbi_carriers *const all = &plan->planner->session->carriers;
+    const pqbi_span name = carrier->outline.target;
+    const size_t length = (size_t)(name.end[-1].text + name.end[-1].length - name.first->text);
+
+    for (size_t n = 0; n < all->count; n++) {
+        const pqbi_carrier *const other = all->items[n];
+        if (other->checked_epoch == epoch_of(plan) &&
+            pqbi_span_length(other->outline.target) == pqbi_span_length(name) &&
+            other->outline.target.end[-1].length == name.end[-1].length &&
+            strncmp(other->outline.target.first->text, name.first->text, length) == 0 &&
+            strcmp(PQgetvalue(other->columns, 0, PQBI_COLUMNS_TEXT),
+                   PQgetvalue(carrier->columns, 0, PQBI_COLUMNS_TEXT)) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* known may be NULL. False if memory ran out. */
+static bool check_table(pqbi_plan *plan, const pqbi_carrier *carrier, const char *check,
+                        const char *known)
+{
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT};
+    pqbi_buffer *const text = &plan->planner->carried.text;
+
+    pqbi_buffer_reset(text);
+    pqbi_write_table_check(text, carrier, check);
+    pqbi_buffer_append(text, "", 1);
+    const size_t name = text->length;
+    pqbi_write_target(text, carrier);
+    if (text->failed)
+        return false;
+
+    const char *const values[] = {text->bytes + name, known, NULL};
+    pqbi_open_savepoint(plan);
+    send_check(plan, text->bytes, types, values, plan->next);
+    return true;
+}
+
+/*
+ * A value is read as the type that was learnt, and the server would silently cast it to a column's
+ * new one. So once in a transaction a check goes first.
+ */
+static bool check_columns(pqbi_plan *plan, pqbi_carrier *carrier)
+{
+    if (carrier->checked_epoch == epoch_of(plan) || pqbi_span_is_empty(carrier->outline.target))
+        return true;
+
+    const bool is_shared = are_checked(plan, carrier);
+    carrier->checked_epoch = epoch_of(plan);
+    return is_shared || check_table(plan, carrier, pqbi_check_columns_sql,
+                                    PQgetvalue(carrier->columns, 0, PQBI_COLUMNS_TEXT));
+}
+
+static bool check_rules(pqbi_plan *plan, pqbi_carrier *carrier)
+{
+    if (carrier->ruleless_epoch == epoch_of(plan) || !pqbi_needs_rules_check(carrier))
+        return true;
+    carrier->ruleless_epoch = epoch_of(plan);
+    return check_table(plan, carrier, pqbi_check_rules_sql, NULL);
+}
+
+static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi_step *step,
+                      pqbi_reuse reuse)
+{
+    const unsigned ways = ways_of(carrier, &chosen->cargo);
+    const unsigned written = carrier->variants_written;
+    pqbi_variant *const variant = pqbi_carrier_variant(carrier, &chosen->cargo);
+    if (variant == NULL)
+        return false;
+
+    /* A new variant may have the address of the one that was parsed last. */
+    if (carrier->variants_written != written)
+        plan->unnamed = NULL;
+    take_care(plan, carrier, variant);
+    pqbi_statement_at(plan->batch, plan->next)->carries =
+        (uint8_t)(ways | variant->place << PQBI_VARIANT_SHIFT);
+    if (chosen->cargo.counts)
+        start_count(plan, pqbi_extra_at(plan->batch, plan->next));
+    if (((ways & PQBI_TAKES) && !check_columns(plan, carrier)) ||
+        ((ways & (PQBI_GIVES | PQBI_COUNTS)) && !check_rules(plan, carrier)))
+        return false;
+    for (size_t n = 0; n < chosen->cargo.take_count; n++)
+        if (!check_value(plan, carrier, chosen->cargo.takes[n], chosen->taken[n]))
+            return false;
+
+    add_values(plan, chosen, &variant->form, &step->request);
+    if (ways & PQBI_RETURNS_COUNT)
+        step->request.result_format = 0;
+    pqbi_send_prepared(plan, step, &variant->form, reuse);
+    return true;
+}
+
+/* A prepared statement's generic plan would hide the value from the planner, as carrying does. */
+static bool needs_own_plan(const pqbi_plan *plan, const pqbi_carrier *carrier,
+                           const pqbi_ties *ties)
+{
+    for (size_t n = 0; n < ties->reference_count; n++) {
+        const size_t value = plan->batch->references.items[ties->first_reference + n].value;
+        if (carrier->places[value] != PQBI_PLACE_UNTYPED && !pqbi_may_take(carrier, value))
+            return true;
+    }
+    return false;
+}
+
+bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse)
+{
+    const pqbi_extra *const extra = pqbi_extra_at(plan->batch, plan->next);
+    pqbi_carrier *const carrier = extra != NULL ? pqbi_next_carrier(plan) : NULL;
+    load chosen;
+
+    if (carrier == NULL)
+        return false;
+    if (carrier->rest > 0) {
+        carrier->rest--;
+        return false;
+    }
+    chosen.cargo = (pqbi_cargo){.counts = should_count(plan, carrier)};
+    choose_takes(plan, &extra->ties, &chosen.cargo, chosen.taken);
+    choose_gives(plan, carrier, &extra->ties, &chosen.cargo, chosen.given);
+
+    const bool own_plan = needs_own_plan(plan, carrier, &extra->ties);
+    if (ways_of(carrier, &chosen.cargo) != 0) {
+        if (!send_load(plan, carrier, &chosen, step, own_plan ? PQBI_REUSE_NEVER : reuse))
+            plan->halt = PQBI_HALT_NO_MEMORY;
+        return true;
+    }
+    if (own_plan)
+        pqbi_send_prepared(plan, step, pqbi_form_at(plan->batch, plan->next), PQBI_REUSE_NEVER);
+    return own_plan;
+}

@@ -1,0 +1,357 @@
+/*
+ * The inside of a plan, for the files of this folder. Each file calls only those that come before
+ * it here.
+ */
+#ifndef PQBI_PLAN_INTERNAL_H
+#define PQBI_PLAN_INTERNAL_H
+
+#include "base/util/assertion.h"
+#include "core/plan/plan.h"
+
+/* What has been sent since the last commit. */
+typedef enum {
+    PQBI_WORK_NONE,      /* nothing that a Sync would commit */
+    PQBI_WORK_OPEN,      /* statements */
+    PQBI_WORK_UNCHECKED, /* statements whose replies must be seen before any commit */
+    PQBI_WORK_VETOED     /* statements whose replies forbid it */
+} pqbi_work;
+
+/* What the plan waits on before its next statement. */
+typedef enum {
+    PQBI_WAIT_NOTHING,
+    PQBI_WAIT_REPLIES, /* all that are due */
+    PQBI_WAIT_REVIEW   /* those, and then the pipeline's review of them */
+} pqbi_wait;
+
+/* What the next advance sends. A unit is what shares one fate in an independent batch. */
+typedef enum {
+    PQBI_STAGE_NEXT,       /* the next statement or unit, or the end */
+    PQBI_STAGE_COPY,       /* a COPY, whose Sync has gone */
+    PQBI_STAGE_IN_UNIT,    /* a further statement of the unit */
+    PQBI_STAGE_ASKED,      /* the same, once the questions about it have been answered */
+    PQBI_STAGE_IN_STRETCH, /* a further part of a unit that is a stretch */
+    PQBI_STAGE_CLOSE_UNIT  /* what ends the unit */
+} pqbi_stage;
+
+/* The library's own savepoint, inside the caller's transaction. */
+typedef struct pqbi_own_savepoint {
+    unsigned depth;        /* more than 1 only for independent.c */
+    bool holds_merge;      /* so a second attempt is likely to need it */
+    bool holds_stretch;    /* so a missed row count needs it too */
+    bool may_be_read_only; /* a statement in it may have made the transaction so */
+} pqbi_own_savepoint;
+
+/* Unmerged statements that the server times. All zeroes is none. */
+typedef struct pqbi_sample {
+    pqbi_candidate *candidate;
+    pqbi_position clock_at; /* the statement before which the clock is read next */
+    size_t count;
+    bool has_begun;
+} pqbi_sample;
+
+typedef struct pqbi_merging {
+    pqbi_merge_reason obstacle; /* to any merging in this attempt, or PQBI_WHY_NONE */
+    pqbi_position run_end;      /* of the run that holds the next statement */
+    bool is_of_kin;             /* that run's forms differ: see batch/kin.h */
+    pqbi_form wide_form;        /* if so, the form that it merges in */
+    pqbi_position exact_end;    /* before this, a run has only one form */
+    pqbi_position single_end;   /* statements before this go unmerged, for single_reason */
+    pqbi_merge_reason single_reason;
+    pqbi_position
+        asked_end; /* the runs before this have had their chance to be asked about early */
+    const pqbi_form *last_form; /* merged last in this transaction, or NULL */
+    pqbi_sample sample;
+    bool sets_timeout; /* a statement has changed statement_timeout */
+    bool gives_way;    /* the independent unit that is being sent */
+    size_t chunk_limit;
+    size_t short_chunks;      /* see pqbi_pay_for_wait */
+    pqbi_position repaid_end; /* statements before this have been taken off the session's debt */
+} pqbi_merging;
+
+typedef struct pqbi_regrouping {
+    bool started;              /* the session's regrouper serves this attempt */
+    pqbi_position decided_end; /* statements before this have their positions */
+    pqbi_position stretch_end; /* of the last stretch that was given a new order */
+    pqbi_stretch_tally tally;  /* of that stretch */
+    size_t limit;              /* to a stretch's length, since one failed; or 0 */
+} pqbi_regrouping;
+
+/* See references.c. */
+typedef struct pqbi_referring {
+    pqbi_position awaited_end; /* the plan has waited for the statements before this */
+    pqbi_position begun_end;   /* those before this have been described, if they needed it */
+    pqbi_position asked_end;   /* and have put their questions */
+    pqbi_position apart_end;   /* those before this are in no run that is worth a wait */
+    bool answers_due;          /* that the next statement waits for */
+    unsigned waits_to_learn;
+} pqbi_referring;
+
+/* See carrying.c. */
+typedef struct pqbi_carrying {
+    pqbi_position plain_end; /* statements before this carry nothing: it is their second attempt */
+    uint64_t slots_epoch;    /* in which the planner's slots were taken */
+    uint64_t count_token;
+    size_t counts;    /* that have yet to be checked */
+    bool has_witness; /* among them: see start_count */
+} pqbi_carrying;
+
+struct pqbi_plan {
+    /* The same for every attempt. */
+    pqbi_planner *planner;
+    pqb_batch *batch;
+    uint64_t sequence;
+    pqbi_survey survey;
+    pqbi_sequel sequel;
+    pqbi_frame frame;
+
+    /* What an attempt passes on to the next. */
+    bool probed;
+    bool changed_meaning; /* so the planner's dialect may be out of date */
+    bool avoids_old;      /* use no statement that was prepared in an earlier transaction */
+
+    pqbi_position next;
+    pqbi_stage stage;
+    pqbi_wait wait;
+    pqbi_halt halt;
+    bool replies_due;
+    bool holds_back;
+    bool timer_runs;    /* see pqbi_stop_timer */
+    pqbi_purpose timed; /* of the step that it runs for */
+
+    /* The transaction, as it will be here if all before succeeds. */
+    pqbi_transaction transaction;
+    pqbi_work work;
+    pqbi_own_savepoint savepoint;
+    pqbi_position transaction_start; /* where one may start that needs a block of ours */
+    bool commits_after_sync;         /* the COMMIT of that block: see together.c */
+    bool on_primary;                 /* a load balancer sends the rest of it there */
+    bool asked_xact_info;
+
+    const pqbi_form *unnamed; /* what the unnamed statement holds for reuse, or NULL */
+    pqbi_merging merging;
+    pqbi_regrouping regrouping;
+    pqbi_referring referring;
+    pqbi_carrying carrying;
+    pqbi_purpose unit;
+};
+
+/* For a command whose error belongs to the statement at this position, or to none. */
+static inline pqbi_purpose pqbi_blaming(pqbi_position position)
+{
+    return (pqbi_purpose){.position = position, .count = 1};
+}
+
+static inline pqbi_position pqbi_unit_end(const pqbi_plan *plan)
+{
+    return plan->unit.position + plan->unit.count;
+}
+
+static inline bool pqbi_has_own_block(const pqbi_plan *plan)
+{
+    return plan->transaction.opener == PQBI_BY_LIBRARY;
+}
+
+static inline bool pqbi_owes_commit(const pqbi_plan *plan)
+{
+    return pqbi_has_own_block(plan) || (plan->frame.parts & PQBI_FRAME_COMMITS);
+}
+
+static inline bool pqbi_expects_count(const pqb_batch *batch, pqbi_position position)
+{
+    const pqbi_extra *const extra = pqbi_extra_at(batch, position);
+    return extra != NULL && extra->least >= 0;
+}
+
+/* The statements before end go unmerged. */
+static inline void pqbi_go_singly(pqbi_plan *plan, pqbi_position end, pqbi_merge_reason why)
+{
+    plan->merging.single_end = end;
+    plan->merging.single_reason = why;
+}
+
+/* Whether the next statement belongs to a stretch that has a new order. */
+static inline bool pqbi_is_in_stretch(const pqbi_plan *plan)
+{
+    return plan->next < plan->regrouping.stretch_end;
+}
+
+/*
+ * An answer that merely happens to have come does not count, so that the same batch always meets
+ * the same decisions. A source that this attempt has passed over will never be answered.
+ */
+static inline bool pqbi_is_awaited(const pqbi_plan *plan, const pqbi_source *source)
+{
+    return source->sent_end <= plan->referring.awaited_end || source->sent_end > plan->next;
+}
+
+static inline void pqbi_note_work(pqbi_plan *plan, pqbi_work work)
+{
+    if (plan->work < work)
+        plan->work = work;
+}
+
+static inline void pqbi_note_wait(pqbi_plan *plan, pqbi_wait wait)
+{
+    if (plan->wait < wait)
+        plan->wait = wait;
+}
+
+/* Puts one of session/route.h's questions. */
+#define PQBI_ROUTE(question, plan)                                                                 \
+    pqbi_route_##question((plan)->planner->session, (plan)->planner->settings)
+
+/* It cannot parse, and so fails its transaction. */
+#define PQBI_POISON_SQL "libpqbatch gives this transaction up"
+
+/* It does nothing and locks nothing, but a load balancer takes it for a write. */
+#define PQBI_IDLE_SQL "SELECT FOR UPDATE"
+
+/* SQL that gives one setting the value of another, until the transaction ends. */
+#define PQBI_COPY_SETTING(from, to)                                                                \
+    "pg_catalog.set_config('" to "', pg_catalog.current_setting('" from "'), true)"
+
+/* commands.c: steps, and the library's own commands. */
+void pqbi_send(pqbi_plan *plan, const pqbi_step *step);
+/* Sends the command that the role names. An error in it belongs to whom. */
+void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom);
+/* Sends SQL of ours that leaves the plan's account of the transaction as it is. */
+void pqbi_send_sql(pqbi_plan *plan, pqbi_role role, const char *sql, pqbi_purpose whom);
+/* Before the plan pauses, for however short a time. */
+void pqbi_stop_timer(pqbi_plan *plan);
+void pqbi_send_flush(pqbi_plan *plan);
+/* Asks for the replies that are due. True if there are any to wait for. */
+bool pqbi_must_await(pqbi_plan *plan);
+
+/* clock.c */
+/* Sends a query of merge/limits.h. An error in it belongs to whom. */
+void pqbi_send_clock(pqbi_plan *plan, const char *sql, pqbi_purpose whom);
+/* For the next count statements, which go unmerged. */
+void pqbi_plan_sample(pqbi_plan *plan, pqbi_candidate *candidate, size_t count);
+/* Before each statement, while there is a sample. */
+void pqbi_time_sample(pqbi_plan *plan);
+
+/* savepoint.c */
+/* False if what follows can be undone only by a savepoint, and the limit on those is reached. */
+bool pqbi_can_be_undone(const pqbi_plan *plan);
+/* Inside the caller's transaction, makes what follows undoable; and ends that. */
+void pqbi_open_savepoint(pqbi_plan *plan);
+void pqbi_release_savepoint(pqbi_plan *plan, pqbi_purpose whom);
+
+/* routing.c: the steps that a route calls for. */
+/* Whether the batch can fail or be given up with part of its work done, so that a block matters. */
+bool pqbi_may_be_undone(const pqbi_plan *plan);
+/* Before a query that must run where the writes of its transaction do. */
+void pqbi_keep_on_primary(pqbi_plan *plan);
+void pqbi_check_queries_before_commit(pqbi_plan *plan);
+/* The same before any statement of the caller's, if it could be sent elsewhere. */
+void pqbi_keep_with_writes(pqbi_plan *plan, pqbi_sql_class what);
+/* After a ROLLBACK TO of ours that may have ended a failure. */
+void pqbi_sync_after_rollback_to(pqbi_plan *plan);
+/* Probes inside the open transaction, as a part of a merged attempt, whose fate it shares. */
+void pqbi_probe_route_within(pqbi_plan *plan, pqbi_purpose attempt);
+
+/* prepare.c */
+typedef enum {
+    PQBI_REUSE_NEVER,
+    PQBI_REUSE_IF_SEEN, /* in an earlier batch */
+    PQBI_REUSE_LATER,   /* it comes again in this batch */
+    PQBI_REUSE_NEXT     /* and the next statement is one like it */
+} pqbi_reuse;
+
+/* Sends a plain statement or a merged one (form is NULL), prepared if that is safe and pays. */
+void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form, pqbi_reuse reuse);
+
+/* learning.c */
+/* The next statement's, or NULL if it must go the plain way. It may be resting. */
+pqbi_carrier *pqbi_next_carrier(pqbi_plan *plan);
+/* Before a step of carrying that may well fail, and must then have a second attempt. */
+void pqbi_expect_fallback(pqbi_plan *plan);
+/* The next statement's carrier, if it could take its values once it has learnt more; or NULL. */
+pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties);
+/* Each sends nothing if this batch has sent it before. */
+bool pqbi_describe(pqbi_plan *plan, pqbi_carrier *carrier);
+void pqbi_ask_for_conversions(pqbi_plan *plan, pqbi_carrier *carrier);
+
+/* carrying.c */
+/* Whether the next statement can go now, and take from the server the values that it lacks. */
+bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties);
+/* For the next statement, laid out. False, with nothing sent, if it can go as any other. */
+bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse);
+/* After the statement at this position has been sent, in whatever way. */
+void pqbi_free_slots(pqbi_plan *plan, pqbi_position position);
+/* There must be counts to check. It comes before whatever would end a savepoint or a transaction.
+ */
+void pqbi_check_counts(pqbi_plan *plan);
+
+/* references.c */
+/* Before the statement at this position is sent, in whatever way. */
+void pqbi_note_sources_sent(pqbi_plan *plan, pqbi_position position);
+/* True while the next statement must wait before it is decided how it goes. */
+bool pqbi_awaits_sources(pqbi_plan *plan);
+/* True while it must wait before it goes by itself. Sends steps that share its fate. */
+bool pqbi_awaits_values(pqbi_plan *plan);
+/* False if the next statement, which no longer waits, must fail for want of a value. */
+bool pqbi_will_have_values(pqbi_plan *plan);
+/* Whether each of its references has been read as text, so that it can go as any other. */
+bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position);
+/* Puts what has been read in the place of these statements' references. False if memory ran out. */
+bool pqbi_resolve(pqbi_plan *plan, pqbi_position first, size_t count);
+
+/* statement.c */
+/* Sends the next statement by itself. */
+void pqbi_send_statement(pqbi_plan *plan);
+
+/* asking.c */
+/* NULL if memory ran out. */
+pqbi_candidate *pqbi_candidate_for(const pqbi_planner *planner, const pqbi_form *form);
+void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
+/* After the questions for the next statement's run, which had this offer. */
+void pqbi_ask_about_later_runs(pqbi_plan *plan, pqbi_offer offer);
+
+/* backoff.c. The plan stands at the first statement of a chunk that failed. */
+void pqbi_note_sent_chunk(pqbi_plan *plan);
+void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count);
+void pqbi_repay_failures(pqbi_plan *plan);
+/* False if a chunk of the next count independent statements would not repay its round trip. */
+bool pqbi_pay_for_wait(pqbi_plan *plan, size_t count);
+
+/* merging.c */
+typedef struct pqbi_merge_decision {
+    pqbi_merge_choice choice;
+    pqbi_candidate *candidate;
+    pqbi_offer offer;
+    pqbi_chunk chunk;
+} pqbi_merge_decision;
+
+/* Decides how the next statement goes, and sends nothing. */
+pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan);
+/* Sends the questions or the chunk that was chosen. */
+void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision);
+
+/* regrouping.c */
+pqbi_order_choice pqbi_offer_order(pqbi_plan *plan);
+
+/* Decides whether a stretch starts at the next statement, and sends nothing. */
+static inline pqbi_order_choice pqbi_choose_order(pqbi_plan *plan)
+{
+    if (!(plan->batch->flags & PQB_REGROUP) || plan->merging.obstacle != PQBI_WHY_NONE ||
+        plan->next < plan->regrouping.decided_end || plan->next < plan->merging.single_end)
+        return PQBI_ORDER_KEPT;
+    return pqbi_offer_order(plan);
+}
+
+/* For PQBI_ORDER_ASK and PQBI_ORDER_AWAIT. */
+void pqbi_send_order_questions(pqbi_plan *plan);
+/* For PQBI_ORDER_CHANGED. Then continue it for as long as pqbi_is_in_stretch. */
+void pqbi_open_stretch(pqbi_plan *plan);
+pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan);
+/* Back to the order of adding, for statements that have been undone. A stretch's first never moves.
+ */
+void pqbi_restore_order(pqbi_plan *plan, pqbi_position first);
+
+/* together.c, independent.c: the two kinds of plan. */
+bool pqbi_needs_block(const pqbi_plan *plan, pqbi_position first);
+pqbi_plan_state pqbi_advance_together(pqbi_plan *plan);
+pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan);
+
+#endif

@@ -1,0 +1,161 @@
+/*
+ * Whether the next statement may have a part in carrying, and the questions that it needs for that.
+ *
+ * A carried statement is like one that was prepared earlier: it rests on what the server once said.
+ * So it is sent only where it could have a second attempt, which goes the plain way.
+ */
+#include "base/codec/binary.h"
+#include "core/plan/internal.h"
+
+enum { LONGEST_CARRIED_SQL = 64 * 1024, MOST_VALUES = 65535 };
+
+/*
+ * To learn about a statement, and to parse it as rewritten, costs more than a wait nearby. It pays
+ * for those that come again and stay prepared. So a batch with many forms carries nothing, and once
+ * a session has met a few, a new one must repeat before it is learnt.
+ */
+enum { MOST_FORMS = PQBI_MOST_CARRIERS / 2, LEARNT_AT_ONCE = 32 };
+
+static bool may_carry(const pqbi_plan *plan)
+{
+    const pqbi_planner *const planner = plan->planner;
+    const pqbi_tx tx = plan->transaction.state;
+
+    return !plan->avoids_old && !(plan->batch->flags & PQB_NO_PREPARE) &&
+           planner->settings->option[PQB_OPT_CACHE_SIZE] > 0 &&
+           plan->batch->forms.count <= MOST_FORMS && (tx == PQBI_TX_IDLE || tx == PQBI_TX_OPEN) &&
+           plan->next >= plan->carrying.plain_end && !pqbi_is_in_stretch(plan) &&
+           !planner->session->probe.has_citus && !PQBI_ROUTE(splits_transactions, plan);
+}
+
+/* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
+static bool suits(const pqbi_plan *plan, const pqbi_form *form)
+{
+    return form->what.kind == PQBI_SQL_PLAIN && !(form->what.traits & PQBI_SQL_CHANGES_MEANING) &&
+           form->sql_length <= LONGEST_CARRIED_SQL &&
+           form->value_count <= MOST_VALUES - PQBI_MOST_ADDED_VALUES &&
+           !(plan->changed_meaning && pqbi_form_depends_on_dialect(form));
+}
+
+pqbi_carrier *pqbi_next_carrier(pqbi_plan *plan)
+{
+    pqbi_session *const session = plan->planner->session;
+    const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
+    pqbi_carrier *const carrier =
+        may_carry(plan) && suits(plan, form)
+            ? pqbi_carrier_for(&session->carriers, form, plan->planner->dialect)
+            : NULL;
+
+    /* Once it has run, its locks keep its tables as they are. */
+    return carrier != NULL &&
+                   (carrier->used_epoch == session->epoch + 1 || pqbi_can_be_undone(plan))
+               ? carrier
+               : NULL;
+}
+
+void pqbi_expect_fallback(pqbi_plan *plan)
+{
+    pqbi_open_savepoint(plan);
+    plan->savepoint.holds_merge |= plan->savepoint.depth > 0;
+    if (pqbi_is_independent(plan->batch))
+        pqbi_note_wait(plan, PQBI_WAIT_REVIEW);
+    else
+        plan->holds_back = true;
+}
+
+static bool is_worth_learning(const pqbi_plan *plan, pqbi_carrier *carrier)
+{
+    if (carrier->first_seen_by == 0)
+        carrier->first_seen_by = plan->sequence + 1;
+    return plan->planner->session->carriers.count <= LEARNT_AT_ONCE ||
+           carrier->first_seen_by != plan->sequence + 1 ||
+           pqbi_form_at(plan->batch, plan->next)->uses > 1;
+}
+
+pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties)
+{
+    const pqbi_references *const all = &plan->batch->references;
+    /* What is learnt after a change of meaning is dropped when the transaction ends. */
+    pqbi_carrier *const carrier =
+        plan->planner->session->may_revert == PQBI_CHANGE_NONE ? pqbi_next_carrier(plan) : NULL;
+
+    if (carrier == NULL || carrier->rest > 0 || carrier->knowledge == PQBI_PARAMETERS_KNOWN)
+        return NULL;
+    for (size_t n = 0; n < ties->reference_count; n++)
+        if (pqbi_source_of(all, ties, n)->carriage.epoch != 0 &&
+            pqbi_may_take(carrier, all->items[ties->first_reference + n].value))
+            return is_worth_learning(plan, carrier) ? carrier : NULL;
+    return NULL;
+}
+
+static pqbi_step step_about(const pqbi_plan *plan, pqbi_action action, pqbi_role role)
+{
+    pqbi_step step = {.action = action, .name = "", .purpose = pqbi_blaming(plan->next)};
+
+    step.purpose.role = role;
+    step.purpose.number = plan->planner->session->carriers.generation;
+    return step;
+}
+
+/* The Parse before it has locked the table, so these are the columns that gave the types. */
+static void ask_for_columns(pqbi_plan *plan, const pqbi_carrier *carrier)
+{
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT_ARRAY};
+    pqbi_buffer *const text = &plan->planner->carried.text;
+
+    pqbi_buffer_reset(text);
+    pqbi_write_target(text, carrier);
+    const size_t name = text->length;
+    pqbi_buffer_append(text, "", 1);
+    pqbi_write_fixed_columns(text, carrier);
+    if (text->failed)
+        return;
+
+    const char *const values[] = {name > 0 ? text->bytes : NULL, text->bytes + name + 1};
+    const int lengths[] = {(int)name, (int)(text->length - name - 1)};
+    pqbi_step step = step_about(plan, PQBI_DO_QUERY, PQBI_FOR_CONVERSIONS);
+    step.request = (pqbi_request){pqbi_columns_sql, 2, types, values, lengths, NULL, 0};
+    pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_IF_SEEN);
+}
+
+/* If it does not parse, the statement would have failed in the same way. */
+bool pqbi_describe(pqbi_plan *plan, pqbi_carrier *carrier)
+{
+    const pqbi_form *const form = &carrier->form;
+    pqbi_step parse = step_about(plan, PQBI_DO_PREPARE, PQBI_FOR_PREPARE);
+    const pqbi_step describe = step_about(plan, PQBI_DO_DESCRIBE, PQBI_FOR_PARAMETERS);
+
+    if (carrier->described_by == plan->sequence)
+        return false;
+    carrier->described_by = plan->sequence;
+    parse.request = (pqbi_request){form->sql, (int)form->value_count, .types = form->types};
+    pqbi_expect_fallback(plan);
+    pqbi_keep_on_primary(plan);
+    pqbi_send(plan, &parse);
+    pqbi_send(plan, &describe);
+    ask_for_columns(plan, carrier);
+    return true;
+}
+
+void pqbi_ask_for_conversions(pqbi_plan *plan, pqbi_carrier *carrier)
+{
+    static const Oid type = PQBI_OID_OID_ARRAY;
+    pqbi_buffer *const list = &plan->planner->carried.text;
+
+    if (carrier->knowledge != PQBI_PARAMETERS_DESCRIBED || carrier->asked_by == plan->sequence)
+        return;
+    pqbi_buffer_reset(list);
+    for (size_t n = 0; n < carrier->form.value_count; n++)
+        pqbi_buffer_format(list, "%c%u", n == 0 ? '{' : ',', carrier->types[n]);
+    pqbi_buffer_text(list, "}");
+    if (list->failed)
+        return;
+
+    const char *const value = list->bytes;
+    const int length = (int)list->length;
+    pqbi_step step = step_about(plan, PQBI_DO_QUERY, PQBI_FOR_CONVERSIONS);
+    step.request = (pqbi_request){pqbi_conversions_sql, 1, &type, &value, &length, NULL, 0};
+    carrier->asked_by = plan->sequence;
+    pqbi_expect_fallback(plan);
+    pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_IF_SEEN);
+}

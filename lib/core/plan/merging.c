@@ -1,0 +1,249 @@
+/* Finds runs of like statements, and sends what lib/speed/merge makes of them. */
+#include "batch/kin.h"
+#include "core/plan/internal.h"
+#include "speed/regroup/strands.h"
+
+/* A load this large gains more from merging than others lose by its savepoints. */
+enum { BULK_RUN = 1000 };
+
+static pqbi_merge_decision singly(pqbi_plan *plan, pqbi_position end, pqbi_merge_reason why)
+{
+    pqbi_go_singly(plan, end, why);
+    return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
+}
+
+/* What is left of a group that has begun stands alone. */
+static pqbi_position end_of_runs(const pqbi_plan *plan)
+{
+    const bool *const joins = plan->batch->order.joins_previous;
+
+    if (pqbi_is_in_stretch(plan))
+        return plan->regrouping.stretch_end;
+    return joins != NULL && joins[plan->next] ? pqbi_unit_end(plan) : plan->batch->count;
+}
+
+/* The leading statements that are to merge in a wide form, or 0. So many are alike in their types.
+ */
+static size_t count_kin(pqbi_plan *plan, const pqbi_run *rest, size_t alike)
+{
+    pqbi_form *const wide = &plan->merging.wide_form;
+
+    if (plan->next < plan->merging.exact_end)
+        return 0;
+    if (pqbi_is_in_stretch(plan))
+        return pqbi_count_kin(pqbi_regrouper_stretch(plan->planner->session->regrouper), rest,
+                              wide);
+    if (alike == rest->count ||
+        !pqbi_differ_only_in_types(pqbi_form_at(plan->batch, plan->next),
+                                   pqbi_form_at(plan->batch, plan->next + alike)))
+        return 0;
+
+    const size_t akin = pqbi_gather_kin(plan->batch, rest, wide);
+    return akin > alike ? akin : 0;
+}
+
+static size_t run_length(pqbi_plan *plan)
+{
+    const pqbi_position end = end_of_runs(plan);
+    const pqbi_run rest = pqbi_run_from(plan->batch, plan->next, end - plan->next);
+
+    if (plan->merging.run_end <= plan->next) {
+        const uint32_t form = pqbi_run_at(&rest, 0)->form;
+        const bool refers = plan->batch->references.count > 0;
+        size_t length = 1;
+        while (length < rest.count && pqbi_run_at(&rest, length)->form == form &&
+               (!refers || pqbi_has_its_values(plan, plan->next + length)))
+            length++;
+
+        const size_t akin = refers ? 0 : count_kin(plan, &rest, length);
+        plan->merging.is_of_kin = akin > 0;
+        plan->merging.run_end = plan->next + (akin > 0 ? akin : length);
+    }
+    return (plan->merging.run_end < end ? plan->merging.run_end : end) - plan->next;
+}
+
+/*
+ * Outside a stretch a chunk holds whole groups, or a part of one. Of count statements from the
+ * next, this gives as many as keep to that.
+ */
+static size_t within_fates(const pqbi_plan *plan, size_t count)
+{
+    const bool *const joins = plan->batch->order.joins_previous;
+    size_t whole = 1;
+
+    if (joins == NULL || pqbi_is_in_stretch(plan))
+        return count;
+    if (joins[plan->next]) {
+        while (whole < count && joins[plan->next + whole])
+            whole++;
+        return whole;
+    }
+    for (whole = count; whole > 0; whole--)
+        if (plan->next + whole == plan->batch->count || !joins[plan->next + whole])
+            return whole;
+    return count;
+}
+
+/* A statement that others refer to has an extra, and its row is read even so. */
+static bool discards_rows(const pqbi_plan *plan, size_t count)
+{
+    for (size_t n = 0; plan->batch->references.count > 0 && n < count; n++)
+        if (pqbi_extra_at(plan->batch, plan->next + n) != NULL)
+            return false;
+    return (plan->batch->flags & PQB_DISCARD_ROWS) != 0;
+}
+
+static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *decision)
+{
+    const pqbi_chunk_terms terms = {.follows = plan->merging.last_form ==
+                                               pqbi_form_at(plan->batch, plan->next),
+                                    .discards_rows = discards_rows(plan, count)};
+    pqbi_chunk *const chunk = &decision->chunk;
+
+    *chunk = (pqbi_chunk){.count = count, .why = PQBI_WHY_NO_MEMORY};
+    if (!pqbi_resolve(plan, plan->next, count))
+        return;
+    do {
+        pqbi_run run = pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
+        run.forms = plan->merging.is_of_kin ? plan->batch->forms.items : NULL;
+        pqbi_merger_build(plan->planner->session->merger, decision->candidate, &run, terms, chunk);
+    } while (chunk->request_count > 0 && within_fates(plan, chunk->count) < chunk->count);
+}
+
+static pqbi_merge_decision choose(pqbi_plan *plan)
+{
+    if (plan->merging.obstacle != PQBI_WHY_NONE || plan->next < plan->merging.single_end)
+        return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
+
+    /* Nothing holds a sample's candidate, so it lasts only until the next decision. */
+    plan->merging.sample = (pqbi_sample){0};
+
+    const pqbi_session *const session = plan->planner->session;
+    const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
+    if (plan->batch->references.count > 0 && !pqbi_has_its_values(plan, plan->next))
+        return singly(plan, plan->next + 1, PQBI_WHY_REFERENCE);
+
+    const size_t length = run_length(plan);
+    if (form->what.kind != PQBI_SQL_PLAIN)
+        return singly(plan, plan->merging.run_end, PQBI_WHY_NOT_PLAIN);
+    if (length == 1)
+        return singly(plan, plan->next + 1, PQBI_WHY_ALONE);
+    /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
+    if ((form->what.traits & PQBI_SQL_CHANGES_MEANING) ||
+        (plan->changed_meaning && pqbi_form_depends_on_dialect(form)))
+        return singly(plan, plan->merging.run_end, PQBI_WHY_SETTINGS);
+
+    const int64_t *const option = plan->planner->settings->option;
+    const pqbi_offer offer = {.length = length,
+                              .least = (size_t)option[PQB_OPT_MERGE_LEAST],
+                              .chunk_limit = (size_t)option[PQB_OPT_MERGE_CHUNK],
+                              .is_independent = pqbi_is_independent(plan->batch),
+                              .recurs = plan->batch->recurs,
+                              .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
+    if (pqbi_is_too_short(offer))
+        return singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);
+    pqbi_merge_decision decision = {
+        .candidate = pqbi_candidate_for(plan->planner,
+                                        plan->merging.is_of_kin ? &plan->merging.wide_form : form),
+        .offer = offer};
+    if (decision.candidate == NULL)
+        return singly(plan, plan->merging.run_end, PQBI_WHY_NO_MEMORY);
+
+    const pqbi_verdict verdict = pqbi_merger_verdict(session->merger, decision.candidate, offer);
+    if (verdict.choice != PQBI_MERGE_CHUNK) {
+        (void)singly(plan, plan->next + verdict.singles, verdict.why);
+        if (verdict.is_sample)
+            pqbi_plan_sample(plan, decision.candidate, verdict.singles);
+        decision.choice = verdict.choice;
+        return decision;
+    }
+
+    /* Chunks of even size leave no tail that is too short to merge. */
+    const size_t longest =
+        verdict.longest < plan->merging.chunk_limit ? verdict.longest : plan->merging.chunk_limit;
+    const size_t chunks = (length + longest - 1) / longest;
+    build_chunk(plan, (length + chunks - 1) / chunks, &decision);
+    if (decision.chunk.request_count == 0)
+        return singly(plan, plan->next + decision.chunk.count, decision.chunk.why);
+    if (offer.least == 0 && pqbi_is_independent(plan->batch) && !pqbi_is_in_stretch(plan) &&
+        !pqbi_pay_for_wait(plan, decision.chunk.count))
+        return singly(plan, plan->next + decision.chunk.count, PQBI_WHY_MANY_WAITS);
+    decision.choice = PQBI_MERGE_CHUNK;
+    return decision;
+}
+
+pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
+{
+    pqbi_merging *const merging = &plan->merging;
+    const bool was_decided = plan->next < merging->single_end;
+    pqbi_merge_decision decision = choose(plan);
+
+    if (was_decided)
+        return decision;
+    if (merging->is_of_kin && plan->next < merging->single_end &&
+        merging->single_reason == PQBI_WHY_ALONE) {
+        /* The types would show, so the run is taken form by form. */
+        merging->exact_end = merging->run_end;
+        merging->run_end = merging->single_end = plan->next;
+        decision = choose(plan);
+    }
+    if (plan->regrouping.started && plan->next < merging->single_end &&
+        (merging->single_reason == PQBI_WHY_ALONE || merging->single_reason == PQBI_WHY_SHORT_RUN))
+        merging->single_reason = pqbi_why_apart(plan->planner->session->regrouper, plan->batch,
+                                                pqbi_statement_at(plan->batch, plan->next)->form,
+                                                merging->single_reason);
+    return decision;
+}
+
+static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk)
+{
+    const int64_t *const hits = &plan->planner->settings->counter[PQB_COUNT_CACHE_HITS];
+    const int64_t hits_if_prepared = *hits + chunk->request_count;
+
+    for (size_t n = 0; plan->batch->references.count > 0 && n < chunk->count; n++) {
+        pqbi_note_sources_sent(plan, plan->next + n);
+        pqbi_free_slots(plan, plan->next + n);
+    }
+    step->purpose.role = PQBI_FOR_MERGED;
+    step->purpose.count = chunk->count;
+    for (unsigned n = 0; n < chunk->request_count; n++) {
+        step->request = chunk->requests[n].request;
+        step->purpose.chunk_role = chunk->requests[n].role;
+        step->purpose.entry = NULL;
+        step->purpose.number = n;
+        step->purpose.last = n + 1 == chunk->request_count;
+        pqbi_send_prepared(plan, step, NULL, PQBI_REUSE_LATER);
+    }
+    pqbi_merger_sent(plan->planner->session->merger, step->purpose.candidate, chunk->count,
+                     *hits < hits_if_prepared);
+    /* The timeout may be one that ends with the transaction. */
+    if (plan->merging.sets_timeout || plan->savepoint.depth > 0)
+        pqbi_merger_doubt_timeout(plan->planner->session->merger);
+
+    for (size_t n = 0; plan->batch->extra_count > 0 && n < chunk->count; n++)
+        if (pqbi_expects_count(plan->batch, plan->next + n))
+            pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
+    plan->merging.last_form = pqbi_form_at(plan->batch, plan->next);
+    pqbi_note_work(plan, PQBI_WORK_OPEN);
+    plan->next += chunk->count;
+}
+
+void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision)
+{
+    pqbi_step step = {.name = "",
+                      .purpose = {.merged = true,
+                                  .regrouped = pqbi_is_in_stretch(plan),
+                                  .position = plan->next,
+                                  .count = 1,
+                                  .candidate = decision->candidate}};
+
+    if (decision->choice == PQBI_MERGE_CHUNK) {
+        send_chunk(plan, &step, &decision->chunk);
+        return;
+    }
+    pqbi_send_questions(plan, decision->candidate);
+    /* The plan is about to wait for these answers, so those for later runs come at no charge. */
+    if (!pqbi_is_in_stretch(plan) &&
+        (plan->merging.single_end <= plan->next || pqbi_is_independent(plan->batch)))
+        pqbi_ask_about_later_runs(plan, decision->offer);
+}

@@ -1,0 +1,227 @@
+/* The calls by which the pipeline starts a plan, steers it, and starts it again. */
+#include "core/plan/internal.h"
+
+#include <stdlib.h>
+
+enum { SCRATCH_TO_KEEP = 64 * 1024 };
+
+static bool make_room(pqbi_planner *planner, size_t values)
+{
+    if (values < planner->value_capacity)
+        return true;
+
+    const size_t capacity = values + 16;
+    const char **const pointers = malloc(capacity * (sizeof(char *) + 2 * sizeof(int)));
+    if (pointers == NULL)
+        return false;
+    free((void *)planner->values);
+    planner->values = pointers;
+    planner->lengths = (void *)(pointers + capacity);
+    planner->value_capacity = capacity;
+    return true;
+}
+
+void pqbi_planner_trim(pqbi_planner *planner)
+{
+    if (planner->terminated.capacity > SCRATCH_TO_KEEP)
+        pqbi_buffer_free(&planner->terminated);
+}
+
+void pqbi_planner_free(pqbi_planner *planner)
+{
+    free((void *)planner->values);
+    pqbi_buffer_free(&planner->terminated);
+    pqbi_buffer_free(&planner->carried.text);
+}
+
+static pqbi_survey survey(const pqb_batch *batch)
+{
+    pqbi_survey found = {.all_plain = true, .repeatable = !pqbi_batch_has_callbacks(batch)};
+
+    for (size_t n = 0; n < batch->forms.count; n++) {
+        const pqbi_form *const form = &batch->forms.items[n];
+        if (form->value_count > found.most_values)
+            found.most_values = form->value_count;
+        if (form->what.kind == PQBI_SQL_SAVEPOINT)
+            found.savepoints += form->uses;
+        found.has_control |= pqbi_sql_is_control(form->what.kind);
+        found.writes |= (form->what.access & PQBI_SQL_WRITES) && !(batch->flags & PQB_READ_ONLY);
+        found.changes_meaning |= (form->what.traits & PQBI_SQL_CHANGES_MEANING) != 0;
+        found.all_plain &= form->what.kind == PQBI_SQL_PLAIN;
+        found.repeatable &= !(form->what.traits & PQBI_SQL_UNREPEATABLE);
+    }
+    return found;
+}
+
+pqbi_plan *pqbi_plan_new(pqbi_planner *planner)
+{
+    pqbi_plan *const plan = malloc(sizeof *plan);
+    if (plan != NULL)
+        plan->planner = planner;
+    return plan;
+}
+
+void pqbi_plan_free(pqbi_plan *plan)
+{
+    free(plan);
+}
+
+const pqbi_survey *pqbi_plan_assign(pqbi_plan *plan, pqb_batch *batch, uint64_t sequence,
+                                    pqbi_sequel sequel)
+{
+    *plan = (pqbi_plan){.planner = plan->planner,
+                        .batch = batch,
+                        .sequence = sequence,
+                        .survey = survey(batch),
+                        .sequel = sequel};
+    const size_t added = batch->extra_count > 0 ? PQBI_MOST_ADDED_VALUES : 0;
+    return make_room(plan->planner, plan->survey.most_values + added) ? &plan->survey : NULL;
+}
+
+void pqbi_plan_set_frame(pqbi_plan *plan, pqbi_frame frame)
+{
+    plan->frame = frame;
+}
+
+void pqbi_plan_move(pqbi_plan *plan, pqb_batch *batch)
+{
+    plan->batch = batch;
+}
+
+bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)
+{
+    const unsigned flags = plan->batch->flags;
+
+    if (tx != PQBI_TX_OPEN && !plan->planner->session->segment_open &&
+        !PQBI_ROUTE(may_pass_idle_sync, plan))
+        return false;
+    if (tx == PQBI_TX_IDLE)
+        return true;
+    if (tx == PQBI_TX_FAILED || (flags & (PQB_INDEPENDENT | PQB_SETTLE | PQBI_MODE_FLAGS)))
+        return false;
+    return tx == PQBI_TX_OPEN || (!(flags & PQB_MERGE) && !pqbi_needs_block(plan, 0));
+}
+
+/* Keeps what a plan has been told, and forgets where it had got to. */
+static void begin_attempt(pqbi_plan *plan, pqbi_position first, pqbi_tx tx,
+                          pqbi_merge_reason obstacle)
+{
+    const pqb_batch *const batch = plan->batch;
+    const size_t chunk_limit = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
+
+    pqbi_restore_order(plan, first);
+    *plan = (pqbi_plan){.planner = plan->planner,
+                        .batch = plan->batch,
+                        .sequence = plan->sequence,
+                        .survey = plan->survey,
+                        .sequel = plan->sequel,
+                        .frame = plan->frame,
+                        .probed = plan->probed,
+                        .changed_meaning = plan->changed_meaning,
+                        .avoids_old = plan->avoids_old,
+                        .next = first,
+                        .holds_back = batch->deadline_ms > 0 || (batch->flags & PQB_AUTO_ROLLBACK),
+                        .transaction.state = tx,
+                        .transaction_start = first,
+                        .referring.awaited_end = first,
+                        .merging = {.obstacle = obstacle, .chunk_limit = chunk_limit}};
+}
+
+static pqbi_merge_reason obstacle_to_merging(const pqbi_plan *plan, pqbi_tx tx)
+{
+    if (!(plan->batch->flags & PQB_MERGE))
+        return PQBI_WHY_NOT_ASKED;
+    if (!plan->survey.repeatable)
+        return PQBI_WHY_UNREPEATABLE;
+    return tx == PQBI_TX_FAILED ? PQBI_WHY_FAILED_TRANSACTION : PQBI_WHY_NONE;
+}
+
+void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
+{
+    begin_attempt(plan, 0, tx, obstacle_to_merging(plan, tx));
+    plan->avoids_old = !plan->survey.repeatable;
+    if (tx == PQBI_TX_IDLE)
+        pqbi_session_transaction_ended(plan->planner->session, true);
+}
+
+pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan, bool replies_due)
+{
+    plan->replies_due = replies_due;
+
+    const pqbi_plan_state state = pqbi_is_independent(plan->batch) ? pqbi_advance_independent(plan)
+                                                                   : pqbi_advance_together(plan);
+    pqbi_stop_timer(plan);
+    return state;
+}
+
+void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why)
+{
+    if (plan->halt < why)
+        plan->halt = why;
+    if (why == PQBI_HALT_FAILED)
+        plan->work = PQBI_WORK_NONE;
+}
+
+void pqbi_plan_veto(pqbi_plan *plan, pqbi_position position)
+{
+    if (pqbi_is_independent(plan->batch)) {
+        /* A unit that has been closed was doomed by a halt, or by the server's own check. */
+        if (plan->stage != PQBI_STAGE_NEXT && position >= plan->unit.position)
+            plan->work = PQBI_WORK_VETOED;
+    } else {
+        pqbi_plan_halt(plan, PQBI_HALT_STOPPED);
+    }
+}
+
+void pqbi_plan_request_review(pqbi_plan *plan)
+{
+    if (pqbi_is_independent(plan->batch))
+        plan->wait = PQBI_WAIT_REVIEW;
+}
+
+void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_without without)
+{
+    PQBI_ASSERT(!pqbi_is_independent(plan->batch) && plan->survey.repeatable);
+    plan->avoids_old |= without == PQBI_WITHOUT_OLD_STATEMENTS;
+    begin_attempt(plan, first, undo == PQBI_UNDO_SAVEPOINT ? PQBI_TX_OPEN : PQBI_TX_IDLE,
+                  without == PQBI_WITHOUT_MERGING ? PQBI_WHY_FELL_BACK : plan->merging.obstacle);
+    plan->holds_back = true;
+    if (undo == PQBI_UNDO_BLOCK)
+        pqbi_send_own(plan, PQBI_FOR_ROLLBACK, pqbi_blaming(first));
+    if (undo == PQBI_UNDO_SAVEPOINT) {
+        plan->savepoint.depth = 1;
+        pqbi_send_own(plan, PQBI_FOR_ROLLBACK_TO, pqbi_blaming(first));
+        pqbi_sync_after_rollback_to(plan);
+        /* The statements before the savepoint are still a part of the batch. */
+        plan->work = PQBI_WORK_OPEN;
+    }
+    pqbi_session_transaction_ended(plan->planner->session, false);
+}
+
+pqbi_halt pqbi_plan_halted(const pqbi_plan *plan)
+{
+    return plan->halt;
+}
+
+pqbi_position pqbi_plan_next(const pqbi_plan *plan)
+{
+    return plan->next;
+}
+
+bool pqbi_plan_has_work_left(const pqbi_plan *plan)
+{
+    return plan->halt != PQBI_HALT_FAILED &&
+           (plan->next < plan->batch->count || plan->work != PQBI_WORK_NONE);
+}
+
+/* Dependent batches need not wait for a failure's clean-up: the server skips them. */
+bool pqbi_plan_holds_back(const pqbi_plan *plan)
+{
+    return plan->halt != PQBI_HALT_NONE ||
+           (plan->holds_back && plan->sequel != PQBI_SEQUEL_DEPENDENT);
+}
+
+bool pqbi_plan_uses_old_statements(const pqbi_plan *plan)
+{
+    return !plan->avoids_old;
+}

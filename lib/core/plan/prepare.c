@@ -1,0 +1,385 @@
+/*
+ * Decides whether a statement is sent prepared, and prepares and closes statements in place.
+ *
+ * A statement must do what a fresh parse would, though the server does not keep all of it up to
+ * date: see sql/reliance.h. Its locks protect it in the epoch in which it is prepared. Later it
+ * needs values that no other type would read differently, or else its check must go before it.
+ * Nothing can check a function, so a statement that calls one serves a single batch.
+ */
+#include "core/plan/internal.h"
+
+#include <stdio.h>
+
+enum {
+    /* About what the server keeps, in bytes. */
+    WEIGHT_OF_A_BYTE = 16,
+    WEIGHT_OF_A_VALUE = 100,
+    /* What it may keep, for each statement of PQB_OPT_CACHE_SIZE, or for so many. */
+    LEAST_ALLOWED = 256,
+    LIGHT_ALLOWANCE = 32 * 1024,
+    HEAVY_ALLOWANCE = 2 * 1024,
+    /* The server makes five plans before it keeps one. */
+    USES_THAT_REPAY_A_NAME = 8
+};
+
+/* PQB_POOLER_NO allows names behind a pooler, which may keep the statements itself. */
+static bool may_be_tracked(const pqbi_plan *plan)
+{
+    const pqbi_route route = plan->planner->session->route;
+    return plan->planner->settings->option[PQB_OPT_POOLER] == PQB_POOLER_NO &&
+           route != PQBI_ROUTE_DIRECT && route != PQBI_ROUTE_RELAYED;
+}
+
+/* Such a pooler has other names for them on the server. */
+static bool can_deallocate(const pqbi_plan *plan)
+{
+    const pqbi_session *const session = plan->planner->session;
+    return session->deallocating == 0 && !plan->avoids_old && !PQBI_ROUTE(is_pooled, plan) &&
+           !(may_be_tracked(plan) && (plan->planner->looks_pooled || session->vanishings > 0 ||
+                                      session->route >= PQBI_ROUTE_BALANCED)) &&
+           pqbi_can_be_undone(plan);
+}
+
+/* Whether the server will have the statement by the time that it reads the next step. */
+static bool is_there(const pqbi_session *session, const pqbi_cached *entry)
+{
+    return entry->confirmed || entry->segment == session->segment;
+}
+
+static pqbi_step step_before(const pqbi_step *step, pqbi_action action, pqbi_role role,
+                             pqbi_cached *entry)
+{
+    pqbi_step before = *step;
+    before.action = action;
+    before.name = entry != NULL ? entry->name : "";
+    before.purpose.role = role;
+    before.purpose.entry = entry;
+    return before;
+}
+
+/*
+ * DEALLOCATE takes a snapshot, so it goes just before a statement that takes one too. It fails if
+ * the statement has gone, so it needs a second attempt to be possible.
+ */
+static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entry)
+{
+    pqbi_planner *const planner = plan->planner;
+    if (entry == NULL || !is_there(planner->session, entry) ||
+        plan->transaction.state == PQBI_TX_FAILED)
+        return false;
+
+    pqbi_step close = step_before(step, PQBI_DO_CLOSE, PQBI_FOR_CLOSE, entry);
+    char sql[sizeof "DEALLOCATE " + PQBI_STATEMENT_NAME_SIZE];
+    if (!planner->closes_quietly) {
+        if (!can_deallocate(plan))
+            return false;
+        pqbi_open_savepoint(plan);
+        (void)snprintf(sql, sizeof sql, "DEALLOCATE %s", entry->name);
+        close.action = PQBI_DO_QUERY;
+        close.request = (pqbi_request){.sql = sql};
+    }
+    pqbi_cache_begin_close(&planner->session->cache, entry);
+    pqbi_send(plan, &close);
+    return true;
+}
+
+static void close_retired(pqbi_plan *plan, const pqbi_step *step, size_t capacity)
+{
+    pqbi_cache *const cache = &plan->planner->session->cache;
+
+    while (cache->live_count > capacity)
+        pqbi_cache_retire(cache, pqbi_cache_least_used(cache));
+    while (close_entry(plan, step, pqbi_cache_oldest_retired(cache)))
+        continue;
+}
+
+/* Whether a statement of this weight fits. If not, *victim is what may go for it, or NULL. */
+static bool fits(const pqbi_plan *plan, size_t weight, pqbi_cached **victim)
+{
+    const pqbi_cache *const cache = &plan->planner->session->cache;
+    const uint64_t capacity = (uint64_t)plan->planner->settings->option[PQB_OPT_CACHE_SIZE];
+    const bool heavy = pqbi_is_heavy(weight);
+    const uint64_t allowance = (capacity > LEAST_ALLOWED ? capacity : LEAST_ALLOWED) *
+                               (heavy ? HEAVY_ALLOWANCE : LIGHT_ALLOWANCE);
+    const bool too_heavy = weight > 0 && cache->weight[heavy] + weight > allowance;
+
+    if (!too_heavy && cache->size < capacity)
+        return true;
+    *victim = too_heavy ? pqbi_cache_least_used_like(cache, weight) : pqbi_cache_least_used(cache);
+    /* A batch with more statements than the cache holds would evict each before its reuse. */
+    if (cache->size > capacity || weight > allowance ||
+        (*victim != NULL && (*victim)->used_by == plan->sequence))
+        *victim = NULL;
+    return false;
+}
+
+static bool make_room(pqbi_plan *plan, const pqbi_step *step, size_t weight)
+{
+    for (pqbi_cached *victim = NULL; !fits(plan, weight, &victim);)
+        if (!close_entry(plan, step, victim))
+            return false;
+    return true;
+}
+
+/* A pooler that keeps one statement for each text would pass an old one off as new. */
+static void send_parse(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entry,
+                       pqbi_request request)
+{
+    pqbi_session *const session = plan->planner->session;
+    pqbi_step parse = step_before(step, PQBI_DO_PREPARE, PQBI_FOR_PREPARE, entry);
+    pqbi_buffer unique = {0};
+
+    if (may_be_tracked(plan)) {
+        pqbi_buffer_format(&unique, "%s\n-- %s", request.sql, entry->name);
+        if (unique.failed)
+            pqbi_cache_retire(&session->cache, entry);
+        else
+            request.sql = unique.bytes;
+    }
+    entry->segment = session->segment;
+    entry->prepared_epoch = entry->used_epoch = session->epoch;
+    entry->prepared_by = plan->sequence;
+    parse.request = request;
+    pqbi_send(plan, &parse);
+    pqbi_buffer_free(&unique);
+}
+
+/* An error on a standby would not keep the primary from committing. */
+static bool needs_check_on_primary(const pqbi_plan *plan, const pqbi_form *form)
+{
+    return PQBI_ROUTE(may_have_standby, plan) &&
+           (plan->on_primary || (form->what.access & PQBI_SQL_WRITES));
+}
+
+static void prepare_check(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
+                          pqbi_cached *entry, pqbi_buffer *sql)
+{
+    const bool on_primary = needs_check_on_primary(plan, form);
+    if (on_primary)
+        pqbi_buffer_text(sql, " FOR UPDATE OF p");
+
+    pqbi_cached *const check = sql->failed
+                                   ? NULL
+                                   : pqbi_cache_admit_check(&plan->planner->session->cache, entry,
+                                                            sql->length * WEIGHT_OF_A_BYTE);
+    if (check != NULL) {
+        check->is_on_primary = on_primary;
+        send_parse(plan, step, check, (pqbi_request){.sql = sql->bytes});
+    }
+}
+
+static bool infers_types(const pqbi_form *form)
+{
+    for (size_t n = 0; n < form->value_count; n++)
+        if (form->types[n] == 0)
+            return true;
+    return false;
+}
+
+/* A guess at whether the statement will do without a check, before its types are known. */
+static bool has_only_integers(const pqbi_request *request)
+{
+    for (int n = 0; n < request->count; n++) {
+        const char *const value = request->values[n];
+        if (request->types[n] == 0 && value != NULL &&
+            ((request->formats != NULL && request->formats[n]) ||
+             value[strspn(value, "-0123456789")] != '\0'))
+            return false;
+    }
+    return true;
+}
+
+static pqbi_reliance reliance_of(const pqbi_plan *plan, const pqbi_form *form, pqbi_buffer *check)
+{
+    if (form == NULL)
+        return PQBI_RELIES_ON_NOTHING;
+    /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
+    if (plan->changed_meaning && pqbi_form_depends_on_dialect(form))
+        return PQBI_RELIES_ON_FUNCTIONS;
+
+    const bool infers = infers_types(form);
+    const pqbi_reliance reliance =
+        pqbi_read_reliance(form->sql, plan->planner->dialect, infers ? check : NULL);
+    return infers || reliance == PQBI_RELIES_ON_FUNCTIONS ? reliance : PQBI_RELIES_ON_NOTHING;
+}
+
+/* The unnamed statement serves a run, and needs no closing. */
+static bool repays_name_for_one_batch(const pqbi_plan *plan, const pqbi_step *step,
+                                      const pqbi_form *form, pqbi_reuse reuse)
+{
+    return reuse == PQBI_REUSE_LATER && plan->unnamed != form &&
+           pqbi_form_at(plan->batch, step->purpose.position)->uses >= USES_THAT_REPAY_A_NAME &&
+           (plan->planner->closes_quietly || can_deallocate(plan));
+}
+
+static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
+                            const pqbi_cache_key *key, pqbi_reuse reuse, bool with_check)
+{
+    pqbi_planner *const planner = plan->planner;
+    pqbi_cached *victim = NULL;
+    if (!fits(plan, key->weight, &victim) && victim == NULL)
+        return NULL;
+
+    pqbi_buffer check = {0};
+    const pqbi_reliance reliance = reliance_of(plan, form, with_check ? &check : NULL);
+    pqbi_cached *const entry = (reliance != PQBI_RELIES_ON_FUNCTIONS ||
+                                repays_name_for_one_batch(plan, step, form, reuse)) &&
+                                       make_room(plan, step, key->weight)
+                                   ? pqbi_cache_admit(&planner->session->cache, key)
+                                   : NULL;
+
+    if (entry != NULL) {
+        entry->reliance = reliance;
+        send_parse(plan, step, entry, step->request);
+        planner->settings->counter[PQB_COUNT_PREPARES]++;
+    }
+    if (entry != NULL && reliance != PQBI_RELIES_ON_NOTHING &&
+        reliance != PQBI_RELIES_ON_FUNCTIONS) {
+        const pqbi_step describe = step_before(step, PQBI_DO_DESCRIBE, PQBI_FOR_TYPES, entry);
+        pqbi_send(plan, &describe);
+    }
+    if (entry != NULL && entry->state == PQBI_LIVE && check.length > 0)
+        prepare_check(plan, step, form, entry, &check);
+    pqbi_buffer_free(&check);
+    return entry;
+}
+
+static pqbi_cache_key key_of(const pqbi_request *request, const pqbi_form *form)
+{
+    if (form != NULL)
+        return (pqbi_cache_key){request, form->sql_length, form->hash,
+                                form->sql_length * WEIGHT_OF_A_BYTE +
+                                    form->value_count * WEIGHT_OF_A_VALUE};
+    const size_t length = strlen(request->sql);
+    return (pqbi_cache_key){
+        request, length,
+        pqbi_form_hash(request->sql, length, request->types, (size_t)request->count), 0};
+}
+
+/* What a cached statement needs before it runs with a step's values. */
+typedef enum { NEEDS_NOTHING, NEEDS_CHECK, NEEDS_REPLACING, NEEDS_PASSING_OVER } need;
+
+static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
+                    const pqbi_cached *entry)
+{
+    const pqbi_session *const session = plan->planner->session;
+    const pqbi_cached *const check = entry->check;
+
+    if (entry->reliance == PQBI_RELIES_ON_FUNCTIONS && entry->prepared_by != plan->sequence)
+        return NEEDS_REPLACING;
+    if (entry->reliance == PQBI_RELIES_ON_NOTHING || entry->prepared_epoch == session->epoch ||
+        entry->reliance == PQBI_RELIES_ON_FUNCTIONS ||
+        (check != NULL && check->used_epoch == session->epoch))
+        return NEEDS_NOTHING;
+    /* A pooler prepares each on a server when it is first used there, so they must go together. */
+    if ((check == NULL || !may_be_tracked(plan)) &&
+        pqbi_cached_reads_alike(entry, &step->request)) {
+        step->unchecked = entry;
+        return NEEDS_NOTHING;
+    }
+    if (entry->reliance == PQBI_RELIES_ON_TABLES || (check == NULL && !entry->described) ||
+        (check != NULL && !is_there(session, check)))
+        return NEEDS_PASSING_OVER;
+    return check != NULL && (check->is_on_primary || !needs_check_on_primary(plan, form))
+               ? NEEDS_CHECK
+               : NEEDS_REPLACING;
+}
+
+static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
+                                    pqbi_reuse reuse)
+{
+    pqbi_session *const session = plan->planner->session;
+    const pqbi_cache_key key = key_of(&step->request, form);
+    pqbi_cached *const entry = pqbi_cache_find(&session->cache, &key);
+
+    if (entry == NULL)
+        return reuse > PQBI_REUSE_IF_SEEN || pqbi_cache_seen_before(&session->cache, key.hash)
+                   ? prepare(plan, step, form, &key, reuse,
+                             form != NULL && !has_only_integers(&step->request))
+                   : NULL;
+
+    const bool old = entry->prepared_epoch != session->epoch;
+    if (!is_there(session, entry) || (old && plan->avoids_old))
+        return NULL;
+    const need needs = need_of(plan, step, form, entry);
+    if (needs == NEEDS_PASSING_OVER)
+        return NULL;
+    if (needs == NEEDS_REPLACING) {
+        pqbi_cache_retire(&session->cache, entry);
+        return prepare(plan, step, form, &key, reuse, true);
+    }
+    if (old && (entry->used_epoch != session->epoch || needs == NEEDS_CHECK)) {
+        if (!pqbi_can_be_undone(plan))
+            return NULL;
+        pqbi_open_savepoint(plan);
+    }
+    if (needs == NEEDS_CHECK) {
+        const pqbi_step check =
+            step_before(step, PQBI_DO_DESCRIBE, PQBI_FOR_COLUMN_CHECK, entry->check);
+        entry->check->used_epoch = session->epoch;
+        pqbi_send(plan, &check);
+    }
+    plan->planner->settings->counter[PQB_COUNT_CACHE_HITS]++;
+    return entry;
+}
+
+void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form, pqbi_reuse reuse)
+{
+    pqbi_planner *const planner = plan->planner;
+    const size_t capacity = (size_t)planner->settings->option[PQB_OPT_CACHE_SIZE];
+    /* What failed the first attempt may have been a generic plan, which any reuse can bring. */
+    const bool is_second_attempt = plan->avoids_old && plan->survey.repeatable;
+
+    /* A failed transaction refuses a Parse first of all, but checks a Bind before it does. */
+    if (capacity == 0 || (plan->batch->flags & PQB_NO_PREPARE) ||
+        plan->transaction.state == PQBI_TX_FAILED || (is_second_attempt && form != NULL))
+        reuse = PQBI_REUSE_NEVER;
+    close_retired(plan, step, capacity);
+
+    pqbi_cached *const entry = reuse != PQBI_REUSE_NEVER && !PQBI_ROUTE(is_pooled, plan)
+                                   ? named_statement(plan, step, form, reuse)
+                                   : NULL;
+    step->action = PQBI_DO_EXECUTE;
+    step->name = "";
+    if (entry != NULL) {
+        entry->used_epoch = planner->session->epoch;
+        entry->used_by = plan->sequence;
+        step->name = entry->name;
+        step->purpose.entry = form == NULL ? entry : NULL;
+    } else if (form != NULL && plan->unnamed == form) {
+        planner->settings->counter[PQB_COUNT_CACHE_HITS]++;
+    } else if (reuse == PQBI_REUSE_NEXT) {
+        /* The unnamed statement serves a run as well as a named one, and is safe anywhere. */
+        const pqbi_step parse = step_before(step, PQBI_DO_PREPARE, PQBI_FOR_PREPARE, NULL);
+        pqbi_send(plan, &parse);
+        plan->unnamed = form;
+    } else {
+        step->action = PQBI_DO_QUERY;
+    }
+    if (form != NULL && step->action == PQBI_DO_EXECUTE)
+        pqbi_statement_at(plan->batch, step->purpose.position)->marks |= PQBI_MAY_BE_STALE;
+    pqbi_send(plan, step);
+}
+
+static void retire(pqbi_plan *plan, const pqbi_form *form)
+{
+    pqbi_cache *const cache = &plan->planner->session->cache;
+    const pqbi_request request = {form->sql, (int)form->value_count, .types = form->types};
+    const pqbi_cache_key key = key_of(&request, form);
+    pqbi_cached *const entry = pqbi_cache_find(cache, &key);
+
+    if (entry != NULL)
+        pqbi_cache_retire(cache, entry);
+}
+
+void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position)
+{
+    pqbi_session *const session = plan->planner->session;
+    const pqbi_form *const form = pqbi_form_at(plan->batch, position);
+    const pqbi_carrier *const carrier = pqbi_carrier_find(&session->carriers, form);
+
+    retire(plan, form);
+    for (size_t n = 0; carrier != NULL && n < PQBI_MOST_VARIANTS; n++)
+        if (carrier->variants[n] != NULL)
+            retire(plan, &carrier->variants[n]->form);
+}

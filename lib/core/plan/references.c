@@ -1,0 +1,186 @@
+/*
+ * Decides whether a statement waits for its references. The plain way is to wait for the source's
+ * answer, and send it on as a value; carrying.c has the other.
+ */
+#include "core/plan/internal.h"
+#include "speed/merge/payoff.h"
+
+/* Of one batch, only so that the next is warm. Past this, that takes one more batch. */
+enum { MOST_WAITS_TO_LEARN = 4 };
+
+static const pqbi_ties *ties_at(const pqbi_plan *plan, pqbi_position position)
+{
+    const pqbi_extra *const extra = pqbi_extra_at(plan->batch, position);
+    return extra != NULL && extra->ties.reference_count > 0 ? &extra->ties : NULL;
+}
+
+void pqbi_note_sources_sent(pqbi_plan *plan, pqbi_position position)
+{
+    const pqbi_references *const all = &plan->batch->references;
+    const pqbi_extra *const extra = pqbi_extra_at(plan->batch, position);
+
+    for (pqbi_source *source = pqbi_source_numbered(all, extra ? extra->ties.first_source : 0);
+         source != NULL; source = pqbi_source_numbered(all, source->next)) {
+        source->sent_end = position + 1;
+        source->reading = (pqbi_reading){0};
+        source->carriage = (pqbi_carriage){0};
+    }
+}
+
+static bool are_awaited(const pqbi_plan *plan, const pqbi_ties *ties)
+{
+    for (size_t n = 0; n < ties->reference_count; n++)
+        if (!pqbi_is_awaited(plan, pqbi_source_of(&plan->batch->references, ties, n)))
+            return false;
+    return true;
+}
+
+/* True while replies are due. */
+static bool await_all(pqbi_plan *plan)
+{
+    if (pqbi_must_await(plan))
+        return true;
+    plan->referring.awaited_end = plan->next;
+    return false;
+}
+
+static bool are_sent(const pqbi_plan *plan, const pqbi_ties *ties)
+{
+    for (size_t n = 0; ties != NULL && n < ties->reference_count; n++) {
+        const pqbi_position end = pqbi_source_of(&plan->batch->references, ties, n)->sent_end;
+        if (end == 0 || end > plan->next)
+            return false;
+    }
+    return true;
+}
+
+/* A chunk needs its values at hand. As with its questions, only a large run repays the wait. */
+static bool is_worth_a_wait(pqbi_plan *plan)
+{
+    const pqb_batch *const batch = plan->batch;
+    const size_t forced = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_LEAST];
+    const pqbi_position enough = plan->next + (forced > 0 ? forced : PQBI_LARGE_RUN);
+    const uint32_t form = pqbi_statement_at(batch, plan->next)->form;
+    pqbi_position at = plan->next;
+
+    if (plan->merging.obstacle != PQBI_WHY_NONE || at < plan->merging.single_end ||
+        at < plan->referring.apart_end)
+        return false;
+    while (at < enough && at < batch->count && pqbi_statement_at(batch, at)->form == form &&
+           are_sent(plan, ties_at(plan, at)))
+        at++;
+    if (at < enough)
+        plan->referring.apart_end = at;
+    return at == enough;
+}
+
+/* One that has something to learn waits later, together with its questions. */
+bool pqbi_awaits_sources(pqbi_plan *plan)
+{
+    const pqbi_ties *const ties = ties_at(plan, plan->next);
+
+    return ties != NULL && !are_awaited(plan, ties) &&
+           (is_worth_a_wait(plan) ||
+            (!pqbi_can_take_values(plan, ties) && pqbi_learner(plan, ties) == NULL)) &&
+           await_all(plan);
+}
+
+bool pqbi_will_have_values(pqbi_plan *plan)
+{
+    const pqbi_ties *const ties = ties_at(plan, plan->next);
+    return ties == NULL || !are_awaited(plan, ties) || pqbi_has_its_values(plan, plan->next);
+}
+
+bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position)
+{
+    const pqb_batch *const batch = plan->batch;
+    const pqbi_ties *const ties = ties_at(plan, position);
+    if (ties == NULL)
+        return true;
+
+    for (size_t n = 0; n < ties->reference_count; n++)
+        if (pqbi_source_of(&batch->references, ties, n)->reading.kind == PQBI_READING_BINARY)
+            return false;
+    return are_awaited(plan, ties) &&
+           pqbi_find_bad_reference(batch, pqbi_index_at(&batch->order, position)).lack ==
+               PQBI_LACKS_NOTHING;
+}
+
+/* The server reads the binary value, and gives it back as text. */
+static void ask_for_text(pqbi_plan *plan, uint32_t source)
+{
+    const pqbi_reading *const reading = &plan->batch->references.sources[source].reading;
+    const int length = (int)reading->length;
+    const int binary = 1;
+    pqbi_step step = {
+        .action = PQBI_DO_QUERY,
+        .request = {"SELECT $1", 1, &reading->type, &reading->bytes, &length, &binary, 0},
+        .purpose = pqbi_blaming(plan->next)};
+
+    step.purpose.role = PQBI_FOR_TEXT;
+    step.purpose.number = source;
+    step.purpose.regrouped = pqbi_is_in_stretch(plan);
+    pqbi_keep_on_primary(plan);
+    pqbi_send(plan, &step);
+    plan->referring.answers_due = true;
+}
+
+static void describe(pqbi_plan *plan, const pqbi_ties *ties)
+{
+    pqbi_referring *const referring = &plan->referring;
+    pqbi_carrier *const learner = pqbi_learner(plan, ties);
+
+    if (learner != NULL && learner->knowledge < PQBI_PARAMETERS_DESCRIBED &&
+        pqbi_describe(plan, learner) && are_awaited(plan, ties))
+        referring->answers_due = referring->waits_to_learn++ < MOST_WAITS_TO_LEARN;
+}
+
+static void ask(pqbi_plan *plan, const pqbi_ties *ties)
+{
+    const pqbi_references *const all = &plan->batch->references;
+    pqbi_carrier *const learner = pqbi_learner(plan, ties);
+
+    if (learner != NULL)
+        pqbi_ask_for_conversions(plan, learner);
+    for (size_t n = 0; n < ties->reference_count; n++)
+        if (pqbi_source_of(all, ties, n)->reading.kind == PQBI_READING_BINARY)
+            ask_for_text(plan, all->items[ties->first_reference + n].source);
+}
+
+static bool awaits_answers(pqbi_plan *plan)
+{
+    plan->referring.answers_due = plan->referring.answers_due && await_all(plan);
+    return plan->referring.answers_due;
+}
+
+bool pqbi_awaits_values(pqbi_plan *plan)
+{
+    pqbi_referring *const referring = &plan->referring;
+    const pqbi_ties *const ties = ties_at(plan, plan->next);
+    if (ties == NULL)
+        return false;
+
+    if (referring->begun_end <= plan->next) {
+        if (!are_awaited(plan, ties) && pqbi_can_take_values(plan, ties))
+            return false;
+        referring->begun_end = plan->next + 1;
+        referring->answers_due = !are_awaited(plan, ties);
+        describe(plan, ties);
+    }
+    if (referring->asked_end <= plan->next && !awaits_answers(plan)) {
+        referring->asked_end = plan->next + 1;
+        ask(plan, ties);
+    }
+    return awaits_answers(plan);
+}
+
+bool pqbi_resolve(pqbi_plan *plan, pqbi_position first, size_t count)
+{
+    pqb_batch *const batch = plan->batch;
+
+    for (pqbi_position at = first; batch->references.count > 0 && at < first + count; at++)
+        if (ties_at(plan, at) != NULL &&
+            !pqbi_references_resolve(batch, pqbi_index_at(&batch->order, at)))
+            return false;
+    return true;
+}

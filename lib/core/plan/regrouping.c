@@ -1,0 +1,225 @@
+/*
+ * Offers statements to lib/speed/regroup, and sends what a stretch needs besides them.
+ *
+ * A new order rests on the facts of every strand, merged or not. The statements lock their tables,
+ * so guards at the stretch's end show that those facts held throughout.
+ */
+#include "core/plan/internal.h"
+#include "speed/merge/study.h"
+
+/* As for a run: a load this large gains more from merging than others lose by its savepoints. */
+enum { BULK_STRETCH = 1000 };
+
+static pqbi_stretch *stretch_of(const pqbi_plan *plan)
+{
+    return pqbi_regrouper_stretch(plan->planner->session->regrouper);
+}
+
+static bool start(pqbi_plan *plan)
+{
+    pqbi_session *const session = plan->planner->session;
+
+    if (session->merger == NULL)
+        session->merger = pqbi_merger_new();
+    if (session->regrouper == NULL)
+        session->regrouper = pqbi_regrouper_new();
+    plan->regrouping.started = session->merger != NULL && session->regrouper != NULL &&
+                               pqbi_regrouper_start(session->regrouper, plan->batch);
+    return plan->regrouping.started;
+}
+
+/* An independent stretch is one unit, so it is no longer than a chunk may be. */
+static size_t longest_stretch(const pqbi_plan *plan)
+{
+    const size_t chunk = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
+    const size_t most = pqbi_is_independent(plan->batch) && chunk < PQBI_LONGEST_STRETCH
+                            ? chunk
+                            : PQBI_LONGEST_STRETCH;
+    const size_t limit = plan->regrouping.limit;
+
+    return limit > 0 && limit < most ? limit : most;
+}
+
+static pqbi_regroup_offer offer_of(const pqbi_plan *plan)
+{
+    const pqbi_planner *const planner = plan->planner;
+    const int64_t *const option = planner->settings->option;
+
+    return (pqbi_regroup_offer){.batch = plan->batch,
+                                .merger = planner->session->merger,
+                                .dialect = planner->dialect,
+                                .first = plan->next,
+                                .longest = longest_stretch(plan),
+                                .least = (size_t)option[PQB_OPT_MERGE_LEAST],
+                                .least_undone = pqbi_can_be_undone(plan) ? 0 : BULK_STRETCH,
+                                .changed_meaning = plan->changed_meaning,
+                                .stays_prepared = option[PQB_OPT_CACHE_SIZE] > 0 &&
+                                                  !(plan->batch->flags & PQB_NO_PREPARE) &&
+                                                  !PQBI_ROUTE(is_pooled, plan),
+                                .awaits_answers = pqbi_is_independent(plan->batch)};
+}
+
+/* For positions that have been given a new order, so that the batch has its indexes. */
+static void unsort(pqbi_plan *plan, pqbi_position first, pqbi_position end)
+{
+    size_t *const indexes = pqbi_batch_own_indexes(plan->batch);
+
+    for (pqbi_position at = first; at < end; at++)
+        indexes[at] = at;
+}
+
+pqbi_order_choice pqbi_offer_order(pqbi_plan *plan)
+{
+    pqbi_regrouping *const regrouping = &plan->regrouping;
+
+    plan->merging.sample = (pqbi_sample){0};
+    if (!regrouping->started && !start(plan)) {
+        regrouping->decided_end = plan->batch->count;
+        return PQBI_ORDER_KEPT;
+    }
+
+    const pqbi_regroup_offer offer = offer_of(plan);
+    const pqbi_order_choice choice = pqbi_regroup(plan->planner->session->regrouper, &offer);
+    if (choice == PQBI_ORDER_ASK || choice == PQBI_ORDER_AWAIT)
+        return choice;
+
+    regrouping->decided_end = plan->next + stretch_of(plan)->count;
+    regrouping->limit = regrouping->limit > 0 ? 2 * offer.longest : 0;
+    if (choice == PQBI_ORDER_KEPT)
+        return choice;
+    if (offer.least == 0 && pqbi_is_independent(plan->batch) &&
+        !pqbi_pay_for_wait(plan, stretch_of(plan)->count)) {
+        unsort(plan, plan->next, regrouping->decided_end);
+        pqbi_go_singly(plan, regrouping->decided_end, PQBI_WHY_MANY_WAITS);
+        return PQBI_ORDER_KEPT;
+    }
+    regrouping->stretch_end = regrouping->decided_end;
+    plan->merging.run_end = 0;
+    return choice;
+}
+
+void pqbi_send_order_questions(pqbi_plan *plan)
+{
+    const pqbi_stretch *const stretch = stretch_of(plan);
+
+    for (size_t place = 0; place < stretch->strand_count; place++)
+        if (stretch->strands[place].must_ask)
+            pqbi_send_questions(plan, stretch->strands[place].candidate);
+}
+
+/* ---- A stretch in its new order ---- */
+
+static void send_guard(pqbi_plan *plan, const pqbi_strand *strand, pqbi_position position)
+{
+    pqbi_step step = {.request.sql = strand->guard.bytes,
+                      .purpose = {.role = PQBI_FOR_GUARD,
+                                  .merged = true,
+                                  .regrouped = true,
+                                  .position = position,
+                                  .count = 1,
+                                  .candidate = strand->candidate}};
+    const int64_t *const hits = &plan->planner->settings->counter[PQB_COUNT_CACHE_HITS];
+    const int64_t hits_before = *hits;
+
+    pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
+    plan->regrouping.tally.guards++;
+    plan->regrouping.tally.planned_guards += *hits == hits_before;
+}
+
+/*
+ * A new order takes its locks in another order than the statements would, which could deadlock
+ * another connection. So it gives way. An independent one is a unit, which does so already.
+ */
+static void limit_waits(pqbi_plan *plan, const char *sql, pqbi_position position)
+{
+    if (!pqbi_is_independent(plan->batch))
+        pqbi_send_clock(
+            plan, sql,
+            (pqbi_purpose){.merged = true, .regrouped = true, .position = position, .count = 1});
+}
+
+void pqbi_open_stretch(pqbi_plan *plan)
+{
+    const pqbi_stretch *const stretch = stretch_of(plan);
+
+    plan->regrouping.tally = (pqbi_stretch_tally){0};
+    limit_waits(plan, pqbi_give_way_sql, plan->next);
+    for (size_t place = 0; place < stretch->strand_count; place++)
+        if (stretch->strands[place].guard_first)
+            send_guard(plan, &stretch->strands[place], plan->next);
+}
+
+static void close_stretch(pqbi_plan *plan)
+{
+    const pqbi_stretch *const stretch = stretch_of(plan);
+
+    for (size_t place = 0; place < stretch->strand_count; place++)
+        if (!stretch->strands[place].is_guarded)
+            send_guard(plan, &stretch->strands[place], plan->next - 1);
+    limit_waits(plan, pqbi_wait_again_sql, plan->next - 1);
+    pqbi_regrouper_note_sent(plan->planner->session->regrouper, plan->regrouping.tally);
+}
+
+static void note_chunk(pqbi_plan *plan, const pqbi_merge_decision *decision)
+{
+    pqbi_stretch *const stretch = stretch_of(plan);
+    const uint32_t form = pqbi_statement_at(plan->batch, plan->next)->form;
+    pqbi_strand *const strand = &stretch->strands[stretch->notes[form].strand - 1];
+
+    strand->is_guarded |= pqbi_candidate_has_guard(decision->candidate, strand->guard.bytes);
+    plan->regrouping.tally.merged += decision->chunk.count;
+}
+
+pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan)
+{
+    if (plan->batch->references.count > 0 && pqbi_awaits_values(plan))
+        return PQBI_PLAN_WAIT;
+
+    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
+    if (decision.choice == PQBI_MERGE_CHUNK)
+        note_chunk(plan, &decision);
+    if (decision.choice == PQBI_MERGE_NOT)
+        pqbi_send_statement(plan);
+    else
+        pqbi_send_merge(plan, &decision);
+    if (decision.choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next)
+        pqbi_note_wait(plan, PQBI_WAIT_REPLIES);
+    /* At once, so that no halt can come between the statements and their guards. */
+    if (!pqbi_is_in_stretch(plan))
+        close_stretch(plan);
+    return PQBI_PLAN_MORE;
+}
+
+/* ---- After a failure ---- */
+
+void pqbi_restore_order(pqbi_plan *plan, pqbi_position first)
+{
+    pqbi_regrouping *const regrouping = &plan->regrouping;
+
+    if (first >= regrouping->stretch_end)
+        return;
+    unsort(plan, first, regrouping->stretch_end);
+    /* The cause is narrowed down as that of a failed chunk is. */
+    regrouping->limit = (regrouping->stretch_end - first) / 4 + 1;
+    regrouping->stretch_end = regrouping->decided_end = first;
+    plan->merging.run_end = plan->merging.single_end = 0;
+}
+
+void pqbi_plan_note_failed_stretch(pqbi_plan *plan)
+{
+    /* Independent statements have backoff.c. */
+    if (!pqbi_is_independent(plan->batch))
+        pqbi_regrouper_note_loss(plan->planner->session->regrouper);
+}
+
+pqbi_purpose pqbi_plan_culprit(const pqbi_plan *plan, const pqbi_purpose *purpose)
+{
+    pqbi_purpose culprit = *purpose;
+
+    if (purpose->regrouped && pqbi_is_independent(plan->batch)) {
+        culprit.merged = true;
+        culprit.position = plan->unit.position;
+        culprit.count = plan->unit.count;
+    }
+    return culprit;
+}

@@ -1,0 +1,75 @@
+/* One thing to send, and what its reply will mean. */
+#ifndef PQBI_PLAN_STEP_H
+#define PQBI_PLAN_STEP_H
+
+#include "core/session/cache.h"
+#include "speed/merge/merge.h"
+
+typedef enum {
+    PQBI_DO_QUERY, /* parse as the unnamed statement, and run */
+    PQBI_DO_EXECUTE,
+    PQBI_DO_PREPARE,
+    PQBI_DO_DESCRIBE,
+    PQBI_DO_CLOSE,
+    PQBI_DO_SYNC,
+    PQBI_DO_FLUSH, /* the only action that gets no reply */
+    PQBI_DO_COPY
+} pqbi_action;
+
+typedef enum {
+    PQBI_FOR_STATEMENT,
+    PQBI_FOR_MERGED,
+    PQBI_FOR_PREPARE,
+    PQBI_FOR_CLOSE,
+    PQBI_FOR_QUESTION,
+    PQBI_FOR_GUARD, /* of a strand; a chunk's own is PQBI_FOR_MERGED */
+    PQBI_FOR_CLOCK, /* see merge/limits.h; at the end of a sample, number is its length */
+    PQBI_FOR_SYNC,
+    /* The library's own commands. */
+    PQBI_FOR_BEGIN,
+    PQBI_FOR_OPENING, /* the BEGIN of a frame, which is as one among the batch's statements */
+    PQBI_FOR_COMMIT,
+    PQBI_FOR_ROLLBACK,
+    PQBI_FOR_SAVEPOINT,
+    PQBI_FOR_RELEASE,
+    PQBI_FOR_ROLLBACK_TO,
+    PQBI_FOR_POISON, /* cannot parse, and so keeps the transaction from committing */
+    PQBI_FOR_EFFECT, /* changes a setting or the choice of server; its result is of no interest */
+    PQBI_FOR_XACT_INFO,
+    PQBI_FOR_PROBE,
+    PQBI_FOR_TEXT, /* of the binary value that a reference needs; number is its source */
+    /* For carrying. The number of the first two is the generation of the session's carriers. */
+    PQBI_FOR_PARAMETERS,
+    PQBI_FOR_CONVERSIONS,
+    PQBI_FOR_VALUE_CHECK,
+    PQBI_FOR_COUNT_CHECK,
+    /* Whether a prepared statement's parameters are still what a fresh parse would make them. */
+    PQBI_FOR_TYPES,
+    PQBI_FOR_COLUMN_CHECK
+} pqbi_role;
+
+typedef struct pqbi_purpose {
+    pqbi_role role;
+    unsigned number;            /* of the question, the probe's query, or the chunk's request */
+    pqbi_chunk_role chunk_role; /* with PQBI_FOR_MERGED */
+    bool last;                  /* of the chunk's requests */
+    bool commits;               /* once the server has this, what came before it may be committed */
+    bool merged;            /* an error here is no one statement's: they must go again unmerged */
+    bool regrouped;         /* the same, and in the order of adding: it is a part of a stretch */
+    pqbi_position position; /* of the statement that an error here belongs to, if any */
+    size_t count;           /* statements from there on */
+    pqbi_cached *entry;
+    pqbi_candidate *candidate;
+} pqbi_purpose;
+
+/* Its pointers last only while it is being sent. */
+typedef struct pqbi_step {
+    pqbi_action action;
+    const char *name; /* of the prepared statement */
+    pqbi_request request;
+    pqbi_purpose purpose;
+    /* Other values may go by the same step only if this statement reads them alike; or NULL. */
+    const pqbi_cached *unchecked;
+} pqbi_step;
+
+#endif

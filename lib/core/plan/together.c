@@ -1,0 +1,275 @@
+/* The plan of a batch whose statements share one fate, or follow its own BEGIN and COMMIT. */
+#include "core/plan/internal.h"
+
+/*
+ * A pipeline's implicit transaction is not a real block: some statements fail in it, and some
+ * commit it. This looks for one from first up to the caller's next BEGIN, which adopts the rest.
+ */
+static bool statements_need_block(const pqbi_plan *plan, pqbi_position first)
+{
+    const pqb_batch *const batch = plan->batch;
+
+    if ((batch->flags & PQBI_MODE_FLAGS) || plan->sequel == PQBI_SEQUEL_DEPENDENT)
+        return true;
+    for (pqbi_position at = first; !plan->survey.all_plain && at < batch->count; at++) {
+        const pqbi_form *const form = pqbi_form_at(batch, at);
+        if (form->what.kind == PQBI_SQL_BEGIN)
+            return false;
+        if (pqbi_is_copy(form))
+            return true;
+        if (pqbi_sql_is_control(form->what.kind) ||
+            (form->what.traits & (PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_MAY_COMMIT)))
+            return batch->count > 1 || pqbi_expects_count(batch, at);
+    }
+    return false;
+}
+
+bool pqbi_needs_block(const pqbi_plan *plan, pqbi_position first)
+{
+    return statements_need_block(plan, first) ||
+           (PQBI_ROUTE(needs_block, plan) && pqbi_may_be_undone(plan) &&
+            pqbi_form_at(plan->batch, first)->what.kind != PQBI_SQL_BEGIN);
+}
+
+/* False while replies that could forbid the end of a transaction are still to come. */
+static bool ready_to_end(pqbi_plan *plan, bool commits)
+{
+    if (commits && (plan->batch->flags & PQB_SETTLE) && !plan->asked_xact_info &&
+        plan->transaction.state != PQBI_TX_FAILED) {
+        pqbi_keep_on_primary(plan);
+        pqbi_send_own(plan, PQBI_FOR_XACT_INFO, pqbi_blaming(PQBI_NO_POSITION));
+        plan->asked_xact_info = true;
+        pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
+    }
+    pqbi_check_queries_before_commit(plan);
+    if (plan->work != PQBI_WORK_UNCHECKED)
+        return true;
+    if (pqbi_must_await(plan))
+        return false;
+    plan->work = PQBI_WORK_OPEN;
+    return true;
+}
+
+/*
+ * False if it must wait, to keep the savepoint for a second attempt. A standby would release it
+ * after an error, and any server after a missed row count.
+ */
+static bool close_savepoint(pqbi_plan *plan)
+{
+    if (plan->carrying.counts > 0)
+        pqbi_check_counts(plan);
+    if (((plan->savepoint.holds_merge && PQBI_ROUTE(may_have_standby, plan)) ||
+         (plan->savepoint.holds_stretch && plan->work == PQBI_WORK_UNCHECKED)) &&
+        pqbi_must_await(plan))
+        return false;
+    plan->savepoint.holds_merge = plan->savepoint.holds_stretch = false;
+    pqbi_release_savepoint(plan, pqbi_blaming(PQBI_NO_POSITION));
+    return true;
+}
+
+static void follow_control(pqbi_plan *plan, pqbi_sql_class what)
+{
+    if (what.kind == PQBI_SQL_SAVEPOINT || what.kind == PQBI_SQL_RELEASE)
+        return;
+    pqbi_session_transaction_ended(plan->planner->session, false);
+    plan->on_primary = false;
+    if (what.kind == PQBI_SQL_ROLLBACK_TO) {
+        plan->transaction.state = PQBI_TX_OPEN;
+        return;
+    }
+
+    if (what.kind == PQBI_SQL_BEGIN) {
+        pqbi_transaction_begin(&plan->transaction, PQBI_BY_BATCH);
+        return;
+    }
+    pqbi_transaction_end(&plan->transaction, (what.traits & PQBI_SQL_AND_CHAIN) != 0);
+    plan->planner->session->savepoints_spent = 0;
+    plan->transaction_start = plan->next;
+    plan->asked_xact_info = false;
+    plan->work = PQBI_WORK_NONE;
+}
+
+static pqbi_plan_state send_control(pqbi_plan *plan, pqbi_sql_class what)
+{
+    if (!ready_to_end(plan, what.kind == PQBI_SQL_COMMIT))
+        return PQBI_PLAN_WAIT;
+    pqbi_send_statement(plan);
+    if (plan->halt == PQBI_HALT_NONE)
+        follow_control(plan, what);
+    return PQBI_PLAN_MORE;
+}
+
+/* libpq runs a COPY only outside a pipeline. The Sync before it is inside a block. */
+static pqbi_plan_state send_copy(pqbi_plan *plan)
+{
+    if (plan->stage == PQBI_STAGE_COPY) {
+        pqbi_send_statement(plan);
+        plan->stage = PQBI_STAGE_NEXT;
+    } else {
+        pqbi_plan_sync(plan);
+        plan->stage = PQBI_STAGE_COPY;
+    }
+    plan->wait = PQBI_WAIT_REPLIES;
+    return PQBI_PLAN_MORE;
+}
+
+/* Before work that will have a second attempt if it fails. */
+static void expect_second_attempt(pqbi_plan *plan)
+{
+    pqbi_open_savepoint(plan);
+    pqbi_keep_on_primary(plan);
+    plan->holds_back = true;
+    plan->savepoint.holds_merge = plan->savepoint.depth > 0;
+}
+
+static pqbi_plan_state send_order(pqbi_plan *plan, pqbi_order_choice choice)
+{
+    expect_second_attempt(plan);
+    if (choice == PQBI_ORDER_CHANGED) {
+        plan->savepoint.holds_stretch = plan->savepoint.depth > 0;
+        pqbi_open_stretch(plan);
+    } else {
+        pqbi_send_order_questions(plan);
+    }
+    if (choice == PQBI_ORDER_AWAIT)
+        plan->wait = PQBI_WAIT_REPLIES;
+    return PQBI_PLAN_MORE;
+}
+
+static pqbi_plan_state send_single(pqbi_plan *plan)
+{
+    if (plan->batch->references.count > 0 && pqbi_awaits_values(plan))
+        return PQBI_PLAN_WAIT;
+    pqbi_send_statement(plan);
+    return PQBI_PLAN_MORE;
+}
+
+static pqbi_plan_state send_plain(pqbi_plan *plan)
+{
+    if (pqbi_is_in_stretch(plan))
+        return pqbi_continue_stretch(plan);
+    const pqbi_order_choice order = pqbi_choose_order(plan);
+    if (order != PQBI_ORDER_KEPT)
+        return send_order(plan, order);
+    if (plan->batch->references.count > 0 && pqbi_awaits_sources(plan))
+        return PQBI_PLAN_WAIT;
+
+    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
+    if (decision.choice == PQBI_MERGE_NOT)
+        return send_single(plan);
+
+    expect_second_attempt(plan);
+    pqbi_send_merge(plan, &decision);
+    if (decision.choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next)
+        plan->wait = PQBI_WAIT_REPLIES;
+    return PQBI_PLAN_MORE;
+}
+
+/*
+ * After an error the server skips to the Sync, and a COMMIT behind that rolls back. So our block
+ * can be closed either way with no wait, if it is sure to be ours by then. Where libpq flushes at
+ * each Sync that takes a second send, which pays only if another batch may follow. Otherwise a
+ * failure costs a round trip, for the ROLLBACK.
+ */
+static bool can_commit_after_sync(const pqbi_plan *plan)
+{
+    const pqbi_planner *const planner = plan->planner;
+    const bool followers_may_go = plan->sequel != PQBI_SEQUEL_NONE &&
+                                  !(plan->batch->flags & PQB_MERGE) &&
+                                  planner->session->route != PQBI_ROUTE_PROBING;
+
+    return !plan->survey.has_control && plan->sequel != PQBI_SEQUEL_DEPENDENT &&
+           !PQBI_ROUTE(is_pooled, plan) && (!planner->sync_flushes || followers_may_go);
+}
+
+/* False if it must wait for the probe: the caller's BEGIN would draw a warning inside our block. */
+static bool begin_transaction(pqbi_plan *plan)
+{
+    if (plan->frame.parts & PQBI_FRAME_OPENS) {
+        pqbi_send_own(plan, PQBI_FOR_OPENING, pqbi_blaming(plan->next));
+    } else if (pqbi_needs_block(plan, plan->next)) {
+        if (plan->survey.has_control && plan->planner->session->route == PQBI_ROUTE_PROBING &&
+            !statements_need_block(plan, plan->next) && pqbi_must_await(plan))
+            return false;
+        pqbi_send_own(plan, PQBI_FOR_BEGIN, pqbi_blaming(plan->next));
+        plan->commits_after_sync = can_commit_after_sync(plan);
+        plan->holds_back |= !plan->commits_after_sync;
+    }
+    plan->transaction_start = PQBI_NO_POSITION;
+    return true;
+}
+
+static pqbi_plan_state finish(pqbi_plan *plan)
+{
+    const pqb_batch *const batch = plan->batch;
+    const pqbi_purpose nobody = pqbi_blaming(PQBI_NO_POSITION);
+    if (batch->count == 0)
+        return PQBI_PLAN_DONE;
+
+    const bool commits_itself =
+        !pqbi_has_own_block(plan) &&
+        (pqbi_form_at(batch, batch->count - 1)->what.traits & PQBI_SQL_MAY_COMMIT);
+    if (!close_savepoint(plan))
+        return PQBI_PLAN_WAIT;
+    if (!ready_to_end(plan,
+                      pqbi_owes_commit(plan) || (plan->transaction.state == PQBI_TX_IDLE &&
+                                                 plan->work != PQBI_WORK_NONE && !commits_itself)))
+        return PQBI_PLAN_WAIT;
+
+    if (pqbi_owes_commit(plan)) {
+        if (plan->commits_after_sync)
+            pqbi_send_own(plan, PQBI_FOR_SYNC, nobody);
+        pqbi_send_own(plan, PQBI_FOR_COMMIT, nobody);
+    }
+    if (plan->sequel == PQBI_SEQUEL_DEPENDENT)
+        pqbi_send_flush(plan);
+    else
+        pqbi_send_own(plan, PQBI_FOR_SYNC, nobody);
+    return PQBI_PLAN_DONE;
+}
+
+/* A Sync commits, so it may follow a part of a batch only when that part has failed. */
+static pqbi_plan_state give_up(pqbi_plan *plan)
+{
+    if (plan->work != PQBI_WORK_NONE)
+        pqbi_send_own(plan, PQBI_FOR_POISON, pqbi_blaming(PQBI_NO_POSITION));
+    if (plan->planner->session->segment_open)
+        pqbi_plan_sync(plan);
+    plan->holds_back = true;
+    return PQBI_PLAN_DONE;
+}
+
+/* Nobody knows what will follow in a transaction that outlasts the batch. */
+static bool shares_transaction_with_writes(const pqbi_plan *plan)
+{
+    return !pqbi_has_own_block(plan) || plan->survey.has_control ||
+           (plan->survey.writes && plan->batch->count > 1);
+}
+
+pqbi_plan_state pqbi_advance_together(pqbi_plan *plan)
+{
+    if (plan->halt != PQBI_HALT_NONE)
+        return give_up(plan);
+    if (plan->wait != PQBI_WAIT_NOTHING && pqbi_must_await(plan))
+        return PQBI_PLAN_WAIT;
+    plan->wait = PQBI_WAIT_NOTHING;
+    if (plan->next == plan->batch->count)
+        return finish(plan);
+
+    if (plan->transaction.state == PQBI_TX_IDLE && plan->transaction_start == plan->next &&
+        !begin_transaction(plan))
+        return PQBI_PLAN_WAIT;
+
+    const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
+    if (shares_transaction_with_writes(plan))
+        pqbi_keep_with_writes(plan, form->what);
+    if (form->what.kind == PQBI_SQL_PLAIN)
+        return send_plain(plan);
+    if (!close_savepoint(plan))
+        return PQBI_PLAN_WAIT;
+    if (pqbi_is_copy(form))
+        return send_copy(plan);
+    if (pqbi_sql_is_control(form->what.kind))
+        return send_control(plan, form->what);
+    return send_single(plan);
+}

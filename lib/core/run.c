@@ -1,0 +1,217 @@
+/* The calls that drive the core: for an event loop, and as blocking loops over it. */
+#include "base/os/wait.h"
+#include "core/conn.h"
+
+#include <stdlib.h>
+
+enum {
+    /* One call's share: about a megabyte sent, or as many reads. */
+    TURNS_IN_A_SHARE = 16,
+    /* How long a send may block, and so keep a cancel waiting. */
+    PATIENCE_MS = 50
+};
+
+void pqb_batch_clear(pqb_batch *batch)
+{
+    if (batch == NULL || batch->in_pool || batch->in_callback)
+        return;
+    if (batch->state == PQBI_IN_FLIGHT)
+        pqbi_pipeline_abandon(batch);
+    else
+        pqbi_batch_empty(batch);
+}
+
+void pqb_batch_free(pqb_batch *batch)
+{
+    if (batch == NULL || batch->in_pool || batch->in_callback || batch->is_lent)
+        return;
+    if (batch->state == PQBI_IN_FLIGHT)
+        pqbi_pipeline_abandon(batch);
+    pqbi_batch_release(batch);
+    free(batch);
+}
+
+bool pqb_merged(const pqb_batch *batch, size_t i, const char **why)
+{
+    const bool exists = i < pqb_batch_size(batch);
+    const bool merged = exists && (batch->statements[i].marks & PQBI_WAS_MERGED);
+    pqbi_merge_reason reason = PQBI_WHY_NOT_SENT;
+
+    if (exists)
+        reason = (batch->flags & PQB_MERGE) ? (pqbi_merge_reason)batch->statements[i].why_single
+                                            : PQBI_WHY_NOT_ASKED;
+    if (why != NULL)
+        *why = merged ? "" : pqbi_merge_reason_text(reason);
+    return merged;
+}
+
+/* Sends, and reads only what is known to be there, so that no read comes back empty. */
+static void take_share(pqb_conn *conn, bool readable, bool reads)
+{
+    pqbi_pipeline *const pipeline = &conn->pipeline;
+
+    for (int turn = 0; turn < TURNS_IN_A_SHARE; turn++) {
+        pqbi_pipeline_turn(pipeline, readable);
+        /* An edge-triggered loop will not hear again of input that is left. */
+        readable = reads && (pqbi_pipeline_events(pipeline) & POLLIN) &&
+                   (pqbi_socket_wait(pqb_socket(conn), POLLIN, -1, 0) & POLLIN);
+        if (!readable && (pipeline->flight_count == 0 || !pipeline->more))
+            return;
+    }
+    pipeline->readable |= readable;
+}
+
+int pqbi_seal(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
+{
+    if (conn == NULL || conn->is_second)
+        return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, pqb_conn_error_message(conn));
+    /* A finished batch may be the very one that the callback was given. */
+    if (conn->pipeline.busy)
+        return batch->state == PQBI_FINISHED
+                   ? PQB_E_USAGE
+                   : pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,
+                                          "a batch cannot be sealed from inside a callback");
+
+    const int code = pqbi_pipeline_seal(&conn->pipeline, batch, terms);
+    if (code == PQB_OK)
+        take_share(conn, false, false);
+    return code;
+}
+
+static bool is_free_to_run(const pqb_batch *batch)
+{
+    return batch->state != PQBI_IN_FLIGHT && !batch->has_owner && !batch->in_callback;
+}
+
+static int seal_for_caller(pqb_conn *conn, pqb_batch *batch, pqbi_sequel sequel)
+{
+    if (batch == NULL) {
+        if (conn != NULL && !conn->pipeline.busy && conn->holder.self == NULL)
+            pqbi_pipeline_note_refusal(&conn->pipeline);
+        return PQB_E_MEMORY;
+    }
+    if (!is_free_to_run(batch))
+        return PQB_E_USAGE;
+    if (conn != NULL && conn->holder.self != NULL && !conn->pipeline.busy) {
+        conn->holder.has_refused = true;
+        return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, conn->holder.refusal);
+    }
+    if (batch->is_lent)
+        return PQB_E_USAGE;
+    return pqbi_seal(conn, batch, (pqbi_terms){.sequel = sequel});
+}
+
+int pqb_seal(pqb_conn *conn, pqb_batch *batch)
+{
+    return seal_for_caller(conn, batch, PQBI_SEQUEL_ANY);
+}
+
+void pqbi_await_or_wake(pqb_conn *conn, pqbi_wake *wake, int timeout_ms)
+{
+    pqbi_pipeline *const pipeline = &conn->pipeline;
+    const short events = pqbi_pipeline_events(pipeline);
+    const short ready =
+        pqbi_wake_wait(wake, events != 0 ? pqb_socket(conn) : -1, events, timeout_ms);
+
+    /* A server that has something to say may not be reading. */
+    if (!(ready & POLLIN))
+        pipeline->patience_ms = timeout_ms < 0 || timeout_ms > PATIENCE_MS ? PATIENCE_MS : 0;
+    pqbi_pipeline_turn(pipeline, (ready & POLLIN) != 0);
+    pipeline->patience_ms = 0;
+}
+
+void pqbi_await(pqb_conn *conn)
+{
+    pqbi_await_or_wake(conn, &conn->pipeline.interrupts.wake,
+                       pqbi_pipeline_timeout_ms(&conn->pipeline));
+}
+
+int pqb_wait(pqb_conn *conn, pqb_batch *batch)
+{
+    if (batch == NULL)
+        return PQB_E_MEMORY;
+    if (batch->state == PQBI_BUILDING || batch->has_owner ||
+        (conn != NULL ? conn->pipeline.busy : batch->state == PQBI_IN_FLIGHT) ||
+        pqbi_belongs_elsewhere(batch, conn != NULL ? &conn->pipeline : NULL))
+        return PQB_E_USAGE;
+
+    while (batch->state == PQBI_IN_FLIGHT)
+        pqbi_await(conn);
+    pqbi_list_remove(&batch->finished);
+    return batch->status;
+}
+
+int pqb_run(pqb_conn *conn, pqb_batch *batch)
+{
+    if (conn != NULL && conn->holder.on_run != NULL && !conn->pipeline.busy &&
+        (batch == NULL || is_free_to_run(batch)))
+        return conn->holder.on_run(conn->holder.self, batch);
+
+    const int code = seal_for_caller(conn, batch, PQBI_SEQUEL_NONE);
+    return code == PQB_OK ? pqb_wait(conn, batch) : code;
+}
+
+static int own_failure(const pqb_conn *conn)
+{
+    return pqbi_pipeline_problem(&conn->pipeline) != NULL ? PQB_E_CONNECTION : PQB_OK;
+}
+
+int pqb_drain(pqb_conn *conn)
+{
+    if (conn == NULL || conn->pipeline.busy)
+        return PQB_E_USAGE;
+    while (conn->pipeline.flight_count > 0)
+        pqbi_await(conn);
+    return own_failure(conn);
+}
+
+int pqb_process(pqb_conn *conn)
+{
+    if (conn == NULL || conn->pipeline.busy)
+        return PQB_E_USAGE;
+    take_share(conn, true, true);
+    return own_failure(conn);
+}
+
+pqb_batch *pqb_next_done(pqb_conn *conn)
+{
+    pqb_batch *const batch =
+        conn != NULL && !conn->pipeline.busy ? pqbi_pipeline_first_done(&conn->pipeline) : NULL;
+    if (batch != NULL)
+        pqbi_list_remove(&batch->finished);
+    return batch;
+}
+
+int pqb_socket(const pqb_conn *conn)
+{
+    return conn != NULL ? PQsocket(conn->pipeline.link.pg) : -1;
+}
+
+short pqb_events(const pqb_conn *conn)
+{
+    if (conn == NULL)
+        return 0;
+    return pqbi_pipeline_events(&conn->pipeline);
+}
+
+int pqb_timeout_ms(const pqb_conn *conn)
+{
+    if (conn == NULL)
+        return -1;
+    return pqbi_pipeline_first_done(&conn->pipeline) != NULL
+               ? 0
+               : pqbi_pipeline_timeout_ms(&conn->pipeline);
+}
+
+int pqb_cancel(pqb_conn *conn)
+{
+    if (conn == NULL)
+        return PQB_E_USAGE;
+    pqbi_wake_raise(&conn->pipeline.interrupts.wake);
+    return PQB_OK;
+}
+
+int pqb_wake_socket(pqb_conn *conn)
+{
+    return conn != NULL ? pqbi_wake_fd(&conn->pipeline.interrupts.wake) : -1;
+}

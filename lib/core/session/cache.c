@@ -1,0 +1,266 @@
+#include "core/session/cache.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pqbi_cached *entry_at(pqbi_list *link)
+{
+    return PQBI_CONTAINER(link, pqbi_cached, node);
+}
+
+static pqbi_cached **bucket_of(const pqbi_cache *cache, uint64_t hash)
+{
+    return &cache->buckets[hash & (cache->bucket_count - 1)];
+}
+
+void pqbi_cache_init(pqbi_cache *cache, uint64_t name_prefix)
+{
+    *cache = (pqbi_cache){.name_prefix = name_prefix};
+    pqbi_list_init(&cache->live);
+    pqbi_list_init(&cache->retired);
+}
+
+static bool matches(const pqbi_cached *entry, const pqbi_cache_key *key)
+{
+    const pqbi_request *const request = key->request;
+
+    if (entry->hash != key->hash || entry->sql_length != key->sql_length ||
+        entry->count != request->count)
+        return false;
+    for (int n = 0; n < entry->count; n++)
+        if (entry->types[n] != (request->types != NULL ? request->types[n] : 0))
+            return false;
+    return memcmp(entry->types + 2 * (size_t)entry->count, request->sql, key->sql_length) == 0;
+}
+
+pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_cache_key *key)
+{
+    pqbi_cached *entry = cache->live_count > 0 ? *bucket_of(cache, key->hash) : NULL;
+    while (entry != NULL && !matches(entry, key))
+        entry = entry->same_bucket;
+
+    if (entry != NULL && cache->live.next != &entry->node) {
+        pqbi_list_remove(&entry->node);
+        pqbi_list_insert_after(&cache->live, &entry->node);
+    }
+    return entry;
+}
+
+bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash)
+{
+    /* Four places for each hash, so that statements that take turns do not hide each other. */
+    enum { WAYS = 4 };
+    uint32_t *const places = &cache->sightings[hash % (PQBI_SIGHTINGS / WAYS) * WAYS];
+    const uint32_t mark = (uint32_t)(hash >> 32) | 1;
+
+    for (size_t n = 0; n < WAYS; n++) {
+        if (places[n] == mark) {
+            places[n] = 0;
+            return true;
+        }
+    }
+    memmove(places + 1, places, (WAYS - 1) * sizeof *places);
+    places[0] = mark;
+    return false;
+}
+
+static void link_to_bucket(pqbi_cache *cache, pqbi_cached *entry)
+{
+    pqbi_cached **const bucket = bucket_of(cache, entry->hash);
+    entry->same_bucket = *bucket;
+    *bucket = entry;
+}
+
+static bool make_room(pqbi_cache *cache)
+{
+    if (cache->live_count < cache->bucket_count)
+        return true;
+
+    const size_t count = cache->bucket_count > 0 ? cache->bucket_count * 2 : 32;
+    pqbi_cached **const buckets = calloc(count, sizeof(pqbi_cached *));
+    if (buckets == NULL)
+        return false;
+    free((void *)cache->buckets);
+    cache->buckets = buckets;
+    cache->bucket_count = count;
+    for (pqbi_list *link = cache->live.next; link != &cache->live; link = link->next)
+        link_to_bucket(cache, entry_at(link));
+    return true;
+}
+
+static void give_name(pqbi_cache *cache, pqbi_cached *entry)
+{
+    (void)snprintf(entry->name, sizeof entry->name, "pqb_%016" PRIx64 "_%" PRIu64,
+                   cache->name_prefix, ++cache->names_given);
+}
+
+static void count_in(pqbi_cache *cache, const pqbi_cached *entry)
+{
+    cache->size += !entry->is_check;
+    cache->weight[pqbi_is_heavy(entry->weight)] += entry->weight;
+}
+
+pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_cache_key *key)
+{
+    const pqbi_request *const request = key->request;
+    const size_t types_size = (size_t)request->count * sizeof(Oid);
+    pqbi_cached *const entry =
+        make_room(cache) ? calloc(1, sizeof *entry + 2 * types_size + key->sql_length) : NULL;
+    if (entry == NULL)
+        return NULL;
+
+    entry->hash = key->hash;
+    entry->sql_length = key->sql_length;
+    entry->count = request->count;
+    if (request->types != NULL)
+        memcpy(entry->types, request->types, types_size);
+    memcpy(entry->types + 2 * (size_t)entry->count, request->sql, key->sql_length);
+    entry->weight = key->weight;
+    give_name(cache, entry);
+
+    pqbi_list_insert_after(&cache->live, &entry->node);
+    link_to_bucket(cache, entry);
+    cache->live_count++;
+    count_in(cache, entry);
+    return entry;
+}
+
+pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_t weight)
+{
+    pqbi_cached *const check = calloc(1, sizeof *check);
+    if (check == NULL)
+        return NULL;
+
+    pqbi_list_init(&check->node);
+    give_name(cache, check);
+    check->is_check = true;
+    check->weight = weight;
+    count_in(cache, check);
+    check->owner = owner;
+    owner->check = check;
+    return check;
+}
+
+pqbi_cached *pqbi_cache_least_used_like(const pqbi_cache *cache, size_t weight)
+{
+    for (pqbi_list *link = cache->live.previous; link != &cache->live; link = link->previous) {
+        pqbi_cached *const entry = entry_at(link);
+        if (entry->weight > 0 && pqbi_is_heavy(entry->weight) == pqbi_is_heavy(weight))
+            return entry;
+    }
+    return NULL;
+}
+
+pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache)
+{
+    return pqbi_list_is_empty(&cache->live) ? NULL : entry_at(cache->live.previous);
+}
+
+pqbi_cached *pqbi_cache_oldest_retired(const pqbi_cache *cache)
+{
+    return pqbi_list_is_empty(&cache->retired) ? NULL : entry_at(cache->retired.next);
+}
+
+static void move(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
+{
+    if (entry->state == PQBI_LIVE || entry->state == PQBI_RETIRED) {
+        cache->size -= !entry->is_check;
+        cache->weight[pqbi_is_heavy(entry->weight)] -= entry->weight;
+    }
+    pqbi_list_remove(&entry->node);
+
+    entry->state = state;
+    if (state == PQBI_RETIRED) {
+        pqbi_list_insert_after(cache->retired.previous, &entry->node);
+        count_in(cache, entry);
+    }
+}
+
+static void set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
+{
+    if (entry->owner != NULL) {
+        /* The check has failed to parse, and another would too. */
+        entry->owner->reliance = PQBI_RELIES_ON_TABLES;
+        entry->owner->check = NULL;
+        entry->owner = NULL;
+    } else if (entry->state == PQBI_LIVE) {
+        pqbi_cached **link = bucket_of(cache, entry->hash);
+        while (*link != entry)
+            link = &(*link)->same_bucket;
+        *link = entry->same_bucket;
+        cache->live_count--;
+    }
+    move(cache, entry, state);
+    if (entry->check != NULL) {
+        move(cache, entry->check, PQBI_RETIRED);
+        entry->check->owner = NULL;
+        entry->check = NULL;
+    }
+}
+
+void pqbi_cache_retire(pqbi_cache *cache, pqbi_cached *entry)
+{
+    if (entry->state == PQBI_LIVE)
+        set_state(cache, entry, PQBI_RETIRED);
+}
+
+void pqbi_cache_retire_all(pqbi_cache *cache)
+{
+    while (cache->live_count > 0)
+        pqbi_cache_retire(cache, pqbi_cache_least_used(cache));
+    memset(cache->sightings, 0, sizeof cache->sightings);
+}
+
+void pqbi_cache_begin_close(pqbi_cache *cache, pqbi_cached *entry)
+{
+    set_state(cache, entry, PQBI_CLOSING);
+}
+
+void pqbi_cache_undo_close(pqbi_cache *cache, pqbi_cached *entry)
+{
+    if (entry->state == PQBI_CLOSING)
+        set_state(cache, entry, PQBI_RETIRED);
+}
+
+void pqbi_cache_drop(pqbi_cache *cache, pqbi_cached *entry)
+{
+    set_state(cache, entry, PQBI_GONE);
+    if (entry->holds == 0)
+        free(entry);
+}
+
+static void drop_retired(pqbi_cache *cache, bool unconfirmed_too)
+{
+    for (pqbi_list *link = cache->retired.next; link != &cache->retired;) {
+        pqbi_cached *const entry = entry_at(link);
+        link = link->next;
+        if (entry->confirmed || unconfirmed_too)
+            pqbi_cache_drop(cache, entry);
+    }
+}
+
+void pqbi_cache_drop_confirmed(pqbi_cache *cache)
+{
+    for (pqbi_list *link = cache->live.next; link != &cache->live;) {
+        pqbi_cached *const entry = entry_at(link);
+        link = link->next;
+        if (entry->confirmed)
+            pqbi_cache_retire(cache, entry);
+    }
+    drop_retired(cache, false);
+}
+
+void pqbi_cached_release(pqbi_cached *entry)
+{
+    if (--entry->holds == 0 && entry->state == PQBI_GONE)
+        free(entry);
+}
+
+void pqbi_cache_free(pqbi_cache *cache)
+{
+    pqbi_cache_retire_all(cache);
+    drop_retired(cache, true);
+    free((void *)cache->buckets);
+}

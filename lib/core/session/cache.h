@@ -1,0 +1,113 @@
+/*
+ * The statements that the library has prepared on one server session. An entry is live while it
+ * can be found, retired while the server still has it, and gone after that.
+ */
+#ifndef PQBI_SESSION_CACHE_H
+#define PQBI_SESSION_CACHE_H
+
+#include "base/util/list.h"
+#include "base/util/request.h"
+#include "sql/reliance.h"
+
+#include <stdint.h>
+
+enum { PQBI_STATEMENT_NAME_SIZE = 48, PQBI_SIGHTINGS = 512 };
+
+typedef struct pqbi_cache_key {
+    const pqbi_request *request; /* its SQL and types */
+    size_t sql_length;
+    uint64_t hash;
+    size_t weight; /* about the bytes that the server needs for it; 0 for the library's own */
+} pqbi_cache_key;
+
+/* Heavy statements have an allowance of their own, so that they push no others out. */
+static inline bool pqbi_is_heavy(size_t weight)
+{
+    return weight > (size_t)128 * 1024;
+}
+
+typedef enum { PQBI_LIVE, PQBI_RETIRED, PQBI_CLOSING, PQBI_GONE } pqbi_cached_state;
+
+typedef struct pqbi_cached {
+    pqbi_list node;
+    struct pqbi_cached *same_bucket;
+    pqbi_cached_state state;
+    bool confirmed; /* the server has answered its Parse */
+    size_t holds;   /* replies that point here */
+
+    bool described; /* and its Describe, so the inferred types are known */
+    pqbi_reliance reliance;
+    /*
+     * A statement may own a check of its columns: see sql/reliance.h. That is an entry too, which
+     * cannot be found, does not count towards the cache's size, and is retired with its owner.
+     */
+    struct pqbi_cached *check;
+    struct pqbi_cached *owner;
+    bool is_check;
+    bool is_on_primary; /* a check that no load balancer sends to a standby */
+
+    /* The planner's notes: see pqbi_session. */
+    uint64_t segment;
+    uint64_t prepared_epoch;
+    uint64_t prepared_by;
+    uint64_t used_epoch;
+    uint64_t used_by;
+
+    char name[PQBI_STATEMENT_NAME_SIZE];
+    uint64_t hash;
+    size_t sql_length;
+    size_t weight;
+    int count;
+    Oid types[]; /* as declared; then as inferred; and then the SQL */
+} pqbi_cached;
+
+typedef struct pqbi_cache {
+    pqbi_list live; /* most recently used first */
+    pqbi_list retired;
+    size_t live_count;
+    size_t size;      /* live and retired: what the server holds */
+    size_t weight[2]; /* of those: the light ones, and the heavy ones */
+    pqbi_cached **buckets;
+    size_t bucket_count;
+    /* Names are random, so that behind a pooler no client can run another's statement. */
+    uint64_t name_prefix;
+    uint64_t names_given;
+    /* Hashes of statements seen once. They are kept apart so that they evict nothing. */
+    uint32_t sightings[PQBI_SIGHTINGS];
+} pqbi_cache;
+
+void pqbi_cache_init(pqbi_cache *cache, uint64_t name_prefix);
+void pqbi_cache_free(pqbi_cache *cache);
+
+/* The live entry, which becomes the most recently used; or NULL. */
+pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_cache_key *key);
+/* Notes a sighting, and tells whether there was a recent one. */
+bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash);
+/* A new live entry, or NULL if memory ran out. */
+pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_cache_key *key);
+/* A new check for a live entry that has none, or NULL if memory ran out. */
+pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_t weight);
+pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache);
+/* The same among the caller's statements that share an allowance with this weight. */
+pqbi_cached *pqbi_cache_least_used_like(const pqbi_cache *cache, size_t weight);
+pqbi_cached *pqbi_cache_oldest_retired(const pqbi_cache *cache);
+
+void pqbi_cache_retire(pqbi_cache *cache, pqbi_cached *entry);
+void pqbi_cache_retire_all(pqbi_cache *cache);
+void pqbi_cache_begin_close(pqbi_cache *cache, pqbi_cached *entry);
+/* The close was skipped, so the server still has the statement. */
+void pqbi_cache_undo_close(pqbi_cache *cache, pqbi_cached *entry);
+
+/* The server no longer has it, or never did. */
+void pqbi_cache_drop(pqbi_cache *cache, pqbi_cached *entry);
+/* Drops every entry but those whose Parse is still on its way. */
+void pqbi_cache_drop_confirmed(pqbi_cache *cache);
+
+void pqbi_cached_describe(pqbi_cached *entry, const PGresult *description);
+/* Whether these values mean the same to the statement as to a fresh parse, whatever has changed. */
+bool pqbi_cached_reads_alike(const pqbi_cached *entry, const pqbi_request *request);
+
+/* Ends a hold, and frees an entry that is gone. */
+void pqbi_cached_release(pqbi_cached *entry);
+
+#endif

@@ -1,0 +1,76 @@
+/* Which values are safe from the types that the server once inferred for a cached statement. */
+#include "base/codec/binary.h"
+#include "base/codec/digits.h"
+#include "core/session/cache.h"
+
+#include <string.h>
+
+enum { FIRST_USER_OID = 10000 };
+
+void pqbi_cached_describe(pqbi_cached *entry, const PGresult *description)
+{
+    for (int n = 0; n < entry->count && n < PQnparams(description); n++)
+        entry->types[entry->count + n] = PQparamtype(description, n);
+    entry->described = true;
+}
+
+/* As the server would write it, and too short to overflow a type of so many digits. */
+static bool is_plain_integer(const char *text, size_t most_digits)
+{
+    const char *const digits = text + (text[0] == '-');
+    size_t length = 0;
+
+    while (pqbi_is_digit(digits[length]))
+        length++;
+    return digits[length] == '\0' && length > 0 && length <= most_digits &&
+           (digits[0] != '0' || text[1] == '\0');
+}
+
+static bool is_plain_uuid(const char *text)
+{
+    static const char pattern[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+
+    for (size_t n = 0; n < sizeof pattern; n++)
+        if (pattern[n] == 'x' ? !pqbi_is_digit(text[n]) && (text[n] < 'a' || text[n] > 'f')
+                              : text[n] != pattern[n])
+            return false;
+    return true;
+}
+
+/*
+ * The server casts a value of the old type to the new one, or refuses the statement. That shows
+ * nowhere if the old type keeps the value as it was written, and every cast from it is exact. A
+ * text is also compared in its own way, which is not that of citext or char(n).
+ */
+static bool reads_alike(const pqbi_cached *entry, Oid type, const char *value)
+{
+    switch (type) {
+    case PQBI_OID_INT2:
+        return value == NULL || is_plain_integer(value, 4);
+    case PQBI_OID_INT4:
+        return value == NULL || is_plain_integer(value, 9);
+    case PQBI_OID_INT8:
+        return value == NULL || is_plain_integer(value, 18);
+    case PQBI_OID_BOOL:
+        return value == NULL || strcmp(value, "true") == 0 || strcmp(value, "false") == 0;
+    case PQBI_OID_UUID:
+        return value == NULL || is_plain_uuid(value);
+    case PQBI_OID_TEXT:
+    case PQBI_OID_VARCHAR:
+        return value == NULL || entry->reliance == PQBI_RELIES_ON_TARGETS;
+    default:
+        /* A domain can refuse a NULL. */
+        return value == NULL && type != 0 && type < FIRST_USER_OID;
+    }
+}
+
+bool pqbi_cached_reads_alike(const pqbi_cached *entry, const pqbi_request *request)
+{
+    const Oid *const inferred = entry->types + entry->count;
+
+    for (int n = 0; n < entry->count; n++)
+        if (entry->types[n] == 0 && ((request->formats != NULL && request->formats[n]) ||
+                                     !reads_alike(entry, inferred[n], request->values[n])))
+            return false;
+    return true;
+}

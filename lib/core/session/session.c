@@ -1,0 +1,97 @@
+#include "core/session/session.h"
+
+/* Once may be a DEALLOCATE inside a function. This often, it is a pooler. */
+enum { VANISHINGS_OF_A_POOLER = 3 };
+
+void pqbi_session_init(pqbi_session *session, uint64_t name_prefix)
+{
+    *session = (pqbi_session){0};
+    pqbi_cache_init(&session->cache, name_prefix);
+}
+
+void pqbi_session_free(pqbi_session *session)
+{
+    pqbi_cache_free(&session->cache);
+    pqbi_carriers_free(&session->carriers);
+    pqbi_regrouper_free(session->regrouper);
+    if (session->merger != NULL)
+        pqbi_merger_free(session->merger);
+}
+
+void pqbi_session_doubt(pqbi_session *session)
+{
+    pqbi_cache_retire_all(&session->cache);
+    pqbi_carriers_doubt(&session->carriers);
+    if (session->merger != NULL)
+        pqbi_merger_forget(session->merger);
+}
+
+static void follow_change(pqbi_session *session, pqbi_change change)
+{
+    switch (change) {
+    case PQBI_CHANGE_NONE:
+        break;
+    case PQBI_CHANGE_GUARDED:
+        pqbi_cache_retire_all(&session->cache);
+        pqbi_carriers_doubt(&session->carriers);
+        pqbi_merger_doubt(session->merger);
+        break;
+    case PQBI_CHANGE_ANY:
+        pqbi_session_doubt(session);
+        break;
+    }
+}
+
+void pqbi_session_meaning_changed(pqbi_session *session, const char *sql, pqbi_dialect dialect)
+{
+    const pqbi_change change =
+        pqbi_guard_sees_change(sql, dialect) ? PQBI_CHANGE_GUARDED : PQBI_CHANGE_ANY;
+
+    follow_change(session, change);
+    if (change > session->may_revert)
+        session->may_revert = change;
+}
+
+void pqbi_session_transaction_ended(pqbi_session *session, bool for_good)
+{
+    session->epoch++;
+    follow_change(session, session->may_revert);
+    if (for_good) {
+        session->may_revert = PQBI_CHANGE_NONE;
+        session->savepoints_spent = 0;
+    }
+}
+
+/* The others have most likely gone too, and closing one that has would raise an error. */
+void pqbi_session_statement_vanished(pqbi_session *session, const pqbi_settings *settings)
+{
+    pqbi_cache_drop_confirmed(&session->cache);
+    if (++session->vanishings >= VANISHINGS_OF_A_POOLER)
+        session->route = pqbi_route_after_vanishings(session->route, settings);
+}
+
+void pqbi_session_note_deallocation(pqbi_session *session, const char *tag)
+{
+    if (strcmp(tag, "DEALLOCATE ALL") == 0 || strcmp(tag, "DISCARD ALL") == 0)
+        pqbi_cache_drop_confirmed(&session->cache);
+}
+
+void pqbi_session_note_direct(pqbi_session *session, const char *tag)
+{
+    const unsigned traits = pqbi_traits_of_tag(tag);
+
+    if (traits & PQBI_SQL_DEALLOCATES)
+        pqbi_session_note_deallocation(session, tag);
+    if (traits & PQBI_SQL_CHANGES_MEANING)
+        pqbi_session_meaning_changed(session, tag, (pqbi_dialect){.standard_strings = true});
+
+    /* A COMMIT that fails has no tag, so the next BEGIN stands in for it. */
+    const bool surely_ended = strcmp(tag, "COMMIT") == 0 || strcmp(tag, "BEGIN") == 0 ||
+                              strcmp(tag, "START TRANSACTION") == 0 ||
+                              strcmp(tag, "PREPARE TRANSACTION") == 0;
+    /* ROLLBACK TO has this tag too. */
+    if (surely_ended || strcmp(tag, "ROLLBACK") == 0)
+        pqbi_session_transaction_ended(session, false);
+    if (surely_ended)
+        session->savepoints_spent = 0;
+}

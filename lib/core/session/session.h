@@ -1,0 +1,77 @@
+/* What the planner knows about one server session. It belongs to the PGconn, not to a handle. */
+#ifndef PQBI_SESSION_SESSION_H
+#define PQBI_SESSION_SESSION_H
+
+#include "core/session/cache.h"
+#include "core/session/route.h"
+#include "speed/carry/carry.h"
+#include "speed/merge/merge.h"
+#include "speed/regroup/regrouper.h"
+
+/* A change of what names mean, from the least to the greatest. */
+typedef enum {
+    PQBI_CHANGE_NONE,
+    PQBI_CHANGE_GUARDED, /* see pqbi_guard_sees_change */
+    PQBI_CHANGE_ANY
+} pqbi_change;
+
+/* What failed chunks of independent statements have cost: see plan/backoff.c. */
+typedef struct pqbi_chunk_debt {
+    size_t statements;
+    bool pauses; /* nothing merges until it is repaid */
+} pqbi_chunk_debt;
+
+struct pqbi_session {
+    pqbi_cache cache;
+    pqbi_merger *merger; /* made on first use, as is the next */
+    pqbi_regrouper *regrouper;
+    pqbi_chunk_debt chunk_debt;
+    pqbi_carriers carriers;
+
+    /*
+     * A segment is what lies between two Syncs. After an error the server skips the rest of one,
+     * so a statement whose Parse is unanswered can be used only in the segment that holds it.
+     */
+    uint64_t segment;
+    bool segment_open; /* something has been sent since the last Sync */
+
+    /*
+     * Grows wherever locks may have been let go. Within one epoch, no other connection can change
+     * a table that a statement has used.
+     */
+    uint64_t epoch;
+
+    /* The open transaction has changed what names mean, and its end may change them back. */
+    pqbi_change may_revert;
+
+    /*
+     * Savepoints of ours, in the caller's open transaction, that may have taken a transaction id.
+     */
+    uint64_t savepoints_spent;
+
+    /* The batch in flight that may drop prepared statements, or 0. */
+    uint64_t deallocating;
+
+    /* Times that a prepared statement was missing for no reason that we saw. */
+    unsigned vanishings;
+    pqbi_route route;
+    pqbi_probe probe;
+};
+
+void pqbi_session_init(pqbi_session *session, uint64_t name_prefix);
+void pqbi_session_free(pqbi_session *session);
+
+/* What has been prepared or learnt so far may be out of date. */
+void pqbi_session_doubt(pqbi_session *session);
+/* For the statement that changed it, or its command tag. */
+void pqbi_session_meaning_changed(pqbi_session *session, const char *sql, pqbi_dialect dialect);
+/* A transaction or a subtransaction ends here. If for_good, none stays open. */
+void pqbi_session_transaction_ended(pqbi_session *session, bool for_good);
+void pqbi_session_statement_vanished(pqbi_session *session, const pqbi_settings *settings);
+
+/* For the command tag of a statement that the library sent. */
+void pqbi_session_note_deallocation(pqbi_session *session, const char *tag);
+/* For the command tag of one that the caller ran on the PGconn. */
+void pqbi_session_note_direct(pqbi_session *session, const char *tag);
+
+#endif

@@ -1,0 +1,267 @@
+/* What a session remembers of the forms that have a part in carrying, bounded in number. */
+#include "base/codec/binary.h"
+#include "batch/batch.h"
+#include "speed/carry/carry.h"
+
+#include <stdlib.h>
+
+enum { FIRST_REST = 64, MOST_DOUBLINGS = 10 };
+
+/* ---- Variants ---- */
+
+static void free_variant(pqbi_variant *variant)
+{
+    if (variant != NULL)
+        free((void *)variant->form.sql);
+    free(variant);
+}
+
+static bool same_cargo(const pqbi_cargo *a, const pqbi_cargo *b)
+{
+    return a->take_count == b->take_count && a->give_count == b->give_count &&
+           a->counts == b->counts &&
+           memcmp(a->takes, b->takes, a->take_count * sizeof *a->takes) == 0 &&
+           memcmp(a->gives, b->gives, a->give_count * sizeof *a->gives) == 0;
+}
+
+static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_cargo *cargo)
+{
+    const size_t own = carrier->form.value_count;
+    const size_t count = own + 2 * (cargo->take_count + cargo->give_count + cargo->counts);
+    pqbi_variant *const variant = malloc(sizeof *variant + count * sizeof(Oid));
+    pqbi_buffer sql = {0};
+
+    pqbi_write_variant(&sql, carrier, cargo);
+    if (variant == NULL || sql.failed) {
+        free(variant);
+        pqbi_buffer_free(&sql);
+        return NULL;
+    }
+
+    Oid *const types = (Oid *)(variant + 1);
+    for (size_t n = 0; n < count; n++)
+        types[n] = n < own ? carrier->form.types[n] : PQBI_OID_TEXT;
+    for (size_t n = 0; n < cargo->take_count; n++)
+        types[cargo->takes[n]] = PQBI_OID_TEXT;
+    variant->cargo = *cargo;
+    variant->is_proven = false;
+    variant->form = (pqbi_form){.sql = sql.bytes,
+                                .sql_length = sql.length,
+                                .types = types,
+                                .value_count = count,
+                                .hash = pqbi_form_hash(sql.bytes, sql.length, types, count)};
+    return variant;
+}
+
+pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo)
+{
+    for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
+        if (carrier->variants[n] != NULL && same_cargo(&carrier->variants[n]->cargo, cargo))
+            return carrier->variants[n];
+
+    pqbi_variant *const variant = new_variant(carrier, cargo);
+    if (variant == NULL)
+        return NULL;
+    variant->place = carrier->variants_written++ % PQBI_MOST_VARIANTS;
+    free_variant(carrier->variants[variant->place]);
+    return carrier->variants[variant->place] = variant;
+}
+
+/* ---- What the server has told ---- */
+
+/* The variants that take hold the conversions in their SQL. */
+static void forget_types(pqbi_carrier *carrier)
+{
+    for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++) {
+        if (carrier->variants[n] != NULL && carrier->variants[n]->cargo.take_count > 0) {
+            free_variant(carrier->variants[n]);
+            carrier->variants[n] = NULL;
+        }
+    }
+    PQclear(carrier->conversions);
+    carrier->conversions = NULL;
+    PQclear(carrier->columns);
+    carrier->columns = NULL;
+    carrier->knowledge = PQBI_PARAMETERS_UNKNOWN;
+    carrier->checked_epoch = 0;
+}
+
+void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description)
+{
+    if ((size_t)PQnparams(description) != carrier->form.value_count)
+        return;
+    forget_types(carrier);
+    for (int n = 0; n < PQnparams(description); n++)
+        carrier->types[n] = PQparamtype(description, n);
+    carrier->knowledge = PQBI_PARAMETERS_TYPED;
+}
+
+/* The question about columns always follows a description, so the state tells which this answers.
+ */
+void pqbi_carrier_answered(pqbi_carrier *carrier, PGresult *answer)
+{
+    const size_t rows = PQnfields(answer) == 2 ? (size_t)PQntuples(answer) : 0;
+
+    if (carrier->knowledge == PQBI_PARAMETERS_TYPED && rows == 1 &&
+        PQftype(answer, PQBI_COLUMNS_HOLD_KEY) == PQBI_OID_BOOL) {
+        carrier->columns = answer;
+        carrier->knowledge = PQBI_PARAMETERS_DESCRIBED;
+    } else if (carrier->knowledge == PQBI_PARAMETERS_DESCRIBED &&
+               rows == carrier->form.value_count) {
+        carrier->conversions = answer;
+        carrier->knowledge = PQBI_PARAMETERS_KNOWN;
+    } else {
+        PQclear(answer);
+    }
+}
+
+void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant)
+{
+    if (carrier->variants[variant] != NULL)
+        carrier->variants[variant]->is_proven = true;
+    carrier->failures = 0;
+}
+
+static void doubt(pqbi_carrier *carrier)
+{
+    forget_types(carrier);
+    for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
+        if (carrier->variants[n] != NULL)
+            carrier->variants[n]->is_proven = false;
+}
+
+/* One failure may be a change of the schema, or a bad value. Two in a row are likely to go on. */
+void pqbi_carrier_failed(pqbi_carrier *carrier)
+{
+    doubt(carrier);
+    if (carrier->failures > 0)
+        carrier->rest = (unsigned)FIRST_REST << (carrier->failures - 1);
+    carrier->failures += carrier->failures <= MOST_DOUBLINGS;
+}
+
+void pqbi_carriers_doubt(pqbi_carriers *carriers)
+{
+    for (size_t n = 0; n < carriers->count; n++)
+        doubt(carriers->items[n]);
+    carriers->generation++;
+}
+
+/* ---- The set of them ---- */
+
+static void free_carrier(pqbi_carrier *carrier)
+{
+    for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
+        free_variant(carrier->variants[n]);
+    PQclear(carrier->columns);
+    PQclear(carrier->conversions);
+    pqbi_outline_free(&carrier->outline);
+    free(carrier);
+}
+
+/* One allocation holds it, the two lists of types, the places and the SQL. */
+static pqbi_carrier *new_carrier(const pqbi_form *form, pqbi_dialect dialect)
+{
+    const size_t count = form->value_count;
+    pqbi_carrier *const carrier =
+        calloc(1, sizeof *carrier + count * (2 * sizeof(Oid) + 1) + form->sql_length + 1);
+    if (carrier == NULL)
+        return NULL;
+
+    Oid *const types = (Oid *)(carrier + 1);
+    uint8_t *const places = (uint8_t *)(types + 2 * count);
+    char *const sql = (char *)(places + count);
+    if (count > 0)
+        memcpy(types, form->types, count * sizeof(Oid));
+    memcpy(sql, form->sql, form->sql_length);
+    carrier->form = (pqbi_form){.sql = sql,
+                                .sql_length = form->sql_length,
+                                .types = types,
+                                .value_count = count,
+                                .hash = form->hash};
+    carrier->types = types + count;
+    carrier->dialect = dialect;
+    carrier->places = places;
+    if (!pqbi_outline_parse(&carrier->outline, sql, count, dialect)) {
+        free_carrier(carrier);
+        return NULL;
+    }
+    pqbi_find_places(carrier, places);
+    return carrier;
+}
+
+static size_t place_of(const pqbi_carriers *carriers, const pqbi_form *form)
+{
+    for (size_t n = 0; n < carriers->count; n++) {
+        const pqbi_form *const own = &carriers->items[n]->form;
+        if (own->hash == form->hash && own->sql_length == form->sql_length &&
+            own->value_count == form->value_count &&
+            memcmp(own->sql, form->sql, own->sql_length) == 0 &&
+            (own->value_count == 0 ||
+             memcmp(own->types, form->types, own->value_count * sizeof(Oid)) == 0))
+            return n;
+    }
+    return carriers->count;
+}
+
+pqbi_carrier *pqbi_carrier_find(const pqbi_carriers *carriers, const pqbi_form *form)
+{
+    const size_t place = place_of(carriers, form);
+    return place < carriers->count ? carriers->items[place] : NULL;
+}
+
+static size_t least_used(const pqbi_carriers *carriers)
+{
+    size_t found = 0;
+
+    for (size_t n = 1; n < carriers->count; n++)
+        if (carriers->items[n]->last_use < carriers->items[found]->last_use)
+            found = n;
+    return found;
+}
+
+static void drop(pqbi_carriers *carriers, size_t place)
+{
+    free_carrier(carriers->items[place]);
+    carriers->items[place] = carriers->items[--carriers->count];
+}
+
+static pqbi_carrier *admit(pqbi_carriers *carriers, const pqbi_form *form, pqbi_dialect dialect)
+{
+    if (carriers->count == PQBI_MOST_CARRIERS)
+        drop(carriers, least_used(carriers));
+
+    pqbi_carrier **const items = (pqbi_carrier **)pqbi_grow(
+        (void *)carriers->items, &carriers->capacity, carriers->count + 1, sizeof(pqbi_carrier *));
+    if (items == NULL)
+        return NULL;
+    carriers->items = items;
+
+    pqbi_carrier *const carrier = new_carrier(form, dialect);
+    if (carrier != NULL)
+        items[carriers->count++] = carrier;
+    return carrier;
+}
+
+pqbi_carrier *pqbi_carrier_for(pqbi_carriers *carriers, const pqbi_form *form, pqbi_dialect dialect)
+{
+    const size_t place = place_of(carriers, form);
+    pqbi_carrier *carrier = place < carriers->count ? carriers->items[place] : NULL;
+
+    if (carrier != NULL && (carrier->dialect.encoding != dialect.encoding ||
+                            carrier->dialect.standard_strings != dialect.standard_strings)) {
+        drop(carriers, place);
+        carrier = NULL;
+    }
+    if (carrier == NULL)
+        carrier = admit(carriers, form, dialect);
+    if (carrier != NULL)
+        carrier->last_use = ++carriers->uses;
+    return carrier;
+}
+
+void pqbi_carriers_free(pqbi_carriers *carriers)
+{
+    while (carriers->count > 0)
+        drop(carriers, 0);
+    free((void *)carriers->items);
+}

@@ -1,0 +1,177 @@
+/*
+ * Carrying: the server passes a value or a row count from one statement to a later one, so that
+ * the client need not wait for it. No I/O: the planner sends the requests and brings the answers.
+ * docs/carried-sql.md shows the SQL.
+ *
+ * What is carried lies in a slot, which is a setting that lasts until the transaction ends. It
+ * starts with a token that is new for each use, since a statement with no rows writes nothing, and
+ * an older content must not pass for its own.
+ */
+#ifndef PQBI_CARRY_CARRY_H
+#define PQBI_CARRY_CARRY_H
+
+#include "base/util/buffer.h"
+#include "batch/statement.h"
+#include "sql/outline.h"
+
+enum {
+    /* A setting's name stays in the session, so these bound what carrying leaves there. */
+    PQBI_VALUE_SLOTS = 256,
+    PQBI_COUNT_SLOTS = 32,
+    /* Of each kind, in one statement. */
+    PQBI_MOST_CARRIED = 64,
+    PQBI_MOST_ADDED_VALUES = 4 * PQBI_MOST_CARRIED + 2,
+    PQBI_TOKEN_LENGTH = 16,
+    PQBI_MOST_CARRIERS = 256,
+    PQBI_MOST_VARIANTS = 8
+};
+
+#define PQBI_VALUE_SLOT "pqbatch.value"
+#define PQBI_COUNT_SLOT "pqbatch.count" /* numbered from 1 */
+/* In a value's slot, one of these follows the token; or nothing, after a second row. */
+#define PQBI_TEXT_FOLLOWS '0'
+#define PQBI_VALUE_IS_NULL '1'
+
+/*
+ * What one statement takes from slots and leaves in them. Its values are its own, with the slot's
+ * name in the place of each that it takes; and then
+ *
+ *     for each that it takes:  the token and PQBI_TEXT_FOLLOWS, the token and PQBI_VALUE_IS_NULL
+ *     for each that it gives:  the slot's name, the token
+ *     if it counts:            the slot's name, the token
+ */
+typedef struct pqbi_cargo {
+    uint16_t takes[PQBI_MOST_CARRIED]; /* 0 for $1; ascending */
+    uint16_t gives[PQBI_MOST_CARRIED]; /* columns */
+    size_t take_count;
+    size_t give_count;
+    bool counts;
+} pqbi_cargo;
+
+/* A form, rewritten for one cargo. */
+typedef struct pqbi_variant {
+    pqbi_cargo cargo;
+    pqbi_form form; /* its memory is the variant's */
+    unsigned place; /* among its carrier's */
+    bool is_proven; /* it has succeeded since the carrier last failed or was doubted */
+} pqbi_variant;
+
+typedef enum {
+    PQBI_PARAMETERS_UNKNOWN,
+    PQBI_PARAMETERS_TYPED,     /* their types are known */
+    PQBI_PARAMETERS_DESCRIBED, /* and the columns that those rest on */
+    PQBI_PARAMETERS_KNOWN      /* and how to turn text into each */
+} pqbi_parameter_knowledge;
+
+/* Whether a value can be taken, by the worst place where it stands. See places.c. */
+typedef enum {
+    PQBI_PLACE_FREE,    /* it can */
+    PQBI_PLACE_KEYED,   /* it can if the statement's condition fixes a unique key */
+    PQBI_PLACE_UNTYPED, /* it cannot: its type may change with no change to the table */
+    PQBI_PLACE_PLANNED  /* it cannot: the planner may have a use for it */
+} pqbi_place;
+
+/* What a session knows of a form that has a part in carrying. */
+typedef struct pqbi_carrier {
+    pqbi_form form; /* a copy */
+    pqbi_dialect dialect;
+    pqbi_outline outline;
+    const uint8_t *places; /* a pqbi_place for each value */
+    uint64_t last_use;
+
+    pqbi_parameter_knowledge knowledge;
+    Oid *types;            /* as the server has inferred them */
+    PGresult *columns;     /* the answer to pqbi_columns_sql */
+    PGresult *conversions; /* the answer to pqbi_conversions_sql */
+
+    pqbi_variant *variants[PQBI_MOST_VARIANTS];
+    unsigned variants_written; /* each takes the place of the oldest */
+
+    unsigned failures; /* since the last success */
+    unsigned rest;     /* statements to send the plain way, because of those */
+
+    /* The planner's notes. */
+    uint64_t first_seen_by; /* 1 + a batch's sequence */
+    uint64_t described_by;  /* a batch's sequence */
+    uint64_t asked_by;
+    uint64_t used_epoch;     /* 1 + the session's */
+    uint64_t checked_epoch;  /* in which its table's columns were checked */
+    uint64_t ruleless_epoch; /* and its rules */
+} pqbi_carrier;
+
+/* One session's. All zeroes is empty. */
+typedef struct pqbi_carriers {
+    pqbi_carrier **items;
+    size_t count;
+    size_t capacity;
+    uint64_t uses;
+    uint64_t tokens;
+    unsigned generation; /* answers to the questions of an earlier one are out of date */
+    bool counts_proven;  /* the check of counts has passed once */
+} pqbi_carriers;
+
+/* carriers.c. A carrier lasts until the next but one call of pqbi_carrier_for. */
+/* NULL if memory ran out. */
+pqbi_carrier *pqbi_carrier_for(pqbi_carriers *carriers, const pqbi_form *form,
+                               pqbi_dialect dialect);
+/* NULL if there is none yet. */
+pqbi_carrier *pqbi_carrier_find(const pqbi_carriers *carriers, const pqbi_form *form);
+/* Names may now mean something else. */
+void pqbi_carriers_doubt(pqbi_carriers *carriers);
+void pqbi_carriers_free(pqbi_carriers *carriers);
+/* NULL if memory ran out. */
+pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo);
+/* The description of its form. The caller keeps it. */
+void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description);
+/* Takes over the answer to pqbi_columns_sql or pqbi_conversions_sql. */
+void pqbi_carrier_answered(pqbi_carrier *carrier, PGresult *answer);
+void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant);
+/* Carrying may have caused an error. */
+void pqbi_carrier_failed(pqbi_carrier *carrier);
+
+/* places.c */
+/* For a carrier that has its outline. The places start as zeroes. */
+void pqbi_find_places(const pqbi_carrier *carrier, uint8_t *places);
+/* Appends an array of the names of the columns that its condition sets equal to a constant. */
+void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier);
+
+/* questions.c */
+/*
+ * $1 is a table's name or NULL, and $2 comes from pqbi_write_fixed_columns. It gives a text that
+ * stands for the table's columns, and whether the fixed ones hold a unique key.
+ */
+extern const char pqbi_columns_sql[];
+enum { PQBI_COLUMNS_TEXT, PQBI_COLUMNS_HOLD_KEY };
+/* Fails unless the table, $1, still has the columns that $2 stands for. */
+extern const char pqbi_check_columns_sql[];
+/* Fails if the table, $1, is a view or has a rule. */
+extern const char pqbi_check_rules_sql[];
+/* $1 is an oid[] of the parameters' types. */
+extern const char pqbi_conversions_sql[];
+/* Fails unless each slot from the first holds its count. $1 is their token; $2 and $3 are int8[].
+ */
+extern const char pqbi_check_counts_sql[];
+/* For an error of that check. */
+bool pqbi_shows_citus(const PGresult *error);
+/* Fills a slot, $1, with a token, $2, and a count, $3. */
+extern const char pqbi_set_count_sql[];
+
+/* write.c */
+/* Whether it can take the value, or might once it has learnt more. */
+bool pqbi_may_take(const pqbi_carrier *carrier, size_t value);
+bool pqbi_can_take(const pqbi_carrier *carrier, size_t value);
+bool pqbi_can_give(const pqbi_carrier *carrier, size_t column);
+bool pqbi_can_count(const pqbi_carrier *carrier);
+/* Before it gives or counts. */
+bool pqbi_needs_rules_check(const pqbi_carrier *carrier);
+/* Appends the statement. Unless it only takes, its result has one more column, the last; or, if it
+ * had none, one row that starts with the count. */
+void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_cargo *cargo);
+/* Appends a query that fails unless this value could be taken. It has the same three values. */
+void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value);
+/* Appends one of the checks of its table, in a form that locks the table first. */
+void pqbi_write_table_check(pqbi_buffer *out, const pqbi_carrier *carrier, const char *check);
+/* Appends the name of its table. */
+void pqbi_write_target(pqbi_buffer *out, const pqbi_carrier *carrier);
+
+#endif

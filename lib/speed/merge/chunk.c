@@ -1,0 +1,365 @@
+/* Builds the requests for the leading statements of a run. */
+#include "base/codec/binary.h"
+#include "catalog/sharing.h"
+#include "speed/merge/candidate.h"
+#include "speed/merge/keys.h"
+#include "speed/merge/rewrite/rewrite.h"
+#include "speed/merge/widening.h"
+
+enum {
+    MOST_CELLS = PQBI_MAX_CHUNK,
+    MOST_CHUNK_BYTES = 1024 * 1024,
+    /* Beyond this, copying a statement's values into arrays costs more than merging saves. */
+    MOST_STATEMENT_BYTES = 16 * 1024,
+    /* The early guard, the two for the limits, the guard, and its stamp. */
+    EXTRA_REQUESTS = 5,
+    CALM_CHUNKS = 8,
+    /* Beside so many statements, a query that reads the clock costs little. */
+    LONG_CHUNK = 256,
+    MOST_UNTIMED_CHUNKS = 15
+};
+
+/* ---- Which statements ---- */
+
+/*
+ * Reads a statement's values into cells, and narrows fits if they can join the arrays. types are
+ * its own, or NULL if they are sure to be the candidate's.
+ */
+static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_statement *statement,
+                                        const Oid *types, pqbi_operand *cells, unsigned char *fits,
+                                        size_t *bytes)
+{
+    const unsigned char *cursor = statement->values;
+    unsigned char *const narrowed = fits + recipe->width;
+    size_t size = 0;
+
+    for (size_t i = 0; i < recipe->width; i++) {
+        const pqbi_slot *const slot = &recipe->slots[i];
+        pqbi_operand *const cell = &cells[i];
+        cell->given = pqbi_param_next(&cursor);
+        size += cell->given.length;
+        if (size > MOST_STATEMENT_BYTES)
+            return PQBI_WHY_LARGE_VALUE;
+        if (types != NULL && types[i] != slot->declared_type) {
+            if (!slot->widens)
+                return PQBI_WHY_ALONE;
+            if (!pqbi_widen(&slot->element, types[i], cell))
+                return PQBI_WHY_VALUE_FORMAT;
+        }
+
+        unsigned fit = pqbi_element_fit(&slot->element, cell->given, cell->scratch, &cell->binary);
+        if (slot->is_key && recipe->exact_keys)
+            fit &= PQBI_FITS_BINARY;
+        narrowed[i] = (unsigned char)(fits[i] & fit);
+        if (narrowed[i] == 0)
+            return PQBI_WHY_VALUE_FORMAT;
+    }
+    memcpy(fits, narrowed, recipe->width);
+    *bytes += size;
+    return PQBI_WHY_NONE;
+}
+
+/* Takes as many statements as can share arrays. Says why, if one of them could not. */
+static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_candidate *candidate,
+                                         const pqbi_run *run, pqbi_schedule *schedule)
+{
+    const pqbi_recipe *const recipe = &candidate->recipe;
+    const size_t width = recipe->width;
+    const size_t room = MOST_CELLS / (width > 0 ? width : 1);
+    const size_t most = run->count < room ? run->count : room;
+    pqbi_operand *const cells =
+        pqbi_workspace_array(&workspace->cells, most * width, sizeof *cells);
+    unsigned char *const fits = pqbi_workspace_array(&workspace->fits, 2 * width, 1);
+    size_t bytes = 0;
+
+    if (cells == NULL || fits == NULL)
+        return PQBI_WHY_NO_MEMORY;
+    memset(fits, PQBI_FITS_TEXT | PQBI_FITS_BINARY, width);
+    schedule->cells = cells;
+    for (; schedule->count < most && bytes < MOST_CHUNK_BYTES; schedule->count++) {
+        const pqbi_statement *const statement = pqbi_run_at(run, schedule->count);
+        if (recipe->is_independent && pqbi_has_value_now(&candidate->facts, statement))
+            return PQBI_WHY_SEES_TRANSACTION;
+
+        const pqbi_merge_reason why = read_statement(
+            recipe, statement, run->forms != NULL ? run->forms[statement->form].types : NULL,
+            cells + schedule->count * width, fits, &bytes);
+        if (why != PQBI_WHY_NONE)
+            return why;
+    }
+    return PQBI_WHY_NONE;
+}
+
+/* ---- Their arrays ---- */
+
+static bool goes_binary(const pqbi_workspace *workspace, size_t parameter)
+{
+    return (workspace->fits.bytes[parameter] & PQBI_FITS_BINARY) != 0;
+}
+
+static void write_values(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                         const pqbi_schedule *schedule, const pqbi_round *round, size_t parameter)
+{
+    const pqbi_element *const element = &recipe->slots[parameter].element;
+    const bool binary = goes_binary(workspace, parameter);
+    pqbi_buffer *const out = &workspace->bytes;
+
+    if (binary)
+        pqbi_array_start(out, element->type, round->count);
+    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
+        const pqbi_operand *const cell = &schedule->cells[i * recipe->width + parameter];
+        if (binary)
+            pqbi_array_add_binary(out, element, cell->binary);
+        else
+            pqbi_array_add_text(out, (char)(n == 0 ? '{' : element->delimiter), cell->given);
+    }
+    if (!binary)
+        pqbi_buffer_text(out, "}");
+}
+
+/* The array after the parameters' own: the sums, or else the positions. */
+static void write_extra(pqbi_buffer *out, const pqbi_schedule *schedule, const pqbi_round *round)
+{
+    pqbi_array_start(out, schedule->summed ? PQBI_OID_INT8 : PQBI_OID_INT4, round->count);
+    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
+        if (schedule->summed)
+            pqbi_array_add_integer(out, sizeof(int64_t), schedule->rows[i].sum);
+        else
+            pqbi_array_add_integer(out, sizeof(int32_t), (int64_t)i * PQBI_MAX_CHUNK + n);
+    }
+}
+
+/* Fills in one request for each round. False if memory ran out. */
+static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                         const pqbi_schedule *schedule, pqbi_chunk_role role, int result_format,
+                         pqbi_chunk_request *requests)
+{
+    const size_t arrays = recipe->width + (recipe->numbered || schedule->summed);
+    const size_t total = arrays * schedule->round_count;
+    Oid *const types = pqbi_workspace_array(&workspace->types, arrays, sizeof *types);
+    int *const formats = pqbi_workspace_array(&workspace->formats, arrays, sizeof *formats);
+    const char **const values = pqbi_workspace_array(&workspace->values, total, sizeof *values);
+    int *const lengths = pqbi_workspace_array(&workspace->lengths, total, sizeof *lengths);
+    pqbi_buffer *const out = &workspace->bytes;
+
+    if (types == NULL || formats == NULL || values == NULL || lengths == NULL)
+        return false;
+    for (size_t i = 0; i < arrays; i++) {
+        const Oid extra_type = schedule->summed ? PQBI_OID_INT8_ARRAY : PQBI_OID_INT4_ARRAY;
+        types[i] = i < recipe->width ? recipe->slots[i].array_type : extra_type;
+        formats[i] = i == recipe->width || goes_binary(workspace, i);
+    }
+
+    pqbi_buffer_reset(out);
+    for (size_t r = 0; r < schedule->round_count; r++) {
+        for (size_t i = 0; i < arrays; i++) {
+            const size_t start = out->length;
+            if (i < recipe->width)
+                write_values(workspace, recipe, schedule, &schedule->rounds[r], i);
+            else
+                write_extra(out, schedule, &schedule->rounds[r]);
+            lengths[r * arrays + i] = (int)(out->length - start);
+            pqbi_buffer_append(out, "", 1);
+        }
+        requests[r].role = role;
+        requests[r].request = (pqbi_request){
+            .sql = schedule->summed ? recipe->summed_sql.bytes : recipe->sql.bytes,
+            .count = (int)arrays,
+            .types = types,
+            .values = values + r * arrays,
+            .lengths = lengths + r * arrays,
+            .formats = formats,
+            .result_format = result_format,
+        };
+    }
+    if (out->failed)
+        return false;
+
+    /* The bytes have stopped moving. */
+    const char *at = out->bytes;
+    for (size_t i = 0; i < total; at += lengths[i++] + 1)
+        values[i] = at;
+    return true;
+}
+
+/* ---- Their requests ---- */
+
+/* A stamp goes both ways in binary, which no setting changes. */
+static pqbi_request quick_guard_request(pqbi_workspace *workspace, const pqbi_quick_guard *quick)
+{
+    static const int length = sizeof quick->stamp;
+    static const int binary = 1;
+    static const Oid type = PQBI_OID_TIMESTAMPTZ;
+
+    workspace->stamp = quick->has_stamp ? quick->stamp : NULL;
+    return (pqbi_request){quick->sql.bytes, 1, &type, &workspace->stamp, &length, &binary, binary};
+}
+
+/* The quick guard must be prepared, which pays only for a statement that has settled down. */
+static bool wants_stamp(const pqbi_candidate *candidate)
+{
+    const pqbi_quick_guard *const quick = &candidate->recipe.quick_guard;
+    return !quick->has_stamp && quick->sql.length > 0 && quick->calm_chunks >= CALM_CHUNKS &&
+           (candidate->is_forced || !pqbi_owes_planning(&candidate->account));
+}
+
+static bool calls_stable_function(const pqbi_facts *facts)
+{
+    pqbi_effect effect = PQBI_EFFECT_NONE;
+
+    for (size_t i = 0; i < facts->function_count; i++)
+        effect |= facts->functions[i].calls.effect;
+    for (size_t i = 0; i < facts->table_count; i++)
+        effect |= facts->tables[i].queries.calls.effect;
+    return facts->shape->verb == PQBI_VERB_SELECT && (effect & PQBI_EFFECT_READS);
+}
+
+/*
+ * A lookup locks no row. An INSERT that reads nothing has no use for its snapshot, and takes its
+ * locks in turn, unless triggers or constraints take some at its end.
+ */
+static bool must_not_wait(const pqbi_facts *facts, const pqbi_recipe *recipe)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    if (facts->shape->verb != PQBI_VERB_INSERT)
+        return facts->shape->verb != PQBI_VERB_SELECT;
+    return pqbi_reads_more(facts) || recipe->runs_other_queries || table->parents.count > 0 ||
+           table->defers_uniqueness;
+}
+
+static unsigned choose_limits(pqbi_candidate *candidate, size_t count)
+{
+    const pqbi_facts *const facts = &candidate->facts;
+    const pqbi_recipe *const recipe = &candidate->recipe;
+    unsigned limits = recipe->disables_seqscan ? PQBI_LIMIT_PLANS : 0;
+
+    if (must_not_wait(facts, recipe))
+        limits |= recipe->is_vouched_for ? PQBI_LIMIT_DEADLOCKS : PQBI_LIMIT_WAITS;
+    if (!pqbi_is_timed(candidate))
+        return limits;
+    /* Two more queries would cost a short chunk of lookups by a unique key much of its gain. */
+    if (limits == 0 && count < LONG_CHUNK && pqbi_has_one_plan(facts) &&
+        candidate->untimed_chunks++ < MOST_UNTIMED_CHUNKS)
+        return limits;
+    candidate->untimed_chunks = 0;
+    return limits | PQBI_LIMIT_TIME;
+}
+
+static pqbi_chunk_request opening_request(pqbi_workspace *workspace, unsigned limits,
+                                          int64_t unmerged_time)
+{
+    static const int length = sizeof workspace->unmerged_time;
+    static const int binary = 1;
+    static const Oid type = PQBI_OID_INT8;
+    const bool is_timed = (limits & PQBI_LIMIT_TIME) != 0;
+
+    pqbi_binary_put(workspace->unmerged_time, sizeof unmerged_time, unmerged_time);
+    workspace->opening_value = workspace->unmerged_time;
+    return (pqbi_chunk_request){is_timed ? PQBI_CHUNK_START_TIMING : PQBI_CHUNK_LIMITS,
+                                {workspace->opening_sql.bytes, is_timed, &type,
+                                 &workspace->opening_value, &length, &binary, binary}};
+}
+
+static pqbi_chunk_role role_of_rounds(const pqbi_candidate *candidate,
+                                      const pqbi_schedule *schedule, pqbi_chunk_terms terms)
+{
+    const bool has_positions = candidate->recipe.returns_positions && !schedule->summed;
+
+    if (terms.discards_rows && candidate->facts.result_width > 0)
+        return has_positions ? PQBI_CHUNK_DISCARDED_ROWS : PQBI_CHUNK_DISCARDED_EACH;
+    return has_positions ? PQBI_CHUNK_POSITIONED_ROWS : PQBI_CHUNK_ONE_ROW_EACH;
+}
+
+/* Spreads the rounds out, and returns the number of requests that they then take. */
+static size_t limit_plans_between(pqbi_chunk_request *rounds, size_t count)
+{
+    for (size_t r = count - 1; r > 0; r--) {
+        rounds[2 * r] = rounds[r];
+        rounds[2 * r - 1] = (pqbi_chunk_request){
+            PQBI_CHUNK_LIMITS, {.sql = pqbi_limit_plans_again_sql, .result_format = 1}};
+    }
+    return 2 * count - 1;
+}
+
+static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
+                           const pqbi_schedule *schedule, pqbi_chunk_terms terms, pqbi_chunk *chunk)
+{
+    pqbi_workspace *const workspace = &merger->workspace;
+    const pqbi_recipe *const recipe = &candidate->recipe;
+    const unsigned limits = choose_limits(candidate, schedule->count);
+    const bool is_quick = recipe->quick_guard.has_stamp;
+    const pqbi_request quick = quick_guard_request(workspace, &recipe->quick_guard);
+    const pqbi_request guard = is_quick ? quick : (pqbi_request){.sql = recipe->guard_sql.bytes};
+    pqbi_chunk_request *const requests = pqbi_workspace_array(
+        &workspace->requests, 2 * schedule->round_count + EXTRA_REQUESTS, sizeof *requests);
+    size_t count = 0;
+
+    pqbi_write_limits(&workspace->opening_sql, &workspace->closing_sql, limits);
+    if (requests == NULL || workspace->opening_sql.failed || workspace->closing_sql.failed)
+        return false;
+    if (recipe->guard_first && !terms.follows)
+        requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_EARLY_GUARD, guard};
+    /* Only the timeout in force can tell a timeout from a cancel. */
+    if (limits != 0 || schedule->count >= LONG_CHUNK || !merger->knows_timeout)
+        requests[count++] = opening_request(
+            workspace, limits, pqbi_unmerged_time(&candidate->timing, schedule->count));
+    if (!write_rounds(workspace, recipe, schedule, role_of_rounds(candidate, schedule, terms),
+                      candidate->result_format, requests + count))
+        return false;
+    count += recipe->disables_seqscan && recipe->runs_other_queries
+                 ? limit_plans_between(requests + count, schedule->round_count)
+                 : schedule->round_count;
+    if (limits != 0)
+        requests[count++] = (pqbi_chunk_request){
+            limits & PQBI_LIMIT_TIME ? PQBI_CHUNK_END_TIMING : PQBI_CHUNK_LIMITS,
+            {.sql = workspace->closing_sql.bytes, .result_format = 1}};
+    requests[count++] =
+        (pqbi_chunk_request){is_quick ? PQBI_CHUNK_QUICK_GUARD : PQBI_CHUNK_GUARD, guard};
+    if (wants_stamp(candidate))
+        requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_STAMP, quick};
+
+    chunk->may_catch_errors = recipe->is_vouched_for || calls_stable_function(&candidate->facts);
+    chunk->requests = requests;
+    chunk->request_count = (unsigned)count;
+    return true;
+}
+
+static bool has_too_many_rounds(const pqbi_recipe *recipe, const pqbi_schedule *schedule)
+{
+    const size_t cost = (schedule->round_count - 1) * recipe->round_cost;
+    return cost > 0 && schedule->count < recipe->least_run + cost;
+}
+
+void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
+                       pqbi_chunk_terms terms, pqbi_chunk *chunk)
+{
+    pqbi_workspace *const workspace = &merger->workspace;
+    const pqbi_recipe *const recipe = &candidate->recipe;
+    pqbi_schedule schedule = {0};
+
+    *chunk = (pqbi_chunk){.count = run->count, .why = PQBI_WHY_FELL_BACK};
+    if (candidate->state != PQBI_CANDIDATE_READY)
+        return;
+
+    pqbi_merge_reason cut = read_statements(workspace, candidate, run, &schedule);
+    const size_t readable = schedule.count;
+    chunk->why = PQBI_WHY_NO_MEMORY;
+    if (cut == PQBI_WHY_NO_MEMORY || !pqbi_schedule_rounds(workspace, recipe, &schedule))
+        return;
+    if (schedule.count < readable)
+        cut = PQBI_WHY_REPEATED_KEYS;
+
+    if (cut != PQBI_WHY_NONE && schedule.count < recipe->least_run) {
+        /* Repeats this close go unmerged together, or each would have the rest read again. */
+        chunk->count = cut == PQBI_WHY_REPEATED_KEYS ? readable : schedule.count;
+        chunk->count += chunk->count == 0;
+        chunk->why = cut;
+        return;
+    }
+    chunk->count = schedule.count;
+    if (has_too_many_rounds(recipe, &schedule))
+        chunk->why = PQBI_WHY_REPEATED_KEYS;
+    else
+        (void)write_requests(merger, candidate, &schedule, terms, chunk);
+}

@@ -1,0 +1,312 @@
+#include "speed/merge/keys.h"
+
+#include "speed/merge/references.h"
+#include "speed/merge/triggers.h"
+
+/* ---- UPDATE and DELETE ---- */
+
+/* True if two values can match one row only when they equal each other, in their own type. */
+static bool compares_plainly(const pqbi_facts *facts, const pqbi_column *column,
+                             const pqbi_equality *equality)
+{
+    const size_t parameter = equality->parameter;
+    const Oid value = pqbi_base_type(facts, facts->parameter_types[parameter]);
+    const Oid stored = pqbi_base_type(facts, column->type);
+    const char kind = pqbi_type_kind(facts, value);
+
+    /* A cast may be dropped if it only told the server the type, and implies no length. */
+    if (equality->cast && (facts->declared_types[parameter] != InvalidOid ||
+                           pqbi_parameter_uses(facts, parameter) > 1 || value == PQBI_OID_BPCHAR ||
+                           value == PQBI_OID_BIT))
+        return false;
+    if (kind == PQBI_KIND_ARRAY || kind == PQBI_KIND_COMPOSITE || !column->is_deterministic)
+        return false;
+    /* A domain may bring a collation of its own. */
+    if (value != facts->parameter_types[parameter] && !pqbi_is_integer_type(value))
+        return false;
+    return value == stored || (pqbi_is_integer_type(value) && pqbi_is_integer_type(stored)) ||
+           (pqbi_is_string_type(value) && pqbi_is_string_type(stored));
+}
+
+static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
+{
+    const Oid type = pqbi_base_type(facts, facts->parameter_types[parameter]);
+    return pqbi_is_integer_type(type) || type == PQBI_OID_UUID ||
+           (pqbi_is_string_type(type) && facts->statement.same_encoding);
+}
+
+static const pqbi_column *equality_column(const pqbi_facts *facts, size_t n)
+{
+    return pqbi_column_named(facts, facts->shape->equalities[n].column.end - 1);
+}
+
+static bool is_key_column(const pqbi_facts *facts, const pqbi_recipe *recipe,
+                          const pqbi_column *column)
+{
+    for (size_t n = 0; n < facts->shape->equality_count; n++)
+        if (recipe->equality_is_key[n] && equality_column(facts, n) == column)
+            return true;
+    return false;
+}
+
+static bool keys_are_unique(const pqbi_facts *facts, const pqbi_recipe *recipe)
+{
+    uint64_t touched = 0;
+    uint64_t incomplete = 0;
+
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        const uint64_t indexes = column->unique_indexes;
+        if (indexes != 0)
+            *(is_key_column(facts, recipe, column) ? &touched : &incomplete) |= indexes;
+    }
+    return (touched & ~incomplete) != 0;
+}
+
+/* The column of equality n, if it is one that only an assignment could change; or NULL. */
+static const pqbi_column *compared_column(const pqbi_facts *facts, size_t n)
+{
+    const pqbi_column *const column = equality_column(facts, n);
+
+    return column == NULL || column->is_generated ||
+                   pqbi_span_length(facts->shape->equalities[n].column) > sizeof "s.t.c" - 1
+               ? NULL
+               : column;
+}
+
+static bool has_steady_index(const pqbi_facts *facts)
+{
+    for (size_t n = 0; n < facts->shape->equality_count; n++) {
+        const pqbi_column *const column = compared_column(facts, n);
+        if (column != NULL && column->leads_index && !pqbi_is_updated(facts, column))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Keys are the columns that equal a parameter and that no statement changes. Statements with
+ * different keys then touch different rows.
+ */
+static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = facts->shape;
+    const bool may_pin = !has_steady_index(facts);
+    pqbi_merge_reason why = PQBI_WHY_NO_KEY;
+    bool keyed = false;
+    bool indexed = false;
+
+    recipe->exact_keys = true;
+    for (size_t n = 0; n < shape->equality_count; n++) {
+        const pqbi_equality *const equality = &shape->equalities[n];
+        const pqbi_column *const column = compared_column(facts, n);
+        if (column == NULL ||
+            (pqbi_is_updated(facts, column) &&
+             !(may_pin && column->unique_indexes != 0 && pqbi_pin(facts, column, recipe))))
+            continue;
+        /* Under a user's own =, keys that look different might match the same row. */
+        if (pqbi_may_be_redefined(facts, "=", column->type,
+                                  facts->parameter_types[equality->parameter]))
+            return PQBI_WHY_OPERATOR;
+        if (!compares_plainly(facts, column, equality)) {
+            why = PQBI_WHY_KEY_TYPE;
+            continue;
+        }
+        keyed = true;
+        recipe->equality_is_key[n] = recipe->slots[equality->parameter].is_key = true;
+        indexed |= column->leads_index;
+        recipe->exact_keys &= compares_exactly(facts, equality->parameter);
+    }
+    if (indexed)
+        return PQBI_WHY_NONE;
+    return !keyed || why == PQBI_WHY_KEY_TYPE ? why : PQBI_WHY_NO_INDEX;
+}
+
+pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_merge_reason why = find_keys(facts, recipe);
+    if (why != PQBI_WHY_NONE)
+        return why;
+    /* The merged statement reads each row's xmax, which no grant on columns covers. */
+    if (!pqbi_target(facts)->may_select)
+        return PQBI_WHY_PRIVILEGE;
+    /* A subquery that takes a parameter is executed for each row, not for each statement. */
+    if (facts->shape->has_queries && !keys_are_unique(facts, recipe))
+        return PQBI_WHY_FILTER;
+
+    /* Behind the join that checks the order of such rows, one with another table could change it.
+     */
+    if (recipe->in_order && recipe->may_skip_rows && pqbi_reads_more(facts))
+        return PQBI_WHY_SKIPPING_TRIGGER;
+    recipe->repeats = recipe->in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
+    return PQBI_WHY_NONE;
+}
+
+/* ---- Plans ---- */
+
+static bool equals_parameter(const pqbi_facts *facts, const pqbi_column *column)
+{
+    for (size_t n = 0; n < facts->shape->equality_count; n++)
+        if (equality_column(facts, n) == column &&
+            compares_plainly(facts, column, &facts->shape->equalities[n]))
+            return true;
+    return false;
+}
+
+bool pqbi_has_one_plan(const pqbi_facts *facts)
+{
+    uint64_t touched = 0;
+    uint64_t incomplete = 0;
+
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        if (column->unique_indexes != 0)
+            *(equals_parameter(facts, column) ? &touched : &incomplete) |= column->unique_indexes;
+    }
+    return !pqbi_reads_more(facts) &&
+           (facts->shape->verb == PQBI_VERB_INSERT || (touched & ~incomplete) != 0);
+}
+
+/* ---- Upserts ---- */
+
+static bool is_in_arbiter(const pqbi_facts *facts, const pqbi_column *column)
+{
+    const pqbi_span list = facts->shape->arbiter_columns;
+
+    for (const pqbi_token *at = list.first; at != list.end; at++)
+        if (pqbi_shape_names(facts->shape, at, column->name))
+            return true;
+    return column->is_in_arbiter;
+}
+
+/* True for ON CONSTRAINT, and for a list of bare columns with no predicate. */
+static bool arbiter_is_plain(const pqbi_shape *shape)
+{
+    pqbi_span item;
+
+    for (pqbi_span list = shape->arbiter_columns; pqbi_span_next_item(&list, &item);)
+        if (pqbi_span_length(item) != 1)
+            return false;
+    return pqbi_span_find(shape->arbiter, "where") == shape->arbiter.end;
+}
+
+static bool is_reference(const pqbi_facts *facts, pqbi_span span, const char *table,
+                         const pqbi_column *column)
+{
+    return pqbi_span_length(span) == 3 && pqbi_shape_names(facts->shape, span.first, table) &&
+           pqbi_token_is(span.first[1], ".") && pqbi_column_named(facts, span.first + 2) == column;
+}
+
+/* True if the span is the one token that the column is given in VALUES, or EXCLUDED's column. */
+static bool is_amount(const pqbi_facts *facts, pqbi_span span, const pqbi_token *amount,
+                      const pqbi_column *column)
+{
+    return is_reference(facts, span, "excluded", column) ||
+           (pqbi_span_length(span) == 1 && span.first->length == amount->length &&
+            memcmp(span.first->text, amount->text, amount->length) == 0);
+}
+
+static bool read_amount(const pqbi_facts *facts, const pqbi_token *amount, size_t uses,
+                        pqbi_counter *counter)
+{
+    counter->parameter = pqbi_parameter_index(amount);
+    if (counter->parameter != SIZE_MAX)
+        return pqbi_is_integer_type(facts->parameter_types[counter->parameter]) &&
+               pqbi_parameter_uses(facts, counter->parameter) == uses;
+
+    const pqbi_element element = {.codec = PQBI_CODEC_INT4};
+    const pqbi_param text = {.bytes = amount->text, .length = amount->length};
+    char scratch[PQBI_SCRATCH_SIZE];
+    pqbi_param binary;
+    if (!(pqbi_element_fit(&element, text, scratch, &binary) & PQBI_FITS_BINARY))
+        return false;
+    counter->constant = pqbi_binary_signed(binary.bytes, binary.length);
+    return true;
+}
+
+/* True if nothing checks or derives from the values that the column has on the way to its sum. */
+static bool sums_pass_unseen(const pqbi_facts *facts, const pqbi_column *column)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    /* A partition's bounds, and policies, are checks that pg_constraint does not list. */
+    return !column->is_constrained && !table->derives_values && !table->is_partitioned &&
+           !table->is_partition && !pqbi_applies_policies(table);
+}
+
+/* Amounts are summed on the client, which is right only if the statement's + is addition. */
+static bool adds_plainly(const pqbi_facts *facts, const pqbi_column *column,
+                         const pqbi_counter *counter)
+{
+    const Oid amount =
+        counter->parameter == SIZE_MAX ? PQBI_OID_INT4 : facts->parameter_types[counter->parameter];
+
+    return !pqbi_may_be_redefined(facts, "+", column->type, amount) &&
+           !pqbi_may_be_redefined(facts, "+", column->type, column->type);
+}
+
+/* Matches VALUES (keys, amount) ... SET n = t.n + amount. */
+static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqbi_counter *counter)
+{
+    const pqbi_shape *const shape = facts->shape;
+    pqbi_span left = shape->assignments;
+    pqbi_span right;
+    char alias[PQBI_NAME_SIZE];
+
+    if (pqbi_span_length(left) < 2 || !pqbi_span_is_empty(shape->returning) ||
+        !pqbi_token_name(*shape->alias, shape->dialect, alias))
+        return false;
+    const pqbi_column *const column = pqbi_column_named(facts, left.first++);
+    if (column == NULL || !sums_pass_unseen(facts, column))
+        return false;
+    const pqbi_span amount = pqbi_column_value(facts, column);
+    if (pqbi_span_length(amount) != 1 || !pqbi_span_take(&left, "=") ||
+        !pqbi_span_cut(&left, "+", &right) || !pqbi_is_integer_type(column->type))
+        return false;
+
+    const bool stored_first = is_reference(facts, left, alias, column);
+    const pqbi_span added = stored_first ? right : left;
+    if (!(stored_first || is_reference(facts, right, alias, column)) ||
+        !is_amount(facts, added, amount.first, column) ||
+        !read_amount(facts, amount.first, pqbi_span_length(added) == 1 ? 2 : 1, counter) ||
+        !adds_plainly(facts, column, counter))
+        return false;
+    /* Any other value of a repeat would go unchecked. */
+    for (size_t i = 0; i < recipe->width; i++)
+        if (recipe->slots[i].is_key == (i == counter->parameter))
+            return false;
+    counter->column = column;
+    return true;
+}
+
+/*
+ * Keys need not be exact here. If two that differ turn out to be equal, the first statements for
+ * both are in the first round, and the server refuses to change their row twice.
+ */
+void pqbi_judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = facts->shape;
+    bool keyed = false;
+    bool bare = true;
+    bool in_order =
+        recipe->in_order || !arbiter_is_plain(shape) || !pqbi_span_is_empty(shape->condition);
+
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        if (!is_in_arbiter(facts, column))
+            continue;
+        const pqbi_span value = pqbi_column_value(facts, column);
+        in_order |= pqbi_span_is_empty(value);
+        bare &= pqbi_span_length(value) == 1 && pqbi_span_has_parameter(value);
+        for (const pqbi_token *at = value.first; at != value.end; at++)
+            if (at->kind == PQBI_TOKEN_PARAMETER)
+                keyed = recipe->slots[pqbi_parameter_index(at)].is_key = true;
+    }
+    if (!keyed)
+        return;
+    recipe->repeats = in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
+
+    pqbi_counter counter = {0};
+    if (!in_order && bare && find_counter(facts, recipe, &counter))
+        recipe->counter = counter;
+}

@@ -1,0 +1,192 @@
+/*
+ * Candidates for merging: whether a run of like statements may go as one, what to send for it, and
+ * how to split its result again. No I/O: the planner sends the requests and brings the answers.
+ *
+ * Nothing here needs to get an error right. If a question or a merged statement fails, the
+ * pipeline undoes the work and sends the statements unmerged. But a merged statement that
+ * succeeds may already be committed when its answer comes, so every check belongs on the server.
+ */
+#ifndef PQBI_MERGE_MERGE_H
+#define PQBI_MERGE_MERGE_H
+
+#include "base/util/request.h"
+#include "batch/order.h"
+#include "speed/merge/limits.h"
+#include "speed/merge/reason.h"
+
+/* One connection's candidates, bounded in number, and the space in which requests are built. */
+typedef struct pqbi_merger pqbi_merger;
+typedef struct pqbi_candidate pqbi_candidate;
+
+pqbi_merger *pqbi_merger_new(void);
+void pqbi_merger_free(pqbi_merger *merger);
+
+/* Drops what the server told us, since names may now mean something else. */
+void pqbi_merger_forget(pqbi_merger *merger);
+
+/*
+ * True for a statement, or a command tag, that changes the meaning of names only in ways that a
+ * guard can see: by a setting or the role, or by creating or dropping a table.
+ */
+bool pqbi_guard_sees_change(const char *sql, pqbi_dialect dialect);
+
+/* After such a change. What the server told us is kept, but must be proved before it is used. */
+void pqbi_merger_doubt(pqbi_merger *merger);
+
+/*
+ * The candidate for a plain statement's form, or NULL if memory ran out. It lasts until the next
+ * call on the merger, or for as long as it is held.
+ */
+pqbi_candidate *pqbi_merger_candidate(pqbi_merger *merger, const pqbi_form *form,
+                                      pqbi_dialect dialect);
+void pqbi_candidate_hold(pqbi_candidate *candidate);
+void pqbi_candidate_release(pqbi_candidate *candidate);
+
+/* A run of like statements, or the rest of one, and the terms on which it could merge. */
+typedef struct pqbi_offer {
+    size_t length;
+    size_t least;        /* PQB_OPT_MERGE_LEAST */
+    size_t chunk_limit;  /* PQB_OPT_MERGE_CHUNK */
+    bool can_be_undone;  /* as it must be, if a question or a chunk fails */
+    bool is_independent; /* unmerged, each statement may commit */
+    bool recurs;         /* so often that its chunks will soon have the quick guard */
+} pqbi_offer;
+
+/* True if no statement could merge in such a run, so that it needs no candidate. */
+bool pqbi_is_too_short(pqbi_offer offer);
+
+typedef enum {
+    PQBI_MERGE_NOT,
+    PQBI_MERGE_ASK, /* put the questions; if no singles follow them, wait for the answers */
+    PQBI_MERGE_CHUNK
+} pqbi_merge_choice;
+
+typedef struct pqbi_verdict {
+    pqbi_merge_choice choice;
+    size_t singles; /* statements to send unmerged, before the next verdict on the run */
+    bool is_sample; /* the server is to time those */
+    size_t longest; /* for a chunk: the most statements */
+    pqbi_merge_reason why;
+} pqbi_verdict;
+
+/* What to do next with a run. It is taken to be done. */
+pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer);
+
+/* Whether to put the questions now, for a run that is still to come. It is taken to be done. */
+bool pqbi_merger_asks_early(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer);
+
+/* A chunk of count statements was sent. planned: some request of it was not yet prepared. */
+void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned);
+
+/*
+ * Starts a series of questions, and returns the number of its first. Answers that are still due to
+ * earlier ones will be ignored. A series may be dropped at any point.
+ */
+unsigned pqbi_candidate_first_question(pqbi_candidate *candidate);
+
+/*
+ * Question n; false when there are no more. If *describe is set, the SQL is parsed and described,
+ * not executed. The request lasts until the next call on the candidate.
+ */
+bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
+                             bool *describe);
+
+/* The successful answer to question n. The caller keeps it. */
+void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult *answer);
+
+/* What one request of a chunk is for, and so what its result holds. */
+typedef enum {
+    PQBI_CHUNK_EARLY_GUARD,  /* the guard, sent before any work when it is likely to fail */
+    PQBI_CHUNK_LIMITS,       /* sets limits, or puts them back, and reads the clock: see limits.h */
+    PQBI_CHUNK_START_TIMING, /* the same, where the chunk is timed */
+    PQBI_CHUNK_END_TIMING,
+    PQBI_CHUNK_ONE_ROW_EACH,    /* a merged statement in which every original affects one row */
+    PQBI_CHUNK_POSITIONED_ROWS, /* one whose last column says which original each row is from */
+    PQBI_CHUNK_DISCARDED_EACH,  /* as those two, with rows that are to be dropped as they come */
+    PQBI_CHUNK_DISCARDED_ROWS,
+    PQBI_CHUNK_GUARD,      /* checks that the catalog is as the questions found it */
+    PQBI_CHUNK_STAMP,      /* after the guard: asks for the stamp that the quick guard needs */
+    PQBI_CHUNK_QUICK_GUARD /* in the guard's place */
+} pqbi_chunk_role;
+
+static inline bool pqbi_reads_clock(pqbi_chunk_role role)
+{
+    return role == PQBI_CHUNK_LIMITS || role == PQBI_CHUNK_START_TIMING ||
+           role == PQBI_CHUNK_END_TIMING;
+}
+
+static inline bool pqbi_discards_rows(pqbi_chunk_role role)
+{
+    return role == PQBI_CHUNK_DISCARDED_EACH || role == PQBI_CHUNK_DISCARDED_ROWS;
+}
+
+typedef struct pqbi_chunk_request {
+    pqbi_chunk_role role;
+    pqbi_request request;
+} pqbi_chunk_request;
+
+/* The leading statements of a run, merged. Its requests last until the merger's next build. */
+typedef struct pqbi_chunk {
+    size_t count;          /* statements covered, at least 1 */
+    pqbi_merge_reason why; /* if there are no requests: why those statements go unmerged */
+    bool may_catch_errors; /* it runs code that could hide a lock timeout */
+    unsigned request_count;
+    /* Sent in order, in one transaction, through the statement cache. The same SQL may recur. */
+    const pqbi_chunk_request *requests;
+} pqbi_chunk;
+
+typedef struct pqbi_chunk_terms {
+    /*
+     * A chunk of this candidate was sent earlier in this transaction, with only plain statements
+     * since. Its locks are held, so checks of the catalog need not be repeated.
+     */
+    bool follows;
+    bool discards_rows; /* nobody will read them */
+} pqbi_chunk_terms;
+
+/*
+ * Builds a chunk from the first statements of a run, which has the candidate's form. If the run's
+ * forms are only akin, and their types would show, the reason is PQBI_WHY_ALONE.
+ */
+void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
+                       pqbi_chunk_terms terms, pqbi_chunk *chunk);
+
+/* For rows that are to be dropped: takes each part of the result before its end, and frees it. */
+int pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *chunk);
+
+/*
+ * Splits the successful result of a chunk's request n, counted from 0; call it for each request
+ * in turn. Together the calls set affected on the chunk's statements, and, if they return
+ * rows, rows.shared, first_row and PQBI_ROWS_SHARED. None of that holds until the last request has
+ * succeeded. Takes over the result. Returns PQB_OK, PQB_E_MEMORY, or PQB_E_CONNECTION for a result
+ * that makes no sense.
+ */
+int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
+                                PGresult *result, pqb_batch *batch, const pqbi_run *chunk);
+
+/* The clock before a sample, with a count of 0; or after one of so many statements. */
+void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now);
+
+/*
+ * The statement_timeout that the server told of last, in microseconds; 0 for none. Chunks ask for
+ * it now and then, and the next one does after a doubt.
+ */
+void pqbi_merger_note_timeout(pqbi_merger *merger, int64_t timeout);
+void pqbi_merger_doubt_timeout(pqbi_merger *merger);
+int64_t pqbi_merger_timeout(const pqbi_merger *merger);
+
+/* For the result of a guard that was sent by itself. The caller keeps it. */
+void pqbi_candidate_guard_passed(pqbi_candidate *candidate, const PGresult *guard);
+
+/*
+ * A question or a chunk of this candidate raised error. The candidate may ask again, or rest for a
+ * while. With independent statements, bad rows are expected, and the planner narrows the chunks
+ * itself. Returns false if the request that failed must stay prepared: it can pass only once it is
+ * older than the transaction.
+ */
+bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, bool independent);
+
+/* In the place of that, if the error was this statement timeout. */
+void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout);
+
+#endif

@@ -1,0 +1,88 @@
+/* How the runs of one statement are merged. */
+#ifndef PQBI_MERGE_RECIPE_H
+#define PQBI_MERGE_RECIPE_H
+
+#include "catalog/facts.h"
+#include "speed/merge/array.h"
+#include "speed/merge/reason.h"
+
+/* A position is a statement's place in its chunk, times this, plus its place in its round. */
+enum { PQBI_MAX_CHUNK = 32768 };
+
+/* How one parameter's values travel. */
+typedef struct pqbi_slot {
+    pqbi_element element;
+    Oid array_type;
+    bool is_key; /* statements that agree on all such parameters touch the same row */
+    bool widens; /* see pqbi_may_widen */
+    Oid declared_type;
+} pqbi_slot;
+
+/* One statement cannot change a row twice, so a run that repeats a key goes in rounds. */
+typedef enum {
+    PQBI_REPEATS_HARMLESS,
+    PQBI_REPEATS_REORDER,   /* round n has the nth statement for each key */
+    PQBI_REPEATS_NEW_ROUND, /* a repeat starts the next round */
+    PQBI_REPEATS_NEW_CHUNK  /* a repeat starts the next chunk */
+} pqbi_repeats;
+
+/* An upsert that only adds to a counter, so that its repeats can be summed on the client. */
+typedef struct pqbi_counter {
+    const pqbi_column *column; /* in the facts; NULL if it is no such upsert */
+    size_t parameter;          /* that holds the amount; SIZE_MAX if the amount is a constant */
+    int64_t constant;
+} pqbi_counter;
+
+/* See catalog/quick_guard.h. */
+typedef struct pqbi_quick_guard {
+    pqbi_buffer sql;      /* empty if there is none */
+    unsigned calm_chunks; /* sent in a row with nothing to prepare, and no stamp lost */
+    bool has_stamp;
+    char stamp[sizeof(int64_t)];
+} pqbi_quick_guard;
+
+/* A column that an UPDATE assigns to, and that the merged statement may not change. */
+typedef struct pqbi_pinned {
+    const pqbi_column *column;
+    pqbi_span value;
+} pqbi_pinned;
+
+enum { PQBI_MAX_PINS = 16 };
+
+/* Valid for as long as the facts that it was made from. */
+typedef struct pqbi_recipe {
+    size_t width;
+    pqbi_slot *slots; /* one for each parameter */
+    pqbi_repeats repeats;
+    pqbi_counter counter;
+    bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */
+    bool in_order;   /* no statement may go ahead of an earlier one */
+    bool last_goes_alone;             /* a chunk's last statement has a round to itself */
+    bool is_vouched_for;              /* it fires a trigger whose function has not been read */
+    bool may_skip_rows;               /* a trigger may pass a row over */
+    bool runs_other_queries;          /* in triggers or functions, which must be planned as usual */
+    pqbi_merge_reason why_not_shared; /* with its like: see sharing.h */
+    bool is_independent;              /* as in the offer; each verdict sets it */
+    bool checks_references;           /* see rewrite/references.c */
+    pqbi_pinned pins[PQBI_MAX_PINS];
+    size_t pin_count;
+    bool numbered;          /* an array of positions follows the parameters' arrays */
+    bool returns_positions; /* in sql's last column; summed_sql never does */
+    bool disables_seqscan;  /* see PQBI_LIMIT_PLANS */
+    bool guard_first;       /* the guard is likely to fail, so it is also sent before any work */
+    size_t least_run;       /* the statements that a chunk needs; each verdict sets it */
+    size_t round_cost;      /* and those that it needs for each round after the first */
+    bool equality_is_key[PQBI_MAX_EQUALITIES];
+    pqbi_buffer sql;
+    pqbi_buffer summed_sql; /* for a counter: the amounts follow the parameters' arrays */
+    pqbi_buffer guard_sql;
+    pqbi_quick_guard quick_guard;
+} pqbi_recipe;
+
+/* Fills an empty recipe and returns PQBI_WHY_NONE, or says why the statement cannot merge. */
+pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe);
+
+/* Leaves the recipe empty: all zeroes. */
+void pqbi_recipe_free(pqbi_recipe *recipe);
+
+#endif

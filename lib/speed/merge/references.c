@@ -1,0 +1,158 @@
+#include "speed/merge/references.h"
+
+#include "speed/merge/triggers.h"
+
+/* ---- Unique columns ---- */
+
+/* A foreign key may refer to one partition alone, and then acts on a row that leaves it. */
+bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column)
+{
+    return table->is_partitioned || table->is_partition
+               ? table->is_referred_to && (column->is_unique || column->is_partition_key)
+               : pqbi_oids_have(table->referred_columns, column->number);
+}
+
+/* The value in "column = $n" or "column = $n::type"; empty if SET has no such item. */
+static pqbi_span assigned_parameter(const pqbi_shape *shape, const pqbi_column *column)
+{
+    pqbi_span list = shape->assignments;
+
+    for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
+        if (pqbi_span_length(item) < 3 || !pqbi_shape_names(shape, item.first++, column->name) ||
+            !pqbi_span_take(&item, "=") || item.first->kind != PQBI_TOKEN_PARAMETER)
+            continue;
+        pqbi_span cast = {item.first + 1, item.end};
+        if (pqbi_span_take(&cast, "::"))
+            (void)pqbi_span_take_name(&cast);
+        if (pqbi_span_is_empty(cast))
+            return item;
+    }
+    return (pqbi_span){0};
+}
+
+/*
+ * An ORM assigns to every column, and seldom changes the keys among them. A statement that assigns
+ * to nothing else must mean to change its column, and would fail each time.
+ */
+bool pqbi_pin(const pqbi_facts *facts, const pqbi_column *column, pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = facts->shape;
+    const pqbi_span value = assigned_parameter(shape, column);
+
+    for (size_t i = 0; i < recipe->pin_count; i++)
+        if (recipe->pins[i].column == column)
+            return true;
+    if (shape->verb != PQBI_VERB_UPDATE || pqbi_span_is_empty(value) ||
+        pqbi_span_find(shape->assignments, ",") == shape->assignments.end || !column->may_select ||
+        pqbi_trigger_updates(facts, column) || pqbi_find_type(facts, column->type) == NULL ||
+        recipe->pin_count == PQBI_MAX_PINS)
+        return false;
+    recipe->pins[recipe->pin_count++] = (pqbi_pinned){column, value};
+    return true;
+}
+
+static pqbi_merge_reason judge_unique_columns(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    for (size_t i = 0; i < table->column_count; i++) {
+        const pqbi_column *const column = &table->columns[i];
+        const bool referred_to = pqbi_is_referred_to(table, column);
+        if (!(column->is_unique || referred_to) ||
+            !(column->is_generated || pqbi_is_updated(facts, column)))
+            continue;
+
+        if (!referred_to && !table->defers_uniqueness)
+            recipe->in_order = true;
+        else if (!pqbi_pin(facts, column, recipe))
+            return referred_to ? PQBI_WHY_UNIQUE_COLUMN : PQBI_WHY_DEFERRABLE;
+    }
+    return PQBI_WHY_NONE;
+}
+
+/* ---- A table that refers to itself ---- */
+
+bool pqbi_next_own_reference(pqbi_oids *rest, pqbi_own_reference *reference)
+{
+    if (rest->count == 0 || rest->oids[0] > (rest->count - 1) / 2)
+        return false;
+
+    const size_t length = rest->oids[0];
+    *reference = (pqbi_own_reference){length, rest->oids + 1, rest->oids + 1 + length};
+    *rest = (pqbi_oids){rest->oids + 1 + 2 * length, rest->count - 1 - 2 * length};
+    return true;
+}
+
+/*
+ * True if GROUP BY over both columns finds the values that the foreign key takes to match. A key
+ * with a PERIOD matches ranges that are not equal.
+ */
+static bool can_be_compared(const pqbi_facts *facts, const pqbi_column *one,
+                            const pqbi_column *other)
+{
+    if (one == NULL || other == NULL || !one->may_select || !other->may_select ||
+        !one->is_deterministic || !other->is_deterministic)
+        return false;
+
+    const Oid type = pqbi_base_type(facts, one->type);
+    const Oid other_type = pqbi_base_type(facts, other->type);
+    return (pqbi_is_integer_type(type) && pqbi_is_integer_type(other_type)) ||
+           (type == other_type && (pqbi_is_string_type(type) || type == PQBI_OID_UUID));
+}
+
+/*
+ * An UPDATE changes no value that is referred to, so each reference holds or fails in any order.
+ * A merged INSERT must check that rows come after their parents.
+ */
+static pqbi_merge_reason judge_own_references(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+    pqbi_oids rest = table->own_references;
+
+    if (!table->refers_to_itself || facts->shape->verb == PQBI_VERB_UPDATE)
+        return PQBI_WHY_NONE;
+    if (facts->shape->verb == PQBI_VERB_DELETE || table->is_partitioned || table->is_partition ||
+        rest.count == 0)
+        return PQBI_WHY_SELF_REFERENCE;
+    for (pqbi_own_reference key; pqbi_next_own_reference(&rest, &key);)
+        for (size_t i = 0; i < key.length; i++)
+            if (!can_be_compared(facts, pqbi_column_numbered(facts, key.referring[i]),
+                                 pqbi_column_numbered(facts, key.referred[i])))
+                return PQBI_WHY_SELF_REFERENCE;
+    recipe->checks_references = recipe->in_order = true;
+    return rest.count == 0 ? PQBI_WHY_NONE : PQBI_WHY_UNKNOWN_FORMAT;
+}
+
+/* ---- Cascades ---- */
+
+static pqbi_merge_reason judge_cascade(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_cascade *const cascade = &facts->cascade;
+
+    if (facts->shape->verb != PQBI_VERB_DELETE || !pqbi_target(facts)->cascades_deletes)
+        return PQBI_WHY_NONE;
+    if (!cascade->is_orderless || cascade->checks.effect > PQBI_EFFECT_VARIES)
+        return PQBI_WHY_CASCADE;
+    for (size_t i = 0; i < facts->table_count; i++) {
+        const pqbi_table *const table = &facts->tables[i];
+        if (table->uses != 0 && pqbi_oids_meet(table->members, cascade->tables))
+            return PQBI_WHY_CASCADE;
+        if ((table->uses & PQBI_USE_BY_TRIGGER) && pqbi_oids_meet(table->parents, cascade->tables))
+            return PQBI_WHY_CASCADE;
+    }
+    recipe->in_order = recipe->runs_other_queries = true;
+    return PQBI_WHY_NONE;
+}
+
+pqbi_merge_reason pqbi_judge_references(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = facts->shape;
+    pqbi_merge_reason why = judge_cascade(facts, recipe);
+
+    if (why == PQBI_WHY_NONE)
+        why = judge_own_references(facts, recipe);
+    if (why == PQBI_WHY_NONE &&
+        (shape->verb == PQBI_VERB_UPDATE || shape->conflict == PQBI_CONFLICT_UPDATES))
+        why = judge_unique_columns(facts, recipe);
+    return why;
+}

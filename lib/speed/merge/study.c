@@ -1,0 +1,95 @@
+#include "speed/merge/study.h"
+
+#include "catalog/guard.h"
+#include "speed/merge/candidate.h"
+
+pqbi_merge_reason pqbi_candidate_obstacle(const pqbi_candidate *candidate)
+{
+    return candidate->state == PQBI_CANDIDATE_HOPELESS ? candidate->why : PQBI_WHY_NONE;
+}
+
+/* These are given only once every answer has been read. */
+static bool is_about_merged_sql(pqbi_merge_reason why)
+{
+    return why == PQBI_WHY_UNIQUE_COLUMN || why == PQBI_WHY_SELF_REFERENCE ||
+           why == PQBI_WHY_NO_KEY || why == PQBI_WHY_KEY_TYPE || why == PQBI_WHY_NO_INDEX ||
+           why == PQBI_WHY_LOCKING_READ || why == PQBI_WHY_FILTER ||
+           why == PQBI_WHY_SKIPPING_TRIGGER;
+}
+
+pqbi_facts *pqbi_candidate_facts(pqbi_candidate *candidate, bool forced)
+{
+    pqbi_candidate_refresh(candidate, forced, false);
+    /* No guard would prove these. */
+    if (candidate->is_doubted)
+        pqbi_candidate_ask_again(candidate);
+
+    switch (candidate->state) {
+    case PQBI_CANDIDATE_HOPELESS:
+    case PQBI_CANDIDATE_UNASKED:
+        return NULL;
+    case PQBI_CANDIDATE_REFUSED:
+        return is_about_merged_sql(candidate->why) ? &candidate->facts : NULL;
+    case PQBI_CANDIDATE_READY:
+        break;
+    }
+    return &candidate->facts;
+}
+
+static pqbi_verdict not_asked(pqbi_merge_reason why)
+{
+    return (pqbi_verdict){.choice = PQBI_MERGE_NOT, .why = why};
+}
+
+pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, size_t share,
+                               bool forced)
+{
+    pqbi_account *const account = &candidate->account;
+
+    pqbi_note_sent(account, &merger->advances, share, false);
+    if (candidate->state == PQBI_CANDIDATE_REFUSED) {
+        if (!pqbi_has_earned_questions(account))
+            return not_asked(candidate->why);
+        pqbi_candidate_ask_again(candidate);
+    }
+    if (candidate->state != PQBI_CANDIDATE_UNASKED)
+        return not_asked(PQBI_WHY_BARRIER);
+    if (candidate->runs_to_wait > 0) {
+        candidate->runs_to_wait--;
+        return not_asked(PQBI_WHY_BACKING_OFF);
+    }
+
+    /* The statements may turn out to keep their order, so no share repays the questions for sure.
+     */
+    const size_t length = share < PQBI_LARGE_RUN ? share : PQBI_LARGE_RUN;
+    if (!pqbi_pay_for_questions(account, &merger->advances, forced ? PQBI_HUGE_RUN : length))
+        return not_asked(PQBI_WHY_NOT_REPAID);
+    return (pqbi_verdict){.choice = PQBI_MERGE_ASK,
+                          .singles = forced || length == PQBI_LARGE_RUN ? 0 : share,
+                          .why = PQBI_WHY_LEARNING};
+}
+
+bool pqbi_candidate_may_merge(const pqbi_candidate *candidate)
+{
+    return candidate->state != PQBI_CANDIDATE_REFUSED;
+}
+
+bool pqbi_candidate_write_guard(const pqbi_candidate *candidate, pqbi_buffer *sql)
+{
+    const pqbi_recipe *const recipe = &candidate->recipe;
+
+    if (candidate->state == PQBI_CANDIDATE_READY) {
+        pqbi_buffer_append(sql, recipe->guard_sql.bytes, recipe->guard_sql.length);
+        return recipe->guard_first;
+    }
+    const pqbi_facts *const facts = &candidate->facts;
+    pqbi_buffer quick_sql = {0};
+    pqbi_write_guard(sql, &quick_sql, facts);
+    pqbi_buffer_free(&quick_sql);
+    return pqbi_guard_goes_first(facts, pqbi_guard_needs_age(facts));
+}
+
+bool pqbi_candidate_has_guard(const pqbi_candidate *candidate, const char *sql)
+{
+    return strcmp(candidate->recipe.guard_sql.bytes, sql) == 0;
+}

@@ -1,0 +1,85 @@
+#include "speed/merge/widening.h"
+
+static bool is_parameter(pqbi_span span, size_t parameter)
+{
+    return pqbi_span_length(span) == 1 && pqbi_parameter_index(span.first) == parameter;
+}
+
+/* The column whose whole value the parameter is, or NULL. */
+static const pqbi_column *stored_in(const pqbi_facts *facts, size_t parameter)
+{
+    pqbi_span list = facts->shape->values;
+    pqbi_span item;
+
+    for (size_t n = 0; pqbi_span_next_item(&list, &item); n++)
+        if (is_parameter(item, parameter))
+            return pqbi_column_of_item(facts, n);
+    for (list = facts->shape->assignments; pqbi_span_next_item(&list, &item);)
+        if (pqbi_span_length(item) == 3 &&
+            is_parameter((pqbi_span){item.first + 2, item.end}, parameter))
+            return pqbi_column_named(facts, item.first);
+    return NULL;
+}
+
+static const pqbi_column *compared_with(const pqbi_facts *facts, size_t parameter)
+{
+    for (size_t n = 0; n < facts->shape->equality_count; n++) {
+        const pqbi_equality *const equality = &facts->shape->equalities[n];
+        if (equality->parameter == parameter && !equality->cast)
+            return pqbi_column_named(facts, equality->column.end - 1);
+    }
+    return NULL;
+}
+
+static bool has_own_equality(const pqbi_facts *facts, Oid column, Oid value)
+{
+    return pqbi_may_be_redefined(facts, "=", column, column) ||
+           pqbi_may_be_redefined(facts, "=", column, value) ||
+           (pqbi_is_integer_type(value) &&
+            (pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT2) ||
+             pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT4)));
+}
+
+/*
+ * In an expression a value's type chooses functions and limits. Stored in a column, or compared
+ * with one, it meets only built-in casts and operators, which agree for all sizes and keep NULL.
+ */
+bool pqbi_may_widen(const pqbi_facts *facts, size_t parameter)
+{
+    const Oid value = facts->declared_types[parameter];
+
+    if (value == InvalidOid || pqbi_parameter_uses(facts, parameter) != 1)
+        return false;
+
+    const pqbi_column *const stored = stored_in(facts, parameter);
+    const pqbi_column *const column = stored != NULL ? stored : compared_with(facts, parameter);
+    if (column == NULL || (stored == NULL && has_own_equality(facts, column->type, value)))
+        return false;
+
+    /* A NULL of no type takes the column's, and a domain then checks it even if no row matches. */
+    if (stored != NULL && pqbi_type_kind(facts, stored->type) == PQBI_KIND_DOMAIN)
+        return false;
+
+    const Oid type = pqbi_base_type(facts, column->type);
+    if (pqbi_is_integer_type(value))
+        return pqbi_is_integer_type(type) || type == PQBI_OID_NUMERIC || type == PQBI_OID_FLOAT8;
+    return value == type || (pqbi_is_string_type(value) && pqbi_is_string_type(type));
+}
+
+bool pqbi_widen(const pqbi_element *element, Oid own_type, pqbi_operand *cell)
+{
+    const pqbi_element own = {.codec = pqbi_codec_of(own_type)};
+    pqbi_param narrow;
+
+    if (cell->given.bytes == NULL)
+        return true;
+    if (!pqbi_codec_is_integer(own.codec) || !pqbi_codec_is_integer(element->codec) ||
+        !(pqbi_element_fit(&own, cell->given, cell->scratch, &narrow) & PQBI_FITS_BINARY) ||
+        narrow.length != pqbi_integer_size(own.codec))
+        return false;
+
+    const size_t size = pqbi_integer_size(element->codec);
+    pqbi_binary_put(cell->scratch, size, pqbi_binary_signed(narrow.bytes, narrow.length));
+    cell->given = (pqbi_param){.bytes = cell->scratch, .length = size, .binary = true};
+    return true;
+}

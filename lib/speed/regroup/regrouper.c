@@ -1,0 +1,363 @@
+/* Costs and gains are counted as in merge/payoff.h: 1 is what merging one statement saves. */
+#include "speed/regroup/regrouper.h"
+
+#include "speed/merge/payoff.h"
+#include "speed/merge/study.h"
+#include "speed/regroup/sorter.h"
+#include "speed/regroup/strands.h"
+
+#include <stdlib.h>
+
+enum {
+    GUARD_COST = PQBI_LEAST_RUN / 2,
+    /* Parsing and planning a merged statement and its guard. */
+    PLANNING_COST = 200,
+    /* A new order must save this part of the most that merging could. */
+    LEAST_GAIN_DIVISOR = 10,
+    /* Rare forms beyond this many would push the common ones out of the merger. */
+    MOST_FORMS_WITH_RARE = 64,
+    /* Answers may call for more questions, but not for ever. */
+    MOST_ASKS = 8,
+    /* Each batch takes 1 off the score, so at worst one in eight is sent twice. */
+    SCORE_PER_LOSS = 8,
+    SCORE_TO_PAUSE = 2 * SCORE_PER_LOSS,
+    MOST_SCORE = 3 * SCORE_PER_LOSS
+};
+
+struct pqbi_regrouper {
+    pqbi_stretch stretch;
+    size_t note_capacity;
+    pqbi_sorter *sorter;
+    unsigned asks; /* in a row */
+    unsigned loss_score;
+    pqbi_merge_reason why; /* for forms that are no barriers */
+};
+
+pqbi_regrouper *pqbi_regrouper_new(void)
+{
+    pqbi_regrouper *const regrouper = calloc(1, sizeof *regrouper);
+
+    if (regrouper != NULL && (regrouper->sorter = pqbi_sorter_new()) != NULL)
+        return regrouper;
+    free(regrouper);
+    return NULL;
+}
+
+void pqbi_regrouper_free(pqbi_regrouper *regrouper)
+{
+    if (regrouper == NULL)
+        return;
+    pqbi_drop_strands(&regrouper->stretch);
+    for (size_t place = 0; place < PQBI_MOST_STRANDS; place++) {
+        pqbi_buffer_free(&regrouper->stretch.strands[place].types);
+        pqbi_buffer_free(&regrouper->stretch.strands[place].guard);
+    }
+    free(regrouper->stretch.notes);
+    pqbi_sorter_free(regrouper->sorter);
+    free(regrouper);
+}
+
+pqbi_stretch *pqbi_regrouper_stretch(pqbi_regrouper *regrouper)
+{
+    return &regrouper->stretch;
+}
+
+void pqbi_regrouper_note_loss(pqbi_regrouper *regrouper)
+{
+    const unsigned score = regrouper->loss_score + SCORE_PER_LOSS;
+    regrouper->loss_score = score < MOST_SCORE ? score : MOST_SCORE;
+}
+
+void pqbi_regrouper_note_sent(pqbi_regrouper *regrouper, pqbi_stretch_tally tally)
+{
+    if (tally.merged <= tally.guards * GUARD_COST + tally.planned_guards * PLANNING_COST)
+        pqbi_regrouper_note_loss(regrouper);
+}
+
+pqbi_merge_reason pqbi_why_apart(const pqbi_regrouper *regrouper, const pqb_batch *batch,
+                                 uint32_t form, pqbi_merge_reason too_few)
+{
+    const pqbi_merge_reason barrier = (pqbi_merge_reason)regrouper->stretch.notes[form].barrier;
+
+    if (barrier != PQBI_WHY_NONE)
+        return barrier;
+    return batch->forms.items[form].uses < PQBI_LEAST_RUN ? too_few : regrouper->why;
+}
+
+static pqbi_merge_reason why_barrier(const pqbi_forms *forms, const pqbi_form *form)
+{
+    if (form->what.kind != PQBI_SQL_PLAIN)
+        return PQBI_WHY_NOT_PLAIN;
+    if (form->what.traits & PQBI_SQL_CHANGES_MEANING)
+        return PQBI_WHY_SETTINGS;
+    return forms->count > MOST_FORMS_WITH_RARE && form->uses < PQBI_LEAST_RUN ? PQBI_WHY_SHORT_RUN
+                                                                              : PQBI_WHY_NONE;
+}
+
+bool pqbi_regrouper_start(pqbi_regrouper *regrouper, const pqb_batch *batch)
+{
+    pqbi_stretch *const stretch = &regrouper->stretch;
+    const pqbi_forms *const forms = &batch->forms;
+
+    pqbi_drop_strands(stretch);
+    pqbi_form_note *const notes =
+        pqbi_grow(stretch->notes, &regrouper->note_capacity, forms->count, sizeof *notes);
+    if (notes == NULL)
+        return false;
+    stretch->notes = notes;
+    for (size_t n = 0; n < forms->count; n++)
+        notes[n] = (pqbi_form_note){.barrier = (uint8_t)why_barrier(forms, &forms->items[n])};
+    regrouper->asks = 0;
+    regrouper->loss_score -= regrouper->loss_score > 0;
+    return true;
+}
+
+/* ---- The stretch ---- */
+
+/* Statements that share a fate are in it together, or not at all. */
+static void find_stretch(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
+{
+    const pqb_batch *const batch = offer->batch;
+    const size_t rest = batch->count - offer->first;
+
+    stretch->batch = batch;
+    stretch->first = offer->first;
+    pqbi_gather_strands(stretch, rest < offer->longest ? rest : offer->longest);
+    if (stretch->count < rest) {
+        const pqbi_position end = pqbi_fate_start(&batch->order, offer->first + stretch->count);
+        if (end < offer->first + stretch->count)
+            pqbi_gather_strands(stretch, end - offer->first);
+    }
+    if (stretch->count == 0)
+        stretch->count = pqbi_fate_end(&batch->order, offer->first, batch->count) - offer->first;
+}
+
+/* ---- Its gain ---- */
+
+static size_t gain_of_run(const pqbi_strand *strand, size_t length)
+{
+    return length >= strand->least_run ? length - strand->least_run + 1 : 0;
+}
+
+/* A run among groups may be cut at any of their ends, so none is counted on. */
+static size_t gain_as_added(const pqbi_stretch *stretch)
+{
+    size_t gain = 0;
+
+    if (stretch->batch->order.joins_previous != NULL)
+        return 0;
+    for (size_t start = 0, end = 0; start < stretch->count; start = end) {
+        const size_t place = pqbi_strand_of(stretch, start);
+        while (end < stretch->count && pqbi_strand_of(stretch, end) == place)
+            end++;
+        gain += gain_of_run(&stretch->strands[place], end - start);
+    }
+    return gain;
+}
+
+static bool repays(const pqbi_stretch *stretch, const pqbi_regroup_offer *offer, size_t gain,
+                   size_t cost)
+{
+    if (offer->least > 0)
+        return gain > 0 && gain > gain_as_added(stretch);
+    cost += stretch->count / LEAST_GAIN_DIVISOR;
+    return gain > cost && gain > cost + gain_as_added(stretch);
+}
+
+/* If each strand were one run that merged. */
+static bool might_repay(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
+{
+    size_t gain = 0;
+
+    for (size_t place = 0; place < stretch->strand_count; place++) {
+        pqbi_strand *const strand = &stretch->strands[place];
+        strand->least_run = offer->least > 0 ? offer->least : PQBI_LEAST_RUN;
+        gain += gain_of_run(strand, strand->count);
+    }
+    return repays(stretch, offer, gain, 0);
+}
+
+static bool runs_repay(const pqbi_stretch *stretch, const pqbi_regroup_offer *offer,
+                       const pqbi_sorted_run *runs, size_t run_count)
+{
+    bool merges[PQBI_MOST_STRANDS] = {false};
+    size_t gain = 0;
+    size_t cost = 0;
+
+    for (size_t i = 0; i < run_count; i++) {
+        const size_t own = gain_of_run(&stretch->strands[runs[i].strand], runs[i].count);
+        merges[runs[i].strand] |= own > 0;
+        gain += own;
+    }
+    for (size_t place = 0; place < stretch->strand_count; place++)
+        if (!merges[place])
+            cost += offer->stays_prepared ? GUARD_COST : PLANNING_COST;
+    return repays(stretch, offer, gain, cost);
+}
+
+/* ---- Its facts ---- */
+
+/* Gives each strand its candidate. False if the text of any makes it a barrier. */
+static bool find_candidates(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
+{
+    bool all = true;
+
+    for (size_t place = 0; place < stretch->strand_count; place++) {
+        pqbi_strand *const strand = &stretch->strands[place];
+        const pqbi_form *const form = &strand->wide;
+        pqbi_merge_reason why = PQBI_WHY_SETTINGS;
+
+        /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
+        if (!offer->changed_meaning || !pqbi_form_depends_on_dialect(form)) {
+            strand->candidate = pqbi_merger_candidate(offer->merger, form, offer->dialect);
+            why = PQBI_WHY_NO_MEMORY;
+        }
+        if (strand->candidate != NULL) {
+            pqbi_candidate_hold(strand->candidate);
+            why = pqbi_candidate_obstacle(strand->candidate);
+        }
+        pqbi_set_barrier(stretch, strand, why);
+        all &= why == PQBI_WHY_NONE;
+    }
+    return all;
+}
+
+static bool find_footprint(pqbi_strand *strand, pqbi_facts *facts, const pqbi_regroup_offer *offer)
+{
+    strand->footprint = facts != NULL ? pqbi_footprint_of(facts) : NULL;
+    if (strand->footprint == NULL || !strand->footprint->is_known)
+        return false;
+    if ((offer->batch->flags & PQB_INDEPENDENT) && !strand->footprint->may_share_transaction)
+        return false;
+    if (!pqbi_candidate_may_merge(strand->candidate))
+        strand->least_run = SIZE_MAX;
+    else if (offer->least == 0)
+        strand->least_run = pqbi_least_chunk(facts) + (offer->stays_prepared ? 0 : PLANNING_COST);
+    return true;
+}
+
+/* A rare form keeps the common ones apart, so each pays for its questions with an even share. */
+static size_t share_of(const pqbi_stretch *stretch, const pqbi_strand *strand)
+{
+    const size_t even = stretch->batch->count / stretch->batch->forms.count;
+    const size_t uses = pqbi_strand_uses(stretch, strand);
+    return uses > even ? uses : even;
+}
+
+/* False if a strand has no footprint. It is then parted, a barrier, or asked about by *choice. */
+static bool find_footprints(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer,
+                            pqbi_order_choice *choice)
+{
+    pqbi_stretch *const stretch = &regrouper->stretch;
+    bool all = true;
+
+    for (size_t place = 0; place < stretch->strand_count; place++) {
+        pqbi_strand *const strand = &stretch->strands[place];
+        pqbi_facts *const facts = pqbi_candidate_facts(strand->candidate, offer->least > 0);
+        if (facts != NULL && pqbi_part_if_types_show(stretch, strand, facts)) {
+            all = false;
+            continue;
+        }
+        if (find_footprint(strand, facts, offer))
+            continue;
+
+        pqbi_verdict verdict = {.choice = PQBI_MERGE_NOT, .why = PQBI_WHY_LEARNING};
+        if (regrouper->asks < MOST_ASKS)
+            verdict = pqbi_merger_study(offer->merger, strand->candidate, share_of(stretch, strand),
+                                        offer->least > 0);
+        strand->must_ask = verdict.choice == PQBI_MERGE_ASK;
+        if (strand->must_ask && (verdict.singles == 0 || offer->awaits_answers))
+            *choice = PQBI_ORDER_AWAIT;
+        all = false;
+        pqbi_set_barrier(stretch, strand, verdict.why);
+    }
+
+    for (size_t place = 0; place < stretch->strand_count; place++) {
+        if (!stretch->strands[place].must_ask)
+            continue;
+        if (*choice == PQBI_ORDER_AWAIT)
+            pqbi_set_barrier(stretch, &stretch->strands[place], PQBI_WHY_NONE);
+        else
+            *choice = PQBI_ORDER_ASK;
+    }
+    return all;
+}
+
+/* ---- Its order ---- */
+
+static bool write_guards(pqbi_stretch *stretch)
+{
+    for (size_t place = 0; place < stretch->strand_count; place++) {
+        pqbi_strand *const strand = &stretch->strands[place];
+        pqbi_buffer_reset(&strand->guard);
+        strand->guard_first = pqbi_candidate_write_guard(strand->candidate, &strand->guard);
+        if (strand->guard.failed)
+            return false;
+    }
+    return true;
+}
+
+static pqbi_order_choice keep(pqbi_regrouper *regrouper, pqbi_merge_reason why)
+{
+    regrouper->why = why;
+    return PQBI_ORDER_KEPT;
+}
+
+static bool has_value_now(const pqbi_stretch *stretch)
+{
+    for (size_t n = 0; n < stretch->count; n++)
+        if (pqbi_has_value_now(stretch->strands[pqbi_strand_of(stretch, n)].footprint->facts,
+                               &stretch->batch->statements[stretch->first + n]))
+            return true;
+    return false;
+}
+
+static pqbi_order_choice sort(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer)
+{
+    pqbi_stretch *const stretch = &regrouper->stretch;
+    size_t run_count = 0;
+
+    if ((offer->batch->flags & PQB_INDEPENDENT) && has_value_now(stretch))
+        return keep(regrouper, PQBI_WHY_SEES_TRANSACTION);
+
+    const pqbi_sorted_run *const runs = pqbi_sort(regrouper->sorter, stretch, &run_count);
+
+    if (runs != NULL && !runs_repay(stretch, offer, runs, run_count))
+        return keep(regrouper, PQBI_WHY_KEPT_APART);
+
+    size_t *const indexes =
+        runs != NULL && write_guards(stretch) ? pqbi_batch_own_indexes(offer->batch) : NULL;
+    if (indexes == NULL)
+        return keep(regrouper, PQBI_WHY_NO_MEMORY);
+    pqbi_write_order(regrouper->sorter, stretch, indexes);
+    regrouper->why = PQBI_WHY_KEPT_APART;
+    return PQBI_ORDER_CHANGED;
+}
+
+/* Each turn but the last parts a strand, or finds a new barrier and then looks no further. */
+static pqbi_order_choice choose(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer)
+{
+    pqbi_stretch *const stretch = &regrouper->stretch;
+    pqbi_order_choice choice = PQBI_ORDER_KEPT;
+
+    while (choice == PQBI_ORDER_KEPT) {
+        find_stretch(stretch, offer);
+        if (stretch->strand_count == 0 || !might_repay(stretch, offer))
+            return keep(regrouper, PQBI_WHY_KEPT_APART);
+        if (offer->least == 0 && regrouper->loss_score >= SCORE_TO_PAUSE)
+            return keep(regrouper, PQBI_WHY_BACKING_OFF);
+        if (stretch->count < offer->least_undone)
+            return keep(regrouper, PQBI_WHY_SAVEPOINT_LIMIT);
+        if (find_candidates(stretch, offer) && find_footprints(regrouper, offer, &choice))
+            return sort(regrouper, offer);
+    }
+    return choice;
+}
+
+pqbi_order_choice pqbi_regroup(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer)
+{
+    const pqbi_order_choice choice = choose(regrouper, offer);
+
+    regrouper->asks = choice == PQBI_ORDER_AWAIT ? regrouper->asks + 1 : 0;
+    return choice;
+}

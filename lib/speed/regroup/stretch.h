@@ -1,0 +1,57 @@
+/* A stretch: neighbouring statements with no barrier among them, which may change places. */
+#ifndef PQBI_REGROUP_STRETCH_H
+#define PQBI_REGROUP_STRETCH_H
+
+#include "batch/batch.h"
+#include "speed/merge/merge.h"
+#include "speed/regroup/footprint.h"
+
+/* These bound the time for each statement, and the memory. */
+enum { PQBI_MOST_STRANDS = 32, PQBI_LONGEST_STRETCH = 16384 };
+
+/* The statements of a stretch that have one form, or forms that are akin: see batch/kin.h. */
+typedef struct pqbi_strand {
+    uint32_t form;     /* the first of a list, which goes on in the notes */
+    pqbi_form wide;    /* that form, or the one that can hold them all */
+    pqbi_buffer types; /* room for the latter's */
+    size_t count;
+    pqbi_candidate *candidate;       /* held, or NULL */
+    const pqbi_footprint *footprint; /* only while the stretch is being sorted */
+    size_t least_run;                /* that merges; SIZE_MAX if none does */
+    bool must_ask;                   /* its questions have been paid for, and are to be put */
+
+    /* A copy, since the candidate's facts may change while the stretch is being sent. */
+    pqbi_buffer guard;
+    bool guard_first;
+    bool is_guarded; /* a chunk has brought that same guard */
+} pqbi_strand;
+
+/* What is known of one of a batch's forms. */
+typedef struct pqbi_form_note {
+    uint8_t strand;    /* 0, or 1 + its place among the stretch's */
+    uint8_t barrier;   /* the pqbi_merge_reason why it is one; else PQBI_WHY_NONE */
+    bool keeps_types;  /* they could show, so it shares no strand */
+    uint32_t next_kin; /* 0, or 1 + the next form of its strand */
+} pqbi_form_note;
+
+typedef struct pqbi_stretch {
+    const pqb_batch *batch;
+    pqbi_form_note *notes; /* by form */
+    pqbi_position first;   /* until the stretch is sorted, its positions are its indexes */
+    size_t count;
+    pqbi_strand strands[PQBI_MOST_STRANDS];
+    size_t strand_count;
+} pqbi_stretch;
+
+/* The place of the strand that holds statement n of the stretch, as they were added. */
+static inline size_t pqbi_strand_of(const pqbi_stretch *stretch, size_t n)
+{
+    return stretch->notes[stretch->batch->statements[stretch->first + n].form].strand - 1U;
+}
+
+static inline bool pqbi_is_of_kin(const pqbi_stretch *stretch, const pqbi_strand *strand)
+{
+    return stretch->notes[strand->form].next_kin != 0;
+}
+
+#endif
