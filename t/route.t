@@ -27,6 +27,7 @@ my %UNFIT = (
     ],
     q{needs the backend's id, and is given the standby's} =>
       [qw(stream_bounds_what_is_unknown_after_a_lost_connection)],
+    'needs a commit to be sent behind a query that is unanswered' => [qw(stream_outlives_its_connection)],
     'Pgpool-II cannot look up a table with a quote in its name' => [qw(inserts)],
     'needs a Sync to commit'                                => [qw(a_refused_commit_with_an_old_libpq)],
     'Pgpool-II ends the session at a PREPARE TRANSACTION' =>

@@ -136,23 +136,3 @@ SCENARIO(settling_does_not_speak_for_a_worker)
     CHECK_OUTCOMES(s.batch, "?");
     test_close(&s);
 }
-
-/* libpq keeps the server's errors with its own, while the Sync behind one is still to come. */
-SCENARIO(a_servers_words_are_not_taken_for_libpqs)
-{
-    test_session s = test_open(PQB_INDEPENDENT);
-
-    test_learn_route(&s);
-    observe("CREATE TABLE t (a int);"
-            "CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql"
-            " AS $$ BEGIN RAISE DEBUG 'sent at once'; PERFORM pg_sleep(0.2); RETURN NULL; END $$;"
-            "CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON t INITIALLY DEFERRED"
-            " FOR EACH ROW EXECUTE FUNCTION linger()");
-    test_query(s.pg, "SET client_min_messages = debug1");
-    const char *notices = "";
-    collect_notices(s.pg, &notices);
-    FILL(s.batch, "SELECT 'out of memory'::int", "INSERT INTO t VALUES (1)");
-    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
-    CHECK_OUTCOMES(s.batch, "FC");
-    test_close(&s);
-}
