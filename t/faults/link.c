@@ -213,8 +213,9 @@ SCENARIO(cut_just_after_the_sync)
     /* The server is quick, and its answer can slip through before the reset. */
     CHECK_INT(b.sum.unknown + b.sum.kept, strlen(work->fates));
     b.sum = (tally){0};
-    try_fault(&b, work, false, (link_fault){.kind = FAULT_RESET, .way = TO_CLIENT}, NULL);
+    /* A first batch would not have sent its commit yet. */
+    try_fault(&b, work, true, (link_fault){.kind = FAULT_RESET, .way = TO_CLIENT}, NULL);
     CHECK_INT(b.sum.unknown, strlen(work->fates));
-    CHECK_SEEN("SELECT count(*), count(DISTINCT id) FROM ledger", "12|12");
+    CHECK_SEEN("SELECT count(*), count(DISTINCT id) FROM ledger", "15|15");
     relay_close(b.relay);
 }

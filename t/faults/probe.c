@@ -193,7 +193,7 @@ static void restore_backend_pid(void)
     observe("DROP FUNCTION pg_backend_pid; ALTER FUNCTION real_pid RENAME TO pg_backend_pid");
 }
 
-SCENARIO(a_cancel_that_lands_on_the_probe_stops_the_batch)
+SCENARIO(a_cancel_that_lands_on_the_probe_has_come_too_early)
 {
     test_session s = test_open(0);
 
@@ -202,10 +202,10 @@ SCENARIO(a_cancel_that_lands_on_the_probe_stops_the_batch)
     workload_add(s.batch, 'i', 1);
     const int status = pqb_run(s.conn, s.batch);
     restore_backend_pid();
-    CHECK_INT(status, PQB_E_CANCELLED);
-    CHECK_OUTCOMES(s.batch, "S");
+    CHECK_OK(status);
+    CHECK_OUTCOMES(s.batch, "C");
     CHECK(pqb_is_clean(s.conn));
-    CHECK_SEEN("SELECT count(*) FROM ledger", "0");
+    CHECK_SEEN("SELECT count(*) FROM ledger", "1");
     test_close(&s);
 }
 

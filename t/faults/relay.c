@@ -193,7 +193,8 @@ static void *run_pump(void *data)
         if (open)
             send_all(to, bytes + met.offset, (size_t)got - met.offset);
     }
-    shutdown(to, SHUT_WR);
+    /* The library leaves a cancel request open that it has given up, so the server's end counts. */
+    shutdown(to, !link->is_target && self->way == TO_CLIENT ? SHUT_RDWR : SHUT_WR);
     return NULL;
 }
 
