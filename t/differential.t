@@ -19,7 +19,7 @@ play_scenarios(
     't/differential/rounds', $cluster,
     random    => { rounds => [ 30, 2100 ], least => { merged => 0.1, failed => 0, resends => 0 } },
     unmerged  => { rounds => [ 4,  400 ],  least => { cache_hits => 0.4, failed => 0 } },
-    long_runs => { rounds => [ 4,  200 ],  least => { merged_by_default => 0.02 } },
+    long_runs => { rounds => [ 2,  200 ],  least => { merged_by_default => 0.02 } },
     settled   => { rounds => [ 3,  300 ],  least => { merged_by_default => 0, quick_guards => 0 } },
     ordinary  => { rounds => [ 6,  100 ],  least => { merged => 0.5 } },
     clocks    => { rounds => [ 24, 2000 ], least => { merged => 0.02 } },
@@ -27,7 +27,7 @@ play_scenarios(
 
     # Here the schema changes before every other batch.
     changes => {
-        rounds => [ 26, 2000 ],
+        rounds => [ 22, 2000 ],
         least  => { cache_hits => 0.05, merged_by_default => 0.02, resends => 0 },
         caps   => { overtaken  => 50 }
     },

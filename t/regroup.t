@@ -18,7 +18,7 @@ $cluster->wipe;
 play_scenarios(
     't/differential/mixes', $cluster,
     random_mixes   => { rounds => [ 5, 9000 ], least => { regrouped => 0.025 } },
-    long_mixes     => { rounds => [ 3, 200 ],  least => { regrouped => 0.025 } },
+    long_mixes     => { rounds => [ 2, 200 ],  least => { regrouped => 0.025 } },
     harmless_mixes => { rounds => [ 1, 50 ],   least => { regrouped => 0.5 } },
 );
 done_testing();

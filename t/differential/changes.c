@@ -82,16 +82,16 @@ static const char *const patterns[] = {
     "INSERT INTO t (k, c) VALUES (?K, {?c|?r}){|| RETURNING *| RETURNING c}",
     "INSERT INTO {log|log (c)} VALUES ({?c|?r})",
     "INSERT INTO whole VALUES (?K, ?c)",
-    "INSERT INTO t (k, c, n) VALUES (?k, {?c|?r}, scaled(?n)) ON CONFLICT (k) DO UPDATE SET"
-    " {c = excluded.c|c = ?c|n = excluded.n}",
+    ("INSERT INTO t (k, c, n) VALUES (?k, {?c|?r}, scaled(?n)) ON CONFLICT (k) DO UPDATE SET"
+     " {c = excluded.c|c = ?c|n = excluded.n}"),
     "UPDATE t SET c = {?c|?r|coalesce(?c, c)}{|, n = DEFAULT} WHERE k = ?k{|| RETURNING *}",
     "SELECT {k|count(*)} FROM t WHERE c {=|<|>=} {?c|?r}",
     "SELECT {*|c|t::text} FROM t WHERE k = ?k",
     "SELECT {* FROM row_of(?k)|(row_of(?k)).*|* FROM whole WHERE k = ?k}",
     "SELECT shown({?c|?r})",
     "SELECT {(v).*|chosen(k)} FROM box WHERE k = ?k",
-    "INSERT INTO task AS x VALUES (?k, ?s, ?n) ON CONFLICT (k) WHERE state = ?s"
-    " DO {UPDATE SET n = x.n + excluded.n|NOTHING}",
+    ("INSERT INTO task AS x VALUES (?k, ?s, ?n) ON CONFLICT (k) WHERE state = ?s"
+     " DO {UPDATE SET n = x.n + excluded.n|NOTHING}"),
 };
 
 typedef struct {
