@@ -1,4 +1,4 @@
-/* What threads that share a pool need: a lock, and a bell to sleep at. */
+/* What threads that share a pool need: a lock, and a semaphore to sleep on. */
 #ifndef PQBI_OS_LOCK_H
 #define PQBI_OS_LOCK_H
 
@@ -25,18 +25,20 @@ void pqbi_lock_free(pqbi_lock *lock);
 void pqbi_lock_take(pqbi_lock *lock);
 void pqbi_lock_release(pqbi_lock *lock);
 
-/* One thread sleeps at it, and any may ring. It needs no descriptor, as a pqbi_wake does. */
-typedef struct pqbi_bell {
+/* It counts to one. One thread waits, and any may post. Unlike a pqbi_wake it needs no descriptor.
+ */
+typedef struct pqbi_semaphore {
     pqbi_mutex mutex;
     pqbi_condition condition;
-    bool has_rung;
-} pqbi_bell;
+    bool is_posted;
+} pqbi_semaphore;
 
-bool pqbi_bell_init(pqbi_bell *bell);
-void pqbi_bell_free(pqbi_bell *bell);
-/* The sleeper may wake before this returns, so it cannot be the one to free the bell. */
-void pqbi_bell_ring(pqbi_bell *bell);
-/* Sleeps until it has rung since the last sleep, or until a time of pqbi_now_ns (0: none). */
-void pqbi_bell_wait(pqbi_bell *bell, int64_t until_ns);
+bool pqbi_semaphore_init(pqbi_semaphore *semaphore);
+void pqbi_semaphore_free(pqbi_semaphore *semaphore);
+/* The sleeper may wake before this returns, so it cannot be the one to free the semaphore. */
+void pqbi_semaphore_post(pqbi_semaphore *semaphore);
+/* Sleeps until it has been posted since the last sleep, or until a time of pqbi_now_ns (0: none).
+ */
+void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns);
 
 #endif

@@ -1,50 +1,51 @@
 /* Lets batches in and out, and has a thread that waits for one do the pool's work meanwhile. */
 #include "calls/pool/pool.h"
 
-static bool has_berth_to_drive(const pqbi_ticket *ticket)
+static bool has_connection_to_drive(const pqbi_pool_request *request)
 {
-    return ticket->state == PQBI_TICKET_SEATED && ticket->berth->driver == ticket;
+    return request->state == PQBI_REQUEST_ASSIGNED && request->connection->driver == request;
 }
 
-static int64_t wakes_at(const pqb_pool *pool, const pqbi_ticket *ticket)
+static int64_t wakes_at(const pqb_pool *pool, const pqbi_pool_request *request)
 {
-    if (ticket->state != PQBI_TICKET_QUEUED)
+    if (request->state != PQBI_REQUEST_QUEUED)
         return 0;
-    return pqbi_earlier(ticket->stop_at, pool->queue.next == &ticket->place ? pool->next_look : 0);
+    return pqbi_earlier(request->stop_at,
+                        pool->queue.next == &request->place ? pool->next_look : 0);
 }
 
-static void sleep_at_bell(pqb_pool *pool, pqbi_ticket *ticket)
+static void sleep_until_woken(pqb_pool *pool, pqbi_pool_request *request)
 {
-    const int64_t until = wakes_at(pool, ticket);
+    const int64_t until = wakes_at(pool, request);
 
-    ticket->is_asleep = true;
+    request->is_asleep = true;
     pqbi_pool_unlock(pool);
-    pqbi_bell_wait(&ticket->bell, until);
+    pqbi_semaphore_wait(&request->semaphore, until);
     pqbi_lock_take(&pool->lock);
-    ticket->is_asleep = false;
+    request->is_asleep = false;
 }
 
-void pqbi_ticket_await(pqb_pool *pool, pqbi_ticket *ticket)
+void pqbi_request_await(pqb_pool *pool, pqbi_pool_request *request)
 {
     for (int64_t now = pqbi_now_ns();;) {
         /* Its own batch comes first. Whoever waits next goes on with the connection. */
-        if (ticket->chore != NULL && ticket->state != PQBI_TICKET_QUEUED) {
-            ticket->chore->driver = NULL;
-            ticket->chore = NULL;
+        if (request->opening != NULL && request->state != PQBI_REQUEST_QUEUED) {
+            request->opening->driver = NULL;
+            request->opening = NULL;
         }
         pqbi_dispatch(pool, now);
 
-        const bool drives = has_berth_to_drive(ticket);
-        if (ticket->chore != NULL) {
-            if (ticket->state == PQBI_TICKET_QUEUED)
-                pqbi_open_advance(ticket->chore, pqbi_timeout_or(-1, wakes_at(pool, ticket)));
+        const bool drives = has_connection_to_drive(request);
+        if (request->opening != NULL) {
+            if (request->state == PQBI_REQUEST_QUEUED)
+                pqbi_open_advance(request->opening, pqbi_timeout_or(-1, wakes_at(pool, request)));
             now = pqbi_now_ns();
-        } else if (ticket->state == PQBI_TICKET_DONE || (drives && ticket->batch == NULL)) {
+        } else if (request->state == PQBI_REQUEST_DONE || (drives && request->batch == NULL)) {
             return;
         } else if (drives) {
-            now = pqbi_send_advance(ticket->berth, true, now);
+            now = pqbi_send_advance(request->connection, true, now);
         } else {
-            sleep_at_bell(pool, ticket);
+            sleep_until_woken(pool, request);
             now = pqbi_now_ns();
         }
     }
@@ -65,14 +66,15 @@ void pqbi_hand_back(const pqb_pool *pool, pqb_batch *batch)
     trace(pool, batch, PQB_TRACE_FINISHED);
 }
 
-/* For a visitor. Returns with the lock held, if the batch has been queued. */
-static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_ticket **ticket)
+/* For a thread that is counted in callers. Returns with the lock held, if the batch has been
+ * queued. */
+static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_pool_request **request)
 {
-    pqbi_ticket model = {.batch = batch,
-                         .flags = batch->flags,
-                         .deadline_ms = batch->deadline_ms,
-                         .has_thread = has_thread,
-                         .queued_at = pqbi_now_ns()};
+    pqbi_pool_request model = {.batch = batch,
+                               .flags = batch->flags,
+                               .deadline_ms = batch->deadline_ms,
+                               .has_thread = has_thread,
+                               .queued_at = pqbi_now_ns()};
     const char *why = "";
     int code = pqbi_screen(pool, batch, &model);
     if (code != PQB_OK)
@@ -81,7 +83,7 @@ static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_ticket 
     batch->in_pool = batch->has_owner = true;
     trace(pool, batch, PQB_TRACE_SEALED);
     pqbi_lock_take(&pool->lock);
-    code = pqbi_ticket_issue(pool, &model, ticket, &why);
+    code = pqbi_request_issue(pool, &model, request, &why);
     if (code == PQB_OK)
         return code;
     pqbi_pool_unlock(pool);
@@ -104,38 +106,38 @@ static int check_arguments(const pqb_pool *pool, pqb_batch *batch)
 
 int pqb_pool_run(pqb_pool *pool, pqb_batch *batch)
 {
-    pqbi_ticket *ticket = NULL;
+    pqbi_pool_request *request = NULL;
     int code = check_arguments(pool, batch);
     if (code != PQB_OK)
         return code;
 
-    atomic_fetch_add(&pool->visitors, 1);
-    code = admit(pool, batch, true, &ticket);
+    atomic_fetch_add(&pool->callers, 1);
+    code = admit(pool, batch, true, &request);
     if (code == PQB_OK) {
-        pqbi_ticket_await(pool, ticket);
-        pqbi_ticket_retire(pool, ticket);
+        pqbi_request_await(pool, request);
+        pqbi_request_retire(pool, request);
         pqbi_pool_unlock(pool);
         code = batch->status;
         pqbi_hand_back(pool, batch);
     }
-    atomic_fetch_sub(&pool->visitors, 1);
+    atomic_fetch_sub(&pool->callers, 1);
     return code;
 }
 
 int pqb_pool_submit(pqb_pool *pool, pqb_batch *batch)
 {
-    pqbi_ticket *ticket = NULL;
+    pqbi_pool_request *request = NULL;
     int code = check_arguments(pool, batch);
     if (code != PQB_OK)
         return code;
 
-    atomic_fetch_add(&pool->visitors, 1);
-    code = admit(pool, batch, false, &ticket);
+    atomic_fetch_add(&pool->callers, 1);
+    code = admit(pool, batch, false, &request);
     if (code == PQB_OK) {
-        pqbi_dispatch(pool, ticket->queued_at);
+        pqbi_dispatch(pool, request->queued_at);
         pqbi_pool_unlock(pool);
     }
-    atomic_fetch_sub(&pool->visitors, 1);
+    atomic_fetch_sub(&pool->callers, 1);
     return code;
 }
 
@@ -146,10 +148,10 @@ int pqb_pool_cancel(pqb_pool *pool, const pqb_batch *batch)
     if (pool == NULL || batch == NULL)
         return PQB_E_MEMORY;
     pqbi_pool_enter(pool);
-    for (pqbi_list *link = pool->living.next; link != &pool->living; link = link->next) {
-        pqbi_ticket *const ticket = PQBI_CONTAINER(link, pqbi_ticket, living);
-        if (ticket->batch == batch) {
-            pqbi_ticket_cancel(pool, ticket);
+    for (pqbi_list *link = pool->unfinished.next; link != &pool->unfinished; link = link->next) {
+        pqbi_pool_request *const request = PQBI_CONTAINER(link, pqbi_pool_request, unfinished);
+        if (request->batch == batch) {
+            pqbi_request_cancel(pool, request);
             code = PQB_OK;
             break;
         }

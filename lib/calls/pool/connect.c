@@ -1,5 +1,5 @@
 /*
- * Opens a berth's connection and sets it up, a step at a time. Its driver may leave between any two
+ * Opens a connection and sets it up, a step at a time. Its driver may leave between any two
  * steps, and another caller then goes on.
  */
 #include "base/codec/number.h"
@@ -21,7 +21,7 @@ static const char limits_sql[] =
 typedef enum { GOES_ON, IS_OPEN, HAS_FAILED } progress;
 
 typedef struct attempt {
-    pqbi_berth *berth;
+    pqbi_connection *connection;
     char problem[PQBI_POOL_MESSAGE_SIZE];
 } attempt;
 
@@ -33,38 +33,39 @@ static progress fail(attempt *opening, const char *what, const char *why)
         length--;
     length = length < sizeof opening->problem ? length : sizeof opening->problem;
     (void)snprintf(opening->problem, sizeof opening->problem, "%s%.*s", what, (int)length, why);
-    pqbi_berth_disconnect(opening->berth);
-    pqbi_hosts_reset(&opening->berth->hosts);
+    pqbi_connection_disconnect(opening->connection);
+    pqbi_hosts_reset(&opening->connection->hosts);
     return HAS_FAILED;
 }
 
 /* Nobody may have looked for a long time, so the timeout counts from the last sign of life. */
-static progress go_on(pqbi_berth *berth)
+static progress go_on(pqbi_connection *connection)
 {
-    berth->give_up_at = pqbi_now_ns() + (int64_t)pqbi_hosts_timeout_ms(berth->pg) * PQBI_NS_PER_MS;
+    connection->give_up_at =
+        pqbi_now_ns() + (int64_t)pqbi_hosts_timeout_ms(connection->pg) * PQBI_NS_PER_MS;
     return GOES_ON;
 }
 
 static progress start(attempt *opening)
 {
-    pqbi_berth *const berth = opening->berth;
+    pqbi_connection *const connection = opening->connection;
 
-    berth->pg = pqbi_hosts_connect(&berth->hosts, berth->pool->conninfo);
-    if (berth->pg == NULL)
+    connection->pg = pqbi_hosts_connect(&connection->hosts, connection->pool->conninfo);
+    if (connection->pg == NULL)
         return fail(opening, "", pqb_strerror(PQB_E_MEMORY));
-    if (PQstatus(berth->pg) == CONNECTION_BAD)
-        return fail(opening, "", PQerrorMessage(berth->pg));
-    berth->wanted_events = POLLOUT;
-    return go_on(berth);
+    if (PQstatus(connection->pg) == CONNECTION_BAD)
+        return fail(opening, "", PQerrorMessage(connection->pg));
+    connection->wanted_events = POLLOUT;
+    return go_on(connection);
 }
 
 static progress time_out(attempt *opening)
 {
-    pqbi_berth *const berth = opening->berth;
+    pqbi_connection *const connection = opening->connection;
 
-    if (!pqbi_hosts_turn(&berth->hosts, berth->pg))
+    if (!pqbi_hosts_turn(&connection->hosts, connection->pg))
         return fail(opening, "", "the server did not answer within connect_timeout");
-    pqbi_berth_disconnect(berth);
+    pqbi_connection_disconnect(connection);
     return start(opening);
 }
 
@@ -84,110 +85,113 @@ static pqbi_own_limit read_limit(const pqb_batch *setup, size_t row)
 
 static progress check_setup(attempt *opening)
 {
-    pqbi_berth *const berth = opening->berth;
+    pqbi_connection *const connection = opening->connection;
 
-    if (pqb_in_flight(berth->conn) > 0)
+    if (pqb_in_flight(connection->conn) > 0)
         return GOES_ON;
-    if (pqb_wait(berth->conn, &berth->own) != PQB_OK)
-        return fail(opening, "the setup failed: ", pqb_error_message(&berth->own));
-    if (!pqb_is_clean(berth->conn))
+    if (pqb_wait(connection->conn, &connection->own) != PQB_OK)
+        return fail(opening, "the setup failed: ", pqb_error_message(&connection->own));
+    if (!pqb_is_clean(connection->conn))
         return fail(opening, "the setup failed: ", "it left a transaction open");
 
-    berth->deadlock_timeout_ms = read_limit(&berth->own, 0).ms;
-    berth->lock_limit = read_limit(&berth->own, 1);
-    berth->time_limit = read_limit(&berth->own, 2);
+    connection->deadlock_timeout_ms = read_limit(&connection->own, 0).ms;
+    connection->lock_limit = read_limit(&connection->own, 1);
+    connection->time_limit = read_limit(&connection->own, 2);
     /* The hook may have set one. */
-    pqb_batch_set_deadline(&berth->own, 0);
-    if (berth->pool->trace != NULL)
-        pqb_on_trace(berth->conn, pqbi_forward_trace, berth);
-    pqbi_hosts_reset(&berth->hosts);
+    pqb_batch_set_deadline(&connection->own, 0);
+    if (connection->pool->trace != NULL)
+        pqb_on_trace(connection->conn, pqbi_forward_trace, connection);
+    pqbi_hosts_reset(&connection->hosts);
     return IS_OPEN;
 }
 
 static progress start_setup(attempt *opening)
 {
-    pqbi_berth *const berth = opening->berth;
-    const pqb_pool *const pool = berth->pool;
+    pqbi_connection *const connection = opening->connection;
+    const pqb_pool *const pool = connection->pool;
 
-    if (berth->send.passengers == NULL)
-        berth->send.passengers = calloc(PQBI_MOST_ABOARD, sizeof *berth->send.passengers);
-    berth->conn = pqb_attach(berth->pg);
-    if (berth->conn == NULL || berth->send.passengers == NULL)
+    if (connection->send.members == NULL)
+        connection->send.members = calloc(PQBI_MOST_MEMBERS, sizeof *connection->send.members);
+    connection->conn = pqb_attach(connection->pg);
+    if (connection->conn == NULL || connection->send.members == NULL)
         return fail(opening, "", pqb_strerror(PQB_E_MEMORY));
-    berth->own.has_owner = false;
-    pqb_batch_clear(&berth->own);
+    connection->own.has_owner = false;
+    pqb_batch_clear(&connection->own);
     if (pool->setup != NULL &&
-        pool->setup(pool->setup_data, berth->pg, berth->conn, &berth->own) != 0)
+        pool->setup(pool->setup_data, connection->pg, connection->conn, &connection->own) != 0)
         return fail(opening, "the setup failed: ", "its hook returned an error");
-    pqb_add(&berth->own, limits_sql);
-    pqb_seal(berth->conn, &berth->own);
-    go_on(berth);
+    pqb_add(&connection->own, limits_sql);
+    pqb_seal(connection->conn, &connection->own);
+    go_on(connection);
     return check_setup(opening);
 }
 
 static progress poll_connection(attempt *opening)
 {
-    pqbi_berth *const berth = opening->berth;
-    const PostgresPollingStatusType status = PQconnectPoll(berth->pg);
+    pqbi_connection *const connection = opening->connection;
+    const PostgresPollingStatusType status = PQconnectPoll(connection->pg);
 
     if (status == PGRES_POLLING_OK)
         return start_setup(opening);
     if (status == PGRES_POLLING_FAILED)
-        return fail(opening, "", PQerrorMessage(berth->pg));
-    berth->wanted_events = status == PGRES_POLLING_READING ? POLLIN : POLLOUT;
-    return go_on(berth);
+        return fail(opening, "", PQerrorMessage(connection->pg));
+    connection->wanted_events = status == PGRES_POLLING_READING ? POLLIN : POLLOUT;
+    return go_on(connection);
 }
 
 static progress advance(attempt *opening, int timeout_ms, bool may_block)
 {
-    pqbi_berth *const berth = opening->berth;
+    pqbi_connection *const connection = opening->connection;
 
-    if (berth->pg == NULL)
+    if (connection->pg == NULL)
         return start(opening);
-    if (berth->conn != NULL) {
+    if (connection->conn != NULL) {
         if (timeout_ms != 0)
-            pqbi_await_or_wake(berth->conn, &berth->wake, timeout_ms);
+            pqbi_await_or_wake(connection->conn, &connection->wake, timeout_ms);
         else
-            pqb_process(berth->conn);
-        if (pqb_in_flight(berth->conn) == 0)
+            pqb_process(connection->conn);
+        if (pqb_in_flight(connection->conn) == 0)
             return check_setup(opening);
-    } else if (berth->is_ready || pqbi_wake_wait(&berth->wake, PQsocket(berth->pg),
-                                                 berth->wanted_events, timeout_ms)) {
-        berth->is_ready = !may_block;
+    } else if (connection->is_ready || pqbi_wake_wait(&connection->wake, PQsocket(connection->pg),
+                                                      connection->wanted_events, timeout_ms)) {
+        connection->is_ready = !may_block;
         return may_block ? poll_connection(opening) : GOES_ON;
     }
-    return !may_block || pqbi_now_ns() < berth->give_up_at ? GOES_ON : time_out(opening);
+    return !may_block || pqbi_now_ns() < connection->give_up_at ? GOES_ON : time_out(opening);
 }
 
 /*
  * Looking up a name and the setup hook cannot be interrupted, so meanwhile no connection may be
  * left to that thread. It therefore waits in one step, and acts in the next.
  */
-static bool is_time_to_act(const pqbi_berth *berth)
+static bool is_time_to_act(const pqbi_connection *connection)
 {
-    return berth->pg == NULL || berth->is_ready || pqbi_now_ns() >= berth->give_up_at;
+    return connection->pg == NULL || connection->is_ready ||
+           pqbi_now_ns() >= connection->give_up_at;
 }
 
-int pqbi_open_timeout_ms(const pqbi_berth *berth)
+int pqbi_open_timeout_ms(const pqbi_connection *connection)
 {
-    return berth->pg != NULL ? pqbi_timeout_or(pqb_timeout_ms(berth->conn), berth->give_up_at) : 0;
+    return connection->pg != NULL
+               ? pqbi_timeout_or(pqb_timeout_ms(connection->conn), connection->give_up_at)
+               : 0;
 }
 
-static void note_success(pqbi_berth *berth, int64_t now)
+static void note_success(pqbi_connection *connection, int64_t now)
 {
-    pqb_pool *const pool = berth->pool;
+    pqb_pool *const pool = connection->pool;
 
-    atomic_store(&pool->encoding, PQclientEncoding(berth->pg));
+    atomic_store(&pool->encoding, PQclientEncoding(connection->pg));
     atomic_store(&pool->standard_strings,
-                 pqbi_link_has_standard_strings(&berth->conn->pipeline.link));
+                 pqbi_link_has_standard_strings(&connection->conn->pipeline.link));
     pool->failures = 0;
     pool->message[0] = '\0';
     PQBI_POOL_COUNT(pool, CONNECTIONS)++;
-    PQBI_POOL_COUNT(pool, RECONNECTS) += berth->was_open;
-    berth->was_open = true;
-    berth->quickest_send = 0;
-    berth->limit_lasts = 0;
-    pqbi_berth_release(berth, now);
+    PQBI_POOL_COUNT(pool, RECONNECTS) += connection->was_open;
+    connection->was_open = true;
+    connection->quickest_send = 0;
+    connection->limit_lasts = 0;
+    pqbi_connection_release(connection, now);
 }
 
 /* Work with a deadline has said for itself how long it will wait. */
@@ -199,17 +203,17 @@ static void fail_the_hopeless(pqb_pool *pool, int64_t now)
         (pool->last_open_at != 0 && pool->last_open_at > long_ago))
         return;
     for (pqbi_list *place = pool->queue.next; place != &pool->queue;) {
-        pqbi_ticket *const ticket = pqbi_ticket_at(place);
+        pqbi_pool_request *const request = pqbi_request_at(place);
         place = place->next;
-        if (ticket->stop_at == 0 && ticket->queued_at <= long_ago)
-            pqbi_ticket_fail(pool, ticket, PQB_E_CONNECTION);
+        if (request->stop_at == 0 && request->queued_at <= long_ago)
+            pqbi_request_fail(pool, request, PQB_E_CONNECTION);
     }
 }
 
 /* The pause is drawn from its upper half, so that many clients do not come back in step. */
 static void note_failure(const attempt *opening, int64_t now)
 {
-    pqb_pool *const pool = opening->berth->pool;
+    pqb_pool *const pool = opening->connection->pool;
     const uint64_t pause = ((uint64_t)FIRST_PAUSE_MS * PQBI_NS_PER_MS)
                            << (pool->failures > 0 ? pool->failures - 1 : 0);
 
@@ -220,21 +224,21 @@ static void note_failure(const attempt *opening, int64_t now)
     }
     memcpy(pool->message, opening->problem, sizeof pool->message);
     PQBI_POOL_COUNT(pool, FAILED_CONNECTS)++;
-    opening->berth->state = PQBI_BERTH_CLOSED;
-    opening->berth->driver = NULL;
+    opening->connection->state = PQBI_CONNECTION_CLOSED;
+    opening->connection->driver = NULL;
     fail_the_hopeless(pool, now);
 }
 
-void pqbi_open_advance(pqbi_berth *berth, int timeout_ms)
+void pqbi_open_advance(pqbi_connection *connection, int timeout_ms)
 {
-    pqb_pool *const pool = berth->pool;
-    pqbi_ticket *const driver = berth->driver;
-    const bool may_block = !driver->has_thread || is_time_to_act(berth);
-    const int own_timeout_ms = pqbi_open_timeout_ms(berth);
-    attempt opening = {.berth = berth};
+    pqb_pool *const pool = connection->pool;
+    pqbi_pool_request *const driver = connection->driver;
+    const bool may_block = !driver->has_thread || is_time_to_act(connection);
+    const int own_timeout_ms = pqbi_open_timeout_ms(connection);
+    attempt opening = {.connection = connection};
 
-    pqbi_wake_take(&berth->wake);
-    driver->watching = berth;
+    pqbi_wake_take(&connection->wake);
+    driver->watching = connection;
     driver->is_away = may_block;
     pqbi_pool_unlock(pool);
     const progress made = advance(
@@ -246,9 +250,9 @@ void pqbi_open_advance(pqbi_berth *berth, int timeout_ms)
 
     if (made == GOES_ON)
         return;
-    driver->chore = NULL;
+    driver->opening = NULL;
     if (made == IS_OPEN)
-        note_success(berth, pqbi_now_ns());
+        note_success(connection, pqbi_now_ns());
     else
         note_failure(&opening, pqbi_now_ns());
 }

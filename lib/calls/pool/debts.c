@@ -9,24 +9,23 @@ enum {
     MOST_DEBT = 2 * DEBT_OF_A_BLOCK
 };
 
-void pqbi_debts_add(pqbi_debts *debts, uint64_t form, pqbi_offence offence)
+void pqbi_debts_add(pqbi_debts *debts, uint64_t form, pqbi_cause cause)
 {
     struct pqbi_debt *const debt = &debts->places[form % PQBI_DEBT_PLACES];
 
-    if (offence != PQBI_OFFENCE_FAILED && offence != PQBI_OFFENCE_BLOCKED &&
-        offence != PQBI_OFFENCE_SLOW)
+    if (cause != PQBI_CAUSE_FAILED && cause != PQBI_CAUSE_BLOCKED && cause != PQBI_CAUSE_SLOW)
         return;
     if (debt->form != form)
         *debt = (struct pqbi_debt){.form = form};
-    if (offence == PQBI_OFFENCE_SLOW)
+    if (cause == PQBI_CAUSE_SLOW)
         debt->to_lines = DEBT_OF_SLOWNESS;
-    else if (debt->to_convoys < MOST_DEBT)
-        debt->to_convoys += offence == PQBI_OFFENCE_FAILED ? DEBT_OF_A_FAILURE : DEBT_OF_A_BLOCK;
+    else if (debt->to_shared < MOST_DEBT)
+        debt->to_shared += cause == PQBI_CAUSE_FAILED ? DEBT_OF_A_FAILURE : DEBT_OF_A_BLOCK;
 }
 
-pqbi_manner pqbi_debts_repay(pqbi_debts *debts, const pqb_batch *batch)
+pqbi_sharing_level pqbi_debts_repay(pqbi_debts *debts, const pqb_batch *batch)
 {
-    pqbi_manner manner = PQBI_IN_CONVOY;
+    pqbi_sharing_level sharing = PQBI_SHARES_TRANSACTION;
 
     for (size_t n = 0; n < batch->forms.count; n++) {
         const uint64_t form = batch->forms.items[n].hash;
@@ -34,11 +33,11 @@ pqbi_manner pqbi_debts_repay(pqbi_debts *debts, const pqb_batch *batch)
         if (debt->form != form)
             continue;
         if (debt->to_lines > 0)
-            manner = PQBI_ALONE;
-        else if (debt->to_convoys > CREDIT && manner == PQBI_IN_CONVOY)
-            manner = PQBI_IN_LINE;
+            sharing = PQBI_ALONE;
+        else if (debt->to_shared > CREDIT && sharing == PQBI_SHARES_TRANSACTION)
+            sharing = PQBI_SHARES_SEND;
         debt->to_lines -= debt->to_lines > 0;
-        debt->to_convoys -= debt->to_convoys > 0;
+        debt->to_shared -= debt->to_shared > 0;
     }
-    return manner;
+    return sharing;
 }

@@ -1,21 +1,21 @@
-/* The event loop as a driver: of every berth that a submitted batch has been given. */
+/* The event loop as a driver: of every connection that a submitted batch has been given. */
 #include "base/os/wait.h"
 #include "calls/pool/pool.h"
 
 /* Where no descriptor can tell the loop of another thread's doings, it looks this often. */
 enum { BLIND_LOOK_MS = 5 };
 
-static bool is_loops(const pqbi_berth *berth)
+static bool is_loops(const pqbi_connection *connection)
 {
-    return berth->driver == &berth->pool->loop;
+    return connection->driver == &connection->pool->loop;
 }
 
-static void advance(pqbi_berth *berth)
+static void advance(pqbi_connection *connection)
 {
-    if (berth->state != PQBI_BERTH_OPENING)
-        (void)pqbi_send_advance(berth, false, pqbi_now_ns());
-    else if (berth->pool->submitted > 0)
-        pqbi_open_advance(berth, 0);
+    if (connection->state != PQBI_CONNECTION_OPENING)
+        (void)pqbi_send_advance(connection, false, pqbi_now_ns());
+    else if (connection->pool->submitted > 0)
+        pqbi_open_advance(connection, 0);
 }
 
 void pqbi_loop_turn(pqb_pool *pool)
@@ -23,17 +23,18 @@ void pqbi_loop_turn(pqb_pool *pool)
     pool->is_processing = true;
     pqbi_wake_take(&pool->wake);
     pqbi_dispatch(pool, pqbi_now_ns());
-    for (pqbi_berth *berth = pool->berths; berth < pool->berths + pool->berth_count; berth++) {
-        if (!is_loops(berth))
+    for (pqbi_connection *connection = pool->connections;
+         connection < pool->connections + pool->connection_count; connection++) {
+        if (!is_loops(connection))
             continue;
-        advance(berth);
+        advance(connection);
         pqbi_dispatch(pool, pqbi_now_ns());
     }
 
     /* A loop that has nothing to wait for may stop, so it leaves its openings to others. */
-    for (size_t n = 0; pool->submitted == 0 && n < pool->berth_count; n++)
-        if (is_loops(&pool->berths[n]))
-            pool->berths[n].driver = NULL;
+    for (size_t n = 0; pool->submitted == 0 && n < pool->connection_count; n++)
+        if (is_loops(&pool->connections[n]))
+            pool->connections[n].driver = NULL;
     pqbi_dispatch(pool, pqbi_now_ns());
     pool->is_processing = false;
 }
@@ -50,13 +51,13 @@ int pqb_pool_process(pqb_pool *pool)
     return is_nested ? PQB_E_USAGE : PQB_OK;
 }
 
-static short events_of(const pqbi_berth *berth)
+static short events_of(const pqbi_connection *connection)
 {
-    if (!is_loops(berth) || berth->pg == NULL)
+    if (!is_loops(connection) || connection->pg == NULL)
         return 0;
-    if (berth->conn == NULL)
-        return berth->wanted_events;
-    return pqb_events(berth->conn);
+    if (connection->conn == NULL)
+        return connection->wanted_events;
+    return pqb_events(connection->conn);
 }
 
 size_t pqb_pool_watch(pqb_pool *pool, int *sockets, short *events, size_t capacity)
@@ -68,12 +69,12 @@ size_t pqb_pool_watch(pqb_pool *pool, int *sockets, short *events, size_t capaci
     if (sockets == NULL || events == NULL)
         capacity = 0;
     pqbi_pool_enter(pool);
-    for (size_t n = 0; n <= pool->berth_count; n++) {
-        const bool is_wake = n == pool->berth_count;
-        const short wanted = (short)(is_wake ? POLLIN : events_of(&pool->berths[n]));
+    for (size_t n = 0; n <= pool->connection_count; n++) {
+        const bool is_wake = n == pool->connection_count;
+        const short wanted = (short)(is_wake ? POLLIN : events_of(&pool->connections[n]));
         if (wanted == 0)
             continue;
-        const int socket = is_wake ? pqbi_wake_fd(&pool->wake) : PQsocket(pool->berths[n].pg);
+        const int socket = is_wake ? pqbi_wake_fd(&pool->wake) : PQsocket(pool->connections[n].pg);
         if (socket >= 0 && count < capacity) {
             sockets[count] = socket;
             events[count] = wanted;
@@ -95,11 +96,12 @@ static int timeout_of(pqb_pool *pool)
 
     if (pqbi_wake_is_raised(&pool->wake) || !pqbi_list_is_empty(&pool->finished))
         return 0;
-    for (const pqbi_berth *berth = pool->berths; berth < pool->berths + pool->berth_count; berth++)
-        if (is_loops(berth))
-            timeout_ms = shorter(timeout_ms, berth->state == PQBI_BERTH_OPENING
-                                                 ? pqbi_open_timeout_ms(berth)
-                                                 : pqbi_send_timeout_ms(berth));
+    for (const pqbi_connection *connection = pool->connections;
+         connection < pool->connections + pool->connection_count; connection++)
+        if (is_loops(connection))
+            timeout_ms = shorter(timeout_ms, connection->state == PQBI_CONNECTION_OPENING
+                                                 ? pqbi_open_timeout_ms(connection)
+                                                 : pqbi_send_timeout_ms(connection));
     if (pool->submitted == 0)
         return timeout_ms;
     return pqbi_timeout_or(timeout_ms, pqbi_earlier(pool->next_stop, pool->next_look));
@@ -123,13 +125,13 @@ pqb_batch *pqb_pool_next_done(pqb_pool *pool)
         return NULL;
     pqbi_pool_enter(pool);
     if (!pqbi_list_is_empty(&pool->finished)) {
-        pqbi_ticket *const ticket = pqbi_ticket_at(pool->finished.next);
-        batch = ticket->batch;
-        pqbi_ticket_retire(pool, ticket);
+        pqbi_pool_request *const request = pqbi_request_at(pool->finished.next);
+        batch = request->batch;
+        pqbi_request_retire(pool, request);
     }
     pqbi_pool_unlock(pool);
     if (batch != NULL)
         pqbi_hand_back(pool, batch);
-    atomic_fetch_sub(&pool->visitors, 1);
+    atomic_fetch_sub(&pool->callers, 1);
     return batch;
 }

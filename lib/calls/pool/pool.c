@@ -43,16 +43,16 @@ static bool take_conninfo(pqb_pool *pool, const char *conninfo)
     return pool->conninfo != NULL;
 }
 
-static bool make_berths(pqb_pool *pool, int connections)
+static bool make_connections(pqb_pool *pool, int connections)
 {
     if (connections < 1 || connections > MOST_CONNECTIONS) {
         disable(pool, "a pool must have from 1 to 10000 connections", "");
         connections = 1;
     }
-    pool->berths = calloc((size_t)connections, sizeof *pool->berths);
-    while (pool->berths != NULL && pool->berth_count < (size_t)connections)
-        pqbi_berth_init(&pool->berths[pool->berth_count++], pool);
-    return pool->berths != NULL;
+    pool->connections = calloc((size_t)connections, sizeof *pool->connections);
+    while (pool->connections != NULL && pool->connection_count < (size_t)connections)
+        pqbi_connection_init(&pool->connections[pool->connection_count++], pool);
+    return pool->connections != NULL;
 }
 
 pqb_pool *pqb_pool_new(const char *conninfo, int connections)
@@ -63,47 +63,48 @@ pqb_pool *pqb_pool_new(const char *conninfo, int connections)
         return NULL;
     }
 
-    atomic_init(&pool->visitors, 0);
+    atomic_init(&pool->callers, 0);
     atomic_init(&pool->encoding, 0);
     atomic_init(&pool->standard_strings, true);
     pqbi_wake_init(&pool->wake);
     pqbi_list_init(&pool->queue);
-    pqbi_list_init(&pool->living);
+    pqbi_list_init(&pool->unfinished);
     pqbi_list_init(&pool->finished);
     pqbi_list_init(&pool->spares);
     pqbi_list_init(&pool->idle);
-    pool->most_aboard = PQBI_MOST_ABOARD;
+    pool->most_members = PQBI_MOST_MEMBERS;
     for (size_t n = 0; n < PQBI_POOL_OPTIONS; n++)
         pool->options[n] = ranges[n].usual;
     if (conninfo == NULL)
         disable(pool, "the pool's conninfo is a NULL pointer", "");
-    if (take_conninfo(pool, conninfo != NULL ? conninfo : "") && make_berths(pool, connections))
+    if (take_conninfo(pool, conninfo != NULL ? conninfo : "") &&
+        make_connections(pool, connections))
         return pool;
     pqbi_pool_destroy(pool);
     return NULL;
 }
 
-/* A visitor's last touch cannot be a ring of ours, so all that can be done is to look again. */
-static void await_visitors(const pqb_pool *pool)
+/* A thread that has left the pool may not touch it again, not even to wake us. So we poll. */
+static void await_callers(const pqb_pool *pool)
 {
-    while (atomic_load(&pool->visitors) > 0)
+    while (atomic_load(&pool->callers) > 0)
         pqbi_socket_wait(-1, 0, -1, NAP_MS);
 }
 
 void pqbi_pool_destroy(pqb_pool *pool)
 {
-    await_visitors(pool);
-    for (size_t n = 0; n < pool->berth_count; n++)
-        pqbi_berth_free(&pool->berths[n]);
+    await_callers(pool);
+    for (size_t n = 0; n < pool->connection_count; n++)
+        pqbi_connection_free(&pool->connections[n]);
     for (pqbi_list *place = pool->spares.next; place != &pool->spares;) {
-        pqbi_ticket *const ticket = pqbi_ticket_at(place);
+        pqbi_pool_request *const request = pqbi_request_at(place);
         place = place->next;
-        pqbi_bell_free(&ticket->bell);
-        free(ticket);
+        pqbi_semaphore_free(&request->semaphore);
+        free(request);
     }
     pqbi_wake_free(&pool->wake);
     pqbi_lock_free(&pool->lock);
-    free(pool->berths);
+    free(pool->connections);
     free(pool->conninfo);
     free(pool);
 }
@@ -114,13 +115,13 @@ void pqb_pool_free(pqb_pool *pool)
         return;
     pqbi_lock_take(&pool->lock);
     pool->state = PQBI_POOL_CLOSING;
-    for (pqbi_list *link = pool->living.next; link != &pool->living;) {
-        pqbi_ticket *const ticket = PQBI_CONTAINER(link, pqbi_ticket, living);
+    for (pqbi_list *link = pool->unfinished.next; link != &pool->unfinished;) {
+        pqbi_pool_request *const request = PQBI_CONTAINER(link, pqbi_pool_request, unfinished);
         link = link->next;
-        pqbi_ticket_cancel(pool, ticket);
+        pqbi_request_cancel(pool, request);
     }
     /* The loop has stopped, so this thread takes its place. */
-    while (!pqbi_list_is_empty(&pool->living)) {
+    while (!pqbi_list_is_empty(&pool->unfinished)) {
         if (!pool->is_processing)
             pqbi_loop_turn(pool);
         pqbi_pool_unlock(pool);
@@ -130,13 +131,13 @@ void pqb_pool_free(pqb_pool *pool)
     pqbi_pool_unlock(pool);
     while (pqb_pool_next_done(pool) != NULL)
         continue;
-    await_visitors(pool);
+    await_callers(pool);
 
     pqbi_lock_take(&pool->lock);
     pool->state = PQBI_POOL_FREED;
     const bool is_last = pool->lent == 0;
     for (; !is_last && !pqbi_list_is_empty(&pool->idle); pqbi_list_remove(pool->idle.next))
-        pqbi_berth_disconnect(PQBI_CONTAINER(pool->idle.next, pqbi_berth, idle));
+        pqbi_connection_disconnect(PQBI_CONTAINER(pool->idle.next, pqbi_connection, idle));
     pqbi_lock_release(&pool->lock);
     if (is_last)
         pqbi_pool_destroy(pool);

@@ -1,8 +1,8 @@
 /*
  * A pool, for the files of this folder. docs/architecture.md tells how its parts work together.
  *
- * One lock guards the pool and its tickets, and is never held over I/O or a callback. Each berth's
- * connection, and the batches on it, belong to that berth's driver, who needs no lock for them.
+ * One lock guards the pool and its requests, and is never held over I/O or a callback. At any time
+ * one thread, its driver, works on a connection and the batches on it, and needs no lock for them.
  */
 #ifndef PQBI_POOL_POOL_H
 #define PQBI_POOL_POOL_H
@@ -13,19 +13,20 @@
 #include "calls/pool/hosts.h"
 #include "core/conn.h"
 
-typedef struct pqbi_berth pqbi_berth;
+typedef struct pqbi_connection pqbi_connection;
 
 typedef enum {
-    PQBI_TICKET_QUEUED,
-    PQBI_TICKET_SEATED, /* it has a berth */
-    PQBI_TICKET_DONE
-} pqbi_ticket_state;
+    PQBI_REQUEST_QUEUED,
+    PQBI_REQUEST_ASSIGNED, /* it has a connection */
+    PQBI_REQUEST_DONE
+} pqbi_request_state;
 
-/* One batch's stay in the pool, or a borrower's wait. A late ring may come, so none is freed. */
-typedef struct pqbi_ticket {
-    pqbi_bell bell;
-    pqbi_list place;  /* in the queue, or among the finished or the spare tickets */
-    pqbi_list living; /* until it is done */
+/* A batch to run, or a wish to borrow. A late wake-up may come, so requests are reused and never
+ * freed. */
+typedef struct pqbi_pool_request {
+    pqbi_semaphore semaphore;
+    pqbi_list place;      /* in the queue, or among the finished or the spare requests */
+    pqbi_list unfinished; /* until it is done */
 
     pqb_batch *batch; /* NULL for a borrower */
     unsigned flags;   /* the batch's own flags and deadline, which a send may change */
@@ -34,8 +35,8 @@ typedef struct pqbi_ticket {
     bool can_give_way;
     bool reads_sequences; /* with currval or lastval */
 
-    pqbi_ticket_state state;
-    pqbi_manner manner;
+    pqbi_request_state state;
+    pqbi_sharing_level sharing;
     uint64_t sequence;
     unsigned sends;
     bool has_run; /* or may have, and was undone */
@@ -43,39 +44,39 @@ typedef struct pqbi_ticket {
     int64_t queued_at;
     int64_t rests_until; /* it was blocked, and leaves the last connection to others until then */
     int64_t stop_at;     /* 0, or its deadline, or when it was cancelled */
-    int stop_code;       /* and in a borrower's ticket that is done, why */
+    int stop_code;       /* and in a borrower's request that is done, why */
 
-    pqbi_berth *berth;
-    pqbi_berth *chore;    /* a connection that its thread is opening */
-    pqbi_berth *watching; /* where its thread sleeps; NULL for the bell */
-    bool is_away;         /* its thread is in a step of its chore that may block */
-    bool is_asleep;       /* at the bell, and no ring is due yet */
-} pqbi_ticket;
+    pqbi_connection *connection;
+    pqbi_connection *opening;  /* a connection that its thread is opening */
+    pqbi_connection *watching; /* where its thread sleeps; NULL for the semaphore */
+    bool is_away;              /* its thread is opening a connection, in a step that may block */
+    bool is_asleep;            /* on its semaphore, and nobody is about to post it */
+} pqbi_pool_request;
 
 typedef enum {
-    PQBI_VERDICT_NONE,
-    PQBI_VERDICT_FINISHED, /* the batch has its status */
-    PQBI_VERDICT_AGAIN     /* the server has confirmed that nothing of it was kept */
-} pqbi_pool_verdict;
+    PQBI_MEMBER_WAITING,
+    PQBI_MEMBER_FINISHED, /* the batch has its status */
+    PQBI_MEMBER_AGAIN     /* the server has confirmed that nothing of it was kept */
+} pqbi_member_state;
 
-/* A batch in a send: all that the driver needs of its ticket, and has to tell it. */
-typedef struct pqbi_passenger {
-    pqbi_ticket *ticket;
+/* A batch in a send: all that the driver needs of its request, and has to tell it. */
+typedef struct pqbi_send_member {
+    pqbi_pool_request *request;
     pqb_batch *batch;
-    pqbi_manner manner;
+    pqbi_sharing_level sharing;
     uint64_t sequence;
     unsigned flags;
     int deadline_ms;
-    size_t first;     /* its statements' place in the convoy */
+    size_t first;     /* its statements' place in the shared transaction */
     bool is_last_try; /* if it is skipped again, that stands */
     int overdue_code; /* not 0 once it has been stopped, and the grace has passed too */
 
-    pqbi_pool_verdict verdict;
+    pqbi_member_state state;
     bool has_run;
-    bool must_leave_convoys; /* one has failed, and nobody could be blamed */
-    pqbi_offence offence;
-    uint64_t offending_form; /* its hash */
-} pqbi_passenger;
+    bool needs_own_transaction; /* one has failed, and nobody could be blamed */
+    pqbi_cause cause;
+    uint64_t failed_form; /* its hash */
+} pqbi_send_member;
 
 /* After how long a statement gives way; 0 for never. */
 typedef struct pqbi_limits {
@@ -83,9 +84,11 @@ typedef struct pqbi_limits {
     int time_ms;
 } pqbi_limits;
 
-/* What a connection carries at one time: one batch alone, or a line, a convoy, or both. */
+/* What a connection carries at one time: one batch alone, or a line, a shared transaction, or both.
+ */
 typedef struct pqbi_pool_send {
-    pqbi_passenger *passengers; /* the line's, and then the convoy's; room for the most */
+    pqbi_send_member
+        *members; /* the line's, and then the shared transaction's; room for the most */
     size_t count;
     size_t first_count;
     bool is_lone;
@@ -95,9 +98,9 @@ typedef struct pqbi_pool_send {
     bool sets_limits;       /* in the session, first of all */
     bool lifts_limits;      /* before a lone batch */
     bool forgets_sequences; /* before a lone batch, which could read what others drew */
-    bool has_convoy;
+    bool has_shared;
     pqbi_limits limits;
-    bool is_hurried; /* the time limit is short, for a passenger's deadline */
+    bool is_hurried; /* the time limit is short, for a member's deadline */
     int64_t started_at;
     int64_t merged; /* statements, not yet added to the pool's counter */
 } pqbi_pool_send;
@@ -109,13 +112,14 @@ typedef struct pqbi_own_limit {
 } pqbi_own_limit;
 
 typedef enum {
-    PQBI_BERTH_CLOSED,
-    PQBI_BERTH_OPENING, /* connecting, or running its setup. It may lack a driver for a while */
-    PQBI_BERTH_IDLE,
-    PQBI_BERTH_RESERVED, /* for its lead, whose driver has yet to gather the send */
-    PQBI_BERTH_SENDING,
-    PQBI_BERTH_LENT
-} pqbi_berth_state;
+    PQBI_CONNECTION_CLOSED,
+    PQBI_CONNECTION_OPENING, /* connecting, or running its setup. It may lack a driver for a while
+                              */
+    PQBI_CONNECTION_IDLE,
+    PQBI_CONNECTION_RESERVED, /* for a request, whose driver has yet to gather the send */
+    PQBI_CONNECTION_SENDING,
+    PQBI_CONNECTION_LENT
+} pqbi_connection_state;
 
 /* A loan, as the connection's trace hook follows it. */
 typedef struct pqbi_loan {
@@ -125,13 +129,13 @@ typedef struct pqbi_loan {
     bool may_have_state;
 } pqbi_loan;
 
-/* The place of one connection. */
-struct pqbi_berth {
+/* One of the pool's connections. It is allocated with the pool, and may be closed. */
+struct pqbi_connection {
     pqb_pool *pool;
     pqbi_wake wake; /* for a driver that sleeps on the socket */
-    pqbi_berth_state state;
-    pqbi_ticket *driver;
-    pqbi_ticket *lead;
+    pqbi_connection_state state;
+    pqbi_pool_request *driver;
+    pqbi_pool_request *first;
     pqbi_list idle;
     int64_t idle_since;
     bool was_open;
@@ -154,14 +158,14 @@ struct pqbi_berth {
     pqbi_pool_send send;
     pqb_batch own;     /* the setup; and then what sets the limits */
     pqb_batch lifting; /* what lifts them, or has the sequences forgotten */
-    pqb_batch convoy;
+    pqb_batch shared;
     pqbi_loan loan;
 };
 
 enum {
     PQBI_POOL_MESSAGE_SIZE = 400,
-    PQBI_MOST_ABOARD = 256,
-    PQBI_MOST_RINGS = 128,
+    PQBI_MOST_MEMBERS = 256,
+    PQBI_MOST_WAKEUPS = 128,
     PQBI_POOL_OPTIONS = PQB_POOL_CONNECT_WAIT_MS - PQB_POOL_QUEUE_LIMIT + 1,
     PQBI_POOL_COUNTERS = PQB_POOL_COUNT_FAILED_CONNECTS - PQB_POOL_COUNT_QUEUED + 1
 };
@@ -184,11 +188,11 @@ struct pqb_pool {
     void *setup_data;
     pqb_trace_fn trace;
     void *trace_data;
-    pqbi_berth *berths;
-    size_t berth_count;
+    pqbi_connection *connections;
+    size_t connection_count;
 
-    atomic_size_t visitors; /* threads inside a call, who may touch the pool without its lock */
-    atomic_int encoding;    /* the dialect of the connection that was opened last */
+    atomic_size_t callers; /* threads inside a call, who may touch the pool without its lock */
+    atomic_int encoding;   /* the dialect of the connection that was opened last */
     atomic_bool standard_strings;
     pqbi_wake wake; /* the loop's */
 
@@ -197,26 +201,26 @@ struct pqb_pool {
     int64_t options[PQBI_POOL_OPTIONS];
     int64_t counters[PQBI_POOL_COUNTERS];
     int64_t queue_wait_ns; /* not yet counted, since most waits are under a microsecond */
-    pqbi_bell *rings[PQBI_MOST_RINGS]; /* due when the lock is released */
-    size_t ring_count;
+    pqbi_semaphore *wakeups[PQBI_MOST_WAKEUPS]; /* due when the lock is released */
+    size_t wakeup_count;
 
     uint64_t sequence;
     pqbi_list queue; /* in order of arrival */
-    pqbi_list living;
+    pqbi_list unfinished;
     pqbi_list finished; /* submitted, and not yet collected */
     pqbi_list spares;
-    int64_t next_stop;   /* no queued ticket stops earlier; 0 if none will */
-    int64_t next_look;   /* when a pause ends that keeps a queued ticket waiting, or 0 */
-    uint64_t timekeeper; /* the sequence of the ticket that was told of it */
+    int64_t next_stop;   /* no queued request stops earlier; 0 if none will */
+    int64_t next_look;   /* when a pause ends that keeps a queued request waiting, or 0 */
+    uint64_t timekeeper; /* the sequence of the request that was told of it */
 
-    pqbi_ticket loop; /* stands for the event loop as a driver */
-    size_t submitted; /* and not finished */
+    pqbi_pool_request loop; /* stands for the event loop as a driver */
+    size_t submitted;       /* and not finished */
     bool is_processing;
 
-    pqbi_list idle; /* berths, the last used first */
+    pqbi_list idle; /* connections, the last used first */
     size_t lent;
-    size_t aboard;      /* batches in all sends */
-    size_t most_aboard; /* in one */
+    size_t in_sends;     /* batches in all sends */
+    size_t most_members; /* in one */
     pqbi_debts debts;
 
     unsigned failures; /* to connect, in a row */
@@ -225,14 +229,14 @@ struct pqb_pool {
     char message[PQBI_POOL_MESSAGE_SIZE];
 };
 
-static inline pqbi_ticket *pqbi_ticket_at(pqbi_list *place)
+static inline pqbi_pool_request *pqbi_request_at(pqbi_list *place)
 {
-    return PQBI_CONTAINER(place, pqbi_ticket, place);
+    return PQBI_CONTAINER(place, pqbi_pool_request, place);
 }
 
-static inline pqbi_ticket *pqbi_driver_for(pqb_pool *pool, pqbi_ticket *ticket)
+static inline pqbi_pool_request *pqbi_driver_for(pqb_pool *pool, pqbi_pool_request *request)
 {
-    return ticket->has_thread ? ticket : &pool->loop;
+    return request->has_thread ? request : &pool->loop;
 }
 
 static inline bool pqbi_send_tidies_session(const pqbi_pool_send *send)
@@ -254,65 +258,71 @@ static inline int pqbi_timeout_or(int timeout_ms, int64_t time_ns)
 
 /* ---- With the lock held, unless a call says otherwise ---- */
 
-/* ticket.c */
+/* request.c */
 /* Releases the lock, and then wakes those who are due. */
 void pqbi_pool_unlock(pqb_pool *pool);
 /* Take and release the lock at the start and the end of a public call. */
 void pqbi_pool_enter(pqb_pool *pool);
 void pqbi_pool_leave(pqb_pool *pool);
-/* Has the ticket's thread, or the loop, look again at what there is to do. */
-void pqbi_ticket_wake(pqb_pool *pool, pqbi_ticket *ticket);
-/* Queues a ticket like the model. If there can be none, returns the code and sets *why. */
-int pqbi_ticket_issue(pqb_pool *pool, const pqbi_ticket *model, pqbi_ticket **ticket,
-                      const char **why);
-void pqbi_ticket_retire(pqb_pool *pool, pqbi_ticket *ticket);
-void pqbi_ticket_requeue(pqb_pool *pool, pqbi_ticket *ticket);
-void pqbi_ticket_seat(pqb_pool *pool, pqbi_ticket *ticket, pqbi_berth *berth, int64_t now);
+/* Has the request's thread, or the loop, look again at what there is to do. */
+void pqbi_request_wake(pqb_pool *pool, pqbi_pool_request *request);
+/* Queues a request like the model. If there can be none, returns the code and sets *why. */
+int pqbi_request_issue(pqb_pool *pool, const pqbi_pool_request *model, pqbi_pool_request **request,
+                       const char **why);
+void pqbi_request_retire(pqb_pool *pool, pqbi_pool_request *request);
+void pqbi_request_requeue(pqb_pool *pool, pqbi_pool_request *request);
+void pqbi_request_assign(pqb_pool *pool, pqbi_pool_request *request, pqbi_connection *connection,
+                         int64_t now);
 /* Its batch has its status. */
-void pqbi_ticket_finish(pqb_pool *pool, pqbi_ticket *ticket);
-/* Ends a queued ticket, whose batch has kept nothing. */
-void pqbi_ticket_fail(pqb_pool *pool, pqbi_ticket *ticket, int code);
-void pqbi_ticket_cancel(pqb_pool *pool, pqbi_ticket *ticket);
+void pqbi_request_finish(pqb_pool *pool, pqbi_pool_request *request);
+/* Ends a queued request, whose batch has kept nothing. */
+void pqbi_request_fail(pqb_pool *pool, pqbi_pool_request *request, int code);
+void pqbi_request_cancel(pqb_pool *pool, pqbi_pool_request *request);
 /* No lock. Finishes a batch that is not in flight, with one outcome for all, and no message yet. */
 void pqbi_end_batch(pqb_batch *batch, int code, pqb_outcome outcome);
 /* No lock. Appends why the batch was stopped with this code. */
 void pqbi_describe_stop(pqb_batch *batch, int code, int deadline_ms);
 
 /* dispatch.c */
-/* Ends the tickets whose time is up, and gives free berths to the others. Call after any change. */
+/* Ends the requests whose time is up, and gives free connections to the others. Call after any
+ * change. */
 void pqbi_dispatch(pqb_pool *pool, int64_t now);
-/* The berths that may soon be free, as opposed to lent or held by slow work; but for one. */
-size_t pqbi_other_lively_berths(const pqbi_berth *berth, int64_t now, size_t enough);
+/* The connections that may soon be free, as opposed to lent or held by slow work; but for one. */
+size_t pqbi_other_lively_connections(const pqbi_connection *connection, int64_t now, size_t enough);
 
-/* berth.c */
-void pqbi_berth_init(pqbi_berth *berth, pqb_pool *pool);
-void pqbi_berth_free(pqbi_berth *berth);
+/* connection.c */
+void pqbi_connection_init(pqbi_connection *connection, pqb_pool *pool);
+void pqbi_connection_free(pqbi_connection *connection);
 /* No lock. */
-void pqbi_berth_disconnect(pqbi_berth *berth);
-/* For a reserved berth. False, and disconnected, if the server has closed it. May release the lock.
+void pqbi_connection_disconnect(pqbi_connection *connection);
+/* For a reserved connection. False, and disconnected, if the server has closed it. May release the
+ * lock.
  */
-bool pqbi_berth_check(pqbi_berth *berth, int64_t now);
-/* The driver of an open berth is done with it. It is then idle; or closed, if it was disconnected.
+bool pqbi_connection_check(pqbi_connection *connection, int64_t now);
+/* The driver of an open connection is done with it. It is then idle; or closed, if it was
+ * disconnected.
  */
-void pqbi_berth_release(pqbi_berth *berth, int64_t now);
+void pqbi_connection_release(pqbi_connection *connection, int64_t now);
 
-/* connect.c and send.c. Each takes a step for the berth's driver, and meanwhile releases the lock.
- * A timeout_ms of -1 lets it sleep until there is something to do. */
-void pqbi_open_advance(pqbi_berth *berth, int timeout_ms);
+/* connect.c and send.c. Each takes a step for the connection's driver, and meanwhile releases the
+ * lock. A timeout_ms of -1 lets it sleep until there is something to do. */
+void pqbi_open_advance(pqbi_connection *connection, int timeout_ms);
 /* Returns the time at its end. */
-int64_t pqbi_send_advance(pqbi_berth *berth, bool may_sleep, int64_t now);
-/* For the driver: how long the berth can do without a step; -1 for as long as its socket is quiet.
+int64_t pqbi_send_advance(pqbi_connection *connection, bool may_sleep, int64_t now);
+/* For the driver: how long the connection can do without a step; -1 for as long as its socket is
+ * quiet.
  */
-int pqbi_open_timeout_ms(const pqbi_berth *berth);
-int pqbi_send_timeout_ms(const pqbi_berth *berth);
+int pqbi_open_timeout_ms(const pqbi_connection *connection);
+int pqbi_send_timeout_ms(const pqbi_connection *connection);
 
 /* gather.c */
-/* Fills a reserved berth's send, with its lead and all that may go with that. */
-void pqbi_gather(pqbi_berth *berth, int64_t now);
+/* Fills a reserved connection's send, with its first request and all that may go with that. */
+void pqbi_gather(pqbi_connection *connection, int64_t now);
 
 /* callers.c */
-/* Works and sleeps on the ticket's thread, until it is done or, for a borrower, has a berth. */
-void pqbi_ticket_await(pqb_pool *pool, pqbi_ticket *ticket);
+/* Works and sleeps on the request's thread, until it is done or, for a borrower, has a connection.
+ */
+void pqbi_request_await(pqb_pool *pool, pqbi_pool_request *request);
 /* No lock. Gives a finished batch back to its caller. */
 void pqbi_hand_back(const pqb_pool *pool, pqb_batch *batch);
 
@@ -327,27 +337,28 @@ void pqbi_pool_destroy(pqb_pool *pool);
 
 /* screen.c */
 /* Fills in how the batch may travel. If it may not, finishes it and returns the code. */
-int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_ticket *model);
+int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model);
 /* For a batch that has been sealed. */
 bool pqbi_leaves_state(const pqb_batch *batch);
 
 /* launch.c */
 /* Seals the send's batches, and starts to send them. */
-void pqbi_launch(pqbi_berth *berth);
+void pqbi_launch(pqbi_connection *connection);
 /* Blocks until the session has its own limits again, or else disconnects. */
-void pqbi_lift_limits(pqbi_berth *berth, int deadline_ms);
-/* The connection's trace hook, if the pool has one. Its data is the berth. */
+void pqbi_lift_limits(pqbi_connection *connection, int deadline_ms);
+/* The connection's trace hook, if the pool has one. Its data is the connection. */
 void pqbi_forward_trace(void *data, pqb_trace_event event, const pqb_batch *batch, size_t i,
                         int64_t time_ns);
 
-/* verdict.c */
-/* Gives a verdict to each passenger for whom there is one. */
-void pqbi_judge_passengers(pqbi_berth *berth);
+/* outcome.c */
+/* Decides, for each batch of the send that has its answer, whether it is finished or goes again. */
+void pqbi_decide_outcomes(pqbi_connection *connection);
 
-/* convoy.c */
+/* shared.c */
 /* Adds copies of the statements of a batch that can give way. */
 void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from);
-/* Finishes a batch with the answers to its copies, in a convoy that has been committed. */
-void pqbi_take_answers(pqb_batch *batch, pqb_batch *convoy, size_t first);
+/* Finishes a batch with the answers to its copies, in a shared transaction that has been committed.
+ */
+void pqbi_take_answers(pqb_batch *batch, pqb_batch *shared, size_t first);
 
 #endif

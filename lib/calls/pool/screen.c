@@ -1,4 +1,5 @@
-/* Judges a batch at the door: whether a shared connection can take it, and in what company. */
+/* Judges a batch before it is queued: whether a shared connection can take it, and in what company.
+ */
 #include "calls/pool/pool.h"
 #include "sql/reach.h"
 
@@ -6,8 +7,8 @@
 enum { MOST_STATEMENTS = 100, MOST_BYTES = 32 * 1024 };
 
 enum {
-    FLAGS_FOR_A_CONVOY = PQB_MERGE | PQB_REGROUP | PQB_BINARY_RESULTS | PQB_DISCARD_ROWS,
-    FLAGS_FOR_A_LINE = FLAGS_FOR_A_CONVOY | PQB_NO_PREPARE | PQBI_MODE_FLAGS
+    FLAGS_TO_SHARE_A_TRANSACTION = PQB_MERGE | PQB_REGROUP | PQB_BINARY_RESULTS | PQB_DISCARD_ROWS,
+    FLAGS_TO_SHARE_A_SEND = FLAGS_TO_SHARE_A_TRANSACTION | PQB_NO_PREPARE | PQBI_MODE_FLAGS
 };
 
 #define OR_BORROW "pqb_pool_borrow gives a connection for that"
@@ -98,12 +99,12 @@ static bool can_give_way(const pqb_batch *batch)
         batch->count == 1 ? batch->flags & ~(unsigned)PQB_INDEPENDENT : batch->flags;
 
     return batch->count > 0 && batch->count <= MOST_STATEMENTS && batch->bytes <= MOST_BYTES &&
-           (flags & ~(unsigned)(FLAGS_FOR_A_LINE | PQB_AUTO_ROLLBACK)) == 0 &&
+           (flags & ~(unsigned)(FLAGS_TO_SHARE_A_SEND | PQB_AUTO_ROLLBACK)) == 0 &&
            batch->groups.count == 0 && !batch->groups.is_open && batch->encoding_matters == 0 &&
            !pqbi_batch_has_callbacks(batch);
 }
 
-int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_ticket *model)
+int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model)
 {
     const pqbi_dialect dialect = {atomic_load(&pool->encoding),
                                   atomic_load(&pool->standard_strings)};
@@ -129,10 +130,11 @@ int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_ticket *model)
 
     model->can_give_way = only_rows && can_give_way(batch);
     if (!model->can_give_way)
-        model->manner = PQBI_ALONE;
-    else if ((batch->flags & PQB_MERGE) && !(batch->flags & FLAGS_FOR_A_LINE & ~FLAGS_FOR_A_CONVOY))
-        model->manner = PQBI_IN_CONVOY;
+        model->sharing = PQBI_ALONE;
+    else if ((batch->flags & PQB_MERGE) &&
+             !(batch->flags & FLAGS_TO_SHARE_A_SEND & ~FLAGS_TO_SHARE_A_TRANSACTION))
+        model->sharing = PQBI_SHARES_TRANSACTION;
     else
-        model->manner = PQBI_IN_LINE;
+        model->sharing = PQBI_SHARES_SEND;
     return PQB_OK;
 }

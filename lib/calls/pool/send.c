@@ -1,147 +1,147 @@
-/* Drives one send, from its berth's reservation until the last of its batches has left. */
+/* Drives one send, from its connection's reservation until the last of its batches has left. */
 #include "calls/pool/pool.h"
 
-enum { MOST_CONVOYS = 2, LONGEST_REST = 16 };
+enum { MOST_SHARED_TRIES = 2, LONGEST_REST = 16 };
 
 /* ---- Deadlines and cancels ---- */
 
 /* When a batch that has been stopped waits no longer for its answer. 0 if it will not be. */
-static int64_t overdue_at(const pqbi_berth *berth, const pqbi_ticket *ticket)
+static int64_t overdue_at(const pqbi_connection *connection, const pqbi_pool_request *request)
 {
-    const int64_t grace_ms = pqb_option_value(berth->conn, PQB_OPT_CANCEL_GRACE_MS);
-    return ticket->stop_at != 0 ? ticket->stop_at + grace_ms * PQBI_NS_PER_MS : 0;
+    const int64_t grace_ms = pqb_option_value(connection->conn, PQB_OPT_CANCEL_GRACE_MS);
+    return request->stop_at != 0 ? request->stop_at + grace_ms * PQBI_NS_PER_MS : 0;
 }
 
-static bool is_cancelled(const pqbi_ticket *ticket)
+static bool is_cancelled(const pqbi_pool_request *request)
 {
-    return ticket->stop_code == PQB_E_CANCELLED;
+    return request->stop_code == PQB_E_CANCELLED;
 }
 
 /* The core ends a lone batch by itself, but not what was sent before it. */
 static bool is_left_to_core(const pqbi_pool_send *send)
 {
-    return send->is_lone && send->passengers[0].batch->state != PQBI_FINISHED;
+    return send->is_lone && send->members[0].batch->state != PQBI_FINISHED;
 }
 
-int pqbi_send_timeout_ms(const pqbi_berth *berth)
+int pqbi_send_timeout_ms(const pqbi_connection *connection)
 {
-    const pqbi_pool_send *const send = &berth->send;
+    const pqbi_pool_send *const send = &connection->send;
     int64_t due = 0;
 
-    if (berth->state == PQBI_BERTH_RESERVED ||
-        (send->is_lone && !send->is_cancelled && is_cancelled(send->passengers[0].ticket)))
+    if (connection->state == PQBI_CONNECTION_RESERVED ||
+        (send->is_lone && !send->is_cancelled && is_cancelled(send->members[0].request)))
         return 0;
     for (size_t n = 0; !is_left_to_core(send) && n < send->count; n++)
-        due = pqbi_earlier(due, overdue_at(berth, send->passengers[n].ticket));
-    return pqbi_timeout_or(pqb_timeout_ms(berth->conn), due);
+        due = pqbi_earlier(due, overdue_at(connection, send->members[n].request));
+    return pqbi_timeout_or(pqb_timeout_ms(connection->conn), due);
 }
 
-static void note_stops(pqbi_berth *berth, int64_t now)
+static void note_stops(pqbi_connection *connection, int64_t now)
 {
-    pqbi_pool_send *const send = &berth->send;
+    pqbi_pool_send *const send = &connection->send;
 
-    if (send->is_lone && !send->is_cancelled && is_cancelled(send->passengers[0].ticket)) {
+    if (send->is_lone && !send->is_cancelled && is_cancelled(send->members[0].request)) {
         send->is_cancelled = true;
-        pqb_cancel(berth->conn);
+        pqb_cancel(connection->conn);
     }
     for (size_t n = 0; !is_left_to_core(send) && n < send->count; n++) {
-        pqbi_passenger *const passenger = &send->passengers[n];
-        const int64_t due = overdue_at(berth, passenger->ticket);
+        pqbi_send_member *const member = &send->members[n];
+        const int64_t due = overdue_at(connection, member->request);
         if (due != 0 && due <= now)
-            passenger->overdue_code = passenger->ticket->stop_code;
+            member->overdue_code = member->request->stop_code;
     }
 }
 
 /* ---- Leaving ---- */
 
-static pqbi_manner next_manner(const pqbi_passenger *passenger)
+static pqbi_sharing_level next_sharing(const pqbi_send_member *member)
 {
-    const pqbi_ticket *const ticket = passenger->ticket;
+    const pqbi_pool_request *const request = member->request;
 
-    if (passenger->offence != PQBI_OFFENCE_NONE && passenger->offence != PQBI_OFFENCE_FAILED)
+    if (member->cause != PQBI_CAUSE_NONE && member->cause != PQBI_CAUSE_FAILED)
         return PQBI_ALONE;
-    if (ticket->manner == PQBI_IN_CONVOY &&
-        (passenger->offence == PQBI_OFFENCE_FAILED || passenger->must_leave_convoys ||
-         ticket->sends >= MOST_CONVOYS))
-        return PQBI_IN_LINE;
-    return ticket->manner;
+    if (request->sharing == PQBI_SHARES_TRANSACTION &&
+        (member->cause == PQBI_CAUSE_FAILED || member->needs_own_transaction ||
+         request->sends >= MOST_SHARED_TRIES))
+        return PQBI_SHARES_SEND;
+    return request->sharing;
 }
 
-static void requeue(const pqbi_berth *berth, const pqbi_passenger *passenger, int64_t now)
+static void requeue(const pqbi_connection *connection, const pqbi_send_member *member, int64_t now)
 {
-    pqb_pool *const pool = berth->pool;
-    pqbi_ticket *const ticket = passenger->ticket;
-    const pqbi_offence offence = passenger->offence;
+    pqb_pool *const pool = connection->pool;
+    pqbi_pool_request *const request = member->request;
+    const pqbi_cause cause = member->cause;
 
-    ticket->manner = next_manner(passenger);
-    ticket->has_run |= passenger->has_run;
-    ticket->has_given_way |= offence == PQBI_OFFENCE_BLOCKED || offence == PQBI_OFFENCE_SLOW;
-    ticket->can_give_way &= offence != PQBI_OFFENCE_STALE;
-    /* In a line, a wait for a lock has cost no convoy anything. */
-    if (passenger->manner == PQBI_IN_CONVOY || offence == PQBI_OFFENCE_SLOW)
-        pqbi_debts_add(&pool->debts, passenger->offending_form, offence);
-    if (offence == PQBI_OFFENCE_BLOCKED && berth->send.is_lone)
-        ticket->rests_until =
+    request->sharing = next_sharing(member);
+    request->has_run |= member->has_run;
+    request->has_given_way |= cause == PQBI_CAUSE_BLOCKED || cause == PQBI_CAUSE_SLOW;
+    request->can_give_way &= cause != PQBI_CAUSE_STALE;
+    /* In a line, a wait for a lock has cost no shared transaction anything. */
+    if (member->sharing == PQBI_SHARES_TRANSACTION || cause == PQBI_CAUSE_SLOW)
+        pqbi_debts_add(&pool->debts, member->failed_form, cause);
+    if (cause == PQBI_CAUSE_BLOCKED && connection->send.is_lone)
+        request->rests_until =
             now + (int64_t)pqbi_lock_wait_ms(pool) * PQBI_NS_PER_MS *
-                      (ticket->sends < LONGEST_REST ? ticket->sends : LONGEST_REST);
+                      (request->sends < LONGEST_REST ? request->sends : LONGEST_REST);
     PQBI_POOL_COUNT(pool, RESENDS)++;
-    pqbi_ticket_requeue(pool, ticket);
+    pqbi_request_requeue(pool, request);
 }
 
-static void let_off(pqbi_berth *berth, int64_t now)
+static void release_members(pqbi_connection *connection, int64_t now)
 {
-    pqb_pool *const pool = berth->pool;
-    pqbi_pool_send *const send = &berth->send;
+    pqb_pool *const pool = connection->pool;
+    pqbi_pool_send *const send = &connection->send;
     size_t staying = 0;
 
     for (size_t n = 0; n < send->count; n++) {
-        const pqbi_passenger *const passenger = &send->passengers[n];
-        switch (passenger->verdict) {
-        case PQBI_VERDICT_NONE:
-            send->passengers[staying++] = *passenger;
+        const pqbi_send_member *const member = &send->members[n];
+        switch (member->state) {
+        case PQBI_MEMBER_WAITING:
+            send->members[staying++] = *member;
             break;
-        case PQBI_VERDICT_FINISHED:
-            PQBI_POOL_COUNT(pool, SHARED) +=
-                passenger->manner == PQBI_IN_CONVOY && passenger->batch->outcome == PQB_COMMITTED;
-            pqbi_ticket_finish(pool, passenger->ticket);
+        case PQBI_MEMBER_FINISHED:
+            PQBI_POOL_COUNT(pool, SHARED) += member->sharing == PQBI_SHARES_TRANSACTION &&
+                                             member->batch->outcome == PQB_COMMITTED;
+            pqbi_request_finish(pool, member->request);
             break;
-        case PQBI_VERDICT_AGAIN:
-            requeue(berth, passenger, now);
+        case PQBI_MEMBER_AGAIN:
+            requeue(connection, member, now);
             break;
         }
     }
-    pool->aboard -= send->count - staying;
+    pool->in_sends -= send->count - staying;
     send->count = staying;
     PQBI_POOL_COUNT(pool, MERGED) += send->merged;
     send->merged = 0;
 }
 
-/* A driver works only for as long as it has a batch aboard. */
-static void keep_driven(pqbi_berth *berth)
+/* A driver works only for as long as it has a batch in the send. */
+static void keep_driven(pqbi_connection *connection)
 {
-    const pqbi_pool_send *const send = &berth->send;
+    const pqbi_pool_send *const send = &connection->send;
 
     for (size_t n = 0; n < send->count; n++)
-        if (pqbi_driver_for(berth->pool, send->passengers[n].ticket) == berth->driver)
+        if (pqbi_driver_for(connection->pool, send->members[n].request) == connection->driver)
             return;
-    berth->driver = pqbi_driver_for(berth->pool, send->passengers[send->count - 1].ticket);
-    pqbi_ticket_wake(berth->pool, berth->driver);
+    connection->driver = pqbi_driver_for(connection->pool, send->members[send->count - 1].request);
+    pqbi_request_wake(connection->pool, connection->driver);
 }
 
 /* The limits bound each statement and not their sum, so sends that take long are made smaller. */
-static void note_duration(pqbi_berth *berth, int64_t now)
+static void note_duration(pqbi_connection *connection, int64_t now)
 {
-    pqb_pool *const pool = berth->pool;
-    const size_t count = berth->send.first_count;
-    const int64_t took = now - berth->send.started_at;
+    pqb_pool *const pool = connection->pool;
+    const size_t count = connection->send.first_count;
+    const int64_t took = now - connection->send.started_at;
     const int64_t limit = PQBI_POOL_OPTION(pool, GIVE_WAY_MS) * PQBI_NS_PER_MS;
 
     /* It counts from the round trip, and allows for one statement that has given way. */
-    if (took - berth->quickest_send > 2 * limit && count > 1)
-        pool->most_aboard = (count + 1) / 2;
-    else if (count >= pool->most_aboard && took - berth->quickest_send < limit)
-        pool->most_aboard = 2 * count < PQBI_MOST_ABOARD ? 2 * count : PQBI_MOST_ABOARD;
-    berth->quickest_send = pqbi_earlier(berth->quickest_send, took);
+    if (took - connection->quickest_send > 2 * limit && count > 1)
+        pool->most_members = (count + 1) / 2;
+    else if (count >= pool->most_members && took - connection->quickest_send < limit)
+        pool->most_members = 2 * count < PQBI_MOST_MEMBERS ? 2 * count : PQBI_MOST_MEMBERS;
+    connection->quickest_send = pqbi_earlier(connection->quickest_send, took);
 }
 
 /* ---- A step ---- */
@@ -149,86 +149,88 @@ static void note_duration(pqbi_berth *berth, int64_t now)
 static bool all_are_judged(const pqbi_pool_send *send)
 {
     for (size_t n = 0; n < send->count; n++)
-        if (send->passengers[n].verdict == PQBI_VERDICT_NONE)
+        if (send->members[n].state == PQBI_MEMBER_WAITING)
             return false;
     return true;
 }
 
-/* The convoy's merged results may be large, and the next convoy may be a long time coming. */
-static void tidy_up(pqbi_berth *berth)
+/* The shared transaction's merged results may be large, and the next shared transaction may be a
+ * long time coming. */
+static void tidy_up(pqbi_connection *connection)
 {
-    if (!pqb_is_clean(berth->conn) || (berth->send.sets_limits && berth->own.status != PQB_OK) ||
-        (pqbi_send_tidies_session(&berth->send) && berth->lifting.status != PQB_OK))
-        pqbi_berth_disconnect(berth);
-    if (berth->send.has_convoy)
-        pqb_batch_clear(&berth->convoy);
+    if (!pqb_is_clean(connection->conn) ||
+        (connection->send.sets_limits && connection->own.status != PQB_OK) ||
+        (pqbi_send_tidies_session(&connection->send) && connection->lifting.status != PQB_OK))
+        pqbi_connection_disconnect(connection);
+    if (connection->send.has_shared)
+        pqb_batch_clear(&connection->shared);
 }
 
-/* False if the berth has been given up, and its lead is in the queue again. */
-static bool start(pqbi_berth *berth, int64_t now)
+/* False if the connection has been given up, and its first request is in the queue again. */
+static bool start(pqbi_connection *connection, int64_t now)
 {
-    pqb_pool *const pool = berth->pool;
-    pqbi_ticket *const lead = berth->lead;
-    const bool is_stopped = lead->stop_at != 0 && lead->stop_at <= now;
+    pqb_pool *const pool = connection->pool;
+    pqbi_pool_request *const first = connection->first;
+    const bool is_stopped = first->stop_at != 0 && first->stop_at <= now;
 
-    if (is_stopped || !pqbi_berth_check(berth, now)) {
-        pqbi_ticket_requeue(pool, lead);
-        pqbi_berth_release(berth, now);
+    if (is_stopped || !pqbi_connection_check(connection, now)) {
+        pqbi_request_requeue(pool, first);
+        pqbi_connection_release(connection, now);
         return false;
     }
-    pqbi_gather(berth, now);
-    if (berth->send.is_lone && lead->deadline_ms > 0) {
-        const int left_ms = pqbi_ms_until(lead->stop_at);
-        berth->send.lone_deadline_ms = left_ms > 0 ? left_ms : 1;
+    pqbi_gather(connection, now);
+    if (connection->send.is_lone && first->deadline_ms > 0) {
+        const int left_ms = pqbi_ms_until(first->stop_at);
+        connection->send.lone_deadline_ms = left_ms > 0 ? left_ms : 1;
     }
     return true;
 }
 
 /* The core keeps a lone batch's deadline, and a cancel raises the wake: so this needs no lock. */
-static void launch(pqbi_berth *berth, bool may_sleep)
+static void launch(pqbi_connection *connection, bool may_sleep)
 {
-    pqbi_launch(berth);
-    if (may_sleep && is_left_to_core(&berth->send))
-        pqbi_await_or_wake(berth->conn, &berth->wake, pqb_timeout_ms(berth->conn));
+    pqbi_launch(connection);
+    if (may_sleep && is_left_to_core(&connection->send))
+        pqbi_await_or_wake(connection->conn, &connection->wake, pqb_timeout_ms(connection->conn));
 }
 
-int64_t pqbi_send_advance(pqbi_berth *berth, bool may_sleep, int64_t now)
+int64_t pqbi_send_advance(pqbi_connection *connection, bool may_sleep, int64_t now)
 {
-    pqb_pool *const pool = berth->pool;
-    pqbi_ticket *const driver = berth->driver;
-    const bool starts = berth->state == PQBI_BERTH_RESERVED;
+    pqb_pool *const pool = connection->pool;
+    pqbi_pool_request *const driver = connection->driver;
+    const bool starts = connection->state == PQBI_CONNECTION_RESERVED;
     int timeout_ms = 0;
 
-    if (starts && !start(berth, now))
+    if (starts && !start(connection, now))
         return now;
     if (!starts) {
-        note_stops(berth, now);
-        timeout_ms = pqbi_send_timeout_ms(berth);
+        note_stops(connection, now);
+        timeout_ms = pqbi_send_timeout_ms(connection);
     }
-    may_sleep &= !starts || !is_cancelled(berth->send.passengers[0].ticket);
-    pqbi_wake_take(&berth->wake);
-    driver->watching = berth;
+    may_sleep &= !starts || !is_cancelled(connection->send.members[0].request);
+    pqbi_wake_take(&connection->wake);
+    driver->watching = connection;
     pqbi_pool_unlock(pool);
 
     if (starts)
-        launch(berth, may_sleep);
+        launch(connection, may_sleep);
     else if (may_sleep)
-        pqbi_await_or_wake(berth->conn, &berth->wake, timeout_ms);
+        pqbi_await_or_wake(connection->conn, &connection->wake, timeout_ms);
     else
-        pqb_process(berth->conn);
-    pqbi_judge_passengers(berth);
-    if (all_are_judged(&berth->send))
-        tidy_up(berth);
+        pqb_process(connection->conn);
+    pqbi_decide_outcomes(connection);
+    if (all_are_judged(&connection->send))
+        tidy_up(connection);
 
     now = pqbi_now_ns();
     pqbi_lock_take(&pool->lock);
     driver->watching = NULL;
-    let_off(berth, now);
-    if (berth->send.count > 0) {
-        keep_driven(berth);
+    release_members(connection, now);
+    if (connection->send.count > 0) {
+        keep_driven(connection);
     } else {
-        note_duration(berth, now);
-        pqbi_berth_release(berth, now);
+        note_duration(connection, now);
+        pqbi_connection_release(connection, now);
     }
     return now;
 }

@@ -44,10 +44,10 @@ static bool init_condition(pthread_cond_t *condition)
     return made;
 }
 
-static int sleep_until(pqbi_bell *bell, int64_t until_ns)
+static int sleep_until(pqbi_semaphore *semaphore, int64_t until_ns)
 {
     const struct timespec until = as_timespec(until_ns);
-    return pthread_cond_timedwait(&bell->condition, &bell->mutex, &until);
+    return pthread_cond_timedwait(&semaphore->condition, &semaphore->mutex, &until);
 }
 
 #else
@@ -58,49 +58,49 @@ static bool init_condition(pthread_cond_t *condition)
 }
 
 /* macOS cannot wait by the monotonic clock, but it can wait for a length of time. */
-static int sleep_until(pqbi_bell *bell, int64_t until_ns)
+static int sleep_until(pqbi_semaphore *semaphore, int64_t until_ns)
 {
     const int64_t left_ns = until_ns - pqbi_now_ns();
     const struct timespec left = as_timespec(left_ns > 0 ? left_ns : 0);
-    return pthread_cond_timedwait_relative_np(&bell->condition, &bell->mutex, &left);
+    return pthread_cond_timedwait_relative_np(&semaphore->condition, &semaphore->mutex, &left);
 }
 
 #endif
 
-bool pqbi_bell_init(pqbi_bell *bell)
+bool pqbi_semaphore_init(pqbi_semaphore *semaphore)
 {
-    bell->has_rung = false;
-    if (!init_condition(&bell->condition))
+    semaphore->is_posted = false;
+    if (!init_condition(&semaphore->condition))
         return false;
-    if (pthread_mutex_init(&bell->mutex, NULL) == 0)
+    if (pthread_mutex_init(&semaphore->mutex, NULL) == 0)
         return true;
-    pthread_cond_destroy(&bell->condition);
+    pthread_cond_destroy(&semaphore->condition);
     return false;
 }
 
-void pqbi_bell_free(pqbi_bell *bell)
+void pqbi_semaphore_free(pqbi_semaphore *semaphore)
 {
-    pthread_cond_destroy(&bell->condition);
-    pthread_mutex_destroy(&bell->mutex);
+    pthread_cond_destroy(&semaphore->condition);
+    pthread_mutex_destroy(&semaphore->mutex);
 }
 
 /* A sleeper that woke while the mutex was held would only go to sleep again. */
-void pqbi_bell_ring(pqbi_bell *bell)
+void pqbi_semaphore_post(pqbi_semaphore *semaphore)
 {
-    pthread_mutex_lock(&bell->mutex);
-    bell->has_rung = true;
-    pthread_mutex_unlock(&bell->mutex);
-    pthread_cond_signal(&bell->condition);
+    pthread_mutex_lock(&semaphore->mutex);
+    semaphore->is_posted = true;
+    pthread_mutex_unlock(&semaphore->mutex);
+    pthread_cond_signal(&semaphore->condition);
 }
 
-void pqbi_bell_wait(pqbi_bell *bell, int64_t until_ns)
+void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns)
 {
     int error = 0;
 
-    pthread_mutex_lock(&bell->mutex);
-    while (!bell->has_rung && error == 0)
-        error = until_ns != 0 ? sleep_until(bell, until_ns)
-                              : pthread_cond_wait(&bell->condition, &bell->mutex);
-    bell->has_rung = false;
-    pthread_mutex_unlock(&bell->mutex);
+    pthread_mutex_lock(&semaphore->mutex);
+    while (!semaphore->is_posted && error == 0)
+        error = until_ns != 0 ? sleep_until(semaphore, until_ns)
+                              : pthread_cond_wait(&semaphore->condition, &semaphore->mutex);
+    semaphore->is_posted = false;
+    pthread_mutex_unlock(&semaphore->mutex);
 }

@@ -25,37 +25,37 @@ void pqbi_lock_release(pqbi_lock *lock)
     ReleaseSRWLockExclusive(&lock->mutex);
 }
 
-bool pqbi_bell_init(pqbi_bell *bell)
+bool pqbi_semaphore_init(pqbi_semaphore *semaphore)
 {
-    bell->has_rung = false;
-    InitializeSRWLock(&bell->mutex);
-    InitializeConditionVariable(&bell->condition);
+    semaphore->is_posted = false;
+    InitializeSRWLock(&semaphore->mutex);
+    InitializeConditionVariable(&semaphore->condition);
     return true;
 }
 
-void pqbi_bell_free(pqbi_bell *bell)
+void pqbi_semaphore_free(pqbi_semaphore *semaphore)
 {
-    (void)bell;
+    (void)semaphore;
 }
 
-void pqbi_bell_ring(pqbi_bell *bell)
+void pqbi_semaphore_post(pqbi_semaphore *semaphore)
 {
-    AcquireSRWLockExclusive(&bell->mutex);
-    bell->has_rung = true;
-    ReleaseSRWLockExclusive(&bell->mutex);
-    WakeConditionVariable(&bell->condition);
+    AcquireSRWLockExclusive(&semaphore->mutex);
+    semaphore->is_posted = true;
+    ReleaseSRWLockExclusive(&semaphore->mutex);
+    WakeConditionVariable(&semaphore->condition);
 }
 
 /* A sleep is timed by a coarser clock than ours and can end early, so ours decides. */
-void pqbi_bell_wait(pqbi_bell *bell, int64_t until_ns)
+void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns)
 {
-    AcquireSRWLockExclusive(&bell->mutex);
-    while (!bell->has_rung) {
+    AcquireSRWLockExclusive(&semaphore->mutex);
+    while (!semaphore->is_posted) {
         const DWORD left_ms = until_ns != 0 ? (DWORD)pqbi_ms_until(until_ns) : INFINITE;
         if (left_ms == 0)
             break;
-        SleepConditionVariableSRW(&bell->condition, &bell->mutex, left_ms, 0);
+        SleepConditionVariableSRW(&semaphore->condition, &semaphore->mutex, left_ms, 0);
     }
-    bell->has_rung = false;
-    ReleaseSRWLockExclusive(&bell->mutex);
+    semaphore->is_posted = false;
+    ReleaseSRWLockExclusive(&semaphore->mutex);
 }

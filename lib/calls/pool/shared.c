@@ -1,4 +1,4 @@
-/* Copies callers' statements into a convoy, and brings each its own answers back. */
+/* Copies callers' statements into a shared transaction, and brings each its own answers back. */
 #include "calls/pool/pool.h"
 
 static pqb_value value_of(const pqb_batch *from, size_t i, size_t n, pqbi_param param, size_t first)
@@ -51,10 +51,10 @@ void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from)
 }
 
 /* A merged statement's result holds others' rows too, so the batch gets a copy of its own. */
-static bool take_answer(pqb_batch *batch, size_t i, pqb_batch *convoy, size_t copy)
+static bool take_answer(pqb_batch *batch, size_t i, pqb_batch *shared, size_t copy)
 {
     pqbi_statement *const statement = &batch->statements[i];
-    const pqbi_statement answered = convoy->statements[copy];
+    const pqbi_statement answered = shared->statements[copy];
 
     statement->affected = answered.affected;
     statement->marks = answered.marks & PQBI_WAS_MERGED;
@@ -62,7 +62,7 @@ static bool take_answer(pqb_batch *batch, size_t i, pqb_batch *convoy, size_t co
     if (answered.rows.own == NULL)
         return true;
 
-    statement->rows.own = pqb_take_result(convoy, copy);
+    statement->rows.own = pqb_take_result(shared, copy);
     const bool is_whole = statement->rows.own != NULL &&
                           (batch->references.count == 0 ||
                            pqbi_sources_read(batch, i, (size_t)PQnfields(statement->rows.own)));
@@ -73,13 +73,13 @@ static bool take_answer(pqb_batch *batch, size_t i, pqb_batch *convoy, size_t co
     return is_whole;
 }
 
-void pqbi_take_answers(pqb_batch *batch, pqb_batch *convoy, size_t first)
+void pqbi_take_answers(pqb_batch *batch, pqb_batch *shared, size_t first)
 {
-    bool is_whole = convoy->status == PQB_OK;
+    bool is_whole = shared->status == PQB_OK;
 
     pqbi_end_batch(batch, PQB_OK, PQB_COMMITTED);
     for (size_t i = 0; is_whole && i < batch->count; i++)
-        is_whole = take_answer(batch, i, convoy, first + i);
+        is_whole = take_answer(batch, i, shared, first + i);
     if (!is_whole)
         pqbi_batch_fail(
             batch, PQB_E_MEMORY,
