@@ -478,3 +478,22 @@ SCENARIO(a_new_function_operator_or_cast)
     }
     observe("DROP CAST (text AS int8)");
 }
+
+/* The server keeps the function that it first chose for a prepared statement, merged ones too. */
+SCENARIO(a_closer_overload_that_may_merge)
+{
+#define GIVES(number) " RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN " number "; END'"
+    const char *const sql = "INSERT INTO t VALUES ($1, chosen($1::int))";
+    test_session s = test_open(PQB_MERGE);
+
+    observe(plain_table);
+    observe("CREATE FUNCTION chosen(int8)" GIVES("1"));
+    run_forty(&s, sql, "SELECT g" FORTY, PQB_OK);
+    check_merged(s.batch, NULL);
+    observe("DELETE FROM t; CREATE FUNCTION chosen(int)" GIVES("2"));
+    for (int n = 0; n < 3; n++)
+        run_forty(&s, sql, "SELECT g" FORTY, PQB_OK);
+    check_merged(s.batch, NULL);
+    CHECK_SEEN("SELECT d, count(*) FROM t GROUP BY d", "2|120");
+    test_close(&s);
+}

@@ -328,6 +328,20 @@ static pqbi_merge_reason judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe
     return why;
 }
 
+/*
+ * A prepared statement keeps the functions that it first chose, and the cache finds it by its text.
+ * So the text lists those of the users' that it could choose.
+ */
+static void list_functions(pqbi_buffer *sql, const pqbi_facts *facts)
+{
+    for (size_t i = 0; sql->length > 0 && i < facts->function_count; i++) {
+        const pqbi_calls *const calls = &facts->functions[i].calls;
+        for (size_t n = 0; n < calls->function_count; n++)
+            pqbi_buffer_format(sql, "%s %u", n == 0 ? "\n-- may call" : "",
+                               calls->functions[n].oid);
+    }
+}
+
 pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const bool writes = facts->shape->verb != PQBI_VERB_SELECT;
@@ -361,6 +375,8 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
         pqbi_rewrite_change(facts, recipe);
     else
         pqbi_rewrite_lookup(facts, recipe);
+    list_functions(&recipe->sql, facts);
+    list_functions(&recipe->summed_sql, facts);
     pqbi_write_guard(&recipe->guard_sql, &recipe->quick_guard.sql, facts);
     return recipe->sql.failed || recipe->summed_sql.failed || recipe->guard_sql.failed ||
                    recipe->quick_guard.sql.failed
