@@ -482,18 +482,31 @@ SCENARIO(a_new_function_operator_or_cast)
 /* The server keeps the function that it first chose for a prepared statement, merged ones too. */
 SCENARIO(a_closer_overload_that_may_merge)
 {
-#define GIVES(number) " RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN " number "; END'"
-    const char *const sql = "INSERT INTO t VALUES ($1, chosen($1::int))";
-    test_session s = test_open(PQB_MERGE);
+#define GIVES(number) " RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN " number "; END';"
+    static const struct {
+        const char *sql;
+        const char *first;
+        const char *closer;
+    } cases[] = {
+        {"INSERT INTO t VALUES ($1, chosen($1::int))", "CREATE FUNCTION chosen(int8)" GIVES("1"),
+         "CREATE FUNCTION chosen(int)" GIVES("2")},
+        {"INSERT INTO t VALUES ($1, $1::int ^ 0)", "SELECT",
+         "CREATE FUNCTION f(int, int)" GIVES(
+             "2") "CREATE OPERATOR ^ (FUNCTION = f, LEFTARG = int, RIGHTARG = int)"},
+    };
 
     observe(plain_table);
-    observe("CREATE FUNCTION chosen(int8)" GIVES("1"));
-    run_forty(&s, sql, "SELECT g" FORTY, PQB_OK);
-    check_merged(s.batch, NULL);
-    observe("DELETE FROM t; CREATE FUNCTION chosen(int)" GIVES("2"));
-    for (int n = 0; n < 3; n++)
-        run_forty(&s, sql, "SELECT g" FORTY, PQB_OK);
-    check_merged(s.batch, NULL);
-    CHECK_SEEN("SELECT d, count(*) FROM t GROUP BY d", "2|120");
-    test_close(&s);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_context("%s", cases[i].sql);
+        observe(cases[i].first);
+        test_session s = test_open(PQB_MERGE);
+        run_forty(&s, cases[i].sql, "SELECT g" FORTY, PQB_OK);
+        check_merged(s.batch, NULL);
+        observe(test_format("DELETE FROM t; %s", cases[i].closer));
+        for (int n = 0; n < 3; n++)
+            run_forty(&s, cases[i].sql, "SELECT g" FORTY, PQB_OK);
+        check_merged(s.batch, NULL);
+        CHECK_SEEN("SELECT d, count(*) FROM t GROUP BY d", "2|120");
+        test_close(&s);
+    }
 }
