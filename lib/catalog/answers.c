@@ -273,7 +273,7 @@ static const field column_fields[] = {
     FIELD(pqbi_column, keeps_value),
     FIELD(pqbi_column, may_select),
     FIELD(pqbi_column, may_insert),
-    FIELD(pqbi_column, leads_index),
+    FIELD(pqbi_column, starts_index),
     FIELD(pqbi_column, unique_indexes),
     {0},
 };
@@ -314,11 +314,11 @@ static void read_description(reader *r, const PGresult *answer, pqbi_facts *fact
 {
     if (facts->answered.names == 0)
         pqbi_facts_forget(facts);
-    if ((size_t)PQnparams(answer) != facts->width) {
+    if (answer != NULL && (size_t)PQnparams(answer) != facts->width) {
         fail(r, PQBI_WHY_VALUE_TYPE);
         return;
     }
-    for (size_t i = 0; i < facts->width; i++)
+    for (size_t i = 0; answer != NULL && i < facts->width; i++)
         facts->parameter_types[i] = PQparamtype(answer, (int)i);
 
     const char **const names = allocate(r, (size_t)PQnfields(answer), sizeof *names);
@@ -327,11 +327,11 @@ static void read_description(reader *r, const PGresult *answer, pqbi_facts *fact
     facts->result_names = names;
     facts->result_width = (size_t)PQnfields(answer);
 
-    pqbi_table *const tables = allocate(r, facts->leads.tables.count + 1, sizeof *tables);
+    pqbi_table *const tables = allocate(r, facts->dependencies.tables.count + 1, sizeof *tables);
     for (size_t i = 0; tables != NULL && i < facts->answered.tables; i++)
         tables[i] = facts->tables[i];
     facts->tables = tables;
-    facts->table_count = facts->leads.tables.count;
+    facts->table_count = facts->dependencies.tables.count;
 }
 
 static void read_triggers(reader *r, const PGresult *answer, pqbi_facts *facts)

@@ -56,7 +56,7 @@ SELECT
             WHERE i.indrelid = c.oid AND i.indisvalid AND i.indpred IS NULL
               AND i.indkey[0] = a.attnum AND i.indcollation[0] = a.attcollation
               AND (SELECT x.relam FROM pg_class x WHERE x.oid = i.indexrelid) = ANY ('{403,405}'))
-        AS leads_index,
+        AS starts_index,
     (SELECT COALESCE(bit_or(1::int8 << i.n::int4), 0)
      FROM (SELECT i.indkey, i.indnkeyatts, row_number() OVER (ORDER BY i.indexrelid) AS n
            FROM pg_index i

@@ -1,6 +1,6 @@
 #include "catalog/facts.h"
 
-#include "speed/merge/array.h"
+#include "batch/array.h"
 
 #include <string.h>
 
@@ -18,7 +18,7 @@ void pqbi_facts_forget(pqbi_facts *facts)
                           .width = facts->width,
                           .declared_types = facts->declared_types,
                           .parameter_types = facts->parameter_types,
-                          .leads = facts->leads};
+                          .dependencies = facts->dependencies};
 }
 
 /* ---- Tables ---- */
@@ -197,6 +197,38 @@ bool pqbi_always_draws(const pqbi_facts *facts)
         if (table->columns[i].default_source > PQBI_SOURCE_UNKNOWN &&
             pqbi_takes_default(facts, &table->columns[i]))
             return true;
+    return false;
+}
+
+/* ---- Triggers ---- */
+
+static bool fires_before(const pqbi_trigger *trigger, uint32_t events)
+{
+    return trigger->fires && (trigger->type & PQBI_BEFORE) && (trigger->type & events);
+}
+
+bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column)
+{
+    /* An UPDATE that moves a row inserts it. */
+    const uint32_t events =
+        PQBI_ON_UPDATE | (facts->shape->verb == PQBI_VERB_UPDATE ? PQBI_ON_INSERT : 0);
+
+    for (size_t i = 0; i < facts->trigger_count; i++)
+        if (fires_before(&facts->triggers[i], events) &&
+            pqbi_trigger_assigns(&facts->triggers[i].source, column->name))
+            return true;
+    return false;
+}
+
+bool pqbi_trigger_may_fill(const pqbi_facts *facts, const pqbi_column *column)
+{
+    for (size_t i = 0; i < facts->trigger_count; i++) {
+        const pqbi_trigger *const trigger = &facts->triggers[i];
+        if (fires_before(trigger, PQBI_ON_INSERT) &&
+            (trigger->voucher != InvalidOid ||
+             pqbi_trigger_assigns(&trigger->source, column->name)))
+            return true;
+    }
     return false;
 }
 

@@ -74,7 +74,7 @@ typedef struct pqbi_column {
     bool keeps_value;      /* it has no length, collation or identity that could alter a value */
     bool may_select;       /* the current role's privileges */
     bool may_insert;
-    bool leads_index;
+    bool starts_index;
     uint64_t unique_indexes; /* a bit for each plain unique index that has it as a key */
 } pqbi_column;
 
@@ -101,11 +101,11 @@ typedef struct pqbi_stored_queries {
 } pqbi_stored_queries;
 
 typedef struct pqbi_table {
-    unsigned uses;              /* set by pqbi_follow_leads; 0 if the statement does not reach it */
-    Oid oid;                    /* 0, like all that follows, if no table has the name */
-    Oid root;                   /* of its tree of partitions, or itself */
-    const char *name_literal;   /* the statement's name for it, as an SQL string */
-    pqbi_oids members;          /* it, and then its partitions */
+    unsigned uses;            /* set by pqbi_follow_answers; 0 if the statement does not reach it */
+    Oid oid;                  /* 0, like all that follows, if no table has the name */
+    Oid root;                 /* of its tree of partitions, or itself */
+    const char *name_literal; /* the statement's name for it, as an SQL string */
+    pqbi_oids members;        /* it, and then its partitions */
     const pqbi_column *columns; /* only of the target, and of those that triggers write */
     size_t column_count;
 
@@ -170,7 +170,7 @@ typedef struct pqbi_trigger {
     /* Read from the text. */
     pqbi_trigger_kind kind;
     pqbi_trigger_source source;
-    bool fires; /* for this statement; set by pqbi_follow_leads */
+    bool fires; /* for this statement; set by pqbi_follow_answers */
 } pqbi_trigger;
 
 /* What a DELETE from the target changes through foreign keys. */
@@ -246,41 +246,40 @@ typedef struct pqbi_extent {
  * What the questions ask about. Answers lead to more: from a view to its tables, and from a trigger
  * to the functions that it calls. Another series then asks about those.
  */
-typedef struct pqbi_leads {
+typedef struct pqbi_dependencies {
     /* Each as SQL has it, or an oid, or a name with its schema after a dot: see fragments.sql. */
     pqbi_names tables;
     pqbi_names calls;  /* the names of functions, and the signs of operators */
     pqbi_names fields; /* see pqbi_call */
     pqbi_names words;  /* all names, since any may be a type's */
     pqbi_extent extent;
-} pqbi_leads;
+} pqbi_dependencies;
 
 typedef struct pqbi_facts {
     /* The owner sets these, and they outlast pqbi_facts_forget. */
     const pqbi_shape *shape;
-    size_t width;              /* the number of the statement's parameters */
-    const Oid *declared_types; /* 0 where the server infers one */
-    Oid *parameter_types;      /* as the server last described them */
-    pqbi_leads leads;          /* it frees them with pqbi_leads_free */
+    size_t width;                   /* the number of the statement's parameters */
+    const Oid *declared_types;      /* 0 where the server infers one */
+    Oid *parameter_types;           /* as the server last described them */
+    pqbi_dependencies dependencies; /* it frees them with pqbi_dependencies_free */
 
     pqbi_extent answered; /* by earlier series, whose facts are kept */
     const char *const *result_names;
     size_t result_width;
     pqbi_statement_facts statement;
-    const pqbi_named_calls *functions; /* one for each of the leads' calls and fields */
+    const pqbi_named_calls *functions; /* one for each of the dependencies' calls and fields */
     size_t function_count;
     const pqbi_operator *operators;
     size_t operator_count;
     const pqbi_type *types; /* all that the statement may touch */
     size_t type_count;
-    pqbi_table *tables; /* one for each of the leads', and never none */
+    pqbi_table *tables; /* one for each of the dependencies', and never none */
     size_t table_count;
     pqbi_trigger *triggers;
     size_t trigger_count;
     pqbi_cascade cascade;
     bool outlasts_changes; /* they were kept through a change of role or settings */
-    const struct pqbi_footprint
-        *footprint; /* NULL until lib/speed/regroup keeps one in this memory */
+    const struct pqbi_footprint *footprint; /* kept by pqbi_footprint_of */
     pqbi_arena memory;
 } pqbi_facts;
 
@@ -344,6 +343,20 @@ bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column);
 
 /* True if each statement draws from a sequence. */
 bool pqbi_always_draws(const pqbi_facts *facts);
+
+/* ---- Triggers ---- */
+
+/* True if a trigger's source assigns to the column of a row that is being updated. */
+bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column);
+
+/* True if a trigger may change the column of a row that is being inserted. */
+bool pqbi_trigger_may_fill(const pqbi_facts *facts, const pqbi_column *column);
+
+/* True if the statement, or a trigger, assigns to the column of a row that is being updated. */
+static inline bool pqbi_is_updated(const pqbi_facts *facts, const pqbi_column *column)
+{
+    return pqbi_shape_assigns(facts->shape, column->name) || pqbi_trigger_updates(facts, column);
+}
 
 /* ---- Types ---- */
 

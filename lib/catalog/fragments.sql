@@ -8,7 +8,7 @@
 array_prepend(c.oid, ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid::regclass) WHERE level > 0))
 
 -- fragment: find(name)
--- The oid of one of pqbi_leads' tables. A trigger's function may have the right to use a schema
+-- The oid of one of pqbi_dependencies' tables. A trigger's function may have the right to use a schema
 -- that the role has not, for which to_regclass raises an error. So its names start with a dot.
 CASE WHEN :name ~ '^[0-9]' THEN oidin(textout(:name))
      WHEN starts_with(:name, '.') THEN @find_in_schema(:name)

@@ -4,7 +4,7 @@
  */
 #include "catalog/guard.h"
 
-#include "catalog/leads.h"
+#include "catalog/dependencies.h"
 #include "catalog/quick_guard.h"
 
 #include <string.h>
@@ -17,13 +17,13 @@ typedef struct conditions {
 } conditions;
 
 /* Adds a condition, unless it is there already. */
-static void require(conditions *all, const char *lead, const pqbi_template *condition,
+static void require(conditions *all, const char *joiner, const pqbi_template *condition,
                     const pqbi_filling *fillings)
 {
     pqbi_buffer *const newest = &all->newest;
 
     pqbi_buffer_reset(newest);
-    pqbi_buffer_text(newest, lead);
+    pqbi_buffer_text(newest, joiner);
     pqbi_add_template(newest, condition, fillings);
     all->sql.failed |= newest->failed;
     if (all->sql.failed || (all->sql.length > 0 && strstr(all->sql.bytes, newest->bytes) != NULL))
@@ -242,7 +242,7 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
     }
     for (size_t i = 0; i < facts->table_count; i++)
         if (facts->tables[i].uses != 0 && facts->tables[i].oid == InvalidOid)
-            require_no_table(all, pqbi_names_at(&facts->leads.tables, i));
+            require_no_table(all, pqbi_names_at(&facts->dependencies.tables, i));
     require_same_triggers(all, facts);
     require_same_cascade(all, &facts->cascade);
     if (facts->shape->verb != PQBI_VERB_SELECT)
@@ -283,13 +283,13 @@ bool pqbi_guard_goes_first(const pqbi_facts *facts, bool needs_age)
     return needs_age && facts->shape->verb != PQBI_VERB_SELECT;
 }
 
-static void add_way_to_find(pqbi_buffer *out, const char *lead, const pqbi_table *table)
+static void add_way_to_find(pqbi_buffer *out, const char *spelling, const pqbi_table *table)
 {
     const pqbi_template *way = pqbi_by_name_sql;
 
-    if (lead[0] == '.')
+    if (spelling[0] == '.')
         way = pqbi_in_schema_sql;
-    else if (lead[0] >= '0' && lead[0] <= '9')
+    else if (spelling[0] >= '0' && spelling[0] <= '9')
         way = pqbi_by_oid_sql;
     pqbi_add_template(out, way, PQBI_FILL({"name_literal", .sql = table->name_literal}));
 }
@@ -302,7 +302,7 @@ static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, size_t n, cond
     pqbi_buffer found = {0};
 
     require_same_table(all, facts, table);
-    add_way_to_find(&found, pqbi_names_at(&facts->leads.tables, n), table);
+    add_way_to_find(&found, pqbi_names_at(&facts->dependencies.tables, n), table);
     add_oids(&constants, table->members, "'", "'::pg_catalog.regclass");
     if (n == 0 && facts->cascade.tables.count > 0) {
         pqbi_buffer_text(&constants, ",");

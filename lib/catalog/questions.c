@@ -1,11 +1,11 @@
 #include "catalog/questions.h"
 
+#include "batch/array.h"
 #include "catalog/template.h"
-#include "speed/merge/array.h"
 
 static bool is_asked(const pqbi_facts *facts, pqbi_question question)
 {
-    const pqbi_extent *const all = &facts->leads.extent;
+    const pqbi_extent *const all = &facts->dependencies.extent;
     const pqbi_extent *const old = &facts->answered;
     const bool has_news = all->tables > old->tables || all->names > old->names;
 
@@ -24,7 +24,7 @@ static bool is_asked(const pqbi_facts *facts, pqbi_question question)
     case PQBI_ASK_OPERATORS:
         return old->names == 0;
     case PQBI_ASK_FUNCTIONS:
-        return has_news && facts->leads.calls.count + facts->leads.fields.count > 0;
+        return has_news && facts->dependencies.calls.count + facts->dependencies.fields.count > 0;
     case PQBI_ASK_TYPES:
         return has_news;
     default:
@@ -35,7 +35,8 @@ static bool is_asked(const pqbi_facts *facts, pqbi_question question)
 static pqbi_question next_question(const pqbi_facts *facts, pqbi_question question)
 {
     do {
-        if (question.topic == PQBI_ASK_QUERIES && question.table + 1 < facts->leads.tables.count)
+        if (question.topic == PQBI_ASK_QUERIES &&
+            question.table + 1 < facts->dependencies.tables.count)
             question = (pqbi_question){PQBI_ASK_TABLE, question.table + 1};
         else if (question.topic >= PQBI_ASK_TYPES)
             question.topic = PQBI_ASK_NOTHING;
@@ -65,7 +66,8 @@ static pqbi_buffer *next_value(pqbi_question_space *space, Oid type)
 
 static void add_table_name(pqbi_question_space *space, const pqbi_facts *facts, size_t table)
 {
-    pqbi_buffer_text(next_value(space, PQBI_OID_TEXT), pqbi_names_at(&facts->leads.tables, table));
+    pqbi_buffer_text(next_value(space, PQBI_OID_TEXT),
+                     pqbi_names_at(&facts->dependencies.tables, table));
 }
 
 static void list_names(pqbi_question_space *space, const pqbi_names *names)
@@ -114,7 +116,7 @@ static void write_table_question(pqbi_buffer *sql, bool with_citus)
 static void fill_space(pqbi_question_space *space, pqbi_question question, const pqbi_facts *facts,
                        bool with_citus)
 {
-    const pqbi_leads *const leads = &facts->leads;
+    const pqbi_dependencies *const dependencies = &facts->dependencies;
 
     switch (question.topic) {
     case PQBI_ASK_DESCRIPTION:
@@ -146,18 +148,18 @@ static void fill_space(pqbi_question_space *space, pqbi_question question, const
         break;
     case PQBI_ASK_FUNCTIONS:
         pqbi_add_template(&space->sql, pqbi_functions_question_sql, NULL);
-        list_names(space, &leads->calls);
-        list_names(space, &leads->fields);
-        list_names(space, &leads->tables);
+        list_names(space, &dependencies->calls);
+        list_names(space, &dependencies->fields);
+        list_names(space, &dependencies->tables);
         break;
     case PQBI_ASK_OPERATORS:
         pqbi_add_template(&space->sql, pqbi_operators_question_sql, NULL);
-        list_names(space, &leads->calls);
+        list_names(space, &dependencies->calls);
         break;
     case PQBI_ASK_TYPES:
         pqbi_add_template(&space->sql, pqbi_types_question_sql, NULL);
-        list_names(space, &leads->tables);
-        list_names(space, &leads->words);
+        list_names(space, &dependencies->tables);
+        list_names(space, &dependencies->words);
         list_types(next_value(space, PQBI_OID_INT8_ARRAY), facts->parameter_types, facts->width);
         break;
     }

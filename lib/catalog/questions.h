@@ -5,12 +5,12 @@
 #include "base/util/buffer.h"
 #include "base/util/request.h"
 #include "catalog/facts.h"
-#include "speed/merge/reason.h"
+#include "catalog/reason.h"
 
 /* In the order in which they are asked. Each but the first has an SQL file of its name. */
 typedef enum {
     PQBI_ASK_DESCRIPTION, /* the statement itself: its parameters' types and columns' names */
-    /* These three are asked for each table in turn, as far as the leads call for them. */
+    /* These three are asked for each table in turn, as far as the dependencies call for them. */
     PQBI_ASK_TABLE,
     PQBI_ASK_COLUMNS,
     PQBI_ASK_QUERIES,
@@ -29,10 +29,11 @@ typedef enum {
 
 typedef struct pqbi_question {
     pqbi_topic topic;
-    size_t table; /* an index into the leads' tables, for the topics that have one */
+    size_t table; /* an index into the dependencies' tables, for the topics that have one */
 } pqbi_question;
 
-/* Question n of the series that the facts' leads call for; PQBI_ASK_NOTHING after the last. */
+/* Question n of the series that the facts' dependencies call for; PQBI_ASK_NOTHING after the last.
+ */
 pqbi_question pqbi_question_at(const pqbi_facts *facts, size_t n);
 
 enum { PQBI_QUESTION_VALUES = 4 };

@@ -10,8 +10,8 @@
  */
 #include "catalog/sharing.h"
 
-#include "catalog/leads.h"
-#include "speed/merge/array.h"
+#include "batch/array.h"
+#include "catalog/dependencies.h"
 #include "sql/chars.h"
 
 enum { MOST_STAMPED = 16 };

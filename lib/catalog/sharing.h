@@ -4,7 +4,7 @@
 
 #include "batch/statement.h"
 #include "catalog/facts.h"
-#include "speed/merge/reason.h"
+#include "catalog/reason.h"
 
 /* What else the transaction holds. */
 typedef enum {

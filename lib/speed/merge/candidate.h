@@ -2,7 +2,7 @@
 #ifndef PQBI_MERGE_CANDIDATE_H
 #define PQBI_MERGE_CANDIDATE_H
 
-#include "catalog/questions.h"
+#include "catalog/inquiry.h"
 #include "speed/merge/merge.h"
 #include "speed/merge/payoff.h"
 #include "speed/merge/recipe.h"
@@ -20,20 +20,12 @@ struct pqbi_candidate {
     pqbi_candidate *next; /* in the merger, which keeps the most recently used first */
     unsigned holders;
     uint64_t hash;
-    char *sql;
-    Oid *types; /* the facts' declared_types, and then their parameter_types */
     int result_format;
     pqbi_dialect dialect;
-    pqbi_shape shape;
+    pqbi_inquiry inquiry;
 
     pqbi_candidate_state state;
     pqbi_merge_reason why; /* if it is hopeless or refused */
-    bool with_citus;       /* the questions may read the catalog of Citus */
-    pqbi_question_space question;
-    unsigned first_question; /* of the series whose answers count */
-    unsigned answered;       /* questions of that series */
-    unsigned follow_ups;     /* series after the first, for what the answers before had told */
-    pqbi_facts facts;        /* whole while it is ready, and if it was refused on their strength */
     pqbi_recipe recipe;
 
     bool is_forced;  /* by PQB_OPT_MERGE_LEAST, at its last verdict */
@@ -63,8 +55,8 @@ pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect);
 /* For one that is ready. A plain INSERT has no plan that could be a bad one. */
 static inline bool pqbi_is_timed(const pqbi_candidate *candidate)
 {
-    return !candidate->is_forced &&
-           (candidate->shape.verb != PQBI_VERB_INSERT || pqbi_reads_more(&candidate->facts));
+    return !candidate->is_forced && (candidate->inquiry.shape.verb != PQBI_VERB_INSERT ||
+                                     pqbi_reads_more(&candidate->inquiry.facts));
 }
 
 void pqbi_candidate_ask_again(pqbi_candidate *candidate);

@@ -78,7 +78,7 @@ static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_c
     schedule->cells = cells;
     for (; schedule->count < most && bytes < MOST_CHUNK_BYTES; schedule->count++) {
         const pqbi_statement *const statement = pqbi_run_at(run, schedule->count);
-        if (recipe->is_independent && pqbi_has_value_now(&candidate->facts, statement))
+        if (recipe->is_independent && pqbi_has_value_now(&candidate->inquiry.facts, statement))
             return PQBI_WHY_SEES_TRANSACTION;
 
         const pqbi_merge_reason why = read_statement(
@@ -230,7 +230,7 @@ static bool must_not_wait(const pqbi_facts *facts, const pqbi_recipe *recipe)
 
 static unsigned choose_limits(pqbi_candidate *candidate, size_t count)
 {
-    const pqbi_facts *const facts = &candidate->facts;
+    const pqbi_facts *const facts = &candidate->inquiry.facts;
     const pqbi_recipe *const recipe = &candidate->recipe;
     unsigned limits = recipe->disables_seqscan ? PQBI_LIMIT_PLANS : 0;
 
@@ -266,7 +266,7 @@ static pqbi_chunk_role role_of_rounds(const pqbi_candidate *candidate,
 {
     const bool has_positions = candidate->recipe.returns_positions && !schedule->summed;
 
-    if (terms.discards_rows && candidate->facts.result_width > 0)
+    if (terms.discards_rows && candidate->inquiry.facts.result_width > 0)
         return has_positions ? PQBI_CHUNK_DISCARDED_ROWS : PQBI_CHUNK_DISCARDED_EACH;
     return has_positions ? PQBI_CHUNK_POSITIONED_ROWS : PQBI_CHUNK_ONE_ROW_EACH;
 }
@@ -319,7 +319,8 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
     if (wants_stamp(candidate))
         requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_STAMP, quick};
 
-    chunk->may_catch_errors = recipe->is_vouched_for || calls_stable_function(&candidate->facts);
+    chunk->may_catch_errors =
+        recipe->is_vouched_for || calls_stable_function(&candidate->inquiry.facts);
     chunk->requests = requests;
     chunk->request_count = (unsigned)count;
     return true;

@@ -38,7 +38,7 @@ static pqbi_merge_reason judge_table(const pqbi_facts *facts, const pqbi_table *
     /* A name in a query that no table has is that of a WITH query. The guard makes sure. */
     if (table->oid == InvalidOid) {
         const char *const name =
-            pqbi_names_at(&facts->leads.tables, (size_t)(table - facts->tables));
+            pqbi_names_at(&facts->dependencies.tables, (size_t)(table - facts->tables));
         if (table->uses != PQBI_USE_READ || !facts->shape->has_queries)
             return PQBI_WHY_NOT_A_TABLE;
         return strpbrk(name, "'\\") == NULL ? PQBI_WHY_NONE : PQBI_WHY_UNSURE_NAME;

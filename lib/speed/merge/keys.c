@@ -78,7 +78,7 @@ static bool has_steady_index(const pqbi_facts *facts)
 {
     for (size_t n = 0; n < facts->shape->equality_count; n++) {
         const pqbi_column *const column = compared_column(facts, n);
-        if (column != NULL && column->leads_index && !pqbi_is_updated(facts, column))
+        if (column != NULL && column->starts_index && !pqbi_is_updated(facts, column))
             return true;
     }
     return false;
@@ -114,7 +114,7 @@ static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
         }
         keyed = true;
         recipe->equality_is_key[n] = recipe->slots[equality->parameter].is_key = true;
-        indexed |= column->leads_index;
+        indexed |= column->starts_index;
         recipe->exact_keys &= compares_exactly(facts, equality->parameter);
     }
     if (indexed)

@@ -11,8 +11,8 @@
 
 #include "base/util/request.h"
 #include "batch/order.h"
+#include "catalog/reason.h"
 #include "speed/merge/limits.h"
-#include "speed/merge/reason.h"
 
 /* One connection's candidates, bounded in number, and the space in which requests are built. */
 typedef struct pqbi_merger pqbi_merger;

@@ -77,15 +77,15 @@ void pqbi_merger_doubt(pqbi_merger *merger)
 static bool is_candidate_for(const pqbi_candidate *candidate, const pqbi_form *form,
                              pqbi_dialect dialect)
 {
-    if (candidate->hash != form->hash || candidate->facts.width != form->value_count ||
+    if (candidate->hash != form->hash || candidate->inquiry.facts.width != form->value_count ||
         candidate->result_format != form->result_format ||
         candidate->dialect.encoding != dialect.encoding ||
         candidate->dialect.standard_strings != dialect.standard_strings)
         return false;
-    for (size_t i = 0; i < candidate->facts.width; i++)
-        if (candidate->facts.declared_types[i] != form->types[i])
+    for (size_t i = 0; i < candidate->inquiry.facts.width; i++)
+        if (candidate->inquiry.facts.declared_types[i] != form->types[i])
             return false;
-    return strcmp(candidate->sql, form->sql) == 0;
+    return strcmp(candidate->inquiry.sql, form->sql) == 0;
 }
 
 static pqbi_candidate *unlink_candidate(pqbi_candidate **link)

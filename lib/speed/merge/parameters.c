@@ -1,6 +1,6 @@
 #include "speed/merge/parameters.h"
 
-#include "speed/merge/array.h"
+#include "batch/array.h"
 #include "sql/from.h"
 
 #include <string.h>

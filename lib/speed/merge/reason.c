@@ -1,4 +1,4 @@
-#include "speed/merge/reason.h"
+#include "catalog/reason.h"
 
 static const char *const texts[] = {
     [PQBI_WHY_NOT_SENT] = "it has not been sent",

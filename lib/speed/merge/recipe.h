@@ -2,9 +2,9 @@
 #ifndef PQBI_MERGE_RECIPE_H
 #define PQBI_MERGE_RECIPE_H
 
+#include "batch/array.h"
 #include "catalog/facts.h"
-#include "speed/merge/array.h"
-#include "speed/merge/reason.h"
+#include "catalog/reason.h"
 
 /* A position is a statement's place in its chunk, times this, plus its place in its round. */
 enum { PQBI_MAX_CHUNK = 32768 };

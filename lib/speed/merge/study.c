@@ -29,11 +29,11 @@ pqbi_facts *pqbi_candidate_facts(pqbi_candidate *candidate, bool forced)
     case PQBI_CANDIDATE_UNASKED:
         return NULL;
     case PQBI_CANDIDATE_REFUSED:
-        return is_about_merged_sql(candidate->why) ? &candidate->facts : NULL;
+        return is_about_merged_sql(candidate->why) ? &candidate->inquiry.facts : NULL;
     case PQBI_CANDIDATE_READY:
         break;
     }
-    return &candidate->facts;
+    return &candidate->inquiry.facts;
 }
 
 static pqbi_verdict not_asked(pqbi_merge_reason why)
@@ -82,7 +82,7 @@ bool pqbi_candidate_write_guard(const pqbi_candidate *candidate, pqbi_buffer *sq
         pqbi_buffer_append(sql, recipe->guard_sql.bytes, recipe->guard_sql.length);
         return recipe->guard_first;
     }
-    const pqbi_facts *const facts = &candidate->facts;
+    const pqbi_facts *const facts = &candidate->inquiry.facts;
     pqbi_buffer quick_sql = {0};
     pqbi_write_guard(sql, &quick_sql, facts);
     pqbi_buffer_free(&quick_sql);

@@ -5,39 +5,9 @@
  */
 #include "speed/merge/triggers.h"
 
-#include "catalog/leads.h"
+#include "catalog/dependencies.h"
 
 /* ---- The row ---- */
-
-static bool fires_before(const pqbi_trigger *trigger, uint32_t events)
-{
-    return trigger->fires && (trigger->type & PQBI_BEFORE) && (trigger->type & events);
-}
-
-bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column)
-{
-    /* An UPDATE that moves a row inserts it. */
-    const uint32_t events =
-        PQBI_ON_UPDATE | (facts->shape->verb == PQBI_VERB_UPDATE ? PQBI_ON_INSERT : 0);
-
-    for (size_t i = 0; i < facts->trigger_count; i++)
-        if (fires_before(&facts->triggers[i], events) &&
-            pqbi_trigger_assigns(&facts->triggers[i].source, column->name))
-            return true;
-    return false;
-}
-
-bool pqbi_trigger_may_fill(const pqbi_facts *facts, const pqbi_column *column)
-{
-    for (size_t i = 0; i < facts->trigger_count; i++) {
-        const pqbi_trigger *const trigger = &facts->triggers[i];
-        if (fires_before(trigger, PQBI_ON_INSERT) &&
-            (trigger->voucher != InvalidOid ||
-             pqbi_trigger_assigns(&trigger->source, column->name)))
-            return true;
-    }
-    return false;
-}
 
 /* OLD is NULL in an INSERT, and NEW in a DELETE. A row that leaves its partition meets both. */
 static bool may_skip_row(const pqbi_facts *facts, const pqbi_trigger *trigger)

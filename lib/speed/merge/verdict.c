@@ -20,8 +20,8 @@ static size_t least_length(const pqbi_candidate *candidate, pqbi_offer offer)
 
     if (is_forced(offer))
         return offer.least;
-    return offer.recurs && !lacks_quick_guard ? pqbi_least_quick_chunk(&candidate->facts)
-                                              : pqbi_least_chunk(&candidate->facts);
+    return offer.recurs && !lacks_quick_guard ? pqbi_least_quick_chunk(&candidate->inquiry.facts)
+                                              : pqbi_least_chunk(&candidate->inquiry.facts);
 }
 
 /* Why no chunk of this run could reach the least length, or PQBI_WHY_NONE. */
@@ -30,7 +30,7 @@ static pqbi_merge_reason judge_length(const pqbi_candidate *candidate, pqbi_offe
 {
     if (is_forced(offer))
         return offer.length < least ? PQBI_WHY_SHORT_RUN : PQBI_WHY_NONE;
-    if (least > offer.chunk_limit || least * candidate->facts.width > PQBI_MAX_CHUNK)
+    if (least > offer.chunk_limit || least * candidate->inquiry.facts.width > PQBI_MAX_CHUNK)
         return PQBI_WHY_SMALL_CHUNKS;
     if (offer.length >= least)
         return PQBI_WHY_NONE;

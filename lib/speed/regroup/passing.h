@@ -9,7 +9,7 @@
 #ifndef PQBI_REGROUP_PASSING_H
 #define PQBI_REGROUP_PASSING_H
 
-#include "speed/regroup/keys.h"
+#include "catalog/keys.h"
 
 typedef enum { PQBI_PASSES, PQBI_PASSES_OTHER_KEYS, PQBI_STAYS } pqbi_passing_rule;
 

@@ -3,8 +3,8 @@
 #define PQBI_REGROUP_STRETCH_H
 
 #include "batch/batch.h"
+#include "catalog/footprint.h"
 #include "speed/merge/merge.h"
-#include "speed/regroup/footprint.h"
 
 /* These bound the time for each statement, and the memory. */
 enum { PQBI_MOST_STRANDS = 32, PQBI_LONGEST_STRETCH = 16384 };

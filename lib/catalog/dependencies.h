@@ -1,21 +1,21 @@
 /* Finds all that a statement reaches: from its text, and then from what the server has told. */
-#ifndef PQBI_CATALOG_LEADS_H
-#define PQBI_CATALOG_LEADS_H
+#ifndef PQBI_CATALOG_DEPENDENCIES_H
+#define PQBI_CATALOG_DEPENDENCIES_H
 
 #include "catalog/facts.h"
-#include "speed/merge/reason.h"
+#include "catalog/reason.h"
 
-/* Drops the facts, and gives them the leads of the statement's text. */
+/* Drops the facts, and gives them the dependencies of the statement's text. */
 pqbi_merge_reason pqbi_follow_text(pqbi_facts *facts);
 
 /*
- * After a series of answers: adds to the facts' leads, and marks the tables that are used and the
- * triggers that fire. Sets *grew if the facts do not cover all leads.
+ * After a series of answers: adds to the facts' dependencies, and marks the tables that are used
+ * and the triggers that fire. Sets *grew if the facts do not cover all dependencies.
  */
-pqbi_merge_reason pqbi_follow_leads(pqbi_facts *facts, bool *grew);
+pqbi_merge_reason pqbi_follow_answers(pqbi_facts *facts, bool *grew);
 
 /* Leaves them empty: all zeroes. */
-void pqbi_leads_free(pqbi_leads *leads);
+void pqbi_dependencies_free(pqbi_dependencies *dependencies);
 
 /* The table that a trigger's write goes to, or NULL if the client cannot be sure. */
 const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger *trigger,

@@ -1,6 +1,6 @@
-/* Why a statement was not merged. */
-#ifndef PQBI_MERGE_REASON_H
-#define PQBI_MERGE_REASON_H
+/* Why a statement has no facts, may not share a transaction, or was not merged. */
+#ifndef PQBI_CATALOG_REASON_H
+#define PQBI_CATALOG_REASON_H
 
 /* Stored in one byte. */
 typedef enum {

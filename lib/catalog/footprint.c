@@ -3,11 +3,10 @@
  * here relies on what merge/judge.c has refused. A function here that returns false has found
  * something whose reach it cannot tell.
  */
-#include "speed/regroup/footprint.h"
+#include "catalog/footprint.h"
 
-#include "catalog/leads.h"
-#include "speed/merge/triggers.h"
-#include "speed/regroup/keys.h"
+#include "catalog/dependencies.h"
+#include "catalog/keys.h"
 
 static bool has_name(pqbi_span span, pqbi_dialect dialect, const char *const *names)
 {
@@ -137,7 +136,7 @@ static bool may_take_default(const pqbi_facts *facts, const write *made, const p
 
     if (made->verb == PQBI_VERB_INSERT &&
         (made->trigger != NULL || has_name(shape->overriding, shape->dialect, user) ||
-         pqbi_takes_default(facts, column)))
+         has_name(shape->query, shape->dialect, keyword) || pqbi_takes_default(facts, column)))
         return true;
     return has_name(made->assignments, shape->dialect, keyword) && updates(facts, made, column);
 }
@@ -202,7 +201,7 @@ static bool add_cascade(pqbi_footprint *footprint, const pqbi_cascade *cascade)
 /* ---- Triggers ---- */
 
 /* True if the write may set off more, which the facts do not follow. */
-static bool leads_further(const write *made)
+static bool sets_off_more(const write *made)
 {
     const pqbi_table *const table = made->table;
     uint32_t events = 0;
@@ -234,7 +233,7 @@ static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
         const pqbi_trigger_write *const found = &trigger->source.writes[i];
         const write made = {pqbi_written_table(facts, trigger, found), found->verb,
                             found->assignments, trigger, !pqbi_span_is_empty(found->assignments)};
-        if (made.table == NULL || leads_further(&made) || !add_write(footprint, facts, &made))
+        if (made.table == NULL || sets_off_more(&made) || !add_write(footprint, facts, &made))
             return false;
     }
     return add_text(footprint, facts, pqbi_calls_of_trigger(trigger, tables));

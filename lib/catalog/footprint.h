@@ -1,9 +1,9 @@
 /* All that a statement may read, write or draw from, as far as its facts show. Pure. */
-#ifndef PQBI_REGROUP_FOOTPRINT_H
-#define PQBI_REGROUP_FOOTPRINT_H
+#ifndef PQBI_CATALOG_FOOTPRINT_H
+#define PQBI_CATALOG_FOOTPRINT_H
 
+#include "batch/array.h"
 #include "catalog/sharing.h"
-#include "speed/merge/array.h"
 
 enum { PQBI_MOST_KEYS = 8, PQBI_MOST_TOUCHES = 24, PQBI_MOST_SOURCES = 8 };
 
@@ -38,7 +38,12 @@ typedef struct pqbi_key {
 typedef struct pqbi_footprint {
     bool is_known; /* if not, the statement is a barrier, and the rest means nothing */
     const pqbi_facts *facts;
-    bool may_share_transaction; /* with statements of other forms */
+    /*
+     * All that it reaches is known, a rollback undoes it, and nothing in it can tell whose
+     * transaction it is in or catch an error. It leaves nothing in the session but what it drew
+     * from a sequence. Its values must pass pqbi_has_value_now too.
+     */
+    bool may_share_transaction;
     pqbi_touch touches[PQBI_MOST_TOUCHES];
     size_t touch_count;
     pqbi_key keys[PQBI_MOST_KEYS]; /* of the first touch, in the order of their columns */

@@ -1,4 +1,4 @@
-#include "speed/merge/array.h"
+#include "batch/array.h"
 
 #include "base/codec/digits.h"
 #include "base/codec/literal.h"

@@ -1,8 +1,8 @@
 /* The keys by which two statements on one table are known to touch different rows. Pure. */
-#ifndef PQBI_REGROUP_KEYS_H
-#define PQBI_REGROUP_KEYS_H
+#ifndef PQBI_CATALOG_KEYS_H
+#define PQBI_CATALOG_KEYS_H
 
-#include "speed/regroup/footprint.h"
+#include "catalog/footprint.h"
 
 void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts);
 

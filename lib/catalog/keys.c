@@ -1,7 +1,5 @@
 /* Only integers, strings and UUIDs serve as keys, since the client knows their equality. */
-#include "speed/regroup/keys.h"
-
-#include "speed/merge/triggers.h"
+#include "catalog/keys.h"
 
 /* ---- Which columns ---- */
 
@@ -94,7 +92,7 @@ void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
 
     for (size_t i = 0; i < table->column_count && footprint->key_count < PQBI_MOST_KEYS; i++) {
         const pqbi_column *const column = &table->columns[i];
-        if (!(column->leads_index || column->is_unique) || !column->is_deterministic ||
+        if (!(column->starts_index || column->is_unique) || !column->is_deterministic ||
             column->is_generated || pqbi_is_updated(facts, column))
             continue;
 

@@ -1,6 +1,6 @@
 /* Packs the values that a run gives one parameter into an array, as the server reads it. */
-#ifndef PQBI_MERGE_ARRAY_H
-#define PQBI_MERGE_ARRAY_H
+#ifndef PQBI_BATCH_ARRAY_H
+#define PQBI_BATCH_ARRAY_H
 
 #include "base/codec/binary.h"
 #include "base/util/buffer.h"

@@ -1,56 +1,56 @@
-#include "catalog/leads.h"
+#include "catalog/dependencies.h"
 
 #include <stdio.h>
 #include <string.h>
 
 /* A dot, and three names in quotes in which every character is a quote. */
-enum { LEAD_SIZE = 3 * (2 * PQBI_NAME_SIZE + 2) };
+enum { SPELLING_SIZE = 3 * (2 * PQBI_NAME_SIZE + 2) };
 
 typedef struct walk {
     pqbi_facts *facts;
-    pqbi_leads *leads;
+    pqbi_dependencies *dependencies;
     bool marked; /* a table has gained a use */
     pqbi_merge_reason why;
 } walk;
 
-void pqbi_leads_free(pqbi_leads *leads)
+void pqbi_dependencies_free(pqbi_dependencies *dependencies)
 {
-    pqbi_buffer_free(&leads->tables.bytes);
-    pqbi_buffer_free(&leads->calls.bytes);
-    pqbi_buffer_free(&leads->fields.bytes);
-    pqbi_buffer_free(&leads->words.bytes);
-    *leads = (pqbi_leads){0};
+    pqbi_buffer_free(&dependencies->tables.bytes);
+    pqbi_buffer_free(&dependencies->calls.bytes);
+    pqbi_buffer_free(&dependencies->fields.bytes);
+    pqbi_buffer_free(&dependencies->words.bytes);
+    *dependencies = (pqbi_dependencies){0};
 }
 
 /* ---- Tables ---- */
 
-static bool spell(pqbi_span name, const char *prefix, char lead[LEAD_SIZE])
+static bool spell(pqbi_span name, const char *prefix, char spelling[SPELLING_SIZE])
 {
-    size_t length = (size_t)snprintf(lead, LEAD_SIZE, "%s", prefix);
+    size_t length = (size_t)snprintf(spelling, SPELLING_SIZE, "%s", prefix);
 
     for (const pqbi_token *at = name.first; at != name.end; at++) {
-        if (at->length >= LEAD_SIZE - length)
+        if (at->length >= SPELLING_SIZE - length)
             return false;
-        memcpy(lead + length, at->text, at->length);
+        memcpy(spelling + length, at->text, at->length);
         length += at->length;
     }
-    lead[length] = '\0';
+    spelling[length] = '\0';
     return true;
 }
 
-static bool spell_written(const pqbi_trigger *trigger, pqbi_span name, char lead[LEAD_SIZE])
+static bool spell_written(const pqbi_trigger *trigger, pqbi_span name, char spelling[SPELLING_SIZE])
 {
     if (pqbi_span_length(name) == 1)
-        return !trigger->has_own_path && spell(name, "", lead);
-    return pqbi_span_length(name) == sizeof "s.t" - 1 && spell(name, ".", lead);
+        return !trigger->has_own_path && spell(name, "", spelling);
+    return pqbi_span_length(name) == sizeof "s.t" - 1 && spell(name, ".", spelling);
 }
 
 const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger *trigger,
                                      const pqbi_trigger_write *write)
 {
-    char lead[LEAD_SIZE];
-    const size_t place = spell_written(trigger, write->table, lead)
-                             ? pqbi_names_find(&facts->leads.tables, lead)
+    char spelling[SPELLING_SIZE];
+    const size_t place = spell_written(trigger, write->table, spelling)
+                             ? pqbi_names_find(&facts->dependencies.tables, spelling)
                              : SIZE_MAX;
 
     return place < facts->table_count && facts->tables[place].oid != InvalidOid
@@ -58,15 +58,15 @@ const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger
                : NULL;
 }
 
-static void use_table(walk *w, const char *lead, unsigned use, bool with_columns)
+static void use_table(walk *w, const char *spelling, unsigned use, bool with_columns)
 {
-    const size_t place = pqbi_names_add(&w->leads->tables, lead);
+    const size_t place = pqbi_names_add(&w->dependencies->tables, spelling);
 
     if (place >= PQBI_MAX_TABLES) {
         w->why = PQBI_WHY_MANY_TABLES;
         return;
     }
-    w->leads->extent.with_columns |= (uint32_t)with_columns << place;
+    w->dependencies->extent.with_columns |= (uint32_t)with_columns << place;
     if (place < w->facts->table_count) {
         w->marked |= (use & ~w->facts->tables[place].uses) != 0;
         w->facts->tables[place].uses |= use;
@@ -84,11 +84,11 @@ static void follow_stored_queries(walk *w)
                                : !(table->uses & ~(unsigned)PQBI_USE_BY_TRIGGER) ||
                                      !pqbi_applies_policies(table))
                 continue;
-            w->leads->extent.with_queries |= UINT32_C(1) << i;
+            w->dependencies->extent.with_queries |= UINT32_C(1) << i;
             for (size_t n = 0; n < table->reads.count && w->why == PQBI_WHY_NONE; n++) {
-                char lead[LEAD_SIZE];
-                (void)snprintf(lead, sizeof lead, "%u", table->reads.oids[n]);
-                use_table(w, lead, PQBI_USE_READ | PQBI_USE_INDIRECT, false);
+                char spelling[SPELLING_SIZE];
+                (void)snprintf(spelling, sizeof spelling, "%u", table->reads.oids[n]);
+                use_table(w, spelling, PQBI_USE_READ | PQBI_USE_INDIRECT, false);
             }
         }
     } while (w->marked);
@@ -102,9 +102,10 @@ static void follow_names(walk *w, pqbi_call_finder finder)
 
     for (const pqbi_token *at = finder.rest.first; at != finder.rest.end; at++)
         if (pqbi_token_name(*at, finder.dialect, name))
-            (void)pqbi_names_add(&w->leads->words, name);
+            (void)pqbi_names_add(&w->dependencies->words, name);
     for (pqbi_call call; pqbi_next_call(&finder, &call);)
-        (void)pqbi_names_add(call.is_field ? &w->leads->fields : &w->leads->calls, call.name);
+        (void)pqbi_names_add(call.is_field ? &w->dependencies->fields : &w->dependencies->calls,
+                             call.name);
 }
 
 static void follow_statement(walk *w)
@@ -113,11 +114,11 @@ static void follow_statement(walk *w)
 
     for (size_t i = 0; i < shape->table_count; i++) {
         const bool is_target = i == 0 && !pqbi_span_is_empty(shape->target);
-        char lead[LEAD_SIZE];
-        if (!spell(shape->tables[i], "", lead))
+        char spelling[SPELLING_SIZE];
+        if (!spell(shape->tables[i], "", spelling))
             w->why = PQBI_WHY_UNSURE_NAME;
         else
-            use_table(w, lead,
+            use_table(w, spelling,
                       is_target && shape->verb != PQBI_VERB_SELECT ? PQBI_USE_WRITTEN
                                                                    : PQBI_USE_READ,
                       is_target);
@@ -192,11 +193,11 @@ static void follow_source(walk *w, const pqbi_trigger *trigger)
     pqbi_span tables[PQBI_MAX_WRITES];
 
     follow_names(w, pqbi_calls_of_trigger(trigger, tables));
-    w->leads->extent.with_queries |= trigger->has_condition;
+    w->dependencies->extent.with_queries |= trigger->has_condition;
     for (size_t i = 0; i < trigger->source.write_count; i++) {
-        char lead[LEAD_SIZE];
-        if (spell_written(trigger, tables[i], lead))
-            use_table(w, lead, (trigger->type & PQBI_BEFORE) ? PQBI_USE_BEFORE : PQBI_USE_AFTER,
+        char spelling[SPELLING_SIZE];
+        if (spell_written(trigger, tables[i], spelling))
+            use_table(w, spelling, (trigger->type & PQBI_BEFORE) ? PQBI_USE_BEFORE : PQBI_USE_AFTER,
                       true);
     }
 }
@@ -231,26 +232,27 @@ static uint64_t total(pqbi_extent extent)
            extent.with_triggers + extent.with_cascade;
 }
 
-pqbi_merge_reason pqbi_follow_leads(pqbi_facts *facts, bool *grew)
+pqbi_merge_reason pqbi_follow_answers(pqbi_facts *facts, bool *grew)
 {
-    pqbi_leads *const leads = &facts->leads;
-    const uint64_t before = total(leads->extent);
-    walk w = {.facts = facts, .leads = leads, .why = PQBI_WHY_NONE};
+    pqbi_dependencies *const dependencies = &facts->dependencies;
+    const uint64_t before = total(dependencies->extent);
+    walk w = {.facts = facts, .dependencies = dependencies, .why = PQBI_WHY_NONE};
 
     follow_statement(&w);
     if (facts->table_count > 0) {
         follow_triggers(&w);
         follow_stored_queries(&w);
-        leads->extent.with_triggers |=
+        dependencies->extent.with_triggers |=
             facts->shape->verb != PQBI_VERB_SELECT && pqbi_target(facts)->trigger_events != 0;
-        leads->extent.with_cascade |=
+        dependencies->extent.with_cascade |=
             facts->shape->verb == PQBI_VERB_DELETE && pqbi_target(facts)->cascades_deletes;
     }
-    leads->extent.tables = leads->tables.count;
-    leads->extent.names = leads->calls.count + leads->fields.count + leads->words.count;
-    *grew = total(leads->extent) != before;
-    return leads->tables.bytes.failed || leads->calls.bytes.failed || leads->fields.bytes.failed ||
-                   leads->words.bytes.failed
+    dependencies->extent.tables = dependencies->tables.count;
+    dependencies->extent.names =
+        dependencies->calls.count + dependencies->fields.count + dependencies->words.count;
+    *grew = total(dependencies->extent) != before;
+    return dependencies->tables.bytes.failed || dependencies->calls.bytes.failed ||
+                   dependencies->fields.bytes.failed || dependencies->words.bytes.failed
                ? PQBI_WHY_NO_MEMORY
                : w.why;
 }
@@ -260,5 +262,5 @@ pqbi_merge_reason pqbi_follow_text(pqbi_facts *facts)
     bool grew = false;
 
     pqbi_facts_forget(facts);
-    return pqbi_follow_leads(facts, &grew);
+    return pqbi_follow_answers(facts, &grew);
 }

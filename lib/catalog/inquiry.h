@@ -1,0 +1,65 @@
+/*
+ * Learns the facts of one form, in one or more series of questions. No I/O: its owner sends the
+ * requests and brings the answers. What the facts amount to is in footprint.h, and guard.h writes
+ * the query that proves them, without which they must not be relied on.
+ */
+#ifndef PQBI_CATALOG_INQUIRY_H
+#define PQBI_CATALOG_INQUIRY_H
+
+#include "batch/statement.h"
+#include "catalog/questions.h"
+
+typedef enum {
+    PQBI_INQUIRY_WAITS,   /* for more answers of this series, or for a series to be started */
+    PQBI_INQUIRY_GOES_ON, /* the series is over, and its answers call for another */
+    PQBI_INQUIRY_DONE,    /* the facts are whole */
+    PQBI_INQUIRY_FAILED   /* they cannot be completed */
+} pqbi_progress;
+
+/* It points into itself, so it must not move. Others only read it. */
+typedef struct pqbi_inquiry {
+    char *sql;
+    Oid *types; /* the facts' declared_types, and then their parameter_types */
+    pqbi_shape shape;
+    bool is_readable; /* the text is understood well enough to ask about it */
+    pqbi_facts facts;
+    pqbi_merge_reason why; /* it has failed, or PQBI_WHY_NONE */
+
+    pqbi_question_space question;
+    unsigned first_question; /* of the series whose answers count */
+    unsigned answered;       /* questions of that series */
+    unsigned follow_ups;     /* series after the first */
+    bool with_citus;         /* the questions may read the catalog of Citus */
+} pqbi_inquiry;
+
+/*
+ * For a plain statement. Returns what in its text forbids merging, or PQBI_WHY_NONE. Whatever that
+ * is, it can be asked about if is_readable is set, and must be freed.
+ */
+pqbi_merge_reason pqbi_inquiry_init(pqbi_inquiry *inquiry, const pqbi_form *form,
+                                    pqbi_dialect dialect);
+void pqbi_inquiry_free(pqbi_inquiry *inquiry);
+
+/* Drops the facts, and all answers that are still due. */
+void pqbi_inquiry_reset(pqbi_inquiry *inquiry);
+
+/*
+ * Starts a series, and returns the number of its first question. Answers that are still due to
+ * earlier ones will be ignored. A series may be dropped at any point.
+ */
+unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry);
+
+/*
+ * Question n; false when there are no more. The request lasts until the next call. The first of a
+ * series sets *describe: that SQL is parsed and described, not executed.
+ */
+bool pqbi_inquiry_question(pqbi_inquiry *inquiry, unsigned n, pqbi_request *request,
+                           bool *describe);
+
+/*
+ * Takes the successful answer to question n, which the caller keeps. One who will not merge may
+ * skip the description, and give NULL for it.
+ */
+pqbi_progress pqbi_inquiry_answer(pqbi_inquiry *inquiry, unsigned n, const PGresult *answer);
+
+#endif
