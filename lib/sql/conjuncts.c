@@ -1,5 +1,7 @@
 #include "sql/conjuncts.h"
 
+#include "sql/words.h"
+
 /* Takes $n or $n::type. */
 static bool take_parameter(pqbi_span *rest, pqbi_equality *equality)
 {
@@ -12,27 +14,8 @@ static bool take_parameter(pqbi_span *rest, pqbi_equality *equality)
 
 static bool take_column(pqbi_span *rest, pqbi_equality *equality)
 {
-    /* These are values, even in a table that has a column of that name. */
-    static const char *const values[] = {"true",
-                                         "false",
-                                         "null",
-                                         "user",
-                                         "current_user",
-                                         "session_user",
-                                         "system_user",
-                                         "current_role",
-                                         "current_date",
-                                         "current_time",
-                                         "localtimestamp",
-                                         "localtime",
-                                         "current_schema",
-                                         "current_catalog",
-                                         "current_timestamp",
-                                         NULL};
-
     equality->column = pqbi_span_take_name(rest);
-    return !pqbi_span_is_empty(equality->column) &&
-           !pqbi_is_any_keyword(equality->column.first, values);
+    return !pqbi_span_is_empty(equality->column) && !pqbi_is_value_word(*equality->column.first);
 }
 
 /* With one item, IN means =. */
@@ -67,21 +50,13 @@ static bool read_equality(const pqbi_shape *shape, pqbi_span conjunct, pqbi_equa
     return matched && pqbi_span_is_empty(conjunct) && may_be_of_target(shape, equality->column);
 }
 
-/* A subquery may be a condition by itself, and its own ANDs follow one of these words. */
-static bool is_chain(pqbi_span span)
-{
-    static const char *const words[] = {"or", "select", "order", "limit", "offset", NULL};
-
-    for (const pqbi_token *at = span.first; at != span.end; at = pqbi_token_step(at))
-        if (pqbi_is_any_keyword(at, words))
-            return false;
-    return true;
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than PQBI_MAX_DEPTH */
 static void read_chain(pqbi_shape *shape, pqbi_span chain)
 {
-    if (!is_chain(chain))
+    /* A subquery may be a condition by itself, and its own ANDs follow one of these words. */
+    static const char *const breaks[] = {"or", "select", "order", "limit", "offset", NULL};
+
+    if (pqbi_span_has_any(chain, breaks))
         return;
     for (pqbi_span conjunct; pqbi_span_next_conjunct(&chain, &conjunct);) {
         pqbi_span after = conjunct;

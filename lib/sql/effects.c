@@ -2,6 +2,7 @@
 
 #include "sql/chars.h"
 #include "sql/classify.h"
+#include "sql/words.h"
 
 #include <string.h>
 
@@ -21,13 +22,6 @@ static const char settings_of_transaction[] =
 static const char session_lock_functions[] =
     "pg_advisory_lock pg_advisory_lock_shared pg_advisory_unlock pg_advisory_unlock_all "
     "pg_advisory_unlock_shared pg_try_advisory_lock pg_try_advisory_lock_shared ";
-
-/* Keywords, types with a length, and the commonest functions that only read. */
-static const char harmless_before_parenthesis[] =
-    "in and or as from where select count any not exists on join values using all some by when "
-    "then else over filter row array cast union except intersect lateral distinct between limit "
-    "offset having materialized numeric decimal char varchar coalesce nullif greatest least sum "
-    "min max avg lower upper now ";
 
 static const char moving_times[] = "now today tomorrow yesterday ";
 
@@ -220,8 +214,7 @@ static bool may_write(pqbi_token token, const walk *state)
         return false;
     if (name.kind != PQBI_TOKEN_WORD)
         return name.kind == PQBI_TOKEN_QUOTED_NAME || name.kind == PQBI_TOKEN_BAD;
-    return state->previous_is_qualified ||
-           !pqbi_is_listed(name.text, name.length, harmless_before_parenthesis);
+    return state->previous_is_qualified || pqbi_word_kind_of(name) > PQBI_WORD_READS;
 }
 
 pqbi_query_effects pqbi_read_query_effects(pqbi_reader reader)

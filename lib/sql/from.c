@@ -1,7 +1,7 @@
 #include "sql/from.h"
 
 /* VALUES is not reserved, so a table may have that name. */
-static bool starts_query(const pqbi_token *at)
+bool pqbi_starts_query(const pqbi_token *at)
 {
     static const char *const words[] = {"select", "with", "table", NULL};
 
@@ -23,9 +23,8 @@ pqbi_table_finder pqbi_find_tables(pqbi_span span, pqbi_clause clause)
 /* Follows a token that is not a table's name. Returns whether one may come next. */
 static bool pass(pqbi_table_finder *finder, const pqbi_token *at)
 {
-    /* The reserved words that end a FROM, and start a clause that may have commas. */
-    static const char *const enders[] = {"where", "group", "having",    "window",
-                                         "order", "do",    "returning", NULL};
+    /* These end a FROM, as a later clause of the query does. */
+    static const char *const enders[] = {"do", "returning", "union", "intersect", "except", NULL};
     pqbi_clause *const clause = &finder->clauses[finder->depth];
 
     if (pqbi_token_is(*at, "(") || pqbi_token_is(*at, "[")) {
@@ -37,8 +36,9 @@ static bool pass(pqbi_table_finder *finder, const pqbi_token *at)
         finder->depth -= finder->depth > 0;
         return false;
     }
-    if (pqbi_is_keyword(at, "select") || (finder->expects_table && starts_query(at)) ||
-        (*clause == PQBI_IN_FROM && pqbi_is_any_keyword(at, enders)))
+    if (pqbi_is_keyword(at, "select") || (finder->expects_table && pqbi_starts_query(at)) ||
+        (*clause == PQBI_IN_FROM &&
+         (pqbi_is_any_keyword(at, enders) || pqbi_starts_query_clause(at))))
         *clause = PQBI_IN_QUERY;
     if (*clause != PQBI_IN_EXPRESSION && pqbi_is_clause_word(at, "from")) {
         *clause = PQBI_IN_FROM;
@@ -54,7 +54,7 @@ bool pqbi_next_table(pqbi_table_finder *finder, pqbi_span *name)
         const pqbi_token *const at = finder->rest.first;
 
         /* TABLE may be a column's label, and so come before FROM. */
-        if (!finder->expects_table || !pqbi_token_is_name(at) || starts_query(at) ||
+        if (!finder->expects_table || !pqbi_token_is_name(at) || pqbi_starts_query(at) ||
             is_prefix(at) || pqbi_is_keyword(at, "from")) {
             finder->expects_table = pass(finder, finder->rest.first++);
             continue;
@@ -76,7 +76,7 @@ bool pqbi_next_subquery(pqbi_span *rest, pqbi_span *subquery)
         /* A set operation may start with a query in parentheses. */
         while (pqbi_token_is(*inside, "("))
             inside++;
-        if (inside != rest->first && starts_query(inside))
+        if (inside != rest->first && pqbi_starts_query(inside))
             return pqbi_span_take_group(rest, subquery);
     }
     return false;

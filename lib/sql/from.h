@@ -6,7 +6,7 @@
 
 /* What the clause at one depth of brackets may hold. */
 typedef enum {
-    PQBI_IN_EXPRESSION, /* where a FROM is that of extract or its kin */
+    PQBI_IN_EXPRESSION, /* where a FROM is that of extract or the like */
     PQBI_IN_QUERY,
     PQBI_IN_FROM
 } pqbi_clause;
@@ -28,7 +28,16 @@ pqbi_table_finder pqbi_find_tables(pqbi_span span, pqbi_clause clause);
  */
 bool pqbi_next_table(pqbi_table_finder *finder, pqbi_span *name);
 
+/* True for the first word of a query. */
+bool pqbi_starts_query(const pqbi_token *at);
+
 /* Drops all up to the end of the next subquery, and gives its inside. False if there is none. */
 bool pqbi_next_subquery(pqbi_span *rest, pqbi_span *subquery);
+
+static inline bool pqbi_has_subquery(pqbi_span span)
+{
+    pqbi_span subquery;
+    return pqbi_next_subquery(&span, &subquery);
+}
 
 #endif

@@ -1,6 +1,8 @@
 #include "sql/outline.h"
 
+#include "sql/clauses.h"
 #include "sql/tokens.h"
+#include "sql/words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,55 +16,6 @@ static bool has_sure_parameters(pqbi_span all, size_t value_count)
     return true;
 }
 
-static bool starts_clause(const pqbi_token *token)
-{
-    static const char *const words[] = {"set",       "using",  "returning", "union",
-                                        "intersect", "except", NULL};
-    return pqbi_is_any_keyword(token, words) || pqbi_starts_query_clause(token);
-}
-
-/* Takes all up to the next clause. */
-static pqbi_span take_clause(pqbi_span *rest)
-{
-    const pqbi_token *const first = rest->first;
-
-    while (rest->first != rest->end && !starts_clause(rest->first))
-        rest->first = pqbi_token_step(rest->first);
-    return (pqbi_span){first, rest->first};
-}
-
-static void take_table(pqbi_outline *outline, pqbi_span *rest, bool may_have_bare_alias)
-{
-    (void)pqbi_span_take(rest, "only");
-    outline->target = pqbi_span_take_name(rest);
-    if (pqbi_span_is_empty(outline->target))
-        return;
-    (void)pqbi_span_take(rest, "*");
-
-    const bool has_alias =
-        pqbi_span_take(rest, "as") || (may_have_bare_alias && !starts_clause(rest->first));
-    outline->table = has_alias && !pqbi_span_is_empty(*rest) && pqbi_token_is_name(rest->first)
-                         ? rest->first++
-                         : outline->target.end - 1;
-}
-
-static bool has_clause(pqbi_span span, const char *word)
-{
-    return pqbi_span_find(span, word) != span.end;
-}
-
-static void read_insert(pqbi_outline *outline, pqbi_span rest)
-{
-    pqbi_span row;
-
-    take_table(outline, &rest, false);
-    outline->is_joined = has_clause(rest, "from");
-    (void)pqbi_span_take_group(&rest, &outline->columns);
-    if (pqbi_span_take(&rest, "values") && pqbi_span_take_group(&rest, &row) &&
-        (pqbi_span_is_empty(rest) || pqbi_is_keyword(rest.first, "on")))
-        outline->row = row;
-}
-
 /* Whether the token is the name by which the statement calls its table, and a dot follows. */
 static bool is_qualifier(const pqbi_outline *outline, const pqbi_token *token)
 {
@@ -73,32 +26,16 @@ static bool is_qualifier(const pqbi_outline *outline, const pqbi_token *token)
 /* For the first token of a condition or an item. */
 static bool is_column_of_target(const pqbi_outline *outline, const pqbi_token *at)
 {
-    static const char *const others[] = {"true",           "false",
-                                         "null",           "not",
-                                         "case",           "user",
-                                         "session_user",   "system_user",
-                                         "current_user",   "current_role",
-                                         "current_schema", "current_catalog",
-                                         "current_date",   "current_time",
-                                         "localtime",      "current_timestamp",
-                                         "localtimestamp", NULL};
     static const char *const after[] = {",", "[", "as", "in", "is", "between", "like", NULL};
 
     if (is_qualifier(outline, at))
         at += 2;
-    else if (outline->is_joined || pqbi_is_any_keyword(at, others))
+    else if (outline->is_joined || pqbi_is_reserved_word(*at))
         return false;
     return pqbi_token_is(*at, "*") ||
            (pqbi_token_is_name(at) &&
             (at + 1 == outline->main.end || at[1].kind == PQBI_TOKEN_OPERATOR ||
              pqbi_is_any_keyword(at + 1, after)));
-}
-
-static void read_update_or_delete(pqbi_outline *outline, pqbi_span rest)
-{
-    take_table(outline, &rest, true);
-    outline->is_joined = has_clause(rest, "from") || has_clause(rest, "using");
-    (void)pqbi_span_cut(&rest, "where", &outline->condition);
 }
 
 /* For a condition or a RETURNING list, with the keyword before it. */
@@ -118,42 +55,42 @@ static bool reads_target(const pqbi_outline *outline, pqbi_span clause)
     return false;
 }
 
+static void take_target(pqbi_outline *outline, const pqbi_shape *shape)
+{
+    outline->target = shape->tables[0];
+    outline->table = shape->alias;
+    /* The condition of DO UPDATE finds no rows. */
+    if (shape->conflict == PQBI_CONFLICT_FAILS)
+        outline->condition = shape->condition;
+}
+
 static pqbi_outline_kind read_write(pqbi_outline *outline)
 {
-    pqbi_span rest = outline->main;
-    const bool returns = pqbi_span_cut(&rest, "returning", &outline->returning);
+    pqbi_shape shape = {0};
 
-    if (pqbi_span_take(&rest, "insert") && pqbi_span_take(&rest, "into"))
-        read_insert(outline, rest);
-    else if (pqbi_span_take(&rest, "update") ||
-             (pqbi_span_take(&rest, "delete") && pqbi_span_take(&rest, "from")))
-        read_update_or_delete(outline, rest);
-    if (pqbi_span_is_empty(outline->target))
+    if (!pqbi_read_write(&shape, outline->main))
         return PQBI_OUTLINE_OPAQUE;
+    take_target(outline, &shape);
+    outline->returning = shape.returning;
+    outline->columns = shape.columns;
+    /* OVERRIDING USER VALUE passes over an item. */
+    if (pqbi_span_is_empty(shape.overriding))
+        outline->row = shape.values;
+    outline->is_joined = !pqbi_span_is_empty(shape.from) || pqbi_span_has(shape.query, "from");
     outline->reads_target =
         reads_target(outline, outline->condition) || reads_target(outline, outline->returning);
-    if (!returns)
-        return PQBI_OUTLINE_WRITE;
-    return pqbi_span_is_empty(outline->returning) ? PQBI_OUTLINE_OPAQUE : PQBI_OUTLINE_RETURNING;
+    return pqbi_span_is_empty(shape.returning) ? PQBI_OUTLINE_WRITE : PQBI_OUTLINE_RETURNING;
 }
 
 /* After a WITH, a name in FROM need not be a table's. */
 static pqbi_outline_kind read_query(pqbi_outline *outline)
 {
-    pqbi_span head = outline->main;
-    pqbi_span rest;
+    pqbi_shape shape = {0};
 
-    if (!pqbi_span_cut(&head, "from", &rest))
-        return PQBI_OUTLINE_QUERY;
-
-    pqbi_span from = take_clause(&rest);
-    take_table(outline, &from, true);
-    outline->is_joined = pqbi_span_is_empty(outline->target) || !pqbi_span_is_empty(from) ||
-                         !pqbi_span_is_empty(outline->with);
-    if (outline->is_joined)
-        outline->target = (pqbi_span){0};
-    else if (pqbi_span_take(&rest, "where"))
-        outline->condition = take_clause(&rest);
+    if (pqbi_span_is_empty(outline->with) && pqbi_read_lookup(&shape, outline->main))
+        take_target(outline, &shape);
+    else
+        outline->is_joined = pqbi_span_has(outline->main, "from");
     return PQBI_OUTLINE_QUERY;
 }
 
@@ -163,19 +100,13 @@ static pqbi_outline_kind read_query(pqbi_outline *outline)
  */
 static bool has_empty_list(pqbi_span all)
 {
-    static const char *const clauses[] = {"from",      "where", "group",  "having", "window",
-                                          "order",     "limit", "offset", "fetch",  "for",
-                                          "intersect", "union", "except", ")",      NULL};
+    pqbi_span distinct;
 
-    for (const pqbi_token *at = all.first; at != all.end; at++) {
-        if (!pqbi_is_keyword(at, "select") ||
-            (at - all.first >= 2 && pqbi_is_keyword(at - 2, "exists")))
-            continue;
-        const pqbi_token *const next =
-            at + 1 + (at + 1 != all.end && pqbi_is_keyword(at + 1, "all"));
-        if (next == all.end || pqbi_is_any_keyword(next, clauses))
+    for (const pqbi_token *at = all.first; at != all.end; at++)
+        if (pqbi_is_keyword(at, "select") &&
+            !(at - all.first >= 2 && pqbi_is_keyword(at - 2, "exists")) &&
+            pqbi_span_is_empty(pqbi_select_list((pqbi_span){at + 1, all.end}, &distinct)))
             return true;
-    }
     return false;
 }
 
@@ -186,7 +117,7 @@ bool pqbi_outline_parse(pqbi_outline *outline, const char *sql, size_t value_cou
 
     *outline = (pqbi_outline){.kind = PQBI_OUTLINE_NONE};
     const pqbi_tokens_status status =
-        pqbi_read_tokens(sql, dialect, &outline->tokens, &outline->all);
+        pqbi_read_tokens(sql, dialect, PQBI_MAX_TOKENS, &outline->tokens, &outline->all);
     if (status != PQBI_TOKENS_OK || outline->all.first >= outline->all.end ||
         !has_sure_parameters(outline->all, value_count))
         return status != PQBI_TOKENS_NO_MEMORY;
@@ -278,15 +209,6 @@ static bool are_plain(const pqbi_outline *outline, pqbi_span items)
     return true;
 }
 
-/* The server expands t.* in parentheses too, and with an alias. */
-static bool may_expand(pqbi_span item)
-{
-    for (const pqbi_token *at = item.first; at != item.end; at++)
-        if (pqbi_token_is(*at, "*") && (at == item.first || pqbi_token_is(at[-1], ".")))
-            return true;
-    return false;
-}
-
 bool pqbi_outline_find_column(const pqbi_outline *outline, size_t column, pqbi_span *items,
                               size_t *place)
 {
@@ -299,7 +221,7 @@ bool pqbi_outline_find_column(const pqbi_outline *outline, size_t column, pqbi_s
     for (; n <= column && pqbi_span_next_item(&list, &item); n++) {
         if (pqbi_span_is_empty(item))
             return false;
-        if (first_star == NULL && may_expand(item)) {
+        if (first_star == NULL && pqbi_may_be_several_columns(item)) {
             first_star = item.first;
             *place = column - n;
         }

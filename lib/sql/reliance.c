@@ -1,69 +1,32 @@
 #include "sql/reliance.h"
 
-#include "sql/chars.h"
-#include "sql/reader.h"
+#include "sql/clauses.h"
+#include "sql/from.h"
+#include "sql/words.h"
 
 #include <stdint.h>
-#include <string.h>
+#include <stdlib.h>
 
-enum { MOST_COLUMNS = 1600, MOST_TABLES = 12, MOST_WORDS = 128, MOST_QUERIES = 16, DEEPEST = 64 };
+enum { MOST_COLUMNS = 1600, MOST_TABLES = 12, MOST_WORDS = 128 };
 
-/* Reserved, so that none is a column's bare name, or a function's. */
-static const char reserved_words[] =
-    "select from where and or not null true false as on in into using returning order group having "
-    "limit offset for do default distinct case when then else end asc desc all any some array cast "
-    "union intersect except with only lateral table is like ilike join inner outer cross natural "
-    "fetch to current_timestamp current_date ";
-
-/* Other keywords that a parenthesis may follow, and the commonest functions of pg_catalog. */
-static const char built_in[] =
-    "values conflict set by exists row over filter between materialized insert cube rollup sets "
-    "operator grouping zone numeric decimal char character varchar varying bit timestamp "
-    "timestamptz time "
-    "interval coalesce nullif greatest least extract substring position trim overlay count sum min "
-    "max avg bool_and bool_or array_agg string_agg json_agg jsonb_agg row_number rank dense_rank "
-    "lag lead now clock_timestamp statement_timestamp date_trunc date_part to_timestamp to_char "
-    "make_interval lower upper length octet_length left right replace concat concat_ws format "
-    "substr repeat split_part md5 encode decode abs round floor ceil mod random gen_random_uuid "
-    "nextval currval current_setting set_config pg_notify pg_sleep pg_advisory_xact_lock "
-    "pg_advisory_xact_lock_shared pg_try_advisory_xact_lock generate_series unnest cardinality "
-    "array_length array_append array_remove to_json to_jsonb row_to_json json_build_object "
-    "jsonb_build_object jsonb_set to_tsvector to_tsquery plainto_tsquery ";
-
-/* Keywords that can stand where a table does. */
-static const char like_tables[] =
-    "rows user current_user session_user system_user current_role "
-    "current_schema current_catalog current_time localtime localtimestamp ";
-
-/* What ends a list of tables. */
-static const char after_tables[] =
-    "where group having window order limit offset fetch for returning union intersect except do ";
+/* The array is freed at once, so it can hold an INSERT with as many values as the protocol allows.
+ */
+enum { MOST_TOKENS = 1 << 19 };
 
 typedef struct table {
-    const char *name;
-    size_t length;
+    pqbi_span name;
     size_t filled; /* leading columns that an INSERT fills without naming them; SIZE_MAX: any */
 } table;
 
-/* What holds at one depth of parentheses. */
-typedef enum { IN_EXPRESSION, IN_QUERY, IN_TABLES } place;
-
 typedef struct walk {
-    pqbi_reader reader;
-    pqbi_token previous;
+    pqbi_dialect dialect;
+    pqbi_span queries; /* the list of a leading WITH */
     pqbi_reliance least;
-    size_t depth;
-    place places[DEEPEST];
     bool compares;
-    bool has_parameter;
     table tables[MOST_TABLES];
     size_t table_count;
-    pqbi_token words[MOST_WORDS]; /* that may name a column */
+    const pqbi_token *words[MOST_WORDS]; /* that may name a column */
     size_t word_count;
-    size_t words_shown;               /* leading ones that only the statement's own result has */
-    pqbi_token queries[MOST_QUERIES]; /* named by WITH */
-    size_t query_count;
-    pqbi_token open_query; /* one that cannot be referred to yet */
 } walk;
 
 static void rely_on(walk *w, pqbi_reliance reliance)
@@ -72,257 +35,210 @@ static void rely_on(walk *w, pqbi_reliance reliance)
         w->least = reliance;
 }
 
-static bool is_name(pqbi_token token)
-{
-    return token.kind == PQBI_TOKEN_WORD || token.kind == PQBI_TOKEN_QUOTED_NAME;
-}
+/* ---- Tables ---- */
 
-static bool is_in(pqbi_token token, const char *list)
+static bool is_in_table_name(const walk *w, const pqbi_token *at)
 {
-    return token.kind == PQBI_TOKEN_WORD && pqbi_is_listed(token.text, token.length, list);
-}
-
-static bool is_among(const walk *w, pqbi_token token, const pqbi_token *names, size_t count)
-{
-    char name[PQBI_NAME_SIZE];
-    char other[PQBI_NAME_SIZE];
-    const pqbi_dialect dialect = w->reader.rest.dialect;
-
-    for (size_t n = 0; n < count && pqbi_token_name(token, dialect, name); n++)
-        if (pqbi_token_name(names[n], dialect, other) && strcmp(name, other) == 0)
+    for (size_t n = 0; n < w->table_count; n++)
+        if (at >= w->tables[n].name.first && at < w->tables[n].name.end)
             return true;
     return false;
 }
 
-static pqbi_token peek(const walk *w)
+static void add_table(walk *w, pqbi_span name, size_t filled)
 {
-    pqbi_reader ahead = w->reader;
-    pqbi_reader_advance(&ahead);
-    return ahead.token;
-}
+    char last[PQBI_NAME_SIZE];
 
-static void advance(walk *w)
-{
-    w->previous = w->reader.token;
-    pqbi_reader_advance(&w->reader);
-}
-
-/* The reader stands after an INSERT's table. */
-static size_t columns_filled(pqbi_reader reader)
-{
-    size_t count = 1;
-
-    if (pqbi_reader_take(&reader, "as"))
-        pqbi_reader_advance(&reader);
-    if (pqbi_reader_take(&reader, "("))
-        return is_in(reader.token, "select values with table ") || !is_name(reader.token) ? SIZE_MAX
-                                                                                          : 0;
-    if (!pqbi_reader_take(&reader, "values") || !pqbi_reader_take(&reader, "("))
-        return SIZE_MAX;
-    for (size_t depth = 1; depth > 0 && reader.token.kind != PQBI_TOKEN_END;
-         pqbi_reader_advance(&reader)) {
-        const char sign = reader.token.text[0];
-        depth += (size_t)((sign == '(' || sign == '[') - (sign == ')' || sign == ']'));
-        count += depth == 1 && sign == ',';
-    }
-    return count;
-}
-
-/* Where a table may stand. Leaves a subquery to the main loop. */
-static void read_table(walk *w, bool is_target)
-{
-    const bool inserts = pqbi_token_is(w->previous, "into");
-
-    while (is_in(w->reader.token, "only lateral "))
-        advance(w);
-    if (pqbi_token_is(w->reader.token, "(") && !is_in(peek(w), "select values "))
-        rely_on(w, PQBI_RELIES_ON_TABLES);
-    if (!is_name(w->reader.token))
+    if (is_in_table_name(w, name.first))
         return;
-
-    const pqbi_token first = w->reader.token;
-    while (pqbi_token_is(peek(w), ".")) {
-        advance(w);
-        advance(w);
-    }
-    const pqbi_token last = w->reader.token;
-    const bool is_call = !is_target && pqbi_token_is(peek(w), "(");
-    advance(w);
-    if (is_call) {
-        if (!pqbi_token_is(first, "pg_catalog") &&
-            (first.text != last.text || !is_in(last, built_in)))
-            rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
-        return;
-    }
-    if (!is_target && first.text == last.text && is_among(w, last, w->queries, w->query_count))
-        return;
-
-    char name[PQBI_NAME_SIZE];
-    if (w->table_count == MOST_TABLES || is_in(first, reserved_words) ||
-        is_in(first, like_tables) || !pqbi_token_name(last, w->reader.rest.dialect, name))
+    if (w->table_count == MOST_TABLES || pqbi_is_reserved_word(*name.first) ||
+        pqbi_token_is(*name.first, "rows") || !pqbi_token_name(name.end[-1], w->dialect, last))
         rely_on(w, PQBI_RELIES_ON_TABLES);
-    else
-        w->tables[w->table_count++] =
-            (table){first.text, (size_t)(last.text + last.length - first.text),
-                    inserts ? columns_filled(w->reader) : 0};
+    if (w->table_count < MOST_TABLES)
+        w->tables[w->table_count++] = (table){name, filled};
 }
 
-/* The reader stands at the name. */
-static void read_query_name(walk *w)
-{
-    if (w->query_count == MOST_QUERIES || pqbi_reader_take(&w->reader, "recursive") ||
-        pqbi_token_is(peek(w), "("))
-        rely_on(w, PQBI_RELIES_ON_TABLES);
-    else
-        w->open_query = w->reader.token;
-    advance(w);
-}
-
-static void read_call(walk *w, pqbi_token name, pqbi_token before)
-{
-    /* In "FROM (...) v (a, b)" the names are those of columns. */
-    const bool is_alias = pqbi_token_is(before, ")") && w->places[w->depth] == IN_TABLES;
-
-    if (!is_alias && (pqbi_token_is(before, ".") || !is_in(name, built_in)))
-        rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
-}
-
-static void note_word(walk *w, pqbi_token word)
+/* True where a WITH query is given its name, and where that name is used after its end. */
+static bool names_query(const walk *w, const pqbi_token *at)
 {
     char name[PQBI_NAME_SIZE];
+    pqbi_span list = w->queries;
 
-    if (is_among(w, word, w->words + w->words_shown, w->word_count - w->words_shown))
+    for (pqbi_span query; pqbi_span_next_item(&list, &query);)
+        if (at == query.first || (at >= query.end && !pqbi_token_is(at[1], "(") &&
+                                  pqbi_token_name(*at, w->dialect, name) &&
+                                  pqbi_token_names(query.first, w->dialect, name)))
+            return true;
+    return false;
+}
+
+static void add_read_tables(walk *w, pqbi_span span, pqbi_clause clause)
+{
+    pqbi_table_finder finder = pqbi_find_tables(span, clause);
+
+    for (pqbi_span name; pqbi_next_table(&finder, &name);)
+        if (pqbi_span_length(name) > 1 || !names_query(w, name.first))
+            add_table(w, name, 0);
+}
+
+static size_t columns_filled(const pqbi_shape *write)
+{
+    pqbi_span rows = write->query;
+    pqbi_span row = write->values;
+    size_t count = 0;
+
+    switch (write->verb) {
+    case PQBI_VERB_SELECT:
+    case PQBI_VERB_UPDATE:
+    case PQBI_VERB_DELETE:
+        return 0;
+    case PQBI_VERB_INSERT:
+        break;
+    }
+    if (!pqbi_span_is_empty(write->columns))
+        return 0;
+    if (pqbi_span_take(&rows, "values"))
+        (void)pqbi_span_take_group(&rows, &row);
+    for (pqbi_span item; pqbi_span_next_item(&row, &item);)
+        count++;
+    return count > 0 ? count : SIZE_MAX;
+}
+
+static void add_written_table(walk *w, pqbi_span statement)
+{
+    pqbi_shape write = {0};
+
+    if (pqbi_starts_query(statement.first) || pqbi_token_is(*statement.first, "("))
         return;
-    if (w->word_count == MOST_WORDS || !pqbi_token_name(word, w->reader.rest.dialect, name))
+    if (!pqbi_read_write(&write, statement)) {
         rely_on(w, PQBI_RELIES_ON_TABLES);
-    else
-        w->words[w->word_count++] = word;
+        return;
+    }
+    add_table(w, write.tables[0], columns_filled(&write));
+    add_read_tables(w, write.from, PQBI_IN_FROM);
 }
 
-/* Whether a table follows the word, which has been passed, as one that is read. */
-static bool leads_to_table(const walk *w, pqbi_token word, pqbi_token before)
+static void find_tables(walk *w, pqbi_span all)
 {
-    const place here = w->places[w->depth];
+    pqbi_span main = all;
 
-    if (pqbi_token_is(word, "from"))
-        return here != IN_EXPRESSION && !pqbi_token_is(before, "distinct");
-    if (pqbi_token_is(word, "using"))
-        return here == IN_TABLES &&
-               (!pqbi_token_is(w->reader.token, "(") || is_in(peek(w), "select values "));
-    return here == IN_TABLES && pqbi_token_is(word, "join");
-}
+    if (!pqbi_span_take_with(&main))
+        rely_on(w, PQBI_RELIES_ON_TABLES);
+    else if (main.first != all.first)
+        w->queries = (pqbi_span){all.first + 1, main.first};
+    if (pqbi_span_take(&w->queries, "recursive"))
+        rely_on(w, PQBI_RELIES_ON_TABLES);
 
-/* UPDATE and its kin are not reserved, so a column may have such a name. */
-static bool starts_statement(const walk *w, pqbi_token word, pqbi_token before)
-{
-    const pqbi_token next = w->reader.token;
-
-    if (before.length > 0 && !pqbi_token_is(before, "(") && !pqbi_token_is(before, ")"))
-        return false;
-    if (pqbi_token_is(word, "update"))
-        return is_name(next) && (!is_in(next, reserved_words) || pqbi_token_is(next, "only"));
-    return pqbi_token_is(word, "delete")
-               ? pqbi_token_is(next, "from")
-               : is_in(word, "insert merge ") && pqbi_token_is(next, "into");
-}
-
-/* True if the word, which has been passed, is a keyword here. */
-static bool follow_keyword(walk *w, pqbi_token word, pqbi_token before)
-{
-    place *const here = &w->places[w->depth];
-
-    if (pqbi_token_is(word, "select") || starts_statement(w, word, before)) {
-        w->compares |= !pqbi_token_is(word, "insert");
-        *here = IN_QUERY;
-        if (pqbi_token_is(word, "update")) {
-            read_table(w, true);
-            pqbi_reader_take(&w->reader, "set");
-        }
-    } else if (pqbi_token_is(word, "into")) {
-        read_table(w, true);
-        if (pqbi_token_is(before, "merge"))
+    pqbi_span list = w->queries;
+    for (pqbi_span query, inside; pqbi_span_next_item(&list, &query);) {
+        /* With a list of columns, a column has a name that is not its own. */
+        if (pqbi_token_is(query.first[1], "("))
             rely_on(w, PQBI_RELIES_ON_TABLES);
-    } else if (leads_to_table(w, word, before)) {
-        if (w->depth == 0 && !w->has_parameter && w->table_count == 0 && w->query_count == 0)
-            w->words_shown = w->word_count;
-        *here = IN_TABLES;
-        read_table(w, pqbi_token_is(before, "delete"));
-    } else if (pqbi_token_is(word, "with") && before.length == 0) {
-        read_query_name(w);
-    } else if (is_in(word, "table with ") &&
-               !(pqbi_token_is(word, "with") && is_in(w->reader.token, "ordinality time ties ") &&
-                 !pqbi_token_is(peek(w), "as"))) {
+        query.first = pqbi_span_find(query, "(");
+        if (pqbi_span_take_group(&query, &inside))
+            add_written_table(w, inside);
+    }
+    add_written_table(w, main);
+    add_read_tables(w, all, PQBI_IN_QUERY);
+}
+
+/* ---- Functions and columns ---- */
+
+/* In "(SELECT ...) v (a, b)" and "unnest(...) v (a)" the names are those of columns. */
+static bool is_alias(const pqbi_token *name)
+{
+    const pqbi_token *at = name - (pqbi_token_is(name[-1], "as") ? 2 : 1);
+
+    if (!pqbi_token_is(*at, ")"))
+        return false;
+    for (int depth = 1; depth > 0;) {
+        at--;
+        depth += pqbi_token_is(*at, ")") - pqbi_token_is(*at, "(");
+    }
+    return pqbi_starts_query(at + 1) || pqbi_word_kind_of(at[-1]) == PQBI_WORD_READS;
+}
+
+static bool may_call_other_than_built_in(const walk *w, const pqbi_token *name)
+{
+    if (pqbi_token_is(name[-1], "."))
+        return !pqbi_token_is(name[-2], "pg_catalog");
+    return pqbi_word_kind_of(*name) == PQBI_WORD_UNKNOWN && !is_alias(name) &&
+           !names_query(w, name);
+}
+
+static void add_word(walk *w, const pqbi_token *word)
+{
+    char name[PQBI_NAME_SIZE];
+
+    if (w->word_count == MOST_WORDS || !pqbi_token_name(*word, w->dialect, name)) {
         rely_on(w, PQBI_RELIES_ON_TABLES);
-    } else if (is_in(word, after_tables)) {
-        if (is_in(word, "union intersect except "))
-            w->words_shown = 0;
-        w->compares |= pqbi_token_is(word, "where");
-        if (*here == IN_TABLES)
-            *here = IN_EXPRESSION;
-    } else {
-        return is_in(word, reserved_words);
-    }
-    return true;
-}
-
-static void read_name(walk *w)
-{
-    const pqbi_token name = w->reader.token;
-    const pqbi_token before = w->previous;
-    const bool is_label =
-        pqbi_token_is(before, ".") || pqbi_token_is(before, "::") || pqbi_token_is(before, "as");
-
-    advance(w);
-    if (!is_label && name.kind == PQBI_TOKEN_WORD && follow_keyword(w, name, before))
         return;
-    if (pqbi_token_is(name, "pg_catalog") && pqbi_reader_take(&w->reader, "."))
-        advance(w);
-    else if (pqbi_token_is(w->reader.token, "("))
-        read_call(w, name, before);
-    else if (!pqbi_token_is(w->reader.token, ".") && !pqbi_token_is(before, "::"))
-        note_word(w, name);
+    }
+    for (size_t n = 0; n < w->word_count; n++)
+        if (pqbi_token_names(w->words[n], w->dialect, name))
+            return;
+    w->words[w->word_count++] = word;
 }
 
-static void read_sign(walk *w)
+/* TABLE takes columns without naming them, and an inner WITH hides the names of tables. */
+static bool hides_columns(const pqbi_token *at)
 {
-    const pqbi_token token = w->reader.token;
-    const bool follows_group = pqbi_token_is(w->previous, ")");
+    static const char *const after_with[] = {"ordinality", "time", "ties", NULL};
 
-    advance(w);
-    w->has_parameter |= token.kind == PQBI_TOKEN_PARAMETER;
-    w->compares |= token.kind == PQBI_TOKEN_OPERATOR;
-    if (token.kind == PQBI_TOKEN_BAD || (follows_group && pqbi_token_is(token, ".")))
-        rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
-    if (pqbi_token_is(token, "(") || pqbi_token_is(token, "[")) {
-        if (w->depth + 1 == DEEPEST)
+    if (pqbi_is_keyword(at, "with"))
+        return at[-1].kind != PQBI_TOKEN_END &&
+               (!pqbi_is_any_keyword(at + 1, after_with) || pqbi_token_is(at[2], "as"));
+    return pqbi_is_keyword(at, "table");
+}
+
+/* Where the words start that need a check. The server itself checks the types of a result. */
+static const pqbi_token *first_to_check(pqbi_span all)
+{
+    pqbi_span list = all;
+    pqbi_span rest;
+
+    return pqbi_span_take(&list, "select") && pqbi_span_cut(&list, "from", &rest) &&
+                   !pqbi_span_has_parameter(list) && !pqbi_has_subquery(list) &&
+                   !pqbi_has_set_operation(all)
+               ? rest.first
+               : all.first;
+}
+
+static void find_words(walk *w, pqbi_span all)
+{
+    static const char *const comparing[] = {"select", "where", "delete", NULL};
+    const pqbi_token *const first = first_to_check(all);
+
+    for (const pqbi_token *at = all.first; at != all.end; at++) {
+        w->compares =
+            w->compares || at->kind == PQBI_TOKEN_OPERATOR || pqbi_is_any_keyword(at, comparing);
+        if (pqbi_token_is(*at, ".") && pqbi_token_is(at[-1], ")"))
             rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
-        else
-            w->places[++w->depth] = IN_EXPRESSION;
-    } else if (pqbi_token_is(token, ")") || pqbi_token_is(token, "]")) {
-        w->depth -= w->depth > 0;
-        if (w->depth == 0 && w->open_query.text != NULL) {
-            w->queries[w->query_count++] = w->open_query;
-            w->open_query.text = NULL;
-            if (pqbi_reader_take(&w->reader, ","))
-                read_query_name(w);
-        } else if (w->places[w->depth] == IN_TABLES) {
-            pqbi_reader_take(&w->reader, "as");
+        if (!pqbi_token_is_name(at) || is_in_table_name(w, at))
+            continue;
+        if (hides_columns(at) || (pqbi_is_keyword(at, "into") && !is_in_table_name(w, at + 1)))
+            rely_on(w, PQBI_RELIES_ON_TABLES);
+        if (pqbi_token_is(at[1], "(")) {
+            if (may_call_other_than_built_in(w, at))
+                rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
+        } else if (at >= first && at != all.first && !pqbi_token_is(at[1], ".") &&
+                   !pqbi_token_is(at[-1], "::") &&
+                   (pqbi_token_is(at[-1], ".") || !pqbi_is_reserved_word(*at))) {
+            add_word(w, at);
         }
-    } else if (pqbi_token_is(token, ",") && w->places[w->depth] == IN_TABLES) {
-        read_table(w, false);
     }
 }
 
-/* Writes each word once, in quotes, and leaves a comma behind it. */
+/* ---- The check ---- */
+
+/* Writes each word in quotes, and leaves a comma behind it. */
 static void write_words(const walk *w, const char *before, const char *after, pqbi_buffer *out)
 {
-    for (size_t n = w->words_shown; n < w->word_count; n++) {
-        const pqbi_token word = w->words[n];
+    for (size_t n = 0; n < w->word_count; n++) {
+        const pqbi_token word = *w->words[n];
         char name[PQBI_NAME_SIZE];
 
-        if (is_among(w, word, w->words + w->words_shown, n - w->words_shown))
-            continue;
-        if (word.kind == PQBI_TOKEN_WORD && pqbi_token_name(word, w->reader.rest.dialect, name))
+        if (word.kind == PQBI_TOKEN_WORD && pqbi_token_name(word, w->dialect, name))
             pqbi_buffer_format(out, "%s\"%s\"%s, ", before, name, after);
         else
             pqbi_buffer_format(out, "%s%.*s%s, ", before, (int)word.length, word.text, after);
@@ -354,22 +270,21 @@ static void write_table(const walk *w, const table *t, pqbi_buffer *out)
     for (size_t n = 0; n < filled; n++)
         pqbi_buffer_format(out, "pg_catalog.lag(pqb_%zu) OVER (), ", n);
     drop_comma(out);
-    pqbi_buffer_format(out, " FROM %.*s t", (int)t->length, t->name);
+    pqbi_buffer_text(out, " FROM ");
+    for (const pqbi_token *at = t->name.first; at != t->name.end; at++)
+        pqbi_buffer_append(out, at->text, at->length);
+    pqbi_buffer_text(out, " t");
     for (size_t n = 0; n < filled; n++)
         pqbi_buffer_format(out, "%spqb_%zu%s", n == 0 ? " (" : ", ", n, n + 1 == filled ? ")" : "");
     pqbi_buffer_format(out, ") c) t%zu", (size_t)(t - w->tables));
 }
 
-pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buffer *check)
+static pqbi_reliance read_reliance(pqbi_span all, pqbi_dialect dialect, pqbi_buffer *check)
 {
-    walk w = {.reader = pqbi_reader_start(sql, dialect), .previous = {PQBI_TOKEN_END, "", 0}};
+    walk w = {.dialect = dialect};
 
-    while (w.reader.token.kind != PQBI_TOKEN_END && w.least != PQBI_RELIES_ON_FUNCTIONS) {
-        if (is_name(w.reader.token))
-            read_name(&w);
-        else
-            read_sign(&w);
-    }
+    find_tables(&w, all);
+    find_words(&w, all);
     for (size_t n = 0; n < w.table_count; n++)
         if (w.tables[n].filled != SIZE_MAX &&
             w.tables[n].filled + w.table_count * w.word_count > MOST_COLUMNS)
@@ -383,4 +298,17 @@ pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buf
             write_table(&w, &w.tables[n], check);
     }
     return w.compares ? PQBI_RELIES_ON_COLUMNS : PQBI_RELIES_ON_TARGETS;
+}
+
+pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buffer *check)
+{
+    pqbi_token *tokens = NULL;
+    pqbi_span all;
+    const pqbi_reliance reliance =
+        pqbi_read_tokens(sql, dialect, MOST_TOKENS, &tokens, &all) == PQBI_TOKENS_OK
+            ? read_reliance(all, dialect, check)
+            : PQBI_RELIES_ON_FUNCTIONS;
+
+    free(tokens);
+    return reliance;
 }

@@ -293,7 +293,7 @@ pqbi_token pqbi_scan_next(pqbi_scanner *scanner)
     return (pqbi_token){found.kind, start, (size_t)(found.end - start)};
 }
 
-bool pqbi_token_is(pqbi_token token, const char *text)
+bool pqbi_token_spells(pqbi_token token, const char *text)
 {
     if (token.kind != PQBI_TOKEN_WORD && token.kind != PQBI_TOKEN_OPERATOR &&
         token.kind != PQBI_TOKEN_PUNCTUATION)

@@ -41,7 +41,14 @@ pqbi_scanner pqbi_scan_start(const char *sql, pqbi_dialect dialect);
 pqbi_token pqbi_scan_next(pqbi_scanner *scanner);
 
 /* True for a word in any letter case, an operator or punctuation. text is in lower case. */
-bool pqbi_token_is(pqbi_token token, const char *text);
+bool pqbi_token_spells(pqbi_token token, const char *text);
+
+/* The same. Most tokens differ in their first byte, in more than the bit of its case. */
+static inline bool pqbi_token_is(pqbi_token token, const char *text)
+{
+    return token.length > 0 && (token.text[0] | ' ') == (text[0] | ' ') &&
+           pqbi_token_spells(token, text);
+}
 
 enum { PQBI_NAME_SIZE = 64 };
 

@@ -1,5 +1,6 @@
 #include "sql/shape.h"
 
+#include "sql/clauses.h"
 #include "sql/conjuncts.h"
 #include "sql/from.h"
 
@@ -13,18 +14,6 @@ bool pqbi_is_changed_by_merging(const char *column)
 {
     return strcmp(column, "cmin") == 0 || strcmp(column, "cmax") == 0 ||
            strcmp(column, "ctid") == 0;
-}
-
-static pqbi_shape_status check_name(const pqbi_shape *shape, const pqbi_token *token)
-{
-    char name[PQBI_NAME_SIZE];
-
-    if (!pqbi_token_name(*token, shape->dialect, name) ||
-        strncmp(name, PQBI_OWN_PREFIX, sizeof PQBI_OWN_PREFIX - 1) == 0)
-        return PQBI_SHAPE_UNSURE_NAME;
-    if (shape->verb != PQBI_VERB_SELECT && pqbi_is_changed_by_merging(name))
-        return PQBI_SHAPE_SYSTEM_COLUMN;
-    return PQBI_SHAPE_OK;
 }
 
 /* As in WITH gone AS (DELETE ...). FOR UPDATE and FOR NO KEY UPDATE only lock. */
@@ -62,47 +51,27 @@ static bool has_grouping_sets(pqbi_span span)
     return false;
 }
 
-/* Finds what may stand nowhere in the statement after its first word. */
-static pqbi_shape_status check_tokens(const pqbi_shape *shape)
+/* Finds what would hide a write, or the meaning of a name or a parameter. */
+static pqbi_shape_status check_tokens(const pqbi_shape *shape, bool *has_system_column)
 {
     for (const pqbi_token *at = shape->all.first + 1; at != shape->all.end; at++) {
-        if (at != shape->with.end && starts_write(at))
-            return PQBI_SHAPE_UNKNOWN;
-        /* A sample is drawn once for a statement. */
-        if (pqbi_is_keyword(at, "tablesample") ||
-            (shape->verb == PQBI_VERB_SELECT && pqbi_is_keyword(at, "into")))
-            return PQBI_SHAPE_UNKNOWN;
-        if (pqbi_token_is(*at, ";") ||
+        char name[PQBI_NAME_SIZE];
+
+        if ((at != shape->with.end && starts_write(at)) || pqbi_token_is(*at, ";") ||
+            (shape->verb == PQBI_VERB_SELECT && pqbi_is_keyword(at, "into")) ||
             (at->kind == PQBI_TOKEN_PARAMETER && pqbi_parameter_index(at) == SIZE_MAX))
             return PQBI_SHAPE_UNKNOWN;
-
-        const pqbi_shape_status status =
-            pqbi_token_is_name(at) ? check_name(shape, at) : PQBI_SHAPE_OK;
-        if (status != PQBI_SHAPE_OK)
-            return status;
+        if (!pqbi_token_is_name(at))
+            continue;
+        if (!pqbi_token_name(*at, shape->dialect, name) ||
+            strncmp(name, PQBI_OWN_PREFIX, sizeof PQBI_OWN_PREFIX - 1) == 0)
+            return PQBI_SHAPE_UNSURE_NAME;
+        *has_system_column |= pqbi_is_changed_by_merging(name);
     }
-    return has_grouping_sets(shape->all) ? PQBI_SHAPE_UNKNOWN : PQBI_SHAPE_OK;
+    return PQBI_SHAPE_OK;
 }
 
-/* ---- Clauses ---- */
-
-/* Takes [ONLY] table [[AS] alias]. A bare alias is any name but those that may follow. */
-static bool take_target(pqbi_shape *shape, pqbi_span *rest, const char *const *followers)
-{
-    shape->target.first = rest->first;
-    (void)pqbi_span_take(rest, "only");
-    const pqbi_span name = pqbi_span_take_name(rest);
-    if (pqbi_span_is_empty(name))
-        return false;
-    shape->tables[shape->table_count++] = name;
-    shape->alias = name.end - 1;
-    (void)pqbi_span_take(rest, "as");
-    if (!pqbi_span_is_empty(*rest) && pqbi_token_is_name(rest->first) &&
-        !pqbi_is_any_keyword(rest->first, followers))
-        shape->alias = rest->first++;
-    shape->target.end = rest->first;
-    return true;
-}
+/* ---- Parts and tables ---- */
 
 static pqbi_shape_status add_tables(pqbi_shape *shape, pqbi_span span, pqbi_clause clause)
 {
@@ -117,246 +86,47 @@ static pqbi_shape_status add_tables(pqbi_shape *shape, pqbi_span span, pqbi_clau
     return PQBI_SHAPE_OK;
 }
 
-static bool has_subquery(pqbi_span span)
+static pqbi_shape_status read_query(pqbi_shape *shape)
 {
-    pqbi_span subquery;
-    return pqbi_next_subquery(&span, &subquery);
-}
-
-/* ---- Statements ---- */
-
-static pqbi_shape_status parse_conflict(pqbi_shape *shape, pqbi_span rest)
-{
-    pqbi_span action;
-
-    if (!pqbi_span_take(&rest, "on") || !pqbi_span_take(&rest, "conflict") ||
-        !pqbi_span_cut(&rest, "do", &action))
-        return PQBI_SHAPE_UNKNOWN;
-    shape->arbiter = rest;
-    if (pqbi_span_has_parameter(rest))
-        return PQBI_SHAPE_MISPLACED_PARAMETER;
-    if (!pqbi_span_take_group(&rest, &shape->arbiter_columns) && pqbi_span_take(&rest, "on") &&
-        pqbi_span_take(&rest, "constraint"))
-        shape->arbiter_constraint = pqbi_span_take_name(&rest);
-
-    if (pqbi_span_is(action, "nothing")) {
-        shape->conflict = PQBI_CONFLICT_SKIPS;
-        return PQBI_SHAPE_OK;
-    }
-    if (!pqbi_span_take(&action, "update") || !pqbi_span_take(&action, "set"))
-        return PQBI_SHAPE_UNKNOWN;
-    shape->conflict = PQBI_CONFLICT_UPDATES;
-    /* Here a parameter is reached through a setting, which a subquery would read only once. */
-    for (pqbi_span rest_of_action = action, subquery;
-         pqbi_next_subquery(&rest_of_action, &subquery);)
-        if (pqbi_span_has_parameter(subquery))
-            return PQBI_SHAPE_MISPLACED_PARAMETER;
-    (void)pqbi_span_cut(&action, "where", &shape->condition);
-    shape->assignments = action;
-    return PQBI_SHAPE_OK;
-}
-
-/* True for * and t.*, also in parentheses or with a label. */
-static bool may_be_several_columns(pqbi_span item)
-{
-    for (const pqbi_token *at = item.first; at != item.end; at++)
-        if (pqbi_token_is(*at, "*") && (at == item.first || pqbi_token_is(at[-1], ".")))
-            return true;
-    return false;
-}
-
-/* True if each item stands for one whole column, and DEFAULT only as a whole item. */
-static bool row_is_simple(const pqbi_shape *shape)
-{
-    pqbi_span item;
-
-    for (pqbi_span list = shape->columns; pqbi_span_next_item(&list, &item);)
-        if (pqbi_span_length(item) != 1)
-            return false;
-    for (pqbi_span list = shape->values; pqbi_span_next_item(&list, &item);) {
-        for (const pqbi_token *at = item.first; at != item.end; at++)
-            if (pqbi_is_keyword(at, "default") && pqbi_span_length(item) > 1)
-                return false;
-        if (may_be_several_columns(item))
-            return false;
-    }
-    return true;
-}
-
-/* Cuts off ON CONFLICT and all after it. A join's ON may come before. */
-static pqbi_span cut_conflict(pqbi_span *span)
-{
-    pqbi_span conflict = {span->end, span->end};
-
-    for (const pqbi_token *at = span->first; at != span->end; at = pqbi_token_step(at))
-        if (pqbi_is_keyword(at, "on") && pqbi_is_keyword(at + 1, "conflict"))
-            conflict.first = at;
-    span->end = conflict.first;
-    return conflict;
-}
-
-static pqbi_shape_status parse_inserted_query(pqbi_shape *shape, pqbi_span query)
-{
-    static const char *const set_operations[] = {"union", "intersect", "except", NULL};
-    pqbi_span list;
-    pqbi_span inside;
-
-    shape->query = query;
-    while (pqbi_token_step(query.first) == query.end && pqbi_span_take_group(&query, &inside) &&
-           !pqbi_span_is_empty(inside))
-        query = inside;
-    /* A set operation has settled the types of its literals. */
-    for (const pqbi_token *at = query.first; at != query.end; at = pqbi_token_step(at))
-        if (pqbi_is_any_keyword(at, set_operations))
-            return PQBI_SHAPE_OK;
-    if (!pqbi_span_cut(&query, "select", &list))
-        return PQBI_SHAPE_UNKNOWN;
-    if (!pqbi_span_take(&list, "all") && pqbi_span_take(&list, "distinct") &&
-        pqbi_span_take(&list, "on"))
-        (void)pqbi_span_take_group(&list, &inside);
-
-    pqbi_span items = {list.first, list.first};
-    while (items.end != list.end && !pqbi_starts_query_clause(items.end))
-        items.end = pqbi_token_step(items.end);
-
-    bool has_star = false;
-    list = items;
-    for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
-        has_star |= may_be_several_columns(item);
-        if (pqbi_bare_literal(item) != NULL)
-            shape->literal_items = items;
-    }
-    return has_star && !pqbi_span_is_empty(shape->literal_items) ? PQBI_SHAPE_UNKNOWN
-                                                                 : PQBI_SHAPE_OK;
-}
-
-static pqbi_shape_status parse_inserted_row(pqbi_shape *shape, pqbi_span rest)
-{
-    const bool all_defaults = pqbi_span_take(&rest, "default");
-
-    if (!pqbi_span_take(&rest, "values"))
-        return pqbi_span_is_empty(rest) ? PQBI_SHAPE_UNKNOWN : parse_inserted_query(shape, rest);
-    if (!all_defaults && !pqbi_span_take_group(&rest, &shape->values))
-        return PQBI_SHAPE_UNKNOWN;
-    if (pqbi_span_take(&rest, ","))
-        return PQBI_SHAPE_SEVERAL_ROWS;
-    return pqbi_span_is_empty(rest) ? PQBI_SHAPE_OK : PQBI_SHAPE_UNKNOWN;
-}
-
-static pqbi_shape_status parse_insert(pqbi_shape *shape, pqbi_span rest)
-{
-    static const char *const followers[] = {"values", "default", "overriding", "select",
-                                            "with",   "table",   NULL};
-
-    if (!pqbi_span_take(&rest, "into") || !take_target(shape, &rest, followers))
-        return PQBI_SHAPE_UNKNOWN;
-    if (pqbi_token_is(*rest.first, "(") &&
-        !has_subquery((pqbi_span){rest.first, pqbi_token_step(rest.first)}))
-        (void)pqbi_span_take_group(&rest, &shape->columns);
-    shape->overriding.first = rest.first;
-    if (pqbi_span_take(&rest, "overriding")) {
-        (void)(pqbi_span_take(&rest, "system") || pqbi_span_take(&rest, "user"));
-        (void)pqbi_span_take(&rest, "value");
-    }
-    shape->overriding.end = rest.first;
-
-    const pqbi_span conflict = cut_conflict(&rest);
-    const pqbi_shape_status status = parse_inserted_row(shape, rest);
-    if (status != PQBI_SHAPE_OK)
-        return status;
-    if (!row_is_simple(shape))
-        return PQBI_SHAPE_UNKNOWN;
-    return pqbi_span_is_empty(conflict) ? PQBI_SHAPE_OK : parse_conflict(shape, conflict);
-}
-
-/* True for SELECT ... FROM table WHERE ..., whose parts are then in the shape. */
-static bool parse_plain_lookup(pqbi_shape *shape)
-{
-    static const char *const followers[] = {"where",  "group", "having", "window", "order", "limit",
-                                            "offset", "fetch", "for",    "join",   NULL};
+    static const char *const queries[] = {"select", "table", NULL};
+    const pqbi_shape unread = *shape;
     pqbi_span rest = shape->all;
-    pqbi_span from;
 
-    if (!pqbi_span_take(&rest, "select") || pqbi_span_find(rest, "select") != rest.end ||
-        pqbi_span_find(rest, "table") != rest.end || has_subquery(rest) ||
-        !pqbi_span_cut(&rest, "from", &from) || !take_target(shape, &from, followers) ||
-        !pqbi_span_take(&from, "where"))
-        return false;
-    shape->condition = (pqbi_span){from.first, from.first};
-    while (shape->condition.end != from.end && !pqbi_starts_query_clause(shape->condition.end))
-        shape->condition.end = pqbi_token_step(shape->condition.end);
-    pqbi_read_conjuncts(shape);
-    return true;
-}
-
-static bool has_parenthesis(pqbi_span span)
-{
-    for (const pqbi_token *at = span.first; at != span.end; at++)
-        if (pqbi_token_is(*at, "("))
-            return true;
-    return false;
-}
-
-static pqbi_shape_status parse_lookup(pqbi_shape *shape)
-{
-    shape->verb = PQBI_VERB_SELECT;
-    if (!pqbi_span_has_parameter(shape->all))
-        return PQBI_SHAPE_NO_KEY;
-    if (parse_plain_lookup(shape))
+    if (pqbi_span_take(&rest, "select") && !pqbi_span_has_any(rest, queries) &&
+        !pqbi_has_subquery(rest) && pqbi_read_lookup(shape, rest) &&
+        !pqbi_span_is_empty(shape->condition)) {
+        pqbi_read_conjuncts(shape);
         return PQBI_SHAPE_OK;
-
-    shape->table_count = 0;
-    shape->target = (pqbi_span){0};
+    }
+    *shape = unread;
+    shape->verb = PQBI_VERB_SELECT;
     shape->query = shape->all;
     shape->has_queries = true;
-    const pqbi_shape_status status = add_tables(shape, shape->all, PQBI_IN_QUERY);
-    /* With no table and no function, there is nothing to look up. */
-    return shape->table_count == 0 && !has_parenthesis(shape->all) ? PQBI_SHAPE_NO_KEY : status;
+    return add_tables(shape, shape->all, PQBI_IN_QUERY);
 }
 
-/* UPDATE and DELETE. */
-static pqbi_shape_status parse_change(pqbi_shape *shape, pqbi_span rest)
+static pqbi_shape_status read_write(pqbi_shape *shape, pqbi_span statement)
 {
-    static const char *const followers[] = {"set", "using", NULL};
-    const bool update = shape->verb == PQBI_VERB_UPDATE;
-
-    (void)pqbi_span_cut(&rest, "where", &shape->condition);
-    if (!(update || pqbi_span_take(&rest, "from")) || !take_target(shape, &rest, followers))
+    if (!pqbi_read_write(shape, statement))
         return PQBI_SHAPE_UNKNOWN;
-    (void)pqbi_span_cut(&rest, update ? "from" : "using", &shape->from);
-    if (update ? !pqbi_span_take(&rest, "set") : !pqbi_span_is_empty(rest))
-        return PQBI_SHAPE_UNKNOWN;
-    if (pqbi_span_has_parameter(shape->from))
-        return PQBI_SHAPE_MISPLACED_PARAMETER;
-    /* Such a star would take in the columns of the run too. */
-    pqbi_span list = shape->returning;
-    for (pqbi_span item; !pqbi_span_is_empty(shape->from) && pqbi_span_next_item(&list, &item);)
-        if (pqbi_span_is(item, "*"))
-            return PQBI_SHAPE_JOINED_STAR;
-    shape->assignments = rest;
-    pqbi_read_conjuncts(shape);
-    return shape->equality_count > 0 ? PQBI_SHAPE_OK : PQBI_SHAPE_NO_KEY;
-}
+    /* The condition of DO UPDATE finds no rows. */
+    if (shape->conflict == PQBI_CONFLICT_FAILS)
+        pqbi_read_conjuncts(shape);
 
-/* Adds the tables that a write reads. */
-static pqbi_shape_status parse_reads(pqbi_shape *shape)
-{
-    const pqbi_span rest = {shape->target.end, shape->all.end};
-    const bool has_using = shape->verb == PQBI_VERB_DELETE && !pqbi_span_is_empty(shape->from);
-
+    const bool is_joined = !pqbi_span_is_empty(shape->from);
+    const pqbi_span before = {shape->target.end, is_joined ? shape->from.first - 1 : statement.end};
     shape->has_queries = !pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->query) ||
-                         !pqbi_span_is_empty(shape->from) || has_subquery(rest);
+                         is_joined || pqbi_has_subquery(before);
     pqbi_shape_status status = add_tables(shape, shape->with, PQBI_IN_QUERY);
     if (status == PQBI_SHAPE_OK)
-        status = has_using
-                     ? add_tables(shape, (pqbi_span){shape->from.first, rest.end}, PQBI_IN_FROM)
-                     : add_tables(shape, rest, PQBI_IN_QUERY);
+        status = add_tables(shape, before, PQBI_IN_QUERY);
+    if (status == PQBI_SHAPE_OK && is_joined)
+        status = add_tables(shape, (pqbi_span){shape->from.first, statement.end}, PQBI_IN_FROM);
     return status;
 }
 
-static pqbi_shape_status parse_statement(pqbi_shape *shape)
+static pqbi_shape_status read_statement(pqbi_shape *shape)
 {
-    static const char *const queries[] = {"select", "values", "table", "(", NULL};
     pqbi_span rest = shape->all;
 
     if (!pqbi_span_take_with(&rest) || pqbi_span_is_empty(rest))
@@ -366,40 +136,142 @@ static pqbi_shape_status parse_statement(pqbi_shape *shape)
     if (has_write(with))
         return PQBI_SHAPE_WRITING_WITH;
     /* After a WITH, SEARCH or CYCLE may come before the query. */
-    if (pqbi_is_any_keyword(rest.first, queries) ||
+    if (pqbi_starts_query(rest.first) || pqbi_token_is(*rest.first, "(") ||
         (!pqbi_span_is_empty(with) && !starts_write(rest.first)))
-        return parse_lookup(shape);
+        return read_query(shape);
     shape->with = with;
-    if (pqbi_span_take(&rest, "insert"))
-        shape->verb = PQBI_VERB_INSERT;
-    else if (pqbi_span_take(&rest, "update"))
-        shape->verb = PQBI_VERB_UPDATE;
-    else if (pqbi_span_take(&rest, "delete"))
-        shape->verb = PQBI_VERB_DELETE;
-    else
+    return read_write(shape, rest);
+}
+
+/* ---- What can merge ---- */
+
+/* True if each item stands for one whole column, and DEFAULT only as a whole item. */
+static bool row_is_simple(const pqbi_shape *shape)
+{
+    static const char *const word[] = {"default", NULL};
+    pqbi_span item;
+
+    for (pqbi_span list = shape->columns; pqbi_span_next_item(&list, &item);)
+        if (pqbi_span_length(item) != 1)
+            return false;
+    for (pqbi_span list = shape->values; pqbi_span_next_item(&list, &item);)
+        if ((pqbi_span_length(item) > 1 && pqbi_span_mentions(item, word)) ||
+            pqbi_may_be_several_columns(item))
+            return false;
+    return true;
+}
+
+/* Also finds the literal_items. */
+static pqbi_shape_status check_inserted_query(pqbi_shape *shape)
+{
+    pqbi_span query = shape->query;
+    pqbi_span list;
+    pqbi_span distinct;
+
+    if (pqbi_span_take(&query, "values"))
+        return pqbi_span_take_group(&query, &list) && pqbi_span_take(&query, ",")
+                   ? PQBI_SHAPE_SEVERAL_ROWS
+                   : PQBI_SHAPE_UNKNOWN;
+    query = pqbi_span_unwrap(query);
+    /* A set operation has settled the types of its literals. */
+    if (pqbi_span_is_empty(query) || pqbi_has_set_operation(query))
+        return PQBI_SHAPE_OK;
+    if (!pqbi_span_cut(&query, "select", &list))
         return PQBI_SHAPE_UNKNOWN;
 
-    (void)pqbi_span_cut(&rest, "returning", &shape->returning);
-    if (pqbi_span_has_parameter(with) || pqbi_span_has_parameter(shape->returning))
+    const pqbi_span items = pqbi_select_list(list, &distinct);
+    bool has_star = false;
+    list = items;
+    for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
+        has_star |= pqbi_may_be_several_columns(item);
+        if (pqbi_bare_literal(item) != NULL)
+            shape->literal_items = items;
+    }
+    return has_star && !pqbi_span_is_empty(shape->literal_items) ? PQBI_SHAPE_UNKNOWN
+                                                                 : PQBI_SHAPE_OK;
+}
+
+static pqbi_shape_status check_insert(pqbi_shape *shape)
+{
+    const pqbi_shape_status status = check_inserted_query(shape);
+
+    if (status != PQBI_SHAPE_OK)
+        return status;
+    if (!row_is_simple(shape))
+        return PQBI_SHAPE_UNKNOWN;
+    if (pqbi_span_has_parameter(shape->arbiter))
         return PQBI_SHAPE_MISPLACED_PARAMETER;
-    if (!pqbi_span_is_empty(shape->returning) && pqbi_is_keyword(shape->returning.first, "with"))
-        return PQBI_SHAPE_UNKNOWN;
+    if (shape->conflict != PQBI_CONFLICT_UPDATES)
+        return PQBI_SHAPE_OK;
+    /* In DO UPDATE a parameter is reached through a setting, which a subquery reads only once. */
+    for (pqbi_span rest = {shape->assignments.first, shape->all.end}, subquery;
+         pqbi_next_subquery(&rest, &subquery);)
+        if (pqbi_span_has_parameter(subquery))
+            return PQBI_SHAPE_MISPLACED_PARAMETER;
+    return PQBI_SHAPE_OK;
+}
 
-    const pqbi_shape_status status =
-        shape->verb == PQBI_VERB_INSERT ? parse_insert(shape, rest) : parse_change(shape, rest);
-    return status == PQBI_SHAPE_OK ? parse_reads(shape) : status;
+static pqbi_shape_status check_update_or_delete(const pqbi_shape *shape)
+{
+    if (pqbi_span_has_parameter(shape->from))
+        return PQBI_SHAPE_MISPLACED_PARAMETER;
+    /* Such a star would take in the columns of the run too. */
+    pqbi_span list = shape->returning;
+    for (pqbi_span item; !pqbi_span_is_empty(shape->from) && pqbi_span_next_item(&list, &item);)
+        if (pqbi_span_is(item, "*"))
+            return PQBI_SHAPE_JOINED_STAR;
+    return shape->equality_count > 0 ? PQBI_SHAPE_OK : PQBI_SHAPE_NO_KEY;
+}
+
+/* With no table and no function, there is nothing to look up. */
+static pqbi_shape_status check_lookup(const pqbi_shape *shape)
+{
+    return pqbi_span_has_parameter(shape->all) &&
+                   (shape->table_count > 0 ||
+                    pqbi_span_mentions(shape->all, (const char *const[]){"(", NULL}))
+               ? PQBI_SHAPE_OK
+               : PQBI_SHAPE_NO_KEY;
+}
+
+static pqbi_shape_status check_clauses(pqbi_shape *shape, bool has_system_column)
+{
+    /* A sample is drawn once for a statement. */
+    static const char *const sample[] = {"tablesample", NULL};
+    pqbi_span returning = shape->returning;
+
+    if (pqbi_span_has_parameter(shape->with) || pqbi_span_has_parameter(returning))
+        return PQBI_SHAPE_MISPLACED_PARAMETER;
+    if (pqbi_span_take(&returning, "with") || pqbi_span_mentions(shape->all, sample) ||
+        has_grouping_sets(shape->all))
+        return PQBI_SHAPE_UNKNOWN;
+    switch (shape->verb) {
+    case PQBI_VERB_SELECT:
+        return check_lookup(shape);
+    case PQBI_VERB_INSERT:
+        return has_system_column ? PQBI_SHAPE_SYSTEM_COLUMN : check_insert(shape);
+    case PQBI_VERB_UPDATE:
+    case PQBI_VERB_DELETE:
+        return has_system_column ? PQBI_SHAPE_SYSTEM_COLUMN : check_update_or_delete(shape);
+    }
+    return PQBI_SHAPE_UNKNOWN;
 }
 
 pqbi_shape_status pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect)
 {
+    bool has_system_column = false;
+
     *shape = (pqbi_shape){.sql = sql, .dialect = dialect};
 
-    const pqbi_tokens_status read = pqbi_read_tokens(sql, dialect, &shape->tokens, &shape->all);
+    const pqbi_tokens_status read =
+        pqbi_read_tokens(sql, dialect, PQBI_MAX_TOKENS, &shape->tokens, &shape->all);
     if (read != PQBI_TOKENS_OK)
         return read == PQBI_TOKENS_NO_MEMORY ? PQBI_SHAPE_NO_MEMORY : PQBI_SHAPE_UNKNOWN;
 
-    const pqbi_shape_status status = parse_statement(shape);
-    return status == PQBI_SHAPE_OK ? check_tokens(shape) : status;
+    pqbi_shape_status status = read_statement(shape);
+    if (status == PQBI_SHAPE_OK)
+        status = check_tokens(shape, &has_system_column);
+    shape->is_read = status == PQBI_SHAPE_OK;
+    return shape->is_read ? check_clauses(shape, has_system_column) : status;
 }
 
 void pqbi_shape_free(pqbi_shape *shape)

@@ -1,5 +1,5 @@
 /*
- * The parts of a statement, in the narrow grammar that can merge. Pure.
+ * The parts of a statement, and whether its text allows it to merge. Pure.
  *
  * It does not check that a statement is valid: the server parses the original before it is merged.
  */
@@ -43,6 +43,12 @@ typedef struct pqbi_shape {
     const char *sql;
     pqbi_token *tokens;
     pqbi_dialect dialect;
+    /*
+     * The parts and the tables are complete, and pqbi_token_name can read every name. That holds
+     * for all that can merge, and for most other queries and writes: not for MERGE, SELECT INTO or
+     * a WITH that writes.
+     */
+    bool is_read;
     pqbi_verb verb;
     pqbi_span all;
     /* With their schemas. The target's comes first; pqbi_next_table gives the others. */
@@ -61,7 +67,7 @@ typedef struct pqbi_shape {
     /* INSERT */
     pqbi_span columns;
     pqbi_span overriding;
-    pqbi_span values;
+    pqbi_span values;        /* of its only row; several rows are a query */
     pqbi_span literal_items; /* the select list of query, if it has a pqbi_bare_literal */
     pqbi_conflict conflict;
     pqbi_span arbiter;         /* all between ON CONFLICT and DO */

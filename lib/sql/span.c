@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+static const char *const set_operations[] = {"union", "intersect", "except", NULL};
+
 bool pqbi_token_names(const pqbi_token *token, pqbi_dialect dialect, const char *name)
 {
     char own[PQBI_NAME_SIZE];
@@ -90,6 +92,64 @@ const pqbi_token *pqbi_span_find(pqbi_span span, const char *word)
         if (pqbi_is_clause_word(at, word))
             return at;
     return span.end;
+}
+
+bool pqbi_span_has_any(pqbi_span span, const char *const *words)
+{
+    for (const pqbi_token *at = span.first; at != span.end; at = pqbi_token_step(at))
+        if (pqbi_is_any_keyword(at, words))
+            return true;
+    return false;
+}
+
+bool pqbi_has_set_operation(pqbi_span query)
+{
+    return pqbi_span_has_any(query, set_operations);
+}
+
+bool pqbi_span_mentions(pqbi_span span, const char *const *words)
+{
+    for (const pqbi_token *at = span.first; at != span.end; at++)
+        if (pqbi_is_any_keyword(at, words))
+            return true;
+    return false;
+}
+
+bool pqbi_span_has_name(pqbi_span span, pqbi_dialect dialect, const char *name)
+{
+    for (const pqbi_token *at = span.first; at != span.end; at++)
+        if (pqbi_token_names(at, dialect, name))
+            return true;
+    return false;
+}
+
+pqbi_span pqbi_span_unwrap(pqbi_span span)
+{
+    while (pqbi_span_length(span) > 2 && pqbi_token_is(*span.first, "(") &&
+           pqbi_token_step(span.first) == span.end)
+        span = (pqbi_span){span.first + 1, span.end - 1};
+    return span;
+}
+
+pqbi_span pqbi_span_take_clause(pqbi_span *span)
+{
+    const pqbi_token *const first = span->first;
+    const pqbi_token *at = first;
+
+    while (at != span->end && !pqbi_starts_query_clause(at) && !pqbi_token_is(*at, ")") &&
+           !pqbi_is_any_keyword(at, set_operations) && !pqbi_is_keyword(at, "returning"))
+        at = pqbi_token_step(at);
+    span->first = at;
+    return (pqbi_span){first, at};
+}
+
+pqbi_span pqbi_select_list(pqbi_span rest, pqbi_span *distinct)
+{
+    *distinct = (pqbi_span){0};
+    if (!pqbi_span_take(&rest, "all") && pqbi_span_take(&rest, "distinct") &&
+        pqbi_span_take(&rest, "on"))
+        (void)pqbi_span_take_group(&rest, distinct);
+    return pqbi_span_take_clause(&rest);
 }
 
 bool pqbi_span_take(pqbi_span *span, const char *word)
@@ -213,20 +273,24 @@ bool pqbi_span_assigns(pqbi_span assignments, pqbi_dialect dialect, const char *
     return false;
 }
 
+bool pqbi_may_be_several_columns(pqbi_span item)
+{
+    for (const pqbi_token *at = item.first; at != item.end; at++)
+        if (pqbi_token_is(*at, "*") && (at == item.first || pqbi_token_is(at[-1], ".")))
+            return true;
+    return false;
+}
+
 const pqbi_token *pqbi_bare_literal(pqbi_span item)
 {
     const pqbi_token *const label =
         pqbi_span_is_empty(item) ? item.end : pqbi_token_step(item.first);
-    pqbi_span value = {item.first, label};
+    const pqbi_span value = pqbi_span_unwrap((pqbi_span){item.first, label});
     pqbi_span rest = {label, item.end};
 
     if (pqbi_span_take(&rest, "isnull") || pqbi_span_take(&rest, "notnull"))
         return NULL;
     (void)pqbi_span_take(&rest, "as");
-    for (pqbi_span inside; pqbi_span_length(value) > 2 &&
-                           pqbi_token_step(value.first) == value.end &&
-                           pqbi_span_take_group(&value, &inside);)
-        value = inside;
     return pqbi_span_length(rest) <= 1 && pqbi_span_length(value) == 1 &&
                    (value.first->kind == PQBI_TOKEN_STRING || pqbi_span_is(value, "null"))
                ? value.first

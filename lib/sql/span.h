@@ -43,6 +43,9 @@ bool pqbi_is_clause_word(const pqbi_token *token, const char *word);
 /* True for the first word of a SELECT's FROM, or of a later clause. */
 bool pqbi_starts_query_clause(const pqbi_token *token);
 
+/* True for UNION, INTERSECT or EXCEPT outside all brackets. */
+bool pqbi_has_set_operation(pqbi_span query);
+
 /* 0 for $1, and so on; SIZE_MAX if the token is no parameter. */
 size_t pqbi_parameter_index(const pqbi_token *token);
 
@@ -51,6 +54,29 @@ const pqbi_token *pqbi_token_step(const pqbi_token *token);
 
 /* The first such keyword or sign outside all brackets, or span.end. */
 const pqbi_token *pqbi_span_find(pqbi_span span, const char *word);
+
+static inline bool pqbi_span_has(pqbi_span span, const char *word)
+{
+    return pqbi_span_find(span, word) != span.end;
+}
+
+/* True if any keyword or sign of a list that ends with NULL stands outside all brackets. */
+bool pqbi_span_has_any(pqbi_span span, const char *const *words);
+
+/* The same, at any depth. */
+bool pqbi_span_mentions(pqbi_span span, const char *const *words);
+
+/* True if a token at any depth is a name that stands for this one. */
+bool pqbi_span_has_name(pqbi_span span, pqbi_dialect dialect, const char *name);
+
+/* The span without the parentheses, if any, that enclose all of it. */
+pqbi_span pqbi_span_unwrap(pqbi_span span);
+
+/* Takes all up to the next clause of a query, a RETURNING, or the end of the parentheses. */
+pqbi_span pqbi_span_take_clause(pqbi_span *span);
+
+/* rest follows a SELECT. Gives its items, and those of DISTINCT ON. */
+pqbi_span pqbi_select_list(pqbi_span rest, pqbi_span *distinct);
 
 /* Drops the first token, if it is this keyword or sign. */
 bool pqbi_span_take(pqbi_span *span, const char *word);
@@ -83,6 +109,9 @@ bool pqbi_span_has_parameter(pqbi_span span);
 
 /* True if the list that follows a SET assigns to the column, or to a part of it. */
 bool pqbi_span_assigns(pqbi_span assignments, pqbi_dialect dialect, const char *column);
+
+/* True for * and t.*, which the server expands also in parentheses or with a label. */
+bool pqbi_may_be_several_columns(pqbi_span item);
 
 /* If an item of a select list is a string or NULL, which has no type yet: that token. Else NULL. */
 const pqbi_token *pqbi_bare_literal(pqbi_span item);

@@ -2,8 +2,6 @@
 
 #include "base/util/buffer.h"
 
-enum { MAX_TOKENS = 20000 };
-
 /* Keeps the stack of open brackets. False if this one does not match, or nests too deep. */
 static bool track_brackets(pqbi_token token, char open[PQBI_MAX_DEPTH], size_t *depth)
 {
@@ -21,8 +19,8 @@ static bool track_brackets(pqbi_token token, char open[PQBI_MAX_DEPTH], size_t *
     return true;
 }
 
-pqbi_tokens_status pqbi_read_tokens(const char *sql, pqbi_dialect dialect, pqbi_token **tokens,
-                                    pqbi_span *all)
+pqbi_tokens_status pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t most,
+                                    pqbi_token **tokens, pqbi_span *all)
 {
     pqbi_scanner scanner = pqbi_scan_start(sql, dialect);
     pqbi_token token = {PQBI_TOKEN_END, sql, 0};
@@ -40,8 +38,7 @@ pqbi_tokens_status pqbi_read_tokens(const char *sql, pqbi_dialect dialect, pqbi_
         if (count > 1 && token.kind == PQBI_TOKEN_END)
             break;
         token = pqbi_scan_next(&scanner);
-        if (token.kind == PQBI_TOKEN_BAD || count == MAX_TOKENS ||
-            !track_brackets(token, open, &depth))
+        if (token.kind == PQBI_TOKEN_BAD || count == most || !track_brackets(token, open, &depth))
             return PQBI_TOKENS_UNSURE;
     }
     *all = (pqbi_span){*tokens + 1, *tokens + count - 1};

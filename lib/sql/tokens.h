@@ -4,7 +4,8 @@
 
 #include "sql/span.h"
 
-enum { PQBI_MAX_DEPTH = 64 }; /* of brackets */
+enum { PQBI_MAX_DEPTH = 64 };     /* of brackets */
+enum { PQBI_MAX_TOKENS = 20000 }; /* in an array that is kept */
 
 typedef enum {
     PQBI_TOKENS_OK,
@@ -16,7 +17,7 @@ typedef enum {
  * *tokens must start as NULL, and is the caller's to free whatever the status. *all leaves out
  * the semicolons at the end.
  */
-pqbi_tokens_status pqbi_read_tokens(const char *sql, pqbi_dialect dialect, pqbi_token **tokens,
-                                    pqbi_span *all);
+pqbi_tokens_status pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t most,
+                                    pqbi_token **tokens, pqbi_span *all);
 
 #endif

@@ -3,6 +3,7 @@
  */
 #include "sql/trigger.h"
 
+#include "sql/clauses.h"
 #include "sql/tokens.h"
 
 #include <stdlib.h>
@@ -39,10 +40,7 @@ static bool reads_no_table(pqbi_span span)
 {
     static const char *const queries[] = {"select", "table", "into", "returning", NULL};
 
-    for (const pqbi_token *at = span.first; at != span.end; at++)
-        if (pqbi_is_any_keyword(at, queries))
-            return false;
-    return pqbi_span_find(span, "from") == span.end;
+    return !pqbi_span_mentions(span, queries) && !pqbi_span_has(span, "from");
 }
 
 /* Takes all up to a keyword or sign, and that too. */
@@ -57,7 +55,7 @@ static bool take_expression(parser *p, const char *word)
     pqbi_span expression;
 
     return take_through(p, word, &expression) && reads_no_table(expression) &&
-           pqbi_span_find(expression, ";") == expression.end;
+           !pqbi_span_has(expression, ";");
 }
 
 /* ---- Statements ---- */
@@ -75,7 +73,7 @@ static bool is_row(const parser *p, const pqbi_token *token)
 static bool read_declaration(parser *p, pqbi_span statement)
 {
     if (p->variable_count == MAX_VARIABLES || !pqbi_token_is_name(statement.first) ||
-        is_row(p, statement.first) || pqbi_span_find(statement, "for") != statement.end)
+        is_row(p, statement.first) || pqbi_span_has(statement, "for"))
         return false;
     p->variables[p->variable_count++] = statement.first;
     return reads_no_table(statement);
@@ -150,50 +148,34 @@ static bool read_raise(pqbi_span statement)
            reads_no_table(statement);
 }
 
-static void read_inserted_row(pqbi_trigger_write *write, pqbi_span rest)
-{
-    pqbi_span tail;
-
-    if (pqbi_span_take(&rest, "as"))
-        (void)pqbi_span_take_name(&rest);
-    (void)pqbi_span_take_group(&rest, &write->columns);
-    if (pqbi_span_take(&rest, "values")) {
-        (void)pqbi_span_take_group(&rest, &write->values);
-    } else if (pqbi_span_take(&rest, "select")) {
-        (void)pqbi_span_cut(&rest, "on", &tail);
-        (void)pqbi_span_cut(&rest, "where", &tail);
-        write->values = rest;
-    }
-}
-
-static bool read_write(parser *p, pqbi_verb verb, pqbi_span statement)
+static bool read_write(parser *p, pqbi_span statement)
 {
     pqbi_trigger_source *const source = p->source;
-    pqbi_trigger_write write = {.verb = verb};
-    pqbi_span values = {0};
-    pqbi_span condition;
+    pqbi_shape shape = {0};
 
-    (void)pqbi_span_take(&statement, "only");
-    write.table = pqbi_span_take_name(&statement);
-    if (pqbi_span_is_empty(write.table) || source->write_count == PQBI_MAX_WRITES ||
-        pqbi_span_find(statement, "using") != statement.end)
+    if (!pqbi_read_write(&shape, statement) || source->write_count == PQBI_MAX_WRITES ||
+        !pqbi_span_is_empty(shape.from))
         return false;
 
-    pqbi_span head = statement;
-    if (pqbi_span_cut(&head, "set", &write.assignments))
-        (void)pqbi_span_cut(&write.assignments, "where", &condition);
+    pqbi_span rest = {shape.target.end, statement.end};
+    pqbi_span query = shape.query;
     /* As in INSERT INTO log SELECT NEW.*, which has no FROM. */
-    if (verb == PQBI_VERB_INSERT) {
-        read_inserted_row(&write, statement);
-        (void)pqbi_span_cut(&statement, "select", &values);
+    if (pqbi_span_take(&query, "select")) {
+        rest.first = query.first;
+        shape.values = pqbi_span_take_clause(&query);
+    } else if (pqbi_span_take(&query, "values")) {
+        (void)pqbi_span_take_group(&query, &shape.values);
     }
-    source->writes[source->write_count++] = write;
-    return reads_no_table(statement) && reads_no_table(values);
+    source->writes[source->write_count++] = (pqbi_trigger_write){
+        shape.verb, shape.tables[0], shape.columns, shape.values, shape.assignments};
+    return reads_no_table(shape.columns) && reads_no_table(rest);
 }
 
 /* One that holds no other, without its semicolon. */
 static bool read_simple_statement(parser *p, pqbi_span statement)
 {
+    static const char *const verbs[] = {"insert", "update", "delete", NULL};
+
     if (pqbi_span_take(&statement, "end"))
         return pqbi_span_length(statement) <= 1;
     if (pqbi_span_is(statement, "null"))
@@ -202,13 +184,8 @@ static bool read_simple_statement(parser *p, pqbi_span statement)
         return read_return(p, statement);
     if (pqbi_span_take(&statement, "raise"))
         return read_raise(statement);
-    if (pqbi_span_take(&statement, "insert"))
-        return pqbi_span_take(&statement, "into") && read_write(p, PQBI_VERB_INSERT, statement);
-    if (pqbi_span_take(&statement, "update"))
-        return read_write(p, PQBI_VERB_UPDATE, statement);
-    if (pqbi_span_take(&statement, "delete"))
-        return pqbi_span_take(&statement, "from") && read_write(p, PQBI_VERB_DELETE, statement);
-    return read_assignment(p, statement);
+    return pqbi_is_any_keyword(statement.first, verbs) ? read_write(p, statement)
+                                                       : read_assignment(p, statement);
 }
 
 static bool read_statement(parser *p)
@@ -249,7 +226,7 @@ pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_source *source, const char *te
     *source = (pqbi_trigger_source){.dialect = dialect};
 
     const pqbi_tokens_status status =
-        pqbi_read_tokens(text, dialect, &source->tokens, &source->all);
+        pqbi_read_tokens(text, dialect, PQBI_MAX_TOKENS, &source->tokens, &source->all);
     if (status == PQBI_TOKENS_NO_MEMORY)
         return PQBI_TRIGGER_NO_MEMORY;
     if (status != PQBI_TOKENS_OK ||

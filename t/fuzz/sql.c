@@ -5,6 +5,7 @@
 #include "sql/calls.h"
 #include "sql/classify.h"
 #include "sql/from.h"
+#include "sql/outline.h"
 #include "sql/reliance.h"
 #include "sql/trigger.h"
 
@@ -162,6 +163,21 @@ static void check_trigger(const char *text, pqbi_dialect dialect, bool bad)
     pqbi_trigger_source_free(&source);
 }
 
+static void check_outline(const char *sql, pqbi_dialect dialect)
+{
+    pqbi_outline outline;
+    pqbi_span items;
+    size_t place;
+
+    REQUIRE(pqbi_outline_parse(&outline, sql, 9, dialect));
+    if (outline.kind >= PQBI_OUTLINE_WRITE)
+        REQUIRE(!pqbi_span_is_empty(outline.target) && pqbi_token_is_name(outline.table));
+    if (outline.kind == PQBI_OUTLINE_RETURNING &&
+        pqbi_outline_find_column(&outline, 1, &items, &place))
+        REQUIRE(items.first >= outline.returning.first && items.end <= outline.returning.end);
+    pqbi_outline_free(&outline);
+}
+
 /* The check of a statement's columns is made of its tokens, and must be read the same way. */
 static void check_reliance(const char *sql, pqbi_dialect dialect)
 {
@@ -189,7 +205,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const bool bad = check_tokens(sql, dialect);
     const pqbi_sql_class what = check_class(sql, dialect);
 
-    if (pqbi_shape_parse(&shape, sql, dialect) == PQBI_SHAPE_OK) {
+    const pqbi_shape_status status = pqbi_shape_parse(&shape, sql, dialect);
+    REQUIRE(status != PQBI_SHAPE_OK || shape.is_read);
+    if (shape.is_read) {
         REQUIRE(!bad && what.kind == PQBI_SQL_PLAIN);
         check_spans(&shape);
         check_queries(&shape);
@@ -197,6 +215,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     pqbi_shape_free(&shape);
     check_trigger(sql, dialect, bad);
+    check_outline(sql, dialect);
     check_reliance(sql, dialect);
     free(sql);
     return 0;

@@ -1,0 +1,136 @@
+#include "sql/clauses.h"
+
+#include "sql/from.h"
+
+/* Takes [ONLY] table [*] [[AS] alias]. */
+static bool take_target(pqbi_shape *shape, pqbi_span *rest, bool may_have_bare_alias)
+{
+    static const char *const followers[] = {"set", "using", NULL};
+
+    shape->target.first = rest->first;
+    (void)pqbi_span_take(rest, "only");
+    const pqbi_span name = pqbi_span_take_name(rest);
+    if (pqbi_span_is_empty(name))
+        return false;
+    (void)pqbi_span_take(rest, "*");
+
+    const bool has_alias = pqbi_span_take(rest, "as") ||
+                           (may_have_bare_alias && !pqbi_is_any_keyword(rest->first, followers));
+    shape->alias = has_alias && !pqbi_span_is_empty(*rest) && pqbi_token_is_name(rest->first)
+                       ? rest->first++
+                       : name.end - 1;
+    shape->target.end = rest->first;
+    shape->tables[shape->table_count++] = name;
+    return true;
+}
+
+/* rest follows ON CONFLICT. */
+static bool read_conflict(pqbi_shape *shape, pqbi_span rest)
+{
+    pqbi_span action;
+
+    if (!pqbi_span_cut(&rest, "do", &action))
+        return false;
+    shape->arbiter = rest;
+    if (!pqbi_span_take_group(&rest, &shape->arbiter_columns) && pqbi_span_take(&rest, "on") &&
+        pqbi_span_take(&rest, "constraint"))
+        shape->arbiter_constraint = pqbi_span_take_name(&rest);
+
+    shape->conflict = pqbi_span_is(action, "nothing") ? PQBI_CONFLICT_SKIPS : PQBI_CONFLICT_UPDATES;
+    if (shape->conflict == PQBI_CONFLICT_SKIPS)
+        return true;
+    if (!pqbi_span_take(&action, "update") || !pqbi_span_take(&action, "set"))
+        return false;
+    (void)pqbi_span_cut(&action, "where", &shape->condition);
+    shape->assignments = action;
+    return true;
+}
+
+static bool read_source(pqbi_shape *shape, pqbi_span source)
+{
+    pqbi_span rest = source;
+    pqbi_span row;
+
+    if (pqbi_span_take(&rest, "default"))
+        return pqbi_span_is(rest, "values");
+    if (pqbi_span_take(&rest, "values") && pqbi_span_take_group(&rest, &row) &&
+        pqbi_span_is_empty(rest))
+        shape->values = row;
+    else
+        shape->query = source;
+    return !pqbi_span_is_empty(source);
+}
+
+static bool read_insert(pqbi_shape *shape, pqbi_span rest)
+{
+    if (!take_target(shape, &rest, false))
+        return false;
+    if (pqbi_token_is(*rest.first, "(") &&
+        !pqbi_has_subquery((pqbi_span){rest.first, pqbi_token_step(rest.first)}))
+        (void)pqbi_span_take_group(&rest, &shape->columns);
+    shape->overriding.first = rest.first;
+    if (pqbi_span_take(&rest, "overriding")) {
+        (void)(pqbi_span_take(&rest, "system") || pqbi_span_take(&rest, "user"));
+        (void)pqbi_span_take(&rest, "value");
+    }
+    shape->overriding.end = rest.first;
+
+    /* A join's ON may come before, so the last one counts. */
+    const pqbi_token *on = rest.end;
+    for (const pqbi_token *at = rest.first; at != rest.end; at = pqbi_token_step(at))
+        if (pqbi_is_keyword(at, "on") && at + 1 != rest.end && pqbi_is_keyword(at + 1, "conflict"))
+            on = at;
+    return read_source(shape, (pqbi_span){rest.first, on}) &&
+           (on == rest.end || read_conflict(shape, (pqbi_span){on + 2, rest.end}));
+}
+
+static bool read_update(pqbi_shape *shape, pqbi_span rest)
+{
+    (void)pqbi_span_cut(&rest, "where", &shape->condition);
+    (void)pqbi_span_cut(&rest, "from", &shape->from);
+    if (!take_target(shape, &rest, true) || !pqbi_span_take(&rest, "set"))
+        return false;
+    shape->assignments = rest;
+    return true;
+}
+
+static bool read_delete(pqbi_shape *shape, pqbi_span rest)
+{
+    (void)pqbi_span_cut(&rest, "where", &shape->condition);
+    (void)pqbi_span_cut(&rest, "using", &shape->from);
+    return take_target(shape, &rest, true) && pqbi_span_is_empty(rest);
+}
+
+bool pqbi_read_write(pqbi_shape *shape, pqbi_span statement)
+{
+    if (pqbi_span_cut(&statement, "returning", &shape->returning) &&
+        pqbi_span_is_empty(shape->returning))
+        return false;
+    if (pqbi_span_take(&statement, "insert")) {
+        shape->verb = PQBI_VERB_INSERT;
+        return pqbi_span_take(&statement, "into") && read_insert(shape, statement);
+    }
+    if (pqbi_span_take(&statement, "update")) {
+        shape->verb = PQBI_VERB_UPDATE;
+        return read_update(shape, statement);
+    }
+    shape->verb = PQBI_VERB_DELETE;
+    return pqbi_span_take(&statement, "delete") && pqbi_span_take(&statement, "from") &&
+           read_delete(shape, statement);
+}
+
+bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query)
+{
+    pqbi_span rest;
+
+    shape->verb = PQBI_VERB_SELECT;
+    if (!pqbi_span_cut(&query, "from", &rest))
+        return false;
+
+    pqbi_span from = pqbi_span_take_clause(&rest);
+    if (!take_target(shape, &from, true) || !pqbi_span_is_empty(from))
+        return false;
+    if (pqbi_span_take(&rest, "where"))
+        shape->condition = pqbi_span_take_clause(&rest);
+    return true;
+}

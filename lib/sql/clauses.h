@@ -1,0 +1,18 @@
+/* Cuts one statement into its clauses, whether or not it can merge. Pure. */
+#ifndef PQBI_SQL_CLAUSES_H
+#define PQBI_SQL_CLAUSES_H
+
+#include "sql/shape.h"
+
+/*
+ * Both take a statement without its WITH, and a shape that has no parts yet. They add the target
+ * to its tables, and no others. If they return false, the shape's parts mean nothing.
+ */
+
+/* False unless it is an INSERT, UPDATE or DELETE. */
+bool pqbi_read_write(pqbi_shape *shape, pqbi_span statement);
+
+/* False unless the query's first FROM holds one table and nothing else. */
+bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query);
+
+#endif
