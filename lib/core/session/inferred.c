@@ -39,8 +39,10 @@ static bool is_plain_uuid(const char *text)
 
 /*
  * The server casts a value of the old type to the new one, or refuses the statement. That shows
- * nowhere if the old type keeps the value as it was written, and every cast from it is exact. A
- * text is also compared in its own way, which is not that of citext or char(n).
+ * nowhere if the old type keeps the value as it was written, and every cast from it is exact.
+ *
+ * A value that meets a column can also have the column cast to its own type, as a NULL does in
+ * COALESCE($1, price). So but for these few types, it must be one that is only inserted.
  */
 static bool reads_alike(const pqbi_cached *entry, Oid type, const char *value)
 {
@@ -57,10 +59,11 @@ static bool reads_alike(const pqbi_cached *entry, Oid type, const char *value)
         return value == NULL || is_plain_uuid(value);
     case PQBI_OID_TEXT:
     case PQBI_OID_VARCHAR:
-        return value == NULL || entry->reliance == PQBI_RELIES_ON_TARGETS;
+        return entry->reliance == PQBI_RELIES_ON_TARGETS;
     default:
         /* A domain can refuse a NULL. */
-        return value == NULL && type != 0 && type < FIRST_USER_OID;
+        return entry->reliance == PQBI_RELIES_ON_TARGETS && value == NULL && type != 0 &&
+               type < FIRST_USER_OID;
     }
 }
 
