@@ -115,7 +115,7 @@ SCENARIO(a_change_that_is_newer_than_the_snapshot)
     test_close(&s);
 }
 
-/* The change commits while the batch waits for the table's lock. */
+/* The change starts with a lock that holds up only writes, and commits while the batch waits. */
 SCENARIO(a_change_that_the_batch_waits_for)
 {
     observe("CREATE TABLE t (a date)");
@@ -124,11 +124,11 @@ SCENARIO(a_change_that_the_batch_waits_for)
 
     add_pair(s.batch, "SELECT '2026-03-04 12:34'", STORE);
     warm_up(&s, ALONE);
-    test_queries(other.pg, "BEGIN; ALTER TABLE t ALTER a TYPE timestamp");
+    test_queries(other.pg, "BEGIN; CREATE INDEX ON t (a)");
     CHECK_OK(pqb_seal(s.conn, s.batch));
     observe("DO $$BEGIN WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted) LOOP "
             "PERFORM pg_sleep(0.01); END LOOP; END$$");
-    test_query(other.pg, "COMMIT");
+    test_queries(other.pg, "ALTER TABLE t ALTER a TYPE timestamp; COMMIT");
     CHECK_OK(pqb_wait(s.conn, s.batch));
     CHECK_STR(first_value(s.batch, 1), "2026-03-04 12:34:00");
     test_close(&other);

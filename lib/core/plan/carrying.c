@@ -360,6 +360,21 @@ static bool are_checked(const pqbi_plan *plan, const pqbi_carrier *carrier)
     return false;
 }
 
+/*
+ * A check takes a query's lock. To wait for a write's lock with that in hand would deadlock a
+ * migration that makes an index and then alters the table. A mere parse takes the write's.
+ */
+static void lock_for_write(pqbi_plan *plan, const char *sql)
+{
+    pqbi_step step = {.action = PQBI_DO_PREPARE,
+                      .name = "",
+                      .request.sql = sql,
+                      .purpose = pqbi_blaming(plan->next)};
+
+    step.purpose.role = PQBI_FOR_VALUE_CHECK;
+    pqbi_send(plan, &step);
+}
+
 /* known may be NULL. False if memory ran out. */
 static bool check_table(pqbi_plan *plan, const pqbi_carrier *carrier, const char *check,
                         const char *known)
@@ -370,6 +385,8 @@ static bool check_table(pqbi_plan *plan, const pqbi_carrier *carrier, const char
     pqbi_buffer_reset(text);
     pqbi_write_table_check(text, carrier, check);
     pqbi_buffer_append(text, "", 1);
+    const size_t lock = text->length;
+    pqbi_buffer_text(text, "EXPLAIN DELETE FROM ");
     const size_t name = text->length;
     pqbi_write_target(text, carrier);
     if (text->failed)
@@ -377,6 +394,8 @@ static bool check_table(pqbi_plan *plan, const pqbi_carrier *carrier, const char
 
     const char *const values[] = {text->bytes + name, known, NULL};
     pqbi_open_savepoint(plan);
+    if (carrier->outline.kind != PQBI_OUTLINE_QUERY)
+        lock_for_write(plan, text->bytes + lock);
     send_check(plan, text->bytes, types, values, plan->next);
     return true;
 }
