@@ -114,7 +114,11 @@ typedef enum {
     PQB_OPT_BLOCK = 7,
     /* The most savepoints to spend on preparing and merging in one transaction of the caller's.
      * Independent statements, and runs of 1000 that merge, take theirs even so. Default 32. */
-    PQB_OPT_SAVEPOINT_LIMIT = 8
+    PQB_OPT_SAVEPOINT_LIMIT = 8,
+    /* How much longer than unmerged the merged statements of a transaction may take, before they
+     * are stopped and sent again. Raise it for a server that stalls. From 1 to 3600000; default 40.
+     */
+    PQB_OPT_MERGE_ALLOWANCE_MS = 9
 } pqb_option;
 
 enum {

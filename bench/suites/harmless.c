@@ -1,6 +1,9 @@
-/* Work on which merging could lose, with PQB_MERGE against without. */
+/* Work on which merging could lose, and the first work of a connection, with PQB_MERGE against
+ * without. */
 #include "../harness/script.h"
 #include "suites.h"
+
+#include <stdlib.h>
 
 enum {
     COLD_BATCHES = 10,
@@ -84,6 +87,38 @@ static const hazard hazards[] = {
      0, 0},
 };
 
+/* Four forms on each of six tables, in runs of 100. Ten runs make a batch. */
+#define SIX_TABLES                                                                                 \
+    "CREATE SEQUENCE ids; DO $$BEGIN FOR t IN 0..5 LOOP EXECUTE format('CREATE TABLE item%s (id "  \
+    "bigint PRIMARY KEY,"                                                                          \
+    " n int, note text); INSERT INTO item%1$s SELECT -g, 0" ROWS(2000) "', t); END LOOP; END$$"
+#define MANY_FORMS                                                                                 \
+    "SELECT format((ARRAY['INSERT INTO item%s VALUES ($1, 0)', 'SELECT n FROM item%s WHERE id = "  \
+    "$1',"                                                                                         \
+    " 'UPDATE item%s SET n = n + 1 WHERE id = $1', 'UPDATE item%s SET note = ''x'' WHERE id = "    \
+    "$1'])"                                                                                        \
+    "[1 + run % 4], run / 4 % 6), CASE run % 4 WHEN 0 THEN nextval('ids') ELSE -1 - (run * 100 + " \
+    "g) % 2000 END::text,"                                                                         \
+    " false FROM generate_series(0, 999) g, LATERAL (SELECT $1 * 10 + g / 100) AS r (run)"
+
+/* What a new connection sends first. */
+typedef struct {
+    hazard work;
+    int batches;
+    const char *target;
+    const char *merged_target;
+} beginning;
+
+static const beginning beginnings[] = {
+    {{"first-1000-updates", COUNTERS,
+      "SELECT 'UPDATE item SET n = n + 1 WHERE id = $1', (g * 7 % 2000)::text, false" ROWS(1000), 0,
+      0},
+     1,
+     ">=0.9",
+     NO_TARGET},
+    {{"first-30000-of-24-forms", SIX_TABLES, MANY_FORMS, 0, 0}, 30, ">=1", ">=70"},
+};
+
 enum { MERGED, PLAIN, SIDES };
 
 typedef struct {
@@ -97,11 +132,14 @@ typedef struct {
 typedef struct {
     const hazard *work;
     int clients;
+    int cold_batches;
+    double cold_merged; /* the percentage of the statements, in the last cold turn */
     PGconn *admin;
     caller callers[SIDES][MOST_CLIENTS];
 } trial;
 
 static const hazard *chosen;
+static const beginning *chosen_beginning; /* NULL for one of the hazards */
 
 static void connect_side(trial *self, int side)
 {
@@ -154,10 +192,16 @@ static double run_batches(trial *self, int side, int batches, size_t least_state
 
 static double take_cold_turn(void *data, int side, int round)
 {
+    trial *const self = data;
+
     (void)round;
-    connect_side(data, side);
-    const double seconds = run_batches(data, side, COLD_BATCHES, 0);
-    disconnect_side(data, side);
+    connect_side(self, side);
+    const double seconds = run_batches(self, side, self->cold_batches, 0);
+    const pqb_conn *const conn = self->callers[side]->conn;
+    if (side == MERGED)
+        self->cold_merged = 100.0 * (double)pqb_counter(conn, PQB_COUNT_MERGED) /
+                            (double)pqb_counter(conn, PQB_COUNT_STATEMENTS);
+    disconnect_side(self, side);
     return seconds;
 }
 
@@ -193,17 +237,28 @@ static void measure(const workload *unused)
 {
     trial self = {.work = chosen,
                   .clients = chosen->clients ? chosen->clients : 1,
+                  .cold_batches = chosen_beginning ? chosen_beginning->batches : COLD_BATCHES,
                   .admin = db_connect(NULL)};
     timing times[SIDES] = {0};
 
     (void)unused;
     db_execute(self.admin, "DROP SCHEMA IF EXISTS bench_hazard CASCADE;"
                            "CREATE SCHEMA bench_hazard; SET search_path = bench_hazard");
-    db_execute(self.admin, "%s; ANALYZE item", chosen->tables);
-    measure_warm(&self);
+    db_execute(self.admin, "%s", chosen->tables);
+    char *const analyze = db_text(self.admin, "SELECT 'ANALYZE ' || string_agg(tablename, ', ') "
+                                              "FROM pg_tables WHERE schemaname = 'bench_hazard'");
+    db_execute(self.admin, "%s", analyze);
+    free(analyze);
+    if (chosen_beginning == NULL)
+        measure_warm(&self);
     rounds_run(&(round_rules){SIDES, take_cold_turn, &self, .least_rounds = 2, .time_factor = 0.7},
                times);
-    report_ratio("first ten batches", &times[MERGED], &times[PLAIN], ">=0.7");
+    if (chosen_beginning == NULL) {
+        report_ratio("first ten batches", &times[MERGED], &times[PLAIN], ">=0.8");
+    } else {
+        report_ratio("new connection", &times[MERGED], &times[PLAIN], chosen_beginning->target);
+        report_value("merged", "%", chosen_beginning->merged_target, self.cold_merged, "");
+    }
     db_execute(self.admin, "DROP SCHEMA bench_hazard CASCADE");
     PQfinish(self.admin);
 }
@@ -212,4 +267,9 @@ void suite_harmless(void)
 {
     for (chosen = hazards; chosen < hazards + COUNT_OF(hazards); chosen++)
         case_run(chosen->name, measure, NULL);
+    for (size_t i = 0; i < COUNT_OF(beginnings); i++) {
+        chosen_beginning = &beginnings[i];
+        chosen = &chosen_beginning->work;
+        case_run(chosen->name, measure, NULL);
+    }
 }

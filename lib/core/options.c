@@ -1,5 +1,6 @@
 /* A connection's options, counters and trace hook. */
 #include "core/conn.h"
+#include "speed/merge/timing.h"
 
 #include <limits.h>
 
@@ -16,6 +17,7 @@ static const struct {
     [PQB_OPT_MERGE_LEAST] = {0, 0, INT_MAX},
     [PQB_OPT_BLOCK] = {PQB_BLOCK_DETECT, PQB_BLOCK_DETECT, PQB_BLOCK_CHECKED},
     [PQB_OPT_SAVEPOINT_LIMIT] = {0, 32, INT_MAX},
+    [PQB_OPT_MERGE_ALLOWANCE_MS] = {1, PQBI_USUAL_ALLOWANCE_MS, 3600000},
 };
 
 static bool is_option(pqb_option option)

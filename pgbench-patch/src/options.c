@@ -13,6 +13,7 @@ static BatchOption library_options[] = {
     {"cache_size", "a number of statements", PQB_OPT_CACHE_SIZE, false, 0},
     {"merge_chunk", "a number of statements, at least 2", PQB_OPT_MERGE_CHUNK, false, 0},
     {"merge_least", "0, or a number of statements from 2", PQB_OPT_MERGE_LEAST, false, 0},
+    {"merge_allowance_ms", "milliseconds", PQB_OPT_MERGE_ALLOWANCE_MS, false, 0},
     {"pooler", "detect, no or yes", PQB_OPT_POOLER, false, 0},
     {"block", "detect, no, yes or checked", PQB_OPT_BLOCK, false, 0},
     {"savepoint_limit", "a number of savepoints", PQB_OPT_SAVEPOINT_LIMIT, false, 0},

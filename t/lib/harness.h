@@ -138,7 +138,10 @@ typedef struct {
     pqb_batch *batch;
 } test_session;
 
-/** pqb_attach, with PQB_OPT_MERGE_LEAST at 16, so that such runs merge whether or not that pays. */
+/**
+ * pqb_attach, with PQB_OPT_MERGE_LEAST at 16, so that such runs merge whether or not that pays, and
+ * PQB_OPT_MERGE_ALLOWANCE_MS so high that a machine which stalls changes no count.
+ */
 pqb_conn *test_attach(PGconn *pg);
 
 /** Connects, calls test_attach, and makes one batch with these flags. */

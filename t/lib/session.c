@@ -6,8 +6,10 @@
 pqb_conn *test_attach(PGconn *pg)
 {
     pqb_conn *const conn = pqb_attach(pg);
-    if (conn != NULL)
+    if (conn != NULL) {
         CHECK_OK(pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 16));
+        CHECK_OK(pqb_set_option(conn, PQB_OPT_MERGE_ALLOWANCE_MS, 600000));
+    }
     return conn;
 }
 

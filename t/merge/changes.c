@@ -378,7 +378,7 @@ SCENARIO(a_statement_that_keeps_failing_rests)
     CHECK_SEEN("SELECT n FROM t", "480");
 
     do {
-        CHECK(runs++ < 20);
+        CHECK(runs++ < 60);
         run_forty(&s, upsert, "SELECT g" FORTY, PQB_OK);
     } while (!pqb_merged(s.batch, 0, NULL));
     test_close(&s);

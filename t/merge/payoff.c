@@ -137,34 +137,26 @@ SCENARIO(shorter_runs_are_asked_about_together_and_with_no_wait)
 {
     observe(table);
     thrift t = thrift_open(0);
-    for (int batch = 0; batch < 32; batch++) {
+    for (int batch = 0; batch < 10; batch++) {
         test_context("batch %d", batch);
-        for (size_t i = 0; i < 2 * COUNT_OF(plain_cases); i++)
-            thrift_add(&t, plain_cases[i % COUNT_OF(plain_cases)], "g", i < 3 ? 190 : 10);
-        thrift_run(&t);
-        CHECK_INT(t.waits, 1);
-        CHECK_INT(t.questions, 0);
-        check_merged(t.session.batch, "not yet sent enough");
-    }
-    for (int batch = 0; batch < 3; batch++) {
         for (size_t i = 0; i < COUNT_OF(plain_cases); i++)
             thrift_add(&t, plain_cases[i], "g", 100);
         thrift_run(&t);
         CHECK_INT(t.waits, 1);
-        CHECK_INT(t.questions, batch == 0 ? 3 : 0);
-        if (batch == 1)
-            CHECK_CONTAINS(thrift_reason(&t), "could time it");
-        else
-            check_merged(t.session.batch, batch == 0 ? "being asked" : NULL);
+        CHECK_INT(t.questions, batch == 6 ? 1 : batch == 7 ? 2 : 0);
+        if (batch < 6)
+            check_merged(t.session.batch, "not yet sent enough");
+        else if (batch > 7)
+            check_merged(t.session.batch, NULL);
     }
-    CHECK_SEEN("SELECT sum(n) FROM t", "6700");
+    CHECK_SEEN("SELECT sum(n) FROM t", "1000");
     thrift_close(&t);
 }
 
 /* Sends so many statements that the next run of 100 has the questions go in front of it. */
 static void earn_questions(thrift *t, const char *sql)
 {
-    for (int batch = 0; batch < 12; batch++)
+    for (int batch = 0; batch < 4; batch++)
         thrift_send(t, sql, "g", 500);
 }
 
@@ -173,7 +165,7 @@ static const char stamped[] =
     " AS 'BEGIN NEW.n := abs(NEW.n); RETURN NEW; END';"
     "CREATE TRIGGER f BEFORE INSERT ON log FOR EACH ROW EXECUTE FUNCTION f()";
 
-SCENARIO(short_runs_pay_for_each_further_series)
+SCENARIO(short_runs_take_a_batch_for_each_further_series)
 {
     int sent = 0;
 
@@ -182,23 +174,27 @@ SCENARIO(short_runs_pay_for_each_further_series)
     thrift t = thrift_open(0);
     for (; t.merged == 0 && sent < 20000; sent += 500)
         thrift_send(&t, insert, "g", 500);
-    CHECK_INT(sent, 6000 + 2 * 3000 + 2 * 500);
+    CHECK_RANGE(sent, 2000 + 3 * 500, 2000 + 4 * 500);
     thrift_close(&t);
 }
 
-SCENARIO(further_series_use_up_the_advances)
+SCENARIO(many_forms_in_short_runs_soon_merge)
 {
-    int merged = 0;
+    enum { FORMS = 24, BATCHES = 12, RUN = 100 };
 
     observe(table);
-    observe(stamped);
     thrift t = thrift_open(0);
-    for (int text = 0; text < 10; text++) {
-        thrift_send(&t, test_format("%s /* %d */", insert, text), "g", 600);
-        CHECK_INT(t.merged, t.questions * 600);
-        merged += t.merged > 0;
+    for (int batch = 0; batch < BATCHES; batch++) {
+        for (int form = 0; form < FORMS; form++)
+            thrift_add(&t,
+                       test_format(form % 2 ? "UPDATE t SET n = %d WHERE id = $1"
+                                            : "SELECT n + %d FROM t WHERE id = $1",
+                                   form),
+                       "g", RUN);
+        thrift_run(&t);
+        CHECK_INT(t.waits, 1);
     }
-    CHECK_RANGE(merged, 4, 5);
+    CHECK(pqb_counter(t.session.conn, PQB_COUNT_MERGED) >= FORMS * BATCHES * RUN * 7 / 10);
     thrift_close(&t);
 }
 
@@ -219,7 +215,7 @@ SCENARIO(answers_from_before_a_definition_do_not_count)
 
 SCENARIO(a_failure_behind_the_questions_is_the_statements_own)
 {
-    /* In t/route.t, each of 6,000 commits waits for a standby. */
+    /* In t/route.t, each of 2,000 commits waits for a standby. */
     test_watchdog(300);
     observe(table);
     for (int independent = 0; independent < 2; independent++) {
@@ -229,12 +225,12 @@ SCENARIO(a_failure_behind_the_questions_is_the_statements_own)
         thrift_add(&t, insert, "CASE g WHEN 50 THEN 'x' ELSE '1' END", 100);
         CHECK(pqb_run(t.session.conn, t.session.batch) != PQB_OK);
         CHECK_INT(pqb_error_index(t.session.batch), 49);
-        CHECK_SEEN("SELECT count(*) FROM log", independent ? "6099" : "6000");
+        CHECK_SEEN("SELECT count(*) FROM log", independent ? "2099" : "2000");
         thrift_close(&t);
     }
 }
 
-SCENARIO(a_refusal_is_asked_about_ever_less_often)
+SCENARIO(a_refusal_is_asked_about_seldom)
 {
     int64_t questions = 0;
 
@@ -245,9 +241,10 @@ SCENARIO(a_refusal_is_asked_about_ever_less_often)
         CHECK_CONTAINS(thrift_reason(&t), "rule");
         questions += t.questions;
     }
-    CHECK_INT(questions, 2);
+    CHECK_INT(questions, 3);
     observe("DROP TABLE log; CREATE TABLE log (n int)");
-    thrift_send(&t, insert, "g", 1000);
+    for (int batch = 0; batch < 16 && t.merged == 0; batch++)
+        thrift_send(&t, insert, "g", 1000);
     CHECK_INT(t.merged, 1000);
     thrift_close(&t);
 }
@@ -265,11 +262,12 @@ SCENARIO(many_texts_cost_few_questions)
         CHECK_INT(t.questions, 0);
         CHECK_INT(t.waits, 1);
     }
-    for (int text = 300; text < 330; text++) {
+    observe("CREATE RULE r AS ON DELETE TO log DO NOTHING");
+    for (int text = 300; text < 360; text++) {
         thrift_send(&t, test_format("%s /* %d */", insert, text), "g", 600);
         questions += t.questions;
     }
-    CHECK_RANGE(questions, 8, 10);
+    CHECK_RANGE(questions, 8, 40);
     thrift_close(&t);
 }
 

@@ -26,6 +26,15 @@ static long drags(void)
 static const char *const dragging[] = {"UPDATE t SET n = n + drag(id) WHERE id = $1",
                                        "SELECT drag(id) FROM t WHERE id = $1"};
 
+/* With the allowance that a user has. */
+static thrift open_timed(unsigned flags)
+{
+    const thrift t = thrift_open(flags);
+
+    CHECK_OK(pqb_set_option(t.session.conn, PQB_OPT_MERGE_ALLOWANCE_MS, 40));
+    return t;
+}
+
 /* A busy machine can make any chunk too slow, and so pause the merging for a while. */
 static void send_until_merged(thrift *t, const char *sql, const char *values, int count)
 {
@@ -42,7 +51,7 @@ SCENARIO(a_bad_plan_is_stopped_and_left_alone)
         const bool is_warm = i & 1;
         test_context("%s, warm %d, independent %d", sql, is_warm, (i & 2) != 0);
         observe("UPDATE t SET n = 0; ALTER SEQUENCE drags RESTART");
-        thrift t = thrift_open(i & 2 ? PQB_INDEPENDENT : 0);
+        thrift t = open_timed(i & 2 ? PQB_INDEPENDENT : 0);
         if (is_warm)
             send_until_merged(&t, sql, "g", 700);
 
@@ -61,7 +70,7 @@ SCENARIO(a_bad_plan_is_stopped_and_left_alone)
 SCENARIO(short_chunks_share_one_limit)
 {
     create_table();
-    thrift t = thrift_open(0);
+    thrift t = open_timed(0);
     send_until_merged(&t, dragging[0], "g", 700);
     for (int run = 0; run < 50; run++) {
         thrift_add(&t, dragging[0], "CASE WHEN g <= 4 THEN 1000 + g ELSE g END", 30);
@@ -76,7 +85,7 @@ SCENARIO(short_chunks_share_one_limit)
 SCENARIO(a_plan_that_is_a_little_worse_is_left_alone)
 {
     create_table();
-    thrift t = thrift_open(0);
+    thrift t = open_timed(0);
     send_until_merged(&t, dragging[1], "g", 700);
     for (int batch = 0; batch < 200 && t.merged > 0; batch++)
         thrift_send(&t, dragging[1], "CASE WHEN g <= 3 THEN 1000 + g ELSE g END", 300);
@@ -88,17 +97,31 @@ SCENARIO(a_plan_that_is_a_little_worse_is_left_alone)
 SCENARIO(merging_comes_back_after_a_pause)
 {
     create_table();
-    thrift t = thrift_open(0);
+    thrift t = open_timed(0);
     thrift_send(&t, dragging[1], "1000 + g", 700);
     CHECK_INT(t.merged, 0);
     send_until_merged(&t, dragging[1], "g", 1000);
     thrift_close(&t);
 }
 
-SCENARIO(an_insert_is_not_timed)
+SCENARIO(a_larger_allowance_lets_a_slow_chunk_finish)
 {
     create_table();
     thrift t = thrift_open(0);
+    CHECK_OK(pqb_set_option(t.session.conn, PQB_OPT_MERGE_ALLOWANCE_MS, 60000));
+    thrift_send(&t, dragging[0], "g", 1000);
+    for (int batch = 0; batch < 2; batch++) {
+        thrift_send(&t, dragging[0], "1000 + g", 40);
+        CHECK_INT(t.merged, 40);
+    }
+    CHECK_RANGE(drags(), 80, 100);
+    thrift_close(&t);
+}
+
+SCENARIO(an_insert_is_not_timed)
+{
+    create_table();
+    thrift t = open_timed(0);
     thrift_send(&t, "INSERT INTO t VALUES ($1, drag($2))",
                 "5000 + g, CASE WHEN g <= 20 THEN 1000 END", 700);
     CHECK_INT(t.merged, 700);
@@ -114,7 +137,7 @@ SCENARIO(the_callers_settings_come_back)
 
     create_table();
     for (int independent = 0; independent < 2; independent++) {
-        thrift t = thrift_open(independent ? PQB_INDEPENDENT : 0);
+        thrift t = open_timed(independent ? PQB_INDEPENDENT : 0);
         test_query(t.session.pg, "SET lock_timeout = '3min'; SET jit = on;"
                                  "BEGIN; SET LOCAL statement_timeout = '2h'");
         send_until_merged(&t, dragging[0], "g", 700);
@@ -197,7 +220,7 @@ SCENARIO(partitions_that_grow_are_not_scanned)
     observe("CREATE TABLE p (id int PRIMARY KEY, n int) PARTITION BY LIST (id);"
             "CREATE TABLE part PARTITION OF p DEFAULT WITH (autovacuum_enabled = off);"
             "INSERT INTO p VALUES (0); ANALYZE p");
-    thrift t = thrift_open(0);
+    thrift t = open_timed(0);
     for (int batch = 0; batch < 7; batch++)
         send_until_merged(&t, sql, "g", 600);
     observe("INSERT INTO p SELECT generate_series(1, 5000)");

@@ -2,6 +2,8 @@
 #include "support.h"
 #include "twin.h"
 
+#include <string.h>
+
 static const char bump[] = "UPDATE t SET n = n + 1 WHERE id = $1";
 static const char renew_others[] = "DELETE FROM t WHERE id > 1;"
                                    "INSERT INTO t SELECT g, 0 FROM generate_series(2, 40) g";
@@ -28,7 +30,7 @@ static const char *counting_trigger(const char *event, const char *handler)
 
 /* The other connection does one thing before the batch, and the rest once the batch waits for it.
  */
-static void run_beside(test_session *s, const char *before, const char *meanwhile)
+static void run_beside(test_session *s, const char *before, const char *meanwhile, bool merges)
 {
     PGconn *const other = test_connect();
 
@@ -44,8 +46,14 @@ static void run_beside(test_session *s, const char *before, const char *meanwhil
         CHECK_STR(PQresultErrorMessage(result), "");
     }
     CHECK_OK(pqb_wait(s->conn, s->batch));
-    CHECK(pqb_counter(s->conn, PQB_COUNT_RESENDS) > 0);
+    CHECK_INT(pqb_counter(s->conn, PQB_COUNT_RESENDS) > 0, merges);
     PQfinish(other);
+}
+
+/* A trigger that was not read could tell that independent statements share a transaction. */
+static bool merges_under(const char *schema, unsigned mode)
+{
+    return !(mode & PQB_INDEPENDENT) || strstr(schema, "may merge") == NULL;
 }
 
 SCENARIO(rows_that_are_replaced_during_a_wait_are_found)
@@ -60,12 +68,15 @@ SCENARIO(rows_that_are_replaced_during_a_wait_are_found)
 
     for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
         test_context("case %zu, mode %zu", i / 2, i % 2);
-        create_table(cases[i / 2].is_vouched_for
-                         ? counting_trigger("UPDATE", "EXCEPTION WHEN OTHERS THEN RETURN NULL;")
-                         : "");
+        const char *const schema =
+            cases[i / 2].is_vouched_for
+                ? counting_trigger("UPDATE", "EXCEPTION WHEN OTHERS THEN RETURN NULL;")
+                : "";
+        create_table(schema);
         test_session s = test_open(PQB_MERGE | modes[i % 2]);
         add_rows(&s, cases[i / 2].sql, "SELECT g" FORTY);
-        run_beside(&s, "SELECT FROM t WHERE id = 1 FOR UPDATE", renew_others);
+        run_beside(&s, "SELECT FROM t WHERE id = 1 FOR UPDATE", renew_others,
+                   merges_under(schema, modes[i % 2]));
         CHECK_SEEN("SELECT count(*), count(*) FILTER (WHERE n = 1) FROM t", cases[i / 2].left);
         test_close(&s);
     }
@@ -76,7 +87,8 @@ SCENARIO(a_condition_sees_what_was_committed_during_a_wait)
     create_table("");
     test_session s = test_open(PQB_MERGE);
     add_rows(&s, "UPDATE t SET n = 2 WHERE id = $1 AND n = $2", "SELECT g, (g > 1)::int" FORTY);
-    run_beside(&s, "SELECT FROM t WHERE id = 1 FOR UPDATE", "UPDATE t SET n = 1 WHERE id = 2");
+    run_beside(&s, "SELECT FROM t WHERE id = 1 FOR UPDATE", "UPDATE t SET n = 1 WHERE id = 2",
+               true);
     CHECK_INT(pqb_affected(s.batch, 1), 1);
     test_close(&s);
 }
@@ -86,7 +98,7 @@ SCENARIO(an_insert_reads_what_was_committed_during_a_wait)
     create_table("TRUNCATE t");
     test_session s = test_open(PQB_MERGE);
     add_rows(&s, "INSERT INTO t SELECT $1, n FROM total ON CONFLICT DO NOTHING", "SELECT g" FORTY);
-    run_beside(&s, "INSERT INTO t VALUES (1, 7)", "UPDATE total SET n = 7");
+    run_beside(&s, "INSERT INTO t VALUES (1, 7)", "UPDATE total SET n = 7", true);
     CHECK_SEEN("SELECT n, count(*) FROM t GROUP BY n", "7|40");
     test_close(&s);
 }
@@ -152,7 +164,8 @@ SCENARIO(locks_at_the_end_of_a_chunk_deadlock_nobody)
         create_table(cases[i / 2].schema);
         test_session s = test_open(PQB_MERGE | modes[i % 2]);
         add_rows(&s, cases[i / 2].sql, "SELECT g" FORTY);
-        run_beside(&s, "SELECT FROM total FOR UPDATE", cases[i / 2].meanwhile);
+        run_beside(&s, "SELECT FROM total FOR UPDATE", cases[i / 2].meanwhile,
+                   merges_under(cases[i / 2].schema, modes[i % 2]));
         CHECK_SEEN("SELECT n FROM total", cases[i / 2].total);
         test_close(&s);
     }
@@ -169,7 +182,7 @@ SCENARIO(a_new_order_deadlocks_nobody)
         pqb_add(s.batch, "INSERT INTO u VALUES ($1) ON CONFLICT (id) DO UPDATE SET n = 1",
                 pqb_int(id));
     }
-    run_beside(&s, "UPDATE u SET n = 5 WHERE id = 1", "UPDATE t SET n = 5 WHERE id = 30");
+    run_beside(&s, "UPDATE u SET n = 5 WHERE id = 1", "UPDATE t SET n = 5 WHERE id = 30", true);
     CHECK_SEEN("SELECT sum(t.n + u.n) FROM t JOIN u USING (id)", "80");
     test_close(&s);
 }

@@ -69,7 +69,7 @@ SCENARIO(short_batches_must_first_repay_the_questions)
         if (++batches == 1)
             CHECK_CONTAINS(why_not(s.batch, 0), "not yet sent enough");
     } while (!pqb_merged(s.batch, 0, NULL) && batches < 100);
-    CHECK_RANGE(batches * PAIRS, 3000, 7000);
+    CHECK_RANGE(batches * PAIRS, 1000, 2000);
     CHECK_INT(round_trips(s.conn), batches);
     test_close(&s);
 }

@@ -30,13 +30,12 @@ static PGresult *damaged(const PGresult *answer, int field, damage how)
 
 enum { MOST_QUESTIONS = 12 };
 
-static pqbi_candidate *new_candidate(pqbi_merger *merger)
+static pqbi_candidate *new_candidate(void)
 {
     static const char sql[] = "INSERT INTO t VALUES ((1 = 1)::int)";
     const pqbi_form form = {.sql = sql, .sql_length = sizeof sql - 1};
 
-    pqbi_merger_forget(merger);
-    return pqbi_merger_candidate(merger, &form, (pqbi_dialect){.standard_strings = true});
+    return pqbi_candidate_new(&form, (pqbi_dialect){.standard_strings = true});
 }
 
 static unsigned fetch_answers(pqbi_candidate *candidate, PGresult **answers)
@@ -62,12 +61,13 @@ static unsigned fetch_answers(pqbi_candidate *candidate, PGresult **answers)
 SCENARIO(answers_of_another_shape)
 {
     const pqbi_offer offer = {.length = 100, .least = 2, .chunk_limit = 100, .can_be_undone = true};
-    pqbi_merger *const merger = pqbi_merger_new();
+    pqbi_merger merger = {0};
+    pqbi_candidate *const asker = new_candidate();
     PGresult *answers[MOST_QUESTIONS];
 
     observe("CREATE TABLE t (n int); CREATE OPERATOR = (FUNCTION = int4eq, LEFTARG = int, RIGHTARG "
             "= int)");
-    const unsigned count = fetch_answers(new_candidate(merger), answers);
+    const unsigned count = fetch_answers(asker, answers);
     for (unsigned hit = 1; hit < count; hit++) {
         for (int i = 0; i < PQnfields(answers[hit]) * DAMAGE_COUNT; i++) {
             const int field = i / DAMAGE_COUNT;
@@ -77,20 +77,21 @@ SCENARIO(answers_of_another_shape)
             if (how == GARBLED && (strstr(name, "name") || strstr(name, "literal")))
                 continue;
 
-            pqbi_candidate *const candidate = new_candidate(merger);
+            pqbi_candidate *const candidate = new_candidate();
             PGresult *const wrong = damaged(answers[hit], field, how);
-            CHECK_INT(pqbi_merger_verdict(merger, candidate, offer).choice, PQBI_MERGE_ASK);
+            CHECK_INT(pqbi_merger_verdict(&merger, candidate, offer).choice, PQBI_MERGE_ASK);
             const unsigned first = pqbi_candidate_first_question(candidate);
             CHECK(pqbi_candidate_question(candidate, first, &(pqbi_request){0}, &(bool){false}));
             test_context("question %u, column %s, damage %d", hit, name, (int)how);
             for (unsigned n = 0; n < count; n++)
                 pqbi_candidate_answer(candidate, first + n, n == hit ? wrong : answers[n]);
-            CHECK_INT(pqbi_merger_verdict(merger, candidate, offer).choice,
+            CHECK_INT(pqbi_merger_verdict(&merger, candidate, offer).choice,
                       how == NOTHING ? PQBI_MERGE_CHUNK : PQBI_MERGE_NOT);
             PQclear(wrong);
+            pqbi_candidate_release(candidate);
         }
     }
     for (unsigned n = 0; n < count; n++)
         PQclear(answers[n]);
-    pqbi_merger_free(merger);
+    pqbi_candidate_release(asker);
 }

@@ -27,10 +27,22 @@ static inline void pqbi_penalise(pqbi_penalty *penalty, uint64_t waste, uint64_t
     penalty->pauses |= sum > 0 && sum >= PQBI_PENALTY_FACTOR * tolerance;
 }
 
+/* One failure may be chance, or a change of the schema. The third in a row begins a pause. */
+static inline void pqbi_penalise_failure(pqbi_penalty *penalty, uint64_t waste)
+{
+    pqbi_penalise(penalty, waste, 5 * waste / 2);
+}
+
 static inline void pqbi_forgive(pqbi_penalty *penalty, size_t sent)
 {
     penalty->statements -= sent < penalty->statements ? (uint32_t)sent : penalty->statements;
     penalty->pauses &= penalty->statements > 0;
+}
+
+/* A gain makes up for as much waste. */
+static inline void pqbi_reward(pqbi_penalty *penalty, size_t gain)
+{
+    pqbi_forgive(penalty, PQBI_PENALTY_FACTOR * gain);
 }
 
 #endif

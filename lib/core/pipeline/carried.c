@@ -40,10 +40,10 @@ void pqbi_answer_text(pqbi_flight *flight, unsigned source, const PGresult *resu
 
 void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
 {
-    const pqbi_carriers *const carriers = &flight->pipeline->planner.session->carriers;
+    const pqbi_session *const session = flight->pipeline->planner.session;
     pqbi_carrier *const carrier =
-        purpose->number == carriers->generation
-            ? pqbi_carrier_find(carriers, pqbi_form_at(flight->batch, purpose->position))
+        purpose->number == session->carriers.generation
+            ? pqbi_carrier_find(&session->records, pqbi_form_at(flight->batch, purpose->position))
             : NULL;
 
     if (carrier != NULL && purpose->role == PQBI_FOR_CONVERSIONS) {
@@ -57,7 +57,7 @@ void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGre
 
 void pqbi_note_carried(pqbi_flight *flight, size_t i)
 {
-    pqbi_carrier *const carrier = pqbi_carrier_find(&flight->pipeline->planner.session->carriers,
+    pqbi_carrier *const carrier = pqbi_carrier_find(&flight->pipeline->planner.session->records,
                                                     pqbi_form_of(flight->batch, i));
     if (carrier != NULL)
         pqbi_carrier_succeeded(carrier, flight->batch->statements[i].carries >> PQBI_VARIANT_SHIFT);

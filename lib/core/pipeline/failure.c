@@ -169,7 +169,7 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
         pqbi_suspect(flight, purpose, error);
     flight->failed |= blames || strays;
     /* The error has undone the limits of a chunk. */
-    pqbi_merger_doubt_timeout(flight->pipeline->planner.session->merger);
+    flight->pipeline->planner.session->merger.knows_timeout = false;
 
     if (!blames && leaves_unblamed(flight, purpose))
         write_off(flight, purpose);

@@ -41,14 +41,15 @@ static pqbi_suspicion judge_merged(pqbi_flight *flight, const pqbi_purpose *purp
 {
     pqbi_session *const session = flight->pipeline->planner.session;
     const bool independent = pqbi_is_independent(flight->batch);
+    const size_t undone = purpose->count + (independent ? 0 : purpose->position);
 
     if (error == NULL || has_vanished(flight, purpose, error))
         return PQBI_SUSPECT_MERGING;
     if (purpose->candidate == NULL || pqbi_flight_is_interrupted(flight))
         return suspect_merging(flight, error);
     if (pqbi_error_is(error, PQBI_QUERY_CANCELED))
-        pqbi_candidate_timed_out(purpose->candidate, pqbi_merger_timeout(session->merger));
-    else if (pqbi_candidate_failed(purpose->candidate, error, independent) &&
+        pqbi_candidate_timed_out(purpose->candidate, session->merger.timeout, undone);
+    else if (pqbi_candidate_failed(purpose->candidate, error, independent, undone) &&
              purpose->entry != NULL && is_about_the_schema(error))
         pqbi_cache_retire(&session->cache, purpose->entry);
     return suspect_merging(flight, error);
@@ -104,7 +105,7 @@ static pqbi_suspicion judge_carried(pqbi_flight *flight, const pqbi_purpose *pur
     if (is_its_own(error, statement->carries))
         return judge_single(flight, purpose, error);
 
-    pqbi_carrier *const carrier = pqbi_carrier_find(&flight->pipeline->planner.session->carriers,
+    pqbi_carrier *const carrier = pqbi_carrier_find(&flight->pipeline->planner.session->records,
                                                     pqbi_form_at(flight->batch, purpose->position));
     pqbi_plan_retire(flight->plan, purpose->position);
     if (carrier != NULL)

@@ -5,16 +5,6 @@
 /* Each costs the server milliseconds, which a batch that then fails has spent for nothing. */
 enum { MOST_ASKED_AT_ONCE = 32 };
 
-pqbi_candidate *pqbi_candidate_for(const pqbi_planner *planner, const pqbi_form *form)
-{
-    pqbi_session *const session = planner->session;
-    if (session->merger == NULL)
-        session->merger = pqbi_merger_new();
-    if (session->merger == NULL)
-        return NULL;
-    return pqbi_merger_candidate(session->merger, form, planner->dialect);
-}
-
 void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate)
 {
     const pqbi_purpose attempt = {
@@ -76,13 +66,15 @@ void pqbi_ask_about_later_runs(pqbi_plan *plan, pqbi_offer offer)
             offer.length++;
 
         /* A question locks its table, so it must not pass what may be there to take a lock. */
-        pqbi_candidate *const candidate =
-            pqbi_is_too_short(offer) ? NULL : pqbi_candidate_for(plan->planner, form);
+        pqbi_candidate *const candidate = pqbi_is_too_short(offer)
+                                              ? NULL
+                                              : pqbi_candidate_for(&plan->planner->session->records,
+                                                                   form, plan->planner->dialect);
         if (candidate == NULL || pqbi_candidate_obstacle(candidate) != PQBI_WHY_NONE ||
             !pqbi_candidate_may_merge(candidate))
             break;
         if (!is_among(form, asked, count) &&
-            pqbi_merger_asks_early(plan->planner->session->merger, candidate, offer)) {
+            pqbi_merger_asks_early(&plan->planner->session->merger, candidate, offer)) {
             pqbi_send_questions(plan, candidate);
             asked[count++] = form;
         }

@@ -184,10 +184,10 @@ static bool first_user_can_take(const pqbi_plan *plan, const pqbi_source *source
 {
     const pqb_batch *const batch = plan->batch;
     const pqbi_ties *const ties = &pqbi_extra_of(batch, source->first_user)->ties;
-    const pqbi_carrier *const user = pqbi_carrier_find(&plan->planner->session->carriers,
+    const pqbi_carrier *const user = pqbi_carrier_find(&plan->planner->session->records,
                                                        pqbi_form_of(batch, source->first_user));
 
-    for (size_t n = 0; user != NULL && user->rest == 0 && n < ties->reference_count; n++)
+    for (size_t n = 0; user != NULL && !user->failing.pauses && n < ties->reference_count; n++)
         if (pqbi_source_of(&batch->references, ties, n) == source)
             return pqbi_can_take(user, batch->references.items[ties->first_reference + n].value);
     return false;
@@ -221,7 +221,7 @@ bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties)
     const pqbi_references *const all = &plan->batch->references;
     const pqbi_carrier *const carrier = pqbi_next_carrier(plan);
 
-    if (carrier == NULL || carrier->rest > 0 || ties->reference_count > PQBI_MOST_CARRIED)
+    if (carrier == NULL || carrier->failing.pauses || ties->reference_count > PQBI_MOST_CARRIED)
         return false;
     for (size_t n = 0; n < ties->reference_count; n++) {
         const pqbi_source *const source = pqbi_source_of(all, ties, n);
@@ -343,13 +343,13 @@ static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, const pqbi_variant
 /* Whether another statement has had the same columns checked, under the same name. */
 static bool are_checked(const pqbi_plan *plan, const pqbi_carrier *carrier)
 {
-    const pqbi_carriers *const all = &plan->planner->session->carriers;
+    const pqbi_list *const all = &plan->planner->session->records.learnt;
     const pqbi_span name = carrier->outline.target;
     const size_t length = (size_t)(name.end[-1].text + name.end[-1].length - name.first->text);
 
-    for (size_t n = 0; n < all->count; n++) {
-        const pqbi_carrier *const other = all->items[n];
-        if (other->checked_epoch == epoch_of(plan) &&
+    for (pqbi_list *link = all->next; link != all; link = link->next) {
+        const pqbi_carrier *const other = PQBI_CONTAINER(link, pqbi_record, node)->carrier;
+        if (other != NULL && other->checked_epoch == epoch_of(plan) &&
             pqbi_span_length(other->outline.target) == pqbi_span_length(name) &&
             other->outline.target.end[-1].length == name.end[-1].length &&
             strncmp(other->outline.target.first->text, name.first->text, length) == 0 &&
@@ -474,8 +474,8 @@ bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse)
 
     if (carrier == NULL)
         return false;
-    if (carrier->rest > 0) {
-        carrier->rest--;
+    if (carrier->failing.pauses) {
+        pqbi_forgive(&carrier->failing, 1);
         return false;
     }
     chosen.cargo = (pqbi_cargo){.counts = should_count(plan, carrier)};

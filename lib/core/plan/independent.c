@@ -334,7 +334,7 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
     if (plan->halt == PQBI_HALT_NONE && plan->unit.merged &&
         pqbi_statement_at(plan->batch, plan->unit.position)->outcome == PQB_FAILED)
         pass_failed_merge(plan);
-    if (plan->planner->session->chunk_debt.statements > 0)
+    if (plan->planner->session->failed_chunks.statements > 0)
         pqbi_repay_failures(plan);
     if (plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count)
         return open_unit(plan);

@@ -302,8 +302,6 @@ bool pqbi_resolve(pqbi_plan *plan, pqbi_position first, size_t count);
 void pqbi_send_statement(pqbi_plan *plan);
 
 /* asking.c */
-/* NULL if memory ran out. */
-pqbi_candidate *pqbi_candidate_for(const pqbi_planner *planner, const pqbi_form *form);
 void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
 /* After the questions for the next statement's run, which had this offer. */
 void pqbi_ask_about_later_runs(pqbi_plan *plan, pqbi_offer offer);

@@ -14,7 +14,7 @@ enum { LONGEST_CARRIED_SQL = 64 * 1024, MOST_VALUES = 65535 };
  * for those that come again and stay prepared. So a batch with many forms carries nothing, and once
  * a session has met a few, a new one must repeat before it is learnt.
  */
-enum { MOST_FORMS = PQBI_MOST_CARRIERS / 2, LEARNT_AT_ONCE = 32 };
+enum { MOST_FORMS = PQBI_MOST_LEARNT / 2, LEARNT_AT_ONCE = 32 };
 
 static bool may_carry(const pqbi_plan *plan)
 {
@@ -43,7 +43,7 @@ pqbi_carrier *pqbi_next_carrier(pqbi_plan *plan)
     const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
     pqbi_carrier *const carrier =
         may_carry(plan) && suits(plan, form)
-            ? pqbi_carrier_for(&session->carriers, form, plan->planner->dialect)
+            ? pqbi_carrier_for(&session->records, form, plan->planner->dialect)
             : NULL;
 
     /* Once it has run, its locks keep its tables as they are. */
@@ -67,7 +67,7 @@ static bool is_worth_learning(const pqbi_plan *plan, pqbi_carrier *carrier)
 {
     if (carrier->first_seen_by == 0)
         carrier->first_seen_by = plan->sequence + 1;
-    return plan->planner->session->carriers.count <= LEARNT_AT_ONCE ||
+    return plan->planner->session->records.carrier_count <= LEARNT_AT_ONCE ||
            carrier->first_seen_by != plan->sequence + 1 ||
            pqbi_form_at(plan->batch, plan->next)->uses > 1;
 }
@@ -79,7 +79,7 @@ pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties)
     pqbi_carrier *const carrier =
         plan->planner->session->may_revert == PQBI_CHANGE_NONE ? pqbi_next_carrier(plan) : NULL;
 
-    if (carrier == NULL || carrier->rest > 0 || carrier->knowledge == PQBI_PARAMETERS_KNOWN)
+    if (carrier == NULL || carrier->failing.pauses || carrier->knowledge == PQBI_PARAMETERS_KNOWN)
         return NULL;
     for (size_t n = 0; n < ties->reference_count; n++)
         if (pqbi_source_of(all, ties, n)->carriage.epoch != 0 &&

@@ -95,9 +95,10 @@ static bool discards_rows(const pqbi_plan *plan, size_t count)
 
 static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *decision)
 {
-    const pqbi_chunk_terms terms = {.follows = plan->merging.last_form ==
-                                               pqbi_form_at(plan->batch, plan->next),
-                                    .discards_rows = discards_rows(plan, count)};
+    const pqbi_chunk_terms terms = {
+        .follows = plan->merging.last_form == pqbi_form_at(plan->batch, plan->next),
+        .discards_rows = discards_rows(plan, count),
+        .result_format = pqbi_form_at(plan->batch, plan->next)->result_format};
     pqbi_chunk *const chunk = &decision->chunk;
 
     *chunk = (pqbi_chunk){.count = count, .why = PQBI_WHY_NO_MEMORY};
@@ -106,7 +107,7 @@ static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *deci
     do {
         pqbi_run run = pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
         run.forms = plan->merging.is_of_kin ? plan->batch->forms.items : NULL;
-        pqbi_merger_build(plan->planner->session->merger, decision->candidate, &run, terms, chunk);
+        pqbi_merger_build(&plan->planner->session->merger, decision->candidate, &run, terms, chunk);
     } while (chunk->request_count > 0 && within_fates(plan, chunk->count) < chunk->count);
 }
 
@@ -118,7 +119,7 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
     /* Nothing holds a sample's candidate, so it lasts only until the next decision. */
     plan->merging.sample = (pqbi_sample){0};
 
-    const pqbi_session *const session = plan->planner->session;
+    pqbi_session *const session = plan->planner->session;
     const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
     if (plan->batch->references.count > 0 && !pqbi_has_its_values(plan, plan->next))
         return singly(plan, plan->next + 1, PQBI_WHY_REFERENCE);
@@ -137,19 +138,21 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
     const pqbi_offer offer = {.length = length,
                               .least = (size_t)option[PQB_OPT_MERGE_LEAST],
                               .chunk_limit = (size_t)option[PQB_OPT_MERGE_CHUNK],
+                              .allowance = option[PQB_OPT_MERGE_ALLOWANCE_MS] * 1000,
                               .is_independent = pqbi_is_independent(plan->batch),
                               .recurs = plan->batch->recurs,
                               .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))
         return singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);
     pqbi_merge_decision decision = {
-        .candidate = pqbi_candidate_for(plan->planner,
-                                        plan->merging.is_of_kin ? &plan->merging.wide_form : form),
+        .candidate = pqbi_candidate_for(&session->records,
+                                        plan->merging.is_of_kin ? &plan->merging.wide_form : form,
+                                        plan->planner->dialect),
         .offer = offer};
     if (decision.candidate == NULL)
         return singly(plan, plan->merging.run_end, PQBI_WHY_NO_MEMORY);
 
-    const pqbi_verdict verdict = pqbi_merger_verdict(session->merger, decision.candidate, offer);
+    const pqbi_verdict verdict = pqbi_merger_verdict(&session->merger, decision.candidate, offer);
     if (verdict.choice != PQBI_MERGE_CHUNK) {
         (void)singly(plan, plan->next + verdict.singles, verdict.why);
         if (verdict.is_sample)
@@ -214,11 +217,11 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
         step->purpose.last = n + 1 == chunk->request_count;
         pqbi_send_prepared(plan, step, NULL, PQBI_REUSE_LATER);
     }
-    pqbi_merger_sent(plan->planner->session->merger, step->purpose.candidate, chunk->count,
+    pqbi_merger_sent(&plan->planner->session->merger, step->purpose.candidate, chunk->count,
                      *hits < hits_if_prepared);
     /* The timeout may be one that ends with the transaction. */
     if (plan->merging.sets_timeout || plan->savepoint.depth > 0)
-        pqbi_merger_doubt_timeout(plan->planner->session->merger);
+        plan->planner->session->merger.knows_timeout = false;
 
     for (size_t n = 0; plan->batch->extra_count > 0 && n < chunk->count; n++)
         if (pqbi_expects_count(plan->batch, plan->next + n))

@@ -213,19 +213,22 @@ static bool repays_name_for_one_batch(const pqbi_plan *plan, const pqbi_step *st
 }
 
 static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
-                            const pqbi_cache_key *key, pqbi_reuse reuse, bool with_check)
+                            const pqbi_form *key, pqbi_reuse reuse, bool with_check)
 {
     pqbi_planner *const planner = plan->planner;
+    const size_t weight =
+        form != NULL ? form->sql_length * WEIGHT_OF_A_BYTE + form->value_count * WEIGHT_OF_A_VALUE
+                     : 0;
     pqbi_cached *victim = NULL;
-    if (!fits(plan, key->weight, &victim) && victim == NULL)
+    if (!fits(plan, weight, &victim) && victim == NULL)
         return NULL;
 
     pqbi_buffer check = {0};
     const pqbi_reliance reliance = reliance_of(plan, form, with_check ? &check : NULL);
     pqbi_cached *const entry = (reliance != PQBI_RELIES_ON_FUNCTIONS ||
                                 repays_name_for_one_batch(plan, step, form, reuse)) &&
-                                       make_room(plan, step, key->weight)
-                                   ? pqbi_cache_admit(&planner->session->cache, key)
+                                       make_room(plan, step, weight)
+                                   ? pqbi_cache_admit(&planner->session->cache, key, weight)
                                    : NULL;
 
     if (entry != NULL) {
@@ -244,16 +247,15 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
     return entry;
 }
 
-static pqbi_cache_key key_of(const pqbi_request *request, const pqbi_form *form)
+/* For a request of the library's own. */
+static pqbi_form form_of(const pqbi_request *request)
 {
-    if (form != NULL)
-        return (pqbi_cache_key){request, form->sql_length, form->hash,
-                                form->sql_length * WEIGHT_OF_A_BYTE +
-                                    form->value_count * WEIGHT_OF_A_VALUE};
-    const size_t length = strlen(request->sql);
-    return (pqbi_cache_key){
-        request, length,
-        pqbi_form_hash(request->sql, length, request->types, (size_t)request->count), 0};
+    pqbi_form form = {request->sql, strlen(request->sql), .types = request->types,
+                      .value_count = (size_t)request->count};
+
+    PQBI_ASSERT(form.types != NULL || form.value_count == 0);
+    form.hash = pqbi_form_hash(form.sql, form.sql_length, form.types, form.value_count);
+    return form;
 }
 
 /* What a cached statement needs before it runs with a step's values. */
@@ -289,12 +291,18 @@ static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi
                                     pqbi_reuse reuse)
 {
     pqbi_session *const session = plan->planner->session;
-    const pqbi_cache_key key = key_of(&step->request, form);
-    pqbi_cached *const entry = pqbi_cache_find(&session->cache, &key);
+    pqbi_form own;
+    const pqbi_form *key = form;
+
+    if (form == NULL) {
+        own = form_of(&step->request);
+        key = &own;
+    }
+    pqbi_cached *const entry = pqbi_cache_find(&session->cache, key);
 
     if (entry == NULL)
-        return reuse > PQBI_REUSE_IF_SEEN || pqbi_cache_seen_before(&session->cache, key.hash)
-                   ? prepare(plan, step, form, &key, reuse,
+        return reuse > PQBI_REUSE_IF_SEEN || pqbi_cache_seen_before(&session->cache, key->hash)
+                   ? prepare(plan, step, form, key, reuse,
                              form != NULL && !has_only_integers(&step->request))
                    : NULL;
 
@@ -306,7 +314,7 @@ static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi
         return NULL;
     if (needs == NEEDS_REPLACING) {
         pqbi_cache_retire(&session->cache, entry);
-        return prepare(plan, step, form, &key, reuse, true);
+        return prepare(plan, step, form, key, reuse, true);
     }
     if (old && (entry->used_epoch != session->epoch || needs == NEEDS_CHECK)) {
         if (!pqbi_can_be_undone(plan))
@@ -364,9 +372,7 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
 static void retire(pqbi_plan *plan, const pqbi_form *form)
 {
     pqbi_cache *const cache = &plan->planner->session->cache;
-    const pqbi_request request = {form->sql, (int)form->value_count, .types = form->types};
-    const pqbi_cache_key key = key_of(&request, form);
-    pqbi_cached *const entry = pqbi_cache_find(cache, &key);
+    pqbi_cached *const entry = pqbi_cache_find(cache, form);
 
     if (entry != NULL)
         pqbi_cache_retire(cache, entry);
@@ -376,7 +382,7 @@ void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position)
 {
     pqbi_session *const session = plan->planner->session;
     const pqbi_form *const form = pqbi_form_at(plan->batch, position);
-    const pqbi_carrier *const carrier = pqbi_carrier_find(&session->carriers, form);
+    const pqbi_carrier *const carrier = pqbi_carrier_find(&session->records, form);
 
     retire(plan, form);
     for (size_t n = 0; carrier != NULL && n < PQBI_MOST_VARIANTS; n++)

@@ -3,7 +3,6 @@
  * answer, and send it on as a value; carrying.c has the other.
  */
 #include "core/plan/internal.h"
-#include "speed/merge/payoff.h"
 
 /* Of one batch, only so that the next is warm. Past this, that takes one more batch. */
 enum { MOST_WAITS_TO_LEARN = 4 };

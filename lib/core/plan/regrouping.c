@@ -19,12 +19,10 @@ static bool start(pqbi_plan *plan)
 {
     pqbi_session *const session = plan->planner->session;
 
-    if (session->merger == NULL)
-        session->merger = pqbi_merger_new();
     if (session->regrouper == NULL)
         session->regrouper = pqbi_regrouper_new();
-    plan->regrouping.started = session->merger != NULL && session->regrouper != NULL &&
-                               pqbi_regrouper_start(session->regrouper, plan->batch);
+    plan->regrouping.started =
+        session->regrouper != NULL && pqbi_regrouper_start(session->regrouper, plan->batch);
     return plan->regrouping.started;
 }
 
@@ -46,7 +44,8 @@ static pqbi_regroup_offer offer_of(const pqbi_plan *plan)
     const int64_t *const option = planner->settings->option;
 
     return (pqbi_regroup_offer){.batch = plan->batch,
-                                .merger = planner->session->merger,
+                                .records = &planner->session->records,
+                                .merger = &planner->session->merger,
                                 .dialect = planner->dialect,
                                 .first = plan->next,
                                 .longest = longest_stretch(plan),
@@ -209,7 +208,7 @@ void pqbi_plan_note_failed_stretch(pqbi_plan *plan)
 {
     /* Independent statements have backoff.c. */
     if (!pqbi_is_independent(plan->batch))
-        pqbi_regrouper_note_loss(plan->planner->session->regrouper);
+        pqbi_regrouper_note_failure(plan->planner->session->regrouper, plan->batch->count);
 }
 
 pqbi_purpose pqbi_plan_culprit(const pqbi_plan *plan, const pqbi_purpose *purpose)

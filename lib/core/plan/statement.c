@@ -187,7 +187,7 @@ void pqbi_send_statement(pqbi_plan *plan)
         plan->merging.last_form = NULL;
     }
     if (form->what.traits & PQBI_SQL_SETS_TIMEOUT) {
-        pqbi_merger_doubt_timeout(session->merger);
+        session->merger.knows_timeout = false;
         plan->merging.sets_timeout = true;
     }
     /* So may any function that a query calls. */

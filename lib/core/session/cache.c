@@ -10,36 +10,17 @@ static pqbi_cached *entry_at(pqbi_list *link)
     return PQBI_CONTAINER(link, pqbi_cached, node);
 }
 
-static pqbi_cached **bucket_of(const pqbi_cache *cache, uint64_t hash)
+void pqbi_cache_init(pqbi_cache *cache, pqbi_records *records, uint64_t name_prefix)
 {
-    return &cache->buckets[hash & (cache->bucket_count - 1)];
-}
-
-void pqbi_cache_init(pqbi_cache *cache, uint64_t name_prefix)
-{
-    *cache = (pqbi_cache){.name_prefix = name_prefix};
+    *cache = (pqbi_cache){.records = records, .name_prefix = name_prefix};
     pqbi_list_init(&cache->live);
     pqbi_list_init(&cache->retired);
 }
 
-static bool matches(const pqbi_cached *entry, const pqbi_cache_key *key)
+pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_form *form)
 {
-    const pqbi_request *const request = key->request;
-
-    if (entry->hash != key->hash || entry->sql_length != key->sql_length ||
-        entry->count != request->count)
-        return false;
-    for (int n = 0; n < entry->count; n++)
-        if (entry->types[n] != (request->types != NULL ? request->types[n] : 0))
-            return false;
-    return memcmp(entry->types + 2 * (size_t)entry->count, request->sql, key->sql_length) == 0;
-}
-
-pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_cache_key *key)
-{
-    pqbi_cached *entry = cache->live_count > 0 ? *bucket_of(cache, key->hash) : NULL;
-    while (entry != NULL && !matches(entry, key))
-        entry = entry->same_bucket;
+    const pqbi_record *const record = pqbi_record_find(cache->records, form);
+    pqbi_cached *const entry = record != NULL ? record->prepared : NULL;
 
     if (entry != NULL && cache->live.next != &entry->node) {
         pqbi_list_remove(&entry->node);
@@ -66,30 +47,6 @@ bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash)
     return false;
 }
 
-static void link_to_bucket(pqbi_cache *cache, pqbi_cached *entry)
-{
-    pqbi_cached **const bucket = bucket_of(cache, entry->hash);
-    entry->same_bucket = *bucket;
-    *bucket = entry;
-}
-
-static bool make_room(pqbi_cache *cache)
-{
-    if (cache->live_count < cache->bucket_count)
-        return true;
-
-    const size_t count = cache->bucket_count > 0 ? cache->bucket_count * 2 : 32;
-    pqbi_cached **const buckets = calloc(count, sizeof(pqbi_cached *));
-    if (buckets == NULL)
-        return false;
-    free((void *)cache->buckets);
-    cache->buckets = buckets;
-    cache->bucket_count = count;
-    for (pqbi_list *link = cache->live.next; link != &cache->live; link = link->next)
-        link_to_bucket(cache, entry_at(link));
-    return true;
-}
-
 static void give_name(pqbi_cache *cache, pqbi_cached *entry)
 {
     (void)snprintf(entry->name, sizeof entry->name, "pqb_%016" PRIx64 "_%" PRIu64,
@@ -102,26 +59,23 @@ static void count_in(pqbi_cache *cache, const pqbi_cached *entry)
     cache->weight[pqbi_is_heavy(entry->weight)] += entry->weight;
 }
 
-pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_cache_key *key)
+pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_form *form, size_t weight)
 {
-    const pqbi_request *const request = key->request;
-    const size_t types_size = (size_t)request->count * sizeof(Oid);
-    pqbi_cached *const entry =
-        make_room(cache) ? calloc(1, sizeof *entry + 2 * types_size + key->sql_length) : NULL;
-    if (entry == NULL)
+    pqbi_cached *const entry = calloc(1, sizeof *entry + 2 * form->value_count * sizeof(Oid));
+    pqbi_record *const record = entry != NULL ? pqbi_record_for(cache->records, form) : NULL;
+    if (record == NULL) {
+        free(entry);
         return NULL;
+    }
 
-    entry->hash = key->hash;
-    entry->sql_length = key->sql_length;
-    entry->count = request->count;
-    if (request->types != NULL)
-        memcpy(entry->types, request->types, types_size);
-    memcpy(entry->types + 2 * (size_t)entry->count, request->sql, key->sql_length);
-    entry->weight = key->weight;
+    record->prepared = entry;
+    entry->record = record;
+    entry->count = (int)form->value_count;
+    memcpy(entry->types, record->form.types, form->value_count * sizeof(Oid));
+    entry->weight = weight;
     give_name(cache, entry);
 
     pqbi_list_insert_after(&cache->live, &entry->node);
-    link_to_bucket(cache, entry);
     cache->live_count++;
     count_in(cache, entry);
     return entry;
@@ -186,10 +140,9 @@ static void set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state s
         entry->owner->check = NULL;
         entry->owner = NULL;
     } else if (entry->state == PQBI_LIVE) {
-        pqbi_cached **link = bucket_of(cache, entry->hash);
-        while (*link != entry)
-            link = &(*link)->same_bucket;
-        *link = entry->same_bucket;
+        entry->record->prepared = NULL;
+        pqbi_record_tidy(cache->records, entry->record);
+        entry->record = NULL;
         cache->live_count--;
     }
     move(cache, entry, state);
@@ -262,5 +215,4 @@ void pqbi_cache_free(pqbi_cache *cache)
 {
     pqbi_cache_retire_all(cache);
     drop_retired(cache, true);
-    free((void *)cache->buckets);
 }

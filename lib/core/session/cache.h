@@ -5,20 +5,12 @@
 #ifndef PQBI_SESSION_CACHE_H
 #define PQBI_SESSION_CACHE_H
 
-#include "base/util/list.h"
-#include "base/util/request.h"
+#include "speed/records.h"
 #include "sql/reliance.h"
 
 #include <stdint.h>
 
 enum { PQBI_STATEMENT_NAME_SIZE = 48, PQBI_SIGHTINGS = 512 };
-
-typedef struct pqbi_cache_key {
-    const pqbi_request *request; /* its SQL and types */
-    size_t sql_length;
-    uint64_t hash;
-    size_t weight; /* about the bytes that the server needs for it; 0 for the library's own */
-} pqbi_cache_key;
 
 /* Heavy statements have an allowance of their own, so that they push no others out. */
 static inline bool pqbi_is_heavy(size_t weight)
@@ -30,7 +22,7 @@ typedef enum { PQBI_LIVE, PQBI_RETIRED, PQBI_CLOSING, PQBI_GONE } pqbi_cached_st
 
 typedef struct pqbi_cached {
     pqbi_list node;
-    struct pqbi_cached *same_bucket;
+    pqbi_record *record; /* of its form, while it is live; a check has none */
     pqbi_cached_state state;
     bool confirmed; /* the server has answered its Parse */
     size_t holds;   /* replies that point here */
@@ -54,21 +46,18 @@ typedef struct pqbi_cached {
     uint64_t used_by;
 
     char name[PQBI_STATEMENT_NAME_SIZE];
-    uint64_t hash;
-    size_t sql_length;
-    size_t weight;
+    size_t weight; /* about the bytes that the server needs for it; 0 for the library's own */
     int count;
-    Oid types[]; /* as declared; then as inferred; and then the SQL */
+    Oid types[]; /* as declared, and then as inferred */
 } pqbi_cached;
 
 typedef struct pqbi_cache {
+    pqbi_records *records;
     pqbi_list live; /* most recently used first */
     pqbi_list retired;
     size_t live_count;
     size_t size;      /* live and retired: what the server holds */
     size_t weight[2]; /* of those: the light ones, and the heavy ones */
-    pqbi_cached **buckets;
-    size_t bucket_count;
     /* Names are random, so that behind a pooler no client can run another's statement. */
     uint64_t name_prefix;
     uint64_t names_given;
@@ -76,15 +65,15 @@ typedef struct pqbi_cache {
     uint32_t sightings[PQBI_SIGHTINGS];
 } pqbi_cache;
 
-void pqbi_cache_init(pqbi_cache *cache, uint64_t name_prefix);
+void pqbi_cache_init(pqbi_cache *cache, pqbi_records *records, uint64_t name_prefix);
 void pqbi_cache_free(pqbi_cache *cache);
 
 /* The live entry, which becomes the most recently used; or NULL. */
-pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_cache_key *key);
+pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_form *form);
 /* Notes a sighting, and tells whether there was a recent one. */
 bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash);
 /* A new live entry, or NULL if memory ran out. */
-pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_cache_key *key);
+pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_form *form, size_t weight);
 /* A new check for a live entry that has none, or NULL if memory ran out. */
 pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_t weight);
 pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache);

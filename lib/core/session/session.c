@@ -5,41 +5,32 @@ enum { VANISHINGS_OF_A_POOLER = 3 };
 
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix)
 {
-    *session = (pqbi_session){0};
-    pqbi_cache_init(&session->cache, name_prefix);
+    *session = (pqbi_session){.merger.learning = {PQBI_CONNECTION_DELAY, .pauses = true}};
+    pqbi_records_init(&session->records);
+    pqbi_cache_init(&session->cache, &session->records, name_prefix);
 }
 
 void pqbi_session_free(pqbi_session *session)
 {
     pqbi_cache_free(&session->cache);
-    pqbi_carriers_free(&session->carriers);
+    pqbi_records_free(&session->records);
     pqbi_regrouper_free(session->regrouper);
-    if (session->merger != NULL)
-        pqbi_merger_free(session->merger);
-}
-
-void pqbi_session_doubt(pqbi_session *session)
-{
-    pqbi_cache_retire_all(&session->cache);
-    pqbi_carriers_doubt(&session->carriers);
-    if (session->merger != NULL)
-        pqbi_merger_forget(session->merger);
+    pqbi_workspace_free(&session->merger.workspace);
 }
 
 static void follow_change(pqbi_session *session, pqbi_change change)
 {
-    switch (change) {
-    case PQBI_CHANGE_NONE:
-        break;
-    case PQBI_CHANGE_GUARDED:
-        pqbi_cache_retire_all(&session->cache);
-        pqbi_carriers_doubt(&session->carriers);
-        pqbi_merger_doubt(session->merger);
-        break;
-    case PQBI_CHANGE_ANY:
-        pqbi_session_doubt(session);
-        break;
-    }
+    if (change == PQBI_CHANGE_NONE)
+        return;
+    pqbi_cache_retire_all(&session->cache);
+    pqbi_records_doubt(&session->records, change == PQBI_CHANGE_GUARDED);
+    session->carriers.generation++;
+    session->merger.knows_timeout = false;
+}
+
+void pqbi_session_doubt(pqbi_session *session)
+{
+    follow_change(session, PQBI_CHANGE_ANY);
 }
 
 void pqbi_session_meaning_changed(pqbi_session *session, const char *sql, pqbi_dialect dialect)

@@ -4,8 +4,6 @@
 
 #include "core/session/cache.h"
 #include "core/session/route.h"
-#include "speed/carry/carry.h"
-#include "speed/merge/merge.h"
 #include "speed/regroup/regrouper.h"
 
 /* A change of what names mean, from the least to the greatest. */
@@ -15,18 +13,13 @@ typedef enum {
     PQBI_CHANGE_ANY
 } pqbi_change;
 
-/* What failed chunks of independent statements have cost: see plan/backoff.c. */
-typedef struct pqbi_chunk_debt {
-    size_t statements;
-    bool pauses; /* nothing merges until it is repaid */
-} pqbi_chunk_debt;
-
 struct pqbi_session {
+    pqbi_records records;
     pqbi_cache cache;
-    pqbi_merger *merger; /* made on first use, as is the next */
-    pqbi_regrouper *regrouper;
-    pqbi_chunk_debt chunk_debt;
+    pqbi_merger merger;
     pqbi_carriers carriers;
+    pqbi_regrouper *regrouper;  /* made on first use */
+    pqbi_penalty failed_chunks; /* of independent statements: see plan/backoff.c */
 
     /*
      * A segment is what lies between two Syncs. After an error the server skips the rest of one,

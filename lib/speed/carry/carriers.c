@@ -1,11 +1,9 @@
-/* What a session remembers of the forms that have a part in carrying, bounded in number. */
+/* What a session remembers of a form that has a part in carrying. */
 #include "base/codec/binary.h"
 #include "batch/batch.h"
 #include "speed/carry/carry.h"
 
 #include <stdlib.h>
-
-enum { FIRST_REST = 64, MOST_DOUBLINGS = 10 };
 
 /* ---- Variants ---- */
 
@@ -119,10 +117,10 @@ void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant)
 {
     if (carrier->variants[variant] != NULL)
         carrier->variants[variant]->is_proven = true;
-    carrier->failures = 0;
+    carrier->failing = (pqbi_penalty){0};
 }
 
-static void doubt(pqbi_carrier *carrier)
+void pqbi_carrier_doubt(pqbi_carrier *carrier)
 {
     forget_types(carrier);
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
@@ -133,135 +131,40 @@ static void doubt(pqbi_carrier *carrier)
 /* One failure may be a change of the schema, or a bad value. Two in a row are likely to go on. */
 void pqbi_carrier_failed(pqbi_carrier *carrier)
 {
-    doubt(carrier);
-    if (carrier->failures > 0)
-        carrier->rest = (unsigned)FIRST_REST << (carrier->failures - 1);
-    carrier->failures += carrier->failures <= MOST_DOUBLINGS;
+    pqbi_carrier_doubt(carrier);
+    pqbi_penalise(&carrier->failing, PQBI_RESEND_COST, 3 * PQBI_RESEND_COST / 2);
 }
 
-void pqbi_carriers_doubt(pqbi_carriers *carriers)
-{
-    for (size_t n = 0; n < carriers->count; n++)
-        doubt(carriers->items[n]);
-    carriers->generation++;
-}
+/* ---- Its life ---- */
 
-/* ---- The set of them ---- */
-
-static void free_carrier(pqbi_carrier *carrier)
+void pqbi_carrier_free(pqbi_carrier *carrier)
 {
+    if (carrier == NULL)
+        return;
+    forget_types(carrier);
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
         free_variant(carrier->variants[n]);
-    PQclear(carrier->columns);
-    PQclear(carrier->conversions);
     pqbi_outline_free(&carrier->outline);
     free(carrier);
 }
 
-/* One allocation holds it, the two lists of types, the places and the SQL. */
-static pqbi_carrier *new_carrier(const pqbi_form *form, pqbi_dialect dialect)
+/* One allocation holds it, the inferred types and the places. */
+pqbi_carrier *pqbi_carrier_new(const pqbi_form *form, pqbi_dialect dialect)
 {
     const size_t count = form->value_count;
-    pqbi_carrier *const carrier =
-        calloc(1, sizeof *carrier + count * (2 * sizeof(Oid) + 1) + form->sql_length + 1);
+    pqbi_carrier *const carrier = calloc(1, sizeof *carrier + count * (sizeof(Oid) + 1));
     if (carrier == NULL)
         return NULL;
 
-    Oid *const types = (Oid *)(carrier + 1);
-    uint8_t *const places = (uint8_t *)(types + 2 * count);
-    char *const sql = (char *)(places + count);
-    if (count > 0)
-        memcpy(types, form->types, count * sizeof(Oid));
-    memcpy(sql, form->sql, form->sql_length);
-    carrier->form = (pqbi_form){.sql = sql,
-                                .sql_length = form->sql_length,
-                                .types = types,
-                                .value_count = count,
-                                .hash = form->hash};
-    carrier->types = types + count;
+    carrier->form = *form;
     carrier->dialect = dialect;
+    carrier->types = (Oid *)(carrier + 1);
+    uint8_t *const places = (uint8_t *)(carrier->types + count);
     carrier->places = places;
-    if (!pqbi_outline_parse(&carrier->outline, sql, count, dialect)) {
-        free_carrier(carrier);
+    if (!pqbi_outline_parse(&carrier->outline, form->sql, count, dialect)) {
+        pqbi_carrier_free(carrier);
         return NULL;
     }
     pqbi_find_places(carrier, places);
     return carrier;
-}
-
-static size_t place_of(const pqbi_carriers *carriers, const pqbi_form *form)
-{
-    for (size_t n = 0; n < carriers->count; n++) {
-        const pqbi_form *const own = &carriers->items[n]->form;
-        if (own->hash == form->hash && own->sql_length == form->sql_length &&
-            own->value_count == form->value_count &&
-            memcmp(own->sql, form->sql, own->sql_length) == 0 &&
-            (own->value_count == 0 ||
-             memcmp(own->types, form->types, own->value_count * sizeof(Oid)) == 0))
-            return n;
-    }
-    return carriers->count;
-}
-
-pqbi_carrier *pqbi_carrier_find(const pqbi_carriers *carriers, const pqbi_form *form)
-{
-    const size_t place = place_of(carriers, form);
-    return place < carriers->count ? carriers->items[place] : NULL;
-}
-
-static size_t least_used(const pqbi_carriers *carriers)
-{
-    size_t found = 0;
-
-    for (size_t n = 1; n < carriers->count; n++)
-        if (carriers->items[n]->last_use < carriers->items[found]->last_use)
-            found = n;
-    return found;
-}
-
-static void drop(pqbi_carriers *carriers, size_t place)
-{
-    free_carrier(carriers->items[place]);
-    carriers->items[place] = carriers->items[--carriers->count];
-}
-
-static pqbi_carrier *admit(pqbi_carriers *carriers, const pqbi_form *form, pqbi_dialect dialect)
-{
-    if (carriers->count == PQBI_MOST_CARRIERS)
-        drop(carriers, least_used(carriers));
-
-    pqbi_carrier **const items = (pqbi_carrier **)pqbi_grow(
-        (void *)carriers->items, &carriers->capacity, carriers->count + 1, sizeof(pqbi_carrier *));
-    if (items == NULL)
-        return NULL;
-    carriers->items = items;
-
-    pqbi_carrier *const carrier = new_carrier(form, dialect);
-    if (carrier != NULL)
-        items[carriers->count++] = carrier;
-    return carrier;
-}
-
-pqbi_carrier *pqbi_carrier_for(pqbi_carriers *carriers, const pqbi_form *form, pqbi_dialect dialect)
-{
-    const size_t place = place_of(carriers, form);
-    pqbi_carrier *carrier = place < carriers->count ? carriers->items[place] : NULL;
-
-    if (carrier != NULL && (carrier->dialect.encoding != dialect.encoding ||
-                            carrier->dialect.standard_strings != dialect.standard_strings)) {
-        drop(carriers, place);
-        carrier = NULL;
-    }
-    if (carrier == NULL)
-        carrier = admit(carriers, form, dialect);
-    if (carrier != NULL)
-        carrier->last_use = ++carriers->uses;
-    return carrier;
-}
-
-void pqbi_carriers_free(pqbi_carriers *carriers)
-{
-    while (carriers->count > 0)
-        drop(carriers, 0);
-    free((void *)carriers->items);
 }

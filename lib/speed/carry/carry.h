@@ -11,6 +11,7 @@
 #define PQBI_CARRY_CARRY_H
 
 #include "base/util/buffer.h"
+#include "base/util/penalty.h"
 #include "batch/statement.h"
 #include "sql/outline.h"
 
@@ -22,7 +23,6 @@ enum {
     PQBI_MOST_CARRIED = 64,
     PQBI_MOST_ADDED_VALUES = 4 * PQBI_MOST_CARRIED + 2,
     PQBI_TOKEN_LENGTH = 16,
-    PQBI_MOST_CARRIERS = 256,
     PQBI_MOST_VARIANTS = 8
 };
 
@@ -73,11 +73,10 @@ typedef enum {
 
 /* What a session knows of a form that has a part in carrying. */
 typedef struct pqbi_carrier {
-    pqbi_form form; /* a copy */
+    pqbi_form form; /* its memory is the record's */
     pqbi_dialect dialect;
     pqbi_outline outline;
     const uint8_t *places; /* a pqbi_place for each value */
-    uint64_t last_use;
 
     pqbi_parameter_knowledge knowledge;
     Oid *types;            /* as the server has inferred them */
@@ -86,9 +85,7 @@ typedef struct pqbi_carrier {
 
     pqbi_variant *variants[PQBI_MOST_VARIANTS];
     unsigned variants_written; /* each takes the place of the oldest */
-
-    unsigned failures; /* since the last success */
-    unsigned rest;     /* statements to send the plain way, because of those */
+    pqbi_penalty failing;      /* while it pauses, statements go the plain way */
 
     /* The planner's notes. */
     uint64_t first_seen_by; /* 1 + a batch's sequence */
@@ -99,26 +96,19 @@ typedef struct pqbi_carrier {
     uint64_t ruleless_epoch; /* and its rules */
 } pqbi_carrier;
 
-/* One session's. All zeroes is empty. */
+/* What one session's carriers share. */
 typedef struct pqbi_carriers {
-    pqbi_carrier **items;
-    size_t count;
-    size_t capacity;
-    uint64_t uses;
     uint64_t tokens;
     unsigned generation; /* answers to the questions of an earlier one are out of date */
     bool counts_proven;  /* the check of counts has passed once */
 } pqbi_carriers;
 
-/* carriers.c. A carrier lasts until the next but one call of pqbi_carrier_for. */
-/* NULL if memory ran out. */
-pqbi_carrier *pqbi_carrier_for(pqbi_carriers *carriers, const pqbi_form *form,
-                               pqbi_dialect dialect);
-/* NULL if there is none yet. */
-pqbi_carrier *pqbi_carrier_find(const pqbi_carriers *carriers, const pqbi_form *form);
+/* carriers.c */
+/* The form's SQL and types must outlast it. NULL if memory ran out. */
+pqbi_carrier *pqbi_carrier_new(const pqbi_form *form, pqbi_dialect dialect);
+void pqbi_carrier_free(pqbi_carrier *carrier);
 /* Names may now mean something else. */
-void pqbi_carriers_doubt(pqbi_carriers *carriers);
-void pqbi_carriers_free(pqbi_carriers *carriers);
+void pqbi_carrier_doubt(pqbi_carrier *carrier);
 /* NULL if memory ran out. */
 pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo);
 /* The description of its form. The caller keeps it. */

@@ -8,11 +8,6 @@
 #include <stdlib.h>
 
 enum {
-    /* A success takes 1 off the score. */
-    SCORE_PER_FAILURE = 4,
-    SCORE_TO_BACK_OFF = 12,
-    FIRST_BACKOFF_RUNS = 16,
-    MOST_BACKOFF_DOUBLINGS = 6,
     /* So many in a row suggest that a parameter's type is stale. */
     BAD_ROWS_TO_ASK = 32
 };
@@ -24,7 +19,7 @@ pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect)
         return NULL;
 
     *candidate = (pqbi_candidate){
-        .holders = 1, .hash = form->hash, .result_format = form->result_format, .dialect = dialect};
+        .holders = 1, .dialect = dialect, .asking = {PQBI_FORM_DELAY, .pauses = true}};
     candidate->why = pqbi_inquiry_init(&candidate->inquiry, form, dialect);
     candidate->state =
         candidate->why == PQBI_WHY_NONE ? PQBI_CANDIDATE_UNASKED : PQBI_CANDIDATE_HOPELESS;
@@ -61,14 +56,18 @@ void pqbi_candidate_ask_again(pqbi_candidate *candidate)
     candidate->state = PQBI_CANDIDATE_UNASKED;
     pqbi_inquiry_reset(&candidate->inquiry);
     candidate->is_doubted = false;
-    candidate->account.prepaid = candidate->account.follows_up = false;
     candidate->bad_rows = 0;
 }
 
 void pqbi_candidate_forget(pqbi_candidate *candidate)
 {
     pqbi_candidate_ask_again(candidate);
-    candidate->runs_to_wait = candidate->failure_score = candidate->backoffs = 0;
+    candidate->failing = (pqbi_penalty){0};
+}
+
+void pqbi_candidate_doubt(pqbi_candidate *candidate)
+{
+    candidate->is_doubted = true;
 }
 
 /* ---- Questions ---- */
@@ -77,7 +76,7 @@ static void refuse(pqbi_candidate *candidate, pqbi_merge_reason why)
 {
     candidate->state = PQBI_CANDIDATE_REFUSED;
     candidate->why = why;
-    candidate->account.prepaid = candidate->account.follows_up = false;
+    pqbi_penalise(&candidate->asking, PQBI_REFUSAL_COST, 0);
 }
 
 bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
@@ -106,7 +105,7 @@ void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult
     case PQBI_INQUIRY_WAITS:
         break;
     case PQBI_INQUIRY_GOES_ON:
-        candidate->account.follows_up = true;
+        candidate->asking.pauses = false;
         break;
     case PQBI_INQUIRY_DONE:
         judge(candidate);
@@ -146,21 +145,6 @@ void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_age)
 {
     candidate->recipe.guard_first = pqbi_guard_goes_first(&candidate->inquiry.facts, needs_age);
     candidate->bad_rows = 0;
-    if (candidate->failure_score > 0)
-        candidate->failure_score--;
-    else
-        candidate->backoffs = 0;
-}
-
-static void record_failure(pqbi_candidate *candidate)
-{
-    candidate->failure_score += SCORE_PER_FAILURE;
-    if (candidate->failure_score < SCORE_TO_BACK_OFF)
-        return;
-    /* One more failure after this pause starts a longer one. */
-    candidate->failure_score = SCORE_TO_BACK_OFF - 1;
-    candidate->runs_to_wait = (unsigned)FIRST_BACKOFF_RUNS << candidate->backoffs;
-    candidate->backoffs += candidate->backoffs < MOST_BACKOFF_DOUBLINGS;
 }
 
 void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now)
@@ -171,12 +155,13 @@ void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now)
         pqbi_end_sample(&candidate->timing, count, now);
 }
 
-void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout)
+void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout, size_t undone)
 {
-    if (candidate->state == PQBI_CANDIDATE_READY && pqbi_is_timed(candidate))
-        pqbi_pause(&candidate->timing, timeout);
+    if (candidate->state == PQBI_CANDIDATE_READY && pqbi_is_timed(candidate) &&
+        pqbi_has_sample(&candidate->timing))
+        pqbi_lose_time(&candidate->timing, (double)timeout, 0);
     else
-        record_failure(candidate);
+        pqbi_penalise_failure(&candidate->failing, undone);
 }
 
 static bool has_prefix(const char *text, const char *prefix)
@@ -190,7 +175,8 @@ static bool quotes(const PGresult *error, const char *text)
     return message != NULL && strstr(message, text) != NULL;
 }
 
-bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, bool independent)
+bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, bool independent,
+                           size_t undone)
 {
     const char *const state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
 
@@ -198,7 +184,7 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
         /* The guard that the quick guard runs is never old enough. */
         candidate->recipe.quick_guard.has_stamp = false;
         candidate->recipe.guard_first = pqbi_guard_goes_first(&candidate->inquiry.facts, true);
-        record_failure(candidate);
+        pqbi_penalise_failure(&candidate->failing, undone);
         return false;
     }
     /* Conflicts, cancels and failed transactions say nothing about the statement. */
@@ -217,6 +203,6 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
     }
     if (!broke_constraint && !gave_up)
         pqbi_candidate_ask_again(candidate);
-    record_failure(candidate);
+    pqbi_penalise_failure(&candidate->failing, undone);
     return true;
 }

@@ -11,8 +11,8 @@ enum {
     MOST_CHUNK_BYTES = 1024 * 1024,
     /* Beyond this, copying a statement's values into arrays costs more than merging saves. */
     MOST_STATEMENT_BYTES = 16 * 1024,
-    /* The early guard, the two for the limits, the guard, and its stamp. */
-    EXTRA_REQUESTS = 5,
+    /* The early guard, the two for the limits, the guard, the clock, and the stamp. */
+    EXTRA_REQUESTS = 6,
     CALM_CHUNKS = 8,
     /* Beside so many statements, a query that reads the clock costs little. */
     LONG_CHUNK = 256,
@@ -200,7 +200,7 @@ static bool wants_stamp(const pqbi_candidate *candidate)
 {
     const pqbi_quick_guard *const quick = &candidate->recipe.quick_guard;
     return !quick->has_stamp && quick->sql.length > 0 && quick->calm_chunks >= CALM_CHUNKS &&
-           (candidate->is_forced || !pqbi_owes_planning(&candidate->account));
+           (candidate->is_forced || candidate->planning.statements == 0);
 }
 
 static bool calls_stable_function(const pqbi_facts *facts)
@@ -240,25 +240,28 @@ static unsigned choose_limits(pqbi_candidate *candidate, size_t count)
         return limits;
     /* Two more queries would cost a short chunk of lookups by a unique key much of its gain. */
     if (limits == 0 && count < LONG_CHUNK && pqbi_has_one_plan(facts) &&
-        candidate->untimed_chunks++ < MOST_UNTIMED_CHUNKS)
+        candidate->timing.losses == 0 && candidate->untimed_chunks++ < MOST_UNTIMED_CHUNKS)
         return limits;
     candidate->untimed_chunks = 0;
     return limits | PQBI_LIMIT_TIME;
 }
 
 static pqbi_chunk_request opening_request(pqbi_workspace *workspace, unsigned limits,
-                                          int64_t unmerged_time)
+                                          const pqbi_timing *timing, size_t count)
 {
-    static const int length = sizeof workspace->unmerged_time;
-    static const int binary = 1;
-    static const Oid type = PQBI_OID_INT8;
+    static const int lengths[] = {sizeof(int64_t), sizeof(int64_t)};
+    static const int binary[] = {1, 1};
+    static const Oid types[] = {PQBI_OID_INT8, PQBI_OID_INT8};
+    const int64_t times[] = {(int64_t)((double)count * timing->unmerged), timing->allowance};
     const bool is_timed = (limits & PQBI_LIMIT_TIME) != 0;
 
-    pqbi_binary_put(workspace->unmerged_time, sizeof unmerged_time, unmerged_time);
-    workspace->opening_value = workspace->unmerged_time;
+    for (size_t i = 0; i < 2; i++) {
+        pqbi_binary_put(workspace->times[i], sizeof *times, times[i]);
+        workspace->opening_values[i] = workspace->times[i];
+    }
     return (pqbi_chunk_request){is_timed ? PQBI_CHUNK_START_TIMING : PQBI_CHUNK_LIMITS,
-                                {workspace->opening_sql.bytes, is_timed, &type,
-                                 &workspace->opening_value, &length, &binary, binary}};
+                                {workspace->opening_sql.bytes, is_timed ? 2 : 0, types,
+                                 workspace->opening_values, lengths, binary, 1}};
 }
 
 static pqbi_chunk_role role_of_rounds(const pqbi_candidate *candidate,
@@ -302,20 +305,21 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
         requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_EARLY_GUARD, guard};
     /* Only the timeout in force can tell a timeout from a cancel. */
     if (limits != 0 || schedule->count >= LONG_CHUNK || !merger->knows_timeout)
-        requests[count++] = opening_request(
-            workspace, limits, pqbi_unmerged_time(&candidate->timing, schedule->count));
+        requests[count++] = opening_request(workspace, limits, &candidate->timing, schedule->count);
     if (!write_rounds(workspace, recipe, schedule, role_of_rounds(candidate, schedule, terms),
-                      candidate->result_format, requests + count))
+                      terms.result_format, requests + count))
         return false;
     count += recipe->disables_seqscan && recipe->runs_other_queries
                  ? limit_plans_between(requests + count, schedule->round_count)
                  : schedule->round_count;
     if (limits != 0)
         requests[count++] = (pqbi_chunk_request){
-            limits & PQBI_LIMIT_TIME ? PQBI_CHUNK_END_TIMING : PQBI_CHUNK_LIMITS,
-            {.sql = workspace->closing_sql.bytes, .result_format = 1}};
+            PQBI_CHUNK_LIMITS, {.sql = workspace->closing_sql.bytes, .result_format = 1}};
     requests[count++] =
         (pqbi_chunk_request){is_quick ? PQBI_CHUNK_QUICK_GUARD : PQBI_CHUNK_GUARD, guard};
+    if (limits & PQBI_LIMIT_TIME)
+        requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_END_TIMING,
+                                                 {.sql = pqbi_bare_clock_sql, .result_format = 1}};
     if (wants_stamp(candidate))
         requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_STAMP, quick};
 

@@ -45,14 +45,13 @@
  * so that a long load outlasts a hitch of the server's. During a chunk it has the clock added.
  */
 #define SPARE                                                                                      \
-    "CASE WHEN pg_catalog.current_setting('pqbatch.spare', true)" DIFFERS "'' THEN "               \
-    NUMBER("pqbatch.spare") " ELSE 40000 END"
+    "CASE WHEN pg_catalog.current_setting('pqbatch.spare', true)" DIFFERS "'' THEN LEAST("         \
+    NUMBER("pqbatch.spare") ", $2 OPERATOR(pg_catalog.*) 10) ELSE $2 END"
 #define LIMIT_TIME                                                                                 \
     SHORTEN_TIMEOUT(SPARE PLUS "$1") ", "                                                          \
     SET("pqbatch.spare", "pg_catalog.concat(" SPARE PLUS "$1" PLUS MICROSECONDS(NOW) ")")
 #define CHARGE_TIME                                                                                \
-    SET("pqbatch.spare",                                                                           \
-        "pg_catalog.concat(LEAST(" NUMBER("pqbatch.spare") MINUS MICROSECONDS(NOW) ", 400000))")
+    SET("pqbatch.spare", "pg_catalog.concat(" NUMBER("pqbatch.spare") MINUS MICROSECONDS(NOW) ")")
 
 static const struct {
     unsigned limits; /* any of which calls for this part */

@@ -27,8 +27,8 @@ enum {
      */
     PQBI_LIMIT_DEADLOCKS = 4,
     /*
-     * The opening query takes the microseconds that the statements would need unmerged. The chunks
-     * of a transaction fail once they have taken 40 ms more than that in all.
+     * The opening query takes the microseconds that the statements would need unmerged, and the
+     * allowance. The chunks of a transaction fail once they have lost the allowance in all.
      */
     PQBI_LIMIT_TIME = 8
 };

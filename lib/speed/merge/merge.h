@@ -9,20 +9,27 @@
 #ifndef PQBI_MERGE_MERGE_H
 #define PQBI_MERGE_MERGE_H
 
+#include "base/util/penalty.h"
 #include "base/util/request.h"
 #include "batch/order.h"
 #include "catalog/reason.h"
 #include "speed/merge/limits.h"
+#include "speed/merge/workspace.h"
 
-/* One connection's candidates, bounded in number, and the space in which requests are built. */
-typedef struct pqbi_merger pqbi_merger;
+/* What a session knows of a form for merging it. speed/records.h finds it. */
 typedef struct pqbi_candidate pqbi_candidate;
 
-pqbi_merger *pqbi_merger_new(void);
-void pqbi_merger_free(pqbi_merger *merger);
-
-/* Drops what the server told us, since names may now mean something else. */
-void pqbi_merger_forget(pqbi_merger *merger);
+/* What one session's candidates share. */
+typedef struct pqbi_merger {
+    pqbi_workspace workspace;
+    pqbi_penalty learning; /* for questions and planning */
+    /*
+     * The statement_timeout that the server told of last, in microseconds; 0 for none. Chunks ask
+     * for it now and then, and the next one does if it may have changed.
+     */
+    int64_t timeout;
+    bool knows_timeout;
+} pqbi_merger;
 
 /*
  * True for a statement, or a command tag, that changes the meaning of names only in ways that a
@@ -30,23 +37,23 @@ void pqbi_merger_forget(pqbi_merger *merger);
  */
 bool pqbi_guard_sees_change(const char *sql, pqbi_dialect dialect);
 
-/* After such a change. What the server told us is kept, but must be proved before it is used. */
-void pqbi_merger_doubt(pqbi_merger *merger);
-
-/*
- * The candidate for a plain statement's form, or NULL if memory ran out. It lasts until the next
- * call on the merger, or for as long as it is held.
- */
-pqbi_candidate *pqbi_merger_candidate(pqbi_merger *merger, const pqbi_form *form,
-                                      pqbi_dialect dialect);
+/* For a plain statement's form. It has one holder; NULL if memory ran out. */
+pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect);
 void pqbi_candidate_hold(pqbi_candidate *candidate);
 void pqbi_candidate_release(pqbi_candidate *candidate);
+
+/* Drops what the server told, and its failures, since names may now mean something else. */
+void pqbi_candidate_forget(pqbi_candidate *candidate);
+
+/* After a change that a guard can see. What the server told must be proved before it is used. */
+void pqbi_candidate_doubt(pqbi_candidate *candidate);
 
 /* A run of like statements, or the rest of one, and the terms on which it could merge. */
 typedef struct pqbi_offer {
     size_t length;
     size_t least;        /* PQB_OPT_MERGE_LEAST */
     size_t chunk_limit;  /* PQB_OPT_MERGE_CHUNK */
+    int64_t allowance;   /* PQB_OPT_MERGE_ALLOWANCE_MS, in microseconds */
     bool can_be_undone;  /* as it must be, if a question or a chunk fails */
     bool is_independent; /* unmerged, each statement may commit */
     bool recurs;         /* so often that its chunks will soon have the quick guard */
@@ -99,8 +106,8 @@ typedef enum {
     PQBI_CHUNK_EARLY_GUARD,  /* the guard, sent before any work when it is likely to fail */
     PQBI_CHUNK_LIMITS,       /* sets limits, or puts them back, and reads the clock: see limits.h */
     PQBI_CHUNK_START_TIMING, /* the same, where the chunk is timed */
-    PQBI_CHUNK_END_TIMING,
-    PQBI_CHUNK_ONE_ROW_EACH,    /* a merged statement in which every original affects one row */
+    PQBI_CHUNK_END_TIMING,   /* reads the clock after the guard */
+    PQBI_CHUNK_ONE_ROW_EACH, /* a merged statement in which every original affects one row */
     PQBI_CHUNK_POSITIONED_ROWS, /* one whose last column says which original each row is from */
     PQBI_CHUNK_DISCARDED_EACH,  /* as those two, with rows that are to be dropped as they come */
     PQBI_CHUNK_DISCARDED_ROWS,
@@ -142,11 +149,12 @@ typedef struct pqbi_chunk_terms {
      */
     bool follows;
     bool discards_rows; /* nobody will read them */
+    int result_format;
 } pqbi_chunk_terms;
 
 /*
  * Builds a chunk from the first statements of a run, which has the candidate's form. If the run's
- * forms are only akin, and their types would show, the reason is PQBI_WHY_ALONE.
+ * forms differ in their types, and those would show, the reason is PQBI_WHY_ALONE.
  */
 void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
                        pqbi_chunk_terms terms, pqbi_chunk *chunk);
@@ -167,26 +175,19 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
 /* The clock before a sample, with a count of 0; or after one of so many statements. */
 void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now);
 
-/*
- * The statement_timeout that the server told of last, in microseconds; 0 for none. Chunks ask for
- * it now and then, and the next one does after a doubt.
- */
-void pqbi_merger_note_timeout(pqbi_merger *merger, int64_t timeout);
-void pqbi_merger_doubt_timeout(pqbi_merger *merger);
-int64_t pqbi_merger_timeout(const pqbi_merger *merger);
-
 /* For the result of a guard that was sent by itself. The caller keeps it. */
 void pqbi_candidate_guard_passed(pqbi_candidate *candidate, const PGresult *guard);
 
 /*
- * A question or a chunk of this candidate raised error. The candidate may ask again, or rest for a
- * while. With independent statements, bad rows are expected, and the planner narrows the chunks
- * itself. Returns false if the request that failed must stay prepared: it can pass only once it is
- * older than the transaction.
+ * A question or a chunk of this candidate raised error, which undid so many statements. The
+ * candidate may ask again, or pause. With independent statements, bad rows are expected, and the
+ * planner narrows the chunks itself. Returns false if the request that failed must stay prepared:
+ * it can pass only once it is older than the transaction.
  */
-bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, bool independent);
+bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, bool independent,
+                           size_t undone);
 
 /* In the place of that, if the error was this statement timeout. */
-void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout);
+void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout, size_t undone);
 
 #endif

@@ -196,6 +196,9 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
         statement->first_row = 0;
     }
 
+    if (role == PQBI_CHUNK_GUARD || role == PQBI_CHUNK_QUICK_GUARD)
+        pqbi_reward(&candidate->failing, chunk->count);
+
     switch (role) {
     case PQBI_CHUNK_POSITIONED_ROWS:
         return split_by_position(result, batch, chunk);

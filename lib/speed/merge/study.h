@@ -6,6 +6,9 @@
 #include "catalog/facts.h"
 #include "speed/merge/merge.h"
 
+/* The shortest chunk that gains, as far as the facts have been learnt. */
+size_t pqbi_least_chunk(const pqbi_facts *facts);
+
 /* Why its text alone forbids merging, or PQBI_WHY_NONE. */
 pqbi_merge_reason pqbi_candidate_obstacle(const pqbi_candidate *candidate);
 

@@ -3,64 +3,35 @@
 enum {
     /* The first sample finds the caches cold, so the second comes soon. */
     FIRST_SAMPLE_GAP = 4000,
-    LONGEST_SAMPLE_GAP = 64000,
-    MOST_SAMPLED = 4000,
+    SAMPLE_GAP = 64000,
     /* Reading the clock takes about as long as this many quick statements. */
     CLOCK_COST = 2,
-    LONGEST_CHUNK_TIME = 100 * 1000,
-    /* Planning may cost a chunk less than this, and a busy server may hold up one or two. */
-    CLEAR_LOSS = 1000,
-    MOST_LOSSES = 3,
-    MOST_LOST = 25 * 1000,
-    /* A pause this many times as long as the waste keeps that to a twentieth of the time. */
-    PAUSE_FACTOR = 20,
-    MOST_DOUBLINGS = 6,
+    /* The server plans the first five chunks, and a busy one may hold up others. */
+    MOST_LOSSES = 8,
     /* Anything longer is a clock that was set. */
     LONGEST_TIME = 600 * 1000 * 1000
 };
 
-static void fade_samples(pqbi_timing *timing)
-{
-    if (timing->sampled_count > 1) {
-        timing->sampled_time /= 2;
-        timing->sampled_count /= 2;
-    }
-}
+/* Parts of the allowance. The second is reached before the server's own limit. */
+static const double longest_chunk = 2.5;
+static const double most_lost = 0.625;
+/* A part of the unmerged time, at the usual allowance. */
+static const double clear_loss = 0.05;
 
 bool pqbi_take_sample(pqbi_timing *timing)
 {
-    if (!pqbi_has_sample(timing))
-        return true;
-    if (timing->sent < FIRST_SAMPLE_GAP + timing->sample_gap)
+    if (pqbi_has_sample(timing) && timing->until_sample > 0)
         return false;
-    if (timing->sample_gap < LONGEST_SAMPLE_GAP)
-        timing->sample_gap += FIRST_SAMPLE_GAP + timing->sample_gap;
-    else if (!pqbi_is_paused(timing))
-        timing->pauses = 0;
-    timing->sent = 0;
-    fade_samples(timing);
+    timing->until_sample = pqbi_has_sample(timing) ? SAMPLE_GAP : FIRST_SAMPLE_GAP;
     return true;
-}
-
-int64_t pqbi_unmerged_time(const pqbi_timing *timing, size_t count)
-{
-    return pqbi_has_sample(timing) ? (int64_t)count * timing->sampled_time / timing->sampled_count
-                                   : 0;
 }
 
 size_t pqbi_longest_chunk(const pqbi_timing *timing)
 {
-    return timing->sampled_time > 0
-               ? (size_t)(LONGEST_CHUNK_TIME * timing->sampled_count / timing->sampled_time)
-               : SIZE_MAX;
-}
-
-void pqbi_count_sent(pqbi_timing *timing, size_t count)
-{
-    timing->sent += count;
-    /* The 1 keeps rounding from making it endless. */
-    if (pqbi_is_paused(timing))
-        timing->pause -= pqbi_unmerged_time(timing, count) + 1;
+    const double count = pqbi_has_sample(timing)
+                             ? longest_chunk * (double)timing->allowance / timing->unmerged
+                             : INT32_MAX;
+    return count < INT32_MAX ? (size_t)count : INT32_MAX;
 }
 
 static bool is_plausible(int64_t time)
@@ -70,37 +41,33 @@ static bool is_plausible(int64_t time)
 
 void pqbi_end_sample(pqbi_timing *timing, size_t count, int64_t now)
 {
-    if (!is_plausible(now - timing->started))
-        return;
-    if (timing->sampled_count > MOST_SAMPLED)
-        fade_samples(timing);
-    timing->sampled_time += now - timing->started;
-    timing->sampled_count += (int64_t)count + CLOCK_COST;
+    const double each = (double)(now - timing->started) / (double)(count + CLOCK_COST);
+
+    if (is_plausible(now - timing->started))
+        timing->unmerged = pqbi_has_sample(timing) ? (timing->unmerged + each) / 2 : each;
 }
 
 void pqbi_end_chunk(pqbi_timing *timing, size_t count, int64_t now)
 {
-    const int64_t loss = now - timing->started - pqbi_unmerged_time(timing, count);
+    const double unmerged = (double)count * timing->unmerged;
+    const double lost = (double)(now - timing->started) - unmerged;
+    const double leniency = (double)timing->allowance / (PQBI_USUAL_ALLOWANCE_MS * 1000);
 
     if (!is_plausible(now - timing->started) || !pqbi_has_sample(timing))
         return;
-    timing->lost = timing->lost + loss > 0 ? timing->lost + loss : 0;
-    timing->losses = loss >= CLEAR_LOSS ? timing->losses + 1 : 0;
-    if (timing->lost >= MOST_LOST || timing->losses >= MOST_LOSSES)
-        pqbi_pause(timing, 0);
+    timing->losses = lost > clear_loss * leniency * unmerged ? timing->losses + 1 : 0;
+    if (lost > 0)
+        pqbi_lose_time(timing, lost,
+                       timing->losses < MOST_LOSSES ? most_lost * (double)timing->allowance : 0);
+    else
+        pqbi_reward(&timing->penalty, (size_t)(-lost / timing->unmerged));
 }
 
-void pqbi_pause(pqbi_timing *timing, int64_t wasted)
+void pqbi_lose_time(pqbi_timing *timing, double lost, double tolerance)
 {
-    /* Chunks that were under way when a pause began only lengthen it. */
-    if (!pqbi_is_paused(timing)) {
-        timing->pause = 0;
-        timing->pauses += timing->pauses <= MOST_DOUBLINGS;
-    }
-    timing->pause += (PAUSE_FACTOR * (timing->lost + wasted)) << (timing->pauses - 1);
-    timing->lost = 0;
-    timing->losses = 0;
+    pqbi_penalise(&timing->penalty, (uint64_t)(lost / timing->unmerged),
+                  (uint64_t)(tolerance / timing->unmerged));
     /* Its values may have changed, so that it takes longer unmerged too. */
-    timing->sample_gap = 0;
-    timing->sent = FIRST_SAMPLE_GAP;
+    if (timing->penalty.pauses)
+        timing->until_sample = timing->losses = 0;
 }

@@ -1,5 +1,6 @@
 /* Decides how a run goes: merged, unmerged, or after questions. */
 #include "speed/merge/candidate.h"
+#include "speed/merge/study.h"
 
 enum { SAMPLE_LENGTH = 25, LONGEST_SAMPLE = 1000 };
 
@@ -13,15 +14,39 @@ static bool is_forced(pqbi_offer offer)
     return offer.least > 0;
 }
 
+static size_t least_chunk(const pqbi_facts *facts, size_t fixed)
+{
+    size_t columns = facts->width;
+    size_t partitions = 0;
+
+    fixed += facts->shape->verb == PQBI_VERB_DELETE ? PQBI_DELETE_COST : 0;
+    for (size_t i = 0; i < facts->table_count; i++) {
+        const pqbi_table *const table = &facts->tables[i];
+        fixed += i > 0 ? PQBI_TABLE_COST : 0;
+        columns = table->column_count > columns ? table->column_count : columns;
+        partitions += table->members.count > 0 ? table->members.count - 1 : 0;
+    }
+    return fixed + columns / PQBI_COLUMNS_PER_STATEMENT + PQBI_PARTITION_COST * partitions;
+}
+
+size_t pqbi_least_chunk(const pqbi_facts *facts)
+{
+    return least_chunk(facts, PQBI_CHUNK_COST);
+}
+
 static size_t least_length(const pqbi_candidate *candidate, pqbi_offer offer)
 {
+    const pqbi_facts *const facts = &candidate->inquiry.facts;
     const bool lacks_quick_guard =
         candidate->state == PQBI_CANDIDATE_READY && candidate->recipe.quick_guard.sql.length == 0;
 
     if (is_forced(offer))
         return offer.least;
-    return offer.recurs && !lacks_quick_guard ? pqbi_least_quick_chunk(&candidate->inquiry.facts)
-                                              : pqbi_least_chunk(&candidate->inquiry.facts);
+    if (!offer.recurs || lacks_quick_guard)
+        return pqbi_least_chunk(facts);
+    return least_chunk(facts,
+                       PQBI_QUICK_CHUNK_COST +
+                           (facts->shape->verb == PQBI_VERB_UPDATE ? PQBI_SETTINGS_COST : 0));
 }
 
 /* Why no chunk of this run could reach the least length, or PQBI_WHY_NONE. */
@@ -34,19 +59,48 @@ static pqbi_merge_reason judge_length(const pqbi_candidate *candidate, pqbi_offe
         return PQBI_WHY_SMALL_CHUNKS;
     if (offer.length >= least)
         return PQBI_WHY_NONE;
-    return offer.length < 2 * (size_t)PQBI_LEAST_RUN ? PQBI_WHY_SHORT_RUN : PQBI_WHY_COSTLY_CHUNK;
+    return offer.length < 2 * (size_t)PQBI_CHUNK_COST ? PQBI_WHY_SHORT_RUN : PQBI_WHY_COSTLY_CHUNK;
 }
 
-/* Only a run that would gain enough waits for the answers. Others go on behind the questions. */
+void pqbi_note_unmerged(pqbi_merger *merger, pqbi_candidate *candidate, size_t count)
+{
+    pqbi_forgive(&merger->learning, count);
+    pqbi_forgive(&candidate->asking, count);
+    pqbi_forgive(&candidate->planning, count);
+    pqbi_forgive(&candidate->failing, count);
+    pqbi_forgive(&candidate->timing.penalty, count);
+}
+
+bool pqbi_pay_for_questions(pqbi_merger *merger, pqbi_candidate *candidate, size_t length)
+{
+    const bool is_large = length >= PQBI_LARGE_RUN;
+    /* To stop half way would waste the first series. */
+    const bool can_afford =
+        candidate->inquiry.follow_ups > 0 ||
+        (is_large ? merger->learning.statements < PQBI_PENALTY_FACTOR * PQBI_LEARNING_TOLERANCE
+                  : !merger->learning.pauses);
+
+    if (length < PQBI_HUGE_RUN && (!can_afford || (candidate->asking.pauses && !is_large)))
+        return false;
+    pqbi_penalise(&merger->learning, PQBI_QUESTIONS_COST, PQBI_LEARNING_TOLERANCE);
+    pqbi_penalise(&candidate->asking, PQBI_QUESTIONS_COST, 0);
+    return true;
+}
+
+/* Only a run that would gain enough waits for the answers. Others go behind them, as a sample. */
 static pqbi_verdict ask(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer)
 {
-    if (!pqbi_pay_for_questions(&candidate->account, &merger->advances,
-                                is_forced(offer) ? PQBI_HUGE_RUN : offer.length))
-        return singly(offer.length, PQBI_WHY_NOT_REPAID);
+    const size_t length = is_forced(offer) ? PQBI_HUGE_RUN : offer.length;
+    pqbi_verdict verdict = {.choice = PQBI_MERGE_ASK, .why = PQBI_WHY_LEARNING};
 
-    const bool waits = is_forced(offer) || offer.length >= PQBI_LARGE_RUN;
-    return (pqbi_verdict){
-        .choice = PQBI_MERGE_ASK, .singles = waits ? 0 : offer.length, .why = PQBI_WHY_LEARNING};
+    if (!pqbi_pay_for_questions(merger, candidate, length))
+        return singly(offer.length, PQBI_WHY_NOT_REPAID);
+    if (length < PQBI_LARGE_RUN) {
+        verdict.singles = length;
+        verdict.is_sample = candidate->inquiry.shape.verb != PQBI_VERB_INSERT &&
+                            pqbi_take_sample(&candidate->timing);
+    }
+    return verdict;
 }
 
 static size_t at_most(size_t count, size_t most)
@@ -62,13 +116,13 @@ static pqbi_verdict judge_timing(pqbi_candidate *candidate, pqbi_offer offer, si
     const bool is_large = offer.length + SAMPLE_LENGTH >= PQBI_LARGE_RUN;
     pqbi_verdict verdict = {.choice = PQBI_MERGE_CHUNK};
 
+    timing->allowance = offer.allowance;
     if (is_first && candidate->awaits_sample && is_large) {
         /* It has no questions left, so this only waits. */
         verdict.choice = PQBI_MERGE_ASK;
-    } else if (pqbi_is_paused(timing)) {
+    } else if (timing->penalty.pauses) {
         verdict = singly(at_most(offer.length, LONGEST_SAMPLE), PQBI_WHY_SLOWER);
         verdict.is_sample = pqbi_take_sample(timing);
-        pqbi_count_sent(timing, verdict.singles);
     } else if (pqbi_take_sample(timing)) {
         const bool is_all =
             is_first ? offer.length < PQBI_LARGE_RUN : offer.length < SAMPLE_LENGTH + least;
@@ -92,19 +146,17 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
     const pqbi_merge_reason too_short = judge_length(candidate, offer, least);
     /* Another connection may have dropped the trigger, or added the index. */
     if (candidate->state == PQBI_CANDIDATE_REFUSED) {
-        if (too_short != PQBI_WHY_NONE || !pqbi_has_earned_questions(&candidate->account)) {
+        if (too_short != PQBI_WHY_NONE || candidate->asking.pauses) {
             /* The next run may find memory. If this one asked again, it might never end. */
-            candidate->account.prepaid = candidate->why == PQBI_WHY_NO_MEMORY;
+            candidate->asking.pauses &= candidate->why != PQBI_WHY_NO_MEMORY;
             return singly(offer.length, candidate->why);
         }
         pqbi_candidate_ask_again(candidate);
     }
     if (too_short != PQBI_WHY_NONE)
         return singly(offer.length, too_short);
-    if (candidate->runs_to_wait > 0) {
-        candidate->runs_to_wait--;
+    if (candidate->failing.pauses)
         return singly(offer.length, PQBI_WHY_BACKING_OFF);
-    }
     if (!offer.can_be_undone)
         return singly(offer.length, PQBI_WHY_SAVEPOINT_LIMIT);
     if (candidate->state != PQBI_CANDIDATE_READY)
@@ -113,7 +165,7 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
         return singly(offer.length, candidate->recipe.why_not_shared);
 
     const size_t chunk = at_most(offer.length, offer.chunk_limit);
-    if (!is_forced(offer) && !pqbi_may_risk_planning(&candidate->account, chunk - least))
+    if (!is_forced(offer) && candidate->planning.pauses && chunk - least < PQBI_PLANNING_COST)
         return singly(offer.length, PQBI_WHY_NOT_PREPARED);
     candidate->recipe.is_independent = offer.is_independent;
     candidate->recipe.least_run = least;
@@ -125,7 +177,7 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
 
 bool pqbi_is_too_short(pqbi_offer offer)
 {
-    const size_t usual = offer.recurs ? PQBI_LEAST_QUICK_RUN : PQBI_LEAST_RUN;
+    const size_t usual = offer.recurs ? PQBI_QUICK_CHUNK_COST : PQBI_CHUNK_COST;
     return offer.length < (is_forced(offer) ? offer.least : usual);
 }
 
@@ -133,26 +185,31 @@ pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate,
 {
     const pqbi_verdict verdict = decide(merger, candidate, offer);
 
-    pqbi_note_sent(&candidate->account, &merger->advances, verdict.singles, false);
+    pqbi_note_unmerged(merger, candidate, verdict.singles);
     return verdict;
 }
 
 bool pqbi_merger_asks_early(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer)
 {
     pqbi_candidate_refresh(candidate, is_forced(offer), offer.length >= PQBI_HUGE_RUN);
-    return candidate->state == PQBI_CANDIDATE_UNASKED && candidate->runs_to_wait == 0 &&
+    return candidate->state == PQBI_CANDIDATE_UNASKED &&
            decide(merger, candidate, offer).choice == PQBI_MERGE_ASK;
 }
 
 void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned)
 {
-    const size_t least = candidate->recipe.least_run;
+    const size_t gain = count - at_most(count, candidate->recipe.least_run);
     unsigned *const calm_chunks = &candidate->recipe.quick_guard.calm_chunks;
 
-    pqbi_note_sent(&candidate->account, &merger->advances, count, true);
-    pqbi_count_sent(&candidate->timing, count);
     merger->knows_timeout = true;
-    if (planned)
-        pqbi_note_planning(&candidate->account, count > least ? count - least : 0);
+    candidate->timing.until_sample -= at_most(count, candidate->timing.until_sample);
     *calm_chunks = planned ? 0 : *calm_chunks + 1;
+    pqbi_reward(&merger->learning, gain);
+    pqbi_reward(&candidate->asking, gain);
+    pqbi_forgive(&candidate->planning, count);
+    /* Every form must be planned once, so it is the second time that begins a pause. */
+    if (planned && gain < PQBI_PLANNING_COST) {
+        pqbi_penalise(&candidate->planning, PQBI_PLANNING_COST, 3 * PQBI_PLANNING_COST / 2);
+        pqbi_penalise(&merger->learning, PQBI_PLANNING_COST, PQBI_LEARNING_TOLERANCE);
+    }
 }

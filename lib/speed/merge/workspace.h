@@ -40,9 +40,9 @@ typedef struct pqbi_workspace {
     pqbi_buffer bytes;
     pqbi_buffer opening_sql; /* see limits.h */
     pqbi_buffer closing_sql;
-    char unmerged_time[sizeof(int64_t)];
-    const char *opening_value; /* points to that */
-    const char *stamp;         /* the quick guard's one value */
+    char times[2][sizeof(int64_t)]; /* see PQBI_LIMIT_TIME */
+    const char *opening_values[2];  /* point to those */
+    const char *stamp;              /* the quick guard's one value */
 } pqbi_workspace;
 
 /* Makes a buffer an array of this many items, with any contents; NULL if memory ran out. */

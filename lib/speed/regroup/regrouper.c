@@ -1,7 +1,6 @@
-/* Costs and gains are counted as in merge/payoff.h: 1 is what merging one statement saves. */
+/* Costs and gains are in the unit of base/util/costs.h. */
 #include "speed/regroup/regrouper.h"
 
-#include "speed/merge/payoff.h"
 #include "speed/merge/study.h"
 #include "speed/regroup/sorter.h"
 #include "speed/regroup/strands.h"
@@ -9,19 +8,12 @@
 #include <stdlib.h>
 
 enum {
-    GUARD_COST = PQBI_LEAST_RUN / 2,
-    /* Parsing and planning a merged statement and its guard. */
-    PLANNING_COST = 200,
     /* A new order must save this part of the most that merging could. */
     LEAST_GAIN_DIVISOR = 10,
-    /* Rare forms beyond this many would push the common ones out of the merger. */
+    /* Rare forms beyond this many would push the common ones out of the records. */
     MOST_FORMS_WITH_RARE = 64,
     /* Answers may call for more questions, but not for ever. */
-    MOST_ASKS = 8,
-    /* Each batch takes 1 off the score, so at worst one in eight is sent twice. */
-    SCORE_PER_LOSS = 8,
-    SCORE_TO_PAUSE = 2 * SCORE_PER_LOSS,
-    MOST_SCORE = 3 * SCORE_PER_LOSS
+    MOST_ASKS = 8
 };
 
 struct pqbi_regrouper {
@@ -29,7 +21,7 @@ struct pqbi_regrouper {
     size_t note_capacity;
     pqbi_sorter *sorter;
     unsigned asks; /* in a row */
-    unsigned loss_score;
+    pqbi_penalty penalty;
     pqbi_merge_reason why; /* for forms that are no barriers */
 };
 
@@ -62,16 +54,17 @@ pqbi_stretch *pqbi_regrouper_stretch(pqbi_regrouper *regrouper)
     return &regrouper->stretch;
 }
 
-void pqbi_regrouper_note_loss(pqbi_regrouper *regrouper)
+void pqbi_regrouper_note_failure(pqbi_regrouper *regrouper, size_t waste)
 {
-    const unsigned score = regrouper->loss_score + SCORE_PER_LOSS;
-    regrouper->loss_score = score < MOST_SCORE ? score : MOST_SCORE;
+    pqbi_penalise_failure(&regrouper->penalty, waste);
 }
 
 void pqbi_regrouper_note_sent(pqbi_regrouper *regrouper, pqbi_stretch_tally tally)
 {
-    if (tally.merged <= tally.guards * GUARD_COST + tally.planned_guards * PLANNING_COST)
-        pqbi_regrouper_note_loss(regrouper);
+    const size_t cost = tally.guards * PQBI_GUARD_COST + tally.planned_guards * PQBI_PLANNING_COST;
+
+    if (tally.merged < cost)
+        pqbi_regrouper_note_failure(regrouper, cost - tally.merged);
 }
 
 pqbi_merge_reason pqbi_why_apart(const pqbi_regrouper *regrouper, const pqb_batch *batch,
@@ -81,7 +74,7 @@ pqbi_merge_reason pqbi_why_apart(const pqbi_regrouper *regrouper, const pqb_batc
 
     if (barrier != PQBI_WHY_NONE)
         return barrier;
-    return batch->forms.items[form].uses < PQBI_LEAST_RUN ? too_few : regrouper->why;
+    return batch->forms.items[form].uses < PQBI_CHUNK_COST ? too_few : regrouper->why;
 }
 
 static pqbi_merge_reason why_barrier(const pqbi_forms *forms, const pqbi_form *form)
@@ -90,8 +83,8 @@ static pqbi_merge_reason why_barrier(const pqbi_forms *forms, const pqbi_form *f
         return PQBI_WHY_NOT_PLAIN;
     if (form->what.traits & PQBI_SQL_CHANGES_MEANING)
         return PQBI_WHY_SETTINGS;
-    return forms->count > MOST_FORMS_WITH_RARE && form->uses < PQBI_LEAST_RUN ? PQBI_WHY_SHORT_RUN
-                                                                              : PQBI_WHY_NONE;
+    return forms->count > MOST_FORMS_WITH_RARE && form->uses < PQBI_CHUNK_COST ? PQBI_WHY_SHORT_RUN
+                                                                               : PQBI_WHY_NONE;
 }
 
 bool pqbi_regrouper_start(pqbi_regrouper *regrouper, const pqb_batch *batch)
@@ -108,7 +101,7 @@ bool pqbi_regrouper_start(pqbi_regrouper *regrouper, const pqb_batch *batch)
     for (size_t n = 0; n < forms->count; n++)
         notes[n] = (pqbi_form_note){.barrier = (uint8_t)why_barrier(forms, &forms->items[n])};
     regrouper->asks = 0;
-    regrouper->loss_score -= regrouper->loss_score > 0;
+    pqbi_forgive(&regrouper->penalty, batch->count);
     return true;
 }
 
@@ -171,7 +164,7 @@ static bool might_repay(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 
     for (size_t place = 0; place < stretch->strand_count; place++) {
         pqbi_strand *const strand = &stretch->strands[place];
-        strand->least_run = offer->least > 0 ? offer->least : PQBI_LEAST_RUN;
+        strand->least_run = offer->least > 0 ? offer->least : PQBI_CHUNK_COST;
         gain += gain_of_run(strand, strand->count);
     }
     return repays(stretch, offer, gain, 0);
@@ -191,7 +184,7 @@ static bool runs_repay(const pqbi_stretch *stretch, const pqbi_regroup_offer *of
     }
     for (size_t place = 0; place < stretch->strand_count; place++)
         if (!merges[place])
-            cost += offer->stays_prepared ? GUARD_COST : PLANNING_COST;
+            cost += offer->stays_prepared ? PQBI_GUARD_COST : PQBI_PLANNING_COST;
     return repays(stretch, offer, gain, cost);
 }
 
@@ -209,7 +202,7 @@ static bool find_candidates(pqbi_stretch *stretch, const pqbi_regroup_offer *off
 
         /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
         if (!offer->changed_meaning || !pqbi_form_depends_on_dialect(form)) {
-            strand->candidate = pqbi_merger_candidate(offer->merger, form, offer->dialect);
+            strand->candidate = pqbi_candidate_for(offer->records, form, offer->dialect);
             why = PQBI_WHY_NO_MEMORY;
         }
         if (strand->candidate != NULL) {
@@ -232,7 +225,8 @@ static bool find_footprint(pqbi_strand *strand, pqbi_facts *facts, const pqbi_re
     if (!pqbi_candidate_may_merge(strand->candidate))
         strand->least_run = SIZE_MAX;
     else if (offer->least == 0)
-        strand->least_run = pqbi_least_chunk(facts) + (offer->stays_prepared ? 0 : PLANNING_COST);
+        strand->least_run =
+            pqbi_least_chunk(facts) + (offer->stays_prepared ? 0 : PQBI_PLANNING_COST);
     return true;
 }
 
@@ -344,7 +338,7 @@ static pqbi_order_choice choose(pqbi_regrouper *regrouper, const pqbi_regroup_of
         find_stretch(stretch, offer);
         if (stretch->strand_count == 0 || !might_repay(stretch, offer))
             return keep(regrouper, PQBI_WHY_KEPT_APART);
-        if (offer->least == 0 && regrouper->loss_score >= SCORE_TO_PAUSE)
+        if (offer->least == 0 && regrouper->penalty.pauses)
             return keep(regrouper, PQBI_WHY_BACKING_OFF);
         if (stretch->count < offer->least_undone)
             return keep(regrouper, PQBI_WHY_SAVEPOINT_LIMIT);

@@ -8,6 +8,7 @@
 #ifndef PQBI_REGROUP_REGROUPER_H
 #define PQBI_REGROUP_REGROUPER_H
 
+#include "speed/records.h"
 #include "speed/regroup/stretch.h"
 
 /* One connection's. It serves one batch at a time. */
@@ -22,6 +23,7 @@ bool pqbi_regrouper_start(pqbi_regrouper *regrouper, const pqb_batch *batch);
 /* Statements that have not been sent, and the terms on which they could change places. */
 typedef struct pqbi_regroup_offer {
     pqb_batch *batch;
+    pqbi_records *records;
     pqbi_merger *merger;
     pqbi_dialect dialect;
     pqbi_position first; /* of some statements that share a fate; from here on none has moved */
@@ -47,7 +49,7 @@ pqbi_order_choice pqbi_regroup(pqbi_regrouper *regrouper, const pqbi_regroup_off
 pqbi_stretch *pqbi_regrouper_stretch(pqbi_regrouper *regrouper);
 
 /* A new order has failed. If that is common, regrouping pauses. */
-void pqbi_regrouper_note_loss(pqbi_regrouper *regrouper);
+void pqbi_regrouper_note_failure(pqbi_regrouper *regrouper, size_t waste);
 
 /* What has been sent for a stretch in a new order. */
 typedef struct pqbi_stretch_tally {
@@ -56,7 +58,7 @@ typedef struct pqbi_stretch_tally {
     size_t planned_guards; /* of those: they were not yet prepared */
 } pqbi_stretch_tally;
 
-/* At its end. One whose guards cost more than merging saved counts as a loss too. */
+/* At its end. One whose guards cost more than merging saved counts as a failure too. */
 void pqbi_regrouper_note_sent(pqbi_regrouper *regrouper, pqbi_stretch_tally tally);
 
 /* Why the statements of a form did not meet; if the batch has too few of them, too_few. */
