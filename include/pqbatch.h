@@ -789,7 +789,9 @@ void pqb_stream_free(pqb_stream *stream);
  * when they are needed, with conninfo as PQconnectdb takes it. Returns NULL if
  * memory ran out; every call accepts that NULL, and reports PQB_E_MEMORY. A
  * malformed conninfo, or a number that is not from 1 to 10000, gives a pool that
- * refuses all work with PQB_E_USAGE. A child of fork must leave the pool alone.
+ * refuses all work with PQB_E_USAGE. A pool belongs to the first process that
+ * gives it work. In a child of that process every call fails with PQB_E_USAGE,
+ * or does nothing, and leaves the parent's connections alone.
  */
 pqb_pool *pqb_pool_new(const char *conninfo, int connections);
 
@@ -803,12 +805,35 @@ pqb_pool *pqb_pool_new(const char *conninfo, int connections);
 int pqb_pool_run(pqb_pool *pool, pqb_batch *batch);
 
 /**
+ * As pqb_run_retrying, with pqb_pool_run for each try. It holds no connection
+ * during a pause, and pqb_pool_cancel ends one.
+ */
+int pqb_pool_run_retrying(pqb_pool *pool, pqb_batch *batch, int max_tries, int backoff_ms,
+                          int *tries);
+
+/**
  * Asks to stop one batch that was given to the pool, and no other. Safe from any
  * thread, but not from a signal handler. The batch ends with PQB_E_CANCELLED
  * unless it succeeded all the same. PQB_E_USAGE if the pool does not have it, or
  * it has finished; the batch itself is then not looked at.
  */
 int pqb_pool_cancel(pqb_pool *pool, const pqb_batch *batch);
+
+/**
+ * Replaces every connection, from any thread. Idle ones are closed now, and the
+ * others when their work or loan ends. Work that is given to the pool after this
+ * call runs on a new connection.
+ */
+int pqb_pool_reconnect(pqb_pool *pool);
+
+/**
+ * Refuses all new work with PQB_E_CANCELLED, for good. Then waits until every
+ * batch has finished and every loan has ended, and closes the connections.
+ * Returns PQB_E_DEADLINE after timeout_ms, with nothing cancelled; 0 means no
+ * limit. It does the work of pqb_pool_process, so call it in the event loop's
+ * place, and not from a callback. The pool must still be freed.
+ */
+int pqb_pool_drain(pqb_pool *pool, int timeout_ms);
 
 /**
  * Cancels every batch, blocks until each has its true outcome and its caller has
@@ -837,6 +862,17 @@ int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn);
 /* ---- Pool settings and counters ---- */
 
 /**
+ * Writes a password or token into buffer, with a terminator. An empty one leaves
+ * the choice to libpq. It is called before each attempt to connect, on the
+ * thread of a caller, and perhaps on several at once. The pool wipes the buffer.
+ * Returns 0, or -1 to fail the attempt.
+ */
+typedef int (*pqb_password_fn)(void *data, char *buffer, size_t capacity);
+
+/** Sets the hook for passwords. PQB_E_USAGE once the pool has been given work. */
+int pqb_pool_on_password(pqb_pool *pool, pqb_password_fn hook, void *data);
+
+/**
  * Sets up a new connection. It may set options on conn and pg, and add
  * statements such as SET to batch, which the pool then runs. It is called on the
  * thread of a waiting caller. Returns 0, or -1 to fail the attempt to connect.
@@ -860,24 +896,36 @@ typedef enum {
      * as long for a lock. Its batch is then undone, and goes again alone. Default 100. */
     PQB_POOL_GIVE_WAY_MS = 202,
     /* How long work with no deadline waits while no connection can be made. Default 30000. */
-    PQB_POOL_CONNECT_WAIT_MS = 203
+    PQB_POOL_CONNECT_WAIT_MS = 203,
+    /* A connection is replaced after this long, less up to a tenth; 0: never. Default 3600000. */
+    PQB_POOL_MAX_LIFETIME_MS = 204,
+    /* A connection is closed after this long unused; 0: never. Default 600000. */
+    PQB_POOL_MAX_IDLE_MS = 205,
+    /* So many connections are kept open, even unused; at most the pool's size. Default 0. */
+    PQB_POOL_MIN_CONNECTIONS = 206
 } pqb_pool_option;
 
 /** Sets an option, from any thread. PQB_E_USAGE for an unknown one, or a value out of range. */
 int pqb_pool_set_option(pqb_pool *pool, pqb_pool_option option, int64_t value);
 
 typedef enum {
-    PQB_POOL_COUNT_QUEUED = 101,         /* batches and borrowers that wait now */
-    PQB_POOL_COUNT_QUEUE_WAIT_US = 102,  /* the sum of the waits that ended on a connection */
-    PQB_POOL_COUNT_SENDS = 103,          /* times that one batch left, or several together */
-    PQB_POOL_COUNT_BATCHES = 104,        /* the batches in those sends */
-    PQB_POOL_COUNT_STATEMENTS = 105,     /* the statements in those batches */
-    PQB_POOL_COUNT_MERGED = 106,         /* statements answered as part of a merged one */
-    PQB_POOL_COUNT_SHARED = 107,         /* batches that were committed together with others */
-    PQB_POOL_COUNT_RESENDS = 108,        /* batches that were undone, and went back to the queue */
-    PQB_POOL_COUNT_CONNECTIONS = 109,    /* those that are open now, borrowed ones too */
-    PQB_POOL_COUNT_RECONNECTS = 110,     /* connections made in place of a lost or closed one */
-    PQB_POOL_COUNT_FAILED_CONNECTS = 111 /* attempts to connect that failed */
+    PQB_POOL_COUNT_QUEUED = 101,          /* batches and borrowers that wait now */
+    PQB_POOL_COUNT_QUEUE_WAIT_US = 102,   /* the sum of batches' waits for a connection */
+    PQB_POOL_COUNT_SENDS = 103,           /* times that one batch left, or several together */
+    PQB_POOL_COUNT_BATCHES = 104,         /* the batches in those sends */
+    PQB_POOL_COUNT_STATEMENTS = 105,      /* the statements in those batches */
+    PQB_POOL_COUNT_MERGED = 106,          /* statements answered as part of a merged one */
+    PQB_POOL_COUNT_SHARED = 107,          /* batches that were committed together with others */
+    PQB_POOL_COUNT_RESENDS = 108,         /* batches that were undone, and went back to the queue */
+    PQB_POOL_COUNT_CONNECTIONS = 109,     /* those that are open now, borrowed ones too */
+    PQB_POOL_COUNT_RECONNECTS = 110,      /* connections made in place of a lost or closed one */
+    PQB_POOL_COUNT_FAILED_CONNECTS = 111, /* attempts to connect that failed */
+    PQB_POOL_COUNT_IN_USE = 112,          /* connections that carry batches now, or are on loan */
+    PQB_POOL_COUNT_IDLE = 113,            /* the other open ones */
+    PQB_POOL_COUNT_LOST = 114,            /* connections that were found dead */
+    PQB_POOL_COUNT_FAILED = 115,          /* batches that failed, or found the queue full */
+    PQB_POOL_COUNT_LOANS = 116,           /* times that a connection was borrowed */
+    PQB_POOL_COUNT_LOAN_WAIT_US = 117     /* the sum of the waits for those */
 } pqb_pool_counter_id;
 
 /** A counter's value since pqb_pool_new, or -1 for an unknown one. Safe from any thread. */

@@ -56,11 +56,11 @@ subtest 'the exports are the calls in the header' => sub {
     my @declared = read_file(source_path('include/pqbatch.h')) =~ /^\w[\w *]*\b(pqb_\w*[a-z])\(/mg;
     my @exported = must_run([ qw(nm -D --defined-only), $shared ]) =~ / [^A] (\S+)$/mg;
     cmp_ok(scalar @declared, '>', 50, 'the header was understood');
-    my %released = map { $_ => 1 }
-      read_file(source_path('abi/libpqbatch.abi')) =~ /<elf-symbol name='(\w+)' version='PQBATCH_1.0'/g;
+    my %released =
+      read_file(source_path('abi/1.1.0/libpqbatch.abi')) =~ /<elf-symbol name='(\w+)' version='(\S+)'/g;
     is_deeply(
         [ sort @exported ],
-        [ sort map { "$_\@\@PQBATCH_" . ($released{$_} ? '1.0' : '1.1') } @declared ],
+        [ sort map { "$_\@\@" . ($released{$_} // 'PQBATCH_1.2') } @declared ],
         'and each has the version that brought it'
     );
     like(must_run([ qw(readelf -d), $shared ]), qr/NODELETE/, 'dlclose leaves it loaded');

@@ -26,12 +26,23 @@ static bool sleep_until(pqbi_pipeline *pipeline, int64_t end, uint64_t cancels)
     }
 }
 
-/* The batch keeps the outcomes and the SQLSTATE of its last try. */
-static bool stop_trying(pqb_batch *batch, int code)
+void pqbi_tries_stop(pqb_batch *batch, int code)
 {
     pqbi_buffer_format(&batch->message, "\nIt was not tried again: %s.", pqb_strerror(code));
     batch->status = code;
-    return false;
+}
+
+int pqbi_tries_init(pqbi_tries *tries, pqbi_pipeline *pipeline, pqb_batch *batch, int most,
+                    int backoff_ms, int *report)
+{
+    *tries = (pqbi_tries){.most = most, .backoff_ms = backoff_ms, .timeout_ms = batch->deadline_ms};
+    tries->report = report;
+    if (most < 1 || backoff_ms < 0)
+        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE,
+                                    "trying again needs max_tries >= 1 and backoff_ms >= 0");
+    if (batch->deadline_ms > 0)
+        tries->deadline = pqbi_now_ns() + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
+    return PQB_OK;
 }
 
 int pqbi_tries_start(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
@@ -42,21 +53,15 @@ int pqbi_tries_start(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int mo
     if (conn == NULL || batch == NULL || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
         batch->in_callback || batch->is_lent || conn->pipeline.busy || conn->holder.self != NULL)
         return pqb_seal(conn, batch);
-    if (most < 1 || backoff_ms < 0)
-        return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
-                                    "trying again needs max_tries >= 1 and backoff_ms >= 0");
+    const int code = pqbi_tries_init(tries, &conn->pipeline, batch, most, backoff_ms, report);
+    if (code != PQB_OK)
+        return code;
     if (conn->pipeline.flight_count > 0)
         return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
                                     "trying again needs a connection with nothing in flight");
 
     pqbi_interrupts_take_cancel(&conn->pipeline);
-    *tries = (pqbi_tries){.most = most,
-                          .backoff_ms = backoff_ms,
-                          .timeout_ms = batch->deadline_ms,
-                          .cancels = conn->pipeline.interrupts.cancels,
-                          .report = report};
-    if (batch->deadline_ms > 0)
-        tries->deadline = pqbi_now_ns() + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
+    tries->cancels = conn->pipeline.interrupts.cancels;
     return PQB_OK;
 }
 
@@ -78,19 +83,31 @@ int pqbi_deadline_within(const pqbi_tries *tries, int own_ms)
     return left_ms > 0 ? left_ms : 1;
 }
 
-bool pqbi_tries_pause(const pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
+int64_t pqbi_tries_next_at(const pqbi_tries *tries, pqb_batch *batch)
 {
     if (tries->made == tries->most)
-        return false;
+        return 0;
 
     const int64_t again = pqbi_now_ns() + pause_ns(tries->backoff_ms, tries->made);
-    if (tries->deadline != 0 && again >= tries->deadline)
-        return stop_trying(batch, PQB_E_DEADLINE);
-    return sleep_until(&conn->pipeline, again, tries->cancels) ||
-           stop_trying(batch, PQB_E_CANCELLED);
+    if (tries->deadline == 0 || again < tries->deadline)
+        return again;
+    pqbi_tries_stop(batch, PQB_E_DEADLINE);
+    return 0;
 }
 
-static bool may_run_again(const pqb_batch *batch)
+bool pqbi_tries_pause(const pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
+{
+    const int64_t again = pqbi_tries_next_at(tries, batch);
+
+    if (again == 0)
+        return false;
+    if (sleep_until(&conn->pipeline, again, tries->cancels))
+        return true;
+    pqbi_tries_stop(batch, PQB_E_CANCELLED);
+    return false;
+}
+
+bool pqbi_may_run_again(const pqb_batch *batch)
 {
     return (batch->status == PQB_E_STATEMENT || batch->status == PQB_E_COMMIT) &&
            !pqbi_batch_has_callbacks(batch) && pqb_error_is_transient(batch) &&
@@ -108,7 +125,7 @@ int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backof
     for (;;) {
         (void)pqb_run(conn, batch);
         pqbi_tries_count(&bounds);
-        if (bounds.made == max_tries || !own_transaction || !may_run_again(batch))
+        if (bounds.made == max_tries || !own_transaction || !pqbi_may_run_again(batch))
             break;
 
         /* The batch's own BEGIN may have left a failed transaction. */

@@ -55,7 +55,11 @@ static void on_result(pqbi_pgconn_state *state, PGresult *result)
     const bool ours = state->conn != NULL && state->conn->pipeline.flight_count > 0;
     if (!ours && state->conn != NULL)
         state->conn->direct_results++;
-    if (!ours && PQresultStatus(result) == PGRES_COMMAND_OK)
+
+    const ExecStatusType status = PQresultStatus(result);
+    if (status == PGRES_FATAL_ERROR && state->conn != NULL && pqbi_error_is(result, "25006"))
+        state->conn->has_refused_write = true;
+    if (!ours && status == PGRES_COMMAND_OK)
         pqbi_session_note_direct(&state->session, PQcmdStatus(result));
 }
 

@@ -23,6 +23,7 @@ struct pqb_conn {
     int64_t process; /* a child of fork shares the socket, and must leave it alone */
     uint64_t resets;
     uint64_t direct_results; /* of commands that the caller ran on the PGconn */
+    bool has_refused_write;  /* the server has said 25006. A pool reads this, and clears it */
     pqbi_holder holder;
 };
 
@@ -38,7 +39,7 @@ void pqbi_await(pqb_conn *conn);
 void pqbi_await_or_wake(pqb_conn *conn, pqbi_wake *wake, int timeout_ms);
 
 /* retry.c */
-/* What bounds the tries of pqb_run_retrying or pqb_transact. */
+/* What bounds the tries of pqb_run_retrying, pqb_pool_run_retrying or pqb_transact. */
 typedef struct pqbi_tries {
     int most;
     int backoff_ms;
@@ -52,6 +53,14 @@ typedef struct pqbi_tries {
 /* Anything but PQB_OK is a refusal, for the caller to return. */
 int pqbi_tries_start(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
                      int *report);
+/* The part of that which needs no connection. pipeline may be NULL. */
+int pqbi_tries_init(pqbi_tries *tries, pqbi_pipeline *pipeline, pqb_batch *batch, int most,
+                    int backoff_ms, int *report);
+bool pqbi_may_run_again(const pqb_batch *batch);
+/* When the pause before another try ends. 0 if there is to be none; the batch may then say why. */
+int64_t pqbi_tries_next_at(const pqbi_tries *tries, pqb_batch *batch);
+/* The batch keeps the outcomes and the SQLSTATE of its last try. */
+void pqbi_tries_stop(pqb_batch *batch, int code);
 void pqbi_tries_count(pqbi_tries *tries);
 /* The deadline for a batch that has this one of its own, or 0, and is sealed now. */
 int pqbi_deadline_within(const pqbi_tries *tries, int own_ms);

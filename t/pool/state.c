@@ -188,7 +188,7 @@ SCENARIO(a_submitted_batch_cannot_be_changed)
     CHECK_STR(first_value(batch, 0), "7");
     CHECK(pqb_pool_next_done(pool) == NULL);
     CHECK_OK(pqb_pool_process(pool));
-    CHECK_INT(pqb_pool_timeout_ms(pool), -1);
+    CHECK(pqb_pool_timeout_ms(pool) > 60000);
     CHECK_RUN(other.conn, batch, PQB_OK);
     test_close(&other);
     pqb_pool_free(pool);

@@ -8,6 +8,22 @@
 #include <stdio.h>
 #include <unistd.h>
 
+bool pqbi_each_address(const char *name, void (*take)(void *data, const char *address), void *data)
+{
+    const struct addrinfo hints = {.ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *found = NULL;
+    char address[PQBI_ADDRESS_SIZE];
+
+    if (getaddrinfo(name, NULL, &hints, &found) != 0)
+        return false;
+    for (const struct addrinfo *each = found; each != NULL; each = each->ai_next)
+        if (getnameinfo(each->ai_addr, (socklen_t)each->ai_addrlen, address, sizeof address, NULL,
+                        0, NI_NUMERICHOST) == 0)
+            take(data, address);
+    freeaddrinfo(found);
+    return true;
+}
+
 typedef struct endpoint {
     struct sockaddr_storage address;
     socklen_t length;

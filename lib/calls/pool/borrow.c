@@ -32,6 +32,7 @@ static void start_loan(pqbi_connection *connection, bool gives_pgconn)
     connection->state = PQBI_CONNECTION_LENT;
     connection->driver = connection->first = NULL;
     connection->pool->lent++;
+    PQBI_POOL_COUNT(connection->pool, LOANS)++;
 }
 
 /* False, and disconnected, if the connection is not as its setup left it. */
@@ -82,7 +83,7 @@ int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg
         *conn = NULL;
     if (pg != NULL)
         *pg = NULL;
-    if (pool == NULL || conn == NULL || timeout_ms < 0)
+    if (pool == NULL || conn == NULL || timeout_ms < 0 || !pqbi_owner_claim(&pool->owner))
         return pool == NULL ? PQB_E_MEMORY : PQB_E_USAGE;
 
     pqbi_pool_enter(pool);
@@ -131,6 +132,8 @@ int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn)
 {
     if (pool == NULL)
         return PQB_E_MEMORY;
+    if (pqbi_owner_is_other(&pool->owner))
+        return PQB_E_USAGE;
     pqbi_pool_enter(pool);
     pqbi_connection *const connection = connection_on_loan(pool, conn);
     if (connection == NULL) {
@@ -143,6 +146,8 @@ int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn)
     end_loan(connection);
     pqbi_lock_take(&pool->lock);
     pqbi_connection_release(connection, pqbi_now_ns());
+    if (pqbi_upkeep_is_due(pool, pqbi_now_ns()))
+        pqbi_upkeep(pool, pqbi_now_ns());
     pqbi_dispatch(pool, pqbi_now_ns());
     const bool is_last = --pool->lent == 0 && pool->state == PQBI_POOL_FREED;
     pqbi_pool_leave(pool);

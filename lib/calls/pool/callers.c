@@ -25,14 +25,28 @@ static void sleep_until_woken(pqb_pool *pool, pqbi_pool_request *request)
     request->is_asleep = false;
 }
 
+/* A step may block in a hook, or to look up a name. So a caller in a hurry takes none. */
+static void help_to_open(pqb_pool *pool, pqbi_pool_request *request, int64_t now)
+{
+    if ((request->stop_at != 0 && request->stop_at - now < PQBI_NS_PER_SECOND) ||
+        !pqbi_open_for_minimum(pool, request, now))
+        return;
+    /* One step looks, and the next acts. */
+    for (int step = 0; step < 2 && request->opening != NULL; step++)
+        pqbi_open_advance(request->opening, 0);
+    if (request->opening != NULL)
+        pqbi_opening_leave(request->opening);
+    pqbi_dispatch(pool, pqbi_now_ns());
+}
+
 void pqbi_request_await(pqb_pool *pool, pqbi_pool_request *request)
 {
     for (int64_t now = pqbi_now_ns();;) {
         /* Its own batch comes first. Whoever waits next goes on with the connection. */
-        if (request->opening != NULL && request->state != PQBI_REQUEST_QUEUED) {
-            request->opening->driver = NULL;
-            request->opening = NULL;
-        }
+        if (request->opening != NULL && request->state != PQBI_REQUEST_QUEUED)
+            pqbi_opening_leave(request->opening);
+        if (pqbi_upkeep_is_due(pool, now))
+            pqbi_upkeep(pool, now);
         pqbi_dispatch(pool, now);
 
         const bool drives = has_connection_to_drive(request);
@@ -41,6 +55,8 @@ void pqbi_request_await(pqb_pool *pool, pqbi_pool_request *request)
                 pqbi_open_advance(request->opening, pqbi_timeout_or(-1, wakes_at(pool, request)));
             now = pqbi_now_ns();
         } else if (request->state == PQBI_REQUEST_DONE || (drives && request->batch == NULL)) {
+            if (pqbi_lacks_connections(pool))
+                help_to_open(pool, request, now);
             return;
         } else if (drives) {
             now = pqbi_send_advance(request->connection, true, now);
@@ -92,22 +108,24 @@ static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_pool_re
     return code;
 }
 
-static int check_arguments(const pqb_pool *pool, pqb_batch *batch)
+int pqbi_pool_check_arguments(pqb_pool *pool, pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
     if (batch->in_pool || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
         batch->in_callback || batch->is_lent)
         return PQB_E_USAGE;
-    return pool != NULL
+    if (pool == NULL)
+        return pqbi_pipeline_refuse(NULL, batch, PQB_E_MEMORY, "the pool is NULL: out of memory");
+    return pqbi_owner_claim(&pool->owner)
                ? PQB_OK
-               : pqbi_pipeline_refuse(NULL, batch, PQB_E_MEMORY, "the pool is NULL: out of memory");
+               : pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, PQBI_POOL_IS_INHERITED);
 }
 
 int pqb_pool_run(pqb_pool *pool, pqb_batch *batch)
 {
     pqbi_pool_request *request = NULL;
-    int code = check_arguments(pool, batch);
+    int code = pqbi_pool_check_arguments(pool, batch);
     if (code != PQB_OK)
         return code;
 
@@ -127,7 +145,7 @@ int pqb_pool_run(pqb_pool *pool, pqb_batch *batch)
 int pqb_pool_submit(pqb_pool *pool, pqb_batch *batch)
 {
     pqbi_pool_request *request = NULL;
-    int code = check_arguments(pool, batch);
+    int code = pqbi_pool_check_arguments(pool, batch);
     if (code != PQB_OK)
         return code;
 
@@ -143,11 +161,12 @@ int pqb_pool_submit(pqb_pool *pool, pqb_batch *batch)
 
 int pqb_pool_cancel(pqb_pool *pool, const pqb_batch *batch)
 {
-    int code = PQB_E_USAGE;
-
     if (pool == NULL || batch == NULL)
         return PQB_E_MEMORY;
+    if (pqbi_owner_is_other(&pool->owner))
+        return PQB_E_USAGE;
     pqbi_pool_enter(pool);
+    int code = pqbi_cancel_retries(pool, batch) ? PQB_OK : PQB_E_USAGE;
     for (pqbi_list *link = pool->unfinished.next; link != &pool->unfinished; link = link->next) {
         pqbi_pool_request *const request = PQBI_CONTAINER(link, pqbi_pool_request, unfinished);
         if (request->batch == batch) {

@@ -13,19 +13,21 @@
 
 enum { FIRST_PAUSE_MS = 10, MOST_DOUBLINGS = 7 };
 
+/* The server takes no longer password or token. */
+enum { PASSWORD_SIZE = 65536 };
+
 static const char limits_sql[] =
     "SELECT setting, source OPERATOR(pg_catalog.=) 'session' FROM pg_catalog.pg_settings"
     " WHERE name OPERATOR(pg_catalog.=)"
     " ANY ('{deadlock_timeout,lock_timeout,statement_timeout}') ORDER BY name";
 
-typedef enum { GOES_ON, IS_OPEN, HAS_FAILED } progress;
-
 typedef struct attempt {
     pqbi_connection *connection;
+    bool is_refused; /* it has failed, for a reason that waiting cannot cure */
     char problem[PQBI_POOL_MESSAGE_SIZE];
 } attempt;
 
-static progress fail(attempt *opening, const char *what, const char *why)
+static pqbi_progress fail(attempt *opening, const char *what, const char *why)
 {
     size_t length = strlen(why);
 
@@ -34,36 +36,65 @@ static progress fail(attempt *opening, const char *what, const char *why)
     length = length < sizeof opening->problem ? length : sizeof opening->problem;
     (void)snprintf(opening->problem, sizeof opening->problem, "%s%.*s", what, (int)length, why);
     pqbi_connection_disconnect(opening->connection);
-    pqbi_hosts_reset(&opening->connection->hosts);
-    return HAS_FAILED;
+    pqbi_hosts_reset(&opening->connection->login.hosts);
+    return PQBI_HAS_FAILED;
+}
+
+static pqbi_progress refuse(attempt *opening, const char *what, const char *why)
+{
+    opening->is_refused = true;
+    return fail(opening, what, why);
+}
+
+static pqbi_progress fail_login(attempt *opening)
+{
+    opening->is_refused = opening->connection->login.is_refused;
+    return fail(opening, "", PQerrorMessage(opening->connection->pg));
 }
 
 /* Nobody may have looked for a long time, so the timeout counts from the last sign of life. */
-static progress go_on(pqbi_connection *connection)
+static pqbi_progress go_on(pqbi_connection *connection, short events)
 {
-    connection->give_up_at =
-        pqbi_now_ns() + (int64_t)pqbi_hosts_timeout_ms(connection->pg) * PQBI_NS_PER_MS;
-    return GOES_ON;
+    connection->wanted_events = events;
+    connection->give_up_at = pqbi_now_ns() + (int64_t)connection->login.timeout_ms * PQBI_NS_PER_MS;
+    return PQBI_GOES_ON;
 }
 
-static progress start(attempt *opening)
+static pqbi_progress start_with(attempt *opening, const char *password)
 {
     pqbi_connection *const connection = opening->connection;
 
-    connection->pg = pqbi_hosts_connect(&connection->hosts, connection->pool->conninfo);
+    connection->pg = pqbi_login_start(&connection->login, connection->pool->conninfo, password);
+    connection->is_ready = false;
     if (connection->pg == NULL)
         return fail(opening, "", pqb_strerror(PQB_E_MEMORY));
     if (PQstatus(connection->pg) == CONNECTION_BAD)
-        return fail(opening, "", PQerrorMessage(connection->pg));
-    connection->wanted_events = POLLOUT;
-    return go_on(connection);
+        return fail_login(opening);
+    return go_on(connection, POLLOUT);
 }
 
-static progress time_out(attempt *opening)
+static pqbi_progress start(attempt *opening)
+{
+    const pqb_pool *const pool = opening->connection->pool;
+
+    if (pool->password == NULL)
+        return start_with(opening, NULL);
+    char *const password = calloc(1, PASSWORD_SIZE + 1);
+    if (password == NULL)
+        return fail(opening, "", pqb_strerror(PQB_E_MEMORY));
+    const pqbi_progress made = pool->password(pool->password_data, password, PASSWORD_SIZE) == 0
+                                   ? start_with(opening, password)
+                                   : fail(opening, "", "the password hook returned an error");
+    pqbi_wipe(password, PASSWORD_SIZE);
+    free(password);
+    return made;
+}
+
+static pqbi_progress time_out(attempt *opening)
 {
     pqbi_connection *const connection = opening->connection;
 
-    if (!pqbi_hosts_turn(&connection->hosts, connection->pg))
+    if (!pqbi_login_skip_address(&connection->login, connection->pg))
         return fail(opening, "", "the server did not answer within connect_timeout");
     pqbi_connection_disconnect(connection);
     return start(opening);
@@ -83,16 +114,18 @@ static pqbi_own_limit read_limit(const pqb_batch *setup, size_t row)
     return limit;
 }
 
-static progress check_setup(attempt *opening)
+static pqbi_progress check_setup(attempt *opening)
 {
     pqbi_connection *const connection = opening->connection;
 
     if (pqb_in_flight(connection->conn) > 0)
-        return GOES_ON;
-    if (pqb_wait(connection->conn, &connection->own) != PQB_OK)
+        return PQBI_GOES_ON;
+    if (pqb_wait(connection->conn, &connection->own) != PQB_OK) {
+        opening->is_refused = pqbi_is_lasting_error(pqb_error_sqlstate(&connection->own));
         return fail(opening, "the setup failed: ", pqb_error_message(&connection->own));
+    }
     if (!pqb_is_clean(connection->conn))
-        return fail(opening, "the setup failed: ", "it left a transaction open");
+        return refuse(opening, "the setup failed: ", "it left a transaction open");
 
     connection->deadlock_timeout_ms = read_limit(&connection->own, 0).ms;
     connection->lock_limit = read_limit(&connection->own, 1);
@@ -101,15 +134,17 @@ static progress check_setup(attempt *opening)
     pqb_batch_set_deadline(&connection->own, 0);
     if (connection->pool->trace != NULL)
         pqb_on_trace(connection->conn, pqbi_forward_trace, connection);
-    pqbi_hosts_reset(&connection->hosts);
-    return IS_OPEN;
+    pqbi_hosts_reset(&connection->login.hosts);
+    return PQBI_IS_OPEN;
 }
 
-static progress start_setup(attempt *opening)
+static pqbi_progress start_setup(attempt *opening)
 {
     pqbi_connection *const connection = opening->connection;
     const pqb_pool *const pool = connection->pool;
 
+    /* As with PQconnectdb, connect_timeout ends here. */
+    connection->give_up_at = 0;
     if (connection->send.members == NULL)
         connection->send.members = calloc(PQBI_MOST_MEMBERS, sizeof *connection->send.members);
     connection->conn = pqb_attach(connection->pg);
@@ -122,24 +157,22 @@ static progress start_setup(attempt *opening)
         return fail(opening, "the setup failed: ", "its hook returned an error");
     pqb_add(&connection->own, limits_sql);
     pqb_seal(connection->conn, &connection->own);
-    go_on(connection);
     return check_setup(opening);
 }
 
-static progress poll_connection(attempt *opening)
+static pqbi_progress poll_connection(attempt *opening)
 {
     pqbi_connection *const connection = opening->connection;
-    const PostgresPollingStatusType status = PQconnectPoll(connection->pg);
+    const PostgresPollingStatusType status = pqbi_login_poll(&connection->login, connection->pg);
 
     if (status == PGRES_POLLING_OK)
         return start_setup(opening);
     if (status == PGRES_POLLING_FAILED)
-        return fail(opening, "", PQerrorMessage(connection->pg));
-    connection->wanted_events = status == PGRES_POLLING_READING ? POLLIN : POLLOUT;
-    return go_on(connection);
+        return fail_login(opening);
+    return go_on(connection, status == PGRES_POLLING_READING ? POLLIN : POLLOUT);
 }
 
-static progress advance(attempt *opening, int timeout_ms, bool may_block)
+static pqbi_progress advance(attempt *opening, int timeout_ms, bool may_block)
 {
     pqbi_connection *const connection = opening->connection;
 
@@ -150,31 +183,45 @@ static progress advance(attempt *opening, int timeout_ms, bool may_block)
             pqbi_await_or_wake(connection->conn, &connection->wake, timeout_ms);
         else
             pqb_process(connection->conn);
-        if (pqb_in_flight(connection->conn) == 0)
-            return check_setup(opening);
-    } else if (connection->is_ready || pqbi_wake_wait(&connection->wake, PQsocket(connection->pg),
-                                                      connection->wanted_events, timeout_ms)) {
-        connection->is_ready = !may_block;
-        return may_block ? poll_connection(opening) : GOES_ON;
+        return check_setup(opening);
     }
-    return !may_block || pqbi_now_ns() < connection->give_up_at ? GOES_ON : time_out(opening);
+    if (connection->is_ready || pqbi_wake_wait(&connection->wake, PQsocket(connection->pg),
+                                               connection->wanted_events, timeout_ms)) {
+        connection->is_ready = !may_block;
+        return may_block ? poll_connection(opening) : PQBI_GOES_ON;
+    }
+    return !may_block || pqbi_now_ns() < connection->give_up_at ? PQBI_GOES_ON : time_out(opening);
 }
 
 /*
- * Looking up a name and the setup hook cannot be interrupted, so meanwhile no connection may be
- * left to that thread. It therefore waits in one step, and acts in the next.
+ * Looking up a name and the hooks cannot be interrupted, so meanwhile no connection may be left to
+ * that thread. It therefore waits in one step, and acts in the next.
  */
 static bool is_time_to_act(const pqbi_connection *connection)
 {
-    return connection->pg == NULL || connection->is_ready ||
-           pqbi_now_ns() >= connection->give_up_at;
+    return connection->conn == NULL && (connection->pg == NULL || connection->is_ready ||
+                                        pqbi_now_ns() >= connection->give_up_at);
+}
+
+static bool is_in_setup(const pqbi_connection *connection)
+{
+    return connection->conn != NULL && !connection->is_pinged;
 }
 
 int pqbi_open_timeout_ms(const pqbi_connection *connection)
 {
-    return connection->pg != NULL
-               ? pqbi_timeout_or(pqb_timeout_ms(connection->conn), connection->give_up_at)
-               : 0;
+    if (is_in_setup(connection))
+        return pqb_timeout_ms(connection->conn);
+    return connection->give_up_at == 0 || connection->is_ready
+               ? 0
+               : pqbi_ms_until(connection->give_up_at);
+}
+
+short pqbi_open_events(const pqbi_connection *connection)
+{
+    if (is_in_setup(connection))
+        return pqb_events(connection->conn);
+    return (short)(connection->give_up_at != 0 ? connection->wanted_events : 0);
 }
 
 static void note_success(pqbi_connection *connection, int64_t now)
@@ -191,21 +238,27 @@ static void note_success(pqbi_connection *connection, int64_t now)
     connection->was_open = true;
     connection->quickest_send = 0;
     connection->limit_lasts = 0;
-    pqbi_connection_release(connection, now);
+    pqbi_connection_opened(connection, now);
 }
 
-/* Work with a deadline has said for itself how long it will wait. */
-static void fail_the_hopeless(pqb_pool *pool, int64_t now)
+/* A connection on loan may never come back, and may be dead. */
+static bool has_lately_served(const pqb_pool *pool, int64_t long_ago)
+{
+    return (size_t)PQBI_POOL_COUNT(pool, CONNECTIONS) > pool->lent ||
+           (pool->last_released_at != 0 && pool->last_released_at > long_ago);
+}
+
+/* Work with a deadline has said for itself how long it will wait, if waiting can help. */
+static void fail_the_hopeless(pqb_pool *pool, bool is_refused, int64_t now)
 {
     const int64_t long_ago = now - PQBI_POOL_OPTION(pool, CONNECT_WAIT_MS) * PQBI_NS_PER_MS;
 
-    if (PQBI_POOL_COUNT(pool, CONNECTIONS) > 0 ||
-        (pool->last_open_at != 0 && pool->last_open_at > long_ago))
+    if (!is_refused && has_lately_served(pool, long_ago))
         return;
     for (pqbi_list *place = pool->queue.next; place != &pool->queue;) {
         pqbi_pool_request *const request = pqbi_request_at(place);
         place = place->next;
-        if (request->stop_at == 0 && request->queued_at <= long_ago)
+        if (is_refused || (request->stop_at == 0 && request->queued_at <= long_ago))
             pqbi_request_fail(pool, request, PQB_E_CONNECTION);
     }
 }
@@ -214,11 +267,17 @@ static void fail_the_hopeless(pqb_pool *pool, int64_t now)
 static void note_failure(const attempt *opening, int64_t now)
 {
     pqb_pool *const pool = opening->connection->pool;
-    const uint64_t pause = ((uint64_t)FIRST_PAUSE_MS * PQBI_NS_PER_MS)
-                           << (pool->failures > 0 ? pool->failures - 1 : 0);
+    /* While any connection is open, waiting for that one is a cure. */
+    const bool is_refused = opening->is_refused && PQBI_POOL_COUNT(pool, CONNECTIONS) == 0 &&
+                            !pqbi_list_is_empty(&pool->queue);
 
+    /* The next caller must not have to sit out a long pause for the same answer. */
+    if (is_refused)
+        pool->failures = 0;
     /* Attempts that began together count as one. */
     if (pool->failures == 0 || pool->retry_at <= now) {
+        const uint64_t pause = ((uint64_t)FIRST_PAUSE_MS * PQBI_NS_PER_MS)
+                               << (pool->failures > 0 ? pool->failures - 1 : 0);
         pool->failures += pool->failures <= MOST_DOUBLINGS;
         pool->retry_at = now + (int64_t)(pause / 2 + pqbi_random() % (pause / 2));
     }
@@ -226,33 +285,48 @@ static void note_failure(const attempt *opening, int64_t now)
     PQBI_POOL_COUNT(pool, FAILED_CONNECTS)++;
     opening->connection->state = PQBI_CONNECTION_CLOSED;
     opening->connection->driver = NULL;
-    fail_the_hopeless(pool, now);
+    opening->connection->was_lost = false;
+    fail_the_hopeless(pool, is_refused, now);
+}
+
+static pqbi_progress ping(pqbi_connection *connection, int timeout_ms, int64_t patience_ns)
+{
+    const pqbi_progress made = pqbi_ping_advance(connection, timeout_ms, patience_ns);
+
+    if (made == PQBI_HAS_FAILED)
+        pqbi_connection_lose(connection);
+    return made;
 }
 
 void pqbi_open_advance(pqbi_connection *connection, int timeout_ms)
 {
     pqb_pool *const pool = connection->pool;
     pqbi_pool_request *const driver = connection->driver;
+    const bool is_pinged = connection->is_pinged;
     const bool may_block = !driver->has_thread || is_time_to_act(connection);
-    const int own_timeout_ms = pqbi_open_timeout_ms(connection);
+    const int64_t patience_ns = pqbi_ping_patience_ns(connection, pqbi_now_ns());
     attempt opening = {.connection = connection};
 
+    timeout_ms = pqbi_shorter_timeout(timeout_ms, pqbi_open_timeout_ms(connection));
     pqbi_wake_take(&connection->wake);
     driver->watching = connection;
     driver->is_away = may_block;
     pqbi_pool_unlock(pool);
-    const progress made = advance(
-        &opening, timeout_ms < 0 || own_timeout_ms < timeout_ms ? own_timeout_ms : timeout_ms,
-        may_block);
+    const pqbi_progress made = is_pinged ? ping(connection, timeout_ms, patience_ns)
+                                         : advance(&opening, timeout_ms, may_block);
+    const int64_t now = pqbi_now_ns();
     pqbi_lock_take(&pool->lock);
     driver->watching = NULL;
     driver->is_away = false;
+    connection->idle_since = now;
 
-    if (made == GOES_ON)
+    if (made == PQBI_GOES_ON)
         return;
     driver->opening = NULL;
-    if (made == IS_OPEN)
-        note_success(connection, pqbi_now_ns());
+    if (is_pinged)
+        pqbi_connection_pinged(connection, now);
+    else if (made == PQBI_IS_OPEN)
+        note_success(connection, now);
     else
-        note_failure(&opening, pqbi_now_ns());
+        note_failure(&opening, now);
 }

@@ -1,4 +1,4 @@
-/* Decides who gets a free connection, and who opens a new one. */
+/* Decides who gets a free connection. */
 #include "calls/pool/pool.h"
 
 enum { NS_PER_US = 1000 };
@@ -57,6 +57,8 @@ static void reserve_idle_connections(pqb_pool *pool, int64_t now)
         pqbi_connection *const connection = PQBI_CONTAINER(pool->idle.next, pqbi_connection, idle);
         pqbi_pool_request *const request = pqbi_request_at(place);
         place = place->next;
+        if (!pqbi_connection_is_fit(connection, now))
+            return;
         if (request->is_away)
             continue;
         if (request->rests_until > now && pqbi_other_lively_connections(connection, now, 1) == 0) {
@@ -68,55 +70,6 @@ static void reserve_idle_connections(pqb_pool *pool, int64_t now)
         connection->first = request;
         connection->driver = pqbi_driver_for(pool, request);
         pqbi_request_assign(pool, request, connection, now);
-        pqbi_request_wake(pool, request);
-    }
-}
-
-/* A loop with nothing submitted may never be turned again. */
-static bool lacks_driver(const pqb_pool *pool, const pqbi_connection *connection)
-{
-    return connection->driver == NULL ||
-           (connection->driver == &pool->loop && pool->submitted == 0 && !pool->is_processing);
-}
-
-/* A connection that nobody is opening, or NULL. One that is half open comes first. */
-static pqbi_connection *connection_to_open(pqb_pool *pool, int64_t now)
-{
-    pqbi_connection *closed = NULL;
-    size_t opening = 0;
-
-    for (size_t n = 0; n < pool->connection_count; n++) {
-        pqbi_connection *const connection = &pool->connections[n];
-        if (connection->state == PQBI_CONNECTION_OPENING && lacks_driver(pool, connection))
-            return connection;
-        opening += connection->state == PQBI_CONNECTION_OPENING;
-        if (connection->state == PQBI_CONNECTION_CLOSED && closed == NULL)
-            closed = connection;
-    }
-    /* A server that refuses is asked by one at a time. */
-    if (closed == NULL || (int64_t)opening >= PQBI_POOL_COUNT(pool, QUEUED) ||
-        (pool->failures > 0 && opening > 0))
-        return NULL;
-    if (pool->failures == 0 || pool->retry_at <= now)
-        return closed;
-    pool->next_look = pqbi_earlier(pool->next_look, pool->retry_at);
-    return NULL;
-}
-
-/* The last to come have the longest wait ahead, so they lose least by it. */
-static void assign_openings(pqb_pool *pool, int64_t now)
-{
-    for (pqbi_list *place = pool->queue.previous; place != &pool->queue; place = place->previous) {
-        pqbi_pool_request *const request = pqbi_request_at(place);
-        if (request->opening != NULL)
-            continue;
-        pqbi_connection *const connection = connection_to_open(pool, now);
-        if (connection == NULL)
-            return;
-        connection->state = PQBI_CONNECTION_OPENING;
-        connection->driver = pqbi_driver_for(pool, request);
-        if (request->has_thread)
-            request->opening = connection;
         pqbi_request_wake(pool, request);
     }
 }
@@ -139,8 +92,10 @@ void pqbi_dispatch(pqb_pool *pool, int64_t now)
     if (pool->next_stop != 0 && pool->next_stop <= now)
         end_stopped_requests(pool, now);
     reserve_idle_connections(pool, now);
-    if ((size_t)PQBI_POOL_COUNT(pool, CONNECTIONS) < pool->connection_count)
-        assign_openings(pool, now);
+    if (!pqbi_list_is_empty(&pool->queue))
+        pqbi_assign_openings(pool, now);
+    if (pqbi_lacks_connections(pool))
+        pqbi_request_wake(pool, &pool->loop);
     if (pool->next_look != 0 && !pqbi_list_is_empty(&pool->queue))
         set_alarm(pool, former_look);
 

@@ -1,74 +1,119 @@
 #include "calls/pool/hosts.h"
 
-#include "base/codec/number.h"
+#include "base/os/endpoints.h"
 
-#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
-enum { DEFAULT_TIMEOUT_MS = 10000, MS_PER_SECOND = 1000 };
+enum { ITEM_SIZE = 1024 };
 
-static const char list_names[PQBI_HOST_LISTS][sizeof "hostaddr"] = {"host", "hostaddr", "port"};
+/* One pass over the lists. */
+typedef struct walk {
+    const PGconn *pg;
+    char silent[PQBI_ADDRESS_SIZE]; /* "" for a Unix socket */
+    char items[PQBI_HOST_LISTS][ITEM_SIZE];
+    pqbi_hosts kept;
+    bool has_skipped;
+} walk;
 
-PGconn *pqbi_hosts_connect(const pqbi_hosts *hosts, const char *conninfo)
+static void keep(pqbi_hosts *kept, const char *host, const char *address, const char *port)
 {
-    if (hosts->turns == 0)
-        return PQconnectStart(conninfo);
+    const char *const comma = kept->count++ > 0 ? "," : "";
 
-    /* A later keyword overrules the conninfo, unless its value is NULL or empty. */
-    const char *const keywords[] = {"dbname", list_names[0], list_names[1], list_names[2], NULL};
-    const char *const values[] = {conninfo, hosts->lists[0].bytes, hosts->lists[1].bytes,
-                                  hosts->lists[2].bytes, NULL};
-    return PQconnectStartParams(keywords, values, 1);
+    pqbi_buffer_format(&kept->lists[PQBI_HOST], "%s%s", comma, host);
+    pqbi_buffer_format(&kept->lists[PQBI_HOSTADDR], "%s%s", comma, address);
+    pqbi_buffer_format(&kept->lists[PQBI_PORT], "%s%s", comma, port);
 }
 
-static const char *value_of(const PQconninfoOption *option, const char *keyword)
+/* An empty item stands for libpq's default. */
+static bool matches(const char *item, const char *in_use)
 {
-    for (; option != NULL && option->keyword != NULL; option++)
-        if (strcmp(option->keyword, keyword) == 0 && option->val != NULL)
-            return option->val;
-    return "";
+    return *item == '\0' || strcmp(item, in_use) == 0;
 }
 
-int pqbi_hosts_timeout_ms(PGconn *pg)
+static void consider(void *data, const char *address)
 {
-    PQconninfoOption *const options = PQconninfo(pg);
-    int64_t seconds = 0;
+    walk *const pass = data;
+    const char *const host = pass->items[PQBI_HOST];
+    const char *const port = pass->items[PQBI_PORT];
+    /* libpq leaves out the zone of an IPv6 address. */
+    const size_t length = strcspn(address, "%");
 
-    (void)pqbi_read_int(value_of(options, "connect_timeout"), &seconds);
-    PQconninfoFree(options);
-    if (seconds <= 0)
-        return DEFAULT_TIMEOUT_MS;
-    return seconds < INT_MAX / MS_PER_SECOND ? (int)seconds * MS_PER_SECOND : INT_MAX;
+    if (length == strlen(pass->silent) && strncmp(address, pass->silent, length) == 0 &&
+        matches(port, PQport(pass->pg)) && (length > 0 || matches(host, PQhost(pass->pg))))
+        pass->has_skipped = true;
+    else
+        keep(&pass->kept, host, address, port);
 }
 
-/* Returns the number of items. */
-static size_t turn_list(pqbi_buffer *turned, const char *list)
+static void consider_host(walk *pass)
 {
-    const size_t first = strcspn(list, ",");
-    size_t count = 1;
+    const char *const address = pass->items[PQBI_HOSTADDR];
+    const char *const name = *address != '\0' ? address : pass->items[PQBI_HOST];
+    const bool is_socket = *name == '\0' || *name == '@' || strpbrk(name, "/\\") != NULL;
 
-    pqbi_buffer_reset(turned);
-    if (list[first] == ',')
-        pqbi_buffer_format(turned, "%s,", list + first + 1);
-    pqbi_buffer_append(turned, list, first);
-    for (; *list != '\0'; list++)
-        count += *list == ',';
-    return count;
+    if (is_socket || !pqbi_each_address(name, consider, pass))
+        consider(pass, address);
 }
 
-bool pqbi_hosts_turn(pqbi_hosts *hosts, PGconn *pg)
+static void note_silent(void *data, const char *address)
 {
-    PQconninfoOption *const options = PQconninfo(pg);
-    bool failed = options == NULL;
-    size_t most = 0;
+    walk *const pass = data;
+    (void)snprintf(pass->silent, sizeof pass->silent, "%s", address);
+}
+
+/* A list of one item, such as one port, holds for every host. False after the last. */
+static bool read_items(walk *pass, const char *rest[PQBI_HOST_LISTS])
+{
+    bool has_more = false;
 
     for (size_t n = 0; n < PQBI_HOST_LISTS; n++) {
-        const size_t count = turn_list(&hosts->lists[n], value_of(options, list_names[n]));
-        most = count > most ? count : most;
-        failed |= hosts->lists[n].failed;
+        const size_t length = strcspn(rest[n], ",");
+        (void)snprintf(pass->items[n], ITEM_SIZE, "%.*s", (int)length, rest[n]);
+        if (rest[n][length] == ',') {
+            rest[n] += length + 1;
+            has_more = true;
+        }
     }
-    PQconninfoFree(options);
-    return ++hosts->turns < most && !failed;
+    return has_more;
+}
+
+/* An empty value would not overrule the conninfo, but a list of two empty items does. */
+static void repeat_if_empty(walk *pass)
+{
+    bool has_empty = false;
+
+    for (size_t n = 0; n < PQBI_HOST_LISTS; n++) {
+        const pqbi_buffer *const list = &pass->kept.lists[n];
+        has_empty |= list->length == 0;
+        (void)snprintf(pass->items[n], ITEM_SIZE, "%s", list->length > 0 ? list->bytes : "");
+    }
+    if (has_empty && pass->kept.count == 1)
+        keep(&pass->kept, pass->items[PQBI_HOST], pass->items[PQBI_HOSTADDR],
+             pass->items[PQBI_PORT]);
+}
+
+bool pqbi_hosts_skip(pqbi_hosts *hosts, const char *const lists[PQBI_HOST_LISTS], const PGconn *pg)
+{
+    const char *rest[] = {lists[PQBI_HOST], lists[PQBI_HOSTADDR], lists[PQBI_PORT]};
+    walk pass = {.pg = pg};
+
+    /* An address has several spellings, so both sides get the system's. */
+    if (*PQhostaddr(pg) != '\0')
+        (void)pqbi_each_address(PQhostaddr(pg), note_silent, &pass);
+    for (bool has_more = true; has_more;) {
+        has_more = read_items(&pass, rest);
+        consider_host(&pass);
+    }
+    repeat_if_empty(&pass);
+
+    /* A name may have had another address the first time. After that each pass must skip one. */
+    bool goes_on = pass.kept.count > 0 && (pass.has_skipped || hosts->count == 0);
+    for (size_t n = 0; n < PQBI_HOST_LISTS; n++)
+        goes_on &= !pass.kept.lists[n].failed;
+    pqbi_hosts_reset(hosts);
+    *hosts = pass.kept;
+    return goes_on;
 }
 
 void pqbi_hosts_reset(pqbi_hosts *hosts)

@@ -1,6 +1,6 @@
 /*
- * Starts a connection with no blocking. libpq then goes on to the next host if one refuses, but has
- * no timeout for one that is silent. So after a timeout we start again, with the list turned.
+ * When it must not block, libpq goes on to the next address if one refuses, but has no timeout for
+ * one that is silent. So after a timeout we start again, with a list of all the other addresses.
  */
 #ifndef PQBI_POOL_HOSTS_H
 #define PQBI_POOL_HOSTS_H
@@ -9,20 +9,19 @@
 
 #include <libpq-fe.h>
 
-enum { PQBI_HOST_LISTS = 3 };
+enum { PQBI_HOST, PQBI_HOSTADDR, PQBI_PORT, PQBI_HOST_LISTS };
 
-/* All zeroes is the order of the conninfo. */
+/* The values of those three keywords. All zeroes leaves them to the conninfo. */
 typedef struct pqbi_hosts {
-    pqbi_buffer lists[PQBI_HOST_LISTS]; /* host, hostaddr and port */
-    size_t turns;
+    pqbi_buffer lists[PQBI_HOST_LISTS];
+    size_t count;
 } pqbi_hosts;
 
-/* As PQconnectStart. */
-PGconn *pqbi_hosts_connect(const pqbi_hosts *hosts, const char *conninfo);
-/* The connect_timeout of such a connection, or a default if it has none. */
-int pqbi_hosts_timeout_ms(PGconn *pg);
-/* Moves that connection's first host to the end. False if each has now been the first. */
-bool pqbi_hosts_turn(pqbi_hosts *hosts, PGconn *pg);
+/*
+ * Takes the lists that pg was started with, less the address that it waits for. Looks names up.
+ * False if no address is left.
+ */
+bool pqbi_hosts_skip(pqbi_hosts *hosts, const char *const lists[PQBI_HOST_LISTS], const PGconn *pg);
 void pqbi_hosts_reset(pqbi_hosts *hosts);
 
 #endif

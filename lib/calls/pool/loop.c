@@ -10,19 +10,31 @@ static bool is_loops(const pqbi_connection *connection)
     return connection->driver == &connection->pool->loop;
 }
 
+/* A loop that has nothing to wait for may stop, so it leaves its openings to others. */
+static bool keeps_opening(const pqb_pool *pool)
+{
+    return pool->submitted > 0 || pqbi_lacks_connections(pool);
+}
+
 static void advance(pqbi_connection *connection)
 {
     if (connection->state != PQBI_CONNECTION_OPENING)
         (void)pqbi_send_advance(connection, false, pqbi_now_ns());
-    else if (connection->pool->submitted > 0)
+    else if (keeps_opening(connection->pool))
         pqbi_open_advance(connection, 0);
 }
 
 void pqbi_loop_turn(pqb_pool *pool)
 {
+    const int64_t now = pqbi_now_ns();
+
     pool->is_processing = true;
     pqbi_wake_take(&pool->wake);
-    pqbi_dispatch(pool, pqbi_now_ns());
+    if (pqbi_upkeep_is_due(pool, now))
+        pqbi_upkeep(pool, now);
+    pqbi_dispatch(pool, now);
+    while (pqbi_open_for_minimum(pool, &pool->loop, now))
+        continue;
     for (pqbi_connection *connection = pool->connections;
          connection < pool->connections + pool->connection_count; connection++) {
         if (!is_loops(connection))
@@ -31,10 +43,10 @@ void pqbi_loop_turn(pqb_pool *pool)
         pqbi_dispatch(pool, pqbi_now_ns());
     }
 
-    /* A loop that has nothing to wait for may stop, so it leaves its openings to others. */
-    for (size_t n = 0; pool->submitted == 0 && n < pool->connection_count; n++)
-        if (is_loops(&pool->connections[n]))
-            pool->connections[n].driver = NULL;
+    for (size_t n = 0; !keeps_opening(pool) && n < pool->connection_count; n++)
+        if (is_loops(&pool->connections[n]) &&
+            pool->connections[n].state == PQBI_CONNECTION_OPENING)
+            pqbi_opening_leave(&pool->connections[n]);
     pqbi_dispatch(pool, pqbi_now_ns());
     pool->is_processing = false;
 }
@@ -43,6 +55,8 @@ int pqb_pool_process(pqb_pool *pool)
 {
     if (pool == NULL)
         return PQB_E_MEMORY;
+    if (!pqbi_owner_claim(&pool->owner))
+        return PQB_E_USAGE;
     pqbi_pool_enter(pool);
     const bool is_nested = pool->is_processing;
     if (!is_nested)
@@ -55,8 +69,8 @@ static short events_of(const pqbi_connection *connection)
 {
     if (!is_loops(connection) || connection->pg == NULL)
         return 0;
-    if (connection->conn == NULL)
-        return connection->wanted_events;
+    if (connection->state == PQBI_CONNECTION_OPENING)
+        return pqbi_open_events(connection);
     return pqb_events(connection->conn);
 }
 
@@ -64,7 +78,7 @@ size_t pqb_pool_watch(pqb_pool *pool, int *sockets, short *events, size_t capaci
 {
     size_t count = 0;
 
-    if (pool == NULL)
+    if (pool == NULL || !pqbi_owner_claim(&pool->owner))
         return 0;
     if (sockets == NULL || events == NULL)
         capacity = 0;
@@ -85,11 +99,6 @@ size_t pqb_pool_watch(pqb_pool *pool, int *sockets, short *events, size_t capaci
     return count;
 }
 
-static int shorter(int a_ms, int b_ms)
-{
-    return a_ms < 0 || (b_ms >= 0 && b_ms < a_ms) ? b_ms : a_ms;
-}
-
 static int timeout_of(pqb_pool *pool)
 {
     int timeout_ms = pqbi_wake_fd(&pool->wake) >= 0 ? -1 : BLIND_LOOK_MS;
@@ -99,9 +108,13 @@ static int timeout_of(pqb_pool *pool)
     for (const pqbi_connection *connection = pool->connections;
          connection < pool->connections + pool->connection_count; connection++)
         if (is_loops(connection))
-            timeout_ms = shorter(timeout_ms, connection->state == PQBI_CONNECTION_OPENING
-                                                 ? pqbi_open_timeout_ms(connection)
-                                                 : pqbi_send_timeout_ms(connection));
+            timeout_ms =
+                pqbi_shorter_timeout(timeout_ms, connection->state == PQBI_CONNECTION_OPENING
+                                                     ? pqbi_open_timeout_ms(connection)
+                                                     : pqbi_send_timeout_ms(connection));
+    timeout_ms = pqbi_timeout_or(timeout_ms, pool->next_upkeep);
+    if (pqbi_lacks_connections(pool))
+        timeout_ms = pqbi_timeout_or(timeout_ms, pqbi_minimum_due_at(pool, pqbi_now_ns()));
     if (pool->submitted == 0)
         return timeout_ms;
     return pqbi_timeout_or(timeout_ms, pqbi_earlier(pool->next_stop, pool->next_look));
@@ -109,7 +122,7 @@ static int timeout_of(pqb_pool *pool)
 
 int pqb_pool_timeout_ms(pqb_pool *pool)
 {
-    if (pool == NULL)
+    if (pool == NULL || !pqbi_owner_claim(&pool->owner))
         return -1;
     pqbi_pool_enter(pool);
     const int timeout_ms = pool->is_processing ? 0 : timeout_of(pool);
@@ -121,7 +134,7 @@ pqb_batch *pqb_pool_next_done(pqb_pool *pool)
 {
     pqb_batch *batch = NULL;
 
-    if (pool == NULL)
+    if (pool == NULL || pqbi_owner_is_other(&pool->owner))
         return NULL;
     pqbi_pool_enter(pool);
     if (!pqbi_list_is_empty(&pool->finished)) {

@@ -1,22 +1,12 @@
-/* A pool's beginning and end, and its options, hooks and counters. */
+/* A pool's beginning and end. */
 #include "calls/pool/pool.h"
 
 #include "base/os/wait.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_CONNECTIONS = 10000, NAP_MS = 1 };
-
-static const struct {
-    int64_t least;
-    int64_t usual;
-} ranges[PQBI_POOL_OPTIONS] = {
-    [0] = {1, 4096},
-    [PQB_POOL_GIVE_WAY_MS - PQB_POOL_QUEUE_LIMIT] = {1, 100},
-    [PQB_POOL_CONNECT_WAIT_MS - PQB_POOL_QUEUE_LIMIT] = {0, 30000},
-};
+enum { MOST_CONNECTIONS = 10000, NAP_MS = 1, DRAIN_NAP_MS = 10 };
 
 static void disable(pqb_pool *pool, const char *what, const char *why)
 {
@@ -63,6 +53,7 @@ pqb_pool *pqb_pool_new(const char *conninfo, int connections)
         return NULL;
     }
 
+    pqbi_owner_init(&pool->owner);
     atomic_init(&pool->callers, 0);
     atomic_init(&pool->encoding, 0);
     atomic_init(&pool->standard_strings, true);
@@ -72,9 +63,9 @@ pqb_pool *pqb_pool_new(const char *conninfo, int connections)
     pqbi_list_init(&pool->finished);
     pqbi_list_init(&pool->spares);
     pqbi_list_init(&pool->idle);
+    pqbi_list_init(&pool->retries);
     pool->most_members = PQBI_MOST_MEMBERS;
-    for (size_t n = 0; n < PQBI_POOL_OPTIONS; n++)
-        pool->options[n] = ranges[n].usual;
+    pqbi_pool_set_defaults(pool);
     if (conninfo == NULL)
         disable(pool, "the pool's conninfo is a NULL pointer", "");
     if (take_conninfo(pool, conninfo != NULL ? conninfo : "") &&
@@ -105,16 +96,75 @@ void pqbi_pool_destroy(pqb_pool *pool)
     pqbi_wake_free(&pool->wake);
     pqbi_lock_free(&pool->lock);
     free(pool->connections);
+    if (pool->conninfo != NULL)
+        pqbi_wipe(pool->conninfo, strlen(pool->conninfo));
     free(pool->conninfo);
+    pqbi_owner_free(&pool->owner);
     free(pool);
 }
 
-void pqb_pool_free(pqb_pool *pool)
+static void replace_connections(pqb_pool *pool)
+{
+    pqbi_retire(pool, PQBI_RETIRE_ALL);
+    pqbi_upkeep(pool, pqbi_now_ns());
+    pqbi_dispatch(pool, pqbi_now_ns());
+}
+
+int pqb_pool_reconnect(pqb_pool *pool)
 {
     if (pool == NULL)
+        return PQB_E_MEMORY;
+    if (pqbi_owner_is_other(&pool->owner))
+        return PQB_E_USAGE;
+    pqbi_pool_enter(pool);
+    /* The cause of the last failures may just have been put right. */
+    pool->retry_at = pqbi_now_ns();
+    replace_connections(pool);
+    pqbi_pool_leave(pool);
+    return PQB_OK;
+}
+
+static bool is_drained(pqb_pool *pool)
+{
+    if (!pqbi_list_is_empty(&pool->unfinished) || !pqbi_list_is_empty(&pool->retries))
+        return false;
+    replace_connections(pool);
+    return PQBI_POOL_COUNT(pool, CONNECTIONS) == 0;
+}
+
+int pqb_pool_drain(pqb_pool *pool, int timeout_ms)
+{
+    const int64_t end = pqbi_now_ns() + (int64_t)timeout_ms * PQBI_NS_PER_MS;
+
+    if (pool == NULL)
+        return PQB_E_MEMORY;
+    if (timeout_ms < 0 || !pqbi_owner_claim(&pool->owner))
+        return PQB_E_USAGE;
+    pqbi_pool_enter(pool);
+    pool->is_draining = true;
+    for (;;) {
+        if (!pool->is_processing)
+            pqbi_loop_turn(pool);
+        const bool is_done = is_drained(pool);
+        if (is_done || (timeout_ms > 0 && pqbi_now_ns() >= end)) {
+            pqbi_pool_leave(pool);
+            return is_done ? PQB_OK : PQB_E_DEADLINE;
+        }
+        const int nap_ms = pool->submitted > 0 ? NAP_MS : DRAIN_NAP_MS;
+        pqbi_pool_unlock(pool);
+        pqbi_socket_wait(-1, 0, -1, nap_ms);
+        pqbi_lock_take(&pool->lock);
+    }
+}
+
+/* In a child of fork, the lock may be held by a thread that is not there. So nothing is touched. */
+void pqb_pool_free(pqb_pool *pool)
+{
+    if (pool == NULL || pqbi_owner_is_other(&pool->owner))
         return;
     pqbi_lock_take(&pool->lock);
     pool->state = PQBI_POOL_CLOSING;
+    (void)pqbi_cancel_retries(pool, NULL);
     for (pqbi_list *link = pool->unfinished.next; link != &pool->unfinished;) {
         pqbi_pool_request *const request = PQBI_CONTAINER(link, pqbi_pool_request, unfinished);
         link = link->next;
@@ -133,80 +183,11 @@ void pqb_pool_free(pqb_pool *pool)
         continue;
     await_callers(pool);
 
-    pqbi_lock_take(&pool->lock);
+    pqbi_pool_enter(pool);
+    replace_connections(pool);
     pool->state = PQBI_POOL_FREED;
     const bool is_last = pool->lent == 0;
-    for (; !is_last && !pqbi_list_is_empty(&pool->idle); pqbi_list_remove(pool->idle.next))
-        pqbi_connection_disconnect(PQBI_CONTAINER(pool->idle.next, pqbi_connection, idle));
-    pqbi_lock_release(&pool->lock);
+    pqbi_pool_leave(pool);
     if (is_last)
         pqbi_pool_destroy(pool);
-}
-
-int pqb_pool_on_setup(pqb_pool *pool, pqb_setup_fn hook, void *data)
-{
-    if (pool == NULL)
-        return PQB_E_MEMORY;
-    pqbi_pool_enter(pool);
-    const bool is_new = pool->sequence == 0;
-    if (is_new) {
-        pool->setup = hook;
-        pool->setup_data = data;
-    }
-    pqbi_pool_leave(pool);
-    return is_new ? PQB_OK : PQB_E_USAGE;
-}
-
-int pqb_pool_on_trace(pqb_pool *pool, pqb_trace_fn hook, void *data)
-{
-    if (pool == NULL)
-        return PQB_E_MEMORY;
-    pqbi_pool_enter(pool);
-    const bool is_new = pool->sequence == 0;
-    if (is_new) {
-        pool->trace = hook;
-        pool->trace_data = data;
-    }
-    pqbi_pool_leave(pool);
-    return is_new ? PQB_OK : PQB_E_USAGE;
-}
-
-int pqb_pool_set_option(pqb_pool *pool, pqb_pool_option option, int64_t value)
-{
-    const size_t n = (size_t)option - PQB_POOL_QUEUE_LIMIT;
-
-    if (pool == NULL)
-        return PQB_E_MEMORY;
-    if (n >= PQBI_POOL_OPTIONS || value < ranges[n].least || value > INT_MAX)
-        return PQB_E_USAGE;
-    pqbi_pool_enter(pool);
-    pool->options[n] = value;
-    pqbi_pool_leave(pool);
-    return PQB_OK;
-}
-
-int64_t pqb_pool_counter(pqb_pool *pool, pqb_pool_counter_id which)
-{
-    const size_t n = (size_t)which - PQB_POOL_COUNT_QUEUED;
-
-    if (pool == NULL || n >= PQBI_POOL_COUNTERS)
-        return -1;
-    pqbi_pool_enter(pool);
-    const int64_t value = pool->counters[n];
-    pqbi_pool_leave(pool);
-    return value;
-}
-
-char *pqb_pool_error_message(pqb_pool *pool, char *buffer, size_t capacity)
-{
-    if (buffer == NULL)
-        return NULL;
-    if (pool == NULL) {
-        (void)snprintf(buffer, capacity, "the pool is NULL: out of memory");
-        return buffer;
-    }
-    pqbi_pool_enter(pool);
-    (void)snprintf(buffer, capacity, "%s", pool->message);
-    pqbi_pool_leave(pool);
-    return buffer;
 }

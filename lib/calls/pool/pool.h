@@ -9,8 +9,9 @@
 
 #include "base/os/clock.h"
 #include "base/os/lock.h"
+#include "base/os/process.h"
 #include "calls/pool/debts.h"
-#include "calls/pool/hosts.h"
+#include "calls/pool/login.h"
 #include "core/conn.h"
 
 typedef struct pqbi_connection pqbi_connection;
@@ -137,7 +138,14 @@ struct pqbi_connection {
     pqbi_pool_request *driver;
     pqbi_pool_request *first;
     pqbi_list idle;
-    int64_t idle_since;
+    int64_t idle_since; /* or, while it is opening, when it was last worked on */
+    int64_t heard_at;   /* when it was last known to be alive */
+    int64_t opened_at;
+    int64_t opening_ns;         /* what that took */
+    int64_t lifetime_ns_per_ms; /* of the option: a little under a million */
+    bool is_retired;            /* it gets no more work */
+    bool was_writable;          /* when it was opened */
+    bool was_lost;              /* as opposed to closed by us */
     bool was_open;
 
     PGconn *pg;
@@ -150,7 +158,9 @@ struct pqbi_connection {
     int64_t quickest_send; /* which stands for a round trip */
 
     /* While it is opening. */
-    pqbi_hosts hosts;
+    bool is_pinged; /* it has been open, and is only asked for a sign of life */
+    pqbi_login login;
+    int64_t unattended_ns;
     short wanted_events;
     bool is_ready; /* one of them has come */
     int64_t give_up_at;
@@ -166,8 +176,8 @@ enum {
     PQBI_POOL_MESSAGE_SIZE = 400,
     PQBI_MOST_MEMBERS = 256,
     PQBI_MOST_WAKEUPS = 128,
-    PQBI_POOL_OPTIONS = PQB_POOL_CONNECT_WAIT_MS - PQB_POOL_QUEUE_LIMIT + 1,
-    PQBI_POOL_COUNTERS = PQB_POOL_COUNT_FAILED_CONNECTS - PQB_POOL_COUNT_QUEUED + 1
+    PQBI_POOL_OPTIONS = PQB_POOL_MIN_CONNECTIONS - PQB_POOL_QUEUE_LIMIT + 1,
+    PQBI_POOL_COUNTERS = PQB_POOL_COUNT_LOAN_WAIT_US - PQB_POOL_COUNT_QUEUED + 1
 };
 
 #define PQBI_POOL_OPTION(pool, name) ((pool)->options[PQB_POOL_##name - PQB_POOL_QUEUE_LIMIT])
@@ -180,10 +190,23 @@ typedef enum {
     PQBI_POOL_FREED    /* it lasts for its borrowers */
 } pqbi_pool_state;
 
+/* A call of pqb_pool_run_retrying, which has no request between its tries. */
+typedef struct pqbi_retry {
+    pqbi_list place;
+    const pqb_batch *batch;
+    pqbi_semaphore semaphore;
+    bool is_cancelled;
+} pqbi_retry;
+
+#define PQBI_POOL_IS_INHERITED                                                                     \
+    "the pool belongs to another process; a child of fork must make its own"
+
 struct pqb_pool {
     /* These do not change once it has been given work, and need no lock. */
     char *conninfo;
     bool is_unusable; /* the message says why */
+    pqb_password_fn password;
+    void *password_data;
     pqb_setup_fn setup;
     void *setup_data;
     pqb_trace_fn trace;
@@ -191,6 +214,7 @@ struct pqb_pool {
     pqbi_connection *connections;
     size_t connection_count;
 
+    pqbi_owner owner;
     atomic_size_t callers; /* threads inside a call, who may touch the pool without its lock */
     atomic_int encoding;   /* the dialect of the connection that was opened last */
     atomic_bool standard_strings;
@@ -198,6 +222,7 @@ struct pqb_pool {
 
     pqbi_lock lock;
     pqbi_pool_state state;
+    bool is_draining;
     int64_t options[PQBI_POOL_OPTIONS];
     int64_t counters[PQBI_POOL_COUNTERS];
     int64_t queue_wait_ns; /* not yet counted, since most waits are under a microsecond */
@@ -209,6 +234,7 @@ struct pqb_pool {
     pqbi_list unfinished;
     pqbi_list finished; /* submitted, and not yet collected */
     pqbi_list spares;
+    pqbi_list retries;
     int64_t next_stop;   /* no queued request stops earlier; 0 if none will */
     int64_t next_look;   /* when a pause ends that keeps a queued request waiting, or 0 */
     uint64_t timekeeper; /* the sequence of the request that was told of it */
@@ -217,7 +243,9 @@ struct pqb_pool {
     size_t submitted;       /* and not finished */
     bool is_processing;
 
-    pqbi_list idle; /* connections, the last used first */
+    pqbi_list idle;      /* connections, the last used first */
+    int64_t pings;       /* connections that are being pinged */
+    int64_t next_upkeep; /* no unused connection is due earlier; 0 if none will be */
     size_t lent;
     size_t in_sends;     /* batches in all sends */
     size_t most_members; /* in one */
@@ -225,7 +253,7 @@ struct pqb_pool {
 
     unsigned failures; /* to connect, in a row */
     int64_t retry_at;
-    int64_t last_open_at; /* when it last had a connection, if it has none */
+    int64_t last_released_at; /* when a connection last ended a piece of work */
     char message[PQBI_POOL_MESSAGE_SIZE];
 };
 
@@ -249,11 +277,27 @@ static inline int pqbi_lock_wait_ms(const pqb_pool *pool)
     return (int)((PQBI_POOL_OPTION(pool, GIVE_WAY_MS) + 9) / 10);
 }
 
+/* -1 is the longest. */
+static inline int pqbi_shorter_timeout(int a_ms, int b_ms)
+{
+    return a_ms < 0 || (b_ms >= 0 && b_ms < a_ms) ? b_ms : a_ms;
+}
+
 /* Milliseconds to the earlier of a timeout, which may be -1, and a time, which may be 0. */
 static inline int pqbi_timeout_or(int timeout_ms, int64_t time_ns)
 {
-    const int until = time_ns != 0 ? pqbi_ms_until(time_ns) : -1;
-    return timeout_ms < 0 || (until >= 0 && until < timeout_ms) ? until : timeout_ms;
+    return pqbi_shorter_timeout(timeout_ms, time_ns != 0 ? pqbi_ms_until(time_ns) : -1);
+}
+
+static inline bool pqbi_upkeep_is_due(const pqb_pool *pool, int64_t now)
+{
+    return pool->next_upkeep != 0 && pool->next_upkeep <= now;
+}
+
+static inline bool pqbi_lacks_connections(const pqb_pool *pool)
+{
+    return PQBI_POOL_COUNT(pool, CONNECTIONS) < PQBI_POOL_OPTION(pool, MIN_CONNECTIONS) &&
+           pool->state == PQBI_POOL_OPEN && !pool->is_draining && !pool->is_unusable;
 }
 
 /* ---- With the lock held, unless a call says otherwise ---- */
@@ -278,6 +322,8 @@ void pqbi_request_finish(pqb_pool *pool, pqbi_pool_request *request);
 /* Ends a queued request, whose batch has kept nothing. */
 void pqbi_request_fail(pqb_pool *pool, pqbi_pool_request *request, int code);
 void pqbi_request_cancel(pqb_pool *pool, pqbi_pool_request *request);
+/* Of this batch, or of all for NULL. False if there are none. */
+bool pqbi_cancel_retries(pqb_pool *pool, const pqb_batch *batch);
 /* No lock. Finishes a batch that is not in flight, with one outcome for all, and no message yet. */
 void pqbi_end_batch(pqb_batch *batch, int code, pqb_outcome outcome);
 /* No lock. Appends why the batch was stopped with this code. */
@@ -290,11 +336,38 @@ void pqbi_dispatch(pqb_pool *pool, int64_t now);
 /* The connections that may soon be free, as opposed to lent or held by slow work; but for one. */
 size_t pqbi_other_lively_connections(const pqbi_connection *connection, int64_t now, size_t enough);
 
+/* opening.c */
+/* Has those in the queue, which is not empty, open or ping connections. */
+void pqbi_assign_openings(pqb_pool *pool, int64_t now);
+/* The driver leaves it to whoever comes next. */
+void pqbi_opening_leave(pqbi_connection *connection);
+/* Gives the driver a connection to open, if the pool has too few and one can be begun now. */
+bool pqbi_open_for_minimum(pqb_pool *pool, pqbi_pool_request *driver, int64_t now);
+/* When that will be so; 0 if time alone will not bring it about. */
+int64_t pqbi_minimum_due_at(const pqb_pool *pool, int64_t now);
+
+/* upkeep.c */
+typedef enum { PQBI_RETIRE_UNUSED, PQBI_RETIRE_ALL } pqbi_retirees;
+void pqbi_retire(pqb_pool *pool, pqbi_retirees which);
+void pqbi_connection_begin_life(pqbi_connection *connection, int64_t now);
+/* For an idle connection: whether it is to be closed, and whether it can be used with no ping. */
+bool pqbi_connection_is_due(const pqbi_connection *connection, int64_t now);
+bool pqbi_connection_is_fit(const pqbi_connection *connection, int64_t now);
+/* Call when a connection falls out of use, or when all may have become due earlier. */
+void pqbi_plan_upkeep(const pqbi_connection *connection);
+void pqbi_plan_all_upkeep(pqb_pool *pool);
+/* Closes those that are due, and meanwhile releases the lock. */
+void pqbi_upkeep(pqb_pool *pool, int64_t now);
+
 /* connection.c */
 void pqbi_connection_init(pqbi_connection *connection, pqb_pool *pool);
 void pqbi_connection_free(pqbi_connection *connection);
 /* No lock. */
 void pqbi_connection_disconnect(pqbi_connection *connection);
+/* The same, for one that has been found dead. */
+void pqbi_connection_lose(pqbi_connection *connection);
+
+/* release.c */
 /* For a reserved connection. False, and disconnected, if the server has closed it. May release the
  * lock.
  */
@@ -303,6 +376,15 @@ bool pqbi_connection_check(pqbi_connection *connection, int64_t now);
  * disconnected.
  */
 void pqbi_connection_release(pqbi_connection *connection, int64_t now);
+/* The same, at the end of its setup, and of a ping. */
+void pqbi_connection_opened(pqbi_connection *connection, int64_t now);
+void pqbi_connection_pinged(pqbi_connection *connection, int64_t now);
+
+/* ping.c */
+typedef enum { PQBI_GOES_ON, PQBI_IS_OPEN, PQBI_HAS_FAILED } pqbi_progress;
+int64_t pqbi_ping_patience_ns(const pqbi_connection *connection, int64_t now);
+/* No lock. The first step sends it. */
+pqbi_progress pqbi_ping_advance(pqbi_connection *connection, int timeout_ms, int64_t patience_ns);
 
 /* connect.c and send.c. Each takes a step for the connection's driver, and meanwhile releases the
  * lock. A timeout_ms of -1 lets it sleep until there is something to do. */
@@ -314,6 +396,7 @@ int64_t pqbi_send_advance(pqbi_connection *connection, bool may_sleep, int64_t n
  */
 int pqbi_open_timeout_ms(const pqbi_connection *connection);
 int pqbi_send_timeout_ms(const pqbi_connection *connection);
+short pqbi_open_events(const pqbi_connection *connection);
 
 /* gather.c */
 /* Fills a reserved connection's send, with its first request and all that may go with that. */
@@ -323,6 +406,8 @@ void pqbi_gather(pqbi_connection *connection, int64_t now);
 /* Works and sleeps on the request's thread, until it is done or, for a borrower, has a connection.
  */
 void pqbi_request_await(pqb_pool *pool, pqbi_pool_request *request);
+/* No lock. Anything but PQB_OK is a refusal, for the caller to return. */
+int pqbi_pool_check_arguments(pqb_pool *pool, pqb_batch *batch);
 /* No lock. Gives a finished batch back to its caller. */
 void pqbi_hand_back(const pqb_pool *pool, pqb_batch *batch);
 
@@ -334,6 +419,9 @@ void pqbi_loop_turn(pqb_pool *pool);
 /* pool.c */
 /* Once it has been freed, and has no borrower left. */
 void pqbi_pool_destroy(pqb_pool *pool);
+
+/* settings.c */
+void pqbi_pool_set_defaults(pqb_pool *pool);
 
 /* screen.c */
 /* Fills in how the batch may travel. If it may not, finishes it and returns the code. */

@@ -82,15 +82,31 @@ static void enqueue(pqb_pool *pool, pqbi_pool_request *request, pqbi_list *after
         pqbi_request_wake(pool, request);
 }
 
+static pqbi_retry *retry_at(pqbi_list *place)
+{
+    return PQBI_CONTAINER(place, pqbi_retry, place);
+}
+
+/* Why no such request is taken any more, or NULL. A further try is not new work. */
+static const char *why_stopped(pqb_pool *pool, const pqb_batch *batch)
+{
+    if (pool->state != PQBI_POOL_OPEN)
+        return "the pool is being freed";
+    for (pqbi_list *place = pool->retries.next; place != &pool->retries; place = place->next)
+        if (retry_at(place)->batch == batch)
+            return retry_at(place)->is_cancelled ? pqb_strerror(PQB_E_CANCELLED) : NULL;
+    return pool->is_draining ? "the pool has been drained, and takes no more work" : NULL;
+}
+
 int pqbi_request_issue(pqb_pool *pool, const pqbi_pool_request *model, pqbi_pool_request **request,
                        const char **why)
 {
-    if (pool->is_unusable || pool->state != PQBI_POOL_OPEN) {
-        *why = pool->is_unusable ? pool->message : "the pool is being freed";
+    *why = pool->is_unusable ? pool->message : why_stopped(pool, model->batch);
+    if (*why != NULL)
         return pool->is_unusable ? PQB_E_USAGE : PQB_E_CANCELLED;
-    }
     if (PQBI_POOL_COUNT(pool, QUEUED) >= PQBI_POOL_OPTION(pool, QUEUE_LIMIT)) {
         *why = "the pool's queue is full";
+        PQBI_POOL_COUNT(pool, FAILED) += model->batch != NULL;
         return PQB_E_LIMIT;
     }
     pqbi_pool_request *const made = *request = blank_request(pool);
@@ -145,8 +161,11 @@ void pqbi_request_assign(pqb_pool *pool, pqbi_pool_request *request, pqbi_connec
     dequeue(pool, request);
     request->state = PQBI_REQUEST_ASSIGNED;
     request->connection = connection;
-    if (now > request->queued_at)
-        pool->queue_wait_ns += now - request->queued_at;
+    const int64_t wait_ns = now > request->queued_at ? now - request->queued_at : 0;
+    if (request->batch != NULL)
+        pool->queue_wait_ns += wait_ns;
+    else
+        PQBI_POOL_COUNT(pool, LOAN_WAIT_US) += wait_ns / (PQBI_NS_PER_MS / 1000);
 }
 
 void pqbi_request_finish(pqb_pool *pool, pqbi_pool_request *request)
@@ -157,6 +176,7 @@ void pqbi_request_finish(pqb_pool *pool, pqbi_pool_request *request)
     if (request->batch != NULL) {
         request->batch->flags = request->flags;
         request->batch->deadline_ms = request->deadline_ms;
+        PQBI_POOL_COUNT(pool, FAILED) += request->batch->status != PQB_OK;
     }
     if (!request->has_thread) {
         pool->submitted--;
@@ -231,4 +251,18 @@ void pqbi_request_cancel(pqb_pool *pool, pqbi_pool_request *request)
         pqbi_request_fail(pool, request, request->stop_code);
     else
         pqbi_request_wake(pool, request->connection->driver);
+}
+
+/* The semaphore ends with its call, which needs the lock to leave. So it is posted under that. */
+bool pqbi_cancel_retries(pqb_pool *pool, const pqb_batch *batch)
+{
+    bool has_found = false;
+
+    for (pqbi_list *place = pool->retries.next; place != &pool->retries; place = place->next) {
+        if (batch != NULL && retry_at(place)->batch != batch)
+            continue;
+        has_found = retry_at(place)->is_cancelled = true;
+        pqbi_semaphore_post(&retry_at(place)->semaphore);
+    }
+    return has_found;
 }
