@@ -3,8 +3,6 @@
 #include "sql/control.h"
 #include "sql/effects.h"
 
-#include <string.h>
-
 enum {
     DEFINES = PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_CHANGES_MEANING,
     COMMITS = PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_MAY_COMMIT,
@@ -160,40 +158,42 @@ static unsigned access_of_other(pqbi_token verb, pqbi_sql_kind kind)
     return PQBI_SQL_WRITES;
 }
 
-pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect)
+static pqbi_sql_class classify_other(pqbi_reader reader)
 {
-    const pqbi_reader start = pqbi_reader_start(sql, dialect);
-    pqbi_reader reader = start;
+    const pqbi_token verb = reader.token;
     pqbi_control control;
     pqbi_sql_class what;
 
-    if (starts_plain(reader.token))
-        return classify_plain(reader);
     if (pqbi_read_control(reader, &control))
         return control.what;
     if (pqbi_reader_take(&reader, "copy"))
         what = (pqbi_sql_class){.kind = copy_kind(reader), .traits = inner_query_traits(reader)};
     else
         what = (pqbi_sql_class){.kind = PQBI_SQL_UTILITY, .traits = utility_traits(reader)};
-    what.access = access_of_other(start.token, what.kind);
+    what.access = access_of_other(verb, what.kind);
     return what;
 }
 
-static bool starts_with(const char *text, const char *prefix)
+/* For a statement that changes meanings. A query does so by set_config, or by INTO. */
+static bool keeps_definitions(pqbi_reader reader)
 {
-    return text[0] == prefix[0] && strncmp(text, prefix, strlen(prefix)) == 0;
+    if (pqbi_reader_take(&reader, "discard"))
+        return !pqbi_reader_take(&reader, "all");
+    if (!pqbi_reader_take_either(&reader, "create", "drop"))
+        return pqbi_reader_take_either(&reader, "set", "reset") ||
+               pqbi_reader_take(&reader, "select");
+    pqbi_reader_take_either(&reader, "local", "global");
+    pqbi_reader_take_either(&reader, "temp", "temporary");
+    return pqbi_reader_take(&reader, "table");
 }
 
-unsigned pqbi_traits_of_tag(const char *tag)
+pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect)
 {
-    if (starts_with(tag, "DEALLOCATE") || starts_with(tag, "DISCARD ALL"))
-        return DROPS_STATEMENTS;
-    if (starts_with(tag, "SET"))
-        return starts_with(tag, "SET CONSTRAINTS") ? 0 : PQBI_SQL_CHANGES_MEANING;
-    if (starts_with(tag, "CREATE") || starts_with(tag, "ALTER") || starts_with(tag, "DROP") ||
-        starts_with(tag, "RESET") || starts_with(tag, "DISCARD") || starts_with(tag, "GRANT") ||
-        starts_with(tag, "REVOKE") || starts_with(tag, "REASSIGN") || starts_with(tag, "IMPORT") ||
-        starts_with(tag, "LOAD") || starts_with(tag, "DO"))
-        return PQBI_SQL_CHANGES_MEANING;
-    return 0;
+    const pqbi_reader reader = pqbi_reader_start(sql, dialect);
+    pqbi_sql_class what =
+        starts_plain(reader.token) ? classify_plain(reader) : classify_other(reader);
+
+    if ((what.traits & PQBI_SQL_CHANGES_MEANING) && keeps_definitions(reader))
+        what.traits |= PQBI_SQL_KEEPS_DEFINITIONS;
+    return what;
 }

@@ -25,7 +25,7 @@ enum {
      * between BEGIN and COMMIT. Set unless the statement is known to act the same. */
     PQBI_SQL_NEEDS_BLOCK = 1,
     /* Outside a block it may commit some or all of its work before the Sync: CALL, DO, VACUUM,
-     * anything CONCURRENTLY, CREATE DATABASE, COMMIT PREPARED and their kin. */
+     * anything CONCURRENTLY, CREATE DATABASE, COMMIT PREPARED and the like. */
     PQBI_SQL_MAY_COMMIT = 2,
     /* Statements parsed before it may mean something else after it: DDL, SELECT INTO, DO,
      * DISCARD, DEALLOCATE, and SET, RESET or set_config of a setting that parsing reads. */
@@ -40,10 +40,12 @@ enum {
     PQBI_SQL_NEVER_PREPARE = 32,
     /* COMMIT or ROLLBACK ... AND CHAIN. */
     PQBI_SQL_AND_CHAIN = 64,
-    /* A savepoint would refuse it or undo it: SET TRANSACTION, its kin, and pg_export_snapshot. */
+    /* A savepoint would refuse it or undo it: SET TRANSACTION, the like, and pg_export_snapshot. */
     PQBI_SQL_NEEDS_TOP_LEVEL = 128,
     /* It may set transaction_read_only from within, which the release of a savepoint undoes. */
     PQBI_SQL_MAY_SET_READ_ONLY = 256,
+    /* It changes meanings only by a setting or the role, or by creating or dropping a table. */
+    PQBI_SQL_KEEPS_DEFINITIONS = 512,
     /* SET, RESET or set_config that names statement_timeout. */
     PQBI_SQL_SETS_TIMEOUT = 1024
 };
@@ -61,6 +63,7 @@ typedef struct pqbi_sql_class {
     unsigned access;
 } pqbi_sql_class;
 
+/* It also takes a command tag. Where that does not tell (SET), it assumes the worst. */
 pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect);
 
 /*
@@ -68,12 +71,6 @@ pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect);
  * sure of the name.
  */
 bool pqbi_savepoint_name(const char *sql, pqbi_dialect dialect, char name[PQBI_NAME_SIZE]);
-
-/*
- * PQBI_SQL_CHANGES_MEANING and PQBI_SQL_DEALLOCATES, for a statement
- * known only by its command tag. Where the tag does not tell (SET), it assumes the worst.
- */
-unsigned pqbi_traits_of_tag(const char *tag);
 
 static inline bool pqbi_sql_is_control(pqbi_sql_kind kind)
 {

@@ -2,14 +2,12 @@
 
 #include "sql/words.h"
 
-/* Takes $n or $n::type. */
+#include <stdint.h>
+
 static bool take_parameter(pqbi_span *rest, pqbi_equality *equality)
 {
-    if (pqbi_span_is_empty(*rest) || rest->first->kind != PQBI_TOKEN_PARAMETER)
-        return false;
-    equality->parameter = pqbi_parameter_index(rest->first++);
-    equality->cast = pqbi_span_take(rest, "::");
-    return !equality->cast || !pqbi_span_is_empty(pqbi_span_take_name(rest));
+    equality->parameter = pqbi_span_take_parameter(rest, &equality->cast);
+    return equality->parameter != SIZE_MAX;
 }
 
 static bool take_column(pqbi_span *rest, pqbi_equality *equality)
@@ -32,12 +30,8 @@ static bool take_comparison(pqbi_span *rest, pqbi_equality *equality)
 /* Beside other tables, a column may be one of theirs. A bare name that both have is an error. */
 static bool may_be_of_target(const pqbi_shape *shape, pqbi_span column)
 {
-    char alias[PQBI_NAME_SIZE];
-
     return pqbi_span_is_empty(shape->from) || pqbi_span_length(column) == 1 ||
-           (pqbi_span_length(column) == 3 &&
-            pqbi_token_name(*shape->alias, shape->dialect, alias) &&
-            pqbi_token_names(column.first, shape->dialect, alias));
+           (pqbi_span_length(column) == 3 && pqbi_shape_is_alias(shape, column.first));
 }
 
 static bool read_equality(const pqbi_shape *shape, pqbi_span conjunct, pqbi_equality *equality)

@@ -1,10 +1,5 @@
 #include "sql/control.h"
 
-static bool take_either(pqbi_reader *reader, const char *one, const char *other)
-{
-    return pqbi_reader_take(reader, one) || pqbi_reader_take(reader, other);
-}
-
 static bool at_end(pqbi_reader reader)
 {
     pqbi_reader_skip_semicolons(&reader);
@@ -28,7 +23,7 @@ static bool take_escape_clause(pqbi_reader *reader)
 static bool take_isolation_level(pqbi_reader *reader)
 {
     if (pqbi_reader_take(reader, "read"))
-        return take_either(reader, "committed", "uncommitted");
+        return pqbi_reader_take_either(reader, "committed", "uncommitted");
     if (pqbi_reader_take(reader, "repeatable"))
         return pqbi_reader_take(reader, "read");
     return pqbi_reader_take(reader, "serializable");
@@ -39,7 +34,7 @@ static bool take_mode(pqbi_reader *reader)
     if (pqbi_reader_take(reader, "isolation"))
         return pqbi_reader_take(reader, "level") && take_isolation_level(reader);
     if (pqbi_reader_take(reader, "read"))
-        return take_either(reader, "only", "write");
+        return pqbi_reader_take_either(reader, "only", "write");
     pqbi_reader_take(reader, "not");
     return pqbi_reader_take(reader, "deferrable");
 }
@@ -85,7 +80,7 @@ static bool take_savepoint_and_name(pqbi_reader *reader, pqbi_control *control)
 
 static bool take_rollback(pqbi_reader *reader, bool may_name_savepoint, pqbi_control *control)
 {
-    take_either(reader, "work", "transaction");
+    pqbi_reader_take_either(reader, "work", "transaction");
     if (may_name_savepoint && pqbi_reader_take(reader, "to")) {
         control->what.kind = PQBI_SQL_ROLLBACK_TO;
         return take_savepoint_and_name(reader, control);
@@ -98,16 +93,16 @@ static bool take_statement(pqbi_reader *reader, pqbi_control *control)
 {
     if (pqbi_reader_take(reader, "begin")) {
         control->what.kind = PQBI_SQL_BEGIN;
-        take_either(reader, "work", "transaction");
+        pqbi_reader_take_either(reader, "work", "transaction");
         return take_modes(reader);
     }
     if (pqbi_reader_take(reader, "start")) {
         control->what.kind = PQBI_SQL_BEGIN;
         return pqbi_reader_take(reader, "transaction") && take_modes(reader);
     }
-    if (take_either(reader, "commit", "end")) {
+    if (pqbi_reader_take_either(reader, "commit", "end")) {
         control->what.kind = PQBI_SQL_COMMIT;
-        take_either(reader, "work", "transaction");
+        pqbi_reader_take_either(reader, "work", "transaction");
         return take_chain(reader, control);
     }
     if (pqbi_reader_take(reader, "rollback"))

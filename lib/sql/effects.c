@@ -168,15 +168,13 @@ static unsigned word_traits(const pqbi_reader *reader, walk *state)
 {
     const pqbi_token word = reader->token;
 
-    state->in_conflict_target = state->in_conflict_target
-                                    ? !pqbi_token_is(word, "do")
-                                    : word.length == sizeof "conflict" - 1 &&
-                                          pqbi_token_is(word, "conflict") &&
-                                          pqbi_token_is(state->previous, "on");
-    state->in_full_join = state->in_full_join
-                              ? !pqbi_token_is(word, "where")
-                              : word.length == sizeof "full" - 1 && pqbi_token_is(word, "full");
-    if (word.length == sizeof "into" - 1 && pqbi_token_is(word, "into"))
+    state->in_conflict_target =
+        state->in_conflict_target
+            ? !pqbi_token_is(word, "do")
+            : pqbi_token_is(word, "conflict") && pqbi_token_is(state->previous, "on");
+    state->in_full_join =
+        state->in_full_join ? !pqbi_token_is(word, "where") : pqbi_token_is(word, "full");
+    if (pqbi_token_is(word, "into"))
         return into_makes_table(state) ? PQBI_SQL_CHANGES_MEANING : 0;
     if (word.length != sizeof "select" - 1)
         return name_traits(reader, state);
@@ -188,20 +186,9 @@ static unsigned word_traits(const pqbi_reader *reader, walk *state)
 
 static bool is_writing_word(pqbi_token word)
 {
-    switch (pqbi_fold(word.text[0])) {
-    case 'd':
-        return pqbi_token_is(word, "delete");
-    case 'i':
-        return pqbi_token_is(word, "insert") || pqbi_token_is(word, "into");
-    case 'm':
-        return pqbi_token_is(word, "merge");
-    case 's':
-        return word.length == sizeof "share" - 1 && pqbi_token_is(word, "share");
-    case 'u':
-        return pqbi_token_is(word, "update");
-    default:
-        return false;
-    }
+    return pqbi_token_is(word, "insert") || pqbi_token_is(word, "into") ||
+           pqbi_token_is(word, "update") || pqbi_token_is(word, "delete") ||
+           pqbi_token_is(word, "merge") || pqbi_token_is(word, "share");
 }
 
 static bool may_write(pqbi_token token, const walk *state)

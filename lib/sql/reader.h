@@ -27,6 +27,11 @@ static inline bool pqbi_reader_take(pqbi_reader *reader, const char *text)
     return true;
 }
 
+static inline bool pqbi_reader_take_either(pqbi_reader *reader, const char *one, const char *other)
+{
+    return pqbi_reader_take(reader, one) || pqbi_reader_take(reader, other);
+}
+
 /* Passes the empty statements that the server allows on both sides of a real one. */
 static inline void pqbi_reader_skip_semicolons(pqbi_reader *reader)
 {

@@ -58,7 +58,7 @@ static pqbi_shape_status check_tokens(const pqbi_shape *shape, bool *has_system_
         char name[PQBI_NAME_SIZE];
 
         if ((at != shape->with.end && starts_write(at)) || pqbi_token_is(*at, ";") ||
-            (shape->verb == PQBI_VERB_SELECT && pqbi_is_keyword(at, "into")) ||
+            (!pqbi_shape_does(shape, PQBI_MODIFIES) && pqbi_is_keyword(at, "into")) ||
             (at->kind == PQBI_TOKEN_PARAMETER && pqbi_parameter_index(at) == SIZE_MAX))
             return PQBI_SHAPE_UNKNOWN;
         if (!pqbi_token_is_name(at))
@@ -148,14 +148,13 @@ static pqbi_shape_status read_statement(pqbi_shape *shape)
 /* True if each item stands for one whole column, and DEFAULT only as a whole item. */
 static bool row_is_simple(const pqbi_shape *shape)
 {
-    static const char *const word[] = {"default", NULL};
     pqbi_span item;
 
     for (pqbi_span list = shape->columns; pqbi_span_next_item(&list, &item);)
         if (pqbi_span_length(item) != 1)
             return false;
     for (pqbi_span list = shape->values; pqbi_span_next_item(&list, &item);)
-        if ((pqbi_span_length(item) > 1 && pqbi_span_mentions(item, word)) ||
+        if ((pqbi_span_length(item) > 1 && pqbi_span_mentions(item, "default")) ||
             pqbi_may_be_several_columns(item))
             return false;
     return true;
@@ -227,21 +226,19 @@ static pqbi_shape_status check_update_or_delete(const pqbi_shape *shape)
 static pqbi_shape_status check_lookup(const pqbi_shape *shape)
 {
     return pqbi_span_has_parameter(shape->all) &&
-                   (shape->table_count > 0 ||
-                    pqbi_span_mentions(shape->all, (const char *const[]){"(", NULL}))
+                   (shape->table_count > 0 || pqbi_span_mentions(shape->all, "("))
                ? PQBI_SHAPE_OK
                : PQBI_SHAPE_NO_KEY;
 }
 
 static pqbi_shape_status check_clauses(pqbi_shape *shape, bool has_system_column)
 {
-    /* A sample is drawn once for a statement. */
-    static const char *const sample[] = {"tablesample", NULL};
     pqbi_span returning = shape->returning;
 
     if (pqbi_span_has_parameter(shape->with) || pqbi_span_has_parameter(returning))
         return PQBI_SHAPE_MISPLACED_PARAMETER;
-    if (pqbi_span_take(&returning, "with") || pqbi_span_mentions(shape->all, sample) ||
+    /* A sample is drawn once for a statement. */
+    if (pqbi_span_take(&returning, "with") || pqbi_span_mentions(shape->all, "tablesample") ||
         has_grouping_sets(shape->all))
         return PQBI_SHAPE_UNKNOWN;
     switch (shape->verb) {
@@ -283,6 +280,13 @@ void pqbi_shape_free(pqbi_shape *shape)
 bool pqbi_shape_names(const pqbi_shape *shape, const pqbi_token *token, const char *name)
 {
     return pqbi_token_names(token, shape->dialect, name);
+}
+
+bool pqbi_shape_is_alias(const pqbi_shape *shape, const pqbi_token *token)
+{
+    char alias[PQBI_NAME_SIZE];
+    return pqbi_token_name(*shape->alias, shape->dialect, alias) &&
+           pqbi_shape_names(shape, token, alias);
 }
 
 bool pqbi_shape_assigns(const pqbi_shape *shape, const char *column)

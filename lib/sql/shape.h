@@ -7,6 +7,7 @@
 #define PQBI_SQL_SHAPE_H
 
 #include "sql/span.h"
+#include "sql/verb.h"
 
 /* The names that a rewritten statement adds start with this, so the original may have none. */
 #define PQBI_OWN_PREFIX "pqb:"
@@ -24,8 +25,6 @@ typedef enum {
     PQBI_SHAPE_MISPLACED_PARAMETER,
     PQBI_SHAPE_SYSTEM_COLUMN
 } pqbi_shape_status;
-
-typedef enum { PQBI_VERB_INSERT, PQBI_VERB_SELECT, PQBI_VERB_UPDATE, PQBI_VERB_DELETE } pqbi_verb;
 
 typedef enum { PQBI_CONFLICT_FAILS, PQBI_CONFLICT_SKIPS, PQBI_CONFLICT_UPDATES } pqbi_conflict;
 
@@ -87,6 +86,14 @@ typedef struct pqbi_shape {
 /* The shape points into sql. Free it whatever the status. */
 pqbi_shape_status pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect);
 void pqbi_shape_free(pqbi_shape *shape);
+
+static inline bool pqbi_shape_does(const pqbi_shape *shape, unsigned actions)
+{
+    return pqbi_verb_does(shape->verb, actions);
+}
+
+/* True if the token is the name by which the statement calls its target. */
+bool pqbi_shape_is_alias(const pqbi_shape *shape, const pqbi_token *token);
 
 /* True if the token is a name that stands for this one. */
 bool pqbi_shape_names(const pqbi_shape *shape, const pqbi_token *token, const char *name);

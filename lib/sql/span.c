@@ -107,7 +107,12 @@ bool pqbi_has_set_operation(pqbi_span query)
     return pqbi_span_has_any(query, set_operations);
 }
 
-bool pqbi_span_mentions(pqbi_span span, const char *const *words)
+bool pqbi_span_mentions(pqbi_span span, const char *word)
+{
+    return pqbi_span_mentions_any(span, (const char *const[]){word, NULL});
+}
+
+bool pqbi_span_mentions_any(pqbi_span span, const char *const *words)
 {
     for (const pqbi_token *at = span.first; at != span.end; at++)
         if (pqbi_is_any_keyword(at, words))
@@ -182,6 +187,14 @@ pqbi_span pqbi_span_take_name(pqbi_span *span)
         name.end += 2;
     span->first = name.end;
     return name;
+}
+
+size_t pqbi_span_take_parameter(pqbi_span *span, bool *is_cast)
+{
+    const size_t index = pqbi_span_is_empty(*span) ? SIZE_MAX : pqbi_parameter_index(span->first++);
+
+    *is_cast = pqbi_span_take(span, "::");
+    return *is_cast && pqbi_span_is_empty(pqbi_span_take_name(span)) ? SIZE_MAX : index;
 }
 
 bool pqbi_span_take_with(pqbi_span *span)

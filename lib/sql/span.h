@@ -63,8 +63,9 @@ static inline bool pqbi_span_has(pqbi_span span, const char *word)
 /* True if any keyword or sign of a list that ends with NULL stands outside all brackets. */
 bool pqbi_span_has_any(pqbi_span span, const char *const *words);
 
-/* The same, at any depth. */
-bool pqbi_span_mentions(pqbi_span span, const char *const *words);
+/* As those two, but at any depth. */
+bool pqbi_span_mentions(pqbi_span span, const char *word);
+bool pqbi_span_mentions_any(pqbi_span span, const char *const *words);
 
 /* True if a token at any depth is a name that stands for this one. */
 bool pqbi_span_has_name(pqbi_span span, pqbi_dialect dialect, const char *name);
@@ -86,6 +87,9 @@ bool pqbi_span_take_group(pqbi_span *span, pqbi_span *inside);
 
 /* Drops a name with its qualifiers, and returns them; empty if there is none. */
 pqbi_span pqbi_span_take_name(pqbi_span *span);
+
+/* Drops $n or $n::type, and returns its index; or SIZE_MAX, and may then have dropped a part. */
+size_t pqbi_span_take_parameter(pqbi_span *span, bool *is_cast);
 
 /*
  * Drops a leading WITH and its list, if there is one. What follows is SEARCH or CYCLE, if a query

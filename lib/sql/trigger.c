@@ -40,7 +40,7 @@ static bool reads_no_table(pqbi_span span)
 {
     static const char *const queries[] = {"select", "table", "into", "returning", NULL};
 
-    return !pqbi_span_mentions(span, queries) && !pqbi_span_has(span, "from");
+    return !pqbi_span_mentions_any(span, queries) && !pqbi_span_has(span, "from");
 }
 
 /* Takes all up to a keyword or sign, and that too. */

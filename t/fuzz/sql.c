@@ -88,7 +88,8 @@ static pqbi_sql_class check_class(const char *sql, pqbi_dialect dialect)
     REQUIRE(!(what.traits & PQBI_SQL_NEVER_PREPARE) || what.kind == PQBI_SQL_PLAIN);
     REQUIRE(!(what.traits & PQBI_SQL_MAY_COMMIT) || (what.traits & PQBI_SQL_NEEDS_BLOCK));
     REQUIRE(!pqbi_savepoint_name(sql, dialect, name) || what.kind >= PQBI_SQL_SAVEPOINT);
-    REQUIRE(!(pqbi_traits_of_tag(sql) & PQBI_SQL_NEEDS_BLOCK));
+    REQUIRE(!(what.traits & PQBI_SQL_KEEPS_DEFINITIONS) ||
+            (what.traits & PQBI_SQL_CHANGES_MEANING));
     free(padded);
     return what;
 }

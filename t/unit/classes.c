@@ -114,7 +114,7 @@ static void check_class(example given, pqbi_sql_kind kind)
 
     test_context("%s", given.sql);
     CHECK_INT(found.kind, kind);
-    CHECK_INT(found.traits, given.traits);
+    CHECK_INT(found.traits & ~(unsigned)PQBI_SQL_KEEPS_DEFINITIONS, given.traits);
 }
 
 SCENARIO(traits)
@@ -197,6 +197,36 @@ static PGresult *try_in_block(PGconn *pg, const char *sql)
     return result;
 }
 
+SCENARIO(changes_that_keep_definitions)
+{
+    static const struct {
+        const char *sql;
+        bool keeps;
+    } cases[] = {{"SET search_path = s", true},
+                 {"SET", true},
+                 {"RESET ROLE", true},
+                 {"SELECT 1 INTO n", true},
+                 {"CREATE LOCAL TEMP TABLE n ()", true},
+                 {"DROP TABLE", true},
+                 {"DISCARD TEMP", true},
+                 {"DISCARD ALL", false},
+                 {"ALTER TABLE t ADD b int", false},
+                 {"CREATE TRIGGER", false},
+                 {"DO 'BEGIN END'", false}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_context("%s", cases[i].sql);
+        CHECK_INT(pqbi_classify(cases[i].sql, standard).traits &
+                      (MEANING | PQBI_SQL_KEEPS_DEFINITIONS),
+                  MEANING | (cases[i].keeps ? PQBI_SQL_KEEPS_DEFINITIONS : 0));
+    }
+}
+
+static unsigned traits_of_tag(const char *tag)
+{
+    return pqbi_classify(tag, standard).traits;
+}
+
 SCENARIO(traits_agree_with_server)
 {
     PGconn *pg = test_connect();
@@ -220,14 +250,14 @@ SCENARIO(traits_agree_with_server)
             CHECK(traits & BLOCK);
         } else {
             CHECK_STR(PQresultErrorMessage(result), "");
-            const unsigned of_tag = pqbi_traits_of_tag(PQcmdStatus(result));
+            const unsigned of_tag = traits_of_tag(PQcmdStatus(result));
             if (strcmp(PQcmdStatus(result), "EXPLAIN") != 0)
                 CHECK_INT(traits & (MEANING | DROPS) & ~of_tag, 0);
         }
         PQclear(result);
     }
-    CHECK_INT(pqbi_traits_of_tag("SELECT 1") | pqbi_traits_of_tag("DELETE 0") |
-                  pqbi_traits_of_tag("COMMIT") | pqbi_traits_of_tag(""),
+    CHECK_INT(traits_of_tag("SELECT 1") | traits_of_tag("DELETE 0") | traits_of_tag("COMMIT") |
+                  traits_of_tag(""),
               0);
     PQfinish(pg);
 }

@@ -182,7 +182,7 @@ void pqbi_send_statement(pqbi_plan *plan)
         pqbi_free_slots(plan, plan->next);
 
     if (form->what.traits & PQBI_SQL_CHANGES_MEANING) {
-        pqbi_session_meaning_changed(session, form->sql, plan->planner->dialect);
+        pqbi_session_meaning_changed(session, form->what.traits);
         plan->changed_meaning = true;
         plan->merging.last_form = NULL;
     }

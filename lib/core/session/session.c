@@ -33,10 +33,10 @@ void pqbi_session_doubt(pqbi_session *session)
     follow_change(session, PQBI_CHANGE_ANY);
 }
 
-void pqbi_session_meaning_changed(pqbi_session *session, const char *sql, pqbi_dialect dialect)
+void pqbi_session_meaning_changed(pqbi_session *session, unsigned traits)
 {
     const pqbi_change change =
-        pqbi_guard_sees_change(sql, dialect) ? PQBI_CHANGE_GUARDED : PQBI_CHANGE_ANY;
+        traits & PQBI_SQL_KEEPS_DEFINITIONS ? PQBI_CHANGE_GUARDED : PQBI_CHANGE_ANY;
 
     follow_change(session, change);
     if (change > session->may_revert)
@@ -69,12 +69,12 @@ void pqbi_session_note_deallocation(pqbi_session *session, const char *tag)
 
 void pqbi_session_note_direct(pqbi_session *session, const char *tag)
 {
-    const unsigned traits = pqbi_traits_of_tag(tag);
+    const unsigned traits = pqbi_classify(tag, (pqbi_dialect){.standard_strings = true}).traits;
 
     if (traits & PQBI_SQL_DEALLOCATES)
         pqbi_session_note_deallocation(session, tag);
     if (traits & PQBI_SQL_CHANGES_MEANING)
-        pqbi_session_meaning_changed(session, tag, (pqbi_dialect){.standard_strings = true});
+        pqbi_session_meaning_changed(session, traits);
 
     /* A COMMIT that fails has no tag, so the next BEGIN stands in for it. */
     const bool surely_ended = strcmp(tag, "COMMIT") == 0 || strcmp(tag, "BEGIN") == 0 ||

@@ -9,7 +9,7 @@
 /* A change of what names mean, from the least to the greatest. */
 typedef enum {
     PQBI_CHANGE_NONE,
-    PQBI_CHANGE_GUARDED, /* see pqbi_guard_sees_change */
+    PQBI_CHANGE_GUARDED, /* see PQBI_SQL_KEEPS_DEFINITIONS */
     PQBI_CHANGE_ANY
 } pqbi_change;
 
@@ -56,8 +56,8 @@ void pqbi_session_free(pqbi_session *session);
 
 /* What has been prepared or learnt so far may be out of date. */
 void pqbi_session_doubt(pqbi_session *session);
-/* For the statement that changed it, or its command tag. */
-void pqbi_session_meaning_changed(pqbi_session *session, const char *sql, pqbi_dialect dialect);
+/* For the traits of the statement that changed it. */
+void pqbi_session_meaning_changed(pqbi_session *session, unsigned traits);
 /* A transaction or a subtransaction ends here. If for_good, none stays open. */
 void pqbi_session_transaction_ended(pqbi_session *session, bool for_good);
 void pqbi_session_statement_vanished(pqbi_session *session, const pqbi_settings *settings);

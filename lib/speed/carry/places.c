@@ -8,6 +8,7 @@
  * given by a cast, or follows from those columns alone.
  */
 #include "speed/carry/carry.h"
+#include "sql/words.h"
 
 typedef struct reader {
     const pqbi_carrier *carrier;
@@ -17,25 +18,13 @@ typedef struct reader {
 
 static const char *const subqueries[] = {"select", "values", "table", "with", NULL};
 
-static bool has_any(pqbi_span span, const char *const *words)
-{
-    for (const pqbi_token *at = span.first; at != span.end; at++)
-        if (pqbi_is_any_keyword(at, words))
-            return true;
-    return false;
-}
-
 /* A function can be replaced, and a field's type changed, with no change to any column. */
 static bool has_call_or_field(pqbi_span item)
 {
-    static const char *const syntax[] = {"select",   "values", "set",      "returning", "where",
-                                         "and",      "or",     "not",      "in",        "any",
-                                         "when",     "then",   "else",     "cast",      "row",
-                                         "coalesce", "nullif", "greatest", "least",     NULL};
-
     for (const pqbi_token *at = item.first; at != item.end; at++)
         if (pqbi_token_is(*at, "(")
-                ? pqbi_token_is_name(at - 1) && !pqbi_is_any_keyword(at - 1, syntax)
+                ? pqbi_token_is_name(at - 1) &&
+                      (pqbi_word_kind_of(at[-1]) != PQBI_WORD_SYNTAX || pqbi_token_is(at[-2], "."))
                 : pqbi_token_is(*at, ".") && !pqbi_token_is_name(at - 1))
             return true;
     return false;
@@ -69,7 +58,7 @@ static void refuse(const reader *r, pqbi_span span)
 
 static void read_item(const reader *r, pqbi_span item, pqbi_place place)
 {
-    if (has_any(item, subqueries))
+    if (pqbi_span_mentions_any(item, subqueries))
         refuse(r, item);
     else
         mark(r, item, place,
@@ -126,14 +115,7 @@ static bool starts_clause(const pqbi_token *token)
 /* Whether a value's type may come from another query, or from a field that an INSERT names. */
 static bool has_remote_types(const pqbi_outline *outline)
 {
-    static const char *const words[] = {"union", "intersect", "except", NULL};
-    const pqbi_span columns = outline->columns;
-
-    for (const pqbi_token *at = outline->main.first; at != outline->main.end;
-         at = pqbi_token_step(at))
-        if (pqbi_is_any_keyword(at, words))
-            return true;
-    return pqbi_span_find(columns, ".") != columns.end;
+    return pqbi_has_set_operation(outline->main) || pqbi_span_has(outline->columns, ".");
 }
 
 void pqbi_find_places(const pqbi_carrier *carrier, uint8_t *places)
@@ -181,15 +163,12 @@ static const pqbi_token *fixed_column(pqbi_span side, pqbi_span other)
 void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier)
 {
     pqbi_span chain = carrier->outline.condition;
-    const bool is_chain = pqbi_span_find(chain, "or") == chain.end;
+    const bool is_chain = !pqbi_span_has(chain, "or");
     char name[PQBI_NAME_SIZE];
 
     pqbi_buffer_text(out, "{\"\"");
     for (pqbi_span left, right; is_chain && pqbi_span_next_conjunct(&chain, &left);) {
-        for (pqbi_span inside; pqbi_span_length(left) > 2 &&
-                               pqbi_token_step(left.first) == left.end &&
-                               pqbi_span_take_group(&left, &inside);)
-            left = inside;
+        left = pqbi_span_unwrap(left);
         if (!pqbi_span_cut(&left, "=", &right))
             continue;
         const pqbi_token *column = fixed_column(left, right);

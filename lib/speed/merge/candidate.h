@@ -38,7 +38,7 @@ struct pqbi_candidate {
 /* For one that is ready. A plain INSERT has no plan that could be a bad one. */
 static inline bool pqbi_is_timed(const pqbi_candidate *candidate)
 {
-    return !candidate->is_forced && (candidate->inquiry.shape.verb != PQBI_VERB_INSERT ||
+    return !candidate->is_forced && (pqbi_shape_does(&candidate->inquiry.shape, PQBI_SEARCHES) ||
                                      pqbi_reads_more(&candidate->inquiry.facts));
 }
 

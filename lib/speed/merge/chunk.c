@@ -211,7 +211,7 @@ static bool calls_stable_function(const pqbi_facts *facts)
         effect |= facts->functions[i].calls.effect;
     for (size_t i = 0; i < facts->table_count; i++)
         effect |= facts->tables[i].queries.calls.effect;
-    return facts->shape->verb == PQBI_VERB_SELECT && (effect & PQBI_EFFECT_READS);
+    return !pqbi_shape_does(facts->shape, PQBI_MODIFIES) && (effect & PQBI_EFFECT_READS);
 }
 
 /*
@@ -222,8 +222,8 @@ static bool must_not_wait(const pqbi_facts *facts, const pqbi_recipe *recipe)
 {
     const pqbi_table *const table = pqbi_target(facts);
 
-    if (facts->shape->verb != PQBI_VERB_INSERT)
-        return facts->shape->verb != PQBI_VERB_SELECT;
+    if (pqbi_shape_does(facts->shape, PQBI_SEARCHES))
+        return pqbi_shape_does(facts->shape, PQBI_MODIFIES);
     return pqbi_reads_more(facts) || recipe->runs_other_queries || table->parents.count > 0 ||
            table->defers_uniqueness;
 }

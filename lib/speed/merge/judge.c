@@ -15,7 +15,7 @@
 /* What a query may call. Parts of it may be executed only once for the run, so nothing may vary. */
 static pqbi_effect allowed_in_queries(const pqbi_shape *shape)
 {
-    return PQBI_EFFECT_SETS | (shape->verb == PQBI_VERB_SELECT ? PQBI_EFFECT_READS : 0);
+    return PQBI_EFFECT_SETS | (pqbi_shape_does(shape, PQBI_MODIFIES) ? 0 : PQBI_EFFECT_READS);
 }
 
 /* ---- Tables ---- */
@@ -28,7 +28,7 @@ static pqbi_merge_reason judge_stored_queries(const pqbi_facts *facts, const pqb
         return PQBI_WHY_UNKNOWN_FORMAT;
     if (table->queries.calls.effect & ~allowed_in_queries(facts->shape))
         return table->is_view ? PQBI_WHY_QUERY_FUNCTION : PQBI_WHY_ROW_SECURITY;
-    return facts->shape->verb != PQBI_VERB_SELECT && table->queries.reads_traces
+    return pqbi_shape_does(facts->shape, PQBI_MODIFIES) && table->queries.reads_traces
                ? PQBI_WHY_SYSTEM_COLUMN
                : PQBI_WHY_NONE;
 }
@@ -53,7 +53,7 @@ static pqbi_merge_reason judge_table(const pqbi_facts *facts, const pqbi_table *
         return PQBI_WHY_DISTRIBUTED;
     if (table->has_children && pqbi_is_searched(facts, table))
         return PQBI_WHY_INHERITANCE;
-    if (facts->shape->verb != PQBI_VERB_SELECT && (table->uses & PQBI_USE_READ) &&
+    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES) && (table->uses & PQBI_USE_READ) &&
         pqbi_oids_meet(table->members, pqbi_target(facts)->members))
         return PQBI_WHY_READS_WRITTEN;
     return judge_stored_queries(facts, table);
@@ -82,7 +82,7 @@ static pqbi_merge_reason judge_tables(const pqbi_facts *facts)
         if (why != PQBI_WHY_NONE)
             return why;
     }
-    if (facts->shape->verb != PQBI_VERB_SELECT)
+    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES))
         return judge_written_table(facts);
     /* libpq cannot make a result that has rows but no columns. */
     return facts->result_width > 0 ? PQBI_WHY_NONE : PQBI_WHY_GRAMMAR;
@@ -139,14 +139,6 @@ static pqbi_merge_reason judge_types(const pqbi_facts *facts)
 
 /* ---- Functions ---- */
 
-static bool mentions(pqbi_span span, const char *keyword)
-{
-    for (const pqbi_token *at = span.first; at != span.end; at++)
-        if (pqbi_is_keyword(at, keyword))
-            return true;
-    return false;
-}
-
 static size_t count_nextvals(const pqbi_shape *shape, pqbi_span span)
 {
     size_t count = 0;
@@ -162,10 +154,11 @@ static size_t count_nextvals(const pqbi_shape *shape, pqbi_span span)
 static pqbi_effect defaults_effect(const pqbi_facts *facts, bool inserted)
 {
     const pqbi_shape *const shape = facts->shape;
-    const bool all_inserted = mentions(shape->overriding, "user");
+    const bool all_inserted = pqbi_span_mentions(shape->overriding, "user");
     pqbi_effect effect = PQBI_EFFECT_NONE;
 
-    if (inserted ? shape->verb != PQBI_VERB_INSERT : !mentions(shape->assignments, "default"))
+    if (inserted ? !pqbi_shape_does(shape, PQBI_INSERTS)
+                 : !pqbi_span_mentions(shape->assignments, "default"))
         return effect;
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
@@ -216,7 +209,7 @@ static pqbi_merge_reason judge_lookup_functions(const pqbi_facts *facts, pqbi_re
 static pqbi_merge_reason judge_write_functions(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const pqbi_shape *const shape = facts->shape;
-    const bool stores = shape->verb != PQBI_VERB_DELETE;
+    const bool stores = pqbi_shape_does(shape, PQBI_STORES);
     const pqbi_effect inserted = defaults_effect(facts, true);
     const pqbi_effect assigned = defaults_effect(facts, false);
     pqbi_effect queries = PQBI_EFFECT_NONE;
@@ -315,10 +308,18 @@ static pqbi_merge_reason judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe
     const pqbi_shape *const shape = facts->shape;
     pqbi_merge_reason why = PQBI_WHY_NONE;
 
-    if (shape->verb == PQBI_VERB_UPDATE || shape->verb == PQBI_VERB_DELETE)
+    switch (shape->verb) {
+    case PQBI_VERB_SELECT:
+        break;
+    case PQBI_VERB_INSERT:
+        if (shape->conflict == PQBI_CONFLICT_UPDATES)
+            pqbi_judge_upsert_keys(facts, recipe);
+        break;
+    case PQBI_VERB_UPDATE:
+    case PQBI_VERB_DELETE:
         why = pqbi_judge_change_keys(facts, recipe);
-    else if (shape->conflict == PQBI_CONFLICT_UPDATES)
-        pqbi_judge_upsert_keys(facts, recipe);
+        break;
+    }
 
     /* A chunk of independent statements commits once, so a later round could hide a bad value. */
     if (recipe->repeats != PQBI_REPEATS_HARMLESS && pqbi_target(facts)->defers_references) {
@@ -344,7 +345,7 @@ static void list_functions(pqbi_buffer *sql, const pqbi_facts *facts)
 
 pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
-    const bool writes = facts->shape->verb != PQBI_VERB_SELECT;
+    const bool writes = pqbi_shape_does(facts->shape, PQBI_MODIFIES);
 
     pqbi_merge_reason why = judge_tables(facts);
     if (why == PQBI_WHY_NONE)
@@ -369,12 +370,18 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
 
     recipe->why_not_shared = pqbi_judge_sharing(facts, PQBI_AMONG_ITS_LIKE);
     recipe->guard_first = pqbi_guard_goes_first(facts, pqbi_guard_needs_age(facts));
-    if (facts->shape->verb == PQBI_VERB_INSERT)
-        pqbi_rewrite_insert(facts, recipe);
-    else if (writes)
-        pqbi_rewrite_change(facts, recipe);
-    else
+    switch (facts->shape->verb) {
+    case PQBI_VERB_SELECT:
         pqbi_rewrite_lookup(facts, recipe);
+        break;
+    case PQBI_VERB_INSERT:
+        pqbi_rewrite_insert(facts, recipe);
+        break;
+    case PQBI_VERB_UPDATE:
+    case PQBI_VERB_DELETE:
+        pqbi_rewrite_change(facts, recipe);
+        break;
+    }
     list_functions(&recipe->sql, facts);
     list_functions(&recipe->summed_sql, facts);
     pqbi_write_guard(&recipe->guard_sql, &recipe->quick_guard.sql, facts);

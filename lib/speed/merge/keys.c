@@ -164,7 +164,7 @@ bool pqbi_has_one_plan(const pqbi_facts *facts)
             *(equals_parameter(facts, column) ? &touched : &incomplete) |= column->unique_indexes;
     }
     return !pqbi_reads_more(facts) &&
-           (facts->shape->verb == PQBI_VERB_INSERT || (touched & ~incomplete) != 0);
+           (!pqbi_shape_does(facts->shape, PQBI_SEARCHES) || (touched & ~incomplete) != 0);
 }
 
 /* ---- Upserts ---- */
@@ -187,7 +187,7 @@ static bool arbiter_is_plain(const pqbi_shape *shape)
     for (pqbi_span list = shape->arbiter_columns; pqbi_span_next_item(&list, &item);)
         if (pqbi_span_length(item) != 1)
             return false;
-    return pqbi_span_find(shape->arbiter, "where") == shape->arbiter.end;
+    return !pqbi_span_has(shape->arbiter, "where");
 }
 
 static bool is_reference(const pqbi_facts *facts, pqbi_span span, const char *table,

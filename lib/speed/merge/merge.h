@@ -31,12 +31,6 @@ typedef struct pqbi_merger {
     bool knows_timeout;
 } pqbi_merger;
 
-/*
- * True for a statement, or a command tag, that changes the meaning of names only in ways that a
- * guard can see: by a setting or the role, or by creating or dropping a table.
- */
-bool pqbi_guard_sees_change(const char *sql, pqbi_dialect dialect);
-
 /* For a plain statement's form. It has one holder; NULL if memory ran out. */
 pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect);
 void pqbi_candidate_hold(pqbi_candidate *candidate);

@@ -13,12 +13,10 @@ static const pqbi_column *tested_column(const pqbi_facts *facts, const pqbi_toke
     static const char *const openers[] = {"where", "and", "or", "not", "when", "(", NULL};
     const pqbi_token *const name = in - (pqbi_is_keyword(in - 1, "not") ? 2 : 1);
     const pqbi_token *first = name;
-    char alias[PQBI_NAME_SIZE];
 
     if (pqbi_token_is(name[-1], ".")) {
         first -= 2;
-        if (!pqbi_token_name(*facts->shape->alias, facts->shape->dialect, alias) ||
-            !pqbi_shape_names(facts->shape, first, alias))
+        if (!pqbi_shape_is_alias(facts->shape, first))
             return NULL;
     }
     return pqbi_is_any_keyword(first - 1, openers) ? pqbi_column_named(facts, name) : NULL;
@@ -57,7 +55,7 @@ static bool list_may_change_type(const pqbi_facts *facts, const pqbi_token *in)
     pqbi_span list;
 
     if (opens_query(rest.first) || !pqbi_span_take_group(&rest, &list) ||
-        !pqbi_span_has_parameter(list) || pqbi_span_find(list, ",") == list.end)
+        !pqbi_span_has_parameter(list) || !pqbi_span_has(list, ","))
         return false;
 
     const pqbi_column *const column = tested_column(facts, in);
@@ -91,7 +89,7 @@ static bool may_be_named_by_parameter(pqbi_span item)
     const bool is_case = pqbi_is_keyword(item.first, "case");
     const pqbi_token *const last = item.end - 1;
 
-    if (pqbi_span_find(item, "as") != item.end || !pqbi_span_has_parameter(item))
+    if (pqbi_span_has(item, "as") || !pqbi_span_has_parameter(item))
         return false;
     if (is_case)
         return true;
@@ -104,28 +102,6 @@ static bool may_be_named_by_parameter(pqbi_span item)
     return !(pqbi_span_length(item) == 2 && pqbi_token_is_name(last));
 }
 
-/* True at the end of a select list, or of a FROM clause. */
-static bool ends_list(const pqbi_token *at)
-{
-    static const char *const enders[] = {"union", "intersect", "except", "returning", ")", NULL};
-
-    return pqbi_starts_query_clause(at) || pqbi_is_any_keyword(at, enders);
-}
-
-/* rest follows a SELECT. Gives its items, and those of DISTINCT ON. */
-static pqbi_span select_list(pqbi_span rest, pqbi_span *distinct)
-{
-    *distinct = (pqbi_span){0};
-    if (!pqbi_span_take(&rest, "all") && pqbi_span_take(&rest, "distinct") &&
-        pqbi_span_take(&rest, "on"))
-        (void)pqbi_span_take_group(&rest, distinct);
-
-    pqbi_span items = {rest.first, rest.first};
-    while (items.end != rest.end && !ends_list(items.end))
-        items.end = pqbi_token_step(items.end);
-    return items;
-}
-
 /* query is the inside of a pair of parentheses. */
 static bool has_unlabelled_parameter(pqbi_span query)
 {
@@ -135,7 +111,7 @@ static bool has_unlabelled_parameter(pqbi_span query)
     if (!pqbi_span_cut(&query, "select", &rest))
         return false;
 
-    pqbi_span items = select_list(rest, &distinct);
+    pqbi_span items = pqbi_select_list(rest, &distinct);
     for (pqbi_span item; pqbi_span_next_item(&items, &item);)
         if (!pqbi_span_is_empty(item) && may_be_named_by_parameter(item))
             return true;
@@ -194,7 +170,7 @@ static bool may_sort_by_renamed_column(const pqbi_shape *shape)
             continue;
 
         pqbi_span distinct;
-        pqbi_span items = select_list((pqbi_span){at + 1, shape->all.end}, &distinct);
+        pqbi_span items = pqbi_select_list((pqbi_span){at + 1, shape->all.end}, &distinct);
         pqbi_span keys = {items.end, shape->all.end};
         while (!pqbi_span_is_empty(keys) && !pqbi_is_keyword(keys.first, "by"))
             keys.first++;
@@ -227,12 +203,12 @@ static bool may_rename_table(const pqbi_shape *shape)
         if (pqbi_is_keyword(at - 1, "rows"))
             (void)pqbi_span_take(&list, "(");
         /* The FROM of ROWS FROM does not end the clause. */
-        for (const pqbi_token *item = list.first;
-             item != list.end && (!ends_list(item) || pqbi_is_keyword(item, "from"));
-             item = pqbi_token_step(item))
-            if ((item == list.first || pqbi_token_is(item[-1], ",")) &&
-                is_cast_of_parameter((pqbi_span){item, list.end}))
-                return true;
+        do {
+            pqbi_span items = pqbi_span_take_clause(&list);
+            for (pqbi_span item; pqbi_span_next_item(&items, &item);)
+                if (is_cast_of_parameter(item))
+                    return true;
+        } while (pqbi_span_take(&list, "from"));
     }
     return false;
 }
@@ -241,7 +217,7 @@ static bool may_rename_table(const pqbi_shape *shape)
 
 pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts)
 {
-    if (facts->shape->verb != PQBI_VERB_SELECT && any_list_may_change_type(facts))
+    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES) && any_list_may_change_type(facts))
         return PQBI_WHY_LIST;
     return may_rename_column(facts->shape) || may_sort_by_renamed_column(facts->shape) ||
                    may_rename_table(facts->shape)

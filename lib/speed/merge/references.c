@@ -19,12 +19,11 @@ static pqbi_span assigned_parameter(const pqbi_shape *shape, const pqbi_column *
 
     for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
         if (pqbi_span_length(item) < 3 || !pqbi_shape_names(shape, item.first++, column->name) ||
-            !pqbi_span_take(&item, "=") || item.first->kind != PQBI_TOKEN_PARAMETER)
+            !pqbi_span_take(&item, "="))
             continue;
-        pqbi_span cast = {item.first + 1, item.end};
-        if (pqbi_span_take(&cast, "::"))
-            (void)pqbi_span_take_name(&cast);
-        if (pqbi_span_is_empty(cast))
+        pqbi_span rest = item;
+        bool is_cast;
+        if (pqbi_span_take_parameter(&rest, &is_cast) != SIZE_MAX && pqbi_span_is_empty(rest))
             return item;
     }
     return (pqbi_span){0};
@@ -42,8 +41,8 @@ bool pqbi_pin(const pqbi_facts *facts, const pqbi_column *column, pqbi_recipe *r
     for (size_t i = 0; i < recipe->pin_count; i++)
         if (recipe->pins[i].column == column)
             return true;
-    if (shape->verb != PQBI_VERB_UPDATE || pqbi_span_is_empty(value) ||
-        pqbi_span_find(shape->assignments, ",") == shape->assignments.end || !column->may_select ||
+    if (!pqbi_shape_does(shape, PQBI_UPDATES) || pqbi_span_is_empty(value) ||
+        !pqbi_span_has(shape->assignments, ",") || !column->may_select ||
         pqbi_trigger_updates(facts, column) || pqbi_find_type(facts, column->type) == NULL ||
         recipe->pin_count == PQBI_MAX_PINS)
         return false;
@@ -109,10 +108,10 @@ static pqbi_merge_reason judge_own_references(const pqbi_facts *facts, pqbi_reci
     const pqbi_table *const table = pqbi_target(facts);
     pqbi_oids rest = table->own_references;
 
-    if (!table->refers_to_itself || facts->shape->verb == PQBI_VERB_UPDATE)
+    if (!table->refers_to_itself || !pqbi_shape_does(facts->shape, PQBI_INSERTS | PQBI_DELETES))
         return PQBI_WHY_NONE;
-    if (facts->shape->verb == PQBI_VERB_DELETE || table->is_partitioned || table->is_partition ||
-        rest.count == 0)
+    if (pqbi_shape_does(facts->shape, PQBI_DELETES) || table->is_partitioned ||
+        table->is_partition || rest.count == 0)
         return PQBI_WHY_SELF_REFERENCE;
     for (pqbi_own_reference key; pqbi_next_own_reference(&rest, &key);)
         for (size_t i = 0; i < key.length; i++)
@@ -129,7 +128,7 @@ static pqbi_merge_reason judge_cascade(const pqbi_facts *facts, pqbi_recipe *rec
 {
     const pqbi_cascade *const cascade = &facts->cascade;
 
-    if (facts->shape->verb != PQBI_VERB_DELETE || !pqbi_target(facts)->cascades_deletes)
+    if (!pqbi_shape_does(facts->shape, PQBI_DELETES) || !pqbi_target(facts)->cascades_deletes)
         return PQBI_WHY_NONE;
     if (!cascade->is_orderless || cascade->checks.effect > PQBI_EFFECT_VARIES)
         return PQBI_WHY_CASCADE;
@@ -152,7 +151,7 @@ pqbi_merge_reason pqbi_judge_references(const pqbi_facts *facts, pqbi_recipe *re
     if (why == PQBI_WHY_NONE)
         why = judge_own_references(facts, recipe);
     if (why == PQBI_WHY_NONE &&
-        (shape->verb == PQBI_VERB_UPDATE || shape->conflict == PQBI_CONFLICT_UPDATES))
+        (pqbi_shape_does(shape, PQBI_UPDATES) || shape->conflict == PQBI_CONFLICT_UPDATES))
         why = judge_unique_columns(facts, recipe);
     return why;
 }

@@ -13,12 +13,12 @@
 static bool may_skip_row(const pqbi_facts *facts, const pqbi_trigger *trigger)
 {
     const pqbi_verb verb = facts->shape->verb;
-    const bool may_move = verb == PQBI_VERB_UPDATE && pqbi_target(facts)->is_partitioned;
+    const bool may_move = pqbi_verb_does(verb, PQBI_UPDATES) && pqbi_target(facts)->is_partitioned;
     unsigned nulls = PQBI_RETURNS_NULL;
 
-    if ((verb == PQBI_VERB_INSERT || may_move) && (trigger->type & PQBI_ON_INSERT))
+    if ((pqbi_verb_does(verb, PQBI_INSERTS) || may_move) && (trigger->type & PQBI_ON_INSERT))
         nulls |= PQBI_RETURNS_OLD;
-    if ((verb == PQBI_VERB_DELETE || may_move) && (trigger->type & PQBI_ON_DELETE))
+    if ((pqbi_verb_does(verb, PQBI_DELETES) || may_move) && (trigger->type & PQBI_ON_DELETE))
         nulls |= PQBI_RETURNS_NEW;
     return (trigger->type & PQBI_BEFORE) &&
            (trigger->voucher != InvalidOid || (trigger->source.returns & nulls));
@@ -28,12 +28,12 @@ static bool may_skip_row(const pqbi_facts *facts, const pqbi_trigger *trigger)
 
 static uint32_t events_of(const pqbi_trigger_write *write, const pqbi_table *table)
 {
-    if (write->verb == PQBI_VERB_DELETE)
-        return PQBI_ON_DELETE;
-    if (pqbi_span_is_empty(write->assignments))
-        return PQBI_ON_INSERT;
-    return PQBI_ON_UPDATE | (write->verb == PQBI_VERB_INSERT ? PQBI_ON_INSERT : 0) |
-           (table->is_partitioned ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
+    const uint32_t updates =
+        PQBI_ON_UPDATE | (table->is_partitioned ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
+
+    return (pqbi_verb_does(write->verb, PQBI_INSERTS) ? PQBI_ON_INSERT : 0) |
+           (pqbi_verb_does(write->verb, PQBI_DELETES) ? PQBI_ON_DELETE : 0) |
+           (pqbi_span_is_empty(write->assignments) ? 0 : updates);
 }
 
 /* True if it may remove or alter a value that a foreign key could refer to. */
@@ -47,7 +47,7 @@ static bool changes_keys(const pqbi_trigger *trigger, const pqbi_trigger_write *
              pqbi_span_assigns(write->assignments, trigger->source.dialect, column->name)))
             return true;
     }
-    return write->verb == PQBI_VERB_DELETE;
+    return pqbi_verb_does(write->verb, PQBI_DELETES);
 }
 
 /* True if another table that is written has a foreign key to this one. */
@@ -100,8 +100,8 @@ static pqbi_merge_reason judge_write(const pqbi_facts *facts, const pqbi_trigger
         (events != PQBI_ON_INSERT || table->refers_to_itself))
         return PQBI_WHY_TRIGGER_TABLE;
     if ((table->is_referred_to && changes_keys(trigger, write, table)) ||
-        (write->verb == PQBI_VERB_INSERT && is_parent_of_written(facts, table)) ||
-        (facts->shape->verb != PQBI_VERB_UPDATE &&
+        (pqbi_verb_does(write->verb, PQBI_INSERTS) && is_parent_of_written(facts, table)) ||
+        (pqbi_shape_does(facts->shape, PQBI_INSERTS | PQBI_DELETES) &&
          pqbi_oids_have(table->parents, pqbi_target(facts)->root)))
         return PQBI_WHY_TRIGGER_TABLE;
     return PQBI_WHY_NONE;
@@ -113,7 +113,8 @@ static bool draws(const pqbi_facts *facts, const pqbi_table *table, const pqbi_c
                   unsigned uses)
 {
     return (column->default_calls.effect & PQBI_EFFECT_SEQUENCE) &&
-           (table->uses & uses & ~(facts->shape->verb == PQBI_VERB_INSERT ? 0U : PQBI_USE_WRITTEN));
+           (table->uses & uses &
+            ~(pqbi_shape_does(facts->shape, PQBI_INSERTS) ? 0U : PQBI_USE_WRITTEN));
 }
 
 /* True if a default of a table with one of these uses may draw from the source. */
@@ -218,7 +219,7 @@ pqbi_merge_reason pqbi_judge_triggers(const pqbi_facts *facts, pqbi_effect drawn
         /* An upsert's trigger may change its key, so that the client cannot tell its repeats. */
         recipe->in_order |= !pqbi_is_judged_by_source(trigger) ||
                             trigger->kind == PQBI_TRIGGER_WRITES || effect != PQBI_EFFECT_NONE ||
-                            facts->shape->verb == PQBI_VERB_INSERT;
+                            pqbi_shape_does(facts->shape, PQBI_INSERTS);
     }
     return judge_sequences(facts, drawn & PQBI_EFFECT_SEQUENCE, late & PQBI_EFFECT_SEQUENCE,
                            recipe);

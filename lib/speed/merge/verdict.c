@@ -19,7 +19,7 @@ static size_t least_chunk(const pqbi_facts *facts, size_t fixed)
     size_t columns = facts->width;
     size_t partitions = 0;
 
-    fixed += facts->shape->verb == PQBI_VERB_DELETE ? PQBI_DELETE_COST : 0;
+    fixed += pqbi_shape_does(facts->shape, PQBI_DELETES) ? PQBI_DELETE_COST : 0;
     for (size_t i = 0; i < facts->table_count; i++) {
         const pqbi_table *const table = &facts->tables[i];
         fixed += i > 0 ? PQBI_TABLE_COST : 0;
@@ -46,7 +46,7 @@ static size_t least_length(const pqbi_candidate *candidate, pqbi_offer offer)
         return pqbi_least_chunk(facts);
     return least_chunk(facts,
                        PQBI_QUICK_CHUNK_COST +
-                           (facts->shape->verb == PQBI_VERB_UPDATE ? PQBI_SETTINGS_COST : 0));
+                           (pqbi_shape_does(facts->shape, PQBI_UPDATES) ? PQBI_SETTINGS_COST : 0));
 }
 
 /* Why no chunk of this run could reach the least length, or PQBI_WHY_NONE. */
@@ -97,7 +97,7 @@ static pqbi_verdict ask(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_off
         return singly(offer.length, PQBI_WHY_NOT_REPAID);
     if (length < PQBI_LARGE_RUN) {
         verdict.singles = length;
-        verdict.is_sample = candidate->inquiry.shape.verb != PQBI_VERB_INSERT &&
+        verdict.is_sample = pqbi_shape_does(&candidate->inquiry.shape, PQBI_SEARCHES) &&
                             pqbi_take_sample(&candidate->timing);
     }
     return verdict;

@@ -62,7 +62,7 @@ static void put_change(const pqbi_writer *w)
 {
     const pqbi_shape *const shape = w->shape;
     const pqbi_recipe *const recipe = w->recipe;
-    const bool update = shape->verb == PQBI_VERB_UPDATE;
+    const bool update = pqbi_shape_does(shape, PQBI_UPDATES);
     const bool checks_keys = recipe->repeats != PQBI_REPEATS_HARMLESS && !recipe->exact_keys;
     const bool checks_at_join = recipe->in_order && recipe->may_skip_rows;
     const unsigned preludes =

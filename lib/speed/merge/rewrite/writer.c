@@ -90,15 +90,26 @@ static void put_gap_before(const pqbi_writer *w, const pqbi_token *token)
     pqbi_buffer_append(w->sql, gap, (size_t)(token->text - gap));
 }
 
+static const char *before_target(pqbi_verb verb)
+{
+    switch (verb) {
+    case PQBI_VERB_INSERT:
+        return "INSERT INTO ";
+    case PQBI_VERB_UPDATE:
+        return "UPDATE ";
+    case PQBI_VERB_DELETE:
+        return "DELETE FROM ";
+    case PQBI_VERB_SELECT:
+        break;
+    }
+    return "FROM ";
+}
+
 void pqbi_put_verb(const pqbi_writer *w)
 {
-    static const char *const verbs[] = {[PQBI_VERB_INSERT] = "INSERT INTO ",
-                                        [PQBI_VERB_UPDATE] = "UPDATE ",
-                                        [PQBI_VERB_DELETE] = "DELETE FROM "};
-
     pqbi_put_span(w, w->shape->with, PQBI_SEES_RUN);
     pqbi_put(w, pqbi_span_is_empty(w->shape->with) ? "" : " ");
-    pqbi_put_clause(w, verbs[w->shape->verb], w->shape->target, PQBI_SEES_RUN);
+    pqbi_put_clause(w, before_target(w->shape->verb), w->shape->target, PQBI_SEES_RUN);
 }
 
 void pqbi_put_span(const pqbi_writer *w, pqbi_span span, pqbi_scope scope)
