@@ -156,7 +156,7 @@ void pqbi_forms_free(pqbi_forms *forms)
     pqbi_arena_free(&forms->texts);
 }
 
-/* SJIS, BIG5 and their kin are the encodings that a server cannot have. */
+/* SJIS, BIG5 and the like are the encodings that a server cannot have. */
 bool pqbi_characters_can_end_in_ascii(int encoding)
 {
     return encoding >= 0 && !pg_valid_server_encoding_id(encoding);

@@ -60,9 +60,9 @@ typedef struct pqbi_statement {
     uint32_t extra;     /* 0, or 1 + an index into the batch's extras */
     int32_t first_row;  /* in the shared rows, of which it has `affected` */
     uint8_t outcome;    /* a pqb_outcome */
-    uint8_t marks;      /* PQBI_ROWS_SHARED and its kin */
+    uint8_t marks;      /* PQBI_ROWS_SHARED and the like */
     uint8_t why_single; /* a pqbi_merge_reason */
-    uint8_t carries;    /* PQBI_TAKES and its kin */
+    uint8_t carries;    /* PQBI_TAKES and the like */
 } pqbi_statement;
 
 static inline pqbi_statement pqbi_unanswered(const unsigned char *values, uint32_t form,

@@ -118,7 +118,7 @@ static bool is_lent(const pqb_value *value)
 }
 
 /*
- * In SJIS and its kin a backslash after a high byte may be half of a character, and an add does
+ * In SJIS and the like a backslash after a high byte may be half of a character, and an add does
  * not know the encoding. Such a text is escaped as if it were UTF-8, and marked, so that the seal
  * can refuse it on a connection where that is wrong.
  */
@@ -152,7 +152,7 @@ static const char *problem_of(const pqb_value *value)
 {
     if (value->kind < KIND_STRING || value->kind > KIND_TEXT_ARRAY ||
         (value->flags != 0 && (value->flags != FLAG_LENT || value->kind > KIND_BINARY)))
-        return "was not made by pqb_int, pqb_text or their kin";
+        return "was not made by pqb_int, pqb_text or the like";
     if (value->as.pointer == NULL && (value->kind <= KIND_TEXT || value->length > 0))
         return "is a NULL pointer; for SQL's NULL use pqb_null()";
     return NULL;

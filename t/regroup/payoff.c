@@ -91,7 +91,7 @@ SCENARIO(barriers_that_come_often_cost_no_questions)
     test_close(&s);
 }
 
-SCENARIO(forms_that_are_akin_are_not_sorted_apart)
+SCENARIO(mixed_forms_are_not_sorted_apart)
 {
     test_session s = open_unforced(0);
 
@@ -117,7 +117,7 @@ static pqb_value sized(int number)
 }
 
 /* The inserts draw from one sequence, so their forms could not have been sorted apart. */
-SCENARIO(forms_that_are_akin_share_a_run)
+SCENARIO(mixed_forms_share_a_run)
 {
     enum { TURNS = 600 };
     test_session s = open_unforced(0);
@@ -228,7 +228,7 @@ SCENARIO(a_stream_stops_at_the_statement_to_blame)
     test_close(&s);
 }
 
-/* Longer than a stretch may be, with more keys than the sorter has slots for in the full form. */
+/* Longer than a stretch may be, with more keys than the sorter has buckets for in the full form. */
 SCENARIO(a_long_batch_of_many_kinds)
 {
     const int kinds = test_full() ? 40 : 2;

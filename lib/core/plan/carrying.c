@@ -195,12 +195,12 @@ static bool first_user_can_take(const pqbi_plan *plan, const pqbi_source *source
 
 /* Fills gives, and given with the carriage of each. */
 static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqbi_ties *ties,
-                         pqbi_cargo *cargo, const pqbi_carriage **given)
+                         pqbi_transfer *transfer, const pqbi_carriage **given)
 {
     const pqbi_references *const all = &plan->batch->references;
 
     for (pqbi_source *source = pqbi_source_numbered(all, ties->first_source);
-         source != NULL && cargo->give_count < PQBI_MOST_CARRIED;
+         source != NULL && transfer->give_count < PQBI_MOST_CARRIED;
          source = pqbi_source_numbered(all, source->next)) {
         /* Outside a stretch a position is an index. */
         if (!pqbi_can_give(carrier, source->column) ||
@@ -209,8 +209,8 @@ static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqb
         source->carriage.epoch = epoch_of(plan);
         if (!first_user_can_take(plan, source) || !take_slot(plan, source))
             continue;
-        given[cargo->give_count] = &source->carriage;
-        cargo->gives[cargo->give_count++] = (uint16_t)source->column;
+        given[transfer->give_count] = &source->carriage;
+        transfer->gives[transfer->give_count++] = (uint16_t)source->column;
     }
 }
 
@@ -260,7 +260,7 @@ static bool check_value(pqbi_plan *plan, const pqbi_carrier *carrier, size_t val
 }
 
 /* Fills takes, and taken with the carriage of each. */
-static void choose_takes(const pqbi_plan *plan, const pqbi_ties *ties, pqbi_cargo *cargo,
+static void choose_takes(const pqbi_plan *plan, const pqbi_ties *ties, pqbi_transfer *transfer,
                          pqbi_carriage **taken)
 {
     const pqbi_references *const all = &plan->batch->references;
@@ -269,15 +269,16 @@ static void choose_takes(const pqbi_plan *plan, const pqbi_ties *ties, pqbi_carg
         pqbi_source *const source = pqbi_source_of(all, ties, n);
         if (pqbi_is_awaited(plan, source))
             continue;
-        taken[cargo->take_count] = &source->carriage;
-        cargo->takes[cargo->take_count++] = (uint16_t)all->items[ties->first_reference + n].value;
+        taken[transfer->take_count] = &source->carriage;
+        transfer->takes[transfer->take_count++] =
+            (uint16_t)all->items[ties->first_reference + n].value;
     }
 }
 
 /* ---- The statement ---- */
 
 typedef struct load {
-    pqbi_cargo cargo;
+    pqbi_transfer transfer;
     pqbi_carriage *taken[PQBI_MOST_CARRIED];
     const pqbi_carriage *given[PQBI_MOST_CARRIED];
     char room[PQBI_MOST_CARRIED + PQBI_MOST_ADDED_VALUES][SHORT_VALUE];
@@ -300,19 +301,19 @@ static void add_values(pqbi_plan *plan, load *chosen, const pqbi_form *variant,
     size_t at = (size_t)request->count;
 
     memmove(planner->lengths + count, planner->lengths + at, at * sizeof(int));
-    for (size_t n = 0; n < chosen->cargo.take_count; n++, room += 3) {
+    for (size_t n = 0; n < chosen->transfer.take_count; n++, room += 3) {
         const char *names[3];
         name_carriage(chosen->taken[n], room, names);
-        put_value(planner, chosen->cargo.takes[n], count, names[0]);
+        put_value(planner, chosen->transfer.takes[n], count, names[0]);
         put_value(planner, at++, count, names[1]);
         put_value(planner, at++, count, names[2]);
     }
-    for (size_t n = 0; n < chosen->cargo.give_count; n++) {
+    for (size_t n = 0; n < chosen->transfer.give_count; n++) {
         put_value(planner, at++, count,
                   slot_name(*room++, PQBI_VALUE_SLOT, chosen->given[n]->slot));
         put_value(planner, at++, count, token_text(*room++, chosen->given[n]->token, '\0'));
     }
-    if (chosen->cargo.counts) {
+    if (chosen->transfer.counts) {
         put_value(planner, at++, count, slot_name(*room++, PQBI_COUNT_SLOT, plan->carrying.counts));
         put_value(planner, at, count, token_text(*room, plan->carrying.count_token, '\0'));
     }
@@ -322,18 +323,19 @@ static void add_values(pqbi_plan *plan, load *chosen, const pqbi_form *variant,
     request->formats = planner->lengths + count;
 }
 
-static unsigned ways_of(const pqbi_carrier *carrier, const pqbi_cargo *cargo)
+static unsigned ways_of(const pqbi_carrier *carrier, const pqbi_transfer *transfer)
 {
-    return (cargo->take_count > 0 ? PQBI_TAKES : 0U) | (cargo->give_count > 0 ? PQBI_GIVES : 0U) |
-           (cargo->counts ? PQBI_COUNTS : 0U) |
-           (cargo->counts && carrier->outline.kind == PQBI_OUTLINE_WRITE ? PQBI_RETURNS_COUNT : 0U);
+    return (transfer->take_count > 0 ? PQBI_TAKES : 0U) |
+           (transfer->give_count > 0 ? PQBI_GIVES : 0U) | (transfer->counts ? PQBI_COUNTS : 0U) |
+           (transfer->counts && carrier->outline.kind == PQBI_OUTLINE_WRITE ? PQBI_RETURNS_COUNT
+                                                                            : 0U);
 }
 
 /* What has not been seen to work must not be overtaken, or it could have no second attempt. */
 static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, const pqbi_variant *variant)
 {
     if (!variant->is_proven ||
-        (variant->cargo.counts && !plan->planner->session->carriers.counts_proven))
+        (variant->transfer.counts && !plan->planner->session->carriers.counts_proven))
         pqbi_expect_fallback(plan);
     else if (carrier->used_epoch != epoch_of(plan))
         pqbi_open_savepoint(plan);
@@ -426,9 +428,9 @@ static bool check_rules(pqbi_plan *plan, pqbi_carrier *carrier)
 static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi_step *step,
                       pqbi_reuse reuse)
 {
-    const unsigned ways = ways_of(carrier, &chosen->cargo);
+    const unsigned ways = ways_of(carrier, &chosen->transfer);
     const unsigned written = carrier->variants_written;
-    pqbi_variant *const variant = pqbi_carrier_variant(carrier, &chosen->cargo);
+    pqbi_variant *const variant = pqbi_carrier_variant(carrier, &chosen->transfer);
     if (variant == NULL)
         return false;
 
@@ -438,13 +440,13 @@ static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi
     take_care(plan, carrier, variant);
     pqbi_statement_at(plan->batch, plan->next)->carries =
         (uint8_t)(ways | variant->place << PQBI_VARIANT_SHIFT);
-    if (chosen->cargo.counts)
+    if (chosen->transfer.counts)
         start_count(plan, pqbi_extra_at(plan->batch, plan->next));
     if (((ways & PQBI_TAKES) && !check_columns(plan, carrier)) ||
         ((ways & (PQBI_GIVES | PQBI_COUNTS)) && !check_rules(plan, carrier)))
         return false;
-    for (size_t n = 0; n < chosen->cargo.take_count; n++)
-        if (!check_value(plan, carrier, chosen->cargo.takes[n], chosen->taken[n]))
+    for (size_t n = 0; n < chosen->transfer.take_count; n++)
+        if (!check_value(plan, carrier, chosen->transfer.takes[n], chosen->taken[n]))
             return false;
 
     add_values(plan, chosen, &variant->form, &step->request);
@@ -478,12 +480,12 @@ bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse)
         pqbi_forgive(&carrier->failing, 1);
         return false;
     }
-    chosen.cargo = (pqbi_cargo){.counts = should_count(plan, carrier)};
-    choose_takes(plan, &extra->ties, &chosen.cargo, chosen.taken);
-    choose_gives(plan, carrier, &extra->ties, &chosen.cargo, chosen.given);
+    chosen.transfer = (pqbi_transfer){.counts = should_count(plan, carrier)};
+    choose_takes(plan, &extra->ties, &chosen.transfer, chosen.taken);
+    choose_gives(plan, carrier, &extra->ties, &chosen.transfer, chosen.given);
 
     const bool own_plan = needs_own_plan(plan, carrier, &extra->ties);
-    if (ways_of(carrier, &chosen.cargo) != 0) {
+    if (ways_of(carrier, &chosen.transfer) != 0) {
         if (!send_load(plan, carrier, &chosen, step, own_plan ? PQBI_REUSE_NEVER : reuse))
             plan->halt = PQBI_HALT_NO_MEMORY;
         return true;

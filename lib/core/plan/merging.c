@@ -1,5 +1,5 @@
 /* Finds runs of like statements, and sends what lib/speed/merge makes of them. */
-#include "batch/kin.h"
+#include "batch/mixed.h"
 #include "core/plan/internal.h"
 #include "speed/regroup/strands.h"
 
@@ -24,22 +24,22 @@ static pqbi_position end_of_runs(const pqbi_plan *plan)
 
 /* The leading statements that are to merge in a wide form, or 0. So many are alike in their types.
  */
-static size_t count_kin(pqbi_plan *plan, const pqbi_run *rest, size_t alike)
+static size_t count_mixed(pqbi_plan *plan, const pqbi_run *rest, size_t alike)
 {
     pqbi_form *const wide = &plan->merging.wide_form;
 
     if (plan->next < plan->merging.exact_end)
         return 0;
     if (pqbi_is_in_stretch(plan))
-        return pqbi_count_kin(pqbi_regrouper_stretch(plan->planner->session->regrouper), rest,
-                              wide);
+        return pqbi_count_strand(pqbi_regrouper_stretch(plan->planner->session->regrouper), rest,
+                                 wide);
     if (alike == rest->count ||
         !pqbi_differ_only_in_types(pqbi_form_at(plan->batch, plan->next),
                                    pqbi_form_at(plan->batch, plan->next + alike)))
         return 0;
 
-    const size_t akin = pqbi_gather_kin(plan->batch, rest, wide);
-    return akin > alike ? akin : 0;
+    const size_t mixed = pqbi_count_mixed(plan->batch, rest, wide);
+    return mixed > alike ? mixed : 0;
 }
 
 static size_t run_length(pqbi_plan *plan)
@@ -55,9 +55,9 @@ static size_t run_length(pqbi_plan *plan)
                (!refers || pqbi_has_its_values(plan, plan->next + length)))
             length++;
 
-        const size_t akin = refers ? 0 : count_kin(plan, &rest, length);
-        plan->merging.is_of_kin = akin > 0;
-        plan->merging.run_end = plan->next + (akin > 0 ? akin : length);
+        const size_t mixed = refers ? 0 : count_mixed(plan, &rest, length);
+        plan->merging.is_mixed = mixed > 0;
+        plan->merging.run_end = plan->next + (mixed > 0 ? mixed : length);
     }
     return (plan->merging.run_end < end ? plan->merging.run_end : end) - plan->next;
 }
@@ -106,7 +106,7 @@ static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *deci
         return;
     do {
         pqbi_run run = pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
-        run.forms = plan->merging.is_of_kin ? plan->batch->forms.items : NULL;
+        run.forms = plan->merging.is_mixed ? plan->batch->forms.items : NULL;
         pqbi_merger_build(&plan->planner->session->merger, decision->candidate, &run, terms, chunk);
     } while (chunk->request_count > 0 && within_fates(plan, chunk->count) < chunk->count);
 }
@@ -146,7 +146,7 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
         return singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);
     pqbi_merge_decision decision = {
         .candidate = pqbi_candidate_for(&session->records,
-                                        plan->merging.is_of_kin ? &plan->merging.wide_form : form,
+                                        plan->merging.is_mixed ? &plan->merging.wide_form : form,
                                         plan->planner->dialect),
         .offer = offer};
     if (decision.candidate == NULL)
@@ -183,7 +183,7 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
 
     if (was_decided)
         return decision;
-    if (merging->is_of_kin && plan->next < merging->single_end &&
+    if (merging->is_mixed && plan->next < merging->single_end &&
         merging->single_reason == PQBI_WHY_ALONE) {
         /* The types would show, so the run is taken form by form. */
         merging->exact_end = merging->run_end;

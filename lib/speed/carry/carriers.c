@@ -14,7 +14,7 @@ static void free_variant(pqbi_variant *variant)
     free(variant);
 }
 
-static bool same_cargo(const pqbi_cargo *a, const pqbi_cargo *b)
+static bool same_transfer(const pqbi_transfer *a, const pqbi_transfer *b)
 {
     return a->take_count == b->take_count && a->give_count == b->give_count &&
            a->counts == b->counts &&
@@ -22,14 +22,14 @@ static bool same_cargo(const pqbi_cargo *a, const pqbi_cargo *b)
            memcmp(a->gives, b->gives, a->give_count * sizeof *a->gives) == 0;
 }
 
-static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_cargo *cargo)
+static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_transfer *transfer)
 {
     const size_t own = carrier->form.value_count;
-    const size_t count = own + 2 * (cargo->take_count + cargo->give_count + cargo->counts);
+    const size_t count = own + 2 * (transfer->take_count + transfer->give_count + transfer->counts);
     pqbi_variant *const variant = malloc(sizeof *variant + count * sizeof(Oid));
     pqbi_buffer sql = {0};
 
-    pqbi_write_variant(&sql, carrier, cargo);
+    pqbi_write_variant(&sql, carrier, transfer);
     if (variant == NULL || sql.failed) {
         free(variant);
         pqbi_buffer_free(&sql);
@@ -39,9 +39,9 @@ static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_cargo *
     Oid *const types = (Oid *)(variant + 1);
     for (size_t n = 0; n < count; n++)
         types[n] = n < own ? carrier->form.types[n] : PQBI_OID_TEXT;
-    for (size_t n = 0; n < cargo->take_count; n++)
-        types[cargo->takes[n]] = PQBI_OID_TEXT;
-    variant->cargo = *cargo;
+    for (size_t n = 0; n < transfer->take_count; n++)
+        types[transfer->takes[n]] = PQBI_OID_TEXT;
+    variant->transfer = *transfer;
     variant->is_proven = false;
     variant->form = (pqbi_form){.sql = sql.bytes,
                                 .sql_length = sql.length,
@@ -51,13 +51,14 @@ static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_cargo *
     return variant;
 }
 
-pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo)
+pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_transfer *transfer)
 {
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
-        if (carrier->variants[n] != NULL && same_cargo(&carrier->variants[n]->cargo, cargo))
+        if (carrier->variants[n] != NULL &&
+            same_transfer(&carrier->variants[n]->transfer, transfer))
             return carrier->variants[n];
 
-    pqbi_variant *const variant = new_variant(carrier, cargo);
+    pqbi_variant *const variant = new_variant(carrier, transfer);
     if (variant == NULL)
         return NULL;
     variant->place = carrier->variants_written++ % PQBI_MOST_VARIANTS;
@@ -71,7 +72,7 @@ pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *carg
 static void forget_types(pqbi_carrier *carrier)
 {
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++) {
-        if (carrier->variants[n] != NULL && carrier->variants[n]->cargo.take_count > 0) {
+        if (carrier->variants[n] != NULL && carrier->variants[n]->transfer.take_count > 0) {
             free_variant(carrier->variants[n]);
             carrier->variants[n] = NULL;
         }

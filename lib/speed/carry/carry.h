@@ -40,17 +40,17 @@ enum {
  *     for each that it gives:  the slot's name, the token
  *     if it counts:            the slot's name, the token
  */
-typedef struct pqbi_cargo {
+typedef struct pqbi_transfer {
     uint16_t takes[PQBI_MOST_CARRIED]; /* 0 for $1; ascending */
     uint16_t gives[PQBI_MOST_CARRIED]; /* columns */
     size_t take_count;
     size_t give_count;
     bool counts;
-} pqbi_cargo;
+} pqbi_transfer;
 
-/* A form, rewritten for one cargo. */
+/* A form, rewritten for one transfer. */
 typedef struct pqbi_variant {
-    pqbi_cargo cargo;
+    pqbi_transfer transfer;
     pqbi_form form; /* its memory is the variant's */
     unsigned place; /* among its carrier's */
     bool is_proven; /* it has succeeded since the carrier last failed or was doubted */
@@ -110,7 +110,7 @@ void pqbi_carrier_free(pqbi_carrier *carrier);
 /* Names may now mean something else. */
 void pqbi_carrier_doubt(pqbi_carrier *carrier);
 /* NULL if memory ran out. */
-pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_cargo *cargo);
+pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_transfer *transfer);
 /* The description of its form. The caller keeps it. */
 void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description);
 /* Takes over the answer to pqbi_columns_sql or pqbi_conversions_sql. */
@@ -156,7 +156,8 @@ bool pqbi_can_count(const pqbi_carrier *carrier);
 bool pqbi_needs_rules_check(const pqbi_carrier *carrier);
 /* Appends the statement. Unless it only takes, its result has one more column, the last; or, if it
  * had none, one row that starts with the count. */
-void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_cargo *cargo);
+void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier,
+                        const pqbi_transfer *transfer);
 /* Appends a query that fails unless this value could be taken. It has the same three values. */
 void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value);
 /* Appends one of the checks of its table, in a form that locks the table first. */

@@ -9,7 +9,7 @@ enum { BEFORE_TEXT, AFTER_TEXT, MOST_COLUMNS = 1600 };
 typedef struct writer {
     pqbi_buffer *out;
     const pqbi_carrier *carrier;
-    const pqbi_cargo *cargo;
+    const pqbi_transfer *transfer;
 } writer;
 
 bool pqbi_may_take(const pqbi_carrier *carrier, size_t value)
@@ -74,7 +74,7 @@ void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_
 }
 
 /*
- * ANY and its kin would take a subquery for a set of rows. And where a cast or a CASE names a
+ * ANY and the like would take a subquery for a set of rows. And where a cast or a CASE names a
  * column after itself, a subquery's name would prevail.
  */
 static bool must_hide_subquery(const pqbi_token *parameter)
@@ -97,9 +97,9 @@ static void write_parameter(const writer *w, const pqbi_token *parameter)
     const size_t value = pqbi_parameter_index(parameter);
     size_t n = 0;
 
-    while (n < w->cargo->take_count && w->cargo->takes[n] != value)
+    while (n < w->transfer->take_count && w->transfer->takes[n] != value)
         n++;
-    if (n == w->cargo->take_count) {
+    if (n == w->transfer->take_count) {
         pqbi_buffer_append(w->out, parameter->text, parameter->length);
         return;
     }
@@ -208,7 +208,7 @@ static void write_column(const writer *w, size_t column)
 
 static size_t first_for_giving(const writer *w)
 {
-    return w->carrier->form.value_count + 2 * w->cargo->take_count + 1;
+    return w->carrier->form.value_count + 2 * w->transfer->take_count + 1;
 }
 
 /* A column that is evaluated for each row. num_nulls is there to make one small value of it all. */
@@ -217,19 +217,19 @@ static void write_last_column(const writer *w)
     size_t slot = first_for_giving(w);
 
     pqbi_buffer_text(w->out, ", pg_catalog.num_nulls(");
-    for (size_t n = 0; n < w->cargo->give_count; n++, slot += 2) {
+    for (size_t n = 0; n < w->transfer->give_count; n++, slot += 2) {
         pqbi_buffer_format(w->out,
                            "%spg_catalog.set_config($%zu, CASE WHEN " PQBI_HOLDS(
                                "$%zu", "$%zu") " THEN $%zu ELSE pg_catalog.concat($%zu, ",
                            n > 0 ? ", " : "", slot, slot, slot + 1, slot + 1, slot + 1);
-        write_column(w, w->cargo->gives[n]);
+        write_column(w, w->transfer->gives[n]);
         pqbi_buffer_text(w->out, ") END, true)");
     }
-    if (w->cargo->counts)
+    if (w->transfer->counts)
         pqbi_buffer_format(w->out,
                            "%spg_catalog.set_config($%zu, pg_catalog.concat($%zu, "
                            "pg_catalog.int8inc(" PQBI_COUNT_IN("$%zu", "$%zu") ")), true)",
-                           w->cargo->give_count > 0 ? ", " : "", slot, slot + 1, slot, slot + 1,
+                           w->transfer->give_count > 0 ? ", " : "", slot, slot + 1, slot, slot + 1,
                            slot);
     if (w->carrier->outline.kind == PQBI_OUTLINE_RETURNING) {
         pqbi_buffer_text(w->out, ", ");
@@ -246,15 +246,17 @@ static void open_wrapper(const writer *w)
     write_span(w, outline->with);
     pqbi_buffer_text(w->out, pqbi_span_is_empty(outline->with) ? "WITH " : ", ");
     /* Otherwise a column that is given would be computed twice. */
-    pqbi_buffer_text(w->out, w->cargo->give_count > 0 ? ROWS " AS MATERIALIZED (" : ROWS " AS (");
+    pqbi_buffer_text(w->out,
+                     w->transfer->give_count > 0 ? ROWS " AS MATERIALIZED (" : ROWS " AS (");
     write_span(w, outline->main);
 }
 
-void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_cargo *cargo)
+void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier,
+                        const pqbi_transfer *transfer)
 {
-    const writer w = {out, carrier, cargo};
+    const writer w = {out, carrier, transfer};
 
-    if (cargo->give_count == 0 && !cargo->counts) {
+    if (transfer->give_count == 0 && !transfer->counts) {
         write_span(&w, carrier->outline.all);
     } else if (carrier->outline.kind == PQBI_OUTLINE_RETURNING) {
         write_span(&w, carrier->outline.all);

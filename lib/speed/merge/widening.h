@@ -1,4 +1,5 @@
-/* Lets a value join an array of another type than its own, where that cannot show: see batch/kin.h.
+/* Lets a value join an array of another type than its own, where that cannot show: see
+ * batch/mixed.h.
  */
 #ifndef PQBI_MERGE_WIDENING_H
 #define PQBI_MERGE_WIDENING_H

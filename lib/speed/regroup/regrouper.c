@@ -115,11 +115,11 @@ static void find_stretch(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 
     stretch->batch = batch;
     stretch->first = offer->first;
-    pqbi_gather_strands(stretch, rest < offer->longest ? rest : offer->longest);
+    pqbi_find_strands(stretch, rest < offer->longest ? rest : offer->longest);
     if (stretch->count < rest) {
         const pqbi_position end = pqbi_fate_start(&batch->order, offer->first + stretch->count);
         if (end < offer->first + stretch->count)
-            pqbi_gather_strands(stretch, end - offer->first);
+            pqbi_find_strands(stretch, end - offer->first);
     }
     if (stretch->count == 0)
         stretch->count = pqbi_fate_end(&batch->order, offer->first, batch->count) - offer->first;

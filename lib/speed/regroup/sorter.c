@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-/* A key that finds no slot counts as one that could not be read, which keeps the time linear. */
-enum { MOST_SLOTS = 128 * 1024, MOST_PROBES = 32 };
+/* A key that finds no bucket counts as one that could not be read, which keeps the time linear. */
+enum { MOST_BUCKETS = 128 * 1024, MOST_PROBES = 32 };
 
 /* What a later strand's statements must know of an earlier one's. */
 typedef struct pair {
@@ -15,10 +15,10 @@ typedef struct pair {
 } pair;
 
 /* The last run that holds an earlier statement of some pair with some key. */
-typedef struct slot {
+typedef struct bucket {
     uint32_t tag; /* two keys with the same are taken for equal, which is safe */
     uint32_t run;
-} slot;
+} bucket;
 
 /* Some strands, by their places. */
 typedef struct strands {
@@ -40,8 +40,8 @@ struct pqbi_sorter {
     pair pairs[PQBI_MOST_STRANDS][PQBI_MOST_STRANDS]; /* by the earlier, and then the later */
     lane lanes[PQBI_MOST_STRANDS];
     pqbi_buffer memory; /* for the arrays */
-    slot *slots;
-    size_t slot_count;
+    bucket *buckets;
+    size_t bucket_count;
     uint32_t *run_of; /* by statement */
     pqbi_sorted_run *runs;
     uint32_t run_count;
@@ -66,7 +66,7 @@ static void add_strand(strands *list, size_t place)
     list->places[list->count++] = (uint8_t)place;
 }
 
-/* Returns the number of keys that will need a slot. */
+/* Returns the number of keys that will need a bucket. */
 static size_t judge_pairs(pqbi_sorter *sorter, const pqbi_stretch *stretch)
 {
     lane *const lanes = sorter->lanes;
@@ -94,18 +94,18 @@ static size_t judge_pairs(pqbi_sorter *sorter, const pqbi_stretch *stretch)
 
 static bool make_room(pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t keys)
 {
-    sorter->slot_count = 1;
-    while (sorter->slot_count < 2 * keys && sorter->slot_count < MOST_SLOTS)
-        sorter->slot_count *= 2;
+    sorter->bucket_count = 1;
+    while (sorter->bucket_count < 2 * keys && sorter->bucket_count < MOST_BUCKETS)
+        sorter->bucket_count *= 2;
 
     pqbi_buffer_reset(&sorter->memory);
     void *const room = pqbi_buffer_reserve(
-        &sorter->memory, sorter->slot_count * sizeof(slot) +
+        &sorter->memory, sorter->bucket_count * sizeof(bucket) +
                              stretch->count * (sizeof(pqbi_sorted_run) + 2 * sizeof(uint32_t)));
     if (room == NULL)
         return false;
-    sorter->slots = memset(room, 0, sorter->slot_count * sizeof(slot));
-    sorter->runs = (void *)(sorter->slots + sorter->slot_count);
+    sorter->buckets = memset(room, 0, sorter->bucket_count * sizeof(bucket));
+    sorter->runs = (void *)(sorter->buckets + sorter->bucket_count);
     sorter->run_of = (void *)(sorter->runs + stretch->count);
     sorter->run_count = 0;
 
@@ -119,9 +119,9 @@ static bool make_room(pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t k
 
 /* ---- Keys ---- */
 
-/* The slot that holds these keys of a pair, or is free for them. NULL if they can have none. */
-static slot *find_slot(const pqbi_sorter *sorter, const pair *owner, const pqbi_key_values *values,
-                       pqbi_key_set keys)
+/* The bucket that holds these keys of a pair, or is free for them. NULL if they can have none. */
+static bucket *find_bucket(const pqbi_sorter *sorter, const pair *owner,
+                           const pqbi_key_values *values, pqbi_key_set keys)
 {
     uint64_t hash = pqbi_mix_hash(0, 1 + (uint64_t)((const char *)owner - (const char *)sorter));
 
@@ -131,7 +131,7 @@ static slot *find_slot(const pqbi_sorter *sorter, const pair *owner, const pqbi_
     hash = pqbi_mix_hash(hash, 0);
 
     for (size_t probe = 0; probe < MOST_PROBES; probe++) {
-        slot *const found = &sorter->slots[((hash >> 32) + probe) & (sorter->slot_count - 1)];
+        bucket *const found = &sorter->buckets[((hash >> 32) + probe) & (sorter->bucket_count - 1)];
         if (found->run == 0)
             found->tag = (uint32_t)hash;
         if (found->tag == (uint32_t)hash)
@@ -153,14 +153,14 @@ static uint32_t last_run_with_keys(const pqbi_sorter *sorter, size_t earlier, si
 
     if (values->unread & both->passing.later_keys)
         return sorter->lanes[earlier].last_run;
-    const slot *const found = find_slot(sorter, both, values, both->passing.later_keys);
+    const bucket *const found = find_bucket(sorter, both, values, both->passing.later_keys);
     return later_of(both->unread_run, found != NULL ? found->run : 0);
 }
 
 static void note_keys(pqbi_sorter *sorter, pair *both, const pqbi_key_values *values, uint32_t run)
 {
     const pqbi_key_set keys = both->passing.earlier_keys;
-    slot *const found = (values->unread & keys) ? NULL : find_slot(sorter, both, values, keys);
+    bucket *const found = (values->unread & keys) ? NULL : find_bucket(sorter, both, values, keys);
     uint32_t *const last = found != NULL ? &found->run : &both->unread_run;
 
     *last = later_of(*last, run);

@@ -9,7 +9,7 @@
 /* These bound the time for each statement, and the memory. */
 enum { PQBI_MOST_STRANDS = 32, PQBI_LONGEST_STRETCH = 16384 };
 
-/* The statements of a stretch that have one form, or forms that are akin: see batch/kin.h. */
+/* The statements of a stretch that have one form, or mixed forms: see batch/mixed.h. */
 typedef struct pqbi_strand {
     uint32_t form;     /* the first of a list, which goes on in the notes */
     pqbi_form wide;    /* that form, or the one that can hold them all */
@@ -28,10 +28,10 @@ typedef struct pqbi_strand {
 
 /* What is known of one of a batch's forms. */
 typedef struct pqbi_form_note {
-    uint8_t strand;    /* 0, or 1 + its place among the stretch's */
-    uint8_t barrier;   /* the pqbi_merge_reason why it is one; else PQBI_WHY_NONE */
-    bool keeps_types;  /* they could show, so it shares no strand */
-    uint32_t next_kin; /* 0, or 1 + the next form of its strand */
+    uint8_t strand;     /* 0, or 1 + its place among the stretch's */
+    uint8_t barrier;    /* the pqbi_merge_reason why it is one; else PQBI_WHY_NONE */
+    bool keeps_types;   /* they could show, so it shares no strand */
+    uint32_t next_form; /* 0, or 1 + the next form of its strand */
 } pqbi_form_note;
 
 typedef struct pqbi_stretch {
@@ -49,9 +49,9 @@ static inline size_t pqbi_strand_of(const pqbi_stretch *stretch, size_t n)
     return stretch->notes[stretch->batch->statements[stretch->first + n].form].strand - 1U;
 }
 
-static inline bool pqbi_is_of_kin(const pqbi_stretch *stretch, const pqbi_strand *strand)
+static inline bool pqbi_is_mixed(const pqbi_stretch *stretch, const pqbi_strand *strand)
 {
-    return stretch->notes[strand->form].next_kin != 0;
+    return stretch->notes[strand->form].next_form != 0;
 }
 
 #endif

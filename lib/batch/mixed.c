@@ -1,4 +1,4 @@
-#include "batch/kin.h"
+#include "batch/mixed.h"
 
 #include "base/codec/binary.h"
 
@@ -44,7 +44,7 @@ static bool take(Oid *types, const pqbi_form *form, const pqbi_statement *statem
     return true;
 }
 
-bool pqbi_take_kin(Oid *types, const pqbi_form *form, const pqbi_statement *statement)
+bool pqbi_widen_types(Oid *types, const pqbi_form *form, const pqbi_statement *statement)
 {
     return take(types, form, statement, false) && take(types, form, statement, true);
 }
@@ -58,7 +58,7 @@ void pqbi_give_kin_types(pqbi_form *wide, Oid *types)
     wide->hash = pqbi_form_hash(wide->sql, wide->sql_length, types, wide->value_count);
 }
 
-size_t pqbi_gather_kin(pqb_batch *batch, const pqbi_run *run, pqbi_form *wide)
+size_t pqbi_count_mixed(pqb_batch *batch, const pqbi_run *run, pqbi_form *wide)
 {
     /* Only an add uses this room, and it has held the types of each form. */
     Oid *const types = batch->types;
@@ -72,7 +72,7 @@ size_t pqbi_gather_kin(pqb_batch *batch, const pqbi_run *run, pqbi_form *wide)
         const pqbi_statement *const statement = pqbi_run_at(run, count);
         const pqbi_form *const form = &batch->forms.items[statement->form];
         if ((form != previous && !pqbi_differ_only_in_types(form, wide)) ||
-            !pqbi_take_kin(types, form, statement))
+            !pqbi_widen_types(types, form, statement))
             break;
         previous = form;
     }
