@@ -4,10 +4,9 @@
 #include "sql/from.h"
 #include "sql/words.h"
 
-#include <stdint.h>
 #include <stdlib.h>
 
-enum { MOST_COLUMNS = 1600, MOST_TABLES = 12, MOST_WORDS = 128 };
+enum { MOST_TABLES = 12, MOST_WORDS = 128 };
 
 /* The array is freed at once, so it can hold an INSERT with as many values as the protocol allows.
  */
@@ -15,7 +14,8 @@ enum { MOST_TOKENS = 1 << 19 };
 
 typedef struct table {
     pqbi_span name;
-    size_t filled; /* leading columns that an INSERT fills without naming them; SIZE_MAX: any */
+    bool is_written;
+    size_t filled; /* leading columns that an INSERT fills without naming them */
 } table;
 
 typedef struct walk {
@@ -23,6 +23,7 @@ typedef struct walk {
     pqbi_span queries; /* the list of a leading WITH */
     pqbi_reliance least;
     bool compares;
+    bool locks_rows; /* of its only table */
     table tables[MOST_TABLES];
     size_t table_count;
     const pqbi_token *words[MOST_WORDS]; /* that may name a column */
@@ -45,8 +46,9 @@ static bool is_in_table_name(const walk *w, const pqbi_token *at)
     return false;
 }
 
-static void add_table(walk *w, pqbi_span name, size_t filled)
+static void add_table(walk *w, table t)
 {
+    const pqbi_span name = t.name;
     char last[PQBI_NAME_SIZE];
 
     if (is_in_table_name(w, name.first))
@@ -55,7 +57,7 @@ static void add_table(walk *w, pqbi_span name, size_t filled)
         pqbi_token_is(*name.first, "rows") || !pqbi_token_name(name.end[-1], w->dialect, last))
         rely_on(w, PQBI_RELIES_ON_TABLES);
     if (w->table_count < MOST_TABLES)
-        w->tables[w->table_count++] = (table){name, filled};
+        w->tables[w->table_count++] = t;
 }
 
 /* True where a WITH query is given its name, and where that name is used after its end. */
@@ -78,30 +80,50 @@ static void add_read_tables(walk *w, pqbi_span span, pqbi_clause clause)
 
     for (pqbi_span name; pqbi_next_table(&finder, &name);)
         if (pqbi_span_length(name) > 1 || !names_query(w, name.first))
-            add_table(w, name, 0);
+            add_table(w, (table){.name = name});
 }
 
-static size_t columns_filled(const pqbi_shape *write)
+/* The first row of an INSERT. It is empty if the text does not show one. */
+static pqbi_span first_row(const pqbi_shape *write)
 {
     pqbi_span rows = write->query;
     pqbi_span row = write->values;
+
+    if (pqbi_span_take(&rows, "values")) {
+        (void)pqbi_span_take_group(&rows, &row);
+    } else if (!pqbi_has_set_operation(rows) && pqbi_span_take(&rows, "select")) {
+        row = (pqbi_span){rows.first, rows.first};
+        while (row.end != rows.end && !pqbi_starts_query_clause(row.end))
+            row.end = pqbi_token_step(row.end);
+    }
+    return row;
+}
+
+static size_t count_columns(walk *w, pqbi_span row)
+{
     size_t count = 0;
 
-    switch (write->verb) {
-    case PQBI_VERB_SELECT:
-    case PQBI_VERB_UPDATE:
-    case PQBI_VERB_DELETE:
-        return 0;
-    case PQBI_VERB_INSERT:
-        break;
+    if (pqbi_span_is_empty(row))
+        rely_on(w, PQBI_RELIES_ON_TABLES);
+    for (pqbi_span item; pqbi_span_next_item(&row, &item); count++)
+        if (pqbi_span_is_empty(item) || pqbi_token_is(item.end[-1], "*"))
+            rely_on(w, PQBI_RELIES_ON_TABLES);
+    return count;
+}
+
+/* As in "SET a.b = 1" or "SET a = ROW(1, 2)". The server does not notice a change of a's type. */
+static bool fills_fields(pqbi_span list, bool assigns)
+{
+    for (pqbi_span item, inside; pqbi_span_next_item(&list, &item);) {
+        pqbi_span value = item;
+        if (assigns && (!pqbi_span_cut(&item, "=", &value) || pqbi_token_is(*item.first, "(")))
+            continue;
+        if ((assigns && pqbi_span_has(item, ".")) || pqbi_span_take(&value, "row") ||
+            (pqbi_span_take_group(&value, &inside) && !pqbi_starts_query(inside.first) &&
+             pqbi_span_has(inside, ",")))
+            return true;
     }
-    if (!pqbi_span_is_empty(write->columns))
-        return 0;
-    if (pqbi_span_take(&rows, "values"))
-        (void)pqbi_span_take_group(&rows, &row);
-    for (pqbi_span item; pqbi_span_next_item(&row, &item);)
-        count++;
-    return count > 0 ? count : SIZE_MAX;
+    return false;
 }
 
 static void add_written_table(walk *w, pqbi_span statement)
@@ -114,7 +136,13 @@ static void add_written_table(walk *w, pqbi_span statement)
         rely_on(w, PQBI_RELIES_ON_TABLES);
         return;
     }
-    add_table(w, write.tables[0], columns_filled(&write));
+
+    const pqbi_span row = first_row(&write);
+    const bool fills = write.verb == PQBI_VERB_INSERT && pqbi_span_is_empty(write.columns);
+    if (pqbi_span_has(write.columns, ".") || fills_fields(row, false) ||
+        fills_fields(write.assignments, true))
+        rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
+    add_table(w, (table){write.tables[0], true, fills ? count_columns(w, row) : 0});
     add_read_tables(w, write.from, PQBI_IN_FROM);
 }
 
@@ -231,52 +259,71 @@ static void find_words(walk *w, pqbi_span all)
 
 /* ---- The check ---- */
 
-/* Writes each word in quotes, and leaves a comma behind it. */
-static void write_words(const walk *w, const char *before, const char *after, pqbi_buffer *out)
+static void write_word(const walk *w, size_t n, pqbi_buffer *out)
 {
-    for (size_t n = 0; n < w->word_count; n++) {
-        const pqbi_token word = *w->words[n];
-        char name[PQBI_NAME_SIZE];
+    const pqbi_token word = *w->words[n];
+    char name[PQBI_NAME_SIZE];
 
-        if (word.kind == PQBI_TOKEN_WORD && pqbi_token_name(word, w->dialect, name))
-            pqbi_buffer_format(out, "%s\"%s\"%s, ", before, name, after);
-        else
-            pqbi_buffer_format(out, "%s%.*s%s, ", before, (int)word.length, word.text, after);
-    }
+    if (word.kind == PQBI_TOKEN_WORD && pqbi_token_name(word, w->dialect, name))
+        pqbi_buffer_format(out, "\"%s\"", name);
+    else
+        pqbi_buffer_append(out, word.text, word.length);
 }
 
-static void drop_comma(pqbi_buffer *out)
+static void write_name(const table *t, pqbi_buffer *out)
 {
-    if (!out->failed && out->bytes[out->length - 2] == ',')
-        out->length -= 2;
+    for (const pqbi_token *at = t->name.first; at != t->name.end; at++)
+        pqbi_buffer_append(out, at->text, at->length);
 }
 
 /*
- * A word that names no column of the table finds one of the outer query's, which has them all.
- * lag() gives a column's type without its length or precision, which no parameter has.
+ * Each parameter keeps the type of its first parse, and arrays are compared only if they have the
+ * same. A word that names no column of the table finds one of pqb_words, which has them all.
  */
-static void write_table(const walk *w, const table *t, pqbi_buffer *out)
+static void write_table(const walk *w, const table *t, size_t *parameters, pqbi_buffer *out)
 {
-    const size_t filled = t->filled != SIZE_MAX ? t->filled : 0;
-
-    pqbi_buffer_text(out, ", (SELECT c.* FROM (SELECT ");
-    write_words(w, "true AS ", "", out);
-    drop_comma(out);
-    pqbi_buffer_text(out, ") pqb_o, LATERAL (SELECT ");
-    if (t->filled == SIZE_MAX)
-        pqbi_buffer_text(out, "*");
-    else
-        write_words(w, "pg_catalog.lag(", ") OVER ()", out);
-    for (size_t n = 0; n < filled; n++)
-        pqbi_buffer_format(out, "pg_catalog.lag(pqb_%zu) OVER (), ", n);
-    drop_comma(out);
-    pqbi_buffer_text(out, " FROM ");
-    for (const pqbi_token *at = t->name.first; at != t->name.end; at++)
-        pqbi_buffer_append(out, at->text, at->length);
+    pqbi_buffer_format(out, ", pqb_check%zu AS (SELECT FROM pqb_words, LATERAL (SELECT FROM ",
+                       (size_t)(t - w->tables));
+    write_name(t, out);
     pqbi_buffer_text(out, " t");
-    for (size_t n = 0; n < filled; n++)
-        pqbi_buffer_format(out, "%spqb_%zu%s", n == 0 ? " (" : ", ", n, n + 1 == filled ? ")" : "");
-    pqbi_buffer_format(out, ") c) t%zu", (size_t)(t - w->tables));
+    for (size_t n = 0; n < t->filled; n++)
+        pqbi_buffer_format(out, "%spqb_%zu%s", n == 0 ? " (" : ", ", n,
+                           n + 1 == t->filled ? ")" : "");
+    pqbi_buffer_text(out, " WHERE true");
+    for (size_t n = 0; n < w->word_count + t->filled; n++) {
+        pqbi_buffer_text(out, " AND ARRAY[");
+        if (n < w->word_count)
+            write_word(w, n, out);
+        else
+            pqbi_buffer_format(out, "pqb_%zu", n - w->word_count);
+        pqbi_buffer_format(out, "] OPERATOR(pg_catalog.=) $%zu", ++*parameters);
+    }
+    pqbi_buffer_text(out, w->locks_rows ? " FOR SHARE) c)" : ") c)");
+}
+
+/*
+ * It takes the statement's own locks first. To wait for a write's lock while holding a query's
+ * would deadlock a migration that makes an index and then alters the table.
+ */
+static void write_check(const walk *w, pqbi_buffer *out)
+{
+    size_t parameters = 0;
+
+    pqbi_buffer_text(out, "WITH pqb_words AS (SELECT true AS pqb_none");
+    for (size_t n = 0; n < w->word_count; n++) {
+        pqbi_buffer_text(out, ", true AS ");
+        write_word(w, n, out);
+    }
+    pqbi_buffer_text(out, ")");
+    for (size_t n = 0; n < w->table_count; n++) {
+        if (w->tables[n].is_written) {
+            pqbi_buffer_format(out, ", pqb_lock%zu AS (DELETE FROM ", n);
+            write_name(&w->tables[n], out);
+            pqbi_buffer_text(out, ")");
+        }
+        write_table(w, &w->tables[n], &parameters, out);
+    }
+    pqbi_buffer_text(out, " SELECT");
 }
 
 static pqbi_reliance read_reliance(pqbi_span all, pqbi_dialect dialect, pqbi_buffer *check)
@@ -285,18 +332,12 @@ static pqbi_reliance read_reliance(pqbi_span all, pqbi_dialect dialect, pqbi_buf
 
     find_tables(&w, all);
     find_words(&w, all);
-    for (size_t n = 0; n < w.table_count; n++)
-        if (w.tables[n].filled != SIZE_MAX &&
-            w.tables[n].filled + w.table_count * w.word_count > MOST_COLUMNS)
-            rely_on(&w, PQBI_RELIES_ON_TABLES);
+    w.locks_rows = w.table_count == 1 && pqbi_span_has(all, "for");
     if (w.least != PQBI_RELIES_ON_NOTHING || w.table_count == 0)
         return w.least;
 
-    if (check != NULL) {
-        pqbi_buffer_text(check, "SELECT * FROM (SELECT) p");
-        for (size_t n = 0; n < w.table_count; n++)
-            write_table(&w, &w.tables[n], check);
-    }
+    if (check != NULL)
+        write_check(&w, check);
     return w.compares ? PQBI_RELIES_ON_COLUMNS : PQBI_RELIES_ON_TARGETS;
 }
 

@@ -21,9 +21,9 @@ typedef enum {
 } pqbi_reliance;
 
 /*
- * For targets and columns it also appends a query to check, unless that is NULL. The query's result
- * has those columns, so once it is prepared, the server refuses to describe it if one has changed
- * its type. Other changes of the tables leave it alone. Its first FROM item is p, and no table.
+ * For targets and columns it also appends a query to check, unless that is NULL. It must never run,
+ * and is to be prepared behind EXPLAIN, which keeps rules and views out of it. The server then
+ * refuses to describe it if one of those columns has changed its type, and for no other change.
  */
 pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buffer *check);
 

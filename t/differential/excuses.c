@@ -79,7 +79,8 @@ static bool was_overtaken(const parting *p)
     for (size_t n = 1; n <= p->later; n++)
         overtaken |= (p->work->flags & PQB_INDEPENDENT) && p->ours[n].outcome != PQB_SKIPPED;
     return overtaken && p->g->columns_changed &&
-           (failed_with(p->ours, "0A000") || failed_with(p->ours, "42804"));
+           (failed_with(p->ours, "0A000") || failed_with(p->ours, "42804") ||
+            failed_with(p->ours, "42883"));
 }
 
 /* The server checks syntax before it refuses a statement, but the library's may be refused first.

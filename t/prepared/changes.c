@@ -16,6 +16,8 @@ typedef struct change {
 #define NAMES "CREATE TABLE t (k int, a text); INSERT INTO t VALUES (1, 'Ann'), (2, 'bob')"
 #define STORE "INSERT INTO t (k, a) VALUES (1, $1)"
 #define NOON "2026-03-04 12:34"
+#define PAIR "CREATE TYPE pair AS (n int, d date);" TABLE_OF("pair") "; INSERT INTO t VALUES (1)"
+#define NEW_FIELD "ALTER TYPE pair DROP ATTRIBUTE d, ADD ATTRIBUTE d timestamp"
 
 static const change changes[] = {
     {TABLE_OF("date"), STORE, "2026-03-04", BECOMES("timestamp"), NOON},
@@ -29,6 +31,15 @@ static const change changes[] = {
      BECOMES("timestamp"), NOON},
     {TABLE_OF("date") "; CREATE VIEW v AS TABLE t", "INSERT INTO v VALUES (1, $1)", "2026-03-04",
      "DROP VIEW v; " BECOMES("timestamp") "; CREATE VIEW v AS TABLE t", NOON},
+    {TABLE_OF("date"), "INSERT INTO t SELECT * FROM (SELECT 1, NULL::date) s UNION SELECT 1, $1",
+     "2026-03-04", BECOMES("timestamp"), NOON},
+    {TABLE_OF("date"), "INSERT INTO t SELECT (1 IS DISTINCT FROM 2)::int, $1 WHERE true",
+     "2026-03-04", BECOMES("timestamp"), NOON},
+    {TABLE_OF("date[]"), STORE, "{}", BECOMES("timestamp[]"), "{" NOON "}"},
+    {PAIR, "INSERT INTO t (a.d) VALUES ($1)", "2026-03-04", NEW_FIELD, NOON},
+    {PAIR, "INSERT INTO t VALUES (1, ROW(1, $1))", "2026-03-04", NEW_FIELD, NOON},
+    {PAIR, "UPDATE t SET k = 2, a.d = $1", "2026-03-04", NEW_FIELD, NOON},
+    {PAIR, "UPDATE t SET a = (1, $1)", "2026-03-04", NEW_FIELD, NOON},
     {TABLE_OF("float4"), STORE, "1.5", BECOMES("float8"), "3.141592653589793"},
     {TABLE_OF("float4"), STORE, "1", BECOMES("float8"), "16777217"},
     {TABLE_OF("float8"), STORE, "1.5", BECOMES("numeric"), "0.12345678901234567890"},
@@ -195,20 +206,55 @@ SCENARIO(one_odd_value_among_plain_ones_is_kept)
     test_close(&s);
 }
 
+/* The migration starts with a lock that lets queries pass, and goes on once the batch waits. */
 SCENARIO(a_change_that_the_statement_waits_for_is_seen)
 {
-    test_session s = open_session(0);
-    observe(TABLE_OF("date"));
-    fill_with(s.batch, STORE, NOON, 2);
-    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    static const struct {
+        const char *sql, *lock;
+    } cases[] = {
+        {STORE " RETURNING a", "CREATE INDEX ON t (k)"},
+        {"UPDATE t SET a = $1 RETURNING a", "CREATE INDEX ON t (k)"},
+        {"INSERT INTO v VALUES (1, $1) RETURNING k", "CREATE INDEX ON t (k)"},
+        {"WITH u AS (UPDATE t SET a = $1 RETURNING a) SELECT a FROM u", "CREATE INDEX ON t (k)"},
+        {"SELECT coalesce($1, a) FROM t FOR UPDATE", "LOCK t IN EXCLUSIVE MODE"}};
     PGconn *const other = test_connect();
-    test_query(other, "BEGIN; DELETE FROM t; " BECOMES("timestamp"));
-    CHECK_OK(pqb_seal(s.conn, s.batch));
-    AWAIT_SEEN("SELECT count(*) FROM pg_locks WHERE NOT granted", "1");
-    test_query(other, "COMMIT");
-    CHECK_OK(pqb_wait(s.conn, s.batch));
-    CHECK_SEEN("SELECT DISTINCT a FROM t", NOON ":00");
+
+    for (size_t n = 0; n < COUNT_OF(cases); n++) {
+        const bool uses_view = strstr(cases[n].sql, " v ") != NULL;
+        test_context("%s", cases[n].sql);
+        observe(TABLE_OF("date") "; INSERT INTO t VALUES (1)");
+        if (uses_view)
+            observe("CREATE VIEW v AS TABLE t");
+        test_session s = open_session(0);
+        fill_with(s.batch, cases[n].sql, NOON, 2);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        test_query(other, test_format("BEGIN; %s", cases[n].lock));
+        CHECK_OK(pqb_seal(s.conn, s.batch));
+        AWAIT_SEEN("SELECT count(*) FROM pg_locks WHERE NOT granted", "1");
+        test_query(other, uses_view ? "ALTER TABLE t ADD b int" : BECOMES("timestamp"));
+        test_query(other, "COMMIT");
+        CHECK_OK(pqb_wait(s.conn, s.batch));
+        CHECK_STR(PQgetvalue(pqb_result(s.batch, 1), 0, 0), uses_view ? "1" : NOON ":00");
+        test_close(&s);
+        observe("SET client_min_messages = warning; DROP TABLE t CASCADE");
+    }
     PQfinish(other);
+}
+
+/* The check names a DELETE for the sake of its lock. */
+SCENARIO(the_check_needs_no_privilege_and_meets_no_rule)
+{
+    observe(TABLE_OF(
+        "date") "; CREATE RULE r AS ON DELETE TO t DO ALSO NOTIFY gone;"
+                "GRANT USAGE ON SCHEMA public TO pg_monitor; GRANT INSERT ON t TO pg_monitor");
+    test_session s = open_session(0);
+    if (getenv("PQB_TEST_POOLER_NO") == NULL)
+        test_query(s.pg, "SET ROLE pg_monitor");
+    fill_with(s.batch, STORE, NOON, 2);
+    for (int run = 0; run < 3; run++)
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), 0);
+    CHECK_SEEN("SELECT count(*) FROM t", "6");
     test_close(&s);
 }
 
@@ -217,6 +263,7 @@ SCENARIO(harmless_changes_cost_nothing)
 {
     static const char *const statements[] = {
         "INSERT INTO t VALUES (1, $1, 'x')",
+        "INSERT INTO t SELECT 1, $1 WHERE true",
         "INSERT INTO t AS t VALUES (1, $1) ON CONFLICT DO NOTHING",
         "UPDATE ONLY t SET b = 'y' WHERE a < $1 RETURNING k",
         "DELETE FROM t USING t AS u WHERE t.a = $1 AND u.b IS DISTINCT FROM t.b",

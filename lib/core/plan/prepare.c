@@ -151,21 +151,23 @@ static bool needs_check_on_primary(const pqbi_plan *plan, const pqbi_form *form)
            (plan->on_primary || (form->what.access & PQBI_SQL_WRITES));
 }
 
+/* The check is described and never run. Pgpool-II may send the EXPLAIN of a query to a standby. */
 static void prepare_check(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
-                          pqbi_cached *entry, pqbi_buffer *sql)
+                          pqbi_cached *entry, const char *query)
 {
     const bool on_primary = needs_check_on_primary(plan, form);
-    if (on_primary)
-        pqbi_buffer_text(sql, " FOR UPDATE OF p");
+    pqbi_buffer sql = {0};
 
-    pqbi_cached *const check = sql->failed
+    pqbi_buffer_format(&sql, "EXPLAIN %s%s", on_primary ? "CREATE TABLE pqb_none AS " : "", query);
+    pqbi_cached *const check = sql.failed
                                    ? NULL
                                    : pqbi_cache_admit_check(&plan->planner->session->cache, entry,
-                                                            sql->length * WEIGHT_OF_A_BYTE);
+                                                            sql.length * WEIGHT_OF_A_BYTE);
     if (check != NULL) {
         check->is_on_primary = on_primary;
-        send_parse(plan, step, check, (pqbi_request){.sql = sql->bytes});
+        send_parse(plan, step, check, (pqbi_request){.sql = sql.bytes});
     }
+    pqbi_buffer_free(&sql);
 }
 
 static bool infers_types(const pqbi_form *form)
@@ -241,8 +243,8 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
         const pqbi_step describe = step_before(step, PQBI_DO_DESCRIBE, PQBI_FOR_TYPES, entry);
         pqbi_send(plan, &describe);
     }
-    if (entry != NULL && entry->state == PQBI_LIVE && check.length > 0)
-        prepare_check(plan, step, form, entry, &check);
+    if (entry != NULL && entry->state == PQBI_LIVE && check.length > 0 && !check.failed)
+        prepare_check(plan, step, form, entry, check.bytes);
     pqbi_buffer_free(&check);
     return entry;
 }
