@@ -13,6 +13,6 @@ my $cluster = PQBatch::Cluster->new;
 run_scenarios('t/unit/answers', cluster => $cluster);
 run_scenarios("t/unit/$_", cluster => $cluster, transport => 'unix') for qw(tokens classes);
 run_scenarios("t/unit/$_", cluster => $cluster) for qw(splitting order);
-run_scenarios("t/unit/$_") for qw(planner triggers);
+run_scenarios("t/unit/$_") for qw(planner shapes triggers);
 
 done_testing();

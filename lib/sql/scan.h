@@ -18,7 +18,7 @@ typedef enum {
     PQBI_TOKEN_STRING,      /* any string, with its prefix, quotes and continuations */
     PQBI_TOKEN_NUMBER,
     PQBI_TOKEN_PARAMETER,   /* $n */
-    PQBI_TOKEN_OPERATOR,    /* + = <> || and their kin */
+    PQBI_TOKEN_OPERATOR,    /* + = <> || and the like */
     PQBI_TOKEN_PUNCTUATION, /* ( ) [ ] , ; . : :: .. := => */
     PQBI_TOKEN_BAD          /* unterminated, or read differently by some supported server */
 } pqbi_token_kind;
