@@ -134,3 +134,15 @@ bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query)
         shape->condition = pqbi_span_take_clause(&rest);
     return true;
 }
+
+pqbi_span pqbi_first_row(const pqbi_shape *write)
+{
+    pqbi_span rows = write->query;
+    pqbi_span row = write->values;
+
+    if (pqbi_span_take(&rows, "values"))
+        (void)pqbi_span_take_group(&rows, &row);
+    else if (!pqbi_has_set_operation(rows) && pqbi_span_take(&rows, "select"))
+        row = pqbi_span_take_clause(&rows);
+    return row;
+}

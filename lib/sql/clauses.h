@@ -15,4 +15,7 @@ bool pqbi_read_write(pqbi_shape *shape, pqbi_span statement);
 /* False unless the query's first FROM holds one table and nothing else. */
 bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query);
 
+/* The items of an INSERT's first row, or its select list. Empty if the text does not show them. */
+pqbi_span pqbi_first_row(const pqbi_shape *write);
+
 #endif

@@ -1,7 +1,7 @@
 #include "sql/outline.h"
 
 #include "sql/clauses.h"
-#include "sql/tokens.h"
+#include "sql/from.h"
 #include "sql/words.h"
 
 #include <stdlib.h>
@@ -113,8 +113,6 @@ static bool has_empty_list(pqbi_span all)
 bool pqbi_outline_parse(pqbi_outline *outline, const char *sql, size_t value_count,
                         pqbi_dialect dialect)
 {
-    static const char *const queries[] = {"select", "values", "table", "(", NULL};
-
     *outline = (pqbi_outline){.kind = PQBI_OUTLINE_NONE};
     const pqbi_tokens_status status =
         pqbi_read_tokens(sql, dialect, PQBI_MAX_TOKENS, &outline->tokens, &outline->all);
@@ -128,8 +126,10 @@ bool pqbi_outline_parse(pqbi_outline *outline, const char *sql, size_t value_cou
         pqbi_span_is_empty(outline->main))
         return true;
     outline->with = (pqbi_span){outline->all.first, outline->main.first};
-    outline->kind = pqbi_is_any_keyword(outline->main.first, queries) ? read_query(outline)
-                                                                      : read_write(outline);
+    outline->kind =
+        pqbi_starts_query(outline->main.first) || pqbi_token_is(*outline->main.first, "(")
+            ? read_query(outline)
+            : read_write(outline);
     return true;
 }
 
@@ -138,36 +138,26 @@ void pqbi_outline_free(pqbi_outline *outline)
     free(outline->tokens);
 }
 
-/* The parameter that an item of the row consists of, with or without a cast; or NULL. */
-static const pqbi_token *next_whole_item(pqbi_span *row)
+/* True if an item of the row is this token, or else this parameter, with or without a cast. */
+static bool has_whole_item(pqbi_span row, const pqbi_token *token, size_t parameter)
 {
-    for (pqbi_span item; pqbi_span_next_item(row, &item);) {
+    for (pqbi_span item; pqbi_span_next_item(&row, &item);) {
         const size_t length = pqbi_span_length(item);
         if ((length == 1 || (length == 3 && pqbi_token_is(item.first[1], "::"))) &&
-            item.first->kind == PQBI_TOKEN_PARAMETER)
-            return item.first;
+            (token != NULL ? item.first == token : pqbi_parameter_index(item.first) == parameter))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 bool pqbi_outline_is_whole_item(const pqbi_outline *outline, const pqbi_token *parameter)
 {
-    pqbi_span row = outline->row;
-
-    for (const pqbi_token *item; (item = next_whole_item(&row)) != NULL;)
-        if (item == parameter)
-            return true;
-    return false;
+    return has_whole_item(outline->row, parameter, 0);
 }
 
 bool pqbi_outline_always_reads(const pqbi_outline *outline, size_t parameter)
 {
-    pqbi_span row = outline->row;
-
-    for (const pqbi_token *item; (item = next_whole_item(&row)) != NULL;)
-        if (pqbi_parameter_index(item) == parameter)
-            return true;
-    return false;
+    return has_whole_item(outline->row, NULL, parameter);
 }
 
 static bool is_plain_suffix(pqbi_span suffix)

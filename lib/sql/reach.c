@@ -1,44 +1,18 @@
 #include "sql/reach.h"
 
+#include "sql/chars.h"
 #include "sql/reader.h"
-
-#include <string.h>
-
-/* Keywords, types with a length, and built-in functions that know nothing of the session. */
-static const char harmless_before_parenthesis[] =
-    "all and any array as between by case cast conflict cube distinct else except exists filter "
-    "from group grouping having ilike in intersect join lateral like limit materialized not offset "
-    "on or over returning rollup row select set sets some then union using values when where zone "
-    "bit char character decimal interval numeric time timestamp timestamptz varchar varying "
-    "array_agg avg bool_and bool_or count dense_rank every first_value json_agg json_object_agg "
-    "jsonb_agg jsonb_object_agg lag last_value lead max min rank row_number string_agg sum "
-    "abs ceil coalesce floor greatest least mod nullif power random round sign sqrt trunc "
-    "btrim char_length concat concat_ws decode encode format left length lower lpad ltrim md5 "
-    "octet_length position regexp_replace repeat replace right rpad rtrim sha256 split_part "
-    "starts_with strpos substr substring to_char trim upper "
-    "age clock_timestamp date date_part date_trunc extract make_interval now timezone to_date "
-    "to_timestamp gen_random_uuid nextval uuidv4 uuidv7 "
-    "array_append array_cat array_length array_position array_remove array_to_string cardinality "
-    "generate_series string_to_array unnest "
-    "json_build_array json_build_object jsonb_array_elements jsonb_array_length jsonb_build_array "
-    "jsonb_build_object jsonb_set row_to_json to_json to_jsonb "
-    "plainto_tsquery to_tsquery to_tsvector ts_rank websearch_to_tsquery ";
+#include "sql/span.h"
+#include "sql/words.h"
 
 static const char session_lock_functions[] =
     "pg_advisory_lock pg_advisory_lock_shared pg_try_advisory_lock pg_try_advisory_lock_shared ";
 
-/* Each word of the list is in lower case, and is followed by a space. */
 static bool is_one_of(const pqbi_reader *reader, const char *list)
 {
     char name[PQBI_NAME_SIZE];
-    if (!pqbi_token_name(reader->token, reader->rest.dialect, name))
-        return false;
-
-    const size_t length = strlen(name);
-    for (; *list != '\0'; list = strchr(list, ' ') + 1)
-        if (*list == *name && strncmp(list, name, length) == 0 && list[length] == ' ')
-            return true;
-    return false;
+    return pqbi_token_name(reader->token, reader->rest.dialect, name) &&
+           pqbi_is_listed(name, strlen(name), list);
 }
 
 static bool take_one_of(pqbi_reader *reader, const char *list)
@@ -101,9 +75,7 @@ static bool sets_locally(pqbi_reader reader)
 /* For a token with a parenthesis after it, at which arguments stands. */
 static pqbi_reach reach_of_call(const pqbi_reader *name, pqbi_token before, pqbi_reader arguments)
 {
-    const pqbi_token_kind kind = name->token.kind;
-
-    if (kind != PQBI_TOKEN_WORD && kind != PQBI_TOKEN_QUOTED_NAME)
+    if (!pqbi_token_is_name(&name->token))
         return PQBI_REACH_ROWS;
     if (is_one_of(name, "set_config "))
         return sets_locally(arguments) ? PQBI_REACH_TRANSACTION : PQBI_REACH_SETTING;
@@ -114,8 +86,8 @@ static pqbi_reach reach_of_call(const pqbi_reader *name, pqbi_token before, pqbi
     if (is_one_of(name, session_lock_functions))
         return PQBI_REACH_LOCK;
     /* After AS it is an alias with its columns, or a type with its length. */
-    return pqbi_token_is(before, "as") || (kind == PQBI_TOKEN_WORD && !pqbi_token_is(before, ".") &&
-                                           is_one_of(name, harmless_before_parenthesis))
+    return pqbi_token_is(before, "as") || (!pqbi_token_is(before, ".") &&
+                                           pqbi_word_kind_of(name->token) <= PQBI_WORD_VOLATILE)
                ? PQBI_REACH_ROWS
                : PQBI_REACH_TRANSACTION;
 }

@@ -83,22 +83,6 @@ static void add_read_tables(walk *w, pqbi_span span, pqbi_clause clause)
             add_table(w, (table){.name = name});
 }
 
-/* The first row of an INSERT. It is empty if the text does not show one. */
-static pqbi_span first_row(const pqbi_shape *write)
-{
-    pqbi_span rows = write->query;
-    pqbi_span row = write->values;
-
-    if (pqbi_span_take(&rows, "values")) {
-        (void)pqbi_span_take_group(&rows, &row);
-    } else if (!pqbi_has_set_operation(rows) && pqbi_span_take(&rows, "select")) {
-        row = (pqbi_span){rows.first, rows.first};
-        while (row.end != rows.end && !pqbi_starts_query_clause(row.end))
-            row.end = pqbi_token_step(row.end);
-    }
-    return row;
-}
-
 static size_t count_columns(walk *w, pqbi_span row)
 {
     size_t count = 0;
@@ -137,8 +121,8 @@ static void add_written_table(walk *w, pqbi_span statement)
         return;
     }
 
-    const pqbi_span row = first_row(&write);
-    const bool fills = write.verb == PQBI_VERB_INSERT && pqbi_span_is_empty(write.columns);
+    const pqbi_span row = pqbi_first_row(&write);
+    const bool fills = pqbi_shape_does(&write, PQBI_INSERTS) && pqbi_span_is_empty(write.columns);
     if (pqbi_span_has(write.columns, ".") || fills_fields(row, false) ||
         fills_fields(write.assignments, true))
         rely_on(w, PQBI_RELIES_ON_FUNCTIONS);

@@ -160,14 +160,10 @@ static bool read_write(parser *p, pqbi_span statement)
     pqbi_span rest = {shape.target.end, statement.end};
     pqbi_span query = shape.query;
     /* As in INSERT INTO log SELECT NEW.*, which has no FROM. */
-    if (pqbi_span_take(&query, "select")) {
+    if (pqbi_span_take(&query, "select"))
         rest.first = query.first;
-        shape.values = pqbi_span_take_clause(&query);
-    } else if (pqbi_span_take(&query, "values")) {
-        (void)pqbi_span_take_group(&query, &shape.values);
-    }
     source->writes[source->write_count++] = (pqbi_trigger_write){
-        shape.verb, shape.tables[0], shape.columns, shape.values, shape.assignments};
+        shape.verb, shape.tables[0], shape.columns, pqbi_first_row(&shape), shape.assignments};
     return reads_no_table(shape.columns) && reads_no_table(rest);
 }
 
