@@ -86,9 +86,8 @@ void pqbi_record_tidy(pqbi_records *records, pqbi_record *record)
 
 /* ---- Candidates and carriers ---- */
 
-static void drop_learnt_parts(pqbi_records *records, pqbi_record *record)
+static void drop_learnt_parts(pqbi_record *record)
 {
-    records->carrier_count -= record->carrier != NULL;
     pqbi_candidate_release(record->candidate);
     pqbi_carrier_free(record->carrier);
     record->candidate = NULL;
@@ -99,7 +98,7 @@ static void evict(pqbi_records *records)
 {
     pqbi_record *const record = record_at(records->learnt.previous);
 
-    drop_learnt_parts(records, record);
+    drop_learnt_parts(record);
     pqbi_list_remove(&record->node);
     records->learnt_count--;
     pqbi_record_tidy(records, record);
@@ -117,7 +116,7 @@ static pqbi_record *use(pqbi_records *records, const pqbi_form *form, pqbi_diale
     pqbi_list_insert_after(&records->learnt, &record->node);
     if (record->dialect.encoding != dialect.encoding ||
         record->dialect.standard_strings != dialect.standard_strings)
-        drop_learnt_parts(records, record);
+        drop_learnt_parts(record);
     record->dialect = dialect;
     return record;
 }
@@ -136,10 +135,8 @@ pqbi_carrier *pqbi_carrier_for(pqbi_records *records, const pqbi_form *form, pqb
 {
     pqbi_record *const record = use(records, form, dialect);
 
-    if (record != NULL && record->carrier == NULL) {
+    if (record != NULL && record->carrier == NULL)
         record->carrier = pqbi_carrier_new(&record->form, dialect);
-        records->carrier_count += record->carrier != NULL;
-    }
     return record != NULL ? record->carrier : NULL;
 }
 

@@ -26,7 +26,6 @@ typedef struct pqbi_records {
     size_t count;
     pqbi_list learnt; /* most recently used first */
     size_t learnt_count;
-    size_t carrier_count;
 } pqbi_records;
 
 void pqbi_records_init(pqbi_records *records);

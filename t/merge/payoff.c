@@ -30,7 +30,7 @@ SCENARIO(large_runs_merge_from_their_first_batch)
     thrift_close(&t);
 }
 
-SCENARIO(large_runs_share_one_wait_for_their_answers)
+SCENARIO(large_runs_wait_once_for_their_answers_and_samples)
 {
     observe(table);
     thrift t = thrift_open(0);
@@ -39,8 +39,7 @@ SCENARIO(large_runs_share_one_wait_for_their_answers)
     thrift_run(&t);
     CHECK_INT(t.merged, 6 * 600 - 2 * SAMPLE);
     CHECK_INT(t.questions, 3);
-    /* And one for each sample. */
-    CHECK_INT(t.waits, 2 + 2);
+    CHECK_INT(t.waits, 3 + 1);
     thrift_close(&t);
 }
 

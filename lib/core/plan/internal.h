@@ -57,8 +57,6 @@ typedef struct pqbi_merging {
     pqbi_position exact_end;    /* before this, a run has only one form */
     pqbi_position single_end;   /* statements before this go unmerged, for single_reason */
     pqbi_merge_reason single_reason;
-    pqbi_position
-        asked_end; /* the runs before this have had their chance to be asked about early */
     const pqbi_form *last_form; /* merged last in this transaction, or NULL */
     pqbi_sample sample;
     bool sets_timeout; /* a statement has changed statement_timeout */
@@ -303,8 +301,6 @@ void pqbi_send_statement(pqbi_plan *plan);
 
 /* asking.c */
 void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
-/* After the questions for the next statement's run, which had this offer. */
-void pqbi_ask_about_later_runs(pqbi_plan *plan, pqbi_offer offer);
 
 /* backoff.c. The plan stands at the first statement of a chunk that failed. */
 void pqbi_note_sent_chunk(pqbi_plan *plan);
@@ -317,7 +313,6 @@ bool pqbi_pay_for_wait(pqbi_plan *plan, size_t count);
 typedef struct pqbi_merge_decision {
     pqbi_merge_choice choice;
     pqbi_candidate *candidate;
-    pqbi_offer offer;
     pqbi_chunk chunk;
 } pqbi_merge_decision;
 

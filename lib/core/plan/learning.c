@@ -67,7 +67,7 @@ static bool is_worth_learning(const pqbi_plan *plan, pqbi_carrier *carrier)
 {
     if (carrier->first_seen_by == 0)
         carrier->first_seen_by = plan->sequence + 1;
-    return plan->planner->session->records.carrier_count <= LEARNT_AT_ONCE ||
+    return plan->planner->session->records.learnt_count <= LEARNT_AT_ONCE ||
            carrier->first_seen_by != plan->sequence + 1 ||
            pqbi_form_at(plan->batch, plan->next)->uses > 1;
 }

@@ -147,8 +147,7 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
     pqbi_merge_decision decision = {
         .candidate = pqbi_candidate_for(&session->records,
                                         plan->merging.is_mixed ? &plan->merging.wide_form : form,
-                                        plan->planner->dialect),
-        .offer = offer};
+                                        plan->planner->dialect)};
     if (decision.candidate == NULL)
         return singly(plan, plan->merging.run_end, PQBI_WHY_NO_MEMORY);
 
@@ -240,13 +239,8 @@ void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision)
                                   .count = 1,
                                   .candidate = decision->candidate}};
 
-    if (decision->choice == PQBI_MERGE_CHUNK) {
+    if (decision->choice == PQBI_MERGE_CHUNK)
         send_chunk(plan, &step, &decision->chunk);
-        return;
-    }
-    pqbi_send_questions(plan, decision->candidate);
-    /* The plan is about to wait for these answers, so those for later runs come at no charge. */
-    if (!pqbi_is_in_stretch(plan) &&
-        (plan->merging.single_end <= plan->next || pqbi_is_independent(plan->batch)))
-        pqbi_ask_about_later_runs(plan, decision->offer);
+    else
+        pqbi_send_questions(plan, decision->candidate);
 }

@@ -27,12 +27,12 @@ struct pqbi_candidate {
     bool is_doubted; /* by pqbi_candidate_doubt, since its last verdict */
 
     pqbi_timing timing;
-    bool awaits_sample;      /* its first has been sent */
-    unsigned untimed_chunks; /* in a row */
-    unsigned bad_rows;       /* failures of independent chunks since the last success */
-    pqbi_penalty asking;     /* for its questions; clear its pause to have the next series follow */
-    pqbi_penalty planning;   /* for chunks that were not prepared, and too short to repay that */
-    pqbi_penalty failing;    /* for errors */
+    bool awaits_sample;    /* its first has been sent */
+    unsigned chunks;       /* that could have been timed */
+    unsigned bad_rows;     /* failures of independent chunks since the last success */
+    pqbi_penalty asking;   /* for its questions; clear its pause to have the next series follow */
+    pqbi_penalty planning; /* for chunks that were not prepared, and too short to repay that */
+    pqbi_penalty failing;  /* for errors */
 };
 
 /* For one that is ready. A plain INSERT has no plan that could be a bad one. */
@@ -43,12 +43,6 @@ static inline bool pqbi_is_timed(const pqbi_candidate *candidate)
 }
 
 void pqbi_candidate_ask_again(pqbi_candidate *candidate);
-
-/* So many of its statements were sent unmerged. */
-void pqbi_note_unmerged(pqbi_merger *merger, pqbi_candidate *candidate, size_t count);
-
-/* Whether to put its questions now, for a run of this length. It is taken to be done. */
-bool pqbi_pay_for_questions(pqbi_merger *merger, pqbi_candidate *candidate, size_t length);
 
 /*
  * Acts on a doubt, or a change of PQB_OPT_MERGE_LEAST. repays: the run in hand pays for questions.

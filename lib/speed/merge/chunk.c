@@ -16,7 +16,7 @@ enum {
     CALM_CHUNKS = 8,
     /* Beside so many statements, a query that reads the clock costs little. */
     LONG_CHUNK = 256,
-    MOST_UNTIMED_CHUNKS = 15
+    TIMING_PERIOD = 16
 };
 
 /* ---- Which statements ---- */
@@ -228,7 +228,14 @@ static bool must_not_wait(const pqbi_facts *facts, const pqbi_recipe *recipe)
            table->defers_uniqueness;
 }
 
-static unsigned choose_limits(pqbi_candidate *candidate, size_t count)
+/* A further query costs a short chunk much of its gain, so few have one, until one is slow. */
+static bool times_all(pqbi_candidate *candidate, size_t count)
+{
+    return candidate->chunks++ % TIMING_PERIOD == TIMING_PERIOD - 1 || count >= LONG_CHUNK ||
+           candidate->timing.losses > 0;
+}
+
+static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed)
 {
     const pqbi_facts *const facts = &candidate->inquiry.facts;
     const pqbi_recipe *const recipe = &candidate->recipe;
@@ -236,14 +243,10 @@ static unsigned choose_limits(pqbi_candidate *candidate, size_t count)
 
     if (must_not_wait(facts, recipe))
         limits |= recipe->is_vouched_for ? PQBI_LIMIT_DEADLOCKS : PQBI_LIMIT_WAITS;
-    if (!pqbi_is_timed(candidate))
-        return limits;
-    /* Two more queries would cost a short chunk of lookups by a unique key much of its gain. */
-    if (limits == 0 && count < LONG_CHUNK && pqbi_has_one_plan(facts) &&
-        candidate->timing.losses == 0 && candidate->untimed_chunks++ < MOST_UNTIMED_CHUNKS)
-        return limits;
-    candidate->untimed_chunks = 0;
-    return limits | PQBI_LIMIT_TIME;
+    /* A lookup by a unique key has no other limits, and little room for a bad plan. */
+    if (pqbi_is_timed(candidate) && (is_all_timed || limits != 0 || !pqbi_has_one_plan(facts)))
+        limits |= PQBI_LIMIT_TIME;
+    return limits;
 }
 
 static pqbi_chunk_request opening_request(pqbi_workspace *workspace, unsigned limits,
@@ -290,7 +293,8 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
 {
     pqbi_workspace *const workspace = &merger->workspace;
     const pqbi_recipe *const recipe = &candidate->recipe;
-    const unsigned limits = choose_limits(candidate, schedule->count);
+    const bool is_all_timed = pqbi_is_timed(candidate) && times_all(candidate, schedule->count);
+    const unsigned limits = choose_limits(candidate, is_all_timed);
     const bool is_quick = recipe->quick_guard.has_stamp;
     const pqbi_request quick = quick_guard_request(workspace, &recipe->quick_guard);
     const pqbi_request guard = is_quick ? quick : (pqbi_request){.sql = recipe->guard_sql.bytes};
@@ -314,10 +318,11 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
                  : schedule->round_count;
     if (limits != 0)
         requests[count++] = (pqbi_chunk_request){
-            PQBI_CHUNK_LIMITS, {.sql = workspace->closing_sql.bytes, .result_format = 1}};
+            (limits & PQBI_LIMIT_TIME) && !is_all_timed ? PQBI_CHUNK_END_TIMING : PQBI_CHUNK_LIMITS,
+            {.sql = workspace->closing_sql.bytes, .result_format = 1}};
     requests[count++] =
         (pqbi_chunk_request){is_quick ? PQBI_CHUNK_QUICK_GUARD : PQBI_CHUNK_GUARD, guard};
-    if (limits & PQBI_LIMIT_TIME)
+    if (is_all_timed)
         requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_END_TIMING,
                                                  {.sql = pqbi_bare_clock_sql, .result_format = 1}};
     if (wants_stamp(candidate))

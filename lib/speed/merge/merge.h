@@ -73,9 +73,6 @@ typedef struct pqbi_verdict {
 /* What to do next with a run. It is taken to be done. */
 pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer);
 
-/* Whether to put the questions now, for a run that is still to come. It is taken to be done. */
-bool pqbi_merger_asks_early(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer);
-
 /* A chunk of count statements was sent. planned: some request of it was not yet prepared. */
 void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned);
 
@@ -100,7 +97,7 @@ typedef enum {
     PQBI_CHUNK_EARLY_GUARD,  /* the guard, sent before any work when it is likely to fail */
     PQBI_CHUNK_LIMITS,       /* sets limits, or puts them back, and reads the clock: see limits.h */
     PQBI_CHUNK_START_TIMING, /* the same, where the chunk is timed */
-    PQBI_CHUNK_END_TIMING,   /* reads the clock after the guard */
+    PQBI_CHUNK_END_TIMING,   /* or one that only reads the clock, after the guard */
     PQBI_CHUNK_ONE_ROW_EACH, /* a merged statement in which every original affects one row */
     PQBI_CHUNK_POSITIONED_ROWS, /* one whose last column says which original each row is from */
     PQBI_CHUNK_DISCARDED_EACH,  /* as those two, with rows that are to be dropped as they come */

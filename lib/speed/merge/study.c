@@ -36,35 +36,6 @@ pqbi_facts *pqbi_candidate_facts(pqbi_candidate *candidate, bool forced)
     return &candidate->inquiry.facts;
 }
 
-static pqbi_verdict not_asked(pqbi_merge_reason why)
-{
-    return (pqbi_verdict){.choice = PQBI_MERGE_NOT, .why = why};
-}
-
-pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, size_t share,
-                               bool forced)
-{
-    pqbi_note_unmerged(merger, candidate, share);
-    if (candidate->state == PQBI_CANDIDATE_REFUSED) {
-        if (candidate->asking.pauses)
-            return not_asked(candidate->why);
-        pqbi_candidate_ask_again(candidate);
-    }
-    if (candidate->state != PQBI_CANDIDATE_UNASKED)
-        return not_asked(PQBI_WHY_BARRIER);
-    if (candidate->failing.pauses)
-        return not_asked(PQBI_WHY_BACKING_OFF);
-
-    /* The statements may turn out to keep their order, so no share repays the questions for sure.
-     */
-    const size_t length = share < PQBI_LARGE_RUN ? share : PQBI_LARGE_RUN;
-    if (!pqbi_pay_for_questions(merger, candidate, forced ? PQBI_HUGE_RUN : length))
-        return not_asked(PQBI_WHY_NOT_REPAID);
-    return (pqbi_verdict){.choice = PQBI_MERGE_ASK,
-                          .singles = forced || length == PQBI_LARGE_RUN ? 0 : share,
-                          .why = PQBI_WHY_LEARNING};
-}
-
 bool pqbi_candidate_may_merge(const pqbi_candidate *candidate)
 {
     return candidate->state != PQBI_CANDIDATE_REFUSED;

@@ -9,6 +9,11 @@ static pqbi_verdict singly(size_t count, pqbi_merge_reason why)
     return (pqbi_verdict){.choice = PQBI_MERGE_NOT, .singles = count, .why = why};
 }
 
+static size_t at_most(size_t count, size_t most)
+{
+    return count < most ? count : most;
+}
+
 static bool is_forced(pqbi_offer offer)
 {
     return offer.least > 0;
@@ -62,7 +67,7 @@ static pqbi_merge_reason judge_length(const pqbi_candidate *candidate, pqbi_offe
     return offer.length < 2 * (size_t)PQBI_CHUNK_COST ? PQBI_WHY_SHORT_RUN : PQBI_WHY_COSTLY_CHUNK;
 }
 
-void pqbi_note_unmerged(pqbi_merger *merger, pqbi_candidate *candidate, size_t count)
+static void note_unmerged(pqbi_merger *merger, pqbi_candidate *candidate, size_t count)
 {
     pqbi_forgive(&merger->learning, count);
     pqbi_forgive(&candidate->asking, count);
@@ -71,41 +76,49 @@ void pqbi_note_unmerged(pqbi_merger *merger, pqbi_candidate *candidate, size_t c
     pqbi_forgive(&candidate->timing.penalty, count);
 }
 
-bool pqbi_pay_for_questions(pqbi_merger *merger, pqbi_candidate *candidate, size_t length)
+/* Whether a run of this length is likely to repay the questions. */
+static bool repays_questions(const pqbi_merger *merger, const pqbi_candidate *candidate,
+                             size_t length)
 {
-    const bool is_large = length >= PQBI_LARGE_RUN;
     /* To stop half way would waste the first series. */
-    const bool can_afford =
-        candidate->inquiry.follow_ups > 0 ||
-        (is_large ? merger->learning.statements < PQBI_PENALTY_FACTOR * PQBI_LEARNING_TOLERANCE
-                  : !merger->learning.pauses);
+    const bool has_begun = candidate->inquiry.follow_ups > 0;
 
-    if (length < PQBI_HUGE_RUN && (!can_afford || (candidate->asking.pauses && !is_large)))
-        return false;
+    if (length < PQBI_LARGE_RUN)
+        return !candidate->asking.pauses && (has_begun || !merger->learning.pauses);
+    return length >= PQBI_HUGE_RUN || has_begun ||
+           merger->learning.statements < PQBI_PENALTY_FACTOR * PQBI_LEARNING_TOLERANCE;
+}
+
+/* Only a run that would gain enough waits for the answers. Others go on behind the questions. */
+static pqbi_verdict ask(pqbi_merger *merger, pqbi_candidate *candidate, size_t length)
+{
     pqbi_penalise(&merger->learning, PQBI_QUESTIONS_COST, PQBI_LEARNING_TOLERANCE);
     pqbi_penalise(&candidate->asking, PQBI_QUESTIONS_COST, 0);
-    return true;
+    return (pqbi_verdict){.choice = PQBI_MERGE_ASK,
+                          .singles = length < PQBI_LARGE_RUN ? length : 0,
+                          .why = PQBI_WHY_LEARNING};
 }
 
-/* Only a run that would gain enough waits for the answers. Others go behind them, as a sample. */
-static pqbi_verdict ask(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer)
+/* The first sample shares the questions' round trip: a short run behind them, or part of a large
+ * one in front. */
+static pqbi_verdict learn(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer)
 {
-    const size_t length = is_forced(offer) ? PQBI_HUGE_RUN : offer.length;
-    pqbi_verdict verdict = {.choice = PQBI_MERGE_ASK, .why = PQBI_WHY_LEARNING};
+    const bool is_sampled = candidate->awaits_sample || pqbi_has_sample(&candidate->timing);
+    const size_t length =
+        is_forced(offer) ? PQBI_HUGE_RUN : offer.length + (is_sampled ? SAMPLE_LENGTH : 0);
 
-    if (!pqbi_pay_for_questions(merger, candidate, length))
+    if (!repays_questions(merger, candidate, length))
         return singly(offer.length, PQBI_WHY_NOT_REPAID);
-    if (length < PQBI_LARGE_RUN) {
-        verdict.singles = length;
-        verdict.is_sample = pqbi_shape_does(&candidate->inquiry.shape, PQBI_SEARCHES) &&
-                            pqbi_take_sample(&candidate->timing);
-    }
-    return verdict;
-}
 
-static size_t at_most(size_t count, size_t most)
-{
-    return count < most ? count : most;
+    const bool samples = !is_forced(offer) && candidate->inquiry.shape.verb != PQBI_VERB_INSERT &&
+                         !is_sampled && pqbi_take_sample(&candidate->timing);
+    candidate->awaits_sample = samples && length >= PQBI_LARGE_RUN;
+
+    pqbi_verdict verdict = candidate->awaits_sample ? singly(SAMPLE_LENGTH, PQBI_WHY_TIMING)
+                                                    : ask(merger, candidate, length);
+    verdict.singles = at_most(verdict.singles, offer.length);
+    verdict.is_sample = samples;
+    return verdict;
 }
 
 /* A chunk, if the statement's timing allows one. */
@@ -160,7 +173,7 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
     if (!offer.can_be_undone)
         return singly(offer.length, PQBI_WHY_SAVEPOINT_LIMIT);
     if (candidate->state != PQBI_CANDIDATE_READY)
-        return ask(merger, candidate, offer);
+        return learn(merger, candidate, offer);
     if (offer.is_independent && candidate->recipe.why_not_shared != PQBI_WHY_NONE)
         return singly(offer.length, candidate->recipe.why_not_shared);
 
@@ -185,15 +198,29 @@ pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate,
 {
     const pqbi_verdict verdict = decide(merger, candidate, offer);
 
-    pqbi_note_unmerged(merger, candidate, verdict.singles);
+    note_unmerged(merger, candidate, verdict.singles);
     return verdict;
 }
 
-bool pqbi_merger_asks_early(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_offer offer)
+pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, size_t share,
+                               bool forced)
 {
-    pqbi_candidate_refresh(candidate, is_forced(offer), offer.length >= PQBI_HUGE_RUN);
-    return candidate->state == PQBI_CANDIDATE_UNASKED &&
-           decide(merger, candidate, offer).choice == PQBI_MERGE_ASK;
+    /* The statements may turn out to keep their order, so no share repays the questions for sure.
+     */
+    const size_t length = forced ? PQBI_HUGE_RUN : at_most(share, PQBI_LARGE_RUN);
+
+    note_unmerged(merger, candidate, share);
+    if (candidate->state == PQBI_CANDIDATE_REFUSED) {
+        if (candidate->asking.pauses)
+            return singly(0, candidate->why);
+        pqbi_candidate_ask_again(candidate);
+    }
+    if (candidate->state != PQBI_CANDIDATE_UNASKED)
+        return singly(0, PQBI_WHY_BARRIER);
+    if (candidate->failing.pauses)
+        return singly(0, PQBI_WHY_BACKING_OFF);
+    return repays_questions(merger, candidate, length) ? ask(merger, candidate, length)
+                                                       : singly(0, PQBI_WHY_NOT_REPAID);
 }
 
 void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned)
