@@ -142,15 +142,22 @@ typedef struct field {
               pqbi_calls: read_calls)}
 /* clang-format on */
 
-static const field statement_fields[] = {
-    FIELD(pqbi_statement_facts, is_replica),
-    FIELD(pqbi_statement_facts, same_encoding),
-    FIELD(pqbi_statement_facts, array_nulls),
-    FIELD(pqbi_statement_facts, may_guard_quickly),
-    FIELD(pqbi_statement_facts, fresh_snapshots),
-    FIELD(pqbi_statement_facts, has_citus),
-    FIELD(pqbi_statement_facts, session_literal),
-    FIELD(pqbi_statement_facts, operators_and_casts_literal),
+static const field session_fields[] = {
+    FIELD(pqbi_session_facts, is_replica),
+    FIELD(pqbi_session_facts, same_encoding),
+    FIELD(pqbi_session_facts, array_nulls),
+    FIELD(pqbi_session_facts, fresh_snapshots),
+    FIELD(pqbi_session_facts, names_type),
+    FIELD(pqbi_session_facts, tables),
+    FIELD(pqbi_session_facts, role_name),
+    FIELD(pqbi_session_facts, session_literal),
+    {0},
+};
+
+static const field database_fields[] = {
+    FIELD(pqbi_database_facts, has_citus),
+    FIELD(pqbi_database_facts, may_guard_quickly),
+    FIELD(pqbi_database_facts, operators_and_casts_literal),
     {0},
 };
 
@@ -236,7 +243,7 @@ static const field table_fields[] = {
     FIELD(pqbi_table, has_rules),
     FIELD(pqbi_table, has_checks),
     FIELD(pqbi_table, may_have_triggers),
-    FIELD(pqbi_table, may_select),
+    FIELD(pqbi_table, may_select_all),
     FIELD(pqbi_table, trigger_events),
     FIELD(pqbi_table, refers_to_itself),
     FIELD(pqbi_table, is_referred_to),
@@ -262,7 +269,7 @@ static const field column_fields[] = {
     FIELD(pqbi_column, number),
     FIELD(pqbi_column, type),
     FIELD(pqbi_column, default_calls),
-    FIELD(pqbi_column, default_source),
+    FIELD(pqbi_column, default_sequence),
     FIELD(pqbi_column, is_generated),
     FIELD(pqbi_column, is_deterministic),
     FIELD(pqbi_column, is_unique),
@@ -308,35 +315,177 @@ static void *read_list(reader *r, const PGresult *answer, const field *fields, s
     return records;
 }
 
+/* ---- Simple tables: see simple.sql ---- */
+
+typedef struct simple_index {
+    pqbi_oids columns;
+    uint32_t key_count;
+    bool is_unique;
+    bool finds_equals;
+} simple_index;
+
+static const field simple_column_fields[] = {
+    FIELD(pqbi_column, name),
+    FIELD(pqbi_column, number),
+    FIELD(pqbi_column, type),
+    FIELD(pqbi_column, default_calls),
+    FIELD(pqbi_column, default_sequence),
+    FIELD(pqbi_column, keeps_value),
+    FIELD(pqbi_column, may_select),
+    FIELD(pqbi_column, may_insert),
+    {0},
+};
+
+static const field simple_index_fields[] = {
+    FIELD(simple_index, columns),
+    FIELD(simple_index, key_count),
+    FIELD(simple_index, is_unique),
+    FIELD(simple_index, finds_equals),
+    {0},
+};
+
+static const field combined_column_fields[] = {
+    FIELD(pqbi_table, has_checks),
+    FIELD(pqbi_table, is_complex),
+    FIELD(pqbi_table, members),
+    FIELD(pqbi_table, name_literal),
+    FIELD(pqbi_table, definition_literal),
+    FIELD(pqbi_table, is_temporary),
+    FIELD(pqbi_table, may_have_triggers),
+    FIELD(pqbi_table, may_select_all),
+    {0},
+};
+
+static const field combined_index_fields[] = {
+    FIELD(pqbi_table, is_complex),
+    FIELD(pqbi_table, indexes_literal),
+    {0},
+};
+
+static const field combined_trigger_fields[] = {
+    FIELD(pqbi_table, is_complex),
+    FIELD(pqbi_table, triggers_literal),
+    FIELD(pqbi_table, parents),
+    FIELD(pqbi_table, referring_columns),
+    FIELD(pqbi_table, referred_columns),
+    FIELD(pqbi_table, is_referred_to),
+    FIELD(pqbi_table, cascades_deletes),
+    FIELD(pqbi_table, defers_uniqueness),
+    FIELD(pqbi_table, defers_references),
+    FIELD(pqbi_table, has_own_triggers),
+    {0},
+};
+
+static const field combined_check_fields[] = {
+    FIELD(pqbi_table, is_complex),
+    FIELD(pqbi_table, checks_literal),
+    FIELD(pqbi_table, checked_columns),
+    {0},
+};
+
+/* Sets each flag that holds in any row, and reads each other member from all rows' texts. */
+static void combine_rows(reader *r, const PGresult *answer, const field *fields, pqbi_table *table)
+{
+    pqbi_buffer text = {0};
+
+    for (; fields->name != NULL && r->why == PQBI_WHY_NONE; fields++) {
+        const int column = PQfnumber(answer, fields->name);
+        void *const member = (char *)table + fields->offset;
+        /* Versions need no escapes, and the name has its quotes. */
+        const char *const quote =
+            fields->read == read_text && member != (void *)&table->name_literal ? "'" : "";
+
+        require(r, column >= 0 && PQfformat(answer, column) == 0);
+        pqbi_buffer_reset(&text);
+        pqbi_buffer_text(&text, quote);
+        for (int row = 0; r->why == PQBI_WHY_NONE && row < PQntuples(answer); row++) {
+            const char *const value = PQgetvalue(answer, row, column);
+            require(r, !PQgetisnull(answer, row, column));
+            if (fields->read == read_flag && strcmp(value, "f") != 0)
+                read_flag(r, value, member);
+            else if (fields->read != read_flag && *value != '\0')
+                pqbi_buffer_format(&text, "%s%s", text.length > strlen(quote) ? " " : "", value);
+        }
+        pqbi_buffer_text(&text, quote);
+        if (text.failed)
+            fail(r, PQBI_WHY_NO_MEMORY);
+        else if (fields->read != read_flag)
+            fields->read(r, text.bytes, member);
+    }
+    pqbi_buffer_free(&text);
+}
+
+static void read_simple_columns(reader *r, const PGresult *answer, pqbi_table *table)
+{
+    combine_rows(r, answer, combined_column_fields, table);
+    table->columns = read_list(r, answer, simple_column_fields, sizeof(pqbi_column));
+    /* A table with no columns gives no rows, as does a name that no table has. */
+    table->is_complex |= table->members.count != 1;
+    if (r->why != PQBI_WHY_NONE || table->is_complex)
+        return;
+    table->oid = table->root = table->members.oids[0];
+    table->is_ordinary = table->is_known_format = true;
+    for (int row = 0; row < PQntuples(answer); row++) {
+        pqbi_column column = table->columns[row];
+        /* A dropped column has no type. */
+        if (column.type == InvalidOid)
+            continue;
+        column.is_deterministic = true;
+        table->is_complex |= pqbi_find_common_type(column.type) == NULL;
+        table->columns[table->column_count++] = column;
+    }
+}
+
+static void read_simple_indexes(reader *r, const PGresult *answer, pqbi_table *table)
+{
+    enum { MOST_INDEXES = 60 };
+    const simple_index *const indexes = read_list(r, answer, simple_index_fields, sizeof *indexes);
+
+    combine_rows(r, answer, combined_index_fields, table);
+    table->is_complex |= PQntuples(answer) > MOST_INDEXES;
+    for (int row = 0; r->why == PQBI_WHY_NONE && !table->is_complex && row < PQntuples(answer);
+         row++) {
+        const simple_index *const found = &indexes[row];
+        const pqbi_oids keys = {found->columns.oids, found->key_count};
+        require(r, keys.count > 0 && keys.count <= found->columns.count);
+        for (size_t i = 0; r->why == PQBI_WHY_NONE && i < table->column_count; i++) {
+            pqbi_column *const column = &table->columns[i];
+            column->starts_index |= found->finds_equals && keys.oids[0] == column->number;
+            column->is_unique |= found->is_unique && pqbi_oids_have(found->columns, column->number);
+            if (found->is_unique && pqbi_oids_have(keys, column->number))
+                column->unique_indexes |= UINT64_C(1) << row;
+        }
+    }
+}
+
+/* The last of the four. */
+static void read_simple_checks(reader *r, const PGresult *answer, pqbi_table *table)
+{
+    combine_rows(r, answer, combined_check_fields, table);
+    for (size_t i = 0; r->why == PQBI_WHY_NONE && i < table->column_count; i++) {
+        pqbi_column *const column = &table->columns[i];
+        column->is_constrained = column->is_tested =
+            column->is_unique || pqbi_oids_have(table->checked_columns, column->number) ||
+            pqbi_oids_have(table->referring_columns, column->number);
+    }
+}
+
 /* ---- Answers ---- */
 
 static void read_description(reader *r, const PGresult *answer, pqbi_facts *facts)
 {
-    if (facts->answered.names == 0)
-        pqbi_facts_forget(facts);
-    if (answer != NULL && (size_t)PQnparams(answer) != facts->width) {
-        fail(r, PQBI_WHY_VALUE_TYPE);
-        return;
-    }
-    for (size_t i = 0; answer != NULL && i < facts->width; i++)
-        facts->parameter_types[i] = PQparamtype(answer, (int)i);
-
     const char **const names = allocate(r, (size_t)PQnfields(answer), sizeof *names);
     for (int i = 0; names != NULL && i < PQnfields(answer); i++)
         read_text(r, PQfname(answer, i), (void *)&names[i]);
     facts->result_names = names;
     facts->result_width = (size_t)PQnfields(answer);
 
-    pqbi_table *const tables = allocate(r, facts->dependencies.tables.count + 1, sizeof *tables);
-    for (size_t i = 0; tables != NULL && i < facts->answered.tables; i++)
-        tables[i] = facts->tables[i];
-    facts->tables = tables;
+    facts->tables = allocate(r, facts->dependencies.tables.count + 1, sizeof(pqbi_table));
     facts->table_count = facts->dependencies.tables.count;
 }
 
 static void read_triggers(reader *r, const PGresult *answer, pqbi_facts *facts)
 {
-    pqbi_forget_triggers(facts);
     facts->triggers = read_list(r, answer, trigger_fields, sizeof(pqbi_trigger));
     while (r->why == PQBI_WHY_NONE && facts->trigger_count < (size_t)PQntuples(answer)) {
         pqbi_trigger *const trigger = &facts->triggers[facts->trigger_count++];
@@ -346,18 +495,33 @@ static void read_triggers(reader *r, const PGresult *answer, pqbi_facts *facts)
     }
 }
 
-pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
+pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_topic topic, size_t table,
                                    const PGresult *answer)
 {
     reader r = {&facts->memory, PQBI_WHY_NONE};
     const size_t rows = (size_t)PQntuples(answer);
 
-    switch (question.topic) {
+    switch (topic) {
     case PQBI_ASK_DESCRIPTION:
         read_description(&r, answer, facts);
         break;
-    case PQBI_ASK_STATEMENT:
-        read_only_row(&r, answer, statement_fields, &facts->statement);
+    case PQBI_ASK_SESSION:
+        read_only_row(&r, answer, session_fields, &facts->session);
+        break;
+    case PQBI_ASK_DATABASE:
+        read_only_row(&r, answer, database_fields, &facts->database);
+        break;
+    case PQBI_ASK_SIMPLE_COLUMNS:
+        read_simple_columns(&r, answer, &facts->tables[table]);
+        break;
+    case PQBI_ASK_SIMPLE_INDEXES:
+        read_simple_indexes(&r, answer, &facts->tables[table]);
+        break;
+    case PQBI_ASK_SIMPLE_TRIGGERS:
+        combine_rows(&r, answer, combined_trigger_fields, &facts->tables[table]);
+        break;
+    case PQBI_ASK_SIMPLE_CHECKS:
+        read_simple_checks(&r, answer, &facts->tables[table]);
         break;
     case PQBI_ASK_OPERATORS:
         facts->operators = read_list(&r, answer, operator_fields, sizeof(pqbi_operator));
@@ -369,13 +533,13 @@ pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
         facts->type_count = rows;
         break;
     case PQBI_ASK_TABLE:
-        if (rows == 0)
+        if (rows == 0 && PQnfields(answer) > 0)
             break;
-        read_only_row(&r, answer, table_fields, &facts->tables[question.table]);
-        require(&r, facts->tables[question.table].members.count > 0);
+        read_only_row(&r, answer, table_fields, &facts->tables[table]);
+        require(&r, facts->tables[table].members.count > 0);
         break;
     case PQBI_ASK_QUERIES:
-        read_only_row(&r, answer, query_fields, &facts->tables[question.table].queries);
+        read_only_row(&r, answer, query_fields, &facts->tables[table].queries);
         break;
     case PQBI_ASK_TRIGGERS:
         read_triggers(&r, answer, facts);
@@ -388,11 +552,8 @@ pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_question question,
         facts->function_count = rows;
         break;
     case PQBI_ASK_COLUMNS:
-        facts->tables[question.table].columns =
-            read_list(&r, answer, column_fields, sizeof(pqbi_column));
-        facts->tables[question.table].column_count = rows;
-        break;
-    case PQBI_ASK_NOTHING:
+        facts->tables[table].columns = read_list(&r, answer, column_fields, sizeof(pqbi_column));
+        facts->tables[table].column_count = rows;
         break;
     }
     if (r.why != PQBI_WHY_NONE)

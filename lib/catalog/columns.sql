@@ -9,7 +9,7 @@ SELECT
              (SELECT d.adbin::text FROM pg_attrdef d WHERE d.adrelid = c.oid AND d.adnum = a.attnum),
              (SELECT t.typdefaultbin::text FROM pg_type t WHERE t.oid = a.atttypid)))
     END AS default_calls,
-    @default_source AS default_source,
+    @default_sequence AS default_sequence,
     -- Before PostgreSQL 16 a partition may generate a column that its parent does not.
     EXISTS (SELECT FROM pg_attribute b
             WHERE b.attrelid = ANY (tree.members) AND b.attname = a.attname

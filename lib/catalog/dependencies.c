@@ -19,6 +19,7 @@ void pqbi_dependencies_free(pqbi_dependencies *dependencies)
     pqbi_buffer_free(&dependencies->calls.bytes);
     pqbi_buffer_free(&dependencies->fields.bytes);
     pqbi_buffer_free(&dependencies->words.bytes);
+    pqbi_buffer_free(&dependencies->types.bytes);
     *dependencies = (pqbi_dependencies){0};
 }
 
@@ -66,7 +67,9 @@ static void use_table(walk *w, const char *spelling, unsigned use, bool with_col
         w->why = PQBI_WHY_MANY_TABLES;
         return;
     }
-    w->dependencies->extent.with_columns |= (uint32_t)with_columns << place;
+    /* The simple questions find a table only by a name as SQL has it. */
+    w->dependencies->complex |= (uint32_t)(strchr(".0123456789", spelling[0]) != NULL) << place;
+    w->dependencies->with_columns |= (uint32_t)with_columns << place;
     if (place < w->facts->table_count) {
         w->marked |= (use & ~w->facts->tables[place].uses) != 0;
         w->facts->tables[place].uses |= use;
@@ -84,7 +87,7 @@ static void follow_stored_queries(walk *w)
                                : !(table->uses & ~(unsigned)PQBI_USE_BY_TRIGGER) ||
                                      !pqbi_applies_policies(table))
                 continue;
-            w->dependencies->extent.with_queries |= UINT32_C(1) << i;
+            w->dependencies->with_queries |= UINT32_C(1) << i;
             for (size_t n = 0; n < table->reads.count && w->why == PQBI_WHY_NONE; n++) {
                 char spelling[SPELLING_SIZE];
                 (void)snprintf(spelling, sizeof spelling, "%u", table->reads.oids[n]);
@@ -96,16 +99,23 @@ static void follow_stored_queries(walk *w)
 
 /* ---- Texts ---- */
 
-static void follow_names(walk *w, pqbi_call_finder finder)
+/* A name before a dot is that of a schema or a table. */
+static void follow_words(pqbi_names *words, pqbi_call_finder finder)
 {
     char name[PQBI_NAME_SIZE];
 
     for (const pqbi_token *at = finder.rest.first; at != finder.rest.end; at++)
-        if (pqbi_token_name(*at, finder.dialect, name))
-            (void)pqbi_names_add(&w->dependencies->words, name);
+        if (!pqbi_token_is(at[1], ".") && !pqbi_names_table(&finder, at) &&
+            pqbi_token_name(*at, finder.dialect, name))
+            (void)pqbi_names_add(words, name);
+}
+
+static void follow_calls(walk *w, pqbi_call_finder finder)
+{
     for (pqbi_call call; pqbi_next_call(&finder, &call);)
-        (void)pqbi_names_add(call.is_field ? &w->dependencies->fields : &w->dependencies->calls,
-                             call.name);
+        if (!call.is_sign || pqbi_has_own_operators(w->facts))
+            (void)pqbi_names_add(call.is_field ? &w->dependencies->fields : &w->dependencies->calls,
+                                 call.name);
 }
 
 static void follow_statement(walk *w)
@@ -123,7 +133,14 @@ static void follow_statement(walk *w)
                                                                    : PQBI_USE_READ,
                       is_target);
     }
-    follow_names(w, pqbi_calls_in(shape, shape->all));
+    if (w->dependencies->own_tables == 0)
+        w->dependencies->own_tables = w->dependencies->tables.count;
+    /* Only the full questions tell which columns a constraint has. */
+    w->dependencies->complex |= !pqbi_span_is_empty(shape->arbiter_constraint);
+    follow_words(&w->dependencies->words, pqbi_calls_in(shape, shape->all));
+    if (w->facts->session.names_type)
+        follow_words(&w->dependencies->types, pqbi_calls_in(shape, shape->all));
+    follow_calls(w, pqbi_calls_in(shape, shape->all));
 }
 
 /* ---- Triggers ---- */
@@ -192,8 +209,9 @@ static void follow_source(walk *w, const pqbi_trigger *trigger)
 {
     pqbi_span tables[PQBI_MAX_WRITES];
 
-    follow_names(w, pqbi_calls_of_trigger(trigger, tables));
-    w->dependencies->extent.with_queries |= trigger->has_condition;
+    follow_words(&w->dependencies->types, pqbi_calls_of_trigger(trigger, tables));
+    follow_calls(w, pqbi_calls_of_trigger(trigger, tables));
+    w->dependencies->with_queries |= trigger->has_condition;
     for (size_t i = 0; i < trigger->source.write_count; i++) {
         char spelling[SPELLING_SIZE];
         if (spell_written(trigger, tables[i], spelling))
@@ -226,35 +244,49 @@ static void follow_triggers(walk *w)
 /* ---- The whole ---- */
 
 /* Every member only grows, and so this does with any of them. */
-static uint64_t total(pqbi_extent extent)
+static uint64_t total(const pqbi_dependencies *all)
 {
-    return (uint64_t)extent.tables + extent.names + extent.with_columns + extent.with_queries +
-           extent.with_triggers + extent.with_cascade;
+    return (uint64_t)all->tables.count + all->calls.count + all->fields.count + all->types.count +
+           all->with_columns + all->with_queries + all->with_triggers + all->with_cascade +
+           all->with_parameters;
+}
+
+static bool lacks_parameter_type(const pqbi_facts *facts)
+{
+    for (size_t i = 0; facts->tables != NULL && i < facts->width; i++)
+        if (facts->parameter_types[i] != InvalidOid &&
+            pqbi_find_type(facts, facts->parameter_types[i]) == NULL)
+            return true;
+    return false;
 }
 
 pqbi_merge_reason pqbi_follow_answers(pqbi_facts *facts, bool *grew)
 {
     pqbi_dependencies *const dependencies = &facts->dependencies;
-    const uint64_t before = total(dependencies->extent);
+    const uint64_t before = total(dependencies);
     walk w = {.facts = facts, .dependencies = dependencies, .why = PQBI_WHY_NONE};
 
     follow_statement(&w);
     if (facts->table_count > 0) {
         follow_triggers(&w);
         follow_stored_queries(&w);
-        dependencies->extent.with_triggers |=
+        dependencies->with_triggers |=
             facts->shape->verb != PQBI_VERB_SELECT && pqbi_target(facts)->trigger_events != 0;
-        dependencies->extent.with_cascade |=
+        dependencies->with_cascade |=
             facts->shape->verb == PQBI_VERB_DELETE && pqbi_target(facts)->cascades_deletes;
     }
-    dependencies->extent.tables = dependencies->tables.count;
-    dependencies->extent.names =
-        dependencies->calls.count + dependencies->fields.count + dependencies->words.count;
-    *grew = total(dependencies->extent) != before;
+    dependencies->with_parameters |= lacks_parameter_type(facts);
+    *grew = total(dependencies) != before;
     return dependencies->tables.bytes.failed || dependencies->calls.bytes.failed ||
-                   dependencies->fields.bytes.failed || dependencies->words.bytes.failed
+                   dependencies->fields.bytes.failed || dependencies->words.bytes.failed ||
+                   dependencies->types.bytes.failed
                ? PQBI_WHY_NO_MEMORY
                : w.why;
+}
+
+void pqbi_follow_statement(pqbi_facts *facts)
+{
+    follow_statement(&(walk){.facts = facts, .dependencies = &facts->dependencies});
 }
 
 pqbi_merge_reason pqbi_follow_text(pqbi_facts *facts)

@@ -8,6 +8,9 @@
 /* Drops the facts, and gives them the dependencies of the statement's text. */
 pqbi_merge_reason pqbi_follow_text(pqbi_facts *facts);
 
+/* Adds what its text leads to, given what is known of the session and the database. */
+void pqbi_follow_statement(pqbi_facts *facts);
+
 /*
  * After a series of answers: adds to the facts' dependencies, and marks the tables that are used
  * and the triggers that fire. Sets *grew if the facts do not cover all dependencies.

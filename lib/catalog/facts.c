@@ -4,15 +4,10 @@
 
 #include <string.h>
 
-void pqbi_forget_triggers(pqbi_facts *facts)
+void pqbi_facts_forget(pqbi_facts *facts)
 {
     while (facts->trigger_count > 0)
         pqbi_trigger_source_free(&facts->triggers[--facts->trigger_count].source);
-}
-
-void pqbi_facts_forget(pqbi_facts *facts)
-{
-    pqbi_forget_triggers(facts);
     pqbi_arena_free(&facts->memory);
     *facts = (pqbi_facts){.shape = facts->shape,
                           .width = facts->width,
@@ -69,6 +64,19 @@ bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others)
 
 /* ---- Functions ---- */
 
+/* The literal has the oids of the operators, a slash, and those of the casts. */
+bool pqbi_has_own_operators(const pqbi_facts *facts)
+{
+    const char *const lists = facts->database.operators_and_casts_literal;
+    return lists != NULL && strstr(lists, "'/") == NULL;
+}
+
+bool pqbi_has_own_casts(const pqbi_facts *facts)
+{
+    const char *const lists = facts->database.operators_and_casts_literal;
+    return lists != NULL && strstr(lists, "/'") == NULL;
+}
+
 static pqbi_effect effect_of_name(const pqbi_facts *facts, const char *name)
 {
     for (size_t i = 0; i < facts->function_count; i++)
@@ -92,9 +100,10 @@ pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_call_finder finde
     pqbi_effect effect = PQBI_EFFECT_NONE;
 
     for (pqbi_call call; pqbi_next_call(&finder, &call);)
-        effect |= may_read_server_setting(&call, finder.rest.first)
-                      ? PQBI_EFFECT_UNKNOWN
-                      : effect_of_name(facts, call.name);
+        if (!call.is_sign || pqbi_has_own_operators(facts))
+            effect |= may_read_server_setting(&call, finder.rest.first)
+                          ? PQBI_EFFECT_UNKNOWN
+                          : effect_of_name(facts, call.name);
     return effect;
 }
 
@@ -173,10 +182,9 @@ bool pqbi_takes_default(const pqbi_facts *facts, const pqbi_column *column)
 
     if (pqbi_span_is_empty(shape->query))
         return pqbi_span_is_empty(pqbi_column_value(facts, column));
-    for (const pqbi_token *at = shape->columns.first; at != shape->columns.end; at++)
-        if (pqbi_shape_names(shape, at, column->name))
-            return false;
-    return true;
+    /* Any of several rows may say DEFAULT. */
+    return pqbi_span_mentions(shape->query, "default") ||
+           !pqbi_span_has_name(shape->columns, shape->dialect, column->name);
 }
 
 bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column)
@@ -194,7 +202,7 @@ bool pqbi_always_draws(const pqbi_facts *facts)
     if (facts->shape->verb != PQBI_VERB_INSERT || !pqbi_span_is_empty(facts->shape->query))
         return false;
     for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].default_source > PQBI_SOURCE_UNKNOWN &&
+        if (table->columns[i].default_sequence > PQBI_ANY_SEQUENCE &&
             pqbi_takes_default(facts, &table->columns[i]))
             return true;
     return false;
@@ -244,12 +252,42 @@ bool pqbi_is_string_type(Oid type)
     return type == PQBI_OID_TEXT || type == PQBI_OID_VARCHAR;
 }
 
+#define TYPE(number, sql, letter, array)                                                           \
+    {                                                                                              \
+        number, "pg_catalog." sql, letter, array, .delimiter = ',', .is_known_format = true        \
+    }
+#define WITH_ARRAY(number, sql, array)                                                             \
+    TYPE(number, sql, PQBI_KIND_BASE, array), TYPE(array, "_" sql, PQBI_KIND_ARRAY, 0)
+
+/* The same in every database. Only a user's cast could add to this, and then they are asked about.
+ */
+static const pqbi_type common_types[] = {
+    WITH_ARRAY(16, "bool", 1000),        WITH_ARRAY(17, "bytea", 1001),
+    WITH_ARRAY(20, "int8", 1016),        WITH_ARRAY(21, "int2", 1005),
+    WITH_ARRAY(23, "int4", 1007),        WITH_ARRAY(25, "text", 1009),
+    WITH_ARRAY(114, "json", 199),        WITH_ARRAY(700, "float4", 1021),
+    WITH_ARRAY(701, "float8", 1022),     WITH_ARRAY(869, "inet", 1041),
+    WITH_ARRAY(1042, "bpchar", 1014),    WITH_ARRAY(1043, "varchar", 1015),
+    WITH_ARRAY(1082, "date", 1182),      WITH_ARRAY(1083, "time", 1183),
+    WITH_ARRAY(1114, "timestamp", 1115), WITH_ARRAY(1184, "timestamptz", 1185),
+    WITH_ARRAY(1186, "interval", 1187),  WITH_ARRAY(1700, "numeric", 1231),
+    WITH_ARRAY(2950, "uuid", 2951),      WITH_ARRAY(3802, "jsonb", 3807),
+};
+
+const pqbi_type *pqbi_find_common_type(Oid type)
+{
+    for (size_t i = 0; i < sizeof common_types / sizeof *common_types; i++)
+        if (common_types[i].oid == type)
+            return &common_types[i];
+    return NULL;
+}
+
 const pqbi_type *pqbi_find_type(const pqbi_facts *facts, Oid type)
 {
     for (size_t i = 0; i < facts->type_count; i++)
         if (facts->types[i].oid == type)
             return &facts->types[i];
-    return NULL;
+    return facts->type_count == 0 ? pqbi_find_common_type(type) : NULL;
 }
 
 char pqbi_type_kind(const pqbi_facts *facts, Oid type)

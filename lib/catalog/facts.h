@@ -54,15 +54,15 @@ typedef struct pqbi_named_calls {
     const char *namesakes_literal; /* the users' functions of that name */
 } pqbi_named_calls;
 
-/* A random UUID shows nothing of the order in which it was drawn, so it has no source. */
-enum { PQBI_SOURCE_NONE, PQBI_SOURCE_UNKNOWN };
+/* A random UUID shows nothing of the order in which it was drawn, so it counts as no sequence. */
+enum { PQBI_NO_SEQUENCE, PQBI_ANY_SEQUENCE };
 
 typedef struct pqbi_column {
     const char *name;
     uint32_t number; /* pg_attribute.attnum */
     Oid type;
     pqbi_calls default_calls;
-    Oid default_source;    /* if the default varies: the sequence that it draws from, or as above */
+    Oid default_sequence;  /* if the default varies: the sequence that it draws from, or as above */
     bool is_generated;     /* in any member */
     bool is_deterministic; /* its collation is, or it has none */
     bool is_unique;        /* a unique index or exclusion constraint reads it */
@@ -106,9 +106,11 @@ typedef struct pqbi_table {
     Oid root;                 /* of its tree of partitions, or itself */
     const char *name_literal; /* the statement's name for it, as an SQL string */
     pqbi_oids members;        /* it, and then its partitions */
-    const pqbi_column *columns; /* only of the target, and of those that triggers write */
+    pqbi_column *columns;     /* may be missing, unless it is written */
     size_t column_count;
 
+    bool is_complex; /* simple.sql cannot tell all of it; nothing below but the next is sure */
+    bool has_own_triggers;
     bool is_ordinary; /* no member is a view or a foreign table */
     bool is_view;
     bool is_partitioned;
@@ -121,7 +123,7 @@ typedef struct pqbi_table {
     bool has_rules;
     bool has_checks;
     bool may_have_triggers;
-    bool may_select; /* the current role, on the whole table */
+    bool may_select_all; /* the current role, on the whole table */
     bool refers_to_itself;
     bool is_referred_to;
     bool cascades_deletes;
@@ -140,6 +142,7 @@ typedef struct pqbi_table {
     pqbi_oids parents;           /* that its foreign keys refer to; for a partition, its root */
     pqbi_oids referring_columns; /* by number; a foreign key of one partition alone is left out */
     pqbi_oids referred_columns;
+    pqbi_oids checked_columns; /* only of a simple table */
 
     /* For the guard, as SQL strings. Each changes with that part, but not with VACUUM or TRUNCATE.
      */
@@ -221,38 +224,41 @@ typedef struct pqbi_operator {
     pqbi_oids right_accepts;
 } pqbi_operator;
 
-typedef struct pqbi_statement_facts {
+typedef struct pqbi_session_facts {
     bool is_replica;    /* by session_replication_role */
     bool same_encoding; /* the server does not convert what the client sends */
     bool array_nulls;
     bool fresh_snapshots; /* the questions were answered under READ COMMITTED */
+    bool names_type;      /* one of the statement's words is the name of a user's type */
+    pqbi_oids tables;     /* what its own names for tables stand for; 0 for none */
+    const char *role_name;
+    const char *session_literal; /* for the guard: the schemas searched, and the encoding */
+} pqbi_session_facts;
+
+typedef struct pqbi_database_facts {
     bool has_citus;
     bool may_guard_quickly; /* the role may call the function that the quick guard needs */
     const char *operators_and_casts_literal; /* for the guard, as an SQL string */
-    const char *session_literal; /* for the guard: the schemas searched, and the encoding */
-} pqbi_statement_facts;
-
-/* How much a series of questions asks. It only ever grows. */
-typedef struct pqbi_extent {
-    size_t tables;
-    size_t names;          /* all the others */
-    uint32_t with_columns; /* a bit for each table */
-    uint32_t with_queries;
-    bool with_triggers;
-    bool with_cascade;
-} pqbi_extent;
+} pqbi_database_facts;
 
 /*
- * What the questions ask about. Answers lead to more: from a view to its tables, and from a trigger
- * to the functions that it calls. Another series then asks about those.
+ * What the questions ask about. It only ever grows, as answers lead to more: from a view to its
+ * tables, and from a trigger to the functions that it calls.
  */
 typedef struct pqbi_dependencies {
     /* Each as SQL has it, or an oid, or a name with its schema after a dot: see fragments.sql. */
     pqbi_names tables;
-    pqbi_names calls;  /* the names of functions, and the signs of operators */
+    size_t own_tables; /* the first so many, which the statement names itself */
+    pqbi_names calls;  /* the names of functions, and the signs of users' operators */
     pqbi_names fields; /* see pqbi_call */
-    pqbi_names words;  /* all names, since any may be a type's */
-    pqbi_extent extent;
+    pqbi_names words;  /* the statement's names that could be those of types */
+    pqbi_names types;  /* those of its triggers, and its own if one of them is */
+    uint32_t complex;  /* a bit for each table */
+    uint32_t with_columns;
+    uint32_t with_queries;
+    bool with_triggers;
+    bool with_cascade;
+    bool with_parameters; /* nothing else has led to one of their types */
 } pqbi_dependencies;
 
 typedef struct pqbi_facts {
@@ -263,15 +269,15 @@ typedef struct pqbi_facts {
     Oid *parameter_types;           /* as the server last described them */
     pqbi_dependencies dependencies; /* it frees them with pqbi_dependencies_free */
 
-    pqbi_extent answered; /* by earlier series, whose facts are kept */
     const char *const *result_names;
     size_t result_width;
-    pqbi_statement_facts statement;
+    pqbi_session_facts session;
+    pqbi_database_facts database;
     const pqbi_named_calls *functions; /* one for each of the dependencies' calls and fields */
     size_t function_count;
     const pqbi_operator *operators;
     size_t operator_count;
-    const pqbi_type *types; /* all that the statement may touch */
+    const pqbi_type *types; /* all that the statement may touch; none if those are all common */
     size_t type_count;
     pqbi_table *tables; /* one for each of the dependencies', and never none */
     size_t table_count;
@@ -285,7 +291,6 @@ typedef struct pqbi_facts {
 
 /* Drops what the server has told, and frees its memory. */
 void pqbi_facts_forget(pqbi_facts *facts);
-void pqbi_forget_triggers(pqbi_facts *facts);
 
 /* ---- Tables ---- */
 
@@ -308,6 +313,10 @@ bool pqbi_oids_have(pqbi_oids list, Oid oid);
 bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others);
 
 /* ---- Functions ---- */
+
+/* True if users have made any in the database. */
+bool pqbi_has_own_operators(const pqbi_facts *facts);
+bool pqbi_has_own_casts(const pqbi_facts *facts);
 
 /* What the finder's calls may do. */
 pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_call_finder finder);
@@ -362,6 +371,9 @@ static inline bool pqbi_is_updated(const pqbi_facts *facts, const pqbi_column *c
 
 bool pqbi_is_integer_type(Oid type);
 bool pqbi_is_string_type(Oid type); /* text or varchar */
+
+/* NULL for any but the commonest built-in types, and their arrays. */
+const pqbi_type *pqbi_find_common_type(Oid type);
 
 /* NULL if the facts do not list the type. */
 const pqbi_type *pqbi_find_type(const pqbi_facts *facts, Oid type);

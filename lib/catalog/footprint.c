@@ -19,27 +19,27 @@ static bool has_name(pqbi_span span, pqbi_dialect dialect, const char *const *na
 
 /* ---- Functions ---- */
 
-static void add_source(pqbi_footprint *footprint, Oid source)
+static void add_sequence(pqbi_footprint *footprint, Oid sequence)
 {
-    if (source == PQBI_SOURCE_NONE)
+    if (sequence == PQBI_NO_SEQUENCE)
         return;
-    if (footprint->source_count < PQBI_MOST_SOURCES)
-        footprint->sources[footprint->source_count++] = source;
+    if (footprint->sequence_count < PQBI_MOST_SEQUENCES)
+        footprint->sequences[footprint->sequence_count++] = sequence;
     else
-        footprint->sources[0] = PQBI_SOURCE_UNKNOWN;
+        footprint->sequences[0] = PQBI_ANY_SEQUENCE;
 }
 
-/* source is what the functions draw from, if they vary. */
-static bool add_effect(pqbi_footprint *footprint, pqbi_effect effect, Oid source)
+/* sequence is what the functions draw from, if they vary. */
+static bool add_effect(pqbi_footprint *footprint, pqbi_effect effect, Oid sequence)
 {
     if (effect & (PQBI_EFFECT_VARIES | PQBI_EFFECT_SEQUENCE))
-        add_source(footprint, source);
+        add_sequence(footprint, sequence);
     return effect < PQBI_EFFECT_READS;
 }
 
 static bool add_calls(pqbi_footprint *footprint, pqbi_calls calls)
 {
-    return add_effect(footprint, calls.effect, PQBI_SOURCE_UNKNOWN);
+    return add_effect(footprint, calls.effect, PQBI_ANY_SEQUENCE);
 }
 
 /* For the text of the statement, or of a trigger. */
@@ -53,8 +53,8 @@ static bool add_text(pqbi_footprint *footprint, const pqbi_facts *facts, pqbi_ca
 
     return !has_name(finder.rest, finder.dialect, traces) &&
            add_effect(footprint, pqbi_effect_of_calls(facts, finder),
-                      has_name(finder.rest, finder.dialect, ordered) ? PQBI_SOURCE_UNKNOWN
-                                                                     : PQBI_SOURCE_NONE);
+                      has_name(finder.rest, finder.dialect, ordered) ? PQBI_ANY_SEQUENCE
+                                                                     : PQBI_NO_SEQUENCE);
 }
 
 static bool add_types(pqbi_footprint *footprint, const pqbi_facts *facts)
@@ -136,7 +136,7 @@ static bool may_take_default(const pqbi_facts *facts, const write *made, const p
 
     if (made->verb == PQBI_VERB_INSERT &&
         (made->trigger != NULL || has_name(shape->overriding, shape->dialect, user) ||
-         has_name(shape->query, shape->dialect, keyword) || pqbi_takes_default(facts, column)))
+         pqbi_takes_default(facts, column)))
         return true;
     return has_name(made->assignments, shape->dialect, keyword) && updates(facts, made, column);
 }
@@ -169,7 +169,7 @@ static bool add_write(pqbi_footprint *footprint, const pqbi_facts *facts, const 
             acts |= if_updated;
         if (column->default_calls.effect != PQBI_EFFECT_NONE &&
             may_take_default(facts, made, column))
-            known &= add_effect(footprint, column->default_calls.effect, column->default_source);
+            known &= add_effect(footprint, column->default_calls.effect, column->default_sequence);
     }
     /* A foreign key may pass a changed key on. */
     known &= !(acts & PQBI_DROPS_PARENT);

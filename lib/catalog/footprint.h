@@ -5,7 +5,7 @@
 #include "batch/array.h"
 #include "catalog/sharing.h"
 
-enum { PQBI_MOST_KEYS = 8, PQBI_MOST_TOUCHES = 24, PQBI_MOST_SOURCES = 8 };
+enum { PQBI_MOST_KEYS = 8, PQBI_MOST_TOUCHES = 24, PQBI_MOST_SEQUENCES = 8 };
 
 /* What a statement may do to a table. */
 enum {
@@ -48,8 +48,9 @@ typedef struct pqbi_footprint {
     size_t touch_count;
     pqbi_key keys[PQBI_MOST_KEYS]; /* of the first touch, in the order of their columns */
     size_t key_count;
-    Oid sources[PQBI_MOST_SOURCES]; /* sequences, or PQBI_SOURCE_UNKNOWN for anything that varies */
-    size_t source_count;
+    Oid sequences[PQBI_MOST_SEQUENCES]; /* sequences, or PQBI_ANY_SEQUENCE for anything that varies
+                                         */
+    size_t sequence_count;
     bool always_draws;     /* from a sequence */
     bool has_locking_read; /* FOR UPDATE or the like */
 } pqbi_footprint;

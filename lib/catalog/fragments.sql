@@ -42,9 +42,12 @@ LATERAL (SELECT @versions_by(attnum), bool_and(xmax = '0')
          FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) AS attributes (versions, current)
 
 -- fragment: definition
+@definition_with(attributes.versions)
+
+-- fragment: definition_with(versions)
 -- Changes with the table's kind and its columns. pg_class.xmin would also change with TRUNCATE.
 concat_ws('/', c.oid, c.relkind, c.relhasrules, c.relrowsecurity, c.relhassubclass,
-          c.relispartition, attributes.versions)
+          c.relispartition, :versions)
 
 -- fragment: session
 -- The schemas are those that the role may use. The temporary one is left out, since no function or

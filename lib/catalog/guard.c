@@ -144,7 +144,7 @@ static void require_same_table(conditions *all, const pqbi_facts *facts, const p
     pqbi_buffer members = {0};
 
     add_member_operand(&members, table);
-    if (facts->statement.has_citus)
+    if (facts->database.has_citus)
         require(all, " AND NOT ", pqbi_is_distributed_sql,
                 PQBI_FILL({"tables", .sql = members.bytes}));
     /* A partition that is written could become one of a table that is read. */
@@ -179,7 +179,7 @@ static void require_same_triggers(conditions *all, const pqbi_facts *facts)
     for (size_t i = 0; i < facts->trigger_count; i++) {
         const pqbi_trigger *const trigger = &facts->triggers[i];
         if (trigger->depends_on_role)
-            require(all, facts->statement.is_replica ? " AND " : " AND NOT ", pqbi_is_replica_sql,
+            require(all, facts->session.is_replica ? " AND " : " AND NOT ", pqbi_is_replica_sql,
                     NULL);
         if (trigger->fires && trigger->voucher != InvalidOid)
             require_true(all, pqbi_is_vouched_for_sql,
@@ -224,14 +224,14 @@ static void require_no_table(conditions *all, const char *name)
 static void require_same_statement(conditions *all, const pqbi_facts *facts)
 {
     require_true(all, pqbi_same_array_nulls_sql,
-                 PQBI_FILL({"setting", .sql = facts->statement.array_nulls ? "'on'" : "'off'"}));
+                 PQBI_FILL({"setting", .sql = facts->session.array_nulls ? "'on'" : "'off'"}));
     if (facts->outlasts_changes)
         require_true(all, pqbi_same_session_sql,
-                     PQBI_FILL({"session", .sql = facts->statement.session_literal}));
-    if (!facts->statement.has_citus)
+                     PQBI_FILL({"session", .sql = facts->session.session_literal}));
+    if (!facts->database.has_citus)
         require_true(all, pqbi_no_citus_sql, NULL);
     require_true(all, pqbi_same_operators_and_casts_sql,
-                 PQBI_FILL({"list", .sql = facts->statement.operators_and_casts_literal}));
+                 PQBI_FILL({"list", .sql = facts->database.operators_and_casts_literal}));
     for (size_t i = 0; i < facts->function_count; i++) {
         const pqbi_named_calls *const named = &facts->functions[i];
         require_same_functions(all, named->calls);
@@ -266,13 +266,13 @@ static bool changes_show(const pqbi_facts *facts, const pqbi_table *table)
     if (table->is_view || pqbi_applies_policies(table) ||
         (table->is_partitioned && facts->shape->verb != PQBI_VERB_SELECT))
         return false;
-    return !(is_written(table) || facts->statement.has_citus) ||
+    return !(is_written(table) || facts->database.has_citus) ||
            !(table->may_have_triggers || table->is_partitioned);
 }
 
 bool pqbi_guard_needs_age(const pqbi_facts *facts)
 {
-    for (size_t i = 0; !facts->statement.fresh_snapshots && i < facts->table_count; i++)
+    for (size_t i = 0; !facts->session.fresh_snapshots && i < facts->table_count; i++)
         if (is_guarded(&facts->tables[i]) && !changes_show(facts, &facts->tables[i]))
             return true;
     return false;
@@ -327,7 +327,7 @@ static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, size_t n, cond
 
 void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts *facts)
 {
-    pqbi_quick_conditions quick = {.impossible = !facts->statement.may_guard_quickly};
+    pqbi_quick_conditions quick = {.impossible = !facts->database.may_guard_quickly};
     conditions all = {.quick = &quick};
     size_t columns = 0;
 

@@ -8,9 +8,11 @@
 enum {
     MAX_WIDTH = 1600, /* a select list can hold little more */
     /* More than a series has. */
-    QUESTION_NUMBERS = 128,
+    QUESTION_NUMBERS = 256,
+    /* Each series starts with the description and the session, whatever is known. */
+    OWN_QUESTIONS = 2,
     /* Each trigger, and each view within a view, takes one or two more series. */
-    MOST_FOLLOW_UPS = 8
+    MOST_FOLLOW_UPS = 12
 };
 
 static pqbi_merge_reason shape_reason(pqbi_shape_status status)
@@ -56,112 +58,237 @@ pqbi_merge_reason pqbi_inquiry_init(pqbi_inquiry *inquiry, const pqbi_form *form
         return PQBI_WHY_LARGE_VALUE;
 
     const pqbi_shape_status status = pqbi_shape_parse(&inquiry->shape, inquiry->sql, dialect);
-    inquiry->is_readable = status == PQBI_SHAPE_OK;
+    const pqbi_span columns = inquiry->shape.columns;
+    /* The facts know only of whole columns. */
+    inquiry->is_readable = inquiry->shape.is_read && pqbi_span_find(columns, ".") == columns.end;
     return shape_reason(status);
+}
+
+/* Frees all but the facts. */
+static void end_asking(pqbi_inquiry *inquiry)
+{
+    pqbi_survey *const survey = &inquiry->survey;
+
+    inquiry->first_question += QUESTION_NUMBERS;
+    inquiry->follow_ups = 0;
+    inquiry->is_asking = false;
+    pqbi_buffer_free(&inquiry->space.sql);
+    pqbi_buffer_free(&inquiry->session_question.key);
+    pqbi_answers_free(&survey->answers);
+    PQclear(survey->description);
+    PQclear(survey->session);
+    survey->description = survey->session = NULL;
 }
 
 void pqbi_inquiry_reset(pqbi_inquiry *inquiry)
 {
-    (void)pqbi_inquiry_start(inquiry);
-    pqbi_question_space_free(&inquiry->question);
+    end_asking(inquiry);
     pqbi_facts_forget(&inquiry->facts);
     pqbi_dependencies_free(&inquiry->facts.dependencies);
     inquiry->why = PQBI_WHY_NONE;
-    inquiry->follow_ups = 0;
-    inquiry->with_citus = false;
+}
+
+void pqbi_inquiry_refute(pqbi_inquiry *inquiry)
+{
+    pqbi_store *const store = inquiry->survey.store;
+
+    /* Facts from an earlier generation say nothing against this one. */
+    if (store != NULL && (inquiry->survey.answers.count > 0 ||
+                          inquiry->last_generation == pqbi_store_generation(store)))
+        pqbi_store_empty(store);
+    pqbi_inquiry_reset(inquiry);
 }
 
 void pqbi_inquiry_free(pqbi_inquiry *inquiry)
 {
     pqbi_inquiry_reset(inquiry);
+    pqbi_store_release(inquiry->survey.store);
     pqbi_shape_free(&inquiry->shape);
     free(inquiry->types);
     free(inquiry->sql);
 }
 
-unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry)
+/* ---- Questions ---- */
+
+static uint64_t generation_to_recall(const pqbi_inquiry *inquiry, pqbi_store *store)
 {
+    const uint64_t generation = store != NULL ? pqbi_store_generation(store) : 0;
+    return generation != inquiry->last_generation ? generation : 0;
+}
+
+bool pqbi_inquiry_is_cheap(pqbi_inquiry *inquiry, pqbi_store *store)
+{
+    const uint64_t generation = generation_to_recall(inquiry, store);
+    pqbi_facts *const facts = &inquiry->facts;
+    pqbi_buffer context = {0};
+
+    if (generation == 0 ||
+        (facts->dependencies.tables.count == 0 &&
+         (facts->shape->table_count == 0 || pqbi_follow_text(facts) != PQBI_WHY_NONE)))
+        return false;
+
+    pqbi_question question = pqbi_make_question(facts, PQBI_ASK_SIMPLE_COLUMNS, 0);
+    PGresult *const known = pqbi_store_recall(store, generation, &context, &question);
+    const bool is_known = known != NULL;
+    PQclear(known);
+    pqbi_buffer_free(&context);
+    pqbi_buffer_free(&question.key);
+    return is_known;
+}
+
+/* The question of a series that has this place, after its own; NULL if it has no more. */
+static pqbi_answer *asked_at(const pqbi_inquiry *inquiry, unsigned place)
+{
+    const pqbi_answers *const answers = &inquiry->survey.answers;
+
+    for (size_t i = 0; i < answers->count; i++)
+        if (answers->items[i].place == place)
+            return &answers->items[i];
+    return NULL;
+}
+
+/* Brings the facts up to date with the answers, and returns the length of the next series. */
+static unsigned plan_series(pqbi_inquiry *inquiry)
+{
+    pqbi_answers *const answers = &inquiry->survey.answers;
+    unsigned length = OWN_QUESTIONS;
+
+    inquiry->why = pqbi_survey_facts(&inquiry->survey, &inquiry->facts);
+    for (size_t i = 0; i < answers->count; i++)
+        answers->items[i].place = answers->items[i].result == NULL ? length++ : 0;
+    return length;
+}
+
+unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store)
+{
+    pqbi_survey *const survey = &inquiry->survey;
+
+    /* Of a series that was dropped, some answers are missing, and the others may have come late. */
+    if (inquiry->follow_ups == 0 || inquiry->is_asking || store != survey->store) {
+        pqbi_inquiry_reset(inquiry);
+        pqbi_store *const former = survey->store;
+        survey->store = pqbi_store_hold(store);
+        pqbi_store_release(former);
+        survey->generation = generation_to_recall(inquiry, store);
+        inquiry->length = plan_series(inquiry);
+        /* What the store's answers forbid counts only once the session is known to be theirs. */
+        if (inquiry->why != PQBI_WHY_NO_MEMORY && inquiry->facts.tables != NULL)
+            inquiry->why = PQBI_WHY_NONE;
+        if (inquiry->why == PQBI_WHY_NONE)
+            inquiry->session_question = pqbi_make_question(&inquiry->facts, PQBI_ASK_SESSION, 0);
+    }
+    inquiry->is_asking = true;
     inquiry->answered = 0;
     return inquiry->first_question += QUESTION_NUMBERS;
 }
 
 bool pqbi_inquiry_question(pqbi_inquiry *inquiry, unsigned n, pqbi_request *request, bool *describe)
 {
-    pqbi_facts *const facts = &inquiry->facts;
-    const pqbi_question question = pqbi_question_at(facts, n - inquiry->first_question);
+    const pqbi_facts *const facts = &inquiry->facts;
+    const unsigned place = n - inquiry->first_question;
 
     /* The description goes even after a failure, which its answer then reports. */
-    *describe = question.topic == PQBI_ASK_DESCRIPTION;
+    *describe = place == 0;
     if (*describe) {
-        if (inquiry->follow_ups == 0)
-            inquiry->why = pqbi_follow_text(facts);
         *request = (pqbi_request){
             .sql = inquiry->sql, .count = (int)facts->width, .types = facts->declared_types};
         return true;
     }
-    if (question.topic != PQBI_ASK_NOTHING && inquiry->why == PQBI_WHY_NONE) {
-        if (pqbi_write_question(&inquiry->question, question, facts, inquiry->with_citus, request))
-            return true;
+    if (!inquiry->is_asking || place >= inquiry->length || inquiry->why != PQBI_WHY_NONE)
+        return false;
+
+    const pqbi_question *const question =
+        place < OWN_QUESTIONS ? &inquiry->session_question : &asked_at(inquiry, place)->question;
+    if (question->key.failed || !pqbi_write_question(&inquiry->space, question, facts, request))
         inquiry->why = PQBI_WHY_NO_MEMORY;
-    }
-    pqbi_question_space_free(&inquiry->question);
-    return false;
+    return inquiry->why == PQBI_WHY_NONE;
 }
 
-static pqbi_progress fail(pqbi_inquiry *inquiry, pqbi_merge_reason why)
+/* ---- Answers ---- */
+
+static pqbi_merge_reason copy_into(PGresult **copy, const PGresult *answer)
 {
-    (void)pqbi_inquiry_start(inquiry);
-    inquiry->why = why;
-    return PQBI_INQUIRY_FAILED;
+    PQclear(*copy);
+    *copy = PQcopyResult(answer, PG_COPYRES_TUPLES);
+    return *copy != NULL || answer == NULL ? PQBI_WHY_NONE : PQBI_WHY_NO_MEMORY;
 }
 
-static bool lists_parameter_types(const pqbi_facts *facts)
-{
-    for (size_t i = 0; i < facts->width; i++)
-        if (facts->parameter_types[i] != InvalidOid &&
-            pqbi_find_type(facts, facts->parameter_types[i]) == NULL)
-            return false;
-    return true;
-}
-
-/*
- * The questions all leave before any answer comes, so they can lack three things: a parameter's
- * type that neither the tables nor the text led to, the knowledge that Citus's catalog is there,
- * and what the answers lead to.
- */
-static pqbi_progress conclude_series(pqbi_inquiry *inquiry)
+static pqbi_merge_reason take_answer(pqbi_inquiry *inquiry, unsigned place, const PGresult *answer)
 {
     pqbi_facts *const facts = &inquiry->facts;
-    const bool missed_citus = facts->statement.has_citus && !inquiry->with_citus;
-    const bool starts_over =
-        inquiry->follow_ups == 0 && (missed_citus || !lists_parameter_types(facts));
-    const pqbi_extent asked = facts->dependencies.extent;
-    bool grew = false;
-    const pqbi_merge_reason why = pqbi_follow_answers(facts, &grew);
+
+    if (place >= OWN_QUESTIONS)
+        return copy_into(&asked_at(inquiry, place)->result, answer);
+    if (place > 0)
+        return copy_into(&inquiry->survey.session, answer);
+    if (answer != NULL && (size_t)PQnparams(answer) != facts->width)
+        return PQBI_WHY_VALUE_TYPE;
+    for (size_t i = 0; answer != NULL && i < facts->width; i++)
+        facts->parameter_types[i] = PQparamtype(answer, (int)i);
+    return copy_into(&inquiry->survey.description, answer);
+}
+
+/* Answers from before this series count only if they were given in the same context. */
+static pqbi_merge_reason check_context(pqbi_inquiry *inquiry)
+{
+    pqbi_survey *const survey = &inquiry->survey;
+    const pqbi_session_facts *const session = &inquiry->facts.session;
+    pqbi_buffer context = {0};
+    const pqbi_merge_reason why =
+        pqbi_read_answer(&inquiry->facts, PQBI_ASK_SESSION, 0, survey->session);
 
     if (why != PQBI_WHY_NONE)
-        return fail(inquiry, why);
-    if (!grew && !starts_over)
-        return missed_citus ? fail(inquiry, PQBI_WHY_DISTRIBUTED) : PQBI_INQUIRY_DONE;
-    if (inquiry->follow_ups++ == MOST_FOLLOW_UPS)
-        return fail(inquiry, PQBI_WHY_MANY_TABLES);
-    facts->answered = starts_over ? (pqbi_extent){0} : asked;
-    inquiry->with_citus = facts->statement.has_citus;
-    return PQBI_INQUIRY_GOES_ON;
+        return why;
+    pqbi_buffer_format(&context, "%d%s%s", session->is_replica, session->session_literal,
+                       session->role_name);
+    if (context.failed || survey->answers.context.failed) {
+        pqbi_buffer_free(&context);
+        return PQBI_WHY_NO_MEMORY;
+    }
+    if (survey->answers.context.length > 0 &&
+        strcmp(context.bytes, survey->answers.context.bytes) != 0) {
+        pqbi_answers_free(&survey->answers);
+        pqbi_dependencies_free(&inquiry->facts.dependencies);
+    }
+    pqbi_buffer_free(&survey->answers.context);
+    survey->answers.context = context;
+    return PQBI_WHY_NONE;
+}
+
+static pqbi_progress conclude_series(pqbi_inquiry *inquiry)
+{
+    pqbi_survey *const survey = &inquiry->survey;
+
+    inquiry->why = check_context(inquiry);
+    if (inquiry->why != PQBI_WHY_NONE)
+        return PQBI_INQUIRY_FAILED;
+    inquiry->length = plan_series(inquiry);
+    if (inquiry->why == PQBI_WHY_NONE && inquiry->length > OWN_QUESTIONS) {
+        if (inquiry->follow_ups++ < MOST_FOLLOW_UPS)
+            return PQBI_INQUIRY_GOES_ON;
+        inquiry->why = PQBI_WHY_MANY_TABLES;
+    }
+    /* Answers that forbid merging are worth keeping too. */
+    if (survey->store != NULL && inquiry->length == OWN_QUESTIONS &&
+        inquiry->facts.tables != NULL && inquiry->why != PQBI_WHY_NO_MEMORY)
+        inquiry->last_generation = pqbi_store_keep(survey->store, &survey->answers);
+    return inquiry->why == PQBI_WHY_NONE ? PQBI_INQUIRY_DONE : PQBI_INQUIRY_FAILED;
 }
 
 pqbi_progress pqbi_inquiry_answer(pqbi_inquiry *inquiry, unsigned n, const PGresult *answer)
 {
-    pqbi_facts *const facts = &inquiry->facts;
-
     /* The questions may be dropped at any point, and only an unbroken series of answers counts. */
-    if (n - inquiry->first_question != inquiry->answered)
+    if (!inquiry->is_asking || n - inquiry->first_question != inquiry->answered)
         return PQBI_INQUIRY_WAITS;
     if (inquiry->why == PQBI_WHY_NONE)
-        inquiry->why = pqbi_read_answer(facts, pqbi_question_at(facts, inquiry->answered), answer);
-    if (inquiry->why != PQBI_WHY_NONE)
-        return fail(inquiry, inquiry->why);
-    return pqbi_question_at(facts, ++inquiry->answered).topic == PQBI_ASK_NOTHING
-               ? conclude_series(inquiry)
-               : PQBI_INQUIRY_WAITS;
+        inquiry->why = take_answer(inquiry, inquiry->answered++, answer);
+    if (inquiry->why == PQBI_WHY_NONE && inquiry->answered < inquiry->length)
+        return PQBI_INQUIRY_WAITS;
+
+    const pqbi_progress progress =
+        inquiry->why == PQBI_WHY_NONE ? conclude_series(inquiry) : PQBI_INQUIRY_FAILED;
+    inquiry->is_asking = false;
+    if (progress != PQBI_INQUIRY_GOES_ON)
+        end_asking(inquiry);
+    return progress;
 }

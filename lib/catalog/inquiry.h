@@ -7,7 +7,7 @@
 #define PQBI_CATALOG_INQUIRY_H
 
 #include "batch/statement.h"
-#include "catalog/questions.h"
+#include "catalog/survey.h"
 
 typedef enum {
     PQBI_INQUIRY_WAITS,   /* for more answers of this series, or for a series to be started */
@@ -25,11 +25,15 @@ typedef struct pqbi_inquiry {
     pqbi_facts facts;
     pqbi_merge_reason why; /* it has failed, or PQBI_WHY_NONE */
 
-    pqbi_question_space question;
+    pqbi_survey survey;
+    uint64_t last_generation; /* of the store, when the facts were last completed */
+    pqbi_question session_question;
+    pqbi_question_space space;
     unsigned first_question; /* of the series whose answers count */
+    unsigned length;         /* of that series, or of the next */
+    bool is_asking;          /* that series has been started, and is not over */
     unsigned answered;       /* questions of that series */
     unsigned follow_ups;     /* series after the first */
-    bool with_citus;         /* the questions may read the catalog of Citus */
 } pqbi_inquiry;
 
 /*
@@ -43,11 +47,20 @@ void pqbi_inquiry_free(pqbi_inquiry *inquiry);
 /* Drops the facts, and all answers that are still due. */
 void pqbi_inquiry_reset(pqbi_inquiry *inquiry);
 
+/* As that, after a guard has failed: the store forgets what the facts were made from, too. */
+void pqbi_inquiry_refute(pqbi_inquiry *inquiry);
+
 /*
  * Starts a series, and returns the number of its first question. Answers that are still due to
  * earlier ones will be ignored. A series may be dropped at any point.
+ *
+ * What the store knows is not asked, unless this inquiry has been reset and it knows no better than
+ * before. The store may be NULL.
  */
-unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry);
+unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store);
+
+/* True if the store knows the first table, so that the questions will most likely cost little. */
+bool pqbi_inquiry_is_cheap(pqbi_inquiry *inquiry, pqbi_store *store);
 
 /*
  * Question n; false when there are no more. The request lasts until the next call. The first of a
@@ -58,7 +71,7 @@ bool pqbi_inquiry_question(pqbi_inquiry *inquiry, unsigned n, pqbi_request *requ
 
 /*
  * Takes the successful answer to question n, which the caller keeps. One who will not merge may
- * skip the description, and give NULL for it.
+ * skip the description of a statement that has once succeeded, and give NULL for it.
  */
 pqbi_progress pqbi_inquiry_answer(pqbi_inquiry *inquiry, unsigned n, const PGresult *answer);
 

@@ -110,7 +110,7 @@ void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
         footprint->keys[footprint->key_count++] = (pqbi_key){
             .column = column->number,
             .parameter = parameter,
-            .element = {.codec = pqbi_codec_of(type), .converted = !facts->statement.same_encoding},
+            .element = {.codec = pqbi_codec_of(type), .converted = !facts->session.same_encoding},
             .parts_unique = parts_unique};
     }
 }

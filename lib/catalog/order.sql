@@ -24,8 +24,8 @@ EXISTS (SELECT FROM pg_index i
                OR (SELECT bool_or(NOT l.collisdeterministic) FROM pg_collation l
                    WHERE l.oid = ANY (i.indcollation))))
 
--- fragment: default_source
--- For column a. The numbers that are no sequence's oid are PQBI_SOURCE_NONE and PQBI_SOURCE_UNKNOWN.
+-- fragment: default_sequence
+-- For column a. The numbers that are no sequence's oid are PQBI_NO_SEQUENCE and PQBI_ANY_SEQUENCE.
 COALESCE(CASE
     WHEN a.attidentity <> '' THEN
         (SELECT max(e.objid) FROM pg_depend e

@@ -1,196 +1,161 @@
 #include "catalog/questions.h"
 
 #include "batch/array.h"
+#include "catalog/dependencies.h"
 #include "catalog/template.h"
-
-static bool is_asked(const pqbi_facts *facts, pqbi_question question)
-{
-    const pqbi_extent *const all = &facts->dependencies.extent;
-    const pqbi_extent *const old = &facts->answered;
-    const bool has_news = all->tables > old->tables || all->names > old->names;
-
-    switch (question.topic) {
-    case PQBI_ASK_TABLE:
-        return question.table < all->tables && question.table >= old->tables;
-    case PQBI_ASK_COLUMNS:
-        return (all->with_columns & ~old->with_columns) >> question.table & 1;
-    case PQBI_ASK_QUERIES:
-        return (all->with_queries & ~old->with_queries) >> question.table & 1;
-    case PQBI_ASK_TRIGGERS:
-        return all->with_triggers && !old->with_triggers;
-    case PQBI_ASK_CASCADE:
-        return all->with_cascade && !old->with_cascade;
-    case PQBI_ASK_STATEMENT:
-    case PQBI_ASK_OPERATORS:
-        return old->names == 0;
-    case PQBI_ASK_FUNCTIONS:
-        return has_news && facts->dependencies.calls.count + facts->dependencies.fields.count > 0;
-    case PQBI_ASK_TYPES:
-        return has_news;
-    default:
-        return true;
-    }
-}
-
-static pqbi_question next_question(const pqbi_facts *facts, pqbi_question question)
-{
-    do {
-        if (question.topic == PQBI_ASK_QUERIES &&
-            question.table + 1 < facts->dependencies.tables.count)
-            question = (pqbi_question){PQBI_ASK_TABLE, question.table + 1};
-        else if (question.topic >= PQBI_ASK_TYPES)
-            question.topic = PQBI_ASK_NOTHING;
-        else
-            question.topic++;
-    } while (!is_asked(facts, question));
-    return question;
-}
-
-pqbi_question pqbi_question_at(const pqbi_facts *facts, size_t n)
-{
-    pqbi_question question = {.topic = PQBI_ASK_DESCRIPTION};
-
-    while (n-- > 0)
-        question = next_question(facts, question);
-    return question;
-}
 
 /* ---- Their values, which are all binary ---- */
 
-/* The buffer for the question's next value. */
-static pqbi_buffer *next_value(pqbi_question_space *space, Oid type)
+/* For the value that has just been added to the key. */
+static void end_value(pqbi_question *question, Oid type)
 {
-    space->types[space->count] = type;
-    return &space->bytes[space->count++];
+    size_t start = 0;
+
+    for (int i = 0; i < question->count; i++)
+        start += (size_t)question->lengths[i] + 1;
+    question->types[question->count] = type;
+    question->lengths[question->count++] = (int)(question->key.length - start);
+    pqbi_buffer_append(&question->key, "", 1);
 }
 
-static void add_table_name(pqbi_question_space *space, const pqbi_facts *facts, size_t table)
+static void add_text(pqbi_question *question, const char *text)
 {
-    pqbi_buffer_text(next_value(space, PQBI_OID_TEXT),
-                     pqbi_names_at(&facts->dependencies.tables, table));
+    pqbi_buffer_text(&question->key, text);
+    end_value(question, PQBI_OID_TEXT);
 }
 
-static void list_names(pqbi_question_space *space, const pqbi_names *names)
+/* Adds the first count of the names, as an array of text or of name. */
+static void add_names(pqbi_question *question, const pqbi_names *names, size_t count, Oid type)
 {
-    const pqbi_element element = {.type = PQBI_OID_TEXT};
-    pqbi_buffer *const out = next_value(space, PQBI_OID_TEXT_ARRAY);
+    const pqbi_element element = {.type = type};
     const char *name = names->bytes.bytes;
 
-    pqbi_array_start(out, element.type, names->count);
-    for (size_t i = 0; i < names->count; i++, name = pqbi_names_after(name))
-        pqbi_array_add_binary(out, &element, (pqbi_param){.bytes = name, .length = strlen(name)});
+    pqbi_array_start(&question->key, type, count);
+    for (size_t i = 0; i < count; i++, name = pqbi_names_after(name))
+        pqbi_array_add_binary(&question->key, &element,
+                              (pqbi_param){.bytes = name, .length = strlen(name)});
+    end_value(question, type == PQBI_OID_NAME ? PQBI_OID_NAME_ARRAY : PQBI_OID_TEXT_ARRAY);
 }
 
-static void list_types(pqbi_buffer *out, const Oid *types, size_t count)
+static void add_list(pqbi_question *question, const pqbi_names *names)
 {
-    pqbi_array_start(out, PQBI_OID_INT8, count);
-    for (size_t i = 0; i < count; i++)
-        pqbi_array_add_integer(out, sizeof(int64_t), types[i]);
+    add_names(question, names, names->count, PQBI_OID_TEXT);
 }
 
-static void add_constraint_name(pqbi_buffer *out, const pqbi_shape *shape)
+static void add_constraint_name(pqbi_question *question, const pqbi_shape *shape)
 {
     char name[PQBI_NAME_SIZE];
     const bool named = !pqbi_span_is_empty(shape->arbiter_constraint) &&
                        pqbi_token_name(*shape->arbiter_constraint.first, shape->dialect, name);
-    pqbi_buffer_text(out, named ? name : "");
+    add_text(question, named ? name : "");
 }
 
-/* ---- The questions ---- */
-
-static void write_table_question(pqbi_buffer *sql, bool with_citus)
+static void add_type_values(pqbi_question *question, const pqbi_facts *facts)
 {
-    pqbi_buffer distributed = {0};
+    const pqbi_dependencies *const all = &facts->dependencies;
+    const size_t count = all->with_parameters ? facts->width : 0;
 
-    if (with_citus)
+    add_list(question, &all->tables);
+    add_list(question, &all->types);
+    pqbi_array_start(&question->key, PQBI_OID_INT8, count);
+    for (size_t i = 0; i < count; i++)
+        pqbi_array_add_integer(&question->key, sizeof(int64_t), facts->parameter_types[i]);
+    end_value(question, PQBI_OID_INT8_ARRAY);
+    /* A table that turns out to be complex has its versions read anew, and the types must follow.
+     */
+    pqbi_buffer_append(&question->key, &all->complex, sizeof all->complex);
+}
+
+pqbi_question pqbi_make_question(const pqbi_facts *facts, pqbi_topic topic, size_t table)
+{
+    const pqbi_dependencies *const all = &facts->dependencies;
+    pqbi_question question = {.topic = topic};
+
+    switch (topic) {
+    case PQBI_ASK_DESCRIPTION:
+    case PQBI_ASK_DATABASE:
+        break;
+    case PQBI_ASK_SESSION:
+        add_names(&question, &all->tables, all->own_tables, PQBI_OID_TEXT);
+        add_names(&question, &all->words, all->words.count, PQBI_OID_NAME);
+        break;
+    case PQBI_ASK_SIMPLE_COLUMNS:
+    case PQBI_ASK_SIMPLE_INDEXES:
+    case PQBI_ASK_SIMPLE_TRIGGERS:
+    case PQBI_ASK_SIMPLE_CHECKS:
+    case PQBI_ASK_TABLE:
+    case PQBI_ASK_QUERIES:
+    case PQBI_ASK_TRIGGERS:
+    case PQBI_ASK_CASCADE:
+        add_text(&question, pqbi_names_at(&all->tables, table));
+        break;
+    case PQBI_ASK_COLUMNS:
+        add_text(&question, pqbi_names_at(&all->tables, table));
+        add_constraint_name(&question, facts->shape);
+        break;
+    case PQBI_ASK_FUNCTIONS:
+        add_list(&question, &all->calls);
+        add_list(&question, &all->fields);
+        add_names(&question, &all->tables, all->fields.count > 0 ? all->tables.count : 0,
+                  PQBI_OID_TEXT);
+        break;
+    case PQBI_ASK_OPERATORS:
+        add_list(&question, &all->calls);
+        break;
+    case PQBI_ASK_TYPES:
+        add_type_values(&question, facts);
+        break;
+    }
+    return question;
+}
+
+bool pqbi_is_same_question(const pqbi_question *one, const pqbi_question *other)
+{
+    const size_t length = one->key.length;
+
+    return one->topic == other->topic && length == other->key.length &&
+           (length == 0 || memcmp(one->key.bytes, other->key.bytes, length) == 0);
+}
+
+/* ---- Their requests ---- */
+
+bool pqbi_write_question(pqbi_question_space *space, const pqbi_question *question,
+                         const pqbi_facts *facts, pqbi_request *request)
+{
+    static const int formats[PQBI_QUESTION_VALUES] = {1, 1, 1};
+    static const pqbi_template *const templates[] = {
+        [PQBI_ASK_SESSION] = pqbi_session_question_sql,
+        [PQBI_ASK_DATABASE] = pqbi_database_question_sql,
+        [PQBI_ASK_SIMPLE_COLUMNS] = pqbi_simple_columns_question_sql,
+        [PQBI_ASK_SIMPLE_INDEXES] = pqbi_simple_indexes_question_sql,
+        [PQBI_ASK_SIMPLE_TRIGGERS] = pqbi_simple_triggers_question_sql,
+        [PQBI_ASK_SIMPLE_CHECKS] = pqbi_simple_checks_question_sql,
+        [PQBI_ASK_TABLE] = pqbi_table_question_sql,
+        [PQBI_ASK_COLUMNS] = pqbi_columns_question_sql,
+        [PQBI_ASK_QUERIES] = pqbi_queries_question_sql,
+        [PQBI_ASK_TRIGGERS] = pqbi_triggers_question_sql,
+        [PQBI_ASK_CASCADE] = pqbi_cascade_question_sql,
+        [PQBI_ASK_FUNCTIONS] = pqbi_functions_question_sql,
+        [PQBI_ASK_OPERATORS] = pqbi_operators_question_sql,
+        [PQBI_ASK_TYPES] = pqbi_types_question_sql,
+    };
+    pqbi_buffer distributed = {0};
+    const char *value = question->key.bytes;
+
+    if (facts->database.has_citus)
         pqbi_add_template(&distributed, pqbi_is_distributed_sql,
                           PQBI_FILL({"tables", .sql = "ANY (tree.members)"}));
     else
         pqbi_buffer_text(&distributed, "false");
-    pqbi_add_template(sql, pqbi_table_question_sql,
+    pqbi_buffer_reset(&space->sql);
+    pqbi_add_template(&space->sql, templates[question->topic],
                       PQBI_FILL({"is_distributed", .sql = distributed.bytes}));
-    sql->failed |= distributed.failed;
+    space->sql.failed |= distributed.failed;
     pqbi_buffer_free(&distributed);
-}
 
-static void fill_space(pqbi_question_space *space, pqbi_question question, const pqbi_facts *facts,
-                       bool with_citus)
-{
-    const pqbi_dependencies *const dependencies = &facts->dependencies;
-
-    switch (question.topic) {
-    case PQBI_ASK_DESCRIPTION:
-    case PQBI_ASK_NOTHING:
-        break;
-    case PQBI_ASK_TABLE:
-        write_table_question(&space->sql, with_citus);
-        add_table_name(space, facts, question.table);
-        break;
-    case PQBI_ASK_COLUMNS:
-        pqbi_add_template(&space->sql, pqbi_columns_question_sql, NULL);
-        add_table_name(space, facts, question.table);
-        add_constraint_name(next_value(space, PQBI_OID_TEXT), facts->shape);
-        break;
-    case PQBI_ASK_QUERIES:
-        pqbi_add_template(&space->sql, pqbi_queries_question_sql, NULL);
-        add_table_name(space, facts, question.table);
-        break;
-    case PQBI_ASK_TRIGGERS:
-        pqbi_add_template(&space->sql, pqbi_triggers_question_sql, NULL);
-        add_table_name(space, facts, 0);
-        break;
-    case PQBI_ASK_CASCADE:
-        pqbi_add_template(&space->sql, pqbi_cascade_question_sql, NULL);
-        add_table_name(space, facts, 0);
-        break;
-    case PQBI_ASK_STATEMENT:
-        pqbi_add_template(&space->sql, pqbi_statement_question_sql, NULL);
-        break;
-    case PQBI_ASK_FUNCTIONS:
-        pqbi_add_template(&space->sql, pqbi_functions_question_sql, NULL);
-        list_names(space, &dependencies->calls);
-        list_names(space, &dependencies->fields);
-        list_names(space, &dependencies->tables);
-        break;
-    case PQBI_ASK_OPERATORS:
-        pqbi_add_template(&space->sql, pqbi_operators_question_sql, NULL);
-        list_names(space, &dependencies->calls);
-        break;
-    case PQBI_ASK_TYPES:
-        pqbi_add_template(&space->sql, pqbi_types_question_sql, NULL);
-        list_names(space, &dependencies->tables);
-        list_names(space, &dependencies->words);
-        list_types(next_value(space, PQBI_OID_INT8_ARRAY), facts->parameter_types, facts->width);
-        break;
-    }
-}
-
-bool pqbi_write_question(pqbi_question_space *space, pqbi_question question,
-                         const pqbi_facts *facts, bool with_citus, pqbi_request *request)
-{
-    static const int formats[PQBI_QUESTION_VALUES] = {1, 1, 1, 1};
-
-    pqbi_question_space_free(space);
-    fill_space(space, question, facts, with_citus);
-
-    bool failed = space->sql.failed;
-    for (size_t i = 0; i < space->count; i++) {
-        space->values[i] = space->bytes[i].bytes;
-        space->lengths[i] = (int)space->bytes[i].length;
-        failed |= space->bytes[i].failed;
-    }
-    *request = (pqbi_request){.sql = space->sql.bytes,
-                              .count = (int)space->count,
-                              .types = space->types,
-                              .values = space->values,
-                              .lengths = space->lengths,
-                              .formats = formats};
-    return !failed;
-}
-
-void pqbi_question_space_free(pqbi_question_space *space)
-{
-    pqbi_buffer_free(&space->sql);
-    while (space->count > 0)
-        pqbi_buffer_free(&space->bytes[--space->count]);
+    for (int i = 0; i < question->count; value += question->lengths[i++] + 1)
+        space->values[i] = value;
+    *request = (pqbi_request){space->sql.bytes, question->count,   question->types,
+                              space->values,    question->lengths, .formats = formats};
+    return !space->sql.failed;
 }

@@ -22,7 +22,7 @@ SELECT
     c.relhasrules AS has_rules,
     c.relchecks > 0 AS has_checks,
     c.relhastriggers AS may_have_triggers,
-    has_table_privilege(c.oid, 'SELECT') AS may_select,
+    has_table_privilege(c.oid, 'SELECT') AS may_select_all,
     COALESCE(triggers.events, 0) AS trigger_events,
 
     @any_constraint(k.contype = 'f' AND @root_of(k.conrelid) = @root_of(k.confrelid))

@@ -25,8 +25,13 @@ typedef struct pqbi_filling {
 /* fillings may be NULL. A blank that has no filling makes the buffer fail. */
 void pqbi_add_template(pqbi_buffer *sql, const pqbi_template *pieces, const pqbi_filling *fillings);
 
-/* The questions, each in a file of its own. */
-extern const pqbi_template pqbi_statement_question_sql[];
+/* The questions. */
+extern const pqbi_template pqbi_session_question_sql[];
+extern const pqbi_template pqbi_database_question_sql[];
+extern const pqbi_template pqbi_simple_columns_question_sql[];
+extern const pqbi_template pqbi_simple_indexes_question_sql[];
+extern const pqbi_template pqbi_simple_triggers_question_sql[];
+extern const pqbi_template pqbi_simple_checks_question_sql[];
 extern const pqbi_template pqbi_operators_question_sql[];
 extern const pqbi_template pqbi_types_question_sql[];
 extern const pqbi_template pqbi_table_question_sql[];

@@ -1,12 +1,14 @@
 -- template: types_question
 -- A row for each type that the statement may touch. See pqbi_type.
---   $1 the statement's tables   $2 all its names   $3 its parameters' types, where they are known
+--   $1 the statement's tables   $2 names that may be those of users' types
+--   $3 its parameters' types, if an earlier answer lacked one
 WITH RECURSIVE
 used AS (
-    -- The types of the parameters, of the names, and of the tables' columns, defaults and checks.
+    -- The types of the parameters, the names, and the tables' rows, columns, defaults and checks.
     -- The limit lowers the estimated cost, which could otherwise have the query compiled.
     (SELECT unnest(array_cat(
-        array_cat(ARRAY(SELECT unnest($3)::oid),
+        array_cat(array_append(ARRAY(SELECT unnest($3)::oid),
+                               (SELECT r.reltype FROM pg_class r WHERE r.oid = c.oid)),
                   ARRAY(SELECT t.oid FROM pg_type t
                         WHERE t.typname = ANY (ARRAY(SELECT unnest($2)::name)))),
         array_cat(ARRAY(SELECT a.atttypid FROM pg_attribute a
@@ -33,7 +35,7 @@ used AS (
 -- The commonest built-in types too, so that a parameter's seldom needs a second question.
 listed AS MATERIALIZED (
     SELECT array_cat(ARRAY(SELECT type FROM used),
-                     '{16,17,20,21,23,25,700,701,1043,1082,1114,1184,1186,1700,2950,3802}'::oid[])
+                     '{16,17,20,21,23,25,114,700,701,869,1042,1043,1082,1083,1114,1184,1186,1700,2950,3802}'::oid[])
         AS types
 )
 SELECT

@@ -13,7 +13,7 @@ static const struct {
     {"ilike", "!~~*"}, {"similar", "~"},  {"similar", "!~"},
 };
 
-static bool names_table(const pqbi_call_finder *finder, const pqbi_token *at)
+bool pqbi_names_table(const pqbi_call_finder *finder, const pqbi_token *at)
 {
     for (size_t i = 0; i < finder->table_count; i++)
         if (at >= finder->tables[i].first && at < finder->tables[i].end)
@@ -23,20 +23,28 @@ static bool names_table(const pqbi_call_finder *finder, const pqbi_token *at)
 
 static bool read_call(const pqbi_call_finder *finder, const pqbi_token *at, pqbi_call *call)
 {
+    /* Words before a parenthesis that can name a function only after a schema. */
+    static const char *const syntax[] = {"values", "in",    "any",    "and",      "or",
+                                         "not",    "where", "exists", "coalesce", NULL};
+
     if (at->kind == PQBI_TOKEN_OPERATOR) {
         (void)snprintf(call->name, sizeof call->name, "%.*s", (int)at->length, at->text);
         return true;
     }
+    if (pqbi_is_any_keyword(at, syntax) && !pqbi_token_is(at[-1], "."))
+        return false;
+    call->is_sign = false;
     call->is_field = !pqbi_token_is(at[1], "(");
     /* After AS, parentheses hold the columns of an alias or the length of a type. */
     return (call->is_field ? pqbi_token_is(at[-1], ".") : !pqbi_is_keyword(at - 1, "as")) &&
-           !names_table(finder, at) && pqbi_token_name(*at, finder->dialect, call->name);
+           !pqbi_names_table(finder, at) && pqbi_token_name(*at, finder->dialect, call->name);
 }
 
 bool pqbi_next_call(pqbi_call_finder *finder, pqbi_call *call)
 {
     while (!pqbi_span_is_empty(finder->rest)) {
         call->is_field = false;
+        call->is_sign = true;
         while (finder->implied < sizeof implied / sizeof *implied) {
             const size_t n = finder->implied++;
             if (pqbi_token_is(*finder->rest.first, implied[n].written)) {

@@ -240,7 +240,8 @@ SCENARIO(a_refusal_is_asked_about_seldom)
         CHECK_CONTAINS(thrift_reason(&t), "rule");
         questions += t.questions;
     }
-    CHECK_INT(questions, 3);
+    /* A rule takes a second series of questions. */
+    CHECK_RANGE(questions, 4, 6);
     observe("DROP TABLE log; CREATE TABLE log (n int)");
     for (int batch = 0; batch < 16 && t.merged == 0; batch++)
         thrift_send(&t, insert, "g", 1000);

@@ -32,7 +32,7 @@ static int64_t count_questions(const char *trace)
 {
     int64_t count = 0;
 
-    for (; (trace = strstr(trace, "\"left_accepts\"")) != NULL; trace++)
+    for (; (trace = strstr(trace, "\"names_type\"")) != NULL; trace++)
         count++;
     return count;
 }

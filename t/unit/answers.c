@@ -1,7 +1,9 @@
-/* An answer from the catalog that has another shape is a reason not to merge. */
+/* The catalog layer by itself: what it asks a real server, what it keeps, and what it concludes. */
 #include "harness.h"
 
-#include "speed/merge/merge.h"
+#include "catalog/footprint.h"
+#include "catalog/guard.h"
+#include "catalog/inquiry.h"
 
 #include <string.h>
 
@@ -28,70 +30,286 @@ static PGresult *damaged(const PGresult *answer, int field, damage how)
     return copy;
 }
 
-enum { MOST_QUESTIONS = 12 };
+enum { MOST_QUESTIONS = 40, DESCRIPTION_AND_SESSION = 2 };
 
-static pqbi_candidate *new_candidate(void)
+static struct {
+    PGresult *answers[MOST_QUESTIONS];
+    unsigned count;
+    unsigned series;
+} asked;
+
+static void forget_answers(void)
 {
-    static const char sql[] = "INSERT INTO t VALUES ((1 = 1)::int)";
-    const pqbi_form form = {.sql = sql, .sql_length = sizeof sql - 1};
-
-    return pqbi_candidate_new(&form, (pqbi_dialect){.standard_strings = true});
+    while (asked.count > 0)
+        PQclear(asked.answers[--asked.count]);
+    asked.series = 0;
 }
 
-static unsigned fetch_answers(pqbi_candidate *candidate, PGresult **answers)
+static void start(pqbi_inquiry *inquiry, const char *sql)
+{
+    const pqbi_form form = {.sql = sql, .sql_length = strlen(sql)};
+
+    test_context("%s", sql);
+    (void)pqbi_inquiry_init(inquiry, &form, (pqbi_dialect){.standard_strings = true});
+    CHECK(inquiry->is_readable);
+}
+
+static pqbi_progress ask(pqbi_inquiry *inquiry, pqbi_store *store)
 {
     PGconn *const pg = test_observer();
-    pqbi_request request;
-    bool describe = false;
-    const unsigned first = pqbi_candidate_first_question(candidate);
-    unsigned n = 0;
+    pqbi_progress progress = PQBI_INQUIRY_GOES_ON;
 
-    for (; pqbi_candidate_question(candidate, first + n, &request, &describe); n++) {
-        CHECK(n < MOST_QUESTIONS);
-        if (describe)
-            PQclear(PQprepare(pg, "", request.sql, request.count, request.types));
-        answers[n] = describe ? PQdescribePrepared(pg, "")
-                              : PQexecParams(pg, request.sql, request.count, request.types,
-                                             request.values, request.lengths, request.formats, 0);
-        CHECK_STR(PQresultErrorMessage(answers[n]), "");
+    for (forget_answers(); progress == PQBI_INQUIRY_GOES_ON; asked.series++) {
+        pqbi_request request;
+        bool describe = false;
+        progress = PQBI_INQUIRY_WAITS;
+        for (unsigned n = pqbi_inquiry_start(inquiry, store); progress == PQBI_INQUIRY_WAITS; n++) {
+            CHECK(pqbi_inquiry_question(inquiry, n, &request, &describe));
+            CHECK(asked.count < MOST_QUESTIONS);
+            if (describe)
+                PQclear(PQprepare(pg, "", request.sql, request.count, request.types));
+
+            PGresult *const answer =
+                describe ? PQdescribePrepared(pg, "")
+                         : PQexecParams(pg, request.sql, request.count, request.types,
+                                        request.values, request.lengths, request.formats, 0);
+            CHECK_STR(PQresultErrorMessage(answer), "");
+            progress = pqbi_inquiry_answer(inquiry, n, asked.answers[asked.count++] = answer);
+        }
     }
-    return n;
+    return progress;
+}
+
+static bool guard_passes(const pqbi_inquiry *inquiry)
+{
+    pqbi_buffer guard = {0};
+    pqbi_buffer quick = {0};
+
+    pqbi_write_guard(&guard, &quick, &inquiry->facts);
+    PGresult *const result = PQexec(test_observer(), guard.bytes);
+    const bool passed = PQresultStatus(result) == PGRES_TUPLES_OK;
+    CHECK(passed || strstr(PQresultErrorMessage(result), PQBI_TABLE_CHANGED) != NULL);
+    PQclear(result);
+    pqbi_buffer_free(&guard);
+    pqbi_buffer_free(&quick);
+    return passed;
+}
+
+/* Returns the number of questions that it took to learn facts which the guard proves. */
+static unsigned learn(pqbi_store *store, const char *sql)
+{
+    pqbi_inquiry inquiry;
+
+    start(&inquiry, sql);
+    CHECK_INT(ask(&inquiry, store), PQBI_INQUIRY_DONE);
+    CHECK(guard_passes(&inquiry));
+    pqbi_inquiry_free(&inquiry);
+
+    const unsigned count = asked.count;
+    forget_answers();
+    return count;
+}
+
+static pqbi_progress replay(const char *sql, unsigned hit, const PGresult *wrong)
+{
+    pqbi_inquiry inquiry;
+    pqbi_progress progress = PQBI_INQUIRY_GOES_ON;
+
+    start(&inquiry, sql);
+    for (unsigned i = 0, n = 0; i < asked.count && progress != PQBI_INQUIRY_FAILED; i++, n++) {
+        if (progress == PQBI_INQUIRY_GOES_ON)
+            n = pqbi_inquiry_start(&inquiry, NULL);
+        progress = pqbi_inquiry_answer(&inquiry, n, i == hit ? wrong : asked.answers[i]);
+    }
+    pqbi_inquiry_free(&inquiry);
+    return progress;
 }
 
 SCENARIO(answers_of_another_shape)
 {
-    const pqbi_offer offer = {.length = 100, .least = 2, .chunk_limit = 100, .can_be_undone = true};
-    pqbi_merger merger = {0};
-    pqbi_candidate *const asker = new_candidate();
-    PGresult *answers[MOST_QUESTIONS];
+    static const char sql[] = "INSERT INTO t VALUES ((1 = 1)::int)";
+    pqbi_inquiry inquiry;
 
-    observe("CREATE TABLE t (n int); CREATE OPERATOR = (FUNCTION = int4eq, LEFTARG = int, RIGHTARG "
-            "= int)");
-    const unsigned count = fetch_answers(asker, answers);
-    for (unsigned hit = 1; hit < count; hit++) {
-        for (int i = 0; i < PQnfields(answers[hit]) * DAMAGE_COUNT; i++) {
+    observe("CREATE TABLE t (n int UNIQUE REFERENCES t (n) CHECK (n > 0));"
+            "CREATE OPERATOR = (FUNCTION = int4eq, LEFTARG = int, RIGHTARG = int)");
+    start(&inquiry, sql);
+    CHECK_INT(ask(&inquiry, NULL), PQBI_INQUIRY_DONE);
+    pqbi_inquiry_free(&inquiry);
+    for (unsigned hit = 1; hit < asked.count; hit++) {
+        for (int i = 0; i < PQnfields(asked.answers[hit]) * DAMAGE_COUNT; i++) {
             const int field = i / DAMAGE_COUNT;
             const damage how = (damage)(i % DAMAGE_COUNT);
-            const char *const name = PQfname(answers[hit], field);
+            const char *const name = PQfname(asked.answers[hit], field);
             /* Any text could be a name. */
             if (how == GARBLED && (strstr(name, "name") || strstr(name, "literal")))
                 continue;
 
-            pqbi_candidate *const candidate = new_candidate();
-            PGresult *const wrong = damaged(answers[hit], field, how);
-            CHECK_INT(pqbi_merger_verdict(&merger, candidate, offer).choice, PQBI_MERGE_ASK);
-            const unsigned first = pqbi_candidate_first_question(candidate);
-            CHECK(pqbi_candidate_question(candidate, first, &(pqbi_request){0}, &(bool){false}));
+            PGresult *const wrong = damaged(asked.answers[hit], field, how);
+            const pqbi_progress progress = replay(sql, hit, wrong);
             test_context("question %u, column %s, damage %d", hit, name, (int)how);
-            for (unsigned n = 0; n < count; n++)
-                pqbi_candidate_answer(candidate, first + n, n == hit ? wrong : answers[n]);
-            CHECK_INT(pqbi_merger_verdict(&merger, candidate, offer).choice,
-                      how == NOTHING ? PQBI_MERGE_CHUNK : PQBI_MERGE_NOT);
+            CHECK_INT(progress, how == NOTHING ? PQBI_INQUIRY_DONE : PQBI_INQUIRY_FAILED);
             PQclear(wrong);
-            pqbi_candidate_release(candidate);
         }
     }
-    for (unsigned n = 0; n < count; n++)
-        PQclear(answers[n]);
-    pqbi_candidate_release(asker);
+    forget_answers();
+}
+
+static bool have_same_oids(pqbi_oids some, pqbi_oids others)
+{
+    bool same = true;
+
+    for (size_t i = 0; i < some.count; i++)
+        same &= pqbi_oids_have(others, some.oids[i]);
+    for (size_t i = 0; i < others.count; i++)
+        same &= pqbi_oids_have(some, others.oids[i]);
+    return same;
+}
+
+static void check_same_column(const pqbi_column *one, const pqbi_column *other)
+{
+    test_context("column %s", other->name);
+    CHECK_STR(one->name, other->name);
+    CHECK(one->number == other->number && one->type == other->type);
+    CHECK_INT(one->default_calls.effect, other->default_calls.effect);
+    CHECK(one->default_calls.sees_transaction == other->default_calls.sees_transaction);
+    CHECK_INT(one->default_sequence, other->default_sequence);
+    CHECK(one->is_deterministic == other->is_deterministic && one->is_unique == other->is_unique);
+    CHECK(one->is_constrained == other->is_constrained && one->is_tested == other->is_tested);
+    CHECK(one->keeps_value == other->keeps_value && one->starts_index == other->starts_index);
+    CHECK(one->may_select == other->may_select && one->may_insert == other->may_insert);
+    CHECK((one->unique_indexes != 0) == (other->unique_indexes != 0));
+}
+
+/* A statement that names a constraint always gets the full questions. */
+SCENARIO(simple_questions_agree_with_full_ones)
+{
+    pqbi_inquiry simple;
+    pqbi_inquiry full;
+
+    observe("CREATE TABLE parent (id int PRIMARY KEY);"
+            "CREATE TABLE t (gone int, id serial PRIMARY KEY, n bigint DEFAULT 0,"
+            " m int GENERATED ALWAYS AS IDENTITY, u uuid DEFAULT gen_random_uuid(),"
+            " s varchar(9) DEFAULT 'x', at timestamp DEFAULT now(), day date DEFAULT CURRENT_DATE,"
+            " seen timestamptz DEFAULT CURRENT_TIMESTAMP, p int REFERENCES parent DEFERRABLE,"
+            " price numeric(9, 2) DEFAULT 1, tags text[], doc jsonb, UNIQUE (n, s) DEFERRABLE);"
+            "ALTER TABLE t ADD CHECK (price >= 0 AND m IN (1, 2)), ADD CHECK (length(s) > 0);"
+            "ALTER TABLE t DROP gone; CREATE INDEX ON t USING hash (u);"
+            "CREATE INDEX ON t USING gin (doc);"
+            "CREATE TABLE child (t int REFERENCES t ON DELETE CASCADE)");
+    start(&simple, "INSERT INTO t DEFAULT VALUES");
+    CHECK_INT(ask(&simple, NULL), PQBI_INQUIRY_DONE);
+    CHECK_INT(asked.series, 1);
+    start(&full, "INSERT INTO t DEFAULT VALUES ON CONFLICT ON CONSTRAINT t_pkey DO NOTHING");
+    CHECK_INT(ask(&full, NULL), PQBI_INQUIRY_DONE);
+    CHECK(simple.facts.dependencies.complex == 0 && full.facts.dependencies.complex == 1);
+
+    const pqbi_table *const one = pqbi_target(&simple.facts);
+    const pqbi_table *const other = pqbi_target(&full.facts);
+    CHECK_STR(one->definition_literal, other->definition_literal);
+    CHECK_STR(one->triggers_literal, other->triggers_literal);
+    CHECK_STR(one->checks_literal, other->checks_literal);
+    CHECK(one->has_checks && other->checks.effect == PQBI_EFFECT_NONE);
+    CHECK_STR(one->indexes_literal, other->indexes_literal);
+    CHECK(have_same_oids(one->parents, other->parents));
+    CHECK(have_same_oids(one->referring_columns, other->referring_columns));
+    CHECK(have_same_oids(one->referred_columns, other->referred_columns));
+    CHECK(one->is_referred_to && one->cascades_deletes);
+    CHECK(one->defers_references && one->defers_uniqueness);
+    CHECK(one->column_count == other->column_count);
+    for (size_t i = 0; i < one->column_count; i++)
+        check_same_column(&one->columns[i], &other->columns[i]);
+    for (size_t i = 0; i < full.facts.type_count; i++) {
+        const pqbi_type *const type = &full.facts.types[i];
+        const pqbi_type *const common = pqbi_find_common_type(type->oid);
+        CHECK(common == NULL ||
+              (common->kind == type->kind && common->array_type == type->array_type));
+    }
+    pqbi_inquiry_free(&simple);
+    pqbi_inquiry_free(&full);
+    forget_answers();
+}
+
+SCENARIO(a_known_table_is_not_asked_about)
+{
+    pqbi_store *const store = pqbi_store_new();
+
+    observe("CREATE TABLE t (id int PRIMARY KEY, n int);"
+            "CREATE TABLE checked (id int PRIMARY KEY, n int CHECK (abs(n) > 0))");
+    for (int i = 0; i < 2; i++) {
+        const char *const table = i == 0 ? "t" : "checked";
+        CHECK(learn(store, test_format("INSERT INTO %s VALUES (1, 1)", table)) >
+              DESCRIPTION_AND_SESSION);
+        CHECK_INT(learn(store, test_format("UPDATE %s SET n = n + 1 WHERE id = 1", table)),
+                  DESCRIPTION_AND_SESSION);
+        CHECK_INT(learn(store, test_format("SELECT * FROM %s", table)), DESCRIPTION_AND_SESSION);
+    }
+    pqbi_store_release(store);
+}
+
+SCENARIO(what_is_kept_gives_way_to_another_table_of_that_name)
+{
+    static const char *const changes[] = {
+        "CREATE TEMP TABLE t (s text)",
+        "DROP TABLE pg_temp.t",
+        "DROP TABLE t; CREATE TABLE t (m int)",
+        "SET client_encoding = 'LATIN1'",
+        "SET session_replication_role = replica",
+        "GRANT SELECT ON t TO PUBLIC; SET search_path = pg_catalog, public, information_schema"};
+    pqbi_store *const store = pqbi_store_new();
+
+    observe("CREATE TABLE public.t (n int)");
+    (void)learn(store, "SELECT * FROM t");
+    for (size_t i = 0; i < sizeof changes / sizeof *changes; i++) {
+        observe(changes[i]);
+        CHECK(learn(store, "SELECT * FROM t") > DESCRIPTION_AND_SESSION);
+        CHECK_INT(learn(store, "SELECT * FROM t"), DESCRIPTION_AND_SESSION);
+    }
+    pqbi_store_release(store);
+}
+
+SCENARIO(a_failed_guard_empties_the_store)
+{
+    pqbi_store *const store = pqbi_store_new();
+    pqbi_inquiry inquiry;
+
+    observe("CREATE TABLE t (n int)");
+    (void)learn(store, "SELECT * FROM t");
+    observe("ALTER TABLE t ADD CHECK (n > 0)");
+    start(&inquiry, "INSERT INTO t VALUES (1)");
+    CHECK(pqbi_inquiry_is_cheap(&inquiry, store));
+    CHECK_INT(ask(&inquiry, store), PQBI_INQUIRY_DONE);
+    CHECK(!guard_passes(&inquiry));
+    pqbi_inquiry_refute(&inquiry);
+    pqbi_inquiry_free(&inquiry);
+    CHECK(learn(store, "INSERT INTO t VALUES (2)") > DESCRIPTION_AND_SESSION);
+    pqbi_store_release(store);
+}
+
+SCENARIO(statements_that_cannot_merge_have_a_footprint)
+{
+    static const struct {
+        const char *sql;
+        bool may_share;
+    } cases[] = {
+        {"SELECT 1", true},
+        {"UPDATE t SET n = n + 1", true},
+        {"INSERT INTO t VALUES (1, 1), (2, 2)", true},
+        {"INSERT INTO locking (n, m) VALUES (1, true), (2, true)", true},
+        {"INSERT INTO locking (n, m) VALUES (1, true), (2, DEFAULT)", false},
+        {"INSERT INTO locking (n) VALUES (1), (2)", false},
+        {"SELECT set_config('a.b', 'c', false)", false},
+        {"SELECT n FROM t WHERE now() > '2000-01-01'", false},
+    };
+
+    observe("CREATE TABLE t (id int PRIMARY KEY, n int);"
+            "CREATE TABLE locking (n int, m bool DEFAULT pg_try_advisory_lock(1))");
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        pqbi_inquiry inquiry;
+        start(&inquiry, cases[i].sql);
+        CHECK_INT(ask(&inquiry, NULL), PQBI_INQUIRY_DONE);
+        CHECK(pqbi_footprint_of(&inquiry.facts)->may_share_transaction == cases[i].may_share);
+        CHECK(guard_passes(&inquiry));
+        pqbi_inquiry_free(&inquiry);
+    }
+    forget_answers();
 }

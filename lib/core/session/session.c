@@ -16,6 +16,15 @@ void pqbi_session_free(pqbi_session *session)
     pqbi_records_free(&session->records);
     pqbi_regrouper_free(session->regrouper);
     pqbi_workspace_free(&session->merger.workspace);
+    pqbi_store_release(session->merger.store);
+}
+
+void pqbi_session_share_store(pqbi_session *session, pqbi_store *store)
+{
+    pqbi_store *const former = session->merger.store;
+
+    session->merger.store = pqbi_store_hold(store);
+    pqbi_store_release(former);
 }
 
 static void follow_change(pqbi_session *session, pqbi_change change)
@@ -24,6 +33,9 @@ static void follow_change(pqbi_session *session, pqbi_change change)
         return;
     pqbi_cache_retire_all(&session->cache);
     pqbi_records_doubt(&session->records, change == PQBI_CHANGE_GUARDED);
+    /* The first questions about each form show a new role, search path or table of that name. */
+    if (change == PQBI_CHANGE_ANY)
+        pqbi_store_empty(session->merger.store);
     session->carriers.generation++;
     session->merger.knows_timeout = false;
 }

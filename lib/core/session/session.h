@@ -54,6 +54,9 @@ struct pqbi_session {
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix);
 void pqbi_session_free(pqbi_session *session);
 
+/* From here on it learns of the catalog together with all others that hold the store. */
+void pqbi_session_share_store(pqbi_session *session, pqbi_store *store);
+
 /* What has been prepared or learnt so far may be out of date. */
 void pqbi_session_doubt(pqbi_session *session);
 /* For the traits of the statement that changed it. */

@@ -43,9 +43,13 @@ void pqbi_candidate_release(pqbi_candidate *candidate)
     free(candidate);
 }
 
-unsigned pqbi_candidate_first_question(pqbi_candidate *candidate)
+unsigned pqbi_candidate_first_question(pqbi_merger *merger, pqbi_candidate *candidate)
 {
-    return pqbi_inquiry_start(&candidate->inquiry);
+    if (candidate->state != PQBI_CANDIDATE_UNASKED)
+        return 0;
+    if (merger->store == NULL)
+        merger->store = pqbi_store_new();
+    return pqbi_inquiry_start(&candidate->inquiry, merger->store);
 }
 
 /* A chunk may still point into the recipe's SQL, so the recipe stays until the next is made. */
@@ -82,7 +86,7 @@ static void refuse(pqbi_candidate *candidate, pqbi_merge_reason why)
 bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
                              bool *describe)
 {
-    return candidate->state != PQBI_CANDIDATE_READY &&
+    return candidate->state == PQBI_CANDIDATE_UNASKED &&
            pqbi_inquiry_question(&candidate->inquiry, n, request, describe);
 }
 
@@ -201,8 +205,11 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
             pqbi_candidate_ask_again(candidate);
         return true;
     }
-    if (!broke_constraint && !gave_up)
+    if (!broke_constraint && !gave_up) {
+        if (!bad_value)
+            pqbi_inquiry_refute(&candidate->inquiry);
         pqbi_candidate_ask_again(candidate);
+    }
     pqbi_penalise_failure(&candidate->failing, undone);
     return true;
 }

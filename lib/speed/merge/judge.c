@@ -164,7 +164,7 @@ static pqbi_effect defaults_effect(const pqbi_facts *facts, bool inserted)
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
         if (inserted ? all_inserted || pqbi_takes_default(facts, column)
                      : pqbi_shape_assigns(shape, column->name))
-            effect |= column->default_source == PQBI_SOURCE_NONE
+            effect |= column->default_sequence == PQBI_NO_SEQUENCE
                           ? column->default_calls.effect & ~(pqbi_effect)PQBI_EFFECT_VARIES
                           : column->default_calls.effect;
     }
@@ -252,8 +252,8 @@ static pqbi_merge_reason fill_slot(const pqbi_facts *facts, Oid oid, pqbi_slot *
         .type = oid,
         .codec = codec_for(facts, oid),
         .delimiter = type->delimiter,
-        .converted = !facts->statement.same_encoding,
-        .text_nulls = facts->statement.array_nulls,
+        .converted = !facts->session.same_encoding,
+        .text_nulls = facts->session.array_nulls,
     };
     switch (type->kind) {
     case PQBI_KIND_ARRAY:

@@ -32,7 +32,7 @@ static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
 {
     const Oid type = pqbi_base_type(facts, facts->parameter_types[parameter]);
     return pqbi_is_integer_type(type) || type == PQBI_OID_UUID ||
-           (pqbi_is_string_type(type) && facts->statement.same_encoding);
+           (pqbi_is_string_type(type) && facts->session.same_encoding);
 }
 
 static const pqbi_column *equality_column(const pqbi_facts *facts, size_t n)
@@ -128,7 +128,7 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *r
     if (why != PQBI_WHY_NONE)
         return why;
     /* The merged statement reads each row's xmax, which no grant on columns covers. */
-    if (!pqbi_target(facts)->may_select)
+    if (!pqbi_target(facts)->may_select_all)
         return PQBI_WHY_PRIVILEGE;
     /* A subquery that takes a parameter is executed for each row, not for each statement. */
     if (facts->shape->has_queries && !keys_are_unique(facts, recipe))

@@ -13,6 +13,7 @@
 #include "base/util/request.h"
 #include "batch/order.h"
 #include "catalog/reason.h"
+#include "catalog/store.h"
 #include "speed/merge/limits.h"
 #include "speed/merge/workspace.h"
 
@@ -21,6 +22,7 @@ typedef struct pqbi_candidate pqbi_candidate;
 
 /* What one session's candidates share. */
 typedef struct pqbi_merger {
+    pqbi_store *store; /* held; made on first use, unless it is shared */
     pqbi_workspace workspace;
     pqbi_penalty learning; /* for questions and planning */
     /*
@@ -80,7 +82,7 @@ void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t cou
  * Starts a series of questions, and returns the number of its first. Answers that are still due to
  * earlier ones will be ignored. A series may be dropped at any point.
  */
-unsigned pqbi_candidate_first_question(pqbi_candidate *candidate);
+unsigned pqbi_candidate_first_question(pqbi_merger *merger, pqbi_candidate *candidate);
 
 /*
  * Question n; false when there are no more. If *describe is set, the SQL is parsed and described,

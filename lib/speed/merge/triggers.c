@@ -123,9 +123,9 @@ static bool is_drawn_from(const pqbi_facts *facts, unsigned uses, Oid source)
     for (size_t i = 0; i < facts->table_count; i++) {
         const pqbi_table *const table = &facts->tables[i];
         for (size_t n = 0; n < table->column_count; n++) {
-            const Oid own = table->columns[n].default_source;
+            const Oid own = table->columns[n].default_sequence;
             if (draws(facts, table, &table->columns[n], uses) &&
-                (own == source || own == PQBI_SOURCE_UNKNOWN || source == PQBI_SOURCE_UNKNOWN))
+                (own == source || own == PQBI_ANY_SEQUENCE || source == PQBI_ANY_SEQUENCE))
                 return true;
         }
     }
@@ -141,10 +141,10 @@ static bool phases_share_sequence(const pqbi_facts *facts, bool early, bool late
         const pqbi_table *const table = &facts->tables[i];
         for (size_t n = 0; n < table->column_count; n++)
             if (draws(facts, table, &table->columns[n], PQBI_USE_AFTER) &&
-                (early || is_drawn_from(facts, passing, table->columns[n].default_source)))
+                (early || is_drawn_from(facts, passing, table->columns[n].default_sequence)))
                 return true;
     }
-    return late && (early || is_drawn_from(facts, passing, PQBI_SOURCE_UNKNOWN));
+    return late && (early || is_drawn_from(facts, passing, PQBI_ANY_SEQUENCE));
 }
 
 /*
@@ -157,8 +157,8 @@ static pqbi_merge_reason judge_sequences(const pqbi_facts *facts, bool early, bo
     if (phases_share_sequence(facts, early, late))
         return PQBI_WHY_TRIGGER_TABLE;
     recipe->last_goes_alone =
-        (early || is_drawn_from(facts, PQBI_USE_WRITTEN | PQBI_USE_BEFORE, PQBI_SOURCE_UNKNOWN)) &&
-        (late || is_drawn_from(facts, PQBI_USE_AFTER, PQBI_SOURCE_UNKNOWN));
+        (early || is_drawn_from(facts, PQBI_USE_WRITTEN | PQBI_USE_BEFORE, PQBI_ANY_SEQUENCE)) &&
+        (late || is_drawn_from(facts, PQBI_USE_AFTER, PQBI_ANY_SEQUENCE));
     return recipe->last_goes_alone && !pqbi_always_draws(facts) ? PQBI_WHY_SEQUENCE : PQBI_WHY_NONE;
 }
 

@@ -2,10 +2,10 @@
 
 static bool share_a_source(const pqbi_footprint *one, const pqbi_footprint *other)
 {
-    for (size_t i = 0; i < one->source_count; i++)
-        for (size_t j = 0; j < other->source_count; j++)
-            if (one->sources[i] == other->sources[j] || one->sources[i] == PQBI_SOURCE_UNKNOWN ||
-                other->sources[j] == PQBI_SOURCE_UNKNOWN)
+    for (size_t i = 0; i < one->sequence_count; i++)
+        for (size_t j = 0; j < other->sequence_count; j++)
+            if (one->sequences[i] == other->sequences[j] ||
+                one->sequences[i] == PQBI_ANY_SEQUENCE || other->sequences[j] == PQBI_ANY_SEQUENCE)
                 return true;
     return false;
 }

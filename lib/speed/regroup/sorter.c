@@ -239,7 +239,7 @@ static uint32_t place_statement(pqbi_sorter *sorter, const pqbi_stretch *stretch
 
 static bool draws(const pqbi_stretch *stretch, size_t place)
 {
-    return stretch->strands[place].footprint->source_count > 0;
+    return stretch->strands[place].footprint->sequence_count > 0;
 }
 
 /*

@@ -1,0 +1,20 @@
+-- template: session_question
+-- One row of what may differ from one series of questions to the next. See pqbi_session_facts.
+--   $1 the tables that the statement names   $2 its other names
+SELECT
+    @is_replica AS is_replica,
+    pg_client_encoding() = getdatabaseencoding() AS same_encoding,
+    current_setting('array_nulls') = 'on' AS array_nulls,
+    @fresh_snapshots AS fresh_snapshots,
+    EXISTS (SELECT FROM pg_type WHERE typname = ANY ($2) AND oid >= @first_user_oid) AS names_type,
+    array_to_string(ARRAY(SELECT COALESCE(to_regclass(unnest)::oid, '0') FROM unnest($1)), ' ')
+        AS tables,
+    CURRENT_USER AS role_name,
+    quote_literal(@session) AS session_literal
+
+-- template: database_question
+-- One row. See pqbi_database_facts. Function 2924 is query_to_xml.
+SELECT
+    @has_citus AS has_citus,
+    has_function_privilege('2924'::oid, 'EXECUTE') AS may_guard_quickly,
+    quote_literal(@operators_and_casts) AS operators_and_casts_literal
