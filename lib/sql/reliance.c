@@ -23,7 +23,8 @@ typedef struct walk {
     pqbi_span queries; /* the list of a leading WITH */
     pqbi_reliance least;
     bool compares;
-    bool locks_rows; /* of its only table */
+    uint64_t stored, seen, repeated; /* sets of parameters */
+    bool locks_rows;                 /* of its only table */
     table tables[MOST_TABLES];
     size_t table_count;
     const pqbi_token *words[MOST_WORDS]; /* that may name a column */
@@ -110,6 +111,23 @@ static bool fills_fields(pqbi_span list, bool assigns)
     return false;
 }
 
+/* The set of the token's parameter; empty for another token, or a parameter that no set can hold.
+ */
+static uint64_t set_of(const pqbi_token *token)
+{
+    const size_t index = pqbi_parameter_index(token);
+    return index < PQBI_MOST_STORED ? UINT64_C(1) << index : 0;
+}
+
+static void find_stored(walk *w, pqbi_span list, bool assigns)
+{
+    for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
+        pqbi_span value = item;
+        if ((!assigns || pqbi_span_cut(&item, "=", &value)) && pqbi_span_length(value) == 1)
+            w->stored |= set_of(value.first);
+    }
+}
+
 static void add_written_table(walk *w, pqbi_span statement)
 {
     pqbi_shape write = {0};
@@ -126,6 +144,8 @@ static void add_written_table(walk *w, pqbi_span statement)
     if (pqbi_span_has(write.columns, ".") || fills_fields(row, false) ||
         fills_fields(write.assignments, true))
         rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
+    find_stored(w, write.values, false);
+    find_stored(w, write.assignments, true);
     add_table(w, (table){write.tables[0], true, fills ? count_columns(w, row) : 0});
     add_read_tables(w, write.from, PQBI_IN_FROM);
 }
@@ -222,6 +242,8 @@ static void find_words(walk *w, pqbi_span all)
     const pqbi_token *const first = first_to_check(all);
 
     for (const pqbi_token *at = all.first; at != all.end; at++) {
+        w->repeated |= w->seen & set_of(at);
+        w->seen |= set_of(at);
         w->compares =
             w->compares || at->kind == PQBI_TOKEN_OPERATOR || pqbi_is_any_keyword(at, comparing);
         if (pqbi_token_is(*at, ".") && pqbi_token_is(at[-1], ")"))
@@ -310,12 +332,14 @@ static void write_check(const walk *w, pqbi_buffer *out)
     pqbi_buffer_text(out, " SELECT");
 }
 
-static pqbi_reliance read_reliance(pqbi_span all, pqbi_dialect dialect, pqbi_buffer *check)
+static pqbi_reliance read_reliance(pqbi_span all, pqbi_dialect dialect, pqbi_buffer *check,
+                                   uint64_t *stored)
 {
     walk w = {.dialect = dialect};
 
     find_tables(&w, all);
     find_words(&w, all);
+    *stored = w.stored & ~w.repeated;
     w.locks_rows = w.table_count == 1 && pqbi_span_has(all, "for");
     if (w.least != PQBI_RELIES_ON_NOTHING || w.table_count == 0)
         return w.least;
@@ -325,13 +349,14 @@ static pqbi_reliance read_reliance(pqbi_span all, pqbi_dialect dialect, pqbi_buf
     return w.compares ? PQBI_RELIES_ON_COLUMNS : PQBI_RELIES_ON_TARGETS;
 }
 
-pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buffer *check)
+pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buffer *check,
+                                 uint64_t *stored)
 {
     pqbi_token *tokens = NULL;
     pqbi_span all;
     const pqbi_reliance reliance =
         pqbi_read_tokens(sql, dialect, MOST_TOKENS, &tokens, &all) == PQBI_TOKENS_OK
-            ? read_reliance(all, dialect, check)
+            ? read_reliance(all, dialect, check, stored)
             : PQBI_RELIES_ON_FUNCTIONS;
 
     free(tokens);

@@ -11,6 +11,10 @@
 #include "base/util/buffer.h"
 #include "sql/scan.h"
 
+#include <stdint.h>
+
+enum { PQBI_MOST_STORED = 64 };
+
 /* From the least to the most. */
 typedef enum {
     PQBI_RELIES_ON_NOTHING,
@@ -24,7 +28,10 @@ typedef enum {
  * For targets and columns it also appends a query to check, unless that is NULL. It must never run,
  * and is to be prepared behind EXPLAIN, which keeps rules and views out of it. The server then
  * refuses to describe it if one of those columns has changed its type, and for no other change.
+ *
+ * Bit n of *stored is set if the only use of $(n + 1) is as the whole value for a column.
  */
-pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buffer *check);
+pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buffer *check,
+                                 uint64_t *stored);
 
 #endif

@@ -183,7 +183,8 @@ static void check_outline(const char *sql, pqbi_dialect dialect)
 static void check_reliance(const char *sql, pqbi_dialect dialect)
 {
     pqbi_buffer check = {0};
-    const pqbi_reliance reliance = pqbi_read_reliance(sql, dialect, &check);
+    uint64_t stored = 0;
+    const pqbi_reliance reliance = pqbi_read_reliance(sql, dialect, &check, &stored);
 
     REQUIRE((check.length > 0) ==
             (reliance == PQBI_RELIES_ON_TARGETS || reliance == PQBI_RELIES_ON_COLUMNS));

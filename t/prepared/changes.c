@@ -59,6 +59,9 @@ static const change changes[] = {
     {TABLE_OF("float4") "; INSERT INTO t VALUES (1)", "UPDATE t SET a = coalesce($1, a)", NULL,
      BECOMES("numeric") "; UPDATE t SET a = 1234567.89", NULL},
     {NAMES, "SELECT k FROM t WHERE coalesce($1, a) = 'ANN'", NULL, BECOMES("citext"), NULL},
+    {NAMES, "UPDATE t SET k = 7, a = $1 WHERE a = $1", "Ann", BECOMES("citext"), "ANN"},
+    {NAMES, "UPDATE t SET k = (a = $1)::int", "Ann", BECOMES("citext"), "ANN"},
+    {NAMES, "UPDATE t SET a = $1 WHERE k = 1", "Ann", BECOMES("char(5)"), "Ann "},
     {NAMES, "SELECT k FROM t WHERE a = $1", "Ann", BECOMES("citext"), "ANN"},
     {NAMES, "SELECT k FROM t WHERE a = $1", "Ann", BECOMES("char(5)"), "Ann "},
     {NAMES, "DELETE FROM t WHERE \"a\" = ANY ($1)", "{x}", BECOMES("citext"), "{ANN}"},
@@ -241,6 +244,40 @@ SCENARIO(a_change_that_the_statement_waits_for_is_seen)
     PQfinish(other);
 }
 
+/* Each statement is overtaken by others that succeed, so none could have a second attempt. */
+SCENARIO(an_independent_stream_loses_no_row_to_a_change)
+{
+    test_session s = open_session(0);
+    observe(TABLE_OF("date") "; CREATE TABLE u (k int)");
+    for (int run = 0; run < 2; run++) {
+        pqb_stream *const stream = pqb_stream_new(s.conn, PQB_INDEPENDENT);
+        CHECK_OK(pqb_stream_set_option(stream, PQB_STREAM_STATEMENTS, 10));
+        for (int n = 0; n < 30; n++) {
+            pqb_add(pqb_stream_next(stream), STORE, pqb_text(NOON));
+            pqb_add(pqb_stream_next(stream), "INSERT INTO u VALUES ($1)", pqb_int(n));
+        }
+        CHECK_OK(pqb_stream_finish(stream));
+        pqb_stream_free(stream);
+        observe(BECOMES("timestamp"));
+    }
+    CHECK_SEEN("SELECT count(*) FROM t WHERE a = '" NOON "'", "30");
+    test_close(&s);
+}
+
+SCENARIO(independent_updates_that_only_store_a_text_stay_prepared)
+{
+    test_session s = open_session(PQB_INDEPENDENT);
+    observe(NAMES);
+    fill_with(s.batch, "UPDATE t SET a = $1 WHERE k = 1", "Ann", 10);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    const int64_t hits = pqb_counter(s.conn, PQB_COUNT_CACHE_HITS);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    if (getenv("PQB_TEST_POOLER_NO") == NULL)
+        CHECK_INT(pqb_counter(s.conn, PQB_COUNT_CACHE_HITS) - hits, 10);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS), 0);
+    test_close(&s);
+}
+
 /* The check names a DELETE for the sake of its lock. */
 SCENARIO(the_check_needs_no_privilege_and_meets_no_rule)
 {
@@ -327,7 +364,9 @@ SCENARIO(what_has_no_generic_plan_commits)
     for (size_t n = 0; n < 4 * COUNT_OF(cases); n++) {
         test_context("%s (%zu)", cases[n / 4].sql, n % 4);
         test_session s = open_session(n % 2 ? PQB_INDEPENDENT : 0);
-        fill_with(s.batch, cases[n / 4].sql, "open", n % 4 < 2 ? 20 : 1);
+        /* With a type, the value leaves even an independent statement prepared. */
+        for (int count = n % 4 < 2 ? 20 : 1; count > 0; count--)
+            pqb_add(s.batch, cases[n / 4].sql, pqb_typed(TEXT_OID, pqb_text("open")));
         for (int run = 0; run < 10; run++)
             CHECK_RUN(s.conn, s.batch, PQB_OK);
         CHECK_INT(pqb_counter(s.conn, PQB_COUNT_RESENDS) == 0, cases[n / 4].is_foreseen);

@@ -191,7 +191,8 @@ static bool has_only_integers(const pqbi_request *request)
     return true;
 }
 
-static pqbi_reliance reliance_of(const pqbi_plan *plan, const pqbi_form *form, pqbi_buffer *check)
+static pqbi_reliance reliance_of(const pqbi_plan *plan, const pqbi_form *form, pqbi_buffer *check,
+                                 uint64_t *stored)
 {
     if (form == NULL)
         return PQBI_RELIES_ON_NOTHING;
@@ -201,7 +202,7 @@ static pqbi_reliance reliance_of(const pqbi_plan *plan, const pqbi_form *form, p
 
     const bool infers = infers_types(form);
     const pqbi_reliance reliance =
-        pqbi_read_reliance(form->sql, plan->planner->dialect, infers ? check : NULL);
+        pqbi_read_reliance(form->sql, plan->planner->dialect, infers ? check : NULL, stored);
     return infers || reliance == PQBI_RELIES_ON_FUNCTIONS ? reliance : PQBI_RELIES_ON_NOTHING;
 }
 
@@ -226,7 +227,8 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
         return NULL;
 
     pqbi_buffer check = {0};
-    const pqbi_reliance reliance = reliance_of(plan, form, with_check ? &check : NULL);
+    uint64_t stored = 0;
+    const pqbi_reliance reliance = reliance_of(plan, form, with_check ? &check : NULL, &stored);
     pqbi_cached *const entry = (reliance != PQBI_RELIES_ON_FUNCTIONS ||
                                 repays_name_for_one_batch(plan, step, form, reuse)) &&
                                        make_room(plan, step, weight)
@@ -235,6 +237,7 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
 
     if (entry != NULL) {
         entry->reliance = reliance;
+        entry->stored = stored;
         send_parse(plan, step, entry, step->request);
         planner->settings->counter[PQB_COUNT_PREPARES]++;
     }
@@ -281,6 +284,9 @@ static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *for
         step->unchecked = entry;
         return NEEDS_NOTHING;
     }
+    /* Later statements would overtake a failed check, and a good row would be lost with it. */
+    if (pqbi_is_independent(plan->batch) && (form->what.access & PQBI_SQL_WRITES))
+        return NEEDS_PASSING_OVER;
     if (entry->reliance == PQBI_RELIES_ON_TABLES || (check == NULL && !entry->described) ||
         (check != NULL && !is_there(session, check)))
         return NEEDS_PASSING_OVER;

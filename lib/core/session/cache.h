@@ -29,6 +29,7 @@ typedef struct pqbi_cached {
 
     bool described; /* and its Describe, so the inferred types are known */
     pqbi_reliance reliance;
+    uint64_t stored; /* see pqbi_read_reliance */
     /*
      * A statement may own a check of its columns: see sql/reliance.h. That is an entry too, which
      * cannot be found, does not count towards the cache's size, and is retired with its owner.

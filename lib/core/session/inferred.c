@@ -42,10 +42,14 @@ static bool is_plain_uuid(const char *text)
  * nowhere if the old type keeps the value as it was written, and every cast from it is exact.
  *
  * A value that meets a column can also have the column cast to its own type, as a NULL does in
- * COALESCE($1, price). So but for these few types, it must be one that is only inserted.
+ * COALESCE($1, price). So but for these few types, it must be one that is only stored.
  */
-static bool reads_alike(const pqbi_cached *entry, Oid type, const char *value)
+static bool reads_alike(const pqbi_cached *entry, int n, const char *value)
 {
+    const Oid type = entry->types[entry->count + n];
+    const bool is_only_stored = entry->reliance == PQBI_RELIES_ON_TARGETS ||
+                                (n < PQBI_MOST_STORED && (entry->stored >> n & 1U));
+
     switch (type) {
     case PQBI_OID_INT2:
         return value == NULL || is_plain_integer(value, 4);
@@ -59,21 +63,18 @@ static bool reads_alike(const pqbi_cached *entry, Oid type, const char *value)
         return value == NULL || is_plain_uuid(value);
     case PQBI_OID_TEXT:
     case PQBI_OID_VARCHAR:
-        return entry->reliance == PQBI_RELIES_ON_TARGETS;
+        return is_only_stored;
     default:
         /* A domain can refuse a NULL. */
-        return entry->reliance == PQBI_RELIES_ON_TARGETS && value == NULL && type != 0 &&
-               type < FIRST_USER_OID;
+        return is_only_stored && value == NULL && type != 0 && type < FIRST_USER_OID;
     }
 }
 
 bool pqbi_cached_reads_alike(const pqbi_cached *entry, const pqbi_request *request)
 {
-    const Oid *const inferred = entry->types + entry->count;
-
     for (int n = 0; n < entry->count; n++)
         if (entry->types[n] == 0 && ((request->formats != NULL && request->formats[n]) ||
-                                     !reads_alike(entry, inferred[n], request->values[n])))
+                                     !reads_alike(entry, n, request->values[n])))
             return false;
     return true;
 }
