@@ -3,6 +3,10 @@
 #include "base/os/send_buffer.h"
 #include "base/os/socket.h"
 
+#ifndef _WIN32
+#include <netinet/tcp.h>
+#endif
+
 static int family_of(int fd)
 {
     struct sockaddr_storage local = {0};
@@ -53,4 +57,18 @@ pqbi_send_buffer pqbi_socket_raise_send_buffer(int fd, int minimum)
     if (would_grow(family, found, wanted))
         buffer.set = set_send_buffer(fd, wanted);
     return buffer;
+}
+
+int pqbi_socket_swap_user_timeout(int fd, int timeout_ms)
+{
+    int former = 0;
+#ifdef TCP_USER_TIMEOUT
+    socklen_t length = sizeof former;
+    if (getsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &former, &length) != 0 ||
+        setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout_ms, sizeof timeout_ms) != 0)
+        return 0;
+#else
+    (void)fd, (void)timeout_ms;
+#endif
+    return former;
 }

@@ -1,4 +1,4 @@
-/* The size of a socket's send buffer. */
+/* The size of a socket's send buffer, and how long bytes may wait in it. */
 #ifndef PQBI_OS_SEND_BUFFER_H
 #define PQBI_OS_SEND_BUFFER_H
 
@@ -10,5 +10,8 @@ typedef struct pqbi_send_buffer {
 
 /* Raises a TCP socket's send buffer if it is below minimum. Never lowers it, and never fails. */
 pqbi_send_buffer pqbi_socket_raise_send_buffer(int fd, int minimum);
+
+/* Sets TCP_USER_TIMEOUT, and returns what it was; 0 if the socket or the system has none. */
+int pqbi_socket_swap_user_timeout(int fd, int timeout_ms);
 
 #endif

@@ -1,6 +1,7 @@
 #include "config.h"
 
 #include "base/os/process.h"
+#include "base/os/send_buffer.h"
 #include "base/os/signals.h"
 #include "base/os/socket.h"
 #include "base/os/wait.h"
@@ -113,6 +114,7 @@ bool pqbi_link_enter_pipeline(pqbi_link *link)
     link->blocked = false;
     link->may_hold_input = false;
     link->no_memory_since_entry = false;
+    link->given_since_entry = 0;
     if (PQsetnonblocking(link->pg, 1) == 0 && PQenterPipelineMode(link->pg) == 1)
         return true;
     pqbi_link_leave_pipeline(link);
@@ -124,6 +126,9 @@ void pqbi_link_leave_pipeline(pqbi_link *link)
     if (!link->was_pipelined)
         PQexitPipelineMode(link->pg);
     PQsetnonblocking(link->pg, link->was_nonblocking);
+    if (link->lifted_user_timeout_ms > 0)
+        (void)pqbi_socket_swap_user_timeout(PQsocket(link->pg), link->lifted_user_timeout_ms);
+    link->lifted_user_timeout_ms = 0;
 }
 
 void pqbi_link_sever(pqbi_link *link)
@@ -149,8 +154,24 @@ bool pqbi_link_has_room(pqbi_link *link)
     return (pqbi_socket_wait(PQsocket(link->pg), POLLOUT, -1, 0) & POLLOUT) != 0;
 }
 
+/*
+ * A server that waits for a lock reads nothing. Linux counts the time for which its window is full
+ * towards tcp_user_timeout, and would end a healthy link. So that is lifted for what may fill one.
+ */
+static void count_towards_window(pqbi_link *link, size_t bytes)
+{
+    enum { FITS_ANY_WINDOW = 32 * 1024 };
+    const size_t before = link->given_since_entry;
+
+    link->given_since_entry += bytes;
+    if (link->given_since_entry > FITS_ANY_WINDOW && before <= FITS_ANY_WINDOW)
+        link->lifted_user_timeout_ms = pqbi_socket_swap_user_timeout(PQsocket(link->pg), 0);
+}
+
 static bool gave(pqbi_link *link, int succeeded, size_t bytes)
 {
+    if (link->owns_user_timeout)
+        count_towards_window(link, bytes + MESSAGE_OVERHEAD);
     link->given += bytes + MESSAGE_OVERHEAD;
     link->backlog += bytes;
     link->unflushed = true;

@@ -19,6 +19,9 @@ typedef struct pqbi_link {
     size_t given;                /* bytes, roughly, since pqbi_link_open_window */
     size_t backlog;              /* the most that libpq can still hold */
     size_t next_look;            /* when given gets this far, ask whether there is room */
+    bool owns_user_timeout;     /* the socket's tcp_user_timeout is the library's, not the user's */
+    int lifted_user_timeout_ms; /* to put back when the pipeline is left, or 0 */
+    size_t given_since_entry;
     int64_t *flushes;
 } pqbi_link;
 

@@ -6,16 +6,20 @@
 #include "core/pipeline/internal.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { RESULTS_TO_SEARCH = 100000 };
 
+/* What the server's last word shows about the work that it was sent. */
+typedef enum { DIED_ANYWHERE, DIED_IN_FIRST, DIED_IDLE } place_of_death;
+
 /* How much of the queue the server is known to skip, or never to reach. */
-static size_t count_skipped(const pqbi_pipeline *pipeline, bool died_in_first)
+static size_t count_skipped(const pqbi_pipeline *pipeline, place_of_death place)
 {
     const pqbi_replies *const replies = &pipeline->replies;
     size_t n = 0;
 
-    if (died_in_first)
+    if (place != DIED_ANYWHERE)
         return replies->count;
     if (pipeline->server.segment == PQBI_SEGMENT_RUNNING)
         return 0;
@@ -42,10 +46,10 @@ static void mark(const pqbi_reply *reply, size_t count, pqb_outcome outcome)
     }
 }
 
-static void decide_outcomes(pqbi_pipeline *pipeline, bool died_in_first)
+static void decide_outcomes(pqbi_pipeline *pipeline, place_of_death place)
 {
     const pqbi_replies *const replies = &pipeline->replies;
-    const size_t skipped = count_skipped(pipeline, died_in_first);
+    const size_t skipped = count_skipped(pipeline, place);
     size_t in_doubt = replies->count;
 
     while (in_doubt > skipped && !pqbi_replies_at(replies, in_doubt - 1)->purpose.commits)
@@ -54,7 +58,7 @@ static void decide_outcomes(pqbi_pipeline *pipeline, bool died_in_first)
         const pqbi_reply *const reply = pqbi_replies_at(replies, n);
         mark(reply, reply->purpose.count, n < in_doubt ? PQB_UNKNOWN : PQB_ROLLED_BACK);
     }
-    if (died_in_first) {
+    if (place == DIED_IN_FIRST) {
         const pqbi_reply *const first = pqbi_replies_at(replies, 0);
         mark(first, first->purpose.merged ? first->purpose.count : 1, PQB_ROLLED_BACK);
     }
@@ -67,7 +71,7 @@ static void decide_outcomes(pqbi_pipeline *pipeline, bool died_in_first)
 }
 
 static void lose(pqbi_pipeline *pipeline, int code, pqbi_socket_fate fate, const PGresult *fatal,
-                 bool died_in_first)
+                 place_of_death place)
 {
     const bool was_busy = pipeline->busy;
 
@@ -76,7 +80,7 @@ static void lose(pqbi_pipeline *pipeline, int code, pqbi_socket_fate fate, const
     if (fate == PQBI_SEVER_SOCKET)
         pqbi_link_sever(&pipeline->link);
     if (pipeline->flight_count > 0)
-        decide_outcomes(pipeline, died_in_first);
+        decide_outcomes(pipeline, place);
 
     while (pipeline->replies.count > 0) {
         pqbi_purpose *const purpose = &pqbi_replies_at(&pipeline->replies, 0)->purpose;
@@ -106,7 +110,7 @@ static void note_loss(pqbi_pipeline *pipeline, const char *what, const char *why
 void pqbi_pipeline_lose(pqbi_pipeline *pipeline, int code, const char *why, pqbi_socket_fate fate)
 {
     note_loss(pipeline, "the connection was given up", why);
-    lose(pipeline, code, fate, NULL, false);
+    lose(pipeline, code, fate, NULL, DIED_ANYWHERE);
 }
 
 static bool has_reason(const PGresult *result)
@@ -115,8 +119,30 @@ static bool has_reason(const PGresult *result)
            PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) != NULL;
 }
 
-/* The server may have said why before it closed the socket. */
-static PGresult *last_word(pqbi_pipeline *pipeline)
+/*
+ * The server answers in order. If it says that it is shutting down in place of a statement's
+ * answer, it never got to the commit behind that statement. If it says that the session was idle
+ * for too long, it has begun nothing that is unanswered; unless that is a standby's word, passed on
+ * by a load balancer.
+ */
+static place_of_death where_it_died(const pqbi_pipeline *pipeline, const PGresult *fatal)
+{
+    const char *const source = PQresultErrorField(fatal, PG_DIAG_SOURCE_FUNCTION);
+
+    if (pipeline->replies.count == 0 || pipeline->server.segment != PQBI_SEGMENT_RUNNING ||
+        source == NULL)
+        return DIED_ANYWHERE;
+    if (pqbi_error_is(fatal, "57P05") && strcmp(source, "ProcessInterrupts") == 0 &&
+        !pqbi_route_may_split(pipeline->planner.session, &pipeline->settings))
+        return DIED_IDLE;
+    const pqbi_purpose *const due = &pqbi_replies_at(&pipeline->replies, 0)->purpose;
+    return pqbi_error_is(fatal, "57P01") && !due->commits && due->role != PQBI_FOR_SYNC
+               ? DIED_IN_FIRST
+               : DIED_ANYWHERE;
+}
+
+/* The server may have said why before it closed the socket. Answers before that are dropped. */
+static PGresult *last_word(pqbi_pipeline *pipeline, bool *has_dropped)
 {
     int nulls = 0;
 
@@ -127,6 +153,7 @@ static PGresult *last_word(pqbi_pipeline *pipeline)
         const char *const severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
         if (has_reason(result) && (severity == NULL || strcmp(severity, "ERROR") != 0))
             return result;
+        *has_dropped |= result != NULL;
         nulls = result == NULL ? nulls + 1 : 0;
         PQclear(result);
     }
@@ -147,23 +174,12 @@ static void lose_link(pqbi_pipeline *pipeline)
         return;
     }
     note_loss(pipeline, "the connection was lost", *error != '\0' ? error : "it was closed");
-    PGresult *const fatal = last_word(pipeline);
-    lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, fatal, false);
+    bool has_dropped = false;
+    PGresult *const fatal = last_word(pipeline, &has_dropped);
+    const bool was_idle = !has_dropped && where_it_died(pipeline, fatal) == DIED_IDLE;
+    lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, fatal,
+         was_idle ? DIED_IDLE : DIED_ANYWHERE);
     PQclear(fatal);
-}
-
-/*
- * The server answers in order. If it says that it is shutting down in place of a statement's
- * answer, it never got to the commit behind that statement.
- */
-static bool died_in_statement(const pqbi_pipeline *pipeline, const PGresult *fatal)
-{
-    if (pipeline->replies.count == 0 || pipeline->server.segment != PQBI_SEGMENT_RUNNING ||
-        !pqbi_error_is(fatal, "57P01") ||
-        PQresultErrorField(fatal, PG_DIAG_SOURCE_FUNCTION) == NULL)
-        return false;
-    const pqbi_purpose *const due = &pqbi_replies_at(&pipeline->replies, 0)->purpose;
-    return !due->commits && due->role != PQBI_FOR_SYNC;
 }
 
 static void lose_over(pqbi_pipeline *pipeline, const PGresult *result)
@@ -175,7 +191,7 @@ static void lose_over(pqbi_pipeline *pipeline, const PGresult *result)
         note_loss(pipeline, "the connection was lost",
                   pqbi_error_summary(result, pqbi_link_verbosity(&pipeline->link)));
         lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, result,
-             died_in_statement(pipeline, result));
+             where_it_died(pipeline, result));
     } else if (PQresultStatus(result) == PGRES_FATAL_ERROR && *pqbi_link_error(&pipeline->link)) {
         lose_link(pipeline);
     } else {
