@@ -8,26 +8,35 @@ static pqbi_record *record_at(pqbi_list *link)
     return PQBI_CONTAINER(link, pqbi_record, node);
 }
 
-/* The link that leads to the form's record, or that ends its bucket. */
-static pqbi_record **link_to(const pqbi_records *records, const pqbi_form *form)
+static pqbi_record **bucket_of(const pqbi_records *records, const pqbi_form *form)
 {
-    pqbi_record **link = &records->buckets[form->hash & (records->bucket_count - 1)];
+    return &records->buckets[form->hash & (records->bucket_count - 1)];
+}
 
-    for (; *link != NULL; link = &(*link)->same_bucket) {
-        const pqbi_form *const own = &(*link)->form;
-        if (own->hash == form->hash && own->sql_length == form->sql_length &&
-            own->value_count == form->value_count &&
-            memcmp(own->sql, form->sql, own->sql_length) == 0 &&
-            (own->value_count == 0 ||
-             memcmp(own->types, form->types, own->value_count * sizeof(Oid)) == 0))
-            break;
-    }
-    return link;
+static bool is_same(const pqbi_form *a, const pqbi_form *b)
+{
+    if (a->hash != b->hash || a->sql_length != b->sql_length || a->value_count != b->value_count)
+        return false;
+    for (size_t n = 0; n < a->value_count; n++)
+        if (a->types[n] != b->types[n])
+            return false;
+    return memcmp(a->sql, b->sql, a->sql_length) == 0;
 }
 
 pqbi_record *pqbi_record_find(const pqbi_records *records, const pqbi_form *form)
 {
-    return records->count > 0 ? *link_to(records, form) : NULL;
+    pqbi_record *record = records->count > 0 ? *bucket_of(records, form) : NULL;
+
+    while (record != NULL && !is_same(&record->form, form))
+        record = record->same_bucket;
+    return record;
+}
+
+static void insert(pqbi_records *records, pqbi_record *record)
+{
+    record->same_bucket = *bucket_of(records, &record->form);
+    *bucket_of(records, &record->form) = record;
+    records->count++;
 }
 
 static bool grow(pqbi_records *records)
@@ -40,8 +49,7 @@ static bool grow(pqbi_records *records)
     for (size_t n = 0; n < records->bucket_count; n++) {
         for (pqbi_record *record; (record = records->buckets[n]) != NULL;) {
             records->buckets[n] = record->same_bucket;
-            record->same_bucket = NULL;
-            *link_to(&grown, &record->form) = record;
+            insert(&grown, record);
         }
     }
     free((void *)records->buckets);
@@ -71,15 +79,19 @@ pqbi_record *pqbi_record_for(pqbi_records *records, const pqbi_form *form)
                     .types = types,
                     .value_count = form->value_count,
                     .hash = form->hash};
-    records->count++;
-    return *link_to(records, form) = record;
+    insert(records, record);
+    return record;
 }
 
 void pqbi_record_tidy(pqbi_records *records, pqbi_record *record)
 {
+    pqbi_record **link = bucket_of(records, &record->form);
+
     if (record->prepared != NULL || record->node.next != NULL)
         return;
-    *link_to(records, &record->form) = record->same_bucket;
+    while (*link != record)
+        link = &(*link)->same_bucket;
+    *link = record->same_bucket;
     records->count--;
     free(record);
 }

@@ -89,7 +89,8 @@ static void close_retired(pqbi_plan *plan, const pqbi_step *step, size_t capacit
 
     while (cache->live_count > capacity)
         pqbi_cache_retire(cache, pqbi_cache_least_used(cache));
-    while (close_entry(plan, step, pqbi_cache_oldest_retired(cache)))
+    while (!pqbi_list_is_empty(&cache->retired) &&
+           close_entry(plan, step, pqbi_cache_oldest_retired(cache)))
         continue;
 }
 
