@@ -129,8 +129,8 @@ static void follow_statement(walk *w)
             w->why = PQBI_WHY_UNSURE_NAME;
         else
             use_table(w, spelling,
-                      is_target && shape->verb != PQBI_VERB_SELECT ? PQBI_USE_WRITTEN
-                                                                   : PQBI_USE_READ,
+                      is_target && pqbi_shape_does(shape, PQBI_MODIFIES) ? PQBI_USE_WRITTEN
+                                                                         : PQBI_USE_READ,
                       is_target);
     }
     if (w->dependencies->own_tables == 0)
@@ -172,12 +172,18 @@ static uint32_t events_of(const pqbi_facts *facts)
 {
     const pqbi_shape *const shape = facts->shape;
 
-    if (shape->verb == PQBI_VERB_INSERT)
+    switch (shape->verb) {
+    case PQBI_VERB_SELECT:
+        break;
+    case PQBI_VERB_INSERT:
         return PQBI_ON_INSERT | (shape->conflict == PQBI_CONFLICT_UPDATES ? PQBI_ON_UPDATE : 0);
-    if (shape->verb == PQBI_VERB_DELETE)
+    case PQBI_VERB_UPDATE:
+        /* A row that moves to another partition is deleted and inserted. */
+        return PQBI_ON_UPDATE | (may_move_rows(facts) ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
+    case PQBI_VERB_DELETE:
         return PQBI_ON_DELETE;
-    /* A row that moves to another partition is deleted and inserted. */
-    return PQBI_ON_UPDATE | (may_move_rows(facts) ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
+    }
+    return 0;
 }
 
 /* A generated column counts as updated with those that it is derived from. */
@@ -271,9 +277,9 @@ pqbi_merge_reason pqbi_follow_answers(pqbi_facts *facts, bool *grew)
         follow_triggers(&w);
         follow_stored_queries(&w);
         dependencies->with_triggers |=
-            facts->shape->verb != PQBI_VERB_SELECT && pqbi_target(facts)->trigger_events != 0;
+            pqbi_shape_does(facts->shape, PQBI_MODIFIES) && pqbi_target(facts)->trigger_events != 0;
         dependencies->with_cascade |=
-            facts->shape->verb == PQBI_VERB_DELETE && pqbi_target(facts)->cascades_deletes;
+            pqbi_shape_does(facts->shape, PQBI_DELETES) && pqbi_target(facts)->cascades_deletes;
     }
     dependencies->with_parameters |= lacks_parameter_type(facts);
     *grew = total(dependencies) != before;

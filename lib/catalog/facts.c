@@ -22,7 +22,7 @@ bool pqbi_is_searched(const pqbi_facts *facts, const pqbi_table *table)
 {
     return table->oid != InvalidOid &&
            ((table->uses & PQBI_USE_READ) ||
-            ((table->uses & PQBI_USE_WRITTEN) && facts->shape->verb != PQBI_VERB_INSERT));
+            ((table->uses & PQBI_USE_WRITTEN) && pqbi_shape_does(facts->shape, PQBI_SEARCHES)));
 }
 
 bool pqbi_reads_more(const pqbi_facts *facts)
@@ -190,8 +190,7 @@ bool pqbi_takes_default(const pqbi_facts *facts, const pqbi_column *column)
 bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column)
 {
     const pqbi_span values = facts->shape->values;
-    return pqbi_span_find(values, "default") != values.end &&
-           pqbi_span_is(item_for(facts, column), "default");
+    return pqbi_span_has(values, "default") && pqbi_span_is(item_for(facts, column), "default");
 }
 
 /* The defaults of one row of VALUES are evaluated whatever then becomes of it. */
@@ -199,7 +198,7 @@ bool pqbi_always_draws(const pqbi_facts *facts)
 {
     const pqbi_table *const table = pqbi_target(facts);
 
-    if (facts->shape->verb != PQBI_VERB_INSERT || !pqbi_span_is_empty(facts->shape->query))
+    if (pqbi_shape_does(facts->shape, PQBI_SEARCHES) || !pqbi_span_is_empty(facts->shape->query))
         return false;
     for (size_t i = 0; i < table->column_count; i++)
         if (table->columns[i].default_sequence > PQBI_ANY_SEQUENCE &&
@@ -215,11 +214,22 @@ static bool fires_before(const pqbi_trigger *trigger, uint32_t events)
     return trigger->fires && (trigger->type & PQBI_BEFORE) && (trigger->type & events);
 }
 
+uint32_t pqbi_events_of_write(pqbi_verb verb, pqbi_span assignments, const pqbi_table *table)
+{
+    /* A row that moves to another partition is deleted and inserted. */
+    const uint32_t updates =
+        PQBI_ON_UPDATE | (table->is_partitioned ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
+
+    return (pqbi_verb_does(verb, PQBI_INSERTS) ? PQBI_ON_INSERT : 0) |
+           (pqbi_verb_does(verb, PQBI_DELETES) ? PQBI_ON_DELETE : 0) |
+           (pqbi_span_is_empty(assignments) ? 0 : updates);
+}
+
 bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column)
 {
     /* An UPDATE that moves a row inserts it. */
     const uint32_t events =
-        PQBI_ON_UPDATE | (facts->shape->verb == PQBI_VERB_UPDATE ? PQBI_ON_INSERT : 0);
+        PQBI_ON_UPDATE | (pqbi_shape_does(facts->shape, PQBI_UPDATES) ? PQBI_ON_INSERT : 0);
 
     for (size_t i = 0; i < facts->trigger_count; i++)
         if (fires_before(&facts->triggers[i], events) &&

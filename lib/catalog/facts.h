@@ -355,6 +355,9 @@ bool pqbi_always_draws(const pqbi_facts *facts);
 
 /* ---- Triggers ---- */
 
+/* The events of triggers that such a write may cause, whichever columns it assigns. */
+uint32_t pqbi_events_of_write(pqbi_verb verb, pqbi_span assignments, const pqbi_table *table);
+
 /* True if a trigger's source assigns to the column of a row that is being updated. */
 bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column);
 

@@ -8,13 +8,11 @@
 #include "catalog/dependencies.h"
 #include "catalog/keys.h"
 
-static bool has_name(pqbi_span span, pqbi_dialect dialect, const char *const *names)
+static bool has_any_name(pqbi_span span, pqbi_dialect dialect, const char *const *names)
 {
-    for (const pqbi_token *at = span.first; at != span.end; at++)
-        for (const char *const *name = names; *name != NULL; name++)
-            if (pqbi_token_names(at, dialect, *name))
-                return true;
-    return false;
+    while (*names != NULL && !pqbi_span_has_name(span, dialect, *names))
+        names++;
+    return *names != NULL;
 }
 
 /* ---- Functions ---- */
@@ -51,10 +49,10 @@ static bool add_text(pqbi_footprint *footprint, const pqbi_facts *facts, pqbi_ca
     static const char *const ordered[] = {"nextval", "random",           "clock_timestamp",
                                           "uuidv7",  "uuid_generate_v1", NULL};
 
-    return !has_name(finder.rest, finder.dialect, traces) &&
+    return !has_any_name(finder.rest, finder.dialect, traces) &&
            add_effect(footprint, pqbi_effect_of_calls(facts, finder),
-                      has_name(finder.rest, finder.dialect, ordered) ? PQBI_ANY_SEQUENCE
-                                                                     : PQBI_NO_SEQUENCE);
+                      has_any_name(finder.rest, finder.dialect, ordered) ? PQBI_ANY_SEQUENCE
+                                                                         : PQBI_NO_SEQUENCE);
 }
 
 static bool add_types(pqbi_footprint *footprint, const pqbi_facts *facts)
@@ -130,15 +128,13 @@ static bool updates(const pqbi_facts *facts, const write *made, const pqbi_colum
 
 static bool may_take_default(const pqbi_facts *facts, const write *made, const pqbi_column *column)
 {
-    static const char *const user[] = {"user", NULL};
-    static const char *const keyword[] = {"default", NULL};
     const pqbi_shape *const shape = facts->shape;
 
-    if (made->verb == PQBI_VERB_INSERT &&
-        (made->trigger != NULL || has_name(shape->overriding, shape->dialect, user) ||
+    if (pqbi_verb_does(made->verb, PQBI_INSERTS) &&
+        (made->trigger != NULL || pqbi_span_mentions(shape->overriding, "user") ||
          pqbi_takes_default(facts, column)))
         return true;
-    return has_name(made->assignments, shape->dialect, keyword) && updates(facts, made, column);
+    return pqbi_span_mentions(made->assignments, "default") && updates(facts, made, column);
 }
 
 static unsigned acts_of_update(const pqbi_table *table, const pqbi_column *column)
@@ -162,7 +158,7 @@ static bool add_write(pqbi_footprint *footprint, const pqbi_facts *facts, const 
     bool known = stands_alone(table) && table->is_known_format && !table->has_rules;
     unsigned acts = PQBI_WRITES;
 
-    for (size_t i = 0; made->verb != PQBI_VERB_DELETE && i < table->column_count; i++) {
+    for (size_t i = 0; pqbi_verb_does(made->verb, PQBI_STORES) && i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
         const unsigned if_updated = acts_of_update(table, column);
         if ((if_updated & ~acts) && updates(facts, made, column))
@@ -175,15 +171,16 @@ static bool add_write(pqbi_footprint *footprint, const pqbi_facts *facts, const 
     known &= !(acts & PQBI_DROPS_PARENT);
 
     /* A search locks the rows that it finds, but not the place of those that others add. */
-    if (made->verb != PQBI_VERB_INSERT && (made->trigger != NULL || !names_one_row(facts)))
+    if (pqbi_verb_does(made->verb, PQBI_SEARCHES) &&
+        (made->trigger != NULL || !names_one_row(facts)))
         acts |= PQBI_READS_UNLOCKED;
-    if (made->verb != PQBI_VERB_INSERT || made->meets_conflicts)
+    if (pqbi_verb_does(made->verb, PQBI_SEARCHES) || made->meets_conflicts)
         acts |= PQBI_LOCKS_ROWS;
-    if (made->verb == PQBI_VERB_INSERT)
+    if (pqbi_verb_does(made->verb, PQBI_INSERTS))
         acts |= PQBI_TAKES_UNIQUE | PQBI_ADDS_PARENT | PQBI_ADDS_CHILD;
-    if (made->verb == PQBI_VERB_DELETE)
+    if (pqbi_verb_does(made->verb, PQBI_DELETES))
         acts |= PQBI_FREES_UNIQUE | PQBI_DROPS_PARENT | PQBI_DROPS_CHILD;
-    else
+    if (pqbi_verb_does(made->verb, PQBI_STORES))
         known &= add_calls(footprint, table->checks);
     return known && add_touch(footprint, (pqbi_touch){table->oid, table, acts});
 }
@@ -204,15 +201,10 @@ static bool add_cascade(pqbi_footprint *footprint, const pqbi_cascade *cascade)
 static bool sets_off_more(const write *made)
 {
     const pqbi_table *const table = made->table;
-    uint32_t events = 0;
+    const uint32_t events = pqbi_events_of_write(made->verb, made->assignments, table);
 
-    if (made->verb != PQBI_VERB_UPDATE)
-        events = made->verb == PQBI_VERB_INSERT ? PQBI_ON_INSERT : PQBI_ON_DELETE;
-    /* A row that moves to another partition is deleted and inserted. */
-    if (!pqbi_span_is_empty(made->assignments))
-        events |= PQBI_ON_UPDATE | (table->is_partitioned ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
     return (table->trigger_events & events) || table->has_row_security ||
-           (made->verb == PQBI_VERB_DELETE && table->cascades_deletes);
+           (pqbi_verb_does(made->verb, PQBI_DELETES) && table->cascades_deletes);
 }
 
 /* To vouch for a trigger says nothing of other statements, and deferred ones fire in turn. */
@@ -252,7 +244,7 @@ static bool add_own_write(pqbi_footprint *footprint, const pqbi_facts *facts)
     for (size_t i = 0; i < facts->trigger_count; i++)
         if (facts->triggers[i].fires && !add_trigger(footprint, facts, &facts->triggers[i]))
             return false;
-    return made.verb != PQBI_VERB_DELETE || !made.table->cascades_deletes ||
+    return !pqbi_verb_does(made.verb, PQBI_DELETES) || !made.table->cascades_deletes ||
            add_cascade(footprint, &facts->cascade);
 }
 
@@ -277,7 +269,7 @@ static bool add_all(pqbi_footprint *footprint, const pqbi_facts *facts)
 
     const bool locks_all_it_reads =
         footprint->has_locking_read && !pqbi_reads_more(facts) && names_one_row(facts);
-    if (shape->verb != PQBI_VERB_SELECT && !add_own_write(footprint, facts))
+    if (pqbi_shape_does(shape, PQBI_MODIFIES) && !add_own_write(footprint, facts))
         return false;
     for (size_t i = 0; i < facts->table_count; i++)
         if (!add_reads(footprint, &facts->tables[i], locks_all_it_reads ? 0 : PQBI_READS_UNLOCKED))

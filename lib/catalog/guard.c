@@ -115,7 +115,8 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
     else
         require_true(all, pqbi_no_checks_sql, NULL);
     /* To an insert that fails on a conflict, a new index can only bring an error. */
-    if (!is_target || shape->verb != PQBI_VERB_INSERT || shape->conflict != PQBI_CONFLICT_FAILS)
+    if (!is_target || pqbi_shape_does(shape, PQBI_SEARCHES) ||
+        shape->conflict != PQBI_CONFLICT_FAILS)
         require_same_list(all, pqbi_same_indexes_sql, members, table->indexes_literal);
 
     require_same_functions(all, table->checks);
@@ -148,7 +149,7 @@ static void require_same_table(conditions *all, const pqbi_facts *facts, const p
         require(all, " AND NOT ", pqbi_is_distributed_sql,
                 PQBI_FILL({"tables", .sql = members.bytes}));
     /* A partition that is written could become one of a table that is read. */
-    if (table->is_partitioned && facts->shape->verb != PQBI_VERB_SELECT)
+    if (table->is_partitioned && pqbi_shape_does(facts->shape, PQBI_MODIFIES))
         require_same_members(all, table);
     if (is_written(table))
         require_same_for_writing(all, facts, table, members.bytes);
@@ -245,7 +246,7 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
             require_no_table(all, pqbi_names_at(&facts->dependencies.tables, i));
     require_same_triggers(all, facts);
     require_same_cascade(all, &facts->cascade);
-    if (facts->shape->verb != PQBI_VERB_SELECT)
+    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES))
         require_same_types(all, facts);
     for (size_t i = 0; i < facts->width; i++) {
         const Oid type = facts->parameter_types[i];
@@ -264,7 +265,7 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
 static bool changes_show(const pqbi_facts *facts, const pqbi_table *table)
 {
     if (table->is_view || pqbi_applies_policies(table) ||
-        (table->is_partitioned && facts->shape->verb != PQBI_VERB_SELECT))
+        (table->is_partitioned && pqbi_shape_does(facts->shape, PQBI_MODIFIES)))
         return false;
     return !(is_written(table) || facts->database.has_citus) ||
            !(table->may_have_triggers || table->is_partitioned);
@@ -280,7 +281,7 @@ bool pqbi_guard_needs_age(const pqbi_facts *facts)
 
 bool pqbi_guard_goes_first(const pqbi_facts *facts, bool needs_age)
 {
-    return needs_age && facts->shape->verb != PQBI_VERB_SELECT;
+    return needs_age && pqbi_shape_does(facts->shape, PQBI_MODIFIES);
 }
 
 static void add_way_to_find(pqbi_buffer *out, const char *spelling, const pqbi_table *table)

@@ -60,7 +60,7 @@ pqbi_merge_reason pqbi_inquiry_init(pqbi_inquiry *inquiry, const pqbi_form *form
     const pqbi_shape_status status = pqbi_shape_parse(&inquiry->shape, inquiry->sql, dialect);
     const pqbi_span columns = inquiry->shape.columns;
     /* The facts know only of whole columns. */
-    inquiry->is_readable = inquiry->shape.is_read && pqbi_span_find(columns, ".") == columns.end;
+    inquiry->is_readable = inquiry->shape.is_read && !pqbi_span_has(columns, ".");
     return shape_reason(status);
 }
 

@@ -57,13 +57,11 @@ static size_t inserted_from(const pqbi_facts *facts, const pqbi_column *column)
 {
     pqbi_span value = pqbi_column_value(facts, column);
     if (pqbi_span_is_empty(value) || pqbi_trigger_may_fill(facts, column) ||
-        pqbi_span_find(facts->shape->overriding, "user") != facts->shape->overriding.end)
+        pqbi_span_has(facts->shape->overriding, "user"))
         return SIZE_MAX;
 
-    const size_t parameter = pqbi_parameter_index(value.first++);
-    const bool cast = pqbi_span_take(&value, "::");
-    if (cast)
-        (void)pqbi_span_take_name(&value);
+    bool cast;
+    const size_t parameter = pqbi_span_take_parameter(&value, &cast);
     return pqbi_span_is_empty(value) && passes_unchanged(facts, column, parameter, cast) ? parameter
                                                                                          : SIZE_MAX;
 }
@@ -101,8 +99,9 @@ void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
         if (shape->conflict != PQBI_CONFLICT_FAILS && !parts_unique &&
             !(is_plain && is_in_arbiter(shape, column)))
             continue;
-        const size_t parameter = shape->verb == PQBI_VERB_INSERT ? inserted_from(facts, column)
-                                                                 : compared_with(facts, column);
+        const size_t parameter = !pqbi_shape_does(shape, PQBI_SEARCHES)
+                                     ? inserted_from(facts, column)
+                                     : compared_with(facts, column);
         if (parameter == SIZE_MAX)
             continue;
 

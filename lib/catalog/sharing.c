@@ -68,14 +68,11 @@ static bool defaults_to_time(const walk *w, const pqbi_column *column)
 
 static bool is_whole_row(const walk *w, const pqbi_token *token)
 {
-    const pqbi_shape *const shape = w->facts->shape;
-    char alias[PQBI_NAME_SIZE];
-
     if (!pqbi_token_is_name(token) ||
         (pqbi_token_is(token[1], ".") && !pqbi_token_is(token[2], "*")))
         return false;
     return names(w, token, "new") || names(w, token, "old") || names(w, token, "excluded") ||
-           (pqbi_token_name(*shape->alias, shape->dialect, alias) && names(w, token, alias));
+           pqbi_shape_is_alias(w->facts->shape, token);
 }
 
 static bool holds_time(const walk *w, const pqbi_token *token)
@@ -205,7 +202,7 @@ static void read_write(walk *w)
     /* What is stamped from here on has not been counted, and calls for another turn. */
     read_row(w, table, shape->columns, shape->values);
     read_assignments(w, table, shape->assignments);
-    if (shape->verb == PQBI_VERB_INSERT)
+    if (pqbi_shape_does(shape, PQBI_INSERTS))
         stamp_defaults(w, table, w->facts);
 }
 
@@ -219,7 +216,7 @@ static void read_simple_statement(walk *w, pqbi_span statement)
         return;
     statement.end = pqbi_span_find(statement, ";");
     /* That THEN or ELSE is part of an expression. */
-    if (pqbi_span_find(statement, "end") != statement.end)
+    if (pqbi_span_has(statement, "end"))
         return;
     if (pqbi_is_keyword(first, "return")) {
         allow(w, statement);
@@ -243,7 +240,7 @@ static void read_trigger(walk *w, const pqbi_trigger *trigger)
         const pqbi_table *const table = pqbi_written_table(w->facts, trigger, write);
         read_row(w, table, write->columns, write->values);
         read_assignments(w, table, write->assignments);
-        if (write->verb == PQBI_VERB_INSERT)
+        if (pqbi_verb_does(write->verb, PQBI_INSERTS))
             stamp_defaults(w, table, NULL);
     }
 }
@@ -272,14 +269,6 @@ static bool uses_time(walk w)
 
 /* ---- The whole ---- */
 
-static bool has_name(const pqbi_facts *facts, pqbi_span span, const char *name)
-{
-    for (const pqbi_token *at = span.first; at != span.end; at++)
-        if (pqbi_shape_names(facts->shape, at, name))
-            return true;
-    return false;
-}
-
 /* A STABLE function of the user's may call now(). */
 static bool may_see_transaction(pqbi_calls calls)
 {
@@ -288,7 +277,7 @@ static bool may_see_transaction(pqbi_calls calls)
 
 static bool has_condition_on_transaction(const pqbi_facts *facts)
 {
-    const bool writes = facts->shape->verb != PQBI_VERB_SELECT;
+    const bool writes = pqbi_shape_does(facts->shape, PQBI_MODIFIES);
     bool found = may_see_transaction(facts->cascade.checks);
 
     for (size_t i = 0; i < facts->table_count; i++) {
@@ -338,7 +327,8 @@ static bool names_id(const pqbi_facts *facts, pqbi_span text, pqbi_span returnin
 {
     const pqbi_span work = {text.first, pqbi_span_is_empty(returning) ? text.end : returning.first};
 
-    return has_name(facts, text, "xmin") || has_name(facts, work, "xmax");
+    return pqbi_span_has_name(text, facts->shape->dialect, "xmin") ||
+           pqbi_span_has_name(work, facts->shape->dialect, "xmax");
 }
 
 static bool sees_transaction(const pqbi_facts *facts)
@@ -355,7 +345,7 @@ static bool sees_transaction(const pqbi_facts *facts)
     if (names_id(facts, shape->all, shape->returning) || has_condition_on_transaction(facts) ||
         pqbi_effect_of_calls(facts, pqbi_calls_in(shape, shape->all)) >= PQBI_EFFECT_READS)
         return true;
-    if (shape->verb == PQBI_VERB_SELECT)
+    if (!pqbi_shape_does(shape, PQBI_MODIFIES))
         return count_uses(&(walk){.facts = facts}, shape->all) > 0;
     return uses_time((walk){.facts = facts});
 }
@@ -383,8 +373,10 @@ static bool may_become_time(const pqbi_facts *facts, size_t parameter)
 
     return codec == PQBI_CODEC_NONE ||
            (codec == PQBI_CODEC_STRING &&
-            (has_name(facts, all, "timestamp") || has_name(facts, all, "timestamptz") ||
-             has_name(facts, all, "time") || has_name(facts, all, "timetz")));
+            (pqbi_span_has_name(all, facts->shape->dialect, "timestamp") ||
+             pqbi_span_has_name(all, facts->shape->dialect, "timestamptz") ||
+             pqbi_span_has_name(all, facts->shape->dialect, "time") ||
+             pqbi_span_has_name(all, facts->shape->dialect, "timetz")));
 }
 
 bool pqbi_has_value_now(const pqbi_facts *facts, const pqbi_statement *statement)

@@ -86,7 +86,7 @@ static void take_table(walk *w, size_t n)
         if (!is_answered || !table->is_complex)
             return;
         all->with_triggers |=
-            n == 0 && table->has_own_triggers && w->facts->shape->verb != PQBI_VERB_SELECT;
+            n == 0 && table->has_own_triggers && pqbi_shape_does(w->facts->shape, PQBI_MODIFIES);
         w->recalled &= ~(UINT32_C(1) << n);
         *table = (pqbi_table){0};
     }

@@ -26,16 +26,6 @@ static bool may_skip_row(const pqbi_facts *facts, const pqbi_trigger *trigger)
 
 /* ---- The tables that they write ---- */
 
-static uint32_t events_of(const pqbi_trigger_write *write, const pqbi_table *table)
-{
-    const uint32_t updates =
-        PQBI_ON_UPDATE | (table->is_partitioned ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
-
-    return (pqbi_verb_does(write->verb, PQBI_INSERTS) ? PQBI_ON_INSERT : 0) |
-           (pqbi_verb_does(write->verb, PQBI_DELETES) ? PQBI_ON_DELETE : 0) |
-           (pqbi_span_is_empty(write->assignments) ? 0 : updates);
-}
-
 /* True if it may remove or alter a value that a foreign key could refer to. */
 static bool changes_keys(const pqbi_trigger *trigger, const pqbi_trigger_write *write,
                          const pqbi_table *table)
@@ -90,7 +80,7 @@ static pqbi_merge_reason judge_write(const pqbi_facts *facts, const pqbi_trigger
     if (table == NULL)
         return PQBI_WHY_TRIGGER_PATH;
 
-    const uint32_t events = events_of(write, table);
+    const uint32_t events = pqbi_events_of_write(write->verb, write->assignments, table);
     if (!is_plain(table, events) ||
         is_used_otherwise(facts, table,
                           (trigger->type & PQBI_BEFORE) ? PQBI_USE_BEFORE : PQBI_USE_AFTER))

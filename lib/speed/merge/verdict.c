@@ -110,8 +110,9 @@ static pqbi_verdict learn(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_o
     if (!repays_questions(merger, candidate, length))
         return singly(offer.length, PQBI_WHY_NOT_REPAID);
 
-    const bool samples = !is_forced(offer) && candidate->inquiry.shape.verb != PQBI_VERB_INSERT &&
-                         !is_sampled && pqbi_take_sample(&candidate->timing);
+    const bool samples = !is_forced(offer) &&
+                         pqbi_shape_does(&candidate->inquiry.shape, PQBI_SEARCHES) && !is_sampled &&
+                         pqbi_take_sample(&candidate->timing);
     candidate->awaits_sample = samples && length >= PQBI_LARGE_RUN;
 
     pqbi_verdict verdict = candidate->awaits_sample ? singly(SAMPLE_LENGTH, PQBI_WHY_TIMING)
