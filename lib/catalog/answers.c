@@ -489,7 +489,7 @@ static void read_triggers(reader *r, const PGresult *answer, pqbi_facts *facts)
     facts->triggers = read_list(r, answer, trigger_fields, sizeof(pqbi_trigger));
     while (r->why == PQBI_WHY_NONE && facts->trigger_count < (size_t)PQntuples(answer)) {
         pqbi_trigger *const trigger = &facts->triggers[facts->trigger_count++];
-        trigger->kind = pqbi_trigger_parse(&trigger->source, trigger->text, facts->shape->dialect);
+        trigger->kind = pqbi_trigger_parse(&trigger->body, trigger->text, facts->shape->dialect);
         if (trigger->kind == PQBI_TRIGGER_NO_MEMORY)
             fail(r, PQBI_WHY_NO_MEMORY);
     }

@@ -150,7 +150,7 @@ static bool may_change_row(const pqbi_trigger *trigger, const pqbi_column *colum
     return trigger->is_enabled && (trigger->type & PQBI_BEFORE) &&
            (trigger->type & PQBI_ON_UPDATE) &&
            (trigger->kind == PQBI_TRIGGER_UNKNOWN ||
-            pqbi_trigger_assigns(&trigger->source, column->name));
+            pqbi_trigger_assigns(&trigger->body, column->name));
 }
 
 static bool may_move_rows(const pqbi_facts *facts)
@@ -201,24 +201,24 @@ static bool updates_any(const pqbi_facts *facts, pqbi_oids numbers)
 pqbi_call_finder pqbi_calls_of_trigger(const pqbi_trigger *trigger,
                                        pqbi_span tables[PQBI_MAX_WRITES])
 {
-    const pqbi_trigger_source *const source = &trigger->source;
+    const pqbi_trigger_body *const body = &trigger->body;
 
-    for (size_t i = 0; i < source->write_count; i++)
-        tables[i] = source->writes[i].table;
-    return (pqbi_call_finder){.rest = source->all,
-                              .dialect = source->dialect,
+    for (size_t i = 0; i < body->write_count; i++)
+        tables[i] = body->writes[i].table;
+    return (pqbi_call_finder){.rest = body->all,
+                              .dialect = body->dialect,
                               .tables = tables,
-                              .table_count = source->write_count};
+                              .table_count = body->write_count};
 }
 
-static void follow_source(walk *w, const pqbi_trigger *trigger)
+static void follow_body(walk *w, const pqbi_trigger *trigger)
 {
     pqbi_span tables[PQBI_MAX_WRITES];
 
     follow_words(&w->dependencies->types, pqbi_calls_of_trigger(trigger, tables));
     follow_calls(w, pqbi_calls_of_trigger(trigger, tables));
     w->dependencies->with_queries |= trigger->has_condition;
-    for (size_t i = 0; i < trigger->source.write_count; i++) {
+    for (size_t i = 0; i < trigger->body.write_count; i++) {
         char spelling[SPELLING_SIZE];
         if (spell_written(trigger, tables[i], spelling))
             use_table(w, spelling, (trigger->type & PQBI_BEFORE) ? PQBI_USE_BEFORE : PQBI_USE_AFTER,
@@ -235,7 +235,7 @@ static void follow_triggers(walk *w)
         const uint32_t passed_by = updates_any(w->facts, trigger->columns) ? 0 : PQBI_ON_UPDATE;
 
         trigger->fires = trigger->is_enabled && (trigger->type & events & ~passed_by) != 0;
-        if (!pqbi_is_judged_by_source(trigger))
+        if (!pqbi_is_judged_by_body(trigger))
             continue;
         /* No further answer could help. */
         if (trigger->kind == PQBI_TRIGGER_UNKNOWN)
@@ -243,7 +243,7 @@ static void follow_triggers(walk *w)
         else if (!(trigger->type & PQBI_FOR_EACH_ROW))
             w->why = PQBI_WHY_STATEMENT_TRIGGER;
         else
-            follow_source(w, trigger);
+            follow_body(w, trigger);
     }
 }
 

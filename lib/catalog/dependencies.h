@@ -24,13 +24,13 @@ void pqbi_dependencies_free(pqbi_dependencies *dependencies);
 const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger *trigger,
                                      const pqbi_trigger_write *write);
 
-/* True if the verdict rests on what the trigger's source does. */
-static inline bool pqbi_is_judged_by_source(const pqbi_trigger *trigger)
+/* True if the verdict rests on what the trigger's body does. */
+static inline bool pqbi_is_judged_by_body(const pqbi_trigger *trigger)
 {
     return trigger->fires && trigger->voucher == InvalidOid;
 }
 
-/* tables receives the names of those that the source writes, and must outlast the finder. */
+/* tables receives the names of those that the body writes, and must outlast the finder. */
 pqbi_call_finder pqbi_calls_of_trigger(const pqbi_trigger *trigger,
                                        pqbi_span tables[PQBI_MAX_WRITES]);
 

@@ -7,7 +7,7 @@
 void pqbi_facts_forget(pqbi_facts *facts)
 {
     while (facts->trigger_count > 0)
-        pqbi_trigger_source_free(&facts->triggers[--facts->trigger_count].source);
+        pqbi_trigger_body_free(&facts->triggers[--facts->trigger_count].body);
     pqbi_arena_free(&facts->memory);
     *facts = (pqbi_facts){.shape = facts->shape,
                           .width = facts->width,
@@ -207,6 +207,14 @@ bool pqbi_always_draws(const pqbi_facts *facts)
     return false;
 }
 
+/* A foreign key may refer to one partition alone, and then acts on a row that leaves it. */
+bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column)
+{
+    return table->is_partitioned || table->is_partition
+               ? table->is_referred_to && (column->is_unique || column->is_partition_key)
+               : pqbi_oids_have(table->referred_columns, column->number);
+}
+
 /* ---- Triggers ---- */
 
 static bool fires_before(const pqbi_trigger *trigger, uint32_t events)
@@ -233,7 +241,7 @@ bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column)
 
     for (size_t i = 0; i < facts->trigger_count; i++)
         if (fires_before(&facts->triggers[i], events) &&
-            pqbi_trigger_assigns(&facts->triggers[i].source, column->name))
+            pqbi_trigger_assigns(&facts->triggers[i].body, column->name))
             return true;
     return false;
 }
@@ -243,8 +251,7 @@ bool pqbi_trigger_may_fill(const pqbi_facts *facts, const pqbi_column *column)
     for (size_t i = 0; i < facts->trigger_count; i++) {
         const pqbi_trigger *const trigger = &facts->triggers[i];
         if (fires_before(trigger, PQBI_ON_INSERT) &&
-            (trigger->voucher != InvalidOid ||
-             pqbi_trigger_assigns(&trigger->source, column->name)))
+            (trigger->voucher != InvalidOid || pqbi_trigger_assigns(&trigger->body, column->name)))
             return true;
     }
     return false;

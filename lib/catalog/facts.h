@@ -168,11 +168,11 @@ typedef struct pqbi_trigger {
     Oid function;
     uint32_t version;  /* of the function */
     bool has_own_path; /* the function may search other schemas than the session does */
-    const char *text;  /* its source, if that is PL/pgSQL */
+    const char *text;  /* its body, if that is PL/pgSQL */
 
     /* Read from the text. */
     pqbi_trigger_kind kind;
-    pqbi_trigger_source source;
+    pqbi_trigger_body body;
     bool fires; /* for this statement; set by pqbi_follow_answers */
 } pqbi_trigger;
 
@@ -294,6 +294,12 @@ void pqbi_facts_forget(pqbi_facts *facts);
 
 /* ---- Tables ---- */
 
+/* By the statement, or by a trigger. */
+static inline bool pqbi_is_written(const pqbi_table *table)
+{
+    return (table->uses & (PQBI_USE_WRITTEN | PQBI_USE_BY_TRIGGER)) != 0;
+}
+
 /* True if the server adds the table's policies to the statement. */
 static inline bool pqbi_applies_policies(const pqbi_table *table)
 {
@@ -353,12 +359,15 @@ bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column);
 /* True if each statement draws from a sequence. */
 bool pqbi_always_draws(const pqbi_facts *facts);
 
+/* True if a foreign key may refer to this column of the table. */
+bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column);
+
 /* ---- Triggers ---- */
 
 /* The events of triggers that such a write may cause, whichever columns it assigns. */
 uint32_t pqbi_events_of_write(pqbi_verb verb, pqbi_span assignments, const pqbi_table *table);
 
-/* True if a trigger's source assigns to the column of a row that is being updated. */
+/* True if a trigger's body assigns to the column of a row that is being updated. */
 bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column);
 
 /* True if a trigger may change the column of a row that is being inserted. */

@@ -123,7 +123,7 @@ static bool updates(const pqbi_facts *facts, const write *made, const pqbi_colum
     if (made->trigger == NULL)
         return column->is_generated || pqbi_is_updated(facts, column);
     return column->is_generated ||
-           pqbi_span_assigns(made->assignments, made->trigger->source.dialect, column->name);
+           pqbi_span_assigns(made->assignments, made->trigger->body.dialect, column->name);
 }
 
 static bool may_take_default(const pqbi_facts *facts, const write *made, const pqbi_column *column)
@@ -143,13 +143,10 @@ static unsigned acts_of_update(const pqbi_table *table, const pqbi_column *colum
     const bool refers =
         table->is_partitioned || pqbi_oids_have(table->referring_columns, column->number);
     const bool is_unique = column->is_unique || column->is_partition_key;
-    const bool is_referred_to = table->is_partitioned
-                                    ? table->is_referred_to && is_unique
-                                    : pqbi_oids_have(table->referred_columns, column->number);
 
     return (is_unique ? PQBI_TAKES_UNIQUE | PQBI_FREES_UNIQUE : 0U) |
            (refers ? PQBI_ADDS_CHILD | PQBI_DROPS_CHILD : 0U) |
-           (is_referred_to ? PQBI_ADDS_PARENT | PQBI_DROPS_PARENT : 0U);
+           (pqbi_is_referred_to(table, column) ? PQBI_ADDS_PARENT | PQBI_DROPS_PARENT : 0U);
 }
 
 static bool add_write(pqbi_footprint *footprint, const pqbi_facts *facts, const write *made)
@@ -214,15 +211,15 @@ static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
     const pqbi_stored_queries *const queries = &pqbi_target(facts)->queries;
     pqbi_span tables[PQBI_MAX_WRITES];
 
-    if (!pqbi_is_judged_by_source(trigger) || trigger->is_deferred ||
+    if (!pqbi_is_judged_by_body(trigger) || trigger->is_deferred ||
         !(trigger->type & PQBI_FOR_EACH_ROW) ||
         (trigger->kind != PQBI_TRIGGER_ASSIGNS && trigger->kind != PQBI_TRIGGER_WRITES))
         return false;
     if (trigger->has_condition && (!queries->is_known_format || queries->reads_traces ||
                                    !add_calls(footprint, queries->condition_calls)))
         return false;
-    for (size_t i = 0; i < trigger->source.write_count; i++) {
-        const pqbi_trigger_write *const found = &trigger->source.writes[i];
+    for (size_t i = 0; i < trigger->body.write_count; i++) {
+        const pqbi_trigger_write *const found = &trigger->body.writes[i];
         const write made = {pqbi_written_table(facts, trigger, found), found->verb,
                             found->assignments, trigger, !pqbi_span_is_empty(found->assignments)};
         if (made.table == NULL || sets_off_more(&made) || !add_write(footprint, facts, &made))

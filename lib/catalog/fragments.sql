@@ -106,5 +106,8 @@ EXISTS (SELECT FROM pg_cast WHERE castsource = 'pg_catalog.text'::regtype::oid A
 to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL
 
 -- template: is_distributed
+@is_distributed(:tables)
+
+-- fragment: is_distributed(tables)
 -- Parses only where Citus is installed, which lists in this catalog every table that it manages.
 EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid::oid = :tables)

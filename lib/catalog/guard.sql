@@ -36,6 +36,9 @@ oidin(:name_literal)
 -- template: same_members
 @members = :members
 
+-- template: not_distributed
+NOT @is_distributed(:tables)
+
 -- template: no_triggers
 NOT c.relhastriggers
 
@@ -68,8 +71,8 @@ to_regclass(:name_literal) IS NULL
 -- template: no_rules
 NOT EXISTS (SELECT FROM pg_class r WHERE r.oid = :tables AND r.relhasrules)
 
--- template: is_replica
-(@is_replica)
+-- template: same_replica
+(@is_replica) = :setting
 
 -- template: is_vouched_for
 @is_vouched_for(:oid)

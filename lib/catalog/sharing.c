@@ -230,13 +230,13 @@ static void read_simple_statement(walk *w, pqbi_span statement)
 
 static void read_trigger(walk *w, const pqbi_trigger *trigger)
 {
-    const pqbi_trigger_source *const source = &trigger->source;
+    const pqbi_trigger_body *const body = &trigger->body;
 
-    w->uses = count_uses(w, source->all);
-    for (const pqbi_token *at = source->all.first; at != source->all.end; at++)
-        read_simple_statement(w, (pqbi_span){at, source->all.end});
-    for (size_t i = 0; i < source->write_count; i++) {
-        const pqbi_trigger_write *const write = &source->writes[i];
+    w->uses = count_uses(w, body->all);
+    for (const pqbi_token *at = body->all.first; at != body->all.end; at++)
+        read_simple_statement(w, (pqbi_span){at, body->all.end});
+    for (size_t i = 0; i < body->write_count; i++) {
+        const pqbi_trigger_write *const write = &body->writes[i];
         const pqbi_table *const table = pqbi_written_table(w->facts, trigger, write);
         read_row(w, table, write->columns, write->values);
         read_assignments(w, table, write->assignments);
@@ -257,7 +257,7 @@ static bool uses_time(walk w)
         read_write(&w);
         has_other_use = w.uses != 0;
         for (size_t i = 0; i < facts->trigger_count; i++) {
-            /* The source of one that is vouched for is not read. */
+            /* The body of one that is vouched for is not read. */
             if (facts->triggers[i].fires && facts->triggers[i].voucher == InvalidOid) {
                 read_trigger(&w, &facts->triggers[i]);
                 has_other_use |= w.uses != 0;
@@ -284,42 +284,13 @@ static bool has_condition_on_transaction(const pqbi_facts *facts)
         const pqbi_table *const table = &facts->tables[i];
         if (table->is_view || pqbi_applies_policies(table))
             found |= may_see_transaction(table->queries.calls);
-        if (table->uses & (PQBI_USE_WRITTEN | PQBI_USE_BY_TRIGGER))
+        if (pqbi_is_written(table))
             found |= may_see_transaction(table->checks) ||
                      may_see_transaction(table->queries.condition_calls);
     }
     for (size_t i = 0; writes && i < facts->type_count; i++)
         found |= may_see_transaction(facts->types[i].checks);
     return found;
-}
-
-static bool fires_deferred_trigger(const pqbi_facts *facts)
-{
-    for (size_t i = 0; i < facts->trigger_count; i++)
-        if (facts->triggers[i].fires && facts->triggers[i].is_deferred)
-            return true;
-    return false;
-}
-
-/* Among others, a later statement could mend what is checked at the commit, or break it. */
-static bool defers_checks(const pqbi_facts *facts)
-{
-    bool found = facts->cascade.defers;
-
-    for (size_t i = 0; i < facts->table_count; i++)
-        if (facts->tables[i].uses & (PQBI_USE_WRITTEN | PQBI_USE_BY_TRIGGER))
-            found |= facts->tables[i].defers_references || facts->tables[i].defers_uniqueness;
-    return found;
-}
-
-/* A commit may empty it: the catalog does not show ON COMMIT. */
-static bool writes_temporary(const pqbi_facts *facts)
-{
-    for (size_t i = 0; i < facts->table_count; i++)
-        if (facts->tables[i].is_temporary &&
-            (facts->tables[i].uses & (PQBI_USE_WRITTEN | PQBI_USE_BY_TRIGGER)))
-            return true;
-    return false;
 }
 
 /* RETURNING xmax = 0, which tells an insert from an update, gives the same in any transaction. */
@@ -338,8 +309,8 @@ static bool sees_transaction(const pqbi_facts *facts)
     for (size_t i = 0; i < facts->trigger_count; i++) {
         const pqbi_trigger *const trigger = &facts->triggers[i];
         /* To vouch for a trigger says nothing of transactions. */
-        if (trigger->fires && (trigger->voucher != InvalidOid ||
-                               names_id(facts, trigger->source.all, (pqbi_span){0})))
+        if (trigger->fires &&
+            (trigger->voucher != InvalidOid || names_id(facts, trigger->body.all, (pqbi_span){0})))
             return true;
     }
     if (names_id(facts, shape->all, shape->returning) || has_condition_on_transaction(facts) ||
@@ -352,9 +323,22 @@ static bool sees_transaction(const pqbi_facts *facts)
 
 pqbi_merge_reason pqbi_judge_sharing(const pqbi_facts *facts, pqbi_company company)
 {
-    if (writes_temporary(facts))
-        return PQBI_WHY_TEMPORARY;
-    if (fires_deferred_trigger(facts) || (company == PQBI_AMONG_OTHERS && defers_checks(facts)))
+    /* Among others, a later statement could mend what is checked at the commit, or break it. */
+    const bool among_others = company == PQBI_AMONG_OTHERS;
+    bool defers = among_others && facts->cascade.defers;
+
+    for (size_t i = 0; i < facts->table_count; i++) {
+        const pqbi_table *const table = &facts->tables[i];
+        if (!pqbi_is_written(table))
+            continue;
+        /* A commit may empty it: the catalog does not show ON COMMIT. */
+        if (table->is_temporary)
+            return PQBI_WHY_TEMPORARY;
+        defers |= among_others && (table->defers_references || table->defers_uniqueness);
+    }
+    for (size_t i = 0; i < facts->trigger_count; i++)
+        defers |= facts->triggers[i].fires && facts->triggers[i].is_deferred;
+    if (defers)
         return PQBI_WHY_DEFERS_WORK;
     return sees_transaction(facts) ? PQBI_WHY_SEES_TRANSACTION : PQBI_WHY_NONE;
 }

@@ -89,9 +89,9 @@ WHERE g.tgrelid = @named_oid ORDER BY g.oid
 
 -- template: simple_checks_question
 -- A row for each check. A common one holds only columns, constants, the casts above, the length of a
--- string, and operators whose functions are built in, of which none varies or reads a table.
+-- string, and built-in operators, of which none varies or reads a table.
 SELECT
-    k.conbin::text ~ '^[^{]|[{](?!CONST |BOOLEXPR |NULLTEST |RELABELTYPE |ARRAY(EXPR)? |VAR :varno 1 :varattno [1-9]|(SCALARARRAY)?OPEXPR :opno [0-9]+ :opfuncid [1-9][0-9]?[0-9]?[0-9]? |FUNCEXPR :funcid (31[468]|48[01]|66[89]|1703|174[056]|1317|1381) )'
+    k.conbin::text ~ '^[^{]|[{](?!CONST |BOOLEXPR |NULLTEST |RELABELTYPE |ARRAY(EXPR)? |VAR :varno 1 :varattno [1-9]|(SCALARARRAY)?OPEXPR :opno [0-9]{1,4} :opfuncid [1-9]|FUNCEXPR :funcid (31[468]|48[01]|66[89]|1703|174[056]|1317|1381) )'
         AS is_complex,
     k.oid AS checks_literal,
     concat(array_to_string(k.conkey, ' ')) AS checked_columns

@@ -184,16 +184,25 @@ static bool recalls_other_table(const walk *w)
     return false;
 }
 
-/* True if new answers come from a snapshot that may be older than those that were recalled. */
+/*
+ * The guard proves the lists of users' operators and casts as it does a table's versions. True if
+ * these were recalled, and what rests on them comes from a snapshot that may be older.
+ */
 static bool mixes_snapshots(const walk *w)
 {
     const pqbi_answers *const answers = &w->survey->answers;
-    size_t recalled = 0;
+    bool recalls = false;
+    bool asks = false;
 
-    for (size_t i = 0; i < answers->count; i++)
-        recalled += answers->items[i].is_recalled;
-    return w->survey->session != NULL && !w->facts->session.fresh_snapshots && recalled > 0 &&
-           recalled < answers->count;
+    for (size_t i = 0; i < answers->count; i++) {
+        const pqbi_answer *const answer = &answers->items[i];
+        const pqbi_topic topic = answer->question.topic;
+        recalls |= answer->is_recalled;
+        asks |= !answer->is_recalled &&
+                (topic == PQBI_ASK_TYPES || topic == PQBI_ASK_OPERATORS ||
+                 (topic == PQBI_ASK_FUNCTIONS && pqbi_has_own_operators(w->facts)));
+    }
+    return recalls && asks && w->survey->session != NULL && !w->facts->session.fresh_snapshots;
 }
 
 pqbi_merge_reason pqbi_survey_facts(pqbi_survey *survey, pqbi_facts *facts)

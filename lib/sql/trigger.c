@@ -12,7 +12,7 @@
 enum { MAX_VARIABLES = 32 };
 
 typedef struct parser {
-    pqbi_trigger_source *source;
+    pqbi_trigger_body *body;
     pqbi_span rest;
     const pqbi_token *variables[MAX_VARIABLES];
     size_t variable_count;
@@ -20,8 +20,8 @@ typedef struct parser {
 
 /* ---- Expressions ---- */
 
-/* The source is read under the standard_conforming_strings of the moment, which may change. */
-static bool is_sure(const pqbi_trigger_source *source, const pqbi_token *token)
+/* The body is read under the standard_conforming_strings of the moment, which may change. */
+static bool is_sure(const pqbi_trigger_body *body, const pqbi_token *token)
 {
     char name[PQBI_NAME_SIZE];
 
@@ -29,7 +29,7 @@ static bool is_sure(const pqbi_trigger_source *source, const pqbi_token *token)
         return strchr("eE$", token->text[0]) != NULL ||
                memchr(token->text, '\\', token->length) == NULL;
     return !pqbi_token_is_name(token) ||
-           (pqbi_token_name(*token, source->dialect, name) && !pqbi_is_changed_by_merging(name));
+           (pqbi_token_name(*token, body->dialect, name) && !pqbi_is_changed_by_merging(name));
 }
 
 /*
@@ -62,7 +62,7 @@ static bool take_expression(parser *p, const char *word)
 
 static bool is_named(const parser *p, const pqbi_token *token, const char *name)
 {
-    return pqbi_token_names(token, p->source->dialect, name);
+    return pqbi_token_names(token, p->body->dialect, name);
 }
 
 static bool is_row(const parser *p, const pqbi_token *token)
@@ -83,7 +83,7 @@ static bool is_variable(const parser *p, const pqbi_token *token)
 {
     char name[PQBI_NAME_SIZE];
 
-    if (!pqbi_token_name(*token, p->source->dialect, name))
+    if (!pqbi_token_name(*token, p->body->dialect, name))
         return false;
     for (size_t i = 0; i < p->variable_count; i++)
         if (is_named(p, p->variables[i], name))
@@ -93,7 +93,7 @@ static bool is_variable(const parser *p, const pqbi_token *token)
 
 static bool read_assignment(parser *p, pqbi_span statement)
 {
-    pqbi_trigger_source *const source = p->source;
+    pqbi_trigger_body *const body = p->body;
     const pqbi_span target = pqbi_span_take_name(&statement);
     const pqbi_token *const field = pqbi_span_length(target) > 1 ? target.first + 2 : NULL;
 
@@ -108,20 +108,20 @@ static bool read_assignment(parser *p, pqbi_span statement)
         return false;
 
     char column[PQBI_NAME_SIZE];
-    if (pqbi_token_name(*field, source->dialect, column) && pqbi_trigger_assigns(source, column))
+    if (pqbi_token_name(*field, body->dialect, column) && pqbi_trigger_assigns(body, column))
         return true;
-    if (source->assigned_count == PQBI_MAX_ASSIGNED)
+    if (body->assigned_count == PQBI_MAX_ASSIGNED)
         return false;
-    source->assigned[source->assigned_count++] = field;
+    body->assigned[body->assigned_count++] = field;
     return true;
 }
 
 static bool read_returned_row(parser *p, pqbi_span value)
 {
     if (pqbi_span_is(value, "null"))
-        p->source->returns |= PQBI_RETURNS_NULL;
+        p->body->returns |= PQBI_RETURNS_NULL;
     else if (pqbi_span_length(value) == 1 && is_row(p, value.first))
-        p->source->returns |= is_named(p, value.first, "new") ? PQBI_RETURNS_NEW : PQBI_RETURNS_OLD;
+        p->body->returns |= is_named(p, value.first, "new") ? PQBI_RETURNS_NEW : PQBI_RETURNS_OLD;
     else
         return false;
     return true;
@@ -150,10 +150,10 @@ static bool read_raise(pqbi_span statement)
 
 static bool read_write(parser *p, pqbi_span statement)
 {
-    pqbi_trigger_source *const source = p->source;
+    pqbi_trigger_body *const body = p->body;
     pqbi_shape shape = {0};
 
-    if (!pqbi_read_write(&shape, statement) || source->write_count == PQBI_MAX_WRITES ||
+    if (!pqbi_read_write(&shape, statement) || body->write_count == PQBI_MAX_WRITES ||
         !pqbi_span_is_empty(shape.from))
         return false;
 
@@ -162,7 +162,7 @@ static bool read_write(parser *p, pqbi_span statement)
     /* As in INSERT INTO log SELECT NEW.*, which has no FROM. */
     if (pqbi_span_take(&query, "select"))
         rest.first = query.first;
-    source->writes[source->write_count++] = (pqbi_trigger_write){
+    body->writes[body->write_count++] = (pqbi_trigger_write){
         shape.verb, shape.tables[0], shape.columns, pqbi_first_row(&shape), shape.assignments};
     return reads_no_table(shape.columns) && reads_no_table(rest);
 }
@@ -201,7 +201,7 @@ static bool read_statement(parser *p)
 static bool read_function(parser *p)
 {
     for (const pqbi_token *at = p->rest.first; at != p->rest.end; at++)
-        if (!is_sure(p->source, at))
+        if (!is_sure(p->body, at))
             return false;
     if (pqbi_span_is_empty(p->rest) || !pqbi_is_keyword(--p->rest.end, "end"))
         return false;
@@ -216,31 +216,30 @@ static bool read_function(parser *p)
     return true;
 }
 
-pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_source *source, const char *text,
+pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_body *body, const char *text,
                                      pqbi_dialect dialect)
 {
-    *source = (pqbi_trigger_source){.dialect = dialect};
+    *body = (pqbi_trigger_body){.dialect = dialect};
 
     const pqbi_tokens_status status =
-        pqbi_read_tokens(text, dialect, PQBI_MAX_TOKENS, &source->tokens, &source->all);
+        pqbi_read_tokens(text, dialect, PQBI_MAX_TOKENS, &body->tokens, &body->all);
     if (status == PQBI_TOKENS_NO_MEMORY)
         return PQBI_TRIGGER_NO_MEMORY;
-    if (status != PQBI_TOKENS_OK ||
-        !read_function(&(parser){.source = source, .rest = source->all}))
+    if (status != PQBI_TOKENS_OK || !read_function(&(parser){.body = body, .rest = body->all}))
         return PQBI_TRIGGER_UNKNOWN;
-    return source->write_count > 0 ? PQBI_TRIGGER_WRITES : PQBI_TRIGGER_ASSIGNS;
+    return body->write_count > 0 ? PQBI_TRIGGER_WRITES : PQBI_TRIGGER_ASSIGNS;
 }
 
-void pqbi_trigger_source_free(pqbi_trigger_source *source)
+void pqbi_trigger_body_free(pqbi_trigger_body *body)
 {
-    free(source->tokens);
-    *source = (pqbi_trigger_source){0};
+    free(body->tokens);
+    *body = (pqbi_trigger_body){0};
 }
 
-bool pqbi_trigger_assigns(const pqbi_trigger_source *source, const char *column)
+bool pqbi_trigger_assigns(const pqbi_trigger_body *body, const char *column)
 {
-    for (size_t i = 0; i < source->assigned_count; i++)
-        if (pqbi_token_names(source->assigned[i], source->dialect, column))
+    for (size_t i = 0; i < body->assigned_count; i++)
+        if (pqbi_token_names(body->assigned[i], body->dialect, column))
             return true;
     return false;
 }

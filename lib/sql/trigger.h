@@ -1,5 +1,5 @@
 /*
- * What the source of a PL/pgSQL trigger function does, if it keeps to a narrow grammar: variables,
+ * What the body of a PL/pgSQL trigger function does, if it keeps to a narrow grammar: variables,
  * assignments, IF, CASE, RETURN, RAISE EXCEPTION, and writes to one table each. Pure.
  *
  * Such a function holds no query, so it reads no table but through the functions and operators that
@@ -20,7 +20,7 @@ typedef enum {
 
 typedef struct pqbi_trigger_write {
     pqbi_verb verb;        /* never SELECT */
-    pqbi_span table;       /* its name, with its schema if the source has one */
+    pqbi_span table;       /* its name, with its schema if the body has one */
     pqbi_span columns;     /* of an INSERT */
     pqbi_span values;      /* its first row, or its select list */
     pqbi_span assignments; /* of an UPDATE, or of ON CONFLICT DO UPDATE */
@@ -32,7 +32,7 @@ enum { PQBI_MAX_ASSIGNED = 32, PQBI_MAX_WRITES = 16 };
 enum { PQBI_RETURNS_NEW = 1, PQBI_RETURNS_OLD = 2, PQBI_RETURNS_NULL = 4 };
 
 /* Every name in it is one that pqbi_token_name can read. */
-typedef struct pqbi_trigger_source {
+typedef struct pqbi_trigger_body {
     pqbi_token *tokens;
     pqbi_dialect dialect;
     pqbi_span all;
@@ -41,14 +41,14 @@ typedef struct pqbi_trigger_source {
     pqbi_trigger_write writes[PQBI_MAX_WRITES];
     size_t write_count;
     unsigned returns;
-} pqbi_trigger_source;
+} pqbi_trigger_body;
 
 /* text is pg_proc.prosrc, and the result points into it. Free the result whatever the kind. */
-pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_source *source, const char *text,
+pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_body *body, const char *text,
                                      pqbi_dialect dialect);
-void pqbi_trigger_source_free(pqbi_trigger_source *source);
+void pqbi_trigger_body_free(pqbi_trigger_body *body);
 
 /* True if it may assign to this column of NEW, or to a part of it. */
-bool pqbi_trigger_assigns(const pqbi_trigger_source *source, const char *column);
+bool pqbi_trigger_assigns(const pqbi_trigger_body *body, const char *column);
 
 #endif

@@ -146,22 +146,22 @@ static void check_queries(const pqbi_shape *shape)
 
 static void check_trigger(const char *text, pqbi_dialect dialect, bool bad)
 {
-    pqbi_trigger_source source;
-    const pqbi_trigger_kind kind = pqbi_trigger_parse(&source, text, dialect);
+    pqbi_trigger_body body;
+    const pqbi_trigger_kind kind = pqbi_trigger_parse(&body, text, dialect);
 
     if (kind == PQBI_TRIGGER_ASSIGNS || kind == PQBI_TRIGGER_WRITES) {
-        pqbi_span rest = source.all;
+        pqbi_span rest = body.all;
         pqbi_span subquery;
         REQUIRE(!bad);
         /* VALUES is the only query that reads nothing. */
         while (pqbi_next_subquery(&rest, &subquery))
             REQUIRE(pqbi_span_find(subquery, "select") == subquery.end);
-        for (size_t i = 0; i < source.write_count; i++)
-            (void)pqbi_span_assigns(source.writes[i].assignments, dialect, "a");
-        (void)pqbi_trigger_assigns(&source, "a");
-        check_calls(source.all, dialect);
+        for (size_t i = 0; i < body.write_count; i++)
+            (void)pqbi_span_assigns(body.writes[i].assignments, dialect, "a");
+        (void)pqbi_trigger_assigns(&body, "a");
+        check_calls(body.all, dialect);
     }
-    pqbi_trigger_source_free(&source);
+    pqbi_trigger_body_free(&body);
 }
 
 static void check_outline(const char *sql, pqbi_dialect dialect)

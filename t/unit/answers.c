@@ -38,6 +38,8 @@ static struct {
     unsigned series;
 } asked;
 
+static PGconn *pg; /* on which it asks; the observer, unless a scenario sets another */
+
 static void forget_answers(void)
 {
     while (asked.count > 0)
@@ -50,13 +52,13 @@ static void start(pqbi_inquiry *inquiry, const char *sql)
     const pqbi_form form = {.sql = sql, .sql_length = strlen(sql)};
 
     test_context("%s", sql);
+    pg = pg != NULL ? pg : test_observer();
     (void)pqbi_inquiry_init(inquiry, &form, (pqbi_dialect){.standard_strings = true});
     CHECK(inquiry->is_readable);
 }
 
 static pqbi_progress ask(pqbi_inquiry *inquiry, pqbi_store *store)
 {
-    PGconn *const pg = test_observer();
     pqbi_progress progress = PQBI_INQUIRY_GOES_ON;
 
     for (forget_answers(); progress == PQBI_INQUIRY_GOES_ON; asked.series++) {
@@ -86,7 +88,7 @@ static bool guard_passes(const pqbi_inquiry *inquiry)
     pqbi_buffer quick = {0};
 
     pqbi_write_guard(&guard, &quick, &inquiry->facts);
-    PGresult *const result = PQexec(test_observer(), guard.bytes);
+    PGresult *const result = PQexec(pg, guard.bytes);
     const bool passed = PQresultStatus(result) == PGRES_TUPLES_OK;
     CHECK(passed || strstr(PQresultErrorMessage(result), PQBI_TABLE_CHANGED) != NULL);
     PQclear(result);
@@ -312,4 +314,49 @@ SCENARIO(statements_that_cannot_merge_have_a_footprint)
         pqbi_inquiry_free(&inquiry);
     }
     forget_answers();
+}
+
+SCENARIO(a_second_connection_starts_warm)
+{
+    pqbi_store *const store = pqbi_store_new();
+    test_session other = test_open(0);
+
+    observe("SET client_min_messages = warning; DROP ROLE IF EXISTS catalog_reader;"
+            "CREATE ROLE catalog_reader; GRANT USAGE ON SCHEMA public TO catalog_reader;"
+            "CREATE TABLE t (n int); ALTER TABLE t ENABLE ROW LEVEL SECURITY");
+    CHECK(learn(store, "INSERT INTO t VALUES (1)") > DESCRIPTION_AND_SESSION);
+    pg = other.pg;
+    CHECK_INT(learn(store, "DELETE FROM t"), DESCRIPTION_AND_SESSION);
+    /* Row security binds this role, so the owner's facts would fail the guard. */
+    test_query(pg, "SET ROLE catalog_reader");
+    CHECK(learn(store, "DELETE FROM t") > DESCRIPTION_AND_SESSION);
+    test_close(&other);
+    pqbi_store_release(store);
+}
+
+/* Otherwise the store would hold the new trigger's version, and a list of triggers that lacks it.
+ */
+SCENARIO(an_old_snapshot_adds_nothing_to_newer_answers)
+{
+    pqbi_store *const store = pqbi_store_new();
+    test_session other = test_open(0);
+    pqbi_inquiry inquiry;
+
+    observe("CREATE TABLE t (n int); CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql"
+            " AS 'BEGIN RETURN NEW; END';"
+            "CREATE TRIGGER one BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()");
+    test_query(other.pg, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+    observe("CREATE TRIGGER two AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()");
+    (void)learn(store, "SELECT * FROM t");
+
+    pg = other.pg;
+    start(&inquiry, "INSERT INTO t VALUES (1)");
+    CHECK_INT(ask(&inquiry, store), PQBI_INQUIRY_DONE);
+    CHECK(inquiry.facts.trigger_count == 1);
+    test_query(pg, "COMMIT");
+    CHECK(!guard_passes(&inquiry));
+    pqbi_inquiry_free(&inquiry);
+    forget_answers();
+    test_close(&other);
+    pqbi_store_release(store);
 }

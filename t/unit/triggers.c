@@ -1,4 +1,4 @@
-/* What the source of a trigger function is found to do. */
+/* What the body of a trigger function is found to do. */
 #include "harness.h"
 
 #include "sql/trigger.h"
@@ -7,27 +7,25 @@
  */
 static const char *summary(const char *text)
 {
-    pqbi_trigger_source source;
+    pqbi_trigger_body body;
     const pqbi_trigger_kind kind =
-        pqbi_trigger_parse(&source, text, (pqbi_dialect){.standard_strings = true});
+        pqbi_trigger_parse(&body, text, (pqbi_dialect){.standard_strings = true});
     const char *all = "";
 
-    for (size_t i = 0; i < source.assigned_count; i++)
-        all =
-            test_format("%s+%.*s ", all, (int)source.assigned[i]->length, source.assigned[i]->text);
-    for (size_t i = 0; i < source.write_count; i++) {
-        const pqbi_token *const name = source.writes[i].table.end - 1;
-        all = test_format("%s%c:%.*s ", all, "ISUD"[source.writes[i].verb], (int)name -> length,
+    for (size_t i = 0; i < body.assigned_count; i++)
+        all = test_format("%s+%.*s ", all, (int)body.assigned[i]->length, body.assigned[i]->text);
+    for (size_t i = 0; i < body.write_count; i++) {
+        const pqbi_token *const name = body.writes[i].table.end - 1;
+        all = test_format("%s%c:%.*s ", all, "ISUD"[body.writes[i].verb], (int)name -> length,
                           name -> text);
     }
-    all = test_format("%s%u", all, source.returns);
-    CHECK(kind == PQBI_TRIGGER_UNKNOWN ||
-          (kind == PQBI_TRIGGER_WRITES) == (source.write_count > 0));
-    pqbi_trigger_source_free(&source);
+    all = test_format("%s%u", all, body.returns);
+    CHECK(kind == PQBI_TRIGGER_UNKNOWN || (kind == PQBI_TRIGGER_WRITES) == (body.write_count > 0));
+    pqbi_trigger_body_free(&body);
     return kind == PQBI_TRIGGER_UNKNOWN ? "unknown" : all;
 }
 
-SCENARIO(trigger_sources_in_the_grammar)
+SCENARIO(trigger_bodys_in_the_grammar)
 {
     static const char *const cases[][2] = {
         {"BEGIN NEW.at := now(); RETURN NEW; END", "+at 1"},
@@ -49,7 +47,7 @@ SCENARIO(trigger_sources_in_the_grammar)
     }
 }
 
-SCENARIO(trigger_sources_outside_it)
+SCENARIO(trigger_bodys_outside_it)
 {
     static const char *const statements[] = {
         "NEW.n := (SELECT 1)",

@@ -34,21 +34,22 @@ static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_st
     size_t size = 0;
 
     for (size_t i = 0; i < recipe->width; i++) {
-        const pqbi_slot *const slot = &recipe->slots[i];
+        const pqbi_packing *const packing = &recipe->packings[i];
         pqbi_operand *const cell = &cells[i];
         cell->given = pqbi_param_next(&cursor);
         size += cell->given.length;
         if (size > MOST_STATEMENT_BYTES)
             return PQBI_WHY_LARGE_VALUE;
-        if (types != NULL && types[i] != slot->declared_type) {
-            if (!slot->widens)
+        if (types != NULL && types[i] != packing->declared_type) {
+            if (!packing->widens)
                 return PQBI_WHY_ALONE;
-            if (!pqbi_widen(&slot->element, types[i], cell))
+            if (!pqbi_widen(&packing->element, types[i], cell))
                 return PQBI_WHY_VALUE_FORMAT;
         }
 
-        unsigned fit = pqbi_element_fit(&slot->element, cell->given, cell->scratch, &cell->binary);
-        if (slot->is_key && recipe->exact_keys)
+        unsigned fit =
+            pqbi_element_fit(&packing->element, cell->given, cell->scratch, &cell->binary);
+        if (packing->is_key && recipe->exact_keys)
             fit &= PQBI_FITS_BINARY;
         narrowed[i] = (unsigned char)(fits[i] & fit);
         if (narrowed[i] == 0)
@@ -100,7 +101,7 @@ static bool goes_binary(const pqbi_workspace *workspace, size_t parameter)
 static void write_values(pqbi_workspace *workspace, const pqbi_recipe *recipe,
                          const pqbi_schedule *schedule, const pqbi_round *round, size_t parameter)
 {
-    const pqbi_element *const element = &recipe->slots[parameter].element;
+    const pqbi_element *const element = &recipe->packings[parameter].element;
     const bool binary = goes_binary(workspace, parameter);
     pqbi_buffer *const out = &workspace->bytes;
 
@@ -146,7 +147,7 @@ static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
         return false;
     for (size_t i = 0; i < arrays; i++) {
         const Oid extra_type = schedule->summed ? PQBI_OID_INT8_ARRAY : PQBI_OID_INT4_ARRAY;
-        types[i] = i < recipe->width ? recipe->slots[i].array_type : extra_type;
+        types[i] = i < recipe->width ? recipe->packings[i].array_type : extra_type;
         formats[i] = i == recipe->width || goes_binary(workspace, i);
     }
 

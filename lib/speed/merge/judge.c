@@ -242,13 +242,13 @@ static pqbi_codec codec_for(const pqbi_facts *facts, Oid type)
     return pqbi_type_kind(facts, base) == PQBI_KIND_ENUM ? PQBI_CODEC_STRING : pqbi_codec_of(base);
 }
 
-static pqbi_merge_reason fill_slot(const pqbi_facts *facts, Oid oid, pqbi_slot *slot)
+static pqbi_merge_reason fill_packing(const pqbi_facts *facts, Oid oid, pqbi_packing *packing)
 {
     const pqbi_type *const type = pqbi_find_type(facts, oid);
 
     if (type == NULL)
         return PQBI_WHY_VALUE_TYPE;
-    slot->element = (pqbi_element){
+    packing->element = (pqbi_element){
         .type = oid,
         .codec = codec_for(facts, oid),
         .delimiter = type->delimiter,
@@ -258,9 +258,9 @@ static pqbi_merge_reason fill_slot(const pqbi_facts *facts, Oid oid, pqbi_slot *
     switch (type->kind) {
     case PQBI_KIND_ARRAY:
         /* There are no arrays of arrays, so these values go as text, and the SQL casts them. */
-        slot->element.type = PQBI_OID_TEXT;
-        slot->element.codec = PQBI_CODEC_ARRAY;
-        slot->array_type = PQBI_OID_TEXT_ARRAY;
+        packing->element.type = PQBI_OID_TEXT;
+        packing->element.codec = PQBI_CODEC_ARRAY;
+        packing->array_type = PQBI_OID_TEXT_ARRAY;
         return type->has_cast_from_text ? PQBI_WHY_CAST : PQBI_WHY_NONE;
     case PQBI_KIND_BASE:
     case PQBI_KIND_COMPOSITE:
@@ -268,8 +268,8 @@ static pqbi_merge_reason fill_slot(const pqbi_facts *facts, Oid oid, pqbi_slot *
     case PQBI_KIND_ENUM:
     case PQBI_KIND_MULTIRANGE:
     case PQBI_KIND_RANGE:
-        slot->array_type = type->array_type;
-        return slot->array_type != InvalidOid ? PQBI_WHY_NONE : PQBI_WHY_VALUE_TYPE;
+        packing->array_type = type->array_type;
+        return packing->array_type != InvalidOid ? PQBI_WHY_NONE : PQBI_WHY_VALUE_TYPE;
     default:
         return PQBI_WHY_VALUE_TYPE;
     }
@@ -289,14 +289,14 @@ static pqbi_merge_reason judge_values(const pqbi_facts *facts, pqbi_recipe *reci
             return PQBI_WHY_VALUE_TYPE;
 
     recipe->width = facts->width;
-    recipe->slots = calloc(facts->width + 1, sizeof *recipe->slots);
-    if (recipe->slots == NULL)
+    recipe->packings = calloc(facts->width + 1, sizeof *recipe->packings);
+    if (recipe->packings == NULL)
         return PQBI_WHY_NO_MEMORY;
     pqbi_merge_reason why = PQBI_WHY_NONE;
     for (size_t i = 0; why == PQBI_WHY_NONE && i < facts->width; i++) {
-        why = fill_slot(facts, facts->parameter_types[i], &recipe->slots[i]);
-        recipe->slots[i].declared_type = facts->declared_types[i];
-        recipe->slots[i].widens = pqbi_may_widen(facts, i);
+        why = fill_packing(facts, facts->parameter_types[i], &recipe->packings[i]);
+        recipe->packings[i].declared_type = facts->declared_types[i];
+        recipe->packings[i].widens = pqbi_may_widen(facts, i);
     }
     return why;
 }
@@ -393,7 +393,7 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
 
 void pqbi_recipe_free(pqbi_recipe *recipe)
 {
-    free(recipe->slots);
+    free(recipe->packings);
     pqbi_buffer_free(&recipe->sql);
     pqbi_buffer_free(&recipe->summed_sql);
     pqbi_buffer_free(&recipe->guard_sql);

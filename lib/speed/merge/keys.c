@@ -113,7 +113,7 @@ static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
             continue;
         }
         keyed = true;
-        recipe->equality_is_key[n] = recipe->slots[equality->parameter].is_key = true;
+        recipe->equality_is_key[n] = recipe->packings[equality->parameter].is_key = true;
         indexed |= column->starts_index;
         recipe->exact_keys &= compares_exactly(facts, equality->parameter);
     }
@@ -273,7 +273,7 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
         return false;
     /* Any other value of a repeat would go unchecked. */
     for (size_t i = 0; i < recipe->width; i++)
-        if (recipe->slots[i].is_key == (i == counter->parameter))
+        if (recipe->packings[i].is_key == (i == counter->parameter))
             return false;
     counter->column = column;
     return true;
@@ -300,7 +300,7 @@ void pqbi_judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
         bare &= pqbi_span_length(value) == 1 && pqbi_span_has_parameter(value);
         for (const pqbi_token *at = value.first; at != value.end; at++)
             if (at->kind == PQBI_TOKEN_PARAMETER)
-                keyed = recipe->slots[pqbi_parameter_index(at)].is_key = true;
+                keyed = recipe->packings[pqbi_parameter_index(at)].is_key = true;
     }
     if (!keyed)
         return;

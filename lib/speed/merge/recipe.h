@@ -10,13 +10,13 @@
 enum { PQBI_MAX_CHUNK = 32768 };
 
 /* How one parameter's values travel. */
-typedef struct pqbi_slot {
+typedef struct pqbi_packing {
     pqbi_element element;
     Oid array_type;
     bool is_key; /* statements that agree on all such parameters touch the same row */
     bool widens; /* see pqbi_may_widen */
     Oid declared_type;
-} pqbi_slot;
+} pqbi_packing;
 
 /* One statement cannot change a row twice, so a run that repeats a key goes in rounds. */
 typedef enum {
@@ -33,7 +33,7 @@ typedef struct pqbi_counter {
     int64_t constant;
 } pqbi_counter;
 
-/* See catalog/quick_guard.h. */
+/* See catalog/quick_guard.sql. */
 typedef struct pqbi_quick_guard {
     pqbi_buffer sql;      /* empty if there is none */
     unsigned calm_chunks; /* sent in a row with nothing to prepare, and no stamp lost */
@@ -52,7 +52,7 @@ enum { PQBI_MAX_PINS = 16 };
 /* Valid for as long as the facts that it was made from. */
 typedef struct pqbi_recipe {
     size_t width;
-    pqbi_slot *slots; /* one for each parameter */
+    pqbi_packing *packings; /* one for each parameter */
     pqbi_repeats repeats;
     pqbi_counter counter;
     bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */

@@ -4,14 +4,6 @@
 
 /* ---- Unique columns ---- */
 
-/* A foreign key may refer to one partition alone, and then acts on a row that leaves it. */
-bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column)
-{
-    return table->is_partitioned || table->is_partition
-               ? table->is_referred_to && (column->is_unique || column->is_partition_key)
-               : pqbi_oids_have(table->referred_columns, column->number);
-}
-
 /* The value in "column = $n" or "column = $n::type"; empty if SET has no such item. */
 static pqbi_span assigned_parameter(const pqbi_shape *shape, const pqbi_column *column)
 {

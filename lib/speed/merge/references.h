@@ -12,9 +12,6 @@ pqbi_merge_reason pqbi_judge_references(const pqbi_facts *facts, pqbi_recipe *re
 /* Has the merged UPDATE fail if it changes the column. False if it cannot be made to. */
 bool pqbi_pin(const pqbi_facts *facts, const pqbi_column *column, pqbi_recipe *recipe);
 
-/* True if a foreign key may refer to this column of the table. */
-bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column);
-
 /* A foreign key from the target to itself. */
 typedef struct pqbi_own_reference {
     size_t length;

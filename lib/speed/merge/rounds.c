@@ -11,7 +11,7 @@ static uint64_t hash_key(const pqbi_recipe *recipe, const pqbi_operand *cells)
 
     for (size_t i = 0; i < recipe->width; i++) {
         const pqbi_param value = cells[i].binary;
-        if (!recipe->slots[i].is_key)
+        if (!recipe->packings[i].is_key)
             continue;
         hash = (hash ^ value.length) * multiplier;
         for (size_t at = 0; at < value.length; at++)
@@ -26,11 +26,11 @@ static bool same_key(const pqbi_recipe *recipe, const pqbi_operand *some,
     for (size_t i = 0; i < recipe->width; i++) {
         const pqbi_param a = some[i].binary;
         const pqbi_param b = others[i].binary;
-        if (!recipe->slots[i].is_key || (a.bytes == NULL && b.bytes == NULL))
+        if (!recipe->packings[i].is_key || (a.bytes == NULL && b.bytes == NULL))
             continue;
         /* A string has the same bytes in both formats. */
         const bool comparable =
-            a.binary == b.binary || recipe->slots[i].element.codec == PQBI_CODEC_STRING;
+            a.binary == b.binary || recipe->packings[i].element.codec == PQBI_CODEC_STRING;
         if (a.bytes == NULL || b.bytes == NULL || a.length != b.length || !comparable ||
             memcmp(a.bytes, b.bytes, a.length) != 0)
             return false;
@@ -100,7 +100,7 @@ static int64_t amount_of(const pqbi_recipe *recipe, const pqbi_operand *cells)
         return recipe->counter.constant;
 
     const pqbi_param amount = cells[recipe->counter.parameter].binary;
-    const pqbi_codec codec = recipe->slots[recipe->counter.parameter].element.codec;
+    const pqbi_codec codec = recipe->packings[recipe->counter.parameter].element.codec;
     return amount.binary && amount.length == pqbi_integer_size(codec)
                ? pqbi_binary_signed(amount.bytes, amount.length)
                : -1;

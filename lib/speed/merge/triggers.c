@@ -21,7 +21,7 @@ static bool may_skip_row(const pqbi_facts *facts, const pqbi_trigger *trigger)
     if ((pqbi_verb_does(verb, PQBI_DELETES) || may_move) && (trigger->type & PQBI_ON_DELETE))
         nulls |= PQBI_RETURNS_NEW;
     return (trigger->type & PQBI_BEFORE) &&
-           (trigger->voucher != InvalidOid || (trigger->source.returns & nulls));
+           (trigger->voucher != InvalidOid || (trigger->body.returns & nulls));
 }
 
 /* ---- The tables that they write ---- */
@@ -34,7 +34,7 @@ static bool changes_keys(const pqbi_trigger *trigger, const pqbi_trigger_write *
         const pqbi_column *const column = &table->columns[i];
         if ((column->is_unique || column->is_partition_key) &&
             (column->is_generated ||
-             pqbi_span_assigns(write->assignments, trigger->source.dialect, column->name)))
+             pqbi_span_assigns(write->assignments, trigger->body.dialect, column->name)))
             return true;
     }
     return pqbi_verb_does(write->verb, PQBI_DELETES);
@@ -45,7 +45,7 @@ static bool is_parent_of_written(const pqbi_facts *facts, const pqbi_table *tabl
 {
     for (size_t i = 0; i < facts->table_count; i++) {
         const pqbi_table *const child = &facts->tables[i];
-        if ((child->uses & (PQBI_USE_WRITTEN | PQBI_USE_BY_TRIGGER)) && child->oid != table->oid &&
+        if (pqbi_is_written(child) && child->oid != table->oid &&
             pqbi_oids_have(child->parents, table->root))
             return true;
     }
@@ -107,15 +107,15 @@ static bool draws(const pqbi_facts *facts, const pqbi_table *table, const pqbi_c
             ~(pqbi_shape_does(facts->shape, PQBI_INSERTS) ? 0U : PQBI_USE_WRITTEN));
 }
 
-/* True if a default of a table with one of these uses may draw from the source. */
-static bool is_drawn_from(const pqbi_facts *facts, unsigned uses, Oid source)
+/* True if a default of a table with one of these uses may draw from the sequence. */
+static bool is_drawn_from(const pqbi_facts *facts, unsigned uses, Oid sequence)
 {
     for (size_t i = 0; i < facts->table_count; i++) {
         const pqbi_table *const table = &facts->tables[i];
         for (size_t n = 0; n < table->column_count; n++) {
             const Oid own = table->columns[n].default_sequence;
             if (draws(facts, table, &table->columns[n], uses) &&
-                (own == source || own == PQBI_ANY_SEQUENCE || source == PQBI_ANY_SEQUENCE))
+                (own == sequence || own == PQBI_ANY_SEQUENCE || sequence == PQBI_ANY_SEQUENCE))
                 return true;
         }
     }
@@ -154,8 +154,8 @@ static pqbi_merge_reason judge_sequences(const pqbi_facts *facts, bool early, bo
 
 /* ---- The whole ---- */
 
-static pqbi_merge_reason judge_source(const pqbi_facts *facts, const pqbi_trigger *trigger,
-                                      pqbi_effect *effect)
+static pqbi_merge_reason judge_body(const pqbi_facts *facts, const pqbi_trigger *trigger,
+                                    pqbi_effect *effect)
 {
     pqbi_span tables[PQBI_MAX_WRITES];
     pqbi_merge_reason why = PQBI_WHY_NONE;
@@ -163,8 +163,8 @@ static pqbi_merge_reason judge_source(const pqbi_facts *facts, const pqbi_trigge
     *effect = pqbi_effect_of_calls(facts, pqbi_calls_of_trigger(trigger, tables));
     if (*effect >= PQBI_EFFECT_READS)
         return PQBI_WHY_TRIGGER;
-    for (size_t i = 0; why == PQBI_WHY_NONE && i < trigger->source.write_count; i++)
-        why = judge_write(facts, trigger, &trigger->source.writes[i]);
+    for (size_t i = 0; why == PQBI_WHY_NONE && i < trigger->body.write_count; i++)
+        why = judge_write(facts, trigger, &trigger->body.writes[i]);
     return why;
 }
 
@@ -185,7 +185,7 @@ static pqbi_merge_reason judge_trigger(const pqbi_facts *facts, const pqbi_trigg
         return PQBI_WHY_TRIGGER;
     if (trigger->has_condition && queries->reads_traces)
         return PQBI_WHY_SYSTEM_COLUMN;
-    return judge_source(facts, trigger, effect);
+    return judge_body(facts, trigger, effect);
 }
 
 pqbi_merge_reason pqbi_judge_triggers(const pqbi_facts *facts, pqbi_effect drawn,
@@ -207,7 +207,7 @@ pqbi_merge_reason pqbi_judge_triggers(const pqbi_facts *facts, pqbi_effect drawn
         recipe->is_vouched_for |= trigger->voucher != InvalidOid;
         recipe->runs_other_queries = true;
         /* An upsert's trigger may change its key, so that the client cannot tell its repeats. */
-        recipe->in_order |= !pqbi_is_judged_by_source(trigger) ||
+        recipe->in_order |= !pqbi_is_judged_by_body(trigger) ||
                             trigger->kind == PQBI_TRIGGER_WRITES || effect != PQBI_EFFECT_NONE ||
                             pqbi_shape_does(facts->shape, PQBI_INSERTS);
     }

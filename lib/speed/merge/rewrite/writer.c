@@ -34,7 +34,7 @@ void pqbi_put_results(const pqbi_writer *w, const char *subquery)
 
 static void put_cast(const pqbi_writer *w, size_t parameter)
 {
-    if (w->recipe->slots[parameter].element.codec == PQBI_CODEC_ARRAY)
+    if (w->recipe->packings[parameter].element.codec == PQBI_CODEC_ARRAY)
         pqbi_buffer_format(w->sql, "::%s",
                            pqbi_find_type(w->facts, w->facts->parameter_types[parameter])->name);
 }
@@ -160,14 +160,14 @@ static void put_key_check(const pqbi_writer *w)
 
     pqbi_put(w, "SELECT " PQBI_TEXT_TO_INT4(LIMIT_OR_ERROR) " FROM (SELECT FROM (SELECT ");
     for (size_t i = 0; i < w->recipe->width; i++) {
-        if (w->recipe->slots[i].is_key) {
+        if (w->recipe->packings[i].is_key) {
             pqbi_buffer_format(w->sql, "%spg_catalog.unnest($%zu) AS k%zu", separator, i + 1, i);
             separator = ", ";
         }
     }
     separator = ") keys GROUP BY ";
     for (size_t i = 0; i < w->recipe->width; i++) {
-        if (w->recipe->slots[i].is_key) {
+        if (w->recipe->packings[i].is_key) {
             pqbi_buffer_format(w->sql, "%sk%zu", separator, i);
             separator = ", ";
         }
