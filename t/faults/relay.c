@@ -73,7 +73,7 @@ int loopback_listen(int *port)
     return fd;
 }
 
-static int loopback_connect(int port)
+int loopback_connect(int port)
 {
     const struct sockaddr_in address = loopback(port);
     const int fd = prompt_socket();

@@ -29,7 +29,8 @@ typedef struct relay relay;
 /** Opens a listening socket on a free loopback port. */
 int loopback_listen(int *port);
 
-/** Opens a plain TCP connection to the test server. */
+/** Opens a plain TCP connection to a loopback port, or to the test server. */
+int loopback_connect(int port);
 int loopback_connect_to_server(void);
 
 /** Sends all of it, or as much as the peer takes before it goes away. */
