@@ -71,7 +71,7 @@ my $ALL = qr/./;
 }
 for my $setting (qw(off dml_adaptive)) {
     my $pgpool = PQBatch::Pgpool->new($primary, $standby, settings => { disable_load_balance_on_write => $setting });
-    run_through("with $setting", $pgpool->dsn, 't/route/balanced' => qr/^split_/);
+    run_through("with $setting", $pgpool->dsn, 't/route/balanced' => qr/^(?:split_|a_query_on_the_standby)/);
 }
 for my $primary_last (0, 1) {
     my %settings = (

@@ -1,5 +1,5 @@
 /* What only Pgpool-II shows. */
-#include "harness.h"
+#include "support.h"
 
 #define ON_STANDBY "SELECT setting FROM on_standby"
 
@@ -118,4 +118,39 @@ SCENARIO(split_transactions_of_the_callers_are_atomic)
         pqb_batch_free(commit);
         test_close(&s);
     }
+}
+
+/* Pgpool-II gives the standby its query at once, while the primary still waits for the lock. */
+SCENARIO(a_query_on_the_standby_passes_no_lock)
+{
+    PGconn *const other = test_connect_to(observe(
+        "SELECT format('host=127.0.0.1 port=%s user=%s dbname=%s', current_setting('port'), user,"
+        " current_database())"));
+
+    observe("CREATE TABLE t (a int); CREATE TABLE u (a int); INSERT INTO t VALUES (0);"
+            "INSERT INTO u VALUES (0)");
+    for (int way = 0; way < 2; way++) {
+        test_session s = test_open(0);
+
+        test_context("way %d", way);
+        if (way == 1)
+            test_learn_route(&s);
+        else
+            CHECK_OK(pqb_set_option(s.conn, PQB_OPT_BLOCK, PQB_BLOCK_CHECKED));
+        test_query(other, test_format("BEGIN; UPDATE t SET a = 0; UPDATE u SET a = %d", way + 1));
+        pqb_add(s.batch, "SELECT FROM t WHERE false FOR UPDATE");
+        pqb_add(s.batch, "SELECT a FROM u");
+        pqb_add(s.batch, "SELECT FROM t FOR UPDATE");
+        pqb_add(s.batch, "SELECT a FROM u");
+        CHECK_OK(pqb_seal(s.conn, s.batch));
+        while (!*observe("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            turn(s.conn, 2);
+        for (int n = 0; n < 20; n++)
+            turn(s.conn, 2);
+        test_query(other, "COMMIT");
+        CHECK_OK(pqb_wait(s.conn, s.batch));
+        CHECK_STR(text_of(s.batch, 3), test_format("%d", way + 1));
+        test_close(&s);
+    }
+    PQfinish(other);
 }

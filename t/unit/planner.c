@@ -95,7 +95,8 @@ SCENARIO(behind_a_pooler)
         {0, IDLE, "iid", "BEGIN Parse-unnamed u0 u1 q2 COMMIT! Sync"},
         {PQB_INDEPENDENT, IDLE, "ss", "q0 Sync! | q1 Sync! |"},
     };
-    static const example split = {0, IDLE, "is", "BEGIN q0 primary q1 Flush | COMMIT! Sync"};
+    static const example split = {0, IDLE, "is",
+                                  "BEGIN q0 Flush | primary q1 Flush | COMMIT! Sync"};
 
     check_examples(PQBI_ROUTE_POOLED, pooled, COUNT_OF(pooled));
     check_examples(PQBI_ROUTE_SPLIT, &split, 1);

@@ -246,6 +246,19 @@ static bool shares_transaction_with_writes(const pqbi_plan *plan)
            (plan->survey.writes && plan->batch->count > 1);
 }
 
+/* A standby would answer a query at once, while the primary waits for a lock that protects it. */
+static bool could_pass_lock(const pqbi_plan *plan, const pqbi_form *form)
+{
+    if (!(form->what.access & PQBI_SQL_QUERIES) || !PQBI_ROUTE(splits_transactions, plan))
+        return false;
+    for (pqbi_position at = plan->next; at-- > 0;) {
+        const pqbi_form *const before = pqbi_form_at(plan->batch, at);
+        if (before->what.access & (PQBI_SQL_QUERIES | PQBI_SQL_WRITES))
+            return before != form && (before->what.access & PQBI_SQL_WRITES);
+    }
+    return false;
+}
+
 pqbi_plan_state pqbi_advance_together(pqbi_plan *plan)
 {
     if (plan->halt != PQBI_HALT_NONE)
@@ -261,6 +274,8 @@ pqbi_plan_state pqbi_advance_together(pqbi_plan *plan)
         return PQBI_PLAN_WAIT;
 
     const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
+    if (could_pass_lock(plan, form) && pqbi_must_await(plan))
+        return PQBI_PLAN_WAIT;
     if (shares_transaction_with_writes(plan))
         pqbi_keep_with_writes(plan, form->what);
     if (form->what.kind == PQBI_SQL_PLAIN)
