@@ -61,12 +61,13 @@ const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger
 
 static void use_table(walk *w, const char *spelling, unsigned use, bool with_columns)
 {
-    const size_t place = pqbi_names_add(&w->dependencies->tables, spelling);
+    const size_t place = pqbi_names_find(&w->dependencies->tables, spelling);
 
     if (place >= PQBI_MAX_TABLES) {
         w->why = PQBI_WHY_MANY_TABLES;
         return;
     }
+    (void)pqbi_names_add(&w->dependencies->tables, spelling);
     /* The simple questions find a table only by a name as SQL has it. */
     w->dependencies->complex |= (uint32_t)(strchr(".0123456789", spelling[0]) != NULL) << place;
     w->dependencies->with_columns |= (uint32_t)with_columns << place;

@@ -172,8 +172,11 @@ unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store)
         survey->generation = generation_to_recall(inquiry, store);
         inquiry->length = plan_series(inquiry);
         /* What the store's answers forbid counts only once the session is known to be theirs. */
-        if (inquiry->why != PQBI_WHY_NO_MEMORY && inquiry->facts.tables != NULL)
-            inquiry->why = PQBI_WHY_NONE;
+        if (inquiry->why != PQBI_WHY_NONE && inquiry->why != PQBI_WHY_NO_MEMORY &&
+            inquiry->facts.tables != NULL) {
+            pqbi_dependencies_free(&inquiry->facts.dependencies);
+            inquiry->why = pqbi_follow_text(&inquiry->facts);
+        }
         if (inquiry->why == PQBI_WHY_NONE)
             inquiry->session_question = pqbi_make_question(&inquiry->facts, PQBI_ASK_SESSION, 0);
     }

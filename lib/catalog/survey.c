@@ -207,7 +207,6 @@ static bool mixes_snapshots(const walk *w)
 
 pqbi_merge_reason pqbi_survey_facts(pqbi_survey *survey, pqbi_facts *facts)
 {
-    bool grew = false;
     pqbi_merge_reason why = pqbi_follow_text(facts);
 
     while (why == PQBI_WHY_NONE) {
@@ -219,11 +218,13 @@ pqbi_merge_reason pqbi_survey_facts(pqbi_survey *survey, pqbi_facts *facts)
         if (w.must_ask_all || recalls_other_table(&w) || mixes_snapshots(&w)) {
             pqbi_answers_free(&survey->answers);
             survey->generation = 0;
-        } else if (w.lacks_answer) {
-            break;
-        } else if ((why = pqbi_follow_answers(facts, &grew)) == PQBI_WHY_NONE && !grew) {
-            break;
+            continue;
         }
+        bool grew = false;
+        if (!w.lacks_answer)
+            why = pqbi_follow_answers(facts, &grew);
+        if (!grew)
+            break;
     }
     return why;
 }

@@ -360,3 +360,26 @@ SCENARIO(an_old_snapshot_adds_nothing_to_newer_answers)
     test_close(&other);
     pqbi_store_release(store);
 }
+
+SCENARIO(a_kept_refusal_is_given_again)
+{
+    pqbi_store *const store = pqbi_store_new();
+
+    observe("CREATE TABLE t (n int)");
+    for (int i = 0; i < 40; i++)
+        observe(
+            test_format("CREATE FUNCTION f%d() RETURNS trigger LANGUAGE plpgsql"
+                        " AS 'BEGIN INSERT INTO log%d VALUES (1); RETURN NEW; END';"
+                        "CREATE TRIGGER g%d AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION f%d()",
+                        i, i, i, i));
+    for (int turn = 0; turn < 2; turn++) {
+        pqbi_inquiry inquiry;
+        start(&inquiry, "INSERT INTO t VALUES (1)");
+        CHECK_INT(ask(&inquiry, store), PQBI_INQUIRY_FAILED);
+        CHECK_INT(inquiry.why, PQBI_WHY_MANY_TABLES);
+        CHECK((asked.count == DESCRIPTION_AND_SESSION) == (turn == 1));
+        pqbi_inquiry_free(&inquiry);
+    }
+    forget_answers();
+    pqbi_store_release(store);
+}

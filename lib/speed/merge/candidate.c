@@ -206,7 +206,8 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
         return true;
     }
     if (!broke_constraint && !gave_up) {
-        if (!bad_value)
+        /* A trigger that raises an error says nothing against what other forms have learnt. */
+        if (!bad_value && !has_prefix(state, "P0"))
             pqbi_inquiry_refute(&candidate->inquiry);
         pqbi_candidate_ask_again(candidate);
     }
