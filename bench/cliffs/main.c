@@ -16,7 +16,7 @@
 enum {
     BATCHES = 10,
     /* Long enough to have the statement learnt at once. */
-    OPENING_RUN = 600,
+    OPENING_RUN = 3000,
     PROBE_RUN = 7,
     MOST_VALUES = 4,
     /* A busy machine can slow one measurement down, so a cliff must show this many times. */

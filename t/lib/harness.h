@@ -150,6 +150,9 @@ test_session test_open(unsigned flags);
 /** Runs a first batch, by which the library learns the way to the server. Then a new handle. */
 void test_learn_route(test_session *session);
 
+/** The same, with as many statements as a new connection sends before it asks about any. */
+void test_warm_up(test_session *session);
+
 /** Frees all three. A member may have been set to NULL. */
 void test_close(test_session *session);
 

@@ -22,15 +22,25 @@ test_session test_open(unsigned flags)
     return session;
 }
 
-void test_learn_route(test_session *session)
+static void run_first_batch(test_session *session, unsigned flags, int count)
 {
-    pqb_batch *batch = pqb_batch_new(PQB_NO_PREPARE);
-    pqb_add(batch, "SELECT 1");
-    pqb_add(batch, "SELECT 2");
+    pqb_batch *batch = pqb_batch_new(PQB_NO_PREPARE | flags);
+    for (int n = 0; n < count; n++)
+        pqb_add(batch, n % 2 ? "SELECT 2" : "SELECT 1");
     CHECK_RUN(session->conn, batch, PQB_OK);
     pqb_batch_free(batch);
     pqb_detach(session->conn);
     session->conn = test_attach(session->pg);
+}
+
+void test_learn_route(test_session *session)
+{
+    run_first_batch(session, 0, 2);
+}
+
+void test_warm_up(test_session *session)
+{
+    run_first_batch(session, PQB_MERGE, 3000);
 }
 
 void test_close(test_session *session)

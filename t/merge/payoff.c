@@ -13,6 +13,28 @@ static const char *const plain_cases[] = {insert, lookup, update};
 /* The statements that the server times before any but an INSERT merges. */
 enum { SAMPLE = 25 };
 
+SCENARIO(a_new_connection_asks_once_it_has_sent_enough)
+{
+    static const struct {
+        unsigned flags;
+        int length;
+        int unmerged_batches;
+    } cases[] = {{0, 1000, 2}, {0, 3000, 0}, {PQB_INDEPENDENT, 600, 0}};
+
+    observe(table);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        thrift t = {.session = test_open(PQB_MERGE | cases[i].flags)};
+        CHECK_OK(pqb_set_option(t.session.conn, PQB_OPT_MERGE_LEAST, 0));
+        for (int batch = 0; batch <= cases[i].unmerged_batches; batch++) {
+            test_context("case %zu, batch %d", i, batch);
+            thrift_send(&t, insert, "g", cases[i].length);
+            CHECK_INT(t.questions, batch == cases[i].unmerged_batches);
+            CHECK_INT(t.merged, t.questions * cases[i].length);
+        }
+        thrift_close(&t);
+    }
+}
+
 SCENARIO(large_runs_merge_from_their_first_batch)
 {
     observe(table);
@@ -136,27 +158,26 @@ SCENARIO(shorter_runs_are_asked_about_together_and_with_no_wait)
 {
     observe(table);
     thrift t = thrift_open(0);
-    for (int batch = 0; batch < 10; batch++) {
+    for (int batch = 0; batch < 4; batch++) {
         test_context("batch %d", batch);
         for (size_t i = 0; i < COUNT_OF(plain_cases); i++)
             thrift_add(&t, plain_cases[i], "g", 100);
         thrift_run(&t);
         CHECK_INT(t.waits, 1);
-        CHECK_INT(t.questions, batch == 6 ? 1 : batch == 7 ? 2 : 0);
-        if (batch < 6)
+        CHECK_INT(t.questions, batch == 1 ? 3 : 0);
+        if (batch == 0)
             check_merged(t.session.batch, "not yet sent enough");
-        else if (batch > 7)
+        else if (batch > 1)
             check_merged(t.session.batch, NULL);
     }
-    CHECK_SEEN("SELECT sum(n) FROM t", "1000");
+    CHECK_SEEN("SELECT sum(n) FROM t", "400");
     thrift_close(&t);
 }
 
 /* Sends so many statements that the next run of 100 has the questions go in front of it. */
 static void earn_questions(thrift *t, const char *sql)
 {
-    for (int batch = 0; batch < 4; batch++)
-        thrift_send(t, sql, "g", 500);
+    thrift_send(t, sql, "g", 100);
 }
 
 static const char stamped[] =
@@ -173,7 +194,7 @@ SCENARIO(short_runs_take_a_batch_for_each_further_series)
     thrift t = thrift_open(0);
     for (; t.merged == 0 && sent < 20000; sent += 500)
         thrift_send(&t, insert, "g", 500);
-    CHECK_RANGE(sent, 2000 + 3 * 500, 2000 + 4 * 500);
+    CHECK_RANGE(sent, 4 * 500, 6 * 500);
     thrift_close(&t);
 }
 
@@ -214,8 +235,6 @@ SCENARIO(answers_from_before_a_definition_do_not_count)
 
 SCENARIO(a_failure_behind_the_questions_is_the_statements_own)
 {
-    /* In t/route.t, each of 2,000 commits waits for a standby. */
-    test_watchdog(300);
     observe(table);
     for (int independent = 0; independent < 2; independent++) {
         observe("TRUNCATE log");
@@ -224,7 +243,7 @@ SCENARIO(a_failure_behind_the_questions_is_the_statements_own)
         thrift_add(&t, insert, "CASE g WHEN 50 THEN 'x' ELSE '1' END", 100);
         CHECK(pqb_run(t.session.conn, t.session.batch) != PQB_OK);
         CHECK_INT(pqb_error_index(t.session.batch), 49);
-        CHECK_SEEN("SELECT count(*) FROM log", independent ? "2099" : "2000");
+        CHECK_SEEN("SELECT count(*) FROM log", independent ? "199" : "100");
         thrift_close(&t);
     }
 }
@@ -263,11 +282,11 @@ SCENARIO(many_texts_cost_few_questions)
         CHECK_INT(t.waits, 1);
     }
     observe("CREATE RULE r AS ON DELETE TO log DO NOTHING");
-    for (int text = 300; text < 360; text++) {
+    for (int text = 300; text < 400; text++) {
         thrift_send(&t, test_format("%s /* %d */", insert, text), "g", 600);
         questions += t.questions;
     }
-    CHECK_RANGE(questions, 8, 40);
+    CHECK_RANGE(questions, 8, 59);
     thrift_close(&t);
 }
 

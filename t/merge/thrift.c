@@ -8,7 +8,7 @@ thrift thrift_open(unsigned flags)
 {
     thrift t = {.session = test_open(PQB_MERGE | flags)};
 
-    test_learn_route(&t.session);
+    test_warm_up(&t.session);
     CHECK_OK(pqb_set_option(t.session.conn, PQB_OPT_MERGE_LEAST, 0));
     return t;
 }

@@ -14,7 +14,7 @@ typedef struct {
     int64_t questions; /* series of them, each about one statement's table */
 } thrift;
 
-/* The flags are added to PQB_MERGE. */
+/* The flags are added to PQB_MERGE. The connection has had test_warm_up. */
 thrift thrift_open(unsigned flags);
 void thrift_close(thrift *t);
 

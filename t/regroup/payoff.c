@@ -7,8 +7,9 @@
 
 static test_session open_unforced(unsigned flags)
 {
-    const test_session s = test_open(PQB_MERGE | PQB_REGROUP | flags);
+    test_session s = test_open(PQB_MERGE | PQB_REGROUP | flags);
 
+    test_warm_up(&s);
     observe(SCHEMA);
     CHECK_OK(pqb_set_option(s.conn, PQB_OPT_MERGE_LEAST, 0));
     return s;
@@ -59,7 +60,7 @@ SCENARIO(inserts_into_two_tables_in_turn)
 
 SCENARIO(short_batches_must_first_repay_the_questions)
 {
-    enum { PAIRS = 250 };
+    enum { PAIRS = 40 };
     test_session s = open_unforced(0);
     int batches = 0;
 
@@ -69,7 +70,7 @@ SCENARIO(short_batches_must_first_repay_the_questions)
         if (++batches == 1)
             CHECK_CONTAINS(why_not(s.batch, 0), "not yet sent enough");
     } while (!pqb_merged(s.batch, 0, NULL) && batches < 100);
-    CHECK_RANGE(batches * PAIRS, 1000, 2000);
+    CHECK_RANGE(batches * PAIRS, 100, 200);
     CHECK_INT(round_trips(s.conn), batches);
     test_close(&s);
 }
@@ -78,7 +79,6 @@ SCENARIO(barriers_that_come_often_cost_no_questions)
 {
     test_session s = open_unforced(0);
 
-    test_learn_route(&s);
     for (int key = 0; key < 700; key++) {
         add_pair(s.batch, key);
         if (key % 10 == 0)
@@ -181,7 +181,6 @@ SCENARIO(independent_statements_share_a_round_trip)
 {
     test_session s = open_unforced(PQB_INDEPENDENT);
 
-    test_learn_route(&s);
     fill_with_pairs(s.batch, 1000);
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     CHECK_INT(pqb_counter(s.conn, PQB_COUNT_MERGED), 2000);

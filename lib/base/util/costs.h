@@ -36,17 +36,25 @@ enum {
 
 /* Nobody knows whether a form will come again, so its questions are waste until it has merged. */
 enum {
+    /* The mean of a form on a known table, at 60, and one on a new table, at 370. */
     PQBI_QUESTIONS_COST = 150,
+    /* A further series, about triggers, policies, partitions and the like. */
+    PQBI_FOLLOW_UP_COST = 1000,
     /* A refusal seldom ends, so it is charged beyond its questions. */
     PQBI_REFUSAL_COST = 600,
     /* What a connection may have spent on questions and planning that are not yet repaid. */
-    PQBI_LEARNING_TOLERANCE = 4000,
-    /* Statements that go before any question: of a form, and of a connection, which is cold. */
+    PQBI_LEARNING_TOLERANCE = 6000,
+    /*
+     * Statements that go before the first question of a form, and of a connection. The latter finds
+     * the server's caches cold, and costs about 1200 with its first chunk.
+     */
     PQBI_FORM_DELAY = 100,
-    PQBI_CONNECTION_DELAY = 2000,
-    /* A few runs this long repay the questions, so the first has no delay. */
+    PQBI_CONNECTION_DELAY = 3000,
+    /* An independent statement counts as so many, since merging saves its commit too. */
+    PQBI_COMMIT_COST = 5,
+    /* A run this long repays a round trip, and has no delay of its own. */
     PQBI_LARGE_RUN = 600,
-    /* A run this long repays them by itself. */
+    /* A run this long repays any questions by itself. */
     PQBI_HUGE_RUN = 3000
 };
 

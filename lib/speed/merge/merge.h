@@ -24,7 +24,7 @@ typedef struct pqbi_candidate pqbi_candidate;
 typedef struct pqbi_merger {
     pqbi_store *store; /* held; made on first use, unless it is shared */
     pqbi_workspace workspace;
-    pqbi_penalty learning; /* for questions and planning */
+    pqbi_penalty learning; /* for questions and planning; the planner forgives it for each batch */
     /*
      * The statement_timeout that the server told of last, in microseconds; 0 for none. Chunks ask
      * for it now and then, and the next one does if it may have changed.

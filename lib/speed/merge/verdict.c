@@ -67,9 +67,8 @@ static pqbi_merge_reason judge_length(const pqbi_candidate *candidate, pqbi_offe
     return offer.length < 2 * (size_t)PQBI_CHUNK_COST ? PQBI_WHY_SHORT_RUN : PQBI_WHY_COSTLY_CHUNK;
 }
 
-static void note_unmerged(pqbi_merger *merger, pqbi_candidate *candidate, size_t count)
+static void note_unmerged(pqbi_candidate *candidate, size_t count)
 {
-    pqbi_forgive(&merger->learning, count);
     pqbi_forgive(&candidate->asking, count);
     pqbi_forgive(&candidate->planning, count);
     pqbi_forgive(&candidate->failing, count);
@@ -81,18 +80,18 @@ static bool repays_questions(const pqbi_merger *merger, const pqbi_candidate *ca
                              size_t length)
 {
     /* To stop half way would waste the first series. */
-    const bool has_begun = candidate->inquiry.follow_ups > 0;
+    const bool can_afford = !merger->learning.pauses || candidate->inquiry.follow_ups > 0;
 
-    if (length < PQBI_LARGE_RUN)
-        return !candidate->asking.pauses && (has_begun || !merger->learning.pauses);
-    return length >= PQBI_HUGE_RUN || has_begun ||
-           merger->learning.statements < PQBI_PENALTY_FACTOR * PQBI_LEARNING_TOLERANCE;
+    return length >= PQBI_HUGE_RUN ||
+           (can_afford && (length >= PQBI_LARGE_RUN || !candidate->asking.pauses));
 }
 
 /* Only a run that would gain enough waits for the answers. Others go on behind the questions. */
 static pqbi_verdict ask(pqbi_merger *merger, pqbi_candidate *candidate, size_t length)
 {
-    pqbi_penalise(&merger->learning, PQBI_QUESTIONS_COST, PQBI_LEARNING_TOLERANCE);
+    pqbi_penalise(&merger->learning,
+                  candidate->inquiry.follow_ups > 0 ? PQBI_FOLLOW_UP_COST : PQBI_QUESTIONS_COST,
+                  PQBI_LEARNING_TOLERANCE);
     pqbi_penalise(&candidate->asking, PQBI_QUESTIONS_COST, 0);
     return (pqbi_verdict){.choice = PQBI_MERGE_ASK,
                           .singles = length < PQBI_LARGE_RUN ? length : 0,
@@ -199,7 +198,7 @@ pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate,
 {
     const pqbi_verdict verdict = decide(merger, candidate, offer);
 
-    note_unmerged(merger, candidate, verdict.singles);
+    note_unmerged(candidate, verdict.singles);
     return verdict;
 }
 
@@ -210,7 +209,7 @@ pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, s
      */
     const size_t length = forced ? PQBI_HUGE_RUN : at_most(share, PQBI_LARGE_RUN);
 
-    note_unmerged(merger, candidate, share);
+    note_unmerged(candidate, share);
     if (candidate->state == PQBI_CANDIDATE_REFUSED) {
         if (candidate->asking.pauses)
             return singly(0, candidate->why);
