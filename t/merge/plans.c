@@ -118,6 +118,21 @@ SCENARIO(a_larger_allowance_lets_a_slow_chunk_finish)
     thrift_close(&t);
 }
 
+SCENARIO(a_lookup_by_a_range_is_tried_only_after_a_while)
+{
+    static const char sql[] = "SELECT id FROM u WHERE k = $1 AND id > $2";
+
+    create_table();
+    observe("CREATE TABLE u AS SELECT id AS k, id FROM t; CREATE INDEX ON u (k); ANALYZE u");
+    thrift t = thrift_open(0);
+    thrift_send(&t, sql, "g, 0", 600);
+    CHECK_INT(t.merged, 0);
+    thrift_send(&t, "SELECT id FROM u WHERE k = $1", "g", 600);
+    CHECK_STR(thrift_reason(&t), "");
+    send_until_merged(&t, sql, "g % 900, 0", 3000);
+    thrift_close(&t);
+}
+
 SCENARIO(an_insert_is_not_timed)
 {
     create_table();

@@ -52,6 +52,8 @@ enum {
     PQBI_CONNECTION_DELAY = 3000,
     /* An independent statement counts as so many, since merging saves its commit too. */
     PQBI_COMMIT_COST = 5,
+    /* A chunk that may well lose its allowance waits until its form has taken so many. */
+    PQBI_RISK_FACTOR = 6,
     /* A run this long repays a round trip, and has no delay of its own. */
     PQBI_LARGE_RUN = 600,
     /* A run this long repays any questions by itself. */

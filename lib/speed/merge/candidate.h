@@ -27,6 +27,7 @@ struct pqbi_candidate {
     bool is_doubted; /* by pqbi_candidate_doubt, since its last verdict */
 
     pqbi_timing timing;
+    uint64_t unmerged;     /* statements sent that way */
     bool awaits_sample;    /* its first has been sent */
     unsigned chunks;       /* that could have been timed */
     unsigned bad_rows;     /* failures of independent chunks since the last success */

@@ -1,5 +1,6 @@
 /* Decides how a run goes: merged, unmerged, or after questions. */
 #include "speed/merge/candidate.h"
+#include "speed/merge/keys.h"
 #include "speed/merge/study.h"
 
 enum { SAMPLE_LENGTH = 25, LONGEST_SAMPLE = 1000 };
@@ -69,6 +70,7 @@ static pqbi_merge_reason judge_length(const pqbi_candidate *candidate, pqbi_offe
 
 static void note_unmerged(pqbi_candidate *candidate, size_t count)
 {
+    candidate->unmerged += count;
     pqbi_forgive(&candidate->asking, count);
     pqbi_forgive(&candidate->planning, count);
     pqbi_forgive(&candidate->failing, count);
@@ -121,6 +123,21 @@ static pqbi_verdict learn(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_o
     return verdict;
 }
 
+/*
+ * A lookup by a range or a pattern, and no unique key, is the likeliest to get a bad plan. Its
+ * first chunk may then lose the whole allowance, so it waits until that is a small part of its
+ * time.
+ */
+static bool is_too_risky(const pqbi_candidate *candidate)
+{
+    const pqbi_facts *const facts = &candidate->inquiry.facts;
+
+    return candidate->chunks == 0 && facts->shape->verb == PQBI_VERB_SELECT &&
+           facts->width > facts->shape->equality_count && !pqbi_has_one_plan(facts) &&
+           (double)candidate->unmerged * candidate->timing.unmerged <
+               PQBI_RISK_FACTOR * PQBI_USUAL_ALLOWANCE_MS * 1000;
+}
+
 /* A chunk, if the statement's timing allows one. */
 static pqbi_verdict judge_timing(pqbi_candidate *candidate, pqbi_offer offer, size_t least)
 {
@@ -136,6 +153,8 @@ static pqbi_verdict judge_timing(pqbi_candidate *candidate, pqbi_offer offer, si
     } else if (timing->penalty.pauses) {
         verdict = singly(at_most(offer.length, LONGEST_SAMPLE), PQBI_WHY_SLOWER);
         verdict.is_sample = pqbi_take_sample(timing);
+    } else if (!is_first && is_too_risky(candidate)) {
+        verdict = singly(at_most(offer.length, LONGEST_SAMPLE), PQBI_WHY_NOT_REPAID);
     } else if (pqbi_take_sample(timing)) {
         const bool is_all =
             is_first ? offer.length < PQBI_LARGE_RUN : offer.length < SAMPLE_LENGTH + least;

@@ -4,7 +4,7 @@
 
 #include "speed/merge/recipe.h"
 
-/* Each completes a recipe whose slots and keys have been judged. */
+/* Each completes a recipe whose parameters and keys have been judged. */
 void pqbi_rewrite_insert(const pqbi_facts *facts, pqbi_recipe *recipe);
 void pqbi_rewrite_lookup(const pqbi_facts *facts, pqbi_recipe *recipe);
 void pqbi_rewrite_change(const pqbi_facts *facts, pqbi_recipe *recipe); /* UPDATE and DELETE */
