@@ -3,7 +3,7 @@
 enum {
     /* The first sample finds the caches cold, so the second comes soon. */
     FIRST_SAMPLE_GAP = 4000,
-    SAMPLE_GAP = 64000,
+    LONGEST_SAMPLE_GAP = 64000,
     /* Reading the clock takes about as long as this many quick statements. */
     CLOCK_COST = 2,
     /* The server plans the first five chunks, and a busy one may hold up others. */
@@ -22,7 +22,9 @@ bool pqbi_take_sample(pqbi_timing *timing)
 {
     if (pqbi_has_sample(timing) && timing->until_sample > 0)
         return false;
-    timing->until_sample = pqbi_has_sample(timing) ? SAMPLE_GAP : FIRST_SAMPLE_GAP;
+    if (timing->sample_gap < LONGEST_SAMPLE_GAP)
+        timing->sample_gap = timing->sample_gap > 0 ? 2 * timing->sample_gap : FIRST_SAMPLE_GAP;
+    timing->until_sample = timing->sample_gap;
     return true;
 }
 
@@ -39,12 +41,16 @@ static bool is_plausible(int64_t time)
     return time > 0 && time < LONGEST_TIME;
 }
 
+/* A stall can only lengthen a sample, and would hide a loss, so a shorter one is believed at once.
+ */
 void pqbi_end_sample(pqbi_timing *timing, size_t count, int64_t now)
 {
     const double each = (double)(now - timing->started) / (double)(count + CLOCK_COST);
 
     if (is_plausible(now - timing->started))
-        timing->unmerged = pqbi_has_sample(timing) ? (timing->unmerged + each) / 2 : each;
+        timing->unmerged = pqbi_has_sample(timing) && each > timing->unmerged
+                               ? (timing->unmerged + each) / 2
+                               : each;
 }
 
 void pqbi_end_chunk(pqbi_timing *timing, size_t count, int64_t now)
@@ -69,5 +75,5 @@ void pqbi_lose_time(pqbi_timing *timing, double lost, double tolerance)
                   (uint64_t)(tolerance / timing->unmerged));
     /* Its values may have changed, so that it takes longer unmerged too. */
     if (timing->penalty.pauses)
-        timing->until_sample = timing->losses = 0;
+        timing->until_sample = timing->sample_gap = timing->losses = 0;
 }

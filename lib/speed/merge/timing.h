@@ -14,7 +14,8 @@ enum { PQBI_USUAL_ALLOWANCE_MS = 40 };
 typedef struct pqbi_timing {
     int64_t allowance;    /* the option, at the last verdict; the thresholds are parts of it */
     double unmerged;      /* the time of one statement; 0 before the first sample */
-    size_t until_sample;  /* statements */
+    size_t sample_gap;    /* merged statements between the last sample and the next */
+    size_t until_sample;  /* of those */
     int64_t started;      /* the sample or chunk that is being answered */
     unsigned losses;      /* chunks in a row that were clearly slower */
     pqbi_penalty penalty; /* its unit is this statement, however slow that is */
