@@ -44,7 +44,6 @@ const char *pqbi_begin_sql(unsigned flags)
 static void end_transaction(pqbi_plan *plan, bool for_good)
 {
     pqbi_session_transaction_ended(plan->planner->session, for_good);
-    plan->merging.last_form = NULL;
     plan->on_primary = false;
 }
 
@@ -81,7 +80,6 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
         PQBI_ASSERT(plan->savepoint.depth > 0);
         plan->planner->session->epoch++;
         plan->on_primary = false;
-        plan->merging.last_form = NULL;
         return plan->savepoint.depth > 1 ? "ROLLBACK TO libpqbatch_unit" : "ROLLBACK TO libpqbatch";
     case PQBI_FOR_POISON:
         plan->work = PQBI_WORK_NONE;

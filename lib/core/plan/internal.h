@@ -57,7 +57,6 @@ typedef struct pqbi_merging {
     pqbi_position exact_end;    /* before this, a run has only one form */
     pqbi_position single_end;   /* statements before this go unmerged, for single_reason */
     pqbi_merge_reason single_reason;
-    const pqbi_form *last_form; /* merged last in this transaction, or NULL */
     pqbi_sample sample;
     bool sets_timeout; /* a statement has changed statement_timeout */
     bool gives_way;    /* the independent unit that is being sent */
@@ -70,7 +69,6 @@ typedef struct pqbi_regrouping {
     bool started;              /* the session's regrouper serves this attempt */
     pqbi_position decided_end; /* statements before this have their positions */
     pqbi_position stretch_end; /* of the last stretch that was given a new order */
-    pqbi_stretch_tally tally;  /* of that stretch */
     size_t limit;              /* to a stretch's length, since one failed; or 0 */
 } pqbi_regrouping;
 

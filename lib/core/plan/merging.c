@@ -95,10 +95,9 @@ static bool discards_rows(const pqbi_plan *plan, size_t count)
 
 static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *decision)
 {
-    const pqbi_chunk_terms terms = {
-        .follows = plan->merging.last_form == pqbi_form_at(plan->batch, plan->next),
-        .discards_rows = discards_rows(plan, count),
-        .result_format = pqbi_form_at(plan->batch, plan->next)->result_format};
+    const pqbi_chunk_terms terms = {.discards_rows = discards_rows(plan, count),
+                                    .result_format =
+                                        pqbi_form_at(plan->batch, plan->next)->result_format};
     pqbi_chunk *const chunk = &decision->chunk;
 
     *chunk = (pqbi_chunk){.count = count, .why = PQBI_WHY_NO_MEMORY};
@@ -225,7 +224,6 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
     for (size_t n = 0; plan->batch->extra_count > 0 && n < chunk->count; n++)
         if (pqbi_expects_count(plan->batch, plan->next + n))
             pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
-    plan->merging.last_form = pqbi_form_at(plan->batch, plan->next);
     pqbi_note_work(plan, PQBI_WORK_OPEN);
     plan->next += chunk->count;
 }

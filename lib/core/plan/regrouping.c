@@ -5,7 +5,6 @@
  * so guards at the stretch's end show that those facts held throughout.
  */
 #include "core/plan/internal.h"
-#include "speed/merge/study.h"
 
 /* As for a run: a load this large gains more from merging than others lose by its savepoints. */
 enum { BULK_STRETCH = 1000 };
@@ -117,12 +116,8 @@ static void send_guard(pqbi_plan *plan, const pqbi_strand *strand, pqbi_position
                                   .position = position,
                                   .count = 1,
                                   .candidate = strand->candidate}};
-    const int64_t *const hits = &plan->planner->settings->counter[PQB_COUNT_CACHE_HITS];
-    const int64_t hits_before = *hits;
 
     pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
-    plan->regrouping.tally.guards++;
-    plan->regrouping.tally.planned_guards += *hits == hits_before;
 }
 
 /*
@@ -141,7 +136,6 @@ void pqbi_open_stretch(pqbi_plan *plan)
 {
     const pqbi_stretch *const stretch = stretch_of(plan);
 
-    plan->regrouping.tally = (pqbi_stretch_tally){0};
     limit_waits(plan, pqbi_give_way_sql, plan->next);
     for (size_t place = 0; place < stretch->strand_count; place++)
         if (stretch->strands[place].guard_first)
@@ -156,7 +150,6 @@ static void close_stretch(pqbi_plan *plan)
         if (!stretch->strands[place].is_guarded)
             send_guard(plan, &stretch->strands[place], plan->next - 1);
     limit_waits(plan, pqbi_wait_again_sql, plan->next - 1);
-    pqbi_regrouper_note_sent(plan->planner->session->regrouper, plan->regrouping.tally);
 }
 
 static void note_chunk(pqbi_plan *plan, const pqbi_merge_decision *decision)
@@ -166,7 +159,6 @@ static void note_chunk(pqbi_plan *plan, const pqbi_merge_decision *decision)
     pqbi_strand *const strand = &stretch->strands[stretch->notes[form].strand - 1];
 
     strand->is_guarded |= pqbi_candidate_has_guard(decision->candidate, strand->guard.bytes);
-    plan->regrouping.tally.merged += decision->chunk.count;
 }
 
 pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan)

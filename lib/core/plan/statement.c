@@ -172,7 +172,6 @@ void pqbi_send_statement(pqbi_plan *plan)
     if (!plain) {
         step.action = pqbi_is_copy(form) ? PQBI_DO_COPY : PQBI_DO_QUERY;
         pqbi_send(plan, &step);
-        plan->merging.last_form = NULL;
     } else if (statement->extra == 0 || !pqbi_send_carried(plan, &step, reuse_of(plan, form))) {
         pqbi_send_prepared(plan, &step, form, reuse_of(plan, form));
     } else if (plan->halt != PQBI_HALT_NONE) {
@@ -184,7 +183,6 @@ void pqbi_send_statement(pqbi_plan *plan)
     if (form->what.traits & PQBI_SQL_CHANGES_MEANING) {
         pqbi_session_meaning_changed(session, form->what.traits);
         plan->changed_meaning = true;
-        plan->merging.last_form = NULL;
     }
     if (form->what.traits & PQBI_SQL_SETS_TIMEOUT) {
         session->merger.knows_timeout = false;

@@ -1,4 +1,4 @@
-/* The insides of a candidate, for the files of this directory. */
+/* The insides of a candidate, for the files of this directory, and for regrouping to read. */
 #ifndef PQBI_MERGE_CANDIDATE_H
 #define PQBI_MERGE_CANDIDATE_H
 
@@ -52,5 +52,28 @@ void pqbi_candidate_refresh(pqbi_candidate *candidate, bool forced, bool repays)
 
 /* A chunk's guard has passed; thanks to its age, if needs_age is set. See pqbi_write_guard. */
 void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_age);
+
+/* ---- For a form whose statements are scattered, and so make no run that gets a verdict ---- */
+
+/*
+ * All that the server has told of it, whether or not it can merge; NULL if any is missing. They
+ * last until its next verdict or answer, or the next change of meaning. forced is for
+ * PQB_OPT_MERGE_LEAST.
+ */
+pqbi_facts *pqbi_candidate_facts(pqbi_candidate *candidate, bool forced);
+
+/*
+ * For a candidate whose facts are missing or of no use, though it stands in the way of share
+ * statements. Whether to put its questions; the verdict is taken to be done.
+ */
+pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, size_t share,
+                               bool forced);
+
+/* The shortest run that would merge, or SIZE_MAX. If count is less, so many are taken to be sent.
+ */
+size_t pqbi_candidate_least_run(pqbi_candidate *candidate, size_t count, bool stays_prepared);
+
+/* Appends a guard for its facts. Returns true if it must also be sent before any work. */
+bool pqbi_candidate_write_guard(const pqbi_candidate *candidate, pqbi_buffer *sql);
 
 #endif

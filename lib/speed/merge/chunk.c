@@ -242,6 +242,11 @@ static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed
     const pqbi_recipe *const recipe = &candidate->recipe;
     unsigned limits = recipe->disables_seqscan ? PQBI_LIMIT_PLANS : 0;
 
+    /* A change by the unique key of a plain table scans nothing, unless a foreign key's check does.
+     */
+    if (limits != 0 && (!pqbi_has_one_plan(facts) || recipe->runs_other_queries ||
+                        pqbi_target(facts)->is_complex || pqbi_target(facts)->may_have_triggers))
+        limits |= PQBI_LIMIT_JIT;
     if (must_not_wait(facts, recipe))
         limits |= recipe->is_vouched_for ? PQBI_LIMIT_DEADLOCKS : PQBI_LIMIT_WAITS;
     /* A lookup by a unique key has no other limits, and little room for a bad plan. */
@@ -306,7 +311,7 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
     pqbi_write_limits(&workspace->opening_sql, &workspace->closing_sql, limits);
     if (requests == NULL || workspace->opening_sql.failed || workspace->closing_sql.failed)
         return false;
-    if (recipe->guard_first && !terms.follows)
+    if (recipe->guard_first)
         requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_EARLY_GUARD, guard};
     /* Only the timeout in force can tell a timeout from a cancel. */
     if (limits != 0 || schedule->count >= LONG_CHUNK || !merger->knows_timeout)

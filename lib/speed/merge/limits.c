@@ -27,10 +27,10 @@
 #define CLOCK GET("statement_timeout") ", " NOW " AS \"pqb:clock\""
 #define THEN_CLOCK "), " CLOCK
 
-/* The cost that enable_seqscan adds to a foreign key's query would otherwise have it compiled. */
-#define LIMIT_PLANS SET("enable_seqscan", "'off'") ", " SET("jit", "'off'")
-#define KEEP_PLANS KEEP("enable_seqscan", "seqscan") ", " KEEP("jit", "jit")
-#define PUT_BACK_PLANS PUT_BACK("enable_seqscan", "seqscan") ", " PUT_BACK("jit", "jit")
+#define NO_SCANS SET("enable_seqscan", "'off'")
+#define NO_JIT SET("jit", "'off'")
+#define PUT_BACK_SCANS PUT_BACK("enable_seqscan", "seqscan")
+#define PUT_BACK_JIT PUT_BACK("jit", "jit")
 
 #define LIMIT_WAITS(own) KEEP("lock_timeout", own) ", " SET("lock_timeout", "'1ms'")
 
@@ -58,7 +58,8 @@ static const struct {
     const char *opening;
     const char *closing;
 } parts[] = {
-    {PQBI_LIMIT_PLANS, KEEP_PLANS ", " LIMIT_PLANS, PUT_BACK_PLANS},
+    {PQBI_LIMIT_PLANS, KEEP("enable_seqscan", "seqscan") ", " NO_SCANS, PUT_BACK_SCANS},
+    {PQBI_LIMIT_JIT, KEEP("jit", "jit") ", " NO_JIT, PUT_BACK_JIT},
     {PQBI_LIMIT_WAITS, LIMIT_WAITS("lock_timeout"), PUT_BACK("lock_timeout", "lock_timeout")},
     {PQBI_LIMIT_DEADLOCKS | PQBI_LIMIT_TIME,
      KEEP("statement_timeout", "timeout"), PUT_BACK("statement_timeout", "timeout")},
@@ -67,8 +68,8 @@ static const struct {
     {PQBI_LIMIT_TIME, LIMIT_TIME, CHARGE_TIME},
 };
 
-const char pqbi_end_plan_limits[] = "pg_catalog.concat(" PUT_BACK_PLANS ")";
-const char pqbi_limit_plans_again_sql[] = CHANGES LIMIT_PLANS THEN_CLOCK;
+const char pqbi_end_plan_limits[] = "pg_catalog.concat(" PUT_BACK_SCANS ", " PUT_BACK_JIT ")";
+const char pqbi_limit_plans_again_sql[] = CHANGES NO_SCANS ", " NO_JIT THEN_CLOCK;
 const char pqbi_give_way_sql[] = CHANGES LIMIT_WAITS("own_lock_timeout") THEN_CLOCK;
 const char pqbi_wait_again_sql[] = CHANGES PUT_BACK("lock_timeout", "own_lock_timeout") THEN_CLOCK;
 const char pqbi_clock_sql[] = "SELECT " CLOCK;

@@ -30,15 +30,19 @@ enum {
      * The opening query takes the microseconds that the statements would need unmerged, and the
      * allowance. The chunks of a transaction fail once they have lost the allowance in all.
      */
-    PQBI_LIMIT_TIME = 8
+    PQBI_LIMIT_TIME = 8,
+    /* The cost that PQBI_LIMIT_PLANS adds to a scan that cannot be avoided would have it compiled.
+     */
+    PQBI_LIMIT_JIT = 16
 };
 
 /* Both queries also read the clock. With no limits, that is all that they do. */
 void pqbi_write_limits(pqbi_buffer *opening, pqbi_buffer *closing, unsigned limits);
 
 /*
- * A statement that runs other queries ends PQBI_LIMIT_PLANS as it starts, since it has been planned
- * by then. This expression does that, and the query goes before each of its later rounds.
+ * A statement that runs other queries ends PQBI_LIMIT_PLANS and PQBI_LIMIT_JIT as it starts, since
+ * it has been planned by then. This expression does that, and the query goes before each of its
+ * later rounds.
  */
 extern const char pqbi_end_plan_limits[];
 extern const char pqbi_limit_plans_again_sql[];

@@ -136,11 +136,6 @@ typedef struct pqbi_chunk {
 } pqbi_chunk;
 
 typedef struct pqbi_chunk_terms {
-    /*
-     * A chunk of this candidate was sent earlier in this transaction, with only plain statements
-     * since. Its locks are held, so checks of the catalog need not be repeated.
-     */
-    bool follows;
     bool discards_rows; /* nobody will read them */
     int result_format;
 } pqbi_chunk_terms;
@@ -167,6 +162,9 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
 
 /* The clock before a sample, with a count of 0; or after one of so many statements. */
 void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now);
+
+/* For one that has just built a chunk: true if that chunk proves all that this guard does. */
+bool pqbi_candidate_has_guard(const pqbi_candidate *candidate, const char *sql);
 
 /* For the result of a guard that was sent by itself. The caller keeps it. */
 void pqbi_candidate_guard_passed(pqbi_candidate *candidate, const PGresult *guard);

@@ -1,7 +1,6 @@
 /* Decides how a run goes: merged, unmerged, or after questions. */
 #include "speed/merge/candidate.h"
 #include "speed/merge/keys.h"
-#include "speed/merge/study.h"
 
 enum { SAMPLE_LENGTH = 25, LONGEST_SAMPLE = 1000 };
 
@@ -35,11 +34,6 @@ static size_t least_chunk(const pqbi_facts *facts, size_t fixed)
     return fixed + columns / PQBI_COLUMNS_PER_STATEMENT + PQBI_PARTITION_COST * partitions;
 }
 
-size_t pqbi_least_chunk(const pqbi_facts *facts)
-{
-    return least_chunk(facts, PQBI_CHUNK_COST);
-}
-
 static size_t least_length(const pqbi_candidate *candidate, pqbi_offer offer)
 {
     const pqbi_facts *const facts = &candidate->inquiry.facts;
@@ -49,7 +43,7 @@ static size_t least_length(const pqbi_candidate *candidate, pqbi_offer offer)
     if (is_forced(offer))
         return offer.least;
     if (!offer.recurs || lacks_quick_guard)
-        return pqbi_least_chunk(facts);
+        return least_chunk(facts, PQBI_CHUNK_COST);
     return least_chunk(facts,
                        PQBI_QUICK_CHUNK_COST +
                            (pqbi_shape_does(facts->shape, PQBI_UPDATES) ? PQBI_SETTINGS_COST : 0));
@@ -240,6 +234,19 @@ pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, s
         return singly(0, PQBI_WHY_BACKING_OFF);
     return repays_questions(merger, candidate, length) ? ask(merger, candidate, length)
                                                        : singly(0, PQBI_WHY_NOT_REPAID);
+}
+
+size_t pqbi_candidate_least_run(pqbi_candidate *candidate, size_t count, bool stays_prepared)
+{
+    const bool is_planned = !stays_prepared || candidate->planning.pauses;
+    const size_t least = candidate->failing.pauses || candidate->timing.penalty.pauses
+                             ? SIZE_MAX
+                             : least_chunk(&candidate->inquiry.facts,
+                                           PQBI_CHUNK_COST + (is_planned ? PQBI_PLANNING_COST : 0));
+
+    if (count < least)
+        note_unmerged(candidate, count);
+    return least;
 }
 
 void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned)

@@ -1,7 +1,7 @@
 /* Costs and gains are in the unit of base/util/costs.h. */
 #include "speed/regroup/regrouper.h"
 
-#include "speed/merge/study.h"
+#include "speed/merge/candidate.h"
 #include "speed/regroup/sorter.h"
 #include "speed/regroup/strands.h"
 
@@ -57,14 +57,6 @@ pqbi_stretch *pqbi_regrouper_stretch(pqbi_regrouper *regrouper)
 void pqbi_regrouper_note_failure(pqbi_regrouper *regrouper, size_t waste)
 {
     pqbi_penalise_failure(&regrouper->penalty, waste);
-}
-
-void pqbi_regrouper_note_sent(pqbi_regrouper *regrouper, pqbi_stretch_tally tally)
-{
-    const size_t cost = tally.guards * PQBI_GUARD_COST + tally.planned_guards * PQBI_PLANNING_COST;
-
-    if (tally.merged < cost)
-        pqbi_regrouper_note_failure(regrouper, cost - tally.merged);
 }
 
 pqbi_merge_reason pqbi_why_apart(const pqbi_regrouper *regrouper, const pqb_batch *batch,
@@ -207,7 +199,8 @@ static bool find_candidates(pqbi_stretch *stretch, const pqbi_regroup_offer *off
         }
         if (strand->candidate != NULL) {
             pqbi_candidate_hold(strand->candidate);
-            why = pqbi_candidate_obstacle(strand->candidate);
+            why = strand->candidate->state == PQBI_CANDIDATE_HOPELESS ? strand->candidate->why
+                                                                      : PQBI_WHY_NONE;
         }
         pqbi_set_barrier(stretch, strand, why);
         all &= why == PQBI_WHY_NONE;
@@ -222,11 +215,11 @@ static bool find_footprint(pqbi_strand *strand, pqbi_facts *facts, const pqbi_re
         return false;
     if ((offer->batch->flags & PQB_INDEPENDENT) && !strand->footprint->may_share_transaction)
         return false;
-    if (!pqbi_candidate_may_merge(strand->candidate))
+    if (strand->candidate->state == PQBI_CANDIDATE_REFUSED)
         strand->least_run = SIZE_MAX;
     else if (offer->least == 0)
         strand->least_run =
-            pqbi_least_chunk(facts) + (offer->stays_prepared ? 0 : PQBI_PLANNING_COST);
+            pqbi_candidate_least_run(strand->candidate, strand->count, offer->stays_prepared);
     return true;
 }
 

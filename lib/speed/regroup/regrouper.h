@@ -51,16 +51,6 @@ pqbi_stretch *pqbi_regrouper_stretch(pqbi_regrouper *regrouper);
 /* A new order has failed. If that is common, regrouping pauses. */
 void pqbi_regrouper_note_failure(pqbi_regrouper *regrouper, size_t waste);
 
-/* What has been sent for a stretch in a new order. */
-typedef struct pqbi_stretch_tally {
-    size_t merged;         /* statements */
-    size_t guards;         /* besides those of the chunks */
-    size_t planned_guards; /* of those: they were not yet prepared */
-} pqbi_stretch_tally;
-
-/* At its end. One whose guards cost more than merging saved counts as a failure too. */
-void pqbi_regrouper_note_sent(pqbi_regrouper *regrouper, pqbi_stretch_tally tally);
-
 /* Why the statements of a form did not meet; if the batch has too few of them, too_few. */
 pqbi_merge_reason pqbi_why_apart(const pqbi_regrouper *regrouper, const pqb_batch *batch,
                                  uint32_t form, pqbi_merge_reason too_few);
