@@ -7,7 +7,7 @@
 #define PQBI_CATALOG_INQUIRY_H
 
 #include "batch/statement.h"
-#include "catalog/survey.h"
+#include "catalog/assembly.h"
 
 typedef enum {
     PQBI_INQUIRY_WAITS,   /* for more answers of this series, or for a series to be started */
@@ -25,7 +25,7 @@ typedef struct pqbi_inquiry {
     pqbi_facts facts;
     pqbi_merge_reason why; /* it has failed, or PQBI_WHY_NONE */
 
-    pqbi_survey survey;
+    pqbi_assembly assembly;
     uint64_t last_generation; /* of the store, when the facts were last completed */
     pqbi_question session_question;
     pqbi_question_space space;
@@ -58,9 +58,6 @@ void pqbi_inquiry_refute(pqbi_inquiry *inquiry);
  * before. The store may be NULL.
  */
 unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store);
-
-/* True if the store knows the first table, so that the questions will most likely cost little. */
-bool pqbi_inquiry_is_cheap(pqbi_inquiry *inquiry, pqbi_store *store);
 
 /*
  * Question n; false when there are no more. The request lasts until the next call. The first of a

@@ -4,6 +4,7 @@
 #include "catalog/footprint.h"
 #include "catalog/guard.h"
 #include "catalog/inquiry.h"
+#include "core/conn.h"
 
 #include <string.h>
 
@@ -278,7 +279,6 @@ SCENARIO(a_failed_guard_empties_the_store)
     (void)learn(store, "SELECT * FROM t");
     observe("ALTER TABLE t ADD CHECK (n > 0)");
     start(&inquiry, "INSERT INTO t VALUES (1)");
-    CHECK(pqbi_inquiry_is_cheap(&inquiry, store));
     CHECK_INT(ask(&inquiry, store), PQBI_INQUIRY_DONE);
     CHECK(!guard_passes(&inquiry));
     pqbi_inquiry_refute(&inquiry);
@@ -382,4 +382,41 @@ SCENARIO(a_kept_refusal_is_given_again)
     }
     forget_answers();
     pqbi_store_release(store);
+}
+
+static void insert_forty(test_session *s, const char *sql)
+{
+    pqb_batch_clear(s->batch);
+    for (int i = 0; i < 40; i++)
+        pqb_add(s->batch, sql, pqb_int(i));
+    CHECK_RUN(s->conn, s->batch, PQB_OK);
+}
+
+/* The second session believes the first, until its guard finds the trigger. */
+SCENARIO(sessions_that_share_a_store)
+{
+    pqbi_store *const store = pqbi_store_new();
+    test_session sessions[] = {test_open(PQB_MERGE), test_open(PQB_MERGE)};
+
+    observe("CREATE TABLE t (n int); CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql"
+            " AS 'BEGIN INSERT INTO seen SELECT count(*) FROM t; RETURN NULL; END';"
+            "CREATE TABLE seen (n int)");
+    for (size_t i = 0; i < COUNT_OF(sessions); i++) {
+        pqbi_session_share_store(sessions[i].conn->pipeline.planner.session, store);
+        CHECK_OK(pqb_set_option(sessions[i].conn, PQB_OPT_MERGE_LEAST, 2));
+    }
+    pqbi_store_release(store);
+    insert_forty(&sessions[0], "INSERT INTO t VALUES ($1)");
+    CHECK_INT(pqb_counter(sessions[0].conn, PQB_COUNT_MERGED), 40);
+
+    observe("CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()");
+    insert_forty(&sessions[1], "INSERT INTO t (n) VALUES ($1)");
+    CHECK_INT(pqb_counter(sessions[1].conn, PQB_COUNT_RESENDS), 1);
+    CHECK_SEEN("SELECT count(DISTINCT n) FROM seen", "40");
+
+    insert_forty(&sessions[0], "INSERT INTO t (n) VALUES ($1 + 1)");
+    CHECK_INT(pqb_counter(sessions[0].conn, PQB_COUNT_RESENDS), 0);
+    CHECK_SEEN("SELECT count(DISTINCT n) FROM seen", "80");
+    for (size_t i = 0; i < COUNT_OF(sessions); i++)
+        test_close(&sessions[i]);
 }

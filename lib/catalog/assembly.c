@@ -3,14 +3,14 @@
  * further question about a table is never joined to versions that were recalled from the store:
  * another connection read those, perhaps after this one took its snapshot.
  */
-#include "catalog/survey.h"
+#include "catalog/assembly.h"
 
 #include "catalog/dependencies.h"
 
 #include <string.h>
 
 typedef struct walk {
-    pqbi_survey *survey;
+    pqbi_assembly *assembly;
     pqbi_facts *facts;
     pqbi_merge_reason why;
     bool lacks_answer;
@@ -27,15 +27,15 @@ static void read_answer(walk *w, pqbi_topic topic, size_t table, const PGresult 
 /* Reads the answer into the facts; or returns NULL, and leaves its question to be asked. */
 static pqbi_answer *take(walk *w, pqbi_topic topic, size_t table)
 {
-    pqbi_survey *const survey = w->survey;
+    pqbi_assembly *const assembly = w->assembly;
     pqbi_question question = pqbi_make_question(w->facts, topic, table);
-    pqbi_answer *answer = pqbi_find_answer(&survey->answers, &question);
+    pqbi_answer *answer = pqbi_find_answer(&assembly->answers, &question);
 
     if (answer == NULL && !question.key.failed) {
-        answer = pqbi_add_question(&survey->answers, &question);
-        if (answer != NULL && survey->generation != 0) {
-            answer->result = pqbi_store_recall(survey->store, survey->generation,
-                                               &survey->answers.context, &question);
+        answer = pqbi_add_question(&assembly->answers, &question);
+        if (answer != NULL && assembly->generation != 0) {
+            answer->result = pqbi_store_recall(assembly->store, assembly->generation,
+                                               &assembly->answers.context, &question);
             answer->is_recalled = answer->result != NULL;
         }
     }
@@ -158,9 +158,9 @@ static void take_all(walk *w)
     pqbi_facts *const facts = w->facts;
 
     pqbi_facts_forget(facts);
-    read_answer(w, PQBI_ASK_DESCRIPTION, 0, w->survey->description);
-    if (w->survey->session != NULL)
-        read_answer(w, PQBI_ASK_SESSION, 0, w->survey->session);
+    read_answer(w, PQBI_ASK_DESCRIPTION, 0, w->assembly->description);
+    if (w->assembly->session != NULL)
+        read_answer(w, PQBI_ASK_SESSION, 0, w->assembly->session);
     (void)take(w, PQBI_ASK_DATABASE, 0);
     for (size_t n = 0; w->why == PQBI_WHY_NONE && n < facts->table_count; n++)
         take_table(w, n);
@@ -190,7 +190,7 @@ static bool recalls_other_table(const walk *w)
  */
 static bool mixes_snapshots(const walk *w)
 {
-    const pqbi_answers *const answers = &w->survey->answers;
+    const pqbi_answers *const answers = &w->assembly->answers;
     bool recalls = false;
     bool asks = false;
 
@@ -202,22 +202,22 @@ static bool mixes_snapshots(const walk *w)
                 (topic == PQBI_ASK_TYPES || topic == PQBI_ASK_OPERATORS ||
                  (topic == PQBI_ASK_FUNCTIONS && pqbi_has_own_operators(w->facts)));
     }
-    return recalls && asks && w->survey->session != NULL && !w->facts->session.fresh_snapshots;
+    return recalls && asks && w->assembly->session != NULL && !w->facts->session.fresh_snapshots;
 }
 
-pqbi_merge_reason pqbi_survey_facts(pqbi_survey *survey, pqbi_facts *facts)
+pqbi_merge_reason pqbi_assemble_facts(pqbi_assembly *assembly, pqbi_facts *facts)
 {
     pqbi_merge_reason why = pqbi_follow_text(facts);
 
     while (why == PQBI_WHY_NONE) {
-        walk w = {survey, facts, .why = PQBI_WHY_NONE};
+        walk w = {assembly, facts, .why = PQBI_WHY_NONE};
 
         take_all(&w);
         if (w.why != PQBI_WHY_NONE)
             return w.why;
         if (w.must_ask_all || recalls_other_table(&w) || mixes_snapshots(&w)) {
-            pqbi_answers_free(&survey->answers);
-            survey->generation = 0;
+            pqbi_answers_free(&assembly->answers);
+            assembly->generation = 0;
             continue;
         }
         bool grew = false;
