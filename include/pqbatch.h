@@ -852,10 +852,10 @@ void pqb_pool_free(pqb_pool *pool);
 int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg);
 
 /**
- * Ends the loan; never blocks. The connection is closed unless pqb_is_clean is
- * true, its batches have left no state that their SQL shows, and its PGconn was
- * not asked for. Options are put back. PQB_E_USAGE if it is not on loan from
- * this pool, or from inside one of its callbacks.
+ * Ends the loan; never blocks. The session is put back as the setup left it, and
+ * so are the handle's options. The connection is closed unless pqb_is_clean is
+ * true. PQB_E_USAGE if it is not on loan from this pool, or from inside one of
+ * its callbacks.
  */
 int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn);
 
@@ -874,8 +874,10 @@ int pqb_pool_on_password(pqb_pool *pool, pqb_password_fn hook, void *data);
 
 /**
  * Sets up a new connection. It may set options on conn and pg, and add
- * statements such as SET to batch, which the pool then runs. It is called on the
- * thread of a waiting caller. Returns 0, or -1 to fail the attempt to connect.
+ * statements such as SET to batch, which the pool then runs; and runs again
+ * whenever it resets the session. Behind a pooler such statements are refused.
+ * It is called on the thread of a waiting caller. Returns 0, or -1 to fail the
+ * attempt to connect.
  */
 typedef int (*pqb_setup_fn)(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch);
 
@@ -902,7 +904,10 @@ typedef enum {
     /* A connection is closed after this long unused; 0: never. Default 600000. */
     PQB_POOL_MAX_IDLE_MS = 205,
     /* So many connections are kept open, even unused; at most the pool's size. Default 0. */
-    PQB_POOL_MIN_CONNECTIONS = 206
+    PQB_POOL_MIN_CONNECTIONS = 206,
+    /* How long after its deadline, and a round trip, a batch that has been sent waits for its
+     * answer. It then ends as unknown. Default 100. */
+    PQB_POOL_DEADLINE_GRACE_MS = 207
 } pqb_pool_option;
 
 /** Sets an option, from any thread. PQB_E_USAGE for an unknown one, or a value out of range. */
@@ -925,7 +930,8 @@ typedef enum {
     PQB_POOL_COUNT_LOST = 114,            /* connections that were found dead */
     PQB_POOL_COUNT_FAILED = 115,          /* batches that failed, or found the queue full */
     PQB_POOL_COUNT_LOANS = 116,           /* times that a connection was borrowed */
-    PQB_POOL_COUNT_LOAN_WAIT_US = 117     /* the sum of the waits for those */
+    PQB_POOL_COUNT_LOAN_WAIT_US = 117,    /* the sum of the waits for those */
+    PQB_POOL_COUNT_ALONE = 118            /* batches that were sent, and could have no company */
 } pqb_pool_counter_id;
 
 /** A counter's value since pqb_pool_new, or -1 for an unknown one. Safe from any thread. */

@@ -34,5 +34,13 @@ for my $program (@programs) {
         env   => \%through,
         label => 'through ' . PQBatch::Bouncer::version($program)
     ) for grep { !/restarts/ } list_scenarios('t/pool/load');
+
+    my $narrow =
+      PQBatch::Bouncer->new($program, $cluster, pool_mode => 'transaction', default_pool_size => 1);
+    run_scenario(
+        't/pool/pooled', $_, @common,
+        env   => { %env, PQB_TEST_DSN => $narrow->dsn },
+        label => 'through ' . PQBatch::Bouncer::version($program)
+    ) for list_scenarios('t/pool/pooled');
 }
 done_testing();

@@ -4,7 +4,9 @@ use warnings;
 
 use FindBin;
 use lib "$FindBin::Bin/lib";
+use File::Find qw(find);
 use File::Temp;
+use List::Util qw(any);
 use Test::More;
 
 use PQBatch::Build   qw(library_objects source_path);
@@ -30,6 +32,32 @@ subtest 'no call cycles' => sub {
     close $pairs or BAIL_OUT("$pairs: $!");
     my $sorted = run_command([ 'tsort', "$pairs" ]);
     is($sorted->{status}, 0, 'tsort finds an order') or diag($sorted->{err});
+};
+
+# Each may use those before it.
+my @layers = qw(base sql batch catalog speed core calls);
+
+# What the calls above the core may include of it. xact_info.h is only the text of a query.
+my @cores_interface = qw(core/layer.h core/terms.h core/plan/xact_info.h);
+
+subtest 'each folder includes only the layers below it' => sub {
+    my %rank = map { $layers[$_] => $_ } 0 .. $#layers;
+    my ($includes, @wrong) = (0);
+    my $check = sub {
+        my ($file, $layer) = $File::Find::name =~ m{.*(lib/(\w+)/.*\.[ch])\z} or return;
+        for my $header (read_file($File::Find::name) =~ m{^\#include\ "(\w+/[^"]+)"}mgx) {
+            my ($used) = $header =~ m{\A(\w+)};
+            $includes++;
+            push @wrong, "$file includes $header"
+              if !exists $rank{$layer}
+              || $rank{$used} > $rank{$layer}
+              || ($layer eq 'calls'
+                && ($used eq 'speed' || ($used eq 'core' && !any { $_ eq $header } @cores_interface)));
+        }
+    };
+    find({ wanted => $check, no_chdir => 1 }, source_path('lib'));
+    cmp_ok($includes, '>', 300, 'the includes were understood');
+    is_deeply([ sort @wrong ], [], 'and the calls see the core through its interface');
 };
 
 subtest 'one file makes the transitions of a flight' => sub {

@@ -226,7 +226,7 @@ int pqb_batch_set_deadline(pqb_batch *batch, int timeout_ms)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    if (timeout_ms < 0 || batch->in_pool || batch->state == PQBI_IN_FLIGHT)
+    if (timeout_ms < 0 || batch->is_handed_over || batch->state == PQBI_IN_FLIGHT)
         return PQB_E_USAGE;
     batch->deadline_ms = timeout_ms;
     return PQB_OK;

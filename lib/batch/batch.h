@@ -70,10 +70,11 @@ struct pqb_batch {
     unsigned flags;
     int deadline_ms;
     void *data;
-    bool has_owner; /* a layer above made it, and alone seals and collects it */
-    bool in_pool;   /* another thread may be at work on it, so no other member may be read */
-    bool is_lent;   /* to the function of a transaction, which can only run it there */
-    bool recurs;    /* a layer above fills it over and over, from steady traffic */
+    bool has_owner;      /* a layer above made it, and alone seals and collects it */
+    bool is_handed_over; /* to a layer that may work on it on another thread, so no other member may
+                            be read */
+    bool is_lent;        /* to the function of a transaction, which can only run it there */
+    bool recurs;         /* a layer above fills it over and over, from steady traffic */
 
     pqbi_statement *statements;
     size_t count;
@@ -148,7 +149,7 @@ static inline int pqbi_batch_may_change(const pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    if (batch->in_pool || batch->state == PQBI_IN_FLIGHT || batch->in_callback)
+    if (batch->is_handed_over || batch->state == PQBI_IN_FLIGHT || batch->in_callback)
         return PQB_E_USAGE;
     return batch->add_status;
 }

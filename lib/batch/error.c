@@ -143,7 +143,7 @@ int pqb_status(const pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    return batch->in_pool || batch->state == PQBI_IN_FLIGHT ? PQB_E_PENDING : batch->status;
+    return batch->is_handed_over || batch->state == PQBI_IN_FLIGHT ? PQB_E_PENDING : batch->status;
 }
 
 size_t pqb_error_index(const pqb_batch *batch)

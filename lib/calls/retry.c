@@ -1,8 +1,8 @@
 /* Tries again after a serialization failure or a deadlock: the pauses, and the loop for one batch.
  */
+#include "calls/retry.h"
 #include "base/os/clock.h"
 #include "base/os/random.h"
-#include "core/conn.h"
 
 enum { MOST_DOUBLINGS = 6 };
 
@@ -14,32 +14,20 @@ static int64_t pause_ns(int backoff_ms, int tries)
     return (int64_t)(longest / 2 + pqbi_random() % (longest / 2 + 1));
 }
 
-/* False if pqb_cancel has been called since there had been this many calls. */
-static bool sleep_until(pqbi_pipeline *pipeline, int64_t end, uint64_t cancels)
-{
-    for (;;) {
-        const int left_ms = pqbi_ms_until(end);
-        pqbi_interrupts_take_cancel(pipeline);
-        if (pipeline->interrupts.cancels != cancels || left_ms == 0)
-            return pipeline->interrupts.cancels == cancels;
-        pqbi_wake_wait(&pipeline->interrupts.wake, -1, 0, left_ms);
-    }
-}
-
 void pqbi_tries_stop(pqb_batch *batch, int code)
 {
     pqbi_buffer_format(&batch->message, "\nIt was not tried again: %s.", pqb_strerror(code));
     batch->status = code;
 }
 
-int pqbi_tries_init(pqbi_tries *tries, pqbi_pipeline *pipeline, pqb_batch *batch, int most,
-                    int backoff_ms, int *report)
+int pqbi_tries_init(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
+                    int *report)
 {
     *tries = (pqbi_tries){.most = most, .backoff_ms = backoff_ms, .timeout_ms = batch->deadline_ms};
     tries->report = report;
     if (most < 1 || backoff_ms < 0)
-        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE,
-                                    "trying again needs max_tries >= 1 and backoff_ms >= 0");
+        return pqbi_refuse(conn, batch, PQB_E_USAGE,
+                           "trying again needs max_tries >= 1 and backoff_ms >= 0");
     if (batch->deadline_ms > 0)
         tries->deadline = pqbi_now_ns() + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
     return PQB_OK;
@@ -51,17 +39,17 @@ int pqbi_tries_start(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int mo
     if (report != NULL)
         *report = 0;
     if (conn == NULL || batch == NULL || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
-        batch->in_callback || batch->is_lent || conn->pipeline.busy || conn->holder.self != NULL)
+        batch->in_callback || batch->is_lent || pqbi_is_in_callback(conn) ||
+        pqbi_holder_of(conn)->self != NULL)
         return pqb_seal(conn, batch);
-    const int code = pqbi_tries_init(tries, &conn->pipeline, batch, most, backoff_ms, report);
+    const int code = pqbi_tries_init(tries, conn, batch, most, backoff_ms, report);
     if (code != PQB_OK)
         return code;
-    if (conn->pipeline.flight_count > 0)
-        return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE,
-                                    "trying again needs a connection with nothing in flight");
+    if (pqb_in_flight(conn) > 0)
+        return pqbi_refuse(conn, batch, PQB_E_USAGE,
+                           "trying again needs a connection with nothing in flight");
 
-    pqbi_interrupts_take_cancel(&conn->pipeline);
-    tries->cancels = conn->pipeline.interrupts.cancels;
+    tries->cancels = pqbi_cancels(conn);
     return PQB_OK;
 }
 
@@ -101,7 +89,7 @@ bool pqbi_tries_pause(const pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
 
     if (again == 0)
         return false;
-    if (sleep_until(&conn->pipeline, again, tries->cancels))
+    if (pqbi_sleep_until(conn, again, tries->cancels))
         return true;
     pqbi_tries_stop(batch, PQB_E_CANCELLED);
     return false;
@@ -121,7 +109,7 @@ int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backof
     if (refusal != PQB_OK)
         return refusal;
 
-    const bool own_transaction = pqbi_link_transaction(&conn->pipeline.link) == PQTRANS_IDLE;
+    const bool own_transaction = pqbi_state_of(conn).transaction == PQTRANS_IDLE;
     for (;;) {
         (void)pqb_run(conn, batch);
         pqbi_tries_count(&bounds);
@@ -129,7 +117,7 @@ int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backof
             break;
 
         /* The batch's own BEGIN may have left a failed transaction. */
-        pqbi_pipeline_queue_rollback(&conn->pipeline, batch->deadline_ms);
+        pqbi_queue_rollback(conn, NULL, batch->deadline_ms);
         pqb_drain(conn);
         if (!pqb_is_clean(conn) || !pqbi_tries_pause(&bounds, conn, batch))
             break;

@@ -3,7 +3,7 @@
  * each pqb_run comes here: the first takes the BEGIN along, and none runs after a failure.
  */
 #include "base/os/clock.h"
-#include "core/conn.h"
+#include "calls/retry.h"
 
 typedef struct transaction {
     pqb_conn *conn; /* NULL once the handle has gone */
@@ -40,13 +40,12 @@ static void look_for_obstacle(transaction *t)
     if (conn == NULL)
         return;
 
-    const PGTransactionStatusType status = pqbi_link_transaction(&conn->pipeline.link);
-    pqbi_interrupts_take_cancel(&conn->pipeline);
-    if (conn->resets != t->resets)
+    const PGTransactionStatusType status = pqbi_state_of(conn).transaction;
+    if (pqbi_state_of(conn).resets != t->resets)
         note_failure(t, PQB_E_CONNECTION, "PQreset was called during the transaction", "");
-    if (conn->holder.has_refused)
-        note_failure(t, PQB_E_USAGE, conn->holder.refusal, "");
-    if (!t->begun && conn->direct_results != t->direct_results)
+    if (pqbi_holder_of(conn)->has_refused)
+        note_failure(t, PQB_E_USAGE, pqbi_holder_of(conn)->refusal, "");
+    if (!t->begun && pqbi_state_of(conn).direct_results != t->direct_results)
         note_failure(t, PQB_E_USAGE,
                      "a command ran on the PGconn before the first batch had begun the transaction",
                      "");
@@ -56,7 +55,7 @@ static void look_for_obstacle(transaction *t)
     }
     if (status == PQTRANS_INERROR)
         note_failure(t, PQB_E_STATEMENT, "a command on the PGconn has failed the transaction", "");
-    if (conn->pipeline.interrupts.cancels != t->tries.cancels)
+    if (pqbi_cancels(conn) != t->tries.cancels)
         note_failure(t, PQB_E_CANCELLED, "the transaction was cancelled", "");
     if (t->tries.deadline != 0 && pqbi_now_ns() >= t->tries.deadline)
         note_failure(t, PQB_E_DEADLINE, "the transaction's deadline passed", "");
@@ -77,7 +76,7 @@ static void send_and_wait(transaction *t, pqb_batch *batch, unsigned parts, cons
     batch->flags = flags;
     batch->deadline_ms = deadline_ms;
 
-    const PGTransactionStatusType status = pqbi_link_transaction(&t->conn->pipeline.link);
+    const PGTransactionStatusType status = pqbi_state_of(t->conn).transaction;
     t->begun |= batch->outcome != PQB_SKIPPED && batch->count > 0;
     t->is_transient |= pqb_error_is_transient(batch);
     if (batch->status != PQB_OK && !(batch->status == PQB_E_STATEMENT &&
@@ -126,10 +125,10 @@ static int run_batch(transaction *t, pqb_batch *batch, unsigned parts)
     if (t->status == PQB_OK && !t->begun && pqbi_is_independent(batch))
         send_alone(t, pqbi_begin_sql(t->flags), 0);
     if (t->status != PQB_OK)
-        return had_failed ? pqbi_pipeline_refuse(NULL, batch, PQB_E_CHAIN,
-                                                 "skipped, because the transaction has failed")
-                          : pqbi_pipeline_refuse(NULL, batch, t->status,
-                                                 t->message.failed ? "" : t->message.bytes);
+        return had_failed
+                   ? pqbi_refuse(NULL, batch, PQB_E_CHAIN,
+                                 "skipped, because the transaction has failed")
+                   : pqbi_refuse(NULL, batch, t->status, t->message.failed ? "" : t->message.bytes);
 
     send_and_wait(t, batch, parts | (t->begun ? 0 : PQBI_FRAME_OPENS),
                   "pqb_transact begins and ends the transaction, so its batches cannot");
@@ -179,9 +178,9 @@ static void roll_back(transaction *t)
     pqb_conn *const conn = t->conn;
 
     /* After a reset, a transaction that is open is not this one. */
-    if (conn != NULL && conn->resets == t->resets &&
-        pqbi_link_transaction(&conn->pipeline.link) != PQTRANS_IDLE) {
-        pqbi_pipeline_queue_rollback(&conn->pipeline, t->tries.timeout_ms);
+    if (conn != NULL && pqbi_state_of(conn).resets == t->resets &&
+        pqbi_state_of(conn).transaction != PQTRANS_IDLE) {
+        pqbi_queue_rollback(conn, NULL, t->tries.timeout_ms);
         (void)pqb_drain(conn);
     }
     if (t->outcome == PQB_UNCOMMITTED)
@@ -221,21 +220,21 @@ static int try_once(transaction *t, pqb_transaction_fn work, void *data)
                        t->batch,
                        t->flags,
                        t->tries,
-                       conn->resets,
-                       conn->direct_results,
+                       pqbi_state_of(conn).resets,
+                       pqbi_state_of(conn).direct_results,
                        .outcome = PQB_UNCOMMITTED,
                        .message = t->message};
     pqb_batch_clear(t->batch);
     t->batch->deadline_ms = 0;
-    conn->holder = (pqbi_holder){t, "inside pqb_transact, only pqb_run can run a batch", on_detach,
-                                 .on_run = on_run};
+    *pqbi_holder_of(conn) = (pqbi_holder){t, "inside pqb_transact, only pqb_run can run a batch",
+                                          on_detach, .on_run = on_run};
 
     const int returned = work(data, conn, t->batch);
     if (returned == PQB_OK && t->status == PQB_OK)
         commit(t);
     roll_back(t);
     if (t->conn != NULL)
-        conn->holder = (pqbi_holder){0};
+        *pqbi_holder_of(conn) = (pqbi_holder){0};
 
     const int code = returned != PQB_OK ? returned : t->status;
     sum_up(t, code);
@@ -246,7 +245,7 @@ static const char *problem_of(const pqb_conn *conn, pqb_transaction_fn work)
 {
     if (work == NULL)
         return "the transaction's function is a NULL pointer";
-    return pqbi_link_transaction(&conn->pipeline.link) != PQTRANS_IDLE
+    return pqbi_state_of(conn).transaction != PQTRANS_IDLE
                ? "pqb_transact needs an idle connection, with no transaction open"
                : NULL;
 }
@@ -260,10 +259,10 @@ int pqb_transact(pqb_conn *conn, pqb_batch *batch, pqb_transaction_fn work, void
         return code;
 
     pqb_batch_clear(batch);
-    if (pqbi_pipeline_problem(&conn->pipeline) != NULL || batch->add_status != PQB_OK)
+    if (pqbi_state_of(conn).is_lost || batch->add_status != PQB_OK)
         return pqb_seal(conn, batch);
     if (problem_of(conn, work) != NULL)
-        return pqbi_pipeline_refuse(&conn->pipeline, batch, PQB_E_USAGE, problem_of(conn, work));
+        return pqbi_refuse(conn, batch, PQB_E_USAGE, problem_of(conn, work));
 
     t.flags = batch->flags;
     batch->flags &= ~(unsigned)PQBI_MODE_FLAGS;

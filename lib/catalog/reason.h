@@ -80,6 +80,15 @@ typedef enum {
     PQBI_WHY_VALUE_FORMAT,
     PQBI_WHY_REPEATED_KEYS,
     PQBI_WHY_BACKING_OFF,
+    /* Given by a pool, for a batch that shared no transaction with others. */
+    PQBI_WHY_POOL_NO_COMPANY,
+    PQBI_WHY_POOL_BATCH,
+    PQBI_WHY_POOL_UNASKED,
+    PQBI_WHY_POOL_NOT_HARMLESS,
+    PQBI_WHY_POOL_TELLS,
+    PQBI_WHY_POOL_UNDONE,
+    PQBI_WHY_POOL_GAVE_WAY,
+    PQBI_WHY_POOL_TROUBLE,
     PQBI_WHY_NONE /* nothing stands in the way; never stored */
 } pqbi_merge_reason;
 

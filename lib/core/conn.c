@@ -58,7 +58,7 @@ static void on_result(pqbi_pgconn_state *state, PGresult *result)
 
     const ExecStatusType status = PQresultStatus(result);
     if (status == PGRES_FATAL_ERROR && state->conn != NULL && pqbi_error_is(result, "25006"))
-        state->conn->has_refused_write = true;
+        state->conn->refused_writes++;
     if (!ours && status == PGRES_COMMAND_OK)
         pqbi_session_note_direct(&state->session, PQcmdStatus(result));
 }

@@ -13,7 +13,7 @@ enum {
 
 void pqb_batch_clear(pqb_batch *batch)
 {
-    if (batch == NULL || batch->in_pool || batch->in_callback)
+    if (batch == NULL || batch->is_handed_over || batch->in_callback)
         return;
     if (batch->state == PQBI_IN_FLIGHT)
         pqbi_pipeline_abandon(batch);
@@ -23,7 +23,7 @@ void pqb_batch_clear(pqb_batch *batch)
 
 void pqb_batch_free(pqb_batch *batch)
 {
-    if (batch == NULL || batch->in_pool || batch->in_callback || batch->is_lent)
+    if (batch == NULL || batch->is_handed_over || batch->in_callback || batch->is_lent)
         return;
     if (batch->state == PQBI_IN_FLIGHT)
         pqbi_pipeline_abandon(batch);
@@ -76,6 +76,12 @@ int pqbi_seal(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
     if (code == PQB_OK)
         take_share(conn, false, false);
     return code;
+}
+
+void pqbi_send_queued(pqb_conn *conn)
+{
+    if (conn->pipeline.flight_count > 0)
+        pqbi_pipeline_turn(&conn->pipeline, false);
 }
 
 static bool is_free_to_run(const pqb_batch *batch)

@@ -1,18 +1,24 @@
 #include "sql/reach.h"
 
-#include "sql/chars.h"
 #include "sql/reader.h"
-#include "sql/span.h"
-#include "sql/words.h"
+
+#include <string.h>
 
 static const char session_lock_functions[] =
     "pg_advisory_lock pg_advisory_lock_shared pg_try_advisory_lock pg_try_advisory_lock_shared ";
 
+/* Each word of the list is in lower case, and is followed by a space. */
 static bool is_one_of(const pqbi_reader *reader, const char *list)
 {
     char name[PQBI_NAME_SIZE];
-    return pqbi_token_name(reader->token, reader->rest.dialect, name) &&
-           pqbi_is_listed(name, strlen(name), list);
+    if (!pqbi_token_name(reader->token, reader->rest.dialect, name))
+        return false;
+
+    const size_t length = strlen(name);
+    for (; *list != '\0'; list = strchr(list, ' ') + 1)
+        if (*list == *name && strncmp(list, name, length) == 0 && list[length] == ' ')
+            return true;
+    return false;
 }
 
 static bool take_one_of(pqbi_reader *reader, const char *list)
@@ -40,7 +46,7 @@ static pqbi_reach reach_of_verb(pqbi_reader reader)
     if (pqbi_reader_take(&reader, "set"))
         return take_one_of(&reader, "local transaction constraints ") &&
                        !pqbi_token_is(reader.token, ".")
-                   ? PQBI_REACH_TRANSACTION
+                   ? PQBI_REACH_NOTHING
                    : PQBI_REACH_SETTING;
     if (take_one_of(&reader, "reset discard load "))
         return PQBI_REACH_SETTING;
@@ -50,7 +56,7 @@ static pqbi_reach reach_of_verb(pqbi_reader reader)
         return PQBI_REACH_STATEMENTS;
     if (pqbi_reader_take(&reader, "declare") && has_words(reader, "with", "hold"))
         return PQBI_REACH_CURSOR;
-    return PQBI_REACH_TRANSACTION;
+    return PQBI_REACH_NOTHING;
 }
 
 /* The reader stands at set_config's parenthesis. Only a last argument of TRUE proves it. */
@@ -73,23 +79,17 @@ static bool sets_locally(pqbi_reader reader)
 }
 
 /* For a token with a parenthesis after it, at which arguments stands. */
-static pqbi_reach reach_of_call(const pqbi_reader *name, pqbi_token before, pqbi_reader arguments)
+static pqbi_reach reach_of_call(const pqbi_reader *name, pqbi_reader arguments)
 {
-    if (!pqbi_token_is_name(&name->token))
-        return PQBI_REACH_ROWS;
+    const pqbi_token_kind kind = name->token.kind;
+
+    if (kind != PQBI_TOKEN_WORD && kind != PQBI_TOKEN_QUOTED_NAME)
+        return PQBI_REACH_NOTHING;
     if (is_one_of(name, "set_config "))
-        return sets_locally(arguments) ? PQBI_REACH_TRANSACTION : PQBI_REACH_SETTING;
+        return sets_locally(arguments) ? PQBI_REACH_NOTHING : PQBI_REACH_SETTING;
     if (is_one_of(name, "setseed "))
         return PQBI_REACH_SETTING;
-    if (is_one_of(name, "currval lastval "))
-        return PQBI_REACH_SEQUENCES;
-    if (is_one_of(name, session_lock_functions))
-        return PQBI_REACH_LOCK;
-    /* After AS it is an alias with its columns, or a type with its length. */
-    return pqbi_token_is(before, "as") || (!pqbi_token_is(before, ".") &&
-                                           pqbi_word_kind_of(name->token) <= PQBI_WORD_VOLATILE)
-               ? PQBI_REACH_ROWS
-               : PQBI_REACH_TRANSACTION;
+    return is_one_of(name, session_lock_functions) ? PQBI_REACH_LOCK : PQBI_REACH_NOTHING;
 }
 
 /* The reader stands after CREATE, or after the INTO of a SELECT. */
@@ -106,20 +106,10 @@ static bool makes_temporary(pqbi_reader reader)
     return is_one_of(&reader, "pg_temp ") && !has_words(reader, "commit", "drop");
 }
 
-/* Passes the name after INSERT INTO, whose list of columns would look like a call. */
-static void pass_table_name(pqbi_reader *reader)
+static pqbi_reach reach_of_token(const pqbi_reader *at, pqbi_reader after)
 {
-    do
-        pqbi_reader_advance(reader);
-    while (pqbi_reader_take(reader, "."));
-}
-
-static pqbi_reach reach_of_token(const pqbi_reader *at, pqbi_token before, pqbi_reader after)
-{
-    if (at->token.kind == PQBI_TOKEN_BAD)
-        return PQBI_REACH_TRANSACTION;
     if (pqbi_token_is(after.token, "("))
-        return reach_of_call(at, before, after);
+        return reach_of_call(at, after);
     if ((pqbi_token_is(at->token, "create") || pqbi_token_is(at->token, "into")) &&
         makes_temporary(after))
         return PQBI_REACH_TEMPORARY;
@@ -130,7 +120,7 @@ static pqbi_reach reach_of_token(const pqbi_reader *at, pqbi_token before, pqbi_
         if (is_one_of(&after, "pg_settings "))
             return PQBI_REACH_SETTING;
     }
-    return PQBI_REACH_ROWS;
+    return PQBI_REACH_NOTHING;
 }
 
 pqbi_reach pqbi_read_reach(const char *sql, pqbi_sql_class what, pqbi_dialect dialect)
@@ -139,22 +129,19 @@ pqbi_reach pqbi_read_reach(const char *sql, pqbi_sql_class what, pqbi_dialect di
     pqbi_token before = {PQBI_TOKEN_END, "", 0};
 
     if (pqbi_sql_is_control(what.kind))
-        return PQBI_REACH_TRANSACTION;
-    pqbi_reach reach = what.kind == PQBI_SQL_PLAIN &&
-                               (what.traits | PQBI_SQL_NEVER_PREPARE) == PQBI_SQL_NEVER_PREPARE
-                           ? PQBI_REACH_ROWS
-                           : reach_of_verb(reader);
+        return PQBI_REACH_NOTHING;
+    pqbi_reach reach = what.kind == PQBI_SQL_PLAIN ? PQBI_REACH_NOTHING : reach_of_verb(reader);
 
-    while (reader.token.kind != PQBI_TOKEN_END && !pqbi_reaches_session(reach)) {
+    while (reader.token.kind != PQBI_TOKEN_END && reach == PQBI_REACH_NOTHING) {
         const pqbi_reader at = reader;
         pqbi_reader_advance(&reader);
+        /* What follows this INTO is a table that is there, with a list that would look like a call.
+         */
         if (pqbi_token_is(at.token, "into") &&
-            (pqbi_token_is(before, "insert") || pqbi_token_is(before, "merge"))) {
-            pass_table_name(&reader);
-        } else {
-            const pqbi_reach found = reach_of_token(&at, before, reader);
-            reach = found > reach ? found : reach;
-        }
+            (pqbi_token_is(before, "insert") || pqbi_token_is(before, "merge")))
+            pqbi_reader_advance(&reader);
+        else
+            reach = reach_of_token(&at, reader);
         before = at.token;
     }
     return reach;

@@ -206,12 +206,12 @@ SCENARIO(short_runs_of_mixed_kinds_come_to_merge_by_default)
     free_batches(batches, CALLERS);
 }
 
-SCENARIO(failures_stay_apart_in_a_line)
+SCENARIO(failures_stay_apart_in_a_shared_send)
 {
     check_failures_stay_apart(0);
 }
 
-SCENARIO(failures_stay_apart_in_a_convoy)
+SCENARIO(failures_stay_apart_in_a_shared_transaction)
 {
     check_failures_stay_apart(PQB_MERGE);
 }
@@ -255,7 +255,7 @@ SCENARIO(one_bad_row_leaves_the_others_their_commit)
     free_batches(batches, CALLERS);
 }
 
-SCENARIO(a_statement_that_keeps_failing_leaves_the_convoys)
+SCENARIO(a_statement_that_keeps_failing_stops_sharing_transactions)
 {
     pqb_batch *batches[2];
     create_table();

@@ -132,8 +132,7 @@ static void check_loss(unsigned flags, const char *timing, const char *outcome)
     CHECK_STATUS(batches[1], PQB_E_CONNECTION);
     CHECK_OUTCOMES(batches[0], outcome);
     CHECK_SEEN(ROW_COUNT, "0");
-    CHECK_STR(pool_value(pool, "SELECT last_value FROM runs"),
-              COUNTER(pool, RESENDS) > 0 ? "2" : "1");
+    CHECK_STR(pool_value(pool, "SELECT last_value FROM runs"), "2");
     pqb_pool_free(pool);
     free_batches(batches, 2);
 }
@@ -151,7 +150,8 @@ SCENARIO(what_a_lost_connection_may_have_run_is_not_run_again)
 
 static int exit_on_error(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
 {
-    (void)data, (void)pg, (void)conn;
+    (void)data, (void)pg;
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 2));
     return pqb_add(batch, "SET exit_on_error = on");
 }
 
@@ -190,8 +190,11 @@ SCENARIO(a_loop_with_nothing_submitted_keeps_no_connection_half_open)
 /* It stands for any step that blocks, such as looking up a name. */
 static int wait_for_lock(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
 {
-    (void)data, (void)conn, (void)batch;
-    PQclear(PQexec(pg, "SELECT pg_advisory_xact_lock(1)"));
+    PGconn *const other = PQconnectdb(test_dsn(NULL));
+
+    (void)data, (void)pg, (void)conn, (void)batch;
+    PQclear(PQexec(other, "SELECT pg_advisory_xact_lock(1)"));
+    PQfinish(other);
     return 0;
 }
 

@@ -1,21 +1,31 @@
 #include "fixture.h"
 #include "system.h"
 
+#include <string.h>
+
 enum { MOST_CONNECTIONS = 8, FOR_EVER_MS = 600000 };
 
 static int merge_eagerly(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
 {
-    (void)data, (void)pg, (void)batch;
+    (void)pg;
     CHECK_OK(pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 2));
+    if (data != NULL)
+        pqb_add(batch, (const char *)data);
     return 0;
 }
 
-pqb_pool *open_impatient_pool(int connections)
+static pqb_pool *open_all(int connections, const char *setup_sql, int give_way_ms)
 {
     pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), connections);
+    char *const sql = setup_sql != NULL ? test_alloc(strlen(setup_sql) + 1) : NULL;
     pqb_conn *borrowed[MOST_CONNECTIONS];
 
-    CHECK_OK(pqb_pool_on_setup(pool, merge_eagerly, NULL));
+    if (sql != NULL)
+        memcpy(sql, setup_sql, strlen(setup_sql));
+    CHECK_OK(pqb_pool_on_setup(pool, merge_eagerly, sql));
+    CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_DEADLINE_GRACE_MS, FOR_EVER_MS));
+    if (give_way_ms > 0)
+        CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, give_way_ms));
     for (int n = 0; n < connections; n++)
         CHECK_OK(pqb_pool_borrow(pool, 0, &borrowed[n], NULL));
     for (int n = 0; n < connections; n++)
@@ -23,11 +33,19 @@ pqb_pool *open_impatient_pool(int connections)
     return pool;
 }
 
+pqb_pool *open_impatient_pool(int connections)
+{
+    return open_all(connections, NULL, 0);
+}
+
 pqb_pool *open_pool(int connections)
 {
-    pqb_pool *const pool = open_impatient_pool(connections);
-    CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, FOR_EVER_MS));
-    return pool;
+    return open_all(connections, NULL, FOR_EVER_MS);
+}
+
+pqb_pool *open_pool_with(int connections, const char *setup_sql)
+{
+    return open_all(connections, setup_sql, FOR_EVER_MS);
 }
 
 pqb_batch *new_batch(unsigned flags, const char *sql)

@@ -8,11 +8,16 @@
 
 #define COUNTER(pool, name) pqb_pool_counter(pool, PQB_POOL_COUNT_##name)
 
-/** A pool with all its connections open. Runs of two merge, and only a stuck statement gives way.
+/**
+ * A pool with all its connections open. It asks the catalog at once, runs of two merge, only a
+ * stuck statement gives way, and a server that is merely late leaves no outcome unknown.
  */
 pqb_pool *open_pool(int connections);
 
-/** The same, with the default time after which a statement gives way. */
+/** The same, with a setup hook that adds this statement. */
+pqb_pool *open_pool_with(int connections, const char *setup_sql);
+
+/** As open_pool, with the default time after which a statement gives way. */
 pqb_pool *open_impatient_pool(int connections);
 
 /** A new batch of one statement with no values. */

@@ -130,6 +130,7 @@ static void start_load(void)
     outcomes = test_alloc(MOST_KEYS);
     pool = pqb_pool_new(test_dsn(NULL), 3);
     CHECK_OK(pqb_pool_on_setup(pool, set_up, NULL));
+    CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_DEADLINE_GRACE_MS, 600000));
     for (size_t n = 0; n < CALLERS; n++) {
         workers[n] = (worker){.dice = {n}, .batch = pqb_batch_new(n % 4 == 3 ? 0 : PQB_MERGE)};
         pqb_batch_set_data(workers[n].batch, &workers[n]);
@@ -224,20 +225,21 @@ static int deny_pooler(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
     *(bool *)data = strcmp(PQport(pg), PQport(test_observer())) != 0;
     CHECK_OK(pqb_set_option(conn, PQB_OPT_POOLER, PQB_POOLER_NO));
     CHECK_OK(pqb_set_option(conn, PQB_OPT_CACHE_SIZE, 0));
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 2));
     return 0;
 }
 
-/* A line's limits are the session's, and could reach the pooler's other clients. */
-SCENARIO(no_line_passes_a_pooler_whatever_the_option_says)
+/* The limits of a shared send are the session's, and could reach the pooler's other clients. */
+SCENARIO(no_limit_passes_a_pooler_whatever_the_option_says)
 {
     bool has_pooler = false;
-    pqb_batch *batches[] = {new_batch(0, "SELECT 1"), new_batch(0, "SELECT 2")};
+    pqb_batch *batches[] = {new_batch(0, "SELECT 1"), new_batch(0, "SELECT 1")};
 
     pool = pqb_pool_new(test_dsn(NULL), 1);
     CHECK_OK(pqb_pool_on_setup(pool, deny_pooler, &has_pooler));
     CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, 600000));
     run_together(pool, batches, 2);
-    CHECK_STR(first_value(batches[1], 0), "2");
+    CHECK_STR(first_value(batches[1], 0), "1");
     CHECK_INT(COUNTER(pool, SENDS), has_pooler ? 2 : 1);
     pqb_pool_free(pool);
     free_batches(batches, 2);

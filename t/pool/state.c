@@ -137,33 +137,39 @@ SCENARIO(a_loan_serves_the_transaction_helper)
     pqb_batch_free(batch);
 }
 
-SCENARIO(any_other_loan_closes_it)
+static void ignore_notice(void *data, const char *message)
 {
-    enum { OPEN_TRANSACTION, SETTING, IN_FLIGHT, HOOK_REPLACED, PGCONN_TAKEN, WAYS };
+    (void)data, (void)message;
+}
+
+SCENARIO(a_loan_that_cannot_be_put_back_closes_it)
+{
+    enum { OPEN_TRANSACTION, IN_FLIGHT, NEW_ENCODING, NOTICE_HOOK, PIPELINE, RESET, WAYS };
     pqb_pool *const pool = open_pool(1);
     pqb_batch *const batch = pqb_batch_new(0);
 
     for (int way = 0; way < WAYS; way++) {
-        const char *const backend = pool_value(pool, BACKEND);
         pqb_conn *conn = NULL;
         PGconn *pg = NULL;
 
         test_context("way %d", way);
-        CHECK_OK(pqb_pool_borrow(pool, 0, &conn, way == PGCONN_TAKEN ? &pg : NULL));
-        if (way == HOOK_REPLACED)
-            CHECK_OK(pqb_on_trace(conn, NULL, NULL));
+        CHECK_OK(pqb_pool_borrow(pool, 0, &conn, &pg));
         FILL(batch, way == OPEN_TRANSACTION ? "BEGIN"
-                    : way == IN_FLIGHT      ? "SELECT 1"
-                                            : "SET application_name = left_over");
-        if (way == PGCONN_TAKEN)
-            test_query(pg, pqb_sql(batch, 0));
-        else
-            CHECK_OK(way == IN_FLIGHT ? pqb_seal(conn, batch) : pqb_run(conn, batch));
+                    : way == NEW_ENCODING   ? "SET client_encoding = LATIN2"
+                                            : "SELECT 1");
+        CHECK_OK(way == IN_FLIGHT ? pqb_seal(conn, batch) : pqb_run(conn, batch));
+        if (way == NOTICE_HOOK)
+            PQsetNoticeProcessor(pg, ignore_notice, NULL);
+        if (way == PIPELINE)
+            CHECK(PQenterPipelineMode(pg));
+        if (way == RESET)
+            PQreset(pg);
+        const int backend = PQbackendPID(pg);
         CHECK_OK(pqb_pool_give_back(pool, conn));
-        AWAIT_SEEN(test_format("SELECT count(*) FROM pg_stat_activity WHERE pid = %s", backend),
+        AWAIT_SEEN(test_format("SELECT count(*) FROM pg_stat_activity WHERE pid = %d", backend),
                    "0");
     }
-    CHECK_STR(pool_value(pool, "SHOW application_name"), "");
+    CHECK_STR(pool_value(pool, "SELECT 1"), "1");
     CHECK_INT(COUNTER(pool, RECONNECTS), WAYS);
     pqb_pool_free(pool);
     pqb_batch_free(batch);

@@ -11,4 +11,9 @@ int64_t pqbi_now_ns(void);
 /* Rounded up; 0 if that time has come. */
 int pqbi_ms_until(int64_t time_ns);
 
+static inline int64_t pqbi_earlier(int64_t a, int64_t b)
+{
+    return a == 0 || (b != 0 && b < a) ? b : a;
+}
+
 #endif

@@ -70,4 +70,20 @@ enum {
     PQBI_STATEMENTS_PER_WAIT = PQBI_PENALTY_FACTOR * PQBI_RESEND_COST
 };
 
+/* A pool: what a form costs those who travel with it. One mishap of each kind is tolerated. */
+enum {
+    /* A batch that is not known to be harmless costs a reset, so few uses repay the questions. */
+    PQBI_POOL_FORM_DELAY = 8,
+    PQBI_POOL_ASKING_TOLERANCE = 4 * PQBI_QUESTIONS_COST,
+    /* A failure wastes a send, less what a transaction of its own would have cost. */
+    PQBI_POOL_FAILURE_COST = 6,
+    PQBI_POOL_FAILURE_TOLERANCE = 4 * PQBI_POOL_FAILURE_COST,
+    /* A shared transaction that waits for a lock until its limit. */
+    PQBI_POOL_WAIT_COST = 400,
+    PQBI_POOL_WAIT_TOLERANCE = 5 * PQBI_POOL_WAIT_COST / 2,
+    /* In the slow form's own uses, each of which takes long. */
+    PQBI_POOL_SLOWNESS_COST = 8,
+    PQBI_POOL_SLOWNESS_TOLERANCE = 3 * PQBI_POOL_SLOWNESS_COST / 2
+};
+
 #endif

@@ -1,53 +1,92 @@
-/* Lends a whole connection, and takes it back only if it can be shown to be as it was. */
+/* Lends a whole connection, and has its session reset when it comes back. */
 #include "calls/pool/pool.h"
 
-/* The trace hook during a loan. */
-static void follow_loan(void *data, pqb_trace_event event, const pqb_batch *batch, size_t i,
-                        int64_t time_ns)
+/* libpq tells these only in exchange for new ones. */
+static void note_pgconn(pqbi_loan *loan, PGconn *pg)
 {
-    pqbi_connection *const connection = data;
-    const pqb_pool *const pool = connection->pool;
-    const pqbi_loan *const loan = &connection->loan;
-
-    if (event == PQB_TRACE_SEALED && pqbi_leaves_state(batch))
-        connection->loan.may_have_state = true;
-    if (pool->trace != NULL)
-        pool->trace(pool->trace_data, event, batch, i, time_ns);
-    else if (loan->trace != NULL)
-        loan->trace(loan->trace_data, event, batch, i, time_ns);
+    loan->notice_receiver = PQsetNoticeReceiver(pg, NULL, NULL);
+    loan->notice_processor = PQsetNoticeProcessor(pg, NULL, NULL);
+    loan->verbosity = PQsetErrorVerbosity(pg, PQERRORS_DEFAULT);
+    loan->visibility = PQsetErrorContextVisibility(pg, PQSHOW_CONTEXT_ERRORS);
+    loan->is_nonblocking = PQisnonblocking(pg);
+    PQsetErrorVerbosity(pg, loan->verbosity);
+    PQsetErrorContextVisibility(pg, loan->visibility);
+    /* They were for an earlier borrower. */
+    for (PGnotify *notification; (notification = PQnotifies(pg)) != NULL;)
+        PQfreemem(notification);
 }
 
-/* Nothing tells us what is done with the PGconn itself. */
+/* False if it cannot be put back: libpq does not tell the data of a hook for notices. */
+static bool restore_pgconn(const pqbi_loan *loan, PGconn *pg)
+{
+    PQuntrace(pg);
+    PQsetErrorVerbosity(pg, loan->verbosity);
+    PQsetErrorContextVisibility(pg, loan->visibility);
+    return PQsetNoticeReceiver(pg, NULL, NULL) == loan->notice_receiver &&
+           PQsetNoticeProcessor(pg, NULL, NULL) == loan->notice_processor &&
+           PQpipelineStatus(pg) == PQ_PIPELINE_OFF &&
+           PQsetnonblocking(pg, loan->is_nonblocking) == 0;
+}
+
 static void start_loan(pqbi_connection *connection, bool gives_pgconn)
 {
-    pqbi_pipeline *const pipeline = &connection->conn->pipeline;
+    pqb_pool *const pool = connection->pool;
+    pqbi_loan *const loan = &connection->loan;
 
-    /* The borrower's first batch must not be chained to another caller's. */
-    pipeline->last_succeeded = true;
-    connection->loan = (pqbi_loan){.trace = pipeline->trace,
-                                   .trace_data = pipeline->trace_data,
-                                   .may_have_state = gives_pgconn};
-    memcpy(connection->loan.options, pipeline->settings.option, sizeof connection->loan.options);
-    pqb_on_trace(connection->conn, follow_loan, connection);
+    pqbi_save_settings(connection->conn, &loan->settings);
+    loan->state = pqbi_state_of(connection->conn);
+    loan->dialect = pqbi_dialect_of(connection->conn);
+    loan->has_pgconn = gives_pgconn;
+    if (gives_pgconn)
+        note_pgconn(loan, connection->pg);
+    if (pool->trace != NULL)
+        pqb_on_trace(connection->conn, pool->trace, pool->trace_data);
     connection->state = PQBI_CONNECTION_LENT;
     connection->driver = connection->first = NULL;
-    connection->pool->lent++;
-    PQBI_POOL_COUNT(connection->pool, LOANS)++;
+    pool->lent++;
+    PQBI_POOL_COUNT(pool, LOANS)++;
+}
+
+/* Takes away what harmless batches have left, and waits for that and for any reset before it. */
+static void clear_session(pqbi_connection *connection, int64_t stop_at)
+{
+    pqbi_pool_session *const session = &connection->session;
+    pqb_conn *const conn = connection->conn;
+    const int64_t give_up_at = pqbi_earlier(
+        stop_at, pqbi_now_ns() + pqb_option_value(conn, PQB_OPT_CANCEL_GRACE_MS) * PQBI_NS_PER_MS);
+    pqbi_request commands[2];
+    pqbi_asides clearing = {.reset = commands};
+
+    if (pqbi_has_limits(session->limits))
+        commands[clearing.reset_count++] = pqbi_set_limits(session, (pqbi_limits){0});
+    if (session->has_drawn)
+        commands[clearing.reset_count++] = pqbi_forget_sequences;
+    if (clearing.reset_count > 0)
+        pqbi_queue_rollback(conn, &clearing, 0);
+    pqbi_note_reset(session);
+    while (pqb_in_flight(conn) > 0 && pqbi_now_ns() < give_up_at) {
+        pqbi_wake_take(&connection->wake);
+        pqbi_await_or_wake(conn, &connection->wake,
+                           pqbi_timeout_or(pqb_timeout_ms(conn), give_up_at));
+    }
+    if (!pqb_is_clean(conn))
+        pqbi_connection_disconnect(connection);
 }
 
 /* False, and disconnected, if the connection is not as its setup left it. */
 static bool make_ready(pqbi_connection *connection, const pqbi_pool_request *request)
 {
+    const pqbi_pool_session *const session = &connection->session;
+
     if (!pqbi_connection_check(connection, pqbi_now_ns()))
         return false;
-    if (connection->limit_lasts == 0)
+    if (pqb_in_flight(connection->conn) == 0 && !pqbi_has_limits(session->limits) &&
+        !session->has_drawn)
         return true;
 
-    const int grace_ms = (int)pqb_option_value(connection->conn, PQB_OPT_CANCEL_GRACE_MS);
-    const int deadline_ms = pqbi_timeout_or(grace_ms, request->stop_at);
-    connection->limit_lasts = 0;
+    const int64_t stop_at = request->stop_at;
     pqbi_pool_unlock(connection->pool);
-    pqbi_lift_limits(connection, deadline_ms > 0 ? deadline_ms : 1);
+    clear_session(connection, stop_at);
     pqbi_lock_take(&connection->pool->lock);
     return connection->pg != NULL;
 }
@@ -74,7 +113,7 @@ int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg
 {
     const pqbi_pool_request model = {.deadline_ms = timeout_ms,
                                      .has_thread = true,
-                                     .sharing = PQBI_ALONE,
+                                     .sharing.level = PQBI_UNDER_RESET,
                                      .queued_at = pqbi_now_ns()};
     pqbi_pool_request *request = NULL;
     const char *why = "";
@@ -105,18 +144,29 @@ int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg
 
 static void end_loan(pqbi_connection *connection)
 {
-    pqbi_pipeline *const pipeline = &connection->conn->pipeline;
+    pqb_conn *const conn = connection->conn;
     const pqbi_loan *const loan = &connection->loan;
+    const pqbi_conn_state was = loan->state;
+    const pqbi_conn_state is = pqbi_state_of(conn);
+    const bool may_have_prepared = is.direct_results != was.direct_results ||
+                                   is.unrepeatable_batches != was.unrepeatable_batches;
 
-    if (loan->may_have_state || pipeline->trace != follow_loan || !pqb_is_clean(connection->conn)) {
+    /* The next batch is read in the dialect that holds before the reset has been answered. And the
+     * prepared statements behind a pooler may be its own. */
+    if (!pqb_is_clean(conn) || is.resets != was.resets ||
+        pqbi_dialect_of(conn).encoding != loan->dialect.encoding ||
+        pqbi_dialect_of(conn).standard_strings != loan->dialect.standard_strings ||
+        (may_have_prepared && pqbi_route_of(conn).may_change_server) ||
+        (loan->has_pgconn && !restore_pgconn(loan, connection->pg))) {
         pqbi_connection_disconnect(connection);
         return;
     }
     /* The borrower may free its batches later, while another thread has the connection. */
-    while (pqb_next_done(connection->conn) != NULL)
+    while (pqb_next_done(conn) != NULL)
         continue;
-    memcpy(pipeline->settings.option, loan->options, sizeof loan->options);
-    pqb_on_trace(connection->conn, loan->trace, loan->trace_data);
+    pqbi_restore_settings(conn, &loan->settings);
+    pqbi_connection_reset(connection, may_have_prepared ? &connection->session.thorough_reset
+                                                        : &connection->session.reset);
 }
 
 static pqbi_connection *connection_on_loan(const pqb_pool *pool, const pqb_conn *conn)
@@ -124,7 +174,7 @@ static pqbi_connection *connection_on_loan(const pqb_pool *pool, const pqb_conn 
     for (pqbi_connection *connection = pool->connections;
          connection < pool->connections + pool->connection_count; connection++)
         if (connection->state == PQBI_CONNECTION_LENT && connection->conn == conn)
-            return conn->pipeline.busy ? NULL : connection;
+            return pqbi_is_in_callback(conn) ? NULL : connection;
     return NULL;
 }
 
@@ -143,8 +193,11 @@ int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn)
 
     connection->state = PQBI_CONNECTION_RESERVED;
     pqbi_pool_unlock(pool);
+    const bool may_have_changed_schema = pqbi_state_of(conn).has_changed_meaning;
     end_loan(connection);
     pqbi_lock_take(&pool->lock);
+    if (may_have_changed_schema)
+        pool->guards_count_from = pqbi_now_ns();
     pqbi_connection_release(connection, pqbi_now_ns());
     if (pqbi_upkeep_is_due(pool, pqbi_now_ns()))
         pqbi_upkeep(pool, pqbi_now_ns());

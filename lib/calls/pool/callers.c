@@ -78,7 +78,7 @@ static void trace(const pqb_pool *pool, pqb_batch *batch, pqb_trace_event event)
 
 void pqbi_hand_back(const pqb_pool *pool, pqb_batch *batch)
 {
-    batch->in_pool = batch->has_owner = false;
+    batch->is_handed_over = batch->has_owner = false;
     trace(pool, batch, PQB_TRACE_FINISHED);
 }
 
@@ -87,7 +87,6 @@ void pqbi_hand_back(const pqb_pool *pool, pqb_batch *batch)
 static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_pool_request **request)
 {
     pqbi_pool_request model = {.batch = batch,
-                               .flags = batch->flags,
                                .deadline_ms = batch->deadline_ms,
                                .has_thread = has_thread,
                                .queued_at = pqbi_now_ns()};
@@ -96,14 +95,14 @@ static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_pool_re
     if (code != PQB_OK)
         return code;
 
-    batch->in_pool = batch->has_owner = true;
+    batch->is_handed_over = batch->has_owner = true;
     trace(pool, batch, PQB_TRACE_SEALED);
     pqbi_lock_take(&pool->lock);
     code = pqbi_request_issue(pool, &model, request, &why);
     if (code == PQB_OK)
         return code;
     pqbi_pool_unlock(pool);
-    pqbi_pipeline_refuse(NULL, batch, code, why);
+    pqbi_refuse(NULL, batch, code, why);
     pqbi_hand_back(pool, batch);
     return code;
 }
@@ -112,14 +111,14 @@ int pqbi_pool_check_arguments(pqb_pool *pool, pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    if (batch->in_pool || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
+    if (batch->is_handed_over || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
         batch->in_callback || batch->is_lent)
         return PQB_E_USAGE;
     if (pool == NULL)
-        return pqbi_pipeline_refuse(NULL, batch, PQB_E_MEMORY, "the pool is NULL: out of memory");
+        return pqbi_refuse(NULL, batch, PQB_E_MEMORY, "the pool is NULL: out of memory");
     return pqbi_owner_claim(&pool->owner)
                ? PQB_OK
-               : pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, PQBI_POOL_IS_INHERITED);
+               : pqbi_refuse(NULL, batch, PQB_E_USAGE, PQBI_POOL_IS_INHERITED);
 }
 
 int pqb_pool_run(pqb_pool *pool, pqb_batch *batch)

@@ -2,12 +2,10 @@
  * Opens a connection and sets it up, a step at a time. Its driver may leave between any two
  * steps, and another caller then goes on.
  */
-#include "base/codec/number.h"
 #include "base/os/random.h"
 #include "base/os/wait.h"
 #include "calls/pool/pool.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,18 +14,13 @@ enum { FIRST_PAUSE_MS = 10, MOST_DOUBLINGS = 7 };
 /* The server takes no longer password or token. */
 enum { PASSWORD_SIZE = 65536 };
 
-static const char limits_sql[] =
-    "SELECT setting, source OPERATOR(pg_catalog.=) 'session' FROM pg_catalog.pg_settings"
-    " WHERE name OPERATOR(pg_catalog.=)"
-    " ANY ('{deadlock_timeout,lock_timeout,statement_timeout}') ORDER BY name";
-
 typedef struct attempt {
     pqbi_connection *connection;
     bool is_refused; /* it has failed, for a reason that waiting cannot cure */
     char problem[PQBI_POOL_MESSAGE_SIZE];
 } attempt;
 
-static pqbi_progress fail(attempt *opening, const char *what, const char *why)
+static pqbi_opening_state fail(attempt *opening, const char *what, const char *why)
 {
     size_t length = strlen(why);
 
@@ -40,27 +33,27 @@ static pqbi_progress fail(attempt *opening, const char *what, const char *why)
     return PQBI_HAS_FAILED;
 }
 
-static pqbi_progress refuse(attempt *opening, const char *what, const char *why)
+static pqbi_opening_state refuse(attempt *opening, const char *what, const char *why)
 {
     opening->is_refused = true;
     return fail(opening, what, why);
 }
 
-static pqbi_progress fail_login(attempt *opening)
+static pqbi_opening_state fail_login(attempt *opening)
 {
     opening->is_refused = opening->connection->login.is_refused;
     return fail(opening, "", PQerrorMessage(opening->connection->pg));
 }
 
 /* Nobody may have looked for a long time, so the timeout counts from the last sign of life. */
-static pqbi_progress go_on(pqbi_connection *connection, short events)
+static pqbi_opening_state go_on(pqbi_connection *connection, short events)
 {
     connection->wanted_events = events;
     connection->give_up_at = pqbi_now_ns() + (int64_t)connection->login.timeout_ms * PQBI_NS_PER_MS;
     return PQBI_GOES_ON;
 }
 
-static pqbi_progress start_with(attempt *opening, const char *password)
+static pqbi_opening_state start_with(attempt *opening, const char *password)
 {
     pqbi_connection *const connection = opening->connection;
 
@@ -73,7 +66,7 @@ static pqbi_progress start_with(attempt *opening, const char *password)
     return go_on(connection, POLLOUT);
 }
 
-static pqbi_progress start(attempt *opening)
+static pqbi_opening_state start(attempt *opening)
 {
     const pqb_pool *const pool = opening->connection->pool;
 
@@ -82,15 +75,16 @@ static pqbi_progress start(attempt *opening)
     char *const password = calloc(1, PASSWORD_SIZE + 1);
     if (password == NULL)
         return fail(opening, "", pqb_strerror(PQB_E_MEMORY));
-    const pqbi_progress made = pool->password(pool->password_data, password, PASSWORD_SIZE) == 0
-                                   ? start_with(opening, password)
-                                   : fail(opening, "", "the password hook returned an error");
+    const pqbi_opening_state made =
+        pool->password(pool->password_data, password, PASSWORD_SIZE) == 0
+            ? start_with(opening, password)
+            : fail(opening, "", "the password hook returned an error");
     pqbi_wipe(password, PASSWORD_SIZE);
     free(password);
     return made;
 }
 
-static pqbi_progress time_out(attempt *opening)
+static pqbi_opening_state time_out(attempt *opening)
 {
     pqbi_connection *const connection = opening->connection;
 
@@ -100,67 +94,63 @@ static pqbi_progress time_out(attempt *opening)
     return start(opening);
 }
 
-static pqbi_own_limit read_limit(const pqb_batch *setup, size_t row)
-{
-    const size_t last = setup->count - 1;
-    pqbi_own_limit limit = {0, false};
-    const char *text = "";
-    int64_t ms = 0;
-
-    (void)pqb_get_text(setup, last, row, 0, &text, NULL);
-    (void)pqbi_read_int(text, &ms);
-    (void)pqb_get_bool(setup, last, row, 1, &limit.was_set);
-    limit.ms = ms > 0 && ms <= INT_MAX ? (int)ms : 0;
-    return limit;
-}
-
-static pqbi_progress check_setup(attempt *opening)
+static pqbi_opening_state check_setup(attempt *opening)
 {
     pqbi_connection *const connection = opening->connection;
+    pqbi_setup_state state = PQBI_SETUP_GOES_ON;
+    const pqb_batch *failed = NULL;
+    const char *why = NULL;
 
-    if (pqb_in_flight(connection->conn) > 0)
+    while (state == PQBI_SETUP_GOES_ON && pqb_in_flight(connection->conn) == 0)
+        state = pqbi_setup_advance(&connection->session, connection->conn, &failed, &why);
+    switch (state) {
+    case PQBI_SETUP_GOES_ON:
         return PQBI_GOES_ON;
-    if (pqb_wait(connection->conn, &connection->own) != PQB_OK) {
-        opening->is_refused = pqbi_is_lasting_error(pqb_error_sqlstate(&connection->own));
-        return fail(opening, "the setup failed: ", pqb_error_message(&connection->own));
+    case PQBI_SETUP_FAILED:
+        opening->is_refused = pqbi_is_lasting_error(pqb_error_sqlstate(failed));
+        return fail(opening, "the setup failed: ", pqb_error_message(failed));
+    case PQBI_SETUP_REFUSED:
+        return refuse(opening, "the setup failed: ", why);
+    case PQBI_SETUP_DONE:
+        break;
     }
-    if (!pqb_is_clean(connection->conn))
-        return refuse(opening, "the setup failed: ", "it left a transaction open");
-
-    connection->deadlock_timeout_ms = read_limit(&connection->own, 0).ms;
-    connection->lock_limit = read_limit(&connection->own, 1);
-    connection->time_limit = read_limit(&connection->own, 2);
-    /* The hook may have set one. */
-    pqb_batch_set_deadline(&connection->own, 0);
     if (connection->pool->trace != NULL)
         pqb_on_trace(connection->conn, pqbi_forward_trace, connection);
     pqbi_hosts_reset(&connection->login.hosts);
     return PQBI_IS_OPEN;
 }
 
-static pqbi_progress start_setup(attempt *opening)
+/* False if memory ran out. */
+static bool make_room(pqbi_connection *connection)
+{
+    if (connection->send.members == NULL)
+        connection->send.members = calloc(PQBI_MOST_MEMBERS, sizeof *connection->send.members);
+    if (connection->guards == NULL)
+        connection->guards = calloc(PQBI_MOST_GUARDS, sizeof *connection->guards);
+    if (connection->prelude == NULL)
+        connection->prelude = calloc(PQBI_MOST_GUARDS + 2, sizeof *connection->prelude);
+    return connection->send.members != NULL && connection->guards != NULL &&
+           connection->prelude != NULL;
+}
+
+static pqbi_opening_state start_setup(attempt *opening)
 {
     pqbi_connection *const connection = opening->connection;
     const pqb_pool *const pool = connection->pool;
 
     /* As with PQconnectdb, connect_timeout ends here. */
     connection->give_up_at = 0;
-    if (connection->send.members == NULL)
-        connection->send.members = calloc(PQBI_MOST_MEMBERS, sizeof *connection->send.members);
     connection->conn = pqb_attach(connection->pg);
-    if (connection->conn == NULL || connection->send.members == NULL)
+    if (connection->conn == NULL || !make_room(connection))
         return fail(opening, "", pqb_strerror(PQB_E_MEMORY));
-    connection->own.has_owner = false;
-    pqb_batch_clear(&connection->own);
-    if (pool->setup != NULL &&
-        pool->setup(pool->setup_data, connection->pg, connection->conn, &connection->own) != 0)
+    pqbi_share_store(connection->conn, pool->store);
+    if (!pqbi_setup_start(&connection->session, connection->pg, connection->conn, pool->setup,
+                          pool->setup_data))
         return fail(opening, "the setup failed: ", "its hook returned an error");
-    pqb_add(&connection->own, limits_sql);
-    pqb_seal(connection->conn, &connection->own);
     return check_setup(opening);
 }
 
-static pqbi_progress poll_connection(attempt *opening)
+static pqbi_opening_state poll_connection(attempt *opening)
 {
     pqbi_connection *const connection = opening->connection;
     const PostgresPollingStatusType status = pqbi_login_poll(&connection->login, connection->pg);
@@ -172,7 +162,7 @@ static pqbi_progress poll_connection(attempt *opening)
     return go_on(connection, status == PGRES_POLLING_READING ? POLLIN : POLLOUT);
 }
 
-static pqbi_progress advance(attempt *opening, int timeout_ms, bool may_block)
+static pqbi_opening_state advance(attempt *opening, int timeout_ms, bool may_block)
 {
     pqbi_connection *const connection = opening->connection;
 
@@ -229,15 +219,14 @@ static void note_success(pqbi_connection *connection, int64_t now)
     pqb_pool *const pool = connection->pool;
 
     atomic_store(&pool->encoding, PQclientEncoding(connection->pg));
-    atomic_store(&pool->standard_strings,
-                 pqbi_link_has_standard_strings(&connection->conn->pipeline.link));
+    atomic_store(&pool->standard_strings, pqbi_dialect_of(connection->conn).standard_strings);
     pool->failures = 0;
     pool->message[0] = '\0';
     PQBI_POOL_COUNT(pool, CONNECTIONS)++;
     PQBI_POOL_COUNT(pool, RECONNECTS) += connection->was_open;
     connection->was_open = true;
     connection->quickest_send = 0;
-    connection->limit_lasts = 0;
+    connection->session.suspicions = pool->suspicions;
     pqbi_connection_opened(connection, now);
 }
 
@@ -289,9 +278,9 @@ static void note_failure(const attempt *opening, int64_t now)
     fail_the_hopeless(pool, is_refused, now);
 }
 
-static pqbi_progress ping(pqbi_connection *connection, int timeout_ms, int64_t patience_ns)
+static pqbi_opening_state ping(pqbi_connection *connection, int timeout_ms, int64_t patience_ns)
 {
-    const pqbi_progress made = pqbi_ping_advance(connection, timeout_ms, patience_ns);
+    const pqbi_opening_state made = pqbi_ping_advance(connection, timeout_ms, patience_ns);
 
     if (made == PQBI_HAS_FAILED)
         pqbi_connection_lose(connection);
@@ -312,8 +301,8 @@ void pqbi_open_advance(pqbi_connection *connection, int timeout_ms)
     driver->watching = connection;
     driver->is_away = may_block;
     pqbi_pool_unlock(pool);
-    const pqbi_progress made = is_pinged ? ping(connection, timeout_ms, patience_ns)
-                                         : advance(&opening, timeout_ms, may_block);
+    const pqbi_opening_state made = is_pinged ? ping(connection, timeout_ms, patience_ns)
+                                              : advance(&opening, timeout_ms, may_block);
     const int64_t now = pqbi_now_ns();
     pqbi_lock_take(&pool->lock);
     driver->watching = NULL;

@@ -3,38 +3,6 @@
 
 enum { NS_PER_US = 1000 };
 
-static bool is_lively(const pqbi_connection *connection, int64_t now)
-{
-    const pqb_pool *const pool = connection->pool;
-    const int64_t long_ago = now - (int64_t)pqbi_lock_wait_ms(pool) * PQBI_NS_PER_MS;
-
-    switch (connection->state) {
-    case PQBI_CONNECTION_CLOSED:
-    case PQBI_CONNECTION_OPENING:
-        return pool->failures == 0;
-    case PQBI_CONNECTION_IDLE:
-    case PQBI_CONNECTION_RESERVED:
-        return true;
-    case PQBI_CONNECTION_SENDING:
-        return !connection->send.is_lone ||
-               (!connection->send.is_held &&
-                connection->send.started_at + connection->quickest_send > long_ago);
-    case PQBI_CONNECTION_LENT:
-        break;
-    }
-    return false;
-}
-
-size_t pqbi_other_lively_connections(const pqbi_connection *connection, int64_t now, size_t enough)
-{
-    const pqb_pool *const pool = connection->pool;
-    size_t count = 0;
-
-    for (size_t n = 0; n < pool->connection_count && count < enough; n++)
-        count += &pool->connections[n] != connection && is_lively(&pool->connections[n], now);
-    return count;
-}
-
 static void end_stopped_requests(pqb_pool *pool, int64_t now)
 {
     int64_t next_stop = 0;
@@ -61,10 +29,6 @@ static void reserve_idle_connections(pqb_pool *pool, int64_t now)
             return;
         if (request->is_away)
             continue;
-        if (request->rests_until > now && pqbi_other_lively_connections(connection, now, 1) == 0) {
-            pool->next_look = pqbi_earlier(pool->next_look, request->rests_until);
-            continue;
-        }
         pqbi_list_remove(&connection->idle);
         connection->state = PQBI_CONNECTION_RESERVED;
         connection->first = request;

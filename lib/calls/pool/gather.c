@@ -7,199 +7,264 @@ enum { MOST_LOOKS = 2 * PQBI_MOST_MEMBERS, MOST_STATEMENTS = 1000, MOST_BYTES = 
 /* A batch that a lost connection never began to run may have another, but not for ever. */
 enum { MOST_SENDS = 8 };
 
-/* Counted in lone sends. Lifting a limit costs a round trip, and the need for it tends to return.
- */
-enum { SENDS_TO_KEEP_A_LIMIT = 256, SENDS_TO_KEEP_A_LINES_LIMIT = 4 };
+enum {
+    /* A shorter limit would end quick statements on a busy server. */
+    LEAST_LIMIT_MS = 10,
+    /* What statements may take beyond a deadline. The rest of its 100 ms is for the commit. */
+    OVERRUN_MS = 80,
+    /* To give way costs a batch no more than this part of the time that it has left. */
+    PARTS_OF_A_DEADLINE = 8,
+    /* What the questions about a form may take, beyond their round trips. */
+    ASKING_MS = 50,
+    ASKING_TRIPS = 4
+};
 
-/* A line changes the session's settings, which a pooler could hand to another client. */
-static bool can_line(const pqbi_connection *connection)
+/* ---- Time ---- */
+
+/*
+ * A cancel could hit another caller's commit, so none is sent in company. The server ends each
+ * statement at a limit instead, and the sum of those limits must fit every member's deadline.
+ */
+typedef struct budget {
+    int64_t ends_at; /* 0 for never */
+    size_t statements;
+} budget;
+
+static budget budget_with(const pqbi_connection *connection, budget so_far,
+                          const pqbi_pool_request *request, pqbi_sharing_level level, int64_t now)
 {
-    const pqbi_pipeline *const pipeline = &connection->conn->pipeline;
-    return pqbi_route_may_pass_idle_sync(pipeline->planner.session, &pipeline->settings);
+    const int64_t timeout_ms = connection->session.transaction_timeout_ms;
+    const bool shares = level == PQBI_SHARES_TRANSACTION;
+
+    /* Merged statements that fail are sent a second time. */
+    so_far.statements += request->batch->count * (shares ? 2 : 1);
+    so_far.ends_at = pqbi_earlier(so_far.ends_at, request->stop_at);
+    if (shares && timeout_ms > 0)
+        so_far.ends_at =
+            pqbi_earlier(so_far.ends_at, now + (timeout_ms - OVERRUN_MS) * PQBI_NS_PER_MS);
+    return so_far;
 }
 
-static void add_member(pqbi_pool_send *send, pqbi_pool_request *request)
+static bool can_be_kept(budget given, int64_t now)
 {
-    send->members[send->count++] =
-        (pqbi_send_member){.request = request,
-                           .batch = request->batch,
-                           .sharing = request->sharing,
-                           .sequence = request->sequence,
-                           .flags = request->flags,
-                           .deadline_ms = request->deadline_ms,
-                           .is_last_try = ++request->sends >= MOST_SENDS};
+    return given.ends_at == 0 || (int64_t)given.statements * LEAST_LIMIT_MS <=
+                                     (given.ends_at - now) / PQBI_NS_PER_MS + OVERRUN_MS;
 }
 
-/* Those in a line run one after another, each with its own commit. So other connections get their
- * part.
+/* A shared transaction holds several callers' locks, and lets go before anyone is deadlocked. */
+static pqbi_limits limits_for(const pqbi_connection *connection, budget given, int64_t now)
+{
+    const int usual_ms = (int)PQBI_POOL_OPTION(connection->pool, GIVE_WAY_MS);
+    const int64_t parts =
+        given.statements > PARTS_OF_A_DEADLINE ? (int64_t)given.statements : PARTS_OF_A_DEADLINE;
+    const int most_lock_ms = (connection->session.deadlock_timeout_ms + 1) / 2;
+    pqbi_limits limits = {pqbi_lock_wait_ms(connection->pool), usual_ms};
+
+    if (given.ends_at != 0) {
+        const int64_t part_ms = (given.ends_at - now) / PQBI_NS_PER_MS / parts;
+        const int64_t limit_ms = part_ms > LEAST_LIMIT_MS ? part_ms : LEAST_LIMIT_MS;
+        limits.time_ms = limit_ms < usual_ms ? (int)limit_ms : usual_ms;
+    }
+    if (most_lock_ms > 0 && most_lock_ms < limits.lock_ms)
+        limits.lock_ms = most_lock_ms;
+    return limits;
+}
+
+/*
+ * To change a session's limits costs as much as a batch. So those that it has are kept if they are
+ * short enough, also for a harmless batch that has no company.
  */
-static size_t longest_line(const pqbi_connection *connection, int64_t now)
+static pqbi_limits choose_limits(const pqbi_connection *connection, budget given, int64_t now)
+{
+    const pqbi_pool_send *const send = &connection->send;
+    const pqbi_limits present = connection->session.limits;
+
+    if (send->members[0].sharing.level >= PQBI_ALONE || (send->is_lone && present.time_ms <= 0))
+        return (pqbi_limits){0};
+
+    const pqbi_limits wanted = limits_for(connection, given, now);
+    if (present.lock_ms == wanted.lock_ms && present.time_ms <= wanted.time_ms &&
+        present.time_ms >= wanted.time_ms / 4)
+        return present;
+    return send->is_lone ? (pqbi_limits){0} : wanted;
+}
+
+/* ---- Members ---- */
+
+static pqbi_sharing sharing_of(const pqb_pool *pool, const pqbi_pool_request *request)
+{
+    pqbi_sharing sharing = request->sharing;
+
+    if (request->batch != NULL)
+        pqbi_judge_forms(pool->records, request->batch, &sharing);
+    return sharing;
+}
+
+static void add_member(pqbi_connection *connection, pqbi_pool_request *request,
+                       pqbi_sharing sharing, int64_t now)
+{
+    pqbi_pool_send *const send = &connection->send;
+
+    if (request->sends++ == 0 && request->sharing.level != PQBI_UNDER_RESET)
+        pqbi_count_uses(connection->pool->records, request->batch, now);
+    if (sharing.level != PQBI_UNDER_RESET)
+        pqbi_rely_on_forms(connection, request->batch, now);
+    send->members[send->count++] = (pqbi_send_member){.request = request,
+                                                      .batch = request->batch,
+                                                      .sharing = sharing,
+                                                      .sequence = request->sequence,
+                                                      .is_last_try = request->sends >= MOST_SENDS,
+                                                      .trouble = PQBI_TROUBLE_NONE};
+}
+
+static bool will_soon_be_free(const pqbi_connection *connection, int64_t now)
+{
+    const pqb_pool *const pool = connection->pool;
+    const int64_t long_ago = now - (int64_t)pqbi_lock_wait_ms(pool) * PQBI_NS_PER_MS;
+
+    switch (connection->state) {
+    case PQBI_CONNECTION_CLOSED:
+    case PQBI_CONNECTION_OPENING:
+        return pool->failures == 0;
+    case PQBI_CONNECTION_IDLE:
+    case PQBI_CONNECTION_RESERVED:
+        return true;
+    case PQBI_CONNECTION_SENDING:
+        return !connection->send.is_lone ||
+               connection->send.started_at + connection->quickest_send > long_ago;
+    case PQBI_CONNECTION_LENT:
+        break;
+    }
+    return false;
+}
+
+/* Transactions of their own run one after another, so other connections get their part of them. */
+static size_t most_own_transactions(const pqbi_connection *connection, int64_t now)
 {
     const pqb_pool *const pool = connection->pool;
     const size_t batches = (size_t)PQBI_POOL_COUNT(pool, QUEUED) + pool->in_sends + 1;
-    const size_t connections = 1 + pqbi_other_lively_connections(connection, now, batches);
+    size_t connections = 0;
 
+    if (!connection->send.route.overlaps_batches)
+        return 0;
+    for (size_t n = 0; n < pool->connection_count && connections < batches; n++)
+        connections += will_soon_be_free(&pool->connections[n], now);
     return (batches + connections - 1) / connections;
 }
 
-static void add_companions(pqbi_connection *connection, int64_t now)
+static budget add_companions(pqbi_connection *connection, budget given, int64_t now)
 {
     pqb_pool *const pool = connection->pool;
     pqbi_pool_send *const send = &connection->send;
-    const size_t most_in_line = can_line(connection) ? longest_line(connection, now) : 0;
-    size_t in_line = connection->first->sharing == PQBI_SHARES_SEND;
+    const size_t most_own = most_own_transactions(connection, now);
+    size_t own = send->members[0].sharing.level == PQBI_SHARES_SEND;
     size_t statements = 0;
     size_t bytes = 0;
     size_t looks = 0;
 
     for (pqbi_list *place = pool->queue.next;
-         in_line <= most_in_line && place != &pool->queue && send->count < pool->most_members &&
+         own <= most_own && place != &pool->queue && send->count < PQBI_MOST_MEMBERS &&
          looks++ < MOST_LOOKS && statements < MOST_STATEMENTS && bytes < MOST_BYTES;) {
         pqbi_pool_request *const request = pqbi_request_at(place);
+        const pqbi_sharing_level most = own < most_own ? PQBI_SHARES_SEND : PQBI_SHARES_TRANSACTION;
         place = place->next;
-        if (request->is_away || request->sharing == PQBI_ALONE ||
-            (request->sharing == PQBI_SHARES_SEND && in_line == most_in_line))
+        if (request->is_away || request->sharing.level > most ||
+            send->guard_count + request->batch->forms.count > PQBI_MOST_GUARDS)
             continue;
-        in_line += request->sharing == PQBI_SHARES_SEND;
+        const pqbi_sharing sharing = sharing_of(pool, request);
+        const budget wider = budget_with(connection, given, request, sharing.level, now);
+        if (sharing.level > most || !can_be_kept(wider, now))
+            continue;
+        given = wider;
+        own += sharing.level == PQBI_SHARES_SEND;
         statements += request->batch->count;
         bytes += request->batch->bytes;
         pqbi_request_assign(pool, request, connection, now);
-        add_member(send, request);
+        add_member(connection, request, sharing, now);
     }
+    return given;
 }
 
-static bool may_wait_for_ever(const pqbi_connection *connection)
+/* One batch by itself has nobody to share a transaction with. */
+static void settle_sharing(pqbi_pool_send *send)
 {
-    return connection->state == PQBI_CONNECTION_LENT ||
-           (connection->state == PQBI_CONNECTION_SENDING && connection->send.limits.lock_ms == 0);
-}
-
-static bool all_others_may_wait_for_ever(const pqbi_connection *connection)
-{
-    const pqb_pool *const pool = connection->pool;
-
-    for (size_t n = 0; n < pool->connection_count; n++)
-        if (&pool->connections[n] != connection && !may_wait_for_ever(&pool->connections[n]))
-            return false;
-    return true;
-}
-
-/*
- * If every connection waited for a lock, the caller who holds that lock could get none to go on
- * with. So on the last one even a lone batch gives way to a lock, unless a timeout of the user's
- * will end its wait.
- */
-static bool is_last_to_move(const pqbi_connection *connection, int64_t now)
-{
-    return connection->pool->connection_count > 1 && connection->lock_limit.ms == 0 &&
-           connection->time_limit.ms == 0 &&
-           (all_others_may_wait_for_ever(connection) ||
-            pqbi_other_lively_connections(connection, now, 1) == 0) &&
-           can_line(connection);
-}
-
-/* The send's limits stay in the session for so many lone sends, or until they are in the way. */
-static void keep_limits(pqbi_connection *connection, unsigned sends)
-{
-    pqbi_pool_send *const send = &connection->send;
-
-    send->sets_limits = connection->limit_lasts == 0 ||
-                        connection->limits.lock_ms != send->limits.lock_ms ||
-                        connection->limits.time_ms != send->limits.time_ms;
-    connection->limits = send->limits;
-    connection->limit_lasts = sends;
-}
-
-static unsigned sends_to_keep_lone_limit(const pqbi_connection *connection, int64_t now)
-{
-    const pqbi_pool_request *const first = connection->first;
-
-    if (!first->can_give_way)
-        return 0;
-    if (is_last_to_move(connection, now))
-        return SENDS_TO_KEEP_A_LIMIT;
-    return connection->limit_lasts > 0 && !first->has_given_way ? connection->limit_lasts - 1 : 0;
-}
-
-static void choose_lone_limit(pqbi_connection *connection, int64_t now)
-{
-    pqbi_pool_send *const send = &connection->send;
-    const unsigned sends = sends_to_keep_lone_limit(connection, now);
-
-    send->members[0].sharing = sends > 0 ? PQBI_SHARES_SEND : PQBI_ALONE;
-    if (sends > 0) {
-        send->limits.lock_ms = pqbi_lock_wait_ms(connection->pool);
-        keep_limits(connection, sends);
-    } else {
-        send->lifts_limits = connection->limit_lasts > 0;
-        connection->limit_lasts = 0;
-    }
-}
-
-/* No cancel is sent for a batch in company. Its statements end in time for its deadline instead. */
-static void set_time_limit(const pqb_pool *pool, pqbi_pool_send *send)
-{
-    int64_t first_stop = 0;
-
-    for (size_t n = 0; n < send->count; n++)
-        first_stop = pqbi_earlier(first_stop, send->members[n].request->stop_at);
-    const int usual = (int)PQBI_POOL_OPTION(pool, GIVE_WAY_MS);
-    const int hurried = pqbi_timeout_or(usual, first_stop);
-    send->limits.time_ms = hurried > 2 * send->limits.lock_ms ? hurried : 2 * send->limits.lock_ms;
-    send->is_hurried = send->limits.time_ms < usual;
-}
-
-/* A shared transaction holds several callers' locks, and must let go before another is taken for
- * deadlocked. */
-static int lock_limit_in_company(const pqbi_connection *connection)
-{
-    const int usual = pqbi_lock_wait_ms(connection->pool);
-    const int most = connection->deadlock_timeout_ms / 2;
-
-    return connection->send.has_shared && most > 0 && most < usual ? most : usual;
-}
-
-static void choose_sharing(pqbi_connection *connection, int64_t now)
-{
-    pqbi_pool_send *const send = &connection->send;
     size_t sharers = 0;
 
-    send->is_lone = send->count == 1;
-    if (send->is_lone) {
-        send->is_held = connection->first->has_given_way;
-        send->forgets_sequences = connection->first->reads_sequences;
-        choose_lone_limit(connection, now);
-        return;
-    }
-
     for (size_t n = 0; n < send->count; n++)
-        sharers += send->members[n].sharing == PQBI_SHARES_TRANSACTION;
+        sharers += send->members[n].sharing.level == PQBI_SHARES_TRANSACTION;
     for (size_t n = 0; sharers == 1 && n < send->count; n++)
-        send->members[n].sharing = PQBI_SHARES_SEND;
+        pqbi_share_at_most(&send->members[n].sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_NO_COMPANY);
     send->has_shared = sharers > 1;
-    send->limits.lock_ms = lock_limit_in_company(connection);
-    set_time_limit(connection->pool, send);
-    if (sharers < send->count)
-        keep_limits(connection, SENDS_TO_KEEP_A_LINES_LIMIT);
+}
+
+static void gather_batches(pqbi_connection *connection, pqbi_pool_request *first,
+                           pqbi_sharing sharing, int64_t now)
+{
+    pqb_pool *const pool = connection->pool;
+    pqbi_pool_send *const send = &connection->send;
+    const bool has_queue = !pqbi_list_is_empty(&pool->queue);
+    budget given = {0};
+
+    /* A guard that cannot stay prepared costs more than a reset, so it needs company to repay it.
+     */
+    if (!has_queue && !send->route.prepares && sharing.level != PQBI_UNDER_RESET &&
+        pqbi_needs_guard(pool, first->batch, now))
+        sharing = (pqbi_sharing){PQBI_UNDER_RESET, PQBI_WHY_POOL_NO_COMPANY};
+    else
+        PQBI_POOL_COUNT(pool, ALONE) += sharing.level >= PQBI_ALONE;
+    add_member(connection, first, sharing, now);
+    given = budget_with(connection, given, first, sharing.level, now);
+    if (has_queue && sharing.level < PQBI_ALONE && connection->session.may_set_limits)
+        given = add_companions(connection, given, now);
+
+    send->is_lone = send->count == 1;
+    settle_sharing(send);
+    send->limits = choose_limits(connection, given, now);
+    PQBI_POOL_COUNT(pool, SENDS)++;
+    PQBI_POOL_COUNT(pool, BATCHES) += (int64_t)send->count;
+    for (size_t n = 0; n < send->count; n++)
+        PQBI_POOL_COUNT(pool, STATEMENTS) += (int64_t)send->members[n].batch->count;
+}
+
+/* ---- Asking first ---- */
+
+static pqbi_pool_record *form_to_ask_about(const pqbi_connection *connection,
+                                           const pqbi_pool_request *request, int64_t now)
+{
+    const pqb_pool *const pool = connection->pool;
+    const int64_t needed =
+        (int64_t)ASKING_MS * PQBI_NS_PER_MS + ASKING_TRIPS * connection->quickest_send;
+
+    if (request->sharing.level == PQBI_UNDER_RESET ||
+        (request->stop_at != 0 && request->stop_at - now < needed))
+        return NULL;
+    /* Whoever sets this option has said that the questions will pay. */
+    return pqbi_begin_asking(pool->records, request->batch, pool->connection_count,
+                             pqb_option_value(connection->conn, PQB_OPT_MERGE_LEAST) > 0);
 }
 
 void pqbi_gather(pqbi_connection *connection, int64_t now)
 {
     pqb_pool *const pool = connection->pool;
     pqbi_pool_send *const send = &connection->send;
+    pqbi_pool_request *const first = connection->first;
+    const pqbi_sharing sharing = sharing_of(pool, first);
 
-    *send = (pqbi_pool_send){.members = send->members, .started_at = now};
-    add_member(send, connection->first);
-    if (connection->first->sharing != PQBI_ALONE && !pqbi_list_is_empty(&pool->queue))
-        add_companions(connection, now);
-    choose_sharing(connection, now);
+    *send = (pqbi_pool_send){
+        .members = send->members, .route = pqbi_route_of(connection->conn), .started_at = now};
+    if (sharing.level == PQBI_UNDER_RESET)
+        send->asked = form_to_ask_about(connection, first, now);
+    if (send->asked != NULL) {
+        send->members[send->count++] = (pqbi_send_member){.request = first, .batch = first->batch};
+        send->is_lone = true;
+    } else {
+        gather_batches(connection, first, sharing, now);
+    }
 
+    send->deadline = send->is_lone && first->stop_code == PQB_E_DEADLINE && first->stop_at != 0
+                         ? first->stop_at
+                         : PQBI_NO_DEADLINE;
     connection->state = PQBI_CONNECTION_SENDING;
     connection->first = NULL;
-    send->first_count = send->count;
     pool->in_sends += send->count;
-    PQBI_POOL_COUNT(pool, SENDS)++;
-    PQBI_POOL_COUNT(pool, BATCHES) += (int64_t)send->count;
-    for (size_t n = 0; n < send->count; n++)
-        PQBI_POOL_COUNT(pool, STATEMENTS) += (int64_t)send->members[n].batch->count;
 }

@@ -1,80 +1,60 @@
 /*
- * Puts a send on the wire. Nothing that has been sent can be called back, and a cancel would hit
- * whichever batch is running. So in company the server itself ends a statement that takes too long:
+ * Puts a send on the wire. core/terms.h shows how a prelude and a reset go around a batch.
  *
- *     a line:    set the session's limits if it lacks them, Sync; each batch, Sync
- *     a shared transaction:  set the transaction's limits; copies of all the batches' statements;
- * Sync
+ *     harmless batches:  the limits and guards that are due; each batch, Sync; and then
+ *                        copies of all the statements that share a transaction, Sync
+ *     any other batch:   no limits, and no sequence's last value; the batch; the reset, Sync
  */
 #include "calls/pool/pool.h"
 
 #include <stdlib.h>
 
-/* A NULL resets. FOR UPDATE locks nothing here, but makes a load balancer choose the primary. */
-static const char limits_sql[] = "SELECT pg_catalog.set_config('lock_timeout', $1, $3),"
-                                 " pg_catalog.set_config('statement_timeout', $2, $3) FOR UPDATE";
-
-static pqb_value own_limit(pqbi_own_limit own)
+static bool shares(const pqbi_send_member *member)
 {
-    return own.was_set ? pqb_int(own.ms) : pqb_null();
+    return member->sharing.level == PQBI_SHARES_TRANSACTION;
 }
 
-static pqb_value shorter_limit(pqbi_own_limit own, int ms)
+/* Where a pooler may hand the session to another client, only a transaction can have limits. */
+static bool has_local_limits(const pqbi_pool_send *send)
 {
-    return ms == 0 || (own.ms > 0 && own.ms < ms) ? own_limit(own) : pqb_int(ms);
+    return !send->route.overlaps_batches;
 }
 
-static void add_limits(const pqbi_connection *connection, pqb_batch *batch, bool is_local)
+static void prepare_limits(pqbi_connection *connection)
 {
-    pqb_add(
-        batch, limits_sql, shorter_limit(connection->lock_limit, connection->send.limits.lock_ms),
-        shorter_limit(connection->time_limit, connection->send.limits.time_ms), pqb_bool(is_local));
+    pqbi_pool_send *const send = &connection->send;
+    const pqbi_limits present = connection->session.limits;
+    const pqbi_limits wanted = has_local_limits(send) ? (pqbi_limits){0} : send->limits;
+
+    send->sets_limits = present.lock_ms != wanted.lock_ms || present.time_ms != wanted.time_ms;
+    if (send->sets_limits)
+        pqbi_add_to_prelude(connection, pqbi_set_limits(&connection->session, wanted),
+                            PQBI_STEP_PREPARED);
 }
 
-/* The pool collects it, so it stays off the connection's list of finished batches. */
-static void seal(pqbi_connection *connection, pqb_batch *batch, pqbi_sequel sequel)
+static void prepare_for_harmless(pqbi_connection *connection)
 {
-    batch->has_owner = true;
-    (void)pqbi_pipeline_seal(&connection->conn->pipeline, batch, (pqbi_terms){.sequel = sequel});
+    pqbi_pool_send *const send = &connection->send;
+
+    pqbi_add_guards(connection);
+    if (send->draws && send->route.may_change_server) {
+        send->asides.reset = &pqbi_forget_sequences;
+        send->asides.reset_count = 1;
+    } else {
+        connection->session.has_drawn |= send->draws;
+    }
 }
 
-/* With no company a batch can be cancelled, so the core keeps what is left of its deadline. */
-static void seal_member(pqbi_connection *connection, const pqbi_send_member *member)
+static void prepare_for_other(pqbi_connection *connection)
 {
-    pqb_batch *const batch = member->batch;
+    pqbi_pool_session *const session = &connection->session;
+    pqbi_pool_send *const send = &connection->send;
 
-    batch->deadline_ms = connection->send.lone_deadline_ms;
-    batch->flags = member->flags;
-    if (member->sharing == PQBI_ALONE)
-        batch->flags |=
-            PQB_AUTO_ROLLBACK | (pqbi_send_tidies_session(&connection->send) ? PQB_CHAINED : 0);
-    seal(connection, batch, connection->send.is_lone ? PQBI_SEQUEL_NONE : PQBI_SEQUEL_ANY);
-    /* Its message names the whole deadline. */
-    if (batch->deadline_ms > 0)
-        batch->deadline_ms = member->deadline_ms;
-}
-
-static void seal_lifting(pqbi_connection *connection, bool lifts_limits, bool forgets_sequences,
-                         int deadline_ms)
-{
-    pqb_batch *const batch = &connection->lifting;
-
-    pqb_batch_clear(batch);
-    pqb_batch_set_deadline(batch, deadline_ms);
-    if (lifts_limits)
-        pqb_add(batch, limits_sql, own_limit(connection->lock_limit),
-                own_limit(connection->time_limit), pqb_bool(false));
-    if (forgets_sequences)
-        pqb_add(batch, "DISCARD SEQUENCES");
-    seal(connection, batch, PQBI_SEQUEL_ANY);
-}
-
-void pqbi_lift_limits(pqbi_connection *connection, int deadline_ms)
-{
-    seal_lifting(connection, true, false, deadline_ms);
-    pqb_drain(connection->conn);
-    if (connection->lifting.status != PQB_OK || !pqb_is_clean(connection->conn))
-        pqbi_connection_disconnect(connection);
+    if (session->has_drawn || send->route.may_change_server)
+        pqbi_add_to_prelude(connection, pqbi_forget_sequences, PQBI_STEP_ONCE);
+    send->asides.reset = session->reset.reset;
+    send->asides.reset_count = session->reset.reset_count;
+    pqbi_note_reset(session);
 }
 
 /* Statements of different callers may always change places, but one caller's only if it says so. */
@@ -84,7 +64,7 @@ static bool may_regroup(const pqbi_pool_send *send)
 
     for (size_t n = 0; n < send->count; n++) {
         const pqb_batch *const batch = send->members[n].batch;
-        if (send->members[n].sharing != PQBI_SHARES_TRANSACTION || batch->count == 1)
+        if (!shares(&send->members[n]) || batch->count == 1)
             continue;
         if (!(batch->flags & PQB_REGROUP))
             return false;
@@ -96,18 +76,21 @@ static bool may_regroup(const pqbi_pool_send *send)
 static void seal_shared(pqbi_connection *connection)
 {
     const pqbi_pool_send *const send = &connection->send;
-    pqb_batch *const shared = &connection->shared;
+    pqb_batch *const shared = &connection->own;
 
     shared->flags = may_regroup(send) ? PQB_MERGE | PQB_REGROUP : PQB_MERGE;
     pqb_batch_clear(shared);
-    add_limits(connection, shared, true);
+    if (has_local_limits(send)) {
+        const pqbi_limits limits = pqbi_limits_in_force(&connection->session, send->limits);
+        pqb_add(shared, pqbi_local_limits_sql, pqb_int(limits.lock_ms), pqb_int(limits.time_ms));
+    }
     for (size_t n = 0; n < send->count; n++) {
-        if (send->members[n].sharing != PQBI_SHARES_TRANSACTION)
+        if (!shares(&send->members[n]))
             continue;
         send->members[n].first = shared->count;
         pqbi_copy_statements(shared, send->members[n].batch);
     }
-    seal(connection, shared, PQBI_SEQUEL_NONE);
+    pqbi_queue_in_send(connection, shared);
 }
 
 static int compare_numbers(uint64_t a, uint64_t b)
@@ -127,9 +110,9 @@ static int compare_members(const void *left, const void *right)
 {
     const pqbi_send_member *const a = left;
     const pqbi_send_member *const b = right;
-    int order = compare_numbers(b->sharing, a->sharing);
+    int order = compare_numbers(b->sharing.level, a->sharing.level);
 
-    if (order == 0 && a->sharing == PQBI_SHARES_TRANSACTION)
+    if (order == 0 && shares(a))
         order = compare_numbers(kind_of(a->batch), kind_of(b->batch));
     return order != 0 ? order : compare_numbers(a->sequence, b->sequence);
 }
@@ -138,23 +121,23 @@ void pqbi_launch(pqbi_connection *connection)
 {
     const pqbi_pool_send *const send = &connection->send;
 
+    prepare_limits(connection);
+    if (send->asked != NULL) {
+        pqbi_start_asking(connection);
+        return;
+    }
+    if (send->members[0].sharing.level == PQBI_UNDER_RESET)
+        prepare_for_other(connection);
+    else
+        prepare_for_harmless(connection);
+
     if (send->has_shared)
         qsort(send->members, send->count, sizeof *send->members, compare_members);
-    if (send->sets_limits) {
-        pqb_batch_clear(&connection->own);
-        add_limits(connection, &connection->own, false);
-        seal(connection, &connection->own, PQBI_SEQUEL_ANY);
-    }
-    for (size_t n = 0; n < send->count && send->members[n].sharing == PQBI_SHARES_SEND; n++)
-        seal_member(connection, &send->members[n]);
-    if (pqbi_send_tidies_session(send))
-        seal_lifting(connection, send->lifts_limits, send->forgets_sequences, 0);
-    if (send->members[0].sharing == PQBI_ALONE)
-        seal_member(connection, &send->members[0]);
+    for (size_t n = 0; n < send->count && !shares(&send->members[n]); n++)
+        pqbi_queue_in_send(connection, send->members[n].batch);
     if (send->has_shared)
         seal_shared(connection);
-    if (pqb_in_flight(connection->conn) > 0)
-        pqbi_pipeline_turn(&connection->conn->pipeline, false);
+    pqbi_send_queued(connection->conn);
 }
 
 void pqbi_forward_trace(void *data, pqb_trace_event event, const pqb_batch *batch, size_t i,
@@ -164,10 +147,11 @@ void pqbi_forward_trace(void *data, pqb_trace_event event, const pqb_batch *batc
     const pqb_pool *const pool = connection->pool;
     const pqbi_pool_send *const send = &connection->send;
 
-    if (batch->in_pool && (event == PQB_TRACE_SENT || event == PQB_TRACE_RESULT))
+    if (batch->is_handed_over && (event == PQB_TRACE_SENT || event == PQB_TRACE_RESULT))
         pool->trace(pool->trace_data, event, batch, i, time_ns);
-    for (size_t n = 0; batch == &connection->shared && event == PQB_TRACE_SENT && n < send->count;
+    for (size_t n = 0; batch == &connection->own && send->has_shared && event == PQB_TRACE_SENT &&
+                       n < send->count;
          n++)
-        if (send->members[n].sharing == PQBI_SHARES_TRANSACTION)
+        if (shares(&send->members[n]))
             pool->trace(pool->trace_data, event, send->members[n].batch, i, time_ns);
 }

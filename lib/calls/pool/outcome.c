@@ -6,63 +6,49 @@
 #include "calls/pool/pool.h"
 
 #define LOCK_NOT_AVAILABLE "55P03"
+#define IN_FAILED_TRANSACTION "25P02"
 
 static bool has_sqlstate(const pqb_batch *batch, const char *sqlstate_or_class)
 {
     return strncmp(batch->sqlstate, sqlstate_or_class, strlen(sqlstate_or_class)) == 0;
 }
 
-/* NULL if no statement was blamed, or its error lacks the field. */
-static const char *error_field(const pqb_batch *batch, int field)
-{
-    return batch->error_index < batch->count &&
-                   !(batch->statements[batch->error_index].marks & PQBI_ROWS_SHARED)
-               ? PQresultErrorField(batch->statements[batch->error_index].rows.own, field)
-               : NULL;
-}
-
-/*
- * NOWAIT and RAISE give the same SQLSTATEs as a timeout. Only the functions that are known to raise
- * those rule a timeout out: a needless second attempt does no harm, and the pool's error would.
- */
-static bool may_have_timed_out(const pqb_batch *batch, const char *sqlstate)
-{
-    static const char others[][25] = {"exec_stmt_raise", "heap_acquire_tuplock", "heap_lock_tuple",
-                                      "heapam_tuple_lock", "RangeVarGetRelidExtended"};
-    const char *const source = error_field(batch, PG_DIAG_SOURCE_FUNCTION);
-
-    for (size_t n = 0; source != NULL && n < sizeof others / sizeof *others; n++)
-        if (strcmp(source, others[n]) == 0)
-            return false;
-    return has_sqlstate(batch, sqlstate);
-}
-
-/* These are the errors of a statement that was prepared before a table changed. */
+/* A statement that was prepared before a table changed fails so. The core mends only a lone one. */
 static bool may_be_stale(const pqb_batch *batch)
 {
     return has_sqlstate(batch, "42") || has_sqlstate(batch, "0A000") ||
            has_sqlstate(batch, "26000") || has_sqlstate(batch, "XX000");
 }
 
-/* Why a batch that was sent under the send's limits has failed, if that may be their doing. */
-static pqbi_cause cause_of(const pqbi_connection *connection, const pqb_batch *batch)
-{
-    const pqbi_pool_send *const send = &connection->send;
-    /* If the limits could not be set, those of an earlier send still hold. */
-    const bool had_time_limit =
-        send->limits.time_ms > 0 || (send->sets_limits && connection->own.status != PQB_OK);
-
-    if (may_have_timed_out(batch, LOCK_NOT_AVAILABLE))
-        return PQBI_CAUSE_BLOCKED;
-    if (may_have_timed_out(batch, PQBI_QUERY_CANCELED) && had_time_limit)
-        return send->is_hurried ? PQBI_CAUSE_HURRIED : PQBI_CAUSE_SLOW;
-    return may_be_stale(batch) ? PQBI_CAUSE_STALE : PQBI_CAUSE_NONE;
-}
-
 static void send_again(pqbi_send_member *member, const pqb_batch *sent)
 {
     member->state = PQBI_MEMBER_AGAIN;
     member->has_run = sent->outcome != PQB_SKIPPED;
+}
+
+/* The error may be a NOWAIT's or a cancel's, but a harmless batch can go again in any case. */
+static bool may_have_met_limit(const pqbi_pool_send *send, const pqb_batch *sent)
+{
+    return pqbi_has_limits(send->limits) &&
+           (has_sqlstate(sent, LOCK_NOT_AVAILABLE) || has_sqlstate(sent, PQBI_QUERY_CANCELED));
+}
+
+/* With no limit it cannot give way a second time. */
+static void give_way(pqbi_send_member *member, const pqb_batch *sent)
+{
+    member->next = (pqbi_sharing){PQBI_ALONE, PQBI_WHY_POOL_GAVE_WAY};
+    if (has_sqlstate(sent, PQBI_QUERY_CANCELED))
+        member->trouble = PQBI_TROUBLE_SLOW;
+    else if (member->sharing.level == PQBI_SHARES_TRANSACTION)
+        member->trouble = PQBI_TROUBLE_BLOCKED;
+}
+
+/* The server refuses all that was sent behind a prelude that has failed. */
+static bool was_refused(const pqbi_pool_send *send, const pqb_batch *sent)
+{
+    return send->has_lost_prelude && pqb_nothing_kept(sent) &&
+           (sent->status == PQB_E_CHAIN || has_sqlstate(sent, IN_FAILED_TRANSACTION) ||
+            sent->status == PQB_E_USAGE);
 }
 
 static bool is_lost(const pqbi_connection *connection)
@@ -100,23 +86,22 @@ static void describe_loss(const pqbi_connection *connection, pqb_batch *batch,
 
 static void judge_sealed(pqbi_connection *connection, pqbi_send_member *member)
 {
+    const pqbi_pool_send *const send = &connection->send;
     pqb_batch *const batch = member->batch;
 
     member->state = PQBI_MEMBER_FINISHED;
     if (batch->status == PQB_OK)
         return;
-    /* A chain is the pool's own, behind what tidies the session. */
     if (never_ran(connection, member, batch) ||
-        (batch->status == PQB_E_CHAIN && !member->is_last_try)) {
+        (was_refused(send, batch) && !member->is_last_try)) {
         send_again(member, batch);
-    } else if (member->sharing == PQBI_SHARES_SEND && pqb_nothing_kept(batch) &&
-               (batch->status == PQB_E_STATEMENT || batch->status == PQB_E_COMMIT)) {
-        member->cause = cause_of(connection, batch);
-        member->failed_form =
-            pqbi_form_of(batch, batch->error_index < batch->count ? batch->error_index : 0)->hash;
-        if (member->cause != PQBI_CAUSE_NONE)
-            send_again(member, batch);
-    } else if (!connection->send.is_lone && is_lost(connection)) {
+    } else if (member->sharing.level == PQBI_SHARES_SEND && pqb_nothing_kept(batch) &&
+               (batch->status == PQB_E_STATEMENT || batch->status == PQB_E_COMMIT) &&
+               (may_have_met_limit(send, batch) || (!send->is_lone && may_be_stale(batch)))) {
+        send_again(member, batch);
+        member->failed = batch->error_index < batch->count ? batch->error_index : 0;
+        give_way(member, batch);
+    } else if (!send->is_lone && is_lost(connection)) {
         describe_loss(connection, batch, batch, batch->status);
     }
 }
@@ -129,21 +114,24 @@ static void take_off_the_wire(pqb_batch *batch)
     pqbi_batch_init(&copy, batch->flags);
     pqbi_copy_statements(&copy, batch);
     copy.data = batch->data;
-    copy.has_owner = copy.in_pool = true;
-    pqbi_pipeline_abandon(batch);
+    copy.deadline_ms = batch->deadline_ms;
+    copy.has_owner = copy.is_handed_over = true;
+    pqbi_abandon(batch);
     pqbi_batch_release(batch);
     *batch = copy;
 }
 
 /* To give the connection up, as the core would, would fail the others on it. */
-static void leave_unanswered(pqbi_send_member *member)
+static void leave_unanswered(pqbi_pool_send *send, pqbi_send_member *member)
 {
     pqb_batch *const batch = member->batch;
 
+    if (send->opener == batch)
+        send->opener = NULL;
     if (batch->state == PQBI_IN_FLIGHT)
         take_off_the_wire(batch);
     pqbi_end_batch(batch, member->overdue_code, PQB_UNKNOWN);
-    pqbi_describe_stop(batch, member->overdue_code, member->deadline_ms);
+    pqbi_describe_stop(batch, member->overdue_code, batch->deadline_ms);
     pqbi_buffer_text(&batch->message, "\nThe server did not answer in time. Its commit may have "
                                       "reached the server.");
     member->state = PQBI_MEMBER_FINISHED;
@@ -157,32 +145,50 @@ static void trace_results(const pqb_pool *pool, const pqb_batch *batch)
         pool->trace(pool->trace_data, PQB_TRACE_RESULT, batch, i, pqbi_now_ns());
 }
 
+static bool is_members(const pqbi_send_member *member, size_t i)
+{
+    return i >= member->first && i - member->first < member->batch->count;
+}
+
 static void judge_after_failure(const pqbi_connection *connection, pqbi_send_member *member)
 {
-    const pqb_batch *const shared = &connection->shared;
-    const size_t failed = shared->error_index;
+    const pqb_batch *const shared = &connection->own;
+    const bool is_to_blame = is_members(member, shared->error_index);
 
     send_again(member, shared);
-    if (failed < member->first || failed - member->first >= member->batch->count ||
-        failed >= shared->count) {
-        member->needs_own_transaction = failed == 0 || failed >= shared->count;
+    if (was_refused(&connection->send, shared))
         return;
-    }
-    const pqbi_cause cause = cause_of(connection, shared);
-    member->cause =
-        cause != PQBI_CAUSE_NONE && cause != PQBI_CAUSE_STALE ? cause : PQBI_CAUSE_FAILED;
-    member->failed_form = pqbi_form_of(shared, failed)->hash;
+    if (is_to_blame || shared->error_index >= shared->count)
+        member->next = (pqbi_sharing){PQBI_SHARES_SEND, PQBI_WHY_POOL_UNDONE};
+    if (!is_to_blame)
+        return;
+    member->failed = shared->error_index - member->first;
+    if (may_have_met_limit(&connection->send, shared))
+        give_way(member, shared);
+    else
+        member->trouble = PQBI_TROUBLE_FAILED;
+}
+
+/* Whoever ended the session meant the statement that was running, and not its companions. */
+static bool outlives_loss(const pqbi_send_member *member, const pqb_batch *shared)
+{
+    size_t running = 0;
+
+    while (running < shared->count && pqb_affected(shared, running) >= 0)
+        running++;
+    return shared->outcome == PQB_ROLLED_BACK && shared->status == PQB_E_CONNECTION &&
+           !member->is_last_try && !is_members(member, running);
 }
 
 static void judge_sharer(pqbi_connection *connection, pqbi_send_member *member)
 {
-    pqb_batch *const shared = &connection->shared;
+    pqb_batch *const shared = &connection->own;
 
     member->state = PQBI_MEMBER_FINISHED;
     if (shared->outcome == PQB_COMMITTED) {
         pqbi_take_answers(member->batch, shared, member->first);
         trace_results(connection->pool, member->batch);
-    } else if (never_ran(connection, member, shared)) {
+    } else if (never_ran(connection, member, shared) || outlives_loss(member, shared)) {
         send_again(member, shared);
     } else if (shared->outcome != PQB_UNKNOWN && shared->outcome != PQB_UNCOMMITTED &&
                !is_lost(connection)) {
@@ -195,33 +201,66 @@ static void judge_sharer(pqbi_connection *connection, pqbi_send_member *member)
     }
 }
 
-static void count_merged(pqbi_pool_send *send, const pqb_batch *batch)
+/* In a pool, what keeps a statement from its like is most often that its batch went by itself. */
+static void note_merging(pqbi_pool_send *send, const pqbi_send_member *member)
 {
-    for (size_t i = 0; (batch->flags & PQB_MERGE) && i < batch->count; i++)
-        send->merged += (batch->statements[i].marks & PQBI_WAS_MERGED) != 0;
+    pqb_batch *const batch = member->batch;
+
+    for (size_t i = 0; (batch->flags & PQB_MERGE) && i < batch->count; i++) {
+        pqbi_statement *const statement = &batch->statements[i];
+        if (statement->marks & PQBI_WAS_MERGED)
+            send->merged++;
+        else if (member->sharing.level != PQBI_SHARES_TRANSACTION &&
+                 (statement->why_single == PQBI_WHY_ALONE ||
+                  statement->why_single == PQBI_WHY_SHORT_RUN))
+            statement->why_single = (uint8_t)member->sharing.why;
+    }
+}
+
+/* A batch that was stopped has not shown whether its prelude was kept. */
+static void follow_opener(pqbi_connection *connection)
+{
+    pqbi_pool_send *const send = &connection->send;
+
+    if (send->opener == NULL || send->opener->state != PQBI_FINISHED)
+        return;
+    const int status = send->opener->status;
+    send->sets_limits &= status != PQB_OK && status != PQB_E_STATEMENT;
+    send->opener = NULL;
 }
 
 void pqbi_decide_outcomes(pqbi_connection *connection)
 {
     pqbi_pool_send *const send = &connection->send;
 
+    if (send->is_lone && send->members[0].overdue_code != 0 && pqb_in_flight(connection->conn) > 0)
+        pqbi_give_up(connection->conn, send->members[0].overdue_code,
+                     "the server did not answer in time");
+    follow_opener(connection);
+    if (send->asked != NULL) {
+        if (pqbi_advance_asking(connection))
+            send->members[0].state = PQBI_MEMBER_AGAIN;
+        return;
+    }
+
     for (size_t n = 0; n < send->count; n++) {
         pqbi_send_member *const member = &send->members[n];
-        const bool shares = member->sharing == PQBI_SHARES_TRANSACTION;
-        const bool is_answered =
-            (shares ? &connection->shared : member->batch)->state == PQBI_FINISHED;
+        const bool shares = member->sharing.level == PQBI_SHARES_TRANSACTION;
+        const pqb_batch *const sent = shares ? &connection->own : member->batch;
+        const bool is_answered = sent->state == PQBI_FINISHED;
 
         /* Somebody must stay to read the rest. */
         if (member->overdue_code == 0 &&
             (!is_answered || (n + 1 == send->count && pqb_in_flight(connection->conn) > 0)))
             continue;
+        send->has_lost_prelude |= is_answered && sent->status == PQB_E_CHAIN;
         if (!is_answered)
-            leave_unanswered(member);
+            leave_unanswered(send, member);
         else if (shares)
             judge_sharer(connection, member);
         else
             judge_sealed(connection, member);
         if (member->state == PQBI_MEMBER_FINISHED)
-            count_merged(send, member->batch);
+            note_merging(send, member);
     }
 }

@@ -22,7 +22,7 @@ int64_t pqbi_ping_patience_ns(const pqbi_connection *connection, int64_t now)
     return connection->opening_ns + (margin > least ? margin : least);
 }
 
-static pqbi_progress read_answer(PGconn *pg)
+static pqbi_opening_state read_answer(PGconn *pg)
 {
     if (!PQconsumeInput(pg))
         return PQBI_HAS_FAILED;
@@ -39,18 +39,23 @@ static pqbi_progress read_answer(PGconn *pg)
 }
 
 /* An empty query begins no transaction's work, and every pooler passes it on. */
-pqbi_progress pqbi_ping_advance(pqbi_connection *connection, int timeout_ms, int64_t patience_ns)
+pqbi_opening_state pqbi_ping_advance(pqbi_connection *connection, int timeout_ms,
+                                     int64_t patience_ns)
 {
     PGconn *const pg = connection->pg;
 
     if (connection->give_up_at == 0) {
         connection->give_up_at = pqbi_now_ns() + patience_ns;
         connection->wanted_events = POLLIN;
-        return PQsendQuery(pg, "") ? PQBI_GOES_ON : PQBI_HAS_FAILED;
+        /* A reset may have been sent when a loan ended, long ago. */
+        if (pqb_in_flight(connection->conn) > 0)
+            (void)pqb_process(connection->conn);
+        return pqb_is_clean(connection->conn) && PQsendQuery(pg, "") ? PQBI_GOES_ON
+                                                                     : PQBI_HAS_FAILED;
     }
     (void)pqbi_wake_wait(&connection->wake, PQsocket(pg), POLLIN, timeout_ms);
 
     const bool is_late = pqbi_now_ns() >= connection->give_up_at;
-    const pqbi_progress made = read_answer(pg);
+    const pqbi_opening_state made = read_answer(pg);
     return made == PQBI_GOES_ON && is_late ? PQBI_HAS_FAILED : made;
 }

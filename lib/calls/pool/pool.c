@@ -64,11 +64,13 @@ pqb_pool *pqb_pool_new(const char *conninfo, int connections)
     pqbi_list_init(&pool->spares);
     pqbi_list_init(&pool->idle);
     pqbi_list_init(&pool->retries);
-    pool->most_members = PQBI_MOST_MEMBERS;
+    pool->records = calloc(1, sizeof *pool->records);
+    pool->store = pqbi_store_new();
     pqbi_pool_set_defaults(pool);
     if (conninfo == NULL)
         disable(pool, "the pool's conninfo is a NULL pointer", "");
-    if (take_conninfo(pool, conninfo != NULL ? conninfo : "") &&
+    if (pool->records != NULL && pool->store != NULL &&
+        take_conninfo(pool, conninfo != NULL ? conninfo : "") &&
         make_connections(pool, connections))
         return pool;
     pqbi_pool_destroy(pool);
@@ -95,6 +97,10 @@ void pqbi_pool_destroy(pqb_pool *pool)
     }
     pqbi_wake_free(&pool->wake);
     pqbi_lock_free(&pool->lock);
+    if (pool->records != NULL)
+        pqbi_pool_records_free(pool->records);
+    free(pool->records);
+    pqbi_store_release(pool->store);
     free(pool->connections);
     if (pool->conninfo != NULL)
         pqbi_wipe(pool->conninfo, strlen(pool->conninfo));

@@ -10,9 +10,11 @@
 #include "base/os/clock.h"
 #include "base/os/lock.h"
 #include "base/os/process.h"
-#include "calls/pool/debts.h"
+#include "base/util/assertion.h"
 #include "calls/pool/login.h"
-#include "core/conn.h"
+#include "calls/pool/records.h"
+#include "calls/pool/session.h"
+#include "calls/retry.h"
 
 typedef struct pqbi_connection pqbi_connection;
 
@@ -30,22 +32,18 @@ typedef struct pqbi_pool_request {
     pqbi_list unfinished; /* until it is done */
 
     pqb_batch *batch; /* NULL for a borrower */
-    unsigned flags;   /* the batch's own flags and deadline, which a send may change */
     int deadline_ms;
     bool has_thread; /* if not, it was submitted, and the loop works for it */
-    bool can_give_way;
-    bool reads_sequences; /* with currval or lastval */
 
     pqbi_request_state state;
-    pqbi_sharing_level sharing;
+    pqbi_sharing sharing; /* by its flags and its past; its forms may allow less */
     uint64_t sequence;
     unsigned sends;
-    bool has_run; /* or may have, and was undone */
-    bool has_given_way;
+    bool has_run;                 /* or may have, and was undone */
+    pqbi_pool_record *culprit_of; /* the form at which it gave way, which it holds; or NULL */
     int64_t queued_at;
-    int64_t rests_until; /* it was blocked, and leaves the last connection to others until then */
-    int64_t stop_at;     /* 0, or its deadline, or when it was cancelled */
-    int stop_code;       /* and in a borrower's request that is done, why */
+    int64_t stop_at; /* 0, or its deadline, or when it was cancelled */
+    int stop_code;   /* and in a borrower's request that is done, why */
 
     pqbi_connection *connection;
     pqbi_connection *opening;  /* a connection that its thread is opening */
@@ -64,53 +62,61 @@ typedef enum {
 typedef struct pqbi_send_member {
     pqbi_pool_request *request;
     pqb_batch *batch;
-    pqbi_sharing_level sharing;
+    pqbi_sharing sharing;
     uint64_t sequence;
-    unsigned flags;
-    int deadline_ms;
     size_t first;     /* its statements' place in the shared transaction */
     bool is_last_try; /* if it is skipped again, that stands */
     int overdue_code; /* not 0 once it has been stopped, and the grace has passed too */
 
     pqbi_member_state state;
+    /* If it goes again: */
     bool has_run;
-    bool needs_own_transaction; /* one has failed, and nobody could be blamed */
-    pqbi_cause cause;
-    uint64_t failed_form; /* its hash */
+    pqbi_sharing next; /* the most that it may share from then on */
+    pqbi_trouble trouble;
+    size_t failed; /* the statement that caused that */
 } pqbi_send_member;
 
-/* After how long a statement gives way; 0 for never. */
-typedef struct pqbi_limits {
-    int lock_ms;
-    int time_ms;
-} pqbi_limits;
-
-/* What a connection carries at one time: one batch alone, or a line, a shared transaction, or both.
+/*
+ * What a connection carries at one time: one batch alone; or batches with a transaction each, and
+ * then a transaction that others share; or the questions about a form.
  */
 typedef struct pqbi_pool_send {
-    pqbi_send_member
-        *members; /* the line's, and then the shared transaction's; room for the most */
+    pqbi_send_member *members; /* in that order; room for the most */
     size_t count;
-    size_t first_count;
+    pqbi_route_view route;
     bool is_lone;
-    bool is_held; /* its batch has given way before, so it is likely to take long */
-    bool is_cancelled;
-    int lone_deadline_ms;
-    bool sets_limits;       /* in the session, first of all */
-    bool lifts_limits;      /* before a lone batch */
-    bool forgets_sequences; /* before a lone batch, which could read what others drew */
     bool has_shared;
+    bool draws; /* from a sequence, or may */
     pqbi_limits limits;
-    bool is_hurried; /* the time limit is short, for a member's deadline */
+    int64_t deadline; /* as in pqbi_terms: only a lone batch can be cancelled */
+    bool is_cancelled;
     int64_t started_at;
     int64_t merged; /* statements, not yet added to the pool's counter */
+
+    pqbi_asides asides;      /* of its first batch */
+    const pqb_batch *opener; /* that batch, while it is in flight */
+    size_t guard_count;
+    bool has_opened;  /* the next batch to be queued needs no asides */
+    bool sets_limits; /* and is not yet known to have done so */
+    bool has_lost_prelude;
+
+    pqbi_pool_record *asked; /* or NULL */
+    unsigned first_question;
+    pqbi_sharing found;
 } pqbi_pool_send;
 
-/* A timeout as the connection has it after its setup. */
-typedef struct pqbi_own_limit {
-    int ms;
-    bool was_set; /* by SET, so that a RESET would not bring it back */
-} pqbi_own_limit;
+enum {
+    PQBI_MOST_MEMBERS = 256,
+    /* A batch this large gains little from company, and would keep it waiting. */
+    PQBI_MOST_IN_COMPANY = 100,
+    PQBI_MOST_GUARDS = PQBI_MOST_IN_COMPANY
+};
+
+typedef struct pqbi_pool_guard {
+    pqbi_pool_record *record;
+    const char *stamp;
+    const pqbi_prelude_step *step;
+} pqbi_pool_guard;
 
 typedef enum {
     PQBI_CONNECTION_CLOSED,
@@ -122,12 +128,17 @@ typedef enum {
     PQBI_CONNECTION_LENT
 } pqbi_connection_state;
 
-/* A loan, as the connection's trace hook follows it. */
+/* A connection as it was when it was lent. */
 typedef struct pqbi_loan {
-    int64_t options[PQBI_OPTION_END];
-    pqb_trace_fn trace;
-    void *trace_data;
-    bool may_have_state;
+    pqbi_conn_settings settings;
+    pqbi_conn_state state;
+    pqbi_dialect dialect;
+    bool has_pgconn;
+    PQnoticeReceiver notice_receiver;
+    PQnoticeProcessor notice_processor;
+    PGVerbosity verbosity;
+    PGContextVisibility visibility;
+    int is_nonblocking;
 } pqbi_loan;
 
 /* One of the pool's connections. It is allocated with the pool, and may be closed. */
@@ -147,14 +158,11 @@ struct pqbi_connection {
     bool was_writable;          /* when it was opened */
     bool was_lost;              /* as opposed to closed by us */
     bool was_open;
+    uint64_t refused_writes; /* of its handle, when they were last acted on */
 
     PGconn *pg;
     pqb_conn *conn;
-    pqbi_own_limit lock_limit;
-    pqbi_own_limit time_limit;
-    int deadlock_timeout_ms;
-    pqbi_limits limits;    /* that the session has from us, while limit_lasts is not 0 */
-    unsigned limit_lasts;  /* for so many more lone sends, the session keeps our limit on locks */
+    pqbi_pool_session session;
     int64_t quickest_send; /* which stands for a round trip */
 
     /* While it is opening. */
@@ -166,18 +174,17 @@ struct pqbi_connection {
     int64_t give_up_at;
 
     pqbi_pool_send send;
-    pqb_batch own;     /* the setup; and then what sets the limits */
-    pqb_batch lifting; /* what lifts them, or has the sequences forgotten */
-    pqb_batch shared;
+    pqbi_pool_guard *guards;    /* room for the most */
+    pqbi_prelude_step *prelude; /* room for those, and for two more */
+    pqb_batch own;              /* the shared transaction, or the questions */
     pqbi_loan loan;
 };
 
 enum {
     PQBI_POOL_MESSAGE_SIZE = 400,
-    PQBI_MOST_MEMBERS = 256,
     PQBI_MOST_WAKEUPS = 128,
-    PQBI_POOL_OPTIONS = PQB_POOL_MIN_CONNECTIONS - PQB_POOL_QUEUE_LIMIT + 1,
-    PQBI_POOL_COUNTERS = PQB_POOL_COUNT_LOAN_WAIT_US - PQB_POOL_COUNT_QUEUED + 1
+    PQBI_POOL_OPTIONS = PQB_POOL_DEADLINE_GRACE_MS - PQB_POOL_QUEUE_LIMIT + 1,
+    PQBI_POOL_COUNTERS = PQB_POOL_COUNT_ALONE - PQB_POOL_COUNT_QUEUED + 1
 };
 
 #define PQBI_POOL_OPTION(pool, name) ((pool)->options[PQB_POOL_##name - PQB_POOL_QUEUE_LIMIT])
@@ -213,6 +220,7 @@ struct pqb_pool {
     void *trace_data;
     pqbi_connection *connections;
     size_t connection_count;
+    pqbi_store *store; /* of the catalog's answers */
 
     pqbi_owner owner;
     atomic_size_t callers; /* threads inside a call, who may touch the pool without its lock */
@@ -247,9 +255,11 @@ struct pqb_pool {
     int64_t pings;       /* connections that are being pinged */
     int64_t next_upkeep; /* no unused connection is due earlier; 0 if none will be */
     size_t lent;
-    size_t in_sends;     /* batches in all sends */
-    size_t most_members; /* in one */
-    pqbi_debts debts;
+    size_t in_sends; /* batches in all sends */
+
+    pqbi_pool_records *records;
+    int64_t guards_count_from; /* what an earlier guard has proven may have changed */
+    uint64_t suspicions;       /* times that every session has come to need a reset */
 
     unsigned failures; /* to connect, in a row */
     int64_t retry_at;
@@ -265,11 +275,6 @@ static inline pqbi_pool_request *pqbi_request_at(pqbi_list *place)
 static inline pqbi_pool_request *pqbi_driver_for(pqb_pool *pool, pqbi_pool_request *request)
 {
     return request->has_thread ? request : &pool->loop;
-}
-
-static inline bool pqbi_send_tidies_session(const pqbi_pool_send *send)
-{
-    return send->lifts_limits || send->forgets_sequences;
 }
 
 static inline int pqbi_lock_wait_ms(const pqb_pool *pool)
@@ -314,6 +319,7 @@ void pqbi_request_wake(pqb_pool *pool, pqbi_pool_request *request);
 int pqbi_request_issue(pqb_pool *pool, const pqbi_pool_request *model, pqbi_pool_request **request,
                        const char **why);
 void pqbi_request_retire(pqb_pool *pool, pqbi_pool_request *request);
+/* In its place by the order of arrival. */
 void pqbi_request_requeue(pqb_pool *pool, pqbi_pool_request *request);
 void pqbi_request_assign(pqb_pool *pool, pqbi_pool_request *request, pqbi_connection *connection,
                          int64_t now);
@@ -333,8 +339,6 @@ void pqbi_describe_stop(pqb_batch *batch, int code, int deadline_ms);
 /* Ends the requests whose time is up, and gives free connections to the others. Call after any
  * change. */
 void pqbi_dispatch(pqb_pool *pool, int64_t now);
-/* The connections that may soon be free, as opposed to lent or held by slow work; but for one. */
-size_t pqbi_other_lively_connections(const pqbi_connection *connection, int64_t now, size_t enough);
 
 /* opening.c */
 /* Has those in the queue, which is not empty, open or ping connections. */
@@ -364,7 +368,9 @@ void pqbi_connection_init(pqbi_connection *connection, pqb_pool *pool);
 void pqbi_connection_free(pqbi_connection *connection);
 /* No lock. */
 void pqbi_connection_disconnect(pqbi_connection *connection);
-/* The same, for one that has been found dead. */
+/* No lock. Sends a reset, which later batches wait for; or disconnects, if there can be none. */
+void pqbi_connection_reset(pqbi_connection *connection, const pqbi_asides *reset);
+/* As pqbi_connection_disconnect, for one that has been found dead. */
 void pqbi_connection_lose(pqbi_connection *connection);
 
 /* release.c */
@@ -381,10 +387,11 @@ void pqbi_connection_opened(pqbi_connection *connection, int64_t now);
 void pqbi_connection_pinged(pqbi_connection *connection, int64_t now);
 
 /* ping.c */
-typedef enum { PQBI_GOES_ON, PQBI_IS_OPEN, PQBI_HAS_FAILED } pqbi_progress;
+typedef enum { PQBI_GOES_ON, PQBI_IS_OPEN, PQBI_HAS_FAILED } pqbi_opening_state;
 int64_t pqbi_ping_patience_ns(const pqbi_connection *connection, int64_t now);
 /* No lock. The first step sends it. */
-pqbi_progress pqbi_ping_advance(pqbi_connection *connection, int timeout_ms, int64_t patience_ns);
+pqbi_opening_state pqbi_ping_advance(pqbi_connection *connection, int timeout_ms,
+                                     int64_t patience_ns);
 
 /* connect.c and send.c. Each takes a step for the connection's driver, and meanwhile releases the
  * lock. A timeout_ms of -1 lets it sleep until there is something to do. */
@@ -397,6 +404,17 @@ int64_t pqbi_send_advance(pqbi_connection *connection, bool may_sleep, int64_t n
 int pqbi_open_timeout_ms(const pqbi_connection *connection);
 int pqbi_send_timeout_ms(const pqbi_connection *connection);
 short pqbi_open_events(const pqbi_connection *connection);
+
+/* guards.c */
+/* For each new request. */
+void pqbi_note_arrival(pqb_pool *pool, int64_t now);
+/* These two are for a harmless batch. The second has the send guard those forms that need it. */
+bool pqbi_needs_guard(const pqb_pool *pool, const pqb_batch *batch, int64_t now);
+void pqbi_rely_on_forms(pqbi_connection *connection, const pqb_batch *batch, int64_t now);
+/* No lock. */
+void pqbi_add_guards(pqbi_connection *connection);
+/* Once the prelude has been answered, or never will be. */
+void pqbi_read_guards(pqbi_connection *connection);
 
 /* gather.c */
 /* Fills a reserved connection's send, with its first request and all that may go with that. */
@@ -426,14 +444,23 @@ void pqbi_pool_set_defaults(pqb_pool *pool);
 /* screen.c */
 /* Fills in how the batch may travel. If it may not, finishes it and returns the code. */
 int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model);
-/* For a batch that has been sealed. */
-bool pqbi_leaves_state(const pqb_batch *batch);
+
+/* prelude.c */
+/* The step lasts until the prelude is cleared. */
+const pqbi_prelude_step *pqbi_add_to_prelude(pqbi_connection *connection, pqbi_request request,
+                                             pqbi_step_kind kind);
+void pqbi_clear_prelude(pqbi_connection *connection);
+/* Queues a batch of the send. The first takes the asides along. */
+void pqbi_queue_in_send(pqbi_connection *connection, pqb_batch *batch);
+
+/* asking.c */
+void pqbi_start_asking(pqbi_connection *connection);
+/* True once the send has what it found. */
+bool pqbi_advance_asking(pqbi_connection *connection);
 
 /* launch.c */
 /* Seals the send's batches, and starts to send them. */
 void pqbi_launch(pqbi_connection *connection);
-/* Blocks until the session has its own limits again, or else disconnects. */
-void pqbi_lift_limits(pqbi_connection *connection, int deadline_ms);
 /* The connection's trace hook, if the pool has one. Its data is the connection. */
 void pqbi_forward_trace(void *data, pqb_trace_event event, const pqb_batch *batch, size_t i,
                         int64_t time_ns);
@@ -443,7 +470,7 @@ void pqbi_forward_trace(void *data, pqb_trace_event event, const pqb_batch *batc
 void pqbi_decide_outcomes(pqbi_connection *connection);
 
 /* shared.c */
-/* Adds copies of the statements of a batch that can give way. */
+/* Adds copies of the statements of a harmless batch. */
 void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from);
 /* Finishes a batch with the answers to its copies, in a shared transaction that has been committed.
  */

@@ -11,15 +11,30 @@ enum { LONGEST_OPENING_NS = PQBI_NS_PER_SECOND };
 /* Writes that are refused for good cost no more than one round of new connections in this time. */
 enum { READ_ONLY_PAUSE_NS = PQBI_NS_PER_SECOND };
 
-/* Nobody listens on it, so all that an idle server can have to say is its last word. */
+/* Nobody listens on it, so all that an idle server has to say is a reset's answer, or farewell. */
+static void look(pqbi_connection *connection)
+{
+    pqb_conn *const conn = connection->conn;
+
+    if ((pqb_in_flight(conn) > 0 && pqb_process(conn) != PQB_OK) ||
+        (pqb_in_flight(conn) == 0 && pqbi_socket_wait(pqb_socket(conn), POLLIN, -1, 0) != 0))
+        pqbi_connection_lose(connection);
+}
+
 bool pqbi_connection_check(pqbi_connection *connection, int64_t now)
 {
-    if (now - connection->heard_at < LOOK_AFTER_NS)
+    pqb_pool *const pool = connection->pool;
+    const bool is_suspect = connection->session.suspicions != pool->suspicions;
+
+    if (now - connection->heard_at < LOOK_AFTER_NS && !is_suspect &&
+        pqb_in_flight(connection->conn) == 0)
         return true;
-    pqbi_pool_unlock(connection->pool);
-    if (pqbi_socket_wait(PQsocket(connection->pg), POLLIN, -1, 0) != 0)
-        pqbi_connection_lose(connection);
-    pqbi_lock_take(&connection->pool->lock);
+    connection->session.suspicions = pool->suspicions;
+    pqbi_pool_unlock(pool);
+    look(connection);
+    if (connection->pg != NULL && is_suspect)
+        pqbi_connection_reset(connection, &connection->session.reset);
+    pqbi_lock_take(&pool->lock);
     return connection->pg != NULL;
 }
 
@@ -30,6 +45,11 @@ static bool reports(const PGconn *pg, const char *setting, const char *value)
 {
     const char *const reported = PQparameterStatus(pg, setting);
     return reported != NULL && strcmp(reported, value) == 0;
+}
+
+static bool has_refused_write(const pqbi_connection *connection)
+{
+    return pqbi_state_of(connection->conn).refused_writes != connection->refused_writes;
 }
 
 static bool is_writable(const PGconn *pg)
@@ -45,12 +65,12 @@ static bool is_writable(const PGconn *pg)
  */
 static void leave_if_read_only(pqbi_connection *connection, int64_t now)
 {
-    const bool has_refused = connection->conn->has_refused_write;
+    const bool has_refused = has_refused_write(connection);
     const bool writes = is_writable(connection->pg);
 
-    connection->conn->has_refused_write = false;
+    connection->refused_writes = pqbi_state_of(connection->conn).refused_writes;
     if (connection->is_retired || connection->login.wants_standby ||
-        (writes && !pqbi_link_looks_pooled(&connection->conn->pipeline.link)))
+        (writes && !pqbi_route_of(connection->conn).looks_pooled))
         return;
     if ((connection->was_writable && !writes) ||
         (has_refused && now - connection->opened_at >= READ_ONLY_PAUSE_NS))
@@ -82,7 +102,7 @@ static void release(pqbi_connection *connection, int64_t heard_at, int64_t now)
         note_closed(connection);
         return;
     }
-    if (connection->conn->has_refused_write)
+    if (has_refused_write(connection))
         leave_if_read_only(connection, now);
     connection->state = PQBI_CONNECTION_IDLE;
     connection->idle_since = now;

@@ -120,10 +120,7 @@ int pqbi_request_issue(pqb_pool *pool, const pqbi_pool_request *model, pqbi_pool
     made->stop_code = PQB_E_DEADLINE;
     if (made->deadline_ms > 0)
         made->stop_at = made->queued_at + (int64_t)made->deadline_ms * PQBI_NS_PER_MS;
-    if (made->can_give_way) {
-        const pqbi_sharing_level closest = pqbi_debts_repay(&pool->debts, made->batch);
-        made->sharing = closest > made->sharing ? closest : made->sharing;
-    }
+    pqbi_note_arrival(pool, made->queued_at);
     pool->submitted += !made->has_thread;
     pqbi_list_insert_after(&pool->unfinished, &made->unfinished);
     enqueue(pool, made, pool->queue.previous);
@@ -173,10 +170,11 @@ void pqbi_request_finish(pqb_pool *pool, pqbi_pool_request *request)
     request->state = PQBI_REQUEST_DONE;
     request->connection = NULL;
     pqbi_list_remove(&request->unfinished);
-    if (request->batch != NULL) {
-        request->batch->flags = request->flags;
-        request->batch->deadline_ms = request->deadline_ms;
+    if (request->batch != NULL)
         PQBI_POOL_COUNT(pool, FAILED) += request->batch->status != PQB_OK;
+    if (request->culprit_of != NULL) {
+        request->culprit_of->has_culprit = false;
+        request->culprit_of->holders--;
     }
     if (!request->has_thread) {
         pool->submitted--;

@@ -42,7 +42,7 @@ int pqb_pool_run_retrying(pqb_pool *pool, pqb_batch *batch, int max_tries, int b
     if (code != PQB_OK)
         return code;
     if (!pqbi_semaphore_init(&retry.semaphore))
-        return pqbi_pipeline_refuse(NULL, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
+        return pqbi_refuse(NULL, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
 
     pqbi_pool_enter(pool);
     pqbi_list_init(&retry.place);

@@ -3,8 +3,7 @@
 #include "calls/pool/pool.h"
 #include "sql/reach.h"
 
-/* A batch this large gains little from company, and would keep it waiting. */
-enum { MOST_STATEMENTS = 100, MOST_BYTES = 32 * 1024 };
+enum { MOST_BYTES = 32 * 1024 };
 
 enum {
     FLAGS_TO_SHARE_A_TRANSACTION = PQB_MERGE | PQB_REGROUP | PQB_BINARY_RESULTS | PQB_DISCARD_ROWS,
@@ -17,9 +16,7 @@ static const char *refusal_of(pqbi_reach reach)
 {
     switch (reach) {
     case PQBI_REACH_UNREAD:
-    case PQBI_REACH_ROWS:
-    case PQBI_REACH_TRANSACTION:
-    case PQBI_REACH_SEQUENCES:
+    case PQBI_REACH_NOTHING:
         break;
     case PQBI_REACH_SETTING:
         return "it would change a connection that others share. Use SET LOCAL, set_config with a "
@@ -51,14 +48,6 @@ static pqbi_reach reach_of(pqbi_form *form, pqbi_dialect dialect)
     if (!pqbi_form_depends_on_dialect(form))
         form->reach = (uint8_t)reach;
     return reach;
-}
-
-bool pqbi_leaves_state(const pqb_batch *batch)
-{
-    for (size_t n = 0; n < batch->forms.count; n++)
-        if (pqbi_reaches_session(reach_of(&batch->forms.items[n], batch->forms.dialect)))
-            return true;
-    return false;
 }
 
 /* The statement that opens a transaction which the batch does not end, or PQB_NO_STATEMENT. */
@@ -93,12 +82,12 @@ static int refuse_form(pqb_batch *batch, size_t form, pqbi_reach reach)
 }
 
 /* To give way is to be undone whole and sent again, so that must not show. */
-static bool can_give_way(const pqb_batch *batch)
+static bool may_be_harmless(const pqb_batch *batch)
 {
     const unsigned flags =
         batch->count == 1 ? batch->flags & ~(unsigned)PQB_INDEPENDENT : batch->flags;
 
-    return batch->count > 0 && batch->count <= MOST_STATEMENTS && batch->bytes <= MOST_BYTES &&
+    return batch->count > 0 && batch->count <= PQBI_MOST_IN_COMPANY && batch->bytes <= MOST_BYTES &&
            (flags & ~(unsigned)(FLAGS_TO_SHARE_A_SEND | PQB_AUTO_ROLLBACK)) == 0 &&
            batch->groups.count == 0 && !batch->groups.is_open && batch->encoding_matters == 0 &&
            !pqbi_batch_has_callbacks(batch);
@@ -108,33 +97,34 @@ int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model)
 {
     const pqbi_dialect dialect = {atomic_load(&pool->encoding),
                                   atomic_load(&pool->standard_strings)};
-    bool only_rows = true;
+    bool all_plain = true;
 
     if (batch->add_status != PQB_OK || (batch->flags & PQB_CHAINED))
-        return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,
-                                    "a pool's batches have no order, so none can be PQB_CHAINED");
+        return pqbi_refuse(NULL, batch, PQB_E_USAGE,
+                           "a pool's batches have no order, so none can be PQB_CHAINED");
     pqbi_batch_reopen(batch);
     pqbi_forms_classify(&batch->forms, dialect);
     for (size_t n = 0; n < batch->forms.count; n++) {
         const pqbi_reach reach = reach_of(&batch->forms.items[n], dialect);
-        if (pqbi_reaches_session(reach))
+        if (reach != PQBI_REACH_NOTHING)
             return refuse_form(batch, n, reach);
-        only_rows &= reach == PQBI_REACH_ROWS;
-        model->reads_sequences |= reach == PQBI_REACH_SEQUENCES;
+        const pqbi_sql_class what = batch->forms.items[n].what;
+        all_plain &=
+            what.kind == PQBI_SQL_PLAIN && (what.traits & ~(unsigned)PQBI_SQL_NEVER_PREPARE) == 0;
     }
-    const size_t begin = only_rows ? PQB_NO_STATEMENT : open_begin(batch);
+    const size_t begin = all_plain ? PQB_NO_STATEMENT : open_begin(batch);
     if (begin != PQB_NO_STATEMENT)
         return refuse_statement(
             batch, begin,
             "it would leave a transaction open on a connection that others share; " OR_BORROW);
 
-    model->can_give_way = only_rows && can_give_way(batch);
-    if (!model->can_give_way)
-        model->sharing = PQBI_ALONE;
-    else if ((batch->flags & PQB_MERGE) &&
-             !(batch->flags & FLAGS_TO_SHARE_A_SEND & ~FLAGS_TO_SHARE_A_TRANSACTION))
-        model->sharing = PQBI_SHARES_TRANSACTION;
+    if (!all_plain || !may_be_harmless(batch))
+        model->sharing = (pqbi_sharing){PQBI_UNDER_RESET, all_plain ? PQBI_WHY_POOL_BATCH
+                                                                    : PQBI_WHY_POOL_NOT_HARMLESS};
+    else if (!(batch->flags & PQB_MERGE) ||
+             (batch->flags & FLAGS_TO_SHARE_A_SEND & ~FLAGS_TO_SHARE_A_TRANSACTION))
+        model->sharing = (pqbi_sharing){PQBI_SHARES_SEND, PQBI_WHY_POOL_BATCH};
     else
-        model->sharing = PQBI_SHARES_SEND;
+        model->sharing = (pqbi_sharing){PQBI_SHARES_TRANSACTION, PQBI_WHY_NONE};
     return PQB_OK;
 }

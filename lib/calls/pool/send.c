@@ -1,26 +1,38 @@
 /* Drives one send, from its connection's reservation until the last of its batches has left. */
 #include "calls/pool/pool.h"
 
-enum { MOST_SHARED_TRIES = 2, LONGEST_REST = 16 };
+enum {
+    MOST_SHARED_TRIES = 2,
+    /* A cancel has to connect, and the answer to come back. */
+    TRIPS_OF_A_CANCEL = 3
+};
 
 /* ---- Deadlines and cancels ---- */
 
 /* When a batch that has been stopped waits no longer for its answer. 0 if it will not be. */
 static int64_t overdue_at(const pqbi_connection *connection, const pqbi_pool_request *request)
 {
-    const int64_t grace_ms = pqb_option_value(connection->conn, PQB_OPT_CANCEL_GRACE_MS);
-    return request->stop_at != 0 ? request->stop_at + grace_ms * PQBI_NS_PER_MS : 0;
+    const bool is_lone = connection->send.is_lone;
+
+    if (request->stop_at == 0)
+        return 0;
+    /* The core ends a lone batch after that grace by itself. */
+    const int64_t after_grace =
+        is_lone ? 0
+                : request->stop_at +
+                      pqb_option_value(connection->conn, PQB_OPT_CANCEL_GRACE_MS) * PQBI_NS_PER_MS;
+    if (request->stop_code != PQB_E_DEADLINE)
+        return after_grace;
+    const int64_t trip =
+        connection->quickest_send > 0 ? connection->quickest_send : connection->opening_ns;
+    return pqbi_earlier(after_grace,
+                        request->stop_at + trip * (is_lone ? TRIPS_OF_A_CANCEL : 1) +
+                            PQBI_POOL_OPTION(connection->pool, DEADLINE_GRACE_MS) * PQBI_NS_PER_MS);
 }
 
 static bool is_cancelled(const pqbi_pool_request *request)
 {
     return request->stop_code == PQB_E_CANCELLED;
-}
-
-/* The core ends a lone batch by itself, but not what was sent before it. */
-static bool is_left_to_core(const pqbi_pool_send *send)
-{
-    return send->is_lone && send->members[0].batch->state != PQBI_FINISHED;
 }
 
 int pqbi_send_timeout_ms(const pqbi_connection *connection)
@@ -31,7 +43,7 @@ int pqbi_send_timeout_ms(const pqbi_connection *connection)
     if (connection->state == PQBI_CONNECTION_RESERVED ||
         (send->is_lone && !send->is_cancelled && is_cancelled(send->members[0].request)))
         return 0;
-    for (size_t n = 0; !is_left_to_core(send) && n < send->count; n++)
+    for (size_t n = 0; n < send->count; n++)
         due = pqbi_earlier(due, overdue_at(connection, send->members[n].request));
     return pqbi_timeout_or(pqb_timeout_ms(connection->conn), due);
 }
@@ -44,7 +56,7 @@ static void note_stops(pqbi_connection *connection, int64_t now)
         send->is_cancelled = true;
         pqb_cancel(connection->conn);
     }
-    for (size_t n = 0; !is_left_to_core(send) && n < send->count; n++) {
+    for (size_t n = 0; n < send->count; n++) {
         pqbi_send_member *const member = &send->members[n];
         const int64_t due = overdue_at(connection, member->request);
         if (due != 0 && due <= now)
@@ -54,38 +66,49 @@ static void note_stops(pqbi_connection *connection, int64_t now)
 
 /* ---- Leaving ---- */
 
-static pqbi_sharing_level next_sharing(const pqbi_send_member *member)
+/* All who meet one lock give way, so a form is charged again only once its culprit has got past. */
+static void charge_form(const pqb_pool *pool, const pqbi_send_member *member)
 {
-    const pqbi_pool_request *const request = member->request;
+    pqbi_pool_record *const record =
+        pqbi_pool_record_of(pool->records, pqbi_form_of(member->batch, member->failed));
 
-    if (member->cause != PQBI_CAUSE_NONE && member->cause != PQBI_CAUSE_FAILED)
-        return PQBI_ALONE;
-    if (request->sharing == PQBI_SHARES_TRANSACTION &&
-        (member->cause == PQBI_CAUSE_FAILED || member->needs_own_transaction ||
-         request->sends >= MOST_SHARED_TRIES))
-        return PQBI_SHARES_SEND;
-    return request->sharing;
+    if (record == NULL || (record->has_culprit && member->trouble != PQBI_TROUBLE_FAILED))
+        return;
+    pqbi_note_trouble(record, member->trouble);
+    if (member->trouble == PQBI_TROUBLE_FAILED)
+        return;
+    record->has_culprit = true;
+    record->holders++;
+    member->request->culprit_of = record;
 }
 
-static void requeue(const pqbi_connection *connection, const pqbi_send_member *member, int64_t now)
+static void requeue(pqb_pool *pool, const pqbi_send_member *member)
 {
-    pqb_pool *const pool = connection->pool;
     pqbi_pool_request *const request = member->request;
-    const pqbi_cause cause = member->cause;
 
-    request->sharing = next_sharing(member);
     request->has_run |= member->has_run;
-    request->has_given_way |= cause == PQBI_CAUSE_BLOCKED || cause == PQBI_CAUSE_SLOW;
-    request->can_give_way &= cause != PQBI_CAUSE_STALE;
-    /* In a line, a wait for a lock has cost no shared transaction anything. */
-    if (member->sharing == PQBI_SHARES_TRANSACTION || cause == PQBI_CAUSE_SLOW)
-        pqbi_debts_add(&pool->debts, member->failed_form, cause);
-    if (cause == PQBI_CAUSE_BLOCKED && connection->send.is_lone)
-        request->rests_until =
-            now + (int64_t)pqbi_lock_wait_ms(pool) * PQBI_NS_PER_MS *
-                      (request->sends < LONGEST_REST ? request->sends : LONGEST_REST);
+    pqbi_share_at_most(&request->sharing, member->next.level, member->next.why);
+    if (request->sends >= MOST_SHARED_TRIES)
+        pqbi_share_at_most(&request->sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_UNDONE);
+    if (member->trouble != PQBI_TROUBLE_NONE)
+        charge_form(pool, member);
+    /* It will hold a connection for long, so those whom it has delayed go first. */
+    if (member->next.level == PQBI_ALONE)
+        request->sequence = ++pool->sequence;
     PQBI_POOL_COUNT(pool, RESENDS)++;
     pqbi_request_requeue(pool, request);
+}
+
+static void finish(pqb_pool *pool, const pqbi_send_member *member, int64_t now)
+{
+    const pqb_batch *const batch = member->batch;
+
+    PQBI_POOL_COUNT(pool, SHARED) +=
+        member->sharing.level == PQBI_SHARES_TRANSACTION && batch->outcome == PQB_COMMITTED;
+    for (size_t n = 0; member->sharing.level == PQBI_UNDER_RESET && n < batch->forms.count; n++)
+        if (batch->forms.items[n].what.traits & PQBI_SQL_CHANGES_MEANING)
+            pool->guards_count_from = now;
+    pqbi_request_finish(pool, member->request);
 }
 
 static void release_members(pqbi_connection *connection, int64_t now)
@@ -101,12 +124,13 @@ static void release_members(pqbi_connection *connection, int64_t now)
             send->members[staying++] = *member;
             break;
         case PQBI_MEMBER_FINISHED:
-            PQBI_POOL_COUNT(pool, SHARED) += member->sharing == PQBI_SHARES_TRANSACTION &&
-                                             member->batch->outcome == PQB_COMMITTED;
-            pqbi_request_finish(pool, member->request);
+            finish(pool, member, now);
             break;
         case PQBI_MEMBER_AGAIN:
-            requeue(connection, member, now);
+            if (send->asked != NULL)
+                pqbi_request_requeue(pool, member->request);
+            else
+                requeue(pool, member);
             break;
         }
     }
@@ -116,32 +140,26 @@ static void release_members(pqbi_connection *connection, int64_t now)
     send->merged = 0;
 }
 
-/* A driver works only for as long as it has a batch in the send. */
+/*
+ * A driver works only for as long as it has a batch in the send. A thread comes before the loop,
+ * which may be busy elsewhere when that thread's deadline passes.
+ */
 static void keep_driven(pqbi_connection *connection)
 {
     const pqbi_pool_send *const send = &connection->send;
+    pqbi_pool_request *driver = &connection->pool->loop;
 
-    for (size_t n = 0; n < send->count; n++)
-        if (pqbi_driver_for(connection->pool, send->members[n].request) == connection->driver)
+    for (size_t n = 0; n < send->count; n++) {
+        pqbi_pool_request *const request = send->members[n].request;
+        if (request == connection->driver)
             return;
-    connection->driver = pqbi_driver_for(connection->pool, send->members[send->count - 1].request);
-    pqbi_request_wake(connection->pool, connection->driver);
-}
-
-/* The limits bound each statement and not their sum, so sends that take long are made smaller. */
-static void note_duration(pqbi_connection *connection, int64_t now)
-{
-    pqb_pool *const pool = connection->pool;
-    const size_t count = connection->send.first_count;
-    const int64_t took = now - connection->send.started_at;
-    const int64_t limit = PQBI_POOL_OPTION(pool, GIVE_WAY_MS) * PQBI_NS_PER_MS;
-
-    /* It counts from the round trip, and allows for one statement that has given way. */
-    if (took - connection->quickest_send > 2 * limit && count > 1)
-        pool->most_members = (count + 1) / 2;
-    else if (count >= pool->most_members && took - connection->quickest_send < limit)
-        pool->most_members = 2 * count < PQBI_MOST_MEMBERS ? 2 * count : PQBI_MOST_MEMBERS;
-    connection->quickest_send = pqbi_earlier(connection->quickest_send, took);
+        if (request->has_thread)
+            driver = request;
+    }
+    if (driver == connection->driver)
+        return;
+    connection->driver = driver;
+    pqbi_request_wake(connection->pool, driver);
 }
 
 /* ---- A step ---- */
@@ -154,16 +172,31 @@ static bool all_are_judged(const pqbi_pool_send *send)
     return true;
 }
 
-/* The shared transaction's merged results may be large, and the next shared transaction may be a
- * long time coming. */
 static void tidy_up(pqbi_connection *connection)
 {
-    if (!pqb_is_clean(connection->conn) ||
-        (connection->send.sets_limits && connection->own.status != PQB_OK) ||
-        (pqbi_send_tidies_session(&connection->send) && connection->lifting.status != PQB_OK))
+    const pqbi_pool_send *const send = &connection->send;
+    const bool is_dirty = send->asked == NULL && !connection->session.can_reset &&
+                          send->members[0].sharing.level == PQBI_UNDER_RESET;
+
+    if (is_dirty || !pqb_is_clean(connection->conn))
         pqbi_connection_disconnect(connection);
-    if (connection->send.has_shared)
-        pqb_batch_clear(&connection->shared);
+    if (send->sets_limits && send->asides.reset_count == 0)
+        connection->session.limits = (pqbi_limits){PQBI_LIMITS_UNKNOWN, PQBI_LIMITS_UNKNOWN};
+    /* Merged results may be large, and the next shared transaction may be a long time coming. */
+    if (send->has_shared || send->asked != NULL)
+        pqb_batch_clear(&connection->own);
+}
+
+static void end_send(pqbi_connection *connection, int64_t now)
+{
+    const pqbi_pool_send *const send = &connection->send;
+
+    pqbi_read_guards(connection);
+    pqbi_clear_prelude(connection);
+    if (send->asked != NULL)
+        pqbi_end_asking(send->asked, send->found);
+    connection->quickest_send = pqbi_earlier(connection->quickest_send, now - send->started_at);
+    pqbi_connection_release(connection, now);
 }
 
 /* False if the connection has been given up, and its first request is in the queue again. */
@@ -179,10 +212,6 @@ static bool start(pqbi_connection *connection, int64_t now)
         return false;
     }
     pqbi_gather(connection, now);
-    if (connection->send.is_lone && first->deadline_ms > 0) {
-        const int left_ms = pqbi_ms_until(first->stop_at);
-        connection->send.lone_deadline_ms = left_ms > 0 ? left_ms : 1;
-    }
     return true;
 }
 
@@ -190,7 +219,7 @@ static bool start(pqbi_connection *connection, int64_t now)
 static void launch(pqbi_connection *connection, bool may_sleep)
 {
     pqbi_launch(connection);
-    if (may_sleep && is_left_to_core(&connection->send))
+    if (may_sleep && connection->send.is_lone && pqb_in_flight(connection->conn) > 0)
         pqbi_await_or_wake(connection->conn, &connection->wake, pqb_timeout_ms(connection->conn));
 }
 
@@ -225,12 +254,13 @@ int64_t pqbi_send_advance(pqbi_connection *connection, bool may_sleep, int64_t n
     now = pqbi_now_ns();
     pqbi_lock_take(&pool->lock);
     driver->watching = NULL;
+    /* Those who go again must not find the answer that has failed them. */
+    if (connection->send.has_lost_prelude)
+        pqbi_read_guards(connection);
     release_members(connection, now);
-    if (connection->send.count > 0) {
+    if (connection->send.count > 0)
         keep_driven(connection);
-    } else {
-        note_duration(connection, now);
-        pqbi_connection_release(connection, now);
-    }
+    else
+        end_send(connection, now);
     return now;
 }

@@ -14,6 +14,7 @@ static const struct {
     [PQB_POOL_MAX_LIFETIME_MS - PQB_POOL_QUEUE_LIMIT] = {0, 3600000},
     [PQB_POOL_MAX_IDLE_MS - PQB_POOL_QUEUE_LIMIT] = {0, 600000},
     [PQB_POOL_MIN_CONNECTIONS - PQB_POOL_QUEUE_LIMIT] = {0, 0},
+    [PQB_POOL_DEADLINE_GRACE_MS - PQB_POOL_QUEUE_LIMIT] = {0, 100},
 };
 
 void pqbi_pool_set_defaults(pqb_pool *pool)

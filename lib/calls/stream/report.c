@@ -75,6 +75,13 @@ static void follow_frame(pqb_stream *stream, const pqb_batch *batch)
     }
 }
 
+static void set_reporting(pqb_stream *stream, bool reporting)
+{
+    stream->reporting = reporting;
+    if (stream->conn != NULL)
+        pqbi_set_in_callback(stream->conn, reporting);
+}
+
 static void report(pqb_stream *stream, pqb_batch *batch)
 {
     note_failure(stream, batch);
@@ -91,15 +98,12 @@ static void report(pqb_stream *stream, pqb_batch *batch)
 
     const size_t count = batch->count;
     if (stream->report != NULL) {
-        bool *const busy = stream->conn != NULL ? &stream->conn->pipeline.busy : &stream->reporting;
-        stream->reporting = true;
-        *busy = true;
+        set_reporting(stream, true);
         batch->in_callback = true;
         for (size_t i = 0; i < count; i++)
             stream->report(stream->report_data, stream->position + i, batch, i);
         batch->in_callback = false;
-        *busy = false;
-        stream->reporting = false;
+        set_reporting(stream, false);
     }
     stream->position += count;
 }
@@ -111,9 +115,9 @@ static void follow_callers_transaction(pqb_stream *stream)
 
     if (!stream->in_callers_transaction || conn == NULL)
         return;
-    if (conn->resets != stream->resets || pqbi_pipeline_problem(&conn->pipeline) != NULL ||
-        (stream->stopped && conn->pipeline.flight_count == 0 &&
-         pqbi_link_transaction(&conn->pipeline.link) == PQTRANS_INERROR))
+    if (pqbi_state_of(conn).resets != stream->resets || pqbi_state_of(conn).is_lost ||
+        (stream->stopped && pqb_in_flight(conn) == 0 &&
+         pqbi_state_of(conn).transaction == PQTRANS_INERROR))
         stream->undone = true;
 }
 

@@ -16,19 +16,19 @@ static const char *flags_problem(unsigned flags)
 
 static bool is_in_transaction(const pqb_conn *conn)
 {
-    const PGTransactionStatusType status = pqbi_link_transaction(&conn->pipeline.link);
+    const PGTransactionStatusType status = pqbi_state_of(conn).transaction;
     return status == PQTRANS_INTRANS || status == PQTRANS_INERROR;
 }
 
-static const char *connection_problem(const pqb_conn *conn, unsigned flags)
+static const char *connection_problem(pqb_conn *conn, unsigned flags)
 {
-    if (conn == NULL || conn->is_second)
+    if (conn == NULL || pqbi_state_of(conn).is_second)
         return pqb_conn_error_message(conn);
-    if (conn->pipeline.busy)
+    if (pqbi_is_in_callback(conn))
         return "a stream cannot be started from inside a callback";
-    if (conn->holder.on_run != NULL)
-        return conn->holder.refusal;
-    if (conn->holder.self != NULL || conn->pipeline.flight_count > 0)
+    if (pqbi_holder_of(conn)->on_run != NULL)
+        return pqbi_holder_of(conn)->refusal;
+    if (pqbi_holder_of(conn)->self != NULL || pqb_in_flight(conn) > 0)
         return "a stream needs a connection with no other stream, and nothing in flight";
     if ((flags & PQB_ONE_TRANSACTION) && is_in_transaction(conn))
         return "PQB_ONE_TRANSACTION cannot be used inside an open transaction";
@@ -39,7 +39,7 @@ static void on_detach(void *self)
 {
     pqb_stream *const stream = self;
 
-    stream->undone |= stream->in_callers_transaction && stream->conn->pipeline.lost;
+    stream->undone |= stream->in_callers_transaction && pqbi_state_of(stream->conn).is_lost;
     stream->conn = NULL;
     pqbi_stream_stop(stream, PQB_E_CONNECTION, "pqb_detach was called during the stream");
 }
@@ -61,19 +61,18 @@ pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags)
         pqbi_stream_stop(stream, PQB_E_USAGE, problem);
         return stream;
     }
-    pqbi_interrupts_take_cancel(&conn->pipeline);
-    stream->cancels = conn->pipeline.interrupts.cancels;
-    stream->resets = conn->resets;
+    stream->cancels = pqbi_cancels(conn);
+    stream->resets = pqbi_state_of(conn).resets;
     stream->in_callers_transaction = is_in_transaction(conn);
     stream->conn = conn;
-    conn->holder = (pqbi_holder){stream, "a stream has the connection until it has finished",
-                                 .on_detach = on_detach};
+    *pqbi_holder_of(conn) = (pqbi_holder){
+        stream, "a stream has the connection until it has finished", .on_detach = on_detach};
     return stream;
 }
 
 static bool is_in_callback(const pqb_stream *stream)
 {
-    return stream->reporting || (stream->conn != NULL && stream->conn->pipeline.busy);
+    return stream->reporting || (stream->conn != NULL && pqbi_is_in_callback(stream->conn));
 }
 
 int pqb_stream_set_option(pqb_stream *stream, pqb_stream_option option, int64_t value)
@@ -138,10 +137,9 @@ static void notice_interruptions(pqb_stream *stream)
     pqbi_stream_collect(stream);
     if (conn == NULL)
         return;
-    pqbi_interrupts_take_cancel(&conn->pipeline);
-    if (conn->pipeline.interrupts.cancels != stream->cancels)
+    if (pqbi_cancels(conn) != stream->cancels)
         pqbi_stream_stop(stream, PQB_E_CANCELLED, "the stream was cancelled");
-    if (conn->resets != stream->resets)
+    if (pqbi_state_of(conn).resets != stream->resets)
         pqbi_stream_stop(stream, PQB_E_CONNECTION, "PQreset was called during the stream");
 }
 
@@ -154,8 +152,7 @@ static pqbi_terms terms_for(const pqb_stream *stream, const pqb_batch *batch)
     /* The probe of the route cannot go with a batch that others depend on. */
     const bool probes = stream->position == 0 && stream->sealed_count == 1 &&
                         !stream->in_callers_transaction && stream->conn != NULL &&
-                        stream->conn->pgconn_state != NULL &&
-                        pqbi_route_wants_probe(stream->conn->pipeline.planner.session);
+                        pqbi_route_of(stream->conn).wants_probe;
     return (pqbi_terms){.sequel = independent || probes ? PQBI_SEQUEL_ANY : PQBI_SEQUEL_DEPENDENT,
                         .tolerant = independent,
                         .control_refusal = "a stream cannot include transaction control"};
@@ -168,7 +165,7 @@ static void seal(pqb_stream *stream, pqb_batch *batch)
     batch->deadline_ms = stream->deadline_ms;
     stream->chained = true;
     if (stream->stopped || stream->refused)
-        pqbi_pipeline_refuse(NULL, batch, PQB_E_CHAIN, pqb_strerror(PQB_E_CHAIN));
+        pqbi_refuse(NULL, batch, PQB_E_CHAIN, pqb_strerror(PQB_E_CHAIN));
     else
         stream->refused = pqbi_seal(stream->conn, batch, terms_for(stream, batch)) != PQB_OK;
 }
@@ -272,9 +269,9 @@ static void let_go(pqb_stream *stream)
     if (stream->conn == NULL)
         return;
     /* After a reset, a transaction that is open is not the stream's. */
-    if (stream->began && stream->conn->resets == stream->resets)
-        pqbi_pipeline_queue_rollback(&stream->conn->pipeline, stream->deadline_ms);
-    stream->conn->holder = (pqbi_holder){0};
+    if (stream->began && pqbi_state_of(stream->conn).resets == stream->resets)
+        pqbi_queue_rollback(stream->conn, NULL, stream->deadline_ms);
+    *pqbi_holder_of(stream->conn) = (pqbi_holder){0};
     stream->conn = NULL;
 }
 

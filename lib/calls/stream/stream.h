@@ -2,7 +2,7 @@
 #ifndef PQBI_STREAM_STREAM_H
 #define PQBI_STREAM_STREAM_H
 
-#include "core/conn.h"
+#include "core/layer.h"
 
 /* A group's number, if there is such a group. */
 typedef struct pqbi_bookmark {

@@ -137,6 +137,21 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
     note_success(flight, purpose);
 }
 
+/* True if it has kept the result. */
+static bool aside_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
+{
+    const pqbi_asides *const asides = flight->terms.asides;
+
+    if (purpose->aside == PQBI_IN_RESET) {
+        pqbi_session_note_deallocation(flight->pipeline->planner.session, PQcmdStatus(result));
+        flight->is_reset = purpose->number + 1 == asides->reset_count;
+        return false;
+    }
+    PQclear(asides->prelude[purpose->number].answer);
+    asides->prelude[purpose->number].answer = result;
+    return true;
+}
+
 static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
 {
     switch (purpose->role) {
@@ -150,6 +165,10 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         PQclear(flight->batch->xact_info);
         flight->batch->xact_info = result;
         return;
+    case PQBI_FOR_ASIDE:
+        if (aside_succeeded(flight, purpose, result))
+            return;
+        break;
     case PQBI_FOR_TYPES:
         pqbi_cached_describe(purpose->entry, result);
         break;
@@ -225,6 +244,7 @@ void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result)
     if (reply.purpose.role == PQBI_FOR_PROBE)
         pqbi_answer_probe(flight, &reply.purpose, result);
 
+    flight->is_reset &= succeeded && reply.purpose.aside == PQBI_IN_RESET;
     if (status == PGRES_PIPELINE_ABORTED)
         PQclear(result);
     else if (succeeded)

@@ -5,6 +5,7 @@
 #ifndef PQBI_PIPELINE_CANCELLING_H
 #define PQBI_PIPELINE_CANCELLING_H
 
+#include "base/os/clock.h"
 #include "base/os/wake.h"
 #include "core/link/cancel.h"
 
@@ -20,11 +21,6 @@ typedef struct pqbi_interrupts {
     int64_t cancel_pause_ms;
     int64_t give_up_at;
 } pqbi_interrupts;
-
-static inline int64_t pqbi_earlier(int64_t a, int64_t b)
-{
-    return a == 0 || (b != 0 && b < a) ? b : a;
-}
 
 /* Starts a request if one is wanted and due, and carries one that is under way forward. */
 void pqbi_interrupts_drive(pqbi_interrupts *interrupts, PGconn *pg, bool may_meet_pooler,

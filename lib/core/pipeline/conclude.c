@@ -1,7 +1,7 @@
 /* What follows a flight's last reply: a second attempt, a clean-up, or its end. */
 #include "core/pipeline/internal.h"
 
-/* A cancel can hit a ROLLBACK too, so it is tried again; but not for ever. */
+/* A cancel can hit a ROLLBACK or a reset too, so it is tried again; but not for ever. */
 enum { MOST_ROLLBACKS = 3 };
 
 /* A dependent batch carries the segment on. */
@@ -18,13 +18,18 @@ static bool must_roll_back(const pqbi_flight *flight)
 {
     const pqbi_transaction *const transaction = &flight->pipeline->server.transaction;
 
-    if (transaction->state == PQBI_TX_IDLE || flight->rollbacks == MOST_ROLLBACKS)
+    if (transaction->state == PQBI_TX_IDLE || flight->rollbacks >= MOST_ROLLBACKS)
         return false;
     if (flight->kind == PQBI_FLIGHT_ROLLBACK || transaction->opener == PQBI_BY_LIBRARY)
         return true;
     return pqbi_transaction_is_batchs(transaction) &&
-           ((flight->batch->flags & PQB_AUTO_ROLLBACK) ||
+           ((flight->batch->flags & PQB_AUTO_ROLLBACK) || pqbi_flight_has_reset(flight) ||
             (flight->kind == PQBI_FLIGHT_ORPHAN && flight->cut_short));
+}
+
+static bool owes_reset(const pqbi_flight *flight)
+{
+    return pqbi_flight_has_reset(flight) && !flight->is_reset;
 }
 
 /* True if it has sent anything. */
@@ -47,10 +52,18 @@ static bool clean_up(pqbi_flight *flight)
         flight->rollbacks++;
         return true;
     }
-    if (!server->last_commit_refused || server->transaction.state != PQBI_TX_IDLE)
+    if (server->transaction.state != PQBI_TX_IDLE)
         return false;
-    server->last_commit_refused = false;
-    return pqbi_plan_clear_refusal(flight->plan);
+    if (server->last_commit_refused) {
+        server->last_commit_refused = false;
+        if (pqbi_plan_clear_refusal(flight->plan))
+            return true;
+    }
+    if (!owes_reset(flight) || flight->rollbacks >= MOST_ROLLBACKS)
+        return false;
+    flight->rollbacks++;
+    pqbi_plan_reset(flight->plan);
+    return true;
 }
 
 void pqbi_conclude(pqbi_flight *flight)
@@ -69,7 +82,9 @@ void pqbi_conclude(pqbi_flight *flight)
     if (flight->phase == PQBI_PHASE_REFUSED) {
         flight->pipeline->settings.counter[PQB_COUNT_RESENDS]++;
         pqbi_flight_requeue(flight);
-    } else {
-        pqbi_report(flight);
+        return;
     }
+    if (owes_reset(flight))
+        pqbi_fault_give_up(flight->pipeline, "its session could not be reset");
+    pqbi_report(flight);
 }

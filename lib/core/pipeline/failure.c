@@ -137,11 +137,32 @@ static bool is_cancel(const pqbi_flight *flight, const pqbi_purpose *culprit, co
            !(culprit->merged && pqbi_may_have_timed_out(flight, error));
 }
 
+static void aside_failed(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error)
+{
+    pqbi_pipeline *const pipeline = flight->pipeline;
+
+    pqbi_ledger_error(&flight->ledger, purpose->role == PQBI_FOR_SYNC);
+    if (pqbi_error_is(error, "26000"))
+        pqbi_session_statement_vanished(pipeline->planner.session, &pipeline->settings);
+    if (purpose->aside == PQBI_IN_PRELUDE && purpose->role == PQBI_FOR_ASIDE) {
+        pqbi_prelude_step *const step = &flight->terms.asides->prelude[purpose->number];
+        PQclear(step->answer);
+        step->answer = NULL;
+    }
+    if (purpose->aside == PQBI_IN_PRELUDE)
+        pqbi_flight_lose_prelude(flight);
+    PQclear(error);
+}
+
 void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error)
 {
     if (flight->phase == PQBI_PHASE_REFUSED) {
         pqbi_ledger_error(&flight->ledger, false);
         PQclear(error);
+        return;
+    }
+    if (purpose->aside != PQBI_IN_BATCH) {
+        aside_failed(flight, purpose, error);
         return;
     }
 

@@ -69,6 +69,8 @@ pqbi_flight *pqbi_flight_new(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_ter
 
     if (terms.frame.parts != 0)
         pqbi_plan_set_frame(flight->plan, terms.frame);
+    if (terms.asides != NULL)
+        pqbi_plan_set_asides(flight->plan, terms.asides);
     flight->batch = batch;
     flight->terms = terms;
     flight->follows_success = pipeline->last_succeeded;
@@ -153,6 +155,16 @@ void pqbi_flight_stop(pqbi_flight *flight, pqbi_stop why)
         (flight->phase == PQBI_PHASE_SENDING && pqbi_plan_has_work_left(flight->plan)))
         flight->cut_short = true;
     pqbi_plan_halt(flight->plan, PQBI_HALT_STOPPED);
+}
+
+void pqbi_flight_lose_prelude(pqbi_flight *flight)
+{
+    pqbi_flight_stop(flight, PQBI_STOP_CHAIN);
+    flight->cut_short = true;
+    /* These would start only after the block has been rolled back. */
+    for (pqbi_flight *next = pqbi_next_flight(flight); next != NULL; next = pqbi_next_flight(next))
+        if (next->phase == PQBI_PHASE_QUEUED)
+            pqbi_flight_stop(next, PQBI_STOP_CHAIN);
 }
 
 void pqbi_pipeline_abandon(pqb_batch *batch)

@@ -19,7 +19,7 @@ typedef enum {
     PQBI_STOP_CANCELLED,
     PQBI_STOP_DEADLINE,
     PQBI_STOP_NO_MEMORY,
-    PQBI_STOP_CHAIN,    /* the batch before it did not succeed */
+    PQBI_STOP_CHAIN,    /* the batch before it did not succeed, or its prelude */
     PQBI_STOP_MODE,     /* it has an isolation level or is read-only, and a transaction is open */
     PQBI_STOP_ABANDONED /* its batch was freed or cleared */
 } pqbi_stop;
@@ -88,6 +88,7 @@ struct pqbi_flight {
 
     unsigned rollbacks;
     bool rolled_back_open; /* PQB_AUTO_ROLLBACK undid a transaction that had not failed */
+    bool is_reset;         /* the last that the server ran was the whole reset of its asides */
     bool sent_traced;
 
     pqb_batch orphan; /* holds the batch's contents once it has been abandoned */
@@ -128,6 +129,11 @@ static inline bool pqbi_flight_has_dependents(const pqbi_flight *flight)
     return flight->terms.sequel == PQBI_SEQUEL_DEPENDENT;
 }
 
+static inline bool pqbi_flight_has_reset(const pqbi_flight *flight)
+{
+    return flight->terms.asides != NULL && flight->terms.asides->reset_count > 0;
+}
+
 static inline bool pqbi_flight_is_last_sent(const pqbi_flight *flight)
 {
     const pqbi_flight *const next = pqbi_next_flight(flight);
@@ -150,6 +156,8 @@ void pqbi_flight_refuse(pqbi_flight *flight);
 void pqbi_flight_requeue(pqbi_flight *flight);
 /* In any phase. */
 void pqbi_flight_stop(pqbi_flight *flight, pqbi_stop why);
+/* Its prelude has failed, so the server skips the batch. */
+void pqbi_flight_lose_prelude(pqbi_flight *flight);
 /* Its batch has its status. Hands the batch back, and frees the flight. */
 void pqbi_flight_finish(pqbi_flight *flight);
 

@@ -6,6 +6,7 @@
 #include "core/pipeline/cancelling.h"
 #include "core/pipeline/ledger.h"
 #include "core/pipeline/replies.h"
+#include "core/terms.h"
 
 typedef struct pqbi_flight pqbi_flight;
 
@@ -60,6 +61,8 @@ typedef struct pqbi_pipeline {
     bool last_succeeded; /* of the batch sealed last, as far as is known */
     pqbi_tx forecast;    /* the transaction's state after the flights that have started */
 
+    uint64_t unrepeatable_batches; /* for a layer above that resets the session */
+
     bool busy;       /* inside the core, perhaps in a callback */
     bool more;       /* there is work that no socket event will announce */
     bool readable;   /* the socket was, and has not been read since */
@@ -76,14 +79,6 @@ typedef struct pqbi_pipeline {
     pqb_trace_fn trace;
     void *trace_data;
 } pqbi_pipeline;
-
-/* How a batch stands to its neighbours, as whoever seals it wants. */
-typedef struct pqbi_terms {
-    pqbi_sequel sequel;
-    bool tolerant;               /* a failed statement does not stop a chained batch behind it */
-    const char *control_refusal; /* why it may have no transaction control, or NULL */
-    pqbi_frame frame;
-} pqbi_terms;
 
 /* pipeline.c. pg and session are NULL in a handle that has no connection. */
 void pqbi_pipeline_init(pqbi_pipeline *pipeline, PGconn *pg, pqbi_session *session);
@@ -105,8 +100,12 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms ter
 int pqbi_pipeline_refuse(pqbi_pipeline *pipeline, pqb_batch *batch, int code, const char *why);
 /* For a chained batch, a refused one counts as one that was sealed and failed. */
 void pqbi_pipeline_note_refusal(pqbi_pipeline *pipeline);
-/* Queues a ROLLBACK of whatever transaction is open when its turn comes. deadline_ms may be 0. */
-void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, int deadline_ms);
+/*
+ * Queues a ROLLBACK of whatever transaction is open when its turn comes, and the reset of asides,
+ * unless that is NULL. deadline_ms may be 0.
+ */
+void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, const pqbi_asides *asides,
+                                  int deadline_ms);
 /* Why the connection is of no use, or NULL. */
 const char *pqbi_pipeline_problem(const pqbi_pipeline *pipeline);
 

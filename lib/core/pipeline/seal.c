@@ -122,11 +122,14 @@ static pqbi_flight *enqueue(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_term
     return flight;
 }
 
-static void set_deadline(pqbi_flight *flight, int deadline_ms)
+static void set_deadline(pqbi_flight *flight, int own_ms)
 {
-    if (deadline_ms == 0)
+    const int64_t given = flight->terms.deadline;
+
+    if (given == PQBI_NO_DEADLINE || (given == PQBI_OWN_DEADLINE && own_ms == 0))
         return;
-    flight->deadline = pqbi_now_ns() + (int64_t)deadline_ms * PQBI_NS_PER_MS;
+    flight->deadline =
+        given != PQBI_OWN_DEADLINE ? given : pqbi_now_ns() + (int64_t)own_ms * PQBI_NS_PER_MS;
     pqbi_interrupts *const interrupts = &flight->pipeline->interrupts;
     interrupts->next_deadline = pqbi_earlier(interrupts->next_deadline, flight->deadline);
 }
@@ -137,6 +140,7 @@ static void note_seal(pqbi_flight *flight)
     pqb_batch *const batch = flight->batch;
 
     batch->has_answers = true;
+    pipeline->unrepeatable_batches += !flight->survey->repeatable;
     pipeline->settings.counter[PQB_COUNT_BATCHES]++;
     pipeline->settings.counter[PQB_COUNT_STATEMENTS] += (int64_t)batch->count;
     set_deadline(flight, batch->deadline_ms);
@@ -176,7 +180,8 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms ter
     return PQB_OK;
 }
 
-void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, int deadline_ms)
+void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, const pqbi_asides *asides,
+                                  int deadline_ms)
 {
     pqbi_interrupts_take_cancel(pipeline);
     if (pqbi_pipeline_problem(pipeline) != NULL ||
@@ -184,7 +189,8 @@ void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, int deadline_ms)
         return;
 
     observe_connection(pipeline);
-    pqbi_flight *const flight = enqueue(pipeline, NULL, (pqbi_terms){.sequel = PQBI_SEQUEL_ANY});
+    pqbi_flight *const flight =
+        enqueue(pipeline, NULL, (pqbi_terms){.sequel = PQBI_SEQUEL_ANY, .asides = asides});
     if (flight == NULL) {
         pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "there was no memory for a ROLLBACK",
                            PQBI_SEVER_SOCKET);

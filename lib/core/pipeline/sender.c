@@ -63,7 +63,9 @@ void pqbi_send_step(void *data, const pqbi_step *step)
 static bool holds_back(const pqbi_flight *flight)
 {
     return flight->phase != PQBI_PHASE_SENT || flight->doubt.suspicion != PQBI_SUSPECT_NOTHING ||
-           flight->kind == PQBI_FLIGHT_ROLLBACK || pqbi_plan_holds_back(flight->plan);
+           flight->kind == PQBI_FLIGHT_ROLLBACK || pqbi_flight_has_reset(flight) ||
+           (flight->deadline != 0 && !pqbi_flight_has_dependents(flight)) ||
+           pqbi_plan_holds_back(flight->plan);
 }
 
 static bool may_start(const pqbi_flight *flight)

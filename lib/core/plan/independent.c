@@ -306,6 +306,15 @@ static void pass_failed_merge(pqbi_plan *plan)
     }
 }
 
+/* If it fails, the server skips no more than the first unit. So any others wait for its answer. */
+static pqbi_plan_state send_prelude(pqbi_plan *plan)
+{
+    pqbi_send_prelude(plan);
+    if (plan->next + 1 < plan->batch->count)
+        plan->wait = PQBI_WAIT_REPLIES;
+    return PQBI_PLAN_MORE;
+}
+
 pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
 {
     switch (plan->stage) {
@@ -337,7 +346,7 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
     if (plan->planner->session->failed_chunks.statements > 0)
         pqbi_repay_failures(plan);
     if (plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count)
-        return open_unit(plan);
+        return plan->owes_prelude ? send_prelude(plan) : open_unit(plan);
 
     if (plan->savepoint.depth > 1)
         pqbi_sync_after_rollback_to(plan);

@@ -99,6 +99,7 @@ struct pqbi_plan {
     pqbi_survey survey;
     pqbi_sequel sequel;
     pqbi_frame frame;
+    pqbi_asides asides;
 
     /* What an attempt passes on to the next. */
     bool probed;
@@ -109,6 +110,7 @@ struct pqbi_plan {
     pqbi_stage stage;
     pqbi_wait wait;
     pqbi_halt halt;
+    bool owes_prelude;
     bool replies_due;
     bool holds_back;
     bool timer_runs;    /* see pqbi_stop_timer */
@@ -256,6 +258,10 @@ typedef enum {
 
 /* Sends a plain statement or a merged one (form is NULL), prepared if that is safe and pays. */
 void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form, pqbi_reuse reuse);
+
+/* prelude.c */
+/* For a plan that owes it, before a transaction of the batch's. */
+void pqbi_send_prelude(pqbi_plan *plan);
 
 /* learning.c */
 /* The next statement's, or NULL if it must go the plain way. It may be resting. */

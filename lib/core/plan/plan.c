@@ -83,6 +83,11 @@ void pqbi_plan_set_frame(pqbi_plan *plan, pqbi_frame frame)
     plan->frame = frame;
 }
 
+void pqbi_plan_set_asides(pqbi_plan *plan, const pqbi_asides *asides)
+{
+    plan->asides = *asides;
+}
+
 void pqbi_plan_move(pqbi_plan *plan, pqb_batch *batch)
 {
     plan->batch = batch;
@@ -116,11 +121,13 @@ static void begin_attempt(pqbi_plan *plan, pqbi_position first, pqbi_tx tx,
                         .survey = plan->survey,
                         .sequel = plan->sequel,
                         .frame = plan->frame,
+                        .asides = plan->asides,
                         .probed = plan->probed,
                         .changed_meaning = plan->changed_meaning,
                         .avoids_old = plan->avoids_old,
                         .next = first,
-                        .holds_back = batch->deadline_ms > 0 || (batch->flags & PQB_AUTO_ROLLBACK),
+                        .owes_prelude = plan->owes_prelude,
+                        .holds_back = (batch->flags & PQB_AUTO_ROLLBACK) != 0,
                         .transaction.state = tx,
                         .transaction_start = first,
                         .referring.awaited_end = first,
@@ -145,6 +152,7 @@ void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
         pqbi_forgive(&plan->planner->session->merger.learning,
                      plan->batch->count *
                          (pqbi_is_independent(plan->batch) ? PQBI_COMMIT_COST : 1));
+    plan->owes_prelude = plan->asides.prelude_count > 0;
     if (tx == PQBI_TX_IDLE)
         pqbi_session_transaction_ended(plan->planner->session, true);
 }
@@ -152,6 +160,9 @@ void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
 pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan, bool replies_due)
 {
     plan->replies_due = replies_due;
+    if (plan->owes_prelude && !pqbi_is_independent(plan->batch) && plan->halt == PQBI_HALT_NONE &&
+        plan->transaction.state == PQBI_TX_IDLE && plan->next < plan->batch->count)
+        pqbi_send_prelude(plan);
 
     const pqbi_plan_state state = pqbi_is_independent(plan->batch) ? pqbi_advance_independent(plan)
                                                                    : pqbi_advance_together(plan);

@@ -10,6 +10,7 @@
 #include "core/plan/step.h"
 #include "core/session/session.h"
 #include "core/session/transaction.h"
+#include "core/terms.h"
 
 /* For the plan that is sending: see carrying.c. */
 typedef struct pqbi_carried_values {
@@ -54,26 +55,6 @@ typedef struct pqbi_survey {
     bool repeatable; /* a second attempt would not show */
 } pqbi_survey;
 
-/* What may be sent behind a batch before it is answered. */
-typedef enum {
-    PQBI_SEQUEL_NONE,     /* the caller seals nothing more until it has finished */
-    PQBI_SEQUEL_ANY,      /* any batch, after a Sync */
-    PQBI_SEQUEL_DEPENDENT /* batches that must not run if it fails. No Sync parts them from it, so
-                             after an error the server skips them */
-} pqbi_sequel;
-
-enum {
-    PQBI_FRAME_HOLDS = 1,  /* the batch is a part of such a transaction */
-    PQBI_FRAME_OPENS = 2,  /* and takes its BEGIN along */
-    PQBI_FRAME_COMMITS = 4 /* or its COMMIT; not for independent statements */
-};
-
-/* A transaction of several batches, which a layer above rolls back if it fails. */
-typedef struct pqbi_frame {
-    unsigned parts;
-    unsigned modes; /* flags */
-} pqbi_frame;
-
 typedef struct pqbi_plan pqbi_plan;
 
 /* NULL if memory ran out. One plan can serve many batches in turn. */
@@ -83,6 +64,7 @@ void pqbi_plan_free(pqbi_plan *plan);
 const pqbi_survey *pqbi_plan_assign(pqbi_plan *plan, pqb_batch *batch, uint64_t sequence,
                                     pqbi_sequel sequel);
 void pqbi_plan_set_frame(pqbi_plan *plan, pqbi_frame frame);
+void pqbi_plan_set_asides(pqbi_plan *plan, const pqbi_asides *asides);
 /* The batch's contents have moved to another. */
 void pqbi_plan_move(pqbi_plan *plan, pqb_batch *batch);
 
@@ -143,6 +125,8 @@ void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
 
 void pqbi_plan_sync(pqbi_plan *plan);
 void pqbi_plan_roll_back(pqbi_plan *plan);
+/* The reset of its asides, with no transaction open. */
+void pqbi_plan_reset(pqbi_plan *plan);
 /* After a refused commit, if the route needs it. */
 bool pqbi_plan_clear_refusal(pqbi_plan *plan);
 /* The same after an error in a block that stays open. */
@@ -159,8 +143,5 @@ bool pqbi_plan_has_work_left(const pqbi_plan *plan);
 bool pqbi_plan_holds_back(const pqbi_plan *plan);
 /* Whether it may use statements that were prepared in an earlier transaction. */
 bool pqbi_plan_uses_old_statements(const pqbi_plan *plan);
-
-/* The BEGIN for a transaction with the modes in these flags. */
-const char *pqbi_begin_sql(unsigned flags);
 
 #endif

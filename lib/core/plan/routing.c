@@ -7,7 +7,8 @@ bool pqbi_may_be_undone(const pqbi_plan *plan)
     const pqbi_sql_class first = pqbi_form_at(plan->batch, 0)->what;
     return plan->batch->count > 1 || (plan->frame.parts & PQBI_FRAME_OPENS) ||
            pqbi_expects_count(plan->batch, 0) ||
-           (first.kind == PQBI_SQL_PLAIN && (first.access & PQBI_SQL_WRITES));
+           (first.kind == PQBI_SQL_PLAIN &&
+            ((first.access & PQBI_SQL_WRITES) || plan->asides.reset_count > 0));
 }
 
 void pqbi_keep_on_primary(pqbi_plan *plan)

@@ -37,7 +37,8 @@ typedef enum {
     PQBI_FOR_EFFECT, /* changes a setting or the choice of server; its result is of no interest */
     PQBI_FOR_XACT_INFO,
     PQBI_FOR_PROBE,
-    PQBI_FOR_TEXT, /* of the binary value that a reference needs; number is its source */
+    PQBI_FOR_ASIDE, /* see core/terms.h; number is its place in the prelude or the reset */
+    PQBI_FOR_TEXT,  /* of the binary value that a reference needs; number is its source */
     /* For carrying. The number of the first two is the generation of the session's carriers. */
     PQBI_FOR_PARAMETERS,
     PQBI_FOR_CONVERSIONS,
@@ -48,6 +49,9 @@ typedef enum {
     PQBI_FOR_COLUMN_CHECK
 } pqbi_role;
 
+/* No statement of the batch is to blame for an error in a prelude or a reset. */
+typedef enum { PQBI_IN_BATCH, PQBI_IN_PRELUDE, PQBI_IN_RESET } pqbi_aside;
+
 typedef struct pqbi_purpose {
     pqbi_role role;
     unsigned number;            /* of the question, the probe's query, or the chunk's request */
@@ -56,6 +60,7 @@ typedef struct pqbi_purpose {
     bool commits;               /* once the server has this, what came before it may be committed */
     bool merged;            /* an error here is no one statement's: they must go again unmerged */
     bool regrouped;         /* the same, and in the order of adding: it is a part of a stretch */
+    uint8_t aside;          /* a pqbi_aside */
     pqbi_position position; /* of the statement that an error here belongs to, if any */
     size_t count;           /* statements from there on */
     pqbi_cached *entry;

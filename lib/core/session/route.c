@@ -29,6 +29,12 @@ bool pqbi_route_is_pooled(const pqbi_session *session, const pqbi_settings *sett
                                                         : pooler_option(settings) == PQB_POOLER_YES;
 }
 
+bool pqbi_route_may_change_server(const pqbi_session *session, const pqbi_settings *settings)
+{
+    return session->route == PQBI_ROUTE_BALANCED || session->route == PQBI_ROUTE_POOLED ||
+           pooler_option(settings) == PQB_POOLER_YES;
+}
+
 /* Nothing tells a pooler's version or mode, so PQB_POOLER_NO does not overrule the signs of one. */
 bool pqbi_route_may_pass_idle_sync(const pqbi_session *session, const pqbi_settings *settings)
 {

@@ -36,6 +36,8 @@ typedef struct pqbi_session pqbi_session;
 
 /* The options can make each answer more careful, but none can overrule a danger that was found. */
 bool pqbi_route_is_pooled(const pqbi_session *session, const pqbi_settings *settings);
+/* Whether the next transaction may get another backend. PQB_POOLER_NO says nothing of that. */
+bool pqbi_route_may_change_server(const pqbi_session *session, const pqbi_settings *settings);
 /* Whether anything may be sent behind an unanswered Sync that ends a transaction. */
 bool pqbi_route_may_pass_idle_sync(const pqbi_session *session, const pqbi_settings *settings);
 /* Whether statements are one transaction only between a BEGIN and a COMMIT. */

@@ -51,6 +51,7 @@ void pqbi_session_meaning_changed(pqbi_session *session, unsigned traits)
         traits & PQBI_SQL_KEEPS_DEFINITIONS ? PQBI_CHANGE_GUARDED : PQBI_CHANGE_ANY;
 
     follow_change(session, change);
+    session->has_changed_meaning = true;
     if (change > session->may_revert)
         session->may_revert = change;
 }

@@ -36,6 +36,8 @@ struct pqbi_session {
 
     /* The open transaction has changed what names mean, and its end may change them back. */
     pqbi_change may_revert;
+    /* So has anything, since a layer above last had the session reset. */
+    bool has_changed_meaning;
 
     /*
      * Savepoints of ours, in the caller's open transaction, that may have taken a transaction id.

@@ -155,6 +155,22 @@ static const char *const texts[] = {
                                "changes to each key first",
     [PQBI_WHY_BACKING_OFF] = "its merged attempts kept failing, so it goes unmerged for a while",
     [PQBI_WHY_NONE] = "",
+    [PQBI_WHY_POOL_NO_COMPANY] =
+        "no other batch that could share its transaction was waiting in the pool",
+    [PQBI_WHY_POOL_BATCH] =
+        "the batch's size, flags, groups or callbacks keep it from sharing a transaction in a pool",
+    [PQBI_WHY_POOL_UNASKED] = "the batch went alone, since the pool had not yet asked the catalog "
+                              "about all of its statements",
+    [PQBI_WHY_POOL_NOT_HARMLESS] =
+        "the batch went alone, since the pool cannot show that all of it is harmless; vouch for "
+        "the functions that it calls, if they are",
+    [PQBI_WHY_POOL_TELLS] = "a statement of the batch could tell that its transaction is shared: "
+                            "by its time or id, a deferred check, or a STABLE function",
+    [PQBI_WHY_POOL_UNDONE] =
+        "a transaction that the batch shared was undone, so it went again in one of its own",
+    [PQBI_WHY_POOL_GAVE_WAY] = "the batch was slow or blocked in company, so it went again alone",
+    [PQBI_WHY_POOL_TROUBLE] = "a statement of the batch has often failed or waited in company, so "
+                              "the pool keeps it apart for a while",
 };
 
 const char *pqbi_merge_reason_text(pqbi_merge_reason reason)

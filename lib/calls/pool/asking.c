@@ -1,0 +1,92 @@
+/*
+ * A send that asks the catalog about one form of its batch. The batch itself stays behind, and
+ * returns to the head of the queue afterwards.
+ */
+#include "calls/pool/pool.h"
+
+static void add_question(pqb_batch *questions, const pqbi_request *request)
+{
+    pqb_value values[PQBI_QUESTION_VALUES];
+
+    PQBI_ASSERT(request->count <= PQBI_QUESTION_VALUES && request->result_format == 0);
+    for (int n = 0; n < request->count; n++) {
+        const char *const bytes = request->values[n];
+        const size_t length = bytes != NULL ? (size_t)request->lengths[n] : 0;
+        const bool is_binary = request->formats != NULL && request->formats[n];
+        values[n] = pqb_typed(request->types != NULL ? request->types[n] : 0,
+                              bytes == NULL ? pqb_null()
+                              : is_binary   ? pqb_binary(0, bytes, length)
+                                            : pqb_text_n(bytes, length));
+    }
+    pqb_add_values(questions, request->sql, (size_t)request->count, values);
+}
+
+/* The description is no statement, so it goes as the last step of the prelude. */
+static void send_series(pqbi_connection *connection)
+{
+    pqbi_pool_send *const send = &connection->send;
+    pqbi_inquiry *const inquiry = &send->asked->inquiry;
+    pqb_batch *const questions = &connection->own;
+    pqbi_request request;
+    bool describes = false;
+
+    questions->flags = 0;
+    pqb_batch_clear(questions);
+    send->first_question = pqbi_inquiry_start(inquiry, connection->pool->store);
+    for (unsigned n = send->first_question; pqbi_inquiry_question(inquiry, n, &request, &describes);
+         n++)
+        if (describes)
+            pqbi_add_to_prelude(connection, request, PQBI_STEP_DESCRIBED);
+        else
+            add_question(questions, &request);
+    /* An empty batch would send nothing. */
+    pqb_add_values(questions, "SELECT", 0, NULL);
+    pqbi_queue_in_send(connection, questions);
+    pqbi_send_queued(connection->conn);
+}
+
+void pqbi_start_asking(pqbi_connection *connection)
+{
+    pqbi_pool_record *const record = connection->send.asked;
+
+    if (record->is_refuted)
+        pqbi_inquiry_refute(&record->inquiry);
+    else
+        pqbi_inquiry_reset(&record->inquiry);
+    record->is_refuted = false;
+    send_series(connection);
+}
+
+static pqbi_progress read_series(pqbi_connection *connection)
+{
+    const pqbi_pool_send *const send = &connection->send;
+    pqbi_inquiry *const inquiry = &send->asked->inquiry;
+    pqbi_progress made = pqbi_inquiry_answer(
+        inquiry, send->first_question, send->asides.prelude[send->asides.prelude_count - 1].answer);
+
+    for (unsigned i = 0; made == PQBI_INQUIRY_WAITS && i + 1 < connection->own.count; i++)
+        made = pqbi_inquiry_answer(inquiry, send->first_question + 1 + i,
+                                   pqb_result(&connection->own, i));
+    return made;
+}
+
+bool pqbi_advance_asking(pqbi_connection *connection)
+{
+    pqbi_pool_send *const send = &connection->send;
+
+    while (pqb_in_flight(connection->conn) == 0) {
+        const pqbi_progress made =
+            connection->own.status == PQB_OK ? read_series(connection) : PQBI_INQUIRY_WAITS;
+
+        send->found = (pqbi_sharing){PQBI_UNDER_RESET, made == PQBI_INQUIRY_FAILED
+                                                           ? PQBI_WHY_POOL_NOT_HARMLESS
+                                                           : PQBI_WHY_POOL_UNASKED};
+        if (made == PQBI_INQUIRY_DONE)
+            send->found = pqbi_read_facts(send->asked, connection->pool->connection_count);
+        if (made != PQBI_INQUIRY_GOES_ON || send->is_cancelled)
+            return true;
+        pqbi_clear_prelude(connection);
+        send_series(connection);
+    }
+    return false;
+}

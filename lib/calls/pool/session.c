@@ -1,0 +1,318 @@
+/*
+ * The server cannot list the custom settings that a session has, so nobody can tell what a batch
+ * has changed. A reset therefore drops all state, and then runs the setup's statements again.
+ */
+#include "calls/pool/session.h"
+
+#include "base/codec/number.h"
+#include "sql/reach.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+/* ---- Limits ---- */
+
+/* FOR UPDATE locks nothing here, but makes a load balancer choose the primary. */
+#define LIMITS_SQL(is_local)                                                                       \
+    "SELECT pg_catalog.set_config('lock_timeout', $1, " is_local "),"                              \
+    " pg_catalog.set_config('statement_timeout', $2, " is_local ") FOR UPDATE"
+
+const char pqbi_local_limits_sql[] = LIMITS_SQL("true");
+const pqbi_request pqbi_forget_sequences = {.sql = "DISCARD SEQUENCES"};
+
+static int shorter(int own_ms, int ms)
+{
+    return ms == 0 || (own_ms > 0 && own_ms < ms) ? own_ms : ms;
+}
+
+pqbi_limits pqbi_limits_in_force(const pqbi_pool_session *session, pqbi_limits limits)
+{
+    return (pqbi_limits){shorter(session->own_limits.lock_ms, limits.lock_ms),
+                         shorter(session->own_limits.time_ms, limits.time_ms)};
+}
+
+pqbi_request pqbi_set_limits(pqbi_pool_session *session, pqbi_limits limits)
+{
+    static const Oid inferred[2] = {0};
+    const pqbi_limits in_force = pqbi_limits_in_force(session, limits);
+
+    session->limits = limits;
+    for (size_t n = 0; n < 2; n++) {
+        session->limit_lengths[n] = snprintf(session->limit_texts[n], PQBI_LIMIT_TEXT_SIZE, "%d",
+                                             n == 0 ? in_force.lock_ms : in_force.time_ms);
+        session->limit_values[n] = session->limit_texts[n];
+    }
+    return (pqbi_request){.sql = LIMITS_SQL("false"),
+                          .count = 2,
+                          .types = inferred,
+                          .values = session->limit_values,
+                          .lengths = session->limit_lengths};
+}
+
+/* ---- Writing the reset ---- */
+
+/* DISCARD ALL, less the prepared statements and the plans. Each works on a standby. */
+static const char *const discards[] = {
+    "RESET ALL",    "SET SESSION AUTHORIZATION DEFAULT",
+    "RESET ROLE",   "CLOSE ALL",
+    "UNLISTEN *",   "SELECT pg_catalog.pg_advisory_unlock_all() FOR UPDATE",
+    "DISCARD TEMP", "DISCARD SEQUENCES"};
+
+enum { DISCARDS = sizeof discards / sizeof *discards };
+
+static pqbi_reach reach_at(const pqb_batch *batch, size_t i)
+{
+    const pqbi_form *const form = pqbi_form_of(batch, i);
+    return pqbi_read_reach(form->sql, form->what, batch->forms.dialect);
+}
+
+/* A query that calls a function, a DO or a CALL. */
+static bool runs_code(const pqb_batch *batch, size_t i)
+{
+    const pqbi_sql_class what = pqbi_form_of(batch, i)->what;
+
+    return reach_at(batch, i) == PQBI_REACH_NOTHING &&
+           (what.access == (PQBI_SQL_QUERIES | PQBI_SQL_WRITES) ||
+            (what.traits & PQBI_SQL_MAY_SET_READ_ONLY));
+}
+
+static bool sets_up_session(const pqb_batch *batch, size_t i)
+{
+    return reach_at(batch, i) != PQBI_REACH_NOTHING || runs_code(batch, i);
+}
+
+/* Aligned for a pointer; NULL if memory ran out. */
+static void *allocate(pqbi_arena *memory, size_t size)
+{
+    unsigned char *const room = pqbi_arena_reserve(memory, size + sizeof(void *));
+    const size_t padding = -(uintptr_t)room % sizeof(void *);
+
+    if (room == NULL)
+        return NULL;
+    pqbi_arena_commit(memory, padding + size);
+    return memset(room + padding, 0, size);
+}
+
+/* False if memory ran out. */
+static bool copy_request(pqbi_arena *memory, pqbi_request *copy, const pqb_batch *batch, size_t i)
+{
+    const pqbi_form *const form = pqbi_form_of(batch, i);
+    const size_t count = form->value_count;
+    const unsigned char *cursor = batch->statements[i].values;
+    const char **const values = (const char **)allocate(memory, count * sizeof *values);
+    int *const lengths = allocate(memory, 2 * count * sizeof *lengths);
+
+    if (values == NULL || lengths == NULL)
+        return false;
+    for (size_t n = 0; n < count; n++) {
+        const pqbi_param param = pqbi_param_next(&cursor);
+        char *const value = allocate(memory, param.length + 1);
+        if (value == NULL)
+            return false;
+        values[n] = param.bytes != NULL ? memcpy(value, param.bytes, param.length) : NULL;
+        lengths[n] = (int)param.length;
+        lengths[count + n] = param.binary;
+    }
+    /* The batch keeps its SQL and types for as long as the connection lasts. */
+    *copy = (pqbi_request){form->sql, (int)count, form->types, values, lengths, lengths + count, 0};
+    return true;
+}
+
+/* Other statements, such as one that logs the connection, are run again only if they may fill a
+ * temporary table. */
+static bool is_run_again(const pqb_batch *setup, size_t i, bool may_have_temporary)
+{
+    return sets_up_session(setup, i) ||
+           (may_have_temporary && !pqbi_sql_is_control(pqbi_form_of(setup, i)->what.kind));
+}
+
+/* Adds the setup's statements that prepare, or the others. False if memory ran out. */
+static bool add_setup(pqbi_pool_session *session, pqbi_request *requests, size_t *count,
+                      bool that_prepare)
+{
+    const pqb_batch *const setup = &session->setup;
+    bool may_have_temporary = false;
+
+    for (size_t i = 0; i < setup->count; i++) {
+        const pqbi_reach reach = reach_at(setup, i);
+        may_have_temporary |= reach == PQBI_REACH_TEMPORARY || runs_code(setup, i);
+        if ((reach == PQBI_REACH_STATEMENTS) != that_prepare ||
+            !is_run_again(setup, i, may_have_temporary))
+            continue;
+        session->can_reset &= !pqbi_is_copy(pqbi_form_of(setup, i));
+        if (!copy_request(&session->memory, &requests[(*count)++], setup, i))
+            return false;
+    }
+    return true;
+}
+
+/* False if memory ran out. */
+static bool write_reset(pqbi_pool_session *session)
+{
+    pqbi_request *const requests =
+        allocate(&session->memory, (DISCARDS + session->setup.count + 1) * sizeof *requests);
+    size_t count = 0;
+
+    if (requests == NULL)
+        return false;
+    session->can_reset = !session->hook_ran_commands && session->setup.references.count == 0;
+    for (; count < DISCARDS; count++)
+        requests[count] = (pqbi_request){.sql = discards[count]};
+    if (!add_setup(session, requests, &count, false))
+        return false;
+    session->reset = (pqbi_asides){.reset = requests, .reset_count = count};
+
+    requests[count++] = (pqbi_request){.sql = "DEALLOCATE ALL"};
+    const bool is_whole = add_setup(session, requests, &count, true);
+    session->thorough_reset = (pqbi_asides){.reset = requests, .reset_count = count};
+    return is_whole;
+}
+
+/* ---- The setup ---- */
+
+#define MS_OF(name)                                                                                \
+    "pg_catalog.int8(pg_catalog.float8mul(pg_catalog.date_part('epoch', pg_catalog.interval_in("   \
+    "pg_catalog.textout(pg_catalog.current_setting('" name "', true)), '0', -1)), '1000'))"
+
+/* clang-format off */
+static const char question_sql[] =
+    "SELECT " MS_OF("lock_timeout") ", " MS_OF("statement_timeout") ", "
+    MS_OF("deadlock_timeout") ", " MS_OF("transaction_timeout") ", "
+    "pg_catalog.has_function_privilege("
+    "'pg_catalog.set_config(pg_catalog.text, pg_catalog.text, boolean)', 'EXECUTE')";
+/* clang-format on */
+
+/* A pooler sets the client's encoding and the like with SET, which a reset would take back. */
+static const char poolers_settings_sql[] =
+    "SELECT pg_catalog.text(name), pg_catalog.current_setting(name) FROM pg_catalog.pg_settings"
+    " WHERE source OPERATOR(pg_catalog.=) 'session' AND name OPERATOR(pg_catalog.<>) ALL"
+    " ('{transaction_isolation,transaction_read_only,transaction_deferrable}')"
+    " UNION ALL SELECT 'role', pg_catalog.current_setting('role')";
+
+void pqbi_pool_session_init(pqbi_pool_session *session)
+{
+    *session = (pqbi_pool_session){0};
+    pqbi_batch_init(&session->setup, 0);
+    pqbi_batch_init(&session->question, 0);
+}
+
+void pqbi_pool_session_free(pqbi_pool_session *session)
+{
+    pqbi_batch_release(&session->setup);
+    pqbi_batch_release(&session->question);
+    pqbi_arena_free(&session->memory);
+}
+
+static void ask(pqbi_pool_session *session, pqb_conn *conn, const char *sql)
+{
+    pqb_batch_clear(&session->question);
+    pqb_add_values(&session->question, sql, 0, NULL);
+    session->question.has_owner = true;
+    (void)pqbi_seal(conn, &session->question, (pqbi_terms){.sequel = PQBI_SEQUEL_ANY});
+}
+
+bool pqbi_setup_start(pqbi_pool_session *session, PGconn *pg, pqb_conn *conn, pqb_setup_fn hook,
+                      void *data)
+{
+    const int encoding = PQclientEncoding(pg);
+
+    pqbi_pool_session_free(session);
+    pqbi_pool_session_init(session);
+    if (hook != NULL && hook(data, pg, conn, &session->setup) != 0)
+        return false;
+
+    /* PQsetClientEncoding runs a command, but one that is known. */
+    const bool has_set_encoding = PQclientEncoding(pg) != encoding;
+    session->hook_ran_commands = pqbi_state_of(conn).direct_results > (has_set_encoding ? 1 : 0) ||
+                                 pqb_counter(conn, PQB_COUNT_BATCHES) > 0;
+    session->encoding = has_set_encoding ? pg_encoding_to_char(PQclientEncoding(pg)) : NULL;
+    /* The route is probed along with it, and must be known before the hook's statements run. */
+    ask(session, conn, question_sql);
+    return true;
+}
+
+static int milliseconds_in(const pqb_batch *question, size_t column)
+{
+    int64_t ms = 0;
+
+    (void)pqb_get_int(question, 0, 0, column, &ms);
+    return ms > 0 && ms <= INT_MAX ? (int)ms : 0;
+}
+
+static void read_answer(pqbi_pool_session *session)
+{
+    const pqb_batch *const question = &session->question;
+
+    session->own_limits = (pqbi_limits){milliseconds_in(question, 0), milliseconds_in(question, 1)};
+    session->deadlock_timeout_ms = milliseconds_in(question, 2);
+    session->transaction_timeout_ms = milliseconds_in(question, 3);
+    (void)pqb_get_bool(question, 0, 0, 4, &session->may_set_limits);
+}
+
+static bool has_session_state(pqbi_pool_session *session, pqb_conn *conn)
+{
+    pqbi_forms_classify(&session->setup.forms, pqbi_dialect_of(conn));
+    for (size_t i = 0; i < session->setup.count; i++)
+        if (sets_up_session(&session->setup, i))
+            return true;
+    return session->hook_ran_commands;
+}
+
+static void add_setting(pqb_batch *setup, const char *name, const char *value)
+{
+    pqb_add(setup, "SELECT pg_catalog.set_config($1, $2, false) FOR UPDATE", pqb_text(name),
+            pqb_text(value));
+}
+
+/* They hold already, so they are added only for the reset. */
+static void add_known_settings(pqbi_pool_session *session, pqb_conn *conn)
+{
+    const PGresult *const rows = pqb_result(&session->question, 0);
+
+    if (session->encoding != NULL)
+        add_setting(&session->setup, "client_encoding", session->encoding);
+    for (int row = 0; session->stage == PQBI_SETUP_ASKED_POOLER && row < PQntuples(rows); row++)
+        add_setting(&session->setup, PQgetvalue(rows, row, 0), PQgetvalue(rows, row, 1));
+    pqbi_forms_classify(&session->setup.forms, pqbi_dialect_of(conn));
+}
+
+pqbi_setup_state pqbi_setup_advance(pqbi_pool_session *session, pqb_conn *conn,
+                                    const pqb_batch **failed, const char **why)
+{
+    const bool is_pooled = pqbi_route_of(conn).may_change_server;
+    const bool has_hook_failed =
+        session->setup.status != PQB_OK && session->setup.status != PQB_E_PENDING;
+
+    *failed = has_hook_failed ? &session->setup : &session->question;
+    if ((*failed)->status != PQB_OK)
+        return PQBI_SETUP_FAILED;
+    *why = pqb_is_clean(conn) ? NULL : "it left a transaction open";
+    if (session->stage == PQBI_SETUP_ASKED && is_pooled && has_session_state(session, conn))
+        *why =
+            "its hook sets up a session, but behind a pooler each transaction may get another. "
+            "Use ALTER ROLE ... SET, or SET LOCAL in each batch; or connect to the server itself";
+    if (*why != NULL)
+        return PQBI_SETUP_REFUSED;
+
+    if (session->stage == PQBI_SETUP_ASKED && session->setup.count > 0) {
+        session->stage = PQBI_SETUP_RAN_HOOK;
+        session->setup.has_owner = true;
+        (void)pqbi_queue(conn, &session->setup, (pqbi_terms){.sequel = PQBI_SEQUEL_ANY});
+        ask(session, conn, question_sql);
+        return PQBI_SETUP_GOES_ON;
+    }
+    if (session->stage != PQBI_SETUP_ASKED_POOLER)
+        read_answer(session);
+    if (session->stage != PQBI_SETUP_ASKED_POOLER && is_pooled) {
+        session->stage = PQBI_SETUP_ASKED_POOLER;
+        ask(session, conn, poolers_settings_sql);
+        return PQBI_SETUP_GOES_ON;
+    }
+
+    add_known_settings(session, conn);
+    *failed = &session->setup;
+    if (session->setup.add_status == PQB_OK && write_reset(session))
+        return PQBI_SETUP_DONE;
+    (void)pqbi_batch_fail(&session->setup, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
+    return PQBI_SETUP_FAILED;
+}

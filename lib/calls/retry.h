@@ -1,0 +1,35 @@
+/* Trying again after a serialization failure or a deadlock. */
+#ifndef PQBI_CALLS_RETRY_H
+#define PQBI_CALLS_RETRY_H
+
+#include "core/layer.h"
+
+/* What bounds the tries of pqb_run_retrying, pqb_pool_run_retrying or pqb_transact. */
+typedef struct pqbi_tries {
+    int most;
+    int backoff_ms;
+    int timeout_ms;   /* for them all, or 0 */
+    int64_t deadline; /* when that is up */
+    uint64_t cancels; /* the connection's, at the start */
+    int made;
+    int *report; /* the caller's count of them, or NULL */
+} pqbi_tries;
+
+/* Anything but PQB_OK is a refusal, for the caller to return. */
+int pqbi_tries_start(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
+                     int *report);
+/* The part of that which needs no connection. conn may be NULL. */
+int pqbi_tries_init(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
+                    int *report);
+bool pqbi_may_run_again(const pqb_batch *batch);
+/* When the pause before another try ends. 0 if there is to be none; the batch may then say why. */
+int64_t pqbi_tries_next_at(const pqbi_tries *tries, pqb_batch *batch);
+/* The batch keeps the outcomes and the SQLSTATE of its last try. */
+void pqbi_tries_stop(pqb_batch *batch, int code);
+void pqbi_tries_count(pqbi_tries *tries);
+/* The deadline for a batch that has this one of its own, or 0, and is sealed now. */
+int pqbi_deadline_within(const pqbi_tries *tries, int own_ms);
+/* Before another try. False if there is to be none; the batch's status may then say why. */
+bool pqbi_tries_pause(const pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch);
+
+#endif

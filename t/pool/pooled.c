@@ -1,0 +1,111 @@
+/* Behind a transaction pooler with one server connection, which all of its clients therefore share.
+ */
+#include "fixture.h"
+
+#define STATE                                                                                      \
+    "SELECT concat_ws(' ', current_setting('lock_timeout'), current_setting('statement_timeout')," \
+    " current_setting('search_path'), current_setting('work_mem'),"                                \
+    " (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'))"
+
+static const char *other_client_sees(const char *sql)
+{
+    PGconn *const other = PQconnectdb(test_dsn(NULL));
+    PGresult *const result = PQexec(other, sql);
+    const char *const seen = test_format("%s", PQresultStatus(result) == PGRES_TUPLES_OK
+                                                   ? PQgetvalue(result, 0, 0)
+                                                   : PQresultErrorField(result, PG_DIAG_SQLSTATE));
+
+    PQclear(result);
+    PQfinish(other);
+    return seen;
+}
+
+static int add_statement(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)pg;
+    pqb_add(batch, (const char *)data);
+    return pqb_set_option(conn, PQB_OPT_POOLER, PQB_POOLER_NO) == PQB_OK ? 0 : -1;
+}
+
+SCENARIO(a_hook_that_sets_up_a_session_is_refused)
+{
+    static char hooks[][60] = {"SET search_path = other",
+                               "SELECT set_config('work_mem', '77MB', false)",
+                               "DO $$ BEGIN SET search_path = other; END $$"};
+    const char *const before = other_client_sees(STATE);
+    pqb_batch *const batch = new_batch(0, "SELECT 1");
+
+    for (size_t n = 0; n < COUNT_OF(hooks); n++) {
+        pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+        CHECK_OK(pqb_pool_on_setup(pool, add_statement, hooks[n]));
+        CHECK_INT(pqb_pool_run(pool, batch), PQB_E_CONNECTION);
+        CHECK_CONTAINS(pqb_error_message(batch), "behind a pooler");
+        CHECK_STR(other_client_sees(STATE), before);
+        pqb_pool_free(pool);
+    }
+    pqb_batch_free(batch);
+}
+
+SCENARIO(nobody_reads_anothers_draw)
+{
+    observe("CREATE TABLE t (id int, n serial)");
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *inserts[] = {new_insert(PQB_MERGE, 1), new_insert(PQB_MERGE, 2)};
+    pqb_batch *const reader = pqb_batch_new(PQB_INDEPENDENT);
+
+    run_together(pool, inserts, 2);
+    CHECK_INT(COUNTER(pool, SHARED), 2);
+    CHECK_STR(other_client_sees("SELECT lastval()"), "55000");
+    for (int round = 0; round < 2; round++) {
+        CHECK_STR(other_client_sees("SELECT nextval('t_n_seq') > 0"), "t");
+        pqb_add(reader, "SELECT lastval()");
+        CHECK_INT(pqb_pool_run(pool, reader), PQB_E_STATEMENT);
+        CHECK_STR(pqb_error_sqlstate(reader), "55000");
+    }
+    CHECK_OUTCOMES(reader, "FF");
+    pqb_pool_free(pool);
+    pqb_batch_free(reader);
+    free_batches(inserts, 2);
+}
+
+static int deny_pooler(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)data, (void)pg, (void)batch;
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_POOLER, PQB_POOLER_NO));
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_BLOCK, PQB_BLOCK_NO));
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_CACHE_SIZE, 0));
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 2));
+    return 0;
+}
+
+SCENARIO(nothing_is_left_for_other_clients)
+{
+    static const unsigned flags[] = {0, 0, PQB_MERGE, PQB_MERGE, PQB_INDEPENDENT};
+    observe(
+        "CREATE TABLE t (id int); CREATE FUNCTION leave(int) RETURNS int LANGUAGE sql AS"
+        " $$ SELECT pg_advisory_lock(1), set_config('work_mem', '77MB', false); SELECT 1 / $1 $$");
+    const char *const before = other_client_sees(STATE);
+    pqb_batch *batches[COUNT_OF(flags)];
+
+    for (int way = 0; way < 6; way++) {
+        pqb_pool *const pool = pqb_pool_new(
+            test_format("%s client_encoding=LATIN1 application_name=own", test_dsn(NULL)), 1);
+        test_context("way %d", way);
+        CHECK_OK(pqb_pool_on_setup(pool, way % 2 ? deny_pooler : NULL, NULL));
+        for (size_t n = 0; n < COUNT_OF(flags); n++) {
+            batches[n] = new_insert(flags[n], 1);
+            if (way >= 2)
+                pqb_add(batches[n], "SELECT leave($1)", pqb_int(way < 4));
+        }
+        run_together(pool, batches, COUNT_OF(flags));
+        for (size_t n = 0; n < COUNT_OF(flags); n++)
+            CHECK_STATUS(batches[n], way < 4 ? PQB_OK : PQB_E_STATEMENT);
+        CHECK_STR(other_client_sees(STATE), before);
+        CHECK_STR(
+            pool_value(pool, "SELECT pg_client_encoding() || current_setting('application_name')"),
+            "LATIN1own");
+        CHECK_INT(COUNTER(pool, RECONNECTS), 0);
+        pqb_pool_free(pool);
+        free_batches(batches, COUNT_OF(flags));
+    }
+}
