@@ -96,6 +96,7 @@ static bool discards_rows(const pqbi_plan *plan, size_t count)
 static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *decision)
 {
     const pqbi_chunk_terms terms = {.discards_rows = discards_rows(plan, count),
+                                    .batch_length = plan->batch->count,
                                     .result_format =
                                         pqbi_form_at(plan->batch, plan->next)->result_format};
     pqbi_chunk *const chunk = &decision->chunk;
@@ -199,7 +200,7 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
 static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk)
 {
     const int64_t *const hits = &plan->planner->settings->counter[PQB_COUNT_CACHE_HITS];
-    const int64_t hits_if_prepared = *hits + chunk->request_count;
+    bool planned = false;
 
     for (size_t n = 0; plan->batch->references.count > 0 && n < chunk->count; n++) {
         pqbi_note_sources_sent(plan, plan->next + n);
@@ -213,10 +214,14 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
         step->purpose.entry = NULL;
         step->purpose.number = n;
         step->purpose.last = n + 1 == chunk->request_count;
+
+        /* The queries for the limits come in several kinds, and cost little to plan. */
+        const int64_t hits_before = *hits;
         pqbi_send_prepared(plan, step, NULL, PQBI_REUSE_LATER);
+        planned |= *hits == hits_before && !pqbi_reads_clock(chunk->requests[n].role);
     }
     pqbi_merger_sent(&plan->planner->session->merger, step->purpose.candidate, chunk->count,
-                     *hits < hits_if_prepared);
+                     planned);
     /* The timeout may be one that ends with the transaction. */
     if (plan->merging.sets_timeout || plan->savepoint.depth > 0)
         plan->planner->session->merger.knows_timeout = false;

@@ -236,7 +236,7 @@ static bool times_all(pqbi_candidate *candidate, size_t count)
            candidate->timing.losses > 0;
 }
 
-static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed)
+static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed, bool is_alone)
 {
     const pqbi_facts *const facts = &candidate->inquiry.facts;
     const pqbi_recipe *const recipe = &candidate->recipe;
@@ -251,7 +251,7 @@ static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed
         limits |= recipe->is_vouched_for ? PQBI_LIMIT_DEADLOCKS : PQBI_LIMIT_WAITS;
     /* A lookup by a unique key has no other limits, and little room for a bad plan. */
     if (pqbi_is_timed(candidate) && (is_all_timed || limits != 0 || !pqbi_has_one_plan(facts)))
-        limits |= PQBI_LIMIT_TIME;
+        limits |= is_alone ? PQBI_LIMIT_TIME : PQBI_LIMIT_SHARED_TIME;
     return limits;
 }
 
@@ -262,7 +262,7 @@ static pqbi_chunk_request opening_request(pqbi_workspace *workspace, unsigned li
     static const int binary[] = {1, 1};
     static const Oid types[] = {PQBI_OID_INT8, PQBI_OID_INT8};
     const int64_t times[] = {(int64_t)((double)count * timing->unmerged), timing->allowance};
-    const bool is_timed = (limits & PQBI_LIMIT_TIME) != 0;
+    const bool is_timed = (limits & PQBI_LIMIT_ANY_TIME) != 0;
 
     for (size_t i = 0; i < 2; i++) {
         pqbi_binary_put(workspace->times[i], sizeof *times, times[i]);
@@ -300,7 +300,8 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
     pqbi_workspace *const workspace = &merger->workspace;
     const pqbi_recipe *const recipe = &candidate->recipe;
     const bool is_all_timed = pqbi_is_timed(candidate) && times_all(candidate, schedule->count);
-    const unsigned limits = choose_limits(candidate, is_all_timed);
+    const unsigned limits =
+        choose_limits(candidate, is_all_timed, schedule->count == terms.batch_length);
     const bool is_quick = recipe->quick_guard.has_stamp;
     const pqbi_request quick = quick_guard_request(workspace, &recipe->quick_guard);
     const pqbi_request guard = is_quick ? quick : (pqbi_request){.sql = recipe->guard_sql.bytes};
@@ -324,7 +325,8 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
                  : schedule->round_count;
     if (limits != 0)
         requests[count++] = (pqbi_chunk_request){
-            (limits & PQBI_LIMIT_TIME) && !is_all_timed ? PQBI_CHUNK_END_TIMING : PQBI_CHUNK_LIMITS,
+            (limits & PQBI_LIMIT_ANY_TIME) && !is_all_timed ? PQBI_CHUNK_END_TIMING
+                                                            : PQBI_CHUNK_LIMITS,
             {.sql = workspace->closing_sql.bytes, .result_format = 1}};
     requests[count++] =
         (pqbi_chunk_request){is_quick ? PQBI_CHUNK_QUICK_GUARD : PQBI_CHUNK_GUARD, guard};

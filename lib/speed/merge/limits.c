@@ -61,11 +61,12 @@ static const struct {
     {PQBI_LIMIT_PLANS, KEEP("enable_seqscan", "seqscan") ", " NO_SCANS, PUT_BACK_SCANS},
     {PQBI_LIMIT_JIT, KEEP("jit", "jit") ", " NO_JIT, PUT_BACK_JIT},
     {PQBI_LIMIT_WAITS, LIMIT_WAITS("lock_timeout"), PUT_BACK("lock_timeout", "lock_timeout")},
-    {PQBI_LIMIT_DEADLOCKS | PQBI_LIMIT_TIME,
+    {PQBI_LIMIT_DEADLOCKS | PQBI_LIMIT_ANY_TIME,
      KEEP("statement_timeout", "timeout"), PUT_BACK("statement_timeout", "timeout")},
     {PQBI_LIMIT_DEADLOCKS,
      SHORTEN_TIMEOUT(DURATION("deadlock_timeout") " OPERATOR(pg_catalog./) 2"), "NULL"},
-    {PQBI_LIMIT_TIME, LIMIT_TIME, CHARGE_TIME},
+    {PQBI_LIMIT_TIME, SHORTEN_TIMEOUT("$1" PLUS "$2"), "NULL"},
+    {PQBI_LIMIT_SHARED_TIME, LIMIT_TIME, CHARGE_TIME},
 };
 
 const char pqbi_end_plan_limits[] = "pg_catalog.concat(" PUT_BACK_SCANS ", " PUT_BACK_JIT ")";

@@ -28,12 +28,15 @@ enum {
     PQBI_LIMIT_DEADLOCKS = 4,
     /*
      * The opening query takes the microseconds that the statements would need unmerged, and the
-     * allowance. The chunks of a transaction fail once they have lost the allowance in all.
+     * allowance. A chunk fails once it has taken their sum.
      */
     PQBI_LIMIT_TIME = 8,
+    /* In its place, at twice the cost: a transaction's chunks have one allowance between them. */
+    PQBI_LIMIT_SHARED_TIME = 16,
+    PQBI_LIMIT_ANY_TIME = PQBI_LIMIT_TIME | PQBI_LIMIT_SHARED_TIME,
     /* The cost that PQBI_LIMIT_PLANS adds to a scan that cannot be avoided would have it compiled.
      */
-    PQBI_LIMIT_JIT = 16
+    PQBI_LIMIT_JIT = 32
 };
 
 /* Both queries also read the clock. With no limits, that is all that they do. */

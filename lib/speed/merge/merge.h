@@ -138,6 +138,7 @@ typedef struct pqbi_chunk {
 typedef struct pqbi_chunk_terms {
     bool discards_rows; /* nobody will read them */
     int result_format;
+    size_t batch_length;
 } pqbi_chunk_terms;
 
 /*
