@@ -93,8 +93,9 @@ EXISTS (SELECT FROM pg_description d
 
 -- fragment: operators_and_casts
 -- Those that users made. A new one may give a statement another meaning.
-concat((SELECT @list_of(oid) FROM pg_operator WHERE oid >= @first_user_oid), '/',
-       (SELECT @list_of(oid) FROM pg_cast WHERE oid >= @first_user_oid))
+-- Every chunk asks for this, so it has no aggregate, which takes long to set up.
+concat(array_to_string(ARRAY(SELECT oid FROM pg_operator WHERE oid >= @first_user_oid ORDER BY oid), ' '), '/',
+       array_to_string(ARRAY(SELECT oid FROM pg_cast WHERE oid >= @first_user_oid ORDER BY oid), ' '))
 
 -- fragment: namesakes(name)
 (SELECT @list_of(oid) FROM pg_proc WHERE proname = :name AND oid >= @first_user_oid)
