@@ -107,6 +107,11 @@ void pqbi_set_in_callback(pqb_conn *conn, bool is_in_callback)
     conn->pipeline.busy = is_in_callback;
 }
 
+void pqbi_own_user_timeout(pqb_conn *conn)
+{
+    conn->pipeline.link.owns_user_timeout = true;
+}
+
 void pqbi_share_store(pqb_conn *conn, pqbi_store *store)
 {
     pqbi_session_share_store(conn->pipeline.planner.session, store);

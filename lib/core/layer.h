@@ -89,6 +89,9 @@ void pqbi_set_in_callback(pqb_conn *conn, bool is_in_callback);
 /* From now on the connection keeps the catalog's answers there, and finds others' there. */
 void pqbi_share_store(pqb_conn *conn, pqbi_store *store);
 
+/* The socket's tcp_user_timeout is the library's own, and may be lifted while much is under way. */
+void pqbi_own_user_timeout(pqb_conn *conn);
+
 enum { PQBI_MOST_OPTIONS = 16 };
 
 /* All that a program can set on a handle. */

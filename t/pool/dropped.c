@@ -134,6 +134,34 @@ SCENARIO(only_the_servers_own_idle_timeout_shows_that_nothing_ran)
     gateway_close(way);
 }
 
+static int set_up_at_gate(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)data, (void)pg, (void)conn;
+    return pqb_add(batch, WAIT_AT_GATE);
+}
+
+SCENARIO(a_connection_that_died_half_set_up_fails_nobody)
+{
+    observe("CREATE TABLE t (id int)");
+    pqb_pool *const pool = pqb_pool_new(impatient(test_dsn(NULL)), 1);
+    pqb_batch *const batch = new_insert(0, 1);
+
+    CHECK_OK(pqb_pool_on_setup(pool, set_up_at_gate, NULL));
+    close_gate();
+    caller *const opener = start_caller(pool, batch);
+    AWAIT_SEEN("SELECT count(*) FROM pg_locks WHERE NOT granted", "1");
+    CHECK_OK(pqb_pool_cancel(pool, batch));
+    END_CALLER(opener, PQB_E_CANCELLED);
+    open_gate();
+    AWAIT_SEEN(SESSIONS, "0");
+
+    pqb_pool_run(pool, batch);
+    CHECK_STATUS(batch, PQB_OK);
+    CHECK_SEEN(IDS, "1");
+    pqb_pool_free(pool);
+    pqb_batch_free(batch);
+}
+
 /* ---- Failover ---- */
 
 static int port_of(PGconn *pg)

@@ -83,6 +83,19 @@ SCENARIO(a_loop_opens_the_least_number_and_closes_down_to_it)
     pqb_pool_free(pool);
 }
 
+SCENARIO(a_loop_that_cannot_reach_the_least_number_backs_off)
+{
+    pqb_pool *const pool = pqb_pool_new(test_format("%s dbname=absent", test_dsn(NULL)), 2);
+    int turns = 0;
+
+    SET_OPTION(pool, MIN_CONNECTIONS, 2);
+    for (const int64_t end = test_now_ms() + 300; test_now_ms() < end; turns++)
+        turn_pool(pool);
+    CHECK_RANGE(COUNTER(pool, FAILED_CONNECTS), 0, 12);
+    CHECK_RANGE(turns, 1, 100);
+    pqb_pool_free(pool);
+}
+
 SCENARIO(passing_callers_open_the_least_number)
 {
     pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 4);

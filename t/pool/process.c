@@ -140,6 +140,38 @@ SCENARIO(keepalives_are_on_unless_the_user_says_otherwise)
     CHECK_STR(implied, "30 10 7 9000");
 }
 
+/* A minute is too long for a test. */
+static int shorten_user_timeout(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    const int timeout_ms = 400;
+
+    (void)conn, (void)batch;
+    *(int *)data = PQsocket(pg);
+    return setsockopt(PQsocket(pg), IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout_ms, sizeof timeout_ms);
+}
+
+/* The kernel counts the time that a live server does not read towards tcp_user_timeout. */
+SCENARIO(a_large_batch_may_wait_for_a_lock_longer_than_the_user_timeout)
+{
+    int fd = -1;
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+    pqb_batch *const batch = new_batch(0, WAIT_AT_GATE);
+
+    CHECK_OK(pqb_pool_on_setup(pool, shorten_user_timeout, &fd));
+    pool_value(pool, "SELECT 1");
+    for (int n = 0; n < 16; n++)
+        pqb_add(batch, "SELECT length($1)", pqb_text(text_of_size(MEGABYTE)));
+    close_gate();
+    caller *const who = start_caller(pool, batch);
+    AWAIT_SEEN("SELECT count(*) FROM pg_locks WHERE NOT granted", "1");
+    test_sleep_ms(2000);
+    open_gate();
+    END_CALLER(who, PQB_OK);
+    CHECK_INT(option_of(fd, IPPROTO_TCP, TCP_USER_TIMEOUT), 400);
+    pqb_pool_free(pool);
+    pqb_batch_free(batch);
+}
+
 /* ---- One name, two addresses ---- */
 
 #define TWO_ADDRESSES "two.invalid"

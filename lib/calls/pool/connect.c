@@ -143,6 +143,8 @@ static pqbi_opening_state start_setup(attempt *opening)
     connection->conn = pqb_attach(connection->pg);
     if (connection->conn == NULL || !make_room(connection))
         return fail(opening, "", pqb_strerror(PQB_E_MEMORY));
+    if (connection->login.has_own_user_timeout)
+        pqbi_own_user_timeout(connection->conn);
     pqbi_share_store(connection->conn, pool->store);
     if (!pqbi_setup_start(&connection->session, connection->pg, connection->conn, pool->setup,
                           pool->setup_data))

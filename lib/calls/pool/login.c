@@ -110,6 +110,7 @@ PGconn *pqbi_login_start(pqbi_login *login, const char *conninfo, const char *pa
             add(&list, defaults[n].keyword, defaults[n].value);
     for (size_t n = 0; n < PQBI_HOST_LISTS; n++)
         add(&list, list_names[n], login->hosts.lists[n].bytes);
+    login->has_own_user_timeout = *value_of(options, "tcp_user_timeout") == '\0';
     login->timeout_ms = timeout_ms_of(options);
     const char *const target = value_of(options, "target_session_attrs");
     login->wants_standby = strstr(target, "standby") != NULL || strcmp(target, "read-only") == 0;

@@ -6,9 +6,10 @@
 
 typedef struct pqbi_login {
     pqbi_hosts hosts;
-    int timeout_ms;     /* connect_timeout, or a default if there is none */
-    bool wants_standby; /* by target_session_attrs */
-    bool is_refused;    /* it has failed, for a reason that waiting cannot cure */
+    int timeout_ms;            /* connect_timeout, or a default if there is none */
+    bool wants_standby;        /* by target_session_attrs */
+    bool has_own_user_timeout; /* the pool's default, since the user has set none */
+    bool is_refused;           /* it has failed, for a reason that waiting cannot cure */
 } pqbi_login;
 
 /* As PQconnectStart. A password that is not empty overrules any other. */

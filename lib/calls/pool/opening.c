@@ -5,10 +5,12 @@
 #include "calls/pool/pool.h"
 
 /* A loop with nothing submitted may never be turned again. */
-static bool lacks_driver(const pqb_pool *pool, const pqbi_connection *connection)
+static bool lacks_driver(const pqbi_connection *connection, const pqbi_pool_request *asker)
 {
-    return connection->driver == NULL ||
-           (connection->driver == &pool->loop && pool->submitted == 0 && !pool->is_processing);
+    const pqb_pool *const pool = connection->pool;
+
+    return connection->driver == NULL || (connection->driver == &pool->loop && asker->has_thread &&
+                                          pool->submitted == 0 && !pool->is_processing);
 }
 
 /* What the connections that are neither busy nor fit for use have to offer. */
@@ -20,7 +22,7 @@ typedef struct survey {
     int64_t logins;
 } survey;
 
-static survey look_around(const pqb_pool *pool)
+static survey look_around(const pqb_pool *pool, const pqbi_pool_request *asker)
 {
     survey found = {0};
 
@@ -30,7 +32,7 @@ static survey look_around(const pqb_pool *pool)
             found.closed = connection;
         else if (connection->state != PQBI_CONNECTION_OPENING)
             continue;
-        else if (lacks_driver(pool, connection))
+        else if (lacks_driver(connection, asker))
             *(connection->is_pinged ? &found.half_pinged : &found.half_open) = connection;
         else
             ++*(connection->is_pinged ? &found.pings : &found.logins);
@@ -92,9 +94,9 @@ static pqbi_connection *idle_to_ping(pqb_pool *pool, int64_t now)
     return NULL;
 }
 
-static pqbi_connection *next_for_queue(pqb_pool *pool, int64_t now)
+static pqbi_connection *next_for_queue(pqb_pool *pool, const pqbi_pool_request *asker, int64_t now)
 {
-    const survey found = look_around(pool);
+    const survey found = look_around(pool, asker);
     const int64_t wanted = PQBI_POOL_COUNT(pool, QUEUED) - found.pings;
 
     if (wanted <= 0 || found.half_pinged != NULL)
@@ -123,7 +125,7 @@ void pqbi_assign_openings(pqb_pool *pool, int64_t now)
         pqbi_pool_request *const request = pqbi_request_at(place);
         if (request->opening != NULL)
             continue;
-        pqbi_connection *const connection = next_for_queue(pool, now);
+        pqbi_connection *const connection = next_for_queue(pool, request, now);
         if (connection == NULL)
             return;
         pool->pings += connection->state == PQBI_CONNECTION_IDLE;
@@ -134,24 +136,24 @@ void pqbi_assign_openings(pqb_pool *pool, int64_t now)
 
 /* ---- For the least number ---- */
 
-static pqbi_connection *next_for_minimum(const pqb_pool *pool)
+static pqbi_connection *next_for_minimum(const pqb_pool *pool, const pqbi_pool_request *asker)
 {
     if (!pqbi_lacks_connections(pool))
         return NULL;
-    const survey found = look_around(pool);
+    const survey found = look_around(pool, asker);
     return next_login(pool, &found,
                       PQBI_POOL_OPTION(pool, MIN_CONNECTIONS) - PQBI_POOL_COUNT(pool, CONNECTIONS));
 }
 
 int64_t pqbi_minimum_due_at(const pqb_pool *pool, int64_t now)
 {
-    const pqbi_connection *const connection = next_for_minimum(pool);
+    const pqbi_connection *const connection = next_for_minimum(pool, &pool->loop);
     return connection != NULL ? may_start_at(connection, now) : 0;
 }
 
 bool pqbi_open_for_minimum(pqb_pool *pool, pqbi_pool_request *driver, int64_t now)
 {
-    pqbi_connection *const connection = next_for_minimum(pool);
+    pqbi_connection *const connection = next_for_minimum(pool, driver);
 
     if (connection == NULL || may_start_at(connection, now) > now)
         return false;

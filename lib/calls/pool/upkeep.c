@@ -11,7 +11,9 @@ enum {
     /* A lifetime is cut by up to a tenth, so that a burst's connections do not end together. */
     WHOLE_LIFETIME = 10000,
     MOST_CUT = 1000,
-    TRUSTED_FOR_NS = PQBI_NS_PER_SECOND
+    TRUSTED_FOR_NS = PQBI_NS_PER_SECOND,
+    /* An opening that nobody goes on with takes a server's slot, and its setup may hold locks. */
+    LEFT_FOR_MS = 10000
 };
 
 void pqbi_connection_begin_life(pqbi_connection *connection, int64_t now)
@@ -32,12 +34,11 @@ static int64_t due_at(const pqbi_connection *connection)
 
     if (connection->is_retired)
         return AT_ONCE;
+    if (connection->state == PQBI_CONNECTION_OPENING)
+        return connection->idle_since + (int64_t)LEFT_FOR_MS * PQBI_NS_PER_MS;
     if (lifetime_ms > 0)
         due = connection->opened_at + lifetime_ms * connection->lifetime_ns_per_ms;
-    if (idle_ms > 0 &&
-        PQBI_POOL_COUNT(pool, CONNECTIONS) +
-                (connection->state == PQBI_CONNECTION_OPENING && !connection->is_pinged) >
-            PQBI_POOL_OPTION(pool, MIN_CONNECTIONS))
+    if (idle_ms > 0 && PQBI_POOL_COUNT(pool, CONNECTIONS) > PQBI_POOL_OPTION(pool, MIN_CONNECTIONS))
         due = pqbi_earlier(due, connection->idle_since + idle_ms * PQBI_NS_PER_MS);
     return due;
 }
