@@ -289,5 +289,8 @@ SCENARIO(what_is_read_only_on_purpose_is_kept)
         pqb_pool_free(pools[n]);
     }
     pqb_batch_free(write);
+    /* Other scenarios need a server with no standby. */
+    test_query(standby, "SELECT pg_promote()");
+    AWAIT_SEEN("SELECT count(*) FROM pg_stat_replication", "0");
     PQfinish(standby);
 }
