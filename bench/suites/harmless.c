@@ -3,8 +3,6 @@
 #include "../harness/script.h"
 #include "suites.h"
 
-#include <stdlib.h>
-
 enum {
     COLD_BATCHES = 10,
     /* Enough for the library to have tried all that it will. */
@@ -245,10 +243,8 @@ static void measure(const workload *unused)
     db_execute(self.admin, "DROP SCHEMA IF EXISTS bench_hazard CASCADE;"
                            "CREATE SCHEMA bench_hazard; SET search_path = bench_hazard");
     db_execute(self.admin, "%s", chosen->tables);
-    char *const analyze = db_text(self.admin, "SELECT 'ANALYZE ' || string_agg(tablename, ', ') "
-                                              "FROM pg_tables WHERE schemaname = 'bench_hazard'");
-    db_execute(self.admin, "%s", analyze);
-    free(analyze);
+    db_execute(self.admin, "DO $$BEGIN EXECUTE (SELECT 'ANALYZE ' || string_agg(tablename, ', ') "
+                           "FROM pg_tables WHERE schemaname = 'bench_hazard'); END$$");
     if (chosen_beginning == NULL)
         measure_warm(&self);
     rounds_run(&(round_rules){SIDES, take_cold_turn, &self, .least_rounds = 2, .time_factor = 0.7},
