@@ -53,9 +53,14 @@ void pqbi_end_sample(pqbi_timing *timing, size_t count, int64_t now)
                                : each;
 }
 
+/*
+ * Only a pool sends chunks below the usual least. They gain in the client and between statements,
+ * where this clock does not see, so they have twice the time of the usual least.
+ */
 void pqbi_end_chunk(pqbi_timing *timing, size_t count, int64_t now)
 {
-    const double unmerged = (double)count * timing->unmerged;
+    const size_t allowed = count < PQBI_CHUNK_COST ? 2 * PQBI_CHUNK_COST : count + CLOCK_COST;
+    const double unmerged = (double)allowed * timing->unmerged;
     const double lost = (double)(now - timing->started) - unmerged;
     const double leniency = (double)timing->allowance / (PQBI_USUAL_ALLOWANCE_MS * 1000);
 
