@@ -15,5 +15,6 @@ my $over_tls = $ENV{PQB_TEST_FULL} ? qr/^(?:cut|split|stall)$/ : qr/^cut$/;
 run_scenarios('t/faults/link', @common, transport => 'tcp');
 run_scenarios('t/faults/link', @common, transport => 'tls', only => $over_tls);
 run_scenarios('t/faults/link', @common, failing_probes(), only => qr/^cut$/);
+run_scenarios('t/pool/cuts', @common, transport => 'tcp');
 run_scenarios('t/faults/records', @common);
 done_testing();

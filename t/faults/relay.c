@@ -33,6 +33,7 @@ typedef struct {
 } framing;
 
 struct relay {
+    char dsn[1024];
     int listener, port;
     pthread_t acceptor;
     pthread_mutex_t lock; /* for all that follows */
@@ -255,16 +256,19 @@ relay *relay_open(void)
     return r;
 }
 
-PGconn *relay_connect(relay *r)
+const char *relay_next_dsn(relay *r)
 {
-    char dsn[1024];
-
     relay_arm(r, (link_fault){.kind = FAULT_NONE});
     pthread_mutex_lock(&r->lock);
     r->next_is_target = true;
     pthread_mutex_unlock(&r->lock);
-    snprintf(dsn, sizeof dsn, "%s port=%d", test_dsn(NULL), r->port);
-    return without_notices(test_connect_to(dsn));
+    snprintf(r->dsn, sizeof r->dsn, "%s port=%d", test_dsn(NULL), r->port);
+    return r->dsn;
+}
+
+PGconn *relay_connect(relay *r)
+{
+    return without_notices(test_connect_to(relay_next_dsn(r)));
 }
 
 void relay_arm(relay *r, link_fault fault)

@@ -38,6 +38,9 @@ void send_all(int fd, const char *bytes, size_t length);
 
 relay *relay_open(void);
 
+/** The connection string for it. The next link becomes the one that faults apply to. */
+const char *relay_next_dsn(relay *r);
+
 /** Connects through the relay. This becomes the link that faults apply to. */
 PGconn *relay_connect(relay *r);
 
