@@ -22,6 +22,11 @@ void pqbi_queue_rollback(pqb_conn *conn, const pqbi_asides *asides, int deadline
     pqbi_pipeline_queue_rollback(pipeline, asides, deadline_ms);
 }
 
+void pqbi_set_usual_asides(pqb_conn *conn, const pqbi_asides *asides)
+{
+    conn->pipeline.usual_asides = asides;
+}
+
 int pqbi_refuse(pqb_conn *conn, pqb_batch *batch, int code, const char *why)
 {
     return pqbi_pipeline_refuse(conn != NULL ? &conn->pipeline : NULL, batch, code, why);

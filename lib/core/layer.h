@@ -22,6 +22,8 @@ void pqbi_send_queued(pqb_conn *conn);
  * asides, unless that is NULL. Later batches wait for it. deadline_ms may be 0.
  */
 void pqbi_queue_rollback(pqb_conn *conn, const pqbi_asides *asides, int deadline_ms);
+/* For all later batches whose terms have none, the program's too; until it is given NULL. */
+void pqbi_set_usual_asides(pqb_conn *conn, const pqbi_asides *asides);
 /* Finishes a batch that is not in flight, with every statement skipped. conn may be NULL. */
 int pqbi_refuse(pqb_conn *conn, pqb_batch *batch, int code, const char *why);
 /* Takes a batch in flight away from its owner, who is left with an empty one. */

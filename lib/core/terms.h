@@ -60,6 +60,8 @@ typedef struct pqbi_asides {
      */
     const pqbi_request *reset;
     size_t reset_count;
+    /* A transaction may outlast the batch. The reset then waits for the batch that ends it. */
+    bool may_stay_open;
 } pqbi_asides;
 
 /* The BEGIN for a transaction with the modes in these flags. */

@@ -7,6 +7,10 @@
     " current_setting('search_path'), current_setting('work_mem'),"                                \
     " (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'))"
 
+#define CREATE_LEAVE                                                                               \
+    "CREATE FUNCTION leave(int) RETURNS int LANGUAGE sql AS $$ SELECT pg_advisory_lock(1),"        \
+    " set_config('work_mem', '77MB', false); SELECT 1 / $1 $$"
+
 static const char *other_client_sees(const char *sql)
 {
     PGconn *const other = PQconnectdb(test_dsn(NULL));
@@ -81,9 +85,7 @@ static int deny_pooler(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
 SCENARIO(nothing_is_left_for_other_clients)
 {
     static const unsigned flags[] = {0, 0, PQB_MERGE, PQB_MERGE, PQB_INDEPENDENT};
-    observe(
-        "CREATE TABLE t (id int); CREATE FUNCTION leave(int) RETURNS int LANGUAGE sql AS"
-        " $$ SELECT pg_advisory_lock(1), set_config('work_mem', '77MB', false); SELECT 1 / $1 $$");
+    observe("CREATE TABLE t (id int);" CREATE_LEAVE);
     const char *const before = other_client_sees(STATE);
     pqb_batch *batches[COUNT_OF(flags)];
 
@@ -108,4 +110,46 @@ SCENARIO(nothing_is_left_for_other_clients)
         pqb_pool_free(pool);
         free_batches(batches, COUNT_OF(flags));
     }
+}
+
+static int leave_and_go_on(void *data, pqb_conn *conn, pqb_batch *batch)
+{
+    pqb_add(batch, "SELECT leave(1)");
+    const int code = pqb_run(conn, batch);
+    pqb_batch_clear(batch);
+    pqb_add(batch, "SELECT current_setting('work_mem'), 1 / $1::int", pqb_int(*(int *)data));
+    return code;
+}
+
+SCENARIO(a_borrowers_state_ends_with_its_transaction)
+{
+    pqb_conn *conn = NULL;
+    observe("CREATE TABLE t (id int);" CREATE_LEAVE);
+    const char *const before = other_client_sees(STATE);
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *const batch = new_batch(0, "SELECT leave(1)");
+
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    CHECK_RUN(conn, batch, PQB_OK);
+    CHECK_STR(other_client_sees(STATE), before);
+    for (int divisor = 0; divisor < 2; divisor++) {
+        CHECK_INT(pqb_transact(conn, batch, leave_and_go_on, &divisor, 1, 0, NULL),
+                  divisor > 0 ? PQB_OK : PQB_E_STATEMENT);
+        CHECK_STR(other_client_sees(STATE), before);
+    }
+    CHECK_STR(first_value(batch, 0), "77MB");
+
+    pqb_stream *const stream = pqb_stream_new(conn, 0);
+    CHECK_OK(pqb_stream_set_option(stream, PQB_STREAM_STATEMENTS, 2));
+    for (int n = 0; n < 7; n++)
+        pqb_add(pqb_stream_next(stream), "INSERT INTO t VALUES (leave(1))");
+    CHECK_OK(pqb_stream_finish(stream));
+    pqb_stream_free(stream);
+    CHECK_SEEN(ROW_COUNT, "7");
+    CHECK_STR(other_client_sees(STATE), before);
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+    CHECK_STR(pool_value(pool, "SELECT 1"), "1");
+    CHECK_INT(COUNTER(pool, RECONNECTS), 0);
+    pqb_pool_free(pool);
+    pqb_batch_free(batch);
 }

@@ -28,6 +28,17 @@ static bool restore_pgconn(const pqbi_loan *loan, PGconn *pg)
            PQsetnonblocking(pg, loan->is_nonblocking) == 0;
 }
 
+/* The reset at the end of the loan may reach another server than the borrower's batches did. */
+static void reset_each_transaction(pqbi_connection *connection)
+{
+    pqbi_asides *const asides = &connection->send.asides;
+
+    *asides = connection->session.reset;
+    asides->may_stay_open = true;
+    pqbi_add_to_prelude(connection, pqbi_forget_sequences, PQBI_STEP_ONCE);
+    pqbi_set_usual_asides(connection->conn, asides);
+}
+
 static void start_loan(pqbi_connection *connection, bool gives_pgconn)
 {
     pqb_pool *const pool = connection->pool;
@@ -39,6 +50,8 @@ static void start_loan(pqbi_connection *connection, bool gives_pgconn)
     loan->has_pgconn = gives_pgconn;
     if (gives_pgconn)
         note_pgconn(loan, connection->pg);
+    if (pqbi_route_of(connection->conn).may_change_server)
+        reset_each_transaction(connection);
     if (pool->trace != NULL)
         pqb_on_trace(connection->conn, pool->trace, pool->trace_data);
     connection->state = PQBI_CONNECTION_LENT;
@@ -194,7 +207,9 @@ int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn)
     connection->state = PQBI_CONNECTION_RESERVED;
     pqbi_pool_unlock(pool);
     const bool may_have_changed_schema = pqbi_state_of(conn).has_changed_meaning;
+    pqbi_set_usual_asides(conn, NULL);
     end_loan(connection);
+    pqbi_clear_prelude(connection);
     pqbi_lock_take(&pool->lock);
     if (may_have_changed_schema)
         pool->guards_count_from = pqbi_now_ns();

@@ -6,7 +6,9 @@
 #include "calls/pool/pool.h"
 
 enum {
-    GUARD_LASTS_NS = 10 * PQBI_NS_PER_MS,
+    GUARD_LASTS_NS = 20 * PQBI_NS_PER_MS,
+    /* One send renews it early, so that the others need not all bring one when it has run out. */
+    RENEW_AFTER_NS = GUARD_LASTS_NS / 2,
     /* After a pause this long, the pool is not busy. */
     PAUSE_NS = PQBI_NS_PER_MS,
     TIMESTAMPTZ = 1184
@@ -18,16 +20,25 @@ void pqbi_note_arrival(pqb_pool *pool, int64_t now)
         pool->guards_count_from = now;
 }
 
-static bool is_proven(const pqb_pool *pool, const pqbi_pool_record *record, int64_t now)
+/* A guard counts only once it has passed, and from when it was sent. */
+static bool is_due(const pqb_pool *pool, const pqbi_pool_record *record, int64_t now)
 {
-    return record->guard.length == 0 || (record->guarded_at >= pool->guards_count_from &&
-                                         now - record->guarded_at < GUARD_LASTS_NS);
+    return record->guarded_at < pool->guards_count_from ||
+           now - record->guarded_at >= (record->guards_sent > 0 ? GUARD_LASTS_NS : RENEW_AFTER_NS);
+}
+
+static bool is_in_send(const pqbi_connection *connection, const pqbi_pool_record *record)
+{
+    for (size_t n = 0; n < connection->send.guard_count; n++)
+        if (connection->guards[n].record == record)
+            return true;
+    return false;
 }
 
 bool pqbi_needs_guard(const pqb_pool *pool, const pqb_batch *batch, int64_t now)
 {
     for (size_t n = 0; n < batch->forms.count; n++)
-        if (!is_proven(pool, pqbi_pool_record_of(pool->records, &batch->forms.items[n]), now))
+        if (is_due(pool, pqbi_pool_record_of(pool->records, &batch->forms.items[n]), now))
             return true;
     return false;
 }
@@ -40,9 +51,9 @@ void pqbi_rely_on_forms(pqbi_connection *connection, const pqb_batch *batch, int
     for (size_t n = 0; n < batch->forms.count; n++) {
         pqbi_pool_record *const record = pqbi_pool_record_of(pool->records, &batch->forms.items[n]);
         send->draws |= record->draws;
-        if (is_proven(pool, record, now))
+        if (!is_due(pool, record, now) || is_in_send(connection, record))
             continue;
-        record->guarded_at = now > pool->guards_count_from ? now : pool->guards_count_from;
+        record->guards_sent++;
         record->holders++;
         connection->guards[send->guard_count++] = (pqbi_pool_guard){.record = record};
     }
@@ -99,11 +110,12 @@ void pqbi_read_guards(pqbi_connection *connection)
         if (answer == NULL && seeks_failure)
             refute(connection->pool, record);
         seeks_failure &= answer != NULL;
-        if (answer == NULL)
-            record->guarded_at = 0;
-        else if (is_quick(connection, record) && PQntuples(answer) == 1 &&
-                 PQgetlength(answer, 0, 0) == PQBI_STAMP_SIZE)
+        if (answer != NULL && record->guarded_at < send->started_at)
+            record->guarded_at = send->started_at;
+        if (is_quick(connection, record) && PQntuples(answer) == 1 &&
+            PQgetlength(answer, 0, 0) == PQBI_STAMP_SIZE)
             memcpy(stamp_of(connection, record), PQgetvalue(answer, 0, 0), PQBI_STAMP_SIZE);
+        record->guards_sent--;
         record->holders--;
     }
     send->guard_count = 0;

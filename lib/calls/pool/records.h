@@ -58,6 +58,7 @@ typedef struct pqbi_pool_record {
     pqbi_sharing sharing;
     bool draws; /* from a sequence, or may */
     int64_t guarded_at;
+    unsigned guards_sent; /* and not yet read */
     pqbi_penalty asking;
     pqbi_penalty troubles[PQBI_TROUBLE_NONE];
     bool has_culprit; /* a batch has given way at it, and has not finished */

@@ -13,6 +13,11 @@ static bool must_sync(const pqbi_flight *flight)
              pqbi_flight_has_dependents(next));
 }
 
+static bool must_end_reset(const pqbi_flight *flight)
+{
+    return pqbi_flight_has_reset(flight) && !flight->terms.asides->may_stay_open;
+}
+
 /* A block is rolled back if nobody else will close it. */
 static bool must_roll_back(const pqbi_flight *flight)
 {
@@ -23,13 +28,14 @@ static bool must_roll_back(const pqbi_flight *flight)
     if (flight->kind == PQBI_FLIGHT_ROLLBACK || transaction->opener == PQBI_BY_LIBRARY)
         return true;
     return pqbi_transaction_is_batchs(transaction) &&
-           ((flight->batch->flags & PQB_AUTO_ROLLBACK) || pqbi_flight_has_reset(flight) ||
+           ((flight->batch->flags & PQB_AUTO_ROLLBACK) || must_end_reset(flight) ||
             (flight->kind == PQBI_FLIGHT_ORPHAN && flight->cut_short));
 }
 
 static bool owes_reset(const pqbi_flight *flight)
 {
-    return pqbi_flight_has_reset(flight) && !flight->is_reset;
+    return pqbi_flight_has_reset(flight) && !flight->is_reset &&
+           (must_end_reset(flight) || flight->pipeline->server.transaction.state == PQBI_TX_IDLE);
 }
 
 /* True if it has sent anything. */

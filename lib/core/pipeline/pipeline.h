@@ -61,7 +61,8 @@ typedef struct pqbi_pipeline {
     bool last_succeeded; /* of the batch sealed last, as far as is known */
     pqbi_tx forecast;    /* the transaction's state after the flights that have started */
 
-    uint64_t unrepeatable_batches; /* for a layer above that resets the session */
+    const pqbi_asides *usual_asides; /* of batches whose terms have none; or NULL */
+    uint64_t unrepeatable_batches;   /* for a layer above that resets the session */
 
     bool busy;       /* inside the core, perhaps in a callback */
     bool more;       /* there is work that no socket event will announce */

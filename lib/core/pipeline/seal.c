@@ -114,6 +114,8 @@ static pqbi_flight *enqueue(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_term
     if (pipeline->flight_count == 0 && !pqbi_link_enter_pipeline(&pipeline->link))
         return NULL;
 
+    if (terms.asides == NULL)
+        terms.asides = pipeline->usual_asides;
     pqbi_flight *const flight = pqbi_flight_new(pipeline, batch, terms);
     if (flight != NULL)
         check_send_buffer(pipeline);
