@@ -264,6 +264,55 @@ SCENARIO(an_independent_stream_loses_no_row_to_a_change)
     test_close(&s);
 }
 
+SCENARIO(independent_writes_of_one_form_stay_prepared_and_in_order)
+{
+    test_session s = open_session(PQB_INDEPENDENT);
+    observe(TABLE_OF("date") "; ALTER TABLE t ADD id serial");
+    for (int n = 0; n < 20; n++)
+        pqb_add(s.batch, "INSERT INTO t (k, a) VALUES ($1, $2)", pqb_int(n),
+                pqb_text_or_null(n % 2 == 0 ? NOON : NULL));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    const int64_t hits = pqb_counter(s.conn, PQB_COUNT_CACHE_HITS);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    if (getenv("PQB_TEST_POOLER_NO") == NULL)
+        CHECK_INT(pqb_counter(s.conn, PQB_COUNT_CACHE_HITS) - hits, 20);
+
+    observe("TRUNCATE t RESTART IDENTITY; " BECOMES("timestamp"));
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_SEEN("SELECT count(*), count(*) FILTER (WHERE a = '" NOON "') FROM t WHERE id = k + 1",
+               "20|10");
+    test_close(&s);
+}
+
+/* Only the statement on public.t can be led astray, so the others stay prepared. */
+SCENARIO(a_table_that_hides_another_is_seen)
+{
+    static const char *const statements[] = {"INSERT INTO \"t\" VALUES ($1)",
+                                             "INSERT INTO public.t VALUES (-$1::int)",
+                                             "INSERT INTO own VALUES ($1)"};
+
+    if (getenv("PQB_TEST_POOLER_NO"))
+        test_skip("a pooler keeps no search_path");
+    observe("CREATE SCHEMA tenant CREATE TABLE own (k int); CREATE TABLE t (k int)");
+    test_session s = open_session(0);
+    test_query(s.pg, "SET search_path = tenant, public");
+    for (int run = 1; run <= 5; run++) {
+        const int64_t hits = pqb_counter(s.conn, PQB_COUNT_CACHE_HITS);
+        if (run == 5)
+            observe("CREATE TABLE tenant.t (k int)");
+        pqb_batch_clear(s.batch);
+        for (size_t i = 0; i < COUNT_OF(statements); i++)
+            pqb_add(s.batch, statements[i], pqb_int(run));
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        if (run == 5)
+            CHECK_INT(pqb_counter(s.conn, PQB_COUNT_CACHE_HITS) - hits, 2);
+    }
+    CHECK_SEEN("SELECT k FROM tenant.t", "5");
+    CHECK_SEEN("SELECT min(k), max(k) FROM public.t", "-5|4");
+    observe("SET client_min_messages = warning; DROP SCHEMA tenant CASCADE");
+    test_close(&s);
+}
+
 SCENARIO(independent_updates_that_only_store_a_text_stay_prepared)
 {
     test_session s = open_session(PQB_INDEPENDENT);

@@ -97,6 +97,7 @@ rig *rig_new(pqbi_route route)
 
     pqbi_session_init(&r->session, 1);
     r->session.route = route;
+    r->session.cache.path = PQBI_PATH_ONE_SCHEMA;
     r->session.probe = (pqbi_probe){.primary_pid = 1, .lacks_standby = true};
     r->settings.option[PQB_OPT_CACHE_SIZE] = 256;
     r->settings.option[PQB_OPT_MERGE_CHUNK] = 1000;

@@ -169,6 +169,10 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         if (aside_succeeded(flight, purpose, result))
             return;
         break;
+    case PQBI_FOR_PATH:
+        pqbi_cache_note_path(&flight->pipeline->planner.session->cache, purpose->entry,
+                             purpose->number == 1, result);
+        break;
     case PQBI_FOR_TYPES:
         pqbi_cached_describe(purpose->entry, result);
         break;
@@ -225,6 +229,9 @@ static void update_cache(pqbi_cache *cache, const pqbi_purpose *purpose, bool su
         pqbi_cache_undo_close(cache, purpose->entry);
     else if (purpose->role == PQBI_FOR_TYPES && !succeeded)
         pqbi_cache_retire(cache, purpose->entry);
+    else if ((purpose->role == PQBI_FOR_PATH || purpose->role == PQBI_FOR_PROBE) && !succeeded &&
+             cache->path == PQBI_PATH_ASKED)
+        cache->path = PQBI_PATH_UNASKED;
 }
 
 void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result)
@@ -239,7 +246,7 @@ void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result)
         reply.purpose.count = 1;
     if (!flight->ledger.opened)
         pqbi_ledger_open(&flight->ledger);
-    if (reply.purpose.entry != NULL)
+    if (reply.purpose.entry != NULL || reply.purpose.role == PQBI_FOR_PROBE)
         update_cache(&pipeline->planner.session->cache, &reply.purpose, succeeded);
     if (reply.purpose.role == PQBI_FOR_PROBE)
         pqbi_answer_probe(flight, &reply.purpose, result);

@@ -129,6 +129,9 @@ static void read_probe(pqbi_pipeline *pipeline, unsigned number, const PGresult 
                                    pqbi_link_looks_pooled(&pipeline->link),
                                    pqbi_socket_endpoints(pipeline->link.pg, endpoints)};
     session->probe = pqbi_probe_read_primary(answer, &view);
+    if (session->cache.path == PQBI_PATH_ASKED)
+        session->cache.path =
+            session->probe.has_one_schema ? PQBI_PATH_ONE_SCHEMA : PQBI_PATH_SEVERAL;
 }
 
 void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result)

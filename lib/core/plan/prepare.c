@@ -171,6 +171,26 @@ static void prepare_check(pqbi_plan *plan, const pqbi_step *step, const pqbi_for
     pqbi_buffer_free(&sql);
 }
 
+static void ask_about_path(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
+                           pqbi_cached *entry)
+{
+    pqbi_cache *const cache = &plan->planner->session->cache;
+    pqbi_step question = step_before(step, PQBI_DO_QUERY, PQBI_FOR_PATH, entry);
+    const int length = (int)form->sql_length;
+
+    question.purpose.number = cache->path == PQBI_PATH_SEVERAL;
+    if (cache->path == PQBI_PATH_SEVERAL) {
+        question.request =
+            (pqbi_request){pqbi_first_schema_sql, 1, .values = &form->sql, .lengths = &length};
+    } else if (cache->path == PQBI_PATH_UNASKED) {
+        question.request = (pqbi_request){.sql = "SELECT " PQBI_HAS_ONE_SCHEMA_SQL};
+        cache->path = PQBI_PATH_ASKED;
+    } else {
+        return;
+    }
+    pqbi_send(plan, &question);
+}
+
 static bool infers_types(const pqbi_form *form)
 {
     for (size_t n = 0; n < form->value_count; n++)
@@ -249,6 +269,8 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
     }
     if (entry != NULL && entry->state == PQBI_LIVE && check.length > 0 && !check.failed)
         prepare_check(plan, step, form, entry, check.bytes);
+    if (entry != NULL && form != NULL && reliance != PQBI_RELIES_ON_FUNCTIONS)
+        ask_about_path(plan, step, form, entry);
     pqbi_buffer_free(&check);
     return entry;
 }
@@ -267,6 +289,12 @@ static pqbi_form form_of(const pqbi_request *request)
 /* What a cached statement needs before it runs with a step's values. */
 typedef enum { NEEDS_NOTHING, NEEDS_CHECK, NEEDS_REPLACING, NEEDS_PASSING_OVER } need;
 
+/* For independent statements: all that are sent behind a failed check would fail the same one. */
+static bool stops_at_failed_check(const pqbi_plan *plan)
+{
+    return plan->batch->forms.count == 1 && plan->sequel == PQBI_SEQUEL_NONE;
+}
+
 static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
                     const pqbi_cached *entry)
 {
@@ -275,18 +303,29 @@ static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *for
 
     if (entry->reliance == PQBI_RELIES_ON_FUNCTIONS && entry->prepared_by != plan->sequence)
         return NEEDS_REPLACING;
+    if (session->cache.path != PQBI_PATH_ONE_SCHEMA && form != NULL &&
+        entry->tables != PQBI_TABLES_COME_FIRST && entry->prepared_by != plan->sequence)
+        return entry->tables == PQBI_TABLES_UNASKED && session->cache.path != PQBI_PATH_ASKED
+                   ? NEEDS_REPLACING
+                   : NEEDS_PASSING_OVER;
     if (entry->reliance == PQBI_RELIES_ON_NOTHING || entry->prepared_epoch == session->epoch ||
         entry->reliance == PQBI_RELIES_ON_FUNCTIONS ||
         (check != NULL && check->used_epoch == session->epoch))
         return NEEDS_NOTHING;
-    /* A pooler prepares each on a server when it is first used there, so they must go together. */
-    if ((check == NULL || !may_be_tracked(plan)) &&
+    /*
+     * A pooler prepares each on a server when it is first used there, so they must go together. And
+     * an independent statement that did without would overtake one whose check has failed.
+     */
+    const bool writes_alone =
+        pqbi_is_independent(plan->batch) && (form->what.access & PQBI_SQL_WRITES);
+    if ((check == NULL ||
+         !(may_be_tracked(plan) || (writes_alone && stops_at_failed_check(plan)))) &&
         pqbi_cached_reads_alike(entry, &step->request)) {
         step->unchecked = entry;
         return NEEDS_NOTHING;
     }
-    /* Later statements would overtake a failed check, and a good row would be lost with it. */
-    if (pqbi_is_independent(plan->batch) && (form->what.access & PQBI_SQL_WRITES))
+    /* A good row would be lost if its check failed, and it could not go again in its turn. */
+    if (writes_alone && !stops_at_failed_check(plan))
         return NEEDS_PASSING_OVER;
     if (entry->reliance == PQBI_RELIES_ON_TABLES || (check == NULL && !entry->described) ||
         (check != NULL && !is_there(session, check)))

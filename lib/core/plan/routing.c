@@ -111,6 +111,8 @@ void pqbi_plan_probe_route(pqbi_plan *plan)
     send_probe(plan, pqbi_blaming(0));
     pqbi_send_sql(plan, PQBI_FOR_COMMIT, "COMMIT", pqbi_blaming(0));
     plan->probed = true;
+    if (plan->planner->session->cache.path == PQBI_PATH_UNASKED)
+        plan->planner->session->cache.path = PQBI_PATH_ASKED;
 }
 
 void pqbi_probe_route_within(pqbi_plan *plan, pqbi_purpose attempt)

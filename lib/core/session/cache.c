@@ -163,6 +163,7 @@ void pqbi_cache_retire_all(pqbi_cache *cache)
 {
     while (cache->live_count > 0)
         pqbi_cache_retire(cache, pqbi_cache_least_used(cache));
+    cache->path = PQBI_PATH_UNASKED;
     memset(cache->sightings, 0, sizeof cache->sightings);
 }
 

@@ -20,6 +20,15 @@ static inline bool pqbi_is_heavy(size_t weight)
 
 typedef enum { PQBI_LIVE, PQBI_RETIRED, PQBI_CLOSING, PQBI_GONE } pqbi_cached_state;
 
+/* See path.c. */
+typedef enum {
+    PQBI_PATH_UNASKED,
+    PQBI_PATH_ASKED,
+    PQBI_PATH_ONE_SCHEMA,
+    PQBI_PATH_SEVERAL
+} pqbi_path;
+typedef enum { PQBI_TABLES_UNASKED, PQBI_TABLES_COME_FIRST, PQBI_TABLES_CAN_BE_HIDDEN } pqbi_tables;
+
 typedef struct pqbi_cached {
     pqbi_list node;
     pqbi_record *record; /* of its form, while it is live; a check has none */
@@ -29,6 +38,7 @@ typedef struct pqbi_cached {
 
     bool described; /* and its Describe, so the inferred types are known */
     pqbi_reliance reliance;
+    pqbi_tables tables;
     uint64_t stored; /* see pqbi_read_reliance */
     /*
      * A statement may own a check of its columns: see sql/reliance.h. That is an entry too, which
@@ -56,6 +66,7 @@ typedef struct pqbi_cache {
     pqbi_records *records;
     pqbi_list live; /* most recently used first */
     pqbi_list retired;
+    pqbi_path path; /* for the live entries */
     size_t live_count;
     size_t size;      /* live and retired: what the server holds */
     size_t weight[2]; /* of those: the light ones, and the heavy ones */
@@ -96,6 +107,17 @@ void pqbi_cache_drop_confirmed(pqbi_cache *cache);
 void pqbi_cached_describe(pqbi_cached *entry, const PGresult *description);
 /* Whether these values mean the same to the statement as to a fresh parse, whatever has changed. */
 bool pqbi_cached_reads_alike(const pqbi_cached *entry, const pqbi_request *request);
+
+/* The search path as it is listed, but for the user's own schema, which few have. */
+#define PQBI_PATH_SQL                                                                              \
+    "pg_catalog.replace(pg_catalog.replace(pg_catalog.current_setting('search_path'), '\"', ''),"  \
+    " '$user, ', '')"
+#define PQBI_HAS_ONE_SCHEMA_SQL PQBI_PATH_SQL " OPERATOR(pg_catalog.=) pg_catalog.current_schema()"
+/* Whether the text $1 names tables only in the first schema. */
+extern const char pqbi_first_schema_sql[];
+/* The answer to either question, which was asked as the entry was prepared. */
+void pqbi_cache_note_path(pqbi_cache *cache, pqbi_cached *entry, bool is_about_entry,
+                          const PGresult *answer);
 
 /* Ends a hold, and frees an entry that is gone. */
 void pqbi_cached_release(pqbi_cached *entry);

@@ -104,10 +104,17 @@ const char *const pqbi_probe_sql[PQBI_PROBE_QUERIES] = {
         " pg_catalog.inet_server_port()),"
         " pg_catalog.current_setting('citus.version', true) IS NULL,"
         " NOT pg_catalog.pg_is_in_recovery()"
-        " AND NOT EXISTS (SELECT FROM pg_catalog.pg_stat_get_wal_senders()) FOR UPDATE",
+        " AND NOT EXISTS (SELECT FROM "
+        "pg_catalog.pg_stat_get_wal_senders()), " PQBI_HAS_ONE_SCHEMA_SQL " FOR UPDATE",
     [PQBI_PROBE_QUERY] = "SELECT pg_catalog.pg_backend_pid()"};
 
-enum { ANSWER_BACKEND, ANSWER_ENDPOINTS, ANSWER_LACKS_CITUS, ANSWER_LACKS_STANDBY };
+enum {
+    ANSWER_BACKEND,
+    ANSWER_ENDPOINTS,
+    ANSWER_LACKS_CITUS,
+    ANSWER_LACKS_STANDBY,
+    ANSWER_ONE_SCHEMA
+};
 
 static const char *field(const PGresult *answer, int column)
 {
@@ -126,7 +133,8 @@ pqbi_probe pqbi_probe_read_primary(const PGresult *answer, const pqbi_client_vie
 {
     pqbi_probe probe = {backend_of(answer), PQBI_ROUTE_RELAYED,
                         strcmp(field(answer, ANSWER_LACKS_CITUS), "f") == 0,
-                        strcmp(field(answer, ANSWER_LACKS_STANDBY), "t") == 0};
+                        strcmp(field(answer, ANSWER_LACKS_STANDBY), "t") == 0,
+                        strcmp(field(answer, ANSWER_ONE_SCHEMA), "t") == 0};
 
     if (view->looks_pooled || probe.primary_pid != view->backend_pid)
         probe.route =

@@ -72,6 +72,7 @@ typedef struct pqbi_probe {
     pqbi_route route;
     bool has_citus; /* carrying may find this out as well */
     bool lacks_standby;
+    bool has_one_schema; /* see path.c */
 } pqbi_probe;
 
 pqbi_probe pqbi_probe_read_primary(const PGresult *answer, const pqbi_client_view *view);
