@@ -36,6 +36,8 @@ typedef enum {
 typedef struct pqbi_prelude_step {
     pqbi_request request;
     pqbi_step_kind kind;
+    uint64_t form; /* of a check: the hash of the form that it is about */
+    bool has_failed;
     PGresult *answer; /* once it has succeeded; the owner clears it */
 } pqbi_prelude_step;
 
@@ -54,6 +56,12 @@ typedef struct pqbi_asides {
      */
     pqbi_prelude_step *prelude;
     size_t prelude_count;
+    /*
+     * So many further steps are checks. In a batch that is one transaction, each goes before the
+     * commit, unless all statements of its form were merged. If one fails, the batch is rolled
+     * back, and ends with PQB_E_CHAIN.
+     */
+    size_t check_count;
     /*
      * It runs however the batch ends, after a ROLLBACK if need be. Nothing is sent behind it until
      * it has succeeded, and if it cannot, the connection is given up.

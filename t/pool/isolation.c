@@ -272,6 +272,26 @@ SCENARIO(a_session_that_cannot_be_put_back_is_replaced)
     pqb_pool_free(failing);
 }
 
+static int log_in_and_lock_down(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)pg, (void)conn;
+    pqb_add(batch, (const char *)data);
+    pqb_add(batch, "SET default_transaction_read_only = on");
+    return 0;
+}
+
+SCENARIO(a_read_only_session_gets_its_temporary_table_again)
+{
+    static char sql[] = "CREATE TEMP TABLE basket AS SELECT 5";
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+
+    CHECK_OK(pqb_pool_on_setup(pool, log_in_and_lock_down, sql));
+    for (int round = 0; round < 3; round++)
+        CHECK_STR(pool_value(pool, "TABLE basket"), "5");
+    CHECK_INT(COUNTER(pool, RECONNECTS), 0);
+    pqb_pool_free(pool);
+}
+
 SCENARIO(a_default_reads_no_other_callers_draw)
 {
     pqb_conn *conn = NULL;
@@ -437,6 +457,7 @@ SCENARIO(a_new_trigger_is_noticed_before_it_runs)
             run_all(pool, batches, count);
         CHECK_INT(COUNTER(pool, ALONE), 0);
         create_trigger("t", "PERFORM nextval('runs'), set_config('work_mem', '77MB', false)");
+        test_sleep_ms(2);
         run_all(pool, batches, count);
         CHECK_INT(COUNTER(pool, ALONE), count);
         CHECK_SEEN("SELECT last_value FROM runs", test_format("%zu", count));
@@ -446,6 +467,83 @@ SCENARIO(a_new_trigger_is_noticed_before_it_runs)
         pqb_pool_free(pool);
         free_batches(batches, count);
     }
+}
+
+SCENARIO(no_connection_relies_on_a_guard_that_is_still_under_way)
+{
+    pqb_batch *batches[6];
+    observe("CREATE TABLE t (id int)");
+    pqb_pool *const pool = open_pool(2);
+
+    for (size_t n = 0; n < COUNT_OF(batches); n++)
+        batches[n] = new_insert(PQB_MERGE, 1);
+    CHECK_OK(pqb_pool_run(pool, batches[0]));
+    create_trigger("t", "PERFORM pg_sleep(0)");
+    test_sleep_ms(2);
+    run_all(pool, batches, COUNT_OF(batches));
+    CHECK_INT(COUNTER(pool, ALONE), COUNT_OF(batches));
+    pqb_pool_free(pool);
+    free_batches(batches, COUNT_OF(batches));
+}
+
+/*
+ * The send's first guard passes, and its inserts then wait for the lock of the change. Were they to
+ * commit together, the audit would have one row for them all.
+ */
+SCENARIO(a_trigger_that_comes_during_a_shared_transaction_undoes_it)
+{
+    pqb_batch *batches[3];
+    observe("CREATE TABLE t (id int); CREATE TABLE audit (xid bigint PRIMARY KEY)");
+    pqb_pool *const pool = open_pool(1);
+
+    /* Several rows keep a statement from merging. */
+    for (size_t n = 0; n < COUNT_OF(batches); n++)
+        batches[n] = new_batch(PQB_MERGE, "INSERT INTO t VALUES (1), (2)");
+    run_all(pool, batches, COUNT_OF(batches));
+    CHECK_INT(COUNTER(pool, SHARED), 3);
+    observe("BEGIN");
+    create_trigger("t", "INSERT INTO audit VALUES (txid_current()) ON CONFLICT DO NOTHING");
+    for (size_t n = 0; n < COUNT_OF(batches); n++)
+        CHECK_OK(pqb_pool_submit(pool, batches[n]));
+    while (strcmp(observe("SELECT count(*) FROM pg_locks WHERE NOT granted"), "1") != 0)
+        CHECK_OK(pqb_pool_process(pool));
+    observe("COMMIT");
+    for (size_t n = 0; n < COUNT_OF(batches); n++)
+        CHECK_STATUS(next_from_pool(pool), PQB_OK);
+    CHECK_SEEN("SELECT count(*) FROM audit", "3");
+    CHECK_INT(COUNTER(pool, RECONNECTS), 0);
+    pqb_pool_free(pool);
+    free_batches(batches, COUNT_OF(batches));
+}
+
+/* Returns how many of two such batches went alone. */
+static int64_t run_two(pqb_pool *pool, const char *sql)
+{
+    pqb_batch *batches[] = {new_batch(PQB_MERGE, sql), new_batch(PQB_MERGE, sql)};
+    const int64_t alone = COUNTER(pool, ALONE);
+
+    /* The pool was idle, so no earlier guard counts. */
+    test_sleep_ms(2);
+    run_all(pool, batches, 2);
+    free_batches(batches, 2);
+    return COUNTER(pool, ALONE) - alone;
+}
+
+SCENARIO(a_second_connection_asks_nothing_again)
+{
+    pqb_conn *conns[2];
+    observe("CREATE TABLE t (id int)");
+    pqb_pool *const pool = open_pool(2);
+
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conns[0], NULL));
+    run_two(pool, "INSERT INTO t VALUES (1)");
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conns[1], NULL));
+    CHECK_OK(pqb_pool_give_back(pool, conns[0]));
+    const int64_t batches = pqb_counter(conns[0], PQB_COUNT_BATCHES);
+    CHECK_INT(run_two(pool, "INSERT INTO t VALUES (1)"), 0);
+    CHECK_INT(pqb_counter(conns[0], PQB_COUNT_BATCHES), batches + 1);
+    CHECK_OK(pqb_pool_give_back(pool, conns[1]));
+    pqb_pool_free(pool);
 }
 
 SCENARIO(a_role_that_may_not_read_or_change_settings_is_served)

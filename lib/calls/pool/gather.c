@@ -104,11 +104,13 @@ static void add_member(pqbi_connection *connection, pqbi_pool_request *request,
                        pqbi_sharing sharing, int64_t now)
 {
     pqbi_pool_send *const send = &connection->send;
+    const bool has_queue = send->count > 0 || !pqbi_list_is_empty(&connection->pool->queue);
 
     if (request->sends++ == 0 && request->sharing.level != PQBI_UNDER_RESET)
         pqbi_count_uses(connection->pool->records, request->batch, now);
     if (sharing.level != PQBI_UNDER_RESET)
-        pqbi_rely_on_forms(connection, request->batch, now);
+        pqbi_rely_on_forms(connection, request->batch,
+                           has_queue && sharing.level == PQBI_SHARES_TRANSACTION, now);
     send->members[send->count++] = (pqbi_send_member){.request = request,
                                                       .batch = request->batch,
                                                       .sharing = sharing,
@@ -169,7 +171,7 @@ static budget add_companions(pqbi_connection *connection, budget given, int64_t 
         const pqbi_sharing_level most = own < most_own ? PQBI_SHARES_SEND : PQBI_SHARES_TRANSACTION;
         place = place->next;
         if (request->is_away || request->sharing.level > most ||
-            send->guard_count + request->batch->forms.count > PQBI_MOST_GUARDS)
+            send->guard_count + 2 * request->batch->forms.count > PQBI_MOST_GUARDS)
             continue;
         const pqbi_sharing sharing = sharing_of(pool, request);
         const budget wider = budget_with(connection, given, request, sharing.level, now);

@@ -2,6 +2,9 @@
  * The catalog may change after the pool has asked. So a send begins with the guards of its forms,
  * and if one fails, the server runs none of its batches. A guard costs about as much as a quick
  * statement, so a pool that is busy lets one serve for a short while.
+ *
+ * A new trigger or default does most harm in a shared transaction. There a write's guard also goes
+ * before the commit, where the write's locks make it exact. A merged chunk has its own.
  */
 #include "calls/pool/pool.h"
 
@@ -27,10 +30,11 @@ static bool is_due(const pqb_pool *pool, const pqbi_pool_record *record, int64_t
            now - record->guarded_at >= (record->guards_sent > 0 ? GUARD_LASTS_NS : RENEW_AFTER_NS);
 }
 
-static bool is_in_send(const pqbi_connection *connection, const pqbi_pool_record *record)
+static bool is_in_send(const pqbi_connection *connection, const pqbi_pool_record *record,
+                       bool is_check)
 {
     for (size_t n = 0; n < connection->send.guard_count; n++)
-        if (connection->guards[n].record == record)
+        if (connection->guards[n].record == record && connection->guards[n].is_check == is_check)
             return true;
     return false;
 }
@@ -43,25 +47,42 @@ bool pqbi_needs_guard(const pqb_pool *pool, const pqb_batch *batch, int64_t now)
     return false;
 }
 
-void pqbi_rely_on_forms(pqbi_connection *connection, const pqb_batch *batch, int64_t now)
+static void add_guard(pqbi_connection *connection, pqbi_pool_record *record, bool is_check)
 {
-    const pqb_pool *const pool = connection->pool;
-    pqbi_pool_send *const send = &connection->send;
-
-    for (size_t n = 0; n < batch->forms.count; n++) {
-        pqbi_pool_record *const record = pqbi_pool_record_of(pool->records, &batch->forms.items[n]);
-        send->draws |= record->draws;
-        if (!is_due(pool, record, now) || is_in_send(connection, record))
-            continue;
-        record->guards_sent++;
-        record->holders++;
-        connection->guards[send->guard_count++] = (pqbi_pool_guard){.record = record};
-    }
+    if (is_in_send(connection, record, is_check))
+        return;
+    record->guards_sent += !is_check;
+    record->holders++;
+    connection->guards[connection->send.guard_count++] =
+        (pqbi_pool_guard){.record = record, .is_check = is_check};
 }
 
 static bool is_quick(const pqbi_connection *connection, const pqbi_pool_record *record)
 {
     return record->quick_guard.length > 0 && connection->send.route.prepares;
+}
+
+/* Above READ COMMITTED a guard could fail for its snapshot alone. */
+static bool needs_check(const pqbi_connection *connection, const pqbi_pool_record *record,
+                        const pqbi_form *form)
+{
+    return (form->what.access & PQBI_SQL_WRITES) && is_quick(connection, record) &&
+           record->inquiry.facts.session.fresh_snapshots;
+}
+
+void pqbi_rely_on_forms(pqbi_connection *connection, const pqb_batch *batch, bool may_share,
+                        int64_t now)
+{
+    const pqb_pool *const pool = connection->pool;
+
+    for (size_t n = 0; n < batch->forms.count; n++) {
+        pqbi_pool_record *const record = pqbi_pool_record_of(pool->records, &batch->forms.items[n]);
+        connection->send.draws |= record->draws;
+        if (is_due(pool, record, now))
+            add_guard(connection, record, false);
+        if (may_share && needs_check(connection, record, &batch->forms.items[n]))
+            add_guard(connection, record, true);
+    }
 }
 
 static char *stamp_of(const pqbi_connection *connection, const pqbi_pool_record *record)
@@ -71,23 +92,32 @@ static char *stamp_of(const pqbi_connection *connection, const pqbi_pool_record 
 
 /* With a stamp that is not its own, a quick guard runs the whole guard, and returns the right one.
  */
-void pqbi_add_guards(pqbi_connection *connection)
+static pqbi_request request_of(const pqbi_connection *connection, pqbi_pool_guard *guard)
 {
     static const Oid type = TIMESTAMPTZ;
     static const int length = PQBI_STAMP_SIZE;
     static const int binary = 1;
+    const pqbi_pool_record *const record = guard->record;
 
-    for (size_t n = 0; n < connection->send.guard_count; n++) {
-        pqbi_pool_guard *const guard = &connection->guards[n];
-        const pqbi_pool_record *const record = guard->record;
-        pqbi_request request = {.sql = record->guard.bytes};
+    guard->stamp = stamp_of(connection, record);
+    if (!is_quick(connection, record))
+        return (pqbi_request){.sql = record->guard.bytes};
+    return (pqbi_request){
+        record->quick_guard.bytes, 1, &type, &guard->stamp, &length, &binary, binary};
+}
 
-        guard->stamp = stamp_of(connection, record);
-        if (is_quick(connection, record))
-            request = (pqbi_request){
-                record->quick_guard.bytes, 1, &type, &guard->stamp, &length, &binary, binary};
-        guard->step = pqbi_add_to_prelude(connection, request, PQBI_STEP_PREPARED);
-    }
+void pqbi_add_guards(pqbi_connection *connection)
+{
+    pqbi_pool_guard *const end = connection->guards + connection->send.guard_count;
+
+    for (pqbi_pool_guard *guard = connection->guards; guard != end; guard++)
+        if (!guard->is_check)
+            guard->step =
+                pqbi_add_to_prelude(connection, request_of(connection, guard), PQBI_STEP_PREPARED);
+    for (pqbi_pool_guard *guard = connection->guards; guard != end; guard++)
+        if (guard->is_check)
+            guard->step =
+                pqbi_add_check(connection, request_of(connection, guard), guard->record->hash);
 }
 
 /* Batches that relied on the old answer may have left state, and on any connection. */
@@ -100,22 +130,20 @@ static void refute(pqb_pool *pool, pqbi_pool_record *record)
 void pqbi_read_guards(pqbi_connection *connection)
 {
     pqbi_pool_send *const send = &connection->send;
-    bool seeks_failure = send->has_lost_prelude;
 
     for (size_t n = 0; n < send->guard_count; n++) {
         const pqbi_pool_guard *const guard = &connection->guards[n];
         pqbi_pool_record *const record = guard->record;
         const PGresult *const answer = guard->step->answer;
 
-        if (answer == NULL && seeks_failure)
+        if (guard->step->has_failed)
             refute(connection->pool, record);
-        seeks_failure &= answer != NULL;
-        if (answer != NULL && record->guarded_at < send->started_at)
+        else if (answer != NULL && record->guarded_at < send->started_at)
             record->guarded_at = send->started_at;
         if (is_quick(connection, record) && PQntuples(answer) == 1 &&
             PQgetlength(answer, 0, 0) == PQBI_STAMP_SIZE)
             memcpy(stamp_of(connection, record), PQgetvalue(answer, 0, 0), PQBI_STAMP_SIZE);
-        record->guards_sent--;
+        record->guards_sent -= !guard->is_check;
         record->holders--;
     }
     send->guard_count = 0;

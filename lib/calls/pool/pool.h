@@ -95,9 +95,11 @@ typedef struct pqbi_pool_send {
 
     pqbi_asides asides;      /* of its first batch */
     const pqb_batch *opener; /* that batch, while it is in flight */
+    pqbi_asides shared_asides;
     size_t guard_count;
-    bool has_opened;  /* the next batch to be queued needs no asides */
-    bool sets_limits; /* and is not yet known to have done so */
+    size_t check_count; /* of those guards, the ones at the end of the shared transaction */
+    bool has_opened;    /* the next batch to be queued needs no asides */
+    bool sets_limits;   /* and is not yet known to have done so */
     bool has_lost_prelude;
 
     pqbi_pool_record *asked; /* or NULL */
@@ -109,11 +111,12 @@ enum {
     PQBI_MOST_MEMBERS = 256,
     /* A batch this large gains little from company, and would keep it waiting. */
     PQBI_MOST_IN_COMPANY = 100,
-    PQBI_MOST_GUARDS = PQBI_MOST_IN_COMPANY
+    PQBI_MOST_GUARDS = 2 * PQBI_MOST_IN_COMPANY
 };
 
 typedef struct pqbi_pool_guard {
     pqbi_pool_record *record;
+    bool is_check;
     const char *stamp;
     const pqbi_prelude_step *step;
 } pqbi_pool_guard;
@@ -410,7 +413,8 @@ short pqbi_open_events(const pqbi_connection *connection);
 void pqbi_note_arrival(pqb_pool *pool, int64_t now);
 /* These two are for a harmless batch. The second has the send guard those forms that need it. */
 bool pqbi_needs_guard(const pqb_pool *pool, const pqb_batch *batch, int64_t now);
-void pqbi_rely_on_forms(pqbi_connection *connection, const pqb_batch *batch, int64_t now);
+void pqbi_rely_on_forms(pqbi_connection *connection, const pqb_batch *batch, bool may_share,
+                        int64_t now);
 /* No lock. */
 void pqbi_add_guards(pqbi_connection *connection);
 /* Once the prelude has been answered, or never will be. */
@@ -449,6 +453,9 @@ int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model);
 /* The step lasts until the prelude is cleared. */
 const pqbi_prelude_step *pqbi_add_to_prelude(pqbi_connection *connection, pqbi_request request,
                                              pqbi_step_kind kind);
+/* Once the prelude is whole. */
+const pqbi_prelude_step *pqbi_add_check(pqbi_connection *connection, pqbi_request request,
+                                        uint64_t form);
 void pqbi_clear_prelude(pqbi_connection *connection);
 /* Queues a batch of the send. The first takes the asides along. */
 void pqbi_queue_in_send(pqbi_connection *connection, pqb_batch *batch);

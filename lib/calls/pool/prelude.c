@@ -7,17 +7,41 @@ const pqbi_prelude_step *pqbi_add_to_prelude(pqbi_connection *connection, pqbi_r
     pqbi_asides *const asides = &connection->send.asides;
 
     asides->prelude = connection->prelude;
-    asides->prelude[asides->prelude_count] = (pqbi_prelude_step){request, kind, NULL};
+    asides->prelude[asides->prelude_count] = (pqbi_prelude_step){.request = request, .kind = kind};
     return &asides->prelude[asides->prelude_count++];
+}
+
+const pqbi_prelude_step *pqbi_add_check(pqbi_connection *connection, pqbi_request request,
+                                        uint64_t form)
+{
+    pqbi_pool_send *const send = &connection->send;
+    pqbi_prelude_step *const step =
+        &connection->prelude[send->asides.prelude_count + send->check_count++];
+
+    *step = (pqbi_prelude_step){.request = request, .kind = PQBI_STEP_PREPARED, .form = form};
+    return step;
 }
 
 void pqbi_clear_prelude(pqbi_connection *connection)
 {
-    pqbi_asides *const asides = &connection->send.asides;
+    pqbi_pool_send *const send = &connection->send;
 
-    while (asides->prelude_count > 0)
-        PQclear(asides->prelude[--asides->prelude_count].answer);
-    connection->send.has_opened = false;
+    for (size_t n = 0; n < send->asides.prelude_count + send->check_count; n++)
+        PQclear(connection->prelude[n].answer);
+    send->asides.prelude_count = send->check_count = 0;
+    send->has_opened = false;
+}
+
+/* The checks are for the shared transaction alone. */
+static const pqbi_asides *with_checks(pqbi_connection *connection, const pqbi_asides *asides)
+{
+    pqbi_pool_send *const send = &connection->send;
+
+    send->shared_asides = asides != NULL ? *asides : (pqbi_asides){0};
+    send->shared_asides.prelude =
+        connection->prelude + send->asides.prelude_count - send->shared_asides.prelude_count;
+    send->shared_asides.check_count = send->check_count;
+    return &send->shared_asides;
 }
 
 /* Its COMMIT would end the block that a failed guard has left, so the next needs the guards too. */
@@ -40,6 +64,8 @@ void pqbi_queue_in_send(pqbi_connection *connection, pqb_batch *batch)
         terms.asides = &send->asides;
         send->opener = send->opener != NULL ? send->opener : batch;
     }
-    send->has_opened = send->guard_count == 0 || !may_end_block(send, batch);
+    if (batch == &connection->own && send->check_count > 0)
+        terms.asides = with_checks(connection, terms.asides);
+    send->has_opened = send->guard_count == send->check_count || !may_end_block(send, batch);
     (void)pqbi_queue(connection->conn, batch, terms);
 }

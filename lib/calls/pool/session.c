@@ -58,7 +58,7 @@ static const char *const discards[] = {
     "UNLISTEN *",   "SELECT pg_catalog.pg_advisory_unlock_all() FOR UPDATE",
     "DISCARD TEMP", "DISCARD SEQUENCES"};
 
-enum { DISCARDS = sizeof discards / sizeof *discards };
+enum { DISCARDS = sizeof discards / sizeof *discards, MOST_ADDED = 3 };
 
 static pqbi_reach reach_at(const pqb_batch *batch, size_t i)
 {
@@ -135,7 +135,8 @@ static bool add_setup(pqbi_pool_session *session, pqbi_request *requests, size_t
 
     for (size_t i = 0; i < setup->count; i++) {
         const pqbi_reach reach = reach_at(setup, i);
-        may_have_temporary |= reach == PQBI_REACH_TEMPORARY || runs_code(setup, i);
+        may_have_temporary |=
+            reach == PQBI_REACH_TEMPORARY || (session->has_temporary && runs_code(setup, i));
         if ((reach == PQBI_REACH_STATEMENTS) != that_prepare ||
             !is_run_again(setup, i, may_have_temporary))
             continue;
@@ -149,8 +150,8 @@ static bool add_setup(pqbi_pool_session *session, pqbi_request *requests, size_t
 /* False if memory ran out. */
 static bool write_reset(pqbi_pool_session *session)
 {
-    pqbi_request *const requests =
-        allocate(&session->memory, (DISCARDS + session->setup.count + 1) * sizeof *requests);
+    pqbi_request *const requests = allocate(
+        &session->memory, (DISCARDS + session->setup.count + MOST_ADDED) * sizeof *requests);
     size_t count = 0;
 
     if (requests == NULL)
@@ -158,6 +159,12 @@ static bool write_reset(pqbi_pool_session *session)
     session->can_reset = !session->hook_ran_commands && session->setup.references.count == 0;
     for (; count < DISCARDS; count++)
         requests[count] = (pqbi_request){.sql = discards[count]};
+    /* This transaction began under the former settings, and may be too read-only to make a table.
+     */
+    if (session->has_temporary) {
+        requests[count++] = (pqbi_request){.sql = "BEGIN"};
+        requests[count++] = (pqbi_request){.sql = "COMMIT"};
+    }
     if (!add_setup(session, requests, &count, false))
         return false;
     session->reset = (pqbi_asides){.reset = requests, .reset_count = count};
@@ -179,7 +186,8 @@ static const char question_sql[] =
     "SELECT " MS_OF("lock_timeout") ", " MS_OF("statement_timeout") ", "
     MS_OF("deadlock_timeout") ", " MS_OF("transaction_timeout") ", "
     "pg_catalog.has_function_privilege("
-    "'pg_catalog.set_config(pg_catalog.text, pg_catalog.text, boolean)', 'EXECUTE')";
+    "'pg_catalog.set_config(pg_catalog.text, pg_catalog.text, boolean)', 'EXECUTE'), "
+    "pg_catalog.pg_my_temp_schema() OPERATOR(pg_catalog.<>) '0'";
 /* clang-format on */
 
 /* A pooler sets the client's encoding and the like with SET, which a reset would take back. */
@@ -247,6 +255,7 @@ static void read_answer(pqbi_pool_session *session)
     session->deadlock_timeout_ms = milliseconds_in(question, 2);
     session->transaction_timeout_ms = milliseconds_in(question, 3);
     (void)pqb_get_bool(question, 0, 0, 4, &session->may_set_limits);
+    (void)pqb_get_bool(question, 0, 0, 5, &session->has_temporary);
 }
 
 static bool has_session_state(pqbi_pool_session *session, pqb_conn *conn)

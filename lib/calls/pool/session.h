@@ -30,6 +30,7 @@ typedef struct pqbi_pool_session {
     int deadlock_timeout_ms;
     int transaction_timeout_ms;
     bool may_set_limits;
+    bool has_temporary; /* objects, or had */
     bool can_reset;
     pqbi_asides reset;
     pqbi_asides thorough_reset; /* which also drops all prepared statements */

@@ -144,11 +144,9 @@ static void aside_failed(pqbi_flight *flight, const pqbi_purpose *purpose, PGres
     pqbi_ledger_error(&flight->ledger, purpose->role == PQBI_FOR_SYNC);
     if (pqbi_error_is(error, "26000"))
         pqbi_session_statement_vanished(pipeline->planner.session, &pipeline->settings);
-    if (purpose->aside == PQBI_IN_PRELUDE && purpose->role == PQBI_FOR_ASIDE) {
-        pqbi_prelude_step *const step = &flight->terms.asides->prelude[purpose->number];
-        PQclear(step->answer);
-        step->answer = NULL;
-    }
+    if (purpose->aside == PQBI_IN_PRELUDE &&
+        (purpose->role == PQBI_FOR_ASIDE || purpose->role == PQBI_FOR_PREPARE))
+        flight->terms.asides->prelude[purpose->number].has_failed = true;
     if (purpose->aside == PQBI_IN_PRELUDE)
         pqbi_flight_lose_prelude(flight);
     PQclear(error);

@@ -199,6 +199,31 @@ static bool begin_transaction(pqbi_plan *plan)
     return true;
 }
 
+/* Only a statement that was sent by itself has been given a reason for that. */
+static bool has_gone_singly(const pqb_batch *batch, uint64_t form)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->statements[i].why_single != PQBI_WHY_NOT_SENT &&
+            pqbi_form_of(batch, i)->hash == form)
+            return true;
+    return false;
+}
+
+static void send_checks(pqbi_plan *plan)
+{
+    const pqbi_asides *const asides = &plan->asides;
+
+    for (size_t n = asides->prelude_count; n < asides->prelude_count + asides->check_count; n++) {
+        pqbi_step step = {.request = asides->prelude[n].request,
+                          .purpose = pqbi_blaming(plan->next - 1)};
+        step.purpose.role = PQBI_FOR_ASIDE;
+        step.purpose.aside = PQBI_IN_PRELUDE;
+        step.purpose.number = (unsigned)n;
+        if (has_gone_singly(plan->batch, asides->prelude[n].form))
+            pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
+    }
+}
+
 static pqbi_plan_state finish(pqbi_plan *plan)
 {
     const pqb_batch *const batch = plan->batch;
@@ -216,6 +241,7 @@ static pqbi_plan_state finish(pqbi_plan *plan)
                                                  plan->work != PQBI_WORK_NONE && !commits_itself)))
         return PQBI_PLAN_WAIT;
 
+    send_checks(plan);
     if (pqbi_owes_commit(plan)) {
         if (plan->commits_after_sync)
             pqbi_send_own(plan, PQBI_FOR_SYNC, nobody);
