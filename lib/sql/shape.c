@@ -160,42 +160,11 @@ static bool row_is_simple(const pqbi_shape *shape)
     return true;
 }
 
-/* Also finds the literal_items. */
-static pqbi_shape_status check_inserted_query(pqbi_shape *shape)
+static pqbi_shape_status check_insert(const pqbi_shape *shape)
 {
-    pqbi_span query = shape->query;
-    pqbi_span list;
-    pqbi_span distinct;
-
-    if (pqbi_span_take(&query, "values"))
-        return pqbi_span_take_group(&query, &list) && pqbi_span_take(&query, ",")
-                   ? PQBI_SHAPE_SEVERAL_ROWS
-                   : PQBI_SHAPE_UNKNOWN;
-    query = pqbi_span_unwrap(query);
-    /* A set operation has settled the types of its literals. */
-    if (pqbi_span_is_empty(query) || pqbi_has_set_operation(query))
-        return PQBI_SHAPE_OK;
-    if (!pqbi_span_cut(&query, "select", &list))
-        return PQBI_SHAPE_UNKNOWN;
-
-    const pqbi_span items = pqbi_select_list(list, &distinct);
-    bool has_star = false;
-    list = items;
-    for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
-        has_star |= pqbi_may_be_several_columns(item);
-        if (pqbi_bare_literal(item) != NULL)
-            shape->literal_items = items;
-    }
-    return has_star && !pqbi_span_is_empty(shape->literal_items) ? PQBI_SHAPE_UNKNOWN
-                                                                 : PQBI_SHAPE_OK;
-}
-
-static pqbi_shape_status check_insert(pqbi_shape *shape)
-{
-    const pqbi_shape_status status = check_inserted_query(shape);
-
-    if (status != PQBI_SHAPE_OK)
-        return status;
+    if (!pqbi_span_is_empty(shape->query))
+        return pqbi_is_keyword(shape->query.first, "values") ? PQBI_SHAPE_SEVERAL_ROWS
+                                                             : PQBI_SHAPE_OTHER_ROWS;
     if (!row_is_simple(shape))
         return PQBI_SHAPE_UNKNOWN;
     if (pqbi_span_has_parameter(shape->arbiter))
@@ -210,18 +179,6 @@ static pqbi_shape_status check_insert(pqbi_shape *shape)
     return PQBI_SHAPE_OK;
 }
 
-static pqbi_shape_status check_update_or_delete(const pqbi_shape *shape)
-{
-    if (pqbi_span_has_parameter(shape->from))
-        return PQBI_SHAPE_MISPLACED_PARAMETER;
-    /* Such a star would take in the columns of the run too. */
-    pqbi_span list = shape->returning;
-    for (pqbi_span item; !pqbi_span_is_empty(shape->from) && pqbi_span_next_item(&list, &item);)
-        if (pqbi_span_is(item, "*"))
-            return PQBI_SHAPE_JOINED_STAR;
-    return shape->equality_count > 0 ? PQBI_SHAPE_OK : PQBI_SHAPE_NO_KEY;
-}
-
 /* With no table and no function, there is nothing to look up. */
 static pqbi_shape_status check_lookup(const pqbi_shape *shape)
 {
@@ -231,24 +188,28 @@ static pqbi_shape_status check_lookup(const pqbi_shape *shape)
                : PQBI_SHAPE_NO_KEY;
 }
 
-static pqbi_shape_status check_clauses(pqbi_shape *shape, bool has_system_column)
+static pqbi_shape_status check_clauses(const pqbi_shape *shape, bool has_system_column)
 {
     pqbi_span returning = shape->returning;
 
-    if (pqbi_span_has_parameter(shape->with) || pqbi_span_has_parameter(returning))
+    if (!pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->from))
+        return PQBI_SHAPE_OTHER_ROWS;
+    if (pqbi_span_has_parameter(returning))
         return PQBI_SHAPE_MISPLACED_PARAMETER;
     /* A sample is drawn once for a statement. */
     if (pqbi_span_take(&returning, "with") || pqbi_span_mentions(shape->all, "tablesample") ||
         has_grouping_sets(shape->all))
         return PQBI_SHAPE_UNKNOWN;
+    if (has_system_column && pqbi_shape_does(shape, PQBI_MODIFIES))
+        return PQBI_SHAPE_SYSTEM_COLUMN;
     switch (shape->verb) {
     case PQBI_VERB_SELECT:
         return check_lookup(shape);
     case PQBI_VERB_INSERT:
-        return has_system_column ? PQBI_SHAPE_SYSTEM_COLUMN : check_insert(shape);
+        return check_insert(shape);
     case PQBI_VERB_UPDATE:
     case PQBI_VERB_DELETE:
-        return has_system_column ? PQBI_SHAPE_SYSTEM_COLUMN : check_update_or_delete(shape);
+        return shape->equality_count > 0 ? PQBI_SHAPE_OK : PQBI_SHAPE_NO_KEY;
     }
     return PQBI_SHAPE_UNKNOWN;
 }

@@ -19,7 +19,7 @@ typedef enum {
     PQBI_SHAPE_UNSURE_NAME, /* see pqbi_token_name */
     PQBI_SHAPE_WRITING_WITH,
     PQBI_SHAPE_MANY_TABLES,
-    PQBI_SHAPE_JOINED_STAR,
+    PQBI_SHAPE_OTHER_ROWS, /* a write with WITH, FROM or USING, or INSERT ... SELECT */
     PQBI_SHAPE_SEVERAL_ROWS,
     PQBI_SHAPE_NO_KEY,
     PQBI_SHAPE_MISPLACED_PARAMETER,
@@ -66,8 +66,7 @@ typedef struct pqbi_shape {
     /* INSERT */
     pqbi_span columns;
     pqbi_span overriding;
-    pqbi_span values;        /* of its only row; several rows are a query */
-    pqbi_span literal_items; /* the select list of query, if it has a pqbi_bare_literal */
+    pqbi_span values; /* of its only row; several rows are a query */
     pqbi_conflict conflict;
     pqbi_span arbiter;         /* all between ON CONFLICT and DO */
     pqbi_span arbiter_columns; /* or expressions */

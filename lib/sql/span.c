@@ -293,19 +293,3 @@ bool pqbi_may_be_several_columns(pqbi_span item)
             return true;
     return false;
 }
-
-const pqbi_token *pqbi_bare_literal(pqbi_span item)
-{
-    const pqbi_token *const label =
-        pqbi_span_is_empty(item) ? item.end : pqbi_token_step(item.first);
-    const pqbi_span value = pqbi_span_unwrap((pqbi_span){item.first, label});
-    pqbi_span rest = {label, item.end};
-
-    if (pqbi_span_take(&rest, "isnull") || pqbi_span_take(&rest, "notnull"))
-        return NULL;
-    (void)pqbi_span_take(&rest, "as");
-    return pqbi_span_length(rest) <= 1 && pqbi_span_length(value) == 1 &&
-                   (value.first->kind == PQBI_TOKEN_STRING || pqbi_span_is(value, "null"))
-               ? value.first
-               : NULL;
-}

@@ -117,7 +117,4 @@ bool pqbi_span_assigns(pqbi_span assignments, pqbi_dialect dialect, const char *
 /* True for * and t.*, which the server expands also in parentheses or with a label. */
 bool pqbi_may_be_several_columns(pqbi_span item);
 
-/* If an item of a select list is a string or NULL, which has no type yet: that token. Else NULL. */
-const pqbi_token *pqbi_bare_literal(pqbi_span item);
-
 #endif

@@ -139,9 +139,9 @@ static const char *const patterns[] = {
     "{SELECT v FROM @t_view WHERE k = ?k|SELECT v + total() FROM @t WHERE k = ?k|"
     "SELECT count(*) FROM audit WHERE v = ?v}",
     "{UPDATE @t SET v = (SELECT count(*) FROM @o WHERE p = ?p) WHERE k = ?k|"
-    "INSERT INTO @t (k, v) SELECT k, v FROM @o WHERE k = ?k|"
+    "INSERT INTO @t (k, v) VALUES (?k, (SELECT max(v) FROM @o))|"
     "WITH w AS (SELECT sum(v) % 9 FROM @o WHERE u = ?u) UPDATE @t SET v = (TABLE w) WHERE k = ?k|"
-    "UPDATE @t a SET v = b.v FROM @o b WHERE b.k = a.p AND a.k = ?k}",
+    "UPDATE @t a SET v = 1 WHERE a.k = ?k AND a.p IN (SELECT k FROM @o)}",
 };
 
 mix_kind make_mix_kind(mix *m, const char *pattern, int own, int other)

@@ -33,15 +33,10 @@ const char *const ordinary_patterns[] = {
     "ON o.id = x.owner",
     "WITH w AS (SELECT n FROM @t WHERE @W) SELECT n FROM w UNION ALL SELECT id FROM named "
     "WHERE id = ?o ORDER BY 1",
-    "INSERT INTO @t (id, part, tag, up, @c, @d, n) {VALUES (?K, ?p, ?g, ?u, ?c, ?d, (SELECT "
-    "length(name) FROM named WHERE id = ?o))|SELECT ?K, ?p, ?g, ?u, ?c, ?d, id FROM public.owner "
-    "WHERE id = ?o}" RETURNING,
+    "INSERT INTO @t (id, part, tag, up, @c, @d, n) VALUES (?K, ?p, ?g, ?u, ?c, ?d, (SELECT "
+    "length(name) FROM named WHERE id = ?o))" RETURNING,
     "UPDATE @t SET n = {?n|(SELECT max(id) FROM named WHERE id < ?o)} WHERE @W "
     "AND EXISTS (SELECT FROM public.owner o WHERE o.id = owner)" RETURNING,
-    "WITH w AS (SELECT o.id FROM named o WHERE o.id = 2) {INSERT INTO @t (id, part, "
-    "tag, up, @c, @d, n) {VALUES (?K, ?p, ?g, ?u, ?c, ?d, (TABLE w))|SELECT ?K, ?p, ?g, ?u, ?c, "
-    "?d, "
-    "id FROM w}|UPDATE @t SET n = coalesce((TABLE w), 0) WHERE @W}" RETURNING,
     "DELETE FROM @t WHERE {@W|id IN (?k) AND part IN (?p)}" RETURNING,
 };
 const size_t ordinary_pattern_count = COUNT_OF(ordinary_patterns);

@@ -102,19 +102,12 @@ static void check_span(const pqbi_shape *shape, pqbi_span part)
 
 static void check_spans(const pqbi_shape *shape)
 {
-    const pqbi_span parts[] = {shape->target,
-                               shape->returning,
-                               shape->columns,
-                               shape->overriding,
-                               shape->values,
-                               shape->arbiter,
-                               shape->arbiter_columns,
-                               shape->assignments,
-                               shape->condition,
-                               shape->arbiter_constraint,
-                               shape->query,
-                               shape->literal_items,
-                               shape->from};
+    const pqbi_span parts[] = {shape->target,          shape->returning,
+                               shape->columns,         shape->overriding,
+                               shape->values,          shape->arbiter,
+                               shape->arbiter_columns, shape->assignments,
+                               shape->condition,       shape->arbiter_constraint,
+                               shape->query,           shape->from};
 
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         check_span(shape, parts[i]);

@@ -90,7 +90,7 @@ SCENARIO(in_statement_order)
  */
 SCENARIO(a_plan_that_is_out_of_turn_never_waits_out_of_turn)
 {
-    static const char joined[] = "UPDATE t SET n = 1 FROM o WHERE o.k = t.id + 0 AND t.id = $1";
+    static const char joined[] = "UPDATE t SET n = 1 WHERE id = $1 AND id + 0 IN (SELECT k FROM o)";
     static const struct {
         const char *setup;
         const char *sql;

@@ -65,7 +65,7 @@ SCENARIO(lookups_that_might_write_or_vary)
                 "a view or subquery"),
         VERDICT(TABLES,
                 "WITH k AS (SELECT $1::int AS id) UPDATE t SET n = $2 FROM k WHERE k.id = t.id",
-                "write's WITH"),
+                "with WITH"),
         VERDICT(TABLES, "SELECT n FROM t TABLESAMPLE system (100) WHERE id = $1 AND $2 > 0",
                 "usual"),
     };
@@ -93,7 +93,8 @@ SCENARIO(a_name_that_a_cast_gives)
     static const twin_verdict cases[] = {
         VERDICT(DATED, "SELECT $1::date, k FROM e ORDER BY date, k", "with AS",
                 "SELECT '2000-01-01'" FORTY),
-        VERDICT(DATED, "SELECT $1::int, k FROM e WHERE $2 > 0 ORDER BY k", NULL),
+        VERDICT(DATED, "SELECT $1::int AS n, k FROM e WHERE $2 > 0 ORDER BY k", NULL),
+        VERDICT(DATED, "SELECT $1::int, k FROM e WHERE k = $2", NULL),
     };
     twin_verdicts(cases, COUNT_OF(cases));
 }
@@ -135,17 +136,23 @@ SCENARIO(writes_that_read_other_tables)
         {.sql = "INSERT INTO log (n, d) VALUES ((SELECT n FROM t WHERE id = $1) + $2, '2020-01-01')"
                 " RETURNING *"},
         {.sql = "INSERT INTO log (n, d) SELECT id + $2, ('2020-01-01') AS d FROM t WHERE o = $1"
-                " ORDER BY id RETURNING s, n"},
+                " ORDER BY id RETURNING s, n",
+         .why = "FROM or USING"},
         {.sql = "INSERT INTO o (SELECT o, NULL FROM t WHERE id = $1 AND n < $2) ON CONFLICT DO "
-                "NOTHING"},
-        {.sql = "INSERT INTO o SELECT $1, 'x' ON CONFLICT (id) DO UPDATE SET name = o.name || $2"},
-        {.sql = "INSERT INTO log (n) SELECT count(*) FROM t WHERE n < $1 UNION ALL SELECT $2"},
+                "NOTHING",
+         .why = "FROM or USING"},
+        {.sql = "INSERT INTO o SELECT $1, 'x' ON CONFLICT (id) DO UPDATE SET name = o.name || $2",
+         .why = "FROM or USING"},
+        {.sql = "INSERT INTO log (n) SELECT count(*) FROM t WHERE n < $1 UNION ALL SELECT $2",
+         .why = "FROM or USING"},
         {.sql = "UPDATE t SET n = (SELECT max(id) FROM o WHERE id < $2) WHERE id = $1"
                 " AND EXISTS (SELECT FROM o WHERE o.id = t.o AND o.id > 2) RETURNING *"},
         {.sql = "UPDATE t x SET n = n + length(name) + $2 FROM o WHERE o.id = x.o AND x.id = $1"
-                " RETURNING x.*, name"},
+                " RETURNING x.*, name",
+         .why = "FROM or USING"},
         {.sql = "DELETE FROM t USING o WHERE t.id = $1 AND o.id = t.o AND o.id < $2",
-         .values = "SELECT g % 5 * 2, g / 5" FORTY},
+         .values = "SELECT g % 5 * 2, g / 5" FORTY,
+         .why = "FROM or USING"},
         {.sql = "INSERT INTO log (n) VALUES ((SELECT max($1::int) FROM o WHERE id = 1))",
          .values = "SELECT g" FORTY,
          .why = "attempt failed"},
@@ -163,7 +170,8 @@ SCENARIO(writes_that_read_other_tables)
 
 SCENARIO(grouping_sets)
 {
-#define GROUPED(sets) "SELECT $1::text, n + $2, count(*) FROM t GROUP BY " sets " ORDER BY 1, 2"
+#define GROUPED(sets)                                                                              \
+    "SELECT $1::text AS a, n + $2, count(*) FROM t GROUP BY " sets " ORDER BY 1, 2"
     static const twin_verdict cases[] = {
         VERDICT(TABLES, GROUPED("CUBE ($1::text, n + $2)"), "usual"),
         VERDICT(TABLES, GROUPED("2, ROLLUP (1)"), "usual"),
@@ -187,7 +195,8 @@ SCENARIO(writes_after_a_with_that_reads)
                    "INSERT INTO tree SELECT g, CASE WHEN g > 20 THEN 20 END" FORTY);
     test_session s = test_open(PQB_MERGE);
     for (size_t i = 0; i < COUNT_OF(writes); i++)
-        twin_run(&s, &(twin_case){.sql = writes[i], .values = "SELECT g, g" FORTY},
+        twin_run(&s,
+                 &(twin_case){.sql = writes[i], .values = "SELECT g, g" FORTY, .why = "with WITH"},
                  i % 2 == 0 ? TWIN_TEXT : TWIN_BINARY_RESULTS);
     test_close(&s);
 }
@@ -196,17 +205,17 @@ SCENARIO(a_with_that_keeps_a_write_from_merging)
 {
 #define NAMED "WITH k AS (SELECT id, name FROM o WHERE id = $2 % 11) "
     static const twin_verdict cases[] = {
-        VERDICT(TABLES, NAMED "INSERT INTO log (n) SELECT id + $1 FROM k", "write's WITH"),
-        VERDICT(TABLES, NAMED "UPDATE t SET n = (SELECT id FROM k) WHERE id = $1", "write's WITH"),
+        VERDICT(TABLES, NAMED "INSERT INTO log (n) SELECT id + $1 FROM k", "with WITH"),
+        VERDICT(TABLES, NAMED "UPDATE t SET n = (SELECT id FROM k) WHERE id = $1", "with WITH"),
         VERDICT(TABLES, NAMED "DELETE FROM t WHERE id = $1 AND id IN (SELECT id FROM k)",
-                "write's WITH"),
+                "with WITH"),
         VERDICT(TABLES,
                 "WITH k AS (SELECT count(*) FROM log) INSERT INTO log (n) SELECT count + $1 + $2 "
                 "FROM k",
-                "reads a table"),
+                "with WITH"),
         VERDICT(TABLES,
                 "WITH k AS (SELECT 0 * random()) INSERT INTO log (n) VALUES ((TABLE k) + $1 + $2)",
-                "subquery"),
+                "with WITH"),
     };
     twin_verdicts(cases, COUNT_OF(cases));
 }
@@ -215,21 +224,21 @@ SCENARIO(writes_that_read_what_they_write)
 {
     static const twin_verdict cases[] = {
         VERDICT(TABLES "CREATE VIEW v AS TABLE log",
-                "INSERT INTO log (n) SELECT count(*) + $1 + $2 FROM o, ONLY (v)", "reads a table"),
+                "INSERT INTO log (n) VALUES ((SELECT count(*) + $1 + $2 FROM o, ONLY (v)))",
+                "reads a table"),
         VERDICT(TABLES,
                 "UPDATE t SET n = $2 + (SELECT sum(n) FROM (o JOIN public.t x USING (id)))"
                 " WHERE id = $1",
                 "reads a table"),
-        VERDICT(TABLES, "DELETE FROM t USING o, t b WHERE t.id = $1 AND b.id = $2 - 2",
-                "reads a table"),
+        VERDICT(TABLES, "DELETE FROM t USING o, t b WHERE t.id = $1 AND b.id = $2 - 2", "USING"),
         VERDICT(
             "CREATE TABLE p (n int8) PARTITION BY LIST (n); CREATE TABLE q PARTITION OF p DEFAULT",
             "INSERT INTO p VALUES ((SELECT count(*) FROM q) + $1 + $2)", "reads a table"),
         VERDICT(TABLES FUNCTION("STABLE"), "UPDATE t SET n = (SELECT f($2)) WHERE id = $1",
                 "subquery"),
         VERDICT(TABLES, "INSERT INTO log (n) VALUES ((SELECT 0 * random()) + $1 + $2)", "subquery"),
-        VERDICT(TABLES, "INSERT INTO log (n) VALUES (0 * random() + (SELECT $1::int) + $2)", NULL),
-        VERDICT(TABLES, "INSERT INTO log (n) SELECT count(*) + $1 + $2 table FROM log",
+        VERDICT(TABLES, "INSERT INTO log (n) VALUES (0 * random() + (SELECT $1 + 0) + $2)", NULL),
+        VERDICT(TABLES, "INSERT INTO log (n) VALUES ((SELECT count(*) + $1 + $2 table FROM log))",
                 "reads a table"),
         VERDICT(TABLES,
                 "INSERT INTO t VALUES ($1) ON CONFLICT (id) DO UPDATE SET n = (SELECT $2::int)",
@@ -238,9 +247,9 @@ SCENARIO(writes_that_read_what_they_write)
                 "INSERT INTO t VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET n = $2 + (SELECT "
                 "max(id) FROM o WHERE id < excluded.o)",
                 NULL),
-        VERDICT(TABLES, "UPDATE t SET n = $2 FROM o WHERE o.id = $1 AND t.o = o.id", "by key"),
+        VERDICT(TABLES, "UPDATE t SET n = $2 FROM o WHERE o.id = $1 AND t.o = o.id", "FROM"),
         VERDICT(TABLES, "UPDATE t SET n = $2 FROM o WHERE t.id = $1 AND o.id = 1 RETURNING *",
-                "RETURNING *"),
+                "FROM"),
     };
     twin_verdicts(cases, COUNT_OF(cases));
 }
@@ -254,7 +263,7 @@ SCENARIO(row_security)
         VERDICT(TABLES POLICY("n < 30") AS_CLERK, "INSERT INTO t VALUES ($1 + 100, 1, $2)", NULL,
                 .error = "29 42501"),
         VERDICT(TABLES POLICY("n < (SELECT count(*) FROM log) + 2") AS_CLERK,
-                "INSERT INTO log (n) SELECT max(n) + $1 + $2 FROM t", "reads a table"),
+                "INSERT INTO log (n) VALUES ((SELECT max(n) + $1 + $2 FROM t))", "reads a table"),
         VERDICT(TABLES FUNCTION("STABLE SECURITY DEFINER") POLICY("f(id) < 99") AS_CLERK,
                 "DELETE FROM t WHERE id = $1 AND $2 > 0", "policy"),
         VERDICT(TABLES FUNCTION("STABLE SECURITY DEFINER") POLICY("f(id) < 99") AS_CLERK,
@@ -283,7 +292,7 @@ SCENARIO(a_policy_that_reads_the_command_id)
 
 SCENARIO(what_is_read_changes)
 {
-    static const char copy[] = "INSERT INTO log (n) SELECT count(*) + $1 + $2 FROM v";
+    static const char copy[] = "INSERT INTO log (n) VALUES ((SELECT count(*) + $1 + $2 FROM v))";
     static const struct {
         const char *before;
         const char *sql;

@@ -46,7 +46,8 @@ SCENARIO(the_time_in_a_key)
         {KEYED("'now'::text::timestamptz"), insert},
         {"CREATE DOMAIN d AS timestamptz DEFAULT now();" T("at d, UNIQUE (k, at)"), insert},
         {KEYED("NULL"), "INSERT INTO t VALUES ($1, $2, now()) ON CONFLICT DO NOTHING"},
-        {KEYED("NULL"), "INSERT INTO t SELECT $1, $2, CURRENT_TIMESTAMP ON CONFLICT DO NOTHING"},
+        {KEYED("NULL"),
+         "INSERT INTO t VALUES ($1, $2, (SELECT CURRENT_TIMESTAMP)) ON CONFLICT DO NOTHING"},
         {KEYED("NULL") TRIGGER("BEFORE INSERT", "NEW.at := now()"), insert},
         {KEYED("NULL") TRIGGER("BEFORE INSERT", "NEW.at := 'now'::text"), insert},
         {T("at timestamp DEFAULT now(), g timestamp GENERATED ALWAYS AS (at) STORED, UNIQUE (k, "

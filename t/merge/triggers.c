@@ -101,10 +101,10 @@ SCENARIO(a_trigger_that_passes_rows_over_under_a_free_plan)
 #define JOINED "CREATE TABLE o AS SELECT g AS k" FORTY "; SET enable_nestloop = off;"
     static const twin_verdict cases[] = {
         VERDICT(TABLES JOINED TRIGGER("BEFORE DELETE", SKIPS),
-                "DELETE FROM t USING o WHERE k = id AND id = $1", "pass a row over",
+                "DELETE FROM t WHERE id IN (SELECT k FROM o) AND id = $1", "pass a row over",
                 "SELECT 41 - g" FORTY),
         VERDICT(TABLES JOINED TRIGGER("BEFORE UPDATE", SKIPS),
-                "UPDATE t SET n = k FROM o WHERE k = id AND id = $1", "pass a row over",
+                "UPDATE t SET n = 1 WHERE id IN (SELECT k FROM o) AND id = $1", "pass a row over",
                 "SELECT 41 - g" FORTY),
         VERDICT(TABLES JOINED TRIGGER("BEFORE UPDATE", AUDIT) "RESET enable_nestloop",
                 "UPDATE t SET n = (SELECT max(k) FROM o) WHERE id = $1", NULL,
@@ -285,7 +285,7 @@ SCENARIO(lastval_is_that_of_the_last_statement)
     }
     CHECK_STR(PQgetvalue(pqb_result(s.batch, 39), 0, 0), "100");
     run_forty(&s, "INSERT INTO t (id, n) SELECT $1 + 300, $2 WHERE $2 < 9", "SELECT g, g" FORTY,
-              "sequence");
+              "INSERT ... SELECT");
     test_close(&s);
 }
 

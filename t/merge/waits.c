@@ -97,7 +97,8 @@ SCENARIO(an_insert_reads_what_was_committed_during_a_wait)
 {
     create_table("TRUNCATE t");
     test_session s = test_open(PQB_MERGE);
-    add_rows(&s, "INSERT INTO t SELECT $1, n FROM total ON CONFLICT DO NOTHING", "SELECT g" FORTY);
+    add_rows(&s, "INSERT INTO t VALUES ($1, (SELECT n FROM total)) ON CONFLICT DO NOTHING",
+             "SELECT g" FORTY);
     run_beside(&s, "INSERT INTO t VALUES (1, 7)", "UPDATE total SET n = 7", true);
     CHECK_SEEN("SELECT n, count(*) FROM t GROUP BY n", "7|40");
     test_close(&s);

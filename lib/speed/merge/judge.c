@@ -179,22 +179,14 @@ static pqbi_effect effect_of(const pqbi_facts *facts, pqbi_span span)
 /* Parts the effect of the statement's functions into that of its queries, and that of the rest. */
 static void find_effects(const pqbi_facts *facts, pqbi_effect *queries, pqbi_effect *own)
 {
-    const pqbi_shape *const shape = facts->shape;
-    const pqbi_span query = pqbi_span_is_empty(shape->query) ? shape->from : shape->query;
-    const bool has_query = !pqbi_span_is_empty(query);
-    pqbi_span sides[] = {{shape->all.first, has_query ? query.first : shape->all.end},
-                         {has_query ? query.end : shape->all.end, shape->all.end}};
+    pqbi_span rest = facts->shape->all;
+    const pqbi_token *start = rest.first;
 
-    *queries = effect_of(facts, query);
-    *own = PQBI_EFFECT_NONE;
-    for (size_t i = 0; i < sizeof sides / sizeof *sides; i++) {
-        const pqbi_token *start = sides[i].first;
-        for (pqbi_span subquery; pqbi_next_subquery(&sides[i], &subquery); start = subquery.end) {
-            *own |= effect_of(facts, (pqbi_span){start, subquery.first});
-            *queries |= effect_of(facts, subquery);
-        }
-        *own |= effect_of(facts, (pqbi_span){start, sides[i].end});
+    for (pqbi_span subquery; pqbi_next_subquery(&rest, &subquery); start = subquery.end) {
+        *own |= effect_of(facts, (pqbi_span){start, subquery.first});
+        *queries |= effect_of(facts, subquery);
     }
+    *own |= effect_of(facts, (pqbi_span){start, rest.end});
 }
 
 static pqbi_merge_reason judge_lookup_functions(const pqbi_facts *facts, pqbi_recipe *recipe)

@@ -40,25 +40,18 @@ static const pqbi_column *equality_column(const pqbi_facts *facts, size_t n)
     return pqbi_column_named(facts, facts->shape->equalities[n].column.end - 1);
 }
 
-static bool is_key_column(const pqbi_facts *facts, const pqbi_recipe *recipe,
-                          const pqbi_column *column)
-{
-    for (size_t n = 0; n < facts->shape->equality_count; n++)
-        if (recipe->equality_is_key[n] && equality_column(facts, n) == column)
-            return true;
-    return false;
-}
-
-static bool keys_are_unique(const pqbi_facts *facts, const pqbi_recipe *recipe)
+/* Whether the columns of the chosen equalities hold all those of a unique index. */
+static bool hold_unique_key(const pqbi_facts *facts, const bool chosen[PQBI_MAX_EQUALITIES])
 {
     uint64_t touched = 0;
     uint64_t incomplete = 0;
 
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        const uint64_t indexes = column->unique_indexes;
-        if (indexes != 0)
-            *(is_key_column(facts, recipe, column) ? &touched : &incomplete) |= indexes;
+        bool is_chosen = false;
+        for (size_t n = 0; column->unique_indexes != 0 && n < facts->shape->equality_count; n++)
+            is_chosen |= chosen[n] && equality_column(facts, n) == column;
+        *(is_chosen ? &touched : &incomplete) |= column->unique_indexes;
     }
     return (touched & ~incomplete) != 0;
 }
@@ -131,7 +124,7 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *r
     if (!pqbi_target(facts)->may_select_all)
         return PQBI_WHY_PRIVILEGE;
     /* A subquery that takes a parameter is executed for each row, not for each statement. */
-    if (facts->shape->has_queries && !keys_are_unique(facts, recipe))
+    if (facts->shape->has_queries && !hold_unique_key(facts, recipe->equality_is_key))
         return PQBI_WHY_FILTER;
 
     /* Behind the join that checks the order of such rows, one with another table could change it.
@@ -144,27 +137,17 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *r
 
 /* ---- Plans ---- */
 
-static bool equals_parameter(const pqbi_facts *facts, const pqbi_column *column)
-{
-    for (size_t n = 0; n < facts->shape->equality_count; n++)
-        if (equality_column(facts, n) == column &&
-            compares_plainly(facts, column, &facts->shape->equalities[n]))
-            return true;
-    return false;
-}
-
 bool pqbi_has_one_plan(const pqbi_facts *facts)
 {
-    uint64_t touched = 0;
-    uint64_t incomplete = 0;
+    bool is_plain[PQBI_MAX_EQUALITIES] = {false};
 
-    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
-        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        if (column->unique_indexes != 0)
-            *(equals_parameter(facts, column) ? &touched : &incomplete) |= column->unique_indexes;
+    for (size_t n = 0; n < facts->shape->equality_count; n++) {
+        const pqbi_column *const column = equality_column(facts, n);
+        is_plain[n] =
+            column != NULL && compares_plainly(facts, column, &facts->shape->equalities[n]);
     }
     return !pqbi_reads_more(facts) &&
-           (!pqbi_shape_does(facts->shape, PQBI_SEARCHES) || (touched & ~incomplete) != 0);
+           (!pqbi_shape_does(facts->shape, PQBI_SEARCHES) || hold_unique_key(facts, is_plain));
 }
 
 /* ---- Upserts ---- */

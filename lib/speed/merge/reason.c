@@ -30,14 +30,14 @@ static const char *const texts[] = {
                              "that are not ASCII in plain double quotes, and keep names short",
     [PQBI_WHY_WRITING_WITH] = "it writes inside WITH; make each write a statement of its own",
     [PQBI_WHY_MANY_TABLES] = "it reaches too many tables, or reaches them through too many views",
-    [PQBI_WHY_JOINED_STAR] =
-        "it has RETURNING * beside FROM or USING; name the columns, or write table.*",
+    [PQBI_WHY_OTHER_ROWS] = "it is an INSERT ... SELECT, or a write with WITH, FROM or USING; read "
+                            "other tables in subqueries, within VALUES, SET or WHERE",
     [PQBI_WHY_SEVERAL_ROWS] = "its VALUES has several rows; add one statement for each row",
     [PQBI_WHY_NO_KEY] = "it does not find rows by key; give it WHERE column = $n, joined to any "
                         "other condition by AND, on a column that it does not assign",
     [PQBI_WHY_MISPLACED_PARAMETER] =
-        "it has a parameter in RETURNING, in its conflict target, in a subquery of DO UPDATE, or "
-        "in a write's WITH, FROM or USING; name a column there, or move the condition to WHERE",
+        "it has a parameter in RETURNING, in its conflict target, or in a subquery of DO UPDATE; "
+        "name a column there, or move the condition to WHERE",
     [PQBI_WHY_SYSTEM_COLUMN] = "it names ctid, cmin or cmax, or has a view, policy or trigger that "
                                "names one of those or xmax; merging would change them",
     [PQBI_WHY_TIME_LITERAL] = "it holds a literal such as 'now', which is read when it is parsed; "

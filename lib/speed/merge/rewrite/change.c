@@ -72,7 +72,6 @@ static void put_change(const pqbi_writer *w)
     pqbi_put_clause(w, " SET ", shape->assignments, PQBI_SEES_RUN);
     pqbi_put(w, update ? " FROM" : " USING");
     pqbi_put_outer_run(w, preludes);
-    pqbi_put_clause(w, ", ", shape->from, PQBI_SEES_RUN);
     pqbi_put_clause(w, " WHERE (", shape->condition, PQBI_SEES_RUN);
     pqbi_put(w, ")");
     put_row_is_current(w);

@@ -54,7 +54,7 @@ static bool insert_reports_positions(const pqbi_shape *shape, const pqbi_recipe 
 {
     return recipe->may_skip_rows || recipe->checks_references ||
            (recipe->last_goes_alone && !pqbi_span_is_empty(shape->returning)) ||
-           !pqbi_span_is_empty(shape->query) || shape->conflict == PQBI_CONFLICT_SKIPS ||
+           shape->conflict == PQBI_CONFLICT_SKIPS ||
            (shape->conflict == PQBI_CONFLICT_UPDATES &&
             !(pqbi_span_is_empty(shape->condition) && pqbi_span_is_empty(shape->returning)));
 }
@@ -80,47 +80,12 @@ static void put_values(const pqbi_writer *w)
         pqbi_put(w, " WINDOW " PQBI_OWN("w") " AS (ORDER BY " PQBI_RUN "." PQBI_POSITION ")");
 }
 
-/*
- * The query is executed for each statement in turn, as a lookup is. A bare literal takes the type
- * of its column only in the outermost select list, so it is repeated there.
- */
-static void put_query(const pqbi_writer *w)
-{
-    const pqbi_shape *const shape = w->shape;
-    pqbi_span list = shape->literal_items;
-    size_t count = 0;
-
-    pqbi_put_verb(w);
-    pqbi_put_clause(w, " (", shape->columns, PQBI_SEES_RUN);
-    pqbi_put(w, pqbi_span_is_empty(shape->columns) ? "" : ")");
-    pqbi_put_clause(w, " ", shape->overriding, PQBI_SEES_RUN);
-    pqbi_put(w, pqbi_span_is_empty(list) ? " SELECT " PQBI_OWN("found") ".*" : " SELECT ");
-    for (pqbi_span item; pqbi_span_next_item(&list, &item); count++) {
-        const pqbi_token *const literal = pqbi_bare_literal(item);
-        pqbi_put(w, count > 0 ? ", " : "");
-        if (literal != NULL)
-            pqbi_buffer_append(w->sql, literal->text, literal->length);
-        else
-            pqbi_buffer_format(w->sql, PQBI_OWN("found") ".c%zu", count);
-    }
-    pqbi_put(w, " FROM");
-    pqbi_put_outer_run(w, 0);
-    pqbi_put_clause(w, ", LATERAL (SELECT * FROM (", shape->query, PQBI_SEES_RUN);
-    pqbi_put(w, ") " PQBI_OWN("one") " WHERE " PQBI_LEAVE_POSITION
-                                     " IS NOT NULL OFFSET 0) " PQBI_OWN("found"));
-    for (size_t i = 0; i < count; i++)
-        pqbi_buffer_format(w->sql, "%sc%zu%s", i == 0 ? " (" : ", ", i, i + 1 == count ? ")" : "");
-}
-
 static void put_insert(const pqbi_writer *w)
 {
     const pqbi_shape *const shape = w->shape;
 
     pqbi_start_reference_check(w);
-    if (pqbi_span_is_empty(shape->query))
-        put_values(w);
-    else
-        put_query(w);
+    put_values(w);
     if (shape->conflict != PQBI_CONFLICT_FAILS) {
         pqbi_put(w, " ON CONFLICT ");
         pqbi_put_span(w, shape->arbiter, PQBI_SEES_RUN);

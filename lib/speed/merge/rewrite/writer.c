@@ -107,8 +107,6 @@ static const char *before_target(pqbi_verb verb)
 
 void pqbi_put_verb(const pqbi_writer *w)
 {
-    pqbi_put_span(w, w->shape->with, PQBI_SEES_RUN);
-    pqbi_put(w, pqbi_span_is_empty(w->shape->with) ? "" : " ");
     pqbi_put_clause(w, before_target(w->shape->verb), w->shape->target, PQBI_SEES_RUN);
 }
 
