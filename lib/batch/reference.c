@@ -63,14 +63,11 @@ bool pqbi_references_add(pqb_batch *batch, size_t value, size_t statement, size_
     size_t at = all->count;
     while (at > ties->first_reference && items[at - 1].value >= value)
         at--;
-    if (at < all->count && items[at].value == value) {
-        all->sources[items[at].source].uses--;
-    } else {
+    if (at == all->count || items[at].value != value) {
         memmove(items + at + 1, items + at, (all->count++ - at) * sizeof *items);
         ties->reference_count++;
     }
     items[at] = (pqbi_reference){batch->count - 1, (uint32_t)value, source - 1};
-    all->sources[source - 1].uses++;
     return true;
 }
 

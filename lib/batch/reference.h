@@ -29,8 +29,7 @@ typedef struct pqbi_reading {
 typedef struct pqbi_carriage {
     uint64_t epoch; /* 1 + the session's; 0 if it could not have been carried */
     uint64_t token; /* 0 if it is not */
-    size_t uses_left;
-    unsigned slot;
+    size_t number;  /* of the values that its plan has had given */
     Oid checked_as; /* a type that the server has read the value as, or 0 */
 } pqbi_carriage;
 
@@ -38,7 +37,6 @@ typedef struct pqbi_carriage {
 typedef struct pqbi_source {
     size_t statement;
     size_t column;
-    size_t uses;
     size_t first_user;
     uint32_t next; /* 0, or 1 + the index of another source in that statement */
 

@@ -2,10 +2,10 @@
  * A libFuzzer target for all the code that reads SQL. The first byte picks the dialect.
  * Besides what the sanitizers see, it checks rules that hold for any text.
  */
+#include "speed/carry/carry.h"
 #include "sql/calls.h"
 #include "sql/classify.h"
 #include "sql/from.h"
-#include "sql/outline.h"
 #include "sql/reliance.h"
 #include "sql/trigger.h"
 
@@ -157,19 +157,20 @@ static void check_trigger(const char *text, pqbi_dialect dialect, bool bad)
     pqbi_trigger_body_free(&body);
 }
 
-static void check_outline(const char *sql, pqbi_dialect dialect)
+static void check_carrier(const char *sql, pqbi_dialect dialect)
 {
-    pqbi_outline outline;
-    pqbi_span items;
-    size_t place;
+    static const Oid types[9] = {0};
+    uint8_t places[9] = {0};
+    pqbi_carrier carrier = {.form = {.types = types, .value_count = 9}, .places = places};
 
-    REQUIRE(pqbi_outline_parse(&outline, sql, 9, dialect));
-    if (outline.kind >= PQBI_OUTLINE_WRITE)
-        REQUIRE(!pqbi_span_is_empty(outline.target) && pqbi_token_is_name(outline.table));
-    if (outline.kind == PQBI_OUTLINE_RETURNING &&
-        pqbi_outline_find_column(&outline, 1, &items, &place))
-        REQUIRE(items.first >= outline.returning.first && items.end <= outline.returning.end);
-    pqbi_outline_free(&outline);
+    REQUIRE(pqbi_shape_parse(&carrier.shape, sql, dialect) != PQBI_SHAPE_NO_MEMORY);
+    pqbi_find_places(&carrier);
+    if (carrier.can_be_rewritten) {
+        const pqbi_span list = carrier.shape.returning;
+        const pqbi_span item = pqbi_returned_item(&carrier, 1);
+        REQUIRE(pqbi_span_is_empty(item) || (item.first >= list.first && item.end <= list.end));
+    }
+    pqbi_shape_free(&carrier.shape);
 }
 
 /* The check of a statement's columns is made of its tokens, and must be read the same way. */
@@ -210,7 +211,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     pqbi_shape_free(&shape);
     check_trigger(sql, dialect, bad);
-    check_outline(sql, dialect);
+    check_carrier(sql, dialect);
     check_reliance(sql, dialect);
     free(sql);
     return 0;

@@ -5,10 +5,10 @@
     "SELECT count(*), count(*) FILTER (WHERE lines = customer % 4 + 1) FROM "                      \
     "(SELECT customer, count(*) AS lines FROM orders JOIN line ON of = id GROUP BY id) o"
 
-/* Each question about a parameter's type reads pg_type, and all but the first are prepared. */
+/* All such questions but the first are prepared. */
 #define QUESTIONS_ASKED                                                                            \
     "SELECT coalesce(sum(generic_plans + custom_plans), 0) FROM pg_prepared_statements WHERE "     \
-    "statement LIKE '%typinput%'"
+    "statement LIKE '%indisunique%'"
 
 static void add_orders(pqb_batch *batch, int count, bool grouped)
 {
@@ -42,7 +42,7 @@ SCENARIO(a_warm_batch_takes_one_round_trip)
     }
 }
 
-SCENARIO(a_chain_takes_one_round_trip_and_few_slots)
+SCENARIO(a_chain_takes_one_round_trip_and_uses_its_slots_again)
 {
     enum { LINKS = 600 };
     test_session s = open_shop(0);
@@ -53,8 +53,8 @@ SCENARIO(a_chain_takes_one_round_trip_and_few_slots)
     CHECK_RUN(s.conn, s.batch, PQB_OK);
     CHECK_INT(trips_of(&s, PQB_OK), 1);
     CHECK_STR(first_value(s.batch, LINKS), test_format("%d", LINKS));
-    CHECK_STR(test_query(s.pg, "SELECT current_setting('pqbatch.value1', true), "
-                               "current_setting('pqbatch.value2', true)"),
+    CHECK_STR(test_query(s.pg, "SELECT current_setting('pqbatch.value255', true), "
+                               "current_setting('pqbatch.value256', true)"),
               "|NULL");
     CHECK_STR(test_query(s.pg, "SELECT count(*) < 8 FROM pg_prepared_statements"), "t");
     test_close(&s);
@@ -195,7 +195,7 @@ SCENARIO(other_work_after_the_seal_does_not_count_as_a_statements_time)
     CHECK_SEEN("SELECT count(*) FROM line", "3");
 }
 
-SCENARIO(statements_that_do_not_repeat_are_not_learnt)
+SCENARIO(a_batch_of_many_statements_learns_none)
 {
     enum { TEXTS = 300 };
     test_session s = open_shop(0);
@@ -208,18 +208,7 @@ SCENARIO(statements_that_do_not_repeat_are_not_learnt)
     test_query(s.pg, "BEGIN");
     CHECK_INT(trips_of(&s, PQB_OK), TEXTS + 1);
     CHECK_STR(test_query(s.pg, QUESTIONS_ASKED), "0");
-
-    for (int n = 0; n < TEXTS; n++) {
-        pqb_batch_clear(s.batch);
-        add_order(s.batch, 0, 0);
-        pqb_add(s.batch, test_format("INSERT INTO line VALUES ($1, %d)", n), pqb_ref(0, 0));
-        CHECK_INT(trips_of(&s, PQB_OK), 2);
-    }
-    CHECK_STR(test_query(s.pg, "SELECT (" QUESTIONS_ASKED ") BETWEEN 1 AND 32"), "t");
     test_query(s.pg, "COMMIT");
-
-    CHECK_INT(trips_of(&s, PQB_OK), 2);
-    CHECK_INT(trips_of(&s, PQB_OK), 1);
     test_close(&s);
 }
 
@@ -247,7 +236,7 @@ SCENARIO(rewritten_statements_stay_prepared)
         {ADD_ORDER, "INSERT INTO line VALUES ($1, 1)"},
         {"INSERT INTO orders (customer) VALUES ($1) RETURNING id - 0",
          "UPDATE orders SET customer = 2 WHERE id = $1"},
-        {"SELECT id FROM orders WHERE id = $1", "SELECT * FROM line WHERE of = $1 AND n = 1"},
+        {"SELECT id FROM orders WHERE id = $1", "SELECT * FROM line WHERE of = $1 AND n = $1"},
     };
     static const char runs[] =
         "SELECT sum(generic_plans + custom_plans) FROM pg_prepared_statements"

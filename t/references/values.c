@@ -1,6 +1,8 @@
 /* A reference gives what waiting, reading the column as text and passing it on would. */
 #include "ways.h"
 
+#include <string.h>
+
 static PGresult *must_succeed(PGconn *pg, const char *sql, int count, const char *value)
 {
     PGresult *const result = PQexecParams(pg, sql, count, NULL, &value, NULL, NULL, 0);
@@ -43,8 +45,9 @@ static void compare(const test_session *s, const char *source, size_t column, co
     PQclear(second);
 }
 
-static void compare_every_type(unsigned flags, int64_t warm_trips)
+static void compare_every_type(unsigned flags)
 {
+    enum { CARRIED = 18 }; /* the first so many */
     static const char *const cases[][2] = {
         {"int2", "-32768"},
         {"int8", "9223372036854775807"},
@@ -58,18 +61,19 @@ static void compare_every_type(unsigned flags, int64_t warm_trips)
         {"text", "E' a\\\\\"b'' {,} \\n\\u00e9'"},
         {"varchar", "'1'"},
         {"char(5)", "'ab'"},
-        {"\"char\"", "'x'"},
-        {"name", "'n'"},
         {"bytea", "'\\x00ff'"},
         {"uuid", "'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'"},
         {"timestamptz", "'2024-02-29 10:00:00.123456+05'"},
         {"date", "'0044-03-15 BC'"},
+        {"timestamp", "'infinity'"},
+        {"jsonb", "'\"x\"'"},
+        {"\"char\"", "'x'"},
+        {"name", "'n'"},
         {"interval", "'1 mon -2 days 3 s'"},
         {"inet", "'10.0.0.1'"},
         {"money", "12.5"},
         {"bit varying", "'101'"},
         {"json", "'{\"a\" : 1}'"},
-        {"jsonb", "'\"x\"'"},
         {"box", "'(1,1),(0,0)'"},
         {"regclass", "'pg_class'"},
         {"int[]", "'[0:1][1:1]={{1},{NULL}}'"},
@@ -91,24 +95,26 @@ static void compare_every_type(unsigned flags, int64_t warm_trips)
 
     for (size_t n = 0; n < 2 * COUNT_OF(cases); n++) {
         const char *const type = cases[n / 2][0];
+        /* Only the server can turn these from binary into text. A domain comes as its base. */
+        const bool asks = flags != 0 && n % 2 == 0 && strcmp(type, "code") != 0 && type[1] != 'O';
         const char *const source =
             test_format("SELECT 0, CAST(%s AS %s)", n % 2 ? "NULL" : cases[n / 2][1], type);
         compare(&s, source, 1, test_format("SELECT $1::%s, num_nulls($1::%s)", type, type),
-                warm_trips);
+                n / 2 < CARRIED ? 1 : 2 + asks);
         if (n % 2 == 0)
-            compare(&s, source, 1, "SELECT $1 || ''", warm_trips);
+            compare(&s, source, 1, "SELECT $1 || ''", 1);
     }
     test_close(&s);
 }
 
 SCENARIO(every_type_and_its_null)
 {
-    compare_every_type(0, 1);
+    compare_every_type(0);
 }
 
 SCENARIO(every_type_from_binary_rows)
 {
-    compare_every_type(PQB_BINARY_RESULTS, 1);
+    compare_every_type(PQB_BINARY_RESULTS);
 }
 
 static test_session open_with_rows(void)
@@ -137,23 +143,23 @@ SCENARIO(every_kind_of_source)
          "FROM r",
          0, 1},
         {"WITH a AS (DELETE FROM t WHERE id = 1 RETURNING v), b AS MATERIALIZED (TABLE a) TABLE b",
-         0, 1},
+         0, 2},
         {"WITH a AS (SELECT 7 AS n) INSERT INTO t SELECT n FROM a RETURNING id", 0, 1},
         {"INSERT INTO public.t VALUES (3, 'x') RETURNING *", 1, 1},
         {"INSERT INTO t AS o VALUES (1) ON CONFLICT (id) DO UPDATE SET v = 'y' RETURNING 5, *, 6",
-         4, 1},
+         4, 2},
         {"UPDATE ONLY t o SET v = 'z' WHERE o.returning = 10 RETURNING id + 1 AS returning, *", 0,
          1},
         {"UPDATE t SET v = 'z' WHERE id = 1 RETURNING f(), v", 1, 1},
         {"UPDATE t SET v = 'z' WHERE id = 1 RETURNING lower(v)", 0, 2},
         {"UPDATE t SET v = 'z' WHERE (t.id = 1) RETURNING t.v AS w", 0, 1},
-        {"UPDATE u SET id = id + 1 WHERE v = 'one' RETURNING *, id - 1", 3, 1},
-        {"UPDATE t SET v = u.v FROM u WHERE t.id = 1 AND u.id = 2 RETURNING u.*", 1, 1},
+        {"UPDATE u SET id = id + 1 WHERE v = 'one' RETURNING *, id - 1", 3, 2},
+        {"UPDATE t SET v = u.v FROM u WHERE t.id = 1 AND u.id = 2 RETURNING u.*", 1, 2},
         {"DELETE FROM t WHERE id = 2 RETURNING t", 0, 1},
         {"DELETE FROM t USING u WHERE t.id = 1 AND u.id = 2 RETURNING *", 4, 2},
         {"DELETE FROM t WHERE id = 2 RETURNING f()", 0, 2},
         {"DELETE FROM t WHERE id = 2 RETURNING (t.*), 5", 1, 2},
-        {"DELETE FROM t WHERE id = 2 RETURNING t.* AS whole, 5", 1, 1},
+        {"DELETE FROM t WHERE id = 2 RETURNING t.* AS whole, 5", 1, 2},
         {"SHOW work_mem", 0, 2},
         {"CALL p(1)", 0, 2},
     };
@@ -202,11 +208,13 @@ SCENARIO(every_place_for_a_reference)
 {
     static const char *const carried[] = {
         "SELECT $1",
+        "SELECT $1 UNION SELECT id FROM t ORDER BY 1",
+        "SELECT id + $1 FROM t JOIN u USING (id) ORDER BY 1",
         "SELECT ($1)::int, CAST($1 AS int8), CASE WHEN false THEN 1 ELSE $1 END, $1 AS a, '$1'",
         "SELECT generate_series(1, $1::int)",
         "SELECT v FROM t WHERE id = $1 /* $1 */",
         "SELECT v FROM public.t AS o WHERE ($1 = o.id) AND o.returning IN ($1, 10) FOR SHARE",
-        "SELECT * FROM pair WHERE b = $1 AND a = 1 ORDER BY a LIMIT 1",
+        "SELECT * FROM pair WHERE b = $1 AND a = $1 ORDER BY a LIMIT 1",
         "INSERT INTO t VALUES ($1 + 5) RETURNING *",
         "INSERT INTO t (v, id) VALUES ($1, 9), ('b', 10) RETURNING v",
         "INSERT INTO t VALUES ($1) ON CONFLICT (id) DO UPDATE SET v = $1 + 1 RETURNING v",
@@ -222,13 +230,13 @@ SCENARIO(every_place_for_a_reference)
         "SELECT v FROM t WHERE id = $1 AND true OR id = 2 ORDER BY 1",
         "SELECT v FROM u WHERE id = $1",
         "SELECT * FROM pair WHERE a = $1",
+        "SELECT * FROM pair WHERE b = $1 AND a = 1",
         "SELECT * FROM pair WHERE c = $1",
         "SELECT * FROM parted WHERE id = $1",
         "SELECT t.v FROM t JOIN u USING (id) WHERE id = $1",
         "SELECT id + $1 FROM t GROUP BY id + $1 ORDER BY 1",
         "SELECT id FROM t ORDER BY id LIMIT $1",
         "SELECT (SELECT count(*) FROM t WHERE id > $1::int)",
-        "SELECT $1 UNION SELECT id FROM t ORDER BY 1",
         "SELECT generate_series(1, $1)",
         "INSERT INTO pair SELECT id, 7 FROM t WHERE id > $1 RETURNING *",
         "UPDATE t SET (v, id) = ('w', $1 + 7) WHERE id = 1 RETURNING *",
@@ -245,7 +253,7 @@ SCENARIO(every_place_for_a_reference)
         compare(&s, "SELECT 1", 0, carried[n], 1);
     for (size_t n = 0; n < COUNT_OF(awaited); n++)
         compare(&s, "SELECT 1", 0, awaited[n], 2);
-    compare(&s, "SELECT '{2,5}'", 0, "SELECT 2 = ANY (($1))", 1);
+    compare(&s, "SELECT '{2,5}'", 0, "SELECT 2 = ANY (($1))", 2);
     test_close(&s);
 }
 

@@ -40,8 +40,8 @@ SCENARIO(one_transaction)
         {0, IDLE, "iBdC", "q0 q1 q2 q3! Sync"},
         {0, IDLE, "BiCdPs", "q0 q1 q2! BEGIN q3 q4 q5 COMMIT! Sync"},
         {0, IDLE, "BiAd", "q0 q1 q2! q3 Sync"},
-        {0, IDLE, "ed", "vet Parse vet q0 q1 Parse counts Sync!"},
-        {0, OPEN, "eC", "SAVEPOINT vet Parse vet q0 Parse counts RELEASE q1! Sync"},
+        {0, IDLE, "ed", "vet q0 q1 Parse counts Sync!"},
+        {0, OPEN, "eC", "SAVEPOINT vet q0 Parse counts RELEASE q1! Sync"},
         {PQB_NO_PREPARE, IDLE, "ed", "q0 q1 Flush | Sync!"},
         {PQB_NO_PREPARE, OPEN, "eC", "q0 Flush | q1! Sync"},
         {PQB_SETTLE, IDLE, "i", "q0 xact-id Flush | Sync!"},
@@ -56,7 +56,7 @@ SCENARIO(independent_statements)
     enum { EACH = PQB_INDEPENDENT };
     static const example examples[] = {
         {EACH, IDLE, "iis", "Parse n0 Sync! n1 Sync! q2 Sync!"},
-        {EACH, IDLE, "ed", "vet Parse vet q0 Parse counts Sync! | q1 Sync!"},
+        {EACH, IDLE, "ed", "vet q0 Parse counts Sync! | q1 Sync!"},
         {EACH | PQB_NO_PREPARE, IDLE, "ed", "q0 Flush | Sync! q1 Sync!"},
         {EACH | PQB_READ_ONLY, IDLE, "s", "BEGIN READ ONLY q0 Sync COMMIT! Sync"},
         {EACH, IDLE, "yd", "BEGIN Sync | copy0 | Sync COMMIT! Sync q1 Sync!"},

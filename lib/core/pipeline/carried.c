@@ -40,18 +40,21 @@ void pqbi_answer_text(pqbi_flight *flight, unsigned source, const PGresult *resu
 
 void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
 {
-    const pqbi_session *const session = flight->pipeline->planner.session;
+    pqbi_session *const session = flight->pipeline->planner.session;
     pqbi_carrier *const carrier =
         purpose->number == session->carriers.generation
             ? pqbi_carrier_find(&session->records, pqbi_form_at(flight->batch, purpose->position))
             : NULL;
 
-    if (carrier != NULL && purpose->role == PQBI_FOR_CONVERSIONS) {
-        pqbi_carrier_answered(carrier, result);
-        return;
+    if (purpose->role == PQBI_FOR_PARAMETERS) {
+        if (carrier != NULL)
+            pqbi_carrier_described(carrier, result);
+    } else if (PQntuples(result) != 1 || PQnfields(result) != 1) {
+        session->probe.has_citus = true;
+    } else if (carrier != NULL) {
+        carrier->has_key = *PQgetvalue(result, 0, 0) == 't';
+        carrier->is_known = true;
     }
-    if (carrier != NULL)
-        pqbi_carrier_described(carrier, result);
     PQclear(result);
 }
 

@@ -44,7 +44,7 @@ static const char *token_text(char text[SHORT_VALUE], uint64_t token, char sign)
 static void name_carriage(const pqbi_carriage *carriage, char (*room)[SHORT_VALUE],
                           const char *values[3])
 {
-    values[0] = slot_name(room[0], PQBI_VALUE_SLOT, carriage->slot);
+    values[0] = slot_name(room[0], PQBI_VALUE_SLOT, carriage->number % PQBI_VALUE_SLOTS);
     values[1] = token_text(room[1], carriage->token, PQBI_TEXT_FOLLOWS);
     values[2] = token_text(room[2], carriage->token, PQBI_VALUE_IS_NULL);
 }
@@ -82,7 +82,6 @@ void pqbi_check_counts(pqbi_plan *plan)
     char token[SHORT_VALUE];
 
     plan->carrying.counts = 0;
-    plan->carrying.has_witness = false;
     pqbi_buffer_reset(&carried->text);
     write_bounds(&carried->text, carried->least, count);
     const size_t second = carried->text.length;
@@ -97,86 +96,39 @@ void pqbi_check_counts(pqbi_plan *plan)
     send_check(plan, pqbi_check_counts_sql, types, values, plan->next - 1);
 }
 
-/* A plan that will wait in any case sees the count then. */
+/*
+ * A plan that will wait in any case sees the count then. A function's RESET ALL empties the slots,
+ * and an empty one stands for no rows, so the server cannot check a count that may be 0.
+ */
 static bool should_count(const pqbi_plan *plan, const pqbi_carrier *carrier)
 {
     const pqb_batch *const batch = plan->batch;
 
-    return pqbi_expects_count(batch, plan->next) && pqbi_can_count(carrier) &&
-           plan->work < PQBI_WORK_UNCHECKED && !(batch->flags & PQB_SETTLE) &&
+    return pqbi_expects_count(batch, plan->next) && carrier->can_be_rewritten &&
+           pqbi_extra_at(batch, plan->next)->least > 0 && plan->work < PQBI_WORK_UNCHECKED &&
+           !(batch->flags & PQB_SETTLE) &&
            (pqbi_is_independent(batch) || batch->expectations <= MOST_COUNTED);
 }
 
-static void add_count(pqbi_plan *plan, int64_t least, int64_t most)
+static void start_count(pqbi_plan *plan, const pqbi_extra *extra)
 {
     pqbi_planner *const planner = plan->planner;
 
+    if (plan->carrying.counts == PQBI_COUNT_SLOTS)
+        pqbi_check_counts(plan);
     if (plan->carrying.counts == 0)
         plan->carrying.count_token = ++planner->session->carriers.tokens;
-    planner->carried.least[plan->carrying.counts] = least;
-    planner->carried.most[plan->carrying.counts++] = most;
-}
-
-static void send_witness(pqbi_plan *plan)
-{
-    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_TEXT};
-    char room[2][SHORT_VALUE];
-
-    add_count(plan, 1, 1);
-    plan->carrying.has_witness = true;
-    const char *const values[] = {slot_name(room[0], PQBI_COUNT_SLOT, plan->carrying.counts),
-                                  token_text(room[1], plan->carrying.count_token, '\0'), "1"};
-    send_check(plan, pqbi_set_count_sql, types, values, plan->next);
-}
-
-/*
- * A function's RESET ALL empties the slots, and an empty one stands for no rows. Where that would
- * hide a miss, a slot of the library's own bears witness.
- */
-static void start_count(pqbi_plan *plan, const pqbi_extra *extra)
-{
-    pqbi_carrying *const carrying = &plan->carrying;
-    const bool needs_witness = extra->least == 0 && extra->most < INT64_MAX;
-
-    if (carrying->counts + (needs_witness && !carrying->has_witness) >= PQBI_COUNT_SLOTS)
-        pqbi_check_counts(plan);
-    if (needs_witness && !carrying->has_witness)
-        send_witness(plan);
-    add_count(plan, extra->least, extra->most);
+    planner->carried.least[plan->carrying.counts] = extra->least;
+    planner->carried.most[plan->carrying.counts++] = extra->most;
 }
 
 /* ---- Sources ---- */
 
-static bool take_slot(pqbi_plan *plan, pqbi_source *source)
+/* The slots are used in turn. A statement may fill some before it has read all that it takes. */
+static bool is_in_slot(const pqbi_plan *plan, const pqbi_carriage *carriage)
 {
-    pqbi_carrying *const carrying = &plan->carrying;
-    bool *const taken = plan->planner->carried.slots_taken;
-
-    if (carrying->slots_epoch != epoch_of(plan))
-        memset(taken, 0, sizeof plan->planner->carried.slots_taken);
-    carrying->slots_epoch = epoch_of(plan);
-
-    const bool *const slot = memchr(taken, false, sizeof plan->planner->carried.slots_taken);
-    if (slot == NULL)
-        return false;
-    source->carriage.slot = (unsigned)(slot - taken);
-    source->carriage.token = ++plan->planner->session->carriers.tokens;
-    source->carriage.uses_left = source->uses;
-    taken[source->carriage.slot] = true;
-    return true;
-}
-
-void pqbi_free_slots(pqbi_plan *plan, pqbi_position position)
-{
-    const pqbi_extra *const extra = pqbi_extra_at(plan->batch, position);
-
-    for (size_t n = 0; extra != NULL && n < extra->ties.reference_count; n++) {
-        pqbi_carriage *const carriage =
-            &pqbi_source_of(&plan->batch->references, &extra->ties, n)->carriage;
-        if (carriage->token != 0 && carriage->epoch == plan->carrying.slots_epoch &&
-            --carriage->uses_left == 0)
-            plan->planner->carried.slots_taken[carriage->slot] = false;
-    }
+    return carriage->token != 0 && carriage->epoch == epoch_of(plan) &&
+           plan->carrying.given - carriage->number + PQBI_MOST_CARRIED <= PQBI_VALUE_SLOTS;
 }
 
 /* If the first must wait for the source, the others need nothing carried either. */
@@ -207,8 +159,10 @@ static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqb
             (pqbi_is_independent(plan->batch) && source->first_user >= pqbi_unit_end(plan)))
             continue;
         source->carriage.epoch = epoch_of(plan);
-        if (!first_user_can_take(plan, source) || !take_slot(plan, source))
+        if (!first_user_can_take(plan, source))
             continue;
+        source->carriage.number = plan->carrying.given++;
+        source->carriage.token = ++plan->planner->session->carriers.tokens;
         given[transfer->give_count] = &source->carriage;
         transfer->gives[transfer->give_count++] = (uint16_t)source->column;
     }
@@ -227,7 +181,7 @@ bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties)
         const pqbi_source *const source = pqbi_source_of(all, ties, n);
         if (pqbi_is_awaited(plan, source)
                 ? !pqbi_source_has_text(plan->batch, source)
-                : source->carriage.token == 0 || source->carriage.epoch != epoch_of(plan) ||
+                : !is_in_slot(plan, &source->carriage) ||
                       !pqbi_can_take(carrier, all->items[ties->first_reference + n].value))
             return false;
     }
@@ -248,7 +202,7 @@ static bool check_value(pqbi_plan *plan, const pqbi_carrier *carrier, size_t val
     const char *values[3];
 
     carriage->checked_as = carrier->types[value];
-    if (checked_as == carrier->types[value] || pqbi_outline_always_reads(&carrier->outline, value))
+    if (checked_as == carrier->types[value] || pqbi_always_reads(carrier, value))
         return true;
     pqbi_buffer_reset(sql);
     pqbi_write_value_check(sql, carrier, value);
@@ -310,7 +264,7 @@ static void add_values(pqbi_plan *plan, load *chosen, const pqbi_form *variant,
     }
     for (size_t n = 0; n < chosen->transfer.give_count; n++) {
         put_value(planner, at++, count,
-                  slot_name(*room++, PQBI_VALUE_SLOT, chosen->given[n]->slot));
+                  slot_name(*room++, PQBI_VALUE_SLOT, chosen->given[n]->number % PQBI_VALUE_SLOTS));
         put_value(planner, at++, count, token_text(*room++, chosen->given[n]->token, '\0'));
     }
     if (chosen->transfer.counts) {
@@ -327,8 +281,10 @@ static unsigned ways_of(const pqbi_carrier *carrier, const pqbi_transfer *transf
 {
     return (transfer->take_count > 0 ? PQBI_TAKES : 0U) |
            (transfer->give_count > 0 ? PQBI_GIVES : 0U) | (transfer->counts ? PQBI_COUNTS : 0U) |
-           (transfer->counts && carrier->outline.kind == PQBI_OUTLINE_WRITE ? PQBI_RETURNS_COUNT
-                                                                            : 0U);
+           (transfer->counts && pqbi_shape_does(&carrier->shape, PQBI_MODIFIES) &&
+                    pqbi_span_is_empty(carrier->shape.returning)
+                ? PQBI_RETURNS_COUNT
+                : 0U);
 }
 
 /* What has not been seen to work must not be overtaken, or it could have no second attempt. */
@@ -342,87 +298,29 @@ static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, const pqbi_variant
     carrier->used_epoch = epoch_of(plan);
 }
 
-/* Whether another statement has had the same columns checked, under the same name. */
-static bool are_checked(const pqbi_plan *plan, const pqbi_carrier *carrier)
-{
-    const pqbi_list *const all = &plan->planner->session->records.learnt;
-    const pqbi_span name = carrier->outline.target;
-    const size_t length = (size_t)(name.end[-1].text + name.end[-1].length - name.first->text);
-
-    for (pqbi_list *link = all->next; link != all; link = link->next) {
-        const pqbi_carrier *const other = PQBI_CONTAINER(link, pqbi_record, node)->carrier;
-        if (other != NULL && other->checked_epoch == epoch_of(plan) &&
-            pqbi_span_length(other->outline.target) == pqbi_span_length(name) &&
-            other->outline.target.end[-1].length == name.end[-1].length &&
-            strncmp(other->outline.target.first->text, name.first->text, length) == 0 &&
-            strcmp(PQgetvalue(other->columns, 0, PQBI_COLUMNS_TEXT),
-                   PQgetvalue(carrier->columns, 0, PQBI_COLUMNS_TEXT)) == 0)
-            return true;
-    }
-    return false;
-}
-
-/*
- * A check takes a query's lock. To wait for a write's lock with that in hand would deadlock a
- * migration that makes an index and then alters the table. A mere parse takes the write's.
- */
-static void lock_for_write(pqbi_plan *plan, const char *sql)
-{
-    pqbi_step step = {.action = PQBI_DO_PREPARE,
-                      .name = "",
-                      .request.sql = sql,
-                      .purpose = pqbi_blaming(plan->next)};
-
-    step.purpose.role = PQBI_FOR_VALUE_CHECK;
-    pqbi_send(plan, &step);
-}
-
-/* known may be NULL. False if memory ran out. */
-static bool check_table(pqbi_plan *plan, const pqbi_carrier *carrier, const char *check,
-                        const char *known)
-{
-    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT};
-    pqbi_buffer *const text = &plan->planner->carried.text;
-
-    pqbi_buffer_reset(text);
-    pqbi_write_table_check(text, carrier, check);
-    pqbi_buffer_append(text, "", 1);
-    const size_t lock = text->length;
-    pqbi_buffer_text(text, "EXPLAIN DELETE FROM ");
-    const size_t name = text->length;
-    pqbi_write_target(text, carrier);
-    if (text->failed)
-        return false;
-
-    const char *const values[] = {text->bytes + name, known, NULL};
-    pqbi_open_savepoint(plan);
-    if (carrier->outline.kind != PQBI_OUTLINE_QUERY)
-        lock_for_write(plan, text->bytes + lock);
-    send_check(plan, text->bytes, types, values, plan->next);
-    return true;
-}
-
 /*
  * A value is read as the type that was learnt, and the server would silently cast it to a column's
- * new one. So once in a transaction a check goes first.
+ * new one. So once in a transaction a check goes first. False if memory ran out.
  */
-static bool check_columns(pqbi_plan *plan, pqbi_carrier *carrier)
+static bool check_variant(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_variant *variant)
 {
-    if (carrier->checked_epoch == epoch_of(plan) || pqbi_span_is_empty(carrier->outline.target))
-        return true;
+    pqbi_buffer *const text = &plan->planner->carried.text;
+    pqbi_step step = {.action = PQBI_DO_PREPARE, .name = "", .purpose = pqbi_blaming(plan->next)};
 
-    const bool is_shared = are_checked(plan, carrier);
-    carrier->checked_epoch = epoch_of(plan);
-    return is_shared || check_table(plan, carrier, pqbi_check_columns_sql,
-                                    PQgetvalue(carrier->columns, 0, PQBI_COLUMNS_TEXT));
-}
-
-static bool check_rules(pqbi_plan *plan, pqbi_carrier *carrier)
-{
-    if (carrier->ruleless_epoch == epoch_of(plan) || !pqbi_needs_rules_check(carrier))
+    if (variant->checked_epoch == epoch_of(plan) || carrier->shape.table_count == 0 ||
+        (variant->transfer.take_count == 0 && !carrier->needs_rules_check))
         return true;
-    carrier->ruleless_epoch = epoch_of(plan);
-    return check_table(plan, carrier, pqbi_check_rules_sql, NULL);
+    pqbi_buffer_reset(text);
+    pqbi_write_check(text, carrier, &variant->transfer);
+    if (text->failed)
+        return false;
+    variant->checked_epoch = epoch_of(plan);
+    step.request =
+        (pqbi_request){text->bytes, (int)carrier->form.value_count, .types = carrier->form.types};
+    step.purpose.role = PQBI_FOR_VALUE_CHECK;
+    pqbi_open_savepoint(plan);
+    pqbi_send(plan, &step);
+    return true;
 }
 
 static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi_step *step,
@@ -442,8 +340,7 @@ static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi
         (uint8_t)(ways | variant->place << PQBI_VARIANT_SHIFT);
     if (chosen->transfer.counts)
         start_count(plan, pqbi_extra_at(plan->batch, plan->next));
-    if (((ways & PQBI_TAKES) && !check_columns(plan, carrier)) ||
-        ((ways & (PQBI_GIVES | PQBI_COUNTS)) && !check_rules(plan, carrier)))
+    if (!check_variant(plan, carrier, variant))
         return false;
     for (size_t n = 0; n < chosen->transfer.take_count; n++)
         if (!check_value(plan, carrier, chosen->transfer.takes[n], chosen->taken[n]))
@@ -460,11 +357,9 @@ static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi
 static bool needs_own_plan(const pqbi_plan *plan, const pqbi_carrier *carrier,
                            const pqbi_ties *ties)
 {
-    for (size_t n = 0; n < ties->reference_count; n++) {
-        const size_t value = plan->batch->references.items[ties->first_reference + n].value;
-        if (carrier->places[value] != PQBI_PLACE_UNTYPED && !pqbi_may_take(carrier, value))
+    for (size_t n = 0; n < ties->reference_count; n++)
+        if (!pqbi_may_take(carrier, plan->batch->references.items[ties->first_reference + n].value))
             return true;
-    }
     return false;
 }
 

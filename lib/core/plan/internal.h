@@ -79,16 +79,14 @@ typedef struct pqbi_referring {
     pqbi_position asked_end;   /* and have put their questions */
     pqbi_position apart_end;   /* those before this are in no run that is worth a wait */
     bool answers_due;          /* that the next statement waits for */
-    unsigned waits_to_learn;
 } pqbi_referring;
 
 /* See carrying.c. */
 typedef struct pqbi_carrying {
     pqbi_position plain_end; /* statements before this carry nothing: it is their second attempt */
-    uint64_t slots_epoch;    /* in which the planner's slots were taken */
+    size_t given;            /* values that have been left in slots */
     uint64_t count_token;
-    size_t counts;    /* that have yet to be checked */
-    bool has_witness; /* among them: see start_count */
+    size_t counts; /* that have yet to be checked */
 } pqbi_carrying;
 
 struct pqbi_plan {
@@ -270,17 +268,14 @@ pqbi_carrier *pqbi_next_carrier(pqbi_plan *plan);
 void pqbi_expect_fallback(pqbi_plan *plan);
 /* The next statement's carrier, if it could take its values once it has learnt more; or NULL. */
 pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties);
-/* Each sends nothing if this batch has sent it before. */
-bool pqbi_describe(pqbi_plan *plan, pqbi_carrier *carrier);
-void pqbi_ask_for_conversions(pqbi_plan *plan, pqbi_carrier *carrier);
+/* Asks about that one, unless this batch has done so. */
+void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties);
 
 /* carrying.c */
 /* Whether the next statement can go now, and take from the server the values that it lacks. */
 bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties);
 /* For the next statement, laid out. False, with nothing sent, if it can go as any other. */
 bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse);
-/* After the statement at this position has been sent, in whatever way. */
-void pqbi_free_slots(pqbi_plan *plan, pqbi_position position);
 /* There must be counts to check. It comes before whatever would end a savepoint or a transaction.
  */
 void pqbi_check_counts(pqbi_plan *plan);

@@ -11,10 +11,9 @@ enum { LONGEST_CARRIED_SQL = 64 * 1024, MOST_VALUES = 65535 };
 
 /*
  * To learn about a statement, and to parse it as rewritten, costs more than a wait nearby. It pays
- * for those that come again and stay prepared. So a batch with many forms carries nothing, and once
- * a session has met a few, a new one must repeat before it is learnt.
+ * for those that come again and stay prepared. So a batch with many forms carries nothing.
  */
-enum { MOST_FORMS = PQBI_MOST_LEARNT / 2, LEARNT_AT_ONCE = 32 };
+enum { MOST_FORMS = PQBI_MOST_LEARNT / 2 };
 
 static bool may_carry(const pqbi_plan *plan)
 {
@@ -63,15 +62,6 @@ void pqbi_expect_fallback(pqbi_plan *plan)
         plan->holds_back = true;
 }
 
-static bool is_worth_learning(const pqbi_plan *plan, pqbi_carrier *carrier)
-{
-    if (carrier->first_seen_by == 0)
-        carrier->first_seen_by = plan->sequence + 1;
-    return plan->planner->session->records.learnt_count <= LEARNT_AT_ONCE ||
-           carrier->first_seen_by != plan->sequence + 1 ||
-           pqbi_form_at(plan->batch, plan->next)->uses > 1;
-}
-
 pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties)
 {
     const pqbi_references *const all = &plan->batch->references;
@@ -79,12 +69,12 @@ pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties)
     pqbi_carrier *const carrier =
         plan->planner->session->may_revert == PQBI_CHANGE_NONE ? pqbi_next_carrier(plan) : NULL;
 
-    if (carrier == NULL || carrier->failing.pauses || carrier->knowledge == PQBI_PARAMETERS_KNOWN)
+    if (carrier == NULL || carrier->failing.pauses || carrier->is_known)
         return NULL;
     for (size_t n = 0; n < ties->reference_count; n++)
         if (pqbi_source_of(all, ties, n)->carriage.epoch != 0 &&
             pqbi_may_take(carrier, all->items[ties->first_reference + n].value))
-            return is_worth_learning(plan, carrier) ? carrier : NULL;
+            return carrier;
     return NULL;
 }
 
@@ -97,8 +87,7 @@ static pqbi_step step_about(const pqbi_plan *plan, pqbi_action action, pqbi_role
     return step;
 }
 
-/* The Parse before it has locked the table, so these are the columns that gave the types. */
-static void ask_for_columns(pqbi_plan *plan, const pqbi_carrier *carrier)
+static void ask_for_key(pqbi_plan *plan, const pqbi_carrier *carrier)
 {
     static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT_ARRAY};
     pqbi_buffer *const text = &plan->planner->carried.text;
@@ -114,48 +103,26 @@ static void ask_for_columns(pqbi_plan *plan, const pqbi_carrier *carrier)
     const char *const values[] = {name > 0 ? text->bytes : NULL, text->bytes + name + 1};
     const int lengths[] = {(int)name, (int)(text->length - name - 1)};
     pqbi_step step = step_about(plan, PQBI_DO_QUERY, PQBI_FOR_CONVERSIONS);
-    step.request = (pqbi_request){pqbi_columns_sql, 2, types, values, lengths, NULL, 0};
+    step.request = (pqbi_request){pqbi_key_sql, 2, types, values, lengths, NULL, 0};
     pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_IF_SEEN);
 }
 
 /* If it does not parse, the statement would have failed in the same way. */
-bool pqbi_describe(pqbi_plan *plan, pqbi_carrier *carrier)
+void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties)
 {
+    pqbi_carrier *const carrier = pqbi_learner(plan, ties);
+    if (carrier == NULL || carrier->described_by == plan->sequence)
+        return;
+
     const pqbi_form *const form = &carrier->form;
     pqbi_step parse = step_about(plan, PQBI_DO_PREPARE, PQBI_FOR_PREPARE);
     const pqbi_step describe = step_about(plan, PQBI_DO_DESCRIBE, PQBI_FOR_PARAMETERS);
 
-    if (carrier->described_by == plan->sequence)
-        return false;
     carrier->described_by = plan->sequence;
     parse.request = (pqbi_request){form->sql, (int)form->value_count, .types = form->types};
     pqbi_expect_fallback(plan);
     pqbi_keep_on_primary(plan);
     pqbi_send(plan, &parse);
     pqbi_send(plan, &describe);
-    ask_for_columns(plan, carrier);
-    return true;
-}
-
-void pqbi_ask_for_conversions(pqbi_plan *plan, pqbi_carrier *carrier)
-{
-    static const Oid type = PQBI_OID_OID_ARRAY;
-    pqbi_buffer *const list = &plan->planner->carried.text;
-
-    if (carrier->knowledge != PQBI_PARAMETERS_DESCRIBED || carrier->asked_by == plan->sequence)
-        return;
-    pqbi_buffer_reset(list);
-    for (size_t n = 0; n < carrier->form.value_count; n++)
-        pqbi_buffer_format(list, "%c%u", n == 0 ? '{' : ',', carrier->types[n]);
-    pqbi_buffer_text(list, "}");
-    if (list->failed)
-        return;
-
-    const char *const value = list->bytes;
-    const int length = (int)list->length;
-    pqbi_step step = step_about(plan, PQBI_DO_QUERY, PQBI_FOR_CONVERSIONS);
-    step.request = (pqbi_request){pqbi_conversions_sql, 1, &type, &value, &length, NULL, 0};
-    carrier->asked_by = plan->sequence;
-    pqbi_expect_fallback(plan);
-    pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_IF_SEEN);
+    ask_for_key(plan, carrier);
 }

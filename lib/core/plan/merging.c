@@ -202,10 +202,8 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
     const int64_t *const hits = &plan->planner->settings->counter[PQB_COUNT_CACHE_HITS];
     bool planned = false;
 
-    for (size_t n = 0; plan->batch->references.count > 0 && n < chunk->count; n++) {
+    for (size_t n = 0; plan->batch->references.count > 0 && n < chunk->count; n++)
         pqbi_note_sources_sent(plan, plan->next + n);
-        pqbi_free_slots(plan, plan->next + n);
-    }
     step->purpose.role = PQBI_FOR_MERGED;
     step->purpose.count = chunk->count;
     for (unsigned n = 0; n < chunk->request_count; n++) {

@@ -14,7 +14,6 @@
 
 /* For the plan that is sending: see carrying.c. */
 typedef struct pqbi_carried_values {
-    bool slots_taken[PQBI_VALUE_SLOTS];
     int64_t least[PQBI_COUNT_SLOTS]; /* for the counts that have yet to be checked */
     int64_t most[PQBI_COUNT_SLOTS];
     pqbi_buffer text;

@@ -4,9 +4,6 @@
  */
 #include "core/plan/internal.h"
 
-/* Of one batch, only so that the next is warm. Past this, that takes one more batch. */
-enum { MOST_WAITS_TO_LEARN = 4 };
-
 static const pqbi_ties *ties_at(const pqbi_plan *plan, pqbi_position position)
 {
     const pqbi_extra *const extra = pqbi_extra_at(plan->batch, position);
@@ -124,28 +121,6 @@ static void ask_for_text(pqbi_plan *plan, uint32_t source)
     plan->referring.answers_due = true;
 }
 
-static void describe(pqbi_plan *plan, const pqbi_ties *ties)
-{
-    pqbi_referring *const referring = &plan->referring;
-    pqbi_carrier *const learner = pqbi_learner(plan, ties);
-
-    if (learner != NULL && learner->knowledge < PQBI_PARAMETERS_DESCRIBED &&
-        pqbi_describe(plan, learner) && are_awaited(plan, ties))
-        referring->answers_due = referring->waits_to_learn++ < MOST_WAITS_TO_LEARN;
-}
-
-static void ask(pqbi_plan *plan, const pqbi_ties *ties)
-{
-    const pqbi_references *const all = &plan->batch->references;
-    pqbi_carrier *const learner = pqbi_learner(plan, ties);
-
-    if (learner != NULL)
-        pqbi_ask_for_conversions(plan, learner);
-    for (size_t n = 0; n < ties->reference_count; n++)
-        if (pqbi_source_of(all, ties, n)->reading.kind == PQBI_READING_BINARY)
-            ask_for_text(plan, all->items[ties->first_reference + n].source);
-}
-
 static bool awaits_answers(pqbi_plan *plan)
 {
     plan->referring.answers_due = plan->referring.answers_due && await_all(plan);
@@ -154,6 +129,7 @@ static bool awaits_answers(pqbi_plan *plan)
 
 bool pqbi_awaits_values(pqbi_plan *plan)
 {
+    const pqbi_references *const all = &plan->batch->references;
     pqbi_referring *const referring = &plan->referring;
     const pqbi_ties *const ties = ties_at(plan, plan->next);
     if (ties == NULL)
@@ -164,11 +140,13 @@ bool pqbi_awaits_values(pqbi_plan *plan)
             return false;
         referring->begun_end = plan->next + 1;
         referring->answers_due = !are_awaited(plan, ties);
-        describe(plan, ties);
+        pqbi_learn(plan, ties);
     }
     if (referring->asked_end <= plan->next && !awaits_answers(plan)) {
         referring->asked_end = plan->next + 1;
-        ask(plan, ties);
+        for (size_t n = 0; n < ties->reference_count; n++)
+            if (pqbi_source_of(all, ties, n)->reading.kind == PQBI_READING_BINARY)
+                ask_for_text(plan, all->items[ties->first_reference + n].source);
     }
     return awaits_answers(plan);
 }

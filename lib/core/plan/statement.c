@@ -177,8 +177,6 @@ void pqbi_send_statement(pqbi_plan *plan)
     } else if (plan->halt != PQBI_HALT_NONE) {
         return;
     }
-    if (plan->batch->references.count > 0)
-        pqbi_free_slots(plan, plan->next);
 
     if (form->what.traits & PQBI_SQL_CHANGES_MEANING) {
         pqbi_session_meaning_changed(session, form->what.traits);

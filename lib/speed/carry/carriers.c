@@ -43,6 +43,7 @@ static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_transfe
         types[transfer->takes[n]] = PQBI_OID_TEXT;
     variant->transfer = *transfer;
     variant->is_proven = false;
+    variant->checked_epoch = 0;
     variant->form = (pqbi_form){.sql = sql.bytes,
                                 .sql_length = sql.length,
                                 .types = types,
@@ -68,7 +69,7 @@ pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_transfer *t
 
 /* ---- What the server has told ---- */
 
-/* The variants that take hold the conversions in their SQL. */
+/* The variants that take hold the input functions in their SQL. */
 static void forget_types(pqbi_carrier *carrier)
 {
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++) {
@@ -77,41 +78,14 @@ static void forget_types(pqbi_carrier *carrier)
             carrier->variants[n] = NULL;
         }
     }
-    PQclear(carrier->conversions);
-    carrier->conversions = NULL;
-    PQclear(carrier->columns);
-    carrier->columns = NULL;
-    carrier->knowledge = PQBI_PARAMETERS_UNKNOWN;
-    carrier->checked_epoch = 0;
+    carrier->is_known = false;
 }
 
 void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description)
 {
-    if ((size_t)PQnparams(description) != carrier->form.value_count)
-        return;
     forget_types(carrier);
-    for (int n = 0; n < PQnparams(description); n++)
-        carrier->types[n] = PQparamtype(description, n);
-    carrier->knowledge = PQBI_PARAMETERS_TYPED;
-}
-
-/* The question about columns always follows a description, so the state tells which this answers.
- */
-void pqbi_carrier_answered(pqbi_carrier *carrier, PGresult *answer)
-{
-    const size_t rows = PQnfields(answer) == 2 ? (size_t)PQntuples(answer) : 0;
-
-    if (carrier->knowledge == PQBI_PARAMETERS_TYPED && rows == 1 &&
-        PQftype(answer, PQBI_COLUMNS_HOLD_KEY) == PQBI_OID_BOOL) {
-        carrier->columns = answer;
-        carrier->knowledge = PQBI_PARAMETERS_DESCRIBED;
-    } else if (carrier->knowledge == PQBI_PARAMETERS_DESCRIBED &&
-               rows == carrier->form.value_count) {
-        carrier->conversions = answer;
-        carrier->knowledge = PQBI_PARAMETERS_KNOWN;
-    } else {
-        PQclear(answer);
-    }
+    for (int n = 0; (size_t)n < carrier->form.value_count; n++)
+        carrier->types[n] = n < PQnparams(description) ? PQparamtype(description, n) : InvalidOid;
 }
 
 void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant)
@@ -142,10 +116,9 @@ void pqbi_carrier_free(pqbi_carrier *carrier)
 {
     if (carrier == NULL)
         return;
-    forget_types(carrier);
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
         free_variant(carrier->variants[n]);
-    pqbi_outline_free(&carrier->outline);
+    pqbi_shape_free(&carrier->shape);
     free(carrier);
 }
 
@@ -158,14 +131,12 @@ pqbi_carrier *pqbi_carrier_new(const pqbi_form *form, pqbi_dialect dialect)
         return NULL;
 
     carrier->form = *form;
-    carrier->dialect = dialect;
     carrier->types = (Oid *)(carrier + 1);
-    uint8_t *const places = (uint8_t *)(carrier->types + count);
-    carrier->places = places;
-    if (!pqbi_outline_parse(&carrier->outline, form->sql, count, dialect)) {
+    carrier->places = (uint8_t *)(carrier->types + count);
+    if (pqbi_shape_parse(&carrier->shape, form->sql, dialect) == PQBI_SHAPE_NO_MEMORY) {
         pqbi_carrier_free(carrier);
         return NULL;
     }
-    pqbi_find_places(carrier, places);
+    pqbi_find_places(carrier);
     return carrier;
 }

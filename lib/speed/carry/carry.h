@@ -13,7 +13,7 @@
 #include "base/util/buffer.h"
 #include "base/util/penalty.h"
 #include "batch/statement.h"
-#include "sql/outline.h"
+#include "sql/shape.h"
 
 enum {
     /* A setting's name stays in the session, so these bound what carrying leaves there. */
@@ -51,49 +51,39 @@ typedef struct pqbi_transfer {
 /* A form, rewritten for one transfer. */
 typedef struct pqbi_variant {
     pqbi_transfer transfer;
-    pqbi_form form; /* its memory is the variant's */
-    unsigned place; /* among its carrier's */
-    bool is_proven; /* it has succeeded since the carrier last failed or was doubted */
+    pqbi_form form;         /* its memory is the variant's */
+    unsigned place;         /* among its carrier's */
+    bool is_proven;         /* it has succeeded since the carrier last failed or was doubted */
+    uint64_t checked_epoch; /* see pqbi_write_check */
 } pqbi_variant;
-
-typedef enum {
-    PQBI_PARAMETERS_UNKNOWN,
-    PQBI_PARAMETERS_TYPED,     /* their types are known */
-    PQBI_PARAMETERS_DESCRIBED, /* and the columns that those rest on */
-    PQBI_PARAMETERS_KNOWN      /* and how to turn text into each */
-} pqbi_parameter_knowledge;
 
 /* Whether a value can be taken, by the worst place where it stands. See places.c. */
 typedef enum {
-    PQBI_PLACE_FREE,    /* it can */
-    PQBI_PLACE_KEYED,   /* it can if the statement's condition fixes a unique key */
-    PQBI_PLACE_UNTYPED, /* it cannot: its type may change with no change to the table */
-    PQBI_PLACE_PLANNED  /* it cannot: the planner may have a use for it */
+    PQBI_PLACE_FREE,  /* it can */
+    PQBI_PLACE_KEYED, /* it can if the statement's condition fixes a unique key */
+    PQBI_PLACE_OTHER  /* it cannot */
 } pqbi_place;
 
 /* What a session knows of a form that has a part in carrying. */
 typedef struct pqbi_carrier {
     pqbi_form form; /* its memory is the record's */
-    pqbi_dialect dialect;
-    pqbi_outline outline;
-    const uint8_t *places; /* a pqbi_place for each value */
+    pqbi_shape shape;
+    bool can_be_rewritten;  /* if not, the shape means nothing */
+    bool is_joined;         /* its clauses can name columns that are not its target's */
+    bool needs_rules_check; /* before it gives or counts: see write_proof_of_table */
+    uint8_t *places;        /* a pqbi_place for each value */
 
-    pqbi_parameter_knowledge knowledge;
-    Oid *types;            /* as the server has inferred them */
-    PGresult *columns;     /* the answer to pqbi_columns_sql */
-    PGresult *conversions; /* the answer to pqbi_conversions_sql */
+    bool is_known; /* the server has told these: */
+    Oid *types;    /* as it infers them */
+    bool has_key;  /* the answer to pqbi_key_sql */
 
     pqbi_variant *variants[PQBI_MOST_VARIANTS];
     unsigned variants_written; /* each takes the place of the oldest */
     pqbi_penalty failing;      /* while it pauses, statements go the plain way */
 
     /* The planner's notes. */
-    uint64_t first_seen_by; /* 1 + a batch's sequence */
-    uint64_t described_by;  /* a batch's sequence */
-    uint64_t asked_by;
-    uint64_t used_epoch;     /* 1 + the session's */
-    uint64_t checked_epoch;  /* in which its table's columns were checked */
-    uint64_t ruleless_epoch; /* and its rules */
+    uint64_t described_by; /* a batch's sequence */
+    uint64_t used_epoch;   /* 1 + the session's */
 } pqbi_carrier;
 
 /* What one session's carriers share. */
@@ -113,56 +103,51 @@ void pqbi_carrier_doubt(pqbi_carrier *carrier);
 pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_transfer *transfer);
 /* The description of its form. The caller keeps it. */
 void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description);
-/* Takes over the answer to pqbi_columns_sql or pqbi_conversions_sql. */
-void pqbi_carrier_answered(pqbi_carrier *carrier, PGresult *answer);
 void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant);
 /* Carrying may have caused an error. */
 void pqbi_carrier_failed(pqbi_carrier *carrier);
 
 /* places.c */
-/* For a carrier that has its outline. The places start as zeroes. */
-void pqbi_find_places(const pqbi_carrier *carrier, uint8_t *places);
-/* Appends an array of the names of the columns that its condition sets equal to a constant. */
-void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier);
+/* For a new carrier that has its shape. */
+void pqbi_find_places(pqbi_carrier *carrier);
+/* Whether this token is all of an item of an INSERT's one row, which the server always reads. */
+bool pqbi_is_whole_item(const pqbi_carrier *carrier, const pqbi_token *parameter);
+/* The same for any use of this value. */
+bool pqbi_always_reads(const pqbi_carrier *carrier, size_t value);
+/* The item of RETURNING that holds the column, if it gives the same when it is evaluated again. */
+pqbi_span pqbi_returned_item(const pqbi_carrier *carrier, size_t column);
 
 /* questions.c */
 /*
- * $1 is a table's name or NULL, and $2 comes from pqbi_write_fixed_columns. It gives a text that
- * stands for the table's columns, and whether the fixed ones hold a unique key.
+ * $1 is a table's name or NULL, and $2 comes from pqbi_write_fixed_columns. It tells whether those
+ * hold a unique key. On Citus it gives no row.
  */
-extern const char pqbi_columns_sql[];
-enum { PQBI_COLUMNS_TEXT, PQBI_COLUMNS_HOLD_KEY };
-/* Fails unless the table, $1, still has the columns that $2 stands for. */
-extern const char pqbi_check_columns_sql[];
-/* Fails if the table, $1, is a view or has a rule. */
-extern const char pqbi_check_rules_sql[];
-/* $1 is an oid[] of the parameters' types. */
-extern const char pqbi_conversions_sql[];
+extern const char pqbi_key_sql[];
 /* Fails unless each slot from the first holds its count. $1 is their token; $2 and $3 are int8[].
  */
 extern const char pqbi_check_counts_sql[];
 /* For an error of that check. */
 bool pqbi_shows_citus(const PGresult *error);
-/* Fills a slot, $1, with a token, $2, and a count, $3. */
-extern const char pqbi_set_count_sql[];
 
 /* write.c */
 /* Whether it can take the value, or might once it has learnt more. */
 bool pqbi_may_take(const pqbi_carrier *carrier, size_t value);
 bool pqbi_can_take(const pqbi_carrier *carrier, size_t value);
 bool pqbi_can_give(const pqbi_carrier *carrier, size_t column);
-bool pqbi_can_count(const pqbi_carrier *carrier);
-/* Before it gives or counts. */
-bool pqbi_needs_rules_check(const pqbi_carrier *carrier);
 /* Appends the statement. Unless it only takes, its result has one more column, the last; or, if it
  * had none, one row that starts with the count. */
 void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier,
                         const pqbi_transfer *transfer);
 /* Appends a query that fails unless this value could be taken. It has the same three values. */
 void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value);
-/* Appends one of the checks of its table, in a form that locks the table first. */
-void pqbi_write_table_check(pqbi_buffer *out, const pqbi_carrier *carrier, const char *check);
+/*
+ * Appends a statement to be parsed and never run. That fails unless the values which are taken
+ * still have the types that were learnt, and unless a write's table is no view and has no rule.
+ */
+void pqbi_write_check(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_transfer *transfer);
 /* Appends the name of its table. */
 void pqbi_write_target(pqbi_buffer *out, const pqbi_carrier *carrier);
+/* Appends an array of the names of the columns that its condition sets equal to a value. */
+void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier);
 
 #endif

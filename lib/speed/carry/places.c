@@ -4,26 +4,19 @@
  * The planner cannot see the value, so it must have no use for it: the value is only stored or
  * returned, or a key finds the one row whatever the condition's values are.
  *
- * Its type is learnt once, so the check of one table's columns must show that it still holds: it is
- * given by a cast, or follows from those columns alone.
+ * Its type is learnt once, and checked once in a transaction. Only tables stay as they are for so
+ * long, so beside a function the value needs a cast.
  */
 #include "speed/carry/carry.h"
+#include "sql/from.h"
 #include "sql/words.h"
-
-typedef struct reader {
-    const pqbi_carrier *carrier;
-    uint8_t *places;
-    pqbi_place in_condition;
-} reader;
-
-static const char *const subqueries[] = {"select", "values", "table", "with", NULL};
 
 /* A function can be replaced, and a field's type changed, with no change to any column. */
 static bool has_call_or_field(pqbi_span item)
 {
     for (const pqbi_token *at = item.first; at != item.end; at++)
         if (pqbi_token_is(*at, "(")
-                ? pqbi_token_is_name(at - 1) &&
+                ? at != item.first && pqbi_token_is_name(at - 1) &&
                       (pqbi_word_kind_of(at[-1]) != PQBI_WORD_SYNTAX || pqbi_token_is(at[-2], "."))
                 : pqbi_token_is(*at, ".") && !pqbi_token_is_name(at - 1))
             return true;
@@ -36,73 +29,52 @@ static bool is_cast(const pqbi_token *parameter)
            (pqbi_token_is(parameter[-1], "(") && pqbi_is_keyword(parameter + 1, "as"));
 }
 
-static void mark(const reader *r, pqbi_span span, pqbi_place place, bool can_infer)
+static void read_item(pqbi_carrier *carrier, pqbi_span item, pqbi_place place)
 {
-    const pqbi_place untyped = place == PQBI_PLACE_FREE ? PQBI_PLACE_UNTYPED : PQBI_PLACE_PLANNED;
+    const bool needs_type = has_call_or_field(item);
 
-    for (const pqbi_token *at = span.first; at != span.end; at++) {
+    if (pqbi_has_subquery(item))
+        place = PQBI_PLACE_OTHER;
+    for (const pqbi_token *at = item.first; at != item.end; at++) {
         if (at->kind != PQBI_TOKEN_PARAMETER)
             continue;
         const size_t value = pqbi_parameter_index(at);
-        const bool has_type = can_infer || is_cast(at) || r->carrier->form.types[value] != 0;
-        const pqbi_place own = has_type ? place : untyped;
-        if (own > r->places[value])
-            r->places[value] = (uint8_t)own;
+        const bool has_type = !needs_type || is_cast(at) || carrier->form.types[value] != 0;
+        const pqbi_place own = has_type ? place : PQBI_PLACE_OTHER;
+        if (own > carrier->places[value])
+            carrier->places[value] = (uint8_t)own;
     }
 }
 
-static void refuse(const reader *r, pqbi_span span)
-{
-    mark(r, span, PQBI_PLACE_PLANNED, false);
-}
-
-static void read_item(const reader *r, pqbi_span item, pqbi_place place)
-{
-    if (pqbi_span_mentions_any(item, subqueries))
-        refuse(r, item);
-    else
-        mark(r, item, place,
-             pqbi_span_length(item) == 1 ||
-                 (!r->carrier->outline.is_joined && !has_call_or_field(item)));
-}
-
-static void read_list(const reader *r, pqbi_span list)
-{
-    for (pqbi_span item; pqbi_span_next_item(&list, &item);)
-        read_item(r, item, PQBI_PLACE_FREE);
-}
-
-static void read_rows(const reader *r, pqbi_span rows)
-{
-    for (pqbi_span row; pqbi_span_take_group(&rows, &row); (void)pqbi_span_take(&rows, ","))
-        read_list(r, row);
-    refuse(r, rows);
-}
-
-static void read_assignments(const reader *r, pqbi_span list)
+static void read_list(pqbi_carrier *carrier, pqbi_span list, bool assigns)
 {
     for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
-        if (pqbi_span_length(item) > 2 && pqbi_token_is_name(item.first) &&
-            pqbi_token_is(item.first[1], "="))
-            read_item(r, (pqbi_span){item.first + 2, item.end}, PQBI_PLACE_FREE);
+        if (!assigns)
+            read_item(carrier, item, PQBI_PLACE_FREE);
+        else if (pqbi_span_length(item) > 2 && pqbi_token_is(item.first[1], "="))
+            read_item(carrier, (pqbi_span){item.first + 2, item.end}, PQBI_PLACE_FREE);
         else
-            refuse(r, item);
+            read_item(carrier, item, PQBI_PLACE_OTHER);
     }
 }
 
-static void read_clause(const reader *r, pqbi_span clause)
+static void read_clause(pqbi_carrier *carrier, pqbi_span clause)
 {
-    if (pqbi_span_take(&clause, "select") || pqbi_span_take(&clause, "returning"))
-        read_list(r, clause);
-    else if (pqbi_span_take(&clause, "values"))
-        read_rows(r, clause);
-    else if (pqbi_span_take(&clause, "set"))
-        read_assignments(r, clause);
-    else if (pqbi_span_take(&clause, "where"))
-        for (pqbi_span conjunct; pqbi_span_next_conjunct(&clause, &conjunct);)
-            read_item(r, conjunct, r->in_condition);
-    else
-        refuse(r, clause);
+    const bool assigns = pqbi_span_take(&clause, "set");
+    pqbi_span part;
+
+    if (assigns || pqbi_span_take(&clause, "select") || pqbi_span_take(&clause, "returning")) {
+        read_list(carrier, clause, assigns);
+        return;
+    }
+    if (pqbi_span_take(&clause, "values"))
+        for (; pqbi_span_take_group(&clause, &part); (void)pqbi_span_take(&clause, ","))
+            read_list(carrier, part, false);
+    else if (carrier->shape.equality_count > 0 && !carrier->is_joined &&
+             pqbi_span_take(&clause, "where"))
+        while (pqbi_span_next_conjunct(&clause, &part))
+            read_item(carrier, part, PQBI_PLACE_KEYED);
+    read_item(carrier, clause, PQBI_PLACE_OTHER);
 }
 
 static bool starts_clause(const pqbi_token *token)
@@ -112,71 +84,140 @@ static bool starts_clause(const pqbi_token *token)
     return pqbi_is_any_keyword(token, words) || pqbi_starts_query_clause(token);
 }
 
-/* Whether a value's type may come from another query, or from a field that an INSERT names. */
-static bool has_remote_types(const pqbi_outline *outline)
+/* ---- What it reads and returns ---- */
+
+/* Drops the name by which the statement calls its table, with its dot. */
+static bool take_qualifier(const pqbi_shape *shape, pqbi_span *item)
 {
-    return pqbi_has_set_operation(outline->main) || pqbi_span_has(outline->columns, ".");
+    const bool is_there = pqbi_span_length(*item) > 2 && pqbi_token_is(item->first[1], ".") &&
+                          pqbi_shape_is_alias(shape, item->first);
+    if (is_there)
+        item->first += 2;
+    return is_there;
 }
 
-void pqbi_find_places(const pqbi_carrier *carrier, uint8_t *places)
+/* For a conjunct, or an item of RETURNING. */
+static bool starts_with_column(const pqbi_carrier *carrier, pqbi_span item)
 {
-    const pqbi_outline *const outline = &carrier->outline;
-    const pqbi_span main = outline->main;
-    reader r = {carrier, places, PQBI_PLACE_PLANNED};
+    static const char *const after[] = {"[", "as", "in", "is", "between", "like", NULL};
 
-    if (outline->kind <= PQBI_OUTLINE_OPAQUE || has_remote_types(outline)) {
-        memset(places, PQBI_PLACE_PLANNED, carrier->form.value_count);
+    item = pqbi_span_unwrap(item);
+    if (pqbi_span_is_empty(item) || (!take_qualifier(&carrier->shape, &item) &&
+                                     (carrier->is_joined || pqbi_is_reserved_word(*item.first))))
+        return false;
+    return pqbi_span_is(item, "*") ||
+           (pqbi_token_is_name(item.first) &&
+            (pqbi_span_length(item) == 1 || item.first[1].kind == PQBI_TOKEN_OPERATOR ||
+             pqbi_is_any_keyword(item.first + 1, after)));
+}
+
+/* True only if a write is sure to read a column of its table. */
+static bool reads_target(const pqbi_carrier *carrier)
+{
+    const pqbi_shape *const shape = &carrier->shape;
+    pqbi_span part;
+
+    for (pqbi_span chain = shape->condition;
+         shape->conflict == PQBI_CONFLICT_FAILS && pqbi_span_next_conjunct(&chain, &part);)
+        if (starts_with_column(carrier, part))
+            return true;
+    for (pqbi_span list = shape->returning; pqbi_span_next_item(&list, &part);)
+        if (starts_with_column(carrier, part))
+            return true;
+    return false;
+}
+
+/* A lone star, a column, an element of one, or a column plus or minus a number. */
+pqbi_span pqbi_returned_item(const pqbi_carrier *carrier, size_t column)
+{
+    pqbi_span list = carrier->shape.returning;
+    pqbi_span item = {0};
+    pqbi_span label;
+
+    if (pqbi_span_take(&list, "with"))
+        return item;
+    if (pqbi_span_is(list, "*") && !carrier->is_joined)
+        return list;
+    for (size_t n = 0; n <= column; n++)
+        if (!pqbi_span_next_item(&list, &item) || pqbi_may_be_several_columns(item))
+            return (pqbi_span){0};
+    (void)pqbi_span_cut(&item, "as", &label);
+    /* t.f may mean f(t), which may be volatile. A bare f cannot, and then fails. */
+    if (!carrier->is_joined)
+        (void)take_qualifier(&carrier->shape, &item);
+
+    const pqbi_token *const at = item.first;
+    const size_t length = pqbi_span_length(item);
+    const bool is_plain = length == 1 ||
+                          (length == 3 && at[2].kind == PQBI_TOKEN_NUMBER &&
+                           (pqbi_token_is(at[1], "+") || pqbi_token_is(at[1], "-"))) ||
+                          (length == 4 && pqbi_token_is(at[1], "[") &&
+                           (at[2].kind == PQBI_TOKEN_NUMBER || at[2].kind == PQBI_TOKEN_PARAMETER));
+    return is_plain && pqbi_token_is_name(at) ? item : (pqbi_span){0};
+}
+
+/* OVERRIDING USER VALUE passes over an item. */
+static bool has_whole_item(const pqbi_shape *shape, const pqbi_token *token, size_t value)
+{
+    bool is_cast;
+
+    for (pqbi_span row = shape->values, item; pqbi_span_next_item(&row, &item);)
+        if ((token == NULL || item.first == token) &&
+            pqbi_span_take_parameter(&item, &is_cast) == value && pqbi_span_is_empty(item))
+            return pqbi_span_is_empty(shape->overriding);
+    return false;
+}
+
+bool pqbi_is_whole_item(const pqbi_carrier *carrier, const pqbi_token *parameter)
+{
+    return has_whole_item(&carrier->shape, parameter, pqbi_parameter_index(parameter));
+}
+
+bool pqbi_always_reads(const pqbi_carrier *carrier, size_t value)
+{
+    return has_whole_item(&carrier->shape, NULL, value);
+}
+
+/* ---- The whole ---- */
+
+/*
+ * The library's own values must not stand in for missing ones. And with an empty select list the
+ * query may have no columns: libpq can make no such result with rows, so ours could not be taken
+ * off.
+ */
+static bool can_be_rewritten(const pqbi_carrier *carrier)
+{
+    const pqbi_span all = carrier->shape.all;
+    pqbi_span distinct;
+
+    for (const pqbi_token *at = all.first; at != all.end; at++)
+        if ((at->kind == PQBI_TOKEN_PARAMETER &&
+             pqbi_parameter_index(at) >= carrier->form.value_count) ||
+            (pqbi_is_keyword(at, "select") &&
+             !(at - all.first >= 2 && pqbi_is_keyword(at - 2, "exists")) &&
+             pqbi_span_is_empty(pqbi_select_list((pqbi_span){at + 1, all.end}, &distinct))))
+            return false;
+    return true;
+}
+
+void pqbi_find_places(pqbi_carrier *carrier)
+{
+    const pqbi_shape *const shape = &carrier->shape;
+    const pqbi_span all = shape->all;
+
+    carrier->can_be_rewritten = shape->is_read && can_be_rewritten(carrier);
+    carrier->is_joined = !pqbi_span_is_empty(shape->from) || pqbi_span_has(shape->query, "from");
+    carrier->needs_rules_check = pqbi_shape_does(shape, PQBI_MODIFIES) &&
+                                 carrier->can_be_rewritten && !reads_target(carrier);
+    /* A value's type may come from a field that an INSERT names. */
+    if (!carrier->can_be_rewritten || pqbi_span_has(shape->columns, ".")) {
+        memset(carrier->places, PQBI_PLACE_OTHER, carrier->form.value_count);
         return;
     }
-    if (!outline->is_joined)
-        r.in_condition =
-            pqbi_span_is_empty(outline->condition) ? PQBI_PLACE_FREE : PQBI_PLACE_KEYED;
-    refuse(&r, outline->with);
-    for (const pqbi_token *first = main.first, *at = first; first != main.end; first = at) {
+    for (const pqbi_token *first = all.first, *at = first; first != all.end; first = at) {
         do
             at = pqbi_token_step(at);
-        while (at != main.end && !starts_clause(at));
-        read_clause(&r, (pqbi_span){first, at});
+        while (at != all.end && !starts_clause(at));
+        read_clause(carrier, (pqbi_span){first, at});
     }
-}
-
-/* ---- The columns that a condition fixes ---- */
-
-static bool is_constant(pqbi_span side)
-{
-    const size_t length = pqbi_span_length(side);
-
-    return (length == 1 || (length == 3 && pqbi_token_is(side.first[1], "::"))) &&
-           (side.first->kind == PQBI_TOKEN_PARAMETER || side.first->kind == PQBI_TOKEN_NUMBER ||
-            side.first->kind == PQBI_TOKEN_STRING);
-}
-
-/* NULL unless this side is a column, and the other a constant. */
-static const pqbi_token *fixed_column(pqbi_span side, pqbi_span other)
-{
-    const pqbi_span name = pqbi_span_take_name(&side);
-    return !pqbi_span_is_empty(name) && pqbi_span_is_empty(side) && is_constant(other)
-               ? name.end - 1
-               : NULL;
-}
-
-void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier)
-{
-    pqbi_span chain = carrier->outline.condition;
-    const bool is_chain = !pqbi_span_has(chain, "or");
-    char name[PQBI_NAME_SIZE];
-
-    pqbi_buffer_text(out, "{\"\"");
-    for (pqbi_span left, right; is_chain && pqbi_span_next_conjunct(&chain, &left);) {
-        left = pqbi_span_unwrap(left);
-        if (!pqbi_span_cut(&left, "=", &right))
-            continue;
-        const pqbi_token *column = fixed_column(left, right);
-        if (column == NULL)
-            column = fixed_column(right, left);
-        if (column != NULL && pqbi_token_name(*column, carrier->dialect, name) &&
-            strpbrk(name, "\"\\") == NULL)
-            pqbi_buffer_format(out, ",\"%s\"", name);
-    }
-    pqbi_buffer_text(out, "}");
 }

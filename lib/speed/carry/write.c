@@ -1,10 +1,12 @@
 /* Rewrites a statement so that it takes values from slots, and leaves values or its count there. */
+#include "base/codec/binary.h"
+#include "catalog/facts.h"
 #include "speed/carry/carry.h"
 #include "speed/carry/pieces.h"
 
 #define ROWS "\"pqb:rows\""
 
-enum { BEFORE_TEXT, AFTER_TEXT, MOST_COLUMNS = 1600 };
+enum { MOST_COLUMNS = 1600 };
 
 typedef struct writer {
     pqbi_buffer *out;
@@ -12,39 +14,58 @@ typedef struct writer {
     const pqbi_transfer *transfer;
 } writer;
 
+/*
+ * A parameter is read by its type's input function. A cast would not do, since users can create
+ * one. A reference of any other type goes the plain way.
+ */
+typedef struct input {
+    Oid type;
+    bool takes_modifier;
+    const char *function;
+} input;
+
+static const input *input_of(Oid type)
+{
+    static const input inputs[] = {{PQBI_OID_INT2, false, "int2in"},
+                                   {PQBI_OID_INT4, false, "int4in"},
+                                   {PQBI_OID_INT8, false, "int8in"},
+                                   {PQBI_OID_UUID, false, "uuid_in"},
+                                   {PQBI_OID_TEXT, false, "textin"},
+                                   {PQBI_OID_VARCHAR, true, "varcharin"},
+                                   {PQBI_OID_BPCHAR, true, "bpcharin"},
+                                   {PQBI_OID_NUMERIC, true, "numeric_in"},
+                                   {PQBI_OID_FLOAT4, false, "float4in"},
+                                   {PQBI_OID_FLOAT8, false, "float8in"},
+                                   {PQBI_OID_BOOL, false, "boolin"},
+                                   {PQBI_OID_BYTEA, false, "byteain"},
+                                   {PQBI_OID_DATE, false, "date_in"},
+                                   {PQBI_OID_TIMESTAMP, true, "timestamp_in"},
+                                   {PQBI_OID_TIMESTAMPTZ, true, "timestamptz_in"},
+                                   {PQBI_OID_JSONB, false, "jsonb_in"}};
+
+    for (size_t n = 0; n < sizeof inputs / sizeof *inputs; n++)
+        if (inputs[n].type == type)
+            return &inputs[n];
+    return NULL;
+}
+
 bool pqbi_may_take(const pqbi_carrier *carrier, size_t value)
 {
     return carrier->places[value] == PQBI_PLACE_FREE ||
-           (carrier->places[value] == PQBI_PLACE_KEYED &&
-            (carrier->columns == NULL ||
-             *PQgetvalue(carrier->columns, 0, PQBI_COLUMNS_HOLD_KEY) == 't'));
+           (carrier->places[value] == PQBI_PLACE_KEYED && (!carrier->is_known || carrier->has_key));
 }
 
 bool pqbi_can_take(const pqbi_carrier *carrier, size_t value)
 {
-    return carrier->knowledge == PQBI_PARAMETERS_KNOWN && pqbi_may_take(carrier, value) &&
-           !PQgetisnull(carrier->conversions, (int)value, BEFORE_TEXT);
-}
-
-bool pqbi_can_count(const pqbi_carrier *carrier)
-{
-    return carrier->outline.kind > PQBI_OUTLINE_OPAQUE;
-}
-
-bool pqbi_needs_rules_check(const pqbi_carrier *carrier)
-{
-    return carrier->outline.kind != PQBI_OUTLINE_QUERY && !carrier->outline.reads_target;
+    return carrier->is_known && pqbi_may_take(carrier, value) &&
+           input_of(carrier->types[value]) != NULL;
 }
 
 bool pqbi_can_give(const pqbi_carrier *carrier, size_t column)
 {
-    const pqbi_outline *const outline = &carrier->outline;
-    pqbi_span items;
-    size_t place = 0;
-
-    return column < MOST_COLUMNS && (outline->kind == PQBI_OUTLINE_QUERY ||
-                                     (outline->kind == PQBI_OUTLINE_RETURNING &&
-                                      pqbi_outline_find_column(outline, column, &items, &place)));
+    return carrier->can_be_rewritten && column < MOST_COLUMNS &&
+           (!pqbi_shape_does(&carrier->shape, PQBI_MODIFIES) ||
+            !pqbi_span_is_empty(pqbi_returned_item(carrier, column)));
 }
 
 /* ---- Taking ---- */
@@ -56,14 +77,16 @@ bool pqbi_can_give(const pqbi_carrier *carrier, size_t column)
 static void write_taken(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value, size_t slot,
                         size_t tokens)
 {
+    const input *const in = input_of(carrier->types[value]);
+
     pqbi_buffer_format(out,
-                       "(%sCASE WHEN pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
+                       "(pg_catalog.%s(pg_catalog.textout("
+                       "CASE WHEN pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
                        " THEN pg_catalog.substr(pg_catalog.current_setting($%zu), 18)"
                        " WHEN NOT pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
-                       " THEN " PQBI_RAISE("a reference has no value") " END%s)",
-                       PQgetvalue(carrier->conversions, (int)value, BEFORE_TEXT), slot, tokens,
-                       slot, slot, tokens + 1,
-                       PQgetvalue(carrier->conversions, (int)value, AFTER_TEXT));
+                       " THEN " PQBI_RAISE("a reference has no value") " END)%s))",
+                       in->function, slot, tokens, slot, slot, tokens + 1,
+                       in->takes_modifier ? ", 0::pg_catalog.oid, -1" : "");
 }
 
 void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value)
@@ -105,7 +128,7 @@ static void write_parameter(const writer *w, const pqbi_token *parameter)
     }
 
     /* A subquery is evaluated once, however many rows it is compared with. One row needs none. */
-    const bool is_bare = pqbi_outline_is_whole_item(&w->carrier->outline, parameter);
+    const bool is_bare = pqbi_is_whole_item(w->carrier, parameter);
     const bool is_hidden = !is_bare && must_hide_subquery(parameter);
     pqbi_buffer_text(w->out, is_hidden ? "(CASE WHEN true THEN " : "");
     pqbi_buffer_text(w->out, is_bare ? "" : "(SELECT ");
@@ -140,40 +163,27 @@ static void write_span(const writer *w, pqbi_span span)
  */
 static void write_proof_of_table(const writer *w)
 {
-    const pqbi_token *const table = w->carrier->outline.table;
+    const pqbi_token *const table = w->carrier->shape.alias;
 
-    if (pqbi_needs_rules_check(w->carrier))
+    if (w->carrier->needs_rules_check)
         pqbi_buffer_text(w->out, "1");
     else
         pqbi_buffer_format(w->out, "%.*s.tableoid", (int)table->length, table->text);
 }
 
-/* The ELSE does not parse unless the operator is a built-in one, none of which is volatile. */
-static void write_sum(const writer *w, pqbi_span sum)
+/* With a sum, the ELSE does not parse unless the operator is built in, and so is not volatile. */
+static void write_item(const writer *w, pqbi_span item)
 {
-    const pqbi_token *const at = sum.first;
+    const pqbi_token *const at = item.first;
 
+    if (pqbi_span_length(item) != 3) {
+        write_span(w, item);
+        return;
+    }
     pqbi_buffer_text(w->out, "CASE WHEN true THEN ");
-    write_span(w, sum);
+    write_span(w, item);
     pqbi_buffer_format(w->out, " ELSE %.*s OPERATOR(pg_catalog.%c) %.*s END", (int)at->length,
                        at->text, *at[1].text, (int)at[2].length, at[2].text);
-}
-
-static void write_items(const writer *w, pqbi_span items)
-{
-    const pqbi_outline *const outline = &w->carrier->outline;
-    pqbi_span item;
-
-    for (const char *separator = ""; pqbi_span_next_item(&items, &item); separator = ", ") {
-        item = pqbi_outline_plain_item(outline, item);
-        pqbi_buffer_text(w->out, separator);
-        if (pqbi_span_is(item, "*"))
-            pqbi_buffer_format(w->out, "%.*s.", (int)outline->table->length, outline->table->text);
-        if (pqbi_span_length(item) == 3 && item.first[1].kind == PQBI_TOKEN_OPERATOR)
-            write_sum(w, item);
-        else
-            write_span(w, item);
-    }
 }
 
 /*
@@ -182,26 +192,25 @@ static void write_items(const writer *w, pqbi_span items)
  */
 static void write_column(const writer *w, size_t column)
 {
-    const pqbi_outline *const outline = &w->carrier->outline;
-    pqbi_span items = {0};
-    size_t place = column;
+    const pqbi_shape *const shape = &w->carrier->shape;
+    const pqbi_span item = pqbi_returned_item(w->carrier, column);
 
-    if (outline->kind == PQBI_OUTLINE_RETURNING)
-        (void)pqbi_outline_find_column(outline, column, &items, &place);
-    if (pqbi_span_length(items) == 1 && pqbi_token_is_name(items.first)) {
-        pqbi_buffer_format(w->out, "pg_catalog.num_nulls(%.*s), %.*s", (int)items.first->length,
-                           items.first->text, (int)items.first->length, items.first->text);
+    if (!pqbi_span_is_empty(item) && !pqbi_span_is(item, "*")) {
+        pqbi_buffer_text(w->out, "pg_catalog.num_nulls(");
+        write_item(w, item);
+        pqbi_buffer_text(w->out, "), ");
+        write_item(w, item);
         return;
     }
 
     pqbi_buffer_text(w->out, "(SELECT pg_catalog.concat(pg_catalog.num_nulls(\"pqb:it\"), "
                              "\"pqb:it\") FROM (SELECT ");
-    if (outline->kind == PQBI_OUTLINE_QUERY)
-        pqbi_buffer_text(w->out, ROWS ".*");
+    if (pqbi_span_is_empty(item))
+        pqbi_buffer_text(w->out, ROWS);
     else
-        write_items(w, items);
-    pqbi_buffer_text(w->out, ") \"pqb:row\" (");
-    for (size_t n = 0; n < place; n++)
+        pqbi_buffer_append(w->out, shape->alias->text, shape->alias->length);
+    pqbi_buffer_text(w->out, ".*) \"pqb:row\" (");
+    for (size_t n = 0; n < column; n++)
         pqbi_buffer_format(w->out, "\"pqb:%zu\", ", n);
     pqbi_buffer_text(w->out, "\"pqb:it\"))");
 }
@@ -231,43 +240,34 @@ static void write_last_column(const writer *w)
                            "pg_catalog.int8inc(" PQBI_COUNT_IN("$%zu", "$%zu") ")), true)",
                            w->transfer->give_count > 0 ? ", " : "", slot, slot + 1, slot, slot + 1,
                            slot);
-    if (w->carrier->outline.kind == PQBI_OUTLINE_RETURNING) {
+    if (pqbi_shape_does(&w->carrier->shape, PQBI_MODIFIES)) {
         pqbi_buffer_text(w->out, ", ");
         write_proof_of_table(w);
     }
     pqbi_buffer_text(w->out, ") AS \"pqb:carry\"");
 }
 
-/* A WITH that writes must be the outermost, so ours joins the statement's own. */
-static void open_wrapper(const writer *w)
-{
-    const pqbi_outline *const outline = &w->carrier->outline;
-
-    write_span(w, outline->with);
-    pqbi_buffer_text(w->out, pqbi_span_is_empty(outline->with) ? "WITH " : ", ");
-    /* Otherwise a column that is given would be computed twice. */
-    pqbi_buffer_text(w->out,
-                     w->transfer->give_count > 0 ? ROWS " AS MATERIALIZED (" : ROWS " AS (");
-    write_span(w, outline->main);
-}
-
 void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier,
                         const pqbi_transfer *transfer)
 {
     const writer w = {out, carrier, transfer};
+    const bool adds = transfer->give_count > 0 || transfer->counts;
+    const bool wraps = adds && pqbi_span_is_empty(carrier->shape.returning);
 
-    if (transfer->give_count == 0 && !transfer->counts) {
-        write_span(&w, carrier->outline.all);
-    } else if (carrier->outline.kind == PQBI_OUTLINE_RETURNING) {
-        write_span(&w, carrier->outline.all);
+    /* Unless it is materialized, a column that is given would be computed twice. */
+    if (wraps)
+        pqbi_buffer_format(out, "WITH " ROWS " AS %s(",
+                           transfer->give_count > 0 ? "MATERIALIZED " : "");
+    write_span(&w, carrier->shape.all);
+    if (!adds)
+        return;
+    if (!wraps) {
         write_last_column(&w);
-    } else if (carrier->outline.kind == PQBI_OUTLINE_QUERY) {
-        open_wrapper(&w);
+    } else if (!pqbi_shape_does(&carrier->shape, PQBI_MODIFIES)) {
         pqbi_buffer_text(out, ") SELECT " ROWS ".*");
         write_last_column(&w);
         pqbi_buffer_text(out, " FROM " ROWS PQBI_STAY_ON_PRIMARY);
     } else {
-        open_wrapper(&w);
         pqbi_buffer_text(out, " RETURNING ");
         write_proof_of_table(&w);
         pqbi_buffer_format(out,
@@ -277,21 +277,46 @@ void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier,
     }
 }
 
+/*
+ * The statement gives each parameter its type, and arrays are compared only if they have the same.
+ * Its locks then keep that so until the transaction ends.
+ */
+void pqbi_write_check(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_transfer *transfer)
+{
+    const pqbi_shape *const shape = &carrier->shape;
+
+    pqbi_buffer_text(out, "WITH " ROWS " AS (");
+    write_span(&(writer){out, carrier, &(pqbi_transfer){.counts = false}}, shape->all);
+    if (pqbi_shape_does(shape, PQBI_MODIFIES))
+        pqbi_buffer_format(out, "%s %.*s.tableoid",
+                           pqbi_span_is_empty(shape->returning) ? " RETURNING" : ",",
+                           (int)shape->alias->length, shape->alias->text);
+    pqbi_buffer_text(out, ") SELECT WHERE true");
+    for (size_t n = 0; n < transfer->take_count; n++)
+        pqbi_buffer_format(out, " AND ARRAY[$%d] OPERATOR(pg_catalog.=) NULL::%s[]",
+                           transfer->takes[n] + 1,
+                           pqbi_find_common_type(carrier->types[transfer->takes[n]])->name);
+    pqbi_buffer_text(out, PQBI_STAY_ON_PRIMARY);
+}
+
 void pqbi_write_target(pqbi_buffer *out, const pqbi_carrier *carrier)
 {
-    const pqbi_span target = carrier->outline.target;
+    const pqbi_span target = carrier->shape.tables[0];
 
-    for (const pqbi_token *at = target.first; at != target.end; at++)
+    for (const pqbi_token *at = target.first; carrier->shape.alias != NULL && at != target.end;
+         at++)
         pqbi_buffer_append(out, at->text, at->length);
 }
 
-/*
- * The WITH never runs, and so needs no privilege. But it takes a lock on the table, which keeps it
- * as it is from the check to the end of the transaction.
- */
-void pqbi_write_table_check(pqbi_buffer *out, const pqbi_carrier *carrier, const char *check)
+void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier)
 {
-    pqbi_buffer_text(out, "WITH \"pqb:lock\" AS (SELECT FROM ONLY ");
-    pqbi_write_target(out, carrier);
-    pqbi_buffer_format(out, ") %s", check);
+    const pqbi_shape *const shape = &carrier->shape;
+    char name[PQBI_NAME_SIZE];
+
+    pqbi_buffer_text(out, "{\"\"");
+    for (size_t n = 0; n < shape->equality_count; n++)
+        if (pqbi_token_name(shape->equalities[n].column.end[-1], shape->dialect, name) &&
+            strpbrk(name, "\"\\") == NULL)
+            pqbi_buffer_format(out, ",\"%s\"", name);
+    pqbi_buffer_text(out, "}");
 }
