@@ -251,8 +251,7 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
             require_no_table(all, pqbi_names_at(&facts->dependencies.tables, i));
     require_same_triggers(all, facts);
     require_same_cascade(all, &facts->cascade);
-    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES))
-        require_same_types(all, facts);
+    require_same_types(all, facts);
     for (size_t i = 0; i < facts->width; i++) {
         const Oid type = facts->parameter_types[i];
         if (pqbi_type_kind(facts, type) == PQBI_KIND_ARRAY)
