@@ -110,8 +110,9 @@ sub run_mostly_on_tcp {
 }
 
 # Plays a scenario's seeded rounds: so many, or PQB_TEST_ROUNDS. Returns the sums of its tallies.
+# It takes run_scenario's options env and label.
 sub run_rounds {
-    my ($program, $name, $cluster, $usual_rounds) = @_;
+    my ($program, $name, $cluster, $usual_rounds, %option) = @_;
     my $first = $ENV{PQB_TEST_SEED} // 1;
     my $end   = $first + ($ENV{PQB_TEST_ROUNDS} // $usual_rounds);
     my %total;
@@ -122,8 +123,8 @@ sub run_rounds {
             cluster   => $cluster,
             transport => 'unix',
             keep      => 1,
-            label     => "from seed $first",
-            env       => { PQB_TEST_SEED => $first, PQB_TEST_ROUNDS => $rounds }
+            label     => join(q{ }, $option{label} // (), "from seed $first"),
+            env       => { %{ $option{env} // {} }, PQB_TEST_SEED => $first, PQB_TEST_ROUNDS => $rounds }
         );
         my ($tally) = $result->{out} =~ /^(batches=.*)$/m;
         my %count = split /[ =]/, $tally // q{};
