@@ -184,6 +184,7 @@ static const field trigger_fields[] = {
     FIELD(pqbi_trigger, depends_on_role),
     FIELD(pqbi_trigger, is_enabled),
     FIELD(pqbi_trigger, voucher),
+    FIELD(pqbi_trigger, is_harmless),
     FIELD(pqbi_trigger, function),
     FIELD(pqbi_trigger, version),
     FIELD(pqbi_trigger, has_own_path),

@@ -236,6 +236,8 @@ static void follow_triggers(walk *w)
         const uint32_t passed_by = updates_any(w->facts, trigger->columns) ? 0 : PQBI_ON_UPDATE;
 
         trigger->fires = trigger->is_enabled && (trigger->type & events & ~passed_by) != 0;
+        w->dependencies->with_queries |=
+            trigger->fires && trigger->is_harmless && trigger->has_condition;
         if (!pqbi_is_judged_by_body(trigger))
             continue;
         /* No further answer could help. */

@@ -27,7 +27,11 @@ const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger
 /* True if the verdict rests on what the trigger's body does. */
 static inline bool pqbi_is_judged_by_body(const pqbi_trigger *trigger)
 {
-    return trigger->fires && trigger->voucher == InvalidOid;
+    const bool is_readable =
+        trigger->kind != PQBI_TRIGGER_UNKNOWN && (trigger->type & PQBI_FOR_EACH_ROW);
+
+    return trigger->fires && trigger->voucher == InvalidOid &&
+           (is_readable || !trigger->is_harmless);
 }
 
 /* tables receives the names of those that the body writes, and must outlast the finder. */

@@ -8,10 +8,10 @@
         WHEN p.prokind <> 'f' AND p.oid >= @first_user_oid THEN @unknown
         WHEN p.provolatile = 'i' THEN @none
         WHEN p.oid >= @first_user_oid AND p.provolatile = 's' THEN @reads
-        WHEN p.oid >= @first_user_oid AND p.prolang <> ALL ('{12,13}') THEN @unknown
+        WHEN p.oid >= @first_user_oid AND p.prolang <> ALL ('{12,13}') THEN @unless_vouched_for
         WHEN p.proname ~ '^(random|clock_timestamp|gen_random_uuid|uuidv[47]|uuid_generate_v[14])$'
             THEN @varies
-        WHEN p.oid >= @first_user_oid THEN @unknown
+        WHEN p.oid >= @first_user_oid THEN @unless_vouched_for
         WHEN p.proname = 'nextval' THEN @sequence
         WHEN p.provolatile = 's'
              AND p.proname !~ '^(pg_(?!trigger_depth)|txid_|statement_timestamp)|_to_xml' THEN @none
@@ -31,8 +31,19 @@
 4
 -- fragment: reads
 8
--- fragment: unknown
+-- fragment: vouched
 16
+-- fragment: unknown
+32
+
+-- fragment: is_harmless(function)
+-- A user has vouched for it. That says nothing to merging.
+EXISTS (SELECT FROM pg_description d
+        WHERE d.objoid = :function AND d.classoid = 'pg_catalog.pg_proc'::regclass::oid
+          AND strpos(d.description, 'pqbatch: harmless') > 0)
+
+-- fragment: unless_vouched_for
+CASE WHEN @is_harmless(p.oid) THEN @vouched ELSE @unknown END
 
 -- fragment: calls_in(trees)
 -- The same for stored expressions, after a t if they can see their transaction, and a c if they

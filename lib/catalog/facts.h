@@ -26,7 +26,8 @@ enum {
     PQBI_EFFECT_SEQUENCE = 2, /* nextval */
     PQBI_EFFECT_SETS = 4,     /* returns a set */
     PQBI_EFFECT_READS = 8,    /* a user's STABLE function, which may read any table */
-    PQBI_EFFECT_UNKNOWN = 16
+    PQBI_EFFECT_VOUCHED = 16, /* a volatile function that a user has called harmless */
+    PQBI_EFFECT_UNKNOWN = 32
 };
 
 typedef struct pqbi_function {
@@ -166,6 +167,7 @@ typedef struct pqbi_trigger {
     bool is_enabled;
     Oid voucher; /* the trigger whose comment vouches for it, or 0 */
     Oid function;
+    bool is_harmless;  /* a comment on the function says so, which allows no merging */
     uint32_t version;  /* of the function */
     bool has_own_path; /* the function may search other schemas than the session does */
     const char *text;  /* its body, if that is PL/pgSQL */

@@ -32,7 +32,8 @@ static bool add_effect(pqbi_footprint *footprint, pqbi_effect effect, Oid sequen
 {
     if (effect & (PQBI_EFFECT_VARIES | PQBI_EFFECT_SEQUENCE))
         add_sequence(footprint, sequence);
-    return effect < PQBI_EFFECT_READS;
+    footprint->effect |= effect;
+    return effect < PQBI_EFFECT_UNKNOWN;
 }
 
 static bool add_calls(pqbi_footprint *footprint, pqbi_calls calls)
@@ -204,19 +205,14 @@ static bool sets_off_more(const write *made)
            (pqbi_verb_does(made->verb, PQBI_DELETES) && table->cascades_deletes);
 }
 
-/* To vouch for a trigger says nothing of other statements, and deferred ones fire in turn. */
-static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
-                        const pqbi_trigger *trigger)
+/* That a trigger may merge says nothing of other statements. */
+static bool add_body(pqbi_footprint *footprint, const pqbi_facts *facts,
+                     const pqbi_trigger *trigger)
 {
-    const pqbi_stored_queries *const queries = &pqbi_target(facts)->queries;
     pqbi_span tables[PQBI_MAX_WRITES];
 
-    if (!pqbi_is_judged_by_body(trigger) || trigger->is_deferred ||
-        !(trigger->type & PQBI_FOR_EACH_ROW) ||
+    if (!pqbi_is_judged_by_body(trigger) || !(trigger->type & PQBI_FOR_EACH_ROW) ||
         (trigger->kind != PQBI_TRIGGER_ASSIGNS && trigger->kind != PQBI_TRIGGER_WRITES))
-        return false;
-    if (trigger->has_condition && (!queries->is_known_format || queries->reads_traces ||
-                                   !add_calls(footprint, queries->condition_calls)))
         return false;
     for (size_t i = 0; i < trigger->body.write_count; i++) {
         const pqbi_trigger_write *const found = &trigger->body.writes[i];
@@ -226,6 +222,24 @@ static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
             return false;
     }
     return add_text(footprint, facts, pqbi_calls_of_trigger(trigger, tables));
+}
+
+/* Deferred triggers fire in turn, and no statement_timeout ends them. */
+static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
+                        const pqbi_trigger *trigger)
+{
+    const pqbi_stored_queries *const queries = &pqbi_target(facts)->queries;
+
+    if (trigger->is_deferred ||
+        (trigger->has_condition && (!queries->is_known_format || queries->reads_traces ||
+                                    !add_calls(footprint, queries->condition_calls))))
+        return false;
+
+    const pqbi_effect before = footprint->effect;
+    const bool is_read = add_body(footprint, facts, trigger);
+    if (trigger->is_harmless && (!is_read || (footprint->effect & PQBI_EFFECT_READS)))
+        footprint->effect = before | PQBI_EFFECT_VOUCHED;
+    return is_read || trigger->is_harmless;
 }
 
 /* ---- The whole ---- */
@@ -275,15 +289,26 @@ static bool add_all(pqbi_footprint *footprint, const pqbi_facts *facts)
            add_types(footprint, facts);
 }
 
+/* Each session has its own, and its rows would stay there. */
+static bool uses_temporary(const pqbi_facts *facts)
+{
+    for (size_t i = 0; i < facts->table_count; i++)
+        if (facts->tables[i].uses != 0 && facts->tables[i].is_temporary)
+            return true;
+    return false;
+}
+
 const pqbi_footprint *pqbi_footprint_of(pqbi_facts *facts)
 {
     if (facts->footprint != NULL)
         return facts->footprint;
 
     pqbi_footprint footprint = {.facts = facts};
-    footprint.is_known = add_all(&footprint, facts);
-    footprint.may_share_transaction =
-        footprint.is_known && pqbi_judge_sharing(facts, PQBI_AMONG_OTHERS) == PQBI_WHY_NONE;
+    const bool is_followed = add_all(&footprint, facts);
+    footprint.is_known = is_followed && footprint.effect < PQBI_EFFECT_READS;
+    footprint.is_harmless = is_followed && !uses_temporary(facts);
+    footprint.may_share_transaction = is_followed && !(footprint.effect & PQBI_EFFECT_READS) &&
+                                      pqbi_judge_sharing(facts, PQBI_AMONG_OTHERS) == PQBI_WHY_NONE;
     if (footprint.is_known && !pqbi_span_is_empty(facts->shape->target) &&
         footprint.touches[0].table == pqbi_target(facts))
         pqbi_find_keys(&footprint, facts);

@@ -36,14 +36,17 @@ typedef struct pqbi_key {
 } pqbi_key;
 
 typedef struct pqbi_footprint {
-    bool is_known; /* if not, the statement is a barrier, and the rest means nothing */
     const pqbi_facts *facts;
     /*
-     * All that it reaches is known, a rollback undoes it, and nothing in it can tell whose
-     * transaction it is in or catch an error. It leaves nothing in the session but what it drew
-     * from a sequence. Its values must pass pqbi_has_value_now too.
+     * A rollback undoes it, nothing in it can catch an error, and it leaves nothing in the session
+     * but what it drew from a sequence. Functions that are STABLE or vouched for are believed.
      */
+    bool is_harmless;
+    /* Nothing in it can tell whose transaction it is in, if its values pass pqbi_has_value_now. */
     bool may_share_transaction;
+    pqbi_effect effect; /* of all that it calls */
+
+    bool is_known; /* if not, the statement is a barrier, and the rest means nothing */
     pqbi_touch touches[PQBI_MOST_TOUCHES];
     size_t touch_count;
     pqbi_key keys[PQBI_MOST_KEYS]; /* of the first touch, in the order of their columns */

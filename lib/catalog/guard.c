@@ -54,6 +54,8 @@ static void require_same_functions(conditions *all, pqbi_calls calls)
         require(all, pqbi_same_function_sql,
                 PQBI_FILL({"oid", .number = calls.functions[i].oid},
                           {"version", .number = calls.functions[i].version}));
+    for (size_t i = 0; (calls.effect & PQBI_EFFECT_VOUCHED) && i < calls.function_count; i++)
+        require(all, pqbi_still_harmless_sql, PQBI_FILL({"oid", .number = calls.functions[i].oid}));
 }
 
 static bool is_guarded(const pqbi_table *table)
@@ -188,6 +190,8 @@ static void require_same_triggers(conditions *all, const pqbi_facts *facts)
                     PQBI_FILL({"setting", .sql = facts->session.is_replica ? "true" : "false"}));
         if (trigger->fires && trigger->voucher != InvalidOid)
             require(all, pqbi_is_vouched_for_sql, PQBI_FILL({"oid", .number = trigger->voucher}));
+        if (trigger->fires && trigger->is_harmless)
+            require(all, pqbi_still_harmless_sql, PQBI_FILL({"oid", .number = trigger->function}));
         /* One that does not fire may yet have been read, to see whether rows change partitions. */
         if (pqbi_is_judged_by_body(trigger) || pqbi_target(facts)->is_partitioned)
             require(all, pqbi_same_function_sql,

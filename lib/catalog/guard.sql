@@ -77,6 +77,10 @@ NOT EXISTS (SELECT FROM pg_class r WHERE r.oid = :tables AND r.relhasrules)
 -- template: is_vouched_for
 @is_vouched_for(:oid)
 
+-- template: still_harmless
+-- For any of a user's functions, among which one was vouched for.
+(@is_harmless(:oid) OR (SELECT provolatile <> 'v' FROM pg_proc WHERE oid = :oid))
+
 -- template: same_session
 @session = :session
 

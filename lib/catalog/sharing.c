@@ -258,7 +258,7 @@ static bool uses_time(walk w)
         has_other_use = w.uses != 0;
         for (size_t i = 0; i < facts->trigger_count; i++) {
             /* The body of one that is vouched for is not read. */
-            if (facts->triggers[i].fires && facts->triggers[i].voucher == InvalidOid) {
+            if (pqbi_is_judged_by_body(&facts->triggers[i])) {
                 read_trigger(&w, &facts->triggers[i]);
                 has_other_use |= w.uses != 0;
             }
@@ -272,7 +272,7 @@ static bool uses_time(walk w)
 /* A STABLE function of the user's may call now(). */
 static bool may_see_transaction(pqbi_calls calls)
 {
-    return calls.sees_transaction || calls.effect >= PQBI_EFFECT_READS;
+    return calls.sees_transaction || (calls.effect & (PQBI_EFFECT_READS | PQBI_EFFECT_UNKNOWN));
 }
 
 static bool has_condition_on_transaction(const pqbi_facts *facts)
@@ -309,12 +309,13 @@ static bool sees_transaction(const pqbi_facts *facts)
     for (size_t i = 0; i < facts->trigger_count; i++) {
         const pqbi_trigger *const trigger = &facts->triggers[i];
         /* To vouch for a trigger says nothing of transactions. */
-        if (trigger->fires &&
+        if (trigger->fires && !trigger->is_harmless &&
             (trigger->voucher != InvalidOid || names_id(facts, trigger->body.all, (pqbi_span){0})))
             return true;
     }
     if (names_id(facts, shape->all, shape->returning) || has_condition_on_transaction(facts) ||
-        pqbi_effect_of_calls(facts, pqbi_calls_in(shape, shape->all)) >= PQBI_EFFECT_READS)
+        may_see_transaction(
+            (pqbi_calls){.effect = pqbi_effect_of_calls(facts, pqbi_calls_in(shape, shape->all))}))
         return true;
     if (!pqbi_shape_does(shape, PQBI_MODIFIES))
         return count_uses(&(walk){.facts = facts}, shape->all) > 0;

@@ -68,6 +68,7 @@ extern const pqbi_template pqbi_no_rules_sql[];
 extern const pqbi_template pqbi_same_replica_sql[];
 extern const pqbi_template pqbi_not_distributed_sql[];
 extern const pqbi_template pqbi_is_vouched_for_sql[];
+extern const pqbi_template pqbi_still_harmless_sql[];
 extern const pqbi_template pqbi_same_session_sql[];
 extern const pqbi_template pqbi_same_array_nulls_sql[];
 extern const pqbi_template pqbi_no_citus_sql[];

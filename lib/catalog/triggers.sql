@@ -20,6 +20,7 @@ SELECT
                 AND v.tgname = g.tgname AND v.tgfoid = g.tgfoid AND @is_vouched_for(v.oid)), '0')
         AS voucher,
     p.oid AS function,
+    @is_harmless(p.oid) AS is_harmless,
     p.version AS version,
     p.prosecdef OR p.proconfig IS NOT NULL AS has_own_path,
     -- The trigger functions that come with PostgreSQL are given a source that does as much.
@@ -36,7 +37,7 @@ FROM @named_table_and_members, pg_trigger g,
      LATERAL (SELECT p.oid, int8in(xidout(p.xmin)) AS version, p.prosecdef, p.proconfig, p.prolang, p.prosrc
               FROM pg_proc p WHERE p.oid = g.tgfoid OFFSET 0) p
 WHERE g.tgrelid = ANY (tree.members) AND g.tgenabled <> 'D' AND NOT @is_constraint_machinery
-GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
+GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
 
 -- fragment: first_argument
 split_part(encode(g.tgargs, 'escape'), concat(chr(92), '000'), 1)

@@ -529,6 +529,53 @@ static int64_t run_two(pqb_pool *pool, const char *sql)
     return COUNTER(pool, ALONE) - alone;
 }
 
+SCENARIO(a_function_that_is_vouched_for_is_believed_while_its_comment_stands)
+{
+    static const char *const uses[][2] = {{"f", "SELECT f(id) FROM one"},
+                                          {"f", "INSERT INTO by_default (id) VALUES (1)"},
+                                          {"fire", "INSERT INTO t VALUES (1)"},
+                                          {"fire", "UPDATE one SET id = 1"},
+                                          {"fire", "DELETE FROM one WHERE id = 2"}};
+    observe(
+        "CREATE TABLE t (id int); CREATE TABLE one AS SELECT 1 id; CREATE TABLE log (id serial);"
+        "CREATE FUNCTION f(int) RETURNS int LANGUAGE sql"
+        " AS 'INSERT INTO log DEFAULT VALUES RETURNING id';"
+        "CREATE TABLE by_default (id int, n int DEFAULT f(1))");
+    create_trigger("t", "EXECUTE 'SELECT f(1)'");
+    observe("CREATE TRIGGER fire AFTER UPDATE ON one FOR EACH ROW WHEN (NEW.id > 0)"
+            " EXECUTE FUNCTION fire();"
+            "CREATE TRIGGER once AFTER DELETE ON one EXECUTE FUNCTION fire()");
+
+    for (size_t n = 0; n < COUNT_OF(uses); n++) {
+        test_context("%s", uses[n][1]);
+        observe(test_format("COMMENT ON FUNCTION %s IS 'Logs. pqbatch: harmless'", uses[n][0]));
+        pqb_pool *const pool = open_pool(1);
+        for (int round = 0; round < 4; round++)
+            CHECK_INT(run_two(pool, uses[n][1]), 0);
+        CHECK_INT(COUNTER(pool, SHARED), 8);
+        CHECK_INT(COUNTER(pool, MERGED), 0);
+        CHECK_STR(pool_sqlstate(pool, "SELECT lastval()"), "55000");
+        observe(test_format("COMMENT ON FUNCTION %s IS NULL", uses[n][0]));
+        CHECK_INT(run_two(pool, uses[n][1]), 2);
+        pqb_pool_free(pool);
+    }
+    CHECK_SEEN("SELECT count(*) FROM log", "50");
+}
+
+SCENARIO(a_stable_function_shares_a_send_but_no_transaction)
+{
+    observe(
+        "CREATE TABLE t (id int); CREATE FUNCTION f() RETURNS timestamptz STABLE"
+        " LANGUAGE sql AS 'SELECT now()'; CREATE TABLE dated (id int, at timestamptz DEFAULT f())");
+    pqb_pool *const pool = open_pool(1);
+
+    CHECK_INT(run_two(pool, "SELECT f() FROM t"), 0);
+    CHECK_INT(run_two(pool, "INSERT INTO dated (id) VALUES (1)"), 0);
+    CHECK_INT(COUNTER(pool, SENDS), 2);
+    CHECK_INT(COUNTER(pool, SHARED), 0);
+    pqb_pool_free(pool);
+}
+
 SCENARIO(a_second_connection_asks_nothing_again)
 {
     pqb_conn *conns[2];

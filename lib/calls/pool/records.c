@@ -192,21 +192,12 @@ pqbi_pool_record *pqbi_begin_asking(pqbi_pool_records *records, const pqb_batch 
     return NULL;
 }
 
-/* Each session has its own, and its rows would stay for the next caller. */
-static bool uses_temporary(const pqbi_facts *facts)
-{
-    for (size_t i = 0; i < facts->table_count; i++)
-        if (facts->tables[i].uses != 0 && facts->tables[i].is_temporary)
-            return true;
-    return false;
-}
-
 pqbi_sharing pqbi_read_facts(pqbi_pool_record *record, size_t connections)
 {
     pqbi_facts *const facts = &record->inquiry.facts;
     const pqbi_footprint *const footprint = pqbi_footprint_of(facts);
 
-    if (footprint == NULL || !footprint->is_known || uses_temporary(facts))
+    if (footprint == NULL || !footprint->is_harmless)
         return footprint == NULL ? unasked : harmful;
     /* The guard is for other connections too. */
     facts->outlasts_changes = true;
@@ -220,6 +211,11 @@ pqbi_sharing pqbi_read_facts(pqbi_pool_record *record, size_t connections)
                                             : (pqbi_sharing){PQBI_SHARES_SEND, PQBI_WHY_POOL_TELLS};
 }
 
+static bool may_draw(const pqbi_footprint *footprint)
+{
+    return footprint->sequence_count > 0 || (footprint->effect & PQBI_EFFECT_VOUCHED);
+}
+
 /* A form that is not harmless is asked about again now and then, since it may be vouched for. */
 void pqbi_end_asking(pqbi_pool_record *record, pqbi_sharing found)
 {
@@ -228,7 +224,7 @@ void pqbi_end_asking(pqbi_pool_record *record, pqbi_sharing found)
     /* The answers may have come from a store, and be old. */
     record->guarded_at = 0;
     if (found.level != PQBI_UNDER_RESET)
-        record->draws = pqbi_footprint_of(&record->inquiry.facts)->sequence_count > 0;
+        record->draws = may_draw(pqbi_footprint_of(&record->inquiry.facts));
     else if (found.why == harmful.why)
         pqbi_penalise(&record->asking, PQBI_QUESTIONS_COST, 0);
     else

@@ -162,8 +162,8 @@ static const char *const texts[] = {
     [PQBI_WHY_POOL_UNASKED] = "the batch went alone, since the pool had not yet asked the catalog "
                               "about all of its statements",
     [PQBI_WHY_POOL_NOT_HARMLESS] =
-        "the batch went alone, since the pool cannot show that all of it is harmless; vouch for "
-        "the functions that it calls, if they are",
+        "the batch went alone, since the pool cannot show that all of it is harmless; if its "
+        "functions are, comment them with 'pqbatch: harmless'",
     [PQBI_WHY_POOL_TELLS] = "a statement of the batch could tell that its transaction is shared: "
                             "by its time or id, a deferred check, or a STABLE function",
     [PQBI_WHY_POOL_UNDONE] =

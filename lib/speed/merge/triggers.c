@@ -180,6 +180,9 @@ static pqbi_merge_reason judge_trigger(const pqbi_facts *facts, const pqbi_trigg
         /* It may write any table. */
         return pqbi_reads_more(facts) ? PQBI_WHY_READS_WRITTEN : PQBI_WHY_NONE;
     }
+    /* That its function is harmless says nothing of the order in which it may fire. */
+    if (!pqbi_is_judged_by_body(trigger))
+        return PQBI_WHY_TRIGGER;
     if (trigger->has_condition &&
         (!queries->is_known_format || queries->condition_calls.effect > PQBI_EFFECT_VARIES))
         return PQBI_WHY_TRIGGER;
