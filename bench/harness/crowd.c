@@ -19,7 +19,7 @@ static const double learning_seconds = 2;
 
 typedef enum { LOOK_UP_ITEM, INSERT_LOG, UPDATE_ITEM, LOOK_UP_RANGE, DELETE_LOG, KINDS } kind;
 
-/* The view hides pg_sleep, so the pool learns only by trying that the statement is slow. */
+/* The pool finds pg_sleep in the view, so this goes alone, and holds one of its connections. */
 static const char slow_sql[] = "SELECT * FROM bench_slow";
 static const char *const kind_names[KINDS] = {"a", "b", "c", "d", "e"};
 static const char *const kind_sql[KINDS] = {
