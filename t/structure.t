@@ -67,4 +67,12 @@ subtest 'one file makes the transitions of a flight' => sub {
     is_deeply(\@writers, ['lib/core/pipeline/flight.c'], 'and no other');
 };
 
+subtest 'a kind of statement is told by a switch, or by pqbi_verb_does' => sub {
+    my $compares = qr/[!=]=\s*PQBI_VERB_|PQBI_VERB_\w+\s*[!=]=/;
+    my @comparers =
+      grep { -e source_path($_) && read_file(source_path($_)) =~ /$compares/ }
+      sort keys %objects;
+    is_deeply(\@comparers, [], 'no file compares one, which would pass over a new kind');
+};
+
 done_testing();

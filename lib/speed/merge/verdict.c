@@ -126,7 +126,7 @@ static bool is_too_risky(const pqbi_candidate *candidate)
 {
     const pqbi_facts *const facts = &candidate->inquiry.facts;
 
-    return candidate->chunks == 0 && facts->shape->verb == PQBI_VERB_SELECT &&
+    return candidate->chunks == 0 && !pqbi_shape_does(facts->shape, PQBI_MODIFIES) &&
            facts->width > facts->shape->equality_count && !pqbi_has_one_plan(facts) &&
            (double)candidate->unmerged * candidate->timing.unmerged <
                PQBI_RISK_FACTOR * PQBI_USUAL_ALLOWANCE_MS * 1000;
