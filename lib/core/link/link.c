@@ -168,7 +168,7 @@ static void count_towards_window(pqbi_link *link, size_t bytes)
         link->lifted_user_timeout_ms = pqbi_socket_swap_user_timeout(PQsocket(link->pg), 0);
 }
 
-static bool gave(pqbi_link *link, int succeeded, size_t bytes)
+static inline bool gave(pqbi_link *link, int succeeded, size_t bytes)
 {
     if (link->owns_user_timeout)
         count_towards_window(link, bytes + MESSAGE_OVERHEAD);

@@ -5,15 +5,15 @@
 /* As PQcmdTuples, but quicker: a command tag that has a count ends with it. */
 static int64_t rows_affected(PGresult *result)
 {
+    enum { MOST_DIGITS = 18 };
     const char *const tag = PQcmdStatus(result);
-    const size_t length = strlen(tag);
-    size_t start = length;
+    const char *const end = tag + strlen(tag);
+    const char *at = end;
     uint64_t count = 0;
 
-    while (start > 0 && pqbi_is_digit(tag[start - 1]))
-        start--;
-    pqbi_scan_unsigned(tag + start, length - start, &count);
-    return start < length && count <= INT64_MAX ? (int64_t)count : -1;
+    for (uint64_t unit = 1; at > tag && pqbi_is_digit(at[-1]); unit *= 10)
+        count += unit * (uint64_t)(*--at - '0');
+    return at < end && end - at <= MOST_DIGITS ? (int64_t)count : -1;
 }
 
 /* Rows are alike as long as the statement's locks are held and no name changes its meaning. */

@@ -37,6 +37,12 @@ static bool is_plain_uuid(const char *text)
     return true;
 }
 
+static bool is_only_stored(const pqbi_cached *entry, int n)
+{
+    return entry->reliance == PQBI_RELIES_ON_TARGETS ||
+           (n < PQBI_MOST_STORED && (entry->stored >> n & 1U));
+}
+
 /*
  * The server casts a value of the old type to the new one, or refuses the statement. That shows
  * nowhere if the old type keeps the value as it was written, and every cast from it is exact.
@@ -47,8 +53,6 @@ static bool is_plain_uuid(const char *text)
 static bool reads_alike(const pqbi_cached *entry, int n, const char *value)
 {
     const Oid type = entry->types[entry->count + n];
-    const bool is_only_stored = entry->reliance == PQBI_RELIES_ON_TARGETS ||
-                                (n < PQBI_MOST_STORED && (entry->stored >> n & 1U));
 
     switch (type) {
     case PQBI_OID_INT2:
@@ -63,10 +67,10 @@ static bool reads_alike(const pqbi_cached *entry, int n, const char *value)
         return value == NULL || is_plain_uuid(value);
     case PQBI_OID_TEXT:
     case PQBI_OID_VARCHAR:
-        return is_only_stored;
+        return is_only_stored(entry, n);
     default:
         /* A domain can refuse a NULL. */
-        return is_only_stored && value == NULL && type != 0 && type < FIRST_USER_OID;
+        return is_only_stored(entry, n) && value == NULL && type != 0 && type < FIRST_USER_OID;
     }
 }
 
