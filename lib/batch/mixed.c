@@ -49,7 +49,7 @@ bool pqbi_widen_types(Oid *types, const pqbi_form *form, const pqbi_statement *s
     return take(types, form, statement, false) && take(types, form, statement, true);
 }
 
-void pqbi_give_kin_types(pqbi_form *wide, Oid *types)
+void pqbi_end_wide_types(pqbi_form *wide, Oid *types)
 {
     for (size_t i = 0; i < wide->value_count; i++)
         if (types[i] == INFERRED)
@@ -76,6 +76,6 @@ size_t pqbi_count_mixed(pqb_batch *batch, const pqbi_run *run, pqbi_form *wide)
             break;
         previous = form;
     }
-    pqbi_give_kin_types(wide, types);
+    pqbi_end_wide_types(wide, types);
     return count;
 }

@@ -15,7 +15,7 @@ bool pqbi_differ_only_in_types(const pqbi_form *a, const pqbi_form *b);
 bool pqbi_widen_types(Oid *types, const pqbi_form *form, const pqbi_statement *statement);
 
 /* Ends such a list, and gives it to a copy of one of the forms. */
-void pqbi_give_kin_types(pqbi_form *wide, Oid *types);
+void pqbi_end_wide_types(pqbi_form *wide, Oid *types);
 
 /*
  * Counts the leading statements of a run whose forms can be mixed, and makes *wide the form that

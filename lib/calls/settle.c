@@ -135,7 +135,7 @@ static pqb_outcome judge(const PGresult *noted, const PGresult *answer)
 
 /* The pause is spent on the server, so that pqb_cancel and a lost link both end it. */
 static int ask(pqb_conn *conn, const PGresult *noted, int64_t pause_ms, int64_t left_ms,
-               pqb_outcome *verdict)
+               pqb_outcome *outcome)
 {
     pqb_batch *batch = pqb_batch_new(PQB_READ_COMMITTED | PQB_READ_ONLY | PQB_NO_PREPARE);
     int status;
@@ -148,23 +148,23 @@ static int ask(pqb_conn *conn, const PGresult *noted, int64_t pause_ms, int64_t 
         const PGresult *answer = pqb_result(batch, 1);
         const bool whole = PQntuples(answer) == 1 && PQnfields(answer) > ANSWER_STATUS;
 
-        *verdict = whole ? judge(noted, answer) : PQB_UNKNOWN;
+        *outcome = whole ? judge(noted, answer) : PQB_UNKNOWN;
     }
     pqb_batch_free(batch);
     return status;
 }
 
 static int ask_until_sure(pqb_conn *conn, const PGresult *noted, int timeout_ms,
-                          pqb_outcome *verdict)
+                          pqb_outcome *outcome)
 {
     const int64_t end = pqbi_now_ns() + (int64_t)timeout_ms * PQBI_NS_PER_MS;
     int64_t left = timeout_ms;
     int64_t pause = 0;
 
     for (;;) {
-        const int status = ask(conn, noted, pause < left ? pause : left, left, verdict);
+        const int status = ask(conn, noted, pause < left ? pause : left, left, outcome);
 
-        if (status != PQB_OK || *verdict != PQB_PENDING)
+        if (status != PQB_OK || *outcome != PQB_PENDING)
             return status;
         left = pqbi_ms_until(end);
         if (left == 0)
@@ -184,7 +184,7 @@ static bool has_unknown(const pqb_batch *batch)
 int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms)
 {
     const PGresult *noted;
-    pqb_outcome verdict = PQB_ROLLED_BACK; /* stands if it ran on a standby, which cannot write */
+    pqb_outcome outcome = PQB_ROLLED_BACK; /* stands if it ran on a standby, which cannot write */
     int status = PQB_OK;
 
     if (!batch)
@@ -202,8 +202,8 @@ int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms)
     if (!PQgetisnull(noted, 0, PQBI_XACT_CITUS))
         return PQB_OK;
     if (!PQgetisnull(noted, 0, PQBI_XACT_XID))
-        status = ask_until_sure(conn, noted, timeout_ms, &verdict);
-    if (status == PQB_OK && verdict != PQB_UNKNOWN)
-        pqbi_batch_settle(batch, verdict);
+        status = ask_until_sure(conn, noted, timeout_ms, &outcome);
+    if (status == PQB_OK && outcome != PQB_UNKNOWN)
+        pqbi_batch_settle(batch, outcome);
     return status;
 }

@@ -148,7 +148,7 @@ static bool hash_value(const pqbi_element *element, pqbi_param value, uint64_t *
         *hash = hash_bytes(binary.bytes, binary.length);
         return true;
     }
-    /* The statement's own type may be narrower than its strand's. A wrong length is an error. */
+    /* The statement's own type may be narrower than its form set's. A wrong length is an error. */
     if (binary.length != sizeof(int16_t) && binary.length != sizeof(int32_t) &&
         binary.length != sizeof(int64_t))
         return false;

@@ -46,7 +46,7 @@ static bool read_conflict(pqbi_shape *shape, pqbi_span rest)
     return true;
 }
 
-static bool read_source(pqbi_shape *shape, pqbi_span source)
+static bool read_new_rows(pqbi_shape *shape, pqbi_span source)
 {
     pqbi_span rest = source;
     pqbi_span row;
@@ -80,7 +80,7 @@ static bool read_insert(pqbi_shape *shape, pqbi_span rest)
     for (const pqbi_token *at = rest.first; at != rest.end; at = pqbi_token_step(at))
         if (pqbi_is_keyword(at, "on") && at + 1 != rest.end && pqbi_is_keyword(at + 1, "conflict"))
             on = at;
-    return read_source(shape, (pqbi_span){rest.first, on}) &&
+    return read_new_rows(shape, (pqbi_span){rest.first, on}) &&
            (on == rest.end || read_conflict(shape, (pqbi_span){on + 2, rest.end}));
 }
 

@@ -175,7 +175,7 @@ SCENARIO(no_sync_commits_a_part_of_a_batch)
     rig_start(r, PQB_NO_PREPARE, "id", IDLE, false);
     CHECK_STR(rig_once(r), "q0");
     rig_stop(r);
-    CHECK_STR(rig_rest(r), "poison Sync");
+    CHECK_STR(rig_rest(r), "abort Sync");
 
     rig_start(r, PQB_NO_PREPARE, "id", IDLE, false);
     CHECK_STR(rig_once(r), "q0");
@@ -185,17 +185,17 @@ SCENARIO(no_sync_commits_a_part_of_a_batch)
     rig_start(r, PQB_NO_PREPARE, "e", IDLE, false);
     CHECK_STR(rig_until_wait(r), "q0 Flush");
     rig_miss(r);
-    CHECK_STR(rig_rest(r), "poison Sync");
+    CHECK_STR(rig_rest(r), "abort Sync");
 
     rig_start(r, PQB_NO_PREPARE | PQB_INDEPENDENT, "ed", IDLE, false);
     CHECK_STR(rig_until_wait(r), "q0 Flush");
     rig_miss(r);
-    CHECK_STR(rig_rest(r), "poison Sync q1 Sync!");
+    CHECK_STR(rig_rest(r), "abort Sync q1 Sync!");
 
     rig_start(r, PQB_NO_PREPARE | PQB_INDEPENDENT, "ed", IDLE, false);
     CHECK_STR(rig_until_wait(r), "q0 Flush");
     rig_stop(r);
-    CHECK_STR(rig_rest(r), "poison Sync");
+    CHECK_STR(rig_rest(r), "abort Sync");
     rig_free(r);
 }
 

@@ -29,7 +29,7 @@ static const char *own_command(const pqbi_step *step)
                                                  {"lock_timeout", "wait-again"},
                                                  {"pg_backend_pid", "probe"},
                                                  {"pg_current_xact_id", "xact-id"},
-                                                 {"gives this transaction up", "poison"}};
+                                                 {"gives this transaction up", "abort"}};
 
     for (size_t n = 0; n < COUNT_OF(abbreviated); n++)
         if (strstr(step->request.sql, abbreviated[n][0]) != NULL)

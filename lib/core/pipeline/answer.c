@@ -209,7 +209,7 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         break;
     case PQBI_FOR_PREPARE:
     case PQBI_FOR_CLOSE:
-    case PQBI_FOR_POISON:
+    case PQBI_FOR_ABORT:
     case PQBI_FOR_VALUE_CHECK:
     case PQBI_FOR_EFFECT:
     case PQBI_FOR_PROBE:

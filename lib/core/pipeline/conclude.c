@@ -29,7 +29,7 @@ static bool must_roll_back(const pqbi_flight *flight)
         return true;
     return pqbi_transaction_is_batchs(transaction) &&
            ((flight->batch->flags & PQB_AUTO_ROLLBACK) || must_end_reset(flight) ||
-            (flight->kind == PQBI_FLIGHT_ORPHAN && flight->cut_short));
+            (flight->kind == PQBI_FLIGHT_ABANDONED && flight->cut_short));
 }
 
 static bool owes_reset(const pqbi_flight *flight)

@@ -174,8 +174,8 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
     const pqbi_role role = purpose->role;
     const bool independent = pqbi_is_independent(flight->batch);
     const pqbi_purpose culprit = pqbi_plan_culprit(flight->plan, purpose);
-    const bool blames = role != PQBI_FOR_POISON && can_be_blamed(flight, culprit.position);
-    const bool strays = role != PQBI_FOR_POISON && purpose->position >= flight->batch->count &&
+    const bool blames = role != PQBI_FOR_ABORT && can_be_blamed(flight, culprit.position);
+    const bool strays = role != PQBI_FOR_ABORT && purpose->position >= flight->batch->count &&
                         flight->stray_error == NULL && (!flight->failed || independent);
     const bool lacks_value = blames && note_bad_reference(flight->batch, purpose, error);
 

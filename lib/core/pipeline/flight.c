@@ -22,7 +22,7 @@ static pqbi_flight *blank_flight(pqbi_pipeline *pipeline)
     if (flight != NULL) {
         pipeline->spares = flight->next_spare;
         pipeline->spare_count--;
-        memset(&flight->node, 0, offsetof(pqbi_flight, orphan) - offsetof(pqbi_flight, node));
+        memset(&flight->node, 0, offsetof(pqbi_flight, abandoned) - offsetof(pqbi_flight, node));
         return flight;
     }
 
@@ -57,7 +57,7 @@ pqbi_flight *pqbi_flight_new(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_ter
     if (flight == NULL)
         return NULL;
     if (batch == NULL) {
-        batch = &flight->orphan;
+        batch = &flight->abandoned;
         pqbi_batch_init(batch, 0);
         flight->kind = PQBI_FLIGHT_ROLLBACK;
     }
@@ -173,10 +173,10 @@ void pqbi_pipeline_abandon(pqb_batch *batch)
 
     /* A tracer must close its span now: the caller's pointer may not last. */
     pqbi_trace(flight, PQB_TRACE_FINISHED, PQBI_NO_POSITION);
-    pqbi_batch_move(batch, &flight->orphan);
-    flight->batch = flight->ledger.batch = &flight->orphan;
-    pqbi_plan_move(flight->plan, &flight->orphan);
-    flight->kind = PQBI_FLIGHT_ORPHAN;
+    pqbi_batch_move(batch, &flight->abandoned);
+    flight->batch = flight->ledger.batch = &flight->abandoned;
+    pqbi_plan_move(flight->plan, &flight->abandoned);
+    flight->kind = PQBI_FLIGHT_ABANDONED;
     /* A halted plan reads no more values, so lent ones may go. */
     pqbi_flight_stop(flight, PQBI_STOP_ABANDONED);
     flight->pipeline->more = true;

@@ -26,8 +26,8 @@ typedef enum {
 
 typedef enum {
     PQBI_FLIGHT_BATCH,
-    PQBI_FLIGHT_ORPHAN,  /* its batch has been abandoned, and nobody will hear of its end */
-    PQBI_FLIGHT_ROLLBACK /* it has no statements, and rolls back whatever is open */
+    PQBI_FLIGHT_ABANDONED, /* its batch has been abandoned, and nobody will hear of its end */
+    PQBI_FLIGHT_ROLLBACK   /* it has no statements, and rolls back whatever is open */
 } pqbi_flight_kind;
 
 /* Why a failure may not be the statement's own. */
@@ -91,7 +91,7 @@ struct pqbi_flight {
     bool is_reset;         /* the last that the server ran was the whole reset of its asides */
     bool sent_traced;
 
-    pqb_batch orphan; /* holds the batch's contents once it has been abandoned */
+    pqb_batch abandoned; /* holds the batch's contents once it has been abandoned */
 };
 
 static inline pqbi_flight *pqbi_flight_at(const pqbi_pipeline *pipeline, pqbi_list *node)

@@ -20,7 +20,7 @@ static bool fits(const pqbi_pipeline *pipeline, const pqbi_reply *reply, ExecSta
         return status == PGRES_PIPELINE_SYNC || (status == PGRES_FATAL_ERROR && !skipping);
     if (skipping)
         return status == PGRES_PIPELINE_ABORTED;
-    if (role == PQBI_FOR_POISON ||
+    if (role == PQBI_FOR_ABORT ||
         (reply->voided && (role == PQBI_FOR_STATEMENT || role == PQBI_FOR_MERGED)))
         return status == PGRES_FATAL_ERROR;
     return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_EMPTY_QUERY ||

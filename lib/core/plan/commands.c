@@ -81,9 +81,9 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
         plan->planner->session->epoch++;
         plan->on_primary = false;
         return plan->savepoint.depth > 1 ? "ROLLBACK TO libpqbatch_unit" : "ROLLBACK TO libpqbatch";
-    case PQBI_FOR_POISON:
+    case PQBI_FOR_ABORT:
         plan->work = PQBI_WORK_NONE;
-        return PQBI_POISON_SQL;
+        return PQBI_ABORT_SQL;
     case PQBI_FOR_XACT_INFO:
         return PQBI_XACT_SQL;
     default:

@@ -31,7 +31,7 @@ static bool check_unit(pqbi_plan *plan)
         plan->work = PQBI_WORK_OPEN;
     }
     if (plan->work == PQBI_WORK_VETOED)
-        pqbi_send_own(plan, PQBI_FOR_POISON, plan->unit);
+        pqbi_send_own(plan, PQBI_FOR_ABORT, plan->unit);
     return true;
 }
 

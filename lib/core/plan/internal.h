@@ -197,7 +197,7 @@ static inline void pqbi_note_wait(pqbi_plan *plan, pqbi_wait wait)
     pqbi_route_##question((plan)->planner->session, (plan)->planner->settings)
 
 /* It cannot parse, and so fails its transaction. */
-#define PQBI_POISON_SQL "libpqbatch gives this transaction up"
+#define PQBI_ABORT_SQL "libpqbatch gives this transaction up"
 
 /* It does nothing and locks nothing, but a load balancer takes it for a write. */
 #define PQBI_IDLE_SQL "SELECT FOR UPDATE"

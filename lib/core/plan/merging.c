@@ -1,7 +1,7 @@
 /* Finds runs of like statements, and sends what lib/speed/merge makes of them. */
 #include "batch/mixed.h"
 #include "core/plan/internal.h"
-#include "speed/regroup/strands.h"
+#include "speed/regroup/form_sets.h"
 
 /* A load this large gains more from merging than others lose by its savepoints. */
 enum { BULK_RUN = 1000 };
@@ -31,8 +31,8 @@ static size_t count_mixed(pqbi_plan *plan, const pqbi_run *rest, size_t alike)
     if (plan->next < plan->merging.exact_end)
         return 0;
     if (pqbi_is_in_stretch(plan))
-        return pqbi_count_strand(pqbi_regrouper_stretch(plan->planner->session->regrouper), rest,
-                                 wide);
+        return pqbi_count_form_set(pqbi_regrouper_stretch(plan->planner->session->regrouper), rest,
+                                   wide);
     if (alike == rest->count ||
         !pqbi_differ_only_in_types(pqbi_form_at(plan->batch, plan->next),
                                    pqbi_form_at(plan->batch, plan->next + alike)))

@@ -1,8 +1,8 @@
 /*
  * Offers statements to lib/speed/regroup, and sends what a stretch needs besides them.
  *
- * A new order rests on the facts of every strand, merged or not. The statements lock their tables,
- * so guards at the stretch's end show that those facts held throughout.
+ * A new order rests on the facts of every form set, merged or not. The statements lock their
+ * tables, so guards at the stretch's end show that those facts held throughout.
  */
 #include "core/plan/internal.h"
 
@@ -100,22 +100,22 @@ void pqbi_send_order_questions(pqbi_plan *plan)
 {
     const pqbi_stretch *const stretch = stretch_of(plan);
 
-    for (size_t place = 0; place < stretch->strand_count; place++)
-        if (stretch->strands[place].must_ask)
-            pqbi_send_questions(plan, stretch->strands[place].candidate);
+    for (size_t place = 0; place < stretch->form_set_count; place++)
+        if (stretch->form_sets[place].must_ask)
+            pqbi_send_questions(plan, stretch->form_sets[place].candidate);
 }
 
 /* ---- A stretch in its new order ---- */
 
-static void send_guard(pqbi_plan *plan, const pqbi_strand *strand, pqbi_position position)
+static void send_guard(pqbi_plan *plan, const pqbi_form_set *form_set, pqbi_position position)
 {
-    pqbi_step step = {.request.sql = strand->guard.bytes,
+    pqbi_step step = {.request.sql = form_set->guard.bytes,
                       .purpose = {.role = PQBI_FOR_GUARD,
                                   .merged = true,
                                   .regrouped = true,
                                   .position = position,
                                   .count = 1,
-                                  .candidate = strand->candidate}};
+                                  .candidate = form_set->candidate}};
 
     pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
 }
@@ -137,18 +137,18 @@ void pqbi_open_stretch(pqbi_plan *plan)
     const pqbi_stretch *const stretch = stretch_of(plan);
 
     limit_waits(plan, pqbi_give_way_sql, plan->next);
-    for (size_t place = 0; place < stretch->strand_count; place++)
-        if (stretch->strands[place].guard_first)
-            send_guard(plan, &stretch->strands[place], plan->next);
+    for (size_t place = 0; place < stretch->form_set_count; place++)
+        if (stretch->form_sets[place].guard_first)
+            send_guard(plan, &stretch->form_sets[place], plan->next);
 }
 
 static void close_stretch(pqbi_plan *plan)
 {
     const pqbi_stretch *const stretch = stretch_of(plan);
 
-    for (size_t place = 0; place < stretch->strand_count; place++)
-        if (!stretch->strands[place].is_guarded)
-            send_guard(plan, &stretch->strands[place], plan->next - 1);
+    for (size_t place = 0; place < stretch->form_set_count; place++)
+        if (!stretch->form_sets[place].is_guarded)
+            send_guard(plan, &stretch->form_sets[place], plan->next - 1);
     limit_waits(plan, pqbi_wait_again_sql, plan->next - 1);
 }
 
@@ -156,9 +156,9 @@ static void note_chunk(pqbi_plan *plan, const pqbi_merge_decision *decision)
 {
     pqbi_stretch *const stretch = stretch_of(plan);
     const uint32_t form = pqbi_statement_at(plan->batch, plan->next)->form;
-    pqbi_strand *const strand = &stretch->strands[stretch->notes[form].strand - 1];
+    pqbi_form_set *const form_set = &stretch->form_sets[stretch->notes[form].form_set - 1];
 
-    strand->is_guarded |= pqbi_candidate_has_guard(decision->candidate, strand->guard.bytes);
+    form_set->is_guarded |= pqbi_candidate_has_guard(decision->candidate, form_set->guard.bytes);
 }
 
 pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan)

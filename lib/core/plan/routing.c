@@ -79,7 +79,7 @@ bool pqbi_plan_fail_primary(pqbi_plan *plan)
         if (batch->statements[i].outcome != PQB_FAILED ||
             !(pqbi_form_of(batch, i)->what.access & (PQBI_SQL_QUERIES | PQBI_SQL_SHOWS)))
             continue;
-        pqbi_send_own(plan, PQBI_FOR_POISON, pqbi_blaming(PQBI_NO_POSITION));
+        pqbi_send_own(plan, PQBI_FOR_ABORT, pqbi_blaming(PQBI_NO_POSITION));
         pqbi_plan_sync(plan);
         return true;
     }

@@ -110,13 +110,13 @@ static bool may_commit(const pqbi_plan *plan, pqbi_sql_class what)
            plan->transaction.state != PQBI_TX_FAILED;
 }
 
-/* The transaction must fail as if the statement had, so poison goes in its place. */
+/* The transaction must fail as if the statement had, so one that cannot parse goes instead. */
 static void fail_statement(pqbi_plan *plan)
 {
     pqbi_purpose purpose = pqbi_blaming(plan->next);
 
     purpose.regrouped = pqbi_is_in_stretch(plan);
-    pqbi_send_sql(plan, PQBI_FOR_STATEMENT, PQBI_POISON_SQL, purpose);
+    pqbi_send_sql(plan, PQBI_FOR_STATEMENT, PQBI_ABORT_SQL, purpose);
     plan->next++;
     pqbi_note_work(plan, PQBI_WORK_OPEN);
 }

@@ -23,7 +23,7 @@ typedef enum {
     PQBI_FOR_CLOSE,
     PQBI_FOR_PATH, /* see session/path.c; number is 1 if it is about the entry's own tables */
     PQBI_FOR_QUESTION,
-    PQBI_FOR_GUARD, /* of a strand; a chunk's own is PQBI_FOR_MERGED */
+    PQBI_FOR_GUARD, /* of a form set; a chunk's own is PQBI_FOR_MERGED */
     PQBI_FOR_CLOCK, /* see merge/limits.h; at the end of a sample, number is its length */
     PQBI_FOR_SYNC,
     /* The library's own commands. */
@@ -34,7 +34,7 @@ typedef enum {
     PQBI_FOR_SAVEPOINT,
     PQBI_FOR_RELEASE,
     PQBI_FOR_ROLLBACK_TO,
-    PQBI_FOR_POISON, /* cannot parse, and so keeps the transaction from committing */
+    PQBI_FOR_ABORT,  /* cannot parse, and so keeps the transaction from committing */
     PQBI_FOR_EFFECT, /* changes a setting or the choice of server; its result is of no interest */
     PQBI_FOR_XACT_INFO,
     PQBI_FOR_PROBE,

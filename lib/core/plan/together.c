@@ -258,7 +258,7 @@ static pqbi_plan_state finish(pqbi_plan *plan)
 static pqbi_plan_state give_up(pqbi_plan *plan)
 {
     if (plan->work != PQBI_WORK_NONE)
-        pqbi_send_own(plan, PQBI_FOR_POISON, pqbi_blaming(PQBI_NO_POSITION));
+        pqbi_send_own(plan, PQBI_FOR_ABORT, pqbi_blaming(PQBI_NO_POSITION));
     if (plan->planner->session->segment_open)
         pqbi_plan_sync(plan);
     plan->holds_back = true;

@@ -1,6 +1,6 @@
 #include "speed/regroup/passing.h"
 
-static bool share_a_source(const pqbi_footprint *one, const pqbi_footprint *other)
+static bool share_a_sequence(const pqbi_footprint *one, const pqbi_footprint *other)
 {
     for (size_t i = 0; i < one->sequence_count; i++)
         for (size_t j = 0; j < other->sequence_count; j++)
@@ -76,7 +76,7 @@ pqbi_passing pqbi_judge_passing(const pqbi_footprint *earlier, const pqbi_footpr
     const pqbi_passing stays = {.rule = PQBI_STAYS};
     pqbi_passing passing = {.rule = PQBI_PASSES};
 
-    if (earlier->has_locking_read || share_a_source(earlier, later))
+    if (earlier->has_locking_read || share_a_sequence(earlier, later))
         return stays;
     for (size_t i = 0; i < earlier->touch_count; i++) {
         for (size_t j = 0; j < later->touch_count; j++) {

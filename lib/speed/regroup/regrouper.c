@@ -2,8 +2,8 @@
 #include "speed/regroup/regrouper.h"
 
 #include "speed/merge/candidate.h"
+#include "speed/regroup/form_sets.h"
 #include "speed/regroup/sorter.h"
-#include "speed/regroup/strands.h"
 
 #include <stdlib.h>
 
@@ -39,10 +39,10 @@ void pqbi_regrouper_free(pqbi_regrouper *regrouper)
 {
     if (regrouper == NULL)
         return;
-    pqbi_drop_strands(&regrouper->stretch);
-    for (size_t place = 0; place < PQBI_MOST_STRANDS; place++) {
-        pqbi_buffer_free(&regrouper->stretch.strands[place].types);
-        pqbi_buffer_free(&regrouper->stretch.strands[place].guard);
+    pqbi_drop_form_sets(&regrouper->stretch);
+    for (size_t place = 0; place < PQBI_MOST_FORM_SETS; place++) {
+        pqbi_buffer_free(&regrouper->stretch.form_sets[place].types);
+        pqbi_buffer_free(&regrouper->stretch.form_sets[place].guard);
     }
     free(regrouper->stretch.notes);
     pqbi_sorter_free(regrouper->sorter);
@@ -84,7 +84,7 @@ bool pqbi_regrouper_start(pqbi_regrouper *regrouper, const pqb_batch *batch)
     pqbi_stretch *const stretch = &regrouper->stretch;
     const pqbi_forms *const forms = &batch->forms;
 
-    pqbi_drop_strands(stretch);
+    pqbi_drop_form_sets(stretch);
     pqbi_form_note *const notes =
         pqbi_grow(stretch->notes, &regrouper->note_capacity, forms->count, sizeof *notes);
     if (notes == NULL)
@@ -107,11 +107,11 @@ static void find_stretch(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 
     stretch->batch = batch;
     stretch->first = offer->first;
-    pqbi_find_strands(stretch, rest < offer->longest ? rest : offer->longest);
+    pqbi_find_form_sets(stretch, rest < offer->longest ? rest : offer->longest);
     if (stretch->count < rest) {
         const pqbi_position end = pqbi_fate_start(&batch->order, offer->first + stretch->count);
         if (end < offer->first + stretch->count)
-            pqbi_find_strands(stretch, end - offer->first);
+            pqbi_find_form_sets(stretch, end - offer->first);
     }
     if (stretch->count == 0)
         stretch->count = pqbi_fate_end(&batch->order, offer->first, batch->count) - offer->first;
@@ -119,9 +119,9 @@ static void find_stretch(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 
 /* ---- Its gain ---- */
 
-static size_t gain_of_run(const pqbi_strand *strand, size_t length)
+static size_t gain_of_run(const pqbi_form_set *form_set, size_t length)
 {
-    return length >= strand->least_run ? length - strand->least_run + 1 : 0;
+    return length >= form_set->least_run ? length - form_set->least_run + 1 : 0;
 }
 
 /* A run among groups may be cut at any of their ends, so none is counted on. */
@@ -132,10 +132,10 @@ static size_t gain_as_added(const pqbi_stretch *stretch)
     if (stretch->batch->order.joins_previous != NULL)
         return 0;
     for (size_t start = 0, end = 0; start < stretch->count; start = end) {
-        const size_t place = pqbi_strand_of(stretch, start);
-        while (end < stretch->count && pqbi_strand_of(stretch, end) == place)
+        const size_t place = pqbi_form_set_of(stretch, start);
+        while (end < stretch->count && pqbi_form_set_of(stretch, end) == place)
             end++;
-        gain += gain_of_run(&stretch->strands[place], end - start);
+        gain += gain_of_run(&stretch->form_sets[place], end - start);
     }
     return gain;
 }
@@ -149,15 +149,15 @@ static bool repays(const pqbi_stretch *stretch, const pqbi_regroup_offer *offer,
     return gain > cost && gain > cost + gain_as_added(stretch);
 }
 
-/* If each strand were one run that merged. */
+/* If each form set were one run that merged. */
 static bool might_repay(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 {
     size_t gain = 0;
 
-    for (size_t place = 0; place < stretch->strand_count; place++) {
-        pqbi_strand *const strand = &stretch->strands[place];
-        strand->least_run = offer->least > 0 ? offer->least : PQBI_CHUNK_COST;
-        gain += gain_of_run(strand, strand->count);
+    for (size_t place = 0; place < stretch->form_set_count; place++) {
+        pqbi_form_set *const form_set = &stretch->form_sets[place];
+        form_set->least_run = offer->least > 0 ? offer->least : PQBI_CHUNK_COST;
+        gain += gain_of_run(form_set, form_set->count);
     }
     return repays(stretch, offer, gain, 0);
 }
@@ -165,16 +165,16 @@ static bool might_repay(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 static bool runs_repay(const pqbi_stretch *stretch, const pqbi_regroup_offer *offer,
                        const pqbi_sorted_run *runs, size_t run_count)
 {
-    bool merges[PQBI_MOST_STRANDS] = {false};
+    bool merges[PQBI_MOST_FORM_SETS] = {false};
     size_t gain = 0;
     size_t cost = 0;
 
     for (size_t i = 0; i < run_count; i++) {
-        const size_t own = gain_of_run(&stretch->strands[runs[i].strand], runs[i].count);
-        merges[runs[i].strand] |= own > 0;
+        const size_t own = gain_of_run(&stretch->form_sets[runs[i].form_set], runs[i].count);
+        merges[runs[i].form_set] |= own > 0;
         gain += own;
     }
-    for (size_t place = 0; place < stretch->strand_count; place++)
+    for (size_t place = 0; place < stretch->form_set_count; place++)
         if (!merges[place])
             cost += offer->stays_prepared ? PQBI_GUARD_COST : PQBI_PLANNING_COST;
     return repays(stretch, offer, gain, cost);
@@ -182,88 +182,89 @@ static bool runs_repay(const pqbi_stretch *stretch, const pqbi_regroup_offer *of
 
 /* ---- Its facts ---- */
 
-/* Gives each strand its candidate. False if the text of any makes it a barrier. */
+/* Gives each form set its candidate. False if the text of any makes it a barrier. */
 static bool find_candidates(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 {
     bool all = true;
 
-    for (size_t place = 0; place < stretch->strand_count; place++) {
-        pqbi_strand *const strand = &stretch->strands[place];
-        const pqbi_form *const form = &strand->wide;
+    for (size_t place = 0; place < stretch->form_set_count; place++) {
+        pqbi_form_set *const form_set = &stretch->form_sets[place];
+        const pqbi_form *const form = &form_set->wide;
         pqbi_merge_reason why = PQBI_WHY_SETTINGS;
 
         /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
         if (!offer->changed_meaning || !pqbi_form_depends_on_dialect(form)) {
-            strand->candidate = pqbi_candidate_for(offer->records, form, offer->dialect);
+            form_set->candidate = pqbi_candidate_for(offer->records, form, offer->dialect);
             why = PQBI_WHY_NO_MEMORY;
         }
-        if (strand->candidate != NULL) {
-            pqbi_candidate_hold(strand->candidate);
-            why = strand->candidate->state == PQBI_CANDIDATE_HOPELESS ? strand->candidate->why
-                                                                      : PQBI_WHY_NONE;
+        if (form_set->candidate != NULL) {
+            pqbi_candidate_hold(form_set->candidate);
+            why = form_set->candidate->state == PQBI_CANDIDATE_HOPELESS ? form_set->candidate->why
+                                                                        : PQBI_WHY_NONE;
         }
-        pqbi_set_barrier(stretch, strand, why);
+        pqbi_set_barrier(stretch, form_set, why);
         all &= why == PQBI_WHY_NONE;
     }
     return all;
 }
 
-static bool find_footprint(pqbi_strand *strand, pqbi_facts *facts, const pqbi_regroup_offer *offer)
+static bool find_footprint(pqbi_form_set *form_set, pqbi_facts *facts,
+                           const pqbi_regroup_offer *offer)
 {
-    strand->footprint = facts != NULL ? pqbi_footprint_of(facts) : NULL;
-    if (strand->footprint == NULL || !strand->footprint->is_known)
+    form_set->footprint = facts != NULL ? pqbi_footprint_of(facts) : NULL;
+    if (form_set->footprint == NULL || !form_set->footprint->is_known)
         return false;
-    if ((offer->batch->flags & PQB_INDEPENDENT) && !strand->footprint->may_share_transaction)
+    if ((offer->batch->flags & PQB_INDEPENDENT) && !form_set->footprint->may_share_transaction)
         return false;
-    if (strand->candidate->state == PQBI_CANDIDATE_REFUSED)
-        strand->least_run = SIZE_MAX;
+    if (form_set->candidate->state == PQBI_CANDIDATE_REFUSED)
+        form_set->least_run = SIZE_MAX;
     else if (offer->least == 0)
-        strand->least_run =
-            pqbi_candidate_least_run(strand->candidate, strand->count, offer->stays_prepared);
+        form_set->least_run =
+            pqbi_candidate_least_run(form_set->candidate, form_set->count, offer->stays_prepared);
     return true;
 }
 
 /* A rare form keeps the common ones apart, so each pays for its questions with an even share. */
-static size_t share_of(const pqbi_stretch *stretch, const pqbi_strand *strand)
+static size_t share_of(const pqbi_stretch *stretch, const pqbi_form_set *form_set)
 {
     const size_t even = stretch->batch->count / stretch->batch->forms.count;
-    const size_t uses = pqbi_strand_uses(stretch, strand);
+    const size_t uses = pqbi_form_set_uses(stretch, form_set);
     return uses > even ? uses : even;
 }
 
-/* False if a strand has no footprint. It is then parted, a barrier, or asked about by *choice. */
+/* False if a form set has no footprint. It is then parted, a barrier, or asked about by *choice. */
 static bool find_footprints(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer,
                             pqbi_order_choice *choice)
 {
     pqbi_stretch *const stretch = &regrouper->stretch;
     bool all = true;
 
-    for (size_t place = 0; place < stretch->strand_count; place++) {
-        pqbi_strand *const strand = &stretch->strands[place];
-        pqbi_facts *const facts = pqbi_candidate_facts(strand->candidate, offer->least > 0);
-        if (facts != NULL && pqbi_part_if_types_show(stretch, strand, facts)) {
+    for (size_t place = 0; place < stretch->form_set_count; place++) {
+        pqbi_form_set *const form_set = &stretch->form_sets[place];
+        pqbi_facts *const facts = pqbi_candidate_facts(form_set->candidate, offer->least > 0);
+        if (facts != NULL && pqbi_part_if_types_show(stretch, form_set, facts)) {
             all = false;
             continue;
         }
-        if (find_footprint(strand, facts, offer))
+        if (find_footprint(form_set, facts, offer))
             continue;
 
         pqbi_verdict verdict = {.choice = PQBI_MERGE_NOT, .why = PQBI_WHY_LEARNING};
         if (regrouper->asks < MOST_ASKS)
-            verdict = pqbi_merger_study(offer->merger, strand->candidate, share_of(stretch, strand),
-                                        offer->least > 0);
-        strand->must_ask = verdict.choice == PQBI_MERGE_ASK;
-        if (strand->must_ask && (verdict.singles == 0 || offer->awaits_answers))
+            verdict = pqbi_merger_study(offer->merger, form_set->candidate,
+                                        share_of(stretch, form_set), offer->least > 0);
+        form_set->must_ask = verdict.choice == PQBI_MERGE_ASK;
+        if (form_set->must_ask && (verdict.singles == 0 || offer->awaits_answers))
             *choice = PQBI_ORDER_AWAIT;
         all = false;
-        pqbi_set_barrier(stretch, strand, verdict.why);
+        pqbi_set_barrier(stretch, form_set, verdict.why);
     }
 
-    for (size_t place = 0; place < stretch->strand_count; place++) {
-        if (!stretch->strands[place].must_ask)
+    for (size_t place = 0; place < stretch->form_set_count; place++) {
+        if (!stretch->form_sets[place].must_ask)
             continue;
         if (*choice == PQBI_ORDER_AWAIT)
-            pqbi_set_barrier(stretch, &stretch->strands[place], PQBI_WHY_NONE);
+            pqbi_set_barrier(stretch, &stretch->form_sets[place], PQBI_WHY_NONE);
         else
             *choice = PQBI_ORDER_ASK;
     }
@@ -274,11 +275,11 @@ static bool find_footprints(pqbi_regrouper *regrouper, const pqbi_regroup_offer 
 
 static bool write_guards(pqbi_stretch *stretch)
 {
-    for (size_t place = 0; place < stretch->strand_count; place++) {
-        pqbi_strand *const strand = &stretch->strands[place];
-        pqbi_buffer_reset(&strand->guard);
-        strand->guard_first = pqbi_candidate_write_guard(strand->candidate, &strand->guard);
-        if (strand->guard.failed)
+    for (size_t place = 0; place < stretch->form_set_count; place++) {
+        pqbi_form_set *const form_set = &stretch->form_sets[place];
+        pqbi_buffer_reset(&form_set->guard);
+        form_set->guard_first = pqbi_candidate_write_guard(form_set->candidate, &form_set->guard);
+        if (form_set->guard.failed)
             return false;
     }
     return true;
@@ -293,7 +294,7 @@ static pqbi_order_choice keep(pqbi_regrouper *regrouper, pqbi_merge_reason why)
 static bool has_value_now(const pqbi_stretch *stretch)
 {
     for (size_t n = 0; n < stretch->count; n++)
-        if (pqbi_has_value_now(stretch->strands[pqbi_strand_of(stretch, n)].footprint->facts,
+        if (pqbi_has_value_now(stretch->form_sets[pqbi_form_set_of(stretch, n)].footprint->facts,
                                &stretch->batch->statements[stretch->first + n]))
             return true;
     return false;
@@ -321,7 +322,7 @@ static pqbi_order_choice sort(pqbi_regrouper *regrouper, const pqbi_regroup_offe
     return PQBI_ORDER_CHANGED;
 }
 
-/* Each turn but the last parts a strand, or finds a new barrier and then looks no further. */
+/* Each turn but the last parts a form set, or finds a new barrier and then looks no further. */
 static pqbi_order_choice choose(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer)
 {
     pqbi_stretch *const stretch = &regrouper->stretch;
@@ -329,7 +330,7 @@ static pqbi_order_choice choose(pqbi_regrouper *regrouper, const pqbi_regroup_of
 
     while (choice == PQBI_ORDER_KEPT) {
         find_stretch(stretch, offer);
-        if (stretch->strand_count == 0 || !might_repay(stretch, offer))
+        if (stretch->form_set_count == 0 || !might_repay(stretch, offer))
             return keep(regrouper, PQBI_WHY_KEPT_APART);
         if (offer->least == 0 && regrouper->penalty.pauses)
             return keep(regrouper, PQBI_WHY_BACKING_OFF);

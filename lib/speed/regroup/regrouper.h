@@ -1,6 +1,6 @@
 /*
  * Finds a batch's stretches, and puts those that gain by it in a new order. No I/O: the planner
- * sends the questions and the guards that the strands call for.
+ * sends the questions and the guards that the form sets call for.
  *
  * Nothing here needs to get an error right. If anything in a stretch fails, the pipeline undoes it
  * and sends its statements again in the order of adding.
@@ -37,7 +37,7 @@ typedef struct pqbi_regroup_offer {
 
 typedef enum {
     PQBI_ORDER_KEPT,    /* for the statements of the stretch */
-    PQBI_ORDER_ASK,     /* put the questions of the strands that must ask, and offer again */
+    PQBI_ORDER_ASK,     /* put the questions of the form sets that must ask, and offer again */
     PQBI_ORDER_AWAIT,   /* the same, but offer again only when they have been answered */
     PQBI_ORDER_CHANGED, /* in the batch */
 } pqbi_order_choice;

@@ -8,7 +8,7 @@
 /* A key that finds no bucket counts as one that could not be read, which keeps the time linear. */
 enum { MOST_BUCKETS = 128 * 1024, MOST_PROBES = 32 };
 
-/* What a later strand's statements must know of an earlier one's. */
+/* What a later form set's statements must know of an earlier one's. */
 typedef struct pair {
     pqbi_passing passing;
     uint32_t unread_run; /* the last that holds an earlier statement with an unread key */
@@ -20,25 +20,25 @@ typedef struct bucket {
     uint32_t run;
 } bucket;
 
-/* Some strands, by their places. */
-typedef struct strands {
-    uint8_t places[PQBI_MOST_STRANDS];
+/* Some form sets, by their places. */
+typedef struct form_sets {
+    uint8_t places[PQBI_MOST_FORM_SETS];
     size_t count;
-} strands;
+} form_sets;
 
 typedef struct lane {
-    strands stays_behind;
-    strands passes_by_key;
-    strands passed_by_key;
+    form_sets stays_behind;
+    form_sets passes_by_key;
+    form_sets passed_by_key;
     pqbi_key_set keys; /* that any of those need */
-    uint32_t *runs;    /* its strand's, in order */
+    uint32_t *runs;    /* its form set's, in order */
     size_t run_count;
     uint32_t last_run;
 } lane;
 
 struct pqbi_sorter {
-    pair pairs[PQBI_MOST_STRANDS][PQBI_MOST_STRANDS]; /* by the earlier, and then the later */
-    lane lanes[PQBI_MOST_STRANDS];
+    pair pairs[PQBI_MOST_FORM_SETS][PQBI_MOST_FORM_SETS]; /* by the earlier, and then the later */
+    lane lanes[PQBI_MOST_FORM_SETS];
     pqbi_buffer memory; /* for the arrays */
     bucket *buckets;
     size_t bucket_count;
@@ -61,7 +61,7 @@ void pqbi_sorter_free(pqbi_sorter *sorter)
 
 /* ---- Before the pass ---- */
 
-static void add_strand(strands *list, size_t place)
+static void add_form_set(form_sets *list, size_t place)
 {
     list->places[list->count++] = (uint8_t)place;
 }
@@ -72,21 +72,21 @@ static size_t judge_pairs(pqbi_sorter *sorter, const pqbi_stretch *stretch)
     lane *const lanes = sorter->lanes;
     size_t keys = 0;
 
-    memset(lanes, 0, stretch->strand_count * sizeof *lanes);
-    for (size_t earlier = 0; earlier < stretch->strand_count; earlier++) {
-        for (size_t later = 0; later < stretch->strand_count; later++) {
-            const pqbi_passing passing = pqbi_judge_passing(stretch->strands[earlier].footprint,
-                                                            stretch->strands[later].footprint);
+    memset(lanes, 0, stretch->form_set_count * sizeof *lanes);
+    for (size_t earlier = 0; earlier < stretch->form_set_count; earlier++) {
+        for (size_t later = 0; later < stretch->form_set_count; later++) {
+            const pqbi_passing passing = pqbi_judge_passing(stretch->form_sets[earlier].footprint,
+                                                            stretch->form_sets[later].footprint);
             sorter->pairs[earlier][later] = (pair){.passing = passing};
             if (passing.rule == PQBI_STAYS)
-                add_strand(&lanes[later].stays_behind, earlier);
+                add_form_set(&lanes[later].stays_behind, earlier);
             if (passing.rule != PQBI_PASSES_OTHER_KEYS)
                 continue;
-            add_strand(&lanes[later].passes_by_key, earlier);
-            add_strand(&lanes[earlier].passed_by_key, later);
+            add_form_set(&lanes[later].passes_by_key, earlier);
+            add_form_set(&lanes[earlier].passed_by_key, later);
             lanes[later].keys |= passing.later_keys;
             lanes[earlier].keys |= passing.earlier_keys;
-            keys += stretch->strands[earlier].count;
+            keys += stretch->form_sets[earlier].count;
         }
     }
     return keys;
@@ -110,9 +110,9 @@ static bool make_room(pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t k
     sorter->run_count = 0;
 
     uint32_t *next = sorter->run_of + stretch->count;
-    for (size_t place = 0; place < stretch->strand_count; place++) {
+    for (size_t place = 0; place < stretch->form_set_count; place++) {
         sorter->lanes[place].runs = next;
-        next += stretch->strands[place].count;
+        next += stretch->form_sets[place].count;
     }
     return true;
 }
@@ -145,7 +145,7 @@ static uint32_t later_of(uint32_t run, uint32_t other)
     return run > other ? run : other;
 }
 
-/* The last run that holds a statement of the earlier strand which may have these keys. */
+/* The last run that holds a statement of the earlier form set which may have these keys. */
 static uint32_t last_run_with_keys(const pqbi_sorter *sorter, size_t earlier, size_t later,
                                    const pqbi_key_values *values)
 {
@@ -168,14 +168,14 @@ static void note_keys(pqbi_sorter *sorter, pair *both, const pqbi_key_values *va
 
 /* ---- The pass ---- */
 
-/* Returns the strand's first run from this one on, which may be new. */
+/* Returns the form set's first run from this one on, which may be new. */
 static uint32_t join_run(pqbi_sorter *sorter, size_t place, uint32_t bound)
 {
     lane *const own = &sorter->lanes[place];
     size_t low = 0;
 
     if (own->run_count == 0 || own->last_run < bound) {
-        sorter->runs[sorter->run_count++] = (pqbi_sorted_run){.strand = (uint32_t)place};
+        sorter->runs[sorter->run_count++] = (pqbi_sorted_run){.form_set = (uint32_t)place};
         own->last_run = own->runs[own->run_count++] = sorter->run_count;
     }
     for (size_t high = own->run_count - 1; low < high;) {
@@ -195,7 +195,8 @@ static uint32_t follow_references(const pqbi_sorter *sorter, const pqbi_stretch 
 {
     const pqbi_references *const all = &stretch->batch->references;
     const pqbi_extra *const extra = pqbi_extra_of(stretch->batch, stretch->first + n);
-    const pqbi_footprint *const footprint = stretch->strands[pqbi_strand_of(stretch, n)].footprint;
+    const pqbi_footprint *const footprint =
+        stretch->form_sets[pqbi_form_set_of(stretch, n)].footprint;
     uint32_t last = 0;
 
     for (size_t k = 0; extra != NULL && k < extra->ties.reference_count; k++) {
@@ -214,11 +215,11 @@ static uint32_t follow_references(const pqbi_sorter *sorter, const pqbi_stretch 
 static uint32_t place_statement(pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t n,
                                 uint32_t bound)
 {
-    const size_t place = pqbi_strand_of(stretch, n);
+    const size_t place = pqbi_form_set_of(stretch, n);
     const lane *const own = &sorter->lanes[place];
     pqbi_key_values values;
 
-    pqbi_read_keys(&values, stretch->strands[place].footprint, own->keys,
+    pqbi_read_keys(&values, stretch->form_sets[place].footprint, own->keys,
                    &stretch->batch->statements[stretch->first + n]);
     if (stretch->batch->references.count > 0)
         bound = later_of(bound, follow_references(sorter, stretch, n, &values));
@@ -239,7 +240,7 @@ static uint32_t place_statement(pqbi_sorter *sorter, const pqbi_stretch *stretch
 
 static bool draws(const pqbi_stretch *stretch, size_t place)
 {
-    return stretch->strands[place].footprint->sequence_count > 0;
+    return stretch->form_sets[place].footprint->sequence_count > 0;
 }
 
 /*
@@ -249,7 +250,7 @@ static bool draws(const pqbi_stretch *stretch, size_t place)
 static size_t find_last_to_draw(const pqbi_stretch *stretch)
 {
     for (size_t n = stretch->count; n-- > 0;)
-        if (stretch->strands[pqbi_strand_of(stretch, n)].footprint->always_draws)
+        if (stretch->form_sets[pqbi_form_set_of(stretch, n)].footprint->always_draws)
             return n;
     return 0;
 }
@@ -258,7 +259,7 @@ static uint32_t last_run_that_draws(const pqbi_sorter *sorter, const pqbi_stretc
 {
     uint32_t last = 0;
 
-    for (size_t place = 0; place < stretch->strand_count; place++)
+    for (size_t place = 0; place < stretch->form_set_count; place++)
         if (draws(stretch, place))
             last = later_of(last, sorter->lanes[place].last_run);
     return last;
@@ -272,7 +273,7 @@ const pqbi_sorted_run *pqbi_sort(pqbi_sorter *sorter, const pqbi_stretch *stretc
     if (!make_room(sorter, stretch, judge_pairs(sorter, stretch)))
         return NULL;
     for (size_t n = 0; n < stretch->count; n++) {
-        const bool may_be_last = n >= last_to_draw && draws(stretch, pqbi_strand_of(stretch, n));
+        const bool may_be_last = n >= last_to_draw && draws(stretch, pqbi_form_set_of(stretch, n));
         const uint32_t bound = may_be_last ? last_run_that_draws(sorter, stretch) : 0;
         sorter->run_of[n] = place_statement(sorter, stretch, n, bound);
     }

@@ -1,6 +1,6 @@
 /*
- * Sorts a stretch into runs, in one pass. Each statement joins the first run of its strand that is
- * not ahead of any statement which it may not pass. If there is none it starts one, at the end.
+ * Sorts a stretch into runs, in one pass. Each statement joins the first run of its form set that
+ * is not ahead of any statement which it may not pass. If there is none it starts one, at the end.
  */
 #ifndef PQBI_REGROUP_SORTER_H
 #define PQBI_REGROUP_SORTER_H
@@ -8,7 +8,7 @@
 #include "speed/regroup/stretch.h"
 
 typedef struct pqbi_sorted_run {
-    uint32_t strand;
+    uint32_t form_set;
     uint32_t count;
 } pqbi_sorted_run;
 

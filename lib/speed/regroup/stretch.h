@@ -7,10 +7,10 @@
 #include "speed/merge/merge.h"
 
 /* These bound the time for each statement, and the memory. */
-enum { PQBI_MOST_STRANDS = 32, PQBI_LONGEST_STRETCH = 16384 };
+enum { PQBI_MOST_FORM_SETS = 32, PQBI_LONGEST_STRETCH = 16384 };
 
 /* The statements of a stretch that have one form, or mixed forms: see batch/mixed.h. */
-typedef struct pqbi_strand {
+typedef struct pqbi_form_set {
     uint32_t form;     /* the first of a list, which goes on in the notes */
     pqbi_form wide;    /* that form, or the one that can hold them all */
     pqbi_buffer types; /* room for the latter's */
@@ -24,14 +24,14 @@ typedef struct pqbi_strand {
     pqbi_buffer guard;
     bool guard_first;
     bool is_guarded; /* a chunk has brought that same guard */
-} pqbi_strand;
+} pqbi_form_set;
 
 /* What is known of one of a batch's forms. */
 typedef struct pqbi_form_note {
-    uint8_t strand;     /* 0, or 1 + its place among the stretch's */
+    uint8_t form_set;   /* 0, or 1 + its place among the stretch's */
     uint8_t barrier;    /* the pqbi_merge_reason why it is one; else PQBI_WHY_NONE */
-    bool keeps_types;   /* they could show, so it shares no strand */
-    uint32_t next_form; /* 0, or 1 + the next form of its strand */
+    bool keeps_types;   /* they could show, so it shares no form set */
+    uint32_t next_form; /* 0, or 1 + the next form of its form set */
 } pqbi_form_note;
 
 typedef struct pqbi_stretch {
@@ -39,19 +39,19 @@ typedef struct pqbi_stretch {
     pqbi_form_note *notes; /* by form */
     pqbi_position first;   /* until the stretch is sorted, its positions are its indexes */
     size_t count;
-    pqbi_strand strands[PQBI_MOST_STRANDS];
-    size_t strand_count;
+    pqbi_form_set form_sets[PQBI_MOST_FORM_SETS];
+    size_t form_set_count;
 } pqbi_stretch;
 
-/* The place of the strand that holds statement n of the stretch, as they were added. */
-static inline size_t pqbi_strand_of(const pqbi_stretch *stretch, size_t n)
+/* The place of the form set that holds statement n of the stretch, as they were added. */
+static inline size_t pqbi_form_set_of(const pqbi_stretch *stretch, size_t n)
 {
-    return stretch->notes[stretch->batch->statements[stretch->first + n].form].strand - 1U;
+    return stretch->notes[stretch->batch->statements[stretch->first + n].form].form_set - 1U;
 }
 
-static inline bool pqbi_is_mixed(const pqbi_stretch *stretch, const pqbi_strand *strand)
+static inline bool pqbi_is_mixed(const pqbi_stretch *stretch, const pqbi_form_set *form_set)
 {
-    return stretch->notes[strand->form].next_form != 0;
+    return stretch->notes[form_set->form].next_form != 0;
 }
 
 #endif
