@@ -27,21 +27,14 @@ static bool take_comparison(pqbi_span *rest, pqbi_equality *equality)
            take_parameter(&list, equality) && pqbi_span_is_empty(list);
 }
 
-/* Beside other tables, a column may be one of theirs. A bare name that both have is an error. */
-static bool may_be_of_target(const pqbi_shape *shape, pqbi_span column)
-{
-    return pqbi_span_is_empty(shape->from) || pqbi_span_length(column) == 1 ||
-           (pqbi_span_length(column) == 3 && pqbi_shape_is_alias(shape, column.first));
-}
-
-static bool read_equality(const pqbi_shape *shape, pqbi_span conjunct, pqbi_equality *equality)
+static bool read_equality(pqbi_span conjunct, pqbi_equality *equality)
 {
     const bool matched =
         conjunct.first->kind == PQBI_TOKEN_PARAMETER
             ? take_parameter(&conjunct, equality) && pqbi_span_take(&conjunct, "=") &&
                   take_column(&conjunct, equality)
             : take_column(&conjunct, equality) && take_comparison(&conjunct, equality);
-    return matched && pqbi_span_is_empty(conjunct) && may_be_of_target(shape, equality->column);
+    return matched && pqbi_span_is_empty(conjunct);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than PQBI_MAX_DEPTH */
@@ -58,7 +51,7 @@ static void read_chain(pqbi_shape *shape, pqbi_span chain)
         if (pqbi_span_take_group(&after, &inside) && pqbi_span_is_empty(after))
             read_chain(shape, inside);
         else if (shape->equality_count < PQBI_MAX_EQUALITIES &&
-                 read_equality(shape, conjunct, &shape->equalities[shape->equality_count]))
+                 read_equality(conjunct, &shape->equalities[shape->equality_count]))
             shape->equality_count++;
     }
 }

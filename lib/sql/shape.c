@@ -109,11 +109,12 @@ static pqbi_shape_status read_write(pqbi_shape *shape, pqbi_span statement)
 {
     if (!pqbi_read_write(shape, statement))
         return PQBI_SHAPE_UNKNOWN;
-    /* The condition of DO UPDATE finds no rows. */
-    if (shape->conflict == PQBI_CONFLICT_FAILS)
-        pqbi_read_conjuncts(shape);
 
     const bool is_joined = !pqbi_span_is_empty(shape->from);
+    /* The condition of DO UPDATE finds no rows, and in a join a column may be another table's. */
+    if (shape->conflict == PQBI_CONFLICT_FAILS && !is_joined)
+        pqbi_read_conjuncts(shape);
+
     const pqbi_span before = {shape->target.end, is_joined ? shape->from.first - 1 : statement.end};
     shape->has_queries = !pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->query) ||
                          is_joined || pqbi_has_subquery(before);

@@ -148,12 +148,11 @@ pqbi_span pqbi_span_take_clause(pqbi_span *span)
     return (pqbi_span){first, at};
 }
 
-pqbi_span pqbi_select_list(pqbi_span rest, pqbi_span *distinct)
+pqbi_span pqbi_select_list(pqbi_span rest)
 {
-    *distinct = (pqbi_span){0};
     if (!pqbi_span_take(&rest, "all") && pqbi_span_take(&rest, "distinct") &&
         pqbi_span_take(&rest, "on"))
-        (void)pqbi_span_take_group(&rest, distinct);
+        (void)pqbi_span_take_group(&rest, &(pqbi_span){0});
     return pqbi_span_take_clause(&rest);
 }
 

@@ -76,8 +76,8 @@ pqbi_span pqbi_span_unwrap(pqbi_span span);
 /* Takes all up to the next clause of a query, a RETURNING, or the end of the parentheses. */
 pqbi_span pqbi_span_take_clause(pqbi_span *span);
 
-/* rest follows a SELECT. Gives its items, and those of DISTINCT ON. */
-pqbi_span pqbi_select_list(pqbi_span rest, pqbi_span *distinct);
+/* rest follows a SELECT. Gives its items. */
+pqbi_span pqbi_select_list(pqbi_span rest);
 
 /* Drops the first token, if it is this keyword or sign. */
 bool pqbi_span_take(pqbi_span *span, const char *word);

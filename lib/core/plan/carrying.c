@@ -202,7 +202,7 @@ static bool check_value(pqbi_plan *plan, const pqbi_carrier *carrier, size_t val
     const char *values[3];
 
     carriage->checked_as = carrier->types[value];
-    if (checked_as == carrier->types[value] || pqbi_always_reads(carrier, value))
+    if (checked_as == carrier->types[value] || pqbi_whole_item(&carrier->shape, value) != NULL)
         return true;
     pqbi_buffer_reset(sql);
     pqbi_write_value_check(sql, carrier, value);

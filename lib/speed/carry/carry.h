@@ -69,7 +69,6 @@ typedef struct pqbi_carrier {
     pqbi_form form; /* its memory is the record's */
     pqbi_shape shape;
     bool can_be_rewritten;  /* if not, the shape means nothing */
-    bool is_joined;         /* its clauses can name columns that are not its target's */
     bool needs_rules_check; /* before it gives or counts: see write_proof_of_table */
     uint8_t *places;        /* a pqbi_place for each value */
 
@@ -110,10 +109,8 @@ void pqbi_carrier_failed(pqbi_carrier *carrier);
 /* places.c */
 /* For a new carrier that has its shape. */
 void pqbi_find_places(pqbi_carrier *carrier);
-/* Whether this token is all of an item of an INSERT's one row, which the server always reads. */
-bool pqbi_is_whole_item(const pqbi_carrier *carrier, const pqbi_token *parameter);
-/* The same for any use of this value. */
-bool pqbi_always_reads(const pqbi_carrier *carrier, size_t value);
+/* The value's first use as all of an item of an INSERT's one row, which is always read; or NULL. */
+const pqbi_token *pqbi_whole_item(const pqbi_shape *shape, size_t value);
 /* The item of RETURNING that holds the column, if it gives the same when it is evaluated again. */
 pqbi_span pqbi_returned_item(const pqbi_carrier *carrier, size_t column);
 

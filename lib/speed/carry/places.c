@@ -70,8 +70,7 @@ static void read_clause(pqbi_carrier *carrier, pqbi_span clause)
     if (pqbi_span_take(&clause, "values"))
         for (; pqbi_span_take_group(&clause, &part); (void)pqbi_span_take(&clause, ","))
             read_list(carrier, part, false);
-    else if (carrier->shape.equality_count > 0 && !carrier->is_joined &&
-             pqbi_span_take(&clause, "where"))
+    else if (carrier->shape.equality_count > 0 && pqbi_span_take(&clause, "where"))
         while (pqbi_span_next_conjunct(&clause, &part))
             read_item(carrier, part, PQBI_PLACE_KEYED);
     read_item(carrier, clause, PQBI_PLACE_OTHER);
@@ -102,8 +101,9 @@ static bool starts_with_column(const pqbi_carrier *carrier, pqbi_span item)
     static const char *const after[] = {"[", "as", "in", "is", "between", "like", NULL};
 
     item = pqbi_span_unwrap(item);
-    if (pqbi_span_is_empty(item) || (!take_qualifier(&carrier->shape, &item) &&
-                                     (carrier->is_joined || pqbi_is_reserved_word(*item.first))))
+    if (pqbi_span_is_empty(item) ||
+        (!take_qualifier(&carrier->shape, &item) &&
+         (!pqbi_span_is_empty(carrier->shape.from) || pqbi_is_reserved_word(*item.first))))
         return false;
     return pqbi_span_is(item, "*") ||
            (pqbi_token_is_name(item.first) &&
@@ -136,14 +136,14 @@ pqbi_span pqbi_returned_item(const pqbi_carrier *carrier, size_t column)
 
     if (pqbi_span_take(&list, "with"))
         return item;
-    if (pqbi_span_is(list, "*") && !carrier->is_joined)
+    if (pqbi_span_is(list, "*") && pqbi_span_is_empty(carrier->shape.from))
         return list;
     for (size_t n = 0; n <= column; n++)
         if (!pqbi_span_next_item(&list, &item) || pqbi_may_be_several_columns(item))
             return (pqbi_span){0};
     (void)pqbi_span_cut(&item, "as", &label);
     /* t.f may mean f(t), which may be volatile. A bare f cannot, and then fails. */
-    if (!carrier->is_joined)
+    if (pqbi_span_is_empty(carrier->shape.from))
         (void)take_qualifier(&carrier->shape, &item);
 
     const pqbi_token *const at = item.first;
@@ -157,25 +157,16 @@ pqbi_span pqbi_returned_item(const pqbi_carrier *carrier, size_t column)
 }
 
 /* OVERRIDING USER VALUE passes over an item. */
-static bool has_whole_item(const pqbi_shape *shape, const pqbi_token *token, size_t value)
+const pqbi_token *pqbi_whole_item(const pqbi_shape *shape, size_t value)
 {
     bool is_cast;
 
-    for (pqbi_span row = shape->values, item; pqbi_span_next_item(&row, &item);)
-        if ((token == NULL || item.first == token) &&
-            pqbi_span_take_parameter(&item, &is_cast) == value && pqbi_span_is_empty(item))
-            return pqbi_span_is_empty(shape->overriding);
-    return false;
-}
-
-bool pqbi_is_whole_item(const pqbi_carrier *carrier, const pqbi_token *parameter)
-{
-    return has_whole_item(&carrier->shape, parameter, pqbi_parameter_index(parameter));
-}
-
-bool pqbi_always_reads(const pqbi_carrier *carrier, size_t value)
-{
-    return has_whole_item(&carrier->shape, NULL, value);
+    for (pqbi_span row = shape->values, item; pqbi_span_next_item(&row, &item);) {
+        const pqbi_token *const first = item.first;
+        if (pqbi_span_take_parameter(&item, &is_cast) == value && pqbi_span_is_empty(item))
+            return pqbi_span_is_empty(shape->overriding) ? first : NULL;
+    }
+    return NULL;
 }
 
 /* ---- The whole ---- */
@@ -188,14 +179,13 @@ bool pqbi_always_reads(const pqbi_carrier *carrier, size_t value)
 static bool can_be_rewritten(const pqbi_carrier *carrier)
 {
     const pqbi_span all = carrier->shape.all;
-    pqbi_span distinct;
 
     for (const pqbi_token *at = all.first; at != all.end; at++)
         if ((at->kind == PQBI_TOKEN_PARAMETER &&
              pqbi_parameter_index(at) >= carrier->form.value_count) ||
             (pqbi_is_keyword(at, "select") &&
              !(at - all.first >= 2 && pqbi_is_keyword(at - 2, "exists")) &&
-             pqbi_span_is_empty(pqbi_select_list((pqbi_span){at + 1, all.end}, &distinct))))
+             pqbi_span_is_empty(pqbi_select_list((pqbi_span){at + 1, all.end}))))
             return false;
     return true;
 }
@@ -206,7 +196,6 @@ void pqbi_find_places(pqbi_carrier *carrier)
     const pqbi_span all = shape->all;
 
     carrier->can_be_rewritten = shape->is_read && can_be_rewritten(carrier);
-    carrier->is_joined = !pqbi_span_is_empty(shape->from) || pqbi_span_has(shape->query, "from");
     carrier->needs_rules_check = pqbi_shape_does(shape, PQBI_MODIFIES) &&
                                  carrier->can_be_rewritten && !reads_target(carrier);
     /* A value's type may come from a field that an INSERT names. */

@@ -128,7 +128,7 @@ static void write_parameter(const writer *w, const pqbi_token *parameter)
     }
 
     /* A subquery is evaluated once, however many rows it is compared with. One row needs none. */
-    const bool is_bare = pqbi_is_whole_item(w->carrier, parameter);
+    const bool is_bare = parameter == pqbi_whole_item(&w->carrier->shape, value);
     const bool is_hidden = !is_bare && must_hide_subquery(parameter);
     pqbi_buffer_text(w->out, is_hidden ? "(CASE WHEN true THEN " : "");
     pqbi_buffer_text(w->out, is_bare ? "" : "(SELECT ");

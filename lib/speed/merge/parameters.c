@@ -104,12 +104,11 @@ static bool may_rename(const pqbi_shape *shape)
 {
     const pqbi_span all = shape->all;
     const bool has_keys = pqbi_span_has(all, "by") || pqbi_is_keyword(all.first + 1, "distinct");
-    pqbi_span distinct;
 
     for (const pqbi_token *at = all.first + !has_keys; at != all.end; at++) {
         if (!pqbi_is_keyword(at, "select"))
             continue;
-        pqbi_span items = pqbi_select_list((pqbi_span){at + 1, all.end}, &distinct);
+        pqbi_span items = pqbi_select_list((pqbi_span){at + 1, all.end});
         for (pqbi_span item; pqbi_span_next_item(&items, &item);)
             if (!pqbi_span_is_empty(item) && may_be_named_by_parameter(item))
                 return true;

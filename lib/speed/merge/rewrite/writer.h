@@ -45,7 +45,7 @@ void pqbi_put_quoted(const pqbi_writer *w, const char *name);
 void pqbi_put_column(const pqbi_writer *w, const pqbi_column *column); /* of the target */
 void pqbi_put_parameter(const pqbi_writer *w, size_t parameter, pqbi_scope scope);
 
-/* A write up to the end of its target, with its WITH. */
+/* A write up to the end of its target. */
 void pqbi_put_verb(const pqbi_writer *w);
 
 /* Copies tokens with whatever stands between them. Replaces the parameters. */
