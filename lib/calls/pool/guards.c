@@ -9,7 +9,7 @@
 #include "calls/pool/pool.h"
 
 enum {
-    GUARD_LASTS_NS = 20 * PQBI_NS_PER_MS,
+    GUARD_LASTS_NS = 50 * PQBI_NS_PER_MS,
     /* One send renews it early, so that the others need not all bring one when it has run out. */
     RENEW_AFTER_NS = GUARD_LASTS_NS / 2,
     /* After a pause this long, the pool is not busy. */
