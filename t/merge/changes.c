@@ -510,3 +510,19 @@ SCENARIO(a_closer_overload_that_may_merge)
         test_close(&s);
     }
 }
+
+SCENARIO(a_table_that_hides_another_gets_the_rows)
+{
+    observe("CREATE SCHEMA tenant; CREATE TABLE t (n int)");
+    test_session s = test_open(PQB_MERGE);
+    test_query(s.pg, "SET search_path = tenant, public");
+    for (int run = 0; run < 24; run++) {
+        if (run == 20)
+            observe("CREATE TABLE tenant.t (n int)");
+        run_forty(&s, "INSERT INTO t VALUES ($1)", "SELECT g" FORTY, PQB_OK);
+    }
+    check_merged(s.batch, NULL);
+    CHECK_SEEN("SELECT (SELECT count(*) FROM public.t), count(*) FROM tenant.t", "800|160");
+    observe("SET client_min_messages = warning; DROP SCHEMA tenant CASCADE");
+    test_close(&s);
+}

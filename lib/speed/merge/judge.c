@@ -1,4 +1,5 @@
 /* Decides whether a statement gives the same results when it is merged. */
+#include "batch/batch.h"
 #include "catalog/guard.h"
 #include "catalog/sharing.h"
 #include "speed/merge/keys.h"
@@ -9,6 +10,7 @@
 #include "speed/merge/widening.h"
 #include "sql/from.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -322,17 +324,14 @@ static pqbi_merge_reason judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe
 }
 
 /*
- * A prepared statement keeps the functions that it first chose, and the cache finds it by its text.
- * So the text lists those of the users' that it could choose.
+ * A prepared statement keeps the tables and functions that it first found, and the cache finds it
+ * by its text. So the text must change with the facts, which the guard holds.
  */
-static void list_functions(pqbi_buffer *sql, const pqbi_facts *facts)
+static void name_facts(pqbi_buffer *sql, const pqbi_buffer *guard)
 {
-    for (size_t i = 0; sql->length > 0 && i < facts->function_count; i++) {
-        const pqbi_calls *const calls = &facts->functions[i].calls;
-        for (size_t n = 0; n < calls->function_count; n++)
-            pqbi_buffer_format(sql, "%s %u", n == 0 ? "\n-- may call" : "",
-                               calls->functions[n].oid);
-    }
+    if (sql->length > 0 && !guard->failed)
+        pqbi_buffer_format(sql, "\n-- %016" PRIx64,
+                           pqbi_form_hash(guard->bytes, guard->length, NULL, 0));
 }
 
 pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
@@ -374,9 +373,9 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
         pqbi_rewrite_change(facts, recipe);
         break;
     }
-    list_functions(&recipe->sql, facts);
-    list_functions(&recipe->summed_sql, facts);
     pqbi_write_guard(&recipe->guard_sql, &recipe->quick_guard.sql, facts);
+    name_facts(&recipe->sql, &recipe->guard_sql);
+    name_facts(&recipe->summed_sql, &recipe->guard_sql);
     return recipe->sql.failed || recipe->summed_sql.failed || recipe->guard_sql.failed ||
                    recipe->quick_guard.sql.failed
                ? PQBI_WHY_NO_MEMORY
