@@ -1,7 +1,7 @@
 /*
  * Counts the words of a UTF-8 text with one upsert for each word: one statement
  * at a time, then batched, then merged, and then one at a time from many threads
- * that share a pool. It uses temporary tables only.
+ * that share a pool. Its tables last only as long as it runs.
  *
  * usage: wordcount TEXTFILE [CONNECTION_STRING]
  */
@@ -23,8 +23,8 @@ enum { BATCH_SIZE = 1000, LONGEST_WORD = 200, THREADS = 64 };
 
 #define CREATE(table) "CREATE TEMP TABLE " table " (word text PRIMARY KEY, n bigint NOT NULL)"
 #define UPSERT(table)                                                                              \
-    "INSERT INTO " table " (word, n) VALUES ($1, 1)"                                               \
-    " ON CONFLICT (word) DO UPDATE SET n = " table ".n + 1"
+    "INSERT INTO " table " AS t (word, n) VALUES ($1, 1)"                                          \
+    " ON CONFLICT (word) DO UPDATE SET n = t.n + 1"
 
 typedef struct {
     char *text; /* the words in a row, each with its terminator */
@@ -153,6 +153,7 @@ static double count_in_batches(pqb_conn *conn, const word_list *words, const cha
 typedef struct {
     pthread_t thread;
     pqb_pool *pool;
+    const char *sql;
     const char *first_word;
     size_t count;
 } share;
@@ -170,7 +171,7 @@ static void *count_share(void *data)
     const char *word = mine->first_word;
     for (size_t i = 0; i < mine->count; i++, word += strlen(word) + 1) {
         pqb_batch_clear(batch);
-        pqb_add(batch, UPSERT("pooled"), pqb_text(word));
+        pqb_add(batch, mine->sql, pqb_text(word));
         run_in_pool(mine->pool, batch);
     }
     pqb_batch_free(batch);
@@ -178,14 +179,14 @@ static void *count_share(void *data)
 }
 
 /* Each thread runs one statement at a time, and the pool gathers them. Returns words a second. */
-static double count_on_threads(pqb_pool *pool, const word_list *words)
+static double count_on_threads(pqb_pool *pool, const word_list *words, const char *sql)
 {
     const double start = now();
     share shares[THREADS];
     const char *word = words->text;
     for (size_t n = 0; n < THREADS; n++) {
-        shares[n] =
-            (share){.pool = pool, .first_word = word, .count = (words->count + n) / THREADS};
+        shares[n] = (share){
+            .pool = pool, .sql = sql, .first_word = word, .count = (words->count + n) / THREADS};
         for (size_t i = 0; i < shares[n].count; i++)
             word += strlen(word) + 1;
         const int error = pthread_create(&shares[n].thread, NULL, count_share, &shares[n]);
@@ -201,11 +202,10 @@ static int set_up_connection(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *
 {
     (void)data, (void)pg, (void)conn;
     pqb_add(batch, "SET client_encoding = UTF8");
-    pqb_add(batch, CREATE("pooled"));
     return 0;
 }
 
-/* A temporary table belongs to one connection, so that is all that this pool has. */
+/* On several connections, the threads would only wait for each other at the commonest words. */
 static pqb_pool *open_pool(const char *conninfo)
 {
     pqb_pool *pool = pqb_pool_new(conninfo, 1);
@@ -217,21 +217,20 @@ static pqb_pool *open_pool(const char *conninfo)
     return pool;
 }
 
-static void copy_from_pool(pqb_conn *conn, pqb_pool *pool)
+/*
+ * A pool's callers cannot leave rows in a temporary table, so theirs is a real one. Its type is
+ * temporary, and takes the table along however this program ends.
+ */
+static void create_pooled_table(PGconn *pg)
 {
-    pqb_batch *from = pqb_batch_new(0);
-    pqb_batch *to = pqb_batch_new(0);
-    const char *words = NULL, *counts = NULL;
-    pqb_add(from, "SELECT array_agg(word), array_agg(n) FROM pooled");
-    run_in_pool(pool, from);
-    pqb_get_text(from, 0, 0, 0, &words, NULL);
-    pqb_get_text(from, 0, 0, 1, &counts, NULL);
-    pqb_add(to, CREATE("pooled"));
-    pqb_add(to, "INSERT INTO pooled SELECT * FROM unnest($1::text[], $2::bigint[])",
-            pqb_text(words), pqb_text(counts));
-    run(conn, to);
-    pqb_batch_free(from);
-    pqb_batch_free(to);
+    char sql[512];
+
+    (void)snprintf(sql, sizeof sql,
+                   "CREATE TYPE pg_temp.counted AS (word text, n bigint);"
+                   "CREATE UNLOGGED TABLE wordcount_%d OF pg_temp.counted (PRIMARY KEY (word));"
+                   "CREATE TEMP VIEW pooled AS TABLE wordcount_%d",
+                   PQbackendPID(pg), PQbackendPID(pg));
+    expect_command(pg, PQexec(pg, sql));
 }
 
 static void compare_and_report(pqb_conn *conn, size_t word_count)
@@ -282,6 +281,7 @@ int main(int argc, char **argv)
     if (PQstatus(pg) != CONNECTION_OK || PQsetClientEncoding(pg, "UTF8") != 0)
         fail("cannot connect", PQerrorMessage(pg));
     expect_command(pg, PQexec(pg, CREATE("single") ";" CREATE("batched") ";" CREATE("merged")));
+    create_pooled_table(pg);
     pqb_conn *conn = pqb_attach(pg);
 
     printf("%s: %zu words, one upsert for each\n\n", argv[1], words.count);
@@ -291,12 +291,14 @@ int main(int argc, char **argv)
     print_rate("batched", count_in_batches(conn, &words, UPSERT("batched"), 0), baseline);
     print_rate("merged", count_in_batches(conn, &words, UPSERT("merged"), PQB_MERGE), baseline);
     pqb_pool *pool = open_pool(argc > 2 ? argv[2] : "");
-    print_rate("64 threads", count_on_threads(pool, &words), baseline);
-    copy_from_pool(conn, pool);
+    char pooled_sql[256];
+    (void)snprintf(pooled_sql, sizeof pooled_sql, UPSERT("wordcount_%d"), PQbackendPID(pg));
+    print_rate("64 threads", count_on_threads(pool, &words, pooled_sql), baseline);
     pqb_pool_free(pool);
     compare_and_report(conn, words.count);
 
     pqb_detach(conn);
+    expect_command(pg, PQexec(pg, "SET client_min_messages = warning; DISCARD TEMP"));
     PQfinish(pg);
     free(words.text);
     return EXIT_SUCCESS;
