@@ -36,7 +36,7 @@ static int refuse_for_size(pqb_batch *batch, const char *sql)
     return refuse(batch, PQB_E_LIMIT, sql, "it is larger than the server's limit of 1 GB");
 }
 
-/* Also gathers the types in batch->types. */
+/* Also collects the types in batch->types. */
 static int measure(pqb_batch *batch, const arguments *given, pqbi_value_size *size)
 {
     if (given->count > batch->type_capacity) {

@@ -70,7 +70,7 @@ static inline void forget_answer(pqb_batch *batch, pqbi_statement *statement)
 
 void pqbi_batch_forget_answers(pqb_batch *batch, pqbi_position first, pqbi_position end)
 {
-    batch->gathering.rows = NULL;
+    batch->coalescing.rows = NULL;
     for (pqbi_position at = first; at < end; at++)
         forget_answer(batch, pqbi_statement_at(batch, at));
 }
@@ -119,7 +119,7 @@ static void drop_answers(pqb_batch *batch)
     if (batch->has_answers) {
         for (size_t i = 0; i < batch->count; i++)
             forget_answer(batch, &batch->statements[i]);
-        batch->gathering = (pqbi_gathering){.wanted = !batch->gathering.results_asked};
+        batch->coalescing = (pqbi_coalescing){.wanted = !batch->coalescing.results_asked};
         if (batch->references.count > 0)
             pqbi_references_reset(batch);
         if (batch->groups.count > 0)

@@ -35,8 +35,8 @@ typedef struct pqbi_forms {
     pqbi_form *items;
     size_t count;
     size_t capacity;
-    uint32_t *slots;
-    size_t slot_count;
+    uint32_t *buckets;
+    size_t bucket_count;
     pqbi_dialect dialect; /* by which they were classified */
     pqbi_arena texts;     /* their SQL and types */
     /*
@@ -47,14 +47,14 @@ typedef struct pqbi_forms {
     bool has_dead_texts; /* of kept forms that did not come again */
 } pqbi_forms;
 
-/* See gather.c. */
-typedef struct pqbi_gathering {
+/* See coalesce.c. */
+typedef struct pqbi_coalescing {
     bool wanted;
     bool results_asked; /* since the batch last ran */
     const pqbi_shared_rows *rows;
     uint32_t form;
     int rows_each;
-} pqbi_gathering;
+} pqbi_coalescing;
 
 /* See copies.c. */
 typedef struct pqbi_spare_copies {
@@ -116,7 +116,7 @@ struct pqb_batch {
     pqbi_buffer message;
     pqbi_shared_rows *shared_rows;
     pqbi_shared_rows *spare_rows;
-    pqbi_gathering gathering;
+    pqbi_coalescing coalescing;
     pqbi_spare_copies spare_copies;
     PGresult *xact_info; /* see plan/xact_info.h */
 };
@@ -247,9 +247,9 @@ const PGresult *pqbi_batch_xact_info(const pqb_batch *batch);
 /* Gives every unknown statement this outcome. */
 void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome);
 
-/* gather.c */
+/* coalesce.c */
 /* True if it has copied statement i's rows to those of its neighbours, whose columns are alike. */
-bool pqbi_batch_gather_rows(pqb_batch *batch, size_t i, const PGresult *result);
+bool pqbi_batch_coalesce_rows(pqb_batch *batch, size_t i, const PGresult *result);
 
 /* copies.c */
 /* Makes the first columns of a row the result's row to_row, which may be one past its last. */

@@ -43,17 +43,17 @@ static inline bool same_form(const pqbi_form *a, const pqbi_form *b)
     return memcmp(a->sql, b->sql, a->sql_length) == 0;
 }
 
-/* The slot that holds this form, or the empty one where it belongs. */
-static uint32_t *slot_for(const pqbi_forms *forms, const pqbi_form *form)
+/* The bucket that holds this form, or the empty one where it belongs. */
+static uint32_t *bucket_for(const pqbi_forms *forms, const pqbi_form *form)
 {
-    const size_t mask = forms->slot_count - 1;
+    const size_t mask = forms->bucket_count - 1;
     for (size_t at = form->hash & mask;; at = (at + 1) & mask) {
-        uint32_t *const slot = &forms->slots[at];
-        if (*slot == 0)
-            return slot;
-        const pqbi_form *const held = &forms->items[*slot - 1];
+        uint32_t *const bucket = &forms->buckets[at];
+        if (*bucket == 0)
+            return bucket;
+        const pqbi_form *const held = &forms->items[*bucket - 1];
         if (held->hash == form->hash && same_form(held, form))
-            return slot;
+            return bucket;
     }
 }
 
@@ -66,18 +66,18 @@ static bool make_room(pqbi_forms *forms)
     if (items == NULL)
         return false;
     forms->items = items;
-    if (forms->count < forms->slot_count / 2)
+    if (forms->count < forms->bucket_count / 2)
         return true;
 
-    const size_t slot_count = forms->slot_count > 0 ? forms->slot_count * 2 : 16;
-    uint32_t *const slots = calloc(slot_count, sizeof *slots);
-    if (slots == NULL)
+    const size_t bucket_count = forms->bucket_count > 0 ? forms->bucket_count * 2 : 16;
+    uint32_t *const buckets = calloc(bucket_count, sizeof *buckets);
+    if (buckets == NULL)
         return false;
-    free(forms->slots);
-    forms->slots = slots;
-    forms->slot_count = slot_count;
+    free(forms->buckets);
+    forms->buckets = buckets;
+    forms->bucket_count = bucket_count;
     for (size_t n = 0; n < forms->count; n++)
-        *slot_for(forms, &items[n]) = (uint32_t)n + 1;
+        *bucket_for(forms, &items[n]) = (uint32_t)n + 1;
     return true;
 }
 
@@ -107,15 +107,15 @@ __attribute__((noinline)) static bool find_or_add(pqbi_forms *forms, const pqbi_
     pqbi_form form = was_kept ? *next : *wanted;
     if (!was_kept)
         form.hash = pqbi_form_hash(form.sql, form.sql_length, form.types, form.value_count);
-    uint32_t *const slot = slot_for(forms, &form);
-    if (*slot == 0) {
+    uint32_t *const bucket = bucket_for(forms, &form);
+    if (*bucket == 0) {
         if (!was_kept && !scan_form(forms, &form))
             return false;
         form.uses = 0;
         *next = form;
-        *slot = (uint32_t)++forms->count;
+        *bucket = (uint32_t)++forms->count;
     }
-    *index = *slot - 1;
+    *index = *bucket - 1;
     return true;
 }
 
@@ -145,14 +145,14 @@ void pqbi_forms_empty(pqbi_forms *forms)
     }
     /* Last in, first out, so that each can still be found: the index may be far larger. */
     while (forms->count > 0)
-        *slot_for(forms, &forms->items[--forms->count]) = 0;
+        *bucket_for(forms, &forms->items[--forms->count]) = 0;
     forms->dialect = usual_dialect;
 }
 
 void pqbi_forms_free(pqbi_forms *forms)
 {
     free(forms->items);
-    free(forms->slots);
+    free(forms->buckets);
     pqbi_arena_free(&forms->texts);
 }
 

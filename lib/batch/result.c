@@ -45,7 +45,7 @@ const PGresult *pqb_result(pqb_batch *batch, size_t i)
         return NULL;
 
     pqbi_statement *const statement = &batch->statements[i];
-    batch->gathering.results_asked = true;
+    batch->coalescing.results_asked = true;
     if (statement->marks & PQBI_ROWS_SHARED) {
         PGresult *const copy = copy_slice(batch, statement);
         if (copy == NULL)

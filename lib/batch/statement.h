@@ -21,7 +21,7 @@ typedef struct pqbi_form {
     uint8_t reach;      /* a pqbi_reach, once a pool has asked */
 } pqbi_form;
 
-/* The rows of several statements, merged or gathered, in one result. The batch owns it. */
+/* The rows of several statements, merged or coalesced, in one result. The batch owns it. */
 typedef struct pqbi_shared_rows {
     struct pqbi_shared_rows *next;
     PGresult *result;

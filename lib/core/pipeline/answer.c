@@ -22,7 +22,7 @@ static void keep_rows(pqbi_flight *flight, size_t i, PGresult *result)
     pqb_batch *const batch = flight->batch;
 
     if (flight->survey->all_plain && !flight->survey->changes_meaning &&
-        !pqbi_is_independent(batch) && pqbi_batch_gather_rows(batch, i, result))
+        !pqbi_is_independent(batch) && pqbi_batch_coalesce_rows(batch, i, result))
         PQclear(result);
     else
         batch->statements[i].rows.own = result;

@@ -43,7 +43,7 @@ typedef struct pqbi_planner {
 void pqbi_planner_trim(pqbi_planner *planner);
 void pqbi_planner_free(pqbi_planner *planner);
 
-/* What a batch holds, gathered once at the seal. */
+/* What a batch holds, collected once at the seal. */
 typedef struct pqbi_survey {
     size_t most_values;
     size_t savepoints;
