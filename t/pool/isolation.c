@@ -606,6 +606,8 @@ SCENARIO(a_role_that_may_not_read_or_change_settings_is_served)
     CHECK_STR(pool_value(pool, "SHOW role"), "pg_signal_backend");
     CHECK_SEEN(IDS, "1,2,3,4");
     CHECK_INT(COUNTER(pool, RECONNECTS), 0);
+    observe("GRANT SELECT ON pg_settings TO PUBLIC;"
+            "GRANT EXECUTE ON FUNCTION set_config TO PUBLIC");
     pqb_pool_free(pool);
     free_batches(batches, COUNT_OF(batches));
 }
