@@ -6,6 +6,14 @@ static const unsigned flags[] = {PQB_MERGE, PQB_MERGE, 0, 0, PQB_INDEPENDENT};
 
 enum { BATCHES = COUNT_OF(flags) };
 
+/* The pool then asks the catalog at once, and a reset has a statement to repeat. */
+static int set_up(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)data, (void)pg;
+    pqb_add(batch, "SELECT set_config('app.region', $1, false)", pqb_text("north"));
+    return pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 100) == PQB_OK ? 0 : -1;
+}
+
 /* False if the round needs no more than this many allocations. */
 static bool starve(pqb_pool **pool, size_t successes, int64_t *key)
 {
@@ -18,8 +26,10 @@ static bool starve(pqb_pool **pool, size_t successes, int64_t *key)
             pqb_add(batches[n], "INSERT INTO t VALUES ($1) RETURNING id", pqb_int(*key + (int)n));
     }
     allocator_fail_after(successes, false);
-    if (*pool == NULL)
+    if (*pool == NULL) {
         *pool = pqb_pool_new(test_dsn(NULL), 1);
+        pqb_pool_on_setup(*pool, set_up, NULL);
+    }
     for (size_t n = 0; n < BATCHES; n++)
         submitted += pqb_pool_submit(*pool, batches[n]) == PQB_OK;
     for (; submitted > 0; submitted--)

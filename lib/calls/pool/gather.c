@@ -145,12 +145,13 @@ static size_t most_own_transactions(const pqbi_connection *connection, int64_t n
 {
     const pqb_pool *const pool = connection->pool;
     const size_t batches = (size_t)PQBI_POOL_COUNT(pool, QUEUED) + pool->in_sends + 1;
-    size_t connections = 0;
+    size_t connections = 1;
 
     if (!connection->send.route.overlaps_batches)
         return 0;
     for (size_t n = 0; n < pool->connection_count && connections < batches; n++)
-        connections += will_soon_be_free(&pool->connections[n], now);
+        connections +=
+            &pool->connections[n] != connection && will_soon_be_free(&pool->connections[n], now);
     return (batches + connections - 1) / connections;
 }
 

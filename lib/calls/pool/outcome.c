@@ -126,10 +126,10 @@ static void leave_unanswered(pqbi_pool_send *send, pqbi_send_member *member)
 {
     pqb_batch *const batch = member->batch;
 
-    if (send->opener == batch)
-        send->opener = NULL;
     if (batch->state == PQBI_IN_FLIGHT)
         take_off_the_wire(batch);
+    if (send->opener == batch)
+        send->opener = NULL;
     pqbi_end_batch(batch, member->overdue_code, PQB_UNKNOWN);
     pqbi_describe_stop(batch, member->overdue_code, batch->deadline_ms);
     pqbi_buffer_text(&batch->message, "\nThe server did not answer in time. Its commit may have "
