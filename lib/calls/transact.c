@@ -84,7 +84,7 @@ static void send_and_wait(transaction *t, pqb_batch *batch, unsigned parts, cons
         note_failure(t, batch->status, pqb_error_message(batch), batch->sqlstate);
 }
 
-/* For a BEGIN or a COMMIT that has no batch to travel with. */
+/* For a BEGIN or a COMMIT that has no batch to go with. */
 static void send_alone(transaction *t, const char *sql, unsigned flags)
 {
     pqb_batch *const batch = pqb_batch_new(flags);

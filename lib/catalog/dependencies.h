@@ -24,7 +24,7 @@ void pqbi_dependencies_free(pqbi_dependencies *dependencies);
 const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger *trigger,
                                      const pqbi_trigger_write *write);
 
-/* True if the verdict rests on what the trigger's body does. */
+/* True if the decision rests on what the trigger's body does. */
 static inline bool pqbi_is_judged_by_body(const pqbi_trigger *trigger)
 {
     const bool is_readable =

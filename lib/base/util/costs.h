@@ -70,7 +70,7 @@ enum {
     PQBI_STATEMENTS_PER_WAIT = PQBI_PENALTY_FACTOR * PQBI_RESEND_COST
 };
 
-/* A pool: what a form costs those who travel with it. One mishap of each kind is tolerated. */
+/* A pool: what a form costs the other batches of its send. One case of each kind is tolerated. */
 enum {
     /* A batch that is not known to be harmless costs a reset, so few uses repay the questions. */
     PQBI_POOL_FORM_DELAY = 8,

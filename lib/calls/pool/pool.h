@@ -446,7 +446,7 @@ void pqbi_pool_destroy(pqb_pool *pool);
 void pqbi_pool_set_defaults(pqb_pool *pool);
 
 /* screen.c */
-/* Fills in how the batch may travel. If it may not, finishes it and returns the code. */
+/* Fills in what the batch may share. If it is refused, finishes it and returns the code. */
 int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model);
 
 /* prelude.c */

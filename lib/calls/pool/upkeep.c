@@ -12,7 +12,7 @@ enum {
     WHOLE_LIFETIME = 10000,
     MOST_CUT = 1000,
     TRUSTED_FOR_NS = PQBI_NS_PER_SECOND,
-    /* An opening that nobody goes on with takes a server's slot, and its setup may hold locks. */
+    /* An opening that nobody goes on with counts as a connection, and its setup may hold locks. */
     LEFT_FOR_MS = 10000
 };
 

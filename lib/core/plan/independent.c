@@ -14,7 +14,7 @@
 
 enum { DEEPEST_NESTING = 32 };
 
-/* False while it is open whether the unit may commit. Dooms one that must not. */
+/* False while it is open whether the unit may commit. Aborts one that must not. */
 static bool check_unit(pqbi_plan *plan)
 {
     if (plan->carrying.counts > 0)

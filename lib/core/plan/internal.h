@@ -62,7 +62,7 @@ typedef struct pqbi_merging {
     bool gives_way;    /* the independent unit that is being sent */
     size_t chunk_limit;
     size_t short_chunks;      /* see pqbi_pay_for_wait */
-    pqbi_position repaid_end; /* statements before this have been taken off the session's debt */
+    pqbi_position repaid_end; /* statements before this have been taken off the penalty */
 } pqbi_merging;
 
 typedef struct pqbi_regrouping {

@@ -181,7 +181,7 @@ void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why)
 void pqbi_plan_veto(pqbi_plan *plan, pqbi_position position)
 {
     if (pqbi_is_independent(plan->batch)) {
-        /* A unit that has been closed was doomed by a halt, or by the server's own check. */
+        /* A unit that has been closed was aborted by a halt, or by the server's own check. */
         if (plan->stage != PQBI_STAGE_NEXT && position >= plan->unit.position)
             plan->work = PQBI_WORK_VETOED;
     } else {

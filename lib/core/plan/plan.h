@@ -93,7 +93,7 @@ typedef enum {
     PQBI_HALT_NONE,
     PQBI_HALT_STOPPED,   /* by the pipeline; the server must be kept from committing a part */
     PQBI_HALT_NO_MEMORY, /* the same, by the planner itself */
-    PQBI_HALT_FAILED     /* an error has doomed the transaction already */
+    PQBI_HALT_FAILED     /* an error has aborted the transaction already */
 } pqbi_halt;
 
 void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why);

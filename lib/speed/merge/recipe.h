@@ -9,7 +9,7 @@
 /* A position is a statement's place in its chunk, times this, plus its place in its round. */
 enum { PQBI_MAX_CHUNK = 32768 };
 
-/* How one parameter's values travel. */
+/* How one parameter's values are sent. */
 typedef struct pqbi_packing {
     pqbi_element element;
     Oid array_type;
