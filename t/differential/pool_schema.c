@@ -47,14 +47,16 @@ static const char leavings[] =
 #define TRIGGER(body, kind, when, timing)                                                          \
     "CREATE OR REPLACE FUNCTION @t_fire() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN " body       \
     "; RETURN NEW; END$$; DROP TRIGGER IF EXISTS fire ON @t; CREATE " kind " fire " when           \
-    " INSERT OR UPDATE ON @t " timing " FOR EACH ROW EXECUTE FUNCTION @t_fire();"
+    " INSERT OR UPDATE ON @t " timing " FOR EACH ROW EXECUTE FUNCTION @t_fire();"                  \
+    "COMMENT ON FUNCTION @t_fire IS NULL;"
 #define BEFORE(body) TRIGGER(body, "TRIGGER", "BEFORE", "")
 #define AFTER(body) TRIGGER(body, "TRIGGER", "AFTER", "")
 #define DEFERRED(body) TRIGGER(body, "CONSTRAINT TRIGGER", "AFTER", "INITIALLY DEFERRED")
 
 #define FUNCTION(kind, body)                                                                       \
     "CREATE OR REPLACE FUNCTION @t_of(int) RETURNS int " kind " LANGUAGE plpgsql AS"               \
-    " $$BEGIN " body "; END$$;"
+    " $$BEGIN " body "; END$$; COMMENT ON FUNCTION @t_of IS NULL;"
+#define VOUCH(name) "COMMENT ON FUNCTION " name " IS 'pqbatch: harmless';"
 
 /* The rows that were there might break a new key. */
 #define KEY(columns)                                                                               \
@@ -70,6 +72,8 @@ static const char *const changes[] = {
     /* No rollback undoes a draw, so the sequence tells whether a batch ran twice. */
     BEFORE("PERFORM nextval('calls'); UPDATE total SET n = n + 1"),
     BEFORE("NEW.note := session()"),
+    AFTER("FOR i IN 1..2 LOOP UPDATE total SET n = n + i; END LOOP") VOUCH("@t_fire"),
+    BEFORE("NEW.note := (SELECT sum(v) FROM @t WHERE acct = NEW.acct)") VOUCH("@t_fire"),
     BEFORE("@s"),
     AFTER("@s"),
     DEFERRED("@s"),
@@ -91,6 +95,7 @@ static const char *const changes[] = {
     " WITH CHECK (true);",
     FUNCTION("VOLATILE", "PERFORM set_config('app.tenant', 'x', false); RETURN $1"),
     FUNCTION("VOLATILE", "@s; RETURN $1"),
+    FUNCTION("VOLATILE", "RETURN $1 + 2") VOUCH("@t_of"),
     FUNCTION("STABLE", "RETURN $1 + coalesce(length(" TENANT "), 0)"),
     "CREATE OR REPLACE VIEW @t_view AS SELECT acct, n, {v + 1|@t_of(v)|length(session())} v FROM "
     "@t;",
