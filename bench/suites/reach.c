@@ -7,7 +7,8 @@
 
 enum {
     BATCH = 1000,
-    /* Enough for a kind with a quarter of each batch to have repaid its questions and been timed. */
+    /* Enough for a kind with a quarter of each batch to have repaid its questions and been timed.
+     */
     WARM_UP_BATCHES = 40,
     MOST_KINDS = 5,
     MOST_VALUES = 3,

@@ -201,11 +201,11 @@ enum {
 };
 
 typedef struct pqbi_type {
-    Oid oid;
     const char *name; /* as SQL, with its schema */
-    char kind;
+    Oid oid;
     Oid array_type;
     Oid base_type; /* of a domain */
+    char kind;
     char delimiter;
     bool has_cast_from_text; /* in pg_cast, so that such a cast may bypass its input function */
     pqbi_calls checks;

@@ -108,6 +108,7 @@ static void drop_learnt_parts(pqbi_record *record)
 
 static void evict(pqbi_records *records)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a record leaves the list before it is freed */
     pqbi_record *const record = record_at(records->learnt.previous);
 
     drop_learnt_parts(record);

@@ -301,10 +301,12 @@ static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *for
     const pqbi_session *const session = plan->planner->session;
     const pqbi_cached *const check = entry->check;
 
+    if (form == NULL)
+        return NEEDS_NOTHING;
     if (entry->reliance == PQBI_RELIES_ON_FUNCTIONS && entry->prepared_by != plan->sequence)
         return NEEDS_REPLACING;
-    if (session->cache.path != PQBI_PATH_ONE_SCHEMA && form != NULL &&
-        entry->tables != PQBI_TABLES_COME_FIRST && entry->prepared_by != plan->sequence)
+    if (session->cache.path != PQBI_PATH_ONE_SCHEMA && entry->tables != PQBI_TABLES_COME_FIRST &&
+        entry->prepared_by != plan->sequence)
         return entry->tables == PQBI_TABLES_UNASKED && session->cache.path != PQBI_PATH_ASKED
                    ? NEEDS_REPLACING
                    : NEEDS_PASSING_OVER;
