@@ -64,6 +64,7 @@ static const char leavings[] =
     "UPDATE @t SET v = n, at = NULL, tx = NULL; ALTER TABLE @t ADD CONSTRAINT @t_key "             \
     "UNIQUE " columns ";"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): long SQL is split. */
 static const char *const changes[] = {
     BEFORE("NEW.note := {'seen'|current_user|" TENANT "}"),
     AFTER("{INSERT INTO history VALUES (NEW.acct, NEW.n, NEW.v)|UPDATE total SET n = n + 1}"),
@@ -128,6 +129,7 @@ const char *const pool_dumps[] = {
     "SELECT n AS total FROM total",
     "SELECT last_value AS calls, is_called FROM calls",
     NULL};
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 static const char *expand_for(dice *d, const char *name, const char *pattern)
 {
