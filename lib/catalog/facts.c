@@ -271,7 +271,8 @@ bool pqbi_is_string_type(Oid type)
 
 #define TYPE(number, sql, letter, array)                                                           \
     {                                                                                              \
-        number, "pg_catalog." sql, letter, array, .delimiter = ',', .is_known_format = true        \
+        .oid = (number), .name = "pg_catalog." sql, .kind = (letter), .array_type = (array),       \
+        .delimiter = ',', .is_known_format = true                                                  \
     }
 #define WITH_ARRAY(number, sql, array)                                                             \
     TYPE(number, sql, PQBI_KIND_BASE, array), TYPE(array, "_" sql, PQBI_KIND_ARRAY, 0)
