@@ -107,8 +107,8 @@ static const char *const statements[] = {
     "INSERT INTO @t (acct, n, v) VALUES (?a, ?u, ?v)",
     "INSERT INTO @t (acct, n, v) VALUES (?a, ?u, ?v){| ON CONFLICT DO NOTHING| RETURNING n, note}",
     "INSERT INTO @t (acct, n, v) VALUES (?a, ?u, ?v) ON CONFLICT DO NOTHING",
-    "INSERT INTO @t AS x (acct, n, v) VALUES (?a, ?k, ?v)"
-    " ON CONFLICT (acct, n) DO UPDATE SET v = x.v + excluded.v RETURNING v",
+    ("INSERT INTO @t AS x (acct, n, v) VALUES (?a, ?k, ?v)"
+     " ON CONFLICT (acct, n) DO UPDATE SET v = x.v + excluded.v RETURNING v"),
     "UPDATE @t SET v = {?v|(v * 3 + ?v) % 1000} WHERE acct = ?a AND n = ?k{| RETURNING v}",
     "UPDATE @t SET v = {?v|v + ?v} WHERE acct = ?a AND n = ?k{|| RETURNING xmin AS token}",
     "DELETE FROM @t WHERE acct = ?a AND n = ?k",
@@ -119,10 +119,11 @@ static const char *const statements[] = {
 };
 
 const char *const pool_dumps[] = {
-    "WITH r AS (SELECT 'a' t, * FROM a UNION ALL SELECT 'b', * FROM b UNION ALL SELECT 'c', * FROM "
-    "c)"
-    " SELECT r.t, r.acct, r.n, r.v, r.note, r.at IS NULL, drawn.t, drawn.acct, drawn.n"
-    " FROM r LEFT JOIN r drawn ON drawn.id = r.ref ORDER BY 1, 2, 3",
+    ("WITH r AS (SELECT 'a' t, * FROM a UNION ALL SELECT 'b', * FROM b UNION ALL SELECT 'c', * "
+     "FROM "
+     "c)"
+     " SELECT r.t, r.acct, r.n, r.v, r.note, r.at IS NULL, drawn.t, drawn.acct, drawn.n"
+     " FROM r LEFT JOIN r drawn ON drawn.id = r.ref ORDER BY 1, 2, 3"),
     "SELECT * FROM history ORDER BY 1, 2, 3",
     "SELECT acct, n FROM audit ORDER BY 1, 2",
     "SELECT * FROM account ORDER BY 1",

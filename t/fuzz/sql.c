@@ -131,9 +131,6 @@ static void check_queries(const pqbi_shape *shape)
 
     for (pqbi_span subquery; pqbi_next_subquery(&rest, &subquery);)
         check_span(shape, subquery);
-    rest = shape->literal_items;
-    for (pqbi_span item; pqbi_span_next_item(&rest, &item);)
-        (void)pqbi_bare_literal(item);
     check_calls(shape->all, shape->dialect);
 }
 

@@ -72,7 +72,7 @@ static void check_batch(const pqb_batch *batch, size_t id, bool is_disturbed)
 static size_t try_fault(relay *r, const way_to_send *way, link_fault fault)
 {
     pqb_pool *const pool = pqb_pool_new(relay_next_dsn(r), 1);
-    pqb_batch *batches[MOST_BATCHES];
+    pqb_batch *batches[MOST_BATCHES] = {0};
     pqb_batch *const warming = pqb_batch_new(0);
     size_t count = 0;
 

@@ -21,7 +21,7 @@ static pqb_pool *open_all(int connections, const char *setup_sql, int give_way_m
     pqb_conn *borrowed[MOST_CONNECTIONS];
 
     if (sql != NULL)
-        memcpy(sql, setup_sql, strlen(setup_sql));
+        memcpy(sql, setup_sql, strlen(setup_sql) + 1);
     CHECK_OK(pqb_pool_on_setup(pool, merge_eagerly, sql));
     CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_DEADLINE_GRACE_MS, FOR_EVER_MS));
     if (give_way_ms > 0)

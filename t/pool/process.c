@@ -178,6 +178,7 @@ SCENARIO(a_large_batch_may_wait_for_a_lock_longer_than_the_user_timeout)
 #define SILENT_ADDRESS "127.0.0.2"
 
 /* glibc frees a list node by node, so two can be joined. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
                 struct addrinfo **found)
 {
@@ -226,6 +227,7 @@ static int give_secret(void *data, char *buffer, size_t capacity)
     return 0;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 EARLY void free(void *block)
 {
     if (block != NULL && block == hooks_buffer) {
