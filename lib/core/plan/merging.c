@@ -95,7 +95,8 @@ static bool discards_rows(const pqbi_plan *plan, size_t count)
 
 static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *decision)
 {
-    const pqbi_chunk_terms terms = {.discards_rows = discards_rows(plan, count),
+    const pqbi_chunk_terms terms = {.gives_way = pqbi_is_in_stretch(plan),
+                                    .discards_rows = discards_rows(plan, count),
                                     .batch_length = plan->batch->count,
                                     .result_format =
                                         pqbi_form_at(plan->batch, plan->next)->result_format};

@@ -126,10 +126,15 @@ static void send_guard(pqbi_plan *plan, const pqbi_form_set *form_set, pqbi_posi
  */
 static void limit_waits(pqbi_plan *plan, const char *sql, pqbi_position position)
 {
+    pqbi_step step = {.request = {.sql = sql, .result_format = 1},
+                      .purpose = {.role = PQBI_FOR_CLOCK,
+                                  .merged = true,
+                                  .regrouped = true,
+                                  .position = position,
+                                  .count = 1}};
+
     if (!pqbi_is_independent(plan->batch))
-        pqbi_send_clock(
-            plan, sql,
-            (pqbi_purpose){.merged = true, .regrouped = true, .position = position, .count = 1});
+        pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
 }
 
 void pqbi_open_stretch(pqbi_plan *plan)

@@ -236,7 +236,8 @@ static bool times_all(pqbi_candidate *candidate, size_t count)
            candidate->timing.losses > 0;
 }
 
-static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed, bool is_alone)
+static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed, bool is_alone,
+                              bool gives_way)
 {
     const pqbi_facts *const facts = &candidate->inquiry.facts;
     const pqbi_recipe *const recipe = &candidate->recipe;
@@ -247,7 +248,7 @@ static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed
     if (limits != 0 && (!pqbi_has_one_plan(facts) || recipe->runs_other_queries ||
                         pqbi_target(facts)->is_complex || pqbi_target(facts)->may_have_triggers))
         limits |= PQBI_LIMIT_JIT;
-    if (must_not_wait(facts, recipe))
+    if (must_not_wait(facts, recipe) && !gives_way)
         limits |= recipe->is_vouched_for ? PQBI_LIMIT_DEADLOCKS : PQBI_LIMIT_WAITS;
     /* A lookup by a unique key has no other limits, and little room for a bad plan. */
     if (pqbi_is_timed(candidate) && (is_all_timed || limits != 0 || !pqbi_has_one_plan(facts)))
@@ -300,8 +301,8 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
     pqbi_workspace *const workspace = &merger->workspace;
     const pqbi_recipe *const recipe = &candidate->recipe;
     const bool is_all_timed = pqbi_is_timed(candidate) && times_all(candidate, schedule->count);
-    const unsigned limits =
-        choose_limits(candidate, is_all_timed, schedule->count == terms.batch_length);
+    const unsigned limits = choose_limits(candidate, is_all_timed,
+                                          schedule->count == terms.batch_length, terms.gives_way);
     const bool is_quick = recipe->quick_guard.has_stamp;
     const pqbi_request quick = quick_guard_request(workspace, &recipe->quick_guard);
     const pqbi_request guard = is_quick ? quick : (pqbi_request){.sql = recipe->guard_sql.bytes};

@@ -139,6 +139,7 @@ typedef struct pqbi_chunk_terms {
     bool discards_rows; /* nobody will read them */
     int result_format;
     size_t batch_length;
+    bool gives_way; /* a limit on waits is in force already */
 } pqbi_chunk_terms;
 
 /*

@@ -67,6 +67,9 @@ void pqbi_end_chunk(pqbi_timing *timing, size_t count, int64_t now)
     if (!is_plausible(now - timing->started) || !pqbi_has_sample(timing))
         return;
     timing->losses = lost > clear_loss * leniency * unmerged ? timing->losses + 1 : 0;
+    /* The work may have grown, as when statements that found no rows now find them. */
+    if (timing->losses > 1)
+        timing->until_sample = 0;
     if (lost > 0)
         pqbi_lose_time(timing, lost,
                        timing->losses < MOST_LOSSES ? most_lost * (double)timing->allowance : 0);
