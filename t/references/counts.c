@@ -233,7 +233,7 @@ SCENARIO(carrying_works_in_a_read_only_transaction)
 {
     test_session s = open_with_rows(PQB_READ_ONLY | PQB_SERIALIZABLE);
 
-    pqb_add(s.batch, "SELECT max(id) FROM t");
+    pqb_add(s.batch, "SELECT id FROM t WHERE v = 'three'");
     pqb_add(s.batch, "SELECT v FROM t WHERE id = $1", pqb_ref(0, 0));
     pqb_expect(s.batch, 1, 1);
     CHECK_INT(trips_of(&s, PQB_OK), 2);
@@ -304,4 +304,17 @@ SCENARIO(batches_with_counts_or_blocks_share_the_wire)
         check_reusable(&s);
         test_close(&s);
     }
+}
+
+/* The server runs a query in parallel only if it changes no setting. */
+SCENARIO(a_source_that_scans_is_sent_as_written)
+{
+    test_session s = open_with_rows(0);
+
+    pqb_add(s.batch, "SELECT max(length(current_query())) FROM t");
+    pqb_add(s.batch, "SELECT $1::int", pqb_ref(0, 0));
+    for (int run = 0; run < 4; run++)
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_STR(first_value(s.batch, 1), "42");
+    test_close(&s);
 }

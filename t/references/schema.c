@@ -87,13 +87,13 @@ static void check_changes(const char *source_sql, const char *user, int old_rows
 
 SCENARIO(the_type_of_a_stored_value_changes)
 {
-    check_changes("SELECT concat(a) FROM s", STORE, 0);
+    check_changes("SELECT concat(a) FROM s WHERE 1 = 1", STORE, 0);
 }
 
 SCENARIO(the_type_of_a_key_changes)
 {
-    check_changes("SELECT concat(a) FROM s", "UPDATE t SET n = 2 WHERE a = $1 RETURNING concat(a)",
-                  1);
+    check_changes("SELECT concat(a) FROM s WHERE 1 = 1",
+                  "UPDATE t SET n = 2 WHERE a = $1 RETURNING concat(a)", 1);
 }
 
 SCENARIO(the_type_of_the_source_changes_too)

@@ -136,12 +136,14 @@ SCENARIO(every_kind_of_source)
         int64_t trips;
     } cases[] = {
         {"SELECT * FROM t WHERE id = 1 FOR UPDATE; -- the end", 2, 1},
-        {"SELECT id, id, v FROM t ORDER BY id DESC LIMIT 1", 1, 1},
-        {"(SELECT max(id) FROM t) UNION (SELECT 2)", 0, 1},
+        {"SELECT id, id, v FROM t WHERE 1 = 1 ORDER BY id DESC LIMIT 1", 1, 1},
+        {"(SELECT max(id) FROM t WHERE 1 = 1) UNION (SELECT 2)", 0, 1},
+        {"SELECT id, id, v FROM t ORDER BY id DESC LIMIT 1", 1, 2},
+        {"(SELECT max(id) FROM t) UNION (SELECT 2)", 0, 2},
         {"VALUES (1, 'a')", 1, 1},
         {"WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT n + 1 FROM r WHERE n < 3) SELECT max(n) "
          "FROM r",
-         0, 1},
+         0, 2},
         {"WITH a AS (DELETE FROM t WHERE id = 1 RETURNING v), b AS MATERIALIZED (TABLE a) TABLE b",
          0, 2},
         {"WITH a AS (SELECT 7 AS n) INSERT INTO t SELECT n FROM a RETURNING id", 0, 1},

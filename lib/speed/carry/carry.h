@@ -68,6 +68,8 @@ typedef enum {
 typedef struct pqbi_carrier {
     pqbi_form form; /* its memory is the record's */
     pqbi_shape shape;
+    bool
+        may_scan; /* a query with no =, which may want the parallel workers that a slot rules out */
     bool can_be_rewritten;  /* if not, the shape means nothing */
     bool needs_rules_check; /* before it gives or counts: see write_proof_of_table */
     uint8_t *places;        /* a pqbi_place for each value */

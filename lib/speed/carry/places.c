@@ -190,12 +190,21 @@ static bool can_be_rewritten(const pqbi_carrier *carrier)
     return true;
 }
 
+static bool may_scan(const pqbi_shape *shape)
+{
+    for (const pqbi_token *at = shape->all.first; at != shape->all.end; at++)
+        if (pqbi_token_is(*at, "="))
+            return false;
+    return shape->table_count > 0 && !pqbi_shape_does(shape, PQBI_MODIFIES);
+}
+
 void pqbi_find_places(pqbi_carrier *carrier)
 {
     const pqbi_shape *const shape = &carrier->shape;
     const pqbi_span all = shape->all;
 
     carrier->can_be_rewritten = shape->is_read && can_be_rewritten(carrier);
+    carrier->may_scan = carrier->can_be_rewritten && may_scan(shape);
     carrier->needs_rules_check = pqbi_shape_does(shape, PQBI_MODIFIES) &&
                                  carrier->can_be_rewritten && !reads_target(carrier);
     /* A value's type may come from a field that an INSERT names. */

@@ -63,7 +63,7 @@ bool pqbi_can_take(const pqbi_carrier *carrier, size_t value)
 
 bool pqbi_can_give(const pqbi_carrier *carrier, size_t column)
 {
-    return carrier->can_be_rewritten && column < MOST_COLUMNS &&
+    return carrier->can_be_rewritten && !carrier->may_scan && column < MOST_COLUMNS &&
            (!pqbi_shape_does(&carrier->shape, PQBI_MODIFIES) ||
             !pqbi_span_is_empty(pqbi_returned_item(carrier, column)));
 }
