@@ -48,8 +48,10 @@ sub tpcb {
     for my $mode (@MODES) {
         my $result = books_balance($pgbench, $mode, qw(--batch -c8 -j1 -t10));
         is figure($result, 'number of batches'), 80, 'a batch for each transaction';
+
+        # The first of each client's ten mixes a query with writes, and so waits for the probe.
         is figure($result, "$_->[0] per batch"), $_->[1], "$_->[0] per batch"
-          for [ statements => 7 ], [ flushes => 1 ], [ waits => 1 ];
+          for [ statements => 7 ], [ flushes => 1.1 ], [ waits => 1.1 ];
         my $ratio = figure($result, 'statements per second') / figure($result, 'tps');
         is sprintf('%.3f', $ratio), '7.000', 'statements per second';
     }
