@@ -175,9 +175,10 @@ SCENARIO(other_work_after_the_seal_does_not_count_as_a_statements_time)
 
     test_close(&sessions[0]);
     for (size_t n = 0; n < COUNT_OF(modes); n++) {
-        const test_session s = sessions[n] = test_open(modes[n]);
+        test_session s = test_open(modes[n]);
 
-        test_learn_route(&sessions[n]);
+        test_learn_route(&s);
+        sessions[n] = s;
         test_query(s.pg, "SET statement_timeout = '1s'");
         pqb_group_begin(s.batch, 0);
         for (int order = 0; modes[n] == PQB_MERGE && order < 100; order++)
