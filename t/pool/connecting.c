@@ -155,6 +155,36 @@ static int exit_on_error(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batc
     return pqb_add(batch, "SET exit_on_error = on");
 }
 
+/* The lock holds the send back, so that the error and the end of the session are read at once. */
+SCENARIO(a_failed_batch_keeps_its_error_when_a_companion_ends_the_session)
+{
+    observe("CREATE TABLE t AS SELECT 1 n;"
+            "CREATE FUNCTION die() RETURNS int STABLE LANGUAGE plpgsql AS $$ BEGIN IF"
+            " (SELECT n = 0 FROM t) THEN PERFORM pg_terminate_backend(pg_backend_pid()),"
+            " pg_sleep(60); END IF; RETURN 1; END $$");
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *batches[] = {new_batch(0, "SELECT 1 / n FROM t"), new_batch(0, "SELECT die()")};
+    PGconn *const holder = test_connect();
+
+    run_together(pool, batches, 2);
+    test_query(holder, "BEGIN; LOCK t; UPDATE t SET n = 0");
+    CHECK_OK(pqb_pool_submit(pool, batches[0]));
+    CHECK_OK(pqb_pool_submit(pool, batches[1]));
+    const char *pid = "";
+    while (*(pid = observe("SELECT pid FROM pg_locks WHERE NOT granted")) == '\0')
+        pqb_pool_process(pool);
+    test_query(holder, "COMMIT");
+    AWAIT_SEEN(test_format("SELECT count(*) FROM pg_stat_get_activity(%s)", pid), "0");
+    for (int left = 2; left > 0; left--)
+        (void)next_from_pool(pool);
+    CHECK_STATUS(batches[0], PQB_E_STATEMENT);
+    CHECK_STR(pqb_error_sqlstate(batches[0]), "22012");
+    CHECK_STATUS(batches[1], PQB_E_CONNECTION);
+    PQfinish(holder);
+    pqb_pool_free(pool);
+    free_batches(batches, 2);
+}
+
 SCENARIO(a_fatal_error_tells_nobody_of_anothers_value)
 {
     for (unsigned flags = 0; flags <= PQB_MERGE; flags += PQB_MERGE) {

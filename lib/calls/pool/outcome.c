@@ -101,7 +101,8 @@ static void judge_sealed(pqbi_connection *connection, pqbi_send_member *member)
         send_again(member, batch);
         member->failed = batch->error_index < batch->count ? batch->error_index : 0;
         give_way(member, batch);
-    } else if (!send->is_lone && is_lost(connection)) {
+    } else if (!send->is_lone && is_lost(connection) && batch->status != PQB_E_STATEMENT &&
+               batch->status != PQB_E_COMMIT) {
         describe_loss(connection, batch, batch, batch->status);
     }
 }
