@@ -8,6 +8,7 @@
 #include "mix.h"
 
 enum { SHORT_JOBS = 12, LONGEST_SHORT_JOB = 60, LONG_JOBS = 2, HARMLESS_JOB = 240 };
+enum { STATEMENTS_WHILE_NEW = 3000 };
 enum { REGROUP = PQB_MERGE | PQB_REGROUP };
 
 static game start_round(uint64_t seed, mix *m)
@@ -108,12 +109,24 @@ static void play_random_round(uint64_t seed)
     end_game(&g);
 }
 
+/* A new connection asks the catalog nothing, and so keeps every order. */
+static void use_for_a_while(const side *subject)
+{
+    pqb_batch *const batch = pqb_batch_new(PQB_MERGE);
+
+    for (int i = 0; i < STATEMENTS_WHILE_NEW; i++)
+        pqb_add(batch, "SELECT");
+    CHECK_RUN(subject->conn, batch, PQB_OK);
+    pqb_batch_free(batch);
+}
+
 /* Default options, and jobs that are long enough for them. */
 static void play_long_round(uint64_t seed)
 {
     mix m = {.large = true};
     game g = start_round(seed, &m);
 
+    use_for_a_while(&g.subject);
     play_jobs(&g, &m, LONG_JOBS);
     end_game(&g);
 }

@@ -216,6 +216,9 @@ static void cancel_at_lock(unsigned flags, const char *outcomes)
     test_query(holder, "BEGIN; SELECT FROM u FOR UPDATE");
     script_fill(s.batch, &waits);
     CHECK_OK(pqb_seal(s.conn, s.batch));
+    /* On a busy machine, the stretch's own short wait can look like the statement's. */
+    while (pqb_counter(s.conn, PQB_COUNT_RESENDS) == 0)
+        turn(s.conn, 2);
     run_until_blocked(&s);
     observe(test_format("SELECT pg_cancel_backend(%d)", PQbackendPID(s.pg)));
     CHECK_INT(pqb_wait(s.conn, s.batch), PQB_E_STATEMENT);
