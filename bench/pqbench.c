@@ -25,6 +25,9 @@ static const struct {
     {"pool", suite_pool},
     {"pool-durable", suite_pool_durable},
     {"pool-distant", suite_pool_distant},
+    {"contention", suite_contention},
+    {"contention-calls", suite_contention_calls},
+    {"contention-distant", suite_contention_distant},
 };
 
 int main(int argc, char **argv)

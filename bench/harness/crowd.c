@@ -3,179 +3,124 @@
 #include "case.h"
 #include "db.h"
 
-#include <inttypes.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-enum { ITEMS = 100000, MOST_SIDES = 8, MOST_THREADS = 64, MOST_CALLS = 1 << 20, TEXT_SIZE = 24 };
+enum { MOST_SIDES = 8, MOST_THREADS = 64, MOST_CALLS = 1 << 20 };
+enum { STATEMENTS, MERGED, BATCHES, SENDS, RESENDS, COUNTERS };
 
-static const double turn_seconds = 0.1;
+/* Many times a call's latency, so that the start and the end of a turn count for little. */
+static const double turn_seconds = 0.2;
 static const double slow_seconds = 1;
 static const double warm_up_seconds = 0.3;
 /* Where runs are long enough to merge, each connection must first earn its questions. */
-static const double learning_seconds = 2;
+static const double learning_seconds = 1.5;
 
-typedef enum { LOOK_UP_ITEM, INSERT_LOG, UPDATE_ITEM, LOOK_UP_RANGE, DELETE_LOG, KINDS } kind;
-
-/* The pool finds pg_sleep in the view, so this goes alone, and holds one of its connections. */
-static const char slow_sql[] = "SELECT * FROM bench_slow";
-static const char *const kind_names[KINDS] = {"a", "b", "c", "d", "e"};
-static const char *const kind_sql[KINDS] = {
-    [LOOK_UP_ITEM] = "SELECT id, name FROM bench_item WHERE id = $1",
-    [INSERT_LOG] = "INSERT INTO bench_log (id, note) VALUES ($1, 'a short note')",
-    [UPDATE_ITEM] = "UPDATE bench_item SET n = n + 1 WHERE id = $1",
-    [LOOK_UP_RANGE] = "SELECT id, n FROM bench_item WHERE id >= $1 ORDER BY id LIMIT 3",
-    [DELETE_LOG] = "DELETE FROM bench_log WHERE id = $1"};
-
+/* What both processes see. */
 typedef struct {
-    const crowd *crowd;
-    pqb_pool *pool;
-    /* The plain pool. */
-    pthread_mutex_t mutex;
-    pthread_cond_t freed;
-    PGconn *idle[MOST_THREADS];
-    int idle_count;
-} side;
-
-typedef struct {
-    crowd_work work;
-    side sides[MOST_SIDES];
-    crowd_result *results;
-    double seconds;
-    pthread_barrier_t start;
-    float *latencies;
+    double seconds; /* of a turn */
+    double began[MOST_THREADS], ended[MOST_THREADS];
     atomic_size_t calls;
-    atomic_int_fast64_t next_id, logged, updated;
+    atomic_int_fast64_t last_id, tallies[TALLIES];
+    float latencies[MOST_CALLS];
+} scores;
+
+typedef struct {
+    const crowd_work *work;
+    const crowd *sides;
+    caller_pool *pools[MOST_SIDES];
+    crowd_result *results;
+    scores *scores;
+    pthread_barrier_t start;
+    int other_process; /* a socket */
 } arena;
 
 typedef struct {
     arena *arena;
-    side *side;
+    int side;
     int number;
-    uint64_t random;
-    double began, ended;
 } member;
-
-/* ---- One call. Each returns the row count, and the first value if there is one ---- */
-
-static int64_t call_plain(side *s, kind what, int64_t key, int64_t *first)
-{
-    char text[TEXT_SIZE];
-    const char *const value = text;
-
-    snprintf(text, sizeof text, "%" PRId64, key);
-    pthread_mutex_lock(&s->mutex);
-    while (s->idle_count == 0)
-        pthread_cond_wait(&s->freed, &s->mutex);
-    PGconn *const pg = s->idle[--s->idle_count];
-    pthread_mutex_unlock(&s->mutex);
-
-    PGresult *const result = PQexecPrepared(pg, kind_names[what], 1, &value, NULL, NULL, 0);
-    pthread_mutex_lock(&s->mutex);
-    s->idle[s->idle_count++] = pg;
-    pthread_mutex_unlock(&s->mutex);
-    pthread_cond_signal(&s->freed);
-
-    const int64_t count = strtoll(PQcmdTuples(result), NULL, 10);
-    if (PQntuples(result) > 0)
-        *first = strtoll(PQgetvalue(result, 0, 0), NULL, 10);
-    PQclear(result);
-    return count;
-}
-
-static int64_t call_pool(side *s, pqb_batch *batch, kind what, int64_t key, int64_t *first)
-{
-    pqb_batch_clear(batch);
-    pqb_add(batch, kind_sql[what], pqb_int(key));
-    if (pqb_pool_run(s->pool, batch) != PQB_OK)
-        fail("%s", pqb_error_message(batch));
-    pqb_get_int(batch, 0, 0, 0, first);
-    return pqb_affected(batch, 0);
-}
-
-static void call(member *m, pqb_batch *batch, kind what, int64_t key)
-{
-    int64_t first = key;
-    const int64_t count = m->side->crowd->is_plain ? call_plain(m->side, what, key, &first)
-                                                   : call_pool(m->side, batch, what, key, &first);
-    if (count != (what == LOOK_UP_RANGE ? 3 : 1) || first != key)
-        fail("a wrong answer to %s, for %" PRId64, kind_sql[what], key);
-}
 
 /* ---- One turn ---- */
 
-static int64_t random_item(member *m)
+static void make_calls(const arena *a, caller *self)
 {
-    m->random = m->random * UINT64_C(6364136223846793005) + 1;
-    return (int64_t)((m->random >> 33) % (ITEMS - 3));
-}
+    scores *const s = a->scores;
+    const double began = seconds_now();
+    double ended = began;
 
-static void make_calls(member *m, pqb_batch *batch)
-{
-    arena *const a = m->arena;
-    int64_t logged = 0, updated = 0, last_logged = -1;
-
-    m->began = m->ended = seconds_now();
-    for (int step = m->number; m->ended < m->began + a->seconds; step++) {
-        kind what = a->work == CROWD_MIXED     ? (kind)(step % KINDS)
-                    : a->work == CROWD_LOOKUPS ? LOOK_UP_ITEM
-                                               : INSERT_LOG;
-        what = what == DELETE_LOG && last_logged < 0 ? INSERT_LOG : what;
-        last_logged = what == INSERT_LOG ? a->next_id++ : last_logged;
-        call(m, batch, what,
-             what == INSERT_LOG || what == DELETE_LOG ? last_logged : random_item(m));
-        logged += (what == INSERT_LOG) - (what == DELETE_LOG);
-        updated += what == UPDATE_ITEM;
-
+    for (; ended < began + s->seconds; self->made++) {
+        a->work->transact(self);
         const double now = seconds_now();
-        a->latencies[a->calls++ % MOST_CALLS] = (float)(now - m->ended);
-        m->ended = now;
+        s->latencies[s->calls++ % MOST_CALLS] = (float)(now - ended);
+        ended = now;
     }
-    a->logged += logged;
-    a->updated += updated;
+    s->began[self->number] = began;
+    s->ended[self->number] = ended;
+    for (int n = 0; n < TALLIES; n++)
+        s->tallies[n] += self->tallies[n];
 }
 
 static void *take_part(void *item)
 {
-    member *const m = item;
-    const crowd *const rules = m->side->crowd;
-    pqb_batch *const batch = pqb_batch_new(rules->flags);
+    const member *const m = item;
+    const crowd *const rules = &m->arena->sides[m->side];
+    caller self = {.pool = m->arena->pools[m->side],
+                   .batch = pqb_batch_new(rules->flags),
+                   .random = (uint64_t)(seconds_now() * 1e6) * (uint64_t)(2 * m->number + 1),
+                   .number = m->number,
+                   .last_id = &m->arena->scores->last_id};
 
-    pqb_batch_set_deadline(batch, rules->deadline_ms);
+    pqb_batch_set_deadline(self.batch, rules->deadline_ms);
     pthread_barrier_wait(&m->arena->start);
     if (rules->has_slow_thread && m->number == rules->threads - 1) {
-        pqb_add(batch, slow_sql);
-        if (pqb_pool_run(m->side->pool, batch) != PQB_OK)
-            fail("%s", pqb_error_message(batch));
+        /* It goes alone, and holds one of the pool's connections. */
+        pqb_add(self.batch, "SELECT pg_sleep($1)", pqb_float(slow_seconds));
+        if (caller_run_batch(&self) != PQB_OK)
+            fail("%s", pqb_error_message(self.batch));
     } else {
-        make_calls(m, batch);
+        make_calls(m->arena, &self);
     }
-    pqb_batch_free(batch);
+    pqb_batch_free(self.batch);
     return NULL;
 }
 
-/* Returns the seconds for one statement. */
-static double run_crowd(arena *a, side *s)
+static void run_threads(arena *a, int side, int first, int count)
 {
-    const int threads = s->crowd->threads;
     member members[MOST_THREADS];
 
-    for (int n = 0; n < threads; n++)
-        members[n] =
-            (member){a, s, n, (uint64_t)(seconds_now() * 1e6) * (uint64_t)(2 * n + 1), 0, 0};
-    a->calls = 0;
-    pthread_barrier_init(&a->start, NULL, (unsigned)threads);
-    run_at_once(take_part, members, threads, sizeof *members);
+    for (int n = 0; n < count; n++)
+        members[n] = (member){a, side, first + n};
+    pthread_barrier_init(&a->start, NULL, (unsigned)count);
+    run_at_once(take_part, members, count, sizeof *members);
     pthread_barrier_destroy(&a->start);
+}
 
-    double began = members[0].began, ended = members[0].ended;
-    for (int n = 1; n < threads - s->crowd->has_slow_thread; n++) {
-        began = members[n].began < began ? members[n].began : began;
-        ended = members[n].ended > ended ? members[n].ended : ended;
+/* Returns the seconds for one call. */
+static double run_crowd(arena *a, int side)
+{
+    const crowd *const rules = &a->sides[side];
+    scores *const s = a->scores;
+    char word = (char)side;
+
+    s->calls = 0;
+    if (rules->is_split && write(a->other_process, &word, 1) != 1)
+        fail("the other process has ended");
+    run_threads(a, side, 0, rules->is_split ? rules->threads / 2 : rules->threads);
+    if (rules->is_split && read(a->other_process, &word, 1) != 1)
+        fail("the other process has failed");
+
+    double began = s->began[0], ended = s->ended[0];
+    for (int n = 1; n < rules->threads - rules->has_slow_thread; n++) {
+        began = s->began[n] < began ? s->began[n] : began;
+        ended = s->ended[n] > ended ? s->ended[n] : ended;
     }
-    return (ended - began) / (double)a->calls;
+    return (ended - began) / (double)s->calls;
 }
 
 static int by_latency(const void *left, const void *right)
@@ -185,91 +130,124 @@ static int by_latency(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static double take_turn(void *data, int number, int round)
+static double take_turn(void *data, int side, int round)
 {
     arena *const a = data;
-    const double seconds = run_crowd(a, &a->sides[number]);
-    const size_t calls = a->calls < MOST_CALLS ? a->calls : MOST_CALLS;
+    const double seconds = run_crowd(a, side);
+    const size_t calls = a->scores->calls < MOST_CALLS ? a->scores->calls : MOST_CALLS;
+    float *const latencies = a->scores->latencies;
 
-    qsort(a->latencies, calls, sizeof *a->latencies, by_latency);
-    a->results[number].median_ms[round] = (double)a->latencies[calls / 2] * 1e3;
-    a->results[number].tail_ms[round] = (double)a->latencies[calls * 99 / 100] * 1e3;
+    qsort(latencies, calls, sizeof *latencies, by_latency);
+    a->results[side].median_ms[round] = (double)latencies[calls / 2] * 1e3;
+    a->results[side].tail_ms[round] = (double)latencies[calls * 99 / 100] * 1e3;
     return seconds;
 }
 
 /* ---- All turns ---- */
 
-static void open_side(side *s, const crowd *rules)
+static void open_side(arena *a, int side)
 {
-    char conninfo[128] = "";
+    const crowd *const rules = &a->sides[side];
 
-    *s = (side){
-        .crowd = rules, .mutex = PTHREAD_MUTEX_INITIALIZER, .freed = PTHREAD_COND_INITIALIZER};
-    if (rules->host != NULL)
-        snprintf(conninfo, sizeof conninfo, "host=%s", rules->host);
-    if (!rules->is_plain)
-        s->pool = pqb_pool_new(conninfo, rules->connections);
-    while (rules->is_plain && s->idle_count < rules->connections) {
-        PGconn *const pg = s->idle[s->idle_count++] = db_connect(rules->host);
-        for (int what = 0; what < KINDS; what++)
-            PQclear(PQprepare(pg, kind_names[what], kind_sql[what], 1, NULL));
+    a->pools[side] =
+        caller_pool_open(a->work->statements, rules->host, rules->connections, rules->is_plain);
+}
+
+/* It runs the second half of the threads of each side that it is told, until the socket closes. */
+static pid_t start_other_process(arena *a)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || fflush(stdout) != 0)
+        fail("cannot make a pair of sockets");
+    const pid_t child = fork();
+    if (child < 0)
+        fail("cannot start a process");
+    close(ends[child == 0]);
+    a->other_process = ends[child != 0];
+    if (child != 0)
+        return child;
+
+    for (unsigned char side; read(a->other_process, &side, 1) == 1;) {
+        const int half = a->sides[side].threads / 2;
+        if (a->pools[side] == NULL)
+            open_side(a, side);
+        run_threads(a, side, half, a->sides[side].threads - half);
+        if (write(a->other_process, &side, 1) != 1)
+            fail("the first process has ended");
     }
+    exit(EXIT_SUCCESS);
 }
 
-static void close_side(side *s, timing *times)
+/* Makes each of the counts what the pool's counter has gained on it. */
+static void count_since(const caller_pool *pool, double counts[COUNTERS])
 {
-    if (s->pool != NULL)
-        times->merged_share = (double)pqb_pool_counter(s->pool, PQB_POOL_COUNT_MERGED) /
-                              (double)pqb_pool_counter(s->pool, PQB_POOL_COUNT_STATEMENTS);
-    pqb_pool_free(s->pool);
-    while (s->idle_count > 0)
-        PQfinish(s->idle[--s->idle_count]);
+    static const pqb_pool_counter_id ids[COUNTERS] = {[STATEMENTS] = PQB_POOL_COUNT_STATEMENTS,
+                                                      [MERGED] = PQB_POOL_COUNT_MERGED,
+                                                      [BATCHES] = PQB_POOL_COUNT_BATCHES,
+                                                      [SENDS] = PQB_POOL_COUNT_SENDS,
+                                                      [RESENDS] = PQB_POOL_COUNT_RESENDS};
+
+    for (int n = 0; n < COUNTERS && caller_pool_ours(pool) != NULL; n++)
+        counts[n] = (double)pqb_pool_counter(caller_pool_ours(pool), ids[n]) - counts[n];
 }
 
-static void create_tables(PGconn *admin)
+static void close_side(caller_pool *pool, double counts[COUNTERS], crowd_result *result)
 {
-    db_execute(
-        admin,
-        "DROP TABLE IF EXISTS bench_item, bench_log CASCADE;"
-        "CREATE TABLE bench_item (id bigint PRIMARY KEY, name text, n int) WITH (fillfactor = 70);"
-        "INSERT INTO bench_item SELECT id, 'item ' || id, 0 FROM generate_series(0, %d) id;"
-        "CREATE TABLE bench_log (id bigint PRIMARY KEY, note text);"
-        "CREATE OR REPLACE VIEW bench_slow AS SELECT pg_sleep(%g)::text",
-        ITEMS - 1, slow_seconds);
-    db_execute(admin, "VACUUM ANALYZE bench_item");
+    count_since(pool, counts);
+    if (counts[SENDS] > 0) {
+        result->times.merged_share = counts[MERGED] / counts[STATEMENTS];
+        result->callers_a_send = counts[BATCHES] / counts[SENDS];
+        result->resent_share = counts[RESENDS] / counts[BATCHES];
+    }
+    caller_pool_close(pool);
 }
 
-void crowds_run(crowd_work work, const crowd *sides, int count, crowd_result *results)
+static scores *new_scores(void)
 {
-    arena *const a = allocate(sizeof *a);
+    scores *const made =
+        mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (made == MAP_FAILED)
+        fail("out of memory");
+    return made;
+}
+
+void crowds_run(const crowd_work *work, const crowd *sides, int count, crowd_result *results)
+{
+    arena a = {.work = work, .sides = sides, .results = results, .scores = new_scores()};
+    const pid_t other = start_other_process(&a);
     timing *const times = allocate((size_t)count * sizeof *times);
     PGconn *const admin = db_connect(NULL);
+    double counts[MOST_SIDES][COUNTERS] = {{0}};
     bool is_slow = false;
 
-    create_tables(admin);
-    a->work = work;
-    a->results = results;
-    a->latencies = allocate(MOST_CALLS * sizeof *a->latencies);
+    db_execute(admin, "DROP SCHEMA IF EXISTS bench_crowd CASCADE; CREATE SCHEMA bench_crowd;"
+                      "SET search_path = bench_crowd");
+    work->create_tables(admin);
     for (int n = 0; n < count; n++) {
-        const bool may_merge = sides[n].flags != 0 && sides[n].threads > 16 * sides[n].connections;
-        a->seconds = may_merge ? learning_seconds : warm_up_seconds;
-        open_side(&a->sides[n], &sides[n]);
-        run_crowd(a, &a->sides[n]);
+        const bool may_merge = sides[n].flags != 0 && sides[n].threads > 16;
+        a.scores->seconds = may_merge ? learning_seconds : warm_up_seconds;
+        open_side(&a, n);
+        run_crowd(&a, n);
+        count_since(a.pools[n], counts[n]);
         is_slow |= sides[n].has_slow_thread;
     }
 
-    a->seconds = is_slow ? slow_seconds : turn_seconds;
-    rounds_run(&(round_rules){count, take_turn, a, is_slow ? 3 : 0, 0}, times);
+    a.scores->seconds = is_slow ? slow_seconds : turn_seconds;
+    rounds_run(&(round_rules){count, take_turn, &a, is_slow ? 3 : 0, 0}, times);
     for (int n = 0; n < count; n++) {
-        close_side(&a->sides[n], &times[n]);
         results[n].times = times[n];
+        results[n].callers_a_send = results[n].resent_share = 0;
+        close_side(a.pools[n], counts[n], &results[n]);
     }
-    if (db_integer(admin, "SELECT count(*) FROM bench_log") != a->logged ||
-        db_integer(admin, "SELECT sum(n) FROM bench_item") != a->updated)
+    close(a.other_process);
+    waitpid(other, NULL, 0);
+    if (!work->adds_up(admin, (const int64_t[TALLIES]){a.scores->tallies[0], a.scores->tallies[1]}))
         fail("the tables do not hold what was written");
+    db_execute(admin, "DROP SCHEMA bench_crowd CASCADE");
     PQfinish(admin);
-    free(a->latencies);
-    free(a);
+    munmap(a.scores, sizeof *a.scores);
     free(times);
 }
 
@@ -296,18 +274,19 @@ static void report(const char *measure, const crowd_result *subject, const crowd
 {
     const int rounds = subject->times.rounds;
     double ratios[MAX_ROUNDS];
-    char detail[200];
+    char detail[256];
 
     for (int n = 0; n < rounds; n++)
         ratios[n] = of_tail ? subject->tail_ms[n] / baseline->tail_ms[n]
                             : baseline->times.seconds[n] / subject->times.seconds[n];
     snprintf(detail, sizeof detail,
              "%.0f and %.0f a second; median %.2f and %.2f ms; 99th percentile %.2f and %.2f ms; "
-             "%.0f%% merged",
+             "%.0f%% merged, %.1f callers a send, %.0f%% sent again",
              1 / median(subject->times.seconds, rounds),
              1 / median(baseline->times.seconds, rounds), median(subject->median_ms, rounds),
              median(baseline->median_ms, rounds), median(subject->tail_ms, rounds),
-             median(baseline->tail_ms, rounds), subject->times.merged_share * 100);
+             median(baseline->tail_ms, rounds), subject->times.merged_share * 100,
+             subject->callers_a_send, subject->resent_share * 100);
     report_samples(measure, "x", target, ratios, rounds, detail);
 }
 

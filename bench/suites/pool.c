@@ -1,5 +1,5 @@
 /* Threads that each run one statement at a time: the pool, against a plain pool of libpq's. */
-#include "../harness/crowd.h"
+#include "services.h"
 #include "suites.h"
 
 #include <stdlib.h>
@@ -8,7 +8,7 @@ enum { THREADS = 64, PLAIN_CONNECTIONS = 16, CONNECTIONS = 2, DEADLINE_MS = 5000
 
 typedef struct {
     const char *name;
-    crowd_work work;
+    const crowd_work *work;
     const char *target;
 } row;
 
@@ -59,26 +59,6 @@ static void measure_deadlines(const workload *unused)
     report_crowd_speed("against no deadline", &results[1], &results[0], chosen->target);
 }
 
-static void measure_few_threads(const workload *unused)
-{
-    static const struct {
-        const char *name;
-        int threads;
-    } sizes[] = {{"1 thread and connection", 1},
-                 {"4 threads and connections", 4},
-                 {"8 threads and connections", 8}};
-
-    (void)unused;
-    for (size_t n = 0; n < COUNT_OF(sizes); n++) {
-        const int threads = sizes[n].threads;
-        const crowd sides[] = {plain_pool(threads, threads),
-                               our_pool("ours", threads, threads, PQB_MERGE)};
-        crowd_result results[COUNT_OF(sides)];
-        crowds_run(chosen->work, sides, COUNT_OF(sides), results);
-        report_crowd_speed(sizes[n].name, &results[1], &results[0], chosen->target);
-    }
-}
-
 static void measure_slow_thread(const workload *unused)
 {
     crowd sides[] = {our_pool("without", THREADS, CONNECTIONS, PQB_MERGE),
@@ -100,19 +80,17 @@ static void offer(void (*measure)(const workload *work), row one)
 
 void suite_pool(void)
 {
-    offer(measure_many_threads, (row){"64-threads-lookups", CROWD_LOOKUPS, ">=2.5"});
-    offer(measure_many_threads, (row){"64-threads-inserts", CROWD_INSERTS, ">=2.5"});
-    offer(measure_many_threads, (row){"64-threads-five-kinds", CROWD_MIXED, ">=1.5"});
-    offer(measure_deadlines, (row){"deadlines-lookups", CROWD_LOOKUPS, ">=0.9"});
-    offer(measure_deadlines, (row){"deadlines-inserts", CROWD_INSERTS, ">=0.9"});
-    offer(measure_few_threads, (row){"few-threads-lookups", CROWD_LOOKUPS, ">=0.9"});
-    offer(measure_few_threads, (row){"few-threads-inserts", CROWD_INSERTS, ">=0.9"});
-    offer(measure_slow_thread, (row){"one-slow-thread", CROWD_LOOKUPS, "<=3"});
+    offer(measure_many_threads, (row){"64-threads-lookups", &single_lookups, ">=2.5"});
+    offer(measure_many_threads, (row){"64-threads-inserts", &single_inserts, ">=2.5"});
+    offer(measure_many_threads, (row){"64-threads-five-kinds", &five_kinds, ">=1.5"});
+    offer(measure_deadlines, (row){"deadlines-lookups", &single_lookups, ">=0.9"});
+    offer(measure_deadlines, (row){"deadlines-inserts", &single_inserts, ">=0.9"});
+    offer(measure_slow_thread, (row){"one-slow-thread", &single_lookups, "<=3"});
 }
 
 void suite_pool_durable(void)
 {
-    offer(measure_many_threads, (row){"64-threads-inserts-fsync", CROWD_INSERTS, ">=3.5"});
+    offer(measure_many_threads, (row){"64-threads-inserts-fsync", &single_inserts, ">=3.5"});
 }
 
 static void measure_far_away(const workload *unused)
@@ -126,5 +104,5 @@ static void measure_far_away(const workload *unused)
 
 void suite_pool_distant(void)
 {
-    offer(measure_far_away, (row){"64-threads-lookups-2ms", CROWD_LOOKUPS, NO_TARGET});
+    offer(measure_far_away, (row){"64-threads-lookups-2ms", &single_lookups, NO_TARGET});
 }

@@ -21,5 +21,8 @@ void suite_peers(void);
 void suite_pool(void);
 void suite_pool_durable(void);
 void suite_pool_distant(void);
+void suite_contention(void);
+void suite_contention_calls(void);
+void suite_contention_distant(void);
 
 #endif
