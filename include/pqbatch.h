@@ -189,7 +189,9 @@ enum {
     PQB_DISCARD_ROWS = 4096,
     /* With PQB_MERGE: statements may change places, so that like ones meet. A constraint that is
      * broken only in passing may go unnoticed. */
-    PQB_REGROUP = 8192
+    PQB_REGROUP = 8192,
+    /* For pqb_stream_new only: each statement has its own fate, and none runs after a failure. */
+    PQB_AUTOCOMMIT = 16384
 };
 
 /**
@@ -703,6 +705,11 @@ int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes
  * finished. Returns NULL if memory ran out; every call accepts that NULL.
  * PQB_CHAINED, PQB_AUTO_ROLLBACK, PQB_SETTLE and a connection with batches in
  * flight give a stream that has stopped with PQB_E_USAGE.
+ *
+ * With PQB_AUTOCOMMIT each statement has a BEGIN and a COMMIT, which merged ones
+ * share as independent ones do. It excludes PQB_INDEPENDENT, PQB_ONE_TRANSACTION,
+ * PQB_REGROUP, groups, references and expected row counts. Inside the caller's
+ * transaction it has no effect.
  */
 pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags);
 
@@ -781,6 +788,48 @@ const char *pqb_stream_error_message(const pqb_stream *stream);
  * sees that out.
  */
 void pqb_stream_free(pqb_stream *stream);
+
+/* ---- Scripts ---- */
+
+typedef enum {
+    PQB_PIECE_NONE = 0,       /* only white space, comments and empty statements */
+    PQB_PIECE_STATEMENT = 1,  /* a statement, up to and with its semicolon */
+    PQB_PIECE_UNFINISHED = 2, /* one that has none; at the end of a script it counts as whole */
+    PQB_PIECE_UNCLOSED = 3,   /* the text ends within a quote or a comment */
+    PQB_PIECE_COMMAND = 4     /* a backslash command of psql's, up to the end of its line */
+} pqb_piece;
+
+/**
+ * Finds the first piece of a script, where psql would. It follows the client
+ * encoding and standard_conforming_strings of pg, which may be NULL, and does no
+ * I/O. The text may be a part of the script: unless the piece is a statement, or
+ * a command with a line end behind it, read more and split again from *start.
+ * The data of a COPY FROM STDIN is the caller's to pass over.
+ *
+ * The piece lies from the offset *start to *end, with the block comments in
+ * front of a statement. *mark is that of a statement's first word, of the quote
+ * or comment that is not closed, or of a command's backslash. If that is not
+ * *start, the command interrupts a statement. Each pointer may be NULL.
+ */
+pqb_piece pqb_split(const PGconn *pg, const char *text, size_t *start, size_t *mark, size_t *end);
+
+typedef enum {
+    PQB_KIND_OTHER = 0, /* it may need a batch to itself, as VACUUM, CALL and LOCK do */
+    PQB_KIND_WRITE = 1, /* INSERT, UPDATE, DELETE or MERGE */
+    PQB_KIND_QUERY = 2, /* SELECT, WITH, EXECUTE or the like, with no INTO or change of names */
+    PQB_KIND_DEFINITION = 3, /* CREATE, ALTER, GRANT or the like, that can run in a transaction */
+    PQB_KIND_SETTING = 4,    /* SET, RESET, DISCARD, or a lone call of set_config with constants */
+    PQB_KIND_CONTROL = 5,    /* transaction control, savepoints included */
+    PQB_KIND_COPY_IN = 6,    /* for pqb_add_copy_in or pqb_add_copy_source */
+    PQB_KIND_COPY_OUT = 7    /* for pqb_add_copy_out */
+} pqb_kind;
+
+/**
+ * What kind of statement this is, by its text, which is read as pqb_split reads
+ * it. Writes, queries and definitions act in a PQB_AUTOCOMMIT stream as they do
+ * when they are sent one at a time.
+ */
+pqb_kind pqb_kind_of(const PGconn *pg, const char *sql);
 
 /* ---- Pools ---- */
 

@@ -9,6 +9,8 @@ const char *pqbi_flags_problem(unsigned flags)
 
     if (flags & PQB_ONE_TRANSACTION)
         return "PQB_ONE_TRANSACTION is a flag for streams; a batch is one transaction by itself";
+    if (flags & PQB_AUTOCOMMIT)
+        return "PQB_AUTOCOMMIT is a flag for streams";
     if (flags & ~(unsigned)PQBI_BATCH_FLAGS)
         return "the flags include one that is unknown to this version of libpqbatch";
     if (isolation & (isolation - 1))

@@ -200,6 +200,12 @@ static inline bool pqbi_is_independent(const pqb_batch *batch)
     return (batch->flags & PQB_INDEPENDENT) != 0;
 }
 
+/* Whether its statements would each commit, if none were merged. */
+static inline bool pqbi_commits_each(const pqb_batch *batch)
+{
+    return (batch->flags & (PQB_INDEPENDENT | PQB_AUTOCOMMIT)) != 0;
+}
+
 static inline bool pqbi_is_copy(const pqbi_form *form)
 {
     return form->what.kind == PQBI_SQL_COPY_IN || form->what.kind == PQBI_SQL_COPY_OUT;

@@ -209,6 +209,13 @@ static job make_stream(world *w, bool outside_transaction)
     made.cut_at = 1 + (size_t)roll(d, 50);
     for (int runs = 1 + roll(d, 4); runs > 0; runs--)
         add_work(w, &made);
+
+    bool expects = false;
+    for (size_t i = 0; i < made.count; i++)
+        expects |= made.statements[i].expects;
+    if (outside_transaction && !expects && made.cut_at % 3 != 0 &&
+        !(made.flags & (PQB_INDEPENDENT | PQB_ONE_TRANSACTION)))
+        made.flags |= PQB_AUTOCOMMIT;
     return made;
 }
 

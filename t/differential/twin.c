@@ -228,7 +228,7 @@ static void run_independent(const run *r)
 
 static void run_statements(run r)
 {
-    if (r.flags & PQB_INDEPENDENT)
+    if (r.flags & (PQB_INDEPENDENT | PQB_AUTOCOMMIT))
         run_independent(&r);
     else
         run_atomic(&r);
@@ -252,7 +252,8 @@ static void run_stream(PGconn *pg, const job *work, report *out)
     if (work->flags & PQB_ONE_TRANSACTION)
         begin(pg, 0);
     for (size_t start = 0; start < work->count && (goes_on || out->status == PQB_OK);) {
-        const size_t end = start + work->cut_at < work->count ? start + work->cut_at : work->count;
+        const size_t length = (work->flags & PQB_AUTOCOMMIT) ? 1 : work->cut_at;
+        const size_t end = start + length < work->count ? start + length : work->count;
         run_statements((run){pg, work, out, work->flags, start, .end = end});
         if (goes_on || out->status == PQB_OK)
             out->resume_at = end;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STREAM_BATCH_SIZE = 2 };
+enum { STREAM_BATCH_SIZE = 2, MERGED_BATCH_SIZE = 16 };
 
 /* All ids have as many digits, so that every run of a workload has as many bytes. */
 static _Atomic int64_t next_id = 1000000000;
@@ -182,7 +182,9 @@ static void run_as_stream(trial *t, pqb_conn *conn)
     pqb_stream *stream = pqb_stream_new(conn, t->work->parts[0].flags);
     reports seen = {0};
 
-    pqb_stream_set_option(stream, PQB_STREAM_STATEMENTS, STREAM_BATCH_SIZE);
+    pqb_stream_set_option(stream, PQB_STREAM_STATEMENTS,
+                          (t->work->parts[0].flags & PQB_MERGE) ? MERGED_BATCH_SIZE
+                                                                : STREAM_BATCH_SIZE);
     pqb_stream_set_option(stream, PQB_STREAM_DEADLINE_MS, t->deadline_ms);
     pqb_stream_on_report(stream, note_report, &seen);
     for (size_t i = 0; script[i]; i++)

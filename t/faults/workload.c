@@ -46,6 +46,11 @@ const workload workloads[] = {
     {"stream", RUN_AS_STREAM, {{0, "iiiii"}}, "aabbc"},
     {"stream_grouped", RUN_AS_STREAM, {{0, "gihii"}}, "aaabb"},
     {"stream_failing", RUN_AS_STREAM, {{0, "iiixi"}}, "aa---"},
+    {"stream_autocommit", RUN_AS_STREAM, {{PQB_AUTOCOMMIT, "iiixi"}}, "...--"},
+    {"stream_autocommit_merged",
+     RUN_AS_STREAM,
+     {{PQB_AUTOCOMMIT | PQB_MERGE, "iiiiiiiiiiiiiiiiixi"}},
+     "aaaaaaaaaaaaaaaa.--"},
     {"stream_one_transaction", RUN_AS_STREAM, {{PQB_ONE_TRANSACTION, "iii"}}, "aaa"},
     {"stream_one_transaction_failing", RUN_AS_STREAM, {{PQB_ONE_TRANSACTION, "iix"}}, "---"},
 };

@@ -7,6 +7,7 @@
 #include "sql/classify.h"
 #include "sql/from.h"
 #include "sql/reliance.h"
+#include "sql/script.h"
 #include "sql/trigger.h"
 
 #include <libpq-fe.h>
@@ -183,6 +184,27 @@ static void check_reliance(const char *sql, pqbi_dialect dialect)
     pqbi_buffer_free(&check);
 }
 
+/* A script is read in parts, so a statement must not depend on what follows it. */
+static void check_pieces(const char *text, pqbi_dialect dialect)
+{
+    for (;;) {
+        const pqbi_piece piece = pqbi_split(text, dialect);
+        REQUIRE(text <= piece.start && piece.start <= piece.mark && piece.mark <= piece.end);
+        if (piece.kind != PQB_PIECE_STATEMENT && piece.kind != PQB_PIECE_COMMAND)
+            return;
+
+        const size_t length = (size_t)(piece.end - piece.start);
+        char *whole = joined("", piece.start, length);
+        const pqbi_piece alone = pqbi_split(whole, dialect);
+        REQUIRE(alone.kind == piece.kind && alone.start == whole && alone.end == whole + length);
+        (void)pqb_kind_of(NULL, whole);
+        whole[length - 1] = '\0';
+        REQUIRE(pqbi_split(whole, dialect).kind != PQB_PIECE_STATEMENT);
+        free(whole);
+        text = piece.end;
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const encodings[] = {"UTF8", "SQL_ASCII", "SJIS",    "SHIFT_JIS_2004",
@@ -210,6 +232,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_trigger(sql, dialect, bad);
     check_carrier(sql, dialect);
     check_reliance(sql, dialect);
+    check_pieces(sql, dialect);
     free(sql);
     return 0;
 }

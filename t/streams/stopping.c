@@ -25,6 +25,61 @@ SCENARIO(stream_stops_at_a_failure_and_says_where_to_resume)
     }
 }
 
+SCENARIO(autocommit_keeps_all_before_a_failure_and_runs_nothing_after_it)
+{
+    enum { BAD_AT = 257 };
+
+    observe("CREATE TABLE t (id int UNIQUE DEFERRABLE INITIALLY DEFERRED CHECK (id >= 0))");
+    for (int n = 0; n < 4; n++) {
+        const unsigned merge = n < 2 ? 0 : PQB_MERGE;
+        fixture *f = start_stream(test_open(0), PQB_AUTOCOMMIT | merge, 100);
+
+        test_context("merge flag %u, failing at the %s", merge, n % 2 ? "commit" : "statement");
+        observe("DELETE FROM t");
+        const int taken = feed(f, 1000, BAD_AT, n % 2 ? 0 : -1);
+        CHECK_INT(pqb_stream_finish(f->stream), PQB_E_STATEMENT);
+        CHECK_INT(strspn(f->outcomes, "C"), BAD_AT);
+        CHECK_INT(f->outcomes[BAD_AT], 'F');
+        CHECK_INT(strspn(f->outcomes + BAD_AT + 1, "S"), taken - BAD_AT - 1);
+        check_resumes_at(f, BAD_AT);
+        CHECK_SEEN("SELECT count(*), max(id) FROM t", "257|256");
+        if (!merge)
+            CHECK_SEEN("SELECT count(DISTINCT xmin::text) FROM t", "257");
+        end_stream(f);
+    }
+}
+
+SCENARIO(autocommit_shares_a_commit_only_where_nothing_can_tell)
+{
+    static const char *const cases[][2] = {{"", "3"}, {", UNIQUE (at)", "300"}};
+
+    for (size_t n = 0; n < COUNT_OF(cases); n++) {
+        observe(test_format("DROP TABLE IF EXISTS t;"
+                            "CREATE TABLE t (id int, at timestamptz DEFAULT now()%s)",
+                            cases[n][0]));
+        fixture *f = start_stream(test_open(0), PQB_AUTOCOMMIT | PQB_MERGE, 100);
+        feed(f, 300, -1, 0);
+        CHECK_OK(pqb_stream_finish(f->stream));
+        CHECK_SEEN("SELECT count(DISTINCT xmin::text) FROM t", cases[n][1]);
+        end_stream(f);
+    }
+}
+
+SCENARIO(autocommit_refuses_what_spans_statements)
+{
+    fixture *f = start_stream(open_with_ids(0), PQB_AUTOCOMMIT, 100);
+    pqb_stream *const both = pqb_stream_new(f->s.conn, PQB_AUTOCOMMIT | PQB_INDEPENDENT);
+
+    CHECK_CONTAINS(pqb_stream_error_message(both), "PQB_AUTOCOMMIT excludes");
+    pqb_stream_free(both);
+    pqb_batch *const batch = pqb_stream_next(f->stream);
+    add_id(batch, 1);
+    pqb_expect(batch, 1, 1);
+    CHECK_INT(pqb_stream_finish(f->stream), PQB_E_USAGE);
+    CHECK_SEEN(ROW_COUNT, "0");
+    end_stream(f);
+}
+
 SCENARIO(stream_stops_at_a_refused_commit)
 {
     fixture *f = start_stream(open_with_deferred_key(0), 0, 10);

@@ -174,3 +174,69 @@ SCENARIO(agrees_with_server)
     }
     PQfinish(pg);
 }
+
+SCENARIO(a_script_is_split_where_psql_splits_it)
+{
+    static const struct {
+        const char *text;
+        pqb_piece kind;
+        const char *piece, *from_mark;
+    } cases[] = {
+        {" -- a;\n;; /* b; */ SELECT 1; c", PQB_PIECE_STATEMENT, "/* b; */ SELECT 1;", "SELECT 1;"},
+        {"a ';''' E'\\';' \";\" $x$;$$;$x$ (;) /*/*;*/;*/ b$$; c", PQB_PIECE_STATEMENT,
+         "a ';''' E'\\';' \";\" $x$;$$;$x$ (;) /*/*;*/;*/ b$$;", NULL},
+        {"CREATE OR REPLACE FUNCTION f(begin int) BEGIN ATOMIC a; CASE END; END; b",
+         PQB_PIECE_STATEMENT,
+         "CREATE OR REPLACE FUNCTION f(begin int) BEGIN ATOMIC a; CASE END; END;", NULL},
+        {"BEGIN; END;", PQB_PIECE_STATEMENT, "BEGIN;", NULL},
+        {"a); b", PQB_PIECE_STATEMENT, "a);", NULL},
+        {"a b -- c", PQB_PIECE_UNFINISHED, "a b", NULL},
+        {"a $", PQB_PIECE_UNFINISHED, "a $", NULL},
+        {"-- a\n-- b", PQB_PIECE_NONE, "-- b", ""},
+        {"a 'b;", PQB_PIECE_UNCLOSED, "a 'b;", "'b;"},
+        {"a $$b;", PQB_PIECE_UNCLOSED, "a $$b;", "$$b;"},
+        {"a /* b;", PQB_PIECE_UNCLOSED, "a /* b;", "/* b;"},
+        {"/* a */ \\c b;\r\nc", PQB_PIECE_COMMAND, "\\c b;", NULL},
+        {"a \\gset\n", PQB_PIECE_COMMAND, "a \\gset", "\\gset"},
+        {NULL, PQB_PIECE_NONE, "", NULL},
+    };
+
+    for (size_t n = 0; n < COUNT_OF(cases); n++) {
+        const char *const text = cases[n].text != NULL ? cases[n].text : "";
+        size_t start = 0, mark = 0, end = 0;
+
+        test_context("%s", text);
+        CHECK_INT(pqb_split(NULL, cases[n].text, &start, &mark, &end), cases[n].kind);
+        CHECK_STR(test_format("%.*s", (int)(end - start), text + start), cases[n].piece);
+        CHECK_STR(test_format("%.*s", (int)(end - mark), text + mark),
+                  cases[n].from_mark != NULL ? cases[n].from_mark : cases[n].piece);
+    }
+}
+
+SCENARIO(a_statement_has_a_kind)
+{
+    static const struct {
+        const char *sql;
+        pqb_kind kind;
+    } cases[] = {
+        {"/* a */ insert into t values (1)", PQB_KIND_WRITE},
+        {"(SELECT 1)", PQB_KIND_QUERY},
+        {"SELECT 1 INTO t", PQB_KIND_OTHER},
+        {"SELECT pg_catalog.set_config('search_path', '', false);", PQB_KIND_SETTING},
+        {"SELECT set_config('search_path', '', false), f()", PQB_KIND_OTHER},
+        {"CREATE INDEX ON t (a)", PQB_KIND_DEFINITION},
+        {"CREATE INDEX CONCURRENTLY ON t (a)", PQB_KIND_OTHER},
+        {"DROP DATABASE d", PQB_KIND_OTHER},
+        {"LOCK t", PQB_KIND_OTHER},
+        {"END;", PQB_KIND_CONTROL},
+        {"COPY t FROM stdin;", PQB_KIND_COPY_IN},
+        {"COPY t TO stdout;", PQB_KIND_COPY_OUT},
+        {"COPY t TO '/dev/null';", PQB_KIND_OTHER},
+        {NULL, PQB_KIND_OTHER},
+    };
+
+    for (size_t n = 0; n < COUNT_OF(cases); n++) {
+        test_context("case %zu", n);
+        CHECK_INT(pqb_kind_of(NULL, cases[n].sql), cases[n].kind);
+    }
+}

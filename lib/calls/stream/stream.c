@@ -11,7 +11,9 @@ static const char *flags_problem(unsigned flags)
 {
     if (flags & (PQB_CHAINED | PQB_AUTO_ROLLBACK | PQB_SETTLE))
         return "a stream cannot have PQB_CHAINED, PQB_AUTO_ROLLBACK or PQB_SETTLE";
-    return pqbi_flags_problem(flags & ~(unsigned)PQB_ONE_TRANSACTION);
+    if ((flags & PQB_AUTOCOMMIT) && (flags & (PQB_INDEPENDENT | PQB_ONE_TRANSACTION | PQB_REGROUP)))
+        return "PQB_AUTOCOMMIT excludes PQB_INDEPENDENT, PQB_ONE_TRANSACTION and PQB_REGROUP";
+    return pqbi_flags_problem(flags & ~(unsigned)(PQB_ONE_TRANSACTION | PQB_AUTOCOMMIT));
 }
 
 static bool is_in_transaction(const pqb_conn *conn)
@@ -122,7 +124,7 @@ static pqb_batch *empty_batch(pqb_stream *stream, unsigned flags)
         return NULL;
     }
     stream->spare = NULL;
-    batch->flags = flags;
+    batch->flags = flags & ~(unsigned)PQB_AUTOCOMMIT;
     batch->data = NULL;
     batch->has_owner = true;
     pqb_batch_clear(batch);
@@ -162,6 +164,7 @@ static void seal(pqb_stream *stream, pqb_batch *batch)
 {
     stream->sealed[stream->sealed_count++] = batch;
     batch->flags |= stream->chained ? PQB_CHAINED : 0;
+    batch->flags |= stream->in_callers_transaction ? 0 : stream->flags & PQB_AUTOCOMMIT;
     batch->deadline_ms = stream->deadline_ms;
     stream->chained = true;
     if (stream->stopped || stream->refused)

@@ -134,6 +134,8 @@ void pqbi_ledger_own_command(pqbi_ledger *ledger, pqbi_role role, const char *ta
                                role == PQBI_FOR_BEGIN ? PQBI_BY_LIBRARY : PQBI_BY_BATCH);
     } else if (role == PQBI_FOR_COMMIT || role == PQBI_FOR_ROLLBACK) {
         end_block(ledger, has_rolled_back(ledger, tag) ? PQB_ROLLED_BACK : PQB_COMMITTED, false);
+        if (role == PQBI_FOR_COMMIT && (ledger->batch->flags & PQB_AUTOCOMMIT))
+            ledger->tx_start = ledger->answered;
     } else if (role == PQBI_FOR_ROLLBACK_TO) {
         decide_from(ledger, ledger->own_savepoint, PQB_ROLLED_BACK);
         ledger->own_savepoint = ledger->answered;

@@ -171,6 +171,10 @@ int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms ter
     if (pipeline->flight_count == 0 && (batch->flags & PQBI_MODE_FLAGS) &&
         pipeline->server.transaction.state != PQBI_TX_IDLE)
         return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE, PQBI_MODE_IN_TRANSACTION);
+    if ((batch->flags & PQB_AUTOCOMMIT) &&
+        batch->groups.count + batch->references.count + batch->expectations > 0)
+        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE,
+                                    "PQB_AUTOCOMMIT excludes groups, references and pqb_expect");
     if (batch->groups.is_open)
         return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE,
                                     "the batch has a group that pqb_group_end has not ended");

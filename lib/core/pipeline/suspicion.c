@@ -40,7 +40,7 @@ static pqbi_suspicion judge_merged(pqbi_flight *flight, const pqbi_purpose *purp
                                    const PGresult *error)
 {
     pqbi_session *const session = flight->pipeline->planner.session;
-    const bool independent = pqbi_is_independent(flight->batch);
+    const bool independent = pqbi_commits_each(flight->batch);
     const size_t undone = purpose->count + (independent ? 0 : purpose->position);
 
     if (error == NULL || has_vanished(flight, purpose, error))

@@ -140,7 +140,7 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
                               .least = (size_t)option[PQB_OPT_MERGE_LEAST],
                               .chunk_limit = (size_t)option[PQB_OPT_MERGE_CHUNK],
                               .allowance = option[PQB_OPT_MERGE_ALLOWANCE_MS] * 1000,
-                              .is_independent = pqbi_is_independent(plan->batch),
+                              .is_independent = pqbi_commits_each(plan->batch),
                               .recurs = plan->batch->recurs,
                               .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))

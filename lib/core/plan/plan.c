@@ -150,8 +150,7 @@ void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
     /* The batch counts as sent, so that a long one need not wait for the next to be asked about. */
     if (plan->merging.obstacle == PQBI_WHY_NONE)
         pqbi_forgive(&plan->planner->session->merger.learning,
-                     plan->batch->count *
-                         (pqbi_is_independent(plan->batch) ? PQBI_COMMIT_COST : 1));
+                     plan->batch->count * (pqbi_commits_each(plan->batch) ? PQBI_COMMIT_COST : 1));
     plan->owes_prelude = plan->asides.prelude_count > 0;
     if (tx == PQBI_TX_IDLE)
         pqbi_session_transaction_ended(plan->planner->session, true);

@@ -96,7 +96,7 @@ static pqbi_reuse reuse_of(const pqbi_plan *plan, const pqbi_form *form)
         return PQBI_REUSE_NEVER;
     if (form->uses == 1)
         return PQBI_REUSE_IF_SEEN;
-    return !pqbi_is_independent(batch) && plan->next + 1 < batch->count &&
+    return !pqbi_commits_each(batch) && plan->next + 1 < batch->count &&
                    pqbi_form_at(batch, plan->next + 1) == form
                ? PQBI_REUSE_NEXT
                : PQBI_REUSE_LATER;
@@ -198,6 +198,6 @@ void pqbi_send_statement(pqbi_plan *plan)
                              : PQBI_WORK_OPEN);
     plan->next++;
     if (step.action == PQBI_DO_EXECUTE && statement->carries == 0 &&
-        !pqbi_is_independent(plan->batch))
+        !pqbi_commits_each(plan->batch))
         send_neighbours(plan, &step, size);
 }

@@ -1,4 +1,8 @@
-/* The plan of a batch whose statements share one fate, or follow its own BEGIN and COMMIT. */
+/*
+ * The plan of a batch that stops at a failure. Its statements share one fate, or follow its own
+ * BEGIN and COMMIT. With PQB_AUTOCOMMIT each statement or chunk is a unit, with a block of ours. No
+ * Sync parts the units, so after an error the server skips the rest.
+ */
 #include "core/plan/internal.h"
 
 /*
@@ -9,7 +13,8 @@ static bool statements_need_block(const pqbi_plan *plan, pqbi_position first)
 {
     const pqb_batch *const batch = plan->batch;
 
-    if ((batch->flags & PQBI_MODE_FLAGS) || plan->sequel == PQBI_SEQUEL_DEPENDENT)
+    if ((batch->flags & (PQBI_MODE_FLAGS | PQB_AUTOCOMMIT)) ||
+        plan->sequel == PQBI_SEQUEL_DEPENDENT)
         return true;
     for (pqbi_position at = first; !plan->survey.all_plain && at < batch->count; at++) {
         const pqbi_form *const form = pqbi_form_at(batch, at);
@@ -159,6 +164,13 @@ static pqbi_plan_state send_plain(pqbi_plan *plan)
         return send_single(plan);
 
     expect_second_attempt(plan);
+    if (decision.choice == PQBI_MERGE_CHUNK && (plan->batch->flags & PQB_AUTOCOMMIT)) {
+        plan->unit =
+            (pqbi_purpose){.merged = true, .position = plan->next, .count = decision.chunk.count};
+        /* As an independent one, it would hold more rows while it waits than one statement does. */
+        if (!decision.chunk.may_catch_errors)
+            pqbi_send_clock(plan, pqbi_give_way_sql, plan->unit);
+    }
     pqbi_send_merge(plan, &decision);
     if (decision.choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next)
         plan->wait = PQBI_WAIT_REPLIES;
@@ -196,7 +208,17 @@ static bool begin_transaction(pqbi_plan *plan)
         plan->holds_back |= !plan->commits_after_sync;
     }
     plan->transaction_start = PQBI_NO_POSITION;
+    plan->unit = pqbi_blaming(plan->next);
     return true;
+}
+
+static pqbi_plan_state commit_unit(pqbi_plan *plan)
+{
+    if (!ready_to_end(plan, true))
+        return PQBI_PLAN_WAIT;
+    pqbi_send_own(plan, PQBI_FOR_COMMIT, plan->unit);
+    plan->transaction_start = plan->next;
+    return PQBI_PLAN_MORE;
 }
 
 /* Only a statement that was sent by itself has been given a reason for that. */
@@ -292,6 +314,9 @@ pqbi_plan_state pqbi_advance_together(pqbi_plan *plan)
     if (plan->wait != PQBI_WAIT_NOTHING && pqbi_must_await(plan))
         return PQBI_PLAN_WAIT;
     plan->wait = PQBI_WAIT_NOTHING;
+    if ((plan->batch->flags & PQB_AUTOCOMMIT) && pqbi_has_own_block(plan) &&
+        plan->next > plan->unit.position)
+        return commit_unit(plan);
     if (plan->next == plan->batch->count)
         return finish(plan);
 
