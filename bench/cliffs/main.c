@@ -11,7 +11,6 @@
 #include <pqbatch.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     BATCHES = 10,
@@ -39,20 +38,6 @@ typedef struct {
 enum { PLAIN, MERGED, SIDES };
 
 static const char *const schemas[SIDES] = {"cliffs_plain", "cliffs_merged"};
-
-/* The kernel brings the figure up to date when the backend goes to sleep. */
-static double cpu_seconds(const side *self)
-{
-    char text[64];
-
-    nanosleep(&(struct timespec){.tv_nsec = 300000}, NULL);
-    (void)snprintf(text, sizeof text, "/proc/%d/schedstat", PQbackendPID(self->pg));
-    FILE *const file = fopen(text, "r");
-    if (file == NULL || fgets(text, sizeof text, file) == NULL)
-        fail("cannot read the backend's CPU time: is the server on this machine?");
-    (void)fclose(file);
-    return strtod(text, NULL) / 1e9;
-}
 
 static side open_side(PGconn *maker, const specimen *s, int which)
 {
@@ -93,10 +78,10 @@ static double run_batch(const side *self, const specimen *s, const PGresult *row
     if (s->sets_role)
         db_execute(self->pg, "SET ROLE NONE");
 
-    const double start = cpu_seconds(self);
+    const double start = db_cpu_seconds(self->pg);
     if (pqb_run(self->conn, self->batch) != PQB_OK)
         fail("%s: %s", s->sql, pqb_error_message(self->batch));
-    return cpu_seconds(self) - start;
+    return db_cpu_seconds(self->pg) - start;
 }
 
 static PGresult *make_values(PGconn *maker, const specimen *s, int length)

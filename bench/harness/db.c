@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 void fail(const char *format, ...)
 {
@@ -72,4 +73,18 @@ int64_t db_integer(PGconn *pg, const char *sql)
     const int64_t value = strtoll(text, NULL, 10);
     free(text);
     return value;
+}
+
+/* The kernel brings the figure up to date when the backend goes to sleep. */
+double db_cpu_seconds(const PGconn *pg)
+{
+    char text[64];
+
+    nanosleep(&(struct timespec){.tv_nsec = 300000}, NULL);
+    (void)snprintf(text, sizeof text, "/proc/%d/schedstat", PQbackendPID(pg));
+    FILE *const file = fopen(text, "r");
+    if (file == NULL || fgets(text, sizeof text, file) == NULL)
+        fail("cannot read the backend's CPU time: is the server on this machine?");
+    (void)fclose(file);
+    return strtod(text, NULL) / 1e9;
 }

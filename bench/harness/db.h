@@ -21,4 +21,7 @@ char *db_text(PGconn *pg, const char *sql);
 
 int64_t db_integer(PGconn *pg, const char *sql);
 
+/* What the backend has used so far. The server must be on this machine. */
+double db_cpu_seconds(const PGconn *pg);
+
 #endif
