@@ -40,8 +40,8 @@ configure_in() {
 
 # make_in NAME [ARGUMENT...]: "make_in NAME check TEST_FILES=t/x.t" builds and runs one file.
 make_in() {
-    make -s -C "$CI_WORK/$1" -j"$JOBS" LIBTOOLFLAGS=--silent PROVE_FLAGS="-j$((2 * JOBS))" "${@:2}" |
-        sed -u -E '/^  (CC|CCLD|AR) /d'
+    make -s -C "$CI_WORK/$1" -j"$JOBS" LIBTOOLFLAGS=--silent \
+        PROVE_FLAGS="--timer -j$((2 * JOBS))" "${@:2}" | sed -u -E '/^  (CC|CCLD|AR) /d'
 }
 
 # conda_postgres MAJOR: installs conda-forge's build once, and prints its prefix.
