@@ -3,7 +3,6 @@
 #define PQBI_CATALOG_DEPENDENCIES_H
 
 #include "catalog/facts.h"
-#include "catalog/reason.h"
 
 /* Drops the facts, and gives them the dependencies of the statement's text. */
 pqbi_merge_reason pqbi_follow_text(pqbi_facts *facts);

@@ -15,24 +15,6 @@ enum {
     MOST_FOLLOW_UPS = 12
 };
 
-static pqbi_merge_reason shape_reason(pqbi_shape_status status)
-{
-    static const pqbi_merge_reason reasons[] = {
-        [PQBI_SHAPE_OK] = PQBI_WHY_NONE,
-        [PQBI_SHAPE_NO_MEMORY] = PQBI_WHY_NO_MEMORY,
-        [PQBI_SHAPE_UNKNOWN] = PQBI_WHY_GRAMMAR,
-        [PQBI_SHAPE_UNSURE_NAME] = PQBI_WHY_UNSURE_NAME,
-        [PQBI_SHAPE_WRITING_WITH] = PQBI_WHY_WRITING_WITH,
-        [PQBI_SHAPE_MANY_TABLES] = PQBI_WHY_MANY_TABLES,
-        [PQBI_SHAPE_OTHER_ROWS] = PQBI_WHY_OTHER_ROWS,
-        [PQBI_SHAPE_SEVERAL_ROWS] = PQBI_WHY_SEVERAL_ROWS,
-        [PQBI_SHAPE_NO_KEY] = PQBI_WHY_NO_KEY,
-        [PQBI_SHAPE_MISPLACED_PARAMETER] = PQBI_WHY_MISPLACED_PARAMETER,
-        [PQBI_SHAPE_SYSTEM_COLUMN] = PQBI_WHY_SYSTEM_COLUMN,
-    };
-    return reasons[status];
-}
-
 pqbi_merge_reason pqbi_inquiry_init(pqbi_inquiry *inquiry, const pqbi_form *form,
                                     pqbi_dialect dialect)
 {
@@ -57,11 +39,11 @@ pqbi_merge_reason pqbi_inquiry_init(pqbi_inquiry *inquiry, const pqbi_form *form
     if (width > MAX_WIDTH)
         return PQBI_WHY_LARGE_VALUE;
 
-    const pqbi_shape_status status = pqbi_shape_parse(&inquiry->shape, inquiry->sql, dialect);
+    const pqbi_merge_reason why = pqbi_shape_parse(&inquiry->shape, inquiry->sql, dialect);
     const pqbi_span columns = inquiry->shape.columns;
     /* The facts know only of whole columns. */
     inquiry->is_readable = inquiry->shape.is_read && !pqbi_span_has(columns, ".");
-    return shape_reason(status);
+    return why;
 }
 
 /* Frees all but the facts. */

@@ -5,7 +5,6 @@
 #include "base/util/buffer.h"
 #include "base/util/request.h"
 #include "catalog/facts.h"
-#include "catalog/reason.h"
 
 /* In the order in which they are asked. Each but the first has a template of its name. */
 typedef enum {

@@ -4,7 +4,6 @@
 
 #include "batch/statement.h"
 #include "catalog/facts.h"
-#include "catalog/reason.h"
 
 /* What else the transaction holds. */
 typedef enum {

@@ -33,6 +33,11 @@ void pqb_batch_free(pqb_batch *batch)
 
 bool pqb_merged(const pqb_batch *batch, size_t i, const char **why)
 {
+    static const char *const sentences[] = {
+#define REASON(name, sentence) [name] = (sentence),
+#include "base/util/reasons.def"
+#undef REASON
+        [PQBI_WHY_NONE] = ""};
     const bool exists = i < pqb_batch_size(batch);
     const bool merged = exists && (batch->statements[i].marks & PQBI_WAS_MERGED);
     pqbi_merge_reason reason = PQBI_WHY_NOT_SENT;
@@ -41,7 +46,7 @@ bool pqb_merged(const pqb_batch *batch, size_t i, const char **why)
         reason = (batch->flags & PQB_MERGE) ? (pqbi_merge_reason)batch->statements[i].why_single
                                             : PQBI_WHY_NOT_ASKED;
     if (why != NULL)
-        *why = merged ? "" : pqbi_merge_reason_text(reason);
+        *why = merged ? "" : sentences[reason];
     return merged;
 }
 

@@ -52,7 +52,7 @@ static bool has_grouping_sets(pqbi_span span)
 }
 
 /* Finds what would hide a write, or the meaning of a name or a parameter. */
-static pqbi_shape_status check_tokens(const pqbi_shape *shape, bool *has_system_column)
+static pqbi_merge_reason check_tokens(const pqbi_shape *shape, bool *has_system_column)
 {
     for (const pqbi_token *at = shape->all.first + 1; at != shape->all.end; at++) {
         char name[PQBI_NAME_SIZE];
@@ -60,33 +60,33 @@ static pqbi_shape_status check_tokens(const pqbi_shape *shape, bool *has_system_
         if ((at != shape->with.end && starts_write(at)) || pqbi_token_is(*at, ";") ||
             (!pqbi_shape_does(shape, PQBI_MODIFIES) && pqbi_is_keyword(at, "into")) ||
             (at->kind == PQBI_TOKEN_PARAMETER && pqbi_parameter_index(at) == SIZE_MAX))
-            return PQBI_SHAPE_UNKNOWN;
+            return PQBI_WHY_GRAMMAR;
         if (!pqbi_token_is_name(at))
             continue;
         if (!pqbi_token_name(*at, shape->dialect, name) ||
             strncmp(name, PQBI_OWN_PREFIX, sizeof PQBI_OWN_PREFIX - 1) == 0)
-            return PQBI_SHAPE_UNSURE_NAME;
+            return PQBI_WHY_UNSURE_NAME;
         *has_system_column |= pqbi_is_changed_by_merging(name);
     }
-    return PQBI_SHAPE_OK;
+    return PQBI_WHY_NONE;
 }
 
 /* ---- Parts and tables ---- */
 
-static pqbi_shape_status add_tables(pqbi_shape *shape, pqbi_span span, pqbi_clause clause)
+static pqbi_merge_reason add_tables(pqbi_shape *shape, pqbi_span span, pqbi_clause clause)
 {
     pqbi_table_finder finder = pqbi_find_tables(span, clause);
 
     for (pqbi_span name; pqbi_next_table(&finder, &name);) {
         if (shape->table_count == PQBI_MAX_TABLES)
-            return PQBI_SHAPE_MANY_TABLES;
+            return PQBI_WHY_MANY_TABLES;
         shape->tables[shape->table_count++] = name;
     }
     shape->has_function_in_from |= finder.met_function;
-    return PQBI_SHAPE_OK;
+    return PQBI_WHY_NONE;
 }
 
-static pqbi_shape_status read_query(pqbi_shape *shape)
+static pqbi_merge_reason read_query(pqbi_shape *shape)
 {
     static const char *const queries[] = {"select", "table", NULL};
     const pqbi_shape unread = *shape;
@@ -96,7 +96,7 @@ static pqbi_shape_status read_query(pqbi_shape *shape)
         !pqbi_has_subquery(rest) && pqbi_read_lookup(shape, rest) &&
         !pqbi_span_is_empty(shape->condition)) {
         pqbi_read_conjuncts(shape);
-        return PQBI_SHAPE_OK;
+        return PQBI_WHY_NONE;
     }
     *shape = unread;
     shape->verb = PQBI_VERB_SELECT;
@@ -105,10 +105,10 @@ static pqbi_shape_status read_query(pqbi_shape *shape)
     return add_tables(shape, shape->all, PQBI_IN_QUERY);
 }
 
-static pqbi_shape_status read_write(pqbi_shape *shape, pqbi_span statement)
+static pqbi_merge_reason read_write(pqbi_shape *shape, pqbi_span statement)
 {
     if (!pqbi_read_write(shape, statement))
-        return PQBI_SHAPE_UNKNOWN;
+        return PQBI_WHY_GRAMMAR;
 
     const bool is_joined = !pqbi_span_is_empty(shape->from);
     /* The condition of DO UPDATE finds no rows, and in a join a column may be another table's. */
@@ -118,24 +118,24 @@ static pqbi_shape_status read_write(pqbi_shape *shape, pqbi_span statement)
     const pqbi_span before = {shape->target.end, is_joined ? shape->from.first - 1 : statement.end};
     shape->has_queries = !pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->query) ||
                          is_joined || pqbi_has_subquery(before);
-    pqbi_shape_status status = add_tables(shape, shape->with, PQBI_IN_QUERY);
-    if (status == PQBI_SHAPE_OK)
-        status = add_tables(shape, before, PQBI_IN_QUERY);
-    if (status == PQBI_SHAPE_OK && is_joined)
-        status = add_tables(shape, (pqbi_span){shape->from.first, statement.end}, PQBI_IN_FROM);
-    return status;
+    pqbi_merge_reason why = add_tables(shape, shape->with, PQBI_IN_QUERY);
+    if (why == PQBI_WHY_NONE)
+        why = add_tables(shape, before, PQBI_IN_QUERY);
+    if (why == PQBI_WHY_NONE && is_joined)
+        why = add_tables(shape, (pqbi_span){shape->from.first, statement.end}, PQBI_IN_FROM);
+    return why;
 }
 
-static pqbi_shape_status read_statement(pqbi_shape *shape)
+static pqbi_merge_reason read_statement(pqbi_shape *shape)
 {
     pqbi_span rest = shape->all;
 
     if (!pqbi_span_take_with(&rest) || pqbi_span_is_empty(rest))
-        return PQBI_SHAPE_UNKNOWN;
+        return PQBI_WHY_GRAMMAR;
 
     const pqbi_span with = {shape->all.first, rest.first};
     if (has_write(with))
-        return PQBI_SHAPE_WRITING_WITH;
+        return PQBI_WHY_WRITING_WITH;
     /* After a WITH, SEARCH or CYCLE may come before the query. */
     if (pqbi_starts_query(rest.first) || pqbi_token_is(*rest.first, "(") ||
         (!pqbi_span_is_empty(with) && !starts_write(rest.first)))
@@ -161,48 +161,48 @@ static bool row_is_simple(const pqbi_shape *shape)
     return true;
 }
 
-static pqbi_shape_status check_insert(const pqbi_shape *shape)
+static pqbi_merge_reason check_insert(const pqbi_shape *shape)
 {
     if (!pqbi_span_is_empty(shape->query))
-        return pqbi_is_keyword(shape->query.first, "values") ? PQBI_SHAPE_SEVERAL_ROWS
-                                                             : PQBI_SHAPE_OTHER_ROWS;
+        return pqbi_is_keyword(shape->query.first, "values") ? PQBI_WHY_SEVERAL_ROWS
+                                                             : PQBI_WHY_OTHER_ROWS;
     if (!row_is_simple(shape))
-        return PQBI_SHAPE_UNKNOWN;
+        return PQBI_WHY_GRAMMAR;
     if (pqbi_span_has_parameter(shape->arbiter))
-        return PQBI_SHAPE_MISPLACED_PARAMETER;
+        return PQBI_WHY_MISPLACED_PARAMETER;
     if (shape->conflict != PQBI_CONFLICT_UPDATES)
-        return PQBI_SHAPE_OK;
+        return PQBI_WHY_NONE;
     /* In DO UPDATE a parameter is reached through a setting, which a subquery reads only once. */
     for (pqbi_span rest = {shape->assignments.first, shape->all.end}, subquery;
          pqbi_next_subquery(&rest, &subquery);)
         if (pqbi_span_has_parameter(subquery))
-            return PQBI_SHAPE_MISPLACED_PARAMETER;
-    return PQBI_SHAPE_OK;
+            return PQBI_WHY_MISPLACED_PARAMETER;
+    return PQBI_WHY_NONE;
 }
 
 /* With no table and no function, there is nothing to look up. */
-static pqbi_shape_status check_lookup(const pqbi_shape *shape)
+static pqbi_merge_reason check_lookup(const pqbi_shape *shape)
 {
     return pqbi_span_has_parameter(shape->all) &&
                    (shape->table_count > 0 || pqbi_span_mentions(shape->all, "("))
-               ? PQBI_SHAPE_OK
-               : PQBI_SHAPE_NO_KEY;
+               ? PQBI_WHY_NONE
+               : PQBI_WHY_NO_KEY;
 }
 
-static pqbi_shape_status check_clauses(const pqbi_shape *shape, bool has_system_column)
+static pqbi_merge_reason check_clauses(const pqbi_shape *shape, bool has_system_column)
 {
     pqbi_span returning = shape->returning;
 
     if (!pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->from))
-        return PQBI_SHAPE_OTHER_ROWS;
+        return PQBI_WHY_OTHER_ROWS;
     if (pqbi_span_has_parameter(returning))
-        return PQBI_SHAPE_MISPLACED_PARAMETER;
+        return PQBI_WHY_MISPLACED_PARAMETER;
     /* A sample is drawn once for a statement. */
     if (pqbi_span_take(&returning, "with") || pqbi_span_mentions(shape->all, "tablesample") ||
         has_grouping_sets(shape->all))
-        return PQBI_SHAPE_UNKNOWN;
+        return PQBI_WHY_GRAMMAR;
     if (has_system_column && pqbi_shape_does(shape, PQBI_MODIFIES))
-        return PQBI_SHAPE_SYSTEM_COLUMN;
+        return PQBI_WHY_SYSTEM_COLUMN;
     switch (shape->verb) {
     case PQBI_VERB_SELECT:
         return check_lookup(shape);
@@ -210,12 +210,12 @@ static pqbi_shape_status check_clauses(const pqbi_shape *shape, bool has_system_
         return check_insert(shape);
     case PQBI_VERB_UPDATE:
     case PQBI_VERB_DELETE:
-        return shape->equality_count > 0 ? PQBI_SHAPE_OK : PQBI_SHAPE_NO_KEY;
+        return shape->equality_count > 0 ? PQBI_WHY_NONE : PQBI_WHY_NO_KEY;
     }
-    return PQBI_SHAPE_UNKNOWN;
+    return PQBI_WHY_GRAMMAR;
 }
 
-pqbi_shape_status pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect)
+pqbi_merge_reason pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect)
 {
     bool has_system_column = false;
 
@@ -224,13 +224,13 @@ pqbi_shape_status pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dial
     const pqbi_tokens_status read =
         pqbi_read_tokens(sql, dialect, PQBI_MAX_TOKENS, &shape->tokens, &shape->all);
     if (read != PQBI_TOKENS_OK)
-        return read == PQBI_TOKENS_NO_MEMORY ? PQBI_SHAPE_NO_MEMORY : PQBI_SHAPE_UNKNOWN;
+        return read == PQBI_TOKENS_NO_MEMORY ? PQBI_WHY_NO_MEMORY : PQBI_WHY_GRAMMAR;
 
-    pqbi_shape_status status = read_statement(shape);
-    if (status == PQBI_SHAPE_OK)
-        status = check_tokens(shape, &has_system_column);
-    shape->is_read = status == PQBI_SHAPE_OK;
-    return shape->is_read ? check_clauses(shape, has_system_column) : status;
+    pqbi_merge_reason why = read_statement(shape);
+    if (why == PQBI_WHY_NONE)
+        why = check_tokens(shape, &has_system_column);
+    shape->is_read = why == PQBI_WHY_NONE;
+    return shape->is_read ? check_clauses(shape, has_system_column) : why;
 }
 
 void pqbi_shape_free(pqbi_shape *shape)

@@ -6,25 +6,12 @@
 #ifndef PQBI_SQL_SHAPE_H
 #define PQBI_SQL_SHAPE_H
 
+#include "base/util/reason.h"
 #include "sql/span.h"
 #include "sql/verb.h"
 
 /* The names that a rewritten statement adds start with this, so the original may have none. */
 #define PQBI_OWN_PREFIX "pqb:"
-
-typedef enum {
-    PQBI_SHAPE_OK,
-    PQBI_SHAPE_NO_MEMORY,
-    PQBI_SHAPE_UNKNOWN,     /* outside the grammar */
-    PQBI_SHAPE_UNSURE_NAME, /* see pqbi_token_name */
-    PQBI_SHAPE_WRITING_WITH,
-    PQBI_SHAPE_MANY_TABLES,
-    PQBI_SHAPE_OTHER_ROWS, /* a write with WITH, FROM or USING, or INSERT ... SELECT */
-    PQBI_SHAPE_SEVERAL_ROWS,
-    PQBI_SHAPE_NO_KEY,
-    PQBI_SHAPE_MISPLACED_PARAMETER,
-    PQBI_SHAPE_SYSTEM_COLUMN
-} pqbi_shape_status;
 
 typedef enum { PQBI_CONFLICT_FAILS, PQBI_CONFLICT_SKIPS, PQBI_CONFLICT_UPDATES } pqbi_conflict;
 
@@ -82,8 +69,8 @@ typedef struct pqbi_shape {
     size_t equality_count;
 } pqbi_shape;
 
-/* The shape points into sql. Free it whatever the status. */
-pqbi_shape_status pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect);
+/* The shape points into sql. Returns what in it forbids merging; free it in any case. */
+pqbi_merge_reason pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect);
 void pqbi_shape_free(pqbi_shape *shape);
 
 static inline bool pqbi_shape_does(const pqbi_shape *shape, unsigned actions)

@@ -161,7 +161,7 @@ static void check_carrier(const char *sql, pqbi_dialect dialect)
     uint8_t places[9] = {0};
     pqbi_carrier carrier = {.form = {.types = types, .value_count = 9}, .places = places};
 
-    REQUIRE(pqbi_shape_parse(&carrier.shape, sql, dialect) != PQBI_SHAPE_NO_MEMORY);
+    REQUIRE(pqbi_shape_parse(&carrier.shape, sql, dialect) != PQBI_WHY_NO_MEMORY);
     pqbi_find_places(&carrier);
     if (carrier.can_be_rewritten) {
         const pqbi_span list = carrier.shape.returning;
@@ -220,8 +220,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const bool bad = check_tokens(sql, dialect);
     const pqbi_sql_class what = check_class(sql, dialect);
 
-    const pqbi_shape_status status = pqbi_shape_parse(&shape, sql, dialect);
-    REQUIRE(status != PQBI_SHAPE_OK || shape.is_read);
+    const pqbi_merge_reason status = pqbi_shape_parse(&shape, sql, dialect);
+    REQUIRE(status != PQBI_WHY_NONE || shape.is_read);
     if (shape.is_read) {
         REQUIRE(!bad && what.kind == PQBI_SQL_PLAIN);
         check_spans(&shape);

@@ -19,26 +19,26 @@ SCENARIO(tables_are_named_apart_from_merging)
 {
     static const struct {
         const char *sql;
-        pqbi_shape_status status;
+        pqbi_merge_reason status;
         const char *tables;
     } cases[] = {
-        {"SELECT 1", PQBI_SHAPE_NO_KEY, ""},
-        {"SELECT * FROM a x, s.b y FOR UPDATE OF x, y", PQBI_SHAPE_NO_KEY, " a b"},
-        {"INSERT INTO a VALUES (1), ((SELECT n FROM b))", PQBI_SHAPE_SEVERAL_ROWS, " a b"},
-        {"UPDATE ONLY a x SET n = (TABLE b) FROM c, d", PQBI_SHAPE_OTHER_ROWS, " a b c d"},
-        {"DELETE FROM a USING b JOIN c USING (k) WHERE k = $1 RETURNING *", PQBI_SHAPE_OTHER_ROWS,
+        {"SELECT 1", PQBI_WHY_NO_KEY, ""},
+        {"SELECT * FROM a x, s.b y FOR UPDATE OF x, y", PQBI_WHY_NO_KEY, " a b"},
+        {"INSERT INTO a VALUES (1), ((SELECT n FROM b))", PQBI_WHY_SEVERAL_ROWS, " a b"},
+        {"UPDATE ONLY a x SET n = (TABLE b) FROM c, d", PQBI_WHY_OTHER_ROWS, " a b c d"},
+        {"DELETE FROM a USING b JOIN c USING (k) WHERE k = $1 RETURNING *", PQBI_WHY_OTHER_ROWS,
          " a b c"},
-        {"UPDATE a SET n = 1 WHERE k = $1 RETURNING $2, (TABLE b)", PQBI_SHAPE_MISPLACED_PARAMETER,
+        {"UPDATE a SET n = 1 WHERE k = $1 RETURNING $2, (TABLE b)", PQBI_WHY_MISPLACED_PARAMETER,
          " a b"},
-        {"DELETE FROM a WHERE ctid = $1", PQBI_SHAPE_SYSTEM_COLUMN, " a"},
-        {"DELETE FROM a * AS x WHERE k = $1", PQBI_SHAPE_OK, " a"},
-        {"WITH w AS (DELETE FROM a) SELECT 1", PQBI_SHAPE_WRITING_WITH, "?"},
-        {"MERGE INTO a USING b ON true WHEN MATCHED THEN DELETE", PQBI_SHAPE_UNKNOWN, "?"},
+        {"DELETE FROM a WHERE ctid = $1", PQBI_WHY_SYSTEM_COLUMN, " a"},
+        {"DELETE FROM a * AS x WHERE k = $1", PQBI_WHY_NONE, " a"},
+        {"WITH w AS (DELETE FROM a) SELECT 1", PQBI_WHY_WRITING_WITH, "?"},
+        {"MERGE INTO a USING b ON true WHEN MATCHED THEN DELETE", PQBI_WHY_GRAMMAR, "?"},
         {"WITH w AS (TABLE b) MERGE INTO a USING w ON true WHEN MATCHED THEN DELETE",
-         PQBI_SHAPE_UNKNOWN, "?"},
-        {"SELECT 1 INTO a", PQBI_SHAPE_UNKNOWN, "?"},
-        {"SELECT 1; DELETE FROM a", PQBI_SHAPE_UNKNOWN, "?"},
-        {"SELECT U&\"f\"()", PQBI_SHAPE_UNSURE_NAME, "?"},
+         PQBI_WHY_GRAMMAR, "?"},
+        {"SELECT 1 INTO a", PQBI_WHY_GRAMMAR, "?"},
+        {"SELECT 1; DELETE FROM a", PQBI_WHY_GRAMMAR, "?"},
+        {"SELECT U&\"f\"()", PQBI_WHY_UNSURE_NAME, "?"},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -133,7 +133,7 @@ pqbi_carrier *pqbi_carrier_new(const pqbi_form *form, pqbi_dialect dialect)
     carrier->form = *form;
     carrier->types = (Oid *)(carrier + 1);
     carrier->places = (uint8_t *)(carrier->types + count);
-    if (pqbi_shape_parse(&carrier->shape, form->sql, dialect) == PQBI_SHAPE_NO_MEMORY) {
+    if (pqbi_shape_parse(&carrier->shape, form->sql, dialect) == PQBI_WHY_NO_MEMORY) {
         pqbi_carrier_free(carrier);
         return NULL;
     }

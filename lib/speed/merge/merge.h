@@ -12,7 +12,6 @@
 #include "base/util/penalty.h"
 #include "base/util/request.h"
 #include "batch/order.h"
-#include "catalog/reason.h"
 #include "catalog/store.h"
 #include "speed/merge/limits.h"
 #include "speed/merge/workspace.h"

@@ -4,7 +4,6 @@
 #define PQBI_MERGE_PARAMETERS_H
 
 #include "catalog/facts.h"
-#include "catalog/reason.h"
 
 /* Every parameter in the statement must be among the facts' types. */
 pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts);

@@ -4,7 +4,6 @@
 
 #include "batch/array.h"
 #include "catalog/facts.h"
-#include "catalog/reason.h"
 
 /* A position is a statement's place in its chunk, times this, plus its place in its round. */
 enum { PQBI_MAX_CHUNK = 32768 };
