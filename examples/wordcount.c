@@ -21,6 +21,8 @@
 /* A longer run of letters is split, since an index entry has a size limit. */
 enum { BATCH_SIZE = 1000, LONGEST_WORD = 200, THREADS = 64 };
 
+#define NOT_UTF8 "it is not in UTF-8. If it is in Windows-1252 or UTF-16, convert it with iconv"
+
 #define CREATE(table) "CREATE TEMP TABLE " table " (word text PRIMARY KEY, n bigint NOT NULL)"
 #define UPSERT(table)                                                                              \
     "INSERT INTO " table " AS t (word, n) VALUES ($1, 1)"                                          \
@@ -53,26 +55,37 @@ static void append_word(word_list *words, const char *word, size_t length)
     words->count++;
 }
 
-/* The next character, or WEOF. Bytes that are not UTF-8 come back as a space. */
-static wint_t read_character(FILE *file)
+/* The next character, or WEOF. A zero byte is most likely half of a character in UTF-16. */
+static wint_t read_character(FILE *file, const char *path)
 {
     mbstate_t state = {0};
-    for (int seen = 0, next; (next = getc(file)) != EOF; seen++) {
-        if (next > 127 && MB_CUR_MAX == 1)
-            return L' ';
+    wchar_t character = 0;
+    size_t used = 0;
+
+    for (int next; (next = getc(file)) != EOF;) {
         const char byte = (char)next;
-        wchar_t character = L' ';
-        const size_t used = mbrtowc(&character, &byte, 1, &state);
-        if (used == (size_t)-2)
-            continue;
-        if (used == (size_t)-1 && seen > 0)
-            ungetc(next, file);
-        return used == (size_t)-1 ? L' ' : (wint_t)character;
+        if (next > 127 && MB_CUR_MAX == 1)
+            fail(path, "it is not ASCII, and this system has no UTF-8 locale");
+        used = mbrtowc(&character, &byte, 1, &state);
+        if (used == 1)
+            return (wint_t)character;
+        if (used != (size_t)-2)
+            fail(path, NOT_UTF8);
     }
+    if (used != 0)
+        fail(path, NOT_UTF8);
     return WEOF;
 }
 
-/* A word is a run of letters, in lower case. */
+/* An accent or a vowel sign that is stored by itself, or a joiner of no width. */
+static bool is_mark(wint_t character)
+{
+    const wctype_t combining = wctype("combining");
+    return character == 0x200C || character == 0x200D ||
+           (combining != 0 && iswctype(character, combining));
+}
+
+/* A word is a run of letters with their marks, in lower case. */
 static word_list read_words(const char *path)
 {
     FILE *file = fopen(path, "rb");
@@ -84,10 +97,11 @@ static word_list read_words(const char *path)
     size_t length = 0;
     wint_t character;
     do {
-        character = read_character(file);
-        if (iswalpha(character))
+        character = read_character(file, path);
+        const bool in_word = iswalpha(character) || (length > 0 && is_mark(character));
+        if (in_word)
             length += wcrtomb(word + length, (wchar_t)towlower(character), NULL);
-        if (length > 0 && (!iswalpha(character) || length >= LONGEST_WORD)) {
+        if (length > 0 && (!in_word || length >= LONGEST_WORD)) {
             append_word(&words, word, length);
             length = 0;
         }
@@ -273,8 +287,8 @@ int main(int argc, char **argv)
         fputs("usage: wordcount TEXTFILE [CONNECTION_STRING]\n", stderr);
         return 2;
     }
-    if (!setlocale(LC_CTYPE, "C.UTF-8") && !setlocale(LC_CTYPE, "en_US.UTF-8"))
-        fputs("wordcount: there is no UTF-8 locale, so only ASCII letters count\n", stderr);
+    if (!setlocale(LC_CTYPE, "C.UTF-8"))
+        (void)setlocale(LC_CTYPE, "en_US.UTF-8");
     const word_list words = read_words(argv[1]);
 
     PGconn *pg = PQconnectdb(argc > 2 ? argv[2] : "");

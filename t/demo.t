@@ -54,10 +54,13 @@ sub count_words {
 
 subtest 'on a given server' => sub {
     $cluster->sql('CREATE TABLE batched AS SELECT 1');
-    my $out = count_words("Żółw, żółw; ŻÓŁW\r\n“the”\0THE caf\xe9s " x 700 . 'end')->{out};
+    my $out = count_words("Żółw, żółw; ŻÓŁW\r\n“the”\tTHE caf_s " x 700 . 'end')->{out};
     like($out, qr/: 4901 words/, 'every word is counted');
     is(join(q{,}, $out =~ /^ +(\d+  \S+)$/mg),
         '2100  żółw,1400  the,700  caf,700  s,1  end', 'whatever lies between them');
+    for my $word ("re\xcc\x81sume\xcc\x81", 'हिन्दी', "می\xe2\x80\x8cروم") {
+        like(count_words("\xef\xbb\xbf$word, $word")->{out}, qr/^ +2  \Q$word\E$/m, 'marks stay');
+    }
     is(count_words('x' x 50_000)->{status}, 0, 'an endless word is split');
     is($cluster->sql(q{SELECT relname FROM pg_stat_user_tables WHERE schemaname = 'public'}),
         'batched', 'no table is left');
@@ -66,6 +69,8 @@ subtest 'on a given server' => sub {
 
 subtest 'bad input' => sub {
     like(count_words(" 123\n")->{err}, qr/has no words/, 'a text with no words');
+    like(count_words($_)->{err}, qr/not in UTF-8/, 'a text in another encoding')
+      for "caf\xe9s", "caf\xe9", "\xff\xfea\0", "a\0b\0";
     write_file("$scratch/word", 'word');
     for my $case (
         [ ['absent'],      qr/cannot read the file absent/ ],
