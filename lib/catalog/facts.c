@@ -18,32 +18,12 @@ void pqbi_facts_forget(pqbi_facts *facts)
 
 /* ---- Tables ---- */
 
-bool pqbi_is_searched(const pqbi_facts *facts, const pqbi_table *table)
-{
-    return table->oid != InvalidOid &&
-           ((table->uses & PQBI_USE_READ) ||
-            ((table->uses & PQBI_USE_WRITTEN) && pqbi_shape_does(facts->shape, PQBI_SEARCHES)));
-}
-
 bool pqbi_reads_more(const pqbi_facts *facts)
 {
     for (size_t i = 0; i < facts->table_count; i++)
         if ((facts->tables[i].uses & PQBI_USE_INDIRECT) || facts->tables[i].is_view)
             return true;
     return facts->shape->has_queries;
-}
-
-bool pqbi_has_locking_read(const pqbi_facts *facts)
-{
-    static const char *const strengths[] = {"update", "no", "share", "key", NULL};
-
-    for (size_t i = 0; i < facts->table_count; i++)
-        if (facts->tables[i].queries.has_locking_read)
-            return true;
-    for (const pqbi_token *at = facts->shape->all.first; at != facts->shape->all.end; at++)
-        if (pqbi_token_is(*at, "for") && pqbi_is_any_keyword(at + 1, strengths))
-            return true;
-    return false;
 }
 
 bool pqbi_oids_have(pqbi_oids list, Oid oid)
@@ -193,6 +173,21 @@ bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column)
     return pqbi_span_has(values, "default") && pqbi_span_is(item_for(facts, column), "default");
 }
 
+bool pqbi_hold_unique_key(const pqbi_facts *facts, const bool *chosen)
+{
+    uint64_t touched = 0;
+    uint64_t incomplete = 0;
+
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        bool is_chosen = false;
+        for (size_t n = 0; column->unique_indexes != 0 && n < facts->shape->equality_count; n++)
+            is_chosen |= (chosen == NULL || chosen[n]) && pqbi_equality_column(facts, n) == column;
+        *(is_chosen ? &touched : &incomplete) |= column->unique_indexes;
+    }
+    return (touched & ~incomplete) != 0;
+}
+
 /* The defaults of one row of VALUES are evaluated whatever then becomes of it. */
 bool pqbi_always_draws(const pqbi_facts *facts)
 {
@@ -220,17 +215,6 @@ bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column)
 static bool fires_before(const pqbi_trigger *trigger, uint32_t events)
 {
     return trigger->fires && (trigger->type & PQBI_BEFORE) && (trigger->type & events);
-}
-
-uint32_t pqbi_events_of_write(pqbi_verb verb, pqbi_span assignments, const pqbi_table *table)
-{
-    /* A row that moves to another partition is deleted and inserted. */
-    const uint32_t updates =
-        PQBI_ON_UPDATE | (table->is_partitioned ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
-
-    return (pqbi_verb_does(verb, PQBI_INSERTS) ? PQBI_ON_INSERT : 0) |
-           (pqbi_verb_does(verb, PQBI_DELETES) ? PQBI_ON_DELETE : 0) |
-           (pqbi_span_is_empty(assignments) ? 0 : updates);
 }
 
 bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column)

@@ -308,14 +308,8 @@ static inline bool pqbi_applies_policies(const pqbi_table *table)
     return table->has_row_security && (table->binds_role || (table->uses & PQBI_USE_INDIRECT));
 }
 
-/* True if the statement's plan has to find rows in the table. */
-bool pqbi_is_searched(const pqbi_facts *facts, const pqbi_table *table);
-
 /* True if it has a query, or reads a table other than its target through a view or a policy. */
 bool pqbi_reads_more(const pqbi_facts *facts);
-
-/* True for FOR UPDATE and the like, in the statement, a view or a policy. */
-bool pqbi_has_locking_read(const pqbi_facts *facts);
 
 bool pqbi_oids_have(pqbi_oids list, Oid oid);
 bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others);
@@ -343,6 +337,15 @@ static inline const pqbi_table *pqbi_target(const pqbi_facts *facts)
 /* The target's column that a token names, or NULL. */
 const pqbi_column *pqbi_column_named(const pqbi_facts *facts, const pqbi_token *token);
 
+/* The target's column that the condition's equality n names, or NULL. */
+static inline const pqbi_column *pqbi_equality_column(const pqbi_facts *facts, size_t n)
+{
+    return pqbi_column_named(facts, facts->shape->equalities[n].column.end - 1);
+}
+
+/* Whether the chosen equalities, or all if that is NULL, name each column of a unique index. */
+bool pqbi_hold_unique_key(const pqbi_facts *facts, const bool *chosen);
+
 /* The target's column of this number, or NULL. */
 const pqbi_column *pqbi_column_numbered(const pqbi_facts *facts, uint32_t number);
 
@@ -365,9 +368,6 @@ bool pqbi_always_draws(const pqbi_facts *facts);
 bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column);
 
 /* ---- Triggers ---- */
-
-/* The events of triggers that such a write may cause, whichever columns it assigns. */
-uint32_t pqbi_events_of_write(pqbi_verb verb, pqbi_span assignments, const pqbi_table *table);
 
 /* True if a trigger's body assigns to the column of a row that is being updated. */
 bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column);

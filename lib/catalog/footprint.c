@@ -1,12 +1,21 @@
-/*
- * A statement that cannot merge may still change places, and one that merges may not. So nothing
- * here relies on what merge/judge.c has refused. A function here that returns false has found
- * something whose reach it cannot tell.
- */
+/* The one walk over all that a statement reaches. Merging, regrouping and the pool go by it. */
 #include "catalog/footprint.h"
 
 #include "catalog/dependencies.h"
 #include "catalog/keys.h"
+#include "sql/from.h"
+
+typedef struct walk {
+    pqbi_footprint found;
+    const pqbi_facts *facts;
+    const pqbi_trigger *trigger; /* whose body is being followed, or NULL */
+} walk;
+
+static void refuse_if(walk *w, bool holds, pqbi_merge_reason why)
+{
+    if (holds && w->found.why == PQBI_WHY_NONE)
+        w->found.why = why;
+}
 
 static bool has_any_name(pqbi_span span, pqbi_dialect dialect, const char *const *names)
 {
@@ -17,32 +26,45 @@ static bool has_any_name(pqbi_span span, pqbi_dialect dialect, const char *const
 
 /* ---- Functions ---- */
 
-static void add_sequence(pqbi_footprint *footprint, Oid sequence)
+bool pqbi_sequences_meet(const pqbi_sequences *some, const pqbi_sequences *others)
 {
-    if (sequence == PQBI_NO_SEQUENCE)
-        return;
-    if (footprint->sequence_count < PQBI_MOST_SEQUENCES)
-        footprint->sequences[footprint->sequence_count++] = sequence;
+    for (size_t i = 0; i < some->count; i++)
+        for (size_t j = 0; j < others->count; j++)
+            if (some->oids[i] == others->oids[j] || some->oids[i] == PQBI_ANY_SEQUENCE ||
+                others->oids[j] == PQBI_ANY_SEQUENCE)
+                return true;
+    return false;
+}
+
+static void add_sequence(pqbi_sequences *all, Oid sequence)
+{
+    if (all->count < PQBI_MOST_SEQUENCES)
+        all->oids[all->count++] = sequence;
     else
-        footprint->sequences[0] = PQBI_ANY_SEQUENCE;
+        all->oids[0] = PQBI_ANY_SEQUENCE;
 }
 
 /* sequence is what the functions draw from, if they vary. */
-static bool add_effect(pqbi_footprint *footprint, pqbi_effect effect, Oid sequence)
+static void add_effect(walk *w, pqbi_origin origin, pqbi_effect effect, Oid sequence)
 {
-    if (effect & (PQBI_EFFECT_VARIES | PQBI_EFFECT_SEQUENCE))
-        add_sequence(footprint, sequence);
-    footprint->effect |= effect;
-    return effect < PQBI_EFFECT_UNKNOWN;
+    const bool is_late = w->trigger != NULL && !(w->trigger->type & PQBI_BEFORE);
+
+    if ((effect & (PQBI_EFFECT_VARIES | PQBI_EFFECT_SEQUENCE)) && sequence != PQBI_NO_SEQUENCE)
+        add_sequence(&w->found.sequences, sequence);
+    if (effect & PQBI_EFFECT_SEQUENCE)
+        add_sequence(is_late ? &w->found.late : &w->found.early,
+                     sequence != PQBI_NO_SEQUENCE ? sequence : PQBI_ANY_SEQUENCE);
+    w->found.effects[origin] |= effect;
+    w->found.effect |= effect;
 }
 
-static bool add_calls(pqbi_footprint *footprint, pqbi_calls calls)
+static void add_calls(walk *w, pqbi_origin origin, pqbi_calls calls)
 {
-    return add_effect(footprint, calls.effect, PQBI_ANY_SEQUENCE);
+    add_effect(w, origin, calls.effect, PQBI_ANY_SEQUENCE);
 }
 
-/* For the text of the statement, or of a trigger. */
-static bool add_text(pqbi_footprint *footprint, const pqbi_facts *facts, pqbi_call_finder finder)
+/* For a part of the statement's text, or a trigger's. */
+static void add_text(walk *w, pqbi_origin origin, pqbi_call_finder finder)
 {
     /* These tell when a row was written, where it went, and who has locked it. */
     static const char *const traces[] = {"cmin", "cmax", "ctid", "xmax", NULL};
@@ -50,92 +72,108 @@ static bool add_text(pqbi_footprint *footprint, const pqbi_facts *facts, pqbi_ca
     static const char *const ordered[] = {"nextval", "random",           "clock_timestamp",
                                           "uuidv7",  "uuid_generate_v1", NULL};
 
-    return !has_any_name(finder.rest, finder.dialect, traces) &&
-           add_effect(footprint, pqbi_effect_of_calls(facts, finder),
-                      has_any_name(finder.rest, finder.dialect, ordered) ? PQBI_ANY_SEQUENCE
-                                                                         : PQBI_NO_SEQUENCE);
+    w->found.is_partial |= has_any_name(finder.rest, finder.dialect, traces);
+    add_effect(w, origin, pqbi_effect_of_calls(w->facts, finder),
+               has_any_name(finder.rest, finder.dialect, ordered) ? PQBI_ANY_SEQUENCE
+                                                                  : PQBI_NO_SEQUENCE);
 }
 
-static bool add_types(pqbi_footprint *footprint, const pqbi_facts *facts)
+static void add_own_text(walk *w)
 {
-    for (size_t i = 0; i < facts->type_count; i++) {
-        const pqbi_type *const type = &facts->types[i];
-        if (!type->is_known_format || !add_calls(footprint, type->checks) ||
-            !add_calls(footprint, type->casts))
-            return false;
+    const pqbi_shape *const shape = w->facts->shape;
+    pqbi_span rest = shape->all;
+    const pqbi_token *start = rest.first;
+
+    for (pqbi_span subquery;
+         pqbi_shape_does(shape, PQBI_MODIFIES) && pqbi_next_subquery(&rest, &subquery);
+         start = subquery.end) {
+        add_text(w, PQBI_IN_TEXT, pqbi_calls_in(shape, (pqbi_span){start, subquery.first}));
+        add_text(w, PQBI_IN_QUERIES, pqbi_calls_in(shape, subquery));
     }
-    return true;
+    add_text(w, PQBI_IN_TEXT, pqbi_calls_in(shape, (pqbi_span){start, rest.end}));
 }
 
-/* ---- Locks ---- */
-
-static bool is_compared(const pqbi_facts *facts, const pqbi_column *column)
+static void add_stored_queries(walk *w, pqbi_origin origin, const pqbi_stored_queries *queries)
 {
-    for (size_t n = 0; n < facts->shape->equality_count; n++)
-        if (pqbi_shape_names(facts->shape, facts->shape->equalities[n].column.end - 1,
-                             column->name))
-            return true;
-    return false;
+    refuse_if(w, !queries->is_known_format, PQBI_WHY_UNKNOWN_FORMAT);
+    refuse_if(w, queries->reads_traces && pqbi_shape_does(w->facts->shape, PQBI_MODIFIES),
+              PQBI_WHY_SYSTEM_COLUMN);
+    w->found.is_partial |= queries->reads_traces;
+    add_calls(w, origin, origin == PQBI_IN_WHEN ? queries->condition_calls : queries->calls);
 }
 
-/* True if the statement names a row of its target by a whole unique key. */
-static bool names_one_row(const pqbi_facts *facts)
-{
-    const pqbi_table *const table = pqbi_target(facts);
-    uint64_t compared = 0;
-    uint64_t incomplete = 0;
+/* ---- Tables ---- */
 
-    for (size_t i = 0; i < table->column_count; i++)
-        *(is_compared(facts, &table->columns[i]) ? &compared : &incomplete) |=
-            table->columns[i].unique_indexes;
-    return (compared & ~incomplete) != 0;
+/* table is NULL for one that a cascade reaches. */
+static void add_touch(walk *w, Oid oid, const pqbi_table *table, unsigned acts)
+{
+    const bool is_full = w->found.touch_count == PQBI_MOST_TOUCHES;
+
+    if (!is_full)
+        w->found.touches[w->found.touch_count++] =
+            (pqbi_touch){oid, table, acts, w->trigger != NULL};
+    w->found.is_partial |= is_full;
+    refuse_if(w, is_full && w->trigger != NULL, PQBI_WHY_MANY_TABLES);
+    if (table == NULL)
+        return;
+    refuse_if(w, !table->is_ordinary, PQBI_WHY_NOT_A_TABLE);
+    /*
+     * Citus executes a statement on several servers at once, and passes none of our settings on.
+     * So neither the order of the work nor that of its rows is sure.
+     */
+    refuse_if(w, table->is_distributed, PQBI_WHY_DISTRIBUTED);
+    /* Touches are told apart by their oids, and these share their rows with other tables. */
+    refuse_if(w, table->has_children, PQBI_WHY_INHERITANCE);
+    w->found.is_partial |= table->is_partition;
+}
+
+/* The tables of a view or a policy are among the facts' own. */
+static void add_read(walk *w, size_t n, unsigned acts)
+{
+    const pqbi_table *const table = &w->facts->tables[n];
+
+    if (!(table->uses & (PQBI_USE_READ | PQBI_USE_WRITTEN)))
+        return;
+    /* A name with no table is a WITH's. The guard makes sure, with the name in a string. */
+    if (table->oid == InvalidOid) {
+        refuse_if(w, !w->facts->shape->has_queries, PQBI_WHY_NOT_A_TABLE);
+        refuse_if(w, strpbrk(pqbi_names_at(&w->facts->dependencies.tables, n), "'\\") != NULL,
+                  PQBI_WHY_UNSURE_NAME);
+        return;
+    }
+    if (table->is_view || pqbi_applies_policies(table))
+        add_stored_queries(w, table->is_view ? PQBI_IN_QUERIES : PQBI_IN_POLICIES, &table->queries);
+    if (!table->is_view && (table->uses & PQBI_USE_READ))
+        add_touch(w, table->oid, table, acts);
 }
 
 /* ---- Writes ---- */
-
-static bool add_touch(pqbi_footprint *footprint, pqbi_touch touch)
-{
-    if (footprint->touch_count == PQBI_MOST_TOUCHES)
-        return false;
-    footprint->touches[footprint->touch_count++] = touch;
-    return true;
-}
-
-/* Tables are told apart by their oids, so none may share its rows with another. */
-static bool stands_alone(const pqbi_table *table)
-{
-    return table->is_ordinary && !table->is_partition && !table->has_children &&
-           !table->is_distributed;
-}
 
 /* One of the statement's own, or of a trigger's. */
 typedef struct write {
     const pqbi_table *table;
     pqbi_verb verb;
     pqbi_span assignments;
-    const pqbi_trigger *trigger; /* NULL for the statement's own */
-    bool meets_conflicts;        /* it has ON CONFLICT */
+    bool meets_conflicts; /* it has ON CONFLICT */
 } write;
 
-static bool updates(const pqbi_facts *facts, const write *made, const pqbi_column *column)
+static bool updates(const walk *w, const write *made, const pqbi_column *column)
 {
     if (pqbi_span_is_empty(made->assignments))
         return false;
-    if (made->trigger == NULL)
-        return column->is_generated || pqbi_is_updated(facts, column);
+    if (w->trigger == NULL)
+        return column->is_generated || pqbi_is_updated(w->facts, column);
     return column->is_generated ||
-           pqbi_span_assigns(made->assignments, made->trigger->body.dialect, column->name);
+           pqbi_span_assigns(made->assignments, w->trigger->body.dialect, column->name);
 }
 
-static bool may_take_default(const pqbi_facts *facts, const write *made, const pqbi_column *column)
+static bool may_take_default(const walk *w, const write *made, const pqbi_column *column)
 {
-    const pqbi_shape *const shape = facts->shape;
-
     if (pqbi_verb_does(made->verb, PQBI_INSERTS) &&
-        (made->trigger != NULL || pqbi_span_mentions(shape->overriding, "user") ||
-         pqbi_takes_default(facts, column)))
+        (w->trigger != NULL || pqbi_span_mentions(w->facts->shape->overriding, "user") ||
+         pqbi_takes_default(w->facts, column)))
         return true;
-    return pqbi_span_mentions(made->assignments, "default") && updates(facts, made, column);
+    return pqbi_span_mentions(made->assignments, "default") && updates(w, made, column);
 }
 
 static unsigned acts_of_update(const pqbi_table *table, const pqbi_column *column)
@@ -150,27 +188,26 @@ static unsigned acts_of_update(const pqbi_table *table, const pqbi_column *colum
            (pqbi_is_referred_to(table, column) ? PQBI_ADDS_PARENT | PQBI_DROPS_PARENT : 0U);
 }
 
-static bool add_write(pqbi_footprint *footprint, const pqbi_facts *facts, const write *made)
+/* Returns its acts. */
+static unsigned add_write(walk *w, const write *made)
 {
     const pqbi_table *const table = made->table;
-    bool known = stands_alone(table) && table->is_known_format && !table->has_rules;
     unsigned acts = PQBI_WRITES;
 
     for (size_t i = 0; pqbi_verb_does(made->verb, PQBI_STORES) && i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
         const unsigned if_updated = acts_of_update(table, column);
-        if ((if_updated & ~acts) && updates(facts, made, column))
+        if ((if_updated & ~acts) && updates(w, made, column))
             acts |= if_updated;
-        if (column->default_calls.effect != PQBI_EFFECT_NONE &&
-            may_take_default(facts, made, column))
-            known &= add_effect(footprint, column->default_calls.effect, column->default_sequence);
+        if (column->default_calls.effect != PQBI_EFFECT_NONE && may_take_default(w, made, column))
+            add_effect(w, PQBI_IN_DEFAULTS, column->default_calls.effect, column->default_sequence);
     }
     /* A foreign key may pass a changed key on. */
-    known &= !(acts & PQBI_DROPS_PARENT);
+    w->found.is_partial |= (acts & PQBI_DROPS_PARENT) != 0;
 
     /* A search locks the rows that it finds, but not the place of those that others add. */
     if (pqbi_verb_does(made->verb, PQBI_SEARCHES) &&
-        (made->trigger != NULL || !names_one_row(facts)))
+        (w->trigger != NULL || !pqbi_hold_unique_key(w->facts, NULL)))
         acts |= PQBI_READS_UNLOCKED;
     if (pqbi_verb_does(made->verb, PQBI_SEARCHES) || made->meets_conflicts)
         acts |= PQBI_LOCKS_ROWS;
@@ -179,114 +216,127 @@ static bool add_write(pqbi_footprint *footprint, const pqbi_facts *facts, const 
     if (pqbi_verb_does(made->verb, PQBI_DELETES))
         acts |= PQBI_FREES_UNIQUE | PQBI_DROPS_PARENT | PQBI_DROPS_CHILD;
     if (pqbi_verb_does(made->verb, PQBI_STORES))
-        known &= add_calls(footprint, table->checks);
-    return known && add_touch(footprint, (pqbi_touch){table->oid, table, acts});
-}
-
-static bool add_cascade(pqbi_footprint *footprint, const pqbi_cascade *cascade)
-{
-    const unsigned acts = PQBI_WRITES | PQBI_DROPS_PARENT | PQBI_DROPS_CHILD;
-
-    for (size_t i = 0; i < cascade->tables.count; i++)
-        if (!add_touch(footprint, (pqbi_touch){cascade->tables.oids[i], NULL, acts}))
-            return false;
-    return cascade->is_orderless && add_calls(footprint, cascade->checks);
+        add_calls(w, PQBI_IN_CHECKS, table->checks);
+    add_touch(w, table->oid, table, acts);
+    refuse_if(w, table->has_rules, PQBI_WHY_RULE);
+    refuse_if(w, !table->is_known_format, PQBI_WHY_UNKNOWN_FORMAT);
+    return acts;
 }
 
 /* ---- Triggers ---- */
 
-/* True if the write may set off more, which the facts do not follow. */
-static bool sets_off_more(const write *made)
+/* The facts do not follow what a trigger's write sets off in its turn. */
+static void add_triggers_write(walk *w, const pqbi_trigger_write *text)
 {
-    const pqbi_table *const table = made->table;
-    const uint32_t events = pqbi_events_of_write(made->verb, made->assignments, table);
+    const pqbi_table *const table = pqbi_written_table(w->facts, w->trigger, text);
+    const bool assigns = !pqbi_span_is_empty(text->assignments);
 
-    return (table->trigger_events & events) || table->has_row_security ||
-           (pqbi_verb_does(made->verb, PQBI_DELETES) && table->cascades_deletes);
+    refuse_if(w, table == NULL, PQBI_WHY_TRIGGER_PATH);
+    if (table == NULL)
+        return;
+
+    /* A row that moves to another partition is deleted and inserted. */
+    const bool may_move = assigns && table->is_partitioned;
+    const uint32_t events =
+        (pqbi_verb_does(text->verb, PQBI_INSERTS) || may_move ? PQBI_ON_INSERT : 0) |
+        (pqbi_verb_does(text->verb, PQBI_DELETES) || may_move ? PQBI_ON_DELETE : 0) |
+        (assigns ? PQBI_ON_UPDATE : 0);
+    const unsigned acts = add_write(w, &(write){table, text->verb, text->assignments, assigns});
+    refuse_if(w,
+              (table->trigger_events & events) || table->has_row_security ||
+                  (table->is_referred_to && (acts & PQBI_DROPS_PARENT)),
+              PQBI_WHY_TRIGGER_TABLE);
 }
 
-/* That a trigger may merge says nothing of other statements. */
-static bool add_body(pqbi_footprint *footprint, const pqbi_facts *facts,
-                     const pqbi_trigger *trigger)
+static void add_body(walk *w, const pqbi_trigger *trigger)
 {
     pqbi_span tables[PQBI_MAX_WRITES];
 
-    if (!pqbi_is_judged_by_body(trigger) || !(trigger->type & PQBI_FOR_EACH_ROW) ||
-        (trigger->kind != PQBI_TRIGGER_ASSIGNS && trigger->kind != PQBI_TRIGGER_WRITES))
-        return false;
-    for (size_t i = 0; i < trigger->body.write_count; i++) {
-        const pqbi_trigger_write *const found = &trigger->body.writes[i];
-        const write made = {pqbi_written_table(facts, trigger, found), found->verb,
-                            found->assignments, trigger, !pqbi_span_is_empty(found->assignments)};
-        if (made.table == NULL || sets_off_more(&made) || !add_write(footprint, facts, &made))
-            return false;
-    }
-    return add_text(footprint, facts, pqbi_calls_of_trigger(trigger, tables));
+    w->trigger = trigger;
+    for (size_t i = 0; i < trigger->body.write_count; i++)
+        add_triggers_write(w, &trigger->body.writes[i]);
+    add_text(w, PQBI_IN_TRIGGERS, pqbi_calls_of_trigger(trigger, tables));
+    w->trigger = NULL;
 }
 
-/* Deferred triggers fire in turn, and no statement_timeout ends them. */
-static bool add_trigger(pqbi_footprint *footprint, const pqbi_facts *facts,
-                        const pqbi_trigger *trigger)
+static void add_trigger(walk *w, const pqbi_trigger *trigger)
 {
-    const pqbi_stored_queries *const queries = &pqbi_target(facts)->queries;
+    /* Deferred triggers fire in turn, and no statement_timeout ends them. */
+    w->found.is_partial |= trigger->is_deferred;
+    if (trigger->has_condition && (trigger->voucher == InvalidOid || trigger->is_harmless))
+        add_stored_queries(w, PQBI_IN_WHEN, &pqbi_target(w->facts)->queries);
+    /* That a trigger may merge says nothing of other statements. */
+    if (trigger->voucher != InvalidOid) {
+        w->found.is_partial |= !trigger->is_harmless;
+        w->found.effect |= PQBI_EFFECT_VOUCHED;
+        return;
+    }
 
-    if (trigger->is_deferred ||
-        (trigger->has_condition && (!queries->is_known_format || queries->reads_traces ||
-                                    !add_calls(footprint, queries->condition_calls))))
-        return false;
-
-    const pqbi_effect before = footprint->effect;
-    const bool is_read = add_body(footprint, facts, trigger);
-    if (trigger->is_harmless && (!is_read || (footprint->effect & PQBI_EFFECT_READS)))
-        footprint->effect = before | PQBI_EFFECT_VOUCHED;
-    return is_read || trigger->is_harmless;
+    const pqbi_footprint before = w->found;
+    if (pqbi_is_judged_by_body(trigger))
+        add_body(w, trigger);
+    /* One that a user has called harmless is believed, where it cannot be followed. */
+    if (trigger->is_harmless &&
+        (!pqbi_is_judged_by_body(trigger) || w->found.effect >= PQBI_EFFECT_READS ||
+         w->found.why != before.why || w->found.is_partial != before.is_partial)) {
+        w->found = before;
+        add_effect(w, PQBI_IN_TRIGGERS, PQBI_EFFECT_VOUCHED, PQBI_NO_SEQUENCE);
+    }
 }
 
 /* ---- The whole ---- */
 
-static bool add_own_write(pqbi_footprint *footprint, const pqbi_facts *facts)
+static void add_own_write(walk *w)
 {
-    const write made = {pqbi_target(facts), facts->shape->verb, facts->shape->assignments, NULL,
-                        facts->shape->conflict != PQBI_CONFLICT_FAILS};
+    const pqbi_facts *const facts = w->facts;
+    const pqbi_cascade *const cascade = &facts->cascade;
 
-    if (!add_write(footprint, facts, &made))
-        return false;
-    footprint->always_draws = pqbi_always_draws(facts);
+    (void)add_write(w, &(write){pqbi_target(facts), facts->shape->verb, facts->shape->assignments,
+                                facts->shape->conflict != PQBI_CONFLICT_FAILS});
+    w->found.always_draws = pqbi_always_draws(facts);
     for (size_t i = 0; i < facts->trigger_count; i++)
-        if (facts->triggers[i].fires && !add_trigger(footprint, facts, &facts->triggers[i]))
-            return false;
-    return !pqbi_verb_does(made.verb, PQBI_DELETES) || !made.table->cascades_deletes ||
-           add_cascade(footprint, &facts->cascade);
+        if (facts->triggers[i].fires)
+            add_trigger(w, &facts->triggers[i]);
+    if (!pqbi_shape_does(facts->shape, PQBI_DELETES) || !pqbi_target(facts)->cascades_deletes)
+        return;
+    refuse_if(w, !cascade->is_orderless, PQBI_WHY_CASCADE);
+    add_calls(w, PQBI_IN_CHECKS, cascade->checks);
+    for (size_t i = 0; i < cascade->tables.count; i++)
+        add_touch(w, cascade->tables.oids[i], NULL,
+                  PQBI_WRITES | PQBI_DROPS_PARENT | PQBI_DROPS_CHILD);
 }
 
-/* The tables of a view or a policy are among the facts' own. A name with no table is a WITH's. */
-static bool add_reads(pqbi_footprint *footprint, const pqbi_table *table, unsigned acts)
+static bool has_locking_read(const pqbi_facts *facts)
 {
-    if (table->oid == InvalidOid || !(table->uses & (PQBI_USE_READ | PQBI_USE_WRITTEN)))
-        return true;
-    if ((table->is_view || pqbi_applies_policies(table)) &&
-        (!table->queries.is_known_format || table->queries.reads_traces ||
-         !add_calls(footprint, table->queries.calls)))
-        return false;
-    return table->is_view || !(table->uses & PQBI_USE_READ) ||
-           (stands_alone(table) && add_touch(footprint, (pqbi_touch){table->oid, table, acts}));
+    static const char *const strengths[] = {"update", "no", "share", "key", NULL};
+
+    for (size_t i = 0; i < facts->table_count; i++)
+        if (facts->tables[i].queries.has_locking_read)
+            return true;
+    for (const pqbi_token *at = facts->shape->all.first; at != facts->shape->all.end; at++)
+        if (pqbi_token_is(*at, "for") && pqbi_is_any_keyword(at + 1, strengths))
+            return true;
+    return false;
 }
 
-static bool add_all(pqbi_footprint *footprint, const pqbi_facts *facts)
+static void add_all(walk *w)
 {
-    const pqbi_shape *const shape = facts->shape;
+    const pqbi_facts *const facts = w->facts;
 
-    footprint->has_locking_read = pqbi_has_locking_read(facts);
+    w->found.has_locking_read = has_locking_read(facts);
 
     const bool locks_all_it_reads =
-        footprint->has_locking_read && !pqbi_reads_more(facts) && names_one_row(facts);
-    if (pqbi_shape_does(shape, PQBI_MODIFIES) && !add_own_write(footprint, facts))
-        return false;
+        w->found.has_locking_read && !pqbi_reads_more(facts) && pqbi_hold_unique_key(facts, NULL);
+    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES))
+        add_own_write(w);
     for (size_t i = 0; i < facts->table_count; i++)
-        if (!add_reads(footprint, &facts->tables[i], locks_all_it_reads ? 0 : PQBI_READS_UNLOCKED))
-            return false;
-    return add_text(footprint, facts, pqbi_calls_in(shape, shape->all)) &&
-           add_types(footprint, facts);
+        add_read(w, i, locks_all_it_reads ? 0 : PQBI_READS_UNLOCKED);
+    add_own_text(w);
+    for (size_t i = 0; i < facts->type_count; i++) {
+        refuse_if(w, !facts->types[i].is_known_format, PQBI_WHY_UNKNOWN_FORMAT);
+        add_calls(w, PQBI_IN_CHECKS, facts->types[i].checks);
+        add_calls(w, PQBI_IN_CHECKS, facts->types[i].casts);
+    }
 }
 
 /* Each session has its own, and its rows would stay there. */
@@ -303,15 +353,19 @@ const pqbi_footprint *pqbi_footprint_of(pqbi_facts *facts)
     if (facts->footprint != NULL)
         return facts->footprint;
 
-    pqbi_footprint footprint = {.facts = facts};
-    const bool is_followed = add_all(&footprint, facts);
-    footprint.is_known = is_followed && footprint.effect < PQBI_EFFECT_READS;
-    footprint.is_harmless = is_followed && !uses_temporary(facts);
-    footprint.may_share_transaction = is_followed && !(footprint.effect & PQBI_EFFECT_READS) &&
-                                      pqbi_judge_sharing(facts, PQBI_AMONG_OTHERS) == PQBI_WHY_NONE;
-    if (footprint.is_known && !pqbi_span_is_empty(facts->shape->target) &&
-        footprint.touches[0].table == pqbi_target(facts))
-        pqbi_find_keys(&footprint, facts);
-    facts->footprint = pqbi_arena_copy(&facts->memory, &footprint, sizeof footprint);
+    walk w = {{.facts = facts, .why = PQBI_WHY_NONE}, facts, NULL};
+    pqbi_footprint *const found = &w.found;
+    add_all(&w);
+
+    const bool is_followed =
+        found->why == PQBI_WHY_NONE && !found->is_partial && found->effect < PQBI_EFFECT_UNKNOWN;
+    found->is_known = is_followed && found->effect < PQBI_EFFECT_READS;
+    found->is_harmless = is_followed && !uses_temporary(facts);
+    found->may_share_transaction = is_followed && !(found->effect & PQBI_EFFECT_READS) &&
+                                   pqbi_judge_sharing(facts, PQBI_AMONG_OTHERS) == PQBI_WHY_NONE;
+    if (found->is_known && !pqbi_span_is_empty(facts->shape->target) &&
+        found->touches[0].table == pqbi_target(facts))
+        pqbi_find_keys(found, facts);
+    facts->footprint = pqbi_arena_copy(&facts->memory, found, sizeof *found);
     return facts->footprint;
 }

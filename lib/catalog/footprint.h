@@ -25,6 +25,7 @@ typedef struct pqbi_touch {
     Oid oid;
     const pqbi_table *table; /* NULL for one that a cascade reaches, of which no more is known */
     unsigned acts;
+    bool by_trigger;
 } pqbi_touch;
 
 /* A column that equals a parameter in every row that the statement touches, before and after. */
@@ -35,8 +36,33 @@ typedef struct pqbi_key {
     bool parts_unique; /* rows that differ in it never meet in a unique index */
 } pqbi_key;
 
+/* Where the functions that a statement calls are named. */
+typedef enum {
+    PQBI_IN_TEXT,    /* for a write, outside its subqueries */
+    PQBI_IN_QUERIES, /* those, and views */
+    PQBI_IN_POLICIES,
+    PQBI_IN_DEFAULTS,
+    PQBI_IN_CHECKS, /* also domains and casts */
+    PQBI_IN_TRIGGERS,
+    PQBI_IN_WHEN,
+    PQBI_ORIGINS
+} pqbi_origin;
+
+/* Sequences, or PQBI_ANY_SEQUENCE. */
+typedef struct pqbi_sequences {
+    Oid oids[PQBI_MOST_SEQUENCES];
+    size_t count;
+} pqbi_sequences;
+
 typedef struct pqbi_footprint {
     const pqbi_facts *facts;
+    /* What it reaches that could not be followed at all, functions aside; or PQBI_WHY_NONE. */
+    pqbi_merge_reason why;
+    /* It reaches more than its touches tell, or could see more, though not in a run of its like. */
+    bool is_partial;
+    pqbi_effect effect; /* of all that it calls */
+    pqbi_effect effects[PQBI_ORIGINS];
+
     /*
      * A rollback undoes it, nothing in it can catch an error, and it leaves nothing in the session
      * but what it drew from a sequence. Functions that are STABLE or vouched for are believed.
@@ -44,19 +70,20 @@ typedef struct pqbi_footprint {
     bool is_harmless;
     /* Nothing in it can tell whose transaction it is in, if its values pass pqbi_has_value_now. */
     bool may_share_transaction;
-    pqbi_effect effect; /* of all that it calls */
+    bool is_known; /* if not, the statement is a barrier, and has no keys */
 
-    bool is_known; /* if not, the statement is a barrier, and the rest means nothing */
     pqbi_touch touches[PQBI_MOST_TOUCHES];
     size_t touch_count;
     pqbi_key keys[PQBI_MOST_KEYS]; /* of the first touch, in the order of their columns */
     size_t key_count;
-    Oid sequences[PQBI_MOST_SEQUENCES]; /* sequences, or PQBI_ANY_SEQUENCE for anything that varies
-                                         */
-    size_t sequence_count;
-    bool always_draws;     /* from a sequence */
-    bool has_locking_read; /* FOR UPDATE or the like */
+    pqbi_sequences sequences; /* with PQBI_ANY_SEQUENCE for anything else whose order shows */
+    pqbi_sequences early;     /* by nextval, as a row passes */
+    pqbi_sequences late;      /* by nextval, in AFTER triggers */
+    bool always_draws;        /* from a sequence */
+    bool has_locking_read;    /* FOR UPDATE or the like, in the statement, a view or a policy */
 } pqbi_footprint;
+
+bool pqbi_sequences_meet(const pqbi_sequences *some, const pqbi_sequences *others);
 
 /* It lasts as long as the facts. NULL if memory ran out. */
 const pqbi_footprint *pqbi_footprint_of(pqbi_facts *facts);

@@ -218,7 +218,7 @@ static void require_same_cascade(conditions *all, const pqbi_cascade *cascade)
     pqbi_buffer_free(&tables);
 }
 
-/* The judge has made sure that the name is plain enough to stand in a string. */
+/* The footprint has made sure that the name is plain enough to stand in a string. */
 static void require_no_table(conditions *all, const char *name)
 {
     pqbi_buffer literal = {0};

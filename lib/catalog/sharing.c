@@ -238,6 +238,9 @@ static void read_trigger(walk *w, const pqbi_trigger *trigger)
     for (size_t i = 0; i < body->write_count; i++) {
         const pqbi_trigger_write *const write = &body->writes[i];
         const pqbi_table *const table = pqbi_written_table(w->facts, trigger, write);
+        /* Only a trigger that has been called harmless gets this far with an unknown table. */
+        if (table == NULL)
+            continue;
         read_row(w, table, write->columns, write->values);
         read_assignments(w, table, write->assignments);
         if (pqbi_verb_does(write->verb, PQBI_INSERTS))
@@ -324,7 +327,7 @@ static bool sees_transaction(const pqbi_facts *facts)
 
 pqbi_merge_reason pqbi_judge_sharing(const pqbi_facts *facts, pqbi_company company)
 {
-    /* Among others, a later statement could mend what is checked at the commit, or break it. */
+    /* Another form, or a trigger, could later mend what is checked at the commit, or break it. */
     const bool among_others = company == PQBI_AMONG_OTHERS;
     bool defers = among_others && facts->cascade.defers;
 
@@ -335,7 +338,8 @@ pqbi_merge_reason pqbi_judge_sharing(const pqbi_facts *facts, pqbi_company compa
         /* A commit may empty it: the catalog does not show ON COMMIT. */
         if (table->is_temporary)
             return PQBI_WHY_TEMPORARY;
-        defers |= among_others && (table->defers_references || table->defers_uniqueness);
+        defers |= (among_others || (table->uses & PQBI_USE_BY_TRIGGER)) &&
+                  (table->defers_references || table->defers_uniqueness);
     }
     for (size_t i = 0; i < facts->trigger_count; i++)
         defers |= facts->triggers[i].fires && facts->triggers[i].is_deferred;

@@ -213,7 +213,7 @@ pqbi_sharing pqbi_read_facts(pqbi_pool_record *record, size_t connections)
 
 static bool may_draw(const pqbi_footprint *footprint)
 {
-    return footprint->sequence_count > 0 || (footprint->effect & PQBI_EFFECT_VOUCHED);
+    return footprint->sequences.count > 0 || (footprint->effect & PQBI_EFFECT_VOUCHED);
 }
 
 /* A form that is not harmless is asked about again now and then, since it may be vouched for. */

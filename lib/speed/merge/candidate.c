@@ -93,10 +93,11 @@ bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request
 /* Makes the recipe from facts that are whole. */
 static void judge(pqbi_candidate *candidate)
 {
-    const pqbi_facts *const facts = &candidate->inquiry.facts;
+    const pqbi_footprint *const footprint = pqbi_footprint_of(&candidate->inquiry.facts);
 
     pqbi_recipe_free(&candidate->recipe);
-    const pqbi_merge_reason why = pqbi_judge(facts, &candidate->recipe);
+    const pqbi_merge_reason why =
+        footprint != NULL ? pqbi_judge(footprint, &candidate->recipe) : PQBI_WHY_NO_MEMORY;
     if (why != PQBI_WHY_NONE)
         refuse(candidate, why);
     else
@@ -143,26 +144,13 @@ void pqbi_candidate_refresh(pqbi_candidate *candidate, bool forced, bool repays)
     }
 }
 
-/* These are given only once every answer has been read. */
-static bool is_about_merged_sql(pqbi_merge_reason why)
-{
-    return why == PQBI_WHY_UNIQUE_COLUMN || why == PQBI_WHY_SELF_REFERENCE ||
-           why == PQBI_WHY_NO_KEY || why == PQBI_WHY_KEY_TYPE || why == PQBI_WHY_NO_INDEX ||
-           why == PQBI_WHY_LOCKING_READ || why == PQBI_WHY_FILTER ||
-           why == PQBI_WHY_SKIPPING_TRIGGER;
-}
-
-pqbi_facts *pqbi_candidate_facts(pqbi_candidate *candidate, bool forced)
+const pqbi_footprint *pqbi_candidate_footprint(pqbi_candidate *candidate, bool forced)
 {
     pqbi_candidate_refresh(candidate, forced, false);
     /* No guard would prove these. */
     if (candidate->is_doubted)
         pqbi_candidate_ask_again(candidate);
-    return candidate->state == PQBI_CANDIDATE_READY ||
-                   (candidate->state == PQBI_CANDIDATE_REFUSED &&
-                    is_about_merged_sql(candidate->why))
-               ? &candidate->inquiry.facts
-               : NULL;
+    return candidate->inquiry.facts.footprint;
 }
 
 bool pqbi_candidate_write_guard(const pqbi_candidate *candidate, pqbi_buffer *sql)

@@ -56,11 +56,10 @@ void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_age);
 /* ---- For a form whose statements are scattered, and so make no run that gets a verdict ---- */
 
 /*
- * All that the server has told of it, whether or not it can merge; NULL if any is missing. They
- * last until its next verdict or answer, or the next change of meaning. forced is for
- * PQB_OPT_MERGE_LEAST.
+ * Whether or not it can merge; NULL if any fact is missing. It lasts until its next verdict or
+ * answer, or the next change of meaning. forced is for PQB_OPT_MERGE_LEAST.
  */
-pqbi_facts *pqbi_candidate_facts(pqbi_candidate *candidate, bool forced);
+const pqbi_footprint *pqbi_candidate_footprint(pqbi_candidate *candidate, bool forced);
 
 /*
  * For a candidate whose facts are missing or of no use, though it stands in the way of share

@@ -2,8 +2,8 @@
 #include "base/codec/binary.h"
 #include "catalog/sharing.h"
 #include "speed/merge/candidate.h"
-#include "speed/merge/keys.h"
 #include "speed/merge/rewrite/rewrite.h"
+#include "speed/merge/rules.h"
 #include "speed/merge/widening.h"
 
 enum {
@@ -204,17 +204,6 @@ static bool wants_stamp(const pqbi_candidate *candidate)
            (candidate->is_forced || candidate->planning.statements == 0);
 }
 
-static bool calls_stable_function(const pqbi_facts *facts)
-{
-    pqbi_effect effect = PQBI_EFFECT_NONE;
-
-    for (size_t i = 0; i < facts->function_count; i++)
-        effect |= facts->functions[i].calls.effect;
-    for (size_t i = 0; i < facts->table_count; i++)
-        effect |= facts->tables[i].queries.calls.effect;
-    return !pqbi_shape_does(facts->shape, PQBI_MODIFIES) && (effect & PQBI_EFFECT_READS);
-}
-
 /*
  * A lookup locks no row. An INSERT that reads nothing has no use for its snapshot, and takes its
  * locks in turn, unless triggers or constraints take some at its end.
@@ -338,7 +327,7 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
         requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_STAMP, quick};
 
     chunk->may_catch_errors =
-        recipe->is_vouched_for || calls_stable_function(&candidate->inquiry.facts);
+        recipe->is_vouched_for || (candidate->inquiry.facts.footprint->effect & PQBI_EFFECT_READS);
     chunk->requests = requests;
     chunk->request_count = (unsigned)count;
     return true;

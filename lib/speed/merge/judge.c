@@ -1,93 +1,38 @@
 /* Decides whether a statement gives the same results when it is merged. */
 #include "batch/batch.h"
 #include "catalog/guard.h"
-#include "catalog/sharing.h"
-#include "speed/merge/keys.h"
-#include "speed/merge/parameters.h"
-#include "speed/merge/references.h"
 #include "speed/merge/rewrite/rewrite.h"
-#include "speed/merge/triggers.h"
+#include "speed/merge/rules.h"
 #include "speed/merge/widening.h"
-#include "sql/from.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* What a query may call. Parts of it may be executed only once for the run, so nothing may vary. */
-static pqbi_effect allowed_in_queries(const pqbi_shape *shape)
-{
-    return PQBI_EFFECT_SETS | (pqbi_shape_does(shape, PQBI_MODIFIES) ? 0 : PQBI_EFFECT_READS);
-}
-
 /* ---- Tables ---- */
 
-static pqbi_merge_reason judge_stored_queries(const pqbi_facts *facts, const pqbi_table *table)
-{
-    if (!table->is_view && !pqbi_applies_policies(table))
-        return PQBI_WHY_NONE;
-    if (!table->queries.is_known_format)
-        return PQBI_WHY_UNKNOWN_FORMAT;
-    if (table->queries.calls.effect & ~allowed_in_queries(facts->shape))
-        return table->is_view ? PQBI_WHY_QUERY_FUNCTION : PQBI_WHY_ROW_SECURITY;
-    return pqbi_shape_does(facts->shape, PQBI_MODIFIES) && table->queries.reads_traces
-               ? PQBI_WHY_SYSTEM_COLUMN
-               : PQBI_WHY_NONE;
-}
-
-static pqbi_merge_reason judge_table(const pqbi_facts *facts, const pqbi_table *table)
-{
-    /* A name in a query that no table has is that of a WITH query. The guard makes sure. */
-    if (table->oid == InvalidOid) {
-        const char *const name =
-            pqbi_names_at(&facts->dependencies.tables, (size_t)(table - facts->tables));
-        if (table->uses != PQBI_USE_READ || !facts->shape->has_queries)
-            return PQBI_WHY_NOT_A_TABLE;
-        return strpbrk(name, "'\\") == NULL ? PQBI_WHY_NONE : PQBI_WHY_UNSURE_NAME;
-    }
-    if (table->is_view ? table->uses & PQBI_USE_WRITTEN : !table->is_ordinary)
-        return PQBI_WHY_NOT_A_TABLE;
-    /*
-     * Citus executes a statement on several servers at once, and passes none of our settings on.
-     * So neither the order of the work nor that of its rows is sure.
-     */
-    if (table->is_distributed)
-        return PQBI_WHY_DISTRIBUTED;
-    if (table->has_children && pqbi_is_searched(facts, table))
-        return PQBI_WHY_INHERITANCE;
-    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES) && (table->uses & PQBI_USE_READ) &&
-        pqbi_oids_meet(table->members, pqbi_target(facts)->members))
-        return PQBI_WHY_READS_WRITTEN;
-    return judge_stored_queries(facts, table);
-}
-
-static pqbi_merge_reason judge_written_table(const pqbi_facts *facts)
-{
-    const pqbi_table *const table = pqbi_target(facts);
-
-    if (table->has_rules)
-        return PQBI_WHY_RULE;
-    /* INSERT ... SELECT cannot say DEFAULT, and a column that is left out needs no privilege. */
-    for (size_t i = 0; i < table->column_count; i++)
-        if (!table->columns[i].may_insert && pqbi_is_given_default(facts, &table->columns[i]))
-            return PQBI_WHY_PRIVILEGE;
-    return table->is_known_format ? PQBI_WHY_NONE : PQBI_WHY_UNKNOWN_FORMAT;
-}
-
+/* A table that is written must be used in no other way, or a statement could miss what came before.
+ */
 static pqbi_merge_reason judge_tables(const pqbi_facts *facts)
 {
     for (size_t i = 0; i < facts->table_count; i++) {
-        const pqbi_table *const table = &facts->tables[i];
-        const pqbi_merge_reason why = table->uses & (PQBI_USE_WRITTEN | PQBI_USE_READ)
-                                          ? judge_table(facts, table)
-                                          : PQBI_WHY_NONE;
-        if (why != PQBI_WHY_NONE)
-            return why;
+        unsigned uses = 0;
+        for (size_t j = 0; pqbi_is_written(&facts->tables[i]) && j < facts->table_count; j++)
+            if (pqbi_oids_meet(facts->tables[i].members, facts->tables[j].members))
+                uses |= facts->tables[j].uses & ~(unsigned)PQBI_USE_INDIRECT;
+        if (uses & (uses - 1))
+            return uses & PQBI_USE_BY_TRIGGER ? PQBI_WHY_TRIGGER_TABLE : PQBI_WHY_READS_WRITTEN;
     }
-    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES))
-        return judge_written_table(facts);
     /* libpq cannot make a result that has rows but no columns. */
-    return facts->result_width > 0 ? PQBI_WHY_NONE : PQBI_WHY_GRAMMAR;
+    if (!pqbi_shape_does(facts->shape, PQBI_MODIFIES))
+        return facts->result_width > 0 ? PQBI_WHY_NONE : PQBI_WHY_GRAMMAR;
+
+    /* INSERT ... SELECT cannot say DEFAULT, and a column that is left out needs no privilege. */
+    const pqbi_table *const table = pqbi_target(facts);
+    for (size_t i = 0; i < table->column_count; i++)
+        if (!table->columns[i].may_insert && pqbi_is_given_default(facts, &table->columns[i]))
+            return PQBI_WHY_PRIVILEGE;
+    return PQBI_WHY_NONE;
 }
 
 /* ---- Types and operators ---- */
@@ -126,13 +71,6 @@ static pqbi_merge_reason judge_types(const pqbi_facts *facts)
 {
     if (may_expand_composite(facts))
         return PQBI_WHY_COMPOSITE_STAR;
-    for (size_t i = 0; i < facts->type_count; i++) {
-        const pqbi_type *const type = &facts->types[i];
-        if (!type->is_known_format)
-            return PQBI_WHY_UNKNOWN_FORMAT;
-        if (type->checks.effect > PQBI_EFFECT_VARIES || type->casts.effect > PQBI_EFFECT_VARIES)
-            return PQBI_WHY_TABLE_FUNCTION;
-    }
     for (size_t i = 0; i < facts->operator_count; i++)
         if (may_resolve_otherwise(facts, &facts->operators[i]))
             return PQBI_WHY_OPERATOR;
@@ -149,83 +87,52 @@ static size_t count_nextvals(const pqbi_shape *shape, pqbi_span span)
     return count;
 }
 
-/*
- * The effect of the defaults that the statement inserts, or else of those it assigns. One that
- * varies counts only if it shows the order in which it was drawn.
- */
-static pqbi_effect defaults_effect(const pqbi_facts *facts, bool inserted)
+static pqbi_merge_reason judge_effects(const pqbi_footprint *footprint)
 {
-    const pqbi_shape *const shape = facts->shape;
-    const bool all_inserted = pqbi_span_mentions(shape->overriding, "user");
-    pqbi_effect effect = PQBI_EFFECT_NONE;
+    const pqbi_shape *const shape = footprint->facts->shape;
+    const bool writes = pqbi_shape_does(shape, PQBI_MODIFIES);
+    /* Parts of a query may be executed only once for the run, so nothing in it may vary. */
+    const pqbi_effect in_queries = PQBI_EFFECT_SETS | (writes ? 0 : PQBI_EFFECT_READS);
+    const pqbi_effect in_rows = PQBI_EFFECT_VARIES | PQBI_EFFECT_SEQUENCE;
+    const pqbi_effect in_writes = pqbi_shape_does(shape, PQBI_STORES) ? in_rows : 0;
+    const struct {
+        pqbi_effect allowed;
+        pqbi_merge_reason why;
+    } rules[PQBI_ORIGINS] = {
+        [PQBI_IN_TEXT] = {writes ? in_writes : in_queries, PQBI_WHY_FUNCTION},
+        [PQBI_IN_QUERIES] = {in_queries, PQBI_WHY_QUERY_FUNCTION},
+        [PQBI_IN_POLICIES] = {in_queries, PQBI_WHY_ROW_SECURITY},
+        [PQBI_IN_DEFAULTS] = {in_rows, PQBI_WHY_TABLE_FUNCTION},
+        [PQBI_IN_CHECKS] = {PQBI_EFFECT_VARIES, PQBI_WHY_TABLE_FUNCTION},
+        [PQBI_IN_TRIGGERS] = {in_rows | PQBI_EFFECT_SETS, PQBI_WHY_TRIGGER},
+        [PQBI_IN_WHEN] = {PQBI_EFFECT_VARIES, PQBI_WHY_TRIGGER},
+    };
 
-    if (inserted ? !pqbi_shape_does(shape, PQBI_INSERTS)
-                 : !pqbi_span_mentions(shape->assignments, "default"))
-        return effect;
-    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
-        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        if (inserted ? all_inserted || pqbi_takes_default(facts, column)
-                     : pqbi_shape_assigns(shape, column->name))
-            effect |= column->default_sequence == PQBI_NO_SEQUENCE
-                          ? column->default_calls.effect & ~(pqbi_effect)PQBI_EFFECT_VARIES
-                          : column->default_calls.effect;
+    for (size_t i = 0; i < PQBI_ORIGINS; i++)
+        if (footprint->effects[i] & ~rules[i].allowed)
+            return rules[i].why;
+    return PQBI_WHY_NONE;
+}
+
+static pqbi_merge_reason judge_functions(const pqbi_footprint *footprint, pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = footprint->facts->shape;
+    const pqbi_effect own = footprint->effects[PQBI_IN_TEXT];
+    const bool defaults_draw = (footprint->effects[PQBI_IN_DEFAULTS] & PQBI_EFFECT_SEQUENCE) != 0;
+    const pqbi_merge_reason why = judge_effects(footprint);
+
+    if (why != PQBI_WHY_NONE || !pqbi_shape_does(shape, PQBI_MODIFIES)) {
+        recipe->runs_other_queries = (footprint->effect & PQBI_EFFECT_READS) != 0;
+        return why;
     }
-    return effect;
-}
-
-static pqbi_effect effect_of(const pqbi_facts *facts, pqbi_span span)
-{
-    return pqbi_effect_of_calls(facts, pqbi_calls_in(facts->shape, span));
-}
-
-/* Parts the effect of the statement's functions into that of its queries, and that of the rest. */
-static void find_effects(const pqbi_facts *facts, pqbi_effect *queries, pqbi_effect *own)
-{
-    pqbi_span rest = facts->shape->all;
-    const pqbi_token *start = rest.first;
-
-    for (pqbi_span subquery; pqbi_next_subquery(&rest, &subquery); start = subquery.end) {
-        *own |= effect_of(facts, (pqbi_span){start, subquery.first});
-        *queries |= effect_of(facts, subquery);
-    }
-    *own |= effect_of(facts, (pqbi_span){start, rest.end});
-}
-
-static pqbi_merge_reason judge_lookup_functions(const pqbi_facts *facts, pqbi_recipe *recipe)
-{
-    const pqbi_effect effect = effect_of(facts, facts->shape->all);
-
-    recipe->runs_other_queries =
-        ((effect | pqbi_target(facts)->queries.calls.effect) & PQBI_EFFECT_READS) != 0;
-    return effect & ~allowed_in_queries(facts->shape) ? PQBI_WHY_FUNCTION : PQBI_WHY_NONE;
-}
-
-static pqbi_merge_reason judge_write_functions(const pqbi_facts *facts, pqbi_recipe *recipe)
-{
-    const pqbi_shape *const shape = facts->shape;
-    const bool stores = pqbi_shape_does(shape, PQBI_STORES);
-    const pqbi_effect inserted = defaults_effect(facts, true);
-    const pqbi_effect assigned = defaults_effect(facts, false);
-    pqbi_effect queries = PQBI_EFFECT_NONE;
-    pqbi_effect own = PQBI_EFFECT_NONE;
-
-    find_effects(facts, &queries, &own);
-    if (stores ? own >= PQBI_EFFECT_SETS : own != PQBI_EFFECT_NONE)
-        return PQBI_WHY_FUNCTION;
-    if (queries & ~allowed_in_queries(shape))
-        return PQBI_WHY_QUERY_FUNCTION;
-    if ((inserted | assigned) >= PQBI_EFFECT_SETS ||
-        (stores && pqbi_target(facts)->checks.effect > PQBI_EFFECT_VARIES))
-        return PQBI_WHY_TABLE_FUNCTION;
-
     /* Within a row, merging evaluates the values in the order written, and the defaults last. */
     const bool one_nextval = count_nextvals(shape, shape->all) == 1 &&
-                             count_nextvals(shape, shape->values) == 1 &&
-                             !(inserted & PQBI_EFFECT_SEQUENCE);
-    if ((assigned & PQBI_EFFECT_SEQUENCE) || ((own & PQBI_EFFECT_SEQUENCE) && !one_nextval))
+                             count_nextvals(shape, shape->values) == 1 && !defaults_draw;
+    if ((defaults_draw && pqbi_span_mentions(shape->assignments, "default")) ||
+        ((own & PQBI_EFFECT_SEQUENCE) && !one_nextval))
         return PQBI_WHY_SEQUENCE;
-    recipe->in_order |= (own | inserted | assigned) != PQBI_EFFECT_NONE;
-    return pqbi_judge_triggers(facts, own, recipe);
+    recipe->in_order |= own != PQBI_EFFECT_NONE || footprint->sequences.count > 0;
+    return pqbi_judge_triggers(footprint, recipe);
 }
 
 /* ---- Values ---- */
@@ -334,13 +241,16 @@ static void name_facts(pqbi_buffer *sql, const pqbi_buffer *guard)
                            pqbi_form_hash(guard->bytes, guard->length, NULL, 0));
 }
 
-pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
+pqbi_merge_reason pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recipe)
 {
+    const pqbi_facts *const facts = footprint->facts;
     const bool writes = pqbi_shape_does(facts->shape, PQBI_MODIFIES);
+    pqbi_merge_reason why = footprint->why;
 
-    pqbi_merge_reason why = judge_tables(facts);
     if (why == PQBI_WHY_NONE)
-        why = writes ? judge_write_functions(facts, recipe) : judge_lookup_functions(facts, recipe);
+        why = judge_tables(facts);
+    if (why == PQBI_WHY_NONE)
+        why = judge_functions(footprint, recipe);
     if (why == PQBI_WHY_NONE)
         why = judge_types(facts);
     if (why == PQBI_WHY_NONE && writes)
@@ -354,7 +264,7 @@ pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe)
     if (why == PQBI_WHY_NONE && writes && pqbi_tests_clock(facts))
         why = PQBI_WHY_TESTS_CLOCK;
     /* Alone, each would take its snapshot after the locks of those before it. */
-    if (why == PQBI_WHY_NONE && pqbi_has_locking_read(facts))
+    if (why == PQBI_WHY_NONE && footprint->has_locking_read)
         why = PQBI_WHY_LOCKING_READ;
     if (why != PQBI_WHY_NONE)
         return why;

@@ -1,7 +1,5 @@
-#include "speed/merge/keys.h"
-
-#include "speed/merge/references.h"
-#include "speed/merge/triggers.h"
+/* Finds the parameters that pick a statement's rows, and what to do when a run repeats them. */
+#include "speed/merge/rules.h"
 
 /* ---- UPDATE and DELETE ---- */
 
@@ -35,31 +33,10 @@ static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
            (pqbi_is_string_type(type) && facts->session.same_encoding);
 }
 
-static const pqbi_column *equality_column(const pqbi_facts *facts, size_t n)
-{
-    return pqbi_column_named(facts, facts->shape->equalities[n].column.end - 1);
-}
-
-/* Whether the columns of the chosen equalities hold all those of a unique index. */
-static bool hold_unique_key(const pqbi_facts *facts, const bool chosen[PQBI_MAX_EQUALITIES])
-{
-    uint64_t touched = 0;
-    uint64_t incomplete = 0;
-
-    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
-        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        bool is_chosen = false;
-        for (size_t n = 0; column->unique_indexes != 0 && n < facts->shape->equality_count; n++)
-            is_chosen |= chosen[n] && equality_column(facts, n) == column;
-        *(is_chosen ? &touched : &incomplete) |= column->unique_indexes;
-    }
-    return (touched & ~incomplete) != 0;
-}
-
 /* The column of equality n, if it is one that only an assignment could change; or NULL. */
 static const pqbi_column *compared_column(const pqbi_facts *facts, size_t n)
 {
-    const pqbi_column *const column = equality_column(facts, n);
+    const pqbi_column *const column = pqbi_equality_column(facts, n);
 
     return column == NULL || column->is_generated ||
                    pqbi_span_length(facts->shape->equalities[n].column) > sizeof "s.t.c" - 1
@@ -124,7 +101,7 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *r
     if (!pqbi_target(facts)->may_select_all)
         return PQBI_WHY_PRIVILEGE;
     /* A subquery that takes a parameter is executed for each row, not for each statement. */
-    if (facts->shape->has_queries && !hold_unique_key(facts, recipe->equality_is_key))
+    if (facts->shape->has_queries && !pqbi_hold_unique_key(facts, recipe->equality_is_key))
         return PQBI_WHY_FILTER;
 
     /* Behind the join that checks the order of such rows, one with another table could change it.
@@ -142,12 +119,12 @@ bool pqbi_has_one_plan(const pqbi_facts *facts)
     bool is_plain[PQBI_MAX_EQUALITIES] = {false};
 
     for (size_t n = 0; n < facts->shape->equality_count; n++) {
-        const pqbi_column *const column = equality_column(facts, n);
+        const pqbi_column *const column = pqbi_equality_column(facts, n);
         is_plain[n] =
             column != NULL && compares_plainly(facts, column, &facts->shape->equalities[n]);
     }
     return !pqbi_reads_more(facts) &&
-           (!pqbi_shape_does(facts->shape, PQBI_SEARCHES) || hold_unique_key(facts, is_plain));
+           (!pqbi_shape_does(facts->shape, PQBI_SEARCHES) || pqbi_hold_unique_key(facts, is_plain));
 }
 
 /* ---- Upserts ---- */

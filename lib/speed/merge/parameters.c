@@ -1,6 +1,5 @@
-#include "speed/merge/parameters.h"
-
-#include "batch/array.h"
+/* A merged statement has a column where a parameter was, and the parser may tell them apart. */
+#include "speed/merge/rules.h"
 
 /* ---- IN lists ---- */
 

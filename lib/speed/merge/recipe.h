@@ -2,8 +2,7 @@
 #ifndef PQBI_MERGE_RECIPE_H
 #define PQBI_MERGE_RECIPE_H
 
-#include "batch/array.h"
-#include "catalog/facts.h"
+#include "catalog/footprint.h"
 
 /* A position is a statement's place in its chunk, times this, plus its place in its round. */
 enum { PQBI_MAX_CHUNK = 32768 };
@@ -79,7 +78,7 @@ typedef struct pqbi_recipe {
 } pqbi_recipe;
 
 /* Fills an empty recipe and returns PQBI_WHY_NONE, or says why the statement cannot merge. */
-pqbi_merge_reason pqbi_judge(const pqbi_facts *facts, pqbi_recipe *recipe);
+pqbi_merge_reason pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recipe);
 
 /* Leaves the recipe empty: all zeroes. */
 void pqbi_recipe_free(pqbi_recipe *recipe);

@@ -1,6 +1,8 @@
-#include "speed/merge/references.h"
-
-#include "speed/merge/triggers.h"
+/*
+ * Decides whether constraints could tell a merged statement from its originals. Foreign keys and
+ * deferrable constraints are checked at its end, and other unique indexes row by row.
+ */
+#include "speed/merge/rules.h"
 
 /* ---- Unique columns ---- */
 
@@ -120,10 +122,8 @@ static pqbi_merge_reason judge_cascade(const pqbi_facts *facts, pqbi_recipe *rec
 {
     const pqbi_cascade *const cascade = &facts->cascade;
 
-    if (!pqbi_shape_does(facts->shape, PQBI_DELETES) || !pqbi_target(facts)->cascades_deletes)
+    if (cascade->tables.count == 0)
         return PQBI_WHY_NONE;
-    if (!cascade->is_orderless || cascade->checks.effect > PQBI_EFFECT_VARIES)
-        return PQBI_WHY_CASCADE;
     for (size_t i = 0; i < facts->table_count; i++) {
         const pqbi_table *const table = &facts->tables[i];
         if (table->uses != 0 && pqbi_oids_meet(table->members, cascade->tables))

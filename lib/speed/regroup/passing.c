@@ -1,15 +1,5 @@
 #include "speed/regroup/passing.h"
 
-static bool share_a_sequence(const pqbi_footprint *one, const pqbi_footprint *other)
-{
-    for (size_t i = 0; i < one->sequence_count; i++)
-        for (size_t j = 0; j < other->sequence_count; j++)
-            if (one->sequences[i] == other->sequences[j] ||
-                one->sequences[i] == PQBI_ANY_SEQUENCE || other->sequences[j] == PQBI_ANY_SEQUENCE)
-                return true;
-    return false;
-}
-
 /* A table that a cascade reaches may be a partition. */
 static bool may_be_partition_of(const pqbi_touch *one, const pqbi_touch *other)
 {
@@ -76,7 +66,7 @@ pqbi_passing pqbi_judge_passing(const pqbi_footprint *earlier, const pqbi_footpr
     const pqbi_passing stays = {.rule = PQBI_STAYS};
     pqbi_passing passing = {.rule = PQBI_PASSES};
 
-    if (earlier->has_locking_read || share_a_sequence(earlier, later))
+    if (earlier->has_locking_read || pqbi_sequences_meet(&earlier->sequences, &later->sequences))
         return stays;
     for (size_t i = 0; i < earlier->touch_count; i++) {
         for (size_t j = 0; j < later->touch_count; j++) {

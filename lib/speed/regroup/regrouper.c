@@ -208,10 +208,8 @@ static bool find_candidates(pqbi_stretch *stretch, const pqbi_regroup_offer *off
     return all;
 }
 
-static bool find_footprint(pqbi_form_set *form_set, pqbi_facts *facts,
-                           const pqbi_regroup_offer *offer)
+static bool may_move(pqbi_form_set *form_set, const pqbi_regroup_offer *offer)
 {
-    form_set->footprint = facts != NULL ? pqbi_footprint_of(facts) : NULL;
     if (form_set->footprint == NULL || !form_set->footprint->is_known)
         return false;
     if ((offer->batch->flags & PQB_INDEPENDENT) && !form_set->footprint->may_share_transaction)
@@ -241,12 +239,13 @@ static bool find_footprints(pqbi_regrouper *regrouper, const pqbi_regroup_offer 
 
     for (size_t place = 0; place < stretch->form_set_count; place++) {
         pqbi_form_set *const form_set = &stretch->form_sets[place];
-        pqbi_facts *const facts = pqbi_candidate_facts(form_set->candidate, offer->least > 0);
-        if (facts != NULL && pqbi_part_if_types_show(stretch, form_set, facts)) {
+        form_set->footprint = pqbi_candidate_footprint(form_set->candidate, offer->least > 0);
+        if (form_set->footprint != NULL &&
+            pqbi_part_if_types_show(stretch, form_set, form_set->footprint->facts)) {
             all = false;
             continue;
         }
-        if (find_footprint(form_set, facts, offer))
+        if (may_move(form_set, offer))
             continue;
 
         pqbi_verdict verdict = {.choice = PQBI_MERGE_NOT, .why = PQBI_WHY_LEARNING};

@@ -240,7 +240,7 @@ static uint32_t place_statement(pqbi_sorter *sorter, const pqbi_stretch *stretch
 
 static bool draws(const pqbi_stretch *stretch, size_t place)
 {
-    return stretch->form_sets[place].footprint->sequence_count > 0;
+    return stretch->form_sets[place].footprint->sequences.count > 0;
 }
 
 /*

@@ -3,8 +3,8 @@
  * statement's row may have satisfied it. So an INSERT becomes a WITH query, which also returns the
  * keys' columns, and the query around it fails if a row came before its parent.
  */
-#include "speed/merge/references.h"
 #include "speed/merge/rewrite/writer.h"
+#include "speed/merge/rules.h"
 
 #define DONE PQBI_OWN("done")
 #define LEAST_POSITION "pg_catalog.min(n) FILTER (WHERE "

@@ -1,7 +1,6 @@
 #include "speed/merge/rewrite/writer.h"
 
 #include "speed/merge/limits.h"
-#include "speed/merge/triggers.h"
 
 void pqbi_put(const pqbi_writer *w, const char *text)
 {

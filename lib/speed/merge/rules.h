@@ -1,0 +1,37 @@
+/* The topics that judge.c hands to the files beside it. Each adds to the recipe, or refuses. */
+#ifndef PQBI_MERGE_RULES_H
+#define PQBI_MERGE_RULES_H
+
+#include "speed/merge/recipe.h"
+
+/* triggers.c */
+pqbi_merge_reason pqbi_judge_triggers(const pqbi_footprint *footprint, pqbi_recipe *recipe);
+
+/* references.c */
+pqbi_merge_reason pqbi_judge_references(const pqbi_facts *facts, pqbi_recipe *recipe);
+/* Has the merged UPDATE fail if it changes the column. False if it cannot be made to. */
+bool pqbi_pin(const pqbi_facts *facts, const pqbi_column *column, pqbi_recipe *recipe);
+
+/* A foreign key from the target to itself. */
+typedef struct pqbi_own_reference {
+    size_t length;
+    const Oid *referring; /* the columns, by number */
+    const Oid *referred;
+} pqbi_own_reference;
+
+/* Takes the next from pqbi_table.own_references; false when none is left. */
+bool pqbi_next_own_reference(pqbi_oids *rest, pqbi_own_reference *reference);
+
+/* parameters.c. Every parameter in the statement must be among the facts' types. */
+pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts);
+
+/* keys.c. For UPDATE and DELETE, and for DO UPDATE, once the recipe's in_order has been judged. */
+pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *recipe);
+void pqbi_judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe);
+/*
+ * True if no value could earn it a better plan: it uses one table, and inserts, or names a row by a
+ * unique index.
+ */
+bool pqbi_has_one_plan(const pqbi_facts *facts);
+
+#endif
