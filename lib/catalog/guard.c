@@ -279,19 +279,6 @@ static bool changes_show(const pqbi_facts *facts, const pqbi_table *table)
            !(table->may_have_triggers || table->is_partitioned);
 }
 
-bool pqbi_guard_needs_age(const pqbi_facts *facts)
-{
-    for (size_t i = 0; !facts->session.fresh_snapshots && i < facts->table_count; i++)
-        if (is_guarded(&facts->tables[i]) && !changes_show(facts, &facts->tables[i]))
-            return true;
-    return false;
-}
-
-bool pqbi_guard_goes_first(const pqbi_facts *facts, bool needs_age)
-{
-    return needs_age && pqbi_shape_does(facts->shape, PQBI_MODIFIES);
-}
-
 static void add_way_to_find(pqbi_buffer *out, const char *spelling, const pqbi_table *table)
 {
     const pqbi_template *way = pqbi_by_name_sql;

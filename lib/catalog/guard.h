@@ -18,15 +18,8 @@
  * as every foreign key gives it, the guard passes only if it was prepared in an earlier
  * transaction and has not been invalidated since.
  *
- * Its one row has a column for each table: 1 if it passed only thanks to that age, or else 0.
  * quick_sql gets the quick guard, if there can be one.
  */
 void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts *facts);
-
-/* True if, at the isolation level that the questions met, a guard just prepared would fail. */
-bool pqbi_guard_needs_age(const pqbi_facts *facts);
-
-/* True if it must also be sent before the work, to spare a sequence. */
-bool pqbi_guard_goes_first(const pqbi_facts *facts, bool needs_age);
 
 #endif

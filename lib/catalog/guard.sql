@@ -1,7 +1,7 @@
 -- The guard, and the conditions from which guard.c puts it together.
 
 -- template: guard
--- One column of the guard, for one table: 0, 1 or an error. See pqbi_write_guard.
+-- One column of the guard, for one table: 0 or an error. See pqbi_write_guard.
 -- SQL has no RAISE, but the error for text that is not a number quotes that text.
 int4in(textout(COALESCE((
     SELECT CASE
@@ -10,7 +10,7 @@ int4in(textout(COALESCE((
         WHEN c.xmax = '0' AND attributes.current AND :changes_show THEN '0'
         -- The parser reads 'now', and parses again when a table that a constant names changes. So
         -- if 'now' is from an earlier transaction, none of the members has changed since then.
-        WHEN 'now'::timestamptz <> now() AND ARRAY[:member_constants] IS NOT NULL THEN '1'
+        WHEN 'now'::timestamptz <> now() AND ARRAY[:member_constants] IS NOT NULL THEN '0'
         ELSE :snapshot_too_old
     END
     FROM pg_class c, @attributes

@@ -182,9 +182,6 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
     case PQBI_FOR_CLOCK:
         pqbi_note_clock(flight, purpose, result);
         break;
-    case PQBI_FOR_GUARD:
-        pqbi_candidate_guard_passed(purpose->candidate, result);
-        break;
     case PQBI_FOR_TEXT:
         pqbi_answer_text(flight, purpose->number, result);
         break;

@@ -110,7 +110,7 @@ void pqbi_send_order_questions(pqbi_plan *plan)
 static void send_guard(pqbi_plan *plan, const pqbi_form_set *form_set, pqbi_position position)
 {
     pqbi_step step = {.request.sql = form_set->guard.bytes,
-                      .purpose = {.role = PQBI_FOR_GUARD,
+                      .purpose = {.role = PQBI_FOR_EFFECT,
                                   .merged = true,
                                   .regrouped = true,
                                   .position = position,
@@ -139,12 +139,7 @@ static void limit_waits(pqbi_plan *plan, const char *sql, pqbi_position position
 
 void pqbi_open_stretch(pqbi_plan *plan)
 {
-    const pqbi_stretch *const stretch = stretch_of(plan);
-
     limit_waits(plan, pqbi_give_way_sql, plan->next);
-    for (size_t place = 0; place < stretch->form_set_count; place++)
-        if (stretch->form_sets[place].guard_first)
-            send_guard(plan, &stretch->form_sets[place], plan->next);
 }
 
 static void close_stretch(pqbi_plan *plan)
@@ -163,7 +158,8 @@ static void note_chunk(pqbi_plan *plan, const pqbi_merge_decision *decision)
     const uint32_t form = pqbi_statement_at(plan->batch, plan->next)->form;
     pqbi_form_set *const form_set = &stretch->form_sets[stretch->notes[form].form_set - 1];
 
-    form_set->is_guarded |= pqbi_candidate_has_guard(decision->candidate, form_set->guard.bytes);
+    form_set->is_guarded |=
+        strcmp(pqbi_candidate_guard(decision->candidate), form_set->guard.bytes) == 0;
 }
 
 pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan)

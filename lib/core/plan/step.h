@@ -23,7 +23,6 @@ typedef enum {
     PQBI_FOR_CLOSE,
     PQBI_FOR_PATH, /* see session/path.c; number is 1 if it is about the entry's own tables */
     PQBI_FOR_QUESTION,
-    PQBI_FOR_GUARD, /* of a form set; a chunk's own is PQBI_FOR_MERGED */
     PQBI_FOR_CLOCK, /* see merge/limits.h; at the end of a sample, number is its length */
     PQBI_FOR_SYNC,
     /* The library's own commands. */
@@ -35,7 +34,8 @@ typedef enum {
     PQBI_FOR_RELEASE,
     PQBI_FOR_ROLLBACK_TO,
     PQBI_FOR_ABORT,  /* cannot parse, and so keeps the transaction from committing */
-    PQBI_FOR_EFFECT, /* changes a setting or the choice of server; its result is of no interest */
+    PQBI_FOR_EFFECT, /* a guard, or a change of a setting or of the server: its rows do not matter
+                      */
     PQBI_FOR_XACT_INFO,
     PQBI_FOR_PROBE,
     PQBI_FOR_ASIDE, /* see core/terms.h; number is its place in the prelude or the reset */

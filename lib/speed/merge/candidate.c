@@ -90,14 +90,21 @@ bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request
            pqbi_inquiry_question(&candidate->inquiry, n, request, describe);
 }
 
-/* Makes the recipe from facts that are whole. */
+/* Makes the recipe from facts that are whole. A form that cannot merge needs its guard to move. */
 static void judge(pqbi_candidate *candidate)
 {
     const pqbi_footprint *const footprint = pqbi_footprint_of(&candidate->inquiry.facts);
+    pqbi_recipe *const recipe = &candidate->recipe;
 
-    pqbi_recipe_free(&candidate->recipe);
-    const pqbi_merge_reason why =
-        footprint != NULL ? pqbi_judge(footprint, &candidate->recipe) : PQBI_WHY_NO_MEMORY;
+    pqbi_recipe_free(recipe);
+    pqbi_write_guard(&recipe->guard_sql, &recipe->quick_guard.sql, &candidate->inquiry.facts);
+    if (footprint == NULL || recipe->guard_sql.failed || recipe->quick_guard.sql.failed) {
+        pqbi_inquiry_reset(&candidate->inquiry);
+        refuse(candidate, PQBI_WHY_NO_MEMORY);
+        return;
+    }
+
+    const pqbi_merge_reason why = pqbi_judge(footprint, recipe);
     if (why != PQBI_WHY_NONE)
         refuse(candidate, why);
     else
@@ -123,7 +130,7 @@ void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult
 
 /*
  * A guard that fails sends the whole batch again unmerged. So facts are kept through a doubt only
- * where asking again would cost more, and their guard then goes first, to waste no work.
+ * where asking again would cost more.
  */
 void pqbi_candidate_refresh(pqbi_candidate *candidate, bool forced, bool repays)
 {
@@ -140,7 +147,6 @@ void pqbi_candidate_refresh(pqbi_candidate *candidate, bool forced, bool repays)
             candidate->inquiry.facts.outlasts_changes = true;
             judge(candidate);
         }
-        candidate->recipe.guard_first = true;
     }
 }
 
@@ -153,33 +159,12 @@ const pqbi_footprint *pqbi_candidate_footprint(pqbi_candidate *candidate, bool f
     return candidate->inquiry.facts.footprint;
 }
 
-bool pqbi_candidate_write_guard(const pqbi_candidate *candidate, pqbi_buffer *sql)
+const char *pqbi_candidate_guard(const pqbi_candidate *candidate)
 {
-    const pqbi_recipe *const recipe = &candidate->recipe;
-
-    if (candidate->state == PQBI_CANDIDATE_READY) {
-        pqbi_buffer_append(sql, recipe->guard_sql.bytes, recipe->guard_sql.length);
-        return recipe->guard_first;
-    }
-    const pqbi_facts *const facts = &candidate->inquiry.facts;
-    pqbi_buffer quick_sql = {0};
-    pqbi_write_guard(sql, &quick_sql, facts);
-    pqbi_buffer_free(&quick_sql);
-    return pqbi_guard_goes_first(facts, pqbi_guard_needs_age(facts));
-}
-
-bool pqbi_candidate_has_guard(const pqbi_candidate *candidate, const char *sql)
-{
-    return strcmp(candidate->recipe.guard_sql.bytes, sql) == 0;
+    return candidate->recipe.guard_sql.bytes;
 }
 
 /* ---- How its chunks fare ---- */
-
-void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_age)
-{
-    candidate->recipe.guard_first = pqbi_guard_goes_first(&candidate->inquiry.facts, needs_age);
-    candidate->bad_rows = 0;
-}
 
 void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now)
 {
@@ -217,7 +202,6 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
     if (quotes(error, PQBI_SNAPSHOT_TOO_OLD)) {
         /* The guard that the quick guard runs is never old enough. */
         candidate->recipe.quick_guard.has_stamp = false;
-        candidate->recipe.guard_first = pqbi_guard_goes_first(&candidate->inquiry.facts, true);
         pqbi_penalise_failure(&candidate->failing, undone);
         return false;
     }

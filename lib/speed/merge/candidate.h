@@ -50,9 +50,6 @@ void pqbi_candidate_ask_again(pqbi_candidate *candidate);
  */
 void pqbi_candidate_refresh(pqbi_candidate *candidate, bool forced, bool repays);
 
-/* A chunk's guard has passed; thanks to its age, if needs_age is set. See pqbi_write_guard. */
-void pqbi_candidate_succeeded(pqbi_candidate *candidate, bool needs_age);
-
 /* ---- For a form whose statements are scattered, and so make no run that gets a verdict ---- */
 
 /*
@@ -71,8 +68,5 @@ pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, s
 /* The shortest run that would merge, or SIZE_MAX. If count is less, so many are taken to be sent.
  */
 size_t pqbi_candidate_least_run(pqbi_candidate *candidate, size_t count, bool stays_prepared);
-
-/* Appends a guard for its facts. Returns true if it must also be sent before any work. */
-bool pqbi_candidate_write_guard(const pqbi_candidate *candidate, pqbi_buffer *sql);
 
 #endif

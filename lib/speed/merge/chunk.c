@@ -11,8 +11,8 @@ enum {
     MOST_CHUNK_BYTES = 1024 * 1024,
     /* Beyond this, copying a statement's values into arrays costs more than merging saves. */
     MOST_STATEMENT_BYTES = 16 * 1024,
-    /* The early guard, the two for the limits, the guard, the clock, and the stamp. */
-    EXTRA_REQUESTS = 6,
+    /* The two for the limits, the guard, the clock, and the stamp. */
+    EXTRA_REQUESTS = 5,
     CALM_CHUNKS = 8,
     /* Beside so many statements, a query that reads the clock costs little. */
     LONG_CHUNK = 256,
@@ -302,8 +302,6 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
     pqbi_write_limits(&workspace->opening_sql, &workspace->closing_sql, limits);
     if (requests == NULL || workspace->opening_sql.failed || workspace->closing_sql.failed)
         return false;
-    if (recipe->guard_first)
-        requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_EARLY_GUARD, guard};
     /* Only the timeout in force can tell a timeout from a cancel. */
     if (limits != 0 || schedule->count >= LONG_CHUNK || !merger->knows_timeout)
         requests[count++] = opening_request(workspace, limits, &candidate->timing, schedule->count);

@@ -1,6 +1,5 @@
 /* Decides whether a statement gives the same results when it is merged. */
 #include "batch/batch.h"
-#include "catalog/guard.h"
 #include "speed/merge/rewrite/rewrite.h"
 #include "speed/merge/rules.h"
 #include "speed/merge/widening.h"
@@ -236,7 +235,7 @@ static pqbi_merge_reason judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe
  */
 static void name_facts(pqbi_buffer *sql, const pqbi_buffer *guard)
 {
-    if (sql->length > 0 && !guard->failed)
+    if (sql->length > 0)
         pqbi_buffer_format(sql, "\n-- %016" PRIx64,
                            pqbi_form_hash(guard->bytes, guard->length, NULL, 0));
 }
@@ -270,7 +269,6 @@ pqbi_merge_reason pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recip
         return why;
 
     recipe->why_not_shared = pqbi_judge_sharing(facts, PQBI_AMONG_ITS_LIKE);
-    recipe->guard_first = pqbi_guard_goes_first(facts, pqbi_guard_needs_age(facts));
     switch (facts->shape->verb) {
     case PQBI_VERB_SELECT:
         pqbi_rewrite_lookup(facts, recipe);
@@ -283,13 +281,9 @@ pqbi_merge_reason pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recip
         pqbi_rewrite_change(facts, recipe);
         break;
     }
-    pqbi_write_guard(&recipe->guard_sql, &recipe->quick_guard.sql, facts);
     name_facts(&recipe->sql, &recipe->guard_sql);
     name_facts(&recipe->summed_sql, &recipe->guard_sql);
-    return recipe->sql.failed || recipe->summed_sql.failed || recipe->guard_sql.failed ||
-                   recipe->quick_guard.sql.failed
-               ? PQBI_WHY_NO_MEMORY
-               : PQBI_WHY_NONE;
+    return recipe->sql.failed || recipe->summed_sql.failed ? PQBI_WHY_NO_MEMORY : PQBI_WHY_NONE;
 }
 
 void pqbi_recipe_free(pqbi_recipe *recipe)

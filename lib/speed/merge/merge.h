@@ -95,7 +95,6 @@ void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult
 
 /* What one request of a chunk is for, and so what its result holds. */
 typedef enum {
-    PQBI_CHUNK_EARLY_GUARD,  /* the guard, sent before any work when it is likely to fail */
     PQBI_CHUNK_LIMITS,       /* sets limits, or puts them back, and reads the clock: see limits.h */
     PQBI_CHUNK_START_TIMING, /* the same, where the chunk is timed */
     PQBI_CHUNK_END_TIMING,   /* or one that only reads the clock, after the guard */
@@ -164,11 +163,8 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
 /* The clock before a sample, with a count of 0; or after one of so many statements. */
 void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now);
 
-/* For one that has just built a chunk: true if that chunk proves all that this guard does. */
-bool pqbi_candidate_has_guard(const pqbi_candidate *candidate, const char *sql);
-
-/* For the result of a guard that was sent by itself. The caller keeps it. */
-void pqbi_candidate_guard_passed(pqbi_candidate *candidate, const PGresult *guard);
+/* For one that has a footprint: the SQL of its guard, which each of its chunks brings. */
+const char *pqbi_candidate_guard(const pqbi_candidate *candidate);
 
 /*
  * A question or a chunk of this candidate raised error, which undid so many statements. The

@@ -67,7 +67,6 @@ typedef struct pqbi_recipe {
     bool numbered;          /* an array of positions follows the parameters' arrays */
     bool returns_positions; /* in sql's last column; summed_sql never does */
     bool disables_seqscan;  /* see PQBI_LIMIT_PLANS */
-    bool guard_first;       /* the guard is likely to fail, so it is also sent before any work */
     size_t least_run;       /* the statements that a chunk needs; each verdict sets it */
     size_t round_cost;      /* and those that it needs for each round after the first */
     bool equality_is_key[PQBI_MAX_EQUALITIES];
@@ -77,7 +76,7 @@ typedef struct pqbi_recipe {
     pqbi_quick_guard quick_guard;
 } pqbi_recipe;
 
-/* Fills an empty recipe and returns PQBI_WHY_NONE, or says why the statement cannot merge. */
+/* Completes a recipe that has only its guards, or says why the statement cannot merge. */
 pqbi_merge_reason pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recipe);
 
 /* Leaves the recipe empty: all zeroes. */

@@ -164,14 +164,6 @@ static int end_discarded(pqbi_chunk_role role, PGresult *result, const pqbi_run 
     return pqbi_count_discarded(role, result, chunk);
 }
 
-static bool passed_by_age(const PGresult *guard)
-{
-    for (int column = 0; PQntuples(guard) == 1 && column < PQnfields(guard); column++)
-        if (PQgetvalue(guard, 0, column)[0] == '1')
-            return true;
-    return false;
-}
-
 static void take_stamp(pqbi_quick_guard *quick, const PGresult *result)
 {
     quick->has_stamp = quick->sql.length > 0 && PQntuples(result) == 1 &&
@@ -180,11 +172,6 @@ static void take_stamp(pqbi_quick_guard *quick, const PGresult *result)
         memcpy(quick->stamp, PQgetvalue(result, 0, 0), sizeof quick->stamp);
     else
         quick->calm_chunks = 0;
-}
-
-void pqbi_candidate_guard_passed(pqbi_candidate *candidate, const PGresult *guard)
-{
-    pqbi_candidate_succeeded(candidate, passed_by_age(guard));
 }
 
 int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
@@ -196,8 +183,10 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
         statement->first_row = 0;
     }
 
-    if (role == PQBI_CHUNK_GUARD || role == PQBI_CHUNK_QUICK_GUARD)
+    if (role == PQBI_CHUNK_GUARD || role == PQBI_CHUNK_QUICK_GUARD) {
         pqbi_reward(&candidate->failing, chunk->count);
+        candidate->bad_rows = 0;
+    }
 
     switch (role) {
     case PQBI_CHUNK_POSITIONED_ROWS:
@@ -213,17 +202,11 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
     case PQBI_CHUNK_END_TIMING:
         pqbi_end_chunk(&candidate->timing, chunk->count, pqbi_read_clock(result).now);
         break;
-    case PQBI_CHUNK_GUARD:
-        pqbi_candidate_guard_passed(candidate, result);
-        break;
     case PQBI_CHUNK_QUICK_GUARD:
-        pqbi_candidate_succeeded(candidate, false);
-        take_stamp(&candidate->recipe.quick_guard, result);
-        break;
     case PQBI_CHUNK_STAMP:
         take_stamp(&candidate->recipe.quick_guard, result);
         break;
-    case PQBI_CHUNK_EARLY_GUARD:
+    case PQBI_CHUNK_GUARD:
     case PQBI_CHUNK_LIMITS:
         break;
     }

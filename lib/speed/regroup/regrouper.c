@@ -277,7 +277,7 @@ static bool write_guards(pqbi_stretch *stretch)
     for (size_t place = 0; place < stretch->form_set_count; place++) {
         pqbi_form_set *const form_set = &stretch->form_sets[place];
         pqbi_buffer_reset(&form_set->guard);
-        form_set->guard_first = pqbi_candidate_write_guard(form_set->candidate, &form_set->guard);
+        pqbi_buffer_text(&form_set->guard, pqbi_candidate_guard(form_set->candidate));
         if (form_set->guard.failed)
             return false;
     }

@@ -22,7 +22,6 @@ typedef struct pqbi_form_set {
 
     /* A copy, since the candidate's facts may change while the stretch is being sent. */
     pqbi_buffer guard;
-    bool guard_first;
     bool is_guarded; /* a chunk has brought that same guard */
 } pqbi_form_set;
 
