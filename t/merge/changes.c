@@ -179,12 +179,12 @@ SCENARIO(repeatable_read_merges)
     insert_forty(&s);
     check_merged(s.batch, NULL);
 
-    /* With a foreign key it takes one transaction to be sure, which wastes no serial values. */
+    /* With a foreign key it takes one transaction to be sure. That attempt leaves a gap of 40. */
     for (int i = 0; i < 3; i++) {
         run_forty(&s, "INSERT INTO r (n) VALUES ($1)", "SELECT g" FORTY, PQB_OK);
         check_merged(s.batch, i == 0 ? "attempt failed" : NULL);
     }
-    CHECK_SEEN("SELECT count(*), max(id) FROM r", "120|120");
+    CHECK_SEEN("SELECT count(*), max(id) FROM r", "120|160");
     test_close(&s);
 }
 

@@ -66,7 +66,7 @@ SCENARIO(a_temporary_table_takes_the_name)
     test_query(t.session.pg, "CREATE TEMP TABLE t (id serial, n text)");
     thrift_send(&t, insert, "'00' || g", 300);
     CHECK_INT(t.merged, 0);
-    CHECK_STR(test_query(t.session.pg, "SELECT min(n), max(id) FROM t"), "001|300");
+    CHECK_STR(test_query(t.session.pg, "SELECT min(n), count(id) FROM t"), "001|300");
     thrift_close(&t);
 }
 

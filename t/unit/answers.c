@@ -316,6 +316,28 @@ SCENARIO(statements_that_cannot_merge_have_a_footprint)
     forget_answers();
 }
 
+SCENARIO(names_that_the_footprint_cannot_follow)
+{
+    pqbi_inquiry inquiry;
+
+    observe("CREATE TABLE t (n int); CREATE TABLE log (n int);"
+            "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER"
+            " AS 'BEGIN INSERT INTO log VALUES (NEW.n); RETURN NEW; END';"
+            "COMMENT ON FUNCTION f IS 'pqbatch: harmless';"
+            "CREATE TRIGGER f AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()");
+    start(&inquiry, "INSERT INTO t VALUES (1)");
+    CHECK_INT(ask(&inquiry, NULL), PQBI_INQUIRY_DONE);
+    CHECK(pqbi_footprint_of(&inquiry.facts)->is_harmless);
+    pqbi_inquiry_free(&inquiry);
+
+    /* The guard would have this name in a string. */
+    start(&inquiry, "WITH \"a'b\" AS (SELECT 1) SELECT FROM \"a'b\"");
+    CHECK_INT(ask(&inquiry, NULL), PQBI_INQUIRY_DONE);
+    CHECK(!pqbi_footprint_of(&inquiry.facts)->is_harmless);
+    pqbi_inquiry_free(&inquiry);
+    forget_answers();
+}
+
 SCENARIO(a_second_connection_starts_warm)
 {
     pqbi_store *const store = pqbi_store_new();
