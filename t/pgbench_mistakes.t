@@ -29,6 +29,8 @@ my @SCRIPTS = (
 my @OPTIONS = (
     [ ['--batch=fast'],                          'invalid argument "fast" for --batch' ],
     [ ['--batch-passes=0'],                      '--batch-passes must be in range' ],
+    [ ['--pool=0'],                              '--pool must be in range' ],
+    [ [ '--pool=2', '-C' ],                      '--pool cannot be combined with -C' ],
     [ [ '--batch', '-i' ],                       'cannot be used in initialization' ],
     [ ['--batch-option=size=1'],                 'unknown batch option "size"' ],
     [ ['--batch-option=cache_size'],             'invalid value "" for batch option cache_size' ],
@@ -56,6 +58,8 @@ sub scripts {
               qr/error: s[.]sql:$line: .*\Q$reason/, $script;
         }
     }
+    is_refused $pgbench->script("SELECT 1;\n$_", '--pool=2'), qr/s[.]sql:2: .*only batches/, $_
+      for 'VACUUM;', "\\startpipeline\n\\endpipeline";
     is_refused $pgbench->script("\xFF\xFES\0E\0"), qr/s[.]sql:1: .*UTF-16/, 'UTF-16';
     return;
 }

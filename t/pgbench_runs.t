@@ -12,7 +12,7 @@ use Test::More;
 use PQBatch::Build qw(source_path);
 use PQBatch::Cluster;
 use PQBatch::Command qw(read_file);
-use PQBatch::Pgbench qw(built_versions each_version figure is_success);
+use PQBatch::Pgbench qw(built_versions each_version figure is_aborted is_success);
 use PQBatch::Samples qw(samples_in);
 
 my @versions = built_versions();
@@ -62,6 +62,38 @@ sub tpcb {
     my $result = books_balance($pgbench, qw(--batch -Mprepared -C -c2 -t4));
     is figure($result, 'number of batches'), 8, '-C counts the batches of every connection';
     unlike books_balance($pgbench, '-t2')->{out}, qr/batch|merged/, 'a stock run, a stock report';
+    return;
+}
+
+sub pool {
+    my ($pgbench) = @_;
+    my @regrouped = qw(-c64 -t10 --batch=regroup --batch-option=merge_least=4);
+    books_balance($pgbench, @regrouped, '--pool=16');
+    my $result = books_balance($pgbench, @regrouped, '--pool=1');
+    like $result->{out}, qr/^query mode: prepared$/m, 'the mode in which batches share';
+    is figure($result, 'number of batches'),    640, 'a batch for each transaction';
+    is figure($result, 'statements per batch'), 5,   'without BEGIN and END';
+    cmp_ok figure($result, 'callers per send'),            '>', 1, 'they share sends';
+    cmp_ok figure($result, 'number of statements merged'), '>', 0, 'and merge';
+    cmp_ok figure($result, 'batch latency 99th percentile'), '>=',
+      figure($result, 'batch latency median') || 'Inf', 'the latencies';
+
+    books_balance($pgbench, qw(-c7 -j3 -t10 -Msimple --pool=2 -R2000));
+    books_balance($pgbench->with(dsn => $cluster->dsn('unix')), '-f', sample('tpcb'), qw(-c4 -t5 --pool=1));
+    return;
+}
+
+sub pool_and_transactions {
+    my ($pgbench) = @_;
+    my $before = history_rows();
+    my $insert = 'INSERT INTO pgbench_history (delta) VALUES (0);';
+    is_aborted $pgbench->script("BEGIN;\n$insert\n\\sleep 1 us\nEND;", '--pool=1'), 3,
+      'must be one batch';
+    is_aborted $pgbench->script("BEGIN;\n$insert\nSELECT 1 / 0;\nEND;", '--pool=1'), 3, 'by zero';
+    is_aborted $pgbench->script("BEGIN READ ONLY;\n$insert\nEND;", '--pool=1'), 2, 'read-only';
+    is history_rows(), $before, 'no part of them is kept';
+    is_success $pgbench->script("SELECT 2 AS n \\gset\n\\sleep 1 us\nSELECT 1 / (:n - 1);",
+        qw(--pool=1 -c3)), 'results are stored';
     return;
 }
 
@@ -261,6 +293,8 @@ SQL
 each_version(
     \@versions, $cluster,
     tpcb                       => \&tpcb,
+    pool                       => \&pool,
+    pool_and_transactions      => \&pool_and_transactions,
     many_passes                => \&many_passes,
     throttled_and_logged       => \&throttled_and_logged,
     samples                    => \&samples,

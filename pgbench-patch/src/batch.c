@@ -17,6 +17,8 @@
 
 #include "variables.c"
 
+#include "pool.c"
+
 #include "report.c"
 
 #include "client.c"

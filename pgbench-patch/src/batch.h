@@ -15,16 +15,18 @@
     "  --batch[=merge|regroup]  run each transaction as one batch\n"                               \
     "  --batch-passes=NUM       make each such batch of NUM passes through the script\n"           \
     "  --batch-option=NAME=VALUE\n"                                                                \
-    "                           set an option of the batch library (\"list\" names them)\n"
+    "                           set an option of the batch library (\"list\" names them)\n"        \
+    "  --pool=NUM               send all clients' batches through one pool of NUM connections\n"
 
 /* Well clear of pgbench's own codes, which are letters and small numbers. */
-enum { BATCH_FLAG = 1000, BATCH_OPTION_FLAG, BATCH_PASSES_FLAG };
+enum { BATCH_FLAG = 1000, BATCH_OPTION_FLAG, BATCH_PASSES_FLAG, BATCH_POOL_FLAG };
 
 /* clang-format off */
 #define BATCH_LONG_OPTIONS \
     {"batch", optional_argument, NULL, BATCH_FLAG}, \
     {"batch-option", required_argument, NULL, BATCH_OPTION_FLAG}, \
-    {"batch-passes", required_argument, NULL, BATCH_PASSES_FLAG},
+    {"batch-passes", required_argument, NULL, BATCH_PASSES_FLAG}, \
+    {"pool", required_argument, NULL, BATCH_POOL_FLAG},
 /* clang-format on */
 
 /* An array that grows at its end. */
@@ -125,6 +127,10 @@ typedef struct {
     bool in_flight;
     bool socket_is_ready;
     int64 sealed_at;
+    /* With --pool. */
+    bool is_in_frame; /* whose BEGIN was left out */
+    int thread;
+    _Atomic bool is_done;
     BATCH_LIST(BatchStatement) queued;
     BATCH_LIST(BatchVariable) variables;
     BATCH_LIST(BatchDoubt) doubts;

@@ -10,7 +10,7 @@ static void open_batch(CState *st, BatchKind kind, unsigned flags)
     pqb_batch **reused =
         &client->reused[keeps_rows][(flags & PQB_REGROUP) != 0][flags & ~PQB_REGROUP];
 
-    if (client->conn == NULL)
+    if (client->conn == NULL && !batch_has_pool())
         client->conn = attach_with_options(st->con);
     if (*reused == NULL)
         *reused = pqb_batch_new(flags | (keeps_rows ? 0 : PQB_DISCARD_ROWS) |
@@ -167,13 +167,18 @@ static void seal_batch(CState *st)
         st->state = CSTATE_END_COMMAND;
         return;
     }
+    if (client->is_in_frame) {
+        abort_client(st, st->command, command_at(st, st->command)->batch.line,
+                     "the batch ends here, but with --pool a transaction must be one batch");
+        return;
+    }
     pg_log_debug("client %d sending a batch of %zu", st->id, client->queued.count);
-    if (report_per_command)
+    if (report_per_command || batch_has_pool())
         client->sealed_at = pg_time_now();
     st->state = CSTATE_WAIT_RESULT;
     client->in_flight = true;
     client->socket_is_ready = false;
-    if (pqb_seal(client->conn, client->current) != PQB_OK)
+    if (batch_has_pool() ? !submit_batch(st) : pqb_seal(client->conn, client->current) != PQB_OK)
         finish_batch(st);
 }
 
@@ -235,7 +240,7 @@ static bool start_command(CState *st, pg_time_usec_t *now)
     const BatchClient *client = &st->batch;
     const Command *command = command_at(st, st->command);
 
-    if (follow_passes(st, command))
+    if (follow_passes(st, command) || leave_out_frame(st, command))
         return true;
     if (client->kind == BATCH_AUTOMATIC && ends_automatic_batch(st, command)) {
         seal_batch(st);
@@ -256,6 +261,17 @@ typedef enum {
     BATCH_STEP_WAITS /* back to the event loop */
 } BatchStep;
 
+static bool has_finished(BatchClient *client)
+{
+    if (batch_has_pool())
+        return client->is_done;
+    /* Right after the seal a read would come back empty. A failure shows in the batch. */
+    if (client->socket_is_ready || pqb_timeout_ms(client->conn) == 0)
+        (void)pqb_process(client->conn);
+    client->socket_is_ready = false;
+    return pqb_next_done(client->conn) != NULL;
+}
+
 /* Has the first look at each step of pgbench's state machine. */
 static BatchStep batch_step(CState *st, pg_time_usec_t *now)
 {
@@ -268,12 +284,9 @@ static BatchStep batch_step(CState *st, pg_time_usec_t *now)
             return BATCH_STEP_TAKEN;
         return BATCH_STEP_DECLINED;
     }
-    /* Right after the seal a read would come back empty. A failure shows in the batch. */
-    if (client->socket_is_ready || pqb_timeout_ms(client->conn) == 0)
-        (void)pqb_process(client->conn);
-    client->socket_is_ready = false;
-    if (pqb_next_done(client->conn) == NULL)
+    if (!has_finished(client))
         return BATCH_STEP_WAITS;
+    st->state = CSTATE_WAIT_RESULT;
     finish_batch(st);
     *now = 0;
     return BATCH_STEP_TAKEN;
@@ -305,14 +318,18 @@ static bool batch_can_advance(CState *st, socket_set *sockets, int fd, int index
     return client->socket_is_ready || pqb_timeout_ms(client->conn) == 0;
 }
 
-/* Comes before the connection is closed. */
+/* Comes before the connection is closed; also for a client that has none. */
 static void batch_disconnect(CState *st)
 {
     BatchClient *client = &st->batch;
 
+    while (client->reasons.count > 0)
+        add_to_reasons(client->reasons.items[--client->reasons.count]);
+    if (batch_has_pool())
+        leave_pool();
     if (client->conn == NULL)
         return;
-    count_connection(client);
+    count_connection(client->conn);
     (void)pqb_detach(client->conn);
     client->conn = NULL;
     close_batch(client);

@@ -1,4 +1,4 @@
-/* The command line: --batch, --batch-passes and --batch-option. */
+/* The command line: --batch, --batch-passes, --batch-option and --pool. */
 
 typedef struct {
     const char *name;
@@ -23,6 +23,10 @@ static BatchOption library_options[] = {
 static bool batch_everything = false;
 static unsigned automatic_flags = 0;
 static int batch_passes = 1;
+static int pool_size = 0;
+static bool batch_mode_is_given = false; /* by -M */
+
+enum { LARGEST_POOL = 1000 };
 
 /* The flags that the word merge or regroup stands for, or 0. */
 static unsigned merging_flags(const char *word)
@@ -139,10 +143,26 @@ static void batch_parse_flag(int flag, const char *argument)
             exit(1);
         return;
     }
+    if (flag == BATCH_POOL_FLAG) {
+        if (!option_parse_int(argument, "--pool", 1, LARGEST_POOL, &pool_size))
+            exit(1);
+        /* Only prepared statements share a transaction. */
+        if (!batch_mode_is_given)
+            querymode = QUERY_PREPARED;
+        return;
+    }
     automatic_flags = argument != NULL ? merging_flags(argument) : 0;
     if (argument != NULL && automatic_flags == 0)
         pg_fatal("invalid argument \"%s\" for --batch: expected \"merge\", \"regroup\" or none",
                  argument);
+}
+
+static void set_options(pqb_conn *conn)
+{
+    for (size_t i = 0; i < lengthof(library_options); i++) {
+        if (library_options[i].is_given)
+            (void)pqb_set_option(conn, library_options[i].option, library_options[i].value);
+    }
 }
 
 static pqb_conn *attach_with_options(PGconn *pg)
@@ -151,9 +171,6 @@ static pqb_conn *attach_with_options(PGconn *pg)
 
     if (conn == NULL)
         pg_fatal("out of memory");
-    for (size_t i = 0; i < lengthof(library_options); i++) {
-        if (library_options[i].is_given)
-            (void)pqb_set_option(conn, library_options[i].option, library_options[i].value);
-    }
+    set_options(conn);
     return conn;
 }

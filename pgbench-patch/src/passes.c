@@ -88,3 +88,24 @@ static bool follow_passes(CState *st, const Command *command)
     st->command++;
     return true;
 }
+
+/*
+ * A batch is a transaction by itself, and one that has a BEGIN shares nothing in a pool. So a frame
+ * of those that gives no mode is left out there. True if it has moved past this command.
+ */
+static bool leave_out_frame(CState *st, const Command *command)
+{
+    BatchClient *client = &st->batch;
+
+    if (pool_size == 0 || command == NULL || command->type != SQL_COMMAND)
+        return false;
+    if (command->batch.opens_frame && client->kind == BATCH_CLOSED &&
+        !has_word(command->argv[0], "isolation read deferrable"))
+        client->is_in_frame = true;
+    else if (command->batch.closes_frame && client->is_in_frame)
+        client->is_in_frame = false;
+    else
+        return false;
+    st->command++;
+    return true;
+}

@@ -49,10 +49,8 @@ static void add_to_reasons(BatchReason reason)
     }
 }
 
-static void count_connection(BatchClient *client)
+static void count_connection(const pqb_conn *conn)
 {
-    const pqb_conn *conn = client->conn;
-
     totals.batches += pqb_counter(conn, PQB_COUNT_BATCHES);
     totals.statements += pqb_counter(conn, PQB_COUNT_STATEMENTS);
     totals.flushes += pqb_counter(conn, PQB_COUNT_FLUSHES);
@@ -60,8 +58,6 @@ static void count_connection(BatchClient *client)
     totals.merged += pqb_counter(conn, PQB_COUNT_MERGED);
     totals.send_buffer_found = pqb_counter(conn, PQB_COUNT_SEND_BUFFER_FOUND);
     totals.send_buffer_set = pqb_counter(conn, PQB_COUNT_SEND_BUFFER_SET);
-    while (client->reasons.count > 0)
-        add_to_reasons(client->reasons.items[--client->reasons.count]);
 }
 
 static void print_commonest_reasons(double statements)
@@ -85,7 +81,22 @@ static void print_commonest_reasons(double statements)
     }
 }
 
-static void batch_print_report(double seconds)
+static int64 pool_count(pqb_pool_counter_id which)
+{
+    return pqb_pool_counter(pooling.pool, which);
+}
+
+static void print_pool_lines(void)
+{
+    printf("connections in the pool: " INT64_FORMAT " of %d\n",
+           pool_count(PQB_POOL_COUNT_CONNECTIONS), pool_size);
+    printf("callers per send = %.3f\n",
+           (double)pool_count(PQB_POOL_COUNT_BATCHES) / (double)pool_count(PQB_POOL_COUNT_SENDS));
+    printf("batch latency median = %.3f ms\n", latency_of(0.5));
+    printf("batch latency 99th percentile = %.3f ms\n", latency_of(0.99));
+}
+
+static void print_lines(double seconds)
 {
     const double batches = (double)totals.batches;
     const double statements = (double)totals.statements;
@@ -97,12 +108,28 @@ static void batch_print_report(double seconds)
         printf("passes per transaction: %d\n", batch_passes);
     printf("statements per second = %f (in batches)\n", statements / seconds);
     printf("statements per batch = %.3f\n", statements / batches);
-    printf("flushes per batch = %.3f\n", (double)totals.flushes / batches);
-    printf("waits per batch = %.3f\n", (double)totals.waits / batches);
+    if (batch_has_pool()) {
+        print_pool_lines();
+    } else {
+        printf("flushes per batch = %.3f\n", (double)totals.flushes / batches);
+        printf("waits per batch = %.3f\n", (double)totals.waits / batches);
+    }
     printf("number of statements merged: " INT64_FORMAT " (%.3f%%)\n", (int64)totals.merged,
            100.0 * (double)totals.merged / statements);
     print_commonest_reasons(statements);
     if (totals.send_buffer_set > 0)
         printf("send buffer: raised from " INT64_FORMAT " to " INT64_FORMAT " bytes\n",
                (int64)totals.send_buffer_found, (int64)totals.send_buffer_set);
+}
+
+/* Comes after the threads have ended. */
+static void batch_print_report(double seconds)
+{
+    if (batch_has_pool()) {
+        totals.batches = pooling.batches;
+        totals.statements = pooling.statements;
+        totals.merged = pool_count(PQB_POOL_COUNT_MERGED);
+    }
+    print_lines(seconds);
+    pqb_pool_free(pooling.pool);
 }

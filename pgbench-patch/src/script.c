@@ -268,15 +268,21 @@ static void batch_prepare_script(const ParsedScript *script)
 {
     ScriptWalk walk = {script, script->commands, NULL};
 
+    if (pool_size > 0 && is_connect)
+        pg_fatal("--pool cannot be combined with -C");
     if (check_branches(&walk, OUTSIDE) == IN_BATCH)
         refuse(&walk, walk.last_begin, unclosed_batch);
     for (int i = 0; script->commands[i] != NULL; i++) {
+        const BatchRole role = script->commands[i]->batch.role;
+
+        if (pool_size > 0 && (role == BATCH_ROLE_LONE_SQL || role == BATCH_ROLE_PIPELINE))
+            refuse(&walk, script->commands[i], "with --pool, only batches can be sent");
         script_keeps_rows[script - sql_script] |= script->commands[i]->varprefix != NULL;
         list_reads(script->commands[i]);
         if (script->commands[i]->type == SQL_COMMAND)
             list_statements(script->commands[i], i);
     }
-    if (batch_passes > 1)
+    if (batch_passes > 1 || pool_size > 0)
         find_frames(script);
 }
 
