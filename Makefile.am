@@ -30,6 +30,7 @@ refuse_space = $(if $(word 2,$(DESTDIR)$(libdir)),\
 $(if $(filter install% uninstall%,$(MAKECMDGOALS)),$(refuse_space))
 
 include lib/local.am
+include cli/local.am
 include pgbench-patch/local.am
 include t/local.am
 include bench/local.am

@@ -41,6 +41,7 @@ subtest 'with no arguments' => sub {
     like($result->{out}, qr{^  $_ +[1-9]\d* words/s}m, "a rate for: $_")
       for 'one at a time', 'batched', 'merged', '64 threads';
     like($result->{out}, qr/tables are equal.*\n +\d+  the$/m, 'the commonest word');
+    like($result->{out}, qr/^  pqbatch: 50001 statements ran/m,     'and a file of inserts');
     check_gone(server_dir($result->{err}));
 };
 

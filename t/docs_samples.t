@@ -57,7 +57,7 @@ my %RUN_ELSEWHERE = (
     'autoreconf'         => 'scripts/check-install',
     'dpkg-buildpackage'  => 'scripts/check-install',
     'apt-get'            => 't/packages.t',
-    'examples/load/load' => 't/examples_load.t',
+    'pqbatch'            => 't/cli.t',
     'pgbench-batch'      => 't/pgbench_runs.t',
 );
 

@@ -1,0 +1,106 @@
+#include "account.h"
+
+#include "messages.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { REASONS_TO_SAY = 5 };
+
+void account_count(account *books, const char *why_not)
+{
+    books->ran++;
+    books->merged += why_not == NULL;
+    for (size_t n = 0; why_not != NULL && n < MOST_REASONS; n++) {
+        reason *const one = &books->reasons[n];
+        if (one->sentence == NULL || one->sentence == why_not) {
+            one->sentence = why_not;
+            one->count++;
+            return;
+        }
+    }
+}
+
+void account_close(account *books)
+{
+    books->has_done = true;
+    books->has_open = books->has_doubt = false;
+}
+
+void account_leave_open(account *books, place at)
+{
+    if (!books->has_open)
+        books->open = at;
+    books->has_open = true;
+}
+
+void account_doubt(account *books, place at, uint64_t last_line)
+{
+    account_leave_open(books, at);
+    books->has_doubt = true;
+    books->doubt = at;
+    books->doubt.line = last_line;
+}
+
+static void say_how_to_resume(const options *given, place from, const char *condition)
+{
+    const bool several = given->file_count > 1;
+    char nth[24] = "";
+
+    if (from.nth > 0)
+        snprintf(nth, sizeof nth, "+%" PRIu64, from.nth);
+    say(NULL, "%s, run it again with --from-line=%s%s%" PRIu64 "%s", condition,
+        several ? given->files[from.file] : "", several ? ":" : "", from.line, nth);
+}
+
+void account_say_how_far(const account *books, const options *given, place next)
+{
+    const place from = books->has_open ? books->open : next;
+    char nth[48] = "";
+
+    if (from.nth > 0)
+        snprintf(nth, sizeof nth, "statement %" PRIu64 " on ", from.nth + 1);
+    if (books->has_done)
+        say(NULL, "all before %sline %" PRIu64 " of %s is committed%s%s", nth, from.line, from.name,
+            given->keep_going && books->failed > 0 ? ", except for what has failed" : "",
+            books->has_doubt ? "" : ", and nothing from there on");
+    else if (!books->has_doubt)
+        say(NULL, "nothing was committed");
+
+    if (books->has_doubt) {
+        say(NULL,
+            "it is unknown how much was committed from line %" PRIu64 " of %s to line %" PRIu64
+            " of %s; nothing after that was",
+            from.line, from.name, books->doubt.line, books->doubt.name);
+        say_how_to_resume(given, from, "if none of that was kept");
+    } else if (books->has_done) {
+        say_how_to_resume(given, from, "to go on");
+    }
+}
+
+void account_say_summary(const account *books, double seconds)
+{
+    char failures[48] = "";
+
+    if (books->failed > 0)
+        snprintf(failures, sizeof failures, ", %" PRIu64 " failed", books->failed);
+    say(NULL, "%" PRIu64 " statement%s ran in %.2f s, %" PRIu64 " of them merged%s", books->ran,
+        books->ran == 1 ? "" : "s", seconds, books->merged, failures);
+}
+
+static int commonest_first(const void *one, const void *other)
+{
+    const uint64_t a = ((const reason *)one)->count;
+    const uint64_t b = ((const reason *)other)->count;
+
+    return (a < b) - (a > b);
+}
+
+void account_say_reasons(account *books)
+{
+    qsort(books->reasons, MOST_REASONS, sizeof *books->reasons, commonest_first);
+    for (size_t n = 0; n < REASONS_TO_SAY && books->reasons[n].count > 0; n++)
+        say(NULL, "%" PRIu64 " not merged: %s", books->reasons[n].count,
+            books->reasons[n].sentence);
+}
