@@ -93,16 +93,15 @@ static int add(pqb_batch *batch, const arguments *given)
                               .types = batch->types,
                               .value_count = given->count,
                               .result_format = given->result_format};
-    const size_t forms_before = batch->forms.count;
-    uint32_t index = 0;
-    if (!pqbi_forms_intern(batch, &wanted, &index))
+    const bool may_merge = (batch->flags & PQB_MERGE) != 0;
+    pqbi_forms *const forms = may_merge ? &batch->written : &batch->forms;
+    const size_t forms_before = forms->count;
+    uint32_t index = UINT32_MAX;
+    if (batch->count > 0)
+        index = may_merge ? batch->statements[batch->count - 1].written - 1
+                          : batch->statements[batch->count - 1].form;
+    if (!pqbi_forms_intern(forms, index, &wanted, !may_merge, &index))
         return refuse_for_memory(batch, sql);
-    pqbi_form *const form = &batch->forms.items[index];
-    const bool checked = form->uses > 0 && form->copy == given->copy;
-    const char *const problem =
-        checked ? NULL : pqbi_copy_problem(form, given->copy, batch->forms.dialect);
-    if (problem != NULL)
-        return refuse(batch, PQB_E_USAGE, sql, problem);
 
     if (batch->count == batch->capacity) {
         pqbi_statement *const statements =
@@ -119,9 +118,27 @@ static int add(pqb_batch *batch, const arguments *given)
     for (size_t n = 0; n < given->count; n++)
         end = pqbi_value_pack(&given->values[n], end);
     pqbi_arena_commit(&batch->arena, (size_t)(end - start));
-    batch->statements[batch->count++] = pqbi_unanswered(start, index, 0);
-    batch->bytes += size.sent - (batch->forms.count == forms_before ? sql_length : 0);
-    form->copy = given->copy;
+
+    pqbi_statement *const statement = &batch->statements[batch->count];
+    pqbi_form *const form = &forms->items[index];
+    const bool checked = form->uses > 0 && form->copy == given->copy;
+    *statement = (pqbi_statement){.values = start,
+                                  .affected = -1,
+                                  .form = index,
+                                  .outcome = PQB_SKIPPED,
+                                  .written = may_merge ? index + 1 : 0,
+                                  .row_count = 1};
+    if (may_merge && !pqbi_find_form(batch, batch->count))
+        return refuse_for_memory(batch, sql);
+    const char *const problem =
+        checked ? NULL : pqbi_copy_problem(form, given->copy, batch->forms.dialect);
+    if (problem != NULL)
+        return refuse(batch, PQB_E_USAGE, sql, problem);
+
+    batch->count++;
+    batch->row_count += statement->row_count;
+    batch->bytes += size.sent - (forms->count == forms_before ? sql_length : 0);
+    form->copy = batch->forms.items[statement->form].copy = given->copy;
     form->uses++;
     return size.has_references ? add_references(batch, given) : PQB_OK;
 }

@@ -67,7 +67,11 @@ static inline void forget_answer(pqb_batch *batch, pqbi_statement *statement)
         else
             PQclear(statement->rows.own);
     }
-    *statement = pqbi_unanswered(statement->values, statement->form, statement->extra);
+    statement->rows.own = NULL;
+    statement->affected = -1;
+    statement->first_row = 0;
+    statement->outcome = PQB_SKIPPED;
+    statement->marks = statement->why_single = statement->carries = 0;
 }
 
 void pqbi_batch_forget_answers(pqb_batch *batch, pqbi_position first, pqbi_position end)
@@ -164,7 +168,10 @@ void pqbi_batch_empty(pqb_batch *batch)
     batch->groups.is_open = false;
     batch->bytes = 0;
     batch->encoding_matters = 0;
+    batch->row_count = 0;
+    batch->patterns.last = 0;
     pqbi_forms_empty(&batch->forms);
+    pqbi_forms_empty(&batch->written);
     pqbi_arena_reset(&batch->arena);
 
     const char *const problem = pqbi_flags_problem(batch->flags);
@@ -185,6 +192,11 @@ void pqbi_batch_release(pqb_batch *batch)
     free(batch->own_indexes);
     pqbi_spare_copies_free(&batch->spare_copies);
     pqbi_forms_free(&batch->forms);
+    pqbi_forms_free(&batch->written);
+    pqbi_pattern_free(&batch->patterns.pair[0]);
+    pqbi_pattern_free(&batch->patterns.pair[1]);
+    pqbi_buffer_free(&batch->patterns.sql);
+    pqbi_buffer_free(&batch->patterns.types);
     free(batch->extras);
     pqbi_references_free(&batch->references);
     pqbi_groups_free(&batch->groups);
@@ -236,7 +248,7 @@ int pqb_batch_set_deadline(pqb_batch *batch, int timeout_ms)
 
 const char *pqb_sql(const pqb_batch *batch, size_t i)
 {
-    return i < pqb_batch_size(batch) ? pqbi_form_of(batch, i)->sql : NULL;
+    return i < pqb_batch_size(batch) ? pqbi_written_of(batch, i)->sql : NULL;
 }
 
 int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes, size_t *length,
@@ -246,7 +258,7 @@ int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes
         return PQB_E_MEMORY;
     if (bytes == NULL || length == NULL)
         return PQB_E_USAGE;
-    if (i >= batch->count || n >= pqbi_form_of(batch, i)->value_count)
+    if (i >= batch->count || n >= pqbi_written_of(batch, i)->value_count)
         return PQB_E_RANGE;
 
     const pqbi_source *const source = pqbi_reference_at(batch, i, n);

@@ -7,6 +7,7 @@
 #include "base/util/list.h"
 #include "batch/group.h"
 #include "batch/order.h"
+#include "batch/pattern.h"
 #include "batch/reference.h"
 
 enum {
@@ -47,6 +48,16 @@ typedef struct pqbi_forms {
     bool has_dead_texts; /* of kept forms that did not come again */
 } pqbi_forms;
 
+/* See written.c. */
+typedef struct pqbi_patterns {
+    pqbi_pattern pair[2]; /* of the statement that was read last, and room for the next */
+    bool newer;           /* which of them is the former */
+    uint32_t last;        /* 1 + that statement, or 0 */
+    uint32_t first;       /* the first that was read with its pattern, with no other in between */
+    pqbi_buffer sql;
+    pqbi_buffer types;
+} pqbi_patterns;
+
 /* See coalesce.c. */
 typedef struct pqbi_coalescing {
     bool wanted;
@@ -83,6 +94,9 @@ struct pqb_batch {
     size_t *own_indexes; /* see pqbi_batch_own_indexes */
     size_t own_index_capacity;
     pqbi_forms forms;
+    pqbi_forms written; /* under PQB_MERGE */
+    pqbi_patterns patterns;
+    size_t row_count; /* of all statements */
     pqbi_extra *extras;
     size_t extra_count;
     size_t extra_capacity;
@@ -168,6 +182,13 @@ static inline const pqbi_form *pqbi_form_of(const pqb_batch *batch, size_t i)
     return &batch->forms.items[batch->statements[i].form];
 }
 
+/* The form in which it was added, and in which it is sent by itself. */
+static inline const pqbi_form *pqbi_written_of(const pqb_batch *batch, size_t i)
+{
+    const uint32_t written = batch->statements[i].written;
+    return written != 0 ? &batch->written.items[written - 1] : pqbi_form_of(batch, i);
+}
+
 static inline const pqbi_extra *pqbi_extra_of(const pqb_batch *batch, size_t i)
 {
     const uint32_t extra = batch->statements[i].extra;
@@ -184,6 +205,11 @@ static inline const pqbi_form *pqbi_form_at(const pqb_batch *batch, pqbi_positio
     return pqbi_form_of(batch, pqbi_index_at(&batch->order, position));
 }
 
+static inline const pqbi_form *pqbi_written_at(const pqb_batch *batch, pqbi_position position)
+{
+    return pqbi_written_of(batch, pqbi_index_at(&batch->order, position));
+}
+
 static inline const pqbi_extra *pqbi_extra_at(const pqb_batch *batch, pqbi_position position)
 {
     return batch->extra_count > 0 ? pqbi_extra_of(batch, pqbi_index_at(&batch->order, position))
@@ -192,7 +218,8 @@ static inline const pqbi_extra *pqbi_extra_at(const pqb_batch *batch, pqbi_posit
 
 static inline pqbi_run pqbi_run_from(const pqb_batch *batch, pqbi_position first, size_t count)
 {
-    return (pqbi_run){batch->statements, batch->order, first, count, NULL};
+    return (pqbi_run){batch->statements,  batch->order,        first, count,
+                      batch->forms.items, batch->written.items};
 }
 
 static inline bool pqbi_is_independent(const pqb_batch *batch)
@@ -221,16 +248,27 @@ bool pqbi_batch_has_callbacks(const pqb_batch *batch);
 
 /* forms.c */
 uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, size_t count);
-/* Finds or adds the form with wanted's SQL, types and result format. False if memory ran out. */
-bool pqbi_forms_intern(pqb_batch *batch, const pqbi_form *wanted, uint32_t *index);
+bool pqbi_same_types(const pqbi_form *a, const pqbi_form *b); /* and result format */
+/*
+ * Finds or adds the form with wanted's SQL, types and result format. It looks at the likely one
+ * first, if there is such. False if memory ran out.
+ */
+bool pqbi_forms_intern(pqbi_forms *forms, uint32_t likely, const pqbi_form *wanted, bool classifies,
+                       uint32_t *index);
 void pqbi_forms_empty(pqbi_forms *forms);
 void pqbi_forms_free(pqbi_forms *forms);
 bool pqbi_characters_can_end_in_ascii(int encoding);
 bool pqbi_form_depends_on_dialect(const pqbi_form *form);
-/* Classifies the forms as a connection with this dialect reads them. */
-void pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect);
+/* Classifies the forms as a connection with this dialect reads them. True if that may differ. */
+bool pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect);
 /* Why the form is not the wanted kind of COPY (PQBI_SQL_PLAIN: none), or NULL if it is. */
 const char *pqbi_copy_problem(const pqbi_form *form, pqbi_sql_kind wanted, pqbi_dialect dialect);
+
+/* written.c. Both return false if memory ran out. */
+/* Gives statement i its form, from its text as written. */
+bool pqbi_find_form(pqb_batch *batch, size_t i);
+/* Reads the statements as a connection with this dialect does. A failure is as that of an add. */
+bool pqbi_batch_read_as(pqb_batch *batch, pqbi_dialect dialect);
 
 /* error.c */
 #define PQBI_QUERY_CANCELED "57014"

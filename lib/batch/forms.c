@@ -32,15 +32,20 @@ uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, si
     return hash;
 }
 
-static inline bool same_form(const pqbi_form *a, const pqbi_form *b)
+bool pqbi_same_types(const pqbi_form *a, const pqbi_form *b)
 {
-    if (a->sql_length != b->sql_length || a->value_count != b->value_count ||
-        a->result_format != b->result_format)
+    if (a->value_count != b->value_count || a->result_format != b->result_format)
         return false;
     for (size_t n = 0; n < a->value_count; n++)
         if (a->types[n] != b->types[n])
             return false;
-    return memcmp(a->sql, b->sql, a->sql_length) == 0;
+    return true;
+}
+
+static inline bool same_form(const pqbi_form *a, const pqbi_form *b)
+{
+    return a->sql_length == b->sql_length && pqbi_same_types(a, b) &&
+           memcmp(a->sql, b->sql, a->sql_length) == 0;
 }
 
 /* The bucket that holds this form, or the empty one where it belongs. */
@@ -81,7 +86,7 @@ static bool make_room(pqbi_forms *forms)
     return true;
 }
 
-static bool scan_form(pqbi_forms *forms, pqbi_form *form)
+static bool scan_form(pqbi_forms *forms, pqbi_form *form, bool classifies)
 {
     forms->has_dead_texts |= forms->count < forms->kept;
     forms->kept = 0;
@@ -91,13 +96,14 @@ static bool scan_form(pqbi_forms *forms, pqbi_form *form)
         forms->has_dead_texts = true;
         return false;
     }
-    form->what = pqbi_classify(form->sql, forms->dialect);
+    if (classifies)
+        form->what = pqbi_classify(form->sql, forms->dialect);
     return true;
 }
 
 /* Out of line, so that a statement like its neighbour does not pay for its registers. */
 __attribute__((noinline)) static bool find_or_add(pqbi_forms *forms, const pqbi_form *wanted,
-                                                  uint32_t *index)
+                                                  bool classifies, uint32_t *index)
 {
     if (!make_room(forms))
         return false;
@@ -109,9 +115,9 @@ __attribute__((noinline)) static bool find_or_add(pqbi_forms *forms, const pqbi_
         form.hash = pqbi_form_hash(form.sql, form.sql_length, form.types, form.value_count);
     uint32_t *const bucket = bucket_for(forms, &form);
     if (*bucket == 0) {
-        if (!was_kept && !scan_form(forms, &form))
+        if (!was_kept && !scan_form(forms, &form, classifies))
             return false;
-        form.uses = 0;
+        form.uses = form.first_use = 0;
         *next = form;
         *bucket = (uint32_t)++forms->count;
     }
@@ -119,19 +125,20 @@ __attribute__((noinline)) static bool find_or_add(pqbi_forms *forms, const pqbi_
     return true;
 }
 
-bool pqbi_forms_intern(pqb_batch *batch, const pqbi_form *wanted, uint32_t *index)
+bool pqbi_forms_intern(pqbi_forms *forms, uint32_t likely, const pqbi_form *wanted, bool classifies,
+                       uint32_t *index)
 {
-    if (batch->count == 0 || !same_form(pqbi_form_of(batch, batch->count - 1), wanted))
-        return find_or_add(&batch->forms, wanted, index);
-    *index = batch->statements[batch->count - 1].form;
+    if (likely >= forms->count || !same_form(&forms->items[likely], wanted))
+        return find_or_add(forms, wanted, classifies, index);
+    *index = likely;
     return true;
 }
 
 static bool are_alike(pqbi_dialect a, pqbi_dialect b)
 {
     return a.standard_strings == b.standard_strings &&
-           !pqbi_characters_can_end_in_ascii(a.encoding) &&
-           !pqbi_characters_can_end_in_ascii(b.encoding);
+           (a.encoding == b.encoding || (!pqbi_characters_can_end_in_ascii(a.encoding) &&
+                                         !pqbi_characters_can_end_in_ascii(b.encoding)));
 }
 
 void pqbi_forms_empty(pqbi_forms *forms)
@@ -170,7 +177,7 @@ bool pqbi_form_depends_on_dialect(const pqbi_form *form)
     return *at != '\0';
 }
 
-void pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect)
+bool pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect)
 {
     const bool alike = are_alike(dialect, forms->dialect);
     /* Only the forms in use are read again, so the kept ones would be out of date. */
@@ -182,6 +189,7 @@ void pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect)
     for (size_t n = 0; !alike && n < forms->count; n++)
         if (pqbi_form_depends_on_dialect(&forms->items[n]))
             forms->items[n].what = pqbi_classify(forms->items[n].sql, dialect);
+    return !alike;
 }
 
 static bool is_one_statement(const char *sql, pqbi_dialect dialect)

@@ -49,11 +49,28 @@ bool pqbi_widen_types(Oid *types, const pqbi_form *form, const pqbi_statement *s
     return take(types, form, statement, false) && take(types, form, statement, true);
 }
 
-void pqbi_end_wide_types(pqbi_form *wide, Oid *types)
+static void end_types(Oid *types, size_t count)
 {
-    for (size_t i = 0; i < wide->value_count; i++)
+    for (size_t i = 0; i < count; i++)
         if (types[i] == INFERRED)
             types[i] = InvalidOid;
+}
+
+bool pqbi_widen_rows(Oid *types, size_t width, const pqbi_form *written,
+                     const pqbi_statement *statement)
+{
+    const unsigned char *cursor = statement->values;
+
+    for (size_t n = 0; n < written->value_count; n++)
+        if (!widen(&types[n % width], written->types[n], pqbi_param_next(&cursor)))
+            return false;
+    end_types(types, width);
+    return true;
+}
+
+void pqbi_end_wide_types(pqbi_form *wide, Oid *types)
+{
+    end_types(types, wide->value_count);
     wide->types = types;
     wide->hash = pqbi_form_hash(wide->sql, wide->sql_length, types, wide->value_count);
 }

@@ -14,6 +14,10 @@ bool pqbi_differ_only_in_types(const pqbi_form *a, const pqbi_form *b);
  */
 bool pqbi_widen_types(Oid *types, const pqbi_form *form, const pqbi_statement *statement);
 
+/* Makes such a list, and ends it, for the rows of one statement. Each has so many values. */
+bool pqbi_widen_rows(Oid *types, size_t width, const pqbi_form *written,
+                     const pqbi_statement *statement);
+
 /* Ends such a list, and gives it to a copy of one of the forms. */
 void pqbi_end_wide_types(pqbi_form *wide, Oid *types);
 

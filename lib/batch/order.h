@@ -50,7 +50,8 @@ typedef struct pqbi_run {
     pqbi_order order;
     pqbi_position first;
     size_t count;
-    const pqbi_form *forms; /* all of the batch's, if those of the run are mixed; else NULL */
+    const pqbi_form *forms; /* all of the batch's */
+    const pqbi_form *written;
 } pqbi_run;
 
 static inline pqbi_statement *pqbi_run_at(const pqbi_run *run, size_t n)

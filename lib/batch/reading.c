@@ -111,7 +111,7 @@ bool pqbi_source_has_text(const pqb_batch *batch, const pqbi_source *source)
 
 static size_t size_as_added(const pqb_batch *batch, size_t i)
 {
-    const pqbi_form *const form = pqbi_form_of(batch, i);
+    const pqbi_form *const form = pqbi_written_of(batch, i);
     const unsigned char *cursor = pqbi_extra_of(batch, i)->ties.values;
     size_t size = form->sql_length;
 
@@ -189,7 +189,7 @@ bool pqbi_references_resolve(pqb_batch *batch, size_t i)
 {
     pqbi_references *const all = &batch->references;
     const pqbi_ties *const ties = &pqbi_extra_of(batch, i)->ties;
-    const size_t count = pqbi_form_of(batch, i)->value_count;
+    const size_t count = pqbi_written_of(batch, i)->value_count;
     unsigned char *const start = pqbi_arena_reserve(&all->memory, count * LENT_SIZE);
     if (start == NULL)
         return false;

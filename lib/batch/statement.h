@@ -17,6 +17,7 @@ typedef struct pqbi_form {
     int result_format;
     pqbi_sql_class what;
     pqbi_sql_kind copy; /* the kind of COPY that it was added as, or PQBI_SQL_PLAIN */
+    uint32_t first_use; /* of a text as written: 1 + a statement that was read for it, or 0 */
     size_t uses;        /* statements of the batch that have this form */
     uint8_t reach;      /* a pqbi_reach, once a pool has asked */
 } pqbi_form;
@@ -63,14 +64,12 @@ typedef struct pqbi_statement {
     uint8_t marks;      /* PQBI_ROWS_SHARED and the like */
     uint8_t why_single; /* a pqbi_merge_reason */
     uint8_t carries;    /* PQBI_TAKES and the like */
+    /* See written.c. */
+    uint32_t written;   /* 0, or 1 + an index into the batch's texts as written */
+    uint16_t row_count; /* its values are those of its form, so many times over */
+    bool has_literals;  /* they were taken out of its text */
+    bool has_backslash; /* so the reading of that text rests on the session's settings */
 } pqbi_statement;
-
-static inline pqbi_statement pqbi_unanswered(const unsigned char *values, uint32_t form,
-                                             uint32_t extra)
-{
-    return (pqbi_statement){
-        .values = values, .affected = -1, .form = form, .extra = extra, .outcome = PQB_SKIPPED};
-}
 
 /* A value as it is sent. */
 typedef struct pqbi_param {
@@ -89,8 +88,19 @@ enum {
     PQBI_TAG_BINARY = 2,
     PQBI_TAG_LONG = 4,
     PQBI_TAG_LENT = 8,
-    PQBI_TAG_UNTERMINATED = 16
+    PQBI_TAG_UNTERMINATED = 16,
+    PQBI_TAG_KIND_SHIFT = 5 /* above those bits: a literal's kind */
 };
+
+typedef enum {
+    PQBI_LITERAL_UNTYPED, /* a string, or a NULL with a cast */
+    PQBI_LITERAL_BARE_NULL,
+    PQBI_LITERAL_BOOLEAN,
+    PQBI_LITERAL_BITS,
+    PQBI_LITERAL_STORED_INTEGER, /* a column's whole value, written as the server would */
+    PQBI_LITERAL_STORED_NUMBER,
+    PQBI_LITERAL_OPERAND /* a number */
+} pqbi_literal_kind;
 
 /* Reads the value at *cursor, and moves the cursor past it. */
 static inline pqbi_param pqbi_param_next(const unsigned char **cursor)

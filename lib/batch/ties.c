@@ -12,7 +12,7 @@ static int refuse(pqb_batch *batch, int code, const char *why)
 
 static const char *reference_problem(const pqb_batch *batch, size_t n, size_t statement)
 {
-    const pqbi_form *const form = pqbi_form_of(batch, batch->count - 1);
+    const pqbi_form *const form = pqbi_written_of(batch, batch->count - 1);
 
     if (n >= form->value_count)
         return "cannot be made a reference, since the statement has no such value";

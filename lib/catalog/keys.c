@@ -1,6 +1,8 @@
 /* Only integers, strings and UUIDs serve as keys, since the client knows their equality. */
 #include "catalog/keys.h"
 
+#include "catalog/literals.h"
+
 /* ---- Which columns ---- */
 
 typedef enum { INTEGERS, STRINGS, UUIDS, OTHERS } family;
@@ -162,6 +164,13 @@ void pqbi_read_keys(pqbi_key_values *values, const pqbi_footprint *footprint, pq
     const unsigned char *cursor = statement->values;
 
     values->unread = 0;
+    /* No chunk may follow to check how the server reads a backslash. */
+    if (statement->row_count > 1 ||
+        (statement->has_literals &&
+         (statement->has_backslash || !pqbi_literals_keep_meaning(footprint->facts, statement)))) {
+        values->unread = wanted;
+        return;
+    }
     for (size_t parameter = 0; wanted != 0; parameter++) {
         const pqbi_param value = pqbi_param_next(&cursor);
         for (size_t n = 0; n < footprint->key_count; n++) {

@@ -11,7 +11,9 @@ SELECT
 FROM pg_operator o
 WHERE o.oid >= @first_user_oid AND o.oprleft <> '0'
   AND o.oprname = ANY (ARRAY(SELECT unnest($1)::name))
-  AND (o.oprname = ANY ('{=,+}') OR o.oprleft <> o.oprright)
+  -- The types are those of numbers, among which a literal and a parameter choose differently.
+  AND (o.oprname = ANY ('{=,+}') OR o.oprleft <> o.oprright
+       OR o.oprleft = ANY ('{20,21,23,700,701,1700}'))
   -- The = of a default operator class is what its type means by equality, as citext's is.
   -- Access methods 403 and 405 are B-tree and hash, in which equality is strategy 3 and 1.
   AND NOT (o.oprname = '=' AND EXISTS (

@@ -372,10 +372,10 @@ bool pqbi_has_value_now(const pqbi_facts *facts, const pqbi_statement *statement
 {
     const unsigned char *cursor = statement->values;
 
-    for (size_t i = 0; i < facts->width; i++) {
+    for (size_t i = 0; i < facts->width * statement->row_count; i++) {
         const pqbi_param value = pqbi_param_next(&cursor);
         if (value.bytes != NULL && has_word_now(value.bytes, value.length) &&
-            may_become_time(facts, i))
+            may_become_time(facts, i % facts->width))
             return true;
     }
     return false;

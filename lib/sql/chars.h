@@ -13,6 +13,19 @@ static inline bool pqbi_is_ascii(char c)
     return (unsigned char)c < 0x80;
 }
 
+static inline bool pqbi_is_all_ascii(const char *text, size_t length)
+{
+    uint64_t bits = 0;
+
+    for (uint64_t word; length >= sizeof word; text += sizeof word, length -= sizeof word) {
+        memcpy(&word, text, sizeof word);
+        bits |= word;
+    }
+    while (length > 0)
+        bits |= (unsigned char)text[--length];
+    return (bits & UINT64_C(0x8080808080808080)) == 0;
+}
+
 static inline char pqbi_fold(char c)
 {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);

@@ -43,7 +43,7 @@ static const char *block_comment_end(const char *at)
 {
     size_t depth = 0;
 
-    while (*at) {
+    while ((at = strpbrk(at, "*/")) != NULL) {
         if (starts_block_comment(at)) {
             depth++;
             at += 2;
@@ -291,6 +291,37 @@ pqbi_token pqbi_scan_next(pqbi_scanner *scanner)
 
     scanner->next = found.end;
     return (pqbi_token){found.kind, start, (size_t)(found.end - start)};
+}
+
+/* Each of the prefixes is followed by a bar. */
+static bool starts_with_any(const char *text, const char *prefixes)
+{
+    for (; *prefixes; prefixes = strchr(prefixes, '|') + 1)
+        if (*text == *prefixes && strncmp(text, prefixes, strcspn(prefixes, "|")) == 0)
+            return true;
+    return false;
+}
+
+/*
+ * pg_hint_plan, Pgpool-II and others look at the start of a comment. PgCat, PgDog and SPQR look for
+ * a name with a colon.
+ */
+bool pqbi_has_hint(const char *gap, const char *end)
+{
+    for (const char *at = gap; (at = memchr(at, '*', (size_t)(end - at))) != NULL; at++)
+        if (at > gap && at[-1] == '/' &&
+            starts_with_any(at + 1 + (at[1] == ' '), "+|!|NO |FORCE|REPLICATION|INSERT LOCK|"))
+            return true;
+    for (const char *at = gap; (at = memchr(at, ':', (size_t)(end - at))) != NULL; at++) {
+        const char *name = at;
+        while (name > gap && name[-1] == ' ')
+            name--;
+        while (name > gap && pqbi_starts_name(name[-1]))
+            name--;
+        if (starts_with_any(name, "shard|pgdog|__spqr|"))
+            return true;
+    }
+    return false;
 }
 
 bool pqbi_token_spells(pqbi_token token, const char *text)

@@ -40,6 +40,9 @@ pqbi_scanner pqbi_scan_start(const char *sql, pqbi_dialect dialect);
 /* Skips white space and comments. Always advances, until PQBI_TOKEN_END. */
 pqbi_token pqbi_scan_next(pqbi_scanner *scanner);
 
+/* For what lies between two tokens: true if a comment there may steer a planner or a proxy. */
+bool pqbi_has_hint(const char *gap, const char *end);
+
 /* True for a word in any letter case, an operator or punctuation. text is in lower case. */
 bool pqbi_token_spells(pqbi_token token, const char *text);
 

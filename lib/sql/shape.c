@@ -215,6 +215,17 @@ static pqbi_merge_reason check_clauses(const pqbi_shape *shape, bool has_system_
     return PQBI_WHY_GRAMMAR;
 }
 
+/* A hint is about the statement as it stands, and may have to come first. */
+static bool has_hint(const pqbi_shape *shape)
+{
+    for (const pqbi_token *at = shape->all.first;; at++) {
+        if (pqbi_has_hint(at[-1].text + at[-1].length, at->text))
+            return true;
+        if (at->kind == PQBI_TOKEN_END)
+            return false;
+    }
+}
+
 pqbi_merge_reason pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect)
 {
     bool has_system_column = false;
@@ -230,7 +241,9 @@ pqbi_merge_reason pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dial
     if (why == PQBI_WHY_NONE)
         why = check_tokens(shape, &has_system_column);
     shape->is_read = why == PQBI_WHY_NONE;
-    return shape->is_read ? check_clauses(shape, has_system_column) : why;
+    if (why == PQBI_WHY_NONE)
+        why = check_clauses(shape, has_system_column);
+    return why == PQBI_WHY_NONE && has_hint(shape) ? PQBI_WHY_HINT : why;
 }
 
 void pqbi_shape_free(pqbi_shape *shape)

@@ -276,14 +276,14 @@ SCENARIO(many_texts_cost_few_questions)
     thrift t = thrift_open(0);
     for (int batch = 0; batch < 2; batch++) {
         for (int text = 0; text < 300; text++)
-            thrift_add(&t, test_format("%s /* %d */", insert, text), "g", 20);
+            thrift_add(&t, test_format("%s RETURNING %d", insert, text), "g", 20);
         thrift_run(&t);
         CHECK_INT(t.questions, 0);
         CHECK_INT(t.waits, 1);
     }
     observe("CREATE RULE r AS ON DELETE TO log DO NOTHING");
     for (int text = 300; text < 400; text++) {
-        thrift_send(&t, test_format("%s /* %d */", insert, text), "g", 600);
+        thrift_send(&t, test_format("%s RETURNING %d", insert, text), "g", 600);
         questions += t.questions;
     }
     CHECK_RANGE(questions, 8, 59);

@@ -23,7 +23,7 @@ SCENARIO(for_the_text)
                 "reads a table"),
         VERDICT(T, "INSERT INTO t SELECT $1 + 100, $2::int", "INSERT ... SELECT"),
         VERDICT(T, "WITH w AS (DELETE FROM t WHERE id = $1) SELECT $2::int", "inside WITH"),
-        VERDICT(T, "INSERT INTO t VALUES ($1 + 100), ($2 + 200)", "several rows"),
+        VERDICT(T, "INSERT INTO t VALUES ($1 + 100), ($2 + 200)", "differ in more"),
         VERDICT(T, "INSERT INTO t VALUES ($1 + 100) RETURNING $2::int", "parameter in RETURNING"),
         VERDICT(T, "INSERT INTO t VALUES ($1 + 100, $2) RETURNING cmin", "cmin"),
         VERDICT(T, "SELECT 1 FROM t a JOIN t b USING (n) WHERE a.id = $1 AND n = $2", NULL),

@@ -7,6 +7,7 @@
 enum { MOST_VALUES = 24 };
 
 typedef struct {
+    const char *sql;
     int count;
     Oid types[MOST_VALUES];
     const char *values[MOST_VALUES];
@@ -23,15 +24,16 @@ static PGresult *fetch_values(PGconn *pg, const char *query, bool binary)
 }
 
 /* Binary values name their types, and text leaves them to the server. */
-static arguments arguments_of(const PGresult *rows, int row)
+static arguments arguments_of(const char *sql, const PGresult *rows, int row)
 {
-    arguments a = {.count = PQnfields(rows)};
+    const int first = sql == NULL;
+    arguments a = {.sql = first ? PQgetvalue(rows, row, 0) : sql, .count = PQnfields(rows) - first};
 
     for (int i = 0; i < a.count; i++) {
-        a.formats[i] = PQfformat(rows, i);
-        a.types[i] = a.formats[i] ? PQftype(rows, i) : InvalidOid;
-        a.values[i] = PQgetisnull(rows, row, i) ? NULL : PQgetvalue(rows, row, i);
-        a.lengths[i] = PQgetlength(rows, row, i);
+        a.formats[i] = PQfformat(rows, first + i);
+        a.types[i] = a.formats[i] ? PQftype(rows, first + i) : InvalidOid;
+        a.values[i] = PQgetisnull(rows, row, first + i) ? NULL : PQgetvalue(rows, row, first + i);
+        a.lengths[i] = PQgetlength(rows, row, first + i);
     }
     return a;
 }
@@ -39,9 +41,10 @@ static arguments arguments_of(const PGresult *rows, int row)
 static void add_all(pqb_batch *batch, const char *sql, const PGresult *rows, int result_format)
 {
     for (int row = 0; row < PQntuples(rows); row++) {
-        const arguments a = arguments_of(rows, row);
-        CHECK_OK(pqb_add_params(batch, sql, a.count, a.types, a.values, a.lengths, a.formats,
+        const arguments a = arguments_of(sql, rows, row);
+        CHECK_OK(pqb_add_params(batch, a.sql, a.count, a.types, a.values, a.lengths, a.formats,
                                 result_format));
+        CHECK_STR(pqb_sql(batch, pqb_last_index(batch)), a.sql);
     }
 }
 
@@ -72,7 +75,7 @@ static const char *describe(int64_t affected, const PGresult *result)
     test_text written;
     FILE *const out = test_text_open(&written);
 
-    (void)fprintf(out, "count %lld", (long long)affected);
+    (void)fprintf(out, "%scount %lld", PQresultErrorMessage(result), (long long)affected);
     for (int i = 0; i < PQnfields(result); i++)
         (void)fprintf(out, "; %s type %u/%d format %d from %u/%d", PQfname(result, i),
                       PQftype(result, i), PQfmod(result, i), PQfformat(result, i),
@@ -120,9 +123,9 @@ static const char *run_singly(PGconn *pg, const char *sql, const PGresult *rows,
 
     test_query(pg, "BEGIN");
     for (int row = 0; row < PQntuples(rows) && error[0] == '\0'; row++) {
-        const arguments a = arguments_of(rows, row);
-        PGresult *const result =
-            PQexecParams(pg, sql, a.count, a.types, a.values, a.lengths, a.formats, result_format);
+        const arguments a = arguments_of(sql, rows, row);
+        PGresult *const result = PQexecParams(pg, a.sql, a.count, a.types, a.values, a.lengths,
+                                              a.formats, result_format);
         if (PQresultStatus(result) == PGRES_FATAL_ERROR)
             error = test_format("%d %s", row, PQresultErrorField(result, PG_DIAG_SQLSTATE));
         answers[row] = describe(strtoll(PQcmdTuples(result), NULL, 10), result);
@@ -144,7 +147,8 @@ void twin_run(test_session *session, const twin_case *test, twin_format format)
     const char *tables = dump_tables(session->pg);
     pqb_batch *const batch = session->batch;
 
-    test_context("%s, with %s, format %d", test->sql, test->values, (int)format);
+    test_context("%s, with %s, format %d", test->sql ? test->sql : "SQL", test->values,
+                 (int)format);
     CHECK_STR(run_singly(session->pg, test->sql, rows, result_format, answers, &tables),
               test->error == NULL ? "" : test->error);
     pqb_batch_clear(batch);
@@ -159,6 +163,9 @@ void twin_run(test_session *session, const twin_case *test, twin_format format)
     if (test->error != NULL) {
         CHECK_STR(test_format("%zu %s", pqb_error_index(batch), pqb_error_sqlstate(batch)),
                   test->error);
+        const size_t i = pqb_error_index(batch);
+        if (test->sql == NULL)
+            CHECK_STR(describe(0, pqb_result(batch, i)), answers[i]);
     }
     for (size_t i = 0; test->error == NULL && i < count; i++)
         CHECK_STR(describe(pqb_affected(batch, i), pqb_result(batch, i)), answers[i]);
@@ -173,7 +180,7 @@ void twin_table(const char *schema, const twin_case *cases, size_t count)
 
     test_query(session.pg, "SET client_min_messages = warning");
     for (size_t i = 0; i < 2 * count; i++) {
-        test_context("schema for %s", cases[i / 2].sql);
+        test_context("schema for %s", cases[i / 2].values);
         test_query(session.pg, "DROP SCHEMA public CASCADE; CREATE SCHEMA public");
         test_query(session.pg, schema);
         twin_run(&session, &cases[i / 2], i % 2 == 0 ? TWIN_TEXT : TWIN_BINARY_RESULTS);

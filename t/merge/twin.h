@@ -8,7 +8,7 @@
 #define FORTY " FROM generate_series(1, 40) g"
 
 typedef struct {
-    const char *sql;
+    const char *sql;    /* NULL if the first column of the query has each statement's own */
     const char *values; /* a query that gives one row for each statement */
     const char *why; /* part of the reason why the first statement is not merged; NULL if all are */
     const char *error; /* "index SQLSTATE" of the statement that must fail, or NULL */

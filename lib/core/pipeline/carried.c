@@ -43,7 +43,8 @@ void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGre
     pqbi_session *const session = flight->pipeline->planner.session;
     pqbi_carrier *const carrier =
         purpose->number == session->carriers.generation
-            ? pqbi_carrier_find(&session->records, pqbi_form_at(flight->batch, purpose->position))
+            ? pqbi_carrier_find(&session->records,
+                                pqbi_written_at(flight->batch, purpose->position))
             : NULL;
 
     if (purpose->role == PQBI_FOR_PARAMETERS) {
@@ -61,7 +62,7 @@ void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGre
 void pqbi_note_carried(pqbi_flight *flight, size_t i)
 {
     pqbi_carrier *const carrier = pqbi_carrier_find(&flight->pipeline->planner.session->records,
-                                                    pqbi_form_of(flight->batch, i));
+                                                    pqbi_written_of(flight->batch, i));
     if (carrier != NULL)
         pqbi_carrier_succeeded(carrier, flight->batch->statements[i].carries >> PQBI_VARIANT_SHIFT);
 }

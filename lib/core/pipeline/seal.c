@@ -60,7 +60,8 @@ static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect, const cha
     const char *problem = NULL;
     size_t i = 0;
 
-    pqbi_forms_classify(&batch->forms, dialect);
+    if (!pqbi_batch_read_as(batch, dialect))
+        return false;
     for (uint32_t n = 0; problem == NULL && n < batch->forms.count; n++) {
         const pqbi_form *const form = &batch->forms.items[n];
         problem = pqbi_copy_problem(form, form->copy, dialect);

@@ -105,8 +105,9 @@ static pqbi_suspicion judge_carried(pqbi_flight *flight, const pqbi_purpose *pur
     if (is_its_own(error, statement->carries))
         return judge_single(flight, purpose, error);
 
-    pqbi_carrier *const carrier = pqbi_carrier_find(&flight->pipeline->planner.session->records,
-                                                    pqbi_form_at(flight->batch, purpose->position));
+    pqbi_carrier *const carrier =
+        pqbi_carrier_find(&flight->pipeline->planner.session->records,
+                          pqbi_written_at(flight->batch, purpose->position));
     pqbi_plan_retire(flight->plan, purpose->position);
     if (carrier != NULL)
         pqbi_carrier_failed(carrier);

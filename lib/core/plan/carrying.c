@@ -137,7 +137,7 @@ static bool first_user_can_take(const pqbi_plan *plan, const pqbi_source *source
     const pqb_batch *const batch = plan->batch;
     const pqbi_ties *const ties = &pqbi_extra_of(batch, source->first_user)->ties;
     const pqbi_carrier *const user = pqbi_carrier_find(&plan->planner->session->records,
-                                                       pqbi_form_of(batch, source->first_user));
+                                                       pqbi_written_of(batch, source->first_user));
 
     for (size_t n = 0; user != NULL && !user->failing.pauses && n < ties->reference_count; n++)
         if (pqbi_source_of(&batch->references, ties, n) == source)
@@ -386,6 +386,6 @@ bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse)
         return true;
     }
     if (own_plan)
-        pqbi_send_prepared(plan, step, pqbi_form_at(plan->batch, plan->next), PQBI_REUSE_NEVER);
+        pqbi_send_prepared(plan, step, pqbi_written_at(plan->batch, plan->next), PQBI_REUSE_NEVER);
     return own_plan;
 }

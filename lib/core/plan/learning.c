@@ -22,9 +22,10 @@ static bool may_carry(const pqbi_plan *plan)
 
     return !plan->avoids_old && !(plan->batch->flags & PQB_NO_PREPARE) &&
            planner->settings->option[PQB_OPT_CACHE_SIZE] > 0 &&
-           plan->batch->forms.count <= MOST_FORMS && (tx == PQBI_TX_IDLE || tx == PQBI_TX_OPEN) &&
-           plan->next >= plan->carrying.plain_end && !pqbi_is_in_stretch(plan) &&
-           !planner->session->probe.has_citus && !PQBI_ROUTE(splits_transactions, plan);
+           plan->batch->forms.count <= MOST_FORMS && plan->batch->written.count <= MOST_FORMS &&
+           (tx == PQBI_TX_IDLE || tx == PQBI_TX_OPEN) && plan->next >= plan->carrying.plain_end &&
+           !pqbi_is_in_stretch(plan) && !planner->session->probe.has_citus &&
+           !PQBI_ROUTE(splits_transactions, plan);
 }
 
 /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
@@ -39,7 +40,7 @@ static bool suits(const pqbi_plan *plan, const pqbi_form *form)
 pqbi_carrier *pqbi_next_carrier(pqbi_plan *plan)
 {
     pqbi_session *const session = plan->planner->session;
-    const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
+    const pqbi_form *const form = pqbi_written_at(plan->batch, plan->next);
     pqbi_carrier *const carrier =
         may_carry(plan) && suits(plan, form)
             ? pqbi_carrier_for(&session->records, form, plan->planner->dialect)

@@ -58,6 +58,11 @@ static size_t run_length(pqbi_plan *plan)
         const size_t mixed = refers ? 0 : count_mixed(plan, &rest, length);
         plan->merging.is_mixed = mixed > 0;
         plan->merging.run_end = plan->next + (mixed > 0 ? mixed : length);
+
+        size_t rows = 0;
+        for (length = 0; plan->next + length < plan->merging.run_end; length++)
+            rows += pqbi_run_at(&rest, length)->row_count;
+        plan->merging.rows_each = (rows + length - 1) / length;
     }
     return (plan->merging.run_end < end ? plan->merging.run_end : end) - plan->next;
 }
@@ -97,6 +102,8 @@ static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *deci
 {
     const pqbi_chunk_terms terms = {.gives_way = pqbi_is_in_stretch(plan),
                                     .discards_rows = discards_rows(plan, count),
+                                    .has_several_rows = plan->merging.rows_each > 1,
+                                    .dialect = plan->batch->forms.dialect,
                                     .batch_length = plan->batch->count,
                                     .result_format =
                                         pqbi_form_at(plan->batch, plan->next)->result_format};
@@ -106,8 +113,8 @@ static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *deci
     if (!pqbi_resolve(plan, plan->next, count))
         return;
     do {
-        pqbi_run run = pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
-        run.forms = plan->merging.is_mixed ? plan->batch->forms.items : NULL;
+        const pqbi_run run =
+            pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
         pqbi_merger_build(&plan->planner->session->merger, decision->candidate, &run, terms, chunk);
     } while (chunk->request_count > 0 && within_fates(plan, chunk->count) < chunk->count);
 }
@@ -136,13 +143,16 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
         return singly(plan, plan->merging.run_end, PQBI_WHY_SETTINGS);
 
     const int64_t *const option = plan->planner->settings->option;
-    const pqbi_offer offer = {.length = length,
+    /* A row gains about as much as a statement. */
+    const size_t each = plan->merging.rows_each;
+    const pqbi_offer offer = {.length = length * each,
                               .least = (size_t)option[PQB_OPT_MERGE_LEAST],
                               .chunk_limit = (size_t)option[PQB_OPT_MERGE_CHUNK],
                               .allowance = option[PQB_OPT_MERGE_ALLOWANCE_MS] * 1000,
                               .is_independent = pqbi_commits_each(plan->batch),
                               .recurs = plan->batch->recurs,
-                              .can_be_undone = length >= BULK_RUN || pqbi_can_be_undone(plan)};
+                              .can_be_undone =
+                                  length * each >= BULK_RUN || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))
         return singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);
     pqbi_merge_decision decision = {
@@ -154,9 +164,10 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
 
     const pqbi_verdict verdict = pqbi_merger_verdict(&session->merger, decision.candidate, offer);
     if (verdict.choice != PQBI_MERGE_CHUNK) {
-        (void)singly(plan, plan->next + verdict.singles, verdict.why);
+        const size_t singles = (verdict.singles + each - 1) / each;
+        (void)singly(plan, plan->next + singles, verdict.why);
         if (verdict.is_sample)
-            pqbi_plan_sample(plan, decision.candidate, verdict.singles);
+            pqbi_plan_sample(plan, decision.candidate, singles);
         decision.choice = verdict.choice;
         return decision;
     }
@@ -219,8 +230,8 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
         pqbi_send_prepared(plan, step, NULL, PQBI_REUSE_LATER);
         planned |= *hits == hits_before && !pqbi_reads_clock(chunk->requests[n].role);
     }
-    pqbi_merger_sent(&plan->planner->session->merger, step->purpose.candidate, chunk->count,
-                     planned);
+    pqbi_merger_sent(&plan->planner->session->merger, step->purpose.candidate,
+                     chunk->count * plan->merging.rows_each, planned);
     /* The timeout may be one that ends with the transaction. */
     if (plan->merging.sets_timeout || plan->savepoint.depth > 0)
         plan->planner->session->merger.knows_timeout = false;

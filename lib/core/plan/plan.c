@@ -50,6 +50,9 @@ static pqbi_survey survey(const pqb_batch *batch)
         found.all_plain &= form->what.kind == PQBI_SQL_PLAIN;
         found.repeatable &= !(form->what.traits & PQBI_SQL_UNREPEATABLE);
     }
+    for (size_t n = 0; n < batch->written.count; n++)
+        if (batch->written.items[n].value_count > found.most_values)
+            found.most_values = batch->written.items[n].value_count;
     return found;
 }
 
@@ -150,7 +153,8 @@ void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
     /* The batch counts as sent, so that a long one need not wait for the next to be asked about. */
     if (plan->merging.obstacle == PQBI_WHY_NONE)
         pqbi_forgive(&plan->planner->session->merger.learning,
-                     plan->batch->count * (pqbi_commits_each(plan->batch) ? PQBI_COMMIT_COST : 1));
+                     plan->batch->row_count *
+                         (pqbi_commits_each(plan->batch) ? PQBI_COMMIT_COST : 1));
     plan->owes_prelude = plan->asides.prelude_count > 0;
     if (tx == PQBI_TX_IDLE)
         pqbi_session_transaction_ended(plan->planner->session, true);

@@ -232,7 +232,7 @@ static bool repays_name_for_one_batch(const pqbi_plan *plan, const pqbi_step *st
                                       const pqbi_form *form, pqbi_reuse reuse)
 {
     return reuse == PQBI_REUSE_LATER && plan->unnamed != form &&
-           pqbi_form_at(plan->batch, step->purpose.position)->uses >= USES_THAT_REPAY_A_NAME &&
+           pqbi_written_at(plan->batch, step->purpose.position)->uses >= USES_THAT_REPAY_A_NAME &&
            (plan->planner->closes_quietly || can_deallocate(plan));
 }
 
@@ -292,7 +292,8 @@ typedef enum { NEEDS_NOTHING, NEEDS_CHECK, NEEDS_REPLACING, NEEDS_PASSING_OVER }
 /* For independent statements: all that are sent behind a failed check would fail the same one. */
 static bool stops_at_failed_check(const pqbi_plan *plan)
 {
-    return plan->batch->forms.count == 1 && plan->sequel == PQBI_SEQUEL_NONE;
+    return plan->batch->forms.count == 1 && plan->batch->written.count <= 1 &&
+           plan->sequel == PQBI_SEQUEL_NONE;
 }
 
 static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
@@ -431,7 +432,7 @@ static void retire(pqbi_plan *plan, const pqbi_form *form)
 void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position)
 {
     pqbi_session *const session = plan->planner->session;
-    const pqbi_form *const form = pqbi_form_at(plan->batch, position);
+    const pqbi_form *const form = pqbi_written_at(plan->batch, position);
     const pqbi_carrier *const carrier = pqbi_carrier_find(&session->records, form);
 
     retire(plan, form);

@@ -72,7 +72,8 @@ static void send_neighbours(pqbi_plan *plan, pqbi_step *step, size_t size)
 
     for (; at < end && size < NEIGHBOURS_SIZE; at++) {
         pqbi_statement *const statement = pqbi_run_at(&rest, at);
-        if (statement->form != first.form || statement->extra != first.extra)
+        if (statement->form != first.form || statement->written != first.written ||
+            statement->extra != first.extra)
             break;
         const size_t own_size = lay_out(planner, statement, &step->request);
         if (own_size == SIZE_MAX ||
@@ -91,13 +92,17 @@ static void send_neighbours(pqbi_plan *plan, pqbi_step *step, size_t size)
 static pqbi_reuse reuse_of(const pqbi_plan *plan, const pqbi_form *form)
 {
     const pqb_batch *const batch = plan->batch;
+    /* The class of a text is that of its pattern, which lacks a literal such as 'now'. */
+    const pqbi_sql_class what = pqbi_statement_at(batch, plan->next)->has_literals
+                                    ? pqbi_classify(form->sql, batch->forms.dialect)
+                                    : form->what;
 
-    if (form->what.traits & (PQBI_SQL_NEVER_PREPARE | PQBI_SQL_CHANGES_MEANING))
+    if (what.traits & (PQBI_SQL_NEVER_PREPARE | PQBI_SQL_CHANGES_MEANING))
         return PQBI_REUSE_NEVER;
     if (form->uses == 1)
         return PQBI_REUSE_IF_SEEN;
     return !pqbi_commits_each(batch) && plan->next + 1 < batch->count &&
-                   pqbi_form_at(batch, plan->next + 1) == form
+                   pqbi_written_at(batch, plan->next + 1) == form
                ? PQBI_REUSE_NEXT
                : PQBI_REUSE_LATER;
 }
@@ -144,7 +149,7 @@ void pqbi_send_statement(pqbi_plan *plan)
 
     pqbi_session *const session = plan->planner->session;
     pqbi_statement *const statement = pqbi_statement_at(plan->batch, plan->next);
-    const pqbi_form *const form = &plan->batch->forms.items[statement->form];
+    const pqbi_form *const form = pqbi_written_at(plan->batch, plan->next);
     const bool plain = form->what.kind == PQBI_SQL_PLAIN;
     pqbi_step step = {.purpose = {.role = PQBI_FOR_STATEMENT,
                                   .commits = may_commit(plan, form->what),

@@ -1,8 +1,9 @@
 /* Builds the requests for the leading statements of a run. */
 #include "base/codec/binary.h"
+#include "catalog/literals.h"
 #include "catalog/sharing.h"
 #include "speed/merge/candidate.h"
-#include "speed/merge/rewrite/rewrite.h"
+#include "speed/merge/rewrite/writer.h"
 #include "speed/merge/rules.h"
 #include "speed/merge/widening.h"
 
@@ -11,8 +12,8 @@ enum {
     MOST_CHUNK_BYTES = 1024 * 1024,
     /* Beyond this, copying a statement's values into arrays costs more than merging saves. */
     MOST_STATEMENT_BYTES = 16 * 1024,
-    /* The two for the limits, the guard, the clock, and the stamp. */
-    EXTRA_REQUESTS = 5,
+    /* The dialect's, the two for the limits, the guard, the clock, and the stamp. */
+    EXTRA_REQUESTS = 6,
     CALM_CHUNKS = 8,
     /* Beside so many statements, a query that reads the clock costs little. */
     LONG_CHUNK = 256,
@@ -22,25 +23,23 @@ enum {
 /* ---- Which statements ---- */
 
 /*
- * Reads a statement's values into cells, and narrows fits if they can join the arrays. types are
- * its own, or NULL if they are sure to be the candidate's.
+ * Reads a row's values into cells, and narrows fits if they can join the arrays. types are its own.
  */
-static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_statement *statement,
-                                        const Oid *types, pqbi_operand *cells, unsigned char *fits,
-                                        size_t *bytes)
+static pqbi_merge_reason read_row(const pqbi_recipe *recipe, const unsigned char **cursor,
+                                  const Oid *types, pqbi_operand *cells, unsigned char *fits,
+                                  size_t *bytes)
 {
-    const unsigned char *cursor = statement->values;
     unsigned char *const narrowed = fits + recipe->width;
     size_t size = 0;
 
     for (size_t i = 0; i < recipe->width; i++) {
         const pqbi_packing *const packing = &recipe->packings[i];
         pqbi_operand *const cell = &cells[i];
-        cell->given = pqbi_param_next(&cursor);
+        cell->given = pqbi_param_next(cursor);
         size += cell->given.length;
         if (size > MOST_STATEMENT_BYTES)
             return PQBI_WHY_LARGE_VALUE;
-        if (types != NULL && types[i] != packing->declared_type) {
+        if (types[i] != packing->declared_type) {
             if (!packing->widens)
                 return PQBI_WHY_ALONE;
             if (!pqbi_widen(&packing->element, types[i], cell))
@@ -60,33 +59,70 @@ static pqbi_merge_reason read_statement(const pqbi_recipe *recipe, const pqbi_st
     return PQBI_WHY_NONE;
 }
 
+/* The defaults that several rows spell out are drawn before their others, and lastval shows which.
+ */
+static bool may_draw_in_other_order(const pqbi_facts *facts, const pqbi_recipe *recipe)
+{
+    size_t drawing = 0;
+
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++)
+        drawing +=
+            (pqbi_target(facts)->columns[i].default_calls.effect & PQBI_EFFECT_SEQUENCE) != 0;
+    return recipe->last_goes_alone ||
+           (drawing > 1 && pqbi_span_has(facts->shape->values, "default"));
+}
+
+static pqbi_merge_reason judge_statement(const pqbi_candidate *candidate,
+                                         const pqbi_statement *statement)
+{
+    const pqbi_facts *const facts = &candidate->inquiry.facts;
+
+    if (candidate->recipe.is_independent && pqbi_has_value_now(facts, statement))
+        return PQBI_WHY_SEES_TRANSACTION;
+    if (statement->row_count > 1 && may_draw_in_other_order(facts, &candidate->recipe))
+        return PQBI_WHY_SEVERAL_ROWS;
+    return !statement->has_literals || pqbi_literals_keep_meaning(facts, statement)
+               ? PQBI_WHY_NONE
+               : PQBI_WHY_LITERAL;
+}
+
 /* Takes as many statements as can share arrays. Says why, if one of them could not. */
 static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_candidate *candidate,
-                                         const pqbi_run *run, pqbi_schedule *schedule)
+                                         const pqbi_run *run, bool has_several_rows,
+                                         pqbi_schedule *schedule)
 {
-    const pqbi_recipe *const recipe = &candidate->recipe;
-    const size_t width = recipe->width;
+    const size_t width = candidate->recipe.width;
     const size_t room = MOST_CELLS / (width > 0 ? width : 1);
-    const size_t most = run->count < room ? run->count : room;
+    const size_t most = run->count < room && !has_several_rows ? run->count : room;
     pqbi_operand *const cells =
         pqbi_workspace_array(&workspace->cells, most * width, sizeof *cells);
+    uint32_t *const owners = pqbi_workspace_array(&workspace->owners, most, sizeof *owners);
     unsigned char *const fits = pqbi_workspace_array(&workspace->fits, 2 * width, 1);
     size_t bytes = 0;
 
-    if (cells == NULL || fits == NULL)
+    if (cells == NULL || owners == NULL || fits == NULL)
         return PQBI_WHY_NO_MEMORY;
     memset(fits, PQBI_FITS_TEXT | PQBI_FITS_BINARY, width);
-    schedule->cells = cells;
-    for (; schedule->count < most && bytes < MOST_CHUNK_BYTES; schedule->count++) {
-        const pqbi_statement *const statement = pqbi_run_at(run, schedule->count);
-        if (recipe->is_independent && pqbi_has_value_now(&candidate->inquiry.facts, statement))
-            return PQBI_WHY_SEES_TRANSACTION;
+    *schedule = (pqbi_schedule){.cells = cells, .owners = owners};
+    for (uint32_t n = 0; n < run->count && bytes < MOST_CHUNK_BYTES; n++) {
+        const pqbi_statement *const statement = pqbi_run_at(run, n);
+        const size_t end = schedule->count + statement->row_count;
+        if (end > most)
+            break;
 
-        const pqbi_merge_reason why = read_statement(
-            recipe, statement, run->forms != NULL ? run->forms[statement->form].types : NULL,
-            cells + schedule->count * width, fits, &bytes);
+        const unsigned char *cursor = statement->values;
+        const Oid *types = statement->has_literals ? run->forms[statement->form].types
+                                                   : run->written[statement->written - 1].types;
+        pqbi_merge_reason why = judge_statement(candidate, statement);
+        for (size_t row = schedule->count; why == PQBI_WHY_NONE && row < end; row++) {
+            owners[row] = n;
+            why = read_row(&candidate->recipe, &cursor, types, cells + row * width, fits, &bytes);
+            types += statement->has_literals ? 0 : width;
+        }
         if (why != PQBI_WHY_NONE)
             return why;
+        schedule->count = end;
+        schedule->has_backslash |= statement->has_backslash;
     }
     return PQBI_WHY_NONE;
 }
@@ -126,7 +162,8 @@ static void write_extra(pqbi_buffer *out, const pqbi_schedule *schedule, const p
         if (schedule->summed)
             pqbi_array_add_integer(out, sizeof(int64_t), schedule->rows[i].sum);
         else
-            pqbi_array_add_integer(out, sizeof(int32_t), (int64_t)i * PQBI_MAX_CHUNK + n);
+            pqbi_array_add_integer(out, sizeof(int32_t),
+                                   (int64_t)schedule->owners[i] * PQBI_MAX_CHUNK + n);
     }
 }
 
@@ -263,6 +300,24 @@ static pqbi_chunk_request opening_request(pqbi_workspace *workspace, unsigned li
                                  workspace->opening_values, lengths, binary, 1}};
 }
 
+/*
+ * The server reports a new encoding or string syntax only with its next ReadyForQuery, and
+ * backslash_quote never.
+ */
+static pqbi_chunk_request dialect_request(pqbi_buffer *sql, pqbi_dialect dialect)
+{
+    pqbi_buffer_format(
+        sql,
+        "SELECT " PQBI_TEXT_TO_INT4(
+            "CASE WHEN pg_catalog.nameeq(pg_catalog.pg_client_encoding(), '%s')"
+            " AND pg_catalog.texteq(pg_catalog.current_setting('standard_conforming_strings'), "
+            "'%s')"
+            " AND pg_catalog.textne(pg_catalog.current_setting('backslash_quote'), 'off')"
+            " THEN '0' ELSE '" PQBI_GAVE_UP "strings are read otherwise' END"),
+        pg_encoding_to_char(dialect.encoding), dialect.standard_strings ? "on" : "off");
+    return (pqbi_chunk_request){PQBI_CHUNK_DIALECT, {.sql = sql->bytes}};
+}
+
 static pqbi_chunk_role role_of_rounds(const pqbi_candidate *candidate,
                                       const pqbi_schedule *schedule, pqbi_chunk_terms terms)
 {
@@ -289,9 +344,9 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
 {
     pqbi_workspace *const workspace = &merger->workspace;
     const pqbi_recipe *const recipe = &candidate->recipe;
-    const bool is_all_timed = pqbi_is_timed(candidate) && times_all(candidate, schedule->count);
-    const unsigned limits = choose_limits(candidate, is_all_timed,
-                                          schedule->count == terms.batch_length, terms.gives_way);
+    const bool is_all_timed = pqbi_is_timed(candidate) && times_all(candidate, chunk->count);
+    const unsigned limits =
+        choose_limits(candidate, is_all_timed, chunk->count == terms.batch_length, terms.gives_way);
     const bool is_quick = recipe->quick_guard.has_stamp;
     const pqbi_request quick = quick_guard_request(workspace, &recipe->quick_guard);
     const pqbi_request guard = is_quick ? quick : (pqbi_request){.sql = recipe->guard_sql.bytes};
@@ -300,11 +355,15 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
     size_t count = 0;
 
     pqbi_write_limits(&workspace->opening_sql, &workspace->closing_sql, limits);
-    if (requests == NULL || workspace->opening_sql.failed || workspace->closing_sql.failed)
+    pqbi_buffer_reset(&workspace->dialect_sql);
+    if (requests != NULL && schedule->has_backslash)
+        requests[count++] = dialect_request(&workspace->dialect_sql, terms.dialect);
+    if (requests == NULL || workspace->opening_sql.failed || workspace->closing_sql.failed ||
+        workspace->dialect_sql.failed)
         return false;
     /* Only the timeout in force can tell a timeout from a cancel. */
     if (limits != 0 || schedule->count >= LONG_CHUNK || !merger->knows_timeout)
-        requests[count++] = opening_request(workspace, limits, &candidate->timing, schedule->count);
+        requests[count++] = opening_request(workspace, limits, &candidate->timing, chunk->count);
     if (!write_rounds(workspace, recipe, schedule, role_of_rounds(candidate, schedule, terms),
                       terms.result_format, requests + count))
         return false;
@@ -348,22 +407,23 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
     if (candidate->state != PQBI_CANDIDATE_READY)
         return;
 
-    pqbi_merge_reason cut = read_statements(workspace, candidate, run, &schedule);
-    const size_t readable = schedule.count;
+    pqbi_merge_reason cut =
+        read_statements(workspace, candidate, run, terms.has_several_rows, &schedule);
+    const size_t readable = pqbi_count_statements(&schedule);
     chunk->why = PQBI_WHY_NO_MEMORY;
     if (cut == PQBI_WHY_NO_MEMORY || !pqbi_schedule_rounds(workspace, recipe, &schedule))
         return;
-    if (schedule.count < readable)
+    chunk->count = pqbi_count_statements(&schedule);
+    if (chunk->count < readable)
         cut = PQBI_WHY_REPEATED_KEYS;
 
     if (cut != PQBI_WHY_NONE && schedule.count < recipe->least_run) {
         /* Repeats this close go unmerged together, or each would have the rest read again. */
-        chunk->count = cut == PQBI_WHY_REPEATED_KEYS ? readable : schedule.count;
+        chunk->count = cut == PQBI_WHY_REPEATED_KEYS ? readable : chunk->count;
         chunk->count += chunk->count == 0;
         chunk->why = cut;
         return;
     }
-    chunk->count = schedule.count;
     if (has_too_many_rounds(recipe, &schedule))
         chunk->why = PQBI_WHY_REPEATED_KEYS;
     else

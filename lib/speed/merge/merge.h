@@ -45,7 +45,7 @@ void pqbi_candidate_doubt(pqbi_candidate *candidate);
 
 /* A run of like statements, or the rest of one, and the terms on which it could merge. */
 typedef struct pqbi_offer {
-    size_t length;
+    size_t length;       /* in rows of VALUES, where a statement has several */
     size_t least;        /* PQB_OPT_MERGE_LEAST */
     size_t chunk_limit;  /* PQB_OPT_MERGE_CHUNK */
     int64_t allowance;   /* PQB_OPT_MERGE_ALLOWANCE_MS, in microseconds */
@@ -95,6 +95,7 @@ void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult
 
 /* What one request of a chunk is for, and so what its result holds. */
 typedef enum {
+    PQBI_CHUNK_DIALECT,      /* checks that the server reads strings as the client did */
     PQBI_CHUNK_LIMITS,       /* sets limits, or puts them back, and reads the clock: see limits.h */
     PQBI_CHUNK_START_TIMING, /* the same, where the chunk is timed */
     PQBI_CHUNK_END_TIMING,   /* or one that only reads the clock, after the guard */
@@ -134,8 +135,10 @@ typedef struct pqbi_chunk {
 } pqbi_chunk;
 
 typedef struct pqbi_chunk_terms {
-    bool discards_rows; /* nobody will read them */
+    bool discards_rows;    /* nobody will read them */
+    bool has_several_rows; /* some statement may, in its VALUES */
     int result_format;
+    pqbi_dialect dialect; /* in which the statements were read */
     size_t batch_length;
     bool gives_way; /* a limit on waits is in force already */
 } pqbi_chunk_terms;

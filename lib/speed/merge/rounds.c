@@ -61,6 +61,9 @@ static bool find_repeats(pqbi_workspace *workspace, const pqbi_recipe *recipe,
     pqbi_row *const rows = schedule->rows;
     size_t bucket_count = 16;
     uint32_t current = 0;
+    /* The rows of one statement stay together, since it must fail if they repeat a key. */
+    const bool has_one_round = recipe->repeats == PQBI_REPEATS_NEW_CHUNK ||
+                               pqbi_count_statements(schedule) < schedule->count;
 
     while (bucket_count < 3 * schedule->count)
         bucket_count *= 2;
@@ -72,7 +75,9 @@ static bool find_repeats(pqbi_workspace *workspace, const pqbi_recipe *recipe,
 
     for (uint32_t i = 0; i < schedule->count; i++) {
         uint32_t *const bucket = find_bucket(recipe, schedule, i, buckets, bucket_count);
-        if (bucket == NULL || (*bucket != 0 && recipe->repeats == PQBI_REPEATS_NEW_CHUNK)) {
+        if (bucket == NULL || (*bucket != 0 && has_one_round)) {
+            while (i > 0 && schedule->owners[i - 1] == schedule->owners[i])
+                i--;
             schedule->count = i;
             break;
         }

@@ -27,24 +27,28 @@ static void point_at(pqbi_statement *statement, const pqbi_shared_rows *shared, 
     statement->marks |= PQBI_ROWS_SHARED;
 }
 
-/* Each statement affected one row, and any rows came back in turn. */
+/* Each statement affected one row for each of its own, and any rows came back in turn. */
 static int split_one_each(PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
 {
     const int columns = PQnfields(result);
     const pqbi_shared_rows *shared = NULL;
+    int rows = 0;
 
-    if (columns == 0 || (size_t)PQntuples(result) != chunk->count) {
+    for (size_t i = 0; columns > 0 && i < chunk->count; i++)
+        rows += pqbi_run_at(chunk, i)->row_count;
+    if (columns == 0 || PQntuples(result) != rows) {
         PQclear(result);
         if (columns > 0)
             return PQB_E_CONNECTION;
     } else if ((shared = pqbi_batch_share_rows(batch, result, columns, NULL)) == NULL) {
         return PQB_E_MEMORY;
     }
-    for (size_t i = 0; i < chunk->count; i++) {
+    for (size_t i = 0, row = 0; i < chunk->count; i++) {
         pqbi_statement *const statement = pqbi_run_at(chunk, i);
-        statement->affected = 1;
+        statement->affected = statement->row_count;
         if (shared != NULL)
-            point_at(statement, shared, (int)i);
+            point_at(statement, shared, (int)row);
+        row += statement->row_count;
     }
     return PQB_OK;
 }
@@ -159,7 +163,7 @@ static int end_discarded(pqbi_chunk_role role, PGresult *result, const pqbi_run 
     for (size_t i = 0; i < chunk->count; i++) {
         pqbi_statement *const statement = pqbi_run_at(chunk, i);
         if (role == PQBI_CHUNK_DISCARDED_EACH || statement->affected < 0)
-            statement->affected = role == PQBI_CHUNK_DISCARDED_EACH;
+            statement->affected = role == PQBI_CHUNK_DISCARDED_EACH ? statement->row_count : 0;
     }
     return pqbi_count_discarded(role, result, chunk);
 }
@@ -207,6 +211,7 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
         take_stamp(&candidate->recipe.quick_guard, result);
         break;
     case PQBI_CHUNK_GUARD:
+    case PQBI_CHUNK_DIALECT:
     case PQBI_CHUNK_LIMITS:
         break;
     }

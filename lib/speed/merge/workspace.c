@@ -9,10 +9,11 @@ void *pqbi_workspace_array(pqbi_buffer *buffer, size_t count, size_t item_size)
 void pqbi_workspace_free(pqbi_workspace *workspace)
 {
     pqbi_buffer *const buffers[] = {
-        &workspace->cells,      &workspace->fits,     &workspace->rows,  &workspace->rounds,
-        &workspace->buckets,    &workspace->requests, &workspace->types, &workspace->formats,
-        &workspace->values,     &workspace->lengths,  &workspace->bytes, &workspace->opening_sql,
-        &workspace->closing_sql};
+        &workspace->cells,       &workspace->fits,        &workspace->rows,
+        &workspace->rounds,      &workspace->buckets,     &workspace->requests,
+        &workspace->types,       &workspace->formats,     &workspace->values,
+        &workspace->lengths,     &workspace->bytes,       &workspace->opening_sql,
+        &workspace->closing_sql, &workspace->dialect_sql, &workspace->owners};
 
     for (size_t i = 0; i < sizeof buffers / sizeof(pqbi_buffer *); i++)
         pqbi_buffer_free(buffers[i]);

@@ -11,7 +11,7 @@ typedef struct pqbi_operand {
     char scratch[PQBI_SCRATCH_SIZE];
 } pqbi_operand;
 
-/* One statement. */
+/* One statement, or one row of its VALUES. */
 typedef struct pqbi_row {
     uint32_t round;
     uint32_t leader; /* the first statement that has its key */
@@ -29,6 +29,7 @@ typedef struct pqbi_round {
 typedef struct pqbi_workspace {
     pqbi_buffer cells;    /* pqbi_operand, by statement and then by parameter */
     pqbi_buffer fits;     /* unsigned char: the formats that each parameter's array may have */
+    pqbi_buffer owners;   /* uint32_t */
     pqbi_buffer rows;     /* pqbi_row */
     pqbi_buffer rounds;   /* pqbi_round */
     pqbi_buffer buckets;  /* uint32_t */
@@ -40,6 +41,7 @@ typedef struct pqbi_workspace {
     pqbi_buffer bytes;
     pqbi_buffer opening_sql; /* see limits.h */
     pqbi_buffer closing_sql;
+    pqbi_buffer dialect_sql;
     char times[2][sizeof(int64_t)]; /* see PQBI_LIMIT_TIME */
     const char *opening_values[2];  /* point to those */
     const char *stamp;              /* the quick guard's one value */
@@ -52,12 +54,19 @@ void pqbi_workspace_free(pqbi_workspace *workspace);
 /* The statements of a chunk, sorted into rounds in which no key is repeated. */
 typedef struct pqbi_schedule {
     const pqbi_operand *cells;
-    size_t count;
+    const uint32_t *owners; /* for each row: its statement's place in the chunk */
+    size_t count;           /* of rows */
+    bool has_backslash;     /* in any statement's text */
     pqbi_row *rows;
     pqbi_round *rounds;
     size_t round_count;
     bool summed; /* the one round has only the leaders */
 } pqbi_schedule;
+
+static inline size_t pqbi_count_statements(const pqbi_schedule *schedule)
+{
+    return schedule->count > 0 ? schedule->owners[schedule->count - 1] + 1U : 0;
+}
 
 /* Fills in a schedule from its cells and count, which it may lower. False if memory ran out. */
 bool pqbi_schedule_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,

@@ -1,0 +1,155 @@
+#include "batch/literal.h"
+
+#include "batch/batch.h"
+#include "sql/chars.h"
+
+/* Within these, numeric takes every number that a float does. */
+enum { LONGEST_NUMBER = 300, LONGEST_EXPONENT = 3 };
+
+/* Each of these returns the end of what it wrote, or NULL. */
+
+/* A number that is written -0 has no sign, but a float would read one. */
+static char *write_number(char *out, pqbi_token number, bool is_negative, bool *is_plain)
+{
+    const char *const end = number.text + number.length;
+    const char *at = number.text;
+    bool is_zero = true;
+
+    *is_plain = number.text[0] != '0' || number.length == 1;
+    for (; at < end && pqbi_fold(*at) != 'e'; at++) {
+        is_zero &= *at == '0' || *at == '.';
+        *is_plain &= *at != '.';
+    }
+    *is_plain &= at == end;
+    if (number.length > LONGEST_NUMBER ||
+        (at < end && end - at > 1 + !pqbi_is_digit(at[1]) + LONGEST_EXPONENT))
+        return NULL;
+    if (is_negative && !is_zero)
+        *out++ = '-';
+    return (char *)memcpy(out, number.text, number.length) + number.length;
+}
+
+/* Reads up to so many digits, and returns how many there were. */
+static int read_digits(const char **at, int most, int base, uint32_t *code)
+{
+    int count = 0;
+
+    for (*code = 0; count < most; count++, (*at)++) {
+        const int digit = pqbi_is_digit(**at) ? **at - '0' : pqbi_fold(**at) - 'a' + 10;
+        if (!(pqbi_is_digit(**at) || pqbi_is_letter(**at)) || digit >= base)
+            break;
+        *code = *code * (uint32_t)base + (uint32_t)digit;
+    }
+    return count;
+}
+
+/*
+ * Reads what follows a backslash. Returns 0 for what is not ASCII: that is in the server's
+ * encoding, and a value is in the client's.
+ */
+static char read_escape(const char **at, int encoding)
+{
+    static const char letters[] = "bfnrt";
+    const char first = **at;
+    uint32_t code = (unsigned char)first;
+
+    if (read_digits(at, 3, 8, &code) == 0) {
+        (*at)++;
+        const char *const letter = strchr(letters, first);
+        const int digits = first == 'u' ? 4 : 8;
+        if (letter != NULL)
+            return "\b\f\n\r\t"[letter - letters];
+        /* Only newer servers know \v, and by default those encodings may not have \'. */
+        if (first == 'v' || (first == '\'' && pqbi_characters_can_end_in_ascii(encoding)) ||
+            (pqbi_fold(first) == 'u' && read_digits(at, digits, 16, &code) < digits))
+            return 0;
+        if (pqbi_fold(first) != 'u' && (first != 'x' || read_digits(at, 2, 16, &code) == 0))
+            code = (unsigned char)first;
+    }
+    return (char)(code < 0x80 ? code : 0);
+}
+
+/* at follows the opening quote, and end is the closing one. A continued string is refused. */
+static char *write_quoted(char *out, const char *at, const char *end, bool has_escapes,
+                          int encoding)
+{
+    while (at < end) {
+        if (*at == '\\' && has_escapes) {
+            at++;
+            if ((*out++ = read_escape(&at, encoding)) == 0)
+                return NULL;
+        } else if (*at == '\'' && *++at != '\'') {
+            return NULL;
+        } else {
+            const char *const next = has_escapes ? pqbi_next_char(at, encoding) : at + 1;
+            while (at < next)
+                *out++ = *at++;
+        }
+    }
+    return out;
+}
+
+static char *write_string(char *out, pqbi_token string, pqbi_dialect dialect,
+                          pqbi_literal_kind *kind)
+{
+    const char *const text = string.text;
+    const char *const last = text + string.length - 1;
+
+    switch (pqbi_fold(*text)) {
+    case '\'':
+        return write_quoted(out, text + 1, last, !dialect.standard_strings, dialect.encoding);
+    case 'e':
+        return write_quoted(out, text + 2, last, true, dialect.encoding);
+    case 'b':
+    case 'x':
+        *kind = PQBI_LITERAL_BITS;
+        *out = *text;
+        return write_quoted(out + 1, text + 2, last, false, dialect.encoding);
+    case '$': {
+        const size_t tag = (size_t)(strchr(text + 1, '$') + 1 - text);
+        return (char *)memcpy(out, text + tag, string.length - 2 * tag) + string.length - 2 * tag;
+    }
+    default: /* N'' has a type of its own, and U&'' may have a clause behind it */
+        return NULL;
+    }
+}
+
+bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, pqbi_literal_use use)
+{
+    const bool is_long = token.length >= UINT8_MAX;
+    const size_t head = 1 + (is_long ? sizeof(uint32_t) : 1);
+    char *const start = pqbi_buffer_reserve(values, head + token.length + 2);
+    pqbi_literal_kind kind = PQBI_LITERAL_UNTYPED;
+    char *end = NULL;
+
+    if (start == NULL || (use.is_negative && token.kind != PQBI_TOKEN_NUMBER))
+        return false;
+    if (token.kind == PQBI_TOKEN_NUMBER) {
+        bool is_plain = false;
+        end = write_number(start + head, token, use.is_negative, &is_plain);
+        kind = is_plain ? PQBI_LITERAL_STORED_INTEGER : PQBI_LITERAL_STORED_NUMBER;
+        kind = use.is_stored ? kind : PQBI_LITERAL_OPERAND;
+    } else if (token.kind == PQBI_TOKEN_STRING) {
+        end = write_string(start + head, token, use.dialect, &kind);
+    } else if (pqbi_token_is(token, "true") || pqbi_token_is(token, "false")) {
+        kind = PQBI_LITERAL_BOOLEAN;
+        end = start + head;
+        *end++ = token.text[0];
+    } else if (pqbi_token_is(token, "null")) {
+        kind = use.is_cast ? kind : PQBI_LITERAL_BARE_NULL;
+        *start = (char)(PQBI_TAG_NULL | kind << PQBI_TAG_KIND_SHIFT);
+        values->length++;
+        return true;
+    }
+    if (end == NULL)
+        return false;
+
+    const uint32_t length = (uint32_t)((size_t)(end - start) - head);
+    start[0] = (char)((is_long ? PQBI_TAG_LONG : 0) | kind << PQBI_TAG_KIND_SHIFT);
+    start[1] = (char)length;
+    if (is_long)
+        memcpy(start + 1, &length, sizeof length);
+    *end = '\0';
+    values->length += head + length + 1;
+    return true;
+}

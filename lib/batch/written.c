@@ -1,0 +1,152 @@
+/*
+ * Under PQB_MERGE a statement has two forms. It is judged and merged in that of its pattern, with
+ * its literals as values. By itself it is always sent as it was written, so its errors, its plan
+ * and its comments are its own.
+ */
+#include "batch/mixed.h"
+
+/* A longer text would not fit in a chunk. */
+enum { LONGEST_TEXT = 0 };
+
+static bool intern(pqb_batch *batch, size_t i, const pqbi_form *wanted)
+{
+    return pqbi_forms_intern(&batch->forms, i > 0 ? batch->statements[i - 1].form : UINT32_MAX,
+                             wanted, true, &batch->statements[i].form);
+}
+
+static bool keep_as_written(pqb_batch *batch, size_t i, const pqbi_form *written)
+{
+    batch->statements[i].has_literals = false;
+    batch->statements[i].row_count = 1;
+    return intern(batch, i, written);
+}
+
+/* The types of one row, in which the values of all can be held. NULL if there are none such. */
+static const Oid *types_of_row(pqb_batch *batch, const pqbi_form *written,
+                               const pqbi_statement *statement, pqbi_form *row)
+{
+    pqbi_buffer *const room = &batch->patterns.types;
+
+    pqbi_buffer_reset(room);
+    Oid *const types = (void *)pqbi_buffer_reserve(room, row->value_count * sizeof *types);
+    if (types == NULL)
+        return NULL;
+    memset(types, 0, row->value_count * sizeof *types);
+    return pqbi_widen_rows(types, row->value_count, written, statement) ? types : NULL;
+}
+
+/* Earlier statements of the pattern had only NULL where statement i brings a cast. */
+static void share_cast(pqb_batch *batch, size_t i, uint32_t old_form)
+{
+    const size_t first = batch->patterns.first;
+    const uint32_t form = batch->statements[i].form;
+
+    for (size_t n = first; n < i; n++) {
+        if (batch->statements[n].form != old_form || pqbi_written_of(batch, n)->first_use <= first)
+            continue;
+        batch->statements[n].form = form;
+        batch->forms.items[old_form].uses--;
+        batch->forms.items[form].uses++;
+    }
+}
+
+/* False if memory ran out. */
+static bool read_statement(pqb_batch *batch, size_t i, const pqbi_form *written)
+{
+    pqbi_patterns *const all = &batch->patterns;
+    pqbi_pattern *const pattern = &all->pair[!all->newer];
+    pqbi_statement *const statement = &batch->statements[i];
+    pqbi_form wanted = *written;
+    bool adds_cast = false;
+
+    if (written->sql_length > LONGEST_TEXT ||
+        !pqbi_read_pattern(pattern, written->sql, written->value_count, batch->forms.dialect))
+        return keep_as_written(batch, i, written);
+    if (written->value_count == 0 || pattern->rows > 1) {
+        wanted.value_count = pattern->width;
+        wanted.types = types_of_row(batch, written, statement, &wanted);
+        if (wanted.types == NULL)
+            return keep_as_written(batch, i, written);
+    }
+    statement->row_count = (uint16_t)pattern->rows;
+    statement->has_literals = pattern->literals.length > 0;
+    statement->has_backslash = memchr(pattern->first, '\\', pattern->length) != NULL;
+    if (statement->has_literals)
+        statement->values =
+            pqbi_arena_copy(&batch->arena, pattern->literals.bytes, pattern->literals.length);
+
+    const bool joins =
+        all->last != 0 && pqbi_join_patterns(pattern, &all->pair[all->newer], &adds_cast);
+    const uint32_t last_form = joins ? batch->statements[all->last - 1].form : 0;
+    if (joins && !adds_cast) {
+        wanted.sql = batch->forms.items[last_form].sql;
+        wanted.sql_length = batch->forms.items[last_form].sql_length;
+    } else if (statement->has_literals || pattern->has_comments || pattern->rows > 1) {
+        pqbi_buffer_reset(&all->sql);
+        pqbi_write_pattern(pattern, &all->sql);
+        wanted.sql = all->sql.failed ? NULL : all->sql.bytes;
+        wanted.sql_length = all->sql.length;
+    }
+    if (statement->values == NULL || wanted.sql == NULL || !intern(batch, i, &wanted))
+        return false;
+    if (adds_cast)
+        share_cast(batch, i, last_form);
+    all->first = joins ? all->first : i;
+    all->last = i + 1;
+    all->newer = !all->newer;
+    return true;
+}
+
+static bool repeats_last(const pqb_batch *batch, const pqbi_form *written)
+{
+    const pqbi_patterns *const all = &batch->patterns;
+
+    return all->last != 0 && pqbi_same_types(written, pqbi_written_of(batch, all->last - 1)) &&
+           pqbi_repeats_pattern(&all->pair[all->newer], written->sql, batch->forms.dialect);
+}
+
+bool pqbi_find_form(pqb_batch *batch, size_t i)
+{
+    pqbi_statement *const statement = &batch->statements[i];
+    pqbi_form *const written = &batch->written.items[statement->written - 1];
+
+    if (written->first_use == 0) {
+        written->first_use = repeats_last(batch, written) ? batch->patterns.last : i + 1;
+        if (written->first_use == i + 1 && !read_statement(batch, i, written))
+            return false;
+    }
+
+    const pqbi_statement *const model = &batch->statements[written->first_use - 1];
+    pqbi_form *const form = &batch->forms.items[model->form];
+    statement->form = model->form;
+    statement->row_count = model->row_count;
+    statement->has_literals = model->has_literals;
+    statement->has_backslash = model->has_backslash;
+    if (model->has_literals)
+        statement->values = model->values;
+    written->what = form->what;
+    form->copy = written->copy;
+    form->uses++;
+    return true;
+}
+
+bool pqbi_batch_read_as(pqb_batch *batch, pqbi_dialect dialect)
+{
+    bool differs = false;
+
+    if (pqbi_forms_classify(&batch->forms, dialect))
+        for (size_t n = 0; n < batch->written.count; n++)
+            differs |= pqbi_form_depends_on_dialect(&batch->written.items[n]);
+    if (!differs)
+        return true;
+
+    pqbi_forms_empty(&batch->forms);
+    (void)pqbi_forms_classify(&batch->forms, dialect);
+    batch->patterns.last = 0;
+    for (size_t n = 0; n < batch->written.count; n++)
+        batch->written.items[n].first_use = 0;
+    for (size_t i = 0; i < batch->count && batch->add_status == PQB_OK; i++)
+        if (!pqbi_find_form(batch, i))
+            batch->add_status = pqbi_batch_fail(batch, PQB_E_MEMORY, "out of memory");
+    return batch->add_status == PQB_OK;
+}
