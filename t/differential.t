@@ -23,6 +23,7 @@ play_scenarios(
     settled   => { rounds => [ 3,  300 ],  least => { merged_by_default => 0, quick_guards => 0 } },
     ordinary  => { rounds => [ 6,  100 ],  least => { merged => 0.5 } },
     clocks    => { rounds => [ 24, 2000 ], least => { merged => 0.02 } },
+    sums      => { rounds => [ 16, 2000 ], least => { merged => 0.1, sums => 0.001, failed => 0 } },
     locks     => { rounds => [ 8,  400 ],  least => { blocked => 0.002, resends => 0.002, merged => 0 } },
 
     # Here the schema changes before every other batch.

@@ -92,7 +92,7 @@ const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result
         return NULL;
     }
     batch->spare_rows = spare != NULL ? spare->next : NULL;
-    *rows = (pqbi_shared_rows){batch->shared_rows, result, columns, order, false};
+    *rows = (pqbi_shared_rows){batch->shared_rows, result, columns, order, 0, false};
     batch->shared_rows = rows;
     return rows;
 }

@@ -35,18 +35,17 @@ static bool copy_columns(PGresult *copy, const pqbi_shared_rows *shared)
         return false;
 
     for (int n = 0; n < shared->columns; n++)
-        columns[n] = column_of(shared->result, n);
+        columns[n] = column_of(shared->result, shared->described_at + n);
     const bool copied = PQsetResultAttrs(copy, shared->columns, columns) != 0;
     free(columns);
     return copied;
 }
 
 /* A column's size follows from its type. */
-static bool same_column(const PGresult *a, const PGresult *b, int n)
+static bool same_column(PGresAttDesc a, PGresAttDesc b)
 {
-    return PQftype(a, n) == PQftype(b, n) && PQfmod(a, n) == PQfmod(b, n) &&
-           PQfformat(a, n) == PQfformat(b, n) && PQftable(a, n) == PQftable(b, n) &&
-           PQftablecol(a, n) == PQftablecol(b, n) && strcmp(PQfname(a, n), PQfname(b, n)) == 0;
+    return a.typid == b.typid && a.atttypmod == b.atttypmod && a.format == b.format &&
+           a.tableid == b.tableid && a.columnid == b.columnid && strcmp(a.name, b.name) == 0;
 }
 
 /* libpq has no call that takes a row away, or changes a command tag. */
@@ -56,7 +55,7 @@ static bool can_serve(PGresult *spare, const pqbi_shared_rows *shared, int rows)
         strcmp(PQcmdStatus(spare), shared->same_tag ? PQcmdStatus(shared->result) : "") != 0)
         return false;
     for (int n = 0; n < shared->columns; n++)
-        if (!same_column(spare, shared->result, n))
+        if (!same_column(column_of(spare, n), column_of(shared->result, shared->described_at + n)))
             return false;
     return true;
 }

@@ -26,9 +26,10 @@ typedef struct pqbi_form {
 typedef struct pqbi_shared_rows {
     struct pqbi_shared_rows *next;
     PGresult *result;
-    int columns;   /* the leading columns, which are the caller's */
-    int *order;    /* from malloc: row numbers grouped by statement; NULL if they came so */
-    bool same_tag; /* each of its statements had the result's command tag */
+    int columns;      /* the leading columns, which are the caller's */
+    int *order;       /* from malloc: row numbers grouped by statement; NULL if they came so */
+    int described_at; /* where as many columns begin that give them their descriptions */
+    bool same_tag;    /* each of its statements had the result's command tag */
 } pqbi_shared_rows;
 
 enum {

@@ -257,6 +257,7 @@ static const field table_fields[] = {
     FIELD(pqbi_table, has_odd_uniqueness),
     FIELD(pqbi_table, derives_values),
     FIELD(pqbi_table, checks),
+    FIELD(pqbi_table, check_conditions),
     FIELD(pqbi_table, is_known_format),
     FIELD(pqbi_table, definition_literal),
     FIELD(pqbi_table, triggers_literal),
@@ -269,6 +270,8 @@ static const field column_fields[] = {
     FIELD(pqbi_column, name),
     FIELD(pqbi_column, number),
     FIELD(pqbi_column, type),
+    FIELD(pqbi_column, modifier),
+    FIELD(pqbi_column, is_not_null),
     FIELD(pqbi_column, default_calls),
     FIELD(pqbi_column, default_sequence),
     FIELD(pqbi_column, is_generated),
@@ -329,6 +332,8 @@ static const field simple_column_fields[] = {
     FIELD(pqbi_column, name),
     FIELD(pqbi_column, number),
     FIELD(pqbi_column, type),
+    FIELD(pqbi_column, modifier),
+    FIELD(pqbi_column, is_not_null),
     FIELD(pqbi_column, default_calls),
     FIELD(pqbi_column, default_sequence),
     FIELD(pqbi_column, keeps_value),
@@ -378,10 +383,9 @@ static const field combined_trigger_fields[] = {
 };
 
 static const field combined_check_fields[] = {
-    FIELD(pqbi_table, is_complex),
-    FIELD(pqbi_table, checks_literal),
-    FIELD(pqbi_table, checked_columns),
-    {0},
+    FIELD(pqbi_table, is_complex),       FIELD(pqbi_table, checks_literal),
+    FIELD(pqbi_table, checked_columns),  FIELD(pqbi_table, constrained_columns),
+    FIELD(pqbi_table, check_conditions), {0},
 };
 
 /* Sets each flag that holds in any row, and reads each other member from all rows' texts. */
@@ -394,7 +398,7 @@ static void combine_rows(reader *r, const PGresult *answer, const field *fields,
         void *const member = (char *)table + fields->offset;
         /* Versions need no escapes, and the name has its quotes. */
         const char *const quote =
-            fields->read == read_text && member != (void *)&table->name_literal ? "'" : "";
+            strstr(fields->name, "_literal") && member != (void *)&table->name_literal ? "'" : "";
 
         require(r, column >= 0 && PQfformat(answer, column) == 0);
         pqbi_buffer_reset(&text);
@@ -465,9 +469,11 @@ static void read_simple_checks(reader *r, const PGresult *answer, pqbi_table *ta
     combine_rows(r, answer, combined_check_fields, table);
     for (size_t i = 0; r->why == PQBI_WHY_NONE && i < table->column_count; i++) {
         pqbi_column *const column = &table->columns[i];
-        column->is_constrained = column->is_tested =
-            column->is_unique || pqbi_oids_have(table->checked_columns, column->number) ||
-            pqbi_oids_have(table->referring_columns, column->number);
+        column->is_constrained = column->is_unique ||
+                                 pqbi_oids_have(table->constrained_columns, column->number) ||
+                                 pqbi_oids_have(table->referring_columns, column->number);
+        column->is_tested =
+            column->is_constrained || pqbi_oids_have(table->checked_columns, column->number);
     }
 }
 

@@ -4,6 +4,8 @@
 SELECT
     a.attname AS name,
     a.atttypid AS type,
+    @modifier AS modifier,
+    a.attnotnull AS is_not_null,
     CASE WHEN a.attidentity <> '' THEN concat(@sequence)
          ELSE @calls_in(COALESCE(
              (SELECT d.adbin::text FROM pg_attrdef d WHERE d.adrelid = c.oid AND d.adnum = a.attnum),
@@ -28,8 +30,9 @@ SELECT
                    FROM pg_attribute b WHERE b.attrelid = i.indrelid AND b.attname = a.attname))
         AS is_unique,
     EXISTS (SELECT FROM pg_constraint k
-            WHERE k.conrelid = c.oid AND k.contype <> 'n'
-              AND (a.attnum = ANY (k.conkey) OR 0 = ANY (k.conkey))) AS is_constrained,
+            WHERE k.conrelid = c.oid AND k.contype <> 'n' AND NOT @is_plain_check
+              AND (a.attnum = ANY (k.conkey) OR 0 = ANY (k.conkey)))
+        OR tests.trees ~ concat(':varattno (0|', a.attnum, ') ') AS is_constrained,
     EXISTS (SELECT FROM pg_attribute b
             WHERE b.attrelid = ANY (tree.members) AND b.attname = a.attname
               AND (EXISTS (SELECT FROM pg_constraint k

@@ -62,12 +62,14 @@ typedef struct pqbi_column {
     const char *name;
     uint32_t number; /* pg_attribute.attnum */
     Oid type;
+    const char *modifier; /* as it follows the name of a number's or a time's type; or empty */
+    bool is_not_null;
     pqbi_calls default_calls;
     Oid default_sequence;  /* if the default varies: the sequence that it draws from, or as above */
     bool is_generated;     /* in any member */
     bool is_deterministic; /* its collation is, or it has none */
     bool is_unique;        /* a unique index or exclusion constraint reads it */
-    bool is_constrained;   /* any constraint but NOT NULL reads it */
+    bool is_constrained;   /* it is tested, and not only by the table's check_conditions */
     bool
         is_tested; /* a constraint, a generated column, a policy or a WHEN of any member reads it */
     bool is_partition_key; /* of any member */
@@ -138,12 +140,14 @@ typedef struct pqbi_table {
     pqbi_oids reads; /* the tables in a view's query, or in its policies' subqueries */
     pqbi_stored_queries queries;
     pqbi_calls checks;
+    const char *check_conditions; /* its plain checks as SQL, each after an AND */
     /* For each foreign key to itself: its length, its columns, and those that they refer to. */
     pqbi_oids own_references;
     pqbi_oids parents;           /* that its foreign keys refer to; for a partition, its root */
     pqbi_oids referring_columns; /* by number; a foreign key of one partition alone is left out */
     pqbi_oids referred_columns;
-    pqbi_oids checked_columns; /* only of a simple table */
+    pqbi_oids checked_columns;     /* only of a simple table */
+    pqbi_oids constrained_columns; /* the same, by the checks that are not plain */
 
     /* For the guard, as SQL strings. Each changes with that part, but not with VACUUM or TRUNCATE.
      */
@@ -306,6 +310,12 @@ static inline bool pqbi_is_written(const pqbi_table *table)
 static inline bool pqbi_applies_policies(const pqbi_table *table)
 {
     return table->has_row_security && (table->binds_role || (table->uses & PQBI_USE_INDIRECT));
+}
+
+/* True if storing a row derives nothing from it, and checks no bounds of a partition. */
+static inline bool pqbi_stores_plainly(const pqbi_table *table)
+{
+    return !table->derives_values && !table->is_partitioned && !table->is_partition;
 }
 
 /* True if it has a query, or reads a table other than its target through a view or a policy. */

@@ -28,6 +28,8 @@ SELECT
     a.attname AS name,
     a.attnum AS number,
     a.atttypid AS type,
+    @modifier AS modifier,
+    a.attnotnull AS is_not_null,
     concat(CASE WHEN d.adbin::text ~ ':funcid 1299 |SQLVALUEFUNCTION :op [1-8] ' THEN 't' END,
            CASE WHEN a.attidentity <> '' OR d.adbin::text ~ ':funcid 1574 ' THEN @sequence
                 WHEN d.adbin::text ~ ':funcid 3432 ' THEN @varies ELSE @none END) AS default_calls,
@@ -88,11 +90,27 @@ FROM pg_trigger g LEFT JOIN pg_constraint k ON k.oid = g.tgconstraint AND g.tgis
 WHERE g.tgrelid = @named_oid ORDER BY g.oid
 
 -- template: simple_checks_question
--- A row for each check. A common one holds only columns, constants, the casts above, the length of a
--- string, and built-in operators, of which none varies or reads a table.
+-- A row for each check.
 SELECT
-    k.conbin::text ~ '^[^{]|[{](?!CONST |BOOLEXPR |NULLTEST |RELABELTYPE |ARRAY(EXPR)? |VAR :varno 1 :varattno [1-9]|(SCALARARRAY)?OPEXPR :opno [0-9]{1,4} :opfuncid [1-9]|FUNCEXPR :funcid (31[468]|48[01]|66[89]|1703|174[056]|1317|1381) )'
-        AS is_complex,
+    @is_uncommon_check AS is_complex,
     k.oid AS checks_literal,
-    concat(array_to_string(k.conkey, ' ')) AS checked_columns
+    concat(array_to_string(k.conkey, ' ')) AS checked_columns,
+    concat(CASE WHEN NOT @is_plain_check THEN array_to_string(k.conkey, ' ') END) AS constrained_columns,
+    concat(@check_condition) AS check_conditions
 FROM pg_constraint k WHERE k.conrelid = @named_oid AND k.contype = 'c' ORDER BY k.oid
+
+-- fragment: is_uncommon_check
+-- For constraint k. A common check holds only columns, constants, the casts above, the length of a
+-- string, and built-in operators, of which none varies or reads a table.
+(k.conbin::text ~ '^[^{]|[{](?!CONST |BOOLEXPR |NULLTEST |RELABELTYPE |ARRAY(EXPR)? |VAR :varno 1 :varattno [1-9]|(SCALARARRAY)?OPEXPR :opno [0-9]{1,4} :opfuncid [1-9]|FUNCEXPR :funcid (31[468]|48[01]|66[89]|1703|174[056]|1317|1381) )')
+
+-- fragment: is_plain_check
+-- A common one whose constants are booleans, integers, numerics and strings: no setting changes their text.
+(k.contype = 'c' AND NOT @is_uncommon_check AND k.conbin::text !~ ':consttype (?!(16|2[0135]|104[23]|1700) )')
+
+-- fragment: check_condition
+CASE WHEN @is_plain_check THEN concat('AND (', pg_get_expr(k.conbin, k.conrelid), ') IS NOT FALSE') END
+
+-- fragment: modifier
+-- For column a: the parentheses of numeric(12,2) or timestamp(6).
+concat(CASE WHEN a.atttypmod >= 0 THEN substring(format_type(a.atttypid, a.atttypmod), '[(].*[)]') END)

@@ -43,6 +43,8 @@ SELECT
     EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attgenerated <> '')
         OR indexes.trees IS NOT NULL AS derives_values,
     @calls_in(checks.trees) AS checks,
+    (SELECT concat(string_agg(@check_condition, ' ' ORDER BY k.oid)) FROM pg_constraint k
+     WHERE k.conrelid = c.oid) AS check_conditions,
     @is_known_format(checks.trees, indexes.trees, @default_trees) AS is_known_format,
 
     quote_literal(@definition) AS definition_literal,

@@ -73,7 +73,7 @@ SCENARIO(checked_certificate_and_scram)
                                   test_dsn("tls"));
 
     workload_create_tables();
-    observe("CREATE USER careful PASSWORD 'horse'; GRANT ALL ON ledger, pair TO careful");
+    observe("CREATE USER careful PASSWORD 'horse'; GRANT ALL ON ledger, pair, purse TO careful");
     server_shell(MAIN_SERVER, "sed -i '1i hostssl all careful 127.0.0.1/32 scram-sha-256'"
                               " data/pg_hba.conf");
     server_stop(MAIN_SERVER, "fast");

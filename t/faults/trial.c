@@ -243,9 +243,13 @@ void trial_check_undisturbed(const trial *t)
 
 static void count_copies(const trial *t, int copies[TRIAL_ROWS])
 {
-    char sql[160];
-    snprintf(sql, sizeof sql, "SELECT id FROM ledger WHERE id >= %" PRId64 " AND id < %" PRId64,
-             t->first_id, t->first_id + TRIAL_ROWS);
+    char sql[400];
+    snprintf(sql, sizeof sql,
+             "SELECT id FROM ledger WHERE id >= %" PRId64 " AND id < %" PRId64 " UNION ALL"
+             " SELECT id * %d + digit FROM purse, generate_series(0, %d) digit,"
+             " generate_series(1, div(n, 10::numeric ^ digit) %% 10) WHERE id = %" PRId64,
+             t->first_id, t->first_id + TRIAL_ROWS, TRIAL_ROWS, TRIAL_ROWS - 1,
+             t->first_id / TRIAL_ROWS);
 
     PGresult *ids = PQexec(test_observer(), sql);
     CHECK_INT(PQresultStatus(ids), PGRES_TUPLES_OK);

@@ -1,5 +1,6 @@
 #include "workload.h"
 #include "sweep.h"
+#include "trial.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@ const workload workloads[] = {
      RUN_TOGETHER,
      {{PQB_INDEPENDENT | PQB_MERGE, "iiiiiiiiiiiiiixi"}},
      "..............-."},
+    {"summed", RUN_TOGETHER, {{PQB_MERGE, "puuuuuuuuuuuuuuuu"}}, "aaaaaaaaaaaaaaaa"},
     {"regrouped", RUN_TOGETHER, {{REGROUP, "iiiiliiiiliiiiliiii"}}, "aaaaaaaaaaaaaaaa"},
     {"independent_regrouped",
      RUN_TOGETHER,
@@ -69,6 +71,7 @@ void workload_create_tables(void)
 {
     observe("CREATE TABLE ledger (id bigint NOT NULL, good bool CHECK (good));"
             "CREATE INDEX ON ledger (id);"
+            "CREATE TABLE purse (id bigint PRIMARY KEY, n numeric CHECK (n >= 0));"
             "CREATE TABLE pair (k bigint UNIQUE DEFERRABLE INITIALLY DEFERRED)");
     if (getenv("PQB_TEST_PROBES_FAIL"))
         make_probes_fail();
@@ -76,7 +79,7 @@ void workload_create_tables(void)
 
 bool workload_writes(char letter)
 {
-    return strchr("ixemyfgh", letter) != NULL;
+    return strchr("ixemyfghu", letter) != NULL;
 }
 
 static void ignore_rows(void *data, const pqb_batch *batch, size_t i, const PGresult *rows)
@@ -127,6 +130,13 @@ int workload_add(pqb_batch *batch, char letter, int64_t id)
     case 'h': /* and the last */
         add_row(batch, id, true);
         return pqb_group_end(batch);
+    case 'p': /* makes the hot row of the next ids */
+        return pqb_add(batch, "INSERT INTO purse VALUES ($1, 0) ON CONFLICT DO NOTHING",
+                       pqb_int(id / TRIAL_ROWS));
+    case 'u': /* in the place of a row, adds one to a digit of its own there */
+        return pqb_add(batch,
+                       "UPDATE purse SET n = n + 10::numeric ^ $2::int WHERE id = $1 RETURNING n",
+                       pqb_int(id / TRIAL_ROWS), pqb_int(id % TRIAL_ROWS));
     case 'd': /* fails at the commit */
         return pqb_add(batch, "INSERT INTO pair VALUES ($1), ($1)", pqb_int(id));
     case 'y':

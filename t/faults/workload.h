@@ -36,7 +36,8 @@ const workload *workload_named(const char *name);
 /** Creates the tables that the statements use. */
 void workload_create_tables(void);
 
-/** True if the letter's statement tries to write a row of the table ledger. */
+/** True if the letter's statement tries to write a row of the table ledger, or its digit in purse.
+ */
 bool workload_writes(char letter);
 
 /** Adds the letter's statement. A row that it writes has this id. */

@@ -221,6 +221,13 @@ static void merge_every_kind(test_session *s)
     check_merged(s->batch, "attempt failed");
     CHECK_SEEN("SELECT n FROM clock", "2");
 
+    /* Summed, with keys of both kinds. */
+    merge_rows(s, "UPDATE t SET n = COALESCE(n, $2) WHERE k = $1 RETURNING n",
+               "SELECT " KEY("g / 8") ", g" FORTY);
+    CHECK_STR(PQgetvalue(pqb_result(s->batch, 39), 0, 0), "15");
+    merge_rows(s, "UPDATE clock SET n = GREATEST(n, $2) WHERE k = $1", "SELECT '1:1', g" FORTY);
+    CHECK_SEEN("SELECT n FROM clock", "40");
+
     /* These reach further: by a trigger, a view, a policy, and foreign keys. */
     merge_rows(s, "INSERT INTO twig VALUES ($1, $2)", "SELECT " KEY("g") ", " KEY("1") FORTY);
     merge_rows(s, "INSERT INTO tree VALUES ($1, $2)", "SELECT " KEY("g") ", " KEY("1") FORTY);

@@ -353,14 +353,19 @@ SCENARIO(wide_rows_need_longer_runs)
     thrift_close(&t);
 }
 
-SCENARIO(hot_keys_merge_only_in_full_rounds)
+SCENARIO(hot_keys_merge_in_full_rounds_or_summed)
 {
+    static const char assign[] = "UPDATE t SET n = 0 WHERE id = $1";
+
     observe(table);
     thrift t = thrift_open(0);
-    thrift_send(&t, update, "g % 50", 600);
+    thrift_send(&t, assign, "g % 50", 600);
     CHECK_INT(t.merged, 600 - SAMPLE);
-    thrift_send(&t, update, "g % 5", 100);
+    thrift_send(&t, assign, "g % 5", 100);
     CHECK_CONTAINS(thrift_reason(&t), "repeats keys");
+    thrift_send(&t, update, "g % 50", 600);
+    thrift_send(&t, update, "g % 5", 100);
+    CHECK_INT(t.merged, 100);
 
     CHECK_OK(pqb_set_option(t.session.conn, PQB_OPT_MERGE_LEAST, 2));
     thrift_send(&t, update, "1", 2);

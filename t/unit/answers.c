@@ -143,8 +143,9 @@ SCENARIO(answers_of_another_shape)
             const int field = i / DAMAGE_COUNT;
             const damage how = (damage)(i % DAMAGE_COUNT);
             const char *const name = PQfname(asked.answers[hit], field);
-            /* Any text could be a name. */
-            if (how == GARBLED && (strstr(name, "name") || strstr(name, "literal")))
+            /* Any text could be a name, or SQL. */
+            if (how == GARBLED && (strstr(name, "name") || strstr(name, "literal") ||
+                                   strstr("modifier check_conditions", name)))
                 continue;
 
             PGresult *const wrong = damaged(asked.answers[hit], field, how);
@@ -178,6 +179,8 @@ static void check_same_column(const pqbi_column *one, const pqbi_column *other)
     CHECK_INT(one->default_sequence, other->default_sequence);
     CHECK(one->is_deterministic == other->is_deterministic && one->is_unique == other->is_unique);
     CHECK(one->is_constrained == other->is_constrained && one->is_tested == other->is_tested);
+    CHECK_STR(one->modifier, other->modifier);
+    CHECK(one->is_not_null == other->is_not_null);
     CHECK(one->keeps_value == other->keeps_value && one->starts_index == other->starts_index);
     CHECK(one->may_select == other->may_select && one->may_insert == other->may_insert);
     CHECK((one->unique_indexes != 0) == (other->unique_indexes != 0));
@@ -211,6 +214,7 @@ SCENARIO(simple_questions_agree_with_full_ones)
     CHECK_STR(one->definition_literal, other->definition_literal);
     CHECK_STR(one->triggers_literal, other->triggers_literal);
     CHECK_STR(one->checks_literal, other->checks_literal);
+    CHECK_STR(one->check_conditions, other->check_conditions);
     CHECK(one->has_checks && other->checks.effect == PQBI_EFFECT_NONE);
     CHECK_STR(one->indexes_literal, other->indexes_literal);
     CHECK(have_same_oids(one->parents, other->parents));

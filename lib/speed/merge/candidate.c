@@ -209,7 +209,7 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
     if (has_prefix(state, "40") || has_prefix(state, "25P02") || has_prefix(state, "57"))
         return true;
 
-    const bool broke_constraint = has_prefix(state, "23");
+    const bool broke_constraint = has_prefix(state, "23") || quotes(error, PQBI_BROKE_CHECK);
     const bool gave_way = has_prefix(state, "55P03") || quotes(error, PQBI_ROW_CHANGED);
     const bool gave_up = gave_way || has_prefix(state, "21") || quotes(error, PQBI_GAVE_UP);
     const bool bad_value =

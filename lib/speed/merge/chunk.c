@@ -154,17 +154,30 @@ static void write_values(pqbi_workspace *workspace, const pqbi_recipe *recipe,
         pqbi_buffer_text(out, "}");
 }
 
-/* The array after the parameters' own: the sums, or else the positions. */
+/* The array after the parameters' own: the sums, the followers, or else the positions. */
 static void write_extra(pqbi_buffer *out, const pqbi_schedule *schedule, const pqbi_round *round)
 {
-    pqbi_array_start(out, schedule->summed ? PQBI_OID_INT8 : PQBI_OID_INT4, round->count);
+    const bool has_sums = schedule->summed == PQBI_SUMMED_BY_CLIENT;
+
+    pqbi_array_start(out, has_sums ? PQBI_OID_INT8 : PQBI_OID_INT4, round->count);
     for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
-        if (schedule->summed)
-            pqbi_array_add_integer(out, sizeof(int64_t), schedule->rows[i].sum);
+        const pqbi_row *const row = &schedule->rows[i];
+        if (has_sums)
+            pqbi_array_add_integer(out, sizeof(int64_t), row->sum);
+        else if (schedule->summed == PQBI_SUMMED_BY_SERVER)
+            pqbi_array_add_integer(out, sizeof(int32_t), row->follower > 0 ? row->follower + 1 : 0);
         else
             pqbi_array_add_integer(out, sizeof(int32_t),
                                    (int64_t)schedule->owners[i] * PQBI_MAX_CHUNK + n);
     }
+}
+
+static void write_leaders(pqbi_buffer *out, const pqbi_schedule *schedule)
+{
+    pqbi_array_start(out, PQBI_OID_INT4, schedule->key_count);
+    for (uint32_t i = 0; i < schedule->count; i++)
+        if (schedule->rows[i].leader == i)
+            pqbi_array_add_integer(out, sizeof(int32_t), i + 1);
 }
 
 /* Fills in one request for each round. False if memory ran out. */
@@ -172,7 +185,8 @@ static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
                          const pqbi_schedule *schedule, pqbi_chunk_role role, int result_format,
                          pqbi_chunk_request *requests)
 {
-    const size_t arrays = recipe->width + (recipe->numbered || schedule->summed);
+    const size_t arrays = recipe->width + (recipe->numbered || schedule->summed) +
+                          (schedule->summed == PQBI_SUMMED_BY_SERVER);
     const size_t total = arrays * schedule->round_count;
     Oid *const types = pqbi_workspace_array(&workspace->types, arrays, sizeof *types);
     int *const formats = pqbi_workspace_array(&workspace->formats, arrays, sizeof *formats);
@@ -183,9 +197,10 @@ static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
     if (types == NULL || formats == NULL || values == NULL || lengths == NULL)
         return false;
     for (size_t i = 0; i < arrays; i++) {
-        const Oid extra_type = schedule->summed ? PQBI_OID_INT8_ARRAY : PQBI_OID_INT4_ARRAY;
+        const Oid extra_type =
+            schedule->summed == PQBI_SUMMED_BY_CLIENT ? PQBI_OID_INT8_ARRAY : PQBI_OID_INT4_ARRAY;
         types[i] = i < recipe->width ? recipe->packings[i].array_type : extra_type;
-        formats[i] = i == recipe->width || goes_binary(workspace, i);
+        formats[i] = i >= recipe->width || goes_binary(workspace, i);
     }
 
     pqbi_buffer_reset(out);
@@ -194,8 +209,10 @@ static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
             const size_t start = out->length;
             if (i < recipe->width)
                 write_values(workspace, recipe, schedule, &schedule->rounds[r], i);
-            else
+            else if (i == recipe->width)
                 write_extra(out, schedule, &schedule->rounds[r]);
+            else
+                write_leaders(out, schedule);
             lengths[r * arrays + i] = (int)(out->length - start);
             pqbi_buffer_append(out, "", 1);
         }
@@ -321,10 +338,13 @@ static pqbi_chunk_request dialect_request(pqbi_buffer *sql, pqbi_dialect dialect
 static pqbi_chunk_role role_of_rounds(const pqbi_candidate *candidate,
                                       const pqbi_schedule *schedule, pqbi_chunk_terms terms)
 {
-    const bool has_positions = candidate->recipe.returns_positions && !schedule->summed;
+    const bool has_positions =
+        candidate->recipe.returns_positions && schedule->summed != PQBI_SUMMED_BY_CLIENT;
 
     if (terms.discards_rows && candidate->inquiry.facts.result_width > 0)
         return has_positions ? PQBI_CHUNK_DISCARDED_ROWS : PQBI_CHUNK_DISCARDED_EACH;
+    if (schedule->summed == PQBI_SUMMED_BY_SERVER)
+        return PQBI_CHUNK_SUMMED_ROWS;
     return has_positions ? PQBI_CHUNK_POSITIONED_ROWS : PQBI_CHUNK_ONE_ROW_EACH;
 }
 

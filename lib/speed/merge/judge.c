@@ -225,6 +225,7 @@ static pqbi_merge_reason judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe
     if (recipe->repeats != PQBI_REPEATS_HARMLESS && pqbi_target(facts)->defers_references) {
         recipe->repeats = PQBI_REPEATS_NEW_CHUNK;
         recipe->counter.column = NULL;
+        recipe->sums_on_server = false;
     }
     return why;
 }

@@ -109,6 +109,9 @@ pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *r
     if (recipe->in_order && recipe->may_skip_rows && pqbi_reads_more(facts))
         return PQBI_WHY_SKIPPING_TRIGGER;
     recipe->repeats = recipe->in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
+    recipe->sums_on_server = pqbi_shape_does(facts->shape, PQBI_UPDATES) && !recipe->in_order &&
+                             pqbi_hold_unique_key(facts, recipe->equality_is_key) &&
+                             pqbi_may_sum(facts, recipe);
     return PQBI_WHY_NONE;
 }
 
@@ -189,9 +192,7 @@ static bool sums_pass_unseen(const pqbi_facts *facts, const pqbi_column *column)
 {
     const pqbi_table *const table = pqbi_target(facts);
 
-    /* A partition's bounds, and policies, are checks that pg_constraint does not list. */
-    return !column->is_constrained && !table->derives_values && !table->is_partitioned &&
-           !table->is_partition && !pqbi_applies_policies(table);
+    return !column->is_tested && pqbi_stores_plainly(table) && !pqbi_applies_policies(table);
 }
 
 /* Amounts are summed on the client, which is right only if the statement's + is addition. */

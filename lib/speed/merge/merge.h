@@ -101,7 +101,8 @@ typedef enum {
     PQBI_CHUNK_END_TIMING,   /* or one that only reads the clock, after the guard */
     PQBI_CHUNK_ONE_ROW_EACH, /* a merged statement in which every original affects one row */
     PQBI_CHUNK_POSITIONED_ROWS, /* one whose last column says which original each row is from */
-    PQBI_CHUNK_DISCARDED_EACH,  /* as those two, with rows that are to be dropped as they come */
+    PQBI_CHUNK_SUMMED_ROWS,     /* the same, with each column again for its description alone */
+    PQBI_CHUNK_DISCARDED_EACH, /* as the first two, with rows that are to be dropped as they come */
     PQBI_CHUNK_DISCARDED_ROWS,
     PQBI_CHUNK_GUARD,      /* checks that the catalog is as the questions found it */
     PQBI_CHUNK_STAMP,      /* after the guard: asks for the stamp that the quick guard needs */

@@ -53,6 +53,7 @@ typedef struct pqbi_recipe {
     pqbi_packing *packings; /* one for each parameter */
     pqbi_repeats repeats;
     pqbi_counter counter;
+    bool sums_on_server; /* an UPDATE may change a repeated row once: see rewrite/sum.c */
     bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */
     bool in_order;   /* no statement may go ahead of an earlier one */
     bool last_goes_alone;             /* a chunk's last statement has a round to itself */
@@ -65,13 +66,13 @@ typedef struct pqbi_recipe {
     pqbi_pinned pins[PQBI_MAX_PINS];
     size_t pin_count;
     bool numbered;          /* an array of positions follows the parameters' arrays */
-    bool returns_positions; /* in sql's last column; summed_sql never does */
+    bool returns_positions; /* in sql's last column */
     bool disables_seqscan;  /* see PQBI_LIMIT_PLANS */
     size_t least_run;       /* the statements that a chunk needs; each verdict sets it */
     size_t round_cost;      /* and those that it needs for each round after the first */
     bool equality_is_key[PQBI_MAX_EQUALITIES];
     pqbi_buffer sql;
-    pqbi_buffer summed_sql; /* for a counter: the amounts follow the parameters' arrays */
+    pqbi_buffer summed_sql; /* for a counter, the amounts follow the parameters' arrays */
     pqbi_buffer guard_sql;
     pqbi_quick_guard quick_guard;
 } pqbi_recipe;

@@ -9,18 +9,14 @@
 /* The value in "column = $n" or "column = $n::type"; empty if SET has no such item. */
 static pqbi_span assigned_parameter(const pqbi_shape *shape, const pqbi_column *column)
 {
-    pqbi_span list = shape->assignments;
+    const pqbi_span value = pqbi_assigned_value(shape, column);
+    pqbi_span rest = value;
+    bool is_cast;
 
-    for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
-        if (pqbi_span_length(item) < 3 || !pqbi_shape_names(shape, item.first++, column->name) ||
-            !pqbi_span_take(&item, "="))
-            continue;
-        pqbi_span rest = item;
-        bool is_cast;
-        if (pqbi_span_take_parameter(&rest, &is_cast) != SIZE_MAX && pqbi_span_is_empty(rest))
-            return item;
-    }
-    return (pqbi_span){0};
+    return !pqbi_span_is_empty(rest) && pqbi_span_take_parameter(&rest, &is_cast) != SIZE_MAX &&
+                   pqbi_span_is_empty(rest)
+               ? value
+               : (pqbi_span){0};
 }
 
 /*

@@ -3,6 +3,8 @@
 
 /* Keys that were chosen to collide end the chunk, which keeps the time linear. */
 enum { MOST_PROBES = 128 };
+/* A summed UPDATE in the place of the first round, and its step for each statement. */
+enum { PQBI_SUM_COST = 8, PQBI_STEPS_PER_STATEMENT = 2 };
 
 static uint64_t hash_key(const pqbi_recipe *recipe, const pqbi_operand *cells)
 {
@@ -81,12 +83,15 @@ static bool find_repeats(pqbi_workspace *workspace, const pqbi_recipe *recipe,
             schedule->count = i;
             break;
         }
-        const pqbi_row *const previous = *bucket == 0 ? NULL : &rows[*bucket - 1];
+        pqbi_row *const previous = *bucket == 0 ? NULL : &rows[*bucket - 1];
         if (recipe->repeats == PQBI_REPEATS_REORDER)
             current = previous == NULL ? 0 : previous->round + 1;
         else if (previous != NULL && previous->round == current)
             current++;
         rows[i] = (pqbi_row){.round = current, .leader = previous == NULL ? i : previous->leader};
+        if (previous != NULL)
+            previous->follower = i;
+        schedule->key_count += previous == NULL;
         *bucket = i + 1;
     }
     return true;
@@ -123,12 +128,28 @@ static bool sum_amounts(const pqbi_recipe *recipe, const pqbi_schedule *schedule
     return true;
 }
 
+/* Each statement is a step of the server's, and each repeat spares it a change of a row. */
+static bool sum_repays(const pqbi_recipe *recipe, const pqbi_schedule *schedule)
+{
+    const size_t repeats = schedule->count - schedule->key_count;
+    size_t last_round = 0;
+
+    for (size_t i = 0; i < schedule->count; i++)
+        if (schedule->rows[i].round > last_round)
+            last_round = schedule->rows[i].round;
+    if (recipe->round_cost == 0)
+        return repeats > 0;
+    return last_round * recipe->round_cost + repeats >
+           PQBI_SUM_COST + schedule->count / PQBI_STEPS_PER_STATEMENT;
+}
+
 static void link_rounds(pqbi_schedule *schedule)
 {
     for (uint32_t i = 0; i < schedule->count; i++) {
-        const uint32_t number = schedule->rows[i].round;
+        const uint32_t number =
+            schedule->summed == PQBI_SUMMED_BY_SERVER ? 0 : schedule->rows[i].round;
         pqbi_round *const round = &schedule->rounds[number];
-        if (schedule->summed && number > 0)
+        if (schedule->summed == PQBI_SUMMED_BY_CLIENT && number > 0)
             continue;
         if (number == schedule->round_count) {
             schedule->round_count++;
@@ -156,7 +177,10 @@ bool pqbi_schedule_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
         return false;
     if (recipe->last_goes_alone && schedule->count > 1)
         schedule->rows[schedule->count - 1].round = schedule->rows[schedule->count - 2].round + 1;
-    schedule->summed = recipe->counter.column != NULL && sum_amounts(recipe, schedule);
+    if (recipe->counter.column != NULL && sum_amounts(recipe, schedule))
+        schedule->summed = PQBI_SUMMED_BY_CLIENT;
+    else if (recipe->sums_on_server && sum_repays(recipe, schedule))
+        schedule->summed = PQBI_SUMMED_BY_SERVER;
     link_rounds(schedule);
     return true;
 }

@@ -22,6 +22,12 @@ typedef struct pqbi_own_reference {
 /* Takes the next from pqbi_table.own_references; false when none is left. */
 bool pqbi_next_own_reference(pqbi_oids *rest, pqbi_own_reference *reference);
 
+/* sums.c. For an UPDATE by a unique key, whose statements may go in any order: see rewrite/sum.c.
+ */
+bool pqbi_may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe);
+/* The expression in an item "column = expression" of SET; empty if there is none. */
+pqbi_span pqbi_assigned_value(const pqbi_shape *shape, const pqbi_column *column);
+
 /* parameters.c. Every parameter in the statement must be among the facts' types. */
 pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts);
 

@@ -1,5 +1,6 @@
 /* Gives each statement of a chunk its own count and rows. */
 #include "base/codec/digits.h"
+#include "batch/batch.h"
 #include "speed/merge/candidate.h"
 
 #include <stdlib.h>
@@ -107,9 +108,11 @@ static void group_rows(const PGresult *result, const pqbi_run *chunk, int *order
         pqbi_run_at(chunk, owner_of(result, row, column, binary))->first_row--;
 }
 
-static int split_by_position(PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
+static int split_by_position(PGresult *result, pqb_batch *batch, const pqbi_run *chunk,
+                             bool is_summed)
 {
-    const bool returns_rows = PQnfields(result) > 1;
+    const int columns = (PQnfields(result) - 1) / (is_summed ? 2 : 1);
+    const bool returns_rows = columns > 0;
     bool grouped = true;
     int *order = NULL;
     int status =
@@ -125,11 +128,11 @@ static int split_by_position(PGresult *result, pqb_batch *batch, const pqbi_run 
         return status;
     }
 
-    const pqbi_shared_rows *const shared =
-        pqbi_batch_share_rows(batch, result, PQnfields(result) - 1, order);
+    const pqbi_shared_rows *const shared = pqbi_batch_share_rows(batch, result, columns, order);
     place_statements(chunk, shared);
     if (shared == NULL)
         return PQB_E_MEMORY;
+    batch->shared_rows->described_at = is_summed ? columns : 0;
     if (order != NULL)
         group_rows(result, chunk, order);
     return PQB_OK;
@@ -194,7 +197,8 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
 
     switch (role) {
     case PQBI_CHUNK_POSITIONED_ROWS:
-        return split_by_position(result, batch, chunk);
+    case PQBI_CHUNK_SUMMED_ROWS:
+        return split_by_position(result, batch, chunk, role == PQBI_CHUNK_SUMMED_ROWS);
     case PQBI_CHUNK_ONE_ROW_EACH:
         return split_one_each(result, batch, chunk);
     case PQBI_CHUNK_DISCARDED_EACH:

@@ -14,9 +14,10 @@ typedef struct pqbi_operand {
 /* One statement, or one row of its VALUES. */
 typedef struct pqbi_row {
     uint32_t round;
-    uint32_t leader; /* the first statement that has its key */
-    uint32_t next;   /* in its round; 0 after the last */
-    int64_t sum;     /* of a leader: the amounts for its key */
+    uint32_t leader;   /* the first statement that has its key */
+    uint32_t next;     /* in its round; 0 after the last */
+    uint32_t follower; /* the next that has its key; 0 after the last */
+    int64_t sum;       /* of a leader: the amounts for its key */
 } pqbi_row;
 
 typedef struct pqbi_round {
@@ -60,7 +61,12 @@ typedef struct pqbi_schedule {
     pqbi_row *rows;
     pqbi_round *rounds;
     size_t round_count;
-    bool summed; /* the one round has only the leaders */
+    size_t key_count;
+    enum {
+        PQBI_NOT_SUMMED,
+        PQBI_SUMMED_BY_CLIENT, /* the one round has only the leaders */
+        PQBI_SUMMED_BY_SERVER  /* it has all */
+    } summed;
 } pqbi_schedule;
 
 static inline size_t pqbi_count_statements(const pqbi_schedule *schedule)

@@ -91,4 +91,6 @@ void pqbi_rewrite_change(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     recipe->numbered = recipe->returns_positions = recipe->disables_seqscan = true;
     put_change(&(pqbi_writer){&recipe->sql, facts, facts->shape, recipe});
+    if (recipe->sums_on_server)
+        pqbi_put_summed_update(&(pqbi_writer){&recipe->summed_sql, facts, facts->shape, recipe});
 }

@@ -13,5 +13,6 @@ void pqbi_rewrite_change(const pqbi_facts *facts, pqbi_recipe *recipe); /* UPDAT
 #define PQBI_GAVE_UP "pqbatch: cannot merge, since "
 #define PQBI_KEYS_EQUAL PQBI_GAVE_UP "two statements have equal keys"
 #define PQBI_ROW_CHANGED PQBI_GAVE_UP "another transaction has changed a row"
+#define PQBI_BROKE_CHECK PQBI_GAVE_UP "a statement breaks a constraint"
 
 #endif

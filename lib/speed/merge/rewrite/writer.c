@@ -31,7 +31,7 @@ void pqbi_put_results(const pqbi_writer *w, const char *subquery)
     }
 }
 
-static void put_cast(const pqbi_writer *w, size_t parameter)
+void pqbi_put_cast(const pqbi_writer *w, size_t parameter)
 {
     if (w->recipe->packings[parameter].element.codec == PQBI_CODEC_ARRAY)
         pqbi_buffer_format(w->sql, "::%s",
@@ -71,7 +71,7 @@ void pqbi_put_parameter(const pqbi_writer *w, size_t parameter, pqbi_scope scope
                        "($%zu[(" PQBI_READ_POSITION
                        " OPERATOR(pg_catalog.%%) %d) OPERATOR(pg_catalog.+) 1]",
                        parameter + 1, PQBI_MAX_CHUNK);
-    put_cast(w, parameter);
+    pqbi_put_cast(w, parameter);
     pqbi_put(w, ")");
 }
 
@@ -140,7 +140,7 @@ void pqbi_put_arrays(const pqbi_writer *w, bool with_extra, bool hidden)
         if (i == width) {
             pqbi_put(w, " AS " PQBI_POSITION);
         } else {
-            put_cast(w, i);
+            pqbi_put_cast(w, i);
             pqbi_buffer_format(w->sql, " AS " PQBI_OWN("%zu"), i + 1);
         }
     }
@@ -201,20 +201,27 @@ void pqbi_put_outer_run(const pqbi_writer *w, unsigned preludes)
     pqbi_put(w, ")) " PQBI_RUN);
 }
 
-void pqbi_put_returning(const pqbi_writer *w, const char *position)
+void pqbi_put_returned(const pqbi_writer *w)
 {
-    const char *separator = " RETURNING ";
     pqbi_span item;
 
     for (pqbi_span list = w->shape->returning; pqbi_span_next_item(&list, &item);) {
-        pqbi_put(w, separator);
-        separator = ", ";
         if (pqbi_span_is(item, "*")) {
             pqbi_buffer_append(w->sql, w->shape->alias->text, w->shape->alias->length);
             pqbi_put(w, ".");
         }
         pqbi_put_span(w, item, PQBI_SEES_RUN);
+        pqbi_put(w, ", ");
     }
-    if (position != NULL)
-        pqbi_buffer_format(w->sql, "%s%s AS " PQBI_POSITION, separator, position);
+}
+
+void pqbi_put_returning(const pqbi_writer *w, const char *position)
+{
+    if (position == NULL) {
+        pqbi_put_clause(w, " RETURNING ", w->shape->returning, PQBI_SEES_RUN);
+        return;
+    }
+    pqbi_put(w, " RETURNING ");
+    pqbi_put_returned(w);
+    pqbi_buffer_format(w->sql, "%s AS " PQBI_POSITION, position);
 }

@@ -45,6 +45,9 @@ void pqbi_put_quoted(const pqbi_writer *w, const char *name);
 void pqbi_put_column(const pqbi_writer *w, const pqbi_column *column); /* of the target */
 void pqbi_put_parameter(const pqbi_writer *w, size_t parameter, pqbi_scope scope);
 
+/* What an element of a parameter's array needs to have the parameter's type; mostly nothing. */
+void pqbi_put_cast(const pqbi_writer *w, size_t parameter);
+
 /* A write up to the end of its target. */
 void pqbi_put_verb(const pqbi_writer *w);
 
@@ -76,8 +79,13 @@ void pqbi_put_results(const pqbi_writer *w, const char *subquery);
 void pqbi_start_reference_check(const pqbi_writer *w);
 void pqbi_end_reference_check(const pqbi_writer *w);
 
-/* The statement's own RETURNING, and then the position if that is not NULL. */
+/* The items of the statement's own RETURNING, each before a comma. */
+void pqbi_put_returned(const pqbi_writer *w);
+
+/* That RETURNING, and then the position; which only an INSERT may leave NULL. */
 void pqbi_put_returning(const pqbi_writer *w, const char *position);
+
+void pqbi_put_summed_update(const pqbi_writer *w);
 
 /* A column of EXCLUDED that holds the parameter's value unchanged, or NULL. */
 const pqbi_column *pqbi_excluded_column(const pqbi_facts *facts, size_t parameter);
