@@ -980,7 +980,8 @@ typedef enum {
     PQB_POOL_COUNT_FAILED = 115,          /* batches that failed, or found the queue full */
     PQB_POOL_COUNT_LOANS = 116,           /* times that a connection was borrowed */
     PQB_POOL_COUNT_LOAN_WAIT_US = 117,    /* the sum of the waits for those */
-    PQB_POOL_COUNT_ALONE = 118            /* batches that were sent, and could have no company */
+    PQB_POOL_COUNT_ALONE = 118,           /* batches that were sent, and could have no company */
+    PQB_POOL_COUNT_SHARED_COMMITS = 119   /* the commits that the shared batches had */
 } pqb_pool_counter_id;
 
 /** A counter's value since pqb_pool_new, or -1 for an unknown one. Safe from any thread. */

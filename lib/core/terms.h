@@ -36,7 +36,6 @@ typedef enum {
 typedef struct pqbi_prelude_step {
     pqbi_request request;
     pqbi_step_kind kind;
-    uint64_t form; /* of a check: the hash of the form that it is about */
     bool has_failed;
     PGresult *answer; /* once it has succeeded; the owner clears it */
 } pqbi_prelude_step;
@@ -56,10 +55,10 @@ typedef struct pqbi_asides {
      */
     pqbi_prelude_step *prelude;
     size_t prelude_count;
+    bool parses_afresh; /* behind the prelude, since a stale statement could not go again */
     /*
      * So many further steps are checks. In a batch that is one transaction, each goes before the
-     * commit, unless all statements of its form were merged. If one fails, the batch is rolled
-     * back, and ends with PQB_E_CHAIN.
+     * commit. If one fails, the batch is rolled back, and ends with PQB_E_CHAIN.
      */
     size_t check_count;
     /*
@@ -68,6 +67,8 @@ typedef struct pqbi_asides {
      */
     const pqbi_request *reset;
     size_t reset_count;
+    size_t prepared_count;              /* its first so many, where the route allows it */
+    const struct pqbi_asides *fallback; /* whose reset is tried if this one fails; or NULL */
     /* A transaction may outlast the batch. The reset then waits for the batch that ends it. */
     bool may_stay_open;
 } pqbi_asides;
@@ -80,6 +81,7 @@ enum { PQBI_OWN_DEADLINE = 0, PQBI_NO_DEADLINE = -1 };
 typedef struct pqbi_terms {
     pqbi_sequel sequel;
     bool tolerant;               /* a failed statement does not stop a chained batch behind it */
+    bool takes_misses;           /* a missed row count in a new order needs no second attempt */
     const char *control_refusal; /* why it may have no transaction control, or NULL */
     pqbi_frame frame;
     int64_t deadline;          /* one of the two above, or a time of pqbi_now_ns */

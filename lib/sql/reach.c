@@ -146,3 +146,70 @@ pqbi_reach pqbi_read_reach(const char *sql, pqbi_sql_class what, pqbi_dialect di
     }
     return reach;
 }
+
+/* ---- Settings that end with the transaction ---- */
+
+static pqbi_token take_token(pqbi_reader *reader)
+{
+    const pqbi_token token = reader->token;
+
+    pqbi_reader_advance(reader);
+    return token;
+}
+
+/* The reader stands after SET LOCAL. */
+static bool read_set(pqbi_reader *reader, pqbi_local_setting *setting)
+{
+    pqbi_token *const name = &setting->name;
+
+    *name = take_token(reader);
+    while (pqbi_reader_take(reader, ".")) {
+        const pqbi_token part = take_token(reader);
+        if (part.kind != PQBI_TOKEN_WORD || part.text != name->text + name->length + 1)
+            return false;
+        name->length += 1 + part.length;
+    }
+    if (!pqbi_reader_take_either(reader, "to", "=") && !pqbi_token_is(*name, "role"))
+        return false;
+    setting->value = take_token(reader);
+    return name->kind == PQBI_TOKEN_WORD && setting->value.kind != PQBI_TOKEN_END &&
+           setting->value.kind < PQBI_TOKEN_PARAMETER && !pqbi_token_is(setting->value, "default");
+}
+
+static bool read_argument(pqbi_reader *reader, pqbi_token *argument)
+{
+    *argument = take_token(reader);
+    return (argument->kind == PQBI_TOKEN_STRING || argument->kind == PQBI_TOKEN_PARAMETER) &&
+           (!pqbi_reader_take(reader, "::") || pqbi_reader_take(reader, "text")) &&
+           pqbi_reader_take(reader, ",");
+}
+
+static bool read_set_config(pqbi_reader *reader, pqbi_local_setting *setting)
+{
+    return (!pqbi_reader_take(reader, "pg_catalog") || pqbi_reader_take(reader, ".")) &&
+           pqbi_reader_take(reader, "set_config") && pqbi_reader_take(reader, "(") &&
+           read_argument(reader, &setting->name) && read_argument(reader, &setting->value) &&
+           pqbi_reader_take(reader, "true") && pqbi_reader_take(reader, ")") &&
+           (!pqbi_reader_take(reader, "as") || take_token(reader).kind != PQBI_TOKEN_END);
+}
+
+size_t pqbi_read_local_settings(const char *sql, pqbi_sql_class what, pqbi_dialect dialect,
+                                pqbi_local_setting settings[PQBI_MOST_LOCAL_SETTINGS])
+{
+    /* Most statements only query, or only write. */
+    if (what.access == PQBI_SQL_QUERIES || what.access == PQBI_SQL_WRITES)
+        return 0;
+
+    pqbi_reader reader = pqbi_reader_start(sql, dialect);
+    size_t count = 0;
+    if (pqbi_reader_take(&reader, "set")) {
+        count = pqbi_reader_take(&reader, "local") && read_set(&reader, settings);
+    } else if (pqbi_reader_take(&reader, "select")) {
+        do {
+            if (count == PQBI_MOST_LOCAL_SETTINGS || !read_set_config(&reader, &settings[count++]))
+                return 0;
+        } while (pqbi_reader_take(&reader, ","));
+    }
+    pqbi_reader_skip_semicolons(&reader);
+    return reader.token.kind == PQBI_TOKEN_END ? count : 0;
+}

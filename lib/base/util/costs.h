@@ -75,9 +75,9 @@ enum {
     /* A batch that is not known to be harmless costs a reset, so few uses repay the questions. */
     PQBI_POOL_FORM_DELAY = 8,
     PQBI_POOL_ASKING_TOLERANCE = 4 * PQBI_QUESTIONS_COST,
-    /* A failure wastes a send, less what a transaction of its own would have cost. */
-    PQBI_POOL_FAILURE_COST = 6,
-    PQBI_POOL_FAILURE_TOLERANCE = 4 * PQBI_POOL_FAILURE_COST,
+    /* A failure costs its companions what a few have gained, and chance brings several at once. */
+    PQBI_POOL_SHARING_GAIN = 3,
+    PQBI_POOL_FAILURE_TOLERANCE = 16,
     /* A shared transaction that waits for a lock until its limit. */
     PQBI_POOL_WAIT_COST = 400,
     PQBI_POOL_WAIT_TOLERANCE = 5 * PQBI_POOL_WAIT_COST / 2,

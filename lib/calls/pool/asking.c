@@ -32,6 +32,8 @@ static void send_series(pqbi_connection *connection)
 
     questions->flags = 0;
     pqb_batch_clear(questions);
+    if (pqbi_add_role_to_prelude(connection) != NULL)
+        add_question(questions, &connection->prelude[send->asides.prelude_count - 1].request);
     send->first_question = pqbi_inquiry_start(inquiry, connection->pool->store);
     for (unsigned n = send->first_question; pqbi_inquiry_question(inquiry, n, &request, &describes);
          n++)
@@ -41,7 +43,8 @@ static void send_series(pqbi_connection *connection)
             add_question(questions, &request);
     /* An empty batch would send nothing. */
     pqb_add_values(questions, "SELECT", 0, NULL);
-    pqbi_queue_in_send(connection, questions);
+    send->opener = questions;
+    pqbi_queue_in_send(connection, questions, &send->asides);
     pqbi_send_queued(connection->conn);
 }
 
@@ -61,12 +64,20 @@ static pqbi_progress read_series(pqbi_connection *connection)
 {
     const pqbi_pool_send *const send = &connection->send;
     pqbi_inquiry *const inquiry = &send->asked->inquiry;
+    const unsigned first = send->tenant.role[0] != '\0';
+    const PGresult *const schemas = pqb_result(&connection->own, 0);
+
+    /* The core is not told of a shared transaction's role, so that must leave names their meaning.
+     */
+    if (first > 0 && strcmp(PQgetvalue(schemas, 0, 0), PQgetvalue(schemas, 0, 2)) != 0)
+        return PQBI_INQUIRY_FAILED;
+
     pqbi_progress made = pqbi_inquiry_answer(
         inquiry, send->first_question, send->asides.prelude[send->asides.prelude_count - 1].answer);
 
-    for (unsigned i = 0; made == PQBI_INQUIRY_WAITS && i + 1 < connection->own.count; i++)
+    for (unsigned i = 0; made == PQBI_INQUIRY_WAITS && first + i + 1 < connection->own.count; i++)
         made = pqbi_inquiry_answer(inquiry, send->first_question + 1 + i,
-                                   pqb_result(&connection->own, i));
+                                   pqb_result(&connection->own, first + i));
     return made;
 }
 
@@ -82,7 +93,8 @@ bool pqbi_advance_asking(pqbi_connection *connection)
                                                            ? PQBI_WHY_POOL_NOT_HARMLESS
                                                            : PQBI_WHY_POOL_UNASKED};
         if (made == PQBI_INQUIRY_DONE)
-            send->found = pqbi_read_facts(send->asked, connection->pool->connection_count);
+            send->found = pqbi_read_facts(send->asked, connection->pool->connection_count,
+                                          send->route.prepares);
         if (made != PQBI_INQUIRY_GOES_ON || send->is_cancelled)
             return true;
         pqbi_clear_prelude(connection);

@@ -54,6 +54,7 @@ static void start_loan(pqbi_connection *connection, bool gives_pgconn)
         reset_each_transaction(connection);
     if (pool->trace != NULL)
         pqb_on_trace(connection->conn, pool->trace, pool->trace_data);
+    pqbi_crowd_make_room(connection);
     connection->state = PQBI_CONNECTION_LENT;
     connection->driver = connection->first = NULL;
     pool->lent++;

@@ -19,6 +19,7 @@ static void sleep_until_woken(pqb_pool *pool, pqbi_pool_request *request)
     const int64_t until = wakes_at(pool, request);
 
     request->is_asleep = true;
+    request->alarm = until;
     pqbi_pool_unlock(pool);
     pqbi_semaphore_wait(&request->semaphore, until);
     pqbi_lock_take(&pool->lock);

@@ -91,138 +91,175 @@ static pqbi_limits choose_limits(const pqbi_connection *connection, budget given
 
 /* ---- Members ---- */
 
-static pqbi_sharing sharing_of(const pqb_pool *pool, const pqbi_pool_request *request)
-{
-    pqbi_sharing sharing = request->sharing;
+/* What is known of a request now. */
+typedef struct verdict {
+    pqbi_sharing sharing;
+    uint64_t turns;
+} verdict;
 
-    if (request->batch != NULL)
-        pqbi_judge_forms(pool->records, request->batch, &sharing);
-    return sharing;
+static verdict judge(const pqb_pool *pool, const pqbi_pool_request *request)
+{
+    verdict found = {request->sharing, 0};
+
+    found.turns = pqbi_judge_forms(pool->records, request->batch, &request->tenant, &found.sharing);
+    if (found.turns != 0 &&
+        pool->crowds[PQBI_CROWD_HOT].width.present > pool->crowds[PQBI_CROWD_OTHERS].width.present)
+        pqbi_share_at_most(&found.sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_TROUBLE);
+    return found;
 }
 
-static void add_member(pqbi_connection *connection, pqbi_pool_request *request,
-                       pqbi_sharing sharing, int64_t now)
+static void add_member(pqbi_connection *connection, pqbi_pool_request *request, verdict found,
+                       int64_t now)
 {
     pqbi_pool_send *const send = &connection->send;
-    const bool has_queue = send->count > 0 || !pqbi_list_is_empty(&connection->pool->queue);
+    pqbi_send_member *const member = &send->members[send->count++];
 
     if (request->sends++ == 0 && request->sharing.level != PQBI_UNDER_RESET)
-        pqbi_count_uses(connection->pool->records, request->batch, now);
-    if (sharing.level != PQBI_UNDER_RESET)
-        pqbi_rely_on_forms(connection, request->batch,
-                           has_queue && sharing.level == PQBI_SHARES_TRANSACTION, now);
-    send->members[send->count++] = (pqbi_send_member){.request = request,
-                                                      .batch = request->batch,
-                                                      .sharing = sharing,
-                                                      .sequence = request->sequence,
-                                                      .is_last_try = request->sends >= MOST_SENDS,
-                                                      .trouble = PQBI_TROUBLE_NONE};
+        pqbi_count_uses(connection->pool->records, request->batch, &request->tenant, now);
+    *member = (pqbi_send_member){.request = request,
+                                 .batch = request->batch,
+                                 .sharing = found.sharing,
+                                 .is_last_try = request->sends >= MOST_SENDS,
+                                 .trouble = PQBI_TROUBLE_NONE};
+    if (!send->has_resets)
+        pqbi_rely_on_forms(connection, member, now);
+    if (pqbi_shares(member) && connection->session.may_take_turns)
+        send->turns |= found.turns;
+    if (send->tenant.statements == 0 && request->tenant.statements > 0)
+        send->tenant = request->tenant;
 }
 
-static bool will_soon_be_free(const pqbi_connection *connection, int64_t now)
+static bool will_soon_be_free(const pqbi_connection *connection)
+{
+    if (connection->state == PQBI_CONNECTION_CLOSED || connection->state == PQBI_CONNECTION_OPENING)
+        return connection->pool->failures == 0;
+    return connection->state == PQBI_CONNECTION_IDLE || connection->crowd != NULL;
+}
+
+/* The batches of a send run one after another, so each send takes only its part of the crowd. */
+static size_t even_share(const pqbi_connection *connection, const pqbi_crowd *crowd)
 {
     const pqb_pool *const pool = connection->pool;
-    const int64_t long_ago = now - (int64_t)pqbi_lock_wait_ms(pool) * PQBI_NS_PER_MS;
+    size_t sends = 1;
 
-    switch (connection->state) {
-    case PQBI_CONNECTION_CLOSED:
-    case PQBI_CONNECTION_OPENING:
-        return pool->failures == 0;
-    case PQBI_CONNECTION_IDLE:
-    case PQBI_CONNECTION_RESERVED:
-        return true;
-    case PQBI_CONNECTION_SENDING:
-        return !connection->send.is_lone ||
-               connection->send.started_at + connection->quickest_send > long_ago;
-    case PQBI_CONNECTION_LENT:
-        break;
-    }
-    return false;
+    for (size_t n = 0; n < pool->connection_count && sends < pqbi_sends_allowed(crowd); n++)
+        sends += &pool->connections[n] != connection && will_soon_be_free(&pool->connections[n]);
+    const size_t share = (crowd->size + sends - 1) / sends;
+    return sends > 1 && share < PQBI_MOST_MEMBERS ? share : PQBI_MOST_MEMBERS;
 }
 
-/* Transactions of their own run one after another, so other connections get their part of them. */
-static size_t most_own_transactions(const pqbi_connection *connection, int64_t now)
+/* A send's guards run under one role, and a tenant must set all that another in it does. */
+static bool fits_tenant(const pqbi_tenant *ours, const pqbi_tenant *its)
 {
-    const pqb_pool *const pool = connection->pool;
-    const size_t batches = (size_t)PQBI_POOL_COUNT(pool, QUEUED) + pool->in_sends + 1;
-    size_t connections = 1;
-
-    if (!connection->send.route.overlaps_batches)
-        return 0;
-    for (size_t n = 0; n < pool->connection_count && connections < batches; n++)
-        connections +=
-            &pool->connections[n] != connection && will_soon_be_free(&pool->connections[n], now);
-    return (batches + connections - 1) / connections;
+    return strcmp(ours->role, its->role) == 0 &&
+           (ours->statements == 0 || its->statements == 0 || strcmp(ours->names, its->names) == 0);
 }
 
-static budget add_companions(pqbi_connection *connection, budget given, int64_t now)
+static bool may_follow(const pqbi_connection *connection, const pqbi_pool_request *request)
+{
+    return request->may_follow && request->stop_at == 0 && request->sends == 0 &&
+           connection->session.reset_as_prelude.prelude_count > 0 &&
+           connection->send.route.overlaps_batches && !connection->send.route.may_change_server &&
+           pqbi_has_been_quick(connection->pool->records, request->batch, &request->tenant);
+}
+
+/*
+ * Those that were undone take no newcomers along, who might undo them again. Those that fight over
+ * rows take no others, who would only make the turn longer.
+ */
+static bool may_join(const pqbi_connection *connection, verdict first,
+                     const pqbi_pool_request *request, verdict found)
+{
+    const pqbi_pool_send *const send = &connection->send;
+
+    if (send->has_resets)
+        return found.sharing.level == PQBI_UNDER_RESET && may_follow(connection, request);
+    return found.sharing.level <=
+               (send->route.overlaps_batches ? PQBI_SHARES_SEND : PQBI_SHARES_TRANSACTION) &&
+           (request->sends > 0 || send->members[0].request->sends == 1) &&
+           (found.turns != 0) == (first.turns != 0) &&
+           fits_tenant(&send->tenant, &request->tenant) &&
+           (request->tenant.statements == 0 || connection->session.knows_set_config) &&
+           send->guard_count + 2 * request->batch->forms.count <= PQBI_MOST_GUARDS;
+}
+
+static budget add_companions(pqbi_connection *connection, verdict first, budget given, int64_t now)
 {
     pqb_pool *const pool = connection->pool;
-    pqbi_pool_send *const send = &connection->send;
-    const size_t most_own = most_own_transactions(connection, now);
-    size_t own = send->members[0].sharing.level == PQBI_SHARES_SEND;
+    const pqbi_pool_send *const send = &connection->send;
+    const size_t most = even_share(connection, send->members[0].request->crowd);
     size_t statements = 0;
     size_t bytes = 0;
     size_t looks = 0;
 
-    for (pqbi_list *place = pool->queue.next;
-         own <= most_own && place != &pool->queue && send->count < PQBI_MOST_MEMBERS &&
-         looks++ < MOST_LOOKS && statements < MOST_STATEMENTS && bytes < MOST_BYTES;) {
+    for (pqbi_list *place = pool->queue.next; place != &pool->queue && send->count < most &&
+                                              looks++ < MOST_LOOKS &&
+                                              statements < MOST_STATEMENTS && bytes < MOST_BYTES;) {
         pqbi_pool_request *const request = pqbi_request_at(place);
-        const pqbi_sharing_level most = own < most_own ? PQBI_SHARES_SEND : PQBI_SHARES_TRANSACTION;
         place = place->next;
-        if (request->is_away || request->sharing.level > most ||
-            send->guard_count + 2 * request->batch->forms.count > PQBI_MOST_GUARDS)
+        if (request->is_away || request->sharing.level >= PQBI_ALONE)
             continue;
-        const pqbi_sharing sharing = sharing_of(pool, request);
-        const budget wider = budget_with(connection, given, request, sharing.level, now);
-        if (sharing.level > most || !can_be_kept(wider, now))
+        const verdict found = judge(pool, request);
+        const budget wider = budget_with(connection, given, request, found.sharing.level, now);
+        if (!may_join(connection, first, request, found) || !can_be_kept(wider, now))
             continue;
         given = wider;
-        own += sharing.level == PQBI_SHARES_SEND;
         statements += request->batch->count;
         bytes += request->batch->bytes;
         pqbi_request_assign(pool, request, connection, now);
-        add_member(connection, request, sharing, now);
+        add_member(connection, request, found, now);
     }
     return given;
 }
 
-/* One batch by itself has nobody to share a transaction with. */
-static void settle_sharing(pqbi_pool_send *send)
+/*
+ * One batch has nobody to share a transaction with. It goes as if it had, where others might meet
+ * it at a hot row, or where its role would cost the connection its prepared statements.
+ */
+static void settle_sharing(pqbi_connection *connection)
 {
+    pqbi_pool_send *const send = &connection->send;
+    const pqbi_crowd *const hot = &connection->pool->crowds[PQBI_CROWD_HOT];
+    const bool may_be_one = connection->session.may_set_limits &&
+                            ((send->turns != 0 && hot->size > pqbi_sends_allowed(hot)) ||
+                             (send->tenant.role[0] != '\0' && send->route.prepares));
     size_t sharers = 0;
 
     for (size_t n = 0; n < send->count; n++)
-        sharers += send->members[n].sharing.level == PQBI_SHARES_TRANSACTION;
-    for (size_t n = 0; sharers == 1 && n < send->count; n++)
+        sharers += pqbi_shares(&send->members[n]);
+    send->has_shared = sharers > (may_be_one ? 0 : 1);
+    send->is_lone = send->count == 1 && !send->has_shared;
+    for (size_t n = 0; !send->has_shared && n < send->count; n++)
         pqbi_share_at_most(&send->members[n].sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_NO_COMPANY);
-    send->has_shared = sharers > 1;
 }
 
-static void gather_batches(pqbi_connection *connection, pqbi_pool_request *first,
-                           pqbi_sharing sharing, int64_t now)
+static void gather_batches(pqbi_connection *connection, pqbi_pool_request *first, verdict found,
+                           int64_t now)
 {
     pqb_pool *const pool = connection->pool;
     pqbi_pool_send *const send = &connection->send;
     const bool has_queue = !pqbi_list_is_empty(&pool->queue);
-    budget given = {0};
+    const bool is_apart = found.sharing.level >= PQBI_ALONE;
+    const bool seeks_company =
+        has_queue && (found.sharing.level == PQBI_UNDER_RESET
+                          ? may_follow(connection, first)
+                          : !is_apart && connection->session.may_set_limits &&
+                                (send->route.overlaps_batches ||
+                                 found.sharing.level == PQBI_SHARES_TRANSACTION));
 
-    /* A guard that cannot stay prepared costs more than a reset, so it needs company to repay it.
-     */
-    if (!has_queue && !send->route.prepares && sharing.level != PQBI_UNDER_RESET &&
-        pqbi_needs_guard(pool, first->batch, now))
-        sharing = (pqbi_sharing){PQBI_UNDER_RESET, PQBI_WHY_POOL_NO_COMPANY};
-    else
-        PQBI_POOL_COUNT(pool, ALONE) += sharing.level >= PQBI_ALONE;
-    add_member(connection, first, sharing, now);
-    given = budget_with(connection, given, first, sharing.level, now);
-    if (has_queue && sharing.level < PQBI_ALONE && connection->session.may_set_limits)
-        given = add_companions(connection, given, now);
+    /* A guard that cannot stay prepared costs more than a reset, so only company repays it. */
+    if (!has_queue && !send->route.prepares && found.sharing.level != PQBI_UNDER_RESET &&
+        pqbi_needs_guard(pool, first, now))
+        found.sharing = (pqbi_sharing){PQBI_UNDER_RESET, PQBI_WHY_POOL_NO_COMPANY};
+    send->has_resets = found.sharing.level == PQBI_UNDER_RESET;
+    add_member(connection, first, found, now);
 
-    send->is_lone = send->count == 1;
-    settle_sharing(send);
+    budget given = budget_with(connection, (budget){0}, first, found.sharing.level, now);
+    if (seeks_company)
+        given = add_companions(connection, found, given, now);
+    settle_sharing(connection);
     send->limits = choose_limits(connection, given, now);
+    PQBI_POOL_COUNT(pool, ALONE) += is_apart && send->is_lone;
     PQBI_POOL_COUNT(pool, SENDS)++;
     PQBI_POOL_COUNT(pool, BATCHES) += (int64_t)send->count;
     for (size_t n = 0; n < send->count; n++)
@@ -242,7 +279,8 @@ static pqbi_pool_record *form_to_ask_about(const pqbi_connection *connection,
         (request->stop_at != 0 && request->stop_at - now < needed))
         return NULL;
     /* Whoever sets this option has said that the questions will pay. */
-    return pqbi_begin_asking(pool->records, request->batch, pool->connection_count,
+    return pqbi_begin_asking(pool->records, request->batch, &request->tenant,
+                             pool->connection_count,
                              pqb_option_value(connection->conn, PQB_OPT_MERGE_LEAST) > 0);
 }
 
@@ -251,17 +289,24 @@ void pqbi_gather(pqbi_connection *connection, int64_t now)
     pqb_pool *const pool = connection->pool;
     pqbi_pool_send *const send = &connection->send;
     pqbi_pool_request *const first = connection->first;
-    const pqbi_sharing sharing = sharing_of(pool, first);
 
-    *send = (pqbi_pool_send){
-        .members = send->members, .route = pqbi_route_of(connection->conn), .started_at = now};
-    if (sharing.level == PQBI_UNDER_RESET)
+    /* Its set_config could be a user's function. */
+    if (first->tenant.statements > 0 && !connection->session.knows_set_config)
+        first->sharing = (pqbi_sharing){PQBI_UNDER_RESET, PQBI_WHY_POOL_NOT_HARMLESS};
+
+    const verdict found = judge(pool, first);
+    *send = (pqbi_pool_send){.members = send->members,
+                             .route = pqbi_route_of(connection->conn),
+                             .tenant = first->tenant,
+                             .started_at = now,
+                             .answered_at = now};
+    if (found.sharing.level == PQBI_UNDER_RESET)
         send->asked = form_to_ask_about(connection, first, now);
     if (send->asked != NULL) {
         send->members[send->count++] = (pqbi_send_member){.request = first, .batch = first->batch};
         send->is_lone = true;
     } else {
-        gather_batches(connection, first, sharing, now);
+        gather_batches(connection, first, found, now);
     }
 
     send->deadline = send->is_lone && first->stop_code == PQB_E_DEADLINE && first->stop_at != 0
@@ -269,5 +314,4 @@ void pqbi_gather(pqbi_connection *connection, int64_t now)
                          : PQBI_NO_DEADLINE;
     connection->state = PQBI_CONNECTION_SENDING;
     connection->first = NULL;
-    pool->in_sends += send->count;
 }

@@ -3,8 +3,8 @@
  * and if one fails, the server runs none of its batches. A guard costs about as much as a quick
  * statement, so a pool that is busy lets one serve for a short while.
  *
- * A new trigger or default does most harm in a shared transaction. There a write's guard also goes
- * before the commit, where the write's locks make it exact. A merged chunk has its own.
+ * A shared transaction relies on no earlier guard. The guards of all its forms go before its
+ * commit, as checks, where its locks make them exact.
  */
 #include "calls/pool/pool.h"
 
@@ -39,10 +39,11 @@ static bool is_in_send(const pqbi_connection *connection, const pqbi_pool_record
     return false;
 }
 
-bool pqbi_needs_guard(const pqb_pool *pool, const pqb_batch *batch, int64_t now)
+bool pqbi_needs_guard(const pqb_pool *pool, const pqbi_pool_request *request, int64_t now)
 {
-    for (size_t n = 0; n < batch->forms.count; n++)
-        if (is_due(pool, pqbi_pool_record_of(pool->records, &batch->forms.items[n]), now))
+    for (size_t n = request->tenant.forms; n < request->batch->forms.count; n++)
+        if (is_due(pool, pqbi_pool_record_of(pool->records, request->batch, &request->tenant, n),
+                   now))
             return true;
     return false;
 }
@@ -62,25 +63,20 @@ static bool is_quick(const pqbi_connection *connection, const pqbi_pool_record *
     return record->quick_guard.length > 0 && connection->send.route.prepares;
 }
 
-/* Above READ COMMITTED a guard could fail for its snapshot alone. */
-static bool needs_check(const pqbi_connection *connection, const pqbi_pool_record *record,
-                        const pqbi_form *form)
-{
-    return (form->what.access & PQBI_SQL_WRITES) && is_quick(connection, record) &&
-           record->inquiry.facts.session.fresh_snapshots;
-}
-
-void pqbi_rely_on_forms(pqbi_connection *connection, const pqb_batch *batch, bool may_share,
-                        int64_t now)
+/* Above READ COMMITTED a check passes only if an earlier transaction has parsed it. */
+void pqbi_rely_on_forms(pqbi_connection *connection, const pqbi_send_member *member, int64_t now)
 {
     const pqb_pool *const pool = connection->pool;
+    const pqbi_tenant *const tenant = &member->request->tenant;
 
-    for (size_t n = 0; n < batch->forms.count; n++) {
-        pqbi_pool_record *const record = pqbi_pool_record_of(pool->records, &batch->forms.items[n]);
+    for (size_t n = tenant->forms; n < member->batch->forms.count; n++) {
+        pqbi_pool_record *const record =
+            pqbi_pool_record_of(pool->records, member->batch, tenant, n);
         connection->send.draws |= record->draws;
-        if (is_due(pool, record, now))
+        if (is_due(pool, record, now) ||
+            (pqbi_shares(member) && !record->inquiry.facts.session.fresh_snapshots))
             add_guard(connection, record, false);
-        if (may_share && needs_check(connection, record, &batch->forms.items[n]))
+        if (pqbi_shares(member))
             add_guard(connection, record, true);
     }
 }
@@ -106,18 +102,30 @@ static pqbi_request request_of(const pqbi_connection *connection, pqbi_pool_guar
         record->quick_guard.bytes, 1, &type, &guard->stamp, &length, &binary, binary};
 }
 
+/* The checks are the steps behind the prelude. */
 void pqbi_add_guards(pqbi_connection *connection)
 {
-    pqbi_pool_guard *const end = connection->guards + connection->send.guard_count;
+    pqbi_pool_send *const send = &connection->send;
+    pqbi_pool_guard *const end = connection->guards + send->guard_count;
+    bool is_first = true;
 
-    for (pqbi_pool_guard *guard = connection->guards; guard != end; guard++)
-        if (!guard->is_check)
-            guard->step =
-                pqbi_add_to_prelude(connection, request_of(connection, guard), PQBI_STEP_PREPARED);
-    for (pqbi_pool_guard *guard = connection->guards; guard != end; guard++)
+    for (pqbi_pool_guard *guard = connection->guards; guard != end; guard++) {
         if (guard->is_check)
-            guard->step =
-                pqbi_add_check(connection, request_of(connection, guard), guard->record->hash);
+            continue;
+        if (is_first)
+            (void)pqbi_add_role_to_prelude(connection);
+        is_first = false;
+        guard->step =
+            pqbi_add_to_prelude(connection, request_of(connection, guard), PQBI_STEP_PREPARED);
+    }
+    for (pqbi_pool_guard *guard = connection->guards; send->has_shared && guard != end; guard++) {
+        if (!guard->is_check)
+            continue;
+        guard->step =
+            pqbi_add_to_prelude(connection, request_of(connection, guard), PQBI_STEP_PREPARED);
+        send->check_count++;
+    }
+    send->asides.prelude_count -= send->check_count;
 }
 
 /* Batches that relied on the old answer may have left state, and on any connection. */
@@ -134,9 +142,9 @@ void pqbi_read_guards(pqbi_connection *connection)
     for (size_t n = 0; n < send->guard_count; n++) {
         const pqbi_pool_guard *const guard = &connection->guards[n];
         pqbi_pool_record *const record = guard->record;
-        const PGresult *const answer = guard->step->answer;
+        const PGresult *const answer = guard->step != NULL ? guard->step->answer : NULL;
 
-        if (guard->step->has_failed)
+        if (guard->step != NULL && guard->step->has_failed)
             refute(connection->pool, record);
         else if (answer != NULL && record->guarded_at < send->started_at)
             record->guarded_at = send->started_at;

@@ -3,28 +3,19 @@
  *
  *     harmless batches:  the limits and guards that are due; each batch, Sync; and then
  *                        copies of all the statements that share a transaction, Sync
- *     any other batch:   no limits, and no sequence's last value; the batch; the reset, Sync
+ *     other batches:     no limits, and no sequence's last value; the first batch; the reset, Sync
+ *
+ * An error skips the rest of a batch's segment. So where another batch follows, the reset is the
+ * prelude of that one, which does not run without it.
  */
 #include "calls/pool/pool.h"
-
-#include <stdlib.h>
-
-static bool shares(const pqbi_send_member *member)
-{
-    return member->sharing.level == PQBI_SHARES_TRANSACTION;
-}
-
-/* Where a pooler may hand the session to another client, only a transaction can have limits. */
-static bool has_local_limits(const pqbi_pool_send *send)
-{
-    return !send->route.overlaps_batches;
-}
 
 static void prepare_limits(pqbi_connection *connection)
 {
     pqbi_pool_send *const send = &connection->send;
     const pqbi_limits present = connection->session.limits;
-    const pqbi_limits wanted = has_local_limits(send) ? (pqbi_limits){0} : send->limits;
+    /* Where a pooler may hand the session to another client, only a transaction can have limits. */
+    const pqbi_limits wanted = send->route.overlaps_batches ? send->limits : (pqbi_limits){0};
 
     send->sets_limits = present.lock_ms != wanted.lock_ms || present.time_ms != wanted.time_ms;
     if (send->sets_limits)
@@ -32,9 +23,21 @@ static void prepare_limits(pqbi_connection *connection)
                             PQBI_STEP_PREPARED);
 }
 
-static void prepare_for_harmless(pqbi_connection *connection)
+/* Its COMMIT would end the block that a failed prelude has left, so the next needs that too. */
+static bool may_end_block(const pqbi_pool_send *send, const pqbi_send_member *member)
+{
+    const pqb_batch *const batch = member->batch;
+
+    return (batch->flags & PQBI_MODE_FLAGS) || member->request->tenant.statements > 0 ||
+           (send->route.needs_block && (batch->count > 1 || batch->expectations > 0 ||
+                                        (pqbi_form_of(batch, 0)->what.access & PQBI_SQL_WRITES)));
+}
+
+static void queue_harmless(pqbi_connection *connection)
 {
     pqbi_pool_send *const send = &connection->send;
+    const size_t unguarded = send->asides.prelude_count;
+    const pqbi_asides *asides = &send->asides;
 
     pqbi_add_guards(connection);
     if (send->draws && send->route.may_change_server) {
@@ -43,100 +46,58 @@ static void prepare_for_harmless(pqbi_connection *connection)
     } else {
         connection->session.has_drawn |= send->draws;
     }
+    if (send->has_shared)
+        pqbi_fill_shared(connection);
+
+    send->opener = pqbi_shares(send->members) ? &connection->own : send->members[0].batch;
+    for (size_t n = 0; n < send->count && !pqbi_shares(&send->members[n]); n++) {
+        pqbi_queue_in_send(connection, send->members[n].batch, asides);
+        if (send->asides.prelude_count == unguarded || !may_end_block(send, &send->members[n]))
+            asides = NULL;
+    }
+    if (!send->has_shared)
+        return;
+    send->last_asides =
+        asides != NULL ? *asides
+                       : (pqbi_asides){.prelude = connection->prelude + send->asides.prelude_count};
+    send->last_asides.check_count = send->check_count;
+    pqbi_queue_in_send(connection, &connection->own, &send->last_asides);
 }
 
-static void prepare_for_other(pqbi_connection *connection)
+/* Only the last batch could go again if a prepared statement were stale. */
+static void queue_under_resets(pqbi_connection *connection)
 {
     pqbi_pool_session *const session = &connection->session;
     pqbi_pool_send *const send = &connection->send;
 
-    if (session->has_drawn || send->route.may_change_server)
+    if (session->has_drawn || send->route.may_change_server || !send->is_lone)
         pqbi_add_to_prelude(connection, pqbi_forget_sequences, PQBI_STEP_ONCE);
-    send->asides.reset = session->reset.reset;
-    send->asides.reset_count = session->reset.reset_count;
     pqbi_note_reset(session);
-}
+    send->opener = send->members[0].batch;
+    send->asides.parses_afresh = true;
 
-/* Statements of different callers may always change places, but one caller's only if it says so. */
-static bool may_regroup(const pqbi_pool_send *send)
-{
-    bool is_of_use = false;
-
-    for (size_t n = 0; n < send->count; n++) {
-        const pqb_batch *const batch = send->members[n].batch;
-        if (!shares(&send->members[n]) || batch->count == 1)
-            continue;
-        if (!(batch->flags & PQB_REGROUP))
-            return false;
-        is_of_use = true;
+    const pqbi_asides *asides = &send->asides;
+    for (size_t n = 0; n + 1 < send->count; n++) {
+        pqbi_queue_in_send(connection, send->members[n].batch, asides);
+        asides = &session->reset_as_prelude;
     }
-    return is_of_use;
-}
-
-static void seal_shared(pqbi_connection *connection)
-{
-    const pqbi_pool_send *const send = &connection->send;
-    pqb_batch *const shared = &connection->own;
-
-    shared->flags = may_regroup(send) ? PQB_MERGE | PQB_REGROUP : PQB_MERGE;
-    pqb_batch_clear(shared);
-    if (has_local_limits(send)) {
-        const pqbi_limits limits = pqbi_limits_in_force(&connection->session, send->limits);
-        pqb_add(shared, pqbi_local_limits_sql, pqb_int(limits.lock_ms), pqb_int(limits.time_ms));
-    }
-    for (size_t n = 0; n < send->count; n++) {
-        if (!shares(&send->members[n]))
-            continue;
-        send->members[n].first = shared->count;
-        pqbi_copy_statements(shared, send->members[n].batch);
-    }
-    pqbi_queue_in_send(connection, shared);
-}
-
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
-static uint64_t kind_of(const pqb_batch *batch)
-{
-    const pqbi_form *const form = pqbi_form_of(batch, 0);
-    return form->hash + (uint64_t)form->result_format;
-}
-
-/* Callers who wait at the same time have no order, so in a shared transaction like batches stand
- * together. */
-static int compare_members(const void *left, const void *right)
-{
-    const pqbi_send_member *const a = left;
-    const pqbi_send_member *const b = right;
-    int order = compare_numbers(b->sharing.level, a->sharing.level);
-
-    if (order == 0 && shares(a))
-        order = compare_numbers(kind_of(a->batch), kind_of(b->batch));
-    return order != 0 ? order : compare_numbers(a->sequence, b->sequence);
+    send->last_asides = session->reset;
+    send->last_asides.prelude = asides->prelude;
+    send->last_asides.prelude_count = asides->prelude_count;
+    pqbi_queue_in_send(connection, send->members[send->count - 1].batch, &send->last_asides);
 }
 
 void pqbi_launch(pqbi_connection *connection)
 {
-    const pqbi_pool_send *const send = &connection->send;
-
     prepare_limits(connection);
-    if (send->asked != NULL) {
+    if (connection->send.asked != NULL) {
         pqbi_start_asking(connection);
         return;
     }
-    if (send->members[0].sharing.level == PQBI_UNDER_RESET)
-        prepare_for_other(connection);
+    if (connection->send.has_resets)
+        queue_under_resets(connection);
     else
-        prepare_for_harmless(connection);
-
-    if (send->has_shared)
-        qsort(send->members, send->count, sizeof *send->members, compare_members);
-    for (size_t n = 0; n < send->count && !shares(&send->members[n]); n++)
-        pqbi_queue_in_send(connection, send->members[n].batch);
-    if (send->has_shared)
-        seal_shared(connection);
+        queue_harmless(connection);
     pqbi_send_queued(connection->conn);
 }
 
@@ -152,6 +113,6 @@ void pqbi_forward_trace(void *data, pqb_trace_event event, const pqb_batch *batc
     for (size_t n = 0; batch == &connection->own && send->has_shared && event == PQB_TRACE_SENT &&
                        n < send->count;
          n++)
-        if (shares(&send->members[n]))
+        if (pqbi_shares(&send->members[n]))
             pool->trace(pool->trace_data, event, send->members[n].batch, i, time_ns);
 }

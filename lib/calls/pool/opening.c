@@ -94,11 +94,12 @@ static pqbi_connection *idle_to_ping(pqb_pool *pool, int64_t now)
     return NULL;
 }
 
-static pqbi_connection *next_for_queue(pqb_pool *pool, const pqbi_pool_request *asker, int64_t now)
+static pqbi_connection *next_for_queue(pqb_pool *pool, const pqbi_pool_request *asker,
+                                       int64_t wanted, int64_t now)
 {
     const survey found = look_around(pool, asker);
-    const int64_t wanted = PQBI_POOL_COUNT(pool, QUEUED) - found.pings;
 
+    wanted -= found.pings;
     if (wanted <= 0 || found.half_pinged != NULL)
         return found.half_pinged;
     pqbi_connection *const idle = idle_to_ping(pool, now);
@@ -112,7 +113,7 @@ static pqbi_connection *next_for_queue(pqb_pool *pool, const pqbi_pool_request *
 }
 
 /* The last to come have the longest wait ahead, so they lose least by it. */
-void pqbi_assign_openings(pqb_pool *pool, int64_t now)
+void pqbi_assign_openings(pqb_pool *pool, int64_t wanted, int64_t now)
 {
     /* Only a thread that is awake can close what is due, and so make room. */
     if (pqbi_upkeep_is_due(pool, now))
@@ -125,7 +126,7 @@ void pqbi_assign_openings(pqb_pool *pool, int64_t now)
         pqbi_pool_request *const request = pqbi_request_at(place);
         if (request->opening != NULL)
             continue;
-        pqbi_connection *const connection = next_for_queue(pool, request, now);
+        pqbi_connection *const connection = next_for_queue(pool, request, wanted, now);
         if (connection == NULL)
             return;
         pool->pings += connection->state == PQBI_CONNECTION_IDLE;

@@ -86,10 +86,11 @@ static void describe_loss(const pqbi_connection *connection, pqb_batch *batch,
 
 static void judge_sealed(pqbi_connection *connection, pqbi_send_member *member)
 {
-    const pqbi_pool_send *const send = &connection->send;
+    pqbi_pool_send *const send = &connection->send;
     pqb_batch *const batch = member->batch;
 
     member->state = PQBI_MEMBER_FINISHED;
+    send->is_dirty |= !send->is_lone && (batch->outcome == PQB_SKIPPED || send->has_lost_prelude);
     if (batch->status == PQB_OK)
         return;
     if (never_ran(connection, member, batch) ||
@@ -113,7 +114,7 @@ static void take_off_the_wire(pqb_batch *batch)
     pqb_batch copy;
 
     pqbi_batch_init(&copy, batch->flags);
-    pqbi_copy_statements(&copy, batch);
+    pqbi_copy_statements(&copy, batch, 0);
     copy.data = batch->data;
     copy.deadline_ms = batch->deadline_ms;
     copy.has_owner = copy.is_handed_over = true;
@@ -129,6 +130,7 @@ static void leave_unanswered(pqbi_pool_send *send, pqbi_send_member *member)
 
     if (batch->state == PQBI_IN_FLIGHT)
         take_off_the_wire(batch);
+    send->is_dirty = true;
     if (send->opener == batch)
         send->opener = NULL;
     pqbi_end_batch(batch, member->overdue_code, PQB_UNKNOWN);
@@ -146,25 +148,51 @@ static void trace_results(const pqb_pool *pool, const pqb_batch *batch)
         pool->trace(pool->trace_data, PQB_TRACE_RESULT, batch, i, pqbi_now_ns());
 }
 
-static bool is_members(const pqbi_send_member *member, size_t i)
+/* The member's statement that has this place, or else the number of its statements. */
+static size_t statement_at(const pqbi_send_member *member, size_t place)
 {
-    return i >= member->first && i - member->first < member->batch->count;
+    size_t i = 0;
+
+    while (i < member->batch->count && pqbi_place_of(member, i) != place)
+        i++;
+    return i;
+}
+
+/* The same, for one that failed. All who missed a row count leave at once, to spare the others. */
+static size_t statement_to_blame(const pqbi_send_member *member, const pqb_batch *shared)
+{
+    for (size_t i = 0; member->batch->expectations > 0 && i < member->batch->count; i++) {
+        const pqbi_extra *const extra = pqbi_extra_of(member->batch, i);
+        const int64_t rows = pqb_affected(shared, pqbi_place_of(member, i));
+        if (extra != NULL && extra->least >= 0 && rows >= 0 &&
+            (rows < extra->least || rows > extra->most))
+            return i;
+    }
+    return statement_at(member, shared->error_index);
+}
+
+/* An error at the commit, or in a statement of the pool's, may be anybody's. */
+static bool is_nobodys(const pqbi_connection *connection)
+{
+    const pqb_batch *const shared = &connection->own;
+    return shared->error_index >= shared->count ||
+           shared->error_index < connection->send.first_copy;
 }
 
 static void judge_after_failure(const pqbi_connection *connection, pqbi_send_member *member)
 {
     const pqb_batch *const shared = &connection->own;
-    const bool is_to_blame = is_members(member, shared->error_index);
 
     send_again(member, shared);
     if (was_refused(&connection->send, shared))
         return;
-    if (is_to_blame || shared->error_index >= shared->count)
+    member->failed = statement_to_blame(member, shared);
+    if (member->failed < member->batch->count || is_nobodys(connection))
         member->next = (pqbi_sharing){PQBI_SHARES_SEND, PQBI_WHY_POOL_UNDONE};
-    if (!is_to_blame)
+    if (member->failed == member->batch->count)
         return;
-    member->failed = shared->error_index - member->first;
-    if (may_have_met_limit(&connection->send, shared))
+    if (pqbi_place_of(member, member->failed) == shared->error_index &&
+        may_have_met_limit(&connection->send, shared))
         give_way(member, shared);
     else
         member->trouble = PQBI_TROUBLE_FAILED;
@@ -178,7 +206,7 @@ static bool outlives_loss(const pqbi_send_member *member, const pqb_batch *share
     while (running < shared->count && pqb_affected(shared, running) >= 0)
         running++;
     return shared->outcome == PQB_ROLLED_BACK && shared->status == PQB_E_CONNECTION &&
-           !member->is_last_try && !is_members(member, running);
+           !member->is_last_try && statement_at(member, running) == member->batch->count;
 }
 
 static void judge_sharer(pqbi_connection *connection, pqbi_send_member *member)
@@ -187,7 +215,8 @@ static void judge_sharer(pqbi_connection *connection, pqbi_send_member *member)
 
     member->state = PQBI_MEMBER_FINISHED;
     if (shared->outcome == PQB_COMMITTED) {
-        pqbi_take_answers(member->batch, shared, member->first);
+        connection->send.has_committed = true;
+        pqbi_take_answers(member, shared);
         trace_results(connection->pool, member->batch);
     } else if (never_ran(connection, member, shared) || outlives_loss(member, shared)) {
         send_again(member, shared);
@@ -211,9 +240,11 @@ static void note_merging(pqbi_pool_send *send, const pqbi_send_member *member)
         pqbi_statement *const statement = &batch->statements[i];
         if (statement->marks & PQBI_WAS_MERGED)
             send->merged++;
-        else if (member->sharing.level != PQBI_SHARES_TRANSACTION &&
-                 (statement->why_single == PQBI_WHY_ALONE ||
-                  statement->why_single == PQBI_WHY_SHORT_RUN))
+        else if (pqbi_shares(member) && batch->outcome != PQB_COMMITTED &&
+                 batch->outcome != PQB_SKIPPED)
+            statement->why_single = PQBI_WHY_POOL_LOST;
+        else if (!pqbi_shares(member) && (statement->why_single == PQBI_WHY_ALONE ||
+                                          statement->why_single == PQBI_WHY_SHORT_RUN))
             statement->why_single = (uint8_t)member->sharing.why;
     }
 }
@@ -246,7 +277,7 @@ void pqbi_decide_outcomes(pqbi_connection *connection)
 
     for (size_t n = 0; n < send->count; n++) {
         pqbi_send_member *const member = &send->members[n];
-        const bool shares = member->sharing.level == PQBI_SHARES_TRANSACTION;
+        const bool shares = pqbi_shares(member);
         const pqb_batch *const sent = shares ? &connection->own : member->batch;
         const bool is_answered = sent->state == PQBI_FINISHED;
 

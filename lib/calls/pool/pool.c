@@ -42,6 +42,11 @@ static bool make_connections(pqb_pool *pool, int connections)
     pool->connections = calloc((size_t)connections, sizeof *pool->connections);
     while (pool->connections != NULL && pool->connection_count < (size_t)connections)
         pqbi_connection_init(&pool->connections[pool->connection_count++], pool);
+
+    /* Until it knows better the pool spreads its work, unless that would only start a fight. */
+    const unsigned all = pqbi_width_for(pool->connection_count);
+    pool->crowds[PQBI_CROWD_OTHERS].width = pool->crowds[PQBI_CROWD_HARMLESS].width =
+        (pqbi_width){.present = all, .best = all};
     return pool->connections != NULL;
 }
 

@@ -14,6 +14,7 @@
 #include "calls/pool/login.h"
 #include "calls/pool/records.h"
 #include "calls/pool/session.h"
+#include "calls/pool/width.h"
 #include "calls/retry.h"
 
 typedef struct pqbi_connection pqbi_connection;
@@ -23,6 +24,21 @@ typedef enum {
     PQBI_REQUEST_ASSIGNED, /* it has a connection */
     PQBI_REQUEST_DONE
 } pqbi_request_state;
+
+/* Harmless batches may wait though a connection is free, so that more of them leave together. */
+typedef enum {
+    PQBI_CROWD_HARMLESS,
+    PQBI_CROWD_HOT,    /* harmless too, and they fight over rows */
+    PQBI_CROWD_OTHERS, /* these never wait so */
+    PQBI_CROWDS
+} pqbi_crowd_kind;
+
+typedef struct pqbi_crowd {
+    pqbi_width width;
+    size_t size; /* its requests in the pool */
+    size_t queued;
+    size_t sends; /* that are under way, and not late */
+} pqbi_crowd;
 
 /* A batch to run, or a wish to borrow. A late wake-up may come, so requests are reused and never
  * freed. */
@@ -34,13 +50,17 @@ typedef struct pqbi_pool_request {
     pqb_batch *batch; /* NULL for a borrower */
     int deadline_ms;
     bool has_thread; /* if not, it was submitted, and the loop works for it */
+    bool may_follow; /* under a reset it may share a send, as far as its flags and SQL go */
+    pqbi_tenant tenant;
 
     pqbi_request_state state;
     pqbi_sharing sharing; /* by its flags and its past; its forms may allow less */
+    pqbi_crowd *crowd;
     uint64_t sequence;
     unsigned sends;
     bool has_run;                 /* or may have, and was undone */
     pqbi_pool_record *culprit_of; /* the form at which it gave way, which it holds; or NULL */
+    int64_t arrived_at;
     int64_t queued_at;
     int64_t stop_at; /* 0, or its deadline, or when it was cancelled */
     int stop_code;   /* and in a borrower's request that is done, why */
@@ -50,6 +70,7 @@ typedef struct pqbi_pool_request {
     pqbi_connection *watching; /* where its thread sleeps; NULL for the semaphore */
     bool is_away;              /* its thread is opening a connection, in a step that may block */
     bool is_asleep;            /* on its semaphore, and nobody is about to post it */
+    int64_t alarm;             /* when it will look again by itself, or 0 */
 } pqbi_pool_request;
 
 typedef enum {
@@ -58,13 +79,14 @@ typedef enum {
     PQBI_MEMBER_AGAIN     /* the server has confirmed that nothing of it was kept */
 } pqbi_member_state;
 
-/* A batch in a send: all that the driver needs of its request, and has to tell it. */
+/* A batch in a send. With no lock, the driver reads only what does not change in its request. */
 typedef struct pqbi_send_member {
     pqbi_pool_request *request;
     pqb_batch *batch;
     pqbi_sharing sharing;
-    uint64_t sequence;
-    size_t first;     /* its statements' place in the shared transaction */
+    /* The places in the shared transaction of its tenant's statements, and of the rest. */
+    size_t first_setting;
+    size_t first;
     bool is_last_try; /* if it is skipped again, that stands */
     int overdue_code; /* not 0 once it has been stopped, and the grace has passed too */
 
@@ -77,8 +99,9 @@ typedef struct pqbi_send_member {
 } pqbi_send_member;
 
 /*
- * What a connection carries at one time: one batch alone; or batches with a transaction each, and
- * then a transaction that others share; or the questions about a form.
+ * What a connection carries at one time: one batch alone; or harmless batches with a transaction
+ * each, and then a transaction that others share; or batches with a reset each; or the questions
+ * about a form.
  */
 typedef struct pqbi_pool_send {
     pqbi_send_member *members; /* in that order; room for the most */
@@ -86,19 +109,25 @@ typedef struct pqbi_pool_send {
     pqbi_route_view route;
     bool is_lone;
     bool has_shared;
-    bool draws; /* from a sequence, or may */
+    bool has_committed; /* that transaction */
+    bool has_resets;    /* its batches are not known to be harmless */
+    bool is_dirty;      /* and the last of those resets may not have run */
+    bool draws;         /* from a sequence, or may */
+    uint64_t turns;     /* that its shared transaction takes first */
+    size_t first_copy;  /* the place there of the first statement of a caller's */
+    pqbi_tenant tenant; /* the role of all its batches, and the names of those that have settings */
     pqbi_limits limits;
     int64_t deadline; /* as in pqbi_terms: only a lone batch can be cancelled */
     bool is_cancelled;
     int64_t started_at;
-    int64_t merged; /* statements, not yet added to the pool's counter */
+    int64_t answered_at; /* when a batch last left it */
+    int64_t merged;      /* statements, not yet added to the pool's counter */
 
     pqbi_asides asides;      /* of its first batch */
     const pqb_batch *opener; /* that batch, while it is in flight */
-    pqbi_asides shared_asides;
+    pqbi_asides last_asides; /* of the shared transaction, or of the last batch under a reset */
     size_t guard_count;
     size_t check_count; /* of those guards, the ones at the end of the shared transaction */
-    bool has_opened;    /* the next batch to be queued needs no asides */
     bool sets_limits;   /* and is not yet known to have done so */
     bool has_lost_prelude;
 
@@ -118,7 +147,7 @@ typedef struct pqbi_pool_guard {
     pqbi_pool_record *record;
     bool is_check;
     const char *stamp;
-    const pqbi_prelude_step *step;
+    const pqbi_prelude_step *step; /* NULL if it was not needed after all */
 } pqbi_pool_guard;
 
 typedef enum {
@@ -151,6 +180,8 @@ struct pqbi_connection {
     pqbi_connection_state state;
     pqbi_pool_request *driver;
     pqbi_pool_request *first;
+    pqbi_crowd *crowd; /* among whose sends it counts, or NULL */
+    int64_t late_at;   /* from then on it does not */
     pqbi_list idle;
     int64_t idle_since; /* or, while it is opening, when it was last worked on */
     int64_t heard_at;   /* when it was last known to be alive */
@@ -179,7 +210,9 @@ struct pqbi_connection {
     pqbi_pool_send send;
     pqbi_pool_guard *guards;    /* room for the most */
     pqbi_prelude_step *prelude; /* room for those, and for two more */
-    pqb_batch own;              /* the shared transaction, or the questions */
+    const char *role;           /* as the value of a step */
+    int role_length;
+    pqb_batch own; /* the shared transaction, or the questions */
     pqbi_loan loan;
 };
 
@@ -187,7 +220,7 @@ enum {
     PQBI_POOL_MESSAGE_SIZE = 400,
     PQBI_MOST_WAKEUPS = 128,
     PQBI_POOL_OPTIONS = PQB_POOL_DEADLINE_GRACE_MS - PQB_POOL_QUEUE_LIMIT + 1,
-    PQBI_POOL_COUNTERS = PQB_POOL_COUNT_ALONE - PQB_POOL_COUNT_QUEUED + 1
+    PQBI_POOL_COUNTERS = PQB_POOL_COUNT_SHARED_COMMITS - PQB_POOL_COUNT_QUEUED + 1
 };
 
 #define PQBI_POOL_OPTION(pool, name) ((pool)->options[PQB_POOL_##name - PQB_POOL_QUEUE_LIMIT])
@@ -246,9 +279,10 @@ struct pqb_pool {
     pqbi_list finished; /* submitted, and not yet collected */
     pqbi_list spares;
     pqbi_list retries;
-    int64_t next_stop;   /* no queued request stops earlier; 0 if none will */
-    int64_t next_look;   /* when a pause ends that keeps a queued request waiting, or 0 */
-    uint64_t timekeeper; /* the sequence of the request that was told of it */
+    int64_t next_stop; /* no queued request stops earlier; 0 if none will */
+    int64_t next_look; /* when a pause ends that keeps a queued request waiting, or 0 */
+    int64_t next_late; /* no send becomes late earlier; 0 if none will */
+    pqbi_crowd crowds[PQBI_CROWDS];
 
     pqbi_pool_request loop; /* stands for the event loop as a driver */
     size_t submitted;       /* and not finished */
@@ -258,7 +292,6 @@ struct pqb_pool {
     int64_t pings;       /* connections that are being pinged */
     int64_t next_upkeep; /* no unused connection is due earlier; 0 if none will be */
     size_t lent;
-    size_t in_sends; /* batches in all sends */
 
     pqbi_pool_records *records;
     int64_t guards_count_from; /* what an earlier guard has proven may have changed */
@@ -283,6 +316,16 @@ static inline pqbi_pool_request *pqbi_driver_for(pqb_pool *pool, pqbi_pool_reque
 static inline int pqbi_lock_wait_ms(const pqb_pool *pool)
 {
     return (int)((PQBI_POOL_OPTION(pool, GIVE_WAY_MS) + 9) / 10);
+}
+
+static inline size_t pqbi_sends_allowed(const pqbi_crowd *crowd)
+{
+    return (size_t)1 << crowd->width.present;
+}
+
+static inline bool pqbi_shares(const pqbi_send_member *member)
+{
+    return member->sharing.level == PQBI_SHARES_TRANSACTION;
 }
 
 /* -1 is the longest. */
@@ -338,14 +381,21 @@ void pqbi_end_batch(pqb_batch *batch, int code, pqb_outcome outcome);
 /* No lock. Appends why the batch was stopped with this code. */
 void pqbi_describe_stop(pqb_batch *batch, int code, int deadline_ms);
 
+/* crowd.c */
+/* Puts a new request in its crowd, and takes a finished one out. */
+void pqbi_crowd_join(pqb_pool *pool, pqbi_pool_request *request);
+void pqbi_crowd_leave(pqb_pool *pool, const pqbi_pool_request *request);
+/* Its send no longer keeps others of its crowd waiting. */
+void pqbi_crowd_make_room(pqbi_connection *connection);
+
 /* dispatch.c */
 /* Ends the requests whose time is up, and gives free connections to the others. Call after any
  * change. */
 void pqbi_dispatch(pqb_pool *pool, int64_t now);
 
 /* opening.c */
-/* Has those in the queue, which is not empty, open or ping connections. */
-void pqbi_assign_openings(pqb_pool *pool, int64_t now);
+/* Has those in the queue open or ping connections, of which so many are wanted. */
+void pqbi_assign_openings(pqb_pool *pool, int64_t wanted, int64_t now);
 /* The driver leaves it to whoever comes next. */
 void pqbi_opening_leave(pqbi_connection *connection);
 /* Gives the driver a connection to open, if the pool has too few and one can be begun now. */
@@ -412,9 +462,8 @@ short pqbi_open_events(const pqbi_connection *connection);
 /* For each new request. */
 void pqbi_note_arrival(pqb_pool *pool, int64_t now);
 /* These two are for a harmless batch. The second has the send guard those forms that need it. */
-bool pqbi_needs_guard(const pqb_pool *pool, const pqb_batch *batch, int64_t now);
-void pqbi_rely_on_forms(pqbi_connection *connection, const pqb_batch *batch, bool may_share,
-                        int64_t now);
+bool pqbi_needs_guard(const pqb_pool *pool, const pqbi_pool_request *request, int64_t now);
+void pqbi_rely_on_forms(pqbi_connection *connection, const pqbi_send_member *member, int64_t now);
 /* No lock. */
 void pqbi_add_guards(pqbi_connection *connection);
 /* Once the prelude has been answered, or never will be. */
@@ -453,12 +502,11 @@ int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model);
 /* The step lasts until the prelude is cleared. */
 const pqbi_prelude_step *pqbi_add_to_prelude(pqbi_connection *connection, pqbi_request request,
                                              pqbi_step_kind kind);
-/* Once the prelude is whole. */
-const pqbi_prelude_step *pqbi_add_check(pqbi_connection *connection, pqbi_request request,
-                                        uint64_t form);
+/* Has the rest of the prelude run under the send's role. Returns NULL if that has none. */
+const pqbi_prelude_step *pqbi_add_role_to_prelude(pqbi_connection *connection);
 void pqbi_clear_prelude(pqbi_connection *connection);
-/* Queues a batch of the send. The first takes the asides along. */
-void pqbi_queue_in_send(pqbi_connection *connection, pqb_batch *batch);
+/* Queues a batch of the send. asides may be NULL. */
+void pqbi_queue_in_send(pqbi_connection *connection, pqb_batch *batch, const pqbi_asides *asides);
 
 /* asking.c */
 void pqbi_start_asking(pqbi_connection *connection);
@@ -477,10 +525,13 @@ void pqbi_forward_trace(void *data, pqb_trace_event event, const pqb_batch *batc
 void pqbi_decide_outcomes(pqbi_connection *connection);
 
 /* shared.c */
-/* Adds copies of the statements of a harmless batch. */
-void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from);
-/* Finishes a batch with the answers to its copies, in a shared transaction that has been committed.
- */
-void pqbi_take_answers(pqb_batch *batch, pqb_batch *shared, size_t first);
+/* Adds copies of a plain batch's statements, from this one on. */
+void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from, size_t first);
+/* Puts the send's members in order, and fills the connection's own batch for those that share. */
+void pqbi_fill_shared(pqbi_connection *connection);
+/* The place of a member's statement there. */
+size_t pqbi_place_of(const pqbi_send_member *member, size_t i);
+/* Finishes its batch with the answers to its copies, once that has been committed. */
+void pqbi_take_answers(const pqbi_send_member *member, pqb_batch *shared);
 
 #endif

@@ -97,6 +97,7 @@ static void release(pqbi_connection *connection, int64_t heard_at, int64_t now)
 
     connection->driver = NULL;
     connection->first = NULL;
+    pqbi_crowd_make_room(connection);
     pool->last_released_at = now;
     if (connection->pg == NULL) {
         note_closed(connection);

@@ -6,7 +6,10 @@
 
 /* ---- Waking ---- */
 
-/* A thread that was woken under the lock would at once have to sleep for it. */
+/*
+ * A thread that was woken under the lock would at once have to sleep for it. The last to be due are
+ * those that have a connection to drive, so they are woken first.
+ */
 void pqbi_pool_unlock(pqb_pool *pool)
 {
     pqbi_semaphore *wakeups[PQBI_MOST_WAKEUPS];
@@ -15,7 +18,7 @@ void pqbi_pool_unlock(pqb_pool *pool)
     memcpy((void *)wakeups, (const void *)pool->wakeups, count * sizeof(pqbi_semaphore *));
     pool->wakeup_count = 0;
     pqbi_lock_release(&pool->lock);
-    for (size_t n = 0; n < count; n++)
+    for (size_t n = count; n-- > 0;)
         pqbi_semaphore_post(wakeups[n]);
 }
 
@@ -77,6 +80,7 @@ static void enqueue(pqb_pool *pool, pqbi_pool_request *request, pqbi_list *after
     request->connection = NULL;
     pqbi_list_insert_after(after, &request->place);
     PQBI_POOL_COUNT(pool, QUEUED)++;
+    request->crowd->queued++;
     pool->next_stop = pqbi_earlier(pool->next_stop, request->stop_at);
     if (!request->has_thread)
         pqbi_request_wake(pool, request);
@@ -120,7 +124,9 @@ int pqbi_request_issue(pqb_pool *pool, const pqbi_pool_request *model, pqbi_pool
     made->stop_code = PQB_E_DEADLINE;
     if (made->deadline_ms > 0)
         made->stop_at = made->queued_at + (int64_t)made->deadline_ms * PQBI_NS_PER_MS;
+    made->arrived_at = made->queued_at;
     pqbi_note_arrival(pool, made->queued_at);
+    pqbi_crowd_join(pool, made);
     pool->submitted += !made->has_thread;
     pqbi_list_insert_after(&pool->unfinished, &made->unfinished);
     enqueue(pool, made, pool->queue.previous);
@@ -136,6 +142,11 @@ void pqbi_request_requeue(pqb_pool *pool, pqbi_pool_request *request)
            pqbi_request_at(after->next)->sequence < request->sequence)
         after = after->next;
     request->queued_at = pqbi_now_ns();
+    if (request->sharing.level >= PQBI_ALONE) {
+        request->crowd->size--;
+        request->crowd = &pool->crowds[PQBI_CROWD_OTHERS];
+        request->crowd->size++;
+    }
     enqueue(pool, request, after);
     /* While it had a connection, its thread left its deadline to the driver. */
     if (request->stop_at != 0)
@@ -148,6 +159,7 @@ static void dequeue(pqb_pool *pool, pqbi_pool_request *request)
 {
     PQBI_ASSERT(request->state == PQBI_REQUEST_QUEUED);
     pqbi_list_remove(&request->place);
+    request->crowd->queued--;
     if (--PQBI_POOL_COUNT(pool, QUEUED) == 0)
         pool->next_stop = 0;
 }
@@ -186,6 +198,7 @@ void pqbi_request_finish(pqb_pool *pool, pqbi_pool_request *request)
 void pqbi_request_retire(pqb_pool *pool, pqbi_pool_request *request)
 {
     PQBI_ASSERT(request->state == PQBI_REQUEST_DONE && request->opening == NULL);
+    pqbi_crowd_leave(pool, request);
     pqbi_list_remove(&request->place);
     pqbi_list_insert_after(&pool->spares, &request->place);
 }

@@ -103,10 +103,12 @@ int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model)
         return pqbi_refuse(NULL, batch, PQB_E_USAGE,
                            "a pool's batches have no order, so none can be PQB_CHAINED");
     pqbi_batch_reopen(batch);
-    pqbi_forms_classify(&batch->forms, dialect);
-    for (size_t n = 0; n < batch->forms.count; n++) {
+    if (!pqbi_batch_read_as(batch, dialect))
+        return pqbi_refuse(NULL, batch, PQB_E_MEMORY, "");
+    pqbi_read_tenant(&model->tenant, batch);
+    for (size_t n = model->tenant.forms; n < batch->forms.count; n++) {
         const pqbi_reach reach = reach_of(&batch->forms.items[n], dialect);
-        if (reach != PQBI_REACH_NOTHING)
+        if (reach != PQBI_REACH_NOTHING && batch->forms.items[n].uses > 0)
             return refuse_form(batch, n, reach);
         const pqbi_sql_class what = batch->forms.items[n].what;
         all_plain &=
@@ -126,5 +128,8 @@ int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model)
         model->sharing = (pqbi_sharing){PQBI_SHARES_SEND, PQBI_WHY_POOL_BATCH};
     else
         model->sharing = (pqbi_sharing){PQBI_SHARES_TRANSACTION, PQBI_WHY_NONE};
+    /* No limit can end the batches ahead of it, so it must have asked for speed, and have time. */
+    model->may_follow = model->sharing.level != PQBI_UNDER_RESET && (batch->flags & PQB_MERGE) &&
+                        batch->deadline_ms == 0 && model->tenant.role[0] == '\0';
     return PQB_OK;
 }

@@ -2,7 +2,7 @@
 #include "calls/pool/pool.h"
 
 enum {
-    MOST_SHARED_TRIES = 2,
+    MOST_SHARED_TRIES = 6,
     /* A cancel has to connect, and the answer to come back. */
     TRIPS_OF_A_CANCEL = 3
 };
@@ -70,7 +70,8 @@ static void note_stops(pqbi_connection *connection, int64_t now)
 static void charge_form(const pqb_pool *pool, const pqbi_send_member *member)
 {
     pqbi_pool_record *const record =
-        pqbi_pool_record_of(pool->records, pqbi_form_of(member->batch, member->failed));
+        pqbi_pool_record_of(pool->records, member->batch, &member->request->tenant,
+                            member->batch->statements[member->failed].form);
 
     if (record == NULL || (record->has_culprit && member->trouble != PQBI_TROUBLE_FAILED))
         return;
@@ -99,13 +100,20 @@ static void requeue(pqb_pool *pool, const pqbi_send_member *member)
     pqbi_request_requeue(pool, request);
 }
 
-static void finish(pqb_pool *pool, const pqbi_send_member *member, int64_t now)
+static void finish(pqbi_connection *connection, const pqbi_send_member *member, int64_t now)
 {
+    pqb_pool *const pool = connection->pool;
+    pqbi_pool_send *const send = &connection->send;
     const pqb_batch *const batch = member->batch;
+    const pqbi_tenant *const tenant = &member->request->tenant;
 
-    PQBI_POOL_COUNT(pool, SHARED) +=
-        member->sharing.level == PQBI_SHARES_TRANSACTION && batch->outcome == PQB_COMMITTED;
-    for (size_t n = 0; member->sharing.level == PQBI_UNDER_RESET && n < batch->forms.count; n++)
+    PQBI_POOL_COUNT(pool, SHARED) += pqbi_shares(member) && batch->outcome == PQB_COMMITTED;
+    if (send->has_resets && member->request->may_follow)
+        pqbi_note_run(pool->records, batch, tenant,
+                      now - send->answered_at - connection->quickest_send <
+                          PQBI_POOL_OPTION(pool, GIVE_WAY_MS) * PQBI_NS_PER_MS);
+    send->answered_at = now;
+    for (size_t n = tenant->forms; send->has_resets && n < batch->forms.count; n++)
         if (batch->forms.items[n].what.traits & PQBI_SQL_CHANGES_MEANING)
             pool->guards_count_from = now;
     pqbi_request_finish(pool, member->request);
@@ -124,7 +132,7 @@ static void release_members(pqbi_connection *connection, int64_t now)
             send->members[staying++] = *member;
             break;
         case PQBI_MEMBER_FINISHED:
-            finish(pool, member, now);
+            finish(connection, member, now);
             break;
         case PQBI_MEMBER_AGAIN:
             if (send->asked != NULL)
@@ -134,7 +142,6 @@ static void release_members(pqbi_connection *connection, int64_t now)
             break;
         }
     }
-    pool->in_sends -= send->count - staying;
     send->count = staying;
     PQBI_POOL_COUNT(pool, MERGED) += send->merged;
     send->merged = 0;
@@ -175,12 +182,11 @@ static bool all_are_judged(const pqbi_pool_send *send)
 static void tidy_up(pqbi_connection *connection)
 {
     const pqbi_pool_send *const send = &connection->send;
-    const bool is_dirty = send->asked == NULL && !connection->session.can_reset &&
-                          send->members[0].sharing.level == PQBI_UNDER_RESET;
 
-    if (is_dirty || !pqb_is_clean(connection->conn))
+    if ((send->has_resets && (send->is_dirty || !connection->session.can_reset)) ||
+        !pqb_is_clean(connection->conn))
         pqbi_connection_disconnect(connection);
-    if (send->sets_limits && send->asides.reset_count == 0)
+    if (send->sets_limits && !send->has_resets)
         connection->session.limits = (pqbi_limits){PQBI_LIMITS_UNKNOWN, PQBI_LIMITS_UNKNOWN};
     /* Merged results may be large, and the next shared transaction may be a long time coming. */
     if (send->has_shared || send->asked != NULL)
@@ -191,6 +197,7 @@ static void end_send(pqbi_connection *connection, int64_t now)
 {
     const pqbi_pool_send *const send = &connection->send;
 
+    PQBI_POOL_COUNT(connection->pool, SHARED_COMMITS) += send->has_committed;
     pqbi_read_guards(connection);
     pqbi_clear_prelude(connection);
     if (send->asked != NULL)

@@ -51,14 +51,36 @@ pqbi_request pqbi_set_limits(pqbi_pool_session *session, pqbi_limits limits)
 
 /* ---- Writing the reset ---- */
 
-/* DISCARD ALL, less the prepared statements and the plans. Each works on a standby. */
-static const char *const discards[] = {
-    "RESET ALL",    "SET SESSION AUTHORIZATION DEFAULT",
-    "RESET ROLE",   "CLOSE ALL",
-    "UNLISTEN *",   "SELECT pg_catalog.pg_advisory_unlock_all() FOR UPDATE",
-    "DISCARD TEMP", "DISCARD SEQUENCES"};
+/*
+ * DISCARD ALL, less the prepared statements and the plans, and with a new seed for random(). Each
+ * works on a standby.
+ */
+static const char unlock_and_seed_sql[] =
+    "SELECT pg_catalog.pg_advisory_unlock_all(), pg_catalog.setseed(pg_catalog.float8div("
+    "pg_catalog.float8(pg_catalog.uuid_hash_extended(pg_catalog.gen_random_uuid(), 0)), '1e19'))"
+    " FOR UPDATE";
+static const char *const discards[] = {"RESET ALL",    "SET SESSION AUTHORIZATION DEFAULT",
+                                       "RESET ROLE",   "CLOSE ALL",
+                                       "UNLISTEN *",   unlock_and_seed_sql,
+                                       "DISCARD TEMP", "DISCARD SEQUENCES"};
 
-enum { DISCARDS = sizeof discards / sizeof *discards, MOST_ADDED = 3 };
+/* It fails if a function has prepared a statement, and the thorough reset then takes over. */
+#define COUNT_PREPARED_SQL                                                                         \
+    "SELECT pg_catalog.int4div(1, pg_catalog.int4(pg_catalog.int8eq(pg_catalog.count(*), %d)))"    \
+    " FROM pg_catalog.pg_prepared_statement() WHERE from_sql"
+
+/* A pooler would take the session away after that error, and may keep statements of its own there.
+ */
+static const char drop_prepared_sql[] =
+    "DO $$ DECLARE n pg_catalog.text; BEGIN"
+    " FOR n IN SELECT name FROM pg_catalog.pg_prepared_statement() WHERE from_sql"
+    " LOOP EXECUTE pg_catalog.format('DEALLOCATE %I', n); END LOOP; END $$";
+
+enum {
+    DISCARDS = sizeof discards / sizeof *discards,
+    MOST_ADDED = 5,
+    COUNTING_SIZE = sizeof COUNT_PREPARED_SQL + PQBI_LIMIT_TEXT_SIZE
+};
 
 static pqbi_reach reach_at(const pqb_batch *batch, size_t i)
 {
@@ -96,7 +118,7 @@ static void *allocate(pqbi_arena *memory, size_t size)
 /* False if memory ran out. */
 static bool copy_request(pqbi_arena *memory, pqbi_request *copy, const pqb_batch *batch, size_t i)
 {
-    const pqbi_form *const form = pqbi_form_of(batch, i);
+    const pqbi_form *const form = pqbi_written_of(batch, i);
     const size_t count = form->value_count;
     const unsigned char *cursor = batch->statements[i].values;
     const char **const values = (const char **)allocate(memory, count * sizeof *values);
@@ -147,18 +169,40 @@ static bool add_setup(pqbi_pool_session *session, pqbi_request *requests, size_t
     return true;
 }
 
+/* A block would keep a read-only session from making its tables. False if memory ran out. */
+static bool write_reset_as_prelude(pqbi_pool_session *session)
+{
+    const pqbi_asides *const reset = &session->reset;
+    pqbi_prelude_step *const steps = allocate(&session->memory, reset->reset_count * sizeof *steps);
+
+    for (size_t n = 0; steps != NULL && n < reset->reset_count; n++)
+        steps[n] = (pqbi_prelude_step){.request = reset->reset[n],
+                                       .kind = n < reset->prepared_count ? PQBI_STEP_PREPARED
+                                                                         : PQBI_STEP_ONCE};
+    if (steps != NULL && session->can_reset && !session->has_temporary)
+        session->reset_as_prelude = (pqbi_asides){
+            .prelude = steps, .prelude_count = reset->reset_count, .parses_afresh = true};
+    return steps != NULL;
+}
+
 /* False if memory ran out. */
-static bool write_reset(pqbi_pool_session *session)
+static bool write_reset(pqbi_pool_session *session, bool is_pooled)
 {
     pqbi_request *const requests = allocate(
         &session->memory, (DISCARDS + session->setup.count + MOST_ADDED) * sizeof *requests);
-    size_t count = 0;
+    char *const counting = allocate(&session->memory, COUNTING_SIZE);
+    const size_t first = is_pooled ? 0 : 1;
+    size_t count = first;
 
-    if (requests == NULL)
+    if (requests == NULL || counting == NULL)
         return false;
     session->can_reset = !session->hook_ran_commands && session->setup.references.count == 0;
-    for (; count < DISCARDS; count++)
-        requests[count] = (pqbi_request){.sql = discards[count]};
+    (void)snprintf(counting, COUNTING_SIZE, COUNT_PREPARED_SQL, session->prepared);
+    requests[0] = (pqbi_request){.sql = counting};
+    for (size_t n = 0; n < DISCARDS; n++)
+        requests[count++] = (pqbi_request){.sql = discards[n]};
+    if (is_pooled && session->may_run_code)
+        requests[count++] = (pqbi_request){.sql = drop_prepared_sql};
     /* This transaction began under the former settings, and may be too read-only to make a table.
      */
     if (session->has_temporary) {
@@ -167,12 +211,16 @@ static bool write_reset(pqbi_pool_session *session)
     }
     if (!add_setup(session, requests, &count, false))
         return false;
-    session->reset = (pqbi_asides){.reset = requests, .reset_count = count};
+    session->reset = (pqbi_asides){.reset = requests,
+                                   .reset_count = count,
+                                   .prepared_count = first + DISCARDS,
+                                   .fallback = is_pooled ? NULL : &session->thorough_reset};
 
     requests[count++] = (pqbi_request){.sql = "DEALLOCATE ALL"};
     const bool is_whole = add_setup(session, requests, &count, true);
-    session->thorough_reset = (pqbi_asides){.reset = requests, .reset_count = count};
-    return is_whole;
+    session->thorough_reset =
+        (pqbi_asides){.reset = requests + first, .reset_count = count - first};
+    return is_whole && write_reset_as_prelude(session);
 }
 
 /* ---- The setup ---- */
@@ -187,7 +235,13 @@ static const char question_sql[] =
     MS_OF("deadlock_timeout") ", " MS_OF("transaction_timeout") ", "
     "pg_catalog.has_function_privilege("
     "'pg_catalog.set_config(pg_catalog.text, pg_catalog.text, boolean)', 'EXECUTE'), "
-    "pg_catalog.pg_my_temp_schema() OPERATOR(pg_catalog.<>) '0'";
+    "pg_catalog.pg_my_temp_schema() OPERATOR(pg_catalog.<>) '0', "
+    "pg_catalog.has_function_privilege('pg_catalog.pg_advisory_xact_lock(int, int)', 'EXECUTE'), "
+    "EXISTS (SELECT FROM pg_catalog.pg_language WHERE lanname OPERATOR(pg_catalog.=) 'plpgsql'"
+    " AND pg_catalog.has_language_privilege(oid, 'USAGE')), "
+    "(SELECT pg_catalog.count(*) OPERATOR(pg_catalog.=) 1 FROM pg_catalog.pg_proc"
+    " WHERE proname OPERATOR(pg_catalog.=) 'set_config'), "
+    "(SELECT pg_catalog.count(*) FROM pg_catalog.pg_prepared_statement() WHERE from_sql)";
 /* clang-format on */
 
 /* A pooler sets the client's encoding and the like with SET, which a reset would take back. */
@@ -208,6 +262,8 @@ void pqbi_pool_session_free(pqbi_pool_session *session)
 {
     pqbi_batch_release(&session->setup);
     pqbi_batch_release(&session->question);
+    for (size_t n = 0; n < session->reset_as_prelude.prelude_count; n++)
+        PQclear(session->reset_as_prelude.prelude[n].answer);
     pqbi_arena_free(&session->memory);
 }
 
@@ -239,23 +295,27 @@ bool pqbi_setup_start(pqbi_pool_session *session, PGconn *pg, pqb_conn *conn, pq
     return true;
 }
 
-static int milliseconds_in(const pqb_batch *question, size_t column)
+static int number_in(const pqb_batch *question, size_t column)
 {
-    int64_t ms = 0;
+    int64_t number = 0;
 
-    (void)pqb_get_int(question, 0, 0, column, &ms);
-    return ms > 0 && ms <= INT_MAX ? (int)ms : 0;
+    (void)pqb_get_int(question, 0, 0, column, &number);
+    return number > 0 && number <= INT_MAX ? (int)number : 0;
 }
 
 static void read_answer(pqbi_pool_session *session)
 {
     const pqb_batch *const question = &session->question;
 
-    session->own_limits = (pqbi_limits){milliseconds_in(question, 0), milliseconds_in(question, 1)};
-    session->deadlock_timeout_ms = milliseconds_in(question, 2);
-    session->transaction_timeout_ms = milliseconds_in(question, 3);
+    session->own_limits = (pqbi_limits){number_in(question, 0), number_in(question, 1)};
+    session->deadlock_timeout_ms = number_in(question, 2);
+    session->transaction_timeout_ms = number_in(question, 3);
     (void)pqb_get_bool(question, 0, 0, 4, &session->may_set_limits);
     (void)pqb_get_bool(question, 0, 0, 5, &session->has_temporary);
+    (void)pqb_get_bool(question, 0, 0, 6, &session->may_take_turns);
+    (void)pqb_get_bool(question, 0, 0, 7, &session->may_run_code);
+    (void)pqb_get_bool(question, 0, 0, 8, &session->knows_set_config);
+    session->prepared = number_in(question, 9);
 }
 
 static bool has_session_state(pqbi_pool_session *session, pqb_conn *conn)
@@ -320,7 +380,7 @@ pqbi_setup_state pqbi_setup_advance(pqbi_pool_session *session, pqb_conn *conn,
 
     add_known_settings(session, conn);
     *failed = &session->setup;
-    if (session->setup.add_status == PQB_OK && write_reset(session))
+    if (session->setup.add_status == PQB_OK && write_reset(session, is_pooled))
         return PQBI_SETUP_DONE;
     (void)pqbi_batch_fail(&session->setup, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
     return PQBI_SETUP_FAILED;

@@ -30,11 +30,16 @@ typedef struct pqbi_pool_session {
     int deadlock_timeout_ms;
     int transaction_timeout_ms;
     bool may_set_limits;
-    bool has_temporary; /* objects, or had */
+    bool may_take_turns;
+    bool may_run_code;     /* in a DO */
+    bool knows_set_config; /* no user's function has that name */
+    int prepared;          /* the number of statements that it made with PREPARE */
+    bool has_temporary;    /* objects, or had */
     bool can_reset;
     pqbi_asides reset;
-    pqbi_asides thorough_reset; /* which also drops all prepared statements */
-    pqbi_arena memory;          /* of those two */
+    pqbi_asides thorough_reset;   /* which also drops all prepared statements */
+    pqbi_asides reset_as_prelude; /* or none, if it cannot be one */
+    pqbi_arena memory;            /* of those three */
 
     /* Since then. */
     pqbi_limits limits;  /* the pool's */

@@ -1,22 +1,35 @@
 /* Copies callers' statements into a shared transaction, and brings each its own answers back. */
 #include "calls/pool/pool.h"
 
-static pqb_value value_of(const pqb_batch *from, size_t i, size_t n, pqbi_param param, size_t first)
+#include <stdlib.h>
+
+/*
+ * Transactions that lock the same rows in different orders would deadlock, so each first takes its
+ * turn. It holds no row while it waits for that, and so needs no short limit.
+ */
+static const char turn_sql[] = "SELECT pg_catalog.set_config('lock_timeout', '0', true),"
+                               " pg_catalog.pg_advisory_xact_lock(1886478964, $1),"
+                               " pg_catalog.set_config('lock_timeout', $2, true) FOR UPDATE";
+
+/* ---- Copies ---- */
+
+static pqb_value value_of(const pqb_batch *from, size_t i, size_t n, pqbi_param param, size_t shift)
 {
     const pqbi_source *const source =
         from->references.count > 0 ? pqbi_reference_at(from, i, n) : NULL;
 
     if (source != NULL)
-        return pqb_ref(first + source->statement, source->column);
+        return pqb_ref(shift + source->statement, source->column);
     if (param.bytes == NULL)
         return pqb_null();
     return param.binary ? pqb_binary(0, param.bytes, param.length)
                         : pqb_text_n(param.bytes, param.length);
 }
 
-static void copy_statement(pqb_batch *to, const pqb_batch *from, size_t i, size_t first)
+static void copy_statement(pqb_batch *to, const pqb_batch *from, size_t i)
 {
-    const pqbi_form *const form = pqbi_form_of(from, i);
+    const size_t shift = to->count - i;
+    const pqbi_form *const form = pqbi_written_of(from, i);
     const pqbi_extra *const extra = pqbi_extra_of(from, i);
     const unsigned char *cursor = from->statements[i].values;
     const unsigned flags = to->flags;
@@ -32,7 +45,7 @@ static void copy_statement(pqb_batch *to, const pqb_batch *from, size_t i, size_
     }
     for (size_t n = 0; n < form->value_count; n++)
         to->params[n] =
-            pqb_typed(form->types[n], value_of(from, i, n, pqbi_param_next(&cursor), first));
+            pqb_typed(form->types[n], value_of(from, i, n, pqbi_param_next(&cursor), shift));
 
     to->flags = form->result_format == 1 ? flags | PQB_BINARY_RESULTS
                                          : flags & ~(unsigned)PQB_BINARY_RESULTS;
@@ -42,17 +55,125 @@ static void copy_statement(pqb_batch *to, const pqb_batch *from, size_t i, size_
         pqb_expect(to, extra->least, extra->most);
 }
 
-void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from)
+void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from, size_t first)
 {
-    const size_t first = to->count;
-
-    for (size_t i = 0; i < from->count; i++)
-        copy_statement(to, from, i, first);
+    for (size_t i = first; i < from->count; i++)
+        copy_statement(to, from, i);
 }
 
-/* A merged statement's result holds others' rows too, so the batch gets a copy of its own. */
-static bool take_answer(pqb_batch *batch, size_t i, pqb_batch *shared, size_t copy)
+/* ---- Their order ---- */
+
+static int compare_numbers(uint64_t a, uint64_t b)
 {
+    return (a > b) - (a < b);
+}
+
+static int compare_tenants(const pqbi_send_member *a, const pqbi_send_member *b)
+{
+    const size_t count = a->request->tenant.statements;
+    const int order = compare_numbers(count, b->request->tenant.statements);
+
+    return order != 0 ? order : pqbi_compare_statements(a->batch, b->batch, count);
+}
+
+static uint64_t kind_of(const pqbi_send_member *member)
+{
+    const pqbi_form *const form = pqbi_form_of(member->batch, member->request->tenant.statements);
+    return form->hash + (uint64_t)form->result_format;
+}
+
+/*
+ * Callers who wait at the same time have no order, so in a shared transaction like batches stand
+ * together. Those with no tenant come first, and each tenant sets anew all that the last one did.
+ */
+static int compare_members(const void *left, const void *right)
+{
+    const pqbi_send_member *const a = left;
+    const pqbi_send_member *const b = right;
+    int order = compare_numbers(b->sharing.level, a->sharing.level);
+
+    if (order == 0 && pqbi_shares(a))
+        order = compare_tenants(a, b);
+    if (order == 0 && pqbi_shares(a))
+        order = compare_numbers(kind_of(a), kind_of(b));
+    return order != 0 ? order : compare_numbers(a->request->sequence, b->request->sequence);
+}
+
+/* Statements of different callers may always change places, but one caller's only if it says so. */
+static bool may_regroup(const pqbi_pool_send *send)
+{
+    bool is_of_use = false;
+
+    for (const pqbi_send_member *member = send->members; member < send->members + send->count;
+         member++) {
+        if (!pqbi_shares(member) || member->batch->count == member->request->tenant.statements + 1)
+            continue;
+        if (!(member->batch->flags & PQB_REGROUP))
+            return false;
+        is_of_use = true;
+    }
+    return is_of_use;
+}
+
+/*
+ * The core would prepare all its statements anew after each role. But the checks prove that names
+ * mean what they did, and the server itself plans again for a policy.
+ */
+static void copy_settings(pqb_batch *shared, const pqbi_send_member *member)
+{
+    for (size_t i = 0; i < member->request->tenant.statements; i++) {
+        copy_statement(shared, member->batch, i);
+        if (shared->add_status != PQB_OK)
+            return;
+        const pqbi_statement *const copy = &shared->statements[shared->count - 1];
+        shared->forms.items[copy->form].what.traits &= PQBI_SQL_NEEDS_BLOCK;
+        shared->written.items[copy->written - 1].what.traits &= PQBI_SQL_NEEDS_BLOCK;
+    }
+}
+
+void pqbi_fill_shared(pqbi_connection *connection)
+{
+    pqbi_pool_send *const send = &connection->send;
+    const pqbi_limits limits = pqbi_limits_in_force(&connection->session, send->limits);
+    pqb_batch *const shared = &connection->own;
+    const pqbi_send_member *previous = NULL;
+
+    qsort(send->members, send->count, sizeof *send->members, compare_members);
+    shared->flags = may_regroup(send) ? PQB_MERGE | PQB_REGROUP : PQB_MERGE;
+    pqb_batch_clear(shared);
+    if (!send->route.overlaps_batches)
+        pqb_add(shared, pqbi_local_limits_sql, pqb_int(limits.lock_ms), pqb_int(limits.time_ms));
+    for (int turn = 0; turn < PQBI_TURNS; turn++)
+        if (send->turns >> turn & 1)
+            pqb_add(shared, turn_sql, pqb_int(turn), pqb_int(limits.lock_ms));
+
+    send->first_copy = shared->count;
+    for (pqbi_send_member *member = send->members; member < send->members + send->count; member++) {
+        if (!pqbi_shares(member))
+            continue;
+        const bool is_same = previous != NULL && compare_tenants(previous, member) == 0;
+        member->first_setting = is_same ? previous->first_setting : shared->count;
+        if (!is_same)
+            copy_settings(shared, member);
+        member->first = shared->count;
+        pqbi_copy_statements(shared, member->batch, member->request->tenant.statements);
+        previous = member;
+    }
+}
+
+size_t pqbi_place_of(const pqbi_send_member *member, size_t i)
+{
+    const size_t settings = member->request->tenant.statements;
+    return i < settings ? member->first_setting + i : member->first + (i - settings);
+}
+
+/* ---- Their answers ---- */
+
+/* A merged statement's result holds others' rows too, so the batch gets a copy of its own. */
+static bool take_answer(const pqbi_send_member *member, size_t i, pqb_batch *shared)
+{
+    pqb_batch *const batch = member->batch;
+    const size_t copy = pqbi_place_of(member, i);
     pqbi_statement *const statement = &batch->statements[i];
     const pqbi_statement answered = shared->statements[copy];
 
@@ -62,7 +183,9 @@ static bool take_answer(pqb_batch *batch, size_t i, pqb_batch *shared, size_t co
     if (answered.rows.own == NULL)
         return true;
 
-    statement->rows.own = pqb_take_result(shared, copy);
+    statement->rows.own = copy < member->first
+                              ? PQcopyResult(pqb_result(shared, copy), PG_COPYRES_TUPLES)
+                              : pqb_take_result(shared, copy);
     const bool is_whole = statement->rows.own != NULL &&
                           (batch->references.count == 0 ||
                            pqbi_sources_read(batch, i, (size_t)PQnfields(statement->rows.own)));
@@ -73,13 +196,14 @@ static bool take_answer(pqb_batch *batch, size_t i, pqb_batch *shared, size_t co
     return is_whole;
 }
 
-void pqbi_take_answers(pqb_batch *batch, pqb_batch *shared, size_t first)
+void pqbi_take_answers(const pqbi_send_member *member, pqb_batch *shared)
 {
+    pqb_batch *const batch = member->batch;
     bool is_whole = shared->status == PQB_OK;
 
     pqbi_end_batch(batch, PQB_OK, PQB_COMMITTED);
     for (size_t i = 0; is_whole && i < batch->count; i++)
-        is_whole = take_answer(batch, i, shared, first + i);
+        is_whole = take_answer(member, i, shared);
     if (!is_whole)
         pqbi_batch_fail(
             batch, PQB_E_MEMORY,

@@ -38,7 +38,8 @@ void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_pos
         statement->marks |= PQBI_MISSED_COUNT;
     mark_failed(flight, position);
     pqbi_plan_veto(flight->plan, position);
-    if ((pqbi_is_independent(flight->batch) && purpose->merged) || purpose->regrouped)
+    if ((pqbi_is_independent(flight->batch) && purpose->merged) ||
+        (purpose->regrouped && !flight->terms.takes_misses))
         pqbi_suspect(flight, purpose, NULL);
 }
 
@@ -149,6 +150,10 @@ static void aside_failed(pqbi_flight *flight, const pqbi_purpose *purpose, PGres
         flight->terms.asides->prelude[purpose->number].has_failed = true;
     if (purpose->aside == PQBI_IN_PRELUDE)
         pqbi_flight_lose_prelude(flight);
+    if (purpose->aside == PQBI_IN_RESET && flight->terms.asides->fallback != NULL) {
+        flight->terms.asides = flight->terms.asides->fallback;
+        pqbi_plan_set_asides(flight->plan, flight->terms.asides);
+    }
     PQclear(error);
 }
 

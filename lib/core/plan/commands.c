@@ -98,7 +98,7 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
     }
 }
 
-static void send_command(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom)
+void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom)
 {
     pqbi_step step = {.purpose = {.role = role,
                                   .merged = whom.merged,
@@ -109,52 +109,6 @@ static void send_command(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom)
     step.request.sql = apply(plan, &step.purpose);
     step.action = step.request.sql != NULL ? PQBI_DO_QUERY : PQBI_DO_SYNC;
     pqbi_send(plan, &step);
-}
-
-void pqbi_plan_reset(pqbi_plan *plan)
-{
-    pqbi_step step = {.action = PQBI_DO_QUERY, .purpose = pqbi_blaming(PQBI_NO_POSITION)};
-
-    step.purpose.role = PQBI_FOR_ASIDE;
-    step.purpose.aside = PQBI_IN_RESET;
-    for (; step.purpose.number < plan->asides.reset_count; step.purpose.number++) {
-        step.request = plan->asides.reset[step.purpose.number];
-        pqbi_send(plan, &step);
-    }
-    send_command(plan, PQBI_FOR_SYNC, step.purpose);
-    plan->planner->session->merger.knows_timeout = false;
-}
-
-/*
- * A pooler takes the server away at a Sync that ends a transaction, so there each transaction has
- * the asides. Elsewhere independent statements share their session, and the reset follows them all.
- */
-static void sync_with_asides(pqbi_plan *plan, pqbi_purpose whom)
-{
-    const bool is_pooled =
-        pqbi_route_may_change_server(plan->planner->session, plan->planner->settings);
-
-    plan->owes_prelude |= is_pooled && plan->asides.prelude_count > 0;
-    if (plan->asides.reset_count == 0 ||
-        (pqbi_is_independent(plan->batch) && plan->batch->count > 1 && !is_pooled)) {
-        send_command(plan, PQBI_FOR_SYNC, whom);
-        return;
-    }
-    /* Deferred triggers must run before the reset. A BEGIN adopts the implicit transaction. */
-    if (plan->work != PQBI_WORK_NONE) {
-        send_command(plan, PQBI_FOR_BEGIN, whom);
-        send_command(plan, PQBI_FOR_COMMIT, whom);
-    }
-    pqbi_plan_reset(plan);
-}
-
-void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom)
-{
-    if (role == PQBI_FOR_SYNC && plan->asides.prelude_count + plan->asides.reset_count > 0 &&
-        plan->transaction.state == PQBI_TX_IDLE)
-        sync_with_asides(plan, whom);
-    else
-        send_command(plan, role, whom);
 }
 
 void pqbi_send_sql(pqbi_plan *plan, pqbi_role role, const char *sql, pqbi_purpose whom)
@@ -188,17 +142,4 @@ bool pqbi_must_await(pqbi_plan *plan)
         return false;
     pqbi_send_flush(plan);
     return true;
-}
-
-void pqbi_plan_sync(pqbi_plan *plan)
-{
-    pqbi_send_own(plan, PQBI_FOR_SYNC, pqbi_blaming(PQBI_NO_POSITION));
-}
-
-void pqbi_plan_roll_back(pqbi_plan *plan)
-{
-    if (plan->halt == PQBI_HALT_NONE)
-        plan->halt = PQBI_HALT_STOPPED;
-    pqbi_send_own(plan, PQBI_FOR_ROLLBACK, pqbi_blaming(PQBI_NO_POSITION));
-    pqbi_plan_sync(plan);
 }

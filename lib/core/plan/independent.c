@@ -56,12 +56,12 @@ static pqbi_plan_state close_unit(pqbi_plan *plan)
     /* A COPY is answered by now. If it failed, a SAVEPOINT would succeed on a standby alone. */
     if (in_savepoint && (plan->savepoint.depth == 0 || !unit_has_failed(plan)))
         pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, plan->unit);
-    pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
+    pqbi_send_sync(plan, plan->unit);
     if (in_savepoint)
         pqbi_send_own(plan, PQBI_FOR_ROLLBACK_TO, pqbi_blaming(plan->next));
     if (pqbi_has_own_block(plan)) {
         pqbi_send_own(plan, PQBI_FOR_COMMIT, plan->unit);
-        pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
+        pqbi_send_sync(plan, plan->unit);
     }
     if (plan->transaction.state == PQBI_TX_IDLE && !PQBI_ROUTE(may_pass_idle_sync, plan))
         pqbi_note_wait(plan, PQBI_WAIT_REPLIES);
@@ -160,7 +160,7 @@ static pqbi_plan_state send_member(pqbi_plan *plan, const pqbi_form *form)
     if (plan->carrying.counts > 0 && form->what.kind != PQBI_SQL_PLAIN)
         pqbi_check_counts(plan);
     if (pqbi_is_copy(form)) {
-        pqbi_send_own(plan, PQBI_FOR_SYNC, plan->unit);
+        pqbi_send_sync(plan, plan->unit);
         plan->stage = PQBI_STAGE_COPY;
         return PQBI_PLAN_MORE;
     }

@@ -261,6 +261,8 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
 /* prelude.c */
 /* For a plan that owes it, before a transaction of the batch's. */
 void pqbi_send_prelude(pqbi_plan *plan);
+/* With the reset in front of it, if that is due. */
+void pqbi_send_sync(pqbi_plan *plan, pqbi_purpose whom);
 
 /* learning.c */
 /* The next statement's, or NULL if it must go the plain way. It may be resting. */

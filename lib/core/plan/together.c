@@ -221,16 +221,6 @@ static pqbi_plan_state commit_unit(pqbi_plan *plan)
     return PQBI_PLAN_MORE;
 }
 
-/* Only a statement that was sent by itself has been given a reason for that. */
-static bool has_gone_singly(const pqb_batch *batch, uint64_t form)
-{
-    for (size_t i = 0; i < batch->count; i++)
-        if (batch->statements[i].why_single != PQBI_WHY_NOT_SENT &&
-            pqbi_form_of(batch, i)->hash == form)
-            return true;
-    return false;
-}
-
 static void send_checks(pqbi_plan *plan)
 {
     const pqbi_asides *const asides = &plan->asides;
@@ -241,8 +231,8 @@ static void send_checks(pqbi_plan *plan)
         step.purpose.role = PQBI_FOR_ASIDE;
         step.purpose.aside = PQBI_IN_PRELUDE;
         step.purpose.number = (unsigned)n;
-        if (has_gone_singly(plan->batch, asides->prelude[n].form))
-            pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
+        pqbi_keep_on_primary(plan);
+        pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
     }
 }
 
@@ -266,13 +256,13 @@ static pqbi_plan_state finish(pqbi_plan *plan)
     send_checks(plan);
     if (pqbi_owes_commit(plan)) {
         if (plan->commits_after_sync)
-            pqbi_send_own(plan, PQBI_FOR_SYNC, nobody);
+            pqbi_send_sync(plan, nobody);
         pqbi_send_own(plan, PQBI_FOR_COMMIT, nobody);
     }
     if (plan->sequel == PQBI_SEQUEL_DEPENDENT)
         pqbi_send_flush(plan);
     else
-        pqbi_send_own(plan, PQBI_FOR_SYNC, nobody);
+        pqbi_send_sync(plan, nobody);
     return PQBI_PLAN_DONE;
 }
 
