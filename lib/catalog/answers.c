@@ -10,7 +10,8 @@
 
 typedef struct reader {
     pqbi_arena *memory;
-    pqbi_merge_reason why; /* the first failure */
+    const pqbi_field *const *fields; /* of the question */
+    pqbi_merge_reason why;           /* the first failure */
 } reader;
 
 static void fail(reader *r, pqbi_merge_reason why)
@@ -128,169 +129,18 @@ static void read_calls(reader *r, const char *text, void *into)
 
 /* ---- Rows ---- */
 
-typedef struct field {
-    const char *name;
-    size_t offset;
-    void (*read)(reader *r, const char *text, void *into);
-} field;
+static void read_value(reader *r, const pqbi_field *field, const char *text, void *record)
+{
+    static void (*const readers[])(reader * r, const char *text, void *into) = {
+        [PQBI_FLAG] = read_flag,     [PQBI_CHAR] = read_char, [PQBI_UINT32] = read_uint32,
+        [PQBI_UINT64] = read_uint64, [PQBI_TEXT] = read_text, [PQBI_OIDS] = read_oids,
+        [PQBI_CALLS] = read_calls};
 
-/* clang-format off */
-#define FIELD(record, member)                                                                      \
-    {#member, offsetof(record, member),                                                            \
-     _Generic(((record *)NULL)->member, bool: read_flag, char: read_char, uint32_t: read_uint32,   \
-              uint64_t: read_uint64, const char *: read_text, pqbi_oids: read_oids,                \
-              pqbi_calls: read_calls)}
-/* clang-format on */
+    readers[field->kind](r, text, (char *)record + field->offset);
+}
 
-static const field session_fields[] = {
-    FIELD(pqbi_session_facts, is_replica),
-    FIELD(pqbi_session_facts, same_encoding),
-    FIELD(pqbi_session_facts, array_nulls),
-    FIELD(pqbi_session_facts, fresh_snapshots),
-    FIELD(pqbi_session_facts, names_type),
-    FIELD(pqbi_session_facts, tables),
-    FIELD(pqbi_session_facts, role_name),
-    FIELD(pqbi_session_facts, session_literal),
-    {0},
-};
-
-static const field database_fields[] = {
-    FIELD(pqbi_database_facts, has_citus),
-    FIELD(pqbi_database_facts, may_guard_quickly),
-    FIELD(pqbi_database_facts, operators_and_casts_literal),
-    {0},
-};
-
-static const field function_fields[] = {
-    FIELD(pqbi_named_calls, name),
-    FIELD(pqbi_named_calls, calls),
-    FIELD(pqbi_named_calls, may_return_row),
-    FIELD(pqbi_named_calls, name_literal),
-    FIELD(pqbi_named_calls, namesakes_literal),
-    {0},
-};
-
-static const field query_fields[] = {
-    FIELD(pqbi_stored_queries, calls),           FIELD(pqbi_stored_queries, condition_calls),
-    FIELD(pqbi_stored_queries, reads_traces),    FIELD(pqbi_stored_queries, has_locking_read),
-    FIELD(pqbi_stored_queries, is_known_format), {0},
-};
-
-static const field trigger_fields[] = {
-    FIELD(pqbi_trigger, type),
-    FIELD(pqbi_trigger, columns),
-    FIELD(pqbi_trigger, is_deferred),
-    FIELD(pqbi_trigger, has_condition),
-    FIELD(pqbi_trigger, depends_on_role),
-    FIELD(pqbi_trigger, is_enabled),
-    FIELD(pqbi_trigger, voucher),
-    FIELD(pqbi_trigger, is_harmless),
-    FIELD(pqbi_trigger, function),
-    FIELD(pqbi_trigger, version),
-    FIELD(pqbi_trigger, has_own_path),
-    FIELD(pqbi_trigger, text),
-    {0},
-};
-
-static const field cascade_fields[] = {
-    FIELD(pqbi_cascade, tables),
-    FIELD(pqbi_cascade, is_orderless),
-    FIELD(pqbi_cascade, defers),
-    FIELD(pqbi_cascade, checks),
-    FIELD(pqbi_cascade, triggers_literal),
-    FIELD(pqbi_cascade, checks_literal),
-    {0},
-};
-
-static const field operator_fields[] = {
-    FIELD(pqbi_operator, name),          FIELD(pqbi_operator, left_type),
-    FIELD(pqbi_operator, right_type),    FIELD(pqbi_operator, left_accepts),
-    FIELD(pqbi_operator, right_accepts), {0},
-};
-
-static const field type_fields[] = {
-    FIELD(pqbi_type, oid),
-    FIELD(pqbi_type, name),
-    FIELD(pqbi_type, kind),
-    FIELD(pqbi_type, array_type),
-    FIELD(pqbi_type, base_type),
-    FIELD(pqbi_type, delimiter),
-    FIELD(pqbi_type, has_cast_from_text),
-    FIELD(pqbi_type, checks),
-    FIELD(pqbi_type, is_known_format),
-    FIELD(pqbi_type, version),
-    FIELD(pqbi_type, checks_literal),
-    FIELD(pqbi_type, casts),
-    {0},
-};
-
-static const field table_fields[] = {
-    FIELD(pqbi_table, oid),
-    FIELD(pqbi_table, root),
-    FIELD(pqbi_table, name_literal),
-    FIELD(pqbi_table, members),
-    FIELD(pqbi_table, is_ordinary),
-    FIELD(pqbi_table, is_partitioned),
-    FIELD(pqbi_table, is_partition),
-    FIELD(pqbi_table, is_temporary),
-    FIELD(pqbi_table, is_distributed),
-    FIELD(pqbi_table, has_children),
-    FIELD(pqbi_table, has_row_security),
-    FIELD(pqbi_table, is_view),
-    FIELD(pqbi_table, binds_role),
-    FIELD(pqbi_table, reads),
-    FIELD(pqbi_table, own_references),
-    FIELD(pqbi_table, queries_literal),
-    FIELD(pqbi_table, has_rules),
-    FIELD(pqbi_table, has_checks),
-    FIELD(pqbi_table, may_have_triggers),
-    FIELD(pqbi_table, may_select_all),
-    FIELD(pqbi_table, trigger_events),
-    FIELD(pqbi_table, refers_to_itself),
-    FIELD(pqbi_table, is_referred_to),
-    FIELD(pqbi_table, cascades_deletes),
-    FIELD(pqbi_table, defers_uniqueness),
-    FIELD(pqbi_table, defers_references),
-    FIELD(pqbi_table, parents),
-    FIELD(pqbi_table, referring_columns),
-    FIELD(pqbi_table, referred_columns),
-    FIELD(pqbi_table, has_odd_uniqueness),
-    FIELD(pqbi_table, derives_values),
-    FIELD(pqbi_table, checks),
-    FIELD(pqbi_table, check_conditions),
-    FIELD(pqbi_table, is_known_format),
-    FIELD(pqbi_table, definition_literal),
-    FIELD(pqbi_table, triggers_literal),
-    FIELD(pqbi_table, checks_literal),
-    FIELD(pqbi_table, indexes_literal),
-    {0},
-};
-
-static const field column_fields[] = {
-    FIELD(pqbi_column, name),
-    FIELD(pqbi_column, number),
-    FIELD(pqbi_column, type),
-    FIELD(pqbi_column, modifier),
-    FIELD(pqbi_column, is_not_null),
-    FIELD(pqbi_column, default_calls),
-    FIELD(pqbi_column, default_sequence),
-    FIELD(pqbi_column, is_generated),
-    FIELD(pqbi_column, is_deterministic),
-    FIELD(pqbi_column, is_unique),
-    FIELD(pqbi_column, is_constrained),
-    FIELD(pqbi_column, is_tested),
-    FIELD(pqbi_column, is_in_arbiter),
-    FIELD(pqbi_column, is_partition_key),
-    FIELD(pqbi_column, keeps_value),
-    FIELD(pqbi_column, may_select),
-    FIELD(pqbi_column, may_insert),
-    FIELD(pqbi_column, starts_index),
-    FIELD(pqbi_column, unique_indexes),
-    {0},
-};
-
-/* Fills a record for each row. The fields end with one that has no name. */
-static void read_rows(reader *r, const PGresult *answer, const field *fields, void *records,
+/* Fills a record for each row. */
+static void read_rows(reader *r, const PGresult *answer, const pqbi_field *fields, void *records,
                       size_t record_size)
 {
     for (; fields->name != NULL; fields++) {
@@ -298,19 +148,20 @@ static void read_rows(reader *r, const PGresult *answer, const field *fields, vo
         require(r, column >= 0 && PQfformat(answer, column) == 0);
         for (int row = 0; r->why == PQBI_WHY_NONE && row < PQntuples(answer); row++) {
             require(r, !PQgetisnull(answer, row, column));
-            fields->read(r, PQgetvalue(answer, row, column),
-                         (char *)records + (size_t)row * record_size + fields->offset);
+            read_value(r, fields, PQgetvalue(answer, row, column),
+                       (char *)records + (size_t)row * record_size);
         }
     }
 }
 
-static void read_only_row(reader *r, const PGresult *answer, const field *fields, void *record)
+static void read_only_row(reader *r, const PGresult *answer, void *record)
 {
     require(r, PQntuples(answer) == 1);
-    read_rows(r, answer, fields, record, 0);
+    read_rows(r, answer, r->fields[0], record, 0);
 }
 
-static void *read_list(reader *r, const PGresult *answer, const field *fields, size_t record_size)
+static void *read_list(reader *r, const PGresult *answer, const pqbi_field *fields,
+                       size_t record_size)
 {
     void *const records = allocate(r, (size_t)PQntuples(answer), record_size);
 
@@ -321,79 +172,13 @@ static void *read_list(reader *r, const PGresult *answer, const field *fields, s
 
 /* ---- Simple tables: see simple.sql ---- */
 
-typedef struct simple_index {
-    pqbi_oids columns;
-    uint32_t key_count;
-    bool is_unique;
-    bool finds_equals;
-} simple_index;
-
-static const field simple_column_fields[] = {
-    FIELD(pqbi_column, name),
-    FIELD(pqbi_column, number),
-    FIELD(pqbi_column, type),
-    FIELD(pqbi_column, modifier),
-    FIELD(pqbi_column, is_not_null),
-    FIELD(pqbi_column, default_calls),
-    FIELD(pqbi_column, default_sequence),
-    FIELD(pqbi_column, keeps_value),
-    FIELD(pqbi_column, may_select),
-    FIELD(pqbi_column, may_insert),
-    {0},
-};
-
-static const field simple_index_fields[] = {
-    FIELD(simple_index, columns),
-    FIELD(simple_index, key_count),
-    FIELD(simple_index, is_unique),
-    FIELD(simple_index, finds_equals),
-    {0},
-};
-
-static const field combined_column_fields[] = {
-    FIELD(pqbi_table, has_checks),
-    FIELD(pqbi_table, is_complex),
-    FIELD(pqbi_table, members),
-    FIELD(pqbi_table, name_literal),
-    FIELD(pqbi_table, definition_literal),
-    FIELD(pqbi_table, is_temporary),
-    FIELD(pqbi_table, may_have_triggers),
-    FIELD(pqbi_table, may_select_all),
-    {0},
-};
-
-static const field combined_index_fields[] = {
-    FIELD(pqbi_table, is_complex),
-    FIELD(pqbi_table, indexes_literal),
-    {0},
-};
-
-static const field combined_trigger_fields[] = {
-    FIELD(pqbi_table, is_complex),
-    FIELD(pqbi_table, triggers_literal),
-    FIELD(pqbi_table, parents),
-    FIELD(pqbi_table, referring_columns),
-    FIELD(pqbi_table, referred_columns),
-    FIELD(pqbi_table, is_referred_to),
-    FIELD(pqbi_table, cascades_deletes),
-    FIELD(pqbi_table, defers_uniqueness),
-    FIELD(pqbi_table, defers_references),
-    FIELD(pqbi_table, has_own_triggers),
-    {0},
-};
-
-static const field combined_check_fields[] = {
-    FIELD(pqbi_table, is_complex),       FIELD(pqbi_table, checks_literal),
-    FIELD(pqbi_table, checked_columns),  FIELD(pqbi_table, constrained_columns),
-    FIELD(pqbi_table, check_conditions), {0},
-};
-
 /* Sets each flag that holds in any row, and reads each other member from all rows' texts. */
-static void combine_rows(reader *r, const PGresult *answer, const field *fields, pqbi_table *table)
+static void combine_rows(reader *r, const PGresult *answer, pqbi_table *table)
 {
     pqbi_buffer text = {0};
 
-    for (; fields->name != NULL && r->why == PQBI_WHY_NONE; fields++) {
+    for (const pqbi_field *fields = r->fields[0]; fields->name != NULL && r->why == PQBI_WHY_NONE;
+         fields++) {
         const int column = PQfnumber(answer, fields->name);
         void *const member = (char *)table + fields->offset;
         /* Versions need no escapes, and the name has its quotes. */
@@ -406,24 +191,24 @@ static void combine_rows(reader *r, const PGresult *answer, const field *fields,
         for (int row = 0; r->why == PQBI_WHY_NONE && row < PQntuples(answer); row++) {
             const char *const value = PQgetvalue(answer, row, column);
             require(r, !PQgetisnull(answer, row, column));
-            if (fields->read == read_flag && strcmp(value, "f") != 0)
+            if (fields->kind == PQBI_FLAG && strcmp(value, "f") != 0)
                 read_flag(r, value, member);
-            else if (fields->read != read_flag && *value != '\0')
+            else if (fields->kind != PQBI_FLAG && *value != '\0')
                 pqbi_buffer_format(&text, "%s%s", text.length > strlen(quote) ? " " : "", value);
         }
         pqbi_buffer_text(&text, quote);
         if (text.failed)
             fail(r, PQBI_WHY_NO_MEMORY);
-        else if (fields->read != read_flag)
-            fields->read(r, text.bytes, member);
+        else if (fields->kind != PQBI_FLAG)
+            read_value(r, fields, text.bytes, table);
     }
     pqbi_buffer_free(&text);
 }
 
 static void read_simple_columns(reader *r, const PGresult *answer, pqbi_table *table)
 {
-    combine_rows(r, answer, combined_column_fields, table);
-    table->columns = read_list(r, answer, simple_column_fields, sizeof(pqbi_column));
+    combine_rows(r, answer, table);
+    table->columns = read_list(r, answer, r->fields[1], sizeof(pqbi_column));
     /* A table with no columns gives no rows, as does a name that no table has. */
     table->is_complex |= table->members.count != 1;
     if (r->why != PQBI_WHY_NONE || table->is_complex)
@@ -444,13 +229,13 @@ static void read_simple_columns(reader *r, const PGresult *answer, pqbi_table *t
 static void read_simple_indexes(reader *r, const PGresult *answer, pqbi_table *table)
 {
     enum { MOST_INDEXES = 60 };
-    const simple_index *const indexes = read_list(r, answer, simple_index_fields, sizeof *indexes);
+    const pqbi_simple_index *const indexes = read_list(r, answer, r->fields[1], sizeof *indexes);
 
-    combine_rows(r, answer, combined_index_fields, table);
+    combine_rows(r, answer, table);
     table->is_complex |= PQntuples(answer) > MOST_INDEXES;
     for (int row = 0; r->why == PQBI_WHY_NONE && !table->is_complex && row < PQntuples(answer);
          row++) {
-        const simple_index *const found = &indexes[row];
+        const pqbi_simple_index *const found = &indexes[row];
         const pqbi_oids keys = {found->columns.oids, found->key_count};
         require(r, keys.count > 0 && keys.count <= found->columns.count);
         for (size_t i = 0; r->why == PQBI_WHY_NONE && i < table->column_count; i++) {
@@ -466,7 +251,7 @@ static void read_simple_indexes(reader *r, const PGresult *answer, pqbi_table *t
 /* The last of the four. */
 static void read_simple_checks(reader *r, const PGresult *answer, pqbi_table *table)
 {
-    combine_rows(r, answer, combined_check_fields, table);
+    combine_rows(r, answer, table);
     for (size_t i = 0; r->why == PQBI_WHY_NONE && i < table->column_count; i++) {
         pqbi_column *const column = &table->columns[i];
         column->is_constrained = column->is_unique ||
@@ -493,7 +278,7 @@ static void read_description(reader *r, const PGresult *answer, pqbi_facts *fact
 
 static void read_triggers(reader *r, const PGresult *answer, pqbi_facts *facts)
 {
-    facts->triggers = read_list(r, answer, trigger_fields, sizeof(pqbi_trigger));
+    facts->triggers = read_list(r, answer, r->fields[0], sizeof(pqbi_trigger));
     while (r->why == PQBI_WHY_NONE && facts->trigger_count < (size_t)PQntuples(answer)) {
         pqbi_trigger *const trigger = &facts->triggers[facts->trigger_count++];
         trigger->kind = pqbi_trigger_parse(&trigger->body, trigger->text, facts->shape->dialect);
@@ -505,7 +290,7 @@ static void read_triggers(reader *r, const PGresult *answer, pqbi_facts *facts)
 pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_topic topic, size_t table,
                                    const PGresult *answer)
 {
-    reader r = {&facts->memory, PQBI_WHY_NONE};
+    reader r = {&facts->memory, pqbi_questions[topic].fields, PQBI_WHY_NONE};
     const size_t rows = (size_t)PQntuples(answer);
 
     switch (topic) {
@@ -513,10 +298,10 @@ pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_topic topic, size_t t
         read_description(&r, answer, facts);
         break;
     case PQBI_ASK_SESSION:
-        read_only_row(&r, answer, session_fields, &facts->session);
+        read_only_row(&r, answer, &facts->session);
         break;
     case PQBI_ASK_DATABASE:
-        read_only_row(&r, answer, database_fields, &facts->database);
+        read_only_row(&r, answer, &facts->database);
         break;
     case PQBI_ASK_SIMPLE_COLUMNS:
         read_simple_columns(&r, answer, &facts->tables[table]);
@@ -525,41 +310,41 @@ pqbi_merge_reason pqbi_read_answer(pqbi_facts *facts, pqbi_topic topic, size_t t
         read_simple_indexes(&r, answer, &facts->tables[table]);
         break;
     case PQBI_ASK_SIMPLE_TRIGGERS:
-        combine_rows(&r, answer, combined_trigger_fields, &facts->tables[table]);
+        combine_rows(&r, answer, &facts->tables[table]);
         break;
     case PQBI_ASK_SIMPLE_CHECKS:
         read_simple_checks(&r, answer, &facts->tables[table]);
         break;
     case PQBI_ASK_OPERATORS:
-        facts->operators = read_list(&r, answer, operator_fields, sizeof(pqbi_operator));
+        facts->operators = read_list(&r, answer, r.fields[0], sizeof(pqbi_operator));
         facts->operator_count = rows;
         break;
     case PQBI_ASK_TYPES:
         require(&r, rows > 0);
-        facts->types = read_list(&r, answer, type_fields, sizeof(pqbi_type));
+        facts->types = read_list(&r, answer, r.fields[0], sizeof(pqbi_type));
         facts->type_count = rows;
         break;
     case PQBI_ASK_TABLE:
         if (rows == 0 && PQnfields(answer) > 0)
             break;
-        read_only_row(&r, answer, table_fields, &facts->tables[table]);
+        read_only_row(&r, answer, &facts->tables[table]);
         require(&r, facts->tables[table].members.count > 0);
         break;
     case PQBI_ASK_QUERIES:
-        read_only_row(&r, answer, query_fields, &facts->tables[table].queries);
+        read_only_row(&r, answer, &facts->tables[table].queries);
         break;
     case PQBI_ASK_TRIGGERS:
         read_triggers(&r, answer, facts);
         break;
     case PQBI_ASK_CASCADE:
-        read_only_row(&r, answer, cascade_fields, &facts->cascade);
+        read_only_row(&r, answer, &facts->cascade);
         break;
     case PQBI_ASK_FUNCTIONS:
-        facts->functions = read_list(&r, answer, function_fields, sizeof(pqbi_named_calls));
+        facts->functions = read_list(&r, answer, r.fields[0], sizeof(pqbi_named_calls));
         facts->function_count = rows;
         break;
     case PQBI_ASK_COLUMNS:
-        facts->tables[table].columns = read_list(&r, answer, column_fields, sizeof(pqbi_column));
+        facts->tables[table].columns = read_list(&r, answer, r.fields[0], sizeof(pqbi_column));
         facts->tables[table].column_count = rows;
         break;
     }

@@ -1,6 +1,5 @@
--- template: cascade_question
--- One row, about what a DELETE from the table named $1 changes through foreign keys. See
--- pqbi_cascade.
+-- question: cascade
+-- One row, about what a DELETE from the table named $1 changes through foreign keys.
 --
 -- A merged DELETE removes all its own rows first. Then the foreign keys that refer to them act, row
 -- by row, and only then those that refer to the rows which these removed. So the order shows where
@@ -25,7 +24,7 @@ reach AS MATERIALIZED (
            ARRAY(SELECT child FROM links WHERE action = 'n') AS cleared,
            (SELECT members FROM target) AS members
 )
-SELECT
+SELECT -- into: pqbi_cascade
     array_to_string(changed, ' ') AS tables,
     NOT EXISTS (
         SELECT FROM links

@@ -1,7 +1,7 @@
--- template: columns_question
--- A row for each column of the table named $1, in order. See pqbi_column.
+-- question: columns
+-- A row for each column of the table named $1, in order.
 --   $2 the constraint of ON CONFLICT ON CONSTRAINT, or the empty string
-SELECT
+SELECT -- into: pqbi_column
     a.attname AS name,
     a.atttypid AS type,
     @modifier AS modifier,

@@ -5,11 +5,13 @@
 #
 # A file is a row of blocks, each of which starts with one of these lines:
 #
-#   -- template: NAME              becomes pqbi_NAME_sql, which template.h declares
+#   -- question: NAME              is asked for the topic PQBI_ASK_NAME
+#   -- template: NAME              is found by that name
 #   -- fragment: NAME(PARAMETER)   is pasted wherever a block says @NAME(ARGUMENT), with
 #   -- fragment: NAME              the argument in place of :PARAMETER
 #
-# Any other :WORD is a blank, which pqbi_add_template fills in.
+# Any other :WORD is a blank, which pqbi_add_template fills in. In a question, each column with an
+# AS after "-- into: TYPE" fills the member of that name in a struct of that type.
 #
 # The SQL runs under the caller's search_path, where any name may have been taken. So pg_catalog is
 # put before every function, operator, catalog and type, and what cannot be qualified is refused:
@@ -31,7 +33,7 @@ my $OPERATOR = qr{[-+*/<>=~!%^&|]+};
 my $TOKEN    = qr{ '[^']*' | [(][*][)] | :: | [:\$]?\w+ | $OPERATOR | \s+ | . }x;
 my $GROUP    = qr{( [(] (?: '[^']*' | [^()'] | (?-1) )* [)] )}x;
 
-my (%fragments, %templates);
+my %blocks = map { $_ => {} } qw(question template fragment);
 
 sub read_blocks {
     my ($path) = @_;
@@ -39,21 +41,19 @@ sub read_blocks {
     my $text = do { local $/ = undef; <$file> };
     close $file or croak "$path: $!";
 
-    my (undef, @blocks) = split /^-- (?=template:|fragment:)/m, $text;
+    my (undef, @blocks) = split /^-- (?=question:|template:|fragment:)/m, $text;
     for my $block (@blocks) {
         my ($kind, $name, $parameter, $body) = $block =~ /\A(\w+): (\w+)(?:[(](\w+)[)])?\n(.*)/s
           or croak "$path: a block has a bad first line";
-        $body =~ s/--.*//g;
-        my $kept = $kind eq 'template' ? \%templates : \%fragments;
-        croak "$path: $name is defined twice" if $kept->{$name};
-        $kept->{$name} = { parameter => $parameter, body => $body };
+        croak "$path: $name is defined twice" if $blocks{$kind}{$name};
+        $blocks{$kind}{$name} = { parameter => $parameter, body => $body };
     }
     return;
 }
 
 sub fragment {
     my ($name, $group) = @_;
-    my $fragment = $fragments{$name} or croak "there is no fragment $name";
+    my $fragment = $blocks{fragment}{$name} or croak "there is no fragment $name";
     my ($parameter, $body) = @{$fragment}{qw(parameter body)};
 
     croak "\@$name has the wrong number of arguments" if defined $parameter xor defined $group;
@@ -66,6 +66,7 @@ sub fragment {
 
 sub expand {
     my ($sql) = @_;
+    $sql =~ s/--.*//g;
     $sql =~ s/@(\w+)$GROUP?/fragment($1, $2)/ge;
     $sql =~ s/\s+/ /g;
     return $sql =~ s/\A | \z//gr;
@@ -99,8 +100,8 @@ sub qualified {
 
 # The template's text and its blanks, in turn.
 sub pieces {
-    my ($name) = @_;
-    my @tokens = expand($templates{$name}{body}) =~ /$TOKEN/g;
+    my ($name, $body) = @_;
+    my @tokens = expand($body) =~ /$TOKEN/g;
     my @rest   = grep { /\S/ } @tokens;
     my @pieces = (q{});
     my $before = q{};
@@ -124,21 +125,44 @@ sub pieces {
 }
 
 # C11 promises string literals of only 4095 characters, so a long text is cut into several pieces.
-sub print_template {
-    my ($name) = @_;
-    my @pieces = pieces($name);
+sub print_pieces {
+    my @pieces = @_;
 
-    print "\nconst pqbi_template pqbi_${name}_sql[] = {\n";
+    print "    .pieces = (const pqbi_piece_of_sql[]){\n";
     while (my ($text, $blank) = splice @pieces, 0, 2) {
-        printf qq[    {.text = "%s"},\n], s/(["?])/\\$1/gr for $text =~ /.{1,1000}/g;
-        print qq[    {.blank = "$blank"},\n] if defined $blank;
+        printf qq[        {.text = "%s"},\n], s/(["?])/\\$1/gr for $text =~ /.{1,1000}/g;
+        print qq[        {.blank = "$blank"},\n] if defined $blank;
     }
-    print "    {0}};\n";
+    print "        {0}},\n";
+    return;
+}
+
+sub print_question {
+    my ($name, $body) = @_;
+    my (undef, @records) = split /-- into: (\w+)/, $body;
+
+    print "[PQBI_ASK_\U$name\E] = {\n";
+    print_pieces(pieces($name, $body));
+    print "    .fields = {\n";
+    while (my ($type, $sql) = splice @records, 0, 2) {
+        my $list = expand($sql) =~ s/'[^']*'|$GROUP//gr =~ s/ FROM .*//r;
+        print "        (const pqbi_field[]){\n";
+        print "            PQBI_FIELD($type, $_),\n" for $list =~ / AS (\w+)/g;
+        print "            {0}},\n";
+    }
+    print "    }},\n";
     return;
 }
 
 read_blocks($_) for @ARGV;
 print "/* Made by embed.pl from the SQL files beside it. */\n";
-print qq{#include "catalog/template.h"\n};
-print_template($_) for sort keys %templates;
+print qq{#include "catalog/questions.h"\n\nconst pqbi_template pqbi_questions[] = \{\n};
+print_question($_, $blocks{question}{$_}{body}) for sort keys %{ $blocks{question} };
+print "};\n\nconst pqbi_template pqbi_templates[] = {\n";
+for my $name (sort keys %{ $blocks{template} }) {
+    print qq[{   .name = "$name",\n];
+    print_pieces(pieces($name, $blocks{template}{$name}{body}));
+    print "},\n";
+}
+print "{0}};\n";
 close STDOUT or croak "cannot write: $!";

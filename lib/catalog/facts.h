@@ -81,6 +81,14 @@ typedef struct pqbi_column {
     uint64_t unique_indexes; /* a bit for each plain unique index that has it as a key */
 } pqbi_column;
 
+/* Only on the way to a simple table's columns. */
+typedef struct pqbi_simple_index {
+    pqbi_oids columns;
+    uint32_t key_count;
+    bool is_unique;
+    bool finds_equals;
+} pqbi_simple_index;
+
 /* The bits of trigger_events, as pg_trigger.tgtype has them. */
 enum { PQBI_ON_INSERT = 4, PQBI_ON_DELETE = 8, PQBI_ON_UPDATE = 16 };
 

@@ -107,7 +107,7 @@ EXISTS (SELECT FROM pg_cast WHERE castsource = 'pg_catalog.text'::regtype::oid A
 to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL
 
 -- template: is_distributed
-@is_distributed(:tables)
+@is_distributed(ANY (tree.members))
 
 -- fragment: is_distributed(tables)
 -- Parses only where Citus is installed, which lists in this catalog every table that it manages.

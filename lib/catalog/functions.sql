@@ -1,8 +1,8 @@
--- template: functions_question
--- A row for each name in $1 or $2, with all that it may call. See pqbi_named_calls.
+-- question: functions
+-- A row for each name in $1 or $2, with all that it may call.
 --   $1 the names of functions and the signs of operators   $2 fields   $3 the statement's tables
 -- The search path is ignored, so the answer covers whatever these names may resolve to.
-SELECT
+SELECT -- into: pqbi_named_calls
     n AS name,
     @calls(p.oid = ANY (array_cat(
         ARRAY(SELECT f.oid FROM pg_proc f

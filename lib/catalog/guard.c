@@ -18,8 +18,7 @@ typedef struct conditions {
 } conditions;
 
 /* Adds a condition that a new parse would show to be in doubt. False if it is there already. */
-static bool require_on_parse(conditions *all, const pqbi_template *condition,
-                             const pqbi_filling *fillings)
+static bool require_on_parse(conditions *all, const char *condition, const pqbi_filling *fillings)
 {
     pqbi_buffer *const newest = &all->newest;
 
@@ -34,15 +33,14 @@ static bool require_on_parse(conditions *all, const pqbi_template *condition,
 }
 
 /* Adds one that the quick guard must ask too. It cannot use the table's row. */
-static void require(conditions *all, const pqbi_template *condition, const pqbi_filling *fillings)
+static void require(conditions *all, const char *condition, const pqbi_filling *fillings)
 {
     if (require_on_parse(all, condition, fillings))
         pqbi_buffer_text(&all->quick, all->newest.bytes);
 }
 
 /* Adds one that no parse shows, and that needs the table's row. */
-static void require_slowly(conditions *all, const pqbi_template *condition,
-                           const pqbi_filling *fillings)
+static void require_slowly(conditions *all, const char *condition, const pqbi_filling *fillings)
 {
     require_on_parse(all, condition, fillings);
     all->has_no_quick = true;
@@ -51,11 +49,11 @@ static void require_slowly(conditions *all, const pqbi_template *condition,
 static void require_same_functions(conditions *all, pqbi_calls calls)
 {
     for (size_t i = 0; i < calls.function_count; i++)
-        require(all, pqbi_same_function_sql,
+        require(all, "same_function",
                 PQBI_FILL({"oid", .number = calls.functions[i].oid},
                           {"version", .number = calls.functions[i].version}));
     for (size_t i = 0; (calls.effect & PQBI_EFFECT_VOUCHED) && i < calls.function_count; i++)
-        require(all, pqbi_still_harmless_sql, PQBI_FILL({"oid", .number = calls.functions[i].oid}));
+        require(all, "still_harmless", PQBI_FILL({"oid", .number = calls.functions[i].oid}));
 }
 
 static bool is_guarded(const pqbi_table *table)
@@ -65,66 +63,31 @@ static bool is_guarded(const pqbi_table *table)
 
 /* ---- Conditions on one table ---- */
 
-static void add_oids(pqbi_buffer *out, pqbi_oids list, const char *before, const char *after)
-{
-    for (size_t i = 0; i < list.count; i++)
-        pqbi_buffer_format(out, "%s%s%u%s", i > 0 ? "," : "", before, list.oids[i], after);
-}
-
-/* The members, as the literal of an array. */
-static void add_member_array(pqbi_buffer *out, const pqbi_table *table)
-{
-    pqbi_buffer_text(out, "'{");
-    add_oids(out, table->members, "", "");
-    pqbi_buffer_text(out, "}'");
-}
-
-/* The members, as the right side of an =. */
-static void add_member_operand(pqbi_buffer *out, const pqbi_table *table)
-{
-    if (!table->is_partitioned) {
-        pqbi_buffer_text(out, "c.oid");
-        return;
-    }
-    pqbi_buffer_text(out, "ANY (");
-    add_member_array(out, table);
-    pqbi_buffer_text(out, ")");
-}
-
-static void require_same_members(conditions *all, const pqbi_table *table)
-{
-    pqbi_buffer array = {0};
-
-    add_member_array(&array, table);
-    require_on_parse(all, pqbi_same_members_sql, PQBI_FILL({"members", .sql = array.bytes}));
-    all->sql.failed |= array.failed;
-    pqbi_buffer_free(&array);
-}
-
-static void require_same_list(conditions *all, const pqbi_template *condition, const char *members,
+static void require_same_list(conditions *all, const char *condition, const pqbi_oids *tables,
                               const char *list)
 {
-    require_on_parse(all, condition, PQBI_FILL({"tables", .sql = members}, {"list", .sql = list}));
+    require_on_parse(all, condition, PQBI_FILL({"tables", .array = tables}, {"list", .sql = list}));
 }
 
 static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
-                                     const pqbi_table *table, const char *members)
+                                     const pqbi_table *table)
 {
+    const pqbi_oids *const members = &table->members;
     const pqbi_shape *const shape = facts->shape;
     const bool is_target = table == pqbi_target(facts);
 
     if (table->is_partitioned || table->may_have_triggers)
-        require_same_list(all, pqbi_same_triggers_sql, members, table->triggers_literal);
+        require_same_list(all, "same_triggers", members, table->triggers_literal);
     else
-        require_on_parse(all, pqbi_no_triggers_sql, NULL);
+        require_on_parse(all, "no_triggers", NULL);
     if (table->is_partitioned || table->has_checks)
-        require_same_list(all, pqbi_same_checks_sql, members, table->checks_literal);
+        require_same_list(all, "same_checks", members, table->checks_literal);
     else
-        require_on_parse(all, pqbi_no_checks_sql, NULL);
+        require_on_parse(all, "no_checks", NULL);
     /* To an insert that fails on a conflict, a new index can only bring an error. */
     if (!is_target || pqbi_shape_does(shape, PQBI_SEARCHES) ||
         shape->conflict != PQBI_CONFLICT_FAILS)
-        require_same_list(all, pqbi_same_indexes_sql, members, table->indexes_literal);
+        require_same_list(all, "same_indexes", members, table->indexes_literal);
 
     require_same_functions(all, table->checks);
     for (size_t i = 0; i < table->column_count; i++) {
@@ -132,37 +95,30 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
         require_same_functions(all, column->default_calls);
         /* The merged statement leaves such a column out, so the server no longer checks this. */
         if (is_target && pqbi_is_given_default(facts, column))
-            require_slowly(all, pqbi_may_insert_sql,
-                           PQBI_FILL({"column", .number = column->number}));
+            require_slowly(all, "may_insert", PQBI_FILL({"column", .number = column->number}));
     }
 }
 
 static void require_same_queries(conditions *all, const pqbi_table *table)
 {
     if (table->is_view || pqbi_applies_policies(table)) {
-        require_on_parse(all, pqbi_same_queries_sql,
-                         PQBI_FILL({"list", .sql = table->queries_literal}));
+        require_on_parse(all, "same_queries", PQBI_FILL({"list", .sql = table->queries_literal}));
         require_same_functions(all, table->queries.calls);
     } else if (table->has_row_security) {
-        require(all, pqbi_spares_role_sql, PQBI_FILL({"oid", .number = table->oid}));
+        require(all, "spares_role", PQBI_FILL({"oid", .number = table->oid}));
     }
 }
 
 static void require_same_table(conditions *all, const pqbi_facts *facts, const pqbi_table *table)
 {
-    pqbi_buffer members = {0};
-
-    add_member_operand(&members, table);
     if (facts->database.has_citus)
-        require_slowly(all, pqbi_not_distributed_sql, PQBI_FILL({"tables", .sql = members.bytes}));
+        require_slowly(all, "not_distributed", PQBI_FILL({"tables", .array = &table->members}));
     /* A partition that is written could become one of a table that is read. */
     if (table->is_partitioned && pqbi_shape_does(facts->shape, PQBI_MODIFIES))
-        require_same_members(all, table);
+        require_on_parse(all, "same_members", PQBI_FILL({"tables", .array = &table->members}));
     if (pqbi_is_written(table))
-        require_same_for_writing(all, facts, table, members.bytes);
+        require_same_for_writing(all, facts, table);
     require_same_queries(all, table);
-    all->sql.failed |= members.failed;
-    pqbi_buffer_free(&members);
 }
 
 /* ---- Conditions on the rest ---- */
@@ -174,7 +130,7 @@ static void require_same_types(conditions *all, const pqbi_facts *facts)
         require_same_functions(all, type->checks);
         require_same_functions(all, type->casts);
         if (type->kind == PQBI_KIND_DOMAIN)
-            require(all, pqbi_same_domain_sql,
+            require(all, "same_domain",
                     PQBI_FILL({"oid", .number = type->oid}, {"version", .number = type->version},
                               {"list", .sql = type->checks_literal}));
     }
@@ -186,15 +142,15 @@ static void require_same_triggers(conditions *all, const pqbi_facts *facts)
     for (size_t i = 0; i < facts->trigger_count; i++) {
         const pqbi_trigger *const trigger = &facts->triggers[i];
         if (trigger->depends_on_role)
-            require(all, pqbi_same_replica_sql,
+            require(all, "same_replica",
                     PQBI_FILL({"setting", .sql = facts->session.is_replica ? "true" : "false"}));
         if (trigger->fires && trigger->voucher != InvalidOid)
-            require(all, pqbi_is_vouched_for_sql, PQBI_FILL({"oid", .number = trigger->voucher}));
+            require(all, "is_vouched_for", PQBI_FILL({"oid", .number = trigger->voucher}));
         if (trigger->fires && trigger->is_harmless)
-            require(all, pqbi_still_harmless_sql, PQBI_FILL({"oid", .number = trigger->function}));
+            require(all, "still_harmless", PQBI_FILL({"oid", .number = trigger->function}));
         /* One that does not fire may yet have been read, to see whether rows change partitions. */
         if (pqbi_is_judged_by_body(trigger) || pqbi_target(facts)->is_partitioned)
-            require(all, pqbi_same_function_sql,
+            require(all, "same_function",
                     PQBI_FILL({"oid", .number = trigger->function},
                               {"version", .number = trigger->version}));
     }
@@ -203,63 +159,47 @@ static void require_same_triggers(conditions *all, const pqbi_facts *facts)
 
 static void require_same_cascade(conditions *all, const pqbi_cascade *cascade)
 {
-    pqbi_buffer tables = {0};
-
     if (cascade->tables.count == 0)
         return;
-    pqbi_buffer_text(&tables, "ANY ('{");
-    add_oids(&tables, cascade->tables, "", "");
-    pqbi_buffer_text(&tables, "}')");
-    require_same_list(all, pqbi_same_triggers_sql, tables.bytes, cascade->triggers_literal);
-    require_same_list(all, pqbi_same_checks_sql, tables.bytes, cascade->checks_literal);
-    require_on_parse(all, pqbi_no_rules_sql, PQBI_FILL({"tables", .sql = tables.bytes}));
+    require_same_list(all, "same_triggers", &cascade->tables, cascade->triggers_literal);
+    require_same_list(all, "same_checks", &cascade->tables, cascade->checks_literal);
+    require_on_parse(all, "no_rules", PQBI_FILL({"tables", .array = &cascade->tables}));
     require_same_functions(all, cascade->checks);
-    all->sql.failed |= tables.failed;
-    pqbi_buffer_free(&tables);
-}
-
-/* The footprint has made sure that the name is plain enough to stand in a string. */
-static void require_no_table(conditions *all, const char *name)
-{
-    pqbi_buffer literal = {0};
-
-    pqbi_buffer_format(&literal, "'%s'", name);
-    require(all, pqbi_no_such_table_sql, PQBI_FILL({"name_literal", .sql = literal.bytes}));
-    all->sql.failed |= literal.failed;
-    pqbi_buffer_free(&literal);
 }
 
 static void require_same_statement(conditions *all, const pqbi_facts *facts)
 {
-    require(all, pqbi_same_array_nulls_sql,
-            PQBI_FILL({"setting", .sql = facts->session.array_nulls ? "'on'" : "'off'"}));
+    require(all, "same_array_nulls",
+            PQBI_FILL({"setting", .string = facts->session.array_nulls ? "on" : "off"}));
     if (facts->outlasts_changes)
-        require(all, pqbi_same_session_sql,
-                PQBI_FILL({"session", .sql = facts->session.session_literal}));
+        require(all, "same_session", PQBI_FILL({"session", .sql = facts->session.session_literal}));
     if (!facts->database.has_citus)
-        require(all, pqbi_no_citus_sql, NULL);
+        require(all, "no_citus", NULL);
     /* A new operator brings a new parse, and the merged statement sees no new cast until the next.
      */
-    require_on_parse(all, pqbi_same_operators_and_casts_sql,
+    require_on_parse(all, "same_operators_and_casts",
                      PQBI_FILL({"list", .sql = facts->database.operators_and_casts_literal}));
     for (size_t i = 0; i < facts->function_count; i++) {
         const pqbi_named_calls *const named = &facts->functions[i];
         require_same_functions(all, named->calls);
         if (named->name_literal[0] != '\0')
-            require(all, pqbi_same_namesakes_sql,
+            require(all, "same_namesakes",
                     PQBI_FILL({"name_literal", .sql = named->name_literal},
                               {"list", .sql = named->namesakes_literal}));
     }
+    /* The footprint has made sure that such a name is plain enough to stand in a string. */
     for (size_t i = 0; i < facts->table_count; i++)
         if (facts->tables[i].uses != 0 && facts->tables[i].oid == InvalidOid)
-            require_no_table(all, pqbi_names_at(&facts->dependencies.tables, i));
+            require(all, "no_such_table",
+                    PQBI_FILL(
+                        {"name_literal", .string = pqbi_names_at(&facts->dependencies.tables, i)}));
     require_same_triggers(all, facts);
     require_same_cascade(all, &facts->cascade);
     require_same_types(all, facts);
     for (size_t i = 0; i < facts->width; i++) {
         const Oid type = facts->parameter_types[i];
         if (pqbi_type_kind(facts, type) == PQBI_KIND_ARRAY)
-            require(all, pqbi_no_cast_from_text_sql, PQBI_FILL({"oid", .number = type}));
+            require(all, "no_cast_from_text", PQBI_FILL({"oid", .number = type}));
     }
 }
 
@@ -281,13 +221,20 @@ static bool changes_show(const pqbi_facts *facts, const pqbi_table *table)
 
 static void add_way_to_find(pqbi_buffer *out, const char *spelling, const pqbi_table *table)
 {
-    const pqbi_template *way = pqbi_by_name_sql;
+    const char *way = "by_name";
 
     if (spelling[0] == '.')
-        way = pqbi_in_schema_sql;
+        way = "in_schema";
     else if (spelling[0] >= '0' && spelling[0] <= '9')
-        way = pqbi_by_oid_sql;
+        way = "by_oid";
     pqbi_add_template(out, way, PQBI_FILL({"name_literal", .sql = table->name_literal}));
+}
+
+static void add_constants(pqbi_buffer *out, pqbi_oids tables)
+{
+    for (size_t i = 0; i < tables.count; i++)
+        pqbi_buffer_format(out, "%s'%u'::pg_catalog.regclass", out->length > 0 ? "," : "",
+                           tables.oids[i]);
 }
 
 /* Adds the conditions on table n to those given. */
@@ -299,21 +246,19 @@ static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, size_t n, cond
 
     require_same_table(all, facts, table);
     add_way_to_find(&found, pqbi_names_at(&facts->dependencies.tables, n), table);
-    add_oids(&constants, table->members, "'", "'::pg_catalog.regclass");
-    if (n == 0 && facts->cascade.tables.count > 0) {
-        pqbi_buffer_text(&constants, ",");
-        add_oids(&constants, facts->cascade.tables, "'", "'::pg_catalog.regclass");
-    }
+    add_constants(&constants, table->members);
+    if (n == 0)
+        add_constants(&constants, facts->cascade.tables);
     pqbi_add_template(
-        sql, pqbi_guard_sql,
+        sql, "guard",
         PQBI_FILL({"table", .sql = found.bytes}, {"definition", .sql = table->definition_literal},
                   {"conditions", .sql = all->sql.length > 0 ? all->sql.bytes : ""},
                   {"changes_show", .sql = changes_show(facts, table) ? "true" : "false"},
                   {"member_constants", .sql = constants.bytes},
-                  {"snapshot_too_old", .sql = "'" PQBI_SNAPSHOT_TOO_OLD "'"},
-                  {"table_changed", .sql = "'" PQBI_TABLE_CHANGED "'"}));
+                  {"snapshot_too_old", .string = PQBI_SNAPSHOT_TOO_OLD},
+                  {"table_changed", .string = PQBI_TABLE_CHANGED}));
     pqbi_buffer_text(&all->quick, " ");
-    pqbi_add_template(&all->quick, pqbi_same_parse_sql,
+    pqbi_add_template(&all->quick, "same_parse",
                       PQBI_FILL({"table", .sql = found.bytes}, {"oid", .number = table->oid},
                                 {"member_constants", .sql = constants.bytes}));
     sql->failed |= all->sql.failed || constants.failed || found.failed;
@@ -335,7 +280,7 @@ static void write_quick_guard(pqbi_buffer *sql, const conditions *all, const pqb
     /* A row IS NOT NULL only once all of its columns have been worked out. */
     pqbi_buffer_format(&literal, QUOTE "SELECT FROM (%s) guard WHERE guard IS NOT NULL" QUOTE,
                        guard->bytes);
-    pqbi_add_template(sql, pqbi_quick_guard_sql,
+    pqbi_add_template(sql, "quick_guard",
                       PQBI_FILL({"conditions", .sql = all->quick.bytes},
                                 {"guard_literal", .sql = literal.bytes}));
     sql->failed |= literal.failed;
@@ -359,9 +304,9 @@ void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts
     }
     if (columns == 0) {
         pqbi_buffer_text(sql, "SELECT ");
-        pqbi_add_template(sql, pqbi_guard_of_no_table_sql,
+        pqbi_add_template(sql, "guard_of_no_table",
                           PQBI_FILL({"conditions", .sql = all.sql.bytes},
-                                    {"table_changed", .sql = "'" PQBI_TABLE_CHANGED "'"}));
+                                    {"table_changed", .string = PQBI_TABLE_CHANGED}));
         pqbi_buffer_text(sql, LABEL);
         sql->failed |= all.sql.failed;
         all.has_no_quick = true;

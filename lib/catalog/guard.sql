@@ -34,25 +34,25 @@ oidin(:name_literal)
 -- Conditions on the table.
 
 -- template: same_members
-@members = :members
+@members = :tables
 
 -- template: not_distributed
-NOT @is_distributed(:tables)
+NOT @is_distributed(ANY (:tables))
 
 -- template: no_triggers
 NOT c.relhastriggers
 
 -- template: same_triggers
-@trigger_versions(:tables) = :list
+@trigger_versions(ANY (:tables)) = :list
 
 -- template: no_checks
 c.relchecks = 0
 
 -- template: same_checks
-@check_oids(:tables) = :list
+@check_oids(ANY (:tables)) = :list
 
 -- template: same_indexes
-@index_oids(:tables) = :list
+@index_oids(ANY (:tables)) = :list
 
 -- template: may_insert
 has_column_privilege(c.oid, :column::int2, 'INSERT')
@@ -69,7 +69,7 @@ NOT row_security_active(:oid::oid)
 to_regclass(:name_literal) IS NULL
 
 -- template: no_rules
-NOT EXISTS (SELECT FROM pg_class r WHERE r.oid = :tables AND r.relhasrules)
+NOT EXISTS (SELECT FROM pg_class r WHERE r.oid = ANY (:tables) AND r.relhasrules)
 
 -- template: same_replica
 (@is_replica) = :setting

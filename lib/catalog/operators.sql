@@ -1,8 +1,8 @@
--- template: operators_question
--- A row for each binary operator of a user's that could make merging wrong. See pqbi_operator.
+-- question: operators
+-- A row for each binary operator of a user's that could make merging wrong.
 --   $1 the statement's operators
 -- The search path is ignored, so the answer covers whatever the statement's signs may resolve to.
-SELECT
+SELECT -- into: pqbi_operator
     o.oprname AS name,
     @types_accepted_as(o.oprleft) AS left_accepts,
     @types_accepted_as(o.oprright) AS right_accepts,

@@ -1,6 +1,6 @@
--- template: queries_question
--- One row about the queries stored with the table named $1. See pqbi_stored_queries.
-SELECT
+-- question: queries
+-- One row about the queries stored with the table named $1.
+SELECT -- into: pqbi_stored_queries
     @calls_in(trees.queries) AS calls,
     @calls_in(trees.conditions) AS condition_calls,
     -- These are ctid, cmin, xmax and cmax.

@@ -2,7 +2,6 @@
 
 #include "batch/array.h"
 #include "catalog/dependencies.h"
-#include "catalog/template.h"
 
 /* ---- Their values, which are all binary ---- */
 
@@ -123,33 +122,16 @@ bool pqbi_write_question(pqbi_question_space *space, const pqbi_question *questi
                          const pqbi_facts *facts, pqbi_request *request)
 {
     static const int formats[PQBI_QUESTION_VALUES] = {1, 1, 1};
-    static const pqbi_template *const templates[] = {
-        [PQBI_ASK_SESSION] = pqbi_session_question_sql,
-        [PQBI_ASK_DATABASE] = pqbi_database_question_sql,
-        [PQBI_ASK_SIMPLE_COLUMNS] = pqbi_simple_columns_question_sql,
-        [PQBI_ASK_SIMPLE_INDEXES] = pqbi_simple_indexes_question_sql,
-        [PQBI_ASK_SIMPLE_TRIGGERS] = pqbi_simple_triggers_question_sql,
-        [PQBI_ASK_SIMPLE_CHECKS] = pqbi_simple_checks_question_sql,
-        [PQBI_ASK_TABLE] = pqbi_table_question_sql,
-        [PQBI_ASK_COLUMNS] = pqbi_columns_question_sql,
-        [PQBI_ASK_QUERIES] = pqbi_queries_question_sql,
-        [PQBI_ASK_TRIGGERS] = pqbi_triggers_question_sql,
-        [PQBI_ASK_CASCADE] = pqbi_cascade_question_sql,
-        [PQBI_ASK_FUNCTIONS] = pqbi_functions_question_sql,
-        [PQBI_ASK_OPERATORS] = pqbi_operators_question_sql,
-        [PQBI_ASK_TYPES] = pqbi_types_question_sql,
-    };
     pqbi_buffer distributed = {0};
     const char *value = question->key.bytes;
 
     if (facts->database.has_citus)
-        pqbi_add_template(&distributed, pqbi_is_distributed_sql,
-                          PQBI_FILL({"tables", .sql = "ANY (tree.members)"}));
+        pqbi_add_template(&distributed, "is_distributed", NULL);
     else
         pqbi_buffer_text(&distributed, "false");
     pqbi_buffer_reset(&space->sql);
-    pqbi_add_template(&space->sql, templates[question->topic],
-                      PQBI_FILL({"is_distributed", .sql = distributed.bytes}));
+    pqbi_add_pieces(&space->sql, pqbi_questions[question->topic].pieces,
+                    PQBI_FILL({"is_distributed", .sql = distributed.bytes}));
     space->sql.failed |= distributed.failed;
     pqbi_buffer_free(&distributed);
 

@@ -2,11 +2,10 @@
 #ifndef PQBI_CATALOG_QUESTIONS_H
 #define PQBI_CATALOG_QUESTIONS_H
 
-#include "base/util/buffer.h"
 #include "base/util/request.h"
-#include "catalog/facts.h"
+#include "catalog/template.h"
 
-/* In the order in which they are asked. Each but the first has a template of its name. */
+/* In the order in which they are asked. Each but the first has a question of its name. */
 typedef enum {
     PQBI_ASK_DESCRIPTION, /* the statement itself: its parameters' types and columns' names */
     PQBI_ASK_SESSION,

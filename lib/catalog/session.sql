@@ -1,7 +1,7 @@
--- template: session_question
--- One row of what may differ from one series of questions to the next. See pqbi_session_facts.
+-- question: session
+-- One row of what may differ from one series of questions to the next.
 --   $1 the tables that the statement names   $2 its other names
-SELECT
+SELECT -- into: pqbi_session_facts
     @is_replica AS is_replica,
     pg_client_encoding() = getdatabaseencoding() AS same_encoding,
     current_setting('array_nulls') = 'on' AS array_nulls,
@@ -12,9 +12,9 @@ SELECT
     CURRENT_USER AS role_name,
     quote_literal(@session) AS session_literal
 
--- template: database_question
--- One row. See pqbi_database_facts. Function 2924 is query_to_xml.
-SELECT
+-- question: database
+-- One row. Function 2924 is query_to_xml.
+SELECT -- into: pqbi_database_facts
     @has_citus AS has_citus,
     has_function_privilege('2924'::oid, 'EXECUTE') AS may_guard_quickly,
     quote_literal(@operators_and_casts) AS operators_and_casts_literal

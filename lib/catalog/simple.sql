@@ -2,17 +2,17 @@
 -- that a simple table needs. It has no partition, child, policy, rule, trigger of a user's or
 -- reference to itself, and only common types, defaults, checks and indexes.
 --
--- Any row may say that the table is_complex. The columns that are named after members of pqbi_table
--- are combined over the rows: a flag holds if it does in any, and the texts are joined. Each row
--- brings the version of what it tells, so the four need not share a snapshot.
+-- Any row may say that the table is_complex. The columns that go into pqbi_table are combined over
+-- the rows: a flag holds if it does in any, and the texts are joined. Each row brings the version of
+-- what it tells, so the four need not share a snapshot.
 
 -- fragment: named_oid
 (SELECT to_regclass($1)::oid)
 
--- template: simple_columns_question
+-- question: simple_columns
 -- A row for each column of the table named $1, dropped ones too. Collation 100 is the default.
 -- Function 1574 is nextval, and 3432 gen_random_uuid.
-SELECT
+SELECT -- into: pqbi_table
     c.relkind <> 'r' OR c.relispartition OR c.relhassubclass OR c.relrowsecurity OR c.relhasrules
         OR a.attgenerated <> '' OR a.attcollation > '100'
         OR (d.adbin::text ~ @uncommon_default) IS TRUE AS is_complex,
@@ -24,7 +24,7 @@ SELECT
     c.relchecks > 0::int2 AS has_checks,
     c.relhastriggers AS may_have_triggers,
     has_table_privilege(c.oid, 'SELECT') AS may_select_all,
-
+    -- into: pqbi_column
     a.attname AS name,
     a.attnum AS number,
     a.atttypid AS type,
@@ -57,13 +57,14 @@ WHERE c.oid = @named_oid ORDER BY a.attnum
 -- casts of one argument that fit a number, a string or a time to its column.
 '^[^{]|[{](?!CONST |SQLVALUEFUNCTION |FUNCEXPR :funcid (1299|1574|3432|31[468]|48[01]|66[89]|1703|174[056]|196[17]|2027) )'
 
--- template: simple_indexes_question
+-- question: simple_indexes
 -- A row for each index. Access methods 403 and 405 are B-tree and hash.
-SELECT
+SELECT -- into: pqbi_table
     NOT i.indisvalid OR i.indisexclusion OR i.indexprs IS NOT NULL OR i.indpred IS NOT NULL
         OR '100' < ANY (i.indcollation)
         OR (i.indisunique AND @first_user_oid <= ANY (i.indclass)) AS is_complex,
     i.indexrelid AS indexes_literal,
+    -- into: pqbi_simple_index
     i.indkey AS columns,
     i.indnkeyatts AS key_count,
     i.indisunique AS is_unique,
@@ -71,9 +72,9 @@ SELECT
         AS finds_equals
 FROM pg_index i WHERE i.indrelid = @named_oid ORDER BY i.indexrelid
 
--- template: simple_triggers_question
+-- question: simple_triggers
 -- A row for each trigger, with the constraint that it serves.
-SELECT
+SELECT -- into: pqbi_table
     (g.tgenabled <> 'D' AND NOT @is_constraint_machinery) OR (k.conrelid = k.confrelid) IS TRUE
         AS is_complex,
     concat(g.oid, ':', g.xmin) AS triggers_literal,
@@ -89,9 +90,9 @@ SELECT
 FROM pg_trigger g LEFT JOIN pg_constraint k ON k.oid = g.tgconstraint AND g.tgisinternal
 WHERE g.tgrelid = @named_oid ORDER BY g.oid
 
--- template: simple_checks_question
+-- question: simple_checks
 -- A row for each check.
-SELECT
+SELECT -- into: pqbi_table
     @is_uncommon_check AS is_complex,
     k.oid AS checks_literal,
     concat(array_to_string(k.conkey, ' ')) AS checked_columns,

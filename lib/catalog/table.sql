@@ -1,7 +1,7 @@
--- template: table_question
--- One row about the table named $1, or none if the snapshot has no such table. See pqbi_table.
-SELECT
-    c.oid,
+-- question: table
+-- One row about the table named $1, or none if the snapshot has no such table.
+SELECT -- into: pqbi_table
+    c.oid AS oid,
     @root_of(c.oid) AS root,
     quote_literal($1) AS name_literal,
     array_to_string(tree.members, ' ') AS members,

@@ -2,80 +2,54 @@
 #ifndef PQBI_CATALOG_TEMPLATE_H
 #define PQBI_CATALOG_TEMPLATE_H
 
-#include "base/util/buffer.h"
+#include "catalog/facts.h"
 
-#include <stdint.h>
-
-/* A template is an array of these, each either text or a blank's name. The last has neither. */
-typedef struct pqbi_template {
+/* Either text, or a blank's name. The last of a list has neither. */
+typedef struct pqbi_piece_of_sql {
     const char *text;
     const char *blank;
+} pqbi_piece_of_sql;
+
+/* A column of an answer, and the member that it fills. The last of a list has no name. */
+typedef struct pqbi_field {
+    const char *name;
+    size_t offset;
+    enum { PQBI_FLAG, PQBI_CHAR, PQBI_UINT32, PQBI_UINT64, PQBI_TEXT, PQBI_OIDS, PQBI_CALLS } kind;
+} pqbi_field;
+
+/* clang-format off */
+#define PQBI_FIELD(record, member)                                                                 \
+    {#member, offsetof(record, member),                                                            \
+     _Generic(((record *)NULL)->member, bool: PQBI_FLAG, char: PQBI_CHAR, uint32_t: PQBI_UINT32,   \
+              uint64_t: PQBI_UINT64, const char *: PQBI_TEXT, pqbi_oids: PQBI_OIDS,                \
+              pqbi_calls: PQBI_CALLS)}
+/* clang-format on */
+
+typedef struct pqbi_template {
+    const char *name;
+    const pqbi_piece_of_sql *pieces;
+    const pqbi_field *fields[2]; /* of a question: for each type of struct that it fills */
 } pqbi_template;
 
-/* What goes in a blank: SQL, or, if that is NULL, a number as a literal of no type yet. */
+extern const pqbi_template pqbi_questions[]; /* by topic */
+extern const pqbi_template pqbi_templates[]; /* the last has no name */
+
+/* What goes in a blank: the first of these that is not NULL, or else the number. */
 typedef struct pqbi_filling {
     const char *blank;
     const char *sql;
+    /* These become literals of no type yet. */
+    const char *string; /* with no quote or backslash */
+    const pqbi_oids *array;
     uint64_t number;
 } pqbi_filling;
 
 /* The fillings for one call. */
 #define PQBI_FILL(...) ((const pqbi_filling[]){__VA_ARGS__, {0}})
 
-/* fillings may be NULL. A blank that has no filling makes the buffer fail. */
-void pqbi_add_template(pqbi_buffer *sql, const pqbi_template *pieces, const pqbi_filling *fillings);
-
-/* The questions. */
-extern const pqbi_template pqbi_session_question_sql[];
-extern const pqbi_template pqbi_database_question_sql[];
-extern const pqbi_template pqbi_simple_columns_question_sql[];
-extern const pqbi_template pqbi_simple_indexes_question_sql[];
-extern const pqbi_template pqbi_simple_triggers_question_sql[];
-extern const pqbi_template pqbi_simple_checks_question_sql[];
-extern const pqbi_template pqbi_operators_question_sql[];
-extern const pqbi_template pqbi_types_question_sql[];
-extern const pqbi_template pqbi_table_question_sql[];
-extern const pqbi_template pqbi_columns_question_sql[];
-extern const pqbi_template pqbi_queries_question_sql[];
-extern const pqbi_template pqbi_triggers_question_sql[];
-extern const pqbi_template pqbi_cascade_question_sql[];
-extern const pqbi_template pqbi_functions_question_sql[];
-
-/* fragments.sql */
-extern const pqbi_template pqbi_is_distributed_sql[];
-
-/* quick_guard.sql */
-extern const pqbi_template pqbi_quick_guard_sql[];
-extern const pqbi_template pqbi_same_parse_sql[];
-
-/* guard.sql */
-extern const pqbi_template pqbi_guard_sql[];
-extern const pqbi_template pqbi_guard_of_no_table_sql[];
-extern const pqbi_template pqbi_by_name_sql[];
-extern const pqbi_template pqbi_by_oid_sql[];
-extern const pqbi_template pqbi_in_schema_sql[];
-extern const pqbi_template pqbi_same_members_sql[];
-extern const pqbi_template pqbi_no_triggers_sql[];
-extern const pqbi_template pqbi_same_triggers_sql[];
-extern const pqbi_template pqbi_no_checks_sql[];
-extern const pqbi_template pqbi_same_checks_sql[];
-extern const pqbi_template pqbi_same_indexes_sql[];
-extern const pqbi_template pqbi_may_insert_sql[];
-extern const pqbi_template pqbi_same_queries_sql[];
-extern const pqbi_template pqbi_spares_role_sql[];
-extern const pqbi_template pqbi_no_such_table_sql[];
-extern const pqbi_template pqbi_no_rules_sql[];
-extern const pqbi_template pqbi_same_replica_sql[];
-extern const pqbi_template pqbi_not_distributed_sql[];
-extern const pqbi_template pqbi_is_vouched_for_sql[];
-extern const pqbi_template pqbi_still_harmless_sql[];
-extern const pqbi_template pqbi_same_session_sql[];
-extern const pqbi_template pqbi_same_array_nulls_sql[];
-extern const pqbi_template pqbi_no_citus_sql[];
-extern const pqbi_template pqbi_same_function_sql[];
-extern const pqbi_template pqbi_same_namesakes_sql[];
-extern const pqbi_template pqbi_same_operators_and_casts_sql[];
-extern const pqbi_template pqbi_same_domain_sql[];
-extern const pqbi_template pqbi_no_cast_from_text_sql[];
+/* fillings may be NULL. A blank that has no filling, or an unknown name, makes the buffer fail. */
+void pqbi_add_pieces(pqbi_buffer *sql, const pqbi_piece_of_sql *pieces,
+                     const pqbi_filling *fillings);
+void pqbi_add_template(pqbi_buffer *sql, const char *name, const pqbi_filling *fillings);
 
 #endif

@@ -1,7 +1,6 @@
--- template: triggers_question
--- A row for each trigger of the table named $1 or of its partitions, which may share one. See
--- pqbi_trigger.
-SELECT
+-- question: triggers
+-- A row for each trigger of the table named $1 or of its partitions, which may share one.
+SELECT -- into: pqbi_trigger
     g.tgtype AS type,
     -- A partition numbers its columns by itself, so b is the column of that name in the table.
     array_to_string(ARRAY(

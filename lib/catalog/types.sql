@@ -1,5 +1,5 @@
--- template: types_question
--- A row for each type that the statement may touch. See pqbi_type.
+-- question: types
+-- A row for each type that the statement may touch.
 --   $1 the statement's tables   $2 names that may be those of users' types
 --   $3 its parameters' types, if an earlier answer lacked one
 WITH RECURSIVE
@@ -38,8 +38,8 @@ listed AS MATERIALIZED (
                      '{16,17,20,21,23,25,114,700,701,869,1042,1043,1082,1083,1114,1184,1186,1700,2950,3802}'::oid[])
         AS types
 )
-SELECT
-    t.oid,
+SELECT -- into: pqbi_type
+    t.oid AS oid,
     format('%s.%I', t.typnamespace::regnamespace, t.typname) AS name,
     CASE WHEN t.typinput::oid = 'pg_catalog.array_in'::regproc::oid THEN 'A' ELSE t.typtype END
         AS kind,
