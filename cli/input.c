@@ -10,6 +10,9 @@
 
 enum { BLOCK = 256 * 1024, PATIENCE_MS = 20, TICK_MS = 100, LONGEST_SIGNATURE = 8 };
 
+/* Well below the speed of pqb_split. */
+enum { SPLIT_BYTES_PER_MS = 32 * 1024 };
+
 #define SIGNATURE(bytes) bytes, sizeof(bytes) - 1
 #define ARCHIVE "an archive of pg_dump's; use pg_restore, or pipe \"pg_restore -f -\" into pqbatch"
 #define WIDE "in UTF-16 or UTF-32; save it as UTF-8, or pipe it through iconv"
@@ -136,20 +139,24 @@ static bool comes_soon(input *in)
 status input_read_more(input *in)
 {
     const size_t before = in->length;
+    /* Where a slow pipe does not double the text, it is given more time than the split will take.
+     */
+    const int64_t earliest_ms = system_now_ms() + (int64_t)(before / SPLIT_BYTES_PER_MS);
 
     if (!make_room(in))
         return say_no_memory();
     in->text[in->length] = '\0';
     while (!in->has_ended && in->length <= 2 * before && in->length < in->capacity) {
         if (!comes_soon(in)) {
-            if (in->length > before)
+            if (in->length > before && system_now_ms() >= earliest_ms)
                 break;
             in->waited_ms = 0;
-            do {
-                const status result = in->on_quiet(in->data);
-                if (result != STATUS_OK)
-                    return result;
-            } while (!system_can_read(in->descriptor, TICK_MS));
+
+            const status result = in->on_quiet(in->data);
+            if (result != STATUS_OK)
+                return result;
+            if (!system_can_read(in->descriptor, TICK_MS))
+                continue;
         }
 
         const size_t room = in->capacity - in->length;
