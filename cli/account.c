@@ -57,6 +57,7 @@ static void say_how_to_resume(const options *given, place from, const char *cond
 void account_say_how_far(const account *books, const options *given, place next)
 {
     const place from = books->has_open ? books->open : next;
+    const bool has_resumed = place_is_before((place){.line = 1}, given->from);
     char nth[48] = "";
 
     if (from.nth > 0)
@@ -66,7 +67,7 @@ void account_say_how_far(const account *books, const options *given, place next)
             given->keep_going && books->failed > 0 ? ", except for what has failed" : "",
             books->has_doubt ? "" : ", and nothing from there on");
     else if (!books->has_doubt)
-        say(NULL, "nothing was committed");
+        say(NULL, "nothing was committed%s", has_resumed ? " by this run" : "");
 
     if (books->has_doubt) {
         say(NULL,

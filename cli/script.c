@@ -295,6 +295,7 @@ static status take_item(script *from, const PGconn *pg, bounds found, item *next
     next->verb = in->text + found.mark - (has_crlf ? lines_before : 0);
     next->is_command = found.piece == PQB_PIECE_COMMAND;
     next->at = from->last = place_on(from, in->line + lines_before);
+    next->first_line = in->line;
     input_take(in, length);
     next->last_line = in->line - (length > found.end);
     next->end_offset = from->start_offset + in->offset;

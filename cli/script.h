@@ -13,6 +13,7 @@ typedef struct item {
     bool is_command;
     pqb_kind kind;
     place at;
+    uint64_t first_line; /* of the comments in front */
     uint64_t last_line;
     uint64_t end_offset; /* in all the files together */
 } item;

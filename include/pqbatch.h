@@ -818,7 +818,7 @@ typedef enum {
     PQB_KIND_WRITE = 1, /* INSERT, UPDATE, DELETE or MERGE */
     PQB_KIND_QUERY = 2, /* SELECT, WITH, EXECUTE or the like, with no INTO or change of names */
     PQB_KIND_DEFINITION = 3, /* CREATE, ALTER, GRANT or the like, that can run in a transaction */
-    PQB_KIND_SETTING = 4,    /* SET, RESET, DISCARD, or a lone call of set_config with constants */
+    PQB_KIND_SETTING = 4,    /* SET, RESET, DISCARD, or a query that only calls set_config */
     PQB_KIND_CONTROL = 5,    /* transaction control, savepoints included */
     PQB_KIND_COPY_IN = 6,    /* for pqb_add_copy_in or pqb_add_copy_source */
     PQB_KIND_COPY_OUT = 7    /* for pqb_add_copy_out */

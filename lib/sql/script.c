@@ -3,6 +3,7 @@
 #include "sql/chars.h"
 #include "sql/classify.h"
 #include "sql/reader.h"
+#include "sql/span.h"
 
 /*
  * psql goes by bytes unless a character can end in one that looks like ASCII. So a text in the
@@ -96,18 +97,29 @@ pqb_piece pqb_split(const PGconn *pg, const char *text, size_t *start, size_t *m
     return piece.kind;
 }
 
-/* As pg_dump writes it: one call, with constants. */
+/* A query that reads no table, and calls only set_config and what reads settings or joins texts. */
 static bool only_sets_config(pqbi_reader reader)
 {
-    if (!pqbi_reader_take(&reader, "select") ||
-        (pqbi_reader_take(&reader, "pg_catalog") && !pqbi_reader_take(&reader, ".")) ||
-        !pqbi_reader_take(&reader, "set_config") || !pqbi_reader_take(&reader, "("))
+    pqbi_token last = reader.token;
+    bool sets = false;
+
+    if (!pqbi_reader_take(&reader, "select"))
         return false;
-    while (reader.token.kind == PQBI_TOKEN_STRING || reader.token.kind == PQBI_TOKEN_WORD ||
-           pqbi_token_is(reader.token, ","))
-        pqbi_reader_advance(&reader);
-    return pqbi_reader_take(&reader, ")") &&
-           (reader.token.kind == PQBI_TOKEN_END || pqbi_token_is(reader.token, ";"));
+    for (; reader.token.kind != PQBI_TOKEN_END; pqbi_reader_advance(&reader)) {
+        const pqbi_token token = reader.token;
+        if (token.kind == PQBI_TOKEN_WORD &&
+            pqbi_is_listed(token.text, token.length, "from into table "))
+            return false;
+        if (token.text[0] == '.' && pqbi_token_is_name(&last) && !pqbi_token_is(last, "pg_catalog"))
+            return false;
+        if (token.text[0] == '(' && pqbi_token_is_name(&last) &&
+            !pqbi_is_listed(last.text, last.length,
+                            "set_config current_setting concat format quote_ident "))
+            return false;
+        sets |= token.text[0] == '(' && pqbi_token_is(last, "set_config");
+        last = token;
+    }
+    return sets;
 }
 
 pqb_kind pqb_kind_of(const PGconn *pg, const char *sql)
