@@ -63,7 +63,8 @@ void account_say_how_far(const account *books, const options *given, place next)
     if (from.nth > 0)
         snprintf(nth, sizeof nth, "statement %" PRIu64 " on ", from.nth + 1);
     if (books->has_done)
-        say(NULL, "all before %sline %" PRIu64 " of %s is committed%s%s", nth, from.line, from.name,
+        say(NULL, "all before %sline %" PRIu64 " of %s is committed%s%s%s", nth, from.line,
+            from.name, books->has_prepared ? " or prepared" : "",
             given->keep_going && books->failed > 0 ? ", except for what has failed" : "",
             books->has_doubt ? "" : ", and nothing from there on");
     else if (!books->has_doubt)
@@ -101,7 +102,9 @@ static int commonest_first(const void *one, const void *other)
 void account_say_reasons(account *books)
 {
     qsort(books->reasons, MOST_REASONS, sizeof *books->reasons, commonest_first);
-    for (size_t n = 0; n < REASONS_TO_SAY && books->reasons[n].count > 0; n++)
-        say(NULL, "%" PRIu64 " not merged: %s", books->reasons[n].count,
-            books->reasons[n].sentence);
+    for (size_t n = 0; n < REASONS_TO_SAY && books->reasons[n].count > 0; n++) {
+        const reason *const one = &books->reasons[n];
+        say(NULL, "%" PRIu64 " not merged: %s%s", one->count, one->sentence,
+            strstr(one->sentence, "PQB_INDEPENDENT out") != NULL ? ", which -1 does" : "");
+    }
 }

@@ -18,11 +18,12 @@ typedef struct account {
     uint64_t failed;
     reason reasons[MOST_REASONS];
 
-    bool has_done;  /* some statement is done with */
-    bool has_open;  /* some statement is not: it is uncommitted, or it has stopped the run */
-    place open;     /* the first of those */
-    bool has_doubt; /* some from there on may have been committed */
-    place doubt;    /* where the last of those ends */
+    bool has_done;     /* some statement is done with */
+    bool has_prepared; /* one of those is a PREPARE TRANSACTION */
+    bool has_open;     /* some statement is not: it is uncommitted, or it has stopped the run */
+    place open;        /* the first of those */
+    bool has_doubt;    /* some from there on may have been committed */
+    place doubt;       /* where the last of those ends */
 } account;
 
 /* why_not is NULL for one that has merged, and else a static sentence. */

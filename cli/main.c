@@ -1,17 +1,13 @@
 /* pqbatch: runs files of SQL as psql does, through the library's streams. */
 #include "commands.h"
 #include "progress.h"
+#include "resume.h"
 #include "runner.h"
 #include "system.h"
 
-#include <inttypes.h>
 #include <locale.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 #include <unistd.h>
-
-#define BLANKS " \t\r\n\f"
 
 typedef struct program {
     options given;
@@ -55,65 +51,6 @@ static status run_command(program *p, const item *command)
     return result;
 }
 
-/* Passes the word and the blanks behind it, if *text starts with it. */
-static bool take_word(const char **text, const char *word)
-{
-    const size_t length = strlen(word);
-
-    if (strncasecmp(*text, word, length) != 0 || strspn(*text + length, BLANKS) == 0)
-        return false;
-    *text += length + strspn(*text + length, BLANKS);
-    return true;
-}
-
-/* The name of the temporary table or view that the SQL creates, with the rest of it; else NULL. */
-static const char *temporary_name(const char *sql)
-{
-    static const char *const fillers[] = {"table", "recursive", "view", "if", "not", "exists"};
-
-    if (!take_word(&sql, "create"))
-        return NULL;
-    (void)(take_word(&sql, "local") || take_word(&sql, "global") ||
-           (take_word(&sql, "or") && take_word(&sql, "replace")));
-    if (!take_word(&sql, "temp") && !take_word(&sql, "temporary"))
-        return NULL;
-    for (size_t n = 0; n < sizeof fillers / sizeof *fillers; n++)
-        (void)take_word(&sql, fillers[n]);
-    return sql;
-}
-
-/* Without the temporary table, what is meant for it would change a lasting one of that name. */
-static status check_temporary(const program *p, const item *statement, const char *name)
-{
-    PGresult *const result = PQexecParams(p->session.pg,
-                                          "SELECT pg_catalog.to_regclass(pg_catalog.substring($1, "
-                                          "'^(?:\"[^\"]+\")+|^[^[:space:](]+'))",
-                                          1, NULL, &name, NULL, NULL, 0);
-    const bool is_safe = PQntuples(result) == 1 && PQgetisnull(result, 0, 0);
-
-    if (PQntuples(result) != 1)
-        say_text(&statement->at, PQerrorMessage(p->session.pg));
-    else if (!is_safe)
-        say(&statement->at, "--from-line cannot skip this, since it hides the lasting table %s",
-            PQgetvalue(result, 0, 0));
-    PQclear(result);
-    return is_safe ? STATUS_OK : STATUS_FATAL;
-}
-
-/* Transaction control is repeated too, since it decides which settings last. */
-static status skip_statement(program *p, const item *statement)
-{
-    const bool prepares = statement->kind == PQB_KIND_CONTROL && (statement->verb[0] | ' ') == 'p';
-    const char *const temporary = temporary_name(statement->verb);
-
-    progress_skip(statement->end_offset);
-    if (temporary != NULL)
-        return check_temporary(p, statement, temporary);
-    if (statement->kind != PQB_KIND_SETTING && statement->kind != PQB_KIND_CONTROL)
-        return STATUS_OK;
-    return runner_send_unseen(&p->runner, prepares ? "COMMIT" : statement->text, statement->at);
-}
-
 /* The transaction of -1 begins at the first statement, so that a \connect may come before it. */
 static status run_statement(program *p, const item *statement, script *from)
 {
@@ -126,36 +63,20 @@ static status run_statement(program *p, const item *statement, script *from)
     return runner_send(&p->runner, statement, from);
 }
 
-/* A line within a statement or its data is more likely a mistake than a wish to skip that. */
-static status end_skipping(program *p, const script *from, place previous, const item *next)
-{
-    const place wanted = p->given.from;
-    const bool starts_there = next->text != NULL && next->first_line <= wanted.line;
-
-    p->is_skipping = false;
-    if (from->in.line < wanted.line) {
-        say(NULL, "--from-line: %s has no line %" PRIu64, from->in.name, wanted.line);
-        return STATUS_FATAL;
-    }
-    if (!starts_there && previous.line < wanted.line && from->previous_end >= wanted.line) {
-        say(NULL,
-            "--from-line: line %" PRIu64 " is within the statement that starts on line %" PRIu64,
-            wanted.line, previous.line);
-        return STATUS_FATAL;
-    }
-    return STATUS_OK;
-}
-
 static status run_script(program *p, script *from)
 {
     for (;;) {
         const place previous = from->last;
         item next;
+
+        from->may_be_stale = p->runner.runs_query;
         status result = check_interrupt(script_next(from, p->session.pg, &next));
 
         if (result == STATUS_OK && p->is_skipping && from->file == p->given.from.file &&
-            (next.text == NULL || !place_is_before(next.at, p->given.from)))
-            result = end_skipping(p, from, previous, &next);
+            (next.text == NULL || !place_is_before(next.at, p->given.from))) {
+            result = resume_check_place(p->given.from, from, previous, &next);
+            p->is_skipping = false;
+        }
         if (!p->is_skipping)
             p->next = next.text != NULL ? next.at : script_place(from);
         if (result != STATUS_OK || next.text == NULL)
@@ -164,7 +85,8 @@ static status run_script(program *p, script *from)
         if (next.is_command)
             result = run_command(p, &next);
         else
-            result = p->is_skipping ? skip_statement(p, &next) : run_statement(p, &next, from);
+            result =
+                p->is_skipping ? resume_skip(&p->runner, &next) : run_statement(p, &next, from);
         if (result != STATUS_OK)
             return result;
     }
@@ -191,6 +113,7 @@ static status end_transaction(program *p)
 {
     char commit[] = "COMMIT";
     const item statement = {.text = commit,
+                            .verb = commit,
                             .kind = PQB_KIND_CONTROL,
                             .at = p->next,
                             .last_line = p->next.line,

@@ -4,8 +4,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-enum { BATCH_SIZE = 5000, DEPTH = 4, RING_SIZE = (DEPTH + 2) * BATCH_SIZE, RUN_WORTH_A_BATCH = 32 };
+enum {
+    BATCH_SIZE = 5000,
+    DEPTH = 4,
+    RING_SIZE = (DEPTH + 2) * BATCH_SIZE,
+    RUN_WORTH_A_BATCH = 32,
+    MOST_RETURNING = 200 /* in one batch, which keeps their rows */
+};
 
 static const char not_a_write[] = "it is not an INSERT, UPDATE or DELETE";
 
@@ -185,6 +192,7 @@ status runner_finish(runner *run)
         }
         pqb_stream_free(run->stream);
         run->stream = NULL;
+        run->runs_query = false;
     }
     if (run->backlog.has_lost_rows && run->status == STATUS_OK)
         stop(run, say_no_memory());
@@ -196,7 +204,8 @@ status runner_finish(runner *run)
 static pqb_batch *batch_for(runner *run, pqb_kind kind)
 {
     run->writes = kind == PQB_KIND_WRITE ? run->writes + 1 : 0;
-    if (run->has_query ? run->writes < RUN_WORTH_A_BATCH : kind != PQB_KIND_QUERY)
+    if (run->returning < MOST_RETURNING &&
+        (run->has_query ? run->writes < RUN_WORTH_A_BATCH : kind != PQB_KIND_QUERY))
         return pqb_stream_next(run->stream);
 
     /* Unlike pqb_stream_flush, this waits while the server is behind. */
@@ -204,6 +213,15 @@ static pqb_batch *batch_for(runner *run, pqb_kind kind)
     pqb_batch *const batch = pqb_stream_next(run->stream);
     pqb_stream_set_option(run->stream, PQB_STREAM_STATEMENTS, BATCH_SIZE);
     return batch;
+}
+
+/* The word may be part of a value, which only costs a shorter batch. */
+static bool mentions_returning(const char *sql)
+{
+    for (const char *at = sql; (at = strpbrk(at, "gG")) != NULL; at++)
+        if (at - sql >= 8 && strncasecmp(at - 8, "returning", strlen("returning")) == 0)
+            return true;
+    return false;
 }
 
 /* False if the stream has stopped, and has not taken it. */
@@ -219,13 +237,15 @@ static bool add_to_stream(runner *run, const item *statement)
     if (pqb_batch_size(batch) == 0) {
         pqb_batch_set_data(batch, record);
         run->has_query = false;
+        run->returning = 0;
     }
     if (pqb_add(batch, statement->text) != PQB_OK)
         return false;
     if (statement->kind == PQB_KIND_QUERY) {
         pqb_on_rows(batch, on_rows, run);
-        run->has_query = true;
+        run->has_query = run->runs_query = true;
     }
+    run->returning += statement->kind == PQB_KIND_WRITE && mentions_returning(statement->verb);
     *record = (sent){statement->at, statement->last_line, statement->end_offset, statement->kind};
     run->added++;
     return true;
@@ -268,6 +288,7 @@ static void account_for_lone(runner *run, const item *statement, pqb_batch *batc
         backlog_add_rows(&run->backlog, statement->at, 0, batch, 0);
         backlog_print(&run->backlog, NULL, true);
         account_count(run->books, not_a_write);
+        run->books->has_prepared |= prepares_transaction(statement);
     }
     if (code == PQB_E_USAGE && statement->kind == PQB_KIND_CONTROL)
         send_past_the_library(run, statement);
@@ -304,6 +325,8 @@ static void send_alone(runner *run, const item *statement, script *from)
         stop(run, from->copy_status);
     account_for_lone(run, statement, batch, copies_in ? from->in.line - 1 : statement->last_line);
     pqb_batch_free(batch);
+    if (copies_in && from->copy == COPY_START && run->status == STATUS_OK)
+        say(&statement->at, "the lines up to the next \\. are its data, and are passed over");
     progress_note(copies_in ? from->start_offset + from->in.offset : statement->end_offset, 1);
 }
 
@@ -345,6 +368,8 @@ void runner_listen(runner *run)
 {
     PQsetNoticeProcessor(run->session->pg, on_notice, run);
     pqb_on_trace(run->session->conn, on_trace, run);
+    /* Later statements may name rows by the numbers that psql would have given them. */
+    pqb_set_option(run->session->conn, PQB_OPT_MERGE_SEQUENCES, !run->keep_going);
 }
 
 status runner_start(runner *run, session *s, account *books, bool keep_going)

@@ -34,8 +34,12 @@ typedef struct runner {
     uint64_t added;      /* the next position */
     const sent *running; /* the one after that which the server has answered last */
     int64_t attempt;     /* at that answer */
-    bool has_query;      /* the batch that is being filled */
-    size_t writes;       /* at its end */
+    bool runs_query;     /* it has taken one */
+
+    /* Of the batch that is being filled. */
+    bool has_query;
+    size_t writes;    /* at its end */
+    size_t returning; /* writes that may return rows */
 } runner;
 
 status runner_start(runner *run, session *s, account *books, bool keep_going);

@@ -195,6 +195,17 @@ static status refuse_unclosed(const script *from, size_t mark)
                                        "which is the most that a statement can have");
 }
 
+/* Only a backslash before a quote, or outside any, is read differently under other settings. */
+static bool rests_on_settings(const char *text, bounds found)
+{
+    const char *const end = text + found.end;
+
+    for (const char *at = text; (at = memchr(at, '\\', (size_t)(end - at))) != NULL; at++)
+        if (at[1] == '\'')
+            return true;
+    return found.piece == PQB_PIECE_COMMAND;
+}
+
 /* Reads until the input starts with a whole piece, or has ended. */
 static status find_piece(script *from, const PGconn *pg, bounds *found)
 {
@@ -211,6 +222,14 @@ static status find_piece(script *from, const PGconn *pg, bounds *found)
         /* Where files were joined, it may stand before any statement. */
         if (starts_with(in, BYTE_ORDER_MARK)) {
             input_take(in, strlen(BYTE_ORDER_MARK));
+            continue;
+        }
+
+        if (from->may_be_stale && rests_on_settings(in->text, *found)) {
+            const status result = in->on_quiet(in->data);
+            if (result != STATUS_OK)
+                return result;
+            from->may_be_stale = false;
             continue;
         }
 

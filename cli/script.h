@@ -18,6 +18,11 @@ typedef struct item {
     uint64_t end_offset; /* in all the files together */
 } item;
 
+static inline bool prepares_transaction(const item *statement)
+{
+    return statement->kind == PQB_KIND_CONTROL && (statement->verb[0] | ' ') == 'p';
+}
+
 typedef enum {
     COPY_NONE,       /* no data is due */
     COPY_START,      /* none of it has been read */
@@ -35,6 +40,7 @@ typedef struct script {
     char *terminator;      /* of that item, where the input has the byte below */
     char hidden;
     bool ends_with_crlf; /* the last line that is known to end outside quotes */
+    bool may_be_stale;   /* a query on its way could change how strings are read */
     copy_state copy;
     status copy_status; /* why the data could not be read */
 } script;

@@ -118,7 +118,10 @@ typedef enum {
     /* How much longer than unmerged the merged statements of a transaction may take, before they
      * are stopped and sent again. Raise it for a server that stalls. From 1 to 3600000; default 40.
      */
-    PQB_OPT_MERGE_ALLOWANCE_MS = 9
+    PQB_OPT_MERGE_ALLOWANCE_MS = 9,
+    /* 1, the default: merge statements that draw from a sequence, though a second attempt then
+     * leaves a gap and gives their rows other numbers. 0: send those unmerged. */
+    PQB_OPT_MERGE_SEQUENCES = 10
 } pqb_option;
 
 enum {

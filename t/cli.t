@@ -72,6 +72,10 @@ subtest 'each statement has its own fate' => sub {
     my $result = $cli->same_as_psql( 'with --keep-going', <<"SQL", '--keep-going' );
 $TABLE@{[ inserts(1, 700), $BAD, inserts(700, 1400) ]}
 LOCK t;
+COPY absent FROM stdin;
+\\.
+CREATE TABLE drawn (id serial, n int CHECK (n <> 500));
+@{[ map { "INSERT INTO drawn (n) VALUES ($_);" } 1 .. 700 ]}
 SELECT 1 / (2 - n) FROM generate_series(1, 2) n;
 BEGIN; @{[ inserts(2000, 2001) ]} SAVEPOINT s; $BAD @{[ inserts(2002, 2003) ]} ROLLBACK TO s; COMMIT;
 BEGIN; @{[ inserts(3000, 3001), $BAD ]} COMMIT;
@@ -81,7 +85,7 @@ SELECT count(*) FROM stamp; DROP TABLE stamp;
 CREATE TYPE mood AS ENUM (); ALTER TYPE mood ADD VALUE 'ok'; SELECT 'ok'::mood;
 BEGIN; DELETE FROM t;
 SQL
-    like( $result->{err}, qr/, 8 failed$/m,                        'the failures are counted' );
+    like( $result->{err}, qr/, 10 failed$/m,                        'the failures are counted' );
     like( $result->{err}, qr/has no COMMIT, so it is rolled back/, 'an open transaction is named' );
 };
 

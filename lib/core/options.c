@@ -18,6 +18,7 @@ static const struct {
     [PQB_OPT_BLOCK] = {PQB_BLOCK_DETECT, PQB_BLOCK_DETECT, PQB_BLOCK_CHECKED},
     [PQB_OPT_SAVEPOINT_LIMIT] = {0, 32, INT_MAX},
     [PQB_OPT_MERGE_ALLOWANCE_MS] = {1, PQBI_USUAL_ALLOWANCE_MS, 3600000},
+    [PQB_OPT_MERGE_SEQUENCES] = {0, 1, 1},
 };
 
 static bool is_option(pqb_option option)

@@ -30,6 +30,11 @@ COMMIT;
 INSERT INTO log VALUES ('m\';n');
 SELECT pg_catalog.set_config('standard_conforming_strings', 'on', false);
 INSERT INTO log VALUES ('o\');
+CREATE FUNCTION standard(v text) RETURNS text RETURN set_config('standard_conforming_strings', v, false);
+SELECT standard('off');
+INSERT INTO log VALUES ('q\';r');
+SELECT standard('on');
+INSERT INTO log VALUES ('s\');
 COPY log FROM stdin; -- the data follows
 p;'
 \N

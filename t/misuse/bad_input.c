@@ -285,6 +285,7 @@ SCENARIO(bad_options)
                  {PQB_OPT_MERGE_CHUNK, 1000, 1},
                  {PQB_OPT_MERGE_LEAST, 16, 1},
                  {PQB_OPT_MERGE_ALLOWANCE_MS, 600000, 0},
+                 {PQB_OPT_MERGE_SEQUENCES, 1, 2},
                  {(pqb_option)0, -1, 1},
                  {(pqb_option)99, -1, 1}};
     test_session s = test_open(0);

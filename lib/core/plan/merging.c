@@ -149,6 +149,7 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
                               .least = (size_t)option[PQB_OPT_MERGE_LEAST],
                               .chunk_limit = (size_t)option[PQB_OPT_MERGE_CHUNK],
                               .allowance = option[PQB_OPT_MERGE_ALLOWANCE_MS] * 1000,
+                              .may_draw = option[PQB_OPT_MERGE_SEQUENCES] != 0,
                               .is_independent = pqbi_commits_each(plan->batch),
                               .recurs = plan->batch->recurs,
                               .can_be_undone =

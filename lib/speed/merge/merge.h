@@ -49,6 +49,7 @@ typedef struct pqbi_offer {
     size_t least;        /* PQB_OPT_MERGE_LEAST */
     size_t chunk_limit;  /* PQB_OPT_MERGE_CHUNK */
     int64_t allowance;   /* PQB_OPT_MERGE_ALLOWANCE_MS, in microseconds */
+    bool may_draw;       /* PQB_OPT_MERGE_SEQUENCES */
     bool can_be_undone;  /* as it must be, if a question or a chunk fails */
     bool is_independent; /* unmerged, each statement may commit */
     bool recurs;         /* so often that its chunks will soon have the quick guard */

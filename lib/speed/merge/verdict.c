@@ -189,6 +189,9 @@ static pqbi_verdict decide(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_
         return learn(merger, candidate, offer);
     if (offer.is_independent && candidate->recipe.why_not_shared != PQBI_WHY_NONE)
         return singly(offer.length, candidate->recipe.why_not_shared);
+    const pqbi_footprint *const footprint = candidate->inquiry.facts.footprint;
+    if (!offer.may_draw && footprint->early.count + footprint->late.count > 0)
+        return singly(offer.length, PQBI_WHY_DRAWS);
 
     const size_t chunk = at_most(offer.length, offer.chunk_limit);
     if (!is_forced(offer) && candidate->planning.pauses && chunk - least < PQBI_PLANNING_COST)
