@@ -103,7 +103,7 @@ static void play_round(uint64_t seed)
                 expand(&d, NULL, "UPDATE t SET n = {5|n + 20} WHERE k = '0'; {COMMIT|ROLLBACK}")};
         play(&g, &all);
     }
-    tally("sums", statements_executed("query ~ '^WITH RECURSIVE'"));
+    tally("sums", statements_executed("query ~ 'WITH RECURSIVE .pqb:steps'"));
     end_game(&g);
 }
 

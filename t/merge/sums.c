@@ -107,6 +107,8 @@ SCENARIO(each_statement_has_its_own_answer)
              "INSERT INTO t VALUES ('2020-01-01', 'a', 0)",
              "UPDATE t SET n = n + 1 WHERE day = $1 AND \"a \"\"b\" = $2 RETURNING *",
              "SELECT '2020-01-01', chr(97 + g % 2)" FORTY),
+        CASE(INTS, "UPDATE t SET n = n + cardinality($2::int[]) WHERE id = $1 RETURNING n",
+             "SELECT g % 3, array_fill(1, ARRAY[g])" FORTY),
         CASE(INTS "CREATE POLICY p ON t USING (id > 0);" AS_READER, ADD " RETURNING n"),
     };
     check_cases(cases, COUNT_OF(cases), true);

@@ -12,6 +12,7 @@
 /* A row for each row as it was found, and one for each statement on it. */
 #define STEPS PQBI_OWN("steps")
 #define STEP PQBI_OWN("step")
+#define ARRAYS PQBI_OWN("arrays")
 #define STORED PQBI_OWN("stored")
 #define FOUND PQBI_OWN("found")
 
@@ -25,9 +26,30 @@
 #define EQUALS " OPERATOR(pg_catalog.=) "
 #define COUNT "pg_catalog.count(*)"
 
+/* The steps have only the columns that the statement or a check may read. */
+static bool is_carried(const pqbi_writer *w, const pqbi_column *column)
+{
+    return column->is_tested || pqbi_span_mentions(w->shape->returning, "*") ||
+           pqbi_span_has_name(w->shape->all, w->shape->dialect, column->name);
+}
+
 static void put_alias(const pqbi_writer *w)
 {
     pqbi_buffer_append(w->sql, w->shape->alias->text, w->shape->alias->length);
+}
+
+/*
+ * A subscript has to walk a flat array whose elements vary in size. array_append gives an expanded
+ * one, which stays so as long as it is not stored: on the outer side of a lateral join.
+ */
+static void put_expanded_arrays(const pqbi_writer *w)
+{
+    pqbi_put(w, "(SELECT ");
+    for (size_t i = 1; i <= w->recipe->width; i++)
+        pqbi_buffer_format(w->sql,
+                           "%spg_catalog.array_append((SELECT $%zu), $%zu[1]) AS " PQBI_OWN("a%zu"),
+                           i > 1 ? ", " : "", i, i, i);
+    pqbi_put(w, " OFFSET 0) " ARRAYS);
 }
 
 /* The next statement's values, under the names that they have in any run. */
@@ -35,7 +57,7 @@ static void put_next_values(const pqbi_writer *w)
 {
     pqbi_put(w, ", LATERAL (SELECT ");
     for (size_t i = 0; i < w->recipe->width; i++) {
-        pqbi_buffer_format(w->sql, "%s$%zu[" STEP "." NEXT "]", i > 0 ? ", " : "", i + 1);
+        pqbi_buffer_format(w->sql, "%s" PQBI_OWN("a%zu") "[" NEXT "]", i > 0 ? ", " : "", i + 1);
         pqbi_put_cast(w, i);
         pqbi_buffer_format(w->sql, " AS " PQBI_OWN("%zu"), i + 1);
     }
@@ -46,10 +68,13 @@ static void put_next_values(const pqbi_writer *w)
 static void put_from_steps(const pqbi_writer *w)
 {
     const pqbi_table *const table = pqbi_target(w->facts);
+    const char *separator = " FROM " STEPS " " STEP ", LATERAL (SELECT ";
 
-    pqbi_put(w, " FROM " STEPS " " STEP ", LATERAL (SELECT ");
     for (size_t i = 0; i < table->column_count; i++) {
-        pqbi_buffer_format(w->sql, "%s" STEP "." PQBI_OWN("c%zu") " AS ", i > 0 ? ", " : "", i);
+        if (!is_carried(w, &table->columns[i]))
+            continue;
+        pqbi_buffer_format(w->sql, "%s" STEP "." PQBI_OWN("c%zu") " AS ", separator, i);
+        separator = ", ";
         pqbi_put_quoted(w, table->columns[i].name);
     }
     pqbi_put(w, ") ");
@@ -63,6 +88,8 @@ static void put_first_steps(const pqbi_writer *w)
 
     pqbi_put(w, "SELECT ");
     for (size_t i = 0; i < table->column_count; i++) {
+        if (!is_carried(w, &table->columns[i]))
+            continue;
         pqbi_put_column(w, &table->columns[i]);
         pqbi_buffer_format(w->sql, " AS " PQBI_OWN("c%zu") ", ", i);
     }
@@ -93,6 +120,8 @@ static void put_next_steps(const pqbi_writer *w)
     for (size_t i = 0; i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
         const pqbi_span value = pqbi_assigned_value(w->shape, column);
+        if (!is_carried(w, column))
+            continue;
         if (!pqbi_span_is_empty(value)) {
             pqbi_put_clause(w, "CASE WHEN (", condition, PQBI_SEES_RUN);
             pqbi_put_clause(w, ") THEN (", value, PQBI_SEES_RUN);
@@ -171,11 +200,13 @@ static void put_limit(const pqbi_writer *w)
 
 void pqbi_put_summed_update(const pqbi_writer *w)
 {
-    pqbi_put(w, "WITH RECURSIVE " STEPS " AS (");
+    pqbi_put(w, "WITH " STEPS " AS (SELECT " STEPS ".* FROM ");
+    put_expanded_arrays(w);
+    pqbi_put(w, ", LATERAL (WITH RECURSIVE " STEPS " AS (");
     put_first_steps(w);
     pqbi_put(w, " UNION ALL ");
     put_next_steps(w);
-    pqbi_put(w, "), " STORED);
+    pqbi_put(w, ") TABLE " STEPS ") " STEPS "), " STORED);
     put_column_names(w);
     pqbi_put(w, " AS (");
     put_update(w);
