@@ -29,11 +29,11 @@ static int64_t attempt_of(const runner *run)
 
 /* ---- Failures ---- */
 
-static bool was_interrupted(pqb_batch *batch, size_t i)
+static bool has_state(const PGresult *error, const char *sqlstate)
 {
-    const char *const state = PQresultErrorField(pqb_result(batch, i), PG_DIAG_SQLSTATE);
+    const char *const state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
 
-    return session_is_interrupted() && state != NULL && strcmp(state, "57014") == 0;
+    return state != NULL && strcmp(state, sqlstate) == 0;
 }
 
 /* True if the run goes on after it. */
@@ -48,11 +48,20 @@ static bool note_failure(runner *run, place at, const char *message)
 
 static bool note_failed_statement(runner *run, place at, pqb_batch *batch, size_t i)
 {
-    const char *const message = PQresultErrorMessage(pqb_result(batch, i));
+    const PGresult *const error = pqb_result(batch, i);
+    const char *const message =
+        error != NULL ? PQresultErrorMessage(error) : pqb_statement_error_message(batch, i);
 
-    return !was_interrupted(batch, i) &&
-           note_failure(run, at,
-                        *message != '\0' ? message : pqb_statement_error_message(batch, i));
+    if (session_is_interrupted() && has_state(error, "57014"))
+        return false;
+
+    const bool goes_on = note_failure(run, at, message);
+    /* These two come from the way in which a file was saved, and cannot be seen in it. */
+    if (has_state(error, "42601") && strstr(message, "\xC2\xA0") != NULL)
+        say(&at, "the statement has a no-break space, which is no white space in SQL");
+    if (has_state(error, "22021"))
+        say(&at, "if the file is in another encoding, name that in PGCLIENTENCODING");
+    return goes_on;
 }
 
 /* For a batch that something other than one of its statements has stopped. */

@@ -304,7 +304,9 @@ static status take_item(script *from, const PGconn *pg, bounds found, item *next
     size_t length = found.end;
     if (next->kind == PQB_KIND_COPY_IN) {
         if (line_end == NULL)
-            return refuse(from, found.end, "a COPY FROM STDIN must be the last on its line");
+            return refuse(
+                from, found.end,
+                "a COPY FROM STDIN must be the last on its line, and a line feed must end that");
         length = (size_t)(line_end - in->text) + (*line_end == '\n');
         from->copy = COPY_START;
     }

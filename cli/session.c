@@ -63,7 +63,8 @@ bool session_replace(session *s, settings *wanted, const place *at)
     }
     session_close(s);
     s->pg = pg;
-    s->conn = cancellable = conn;
+    s->conn = conn;
+    cancellable = conn;
     return true;
 }
 

@@ -43,6 +43,8 @@ subtest 'a file that is no SQL is refused, with the cause' => sub {
         my $result = $cli->run( $case->[0] );
         like( "$result->{status} $result->{err}", qr/^1 .*a.sql is .*$case->[1]/, "$case->[1]" );
     }
+    like( $cli->run("SELECT\xC2\xA01;")->{err}, qr/has a no-break space/, 'text from a web page' );
+    like( $cli->run("SELECT 'caf\xE9';")->{err}, qr/PGCLIENTENCODING/,     'another encoding' );
     for my $format (qw(custom tar directory)) {
         run_command( [ $cli->tool('pg_dump'), '-d', $cli->dsn, "-F$format", '-f', "$dir/$format" ] );
         like( finish_command( $cli->start( [ '-f', $format ] ) )->{err}, qr/use pg_restore/, $format );
