@@ -99,12 +99,22 @@ static int commonest_first(const void *one, const void *other)
     return (a < b) - (a > b);
 }
 
+/* The library's sentences are for programmers. */
+static const char *advice_for(const char *sentence)
+{
+    if (strstr(sentence, "PQB_INDEPENDENT out") != NULL)
+        return ", which -1 does";
+    return strstr(sentence, "give the numbers as values") != NULL
+               ? ", or use -1 without --keep-going"
+               : "";
+}
+
 void account_say_reasons(account *books)
 {
     qsort(books->reasons, MOST_REASONS, sizeof *books->reasons, commonest_first);
     for (size_t n = 0; n < REASONS_TO_SAY && books->reasons[n].count > 0; n++) {
         const reason *const one = &books->reasons[n];
         say(NULL, "%" PRIu64 " not merged: %s%s", one->count, one->sentence,
-            strstr(one->sentence, "PQB_INDEPENDENT out") != NULL ? ", which -1 does" : "");
+            advice_for(one->sentence));
     }
 }

@@ -182,6 +182,12 @@ static void start_stream(runner *run)
     run->added = 0;
     run->running = run->ring;
     run->attempt = attempt_of(run);
+    /*
+     * Later statements may name rows by the numbers that psql would have given them. Outside a
+     * transaction, a chunk that fails or waits for a lock is sent again, and its rows are kept.
+     */
+    pqb_set_option(run->session->conn, PQB_OPT_MERGE_SEQUENCES,
+                   run->in_transaction && !run->keep_going);
     run->stream = pqb_stream_new(run->session->conn, PQB_MERGE | (run->in_transaction ? 0 : fates));
     pqb_stream_set_option(run->stream, PQB_STREAM_STATEMENTS, BATCH_SIZE);
     pqb_stream_set_option(run->stream, PQB_STREAM_DEPTH, DEPTH);
@@ -377,8 +383,6 @@ void runner_listen(runner *run)
 {
     PQsetNoticeProcessor(run->session->pg, on_notice, run);
     pqb_on_trace(run->session->conn, on_trace, run);
-    /* Later statements may name rows by the numbers that psql would have given them. */
-    pqb_set_option(run->session->conn, PQB_OPT_MERGE_SEQUENCES, !run->keep_going);
 }
 
 status runner_start(runner *run, session *s, account *books, bool keep_going)

@@ -52,6 +52,10 @@ subtest 'at a failure all before it is kept, and nothing after it has run' => su
     like( $result->{err}, qr/^pqbatch:a.sql:1502: ERROR: .*t_v_check/m,   'the line and the message' );
     like( $result->{err}, qr/all before line 1502 of a.sql is committed/, 'and how far it came' );
 
+    $cli->same_as_psql( 'with the serial numbers of psql',
+        "CREATE TABLE drawn (id serial, n int CHECK (n <> 1400));\n" . join q{},
+        map { "INSERT INTO drawn (n) VALUES ($_);\n" } 1 .. 1500 );
+
     like( $cli->same_as_psql( 'with -1', $text, '-1' )->{err}, qr/nothing was committed/, 'it says so' );
     $result = $cli->same_as_psql( 'at the commit of a transaction', <<'SQL' . inserts( 1, 2 ) );
 CREATE TABLE t (id int UNIQUE DEFERRABLE INITIALLY DEFERRED, v text);
