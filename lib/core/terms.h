@@ -69,6 +69,8 @@ typedef struct pqbi_asides {
     size_t reset_count;
     size_t prepared_count;              /* its first so many, where the route allows it */
     const struct pqbi_asides *fallback; /* whose reset is tried if this one fails; or NULL */
+    /* The role that the batch takes with no trait to show it; NULL or empty for none. */
+    const char *role;
     /* A transaction may outlast the batch. The reset then waits for the batch that ends it. */
     bool may_stay_open;
 } pqbi_asides;

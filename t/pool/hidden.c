@@ -183,3 +183,42 @@ SCENARIO(a_function_that_is_hidden_later_leaves_nothing)
 {
     try_all(true);
 }
+
+static void check_call_as(pqb_pool *pool, unsigned flags, const char *role, int status)
+{
+    pqb_batch *batches[2];
+
+    for (size_t n = 0; n < COUNT_OF(batches); n++) {
+        batches[n] = pqb_batch_new(flags);
+        if (role != NULL)
+            pqb_add(batches[n], "SELECT set_config('role', $1, true)", pqb_text(role));
+        pqb_add(batches[n], "SELECT secret() FROM doc WHERE id = $1", pqb_int(1));
+    }
+    run_together(pool, batches, COUNT_OF(batches));
+    test_context("flags %u, %s", flags, role != NULL ? role : "the pool's own role");
+    for (size_t n = 0; n < COUNT_OF(batches); n++)
+        CHECK_STATUS(batches[n], status);
+    free_batches(batches, COUNT_OF(batches));
+}
+
+/* The server checks the right to call such a function only as it makes a plan. */
+SCENARIO(a_plan_lends_no_role_the_rights_of_another)
+{
+    enum { UNTIL_GENERIC = 8 };
+
+    observe(
+        "CREATE TABLE doc (id int PRIMARY KEY); INSERT INTO doc VALUES (1);"
+        "GRANT USAGE ON SCHEMA public TO PUBLIC; GRANT SELECT ON doc TO PUBLIC;"
+        "CREATE FUNCTION secret() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 7';"
+        "REVOKE ALL ON FUNCTION secret FROM PUBLIC; GRANT ALL ON FUNCTION secret TO pg_monitor");
+    pqb_pool *const pool = open_pool_with(1, "SET ROLE pg_read_all_stats");
+
+    for (unsigned round = 0; round < 8; round++) {
+        const unsigned flags = round < 6 ? PQB_MERGE : 0;
+        for (int n = 0; n < UNTIL_GENERIC; n++)
+            check_call_as(pool, flags, "pg_monitor", PQB_OK);
+        check_call_as(pool, flags, round % 2 ? NULL : "pg_signal_backend", PQB_E_STATEMENT);
+    }
+    CHECK(COUNTER(pool, SHARED_COMMITS) >= UNTIL_GENERIC);
+    pqb_pool_free(pool);
+}

@@ -61,6 +61,7 @@ static void queue_harmless(pqbi_connection *connection)
         asides != NULL ? *asides
                        : (pqbi_asides){.prelude = connection->prelude + send->asides.prelude_count};
     send->last_asides.check_count = send->check_count;
+    send->last_asides.role = send->tenant.role;
     pqbi_queue_in_send(connection, &connection->own, &send->last_asides);
 }
 

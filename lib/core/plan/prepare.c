@@ -122,6 +122,11 @@ static bool make_room(pqbi_plan *plan, const pqbi_step *step, size_t weight)
     return true;
 }
 
+static const char *role_of(const pqbi_plan *plan)
+{
+    return plan->asides.role != NULL ? plan->asides.role : "";
+}
+
 /* A pooler that keeps one statement for each text would pass an old one off as new. */
 static void send_parse(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entry,
                        pqbi_request request)
@@ -140,6 +145,7 @@ static void send_parse(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entr
     entry->segment = session->segment;
     entry->prepared_epoch = entry->used_epoch = session->epoch;
     entry->prepared_by = plan->sequence;
+    memcpy(entry->role, role_of(plan), strlen(role_of(plan)) + 1);
     parse.request = request;
     pqbi_send(plan, &parse);
     pqbi_buffer_free(&unique);
@@ -302,6 +308,9 @@ static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *for
     const pqbi_session *const session = plan->planner->session;
     const pqbi_cached *const check = entry->check;
 
+    /* Where a plan has folded or inlined a function, the right to call it is not checked again. */
+    if (step->purpose.role != PQBI_FOR_ASIDE && strcmp(entry->role, role_of(plan)) != 0)
+        return NEEDS_REPLACING;
     if (form == NULL)
         return NEEDS_NOTHING;
     if (entry->reliance == PQBI_RELIES_ON_FUNCTIONS && entry->prepared_by != plan->sequence)

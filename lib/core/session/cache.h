@@ -55,6 +55,7 @@ typedef struct pqbi_cached {
     uint64_t prepared_by;
     uint64_t used_epoch;
     uint64_t used_by;
+    char role[PQBI_NAME_SIZE]; /* that of the asides with which it was prepared */
 
     char name[PQBI_STATEMENT_NAME_SIZE];
     size_t weight; /* about the bytes that the server needs for it; 0 for the library's own */
