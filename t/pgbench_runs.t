@@ -73,12 +73,13 @@ sub pool {
     like $result->{out}, qr/^query mode: prepared$/m, 'the mode in which batches share';
     is figure($result, 'number of batches'),    640, 'a batch for each transaction';
     is figure($result, 'statements per batch'), 5,   'without BEGIN and END';
-    cmp_ok figure($result, 'callers per send'),            '>', 1, 'they share sends';
+    cmp_ok figure($result, 'callers per commit'),          '>', 1, 'they share commits';
     cmp_ok figure($result, 'number of statements merged'), '>', 0, 'and merge';
     cmp_ok figure($result, 'batch latency 99th percentile'), '>=',
       figure($result, 'batch latency median') || 'Inf', 'the latencies';
 
-    books_balance($pgbench, qw(-c7 -j3 -t10 -Msimple --pool=2 -R2000));
+    $result = books_balance($pgbench, qw(-c7 -j3 -t10 -Msimple --pool=2 -R2000));
+    is figure($result, 'callers per commit'), 1, 'without merging, each commits alone';
     books_balance($pgbench->with(dsn => $cluster->dsn('unix')), '-f', sample('tpcb'), qw(-c4 -t5 --pool=1));
     return;
 }

@@ -88,10 +88,14 @@ static int64 pool_count(pqb_pool_counter_id which)
 
 static void print_pool_lines(void)
 {
+    const int64 commits = totals.batches - pool_count(PQB_POOL_COUNT_SHARED) +
+                          pool_count(PQB_POOL_COUNT_SHARED_COMMITS);
+
     printf("connections in the pool: " INT64_FORMAT " of %d\n",
            pool_count(PQB_POOL_COUNT_CONNECTIONS), pool_size);
     printf("callers per send = %.3f\n",
            (double)pool_count(PQB_POOL_COUNT_BATCHES) / (double)pool_count(PQB_POOL_COUNT_SENDS));
+    printf("callers per commit = %.3f\n", (double)totals.batches / (double)commits);
     printf("batch latency median = %.3f ms\n", latency_of(0.5));
     printf("batch latency 99th percentile = %.3f ms\n", latency_of(0.99));
 }

@@ -67,6 +67,7 @@ pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, s
 
 /* The shortest run that would merge, or SIZE_MAX. If count is less, so many are taken to be sent.
  */
-size_t pqbi_candidate_least_run(pqbi_candidate *candidate, size_t count, bool stays_prepared);
+size_t pqbi_candidate_least_run(pqbi_candidate *candidate, size_t count, bool stays_prepared,
+                                bool recurs);
 
 #endif

@@ -239,13 +239,14 @@ pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, s
                                                        : singly(0, PQBI_WHY_NOT_REPAID);
 }
 
-size_t pqbi_candidate_least_run(pqbi_candidate *candidate, size_t count, bool stays_prepared)
+size_t pqbi_candidate_least_run(pqbi_candidate *candidate, size_t count, bool stays_prepared,
+                                bool recurs)
 {
     const bool is_planned = !stays_prepared || candidate->planning.pauses;
     const size_t least = candidate->failing.pauses || candidate->timing.penalty.pauses
                              ? SIZE_MAX
-                             : least_chunk(&candidate->inquiry.facts,
-                                           PQBI_CHUNK_COST + (is_planned ? PQBI_PLANNING_COST : 0));
+                             : least_length(candidate, (pqbi_offer){.recurs = recurs}) +
+                                   (is_planned ? PQBI_PLANNING_COST : 0);
 
     if (count < least)
         note_unmerged(candidate, count);

@@ -152,11 +152,12 @@ static bool repays(const pqbi_stretch *stretch, const pqbi_regroup_offer *offer,
 /* If each form set were one run that merged. */
 static bool might_repay(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 {
+    const size_t usual = offer->batch->recurs ? PQBI_QUICK_CHUNK_COST : PQBI_CHUNK_COST;
     size_t gain = 0;
 
     for (size_t place = 0; place < stretch->form_set_count; place++) {
         pqbi_form_set *const form_set = &stretch->form_sets[place];
-        form_set->least_run = offer->least > 0 ? offer->least : PQBI_CHUNK_COST;
+        form_set->least_run = offer->least > 0 ? offer->least : usual;
         gain += gain_of_run(form_set, form_set->count);
     }
     return repays(stretch, offer, gain, 0);
@@ -217,8 +218,8 @@ static bool may_move(pqbi_form_set *form_set, const pqbi_regroup_offer *offer)
     if (form_set->candidate->state == PQBI_CANDIDATE_REFUSED)
         form_set->least_run = SIZE_MAX;
     else if (offer->least == 0)
-        form_set->least_run =
-            pqbi_candidate_least_run(form_set->candidate, form_set->count, offer->stays_prepared);
+        form_set->least_run = pqbi_candidate_least_run(form_set->candidate, form_set->count,
+                                                       offer->stays_prepared, offer->batch->recurs);
     return true;
 }
 
