@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* The connection moves only while we are called, and filling a batch takes a while. */
-enum { CALLS_BETWEEN_TURNS = 512 };
+enum { CALLS_BETWEEN_TURNS = 512, BYTES_BETWEEN_TURNS = 64 * 1024 };
 
 static const char *flags_problem(unsigned flags)
 {
@@ -224,6 +224,15 @@ static void wait_for_oldest(pqb_stream *stream)
     pqbi_stream_collect(stream);
 }
 
+static bool is_due_for_turn(pqb_stream *stream)
+{
+    const uint64_t before = stream->turns_by_size;
+
+    stream->turns_by_size =
+        stream->filling != NULL ? stream->filling->bytes / BYTES_BETWEEN_TURNS : 0;
+    return ++stream->calls % CALLS_BETWEEN_TURNS == 0 || stream->turns_by_size > before;
+}
+
 pqb_batch *pqb_stream_next(pqb_stream *stream)
 {
     if (stream == NULL || is_in_callback(stream) || stream->conn == NULL)
@@ -233,7 +242,7 @@ pqb_batch *pqb_stream_next(pqb_stream *stream)
         while (is_backed_up(stream))
             wait_for_oldest(stream);
         seal_filling(stream);
-    } else if (++stream->calls % CALLS_BETWEEN_TURNS == 0) {
+    } else if (is_due_for_turn(stream)) {
         pqb_stream_ready(stream);
     }
     if (stream->stopped || stream->refused)

@@ -30,7 +30,8 @@ struct pqb_stream {
     bool chained; /* a batch has been sealed, so the next depends on it */
     bool began;   /* its BEGIN has been sealed, and no COMMIT has been answered */
     unsigned calls;
-    uint64_t cancels; /* the connection's, when the stream started */
+    uint64_t turns_by_size; /* that the batch being filled has called for */
+    uint64_t cancels;       /* the connection's, when the stream started */
     uint64_t resets;
 
     uint64_t position; /* of the first statement that has not been reported */
