@@ -6,10 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { REASONS_TO_SAY = 5 };
+enum { REASONS_TO_SAY = 5, MANY_UNMERGED = 10000 };
 
 void account_count(account *books, const char *why_not)
 {
+    if (books->has_counted_all)
+        return;
     books->ran++;
     books->merged += why_not == NULL;
     for (size_t n = 0; why_not != NULL && n < MOST_REASONS; n++) {
@@ -81,14 +83,17 @@ void account_say_how_far(const account *books, const options *given, place next)
     }
 }
 
-void account_say_summary(const account *books, double seconds)
+void account_say_summary(const account *books, const options *given, double seconds)
 {
     char failures[48] = "";
 
     if (books->failed > 0)
         snprintf(failures, sizeof failures, ", %" PRIu64 " failed", books->failed);
-    say(NULL, "%" PRIu64 " statement%s ran in %.2f s, %" PRIu64 " of them merged%s", books->ran,
-        books->ran == 1 ? "" : "s", seconds, books->merged, failures);
+    say(NULL, "%" PRIu64 " statement%s ran in %.2f s, %" PRIu64 " of them merged%s%s", books->ran,
+        books->ran == 1 ? "" : "s", seconds, books->merged, failures,
+        !given->reasons && books->ran - books->merged >= MANY_UNMERGED
+            ? "; --reasons tells why not all"
+            : "");
 }
 
 static int commonest_first(const void *one, const void *other)

@@ -17,6 +17,7 @@ typedef struct account {
     uint64_t merged;
     uint64_t failed;
     reason reasons[MOST_REASONS];
+    bool has_counted_all; /* what follows is the program's own */
 
     bool has_done;     /* some statement is done with */
     bool has_prepared; /* one of those is a PREPARE TRANSACTION */
@@ -41,7 +42,7 @@ void account_doubt(account *books, place at, uint64_t last_line);
 /* After a run that has stopped early. next is the first statement that it has not been told of. */
 void account_say_how_far(const account *books, const options *given, place next);
 
-void account_say_summary(const account *books, double seconds);
+void account_say_summary(const account *books, const options *given, double seconds);
 void account_say_reasons(account *books);
 
 #endif

@@ -127,9 +127,8 @@ static status end_transaction(program *p)
         return STATUS_OK;
     }
 
-    const uint64_t ran = p->books.ran;
+    p->books.has_counted_all = true;
     const status result = runner_send(&p->runner, &statement, NULL);
-    p->books.ran = ran;
     return result == STATUS_OK && p->books.has_open ? STATUS_SCRIPT : result;
 }
 
@@ -158,7 +157,7 @@ static status run_files(program *p)
     if (result != STATUS_OK && session_is_interrupted())
         say(NULL, "interrupted");
     if (!p->given.quiet && (result == STATUS_OK || p->books.ran > 0))
-        account_say_summary(&p->books, (double)(system_now_ms() - started_ms) / 1000);
+        account_say_summary(&p->books, &p->given, (double)(system_now_ms() - started_ms) / 1000);
     if (p->given.reasons)
         account_say_reasons(&p->books);
     if (result != STATUS_OK)
