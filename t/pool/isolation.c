@@ -218,6 +218,25 @@ SCENARIO(the_session_is_put_back_when_a_loan_ends)
     pqb_batch_free(batch);
 }
 
+SCENARIO(what_a_function_prepares_or_seeds_ends_with_its_batch)
+{
+    pqb_pool *const pool = open_pool_with_all();
+    const char *draws[2];
+
+    observe(
+        "CREATE FUNCTION prepare(int) RETURNS int LANGUAGE plpgsql AS $$ BEGIN"
+        " PERFORM setseed(0.5); EXECUTE 'PREPARE left_over AS SELECT 1'; RETURN 1 / $1; END $$");
+    for (size_t round = 0; round < 4; round++) {
+        CHECK_STR(pool_sqlstate(pool, test_format("SELECT prepare(%zu)", round / 2)),
+                  round < 2 ? "22012" : "");
+        draws[round % 2] = pool_value(pool, "SELECT random()");
+        CHECK(round == 0 || strcmp(draws[0], draws[1]) != 0);
+        CHECK_STR(pool_sqlstate(pool, "EXECUTE left_over"), "26000");
+    }
+    check_as_set_up(pool);
+    pqb_pool_free(pool);
+}
+
 static int keep_handle(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
 {
     (void)pg;
@@ -469,6 +488,22 @@ SCENARIO(a_new_trigger_is_noticed_before_it_runs)
     }
 }
 
+/* The COMMIT of the second ends the block in which the server refuses all behind a failed guard. */
+SCENARIO(no_batch_runs_behind_a_failed_guard)
+{
+    observe("CREATE TABLE t (id int, lock_timeout text)");
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *batches[] = {new_insert(0, 1), new_insert(PQB_SERIALIZABLE, 2), new_insert(0, 3)};
+
+    run_all(pool, batches, COUNT_OF(batches));
+    create_trigger("t", "PERFORM pg_sleep(0); NEW.lock_timeout := current_setting('lock_timeout')");
+    test_sleep_ms(2);
+    run_all(pool, batches, COUNT_OF(batches));
+    CHECK_SEEN("SELECT lock_timeout FROM t WHERE lock_timeout IS NOT NULL", "0,0,0");
+    pqb_pool_free(pool);
+    free_batches(batches, COUNT_OF(batches));
+}
+
 SCENARIO(no_connection_relies_on_a_guard_that_is_still_under_way)
 {
     pqb_batch *batches[6];
@@ -514,6 +549,36 @@ SCENARIO(a_trigger_that_comes_during_a_shared_transaction_undoes_it)
     CHECK_INT(COUNTER(pool, RECONNECTS), 0);
     pqb_pool_free(pool);
     free_batches(batches, COUNT_OF(batches));
+}
+
+/* The same for reads, of which each would see what the one before it has set. */
+SCENARIO(a_view_that_changes_during_a_shared_transaction_undoes_it)
+{
+    static const char *const levels[] = {"'read committed'", "serializable"};
+    pqb_batch *batches[3];
+    observe("CREATE TABLE t AS SELECT 1 id; CREATE VIEW v AS SELECT ''::text seen FROM t");
+
+    for (size_t level = 0; level < COUNT_OF(levels); level++) {
+        pqb_pool *const pool =
+            open_pool_with(1, test_format("SET default_transaction_isolation = %s", levels[level]));
+        for (size_t n = 0; n < COUNT_OF(batches); n++)
+            batches[n] = new_batch(PQB_MERGE, "SELECT * FROM v");
+        for (int round = 0; round < 3; round++)
+            run_all(pool, batches, COUNT_OF(batches));
+        CHECK_INT(COUNTER(pool, SHARED), 9);
+        observe("BEGIN; CREATE OR REPLACE VIEW v AS SELECT coalesce(current_setting('app.a', true),"
+                " '') || left(set_config('app.a', 'x', true), 0) seen FROM t");
+        for (size_t n = 0; n < COUNT_OF(batches); n++)
+            CHECK_OK(pqb_pool_submit(pool, batches[n]));
+        while (strcmp(observe("SELECT count(*) FROM pg_locks WHERE NOT granted"), "1") != 0)
+            CHECK_OK(pqb_pool_process(pool));
+        observe("COMMIT");
+        for (size_t n = 0; n < COUNT_OF(batches); n++)
+            CHECK_STR(first_value(next_from_pool(pool), 0), "");
+        observe("CREATE OR REPLACE VIEW v AS SELECT ''::text seen FROM t");
+        pqb_pool_free(pool);
+        free_batches(batches, COUNT_OF(batches));
+    }
 }
 
 /* Returns how many of two such batches went alone. */

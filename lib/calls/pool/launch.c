@@ -52,8 +52,9 @@ static void queue_harmless(pqbi_connection *connection)
     send->opener = pqbi_shares(send->members) ? &connection->own : send->members[0].batch;
     for (size_t n = 0; n < send->count && !pqbi_shares(&send->members[n]); n++) {
         pqbi_queue_in_send(connection, send->members[n].batch, asides);
-        if (send->asides.prelude_count == unguarded || !may_end_block(send, &send->members[n]))
-            asides = NULL;
+        asides = send->asides.prelude_count > unguarded && may_end_block(send, &send->members[n])
+                     ? &send->asides
+                     : NULL;
     }
     if (!send->has_shared)
         return;
