@@ -67,6 +67,9 @@ sub play {
     cmp_ok($total{locks_held}, '>', 0,                    "$label: locks were held");
     cmp_ok($total{resends},    '>', 0,                    "$label: batches were sent again");
     is($total{reconnects}, 0, "$label: no connection was replaced");
+    return if $env{PQB_TEST_POOLER};
+    cmp_ok($total{merged_tenants}, '>', 0, "$label: tenants' statements were merged");
+    cmp_ok($total{merged_turns},   '>', 0, "$label: hot rows were summed");
     return;
 }
 

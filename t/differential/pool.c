@@ -130,6 +130,8 @@ static int value_for(dice *d, char slot, const request *made)
     switch (slot) {
     case 'a':
         return made->account;
+    case '1':
+        return 1;
     case 'k':
         return roll(d, 3);
     case 'u':
@@ -179,7 +181,8 @@ static void find_place(request *one, int64_t in_callers_order)
 {
     int64_t turn = 0;
 
-    if (one->routine->is_common && pqb_get_int(one->batch, 0, 0, 0, &turn) != PQB_OK)
+    if (one->routine->is_common &&
+        pqb_get_int(one->batch, one->routine->settings, 0, 0, &turn) != PQB_OK)
         FAIL("no turn: %s\n%s\n%s", pqb_error_message(one->batch), describe(one), story);
     one->place = turn > 0 ? 2 * turn + (pqb_status(one->batch) == PQB_OK) : in_callers_order;
 }
@@ -245,7 +248,7 @@ static char *twins_answer(PGconn *twin, const request *one)
         PQclear(last);
         last = PQexecParams(twin, steps->steps[i].sql, (int)strlen(steps->steps[i].slots), NULL,
                             one->values[i], NULL, NULL, 0);
-        const int64_t affected = strtol(PQcmdTuples(last), NULL, 10);
+        const int64_t affected = *PQcmdTuples(last) != 0 ? strtol(PQcmdTuples(last), NULL, 10) : -1;
         if (PQresultStatus(last) == PGRES_FATAL_ERROR ||
             (steps->expects_row && i + 1 == steps->count && affected != 1))
             status = PQB_E_STATEMENT;
@@ -273,6 +276,11 @@ static void compare_answers(PGconn *twin, const request *one)
              pqb_error_message(one->batch), expected, story);
     tally("failed", pqb_status(one->batch) != PQB_OK);
     tally("loans", one->borrows);
+    for (size_t i = 0; i < one->routine->count; i++) {
+        const bool merged = pqb_merged(one->batch, i, NULL);
+        tally("merged_tenants", merged && one->routine->settings > 0);
+        tally("merged_turns", merged && one->routine->is_common && i == one->routine->settings);
+    }
     free(actual);
     free(expected);
 }

@@ -8,15 +8,16 @@
 
 #include "pattern.h"
 
-enum { CALLERS = 24, COMMON_ACCOUNTS = 3, MOST_STEPS = 4, MOST_TABLES = 3 };
+enum { CALLERS = 24, COMMON_ACCOUNTS = 3, MOST_STEPS = 6, MOST_TABLES = 3 };
 
-#define TAKE_TURN "UPDATE account SET turn = turn + 1 WHERE id = $1 RETURNING turn"
+#define TAKE_TURN "UPDATE account SET turn = turn + $2 WHERE id = $1 RETURNING turn"
 
 /* A batch that the callers send again and again, with other values. */
 typedef struct {
     slotted_sql steps[MOST_STEPS];
     size_t count;
-    bool is_common;   /* its first step is TAKE_TURN */
+    size_t settings;  /* its first so many steps give it a tenant or a role */
+    bool is_common;   /* the next is TAKE_TURN */
     bool expects_row; /* exactly one, of its last step */
 } routine;
 

@@ -12,6 +12,8 @@ static const char common[] =
     "ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON SEQUENCES TO PUBLIC;"
     "CREATE TABLE account AS SELECT generate_series(0, 99) id, 0 turn;"
     "ALTER TABLE account ADD PRIMARY KEY (id);"
+    "CREATE TABLE wallet (id int PRIMARY KEY, n int CHECK (n >= 0));"
+    "INSERT INTO wallet SELECT generate_series(0, 99), 100;"
     "CREATE TABLE total AS SELECT 0 n;"
     "CREATE TABLE history (acct int, n int, v int);"
     "CREATE TABLE audit (tx bigint PRIMARY KEY, acct int, n int);"
@@ -86,6 +88,7 @@ static const char *const changes[] = {
     "ALTER TABLE @t ALTER ref SET DEFAULT {currval('ids')|lastval()};"
     "ALTER TABLE a ALTER id SET DEFAULT nextval('ids');",
     "ALTER TABLE @t ALTER note SET DEFAULT {" TENANT "|session()|@t_of(1)};",
+    "ALTER TABLE @t ALTER note SET DEFAULT concat(current_user, " TENANT ");",
     "ALTER TABLE @t ALTER at SET DEFAULT now();",
     "ALTER TABLE @t ALTER at SET DEFAULT now();" KEY("(acct, at)"),
     "ALTER TABLE @t ALTER tx SET DEFAULT txid_current();" KEY("(tx)"),
@@ -111,12 +114,18 @@ static const char *const statements[] = {
      " ON CONFLICT (acct, n) DO UPDATE SET v = x.v + excluded.v RETURNING v"),
     "UPDATE @t SET v = {?v|(v * 3 + ?v) % 1000} WHERE acct = ?a AND n = ?k{| RETURNING v}",
     "UPDATE @t SET v = {?v|v + ?v} WHERE acct = ?a AND n = ?k{|| RETURNING xmin AS token}",
+    "UPDATE wallet SET n = n - ?v WHERE id = ?a{ AND n >= $1| AND n >= $1|}{| RETURNING n}",
     "DELETE FROM @t WHERE acct = ?a AND n = ?k",
     "SELECT v FROM @t{||_view} WHERE acct = ?a AND n = ?k",
     "SELECT count(*), sum(v) FROM @t{||_view} WHERE acct = ?a",
     "SELECT {@t_of(?k)|@t_of(?k)|" TENANT ", current_user|session()|lastval() > 0|"
     "pg_advisory_xact_lock_shared(?a)|set_config('app.tenant', 'y', true)}",
 };
+
+static const char *const settings[] = {
+    "SELECT set_config('app.tenant', ?k, true)", "SELECT set_config('app.tenant', ?k, true)",
+    "SET LOCAL {app.tenant = {y|z}|app.other = 1|ROLE {stranger|caller}|work_mem = 4321}",
+    "SELECT set_config('role', 'stranger', true), set_config('app.tenant', ?k, true)"};
 
 const char *const pool_dumps[] = {
     ("WITH r AS (SELECT 'a' t, * FROM a UNION ALL SELECT 'b', * FROM b UNION ALL SELECT 'c', * "
@@ -127,6 +136,7 @@ const char *const pool_dumps[] = {
     "SELECT * FROM history ORDER BY 1, 2, 3",
     "SELECT acct, n FROM audit ORDER BY 1, 2",
     "SELECT * FROM account ORDER BY 1",
+    "SELECT * FROM wallet ORDER BY 1",
     "SELECT n AS total FROM total",
     "SELECT last_value AS calls, is_called FROM calls",
     NULL};
@@ -168,8 +178,10 @@ routine pool_routine(dice *d, size_t table_count)
 {
     routine made = {.is_common = chance(d, 35), .expects_row = chance(d, 15)};
 
+    for (made.settings = chance(d, 30) ? 1 + (size_t)chance(d, 25) : 0; made.count < made.settings;)
+        add_step(d, &made, table_count, PICK(d, settings));
     if (made.is_common)
-        made.steps[made.count++] = (slotted_sql){TAKE_TURN, "a"};
+        made.steps[made.count++] = (slotted_sql){TAKE_TURN, "a1"};
     /* The setup hook may have made this table. */
     if (chance(d, 6)) {
         add_step(d, &made, table_count, "INSERT INTO basket VALUES (?v)");

@@ -9,19 +9,23 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_BATCHES = 4, SAMPLES = 5, PATIENT_MS = 600000 };
+enum { MOST_BATCHES = 4, SAMPLES = 5, QUICK_CALLS = 8, PATIENT_MS = 600000 };
 
 #define HARMLESS "INSERT INTO t VALUES ($1)"
 /* Each row has a sequence of its own, which counts its runs whatever is rolled back. */
 #define OTHER "SELECT leave($1)"
+#define TENANT(id) "SET LOCAL app.tenant = " #id
 
 typedef struct {
     const char *name;
     bool is_cold; /* the pool has yet to ask the catalog */
     bool is_loan;
+    bool is_hot;          /* each batch also adds its own bit to one row */
+    bool has_quick_calls; /* the pool has seen enough of them */
     struct {
         unsigned flags;
         const char *sql;
+        const char *setting; /* a statement in front of it */
     } batches[MOST_BATCHES];
 } way_to_send;
 
@@ -31,6 +35,16 @@ static const way_to_send ways[] = {
     {"a shared send", .batches = {{0, HARMLESS}, {PQB_SERIALIZABLE, HARMLESS}, {0, HARMLESS}}},
     {"a shared transaction",
      .batches = {{0, HARMLESS}, {PQB_MERGE, HARMLESS}, {PQB_MERGE, HARMLESS}}},
+    {"tenants", .batches = {{0, HARMLESS, TENANT(0)},
+                            {PQB_MERGE, HARMLESS, TENANT(1)},
+                            {PQB_MERGE, HARMLESS},
+                            {PQB_MERGE, HARMLESS, TENANT(3)}}},
+    {"a summed row", .is_hot = true,
+     .batches = {{PQB_MERGE | PQB_REGROUP, HARMLESS},
+                 {PQB_MERGE | PQB_REGROUP, HARMLESS},
+                 {PQB_MERGE | PQB_REGROUP, HARMLESS}}},
+    {"calls that share a send", .has_quick_calls = true,
+     .batches = {{PQB_MERGE, OTHER}, {PQB_MERGE, OTHER}, {PQB_MERGE, OTHER}}},
     {"under a reset",
      .batches = {{0, HARMLESS}, {0, HARMLESS}, {0, OTHER}, {PQB_INDEPENDENT, OTHER}}},
     {"after a loan", .is_loan = true, .batches = {{0, OTHER}, {0, HARMLESS}}}};
@@ -41,6 +55,26 @@ static int set_up(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
     without_notices(pg);
     pqb_add(batch, "SET app.tenant = nobody");
     return pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 2) == PQB_OK ? 0 : -1;
+}
+
+static void add_bit(pqb_batch *batch, int bit)
+{
+    pqb_add(batch, "UPDATE total SET n = n + $1 WHERE id = $2", pqb_int(bit), pqb_int(1));
+}
+
+/* So many callers at one row make the pool take turns, and the connection learn to sum. */
+static void heat_up(pqb_pool *pool)
+{
+    pqb_batch *batches[QUICK_CALLS];
+
+    for (size_t n = 0; n < COUNT_OF(batches); n++) {
+        batches[n] = new_insert(PQB_MERGE | PQB_REGROUP, -1);
+        add_bit(batches[n], 0);
+    }
+    for (int round = 0; round < 2; round++)
+        run_together(pool, batches, COUNT_OF(batches));
+    CHECK(pqb_merged(batches[1], 1, NULL));
+    free_batches(batches, COUNT_OF(batches));
 }
 
 static void run_way(pqb_pool *pool, const way_to_send *way, pqb_batch **batches, size_t count)
@@ -66,6 +100,10 @@ static void check_batch(const pqb_batch *batch, size_t id, bool is_disturbed)
     CHECK(strcmp(kept, outcome == PQB_COMMITTED ? "1" : "0") == 0 ||
           (outcome == PQB_UNKNOWN && strcmp(kept, "1") == 0));
     CHECK_SEEN(test_format("SELECT last_value <= 1 FROM runs%zu", id), "t");
+    CHECK_SEEN(
+        test_format("SELECT count(*) FROM t WHERE id = %zu AND tenant <> '%s'", id,
+                    strncmp(pqb_sql(batch, 0), "SET", 3) == 0 ? test_format("%zu", id) : "nobody"),
+        "0");
 }
 
 /* Returns the bytes that went the fault's way; 0 if a fault did not strike. */
@@ -78,14 +116,27 @@ static size_t try_fault(relay *r, const way_to_send *way, link_fault fault)
 
     test_watchdog(30);
     test_context("%s, cut after %zu bytes of way %d", way->name, fault.offset, (int)fault.way);
-    observe("DELETE FROM t; SELECT setval('runs' || n, 1, false) FROM generate_series(0, 3) n");
+    observe("DELETE FROM t; UPDATE total SET n = 0;"
+            "SELECT setval('runs' || n, 1, false) FROM generate_series(0, 3) n");
     CHECK_OK(pqb_pool_on_setup(pool, set_up, NULL));
     CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, PATIENT_MS));
     pqb_add(warming, way->is_cold ? "SELECT $1::int" : HARMLESS, pqb_int(-1));
     CHECK_OK(pqb_pool_run(pool, warming));
+    for (int n = 0; way->has_quick_calls && n < QUICK_CALLS; n++) {
+        pqb_batch *const call = pqb_batch_new(PQB_MERGE);
+        pqb_add(call, OTHER, pqb_int(MOST_BATCHES));
+        CHECK_OK(pqb_pool_run(pool, call));
+        pqb_batch_free(call);
+    }
+    if (way->is_hot)
+        heat_up(pool);
     for (; count < MOST_BATCHES && way->batches[count].sql != NULL; count++) {
         batches[count] = pqb_batch_new(way->batches[count].flags);
+        if (way->batches[count].setting != NULL)
+            pqb_add(batches[count], way->batches[count].setting);
         pqb_add(batches[count], way->batches[count].sql, pqb_int((int64_t)count));
+        if (way->is_hot)
+            add_bit(batches[count], 1 << count);
     }
 
     /* After a pause, a guard is due. */
@@ -104,6 +155,9 @@ static size_t try_fault(relay *r, const way_to_send *way, link_fault fault)
 
     for (size_t n = 0; n < count; n++)
         check_batch(batches[n], n, fault.kind != FAULT_NONE);
+    if (way->is_hot)
+        CHECK_SEEN("SELECT n FROM total",
+                   observe("SELECT coalesce(sum(1 << id::int), 0) FROM t WHERE id >= 0"));
     free_batches(batches, count);
     pqb_batch_free(warming);
     return bytes;
@@ -116,11 +170,14 @@ SCENARIO(cut)
     size_t tried = 0;
     size_t struck = 0;
 
-    observe("CREATE TABLE t (id bigint, n serial); CREATE SEQUENCE runs0; CREATE SEQUENCE runs1;"
-            "CREATE SEQUENCE runs2; CREATE SEQUENCE runs3;"
-            "CREATE FUNCTION leave(id bigint) RETURNS void LANGUAGE sql AS $$ SELECT"
-            " nextval('runs' || $1), set_config('app.tenant', 'left', false);"
-            " INSERT INTO t VALUES ($1) $$");
+    observe(
+        "CREATE TABLE t (id bigint, n serial, tenant text DEFAULT current_setting('app.tenant'));"
+        "CREATE TABLE total (id int PRIMARY KEY, n bigint); INSERT INTO total VALUES (1, 0);"
+        "CREATE SEQUENCE runs0; CREATE SEQUENCE runs1; CREATE SEQUENCE runs2;"
+        "CREATE SEQUENCE runs3; CREATE SEQUENCE runs4;"
+        "CREATE FUNCTION leave(id bigint) RETURNS void LANGUAGE sql AS $$"
+        " INSERT INTO t VALUES ($1);"
+        " SELECT nextval('runs' || $1), set_config('app.tenant', 'left', false) $$");
     for (size_t n = 0; n < 2 * COUNT_OF(ways); n++) {
         const way_to_send *const way = &ways[n / 2];
         link_fault fault = {.kind = FAULT_NONE, .way = n % 2 ? TO_CLIENT : TO_SERVER};

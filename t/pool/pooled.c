@@ -5,7 +5,8 @@
 #define STATE                                                                                      \
     "SELECT concat_ws(' ', current_setting('lock_timeout'), current_setting('statement_timeout')," \
     " current_setting('search_path'), current_setting('work_mem'),"                                \
-    " (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'))"
+    " (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'),"                                \
+    " (SELECT count(*) FROM pg_prepared_statements WHERE from_sql))"
 
 #define CREATE_LEAVE                                                                               \
     "CREATE FUNCTION leave(int) RETURNS int LANGUAGE sql AS $$ SELECT pg_advisory_lock(1),"        \
@@ -152,4 +153,17 @@ SCENARIO(a_borrowers_state_ends_with_its_transaction)
     CHECK_INT(COUNTER(pool, RECONNECTS), 0);
     pqb_pool_free(pool);
     pqb_batch_free(batch);
+}
+
+SCENARIO(what_a_function_prepares_is_not_left)
+{
+    observe("CREATE FUNCTION prepare() RETURNS void LANGUAGE plpgsql"
+            " AS $$ BEGIN EXECUTE 'PREPARE \"Left over\" AS SELECT 1'; END $$");
+    const char *const before = other_client_sees(STATE);
+    pqb_pool *const pool = open_pool(1);
+
+    for (int round = 0; round < 2; round++)
+        pool_value(pool, "SELECT prepare()");
+    CHECK_STR(other_client_sees(STATE), before);
+    pqb_pool_free(pool);
 }

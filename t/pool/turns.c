@@ -1,0 +1,173 @@
+/* How work is spread over the connections, and how those who fight over rows take turns. */
+#include "fixture.h"
+
+#include <string.h>
+
+enum { CALLERS = 32 };
+
+#define DEBIT "UPDATE account SET n = n - $1 WHERE id = $2 AND n >= $1"
+#define WAITERS(event) "SELECT count(*) FROM pg_stat_activity WHERE wait_event = '" event "'"
+
+static void create_accounts(void)
+{
+    observe("CREATE TABLE account (id int PRIMARY KEY, n bigint); CREATE TABLE t (id int);"
+            "INSERT INTO account SELECT generate_series(0, 9), 1000");
+}
+
+static pqb_batch *new_debit(int id, int amount)
+{
+    pqb_batch *const batch = pqb_batch_new(PQB_MERGE | PQB_REGROUP);
+
+    pqb_add(batch, DEBIT, pqb_int(amount), pqb_int(id));
+    pqb_expect(batch, 1, 1);
+    add_id(batch, amount);
+    return batch;
+}
+
+/* The pool learns the statements, and then sees callers name the same rows. It takes no money. */
+static void heat_up(pqb_pool *pool)
+{
+    pqb_batch *batches[CALLERS];
+
+    for (int n = 0; n < CALLERS; n++)
+        batches[n] = new_debit(0, 0);
+    CHECK_OK(pqb_pool_run(pool, batches[0]));
+    run_together(pool, batches, CALLERS);
+    free_batches(batches, CALLERS);
+    observe("DELETE FROM t");
+}
+
+SCENARIO(those_who_name_the_same_rows_travel_together)
+{
+    pqb_batch *batches[CALLERS];
+    create_accounts();
+    pqb_pool *const pool = open_pool(4);
+
+    heat_up(pool);
+    for (int n = 0; n < CALLERS; n++)
+        CHECK_OK(pqb_pool_submit(pool, batches[n] = new_debit(n % 2, 1)));
+    for (int n = 0; n < CALLERS; n++)
+        CHECK_STATUS(next_from_pool(pool), PQB_OK);
+    /* On a busy machine a send is late, and the next need not wait for it. */
+    CHECK_SEEN("SELECT max(count) > 1 + 32 / 4 FROM (SELECT count(*) FROM t GROUP BY xmin::text) c",
+               "t");
+    CHECK_SEEN("SELECT n FROM account WHERE id < 2", "984,984");
+    pqb_pool_free(pool);
+    free_batches(batches, CALLERS);
+}
+
+/* The first pool holds row 1 and waits for row 2. The second would take row 3, and wait for row 1.
+ */
+SCENARIO(two_pools_take_turns)
+{
+    static const int rows[2][3] = {{1, 2, 3}, {3, 1, 1}};
+    static const char *const waits[] = {WAITERS("transactionid"), WAITERS("advisory")};
+    pqb_batch *batches[2][3];
+    pqb_pool *pools[2];
+    create_accounts();
+    PGconn *const holder = test_connect();
+
+    for (size_t p = 0; p < 2; p++)
+        heat_up(pools[p] = open_pool_with(1, "SET deadlock_timeout = '1h'"));
+    test_query(holder, "BEGIN; UPDATE account SET n = n WHERE id = 2");
+    for (size_t p = 0; p < 2; p++) {
+        for (size_t n = 0; n < 3; n++)
+            CHECK_OK(pqb_pool_submit(pools[p], batches[p][n] = new_debit(rows[p][n], 1)));
+        while (strcmp(observe(waits[p]), "1") != 0)
+            CHECK_OK(pqb_pool_process(pools[p]));
+        /* A chunk gives way after a moment, and the statements then wait one by one. */
+        while (p == 0 &&
+               strcmp(observe(WAITERS("transactionid") " AND query NOT LIKE '%unnest%'"), "1") != 0)
+            CHECK_OK(pqb_pool_process(pools[p]));
+    }
+    PQfinish(holder);
+    for (size_t p = 0; p < 2; p++) {
+        for (size_t n = 0; n < 3; n++)
+            CHECK_STATUS(next_from_pool(pools[p]), PQB_OK);
+        CHECK_INT(COUNTER(pools[p], RESENDS), 0);
+        pqb_pool_free(pools[p]);
+        free_batches(batches[p], 3);
+    }
+    CHECK_SEEN("SELECT n FROM account WHERE id BETWEEN 1 AND 3 ORDER BY id", "997,999,998");
+    CHECK_SEEN("SELECT count(DISTINCT xmin::text) FROM t", "2");
+}
+
+SCENARIO(a_turn_that_is_never_given_up_stops_nobody)
+{
+    pqb_batch *batches[CALLERS];
+    create_accounts();
+    pqb_pool *const pool = open_impatient_pool(2);
+
+    heat_up(pool);
+    observe("SELECT pg_advisory_lock(1886478964, generate_series(0, 63))");
+    for (int n = 0; n < CALLERS; n++)
+        batches[n] = new_debit(n % 2, 1);
+    run_together(pool, batches, CALLERS);
+    CHECK_SEEN("SELECT count(DISTINCT xmin::text) FROM t", "32");
+    pqb_pool_free(pool);
+    free_batches(batches, CALLERS);
+}
+
+SCENARIO(a_send_that_waits_for_a_lock_holds_no_other_back)
+{
+    create_accounts();
+    pqb_pool *const pool = open_pool(2);
+    pqb_batch *batches[] = {new_debit(1, 1), new_debit(2, 1)};
+    PGconn *const holder = test_connect();
+
+    heat_up(pool);
+    test_query(holder, "BEGIN; UPDATE account SET n = n WHERE id = 1");
+    caller *const blocked = start_caller(pool, batches[0]);
+    AWAIT_SEEN(WAITERS("transactionid"), "1");
+    CHECK_OK(pqb_pool_run(pool, batches[1]));
+    PQfinish(holder);
+    END_CALLER(blocked, PQB_OK);
+    pqb_pool_free(pool);
+    free_batches(batches, 2);
+}
+
+SCENARIO(all_who_are_refused_leave_at_once)
+{
+    pqb_batch *batches[CALLERS];
+    create_accounts();
+    pqb_pool *const pool = open_pool(1);
+
+    heat_up(pool);
+    const int64_t sends = COUNTER(pool, SENDS);
+    for (int n = 0; n < CALLERS; n++)
+        batches[n] = new_debit(n % 2, n % 8 == 3 ? 5000 : 1);
+    run_together(pool, batches, CALLERS);
+    for (int n = 0; n < CALLERS; n++) {
+        CHECK_OUTCOMES(batches[n], n % 8 == 3 ? "FR" : "CC");
+        CHECK(n % 8 == 3 || pqb_merged(batches[n], 0, NULL));
+    }
+    CHECK_INT(COUNTER(pool, SENDS) - sends, 2);
+    CHECK_SEEN("SELECT count(*), count(DISTINCT xmin::text) FROM t", "28|1");
+    CHECK_SEEN("SELECT n FROM account WHERE id < 2 ORDER BY id", "984,988");
+    pqb_pool_free(pool);
+    free_batches(batches, CALLERS);
+}
+
+SCENARIO(work_that_waits_is_spread_over_every_connection)
+{
+    pqb_batch *batches[CALLERS];
+    observe("CREATE TABLE t (id int)");
+    pqb_pool *const pool = open_pool(4);
+    PGconn *const holder = test_connect();
+
+    for (int n = 0; n < CALLERS; n++)
+        batches[n] = new_insert(PQB_MERGE, n);
+    CHECK_OK(pqb_pool_run(pool, batches[0]));
+    test_query(holder, "DELETE FROM t; BEGIN; LOCK t IN SHARE MODE");
+    for (int n = 0; n < CALLERS; n++)
+        CHECK_OK(pqb_pool_submit(pool, batches[n]));
+    while (strcmp(observe(WAITERS("relation")), "4") != 0)
+        CHECK_OK(pqb_pool_process(pool));
+    test_query(holder, "COMMIT");
+    for (int n = 0; n < CALLERS; n++)
+        CHECK_STATUS(next_from_pool(pool), PQB_OK);
+    CHECK_SEEN("SELECT max(count) FROM (SELECT count(*) FROM t GROUP BY xmin::text) c", "8");
+    PQfinish(holder);
+    pqb_pool_free(pool);
+    free_batches(batches, CALLERS);
+}
