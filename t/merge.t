@@ -14,7 +14,7 @@ my $cluster = PQBatch::Cluster->new;
 $cluster->sql(read_file(source_path('t/merge/traps.sql')));
 for my $program (
     qw(shapes values refusals meaning formats changes locks differences memory),
-    qw(queries sharing triggers references payoff plans waits keeping))
+    qw(queries sharing triggers references payoff plans waits keeping written))
 {
     run_scenarios("t/merge/$program", cluster => $cluster);
 }

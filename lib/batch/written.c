@@ -6,7 +6,7 @@
 #include "batch/mixed.h"
 
 /* A longer text would not fit in a chunk. */
-enum { LONGEST_TEXT = 0 };
+enum { LONGEST_TEXT = 1024 * 1024 };
 
 static bool intern(pqb_batch *batch, size_t i, const pqbi_form *wanted)
 {

@@ -1,6 +1,7 @@
 /* Only integers, strings and UUIDs serve as keys, since the client knows their equality. */
 #include "catalog/keys.h"
 
+#include "catalog/casts.h"
 #include "catalog/literals.h"
 
 /* ---- Which columns ---- */
@@ -18,17 +19,13 @@ static family family_of(Oid type)
 
 /* True if the value reaches the column as it was sent, but for spaces at its end. */
 static bool passes_unchanged(const pqbi_facts *facts, const pqbi_column *column, size_t parameter,
-                             bool cast)
+                             pqbi_span cast)
 {
     if (parameter >= facts->width)
         return false;
 
     const Oid value = pqbi_base_type(facts, facts->parameter_types[parameter]);
-    /* A cast does nothing if it only told the server the type, and implies no length. */
-    if (cast && (facts->declared_types[parameter] != InvalidOid ||
-                 pqbi_parameter_uses(facts, parameter) > 1 || value == PQBI_OID_BPCHAR))
-        return false;
-    return family_of(value) != OTHERS &&
+    return pqbi_cast_keeps_value(facts, parameter, cast) && family_of(value) != OTHERS &&
            family_of(value) == family_of(pqbi_base_type(facts, column->type));
 }
 
@@ -62,7 +59,7 @@ static size_t inserted_from(const pqbi_facts *facts, const pqbi_column *column)
         pqbi_span_has(facts->shape->overriding, "user"))
         return SIZE_MAX;
 
-    bool cast;
+    pqbi_span cast;
     const size_t parameter = pqbi_span_take_parameter(&value, &cast);
     return pqbi_span_is_empty(value) && passes_unchanged(facts, column, parameter, cast) ? parameter
                                                                                          : SIZE_MAX;

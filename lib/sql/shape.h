@@ -19,7 +19,7 @@ typedef enum { PQBI_CONFLICT_FAILS, PQBI_CONFLICT_SKIPS, PQBI_CONFLICT_UPDATES }
 typedef struct pqbi_equality {
     pqbi_span column; /* with its qualifiers */
     size_t parameter; /* 0 for $1 */
-    bool cast;        /* written $n::type */
+    pqbi_span cast;   /* the type that it is cast to, or empty */
 } pqbi_equality;
 
 enum { PQBI_MAX_EQUALITIES = 16, PQBI_MAX_TABLES = 24 };

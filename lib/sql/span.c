@@ -188,12 +188,22 @@ pqbi_span pqbi_span_take_name(pqbi_span *span)
     return name;
 }
 
-size_t pqbi_span_take_parameter(pqbi_span *span, bool *is_cast)
+size_t pqbi_span_take_parameter(pqbi_span *span, pqbi_span *type)
 {
-    const size_t index = pqbi_span_is_empty(*span) ? SIZE_MAX : pqbi_parameter_index(span->first++);
+    static const char *const more[] = {"(",    "with",      "without", "time",
+                                       "zone", "precision", "varying", NULL};
+    pqbi_span call;
+    const bool is_call = pqbi_span_take(span, "cast") && pqbi_span_take_group(span, &call);
+    pqbi_span *const rest = is_call ? &call : span;
+    const size_t index = pqbi_span_is_empty(*rest) ? SIZE_MAX : pqbi_parameter_index(rest->first++);
 
-    *is_cast = pqbi_span_take(span, "::");
-    return *is_cast && pqbi_span_is_empty(pqbi_span_take_name(span)) ? SIZE_MAX : index;
+    *type = (pqbi_span){0};
+    if (!pqbi_span_take(rest, is_call ? "as" : "::"))
+        return is_call ? SIZE_MAX : index;
+    *type = pqbi_span_take_name(rest);
+    while (rest->first != rest->end && pqbi_is_any_keyword(rest->first, more))
+        type->end = rest->first = pqbi_token_step(rest->first);
+    return pqbi_span_is_empty(*type) || (is_call && !pqbi_span_is_empty(call)) ? SIZE_MAX : index;
 }
 
 bool pqbi_span_take_with(pqbi_span *span)

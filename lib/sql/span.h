@@ -88,8 +88,11 @@ bool pqbi_span_take_group(pqbi_span *span, pqbi_span *inside);
 /* Drops a name with its qualifiers, and returns them; empty if there is none. */
 pqbi_span pqbi_span_take_name(pqbi_span *span);
 
-/* Drops $n or $n::type, and returns its index; or SIZE_MAX, and may then have dropped a part. */
-size_t pqbi_span_take_parameter(pqbi_span *span, bool *is_cast);
+/*
+ * Drops $n, $n::type or CAST($n AS type), and returns its index; or SIZE_MAX, and may then have
+ * dropped a part. *type is empty if there is no cast.
+ */
+size_t pqbi_span_take_parameter(pqbi_span *span, pqbi_span *type);
 
 /*
  * Drops a leading WITH and its list, if there is one. What follows is SEARCH or CYCLE, if a query

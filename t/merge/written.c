@@ -198,3 +198,239 @@ SCENARIO(several_rows)
     };
     run_cases(cases, COUNT_OF(cases));
 }
+
+/* Rows of parameters, whose types vary as psycopg's do. */
+SCENARIO(several_rows_of_parameters)
+{
+    enum { INT2 = 21, INT4 = 23 };
+    static const char *const texts[] = {
+        "INSERT INTO t VALUES ($1, $2::INTEGER) RETURNING n",
+        "INSERT INTO t VALUES ($1, $2::INTEGER), ($3, $4::INTEGER) RETURNING n",
+        "INSERT INTO t VALUES ($1, $2::INTEGER),($3, $4::INTEGER),($5, $6::INTEGER) RETURNING n"};
+    const pqb_value values[] = {pqb_text("a"), pqb_typed(INT2, pqb_int(1)),
+                                pqb_null(),    pqb_null(),
+                                pqb_text("c"), pqb_typed(INT4, pqb_int(70000))};
+
+    observe("CREATE TABLE t (note text, n int)");
+    for (int discards = 0; discards < 2; discards++) {
+        test_session s = test_open(PQB_MERGE | (discards ? PQB_DISCARD_ROWS : 0));
+        for (size_t i = 0; i < 30; i++)
+            pqb_add_values(s.batch, texts[i % 3], 2 * (i % 3 + 1), values);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        check_merged(s.batch, NULL);
+        for (size_t i = 0; i < 30; i++) {
+            CHECK_INT(pqb_affected(s.batch, i), i % 3 + 1);
+            CHECK_INT(pqb_row_count(s.batch, i), discards ? 0 : i % 3 + 1);
+        }
+        const char *text = NULL;
+        size_t length = 0;
+        CHECK_OK(pqb_parameter(s.batch, 29, 5, &text, &length, NULL));
+        CHECK_STR(text, "70000");
+        test_close(&s);
+    }
+    CHECK_SEEN("SELECT count(*), count(note), sum(n) FROM t", "120|80|1400060");
+}
+
+SCENARIO(few_statements_of_many_rows_merge_by_default)
+{
+    observe("CREATE TABLE t (n int)");
+    test_session s = test_open(PQB_MERGE);
+
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_MERGE_LEAST, 0));
+    add_rows(&s, NULL,
+             "SELECT 'INSERT INTO t VALUES ' || string_agg('(' || g || ')', ', ')"
+             " FROM generate_series(1, 4000) g GROUP BY g % 8");
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    check_merged(s.batch, NULL);
+    CHECK_SEEN("SELECT count(DISTINCT n) FROM t", "4000");
+    test_close(&s);
+}
+
+static void add_sized(pqb_batch *batch, const char *sql, int n, pqb_value key)
+{
+    enum { INT2 = 21, INT4 = 23 };
+    const pqb_value number = pqb_typed(n % 2 ? INT2 : INT4, pqb_int(n % 2 ? n : n + 100000));
+
+    pqb_add(batch, sql, n % 5 == 0 ? pqb_null() : number, key);
+}
+
+SCENARIO(casts_on_parameters)
+{
+    enum { INT2 = 21, INT4 = 23, UUID = 2950 };
+    static const struct {
+        const char *sql;
+        bool merges;
+    } cases[] = {
+        {"UPDATE t SET a = $1::INTEGER WHERE id = $2::INTEGER", true},
+        {"UPDATE t SET a = CAST($1 AS bigint) WHERE t.id = CAST($2 AS int8)", true},
+        {"UPDATE t SET a = $1::INTEGER + 0 WHERE u = $2::UUID", true},
+        {"UPDATE t SET a = $1::int WHERE id = $2::numeric(2, -1)", false},
+        {"UPDATE t SET a = $1::public.int4 WHERE id = $2", false},
+    };
+
+    observe("CREATE DOMAIN public.int4 AS int; CREATE TABLE t (id int PRIMARY KEY, u uuid UNIQUE, "
+            "a int);"
+            "INSERT INTO t SELECT g, lpad(g::text, 32, '0')::uuid" FORTY);
+    test_session s = test_open(PQB_MERGE | PQB_REGROUP);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const bool by_uuid = strstr(cases[i].sql, "UUID") != NULL;
+        test_context("%s", cases[i].sql);
+        observe("UPDATE t SET a = 0");
+        pqb_batch_clear(s.batch);
+        for (int n = 1; n <= 40; n++) {
+            const pqb_value key =
+                by_uuid ? pqb_typed(UUID, pqb_text(test_format("00000000-0000-0000-0000-%012d", n)))
+                        : pqb_typed(n % 3 ? INT2 : INT4, pqb_int(n));
+            add_sized(s.batch, cases[i].sql, n, key);
+            pqb_add(s.batch,
+                    by_uuid ? "SELECT a FROM t WHERE u = $1::UUID"
+                            : "SELECT a FROM t WHERE id = $1::INTEGER",
+                    key);
+        }
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        if (!cases[i].merges) {
+            CHECK(!pqb_merged(s.batch, 0, NULL));
+            continue;
+        }
+        check_merged(s.batch, NULL);
+        CHECK_STR(PQgetvalue(pqb_result(s.batch, 3), 0, 0), "100002");
+        CHECK_SEEN("SELECT count(a), sum(a) FROM t", "32|1600640");
+    }
+    test_close(&s);
+}
+
+SCENARIO(updates_of_a_unique_column_in_turn)
+{
+    observe("CREATE TABLE t (id int PRIMARY KEY, code int UNIQUE, n int); INSERT INTO t SELECT g, "
+            "g" FORTY);
+    test_session s = test_open(PQB_MERGE | PQB_REGROUP);
+
+    add_rows(&s, NULL,
+             "SELECT format('UPDATE t SET code = %s%s WHERE id = %s', g + 1000,"
+             " (ARRAY['', ', n = 1'])[g % 2 + 1], g)" FORTY);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    check_merged(s.batch, NULL);
+
+    /* Each takes the value that the one before it gives up. */
+    pqb_batch_clear(s.batch);
+    add_rows(&s, NULL,
+             "SELECT format('UPDATE t SET code = %s%s WHERE id = %s', g + 999,"
+             " (ARRAY['', ', n = 1'])[g % 2 + 1], g)" FORTY);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_SEEN("SELECT count(*) FROM t WHERE code = id + 999", "40");
+    test_close(&s);
+}
+
+/* The second update fails unless its plan takes the statements in turn. */
+SCENARIO(a_policy_on_an_indexed_column)
+{
+    static const char *const updates[] = {"UPDATE t SET n = $2 WHERE id = $1",
+                                          "UPDATE t SET code = $2 WHERE id = $1"};
+
+    observe("DO 'BEGIN CREATE ROLE merge_clerk; EXCEPTION WHEN duplicate_object THEN END';"
+            "GRANT ALL ON SCHEMA public TO merge_clerk; CREATE TABLE t ()");
+    for (int i = 0; i < 6; i++) {
+        observe(test_format(
+            "DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, org int, n int, code int UNIQUE);"
+            "INSERT INTO t SELECT g, g %% %d, 0 FROM generate_series(1, 200) g;"
+            "CREATE INDEX ON t (org); ALTER TABLE t ENABLE ROW LEVEL SECURITY;"
+            "CREATE POLICY p ON t USING (org = current_setting('my.org')::int);"
+            "GRANT ALL ON t TO merge_clerk; %s",
+            (const int[]){1, 4, 40}[i / 2], i % 2 ? "ANALYZE t" : ""));
+        test_session s = test_open(PQB_MERGE);
+        test_query(s.pg, "SET ROLE merge_clerk; SET my.org = 0");
+        for (size_t n = 0; n < COUNT_OF(updates); n++) {
+            twin_run(
+                &s,
+                &(twin_case){.sql = updates[n],
+                             .values = "SELECT g * 37 % 200, g FROM generate_series(1, 200) g"},
+                TWIN_TEXT);
+        }
+        test_close(&s);
+    }
+}
+
+/* The server tells of the change only after the second batch has been read. */
+SCENARIO(strings_under_other_settings)
+{
+    static const struct {
+        const char *setting;
+        const char *literal;
+        const char *hex;
+    } cases[] = {
+        {"SET standard_conforming_strings = off", "'\\\\\\101'", "5c41"},
+        {"SET client_encoding = SJIS", "E'\x95\x5Cn'", "e8a1a86e"},
+        {"SET client_encoding = LATIN1", "E'\xE9\\n'", "c3a90a"},
+    };
+
+    observe("CREATE TABLE t (n int, note text)");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        test_session s = test_open(PQB_MERGE);
+        pqb_batch *const before = pqb_batch_new(0);
+        test_context("%s", cases[i].setting);
+        test_query(s.pg, "TRUNCATE t; SET escape_string_warning = off");
+        pqb_add(before, cases[i].setting);
+        for (int n = 0; n < 40; n++)
+            pqb_add(s.batch, test_format("INSERT INTO t VALUES (%d, %s)", n, cases[i].literal));
+        CHECK_OK(pqb_seal(s.conn, before));
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        check_merged(s.batch, NULL);
+        CHECK_SEEN("SELECT count(*), encode(convert_to(note, 'UTF8'), 'hex') FROM t GROUP BY 2",
+                   test_format("80|%s", cases[i].hex));
+        pqb_batch_free(before);
+        test_close(&s);
+    }
+}
+
+SCENARIO(what_only_the_server_refuses)
+{
+    observe("CREATE TABLE t (n int, note text)");
+    test_session s = test_open(PQB_MERGE);
+
+    test_query(s.pg, "SET backslash_quote = off");
+    twin_run(&s, &(twin_case)FAILS(TEXTS("INSERT INTO t VALUES (%s, E'\\'')"), "0 22P06"),
+             TWIN_TEXT);
+    pqb_batch_clear(s.batch);
+    for (int n = 0; n < 40; n++)
+        pqb_add(s.batch, test_format("INSERT INTO t VALUES (%d) -- %s", n, n == 20 ? "\xFF" : ""));
+    CHECK_RUN(s.conn, s.batch, PQB_E_STATEMENT);
+    CHECK_INT(pqb_error_index(s.batch), 20);
+    test_close(&s);
+}
+
+SCENARIO(users_operators_and_casts_meet_the_literal)
+{
+    static const twin_verdict cases[] = {
+        VERDICT("CREATE TABLE t (x numeric); INSERT INTO t VALUES (1);"
+                "CREATE FUNCTION f(numeric, int) RETURNS bool IMMUTABLE RETURN true;"
+                "CREATE OPERATOR < (LEFTARG = numeric, RIGHTARG = int, FUNCTION = f)",
+                NULL, AS_WRITTEN, TEXTS("SELECT x FROM t WHERE x < -%s")),
+        VERDICT(
+            "CREATE TABLE t (note text); CREATE FUNCTION f(int) RETURNS text IMMUTABLE RETURN 'f';"
+            "CREATE CAST (int AS text) WITH FUNCTION f AS ASSIGNMENT",
+            NULL, AS_WRITTEN, TEXTS("INSERT INTO t VALUES (%s)")),
+        VERDICT("CREATE TABLE t (n int); CREATE FUNCTION f(date) RETURNS int IMMUTABLE RETURN 7;"
+                "CREATE CAST (date AS int) WITH FUNCTION f AS ASSIGNMENT",
+                NULL, AS_WRITTEN,
+                TEXTS_WITH("INSERT INTO t VALUES (%2$s)", "'2026-01-02'::date|NULL")),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
+SCENARIO(in_a_stream_with_a_bad_row)
+{
+    observe("CREATE TABLE t (n int CHECK (n <> 501), note text)");
+    test_session s = test_open(0);
+    pqb_stream *const stream = pqb_stream_new(s.conn, PQB_MERGE | PQB_INDEPENDENT);
+
+    for (int n = 0; n < 1000; n += 2)
+        pqb_add(pqb_stream_next(stream),
+                test_format("INSERT INTO t VALUES (%d, 'a'), (%d, NULL)", n, n + 1));
+    CHECK_INT(pqb_stream_finish(stream), PQB_E_STATEMENT);
+    CHECK_CONTAINS(pqb_stream_error_message(stream), "VALUES (500, 'a'), (501, NULL)");
+    CHECK_SEEN("SELECT count(*), count(note) FROM t", "998|499");
+    CHECK_RANGE(pqb_counter(s.conn, PQB_COUNT_MERGED), 450, 499);
+    pqb_stream_free(stream);
+    test_close(&s);
+}

@@ -43,6 +43,37 @@ SCENARIO(merged_callers_share_a_commit)
     free_batches(batches, CALLERS);
 }
 
+SCENARIO(callers_merge_whatever_their_literals_and_comments)
+{
+    pqb_batch *batches[CALLERS];
+    create_table();
+    pqb_pool *const pool = open_pool(1);
+
+    for (int n = 0; n < CALLERS; n++)
+        batches[n] = new_batch(
+            PQB_MERGE, test_format("/* %d */ INSERT INTO t VALUES (%d, 'it''s')%s RETURNING id", n,
+                                   n, n % 2 ? test_format(", (%d, NULL)", 100 + n) : ""));
+    run_together(pool, batches, CALLERS);
+    for (int n = 0; n < CALLERS; n++) {
+        CHECK_STATUS(batches[n], PQB_OK);
+        CHECK(pqb_merged(batches[n], 0, NULL));
+        CHECK_INT(pqb_affected(batches[n], 0), 1 + n % 2);
+        CHECK_STR(PQgetvalue(pqb_result(batches[n], 0), n % 2, 0),
+                  test_format("%d", n % 2 * 100 + n));
+    }
+    CHECK_SEEN(COMMITS, "1");
+    free_batches(batches, CALLERS);
+
+    /* A number rounds, where a parameter would fail. */
+    for (int n = 0; n < CALLERS; n++)
+        batches[n] = new_batch(
+            PQB_MERGE, test_format("INSERT INTO t VALUES (%d.4, 'a') RETURNING id", 200 + n));
+    run_together(pool, batches, CALLERS);
+    CHECK_SEEN("SELECT count(*) FROM t WHERE id >= 200", test_format("%d", CALLERS));
+    pqb_pool_free(pool);
+    free_batches(batches, CALLERS);
+}
+
 SCENARIO(other_callers_share_only_the_send)
 {
     pqb_batch *batches[CALLERS];

@@ -131,6 +131,9 @@ SCENARIO(unique_indexes)
     static const script tests[] = {
         {{ADD, DELETE_T}, "A6,6 B1 A7,1 B2 A8,2", "A6,6 B1 B2 A7,1 A8,2"},
         {{ADD, "UPDATE t SET v = -v WHERE k = $1"}, "A6,6 B1 A7,1 B2 A8,2", "A6,6 B1 B2 A7,1 A8,2"},
+        {{"UPDATE t SET v = $2 WHERE k = $1", "UPDATE t SET v = $2, n = 1 WHERE k = $1"},
+         "A1,6 B2,7 A3,8 B4,9 A2,10",
+         "A1,6 A3,8 B2,7 B4,9 A2,10"},
         /* Which row an insert meets depends on the indexes that it looks in. */
         {{ADD " ON CONFLICT DO NOTHING", DELETE_T}, "B2 A6,1 B1 A7,1 B3", NULL},
         {{ADD " ON CONFLICT (v) DO UPDATE SET n = 1", "SELECT n FROM t WHERE k = $1"},

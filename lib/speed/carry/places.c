@@ -159,11 +159,12 @@ pqbi_span pqbi_returned_item(const pqbi_carrier *carrier, size_t column)
 /* OVERRIDING USER VALUE passes over an item. */
 const pqbi_token *pqbi_whole_item(const pqbi_shape *shape, size_t value)
 {
-    bool is_cast;
+    pqbi_span type;
 
     for (pqbi_span row = shape->values, item; pqbi_span_next_item(&row, &item);) {
         const pqbi_token *const first = item.first;
-        if (pqbi_span_take_parameter(&item, &is_cast) == value && pqbi_span_is_empty(item))
+        if (pqbi_span_take_parameter(&item, &type) == value && pqbi_span_is_empty(item) &&
+            first->kind == PQBI_TOKEN_PARAMETER && !pqbi_span_has(type, "("))
             return pqbi_span_is_empty(shape->overriding) ? first : NULL;
     }
     return NULL;

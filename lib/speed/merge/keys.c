@@ -1,4 +1,5 @@
 /* Finds the parameters that pick a statement's rows, and what to do when a run repeats them. */
+#include "catalog/casts.h"
 #include "speed/merge/rules.h"
 
 /* ---- UPDATE and DELETE ---- */
@@ -12,10 +13,7 @@ static bool compares_plainly(const pqbi_facts *facts, const pqbi_column *column,
     const Oid stored = pqbi_base_type(facts, column->type);
     const char kind = pqbi_type_kind(facts, value);
 
-    /* A cast may be dropped if it only told the server the type, and implies no length. */
-    if (equality->cast && (facts->declared_types[parameter] != InvalidOid ||
-                           pqbi_parameter_uses(facts, parameter) > 1 || value == PQBI_OID_BPCHAR ||
-                           value == PQBI_OID_BIT))
+    if (!pqbi_cast_keeps_value(facts, parameter, equality->cast))
         return false;
     if (kind == PQBI_KIND_ARRAY || kind == PQBI_KIND_COMPOSITE || !column->is_deterministic)
         return false;

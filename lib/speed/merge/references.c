@@ -11,9 +11,9 @@ static pqbi_span assigned_parameter(const pqbi_shape *shape, const pqbi_column *
 {
     const pqbi_span value = pqbi_assigned_value(shape, column);
     pqbi_span rest = value;
-    bool is_cast;
+    pqbi_span type;
 
-    return !pqbi_span_is_empty(rest) && pqbi_span_take_parameter(&rest, &is_cast) != SIZE_MAX &&
+    return !pqbi_span_is_empty(rest) && pqbi_span_take_parameter(&rest, &type) != SIZE_MAX &&
                    pqbi_span_is_empty(rest)
                ? value
                : (pqbi_span){0};

@@ -1,5 +1,7 @@
 #include "speed/merge/widening.h"
 
+#include "catalog/casts.h"
+
 static bool is_parameter(pqbi_span span, size_t parameter)
 {
     return pqbi_span_length(span) == 1 && pqbi_parameter_index(span.first) == parameter;
@@ -25,7 +27,7 @@ static const pqbi_column *compared_with(const pqbi_facts *facts, size_t paramete
 {
     for (size_t n = 0; n < facts->shape->equality_count; n++) {
         const pqbi_equality *const equality = &facts->shape->equalities[n];
-        if (equality->parameter == parameter && !equality->cast)
+        if (equality->parameter == parameter && pqbi_span_is_empty(equality->cast))
             return pqbi_column_named(facts, equality->column.end - 1);
     }
     return NULL;
@@ -40,9 +42,38 @@ static bool has_own_equality(const pqbi_facts *facts, Oid column, Oid value)
              pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT4)));
 }
 
+static bool holds_integers(Oid type)
+{
+    return pqbi_is_integer_type(type) || type == PQBI_OID_NUMERIC || type == PQBI_OID_FLOAT8;
+}
+
+/* The built-in type that the parameter is cast to before anything else sees it, or InvalidOid. */
+static Oid cast_to(const pqbi_facts *facts, size_t parameter)
+{
+    const pqbi_type *const own = pqbi_find_type(facts, facts->declared_types[parameter]);
+    pqbi_span rest = facts->shape->all;
+    pqbi_span type;
+
+    while (pqbi_parameter_index(rest.first) != parameter)
+        rest.first++;
+    if (pqbi_token_is(rest.first[-1], "(") && pqbi_is_keyword(rest.first - 2, "cast"))
+        rest.first -= 2;
+    if (pqbi_span_take_parameter(&rest, &type) != parameter || pqbi_token_is(*rest.first, "[") ||
+        pqbi_token_is(*rest.first, "array"))
+        return InvalidOid;
+
+    /* A user's cast might make something of a NULL. */
+    const Oid target = pqbi_cast_type(facts, type);
+    return own != NULL && (own->casts.function_count == 0 || own->oid == target ||
+                           pqbi_is_integer_type(own->oid))
+               ? target
+               : InvalidOid;
+}
+
 /*
- * In an expression a value's type chooses functions and limits. Stored in a column, or compared
- * with one, it meets only built-in casts and operators, which agree for all sizes and keep NULL.
+ * In an expression a value's type chooses functions and limits. Cast, stored in a column, or
+ * compared with one, it meets only built-in casts and operators, which agree for all sizes and keep
+ * NULL.
  */
 bool pqbi_may_widen(const pqbi_facts *facts, size_t parameter)
 {
@@ -50,6 +81,10 @@ bool pqbi_may_widen(const pqbi_facts *facts, size_t parameter)
 
     if (value == InvalidOid || pqbi_parameter_uses(facts, parameter) != 1)
         return false;
+
+    const Oid target = cast_to(facts, parameter);
+    if (target != InvalidOid)
+        return !pqbi_is_integer_type(value) || holds_integers(target);
 
     const pqbi_column *const stored = stored_in(facts, parameter);
     const pqbi_column *const column = stored != NULL ? stored : compared_with(facts, parameter);
@@ -62,7 +97,7 @@ bool pqbi_may_widen(const pqbi_facts *facts, size_t parameter)
 
     const Oid type = pqbi_base_type(facts, column->type);
     if (pqbi_is_integer_type(value))
-        return pqbi_is_integer_type(type) || type == PQBI_OID_NUMERIC || type == PQBI_OID_FLOAT8;
+        return holds_integers(type);
     return value == type || (pqbi_is_string_type(value) && pqbi_is_string_type(type));
 }
 

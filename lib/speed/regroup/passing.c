@@ -41,9 +41,14 @@ static bool may_protect(const pqbi_touch *earlier, const pqbi_touch *later)
 
 static pqbi_passing by_common_keys(const pqbi_footprint *earlier, const pqbi_footprint *later)
 {
-    /* The later row may need a unique value that the earlier gives up. */
+    /*
+     * The later row may need a unique value that the earlier gives up. Between updates that is
+     * rare, and it can only raise an error, after which they go again in order.
+     */
     const bool hands_over = (earlier->touches[0].acts & PQBI_FREES_UNIQUE) &&
-                            (later->touches[0].acts & PQBI_TAKES_UNIQUE);
+                            (later->touches[0].acts & PQBI_TAKES_UNIQUE) &&
+                            !(pqbi_shape_does(earlier->facts->shape, PQBI_UPDATES) &&
+                              pqbi_shape_does(later->facts->shape, PQBI_UPDATES));
     pqbi_passing passing = {.rule = PQBI_STAYS};
 
     for (size_t i = 0; i < earlier->key_count; i++) {

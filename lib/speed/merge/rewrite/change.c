@@ -58,6 +58,26 @@ static void put_pin(const pqbi_writer *w, pqbi_pinned pin)
                        pqbi_find_type(w->facts, pin.column->type)->name);
 }
 
+/*
+ * Two conditions that always hold keep the planner from starting with another index than the key's,
+ * such as a policy's. Without one that no index serves, it may count the lookup by key twice. And
+ * one that looks costly, though its second half never runs, has it fetch as few rows as it can.
+ */
+static void put_preference_for_key(const pqbi_writer *w)
+{
+    const int length = (int)w->shape->alias->length;
+    const char *const alias = w->shape->alias->text;
+
+    pqbi_buffer_format(w->sql, " AND (" OWN_POSITION " IS NOT NULL OR %.*s.xmax IS NULL)", length,
+                       alias);
+    if (w->recipe->in_order && !pqbi_target(w->facts)->is_partitioned)
+        pqbi_buffer_format(
+            w->sql,
+            " AND (pg_catalog.xideq(%.*s.xmax, %.*s.xmax) OR (SELECT pg_catalog.count(*) FROM"
+            " pg_catalog.generate_series(0, pg_catalog.age(%.*s.xmax)) " PQBI_OWN("g") ") IS NULL)",
+            length, alias, length, alias, length, alias);
+}
+
 static void put_change(const pqbi_writer *w)
 {
     const pqbi_shape *const shape = w->shape;
@@ -75,6 +95,7 @@ static void put_change(const pqbi_writer *w)
     pqbi_put_clause(w, " WHERE (", shape->condition, PQBI_SEES_RUN);
     pqbi_put(w, ")");
     put_row_is_current(w);
+    put_preference_for_key(w);
     for (size_t i = 0; i < recipe->pin_count; i++)
         put_pin(w, recipe->pins[i]);
     /* A row that a trigger passes over never reaches RETURNING, so the join must see its turn. */
