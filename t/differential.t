@@ -18,6 +18,7 @@ my $cluster = differential_cluster();
 play_scenarios(
     't/differential/rounds', $cluster,
     random    => { rounds => [ 30, 2100 ], least => { merged => 0.1, failed => 0, resends => 0 } },
+    written   => { rounds => [ 12, 1000 ], least => { merged => 0.05, failed => 0, resends => 0 } },
     unmerged  => { rounds => [ 4,  400 ],  least => { cache_hits => 0.4, failed => 0 } },
     long_runs => { rounds => [ 2,  200 ],  least => { merged_by_default => 0.02 } },
     settled   => { rounds => [ 3,  300 ],  least => { merged_by_default => 0, quick_guards => 0 } },

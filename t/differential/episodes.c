@@ -31,7 +31,7 @@ static temper random_temper(dice *d)
     static const int repeats[] = {0, 0, 0, 10, 60};
     static const int faults[] = {0, 0, 0, 0, 0, 0, 5, 25};
     static const int binary[] = {0, 0, 0, 0, 0, 100, 100, 40};
-    temper mood;
+    temper mood = {0};
 
     mood.repeats = PICK(d, repeats);
     mood.respelt = chance(d, 25) ? 30 : 0;
@@ -40,13 +40,25 @@ static temper random_temper(dice *d)
     return mood;
 }
 
+static void fill_statement(world *w, const shape *form, temper mood, statement *out)
+{
+    const bool generic_plans = w->generic_plans;
+
+    /* The server checks a literal's length even if no row is touched, whatever the plan. */
+    w->generic_plans &= mood.writing < WITH_LITERALS;
+    fill_values(w, form, mood, out);
+    if (mood.writing != AS_IT_IS)
+        write_values(w, form, mood, out);
+    w->generic_plans = generic_plans;
+}
+
 job make_run_job(world *w, const shape *form, temper mood, size_t count, unsigned flags)
 {
     job made = new_job(JOB_BATCH, flags, count);
 
     while (made.count < count) {
         statement *one = &made.statements[made.count++];
-        fill_values(w, form, mood, one);
+        fill_statement(w, form, mood, one);
         one->result_format = (flags & PQB_BINARY_RESULTS) != 0;
     }
     return made;
@@ -56,16 +68,21 @@ static void add_run(world *w, job *to)
 {
     dice *d = &w->dice;
     const shape *form = &PICK(d, w->shapes);
-    const temper mood = random_temper(d);
+    temper mood = random_temper(d);
     const int result_format = chance(d, 10) != ((to->flags & PQB_BINARY_RESULTS) != 0);
     const int expects = chance(d, 8) ? 80 : 0;
     const int by_callback = chance(d, 5) ? 70 : 0;
     const int least = w->settled ? 22 : 16;
 
+    if (w->written) {
+        mood.writing = chance(d, 50) ? WITH_LITERALS : roll(d, WITH_SEVERAL_ROWS + 1);
+        mood.rare_spellings = chance(d, 30) ? 3 : 0;
+        mood.binary = 0;
+    }
     for (int left = chance(d, w->settled ? 90 : 60) ? least + roll(d, 24) : 1 + roll(d, 6);
          left > 0; left--) {
         statement *one = append(to, ROLE_WORK, NULL);
-        fill_values(w, form, mood, one);
+        fill_statement(w, form, mood, one);
         one->result_format = result_format;
         one->lent = chance(d, 20);
         one->by_callback = chance(d, by_callback);

@@ -41,7 +41,9 @@ typedef struct {
     bool hostile;  /* the schema of that name has something in it, and comes before pg_catalog */
     bool clerical; /* the session often takes a role that has only column privileges */
     bool unmerged; /* no job has PQB_MERGE */
-    bool settled;  /* by settle_shapes; runs are then long enough for the default decisions */
+    bool written;  /* most runs have their values in the SQL, or comments */
+    bool escapes_strings; /* standard_conforming_strings is off */
+    bool settled; /* by settle_shapes; runs are then long enough for the default decisions */
     const value_type *key_type;
     table tables[TABLE_COUNT];
     shape shapes[SHAPE_COUNT];
@@ -54,11 +56,15 @@ typedef struct {
     int respelt; /* percent of keys that are not written the usual way */
     int faults;  /* percent of statements with a bad value */
     int binary;  /* percent of values */
+    enum { AS_IT_IS, WITH_COMMENTS, WITH_LITERALS, WITH_SEVERAL_ROWS } writing;
+    int rare_spellings; /* percent of literals */
 } temper;
 
 const value_type *pick_key_type(dice *d, bool ordinary);
 const value_type *pick_column_type(dice *d);
 void fill_values(world *w, const shape *form, temper mood, statement *out);
+/* For a statement that has been filled with values in text. */
+void write_values(world *w, const shape *form, temper mood, statement *out);
 const char *copy_line(world *w, table *on, temper mood);
 
 /* Fills in the tables, and returns the SQL that creates them. */

@@ -25,7 +25,9 @@ static const char *session_options(world *w)
     w->generic_plans = chance(d, 50);
     w->hostile = chance(d, 30);
     w->clerical = chance(d, 25);
-    return test_format("%s -c client_encoding=%s -c plan_cache_mode=%s %s",
+    const char *const more =
+        w->written && chance(d, 30) ? "-c standard_conforming_strings=off" : "";
+    return test_format("%s %s -c client_encoding=%s -c plan_cache_mode=%s %s", more,
                        w->hostile ? "-c search_path=main,public,hostile,pg_catalog" : "",
                        encoding[0], w->generic_plans ? "force_generic_plan" : "auto",
                        expand(d, NULL,
@@ -60,6 +62,7 @@ static game start_round(uint64_t seed, world *w)
     game g = start_game(seed, options, make_traps(w), schema);
     list_dumps(&g, w);
     w->converter = g.twin.other;
+    w->escapes_strings = strstr(options, "strings=off") != NULL;
 
     const episode setup = make_setup_episode(w);
     play(&g, &setup);
@@ -81,9 +84,8 @@ static void play_episodes(game *g, world *w, int count)
 }
 
 /* Short runs are made to merge, whether or not that pays. */
-static void play_random_round(uint64_t seed)
+static void play_forced_round(uint64_t seed, world w)
 {
-    world w = {0};
     game g = start_round(seed, &w);
 
     set_option(&g, PQB_OPT_MERGE_LEAST, FORCED_RUN);
@@ -96,6 +98,16 @@ static void play_random_round(uint64_t seed)
     choose_shapes(&w);
     play_episodes(&g, &w, EPISODES_PER_ROUND);
     end_game(&g);
+}
+
+static void play_random_round(uint64_t seed)
+{
+    play_forced_round(seed, (world){0});
+}
+
+static void play_written_round(uint64_t seed)
+{
+    play_forced_round(seed, (world){.written = true});
 }
 
 /* Default options and no PQB_MERGE, which leaves preparing. */
@@ -171,6 +183,11 @@ static void play_ordinary_round(uint64_t seed)
 SCENARIO(random)
 {
     play_rounds(play_random_round);
+}
+
+SCENARIO(written)
+{
+    play_rounds(play_written_round);
 }
 
 SCENARIO(unmerged)

@@ -2,6 +2,7 @@
  * A libFuzzer target for all the code that reads SQL. The first byte picks the dialect.
  * Besides what the sanitizers see, it checks rules that hold for any text.
  */
+#include "fuzz.h"
 #include "speed/carry/carry.h"
 #include "sql/calls.h"
 #include "sql/classify.h"
@@ -18,9 +19,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-#define REQUIRE(condition) require(condition, #condition)
-
-static void require(bool holds, const char *rule)
+void require(bool holds, const char *rule)
 {
     if (!holds) {
         fprintf(stderr, "not true: %s\n", rule);
@@ -233,6 +232,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_carrier(sql, dialect);
     check_reliance(sql, dialect);
     check_pieces(sql, dialect);
+    check_pattern(sql, dialect);
     free(sql);
     return 0;
 }

@@ -1,0 +1,82 @@
+/* The rules for a statement's pattern, which sql.c checks on each input. */
+#include "batch/pattern.h"
+
+#include "fuzz.h"
+
+#include <stdlib.h>
+
+static bool same_token(pqbi_token a, pqbi_token b)
+{
+    return a.kind == b.kind && a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
+}
+
+/* A string with no backslash and no quote in it must be its value. */
+static void check_value(pqbi_token literal, pqbi_param value)
+{
+    REQUIRE((value.bytes == NULL) == pqbi_token_is(literal, "null"));
+    REQUIRE(literal.kind == PQBI_TOKEN_STRING || literal.kind == PQBI_TOKEN_NUMBER ||
+            value.bytes == NULL || pqbi_token_is(literal, "true") ||
+            pqbi_token_is(literal, "false"));
+    if (value.bytes == NULL)
+        return;
+    REQUIRE(strlen(value.bytes) == value.length && value.length <= literal.length + 1);
+    if (literal.text[0] == '\'' && strcspn(literal.text + 1, "'\\") == literal.length - 2)
+        REQUIRE(value.length == literal.length - 2 &&
+                memcmp(value.bytes, literal.text + 1, value.length) == 0);
+}
+
+/* The form has the statement's own tokens, but for a parameter in the place of each literal. */
+static void check_one_row(const char *sql, const char *form, const pqbi_pattern *pattern,
+                          pqbi_dialect dialect)
+{
+    pqbi_scanner written = pqbi_scan_start(sql, dialect);
+    pqbi_scanner made = pqbi_scan_start(form, dialect);
+    const unsigned char *cursor = (const unsigned char *)pattern->literals.bytes;
+
+    for (pqbi_token token; (token = pqbi_scan_next(&made)).kind != PQBI_TOKEN_END;) {
+        pqbi_token own = pqbi_scan_next(&written);
+        if (token.kind != PQBI_TOKEN_PARAMETER || own.kind == PQBI_TOKEN_PARAMETER) {
+            REQUIRE(same_token(token, own) || (own.kind == token.kind && own.text[1] == '0'));
+            continue;
+        }
+        if (pqbi_token_is(own, "-"))
+            own = pqbi_scan_next(&written);
+        check_value(own, pqbi_param_next(&cursor));
+    }
+    for (pqbi_token token; (token = pqbi_scan_next(&written)).kind != PQBI_TOKEN_END;)
+        REQUIRE(pqbi_token_is(token, ";"));
+}
+
+static void check_with(const char *sql, size_t value_count, pqbi_dialect dialect)
+{
+    pqbi_pattern pattern = {0};
+    pqbi_pattern again = {0};
+    pqbi_buffer form = {0};
+    bool adds_cast = false;
+
+    if (pqbi_read_pattern(&pattern, sql, value_count, dialect)) {
+        const unsigned char *cursor = (const unsigned char *)pattern.literals.bytes;
+        for (size_t n = 0; value_count == 0 && n < pattern.rows * pattern.width; n++)
+            (void)pqbi_param_next(&cursor);
+        REQUIRE(cursor == NULL ||
+                (const char *)cursor == pattern.literals.bytes + pattern.literals.length);
+
+        pqbi_write_pattern(&pattern, &form);
+        if (pattern.rows == 1)
+            check_one_row(sql, form.bytes, &pattern, dialect);
+        REQUIRE(pqbi_repeats_pattern(&pattern, sql, dialect));
+        REQUIRE(pqbi_read_pattern(&again, sql, value_count, dialect));
+        REQUIRE(pqbi_join_patterns(&again, &pattern, &adds_cast) && !adds_cast);
+        REQUIRE(pqbi_read_pattern(&again, form.bytes, pattern.width + 1, dialect) &&
+                again.rows == 1);
+    }
+    pqbi_pattern_free(&pattern);
+    pqbi_pattern_free(&again);
+    pqbi_buffer_free(&form);
+}
+
+void check_pattern(const char *sql, pqbi_dialect dialect)
+{
+    check_with(sql, 0, dialect);
+    check_with(sql, 4, dialect);
+}
