@@ -21,6 +21,7 @@ static const char schema[] =
     " p positive, a int[], day date);"
     "INSERT INTO t (id, n, small, r, note) SELECT g, g, g, g / 10.0, g" FORTY ";"
     "CREATE TABLE log (id int GENERATED ALWAYS AS IDENTITY, host text, n int, line text);"
+    "CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree);"
     "CREATE TABLE spans (whole interval day, d days)";
 
 static void run_cases(const twin_case *cases, size_t count)
@@ -191,6 +192,9 @@ SCENARIO(several_rows)
             "INSERT INTO t (id, at) VALUES (1000%1$s, NULL), (2000%1$s, '2026-01-02'::date)")),
         STAYS(TEXTS("INSERT INTO t (id) VALUES (1), (%s0000) ON CONFLICT (id) DO UPDATE SET n = 1"),
               "repeats keys"),
+        FAILS(EACH("INSERT INTO tree VALUES (%s, %s), (-%1$s, NULL)$sql$, g, g % 40 + 1"),
+              "0 23503"),
+        MERGES(TEXTS("INSERT INTO tree VALUES (%1$s, -%1$s), (-%1$s, %1$s)")),
         STAYS("SELECT 'INSERT INTO log (n) VALUES (1), (DEFAULT)'" FORTY, "differ in more"),
         FAILS(TEXTS("INSERT INTO t (id, n) VALUES (%1$s, 1), (%1$s, 1) ON CONFLICT (id)"
                     " DO UPDATE SET n = t.n + excluded.n"),

@@ -7,7 +7,9 @@
 #include "speed/merge/rules.h"
 
 #define DONE PQBI_OWN("done")
-#define LEAST_POSITION "pg_catalog.min(n) FILTER (WHERE "
+/* Positions are divided by PQBI_MAX_CHUNK: the rows of one statement may come in any order. */
+#define LEAST_POSITION "pg_catalog.min(pg_catalog.int4div(n, 32768)) FILTER (WHERE "
+_Static_assert(PQBI_MAX_CHUNK == 32768, "LEAST_POSITION spells it out");
 
 void pqbi_start_reference_check(const pqbi_writer *w)
 {
