@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LOCKED_UPDATE "UPDATE t SET id = id WHERE id = 0"
+/* PQB_MERGE takes out no literal in parentheses, so this is one form with and without it. */
+#define LOCKED_UPDATE "UPDATE t SET id = id WHERE id = (0)"
 #define SLEEPERS "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 
 /* The pool takes the function at its word, so these stand for queries that are simply slow. */
