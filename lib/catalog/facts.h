@@ -111,6 +111,14 @@ typedef struct pqbi_stored_queries {
     bool is_known_format;
 } pqbi_stored_queries;
 
+/* The parts of pqbi_table.distribution. The method is a letter, as pg_dist_partition has it. */
+enum {
+    PQBI_DISTRIBUTION_METHOD,
+    PQBI_DISTRIBUTION_COLUMN, /* by number, or 0 */
+    PQBI_DISTRIBUTION_SHARDS,
+    PQBI_DISTRIBUTION_PARTS
+};
+
 typedef struct pqbi_table {
     unsigned uses;            /* set by pqbi_follow_answers; 0 if the statement does not reach it */
     Oid oid;                  /* 0, like all that follows, if no table has the name */
@@ -127,8 +135,7 @@ typedef struct pqbi_table {
     bool is_partitioned;
     bool is_partition;
     bool is_temporary;
-    bool is_distributed; /* Citus manages a member */
-    bool has_children;   /* by inheritance */
+    bool has_children; /* by inheritance */
     bool has_row_security;
     bool binds_role; /* its row security applies to the current role */
     bool has_rules;
@@ -145,7 +152,8 @@ typedef struct pqbi_table {
     bool is_known_format;    /* if not, nothing that was read from its stored expressions is sure */
     uint32_t trigger_events; /* of its enabled triggers, those behind constraints aside */
 
-    pqbi_oids reads; /* the tables in a view's query, or in its policies' subqueries */
+    pqbi_oids distribution; /* empty unless Citus manages it */
+    pqbi_oids reads;        /* the tables in a view's query, or in its policies' subqueries */
     pqbi_stored_queries queries;
     pqbi_calls checks;
     const char *check_conditions; /* its plain checks as SQL, each after an AND */

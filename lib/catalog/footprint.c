@@ -117,11 +117,9 @@ static void add_touch(walk *w, Oid oid, const pqbi_table *table, unsigned acts)
     if (table == NULL)
         return;
     refuse_if(w, !table->is_ordinary, PQBI_WHY_NOT_A_TABLE);
-    /*
-     * Citus executes a statement on several servers at once, and passes none of our settings on.
-     * So neither the order of the work nor that of its rows is sure.
-     */
-    refuse_if(w, table->is_distributed, PQBI_WHY_DISTRIBUTED);
+    /* The limits on which a new order and a pool's company rest would not reach the workers. */
+    w->found.is_on_citus |= table->distribution.count > 0;
+    w->found.is_partial |= w->found.is_on_citus;
     /* Touches are told apart by their oids, and these share their rows with other tables. */
     refuse_if(w, table->has_children, PQBI_WHY_INHERITANCE);
     w->found.is_partial |= table->is_partition;

@@ -79,6 +79,7 @@ typedef struct pqbi_footprint {
     pqbi_sequences sequences; /* with PQBI_ANY_SEQUENCE for anything else whose order shows */
     pqbi_sequences early;     /* by nextval, as a row passes */
     pqbi_sequences late;      /* by nextval, in AFTER triggers */
+    bool is_on_citus;         /* Citus manages one of its tables */
     bool always_draws;        /* from a sequence */
     bool has_locking_read;    /* FOR UPDATE or the like, in the statement, a view or a policy */
 } pqbi_footprint;

@@ -106,9 +106,10 @@ EXISTS (SELECT FROM pg_cast WHERE castsource = 'pg_catalog.text'::regtype::oid A
 -- fragment: has_citus
 to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL
 
--- template: is_distributed
-@is_distributed(ANY (tree.members))
-
--- fragment: is_distributed(tables)
+-- fragment: distribution
 -- Parses only where Citus is installed, which lists in this catalog every table that it manages.
-EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid::oid = :tables)
+(SELECT concat(ascii(concat(partmethod)), ' ', COALESCE(substring(partkey, ':varattno ([0-9]+)'), '0'))
+ FROM pg_dist_partition WHERE logicalrelid::oid = c.oid)
+
+-- template: distribution
+COALESCE(@distribution || (SELECT concat(' ', count(*)) FROM pg_dist_shard WHERE logicalrelid::oid = c.oid), '')

@@ -111,8 +111,14 @@ static void require_same_queries(conditions *all, const pqbi_table *table)
 
 static void require_same_table(conditions *all, const pqbi_facts *facts, const pqbi_table *table)
 {
-    if (facts->database.has_citus)
-        require_slowly(all, "not_distributed", PQBI_FILL({"tables", .array = &table->members}));
+    const Oid *const parts = table->distribution.oids;
+
+    if (table->distribution.count == PQBI_DISTRIBUTION_PARTS)
+        require_slowly(all, "same_distribution",
+                       PQBI_FILL({"method", .number = parts[PQBI_DISTRIBUTION_METHOD]},
+                                 {"column", .number = parts[PQBI_DISTRIBUTION_COLUMN]}));
+    else if (facts->database.has_citus)
+        require_slowly(all, "not_distributed", NULL);
     /* A partition that is written could become one of a table that is read. */
     if (table->is_partitioned && pqbi_shape_does(facts->shape, PQBI_MODIFIES))
         require_on_parse(all, "same_members", PQBI_FILL({"tables", .array = &table->members}));
@@ -315,4 +321,10 @@ void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts
     pqbi_buffer_free(&all.sql);
     pqbi_buffer_free(&all.newest);
     pqbi_buffer_free(&all.quick);
+}
+
+void pqbi_guard_rising(pqbi_buffer *sql, Oid sequence)
+{
+    pqbi_buffer_text(sql, ", ");
+    pqbi_add_template(sql, "rises", PQBI_FILL({"oid", .number = sequence}));
 }

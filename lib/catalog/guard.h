@@ -22,4 +22,7 @@
  */
 void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts *facts);
 
+/* Adds to a guard that has no quick one: the sequence gives ever larger values. */
+void pqbi_guard_rising(pqbi_buffer *sql, Oid sequence);
+
 #endif

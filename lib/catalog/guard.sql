@@ -37,7 +37,10 @@ oidin(:name_literal)
 @members = :tables
 
 -- template: not_distributed
-NOT @is_distributed(ANY (:tables))
+@distribution IS NULL
+
+-- template: same_distribution
+@distribution = concat(:method::int4, ' ', :column::int4)
 
 -- template: no_triggers
 NOT c.relhastriggers
@@ -86,6 +89,12 @@ NOT EXISTS (SELECT FROM pg_class r WHERE r.oid = ANY (:tables) AND r.relhasrules
 
 -- template: same_array_nulls
 current_setting('array_nulls') = :setting
+
+-- template: rises
+-- A column of its own. A sequence that has been drawn from cannot change, but the snapshot may be older.
+int4in(textout(COALESCE((SELECT '0' FROM pg_sequence
+                         WHERE seqrelid = :oid AND seqincrement > 0 AND NOT seqcycle AND xmax = '0'),
+                        'pqbatch: cannot merge, since its sequence may not rise')))
 
 -- template: no_citus
 NOT @has_citus

@@ -105,6 +105,9 @@ pqbi_question pqbi_make_question(const pqbi_facts *facts, pqbi_topic topic, size
         add_type_values(&question, facts);
         break;
     }
+    /* Its SQL is another there, and it may be asked before the server is known to have Citus. */
+    if (topic == PQBI_ASK_TABLE && facts->database.has_citus)
+        pqbi_buffer_text(&question.key, "citus");
     return question;
 }
 
@@ -126,12 +129,12 @@ bool pqbi_write_question(pqbi_question_space *space, const pqbi_question *questi
     const char *value = question->key.bytes;
 
     if (facts->database.has_citus)
-        pqbi_add_template(&distributed, "is_distributed", NULL);
+        pqbi_add_template(&distributed, "distribution", NULL);
     else
-        pqbi_buffer_text(&distributed, "false");
+        pqbi_buffer_text(&distributed, "''");
     pqbi_buffer_reset(&space->sql);
     pqbi_add_pieces(&space->sql, pqbi_questions[question->topic].pieces,
-                    PQBI_FILL({"is_distributed", .sql = distributed.bytes}));
+                    PQBI_FILL({"distribution", .sql = distributed.bytes}));
     space->sql.failed |= distributed.failed;
     pqbi_buffer_free(&distributed);
 

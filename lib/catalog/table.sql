@@ -12,7 +12,7 @@ SELECT -- into: pqbi_table
     c.relkind = 'p' AS is_partitioned,
     c.relispartition AS is_partition,
     c.relpersistence = 't' AS is_temporary,
-    :is_distributed AS is_distributed,
+    :distribution AS distribution,
     c.relhassubclass AND c.relkind <> 'p' AS has_children,
     c.relrowsecurity AS has_row_security,
     row_security_active(c.oid) AS binds_role,

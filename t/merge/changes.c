@@ -148,14 +148,16 @@ SCENARIO(functions_and_domains_change)
     }
 }
 
-/* Imitates the one catalog of Citus that merging reads. t/citus/merged.c meets the real one. */
+/* Imitates the catalogs of Citus that merging reads. t/citus/merged.c meets the real one. */
 SCENARIO(citus_arrives)
 {
     observe("CREATE TABLE t (n int); CREATE TABLE local (n int)");
     test_session s = test_open(PQB_MERGE);
     insert_forty(&s);
     observe("SET allow_system_table_mods = on;"
-            "CREATE TABLE pg_catalog.pg_dist_partition AS SELECT 't'::regclass AS logicalrelid");
+            "CREATE TABLE pg_catalog.pg_dist_shard (logicalrelid regclass);"
+            "CREATE TABLE pg_catalog.pg_dist_partition AS"
+            " SELECT 't'::regclass AS logicalrelid, 'r' AS partmethod, '' AS partkey");
     for (int i = 0; i < 2; i++) {
         insert_forty(&s);
         check_merged(s.batch, i == 0 ? "attempt failed" : "Citus");
@@ -164,10 +166,10 @@ SCENARIO(citus_arrives)
     static const char lookup[] = "SELECT n FROM local WHERE n = $1";
     run_forty(&s, lookup, "SELECT g" FORTY, PQB_OK);
     check_merged(s.batch, NULL);
-    observe("INSERT INTO pg_dist_partition VALUES ('local')");
+    observe("INSERT INTO pg_dist_partition VALUES ('local', 'r', '')");
     run_forty(&s, lookup, "SELECT g" FORTY, PQB_OK);
     check_merged(s.batch, "attempt failed");
-    observe("DROP TABLE pg_dist_partition");
+    observe("DROP TABLE pg_dist_partition, pg_dist_shard");
     test_close(&s);
 }
 

@@ -74,12 +74,15 @@ static const char *describe(int64_t affected, const PGresult *result)
 {
     test_text written;
     FILE *const out = test_text_open(&written);
+    /* Only some of Citus's planners tell where a column comes from. */
+    const bool has_origin = !test_setting("PQB_TEST_DISTRIBUTE", 0);
 
     (void)fprintf(out, "%scount %lld", PQresultErrorMessage(result), (long long)affected);
     for (int i = 0; i < PQnfields(result); i++)
         (void)fprintf(out, "; %s type %u/%d format %d from %u/%d", PQfname(result, i),
                       PQftype(result, i), PQfmod(result, i), PQfformat(result, i),
-                      PQftable(result, i), PQftablecol(result, i));
+                      has_origin ? PQftable(result, i) : 0,
+                      has_origin ? PQftablecol(result, i) : 0);
     for (int row = 0; row < PQntuples(result); row++) {
         for (int i = 0; i < PQnfields(result); i++) {
             const unsigned char *const value = (unsigned char *)PQgetvalue(result, row, i);
@@ -96,12 +99,15 @@ static const char *describe(int64_t affected, const PGresult *result)
     return kept;
 }
 
+/* On a Citus cluster, which is not ours, the tests keep to a schema of their own. */
+#define SCHEMA "coalesce(to_regnamespace('pqbatch_test'), 'public')"
+
 static const char *dump_tables(PGconn *pg)
 {
     return test_query(
         pg, test_query(pg, "SELECT string_agg(format('SELECT %L || t::text FROM ONLY %s t',"
                            " relname, oid::regclass), ' UNION ALL ') || ' ORDER BY 1' FROM pg_class"
-                           " WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'"
+                           " WHERE relnamespace = " SCHEMA " AND relkind = 'r'"
                            " AND has_table_privilege(oid, 'SELECT')"));
 }
 
@@ -111,7 +117,7 @@ static const char *save_sequences(PGconn *pg)
     return test_query(pg, "SELECT concat('SELECT 1', string_agg(format(', setval(%L, %s, %L)',"
                           " quote_ident(sequencename), coalesce(last_value, start_value),"
                           " last_value IS NOT NULL), '')) FROM pg_sequences"
-                          " WHERE schemaname = 'public'");
+                          " WHERE quote_ident(schemaname)::regnamespace = " SCHEMA);
 }
 
 /* Runs the statements in turn, and undoes them. Returns the error, or "" and the tables' rows. */

@@ -30,6 +30,8 @@ enum {
     PQBI_PARTITION_COST = 3,
     /* Each round after the first. */
     PQBI_ROUND_COST = 5,
+    /* On Citus: each shard that a round reaches, after its first. */
+    PQBI_SHARD_COST = 3,
     /* Parsing and planning a merged statement and its guard, unless they stay prepared. */
     PQBI_PLANNING_COST = 200
 };

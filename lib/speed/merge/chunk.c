@@ -3,6 +3,7 @@
 #include "catalog/literals.h"
 #include "catalog/sharing.h"
 #include "speed/merge/candidate.h"
+#include "speed/merge/citus/citus.h"
 #include "speed/merge/rewrite/writer.h"
 #include "speed/merge/rules.h"
 #include "speed/merge/widening.h"
@@ -13,7 +14,7 @@ enum {
     /* Beyond this, copying a statement's values into arrays costs more than merging saves. */
     MOST_STATEMENT_BYTES = 16 * 1024,
     /* The dialect's, the two for the limits, the guard, the clock, and the stamp. */
-    EXTRA_REQUESTS = 6,
+    EXTRA_REQUESTS = 6 + PQBI_CITUS_REQUESTS,
     CALM_CHUNKS = 8,
     /* Beside so many statements, a query that reads the clock costs little. */
     LONG_CHUNK = 256,
@@ -291,7 +292,7 @@ static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed
     if (limits != 0 && (!pqbi_has_one_plan(facts) || recipe->runs_other_queries ||
                         pqbi_target(facts)->is_complex || pqbi_target(facts)->may_have_triggers))
         limits |= PQBI_LIMIT_JIT;
-    if (must_not_wait(facts, recipe) && !gives_way)
+    if (must_not_wait(facts, recipe) && !gives_way && recipe->citus.route == PQBI_NOT_ON_CITUS)
         limits |= recipe->is_vouched_for ? PQBI_LIMIT_DEADLOCKS : PQBI_LIMIT_WAITS;
     /* A lookup by a unique key has no other limits, and little room for a bad plan. */
     if (pqbi_is_timed(candidate) && (is_all_timed || limits != 0 || !pqbi_has_one_plan(facts)))
@@ -387,9 +388,16 @@ static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
     if (!write_rounds(workspace, recipe, schedule, role_of_rounds(candidate, schedule, terms),
                       terms.result_format, requests + count))
         return false;
-    count += recipe->disables_seqscan && recipe->runs_other_queries
-                 ? limit_plans_between(requests + count, schedule->round_count)
-                 : schedule->round_count;
+
+    size_t rounds = schedule->round_count;
+    if (recipe->citus.route != PQBI_NOT_ON_CITUS)
+        rounds = pqbi_citus_requests(workspace, &candidate->inquiry.facts, recipe, schedule,
+                                     requests + count);
+    else if (recipe->disables_seqscan && recipe->runs_other_queries)
+        rounds = limit_plans_between(requests + count, rounds);
+    if (rounds == 0)
+        return false;
+    count += rounds;
     if (limits != 0)
         requests[count++] = (pqbi_chunk_request){
             (limits & PQBI_LIMIT_ANY_TIME) && !is_all_timed ? PQBI_CHUNK_END_TIMING
@@ -446,6 +454,8 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
     }
     if (has_too_many_rounds(recipe, &schedule))
         chunk->why = PQBI_WHY_REPEATED_KEYS;
+    else if (recipe->citus.route != PQBI_NOT_ON_CITUS && !pqbi_citus_schedule(recipe, &schedule))
+        chunk->why = PQBI_WHY_MANY_SHARDS;
     else
         (void)write_requests(merger, candidate, &schedule, terms, chunk);
 }

@@ -1,5 +1,6 @@
 /* Decides whether a statement gives the same results when it is merged. */
 #include "batch/batch.h"
+#include "speed/merge/citus/citus.h"
 #include "speed/merge/rewrite/rewrite.h"
 #include "speed/merge/rules.h"
 #include "speed/merge/widening.h"
@@ -241,6 +242,22 @@ static void name_facts(pqbi_buffer *sql, const pqbi_buffer *guard)
                            pqbi_form_hash(guard->bytes, guard->length, NULL, 0));
 }
 
+static void rewrite(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    switch (facts->shape->verb) {
+    case PQBI_VERB_SELECT:
+        pqbi_rewrite_lookup(facts, recipe);
+        break;
+    case PQBI_VERB_INSERT:
+        pqbi_rewrite_insert(facts, recipe);
+        break;
+    case PQBI_VERB_UPDATE:
+    case PQBI_VERB_DELETE:
+        pqbi_rewrite_change(facts, recipe);
+        break;
+    }
+}
+
 pqbi_merge_reason pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recipe)
 {
     const pqbi_facts *const facts = footprint->facts;
@@ -270,21 +287,13 @@ pqbi_merge_reason pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recip
         return why;
 
     recipe->why_not_shared = pqbi_judge_sharing(facts, PQBI_AMONG_ITS_LIKE);
-    switch (facts->shape->verb) {
-    case PQBI_VERB_SELECT:
-        pqbi_rewrite_lookup(facts, recipe);
-        break;
-    case PQBI_VERB_INSERT:
-        pqbi_rewrite_insert(facts, recipe);
-        break;
-    case PQBI_VERB_UPDATE:
-    case PQBI_VERB_DELETE:
-        pqbi_rewrite_change(facts, recipe);
-        break;
-    }
+    if (footprint->is_on_citus)
+        why = pqbi_citus_rewrite(footprint, recipe);
+    else
+        rewrite(facts, recipe);
     name_facts(&recipe->sql, &recipe->guard_sql);
     name_facts(&recipe->summed_sql, &recipe->guard_sql);
-    return recipe->sql.failed || recipe->summed_sql.failed ? PQBI_WHY_NO_MEMORY : PQBI_WHY_NONE;
+    return recipe->sql.failed || recipe->summed_sql.failed ? PQBI_WHY_NO_MEMORY : why;
 }
 
 void pqbi_recipe_free(pqbi_recipe *recipe)

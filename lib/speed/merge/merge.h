@@ -97,6 +97,7 @@ void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult
 /* What one request of a chunk is for, and so what its result holds. */
 typedef enum {
     PQBI_CHUNK_DIALECT,      /* checks that the server reads strings as the client did */
+    PQBI_CHUNK_CITUS,        /* sets or checks what a chunk needs there: see citus/chunk.c */
     PQBI_CHUNK_LIMITS,       /* sets limits, or puts them back, and reads the clock: see limits.h */
     PQBI_CHUNK_START_TIMING, /* the same, where the chunk is timed */
     PQBI_CHUNK_END_TIMING,   /* or one that only reads the clock, after the guard */

@@ -47,6 +47,19 @@ typedef struct pqbi_pinned {
 
 enum { PQBI_MAX_PINS = 16 };
 
+/* See citus/citus.h. */
+typedef struct pqbi_citus_recipe {
+    enum {
+        PQBI_NOT_ON_CITUS,
+        PQBI_ONE_SHARD, /* as a reference table has */
+        PQBI_BY_TENANT, /* a round has one value of the distribution column */
+        PQBI_SPREAD     /* a round goes to all the shards that its rows need */
+    } route;
+    size_t parameter; /* that has the distribution column's value, or SIZE_MAX */
+    size_t shard_count;
+    size_t rows_at; /* where the SQL lacks the rows of its VALUES, or 0 */
+} pqbi_citus_recipe;
+
 /* Valid for as long as the facts that it was made from. */
 typedef struct pqbi_recipe {
     size_t width;
@@ -71,6 +84,7 @@ typedef struct pqbi_recipe {
     size_t least_run;       /* the statements that a chunk needs; each verdict sets it */
     size_t round_cost;      /* and those that it needs for each round after the first */
     bool equality_is_key[PQBI_MAX_EQUALITIES];
+    pqbi_citus_recipe citus;
     pqbi_buffer sql;
     pqbi_buffer summed_sql; /* for a counter, the amounts follow the parameters' arrays */
     pqbi_buffer guard_sql;

@@ -13,7 +13,8 @@ void pqbi_workspace_free(pqbi_workspace *workspace)
         &workspace->rounds,      &workspace->buckets,     &workspace->requests,
         &workspace->types,       &workspace->formats,     &workspace->values,
         &workspace->lengths,     &workspace->bytes,       &workspace->opening_sql,
-        &workspace->closing_sql, &workspace->dialect_sql, &workspace->owners};
+        &workspace->closing_sql, &workspace->dialect_sql, &workspace->owners,
+        &workspace->lists,       &workspace->list_values};
 
     for (size_t i = 0; i < sizeof buffers / sizeof(pqbi_buffer *); i++)
         pqbi_buffer_free(buffers[i]);

@@ -43,6 +43,8 @@ typedef struct pqbi_workspace {
     pqbi_buffer opening_sql; /* see limits.h */
     pqbi_buffer closing_sql;
     pqbi_buffer dialect_sql;
+    pqbi_buffer lists; /* see citus/insert.c */
+    pqbi_buffer list_values;
     char times[2][sizeof(int64_t)]; /* see PQBI_LIMIT_TIME */
     const char *opening_values[2];  /* point to those */
     const char *stamp;              /* the quick guard's one value */

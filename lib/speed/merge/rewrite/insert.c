@@ -35,8 +35,7 @@ static void put_insert_row(const pqbi_writer *w, const pqbi_column *summed_colum
     }
 }
 
-/* True if DO UPDATE has a parameter that can be reached only through its array. */
-static bool updates_by_position(const pqbi_facts *facts)
+bool pqbi_updates_by_position(const pqbi_facts *facts)
 {
     const pqbi_shape *const shape = facts->shape;
 
@@ -70,7 +69,7 @@ static void put_values(const pqbi_writer *w)
         pqbi_put_arrays(w, w->recipe->numbered, false);
         pqbi_put(w, ") " PQBI_RUN);
     }
-    if (w->recipe->returns_positions || updates_by_position(w->facts))
+    if (w->recipe->returns_positions || pqbi_updates_by_position(w->facts))
         pqbi_put(w, " WHERE " PQBI_LEAVE_POSITION " IS NOT NULL");
     /*
      * In a subquery, an aggregate of parameters alone would become one over the run. A window that
@@ -80,12 +79,10 @@ static void put_values(const pqbi_writer *w)
         pqbi_put(w, " WINDOW " PQBI_OWN("w") " AS (ORDER BY " PQBI_RUN "." PQBI_POSITION ")");
 }
 
-static void put_insert(const pqbi_writer *w)
+void pqbi_put_conflict(const pqbi_writer *w)
 {
     const pqbi_shape *const shape = w->shape;
 
-    pqbi_start_reference_check(w);
-    put_values(w);
     if (shape->conflict != PQBI_CONFLICT_FAILS) {
         pqbi_put(w, " ON CONFLICT ");
         pqbi_put_span(w, shape->arbiter, PQBI_SEES_RUN);
@@ -93,6 +90,13 @@ static void put_insert(const pqbi_writer *w)
         pqbi_put_clause(w, " SET ", shape->assignments, PQBI_SEES_EXCLUDED);
         pqbi_put_clause(w, " WHERE ", shape->condition, PQBI_SEES_EXCLUDED);
     }
+}
+
+static void put_insert(const pqbi_writer *w)
+{
+    pqbi_start_reference_check(w);
+    put_values(w);
+    pqbi_put_conflict(w);
     pqbi_put_returning(w, w->recipe->returns_positions ? PQBI_READ_POSITION : NULL);
     pqbi_end_reference_check(w);
 }
@@ -122,7 +126,7 @@ void pqbi_rewrite_insert(const pqbi_facts *facts, pqbi_recipe *recipe)
     recipe->returns_positions = insert_reports_positions(shape, recipe);
     /* With no parameters, only the positions can give the run its rows. */
     recipe->numbered = recipe->returns_positions || recipe->width == 0 || shape->has_queries ||
-                       updates_by_position(facts);
+                       pqbi_updates_by_position(facts);
     put_insert(&(pqbi_writer){&recipe->sql, facts, shape, recipe});
     if (recipe->counter.column != NULL)
         put_summed_upsert(&(pqbi_writer){&recipe->summed_sql, facts, shape, recipe});

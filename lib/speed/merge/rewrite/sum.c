@@ -215,7 +215,7 @@ void pqbi_put_summed_update(const pqbi_writer *w)
     pqbi_put_results(w, FOUND);
     pqbi_put_results(w, STORED);
     pqbi_put(w, FOUND ".n AS " PQBI_POSITION " FROM (SELECT ");
-    pqbi_put_returned(w);
+    pqbi_put_items(w, w->shape->returning);
     pqbi_buffer_format(w->sql, "pg_catalog.int4mul(pg_catalog.int4mi(" OWN ", 1), %d)",
                        PQBI_MAX_CHUNK);
     put_from_steps(w);

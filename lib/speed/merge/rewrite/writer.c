@@ -201,11 +201,11 @@ void pqbi_put_outer_run(const pqbi_writer *w, unsigned preludes)
     pqbi_put(w, ")) " PQBI_RUN);
 }
 
-void pqbi_put_returned(const pqbi_writer *w)
+void pqbi_put_items(const pqbi_writer *w, pqbi_span list)
 {
     pqbi_span item;
 
-    for (pqbi_span list = w->shape->returning; pqbi_span_next_item(&list, &item);) {
+    while (pqbi_span_next_item(&list, &item)) {
         if (pqbi_span_is(item, "*")) {
             pqbi_buffer_append(w->sql, w->shape->alias->text, w->shape->alias->length);
             pqbi_put(w, ".");
@@ -222,6 +222,6 @@ void pqbi_put_returning(const pqbi_writer *w, const char *position)
         return;
     }
     pqbi_put(w, " RETURNING ");
-    pqbi_put_returned(w);
+    pqbi_put_items(w, w->shape->returning);
     pqbi_buffer_format(w->sql, "%s AS " PQBI_POSITION, position);
 }

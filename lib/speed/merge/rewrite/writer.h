@@ -79,10 +79,20 @@ void pqbi_put_results(const pqbi_writer *w, const char *subquery);
 void pqbi_start_reference_check(const pqbi_writer *w);
 void pqbi_end_reference_check(const pqbi_writer *w);
 
-/* The items of the statement's own RETURNING, each before a comma. */
-void pqbi_put_returned(const pqbi_writer *w);
+/* These go around a lookup's own text. */
+void pqbi_start_lookup(const pqbi_writer *w);
+void pqbi_end_lookup(const pqbi_writer *w);
 
-/* That RETURNING, and then the position; which only an INSERT may leave NULL. */
+/* An INSERT's ON CONFLICT, if it has one. */
+void pqbi_put_conflict(const pqbi_writer *w);
+
+/* True if DO UPDATE has a parameter that can be reached only through its array. */
+bool pqbi_updates_by_position(const pqbi_facts *facts);
+
+/* The items of the statement's own RETURNING or select list, each before a comma. */
+void pqbi_put_items(const pqbi_writer *w, pqbi_span list);
+
+/* Its RETURNING, and then the position; which only an INSERT may leave NULL. */
 void pqbi_put_returning(const pqbi_writer *w, const char *position);
 
 void pqbi_put_summed_update(const pqbi_writer *w);

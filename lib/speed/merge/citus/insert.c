@@ -1,0 +1,294 @@
+/*
+ * A bare INSERT keeps its usual form, which Citus turns into a COPY. With ON CONFLICT or RETURNING
+ * that form would open a connection for each shard, so such an INSERT lists its rows in VALUES.
+ */
+#include "base/codec/binary.h"
+#include "catalog/guard.h"
+#include "speed/merge/citus/forms.h"
+#include "speed/merge/rules.h"
+
+#define STORED PQBI_OWN("stored")
+
+/* The columns by which a row that comes back is known. */
+typedef struct match {
+    struct {
+        const pqbi_column *column;
+        size_t parameter;
+    } keys[PQBI_MOST_KEYS];
+    size_t count;
+    /* Rows with equal keys drew this column from a sequence, in the order of their statements. */
+    const pqbi_column *drawn;
+} match;
+
+/* ---- The keys ---- */
+
+bool pqbi_is_plain_key(const pqbi_facts *facts, const pqbi_column *column, size_t parameter)
+{
+    const Oid type = facts->parameter_types[parameter];
+
+    if (pqbi_is_integer_type(type))
+        return pqbi_is_integer_type(column->type);
+    if (pqbi_is_string_type(type))
+        return pqbi_is_string_type(column->type) && column->is_deterministic;
+    return type == column->type && column->keeps_value &&
+           (type == PQBI_OID_UUID || type == PQBI_OID_DATE || type == PQBI_OID_TIMESTAMP ||
+            type == PQBI_OID_TIMESTAMPTZ);
+}
+
+static size_t given_parameter(const pqbi_facts *facts, const pqbi_column *column)
+{
+    const pqbi_span value = pqbi_column_value(facts, column);
+    return pqbi_span_length(value) == 1 ? pqbi_parameter_index(value.first) : SIZE_MAX;
+}
+
+/* An updated row has its statement's values only in the columns on which the two conflicted. */
+static bool find_match(const pqbi_facts *facts, pqbi_recipe *recipe, match *found)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+    const pqbi_conflict conflict = facts->shape->conflict;
+
+    for (size_t i = 0; i < table->column_count; i++) {
+        const pqbi_column *const column = &table->columns[i];
+        const size_t parameter = given_parameter(facts, column);
+        const bool is_plain = parameter != SIZE_MAX && found->count < PQBI_MOST_KEYS &&
+                              column->may_select && pqbi_is_plain_key(facts, column, parameter);
+
+        if (conflict == PQBI_CONFLICT_UPDATES && !column->is_in_arbiter &&
+            !pqbi_span_has_name(facts->shape->arbiter_columns, facts->shape->dialect, column->name))
+            continue;
+        if (conflict == PQBI_CONFLICT_UPDATES &&
+            (!is_plain || pqbi_is_updated(facts, column) || table->has_odd_uniqueness))
+            return false;
+        if (is_plain) {
+            found->keys[found->count].column = column;
+            found->keys[found->count++].parameter = parameter;
+        } else if (conflict == PQBI_CONFLICT_FAILS && column->may_select &&
+                   column->default_sequence > PQBI_ANY_SEQUENCE &&
+                   pqbi_is_integer_type(column->type) && pqbi_takes_default(facts, column)) {
+            found->drawn = column;
+        }
+    }
+    if (found->drawn == NULL && conflict != PQBI_CONFLICT_UPDATES) {
+        recipe->repeats = PQBI_REPEATS_NEW_ROUND;
+        for (size_t i = 0; i < found->count; i++)
+            recipe->packings[found->keys[i].parameter].is_key = true;
+    }
+    return found->count > 0 || found->drawn != NULL;
+}
+
+/* ---- The SQL ---- */
+
+/* One text for a row's keys, NULLs among them. A column's length may cut spaces off a string. */
+static void put_keys(const pqbi_writer *w, const match *by, bool of_run)
+{
+    pqbi_put(w, "pg_catalog.concat(ROW(");
+    for (size_t i = 0; i < by->count; i++) {
+        const pqbi_column *const column = by->keys[i].column;
+        const bool may_be_cut = pqbi_is_string_type(column->type) && !column->keeps_value;
+        pqbi_buffer_format(w->sql, "%s%s(", i > 0 ? ", " : "",
+                           may_be_cut ? "pg_catalog.rtrim" : "");
+        if (of_run)
+            pqbi_put_parameter(w, by->keys[i].parameter, PQBI_SEES_RUN);
+        else
+            pqbi_buffer_format(w->sql, "k%zu", i);
+        pqbi_put(w, ")");
+    }
+    pqbi_put(w, "))");
+}
+
+/* The keys, and a number that tells equal ones apart. If nothing can, the two sides' differ. */
+static void put_tag(const pqbi_writer *w, const match *by, bool of_run)
+{
+    pqbi_put(w, "pg_catalog.concat(");
+    put_keys(w, by, of_run);
+    if (by->drawn == NULL && !of_run) {
+        pqbi_put(w, ", 1) AS tag");
+        return;
+    }
+    pqbi_buffer_format(w->sql, ", pg_catalog.%s OVER (PARTITION BY ",
+                       by->drawn != NULL ? "row_number()" : "count(*)");
+    put_keys(w, by, of_run);
+    pqbi_put(w, " COLLATE pg_catalog.\"C\"");
+    if (by->drawn != NULL)
+        pqbi_put(w, of_run ? " ORDER BY " PQBI_POSITION : " ORDER BY drawn");
+    pqbi_put(w, ")) AS tag");
+}
+
+/* clang-format off */
+#define POSITION_OR_ERROR                                                                          \
+    PQBI_TEXT_TO_INT4("COALESCE(" PQBI_INT4_TO_TEXT("given." PQBI_POSITION) ", '" PQBI_GAVE_UP     \
+                      "a row matches no one statement')")
+/* clang-format on */
+
+static void put_matching(const pqbi_writer *w, const match *by)
+{
+    const char *separator = "";
+
+    pqbi_put(w, " RETURNING ");
+    pqbi_put_items(w, w->shape->returning);
+    for (size_t i = 0; i < by->count + (by->drawn != NULL); i++, separator = ", ") {
+        pqbi_put(w, separator);
+        pqbi_put_column(w, i < by->count ? by->keys[i].column : by->drawn);
+    }
+    pqbi_put(w, ") SELECT ");
+    pqbi_put_results(w, "found");
+    pqbi_put(w, POSITION_OR_ERROR " AS " PQBI_POSITION " FROM (SELECT *, ");
+    put_tag(w, by, false);
+    pqbi_put(w, " FROM " STORED ") found LEFT JOIN (SELECT " PQBI_POSITION ", ");
+    put_tag(w, by, true);
+    pqbi_put(w, " FROM (");
+    pqbi_put_arrays(w, true, false);
+    pqbi_put(w, ") " PQBI_RUN ") given"
+                " ON found.tag COLLATE pg_catalog.\"C\" OPERATOR(pg_catalog.=) given.tag");
+}
+
+static void put_start_of_matching(const pqbi_writer *w, const match *by)
+{
+    pqbi_put(w, "WITH " STORED " (");
+    for (size_t i = 0; i < w->facts->result_width; i++)
+        pqbi_buffer_format(w->sql, "c%zu, ", i);
+    for (size_t i = 0; i < by->count; i++)
+        pqbi_buffer_format(w->sql, "%sk%zu", i > 0 ? ", " : "", i);
+    if (by->drawn != NULL)
+        pqbi_put(w, by->count > 0 ? ", drawn" : "drawn");
+    pqbi_put(w, ") AS (");
+}
+
+pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, const pqbi_column *column,
+                                    pqbi_recipe *recipe)
+{
+    const pqbi_facts *const facts = footprint->facts;
+    const pqbi_shape *const shape = facts->shape;
+    const pqbi_writer w = {&recipe->sql, facts, shape, recipe};
+    match by = {0};
+
+    if (column != NULL)
+        recipe->citus.parameter = given_parameter(facts, column);
+    if (shape->conflict == PQBI_CONFLICT_FAILS && pqbi_span_is_empty(shape->returning)) {
+        pqbi_rewrite_insert(facts, recipe);
+        return PQBI_WHY_NONE;
+    }
+    /* Citus draws for the items of a list first, and then for the columns that it leaves out. */
+    if (footprint->early.count > 1)
+        return PQBI_WHY_SEQUENCE;
+    /* Citus refuses a parameter for the distribution column, but not EXCLUDED in its place. */
+    if (pqbi_updates_by_position(facts) ||
+        (column != NULL && pqbi_span_has_parameter(pqbi_assigned_value(shape, column))))
+        return PQBI_WHY_SHARD_ORDER;
+
+    recipe->numbered = recipe->returns_positions = shape->conflict != PQBI_CONFLICT_UPDATES ||
+                                                   !pqbi_span_is_empty(shape->condition) ||
+                                                   !pqbi_span_is_empty(shape->returning);
+    if (recipe->width == 0 || pqbi_span_mentions(shape->overriding, "user") ||
+        (recipe->returns_positions && !find_match(facts, recipe, &by)))
+        return PQBI_WHY_SHARD_ROWS;
+
+    if (recipe->returns_positions)
+        put_start_of_matching(&w, &by);
+    /* All up to the first parenthesis of VALUES. */
+    pqbi_put_span(&w, (pqbi_span){shape->all.first, shape->values.first - 1}, PQBI_SEES_RUN);
+    recipe->citus.rows_at = recipe->sql.length;
+    pqbi_put_conflict(&w);
+    if (recipe->returns_positions)
+        put_matching(&w, &by);
+    if (by.drawn != NULL)
+        pqbi_guard_rising(&recipe->guard_sql, by.drawn->default_sequence);
+    return recipe->guard_sql.failed ? PQBI_WHY_NO_MEMORY : PQBI_WHY_NONE;
+}
+
+/* ---- The rows ---- */
+
+/* The statement's own row, with its parameters moved past so many others. */
+static void put_row(const pqbi_writer *w, size_t before)
+{
+    const pqbi_span row = {w->shape->values.first - 1, w->shape->values.end + 1};
+    const char *start = row.first->text;
+
+    for (const pqbi_token *at = row.first; at != row.end; at++) {
+        if (at->kind != PQBI_TOKEN_PARAMETER)
+            continue;
+        pqbi_buffer_append(w->sql, start, (size_t)(at->text - start));
+        pqbi_buffer_format(w->sql, "$%zu", before + pqbi_parameter_index(at) + 1);
+        start = at->text + at->length;
+    }
+    pqbi_buffer_append(w->sql, start, (size_t)(row.end[-1].text + 1 - start));
+}
+
+static void put_list(const pqbi_writer *w, size_t arrays, size_t rows)
+{
+    const pqbi_recipe *const recipe = w->recipe;
+
+    pqbi_buffer_append(w->sql, recipe->sql.bytes, recipe->citus.rows_at);
+    for (size_t n = 0; n < rows; n++) {
+        pqbi_put(w, n > 0 ? "," : " ");
+        put_row(w, arrays + n * recipe->width);
+    }
+    pqbi_put(w, recipe->sql.bytes + recipe->citus.rows_at);
+    pqbi_buffer_append(w->sql, "", 1);
+}
+
+/* The arrays stay in front of the rows' values only where the matching reads them. */
+bool pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
+                          const pqbi_recipe *recipe, const pqbi_schedule *schedule,
+                          pqbi_chunk_request *rounds)
+{
+    const size_t width = recipe->width;
+    const size_t arrays = recipe->returns_positions ? width + 1 : 0;
+    const size_t total = arrays * schedule->round_count + width * schedule->count;
+    pqbi_buffer *const out = &workspace->lists;
+    const char **values = pqbi_workspace_array(&workspace->list_values, total,
+                                               sizeof(char *) + 2 * sizeof(int) + sizeof(Oid));
+    if (values == NULL)
+        return false;
+
+    int *lengths = (int *)(void *)(values + total);
+    int *formats = lengths + total;
+    Oid *types = (Oid *)(formats + total);
+
+    /* Each round's SQL, and then its values, since libpq wants a NUL after those in text. */
+    pqbi_buffer_reset(out);
+    for (const pqbi_round *round = schedule->rounds;
+         round != schedule->rounds + schedule->round_count; round++) {
+        put_list(&(pqbi_writer){out, facts, facts->shape, recipe}, arrays, round->count);
+        for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
+            for (size_t p = 0; p < width; p++) {
+                const pqbi_param value = schedule->cells[i * width + p].given;
+                pqbi_buffer_append(out, value.bytes != NULL ? value.bytes : "", value.length);
+                pqbi_buffer_append(out, "", 1);
+            }
+        }
+    }
+    if (out->failed)
+        return false;
+
+    const char *at = out->bytes;
+    for (size_t r = 0; r < schedule->round_count; r++) {
+        const pqbi_request packed = rounds[r].request;
+        const pqbi_round *const round = &schedule->rounds[r];
+        rounds[r].request = (pqbi_request){at,
+                                           (int)(arrays + width * round->count),
+                                           types,
+                                           values,
+                                           lengths,
+                                           formats,
+                                           packed.result_format};
+        at += strlen(at) + 1;
+        for (size_t p = 0; p < arrays; p++) {
+            *types++ = packed.types[p];
+            *values++ = packed.values[p];
+            *lengths++ = packed.lengths[p];
+            *formats++ = packed.formats[p];
+        }
+        for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
+            for (size_t p = 0; p < width; p++) {
+                const pqbi_param value = schedule->cells[i * width + p].given;
+                *types++ = facts->parameter_types[p];
+                *values++ = value.bytes != NULL ? at : NULL;
+                *lengths++ = (int)value.length;
+                *formats++ = value.binary;
+                at += value.length + 1;
+            }
+        }
+    }
+    return true;
+}
