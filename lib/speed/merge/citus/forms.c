@@ -1,5 +1,6 @@
 /* Chooses a statement's form on Citus, and writes those of lookups, updates and deletes. */
 #include "speed/merge/citus/forms.h"
+#include "catalog/casts.h"
 #include "speed/merge/rules.h"
 
 /* ---- The SQL ---- */
@@ -89,7 +90,8 @@ static bool is_plain_lookup(const pqbi_facts *facts, size_t n)
         rest.first++;
     return pqbi_span_is_empty(rest) && list.first == facts->shape->all.first + 1 &&
            !pqbi_span_has(list, "(") && !pqbi_span_has(list, "[") &&
-           !pqbi_span_has_parameter(list) && !equality->cast &&
+           !pqbi_span_has_parameter(list) &&
+           pqbi_cast_keeps_value(facts, equality->parameter, equality->cast) &&
            !pqbi_may_be_redefined(facts, "=", pqbi_equality_column(facts, n)->type,
                                   facts->parameter_types[equality->parameter]);
 }
