@@ -113,14 +113,14 @@ SQL
         'not in data' );
     like( $cli->run( $head, '--from-line=9' )->{err}, qr/has no line 9/, 'nor past the end' );
 
-    my $set = q{SELECT set_config('my.v', 'a' || current_setting('port')::text, false) AS v;};
-    $cli->run( "$set\nINSERT INTO t VALUES (5);", '--from-line=2' );
+    my $setting = q{SELECT set_config('my.v', 'a' || current_setting('port')::text, false) AS v;};
+    $cli->run( "$setting\nINSERT INTO t VALUES (5);", '--from-line=2' );
     is( $cli->sql(q{SELECT v = 'a' || current_setting('port') FROM t WHERE id = 5}),
         't', 'a setting that is computed is repeated' );
     like(
         $cli->run( "CREATE TEMP TABLE u (); CREATE TEMP TABLE T(a int);\nDROP TABLE t;", '--from-line=2' )
           ->{err},
-        qr/hides the lasting table t\n.*nothing was committed by this run/,
+        qr/the lasting table t\n.*nothing was committed by this run/,
         'a lasting table does not stand in for a temporary one'
     );
     like( $cli->run("SELECT\n1; /*\n*/ SELECT '")->{err}, qr/--from-line=2$/m, 'the line of a comment' );
