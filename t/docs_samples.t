@@ -14,7 +14,7 @@ use PQBatch::Build qw(source_path);
 use PQBatch::Cluster;
 use PQBatch::Command qw(read_file run_command write_file);
 use PQBatch::Cxx     qw(has_cxx link_cxx);
-use PQBatch::Samples qw(compile_program manual_pages program_of samples_in);
+use PQBatch::Samples qw(compile_program manual_pages needs_driver program_of samples_in);
 
 my $cluster = PQBatch::Cluster->new;
 my $scratch = tempdir(CLEANUP => 1);
@@ -109,8 +109,8 @@ my %check = (
 for my $page (manual_pages()) {
     $cluster->wipe;
 
-    # t/drivers/page.t runs that page's samples, since they need other drivers.
-    for my $sample ($page eq 'docs/drivers.md' ? () : samples_in($page)) {
+    # t/drivers/page.t runs the samples that need other drivers.
+    for my $sample (grep { !needs_driver($_) } samples_in($page)) {
         my $name  = "$page:$sample->{line}";
         my $check = $check{ $sample->{language} };
         $check ? $check->($sample, $name) : fail("$name: no test runs '$sample->{language}'");

@@ -1,5 +1,5 @@
-# Runs and lints the samples of docs/drivers.md with the real drivers. PQB_TEST_DRIVERS names the
-# prefix that has them, which .ci/steps/65-drivers makes.
+# Runs and lints the samples of docs/languages.md that need other drivers. PQB_TEST_DRIVERS names
+# the prefix that has them, which .ci/steps/65-drivers makes.
 use strict;
 use warnings;
 
@@ -12,7 +12,7 @@ use PQBatch::Build qw(build_path source_path);
 use PQBatch::Cluster;
 use PQBatch::Command qw(run_command write_file);
 use PQBatch::Cxx     qw(link_cxx);
-use PQBatch::Samples qw(samples_in);
+use PQBatch::Samples qw(needs_driver samples_in);
 
 my $prefix  = $ENV{PQB_TEST_DRIVERS} or BAIL_OUT('PQB_TEST_DRIVERS is not set');
 my $cluster = PQBatch::Cluster->new;
@@ -48,7 +48,7 @@ sub command_for {
 }
 
 my %count;
-for my $sample (samples_in('docs/drivers.md')) {
+for my $sample (grep { needs_driver($_) } samples_in('docs/languages.md')) {
     my $name = "the sample at line $sample->{line}";
     $count{ $sample->{language} }++;
     if ($sample->{language} eq 'sql') {

@@ -1,4 +1,4 @@
-"""What docs/drivers.md says and its samples do not show. The environment names the server."""
+"""What docs/languages.md says and its samples do not show. The environment names the server."""
 
 import unittest
 from unittest.mock import patch

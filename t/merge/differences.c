@@ -1,4 +1,4 @@
-/* The differences that docs/merging.md lists are there, and are as it describes them. */
+/* The differences that docs/differences.md lists are there, and are as it describes them. */
 #include "twin.h"
 
 static void create_table(void)

@@ -1,5 +1,5 @@
 /*
- * A pool, for the files of this folder. docs/architecture.md tells how its parts work together.
+ * A pool, for the files of this folder. docs/internals/architecture.md tells how they fit together.
  *
  * One lock guards the pool and its requests, and is never held over I/O or a callback. At any time
  * one thread, its driver, works on a connection and the batches on it, and needs no lock for them.

@@ -1,4 +1,4 @@
-/* A flight: one batch from its seal to its outcomes. docs/architecture.md draws its phases. */
+/* A flight: one batch from its seal to its outcomes. See docs/internals/architecture.md. */
 #ifndef PQBI_PIPELINE_FLIGHT_H
 #define PQBI_PIPELINE_FLIGHT_H
 

@@ -1,7 +1,7 @@
 /*
  * Carrying: the server passes a value or a row count from one statement to a later one, so that
  * the client need not wait for it. No I/O: the planner sends the requests and brings the answers.
- * docs/carried-sql.md shows the SQL.
+ * docs/internals/carried-sql.md shows the SQL.
  *
  * What is carried lies in a slot, which is a setting that lasts until the transaction ends. It
  * starts with a token that is new for each use, since a statement with no rows writes nothing, and

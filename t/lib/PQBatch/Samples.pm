@@ -13,11 +13,19 @@ use File::Glob     qw(bsd_glob);
 use PQBatch::Build   qw(build_path build_setting source_path);
 use PQBatch::Command qw(must_run read_file write_file);
 
-our @EXPORT_OK = qw(manual_pages samples_in shell_sample program_of compile_program);
+our @EXPORT_OK = qw(user_pages manual_pages samples_in needs_driver shell_sample program_of compile_program);
+
+sub pages_in {
+    my ($folder) = @_;
+    return map { "$folder/" . basename($_) } bsd_glob(source_path("$folder/*.md"));
+}
+
+sub user_pages {
+    return ('README.md', pages_in('docs'));
+}
 
 sub manual_pages {
-    my @docs = map { 'docs/' . basename($_) } bsd_glob(source_path('docs/*.md'));
-    return ('README.md', 'CONTRIBUTING.md', @docs);
+    return (user_pages(), 'CONTRIBUTING.md', pages_in('docs/internals'));
 }
 
 # Returns {language, code, page, line} for each fenced block or hidden SQL, in order. A program
@@ -44,6 +52,14 @@ sub samples_in {
         }
     }
     return @samples;
+}
+
+# Whether the sample stands in the section whose programs need libpqxx, psycopg or SQLAlchemy.
+sub needs_driver {
+    my ($sample) = @_;
+    my @lines    = split /\n/, read_file(source_path($sample->{page}));
+    my @headings = grep { /\A## / } @lines[ 0 .. $sample->{line} - 1 ];
+    return @headings && $headings[-1] eq '## Beside another driver';
 }
 
 # The page's block of shell that begins with this program.
