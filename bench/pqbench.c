@@ -13,6 +13,7 @@ static const struct {
 } suites[] = {
     {"core", suite_core},
     {"merge", suite_merge},
+    {"written", suite_written},
     {"limit", suite_limit},
     {"harmless", suite_harmless},
     {"costs", suite_costs},

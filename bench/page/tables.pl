@@ -15,7 +15,7 @@ use List::Util qw(uniq);
 use Results qw(read_lines write_text read_results figure spread target);
 
 my @SUITES = qw(contention contention-calls contention-distant reach pool pool-durable pool-distant
-  transactions merge limit harmless core independent durable costs distant pgbench files);
+  transactions merge written limit harmless core independent durable costs distant pgbench files);
 
 # A ratio nearer to 1 than this is within the noise.
 my $LOSS       = 0.95;
