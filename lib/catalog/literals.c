@@ -6,13 +6,13 @@
 
 #include "batch/array.h"
 
-/* Every type of number takes an int2, so this finds each operator that a number could choose. */
-static bool has_own_operator_on_numbers(const pqbi_facts *facts)
+/* Whether a literal of this type could choose a user's operator that a parameter would not. */
+static bool has_own_operator_on(const pqbi_facts *facts, Oid type)
 {
     for (size_t i = 0; i < facts->operator_count; i++) {
         const pqbi_operator *const made = &facts->operators[i];
-        if (made->left_accepts.count == 0 || pqbi_oids_have(made->left_accepts, PQBI_OID_INT2) ||
-            made->right_accepts.count == 0 || pqbi_oids_have(made->right_accepts, PQBI_OID_INT2))
+        if (made->left_accepts.count == 0 || pqbi_oids_have(made->left_accepts, type) ||
+            made->right_accepts.count == 0 || pqbi_oids_have(made->right_accepts, type))
             return true;
     }
     return false;
@@ -64,17 +64,18 @@ static bool keeps_meaning(const pqbi_facts *facts, size_t parameter, pqbi_litera
     case PQBI_LITERAL_BARE_NULL:
         return !may_meet_own_cast(facts, parameter);
     case PQBI_LITERAL_BOOLEAN:
-        return type == PQBI_OID_BOOL;
+        return type == PQBI_OID_BOOL && !has_own_operator_on(facts, type);
     case PQBI_LITERAL_BITS:
-        return type == PQBI_OID_BIT || type == PQBI_OID_VARBIT;
+        return (type == PQBI_OID_BIT || type == PQBI_OID_VARBIT) &&
+               !has_own_operator_on(facts, PQBI_OID_BIT);
     case PQBI_LITERAL_STORED_INTEGER:
     case PQBI_LITERAL_STORED_NUMBER:
         return type == PQBI_OID_FLOAT4 || holds_number(type, value) ||
                (kind == PQBI_LITERAL_STORED_INTEGER && pqbi_is_string_type(type) &&
                 !pqbi_has_own_casts(facts));
     case PQBI_LITERAL_OPERAND:
-        /* Beside a float4, a number is a float8. */
-        return holds_number(type, value) && !has_own_operator_on_numbers(facts);
+        /* Beside a float4, a number is a float8. Every type of number takes an int2. */
+        return holds_number(type, value) && !has_own_operator_on(facts, PQBI_OID_INT2);
     }
     return false;
 }

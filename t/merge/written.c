@@ -18,7 +18,7 @@ static const char schema[] =
     "CREATE DOMAIN days AS interval day; CREATE DOMAIN positive AS int CHECK (VALUE > 0);"
     "CREATE TABLE t (id int PRIMARY KEY, n int, small int2, big int8, x numeric, r real, f float8,"
     " note text, v varchar(3), ok bool, at timestamptz, b bytea, bits varbit, span interval,"
-    " p positive, a int[], day date);"
+    " p positive, a int[], day date, price numeric(3,1));"
     "INSERT INTO t (id, n, small, r, note) SELECT g, g, g, g / 10.0, g" FORTY ";"
     "CREATE TABLE log (id int GENERATED ALWAYS AS IDENTITY, host text, n int, line text);"
     "CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree);"
@@ -104,6 +104,33 @@ SCENARIO(literals_keep_their_types)
         FAILS(TEXTS("UPDATE t SET n = -2147483648::int WHERE id = %s"), "0 22003"),
         FAILS(TEXTS("UPDATE t SET f = 0e9999999999 WHERE id = %s"), "0 22003"),
     };
+    run_cases(cases, COUNT_OF(cases));
+}
+
+SCENARIO(a_literal_that_does_not_fit_fails_with_no_row)
+{
+    static const twin_case cases[] = {
+        MERGES(
+            TEXTS_WITH("UPDATE t SET v = %2$s, price = 98.96 WHERE id = -%1$s", "'ééé'|123|NULL")),
+        MERGES(TEXTS("UPDATE t SET n = %1$s::int8, x = 9.1::numeric(3,1) WHERE id = -%1$s")),
+        FAILS(TEXTS_WITH("UPDATE t SET v = %2$s WHERE id = -%1$s", "'abcd'|'a'|'b'"), "2 22001"),
+        FAILS(TEXTS("UPDATE t SET price = -99.96 WHERE id = -%s"), "0 22003"),
+        FAILS(TEXTS("UPDATE t SET price = 1e2 WHERE id = -%s"), "0 22003"),
+        FAILS(TEXTS("UPDATE t SET x = 100::numeric(3,1) WHERE id = -%s"), "0 22003"),
+        FAILS(TEXTS("UPDATE t SET n = 5000000000::int8 WHERE id = -%s"), "0 22003"),
+        FAILS(TEXTS("INSERT INTO t (id) VALUES (-%s) ON CONFLICT (id) DO UPDATE SET v = 'abcd'"),
+              "0 22001"),
+    };
+    run_cases(cases, COUNT_OF(cases));
+}
+
+SCENARIO(a_literal_chooses_a_users_operator)
+{
+    static const twin_case cases[] = {
+        STAYS(TEXTS("SELECT id FROM t WHERE id = %s AND bits = B'1'"), AS_WRITTEN),
+    };
+    observe("CREATE FUNCTION same(varbit, bit) RETURNS bool IMMUTABLE RETURN true;"
+            "CREATE OPERATOR = (LEFTARG = varbit, RIGHTARG = bit, FUNCTION = same)");
     run_cases(cases, COUNT_OF(cases));
 }
 

@@ -73,6 +73,19 @@ static bool may_draw_in_other_order(const pqbi_facts *facts, const pqbi_recipe *
            (drawing > 1 && pqbi_span_has(facts->shape->values, "default"));
 }
 
+/* Only a statement of one row has literals outside VALUES. */
+static bool literals_fit(const pqbi_candidate *candidate, const pqbi_statement *statement)
+{
+    const pqbi_shape *const shape = candidate->inquiry.facts.shape;
+    const unsigned char *cursor = statement->values;
+
+    for (size_t i = 0; !pqbi_span_is_empty(shape->assignments) && i < candidate->recipe.width; i++)
+        if (!pqbi_literal_fits(candidate->recipe.packings[i].room, pqbi_param_next(&cursor),
+                               shape->dialect.encoding))
+            return false;
+    return true;
+}
+
 static pqbi_merge_reason judge_statement(const pqbi_candidate *candidate,
                                          const pqbi_statement *statement)
 {
@@ -82,6 +95,8 @@ static pqbi_merge_reason judge_statement(const pqbi_candidate *candidate,
         return PQBI_WHY_SEES_TRANSACTION;
     if (statement->row_count > 1 && may_draw_in_other_order(facts, &candidate->recipe))
         return PQBI_WHY_SEVERAL_ROWS;
+    if (statement->has_literals && !literals_fit(candidate, statement))
+        return PQBI_WHY_LITERAL_SIZE;
     return !statement->has_literals || pqbi_literals_keep_meaning(facts, statement)
                ? PQBI_WHY_NONE
                : PQBI_WHY_LITERAL;

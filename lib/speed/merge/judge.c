@@ -198,6 +198,7 @@ static pqbi_merge_reason judge_values(const pqbi_facts *facts, pqbi_recipe *reci
         why = fill_packing(facts, facts->parameter_types[i], &recipe->packings[i]);
         recipe->packings[i].declared_type = facts->declared_types[i];
         recipe->packings[i].widens = pqbi_may_widen(facts, i);
+        recipe->packings[i].room = pqbi_room_for_literal(facts, i);
     }
     return why;
 }

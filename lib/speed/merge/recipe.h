@@ -3,6 +3,7 @@
 #define PQBI_MERGE_RECIPE_H
 
 #include "catalog/footprint.h"
+#include "catalog/room.h"
 
 /* A position is a statement's place in its chunk, times this, plus its place in its round. */
 enum { PQBI_MAX_CHUNK = 32768 };
@@ -14,6 +15,7 @@ typedef struct pqbi_packing {
     bool is_key; /* statements that agree on all such parameters touch the same row */
     bool widens; /* see pqbi_may_widen */
     Oid declared_type;
+    pqbi_room room;
 } pqbi_packing;
 
 /* One statement cannot change a row twice, so a run that repeats a key goes in rounds. */
