@@ -30,24 +30,28 @@ typedef struct {
 } way_to_send;
 
 static const way_to_send ways[] = {
-    {"alone, behind a guard", .batches = {{0, HARMLESS}}},
-    {"after questions", .is_cold = true, .batches = {{PQB_MERGE, HARMLESS}, {PQB_MERGE, HARMLESS}}},
-    {"a shared send", .batches = {{0, HARMLESS}, {PQB_SERIALIZABLE, HARMLESS}, {0, HARMLESS}}},
+    {"alone, behind a guard", .batches = {{0, HARMLESS, NULL}}},
+    {"after questions", .is_cold = true,
+     .batches = {{PQB_MERGE, HARMLESS, NULL}, {PQB_MERGE, HARMLESS, NULL}}},
+    {"a shared send",
+     .batches = {{0, HARMLESS, NULL}, {PQB_SERIALIZABLE, HARMLESS, NULL}, {0, HARMLESS, NULL}}},
     {"a shared transaction",
-     .batches = {{0, HARMLESS}, {PQB_MERGE, HARMLESS}, {PQB_MERGE, HARMLESS}}},
+     .batches = {{0, HARMLESS, NULL}, {PQB_MERGE, HARMLESS, NULL}, {PQB_MERGE, HARMLESS, NULL}}},
     {"tenants", .batches = {{0, HARMLESS, TENANT(0)},
                             {PQB_MERGE, HARMLESS, TENANT(1)},
-                            {PQB_MERGE, HARMLESS},
+                            {PQB_MERGE, HARMLESS, NULL},
                             {PQB_MERGE, HARMLESS, TENANT(3)}}},
     {"a summed row", .is_hot = true,
-     .batches = {{PQB_MERGE | PQB_REGROUP, HARMLESS},
-                 {PQB_MERGE | PQB_REGROUP, HARMLESS},
-                 {PQB_MERGE | PQB_REGROUP, HARMLESS}}},
+     .batches = {{PQB_MERGE | PQB_REGROUP, HARMLESS, NULL},
+                 {PQB_MERGE | PQB_REGROUP, HARMLESS, NULL},
+                 {PQB_MERGE | PQB_REGROUP, HARMLESS, NULL}}},
     {"calls that share a send", .has_quick_calls = true,
-     .batches = {{PQB_MERGE, OTHER}, {PQB_MERGE, OTHER}, {PQB_MERGE, OTHER}}},
-    {"under a reset",
-     .batches = {{0, HARMLESS}, {0, HARMLESS}, {0, OTHER}, {PQB_INDEPENDENT, OTHER}}},
-    {"after a loan", .is_loan = true, .batches = {{0, OTHER}, {0, HARMLESS}}}};
+     .batches = {{PQB_MERGE, OTHER, NULL}, {PQB_MERGE, OTHER, NULL}, {PQB_MERGE, OTHER, NULL}}},
+    {"under a reset", .batches = {{0, HARMLESS, NULL},
+                                  {0, HARMLESS, NULL},
+                                  {0, OTHER, NULL},
+                                  {PQB_INDEPENDENT, OTHER, NULL}}},
+    {"after a loan", .is_loan = true, .batches = {{0, OTHER, NULL}, {0, HARMLESS, NULL}}}};
 
 static int set_up(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
 {

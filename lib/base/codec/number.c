@@ -1,7 +1,6 @@
-#include "config.h"
+#include "base/codec/number.h"
 
 #include "base/codec/digits.h"
-#include "base/codec/number.h"
 #include "base/util/buffer.h"
 #include "pqbatch.h"
 

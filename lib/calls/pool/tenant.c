@@ -2,13 +2,11 @@
 
 #include "sql/chars.h"
 #include "sql/reach.h"
-
-#include <stdlib.h>
+#include "sql/span.h"
 
 enum { FIRST_USER_OID = 16384, TEXT_OID = 25, VARCHAR_OID = 1043 };
 
-/* The text that a token of statement i stands for. False unless it is short, and plainly written.
- */
+/* The text that a token of statement i stands for. False unless it is short and plain. */
 static bool read_text(const pqb_batch *batch, size_t i, pqbi_token token, char text[PQBI_NAME_SIZE])
 {
     const pqbi_form *const form = pqbi_written_of(batch, i);
@@ -16,7 +14,7 @@ static bool read_text(const pqb_batch *batch, size_t i, pqbi_token token, char t
 
     if (token.kind == PQBI_TOKEN_PARAMETER) {
         const unsigned char *cursor = batch->statements[i].values;
-        const size_t n = strtoul(token.text + 1, NULL, 10) - 1;
+        const size_t n = pqbi_parameter_index(&token);
         if (n >= form->value_count ||
             (form->types[n] != 0 && form->types[n] != TEXT_OID && form->types[n] != VARCHAR_OID))
             return false;

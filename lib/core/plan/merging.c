@@ -59,8 +59,8 @@ static size_t run_length(pqbi_plan *plan)
         plan->merging.is_mixed = mixed > 0;
         plan->merging.run_end = plan->next + (mixed > 0 ? mixed : length);
 
-        size_t rows = 0;
-        for (length = 0; plan->next + length < plan->merging.run_end; length++)
+        size_t rows = pqbi_run_at(&rest, 0)->row_count;
+        for (length = 1; plan->next + length < plan->merging.run_end; length++)
             rows += pqbi_run_at(&rest, length)->row_count;
         plan->merging.rows_each = (rows + length - 1) / length;
     }
