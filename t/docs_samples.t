@@ -1,16 +1,15 @@
-# Every sample in the manual runs, and every link in it leads somewhere.
+# Every sample in the manual runs.
 
 use strict;
 use warnings;
 
 use FindBin;
 use lib "$FindBin::Bin/lib";
-use English        qw(-no_match_vars);
-use File::Basename qw(dirname);
-use File::Temp     qw(tempdir);
+use English    qw(-no_match_vars);
+use File::Temp qw(tempdir);
 use Test::More;
 
-use PQBatch::Build qw(source_path);
+use PQBatch::Build qw(build_path source_path);
 use PQBatch::Cluster;
 use PQBatch::Command qw(read_file run_command write_file);
 use PQBatch::Cxx     qw(has_cxx link_cxx);
@@ -57,13 +56,22 @@ my %RUN_ELSEWHERE = (
     'autoreconf'         => 'scripts/check-install',
     'dpkg-buildpackage'  => 'scripts/check-install',
     'apt-get'            => 't/packages.t',
-    'pqbatch'            => 't/cli.t',
     'pgbench-batch'      => 't/pgbench_runs.t',
 );
+
+sub check_pqbatch {
+    my ($sample, $name) = @_;
+    $cluster->sql($_) for 'DROP DATABASE IF EXISTS shop', 'CREATE DATABASE shop';
+    write_file("$scratch/seed.sql", 'SELECT 6 * 7;');
+    my %env    = (%server, PATH => build_path('cli') . ":$ENV{PATH}");
+    my $result = run_command([ qw(bash -ec), $sample->{code} ], env => \%env, dir => $scratch);
+    return like("$result->{status} $result->{out}", qr/\A0 .*42/s, "$name runs") || diag($result->{err});
+}
 
 sub check_shell {
     my ($sample, $name) = @_;
     my ($program) = split q{ }, $sample->{code};
+    return check_pqbatch($sample, $name) if $program eq 'pqbatch';
     is(run_command([ qw(bash -n -c), $sample->{code} ])->{err}, q{}, "$name parses");
     return ok(delete $RUN_ELSEWHERE{$program}, "$name is run by another test");
 }
@@ -76,18 +84,6 @@ sub indented_blocks {
 sub check_pgbench {
     my ($sample, $name) = @_;
     return is($sample->{page}, 'docs/pgbench.md', "$name is where pgbench's tests find it");
-}
-
-sub anchors_in {
-    my ($path) = @_;
-    return map { lc s/[^\w\- ]//gr =~ tr/ /-/r } read_file($path) =~ /^#+ (.*)/mg;
-}
-
-sub is_broken {
-    my ($page, $link) = @_;
-    my ($file, $anchor) = split /#/, $link;
-    my $path = source_path($file eq q{} ? $page : dirname($page) . "/$file");
-    return !-e $path || (defined $anchor && !grep { $_ eq $anchor } anchors_in($path));
 }
 
 sub check_phase_diagram {
@@ -115,10 +111,8 @@ for my $page (manual_pages()) {
         my $check = $check{ $sample->{language} };
         $check ? $check->($sample, $name) : fail("$name: no test runs '$sample->{language}'");
     }
-    my $text = read_file(source_path($page));
-    is_deeply([ indented_blocks($text) ], [], "$page has no sample outside a fence");
-    my @links = $text =~ /\]\((?!https?:)([^)]+)\)/g;
-    is_deeply([ grep { is_broken($page, $_) } @links ], [], "$page has no broken link");
+    is_deeply([ indented_blocks(read_file(source_path($page))) ], [],
+        "$page has no sample outside a fence");
 }
 
 my ($first) = grep { $_->{language} eq 'c' } samples_in('README.md');

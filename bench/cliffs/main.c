@@ -1,5 +1,5 @@
 /*
- * Searches for work that PQB_MERGE makes slower. See docs/merging.md.
+ * Searches for work that PQB_MERGE makes slower. See docs/internals/costs.md.
  *
  * Two connections take turns to run the same batches, each on its own copy of a random table. The
  * measure is the CPU time of their backends, so the server must be on this machine, under Linux.

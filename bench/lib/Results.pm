@@ -9,9 +9,17 @@ use Carp     qw(croak);
 use English  qw(-no_match_vars);
 use Exporter qw(import);
 
-our @EXPORT_OK = qw(read_lines write_text read_results write_results figure spread target);
+our @EXPORT_OK = qw(read_lines write_text read_results write_results figure spread target is_loss);
 
 my @COLUMNS = qw(case measure unit median low high rounds target verdict detail);
+
+# A ratio nearer to 1 than this is within the noise.
+my $LOSS = 0.95;
+
+# These measures are against a bound, or the library's own speed on easier work. No user has them
+# as a choice.
+my $NO_BASELINE = join q{|}, qw(limit binding loopback),
+  map { "against $_" } 'a stream', '100,000', 'no comments', 'no casts', 'no deadline';
 
 sub read_lines {
     my ($path) = @_;
@@ -75,6 +83,17 @@ sub target {
     my ($sense, $bound) = $row->{target} =~ /^([<>])=(.+)/ or return q{};
     my $sign = $sense eq '<' ? "\N{LESS-THAN OR EQUAL TO}" : "\N{GREATER-THAN OR EQUAL TO}";
     return with_unit("$sign $bound", $row->{unit});
+}
+
+# Whether a baseline was quicker. A ratio with an upper bound is a cost, of which less is better.
+sub is_loss {
+    my ($row) = @_;
+    return
+         $row->{rounds}
+      && $row->{unit} eq 'x'
+      && $row->{target}  !~ /\A</
+      && $row->{measure} !~ /$NO_BASELINE/
+      && $row->{median} < $LOSS;
 }
 
 1;

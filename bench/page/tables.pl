@@ -12,13 +12,8 @@ use FindBin;
 use lib "$FindBin::Bin/../lib";
 use List::Util qw(uniq);
 
-use Results qw(read_lines write_text read_results figure spread target);
+use Results qw(read_lines write_text read_results figure spread target is_loss);
 
-my @SUITES = qw(contention contention-calls contention-distant reach pool pool-durable pool-distant
-  transactions merge written limit harmless core independent durable costs distant pgbench files);
-
-# A ratio nearer to 1 than this is within the noise.
-my $LOSS       = 0.95;
 my $OTHER_POOL = qr/\A(?:16 connections|2 connections, no flag)/;
 
 @ARGV == 2 or croak 'usage: tables.pl RESULTS_DIRECTORY PAGE';
@@ -29,21 +24,10 @@ sub markdown {
     return map { '| ' . join(' | ', @{$_}) . ' |' } $header, [ ('---') x @{$header} ], @rows;
 }
 
-# A ratio with an upper bound is a cost, of which less is better.
-sub is_slower {
-    my ($row) = @_;
-    return $row->{rounds} && $row->{unit} eq 'x' && $row->{target} !~ /\A</ && $row->{median} < $LOSS;
-}
-
-sub is_loss {
-    my ($row) = @_;
-    return $row->{suite} ne 'peers' && (is_slower($row) || $row->{verdict} =~ /missed|failed/);
-}
-
 sub short_result {
     my ($row) = @_;
     return "**$row->{verdict}**" if !$row->{rounds};
-    return is_loss($row) ? '**' . figure($row) . '**' : figure($row);
+    return $row->{suite} ne 'peers' && is_loss($row) ? '**' . figure($row) . '**' : figure($row);
 }
 
 sub result {
@@ -90,23 +74,9 @@ sub baselines_cell {
     return [ batch_of($row), statement_of($row), target($row) ? result($row) : short_result($row) ];
 }
 
-# It names the cases and repeats no figure.
-sub losses_table {
-    my (@rows) = @_;
-    my @lines;
-    for my $suite (@SUITES) {
-        my @losses = grep { $_->{suite} eq $suite && is_loss($_) } @rows;
-        my @missed = uniq map { "`$_->{case}`" } grep { $_->{verdict} =~ /missed|failed/ } @losses;
-        my @slower = uniq map { "`$_->{case}`" } grep { $_->{verdict} !~ /missed|failed/ } @losses;
-        push @lines, [ "`$suite`", join(', ', @missed), join ', ', @slower ] if @losses;
-    }
-    return markdown([ 'suite', 'a target is missed', 'slower, but misses no target' ], @lines);
-}
-
 my %LAYOUTS = (
     list        => \&list_table,
     measures    => \&by_measure,
-    losses      => \&losses_table,
     'main-pool' => sub {
         list_table(grep { $_->{measure} !~ $OTHER_POOL } @_);
     },
@@ -138,7 +108,6 @@ sub refreshed {
       if $layout eq 'machine';
 
     my $draw = $LAYOUTS{$layout} // croak "$page asks for the unknown layout $layout";
-    @suites = @SUITES if $layout eq 'losses';
     my ($missing) = grep { !-e "$directory/$_.tsv" } @suites;
     return join "\n", $draw->(map { rows_of($_) } @suites), q{} if !$missing;
     print {*STDERR} "WARNING: the table \"$marker\" is left as it was: $missing has no results\n";
