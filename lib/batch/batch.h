@@ -52,6 +52,7 @@ typedef struct pqbi_forms {
 typedef struct pqbi_patterns {
     pqbi_pattern pair[2]; /* of the statement that was read last, and room for the next */
     bool newer;           /* which of them is the former */
+    bool is_unread;       /* that one was known from an earlier filling, so the pair is not its */
     uint32_t last;        /* 1 + that statement, or 0 */
     uint32_t first;       /* the first that was read with its pattern, with no other in between */
     pqbi_buffer sql;

@@ -20,6 +20,7 @@ typedef struct pqbi_form {
     uint32_t first_use; /* of a text as written: 1 + a statement that was read for it, or 0 */
     size_t uses;        /* statements of the batch that have this form */
     uint8_t reach;      /* a pqbi_reach, once a pool has asked */
+    bool is_own_form;   /* of a text as written: reading it has changed nothing */
 } pqbi_form;
 
 /* The rows of several statements, merged or coalesced, in one result. The batch owns it. */

@@ -51,7 +51,7 @@ static void share_cast(pqb_batch *batch, size_t i, uint32_t old_form)
 }
 
 /* False if memory ran out. */
-static bool read_statement(pqb_batch *batch, size_t i, const pqbi_form *written)
+static bool read_statement(pqb_batch *batch, size_t i, pqbi_form *written)
 {
     pqbi_patterns *const all = &batch->patterns;
     pqbi_pattern *const pattern = &all->pair[!all->newer];
@@ -91,6 +91,8 @@ static bool read_statement(pqb_batch *batch, size_t i, const pqbi_form *written)
         return false;
     if (adds_cast)
         share_cast(batch, i, last_form);
+    written->is_own_form = wanted.sql == written->sql && wanted.types == written->types &&
+                           !pqbi_form_depends_on_dialect(written);
     all->first = joins ? all->first : i;
     all->last = i + 1;
     all->newer = !all->newer;
@@ -105,16 +107,38 @@ static bool repeats_last(const pqb_batch *batch, const pqbi_form *written)
            pqbi_repeats_pattern(&all->pair[all->newer], written->sql, batch->forms.dialect);
 }
 
+/*
+ * A batch that is filled again keeps its texts for as long as they come in the same order, so what
+ * their first reading found still holds. False if memory ran out.
+ */
+static bool read_text(pqb_batch *batch, size_t i, pqbi_form *written)
+{
+    pqbi_patterns *const all = &batch->patterns;
+    const bool was_unread = all->last != 0 && all->is_unread;
+
+    all->is_unread = written->is_own_form && (all->last == 0 || was_unread);
+    if (all->is_unread) {
+        all->first = i;
+        all->last = written->first_use = i + 1;
+        return keep_as_written(batch, i, written);
+    }
+    if (was_unread) {
+        const pqbi_form *const last = pqbi_written_of(batch, all->last - 1);
+        if (!pqbi_read_pattern(&all->pair[all->newer], last->sql, last->value_count,
+                               batch->forms.dialect))
+            return false;
+    }
+    written->first_use = repeats_last(batch, written) ? all->last : i + 1;
+    return written->first_use != i + 1 || read_statement(batch, i, written);
+}
+
 bool pqbi_find_form(pqb_batch *batch, size_t i)
 {
     pqbi_statement *const statement = &batch->statements[i];
     pqbi_form *const written = &batch->written.items[statement->written - 1];
 
-    if (written->first_use == 0) {
-        written->first_use = repeats_last(batch, written) ? batch->patterns.last : i + 1;
-        if (written->first_use == i + 1 && !read_statement(batch, i, written))
-            return false;
-    }
+    if (written->first_use == 0 && !read_text(batch, i, written))
+        return false;
 
     const pqbi_statement *const model = &batch->statements[written->first_use - 1];
     pqbi_form *const form = &batch->forms.items[model->form];

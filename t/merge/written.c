@@ -169,6 +169,27 @@ SCENARIO(comments_and_white_space)
     run_cases(cases, COUNT_OF(cases));
 }
 
+/* The first text is read only at its first filling, and others must still find that they are like
+ * it. */
+SCENARIO(a_batch_that_is_filled_again_merges_alike)
+{
+    test_session s = test_open(PQB_MERGE);
+
+    observe(schema);
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_MERGE_LEAST, 2));
+    for (int filling = 0; filling < 4; filling++) {
+        pqb_batch_clear(s.batch);
+        pqb_add(s.batch, "SELECT small FROM t WHERE id = $1", pqb_int(1));
+        pqb_add(s.batch, "SELECT  n FROM t WHERE id = $1", pqb_int(2));
+        if (filling > 0)
+            pqb_add(s.batch, "SELECT n /* why */ FROM t WHERE id = $1", pqb_int(3));
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        CHECK(!pqb_merged(s.batch, 0, NULL) && pqb_merged(s.batch, 1, NULL) == (filling > 0));
+        CHECK_STR(PQgetvalue(pqb_result(s.batch, 1), 0, 0), "2");
+    }
+    test_close(&s);
+}
+
 SCENARIO(a_lone_statement_is_sent_as_written)
 {
     static const char sql[] = "/* traceparent='1' */ SELECT  current_query() WHERE user <> 'x';";
