@@ -50,7 +50,7 @@ subtest 'constants' => sub {
 };
 
 subtest 'the manual names nothing that the header lacks' => sub {
-    for my $page (grep { !/pgbench|benchmarks|guarantees|CONTRIBUTING/ } manual_pages()) {
+    for my $page (grep { !/pgbench|benchmarks|testing|CONTRIBUTING/ } manual_pages()) {
         my @names = uniq read_file(source_path($page)) =~ /\b((?:pqb|PQB)_\w*[[:alnum:]])\b/g;
         is_deeply([ grep { $header !~ /\b$_\b/ && $_ ne 'PQB_NO_INSTALL' } @names ], [], $page);
     }
