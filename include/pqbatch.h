@@ -46,7 +46,8 @@ enum {
     PQB_E_CHAIN = -10,     /* skipped, because the batch before it did not succeed */
     PQB_E_NULL = -11,      /* getters: the value is NULL */
     PQB_E_RANGE = -12,     /* getters: no such row or column, or the value does not fit */
-    PQB_E_TYPE = -13       /* getters: the value is not of the kind asked for */
+    PQB_E_TYPE = -13,      /* getters: the value is not of the kind asked for */
+    PQB_E_AMBIGUOUS = -14  /* getters: the text could mean several values; ask for binary results */
 };
 
 /** A short, static description of a PQB_OK or PQB_E_ code. Never NULL. */
@@ -288,6 +289,23 @@ pqb_value pqb_bytes(const void *bytes, size_t length);
 /** A value in the binary format of the given type; 0 lets the server infer the type. */
 pqb_value pqb_binary(Oid type, const void *bytes, size_t length);
 
+/**
+ * A moment, in microseconds since 1970-01-01 00:00 UTC. INT64_MAX is infinity,
+ * and INT64_MIN is -infinity. A timestamp without a time zone, or a date, gets
+ * the time or the day in UTC. Neither DateStyle nor TimeZone has a say.
+ */
+pqb_value pqb_timestamp(int64_t micros);
+
+/** A UUID, from its 16 bytes in the order in which they are written. NULL fails the add. */
+pqb_value pqb_uuid(const unsigned char *bytes);
+
+/**
+ * An exact decimal with scale digits after the point: pqb_decimal(1999, 2) is
+ * 19.99. A scale that is not from 0 to 18 fails the add. For more digits than an
+ * int64_t holds, use pqb_text.
+ */
+pqb_value pqb_decimal(int64_t units, int scale);
+
 /** An array of integers, as for "= ANY($1)". */
 pqb_value pqb_int_array(const int64_t *elements, size_t count);
 
@@ -506,7 +524,7 @@ int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms);
 /** The socket to watch, or -1 if there is none. It changes with PQreset. */
 int pqb_socket(const pqb_conn *conn);
 
-/** POLLIN and POLLOUT, as wanted now; 0 while nothing is in flight. */
+/** POLLIN and POLLOUT, as wanted now; 0 with nothing in flight and no hook for notifications. */
 short pqb_events(const pqb_conn *conn);
 
 /**
@@ -665,6 +683,71 @@ int pqb_get_text(const pqb_batch *batch, size_t i, size_t row, size_t column, co
  */
 int pqb_get_bytes(const pqb_batch *batch, size_t i, size_t row, size_t column, void *buffer,
                   size_t capacity, size_t *length);
+
+/**
+ * Reads a timestamptz, a timestamp or a date as pqb_timestamp takes it; the last
+ * two count as UTC. Binary results, and text under DateStyle ISO, which is the
+ * default, can be read in any time zone. The other styles leave out the offset
+ * from UTC, so a timestamptz gives PQB_E_AMBIGUOUS. So do the forms that may
+ * begin with the day or the month: all of style SQL, and a date of style Postgres.
+ */
+int pqb_get_timestamp(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t *micros);
+
+/** Copies a uuid's 16 bytes to out. */
+int pqb_get_uuid(const pqb_batch *batch, size_t i, size_t row, size_t column, unsigned char *out);
+
+/**
+ * Reads a numeric or an integer as pqb_decimal takes it: at scale 2, 19.9 is
+ * 1990. It never rounds, so 19.995 gives PQB_E_RANGE, as NaN does. PQB_E_USAGE
+ * for a scale that is not from 0 to 18.
+ */
+int pqb_get_decimal(const pqb_batch *batch, size_t i, size_t row, size_t column, int scale,
+                    int64_t *units);
+
+/**
+ * Copies a numeric or an integer of any size into buffer, as the server writes
+ * it in text, with a terminator. *length is set as by pqb_get_bytes, and does not
+ * count the terminator.
+ */
+int pqb_get_digits(const pqb_batch *batch, size_t i, size_t row, size_t column, char *buffer,
+                   size_t capacity, size_t *length);
+
+/**
+ * Points *out at a copy of the elements of an int2[], int4[] or int8[], for the
+ * caller to pqb_free, also if *count is 0. The array's lower bound is ignored.
+ * PQB_E_RANGE if an element is NULL, or the array has several dimensions.
+ */
+int pqb_get_int_array(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t **out,
+                      size_t *count);
+
+/**
+ * As pqb_get_int_array, for an array of text, varchar, char or name. A NULL
+ * element is a NULL pointer. One pqb_free frees the strings too. In a client
+ * encoding such as SJIS, text with a backslash's byte may give PQB_E_AMBIGUOUS.
+ */
+int pqb_get_text_array(const pqb_batch *batch, size_t i, size_t row, size_t column, char ***out,
+                       size_t *count);
+
+/** Frees the elements that a getter of arrays gave; accepts NULL. */
+void pqb_free(void *elements);
+
+/* ---- Notifications ---- */
+
+/** Takes one notification, and its sender's process id. The texts last until it returns. */
+typedef void (*pqb_notify_fn)(void *data, const char *channel, const char *payload, int pid);
+
+/**
+ * Sets the connection's one hook for what LISTEN brings. NULL removes it, which
+ * leaves notifications to PQnotifies. The hook gets each once and in order, from
+ * the calls that run batches and from pqb_process; also those that libpq has read
+ * for the caller's own commands. The server sends them only between transactions.
+ *
+ * While a hook is set, pqb_events, pqb_timeout_ms and pqb_process serve an idle
+ * connection too, and pqb_process reports its loss. After PQreset, LISTEN again:
+ * what was sent meanwhile is lost. On a pool's connection a hook lasts only for a
+ * loan, so listen on a connection of your own.
+ */
+int pqb_on_notify(pqb_conn *conn, pqb_notify_fn hook, void *data);
 
 /* ---- Tracing ---- */
 

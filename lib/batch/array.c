@@ -42,12 +42,11 @@ static bool integer_to_binary(pqbi_param value, size_t size, char *out)
     return true;
 }
 
-/* Takes only the usual layout, in either letter case. */
-static bool uuid_to_binary(pqbi_param value, char *out)
+bool pqbi_uuid_to_binary(const char *text, size_t length, char out[PQBI_UUID_SIZE])
 {
-    const char *at = value.bytes;
+    const char *at = text;
 
-    if (value.length != UUID_TEXT_LENGTH)
+    if (length != UUID_TEXT_LENGTH)
         return false;
     for (size_t i = 0; i < PQBI_UUID_SIZE; i++, at += 2) {
         if ((i == 4 || i == 6 || i == 8 || i == 10) && *at++ != '-')
@@ -92,7 +91,7 @@ unsigned pqbi_element_fit(const pqbi_element *element, pqbi_param value,
         break;
     }
     case PQBI_CODEC_UUID:
-        converted = uuid_to_binary(value, scratch) ? PQBI_UUID_SIZE : 0;
+        converted = pqbi_uuid_to_binary(value.bytes, value.length, scratch) ? PQBI_UUID_SIZE : 0;
         break;
     case PQBI_CODEC_NONE:
         break;

@@ -53,6 +53,9 @@ static inline size_t pqbi_integer_size(pqbi_codec codec)
 unsigned pqbi_element_fit(const pqbi_element *element, pqbi_param value,
                           char scratch[PQBI_SCRATCH_SIZE], pqbi_param *binary);
 
+/* Takes only the usual layout, in either letter case. */
+bool pqbi_uuid_to_binary(const char *text, size_t length, char out[PQBI_UUID_SIZE]);
+
 /* False if the server might read the value otherwise once it stands in a text array. */
 bool pqbi_can_be_escaped(const pqbi_element *element, pqbi_param value);
 

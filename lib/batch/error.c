@@ -22,6 +22,7 @@ const char *pqb_strerror(int code)
         [-PQB_E_NULL] = "the value is NULL",
         [-PQB_E_RANGE] = "no such row or column, or the value does not fit",
         [-PQB_E_TYPE] = "the value is of another type",
+        [-PQB_E_AMBIGUOUS] = "ambiguous text: use binary results, or DateStyle ISO",
     };
     const int known = (int)(sizeof texts / sizeof *texts);
     return code <= 0 && code > -known ? texts[-code] : "unknown error code";

@@ -2,6 +2,8 @@
 #include "base/codec/binary.h"
 #include "base/codec/digits.h"
 #include "base/codec/number.h"
+#include "base/codec/timestamp.h"
+#include "batch/array.h"
 #include "batch/batch.h"
 
 /* The size of a binary integer of this type, or 0 if it is no integer. */
@@ -22,17 +24,25 @@ static int write_numeric(pqbi_buffer *text, const pqbi_cell *cell)
     const int64_t digits = (int64_t)pqbi_binary_unsigned(cell->bytes, 2);
     const int64_t weight = pqbi_binary_signed(cell->bytes + 2, 2);
     const uint64_t sign = pqbi_binary_unsigned(cell->bytes + 4, 2);
+    const int64_t scale = (int64_t)pqbi_binary_unsigned(cell->bytes + 6, 2);
 
     if (sign >= 0xC000) {
         pqbi_buffer_text(text, sign == 0xF000 ? "-" : "");
         pqbi_buffer_text(text, sign == 0xC000 ? "NaN" : "Infinity");
         return text->failed ? PQB_E_MEMORY : PQB_OK;
     }
-    pqbi_buffer_text(text, sign != 0 ? "-0" : "0");
-    for (int64_t n = weight < 0 ? weight + 1 : 0; n < digits || n <= weight; n++) {
+    pqbi_buffer_text(text, sign != 0 ? "-" : "");
+    pqbi_buffer_text(text, weight < 0 ? "0" : "");
+    for (int64_t n = weight < 0 ? weight + 1 : 0; n <= weight || 4 * (n - weight - 1) < scale;
+         n++) {
         const uint64_t digit =
             n >= 0 && n < digits ? pqbi_binary_unsigned(cell->bytes + 8 + 2 * n, 2) : 0;
-        pqbi_buffer_format(text, "%s%04u", n == weight + 1 ? "." : "", (unsigned)digit);
+        pqbi_buffer_format(text, "%s%0*u", n == weight + 1 ? "." : "",
+                           n == 0 && n <= weight ? 1 : 4, (unsigned)digit);
+    }
+    if (!text->failed) {
+        text->length -= (size_t)(-scale & 3);
+        text->bytes[text->length] = '\0';
     }
     return text->failed ? PQB_E_MEMORY : PQB_OK;
 }
@@ -190,4 +200,84 @@ int pqb_get_bytes(const pqb_batch *batch, size_t i, size_t row, size_t column, v
     else if (cell.length > 0)
         memcpy(buffer, cell.bytes, cell.length);
     return PQB_OK;
+}
+
+int pqb_get_timestamp(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t *micros)
+{
+    pqbi_cell cell;
+    const int code = micros != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
+    if (code != PQB_OK)
+        return code;
+    if (cell.type != PQBI_OID_TIMESTAMPTZ && cell.type != PQBI_OID_TIMESTAMP &&
+        cell.type != PQBI_OID_DATE)
+        return PQB_E_TYPE;
+    return cell.binary ? pqbi_read_binary_timestamp(cell.bytes, cell.length, micros)
+                       : pqbi_read_timestamp(cell.bytes, cell.type, micros);
+}
+
+int pqb_get_uuid(const pqb_batch *batch, size_t i, size_t row, size_t column, unsigned char *out)
+{
+    pqbi_cell cell;
+    char decoded[PQBI_UUID_SIZE];
+    const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
+    if (code != PQB_OK)
+        return code;
+    if (cell.type != PQBI_OID_UUID ||
+        !(cell.binary ? cell.length == PQBI_UUID_SIZE
+                      : pqbi_uuid_to_binary(cell.bytes, cell.length, decoded)))
+        return PQB_E_TYPE;
+    memcpy(out, cell.binary ? cell.bytes : decoded, PQBI_UUID_SIZE);
+    return PQB_OK;
+}
+
+/* Gives a numeric or an integer in text format, which may then lie in spare. */
+static int exact_cell(const pqb_batch *batch, size_t i, size_t row, size_t column, pqbi_cell *cell,
+                      pqbi_buffer *spare)
+{
+    int code = pqbi_batch_cell(batch, i, row, column, cell);
+    if (code == PQB_OK && cell->type != PQBI_OID_NUMERIC && integer_size(cell->type) == 0)
+        return PQB_E_TYPE;
+    if (code != PQB_OK || !cell->binary)
+        return code;
+
+    int64_t integer = 0;
+    code =
+        cell->type == PQBI_OID_NUMERIC ? write_numeric(spare, cell) : read_integer(cell, &integer);
+    if (cell->type != PQBI_OID_NUMERIC)
+        pqbi_buffer_format(spare, "%lld", (long long)integer);
+    *cell = (pqbi_cell){spare->bytes, spare->length, cell->type, false};
+    return spare->failed ? PQB_E_MEMORY : code;
+}
+
+int pqb_get_decimal(const pqb_batch *batch, size_t i, size_t row, size_t column, int scale,
+                    int64_t *units)
+{
+    pqbi_cell cell;
+    pqbi_buffer spare = {0};
+    const bool usable = units != NULL && scale >= 0 && scale <= PQBI_MOST_SCALE;
+    int code = usable ? exact_cell(batch, i, row, column, &cell, &spare) : PQB_E_USAGE;
+
+    if (code == PQB_OK)
+        code = pqbi_read_decimal(cell.bytes, (size_t)scale, units);
+    pqbi_buffer_free(&spare);
+    return code;
+}
+
+int pqb_get_digits(const pqb_batch *batch, size_t i, size_t row, size_t column, char *buffer,
+                   size_t capacity, size_t *length)
+{
+    pqbi_cell cell;
+    pqbi_buffer spare = {0};
+    const bool usable = length != NULL && (buffer != NULL || capacity == 0);
+    int code = usable ? exact_cell(batch, i, row, column, &cell, &spare) : PQB_E_USAGE;
+
+    if (code == PQB_OK) {
+        *length = cell.length;
+        if (cell.length < capacity)
+            memcpy(buffer, cell.bytes, cell.length + 1);
+        else
+            code = PQB_E_RANGE;
+    }
+    pqbi_buffer_free(&spare);
+    return code;
 }

@@ -3,7 +3,8 @@
 #include "base/codec/binary.h"
 #include "base/codec/literal.h"
 #include "base/codec/number.h"
-#include "batch/statement.h"
+#include "base/codec/timestamp.h"
+#include "batch/array.h"
 
 /* Programs hold these in pqb_value, so they never change. */
 enum {
@@ -16,7 +17,10 @@ enum {
     KIND_BINARY = 7,
     KIND_INT_ARRAY = 8,
     KIND_TEXT_ARRAY = 9,
-    KIND_REFERENCE = 10 /* the statement is the integer, and the column the length */
+    KIND_REFERENCE = 10, /* the statement is the integer, and the column the length */
+    KIND_TIMESTAMP = 11,
+    KIND_DECIMAL = 12, /* the scale is the length */
+    KIND_UUID = 13
 };
 enum { FLAG_LENT = 1 };
 
@@ -71,6 +75,21 @@ pqb_value pqb_bytes(const void *bytes, size_t length)
 pqb_value pqb_binary(Oid type, const void *bytes, size_t length)
 {
     return (pqb_value){.kind = KIND_BINARY, .type = type, .as.pointer = bytes, .length = length};
+}
+
+pqb_value pqb_timestamp(int64_t micros)
+{
+    return (pqb_value){.kind = KIND_TIMESTAMP, .as.integer = micros};
+}
+
+pqb_value pqb_uuid(const unsigned char *bytes)
+{
+    return (pqb_value){.kind = KIND_UUID, .as.pointer = bytes};
+}
+
+pqb_value pqb_decimal(int64_t units, int scale)
+{
+    return (pqb_value){.kind = KIND_DECIMAL, .as.integer = units, .length = (size_t)scale};
 }
 
 pqb_value pqb_int_array(const int64_t *elements, size_t count)
@@ -133,9 +152,12 @@ static bool depends_on_encoding(const pqb_value *value)
     return false;
 }
 
-/* The length of an array's literal, or something over the limit. */
-static size_t array_length(const pqb_value *value)
+/* Room for the text of an array or a later kind, or something over the limit. */
+static size_t text_length(const pqb_value *value)
 {
+    if (value->kind >= KIND_TIMESTAMP)
+        return PQBI_FLOAT_TEXT;
+
     const int64_t *const integers = value->as.pointer;
     const char *const *const strings = value->as.pointer;
     size_t length = 2 + (value->length > 0 ? value->length - 1 : 0);
@@ -150,12 +172,18 @@ static size_t array_length(const pqb_value *value)
 
 static const char *problem_of(const pqb_value *value)
 {
-    if (value->kind < KIND_STRING || value->kind > KIND_TEXT_ARRAY ||
-        (value->flags != 0 && (value->flags != FLAG_LENT || value->kind > KIND_BINARY)))
+    static const char is_null[] = "is a NULL pointer; for SQL's NULL use pqb_null()";
+
+    if (value->kind >= KIND_STRING && value->kind <= KIND_TEXT_ARRAY &&
+        (value->flags == 0 || (value->flags == FLAG_LENT && value->kind <= KIND_BINARY)))
+        return value->as.pointer == NULL && (value->kind <= KIND_TEXT || value->length > 0)
+                   ? is_null
+                   : NULL;
+    if (value->kind < KIND_TIMESTAMP || value->kind > KIND_UUID || value->flags != 0)
         return "was not made by pqb_int, pqb_text or the like";
-    if (value->as.pointer == NULL && (value->kind <= KIND_TEXT || value->length > 0))
-        return "is a NULL pointer; for SQL's NULL use pqb_null()";
-    return NULL;
+    if (value->length > PQBI_MOST_SCALE)
+        return "is a decimal whose scale is not from 0 to 18";
+    return value->kind == KIND_UUID && value->as.pointer == NULL ? is_null : NULL;
 }
 
 int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char **problem)
@@ -177,7 +205,7 @@ int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char
 
     size_t length = value->length;
     if (value->kind >= KIND_INT_ARRAY && length <= PQBI_MESSAGE_LIMIT) {
-        length = array_length(value);
+        length = text_length(value);
         size->depends_on_encoding |= length <= PQBI_MESSAGE_LIMIT && depends_on_encoding(value);
     }
     if (length > PQBI_MESSAGE_LIMIT ||
@@ -193,8 +221,20 @@ int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char
     return PQB_OK;
 }
 
-/* Out of line, so that the other kinds do not pay for its registers. */
-__attribute__((noinline)) static size_t write_array(char *start, const pqb_value *value)
+static size_t write_uuid(char *start, const unsigned char *bytes)
+{
+    char *out = start;
+
+    for (size_t n = 0; n < PQBI_UUID_SIZE; n++) {
+        if (n == 4 || n == 6 || n == 8 || n == 10)
+            *out++ = '-';
+        *out++ = "0123456789abcdef"[bytes[n] >> 4];
+        *out++ = "0123456789abcdef"[bytes[n] & 15];
+    }
+    return (size_t)(out - start);
+}
+
+static size_t write_array(char *start, const pqb_value *value)
 {
     const int64_t *const integers = value->as.pointer;
     const char *const *const strings = value->as.pointer;
@@ -213,6 +253,21 @@ __attribute__((noinline)) static size_t write_array(char *start, const pqb_value
     return (size_t)(out - start);
 }
 
+/* Out of line, so that the other kinds do not pay for its registers. */
+__attribute__((noinline)) static size_t write_later_kind(char *out, const pqb_value *value)
+{
+    switch (value->kind) {
+    case KIND_TIMESTAMP:
+        return pqbi_write_timestamp(out, value->as.integer);
+    case KIND_DECIMAL:
+        return pqbi_write_decimal(out, value->as.integer, value->length);
+    case KIND_UUID:
+        return write_uuid(out, value->as.pointer);
+    default:
+        return write_array(out, value);
+    }
+}
+
 static size_t write_value(char *out, const pqb_value *value)
 {
     switch (value->kind) {
@@ -223,10 +278,9 @@ static size_t write_value(char *out, const pqb_value *value)
     }
     case KIND_FLOAT:
         return pqbi_write_float(out, value->as.real);
-    case KIND_INT_ARRAY:
-    case KIND_TEXT_ARRAY:
-        return write_array(out, value);
     default:
+        if (value->kind >= KIND_INT_ARRAY)
+            return write_later_kind(out, value);
         if (value->length > 0)
             memcpy(out, value->as.pointer, value->length);
         return value->length;

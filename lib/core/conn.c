@@ -53,8 +53,10 @@ static void on_finish(pqbi_pgconn_state *state)
 static void on_result(pqbi_pgconn_state *state, PGresult *result)
 {
     const bool ours = state->conn != NULL && state->conn->pipeline.flight_count > 0;
-    if (!ours && state->conn != NULL)
+    if (!ours && state->conn != NULL) {
         state->conn->direct_results++;
+        state->conn->pipeline.may_hold_notifications = true;
+    }
 
     const ExecStatusType status = PQresultStatus(result);
     if (status == PGRES_FATAL_ERROR && state->conn != NULL && pqbi_error_is(result, "25006"))

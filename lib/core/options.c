@@ -64,3 +64,13 @@ int pqb_on_trace(pqb_conn *conn, pqb_trace_fn hook, void *data)
     conn->pipeline.trace_data = data;
     return PQB_OK;
 }
+
+int pqb_on_notify(pqb_conn *conn, pqb_notify_fn hook, void *data)
+{
+    if (conn == NULL || conn->pipeline.busy)
+        return PQB_E_USAGE;
+    conn->pipeline.notify = hook;
+    conn->pipeline.notify_data = data;
+    conn->pipeline.may_hold_notifications = true;
+    return PQB_OK;
+}

@@ -246,3 +246,170 @@ SCENARIO(loop_keeps_a_notification_from_the_middle_of_a_batch)
     CHECK(PQnotifies(s.pg) == NULL);
     test_close(&s);
 }
+
+typedef struct {
+    pqb_conn *conn;
+    const char *heard;
+    int count;
+    int pid;
+} listener;
+
+static void hear(void *data, const char *channel, const char *payload, int pid)
+{
+    listener *const l = data;
+
+    if (l->count++ < 10)
+        l->heard = test_format("%s%s:%.9s ", l->heard, channel, payload);
+    l->pid = pid;
+    CHECK_INT(pqb_process(l->conn), PQB_E_USAGE);
+    CHECK_INT(pqb_on_notify(l->conn, NULL, NULL), PQB_E_USAGE);
+}
+
+static void start_listening(listener *l, pqb_conn *conn)
+{
+    pqb_batch *const batch = pqb_batch_new(0);
+
+    *l = (listener){.conn = conn, .heard = ""};
+    CHECK_OK(pqb_on_notify(conn, hear, l));
+    pqb_add(batch, "LISTEN news");
+    CHECK_RUN(conn, batch, PQB_OK);
+    pqb_batch_free(batch);
+}
+
+SCENARIO(notifications_come_while_batches_run)
+{
+    test_session s = test_open(0);
+    listener l;
+
+    start_listening(&l, s.conn);
+    FILL(s.batch, "NOTIFY news, 'own'");
+    pqb_add_copy_out(s.batch, "COPY (SELECT 1) TO STDOUT", count_copied, &(size_t){0});
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_STR(l.heard, "news:own ");
+    CHECK_INT(l.pid, PQbackendPID(s.pg));
+
+    /* It does not wait for a later batch to finish. */
+    pqb_batch *const stuck = pqb_batch_new(0);
+    close_gate();
+    FILL(s.batch, "NOTIFY news, 'early'");
+    FILL(stuck, WAIT_AT_GATE);
+    CHECK_OK(pqb_seal(s.conn, s.batch));
+    CHECK_OK(pqb_seal(s.conn, stuck));
+    while (l.count < 2)
+        turn(s.conn, -1);
+    CHECK_INT(pqb_status(stuck), PQB_E_PENDING);
+    open_gate();
+    CHECK_OK(pqb_wait(s.conn, stuck));
+    CHECK_STR(l.heard, "news:own news:early ");
+    pqb_batch_free(stuck);
+    test_close(&s);
+}
+
+SCENARIO(notifications_come_to_an_idle_loop)
+{
+    test_session s = test_open(0);
+    listener l;
+
+    start_listening(&l, s.conn);
+    observe("NOTIFY news, 'a'; NOTIFY other; NOTIFY news");
+    while (l.count < 2)
+        turn_loop(s.conn);
+    CHECK_STR(l.heard, "news:a news: ");
+    CHECK_INT(l.pid, PQbackendPID(test_observer()));
+    CHECK_INT(pqb_events(s.conn), POLLIN);
+    CHECK_INT(pqb_timeout_ms(s.conn), -1);
+    CHECK(pqb_is_clean(s.conn));
+
+    /* libpq reads this one, so the socket will not announce it. */
+    CHECK(PQsendQuery(s.pg, "NOTIFY news, 'direct'"));
+    CHECK_INT(pqb_events(s.conn), 0);
+    for (PGresult *result; (result = PQgetResult(s.pg)) != NULL;)
+        PQclear(result);
+    CHECK_INT(pqb_timeout_ms(s.conn), 0);
+    CHECK_OK(pqb_process(s.conn));
+    CHECK_STR(l.heard, "news:a news: news:direct ");
+
+    CHECK_OK(pqb_on_notify(s.conn, NULL, NULL));
+    CHECK_INT(pqb_events(s.conn), 0);
+    test_query(s.pg, "NOTIFY news, 'kept'");
+    CHECK_OK(pqb_process(s.conn));
+    CHECK_INT(l.count, 3);
+    CHECK_OK(pqb_on_notify(s.conn, hear, &l));
+    turn_loop(s.conn);
+    CHECK_INT(l.count, 4);
+    test_close(&s);
+}
+
+SCENARIO(a_listener_learns_of_its_loss_and_can_start_again)
+{
+    test_session s = test_open(0);
+    const char *notices = NULL;
+    listener l;
+
+    collect_notices(s.pg, &notices);
+    start_listening(&l, s.conn);
+    observe(test_format("SELECT pg_terminate_backend(%d)", PQbackendPID(s.pg)));
+    while (*pqb_conn_error_message(s.conn) == '\0')
+        turn(s.conn, -1);
+    CHECK_INT(pqb_process(s.conn), PQB_E_CONNECTION);
+    CHECK_INT(pqb_events(s.conn), 0);
+    CHECK_INT(pqb_timeout_ms(s.conn), -1);
+
+    PQreset(s.pg);
+    FILL(s.batch, "LISTEN news", "NOTIFY news, 'again'");
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_STR(l.heard, "news:again ");
+    test_close(&s);
+}
+
+SCENARIO(loop_edge_triggered_hears_a_flood_of_notifications)
+{
+#ifdef __linux__
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+    const int epoll = epoll_create1(0);
+    test_session s = test_open(0);
+    listener l;
+
+    start_listening(&l, s.conn);
+    CHECK(epoll_ctl(epoll, EPOLL_CTL_ADD, pqb_socket(s.conn), &event) == 0);
+    observe("SELECT count(pg_notify('news', rpad(g::text, 3000))) FROM generate_series(1, 1000) g");
+    test_sleep_ms(20);
+    while (l.count < 1000) {
+        CHECK(epoll_wait(epoll, &event, 1, pqb_timeout_ms(s.conn)) >= 0);
+        CHECK_OK(pqb_process(s.conn));
+    }
+    close(epoll);
+    test_close(&s);
+#else
+    test_skip("it needs Linux's epoll");
+#endif
+}
+
+static int hear_in_setup(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)pg, (void)batch;
+    return pqb_on_notify(conn, hear, data) == PQB_OK ? 0 : -1;
+}
+
+SCENARIO(notifications_stay_with_their_borrower)
+{
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+    pqb_batch *const batch = pqb_batch_new(0);
+    listener l = {0};
+
+    CHECK_OK(pqb_pool_on_setup(pool, hear_in_setup, &l));
+    FILL(batch, "LISTEN news", "NOTIFY news, 'mine'");
+    for (int loan = 0; loan < 4; loan++) {
+        pqb_conn *conn = NULL;
+        CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+        CHECK_INT(pqb_events(conn), 0);
+        l.count = 0;
+        if (loan % 2 == 1)
+            start_listening(&l, conn);
+        CHECK_RUN(conn, batch, PQB_OK);
+        CHECK_INT(l.count, loan % 2);
+        CHECK_OK(pqb_pool_give_back(pool, conn));
+    }
+    pqb_batch_free(batch);
+    pqb_pool_free(pool);
+}

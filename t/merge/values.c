@@ -197,6 +197,61 @@ SCENARIO(types_that_vary_with_their_values)
     test_close(&s);
 }
 
+static void check_everyday_row(const pqb_batch *batch, size_t i, int64_t n)
+{
+    int64_t number = 0;
+    unsigned char id[16];
+    int64_t *integers = NULL;
+    char **strings = NULL;
+    size_t count = 0;
+
+    CHECK_OK(pqb_get_uuid(batch, i, 0, 0, id));
+    CHECK_INT(id[15], n);
+    for (size_t column = 1; column <= 2; column++) {
+        CHECK_OK(pqb_get_timestamp(batch, i, 0, column, &number));
+        CHECK_INT(number, n * 1234567890123);
+    }
+    CHECK_OK(pqb_get_decimal(batch, i, 0, 3, 2, &number));
+    CHECK_INT(number, 100 - n);
+    CHECK_OK(pqb_get_int_array(batch, i, 0, 4, &integers, &count));
+    CHECK(count == (size_t)n % 3 && (count == 0 || integers[0] == n));
+    CHECK_OK(pqb_get_text_array(batch, i, 0, 5, &strings, &count));
+    CHECK(count == 2 && strcmp(strings[0], "\"a\"") == 0 && strings[1] == NULL);
+    pqb_free(integers);
+    pqb_free((void *)strings);
+}
+
+SCENARIO(timestamps_uuids_decimals_and_arrays_merge)
+{
+    observe("CREATE TABLE t (id uuid PRIMARY KEY, at timestamptz UNIQUE, utc timestamp,"
+            " price numeric(6, 2), ns int[], tags text[])");
+    for (unsigned binary = 0; binary <= PQB_BINARY_RESULTS; binary += PQB_BINARY_RESULTS) {
+        test_session s = test_open(PQB_MERGE | binary);
+        test_query(s.pg, "TRUNCATE t; SET DateStyle = 'ISO, DMY'; SET TimeZone = 'Asia/Kolkata'");
+        for (size_t i = 0; i < 160; i++) {
+            const int64_t n = (int64_t)i % 40;
+            const unsigned char id[16] = {[15] = (unsigned char)n};
+            const pqb_value at = pqb_timestamp(n * 1234567890123);
+            if (i < 40)
+                pqb_add(s.batch, "INSERT INTO t VALUES ($1, $2, $3, $4, $5, $6)", pqb_uuid(id), at,
+                        at, pqb_decimal(-n, 2), pqb_int_array((int64_t[]){n, 0}, (size_t)n % 3),
+                        pqb_text_array((const char *[]){"\"a\"", NULL}, 2));
+            else if (i < 80)
+                pqb_add(s.batch, "UPDATE t SET price = price + $1 WHERE at = $2",
+                        pqb_decimal(10, 1), at);
+            else if (i < 120)
+                pqb_add(s.batch, "SELECT * FROM t WHERE id = $1", pqb_uuid(id));
+            else
+                pqb_add(s.batch, "SELECT * FROM t WHERE at = $1", at);
+        }
+        CHECK_RUN(s.conn, s.batch, PQB_OK);
+        check_merged(s.batch, NULL);
+        for (size_t i = 80; i < 160; i++)
+            check_everyday_row(s.batch, i, (int64_t)i % 40);
+        test_close(&s);
+    }
+}
+
 SCENARIO(types_that_vary_where_it_would_show)
 {
     observe("CREATE TABLE t (n int8)");

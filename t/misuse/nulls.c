@@ -45,6 +45,12 @@ static void check_has_no_statement(pqb_batch *batch, size_t i)
     CHECK_INT(pqb_get_bool(batch, i, 0, 0, &flag), code);
     CHECK_INT(pqb_get_text(batch, i, 0, 0, &text, &length), code);
     CHECK_INT(pqb_get_bytes(batch, i, 0, 0, NULL, 0, &length), code);
+    CHECK_INT(pqb_get_timestamp(batch, i, 0, 0, &integer), code);
+    CHECK_INT(pqb_get_uuid(batch, i, 0, 0, (unsigned char[16]){0}), code);
+    CHECK_INT(pqb_get_decimal(batch, i, 0, 0, 2, &integer), code);
+    CHECK_INT(pqb_get_digits(batch, i, 0, 0, NULL, 0, &length), code);
+    CHECK_INT(pqb_get_int_array(batch, i, 0, 0, &(int64_t *){NULL}, &length), code);
+    CHECK_INT(pqb_get_text_array(batch, i, 0, 0, &(char **){NULL}, &length), code);
     CHECK_INT(pqb_parameter(batch, i, 0, &text, &length, &flag), code);
 }
 
@@ -109,8 +115,8 @@ SCENARIO(a_null_connection)
 
 SCENARIO(every_code_and_outcome_has_its_own_name)
 {
-    for (int code = PQB_OK; code >= PQB_E_TYPE; code--)
-        for (int other = code - 1; other >= PQB_E_TYPE - 1; other--)
+    for (int code = PQB_OK; code >= PQB_E_AMBIGUOUS; code--)
+        for (int other = code - 1; other >= PQB_E_AMBIGUOUS - 1; other--)
             CHECK(strcmp(pqb_strerror(code), pqb_strerror(other)) != 0);
     for (int outcome = PQB_PENDING; outcome <= PQB_UNKNOWN; outcome++)
         for (int other = outcome + 1; other <= PQB_UNKNOWN; other++)

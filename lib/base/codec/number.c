@@ -61,6 +61,15 @@ static size_t write_scaled(char *out, bool negative, uint64_t magnitude, uint64_
     return length + fraction;
 }
 
+size_t pqbi_write_decimal(char *out, int64_t units, size_t scale)
+{
+    uint64_t power = 1;
+
+    while (scale-- > 0)
+        power *= 10;
+    return write_scaled(out, units < 0, units < 0 ? 0 - (uint64_t)units : (uint64_t)units, power);
+}
+
 /*
  * Most doubles are a few decimals long. Both operands of the division are exact, so it rounds as
  * the server's parser will. Returns 0 for any other double.
@@ -150,19 +159,32 @@ size_t pqbi_write_float(char *out, double value)
     return length;
 }
 
-int pqbi_read_int(const char *text, int64_t *out)
+static inline int read_scaled(const char *text, size_t scale, int64_t *out)
 {
-    int64_t value = 0;
-    const char *at = text + pqbi_scan_signed(text, PQBI_TERMINATED, &value);
+    const int sign = *text == '-' ? -1 : 1;
+    int64_t units = 0;
+    const char *at = text + pqbi_scan_signed(text, PQBI_TERMINATED, &units);
 
     if (at == text)
         return PQB_E_RANGE;
-    if (*at == '.')
-        at += 1 + strspn(at + 1, "0");
-    if (*at != '\0')
+    for (at += *at == '.'; scale > 0; scale--)
+        if (__builtin_mul_overflow(units, 10, &units) ||
+            __builtin_add_overflow(units, pqbi_is_digit(*at) ? sign * (*at++ - '0') : 0, &units))
+            return PQB_E_RANGE;
+    if (*at != '\0' && at[strspn(at, "0")] != '\0')
         return PQB_E_RANGE;
-    *out = value;
+    *out = units;
     return PQB_OK;
+}
+
+int pqbi_read_int(const char *text, int64_t *out)
+{
+    return read_scaled(text, 0, out);
+}
+
+int pqbi_read_decimal(const char *text, size_t scale, int64_t *out)
+{
+    return read_scaled(text, scale, out);
 }
 
 static int read_local_float(const char *text, bool single, double *out)

@@ -11,9 +11,6 @@ static void note_pgconn(pqbi_loan *loan, PGconn *pg)
     loan->is_nonblocking = PQisnonblocking(pg);
     PQsetErrorVerbosity(pg, loan->verbosity);
     PQsetErrorContextVisibility(pg, loan->visibility);
-    /* They were for an earlier borrower. */
-    for (PGnotify *notification; (notification = PQnotifies(pg)) != NULL;)
-        PQfreemem(notification);
 }
 
 /* False if it cannot be put back: libpq does not tell the data of a hook for notices. */
@@ -50,6 +47,9 @@ static void start_loan(pqbi_connection *connection, bool gives_pgconn)
     loan->has_pgconn = gives_pgconn;
     if (gives_pgconn)
         note_pgconn(loan, connection->pg);
+    /* They were for an earlier borrower. */
+    for (PGnotify *notification; (notification = PQnotifies(connection->pg)) != NULL;)
+        PQfreemem(notification);
     if (pqbi_route_of(connection->conn).may_change_server)
         reset_each_transaction(connection);
     if (pool->trace != NULL)
@@ -209,6 +209,7 @@ int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn)
     pqbi_pool_unlock(pool);
     const bool may_have_changed_schema = pqbi_state_of(conn).has_changed_meaning;
     pqbi_set_usual_asides(conn, NULL);
+    (void)pqb_on_notify(conn, NULL, NULL);
     end_loan(connection);
     pqbi_clear_prelude(connection);
     pqbi_lock_take(&pool->lock);

@@ -149,6 +149,7 @@ static pqbi_opening_state start_setup(attempt *opening)
     if (!pqbi_setup_start(&connection->session, connection->pg, connection->conn, pool->setup,
                           pool->setup_data))
         return fail(opening, "the setup failed: ", "its hook returned an error");
+    (void)pqb_on_notify(connection->conn, NULL, NULL);
     return check_setup(opening);
 }
 

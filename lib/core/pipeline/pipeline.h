@@ -79,6 +79,10 @@ typedef struct pqbi_pipeline {
 
     pqb_trace_fn trace;
     void *trace_data;
+    pqb_notify_fn notify;
+    void *notify_data;
+    bool may_hold_notifications; /* libpq may have read some outside a turn, and has no way to peek
+                                  */
 } pqbi_pipeline;
 
 /* pipeline.c. pg and session are NULL in a handle that has no connection. */

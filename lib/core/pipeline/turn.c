@@ -33,6 +33,30 @@ static bool goes_on(const pqbi_pipeline *pipeline)
     return pipeline->flight_count > 0 && !pqbi_has_fault(pipeline);
 }
 
+/* With a command of the caller's under way, the socket is the caller's to read. */
+static bool listens_while_idle(const pqbi_pipeline *pipeline)
+{
+    return pipeline->notify != NULL && pipeline->flight_count == 0 && !pipeline->lost &&
+           pqbi_link_is_alive(&pipeline->link) && !pqbi_link_caller_is_busy(&pipeline->link);
+}
+
+static void hand_over_notifications(pqbi_pipeline *pipeline)
+{
+    const pqbi_flight *const flight = pqbi_first_flight(pipeline);
+
+    /* PQnotifies parses too, and would take the next flight's rows before they can be split. */
+    if (flight != NULL && pqbi_flight_is_answered(flight))
+        return;
+    if (listens_while_idle(pipeline) &&
+        (pipeline->readable || pqbi_link_holds_input(&pipeline->link))) {
+        pipeline->settings.counter[PQB_COUNT_READS]++;
+        (void)pqbi_link_read(&pipeline->link);
+    }
+    pipeline->may_hold_notifications = false;
+    for (PGnotify *next; (next = PQnotifies(pipeline->link.pg)) != NULL; PQfreemem(next))
+        pipeline->notify(pipeline->notify_data, next->relname, next->extra, next->be_pid);
+}
+
 void pqbi_pipeline_turn(pqbi_pipeline *pipeline, bool readable)
 {
     pipeline->busy = true;
@@ -60,6 +84,8 @@ void pqbi_pipeline_turn(pqbi_pipeline *pipeline, bool readable)
     }
     if (pqbi_has_fault(pipeline))
         pqbi_tear_down(pipeline);
+    if (pipeline->notify != NULL)
+        hand_over_notifications(pipeline);
     pipeline->readable &= pipeline->flight_count > 0;
     pipeline->busy = false;
 }
@@ -67,14 +93,18 @@ void pqbi_pipeline_turn(pqbi_pipeline *pipeline, bool readable)
 short pqbi_pipeline_events(const pqbi_pipeline *pipeline)
 {
     if (pipeline->flight_count == 0)
-        return 0;
+        return listens_while_idle(pipeline) ? POLLIN : 0;
     return (short)((wants_input(pipeline) ? POLLIN : 0) | (pipeline->link.blocked ? POLLOUT : 0));
 }
 
 int pqbi_pipeline_timeout_ms(const pqbi_pipeline *pipeline)
 {
     if (pipeline->flight_count == 0)
-        return -1;
+        return listens_while_idle(pipeline) &&
+                       (pipeline->may_hold_notifications || pipeline->readable ||
+                        pqbi_link_holds_input(&pipeline->link))
+                   ? 0
+                   : -1;
     if (pipeline->more || !pqbi_link_is_alive(&pipeline->link) || can_read(pipeline))
         return 0;
     return pqbi_interrupts_timeout_ms(pipeline);
