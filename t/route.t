@@ -26,7 +26,11 @@ my %UNFIT = (
           stream_keeps_the_link_full)
     ],
     q{needs the backend's id, and is given the standby's} =>
-      [qw(stream_bounds_what_is_unknown_after_a_lost_connection)],
+      [qw(stream_bounds_what_is_unknown_after_a_lost_connection a_change_by_another_connection_is_not_lost)],
+    q{reads the primary's statistics, and is given the standby's} =>
+      [qw(many_transactions_of_tpcb_change_a_branch_once)],
+    'sets its role in a text of several statements, which the standby is not sent' =>
+      [qw(each_statement_has_its_own_answer what_could_tell_goes_in_rounds)],
     'needs a commit to be sent behind a query that is unanswered' => [qw(stream_outlives_its_connection)],
     'Pgpool-II cannot look up a table with a quote in its name' => [qw(inserts)],
     'needs a Sync to commit'                                => [qw(a_refused_commit_with_an_old_libpq)],
