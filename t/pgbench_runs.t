@@ -153,8 +153,7 @@ sub samples {
               $pgbench->run(qw(-n -c2 -t1 --batch-option=merge_least=16), $mode, '-f', sample($case->[0]));
             is_success $result, "$case->[0] $mode";
             is figure($result, 'statements per batch'), $case->[1], 'its statements';
-            is figure($result, 'number of statements merged'), $mode eq '-Msimple' ? 0 : $case->[2],
-              'of which merged';
+            is figure($result, 'number of statements merged'), $case->[2], 'of which merged';
         }
         is history_rows() - $before, 40, 'the inserts are there';
     }

@@ -196,13 +196,11 @@ sub merge {
     my $lookups = join q{}, map { "\\set v $_\nSELECT a FROM t WHERE a = :v \\gset v$_\n" } 1 .. 20;
     my $script  = "\\beginbatch merge\n$inserts\\endbatch\n\\beginbatch merge\n$lookups\\endbatch\n"
       . "INSERT INTO t (a) VALUES (100 * :v3a + :v20a);\n";
-    my %merged = ('-Msimple' => 0, '-Mextended' => 40, '-Mprepared' => 40);
     my $forced = '--batch-option=merge_least=16';
     for my $mode (@MODES) {
         my $result = $pgbench->script($script, $mode, $forced);
         leaves $result, "@{[ 1 .. 20 ]} 320", 2, $mode;
-        is figure($result, 'number of statements merged'), $merged{$mode}, 'the merged statements';
-        is scalar($result->{out} =~ /^not merged: -M simple/m), !$merged{$mode}, 'the hint';
+        is figure($result, 'number of statements merged'), 40, 'the merged statements';
     }
     for my $flag ([ '--batch=merge' => '20 (100.000%)' ], [ '--batch' => '0 (0.000%)' ]) {
         my $result = $pgbench->script($inserts, '-Mprepared', $forced, $flag->[0]);

@@ -14,6 +14,7 @@ static BatchOption library_options[] = {
     {"merge_chunk", "a number of statements, at least 2", PQB_OPT_MERGE_CHUNK, false, 0},
     {"merge_least", "0, or a number of statements from 2", PQB_OPT_MERGE_LEAST, false, 0},
     {"merge_allowance_ms", "milliseconds", PQB_OPT_MERGE_ALLOWANCE_MS, false, 0},
+    {"merge_sequences", "0 or 1", PQB_OPT_MERGE_SEQUENCES, false, 0},
     {"pooler", "detect, no or yes", PQB_OPT_POOLER, false, 0},
     {"block", "detect, no, yes or checked", PQB_OPT_BLOCK, false, 0},
     {"savepoint_limit", "a number of savepoints", PQB_OPT_SAVEPOINT_LIMIT, false, 0},
@@ -39,7 +40,7 @@ static unsigned merging_flags(const char *word)
 static void list_options(FILE *stream)
 {
     for (size_t i = 0; i < lengthof(library_options); i++)
-        fprintf(stream, "%-16s %s\n", library_options[i].name, library_options[i].values);
+        fprintf(stream, "%-18s %s\n", library_options[i].name, library_options[i].values);
 }
 
 static BatchOption *find_option(const char *text, size_t length)

@@ -62,10 +62,6 @@ static void count_connection(const pqb_conn *conn)
 
 static void print_commonest_reasons(double statements)
 {
-    if (querymode == QUERY_SIMPLE && totals.merged == 0 && totals.reasons[0].count > 0) {
-        printf("not merged: -M simple writes values into the SQL; try -M prepared\n");
-        return;
-    }
     for (int shown = 0; shown < REASONS_SHOWN; shown++) {
         size_t best = 0;
 
