@@ -65,6 +65,22 @@ SCENARIO(autocommit_shares_a_commit_only_where_nothing_can_tell)
     }
 }
 
+SCENARIO(autocommit_learns_once_behind_a_definition)
+{
+    enum { COUNT = 60 };
+    fixture *f = start_stream(test_open(0), PQB_AUTOCOMMIT | PQB_MERGE, 1000);
+
+    CHECK_OK(pqb_set_option(f->s.conn, PQB_OPT_MERGE_LEAST, 2));
+    CHECK_OK(pqb_set_option(f->s.conn, PQB_OPT_MERGE_CHUNK, 2));
+    pqb_add(pqb_stream_next(f->stream), "CREATE TABLE t (id int)");
+    for (int id = 0; id < COUNT; id++)
+        add_id(pqb_stream_next(f->stream), id);
+    CHECK_OK(pqb_stream_finish(f->stream));
+    CHECK_INT(pqb_counter(f->s.conn, PQB_COUNT_MERGED), COUNT);
+    CHECK_RANGE(round_trips(f->s.conn), 1, 6);
+    end_stream(f);
+}
+
 SCENARIO(autocommit_refuses_what_spans_statements)
 {
     fixture *f = start_stream(open_with_ids(0), PQB_AUTOCOMMIT, 100);

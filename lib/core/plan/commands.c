@@ -64,7 +64,8 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
         pqbi_transaction_end(&plan->transaction, false);
         plan->savepoint.depth = 0;
         plan->work = PQBI_WORK_NONE;
-        end_transaction(plan, false);
+        /* If the commit of such a unit fails, the server runs nothing that is planned behind it. */
+        end_transaction(plan, purpose->commits && (plan->batch->flags & PQB_AUTOCOMMIT));
         return purpose->commits ? "COMMIT" : "ROLLBACK";
     case PQBI_FOR_SAVEPOINT:
         plan->planner->session->savepoints_spent += plan->survey.writes ? 1 : 0;
