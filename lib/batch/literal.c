@@ -5,6 +5,8 @@
 
 /* Within these, numeric takes every number that a float does. */
 enum { LONGEST_NUMBER = 300, LONGEST_EXPONENT = 3 };
+/* A shorter string takes little more room than a pointer to it. */
+enum { SHORTEST_LENT = 16 };
 
 /* Each of these returns the end of what it wrote, or NULL. */
 
@@ -74,15 +76,18 @@ static char *write_quoted(char *out, const char *at, const char *end, bool has_e
                           int encoding)
 {
     while (at < end) {
-        if (*at == '\\' && has_escapes) {
+        if (!has_escapes && *at != '\'') {
+            const size_t length = strcspn(at, "'");
+            out = (char *)memcpy(out, at, length) + length;
+            at += length;
+        } else if (*at == '\\') {
             at++;
             if ((*out++ = read_escape(&at, encoding)) == 0)
                 return NULL;
         } else if (*at == '\'' && *++at != '\'') {
             return NULL;
         } else {
-            const char *const next = has_escapes ? pqbi_next_char(at, encoding) : at + 1;
-            while (at < next)
+            for (const char *const next = pqbi_next_char(at, encoding); at < next;)
                 *out++ = *at++;
         }
     }
@@ -114,11 +119,20 @@ static char *write_string(char *out, pqbi_token string, pqbi_dialect dialect,
     }
 }
 
+/* True for a string whose value is all that stands between its quotes. */
+static bool is_verbatim(pqbi_token token, pqbi_dialect dialect)
+{
+    return token.kind == PQBI_TOKEN_STRING && token.text[0] == '\'' &&
+           strcspn(token.text + 1, dialect.standard_strings ? "'" : "'\\") == token.length - 2;
+}
+
 bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, pqbi_literal_use use)
 {
     const bool is_long = token.length >= UINT8_MAX;
     const size_t head = 1 + (is_long ? sizeof(uint32_t) : 1);
-    char *const start = pqbi_buffer_reserve(values, head + token.length + 2);
+    const bool is_lent = token.length >= SHORTEST_LENT && is_verbatim(token, use.dialect);
+    char *const start =
+        pqbi_buffer_reserve(values, head + (is_lent ? SHORTEST_LENT : token.length + 2));
     pqbi_literal_kind kind = PQBI_LITERAL_UNTYPED;
     char *end = NULL;
 
@@ -129,6 +143,9 @@ bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, pqbi_literal_use u
         end = write_number(start + head, token, use.is_negative, &is_plain);
         kind = is_plain ? PQBI_LITERAL_STORED_INTEGER : PQBI_LITERAL_STORED_NUMBER;
         kind = use.is_stored ? kind : PQBI_LITERAL_OPERAND;
+    } else if (is_lent) {
+        const char *const text = token.text + 1;
+        end = (char *)memcpy(start + head, (const void *)&text, sizeof text) + sizeof text;
     } else if (token.kind == PQBI_TOKEN_STRING) {
         end = write_string(start + head, token, use.dialect, &kind);
     } else if (pqbi_token_is(token, "true") || pqbi_token_is(token, "false")) {
@@ -144,12 +161,14 @@ bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, pqbi_literal_use u
     if (end == NULL)
         return false;
 
-    const uint32_t length = (uint32_t)((size_t)(end - start) - head);
-    start[0] = (char)((is_long ? PQBI_TAG_LONG : 0) | kind << PQBI_TAG_KIND_SHIFT);
+    const uint32_t length = (uint32_t)(is_lent ? token.length - 2 : (size_t)(end - start) - head);
+    start[0] =
+        (char)((is_long ? PQBI_TAG_LONG : 0) |
+               (is_lent ? PQBI_TAG_LENT | PQBI_TAG_UNTERMINATED : 0) | kind << PQBI_TAG_KIND_SHIFT);
     start[1] = (char)length;
     if (is_long)
         memcpy(start + 1, &length, sizeof length);
     *end = '\0';
-    values->length += head + length + 1;
+    values->length += (size_t)(end - start) + !is_lent;
     return true;
 }

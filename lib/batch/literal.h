@@ -12,7 +12,10 @@ typedef struct pqbi_literal_use {
     bool is_cast;
 } pqbi_literal_use;
 
-/* Appends it. False if the token is no literal, or none whose value the client can be sure of. */
+/*
+ * Appends it, maybe as a pointer into its text. False if the token is no literal, or none whose
+ * value the client can be sure of.
+ */
 bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, pqbi_literal_use use);
 
 #endif

@@ -95,22 +95,22 @@ static bool join_casts(pqbi_cast *held, pqbi_cast other)
            (held->length == other.length && memcmp(held->text, other.text, other.length) == 0);
 }
 
-static pqbi_cast *casts_of(const pqbi_pattern *pattern)
+static pqbi_value_place *places_of(const pqbi_pattern *pattern)
 {
-    return (void *)pattern->casts.bytes;
+    return (void *)pattern->places.bytes;
 }
 
-static void put_place(walk *w, pqbi_cast cast)
+static void put_place(walk *w, pqbi_value_place place)
 {
     pqbi_pattern *const out = w->out;
 
     put(w, (pqbi_token){PQBI_TOKEN_PARAMETER, "$n", 2}, "", 1);
     if (out->rows == 1) {
-        pqbi_buffer_append(&out->casts, &cast, sizeof cast);
+        pqbi_buffer_append(&out->places, &place, sizeof place);
         out->width++;
     } else {
-        w->failed |= out->casts.failed || w->place >= out->width ||
-                     !join_casts(&casts_of(out)[w->place], cast);
+        w->failed |= out->places.failed || w->place >= out->width ||
+                     !join_casts(&places_of(out)[w->place].cast, place.cast);
     }
     w->place++;
 }
@@ -154,7 +154,7 @@ static void take(walk *w)
 
     if (token.kind == PQBI_TOKEN_PARAMETER && pqbi_parameter_index(&token) == w->parameters) {
         w->parameters++;
-        put_place(w, (pqbi_cast){"", 0});
+        put_place(w, (pqbi_value_place){.cast.text = ""});
     } else {
         w->has_stray_parameter |= token.kind == PQBI_TOKEN_PARAMETER;
         put(w, token, token.text, token.length);
@@ -189,6 +189,24 @@ static void pass_type(walk *w)
     w->failed |= depth > 0;
 }
 
+/* SQLAlchemy casts what psycopg2 has cast already, as in ::uuid::UUID. */
+static pqbi_cast pass_cast(walk *w)
+{
+    const char *const start = w->token.text;
+
+    pass_type(w);
+    const size_t length = (size_t)(w->passed - start);
+    size_t same = 0;
+    while (same < length && start[same] != '"' &&
+           pqbi_fold(start[same]) == pqbi_fold(start[length + same]))
+        same++;
+    if (same < length)
+        return (pqbi_cast){start, length, 0};
+    pass_type(w);
+    w->failed |= w->passed != start + 2 * length;
+    return (pqbi_cast){start, 2 * length, length};
+}
+
 /* Nothing that follows binds more tightly than a comparison. */
 static bool ends_value(pqbi_token token)
 {
@@ -202,55 +220,45 @@ static bool is_comparison(pqbi_token token)
     return token.kind == PQBI_TOKEN_OPERATOR && is_among(token, "= <> != < <= > >= ");
 }
 
-typedef enum {
-    STORED,
-    OPERAND,
-    ENCLOSED_OPERAND, /* a parenthesis closes behind it, and then the value ends */
-    LEFT_OPERAND
-} position;
-
-static bool suits(pqbi_token next, pqbi_scanner rest, position where)
+static bool suits(pqbi_token next, pqbi_scanner rest, pqbi_literal_role role)
 {
-    if (where == LEFT_OPERAND) {
+    if (role == PQBI_LEFT_OPERAND) {
         const pqbi_token other = is_comparison(next) ? pqbi_scan_next(&rest) : no_token;
         return pqbi_token_is_name(&other);
     }
-    return where == ENCLOSED_OPERAND ? is_sign(next, ')') && ends_value(pqbi_scan_next(&rest))
-                                     : ends_value(next);
+    return role == PQBI_ENCLOSED_OPERAND ? is_sign(next, ')') && ends_value(pqbi_scan_next(&rest))
+                                         : ends_value(next);
 }
 
 /* If a literal is in hand that can be a value, puts a place for it. */
-static bool take_literal(walk *w, position where)
+static bool take_literal(walk *w, pqbi_literal_role role)
 {
     const bool is_negative = is_sign(w->token, '-');
     const bool is_null = pqbi_token_is(w->token, "null");
 
-    if (!w->takes_literals || (is_null && where != STORED))
+    if (!w->takes_literals || (is_null && role != PQBI_STORED))
         return false;
 
     const walk start = *w;
     if (is_negative)
         advance(w);
     const pqbi_token literal = w->token;
-    pqbi_cast cast = {is_null ? NULL : "", 0};
+    pqbi_cast cast = {.text = is_null ? NULL : ""};
     advance(w);
     /* A cast binds more tightly than a sign. */
-    if (!is_negative && pqbi_token_is(w->token, "::")) {
-        cast.text = w->token.text;
-        pass_type(w);
-        cast.length = (size_t)(w->passed - cast.text);
-    }
+    if (!is_negative && pqbi_token_is(w->token, "::"))
+        cast = pass_cast(w);
 
     const pqbi_literal_use use = {.dialect = w->rest.dialect,
                                   .is_negative = is_negative,
-                                  .is_stored = where == STORED,
+                                  .is_stored = role == PQBI_STORED,
                                   .is_cast = cast.length > 0};
-    if (w->failed || !suits(w->token, w->rest, where) ||
+    if (w->failed || !suits(w->token, w->rest, role) ||
         !pqbi_pack_literal(&w->out->literals, literal, use)) {
         *w = start;
         return false;
     }
-    put_place(w, cast);
+    put_place(w, (pqbi_value_place){start.token.text, w->passed, role, cast});
     return true;
 }
 
@@ -262,7 +270,7 @@ static void take_assignment(walk *w)
     const pqbi_token column = w->token;
 
     if (!take_if(w, pqbi_token_is_name(&column)) || !take_if(w, is_sign(w->token, '=')) ||
-        take_literal(w, STORED))
+        take_literal(w, PQBI_STORED))
         return;
 
     const bool is_enclosed = take_if(w, is_sign(w->token, '('));
@@ -271,7 +279,7 @@ static void take_assignment(walk *w)
     if (w->previous.length == column.length &&
         memcmp(w->previous.text, column.text, column.length) == 0 &&
         take_if(w, is_among(w->token, "+ - || ")))
-        (void)take_literal(w, is_enclosed ? ENCLOSED_OPERAND : OPERAND);
+        (void)take_literal(w, is_enclosed ? PQBI_ENCLOSED_OPERAND : PQBI_OPERAND);
 }
 
 static void take_in_condition(walk *w)
@@ -280,18 +288,18 @@ static void take_in_condition(walk *w)
     const bool follows_operand = pqbi_token_is_name(&w->previous) || is_sign(w->previous, ')');
 
     if ((is_sign(w->previous, '(') || is_among(w->previous, "where and or ")) &&
-        !pqbi_token_is_name(&token) && take_literal(w, LEFT_OPERAND))
+        !pqbi_token_is_name(&token) && take_literal(w, PQBI_LEFT_OPERAND))
         return;
     take(w);
     if (!follows_operand)
         return;
     if (is_comparison(token) || pqbi_token_is(token, "like") || pqbi_token_is(token, "ilike")) {
-        (void)take_literal(w, OPERAND);
+        (void)take_literal(w, PQBI_OPERAND);
     } else if (pqbi_token_is(token, "between")) {
-        if (take_literal(w, OPERAND) && take_if(w, pqbi_token_is(w->token, "and")))
-            (void)take_literal(w, OPERAND);
+        if (take_literal(w, PQBI_OPERAND) && take_if(w, pqbi_token_is(w->token, "and")))
+            (void)take_literal(w, PQBI_OPERAND);
     } else if (pqbi_token_is(token, "in") && take_if(w, is_sign(w->token, '('))) {
-        while (take_literal(w, OPERAND) && take_if(w, is_sign(w->token, ',')))
+        while (take_literal(w, PQBI_OPERAND) && take_if(w, is_sign(w->token, ',')))
             continue;
     }
 }
@@ -316,8 +324,21 @@ static void take_row(walk *w)
     take(w);
     while (w->depth > 0 && !w->failed)
         if (w->depth > 1 || !(is_sign(w->previous, '(') || is_sign(w->previous, ',')) ||
-            !take_literal(w, STORED))
+            !take_literal(w, PQBI_STORED))
             take_next(w);
+}
+
+static bool pass_like_row(walk *w, pqbi_model row)
+{
+    const pqbi_scanner text = pqbi_scan_start(w->token.text, w->rest.dialect);
+    const char *const end =
+        w->takes_literals ? pqbi_match_model(row, text, &w->out->literals) : NULL;
+
+    if (end == NULL)
+        return false;
+    w->rest.next = end;
+    advance(w);
+    return true;
 }
 
 /* Each further row must read as the first does, and is then dropped from the tokens. */
@@ -327,16 +348,21 @@ static void take_rows(walk *w)
     const pqbi_token values = w->previous;
     const size_t start = tokens->length;
     const bool has_earlier_places = w->place > 0;
+    pqbi_model row = {.start = w->token.text};
 
     w->clause = ELSEWHERE;
     take_row(w);
+    row = (pqbi_model){row.start, w->passed, places_of(w->out), w->out->width};
     for (const size_t end = tokens->length; !w->failed && is_sign(w->token, ',');) {
         advance(w);
+        w->out->rows++;
+        w->failed |= has_earlier_places || w->out->places.failed;
+        if (w->failed || pass_like_row(w, row))
+            continue;
         w->previous = values;
         w->place = 0;
-        w->out->rows++;
         take_row(w);
-        w->failed |= has_earlier_places || tokens->failed || tokens->length - end != end - start ||
+        w->failed |= tokens->failed || tokens->length - end != end - start ||
                      memcmp(tokens->bytes + start, tokens->bytes + end, end - start) != 0;
         tokens->length = end;
     }
@@ -356,9 +382,9 @@ bool pqbi_read_pattern(pqbi_pattern *pattern, const char *sql, size_t value_coun
               .takes_literals = value_count == 0};
 
     pqbi_buffer_reset(&pattern->tokens);
-    pqbi_buffer_reset(&pattern->casts);
+    pqbi_buffer_reset(&pattern->places);
     pqbi_buffer_reset(&pattern->literals);
-    *pattern = (pqbi_pattern){pattern->tokens, pattern->casts, pattern->literals, .rows = 1};
+    *pattern = (pqbi_pattern){pattern->tokens, pattern->places, pattern->literals, .rows = 1};
     advance(&w);
     pattern->first = w.token.text;
     w.failed |= !is_among(w.token, "insert update select delete with ( ");
@@ -379,38 +405,46 @@ bool pqbi_read_pattern(pqbi_pattern *pattern, const char *sql, size_t value_coun
 
     const size_t cells = pattern->rows * pattern->width;
     return !w.failed && w.token.kind == PQBI_TOKEN_END && !pattern->tokens.failed &&
-           !pattern->casts.failed && !pattern->literals.failed && cells <= MOST_CELLS &&
+           !pattern->places.failed && !pattern->literals.failed && cells <= MOST_CELLS &&
            pattern->rows <= MOST_CELLS &&
            (pattern->rows == 1 || (!w.has_stray_parameter && w.parameters == value_count &&
                                    (value_count == 0 || value_count == cells)));
 }
 
-bool pqbi_repeats_pattern(const pqbi_pattern *pattern, const char *sql, pqbi_dialect dialect)
+bool pqbi_repeats_pattern(const pqbi_pattern *pattern, const char *sql, pqbi_dialect dialect,
+                          pqbi_buffer *literals)
 {
+    const pqbi_model whole = {pattern->first, pattern->first + pattern->length, places_of(pattern),
+                              pattern->width};
     pqbi_scanner scanner = pqbi_scan_start(sql, dialect);
     const char *const first = pqbi_scan_next(&scanner).text;
 
-    if (strncmp(first, pattern->first, pattern->length) != 0)
+    /* The places are those of the first row. */
+    if (pattern->rows > 1 && pattern->literals.length > 0)
         return false;
-    scanner.next = first + pattern->length;
+    const char *const end = scanner.next =
+        pqbi_match_model(whole, pqbi_scan_start(first, dialect), literals);
+    if (end == NULL)
+        return false;
     const pqbi_token last = pqbi_scan_next(&scanner);
     return last.kind == PQBI_TOKEN_END && can_be_dropped(sql, first) &&
-           can_be_dropped(first + pattern->length, last.text);
+           can_be_dropped(end, last.text);
 }
 
 bool pqbi_join_patterns(pqbi_pattern *pattern, const pqbi_pattern *other, bool *adds_cast)
 {
-    pqbi_cast *const casts = casts_of(pattern);
+    pqbi_value_place *const own = places_of(pattern);
+    const pqbi_value_place *const others = places_of(other);
 
     if (pattern->tokens.length != other->tokens.length ||
         memcmp(pattern->tokens.bytes, other->tokens.bytes, other->tokens.length) != 0)
         return false;
     for (size_t n = 0; n < pattern->width; n++)
-        if (casts[n].text != NULL && !join_casts(&casts[n], casts_of(other)[n]))
+        if (own[n].cast.text != NULL && !join_casts(&own[n].cast, others[n].cast))
             return false;
     for (size_t n = 0; n < pattern->width; n++) {
-        *adds_cast |= casts[n].length > casts_of(other)[n].length;
-        (void)join_casts(&casts[n], casts_of(other)[n]);
+        *adds_cast |= own[n].cast.length > others[n].cast.length;
+        (void)join_casts(&own[n].cast, others[n].cast);
     }
     return true;
 }
@@ -420,11 +454,12 @@ void pqbi_write_pattern(const pqbi_pattern *pattern, pqbi_buffer *sql)
     const char *at = pattern->tokens.bytes;
 
     for (size_t n = 0; n < pattern->width; n++, at += strlen(at) + 1) {
+        const pqbi_cast cast = places_of(pattern)[n].cast;
         char number[1 + PQBI_INT_TEXT] = "$";
         pqbi_buffer_text(sql, at);
         pqbi_buffer_append(sql, number, 1 + pqbi_write_int(number + 1, (int64_t)n + 1));
-        if (casts_of(pattern)[n].length > 0)
-            pqbi_buffer_append(sql, casts_of(pattern)[n].text, casts_of(pattern)[n].length);
+        if (cast.length > 0)
+            pqbi_buffer_append(sql, cast.text, cast.length - cast.repeated);
     }
     pqbi_buffer_append(sql, at, (size_t)(pattern->tokens.bytes + pattern->tokens.length - at));
 }
@@ -432,6 +467,6 @@ void pqbi_write_pattern(const pqbi_pattern *pattern, pqbi_buffer *sql)
 void pqbi_pattern_free(pqbi_pattern *pattern)
 {
     pqbi_buffer_free(&pattern->tokens);
-    pqbi_buffer_free(&pattern->casts);
+    pqbi_buffer_free(&pattern->places);
     pqbi_buffer_free(&pattern->literals);
 }

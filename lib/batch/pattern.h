@@ -5,19 +5,13 @@
 #ifndef PQBI_BATCH_PATTERN_H
 #define PQBI_BATCH_PATTERN_H
 
-#include "base/util/buffer.h"
+#include "batch/model.h"
 #include "batch/statement.h"
-
-/* The cast that follows a value. It points into the SQL. */
-typedef struct pqbi_cast {
-    const char *text; /* NULL while the value has only been a bare NULL, which any cast suits */
-    size_t length;
-} pqbi_cast;
 
 /* All zeroes is empty. */
 typedef struct pqbi_pattern {
     pqbi_buffer tokens;   /* with one row, and a zero byte in the place of each value */
-    pqbi_buffer casts;    /* a pqbi_cast for each of those places */
+    pqbi_buffer places;   /* a pqbi_value_place for each of those */
     pqbi_buffer literals; /* of all rows, packed as values */
     size_t width;         /* the number of places */
     size_t rows;
@@ -33,8 +27,12 @@ typedef struct pqbi_pattern {
 bool pqbi_read_pattern(pqbi_pattern *pattern, const char *sql, size_t value_count,
                        pqbi_dialect dialect);
 
-/* True if the SQL differs from the pattern's only in the comments and white space at its ends. */
-bool pqbi_repeats_pattern(const pqbi_pattern *pattern, const char *sql, pqbi_dialect dialect);
+/*
+ * A quick way, for SQL that differs from the pattern's only in its literals, which it appends, and
+ * in the comments and white space at its ends. False does not show that its pattern is another.
+ */
+bool pqbi_repeats_pattern(const pqbi_pattern *pattern, const char *sql, pqbi_dialect dialect,
+                          pqbi_buffer *literals);
 
 /*
  * True if one SQL can serve both. The pattern then takes the other's casts for its NULLs, and sets

@@ -21,6 +21,20 @@ static bool keep_as_written(pqb_batch *batch, size_t i, const pqbi_form *written
     return intern(batch, i, written);
 }
 
+/* False if memory ran out. */
+static bool keep_literals(pqb_batch *batch, size_t i, const pqbi_form *written,
+                          const pqbi_buffer *literals, size_t rows)
+{
+    pqbi_statement *const statement = &batch->statements[i];
+
+    statement->row_count = (uint16_t)rows;
+    statement->has_literals = literals->length > 0;
+    statement->has_backslash = memchr(written->sql, '\\', written->sql_length) != NULL;
+    if (statement->has_literals)
+        statement->values = pqbi_arena_copy(&batch->arena, literals->bytes, literals->length);
+    return statement->values != NULL;
+}
+
 /* The types of one row, in which the values of all can be held. NULL if there are none such. */
 static const Oid *types_of_row(pqb_batch *batch, const pqbi_form *written,
                                const pqbi_statement *statement, pqbi_form *row)
@@ -68,12 +82,8 @@ static bool read_statement(pqb_batch *batch, size_t i, pqbi_form *written)
         if (wanted.types == NULL)
             return keep_as_written(batch, i, written);
     }
-    statement->row_count = (uint16_t)pattern->rows;
-    statement->has_literals = pattern->literals.length > 0;
-    statement->has_backslash = memchr(pattern->first, '\\', pattern->length) != NULL;
-    if (statement->has_literals)
-        statement->values =
-            pqbi_arena_copy(&batch->arena, pattern->literals.bytes, pattern->literals.length);
+    if (!keep_literals(batch, i, written, &pattern->literals, pattern->rows))
+        return false;
 
     const bool joins =
         all->last != 0 && pqbi_join_patterns(pattern, &all->pair[all->newer], &adds_cast);
@@ -87,7 +97,7 @@ static bool read_statement(pqb_batch *batch, size_t i, pqbi_form *written)
         wanted.sql = all->sql.failed ? NULL : all->sql.bytes;
         wanted.sql_length = all->sql.length;
     }
-    if (statement->values == NULL || wanted.sql == NULL || !intern(batch, i, &wanted))
+    if (wanted.sql == NULL || !intern(batch, i, &wanted))
         return false;
     if (adds_cast)
         share_cast(batch, i, last_form);
@@ -99,12 +109,19 @@ static bool read_statement(pqb_batch *batch, size_t i, pqbi_form *written)
     return true;
 }
 
-static bool repeats_last(const pqb_batch *batch, const pqbi_form *written)
+/* If so, gives the literals that the text has in place of the last one's. */
+static const pqbi_buffer *repeats_last(pqb_batch *batch, const pqbi_form *written)
 {
-    const pqbi_patterns *const all = &batch->patterns;
+    pqbi_patterns *const all = &batch->patterns;
+    pqbi_buffer *const literals = &all->pair[!all->newer].literals;
 
-    return all->last != 0 && pqbi_same_types(written, pqbi_written_of(batch, all->last - 1)) &&
-           pqbi_repeats_pattern(&all->pair[all->newer], written->sql, batch->forms.dialect);
+    pqbi_buffer_reset(literals);
+    return all->last != 0 && written->sql_length <= LONGEST_TEXT &&
+                   pqbi_same_types(written, pqbi_written_of(batch, all->last - 1)) &&
+                   pqbi_repeats_pattern(&all->pair[all->newer], written->sql, batch->forms.dialect,
+                                        literals)
+               ? literals
+               : NULL;
 }
 
 /*
@@ -128,8 +145,13 @@ static bool read_text(pqb_batch *batch, size_t i, pqbi_form *written)
                                batch->forms.dialect))
             return false;
     }
-    written->first_use = repeats_last(batch, written) ? all->last : i + 1;
-    return written->first_use != i + 1 || read_statement(batch, i, written);
+
+    const pqbi_buffer *const literals = repeats_last(batch, written);
+    written->first_use = literals != NULL && literals->length == 0 ? all->last : i + 1;
+    if (literals == NULL)
+        return read_statement(batch, i, written);
+    batch->statements[i].form = batch->statements[all->last - 1].form;
+    return literals->length == 0 || keep_literals(batch, i, written, literals, 1);
 }
 
 bool pqbi_find_form(pqb_batch *batch, size_t i)

@@ -108,7 +108,9 @@ static lexeme scan_string(const char *quote, quoting style, int encoding)
     bool disputed = false;
 
     while (*at) {
-        if (*at != '\'') {
+        if (*at != '\'' && *at != '\\' && pqbi_is_ascii(*at)) {
+            at++;
+        } else if (*at != '\'') {
             if (*at == '\\' && style == QUOTING_ESCAPES && at[1])
                 at++;
             disputed |= style == QUOTING_ESCAPES && may_become_ascii(at, encoding);

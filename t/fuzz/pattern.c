@@ -19,7 +19,8 @@ static void check_value(pqbi_token literal, pqbi_param value)
             pqbi_token_is(literal, "false"));
     if (value.bytes == NULL)
         return;
-    REQUIRE(strlen(value.bytes) == value.length && value.length <= literal.length + 1);
+    REQUIRE(memchr(value.bytes, '\0', value.length) == NULL && value.length <= literal.length + 1);
+    REQUIRE(!value.terminated || value.bytes[value.length] == '\0');
     if (literal.text[0] == '\'' && strcspn(literal.text + 1, "'\\") == literal.length - 2)
         REQUIRE(value.length == literal.length - 2 &&
                 memcmp(value.bytes, literal.text + 1, value.length) == 0);
@@ -32,6 +33,7 @@ static void check_one_row(const char *sql, const char *form, const pqbi_pattern 
     pqbi_scanner written = pqbi_scan_start(sql, dialect);
     pqbi_scanner made = pqbi_scan_start(form, dialect);
     const unsigned char *cursor = (const unsigned char *)pattern->literals.bytes;
+    const pqbi_value_place *place = (const void *)pattern->places.bytes;
 
     for (pqbi_token token; (token = pqbi_scan_next(&made)).kind != PQBI_TOKEN_END;) {
         pqbi_token own = pqbi_scan_next(&written);
@@ -42,9 +44,58 @@ static void check_one_row(const char *sql, const char *form, const pqbi_pattern 
         if (pqbi_token_is(own, "-"))
             own = pqbi_scan_next(&written);
         check_value(own, pqbi_param_next(&cursor));
+        if (place->cast.repeated > 0) {
+            written.next = place->end;
+            made.next += place->cast.repeated;
+        }
+        place++;
     }
     for (pqbi_token token; (token = pqbi_scan_next(&written)).kind != PQBI_TOKEN_END;)
         REQUIRE(pqbi_token_is(token, ";"));
+}
+
+static void check_same_values(const pqbi_buffer *some, const pqbi_buffer *others, size_t count)
+{
+    const unsigned char *one = (const unsigned char *)some->bytes;
+    const unsigned char *other = (const unsigned char *)others->bytes;
+
+    REQUIRE(some->length == others->length);
+    while (count-- > 0) {
+        REQUIRE(*one == *other);
+        const pqbi_param a = pqbi_param_next(&one);
+        const pqbi_param b = pqbi_param_next(&other);
+        REQUIRE(a.length == b.length &&
+                (a.bytes == NULL || memcmp(a.bytes, b.bytes, a.length) == 0));
+    }
+}
+
+/* Whatever takes a literal's place, the quick way finds nothing but what a full reading does. */
+static void check_repeats(const char *sql, const pqbi_pattern *pattern, pqbi_dialect dialect)
+{
+    static const char *const others[] = {
+        "5",      "-5",    "--5\n",    "- 5",       ".5",      "NULL", "true", "'a'",
+        "E'\\''", "$$a$$", "'a'::int", "NULL::int", "-5::int", " 5",   "x",    ""};
+    const pqbi_value_place *const places = (const void *)pattern->places.bytes;
+    const pqbi_value_place *const place = &places[strlen(sql) % pattern->width];
+    pqbi_pattern full = {0};
+    pqbi_buffer text = {0};
+    pqbi_buffer literals = {0};
+    bool adds_cast = false;
+
+    for (size_t n = 0; n < sizeof others / sizeof *others; n++) {
+        pqbi_buffer_reset(&text);
+        pqbi_buffer_reset(&literals);
+        pqbi_buffer_format(&text, "%.*s%s%s", (int)(place->start - sql), sql, others[n],
+                           place->end);
+        if (!pqbi_repeats_pattern(pattern, text.bytes, dialect, &literals))
+            continue;
+        REQUIRE(pqbi_read_pattern(&full, text.bytes, 0, dialect));
+        REQUIRE(pqbi_join_patterns(&full, pattern, &adds_cast) && !adds_cast);
+        check_same_values(&literals, &full.literals, pattern->width);
+    }
+    pqbi_pattern_free(&full);
+    pqbi_buffer_free(&text);
+    pqbi_buffer_free(&literals);
 }
 
 static void check_with(const char *sql, size_t value_count, pqbi_dialect dialect)
@@ -64,7 +115,10 @@ static void check_with(const char *sql, size_t value_count, pqbi_dialect dialect
         pqbi_write_pattern(&pattern, &form);
         if (pattern.rows == 1)
             check_one_row(sql, form.bytes, &pattern, dialect);
-        REQUIRE(pqbi_repeats_pattern(&pattern, sql, dialect));
+        if (pattern.literals.length > 0)
+            check_repeats(sql, &pattern, dialect);
+        else
+            REQUIRE(pqbi_repeats_pattern(&pattern, sql, dialect, &again.literals));
         REQUIRE(pqbi_read_pattern(&again, sql, value_count, dialect));
         REQUIRE(pqbi_join_patterns(&again, &pattern, &adds_cast) && !adds_cast);
         REQUIRE(pqbi_read_pattern(&again, form.bytes, pattern.width + 1, dialect) &&

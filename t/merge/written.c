@@ -78,6 +78,8 @@ SCENARIO(literals_merge)
         MERGES(TEXTS("INSERT INTO t (id, n) VALUES (%1$s, 1) ON CONFLICT (id) DO UPDATE"
                      " SET n = t.n + %1$s, note = 'n%1$s' WHERE t.small > 5 RETURNING n, 7")),
         MERGES(TEXTS("DELETE FROM t WHERE id = %1$s AND small <> 7")),
+        MERGES(
+            TEXTS("UPDATE t SET note = 'a text that is long, %1$s' WHERE id = '%1$s'::int4::INT4")),
     };
     run_cases(cases, COUNT_OF(cases));
 }
@@ -94,6 +96,7 @@ SCENARIO(literals_keep_their_types)
         STAYS(TEXTS("INSERT INTO spans (whole) VALUES ('%s')"), AS_WRITTEN),
         STAYS(TEXTS("INSERT INTO spans (d) VALUES ('%s')"), AS_WRITTEN),
         STAYS(TEXTS("UPDATE t SET span = '%1$s'::interval day WHERE id = %1$s"), UNLIKE),
+        STAYS(TEXTS("UPDATE t SET note = '0%1$s'::int4::text WHERE id = %1$s"), UNLIKE),
         STAYS(TEXTS("UPDATE t SET n = (small + %1$s) << 20 WHERE id = %1$s"), UNLIKE),
         STAYS(TEXTS_WITH("UPDATE t SET note = %2$s WHERE id = %1$s",
                          "'a'\n'b'|U&'\\0041'|N'a '|E'\\xC3\\xA9'|E'\\u00E9'"),
@@ -141,6 +144,8 @@ SCENARIO(errors_are_those_of_the_text)
         FAILS(TEXTS_WITH("/* %1$s */ INSERT INTO log (host, n) VALUES ('a', %2$s)", "'x'|1|2|'3'"),
               "3 22P02"),
         FAILS(TEXTS_WITH("UPDATE t SET small = %2$s WHERE id = %1$s", "70000|1|2"), "2 22003"),
+        FAILS(TEXTS_WITH("SELECT n FROM t WHERE id = %1$s AND n !=%2$s", "-1|1|2|3|4|5|6|7"),
+              "7 42883"),
         FAILS(TEXTS("INSERT INTO nowhere VALUES (%s)"), "0 42P01"),
         FAILS(TEXTS("INSERT INTO log (n) VALUES (%1$s), (%1$s, 2)"), "0 42601"),
         FAILS(TEXTS("INSERT INTO log (n) VALUES (%s); SELECT 1"), "0 42601"),
