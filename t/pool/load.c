@@ -1,6 +1,7 @@
 /*
  * Many threads and a loop, with failures, deadlines, cancels and loans. Afterwards each caller's
  * outcome must agree with the table. A key is written twice if its batch was ever run twice.
+ * Each odd key is also added to a hot account, and each third is written under a tenant.
  */
 #include "../faults/control.h"
 #include "dice.h"
@@ -18,7 +19,8 @@ typedef struct {
     dice dice;
     pqb_batch *batch;
     int64_t key;
-    int expected; /* if nothing comes between */
+    size_t insert; /* the statement that writes the key */
+    int expected;  /* if nothing comes between */
     bool has_deadline;
 } worker;
 
@@ -26,6 +28,7 @@ static pqb_pool *pool;
 static worker workers[CALLERS];
 static unsigned char *outcomes; /* by key */
 static atomic_int_fast64_t next_key;
+static atomic_int summed;
 static atomic_bool stopping;
 static bool may_lose;
 static bool may_cancel = true;
@@ -40,7 +43,14 @@ static void fill_batch(worker *w)
     w->has_deadline = chance(&w->dice, 10) && may_cancel;
     pqb_batch_clear(w->batch);
     pqb_batch_set_deadline(w->batch, w->has_deadline ? 1 + roll(&w->dice, 20) : 0);
+    w->insert = w->key % 3 == 0;
+    if (w->insert > 0)
+        pqb_add(w->batch, "SELECT set_config('app.tenant', $1, true)",
+                pqb_text(w->key % 4 < 2 ? "a" : "b"));
     pqb_add(w->batch, "INSERT INTO t VALUES ($1) RETURNING id", pqb_int(w->key));
+    if (w->key % 2 == 1)
+        pqb_add(w->batch, "UPDATE account SET n = n + $1 WHERE id = $2", pqb_int(w->key),
+                pqb_int(1));
     if (trouble < 2)
         pqb_add(w->batch, "INSERT INTO t VALUES ($1)", pqb_int(-1 - w->key));
     else if (trouble < 6)
@@ -58,14 +68,15 @@ static void check_batch(const worker *w)
         !(status == PQB_E_CANCELLED && w == workers) && !(status == PQB_E_CONNECTION && may_lose))
         CHECK_STATUS(w->batch, w->expected);
     if (status == PQB_E_STATEMENT)
-        CHECK_CONTAINS(pqb_error_message(w->batch), test_format("(%d)", (int)(-1 - w->key)));
-    if (status == PQB_OK || pqb_row_count(w->batch, 0) > 0) {
-        CHECK_OK(pqb_get_int(w->batch, 0, 0, 0, &key));
+        CHECK_CONTAINS(pqb_error_message(w->batch), test_format("(%d,", (int)(-1 - w->key)));
+    if (status == PQB_OK || pqb_row_count(w->batch, w->insert) > 0) {
+        CHECK_OK(pqb_get_int(w->batch, w->insert, 0, 0, &key));
         CHECK_INT(key, w->key);
-        CHECK_INT(PQntuples(pqb_result(w->batch, 0)), 1);
+        CHECK_INT(PQntuples(pqb_result(w->batch, w->insert)), 1);
     }
     CHECK((status == PQB_OK) == (pqb_outcome_of(w->batch, 0) == PQB_COMMITTED));
     outcomes[w->key] = (unsigned char)pqb_outcome_of(w->batch, 0);
+    summed += status == PQB_OK && w->key % 2 == 1 && pqb_merged(w->batch, w->insert + 1, NULL);
 }
 
 static bool goes_on(void)
@@ -126,13 +137,18 @@ static int set_up(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
 static void start_load(void)
 {
     test_watchdog(test_full() ? 1200 : 60);
-    observe("CREATE TABLE t (id int CHECK (id >= 0)); CREATE TABLE hot AS SELECT 0 n");
+    observe(
+        "CREATE TABLE t (id int CHECK (id >= 0), tenant text DEFAULT current_setting('app.tenant', "
+        "true));"
+        "CREATE TABLE account (id int PRIMARY KEY, n bigint); INSERT INTO account VALUES (1, 0);"
+        "CREATE TABLE hot AS SELECT 0 n");
     outcomes = test_alloc(MOST_KEYS);
     pool = pqb_pool_new(test_dsn(NULL), 3);
     CHECK_OK(pqb_pool_on_setup(pool, set_up, NULL));
     CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_DEADLINE_GRACE_MS, 600000));
     for (size_t n = 0; n < CALLERS; n++) {
-        workers[n] = (worker){.dice = {n}, .batch = pqb_batch_new(n % 4 == 3 ? 0 : PQB_MERGE)};
+        workers[n] =
+            (worker){.dice = {n}, .batch = pqb_batch_new(n % 4 == 3 ? 0 : PQB_MERGE | PQB_REGROUP)};
         pqb_batch_set_data(workers[n].batch, &workers[n]);
     }
     for (size_t n = 0; n <= THREADS; n++)
@@ -165,7 +181,12 @@ static void check_table(void)
         unknown += outcomes[key] == PQB_UNKNOWN;
     }
     CHECK(may_lose || unknown == 0);
-    printf("%d batches: %d kept, %d unknown\n", (int)next_key, PQntuples(rows), (int)unknown);
+    CHECK_SEEN("SELECT n FROM account", observe("SELECT sum(id) FROM t WHERE id % 2 = 1"));
+    CHECK_SEEN("SELECT count(*) FROM t WHERE coalesce(tenant, '') <>"
+               " CASE WHEN id % 3 > 0 THEN '' WHEN id % 4 < 2 THEN 'a' ELSE 'b' END",
+               "0");
+    printf("%d batches: %d kept, %d unknown, %d summed\n", (int)next_key, PQntuples(rows),
+           (int)unknown, (int)summed);
     PQclear(rows);
 }
 
@@ -217,6 +238,7 @@ SCENARIO(server_restarts)
     let_run(500);
     reconnect(test_observer());
     end_load();
+    CHECK(summed > 0);
 }
 
 static int deny_pooler(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
