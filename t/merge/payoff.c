@@ -305,6 +305,19 @@ SCENARIO(short_runs_do_not_repay_planning_each_time)
     thrift_close(&t);
 }
 
+SCENARIO(planning_a_sum_once_begins_no_pause)
+{
+    observe(table);
+    thrift t = thrift_open(0);
+    thrift_send(&t, update, "g", 150);
+    thrift_send(&t, update, "g", 150);
+    for (int batch = 0; batch < 4; batch++) {
+        thrift_send(&t, update, batch % 2 ? "g % 5" : "g", 100);
+        CHECK_INT(t.merged, 100);
+    }
+    thrift_close(&t);
+}
+
 static void create_parted(const char *name, int partitions)
 {
     observe(test_format("CREATE TABLE %s (id int PRIMARY KEY) PARTITION BY LIST (id)", name));

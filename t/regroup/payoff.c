@@ -58,6 +58,17 @@ SCENARIO(inserts_into_two_tables_in_turn)
     test_close(&s);
 }
 
+SCENARIO(short_runs_of_a_long_stretch_share_a_wait_for_their_answers)
+{
+    test_session s = open_unforced(0);
+
+    fill_with_pairs(s.batch, 300);
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_MERGED), 600);
+    CHECK_INT(round_trips(s.conn), 2);
+    test_close(&s);
+}
+
 SCENARIO(short_batches_must_first_repay_the_questions)
 {
     enum { PAIRS = 40 };

@@ -264,9 +264,11 @@ void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t cou
     pqbi_reward(&merger->learning, gain);
     pqbi_reward(&candidate->asking, gain);
     pqbi_forgive(&candidate->planning, count);
-    /* Every form must be planned once, so it is the second time that begins a pause. */
+    /* A form must be planned once, and once more for its sum. The next time begins a pause. */
     if (planned && gain < PQBI_PLANNING_COST) {
-        pqbi_penalise(&candidate->planning, PQBI_PLANNING_COST, 3 * PQBI_PLANNING_COST / 2);
+        const size_t needed = candidate->recipe.summed_sql.length > 0 ? 2 : 1;
+        pqbi_penalise(&candidate->planning, PQBI_PLANNING_COST,
+                      (2 * needed + 1) * PQBI_PLANNING_COST / 2);
         pqbi_penalise(&merger->learning, PQBI_PLANNING_COST, PQBI_LEARNING_TOLERANCE);
     }
 }

@@ -236,6 +236,8 @@ static bool find_footprints(pqbi_regrouper *regrouper, const pqbi_regroup_offer 
                             pqbi_order_choice *choice)
 {
     pqbi_stretch *const stretch = &regrouper->stretch;
+    /* One round trip brings the answers for all of its forms. */
+    const bool awaits = offer->awaits_answers || stretch->count >= PQBI_LARGE_RUN;
     bool all = true;
 
     for (size_t place = 0; place < stretch->form_set_count; place++) {
@@ -254,7 +256,7 @@ static bool find_footprints(pqbi_regrouper *regrouper, const pqbi_regroup_offer 
             verdict = pqbi_merger_study(offer->merger, form_set->candidate,
                                         share_of(stretch, form_set), offer->least > 0);
         form_set->must_ask = verdict.choice == PQBI_MERGE_ASK;
-        if (form_set->must_ask && (verdict.singles == 0 || offer->awaits_answers))
+        if (form_set->must_ask && (verdict.singles == 0 || awaits))
             *choice = PQBI_ORDER_AWAIT;
         all = false;
         pqbi_set_barrier(stretch, form_set, verdict.why);
