@@ -106,7 +106,8 @@ int pqbi_compare_statements(const pqb_batch *a, const pqb_batch *b, size_t count
             const pqbi_param x = pqbi_param_next(&cursors[0]);
             const pqbi_param y = pqbi_param_next(&cursors[1]);
             order = 2 * ((x.bytes == NULL) - (y.bytes == NULL)) + x.binary - y.binary;
-            order = order != 0 ? order : compare_bytes(x.bytes, x.length, y.bytes, y.length);
+            if (order == 0 && x.bytes != NULL && y.bytes != NULL)
+                order = compare_bytes(x.bytes, x.length, y.bytes, y.length);
         }
     }
     return order;
