@@ -5,24 +5,33 @@
  * A call that runs work throws pqb::error, and its try_ twin returns a status. A call that reads
  * throws too, unless it is given a status. Without exceptions the throwing forms do not exist.
  * An owner that was moved from is as a NULL handle is in C: work on it fails.
+ *
+ * A hook is a noexcept object, such as a named lambda. It is not copied, so it must last for as
+ * long as it may be called.
  */
 #ifndef PQBATCH_HPP
 #define PQBATCH_HPP
 
 #include "pqbatch.h"
 
+#include <array>
 #include <charconv>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <iterator>
 #include <limits>
+#include <memory>
+#include <new>
 #include <optional>
+#include <ratio>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
 #include <exception>
@@ -102,6 +111,37 @@ class statement
     std::size_t index_;
 };
 
+/** A UUID's bytes, in the order in which they are written. */
+struct uuid {
+    std::array<unsigned char, 16> bytes{};
+};
+inline bool operator==(const uuid &a, const uuid &b) noexcept
+{
+    return a.bytes == b.bytes;
+}
+inline bool operator!=(const uuid &a, const uuid &b) noexcept
+{
+    return a.bytes != b.bytes;
+}
+
+/** An exact number with Scale digits after the point: decimal<2>{1999} is 19.99. */
+template <int Scale> struct decimal {
+    static_assert(Scale >= 0 && Scale <= 18, "a decimal's scale is from 0 to 18");
+    static constexpr int scale = Scale;
+    std::int64_t units = 0;
+};
+template <int Scale> constexpr bool operator==(decimal<Scale> a, decimal<Scale> b) noexcept
+{
+    return a.units == b.units;
+}
+template <int Scale> constexpr bool operator!=(decimal<Scale> a, decimal<Scale> b) noexcept
+{
+    return a.units != b.units;
+}
+
+/** A time point that holds a timestamp exactly. Its max() and min() are the infinities. */
+using timestamp = std::chrono::time_point<std::chrono::system_clock, std::chrono::microseconds>;
+
 namespace detail
 {
 
@@ -112,6 +152,24 @@ template <typename T> struct is_optional : std::false_type {
 };
 template <typename T> struct is_optional<std::optional<T>> : std::true_type {
 };
+
+template <typename T> struct without_optional {
+    using type = T;
+};
+template <typename T> struct without_optional<std::optional<T>> : without_optional<T> {
+};
+
+template <typename T> inline constexpr bool is_vector = false;
+template <typename T, typename A> inline constexpr bool is_vector<std::vector<T, A>> = true;
+template <typename T> inline constexpr bool is_decimal = false;
+template <int Scale> inline constexpr bool is_decimal<decimal<Scale>> = true;
+
+/* Only this clock counts from 1970. A tick is so many microseconds, or so many make one. */
+template <typename T> using tick = std::ratio_divide<typename T::period, std::micro>;
+template <typename T> inline constexpr bool is_time = false;
+template <typename D>
+inline constexpr bool is_time<std::chrono::time_point<std::chrono::system_clock, D>> =
+    is_one_of<typename D::rep, int, long, long long> && (tick<D>::num == 1 || tick<D>::den == 1);
 
 /* A character could be meant as a number or as text, so it is neither. */
 template <typename T>
@@ -132,7 +190,8 @@ template <typename T>
 constexpr bool is_bytes = is_one_of<typename element<T>::type, std::byte, unsigned char>;
 template <typename T>
 constexpr bool is_text =
-    !std::is_null_pointer_v<T> && std::is_convertible_v<const T &, std::string_view>;
+    !std::is_null_pointer_v<T> &&
+    std::is_convertible_v<std::add_lvalue_reference_t<const T>, std::string_view>;
 
 /* Terminated text is told apart where it can be, since only that is lent without a copy. */
 template <typename T> pqb_value text_value(const T &text)
@@ -150,20 +209,82 @@ template <typename T> pqb_value text_value(const T &text)
     }
 }
 
-/* Room for an unsigned integer that pqb_int cannot hold. */
+template <typename T>
+constexpr bool is_text_list = is_text<typename without_optional<typename element<T>::type>::type>;
+/* Those that C cannot take as they are. */
+template <typename T>
+constexpr bool is_integer_list = is_integer<typename element<T>::type> && !is_bytes<T> &&
+                                 !std::is_same_v<typename element<T>::type, std::int64_t>;
+
+/* Room for an unsigned integer that pqb_int cannot hold, and for a list's elements. */
 struct digits {
     char text[std::numeric_limits<std::uint64_t>::digits10 + 1];
 };
+struct elements {
+    std::string text;
+    std::vector<const char *> starts;
+};
+template <typename T, typename Bare = typename without_optional<T>::type>
+using room = std::conditional_t<is_text_list<Bare> || is_integer_list<Bare>, elements, digits>;
+
+/* What is finer than a microsecond is cut off. One that no timestamp holds fails the add. */
+template <typename T> pqb_value time_value(T time)
+{
+    const std::int64_t ticks = time.time_since_epoch().count();
+
+    if (time == (T::max)() || time == (T::min)())
+        return pqb_timestamp(ticks > 0 ? INT64_MAX : INT64_MIN);
+    if (ticks > INT64_MAX / tick<T>::num || ticks < INT64_MIN / tick<T>::num)
+        return {};
+    return pqb_timestamp(ticks / tick<T>::den * tick<T>::num - (ticks % tick<T>::den < 0 ? 1 : 0));
+}
+
+template <typename T> pqb_value integers_value(const T &list, std::string &text)
+{
+    text = "{";
+    for (std::size_t n = 0; n < std::size(list); n++)
+        text.append(n > 0 ? "," : "").append(std::to_string(std::data(list)[n]));
+    return pqb_text(text.append("}").c_str());
+}
+
+template <typename T> std::optional<std::string_view> view_of(const T &text)
+{
+    if constexpr (is_optional<T>::value) {
+        return text ? detail::view_of(*text) : std::nullopt;
+    } else if constexpr (std::is_pointer_v<T>) {
+        return text != nullptr ? std::optional<std::string_view>(text) : std::nullopt;
+    } else if constexpr (std::is_array_v<T>) {
+        const std::string_view whole(text, sizeof text);
+        return whole.substr(0, whole.find('\0'));
+    } else {
+        return std::string_view(text);
+    }
+}
+
+template <typename T> pqb_value texts_value(const T &list, elements &spare)
+{
+    for (std::size_t n = 0; n < std::size(list); n++) {
+        const std::string_view text = detail::view_of(std::data(list)[n]).value_or("");
+        /* C would see only its start. As a value it fails the add. */
+        if (text.find('\0') != std::string_view::npos)
+            return pqb_text_n("", 1);
+        spare.text.append(text).push_back('\0');
+    }
+    const char *next = spare.text.c_str();
+    for (std::size_t n = 0; n < std::size(list); n++, next += std::strlen(next) + 1)
+        spare.starts.push_back(detail::view_of(std::data(list)[n]) ? next : nullptr);
+    return pqb_text_array(spare.starts.data(), spare.starts.size());
+}
 
 /* The result points into given or spare. */
-template <typename T> pqb_value to_value(const T &given, [[maybe_unused]] digits &&spare)
+template <typename T> pqb_value to_value(const T &given, [[maybe_unused]] room<T> &&spare)
 {
     if constexpr (std::is_same_v<T, pqb_value>) {
         return given;
     } else if constexpr (is_one_of<T, std::nullptr_t, std::nullopt_t>) {
         return pqb_null();
     } else if constexpr (is_optional<T>::value) {
-        return given ? detail::to_value(*given, static_cast<digits &&>(spare)) : pqb_null();
+        return given ? detail::to_value(*given, static_cast<room<T> &&>(spare)) : pqb_null();
     } else if constexpr (std::is_same_v<T, bool>) {
         return pqb_bool(given);
     } else if constexpr (is_integer<T>) {
@@ -182,6 +303,16 @@ template <typename T> pqb_value to_value(const T &given, [[maybe_unused]] digits
         return pqb_bytes(std::data(given), std::size(given));
     } else if constexpr (std::is_same_v<typename element<T>::type, std::int64_t>) {
         return pqb_int_array(std::data(given), std::size(given));
+    } else if constexpr (is_integer_list<T>) {
+        return detail::integers_value(given, spare.text);
+    } else if constexpr (is_text_list<T>) {
+        return detail::texts_value(given, spare);
+    } else if constexpr (is_time<T>) {
+        return detail::time_value(given);
+    } else if constexpr (std::is_same_v<T, uuid>) {
+        return pqb_uuid(given.bytes.data());
+    } else if constexpr (is_decimal<T>) {
+        return pqb_decimal(given.units, T::scale);
     } else {
         static_assert(never<T>, "this type is no SQL value: convert it to one that add takes");
         return {};
@@ -211,26 +342,83 @@ struct cell {
     std::size_t i, row, column;
 };
 
+template <typename T> int narrow(std::int64_t wide, T &out)
+{
+    out = static_cast<T>(wide);
+    const bool fits = static_cast<std::int64_t>(out) == wide && (std::is_signed_v<T> || wide >= 0);
+    return fits ? PQB_OK : PQB_E_RANGE;
+}
+
+inline int read_digits(const cell &at, std::string &out)
+{
+    std::size_t length = 0;
+    const int code = pqb_get_digits(at.batch, at.i, at.row, at.column, nullptr, 0, &length);
+    if (length == 0)
+        return code;
+    out.resize(length);
+    return pqb_get_digits(at.batch, at.i, at.row, at.column, out.data(), length + 1, &length);
+}
+
 template <typename T> int read_integer(const cell &at, T &out)
 {
     std::int64_t wide = 0;
     const int code = pqb_get_int(at.batch, at.i, at.row, at.column, &wide);
 
     if constexpr (std::numeric_limits<T>::digits > 63) {
-        const char *text = nullptr;
-        std::size_t length = 0;
-        if (code == PQB_E_RANGE &&
-            pqb_get_text(at.batch, at.i, at.row, at.column, &text, &length) == PQB_OK) {
-            const auto [end, problem] = std::from_chars(text, text + length, out);
+        if (std::string text; code == PQB_E_RANGE && read_digits(at, text) == PQB_OK) {
+            const auto [end, problem] = std::from_chars(text.c_str(), &text[text.size()], out);
             const bool is_whole = *end == '\0' || end[1 + std::strspn(end + 1, "0")] == '\0';
             return problem == std::errc() && is_whole ? PQB_OK : PQB_E_RANGE;
         }
     }
-    if (code != PQB_OK)
+    return code == PQB_OK ? detail::narrow(wide, out) : code;
+}
+
+/* It never rounds, and no finite time passes for an infinity. */
+template <typename T> int read_time(const cell &at, T &out)
+{
+    std::int64_t micros = 0;
+    typename T::rep ticks = 0;
+
+    if (const int code = pqb_get_timestamp(at.batch, at.i, at.row, at.column, &micros);
+        code != PQB_OK)
         return code;
-    out = static_cast<T>(wide);
-    const bool fits = static_cast<std::int64_t>(out) == wide && (std::is_signed_v<T> || wide >= 0);
-    return fits ? PQB_OK : PQB_E_RANGE;
+    if (micros == INT64_MAX || micros == INT64_MIN) {
+        out = micros > 0 ? (T::max)() : (T::min)();
+        return PQB_OK;
+    }
+    if (micros % tick<T>::num != 0 || micros > INT64_MAX / tick<T>::den ||
+        micros < INT64_MIN / tick<T>::den ||
+        detail::narrow(micros / tick<T>::num * tick<T>::den, ticks) != PQB_OK)
+        return PQB_E_RANGE;
+    out = T(typename T::duration(ticks));
+    return out != (T::max)() && out != (T::min)() ? PQB_OK : PQB_E_RANGE;
+}
+
+template <typename T> int read_list(const cell &at, T &out)
+{
+    using item = typename T::value_type;
+    static_assert(is_integer<item> || is_one_of<item, std::string, std::optional<std::string>>,
+                  "a list has integers, strings or optional strings");
+    std::conditional_t<is_integer<item>, std::int64_t, char *> *items = nullptr;
+    std::size_t count = 0;
+    int code = PQB_OK;
+
+    if constexpr (is_integer<item>)
+        code = pqb_get_int_array(at.batch, at.i, at.row, at.column, &items, &count);
+    else
+        code = pqb_get_text_array(at.batch, at.i, at.row, at.column, &items, &count);
+    const std::unique_ptr<void, void (*)(void *)> owner(items, pqb_free);
+    out.resize(count);
+    for (std::size_t n = 0; n < count && code == PQB_OK; n++) {
+        if constexpr (is_integer<item>)
+            code = detail::narrow(items[n], out[n]);
+        else if (items[n] != nullptr)
+            out[n] = items[n];
+        else if (!is_optional<item>::value)
+            code = PQB_E_RANGE;
+    }
+    return code;
 }
 
 /* As the server's cast does, it rounds, but neither to an infinity nor to zero. */
@@ -280,9 +468,19 @@ template <typename T> int read(const cell &at, T &out)
         std::size_t length = 0;
         const int code = pqb_get_text(at.batch, at.i, at.row, at.column, &text, &length);
         out = std::string_view(text, length);
+        if constexpr (std::is_same_v<T, std::string>)
+            return code == PQB_E_TYPE ? read_digits(at, out) : code;
         return code;
     } else if constexpr (is_bytes<T>) {
         return detail::read_bytes(at, out);
+    } else if constexpr (is_vector<T>) {
+        return detail::read_list(at, out);
+    } else if constexpr (is_time<T>) {
+        return detail::read_time(at, out);
+    } else if constexpr (std::is_same_v<T, uuid>) {
+        return pqb_get_uuid(at.batch, at.i, at.row, at.column, out.bytes.data());
+    } else if constexpr (is_decimal<T>) {
+        return pqb_get_decimal(at.batch, at.i, at.row, at.column, T::scale, &out.units);
     } else {
         static_assert(never<T>, "a column cannot be read as this type");
         return PQB_E_TYPE;
@@ -406,9 +604,14 @@ template <typename... T> class row_range
 
   private:
     friend class results;
+    friend class arrival;
+    row_range(const pqb_batch *batch, std::size_t i, status *verdict, std::size_t size)
+        : batch_(batch), i_(i), verdict_(verdict), size_(size)
+    {
+    }
     row_range(const pqb_batch *batch, std::size_t i, status *verdict)
-        : batch_(batch), i_(i), verdict_(verdict),
-          size_(detail::has_answer(batch, i, verdict) ? pqb_row_count(batch, i) : 0)
+        : row_range(batch, i, verdict,
+                    detail::has_answer(batch, i, verdict) ? pqb_row_count(batch, i) : 0)
     {
     }
 
@@ -418,7 +621,49 @@ template <typename... T> class row_range
     std::size_t size_;
 };
 
+/** Some rows of a statement, for the hook of on_rows. They last until that returns. */
+class arrival
+{
+  public:
+    arrival(const arrival &) = delete;
+    arrival &operator=(const arrival &) = delete;
+
+    template <typename... T> row_range<T...> rows(status &verdict) const
+    {
+        return {batch_, i_, &verdict, pqb_row_count(batch_, i_)};
+    }
+
+  private:
+    friend class builder;
+    arrival(const pqb_batch *batch, std::size_t i) noexcept : batch_(batch), i_(i) {}
+
+    const pqb_batch *batch_;
+    std::size_t i_;
+};
+
 /* ---- Batches ---- */
+
+namespace detail
+{
+
+/* A hook as the data of a callback, and back. Hook is as a forwarding reference deduces it. */
+template <typename Hook, typename Result, typename... Arguments>
+void *hook_data(Hook &hook) noexcept
+{
+    using object = std::remove_reference_t<Hook>;
+    static_assert(std::is_lvalue_reference_v<Hook> && !std::is_function_v<object>,
+                  "a hook is an object that outlasts the call, such as a named lambda");
+    static_assert(
+        std::is_nothrow_invocable_r_v<Result, object &, Arguments...>,
+        "a hook is noexcept, and has the arguments and the result that its call tells of");
+    return const_cast<std::remove_cv_t<object> *>(std::addressof(hook));
+}
+template <typename Hook> Hook &hook_at(void *data) noexcept
+{
+    return *static_cast<std::remove_reference_t<Hook> *>(data);
+}
+
+} // namespace detail
 
 /** What can be read of a batch. Views and messages last until it next changes or is freed. */
 class results
@@ -527,6 +772,54 @@ class builder : public results
         return add("(SQL with a zero byte in it)", sql);
     }
 
+    /** A COPY FROM STDIN with its text or bytes, which are copied. */
+    template <typename T> statement add_copy_in(const char *sql, const T &data) noexcept
+    {
+        if constexpr (detail::is_bytes<T>) {
+            return added(pqb_add_copy_in(get(), sql, std::data(data), std::size(data)));
+        } else {
+            const std::optional<std::string_view> text = detail::view_of(data);
+            /* A NULL pointer with a length fails the add. */
+            return added(text ? pqb_add_copy_in(get(), sql, text->data(), text->size())
+                              : pqb_add_copy_in(get(), sql, nullptr, 1));
+        }
+    }
+
+    /** source(char *buffer, size_t capacity) returns a length, 0 at the end, or -1 to fail. */
+    template <typename Hook> statement add_copy_source(const char *sql, Hook &&source) noexcept
+    {
+        const auto call = [](void *data, void *buffer, std::size_t capacity) noexcept {
+            return static_cast<std::int64_t>(
+                detail::hook_at<Hook>(data)(static_cast<char *>(buffer), capacity));
+        };
+        return added(pqb_add_copy_source(
+            get(), sql, call, detail::hook_data<Hook, std::int64_t, char *, std::size_t>(source)));
+    }
+
+    /** sink(std::string_view row) returns false to fail the COPY TO STDOUT. */
+    template <typename Hook> statement add_copy_out(const char *sql, Hook &&sink) noexcept
+    {
+        const auto call = [](void *data, const void *start, std::size_t length) noexcept {
+            const std::string_view row(static_cast<const char *>(start), length);
+            return detail::hook_at<Hook>(data)(row) ? 0 : -1;
+        };
+        return added(pqb_add_copy_out(get(), sql, call,
+                                      detail::hook_data<Hook, bool, std::string_view>(sink)));
+    }
+
+    /* NOLINTBEGIN(bugprone-exception-escape): a read that is given a status does not throw */
+    /** take(const arrival &) gets the rows of the statement added last, and the batch keeps none.
+     */
+    template <typename Hook> void on_rows(Hook &&take) noexcept
+    {
+        const auto call = [](void *data, const pqb_batch *handle, std::size_t i,
+                             const PGresult *) noexcept {
+            detail::hook_at<Hook>(data)(arrival(handle, i));
+        };
+        pqb_on_rows(get(), call, detail::hook_data<Hook, void, const arrival &>(take));
+    }
+    /* NOLINTEND(bugprone-exception-escape) */
+
     /** The statement added last fails unless it affects or returns so many rows. */
     void expect(std::int64_t exactly) noexcept { pqb_expect(get(), exactly, exactly); }
     void expect(std::int64_t least, std::int64_t most) noexcept { pqb_expect(get(), least, most); }
@@ -542,7 +835,11 @@ class builder : public results
     template <std::size_t N>
     statement add_list(const char *sql, std::size_t count, const pqb_value (&list)[N]) noexcept
     {
-        return pqb_add_values(get(), sql, count, list) == PQB_OK ? size() - 1 : PQB_NO_STATEMENT;
+        return added(pqb_add_values(get(), sql, count, list));
+    }
+    statement added(int code) const noexcept
+    {
+        return code == PQB_OK ? size() - 1 : PQB_NO_STATEMENT;
     }
 };
 
@@ -552,16 +849,66 @@ class batch : public builder
   public:
     batch() noexcept : batch(0) {}
     explicit batch(unsigned flags) noexcept : builder(pqb_batch_new(flags)) {}
-    batch(batch &&other) noexcept : builder(other.exchange(nullptr)) {}
+    batch(batch &&other) noexcept : builder(nullptr) { take(other); }
     batch &operator=(batch &&other) noexcept
     {
-        pqb_batch_free(exchange(other.exchange(nullptr)));
+        if (this != &other) {
+            release();
+            take(other);
+        }
         return *this;
     }
-    ~batch() { pqb_batch_free(get()); }
+    ~batch() { release(); }
 
     void clear() noexcept { pqb_batch_clear(get()); }
     status set_deadline(int ms) noexcept { return status(pqb_batch_set_deadline(get(), ms)); }
+
+  private:
+    friend class session;
+    friend class pool;
+
+    /* A note says which object owns the handle, or NULL, to those who have only the handle. */
+    struct note {
+        batch *owner;
+    };
+
+    /* The note lies apart from the handle, on which a pool may work on another thread. */
+    bool leave_note() noexcept
+    {
+        if (loops_note_ == nullptr)
+            loops_note_ = new (std::nothrow) note{this};
+        pqb_batch_set_data(get(), loops_note_);
+        return loops_note_ != nullptr;
+    }
+    void tell_owner(batch *owner) noexcept
+    {
+        for (note *const each : {loops_note_, transactions_note_})
+            if (each != nullptr)
+                each->owner = owner;
+    }
+    void take(batch &other) noexcept
+    {
+        exchange(other.exchange(nullptr));
+        loops_note_ = std::exchange(other.loops_note_, nullptr);
+        transactions_note_ = std::exchange(other.transactions_note_, nullptr);
+        went_to_pool_ = std::exchange(other.went_to_pool_, false);
+        tell_owner(this);
+    }
+    /* A handle that a pool or a transaction is using is freed when they are done. */
+    void release() noexcept
+    {
+        tell_owner(nullptr);
+        /* While the pool has the batch, it refuses this change. */
+        if (went_to_pool_ && pqb_batch_set_deadline(get(), 0) == PQB_E_USAGE)
+            return;
+        if (transactions_note_ == nullptr)
+            pqb_batch_free(get());
+        delete std::exchange(loops_note_, nullptr);
+    }
+
+    note *loops_note_ = nullptr;
+    note *transactions_note_ = nullptr;
+    bool went_to_pool_ = false; /* when it was last sealed or submitted */
 };
 
 namespace detail
@@ -651,6 +998,43 @@ class session
     }
 
     /**
+     * For an event loop, as in C. seal takes the batch's data pointer, by which next_done finds the
+     * owner, wherever it has been moved. So next_done is only for batches that were sealed here.
+     */
+    status seal(batch &work) noexcept
+    {
+        const status verdict(work.leave_note() ? pqb_seal(conn_, work.get()) : PQB_E_MEMORY);
+        work.went_to_pool_ = work.went_to_pool_ && !verdict;
+        return verdict;
+    }
+    int socket() const noexcept { return pqb_socket(conn_); }
+    short events() const noexcept { return pqb_events(conn_); }
+    int timeout_ms() const noexcept { return pqb_timeout_ms(conn_); }
+    status process() noexcept { return status(pqb_process(conn_)); }
+    batch *next_done() noexcept
+    {
+        const void *const note = pqb_batch_data(pqb_next_done(conn_));
+        return note != nullptr ? static_cast<const batch::note *>(note)->owner : nullptr;
+    }
+    status try_wait(batch &work) noexcept { return status(pqb_wait(conn_, work.get())); }
+
+    /** hook(std::string_view channel, std::string_view payload, int pid): see pqb_on_notify. */
+    template <typename Hook> status on_notify(Hook &&hook) noexcept
+    {
+        const auto call = [](void *data, const char *channel, const char *payload,
+                             int pid) noexcept {
+            detail::hook_at<Hook>(data)(std::string_view(channel), std::string_view(payload), pid);
+        };
+        return status(pqb_on_notify(
+            conn_, call,
+            detail::hook_data<Hook, void, std::string_view, std::string_view, int>(hook)));
+    }
+    status on_notify(std::nullptr_t) noexcept
+    {
+        return status(pqb_on_notify(conn_, nullptr, nullptr));
+    }
+
+    /**
      * Calls body() as pqb_transact does, perhaps several times. It returns nothing or a status,
      * and a failure or an exception rolls back. The last try's exception is then thrown on. The
      * body may clear the batch, but to move it or assign to it fails with PQB_E_USAGE.
@@ -661,6 +1045,7 @@ class session
         static_assert(detail::is_one_of<answer, void, status>,
                       "a transaction's body returns nothing or a pqb::status");
         pqb_batch *const lent = work.get();
+        batch::note note{&work};
         detail::relay relay;
         auto once = [&]() noexcept {
             status verdict;
@@ -670,7 +1055,7 @@ class session
                 else
                     body();
             });
-            if (work.get() != lent)
+            if (note.owner != &work)
                 verdict = status(PQB_E_USAGE);
             return returned ? verdict.code() : PQB_E_CANCELLED;
         };
@@ -678,8 +1063,13 @@ class session
             return (*static_cast<decltype(once) *>(data))();
         };
 
+        batch::note *const outer = std::exchange(work.transactions_note_, &note);
         const int code =
             pqb_transact(conn_, lent, call, &once, limit.max_tries, limit.backoff_ms, nullptr);
+        if (note.owner != nullptr)
+            note.owner->transactions_note_ = outer;
+        else
+            pqb_batch_free(lent);
         relay.pass_on();
         return status(code);
     }
@@ -692,6 +1082,10 @@ class session
     void run(batch &work, retries limit)
     {
         detail::require(try_run(work, limit), work);
+    }
+    void wait(batch &work)
+    {
+        detail::require(try_wait(work), work);
     }
     template <typename Body> void transact(batch &work, Body &&body, retries limit = {})
     {
@@ -801,6 +1195,15 @@ template <typename Report = detail::no_report> class stream
         return filling_;
     }
 
+    /** For an event loop: makes progress, and tells whether next would return at once. */
+    bool ready()
+    {
+        filling_.exchange(nullptr);
+        const bool is_ready = pqb_stream_ready(stream_);
+        relay_.pass_on();
+        return is_ready;
+    }
+
     /** A failure shows at the next add, and at the finish. */
     void flush() { (void)seal_with(pqb_stream_flush); }
     status try_finish() { return seal_with(pqb_stream_finish); }
@@ -889,44 +1292,103 @@ class pool
 
     pqb_pool *get() const noexcept { return pool_; }
 
-    /**
-     * hook(pg, conn, builder) sets up each new connection, and returns false to fail it. It must
-     * outlast the pool. It runs on any caller's thread, so an exception would have no owner.
-     */
-    template <typename Hook> status on_setup(Hook &hook) noexcept
+    status set_option(pqb_pool_option option, std::int64_t value) noexcept
     {
-        static_assert(std::is_nothrow_invocable_r_v<bool, Hook &, PGconn *, pqb_conn *, builder &>,
-                      "a setup hook is noexcept, and returns bool");
-        static_assert(!std::is_function_v<Hook>, "a setup hook is an object, such as a lambda");
+        return status(pqb_pool_set_option(pool_, option, value));
+    }
+    std::int64_t counter(pqb_pool_counter_id which) const noexcept
+    {
+        return pqb_pool_counter(pool_, which);
+    }
+
+    /** hook(pg, conn, builder) sets up each new connection, and returns false to fail it. */
+    template <typename Hook> status on_setup(Hook &&hook) noexcept
+    {
         const auto call = [](void *data, PGconn *pg, pqb_conn *conn, pqb_batch *handle) noexcept {
             detail::lent_batch lent(handle);
-            return (*static_cast<Hook *>(data))(pg, conn, static_cast<builder &>(lent)) ? 0 : -1;
+            return detail::hook_at<Hook>(data)(pg, conn, static_cast<builder &>(lent)) ? 0 : -1;
         };
-        return status(pqb_pool_on_setup(pool_, call, const_cast<std::remove_cv_t<Hook> *>(&hook)));
+        return status(pqb_pool_on_setup(
+            pool_, call, detail::hook_data<Hook, bool, PGconn *, pqb_conn *, builder &>(hook)));
     }
-    template <typename Hook> status on_setup(const Hook &&) = delete;
+
+    /** hook(char *buffer, size_t capacity) writes a terminated password, or returns false. */
+    template <typename Hook> status on_password(Hook &&hook) noexcept
+    {
+        const auto call = [](void *data, char *buffer, std::size_t capacity) noexcept {
+            return detail::hook_at<Hook>(data)(buffer, capacity) ? 0 : -1;
+        };
+        return status(pqb_pool_on_password(
+            pool_, call, detail::hook_data<Hook, bool, char *, std::size_t>(hook)));
+    }
 
     status try_run(batch &work) noexcept { return status(pqb_pool_run(pool_, work.get())); }
+    status try_run(batch &work, retries limit) noexcept
+    {
+        return status(
+            pqb_pool_run_retrying(pool_, work.get(), limit.max_tries, limit.backoff_ms, nullptr));
+    }
+    status cancel(const batch &work) noexcept { return status(pqb_pool_cancel(pool_, work.get())); }
+    status reconnect() noexcept { return status(pqb_pool_reconnect(pool_)); }
+    status drain(int limit_ms) noexcept { return status(pqb_pool_drain(pool_, limit_ms)); }
 
-    /** Waits for up to timeout_ms; 0 means no limit. A failure gives an empty loan. */
-    loan borrow(int timeout_ms, status &verdict) { return take(timeout_ms, &verdict); }
+    /**
+     * For an event loop, under the rules of a connection's seal and next_done. Only the loop's
+     * thread may move or destroy a submitted batch. One that is destroyed still runs, and is freed
+     * by the next_done that would have returned it.
+     */
+    status submit(batch &work) noexcept
+    {
+        if (!work.leave_note())
+            return status(PQB_E_MEMORY);
+        /* Once it is queued, the loop's thread may get the batch and destroy it. */
+        const bool went_before = std::exchange(work.went_to_pool_, true);
+        const status verdict(pqb_pool_submit(pool_, work.get()));
+        if (!verdict)
+            work.went_to_pool_ = went_before;
+        return verdict;
+    }
+    std::size_t watch(int *sockets, short *events, std::size_t capacity) noexcept
+    {
+        return pqb_pool_watch(pool_, sockets, events, capacity);
+    }
+    int timeout_ms() noexcept { return pqb_pool_timeout_ms(pool_); }
+    status process() noexcept { return status(pqb_pool_process(pool_)); }
+    batch *next_done() noexcept
+    {
+        while (pqb_batch *const done = pqb_pool_next_done(pool_)) {
+            const auto *const note = static_cast<const batch::note *>(pqb_batch_data(done));
+            if (note->owner != nullptr)
+                return note->owner;
+            delete note;
+            pqb_batch_free(done);
+        }
+        return nullptr;
+    }
+
+    /** Waits for up to limit_ms; 0 means no limit. A failure gives an empty loan. */
+    loan borrow(int limit_ms, status &verdict) { return take(limit_ms, &verdict); }
 
 #if PQB_EXCEPTIONS_
     void run(batch &work)
     {
         detail::require(try_run(work), work);
     }
-    loan borrow(int timeout_ms)
+    void run(batch &work, retries limit)
     {
-        return take(timeout_ms, nullptr);
+        detail::require(try_run(work, limit), work);
+    }
+    loan borrow(int limit_ms)
+    {
+        return take(limit_ms, nullptr);
     }
 #endif
 
   private:
-    loan take(int timeout_ms, status *verdict)
+    loan take(int limit_ms, status *verdict)
     {
         pqb_conn *conn = nullptr;
-        const int code = pqb_pool_borrow(pool_, timeout_ms, &conn, nullptr);
+        const int code = pqb_pool_borrow(pool_, limit_ms, &conn, nullptr);
         if (code != PQB_OK)
             detail::fail(verdict, code, [&] {
                 char why[512];

@@ -49,7 +49,7 @@ cmp_ok(sum(map { words_in($_) } user_pages()), '<=', $MOST_WORDS, q{the users' p
   or diag(map { words_in($_) . " $_\n" } user_pages());
 
 for my $page (manual_pages(), 'NEWS.md') {
-    my @links = read_file(source_path($page)) =~ /\]\((?!https?:)([^)]+)\)/g;
+    my @links = read_file(source_path($page)) =~ s/^```.*?^```$//gmsr =~ /\]\((?!https?:)([^)]+)\)/g;
     is_deeply([ grep { is_broken($page, $_) } @links ], [], "$page has no broken link");
 }
 

@@ -7,6 +7,7 @@
 /* By the program and the library. What libpq takes depends on how the replies arrive. */
 static std::atomic<std::int64_t> blocks, bytes;
 static bool is_counting;
+static const void *awaited; /* until it is freed */
 
 EARLY static void *counted(void *memory, std::size_t size, bool is_ours)
 {
@@ -32,11 +33,23 @@ extern "C" EARLY void *realloc(void *old, std::size_t size) noexcept
 {
     return counted(real_realloc(old, size), size, CALLER_IS_OURS());
 }
+
+extern "C" EARLY void free(void *memory) noexcept
+{
+    if (awaited != nullptr && memory == awaited)
+        awaited = nullptr;
+    real_free(memory);
+}
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 void *operator new(std::size_t size)
 {
     return counted(real_malloc(size), size, true);
+}
+
+void *operator new(std::size_t size, const std::nothrow_t &) noexcept
+{
+    return operator new(size);
 }
 
 void operator delete(void *memory) noexcept
@@ -167,4 +180,52 @@ SCENARIO(only_a_string_that_is_asked_for_is_a_copy)
         CHECK(batch.value<std::string>(0, verdict) == text);
     });
     CHECK_INT(copies.first, 2);
+}
+
+SCENARIO(a_batch_that_a_transactions_body_replaces_is_freed_once)
+{
+    pqb::connection conn(test_dsn(nullptr));
+    pqb::batch batch;
+    std::optional<pqb::batch> keeper;
+
+    awaited = batch.get();
+    CHECK_CODE(conn.try_transact(batch, [&] { batch = pqb::batch(); }), PQB_E_USAGE);
+    CHECK(awaited == nullptr);
+
+    awaited = batch.get();
+    CHECK_CODE(conn.try_transact(batch, [&] { const pqb::batch taker = std::move(batch); }),
+               PQB_E_USAGE);
+    CHECK(awaited == nullptr);
+
+    batch = pqb::batch();
+    awaited = batch.get();
+    CHECK_CODE(conn.try_transact(batch, [&] { keeper = std::move(batch); }), PQB_E_USAGE);
+    CHECK(awaited != nullptr);
+    keeper.reset();
+    CHECK(awaited == nullptr);
+}
+
+SCENARIO(a_pools_loop_finds_moved_batches_and_frees_destroyed_ones)
+{
+    pqb::pool pool(test_dsn(nullptr), 1);
+    std::vector<pqb::batch> batches(2);
+
+    for (pqb::batch &batch : batches) {
+        batch.add("SELECT 7");
+        CHECK(pool.submit(batch));
+    }
+    awaited = batches[0].get();
+    batches.erase(batches.begin());
+
+    const pqb::batch *done = nullptr;
+    while (done == nullptr || awaited != nullptr) {
+        int sockets[2] = {-1, -1};
+        short events[2] = {};
+        pool.watch(sockets, events, 2);
+        pollfd watched[] = {{sockets[0], events[0], 0}, {sockets[1], events[1], 0}};
+        CHECK(poll(watched, 2, pool.timeout_ms()) >= 0 && pool.process());
+        while (const pqb::batch *const next = pool.next_done())
+            CHECK(std::exchange(done, next) == nullptr);
+    }
+    CHECK(done == batches.data() && done->outcome() == PQB_COMMITTED);
 }

@@ -1,4 +1,4 @@
-/* Transactions and streams, whose callbacks run under frames of C. */
+/* Transactions, streams, COPY and event loops, whose callbacks run under frames of C. */
 #include "checks.hpp"
 
 #define CONFLICT "DO $$ BEGIN RAISE serialization_failure; END $$"
@@ -106,6 +106,102 @@ SCENARIO(an_unfinished_stream_keeps_nothing)
     CHECK(conn.drain());
     check_usable(conn.get());
     CHECK_SEEN(ROW_COUNT, "0");
+}
+
+SCENARIO(copy_goes_both_ways_and_rows_are_handed_over)
+{
+    observe("CREATE TABLE t (a int)");
+    pqb::connection conn(test_dsn(nullptr));
+    pqb::batch batch;
+    pqb::status verdict;
+    std::string_view left = "3\n4\n";
+    std::string copied;
+    int sum = 0;
+    const auto source = [&](char *buffer, std::size_t) noexcept {
+        const std::size_t length = left.copy(buffer, 1);
+        left.remove_prefix(length);
+        return length;
+    };
+    const auto sink = [&](std::string_view row) noexcept { return copied.append(row).size() <= 8; };
+    /* NOLINTNEXTLINE(bugprone-exception-escape): a read that is given a status does not throw */
+    const auto take = [&](const pqb::arrival &some) noexcept {
+        for (auto [a] : some.rows<int>(verdict))
+            sum += a;
+    };
+
+    batch.add_copy_in("COPY t FROM STDIN", "1\n");
+    batch.add_copy_in("COPY t FROM STDIN", std::vector<unsigned char>{'2', '\n'});
+    const pqb::statement read = batch.add_copy_source("COPY t FROM STDIN", source);
+    batch.add_copy_out("COPY t TO STDOUT", sink);
+    batch.add("SELECT a FROM t, generate_series(1, 10)");
+    batch.on_rows(take);
+    RUN(conn, batch);
+    CHECK(verdict && sum == 100 && batch.affected(read) == 2);
+    CHECK_STR(copied.c_str(), "1\n2\n3\n4\n");
+
+    CHECK_CODE(conn.try_run(batch), PQB_E_STATEMENT);
+    CHECK_SEEN(ROW_COUNT, "4");
+    CHECK(!batch.add_copy_in("COPY t FROM STDIN", static_cast<const char *>(nullptr)));
+}
+
+static void turn_once(pqb::session &conn)
+{
+    pollfd watched{conn.socket(), conn.events(), 0};
+    CHECK(poll(&watched, 1, conn.timeout_ms()) >= 0 && conn.process());
+}
+
+SCENARIO(a_loop_gets_moved_batches_and_notifications)
+{
+    pqb::connection conn(test_dsn(nullptr));
+    std::vector<pqb::batch> batches;
+    std::string heard;
+    const auto hear = [&](std::string_view channel, std::string_view payload, int) noexcept {
+        heard.append(channel).append(payload);
+    };
+
+    CHECK(conn.on_notify(hear));
+    for (const char *sql : {"LISTEN a", "SELECT 1/0", "SELECT", "SELECT"}) {
+        batches.emplace_back().add(sql);
+        CHECK(conn.seal(batches.back()));
+    }
+    CHECK(conn.try_wait(batches[0]));
+    batches.erase(batches.begin() + 2);
+    for (std::size_t n = 1; n < 3; turn_once(conn))
+        if (const pqb::batch *const done = conn.next_done()) {
+            CHECK(done == &batches[n++]);
+            observe("NOTIFY a, 'b'");
+        }
+    while (heard != "abab")
+        turn_once(conn);
+    CHECK(conn.on_notify(nullptr) && conn.events() == 0);
+
+    pqb::stream stream(conn, 0);
+    CHECK(stream.ready() && stream.next().add("SELECT") && stream.try_finish());
+}
+
+SCENARIO(a_pool_retries_reconnects_cancels_and_drains)
+{
+    int logins = 0;
+    const auto password = [&](char *buffer, std::size_t) noexcept {
+        *buffer = '\0';
+        return ++logins > 0;
+    };
+    pqb::batch batch;
+    pqb::pool pool(test_dsn(nullptr), 1);
+
+    CHECK(pool.on_password(password) && pool.set_option(PQB_POOL_MAX_IDLE_MS, 0));
+    observe("CREATE SEQUENCE tries; CREATE FUNCTION f() RETURNS void LANGUAGE plpgsql AS $$ BEGIN"
+            " IF nextval('tries') < 3 THEN RAISE serialization_failure; END IF; END $$");
+    batch.add("SELECT f()");
+    CHECK(pool.try_run(batch, {3, 1}));
+    CHECK(pool.reconnect());
+    RUN(pool, batch);
+    CHECK_INT(logins, 2);
+    CHECK_INT(pool.counter(PQB_POOL_COUNT_CONNECTIONS), 1);
+
+    CHECK(pool.submit(batch) && pool.cancel(batch) && pool.drain(0));
+    CHECK(pool.next_done() == &batch && batch.outcome() == PQB_SKIPPED);
+    CHECK_CODE(pool.try_run(batch), PQB_E_CANCELLED);
 }
 
 #ifdef __cpp_exceptions

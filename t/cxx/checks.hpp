@@ -2,6 +2,7 @@
 #ifndef CHECKS_HPP
 #define CHECKS_HPP
 
+#include <poll.h>
 #include <pqbatch.hpp>
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): a keyword of C's */

@@ -27,6 +27,10 @@ void misuse(pqb::connection &conn, pqb::pool &pool, pqb::batch &batch, pqb::stat
     batch.add("", batch.add(""));                            /* refused */
     batch.add(std::string_view(text));                       /* refused */
     batch.value<char>(0, verdict);                           /* refused */
+    batch.add("", std::chrono::steady_clock::now());         /* refused */
+    batch.add("", std::chrono::seconds(1));                  /* refused */
+    batch.value<std::vector<std::string_view>>(0, verdict);  /* refused */
+    batch.on_rows([](const pqb::arrival &) noexcept {});     /* refused */
     pqb::batch copy = batch;                                 /* refused */
     pqb::builder slice = std::move(batch);                   /* refused */
     verdict = pool.on_setup(std::move(hook));                /* refused */

@@ -15,10 +15,12 @@ static pqb::batch answer_to(const std::string &sql, unsigned flags = 0)
 
 template <typename T> static void check_read(const std::string &column, int code, T expected = {})
 {
-    const pqb::batch batch = answer_to("SELECT " + column);
-    pqb::status verdict;
-    CHECK(batch.value<T>(0, verdict) == expected);
-    CHECK_CODE(verdict, code);
+    for (const unsigned flags : {0U, unsigned{PQB_BINARY_RESULTS}}) {
+        const pqb::batch batch = answer_to("SELECT " + column, flags);
+        pqb::status verdict;
+        CHECK(batch.value<T>(0, verdict) == expected);
+        CHECK_CODE(verdict, code);
+    }
 }
 
 SCENARIO(a_column_is_never_narrowed)
@@ -39,6 +41,35 @@ SCENARIO(a_column_is_never_narrowed)
     check_read<float>("'-Infinity'::float8", PQB_OK, -std::numeric_limits<float>::infinity());
     check_read<float>("-1e39", PQB_E_RANGE);
     check_read<float>("1e-46", PQB_E_RANGE);
+}
+
+SCENARIO(times_uuids_decimals_and_lists_are_read_exactly)
+{
+    using namespace std::chrono;
+    using coarse = time_point<system_clock, duration<int>>;
+    using fine = time_point<system_clock, nanoseconds>;
+    using texts = std::vector<std::optional<std::string>>;
+
+    check_read<fine>("to_timestamp(-1.5)", PQB_OK, fine(milliseconds(-1500)));
+    check_read<fine>("'2263-01-01'::date", PQB_E_RANGE);
+    check_read<fine>("'1677-01-01'::date", PQB_E_RANGE);
+    check_read<fine>("'-infinity'::date", PQB_OK, fine::min());
+    check_read<coarse>("to_timestamp(7)", PQB_OK, coarse(duration<int>(7)));
+    for (const char *unfit : {"1.5", "2147483647", "2147483648"})
+        check_read<coarse>("to_timestamp(" + std::string(unfit) + ")", PQB_E_RANGE);
+    check_read<std::optional<pqb::timestamp>>("NULL::timestamp", PQB_OK);
+    check_read<pqb::uuid>("rpad('ab01', 32, '0')::uuid", PQB_OK, {{0xab, 1}});
+    check_read<pqb::decimal<2>>("19.9", PQB_OK, {1990});
+    check_read<pqb::decimal<2>>("19.999", PQB_E_RANGE);
+    check_read<std::string>("123456789012345678901.50", PQB_OK, "123456789012345678901.50");
+
+    check_read<std::vector<short>>("ARRAY[1, -2]", PQB_OK, {1, -2});
+    check_read<std::vector<short>>("ARRAY[32768, 1]", PQB_E_RANGE);
+    check_read<std::optional<std::vector<short>>>("ARRAY[1, NULL]", PQB_E_RANGE);
+    check_read<std::optional<std::vector<short>>>("NULL::int[]", PQB_OK);
+    check_read<texts>("ARRAY['', NULL]", PQB_OK, {"", std::nullopt});
+    check_read<std::vector<std::string>>("ARRAY['a b']", PQB_OK, {"a b"});
+    check_read<std::vector<std::string>>("ARRAY['', NULL]", PQB_E_RANGE);
 }
 
 SCENARIO(only_an_optional_takes_null)

@@ -49,6 +49,45 @@ SCENARIO(text_bytes_and_nulls_arrive)
     CHECK_STR(sent_as("bytea", std::vector<std::byte>()), "\\x");
 }
 
+template <typename Duration>
+using moment = std::chrono::time_point<std::chrono::system_clock, Duration>;
+
+SCENARIO(times_uuids_and_decimals_arrive)
+{
+    using namespace std::chrono;
+    CHECK_STR(sent_as("timestamp", moment<hours>(hours(25))), "1970-01-02 01:00:00");
+    CHECK_STR(sent_as("timestamp", moment<nanoseconds>(nanoseconds(1999))),
+              "1970-01-01 00:00:00.000001");
+    CHECK_STR(sent_as("timestamp", moment<nanoseconds>(nanoseconds(-1))),
+              "1969-12-31 23:59:59.999999");
+    CHECK_STR(sent_as("timestamp", std::optional(system_clock::time_point::max())), "infinity");
+    CHECK_STR(sent_as("timestamp", moment<seconds>::min()), "-infinity");
+    CHECK_STR(sent_as("timestamp", moment<seconds>(seconds(INT64_MAX / 2))), "-7 ");
+    CHECK_STR(sent_as("timestamp", std::optional<pqb::timestamp>()), "NULL");
+    CHECK_STR(sent_as("uuid", pqb::uuid{{0xab, 1}}), "ab010000-0000-0000-0000-000000000000");
+    CHECK_STR(sent_as("numeric", pqb::decimal<2>{-1990}), "-19.90");
+}
+
+SCENARIO(lists_arrive)
+{
+    const char *const pointers[] = {"a", nullptr};
+    const char unterminated[][2] = {{'a', 'b'}, "c"};
+
+    CHECK_STR(sent_as("int[]", std::vector{1, -2}), "{1,-2}");
+    CHECK_STR(sent_as("int[]", std::vector<short>()), "{}");
+    CHECK_STR(sent_as("numeric[]", std::optional(std::vector{UINT64_MAX})),
+              "{18446744073709551615}");
+    CHECK_STR(sent_as("text[]", std::vector<std::string>{"", "a\"", "NULL"}),
+              R"({"","a\"","NULL"})");
+    CHECK_STR(sent_as("text[]", std::vector<std::string>()), "{}");
+    CHECK_STR(sent_as("text[]", std::array{std::string_view("abc", 2)}), "{ab}");
+    CHECK_STR(sent_as("text[]", std::vector<std::optional<std::string>>{{}, "a"}), "{NULL,a}");
+    CHECK_STR(sent_as("text[]", pointers), "{a,NULL}");
+    CHECK_STR(sent_as("text[]", unterminated), "{ab,c}");
+    CHECK_STR(sent_as("text[]", std::optional<std::vector<std::string>>()), "NULL");
+    CHECK_STR(sent_as("text[]", std::vector{std::string("a\0b", 3)}), "-7 ");
+}
+
 SCENARIO(a_zero_byte_cuts_nothing_short)
 {
     const std::string holed("a\0b", 3);
