@@ -104,14 +104,20 @@ static int commonest_first(const void *one, const void *other)
     return (a < b) - (a > b);
 }
 
-/* The library's sentences are for programmers. */
-static const char *advice_for(const char *sentence)
+/* A sentence gives its advice behind a semicolon. NULL if that also suits the author of a file. */
+static const char *other_advice(const char *advice)
 {
-    if (strstr(sentence, "PQB_INDEPENDENT out") != NULL)
-        return ", which -1 does";
-    return strstr(sentence, "give the numbers as values") != NULL
-               ? ", or use -1 without --keep-going"
-               : "";
+    static const char *const replacements[][2] = {
+        {"PQB_INDEPENDENT", "; use -1"},
+        {"give the numbers as values", "; use -1 without --keep-going, or write the numbers out"},
+        {"PQB_REGROUP", "; put statements together that differ only in plain values"},
+        {"a batch of its own", "; keep queries apart from runs of writes"},
+        {"PQB_", ""}};
+
+    for (size_t n = 0; n < sizeof replacements / sizeof *replacements; n++)
+        if (strstr(advice, replacements[n][0]) != NULL)
+            return replacements[n][1];
+    return NULL;
 }
 
 void account_say_reasons(account *books)
@@ -119,7 +125,9 @@ void account_say_reasons(account *books)
     qsort(books->reasons, MOST_REASONS, sizeof *books->reasons, commonest_first);
     for (size_t n = 0; n < REASONS_TO_SAY && books->reasons[n].count > 0; n++) {
         const reason *const one = &books->reasons[n];
-        say(NULL, "%" PRIu64 " not merged: %s%s", one->count, one->sentence,
-            advice_for(one->sentence));
+        const size_t length = strcspn(one->sentence, ";");
+        const char *const advice = other_advice(one->sentence + length);
+        say(NULL, "%" PRIu64 " not merged: %.*s%s", one->count, (int)length, one->sentence,
+            advice != NULL ? advice : one->sentence + length);
     }
 }

@@ -46,10 +46,26 @@ subtest 'statements are split as psql splits them' => sub {
     );
 };
 
+subtest 'merged statements do what single ones would' => sub {
+    my $dates = join q{}, map { "INSERT INTO d VALUES ($_, '01/02/2024'), (-$_, NULL);\n" } 1 .. 400;
+    my $rows  = join q{}, map { "UPDATE d SET n = n + 1 WHERE id = $_ RETURNING *;\n" } 1 .. 400;
+    my $result = $cli->same_as_psql( 'with several rows, RETURNING, and changes between runs', <<"SQL" );
+CREATE TABLE d (id int, day date, n int DEFAULT 0);
+CREATE FUNCTION day_first() RETURNS text LANGUAGE sql AS 'SELECT set_config(''datestyle'', ''dmy'', false)';
+$dates INSERT INTO d (id) VALUES (length(day_first()));
+$dates ALTER TABLE d ALTER day TYPE text;
+$dates CREATE INDEX ON d (id); SELECT * FROM d ORDER BY 1, 2; DELETE FROM d WHERE day NOT LIKE '%/%';
+$rows
+TRUNCATE d;
+SQL
+    cmp_ok( ( $result->{err} =~ /(\d+) of them merged/ )[0], '>=', 1200, 'and they did merge' );
+};
+
 subtest 'at a failure all before it is kept, and nothing after it has run' => sub {
     my $text   = $TABLE . inserts( 1, 1500 ) . $BAD . inserts( 1501, 2000 ) . "DROP TABLE t;\n";
     my $result = $cli->same_as_psql( 'among inserts', $text );
     like( $result->{err}, qr/^pqbatch:a.sql:1502: ERROR: .*t_v_check/m,   'the line and the message' );
+    like( $result->{err}, qr/ [1-9]\d+ of them merged/,                   'though they merged' );
     like( $result->{err}, qr/all before line 1502 of a.sql is committed/, 'and how far it came' );
 
     $cli->same_as_psql( 'with the serial numbers of psql',

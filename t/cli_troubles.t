@@ -154,6 +154,7 @@ subtest 'progress and reasons' => sub {
     like( $result->{out}, qr{\d+% of 0.0 MB, \d+ statements/s, \d+:\d\d left\r +\r}, 'on a terminal' );
     like( $result->{out}, qr/2 statements ran in .* 0 of them merged/,               'the summary' );
     like( $result->{out}, qr/1 not merged: it is not an INSERT/,                     'the reasons' );
+    like( $result->{out}, qr/1 not merged: no neighbour [^;]*; put statements/,      'and advice' );
 };
 
 subtest 'a statement past the limit' => sub {
