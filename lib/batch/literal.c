@@ -15,18 +15,16 @@ static char *write_number(char *out, pqbi_token number, bool is_negative, bool *
 {
     const char *const end = number.text + number.length;
     const char *at = number.text;
-    bool is_zero = true;
 
-    *is_plain = number.text[0] != '0' || number.length == 1;
-    for (; at < end && pqbi_fold(*at) != 'e'; at++) {
-        is_zero &= *at == '0' || *at == '.';
-        *is_plain &= *at != '.';
-    }
-    *is_plain &= at == end;
+    while (pqbi_is_digit(*at))
+        at++;
+    *is_plain = at == end && (number.text[0] != '0' || number.length == 1);
+    while (at < end && pqbi_fold(*at) != 'e')
+        at++;
     if (number.length > LONGEST_NUMBER ||
         (at < end && end - at > 1 + !pqbi_is_digit(at[1]) + LONGEST_EXPONENT))
         return NULL;
-    if (is_negative && !is_zero)
+    if (is_negative && number.text + strspn(number.text, "0.") < at)
         *out++ = '-';
     return (char *)memcpy(out, number.text, number.length) + number.length;
 }
@@ -114,7 +112,7 @@ static char *write_string(char *out, pqbi_token string, pqbi_dialect dialect,
         const size_t tag = (size_t)(strchr(text + 1, '$') + 1 - text);
         return (char *)memcpy(out, text + tag, string.length - 2 * tag) + string.length - 2 * tag;
     }
-    default: /* N'' has a type of its own, and U&'' may have a clause behind it */
+    default: /* N'' needs a cast, and U&'' may have a clause behind it */
         return NULL;
     }
 }

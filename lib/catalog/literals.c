@@ -69,10 +69,11 @@ static bool keeps_meaning(const pqbi_facts *facts, size_t parameter, pqbi_litera
         return (type == PQBI_OID_BIT || type == PQBI_OID_VARBIT) &&
                !has_own_operator_on(facts, PQBI_OID_BIT);
     case PQBI_LITERAL_STORED_INTEGER:
+        /* One that is too large is an error either way. */
+        return pqbi_is_integer_type(type) || type == PQBI_OID_FLOAT4 || holds_number(type, value) ||
+               (pqbi_is_string_type(type) && !pqbi_has_own_casts(facts));
     case PQBI_LITERAL_STORED_NUMBER:
-        return type == PQBI_OID_FLOAT4 || holds_number(type, value) ||
-               (kind == PQBI_LITERAL_STORED_INTEGER && pqbi_is_string_type(type) &&
-                !pqbi_has_own_casts(facts));
+        return type == PQBI_OID_FLOAT4 || holds_number(type, value);
     case PQBI_LITERAL_OPERAND:
         /* Beside a float4, a number is a float8. Every type of number takes an int2. */
         return holds_number(type, value) && !has_own_operator_on(facts, PQBI_OID_INT2);

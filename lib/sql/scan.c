@@ -107,9 +107,10 @@ static lexeme scan_string(const char *quote, quoting style, int encoding)
     const char *at = quote + 1;
     bool disputed = false;
 
-    while (*at) {
-        if (*at != '\'' && *at != '\\' && pqbi_is_ascii(*at)) {
-            at++;
+    for (const char *plain_end = quote; *at;) {
+        if (at > plain_end) {
+            plain_end = at + strcspn(at, "'\\");
+            at = pqbi_is_all_ascii(at, (size_t)(plain_end - at)) ? plain_end : at;
         } else if (*at != '\'') {
             if (*at == '\\' && style == QUOTING_ESCAPES && at[1])
                 at++;

@@ -4,6 +4,7 @@
 #include "support.h"
 
 #include <malloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -99,6 +100,22 @@ SCENARIO(a_warm_batch_allocates_nothing_outside_libpq)
         refill_and_run(&s);
     CHECK_INT(allocations, 0);
     test_close(&s);
+}
+
+SCENARIO(literals_take_little_room_beside_their_text)
+{
+    const char *const line = repeated('v', 1000);
+    pqb_batch *const batch = pqb_batch_new(PQB_MERGE);
+    int64_t text = 0;
+
+    start_counting();
+    for (int i = 0; i < 8000; i++) {
+        char sql[1100];
+        text += snprintf(sql, sizeof sql, "INSERT INTO m VALUES (%d, '%s', 0.5)", i, line);
+        CHECK_OK(pqb_add(batch, sql));
+    }
+    CHECK_RANGE(peak, text, text * 4 / 3);
+    pqb_batch_free(batch);
 }
 
 static int64_t peak_resident_bytes(void)
