@@ -16,8 +16,10 @@ static const char *pass_literal(pqbi_scanner text, const pqbi_value_place *place
     const bool is_negative = *text.next == '-';
     const char before = text.next[-1];
 
-    /* A literal could become part of a word before it, and a sign part of an operator. */
-    if (is_negative ? before != ' ' && before != '(' && before != ',' : pqbi_is_letter(before))
+    /* A literal or its cast could become part of a word beside it, and a sign part of an operator.
+     */
+    if (pqbi_is_letter(before) || pqbi_is_letter(*place->end) ||
+        (is_negative && before != ' ' && before != '(' && before != ','))
         return NULL;
 
     const char *const start = text.next += is_negative;

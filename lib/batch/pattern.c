@@ -189,6 +189,28 @@ static void pass_type(walk *w)
     w->failed |= depth > 0;
 }
 
+/* Passes what gives a string its type, as in DATE '...' and N'...'. Returns the cast that does. */
+static pqbi_cast pass_prefix(walk *w)
+{
+    static const char *const casts[] = {"::date", "::time", "::timestamp", "::timestamptz",
+                                        "::interval"};
+    static const char national[] = "::pg_catalog.bpchar";
+
+    if (w->token.kind == PQBI_TOKEN_STRING && pqbi_fold(w->token.text[0]) == 'n') {
+        w->token.text++;
+        w->token.length--;
+        return (pqbi_cast){national, sizeof national - 1, 0};
+    }
+    for (size_t n = 0; w->token.kind == PQBI_TOKEN_WORD && n < sizeof casts / sizeof *casts; n++) {
+        if (!pqbi_token_is(w->token, casts[n] + 2))
+            continue;
+        advance(w);
+        w->failed |= w->token.kind != PQBI_TOKEN_STRING;
+        return (pqbi_cast){casts[n], strlen(casts[n]), 0};
+    }
+    return (pqbi_cast){.text = ""};
+}
+
 /* SQLAlchemy casts what psycopg2 has cast already, as in ::uuid::UUID. */
 static pqbi_cast pass_cast(walk *w)
 {
@@ -242,11 +264,11 @@ static bool take_literal(walk *w, pqbi_literal_role role)
     const walk start = *w;
     if (is_negative)
         advance(w);
+    pqbi_cast cast = is_null ? (pqbi_cast){0} : pass_prefix(w);
     const pqbi_token literal = w->token;
-    pqbi_cast cast = {.text = is_null ? NULL : ""};
     advance(w);
     /* A cast binds more tightly than a sign. */
-    if (!is_negative && pqbi_token_is(w->token, "::"))
+    if (!is_negative && cast.length == 0 && pqbi_token_is(w->token, "::"))
         cast = pass_cast(w);
 
     const pqbi_literal_use use = {.dialect = w->rest.dialect,

@@ -93,10 +93,14 @@ static const char *spell(world *w, const statement *row, int n, int rare)
 
     if (value == NULL)
         return chance(d, 50) ? "NULL" : "null";
-    if (row->types[n] != 0)
-        return test_format(
-            "%s::%s", spell_string(w, value, is_rare),
-            test_query(w->converter, test_format("SELECT %u::regtype", row->types[n])));
+    if (row->types[n] != 0) {
+        const char *const string = spell_string(w, value, is_rare);
+        const char *const type =
+            test_query(w->converter, test_format("SELECT %u::regtype", row->types[n]));
+        return !is_rare        ? test_format("%s::%s", string, type)
+               : chance(d, 50) ? test_format("%s %s", type, string)
+                               : test_format("%s::%s::%s", string, type, type);
+    }
     if (strcmp(value, "t") == 0 || strcmp(value, "off") == 0)
         return *value == 't' ? "true" : "FALSE";
     return is_number(value) && chance(d, 90) ? spell_number(d, value, is_rare)

@@ -2,6 +2,7 @@
 #include "batch/pattern.h"
 
 #include "fuzz.h"
+#include "sql/chars.h"
 
 #include <stdlib.h>
 
@@ -41,12 +42,15 @@ static void check_one_row(const char *sql, const char *form, const pqbi_pattern 
             REQUIRE(same_token(token, own) || (own.kind == token.kind && own.text[1] == '0'));
             continue;
         }
-        if (pqbi_token_is(own, "-"))
+        const char *const start = own.text;
+        if (pqbi_token_is(own, "-") ||
+            pqbi_is_listed(own.text, own.length, "date time timestamp timestamptz interval "))
             own = pqbi_scan_next(&written);
         check_value(own, pqbi_param_next(&cursor));
-        if (place->cast.repeated > 0) {
+        if (place->cast.repeated > 0 ||
+            (own.kind == PQBI_TOKEN_STRING && (own.text != start || pqbi_fold(*start) == 'n'))) {
             written.next = place->end;
-            made.next += place->cast.repeated;
+            made.next += place->cast.length - place->cast.repeated;
         }
         place++;
     }
@@ -73,8 +77,8 @@ static void check_same_values(const pqbi_buffer *some, const pqbi_buffer *others
 static void check_repeats(const char *sql, const pqbi_pattern *pattern, pqbi_dialect dialect)
 {
     static const char *const others[] = {
-        "5",      "-5",    "--5\n",    "- 5",       ".5",      "NULL", "true", "'a'",
-        "E'\\''", "$$a$$", "'a'::int", "NULL::int", "-5::int", " 5",   "x",    ""};
+        "5",     "-5",       "--5\n",     "- 5",     ".5",        "NULL", "true", "'a'", "E'\\''",
+        "$$a$$", "'a'::int", "NULL::int", "-5::int", "'a'::date", " 5",   "x",    ""};
     const pqbi_value_place *const places = (const void *)pattern->places.bytes;
     const pqbi_value_place *const place = &places[strlen(sql) % pattern->width];
     pqbi_pattern full = {0};

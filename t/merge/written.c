@@ -77,6 +77,9 @@ SCENARIO(literals_merge)
                      " OR small IN (%1$s, 2) ORDER BY 1 LIMIT 21")),
         MERGES(TEXTS("INSERT INTO t (id, n) VALUES (%1$s, 1) ON CONFLICT (id) DO UPDATE"
                      " SET n = t.n + %1$s, note = 'n%1$s' WHERE t.small > 5 RETURNING n, 7")),
+        MERGES(TEXTS_WITH("UPDATE t SET note = N'%1$s ', at = %2$s WHERE id = %1$s",
+                          "DATE '2026-01-02 03:04'|NULL|'2026-01-03 04:05'::date")),
+        MERGES(TEXTS("INSERT INTO log (host, line) VALUES (n'é%1$s ', interval '%1$s')")),
         MERGES(TEXTS("DELETE FROM t WHERE id = %1$s AND small <> 7")),
         MERGES(
             TEXTS("UPDATE t SET note = 'a text that is long, %1$s' WHERE id = '%1$s'::int4::INT4")),
@@ -146,6 +149,9 @@ SCENARIO(errors_are_those_of_the_text)
         FAILS(TEXTS_WITH("UPDATE t SET small = %2$s WHERE id = %1$s", "70000|1|2"), "2 22003"),
         FAILS(TEXTS_WITH("SELECT n FROM t WHERE id = %1$s AND n !=%2$s", "-1|1|2|3|4|5|6|7"),
               "7 42883"),
+        FAILS(TEXTS_WITH("UPDATE t SET day = %2$sWHERE id = %1$s",
+                         "'2026-01-02'::date|date '2026-01-02'"),
+              "1 42601"),
         FAILS(TEXTS("INSERT INTO nowhere VALUES (%s)"), "0 42P01"),
         FAILS(TEXTS("INSERT INTO log (n) VALUES (%1$s), (%1$s, 2)"), "0 42601"),
         FAILS(TEXTS("INSERT INTO log (n) VALUES (%s); SELECT 1"), "0 42601"),
