@@ -159,7 +159,22 @@ size_t pqbi_write_float(char *out, double value)
     return length;
 }
 
-static inline int read_scaled(const char *text, size_t scale, int64_t *out)
+int pqbi_read_int(const char *text, int64_t *out)
+{
+    int64_t value = 0;
+    const char *at = text + pqbi_scan_signed(text, PQBI_TERMINATED, &value);
+
+    if (at == text)
+        return PQB_E_RANGE;
+    if (*at == '.')
+        at += 1 + strspn(at + 1, "0");
+    if (*at != '\0')
+        return PQB_E_RANGE;
+    *out = value;
+    return PQB_OK;
+}
+
+int pqbi_read_decimal(const char *text, size_t scale, int64_t *out)
 {
     const int sign = *text == '-' ? -1 : 1;
     int64_t units = 0;
@@ -171,20 +186,10 @@ static inline int read_scaled(const char *text, size_t scale, int64_t *out)
         if (__builtin_mul_overflow(units, 10, &units) ||
             __builtin_add_overflow(units, pqbi_is_digit(*at) ? sign * (*at++ - '0') : 0, &units))
             return PQB_E_RANGE;
-    if (*at != '\0' && at[strspn(at, "0")] != '\0')
+    if (at[strspn(at, "0")] != '\0')
         return PQB_E_RANGE;
     *out = units;
     return PQB_OK;
-}
-
-int pqbi_read_int(const char *text, int64_t *out)
-{
-    return read_scaled(text, 0, out);
-}
-
-int pqbi_read_decimal(const char *text, size_t scale, int64_t *out)
-{
-    return read_scaled(text, scale, out);
 }
 
 static int read_local_float(const char *text, bool single, double *out)
