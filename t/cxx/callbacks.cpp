@@ -146,7 +146,7 @@ SCENARIO(copy_goes_both_ways_and_rows_are_handed_over)
 
 static void turn_once(pqb::session &conn)
 {
-    pollfd watched{conn.socket(), conn.events(), 0};
+    pollfd watched{static_cast<decltype(pollfd::fd)>(conn.socket()), conn.events(), 0};
     CHECK(poll(&watched, 1, conn.timeout_ms()) >= 0 && conn.process());
 }
 

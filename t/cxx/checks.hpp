@@ -2,7 +2,6 @@
 #ifndef CHECKS_HPP
 #define CHECKS_HPP
 
-#include <poll.h>
 #include <pqbatch.hpp>
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): a keyword of C's */
@@ -10,6 +9,7 @@
 extern "C" {
 #include "interpose.h"
 #include "support.h"
+#include "system.h"
 }
 #undef _Noreturn
 
