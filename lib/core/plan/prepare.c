@@ -136,7 +136,8 @@ static void send_parse(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entr
     pqbi_buffer unique = {0};
 
     if (may_be_tracked(plan)) {
-        pqbi_buffer_format(&unique, "%s\n-- %s", request.sql, entry->name);
+        /* The comment is ended, since Citus puts more SQL behind the text of a SET LOCAL. */
+        pqbi_buffer_format(&unique, "%s\n-- %s\n", request.sql, entry->name);
         if (unique.failed)
             pqbi_cache_retire(&session->cache, entry);
         else
