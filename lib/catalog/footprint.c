@@ -117,9 +117,7 @@ static void add_touch(walk *w, Oid oid, const pqbi_table *table, unsigned acts)
     if (table == NULL)
         return;
     refuse_if(w, !table->is_ordinary, PQBI_WHY_NOT_A_TABLE);
-    /* The limits on which a new order and a pool's company rest would not reach the workers. */
     w->found.is_on_citus |= table->distribution.count > 0;
-    w->found.is_partial |= w->found.is_on_citus;
     /* Touches are told apart by their oids, and these share their rows with other tables. */
     refuse_if(w, table->has_children, PQBI_WHY_INHERITANCE);
     w->found.is_partial |= table->is_partition;
@@ -364,6 +362,8 @@ const pqbi_footprint *pqbi_footprint_of(pqbi_facts *facts)
     if (found->is_known && !pqbi_span_is_empty(facts->shape->target) &&
         found->touches[0].table == pqbi_target(facts))
         pqbi_find_keys(found, facts);
+    /* A new order rests on a lock_timeout, which would not reach the workers. */
+    found->is_known &= !found->is_on_citus;
     facts->footprint = pqbi_arena_copy(&facts->memory, found, sizeof *found);
     return facts->footprint;
 }

@@ -70,7 +70,7 @@ typedef struct pqbi_footprint {
     bool is_harmless;
     /* Nothing in it can tell whose transaction it is in, if its values pass pqbi_has_value_now. */
     bool may_share_transaction;
-    bool is_known; /* if not, the statement is a barrier, and has no keys */
+    bool is_known; /* if not, the statement is a barrier */
 
     pqbi_touch touches[PQBI_MOST_TOUCHES];
     size_t touch_count;

@@ -93,6 +93,7 @@ pqbi_route_view pqbi_route_of(const pqb_conn *conn)
                              .may_change_server = pqbi_route_may_change_server(session, settings),
                              .overlaps_batches = pqbi_route_may_pass_idle_sync(session, settings),
                              .needs_block = pqbi_route_needs_block(session, settings),
+                             .has_citus = session->probe.has_citus,
                              .prepares = !pqbi_route_is_pooled(session, settings) &&
                                          settings->option[PQB_OPT_CACHE_SIZE] > 0};
 }

@@ -67,6 +67,7 @@ typedef struct pqbi_route_view {
     bool overlaps_batches;  /* one may be sent behind another's unanswered commit */
     bool needs_block;       /* a BEGIN and a COMMIT around a batch that may have to be undone */
     bool prepares;          /* statements that outlast their transaction */
+    bool has_citus;
 } pqbi_route_view;
 
 pqbi_route_view pqbi_route_of(const pqb_conn *conn);

@@ -67,6 +67,10 @@ static pqbi_limits limits_for(const pqbi_connection *connection, budget given, i
     }
     if (most_lock_ms > 0 && most_lock_ms < limits.lock_ms)
         limits.lock_ms = most_lock_ms;
+    /* Neither limit reaches a worker, but the coordinator ends its statement when the time is up.
+     */
+    if (most_lock_ms > 0 && most_lock_ms < limits.time_ms && connection->send.route.has_citus)
+        limits.time_ms = most_lock_ms;
     return limits;
 }
 

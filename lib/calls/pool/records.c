@@ -177,6 +177,10 @@ uint64_t pqbi_judge_forms(const pqbi_pool_records *records, const pqb_batch *bat
                 pqbi_share_at_most(sharing, troubles[kind].level, PQBI_WHY_POOL_TROUBLE);
         if (sharing->level != PQBI_UNDER_RESET)
             judge_values(&record->inquiry.facts, batch, n, sharing);
+        /* Only some ways to set a tenant reach the workers, so they could keep the one before. */
+        if (sharing->level == PQBI_SHARES_TRANSACTION && tenant->statements > 0 &&
+            record->inquiry.facts.footprint->is_on_citus)
+            pqbi_share_at_most(sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_WORKERS);
         if (record->repeats.pauses || record->troubles[PQBI_TROUBLE_BLOCKED].statements > ONE_WAIT)
             turns |= record->turn;
     }
