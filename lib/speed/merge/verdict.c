@@ -159,6 +159,9 @@ static pqbi_verdict judge_timing(pqbi_candidate *candidate, pqbi_offer offer, si
     /* Chunks are of even size, so each is at least half of this. */
     verdict.longest =
         pqbi_longest_chunk(timing) > 2 * least ? pqbi_longest_chunk(timing) : 2 * least;
+    /* Each further chunk would go to all the shards again. */
+    if (candidate->recipe.citus.route == PQBI_SPREAD)
+        verdict.longest = SIZE_MAX;
     return verdict;
 }
 

@@ -111,10 +111,23 @@ bool pqbi_citus_schedule(const pqbi_recipe *recipe, pqbi_schedule *schedule)
     "pg_catalog.texteq(" GET("pqbatch." PASS_ON) ", 'none') OR pg_catalog.texteq("                 \
     GET("pqbatch.lock_timeout") ", " GET("lock_timeout") ")"
 
-static const char *const before_lookup[] = {"SELECT " CHANGE(MODE, "'sequential'"), NULL};
+/*
+ * Citus writes the SQL anew, with the values in it and no schema before a built-in name, and has it
+ * parsed again. The two functions that take any type would lose to a namesake in any schema.
+ */
+#define IS_READ_ALIKE                                                                              \
+    "pg_catalog.texteq(" GET("standard_conforming_strings") ", 'on') AND pg_catalog.int4eq(1,"     \
+    " COALESCE(pg_catalog.array_position(pg_catalog.current_schemas(false), 'pg_catalog'), 1))"    \
+    " AND NOT EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname OPERATOR(pg_catalog.=)"         \
+    " ANY ('{unnest,concat}') AND pg_catalog.oidne(pronamespace, '11'))"
+#define BEGIN_ANY                                                                                  \
+    "SELECT " ERROR_UNLESS(IS_READ_ALIKE, "Citus could read the merged SQL otherwise") ", "        \
+    CHANGE(MODE, "'sequential'")
+
+static const char *const before_lookup[] = {BEGIN_ANY, NULL};
 static const char *const after_lookup[] = {"SELECT " PUT_BACK(MODE), NULL};
 static const char *const before_write[] = {
-    "SELECT " CHANGE(MODE, "'sequential'") ", " CHANGE(SHARD_LOCKS, "'off'") ", "
+    BEGIN_ANY ", " CHANGE(SHARD_LOCKS, "'off'") ", "
         CHANGE(PASS_ON, "'local'") ", " CHANGE("lock_timeout", "NULL") ", "
         ERROR_UNLESS(HAS_DEFAULT_TIMEOUT, "the workers have a lock_timeout of the caller''s"),
     "SET LOCAL lock_timeout = '1ms'", NULL};

@@ -5,19 +5,28 @@
 
 /* ---- The SQL ---- */
 
-/* Citus sends a statement to one shard only if it can work the tenant out while it plans. */
-static void put_with_tenant(const pqbi_writer *w, const char *keyword, pqbi_span span)
+/*
+ * The column stands in for its parameter, if it is given. So does a tenant's first value, since
+ * Citus sends a statement to one shard only if it can work the tenant out while it plans.
+ */
+static void put_routed(const pqbi_writer *w, const char *keyword, pqbi_span span,
+                       const pqbi_column *column)
 {
     const pqbi_citus_recipe *const citus = &w->recipe->citus;
     const pqbi_token *start = span.first;
 
     pqbi_put(w, pqbi_span_is_empty(span) ? "" : keyword);
-    for (const pqbi_token *at = span.first; citus->route == PQBI_BY_TENANT && at != span.end;
-         at++) {
-        if (pqbi_parameter_index(at) != citus->parameter)
+    for (const pqbi_token *at = span.first; at != span.end; at++) {
+        if (pqbi_parameter_index(at) != citus->parameter ||
+            (citus->route != PQBI_BY_TENANT && column == NULL))
             continue;
         pqbi_put_span(w, (pqbi_span){start, at}, PQBI_SEES_RUN);
-        pqbi_buffer_format(w->sql, " ($%zu[1]) ", citus->parameter + 1);
+        pqbi_put(w, " (");
+        if (column != NULL)
+            pqbi_put_column(w, column);
+        else
+            pqbi_buffer_format(w->sql, "$%zu[1]", citus->parameter + 1);
+        pqbi_put(w, ") ");
         start = at + 1;
     }
     pqbi_put_span(w, (pqbi_span){start, span.end}, PQBI_SEES_RUN);
@@ -35,7 +44,7 @@ static void put_join(const pqbi_writer *w, const pqbi_column *column)
     } else {
         pqbi_put_outer_run(w, 0);
     }
-    put_with_tenant(w, " WHERE (", w->shape->condition);
+    put_routed(w, " WHERE (", w->shape->condition, NULL);
     pqbi_put(w, is_spread ? ") AND " : ")");
     if (is_spread) {
         pqbi_put_column(w, column);
@@ -47,7 +56,7 @@ static void put_join(const pqbi_writer *w, const pqbi_column *column)
 static void put_change(const pqbi_writer *w, const pqbi_column *column)
 {
     pqbi_put_verb(w);
-    put_with_tenant(w, " SET ", w->shape->assignments);
+    put_routed(w, " SET ", w->shape->assignments, NULL);
     pqbi_put(w, pqbi_shape_does(w->shape, PQBI_UPDATES) ? " FROM" : " USING");
     put_join(w, column);
     pqbi_put_returning(w, PQBI_RUN "." PQBI_POSITION);
@@ -68,10 +77,35 @@ static void put_spread_lookup(const pqbi_writer *w, const pqbi_column *column)
     put_join(w, column);
 }
 
+/*
+ * For a lookup whose one value is its key. Each shard is sent the keys once, and searches its index
+ * without planning for each of them. Only the coordinator joins the rows with the run.
+ */
+static void put_lookup_of_keys(const pqbi_writer *w, const pqbi_column *column)
+{
+    pqbi_put(w, "SELECT ");
+    pqbi_put_results(w, "found");
+    pqbi_put(w, PQBI_RUN "." PQBI_POSITION " FROM (SELECT ");
+    pqbi_put_items(w, select_list(w->shape));
+    pqbi_put_column(w, column);
+    pqbi_put(w, " ");
+    pqbi_put_verb(w);
+    put_routed(w, " WHERE (", w->shape->condition, column);
+    pqbi_put(w, ") AND ");
+    pqbi_put_column(w, column);
+    pqbi_put(w, " OPERATOR(pg_catalog.=) ANY (COALESCE((SELECT $1))) OFFSET 0) found (");
+    for (size_t i = 0; i < w->facts->result_width; i++)
+        pqbi_buffer_format(w->sql, "c%zu, ", i);
+    pqbi_put(w, "k), (");
+    pqbi_put_arrays(w, true, false);
+    pqbi_put(w, ") " PQBI_RUN " WHERE found.k OPERATOR(pg_catalog.=) ");
+    pqbi_put_parameter(w, 0, PQBI_SEES_RUN);
+}
+
 static void put_lookup(const pqbi_writer *w)
 {
     pqbi_start_lookup(w);
-    put_with_tenant(w, "", w->shape->all);
+    put_routed(w, "", w->shape->all, NULL);
     pqbi_end_lookup(w);
 }
 
@@ -137,6 +171,9 @@ pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recip
 
     if (reaches_more(facts, recipe) || distribution.count != PQBI_DISTRIBUTION_PARTS)
         return PQBI_WHY_DISTRIBUTED;
+    /* Some of Citus's ways between its nodes convert text from the client's encoding twice. */
+    if (!facts->session.same_encoding)
+        return PQBI_WHY_SHARD_ENCODING;
 
     const Oid method = distribution.oids[PQBI_DISTRIBUTION_METHOD];
     const pqbi_column *const column =
@@ -146,7 +183,6 @@ pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recip
     recipe->citus = (pqbi_citus_recipe){.route = column != NULL ? PQBI_SPREAD : PQBI_ONE_SHARD,
                                         .parameter = SIZE_MAX,
                                         .shard_count = distribution.oids[PQBI_DISTRIBUTION_SHARDS]};
-    recipe->counter.column = NULL;
     recipe->sums_on_server = false;
     if (pqbi_shape_does(facts->shape, PQBI_INSERTS))
         return pqbi_citus_insert(footprint, column, recipe);
@@ -158,11 +194,16 @@ pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recip
     if ((writes && !recipe->exact_keys) || (column != NULL && !find_route(facts, column, recipe)))
         return PQBI_WHY_SHARD_KEY;
     recipe->numbered = recipe->returns_positions = true;
-    if (writes)
+    if (writes) {
         put_change(&w, column);
-    else if (recipe->citus.route == PQBI_SPREAD)
-        put_spread_lookup(&w, column);
-    else
+    } else if (column == NULL || recipe->citus.route == PQBI_BY_TENANT) {
         put_lookup(&w);
+    } else if (recipe->width == 1 && pqbi_parameter_uses(facts, 0) == 1 && column->starts_index) {
+        put_lookup_of_keys(&w, column);
+        /* Citus cannot see the keys, so even a few go to every shard. */
+        recipe->citus.parameter = SIZE_MAX;
+    } else {
+        put_spread_lookup(&w, column);
+    }
     return PQBI_WHY_NONE;
 }

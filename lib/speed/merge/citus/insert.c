@@ -191,6 +191,10 @@ pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, const pqbi_
     pqbi_put_conflict(&w);
     if (recipe->returns_positions)
         put_matching(&w, &by);
+    if (recipe->counter.column != NULL && !recipe->sql.failed) {
+        pqbi_buffer_append(&recipe->summed_sql, recipe->sql.bytes, recipe->citus.rows_at);
+        pqbi_put_summed_conflict(&(pqbi_writer){&recipe->summed_sql, facts, shape, recipe});
+    }
     if (by.drawn != NULL)
         pqbi_guard_rising(&recipe->guard_sql, by.drawn->default_sequence);
     return recipe->guard_sql.failed ? PQBI_WHY_NO_MEMORY : PQBI_WHY_NONE;
@@ -198,33 +202,48 @@ pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, const pqbi_
 
 /* ---- The rows ---- */
 
-/* The statement's own row, with its parameters moved past so many others. */
-static void put_row(const pqbi_writer *w, size_t before)
+/* The statement's own row, with its parameters moved past so many others. A sum comes last. */
+static void put_row(const pqbi_writer *w, size_t before, bool is_summed)
 {
     const pqbi_span row = {w->shape->values.first - 1, w->shape->values.end + 1};
+    const pqbi_token *const amount =
+        is_summed ? pqbi_column_value(w->facts, w->recipe->counter.column).first : NULL;
     const char *start = row.first->text;
 
     for (const pqbi_token *at = row.first; at != row.end; at++) {
-        if (at->kind != PQBI_TOKEN_PARAMETER)
+        if (at->kind != PQBI_TOKEN_PARAMETER && at != amount)
             continue;
         pqbi_buffer_append(w->sql, start, (size_t)(at->text - start));
-        pqbi_buffer_format(w->sql, "$%zu", before + pqbi_parameter_index(at) + 1);
+        pqbi_buffer_format(w->sql, "$%zu",
+                           before + 1 +
+                               (at == amount ? w->recipe->width : pqbi_parameter_index(at)));
         start = at->text + at->length;
     }
     pqbi_buffer_append(w->sql, start, (size_t)(row.end[-1].text + 1 - start));
 }
 
-static void put_list(const pqbi_writer *w, size_t arrays, size_t rows)
+static void put_list(const pqbi_writer *w, size_t arrays, size_t rows, bool is_summed)
 {
     const pqbi_recipe *const recipe = w->recipe;
+    const char *const sql = is_summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
 
-    pqbi_buffer_append(w->sql, recipe->sql.bytes, recipe->citus.rows_at);
+    pqbi_buffer_append(w->sql, sql, recipe->citus.rows_at);
     for (size_t n = 0; n < rows; n++) {
         pqbi_put(w, n > 0 ? "," : " ");
-        put_row(w, arrays + n * recipe->width);
+        put_row(w, arrays + n * (recipe->width + is_summed), is_summed);
     }
-    pqbi_put(w, recipe->sql.bytes + recipe->citus.rows_at);
+    pqbi_put(w, sql + recipe->citus.rows_at);
     pqbi_buffer_append(w->sql, "", 1);
+}
+
+/* Value p of row i, or behind those its sum. */
+static pqbi_param value_at(const pqbi_schedule *schedule, size_t width, size_t i, size_t p,
+                           char sum[sizeof(int64_t)])
+{
+    if (p < width)
+        return schedule->cells[i * width + p].given;
+    pqbi_binary_put(sum, sizeof(int64_t), schedule->rows[i].sum);
+    return (pqbi_param){.bytes = sum, .length = sizeof(int64_t), .binary = true};
 }
 
 /* The arrays stay in front of the rows' values only where the matching reads them. */
@@ -232,8 +251,9 @@ bool pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
                           const pqbi_recipe *recipe, const pqbi_schedule *schedule,
                           pqbi_chunk_request *rounds)
 {
-    const size_t width = recipe->width;
-    const size_t arrays = recipe->returns_positions ? width + 1 : 0;
+    const bool is_summed = schedule->summed == PQBI_SUMMED_BY_CLIENT;
+    const size_t width = recipe->width + is_summed;
+    const size_t arrays = recipe->returns_positions ? recipe->width + 1 : 0;
     const size_t total = arrays * schedule->round_count + width * schedule->count;
     pqbi_buffer *const out = &workspace->lists;
     const char **values = pqbi_workspace_array(&workspace->list_values, total,
@@ -244,15 +264,16 @@ bool pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
     int *lengths = (int *)(void *)(values + total);
     int *formats = lengths + total;
     Oid *types = (Oid *)(formats + total);
+    char sum[sizeof(int64_t)];
 
     /* Each round's SQL, and then its values, since libpq wants a NUL after those in text. */
     pqbi_buffer_reset(out);
     for (const pqbi_round *round = schedule->rounds;
          round != schedule->rounds + schedule->round_count; round++) {
-        put_list(&(pqbi_writer){out, facts, facts->shape, recipe}, arrays, round->count);
+        put_list(&(pqbi_writer){out, facts, facts->shape, recipe}, arrays, round->count, is_summed);
         for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
             for (size_t p = 0; p < width; p++) {
-                const pqbi_param value = schedule->cells[i * width + p].given;
+                const pqbi_param value = value_at(schedule, recipe->width, i, p, sum);
                 pqbi_buffer_append(out, value.bytes != NULL ? value.bytes : "", value.length);
                 pqbi_buffer_append(out, "", 1);
             }
@@ -281,8 +302,8 @@ bool pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
         }
         for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
             for (size_t p = 0; p < width; p++) {
-                const pqbi_param value = schedule->cells[i * width + p].given;
-                *types++ = facts->parameter_types[p];
+                const pqbi_param value = value_at(schedule, recipe->width, i, p, sum);
+                *types++ = p < recipe->width ? facts->parameter_types[p] : PQBI_OID_INT8;
                 *values++ = value.bytes != NULL ? at : NULL;
                 *lengths++ = (int)value.length;
                 *formats++ = value.binary;

@@ -101,15 +101,11 @@ static void put_insert(const pqbi_writer *w)
     pqbi_end_reference_check(w);
 }
 
-static void put_summed_upsert(const pqbi_writer *w)
+void pqbi_put_summed_conflict(const pqbi_writer *w)
 {
-    const pqbi_column *const column = w->recipe->counter.column;
-    const char *const name = column->name;
+    const char *const name = w->recipe->counter.column->name;
 
-    put_insert_row(w, column);
-    pqbi_put(w, " FROM (");
-    pqbi_put_arrays(w, true, false);
-    pqbi_put_clause(w, ") " PQBI_RUN " ON CONFLICT ", w->shape->arbiter, PQBI_SEES_RUN);
+    pqbi_put_clause(w, " ON CONFLICT ", w->shape->arbiter, PQBI_SEES_RUN);
     pqbi_put(w, " DO UPDATE SET ");
     pqbi_put_quoted(w, name);
     pqbi_put_clause(w, " = ", (pqbi_span){w->shape->alias, w->shape->alias + 1}, PQBI_SEES_RUN);
@@ -117,6 +113,15 @@ static void put_summed_upsert(const pqbi_writer *w)
     pqbi_put_quoted(w, name);
     pqbi_put(w, " OPERATOR(pg_catalog.+) excluded.");
     pqbi_put_quoted(w, name);
+}
+
+static void put_summed_upsert(const pqbi_writer *w)
+{
+    put_insert_row(w, w->recipe->counter.column);
+    pqbi_put(w, " FROM (");
+    pqbi_put_arrays(w, true, false);
+    pqbi_put(w, ") " PQBI_RUN);
+    pqbi_put_summed_conflict(w);
 }
 
 void pqbi_rewrite_insert(const pqbi_facts *facts, pqbi_recipe *recipe)

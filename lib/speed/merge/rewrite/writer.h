@@ -85,6 +85,8 @@ void pqbi_end_lookup(const pqbi_writer *w);
 
 /* An INSERT's ON CONFLICT, if it has one. */
 void pqbi_put_conflict(const pqbi_writer *w);
+/* The same for a counter whose rows hold sums. */
+void pqbi_put_summed_conflict(const pqbi_writer *w);
 
 /* True if DO UPDATE has a parameter that can be reached only through its array. */
 bool pqbi_updates_by_position(const pqbi_facts *facts);
