@@ -212,6 +212,42 @@ SCENARIO(inserts)
     check_cases(cases, COUNT_OF(cases));
 }
 
+SCENARIO(another_encoding)
+{
+    static const twin_case insert =
+        CASE("INSERT INTO word VALUES ($1)", "SELECT chr(233) || g" FORTY, "client_encoding");
+
+    observe(schema);
+    test_session s = test_open(PQB_MERGE);
+    CHECK_INT(PQsetClientEncoding(s.pg, "LATIN1"), 0);
+    twin_run(&s, &insert, TWIN_TEXT);
+    test_close(&s);
+}
+
+/* Citus has the merged SQL parsed a second time, and drops the schemas of built-in names. */
+SCENARIO(namesakes_and_backslashes)
+{
+    static const char *const traps[] = {
+        "CREATE FUNCTION unnest(int[]) RETURNS int IMMUTABLE RETURN 0",
+        "CREATE FUNCTION int4out(int) RETURNS cstring IMMUTABLE LANGUAGE internal AS 'boolout';"
+        "SET search_path = pqbatch_test, pg_catalog",
+        "SET standard_conforming_strings = off; SET escape_string_warning = off"};
+    static const twin_case insert =
+        CASE("INSERT INTO item VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING n", NEW_PAIRS,
+             "attempt failed");
+
+    observe(schema);
+    for (size_t i = 0; i < COUNT_OF(traps); i++) {
+        test_session s = test_open(PQB_MERGE);
+        test_query(s.pg, traps[i]);
+        twin_run(&s, &insert, TWIN_TEXT);
+        observe("DELETE FROM item");
+        observe("SET client_min_messages = warning;"
+                "DROP FUNCTION IF EXISTS pqbatch_test.unnest, pqbatch_test.int4out");
+        test_close(&s);
+    }
+}
+
 SCENARIO(keys_from_a_falling_sequence)
 {
     observe("CREATE SEQUENCE down INCREMENT -1; CREATE TABLE t (id bigint DEFAULT nextval('down'),"
@@ -233,6 +269,13 @@ SCENARIO(upserts)
         CASE(INTO_ITEM "DO NOTHING", REPEATS),
         CASE(INTO_ITEM "DO NOTHING RETURNING n", "SELECT g / 2 + 10, NULL" FORTY),
         CASE(INTO_ITEM "(id) DO UPDATE SET n = i.n + $2", REPEATS),
+        CASE("INSERT INTO item AS i VALUES ($1, 2) ON CONFLICT (id) DO UPDATE SET n = 2 + i.n",
+             "SELECT g % 3" FORTY),
+        CASE(
+            "INSERT INTO word (n, w) VALUES ($1, $2) ON CONFLICT (w) DO UPDATE SET n = word.n + $1",
+            "SELECT g, g % 3" FORTY),
+        CASE("INSERT INTO word (w, n) VALUES ($1, 1) ON CONFLICT (w) DO UPDATE SET n = word.n + 1",
+             "SELECT g % 3" FORTY),
         CASE(INTO_ITEM "(id) DO UPDATE SET n = i.n + excluded.n RETURNING *", REPEATS),
         CASE(INTO_ITEM "(id) DO UPDATE SET n = $2 WHERE i.n > $2", PAIRS),
         CASE(INTO_ITEM "ON CONSTRAINT item_pkey DO UPDATE SET n = 1 RETURNING id", PAIRS),
@@ -262,6 +305,9 @@ SCENARIO(lookups)
     static const twin_case cases[] = {
         CASE("SELECT * FROM item WHERE id = $1", "SELECT nullif(g * 7 % 17, 3)" FORTY),
         CASE("SELECT n + 1, i.note AS x FROM item i WHERE id = $1 AND n < $2 LIMIT 1", PAIRS),
+        CASE("SELECT 'x', n, n FROM item i WHERE n > 3 AND $1::int = i.id LIMIT 1", KEYS),
+        CASE("SELECT n FROM item WHERE id = $1 AND n < $1", KEYS),
+        CASE("SELECT * FROM word WHERE w IN ($1)", KEYS),
         CASE("SELECT n FROM item WHERE id = $1 LIMIT 0", KEYS),
         CASE("SELECT count(*) FROM item WHERE id = $1", KEYS),
         CASE("SELECT n FROM word WHERE w = $1", KEYS),

@@ -136,6 +136,23 @@ void set_option(game *g, pqb_option option, int64_t value)
     g->has_options = true;
 }
 
+bool is_on_citus(void)
+{
+    return test_setting("PQB_TEST_DISTRIBUTE", 0) != 0;
+}
+
+void distribute(game *g, const char *table_name, const char *column)
+{
+    const char *const sql =
+        column != NULL
+            ? test_format("SELECT create_distributed_table('%s', '%s')", table_name, column)
+            : test_format("SELECT create_reference_table('%s')", table_name);
+
+    PQclear(PQexec(g->subject.other, sql));
+    PQclear(PQexec(g->twin.other, sql));
+    g->setup = test_format("%s\n%s", g->setup, sql);
+}
+
 void end_game(game *g)
 {
     tally("resends", pqb_counter(g->subject.conn, PQB_COUNT_RESENDS));
@@ -242,7 +259,8 @@ void play(game *g, const episode *work)
 {
     /* The rows that a schema starts with have the serial values below this. */
     enum { FIRST_SERIAL = 10000 };
-    const char *const restart = test_format("SELECT setval(seqrelid, %d) FROM pg_sequence",
+    const char *const restart = test_format("SELECT setval(seqrelid, %d) FROM pg_sequence"
+                                            " WHERE seqrelid::regclass::text !~ '^pg_'",
                                             g->episodes * SERIALS_PER_EPISODE + FIRST_SERIAL);
     const int64_t resends = pqb_counter(g->subject.conn, PQB_COUNT_RESENDS);
     report subject[MAX_JOBS];

@@ -38,6 +38,11 @@ game start_game(uint64_t seed, const char *options, const char *traps, const cha
 void set_option(game *g, pqb_option option, int64_t value);
 void end_game(game *g);
 
+/* PQB_TEST_DISTRIBUTE says that the server is a Citus coordinator, with no pg_stat_statements. */
+bool is_on_citus(void);
+/* With no column it becomes a reference table. Citus may refuse, and it then stays as it is. */
+void distribute(game *g, const char *table_name, const char *column);
+
 /* Fails at a difference, and shows the episode. PQB_TEST_VERBOSE shows every episode. */
 void play(game *g, const episode *work);
 /* An episode of one statement on the other connection. It may fail. */

@@ -40,6 +40,7 @@ typedef struct {
     bool ordinary; /* only what must merge: no triggers and their like, and no bad values */
     bool hostile;  /* the schema of that name has something in it, and comes before pg_catalog */
     bool clerical; /* the session often takes a role that has only column privileges */
+    bool on_citus; /* most keys and statements are of the kinds that merge there */
     bool unmerged; /* no job has PQB_MERGE */
     bool written;  /* most runs have their values in the SQL, or comments */
     bool escapes_strings; /* standard_conforming_strings is off */

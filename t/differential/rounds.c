@@ -17,13 +17,14 @@ static const char *session_options(world *w)
         {"LATIN1", "\xA0"},       {"SJIS", "\x95\x5C"},          {"BIG5", "\xA4\x7D"},
         {"GB18030", "\x81\x5C"},  {"SHIFT_JIS_2004", "\x81\x5F"}};
     dice *d = &w->dice;
-    const char *const *encoding = encodings[w->ordinary ? 0 : roll(d, COUNT_OF(encodings))];
+    const char *const *encoding =
+        encodings[w->ordinary || w->on_citus ? 0 : roll(d, COUNT_OF(encodings))];
 
     w->wide_character = encoding[1];
     if (w->ordinary)
         return "";
     w->generic_plans = chance(d, 50);
-    w->hostile = chance(d, 30);
+    w->hostile = chance(d, w->on_citus ? 10 : 30);
     w->clerical = chance(d, 25);
     const char *const more =
         w->written && chance(d, 30) ? "-c standard_conforming_strings=off" : "";
@@ -52,15 +53,28 @@ static void list_dumps(game *g, const world *w)
         g->dumps[5] = test_format("SELECT * FROM shadow.%s ORDER BY tag", shadow);
 }
 
+/* Where the key has two columns, the second serves as a tenant. */
+static void distribute_tables(game *g, world *w)
+{
+    distribute(g, "main.tally", "id");
+    for (const table *t = w->tables; t != w->tables + TABLE_COUNT; t++) {
+        const bool has_tenant = strstr(t->words.of['k'], "part") != NULL && chance(&w->dice, 70);
+        distribute(g, t->words.of['b'], has_tenant ? "part" : chance(&w->dice, 75) ? "id" : NULL);
+    }
+}
+
 /* Makes the world's schema, and its first rows. */
 static game start_round(uint64_t seed, world *w)
 {
     w->dice = (dice){seed};
+    w->on_citus = is_on_citus();
 
     const char *options = session_options(w);
     const char *schema = make_schema(w);
     game g = start_game(seed, options, make_traps(w), schema);
     list_dumps(&g, w);
+    if (w->on_citus)
+        distribute_tables(&g, w);
     w->converter = g.twin.other;
     w->escapes_strings = strstr(options, "strings=off") != NULL;
 
@@ -69,10 +83,19 @@ static game start_round(uint64_t seed, world *w)
     return g;
 }
 
+/* Citus 14 can crash at a plain UPDATE that gives the distribution column a parameter. */
+static bool may_crash_citus(const shape *form)
+{
+    return strstr(form->text.sql, "SET id = $") != NULL ||
+           strstr(form->text.sql, "SET part = $") != NULL;
+}
+
 static void choose_shapes(world *w)
 {
     for (size_t i = 0; i < SHAPE_COUNT; i++)
-        w->shapes[i] = random_shape(w);
+        do
+            w->shapes[i] = random_shape(w);
+        while (w->on_citus && may_crash_citus(&w->shapes[i]));
 }
 
 static void play_episodes(game *g, world *w, int count)
@@ -86,8 +109,10 @@ static void play_episodes(game *g, world *w, int count)
 /* Short runs are made to merge, whether or not that pays. */
 static void play_forced_round(uint64_t seed, world w)
 {
-    game g = start_round(seed, &w);
+    /* Citus refuses much of what is not ordinary. */
+    w.ordinary = is_on_citus() && seed % 2 == 0;
 
+    game g = start_round(seed, &w);
     set_option(&g, PQB_OPT_MERGE_LEAST, FORCED_RUN);
     if (chance(&w.dice, 30))
         set_option(&g, PQB_OPT_MERGE_CHUNK, 2 + roll(&w.dice, 30));

@@ -107,7 +107,7 @@ static void name_table(world *w, table *t, int number)
     static const char *const d_names[] = {"d", "key", "\"order\"", "i", "p2"};
     dice *d = &w->dice;
     const char **word = t->words.of;
-    const bool two_columns = chance(d, 25);
+    const bool two_columns = chance(d, w->on_citus ? 50 : 25);
 
     word['t'] = PICK(d, names[number]);
     word['b'] = test_format("%s%s", strchr(word['t'], '.') ? "" : "main.", word['t']);
@@ -199,7 +199,10 @@ const char *make_schema(world *w)
                       "CREATE TABLE main.trail (what text, sn serial);"
                       "CREATE VIEW main.named AS SELECT id, upper(name) AS name FROM public.owner;";
 
-    w->key_type = pick_key_type(&w->dice, w->ordinary);
+    do
+        w->key_type = pick_key_type(&w->dice, w->ordinary);
+    while (w->on_citus && !strstr("int bigint text varchar(5) uuid", w->key_type->name) &&
+           chance(&w->dice, 75));
     for (int i = 0; i < TABLE_COUNT; i++) {
         name_table(w, &w->tables[i], i);
         sql = test_format("%s\n%s", sql, create_table(w, &w->tables[i], i));

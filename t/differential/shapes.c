@@ -116,6 +116,21 @@ static const char *const odd_patterns[] = {
     "SELECT ord FROM @t WHERE @w|UPDATE @t SET n = p1 WHERE @w}",
 };
 
+static const char *const citus_patterns[] = {
+    "INSERT INTO @t " COLUMNS " VALUES " ROW "{|, " ROW "}" RETURNING,
+    INSERT "{DEFAULT|7|?n + 1|coalesce(?n, 0)})" RETURNING,
+    UPSERT "ON CONFLICT {|(@k) }DO NOTHING" RETURNING,
+    UPSERT "ON CONFLICT {(@k)|ON CONSTRAINT @n} DO UPDATE SET {n = x.n + excluded.n|n = $4|"
+           "@c = excluded.@c}{|| WHERE x.n < excluded.n}" RETURNING,
+    "INSERT INTO tally AS x VALUES (?U, {1|?n}) ON CONFLICT (id) DO UPDATE SET n = x.n + "
+    "{excluded.n|1}",
+    "SELECT {*|n, @c|n + ?n|count(*)|@d@s} FROM @t WHERE @w{|| AND n > ?n}",
+    "SELECT id, n, tag FROM @t WHERE part = ?p AND n > ?n ORDER BY tag{| LIMIT 3}",
+    "UPDATE @t SET {n = n * 2 % 11 + ?n|@c = ?c|@d = ?d, n = ?n|up = ?u} WHERE @w"
+    "{|| AND n < ?n}" RETURNING,
+    "DELETE FROM @t WHERE @w{|| AND n > ?n}" RETURNING,
+};
+
 shape make_shape(world *w, table *on, const char *pattern)
 {
     return (shape){.on = on, .text = expand_statement(&w->dice, &on->words, pattern)};
@@ -125,8 +140,10 @@ shape random_shape(world *w)
 {
     dice *d = &w->dice;
     table *on = &w->tables[chance(d, 25)];
-    shape made =
-        make_shape(w, on, chance(d, 50) ? PICK(d, ordinary_patterns) : PICK(d, odd_patterns));
+    shape made = make_shape(w, on,
+                            w->on_citus && chance(d, 80) ? PICK(d, citus_patterns)
+                            : chance(d, 50)              ? PICK(d, ordinary_patterns)
+                                                         : PICK(d, odd_patterns));
 
     made.typed = chance(d, 15);
     made.sized = chance(d, made.typed ? 50 : 5);

@@ -86,7 +86,10 @@ static void play_round(uint64_t seed)
     g.dumps[1] = "TABLE log";
     if (forced)
         set_option(&g, PQB_OPT_MERGE_LEAST, 2);
-    reset_statements_executed();
+    if (is_on_citus())
+        distribute(&g, "main.t", chance(&d, 70) ? "k" : NULL);
+    else
+        reset_statements_executed();
     for (int i = 0; i < (forced ? SHORT_EPISODES : LONG_EPISODES) && !g.over; i++) {
         if (i == 0 || chance(&d, 40))
             play_elsewhere(&g, expand(&d, NULL, fresh_rows));
@@ -97,13 +100,14 @@ static void play_round(uint64_t seed)
             make_job(&d, &text, (forced ? 4 : LONG_RUN) + (size_t)roll(&d, 40), forced);
         episode all = episode_of(work, !(work.flags & MODES) && chance(&d, 20));
         /* Statements behind a missed count may run before they are undone, and so may wait. */
-        if (!work.statements->expects && chance(&d, 8))
+        if (!work.statements->expects && chance(&d, 8) && !is_on_citus())
             all.rival = (rival_script){
                 "SELECT FROM t WHERE k = '0' FOR UPDATE",
                 expand(&d, NULL, "UPDATE t SET n = {5|n + 20} WHERE k = '0'; {COMMIT|ROLLBACK}")};
         play(&g, &all);
     }
-    tally("sums", statements_executed("query ~ 'WITH RECURSIVE .pqb:steps'"));
+    if (!is_on_citus())
+        tally("sums", statements_executed("query ~ 'WITH RECURSIVE .pqb:steps'"));
     end_game(&g);
 }
 
