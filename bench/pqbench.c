@@ -14,6 +14,7 @@ static const struct {
     {"core", suite_core},
     {"merge", suite_merge},
     {"written", suite_written},
+    {"citus", suite_citus},
     {"limit", suite_limit},
     {"harmless", suite_harmless},
     {"costs", suite_costs},

@@ -15,6 +15,8 @@ enum {
     BRIEF_BYTES = 10 * MEGABYTE,
     /* The server tries five plans for single values before it keeps a general one. */
     PLANNING_RUNS = 8,
+    /* On Citus a turn is slow, and so many take a connection past its first questions. */
+    SHARDED_RUNS = 4,
     /* After a turn that inserts this much, the table is emptied. */
     TRUNCATE_BYTES = 8 * MEGABYTE
 };
@@ -152,7 +154,7 @@ static void warm_up(arena *state)
     for (int w = 0; w < state->way_count && !state->rules->cold; w++) {
         const way *how = &state->rules->ways[w];
         const int turns = is_long || how->brief || state->client_count > 1 ? 1 : PLANNING_RUNS;
-        for (int turn = 0; turn < turns; turn++)
+        for (int turn = 0; turn < turns && (work->shards == 0 || turn < SHARDED_RUNS); turn++)
             take_turn(state, w);
         const double until = seconds_now() + state->rules->warm_up_seconds;
         while (seconds_now() < until)

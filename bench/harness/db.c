@@ -25,11 +25,18 @@ void *allocate(size_t size)
     return memory;
 }
 
+static const char *chosen_dsn;
+
+void db_use(const char *dsn)
+{
+    chosen_dsn = dsn;
+}
+
 PGconn *db_connect(const char *host)
 {
-    const char *const keys[] = {"host", "options", NULL};
-    const char *const values[] = {host, "-c client_min_messages=warning", NULL};
-    PGconn *pg = PQconnectdbParams(keys, values, 0);
+    const char *const keys[] = {"dbname", "host", "options", NULL};
+    const char *const values[] = {chosen_dsn, host, "-c client_min_messages=warning", NULL};
+    PGconn *pg = PQconnectdbParams(keys, values, 1);
     if (PQstatus(pg) != CONNECTION_OK)
         fail("%s", PQerrorMessage(pg));
     return pg;

@@ -11,6 +11,9 @@ _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)
 /* Zeroed memory, never NULL. */
 void *allocate(size_t size);
 
+/* Has later connections go by this connection string, where it differs from the environment. */
+void db_use(const char *dsn);
+
 /* A NULL host is the environment's. */
 PGconn *db_connect(const char *host);
 

@@ -29,6 +29,17 @@ static const char *const narrow_sql[] = {
                 "DO UPDATE SET payload = excluded.payload, hits = bench_item.hits + 1"),
 };
 
+#define TENANT_INSERT "INSERT INTO bench_item (id, payload, tenant) VALUES ($1, $2, $3)"
+
+static const char *const tenant_sql[] = {
+    [LOOKUP] = "SELECT id, payload FROM bench_item WHERE id = $1 AND tenant = $2",
+    [INSERT] = TENANT_INSERT,
+    [UPDATE] = "UPDATE bench_item SET payload = $2, hits = hits + 1 WHERE id = $1 AND tenant = $3",
+    [UPSERT] =
+        (TENANT_INSERT " ON CONFLICT (tenant, id) "
+                       "DO UPDATE SET payload = excluded.payload, hits = bench_item.hits + 1"),
+};
+
 #define WIDE_INSERT "INSERT INTO bench_item VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"
 
 static const char *const wide_sql[] = {
@@ -111,6 +122,12 @@ void workload_create(const workload *work, PGconn *pg)
                                            : "");
     /* The payloads would shrink to nothing, and the time would go to the compressor. */
     db_execute(pg, "ALTER TABLE bench_item ALTER payload SET STORAGE EXTERNAL");
+    if (work->tenants > 0)
+        db_execute(pg, "ALTER TABLE bench_item ADD tenant bigint, DROP CONSTRAINT bench_item_pkey, "
+                       "ADD PRIMARY KEY (tenant, id)");
+    if (work->shards > 0)
+        db_execute(pg, "SELECT create_distributed_table('bench_item', '%s', shard_count => %d)",
+                   work->tenants > 0 ? "tenant" : "id", work->shards);
     /* The PERFORM keeps the statements from merging. */
     if (work->twist == TWIST_TRIGGER)
         db_execute(pg, "CREATE OR REPLACE FUNCTION bench_pass() RETURNS trigger "
@@ -121,8 +138,12 @@ void workload_create(const workload *work, PGconn *pg)
 
 void workload_fill(const workload *work, PGconn *pg)
 {
+    char tenant[32] = "";
+
     if (work->shape == INSERT)
         return;
+    if (work->tenants > 0)
+        snprintf(tenant, sizeof tenant, ", id %% %d", work->tenants);
     db_execute(pg,
                "INSERT INTO bench_item SELECT id, "
                "repeat(chr(97 + id %% 26), CASE id %% 10 WHEN 0 THEN %zu ELSE %zu END)::%s, 0 %s "
@@ -131,7 +152,7 @@ void workload_fill(const workload *work, PGconn *pg)
                workload_is_binary(work) ? "bytea" : "text",
                work->values == VALUES_WIDE ? ", id, id / 7.0, true, '" CODE "', " PRICE ", '" SEEN
                                              "', '" TOKEN "'"
-                                           : "",
+                                           : tenant,
                workload_rows(work) - 1);
     /* New statistics would make the server plan again. */
     if (work->twist != TWIST_PLANNED_EMPTY)
@@ -142,6 +163,8 @@ const char *workload_sql(const workload *work, int variant)
 {
     if (variant == 1)
         return other_insert;
+    if (work->tenants > 0)
+        return tenant_sql[work->shape];
     return work->values == VALUES_WIDE ? wide_sql[work->shape] : narrow_sql[work->shape];
 }
 
@@ -178,11 +201,13 @@ int workload_fields(const workload *work, int64_t n, field fields[MAX_FIELDS])
 {
     const int64_t key = key_of(work, n);
     fields[0] = (field){.kind = FIELD_INT, .integer = is_bad(work, n) ? -key : key};
-    if (work->shape == LOOKUP)
-        return 1;
-    fields[1] = payload_of(work, key);
-    if (work->values != VALUES_WIDE)
-        return 2;
+    int count = 1;
+    if (work->shape != LOOKUP)
+        fields[count++] = payload_of(work, key);
+    if (work->tenants > 0)
+        fields[count++] = (field){.kind = FIELD_INT, .integer = key % work->tenants};
+    if (work->shape == LOOKUP || work->values != VALUES_WIDE)
+        return count;
     fields[2] = (field){.kind = FIELD_INT, .integer = 1};
     fields[3] = (field){.kind = FIELD_INT, .integer = key * 31};
     fields[4] = (field){.kind = FIELD_FLOAT, .real = (double)key / 7};

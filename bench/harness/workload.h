@@ -39,6 +39,8 @@ typedef struct {
     size_t batch;
     workload_twist twist;
     int64_t bad_every; /* one insert in this many breaks a check constraint; 0: none does */
+    int shards;        /* over which Citus distributes the table; 0: it is an ordinary one */
+    int tenants;       /* if so, and not 0: it goes by a tenant, which is part of the key */
 } workload;
 
 enum { MAX_FIELDS = 10, SQL_VARIANTS = 2 };

@@ -10,6 +10,7 @@
 void suite_core(void);
 void suite_merge(void);
 void suite_written(void);
+void suite_citus(void);
 void suite_limit(void);
 void suite_reach(void);
 void suite_harmless(void);
