@@ -69,7 +69,7 @@ static void check_same_values(const pqbi_buffer *some, const pqbi_buffer *others
         const pqbi_param a = pqbi_param_next(&one);
         const pqbi_param b = pqbi_param_next(&other);
         REQUIRE(a.length == b.length &&
-                (a.bytes == NULL || memcmp(a.bytes, b.bytes, a.length) == 0));
+                (a.bytes == NULL || b.bytes == NULL || memcmp(a.bytes, b.bytes, a.length) == 0));
     }
 }
 
