@@ -3,6 +3,7 @@
 #define PQBI_OS_LOCK_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef _WIN32
@@ -13,6 +14,12 @@ typedef CONDITION_VARIABLE pqbi_condition;
 #include <pthread.h>
 typedef pthread_mutex_t pqbi_mutex;
 typedef pthread_cond_t pqbi_condition;
+#endif
+
+/* On 32 bits the system call's time may have another size than the C library's. */
+#if defined(__linux__) && defined(__LP64__)
+#define PQBI_HAS_FUTEX 1
+#include <stdatomic.h>
 #endif
 
 typedef struct pqbi_lock {
@@ -28,15 +35,20 @@ void pqbi_lock_release(pqbi_lock *lock);
 /* It counts to one. One thread waits, and any may post. Unlike a pqbi_wake it needs no descriptor.
  */
 typedef struct pqbi_semaphore {
+#ifdef PQBI_HAS_FUTEX
+    unsigned place;
+    atomic_bool is_posted;
+#else
     pqbi_mutex mutex;
     pqbi_condition condition;
     bool is_posted;
+#endif
 } pqbi_semaphore;
 
 bool pqbi_semaphore_init(pqbi_semaphore *semaphore);
 void pqbi_semaphore_free(pqbi_semaphore *semaphore);
-/* The sleeper may wake before this returns, so it cannot be the one to free the semaphore. */
-void pqbi_semaphore_post(pqbi_semaphore *semaphore);
+/* A sleeper may wake before this returns, so it cannot be the one to free its semaphore. */
+void pqbi_semaphores_post(pqbi_semaphore *const *semaphores, size_t count);
 /* Sleeps until it has been posted since the last sleep, or until a time of pqbi_now_ns (0: none).
  */
 void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns);

@@ -18,8 +18,10 @@ void pqbi_pool_unlock(pqb_pool *pool)
     memcpy((void *)wakeups, (const void *)pool->wakeups, count * sizeof(pqbi_semaphore *));
     pool->wakeup_count = 0;
     pqbi_lock_release(&pool->lock);
-    for (size_t n = count; n-- > 0;)
-        pqbi_semaphore_post(wakeups[n]);
+    if (count > 0)
+        pqbi_semaphores_post(&wakeups[count - 1], 1);
+    if (count > 1)
+        pqbi_semaphores_post(wakeups, count - 1);
 }
 
 void pqbi_pool_enter(pqb_pool *pool)
@@ -54,7 +56,7 @@ void pqbi_request_wake(pqb_pool *pool, pqbi_pool_request *request)
     } else if (is_asleep && pool->wakeup_count < PQBI_MOST_WAKEUPS) {
         pool->wakeups[pool->wakeup_count++] = &request->semaphore;
     } else if (is_asleep) {
-        pqbi_semaphore_post(&request->semaphore);
+        pqbi_semaphores_post(&(pqbi_semaphore *){&request->semaphore}, 1);
     }
 }
 
@@ -273,7 +275,7 @@ bool pqbi_cancel_retries(pqb_pool *pool, const pqb_batch *batch)
         if (batch != NULL && retry_at(place)->batch != batch)
             continue;
         has_found = retry_at(place)->is_cancelled = true;
-        pqbi_semaphore_post(&retry_at(place)->semaphore);
+        pqbi_semaphores_post(&(pqbi_semaphore *){&retry_at(place)->semaphore}, 1);
     }
     return has_found;
 }

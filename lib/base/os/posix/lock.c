@@ -5,6 +5,14 @@
 
 #include <time.h>
 
+#ifdef PQBI_HAS_FUTEX
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
 bool pqbi_lock_init(pqbi_lock *lock)
 {
     return pthread_mutex_init(&lock->mutex, NULL) == 0;
@@ -29,6 +37,69 @@ static struct timespec as_timespec(int64_t ns)
 {
     return (struct timespec){(time_t)(ns / PQBI_NS_PER_SECOND), (long)(ns % PQBI_NS_PER_SECOND)};
 }
+
+#ifdef PQBI_HAS_FUTEX
+
+/*
+ * A thread that is woken takes the core of its waker, who may have many more to wake. So sleepers
+ * share a futex, each with a bit of its own, and one call wakes any set of them. Two that have the
+ * same place only wake each other in vain.
+ */
+enum { FUTEXES = 128, BITS = 32 };
+/* Of linux/futex.h, which not every C library brings. */
+enum { WAIT_BITSET_PRIVATE = 9 | 128, WAKE_BITSET_PRIVATE = 10 | 128 };
+
+static atomic_uint futexes[FUTEXES];
+static atomic_uint places_given;
+
+bool pqbi_semaphore_init(pqbi_semaphore *semaphore)
+{
+    semaphore->place = atomic_fetch_add(&places_given, 1) % (FUTEXES * BITS);
+    atomic_init(&semaphore->is_posted, false);
+    return true;
+}
+
+void pqbi_semaphore_free(pqbi_semaphore *semaphore)
+{
+    (void)semaphore;
+}
+
+void pqbi_semaphores_post(pqbi_semaphore *const *semaphores, size_t count)
+{
+    uint32_t due[FUTEXES] = {0};
+
+    for (size_t n = 0; n < count; n++) {
+        due[semaphores[n]->place / BITS] |= 1U << semaphores[n]->place % BITS;
+        atomic_store(&semaphores[n]->is_posted, true);
+    }
+    for (size_t n = 0; n < count; n++) {
+        const unsigned futex = semaphores[n]->place / BITS;
+        if (due[futex] == 0)
+            continue;
+        atomic_fetch_add(&futexes[futex], 1);
+        (void)syscall(SYS_futex, &futexes[futex], WAKE_BITSET_PRIVATE, INT_MAX, NULL, NULL,
+                      due[futex]);
+        due[futex] = 0;
+    }
+}
+
+void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns)
+{
+    atomic_uint *const futex = &futexes[semaphore->place / BITS];
+    const struct timespec until = as_timespec(until_ns);
+
+    for (bool is_late = false;;) {
+        const unsigned seen = atomic_load(futex);
+        if (atomic_exchange(&semaphore->is_posted, false) || is_late)
+            return;
+        is_late =
+            syscall(SYS_futex, futex, WAIT_BITSET_PRIVATE, seen, until_ns != 0 ? &until : NULL,
+                    NULL, 1U << semaphore->place % BITS) != 0 &&
+            errno != EAGAIN && errno != EINTR;
+    }
+}
+
+#else
 
 #ifdef HAVE_PTHREAD_CONDATTR_SETCLOCK
 
@@ -85,12 +156,14 @@ void pqbi_semaphore_free(pqbi_semaphore *semaphore)
 }
 
 /* A sleeper that woke while the mutex was held would only go to sleep again. */
-void pqbi_semaphore_post(pqbi_semaphore *semaphore)
+void pqbi_semaphores_post(pqbi_semaphore *const *semaphores, size_t count)
 {
-    pthread_mutex_lock(&semaphore->mutex);
-    semaphore->is_posted = true;
-    pthread_mutex_unlock(&semaphore->mutex);
-    pthread_cond_signal(&semaphore->condition);
+    for (size_t n = 0; n < count; n++) {
+        pthread_mutex_lock(&semaphores[n]->mutex);
+        semaphores[n]->is_posted = true;
+        pthread_mutex_unlock(&semaphores[n]->mutex);
+        pthread_cond_signal(&semaphores[n]->condition);
+    }
 }
 
 void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns)
@@ -104,3 +177,5 @@ void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns)
     semaphore->is_posted = false;
     pthread_mutex_unlock(&semaphore->mutex);
 }
+
+#endif

@@ -38,12 +38,14 @@ void pqbi_semaphore_free(pqbi_semaphore *semaphore)
     (void)semaphore;
 }
 
-void pqbi_semaphore_post(pqbi_semaphore *semaphore)
+void pqbi_semaphores_post(pqbi_semaphore *const *semaphores, size_t count)
 {
-    AcquireSRWLockExclusive(&semaphore->mutex);
-    semaphore->is_posted = true;
-    ReleaseSRWLockExclusive(&semaphore->mutex);
-    WakeConditionVariable(&semaphore->condition);
+    for (size_t n = 0; n < count; n++) {
+        AcquireSRWLockExclusive(&semaphores[n]->mutex);
+        semaphores[n]->is_posted = true;
+        ReleaseSRWLockExclusive(&semaphores[n]->mutex);
+        WakeConditionVariable(&semaphores[n]->condition);
+    }
 }
 
 /* A sleep is timed by a coarser clock than ours and can end early, so ours decides. */
