@@ -153,8 +153,9 @@ void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
     /* The batch counts as sent, so that a long one need not wait for the next to be asked about. */
     if (plan->merging.obstacle == PQBI_WHY_NONE)
         pqbi_forgive(&plan->planner->session->merger.learning,
-                     plan->batch->row_count *
-                         (pqbi_commits_each(plan->batch) ? PQBI_COMMIT_COST : 1));
+                     plan->batch->row_count * (pqbi_commits_each(plan->batch) || plan->batch->recurs
+                                                   ? PQBI_COMMIT_COST
+                                                   : 1));
     plan->owes_prelude = plan->asides.prelude_count > 0;
     if (tx == PQBI_TX_IDLE)
         pqbi_session_transaction_ended(plan->planner->session, true);

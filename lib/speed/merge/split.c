@@ -208,7 +208,8 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
         candidate->timing.started = pqbi_read_clock(result).now;
         break;
     case PQBI_CHUNK_END_TIMING:
-        pqbi_end_chunk(&candidate->timing, chunk->count, pqbi_read_clock(result).now);
+        pqbi_end_chunk(&candidate->timing, chunk->count,
+                       candidate->recipe.least_run < PQBI_CHUNK_COST, pqbi_read_clock(result).now);
         break;
     case PQBI_CHUNK_QUICK_GUARD:
     case PQBI_CHUNK_STAMP:

@@ -54,12 +54,13 @@ void pqbi_end_sample(pqbi_timing *timing, size_t count, int64_t now)
 }
 
 /*
- * Only a pool sends chunks below the usual least. They gain in the client and between statements,
- * where this clock does not see, so they have twice the time of the usual least.
+ * A pool's chunks are short, and gain in the client and between statements, where this clock does
+ * not see. So they have twice their time, or that of the usual least.
  */
-void pqbi_end_chunk(pqbi_timing *timing, size_t count, int64_t now)
+void pqbi_end_chunk(pqbi_timing *timing, size_t count, bool recurs, int64_t now)
 {
-    const size_t allowed = count < PQBI_CHUNK_COST ? 2 * PQBI_CHUNK_COST : count + CLOCK_COST;
+    const size_t allowed = count < PQBI_CHUNK_COST ? 2 * (size_t)PQBI_CHUNK_COST
+                                                   : count + (recurs ? count : CLOCK_COST);
     const double unmerged = (double)allowed * timing->unmerged;
     const double lost = (double)(now - timing->started) - unmerged;
     const double leniency = (double)timing->allowance / (PQBI_USUAL_ALLOWANCE_MS * 1000);

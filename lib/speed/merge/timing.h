@@ -34,7 +34,7 @@ size_t pqbi_longest_chunk(const pqbi_timing *timing);
 
 /* The clock after count unmerged statements, and after a chunk of so many with its guard. */
 void pqbi_end_sample(pqbi_timing *timing, size_t count, int64_t now);
-void pqbi_end_chunk(pqbi_timing *timing, size_t count, int64_t now);
+void pqbi_end_chunk(pqbi_timing *timing, size_t count, bool recurs, int64_t now);
 
 /* Merging has lost this much time, and pauses if it has lost the tolerance in all. */
 void pqbi_lose_time(pqbi_timing *timing, double lost, double tolerance);
