@@ -148,6 +148,39 @@ SCENARIO(all_who_are_refused_leave_at_once)
     free_batches(batches, CALLERS);
 }
 
+/* The first round finds one culprit with each try. The same key twice fails only one of the two. */
+SCENARIO(all_who_repeat_a_key_come_to_leave_at_once)
+{
+    pqb_batch *batches[CALLERS];
+    observe("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (-1)");
+    pqb_pool *const pool = open_pool(1);
+
+    for (int round = 0; round < 3; round++) {
+        const int64_t sends = COUNTER(pool, SENDS);
+        int refused = 0;
+        for (int n = 0; n < CALLERS; n++) {
+            const bool repeats = round < 2 && n % (round == 0 ? CALLERS : 8) == 3;
+            batches[n] = pqb_batch_new(PQB_MERGE);
+            pqb_add(batches[n], "INSERT INTO t VALUES ($1)RETURNING id;",
+                    pqb_int(repeats ? -1 : round * CALLERS + n - (round == 2 && n == 1)));
+        }
+        run_together(pool, batches, CALLERS);
+        for (int n = 0; n < CALLERS; n++) {
+            refused += pqb_status(batches[n]) != PQB_OK;
+            if (pqb_status(batches[n]) != PQB_OK)
+                CHECK_CONTAINS(pqb_error_message(batches[n]), "23505");
+            else if (n != 1)
+                CHECK_STR(first_value(batches[n], 0), test_format("%d", round * CALLERS + n));
+        }
+        CHECK_INT(refused, round == 1 ? 4 : 1);
+        if (round == 1)
+            CHECK_INT(COUNTER(pool, SENDS) - sends, 2);
+        free_batches(batches, CALLERS);
+    }
+    CHECK_SEEN("SELECT count(*) FROM t", test_format("%d", 1 + 3 * CALLERS - 6));
+    pqb_pool_free(pool);
+}
+
 SCENARIO(work_that_waits_is_spread_over_every_connection)
 {
     pqb_batch *batches[CALLERS];

@@ -134,6 +134,8 @@ int pqb_pool_run(pqb_pool *pool, pqb_batch *batch)
     if (code == PQB_OK) {
         pqbi_request_await(pool, request);
         pqbi_request_retire(pool, request);
+        if (PQBI_POOL_COUNT(pool, QUEUED) > 0)
+            pqbi_dispatch(pool, pqbi_now_ns());
         pqbi_pool_unlock(pool);
         code = batch->status;
         pqbi_hand_back(pool, batch);

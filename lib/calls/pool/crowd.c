@@ -1,8 +1,14 @@
 /* Sorts requests into crowds, and tells each crowd's width how long its batches take. */
 #include "calls/pool/pool.h"
 
-/* Batches that take this long in turn may be quicker with no turns, for all their fighting. */
-enum { SLOW_IN_TURN_NS = PQBI_NS_PER_MS / 4 };
+enum {
+    /* A turn is quick if so many batches take no longer than this each. */
+    MANY_IN_TURN = 8,
+    QUICK_IN_TURN_NS = PQBI_NS_PER_MS / 4,
+    /* For so many batches after one, at most four sends are under way: more would only wait. */
+    QUICK_FOR_BATCHES = 2000,
+    WIDEST_IN_TURN = 2
+};
 
 void pqbi_crowd_join(pqb_pool *pool, pqbi_pool_request *request)
 {
@@ -21,18 +27,32 @@ void pqbi_crowd_join(pqb_pool *pool, pqbi_pool_request *request)
     request->crowd->size++;
 }
 
-/* For hot rows, the width beyond that of all connections stands for transactions of their own. */
+void pqbi_crowd_note_turn(pqb_pool *pool, size_t batches, int64_t took_ns)
+{
+    if (batches >= MANY_IN_TURN && took_ns < QUICK_IN_TURN_NS * (int64_t)batches)
+        pool->crowds[PQBI_CROWD_HOT].quick_batches = QUICK_FOR_BATCHES;
+}
+
+/*
+ * For hot rows, the width beyond that of all connections stands for transactions of their own.
+ * Those pass the turns of other pools, and so can win a trial though all lose by it. So they are
+ * tried only where turns are not quick.
+ */
 void pqbi_crowd_leave(pqb_pool *pool, const pqbi_pool_request *request)
 {
     pqbi_crowd *const crowd = request->crowd;
     const size_t size = crowd->size--;
-    const bool is_slow_in_turn =
-        crowd == &pool->crowds[PQBI_CROWD_HOT] &&
-        crowd->width.best_ns > SLOW_IN_TURN_NS * (double)crowd->width.crowd;
+    unsigned widest = pool->crowds[PQBI_CROWD_OTHERS].width.best;
 
+    crowd->waking -= request->has_thread;
+    if (crowd->quick_batches > 0) {
+        crowd->quick_batches--;
+        widest = widest < WIDEST_IN_TURN ? widest : WIDEST_IN_TURN;
+    } else if (crowd == &pool->crowds[PQBI_CROWD_HOT]) {
+        widest++;
+    }
     if (crowd != &pool->crowds[PQBI_CROWD_OTHERS] && pool->connection_count > 1)
-        pqbi_width_note(&crowd->width, pqbi_now_ns() - request->arrived_at, size,
-                        pool->crowds[PQBI_CROWD_OTHERS].width.best + is_slow_in_turn);
+        pqbi_width_note(&crowd->width, pqbi_now_ns() - request->arrived_at, size, widest);
 }
 
 void pqbi_crowd_make_room(pqbi_connection *connection)

@@ -1,15 +1,22 @@
 /*
  * Decides who gets a free connection. A harmless batch waits for as long as its crowd has as many
  * sends under way as its width allows. A send that is late, as one that waits for a lock, does not
- * count.
+ * count, nor do threads that are late to wake.
  */
 #include "calls/pool/pool.h"
+
+/* A smaller send saves too little to leave a second connection idle for it. */
+enum { LEAST_PART = 4 };
 
 enum { NS_PER_US = 1000, LATE_AFTER_NS = 10 * PQBI_NS_PER_MS, LATE_AFTER_TRIPS = 2 };
 
 static void pass_over_late_sends(pqb_pool *pool, int64_t now)
 {
     pool->next_late = 0;
+    for (pqbi_crowd *crowd = pool->crowds; crowd < pool->crowds + PQBI_CROWDS; crowd++) {
+        crowd->late_at = crowd->late_at > now ? crowd->late_at : 0;
+        pool->next_late = pqbi_earlier(pool->next_late, crowd->late_at);
+    }
     for (size_t n = 0; n < pool->connection_count; n++) {
         pqbi_connection *const connection = &pool->connections[n];
         if (connection->late_at <= now)
@@ -19,13 +26,21 @@ static void pass_over_late_sends(pqb_pool *pool, int64_t now)
     }
 }
 
-/* How many of its queued requests could have a connection now. */
-static size_t unheld(const pqbi_crowd *crowd)
+/*
+ * How many of its queued requests could have a connection now. Callers come back one by one, and
+ * the first would take a whole send for itself. So a send waits for its part of the crowd, for as
+ * long as another is under way or threads are waking that the last has answered.
+ */
+static size_t unheld(const pqb_pool *pool, const pqbi_crowd *crowd)
 {
     const size_t allowed = pqbi_sends_allowed(crowd);
     const size_t room = allowed > crowd->sends ? allowed - crowd->sends : 0;
+    const size_t part = crowd != &pool->crowds[PQBI_CROWD_OTHERS] ? crowd->size / allowed : 0;
+    size_t ready = part >= (allowed > 1 ? LEAST_PART : 1) ? crowd->queued / part : crowd->queued;
 
-    return room < crowd->queued ? room : crowd->queued;
+    if (ready == 0 && crowd->sends == 0 && (crowd->late_at == 0 || crowd->waking == 0))
+        ready = crowd->queued > 0;
+    return room < ready ? room : ready;
 }
 
 static int64_t connections_wanted(const pqb_pool *pool)
@@ -33,7 +48,7 @@ static int64_t connections_wanted(const pqb_pool *pool)
     size_t wanted = 0;
 
     for (size_t kind = 0; kind < PQBI_CROWDS; kind++)
-        wanted += unheld(&pool->crowds[kind]);
+        wanted += unheld(pool, &pool->crowds[kind]);
     return (int64_t)wanted;
 }
 
@@ -62,7 +77,7 @@ static void reserve_idle_connections(pqb_pool *pool, int64_t now)
         place = place->next;
         if (!pqbi_connection_is_fit(connection, now))
             return;
-        if (request->is_away || unheld(request->crowd) == 0)
+        if (request->is_away || unheld(pool, request->crowd) == 0)
             continue;
         pqbi_list_remove(&connection->idle);
         connection->state = PQBI_CONNECTION_RESERVED;
@@ -75,6 +90,12 @@ static void reserve_idle_connections(pqb_pool *pool, int64_t now)
         pqbi_request_assign(pool, request, connection, now);
         pqbi_request_wake(pool, request);
     }
+}
+
+void pqbi_await_return(pqb_pool *pool, pqbi_crowd *crowd, int64_t now)
+{
+    crowd->late_at = now + LATE_AFTER_NS;
+    pool->next_late = pqbi_earlier(pool->next_late, crowd->late_at);
 }
 
 /* The library has no timer, so the first in the queue keeps the time. */

@@ -54,8 +54,9 @@ static void add_guard(pqbi_connection *connection, pqbi_pool_record *record, boo
         return;
     record->guards_sent += !is_check;
     record->holders++;
-    connection->guards[connection->send.guard_count++] =
-        (pqbi_pool_guard){.record = record, .is_check = is_check};
+    connection->guards[connection->send.guard_count++] = (pqbi_pool_guard){
+        .record = record, .is_check = is_check, .has_failed_lately = record->wary_sends > 0};
+    record->wary_sends -= is_check && record->wary_sends > 0;
 }
 
 static bool is_quick(const pqbi_connection *connection, const pqbi_pool_record *record)

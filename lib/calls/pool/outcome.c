@@ -114,7 +114,7 @@ static void take_off_the_wire(pqb_batch *batch)
     pqb_batch copy;
 
     pqbi_batch_init(&copy, batch->flags);
-    pqbi_copy_statements(&copy, batch, 0);
+    pqbi_copy_statements(&copy, batch);
     copy.data = batch->data;
     copy.deadline_ms = batch->deadline_ms;
     copy.has_owner = copy.is_handed_over = true;
@@ -161,9 +161,10 @@ static size_t statement_at(const pqbi_send_member *member, size_t place)
 /* The same, for one that failed. All who missed a row count leave at once, to spare the others. */
 static size_t statement_to_blame(const pqbi_send_member *member, const pqb_batch *shared)
 {
-    for (size_t i = 0; member->batch->expectations > 0 && i < member->batch->count; i++) {
-        const pqbi_extra *const extra = pqbi_extra_of(member->batch, i);
-        const int64_t rows = pqb_affected(shared, pqbi_place_of(member, i));
+    for (size_t i = 0; shared->expectations > 0 && i < member->batch->count; i++) {
+        const size_t place = pqbi_place_of(member, i);
+        const pqbi_extra *const extra = place < shared->count ? pqbi_extra_of(shared, place) : NULL;
+        const int64_t rows = pqb_affected(shared, place);
         if (extra != NULL && extra->least >= 0 && rows >= 0 &&
             (rows < extra->least || rows > extra->most))
             return i;

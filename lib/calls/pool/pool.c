@@ -46,7 +46,7 @@ static bool make_connections(pqb_pool *pool, int connections)
     /* Until it knows better the pool spreads its work, unless that would only start a fight. */
     const unsigned all = pqbi_width_for(pool->connection_count);
     pool->crowds[PQBI_CROWD_OTHERS].width = pool->crowds[PQBI_CROWD_HARMLESS].width =
-        (pqbi_width){.present = all, .best = all};
+        (pqbi_width){.present = all, .best = all, .former = all};
     return pool->connections != NULL;
 }
 

@@ -37,7 +37,10 @@ typedef struct pqbi_crowd {
     pqbi_width width;
     size_t size; /* its requests in the pool */
     size_t queued;
-    size_t sends; /* that are under way, and not late */
+    size_t sends;         /* that are under way, and not late */
+    size_t waking;        /* finished, and their threads have yet to see it */
+    int64_t late_at;      /* until then the next send waits for those; or 0 */
+    size_t quick_batches; /* for so many more, its turns count as quick */
 } pqbi_crowd;
 
 /* A batch to run, or a wish to borrow. A late wake-up may come, so requests are reused and never
@@ -146,6 +149,7 @@ enum {
 typedef struct pqbi_pool_guard {
     pqbi_pool_record *record;
     bool is_check;
+    bool has_failed_lately;
     const char *stamp;
     const pqbi_prelude_step *step; /* NULL if it was not needed after all */
 } pqbi_pool_guard;
@@ -385,6 +389,8 @@ void pqbi_describe_stop(pqb_batch *batch, int code, int deadline_ms);
 /* Puts a new request in its crowd, and takes a finished one out. */
 void pqbi_crowd_join(pqb_pool *pool, pqbi_pool_request *request);
 void pqbi_crowd_leave(pqb_pool *pool, const pqbi_pool_request *request);
+/* So many batches have shared a turn, and its commit. */
+void pqbi_crowd_note_turn(pqb_pool *pool, size_t batches, int64_t took_ns);
 /* Its send no longer keeps others of its crowd waiting. */
 void pqbi_crowd_make_room(pqbi_connection *connection);
 
@@ -392,6 +398,9 @@ void pqbi_crowd_make_room(pqbi_connection *connection);
 /* Ends the requests whose time is up, and gives free connections to the others. Call after any
  * change. */
 void pqbi_dispatch(pqb_pool *pool, int64_t now);
+
+/* A send has ended, and the next is to wait a little for the threads that it has woken. */
+void pqbi_await_return(pqb_pool *pool, pqbi_crowd *crowd, int64_t now);
 
 /* opening.c */
 /* Has those in the queue open or ping connections, of which so many are wanted. */
@@ -525,8 +534,8 @@ void pqbi_forward_trace(void *data, pqb_trace_event event, const pqb_batch *batc
 void pqbi_decide_outcomes(pqbi_connection *connection);
 
 /* shared.c */
-/* Adds copies of a plain batch's statements, from this one on. */
-void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from, size_t first);
+/* Adds copies of a plain batch's statements. */
+void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from);
 /* Puts the send's members in order, and fills the connection's own batch for those that share. */
 void pqbi_fill_shared(pqbi_connection *connection);
 /* The place of a member's statement there. */

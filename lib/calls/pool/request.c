@@ -190,6 +190,7 @@ void pqbi_request_finish(pqb_pool *pool, pqbi_pool_request *request)
         request->culprit_of->has_culprit = false;
         request->culprit_of->holders--;
     }
+    request->crowd->waking += request->has_thread;
     if (!request->has_thread) {
         pool->submitted--;
         pqbi_list_insert_after(pool->finished.previous, &request->place);

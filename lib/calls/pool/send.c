@@ -3,6 +3,7 @@
 
 enum {
     MOST_SHARED_TRIES = 6,
+    WARY_SENDS = 100,
     /* A cancel has to connect, and the answer to come back. */
     TRIPS_OF_A_CANCEL = 3
 };
@@ -76,8 +77,10 @@ static void charge_form(const pqb_pool *pool, const pqbi_send_member *member)
     if (record == NULL || (record->has_culprit && member->trouble != PQBI_TROUBLE_FAILED))
         return;
     pqbi_note_trouble(record, member->trouble);
-    if (member->trouble == PQBI_TROUBLE_FAILED)
+    if (member->trouble == PQBI_TROUBLE_FAILED) {
+        record->wary_sends = WARY_SENDS;
         return;
+    }
     record->has_culprit = true;
     record->holders++;
     member->request->culprit_of = record;
@@ -125,6 +128,8 @@ static void release_members(pqbi_connection *connection, int64_t now)
     pqbi_pool_send *const send = &connection->send;
     size_t staying = 0;
 
+    if (send->turns != 0 && send->has_committed)
+        pqbi_crowd_note_turn(pool, send->count, now - send->started_at - connection->quickest_send);
     for (size_t n = 0; n < send->count; n++) {
         const pqbi_send_member *const member = &send->members[n];
         switch (member->state) {
@@ -203,6 +208,8 @@ static void end_send(pqbi_connection *connection, int64_t now)
     if (send->asked != NULL)
         pqbi_end_asking(send->asked, send->found);
     connection->quickest_send = pqbi_earlier(connection->quickest_send, now - send->started_at);
+    if (connection->crowd != NULL)
+        pqbi_await_return(connection->pool, connection->crowd, now);
     pqbi_connection_release(connection, now);
 }
 

@@ -1,6 +1,8 @@
 /* Copies callers' statements into a shared transaction, and brings each its own answers back. */
 #include "calls/pool/pool.h"
 
+#include "catalog/footprint.h"
+
 #include <stdlib.h>
 
 /*
@@ -26,7 +28,8 @@ static pqb_value value_of(const pqb_batch *from, size_t i, size_t n, pqbi_param 
                         : pqb_text_n(param.bytes, param.length);
 }
 
-static void copy_statement(pqb_batch *to, const pqb_batch *from, size_t i)
+/* sql is NULL for its own. */
+static void copy_statement(pqb_batch *to, const pqb_batch *from, size_t i, const char *sql)
 {
     const size_t shift = to->count - i;
     const pqbi_form *const form = pqbi_written_of(from, i);
@@ -49,16 +52,61 @@ static void copy_statement(pqb_batch *to, const pqb_batch *from, size_t i)
 
     to->flags = form->result_format == 1 ? flags | PQB_BINARY_RESULTS
                                          : flags & ~(unsigned)PQB_BINARY_RESULTS;
-    pqb_add_values(to, form->sql, form->value_count, to->params);
+    pqb_add_values(to, sql != NULL ? sql : form->sql, form->value_count, to->params);
     to->flags = flags;
     if (extra != NULL && extra->least >= 0)
         pqb_expect(to, extra->least, extra->most);
 }
 
-void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from, size_t first)
+void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from)
 {
-    for (size_t i = first; i < from->count; i++)
-        copy_statement(to, from, i);
+    for (size_t i = 0; i < from->count; i++)
+        copy_statement(to, from, i, NULL);
+}
+
+/* The end of the row, if this is a plain INSERT of one that has lately failed others; or 0. */
+static size_t end_of_risky_row(const pqbi_connection *connection, const pqbi_form *form)
+{
+    for (size_t n = 0; n < connection->send.guard_count; n++) {
+        const pqbi_inquiry *const inquiry = &connection->guards[n].record->inquiry;
+        const pqbi_shape *const shape = &inquiry->shape;
+        if (connection->guards[n].has_failed_lately && shape->verb == PQBI_VERB_INSERT &&
+            shape->conflict == PQBI_CONFLICT_FAILS && !pqbi_span_is_empty(shape->values) &&
+            pqbi_token_is(*shape->values.end, ")") && pqbi_target(&inquiry->facts)->is_ordinary &&
+            !pqbi_target(&inquiry->facts)->defers_uniqueness &&
+            !inquiry->facts.footprint->is_on_citus && strcmp(inquiry->sql, form->sql) == 0)
+            return (size_t)(shape->values.end->text + 1 - shape->sql);
+    }
+    return 0;
+}
+
+/*
+ * An error shows one culprit, but row counts show all. So such an INSERT is made to miss its count
+ * at a duplicate key. If none misses, the clause has changed nothing.
+ */
+static void copy_work(pqbi_connection *connection, const pqbi_send_member *member)
+{
+    const pqb_batch *const batch = member->batch;
+    pqbi_buffer sql = {0};
+
+    for (size_t i = member->request->tenant.statements; i < batch->count; i++) {
+        const pqbi_form *const form = pqbi_written_of(batch, i);
+        const pqbi_extra *const extra = pqbi_extra_of(batch, i);
+        const size_t end =
+            extra == NULL || extra->least < 0 ? end_of_risky_row(connection, form) : 0;
+
+        if (end > 0) {
+            pqbi_buffer_reset(&sql);
+            pqbi_buffer_append(&sql, form->sql, end);
+            pqbi_buffer_text(&sql, " ON CONFLICT DO NOTHING ");
+            pqbi_buffer_text(&sql, form->sql + end);
+        }
+        const bool skips = end > 0 && !sql.failed;
+        copy_statement(&connection->own, batch, i, skips ? sql.bytes : NULL);
+        if (skips)
+            pqb_expect(&connection->own, 1, 1);
+    }
+    pqbi_buffer_free(&sql);
 }
 
 /* ---- Their order ---- */
@@ -122,7 +170,7 @@ static bool may_regroup(const pqbi_pool_send *send)
 static void copy_settings(pqb_batch *shared, const pqbi_send_member *member)
 {
     for (size_t i = 0; i < member->request->tenant.statements; i++) {
-        copy_statement(shared, member->batch, i);
+        copy_statement(shared, member->batch, i, NULL);
         if (shared->add_status != PQB_OK)
             return;
         const pqbi_statement *const copy = &shared->statements[shared->count - 1];
@@ -156,7 +204,7 @@ void pqbi_fill_shared(pqbi_connection *connection)
         if (!is_same)
             copy_settings(shared, member);
         member->first = shared->count;
-        pqbi_copy_statements(shared, member->batch, member->request->tenant.statements);
+        copy_work(connection, member);
         previous = member;
     }
 }

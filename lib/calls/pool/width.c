@@ -27,7 +27,8 @@ unsigned pqbi_width_for(size_t sends)
 }
 
 /*
- * Too few connections can cost slow work any amount, so the way down is by steps. A width that the
+ * Too few connections can cost slow work any amount, so the way down is by steps, or back to where
+ * the pool has been. A width that the
  * crowd does not fill makes no difference.
  */
 static unsigned next_trial(const pqbi_width *width, unsigned widest)
@@ -36,6 +37,8 @@ static unsigned next_trial(const pqbi_width *width, unsigned widest)
     const unsigned used = width->best < filled ? width->best : filled;
     const bool may_widen = width->best < filled && width->best < widest;
 
+    if (width->former < used && width->pauses[width->former] == 0)
+        return width->former;
     if (used > 0 && width->pauses[used - 1] == 0)
         return used - 1;
     if (may_widen && width->pauses[used + 1] == 0)
@@ -48,12 +51,17 @@ static bool end_period(pqbi_width *width, double mean_ns)
 {
     if (width->present != width->best) {
         const double loss = mean_ns / width->best_ns - 1;
-        const double pause = LEAST_PAUSE + PAUSE_FACTOR * (loss > 0 ? loss : 0);
+        /* Fewer sends may need a while to learn to merge, so a small loss there proves little. */
+        const double doubt = width->present < width->best && loss < 1 ? loss : 1;
+        const double pause = LEAST_PAUSE + PAUSE_FACTOR * (loss > 0 ? loss * doubt : 0);
         if (loss > (width->present > width->best ? -margin : 0)) {
             width->pauses[width->present] = pause < LONGEST_PAUSE ? (unsigned)pause : LONGEST_PAUSE;
             return false;
         }
+        /* The next one down has lost only to another width. */
+        width->pauses[width->present - (width->present > 0)] = 0;
         width->pauses[width->best] = LEAST_PAUSE;
+        width->former = width->best;
         width->best = width->present;
     } else if (mean_ns > CHANGE * width->paused_at_ns || CHANGE * mean_ns < width->paused_at_ns) {
         memset(width->pauses, 0, sizeof width->pauses);
@@ -67,6 +75,8 @@ static bool end_period(pqbi_width *width, double mean_ns)
 
 void pqbi_width_note(pqbi_width *width, int64_t took_ns, size_t crowd, unsigned widest)
 {
+    if (width->best > widest)
+        width->best = width->present = width->present < widest ? width->present : widest;
     width->crowd = crowd > width->crowd ? crowd : width->crowd;
     width->sum_ns += ++width->batches > 0 ? took_ns : 0;
     if (width->batches < PERIOD_TURNS * (int64_t)width->crowd ||

@@ -16,6 +16,7 @@ enum { PQBI_WIDTHS = 16 };
 typedef struct pqbi_width {
     unsigned present;
     unsigned best;                /* it differs from the present one during a trial */
+    unsigned former;              /* best one */
     unsigned pauses[PQBI_WIDTHS]; /* periods until each may be tried */
     double best_ns;               /* a batch's mean time, in the last period at the best width */
     double paused_at_ns;          /* the same, when the pauses were last ended */
@@ -29,7 +30,7 @@ typedef struct pqbi_width {
 /* The exponent of the least width that is at least this. */
 unsigned pqbi_width_for(size_t sends);
 
-/* A batch took so long, as one of a crowd. No exponent above widest is tried. */
+/* A batch took so long, as one of a crowd. No exponent above widest is kept. */
 void pqbi_width_note(pqbi_width *width, int64_t took_ns, size_t crowd, unsigned widest);
 
 #endif
