@@ -87,6 +87,9 @@ SCENARIO(for_functions)
     static const twin_verdict cases[] = {
         VERDICT(T ROWS_NOW("STABLE"), CALL, "function or operator"),
         VERDICT(T ROWS_NOW("VOLATILE"), CALL, "function or operator"),
+        VERDICT(T "CREATE FUNCTION f(int) RETURNS int LANGUAGE sql"
+                  " AS 'INSERT INTO t VALUES ($1 + 200) RETURNING id'",
+                "INSERT INTO t VALUES ($1 + 100, f($2))", "pass the result as a value"),
         VERDICT(T ROWS_NOW("STABLE"), "UPDATE t SET n = t.rows_now + $2 WHERE id = $1",
                 "function or op"),
         VERDICT(T "CREATE FUNCTION twice(int) RETURNS int IMMUTABLE RETURN 2 * $1",

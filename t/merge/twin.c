@@ -62,6 +62,8 @@ void check_merged(const pqb_batch *batch, const char *why)
     if (why != NULL) {
         CHECK(!pqb_merged(batch, 0, &reason));
         CHECK_CONTAINS(reason, why);
+        /* The function may write, and the server would then be free to leave its calls out. */
+        CHECK(strstr(reason, "IMMUTABLE") == NULL);
         return;
     }
     for (size_t i = 0; i < pqb_batch_size(batch); i++)
