@@ -15,8 +15,8 @@ enum {
     BRIEF_BYTES = 10 * MEGABYTE,
     /* The server tries five plans for single values before it keeps a general one. */
     PLANNING_RUNS = 8,
-    /* On Citus a turn is slow, and so many take a connection past its first questions. */
-    SHARDED_RUNS = 4,
+    /* On Citus each statement is slow. Eight such turns take a connection past its questions. */
+    SHARDED_STATEMENTS = 500,
     /* After a turn that inserts this much, the table is emptied. */
     TRUNCATE_BYTES = 8 * MEGABYTE
 };
@@ -77,8 +77,9 @@ static stint plan_stint(const workload *work, const way *how)
     /* A multiple of ten keeps the mix of sizes. */
     if (how->brief)
         batch = smaller(batch, smaller(BRIEF_STATEMENTS, BRIEF_BYTES / payload / 10 * 10));
+    const size_t usual = work->shards > 0 ? SHARDED_STATEMENTS : TURN_STATEMENTS;
     const size_t statements =
-        smaller(how->brief ? BRIEF_STATEMENTS / 2 : TURN_STATEMENTS, TURN_BYTES / payload);
+        smaller(how->brief ? BRIEF_STATEMENTS / 2 : usual, TURN_BYTES / payload);
     const size_t batches = smaller(TURN_BATCHES, statements / batch);
     return (stint){.batch = batch, .batches = batches ? batches : 1};
 }
@@ -154,7 +155,7 @@ static void warm_up(arena *state)
     for (int w = 0; w < state->way_count && !state->rules->cold; w++) {
         const way *how = &state->rules->ways[w];
         const int turns = is_long || how->brief || state->client_count > 1 ? 1 : PLANNING_RUNS;
-        for (int turn = 0; turn < turns && (work->shards == 0 || turn < SHARDED_RUNS); turn++)
+        for (int turn = 0; turn < turns; turn++)
             take_turn(state, w);
         const double until = seconds_now() + state->rules->warm_up_seconds;
         while (seconds_now() < until)
