@@ -229,8 +229,8 @@ SCENARIO(namesakes_and_backslashes)
 {
     static const char *const traps[] = {
         "CREATE FUNCTION unnest(int[]) RETURNS int IMMUTABLE RETURN 0",
-        "CREATE FUNCTION int4out(int) RETURNS cstring IMMUTABLE LANGUAGE internal AS 'boolout';"
-        "SET search_path = pqbatch_test, pg_catalog",
+        ("CREATE FUNCTION int4out(int) RETURNS cstring IMMUTABLE LANGUAGE internal AS 'boolout';"
+         "SET search_path = pqbatch_test, pg_catalog"),
         "SET standard_conforming_strings = off; SET escape_string_warning = off"};
     static const twin_case insert =
         CASE("INSERT INTO item VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING n", NEW_PAIRS,
