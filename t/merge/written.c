@@ -309,6 +309,22 @@ SCENARIO(few_statements_of_many_rows_merge_by_default)
     test_close(&s);
 }
 
+/* Each chunk holds only 40 statements, and has to be awaited. */
+SCENARIO(rows_repay_the_waits_of_independent_chunks)
+{
+    observe("CREATE TABLE t (a int, b int, c int, d int, e int, f int, g int, h int)");
+    test_session s = test_open(PQB_MERGE | PQB_INDEPENDENT);
+
+    CHECK_OK(pqb_set_option(s.conn, PQB_OPT_MERGE_LEAST, 0));
+    add_rows(&s, NULL,
+             "SELECT 'INSERT INTO t VALUES ' || string_agg('(' || g || ',2,3,4,5,6,7,8)', ',')"
+             " FROM generate_series(1, 44000) g GROUP BY g % 440");
+    CHECK_RUN(s.conn, s.batch, PQB_OK);
+    check_merged(s.batch, NULL);
+    CHECK_SEEN("SELECT count(DISTINCT a) FROM t", "44000");
+    test_close(&s);
+}
+
 static void add_sized(pqb_batch *batch, const char *sql, int n, pqb_value key)
 {
     enum { INT2 = 21, INT4 = 23 };

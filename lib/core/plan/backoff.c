@@ -48,8 +48,11 @@ bool pqbi_pay_for_wait(pqbi_plan *plan, size_t count)
 {
     pqbi_merging *const merging = &plan->merging;
     const pqbi_position end = plan->next + count;
+    size_t rows = 0;
 
-    if (count >= PQBI_STATEMENTS_PER_WAIT || count >= merging->chunk_limit / 2 ||
+    for (pqbi_position at = plan->next; at < end; at++)
+        rows += pqbi_statement_at(plan->batch, at)->row_count;
+    if (rows >= PQBI_STATEMENTS_PER_WAIT || count >= merging->chunk_limit / 2 ||
         end == plan->batch->count)
         return true;
     if (merging->short_chunks >= PQBI_FREE_WAITS + end / PQBI_STATEMENTS_PER_WAIT)
