@@ -59,6 +59,13 @@ $rows
 TRUNCATE d;
 SQL
     cmp_ok( ( $result->{err} =~ /(\d+) of them merged/ )[0], '>=', 1200, 'and they did merge' );
+
+    $cli->wipe;
+    like(
+        $cli->run( join q{}, map { ( $TABLE . inserts( 1, 150 ) ) =~ s/ t / t$_ /gr } 1 .. 5 )->{err},
+        qr/ 750 of them merged/,
+        'as do the rows of small tables, which would each have a commit'
+    );
 };
 
 subtest 'at a failure all before it is kept, and nothing after it has run' => sub {

@@ -19,6 +19,12 @@ static bool is_forced(pqbi_offer offer)
     return offer.least > 0;
 }
 
+/* Merging saves an independent statement its commit too. */
+static size_t worth_of(size_t count, bool is_independent)
+{
+    return is_independent ? count * PQBI_COMMIT_COST : count;
+}
+
 static size_t least_chunk(const pqbi_facts *facts, size_t fixed)
 {
     size_t columns = facts->width;
@@ -100,7 +106,9 @@ static pqbi_verdict learn(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_o
 {
     const bool is_sampled = candidate->awaits_sample || pqbi_has_sample(&candidate->timing);
     const size_t length =
-        is_forced(offer) ? PQBI_HUGE_RUN : offer.length + (is_sampled ? SAMPLE_LENGTH : 0);
+        is_forced(offer)
+            ? PQBI_HUGE_RUN
+            : worth_of(offer.length + (is_sampled ? SAMPLE_LENGTH : 0), offer.is_independent);
 
     if (!repays_questions(merger, candidate, length))
         return singly(offer.length, PQBI_WHY_NOT_REPAID);
@@ -258,7 +266,8 @@ size_t pqbi_candidate_least_run(pqbi_candidate *candidate, size_t count, bool st
 
 void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned)
 {
-    const size_t gain = count - at_most(count, candidate->recipe.least_run);
+    const size_t gain = worth_of(count - at_most(count, candidate->recipe.least_run),
+                                 candidate->recipe.is_independent);
     unsigned *const calm_chunks = &candidate->recipe.quick_guard.calm_chunks;
 
     merger->knows_timeout = true;
