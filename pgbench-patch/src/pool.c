@@ -18,6 +18,7 @@ static struct {
 } pooling = {.loop = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local int own_thread;
+static _Thread_local bool has_put_off;
 
 static bool batch_has_pool(void)
 {
@@ -166,6 +167,10 @@ static void batch_serve_pool(const TState *thread, pg_time_usec_t *sleep_usec)
     if (!batch_has_pool())
         return;
     own_thread = thread->tid;
+    /* Clients that have just ended a transaction start the next first, so that it can leave too. */
+    has_put_off = *sleep_usec == 0 && !has_put_off;
+    if (has_put_off)
+        return;
     wait_for_pool(*sleep_usec);
     *sleep_usec = 0;
 
