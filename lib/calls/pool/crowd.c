@@ -5,7 +5,7 @@ enum {
     /* A turn is quick if so many batches take no longer than this each. */
     MANY_IN_TURN = 8,
     QUICK_IN_TURN_NS = PQBI_NS_PER_MS / 4,
-    /* For so many batches after one, at most four sends are under way: more would only wait. */
+    /* For so many batches after one, or at first, four sends are enough: more would only wait. */
     QUICK_FOR_BATCHES = 2000,
     WIDEST_IN_TURN = 2
 };
@@ -30,7 +30,7 @@ void pqbi_crowd_join(pqb_pool *pool, pqbi_pool_request *request)
 void pqbi_crowd_note_turn(pqb_pool *pool, size_t batches, int64_t took_ns)
 {
     if (batches >= MANY_IN_TURN && took_ns < QUICK_IN_TURN_NS * (int64_t)batches)
-        pool->crowds[PQBI_CROWD_HOT].quick_batches = QUICK_FOR_BATCHES;
+        pool->crowds[PQBI_CROWD_HOT].slow_batches = 0;
 }
 
 /*
@@ -45,11 +45,11 @@ void pqbi_crowd_leave(pqb_pool *pool, const pqbi_pool_request *request)
     unsigned widest = pool->crowds[PQBI_CROWD_OTHERS].width.best;
 
     crowd->waking -= request->has_thread;
-    if (crowd->quick_batches > 0) {
-        crowd->quick_batches--;
-        widest = widest < WIDEST_IN_TURN ? widest : WIDEST_IN_TURN;
-    } else if (crowd == &pool->crowds[PQBI_CROWD_HOT]) {
+    if (crowd == &pool->crowds[PQBI_CROWD_HOT] && crowd->slow_batches == QUICK_FOR_BATCHES) {
         widest++;
+    } else if (crowd == &pool->crowds[PQBI_CROWD_HOT]) {
+        crowd->slow_batches++;
+        widest = widest < WIDEST_IN_TURN ? widest : WIDEST_IN_TURN;
     }
     if (crowd != &pool->crowds[PQBI_CROWD_OTHERS] && pool->connection_count > 1)
         pqbi_width_note(&crowd->width, pqbi_now_ns() - request->arrived_at, size, widest);

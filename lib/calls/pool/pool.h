@@ -37,10 +37,10 @@ typedef struct pqbi_crowd {
     pqbi_width width;
     size_t size; /* its requests in the pool */
     size_t queued;
-    size_t sends;         /* that are under way, and not late */
-    size_t waking;        /* finished, and their threads have yet to see it */
-    int64_t late_at;      /* until then the next send waits for those; or 0 */
-    size_t quick_batches; /* for so many more, its turns count as quick */
+    size_t sends;        /* that are under way, and not late */
+    size_t waking;       /* finished, and their threads have yet to see it */
+    int64_t late_at;     /* until then the next send waits for those; or 0 */
+    size_t slow_batches; /* since its last quick turn */
 } pqbi_crowd;
 
 /* A batch to run, or a wish to borrow. A late wake-up may come, so requests are reused and never
