@@ -94,3 +94,37 @@ SCENARIO(a_call_goes_alone_with_no_flag_or_a_deadline_or_after_a_slow_one)
     CHECK_INT(run_calls(pool, PQB_MERGE, 0, 0, PLAIN), CALLERS);
     pqb_pool_free(pool);
 }
+
+/* The round trips so far, on the pool's only connection. */
+static int64_t waits_of(pqb_pool *pool)
+{
+    pqb_conn *conn = NULL;
+
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    const int64_t waits = pqb_counter(conn, PQB_COUNT_WAITS);
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+    return waits;
+}
+
+static int ask_for_blocks(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)data, (void)pg;
+    pqb_add(batch, "SET app.a = ours");
+    CHECK_OK(pqb_set_option(conn, PQB_OPT_MERGE_LEAST, 2));
+    return pqb_set_option(conn, PQB_OPT_BLOCK, PQB_BLOCK_YES) == PQB_OK ? 0 : -1;
+}
+
+/* As behind any proxy or NAT. */
+SCENARIO(calls_that_need_a_block_each_still_share_a_round_trip)
+{
+    create_function();
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+
+    CHECK_OK(pqb_pool_on_setup(pool, ask_for_blocks, NULL));
+    CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, 600000));
+    (void)run_calls(pool, PQB_MERGE, 0, 0, PLAIN);
+    const int64_t waits = waits_of(pool);
+    CHECK_INT(run_calls(pool, PQB_MERGE, 0, 3, FAILS), 1);
+    CHECK_RANGE(waits_of(pool) - waits, 1, CALLERS / 2);
+    pqb_pool_free(pool);
+}

@@ -186,8 +186,9 @@ static pqbi_plan_state send_plain(pqbi_plan *plan)
 static bool can_commit_after_sync(const pqbi_plan *plan)
 {
     const pqbi_planner *const planner = plan->planner;
-    const bool followers_may_go = plan->sequel != PQBI_SEQUEL_NONE &&
-                                  !(plan->batch->flags & PQB_MERGE) &&
+    /* A chunk holds followers back anyway, but a pool's batches seldom have one. */
+    const bool may_merge = (plan->batch->flags & PQB_MERGE) && !plan->batch->is_handed_over;
+    const bool followers_may_go = plan->sequel != PQBI_SEQUEL_NONE && !may_merge &&
                                   planner->session->route != PQBI_ROUTE_PROBING;
 
     return !plan->survey.has_control && plan->sequel != PQBI_SEQUEL_DEPENDENT &&
