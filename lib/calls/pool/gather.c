@@ -137,7 +137,8 @@ static bool will_soon_be_free(const pqbi_connection *connection)
 {
     if (connection->state == PQBI_CONNECTION_CLOSED || connection->state == PQBI_CONNECTION_OPENING)
         return connection->pool->failures == 0;
-    return connection->state == PQBI_CONNECTION_IDLE || connection->crowd != NULL;
+    return connection->state == PQBI_CONNECTION_IDLE ||
+           connection->state == PQBI_CONNECTION_RESERVED || connection->crowd != NULL;
 }
 
 /* The batches of a send run one after another, so each send takes only its part of the crowd. */
