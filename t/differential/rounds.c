@@ -149,7 +149,8 @@ static void play_unmerged_round(uint64_t seed)
 /* Default options, on a new connection whose runs are long enough to merge. */
 static void play_long_round(uint64_t seed)
 {
-    world w = {0};
+    /* On Citus, one odd setting keeps a round's few shapes from merging. */
+    world w = {.ordinary = is_on_citus()};
     game g = start_round(seed, &w);
 
     choose_shapes(&w);
