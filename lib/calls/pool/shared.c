@@ -70,9 +70,9 @@ static size_t end_of_risky_row(const pqbi_connection *connection, const pqbi_for
     for (size_t n = 0; n < connection->send.guard_count; n++) {
         const pqbi_inquiry *const inquiry = &connection->guards[n].record->inquiry;
         const pqbi_shape *const shape = &inquiry->shape;
-        if (connection->guards[n].has_failed_lately && shape->verb == PQBI_VERB_INSERT &&
-            shape->conflict == PQBI_CONFLICT_FAILS && !pqbi_span_is_empty(shape->values) &&
-            pqbi_token_is(*shape->values.end, ")") && pqbi_target(&inquiry->facts)->is_ordinary &&
+        if (connection->guards[n].has_failed_lately && shape->conflict == PQBI_CONFLICT_FAILS &&
+            !pqbi_span_is_empty(shape->values) && pqbi_token_is(*shape->values.end, ")") &&
+            pqbi_target(&inquiry->facts)->is_ordinary &&
             !pqbi_target(&inquiry->facts)->defers_uniqueness &&
             !inquiry->facts.footprint->is_on_citus && strcmp(inquiry->sql, form->sql) == 0)
             return (size_t)(shape->values.end->text + 1 - shape->sql);
