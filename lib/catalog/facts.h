@@ -48,7 +48,6 @@ typedef struct pqbi_calls {
 typedef struct pqbi_named_calls {
     const char *name;
     pqbi_calls calls;
-    bool may_return_row; /* of a composite type, whose attributes may change */
 
     /* For the guard, as SQL strings. */
     const char *name_literal;      /* empty if it is no function's name */

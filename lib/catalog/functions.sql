@@ -13,13 +13,6 @@ SELECT -- into: pqbi_named_calls
                                               WHERE t.oid = f.proargtypes[0])))),
         ARRAY(SELECT o.oprcode::oid FROM pg_operator o
               WHERE o.oprname = n::name AND o.oid >= @first_user_oid)))) AS calls,
-    -- The numbers are anyelement, anynonarray, anycompatible and anycompatiblenonarray.
-    n = ANY ($1) AND EXISTS (
-        SELECT FROM pg_proc f
-        WHERE f.proname = n::name
-          AND (f.prorettype = ANY ('{2283,2776,5077,5079}')
-               OR (SELECT t.typtype = ANY ('{c,d}') FROM pg_type t WHERE t.oid = f.prorettype)))
-        AS may_return_row,
     CASE WHEN n = ANY ($1) AND EXISTS (SELECT FROM pg_proc f WHERE f.proname = n::name)
          THEN quote_literal(n) ELSE '' END AS name_literal,
     quote_literal(@namesakes(n::name)) AS namesakes_literal

@@ -102,7 +102,7 @@ SCENARIO(a_name_that_a_cast_gives)
 SCENARIO(a_cast_that_stands_for_a_table)
 {
     static const twin_verdict cases[] = {
-        VERDICT(DATED, "SELECT to_json(x) FROM (SELECT * FROM e, CAST($1 AS int) WHERE k = $2) x",
+        VERDICT(DATED, "SELECT to_json(x) FROM (SELECT k FROM e, CAST($1 AS int) WHERE k = $2) x",
                 "with AS"),
     };
     twin_verdicts(cases, COUNT_OF(cases));

@@ -52,10 +52,7 @@ static bool may_resolve_otherwise(const pqbi_facts *facts, const pqbi_operator *
 /* The merged statement lists the columns, and the guard watches only those of tables. */
 static bool may_expand_composite(const pqbi_facts *facts)
 {
-    bool gets_rows = false;
-
-    for (size_t i = 0; i < facts->function_count; i++)
-        gets_rows |= facts->shape->has_function_in_from && facts->functions[i].may_return_row;
+    const bool gets_rows = facts->shape->has_function_in_from;
     for (const pqbi_token *at = facts->shape->all.first; at != facts->shape->all.end; at++) {
         if (!pqbi_token_is(*at, "*"))
             continue;
