@@ -146,29 +146,6 @@ static void follow_statement(walk *w)
 
 /* ---- Triggers ---- */
 
-static bool may_change_row(const pqbi_trigger *trigger, const pqbi_column *column)
-{
-    return trigger->is_enabled && (trigger->type & PQBI_BEFORE) &&
-           (trigger->type & PQBI_ON_UPDATE) &&
-           (trigger->kind == PQBI_TRIGGER_UNKNOWN ||
-            pqbi_trigger_assigns(&trigger->body, column->name));
-}
-
-static bool may_move_rows(const pqbi_facts *facts)
-{
-    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
-        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        if (!column->is_partition_key)
-            continue;
-        if (pqbi_shape_assigns(facts->shape, column->name))
-            return true;
-        for (size_t n = 0; n < facts->trigger_count; n++)
-            if (may_change_row(&facts->triggers[n], column))
-                return true;
-    }
-    return false;
-}
-
 static uint32_t events_of(const pqbi_facts *facts)
 {
     const pqbi_shape *const shape = facts->shape;
@@ -180,7 +157,8 @@ static uint32_t events_of(const pqbi_facts *facts)
         return PQBI_ON_INSERT | (shape->conflict == PQBI_CONFLICT_UPDATES ? PQBI_ON_UPDATE : 0);
     case PQBI_VERB_UPDATE:
         /* A row that moves to another partition is deleted and inserted. */
-        return PQBI_ON_UPDATE | (may_move_rows(facts) ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
+        return PQBI_ON_UPDATE |
+               (pqbi_target(facts)->is_partitioned ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
     case PQBI_VERB_DELETE:
         return PQBI_ON_DELETE;
     }

@@ -154,8 +154,7 @@ static void require_same_triggers(conditions *all, const pqbi_facts *facts)
             require(all, "is_vouched_for", PQBI_FILL({"oid", .number = trigger->voucher}));
         if (trigger->fires && trigger->is_harmless)
             require(all, "still_harmless", PQBI_FILL({"oid", .number = trigger->function}));
-        /* One that does not fire may yet have been read, to see whether rows change partitions. */
-        if (pqbi_is_judged_by_body(trigger) || pqbi_target(facts)->is_partitioned)
+        if (pqbi_is_judged_by_body(trigger))
             require(all, "same_function",
                     PQBI_FILL({"oid", .number = trigger->function},
                               {"version", .number = trigger->version}));

@@ -46,7 +46,8 @@ SCENARIO(triggers_that_do_not_fire)
                 update, "trigger"),
         VERDICT(TABLES TRIGGER("AFTER UPDATE", NOTICE) "ALTER TABLE t ENABLE REPLICA TRIGGER f",
                 update, NULL),
-        VERDICT(PARTED TRIGGER("AFTER INSERT", NOTICE), update, NULL),
+        VERDICT(PARTED TRIGGER("AFTER INSERT", NOTICE), update, "trigger"),
+        VERDICT(TABLES TRIGGER("AFTER INSERT", NOTICE), update, NULL),
         VERDICT(PARTED TRIGGER("AFTER INSERT", NOTICE), "UPDATE t SET m = $2 WHERE id = $1",
                 "trigger"),
         VERDICT(PARTED TRIGGER("AFTER INSERT", NOTICE)
