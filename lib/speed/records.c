@@ -8,54 +8,21 @@ static pqbi_record *record_at(pqbi_list *link)
     return PQBI_CONTAINER(link, pqbi_record, node);
 }
 
-static pqbi_record **bucket_of(const pqbi_records *records, const pqbi_form *form)
-{
-    return &records->buckets[form->hash & (records->bucket_count - 1)];
-}
-
 static bool is_same(const pqbi_form *a, const pqbi_form *b)
 {
-    if (a->hash != b->hash || a->sql_length != b->sql_length || a->value_count != b->value_count)
-        return false;
-    for (size_t n = 0; n < a->value_count; n++)
-        if (a->types[n] != b->types[n])
-            return false;
-    return memcmp(a->sql, b->sql, a->sql_length) == 0;
+    return a->hash == b->hash && a->sql_length == b->sql_length &&
+           a->value_count == b->value_count &&
+           (a->value_count == 0 || memcmp(a->types, b->types, a->value_count * sizeof(Oid)) == 0) &&
+           memcmp(a->sql, b->sql, a->sql_length) == 0;
 }
 
 pqbi_record *pqbi_record_find(const pqbi_records *records, const pqbi_form *form)
 {
-    pqbi_record *record = records->count > 0 ? *bucket_of(records, form) : NULL;
+    pqbi_record *record = records->buckets[form->hash % PQBI_RECORD_BUCKETS];
 
     while (record != NULL && !is_same(&record->form, form))
         record = record->same_bucket;
     return record;
-}
-
-static void insert(pqbi_records *records, pqbi_record *record)
-{
-    record->same_bucket = *bucket_of(records, &record->form);
-    *bucket_of(records, &record->form) = record;
-    records->count++;
-}
-
-static bool grow(pqbi_records *records)
-{
-    pqbi_records grown = {.bucket_count = records->count > 0 ? 2 * records->count : 32};
-
-    grown.buckets = (pqbi_record **)calloc(grown.bucket_count, sizeof(pqbi_record *));
-    if (grown.buckets == NULL)
-        return false;
-    for (size_t n = 0; n < records->bucket_count; n++) {
-        for (pqbi_record *record; (record = records->buckets[n]) != NULL;) {
-            records->buckets[n] = record->same_bucket;
-            insert(&grown, record);
-        }
-    }
-    free((void *)records->buckets);
-    records->buckets = grown.buckets;
-    records->bucket_count = grown.bucket_count;
-    return true;
 }
 
 /* One allocation holds the record, the types and the SQL. */
@@ -64,7 +31,7 @@ pqbi_record *pqbi_record_for(pqbi_records *records, const pqbi_form *form)
     const size_t types_size = form->value_count * sizeof(Oid);
     pqbi_record *record = pqbi_record_find(records, form);
 
-    if (record != NULL || (records->count == records->bucket_count && !grow(records)))
+    if (record != NULL)
         return record;
     record = calloc(1, sizeof *record + types_size + form->sql_length + 1);
     if (record == NULL)
@@ -79,20 +46,20 @@ pqbi_record *pqbi_record_for(pqbi_records *records, const pqbi_form *form)
                     .types = types,
                     .value_count = form->value_count,
                     .hash = form->hash};
-    insert(records, record);
+    record->same_bucket = records->buckets[form->hash % PQBI_RECORD_BUCKETS];
+    records->buckets[form->hash % PQBI_RECORD_BUCKETS] = record;
     return record;
 }
 
 void pqbi_record_tidy(pqbi_records *records, pqbi_record *record)
 {
-    pqbi_record **link = bucket_of(records, &record->form);
+    pqbi_record **link = &records->buckets[record->form.hash % PQBI_RECORD_BUCKETS];
 
     if (record->prepared != NULL || record->node.next != NULL)
         return;
     while (*link != record)
         link = &(*link)->same_bucket;
     *link = record->same_bucket;
-    records->count--;
     free(record);
 }
 
@@ -180,5 +147,4 @@ void pqbi_records_free(pqbi_records *records)
 {
     while (records->learnt_count > 0)
         evict(records);
-    free((void *)records->buckets);
 }

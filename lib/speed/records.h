@@ -20,10 +20,11 @@ typedef struct pqbi_record {
     pqbi_list node;       /* among the learnt */
 } pqbi_record;
 
+/* As many as there are records under the default PQB_OPT_CACHE_SIZE. */
+enum { PQBI_RECORD_BUCKETS = 512 };
+
 typedef struct pqbi_records {
-    pqbi_record **buckets;
-    size_t bucket_count;
-    size_t count;
+    pqbi_record *buckets[PQBI_RECORD_BUCKETS];
     pqbi_list learnt; /* most recently used first */
     size_t learnt_count;
 } pqbi_records;
