@@ -84,7 +84,6 @@ void pqbi_inquiry_refute(pqbi_inquiry *inquiry)
 void pqbi_inquiry_free(pqbi_inquiry *inquiry)
 {
     pqbi_inquiry_reset(inquiry);
-    pqbi_store_release(inquiry->assembly.store);
     pqbi_shape_free(&inquiry->shape);
     free(inquiry->types);
     free(inquiry->sql);
@@ -122,9 +121,7 @@ unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store)
     /* Of a series that was dropped, some answers are missing, and the others may have come late. */
     if (inquiry->follow_ups == 0 || inquiry->is_asking || store != assembly->store) {
         pqbi_inquiry_reset(inquiry);
-        pqbi_store *const former = assembly->store;
-        assembly->store = pqbi_store_hold(store);
-        pqbi_store_release(former);
+        assembly->store = store;
         const uint64_t generation = store != NULL ? pqbi_store_generation(store) : 0;
         assembly->generation = generation != inquiry->last_generation ? generation : 0;
         inquiry->length = plan_series(inquiry);

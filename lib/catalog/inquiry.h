@@ -55,7 +55,7 @@ void pqbi_inquiry_refute(pqbi_inquiry *inquiry);
  * earlier ones will be ignored. A series may be dropped at any point.
  *
  * What the store knows is not asked, unless this inquiry has been reset and it knows no better than
- * before. The store may be NULL.
+ * before. The store may be NULL, and must otherwise last until the next start or refutation.
  */
 unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store);
 

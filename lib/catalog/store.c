@@ -10,7 +10,6 @@ enum { MOST_BYTES = 4 * 1024 * 1024 };
 
 struct pqbi_store {
     pqbi_lock lock;
-    unsigned holders;
     uint64_t generation;
     pqbi_answers answers;
     size_t bytes;
@@ -65,32 +64,17 @@ pqbi_store *pqbi_store_new(void)
         free(store);
         return NULL;
     }
-    store->generation = store->holders = 1;
+    store->generation = 1;
     return store;
 }
 
-pqbi_store *pqbi_store_hold(pqbi_store *store)
-{
-    if (store != NULL) {
-        pqbi_lock_take(&store->lock);
-        store->holders++;
-        pqbi_lock_release(&store->lock);
-    }
-    return store;
-}
-
-void pqbi_store_release(pqbi_store *store)
+void pqbi_store_free(pqbi_store *store)
 {
     if (store == NULL)
         return;
-    pqbi_lock_take(&store->lock);
-    const bool is_last = --store->holders == 0;
-    pqbi_lock_release(&store->lock);
-    if (is_last) {
-        pqbi_answers_free(&store->answers);
-        pqbi_lock_free(&store->lock);
-        free(store);
-    }
+    pqbi_answers_free(&store->answers);
+    pqbi_lock_free(&store->lock);
+    free(store);
 }
 
 static void empty(pqbi_store *store)

@@ -12,12 +12,11 @@
 
 typedef struct pqbi_store pqbi_store;
 
-/* One that one holder holds, or NULL. */
+/* NULL if memory ran out. */
 pqbi_store *pqbi_store_new(void);
 
 /* These take NULL too. */
-pqbi_store *pqbi_store_hold(pqbi_store *store);
-void pqbi_store_release(pqbi_store *store);
+void pqbi_store_free(pqbi_store *store);
 void pqbi_store_empty(pqbi_store *store);
 
 /* Counts from 1, and grows each time that the store is emptied. */

@@ -250,7 +250,7 @@ SCENARIO(a_known_table_is_not_asked_about)
                   DESCRIPTION_AND_SESSION);
         CHECK_INT(learn(store, test_format("SELECT * FROM %s", table)), DESCRIPTION_AND_SESSION);
     }
-    pqbi_store_release(store);
+    pqbi_store_free(store);
 }
 
 SCENARIO(what_is_kept_gives_way_to_another_table_of_that_name)
@@ -271,7 +271,7 @@ SCENARIO(what_is_kept_gives_way_to_another_table_of_that_name)
         CHECK(learn(store, "SELECT * FROM t") > DESCRIPTION_AND_SESSION);
         CHECK_INT(learn(store, "SELECT * FROM t"), DESCRIPTION_AND_SESSION);
     }
-    pqbi_store_release(store);
+    pqbi_store_free(store);
 }
 
 SCENARIO(a_failed_guard_empties_the_store)
@@ -288,7 +288,7 @@ SCENARIO(a_failed_guard_empties_the_store)
     pqbi_inquiry_refute(&inquiry);
     pqbi_inquiry_free(&inquiry);
     CHECK(learn(store, "INSERT INTO t VALUES (2)") > DESCRIPTION_AND_SESSION);
-    pqbi_store_release(store);
+    pqbi_store_free(store);
 }
 
 SCENARIO(statements_that_cannot_merge_have_a_footprint)
@@ -357,7 +357,7 @@ SCENARIO(a_second_connection_starts_warm)
     test_query(pg, "SET ROLE catalog_reader");
     CHECK(learn(store, "DELETE FROM t") > DESCRIPTION_AND_SESSION);
     test_close(&other);
-    pqbi_store_release(store);
+    pqbi_store_free(store);
 }
 
 /* Otherwise the store would hold the new trigger's version, and a list of triggers that lacks it.
@@ -384,7 +384,7 @@ SCENARIO(an_old_snapshot_adds_nothing_to_newer_answers)
     pqbi_inquiry_free(&inquiry);
     forget_answers();
     test_close(&other);
-    pqbi_store_release(store);
+    pqbi_store_free(store);
 }
 
 SCENARIO(a_kept_refusal_is_given_again)
@@ -407,7 +407,7 @@ SCENARIO(a_kept_refusal_is_given_again)
         pqbi_inquiry_free(&inquiry);
     }
     forget_answers();
-    pqbi_store_release(store);
+    pqbi_store_free(store);
 }
 
 static void insert_forty(test_session *s, const char *sql)
@@ -431,7 +431,7 @@ SCENARIO(sessions_that_share_a_store)
         pqbi_session_share_store(sessions[i].conn->pipeline.planner.session, store);
         CHECK_OK(pqb_set_option(sessions[i].conn, PQB_OPT_MERGE_LEAST, 2));
     }
-    pqbi_store_release(store);
+    pqbi_store_free(store);
     insert_forty(&sessions[0], "INSERT INTO t VALUES ($1)");
     CHECK_INT(pqb_counter(sessions[0].conn, PQB_COUNT_MERGED), 40);
 

@@ -105,7 +105,7 @@ void pqbi_pool_destroy(pqb_pool *pool)
     if (pool->records != NULL)
         pqbi_pool_records_free(pool->records);
     free(pool->records);
-    pqbi_store_release(pool->store);
+    pqbi_store_free(pool->store);
     free(pool->connections);
     if (pool->conninfo != NULL)
         pqbi_wipe(pool->conninfo, strlen(pool->conninfo));

@@ -1,5 +1,7 @@
 #include "core/session/session.h"
 
+#include "base/util/assertion.h"
+
 /* Once may be a DEALLOCATE inside a function. This often, it is a pooler. */
 enum { VANISHINGS_OF_A_POOLER = 3 };
 
@@ -16,15 +18,15 @@ void pqbi_session_free(pqbi_session *session)
     pqbi_records_free(&session->records);
     pqbi_regrouper_free(session->regrouper);
     pqbi_workspace_free(&session->merger.workspace);
-    pqbi_store_release(session->merger.store);
+    if (!session->merger.shares_store)
+        pqbi_store_free(session->merger.store);
 }
 
 void pqbi_session_share_store(pqbi_session *session, pqbi_store *store)
 {
-    pqbi_store *const former = session->merger.store;
-
-    session->merger.store = pqbi_store_hold(store);
-    pqbi_store_release(former);
+    PQBI_ASSERT(session->merger.store == NULL);
+    session->merger.store = store;
+    session->merger.shares_store = true;
 }
 
 static void follow_change(pqbi_session *session, pqbi_change change)

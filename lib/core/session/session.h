@@ -56,7 +56,7 @@ struct pqbi_session {
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix);
 void pqbi_session_free(pqbi_session *session);
 
-/* From here on it learns of the catalog together with all others that hold the store. */
+/* For a new session: it learns of the catalog together with others. The store must outlast it. */
 void pqbi_session_share_store(pqbi_session *session, pqbi_store *store);
 
 /* What has been prepared or learnt so far may be out of date. */

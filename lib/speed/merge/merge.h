@@ -21,7 +21,8 @@ typedef struct pqbi_candidate pqbi_candidate;
 
 /* What one session's candidates share. */
 typedef struct pqbi_merger {
-    pqbi_store *store; /* held; made on first use, unless it is shared */
+    pqbi_store *store; /* made on first use, unless it is shared */
+    bool shares_store;
     pqbi_workspace workspace;
     pqbi_penalty learning; /* for questions and planning; the planner forgives it for each batch */
     /*
