@@ -274,6 +274,7 @@ bool pqbi_batch_read_as(pqb_batch *batch, pqbi_dialect dialect);
 /* error.c */
 #define PQBI_QUERY_CANCELED "57014"
 bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class);
+bool pqbi_error_quotes(const PGresult *error, const char *text);
 bool pqbi_was_cancelled(const pqb_batch *batch, size_t i);
 /* As pqbi_batch_fail, for statement i, which may not have been added. */
 int pqbi_batch_refuse_statement(pqb_batch *batch, int code, size_t i, const char *sql,

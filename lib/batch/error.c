@@ -34,6 +34,12 @@ bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class)
     return sqlstate != NULL && strncmp(sqlstate, sqlstate_or_class, strlen(sqlstate_or_class)) == 0;
 }
 
+bool pqbi_error_quotes(const PGresult *error, const char *text)
+{
+    const char *const message = PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY);
+    return message != NULL && strstr(message, text) != NULL;
+}
+
 bool pqbi_was_cancelled(const pqb_batch *batch, size_t i)
 {
     const pqbi_statement *const statement = &batch->statements[i];

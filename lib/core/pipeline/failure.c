@@ -185,7 +185,7 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
     const bool lacks_value = blames && note_bad_reference(flight->batch, purpose, error);
 
     pqbi_ledger_error(&flight->ledger, of_commit);
-    if (role == PQBI_FOR_COUNT_CHECK && pqbi_shows_citus(error))
+    if (role == PQBI_FOR_COUNT_CHECK && pqbi_error_quotes(error, PQBI_NOT_CARRIED_ON_CITUS))
         flight->pipeline->planner.session->probe.has_citus = true;
     if (!pqbi_flight_is_interrupted(flight) && is_cancel(flight, &culprit, error))
         pqbi_obey_cancel(flight, &culprit, blames);

@@ -125,8 +125,8 @@ extern const char pqbi_key_sql[];
 /* Fails unless each slot from the first holds its count. $1 is their token; $2 and $3 are int8[].
  */
 extern const char pqbi_check_counts_sql[];
-/* For an error of that check. */
-bool pqbi_shows_citus(const PGresult *error);
+/* What an error of that check may quote. */
+#define PQBI_NOT_CARRIED_ON_CITUS "nothing is carried on Citus"
 
 /* write.c */
 /* Whether it can take the value, or might once it has learnt more. */

@@ -6,13 +6,12 @@
 
 /* Citus would run a statement on a worker, whose settings the coordinator does not see. */
 #define HAS_CITUS "pg_catalog.current_setting('citus.version', true) IS NOT NULL"
-#define NOT_ON_CITUS "nothing is carried on Citus"
 
 /* clang-format off */
 #define COUNT PQBI_COUNT_IN("pg_catalog.concat('" PQBI_COUNT_SLOT "', bounds.slot)", "$1")
 
 const char pqbi_check_counts_sql[] =
-    "SELECT CASE WHEN " HAS_CITUS " THEN " PQBI_RAISE(NOT_ON_CITUS)
+    "SELECT CASE WHEN " HAS_CITUS " THEN " PQBI_RAISE(PQBI_NOT_CARRIED_ON_CITUS)
     " ELSE " PQBI_RAISE("a row count is not the expected one") " END"
     " FROM ROWS FROM (pg_catalog.unnest($2), pg_catalog.unnest($3))"
     "  WITH ORDINALITY bounds (fewest, most, slot)"
@@ -32,9 +31,3 @@ const char pqbi_key_sql[] =
     " WHERE NOT " HAS_CITUS
     PQBI_STAY_ON_PRIMARY;
 /* clang-format on */
-
-bool pqbi_shows_citus(const PGresult *error)
-{
-    const char *const message = PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY);
-    return message != NULL && strstr(message, NOT_ON_CITUS) != NULL;
-}

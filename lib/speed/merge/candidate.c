@@ -2,6 +2,7 @@
  * failures. */
 #include "speed/merge/candidate.h"
 
+#include "batch/batch.h"
 #include "catalog/guard.h"
 #include "speed/merge/rewrite/rewrite.h"
 
@@ -183,37 +184,27 @@ void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout, size_t
         pqbi_penalise_failure(&candidate->failing, undone);
 }
 
-static bool has_prefix(const char *text, const char *prefix)
-{
-    return text != NULL && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static bool quotes(const PGresult *error, const char *text)
-{
-    const char *const message = PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY);
-    return message != NULL && strstr(message, text) != NULL;
-}
-
 bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, bool independent,
                            size_t undone)
 {
-    const char *const state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
-
-    if (quotes(error, PQBI_SNAPSHOT_TOO_OLD)) {
+    if (pqbi_error_quotes(error, PQBI_SNAPSHOT_TOO_OLD)) {
         /* The guard that the quick guard runs is never old enough. */
         candidate->recipe.quick_guard.has_stamp = false;
         pqbi_penalise_failure(&candidate->failing, undone);
         return false;
     }
     /* Conflicts, cancels and failed transactions say nothing about the statement. */
-    if (has_prefix(state, "40") || has_prefix(state, "25P02") || has_prefix(state, "57"))
+    if (pqbi_error_is(error, "40") || pqbi_error_is(error, "25P02") || pqbi_error_is(error, "57"))
         return true;
 
-    const bool broke_constraint = has_prefix(state, "23") || quotes(error, PQBI_BROKE_CHECK);
-    const bool gave_way = has_prefix(state, "55P03") || quotes(error, PQBI_ROW_CHANGED);
-    const bool gave_up = gave_way || has_prefix(state, "21") || quotes(error, PQBI_GAVE_UP);
+    const bool broke_constraint =
+        pqbi_error_is(error, "23") || pqbi_error_quotes(error, PQBI_BROKE_CHECK);
+    const bool gave_way =
+        pqbi_error_is(error, "55P03") || pqbi_error_quotes(error, PQBI_ROW_CHANGED);
+    const bool gave_up =
+        gave_way || pqbi_error_is(error, "21") || pqbi_error_quotes(error, PQBI_GAVE_UP);
     const bool bad_value =
-        has_prefix(state, "22") && !gave_up && !quotes(error, PQBI_TABLE_CHANGED);
+        pqbi_error_is(error, "22") && !gave_up && !pqbi_error_quotes(error, PQBI_TABLE_CHANGED);
     if (independent && (broke_constraint || bad_value || gave_way)) {
         if (bad_value && ++candidate->bad_rows == BAD_ROWS_TO_ASK)
             pqbi_candidate_ask_again(candidate);
@@ -221,7 +212,7 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
     }
     if (!broke_constraint && !gave_up) {
         /* A trigger that raises an error says nothing against what other forms have learnt. */
-        if (!bad_value && !has_prefix(state, "P0"))
+        if (!bad_value && !pqbi_error_is(error, "P0"))
             pqbi_inquiry_refute(&candidate->inquiry);
         pqbi_candidate_ask_again(candidate);
     }
