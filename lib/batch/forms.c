@@ -1,5 +1,6 @@
 /* Keeps each distinct SQL text and list of types once for a batch. */
 #include "batch/batch.h"
+#include "sql/reader.h"
 
 #include <stdlib.h>
 
@@ -194,20 +195,12 @@ bool pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect)
 
 static bool is_one_statement(const char *sql, pqbi_dialect dialect)
 {
-    pqbi_scanner scanner = pqbi_scan_start(sql, dialect);
-    bool begun = false;
-    bool ended = false;
+    pqbi_reader reader = pqbi_reader_start(sql, dialect);
 
-    for (pqbi_token token = pqbi_scan_next(&scanner); token.kind != PQBI_TOKEN_END;
-         token = pqbi_scan_next(&scanner)) {
-        if (pqbi_token_is(token, ";"))
-            ended = begun;
-        else if (ended)
-            return false;
-        else
-            begun = true;
-    }
-    return true;
+    while (reader.token.kind != PQBI_TOKEN_END && !pqbi_token_is(reader.token, ";"))
+        pqbi_reader_advance(&reader);
+    pqbi_reader_skip_semicolons(&reader);
+    return reader.token.kind == PQBI_TOKEN_END;
 }
 
 const char *pqbi_copy_problem(const pqbi_form *form, pqbi_sql_kind wanted, pqbi_dialect dialect)

@@ -60,12 +60,10 @@ static bool agree(const PGresult *noted, const PGresult *answer, int column)
 
 static uint64_t log_position(const PGresult *row, int column)
 {
-    const char *const text = field(row, column);
-    uint64_t high = 0;
-    uint64_t low = 0;
-    const size_t slash = pqbi_scan_hex(text, &high);
+    char *slash = NULL;
+    const uint64_t high = strtoull(field(row, column), &slash, 16);
 
-    return text[slash] == '/' && pqbi_scan_hex(text + slash + 1, &low) > 0 ? high << 32 | low : 0;
+    return *slash == '/' ? high << 32 | strtoull(slash + 1, NULL, 16) : 0;
 }
 
 static int64_t whole_seconds(const PGresult *row, int column)

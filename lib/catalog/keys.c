@@ -1,6 +1,7 @@
 /* Only integers, strings and UUIDs serve as keys, since the client knows their equality. */
 #include "catalog/keys.h"
 
+#include "batch/batch.h"
 #include "catalog/casts.h"
 #include "catalog/literals.h"
 
@@ -115,15 +116,6 @@ void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
 
 /* ---- Their values ---- */
 
-static uint64_t hash_bytes(const char *bytes, size_t length)
-{
-    uint64_t hash = length;
-
-    for (size_t at = 0; at < length; at++)
-        hash = pqbi_mix_hash(hash, (unsigned char)bytes[at]);
-    return hash;
-}
-
 static bool hash_value(const pqbi_element *element, pqbi_param value, uint64_t *hash)
 {
     char scratch[PQBI_SCRATCH_SIZE];
@@ -137,14 +129,14 @@ static bool hash_value(const pqbi_element *element, pqbi_param value, uint64_t *
         /* char(n) ignores spaces at the end, and varchar(n) may drop them. */
         while (value.length > 0 && value.bytes[value.length - 1] == ' ')
             value.length--;
-        *hash = hash_bytes(value.bytes, value.length);
+        *hash = pqbi_form_hash(value.bytes, value.length, NULL, 0);
         /* Two characters of the client's encoding may be one of the server's. */
         return pqbi_can_be_escaped(element, value);
     }
     if (!value.binary && !(pqbi_element_fit(element, value, scratch, &binary) & PQBI_FITS_BINARY))
         return false;
     if (!pqbi_codec_is_integer(element->codec)) {
-        *hash = hash_bytes(binary.bytes, binary.length);
+        *hash = pqbi_form_hash(binary.bytes, binary.length, NULL, 0);
         return true;
     }
     /* The statement's own type may be narrower than its form set's. A wrong length is an error. */

@@ -1,5 +1,6 @@
 #include "sql/reach.h"
 
+#include "sql/chars.h"
 #include "sql/reader.h"
 
 #include <string.h>
@@ -7,18 +8,11 @@
 static const char session_lock_functions[] =
     "pg_advisory_lock pg_advisory_lock_shared pg_try_advisory_lock pg_try_advisory_lock_shared ";
 
-/* Each word of the list is in lower case, and is followed by a space. */
 static bool is_one_of(const pqbi_reader *reader, const char *list)
 {
     char name[PQBI_NAME_SIZE];
-    if (!pqbi_token_name(reader->token, reader->rest.dialect, name))
-        return false;
-
-    const size_t length = strlen(name);
-    for (; *list != '\0'; list = strchr(list, ' ') + 1)
-        if (*list == *name && strncmp(list, name, length) == 0 && list[length] == ' ')
-            return true;
-    return false;
+    return pqbi_token_name(reader->token, reader->rest.dialect, name) &&
+           pqbi_is_listed(name, strlen(name), list);
 }
 
 static bool take_one_of(pqbi_reader *reader, const char *list)

@@ -69,14 +69,4 @@ static inline size_t pqbi_scan_signed(const char *text, size_t length, int64_t *
     return sign + digits;
 }
 
-/* Reads the hex digits that a terminated text starts with, and returns how many there are. */
-static inline size_t pqbi_scan_hex(const char *text, uint64_t *out)
-{
-    size_t at = 0;
-
-    for (*out = 0; pqbi_hex_digit(text[at]) >= 0; at++)
-        *out = *out << 4 | (unsigned)pqbi_hex_digit(text[at]);
-    return at;
-}
-
 #endif

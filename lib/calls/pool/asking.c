@@ -6,19 +6,8 @@
 
 static void add_question(pqb_batch *questions, const pqbi_request *request)
 {
-    pqb_value values[PQBI_QUESTION_VALUES];
-
-    PQBI_ASSERT(request->count <= PQBI_QUESTION_VALUES && request->result_format == 0);
-    for (int n = 0; n < request->count; n++) {
-        const char *const bytes = request->values[n];
-        const size_t length = bytes != NULL ? (size_t)request->lengths[n] : 0;
-        const bool is_binary = request->formats != NULL && request->formats[n];
-        values[n] = pqb_typed(request->types != NULL ? request->types[n] : 0,
-                              bytes == NULL ? pqb_null()
-                              : is_binary   ? pqb_binary(0, bytes, length)
-                                            : pqb_text_n(bytes, length));
-    }
-    pqb_add_values(questions, request->sql, (size_t)request->count, values);
+    pqb_add_params(questions, request->sql, request->count, request->types, request->values,
+                   request->lengths, request->formats, request->result_format);
 }
 
 /* The description is no statement, so it goes as the last step of the prelude. */
