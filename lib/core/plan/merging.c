@@ -31,8 +31,7 @@ static size_t count_mixed(pqbi_plan *plan, const pqbi_run *rest, size_t alike)
     if (plan->next < plan->merging.exact_end)
         return 0;
     if (pqbi_is_in_stretch(plan))
-        return pqbi_count_form_set(pqbi_regrouper_stretch(plan->planner->session->regrouper), rest,
-                                   wide);
+        return pqbi_count_form_set(&plan->planner->session->regrouper->stretch, rest, wide);
     if (alike == rest->count ||
         !pqbi_differ_only_in_types(pqbi_form_at(plan->batch, plan->next),
                                    pqbi_form_at(plan->batch, plan->next + alike)))

@@ -11,7 +11,7 @@ enum { BULK_STRETCH = 1000 };
 
 static pqbi_stretch *stretch_of(const pqbi_plan *plan)
 {
-    return pqbi_regrouper_stretch(plan->planner->session->regrouper);
+    return &plan->planner->session->regrouper->stretch;
 }
 
 static bool start(pqbi_plan *plan)
@@ -201,7 +201,7 @@ void pqbi_plan_note_failed_stretch(pqbi_plan *plan)
 {
     /* Independent statements have backoff.c. */
     if (!pqbi_is_independent(plan->batch))
-        pqbi_regrouper_note_failure(plan->planner->session->regrouper, plan->batch->count);
+        pqbi_penalise_failure(&plan->planner->session->regrouper->penalty, plan->batch->count);
 }
 
 pqbi_purpose pqbi_plan_culprit(const pqbi_plan *plan, const pqbi_purpose *purpose)

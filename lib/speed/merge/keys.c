@@ -130,16 +130,6 @@ bool pqbi_has_one_plan(const pqbi_facts *facts)
 
 /* ---- Upserts ---- */
 
-static bool is_in_arbiter(const pqbi_facts *facts, const pqbi_column *column)
-{
-    const pqbi_span list = facts->shape->arbiter_columns;
-
-    for (const pqbi_token *at = list.first; at != list.end; at++)
-        if (pqbi_shape_names(facts->shape, at, column->name))
-            return true;
-    return column->is_in_arbiter;
-}
-
 /* True for ON CONSTRAINT, and for a list of bare columns with no predicate. */
 static bool arbiter_is_plain(const pqbi_shape *shape)
 {
@@ -252,7 +242,8 @@ void pqbi_judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        if (!is_in_arbiter(facts, column))
+        if (!column->is_in_arbiter &&
+            !pqbi_span_has_name(shape->arbiter_columns, shape->dialect, column->name))
             continue;
         const pqbi_span value = pqbi_column_value(facts, column);
         in_order |= pqbi_span_is_empty(value);

@@ -2,11 +2,6 @@
 
 #include "catalog/casts.h"
 
-static bool is_parameter(pqbi_span span, size_t parameter)
-{
-    return pqbi_span_length(span) == 1 && pqbi_parameter_index(span.first) == parameter;
-}
-
 /* The column whose whole value the parameter is, or NULL. */
 static const pqbi_column *stored_in(const pqbi_facts *facts, size_t parameter)
 {
@@ -14,11 +9,10 @@ static const pqbi_column *stored_in(const pqbi_facts *facts, size_t parameter)
     pqbi_span item;
 
     for (size_t n = 0; pqbi_span_next_item(&list, &item); n++)
-        if (is_parameter(item, parameter))
+        if (pqbi_span_length(item) == 1 && pqbi_parameter_index(item.first) == parameter)
             return pqbi_column_of_item(facts, n);
     for (list = facts->shape->assignments; pqbi_span_next_item(&list, &item);)
-        if (pqbi_span_length(item) == 3 &&
-            is_parameter((pqbi_span){item.first + 2, item.end}, parameter))
+        if (pqbi_span_length(item) == 3 && pqbi_parameter_index(item.first + 2) == parameter)
             return pqbi_column_named(facts, item.first);
     return NULL;
 }

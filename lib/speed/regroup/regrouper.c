@@ -16,15 +16,6 @@ enum {
     MOST_ASKS = 8
 };
 
-struct pqbi_regrouper {
-    pqbi_stretch stretch;
-    size_t note_capacity;
-    pqbi_sorter *sorter;
-    unsigned asks; /* in a row */
-    pqbi_penalty penalty;
-    pqbi_merge_reason why; /* for forms that are no barriers */
-};
-
 pqbi_regrouper *pqbi_regrouper_new(void)
 {
     pqbi_regrouper *const regrouper = calloc(1, sizeof *regrouper);
@@ -47,16 +38,6 @@ void pqbi_regrouper_free(pqbi_regrouper *regrouper)
     free(regrouper->stretch.notes);
     pqbi_sorter_free(regrouper->sorter);
     free(regrouper);
-}
-
-pqbi_stretch *pqbi_regrouper_stretch(pqbi_regrouper *regrouper)
-{
-    return &regrouper->stretch;
-}
-
-void pqbi_regrouper_note_failure(pqbi_regrouper *regrouper, size_t waste)
-{
-    pqbi_penalise_failure(&regrouper->penalty, waste);
 }
 
 pqbi_merge_reason pqbi_why_apart(const pqbi_regrouper *regrouper, const pqb_batch *batch,

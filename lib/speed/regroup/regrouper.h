@@ -12,7 +12,14 @@
 #include "speed/regroup/stretch.h"
 
 /* One connection's. It serves one batch at a time. */
-typedef struct pqbi_regrouper pqbi_regrouper;
+typedef struct pqbi_regrouper {
+    pqbi_stretch stretch; /* of the last offer: at least one statement, which may be a barrier */
+    size_t note_capacity;
+    struct pqbi_sorter *sorter;
+    unsigned asks;         /* in a row */
+    pqbi_penalty penalty;  /* for new orders that have failed */
+    pqbi_merge_reason why; /* for forms that are no barriers */
+} pqbi_regrouper;
 
 pqbi_regrouper *pqbi_regrouper_new(void);
 void pqbi_regrouper_free(pqbi_regrouper *regrouper);
@@ -44,12 +51,6 @@ typedef enum {
 
 /* What to do with the leading statements, which become the stretch. It is taken to be done. */
 pqbi_order_choice pqbi_regroup(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer);
-
-/* That of the last offer. It has at least one statement, which may be a barrier. */
-pqbi_stretch *pqbi_regrouper_stretch(pqbi_regrouper *regrouper);
-
-/* A new order has failed. If that is common, regrouping pauses. */
-void pqbi_regrouper_note_failure(pqbi_regrouper *regrouper, size_t waste);
 
 /* Why the statements of a form did not meet; if the batch has too few of them, too_few. */
 pqbi_merge_reason pqbi_why_apart(const pqbi_regrouper *regrouper, const pqb_batch *batch,
