@@ -202,9 +202,7 @@ typedef struct pqbi_cascade {
     pqbi_oids tables;
     bool is_orderless; /* it ends the same way, and fires nothing, in whatever order rows go */
     bool defers;       /* a foreign key that it meets is deferrable */
-    pqbi_calls checks; /* of the tables in which it sets columns to NULL */
     const char *triggers_literal;
-    const char *checks_literal;
 } pqbi_cascade;
 
 /* As pg_type.typtype has them, but for arrays. */

@@ -296,7 +296,6 @@ static void add_own_write(walk *w)
     if (!pqbi_shape_does(facts->shape, PQBI_DELETES) || !pqbi_target(facts)->cascades_deletes)
         return;
     refuse_if(w, !cascade->is_orderless, PQBI_WHY_CASCADE);
-    add_calls(w, PQBI_IN_CHECKS, cascade->checks);
     for (size_t i = 0; i < cascade->tables.count; i++)
         add_touch(w, cascade->tables.oids[i], NULL,
                   PQBI_WRITES | PQBI_DROPS_PARENT | PQBI_DROPS_CHILD);

@@ -167,9 +167,7 @@ static void require_same_cascade(conditions *all, const pqbi_cascade *cascade)
     if (cascade->tables.count == 0)
         return;
     require_same_list(all, "same_triggers", &cascade->tables, cascade->triggers_literal);
-    require_same_list(all, "same_checks", &cascade->tables, cascade->checks_literal);
     require_on_parse(all, "no_rules", PQBI_FILL({"tables", .array = &cascade->tables}));
-    require_same_functions(all, cascade->checks);
 }
 
 static void require_same_statement(conditions *all, const pqbi_facts *facts)

@@ -281,7 +281,7 @@ static bool may_see_transaction(pqbi_calls calls)
 static bool has_condition_on_transaction(const pqbi_facts *facts)
 {
     const bool writes = pqbi_shape_does(facts->shape, PQBI_MODIFIES);
-    bool found = may_see_transaction(facts->cascade.checks);
+    bool found = false;
 
     for (size_t i = 0; i < facts->table_count; i++) {
         const pqbi_table *const table = &facts->tables[i];

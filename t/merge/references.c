@@ -87,7 +87,7 @@ SCENARIO(deletes_that_cascade)
     "END';"                                                                                        \
     "CREATE TRIGGER f BEFORE DELETE ON c FOR EACH ROW EXECUTE FUNCTION f()"
     static const twin_verdict cases[] = {
-        VERDICT(CHILD("ON DELETE SET NULL"), erase, NULL),
+        VERDICT(CHILD("ON DELETE SET NULL"), erase, "SET NULL"),
         VERDICT(CHILD("ON DELETE CASCADE") GRANDCHILD("ON DELETE CASCADE", "ON DELETE CASCADE"),
                 erase, NULL),
         VERDICT(CHILD("ON DELETE CASCADE") GRANDCHILD("", "ON DELETE CASCADE"), erase,
@@ -139,7 +139,7 @@ SCENARIO(columns_that_are_cleared_in_another_order)
         VERDICT(TWO_WAYS(CLEARED ", x int NOT NULL GENERATED ALWAYS AS"
                                  " (CASE WHEN u IS NULL THEN 0 ELSE c END) STORED"),
                 erase, "passes its change on", .error = "0 23502"),
-        VERDICT(TWO_WAYS("FOREIGN KEY (c) REFERENCES u ON DELETE SET NULL"), erase, NULL),
+        VERDICT(TWO_WAYS("FOREIGN KEY (c) REFERENCES u ON DELETE SET NULL"), erase, "SET NULL"),
     };
     twin_verdicts(cases, COUNT_OF(cases));
 }
