@@ -18,4 +18,7 @@ bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query);
 /* The items of an INSERT's first row, or its select list. Empty if the text does not show them. */
 pqbi_span pqbi_first_row(const pqbi_shape *write);
 
+/* Finds the equalities among the ANDs of the shape's condition. */
+void pqbi_read_conjuncts(pqbi_shape *shape);
+
 #endif

@@ -1,7 +1,6 @@
 #include "sql/shape.h"
 
 #include "sql/clauses.h"
-#include "sql/conjuncts.h"
 #include "sql/from.h"
 
 #include <stdint.h>
