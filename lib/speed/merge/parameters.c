@@ -3,6 +3,38 @@
 
 /* ---- IN lists ---- */
 
+/* The target's column that is the whole left operand of this IN, or NULL. */
+static const pqbi_column *tested_column(const pqbi_facts *facts, const pqbi_token *in)
+{
+    static const char *const openers[] = {"where", "and", "or", "not", "when", "(", NULL};
+    const pqbi_token *const name = in - (pqbi_is_keyword(in - 1, "not") ? 2 : 1);
+    const pqbi_token *first = name;
+
+    if (pqbi_token_is(name[-1], ".")) {
+        first -= 2;
+        if (!pqbi_shape_is_alias(facts->shape, first))
+            return NULL;
+    }
+    return pqbi_is_any_keyword(first - 1, openers) ? pqbi_column_named(facts, name) : NULL;
+}
+
+static bool has_type_of(const pqbi_facts *facts, pqbi_span item, const pqbi_column *column)
+{
+    if (column == NULL || pqbi_span_length(item) != 1)
+        return false;
+
+    const Oid type = pqbi_base_type(facts, column->type);
+    if (item.first->kind == PQBI_TOKEN_NUMBER)
+        return pqbi_is_integer_type(type) || type == PQBI_OID_NUMERIC;
+    if (item.first->kind != PQBI_TOKEN_PARAMETER)
+        return item.first->kind == PQBI_TOKEN_STRING || pqbi_span_is(item, "null");
+
+    const Oid value =
+        pqbi_base_type(facts, facts->parameter_types[pqbi_parameter_index(item.first)]);
+    return value == type || (pqbi_is_integer_type(value) && pqbi_is_integer_type(type)) ||
+           (pqbi_is_string_type(value) && pqbi_is_string_type(type));
+}
+
 static bool opens_query(const pqbi_token *at)
 {
     return pqbi_token_is(*at, "(") &&
@@ -11,19 +43,33 @@ static bool opens_query(const pqbi_token *at)
 
 /*
  * The items of a list are brought to one type, but for those that hold a column of the same query,
- * which are compared one by one. So r IN ($1, 0.1) would compare a float4 as a float8. In a query
- * the run belongs to an outer level, and its columns count as values.
+ * which are compared one by one. So r IN ($1, 0.1) would compare a float4 as a float8.
  */
-static bool has_parameter_in_list(pqbi_span all)
+static bool list_may_change_type(const pqbi_facts *facts, const pqbi_token *in)
 {
-    for (const pqbi_token *at = all.first; at != all.end;
-         at = opens_query(at) ? pqbi_token_step(at) : at + 1) {
-        pqbi_span list;
-        if (pqbi_is_keyword(at, "in") && !opens_query(at + 1) &&
-            pqbi_span_take_group(&(pqbi_span){at + 1, all.end}, &list) &&
-            pqbi_span_has_parameter(list) && pqbi_span_has(list, ","))
+    pqbi_span rest = {in + 1, facts->shape->all.end};
+    pqbi_span list;
+
+    if (opens_query(rest.first) || !pqbi_span_take_group(&rest, &list) ||
+        !pqbi_span_has_parameter(list) || !pqbi_span_has(list, ","))
+        return false;
+
+    const pqbi_column *const column = tested_column(facts, in);
+    for (pqbi_span item; pqbi_span_next_item(&list, &item);)
+        if (!has_type_of(facts, item, column))
             return true;
-    }
+    return false;
+}
+
+/* In a query the run belongs to an outer level, and its columns count as values. */
+static bool any_list_may_change_type(const pqbi_facts *facts)
+{
+    const pqbi_shape *const shape = facts->shape;
+
+    for (const pqbi_token *at = shape->all.first; at != shape->all.end;
+         at = opens_query(at) ? pqbi_token_step(at) : at + 1)
+        if (pqbi_is_keyword(at, "in") && list_may_change_type(facts, at))
+            return true;
     return false;
 }
 
@@ -73,7 +119,7 @@ static bool may_rename(const pqbi_shape *shape)
 
 pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts)
 {
-    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES) && has_parameter_in_list(facts->shape->all))
+    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES) && any_list_may_change_type(facts))
         return PQBI_WHY_LIST;
     return may_rename(facts->shape) ? PQBI_WHY_UNLABELLED : PQBI_WHY_NONE;
 }

@@ -28,7 +28,7 @@ bool pqbi_may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe);
 /* The expression in an item "column = expression" of SET; empty if there is none. */
 pqbi_span pqbi_assigned_value(const pqbi_shape *shape, const pqbi_column *column);
 
-/* parameters.c */
+/* parameters.c. Every parameter in the statement must be among the facts' types. */
 pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts);
 
 /* keys.c. For UPDATE and DELETE, and for DO UPDATE, once the recipe's in_order has been judged. */
