@@ -22,8 +22,14 @@ typedef pthread_cond_t pqbi_condition;
 #include <stdatomic.h>
 #endif
 
+enum { PQBI_FUTEXES = 128 };
+
 typedef struct pqbi_lock {
     pqbi_mutex mutex;
+#ifdef PQBI_HAS_FUTEX
+    atomic_uint futexes[PQBI_FUTEXES]; /* its semaphores sleep on these */
+    atomic_uint places_given;
+#endif
 } pqbi_lock;
 
 /* False if the system has no room for one. */
@@ -36,6 +42,7 @@ void pqbi_lock_release(pqbi_lock *lock);
  */
 typedef struct pqbi_semaphore {
 #ifdef PQBI_HAS_FUTEX
+    atomic_uint *futex;
     unsigned place;
     atomic_bool is_posted;
 #else
@@ -45,7 +52,8 @@ typedef struct pqbi_semaphore {
 #endif
 } pqbi_semaphore;
 
-bool pqbi_semaphore_init(pqbi_semaphore *semaphore);
+/* The lock must outlast it. Those that are posted together must have the same lock. */
+bool pqbi_semaphore_init(pqbi_semaphore *semaphore, pqbi_lock *lock);
 void pqbi_semaphore_free(pqbi_semaphore *semaphore);
 /* A sleeper may wake before this returns, so it cannot be the one to free its semaphore. */
 void pqbi_semaphores_post(pqbi_semaphore *const *semaphores, size_t count);

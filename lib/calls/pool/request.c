@@ -70,7 +70,7 @@ static pqbi_pool_request *blank_request(pqb_pool *pool)
         return spare;
     }
     pqbi_pool_request *const request = malloc(sizeof *request);
-    if (request != NULL && pqbi_semaphore_init(&request->semaphore))
+    if (request != NULL && pqbi_semaphore_init(&request->semaphore, &pool->lock))
         return request;
     free(request);
     return NULL;

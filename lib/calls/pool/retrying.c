@@ -41,7 +41,7 @@ int pqb_pool_run_retrying(pqb_pool *pool, pqb_batch *batch, int max_tries, int b
         code = pqbi_tries_init(&bounds, NULL, batch, max_tries, backoff_ms, tries);
     if (code != PQB_OK)
         return code;
-    if (!pqbi_semaphore_init(&retry.semaphore))
+    if (!pqbi_semaphore_init(&retry.semaphore, &pool->lock))
         return pqbi_refuse(NULL, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
 
     pqbi_pool_enter(pool);

@@ -3,6 +3,7 @@
 #include "base/os/clock.h"
 #include "base/os/lock.h"
 
+#include <string.h>
 #include <time.h>
 
 #ifdef PQBI_HAS_FUTEX
@@ -15,6 +16,7 @@
 
 bool pqbi_lock_init(pqbi_lock *lock)
 {
+    memset(lock, 0, sizeof *lock);
     return pthread_mutex_init(&lock->mutex, NULL) == 0;
 }
 
@@ -45,16 +47,14 @@ static struct timespec as_timespec(int64_t ns)
  * share a futex, each with a bit of its own, and one call wakes any set of them. Two that have the
  * same place only wake each other in vain.
  */
-enum { FUTEXES = 128, BITS = 32 };
+enum { BITS = 32 };
 /* Of linux/futex.h, which not every C library brings. */
 enum { WAIT_BITSET_PRIVATE = 9 | 128, WAKE_BITSET_PRIVATE = 10 | 128 };
 
-static atomic_uint futexes[FUTEXES];
-static atomic_uint places_given;
-
-bool pqbi_semaphore_init(pqbi_semaphore *semaphore)
+bool pqbi_semaphore_init(pqbi_semaphore *semaphore, pqbi_lock *lock)
 {
-    semaphore->place = atomic_fetch_add(&places_given, 1) % (FUTEXES * BITS);
+    semaphore->place = atomic_fetch_add(&lock->places_given, 1) % (PQBI_FUTEXES * BITS);
+    semaphore->futex = &lock->futexes[semaphore->place / BITS];
     atomic_init(&semaphore->is_posted, false);
     return true;
 }
@@ -66,7 +66,7 @@ void pqbi_semaphore_free(pqbi_semaphore *semaphore)
 
 void pqbi_semaphores_post(pqbi_semaphore *const *semaphores, size_t count)
 {
-    uint32_t due[FUTEXES] = {0};
+    uint32_t due[PQBI_FUTEXES] = {0};
 
     for (size_t n = 0; n < count; n++) {
         due[semaphores[n]->place / BITS] |= 1U << semaphores[n]->place % BITS;
@@ -76,8 +76,8 @@ void pqbi_semaphores_post(pqbi_semaphore *const *semaphores, size_t count)
         const unsigned futex = semaphores[n]->place / BITS;
         if (due[futex] == 0)
             continue;
-        atomic_fetch_add(&futexes[futex], 1);
-        (void)syscall(SYS_futex, &futexes[futex], WAKE_BITSET_PRIVATE, INT_MAX, NULL, NULL,
+        atomic_fetch_add(semaphores[n]->futex, 1);
+        (void)syscall(SYS_futex, semaphores[n]->futex, WAKE_BITSET_PRIVATE, INT_MAX, NULL, NULL,
                       due[futex]);
         due[futex] = 0;
     }
@@ -85,7 +85,7 @@ void pqbi_semaphores_post(pqbi_semaphore *const *semaphores, size_t count)
 
 void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns)
 {
-    atomic_uint *const futex = &futexes[semaphore->place / BITS];
+    atomic_uint *const futex = semaphore->futex;
     const struct timespec until = as_timespec(until_ns);
 
     for (bool is_late = false;;) {
@@ -138,8 +138,9 @@ static int sleep_until(pqbi_semaphore *semaphore, int64_t until_ns)
 
 #endif
 
-bool pqbi_semaphore_init(pqbi_semaphore *semaphore)
+bool pqbi_semaphore_init(pqbi_semaphore *semaphore, pqbi_lock *lock)
 {
+    (void)lock;
     semaphore->is_posted = false;
     if (!init_condition(&semaphore->condition))
         return false;

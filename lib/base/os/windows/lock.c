@@ -25,8 +25,9 @@ void pqbi_lock_release(pqbi_lock *lock)
     ReleaseSRWLockExclusive(&lock->mutex);
 }
 
-bool pqbi_semaphore_init(pqbi_semaphore *semaphore)
+bool pqbi_semaphore_init(pqbi_semaphore *semaphore, pqbi_lock *lock)
 {
+    (void)lock;
     semaphore->is_posted = false;
     InitializeSRWLock(&semaphore->mutex);
     InitializeConditionVariable(&semaphore->condition);
