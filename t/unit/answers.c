@@ -431,7 +431,6 @@ SCENARIO(sessions_that_share_a_store)
         pqbi_session_share_store(sessions[i].conn->pipeline.planner.session, store);
         CHECK_OK(pqb_set_option(sessions[i].conn, PQB_OPT_MERGE_LEAST, 2));
     }
-    pqbi_store_free(store);
     insert_forty(&sessions[0], "INSERT INTO t VALUES ($1)");
     CHECK_INT(pqb_counter(sessions[0].conn, PQB_COUNT_MERGED), 40);
 
@@ -445,4 +444,5 @@ SCENARIO(sessions_that_share_a_store)
     CHECK_SEEN("SELECT count(DISTINCT n) FROM seen", "80");
     for (size_t i = 0; i < COUNT_OF(sessions); i++)
         test_close(&sessions[i]);
+    pqbi_store_free(store);
 }
