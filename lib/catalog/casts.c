@@ -3,8 +3,6 @@
 #include "base/codec/binary.h"
 #include "sql/chars.h"
 
-enum { FIRST_USER_OID = 16384 };
-
 /* By the first word of each name. */
 static const struct {
     const char *names;
@@ -32,7 +30,7 @@ static const struct {
 static bool may_be_users_type(const pqbi_facts *facts, const pqbi_token *word)
 {
     for (size_t i = 0; i < facts->type_count; i++)
-        if (facts->types[i].oid >= FIRST_USER_OID &&
+        if (facts->types[i].oid >= PQBI_FIRST_USER_OID &&
             pqbi_shape_names(facts->shape, word, strrchr(facts->types[i].name, '.') + 1))
             return true;
     return false;

@@ -521,6 +521,16 @@ SCENARIO(no_connection_relies_on_a_guard_that_is_still_under_way)
     free_batches(batches, COUNT_OF(batches));
 }
 
+/* Submits the batches, and commits the observer's transaction once their send waits for it. */
+static void commit_once_blocked(pqb_pool *pool, pqb_batch *const *batches, size_t count)
+{
+    for (size_t n = 0; n < count; n++)
+        CHECK_OK(pqb_pool_submit(pool, batches[n]));
+    while (strcmp(observe("SELECT count(*) FROM pg_locks WHERE NOT granted"), "1") != 0)
+        CHECK_OK(pqb_pool_process(pool));
+    observe("COMMIT");
+}
+
 /*
  * The send's first guard passes, and its inserts then wait for the lock of the change. Were they to
  * commit together, the audit would have one row for them all.
@@ -538,11 +548,7 @@ SCENARIO(a_trigger_that_comes_during_a_shared_transaction_undoes_it)
     CHECK_INT(COUNTER(pool, SHARED), 3);
     observe("BEGIN");
     create_trigger("t", "INSERT INTO audit VALUES (txid_current()) ON CONFLICT DO NOTHING");
-    for (size_t n = 0; n < COUNT_OF(batches); n++)
-        CHECK_OK(pqb_pool_submit(pool, batches[n]));
-    while (strcmp(observe("SELECT count(*) FROM pg_locks WHERE NOT granted"), "1") != 0)
-        CHECK_OK(pqb_pool_process(pool));
-    observe("COMMIT");
+    commit_once_blocked(pool, batches, COUNT_OF(batches));
     for (size_t n = 0; n < COUNT_OF(batches); n++)
         CHECK_STATUS(next_from_pool(pool), PQB_OK);
     CHECK_SEEN("SELECT count(*) FROM audit", "3");
@@ -568,11 +574,7 @@ SCENARIO(a_view_that_changes_during_a_shared_transaction_undoes_it)
         CHECK_INT(COUNTER(pool, SHARED), 9);
         observe("BEGIN; CREATE OR REPLACE VIEW v AS SELECT coalesce(current_setting('app.a', true),"
                 " '') || left(set_config('app.a', 'x', true), 0) seen FROM t");
-        for (size_t n = 0; n < COUNT_OF(batches); n++)
-            CHECK_OK(pqb_pool_submit(pool, batches[n]));
-        while (strcmp(observe("SELECT count(*) FROM pg_locks WHERE NOT granted"), "1") != 0)
-            CHECK_OK(pqb_pool_process(pool));
-        observe("COMMIT");
+        commit_once_blocked(pool, batches, COUNT_OF(batches));
         for (size_t n = 0; n < COUNT_OF(batches); n++)
             CHECK_STR(first_value(next_from_pool(pool), 0), "");
         observe("CREATE OR REPLACE VIEW v AS SELECT ''::text seen FROM t");

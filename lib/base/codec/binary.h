@@ -39,6 +39,9 @@ enum {
 };
 
 /* Binary jsonb is its text after this byte. */
+/* All that is made after initdb has this oid, or a higher one. */
+enum { PQBI_FIRST_USER_OID = 16384 };
+
 enum { PQBI_JSONB_VERSION = 1 };
 
 /* Shifts big-endian bytes into bits, which so supplies what is above them. */

@@ -6,6 +6,7 @@
  * A shared transaction relies on no earlier guard. The guards of all its forms go before its
  * commit, as checks, where its locks make them exact.
  */
+#include "base/codec/binary.h"
 #include "calls/pool/pool.h"
 
 enum {
@@ -13,8 +14,7 @@ enum {
     /* One send renews it early, so that the others need not all bring one when it has run out. */
     RENEW_AFTER_NS = GUARD_LASTS_NS / 2,
     /* After a pause this long, the pool is not busy. */
-    PAUSE_NS = PQBI_NS_PER_MS,
-    TIMESTAMPTZ = 1184
+    PAUSE_NS = PQBI_NS_PER_MS
 };
 
 void pqbi_note_arrival(pqb_pool *pool, int64_t now)
@@ -91,7 +91,7 @@ static char *stamp_of(const pqbi_connection *connection, const pqbi_pool_record 
  */
 static pqbi_request request_of(const pqbi_connection *connection, pqbi_pool_guard *guard)
 {
-    static const Oid type = TIMESTAMPTZ;
+    static const Oid type = PQBI_OID_TIMESTAMPTZ;
     static const int length = PQBI_STAMP_SIZE;
     static const int binary = 1;
     const pqbi_pool_record *const record = guard->record;

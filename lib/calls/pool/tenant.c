@@ -1,10 +1,10 @@
 #include "calls/pool/tenant.h"
 
+#include "base/codec/binary.h"
+#include "catalog/facts.h"
 #include "sql/chars.h"
 #include "sql/reach.h"
 #include "sql/span.h"
-
-enum { FIRST_USER_OID = 16384, TEXT_OID = 25, VARCHAR_OID = 1043 };
 
 /* The text that a token of statement i stands for. False unless it is short and plain. */
 static bool read_text(const pqb_batch *batch, size_t i, pqbi_token token, char text[PQBI_NAME_SIZE])
@@ -15,8 +15,7 @@ static bool read_text(const pqb_batch *batch, size_t i, pqbi_token token, char t
     if (token.kind == PQBI_TOKEN_PARAMETER) {
         const unsigned char *cursor = batch->statements[i].values;
         const size_t n = pqbi_parameter_index(&token);
-        if (n >= form->value_count ||
-            (form->types[n] != 0 && form->types[n] != TEXT_OID && form->types[n] != VARCHAR_OID))
+        if (n >= form->value_count || (form->types[n] != 0 && !pqbi_is_string_type(form->types[n])))
             return false;
         for (size_t k = 0; k <= n; k++)
             value = pqbi_param_next(&cursor);
@@ -69,7 +68,7 @@ void pqbi_read_tenant(pqbi_tenant *tenant, const pqb_batch *batch)
         is_sure = batch->statements[i].extra == 0;
         /* A user's type would bring a user's cast. */
         for (size_t n = 0; n < form->value_count; n++)
-            is_sure &= form->types[n] < FIRST_USER_OID;
+            is_sure &= form->types[n] < PQBI_FIRST_USER_OID;
         for (size_t n = 0; is_sure && n < count; n++)
             is_sure = add_setting(tenant, batch, i, &settings[n]);
         tenant->forms += batch->statements[i].form == tenant->forms;
