@@ -42,7 +42,11 @@ SCENARIO(outside_cancel_fails_the_statement_that_waits)
         if (in_transaction)
             test_query(s.pg, "BEGIN");
         CHECK_OK(pqb_seal(s.conn, s.batch));
-        run_until_blocked(&s);
+        /* On a machine that stalls, a chunk can seem blocked before it gives way. */
+        do
+            run_until_blocked(&s);
+        while (!*observe("SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+                         " AND strpos(query, 'WHERE id = $1') > 0"));
         cancel_from_outside();
         check_only_failure(&s, HELD, in_transaction ? 'U' : 'C');
         CHECK_STR(test_query(s.pg, "SHOW lock_timeout"), "1h");
