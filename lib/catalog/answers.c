@@ -5,7 +5,6 @@
 #include "base/codec/digits.h"
 #include "catalog/questions.h"
 
-#include <stdalign.h>
 #include <string.h>
 
 typedef struct reader {
@@ -29,17 +28,12 @@ static void require(reader *r, bool holds)
 /* A zeroed array that lasts as long as the facts, or NULL. */
 static void *allocate(reader *r, size_t count, size_t item_size)
 {
-    const size_t alignment = alignof(uint64_t);
-    unsigned char *const room = count < (SIZE_MAX - alignment) / item_size
-                                    ? pqbi_arena_reserve(r->memory, count * item_size + alignment)
-                                    : NULL;
-    if (room == NULL) {
-        fail(r, PQBI_WHY_NO_MEMORY);
-        return NULL;
-    }
-    const size_t padding = (alignment - (uintptr_t)room % alignment) % alignment;
-    pqbi_arena_commit(r->memory, padding + count * item_size);
-    return memset(room + padding, 0, count * item_size);
+    void *const room = pqbi_arena_allocate(r->memory, count * item_size);
+
+    if (room != NULL)
+        return memset(room, 0, count * item_size);
+    fail(r, PQBI_WHY_NO_MEMORY);
+    return NULL;
 }
 
 /* ---- Values ---- */

@@ -44,19 +44,23 @@ unsigned char *pqbi_arena_advance(pqbi_arena *arena, size_t size)
     return arena->unused = arena->current->bytes;
 }
 
-void *pqbi_arena_copy(pqbi_arena *arena, const void *bytes, size_t size)
+void *pqbi_arena_allocate(pqbi_arena *arena, size_t size)
 {
-    const size_t alignment = sizeof(void *);
+    const size_t alignment = sizeof(int64_t);
     unsigned char *const room =
         size < SIZE_MAX - alignment ? pqbi_arena_reserve(arena, size + alignment) : NULL;
     if (room == NULL)
         return NULL;
 
     const size_t padding = (alignment - (uintptr_t)room % alignment) % alignment;
-    if (size > 0)
-        memcpy(room + padding, bytes, size);
     pqbi_arena_commit(arena, padding + size);
     return room + padding;
+}
+
+void *pqbi_arena_copy(pqbi_arena *arena, const void *bytes, size_t size)
+{
+    void *const copy = pqbi_arena_allocate(arena, size);
+    return copy != NULL && size > 0 ? memcpy(copy, bytes, size) : copy;
 }
 
 void pqbi_arena_reset(pqbi_arena *arena)

@@ -1,5 +1,4 @@
 /* Builds the requests for the leading statements of a run. */
-#include "base/codec/binary.h"
 #include "catalog/literals.h"
 #include "catalog/sharing.h"
 #include "speed/merge/candidate.h"
@@ -13,8 +12,6 @@ enum {
     MOST_CHUNK_BYTES = 1024 * 1024,
     /* Beyond this, copying a statement's values into arrays costs more than merging saves. */
     MOST_STATEMENT_BYTES = 16 * 1024,
-    /* The dialect's, the two for the limits, the guard, the clock, and the stamp. */
-    EXTRA_REQUESTS = 6 + PQBI_CITUS_REQUESTS,
     CALM_CHUNKS = 8,
     /* Beside so many statements, a query that reads the clock costs little. */
     LONG_CHUNK = 256,
@@ -110,16 +107,15 @@ static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_c
     const size_t width = candidate->recipe.width;
     const size_t room = MOST_CELLS / (width > 0 ? width : 1);
     const size_t most = run->count < room && !has_several_rows ? run->count : room;
-    pqbi_operand *const cells =
-        pqbi_workspace_array(&workspace->cells, most * width, sizeof *cells);
-    uint32_t *const owners = pqbi_workspace_array(&workspace->owners, most, sizeof *owners);
-    unsigned char *const fits = pqbi_workspace_array(&workspace->fits, 2 * width, 1);
+    pqbi_operand *const cells = pqbi_workspace_array(workspace, most * width, sizeof *cells);
+    uint32_t *const owners = pqbi_workspace_array(workspace, most, sizeof *owners);
+    unsigned char *const fits = pqbi_workspace_array(workspace, 2 * width, 1);
     size_t bytes = 0;
 
     if (cells == NULL || owners == NULL || fits == NULL)
         return PQBI_WHY_NO_MEMORY;
     memset(fits, PQBI_FITS_TEXT | PQBI_FITS_BINARY, width);
-    *schedule = (pqbi_schedule){.cells = cells, .owners = owners};
+    *schedule = (pqbi_schedule){.cells = cells, .owners = owners, .fits = fits};
     for (uint32_t n = 0; n < run->count && bytes < MOST_CHUNK_BYTES; n++) {
         const pqbi_statement *const statement = pqbi_run_at(run, n);
         const size_t end = schedule->count + statement->row_count;
@@ -143,127 +139,16 @@ static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_c
     return PQBI_WHY_NONE;
 }
 
-/* ---- Their arrays ---- */
-
-static bool goes_binary(const pqbi_workspace *workspace, size_t parameter)
-{
-    return (workspace->fits.bytes[parameter] & PQBI_FITS_BINARY) != 0;
-}
-
-static void write_values(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                         const pqbi_schedule *schedule, const pqbi_round *round, size_t parameter)
-{
-    const pqbi_element *const element = &recipe->packings[parameter].element;
-    const bool binary = goes_binary(workspace, parameter);
-    pqbi_buffer *const out = &workspace->bytes;
-
-    if (binary)
-        pqbi_array_start(out, element->type, round->count);
-    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
-        const pqbi_operand *const cell = &schedule->cells[i * recipe->width + parameter];
-        if (binary)
-            pqbi_array_add_binary(out, element, cell->binary);
-        else
-            pqbi_array_add_text(out, (char)(n == 0 ? '{' : element->delimiter), cell->given);
-    }
-    if (!binary)
-        pqbi_buffer_text(out, "}");
-}
-
-/* The array after the parameters' own: the sums, the followers, or else the positions. */
-static void write_extra(pqbi_buffer *out, const pqbi_schedule *schedule, const pqbi_round *round)
-{
-    const bool has_sums = schedule->summed == PQBI_SUMMED_BY_CLIENT;
-
-    pqbi_array_start(out, has_sums ? PQBI_OID_INT8 : PQBI_OID_INT4, round->count);
-    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
-        const pqbi_row *const row = &schedule->rows[i];
-        if (has_sums)
-            pqbi_array_add_integer(out, sizeof(int64_t), row->sum);
-        else if (schedule->summed == PQBI_SUMMED_BY_SERVER)
-            pqbi_array_add_integer(out, sizeof(int32_t), row->follower > 0 ? row->follower + 1 : 0);
-        else
-            pqbi_array_add_integer(out, sizeof(int32_t),
-                                   (int64_t)schedule->owners[i] * PQBI_MAX_CHUNK + n);
-    }
-}
-
-static void write_leaders(pqbi_buffer *out, const pqbi_schedule *schedule)
-{
-    pqbi_array_start(out, PQBI_OID_INT4, schedule->key_count);
-    for (uint32_t i = 0; i < schedule->count; i++)
-        if (schedule->rows[i].leader == i)
-            pqbi_array_add_integer(out, sizeof(int32_t), i + 1);
-}
-
-/* Fills in one request for each round. False if memory ran out. */
-static bool write_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                         const pqbi_schedule *schedule, pqbi_chunk_role role, int result_format,
-                         pqbi_chunk_request *requests)
-{
-    const size_t arrays = recipe->width + (recipe->numbered || schedule->summed) +
-                          (schedule->summed == PQBI_SUMMED_BY_SERVER);
-    const size_t total = arrays * schedule->round_count;
-    Oid *const types = pqbi_workspace_array(&workspace->types, arrays, sizeof *types);
-    int *const formats = pqbi_workspace_array(&workspace->formats, arrays, sizeof *formats);
-    const char **const values = pqbi_workspace_array(&workspace->values, total, sizeof *values);
-    int *const lengths = pqbi_workspace_array(&workspace->lengths, total, sizeof *lengths);
-    pqbi_buffer *const out = &workspace->bytes;
-
-    if (types == NULL || formats == NULL || values == NULL || lengths == NULL)
-        return false;
-    for (size_t i = 0; i < arrays; i++) {
-        const Oid extra_type =
-            schedule->summed == PQBI_SUMMED_BY_CLIENT ? PQBI_OID_INT8_ARRAY : PQBI_OID_INT4_ARRAY;
-        types[i] = i < recipe->width ? recipe->packings[i].array_type : extra_type;
-        formats[i] = i >= recipe->width || goes_binary(workspace, i);
-    }
-
-    pqbi_buffer_reset(out);
-    for (size_t r = 0; r < schedule->round_count; r++) {
-        for (size_t i = 0; i < arrays; i++) {
-            const size_t start = out->length;
-            if (i < recipe->width)
-                write_values(workspace, recipe, schedule, &schedule->rounds[r], i);
-            else if (i == recipe->width)
-                write_extra(out, schedule, &schedule->rounds[r]);
-            else
-                write_leaders(out, schedule);
-            lengths[r * arrays + i] = (int)(out->length - start);
-            pqbi_buffer_append(out, "", 1);
-        }
-        requests[r].role = role;
-        requests[r].request = (pqbi_request){
-            .sql = schedule->summed ? recipe->summed_sql.bytes : recipe->sql.bytes,
-            .count = (int)arrays,
-            .types = types,
-            .values = values + r * arrays,
-            .lengths = lengths + r * arrays,
-            .formats = formats,
-            .result_format = result_format,
-        };
-    }
-    if (out->failed)
-        return false;
-
-    /* The bytes have stopped moving. */
-    const char *at = out->bytes;
-    for (size_t i = 0; i < total; at += lengths[i++] + 1)
-        values[i] = at;
-    return true;
-}
-
 /* ---- Their requests ---- */
 
 /* A stamp goes both ways in binary, which no setting changes. */
-static pqbi_request quick_guard_request(pqbi_workspace *workspace, const pqbi_quick_guard *quick)
+static void add_quick_guard(pqbi_workspace *workspace, pqbi_chunk_role role,
+                            const pqbi_quick_guard *quick)
 {
-    static const int length = sizeof quick->stamp;
-    static const int binary = 1;
-    static const Oid type = PQBI_OID_TIMESTAMPTZ;
-
-    workspace->stamp = quick->has_stamp ? quick->stamp : NULL;
-    return (pqbi_request){quick->sql.bytes, 1, &type, &workspace->stamp, &length, &binary, binary};
+    pqbi_add_request(workspace, role, quick->sql.bytes, 1, 1);
+    pqbi_add_value(
+        workspace, PQBI_OID_TIMESTAMPTZ,
+        (pqbi_param){quick->has_stamp ? quick->stamp : NULL, sizeof quick->stamp, .binary = true});
 }
 
 /* The quick guard must be prepared, which pays only for a statement that has settled down. */
@@ -315,32 +200,20 @@ static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed
     return limits;
 }
 
-static pqbi_chunk_request opening_request(pqbi_workspace *workspace, unsigned limits,
-                                          const pqbi_timing *timing, size_t count)
+static void add_limits(pqbi_workspace *workspace, pqbi_chunk_role role, unsigned limits, bool opens)
 {
-    static const int lengths[] = {sizeof(int64_t), sizeof(int64_t)};
-    static const int binary[] = {1, 1};
-    static const Oid types[] = {PQBI_OID_INT8, PQBI_OID_INT8};
-    const int64_t times[] = {(int64_t)((double)count * timing->unmerged), timing->allowance};
-    const bool is_timed = (limits & PQBI_LIMIT_ANY_TIME) != 0;
-
-    for (size_t i = 0; i < 2; i++) {
-        pqbi_binary_put(workspace->times[i], sizeof *times, times[i]);
-        workspace->opening_values[i] = workspace->times[i];
-    }
-    return (pqbi_chunk_request){is_timed ? PQBI_CHUNK_START_TIMING : PQBI_CHUNK_LIMITS,
-                                {workspace->opening_sql.bytes, is_timed ? 2 : 0, types,
-                                 workspace->opening_values, lengths, binary, 1}};
+    pqbi_write_limits(&workspace->text, limits, opens);
+    pqbi_add_request(workspace, role, pqbi_take_text(workspace), 2, 1);
 }
 
 /*
  * The server reports a new encoding or string syntax only with its next ReadyForQuery, and
  * backslash_quote never.
  */
-static pqbi_chunk_request dialect_request(pqbi_buffer *sql, pqbi_dialect dialect)
+static void add_dialect_check(pqbi_workspace *workspace, pqbi_dialect dialect)
 {
     pqbi_buffer_format(
-        sql,
+        &workspace->text,
         "SELECT " PQBI_TEXT_TO_INT4(
             "CASE WHEN pg_catalog.nameeq(pg_catalog.pg_client_encoding(), '%s')"
             " AND pg_catalog.texteq(pg_catalog.current_setting('standard_conforming_strings'), "
@@ -348,7 +221,7 @@ static pqbi_chunk_request dialect_request(pqbi_buffer *sql, pqbi_dialect dialect
             " AND pg_catalog.textne(pg_catalog.current_setting('backslash_quote'), 'off')"
             " THEN '0' ELSE '" PQBI_GAVE_UP "strings are read otherwise' END"),
         pg_encoding_to_char(dialect.encoding), dialect.standard_strings ? "on" : "off");
-    return (pqbi_chunk_request){PQBI_CHUNK_DIALECT, {.sql = sql->bytes}};
+    pqbi_add_request(workspace, PQBI_CHUNK_CHECK, pqbi_take_text(workspace), 0, 0);
 }
 
 static pqbi_chunk_role role_of_rounds(const pqbi_candidate *candidate,
@@ -364,73 +237,64 @@ static pqbi_chunk_role role_of_rounds(const pqbi_candidate *candidate,
     return has_positions ? PQBI_CHUNK_POSITIONED_ROWS : PQBI_CHUNK_ONE_ROW_EACH;
 }
 
-/* Spreads the rounds out, and returns the number of requests that they then take. */
-static size_t limit_plans_between(pqbi_chunk_request *rounds, size_t count)
+static void add_rounds(pqbi_workspace *workspace, const pqbi_candidate *candidate,
+                       const pqbi_schedule *schedule, pqbi_chunk_terms terms)
 {
-    for (size_t r = count - 1; r > 0; r--) {
-        rounds[2 * r] = rounds[r];
-        rounds[2 * r - 1] = (pqbi_chunk_request){
-            PQBI_CHUNK_LIMITS, {.sql = pqbi_limit_plans_again_sql, .result_format = 1}};
+    const pqbi_recipe *const recipe = &candidate->recipe;
+    const pqbi_chunk_role role = role_of_rounds(candidate, schedule, terms);
+    const char *const sql = schedule->summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
+
+    for (size_t r = 0; r < schedule->round_count; r++) {
+        if (r > 0 && recipe->disables_seqscan && recipe->runs_other_queries)
+            pqbi_add_request(workspace, PQBI_CHUNK_LIMITS, pqbi_limit_plans_again_sql, 0, 1);
+        if (recipe->citus.rows_at > 0) {
+            pqbi_citus_list_rows(workspace, &candidate->inquiry.facts, recipe, schedule,
+                                 &schedule->rounds[r], role, terms.result_format);
+            continue;
+        }
+        pqbi_add_request(workspace, role, sql, recipe->width + 2, terms.result_format);
+        pqbi_add_arrays(workspace, recipe, schedule, &schedule->rounds[r]);
     }
-    return 2 * count - 1;
 }
 
-static bool write_requests(pqbi_merger *merger, pqbi_candidate *candidate,
-                           const pqbi_schedule *schedule, pqbi_chunk_terms terms, pqbi_chunk *chunk)
+static void add_requests(pqbi_merger *merger, pqbi_candidate *candidate,
+                         const pqbi_schedule *schedule, pqbi_chunk_terms terms)
 {
     pqbi_workspace *const workspace = &merger->workspace;
     const pqbi_recipe *const recipe = &candidate->recipe;
-    const bool is_all_timed = pqbi_is_timed(candidate) && times_all(candidate, chunk->count);
+    const size_t count = pqbi_count_statements(schedule);
+    const bool is_all_timed = pqbi_is_timed(candidate) && times_all(candidate, count);
     const unsigned limits =
-        choose_limits(candidate, is_all_timed, chunk->count == terms.batch_length, terms.gives_way);
-    const bool is_quick = recipe->quick_guard.has_stamp;
-    const pqbi_request quick = quick_guard_request(workspace, &recipe->quick_guard);
-    const pqbi_request guard = is_quick ? quick : (pqbi_request){.sql = recipe->guard_sql.bytes};
-    pqbi_chunk_request *const requests = pqbi_workspace_array(
-        &workspace->requests, 2 * schedule->round_count + EXTRA_REQUESTS, sizeof *requests);
-    size_t count = 0;
+        choose_limits(candidate, is_all_timed, count == terms.batch_length, terms.gives_way);
+    const bool is_timed = (limits & PQBI_LIMIT_ANY_TIME) != 0;
 
-    pqbi_write_limits(&workspace->opening_sql, &workspace->closing_sql, limits);
-    pqbi_buffer_reset(&workspace->dialect_sql);
-    if (requests != NULL && schedule->has_backslash)
-        requests[count++] = dialect_request(&workspace->dialect_sql, terms.dialect);
-    if (requests == NULL || workspace->opening_sql.failed || workspace->closing_sql.failed ||
-        workspace->dialect_sql.failed)
-        return false;
+    if (schedule->has_backslash)
+        add_dialect_check(workspace, terms.dialect);
     /* Only the timeout in force can tell a timeout from a cancel. */
     if (limits != 0 || schedule->count >= LONG_CHUNK || !merger->knows_timeout)
-        requests[count++] = opening_request(workspace, limits, &candidate->timing, chunk->count);
-    if (!write_rounds(workspace, recipe, schedule, role_of_rounds(candidate, schedule, terms),
-                      terms.result_format, requests + count))
-        return false;
+        add_limits(workspace, is_timed ? PQBI_CHUNK_START_TIMING : PQBI_CHUNK_LIMITS, limits, true);
+    if (is_timed) {
+        pqbi_add_int8(workspace, (int64_t)((double)count * candidate->timing.unmerged));
+        pqbi_add_int8(workspace, candidate->timing.allowance);
+    }
 
-    size_t rounds = schedule->round_count;
     if (recipe->citus.route != PQBI_NOT_ON_CITUS)
-        rounds = pqbi_citus_requests(workspace, &candidate->inquiry.facts, recipe, schedule,
-                                     requests + count);
-    else if (recipe->disables_seqscan && recipe->runs_other_queries)
-        rounds = limit_plans_between(requests + count, rounds);
-    if (rounds == 0)
-        return false;
-    count += rounds;
-    if (limits != 0)
-        requests[count++] = (pqbi_chunk_request){
-            (limits & PQBI_LIMIT_ANY_TIME) && !is_all_timed ? PQBI_CHUNK_END_TIMING
-                                                            : PQBI_CHUNK_LIMITS,
-            {.sql = workspace->closing_sql.bytes, .result_format = 1}};
-    requests[count++] =
-        (pqbi_chunk_request){is_quick ? PQBI_CHUNK_QUICK_GUARD : PQBI_CHUNK_GUARD, guard};
-    if (is_all_timed)
-        requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_END_TIMING,
-                                                 {.sql = pqbi_bare_clock_sql, .result_format = 1}};
-    if (wants_stamp(candidate))
-        requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_STAMP, quick};
+        pqbi_citus_add_settings(workspace, &candidate->inquiry.shape, true);
+    add_rounds(workspace, candidate, schedule, terms);
+    if (recipe->citus.route != PQBI_NOT_ON_CITUS)
+        pqbi_citus_add_settings(workspace, &candidate->inquiry.shape, false);
 
-    chunk->may_catch_errors =
-        recipe->is_vouched_for || (candidate->inquiry.facts.footprint->effect & PQBI_EFFECT_READS);
-    chunk->requests = requests;
-    chunk->request_count = (unsigned)count;
-    return true;
+    if (limits != 0)
+        add_limits(workspace, is_timed && !is_all_timed ? PQBI_CHUNK_END_TIMING : PQBI_CHUNK_LIMITS,
+                   limits, false);
+    if (recipe->quick_guard.has_stamp)
+        add_quick_guard(workspace, PQBI_CHUNK_QUICK_GUARD, &recipe->quick_guard);
+    else
+        pqbi_add_request(workspace, PQBI_CHUNK_GUARD, recipe->guard_sql.bytes, 0, 0);
+    if (is_all_timed)
+        pqbi_add_request(workspace, PQBI_CHUNK_END_TIMING, pqbi_bare_clock_sql, 0, 1);
+    if (wants_stamp(candidate))
+        add_quick_guard(workspace, PQBI_CHUNK_STAMP, &recipe->quick_guard);
 }
 
 static bool has_too_many_rounds(const pqbi_recipe *recipe, const pqbi_schedule *schedule)
@@ -449,6 +313,7 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
     *chunk = (pqbi_chunk){.count = run->count, .why = PQBI_WHY_FELL_BACK};
     if (candidate->state != PQBI_CANDIDATE_READY)
         return;
+    pqbi_workspace_reset(workspace);
 
     pqbi_merge_reason cut =
         read_statements(workspace, candidate, run, terms.has_several_rows, &schedule);
@@ -469,8 +334,14 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
     }
     if (has_too_many_rounds(recipe, &schedule))
         chunk->why = PQBI_WHY_REPEATED_KEYS;
-    else if (recipe->citus.route != PQBI_NOT_ON_CITUS && !pqbi_citus_schedule(recipe, &schedule))
+    else if (recipe->citus.route != PQBI_NOT_ON_CITUS &&
+             !pqbi_citus_schedule(workspace, recipe, &schedule))
         chunk->why = PQBI_WHY_MANY_SHARDS;
     else
-        (void)write_requests(merger, candidate, &schedule, terms, chunk);
+        add_requests(merger, candidate, &schedule, terms);
+    chunk->may_catch_errors =
+        recipe->is_vouched_for || (candidate->inquiry.facts.footprint->effect & PQBI_EFFECT_READS);
+    chunk->requests = (const void *)workspace->requests.bytes;
+    if (!workspace->failed)
+        chunk->request_count = (unsigned)(workspace->requests.length / sizeof *chunk->requests);
 }

@@ -77,23 +77,18 @@ const char pqbi_clock_sql[] = "SELECT " CLOCK;
 const char pqbi_bare_clock_sql[] = "SELECT " NOW;
 /* clang-format on */
 
-void pqbi_write_limits(pqbi_buffer *opening, pqbi_buffer *closing, unsigned limits)
+void pqbi_write_limits(pqbi_buffer *sql, unsigned limits, bool opens)
 {
     const char *separator = CHANGES;
 
-    pqbi_buffer_reset(opening);
-    pqbi_buffer_reset(closing);
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
         if (!(parts[i].limits & limits))
             continue;
-        pqbi_buffer_text(opening, separator);
-        pqbi_buffer_text(opening, parts[i].opening);
-        pqbi_buffer_text(closing, separator);
-        pqbi_buffer_text(closing, parts[i].closing);
+        pqbi_buffer_text(sql, separator);
+        pqbi_buffer_text(sql, opens ? parts[i].opening : parts[i].closing);
         separator = ", ";
     }
-    pqbi_buffer_text(opening, limits != 0 ? THEN_CLOCK : pqbi_clock_sql);
-    pqbi_buffer_text(closing, limits != 0 ? THEN_CLOCK : pqbi_clock_sql);
+    pqbi_buffer_text(sql, limits != 0 ? THEN_CLOCK : pqbi_clock_sql);
 }
 
 /* The server shows a timeout as a whole number of the largest unit that allows it. */

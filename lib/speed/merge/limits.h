@@ -40,7 +40,7 @@ enum {
 };
 
 /* Both queries also read the clock. With no limits, that is all that they do. */
-void pqbi_write_limits(pqbi_buffer *opening, pqbi_buffer *closing, unsigned limits);
+void pqbi_write_limits(pqbi_buffer *sql, unsigned limits, bool opens);
 
 /*
  * A statement that runs other queries ends PQBI_LIMIT_PLANS and PQBI_LIMIT_JIT as it starts, since

@@ -10,7 +10,6 @@
 #define PQBI_MERGE_MERGE_H
 
 #include "base/util/penalty.h"
-#include "base/util/request.h"
 #include "batch/order.h"
 #include "catalog/store.h"
 #include "speed/merge/limits.h"
@@ -94,39 +93,6 @@ bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request
 
 /* The successful answer to question n. The caller keeps it. */
 void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult *answer);
-
-/* What one request of a chunk is for, and so what its result holds. */
-typedef enum {
-    PQBI_CHUNK_DIALECT,      /* checks that the server reads strings as the client did */
-    PQBI_CHUNK_CITUS,        /* sets or checks what a chunk needs there: see citus/chunk.c */
-    PQBI_CHUNK_LIMITS,       /* sets limits, or puts them back, and reads the clock: see limits.h */
-    PQBI_CHUNK_START_TIMING, /* the same, where the chunk is timed */
-    PQBI_CHUNK_END_TIMING,   /* or one that only reads the clock, after the guard */
-    PQBI_CHUNK_ONE_ROW_EACH, /* a merged statement in which every original affects one row */
-    PQBI_CHUNK_POSITIONED_ROWS, /* one whose last column says which original each row is from */
-    PQBI_CHUNK_SUMMED_ROWS,     /* the same, with each column again for its description alone */
-    PQBI_CHUNK_DISCARDED_EACH, /* as the first two, with rows that are to be dropped as they come */
-    PQBI_CHUNK_DISCARDED_ROWS,
-    PQBI_CHUNK_GUARD,      /* checks that the catalog is as the questions found it */
-    PQBI_CHUNK_STAMP,      /* after the guard: asks for the stamp that the quick guard needs */
-    PQBI_CHUNK_QUICK_GUARD /* in the guard's place */
-} pqbi_chunk_role;
-
-static inline bool pqbi_reads_clock(pqbi_chunk_role role)
-{
-    return role == PQBI_CHUNK_LIMITS || role == PQBI_CHUNK_START_TIMING ||
-           role == PQBI_CHUNK_END_TIMING;
-}
-
-static inline bool pqbi_discards_rows(pqbi_chunk_role role)
-{
-    return role == PQBI_CHUNK_DISCARDED_EACH || role == PQBI_CHUNK_DISCARDED_ROWS;
-}
-
-typedef struct pqbi_chunk_request {
-    pqbi_chunk_role role;
-    pqbi_request request;
-} pqbi_chunk_request;
 
 /* The leading statements of a run, merged. Its requests last until the merger's next build. */
 typedef struct pqbi_chunk {

@@ -6,15 +6,27 @@ enum { MOST_PROBES = 128 };
 /* A summed UPDATE in the place of the first round, and its step for each statement. */
 enum { PQBI_SUM_COST = 8, PQBI_STEPS_PER_STATEMENT = 2 };
 
-static uint64_t hash_key(const pqbi_recipe *recipe, const pqbi_operand *cells)
+/* ---- Equal keys ---- */
+
+typedef struct search {
+    const pqbi_recipe *recipe;
+    const pqbi_schedule *schedule;
+    size_t *keys; /* the parameters that are compared */
+    size_t key_count;
+} search;
+
+static pqbi_param key_at(const search *s, size_t row, size_t n)
+{
+    return s->schedule->cells[row * s->recipe->width + s->keys[n]].binary;
+}
+
+static uint64_t hash_row(const search *s, size_t row)
 {
     const uint64_t multiplier = UINT64_C(0x9E3779B97F4A7C15);
-    uint64_t hash = 0;
+    uint64_t hash = s->schedule->rows[row].round * multiplier;
 
-    for (size_t i = 0; i < recipe->width; i++) {
-        const pqbi_param value = cells[i].binary;
-        if (!recipe->packings[i].is_key)
-            continue;
+    for (size_t n = 0; n < s->key_count; n++) {
+        const pqbi_param value = key_at(s, row, n);
         hash = (hash ^ value.length) * multiplier;
         for (size_t at = 0; at < value.length; at++)
             hash = (hash ^ (unsigned char)value.bytes[at]) * multiplier;
@@ -22,79 +34,83 @@ static uint64_t hash_key(const pqbi_recipe *recipe, const pqbi_operand *cells)
     return (hash ^ hash >> 32) * multiplier >> 32;
 }
 
-static bool same_key(const pqbi_recipe *recipe, const pqbi_operand *some,
-                     const pqbi_operand *others)
+static bool are_equal(const search *s, size_t one, size_t other)
 {
-    for (size_t i = 0; i < recipe->width; i++) {
-        const pqbi_param a = some[i].binary;
-        const pqbi_param b = others[i].binary;
-        if (!recipe->packings[i].is_key || (a.bytes == NULL && b.bytes == NULL))
+    for (size_t n = 0; n < s->key_count; n++) {
+        const pqbi_param a = key_at(s, one, n);
+        const pqbi_param b = key_at(s, other, n);
+        if (a.bytes == NULL && b.bytes == NULL)
             continue;
         /* A string has the same bytes in both formats. */
-        const bool comparable =
-            a.binary == b.binary || recipe->packings[i].element.codec == PQBI_CODEC_STRING;
+        const bool comparable = a.binary == b.binary ||
+                                s->recipe->packings[s->keys[n]].element.codec == PQBI_CODEC_STRING;
         if (a.bytes == NULL || b.bytes == NULL || a.length != b.length || !comparable ||
             memcmp(a.bytes, b.bytes, a.length) != 0)
             return false;
     }
-    return true;
+    return s->schedule->rows[one].round == s->schedule->rows[other].round;
 }
 
-/* The bucket for statement i's key. It holds 0, or 1 + the latest statement with that key. */
-static uint32_t *find_bucket(const pqbi_recipe *recipe, const pqbi_schedule *schedule, size_t i,
-                             uint32_t *buckets, size_t bucket_count)
+size_t pqbi_find_equals(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                        const pqbi_schedule *schedule, size_t parameter)
 {
-    const pqbi_operand *const cells = schedule->cells + i * recipe->width;
-    const uint64_t hash = hash_key(recipe, cells);
+    search s = {recipe, schedule, pqbi_workspace_array(workspace, recipe->width, sizeof(size_t)),
+                0};
+    size_t size = 16;
 
-    for (size_t probe = 0; probe < MOST_PROBES; probe++) {
-        uint32_t *const bucket = &buckets[(hash + probe) & (bucket_count - 1)];
-        if (*bucket == 0 ||
-            same_key(recipe, cells, schedule->cells + (*bucket - 1) * recipe->width))
-            return bucket;
+    while (size < 3 * schedule->count)
+        size *= 2;
+    /* Each holds 0, or 1 + the latest row with some key. */
+    uint32_t *const buckets = pqbi_workspace_array(workspace, size, sizeof *buckets);
+    if (buckets == NULL || s.keys == NULL)
+        return 0;
+    memset(buckets, 0, size * sizeof *buckets);
+    for (size_t i = 0; i < recipe->width; i++)
+        if (parameter == SIZE_MAX ? recipe->packings[i].is_key : i == parameter)
+            s.keys[s.key_count++] = i;
+
+    for (uint32_t i = 0; i < schedule->count; i++) {
+        size_t at = hash_row(&s, i) & (size - 1);
+        for (size_t probes = 1; buckets[at] != 0 && !are_equal(&s, i, buckets[at] - 1); probes++) {
+            if (probes == MOST_PROBES)
+                return i;
+            at = (at + 1) & (size - 1);
+        }
+        schedule->rows[i].previous = buckets[at];
+        buckets[at] = i + 1;
     }
-    return NULL;
+    return schedule->count;
 }
 
-/* Gives each statement its round and leader. */
-static bool find_repeats(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                         pqbi_schedule *schedule)
+/* ---- Rounds ---- */
+
+/* Gives each statement its round and leader. The equals of so many rows are known. */
+static void follow_repeats(const pqbi_recipe *recipe, pqbi_schedule *schedule, size_t known)
 {
     pqbi_row *const rows = schedule->rows;
-    size_t bucket_count = 16;
     uint32_t current = 0;
     /* The rows of one statement stay together, since it must fail if they repeat a key. */
     const bool has_one_round = recipe->repeats == PQBI_REPEATS_NEW_CHUNK ||
                                pqbi_count_statements(schedule) < schedule->count;
 
-    while (bucket_count < 3 * schedule->count)
-        bucket_count *= 2;
-    uint32_t *const buckets =
-        pqbi_workspace_array(&workspace->buckets, bucket_count, sizeof *buckets);
-    if (buckets == NULL)
-        return false;
-    memset(buckets, 0, bucket_count * sizeof *buckets);
-
     for (uint32_t i = 0; i < schedule->count; i++) {
-        uint32_t *const bucket = find_bucket(recipe, schedule, i, buckets, bucket_count);
-        if (bucket == NULL || (*bucket != 0 && has_one_round)) {
+        pqbi_row *const previous = rows[i].previous == 0 ? NULL : &rows[rows[i].previous - 1];
+        if (i == known || (previous != NULL && has_one_round)) {
             while (i > 0 && schedule->owners[i - 1] == schedule->owners[i])
                 i--;
             schedule->count = i;
-            break;
+            return;
         }
-        pqbi_row *const previous = *bucket == 0 ? NULL : &rows[*bucket - 1];
         if (recipe->repeats == PQBI_REPEATS_REORDER)
             current = previous == NULL ? 0 : previous->round + 1;
         else if (previous != NULL && previous->round == current)
             current++;
-        rows[i] = (pqbi_row){.round = current, .leader = previous == NULL ? i : previous->leader};
+        rows[i].round = current;
+        rows[i].leader = previous == NULL ? i : previous->leader;
         if (previous != NULL)
             previous->follower = i;
         schedule->key_count += previous == NULL;
-        *bucket = i + 1;
     }
-    return true;
 }
 
 /*
@@ -143,8 +159,9 @@ static bool sum_repays(const pqbi_recipe *recipe, const pqbi_schedule *schedule)
            PQBI_SUM_COST + schedule->count / PQBI_STEPS_PER_STATEMENT;
 }
 
-static void link_rounds(pqbi_schedule *schedule)
+void pqbi_link_rounds(pqbi_schedule *schedule)
 {
+    schedule->round_count = 0;
     for (uint32_t i = 0; i < schedule->count; i++) {
         const uint32_t number =
             schedule->summed == PQBI_SUMMED_BY_SERVER ? 0 : schedule->rows[i].round;
@@ -165,22 +182,20 @@ static void link_rounds(pqbi_schedule *schedule)
 bool pqbi_schedule_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
                           pqbi_schedule *schedule)
 {
-    schedule->rows = pqbi_workspace_array(&workspace->rows, schedule->count, sizeof(pqbi_row));
-    schedule->rounds =
-        pqbi_workspace_array(&workspace->rounds, schedule->count, sizeof(pqbi_round));
+    schedule->rows = pqbi_workspace_array(workspace, schedule->count, sizeof(pqbi_row));
+    schedule->rounds = pqbi_workspace_array(workspace, schedule->count, sizeof(pqbi_round));
     if (schedule->rows == NULL || schedule->rounds == NULL)
         return false;
 
-    if (recipe->repeats == PQBI_REPEATS_HARMLESS)
-        memset(schedule->rows, 0, schedule->count * sizeof(pqbi_row));
-    else if (!find_repeats(workspace, recipe, schedule))
-        return false;
+    memset(schedule->rows, 0, schedule->count * sizeof(pqbi_row));
+    if (recipe->repeats != PQBI_REPEATS_HARMLESS)
+        follow_repeats(recipe, schedule, pqbi_find_equals(workspace, recipe, schedule, SIZE_MAX));
     if (recipe->last_goes_alone && schedule->count > 1)
         schedule->rows[schedule->count - 1].round = schedule->rows[schedule->count - 2].round + 1;
     if (recipe->counter.column != NULL && sum_amounts(recipe, schedule))
         schedule->summed = PQBI_SUMMED_BY_CLIENT;
     else if (recipe->sums_on_server && sum_repays(recipe, schedule))
         schedule->summed = PQBI_SUMMED_BY_SERVER;
-    link_rounds(schedule);
-    return true;
+    pqbi_link_rounds(schedule);
+    return !workspace->failed;
 }

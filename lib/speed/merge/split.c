@@ -216,8 +216,7 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
         take_stamp(&candidate->recipe.quick_guard, result);
         break;
     case PQBI_CHUNK_GUARD:
-    case PQBI_CHUNK_DIALECT:
-    case PQBI_CHUNK_CITUS:
+    case PQBI_CHUNK_CHECK:
     case PQBI_CHUNK_LIMITS:
         break;
     }

@@ -2,6 +2,7 @@
 #ifndef PQBI_MERGE_WORKSPACE_H
 #define PQBI_MERGE_WORKSPACE_H
 
+#include "base/util/request.h"
 #include "speed/merge/recipe.h"
 
 /* One value of one statement. */
@@ -14,8 +15,9 @@ typedef struct pqbi_operand {
 /* One statement, or one row of its VALUES. */
 typedef struct pqbi_row {
     uint32_t round;
+    uint32_t previous; /* see pqbi_find_equals */
     uint32_t leader;   /* the first statement that has its key */
-    uint32_t next;     /* in its round; 0 after the last */
+    uint32_t next;     /* in its round */
     uint32_t follower; /* the next that has its key; 0 after the last */
     int64_t sum;       /* of a leader: the amounts for its key */
 } pqbi_row;
@@ -26,40 +28,13 @@ typedef struct pqbi_round {
     uint32_t count;
 } pqbi_round;
 
-/* All zeroes is empty. Each buffer is used as an array of the type named. */
-typedef struct pqbi_workspace {
-    pqbi_buffer cells;    /* pqbi_operand, by statement and then by parameter */
-    pqbi_buffer fits;     /* unsigned char: the formats that each parameter's array may have */
-    pqbi_buffer owners;   /* uint32_t */
-    pqbi_buffer rows;     /* pqbi_row */
-    pqbi_buffer rounds;   /* pqbi_round */
-    pqbi_buffer buckets;  /* uint32_t */
-    pqbi_buffer requests; /* pqbi_chunk_request */
-    pqbi_buffer types;    /* Oid */
-    pqbi_buffer formats;  /* int */
-    pqbi_buffer values;   /* const char *, by round and then by parameter */
-    pqbi_buffer lengths;  /* int, likewise */
-    pqbi_buffer bytes;
-    pqbi_buffer opening_sql; /* see limits.h */
-    pqbi_buffer closing_sql;
-    pqbi_buffer dialect_sql;
-    pqbi_buffer lists; /* see citus/insert.c */
-    pqbi_buffer list_values;
-    char times[2][sizeof(int64_t)]; /* see PQBI_LIMIT_TIME */
-    const char *opening_values[2];  /* point to those */
-    const char *stamp;              /* the quick guard's one value */
-} pqbi_workspace;
-
-/* Makes a buffer an array of this many items, with any contents; NULL if memory ran out. */
-void *pqbi_workspace_array(pqbi_buffer *buffer, size_t count, size_t item_size);
-void pqbi_workspace_free(pqbi_workspace *workspace);
-
 /* The statements of a chunk, sorted into rounds in which no key is repeated. */
 typedef struct pqbi_schedule {
     const pqbi_operand *cells;
-    const uint32_t *owners; /* for each row: its statement's place in the chunk */
-    size_t count;           /* of rows */
-    bool has_backslash;     /* in any statement's text */
+    const uint32_t *owners;    /* for each row: its statement's place in the chunk */
+    const unsigned char *fits; /* for each parameter: the formats that its array may have */
+    size_t count;              /* of rows */
+    bool has_backslash;        /* in any statement's text */
     pqbi_row *rows;
     pqbi_round *rounds;
     size_t round_count;
@@ -76,8 +51,82 @@ static inline size_t pqbi_count_statements(const pqbi_schedule *schedule)
     return schedule->count > 0 ? schedule->owners[schedule->count - 1] + 1U : 0;
 }
 
+/* What one request of a chunk is for, and so what its result holds. */
+typedef enum {
+    PQBI_CHUNK_CHECK,        /* of how the server reads strings, or of what citus/chunk.c needs */
+    PQBI_CHUNK_LIMITS,       /* sets limits, or puts them back, and reads the clock: see limits.h */
+    PQBI_CHUNK_START_TIMING, /* the same, where the chunk is timed */
+    PQBI_CHUNK_END_TIMING,   /* or one that only reads the clock, after the guard */
+    PQBI_CHUNK_ONE_ROW_EACH, /* a merged statement in which every original affects one row */
+    PQBI_CHUNK_POSITIONED_ROWS, /* one whose last column says which original each row is from */
+    PQBI_CHUNK_SUMMED_ROWS,     /* the same, with each column again for its description alone */
+    PQBI_CHUNK_DISCARDED_EACH, /* as the first two, with rows that are to be dropped as they come */
+    PQBI_CHUNK_DISCARDED_ROWS,
+    PQBI_CHUNK_GUARD,      /* checks that the catalog is as the questions found it */
+    PQBI_CHUNK_STAMP,      /* after the guard: asks for the stamp that the quick guard needs */
+    PQBI_CHUNK_QUICK_GUARD /* in the guard's place */
+} pqbi_chunk_role;
+
+static inline bool pqbi_reads_clock(pqbi_chunk_role role)
+{
+    return role == PQBI_CHUNK_LIMITS || role == PQBI_CHUNK_START_TIMING ||
+           role == PQBI_CHUNK_END_TIMING;
+}
+
+static inline bool pqbi_discards_rows(pqbi_chunk_role role)
+{
+    return role == PQBI_CHUNK_DISCARDED_EACH || role == PQBI_CHUNK_DISCARDED_ROWS;
+}
+
+typedef struct pqbi_chunk_request {
+    pqbi_chunk_role role;
+    pqbi_request request;
+} pqbi_chunk_request;
+
+/* All zeroes is empty. A failed allocation sticks until the next chunk. */
+typedef struct pqbi_workspace {
+    pqbi_arena memory;    /* all that the schedule and the requests point to */
+    pqbi_buffer text;     /* the SQL or the value that is being written */
+    pqbi_buffer requests; /* pqbi_chunk_request */
+    bool failed;
+
+    /* The newest request, and its arrays. */
+    pqbi_request *request;
+    Oid *types;
+    const char **values;
+    int *lengths;
+    int *formats;
+} pqbi_workspace;
+
+/* workspace.c */
+void pqbi_workspace_reset(pqbi_workspace *workspace);
+void pqbi_workspace_free(pqbi_workspace *workspace);
+/* With any contents; NULL if memory ran out. */
+void *pqbi_workspace_array(pqbi_workspace *workspace, size_t count, size_t item_size);
+/* Empties the text, and returns a copy of it. */
+const char *pqbi_take_text(pqbi_workspace *workspace);
+/* Adds a request that has room for so many values, and has none yet. */
+void pqbi_add_request(pqbi_workspace *workspace, pqbi_chunk_role role, const char *sql,
+                      size_t most_values, int result_format);
+/* These add to the newest request. */
+void pqbi_add_value(pqbi_workspace *workspace, Oid type, pqbi_param value);
+void pqbi_add_int8(pqbi_workspace *workspace, int64_t value);
+/* One for each parameter, and at most two more. */
+void pqbi_add_arrays(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                     const pqbi_schedule *schedule, const pqbi_round *round);
+
+/* rounds.c */
 /* Fills in a schedule from its cells and count, which it may lower. False if memory ran out. */
 bool pqbi_schedule_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
                           pqbi_schedule *schedule);
+/*
+ * Gives each row 0, or 1 + the previous one of its round that has the same value for a parameter;
+ * or for all keys, if that is SIZE_MAX. Returns the number of leading rows that it could do.
+ */
+size_t pqbi_find_equals(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                        const pqbi_schedule *schedule, size_t parameter);
+/* Makes the rounds anew from the rows' numbers, each of which is at most one more than any before.
+ */
+void pqbi_link_rounds(pqbi_schedule *schedule);
 
 #endif

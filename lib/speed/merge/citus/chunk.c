@@ -3,85 +3,44 @@
 
 /* ---- Rounds ---- */
 
-/* Rounds are searched one by one, and this keeps the time linear. */
-enum { MOST_ROUNDS = 1024 };
-
-static bool have_same_value(const pqbi_recipe *recipe, const pqbi_schedule *schedule, size_t one,
-                            size_t other)
-{
-    const pqbi_operand *const cells = schedule->cells + recipe->citus.parameter;
-    const pqbi_param a = cells[one * recipe->width].binary;
-    const pqbi_param b = cells[other * recipe->width].binary;
-
-    if (a.bytes == NULL || b.bytes == NULL)
-        return a.bytes == b.bytes;
-    /* A string has the same bytes in both formats. */
-    return (a.binary == b.binary ||
-            recipe->packings[recipe->citus.parameter].element.codec == PQBI_CODEC_STRING) &&
-           a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
-}
-
 /* A key's statements have one tenant, and its rounds are made in their order, so they keep that. */
-static bool part_tenants(const pqbi_recipe *recipe, pqbi_schedule *schedule, size_t most_rounds)
+static void part_tenants(pqbi_schedule *schedule)
 {
     pqbi_row *const rows = schedule->rows;
+    uint32_t rounds = 0;
 
-    schedule->round_count = 0;
-    for (uint32_t i = 0; i < schedule->count; i++) {
-        pqbi_round *round = schedule->rounds;
-        pqbi_round *const end = round + schedule->round_count;
-        while (round != end && (rows[round->first].round != rows[i].round ||
-                                !have_same_value(recipe, schedule, round->first, i)))
-            round++;
-        if (round != end)
-            rows[round->last].next = i;
-        else if (schedule->round_count++ < most_rounds)
-            *round = (pqbi_round){.first = i};
-        else
-            return false;
-        round->last = i;
-        round->count++;
-        rows[i].next = 0;
-    }
-    return true;
+    for (size_t i = 0; i < schedule->count; i++)
+        rows[i].round = rows[i].previous > 0 ? rows[rows[i].previous - 1].round : rounds++;
+    pqbi_link_rounds(schedule);
 }
 
 /* The most shards that a round can reach. */
-static size_t count_shards(const pqbi_recipe *recipe, const pqbi_schedule *schedule,
+static size_t count_shards(const pqbi_citus_recipe *citus, const pqbi_schedule *schedule,
                            const pqbi_round *round)
 {
-    enum { MOST_VALUES = 64 };
-    const size_t shards = recipe->citus.shard_count;
-    uint32_t seen[MOST_VALUES];
     size_t count = 0;
 
-    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
-        if (recipe->citus.parameter == SIZE_MAX || count == MOST_VALUES || count == shards)
-            return round->count < shards ? round->count : shards;
-
-        size_t known = 0;
-        while (known < count && !have_same_value(recipe, schedule, seen[known], i))
-            known++;
-        if (known == count)
-            seen[count++] = i;
-    }
-    return count;
+    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next)
+        count += citus->parameter == SIZE_MAX || schedule->rows[i].previous == 0;
+    return count < citus->shard_count ? count : citus->shard_count;
 }
 
-bool pqbi_citus_schedule(const pqbi_recipe *recipe, pqbi_schedule *schedule)
+bool pqbi_citus_schedule(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                         pqbi_schedule *schedule)
 {
-    const bool is_forced = recipe->round_cost == 0;
-    const size_t gain =
-        schedule->count > recipe->least_run ? schedule->count - recipe->least_run : 0;
-    const size_t most_rounds = is_forced ? MOST_ROUNDS : 1 + gain / recipe->round_cost;
-    size_t trips = 0;
+    const pqbi_citus_recipe *const citus = &recipe->citus;
+    size_t cost = 0;
 
-    if (recipe->citus.route == PQBI_BY_TENANT &&
-        !part_tenants(recipe, schedule, most_rounds < MOST_ROUNDS ? most_rounds : MOST_ROUNDS))
+    if (citus->parameter != SIZE_MAX &&
+        pqbi_find_equals(workspace, recipe, schedule, citus->parameter) < schedule->count)
         return false;
-    for (size_t r = 0; recipe->citus.route == PQBI_SPREAD && r < schedule->round_count; r++)
-        trips += count_shards(recipe, schedule, &schedule->rounds[r]) - 1;
-    return is_forced || trips * PQBI_SHARD_COST <= gain;
+    if (citus->route == PQBI_BY_TENANT) {
+        part_tenants(schedule);
+        cost = (schedule->round_count - 1) * recipe->round_cost;
+    }
+    for (size_t r = 0; citus->route == PQBI_SPREAD && r < schedule->round_count; r++)
+        cost += (count_shards(citus, schedule, &schedule->rounds[r]) - 1) * PQBI_SHARD_COST;
+    return recipe->round_cost == 0 || cost == 0 || recipe->least_run + cost <= schedule->count;
 }
 
 /* ---- Settings ---- */
@@ -138,21 +97,12 @@ static const char *const after_write[] = {
 
 /* clang-format on */
 
-size_t pqbi_citus_requests(pqbi_workspace *workspace, const pqbi_facts *facts,
-                           const pqbi_recipe *recipe, const pqbi_schedule *schedule,
-                           pqbi_chunk_request *requests)
+void pqbi_citus_add_settings(pqbi_workspace *workspace, const pqbi_shape *shape, bool opens)
 {
-    const bool writes = pqbi_shape_does(facts->shape, PQBI_MODIFIES);
-    size_t count = 0;
+    const char *const *const before =
+        pqbi_shape_does(shape, PQBI_MODIFIES) ? before_write : before_lookup;
+    const char *const *const after = before == before_write ? after_write : after_lookup;
 
-    if (recipe->citus.rows_at > 0 &&
-        !pqbi_citus_list_rows(workspace, facts, recipe, schedule, requests))
-        return 0;
-    memmove(requests + (writes ? 2 : 1), requests, schedule->round_count * sizeof *requests);
-    for (const char *const *sql = writes ? before_write : before_lookup; *sql != NULL; sql++)
-        requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_CITUS, {.sql = *sql}};
-    count += schedule->round_count;
-    for (const char *const *sql = writes ? after_write : after_lookup; *sql != NULL; sql++)
-        requests[count++] = (pqbi_chunk_request){PQBI_CHUNK_CITUS, {.sql = *sql}};
-    return count;
+    for (const char *const *sql = opens ? before : after; *sql != NULL; sql++)
+        pqbi_add_request(workspace, PQBI_CHUNK_CHECK, *sql, 0, 0);
 }

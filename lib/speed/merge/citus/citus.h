@@ -10,21 +10,19 @@
 
 #include "speed/merge/merge.h"
 
-/* Around a chunk's rounds. */
-enum { PQBI_CITUS_REQUESTS = 4 };
-
 /* In the place of the usual rewriting, for a statement that has passed all other rules. */
 pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recipe *recipe);
 
 /* Gives each tenant its own rounds, if the recipe says so. False if the chunk would not pay. */
-bool pqbi_citus_schedule(const pqbi_recipe *recipe, pqbi_schedule *schedule);
+bool pqbi_citus_schedule(pqbi_workspace *workspace, const pqbi_recipe *recipe,
+                         pqbi_schedule *schedule);
 
-/*
- * Takes a request for each round, with room for PQBI_CITUS_REQUESTS more, and makes them fit for
- * Citus. Returns how many there then are; 0 if memory ran out.
- */
-size_t pqbi_citus_requests(pqbi_workspace *workspace, const pqbi_facts *facts,
-                           const pqbi_recipe *recipe, const pqbi_schedule *schedule,
-                           pqbi_chunk_request *requests);
+/* Adds the requests that go before a chunk's rounds, or behind them. */
+void pqbi_citus_add_settings(pqbi_workspace *workspace, const pqbi_shape *shape, bool opens);
+
+/* Adds the request for a round that lists its rows in VALUES. */
+void pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
+                          const pqbi_recipe *recipe, const pqbi_schedule *schedule,
+                          const pqbi_round *round, pqbi_chunk_role role, int result_format);
 
 #endif

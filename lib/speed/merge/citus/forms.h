@@ -12,9 +12,4 @@ bool pqbi_is_plain_key(const pqbi_facts *facts, const pqbi_column *column, size_
 pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, const pqbi_column *column,
                                     pqbi_recipe *recipe);
 
-/* Turns each round's request into one that lists its rows in VALUES. False if memory ran out. */
-bool pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
-                          const pqbi_recipe *recipe, const pqbi_schedule *schedule,
-                          pqbi_chunk_request *rounds);
-
 #endif

@@ -2,7 +2,6 @@
  * A bare INSERT keeps its usual form, which Citus turns into a COPY. With ON CONFLICT or RETURNING
  * that form would open a connection for each shard, so such an INSERT lists its rows in VALUES.
  */
-#include "base/codec/binary.h"
 #include "catalog/guard.h"
 #include "speed/merge/citus/forms.h"
 #include "speed/merge/rules.h"
@@ -222,94 +221,31 @@ static void put_row(const pqbi_writer *w, size_t before, bool is_summed)
     pqbi_buffer_append(w->sql, start, (size_t)(row.end[-1].text + 1 - start));
 }
 
-static void put_list(const pqbi_writer *w, size_t arrays, size_t rows, bool is_summed)
-{
-    const pqbi_recipe *const recipe = w->recipe;
-    const char *const sql = is_summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
-
-    pqbi_buffer_append(w->sql, sql, recipe->citus.rows_at);
-    for (size_t n = 0; n < rows; n++) {
-        pqbi_put(w, n > 0 ? "," : " ");
-        put_row(w, arrays + n * (recipe->width + is_summed), is_summed);
-    }
-    pqbi_put(w, sql + recipe->citus.rows_at);
-    pqbi_buffer_append(w->sql, "", 1);
-}
-
-/* Value p of row i, or behind those its sum. */
-static pqbi_param value_at(const pqbi_schedule *schedule, size_t width, size_t i, size_t p,
-                           char sum[sizeof(int64_t)])
-{
-    if (p < width)
-        return schedule->cells[i * width + p].given;
-    pqbi_binary_put(sum, sizeof(int64_t), schedule->rows[i].sum);
-    return (pqbi_param){.bytes = sum, .length = sizeof(int64_t), .binary = true};
-}
-
-/* The arrays stay in front of the rows' values only where the matching reads them. */
-bool pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
+/* The arrays stand in front of the rows' values only where the matching reads them. */
+void pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
                           const pqbi_recipe *recipe, const pqbi_schedule *schedule,
-                          pqbi_chunk_request *rounds)
+                          const pqbi_round *round, pqbi_chunk_role role, int result_format)
 {
+    const pqbi_writer w = {&workspace->text, facts, facts->shape, recipe};
     const bool is_summed = schedule->summed == PQBI_SUMMED_BY_CLIENT;
-    const size_t width = recipe->width + is_summed;
-    const size_t arrays = recipe->returns_positions ? recipe->width + 1 : 0;
-    const size_t total = arrays * schedule->round_count + width * schedule->count;
-    pqbi_buffer *const out = &workspace->lists;
-    const char **values = pqbi_workspace_array(&workspace->list_values, total,
-                                               sizeof(char *) + 2 * sizeof(int) + sizeof(Oid));
-    if (values == NULL)
-        return false;
+    const char *const sql = is_summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
+    size_t values = recipe->returns_positions ? recipe->width + 1 : 0;
 
-    int *lengths = (int *)(void *)(values + total);
-    int *formats = lengths + total;
-    Oid *types = (Oid *)(formats + total);
-    char sum[sizeof(int64_t)];
-
-    /* Each round's SQL, and then its values, since libpq wants a NUL after those in text. */
-    pqbi_buffer_reset(out);
-    for (const pqbi_round *round = schedule->rounds;
-         round != schedule->rounds + schedule->round_count; round++) {
-        put_list(&(pqbi_writer){out, facts, facts->shape, recipe}, arrays, round->count, is_summed);
-        for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
-            for (size_t p = 0; p < width; p++) {
-                const pqbi_param value = value_at(schedule, recipe->width, i, p, sum);
-                pqbi_buffer_append(out, value.bytes != NULL ? value.bytes : "", value.length);
-                pqbi_buffer_append(out, "", 1);
-            }
-        }
+    pqbi_buffer_append(w.sql, sql, recipe->citus.rows_at);
+    for (size_t n = 0; n < round->count; n++, values += recipe->width + is_summed) {
+        pqbi_buffer_text(w.sql, n > 0 ? "," : " ");
+        put_row(&w, values, is_summed);
     }
-    if (out->failed)
-        return false;
+    pqbi_buffer_text(w.sql, sql + recipe->citus.rows_at);
+    pqbi_add_request(workspace, role, pqbi_take_text(workspace), values, result_format);
 
-    const char *at = out->bytes;
-    for (size_t r = 0; r < schedule->round_count; r++) {
-        const pqbi_request packed = rounds[r].request;
-        const pqbi_round *const round = &schedule->rounds[r];
-        rounds[r].request = (pqbi_request){at,
-                                           (int)(arrays + width * round->count),
-                                           types,
-                                           values,
-                                           lengths,
-                                           formats,
-                                           packed.result_format};
-        at += strlen(at) + 1;
-        for (size_t p = 0; p < arrays; p++) {
-            *types++ = packed.types[p];
-            *values++ = packed.values[p];
-            *lengths++ = packed.lengths[p];
-            *formats++ = packed.formats[p];
-        }
-        for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
-            for (size_t p = 0; p < width; p++) {
-                const pqbi_param value = value_at(schedule, recipe->width, i, p, sum);
-                *types++ = p < recipe->width ? facts->parameter_types[p] : PQBI_OID_INT8;
-                *values++ = value.bytes != NULL ? at : NULL;
-                *lengths++ = (int)value.length;
-                *formats++ = value.binary;
-                at += value.length + 1;
-            }
-        }
+    if (recipe->returns_positions)
+        pqbi_add_arrays(workspace, recipe, schedule, round);
+    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
+        for (size_t p = 0; p < recipe->width; p++)
+            pqbi_add_value(workspace, facts->parameter_types[p],
+                           schedule->cells[i * recipe->width + p].given);
+        if (is_summed)
+            pqbi_add_int8(workspace, schedule->rows[i].sum);
     }
-    return true;
 }
