@@ -15,6 +15,7 @@
 #include "pqbatch.h"
 
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <chrono>
 #include <cstddef>
@@ -870,6 +871,9 @@ class batch : public builder
     /* A note says which object owns the handle, or NULL, to those who have only the handle. */
     struct note {
         batch *owner;
+        pqb_batch *orphan = nullptr; /* a handle that was still in a pool when its owner went */
+        note *next_orphan = nullptr;
+        note **link = nullptr; /* what points at it in the pool's list of those */
     };
 
     /* The note lies apart from the handle, on which a pool may work on another thread. */
@@ -891,7 +895,7 @@ class batch : public builder
         exchange(other.exchange(nullptr));
         loops_note_ = std::exchange(other.loops_note_, nullptr);
         transactions_note_ = std::exchange(other.transactions_note_, nullptr);
-        went_to_pool_ = std::exchange(other.went_to_pool_, false);
+        pools_orphans_ = std::exchange(other.pools_orphans_, nullptr);
         tell_owner(this);
     }
     /* A handle that a pool or a transaction is using is freed when they are done. */
@@ -899,16 +903,30 @@ class batch : public builder
     {
         tell_owner(nullptr);
         /* While the pool has the batch, it refuses this change. */
-        if (went_to_pool_ && pqb_batch_set_deadline(get(), 0) == PQB_E_USAGE)
+        if (pools_orphans_ != nullptr && pqb_batch_set_deadline(get(), 0) == PQB_E_USAGE) {
+            *loops_note_ = {nullptr, get(), *pools_orphans_, pools_orphans_};
+            if (*pools_orphans_ != nullptr)
+                (*pools_orphans_)->link = &loops_note_->next_orphan;
+            *pools_orphans_ = loops_note_;
             return;
+        }
         if (transactions_note_ == nullptr)
             pqb_batch_free(get());
         delete std::exchange(loops_note_, nullptr);
     }
 
+    static void free_orphan(const note *left) noexcept
+    {
+        *left->link = left->next_orphan;
+        if (left->next_orphan != nullptr)
+            left->next_orphan->link = left->link;
+        pqb_batch_free(left->orphan);
+        delete left;
+    }
+
     note *loops_note_ = nullptr;
     note *transactions_note_ = nullptr;
-    bool went_to_pool_ = false; /* when it was last sealed or submitted */
+    note **pools_orphans_ = nullptr; /* if it was last submitted, and not sealed */
 };
 
 namespace detail
@@ -1004,7 +1022,8 @@ class session
     status seal(batch &work) noexcept
     {
         const status verdict(work.leave_note() ? pqb_seal(conn_, work.get()) : PQB_E_MEMORY);
-        work.went_to_pool_ = work.went_to_pool_ && !verdict;
+        if (verdict)
+            work.pools_orphans_ = nullptr;
         return verdict;
     }
     int socket() const noexcept { return pqb_socket(conn_); }
@@ -1282,13 +1301,24 @@ class pool
         : pool_(pqb_pool_new(conninfo, connections))
     {
     }
-    pool(pool &&other) noexcept : pool_(std::exchange(other.pool_, nullptr)) {}
+    pool(pool &&other) noexcept
+        : pool_(std::exchange(other.pool_, nullptr)), orphans_(other.orphans_.exchange(nullptr))
+    {
+    }
     pool &operator=(pool &&other) noexcept
     {
-        pqb_pool_free(std::exchange(pool_, std::exchange(other.pool_, nullptr)));
+        pool old(std::move(other));
+        std::swap(pool_, old.pool_);
+        old.orphans_ = orphans_.exchange(old.orphans_);
         return *this;
     }
-    ~pool() { pqb_pool_free(pool_); }
+    ~pool()
+    {
+        const std::unique_ptr<batch::note *> orphans(orphans_);
+        pqb_pool_free(pool_);
+        for (const batch::note *left = orphans ? *orphans : nullptr; left != nullptr;)
+            batch::free_orphan(std::exchange(left, left->next_orphan));
+    }
 
     pqb_pool *get() const noexcept { return pool_; }
 
@@ -1335,17 +1365,17 @@ class pool
     /**
      * For an event loop, under the rules of a connection's seal and next_done. Only the loop's
      * thread may move or destroy a submitted batch. One that is destroyed still runs, and is freed
-     * by the next_done that would have returned it.
+     * by the next_done that would have returned it, or else with the pool.
      */
     status submit(batch &work) noexcept
     {
-        if (!work.leave_note())
+        if (!work.leave_note() || !make_orphans())
             return status(PQB_E_MEMORY);
         /* Once it is queued, the loop's thread may get the batch and destroy it. */
-        const bool went_before = std::exchange(work.went_to_pool_, true);
+        batch::note **const before = std::exchange(work.pools_orphans_, orphans_);
         const status verdict(pqb_pool_submit(pool_, work.get()));
         if (!verdict)
-            work.went_to_pool_ = went_before;
+            work.pools_orphans_ = before;
         return verdict;
     }
     std::size_t watch(int *sockets, short *events, std::size_t capacity) noexcept
@@ -1360,8 +1390,7 @@ class pool
             const auto *const note = static_cast<const batch::note *>(pqb_batch_data(done));
             if (note->owner != nullptr)
                 return note->owner;
-            delete note;
-            pqb_batch_free(done);
+            batch::free_orphan(note);
         }
         return nullptr;
     }
@@ -1398,7 +1427,19 @@ class pool
         return {pool_, conn};
     }
 
+    /* Several threads may make the first submit at once. */
+    bool make_orphans() noexcept
+    {
+        batch::note **none = nullptr;
+        batch::note **const head = orphans_ == none ? new (std::nothrow) batch::note *() : nullptr;
+        if (head != nullptr && !orphans_.compare_exchange_strong(none, head))
+            delete head;
+        return orphans_ != nullptr;
+    }
+
     pqb_pool *pool_;
+    /* Batches point at the head of this list, so it must not move with the pool. */
+    std::atomic<batch::note **> orphans_{nullptr};
 };
 
 } // namespace PQB_MODE_

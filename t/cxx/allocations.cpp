@@ -229,3 +229,23 @@ SCENARIO(a_pools_loop_finds_moved_batches_and_frees_destroyed_ones)
     }
     CHECK(done == batches.data() && done->outcome() == PQB_COMMITTED);
 }
+
+SCENARIO(a_pool_frees_the_destroyed_batches_that_never_came_back)
+{
+    for (std::size_t watched = 0; watched < 3; watched++) {
+        pqb::pool pool(test_dsn(nullptr), 1);
+        std::vector<pqb::batch> batches(4);
+
+        for (pqb::batch &batch : batches) {
+            batch.add("SELECT 7");
+            CHECK(pool.submit(batch));
+        }
+        std::optional<pqb::pool> moved(std::move(pool));
+        const pqb::batch survivor = std::move(batches.back());
+        awaited = batches[watched].get();
+        batches.clear();
+        CHECK(awaited != nullptr);
+        moved.reset();
+        CHECK(awaited == nullptr && survivor.outcome() == PQB_SKIPPED);
+    }
+}
