@@ -14,6 +14,7 @@ use Test::More;
 use PQBatch::Differential qw(differential_cluster play_scenarios);
 use PQBatch::Scenarios    qw(run_scenarios);
 
+my @kinds   = qw(timestamps uuids decimals arrays);
 my $cluster = differential_cluster();
 play_scenarios(
     't/differential/rounds', $cluster,
@@ -23,6 +24,7 @@ play_scenarios(
     long_runs => { rounds => [ 2,  200 ],  least => { merged_by_default => 0.02 } },
     settled   => { rounds => [ 3,  300 ],  least => { merged_by_default => 0, quick_guards => 0 } },
     ordinary  => { rounds => [ 6,  100 ],  least => { merged => 0.5 } },
+    everyday  => { rounds => [ 4,  100 ],  least => { map { ("merged_$_" => 0.02) } @kinds } },
     clocks    => { rounds => [ 24, 2000 ], least => { merged => 0.02 } },
     sums      => { rounds => [ 16, 2000 ], least => { merged => 0.1, sums => 0.001, failed => 0 } },
     locks     => { rounds => [ 8,  400 ],  least => { blocked => 0.002, resends => 0.002, merged => 0 } },

@@ -60,6 +60,10 @@ static void tally_job(const game *g, const job *work, const report *subject)
         failed += got->outcome == PQB_FAILED;
         merged += *got->why_single == '\0';
         regrouped += *got->why_single == '\0' && alone;
+
+        const char *const kind = everyday_kind(&work->statements[i], work->flags);
+        if (kind != NULL)
+            tally(kind, *got->why_single == '\0');
     }
     tally("batches", 1);
     tally("statements", sent);

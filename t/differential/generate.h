@@ -45,6 +45,7 @@ typedef struct {
     bool written;  /* most runs have their values in the SQL, or comments */
     bool escapes_strings; /* standard_conforming_strings is off */
     bool settled; /* by settle_shapes; runs are then long enough for the default decisions */
+    const char *const *type_names; /* of the key and two columns; NULL to choose them at random */
     const value_type *key_type;
     table tables[TABLE_COUNT];
     shape shapes[SHAPE_COUNT];
@@ -63,6 +64,7 @@ typedef struct {
 
 const value_type *pick_key_type(dice *d, bool ordinary);
 const value_type *pick_column_type(dice *d);
+const value_type *type_named(const char *name);
 void fill_values(world *w, const shape *form, temper mood, statement *out);
 /* For a statement that has been filled with values in text. */
 void write_values(world *w, const shape *form, temper mood, statement *out);

@@ -47,6 +47,11 @@ typedef struct {
     int64_t least, most;
 } statement;
 
+/* If value n is spelt as a timestamp, UUID, decimal or array: makes it, and names its tally. */
+const char *make_everyday_value(const statement *one, int n, pqb_value *value);
+/* That name for the first such value, if a batch with these flags can be given it; or NULL. */
+const char *everyday_kind(const statement *one, unsigned flags);
+
 typedef enum {
     JOB_BATCH,
     JOB_STREAM,

@@ -181,9 +181,8 @@ static void play_settled_round(uint64_t seed)
 }
 
 /* The server's own count of the statements that it ran shows whether they were merged. */
-static void play_ordinary_round(uint64_t seed)
+static void play_ordinary_patterns(uint64_t seed, world w)
 {
-    world w = {.ordinary = true};
     game g = start_round(seed, &w);
 
     set_option(&g, PQB_OPT_MERGE_LEAST, FORCED_RUN);
@@ -204,6 +203,22 @@ static void play_ordinary_round(uint64_t seed)
                  form.text.sql, g.setup);
     }
     end_game(&g);
+}
+
+static void play_ordinary_round(uint64_t seed)
+{
+    play_ordinary_patterns(seed, (world){.ordinary = true});
+}
+
+/* The types of kinds.c, as keys and as other columns. Any four seeds in a row have them all. */
+static void play_everyday_round(uint64_t seed)
+{
+    static const char *const names[][3] = {{"timestamptz", "uuid", "text[]"},
+                                           {"uuid", "int[]", "numeric"},
+                                           {"numeric(6,1)", "text[]", "timestamptz"},
+                                           {"int", "text[]", "int[]"}};
+
+    play_ordinary_patterns(seed, (world){.ordinary = true, .type_names = names[seed % 4]});
 }
 
 SCENARIO(random)
@@ -234,4 +249,9 @@ SCENARIO(settled)
 SCENARIO(ordinary)
 {
     play_rounds(play_ordinary_round);
+}
+
+SCENARIO(everyday)
+{
+    play_rounds(play_everyday_round);
 }

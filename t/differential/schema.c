@@ -118,8 +118,8 @@ static void name_table(world *w, table *t, int number)
     word['W'] = two_columns ? "id = ?k AND part = ?p" : "id = ?k";
     word['c'] = PICK(d, c_names);
     word['d'] = PICK(d, d_names);
-    t->c_type = pick_column_type(d);
-    t->d_type = pick_column_type(d);
+    t->c_type = w->type_names ? type_named(w->type_names[1]) : pick_column_type(d);
+    t->d_type = w->type_names ? type_named(w->type_names[2]) : pick_column_type(d);
     word['C'] = t->c_type->name;
     word['D'] = t->d_type->name;
     word['s'] = chance(d, 70) ? ", sn" : "";
@@ -200,7 +200,8 @@ const char *make_schema(world *w)
                       "CREATE VIEW main.named AS SELECT id, upper(name) AS name FROM public.owner;";
 
     do
-        w->key_type = pick_key_type(&w->dice, w->ordinary);
+        w->key_type =
+            w->type_names ? type_named(w->type_names[0]) : pick_key_type(&w->dice, w->ordinary);
     while (w->on_citus && !strstr("int bigint text varchar(5) uuid", w->key_type->name) &&
            chance(&w->dice, 75));
     for (int i = 0; i < TABLE_COUNT; i++) {

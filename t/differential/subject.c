@@ -53,6 +53,7 @@ static int add_lent(pqb_batch *batch, const statement *one)
         values[n] = !bytes            ? pqb_null()
                     : one->formats[n] ? pqb_binary(0, bytes, (size_t)one->lengths[n])
                                       : pqb_text_n(bytes, strlen(bytes));
+        (void)make_everyday_value(one, n, &values[n]);
         values[n] = pqb_lend(one->types[n] ? pqb_typed(one->types[n], values[n]) : values[n]);
         if (one->refers[n])
             values[n] = pqb_ref(pqb_batch_size(batch) - 1, 0);
@@ -71,7 +72,8 @@ static void add(pqb_batch *batch, unsigned flags, const statement *one, answer *
         CHECK_OK(pqb_add_copy_source(batch, one->sql, give_bytes, with));
     else if (one->role == ROLE_COPY_IN)
         CHECK_OK(pqb_add_copy_in(batch, one->sql, one->copy_data, strlen(one->copy_data)));
-    else if (one->lent && one->result_format == ((flags & PQB_BINARY_RESULTS) != 0))
+    else if (everyday_kind(one, flags) != NULL ||
+             (one->lent && one->result_format == ((flags & PQB_BINARY_RESULTS) != 0)))
         CHECK_OK(add_lent(batch, one));
     else
         CHECK_OK(pqb_add_params(batch, one->sql, one->count, one->types, one->values, one->lengths,

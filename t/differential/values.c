@@ -31,7 +31,7 @@ static const value_type key_types[] = {
     {"uuid", 0, {"a0eebc99-9c0b-4ef8-bb6d-6bb9bd38#", "{A0EEBC999C0B4EF8BB6D6BB9BD38#}"}, {NULL},
      "a0ee", NULL},
     {"date", TIMESTAMP, {"#-02-03", "02/03/#"}, {"infinity", "0044-03-15 BC"}, "#-13-32", NULL},
-    {"timestamptz", TIMESTAMP, {"#-01-02 03:00+00", "#-01-02 05:00+02"},
+    {"timestamptz", TIMESTAMP, {"#-01-02 03:00:00.000000+00", "#-01-02 05:00+02"},
      {"-infinity", "epoch", "2020-03-08 02:30"}, "soon", NULL},
     {"timestamp(0)", TIMESTAMPTZ, {"#-01-02 03:00", "#-01-02 03:00:00.3"}, {"epoch"}, "x", NULL},
     {"interval", 0, {"# years 1 day", "# years 24 hours"}, {"-1 2:03:04", "0"}, "x", NULL},
@@ -48,7 +48,8 @@ static const value_type other_types[] = {
     {"real", FLOAT8, {"#.1", "#e-7"}, {"NaN", "-Infinity", "-0"}, "1e400", NULL},
     {"mood", 0, {"sad", "fine"}, {"NULL", "a \"b\", {c}"}, "glad", NULL},
     {"mood[]", 0, {"{sad}", "{fine,sad}"}, {"{\"NULL\"}", "{}"}, "{glad}", NULL},
-    {"text[]", 0, {"{a,#}", "{#}"}, {"{}", "{NULL,\"NULL\"}", "{\"\\\\\",~}"}, "a", NULL},
+    {"text[]", 0, {"{\"a \\\"b\\\\\",NULL,\"#\"}", "{#}"},
+     {"{}", "{NULL,\"NULL\"}", "{\"\\\\\",~}"}, "a", NULL},
     {"varchar(4)[]", 0, {"{#}", "{#,b}"}, {"{}"}, "a", "{#long}"},
     {"numbers", 0, {"{#}", "{1,#}"}, {"{}"}, "{x}", "{1,2,3,#}"},
     {"positive[]", 0, {"{#}", "{1,#}"}, {"{}"}, "{-1}", NULL},
@@ -79,6 +80,17 @@ const value_type *pick_key_type(dice *d, bool ordinary)
 const value_type *pick_column_type(dice *d)
 {
     return chance(d, 55) ? &PICK(d, key_types) : &PICK(d, other_types);
+}
+
+const value_type *type_named(const char *name)
+{
+    for (size_t n = 0;; n++) {
+        CHECK(n < COUNT_OF(key_types) + COUNT_OF(other_types));
+        const value_type *type =
+            n < COUNT_OF(key_types) ? &key_types[n] : &other_types[n - COUNT_OF(key_types)];
+        if (strcmp(type->name, name) == 0)
+            return type;
+    }
 }
 
 static const char *spell(const world *w, const char *sample, int number)
