@@ -1,25 +1,112 @@
-/* The connection handle, for the files of this folder. */
-#ifndef PQBI_CONN_H
-#define PQBI_CONN_H
+/* The connection handle, and what the public calls need of the pipeline beyond layer.h. */
+#ifndef PQBI_CORE_CONN_H
+#define PQBI_CORE_CONN_H
 
 #include "core/layer.h"
-#include "core/pipeline/pipeline.h"
+#include "core/link/link.h"
+#include "core/pipeline/cancelling.h"
+#include "core/pipeline/ledger.h"
+#include "core/pipeline/replies.h"
 
-/* What the library keeps with a PGconn, from the first attach until PQfinish. */
-typedef struct pqbi_pgconn_state pqbi_pgconn_state;
+typedef struct pqbi_flight pqbi_flight;
+
+typedef enum {
+    PQBI_COPY_NONE,
+    PQBI_COPY_AWAITING, /* a result from libpq */
+    PQBI_COPY_SENDING,
+    PQBI_COPY_RECEIVING
+} pqbi_copy_state;
+
+typedef struct pqbi_copy {
+    pqbi_copy_state state;
+    size_t sent;
+    PGresult *result; /* kept until the server is ready again */
+    pqbi_buffer piece;
+} pqbi_copy;
+
+/* Why the connection must be given up. Any code may record one, and pipeline/loss.c acts on it. */
+typedef enum {
+    PQBI_FAULT_NONE,
+    PQBI_FAULT_MEMORY,
+    PQBI_FAULT_LINK,  /* a call of libpq's failed */
+    PQBI_FAULT_REPLY, /* a result is fatal, is missing, or makes no sense */
+    PQBI_FAULT_CANCEL_IGNORED,
+    PQBI_FAULT_NOT_RESET,
+    PQBI_FAULT_OLD_LIBPQ
+} pqbi_fault_kind;
+
+enum { PQBI_LOSS_MESSAGE_SIZE = 256 };
 
 struct pqb_conn {
-    pqbi_pipeline pipeline;
-    pqbi_pgconn_state *pgconn_state; /* NULL after PQfinish, and in a PGconn's second handle */
-    bool is_second;
-    int64_t process; /* a child of fork shares the socket, and must leave it alone */
-    uint64_t resets;
-    uint64_t direct_results; /* of commands that the caller ran on the PGconn */
-    uint64_t refused_writes; /* times that the server has said 25006 */
+    pqbi_session *session; /* the PGconn's; NULL after PQfinish, and in a PGconn's second handle */
+    int64_t process;       /* a child of fork shares the socket, and must leave it alone */
     pqbi_holder holder;
+    pqbi_conn_state state; /* only is_second and the counts are kept up */
+
+    pqbi_link link;
+    pqbi_planner planner;
+    pqbi_settings settings;
+    pqbi_replies replies;
+    pqbi_server_state server;
+    pqbi_interrupts interrupts;
+    pqbi_wake wake;   /* raised by pqb_cancel */
+    uint64_t cancels; /* times that this has been taken up */
+    pqbi_copy copy;
+
+    pqbi_list flights; /* in seal order */
+    size_t flight_count;
+    pqbi_flight *sending; /* the first whose plan is not done */
+    pqbi_flight *emitter; /* the one whose planner is being called */
+    pqbi_flight *spares;
+    size_t spare_count;
+    pqbi_list finished; /* batches, in seal order */
+    uint64_t sequence;
+    bool last_succeeded; /* of the batch sealed last, as far as is known */
+    pqbi_tx forecast;    /* the transaction's state after the flights that have started */
+
+    const pqbi_asides *usual_asides; /* of batches whose terms have none; or NULL */
+
+    bool busy;       /* inside the core, perhaps in a callback */
+    bool more;       /* there is work that no socket event will announce */
+    bool readable;   /* the socket was, and has not been read since */
+    bool has_sent;   /* since there was last nothing to send */
+    bool waiting;    /* for the reply that ends the round trip that was counted last */
+    bool rows_split; /* libpq has been told how to give the next statement's rows */
+    bool send_buffer_checked;
+    int patience_ms; /* how long this turn may block on a send; 0 in an event loop */
+
+    pqbi_fault_kind fault; /* recorded, and not yet acted on */
+    PGresult *fault_result;
+    bool lost;
+    char loss_message[PQBI_LOSS_MESSAGE_SIZE];
+
+    pqb_trace_fn trace;
+    void *trace_data;
+    pqb_notify_fn notify;
+    void *notify_data;
+    bool may_hold_notifications; /* libpq may have read some outside a turn, and cannot peek */
 };
 
 /* options.c */
 void pqbi_set_default_options(pqb_conn *conn);
+
+/* pipeline/seal.c */
+/* For a chained batch, a refused one counts as one that was sealed and failed. */
+void pqbi_note_refusal(pqb_conn *conn);
+/* Why the connection is of no use, or NULL. */
+const char *pqbi_problem_of(const pqb_conn *conn);
+
+/* pipeline/turn.c */
+/* Reads at most once, and only if readable; sends at most one window. */
+void pqbi_turn(pqb_conn *conn, bool readable);
+int pqbi_timeout_ms(const pqb_conn *conn);
+
+/* pipeline/flight.c */
+/* For a connection that is freed. */
+void pqbi_free_spares(pqb_conn *conn);
+
+/* pipeline/loss.c */
+/* As pqbi_give_up, but it leaves the socket alone: that is gone, new, or another process's. */
+void pqbi_lose(pqb_conn *conn, int code, const char *why);
 
 #endif

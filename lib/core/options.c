@@ -29,48 +29,48 @@ static bool is_option(pqb_option option)
 void pqbi_set_default_options(pqb_conn *conn)
 {
     for (int option = 1; option < PQBI_OPTION_END; option++)
-        conn->pipeline.settings.option[option] = ranges[option].usual;
+        conn->settings.option[option] = ranges[option].usual;
 }
 
 int pqb_set_option(pqb_conn *conn, pqb_option option, int64_t value)
 {
-    if (conn == NULL || conn->pipeline.busy || !is_option(option) || value < ranges[option].least ||
+    if (conn == NULL || conn->busy || !is_option(option) || value < ranges[option].least ||
         value > ranges[option].most || (option == PQB_OPT_MERGE_LEAST && value == 1))
         return PQB_E_USAGE;
 
-    conn->pipeline.settings.option[option] = value;
+    conn->settings.option[option] = value;
     if (option == PQB_OPT_SEND_BUFFER_MIN)
-        conn->pipeline.send_buffer_checked = false;
+        conn->send_buffer_checked = false;
     return PQB_OK;
 }
 
 int64_t pqb_option_value(const pqb_conn *conn, pqb_option option)
 {
-    return conn != NULL && is_option(option) ? conn->pipeline.settings.option[option] : -1;
+    return conn != NULL && is_option(option) ? conn->settings.option[option] : -1;
 }
 
 int64_t pqb_counter(const pqb_conn *conn, pqb_counter_id which)
 {
     if (conn == NULL || (int)which <= 0 || (int)which >= PQBI_COUNTER_END)
         return -1;
-    return conn->pipeline.settings.counter[which];
+    return conn->settings.counter[which];
 }
 
 int pqb_on_trace(pqb_conn *conn, pqb_trace_fn hook, void *data)
 {
-    if (conn == NULL || conn->pipeline.busy)
+    if (conn == NULL || conn->busy)
         return PQB_E_USAGE;
-    conn->pipeline.trace = hook;
-    conn->pipeline.trace_data = data;
+    conn->trace = hook;
+    conn->trace_data = data;
     return PQB_OK;
 }
 
 int pqb_on_notify(pqb_conn *conn, pqb_notify_fn hook, void *data)
 {
-    if (conn == NULL || conn->pipeline.busy)
+    if (conn == NULL || conn->busy)
         return PQB_E_USAGE;
-    conn->pipeline.notify = hook;
-    conn->pipeline.notify_data = data;
-    conn->pipeline.may_hold_notifications = true;
+    conn->notify = hook;
+    conn->notify_data = data;
+    conn->may_hold_notifications = true;
     return PQB_OK;
 }

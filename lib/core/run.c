@@ -1,6 +1,6 @@
 /* The calls that drive the core: for an event loop, and as blocking loops over it. */
 #include "base/os/wait.h"
-#include "core/conn.h"
+#include "core/pipeline/flight.h"
 
 #include <stdlib.h>
 
@@ -16,7 +16,7 @@ void pqb_batch_clear(pqb_batch *batch)
     if (batch == NULL || batch->is_handed_over || batch->in_callback)
         return;
     if (batch->state == PQBI_IN_FLIGHT)
-        pqbi_pipeline_abandon(batch);
+        pqbi_abandon(batch);
     else
         pqbi_batch_empty(batch);
 }
@@ -26,7 +26,7 @@ void pqb_batch_free(pqb_batch *batch)
     if (batch == NULL || batch->is_handed_over || batch->in_callback || batch->is_lent)
         return;
     if (batch->state == PQBI_IN_FLIGHT)
-        pqbi_pipeline_abandon(batch);
+        pqbi_abandon(batch);
     pqbi_batch_release(batch);
     free(batch);
 }
@@ -53,31 +53,29 @@ bool pqb_merged(const pqb_batch *batch, size_t i, const char **why)
 /* Sends, and reads only what is known to be there, so that no read comes back empty. */
 static void take_share(pqb_conn *conn, bool readable, bool reads)
 {
-    pqbi_pipeline *const pipeline = &conn->pipeline;
-
     for (int turn = 0; turn < TURNS_IN_A_SHARE; turn++) {
-        pqbi_pipeline_turn(pipeline, readable);
+        pqbi_turn(conn, readable);
         /* An edge-triggered loop will not hear again of input that is left. */
-        readable = reads && (pqbi_pipeline_events(pipeline) & POLLIN) &&
+        readable = reads && (pqb_events(conn) & POLLIN) &&
                    (pqbi_socket_wait(pqb_socket(conn), POLLIN, -1, 0) & POLLIN);
-        if (!readable && (pipeline->flight_count == 0 || !pipeline->more))
+        if (!readable && (conn->flight_count == 0 || !conn->more))
             return;
     }
-    pipeline->readable |= readable;
+    conn->readable |= readable;
 }
 
 int pqbi_seal(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
 {
-    if (conn == NULL || conn->is_second)
-        return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, pqb_conn_error_message(conn));
+    if (conn == NULL || conn->state.is_second)
+        return pqbi_refuse(NULL, batch, PQB_E_USAGE, pqb_conn_error_message(conn));
     /* A finished batch may be the very one that the callback was given. */
-    if (conn->pipeline.busy)
+    if (conn->busy)
         return batch->state == PQBI_FINISHED
                    ? PQB_E_USAGE
-                   : pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE,
-                                          "a batch cannot be sealed from inside a callback");
+                   : pqbi_refuse(NULL, batch, PQB_E_USAGE,
+                                 "a batch cannot be sealed from inside a callback");
 
-    const int code = pqbi_pipeline_seal(&conn->pipeline, batch, terms);
+    const int code = pqbi_queue(conn, batch, terms);
     if (code == PQB_OK)
         take_share(conn, false, false);
     return code;
@@ -85,8 +83,8 @@ int pqbi_seal(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
 
 void pqbi_send_queued(pqb_conn *conn)
 {
-    if (conn->pipeline.flight_count > 0)
-        pqbi_pipeline_turn(&conn->pipeline, false);
+    if (conn->flight_count > 0)
+        pqbi_turn(conn, false);
 }
 
 static bool is_free_to_run(const pqb_batch *batch)
@@ -97,15 +95,15 @@ static bool is_free_to_run(const pqb_batch *batch)
 static int seal_for_caller(pqb_conn *conn, pqb_batch *batch, pqbi_sequel sequel)
 {
     if (batch == NULL) {
-        if (conn != NULL && !conn->pipeline.busy && conn->holder.self == NULL)
-            pqbi_pipeline_note_refusal(&conn->pipeline);
+        if (conn != NULL && !conn->busy && conn->holder.self == NULL)
+            pqbi_note_refusal(conn);
         return PQB_E_MEMORY;
     }
     if (!is_free_to_run(batch))
         return PQB_E_USAGE;
-    if (conn != NULL && conn->holder.self != NULL && !conn->pipeline.busy) {
+    if (conn != NULL && conn->holder.self != NULL && !conn->busy) {
         conn->holder.has_refused = true;
-        return pqbi_pipeline_refuse(NULL, batch, PQB_E_USAGE, conn->holder.refusal);
+        return pqbi_refuse(NULL, batch, PQB_E_USAGE, conn->holder.refusal);
     }
     if (batch->is_lent)
         return PQB_E_USAGE;
@@ -119,31 +117,36 @@ int pqb_seal(pqb_conn *conn, pqb_batch *batch)
 
 void pqbi_await_or_wake(pqb_conn *conn, pqbi_wake *wake, int timeout_ms)
 {
-    pqbi_pipeline *const pipeline = &conn->pipeline;
-    const short events = pqbi_pipeline_events(pipeline);
+    const short events = pqb_events(conn);
     const short ready =
         pqbi_wake_wait(wake, events != 0 ? pqb_socket(conn) : -1, events, timeout_ms);
 
     /* A server that has something to say may not be reading. */
     if (!(ready & POLLIN))
-        pipeline->patience_ms = timeout_ms < 0 || timeout_ms > PATIENCE_MS ? PATIENCE_MS : 0;
-    pqbi_pipeline_turn(pipeline, (ready & POLLIN) != 0);
-    pipeline->patience_ms = 0;
+        conn->patience_ms = timeout_ms < 0 || timeout_ms > PATIENCE_MS ? PATIENCE_MS : 0;
+    pqbi_turn(conn, (ready & POLLIN) != 0);
+    conn->patience_ms = 0;
 }
 
 void pqbi_await(pqb_conn *conn)
 {
-    pqbi_await_or_wake(conn, &conn->pipeline.interrupts.wake,
-                       pqbi_pipeline_timeout_ms(&conn->pipeline));
+    pqbi_await_or_wake(conn, &conn->wake, pqbi_timeout_ms(conn));
+}
+
+/* True if it is in flight or waits to be collected, but not here. conn may be NULL. */
+static bool belongs_elsewhere(const pqb_batch *batch, const pqb_conn *conn)
+{
+    if (batch->state == PQBI_IN_FLIGHT)
+        return batch->flight->conn != conn;
+    return batch->finished.next != NULL && (conn == NULL || batch->finished_on != &conn->finished);
 }
 
 int pqb_wait(pqb_conn *conn, pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    if (batch->state == PQBI_BUILDING || batch->has_owner ||
-        (conn != NULL ? conn->pipeline.busy : batch->state == PQBI_IN_FLIGHT) ||
-        pqbi_belongs_elsewhere(batch, conn != NULL ? &conn->pipeline : NULL))
+    if (batch->state == PQBI_BUILDING || batch->has_owner || (conn != NULL && conn->busy) ||
+        belongs_elsewhere(batch, conn))
         return PQB_E_USAGE;
 
     while (batch->state == PQBI_IN_FLIGHT)
@@ -154,7 +157,7 @@ int pqb_wait(pqb_conn *conn, pqb_batch *batch)
 
 int pqb_run(pqb_conn *conn, pqb_batch *batch)
 {
-    if (conn != NULL && conn->holder.on_run != NULL && !conn->pipeline.busy &&
+    if (conn != NULL && conn->holder.on_run != NULL && !conn->busy &&
         (batch == NULL || is_free_to_run(batch)))
         return conn->holder.on_run(conn->holder.self, batch);
 
@@ -164,30 +167,39 @@ int pqb_run(pqb_conn *conn, pqb_batch *batch)
 
 static int own_failure(const pqb_conn *conn)
 {
-    return pqbi_pipeline_problem(&conn->pipeline) != NULL ? PQB_E_CONNECTION : PQB_OK;
+    return pqbi_problem_of(conn) != NULL ? PQB_E_CONNECTION : PQB_OK;
 }
 
 int pqb_drain(pqb_conn *conn)
 {
-    if (conn == NULL || conn->pipeline.busy)
+    if (conn == NULL || conn->busy)
         return PQB_E_USAGE;
-    while (conn->pipeline.flight_count > 0)
+    while (conn->flight_count > 0)
         pqbi_await(conn);
     return own_failure(conn);
 }
 
 int pqb_process(pqb_conn *conn)
 {
-    if (conn == NULL || conn->pipeline.busy)
+    if (conn == NULL || conn->busy)
         return PQB_E_USAGE;
     take_share(conn, true, true);
     return own_failure(conn);
 }
 
+/* The first finished batch, if none that was sealed before it is still in flight. */
+static pqb_batch *first_done(const pqb_conn *conn)
+{
+    if (pqbi_list_is_empty(&conn->finished))
+        return NULL;
+    pqb_batch *const batch = PQBI_CONTAINER(conn->finished.next, pqb_batch, finished);
+    const pqbi_flight *const oldest = pqbi_first_flight(conn);
+    return oldest == NULL || oldest->batch->sequence > batch->sequence ? batch : NULL;
+}
+
 pqb_batch *pqb_next_done(pqb_conn *conn)
 {
-    pqb_batch *const batch =
-        conn != NULL && !conn->pipeline.busy ? pqbi_pipeline_first_done(&conn->pipeline) : NULL;
+    pqb_batch *const batch = conn != NULL && !conn->busy ? first_done(conn) : NULL;
     if (batch != NULL)
         pqbi_list_remove(&batch->finished);
     return batch;
@@ -195,34 +207,25 @@ pqb_batch *pqb_next_done(pqb_conn *conn)
 
 int pqb_socket(const pqb_conn *conn)
 {
-    return conn != NULL ? PQsocket(conn->pipeline.link.pg) : -1;
-}
-
-short pqb_events(const pqb_conn *conn)
-{
-    if (conn == NULL)
-        return 0;
-    return pqbi_pipeline_events(&conn->pipeline);
+    return conn != NULL ? PQsocket(conn->link.pg) : -1;
 }
 
 int pqb_timeout_ms(const pqb_conn *conn)
 {
     if (conn == NULL)
         return -1;
-    return pqbi_pipeline_first_done(&conn->pipeline) != NULL
-               ? 0
-               : pqbi_pipeline_timeout_ms(&conn->pipeline);
+    return first_done(conn) != NULL ? 0 : pqbi_timeout_ms(conn);
 }
 
 int pqb_cancel(pqb_conn *conn)
 {
     if (conn == NULL)
         return PQB_E_USAGE;
-    pqbi_wake_raise(&conn->pipeline.interrupts.wake);
+    pqbi_wake_raise(&conn->wake);
     return PQB_OK;
 }
 
 int pqb_wake_socket(pqb_conn *conn)
 {
-    return conn != NULL ? pqbi_wake_fd(&conn->pipeline.interrupts.wake) : -1;
+    return conn != NULL ? pqbi_wake_fd(&conn->wake) : -1;
 }

@@ -50,12 +50,6 @@ bool pqbi_link_looks_pooled(const pqbi_link *link)
            (port != NULL && strcmp(port, PGBOUNCER_PORT) == 0);
 }
 
-bool pqbi_link_has_standard_strings(const pqbi_link *link)
-{
-    const char *const setting = PQparameterStatus(link->pg, "standard_conforming_strings");
-    return setting == NULL || strcmp(setting, "on") == 0;
-}
-
 /* libpq tells it only in exchange for a new one. */
 PGVerbosity pqbi_link_verbosity(const pqbi_link *link)
 {

@@ -31,7 +31,6 @@ bool pqbi_link_caller_is_busy(const pqbi_link *link);
 /* PQTRANS_ACTIVE while any reply is due. */
 PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link);
 bool pqbi_link_looks_pooled(const pqbi_link *link);
-bool pqbi_link_has_standard_strings(const pqbi_link *link);
 /* What the caller has chosen with PQsetErrorVerbosity. */
 PGVerbosity pqbi_link_verbosity(const pqbi_link *link);
 bool pqbi_link_can_close_statements(void);

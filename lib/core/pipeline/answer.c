@@ -60,7 +60,7 @@ static void check_and_trace(pqbi_flight *flight, const pqbi_purpose *purpose)
 static inline void note_success(pqbi_flight *flight, const pqbi_purpose *purpose)
 {
     flight->doubt.succeeded_end = purpose->position + purpose->count;
-    if (flight->batch->extra_count > 0 || flight->pipeline->trace != NULL)
+    if (flight->batch->extra_count > 0 || flight->conn->trace != NULL)
         check_and_trace(flight, purpose);
 }
 
@@ -76,11 +76,11 @@ static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose
     if (pqbi_sql_is_control(what.kind))
         pqbi_ledger_control(&flight->ledger, purpose->position, PQcmdStatus(result));
     if (what.traits & PQBI_SQL_DEALLOCATES)
-        pqbi_session_note_deallocation(flight->pipeline->planner.session, PQcmdStatus(result));
+        pqbi_session_note_deallocation(flight->conn->session, PQcmdStatus(result));
     if (statement->carries != 0)
         pqbi_note_carried(flight, i);
 
-    if (flight->pipeline->rows_split) {
+    if (flight->conn->rows_split) {
         pqbi_answer_rows(flight, purpose->position, result);
     } else if (statement->carries & (PQBI_GIVES | PQBI_COUNTS)) {
         pqbi_answer_carried(flight, i, result);
@@ -111,7 +111,7 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
         code = pqbi_candidate_split_result(purpose->candidate, purpose->chunk_role, purpose->number,
                                            result, batch, &chunk);
     if (code == PQB_E_CONNECTION) {
-        pqbi_fault_in_reply(flight->pipeline, NULL);
+        pqbi_fault(flight->conn, PQBI_FAULT_REPLY, NULL);
         return;
     }
     /* The commit may have gone already, so the outcomes are kept up even so. */
@@ -143,7 +143,7 @@ static bool aside_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
     const pqbi_asides *const asides = flight->terms.asides;
 
     if (purpose->aside == PQBI_IN_RESET) {
-        pqbi_session_note_deallocation(flight->pipeline->planner.session, PQcmdStatus(result));
+        pqbi_session_note_deallocation(flight->conn->session, PQcmdStatus(result));
         flight->is_reset = purpose->number + 1 == asides->reset_count;
         return false;
     }
@@ -170,8 +170,8 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
             return;
         break;
     case PQBI_FOR_PATH:
-        pqbi_cache_note_path(&flight->pipeline->planner.session->cache, purpose->entry,
-                             purpose->number == 1, result);
+        pqbi_cache_note_path(&flight->conn->session->cache, purpose->entry, purpose->number == 1,
+                             result);
         break;
     case PQBI_FOR_TYPES:
         pqbi_cached_describe(purpose->entry, result);
@@ -190,10 +190,10 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         pqbi_answer_learning(flight, purpose, result);
         return;
     case PQBI_FOR_COUNT_CHECK:
-        flight->pipeline->planner.session->carriers.counts_proven = true;
+        flight->conn->session->carriers.counts_proven = true;
         break;
     case PQBI_FOR_SYNC:
-        pqbi_ledger_sync(&flight->ledger, pqbi_link_transaction(&flight->pipeline->link));
+        pqbi_ledger_sync(&flight->ledger, pqbi_link_transaction(&flight->conn->link));
         break;
     case PQBI_FOR_BEGIN:
     case PQBI_FOR_OPENING:
@@ -231,20 +231,20 @@ static void update_cache(pqbi_cache *cache, const pqbi_purpose *purpose, bool su
         cache->path = PQBI_PATH_UNASKED;
 }
 
-void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result)
+void pqbi_take_reply(pqb_conn *conn, PGresult *result)
 {
-    pqbi_reply reply = *pqbi_replies_at(&pipeline->replies, 0);
+    pqbi_reply reply = *pqbi_replies_at(&conn->replies, 0);
     pqbi_flight *const flight = reply.flight;
     const ExecStatusType status = PQresultStatus(result);
     const bool succeeded = status != PGRES_FATAL_ERROR && status != PGRES_PIPELINE_ABORTED;
 
-    PQBI_ASSERT(flight == pqbi_first_flight(pipeline) && flight->unanswered > 0);
+    PQBI_ASSERT(flight == pqbi_first_flight(conn) && flight->unanswered > 0);
     if (reply.purpose.role == PQBI_FOR_STATEMENT)
         reply.purpose.count = 1;
     if (!flight->ledger.opened)
         pqbi_ledger_open(&flight->ledger);
     if (reply.purpose.entry != NULL || reply.purpose.role == PQBI_FOR_PROBE)
-        update_cache(&pipeline->planner.session->cache, &reply.purpose, succeeded);
+        update_cache(&conn->session->cache, &reply.purpose, succeeded);
     if (reply.purpose.role == PQBI_FOR_PROBE)
         pqbi_answer_probe(flight, &reply.purpose, result);
 
@@ -257,12 +257,12 @@ void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result)
         pqbi_answer_error(flight, &reply.purpose, result);
 
     /* A Sync is answered after the error of its commit, too. */
-    if (pqbi_has_fault(pipeline) || (reply.purpose.role == PQBI_FOR_SYNC && !succeeded))
+    if (pqbi_has_fault(conn) || (reply.purpose.role == PQBI_FOR_SYNC && !succeeded))
         return;
-    if (pqbi_replies_pop(&pipeline->replies) && reply.ends_round_trip)
-        pipeline->waiting = false;
+    if (pqbi_replies_pop(&conn->replies) && reply.ends_round_trip)
+        conn->waiting = false;
     flight->unanswered--;
-    pipeline->rows_split = false;
-    if (pipeline->interrupts.give_up_at != 0)
-        pqbi_interrupts_note_reply(&pipeline->interrupts);
+    conn->rows_split = false;
+    if (conn->interrupts.give_up_at != 0)
+        pqbi_interrupts_note_reply(&conn->interrupts);
 }

@@ -6,16 +6,13 @@
 #define PQBI_PIPELINE_CANCELLING_H
 
 #include "base/os/clock.h"
-#include "base/os/wake.h"
 #include "core/link/cancel.h"
 
 #include <stdint.h>
 
 /* Times are pqbi_now_ns's, or 0 for none. */
 typedef struct pqbi_interrupts {
-    pqbi_wake wake;
     pqbi_canceller canceller;
-    uint64_t cancels; /* calls of pqb_cancel that have been taken up */
     int64_t next_deadline;
     int64_t next_cancel;
     int64_t cancel_pause_ms;

@@ -32,7 +32,7 @@ void pqbi_answer_text(pqbi_flight *flight, unsigned source, const PGresult *resu
     pqb_batch *const batch = flight->batch;
 
     if (PQntuples(result) != 1 || PQnfields(result) != 1)
-        pqbi_fault_in_reply(flight->pipeline, NULL);
+        pqbi_fault(flight->conn, PQBI_FAULT_REPLY, NULL);
     else if (!pqbi_source_set_text(batch, &batch->references.sources[source],
                                    PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0)))
         pqbi_flight_stop(flight, PQBI_STOP_NO_MEMORY);
@@ -40,7 +40,7 @@ void pqbi_answer_text(pqbi_flight *flight, unsigned source, const PGresult *resu
 
 void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
 {
-    pqbi_session *const session = flight->pipeline->planner.session;
+    pqbi_session *const session = flight->conn->session;
     pqbi_carrier *const carrier =
         purpose->number == session->carriers.generation
             ? pqbi_carrier_find(&session->records,
@@ -61,8 +61,8 @@ void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGre
 
 void pqbi_note_carried(pqbi_flight *flight, size_t i)
 {
-    pqbi_carrier *const carrier = pqbi_carrier_find(&flight->pipeline->planner.session->records,
-                                                    pqbi_written_of(flight->batch, i));
+    pqbi_carrier *const carrier =
+        pqbi_carrier_find(&flight->conn->session->records, pqbi_written_of(flight->batch, i));
     if (carrier != NULL)
         pqbi_carrier_succeeded(carrier, flight->batch->statements[i].carries >> PQBI_VARIANT_SHIFT);
 }
@@ -93,7 +93,7 @@ void pqbi_answer_carried(pqbi_flight *flight, size_t i, PGresult *result)
         ((statement->carries & PQBI_RETURNS_COUNT) &&
          (PQntuples(result) != 1 ||
           pqbi_read_int(PQgetvalue(result, 0, 0), &statement->affected) != PQB_OK))) {
-        pqbi_fault_in_reply(flight->pipeline, result);
+        pqbi_fault(flight->conn, PQBI_FAULT_REPLY, result);
         return;
     }
     if (statement->carries & PQBI_RETURNS_COUNT) {

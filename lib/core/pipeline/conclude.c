@@ -8,7 +8,7 @@ enum { MOST_ROLLBACKS = 3 };
 static bool must_sync(const pqbi_flight *flight)
 {
     const pqbi_flight *const next = pqbi_next_flight(flight);
-    return flight->pipeline->planner.session->segment_open &&
+    return flight->conn->session->segment_open &&
            !(pqbi_flight_has_dependents(flight) && next != NULL &&
              pqbi_flight_has_dependents(next));
 }
@@ -21,7 +21,7 @@ static bool must_end_reset(const pqbi_flight *flight)
 /* A block is rolled back if nobody else will close it. */
 static bool must_roll_back(const pqbi_flight *flight)
 {
-    const pqbi_transaction *const transaction = &flight->pipeline->server.transaction;
+    const pqbi_transaction *const transaction = &flight->conn->server.transaction;
 
     if (transaction->state == PQBI_TX_IDLE || flight->rollbacks >= MOST_ROLLBACKS)
         return false;
@@ -35,13 +35,13 @@ static bool must_roll_back(const pqbi_flight *flight)
 static bool owes_reset(const pqbi_flight *flight)
 {
     return pqbi_flight_has_reset(flight) && !flight->is_reset &&
-           (must_end_reset(flight) || flight->pipeline->server.transaction.state == PQBI_TX_IDLE);
+           (must_end_reset(flight) || flight->conn->server.transaction.state == PQBI_TX_IDLE);
 }
 
 /* True if it has sent anything. */
 static bool clean_up(pqbi_flight *flight)
 {
-    pqbi_server_state *const server = &flight->pipeline->server;
+    pqbi_server_state *const server = &flight->conn->server;
 
     if (must_sync(flight)) {
         pqbi_plan_sync(flight->plan);
@@ -74,7 +74,7 @@ static bool clean_up(pqbi_flight *flight)
 
 void pqbi_conclude(pqbi_flight *flight)
 {
-    flight->pipeline->emitter = flight;
+    flight->conn->emitter = flight;
     if (flight->doubt.suspicion != PQBI_SUSPECT_NOTHING && pqbi_is_independent(flight->batch)) {
         pqbi_review(flight);
         return;
@@ -86,11 +86,11 @@ void pqbi_conclude(pqbi_flight *flight)
         return;
 
     if (flight->phase == PQBI_PHASE_REFUSED) {
-        flight->pipeline->settings.counter[PQB_COUNT_RESENDS]++;
+        flight->conn->settings.counter[PQB_COUNT_RESENDS]++;
         pqbi_flight_requeue(flight);
         return;
     }
     if (owes_reset(flight))
-        pqbi_fault_give_up(flight->pipeline, "its session could not be reset");
+        pqbi_fault(flight->conn, PQBI_FAULT_NOT_RESET, NULL);
     pqbi_report(flight);
 }

@@ -3,9 +3,9 @@
 
 enum { PIECE = 32 * 1024 };
 
-static const pqbi_reply *copy_reply(const pqbi_pipeline *pipeline)
+static const pqbi_reply *copy_reply(const pqb_conn *conn)
 {
-    return pqbi_replies_at(&pipeline->replies, 0);
+    return pqbi_replies_at(&conn->replies, 0);
 }
 
 static size_t index_of(const pqbi_reply *reply)
@@ -20,10 +20,10 @@ void pqbi_copy_reset(pqbi_copy *copy)
     *copy = (pqbi_copy){.state = PQBI_COPY_NONE};
 }
 
-bool pqbi_copy_begin(pqbi_pipeline *pipeline, const char *sql)
+bool pqbi_copy_begin(pqb_conn *conn, const char *sql)
 {
-    pipeline->copy.state = PQBI_COPY_AWAITING;
-    return pqbi_link_copy_begin(&pipeline->link, sql);
+    conn->copy.state = PQBI_COPY_AWAITING;
+    return pqbi_link_copy_begin(&conn->link, sql);
 }
 
 /* The next piece's length; 0 at the end, or -1 with *failure set. */
@@ -55,42 +55,42 @@ static int64_t next_piece(pqbi_copy *copy, pqbi_flight *flight, size_t i, const 
     return -1;
 }
 
-void pqbi_copy_send(pqbi_pipeline *pipeline)
+void pqbi_copy_send(pqb_conn *conn)
 {
-    pqbi_copy *const copy = &pipeline->copy;
-    const pqbi_reply *const reply = copy_reply(pipeline);
+    pqbi_copy *const copy = &conn->copy;
+    const pqbi_reply *const reply = copy_reply(conn);
     const char *piece = NULL;
     const char *failure = NULL;
     const int64_t length = next_piece(copy, reply->flight, index_of(reply), &piece, &failure);
     bool given = false;
 
     if (length > 0) {
-        given = pqbi_link_copy_put(&pipeline->link, piece, (size_t)length);
+        given = pqbi_link_copy_put(&conn->link, piece, (size_t)length);
         copy->sent += (size_t)length;
     } else {
-        given = pqbi_link_copy_end(&pipeline->link, failure);
+        given = pqbi_link_copy_end(&conn->link, failure);
         copy->state = PQBI_COPY_AWAITING;
     }
     /* The server has asked for the data, which ended a round trip. */
-    pipeline->waiting = false;
-    pipeline->has_sent = true;
+    conn->waiting = false;
+    conn->has_sent = true;
     if (!given)
-        pqbi_fault_in_link(pipeline);
+        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
 }
 
-static bool receive_row(pqbi_pipeline *pipeline)
+static bool receive_row(pqb_conn *conn)
 {
-    pqbi_flight *const flight = copy_reply(pipeline)->flight;
-    const size_t i = index_of(copy_reply(pipeline));
+    pqbi_flight *const flight = copy_reply(conn)->flight;
+    const size_t i = index_of(copy_reply(conn));
     const pqbi_extra *const extra = pqbi_extra_of(flight->batch, i);
     pqbi_statement *const statement = &flight->batch->statements[i];
     char *row = NULL;
 
-    const int length = pqbi_link_copy_get(&pipeline->link, &row);
+    const int length = pqbi_link_copy_get(&conn->link, &row);
     if (length == -1)
-        pipeline->copy.state = PQBI_COPY_AWAITING;
+        conn->copy.state = PQBI_COPY_AWAITING;
     if (length < -1)
-        pqbi_fault_in_link(pipeline);
+        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
     if (length <= 0)
         return length == -1;
 
@@ -102,44 +102,44 @@ static bool receive_row(pqbi_pipeline *pipeline)
     return true;
 }
 
-static bool finish(pqbi_pipeline *pipeline)
+static bool finish(pqb_conn *conn)
 {
-    pqbi_flight *const flight = copy_reply(pipeline)->flight;
-    PGresult *const result = pipeline->copy.result;
+    pqbi_flight *const flight = copy_reply(conn)->flight;
+    PGresult *const result = conn->copy.result;
 
-    if (result == NULL || !pqbi_link_copy_leave(&pipeline->link)) {
-        pqbi_fault_in_reply(pipeline, NULL);
+    if (result == NULL || !pqbi_link_copy_leave(&conn->link)) {
+        pqbi_fault(conn, PQBI_FAULT_REPLY, NULL);
         return false;
     }
-    pipeline->copy.result = NULL;
-    pqbi_copy_reset(&pipeline->copy);
-    pqbi_take_reply(pipeline, result);
+    conn->copy.result = NULL;
+    pqbi_copy_reset(&conn->copy);
+    pqbi_take_reply(conn, result);
     /* A simple query ends as a Sync does. */
-    pqbi_ledger_sync(&flight->ledger, pqbi_link_transaction(&pipeline->link));
+    pqbi_ledger_sync(&flight->ledger, pqbi_link_transaction(&conn->link));
     return true;
 }
 
-static bool receive_result(pqbi_pipeline *pipeline)
+static bool receive_result(pqb_conn *conn)
 {
-    pqbi_copy *const copy = &pipeline->copy;
-    const pqbi_reply *const reply = copy_reply(pipeline);
+    pqbi_copy *const copy = &conn->copy;
+    const pqbi_reply *const reply = copy_reply(conn);
     const pqbi_sql_kind kind = pqbi_form_at(reply->flight->batch, reply->purpose.position)->copy;
 
-    if (pqbi_link_is_busy(&pipeline->link)) {
-        if (pipeline->link.no_memory_at_last_look)
-            pqbi_fault_in_link(pipeline);
+    if (pqbi_link_is_busy(&conn->link)) {
+        if (conn->link.no_memory_at_last_look)
+            pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
         return false;
     }
-    if (!pqbi_link_is_alive(&pipeline->link)) {
-        pqbi_fault_in_link(pipeline);
+    if (!pqbi_link_is_alive(&conn->link)) {
+        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
         return false;
     }
-    PGresult *const result = pqbi_link_result(&pipeline->link);
+    PGresult *const result = pqbi_link_result(&conn->link);
     if (result == NULL)
-        return finish(pipeline);
+        return finish(conn);
 
     const ExecStatusType status = PQresultStatus(result);
-    if (status == PGRES_FATAL_ERROR && !pqbi_check_error(pipeline, result))
+    if (status == PGRES_FATAL_ERROR && !pqbi_check_error(conn, result))
         return false;
     if (status == (kind == PQBI_SQL_COPY_IN ? PGRES_COPY_IN : PGRES_COPY_OUT)) {
         copy->state = status == PGRES_COPY_IN ? PQBI_COPY_SENDING : PQBI_COPY_RECEIVING;
@@ -147,17 +147,16 @@ static bool receive_result(pqbi_pipeline *pipeline)
         return true;
     }
     if (copy->result != NULL || (status != PGRES_COMMAND_OK && status != PGRES_FATAL_ERROR)) {
-        pqbi_fault_in_reply(pipeline, result);
+        pqbi_fault(conn, PQBI_FAULT_REPLY, result);
         return false;
     }
     copy->result = result;
     return true;
 }
 
-bool pqbi_copy_receive(pqbi_pipeline *pipeline)
+bool pqbi_copy_receive(pqb_conn *conn)
 {
-    if (pipeline->copy.state == PQBI_COPY_SENDING)
+    if (conn->copy.state == PQBI_COPY_SENDING)
         return false;
-    return pipeline->copy.state == PQBI_COPY_RECEIVING ? receive_row(pipeline)
-                                                       : receive_result(pipeline);
+    return conn->copy.state == PQBI_COPY_RECEIVING ? receive_row(conn) : receive_result(conn);
 }

@@ -53,11 +53,11 @@ static bool is_commit(const pqbi_flight *flight, const pqbi_purpose *purpose)
 
 /* Without a probe, all that hints at Citus is that it reports search_path, as PostgreSQL 18 does.
  */
-static bool may_have_citus(const pqbi_pipeline *pipeline)
+static bool may_have_citus(const pqb_conn *conn)
 {
-    const pqbi_probe *const probe = &pipeline->planner.session->probe;
+    const pqbi_probe *const probe = &conn->session->probe;
     return probe->has_citus ||
-           (probe->primary_pid == 0 && PQparameterStatus(pipeline->link.pg, "search_path") != NULL);
+           (probe->primary_pid == 0 && PQparameterStatus(conn->link.pg, "search_path") != NULL);
 }
 
 /*
@@ -65,12 +65,12 @@ static bool may_have_citus(const pqbi_pipeline *pipeline)
  * after the write was kept. Deferred constraints and triggers come before that. On any server, a
  * broken link or an internal error may come after; and on Citus any error, even 40001.
  */
-static bool shows_nothing_kept(const pqbi_pipeline *pipeline, const PGresult *error)
+static bool shows_nothing_kept(const pqb_conn *conn, const PGresult *error)
 {
     if (pqbi_error_is(error, "23") || pqbi_error_is(error, "P0"))
         return true;
     return !pqbi_error_is(error, "08") && !pqbi_error_is(error, "XX") &&
-           !pqbi_error_is(error, "40003") && !may_have_citus(pipeline);
+           !pqbi_error_is(error, "40003") && !may_have_citus(conn);
 }
 
 /* A part of a chunk may have been answered already, so its answers go too. */
@@ -140,11 +140,11 @@ static bool is_cancel(const pqbi_flight *flight, const pqbi_purpose *culprit, co
 
 static void aside_failed(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error)
 {
-    pqbi_pipeline *const pipeline = flight->pipeline;
+    pqb_conn *const conn = flight->conn;
 
     pqbi_ledger_error(&flight->ledger, purpose->role == PQBI_FOR_SYNC);
     if (pqbi_error_is(error, "26000"))
-        pqbi_session_statement_vanished(pipeline->planner.session, &pipeline->settings);
+        pqbi_session_statement_vanished(conn->session, &conn->settings);
     if (purpose->aside == PQBI_IN_PRELUDE &&
         (purpose->role == PQBI_FOR_ASIDE || purpose->role == PQBI_FOR_PREPARE))
         flight->terms.asides->prelude[purpose->number].has_failed = true;
@@ -171,8 +171,8 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
 
     const bool of_commit = is_commit(flight, purpose);
     /* It is then as if the answer had been lost, after which no layer sends anything again. */
-    if (of_commit && purpose->commits && !shows_nothing_kept(flight->pipeline, error)) {
-        pqbi_fault_in_reply(flight->pipeline, error);
+    if (of_commit && purpose->commits && !shows_nothing_kept(flight->conn, error)) {
+        pqbi_fault(flight->conn, PQBI_FAULT_REPLY, error);
         return;
     }
 
@@ -186,14 +186,14 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
 
     pqbi_ledger_error(&flight->ledger, of_commit);
     if (role == PQBI_FOR_COUNT_CHECK && pqbi_error_quotes(error, PQBI_NOT_CARRIED_ON_CITUS))
-        flight->pipeline->planner.session->probe.has_citus = true;
+        flight->conn->session->probe.has_citus = true;
     if (!pqbi_flight_is_interrupted(flight) && is_cancel(flight, &culprit, error))
         pqbi_obey_cancel(flight, &culprit, blames);
     else if (blames && !lacks_value)
         pqbi_suspect(flight, purpose, error);
     flight->failed |= blames || strays;
     /* The error has undone the limits of a chunk. */
-    flight->pipeline->planner.session->merger.knows_timeout = false;
+    flight->conn->session->merger.knows_timeout = false;
 
     if (!blames && leaves_unblamed(flight, purpose))
         write_off(flight, purpose);

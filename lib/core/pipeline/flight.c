@@ -9,30 +9,39 @@ enum { MOST_SPARES = 64 };
 
 /* ---- Into the queue ---- */
 
-void pqbi_flight_free(pqbi_flight *flight)
+static void free_flight(pqbi_flight *flight)
 {
     pqbi_plan_free(flight->plan);
     free(flight->savepoint_room);
     free(flight);
 }
 
-static pqbi_flight *blank_flight(pqbi_pipeline *pipeline)
+void pqbi_free_spares(pqb_conn *conn)
 {
-    pqbi_flight *flight = pipeline->spares;
+    while (conn->spares != NULL) {
+        pqbi_flight *const spare = conn->spares;
+        conn->spares = spare->next_spare;
+        free_flight(spare);
+    }
+}
+
+static pqbi_flight *blank_flight(pqb_conn *conn)
+{
+    pqbi_flight *flight = conn->spares;
     if (flight != NULL) {
-        pipeline->spares = flight->next_spare;
-        pipeline->spare_count--;
+        conn->spares = flight->next_spare;
+        conn->spare_count--;
         memset(&flight->node, 0, offsetof(pqbi_flight, abandoned) - offsetof(pqbi_flight, node));
         return flight;
     }
 
-    pqbi_plan *const plan = pqbi_plan_new(&pipeline->planner);
+    pqbi_plan *const plan = pqbi_plan_new(&conn->planner);
     flight = plan != NULL ? calloc(1, sizeof *flight) : NULL;
     if (flight == NULL) {
         pqbi_plan_free(plan);
         return NULL;
     }
-    flight->pipeline = pipeline;
+    flight->conn = conn;
     flight->plan = plan;
     return flight;
 }
@@ -50,10 +59,9 @@ static bool make_room_for_savepoints(pqbi_flight *flight)
     return room != NULL;
 }
 
-pqbi_flight *pqbi_flight_new(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms terms)
+pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
 {
-    pqbi_flight *const flight =
-        pqbi_replies_reserve(&pipeline->replies) ? blank_flight(pipeline) : NULL;
+    pqbi_flight *const flight = pqbi_replies_reserve(&conn->replies) ? blank_flight(conn) : NULL;
     if (flight == NULL)
         return NULL;
     if (batch == NULL) {
@@ -61,9 +69,9 @@ pqbi_flight *pqbi_flight_new(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_ter
         pqbi_batch_init(batch, 0);
         flight->kind = PQBI_FLIGHT_ROLLBACK;
     }
-    flight->survey = pqbi_plan_assign(flight->plan, batch, pipeline->sequence + 1, terms.sequel);
+    flight->survey = pqbi_plan_assign(flight->plan, batch, conn->sequence + 1, terms.sequel);
     if (flight->survey == NULL || !make_room_for_savepoints(flight)) {
-        pqbi_flight_free(flight);
+        free_flight(flight);
         return NULL;
     }
 
@@ -73,20 +81,20 @@ pqbi_flight *pqbi_flight_new(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_ter
         pqbi_plan_set_asides(flight->plan, terms.asides);
     flight->batch = batch;
     flight->terms = terms;
-    flight->follows_success = pipeline->last_succeeded;
-    flight->ledger.server = &pipeline->server;
+    flight->follows_success = conn->last_succeeded;
+    flight->ledger.server = &conn->server;
     flight->ledger.batch = batch;
     flight->ledger.savepoints = flight->savepoint_room;
     batch->flight = flight;
     batch->state = PQBI_IN_FLIGHT;
-    batch->sequence = flight->sequence = ++pipeline->sequence;
+    batch->sequence = flight->sequence = ++conn->sequence;
 
-    pqbi_list_insert_after(pipeline->flights.previous, &flight->node);
-    pipeline->flight_count++;
-    pipeline->last_succeeded = true;
-    pipeline->more = true;
-    if (pipeline->sending == NULL)
-        pipeline->sending = flight;
+    pqbi_list_insert_after(conn->flights.previous, &flight->node);
+    conn->flight_count++;
+    conn->last_succeeded = true;
+    conn->more = true;
+    if (conn->sending == NULL)
+        conn->sending = flight;
     return flight;
 }
 
@@ -96,7 +104,7 @@ void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx)
 {
     const unsigned flags = flight->batch->flags;
 
-    PQBI_ASSERT(flight->phase == PQBI_PHASE_QUEUED && flight == flight->pipeline->sending);
+    PQBI_ASSERT(flight->phase == PQBI_PHASE_QUEUED && flight == flight->conn->sending);
     if (flight->stop == PQBI_STOP_NONE && (flags & PQB_CHAINED) && !flight->follows_success)
         pqbi_flight_stop(flight, PQBI_STOP_CHAIN);
     if (flight->stop == PQBI_STOP_NONE && (flags & PQBI_MODE_FLAGS) && tx != PQBI_TX_IDLE)
@@ -112,9 +120,9 @@ void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx)
 
 void pqbi_flight_sent(pqbi_flight *flight)
 {
-    PQBI_ASSERT(flight->phase == PQBI_PHASE_SENDING && flight == flight->pipeline->sending);
+    PQBI_ASSERT(flight->phase == PQBI_PHASE_SENDING && flight == flight->conn->sending);
     flight->phase = PQBI_PHASE_SENT;
-    flight->pipeline->sending = pqbi_next_flight(flight);
+    flight->conn->sending = pqbi_next_flight(flight);
 }
 
 void pqbi_flight_resume(pqbi_flight *flight)
@@ -122,7 +130,7 @@ void pqbi_flight_resume(pqbi_flight *flight)
     PQBI_ASSERT(flight->phase == PQBI_PHASE_SENDING || flight->phase == PQBI_PHASE_SENT);
     PQBI_ASSERT(pqbi_flight_is_last_sent(flight));
     flight->phase = PQBI_PHASE_SENDING;
-    flight->pipeline->sending = flight;
+    flight->conn->sending = flight;
 }
 
 void pqbi_flight_refuse(pqbi_flight *flight)
@@ -130,7 +138,7 @@ void pqbi_flight_refuse(pqbi_flight *flight)
     PQBI_ASSERT(flight->phase == PQBI_PHASE_SENDING || flight->phase == PQBI_PHASE_SENT);
     PQBI_ASSERT(pqbi_previous_flight(flight) == NULL && pqbi_flight_is_last_sent(flight));
     flight->phase = PQBI_PHASE_REFUSED;
-    flight->pipeline->sending = pqbi_next_flight(flight);
+    flight->conn->sending = pqbi_next_flight(flight);
     pqbi_plan_halt(flight->plan, PQBI_HALT_FAILED);
 }
 
@@ -138,7 +146,7 @@ void pqbi_flight_requeue(pqbi_flight *flight)
 {
     PQBI_ASSERT(flight->phase != PQBI_PHASE_QUEUED && flight->unanswered == 0);
     if (flight->phase == PQBI_PHASE_REFUSED)
-        flight->pipeline->sending = flight;
+        flight->conn->sending = flight;
     pqbi_batch_forget_answers(flight->batch, 0, flight->batch->count);
     flight->phase = PQBI_PHASE_QUEUED;
     flight->cut_short = flight->stop != PQBI_STOP_NONE;
@@ -167,7 +175,7 @@ void pqbi_flight_lose_prelude(pqbi_flight *flight)
             pqbi_flight_stop(next, PQBI_STOP_CHAIN);
 }
 
-void pqbi_pipeline_abandon(pqb_batch *batch)
+void pqbi_abandon(pqb_batch *batch)
 {
     pqbi_flight *const flight = batch->flight;
 
@@ -179,25 +187,25 @@ void pqbi_pipeline_abandon(pqb_batch *batch)
     flight->kind = PQBI_FLIGHT_ABANDONED;
     /* A halted plan reads no more values, so lent ones may go. */
     pqbi_flight_stop(flight, PQBI_STOP_ABANDONED);
-    flight->pipeline->more = true;
+    flight->conn->more = true;
 }
 
 /* ---- Out of the queue ---- */
 
 /* Only a deadline that passes before its batch has started makes this search. */
-static void list_in_seal_order(pqbi_pipeline *pipeline, pqb_batch *batch)
+static void list_in_seal_order(pqb_conn *conn, pqb_batch *batch)
 {
-    pqbi_list *place = pipeline->finished.previous;
-    while (place != &pipeline->finished &&
+    pqbi_list *place = conn->finished.previous;
+    while (place != &conn->finished &&
            PQBI_CONTAINER(place, pqb_batch, finished)->sequence > batch->sequence)
         place = place->previous;
     pqbi_list_insert_after(place, &batch->finished);
-    batch->finished_on = &pipeline->finished;
+    batch->finished_on = &conn->finished;
 }
 
 static void tell_successor(const pqbi_flight *flight)
 {
-    pqbi_pipeline *const pipeline = flight->pipeline;
+    pqb_conn *const conn = flight->conn;
     pqbi_flight *const next = pqbi_next_flight(flight);
     const int status = flight->batch->status;
     const bool succeeded =
@@ -205,35 +213,35 @@ static void tell_successor(const pqbi_flight *flight)
 
     if (next != NULL && next->sequence == flight->sequence + 1)
         next->follows_success = succeeded;
-    if (pipeline->sequence == flight->sequence)
-        pipeline->last_succeeded = succeeded;
+    if (conn->sequence == flight->sequence)
+        conn->last_succeeded = succeeded;
 }
 
 static void leave_queue(pqbi_flight *flight)
 {
-    pqbi_pipeline *const pipeline = flight->pipeline;
-    pqbi_session *const session = pipeline->planner.session;
+    pqb_conn *const conn = flight->conn;
+    pqbi_session *const session = conn->session;
 
-    if (pipeline->sending == flight)
-        pipeline->sending = pqbi_next_flight(flight);
+    if (conn->sending == flight)
+        conn->sending = pqbi_next_flight(flight);
     if (session->deallocating == flight->sequence)
         session->deallocating = 0;
     pqbi_list_remove(&flight->node);
-    if (--pipeline->flight_count > 0 || pipeline->lost)
+    if (--conn->flight_count > 0 || conn->lost)
         return;
 
-    pqbi_link_leave_pipeline(&pipeline->link);
-    pqbi_interrupts_reset(&pipeline->interrupts);
-    pqbi_planner_trim(&pipeline->planner);
+    pqbi_link_leave_pipeline(&conn->link);
+    pqbi_interrupts_reset(&conn->interrupts);
+    pqbi_planner_trim(&conn->planner);
 }
 
 void pqbi_flight_finish(pqbi_flight *flight)
 {
-    pqbi_pipeline *const pipeline = flight->pipeline;
+    pqb_conn *const conn = flight->conn;
     pqb_batch *const batch = flight->batch;
 
     PQBI_ASSERT(flight->phase != PQBI_PHASE_FINISHED && batch->status != PQB_E_PENDING);
-    PQBI_ASSERT(flight->unanswered == 0 || pipeline->lost);
+    PQBI_ASSERT(flight->unanswered == 0 || conn->lost);
     flight->phase = PQBI_PHASE_FINISHED;
     tell_successor(flight);
     leave_queue(flight);
@@ -243,31 +251,31 @@ void pqbi_flight_finish(pqbi_flight *flight)
     if (flight->kind != PQBI_FLIGHT_BATCH)
         pqbi_batch_release(batch);
     else if (!batch->has_owner)
-        list_in_seal_order(pipeline, batch);
+        list_in_seal_order(conn, batch);
     pqbi_trace(flight, PQB_TRACE_FINISHED, PQBI_NO_POSITION);
 
-    if (pipeline->spare_count == MOST_SPARES) {
-        pqbi_flight_free(flight);
+    if (conn->spare_count == MOST_SPARES) {
+        free_flight(flight);
         return;
     }
-    flight->next_spare = pipeline->spares;
-    pipeline->spares = flight;
-    pipeline->spare_count++;
+    flight->next_spare = conn->spares;
+    conn->spares = flight;
+    conn->spare_count++;
 }
 
 void pqbi_trace(const pqbi_flight *flight, pqb_trace_event event, pqbi_position position)
 {
-    pqbi_pipeline *const pipeline = flight->pipeline;
-    if (pipeline->trace == NULL || flight->kind != PQBI_FLIGHT_BATCH)
+    pqb_conn *const conn = flight->conn;
+    if (conn->trace == NULL || flight->kind != PQBI_FLIGHT_BATCH)
         return;
 
     pqb_batch *const batch = flight->batch;
     const size_t i =
         position == PQBI_NO_POSITION ? PQB_NO_STATEMENT : pqbi_index_at(&batch->order, position);
-    const bool was_busy = pipeline->busy;
-    pipeline->busy = true;
+    const bool was_busy = conn->busy;
+    conn->busy = true;
     batch->in_callback = true;
-    pipeline->trace(pipeline->trace_data, event, batch, i, pqbi_now_ns());
+    conn->trace(conn->trace_data, event, batch, i, pqbi_now_ns());
     batch->in_callback = false;
-    pipeline->busy = was_busy;
+    conn->busy = was_busy;
 }

@@ -3,7 +3,7 @@
 #define PQBI_PIPELINE_FLIGHT_H
 
 #include "base/util/assertion.h"
-#include "core/pipeline/pipeline.h"
+#include "core/conn.h"
 
 typedef enum {
     PQBI_PHASE_QUEUED,  /* nothing of it is on the wire */
@@ -54,7 +54,7 @@ typedef struct pqbi_flight_clock {
 
 struct pqbi_flight {
     /* Kept from one batch to the next. */
-    pqbi_pipeline *pipeline;
+    pqb_conn *conn;
     pqbi_plan *plan;
     pqbi_savepoint *savepoint_room;
     size_t savepoint_capacity;
@@ -94,24 +94,24 @@ struct pqbi_flight {
     pqb_batch abandoned; /* holds the batch's contents once it has been abandoned */
 };
 
-static inline pqbi_flight *pqbi_flight_at(const pqbi_pipeline *pipeline, pqbi_list *node)
+static inline pqbi_flight *pqbi_flight_at(const pqb_conn *conn, pqbi_list *node)
 {
-    return node != &pipeline->flights ? PQBI_CONTAINER(node, pqbi_flight, node) : NULL;
+    return node != &conn->flights ? PQBI_CONTAINER(node, pqbi_flight, node) : NULL;
 }
 
-static inline pqbi_flight *pqbi_first_flight(const pqbi_pipeline *pipeline)
+static inline pqbi_flight *pqbi_first_flight(const pqb_conn *conn)
 {
-    return pqbi_flight_at(pipeline, pipeline->flights.next);
+    return pqbi_flight_at(conn, conn->flights.next);
 }
 
 static inline pqbi_flight *pqbi_next_flight(const pqbi_flight *flight)
 {
-    return pqbi_flight_at(flight->pipeline, flight->node.next);
+    return pqbi_flight_at(flight->conn, flight->node.next);
 }
 
 static inline pqbi_flight *pqbi_previous_flight(const pqbi_flight *flight)
 {
-    return pqbi_flight_at(flight->pipeline, flight->node.previous);
+    return pqbi_flight_at(flight->conn, flight->node.previous);
 }
 
 static inline bool pqbi_flight_is_answered(const pqbi_flight *flight)
@@ -141,8 +141,7 @@ static inline bool pqbi_flight_is_last_sent(const pqbi_flight *flight)
 }
 
 /* Queues a flight of the batch, or a rollback if that is NULL. NULL if memory ran out. */
-pqbi_flight *pqbi_flight_new(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms terms);
-void pqbi_flight_free(pqbi_flight *flight);
+pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms);
 
 /* Queued to sending. tx is the state of the transaction that it will find. */
 void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx);

@@ -11,17 +11,14 @@
     "an isolation level or PQB_READ_ONLY cannot be set inside an open transaction"
 
 /* fault.c. After a fault nothing more is sent or read, and the turn ends with pqbi_tear_down. */
-void pqbi_fault_in_memory(pqbi_pipeline *pipeline);
-void pqbi_fault_in_link(pqbi_pipeline *pipeline);
 /* Takes over the result, which may be NULL. */
-void pqbi_fault_in_reply(pqbi_pipeline *pipeline, PGresult *result);
-void pqbi_fault_give_up(pqbi_pipeline *pipeline, const char *why);
+void pqbi_fault(pqb_conn *conn, pqbi_fault_kind kind, PGresult *result);
 /* True if the server raised it and goes on. If not, it has become a fault. */
-bool pqbi_check_error(pqbi_pipeline *pipeline, PGresult *error);
+bool pqbi_check_error(pqb_conn *conn, PGresult *error);
 
-static inline bool pqbi_has_fault(const pqbi_pipeline *pipeline)
+static inline bool pqbi_has_fault(const pqb_conn *conn)
 {
-    return pipeline->fault.kind != PQBI_FAULT_NONE;
+    return conn->fault != PQBI_FAULT_NONE;
 }
 
 /* report.c */
@@ -73,29 +70,29 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
 void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_position position);
 void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *part);
 /* For the final result of the first reply, which it pops. */
-void pqbi_take_reply(pqbi_pipeline *pipeline, PGresult *result);
+void pqbi_take_reply(pqb_conn *conn, PGresult *result);
 
 /* copy.c */
-bool pqbi_copy_begin(pqbi_pipeline *pipeline, const char *sql);
-void pqbi_copy_send(pqbi_pipeline *pipeline);
+bool pqbi_copy_begin(pqb_conn *conn, const char *sql);
+void pqbi_copy_send(pqb_conn *conn);
 /* True if it made progress. */
-bool pqbi_copy_receive(pqbi_pipeline *pipeline);
+bool pqbi_copy_receive(pqb_conn *conn);
 void pqbi_copy_reset(pqbi_copy *copy);
 
 /* sender.c */
 void pqbi_send_step(void *data, const pqbi_step *step);
-void pqbi_feed(pqbi_pipeline *pipeline);
+void pqbi_feed(pqb_conn *conn);
 
 /* receiver.c */
 /* Takes every result that libpq has. True if there was one, or a batch ended. */
-bool pqbi_collect(pqbi_pipeline *pipeline);
+bool pqbi_collect(pqb_conn *conn);
 
 /* interrupt.c */
-void pqbi_interrupts_check(pqbi_pipeline *pipeline);
-int pqbi_interrupts_timeout_ms(const pqbi_pipeline *pipeline);
+void pqbi_interrupts_check(pqb_conn *conn);
+int pqbi_interrupts_timeout_ms(const pqb_conn *conn);
 
 /* loss.c */
 /* Acts on the fault that has been recorded: ends every flight, and refuses new ones. */
-void pqbi_tear_down(pqbi_pipeline *pipeline);
+void pqbi_tear_down(pqb_conn *conn);
 
 #endif

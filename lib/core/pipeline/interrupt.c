@@ -5,24 +5,24 @@
 /* The request has a socket of its own, which the caller's loop does not watch. */
 enum { CANCEL_TICK_MS = 1 };
 
-void pqbi_interrupts_take_cancel(pqbi_pipeline *pipeline)
+uint64_t pqbi_cancels(pqb_conn *conn)
 {
-    if (!pqbi_wake_take(&pipeline->interrupts.wake))
-        return;
-    pipeline->interrupts.cancels++;
-    for (pqbi_flight *flight = pqbi_first_flight(pipeline); flight != NULL;
+    if (!pqbi_wake_take(&conn->wake))
+        return conn->cancels;
+    for (pqbi_flight *flight = pqbi_first_flight(conn); flight != NULL;
          flight = pqbi_next_flight(flight))
         pqbi_flight_stop(flight, PQBI_STOP_CANCELLED);
-    pipeline->more = pipeline->flight_count > 0;
+    conn->more = conn->flight_count > 0;
+    return ++conn->cancels;
 }
 
-static void check_deadlines(pqbi_pipeline *pipeline, int64_t now)
+static void check_deadlines(pqb_conn *conn, int64_t now)
 {
-    pqbi_interrupts *const interrupts = &pipeline->interrupts;
+    pqbi_interrupts *const interrupts = &conn->interrupts;
     bool chain_expired = false;
 
     interrupts->next_deadline = 0;
-    for (pqbi_flight *flight = pqbi_first_flight(pipeline), *next; flight != NULL; flight = next) {
+    for (pqbi_flight *flight = pqbi_first_flight(conn), *next; flight != NULL; flight = next) {
         const bool shares_wire = pqbi_flight_has_dependents(flight);
         next = pqbi_next_flight(flight);
         if (flight->deadline == 0 || pqbi_flight_is_interrupted(flight))
@@ -52,37 +52,37 @@ static bool needs_cancel(const pqbi_flight *flight)
            flight->rollbacks == 0;
 }
 
-void pqbi_interrupts_check(pqbi_pipeline *pipeline)
+void pqbi_interrupts_check(pqb_conn *conn)
 {
-    pqbi_interrupts *const interrupts = &pipeline->interrupts;
+    pqbi_interrupts *const interrupts = &conn->interrupts;
 
     if (interrupts->next_deadline != 0 && pqbi_now_ns() >= interrupts->next_deadline)
-        check_deadlines(pipeline, pqbi_now_ns());
-    if (!awaits_server(pqbi_first_flight(pipeline)) && !interrupts->canceller.active) {
+        check_deadlines(conn, pqbi_now_ns());
+    if (!awaits_server(pqbi_first_flight(conn)) && !interrupts->canceller.active) {
         interrupts->give_up_at = 0;
         return;
     }
 
     const int64_t now = pqbi_now_ns();
-    const pqbi_route route = pipeline->planner.session->route;
+    const pqbi_route route = conn->session->route;
     if (interrupts->give_up_at == 0)
         interrupts->give_up_at =
-            now + pipeline->settings.option[PQB_OPT_CANCEL_GRACE_MS] * PQBI_NS_PER_MS;
+            now + conn->settings.option[PQB_OPT_CANCEL_GRACE_MS] * PQBI_NS_PER_MS;
     if (now < interrupts->give_up_at)
-        pqbi_interrupts_drive(interrupts, pipeline->link.pg,
+        pqbi_interrupts_drive(interrupts, conn->link.pg,
                               route != PQBI_ROUTE_DIRECT && route != PQBI_ROUTE_RELAYED,
-                              needs_cancel(pqbi_first_flight(pipeline)), now);
+                              needs_cancel(pqbi_first_flight(conn)), now);
     else
-        pqbi_fault_give_up(pipeline, "the server did not answer the cancel in time");
+        pqbi_fault(conn, PQBI_FAULT_CANCEL_IGNORED, NULL);
 }
 
-int pqbi_interrupts_timeout_ms(const pqbi_pipeline *pipeline)
+int pqbi_interrupts_timeout_ms(const pqb_conn *conn)
 {
-    const pqbi_interrupts *const interrupts = &pipeline->interrupts;
-    const pqbi_flight *const flight = pqbi_first_flight(pipeline);
+    const pqbi_interrupts *const interrupts = &conn->interrupts;
+    const pqbi_flight *const flight = pqbi_first_flight(conn);
     int64_t due = interrupts->next_deadline;
 
-    if (pqbi_wake_is_raised(&interrupts->wake))
+    if (pqbi_wake_is_raised(&conn->wake))
         return 0;
     if (interrupts->canceller.active)
         return CANCEL_TICK_MS;

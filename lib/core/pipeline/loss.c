@@ -14,14 +14,14 @@ enum { RESULTS_TO_SEARCH = 100000 };
 typedef enum { DIED_ANYWHERE, DIED_IN_FIRST, DIED_IDLE } place_of_death;
 
 /* How much of the queue the server is known to skip, or never to reach. */
-static size_t count_skipped(const pqbi_pipeline *pipeline, place_of_death place)
+static size_t count_skipped(const pqb_conn *conn, place_of_death place)
 {
-    const pqbi_replies *const replies = &pipeline->replies;
+    const pqbi_replies *const replies = &conn->replies;
     size_t n = 0;
 
     if (place != DIED_ANYWHERE)
         return replies->count;
-    if (pipeline->server.segment == PQBI_SEGMENT_RUNNING)
+    if (conn->server.segment == PQBI_SEGMENT_RUNNING)
         return 0;
     while (n < replies->count && pqbi_replies_at(replies, n++)->purpose.role != PQBI_FOR_SYNC)
         continue;
@@ -46,10 +46,10 @@ static void mark(const pqbi_reply *reply, size_t count, pqb_outcome outcome)
     }
 }
 
-static void decide_outcomes(pqbi_pipeline *pipeline, place_of_death place)
+static void decide_outcomes(pqb_conn *conn, place_of_death place)
 {
-    const pqbi_replies *const replies = &pipeline->replies;
-    const size_t skipped = count_skipped(pipeline, place);
+    const pqbi_replies *const replies = &conn->replies;
+    const size_t skipped = count_skipped(conn, place);
     size_t in_doubt = replies->count;
 
     while (in_doubt > skipped && !pqbi_replies_at(replies, in_doubt - 1)->purpose.commits)
@@ -64,53 +64,56 @@ static void decide_outcomes(pqbi_pipeline *pipeline, place_of_death place)
     }
 
     /* Only the first flight has had replies. */
-    pqbi_flight *const flight = pqbi_first_flight(pipeline);
+    pqbi_flight *const flight = pqbi_first_flight(conn);
     if (!pqbi_is_independent(flight->batch) || !flight->ledger.in_own_savepoint)
         pqbi_ledger_write_off(&flight->ledger);
     pqbi_ledger_decide(&flight->ledger, in_doubt > skipped ? PQB_UNKNOWN : PQB_ROLLED_BACK);
 }
 
-static void lose(pqbi_pipeline *pipeline, int code, pqbi_socket_fate fate, const PGresult *fatal,
-                 place_of_death place)
+static void lose(pqb_conn *conn, int code, const PGresult *fatal, place_of_death place)
 {
-    const bool was_busy = pipeline->busy;
+    const bool was_busy = conn->busy;
 
-    pipeline->lost = true;
-    pipeline->busy = true;
-    if (fate == PQBI_SEVER_SOCKET)
-        pqbi_link_sever(&pipeline->link);
-    if (pipeline->flight_count > 0)
-        decide_outcomes(pipeline, place);
+    conn->lost = true;
+    conn->busy = true;
+    if (conn->flight_count > 0)
+        decide_outcomes(conn, place);
 
-    while (pipeline->replies.count > 0) {
-        pqbi_purpose *const purpose = &pqbi_replies_at(&pipeline->replies, 0)->purpose;
+    while (conn->replies.count > 0) {
+        pqbi_purpose *const purpose = &pqbi_replies_at(&conn->replies, 0)->purpose;
         if (purpose->entry != NULL)
-            pqbi_cache_drop(&pipeline->planner.session->cache, purpose->entry);
+            pqbi_cache_drop(&conn->session->cache, purpose->entry);
         purpose->count = 1;
-        pqbi_replies_pop(&pipeline->replies);
+        pqbi_replies_pop(&conn->replies);
     }
-    pqbi_copy_reset(&pipeline->copy);
-    pqbi_interrupts_reset(&pipeline->interrupts);
-    while (pipeline->flight_count > 0)
-        pqbi_report_lost(pqbi_first_flight(pipeline), code, fatal);
+    pqbi_copy_reset(&conn->copy);
+    pqbi_interrupts_reset(&conn->interrupts);
+    while (conn->flight_count > 0)
+        pqbi_report_lost(pqbi_first_flight(conn), code, fatal);
 
-    pipeline->more = false;
-    pipeline->busy = was_busy;
+    conn->more = false;
+    conn->busy = was_busy;
 }
 
 /* Only the first line of why is kept: libpq's others are general advice. */
-static void note_loss(pqbi_pipeline *pipeline, const char *what, const char *why)
+static void note_loss(pqb_conn *conn, const char *what, const char *why)
 {
     const size_t most = (size_t)PQBI_LOSS_MESSAGE_SIZE / 4 * 3;
     const size_t length = strcspn(why, "\n");
-    (void)snprintf(pipeline->loss_message, sizeof pipeline->loss_message, "%s: %.*s", what,
+    (void)snprintf(conn->loss_message, sizeof conn->loss_message, "%s: %.*s", what,
                    (int)(length < most ? length : most), why);
 }
 
-void pqbi_pipeline_lose(pqbi_pipeline *pipeline, int code, const char *why, pqbi_socket_fate fate)
+void pqbi_lose(pqb_conn *conn, int code, const char *why)
 {
-    note_loss(pipeline, "the connection was given up", why);
-    lose(pipeline, code, fate, NULL, DIED_ANYWHERE);
+    note_loss(conn, "the connection was given up", why);
+    lose(conn, code, NULL, DIED_ANYWHERE);
+}
+
+void pqbi_give_up(pqb_conn *conn, int code, const char *why)
+{
+    pqbi_link_sever(&conn->link);
+    pqbi_lose(conn, code, why);
 }
 
 static bool has_reason(const PGresult *result)
@@ -125,31 +128,30 @@ static bool has_reason(const PGresult *result)
  * for too long, it has begun nothing that is unanswered; unless that is a standby's word, passed on
  * by a load balancer.
  */
-static place_of_death where_it_died(const pqbi_pipeline *pipeline, const PGresult *fatal)
+static place_of_death where_it_died(const pqb_conn *conn, const PGresult *fatal)
 {
     const char *const source = PQresultErrorField(fatal, PG_DIAG_SOURCE_FUNCTION);
 
-    if (pipeline->replies.count == 0 || pipeline->server.segment != PQBI_SEGMENT_RUNNING ||
-        source == NULL)
+    if (conn->replies.count == 0 || conn->server.segment != PQBI_SEGMENT_RUNNING || source == NULL)
         return DIED_ANYWHERE;
     if (pqbi_error_is(fatal, "57P05") && strcmp(source, "ProcessInterrupts") == 0 &&
-        !pqbi_route_may_split(pipeline->planner.session, &pipeline->settings))
+        !pqbi_route_may_split(conn->session, &conn->settings))
         return DIED_IDLE;
-    const pqbi_purpose *const due = &pqbi_replies_at(&pipeline->replies, 0)->purpose;
+    const pqbi_purpose *const due = &pqbi_replies_at(&conn->replies, 0)->purpose;
     return pqbi_error_is(fatal, "57P01") && !due->commits && due->role != PQBI_FOR_SYNC
                ? DIED_IN_FIRST
                : DIED_ANYWHERE;
 }
 
 /* The server may have said why before it closed the socket. Answers before that are dropped. */
-static PGresult *last_word(pqbi_pipeline *pipeline, bool *has_dropped)
+static PGresult *last_word(pqb_conn *conn, bool *has_dropped)
 {
     int nulls = 0;
 
-    if (pqbi_link_is_alive(&pipeline->link) || pipeline->copy.state != PQBI_COPY_NONE)
+    if (pqbi_link_is_alive(&conn->link) || conn->copy.state != PQBI_COPY_NONE)
         return NULL;
     for (int n = 0; n < RESULTS_TO_SEARCH && nulls < 2; n++) {
-        PGresult *const result = pqbi_link_result(&pipeline->link);
+        PGresult *const result = pqbi_link_result(&conn->link);
         const char *const severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
         if (has_reason(result) && (severity == NULL || strcmp(severity, "ERROR") != 0))
             return result;
@@ -160,78 +162,54 @@ static PGresult *last_word(pqbi_pipeline *pipeline, bool *has_dropped)
     return NULL;
 }
 
-static void lose_for_memory(pqbi_pipeline *pipeline)
+static void lose_link(pqb_conn *conn)
 {
-    pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "out of memory", PQBI_SEVER_SOCKET);
-}
-
-static void lose_link(pqbi_pipeline *pipeline)
-{
-    const char *const error = pqbi_link_error(&pipeline->link);
-
-    if (pqbi_link_lacks_memory(&pipeline->link)) {
-        lose_for_memory(pipeline);
-        return;
-    }
-    note_loss(pipeline, "the connection was lost", *error != '\0' ? error : "it was closed");
+    const char *const error = PQerrorMessage(conn->link.pg);
     bool has_dropped = false;
-    PGresult *const fatal = last_word(pipeline, &has_dropped);
-    const bool was_idle = !has_dropped && where_it_died(pipeline, fatal) == DIED_IDLE;
-    lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, fatal,
-         was_idle ? DIED_IDLE : DIED_ANYWHERE);
+
+    note_loss(conn, "the connection was lost", *error != '\0' ? error : "it was closed");
+    PGresult *const fatal = last_word(conn, &has_dropped);
+    const bool was_idle = !has_dropped && where_it_died(conn, fatal) == DIED_IDLE;
+    pqbi_link_sever(&conn->link);
+    lose(conn, PQB_E_CONNECTION, fatal, was_idle ? DIED_IDLE : DIED_ANYWHERE);
     PQclear(fatal);
 }
 
-static void lose_over(pqbi_pipeline *pipeline, const PGresult *result)
+/* Short of memory, libpq drops a result or a field of an error, and says nothing. */
+static pqbi_fault_kind cause_of(const pqb_conn *conn, pqbi_fault_kind kind, const PGresult *result)
 {
-    /* Short of memory, libpq drops a result or a field of an error, and says nothing. */
-    if (pipeline->link.no_memory_since_entry) {
-        lose_for_memory(pipeline);
-    } else if (has_reason(result)) {
-        note_loss(pipeline, "the connection was lost",
-                  pqbi_error_summary(result, pqbi_link_verbosity(&pipeline->link)));
-        lose(pipeline, PQB_E_CONNECTION, PQBI_SEVER_SOCKET, result,
-             where_it_died(pipeline, result));
-    } else if (PQresultStatus(result) == PGRES_FATAL_ERROR && *pqbi_link_error(&pipeline->link)) {
-        lose_link(pipeline);
+    if (kind == PQBI_FAULT_REPLY && conn->link.no_memory_since_entry)
+        return PQBI_FAULT_MEMORY;
+    if (kind == PQBI_FAULT_REPLY && !has_reason(result) &&
+        PQresultStatus(result) == PGRES_FATAL_ERROR && *PQerrorMessage(conn->link.pg) != '\0')
+        kind = PQBI_FAULT_LINK;
+    return kind == PQBI_FAULT_LINK && pqbi_link_lacks_memory(&conn->link) ? PQBI_FAULT_MEMORY
+                                                                          : kind;
+}
+
+void pqbi_tear_down(pqb_conn *conn)
+{
+    static const char *const reasons[] = {
+        [PQBI_FAULT_MEMORY] = "out of memory",
+        [PQBI_FAULT_REPLY] = "its replies do not fit what was sent",
+        [PQBI_FAULT_CANCEL_IGNORED] = "the server did not answer the cancel in time",
+        [PQBI_FAULT_NOT_RESET] = "its session could not be reset",
+        [PQBI_FAULT_OLD_LIBPQ] =
+            "libpq before 14.11, 15.6 or 16.2 cannot go on after a refused commit"};
+    PGresult *const result = conn->fault_result;
+    const pqbi_fault_kind cause = cause_of(conn, conn->fault, result);
+
+    conn->fault = PQBI_FAULT_NONE;
+    if (cause == PQBI_FAULT_LINK) {
+        lose_link(conn);
+    } else if (cause == PQBI_FAULT_REPLY && has_reason(result)) {
+        note_loss(conn, "the connection was lost",
+                  pqbi_error_summary(result, pqbi_link_verbosity(&conn->link)));
+        pqbi_link_sever(&conn->link);
+        lose(conn, PQB_E_CONNECTION, result, where_it_died(conn, result));
     } else {
-        pqbi_pipeline_lose(pipeline, PQB_E_CONNECTION, "its replies do not fit what was sent",
-                           PQBI_SEVER_SOCKET);
+        pqbi_give_up(conn, cause == PQBI_FAULT_MEMORY ? PQB_E_MEMORY : PQB_E_CONNECTION,
+                     reasons[cause]);
     }
-}
-
-void pqbi_tear_down(pqbi_pipeline *pipeline)
-{
-    const pqbi_fault fault = pipeline->fault;
-
-    pipeline->fault = (pqbi_fault){.kind = PQBI_FAULT_NONE};
-    switch (fault.kind) {
-    case PQBI_FAULT_MEMORY:
-        lose_for_memory(pipeline);
-        break;
-    case PQBI_FAULT_LINK:
-        lose_link(pipeline);
-        break;
-    case PQBI_FAULT_REPLY:
-        lose_over(pipeline, fault.result);
-        break;
-    case PQBI_FAULT_GIVEN_UP:
-        pqbi_pipeline_lose(pipeline, PQB_E_CONNECTION, fault.why, PQBI_SEVER_SOCKET);
-        break;
-    case PQBI_FAULT_NONE:
-        break;
-    }
-    PQclear(fault.result);
-}
-
-void pqbi_pipeline_revive(pqbi_pipeline *pipeline)
-{
-    pipeline->lost = false;
-    pipeline->rows_split = false;
-    pipeline->has_sent = false;
-    pipeline->waiting = false;
-    pipeline->planner.owes_flush = false;
-    pipeline->send_buffer_checked = false;
-    pipeline->settings.counter[PQB_COUNT_SEND_BUFFER_FOUND] = 0;
-    pipeline->settings.counter[PQB_COUNT_SEND_BUFFER_SET] = 0;
+    PQclear(result);
 }

@@ -63,8 +63,3 @@ bool pqbi_replies_pop(pqbi_replies *replies)
     replies->count--;
     return true;
 }
-
-void pqbi_replies_free(pqbi_replies *replies)
-{
-    free(replies->ring);
-}

@@ -32,6 +32,5 @@ void pqbi_replies_push(pqbi_replies *replies, struct pqbi_flight *flight,
                        const pqbi_purpose *purpose);
 /* Takes one reply off the front. True if that was the last of its entry. */
 bool pqbi_replies_pop(pqbi_replies *replies);
-void pqbi_replies_free(pqbi_replies *replies);
 
 #endif

@@ -158,16 +158,16 @@ static void describe_stop(const pqbi_flight *flight)
 static void hand_back(pqbi_flight *flight, int status)
 {
     flight->batch->status = status;
-    flight->pipeline->settings.counter[PQB_COUNT_MERGED] += (int64_t)flight->merged;
+    flight->conn->settings.counter[PQB_COUNT_MERGED] += (int64_t)flight->merged;
     if (flight->phase != PQBI_PHASE_QUEUED)
-        pqbi_transaction_hand_over(&flight->pipeline->server.transaction);
+        pqbi_transaction_hand_over(&flight->conn->server.transaction);
     pqbi_flight_finish(flight);
 }
 
 void pqbi_report(pqbi_flight *flight)
 {
     pqb_batch *const batch = flight->batch;
-    const pqbi_tx tx = flight->pipeline->server.transaction.state;
+    const pqbi_tx tx = flight->conn->server.transaction.state;
 
     lift_blame(flight);
     pqbi_groups_find_failures(batch);
@@ -220,7 +220,7 @@ void pqbi_report_lost(pqbi_flight *flight, int code, const PGresult *fatal)
         new_line(batch);
     }
     pqbi_buffer_text(&batch->message,
-                     fatal != NULL ? "the connection was lost: " : flight->pipeline->loss_message);
+                     fatal != NULL ? "the connection was lost: " : flight->conn->loss_message);
     if (fatal != NULL)
         pqbi_batch_quote_server(batch, fatal);
     describe_failure(flight);

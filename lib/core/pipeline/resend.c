@@ -14,7 +14,7 @@ static void rewind_to(pqbi_flight *flight, pqbi_position first, pqbi_position en
         flight->merged -= (statement->marks & PQBI_WAS_MERGED) ? 1 : 0;
     }
     pqbi_ledger_rewind(&flight->ledger, first, end);
-    flight->pipeline->settings.counter[PQB_COUNT_RESENDS]++;
+    flight->conn->settings.counter[PQB_COUNT_RESENDS]++;
     flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;
     flight->failed_end = 0;
     if (flight->doubt.succeeded_end > first)
@@ -102,7 +102,7 @@ static void void_reply(pqbi_reply *reply, pqbi_flight *flight)
 
 void pqbi_take_back_dependents(pqbi_flight *flight)
 {
-    const pqbi_replies *const replies = &flight->pipeline->replies;
+    const pqbi_replies *const replies = &flight->conn->replies;
 
     for (size_t n = 0; n < replies->count; n++)
         if (pqbi_replies_at(replies, n)->flight != flight)
@@ -116,18 +116,17 @@ void pqbi_take_back_dependents(pqbi_flight *flight)
     pqbi_flight_resume(flight);
 }
 
-static void read_probe(pqbi_pipeline *pipeline, unsigned number, const PGresult *answer)
+static void read_probe(pqb_conn *conn, unsigned number, const PGresult *answer)
 {
-    pqbi_session *const session = pipeline->planner.session;
+    pqbi_session *const session = conn->session;
     char endpoints[PQBI_ENDPOINTS_SIZE];
 
     if (number == PQBI_PROBE_QUERY) {
         session->route = pqbi_probe_read_query(&session->probe, answer);
         return;
     }
-    const pqbi_client_view view = {PQbackendPID(pipeline->link.pg),
-                                   pqbi_link_looks_pooled(&pipeline->link),
-                                   pqbi_socket_endpoints(pipeline->link.pg, endpoints)};
+    const pqbi_client_view view = {PQbackendPID(conn->link.pg), pqbi_link_looks_pooled(&conn->link),
+                                   pqbi_socket_endpoints(conn->link.pg, endpoints)};
     session->probe = pqbi_probe_read_primary(answer, &view);
     if (session->cache.path == PQBI_PATH_ASKED)
         session->cache.path =
@@ -137,12 +136,12 @@ static void read_probe(pqbi_pipeline *pipeline, unsigned number, const PGresult 
 void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result)
 {
     const ExecStatusType status = PQresultStatus(result);
-    pqbi_pipeline *const pipeline = flight->pipeline;
-    pqbi_route *const route = &pipeline->planner.session->route;
+    pqb_conn *const conn = flight->conn;
+    pqbi_route *const route = &conn->session->route;
 
     /* A server that cannot answer tells nothing, so the worst is assumed for good. */
     if (status == PGRES_TUPLES_OK)
-        read_probe(pipeline, purpose->number, result);
+        read_probe(conn, purpose->number, result);
     else if (status == PGRES_FATAL_ERROR && !pqbi_error_is(result, PQBI_QUERY_CANCELED))
         *route = PQBI_ROUTE_BALANCED;
     else if (*route == PQBI_ROUTE_PROBING)
@@ -152,7 +151,7 @@ void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const P
 
     /* To the batch, a cancel that hit the probe has come too early, and a timeout is not its own.
      */
-    for (size_t n = 0; n < pipeline->replies.count; n++)
-        void_reply(pqbi_replies_at(&pipeline->replies, n), flight);
+    for (size_t n = 0; n < conn->replies.count; n++)
+        void_reply(pqbi_replies_at(&conn->replies, n), flight);
     pqbi_flight_refuse(flight);
 }

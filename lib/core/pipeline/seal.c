@@ -3,36 +3,36 @@
 #include "base/os/send_buffer.h"
 #include "core/pipeline/internal.h"
 
-void pqbi_pipeline_note_refusal(pqbi_pipeline *pipeline)
+void pqbi_note_refusal(pqb_conn *conn)
 {
-    pipeline->sequence++;
-    pipeline->last_succeeded = false;
+    conn->sequence++;
+    conn->last_succeeded = false;
 }
 
-static int finish_unsent(pqbi_pipeline *pipeline, pqb_batch *batch)
+static int finish_unsent(pqb_conn *conn, pqb_batch *batch)
 {
     batch->state = PQBI_FINISHED;
     batch->outcome = PQB_SKIPPED;
-    if (pipeline != NULL)
-        pqbi_pipeline_note_refusal(pipeline);
+    if (conn != NULL)
+        pqbi_note_refusal(conn);
     return batch->status;
 }
 
-int pqbi_pipeline_refuse(pqbi_pipeline *pipeline, pqb_batch *batch, int code, const char *why)
+int pqbi_refuse(pqb_conn *conn, pqb_batch *batch, int code, const char *why)
 {
     pqbi_batch_reopen(batch);
     if (batch->add_status == PQB_OK)
         pqbi_batch_fail(batch, code, why);
-    return finish_unsent(pipeline, batch);
+    return finish_unsent(conn, batch);
 }
 
-const char *pqbi_pipeline_problem(const pqbi_pipeline *pipeline)
+const char *pqbi_problem_of(const pqb_conn *conn)
 {
-    if (pipeline->lost)
-        return pipeline->loss_message;
-    if (pqbi_link_is_alive(&pipeline->link))
+    if (conn->lost)
+        return conn->loss_message;
+    if (pqbi_link_is_alive(&conn->link))
         return NULL;
-    const char *const error = pqbi_link_error(&pipeline->link);
+    const char *const error = pqbi_link_error(&conn->link);
     return *error != '\0' ? error : "the PGconn has no connection; it needs PQreset";
 }
 
@@ -80,128 +80,118 @@ static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect, const cha
     return problem == NULL;
 }
 
-static void check_send_buffer(pqbi_pipeline *pipeline)
+static void check_send_buffer(pqb_conn *conn)
 {
-    if (pipeline->send_buffer_checked)
-        return;
-    pipeline->send_buffer_checked = true;
 
-    pqbi_settings *const settings = &pipeline->settings;
+    pqbi_settings *const settings = &conn->settings;
     const pqbi_send_buffer buffer = pqbi_socket_raise_send_buffer(
-        PQsocket(pipeline->link.pg), (int)settings->option[PQB_OPT_SEND_BUFFER_MIN]);
+        PQsocket(conn->link.pg), (int)settings->option[PQB_OPT_SEND_BUFFER_MIN]);
+
+    conn->send_buffer_checked = true;
     if (settings->counter[PQB_COUNT_SEND_BUFFER_FOUND] == 0)
         settings->counter[PQB_COUNT_SEND_BUFFER_FOUND] = buffer.found;
     if (buffer.set != 0)
         settings->counter[PQB_COUNT_SEND_BUFFER_SET] = buffer.set;
 }
 
-static void observe_connection(pqbi_pipeline *pipeline)
+pqbi_dialect pqbi_dialect_of(const pqb_conn *conn)
 {
-    const pqbi_link *const link = &pipeline->link;
-    pqbi_route *const route = &pipeline->planner.session->route;
+    const char *const setting = PQparameterStatus(conn->link.pg, "standard_conforming_strings");
+    return (pqbi_dialect){PQclientEncoding(conn->link.pg),
+                          setting == NULL || strcmp(setting, "on") == 0};
+}
 
-    pipeline->planner.dialect =
-        (pqbi_dialect){PQclientEncoding(link->pg), pqbi_link_has_standard_strings(link)};
-    if (pipeline->flight_count > 0)
+static void observe_connection(pqb_conn *conn)
+{
+    const pqbi_link *const link = &conn->link;
+    pqbi_route *const route = &conn->session->route;
+
+    conn->planner.dialect = pqbi_dialect_of(conn);
+    if (conn->flight_count > 0)
         return;
     if (*route == PQBI_ROUTE_UNTESTED && pqbi_link_looks_pooled(link))
-        *route = pqbi_route_after_signs_of_pooler(*route, &pipeline->settings);
-    pipeline->server = (pqbi_server_state){.segment = PQBI_SEGMENT_RUNNING};
-    pqbi_transaction_observe(&pipeline->server.transaction, pqbi_link_transaction(link));
+        *route = pqbi_route_after_signs_of_pooler(*route, &conn->settings);
+    conn->server = (pqbi_server_state){.segment = PQBI_SEGMENT_RUNNING};
+    pqbi_transaction_observe(&conn->server.transaction, pqbi_link_transaction(link));
 }
 
-static pqbi_flight *enqueue(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms terms)
+/* False if memory ran out. */
+static bool enqueue(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms, int own_deadline_ms)
 {
-    if (pipeline->flight_count == 0 && !pqbi_link_enter_pipeline(&pipeline->link))
-        return NULL;
-
+    if (conn->flight_count == 0 && !pqbi_link_enter_pipeline(&conn->link))
+        return false;
     if (terms.asides == NULL)
-        terms.asides = pipeline->usual_asides;
-    pqbi_flight *const flight = pqbi_flight_new(pipeline, batch, terms);
-    if (flight != NULL)
-        check_send_buffer(pipeline);
-    else if (pipeline->flight_count == 0)
-        pqbi_link_leave_pipeline(&pipeline->link);
-    return flight;
+        terms.asides = conn->usual_asides;
+
+    pqbi_flight *const flight = pqbi_flight_new(conn, batch, terms);
+    if (flight == NULL) {
+        if (conn->flight_count == 0)
+            pqbi_link_leave_pipeline(&conn->link);
+        return false;
+    }
+    if (!conn->send_buffer_checked)
+        check_send_buffer(conn);
+    if (terms.deadline > 0)
+        flight->deadline = terms.deadline;
+    else if (terms.deadline == PQBI_OWN_DEADLINE && own_deadline_ms != 0)
+        flight->deadline = pqbi_now_ns() + (int64_t)own_deadline_ms * PQBI_NS_PER_MS;
+    conn->interrupts.next_deadline = pqbi_earlier(conn->interrupts.next_deadline, flight->deadline);
+    return true;
 }
 
-static void set_deadline(pqbi_flight *flight, int own_ms)
-{
-    const int64_t given = flight->terms.deadline;
-
-    if (given == PQBI_NO_DEADLINE || (given == PQBI_OWN_DEADLINE && own_ms == 0))
-        return;
-    flight->deadline =
-        given != PQBI_OWN_DEADLINE ? given : pqbi_now_ns() + (int64_t)own_ms * PQBI_NS_PER_MS;
-    pqbi_interrupts *const interrupts = &flight->pipeline->interrupts;
-    interrupts->next_deadline = pqbi_earlier(interrupts->next_deadline, flight->deadline);
-}
-
-static void note_seal(pqbi_flight *flight)
-{
-    pqbi_pipeline *const pipeline = flight->pipeline;
-    pqb_batch *const batch = flight->batch;
-
-    batch->has_answers = true;
-    pipeline->unrepeatable_batches += !flight->survey->repeatable;
-    pipeline->settings.counter[PQB_COUNT_BATCHES]++;
-    pipeline->settings.counter[PQB_COUNT_STATEMENTS] += (int64_t)batch->count;
-    set_deadline(flight, batch->deadline_ms);
-
-    pqbi_trace(flight, PQB_TRACE_SEALED, PQBI_NO_POSITION);
-}
-
-int pqbi_pipeline_seal(pqbi_pipeline *pipeline, pqb_batch *batch, pqbi_terms terms)
+int pqbi_queue(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
 {
     /* A cancel that came before this seal is not meant for this batch. */
-    pqbi_interrupts_take_cancel(pipeline);
+    (void)pqbi_cancels(conn);
 
-    const char *const problem = pqbi_pipeline_problem(pipeline);
+    const char *const problem = pqbi_problem_of(conn);
     if (problem != NULL || batch->add_status != PQB_OK)
-        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_CONNECTION, problem);
-    if (pipeline->flight_count == 0 && pqbi_link_caller_is_busy(&pipeline->link))
-        return pqbi_pipeline_refuse(
-            pipeline, batch, PQB_E_USAGE,
-            "the PGconn is busy: read the results of its last command first");
+        return pqbi_refuse(conn, batch, PQB_E_CONNECTION, problem);
+    if (conn->flight_count == 0 && pqbi_link_caller_is_busy(&conn->link))
+        return pqbi_refuse(conn, batch, PQB_E_USAGE,
+                           "the PGconn is busy: read the results of its last command first");
 
     pqbi_batch_reopen(batch);
-    batch->verbosity = pqbi_link_verbosity(&pipeline->link);
-    observe_connection(pipeline);
-    if (!statements_are_fit(batch, pipeline->planner.dialect, terms.control_refusal))
-        return finish_unsent(pipeline, batch);
-    if (pipeline->flight_count == 0 && (batch->flags & PQBI_MODE_FLAGS) &&
-        pipeline->server.transaction.state != PQBI_TX_IDLE)
-        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE, PQBI_MODE_IN_TRANSACTION);
+    batch->verbosity = pqbi_link_verbosity(&conn->link);
+    observe_connection(conn);
+    if (!statements_are_fit(batch, conn->planner.dialect, terms.control_refusal))
+        return finish_unsent(conn, batch);
+    if (conn->flight_count == 0 && (batch->flags & PQBI_MODE_FLAGS) &&
+        conn->server.transaction.state != PQBI_TX_IDLE)
+        return pqbi_refuse(conn, batch, PQB_E_USAGE, PQBI_MODE_IN_TRANSACTION);
     if ((batch->flags & PQB_AUTOCOMMIT) &&
         batch->groups.count + batch->references.count + batch->expectations > 0)
-        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE,
-                                    "PQB_AUTOCOMMIT excludes groups, references and pqb_expect");
+        return pqbi_refuse(conn, batch, PQB_E_USAGE,
+                           "PQB_AUTOCOMMIT excludes groups, references and pqb_expect");
     if (batch->groups.is_open)
-        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_USAGE,
-                                    "the batch has a group that pqb_group_end has not ended");
+        return pqbi_refuse(conn, batch, PQB_E_USAGE,
+                           "the batch has a group that pqb_group_end has not ended");
 
-    pqbi_flight *const flight = pqbi_groups_join(batch) ? enqueue(pipeline, batch, terms) : NULL;
-    if (flight == NULL)
-        return pqbi_pipeline_refuse(pipeline, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
-    note_seal(flight);
+    if (!pqbi_groups_join(batch) || !enqueue(conn, batch, terms, batch->deadline_ms))
+        return pqbi_refuse(conn, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
+
+    batch->has_answers = true;
+    conn->state.unrepeatable_batches += !batch->flight->survey->repeatable;
+    conn->settings.counter[PQB_COUNT_BATCHES]++;
+    conn->settings.counter[PQB_COUNT_STATEMENTS] += (int64_t)batch->count;
+    pqbi_trace(batch->flight, PQB_TRACE_SEALED, PQBI_NO_POSITION);
     return PQB_OK;
 }
 
-void pqbi_pipeline_queue_rollback(pqbi_pipeline *pipeline, const pqbi_asides *asides,
-                                  int deadline_ms)
+void pqbi_queue_rollback(pqb_conn *conn, const pqbi_asides *asides, int deadline_ms)
 {
-    pqbi_interrupts_take_cancel(pipeline);
-    if (pqbi_pipeline_problem(pipeline) != NULL ||
-        (pipeline->flight_count == 0 && pqbi_link_caller_is_busy(&pipeline->link)))
+    /* A reset takes back a SET, under which statements may have been prepared since. */
+    if (asides != NULL && conn->session != NULL && conn->session->has_changed_meaning) {
+        pqbi_session_meaning_changed(conn->session, PQBI_SQL_KEEPS_DEFINITIONS);
+        conn->session->has_changed_meaning = false;
+    }
+    (void)pqbi_cancels(conn);
+    if (pqbi_problem_of(conn) != NULL ||
+        (conn->flight_count == 0 && pqbi_link_caller_is_busy(&conn->link)))
         return;
 
-    observe_connection(pipeline);
-    pqbi_flight *const flight =
-        enqueue(pipeline, NULL, (pqbi_terms){.sequel = PQBI_SEQUEL_ANY, .asides = asides});
-    if (flight == NULL) {
-        pqbi_pipeline_lose(pipeline, PQB_E_MEMORY, "there was no memory for a ROLLBACK",
-                           PQBI_SEVER_SOCKET);
-        return;
-    }
-    set_deadline(flight, deadline_ms);
+    observe_connection(conn);
+    if (!enqueue(conn, NULL, (pqbi_terms){.sequel = PQBI_SEQUEL_ANY, .asides = asides},
+                 deadline_ms))
+        pqbi_give_up(conn, PQB_E_MEMORY, "there was no memory for a ROLLBACK");
 }

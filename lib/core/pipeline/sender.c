@@ -7,9 +7,9 @@
  */
 enum { WINDOW = 64 * 1024 };
 
-static bool give_to_libpq(pqbi_pipeline *pipeline, const pqbi_step *step)
+static bool give_to_libpq(pqb_conn *conn, const pqbi_step *step)
 {
-    pqbi_link *const link = &pipeline->link;
+    pqbi_link *const link = &conn->link;
 
     switch (step->action) {
     case PQBI_DO_EXECUTE:
@@ -27,34 +27,33 @@ static bool give_to_libpq(pqbi_pipeline *pipeline, const pqbi_step *step)
     case PQBI_DO_FLUSH:
         return pqbi_link_ask_for_replies(link);
     case PQBI_DO_COPY:
-        return pqbi_copy_begin(pipeline, step->request.sql);
+        return pqbi_copy_begin(conn, step->request.sql);
     }
     return false;
 }
 
 void pqbi_send_step(void *data, const pqbi_step *step)
 {
-    pqbi_pipeline *const pipeline = data;
-    pqbi_flight *const flight = pipeline->emitter;
+    pqb_conn *const conn = data;
+    pqbi_flight *const flight = conn->emitter;
 
-    if (pipeline->replies.count == pipeline->replies.capacity &&
-        !pqbi_replies_reserve(&pipeline->replies))
-        pqbi_fault_in_memory(pipeline);
+    if (conn->replies.count == conn->replies.capacity && !pqbi_replies_reserve(&conn->replies))
+        pqbi_fault(conn, PQBI_FAULT_MEMORY, NULL);
     /* A Sync behind a step that was not sent would commit a batch with a statement missing. */
-    if (pqbi_has_fault(pipeline)) {
+    if (pqbi_has_fault(conn)) {
         if (step->purpose.entry != NULL)
-            pqbi_cache_undo_close(&pipeline->planner.session->cache, step->purpose.entry);
+            pqbi_cache_undo_close(&conn->session->cache, step->purpose.entry);
         return;
     }
 
     /* Queued even if libpq fails, since a part of it may have gone. */
     if (step->action != PQBI_DO_FLUSH) {
-        pqbi_replies_push(&pipeline->replies, flight, &step->purpose);
+        pqbi_replies_push(&conn->replies, flight, &step->purpose);
         flight->unanswered++;
     }
-    pipeline->has_sent = true;
-    if (!give_to_libpq(pipeline, step))
-        pqbi_fault_in_link(pipeline);
+    conn->has_sent = true;
+    if (!give_to_libpq(conn, step))
+        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
 }
 
 /*
@@ -74,7 +73,7 @@ static bool may_start(const pqbi_flight *flight)
     if (previous == NULL)
         return true;
     if (holds_back(previous) || flight->stop != PQBI_STOP_NONE || flight->batch->count == 0 ||
-        !pqbi_plan_can_follow(flight->plan, flight->pipeline->forecast))
+        !pqbi_plan_can_follow(flight->plan, flight->conn->forecast))
         return false;
     if (pqbi_flight_has_dependents(previous) || pqbi_flight_has_dependents(flight))
         return pqbi_flight_has_dependents(previous) && pqbi_flight_has_dependents(flight);
@@ -90,30 +89,30 @@ static bool may_start(const pqbi_flight *flight)
 
 static void start(pqbi_flight *flight)
 {
-    pqbi_pipeline *const pipeline = flight->pipeline;
+    pqb_conn *const conn = flight->conn;
     const bool is_first = pqbi_previous_flight(flight) == NULL;
-    const pqbi_tx tx = is_first ? pipeline->server.transaction.state : pipeline->forecast;
+    const pqbi_tx tx = is_first ? conn->server.transaction.state : conn->forecast;
 
     pqbi_flight_start(flight, tx);
-    pipeline->forecast = flight->survey->has_control ? PQBI_TX_UNSURE : tx;
+    conn->forecast = flight->survey->has_control ? PQBI_TX_UNSURE : tx;
     if (is_first)
         pqbi_plan_probe_route(flight->plan);
 }
 
 /* False if nothing more can be sent until a reply comes. */
-static bool advance(pqbi_pipeline *pipeline)
+static bool advance(pqb_conn *conn)
 {
-    pqbi_flight *const flight = pipeline->sending;
+    pqbi_flight *const flight = conn->sending;
 
-    if (pipeline->copy.state == PQBI_COPY_SENDING) {
-        pqbi_copy_send(pipeline);
+    if (conn->copy.state == PQBI_COPY_SENDING) {
+        pqbi_copy_send(conn);
         return true;
     }
-    if (flight == NULL || pipeline->copy.state != PQBI_COPY_NONE ||
+    if (flight == NULL || conn->copy.state != PQBI_COPY_NONE ||
         (flight->phase == PQBI_PHASE_QUEUED && !may_start(flight)))
         return false;
 
-    pipeline->emitter = flight;
+    conn->emitter = flight;
     if (flight->phase == PQBI_PHASE_QUEUED)
         start(flight);
     const pqbi_plan_state state = pqbi_plan_advance(flight->plan, flight->unanswered > 0);
@@ -126,63 +125,61 @@ static bool advance(pqbi_pipeline *pipeline)
     return state != PQBI_PLAN_WAIT;
 }
 
-static void trace_sent(const pqbi_pipeline *pipeline)
+static void trace_sent(const pqb_conn *conn)
 {
-    pqbi_flight *flight = pipeline->sending != NULL
-                              ? pqbi_previous_flight(pipeline->sending)
-                              : pqbi_flight_at(pipeline, pipeline->flights.previous);
+    pqbi_flight *flight = conn->sending != NULL ? pqbi_previous_flight(conn->sending)
+                                                : pqbi_flight_at(conn, conn->flights.previous);
     if (flight == NULL || flight->sent_traced)
         return;
 
     while (pqbi_previous_flight(flight) != NULL && !pqbi_previous_flight(flight)->sent_traced)
         flight = pqbi_previous_flight(flight);
-    for (; flight != pipeline->sending; flight = pqbi_next_flight(flight)) {
+    for (; flight != conn->sending; flight = pqbi_next_flight(flight)) {
         flight->sent_traced = true;
         if (pqbi_plan_next(flight->plan) > 0)
             pqbi_trace(flight, PQB_TRACE_SENT, PQBI_NO_POSITION);
     }
 }
 
-static void flush(pqbi_pipeline *pipeline)
+static void flush(pqb_conn *conn)
 {
-    if (!pqbi_has_fault(pipeline) &&
-        !pqbi_link_flush_patiently(&pipeline->link, pipeline->patience_ms))
-        pqbi_fault_in_link(pipeline);
+    if (!pqbi_has_fault(conn) && !pqbi_link_flush_patiently(&conn->link, conn->patience_ms))
+        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
 }
 
 /* What is sent while an earlier round trip is under way shares it, and costs no wait of its own. */
-static void count_round_trip(pqbi_pipeline *pipeline)
+static void count_round_trip(pqb_conn *conn)
 {
-    const pqbi_replies *const replies = &pipeline->replies;
+    const pqbi_replies *const replies = &conn->replies;
 
-    if (pipeline->has_sent && !pipeline->waiting && replies->count > 0) {
-        pipeline->settings.counter[PQB_COUNT_WAITS]++;
-        pipeline->waiting = true;
+    if (conn->has_sent && !conn->waiting && replies->count > 0) {
+        conn->settings.counter[PQB_COUNT_WAITS]++;
+        conn->waiting = true;
         pqbi_replies_at(replies, replies->count - 1)->ends_round_trip = true;
     }
-    pipeline->has_sent = false;
+    conn->has_sent = false;
 }
 
-void pqbi_feed(pqbi_pipeline *pipeline)
+void pqbi_feed(pqb_conn *conn)
 {
-    pqbi_link *const link = &pipeline->link;
+    pqbi_link *const link = &conn->link;
     bool dry = false;
 
     if (link->blocked && pqbi_link_has_room(link))
-        flush(pipeline);
-    while (!pqbi_has_fault(pipeline) && !link->blocked && link->given < WINDOW && !dry) {
-        dry = !advance(pipeline);
+        flush(conn);
+    while (!pqbi_has_fault(conn) && !link->blocked && link->given < WINDOW && !dry) {
+        dry = !advance(conn);
         if (link->given >= link->next_look && link->given < WINDOW)
             link->blocked |= !pqbi_link_has_room(link);
     }
     if (link->unflushed && !link->blocked)
-        flush(pipeline);
-    if (pqbi_has_fault(pipeline))
+        flush(conn);
+    if (pqbi_has_fault(conn))
         return;
 
-    pipeline->more |= !dry && !link->blocked;
+    conn->more |= !dry && !link->blocked;
     if (dry)
-        count_round_trip(pipeline);
-    if (pipeline->trace != NULL && !link->blocked)
-        trace_sent(pipeline);
+        count_round_trip(conn);
+    if (conn->trace != NULL && !link->blocked)
+        trace_sent(conn);
 }

@@ -17,13 +17,13 @@ static bool is_about_the_schema(const PGresult *error)
 
 static bool has_vanished(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)
 {
-    pqbi_session *const session = flight->pipeline->planner.session;
+    pqbi_session *const session = flight->conn->session;
 
     if (!pqbi_error_is(error, UNDEFINED_STATEMENT) || !is_about_the_schema(error))
         return false;
     if (purpose->entry != NULL)
         pqbi_cache_drop(&session->cache, purpose->entry);
-    pqbi_session_statement_vanished(session, &flight->pipeline->settings);
+    pqbi_session_statement_vanished(session, &flight->conn->settings);
     return true;
 }
 
@@ -39,7 +39,7 @@ static pqbi_suspicion suspect_merging(const pqbi_flight *flight, const PGresult 
 static pqbi_suspicion judge_merged(pqbi_flight *flight, const pqbi_purpose *purpose,
                                    const PGresult *error)
 {
-    pqbi_session *const session = flight->pipeline->planner.session;
+    pqbi_session *const session = flight->conn->session;
     const bool independent = pqbi_commits_each(flight->batch);
     const size_t undone = purpose->count + (independent ? 0 : purpose->position);
 
@@ -58,7 +58,7 @@ static pqbi_suspicion judge_merged(pqbi_flight *flight, const pqbi_purpose *purp
 static pqbi_suspicion judge_single(pqbi_flight *flight, const pqbi_purpose *purpose,
                                    const PGresult *error)
 {
-    pqbi_session *const session = flight->pipeline->planner.session;
+    pqbi_session *const session = flight->conn->session;
     const bool prepared =
         purpose->role == PQBI_FOR_COLUMN_CHECK ||
         (purpose->role == PQBI_FOR_STATEMENT &&
@@ -105,9 +105,8 @@ static pqbi_suspicion judge_carried(pqbi_flight *flight, const pqbi_purpose *pur
     if (is_its_own(error, statement->carries))
         return judge_single(flight, purpose, error);
 
-    pqbi_carrier *const carrier =
-        pqbi_carrier_find(&flight->pipeline->planner.session->records,
-                          pqbi_written_at(flight->batch, purpose->position));
+    pqbi_carrier *const carrier = pqbi_carrier_find(
+        &flight->conn->session->records, pqbi_written_at(flight->batch, purpose->position));
     pqbi_plan_retire(flight->plan, purpose->position);
     if (carrier != NULL)
         pqbi_carrier_failed(carrier);

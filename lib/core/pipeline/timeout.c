@@ -13,7 +13,7 @@ void pqbi_note_clock(pqbi_flight *flight, const pqbi_purpose *purpose, const PGr
         flight->clock.first = clock.now;
     flight->clock.last = clock.now;
     if (clock.timeout >= 0)
-        flight->pipeline->planner.session->merger.timeout = clock.timeout;
+        flight->conn->session->merger.timeout = clock.timeout;
     if (purpose->role == PQBI_FOR_CLOCK && purpose->candidate != NULL)
         pqbi_candidate_timed(purpose->candidate, purpose->number, clock.now);
 }
@@ -26,7 +26,7 @@ bool pqbi_may_have_timed_out(const pqbi_flight *flight, const PGresult *error)
 {
     /* The server's timer, and its clock, may run a little fast. */
     enum { TOLERANCE_US = 1000 };
-    const int64_t timeout = flight->pipeline->planner.session->merger.timeout;
+    const int64_t timeout = flight->conn->session->merger.timeout;
     const int64_t flown = (pqbi_now_ns() - flight->clock.started_ns) / 1000;
 
     return pqbi_error_is(error, PQBI_QUERY_CANCELED) && timeout > 0 &&
