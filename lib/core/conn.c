@@ -152,7 +152,8 @@ int pqb_detach(pqb_conn *conn)
         pqbi_give_up(conn, PQB_E_CONNECTION, why);
     } else if (in_flight) {
         /* Closing a cancel's connection would say goodbye on the parent's socket. */
-        conn->interrupts.canceller = (pqbi_canceller){0};
+        free(conn->canceller.request);
+        conn->canceller.request = NULL;
         pqbi_lose(conn, PQB_E_CONNECTION, why);
     }
     if (conn->holder.self != NULL)

@@ -3,8 +3,8 @@
 #define PQBI_CORE_CONN_H
 
 #include "core/layer.h"
+#include "core/link/cancel.h"
 #include "core/link/link.h"
-#include "core/pipeline/cancelling.h"
 #include "core/pipeline/ledger.h"
 #include "core/pipeline/replies.h"
 
@@ -48,10 +48,14 @@ struct pqb_conn {
     pqbi_settings settings;
     pqbi_replies replies;
     pqbi_server_state server;
-    pqbi_interrupts interrupts;
+    pqbi_copy copy;
+
+    /* See pipeline/interrupt.c. Times are pqbi_now_ns's, or 0 for none. */
     pqbi_wake wake;   /* raised by pqb_cancel */
     uint64_t cancels; /* times that this has been taken up */
-    pqbi_copy copy;
+    pqbi_canceller canceller;
+    int64_t next_deadline;
+    int64_t give_up_at;
 
     pqbi_list flights; /* in seal order */
     size_t flight_count;

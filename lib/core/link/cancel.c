@@ -1,7 +1,9 @@
 #include "config.h"
 
+#include "base/codec/binary.h"
 #include "base/os/clock.h"
 #include "base/os/loader.h"
+#include "base/os/socket.h"
 #include "base/os/wait.h"
 #include "core/link/cancel.h"
 
@@ -9,12 +11,47 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    FIRST_CANCELLING_LIBPQ = 170000, /* the first that cancels without blocking */
+    CANCEL_REQUEST = 1234 << 16 | 5678,
+    /* A request that arrives between two statements is ignored, so it is repeated. */
+    FIRST_PAUSE_MS = 10,
+    LONGEST_PAUSE_MS = 500,
+    /* By then PgBouncer has given up on a server that does not answer. */
+    LONGEST_STAY_MS = 10 * 60 * 1000
+};
+
+/* The calls that libpq 17 added. */
+struct pg_cancel_conn;
+typedef struct cancel_calls {
+    struct pg_cancel_conn *(*create)(PGconn *pg);
+    int (*start)(struct pg_cancel_conn *connection);
+    PostgresPollingStatusType (*poll)(struct pg_cancel_conn *connection);
+    ConnStatusType (*status)(const struct pg_cancel_conn *connection);
+    int (*socket)(const struct pg_cancel_conn *connection);
+    void (*finish)(struct pg_cancel_conn *connection);
+} cancel_calls;
+
+typedef struct pqbi_cancel_request {
+    cancel_calls libpq;
+    struct pg_cancel_conn *connection; /* from libpq 17 on */
+    /* Before it, the only call blocks, so we send the protocol's CancelRequest ourselves. */
+    int socket;
+    char packet[4 * sizeof(int32_t)];
+
+    PostgresPollingStatusType polling;
+    bool has_gone; /* and may take effect at any moment */
+    bool may_meet_pooler;
+    int64_t expiry; /* once it has been abandoned */
+    struct pqbi_cancel_request *next;
+} cancel_request;
+
 #ifdef HAVE_PQCANCELCREATE
 
-static bool find_calls(pqbi_cancel_calls *calls)
+static bool find_calls(cancel_calls *calls)
 {
-    *calls = (pqbi_cancel_calls){PQcancelCreate, PQcancelStart,  PQcancelPoll,
-                                 PQcancelStatus, PQcancelSocket, PQcancelFinish};
+    *calls = (cancel_calls){PQcancelCreate, PQcancelStart,  PQcancelPoll,
+                            PQcancelStatus, PQcancelSocket, PQcancelFinish};
     return true;
 }
 
@@ -29,9 +66,9 @@ static bool find_call(void *call, const char *name)
 }
 
 /* A library that was built with an older libpq may run with one that has these. */
-static bool find_calls(pqbi_cancel_calls *calls)
+static bool find_calls(cancel_calls *calls)
 {
-    return PQlibVersion() >= PQBI_FIRST_CANCELLING_LIBPQ &&
+    return PQlibVersion() >= FIRST_CANCELLING_LIBPQ &&
            find_call((void *)&calls->create, "PQcancelCreate") &&
            find_call((void *)&calls->start, "PQcancelStart") &&
            find_call((void *)&calls->poll, "PQcancelPoll") &&
@@ -42,107 +79,155 @@ static bool find_calls(pqbi_cancel_calls *calls)
 
 #endif
 
-void pqbi_canceller_close(pqbi_canceller *canceller)
+/*
+ * No call of libpq 14 to 16 gives the key, so this is the one place that looks inside a struct of
+ * libpq's. The id beside the key shows that the layout is as expected.
+ */
+static bool open_socket(cancel_request *request, PGconn *pg)
 {
-    if (canceller->connection != NULL)
-        canceller->libpq.finish(canceller->connection);
-    else if (canceller->active)
-        pqbi_cancel_packet_close(&canceller->packet);
-    *canceller = (pqbi_canceller){0};
+    struct {
+        pqbi_address server;
+        int pid;
+        int key;
+    } to;
+    PGcancel *const opaque = PQlibVersion() < FIRST_CANCELLING_LIBPQ ? PQgetCancel(pg) : NULL;
+    if (opaque == NULL)
+        return false;
+    memcpy(&to, opaque, sizeof to);
+    PQfreeCancel(opaque);
+    if (to.pid != PQbackendPID(pg) || (size_t)to.server.length > sizeof to.server.storage)
+        return false;
+
+    const int64_t words[] = {sizeof request->packet, CANCEL_REQUEST, to.pid, to.key};
+    for (size_t n = 0; n < sizeof words / sizeof *words; n++)
+        pqbi_binary_put(request->packet + n * sizeof(int32_t), sizeof(int32_t), words[n]);
+    request->socket = pqbi_socket_connect(&to.server);
+    return request->socket >= 0;
 }
 
-static bool is_under_way(const pqbi_canceller *canceller)
+static void close_request(cancel_request *request)
 {
-    return canceller->polling == PGRES_POLLING_READING ||
-           canceller->polling == PGRES_POLLING_WRITING;
+    if (request->connection != NULL)
+        request->libpq.finish(request->connection);
+    else if (request->socket >= 0)
+        pqbi_socket_close(request->socket);
+    free(request);
 }
 
-static bool is_ready(const pqbi_canceller *canceller)
+/* NULL if it cannot be made. */
+static cancel_request *start(PGconn *pg, bool may_meet_pooler)
 {
-    const int socket = canceller->connection != NULL
-                           ? canceller->libpq.socket(canceller->connection)
-                           : canceller->packet.socket;
-    const short events = canceller->polling == PGRES_POLLING_READING ? POLLIN : POLLOUT;
-    return pqbi_socket_wait(socket, events, -1, 0) != 0;
+    cancel_request *const request = malloc(sizeof *request);
+    if (request == NULL)
+        return NULL;
+
+    *request = (cancel_request){
+        .socket = -1, .polling = PGRES_POLLING_WRITING, .may_meet_pooler = may_meet_pooler};
+    if (find_calls(&request->libpq))
+        request->connection = request->libpq.create(pg);
+    if (request->connection != NULL ? request->libpq.start(request->connection) == 1
+                                    : open_socket(request, pg))
+        return request;
+    close_request(request);
+    return NULL;
 }
 
-void pqbi_canceller_advance(pqbi_canceller *canceller)
+/* Does what can be done now. False once the request has ended, and can hit nothing new. */
+static bool advance(cancel_request *request)
 {
-    while (is_under_way(canceller) && is_ready(canceller)) {
-        if (canceller->connection != NULL) {
-            canceller->polling = canceller->libpq.poll(canceller->connection);
-            canceller->asked =
-                canceller->libpq.status(canceller->connection) == CONNECTION_AWAITING_RESPONSE;
-        } else {
-            canceller->polling = pqbi_cancel_packet_poll(&canceller->packet);
-            canceller->asked = canceller->packet.sent;
+    struct pg_cancel_conn *const connection = request->connection;
+
+    while (request->polling == PGRES_POLLING_READING || request->polling == PGRES_POLLING_WRITING) {
+        if (pqbi_socket_wait(
+                connection != NULL ? request->libpq.socket(connection) : request->socket,
+                request->polling == PGRES_POLLING_READING ? POLLIN : POLLOUT, -1, 0) == 0)
+            return true;
+        if (connection != NULL) {
+            request->polling = request->libpq.poll(connection);
+            request->has_gone = request->libpq.status(connection) == CONNECTION_AWAITING_RESPONSE;
+        } else if (!request->has_gone) {
+            request->has_gone =
+                pqbi_socket_send(request->socket, request->packet, sizeof request->packet);
+            request->polling = request->has_gone ? PGRES_POLLING_READING : PGRES_POLLING_FAILED;
+        } else if (!pqbi_socket_is_silent(request->socket)) {
+            /* The server says nothing: it closes the socket once it has signalled the backend. */
+            request->polling = PGRES_POLLING_OK;
         }
     }
-    if (!is_under_way(canceller))
-        pqbi_canceller_close(canceller);
+    return false;
 }
 
-/* By then PgBouncer has given up on a server that does not answer. */
-enum { LONGEST_STAY_MS = 10 * 60 * 1000 };
+/*
+ * PgBouncer 1.18 to 1.20 exits if a request's socket is closed before it has closed it, so that
+ * stays open until a later request finds it ended. This is the library's only global state. A
+ * thread takes the whole list, so no two touch one request.
+ */
+static _Atomic(cancel_request *) abandoned;
 
-typedef struct abandoned_request {
-    pqbi_canceller canceller;
-    int64_t expiry;
-    struct abandoned_request *next;
-} abandoned_request;
-
-/* The library's only global state. A thread takes the whole list, so no two touch one request. */
-static _Atomic(abandoned_request *) abandoned;
-
-static void keep_open(abandoned_request *request)
+static void keep_open(cancel_request *request)
 {
     request->next = atomic_load(&abandoned);
     while (!atomic_compare_exchange_weak(&abandoned, &request->next, request))
         continue;
 }
 
-static void close_ended_requests(void)
+static void close_ended_requests(int64_t now)
 {
-    for (abandoned_request *request = atomic_exchange(&abandoned, NULL), *next; request != NULL;
+    for (cancel_request *request = atomic_exchange(&abandoned, NULL), *next; request != NULL;
          request = next) {
         next = request->next;
-        pqbi_canceller_advance(&request->canceller);
-        if (request->canceller.active && pqbi_now_ns() < request->expiry) {
+        if (advance(request) && now < request->expiry)
             keep_open(request);
-        } else {
-            pqbi_canceller_close(&request->canceller);
-            free(request);
-        }
+        else
+            close_request(request);
     }
 }
 
-void pqbi_canceller_abandon(pqbi_canceller *canceller)
+void pqbi_canceller_drive(pqbi_canceller *canceller, PGconn *pg, bool may_meet_pooler, int64_t now)
 {
-    abandoned_request *const request =
-        canceller->asked && canceller->may_meet_pooler ? malloc(sizeof *request) : NULL;
-
-    if (request == NULL) {
-        pqbi_canceller_close(canceller);
-        return;
+    if (canceller->request == NULL) {
+        if (now < canceller->next_at)
+            return;
+        close_ended_requests(now);
+        canceller->request = start(pg, may_meet_pooler);
     }
-    request->canceller = *canceller;
-    request->expiry = pqbi_now_ns() + (int64_t)LONGEST_STAY_MS * PQBI_NS_PER_MS;
-    keep_open(request);
+    if (canceller->request != NULL) {
+        if (advance(canceller->request))
+            return;
+        close_request(canceller->request);
+        canceller->request = NULL;
+    }
+
+    const int64_t pause_ms = canceller->pause_ms == 0 ? FIRST_PAUSE_MS : canceller->pause_ms * 2;
+    canceller->pause_ms = pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS;
+    canceller->next_at = now + canceller->pause_ms * PQBI_NS_PER_MS;
+}
+
+void pqbi_canceller_hurry(pqbi_canceller *canceller)
+{
+    canceller->pause_ms = 0;
+    canceller->next_at =
+        pqbi_earlier(canceller->next_at, pqbi_now_ns() + (int64_t)FIRST_PAUSE_MS * PQBI_NS_PER_MS);
+}
+
+bool pqbi_canceller_is_quiet(pqbi_canceller *canceller)
+{
+    if (canceller->request != NULL && !canceller->request->has_gone) {
+        close_request(canceller->request);
+        canceller->request = NULL;
+    }
+    return canceller->request == NULL;
+}
+
+void pqbi_canceller_reset(pqbi_canceller *canceller)
+{
+    cancel_request *const request = canceller->request;
+
+    if (request != NULL && request->has_gone && request->may_meet_pooler) {
+        request->expiry = pqbi_now_ns() + (int64_t)LONGEST_STAY_MS * PQBI_NS_PER_MS;
+        keep_open(request);
+    } else if (request != NULL) {
+        close_request(request);
+    }
     *canceller = (pqbi_canceller){0};
-}
-
-void pqbi_canceller_start(pqbi_canceller *canceller, PGconn *pg, bool may_meet_pooler)
-{
-    close_ended_requests();
-    *canceller =
-        (pqbi_canceller){.polling = PGRES_POLLING_WRITING, .may_meet_pooler = may_meet_pooler};
-    if (find_calls(&canceller->libpq)) {
-        canceller->connection = canceller->libpq.create(pg);
-        canceller->active =
-            canceller->connection != NULL && canceller->libpq.start(canceller->connection) == 1;
-    } else {
-        canceller->active = pqbi_cancel_packet_open(&canceller->packet, pg);
-    }
-    if (!canceller->active)
-        pqbi_canceller_close(canceller);
 }

@@ -263,6 +263,7 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result)
         conn->waiting = false;
     flight->unanswered--;
     conn->rows_split = false;
-    if (conn->interrupts.give_up_at != 0)
-        pqbi_interrupts_note_reply(&conn->interrupts);
+    if (conn->give_up_at != 0)
+        pqbi_canceller_hurry(&conn->canceller);
+    conn->give_up_at = 0;
 }

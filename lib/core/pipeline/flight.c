@@ -227,11 +227,13 @@ static void leave_queue(pqbi_flight *flight)
     if (session->deallocating == flight->sequence)
         session->deallocating = 0;
     pqbi_list_remove(&flight->node);
-    if (--conn->flight_count > 0 || conn->lost)
+    if (--conn->flight_count > 0)
         return;
 
-    pqbi_link_leave_pipeline(&conn->link);
-    pqbi_interrupts_reset(&conn->interrupts);
+    if (!conn->lost)
+        pqbi_link_leave_pipeline(&conn->link);
+    pqbi_canceller_reset(&conn->canceller);
+    conn->next_deadline = conn->give_up_at = 0;
     pqbi_planner_trim(&conn->planner);
 }
 

@@ -1,4 +1,7 @@
-/* Stops flights at their deadline or at pqb_cancel, and decides when to ask the server to. */
+/*
+ * Stops flights at their deadline or at pqb_cancel, and decides when to ask the server to. While a
+ * request is under way, no batch starts and none ends, since it could hit another.
+ */
 #include "base/os/clock.h"
 #include "core/pipeline/internal.h"
 
@@ -18,10 +21,9 @@ uint64_t pqbi_cancels(pqb_conn *conn)
 
 static void check_deadlines(pqb_conn *conn, int64_t now)
 {
-    pqbi_interrupts *const interrupts = &conn->interrupts;
     bool chain_expired = false;
 
-    interrupts->next_deadline = 0;
+    conn->next_deadline = 0;
     for (pqbi_flight *flight = pqbi_first_flight(conn), *next; flight != NULL; flight = next) {
         const bool shares_wire = pqbi_flight_has_dependents(flight);
         next = pqbi_next_flight(flight);
@@ -29,7 +31,7 @@ static void check_deadlines(pqb_conn *conn, int64_t now)
             continue;
         /* Dependent batches share the wire, so the cancel for one may hit a later one. */
         if (flight->deadline > now && !(chain_expired && shares_wire)) {
-            interrupts->next_deadline = pqbi_earlier(interrupts->next_deadline, flight->deadline);
+            conn->next_deadline = pqbi_earlier(conn->next_deadline, flight->deadline);
             continue;
         }
         pqbi_flight_stop(flight, PQBI_STOP_DEADLINE);
@@ -54,44 +56,39 @@ static bool needs_cancel(const pqbi_flight *flight)
 
 void pqbi_interrupts_check(pqb_conn *conn)
 {
-    pqbi_interrupts *const interrupts = &conn->interrupts;
-
-    if (interrupts->next_deadline != 0 && pqbi_now_ns() >= interrupts->next_deadline)
+    if (conn->next_deadline != 0 && pqbi_now_ns() >= conn->next_deadline)
         check_deadlines(conn, pqbi_now_ns());
-    if (!awaits_server(pqbi_first_flight(conn)) && !interrupts->canceller.active) {
-        interrupts->give_up_at = 0;
+    if (!awaits_server(pqbi_first_flight(conn)) && conn->canceller.request == NULL) {
+        conn->give_up_at = 0;
         return;
     }
 
     const int64_t now = pqbi_now_ns();
     const pqbi_route route = conn->session->route;
-    if (interrupts->give_up_at == 0)
-        interrupts->give_up_at =
-            now + conn->settings.option[PQB_OPT_CANCEL_GRACE_MS] * PQBI_NS_PER_MS;
-    if (now < interrupts->give_up_at)
-        pqbi_interrupts_drive(interrupts, conn->link.pg,
-                              route != PQBI_ROUTE_DIRECT && route != PQBI_ROUTE_RELAYED,
-                              needs_cancel(pqbi_first_flight(conn)), now);
-    else
+    if (conn->give_up_at == 0)
+        conn->give_up_at = now + conn->settings.option[PQB_OPT_CANCEL_GRACE_MS] * PQBI_NS_PER_MS;
+    if (now >= conn->give_up_at)
         pqbi_fault(conn, PQBI_FAULT_CANCEL_IGNORED, NULL);
+    else if (needs_cancel(pqbi_first_flight(conn)) || !pqbi_canceller_is_quiet(&conn->canceller))
+        pqbi_canceller_drive(&conn->canceller, conn->link.pg,
+                             route != PQBI_ROUTE_DIRECT && route != PQBI_ROUTE_RELAYED, now);
 }
 
 int pqbi_interrupts_timeout_ms(const pqb_conn *conn)
 {
-    const pqbi_interrupts *const interrupts = &conn->interrupts;
     const pqbi_flight *const flight = pqbi_first_flight(conn);
-    int64_t due = interrupts->next_deadline;
+    int64_t due = conn->next_deadline;
 
     if (pqbi_wake_is_raised(&conn->wake))
         return 0;
-    if (interrupts->canceller.active)
+    if (conn->canceller.request != NULL)
         return CANCEL_TICK_MS;
     if (awaits_server(flight)) {
-        if (interrupts->give_up_at == 0)
+        if (conn->give_up_at == 0)
             return 0;
-        due = pqbi_earlier(due, interrupts->give_up_at);
+        due = pqbi_earlier(due, conn->give_up_at);
         if (needs_cancel(flight))
-            due = pqbi_earlier(due, interrupts->next_cancel != 0 ? interrupts->next_cancel : 1);
+            due = pqbi_earlier(due, conn->canceller.next_at != 0 ? conn->canceller.next_at : 1);
     }
     return due != 0 ? pqbi_ms_until(due) : -1;
 }

@@ -87,7 +87,6 @@ static void lose(pqb_conn *conn, int code, const PGresult *fatal, place_of_death
         pqbi_replies_pop(&conn->replies);
     }
     pqbi_copy_reset(&conn->copy);
-    pqbi_interrupts_reset(&conn->interrupts);
     while (conn->flight_count > 0)
         pqbi_report_lost(pqbi_first_flight(conn), code, fatal);
 

@@ -103,7 +103,7 @@ bool pqbi_collect(pqb_conn *conn)
          * A flight ends before the next one's replies are read, so the ledger is never ahead of it.
          */
         if (pqbi_flight_is_answered(flight)) {
-            if (!pqbi_interrupts_are_quiet(&conn->interrupts))
+            if (!pqbi_canceller_is_quiet(&conn->canceller))
                 break;
             pqbi_conclude(flight);
         } else if (conn->replies.count == 0 ||

@@ -135,7 +135,7 @@ static bool enqueue(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms, int own_
         flight->deadline = terms.deadline;
     else if (terms.deadline == PQBI_OWN_DEADLINE && own_deadline_ms != 0)
         flight->deadline = pqbi_now_ns() + (int64_t)own_deadline_ms * PQBI_NS_PER_MS;
-    conn->interrupts.next_deadline = pqbi_earlier(conn->interrupts.next_deadline, flight->deadline);
+    conn->next_deadline = pqbi_earlier(conn->next_deadline, flight->deadline);
     return true;
 }
 
