@@ -181,7 +181,7 @@ size_t pqb_in_flight(const pqb_conn *conn)
 bool pqb_is_clean(const pqb_conn *conn)
 {
     return conn != NULL && conn->flight_count == 0 && conn->holder.self == NULL &&
-           pqbi_problem_of(conn) == NULL && pqbi_link_transaction(&conn->link) == PQTRANS_IDLE;
+           pqbi_problem_of(conn) == NULL && PQtransactionStatus(conn->link.pg) == PQTRANS_IDLE;
 }
 
 const char *pqb_conn_error_message(const pqb_conn *conn)

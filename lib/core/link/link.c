@@ -27,20 +27,10 @@ enum {
     READS_TO_FIND_THE_END = 100000
 };
 
-bool pqbi_link_is_alive(const pqbi_link *link)
-{
-    return PQstatus(link->pg) == CONNECTION_OK;
-}
-
 bool pqbi_link_caller_is_busy(const pqbi_link *link)
 {
     return PQtransactionStatus(link->pg) == PQTRANS_ACTIVE ||
            PQpipelineStatus(link->pg) == PQ_PIPELINE_ABORTED;
-}
-
-PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link)
-{
-    return PQtransactionStatus(link->pg);
 }
 
 bool pqbi_link_looks_pooled(const pqbi_link *link)
@@ -82,16 +72,11 @@ bool pqbi_link_survives_refused_commit(void)
     return version >= (version < 150000 ? 140011 : version < 160000 ? 150006 : 160002);
 }
 
-const char *pqbi_link_error(const pqbi_link *link)
-{
-    return PQerrorMessage(link->pg);
-}
-
 /* Its words tell nothing: they may be translated, or be the server's, or quote a value. */
 bool pqbi_link_lacks_memory(const pqbi_link *link)
 {
     return link->no_memory_at_last_look ||
-           (link->no_memory_since_entry && *pqbi_link_error(link) != '\0');
+           (link->no_memory_since_entry && *PQerrorMessage(link->pg) != '\0');
 }
 
 static bool went_well(pqbi_link *link, bool succeeded)
@@ -182,60 +167,7 @@ static size_t size_of_values(const pqbi_request *request)
     return size;
 }
 
-bool pqbi_link_query(pqbi_link *link, const pqbi_request *request)
-{
-    return gave(link,
-                PQsendQueryParams(link->pg, request->sql, request->count, request->types,
-                                  request->values, request->lengths, request->formats,
-                                  request->result_format),
-                strlen(request->sql) + size_of_values(request));
-}
-
-bool pqbi_link_execute(pqbi_link *link, const char *name, const pqbi_request *request)
-{
-    return gave(link,
-                PQsendQueryPrepared(link->pg, name, request->count, request->values,
-                                    request->lengths, request->formats, request->result_format),
-                MESSAGE_OVERHEAD + size_of_values(request));
-}
-
-bool pqbi_link_prepare(pqbi_link *link, const char *name, const pqbi_request *request)
-{
-    return gave(link, PQsendPrepare(link->pg, name, request->sql, request->count, request->types),
-                strlen(request->sql));
-}
-
-bool pqbi_link_describe(pqbi_link *link, const char *name)
-{
-    return gave(link, PQsendDescribePrepared(link->pg, name), 0);
-}
-
-bool pqbi_link_close(pqbi_link *link, const char *name)
-{
-#ifdef HAVE_PQSENDCLOSEPREPARED
-    return gave(link, PQsendClosePrepared(link->pg, name), 0);
-#else
-    (void)name;
-    return gave(link, 0, 0);
-#endif
-}
-
-bool pqbi_link_sync(pqbi_link *link)
-{
-#ifdef HAVE_PQSENDPIPELINESYNC
-    return gave(link, PQsendPipelineSync(link->pg), 0);
-#else
-    /* This one flushes. Flushing again costs nothing if all has gone, and tells if it has not. */
-    return gave(link, PQpipelineSync(link->pg), 0) && pqbi_link_flush(link);
-#endif
-}
-
-bool pqbi_link_ask_for_replies(pqbi_link *link)
-{
-    return gave(link, PQsendFlushRequest(link->pg), 0);
-}
-
-bool pqbi_link_flush(pqbi_link *link)
+static bool flush(pqbi_link *link)
 {
     if (link->unflushed)
         ++*link->flushes;
@@ -249,6 +181,53 @@ bool pqbi_link_flush(pqbi_link *link)
     return went_well(link, left >= 0);
 }
 
+bool pqbi_link_send(pqbi_link *link, pqbi_action action, const char *name,
+                    const pqbi_request *request)
+{
+    PGconn *const pg = link->pg;
+
+    switch (action) {
+    case PQBI_DO_QUERY:
+        return gave(link,
+                    PQsendQueryParams(pg, request->sql, request->count, request->types,
+                                      request->values, request->lengths, request->formats,
+                                      request->result_format),
+                    strlen(request->sql) + size_of_values(request));
+    case PQBI_DO_EXECUTE:
+        return gave(link,
+                    PQsendQueryPrepared(pg, name, request->count, request->values, request->lengths,
+                                        request->formats, request->result_format),
+                    MESSAGE_OVERHEAD + size_of_values(request));
+    case PQBI_DO_PREPARE:
+        return gave(link, PQsendPrepare(pg, name, request->sql, request->count, request->types),
+                    strlen(request->sql));
+    case PQBI_DO_DESCRIBE:
+        return gave(link, PQsendDescribePrepared(pg, name), 0);
+    case PQBI_DO_CLOSE:
+#ifdef HAVE_PQSENDCLOSEPREPARED
+        return gave(link, PQsendClosePrepared(pg, name), 0);
+#else
+        break;
+#endif
+    case PQBI_DO_SYNC:
+#ifdef HAVE_PQSENDPIPELINESYNC
+        return gave(link, PQsendPipelineSync(pg), 0);
+#else
+        /* This one flushes. Flushing again costs nothing if all has gone, and tells if it has not.
+         */
+        return gave(link, PQpipelineSync(pg), 0) && flush(link);
+#endif
+    case PQBI_DO_FLUSH:
+        return gave(link, PQsendFlushRequest(pg), 0);
+    case PQBI_DO_COPY:
+        /* As a simple query. Otherwise libpq sends two Syncs, and a COPY that fails before it has
+         * read the first is answered twice. */
+        return PQexitPipelineMode(pg) == 1 &&
+               gave(link, PQsendQuery(pg, request->sql), strlen(request->sql));
+    }
+    return false;
+}
+
 /*
  * libpq moves all that is left after each partial send, which for one large value takes quadratic
  * time: 10 s for 256 MB on a Unix socket. A non-blocking send takes at most one send buffer, which
@@ -257,18 +236,18 @@ bool pqbi_link_flush(pqbi_link *link)
  * moment the socket itself blocks, and one send takes all that the server reads meanwhile. With TLS
  * or GSS, libpq sees no partial sends.
  */
-bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms)
+bool pqbi_link_flush(pqbi_link *link, int patience_ms)
 {
     if (link->backlog / BACKLOG_FOR_A_MS < (size_t)patience_ms)
         patience_ms = (int)(link->backlog / BACKLOG_FOR_A_MS);
     const int fd = PQsocket(link->pg);
     if (patience_ms <= 0 || link->backlog < LARGE_BACKLOG || PQsslInUse(link->pg) ||
         PQgssEncInUse(link->pg) || !pqbi_socket_allow_blocking(fd, patience_ms))
-        return pqbi_link_flush(link);
+        return flush(link);
 
     /* libpq repeats an interrupted call, so under a fast timer the timeout would never come. */
     const pqbi_signal_mask former = pqbi_signals_defer();
-    const bool flushed = pqbi_link_flush(link);
+    const bool flushed = flush(link);
     if (PQsocket(link->pg) == fd)
         pqbi_socket_allow_blocking(fd, 0);
     pqbi_signals_resume(&former);
@@ -311,7 +290,7 @@ bool pqbi_link_is_busy(pqbi_link *link)
     /* With no memory for the start of a COPY, libpq leaves no message at all. */
     link->no_memory_at_last_look =
         errno == ENOMEM &&
-        (*pqbi_link_error(link) != '\0' || PQpipelineStatus(link->pg) == PQ_PIPELINE_OFF);
+        (*PQerrorMessage(link->pg) != '\0' || PQpipelineStatus(link->pg) == PQ_PIPELINE_OFF);
     link->no_memory_since_entry |= errno == ENOMEM;
     return busy;
 }
@@ -342,15 +321,6 @@ bool pqbi_link_is_part(const PGresult *result)
 #endif
 }
 
-/*
- * As a simple query. Otherwise libpq sends two Syncs, and a COPY that fails before it has read
- * the first is answered twice.
- */
-bool pqbi_link_copy_begin(pqbi_link *link, const char *sql)
-{
-    return PQexitPipelineMode(link->pg) == 1 && gave(link, PQsendQuery(link->pg, sql), strlen(sql));
-}
-
 bool pqbi_link_copy_put(pqbi_link *link, const char *bytes, size_t length)
 {
     return gave(link, PQputCopyData(link->pg, bytes, (int)length), length);
@@ -366,9 +336,4 @@ int pqbi_link_copy_get(pqbi_link *link, char **row)
     const int length = PQgetCopyData(link->pg, row, 1);
     (void)went_well(link, length >= -1);
     return length;
-}
-
-bool pqbi_link_copy_leave(pqbi_link *link)
-{
-    return PQenterPipelineMode(link->pg) == 1;
 }

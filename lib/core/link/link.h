@@ -7,6 +7,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+typedef enum {
+    PQBI_DO_QUERY, /* parse as the unnamed statement, and run */
+    PQBI_DO_EXECUTE,
+    PQBI_DO_PREPARE,
+    PQBI_DO_DESCRIBE,
+    PQBI_DO_CLOSE,
+    PQBI_DO_SYNC,
+    PQBI_DO_FLUSH, /* the only action that gets no reply */
+    PQBI_DO_COPY   /* starts one. It runs outside the pipeline, which must be empty */
+} pqbi_action;
+
 typedef struct pqbi_link {
     PGconn *pg; /* NULL after PQfinish */
     bool was_nonblocking;
@@ -25,11 +36,13 @@ typedef struct pqbi_link {
     int64_t *flushes;
 } pqbi_link;
 
-bool pqbi_link_is_alive(const pqbi_link *link);
+static inline bool pqbi_link_is_alive(const pqbi_link *link)
+{
+    return PQstatus(link->pg) == CONNECTION_OK;
+}
+
 /* True if the caller has a command of its own under way. */
 bool pqbi_link_caller_is_busy(const pqbi_link *link);
-/* PQTRANS_ACTIVE while any reply is due. */
-PGTransactionStatusType pqbi_link_transaction(const pqbi_link *link);
 bool pqbi_link_looks_pooled(const pqbi_link *link);
 /* What the caller has chosen with PQsetErrorVerbosity. */
 PGVerbosity pqbi_link_verbosity(const pqbi_link *link);
@@ -37,7 +50,6 @@ bool pqbi_link_can_close_statements(void);
 bool pqbi_link_sync_flushes(void);
 /* False if libpq drops a Sync from its queue at the error of its commit, before it is answered. */
 bool pqbi_link_survives_refused_commit(void);
-const char *pqbi_link_error(const pqbi_link *link);
 /* Whether libpq's last error is a failed allocation. */
 bool pqbi_link_lacks_memory(const pqbi_link *link);
 
@@ -55,16 +67,10 @@ void pqbi_link_open_window(pqbi_link *link);
 bool pqbi_link_has_room(pqbi_link *link);
 
 /* Each of these returns false if libpq failed, which may leave half of a command behind. */
-bool pqbi_link_query(pqbi_link *link, const pqbi_request *request);
-bool pqbi_link_execute(pqbi_link *link, const char *name, const pqbi_request *request);
-bool pqbi_link_prepare(pqbi_link *link, const char *name, const pqbi_request *request);
-bool pqbi_link_describe(pqbi_link *link, const char *name);
-bool pqbi_link_close(pqbi_link *link, const char *name);
-bool pqbi_link_sync(pqbi_link *link);
-bool pqbi_link_ask_for_replies(pqbi_link *link);
-bool pqbi_link_flush(pqbi_link *link);
-/* As pqbi_link_flush, but a very large statement may take up to patience_ms to go. */
-bool pqbi_link_flush_patiently(pqbi_link *link, int patience_ms);
+bool pqbi_link_send(pqbi_link *link, pqbi_action action, const char *name,
+                    const pqbi_request *request);
+/* A very large statement may take up to patience_ms to go. */
+bool pqbi_link_flush(pqbi_link *link, int patience_ms);
 bool pqbi_link_read(pqbi_link *link);
 /* True if decrypted bytes, which poll cannot see, may be waiting. Read before sleeping. */
 bool pqbi_link_holds_input(const pqbi_link *link);
@@ -77,13 +83,10 @@ PGresult *pqbi_link_result(pqbi_link *link);
 void pqbi_link_split_rows(pqbi_link *link);
 bool pqbi_link_is_part(const PGresult *result);
 
-/* A COPY runs outside the pipeline, which must be empty. */
-bool pqbi_link_copy_begin(pqbi_link *link, const char *sql);
 bool pqbi_link_copy_put(pqbi_link *link, const char *bytes, size_t length);
 /* failure is NULL, or the reason that the server is to fail the COPY with. */
 bool pqbi_link_copy_end(pqbi_link *link, const char *failure);
 /* As PQgetCopyData without waiting. */
 int pqbi_link_copy_get(pqbi_link *link, char **row);
-bool pqbi_link_copy_leave(pqbi_link *link);
 
 #endif

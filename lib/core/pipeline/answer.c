@@ -193,7 +193,7 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         flight->conn->session->carriers.counts_proven = true;
         break;
     case PQBI_FOR_SYNC:
-        pqbi_ledger_sync(&flight->ledger, pqbi_link_transaction(&flight->conn->link));
+        pqbi_ledger_sync(&flight->ledger, PQtransactionStatus(flight->conn->link.pg));
         break;
     case PQBI_FOR_BEGIN:
     case PQBI_FOR_OPENING:

@@ -20,12 +20,6 @@ void pqbi_copy_reset(pqbi_copy *copy)
     *copy = (pqbi_copy){.state = PQBI_COPY_NONE};
 }
 
-bool pqbi_copy_begin(pqb_conn *conn, const char *sql)
-{
-    conn->copy.state = PQBI_COPY_AWAITING;
-    return pqbi_link_copy_begin(&conn->link, sql);
-}
-
 /* The next piece's length; 0 at the end, or -1 with *failure set. */
 static int64_t next_piece(pqbi_copy *copy, pqbi_flight *flight, size_t i, const char **piece,
                           const char **failure)
@@ -107,7 +101,7 @@ static bool finish(pqb_conn *conn)
     pqbi_flight *const flight = copy_reply(conn)->flight;
     PGresult *const result = conn->copy.result;
 
-    if (result == NULL || !pqbi_link_copy_leave(&conn->link)) {
+    if (result == NULL || PQenterPipelineMode(conn->link.pg) != 1) {
         pqbi_fault(conn, PQBI_FAULT_REPLY, NULL);
         return false;
     }
@@ -115,7 +109,7 @@ static bool finish(pqb_conn *conn)
     pqbi_copy_reset(&conn->copy);
     pqbi_take_reply(conn, result);
     /* A simple query ends as a Sync does. */
-    pqbi_ledger_sync(&flight->ledger, pqbi_link_transaction(&conn->link));
+    pqbi_ledger_sync(&flight->ledger, PQtransactionStatus(conn->link.pg));
     return true;
 }
 

@@ -73,7 +73,6 @@ void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *par
 void pqbi_take_reply(pqb_conn *conn, PGresult *result);
 
 /* copy.c */
-bool pqbi_copy_begin(pqb_conn *conn, const char *sql);
 void pqbi_copy_send(pqb_conn *conn);
 /* True if it made progress. */
 bool pqbi_copy_receive(pqb_conn *conn);

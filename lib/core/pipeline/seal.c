@@ -32,7 +32,7 @@ const char *pqbi_problem_of(const pqb_conn *conn)
         return conn->loss_message;
     if (pqbi_link_is_alive(&conn->link))
         return NULL;
-    const char *const error = pqbi_link_error(&conn->link);
+    const char *const error = PQerrorMessage(conn->link.pg);
     return *error != '\0' ? error : "the PGconn has no connection; it needs PQreset";
 }
 
@@ -112,7 +112,7 @@ static void observe_connection(pqb_conn *conn)
     if (*route == PQBI_ROUTE_UNTESTED && pqbi_link_looks_pooled(link))
         *route = pqbi_route_after_signs_of_pooler(*route, &conn->settings);
     conn->server = (pqbi_server_state){.segment = PQBI_SEGMENT_RUNNING};
-    pqbi_transaction_observe(&conn->server.transaction, pqbi_link_transaction(link));
+    pqbi_transaction_observe(&conn->server.transaction, PQtransactionStatus(link->pg));
 }
 
 /* False if memory ran out. */

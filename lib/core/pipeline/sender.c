@@ -7,31 +7,6 @@
  */
 enum { WINDOW = 64 * 1024 };
 
-static bool give_to_libpq(pqb_conn *conn, const pqbi_step *step)
-{
-    pqbi_link *const link = &conn->link;
-
-    switch (step->action) {
-    case PQBI_DO_EXECUTE:
-        return pqbi_link_execute(link, step->name, &step->request);
-    case PQBI_DO_QUERY:
-        return pqbi_link_query(link, &step->request);
-    case PQBI_DO_PREPARE:
-        return pqbi_link_prepare(link, step->name, &step->request);
-    case PQBI_DO_DESCRIBE:
-        return pqbi_link_describe(link, step->name);
-    case PQBI_DO_CLOSE:
-        return pqbi_link_close(link, step->name);
-    case PQBI_DO_SYNC:
-        return pqbi_link_sync(link);
-    case PQBI_DO_FLUSH:
-        return pqbi_link_ask_for_replies(link);
-    case PQBI_DO_COPY:
-        return pqbi_copy_begin(conn, step->request.sql);
-    }
-    return false;
-}
-
 void pqbi_send_step(void *data, const pqbi_step *step)
 {
     pqb_conn *const conn = data;
@@ -52,7 +27,9 @@ void pqbi_send_step(void *data, const pqbi_step *step)
         flight->unanswered++;
     }
     conn->has_sent = true;
-    if (!give_to_libpq(conn, step))
+    if (step->action == PQBI_DO_COPY)
+        conn->copy.state = PQBI_COPY_AWAITING;
+    if (!pqbi_link_send(&conn->link, step->action, step->name, &step->request))
         pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
 }
 
@@ -143,7 +120,7 @@ static void trace_sent(const pqb_conn *conn)
 
 static void flush(pqb_conn *conn)
 {
-    if (!pqbi_has_fault(conn) && !pqbi_link_flush_patiently(&conn->link, conn->patience_ms))
+    if (!pqbi_has_fault(conn) && !pqbi_link_flush(&conn->link, conn->patience_ms))
         pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
 }
 

@@ -2,19 +2,9 @@
 #ifndef PQBI_PLAN_STEP_H
 #define PQBI_PLAN_STEP_H
 
+#include "core/link/link.h"
 #include "core/session/cache.h"
 #include "speed/merge/merge.h"
-
-typedef enum {
-    PQBI_DO_QUERY, /* parse as the unnamed statement, and run */
-    PQBI_DO_EXECUTE,
-    PQBI_DO_PREPARE,
-    PQBI_DO_DESCRIBE,
-    PQBI_DO_CLOSE,
-    PQBI_DO_SYNC,
-    PQBI_DO_FLUSH, /* the only action that gets no reply */
-    PQBI_DO_COPY
-} pqbi_action;
 
 typedef enum {
     PQBI_FOR_STATEMENT,
