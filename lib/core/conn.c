@@ -24,15 +24,16 @@ static void on_reset(pgconn_state *state)
     if (conn != NULL) {
         pqbi_lose(conn, PQB_E_CONNECTION, "PQreset was called");
         conn->lost = conn->rows_split = conn->has_sent = conn->waiting = false;
-        conn->planner.owes_flush = false;
         conn->send_buffer_checked = false;
-        conn->settings.counter[PQB_COUNT_SEND_BUFFER_FOUND] = 0;
-        conn->settings.counter[PQB_COUNT_SEND_BUFFER_SET] = 0;
+        conn->counter[PQB_COUNT_SEND_BUFFER_FOUND] = 0;
+        conn->counter[PQB_COUNT_SEND_BUFFER_SET] = 0;
         conn->state.resets++;
     }
     pqbi_session_free(&state->session);
     pqbi_session_init(&state->session, pqbi_random());
     state->given_up = false;
+    if (conn != NULL)
+        pqbi_apply_options(conn);
 }
 
 static void on_finish(pgconn_state *state)
@@ -123,12 +124,13 @@ pqb_conn *pqb_attach(PGconn *pg)
             disable(conn, "the connection was given up with batches in flight; it needs PQreset");
     }
     conn->process = pqbi_process_id();
-    conn->link.flushes = &conn->settings.counter[PQB_COUNT_FLUSHES];
+    conn->link.flushes = &conn->counter[PQB_COUNT_FLUSHES];
     conn->planner = (pqbi_planner){.session = conn->session,
-                                   .settings = &conn->settings,
+                                   .option = conn->settings.option,
+                                   .counter = conn->counter,
                                    .send = pqbi_send_step,
                                    .send_data = conn,
-                                   .looks_pooled = pqbi_link_looks_pooled(&conn->link),
+
                                    .sync_flushes = pqbi_link_sync_flushes(),
                                    .closes_quietly = pqbi_link_can_close_statements()};
     conn->last_succeeded = true;

@@ -35,7 +35,7 @@ typedef enum {
     PQBI_FAULT_OLD_LIBPQ
 } pqbi_fault_kind;
 
-enum { PQBI_LOSS_MESSAGE_SIZE = 256 };
+enum { PQBI_LOSS_MESSAGE_SIZE = 256, PQBI_COUNTER_END = PQB_COUNT_SEND_BUFFER_SET + 1 };
 
 struct pqb_conn {
     pqbi_session *session; /* the PGconn's; NULL after PQfinish, and in a PGconn's second handle */
@@ -45,7 +45,8 @@ struct pqb_conn {
 
     pqbi_link link;
     pqbi_planner planner;
-    pqbi_settings settings;
+    pqbi_conn_settings settings;
+    int64_t counter[PQBI_COUNTER_END];
     pqbi_replies replies;
     pqbi_server_state server;
     pqbi_copy copy;
@@ -84,8 +85,6 @@ struct pqb_conn {
     bool lost;
     char loss_message[PQBI_LOSS_MESSAGE_SIZE];
 
-    pqb_trace_fn trace;
-    void *trace_data;
     pqb_notify_fn notify;
     void *notify_data;
     bool may_hold_notifications; /* libpq may have read some outside a turn, and cannot peek */
@@ -93,6 +92,8 @@ struct pqb_conn {
 
 /* options.c */
 void pqbi_set_default_options(pqb_conn *conn);
+/* Whenever they have changed, or the session has. */
+void pqbi_apply_options(pqb_conn *conn);
 
 /* pipeline/seal.c */
 /* For a chained batch, a refused one counts as one that was sealed and failed. */

@@ -8,6 +8,7 @@
 #include "base/os/wake.h"
 #include "batch/batch.h"
 #include "catalog/store.h"
+#include "core/session/route.h"
 #include "core/terms.h"
 
 /* ---- Sending ---- */
@@ -59,18 +60,7 @@ typedef struct pqbi_conn_state {
 pqbi_conn_state pqbi_state_of(const pqb_conn *conn);
 pqbi_dialect pqbi_dialect_of(const pqb_conn *conn);
 
-/* What is known of the way to the server: see session/route.h. */
-typedef struct pqbi_route_view {
-    bool wants_probe;
-    bool looks_pooled;      /* by its port or its backend's id */
-    bool may_change_server; /* between two transactions */
-    bool overlaps_batches;  /* one may be sent behind another's unanswered commit */
-    bool needs_block;       /* a BEGIN and a COMMIT around a batch that may have to be undone */
-    bool prepares;          /* statements that outlast their transaction */
-    bool has_citus;
-} pqbi_route_view;
-
-pqbi_route_view pqbi_route_of(const pqb_conn *conn);
+pqbi_route pqbi_route_of(const pqb_conn *conn);
 
 /* ---- Holding ---- */
 
@@ -95,11 +85,11 @@ void pqbi_share_store(pqb_conn *conn, pqbi_store *store);
 /* The socket's tcp_user_timeout is the library's own, and may be lifted while much is under way. */
 void pqbi_own_user_timeout(pqb_conn *conn);
 
-enum { PQBI_MOST_OPTIONS = 16 };
+enum { PQBI_OPTION_END = PQB_OPT_MERGE_SEQUENCES + 1 };
 
 /* All that a program can set on a handle. */
 typedef struct pqbi_conn_settings {
-    int64_t options[PQBI_MOST_OPTIONS];
+    int64_t option[PQBI_OPTION_END];
     pqb_trace_fn trace;
     void *trace_data;
 } pqbi_conn_settings;

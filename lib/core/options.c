@@ -26,10 +26,17 @@ static bool is_option(pqb_option option)
     return (int)option > 0 && (int)option < PQBI_OPTION_END && ranges[option].most > 0;
 }
 
+void pqbi_apply_options(pqb_conn *conn)
+{
+    if (conn->session != NULL)
+        pqbi_route_configure(&conn->session->route, conn->settings.option, conn->link.pg);
+}
+
 void pqbi_set_default_options(pqb_conn *conn)
 {
     for (int option = 1; option < PQBI_OPTION_END; option++)
         conn->settings.option[option] = ranges[option].usual;
+    pqbi_apply_options(conn);
 }
 
 int pqb_set_option(pqb_conn *conn, pqb_option option, int64_t value)
@@ -39,6 +46,7 @@ int pqb_set_option(pqb_conn *conn, pqb_option option, int64_t value)
         return PQB_E_USAGE;
 
     conn->settings.option[option] = value;
+    pqbi_apply_options(conn);
     if (option == PQB_OPT_SEND_BUFFER_MIN)
         conn->send_buffer_checked = false;
     return PQB_OK;
@@ -53,15 +61,15 @@ int64_t pqb_counter(const pqb_conn *conn, pqb_counter_id which)
 {
     if (conn == NULL || (int)which <= 0 || (int)which >= PQBI_COUNTER_END)
         return -1;
-    return conn->settings.counter[which];
+    return conn->counter[which];
 }
 
 int pqb_on_trace(pqb_conn *conn, pqb_trace_fn hook, void *data)
 {
     if (conn == NULL || conn->busy)
         return PQB_E_USAGE;
-    conn->trace = hook;
-    conn->trace_data = data;
+    conn->settings.trace = hook;
+    conn->settings.trace_data = data;
     return PQB_OK;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
     const char *steps;
 } example;
 
-static void check_examples(pqbi_route route, const example *examples, size_t count)
+static void check_examples(pqbi_route_kind route, const example *examples, size_t count)
 {
     for (size_t n = 0; n < count; n++) {
         rig *r = rig_new(route);

@@ -4,7 +4,8 @@
 
 struct rig {
     pqbi_session session;
-    pqbi_settings settings;
+    int64_t option[PQB_OPT_MERGE_SEQUENCES + 1];
+    int64_t counter[PQB_COUNT_SEND_BUFFER_SET + 1];
     pqbi_planner planner;
     pqbi_plan *plan;
     pqbi_order order;
@@ -91,20 +92,21 @@ static void take_step(void *data, const pqbi_step *step)
     r->replies_due |= step->action != PQBI_DO_FLUSH;
 }
 
-rig *rig_new(pqbi_route route)
+rig *rig_new(pqbi_route_kind route)
 {
     rig *r = test_alloc(sizeof *r);
 
     pqbi_session_init(&r->session, 1);
-    r->session.route = route;
     r->session.cache.path = PQBI_PATH_ONE_SCHEMA;
-    r->session.probe = (pqbi_probe){.primary_pid = 1, .lacks_standby = true};
-    r->settings.option[PQB_OPT_CACHE_SIZE] = 256;
-    r->settings.option[PQB_OPT_MERGE_CHUNK] = 1000;
-    r->settings.option[PQB_OPT_MERGE_LEAST] = 16;
-    r->settings.option[PQB_OPT_SAVEPOINT_LIMIT] = 32;
+    r->session.route = (pqbi_route){.has_cache = true, .primary_pid = 1, .lacks_standby = true};
+    pqbi_route_set(&r->session.route, route);
+    r->option[PQB_OPT_CACHE_SIZE] = 256;
+    r->option[PQB_OPT_MERGE_CHUNK] = 1000;
+    r->option[PQB_OPT_MERGE_LEAST] = 16;
+    r->option[PQB_OPT_SAVEPOINT_LIMIT] = 32;
     r->planner = (pqbi_planner){.session = &r->session,
-                                .settings = &r->settings,
+                                .option = r->option,
+                                .counter = r->counter,
                                 .send = take_step,
                                 .send_data = r,
                                 .dialect = {0, true},
@@ -124,7 +126,7 @@ void rig_free(rig *r)
 
 void rig_set_option(rig *r, pqb_option option, int64_t value)
 {
-    r->settings.option[option] = value;
+    r->option[option] = value;
 }
 
 void rig_set_order(rig *r, pqbi_order order)
@@ -198,8 +200,8 @@ static bool advance(rig *r)
     if (state != PQBI_PLAN_WAIT)
         return !r->done;
     r->replies_due = false;
-    if (r->session.route == PQBI_ROUTE_PROBING)
-        r->session.route = PQBI_ROUTE_DIRECT;
+    if (r->session.route.kind == PQBI_ROUTE_PROBING)
+        pqbi_route_set(&r->session.route, PQBI_ROUTE_DIRECT);
     return false;
 }
 

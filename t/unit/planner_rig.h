@@ -8,7 +8,7 @@
 typedef struct rig rig;
 
 /** A session on this route, with the default options and libpq 17's abilities. */
-rig *rig_new(pqbi_route route);
+rig *rig_new(pqbi_route_kind route);
 void rig_free(rig *r);
 void rig_set_option(rig *r, pqb_option option, int64_t value);
 /** For the plans started from now on. */

@@ -109,7 +109,7 @@ typedef struct pqbi_send_member {
 typedef struct pqbi_pool_send {
     pqbi_send_member *members; /* in that order; room for the most */
     size_t count;
-    pqbi_route_view route;
+    pqbi_route route;
     bool is_lone;
     bool has_shared;
     bool has_committed; /* that transaction */

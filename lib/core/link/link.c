@@ -1,6 +1,5 @@
 #include "config.h"
 
-#include "base/os/process.h"
 #include "base/os/send_buffer.h"
 #include "base/os/signals.h"
 #include "base/os/socket.h"
@@ -13,8 +12,6 @@
 #ifdef HAVE_OPENSSL
 #include <openssl/ssl.h>
 #endif
-
-#define PGBOUNCER_PORT "6432"
 
 enum {
     MESSAGE_OVERHEAD = 32,
@@ -31,13 +28,6 @@ bool pqbi_link_caller_is_busy(const pqbi_link *link)
 {
     return PQtransactionStatus(link->pg) == PQTRANS_ACTIVE ||
            PQpipelineStatus(link->pg) == PQ_PIPELINE_ABORTED;
-}
-
-bool pqbi_link_looks_pooled(const pqbi_link *link)
-{
-    const char *const port = PQport(link->pg);
-    return pqbi_pid_is_made_up(PQbackendPID(link->pg)) ||
-           (port != NULL && strcmp(port, PGBOUNCER_PORT) == 0);
 }
 
 /* libpq tells it only in exchange for a new one. */

@@ -43,7 +43,6 @@ static inline bool pqbi_link_is_alive(const pqbi_link *link)
 
 /* True if the caller has a command of its own under way. */
 bool pqbi_link_caller_is_busy(const pqbi_link *link);
-bool pqbi_link_looks_pooled(const pqbi_link *link);
 /* What the caller has chosen with PQsetErrorVerbosity. */
 PGVerbosity pqbi_link_verbosity(const pqbi_link *link);
 bool pqbi_link_can_close_statements(void);

@@ -60,7 +60,7 @@ static void check_and_trace(pqbi_flight *flight, const pqbi_purpose *purpose)
 static inline void note_success(pqbi_flight *flight, const pqbi_purpose *purpose)
 {
     flight->doubt.succeeded_end = purpose->position + purpose->count;
-    if (flight->batch->extra_count > 0 || flight->conn->trace != NULL)
+    if (flight->batch->extra_count > 0 || flight->conn->settings.trace != NULL)
         check_and_trace(flight, purpose);
 }
 

@@ -51,7 +51,7 @@ void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGre
         if (carrier != NULL)
             pqbi_carrier_described(carrier, result);
     } else if (PQntuples(result) != 1 || PQnfields(result) != 1) {
-        session->probe.has_citus = true;
+        pqbi_route_note_citus(&session->route);
     } else if (carrier != NULL) {
         carrier->has_key = *PQgetvalue(result, 0, 0) == 't';
         carrier->is_known = true;

@@ -86,7 +86,7 @@ void pqbi_conclude(pqbi_flight *flight)
         return;
 
     if (flight->phase == PQBI_PHASE_REFUSED) {
-        flight->conn->settings.counter[PQB_COUNT_RESENDS]++;
+        flight->conn->counter[PQB_COUNT_RESENDS]++;
         pqbi_flight_requeue(flight);
         return;
     }

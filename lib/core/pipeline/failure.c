@@ -55,9 +55,9 @@ static bool is_commit(const pqbi_flight *flight, const pqbi_purpose *purpose)
  */
 static bool may_have_citus(const pqb_conn *conn)
 {
-    const pqbi_probe *const probe = &conn->session->probe;
-    return probe->has_citus ||
-           (probe->primary_pid == 0 && PQparameterStatus(conn->link.pg, "search_path") != NULL);
+    const pqbi_route *const route = &conn->session->route;
+    return route->has_citus ||
+           (route->primary_pid == 0 && PQparameterStatus(conn->link.pg, "search_path") != NULL);
 }
 
 /*
@@ -144,7 +144,7 @@ static void aside_failed(pqbi_flight *flight, const pqbi_purpose *purpose, PGres
 
     pqbi_ledger_error(&flight->ledger, purpose->role == PQBI_FOR_SYNC);
     if (pqbi_error_is(error, "26000"))
-        pqbi_session_statement_vanished(conn->session, &conn->settings);
+        pqbi_session_statement_vanished(conn->session);
     if (purpose->aside == PQBI_IN_PRELUDE &&
         (purpose->role == PQBI_FOR_ASIDE || purpose->role == PQBI_FOR_PREPARE))
         flight->terms.asides->prelude[purpose->number].has_failed = true;
@@ -186,7 +186,7 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
 
     pqbi_ledger_error(&flight->ledger, of_commit);
     if (role == PQBI_FOR_COUNT_CHECK && pqbi_error_quotes(error, PQBI_NOT_CARRIED_ON_CITUS))
-        flight->conn->session->probe.has_citus = true;
+        pqbi_route_note_citus(&flight->conn->session->route);
     if (!pqbi_flight_is_interrupted(flight) && is_cancel(flight, &culprit, error))
         pqbi_obey_cancel(flight, &culprit, blames);
     else if (blames && !lacks_value)

@@ -268,7 +268,7 @@ void pqbi_flight_finish(pqbi_flight *flight)
 void pqbi_trace(const pqbi_flight *flight, pqb_trace_event event, pqbi_position position)
 {
     pqb_conn *const conn = flight->conn;
-    if (conn->trace == NULL || flight->kind != PQBI_FLIGHT_BATCH)
+    if (conn->settings.trace == NULL || flight->kind != PQBI_FLIGHT_BATCH)
         return;
 
     pqb_batch *const batch = flight->batch;
@@ -277,7 +277,7 @@ void pqbi_trace(const pqbi_flight *flight, pqb_trace_event event, pqbi_position 
     const bool was_busy = conn->busy;
     conn->busy = true;
     batch->in_callback = true;
-    conn->trace(conn->trace_data, event, batch, i, pqbi_now_ns());
+    conn->settings.trace(conn->settings.trace_data, event, batch, i, pqbi_now_ns());
     batch->in_callback = false;
     conn->busy = was_busy;
 }

@@ -64,14 +64,13 @@ void pqbi_interrupts_check(pqb_conn *conn)
     }
 
     const int64_t now = pqbi_now_ns();
-    const pqbi_route route = conn->session->route;
     if (conn->give_up_at == 0)
         conn->give_up_at = now + conn->settings.option[PQB_OPT_CANCEL_GRACE_MS] * PQBI_NS_PER_MS;
     if (now >= conn->give_up_at)
         pqbi_fault(conn, PQBI_FAULT_CANCEL_IGNORED, NULL);
     else if (needs_cancel(pqbi_first_flight(conn)) || !pqbi_canceller_is_quiet(&conn->canceller))
-        pqbi_canceller_drive(&conn->canceller, conn->link.pg,
-                             route != PQBI_ROUTE_DIRECT && route != PQBI_ROUTE_RELAYED, now);
+        pqbi_canceller_drive(&conn->canceller, conn->link.pg, conn->session->route.may_meet_pooler,
+                             now);
 }
 
 int pqbi_interrupts_timeout_ms(const pqb_conn *conn)

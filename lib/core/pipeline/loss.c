@@ -134,7 +134,7 @@ static place_of_death where_it_died(const pqb_conn *conn, const PGresult *fatal)
     if (conn->replies.count == 0 || conn->server.segment != PQBI_SEGMENT_RUNNING || source == NULL)
         return DIED_ANYWHERE;
     if (pqbi_error_is(fatal, "57P05") && strcmp(source, "ProcessInterrupts") == 0 &&
-        !pqbi_route_may_split(conn->session, &conn->settings))
+        !conn->session->route.may_split)
         return DIED_IDLE;
     const pqbi_purpose *const due = &pqbi_replies_at(&conn->replies, 0)->purpose;
     return pqbi_error_is(fatal, "57P01") && !due->commits && due->role != PQBI_FOR_SYNC

@@ -158,7 +158,7 @@ static void describe_stop(const pqbi_flight *flight)
 static void hand_back(pqbi_flight *flight, int status)
 {
     flight->batch->status = status;
-    flight->conn->settings.counter[PQB_COUNT_MERGED] += (int64_t)flight->merged;
+    flight->conn->counter[PQB_COUNT_MERGED] += (int64_t)flight->merged;
     if (flight->phase != PQBI_PHASE_QUEUED)
         pqbi_transaction_hand_over(&flight->conn->server.transaction);
     pqbi_flight_finish(flight);

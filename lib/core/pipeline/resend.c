@@ -3,7 +3,6 @@
  * again only when the server has confirmed that none of it was kept, and only if no later batch has
  * been sent, since that would change their order.
  */
-#include "base/os/endpoints.h"
 #include "core/pipeline/internal.h"
 
 static void rewind_to(pqbi_flight *flight, pqbi_position first, pqbi_position end)
@@ -14,7 +13,7 @@ static void rewind_to(pqbi_flight *flight, pqbi_position first, pqbi_position en
         flight->merged -= (statement->marks & PQBI_WAS_MERGED) ? 1 : 0;
     }
     pqbi_ledger_rewind(&flight->ledger, first, end);
-    flight->conn->settings.counter[PQB_COUNT_RESENDS]++;
+    flight->conn->counter[PQB_COUNT_RESENDS]++;
     flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;
     flight->failed_end = 0;
     if (flight->doubt.succeeded_end > first)
@@ -116,36 +115,17 @@ void pqbi_take_back_dependents(pqbi_flight *flight)
     pqbi_flight_resume(flight);
 }
 
-static void read_probe(pqb_conn *conn, unsigned number, const PGresult *answer)
-{
-    pqbi_session *const session = conn->session;
-    char endpoints[PQBI_ENDPOINTS_SIZE];
-
-    if (number == PQBI_PROBE_QUERY) {
-        session->route = pqbi_probe_read_query(&session->probe, answer);
-        return;
-    }
-    const pqbi_client_view view = {PQbackendPID(conn->link.pg), pqbi_link_looks_pooled(&conn->link),
-                                   pqbi_socket_endpoints(conn->link.pg, endpoints)};
-    session->probe = pqbi_probe_read_primary(answer, &view);
-    if (session->cache.path == PQBI_PATH_ASKED)
-        session->cache.path =
-            session->probe.has_one_schema ? PQBI_PATH_ONE_SCHEMA : PQBI_PATH_SEVERAL;
-}
-
 void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result)
 {
     const ExecStatusType status = PQresultStatus(result);
     pqb_conn *const conn = flight->conn;
-    pqbi_route *const route = &conn->session->route;
+    pqbi_session *const session = conn->session;
 
-    /* A server that cannot answer tells nothing, so the worst is assumed for good. */
-    if (status == PGRES_TUPLES_OK)
-        read_probe(conn, purpose->number, result);
-    else if (status == PGRES_FATAL_ERROR && !pqbi_error_is(result, PQBI_QUERY_CANCELED))
-        *route = PQBI_ROUTE_BALANCED;
-    else if (*route == PQBI_ROUTE_PROBING)
-        *route = PQBI_ROUTE_UNTESTED;
+    pqbi_route_answer(&session->route, purpose->number, result, conn->link.pg);
+    if (status == PGRES_TUPLES_OK && purpose->number == PQBI_PROBE_PRIMARY &&
+        session->cache.path == PQBI_PATH_ASKED)
+        session->cache.path =
+            session->route.has_one_schema ? PQBI_PATH_ONE_SCHEMA : PQBI_PATH_SEVERAL;
     if (status != PGRES_FATAL_ERROR || purpose->merged)
         return;
 

@@ -83,15 +83,14 @@ static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect, const cha
 static void check_send_buffer(pqb_conn *conn)
 {
 
-    pqbi_settings *const settings = &conn->settings;
     const pqbi_send_buffer buffer = pqbi_socket_raise_send_buffer(
-        PQsocket(conn->link.pg), (int)settings->option[PQB_OPT_SEND_BUFFER_MIN]);
+        PQsocket(conn->link.pg), (int)conn->settings.option[PQB_OPT_SEND_BUFFER_MIN]);
 
     conn->send_buffer_checked = true;
-    if (settings->counter[PQB_COUNT_SEND_BUFFER_FOUND] == 0)
-        settings->counter[PQB_COUNT_SEND_BUFFER_FOUND] = buffer.found;
+    if (conn->counter[PQB_COUNT_SEND_BUFFER_FOUND] == 0)
+        conn->counter[PQB_COUNT_SEND_BUFFER_FOUND] = buffer.found;
     if (buffer.set != 0)
-        settings->counter[PQB_COUNT_SEND_BUFFER_SET] = buffer.set;
+        conn->counter[PQB_COUNT_SEND_BUFFER_SET] = buffer.set;
 }
 
 pqbi_dialect pqbi_dialect_of(const pqb_conn *conn)
@@ -103,16 +102,13 @@ pqbi_dialect pqbi_dialect_of(const pqb_conn *conn)
 
 static void observe_connection(pqb_conn *conn)
 {
-    const pqbi_link *const link = &conn->link;
-    pqbi_route *const route = &conn->session->route;
-
     conn->planner.dialect = pqbi_dialect_of(conn);
     if (conn->flight_count > 0)
         return;
-    if (*route == PQBI_ROUTE_UNTESTED && pqbi_link_looks_pooled(link))
-        *route = pqbi_route_after_signs_of_pooler(*route, &conn->settings);
+    if (conn->session->route.kind == PQBI_ROUTE_UNTESTED)
+        pqbi_route_look_for_pooler(&conn->session->route, conn->link.pg);
     conn->server = (pqbi_server_state){.segment = PQBI_SEGMENT_RUNNING};
-    pqbi_transaction_observe(&conn->server.transaction, PQtransactionStatus(link->pg));
+    pqbi_transaction_observe(&conn->server.transaction, PQtransactionStatus(conn->link.pg));
 }
 
 /* False if memory ran out. */
@@ -172,8 +168,8 @@ int pqbi_queue(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
 
     batch->has_answers = true;
     conn->state.unrepeatable_batches += !batch->flight->survey->repeatable;
-    conn->settings.counter[PQB_COUNT_BATCHES]++;
-    conn->settings.counter[PQB_COUNT_STATEMENTS] += (int64_t)batch->count;
+    conn->counter[PQB_COUNT_BATCHES]++;
+    conn->counter[PQB_COUNT_STATEMENTS] += (int64_t)batch->count;
     pqbi_trace(batch->flight, PQB_TRACE_SEALED, PQBI_NO_POSITION);
     return PQB_OK;
 }

@@ -130,7 +130,7 @@ static void count_round_trip(pqb_conn *conn)
     const pqbi_replies *const replies = &conn->replies;
 
     if (conn->has_sent && !conn->waiting && replies->count > 0) {
-        conn->settings.counter[PQB_COUNT_WAITS]++;
+        conn->counter[PQB_COUNT_WAITS]++;
         conn->waiting = true;
         pqbi_replies_at(replies, replies->count - 1)->ends_round_trip = true;
     }
@@ -157,6 +157,6 @@ void pqbi_feed(pqb_conn *conn)
     conn->more |= !dry && !link->blocked;
     if (dry)
         count_round_trip(conn);
-    if (conn->trace != NULL && !link->blocked)
+    if (conn->settings.trace != NULL && !link->blocked)
         trace_sent(conn);
 }

@@ -23,7 +23,7 @@ static bool has_vanished(pqbi_flight *flight, const pqbi_purpose *purpose, const
         return false;
     if (purpose->entry != NULL)
         pqbi_cache_drop(&session->cache, purpose->entry);
-    pqbi_session_statement_vanished(session, &flight->conn->settings);
+    pqbi_session_statement_vanished(session);
     return true;
 }
 

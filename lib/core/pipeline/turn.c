@@ -21,7 +21,7 @@ static bool can_read(const pqb_conn *conn)
 static void read_once(pqb_conn *conn)
 {
     conn->readable = false;
-    conn->settings.counter[PQB_COUNT_READS]++;
+    conn->counter[PQB_COUNT_READS]++;
     if (pqbi_link_read(&conn->link))
         pqbi_collect(conn);
     else
@@ -48,7 +48,7 @@ static void hand_over_notifications(pqb_conn *conn)
     if (flight != NULL && pqbi_flight_is_answered(flight))
         return;
     if (listens_while_idle(conn) && (conn->readable || pqbi_link_holds_input(&conn->link))) {
-        conn->settings.counter[PQB_COUNT_READS]++;
+        conn->counter[PQB_COUNT_READS]++;
         (void)pqbi_link_read(&conn->link);
     }
     conn->may_hold_notifications = false;

@@ -12,7 +12,7 @@ void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate)
     step.purpose.candidate = candidate;
     pqbi_send_clock(plan, pqbi_clock_sql, step.purpose);
     pqbi_probe_route_within(plan, attempt);
-    for (unsigned n = pqbi_candidate_first_question(&plan->planner->session->merger, candidate);
+    for (unsigned n = pqbi_candidate_first_question(&plan->session->merger, candidate);
          pqbi_candidate_question(candidate, n, &step.request, &describe); n++) {
         if (describe) {
             step.action = PQBI_DO_PREPARE;

@@ -11,7 +11,7 @@ enum { SMALLEST_CHUNK = 8 };
 /* As if it will succeed; pqbi_note_failed_chunk takes this back. */
 void pqbi_note_sent_chunk(pqbi_plan *plan)
 {
-    const size_t most = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
+    const size_t most = (size_t)plan->option[PQB_OPT_MERGE_CHUNK];
     size_t *const limit = &plan->merging.chunk_limit;
 
     *limit = *limit < most / 2 ? *limit * 2 : most;
@@ -21,7 +21,7 @@ void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count)
 {
     pqbi_merging *const merging = &plan->merging;
 
-    pqbi_penalise(&plan->planner->session->failed_chunks, PQBI_RESEND_COST, PQBI_RESEND_TOLERANCE);
+    pqbi_penalise(&plan->session->failed_chunks, PQBI_RESEND_COST, PQBI_RESEND_TOLERANCE);
     merging->chunk_limit = count / 4 > SMALLEST_CHUNK ? count / 4 : SMALLEST_CHUNK;
     if (count <= SMALLEST_CHUNK)
         pqbi_go_singly(plan, plan->next + SMALLEST_CHUNK, PQBI_WHY_FELL_BACK);
@@ -29,7 +29,7 @@ void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count)
 
 void pqbi_repay_failures(pqbi_plan *plan)
 {
-    pqbi_penalty *const penalty = &plan->planner->session->failed_chunks;
+    pqbi_penalty *const penalty = &plan->session->failed_chunks;
     pqbi_merging *const merging = &plan->merging;
     const size_t done = plan->next > merging->repaid_end ? plan->next - merging->repaid_end : 0;
 

@@ -17,7 +17,7 @@ enum { SHORT_VALUE = 40 }; /* room for a slot's name, or a token */
 
 static uint64_t epoch_of(const pqbi_plan *plan)
 {
-    return plan->planner->session->epoch + 1;
+    return plan->session->epoch + 1;
 }
 
 /* ---- The values that carrying adds ---- */
@@ -117,7 +117,7 @@ static void start_count(pqbi_plan *plan, const pqbi_extra *extra)
     if (plan->carrying.counts == PQBI_COUNT_SLOTS)
         pqbi_check_counts(plan);
     if (plan->carrying.counts == 0)
-        plan->carrying.count_token = ++planner->session->carriers.tokens;
+        plan->carrying.count_token = ++plan->session->carriers.tokens;
     planner->carried.least[plan->carrying.counts] = extra->least;
     planner->carried.most[plan->carrying.counts++] = extra->most;
 }
@@ -136,8 +136,8 @@ static bool first_user_can_take(const pqbi_plan *plan, const pqbi_source *source
 {
     const pqb_batch *const batch = plan->batch;
     const pqbi_ties *const ties = &pqbi_extra_of(batch, source->first_user)->ties;
-    const pqbi_carrier *const user = pqbi_carrier_find(&plan->planner->session->records,
-                                                       pqbi_written_of(batch, source->first_user));
+    const pqbi_carrier *const user =
+        pqbi_carrier_find(&plan->session->records, pqbi_written_of(batch, source->first_user));
 
     for (size_t n = 0; user != NULL && !user->failing.pauses && n < ties->reference_count; n++)
         if (pqbi_source_of(&batch->references, ties, n) == source)
@@ -162,7 +162,7 @@ static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqb
         if (!first_user_can_take(plan, source))
             continue;
         source->carriage.number = plan->carrying.given++;
-        source->carriage.token = ++plan->planner->session->carriers.tokens;
+        source->carriage.token = ++plan->session->carriers.tokens;
         given[transfer->give_count] = &source->carriage;
         transfer->gives[transfer->give_count++] = (uint16_t)source->column;
     }
@@ -290,8 +290,7 @@ static unsigned ways_of(const pqbi_carrier *carrier, const pqbi_transfer *transf
 /* What has not been seen to work must not be overtaken, or it could have no second attempt. */
 static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, const pqbi_variant *variant)
 {
-    if (!variant->is_proven ||
-        (variant->transfer.counts && !plan->planner->session->carriers.counts_proven))
+    if (!variant->is_proven || (variant->transfer.counts && !plan->session->carriers.counts_proven))
         pqbi_expect_fallback(plan);
     else if (carrier->used_epoch != epoch_of(plan))
         pqbi_open_savepoint(plan);

@@ -5,7 +5,7 @@
 void pqbi_send(pqbi_plan *plan, const pqbi_step *step)
 {
     pqbi_planner *const planner = plan->planner;
-    pqbi_session *const session = planner->session;
+    pqbi_session *const session = plan->session;
     const pqbi_action action = step->action;
 
     if (action != PQBI_DO_EXECUTE && action != PQBI_DO_FLUSH)
@@ -20,7 +20,7 @@ void pqbi_send(pqbi_plan *plan, const pqbi_step *step)
                        (action == PQBI_DO_CLOSE && plan->timer_runs);
     if (plan->timer_runs)
         plan->timed = step->purpose;
-    planner->owes_flush = session->segment_open && action != PQBI_DO_FLUSH;
+    plan->session->owes_flush = session->segment_open && action != PQBI_DO_FLUSH;
     plan->replies_due |= action != PQBI_DO_FLUSH;
     planner->send(planner->send_data, step);
 }
@@ -43,7 +43,7 @@ const char *pqbi_begin_sql(unsigned flags)
 
 static void end_transaction(pqbi_plan *plan, bool for_good)
 {
-    pqbi_session_transaction_ended(plan->planner->session, for_good);
+    pqbi_session_transaction_ended(plan->session, for_good);
     plan->on_primary = false;
 }
 
@@ -68,7 +68,7 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
         end_transaction(plan, purpose->commits && (plan->batch->flags & PQB_AUTOCOMMIT));
         return purpose->commits ? "COMMIT" : "ROLLBACK";
     case PQBI_FOR_SAVEPOINT:
-        plan->planner->session->savepoints_spent += plan->survey.writes ? 1 : 0;
+        plan->session->savepoints_spent += plan->survey.writes ? 1 : 0;
         return plan->savepoint.depth++ == 0 ? "SAVEPOINT libpqbatch" : "SAVEPOINT libpqbatch_unit";
     case PQBI_FOR_RELEASE:
         plan->savepoint.depth = 0;
@@ -79,7 +79,7 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
          * a statement that succeeded is behind a later savepoint by now, so the cache stays.
          */
         PQBI_ASSERT(plan->savepoint.depth > 0);
-        plan->planner->session->epoch++;
+        plan->session->epoch++;
         plan->on_primary = false;
         return plan->savepoint.depth > 1 ? "ROLLBACK TO libpqbatch_unit" : "ROLLBACK TO libpqbatch";
     case PQBI_FOR_ABORT:
@@ -133,7 +133,7 @@ void pqbi_stop_timer(pqbi_plan *plan)
 void pqbi_send_flush(pqbi_plan *plan)
 {
     pqbi_stop_timer(plan);
-    if (plan->planner->owes_flush)
+    if (plan->session->owes_flush)
         pqbi_send(plan, &(pqbi_step){.action = PQBI_DO_FLUSH});
 }
 

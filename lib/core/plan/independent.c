@@ -63,7 +63,7 @@ static pqbi_plan_state close_unit(pqbi_plan *plan)
         pqbi_send_own(plan, PQBI_FOR_COMMIT, plan->unit);
         pqbi_send_sync(plan, plan->unit);
     }
-    if (plan->transaction.state == PQBI_TX_IDLE && !PQBI_ROUTE(may_pass_idle_sync, plan))
+    if (plan->transaction.state == PQBI_TX_IDLE && !plan->session->route.overlaps_batches)
         pqbi_note_wait(plan, PQBI_WAIT_REPLIES);
     /* To later units, a source is not answered until its own unit's fate is known. */
     if (plan->referring.awaited_end > plan->unit.position)
@@ -91,8 +91,8 @@ static bool needs_block(const pqbi_plan *plan, const pqbi_form *form)
         (several && !plan->unit.merged && !plan->survey.all_plain) ||
         ((form->what.traits & PQBI_SQL_MAY_COMMIT) && expects_count))
         return true;
-    return PQBI_ROUTE(needs_block, plan) && (writes || several || plan->unit.merged ||
-                                             expects_count || reads_own_writes(plan, form));
+    return plan->session->route.needs_block && (writes || several || plan->unit.merged ||
+                                                expects_count || reads_own_writes(plan, form));
 }
 
 static void open_savepoint(pqbi_plan *plan, const pqbi_form *form)
@@ -104,7 +104,7 @@ static void open_savepoint(pqbi_plan *plan, const pqbi_form *form)
     if (top_level || plan->savepoint.depth > 0)
         return;
     pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
-    if (PQBI_ROUTE(may_have_standby, plan))
+    if (plan->session->route.may_have_standby)
         pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
 }
 
@@ -343,7 +343,7 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
     if (plan->halt == PQBI_HALT_NONE && plan->unit.merged &&
         pqbi_statement_at(plan->batch, plan->unit.position)->outcome == PQB_FAILED)
         pass_failed_merge(plan);
-    if (plan->planner->session->failed_chunks.statements > 0)
+    if (plan->session->failed_chunks.statements > 0)
         pqbi_repay_failures(plan);
     if (plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count)
         return plan->owes_prelude ? send_prelude(plan) : open_unit(plan);
@@ -351,7 +351,7 @@ pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
     if (plan->savepoint.depth > 1)
         pqbi_sync_after_rollback_to(plan);
     pqbi_release_savepoint(plan, pqbi_blaming(PQBI_NO_POSITION));
-    if (plan->planner->session->segment_open)
+    if (plan->session->segment_open)
         pqbi_plan_sync(plan);
     return PQBI_PLAN_DONE;
 }

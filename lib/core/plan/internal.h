@@ -93,6 +93,8 @@ typedef struct pqbi_carrying {
 struct pqbi_plan {
     /* The same for every attempt. */
     pqbi_planner *planner;
+    pqbi_session *session;
+    const int64_t *option;
     pqb_batch *batch;
     uint64_t sequence;
     pqbi_survey survey;
@@ -192,10 +194,6 @@ static inline void pqbi_note_wait(pqbi_plan *plan, pqbi_wait wait)
     if (plan->wait < wait)
         plan->wait = wait;
 }
-
-/* Puts one of session/route.h's questions. */
-#define PQBI_ROUTE(question, plan)                                                                 \
-    pqbi_route_##question((plan)->planner->session, (plan)->planner->settings)
 
 /* It cannot parse, and so fails its transaction. */
 #define PQBI_ABORT_SQL "libpqbatch gives this transaction up"

@@ -17,15 +17,13 @@ enum { MOST_FORMS = PQBI_MOST_LEARNT / 2 };
 
 static bool may_carry(const pqbi_plan *plan)
 {
-    const pqbi_planner *const planner = plan->planner;
     const pqbi_tx tx = plan->transaction.state;
 
     return !plan->avoids_old && !(plan->batch->flags & PQB_NO_PREPARE) &&
-           planner->settings->option[PQB_OPT_CACHE_SIZE] > 0 &&
-           plan->batch->forms.count <= MOST_FORMS && plan->batch->written.count <= MOST_FORMS &&
-           (tx == PQBI_TX_IDLE || tx == PQBI_TX_OPEN) && plan->next >= plan->carrying.plain_end &&
-           !pqbi_is_in_stretch(plan) && !planner->session->probe.has_citus &&
-           !PQBI_ROUTE(splits_transactions, plan);
+           plan->option[PQB_OPT_CACHE_SIZE] > 0 && plan->batch->forms.count <= MOST_FORMS &&
+           plan->batch->written.count <= MOST_FORMS && (tx == PQBI_TX_IDLE || tx == PQBI_TX_OPEN) &&
+           plan->next >= plan->carrying.plain_end && !pqbi_is_in_stretch(plan) &&
+           !plan->session->route.has_citus && !plan->session->route.splits_transactions;
 }
 
 /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
@@ -39,7 +37,7 @@ static bool suits(const pqbi_plan *plan, const pqbi_form *form)
 
 pqbi_carrier *pqbi_next_carrier(pqbi_plan *plan)
 {
-    pqbi_session *const session = plan->planner->session;
+    pqbi_session *const session = plan->session;
     const pqbi_form *const form = pqbi_written_at(plan->batch, plan->next);
     pqbi_carrier *const carrier =
         may_carry(plan) && suits(plan, form)
@@ -68,7 +66,7 @@ pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties)
     const pqbi_references *const all = &plan->batch->references;
     /* What is learnt after a change of meaning is dropped when the transaction ends. */
     pqbi_carrier *const carrier =
-        plan->planner->session->may_revert == PQBI_CHANGE_NONE ? pqbi_next_carrier(plan) : NULL;
+        plan->session->may_revert == PQBI_CHANGE_NONE ? pqbi_next_carrier(plan) : NULL;
 
     if (carrier == NULL || carrier->failing.pauses || carrier->is_known)
         return NULL;
@@ -84,7 +82,7 @@ static pqbi_step step_about(const pqbi_plan *plan, pqbi_action action, pqbi_role
     pqbi_step step = {.action = action, .name = "", .purpose = pqbi_blaming(plan->next)};
 
     step.purpose.role = role;
-    step.purpose.number = plan->planner->session->carriers.generation;
+    step.purpose.number = plan->session->carriers.generation;
     return step;
 }
 

@@ -31,7 +31,7 @@ static size_t count_mixed(pqbi_plan *plan, const pqbi_run *rest, size_t alike)
     if (plan->next < plan->merging.exact_end)
         return 0;
     if (pqbi_is_in_stretch(plan))
-        return pqbi_count_form_set(&plan->planner->session->regrouper->stretch, rest, wide);
+        return pqbi_count_form_set(&plan->session->regrouper->stretch, rest, wide);
     if (alike == rest->count ||
         !pqbi_differ_only_in_types(pqbi_form_at(plan->batch, plan->next),
                                    pqbi_form_at(plan->batch, plan->next + alike)))
@@ -114,7 +114,7 @@ static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *deci
     do {
         const pqbi_run run =
             pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
-        pqbi_merger_build(&plan->planner->session->merger, decision->candidate, &run, terms, chunk);
+        pqbi_merger_build(&plan->session->merger, decision->candidate, &run, terms, chunk);
     } while (chunk->request_count > 0 && within_fates(plan, chunk->count) < chunk->count);
 }
 
@@ -126,7 +126,7 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
     /* Nothing holds a sample's candidate, so it lasts only until the next decision. */
     plan->merging.sample = (pqbi_sample){0};
 
-    pqbi_session *const session = plan->planner->session;
+    pqbi_session *const session = plan->session;
     const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
     if (plan->batch->references.count > 0 && !pqbi_has_its_values(plan, plan->next))
         return singly(plan, plan->next + 1, PQBI_WHY_REFERENCE);
@@ -141,7 +141,7 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
         (plan->changed_meaning && pqbi_form_depends_on_dialect(form)))
         return singly(plan, plan->merging.run_end, PQBI_WHY_SETTINGS);
 
-    const int64_t *const option = plan->planner->settings->option;
+    const int64_t *const option = plan->option;
     /* A row gains about as much as a statement. */
     const size_t each = plan->merging.rows_each;
     const pqbi_offer offer = {.length = length * each,
@@ -203,7 +203,7 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
     }
     if (plan->regrouping.started && plan->next < merging->single_end &&
         (merging->single_reason == PQBI_WHY_ALONE || merging->single_reason == PQBI_WHY_SHORT_RUN))
-        merging->single_reason = pqbi_why_apart(plan->planner->session->regrouper, plan->batch,
+        merging->single_reason = pqbi_why_apart(plan->session->regrouper, plan->batch,
                                                 pqbi_statement_at(plan->batch, plan->next)->form,
                                                 merging->single_reason);
     return decision;
@@ -211,7 +211,7 @@ pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
 
 static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk)
 {
-    const int64_t *const hits = &plan->planner->settings->counter[PQB_COUNT_CACHE_HITS];
+    const int64_t *const hits = &plan->planner->counter[PQB_COUNT_CACHE_HITS];
     bool planned = false;
 
     for (size_t n = 0; plan->batch->references.count > 0 && n < chunk->count; n++)
@@ -230,11 +230,11 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
         pqbi_send_prepared(plan, step, NULL, PQBI_REUSE_LATER);
         planned |= *hits == hits_before && !pqbi_reads_clock(chunk->requests[n].role);
     }
-    pqbi_merger_sent(&plan->planner->session->merger, step->purpose.candidate,
+    pqbi_merger_sent(&plan->session->merger, step->purpose.candidate,
                      chunk->count * plan->merging.rows_each, planned);
     /* The timeout may be one that ends with the transaction. */
     if (plan->merging.sets_timeout || plan->savepoint.depth > 0)
-        plan->planner->session->merger.knows_timeout = false;
+        plan->session->merger.knows_timeout = false;
 
     for (size_t n = 0; plan->batch->extra_count > 0 && n < chunk->count; n++)
         if (pqbi_expects_count(plan->batch, plan->next + n))

@@ -73,6 +73,8 @@ const pqbi_survey *pqbi_plan_assign(pqbi_plan *plan, pqb_batch *batch, uint64_t 
                                     pqbi_sequel sequel)
 {
     *plan = (pqbi_plan){.planner = plan->planner,
+                        .session = plan->planner->session,
+                        .option = plan->planner->option,
                         .batch = batch,
                         .sequence = sequence,
                         .survey = survey(batch),
@@ -100,8 +102,8 @@ bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)
 {
     const unsigned flags = plan->batch->flags;
 
-    if (tx != PQBI_TX_OPEN && !plan->planner->session->segment_open &&
-        !PQBI_ROUTE(may_pass_idle_sync, plan))
+    if (tx != PQBI_TX_OPEN && !plan->session->segment_open &&
+        !plan->session->route.overlaps_batches)
         return false;
     if (tx == PQBI_TX_IDLE)
         return true;
@@ -115,10 +117,12 @@ static void begin_attempt(pqbi_plan *plan, pqbi_position first, pqbi_tx tx,
                           pqbi_merge_reason obstacle)
 {
     const pqb_batch *const batch = plan->batch;
-    const size_t chunk_limit = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
+    const size_t chunk_limit = (size_t)plan->option[PQB_OPT_MERGE_CHUNK];
 
     pqbi_restore_order(plan, first);
     *plan = (pqbi_plan){.planner = plan->planner,
+                        .session = plan->planner->session,
+                        .option = plan->planner->option,
                         .batch = plan->batch,
                         .sequence = plan->sequence,
                         .survey = plan->survey,
@@ -152,13 +156,13 @@ void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
     plan->avoids_old = !plan->survey.repeatable;
     /* The batch counts as sent, so that a long one need not wait for the next to be asked about. */
     if (plan->merging.obstacle == PQBI_WHY_NONE)
-        pqbi_forgive(&plan->planner->session->merger.learning,
+        pqbi_forgive(&plan->session->merger.learning,
                      plan->batch->row_count * (pqbi_commits_each(plan->batch) || plan->batch->recurs
                                                    ? PQBI_COMMIT_COST
                                                    : 1));
     plan->owes_prelude = plan->asides.prelude_count > 0;
     if (tx == PQBI_TX_IDLE)
-        pqbi_session_transaction_ended(plan->planner->session, true);
+        pqbi_session_transaction_ended(plan->session, true);
 }
 
 pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan, bool replies_due)
@@ -215,7 +219,7 @@ void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_
         /* The statements before the savepoint are still a part of the batch. */
         plan->work = PQBI_WORK_OPEN;
     }
-    pqbi_session_transaction_ended(plan->planner->session, false);
+    pqbi_session_transaction_ended(plan->session, false);
 }
 
 pqbi_halt pqbi_plan_halted(const pqbi_plan *plan)

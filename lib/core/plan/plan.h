@@ -22,15 +22,14 @@ typedef struct pqbi_carried_values {
 /* What all the plans of one connection share. */
 typedef struct pqbi_planner {
     pqbi_session *session;
-    pqbi_settings *settings;
+    const int64_t *option;
+    int64_t *counter;
     void (*send)(void *data, const pqbi_step *step);
     void *send_data;
 
     pqbi_dialect dialect;
     bool closes_quietly; /* libpq can close a statement without SQL, which never fails */
-    bool looks_pooled;
-    bool sync_flushes; /* so that each Sync is a send of its own */
-    bool owes_flush;   /* the server may be holding replies back */
+    bool sync_flushes;   /* so that each Sync is a send of its own */
 
     /* One statement's values, as libpq takes them. */
     const char **values;

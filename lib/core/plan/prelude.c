@@ -32,7 +32,7 @@ void pqbi_send_prelude(pqbi_plan *plan)
     purpose.aside = PQBI_IN_PRELUDE;
     /* Its snapshot must not become the batch's, and its settings must outlast a failure. */
     pqbi_send_sql(plan, PQBI_FOR_BEGIN, pqbi_begin_sql(PQB_READ_COMMITTED), purpose);
-    if (PQBI_ROUTE(may_have_standby, plan))
+    if (plan->session->route.may_have_standby)
         pqbi_send_sql(plan, PQBI_FOR_EFFECT, PQBI_IDLE_SQL, purpose);
 
     purpose.role = PQBI_FOR_ASIDE;
@@ -40,8 +40,8 @@ void pqbi_send_prelude(pqbi_plan *plan)
         send_step(plan, &plan->asides.prelude[purpose.number], purpose);
     pqbi_send_sql(plan, PQBI_FOR_COMMIT, "COMMIT", purpose);
     plan->avoids_old |= plan->asides.parses_afresh;
-    plan->planner->session->epoch++;
-    plan->planner->session->merger.knows_timeout = false;
+    plan->session->epoch++;
+    plan->session->merger.knows_timeout = false;
 }
 
 void pqbi_plan_reset(pqbi_plan *plan)
@@ -59,7 +59,7 @@ void pqbi_plan_reset(pqbi_plan *plan)
             pqbi_send(plan, &next);
     }
     pqbi_send_own(plan, PQBI_FOR_SYNC, step.purpose);
-    plan->planner->session->merger.knows_timeout = false;
+    plan->session->merger.knows_timeout = false;
 }
 
 /*
@@ -69,9 +69,8 @@ void pqbi_plan_reset(pqbi_plan *plan)
 void pqbi_send_sync(pqbi_plan *plan, pqbi_purpose whom)
 {
     const bool is_idle = plan->transaction.state == PQBI_TX_IDLE;
-    const bool is_pooled =
-        is_idle && plan->asides.prelude_count + plan->asides.reset_count > 0 &&
-        pqbi_route_may_change_server(plan->planner->session, plan->planner->settings);
+    const bool is_pooled = is_idle && plan->asides.prelude_count + plan->asides.reset_count > 0 &&
+                           plan->session->route.may_change_server;
 
     plan->owes_prelude |= is_pooled && plan->asides.prelude_count > 0;
     if (!is_idle || plan->asides.reset_count == 0 ||

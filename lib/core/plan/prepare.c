@@ -25,18 +25,16 @@ enum {
 /* PQB_POOLER_NO allows names behind a pooler, which may keep the statements itself. */
 static bool may_be_tracked(const pqbi_plan *plan)
 {
-    const pqbi_route route = plan->planner->session->route;
-    return plan->planner->settings->option[PQB_OPT_POOLER] == PQB_POOLER_NO &&
-           route != PQBI_ROUTE_DIRECT && route != PQBI_ROUTE_RELAYED;
+    return plan->option[PQB_OPT_POOLER] == PQB_POOLER_NO && plan->session->route.may_meet_pooler;
 }
 
 /* Such a pooler has other names for them on the server. */
 static bool can_deallocate(const pqbi_plan *plan)
 {
-    const pqbi_session *const session = plan->planner->session;
-    return session->deallocating == 0 && !plan->avoids_old && !PQBI_ROUTE(is_pooled, plan) &&
-           !(may_be_tracked(plan) && (plan->planner->looks_pooled || session->vanishings > 0 ||
-                                      session->route >= PQBI_ROUTE_BALANCED)) &&
+    const pqbi_session *const session = plan->session;
+    return session->deallocating == 0 && !plan->avoids_old && !plan->session->route.is_pooled &&
+           !(may_be_tracked(plan) && (session->route.looks_pooled || session->vanishings > 0 ||
+                                      session->route.kind >= PQBI_ROUTE_BALANCED)) &&
            pqbi_can_be_undone(plan);
 }
 
@@ -64,7 +62,7 @@ static pqbi_step step_before(const pqbi_step *step, pqbi_action action, pqbi_rol
 static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entry)
 {
     pqbi_planner *const planner = plan->planner;
-    if (entry == NULL || !is_there(planner->session, entry) ||
+    if (entry == NULL || !is_there(plan->session, entry) ||
         plan->transaction.state == PQBI_TX_FAILED)
         return false;
 
@@ -78,14 +76,14 @@ static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *ent
         close.action = PQBI_DO_QUERY;
         close.request = (pqbi_request){.sql = sql};
     }
-    pqbi_cache_begin_close(&planner->session->cache, entry);
+    pqbi_cache_begin_close(&plan->session->cache, entry);
     pqbi_send(plan, &close);
     return true;
 }
 
 static void close_retired(pqbi_plan *plan, const pqbi_step *step, size_t capacity)
 {
-    pqbi_cache *const cache = &plan->planner->session->cache;
+    pqbi_cache *const cache = &plan->session->cache;
 
     while (cache->live_count > capacity)
         pqbi_cache_retire(cache, pqbi_cache_least_used(cache));
@@ -97,8 +95,8 @@ static void close_retired(pqbi_plan *plan, const pqbi_step *step, size_t capacit
 /* Whether a statement of this weight fits. If not, *victim is what may go for it, or NULL. */
 static bool fits(const pqbi_plan *plan, size_t weight, pqbi_cached **victim)
 {
-    const pqbi_cache *const cache = &plan->planner->session->cache;
-    const uint64_t capacity = (uint64_t)plan->planner->settings->option[PQB_OPT_CACHE_SIZE];
+    const pqbi_cache *const cache = &plan->session->cache;
+    const uint64_t capacity = (uint64_t)plan->option[PQB_OPT_CACHE_SIZE];
     const bool heavy = pqbi_is_heavy(weight);
     const uint64_t allowance = (capacity > LEAST_ALLOWED ? capacity : LEAST_ALLOWED) *
                                (heavy ? HEAVY_ALLOWANCE : LIGHT_ALLOWANCE);
@@ -131,7 +129,7 @@ static const char *role_of(const pqbi_plan *plan)
 static void send_parse(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entry,
                        pqbi_request request)
 {
-    pqbi_session *const session = plan->planner->session;
+    pqbi_session *const session = plan->session;
     pqbi_step parse = step_before(step, PQBI_DO_PREPARE, PQBI_FOR_PREPARE, entry);
     pqbi_buffer unique = {0};
 
@@ -155,7 +153,7 @@ static void send_parse(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entr
 /* An error on a standby would not keep the primary from committing. */
 static bool needs_check_on_primary(const pqbi_plan *plan, const pqbi_form *form)
 {
-    return PQBI_ROUTE(may_have_standby, plan) &&
+    return plan->session->route.may_have_standby &&
            (plan->on_primary || (form->what.access & PQBI_SQL_WRITES));
 }
 
@@ -167,10 +165,9 @@ static void prepare_check(pqbi_plan *plan, const pqbi_step *step, const pqbi_for
     pqbi_buffer sql = {0};
 
     pqbi_buffer_format(&sql, "EXPLAIN %s%s", on_primary ? "CREATE TABLE pqb_none AS " : "", query);
-    pqbi_cached *const check = sql.failed
-                                   ? NULL
-                                   : pqbi_cache_admit_check(&plan->planner->session->cache, entry,
-                                                            sql.length * WEIGHT_OF_A_BYTE);
+    pqbi_cached *const check = sql.failed ? NULL
+                                          : pqbi_cache_admit_check(&plan->session->cache, entry,
+                                                                   sql.length * WEIGHT_OF_A_BYTE);
     if (check != NULL) {
         check->is_on_primary = on_primary;
         send_parse(plan, step, check, (pqbi_request){.sql = sql.bytes});
@@ -181,7 +178,7 @@ static void prepare_check(pqbi_plan *plan, const pqbi_step *step, const pqbi_for
 static void ask_about_path(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
                            pqbi_cached *entry)
 {
-    pqbi_cache *const cache = &plan->planner->session->cache;
+    pqbi_cache *const cache = &plan->session->cache;
     pqbi_step question = step_before(step, PQBI_DO_QUERY, PQBI_FOR_PATH, entry);
     const int length = (int)form->sql_length;
 
@@ -260,14 +257,14 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
     pqbi_cached *const entry = (reliance != PQBI_RELIES_ON_FUNCTIONS ||
                                 repays_name_for_one_batch(plan, step, form, reuse)) &&
                                        make_room(plan, step, weight)
-                                   ? pqbi_cache_admit(&planner->session->cache, key, weight)
+                                   ? pqbi_cache_admit(&plan->session->cache, key, weight)
                                    : NULL;
 
     if (entry != NULL) {
         entry->reliance = reliance;
         entry->stored = stored;
         send_parse(plan, step, entry, step->request);
-        planner->settings->counter[PQB_COUNT_PREPARES]++;
+        planner->counter[PQB_COUNT_PREPARES]++;
     }
     if (entry != NULL && reliance != PQBI_RELIES_ON_NOTHING &&
         reliance != PQBI_RELIES_ON_FUNCTIONS) {
@@ -306,7 +303,7 @@ static bool stops_at_failed_check(const pqbi_plan *plan)
 static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
                     const pqbi_cached *entry)
 {
-    const pqbi_session *const session = plan->planner->session;
+    const pqbi_session *const session = plan->session;
     const pqbi_cached *const check = entry->check;
 
     /* Where a plan has folded or inlined a function, the right to call it is not checked again. */
@@ -351,7 +348,7 @@ static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *for
 static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
                                     pqbi_reuse reuse)
 {
-    pqbi_session *const session = plan->planner->session;
+    pqbi_session *const session = plan->session;
     pqbi_form own;
     const pqbi_form *key = form;
 
@@ -388,14 +385,14 @@ static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi
         entry->check->used_epoch = session->epoch;
         pqbi_send(plan, &check);
     }
-    plan->planner->settings->counter[PQB_COUNT_CACHE_HITS]++;
+    plan->planner->counter[PQB_COUNT_CACHE_HITS]++;
     return entry;
 }
 
 void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form, pqbi_reuse reuse)
 {
     pqbi_planner *const planner = plan->planner;
-    const size_t capacity = (size_t)planner->settings->option[PQB_OPT_CACHE_SIZE];
+    const size_t capacity = (size_t)plan->option[PQB_OPT_CACHE_SIZE];
     /* What failed the first attempt may have been a generic plan, which any reuse can bring. */
     const bool is_second_attempt = plan->avoids_old && plan->survey.repeatable;
 
@@ -405,18 +402,18 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
         reuse = PQBI_REUSE_NEVER;
     close_retired(plan, step, capacity);
 
-    pqbi_cached *const entry = reuse != PQBI_REUSE_NEVER && !PQBI_ROUTE(is_pooled, plan)
+    pqbi_cached *const entry = reuse != PQBI_REUSE_NEVER && !plan->session->route.is_pooled
                                    ? named_statement(plan, step, form, reuse)
                                    : NULL;
     step->action = PQBI_DO_EXECUTE;
     step->name = "";
     if (entry != NULL) {
-        entry->used_epoch = planner->session->epoch;
+        entry->used_epoch = plan->session->epoch;
         entry->used_by = plan->sequence;
         step->name = entry->name;
         step->purpose.entry = form == NULL ? entry : NULL;
     } else if (form != NULL && plan->unnamed == form) {
-        planner->settings->counter[PQB_COUNT_CACHE_HITS]++;
+        planner->counter[PQB_COUNT_CACHE_HITS]++;
     } else if (reuse == PQBI_REUSE_NEXT) {
         /* The unnamed statement serves a run as well as a named one, and is safe anywhere. */
         const pqbi_step parse = step_before(step, PQBI_DO_PREPARE, PQBI_FOR_PREPARE, NULL);
@@ -432,7 +429,7 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
 
 static void retire(pqbi_plan *plan, const pqbi_form *form)
 {
-    pqbi_cache *const cache = &plan->planner->session->cache;
+    pqbi_cache *const cache = &plan->session->cache;
     pqbi_cached *const entry = pqbi_cache_find(cache, form);
 
     if (entry != NULL)
@@ -441,7 +438,7 @@ static void retire(pqbi_plan *plan, const pqbi_form *form)
 
 void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position)
 {
-    pqbi_session *const session = plan->planner->session;
+    pqbi_session *const session = plan->session;
     const pqbi_form *const form = pqbi_written_at(plan->batch, position);
     const pqbi_carrier *const carrier = pqbi_carrier_find(&session->records, form);
 

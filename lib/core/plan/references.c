@@ -54,7 +54,7 @@ static bool are_sent(const pqbi_plan *plan, const pqbi_ties *ties)
 static bool is_worth_a_wait(pqbi_plan *plan)
 {
     const pqb_batch *const batch = plan->batch;
-    const size_t forced = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_LEAST];
+    const size_t forced = (size_t)plan->option[PQB_OPT_MERGE_LEAST];
     const pqbi_position enough = plan->next + (forced > 0 ? forced : PQBI_LARGE_RUN);
     const uint32_t form = pqbi_statement_at(batch, plan->next)->form;
     pqbi_position at = plan->next;

@@ -11,12 +11,12 @@ enum { BULK_STRETCH = 1000 };
 
 static pqbi_stretch *stretch_of(const pqbi_plan *plan)
 {
-    return &plan->planner->session->regrouper->stretch;
+    return &plan->session->regrouper->stretch;
 }
 
 static bool start(pqbi_plan *plan)
 {
-    pqbi_session *const session = plan->planner->session;
+    pqbi_session *const session = plan->session;
 
     if (session->regrouper == NULL)
         session->regrouper = pqbi_regrouper_new();
@@ -28,7 +28,7 @@ static bool start(pqbi_plan *plan)
 /* An independent stretch is one unit, so it is no longer than a chunk may be. */
 static size_t longest_stretch(const pqbi_plan *plan)
 {
-    const size_t chunk = (size_t)plan->planner->settings->option[PQB_OPT_MERGE_CHUNK];
+    const size_t chunk = (size_t)plan->option[PQB_OPT_MERGE_CHUNK];
     const size_t most = pqbi_is_independent(plan->batch) && chunk < PQBI_LONGEST_STRETCH
                             ? chunk
                             : PQBI_LONGEST_STRETCH;
@@ -40,20 +40,19 @@ static size_t longest_stretch(const pqbi_plan *plan)
 static pqbi_regroup_offer offer_of(const pqbi_plan *plan)
 {
     const pqbi_planner *const planner = plan->planner;
-    const int64_t *const option = planner->settings->option;
+    const int64_t *const option = plan->option;
 
     return (pqbi_regroup_offer){.batch = plan->batch,
-                                .records = &planner->session->records,
-                                .merger = &planner->session->merger,
+                                .records = &plan->session->records,
+                                .merger = &plan->session->merger,
                                 .dialect = planner->dialect,
                                 .first = plan->next,
                                 .longest = longest_stretch(plan),
                                 .least = (size_t)option[PQB_OPT_MERGE_LEAST],
                                 .least_undone = pqbi_can_be_undone(plan) ? 0 : BULK_STRETCH,
                                 .changed_meaning = plan->changed_meaning,
-                                .stays_prepared = option[PQB_OPT_CACHE_SIZE] > 0 &&
-                                                  !(plan->batch->flags & PQB_NO_PREPARE) &&
-                                                  !PQBI_ROUTE(is_pooled, plan),
+                                .stays_prepared = plan->session->route.prepares &&
+                                                  !(plan->batch->flags & PQB_NO_PREPARE),
                                 .awaits_answers = pqbi_is_independent(plan->batch)};
 }
 
@@ -77,7 +76,7 @@ pqbi_order_choice pqbi_offer_order(pqbi_plan *plan)
     }
 
     const pqbi_regroup_offer offer = offer_of(plan);
-    const pqbi_order_choice choice = pqbi_regroup(plan->planner->session->regrouper, &offer);
+    const pqbi_order_choice choice = pqbi_regroup(plan->session->regrouper, &offer);
     if (choice == PQBI_ORDER_ASK || choice == PQBI_ORDER_AWAIT)
         return choice;
 
@@ -201,7 +200,7 @@ void pqbi_plan_note_failed_stretch(pqbi_plan *plan)
 {
     /* Independent statements have backoff.c. */
     if (!pqbi_is_independent(plan->batch))
-        pqbi_penalise_failure(&plan->planner->session->regrouper->penalty, plan->batch->count);
+        pqbi_penalise_failure(&plan->session->regrouper->penalty, plan->batch->count);
 }
 
 pqbi_purpose pqbi_plan_culprit(const pqbi_plan *plan, const pqbi_purpose *purpose)

@@ -13,7 +13,7 @@ bool pqbi_may_be_undone(const pqbi_plan *plan)
 
 void pqbi_keep_on_primary(pqbi_plan *plan)
 {
-    if (plan->transaction.state != PQBI_TX_OPEN || !PQBI_ROUTE(needs_block, plan))
+    if (plan->transaction.state != PQBI_TX_OPEN || !plan->session->route.needs_block)
         return;
 
     if (!plan->on_primary)
@@ -21,8 +21,8 @@ void pqbi_keep_on_primary(pqbi_plan *plan)
                       pqbi_is_independent(plan->batch) ? plan->unit : pqbi_blaming(plan->next));
     plan->on_primary = true;
     /* The commit may be a later batch's. */
-    plan->holds_back |= !pqbi_has_own_block(plan) && PQBI_ROUTE(may_split, plan);
-    if (PQBI_ROUTE(splits_transactions, plan))
+    plan->holds_back |= !pqbi_has_own_block(plan) && plan->session->route.may_split;
+    if (plan->session->route.splits_transactions)
         pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
 }
 
@@ -33,7 +33,7 @@ void pqbi_check_queries_before_commit(pqbi_plan *plan)
                                 (plan->frame.parts & PQBI_FRAME_COMMITS) ||
                                 (pqbi_has_own_block(plan) && plan->survey.writes);
 
-    if (plan->on_primary && commits_writes && PQBI_ROUTE(may_split, plan))
+    if (plan->on_primary && commits_writes && plan->session->route.may_split)
         pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
 }
 
@@ -46,21 +46,21 @@ void pqbi_keep_with_writes(pqbi_plan *plan, pqbi_sql_class what)
     if (what.access & PQBI_SQL_QUERIES)
         pqbi_keep_on_primary(plan);
     else if ((what.access & PQBI_SQL_SHOWS) && !plan->on_primary && plan->survey.writes &&
-             PQBI_ROUTE(may_have_standby, plan))
+             plan->session->route.may_have_standby)
         pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
 }
 
 /* Pgpool-II forgets a transaction's writes at a ROLLBACK TO, and notes no more until a Sync. */
 void pqbi_sync_after_rollback_to(pqbi_plan *plan)
 {
-    if (PQBI_ROUTE(may_have_standby, plan))
+    if (plan->session->route.may_have_standby)
         pqbi_plan_sync(plan);
 }
 
 /* Pgpool-II takes a refused commit for a failed block, and refuses queries until one has ended. */
 bool pqbi_plan_clear_refusal(pqbi_plan *plan)
 {
-    if (!PQBI_ROUTE(may_have_standby, plan))
+    if (!plan->session->route.may_have_standby)
         return false;
     pqbi_send_own(plan, PQBI_FOR_BEGIN, pqbi_blaming(PQBI_NO_POSITION));
     pqbi_plan_roll_back(plan);
@@ -73,7 +73,7 @@ bool pqbi_plan_fail_primary(pqbi_plan *plan)
 {
     const pqb_batch *const batch = plan->batch;
 
-    if (!PQBI_ROUTE(may_split, plan) && !PQBI_ROUTE(splits_transactions, plan))
+    if (!plan->session->route.may_split && !plan->session->route.splits_transactions)
         return false;
     for (size_t i = 0; i < batch->count; i++) {
         if (batch->statements[i].outcome != PQB_FAILED ||
@@ -92,14 +92,14 @@ static void send_probe(pqbi_plan *plan, pqbi_purpose purpose)
 {
     for (purpose.number = 0; purpose.number < PQBI_PROBE_QUERIES; purpose.number++)
         pqbi_send_sql(plan, PQBI_FOR_PROBE, pqbi_probe_sql[purpose.number], purpose);
-    if (plan->planner->session->route == PQBI_ROUTE_UNTESTED)
-        plan->planner->session->route = PQBI_ROUTE_PROBING;
+    if (plan->session->route.kind == PQBI_ROUTE_UNTESTED)
+        pqbi_route_set(&plan->session->route, PQBI_ROUTE_PROBING);
 }
 
 /* A probe that was cancelled leaves the route untested, so each batch tries only once. */
 void pqbi_plan_probe_route(pqbi_plan *plan)
 {
-    if (!pqbi_route_wants_probe(plan->planner->session) || plan->probed ||
+    if (!plan->session->route.wants_probe || plan->probed ||
         plan->transaction.state != PQBI_TX_IDLE || plan->halt != PQBI_HALT_NONE ||
         plan->batch->count == 0 || plan->sequel == PQBI_SEQUEL_DEPENDENT ||
         (plan->sequel == PQBI_SEQUEL_NONE && !pqbi_may_be_undone(plan) &&
@@ -111,12 +111,12 @@ void pqbi_plan_probe_route(pqbi_plan *plan)
     send_probe(plan, pqbi_blaming(0));
     pqbi_send_sql(plan, PQBI_FOR_COMMIT, "COMMIT", pqbi_blaming(0));
     plan->probed = true;
-    if (plan->planner->session->cache.path == PQBI_PATH_UNASKED)
-        plan->planner->session->cache.path = PQBI_PATH_ASKED;
+    if (plan->session->cache.path == PQBI_PATH_UNASKED)
+        plan->session->cache.path = PQBI_PATH_ASKED;
 }
 
 void pqbi_probe_route_within(pqbi_plan *plan, pqbi_purpose attempt)
 {
-    if (pqbi_route_wants_probe(plan->planner->session))
+    if (plan->session->route.wants_probe)
         send_probe(plan, attempt);
 }

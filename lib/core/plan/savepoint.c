@@ -17,10 +17,8 @@ static bool needs_savepoint(const pqbi_plan *plan)
  */
 bool pqbi_can_be_undone(const pqbi_plan *plan)
 {
-    const pqbi_planner *const planner = plan->planner;
     return !needs_savepoint(plan) || !plan->survey.writes || pqbi_is_independent(plan->batch) ||
-           planner->session->savepoints_spent <
-               (uint64_t)planner->settings->option[PQB_OPT_SAVEPOINT_LIMIT];
+           plan->session->savepoints_spent < (uint64_t)plan->option[PQB_OPT_SAVEPOINT_LIMIT];
 }
 
 void pqbi_open_savepoint(pqbi_plan *plan)

@@ -85,7 +85,7 @@ static void send_neighbours(pqbi_plan *plan, pqbi_step *step, size_t size)
         step->purpose.position = at;
         planner->send(planner->send_data, step);
     }
-    planner->settings->counter[PQB_COUNT_CACHE_HITS] += (int64_t)(at - plan->next);
+    planner->counter[PQB_COUNT_CACHE_HITS] += (int64_t)(at - plan->next);
     plan->next = at;
 }
 
@@ -147,7 +147,7 @@ void pqbi_send_statement(pqbi_plan *plan)
     if (plan->batch->references.count > 0 && !follow_ties(plan))
         return;
 
-    pqbi_session *const session = plan->planner->session;
+    pqbi_session *const session = plan->session;
     pqbi_statement *const statement = pqbi_statement_at(plan->batch, plan->next);
     const pqbi_form *const form = pqbi_written_at(plan->batch, plan->next);
     const bool plain = form->what.kind == PQBI_SQL_PLAIN;

@@ -32,7 +32,7 @@ static bool statements_need_block(const pqbi_plan *plan, pqbi_position first)
 bool pqbi_needs_block(const pqbi_plan *plan, pqbi_position first)
 {
     return statements_need_block(plan, first) ||
-           (PQBI_ROUTE(needs_block, plan) && pqbi_may_be_undone(plan) &&
+           (plan->session->route.needs_block && pqbi_may_be_undone(plan) &&
             pqbi_form_at(plan->batch, first)->what.kind != PQBI_SQL_BEGIN);
 }
 
@@ -63,7 +63,7 @@ static bool close_savepoint(pqbi_plan *plan)
 {
     if (plan->carrying.counts > 0)
         pqbi_check_counts(plan);
-    if (((plan->savepoint.holds_merge && PQBI_ROUTE(may_have_standby, plan)) ||
+    if (((plan->savepoint.holds_merge && plan->session->route.may_have_standby) ||
          (plan->savepoint.holds_stretch && plan->work == PQBI_WORK_UNCHECKED)) &&
         pqbi_must_await(plan))
         return false;
@@ -76,7 +76,7 @@ static void follow_control(pqbi_plan *plan, pqbi_sql_class what)
 {
     if (what.kind == PQBI_SQL_SAVEPOINT || what.kind == PQBI_SQL_RELEASE)
         return;
-    pqbi_session_transaction_ended(plan->planner->session, false);
+    pqbi_session_transaction_ended(plan->session, false);
     plan->on_primary = false;
     if (what.kind == PQBI_SQL_ROLLBACK_TO) {
         plan->transaction.state = PQBI_TX_OPEN;
@@ -88,7 +88,7 @@ static void follow_control(pqbi_plan *plan, pqbi_sql_class what)
         return;
     }
     pqbi_transaction_end(&plan->transaction, (what.traits & PQBI_SQL_AND_CHAIN) != 0);
-    plan->planner->session->savepoints_spent = 0;
+    plan->session->savepoints_spent = 0;
     plan->transaction_start = plan->next;
     plan->asked_xact_info = false;
     plan->work = PQBI_WORK_NONE;
@@ -189,10 +189,10 @@ static bool can_commit_after_sync(const pqbi_plan *plan)
     /* A chunk holds followers back anyway, but a pool's batches seldom have one. */
     const bool may_merge = (plan->batch->flags & PQB_MERGE) && !plan->batch->is_handed_over;
     const bool followers_may_go = plan->sequel != PQBI_SEQUEL_NONE && !may_merge &&
-                                  planner->session->route != PQBI_ROUTE_PROBING;
+                                  plan->session->route.kind != PQBI_ROUTE_PROBING;
 
     return !plan->survey.has_control && plan->sequel != PQBI_SEQUEL_DEPENDENT &&
-           !PQBI_ROUTE(is_pooled, plan) && (!planner->sync_flushes || followers_may_go);
+           !plan->session->route.is_pooled && (!planner->sync_flushes || followers_may_go);
 }
 
 /* False if it must wait for the probe: the caller's BEGIN would draw a warning inside our block. */
@@ -201,7 +201,7 @@ static bool begin_transaction(pqbi_plan *plan)
     if (plan->frame.parts & PQBI_FRAME_OPENS) {
         pqbi_send_own(plan, PQBI_FOR_OPENING, pqbi_blaming(plan->next));
     } else if (pqbi_needs_block(plan, plan->next)) {
-        if (plan->survey.has_control && plan->planner->session->route == PQBI_ROUTE_PROBING &&
+        if (plan->survey.has_control && plan->session->route.kind == PQBI_ROUTE_PROBING &&
             !statements_need_block(plan, plan->next) && pqbi_must_await(plan))
             return false;
         pqbi_send_own(plan, PQBI_FOR_BEGIN, pqbi_blaming(plan->next));
@@ -272,7 +272,7 @@ static pqbi_plan_state give_up(pqbi_plan *plan)
 {
     if (plan->work != PQBI_WORK_NONE)
         pqbi_send_own(plan, PQBI_FOR_ABORT, pqbi_blaming(PQBI_NO_POSITION));
-    if (plan->planner->session->segment_open)
+    if (plan->session->segment_open)
         pqbi_plan_sync(plan);
     plan->holds_back = true;
     return PQBI_PLAN_DONE;
@@ -288,7 +288,7 @@ static bool shares_transaction_with_writes(const pqbi_plan *plan)
 /* A standby would answer a query at once, while the primary waits for a lock that protects it. */
 static bool could_pass_lock(const pqbi_plan *plan, const pqbi_form *form)
 {
-    if (!(form->what.access & PQBI_SQL_QUERIES) || !PQBI_ROUTE(splits_transactions, plan))
+    if (!(form->what.access & PQBI_SQL_QUERIES) || !plan->session->route.splits_transactions)
         return false;
     for (pqbi_position at = plan->next; at-- > 0;) {
         const pqbi_form *const before = pqbi_form_at(plan->batch, at);

@@ -1,96 +1,81 @@
 #include "core/session/route.h"
 
 #include "base/codec/number.h"
+#include "base/os/endpoints.h"
 #include "base/os/process.h"
-#include "core/session/session.h"
+#include "batch/batch.h"
+#include "core/session/cache.h"
 
 #include <string.h>
 
-static int64_t pooler_option(const pqbi_settings *settings)
+#define PGBOUNCER_PORT "6432"
+
+void pqbi_route_set(pqbi_route *route, pqbi_route_kind kind)
 {
-    return settings->option[PQB_OPT_POOLER];
+    const int64_t pooler = route->pooler_option;
+    const int64_t block = route->block_option;
+    /* A pooler can show before the probe has been sent. */
+    const bool is_untested =
+        kind <= PQBI_ROUTE_PROBING || (kind == PQBI_ROUTE_POOLED && route->primary_pid == 0);
+
+    route->kind = kind;
+    route->wants_probe = is_untested && kind != PQBI_ROUTE_PROBING;
+    route->may_meet_pooler = kind != PQBI_ROUTE_DIRECT && kind != PQBI_ROUTE_RELAYED;
+    route->is_pooled =
+        pooler == PQB_POOLER_DETECT ? kind >= PQBI_ROUTE_BALANCED : pooler == PQB_POOLER_YES;
+    route->prepares = route->has_cache && !route->is_pooled;
+    /* Nothing tells a pooler's version or mode, so PQB_POOLER_NO does not overrule its signs. */
+    route->may_change_server =
+        kind == PQBI_ROUTE_BALANCED || kind == PQBI_ROUTE_POOLED || pooler == PQB_POOLER_YES;
+    route->overlaps_batches = !route->may_meet_pooler && pooler != PQB_POOLER_YES;
+    /* PQB_BLOCK_NO counts only once the probe has shown neither Citus nor a load balancer. */
+    route->needs_block =
+        block == PQB_BLOCK_NO
+            ? is_untested || route->has_citus || kind == PQBI_ROUTE_BALANCED ||
+                  kind == PQBI_ROUTE_SPLIT
+            : block != PQB_BLOCK_DETECT || kind != PQBI_ROUTE_DIRECT || pooler == PQB_POOLER_YES;
+    route->splits_transactions = kind == PQBI_ROUTE_SPLIT || block == PQB_BLOCK_CHECKED;
+    /* Pgpool-II passes on a real backend's id, so it is not what makes a route look pooled. */
+    route->may_have_standby =
+        kind != PQBI_ROUTE_DIRECT && kind != PQBI_ROUTE_POOLED && route->needs_block;
+    /* It may choose a server for each query, so the probe's staying on the primary is no proof. */
+    route->may_split = is_untested || (route->may_have_standby && !route->lacks_standby);
 }
 
-static int64_t block_option(const pqbi_settings *settings)
+static bool looks_pooled(PGconn *pg)
 {
-    return settings->option[PQB_OPT_BLOCK];
+    const char *const port = PQport(pg);
+    return pqbi_pid_is_made_up(PQbackendPID(pg)) ||
+           (port != NULL && strcmp(port, PGBOUNCER_PORT) == 0);
 }
 
-/* A pooler can show before the probe has been sent. */
-static bool is_untested(const pqbi_session *session)
+void pqbi_route_configure(pqbi_route *route, const int64_t *option, PGconn *pg)
 {
-    return session->route <= PQBI_ROUTE_PROBING ||
-           (session->route == PQBI_ROUTE_POOLED && session->probe.primary_pid == 0);
+    route->pooler_option = option[PQB_OPT_POOLER];
+    route->block_option = option[PQB_OPT_BLOCK];
+    route->has_cache = option[PQB_OPT_CACHE_SIZE] > 0;
+    route->looks_pooled = looks_pooled(pg);
+    pqbi_route_set(route, route->kind);
 }
 
-bool pqbi_route_is_pooled(const pqbi_session *session, const pqbi_settings *settings)
+void pqbi_route_note_citus(pqbi_route *route)
 {
-    return pooler_option(settings) == PQB_POOLER_DETECT ? session->route >= PQBI_ROUTE_BALANCED
-                                                        : pooler_option(settings) == PQB_POOLER_YES;
+    route->has_citus = true;
+    pqbi_route_set(route, route->kind);
 }
 
-bool pqbi_route_may_change_server(const pqbi_session *session, const pqbi_settings *settings)
+void pqbi_route_look_for_pooler(pqbi_route *route, PGconn *pg)
 {
-    return session->route == PQBI_ROUTE_BALANCED || session->route == PQBI_ROUTE_POOLED ||
-           pooler_option(settings) == PQB_POOLER_YES;
-}
-
-/* Nothing tells a pooler's version or mode, so PQB_POOLER_NO does not overrule the signs of one. */
-bool pqbi_route_may_pass_idle_sync(const pqbi_session *session, const pqbi_settings *settings)
-{
-    return (session->route == PQBI_ROUTE_DIRECT || session->route == PQBI_ROUTE_RELAYED) &&
-           pooler_option(settings) != PQB_POOLER_YES;
-}
-
-/* PQB_BLOCK_NO counts only once the probe has shown neither Citus nor a load balancer. */
-bool pqbi_route_needs_block(const pqbi_session *session, const pqbi_settings *settings)
-{
-    const pqbi_route route = session->route;
-
-    if (block_option(settings) == PQB_BLOCK_NO)
-        return is_untested(session) || session->probe.has_citus || route == PQBI_ROUTE_BALANCED ||
-               route == PQBI_ROUTE_SPLIT;
-    return block_option(settings) != PQB_BLOCK_DETECT || route != PQBI_ROUTE_DIRECT ||
-           pooler_option(settings) == PQB_POOLER_YES;
-}
-
-bool pqbi_route_splits_transactions(const pqbi_session *session, const pqbi_settings *settings)
-{
-    return session->route == PQBI_ROUTE_SPLIT || block_option(settings) == PQB_BLOCK_CHECKED;
-}
-
-/* Pgpool-II passes on a real backend's id, so it is not what makes a route look pooled. */
-bool pqbi_route_may_have_standby(const pqbi_session *session, const pqbi_settings *settings)
-{
-    return session->route != PQBI_ROUTE_DIRECT && session->route != PQBI_ROUTE_POOLED &&
-           pqbi_route_needs_block(session, settings);
-}
-
-/* Pgpool-II may choose a server for each query, so the probe's staying on the primary is no proof.
- */
-bool pqbi_route_may_split(const pqbi_session *session, const pqbi_settings *settings)
-{
-    return is_untested(session) ||
-           (pqbi_route_may_have_standby(session, settings) && !session->probe.lacks_standby);
-}
-
-bool pqbi_route_wants_probe(const pqbi_session *session)
-{
-    return is_untested(session) && session->route != PQBI_ROUTE_PROBING;
-}
-
-pqbi_route pqbi_route_after_signs_of_pooler(pqbi_route route, const pqbi_settings *settings)
-{
-    return pooler_option(settings) == PQB_POOLER_NO || route >= PQBI_ROUTE_BALANCED
-               ? route
-               : PQBI_ROUTE_POOLED;
+    if (route->pooler_option != PQB_POOLER_NO && looks_pooled(pg))
+        pqbi_route_set(route, PQBI_ROUTE_POOLED);
 }
 
 /* Unlike a made-up id, they do not rule a load balancer out. */
-pqbi_route pqbi_route_after_vanishings(pqbi_route route, const pqbi_settings *settings)
+void pqbi_route_note_vanishings(pqbi_route *route)
 {
-    const pqbi_route pooled = pqbi_route_after_signs_of_pooler(route, settings);
-    return pooled == route || route == PQBI_ROUTE_DIRECT ? pooled : PQBI_ROUTE_BALANCED;
+    if (route->pooler_option != PQB_POOLER_NO && route->kind < PQBI_ROUTE_BALANCED)
+        pqbi_route_set(route,
+                       route->kind == PQBI_ROUTE_DIRECT ? PQBI_ROUTE_POOLED : PQBI_ROUTE_BALANCED);
 }
 
 /* ---- The probe ---- */
@@ -129,24 +114,37 @@ static int64_t backend_of(const PGresult *answer)
     return pid;
 }
 
-pqbi_probe pqbi_probe_read_primary(const PGresult *answer, const pqbi_client_view *view)
+/* Compares what the backend sees of the connection with what the client does. */
+static void read_primary(pqbi_route *route, const PGresult *answer, PGconn *pg)
 {
-    pqbi_probe probe = {backend_of(answer), PQBI_ROUTE_RELAYED,
-                        strcmp(field(answer, ANSWER_LACKS_CITUS), "f") == 0,
-                        strcmp(field(answer, ANSWER_LACKS_STANDBY), "t") == 0,
-                        strcmp(field(answer, ANSWER_ONE_SCHEMA), "t") == 0};
+    char room[PQBI_ENDPOINTS_SIZE];
+    const char *const endpoints = pqbi_socket_endpoints(pg, room);
 
-    if (view->looks_pooled || probe.primary_pid != view->backend_pid)
-        probe.route =
-            pqbi_pid_is_made_up(view->backend_pid) ? PQBI_ROUTE_POOLED : PQBI_ROUTE_BALANCED;
-    else if (view->endpoints != NULL &&
-             strcmp(field(answer, ANSWER_ENDPOINTS), view->endpoints) == 0 &&
+    route->primary_pid = backend_of(answer);
+    route->has_citus = strcmp(field(answer, ANSWER_LACKS_CITUS), "f") == 0;
+    route->lacks_standby = strcmp(field(answer, ANSWER_LACKS_STANDBY), "t") == 0;
+    route->has_one_schema = strcmp(field(answer, ANSWER_ONE_SCHEMA), "t") == 0;
+    route->way_to_primary = PQBI_ROUTE_RELAYED;
+    if (looks_pooled(pg) || route->primary_pid != PQbackendPID(pg))
+        route->way_to_primary =
+            pqbi_pid_is_made_up(PQbackendPID(pg)) ? PQBI_ROUTE_POOLED : PQBI_ROUTE_BALANCED;
+    else if (endpoints != NULL && strcmp(field(answer, ANSWER_ENDPOINTS), endpoints) == 0 &&
              strcmp(field(answer, ANSWER_LACKS_CITUS), "t") == 0)
-        probe.route = PQBI_ROUTE_DIRECT;
-    return probe;
+        route->way_to_primary = PQBI_ROUTE_DIRECT;
 }
 
-pqbi_route pqbi_probe_read_query(const pqbi_probe *probe, const PGresult *answer)
+void pqbi_route_answer(pqbi_route *route, unsigned query, const PGresult *answer, PGconn *pg)
 {
-    return backend_of(answer) == probe->primary_pid ? probe->route : PQBI_ROUTE_SPLIT;
+    const ExecStatusType status = PQresultStatus(answer);
+    pqbi_route_kind kind = route->kind;
+
+    if (status == PGRES_TUPLES_OK && query == PQBI_PROBE_PRIMARY)
+        read_primary(route, answer, pg);
+    else if (status == PGRES_TUPLES_OK)
+        kind = backend_of(answer) == route->primary_pid ? route->way_to_primary : PQBI_ROUTE_SPLIT;
+    else if (status == PGRES_FATAL_ERROR && !pqbi_error_is(answer, PQBI_QUERY_CANCELED))
+        kind = PQBI_ROUTE_BALANCED; /* it cannot answer, so the worst is assumed for good */
+    else if (kind == PQBI_ROUTE_PROBING)
+        kind = PQBI_ROUTE_UNTESTED;
+    pqbi_route_set(route, kind);
 }

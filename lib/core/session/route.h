@@ -18,7 +18,7 @@
 #ifndef PQBI_SESSION_ROUTE_H
 #define PQBI_SESSION_ROUTE_H
 
-#include "core/session/settings.h"
+#include "pqbatch.h"
 
 typedef enum {
     PQBI_ROUTE_UNTESTED,
@@ -30,52 +30,49 @@ typedef enum {
                           */
     PQBI_ROUTE_SPLIT,    /* a standby answers queries even after a write in their transaction */
     PQBI_ROUTE_POOLED    /* that id is made up, or statements keep vanishing on a direct way */
+} pqbi_route_kind;
+
+/* Only the calls below change it. */
+typedef struct pqbi_route {
+    pqbi_route_kind kind;
+    int64_t pooler_option;
+    int64_t block_option;
+    bool has_cache;
+    bool looks_pooled; /* by its port or its backend's id */
+
+    /* What the probe's first query has shown. */
+    int64_t primary_pid; /* 0 if it has not been answered */
+    pqbi_route_kind way_to_primary;
+    bool has_citus; /* carrying may find this out as well */
+    bool lacks_standby;
+    bool has_one_schema; /* see path.c */
+
+    /* What follows. The options can make each more careful, but cannot overrule a known danger. */
+    bool wants_probe;
+    bool may_meet_pooler;
+    bool is_pooled;
+    bool prepares;            /* statements that outlast their transaction */
+    bool may_change_server;   /* between two transactions */
+    bool overlaps_batches;    /* more may be sent behind an unanswered Sync that ends one */
+    bool needs_block;         /* statements are one transaction only between a BEGIN and a COMMIT */
+    bool splits_transactions; /* a standby answers queries after a write, so a commit must wait */
+    bool may_split;           /* that cannot be ruled out */
+    bool may_have_standby;    /* which runs the transaction control that the primary skips */
 } pqbi_route;
 
-typedef struct pqbi_session pqbi_session;
-
-/* The options can make each answer more careful, but none can overrule a danger that was found. */
-bool pqbi_route_is_pooled(const pqbi_session *session, const pqbi_settings *settings);
-/* Whether the next transaction may get another backend. PQB_POOLER_NO says nothing of that. */
-bool pqbi_route_may_change_server(const pqbi_session *session, const pqbi_settings *settings);
-/* Whether anything may be sent behind an unanswered Sync that ends a transaction. */
-bool pqbi_route_may_pass_idle_sync(const pqbi_session *session, const pqbi_settings *settings);
-/* Whether statements are one transaction only between a BEGIN and a COMMIT. */
-bool pqbi_route_needs_block(const pqbi_session *session, const pqbi_settings *settings);
-/* Whether a standby answers queries after a write. A commit must wait for those answers. */
-bool pqbi_route_splits_transactions(const pqbi_session *session, const pqbi_settings *settings);
-/* Whether that cannot be ruled out. */
-bool pqbi_route_may_split(const pqbi_session *session, const pqbi_settings *settings);
-/* Whether a standby may run the transaction control that the primary skips after an error. */
-bool pqbi_route_may_have_standby(const pqbi_session *session, const pqbi_settings *settings);
-bool pqbi_route_wants_probe(const pqbi_session *session);
-
-/* The route, given that there are signs of a pooler. */
-pqbi_route pqbi_route_after_signs_of_pooler(pqbi_route route, const pqbi_settings *settings);
-/* The route, given that prepared statements keep vanishing. */
-pqbi_route pqbi_route_after_vanishings(pqbi_route route, const pqbi_settings *settings);
+/* For a new session, and whenever its handle's options have changed. */
+void pqbi_route_configure(pqbi_route *route, const int64_t *option, PGconn *pg);
+void pqbi_route_set(pqbi_route *route, pqbi_route_kind kind);
+void pqbi_route_note_citus(pqbi_route *route);
+/* For one that is untested, before a batch is sent. */
+void pqbi_route_look_for_pooler(pqbi_route *route, PGconn *pg);
+/* Prepared statements keep vanishing. */
+void pqbi_route_note_vanishings(pqbi_route *route);
 
 /* The probe's two queries. The first runs on the primary, and the second where any query would. */
 enum { PQBI_PROBE_PRIMARY, PQBI_PROBE_QUERY, PQBI_PROBE_QUERIES };
 extern const char *const pqbi_probe_sql[PQBI_PROBE_QUERIES];
-
-/* What the client sees of the connection, to compare with what the backend does. */
-typedef struct pqbi_client_view {
-    int backend_pid;
-    bool looks_pooled;
-    const char *endpoints; /* as pqbi_socket_endpoints gives them */
-} pqbi_client_view;
-
-/* What the first query has shown. */
-typedef struct pqbi_probe {
-    int64_t primary_pid; /* 0 if it has not been answered */
-    pqbi_route route;
-    bool has_citus; /* carrying may find this out as well */
-    bool lacks_standby;
-    bool has_one_schema; /* see path.c */
-} pqbi_probe;
-
-pqbi_probe pqbi_probe_read_primary(const PGresult *answer, const pqbi_client_view *view);
-pqbi_route pqbi_probe_read_query(const pqbi_probe *probe, const PGresult *answer);
+/* For the result of each, whatever it is. */
+void pqbi_route_answer(pqbi_route *route, unsigned query, const PGresult *answer, PGconn *pg);
 
 #endif

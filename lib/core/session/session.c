@@ -69,11 +69,11 @@ void pqbi_session_transaction_ended(pqbi_session *session, bool for_good)
 }
 
 /* The others have most likely gone too, and closing one that has would raise an error. */
-void pqbi_session_statement_vanished(pqbi_session *session, const pqbi_settings *settings)
+void pqbi_session_statement_vanished(pqbi_session *session)
 {
     pqbi_cache_drop_confirmed(&session->cache);
     if (++session->vanishings >= VANISHINGS_OF_A_POOLER)
-        session->route = pqbi_route_after_vanishings(session->route, settings);
+        pqbi_route_note_vanishings(&session->route);
 }
 
 void pqbi_session_note_deallocation(pqbi_session *session, const char *tag)

@@ -13,7 +13,7 @@ typedef enum {
     PQBI_CHANGE_ANY
 } pqbi_change;
 
-struct pqbi_session {
+typedef struct pqbi_session {
     pqbi_records records;
     pqbi_cache cache;
     pqbi_merger merger;
@@ -27,6 +27,7 @@ struct pqbi_session {
      */
     uint64_t segment;
     bool segment_open; /* something has been sent since the last Sync */
+    bool owes_flush;   /* the server may be holding replies back */
 
     /*
      * Grows wherever locks may have been let go. Within one epoch, no other connection can change
@@ -50,8 +51,7 @@ struct pqbi_session {
     /* Times that a prepared statement was missing for no reason that we saw. */
     unsigned vanishings;
     pqbi_route route;
-    pqbi_probe probe;
-};
+} pqbi_session;
 
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix);
 void pqbi_session_free(pqbi_session *session);
@@ -65,7 +65,7 @@ void pqbi_session_doubt(pqbi_session *session);
 void pqbi_session_meaning_changed(pqbi_session *session, unsigned traits);
 /* A transaction or a subtransaction ends here. If for_good, none stays open. */
 void pqbi_session_transaction_ended(pqbi_session *session, bool for_good);
-void pqbi_session_statement_vanished(pqbi_session *session, const pqbi_settings *settings);
+void pqbi_session_statement_vanished(pqbi_session *session);
 
 /* For the command tag of a statement that the library sent. */
 void pqbi_session_note_deallocation(pqbi_session *session, const char *tag);
