@@ -129,12 +129,12 @@ pqb_conn *pqb_attach(PGconn *pg)
                                    .option = conn->settings.option,
                                    .counter = conn->counter,
                                    .send = pqbi_send_step,
-                                   .send_data = conn,
 
                                    .sync_flushes = pqbi_link_sync_flushes(),
                                    .closes_quietly = pqbi_link_can_close_statements()};
     conn->last_succeeded = true;
     pqbi_list_init(&conn->flights);
+    pqbi_list_init(&conn->spares);
     pqbi_list_init(&conn->finished);
     pqbi_wake_init(&conn->wake);
     pqbi_set_default_options(conn);
@@ -167,7 +167,10 @@ int pqb_detach(pqb_conn *conn)
     }
     while (!pqbi_list_is_empty(&conn->finished))
         pqbi_list_remove(conn->finished.next);
-    pqbi_free_spares(conn);
+    for (pqbi_list *spare = conn->spares.next, *next; spare != &conn->spares; spare = next) {
+        next = spare->next;
+        free(PQBI_CONTAINER(spare, pqbi_flight, node));
+    }
     free(conn->replies.ring);
     pqbi_planner_free(&conn->planner);
     pqbi_wake_free(&conn->wake);

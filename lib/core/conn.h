@@ -61,8 +61,7 @@ struct pqb_conn {
     pqbi_list flights; /* in seal order */
     size_t flight_count;
     pqbi_flight *sending; /* the first whose plan is not done */
-    pqbi_flight *emitter; /* the one whose planner is being called */
-    pqbi_flight *spares;
+    pqbi_list spares;
     size_t spare_count;
     pqbi_list finished; /* batches, in seal order */
     uint64_t sequence;
@@ -105,10 +104,6 @@ const char *pqbi_problem_of(const pqb_conn *conn);
 /* Reads at most once, and only if readable; sends at most one window. */
 void pqbi_turn(pqb_conn *conn, bool readable);
 int pqbi_timeout_ms(const pqb_conn *conn);
-
-/* pipeline/flight.c */
-/* For a connection that is freed. */
-void pqbi_free_spares(pqb_conn *conn);
 
 /* pipeline/loss.c */
 /* As pqbi_give_up, but it leaves the socket alone: that is gone, new, or another process's. */

@@ -7,7 +7,7 @@ struct rig {
     int64_t option[PQB_OPT_MERGE_SEQUENCES + 1];
     int64_t counter[PQB_COUNT_SEND_BUFFER_SET + 1];
     pqbi_planner planner;
-    pqbi_plan *plan;
+    pqbi_plan plan;
     pqbi_order order;
     pqb_batch *batch;
     uint64_t sequence;
@@ -74,9 +74,9 @@ static void note(rig *r, const char *word, bool commits)
 }
 
 /* All the questions about a statement show as one "ask". Steps that may commit end in "!". */
-static void take_step(void *data, const pqbi_step *step)
+static void take_step(pqbi_plan *plan, const pqbi_step *step)
 {
-    rig *r = data;
+    rig *r = PQBI_CONTAINER(plan, rig, plan);
     const pqbi_purpose *purpose = &step->purpose;
 
     if (purpose->role == PQBI_FOR_TYPES)
@@ -108,18 +108,15 @@ rig *rig_new(pqbi_route_kind route)
                                 .option = r->option,
                                 .counter = r->counter,
                                 .send = take_step,
-                                .send_data = r,
+
                                 .dialect = {0, true},
                                 .closes_quietly = true};
-    r->plan = pqbi_plan_new(&r->planner);
-    CHECK(r->plan != NULL);
     return r;
 }
 
 void rig_free(rig *r)
 {
     pqb_batch_free(r->batch);
-    pqbi_plan_free(r->plan);
     pqbi_planner_free(&r->planner);
     pqbi_session_free(&r->session);
 }
@@ -178,23 +175,24 @@ static void fill(rig *r, unsigned flags, const char *script)
 void rig_start(rig *r, unsigned flags, const char *script, pqbi_tx tx, bool followed)
 {
     fill(r, flags, script);
-    CHECK(pqbi_plan_assign(r->plan, r->batch, ++r->sequence,
-                           followed ? PQBI_SEQUEL_ANY : PQBI_SEQUEL_NONE) != NULL);
-    pqbi_plan_start(r->plan, tx);
-    pqbi_plan_probe_route(r->plan);
+    CHECK(pqbi_plan_init(&r->plan, &r->planner, r->batch, ++r->sequence,
+                         &(pqbi_terms){.sequel = followed ? PQBI_SEQUEL_ANY : PQBI_SEQUEL_NONE}));
+    pqbi_plan_start(&r->plan, tx);
+    pqbi_plan_probe_route(&r->plan);
 }
 
 void rig_start_open_ended(rig *r, const char *script)
 {
     fill(r, 0, script);
-    CHECK(pqbi_plan_assign(r->plan, r->batch, ++r->sequence, PQBI_SEQUEL_DEPENDENT) != NULL);
-    pqbi_plan_start(r->plan, PQBI_TX_IDLE);
+    CHECK(pqbi_plan_init(&r->plan, &r->planner, r->batch, ++r->sequence,
+                         &(pqbi_terms){.sequel = PQBI_SEQUEL_DEPENDENT}));
+    pqbi_plan_start(&r->plan, PQBI_TX_IDLE);
 }
 
 /* False at a wait or at the end. A probe finds the way direct. */
 static bool advance(rig *r)
 {
-    const pqbi_plan_state state = pqbi_plan_advance(r->plan, r->replies_due);
+    const pqbi_plan_state state = pqbi_plan_advance(&r->plan, r->replies_due);
 
     r->done = state == PQBI_PLAN_DONE;
     if (state != PQBI_PLAN_WAIT)
@@ -235,26 +233,26 @@ const char *rig_rest(rig *r)
 
 void rig_stop(rig *r)
 {
-    pqbi_plan_halt(r->plan, PQBI_HALT_STOPPED);
+    pqbi_plan_halt(&r->plan, PQBI_HALT_STOPPED);
 }
 
 void rig_fail(rig *r)
 {
-    pqbi_plan_halt(r->plan, PQBI_HALT_FAILED);
+    pqbi_plan_halt(&r->plan, PQBI_HALT_FAILED);
 }
 
 void rig_miss(rig *r)
 {
-    pqbi_plan_veto(r->plan, pqbi_plan_next(r->plan) - 1);
+    pqbi_plan_veto(&r->plan, r->plan.next - 1);
 }
 
 void rig_again(rig *r, pqbi_position first, pqbi_undo undo)
 {
     r->done = false;
-    pqbi_plan_again(r->plan, first, undo, PQBI_WITHOUT_MERGING);
+    pqbi_plan_again(&r->plan, first, undo, PQBI_SUSPECT_MERGING);
 }
 
 bool rig_holds_back(const rig *r)
 {
-    return pqbi_plan_holds_back(r->plan);
+    return pqbi_plan_holds_back(&r->plan);
 }

@@ -21,7 +21,7 @@ static void keep_rows(pqbi_flight *flight, size_t i, PGresult *result)
 {
     pqb_batch *const batch = flight->batch;
 
-    if (flight->survey->all_plain && !flight->survey->changes_meaning &&
+    if (flight->plan.survey.all_plain && !flight->plan.survey.changes_meaning &&
         !pqbi_is_independent(batch) && pqbi_batch_coalesce_rows(batch, i, result))
         PQclear(result);
     else
@@ -117,7 +117,7 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
     /* The commit may have gone already, so the outcomes are kept up even so. */
     if (code != PQB_OK) {
         flight->rows_lost = true;
-        pqbi_flight_stop(flight, PQBI_STOP_NO_MEMORY);
+        pqbi_flight_stop(flight, PQB_E_MEMORY);
         pqbi_batch_forget_answers(batch, chunk.first, end);
     }
     if (!purpose->last)
@@ -140,7 +140,7 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
 /* True if it has kept the result. */
 static bool aside_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
 {
-    const pqbi_asides *const asides = flight->terms.asides;
+    const pqbi_asides *const asides = &flight->plan.asides;
 
     if (purpose->aside == PQBI_IN_RESET) {
         pqbi_session_note_deallocation(flight->conn->session, PQcmdStatus(result));

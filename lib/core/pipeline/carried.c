@@ -5,7 +5,7 @@
 static void read_sources(pqbi_flight *flight, size_t i, size_t columns)
 {
     if (!pqbi_sources_read(flight->batch, i, columns))
-        pqbi_flight_stop(flight, PQBI_STOP_NO_MEMORY);
+        pqbi_flight_stop(flight, PQB_E_MEMORY);
 }
 
 void pqbi_read_sources(pqbi_flight *flight, size_t i)
@@ -35,7 +35,7 @@ void pqbi_answer_text(pqbi_flight *flight, unsigned source, const PGresult *resu
         pqbi_fault(flight->conn, PQBI_FAULT_REPLY, NULL);
     else if (!pqbi_source_set_text(batch, &batch->references.sources[source],
                                    PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0)))
-        pqbi_flight_stop(flight, PQBI_STOP_NO_MEMORY);
+        pqbi_flight_stop(flight, PQB_E_MEMORY);
 }
 
 void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
@@ -75,7 +75,7 @@ static void keep_without_last_column(pqbi_flight *flight, pqbi_statement *statem
 
     if (pqbi_batch_share_rows(batch, result, PQnfields(result) - 1, NULL) == NULL) {
         flight->rows_lost = true;
-        pqbi_flight_stop(flight, PQBI_STOP_NO_MEMORY);
+        pqbi_flight_stop(flight, PQB_E_MEMORY);
         return;
     }
     batch->shared_rows->same_tag = true;

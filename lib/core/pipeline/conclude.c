@@ -15,7 +15,7 @@ static bool must_sync(const pqbi_flight *flight)
 
 static bool must_end_reset(const pqbi_flight *flight)
 {
-    return pqbi_flight_has_reset(flight) && !flight->terms.asides->may_stay_open;
+    return flight->plan.asides.reset_count > 0 && !flight->plan.asides.may_stay_open;
 }
 
 /* A block is rolled back if nobody else will close it. */
@@ -34,7 +34,7 @@ static bool must_roll_back(const pqbi_flight *flight)
 
 static bool owes_reset(const pqbi_flight *flight)
 {
-    return pqbi_flight_has_reset(flight) && !flight->is_reset &&
+    return flight->plan.asides.reset_count > 0 && !flight->is_reset &&
            (must_end_reset(flight) || flight->conn->server.transaction.state == PQBI_TX_IDLE);
 }
 
@@ -44,17 +44,17 @@ static bool clean_up(pqbi_flight *flight)
     pqbi_server_state *const server = &flight->conn->server;
 
     if (must_sync(flight)) {
-        pqbi_plan_sync(flight->plan);
+        pqbi_plan_sync(&flight->plan);
         return true;
     }
     if (must_roll_back(flight)) {
         flight->rolled_back_open |= server->transaction.state == PQBI_TX_OPEN;
         flight->rollbacks++;
-        pqbi_plan_roll_back(flight->plan);
+        pqbi_plan_roll_back(&flight->plan);
         return true;
     }
     if (server->transaction.state == PQBI_TX_FAILED && flight->rollbacks == 0 &&
-        pqbi_plan_fail_primary(flight->plan)) {
+        pqbi_plan_fail_primary(&flight->plan)) {
         flight->rollbacks++;
         return true;
     }
@@ -62,19 +62,18 @@ static bool clean_up(pqbi_flight *flight)
         return false;
     if (server->last_commit_refused) {
         server->last_commit_refused = false;
-        if (pqbi_plan_clear_refusal(flight->plan))
+        if (pqbi_plan_clear_refusal(&flight->plan))
             return true;
     }
     if (!owes_reset(flight) || flight->rollbacks >= MOST_ROLLBACKS)
         return false;
     flight->rollbacks++;
-    pqbi_plan_reset(flight->plan);
+    pqbi_plan_reset(&flight->plan);
     return true;
 }
 
 void pqbi_conclude(pqbi_flight *flight)
 {
-    flight->conn->emitter = flight;
     if (flight->doubt.suspicion != PQBI_SUSPECT_NOTHING && pqbi_is_independent(flight->batch)) {
         pqbi_review(flight);
         return;

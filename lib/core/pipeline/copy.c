@@ -26,17 +26,15 @@ static int64_t next_piece(pqbi_copy *copy, pqbi_flight *flight, size_t i, const 
 {
     const pqbi_extra *const extra = pqbi_extra_of(flight->batch, i);
 
-    if (flight->stop == PQBI_STOP_NONE && extra->source == NULL) {
+    if (flight->stop == PQB_OK && extra->source == NULL) {
         const size_t left = extra->copy_length - copy->sent;
         *piece = left > 0 ? extra->copy_bytes + copy->sent : NULL;
         return (int64_t)(left < PIECE ? left : PIECE);
     }
 
-    char *const room =
-        flight->stop == PQBI_STOP_NONE ? pqbi_buffer_reserve(&copy->piece, PIECE) : NULL;
+    char *const room = flight->stop == PQB_OK ? pqbi_buffer_reserve(&copy->piece, PIECE) : NULL;
     if (room == NULL) {
-        pqbi_flight_stop(flight,
-                         flight->stop != PQBI_STOP_NONE ? flight->stop : PQBI_STOP_NO_MEMORY);
+        pqbi_flight_stop(flight, flight->stop != PQB_OK ? flight->stop : PQB_E_MEMORY);
         *failure = "the batch was stopped";
         return -1;
     }

@@ -37,9 +37,9 @@ void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_pos
     if (!(statement->marks & PQBI_CALLBACK_FAILED))
         statement->marks |= PQBI_MISSED_COUNT;
     mark_failed(flight, position);
-    pqbi_plan_veto(flight->plan, position);
+    pqbi_plan_veto(&flight->plan, position);
     if ((pqbi_is_independent(flight->batch) && purpose->merged) ||
-        (purpose->regrouped && !flight->terms.takes_misses))
+        (purpose->regrouped && !flight->plan.terms.takes_misses))
         pqbi_suspect(flight, purpose, NULL);
 }
 
@@ -147,13 +147,11 @@ static void aside_failed(pqbi_flight *flight, const pqbi_purpose *purpose, PGres
         pqbi_session_statement_vanished(conn->session);
     if (purpose->aside == PQBI_IN_PRELUDE &&
         (purpose->role == PQBI_FOR_ASIDE || purpose->role == PQBI_FOR_PREPARE))
-        flight->terms.asides->prelude[purpose->number].has_failed = true;
+        flight->plan.asides.prelude[purpose->number].has_failed = true;
     if (purpose->aside == PQBI_IN_PRELUDE)
         pqbi_flight_lose_prelude(flight);
-    if (purpose->aside == PQBI_IN_RESET && flight->terms.asides->fallback != NULL) {
-        flight->terms.asides = flight->terms.asides->fallback;
-        pqbi_plan_set_asides(flight->plan, flight->terms.asides);
-    }
+    if (purpose->aside == PQBI_IN_RESET && flight->plan.asides.fallback != NULL)
+        flight->plan.asides = *flight->plan.asides.fallback;
     PQclear(error);
 }
 
@@ -178,7 +176,7 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
 
     const pqbi_role role = purpose->role;
     const bool independent = pqbi_is_independent(flight->batch);
-    const pqbi_purpose culprit = pqbi_plan_culprit(flight->plan, purpose);
+    const pqbi_purpose culprit = pqbi_plan_culprit(&flight->plan, purpose);
     const bool blames = role != PQBI_FOR_ABORT && can_be_blamed(flight, culprit.position);
     const bool strays = role != PQBI_FOR_ABORT && purpose->position >= flight->batch->count &&
                         flight->stray_error == NULL && (!flight->failed || independent);
@@ -198,7 +196,7 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
     if (!blames && leaves_unblamed(flight, purpose))
         write_off(flight, purpose);
     if (!independent) {
-        pqbi_plan_halt(flight->plan, PQBI_HALT_FAILED);
+        pqbi_plan_halt(&flight->plan, PQBI_HALT_FAILED);
         if (pqbi_flight_has_dependents(flight))
             pqbi_take_back_dependents(flight);
     }

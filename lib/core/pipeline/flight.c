@@ -9,57 +9,19 @@ enum { MOST_SPARES = 64 };
 
 /* ---- Into the queue ---- */
 
-static void free_flight(pqbi_flight *flight)
-{
-    pqbi_plan_free(flight->plan);
-    free(flight->savepoint_room);
-    free(flight);
-}
-
-void pqbi_free_spares(pqb_conn *conn)
-{
-    while (conn->spares != NULL) {
-        pqbi_flight *const spare = conn->spares;
-        conn->spares = spare->next_spare;
-        free_flight(spare);
-    }
-}
-
 static pqbi_flight *blank_flight(pqb_conn *conn)
 {
-    pqbi_flight *flight = conn->spares;
-    if (flight != NULL) {
-        conn->spares = flight->next_spare;
-        conn->spare_count--;
-        memset(&flight->node, 0, offsetof(pqbi_flight, abandoned) - offsetof(pqbi_flight, node));
-        return flight;
-    }
+    if (conn->spare_count == 0)
+        return calloc(1, sizeof(pqbi_flight));
 
-    pqbi_plan *const plan = pqbi_plan_new(&conn->planner);
-    flight = plan != NULL ? calloc(1, sizeof *flight) : NULL;
-    if (flight == NULL) {
-        pqbi_plan_free(plan);
-        return NULL;
-    }
-    flight->conn = conn;
-    flight->plan = plan;
+    pqbi_flight *const flight = PQBI_CONTAINER(conn->spares.next, pqbi_flight, node);
+    pqbi_list_remove(&flight->node);
+    conn->spare_count--;
+    memset(flight, 0, offsetof(pqbi_flight, plan));
     return flight;
 }
 
-static bool make_room_for_savepoints(pqbi_flight *flight)
-{
-    const size_t count = flight->survey->savepoints;
-    if (count <= flight->savepoint_capacity)
-        return true;
-
-    pqbi_savepoint *const room =
-        pqbi_grow(flight->savepoint_room, &flight->savepoint_capacity, count, sizeof *room);
-    if (room != NULL)
-        flight->savepoint_room = room;
-    return room != NULL;
-}
-
-pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
+pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, const pqbi_terms *terms)
 {
     pqbi_flight *const flight = pqbi_replies_reserve(&conn->replies) ? blank_flight(conn) : NULL;
     if (flight == NULL)
@@ -69,25 +31,23 @@ pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
         pqbi_batch_init(batch, 0);
         flight->kind = PQBI_FLIGHT_ROLLBACK;
     }
-    flight->survey = pqbi_plan_assign(flight->plan, batch, conn->sequence + 1, terms.sequel);
-    if (flight->survey == NULL || !make_room_for_savepoints(flight)) {
-        free_flight(flight);
+    bool is_ready = pqbi_plan_init(&flight->plan, &conn->planner, batch, conn->sequence + 1, terms);
+    if (is_ready && flight->plan.survey.savepoints > 0) {
+        flight->ledger.savepoints = calloc(flight->plan.survey.savepoints, sizeof(pqbi_savepoint));
+        is_ready = flight->ledger.savepoints != NULL;
+    }
+    if (!is_ready) {
+        free(flight);
         return NULL;
     }
 
-    if (terms.frame.parts != 0)
-        pqbi_plan_set_frame(flight->plan, terms.frame);
-    if (terms.asides != NULL)
-        pqbi_plan_set_asides(flight->plan, terms.asides);
-    flight->batch = batch;
-    flight->terms = terms;
+    flight->conn = conn;
+    flight->batch = flight->ledger.batch = batch;
     flight->follows_success = conn->last_succeeded;
     flight->ledger.server = &conn->server;
-    flight->ledger.batch = batch;
-    flight->ledger.savepoints = flight->savepoint_room;
     batch->flight = flight;
     batch->state = PQBI_IN_FLIGHT;
-    batch->sequence = flight->sequence = ++conn->sequence;
+    batch->sequence = ++conn->sequence;
 
     pqbi_list_insert_after(conn->flights.previous, &flight->node);
     conn->flight_count++;
@@ -105,17 +65,17 @@ void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx)
     const unsigned flags = flight->batch->flags;
 
     PQBI_ASSERT(flight->phase == PQBI_PHASE_QUEUED && flight == flight->conn->sending);
-    if (flight->stop == PQBI_STOP_NONE && (flags & PQB_CHAINED) && !flight->follows_success)
-        pqbi_flight_stop(flight, PQBI_STOP_CHAIN);
-    if (flight->stop == PQBI_STOP_NONE && (flags & PQBI_MODE_FLAGS) && tx != PQBI_TX_IDLE)
-        pqbi_flight_stop(flight, PQBI_STOP_MODE);
+    if (flight->stop == PQB_OK && (flags & PQB_CHAINED) && !flight->follows_success)
+        pqbi_flight_stop(flight, PQB_E_CHAIN);
+    if (flight->stop == PQB_OK && (flags & PQBI_MODE_FLAGS) && tx != PQBI_TX_IDLE)
+        pqbi_flight_stop(flight, PQB_E_USAGE);
 
     flight->phase = PQBI_PHASE_SENDING;
     if (flags & PQB_MERGE)
         flight->clock = (pqbi_flight_clock){.started_ns = pqbi_now_ns()};
-    pqbi_plan_start(flight->plan, tx);
-    if (flight->stop != PQBI_STOP_NONE)
-        pqbi_plan_halt(flight->plan, PQBI_HALT_STOPPED);
+    pqbi_plan_start(&flight->plan, tx);
+    if (flight->stop != PQB_OK)
+        pqbi_plan_halt(&flight->plan, PQBI_HALT_STOPPED);
 }
 
 void pqbi_flight_sent(pqbi_flight *flight)
@@ -139,7 +99,7 @@ void pqbi_flight_refuse(pqbi_flight *flight)
     PQBI_ASSERT(pqbi_previous_flight(flight) == NULL && pqbi_flight_is_last_sent(flight));
     flight->phase = PQBI_PHASE_REFUSED;
     flight->conn->sending = pqbi_next_flight(flight);
-    pqbi_plan_halt(flight->plan, PQBI_HALT_FAILED);
+    pqbi_plan_halt(&flight->plan, PQBI_HALT_FAILED);
 }
 
 void pqbi_flight_requeue(pqbi_flight *flight)
@@ -149,30 +109,37 @@ void pqbi_flight_requeue(pqbi_flight *flight)
         flight->conn->sending = flight;
     pqbi_batch_forget_answers(flight->batch, 0, flight->batch->count);
     flight->phase = PQBI_PHASE_QUEUED;
-    flight->cut_short = flight->stop != PQBI_STOP_NONE;
+    flight->cut_short = flight->stop != PQB_OK;
     flight->rollbacks = 0;
 }
 
-void pqbi_flight_stop(pqbi_flight *flight, pqbi_stop why)
+/* Whether a halt now would leave statements unsent, or keep sent ones from their commit. */
+static bool has_work_left(const pqbi_plan *plan)
 {
-    PQBI_ASSERT(why != PQBI_STOP_NONE && flight->phase != PQBI_PHASE_FINISHED);
+    return plan->halt != PQBI_HALT_FAILED &&
+           (plan->next < plan->batch->count || plan->work != PQBI_WORK_NONE);
+}
+
+void pqbi_flight_stop(pqbi_flight *flight, int why)
+{
+    PQBI_ASSERT(why != PQB_OK && flight->phase != PQBI_PHASE_FINISHED);
     /* A cancel or a deadline must still reach the server, so no other reason replaces it. */
     if (!pqbi_flight_is_interrupted(flight))
         flight->stop = why;
     if (flight->phase == PQBI_PHASE_QUEUED ||
-        (flight->phase == PQBI_PHASE_SENDING && pqbi_plan_has_work_left(flight->plan)))
+        (flight->phase == PQBI_PHASE_SENDING && has_work_left(&flight->plan)))
         flight->cut_short = true;
-    pqbi_plan_halt(flight->plan, PQBI_HALT_STOPPED);
+    pqbi_plan_halt(&flight->plan, PQBI_HALT_STOPPED);
 }
 
 void pqbi_flight_lose_prelude(pqbi_flight *flight)
 {
-    pqbi_flight_stop(flight, PQBI_STOP_CHAIN);
+    pqbi_flight_stop(flight, PQB_E_CHAIN);
     flight->cut_short = true;
     /* These would start only after the block has been rolled back. */
     for (pqbi_flight *next = pqbi_next_flight(flight); next != NULL; next = pqbi_next_flight(next))
         if (next->phase == PQBI_PHASE_QUEUED)
-            pqbi_flight_stop(next, PQBI_STOP_CHAIN);
+            pqbi_flight_stop(next, PQB_E_CHAIN);
 }
 
 void pqbi_abandon(pqb_batch *batch)
@@ -182,11 +149,10 @@ void pqbi_abandon(pqb_batch *batch)
     /* A tracer must close its span now: the caller's pointer may not last. */
     pqbi_trace(flight, PQB_TRACE_FINISHED, PQBI_NO_POSITION);
     pqbi_batch_move(batch, &flight->abandoned);
-    flight->batch = flight->ledger.batch = &flight->abandoned;
-    pqbi_plan_move(flight->plan, &flight->abandoned);
+    flight->batch = flight->ledger.batch = flight->plan.batch = &flight->abandoned;
     flight->kind = PQBI_FLIGHT_ABANDONED;
     /* A halted plan reads no more values, so lent ones may go. */
-    pqbi_flight_stop(flight, PQBI_STOP_ABANDONED);
+    pqbi_flight_stop(flight, PQB_E_USAGE);
     flight->conn->more = true;
 }
 
@@ -209,11 +175,11 @@ static void tell_successor(const pqbi_flight *flight)
     pqbi_flight *const next = pqbi_next_flight(flight);
     const int status = flight->batch->status;
     const bool succeeded =
-        status == PQB_OK || (status == PQB_E_STATEMENT && flight->terms.tolerant);
+        status == PQB_OK || (status == PQB_E_STATEMENT && flight->plan.terms.tolerant);
 
-    if (next != NULL && next->sequence == flight->sequence + 1)
+    if (next != NULL && next->plan.sequence == flight->plan.sequence + 1)
         next->follows_success = succeeded;
-    if (conn->sequence == flight->sequence)
+    if (conn->sequence == flight->plan.sequence)
         conn->last_succeeded = succeeded;
 }
 
@@ -224,7 +190,7 @@ static void leave_queue(pqbi_flight *flight)
 
     if (conn->sending == flight)
         conn->sending = pqbi_next_flight(flight);
-    if (session->deallocating == flight->sequence)
+    if (session->deallocating == flight->plan.sequence)
         session->deallocating = 0;
     pqbi_list_remove(&flight->node);
     if (--conn->flight_count > 0)
@@ -248,6 +214,7 @@ void pqbi_flight_finish(pqbi_flight *flight)
     tell_successor(flight);
     leave_queue(flight);
     PQclear(flight->stray_error);
+    free(flight->ledger.savepoints);
     batch->state = PQBI_FINISHED;
     batch->flight = NULL;
     if (flight->kind != PQBI_FLIGHT_BATCH)
@@ -257,11 +224,10 @@ void pqbi_flight_finish(pqbi_flight *flight)
     pqbi_trace(flight, PQB_TRACE_FINISHED, PQBI_NO_POSITION);
 
     if (conn->spare_count == MOST_SPARES) {
-        free_flight(flight);
+        free(flight);
         return;
     }
-    flight->next_spare = conn->spares;
-    conn->spares = flight;
+    pqbi_list_insert_after(&conn->spares, &flight->node);
     conn->spare_count++;
 }
 

@@ -13,29 +13,11 @@ typedef enum {
     PQBI_PHASE_FINISHED
 } pqbi_phase;
 
-/* Why a flight was told to send no more. Its batch may have succeeded all the same. */
-typedef enum {
-    PQBI_STOP_NONE,
-    PQBI_STOP_CANCELLED,
-    PQBI_STOP_DEADLINE,
-    PQBI_STOP_NO_MEMORY,
-    PQBI_STOP_CHAIN,    /* the batch before it did not succeed, or its prelude */
-    PQBI_STOP_MODE,     /* it has an isolation level or is read-only, and a transaction is open */
-    PQBI_STOP_ABANDONED /* its batch was freed or cleared */
-} pqbi_stop;
-
 typedef enum {
     PQBI_FLIGHT_BATCH,
     PQBI_FLIGHT_ABANDONED, /* its batch has been abandoned, and nobody will hear of its end */
     PQBI_FLIGHT_ROLLBACK   /* it has no statements, and rolls back whatever is open */
 } pqbi_flight_kind;
-
-/* Why a failure may not be the statement's own. */
-typedef enum {
-    PQBI_SUSPECT_NOTHING,
-    PQBI_SUSPECT_MERGING,
-    PQBI_SUSPECT_STALE /* it was prepared for a schema that has changed, or it has vanished */
-} pqbi_suspicion;
 
 typedef struct pqbi_doubt {
     pqbi_suspicion suspicion;
@@ -53,24 +35,15 @@ typedef struct pqbi_flight_clock {
 } pqbi_flight_clock;
 
 struct pqbi_flight {
-    /* Kept from one batch to the next. */
+    pqbi_list node; /* among the flights, or the spares */
     pqb_conn *conn;
-    pqbi_plan *plan;
-    pqbi_savepoint *savepoint_room;
-    size_t savepoint_capacity;
-    pqbi_flight *next_spare;
-
-    pqbi_list node;
     pqb_batch *batch;
-    const pqbi_survey *survey;
-    pqbi_terms terms;
-    uint64_t sequence;
     int64_t deadline;
 
     /* Only flight.c changes these. */
     pqbi_flight_kind kind;
     pqbi_phase phase;
-    pqbi_stop stop;
+    int stop;       /* PQB_OK, or why it was told to send no more; it may have succeeded even so */
     bool cut_short; /* the stop came in time to make a difference */
     bool follows_success;
 
@@ -91,6 +64,7 @@ struct pqbi_flight {
     bool is_reset;         /* the last that the server ran was the whole reset of its asides */
     bool sent_traced;
 
+    pqbi_plan plan;
     pqb_batch abandoned; /* holds the batch's contents once it has been abandoned */
 };
 
@@ -121,17 +95,12 @@ static inline bool pqbi_flight_is_answered(const pqbi_flight *flight)
 
 static inline bool pqbi_flight_is_interrupted(const pqbi_flight *flight)
 {
-    return flight->stop == PQBI_STOP_CANCELLED || flight->stop == PQBI_STOP_DEADLINE;
+    return flight->stop == PQB_E_CANCELLED || flight->stop == PQB_E_DEADLINE;
 }
 
 static inline bool pqbi_flight_has_dependents(const pqbi_flight *flight)
 {
-    return flight->terms.sequel == PQBI_SEQUEL_DEPENDENT;
-}
-
-static inline bool pqbi_flight_has_reset(const pqbi_flight *flight)
-{
-    return flight->terms.asides != NULL && flight->terms.asides->reset_count > 0;
+    return flight->plan.terms.sequel == PQBI_SEQUEL_DEPENDENT;
 }
 
 static inline bool pqbi_flight_is_last_sent(const pqbi_flight *flight)
@@ -141,7 +110,7 @@ static inline bool pqbi_flight_is_last_sent(const pqbi_flight *flight)
 }
 
 /* Queues a flight of the batch, or a rollback if that is NULL. NULL if memory ran out. */
-pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms);
+pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, const pqbi_terms *terms);
 
 /* Queued to sending. tx is the state of the transaction that it will find. */
 void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx);
@@ -153,8 +122,8 @@ void pqbi_flight_resume(pqbi_flight *flight);
 void pqbi_flight_refuse(pqbi_flight *flight);
 /* Back to queued: the server has run none of it, and no reply is due to it. */
 void pqbi_flight_requeue(pqbi_flight *flight);
-/* In any phase. */
-void pqbi_flight_stop(pqbi_flight *flight, pqbi_stop why);
+/* In any phase. PQB_E_USAGE is for a mode in an open transaction, or a batch that is abandoned. */
+void pqbi_flight_stop(pqbi_flight *flight, int why);
 /* Its prelude has failed, so the server skips the batch. */
 void pqbi_flight_lose_prelude(pqbi_flight *flight);
 /* Its batch has its status. Hands the batch back, and frees the flight. */

@@ -79,7 +79,7 @@ bool pqbi_copy_receive(pqb_conn *conn);
 void pqbi_copy_reset(pqbi_copy *copy);
 
 /* sender.c */
-void pqbi_send_step(void *data, const pqbi_step *step);
+void pqbi_send_step(pqbi_plan *plan, const pqbi_step *step);
 void pqbi_feed(pqb_conn *conn);
 
 /* receiver.c */

@@ -14,7 +14,7 @@ uint64_t pqbi_cancels(pqb_conn *conn)
         return conn->cancels;
     for (pqbi_flight *flight = pqbi_first_flight(conn); flight != NULL;
          flight = pqbi_next_flight(flight))
-        pqbi_flight_stop(flight, PQBI_STOP_CANCELLED);
+        pqbi_flight_stop(flight, PQB_E_CANCELLED);
     conn->more = conn->flight_count > 0;
     return ++conn->cancels;
 }
@@ -34,7 +34,7 @@ static void check_deadlines(pqb_conn *conn, int64_t now)
             conn->next_deadline = pqbi_earlier(conn->next_deadline, flight->deadline);
             continue;
         }
-        pqbi_flight_stop(flight, PQBI_STOP_DEADLINE);
+        pqbi_flight_stop(flight, PQB_E_DEADLINE);
         chain_expired |= shares_wire;
         if (flight->phase == PQBI_PHASE_QUEUED && !shares_wire &&
             flight->kind != PQBI_FLIGHT_ROLLBACK && pqbi_previous_flight(flight) != NULL)
@@ -50,8 +50,7 @@ static bool awaits_server(const pqbi_flight *flight)
 /* After an error, all that is left of one transaction is its clean-up. */
 static bool needs_cancel(const pqbi_flight *flight)
 {
-    return awaits_server(flight) && pqbi_plan_halted(flight->plan) != PQBI_HALT_FAILED &&
-           flight->rollbacks == 0;
+    return awaits_server(flight) && flight->plan.halt != PQBI_HALT_FAILED && flight->rollbacks == 0;
 }
 
 void pqbi_interrupts_check(pqb_conn *conn)

@@ -36,26 +36,6 @@ static size_t first_failure(const pqbi_flight *flight)
     return PQB_NO_STATEMENT;
 }
 
-static int code_of(pqbi_stop stop)
-{
-    switch (stop) {
-    case PQBI_STOP_NONE:
-        break;
-    case PQBI_STOP_CANCELLED:
-        return PQB_E_CANCELLED;
-    case PQBI_STOP_DEADLINE:
-        return PQB_E_DEADLINE;
-    case PQBI_STOP_NO_MEMORY:
-        return PQB_E_MEMORY;
-    case PQBI_STOP_CHAIN:
-        return PQB_E_CHAIN;
-    case PQBI_STOP_MODE:
-    case PQBI_STOP_ABANDONED:
-        return PQB_E_USAGE;
-    }
-    return PQB_OK;
-}
-
 /* The rest of a group that has failed is skipped in any case. */
 static bool was_left_out(const pqb_batch *batch, size_t i)
 {
@@ -70,7 +50,7 @@ static bool was_stopped(const pqbi_flight *flight)
 {
     const pqb_batch *const batch = flight->batch;
 
-    if (flight->stop == PQBI_STOP_NONE)
+    if (flight->stop == PQB_OK)
         return false;
     if (flight->cut_short || flight->rows_lost || flight->doubt.suspicion == PQBI_SUSPECT_MERGING ||
         pqbi_error_is(flight->stray_error, PQBI_QUERY_CANCELED))
@@ -144,15 +124,14 @@ static void describe_stop(const pqbi_flight *flight)
 {
     pqbi_buffer *const message = &flight->batch->message;
 
-    if (flight->stop == PQBI_STOP_DEADLINE && flight->batch->deadline_ms > 0)
+    if (flight->stop == PQB_E_DEADLINE && flight->batch->deadline_ms > 0)
         pqbi_buffer_format(message, "the deadline of %d ms passed", flight->batch->deadline_ms);
     else if (flight->rows_lost)
         pqbi_buffer_text(message, "out of memory: row counts and rows are missing, but the "
                                   "outcomes are true");
     else
-        pqbi_buffer_text(message, flight->stop == PQBI_STOP_MODE
-                                      ? PQBI_MODE_IN_TRANSACTION
-                                      : pqb_strerror(code_of(flight->stop)));
+        pqbi_buffer_text(message, flight->stop == PQB_E_USAGE ? PQBI_MODE_IN_TRANSACTION
+                                                              : pqb_strerror(flight->stop));
 }
 
 static void hand_back(pqbi_flight *flight, int status)
@@ -179,13 +158,13 @@ void pqbi_report(pqbi_flight *flight)
         describe_stop(flight);
     int status = describe_failure(flight);
     if (stopped)
-        status = code_of(flight->stop);
+        status = flight->stop;
 
     if (flight->rolled_back_open && status == PQB_OK)
         status = pqbi_batch_fail(batch, PQB_E_USAGE,
                                  "the batch left its transaction open, so it was rolled back");
     if (status != PQB_OK && tx == PQBI_TX_FAILED && flight->ledger.opened &&
-        flight->terms.frame.parts == 0)
+        flight->plan.terms.frame.parts == 0)
         pqbi_buffer_text(&batch->message, "\nA failed transaction is open: it needs a ROLLBACK.");
     if (status != PQB_OK && batch->partly_kept)
         pqbi_buffer_text(&batch->message, "\nIt may have committed a part of its work.");
@@ -215,7 +194,7 @@ void pqbi_report_lost(pqbi_flight *flight, int code, const PGresult *fatal)
     }
 
     if (pqbi_flight_is_interrupted(flight)) {
-        code = code_of(flight->stop);
+        code = flight->stop;
         describe_stop(flight);
         new_line(batch);
     }

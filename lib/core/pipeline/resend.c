@@ -31,19 +31,19 @@ void pqbi_review(pqbi_flight *flight)
     flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;
     if (doubt.suspicion == PQBI_SUSPECT_MERGING) {
         rewind_to(flight, doubt.first, doubt.first + doubt.count);
-        pqbi_plan_rewind(flight->plan, doubt.first, doubt.count);
+        pqbi_plan_rewind(&flight->plan, doubt.first, doubt.count);
         return;
     }
 
     /* Once a later statement has succeeded, a second attempt would change their order. */
-    if (doubt.suspicion != PQBI_SUSPECT_NOTHING && flight->stop == PQBI_STOP_NONE &&
+    if (doubt.suspicion != PQBI_SUSPECT_NOTHING && flight->stop == PQB_OK &&
         pqbi_flight_is_last_sent(flight) && doubt.succeeded_end <= doubt.first &&
         doubt.retried_end <= doubt.first && !flight->batch->partly_kept &&
-        flight->survey->repeatable) {
+        flight->plan.survey.repeatable) {
         const pqbi_position first = pqbi_fate_start(&flight->batch->order, doubt.first);
         flight->doubt.retried_end = doubt.first + 1;
-        rewind_to(flight, first, pqbi_plan_next(flight->plan));
-        pqbi_plan_rewind(flight->plan, first, 0);
+        rewind_to(flight, first, flight->plan.next);
+        pqbi_plan_rewind(&flight->plan, first, 0);
     }
 }
 
@@ -62,7 +62,7 @@ static bool find_restart(const pqbi_flight *flight, pqbi_position *first, pqbi_u
     }
     *first = ledger->tx_start;
     *undo = idle ? PQBI_UNDO_NOTHING : PQBI_UNDO_BLOCK;
-    return ledger->from_idle && flight->survey->repeatable;
+    return ledger->from_idle && flight->plan.survey.repeatable;
 }
 
 bool pqbi_try_again(pqbi_flight *flight)
@@ -71,21 +71,18 @@ bool pqbi_try_again(pqbi_flight *flight)
     const pqbi_suspicion suspicion = doubt->suspicion;
     pqbi_position first = 0;
     pqbi_undo undo = PQBI_UNDO_NOTHING;
-    const bool possible =
-        flight->stop == PQBI_STOP_NONE && pqbi_flight_is_last_sent(flight) &&
-        flight->rollbacks == 0 &&
-        (suspicion == PQBI_SUSPECT_MERGING || pqbi_plan_uses_old_statements(flight->plan)) &&
-        find_restart(flight, &first, &undo);
+    const bool possible = flight->stop == PQB_OK && pqbi_flight_is_last_sent(flight) &&
+                          flight->rollbacks == 0 &&
+                          (suspicion == PQBI_SUSPECT_MERGING || !flight->plan.avoids_old) &&
+                          find_restart(flight, &first, &undo);
 
     if (!possible)
         return false;
 
-    const pqbi_position sent_end = pqbi_plan_next(flight->plan);
+    const pqbi_position sent_end = flight->plan.next;
     flight->failed = false;
     rewind_to(flight, first, sent_end > doubt->first ? sent_end : doubt->first + 1);
-    pqbi_plan_again(flight->plan, first, undo,
-                    suspicion == PQBI_SUSPECT_MERGING ? PQBI_WITHOUT_MERGING
-                                                      : PQBI_WITHOUT_OLD_STATEMENTS);
+    pqbi_plan_again(&flight->plan, first, undo, suspicion);
     return true;
 }
 

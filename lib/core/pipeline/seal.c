@@ -119,7 +119,7 @@ static bool enqueue(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms, int own_
     if (terms.asides == NULL)
         terms.asides = conn->usual_asides;
 
-    pqbi_flight *const flight = pqbi_flight_new(conn, batch, terms);
+    pqbi_flight *const flight = pqbi_flight_new(conn, batch, &terms);
     if (flight == NULL) {
         if (conn->flight_count == 0)
             pqbi_link_leave_pipeline(&conn->link);
@@ -167,7 +167,7 @@ int pqbi_queue(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
         return pqbi_refuse(conn, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
 
     batch->has_answers = true;
-    conn->state.unrepeatable_batches += !batch->flight->survey->repeatable;
+    conn->state.unrepeatable_batches += !batch->flight->plan.survey.repeatable;
     conn->counter[PQB_COUNT_BATCHES]++;
     conn->counter[PQB_COUNT_STATEMENTS] += (int64_t)batch->count;
     pqbi_trace(batch->flight, PQB_TRACE_SEALED, PQBI_NO_POSITION);

@@ -7,10 +7,10 @@
  */
 enum { WINDOW = 64 * 1024 };
 
-void pqbi_send_step(void *data, const pqbi_step *step)
+void pqbi_send_step(pqbi_plan *plan, const pqbi_step *step)
 {
-    pqb_conn *const conn = data;
-    pqbi_flight *const flight = conn->emitter;
+    pqbi_flight *const flight = PQBI_CONTAINER(plan, pqbi_flight, plan);
+    pqb_conn *const conn = flight->conn;
 
     if (conn->replies.count == conn->replies.capacity && !pqbi_replies_reserve(&conn->replies))
         pqbi_fault(conn, PQBI_FAULT_MEMORY, NULL);
@@ -39,9 +39,9 @@ void pqbi_send_step(void *data, const pqbi_step *step)
 static bool holds_back(const pqbi_flight *flight)
 {
     return flight->phase != PQBI_PHASE_SENT || flight->doubt.suspicion != PQBI_SUSPECT_NOTHING ||
-           flight->kind == PQBI_FLIGHT_ROLLBACK || pqbi_flight_has_reset(flight) ||
+           flight->kind == PQBI_FLIGHT_ROLLBACK || flight->plan.asides.reset_count > 0 ||
            (flight->deadline != 0 && !pqbi_flight_has_dependents(flight)) ||
-           pqbi_plan_holds_back(flight->plan);
+           pqbi_plan_holds_back(&flight->plan);
 }
 
 static bool may_start(const pqbi_flight *flight)
@@ -49,8 +49,8 @@ static bool may_start(const pqbi_flight *flight)
     const pqbi_flight *const previous = pqbi_previous_flight(flight);
     if (previous == NULL)
         return true;
-    if (holds_back(previous) || flight->stop != PQBI_STOP_NONE || flight->batch->count == 0 ||
-        !pqbi_plan_can_follow(flight->plan, flight->conn->forecast))
+    if (holds_back(previous) || flight->stop != PQB_OK || flight->batch->count == 0 ||
+        !pqbi_plan_can_follow(&flight->plan, flight->conn->forecast))
         return false;
     if (pqbi_flight_has_dependents(previous) || pqbi_flight_has_dependents(flight))
         return pqbi_flight_has_dependents(previous) && pqbi_flight_has_dependents(flight);
@@ -60,7 +60,7 @@ static bool may_start(const pqbi_flight *flight)
      * stop breaks the chain, and a flight that has been stopped holds back. So they need not wait.
      */
     const bool must_know = (flight->batch->flags & PQB_CHAINED) &&
-                           !(flight->terms.tolerant && previous->terms.tolerant);
+                           !(flight->plan.terms.tolerant && previous->plan.terms.tolerant);
     return !must_know && flight->deadline == 0;
 }
 
@@ -71,9 +71,9 @@ static void start(pqbi_flight *flight)
     const pqbi_tx tx = is_first ? conn->server.transaction.state : conn->forecast;
 
     pqbi_flight_start(flight, tx);
-    conn->forecast = flight->survey->has_control ? PQBI_TX_UNSURE : tx;
+    conn->forecast = flight->plan.survey.has_control ? PQBI_TX_UNSURE : tx;
     if (is_first)
-        pqbi_plan_probe_route(flight->plan);
+        pqbi_plan_probe_route(&flight->plan);
 }
 
 /* False if nothing more can be sent until a reply comes. */
@@ -89,12 +89,11 @@ static bool advance(pqb_conn *conn)
         (flight->phase == PQBI_PHASE_QUEUED && !may_start(flight)))
         return false;
 
-    conn->emitter = flight;
     if (flight->phase == PQBI_PHASE_QUEUED)
         start(flight);
-    const pqbi_plan_state state = pqbi_plan_advance(flight->plan, flight->unanswered > 0);
-    if (pqbi_plan_halted(flight->plan) == PQBI_HALT_NO_MEMORY && flight->stop == PQBI_STOP_NONE)
-        pqbi_flight_stop(flight, PQBI_STOP_NO_MEMORY);
+    const pqbi_plan_state state = pqbi_plan_advance(&flight->plan, flight->unanswered > 0);
+    if (flight->plan.halt == PQBI_HALT_NO_MEMORY && flight->stop == PQB_OK)
+        pqbi_flight_stop(flight, PQB_E_MEMORY);
     if (state == PQBI_PLAN_REVIEW)
         pqbi_review(flight);
     if (state == PQBI_PLAN_DONE)
@@ -113,7 +112,7 @@ static void trace_sent(const pqb_conn *conn)
         flight = pqbi_previous_flight(flight);
     for (; flight != conn->sending; flight = pqbi_next_flight(flight)) {
         flight->sent_traced = true;
-        if (pqbi_plan_next(flight->plan) > 0)
+        if (flight->plan.next > 0)
             pqbi_trace(flight, PQB_TRACE_SENT, PQBI_NO_POSITION);
     }
 }

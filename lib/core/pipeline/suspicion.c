@@ -27,32 +27,22 @@ static bool has_vanished(pqbi_flight *flight, const pqbi_purpose *purpose, const
     return true;
 }
 
-/* A second attempt would outlast the deadline or the cancel that stopped the transaction. */
-static pqbi_suspicion suspect_merging(const pqbi_flight *flight, const PGresult *error)
-{
-    return pqbi_error_is(error, PQBI_QUERY_CANCELED) && pqbi_flight_is_interrupted(flight) &&
-                   !pqbi_is_independent(flight->batch)
-               ? PQBI_SUSPECT_NOTHING
-               : PQBI_SUSPECT_MERGING;
-}
-
-static pqbi_suspicion judge_merged(pqbi_flight *flight, const pqbi_purpose *purpose,
-                                   const PGresult *error)
+/* Tells the candidate and the cache. */
+static void note_failed_merge(pqbi_flight *flight, const pqbi_purpose *purpose,
+                              const PGresult *error)
 {
     pqbi_session *const session = flight->conn->session;
     const bool independent = pqbi_commits_each(flight->batch);
     const size_t undone = purpose->count + (independent ? 0 : purpose->position);
 
-    if (error == NULL || has_vanished(flight, purpose, error))
-        return PQBI_SUSPECT_MERGING;
-    if (purpose->candidate == NULL || pqbi_flight_is_interrupted(flight))
-        return suspect_merging(flight, error);
+    if (has_vanished(flight, purpose, error) || purpose->candidate == NULL ||
+        pqbi_flight_is_interrupted(flight))
+        return;
     if (pqbi_error_is(error, PQBI_QUERY_CANCELED))
         pqbi_candidate_timed_out(purpose->candidate, session->merger.timeout, undone);
     else if (pqbi_candidate_failed(purpose->candidate, error, independent, undone) &&
              purpose->entry != NULL && is_about_the_schema(error))
         pqbi_cache_retire(&session->cache, purpose->entry);
-    return suspect_merging(flight, error);
 }
 
 static pqbi_suspicion judge_single(pqbi_flight *flight, const pqbi_purpose *purpose,
@@ -92,6 +82,14 @@ static bool is_its_own(const PGresult *error, unsigned carries)
     return PQresultErrorField(error, PG_DIAG_CONTEXT) != NULL && !pqbi_error_is(error, "XX000");
 }
 
+static void retire(pqbi_cache *cache, const pqbi_form *form)
+{
+    pqbi_cached *const entry = pqbi_cache_find(cache, form);
+
+    if (entry != NULL)
+        pqbi_cache_retire(cache, entry);
+}
+
 static pqbi_suspicion judge_carried(pqbi_flight *flight, const pqbi_purpose *purpose,
                                     const PGresult *error)
 {
@@ -105,9 +103,13 @@ static pqbi_suspicion judge_carried(pqbi_flight *flight, const pqbi_purpose *pur
     if (is_its_own(error, statement->carries))
         return judge_single(flight, purpose, error);
 
-    pqbi_carrier *const carrier = pqbi_carrier_find(
-        &flight->conn->session->records, pqbi_written_at(flight->batch, purpose->position));
-    pqbi_plan_retire(flight->plan, purpose->position);
+    pqbi_session *const session = flight->conn->session;
+    const pqbi_form *const form = pqbi_written_at(flight->batch, purpose->position);
+    pqbi_carrier *const carrier = pqbi_carrier_find(&session->records, form);
+    retire(&session->cache, form);
+    for (size_t n = 0; carrier != NULL && n < PQBI_MOST_VARIANTS; n++)
+        if (carrier->variants[n] != NULL)
+            retire(&session->cache, &carrier->variants[n]->form);
     if (carrier != NULL)
         pqbi_carrier_failed(carrier);
     return PQBI_SUSPECT_STALE;
@@ -129,7 +131,7 @@ static void note(pqbi_flight *flight, pqbi_suspicion suspicion, pqbi_position fi
     flight->doubt.first = first;
     flight->doubt.count = count;
     if (suspicion != PQBI_SUSPECT_NOTHING)
-        pqbi_plan_request_review(flight->plan);
+        pqbi_plan_request_review(&flight->plan);
 }
 
 /*
@@ -147,33 +149,35 @@ void pqbi_obey_cancel(pqbi_flight *flight, const pqbi_purpose *purpose, bool bla
         note(flight, PQBI_SUSPECT_NOTHING, 0, 0);
 }
 
-/* In the order of adding it might not have failed, or another statement might have failed first. */
-static pqbi_suspicion judge_regrouped(pqbi_flight *flight, const pqbi_purpose *purpose,
-                                      const PGresult *error)
-{
-    pqbi_plan_note_failed_stretch(flight->plan);
-    if (purpose->merged || error == NULL)
-        return judge_merged(flight, purpose, error);
-
-    /* For what it does to the cache. */
-    (void)judge_single(flight, purpose, error);
-    return suspect_merging(flight, error);
-}
-
 static pqbi_suspicion judge(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)
 {
-    if (purpose->regrouped)
-        return judge_regrouped(flight, purpose, error);
-    if (purpose->merged)
-        return judge_merged(flight, purpose, error);
-    return is_part_of_carrying(flight, purpose) ? judge_carried(flight, purpose, error)
-                                                : judge_single(flight, purpose, error);
+    const bool independent = pqbi_is_independent(flight->batch);
+
+    if (!purpose->merged && !purpose->regrouped)
+        return is_part_of_carrying(flight, purpose) ? judge_carried(flight, purpose, error)
+                                                    : judge_single(flight, purpose, error);
+    /* Independent statements have plan/backoff.c. */
+    if (purpose->regrouped && !independent)
+        pqbi_penalise_failure(&flight->conn->session->regrouper->penalty, flight->batch->count);
+    if (error != NULL && purpose->merged)
+        note_failed_merge(flight, purpose, error);
+    else if (error != NULL)
+        (void)judge_single(flight, purpose, error); /* for what it does to the cache */
+
+    /*
+     * Unmerged and in the order of adding it might not have failed, or another might have first.
+     * But a second attempt would outlast the deadline or the cancel that stopped the transaction.
+     */
+    return pqbi_error_is(error, PQBI_QUERY_CANCELED) && pqbi_flight_is_interrupted(flight) &&
+                   !independent
+               ? PQBI_SUSPECT_NOTHING
+               : PQBI_SUSPECT_MERGING;
 }
 
 void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error)
 {
     const pqbi_suspicion suspicion = judge(flight, purpose, error);
-    const pqbi_purpose culprit = pqbi_plan_culprit(flight->plan, purpose);
+    const pqbi_purpose culprit = pqbi_plan_culprit(&flight->plan, purpose);
 
     /* Independent statements: a chunk that failed must go again, whatever came before it. */
     if (suspicion == PQBI_SUSPECT_NOTHING ||

@@ -22,7 +22,7 @@ void pqbi_send(pqbi_plan *plan, const pqbi_step *step)
         plan->timed = step->purpose;
     plan->session->owes_flush = session->segment_open && action != PQBI_DO_FLUSH;
     plan->replies_due |= action != PQBI_DO_FLUSH;
-    planner->send(planner->send_data, step);
+    planner->send(plan, step);
 }
 
 const char *pqbi_begin_sql(unsigned flags)
@@ -56,7 +56,7 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
         return pqbi_begin_sql(plan->batch->flags);
     case PQBI_FOR_OPENING:
         pqbi_transaction_begin(&plan->transaction, PQBI_BY_BATCH);
-        return pqbi_begin_sql(plan->frame.modes);
+        return pqbi_begin_sql(plan->terms.frame.modes);
     case PQBI_FOR_COMMIT:
     case PQBI_FOR_ROLLBACK:
         purpose->commits = purpose->role == PQBI_FOR_COMMIT;

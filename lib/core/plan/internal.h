@@ -8,132 +8,6 @@
 #include "base/util/assertion.h"
 #include "core/plan/plan.h"
 
-/* What has been sent since the last commit. */
-typedef enum {
-    PQBI_WORK_NONE,      /* nothing that a Sync would commit */
-    PQBI_WORK_OPEN,      /* statements */
-    PQBI_WORK_UNCHECKED, /* statements whose replies must be seen before any commit */
-    PQBI_WORK_VETOED     /* statements whose replies forbid it */
-} pqbi_work;
-
-/* What the plan waits on before its next statement. */
-typedef enum {
-    PQBI_WAIT_NOTHING,
-    PQBI_WAIT_REPLIES, /* all that are due */
-    PQBI_WAIT_REVIEW   /* those, and then the pipeline's review of them */
-} pqbi_wait;
-
-/* What the next advance sends. A unit is what shares one fate in an independent batch. */
-typedef enum {
-    PQBI_STAGE_NEXT,       /* the next statement or unit, or the end */
-    PQBI_STAGE_COPY,       /* a COPY, whose Sync has gone */
-    PQBI_STAGE_IN_UNIT,    /* a further statement of the unit */
-    PQBI_STAGE_ASKED,      /* the same, once the questions about it have been answered */
-    PQBI_STAGE_IN_STRETCH, /* a further part of a unit that is a stretch */
-    PQBI_STAGE_CLOSE_UNIT  /* what ends the unit */
-} pqbi_stage;
-
-/* The library's own savepoint, inside the caller's transaction. */
-typedef struct pqbi_own_savepoint {
-    unsigned depth;        /* more than 1 only for independent.c */
-    bool holds_merge;      /* so a second attempt is likely to need it */
-    bool holds_stretch;    /* so a missed row count needs it too */
-    bool may_be_read_only; /* a statement in it may have made the transaction so */
-} pqbi_own_savepoint;
-
-/* Unmerged statements that the server times. All zeroes is none. */
-typedef struct pqbi_sample {
-    pqbi_candidate *candidate;
-    pqbi_position clock_at; /* the statement before which the clock is read next */
-    size_t count;
-    bool has_begun;
-} pqbi_sample;
-
-typedef struct pqbi_merging {
-    pqbi_merge_reason obstacle; /* to any merging in this attempt, or PQBI_WHY_NONE */
-    pqbi_position run_end;      /* of the run that holds the next statement */
-    size_t rows_each;           /* in that run's statements, on average */
-    bool is_mixed;              /* that run's forms differ: see batch/mixed.h */
-    pqbi_form wide_form;        /* if so, the form that it merges in */
-    pqbi_position exact_end;    /* before this, a run has only one form */
-    pqbi_position single_end;   /* statements before this go unmerged, for single_reason */
-    pqbi_merge_reason single_reason;
-    pqbi_sample sample;
-    bool sets_timeout; /* a statement has changed statement_timeout */
-    bool gives_way;    /* the independent unit that is being sent */
-    size_t chunk_limit;
-    size_t short_chunks;      /* see pqbi_pay_for_wait */
-    pqbi_position repaid_end; /* statements before this have been taken off the penalty */
-} pqbi_merging;
-
-typedef struct pqbi_regrouping {
-    bool started;              /* the session's regrouper serves this attempt */
-    pqbi_position decided_end; /* statements before this have their positions */
-    pqbi_position stretch_end; /* of the last stretch that was given a new order */
-    size_t limit;              /* to a stretch's length, since one failed; or 0 */
-} pqbi_regrouping;
-
-/* See references.c. */
-typedef struct pqbi_referring {
-    pqbi_position awaited_end; /* the plan has waited for the statements before this */
-    pqbi_position begun_end;   /* those before this have been described, if they needed it */
-    pqbi_position asked_end;   /* and have put their questions */
-    pqbi_position apart_end;   /* those before this are in no run that is worth a wait */
-    bool answers_due;          /* that the next statement waits for */
-} pqbi_referring;
-
-/* See carrying.c. */
-typedef struct pqbi_carrying {
-    pqbi_position plain_end; /* statements before this carry nothing: it is their second attempt */
-    size_t given;            /* values that have been left in slots */
-    uint64_t count_token;
-    size_t counts; /* that have yet to be checked */
-} pqbi_carrying;
-
-struct pqbi_plan {
-    /* The same for every attempt. */
-    pqbi_planner *planner;
-    pqbi_session *session;
-    const int64_t *option;
-    pqb_batch *batch;
-    uint64_t sequence;
-    pqbi_survey survey;
-    pqbi_sequel sequel;
-    pqbi_frame frame;
-    pqbi_asides asides;
-
-    /* What an attempt passes on to the next. */
-    bool probed;
-    bool changed_meaning; /* so the planner's dialect may be out of date */
-    bool avoids_old;      /* use no statement that was prepared in an earlier transaction */
-
-    pqbi_position next;
-    pqbi_stage stage;
-    pqbi_wait wait;
-    pqbi_halt halt;
-    bool owes_prelude;
-    bool replies_due;
-    bool holds_back;
-    bool timer_runs;    /* see pqbi_stop_timer */
-    pqbi_purpose timed; /* of the step that it runs for */
-
-    /* The transaction, as it will be here if all before succeeds. */
-    pqbi_transaction transaction;
-    pqbi_work work;
-    pqbi_own_savepoint savepoint;
-    pqbi_position transaction_start; /* where one may start that needs a block of ours */
-    bool commits_after_sync;         /* the COMMIT of that block: see together.c */
-    bool on_primary;                 /* a load balancer sends the rest of it there */
-    bool asked_xact_info;
-
-    const pqbi_form *unnamed; /* what the unnamed statement holds for reuse, or NULL */
-    pqbi_merging merging;
-    pqbi_regrouping regrouping;
-    pqbi_referring referring;
-    pqbi_carrying carrying;
-    pqbi_purpose unit;
-};
-
 /* For a command whose error belongs to the statement at this position, or to none. */
 static inline pqbi_purpose pqbi_blaming(pqbi_position position)
 {
@@ -152,7 +26,7 @@ static inline bool pqbi_has_own_block(const pqbi_plan *plan)
 
 static inline bool pqbi_owes_commit(const pqbi_plan *plan)
 {
-    return pqbi_has_own_block(plan) || (plan->frame.parts & PQBI_FRAME_COMMITS);
+    return pqbi_has_own_block(plan) || (plan->terms.frame.parts & PQBI_FRAME_COMMITS);
 }
 
 static inline bool pqbi_expects_count(const pqb_batch *batch, pqbi_position position)

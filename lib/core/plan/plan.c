@@ -56,46 +56,15 @@ static pqbi_survey survey(const pqb_batch *batch)
     return found;
 }
 
-pqbi_plan *pqbi_plan_new(pqbi_planner *planner)
+bool pqbi_plan_init(pqbi_plan *plan, pqbi_planner *planner, pqb_batch *batch, uint64_t sequence,
+                    const pqbi_terms *terms)
 {
-    pqbi_plan *const plan = malloc(sizeof *plan);
-    if (plan != NULL)
-        plan->planner = planner;
-    return plan;
-}
-
-void pqbi_plan_free(pqbi_plan *plan)
-{
-    free(plan);
-}
-
-const pqbi_survey *pqbi_plan_assign(pqbi_plan *plan, pqb_batch *batch, uint64_t sequence,
-                                    pqbi_sequel sequel)
-{
-    *plan = (pqbi_plan){.planner = plan->planner,
-                        .session = plan->planner->session,
-                        .option = plan->planner->option,
-                        .batch = batch,
-                        .sequence = sequence,
-                        .survey = survey(batch),
-                        .sequel = sequel};
-    const size_t added = batch->extra_count > 0 ? PQBI_MOST_ADDED_VALUES : 0;
-    return make_room(plan->planner, plan->survey.most_values + added) ? &plan->survey : NULL;
-}
-
-void pqbi_plan_set_frame(pqbi_plan *plan, pqbi_frame frame)
-{
-    plan->frame = frame;
-}
-
-void pqbi_plan_set_asides(pqbi_plan *plan, const pqbi_asides *asides)
-{
-    plan->asides = *asides;
-}
-
-void pqbi_plan_move(pqbi_plan *plan, pqb_batch *batch)
-{
-    plan->batch = batch;
+    *plan = (pqbi_plan){planner,  planner->session,        planner->option, batch,
+                        sequence, .survey = survey(batch), .terms = *terms};
+    if (terms->asides != NULL)
+        plan->asides = *terms->asides;
+    return make_room(planner, plan->survey.most_values +
+                                  (batch->extra_count > 0 ? PQBI_MOST_ADDED_VALUES : 0));
 }
 
 bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)
@@ -116,29 +85,13 @@ bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)
 static void begin_attempt(pqbi_plan *plan, pqbi_position first, pqbi_tx tx,
                           pqbi_merge_reason obstacle)
 {
-    const pqb_batch *const batch = plan->batch;
-    const size_t chunk_limit = (size_t)plan->option[PQB_OPT_MERGE_CHUNK];
-
     pqbi_restore_order(plan, first);
-    *plan = (pqbi_plan){.planner = plan->planner,
-                        .session = plan->planner->session,
-                        .option = plan->planner->option,
-                        .batch = plan->batch,
-                        .sequence = plan->sequence,
-                        .survey = plan->survey,
-                        .sequel = plan->sequel,
-                        .frame = plan->frame,
-                        .asides = plan->asides,
-                        .probed = plan->probed,
-                        .changed_meaning = plan->changed_meaning,
-                        .avoids_old = plan->avoids_old,
-                        .next = first,
-                        .owes_prelude = plan->owes_prelude,
-                        .holds_back = (batch->flags & PQB_AUTO_ROLLBACK) != 0,
-                        .transaction.state = tx,
-                        .transaction_start = first,
-                        .referring.awaited_end = first,
-                        .merging = {.obstacle = obstacle, .chunk_limit = chunk_limit}};
+    memset(&plan->next, 0, sizeof *plan - offsetof(pqbi_plan, next));
+    plan->next = plan->transaction_start = plan->referring.awaited_end = first;
+    plan->holds_back = (plan->batch->flags & PQB_AUTO_ROLLBACK) != 0;
+    plan->transaction.state = tx;
+    plan->merging.obstacle = obstacle;
+    plan->merging.chunk_limit = (size_t)plan->option[PQB_OPT_MERGE_CHUNK];
 }
 
 static pqbi_merge_reason obstacle_to_merging(const pqbi_plan *plan, pqbi_tx tx)
@@ -203,12 +156,12 @@ void pqbi_plan_request_review(pqbi_plan *plan)
         plan->wait = PQBI_WAIT_REVIEW;
 }
 
-void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_without without)
+void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_suspicion why)
 {
     PQBI_ASSERT(!pqbi_is_independent(plan->batch) && plan->survey.repeatable);
-    plan->avoids_old |= without == PQBI_WITHOUT_OLD_STATEMENTS;
+    plan->avoids_old |= why == PQBI_SUSPECT_STALE;
     begin_attempt(plan, first, undo == PQBI_UNDO_SAVEPOINT ? PQBI_TX_OPEN : PQBI_TX_IDLE,
-                  without == PQBI_WITHOUT_MERGING ? PQBI_WHY_FELL_BACK : plan->merging.obstacle);
+                  why == PQBI_SUSPECT_MERGING ? PQBI_WHY_FELL_BACK : plan->merging.obstacle);
     plan->holds_back = true;
     if (undo == PQBI_UNDO_BLOCK)
         pqbi_send_own(plan, PQBI_FOR_ROLLBACK, pqbi_blaming(first));
@@ -222,30 +175,9 @@ void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_
     pqbi_session_transaction_ended(plan->session, false);
 }
 
-pqbi_halt pqbi_plan_halted(const pqbi_plan *plan)
-{
-    return plan->halt;
-}
-
-pqbi_position pqbi_plan_next(const pqbi_plan *plan)
-{
-    return plan->next;
-}
-
-bool pqbi_plan_has_work_left(const pqbi_plan *plan)
-{
-    return plan->halt != PQBI_HALT_FAILED &&
-           (plan->next < plan->batch->count || plan->work != PQBI_WORK_NONE);
-}
-
 /* Dependent batches need not wait for a failure's clean-up: the server skips them. */
 bool pqbi_plan_holds_back(const pqbi_plan *plan)
 {
     return plan->halt != PQBI_HALT_NONE ||
-           (plan->holds_back && plan->sequel != PQBI_SEQUEL_DEPENDENT);
-}
-
-bool pqbi_plan_uses_old_statements(const pqbi_plan *plan)
-{
-    return !plan->avoids_old;
+           (plan->holds_back && plan->terms.sequel != PQBI_SEQUEL_DEPENDENT);
 }

@@ -19,13 +19,14 @@ typedef struct pqbi_carried_values {
     pqbi_buffer text;
 } pqbi_carried_values;
 
+typedef struct pqbi_plan pqbi_plan;
+
 /* What all the plans of one connection share. */
 typedef struct pqbi_planner {
     pqbi_session *session;
     const int64_t *option;
     int64_t *counter;
-    void (*send)(void *data, const pqbi_step *step);
-    void *send_data;
+    void (*send)(pqbi_plan *plan, const pqbi_step *step);
 
     pqbi_dialect dialect;
     bool closes_quietly; /* libpq can close a statement without SQL, which never fails */
@@ -53,18 +54,151 @@ typedef struct pqbi_survey {
     bool repeatable; /* a second attempt would not show */
 } pqbi_survey;
 
-typedef struct pqbi_plan pqbi_plan;
+typedef enum {
+    PQBI_PLAN_MORE,
+    PQBI_PLAN_WAIT,   /* advance again when no reply is due, or it is halted */
+    PQBI_PLAN_REVIEW, /* the review that was asked for: no reply is due, so it can be rewound */
+    PQBI_PLAN_DONE
+} pqbi_plan_state;
 
-/* NULL if memory ran out. One plan can serve many batches in turn. */
-pqbi_plan *pqbi_plan_new(pqbi_planner *planner);
-void pqbi_plan_free(pqbi_plan *plan);
-/* Gives the plan a batch, and returns that one's survey. NULL if memory ran out. */
-const pqbi_survey *pqbi_plan_assign(pqbi_plan *plan, pqb_batch *batch, uint64_t sequence,
-                                    pqbi_sequel sequel);
-void pqbi_plan_set_frame(pqbi_plan *plan, pqbi_frame frame);
-void pqbi_plan_set_asides(pqbi_plan *plan, const pqbi_asides *asides);
-/* The batch's contents have moved to another. */
-void pqbi_plan_move(pqbi_plan *plan, pqb_batch *batch);
+/* Why a plan sends no more statements. A later one here replaces an earlier. */
+typedef enum {
+    PQBI_HALT_NONE,
+    PQBI_HALT_STOPPED,   /* by the pipeline; the server must be kept from committing a part */
+    PQBI_HALT_NO_MEMORY, /* the same, by the planner itself */
+    PQBI_HALT_FAILED     /* an error has aborted the transaction already */
+} pqbi_halt;
+
+/* What has been sent since the last commit. */
+typedef enum {
+    PQBI_WORK_NONE,      /* nothing that a Sync would commit */
+    PQBI_WORK_OPEN,      /* statements */
+    PQBI_WORK_UNCHECKED, /* statements whose replies must be seen before any commit */
+    PQBI_WORK_VETOED     /* statements whose replies forbid it */
+} pqbi_work;
+
+/* What the plan waits on before its next statement. */
+typedef enum {
+    PQBI_WAIT_NOTHING,
+    PQBI_WAIT_REPLIES, /* all that are due */
+    PQBI_WAIT_REVIEW   /* those, and then the pipeline's review of them */
+} pqbi_wait;
+
+/* What the next advance sends. A unit is what shares one fate in an independent batch. */
+typedef enum {
+    PQBI_STAGE_NEXT,       /* the next statement or unit, or the end */
+    PQBI_STAGE_COPY,       /* a COPY, whose Sync has gone */
+    PQBI_STAGE_IN_UNIT,    /* a further statement of the unit */
+    PQBI_STAGE_ASKED,      /* the same, once the questions about it have been answered */
+    PQBI_STAGE_IN_STRETCH, /* a further part of a unit that is a stretch */
+    PQBI_STAGE_CLOSE_UNIT  /* what ends the unit */
+} pqbi_stage;
+
+/* The library's own savepoint, inside the caller's transaction. */
+typedef struct pqbi_own_savepoint {
+    unsigned depth;        /* more than 1 only for independent.c */
+    bool holds_merge;      /* so a second attempt is likely to need it */
+    bool holds_stretch;    /* so a missed row count needs it too */
+    bool may_be_read_only; /* a statement in it may have made the transaction so */
+} pqbi_own_savepoint;
+
+/* Unmerged statements that the server times. All zeroes is none. */
+typedef struct pqbi_sample {
+    pqbi_candidate *candidate;
+    pqbi_position clock_at; /* the statement before which the clock is read next */
+    size_t count;
+    bool has_begun;
+} pqbi_sample;
+
+typedef struct pqbi_merging {
+    pqbi_merge_reason obstacle; /* to any merging in this attempt, or PQBI_WHY_NONE */
+    pqbi_position run_end;      /* of the run that holds the next statement */
+    size_t rows_each;           /* in that run's statements, on average */
+    bool is_mixed;              /* that run's forms differ: see batch/mixed.h */
+    pqbi_form wide_form;        /* if so, the form that it merges in */
+    pqbi_position exact_end;    /* before this, a run has only one form */
+    pqbi_position single_end;   /* statements before this go unmerged, for single_reason */
+    pqbi_merge_reason single_reason;
+    pqbi_sample sample;
+    bool sets_timeout; /* a statement has changed statement_timeout */
+    bool gives_way;    /* the independent unit that is being sent */
+    size_t chunk_limit;
+    size_t short_chunks;      /* see pqbi_pay_for_wait */
+    pqbi_position repaid_end; /* statements before this have been taken off the penalty */
+} pqbi_merging;
+
+typedef struct pqbi_regrouping {
+    bool started;              /* the session's regrouper serves this attempt */
+    pqbi_position decided_end; /* statements before this have their positions */
+    pqbi_position stretch_end; /* of the last stretch that was given a new order */
+    size_t limit;              /* to a stretch's length, since one failed; or 0 */
+} pqbi_regrouping;
+
+/* See references.c. */
+typedef struct pqbi_referring {
+    pqbi_position awaited_end; /* the plan has waited for the statements before this */
+    pqbi_position begun_end;   /* those before this have been described, if they needed it */
+    pqbi_position asked_end;   /* and have put their questions */
+    pqbi_position apart_end;   /* those before this are in no run that is worth a wait */
+    bool answers_due;          /* that the next statement waits for */
+} pqbi_referring;
+
+/* See carrying.c. */
+typedef struct pqbi_carrying {
+    pqbi_position plain_end; /* statements before this carry nothing: it is their second attempt */
+    size_t given;            /* values that have been left in slots */
+    uint64_t count_token;
+    size_t counts; /* that have yet to be checked */
+} pqbi_carrying;
+
+/* The pipeline may read it, and changes only its batch and its asides. */
+struct pqbi_plan {
+    /* The same for every attempt. */
+    pqbi_planner *planner;
+    pqbi_session *session;
+    const int64_t *option;
+    pqb_batch *batch;
+    uint64_t sequence;
+    pqbi_survey survey;
+    pqbi_terms terms;
+    pqbi_asides asides; /* those of the terms, as they were at the seal */
+
+    /* What an attempt passes on to the next. */
+    bool probed;
+    bool owes_prelude;
+    bool changed_meaning; /* so the planner's dialect may be out of date */
+    bool avoids_old;      /* use no statement that was prepared in an earlier transaction */
+
+    /* From here on, each attempt starts afresh. */
+    pqbi_position next; /* the first statement that has not been sent */
+    pqbi_stage stage;
+    pqbi_wait wait;
+    pqbi_halt halt;
+    bool replies_due;
+    bool holds_back;
+    bool timer_runs;    /* see pqbi_stop_timer */
+    pqbi_purpose timed; /* of the step that it runs for */
+
+    /* The transaction, as it will be here if all before succeeds. */
+    pqbi_transaction transaction;
+    pqbi_work work;
+    pqbi_own_savepoint savepoint;
+    pqbi_position transaction_start; /* where one may start that needs a block of ours */
+    bool commits_after_sync;         /* the COMMIT of that block: see together.c */
+    bool on_primary;                 /* a load balancer sends the rest of it there */
+    bool asked_xact_info;
+
+    const pqbi_form *unnamed; /* what the unnamed statement holds for reuse, or NULL */
+    pqbi_merging merging;
+    pqbi_regrouping regrouping;
+    pqbi_referring referring;
+    pqbi_carrying carrying;
+    pqbi_purpose unit;
+};
+
+/* Gives the plan a batch. False if memory ran out. */
+bool pqbi_plan_init(pqbi_plan *plan, pqbi_planner *planner, pqb_batch *batch, uint64_t sequence,
+                    const pqbi_terms *terms);
 
 /* ---- Sending ---- */
 
@@ -75,25 +209,13 @@ void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx);
 /* For a plan that has just started, with nothing unanswered before it. Probes if that is of use. */
 void pqbi_plan_probe_route(pqbi_plan *plan);
 
-typedef enum {
-    PQBI_PLAN_MORE,
-    PQBI_PLAN_WAIT,   /* advance again when no reply is due, or it is halted */
-    PQBI_PLAN_REVIEW, /* the review that was asked for: no reply is due, so it can be rewound */
-    PQBI_PLAN_DONE
-} pqbi_plan_state;
-
 /* Sends the next few steps. */
 pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan, bool replies_due);
 
-/* ---- What the replies meant ---- */
+/* Whether it may send more after its answer, so that later batches must wait. */
+bool pqbi_plan_holds_back(const pqbi_plan *plan);
 
-/* Why a plan sends no more statements. A later one here replaces an earlier. */
-typedef enum {
-    PQBI_HALT_NONE,
-    PQBI_HALT_STOPPED,   /* by the pipeline; the server must be kept from committing a part */
-    PQBI_HALT_NO_MEMORY, /* the same, by the planner itself */
-    PQBI_HALT_FAILED     /* an error has aborted the transaction already */
-} pqbi_halt;
+/* ---- What the replies meant ---- */
 
 void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why);
 /* A row count was missed, or a COPY's sink failed: the server does not know that it must not
@@ -101,21 +223,22 @@ void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why);
 void pqbi_plan_veto(pqbi_plan *plan, pqbi_position position);
 /* Independent statements: stop between two units, and return PQBI_PLAN_REVIEW. */
 void pqbi_plan_request_review(pqbi_plan *plan);
-/* Stops using the statement that was prepared for the one at this position. */
-void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position);
-
-/* For an error in a stretch that has a new order. */
-void pqbi_plan_note_failed_stretch(pqbi_plan *plan);
 /* What an error fails. Among independent statements a stretch fails whole, as a chunk does. */
 pqbi_purpose pqbi_plan_culprit(const pqbi_plan *plan, const pqbi_purpose *purpose);
 
 /* ---- Second attempts ---- */
 
 typedef enum { PQBI_UNDO_NOTHING, PQBI_UNDO_BLOCK, PQBI_UNDO_SAVEPOINT } pqbi_undo;
-typedef enum { PQBI_WITHOUT_MERGING, PQBI_WITHOUT_OLD_STATEMENTS } pqbi_without;
+
+/* Why a failure may not be the statement's own. */
+typedef enum {
+    PQBI_SUSPECT_NOTHING,
+    PQBI_SUSPECT_MERGING,
+    PQBI_SUSPECT_STALE /* it was prepared for a schema that has changed, or it has vanished */
+} pqbi_suspicion;
 
 /* A batch that is one transaction: undoes the first attempt, and goes on at first. */
-void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_without without);
+void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_suspicion why);
 /* Independent statements: goes back to first. failed_chunk is its size if it was a merged one. */
 void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk);
 
@@ -129,17 +252,5 @@ void pqbi_plan_reset(pqbi_plan *plan);
 bool pqbi_plan_clear_refusal(pqbi_plan *plan);
 /* The same after an error in a block that stays open. */
 bool pqbi_plan_fail_primary(pqbi_plan *plan);
-
-/* ---- Where it stands ---- */
-
-pqbi_halt pqbi_plan_halted(const pqbi_plan *plan);
-/* The position of the first statement that has not been sent. */
-pqbi_position pqbi_plan_next(const pqbi_plan *plan);
-/* Whether a halt now would leave statements unsent, or keep sent ones from their commit. */
-bool pqbi_plan_has_work_left(const pqbi_plan *plan);
-/* Whether it may send more after its answer, so that later batches must wait. */
-bool pqbi_plan_holds_back(const pqbi_plan *plan);
-/* Whether it may use statements that were prepared in an earlier transaction. */
-bool pqbi_plan_uses_old_statements(const pqbi_plan *plan);
 
 #endif

@@ -297,7 +297,7 @@ typedef enum { NEEDS_NOTHING, NEEDS_CHECK, NEEDS_REPLACING, NEEDS_PASSING_OVER }
 static bool stops_at_failed_check(const pqbi_plan *plan)
 {
     return plan->batch->forms.count == 1 && plan->batch->written.count <= 1 &&
-           plan->sequel == PQBI_SEQUEL_NONE;
+           plan->terms.sequel == PQBI_SEQUEL_NONE;
 }
 
 static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
@@ -425,25 +425,4 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
     if (form != NULL && step->action == PQBI_DO_EXECUTE)
         pqbi_statement_at(plan->batch, step->purpose.position)->marks |= PQBI_MAY_BE_STALE;
     pqbi_send(plan, step);
-}
-
-static void retire(pqbi_plan *plan, const pqbi_form *form)
-{
-    pqbi_cache *const cache = &plan->session->cache;
-    pqbi_cached *const entry = pqbi_cache_find(cache, form);
-
-    if (entry != NULL)
-        pqbi_cache_retire(cache, entry);
-}
-
-void pqbi_plan_retire(pqbi_plan *plan, pqbi_position position)
-{
-    pqbi_session *const session = plan->session;
-    const pqbi_form *const form = pqbi_written_at(plan->batch, position);
-    const pqbi_carrier *const carrier = pqbi_carrier_find(&session->records, form);
-
-    retire(plan, form);
-    for (size_t n = 0; carrier != NULL && n < PQBI_MOST_VARIANTS; n++)
-        if (carrier->variants[n] != NULL)
-            retire(plan, &carrier->variants[n]->form);
 }

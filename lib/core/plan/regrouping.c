@@ -196,13 +196,6 @@ void pqbi_restore_order(pqbi_plan *plan, pqbi_position first)
     plan->merging.run_end = plan->merging.single_end = 0;
 }
 
-void pqbi_plan_note_failed_stretch(pqbi_plan *plan)
-{
-    /* Independent statements have backoff.c. */
-    if (!pqbi_is_independent(plan->batch))
-        pqbi_penalise_failure(&plan->session->regrouper->penalty, plan->batch->count);
-}
-
 pqbi_purpose pqbi_plan_culprit(const pqbi_plan *plan, const pqbi_purpose *purpose)
 {
     pqbi_purpose culprit = *purpose;

@@ -83,7 +83,7 @@ static void send_neighbours(pqbi_plan *plan, pqbi_step *step, size_t size)
         statement->marks = first.marks;
         statement->why_single = first.why_single;
         step->purpose.position = at;
-        planner->send(planner->send_data, step);
+        planner->send(plan, step);
     }
     planner->counter[PQB_COUNT_CACHE_HITS] += (int64_t)(at - plan->next);
     plan->next = at;

@@ -14,7 +14,7 @@ static bool statements_need_block(const pqbi_plan *plan, pqbi_position first)
     const pqb_batch *const batch = plan->batch;
 
     if ((batch->flags & (PQBI_MODE_FLAGS | PQB_AUTOCOMMIT)) ||
-        plan->sequel == PQBI_SEQUEL_DEPENDENT)
+        plan->terms.sequel == PQBI_SEQUEL_DEPENDENT)
         return true;
     for (pqbi_position at = first; !plan->survey.all_plain && at < batch->count; at++) {
         const pqbi_form *const form = pqbi_form_at(batch, at);
@@ -188,17 +188,17 @@ static bool can_commit_after_sync(const pqbi_plan *plan)
     const pqbi_planner *const planner = plan->planner;
     /* A chunk holds followers back anyway, but a pool's batches seldom have one. */
     const bool may_merge = (plan->batch->flags & PQB_MERGE) && !plan->batch->is_handed_over;
-    const bool followers_may_go = plan->sequel != PQBI_SEQUEL_NONE && !may_merge &&
+    const bool followers_may_go = plan->terms.sequel != PQBI_SEQUEL_NONE && !may_merge &&
                                   plan->session->route.kind != PQBI_ROUTE_PROBING;
 
-    return !plan->survey.has_control && plan->sequel != PQBI_SEQUEL_DEPENDENT &&
+    return !plan->survey.has_control && plan->terms.sequel != PQBI_SEQUEL_DEPENDENT &&
            !plan->session->route.is_pooled && (!planner->sync_flushes || followers_may_go);
 }
 
 /* False if it must wait for the probe: the caller's BEGIN would draw a warning inside our block. */
 static bool begin_transaction(pqbi_plan *plan)
 {
-    if (plan->frame.parts & PQBI_FRAME_OPENS) {
+    if (plan->terms.frame.parts & PQBI_FRAME_OPENS) {
         pqbi_send_own(plan, PQBI_FOR_OPENING, pqbi_blaming(plan->next));
     } else if (pqbi_needs_block(plan, plan->next)) {
         if (plan->survey.has_control && plan->session->route.kind == PQBI_ROUTE_PROBING &&
@@ -260,7 +260,7 @@ static pqbi_plan_state finish(pqbi_plan *plan)
             pqbi_send_sync(plan, nobody);
         pqbi_send_own(plan, PQBI_FOR_COMMIT, nobody);
     }
-    if (plan->sequel == PQBI_SEQUEL_DEPENDENT)
+    if (plan->terms.sequel == PQBI_SEQUEL_DEPENDENT)
         pqbi_send_flush(plan);
     else
         pqbi_send_sync(plan, nobody);
