@@ -4,7 +4,7 @@
 #include "catalog/footprint.h"
 #include "catalog/guard.h"
 #include "catalog/inquiry.h"
-#include "core/conn.h"
+#include "core/layer.h"
 
 #include <string.h>
 
@@ -428,7 +428,7 @@ SCENARIO(sessions_that_share_a_store)
             " AS 'BEGIN INSERT INTO seen SELECT count(*) FROM t; RETURN NULL; END';"
             "CREATE TABLE seen (n int)");
     for (size_t i = 0; i < COUNT_OF(sessions); i++) {
-        pqbi_session_share_store(sessions[i].conn->pipeline.planner.session, store);
+        pqbi_share_store(sessions[i].conn, store);
         CHECK_OK(pqb_set_option(sessions[i].conn, PQB_OPT_MERGE_LEAST, 2));
     }
     insert_forty(&sessions[0], "INSERT INTO t VALUES ($1)");
