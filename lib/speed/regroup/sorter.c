@@ -1,7 +1,7 @@
 /* Runs are numbered from 1 here, so that 0 comes before them all. */
 #include "speed/regroup/sorter.h"
 
-#include "speed/regroup/passing.h"
+#include "catalog/passing.h"
 
 #include <stdlib.h>
 

@@ -6,8 +6,8 @@
  * line from its foreign key. Nor may it pass a lock that could be what keeps other connections from
  * changing what it reads.
  */
-#ifndef PQBI_REGROUP_PASSING_H
-#define PQBI_REGROUP_PASSING_H
+#ifndef PQBI_CATALOG_PASSING_H
+#define PQBI_CATALOG_PASSING_H
 
 #include "catalog/keys.h"
 
