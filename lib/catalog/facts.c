@@ -131,46 +131,69 @@ const pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n)
     return 2 * n < pqbi_span_length(names) ? pqbi_column_named(facts, names.first + 2 * n) : NULL;
 }
 
-/* The item of VALUES that goes to the column; empty if there is none. */
-static pqbi_span item_for(const pqbi_facts *facts, const pqbi_column *column)
+static void bind_item(pqbi_table *table, const pqbi_column *found, pqbi_span item, bool is_assigned)
 {
-    const pqbi_shape *const shape = facts->shape;
-    const size_t place = (size_t)(column - pqbi_target(facts)->columns);
-    pqbi_span names = shape->columns;
-    pqbi_span values = shape->values;
-    pqbi_span item;
+    if (found == NULL)
+        return;
 
-    for (size_t n = 0; pqbi_span_next_item(&values, &item); n++) {
-        pqbi_span listed;
-        if (pqbi_span_next_item(&names, &listed)
-                ? pqbi_shape_names(shape, listed.first, column->name)
-                : n == place)
-            return item;
+    pqbi_column *const column = &table->columns[found - table->columns];
+    if (is_assigned)
+        column->assigned = item;
+    else if (pqbi_span_is(item, "default"))
+        column->is_given_default = true;
+    else
+        column->given = item;
+}
+
+static void bind_triggers(const pqbi_facts *facts, pqbi_column *column)
+{
+    /* An UPDATE that moves a row inserts it. */
+    const uint32_t on_update =
+        PQBI_ON_UPDATE | (pqbi_shape_does(facts->shape, PQBI_UPDATES) ? PQBI_ON_INSERT : 0);
+
+    for (size_t i = 0; i < facts->trigger_count; i++) {
+        const pqbi_trigger *const trigger = &facts->triggers[i];
+        if (!trigger->fires || !(trigger->type & PQBI_BEFORE))
+            continue;
+        const bool assigns = pqbi_trigger_assigns(&trigger->body, column->name);
+        column->is_updated |= (trigger->type & on_update) && assigns;
+        column->is_filled_by_trigger |=
+            (trigger->type & PQBI_ON_INSERT) && (assigns || trigger->voucher != InvalidOid);
     }
-    return (pqbi_span){0};
 }
 
-pqbi_span pqbi_column_value(const pqbi_facts *facts, const pqbi_column *column)
-{
-    const pqbi_span item = item_for(facts, column);
-    return pqbi_span_is(item, "default") ? (pqbi_span){0} : item;
-}
-
-bool pqbi_takes_default(const pqbi_facts *facts, const pqbi_column *column)
+void pqbi_bind_columns(pqbi_facts *facts)
 {
     const pqbi_shape *const shape = facts->shape;
+    pqbi_table *const table = &facts->tables[0];
+    pqbi_span names = shape->columns;
+    pqbi_span list = shape->values;
+    pqbi_span item;
+    pqbi_span name;
 
-    if (pqbi_span_is_empty(shape->query))
-        return pqbi_span_is_empty(pqbi_column_value(facts, column));
+    for (size_t n = 0; pqbi_span_next_item(&list, &item); n++)
+        bind_item(table,
+                  pqbi_span_next_item(&names, &name) ? pqbi_column_named(facts, name.first)
+                                                     : pqbi_column_of_item(facts, n),
+                  item, false);
+    for (list = shape->assignments; pqbi_span_next_item(&list, &item);)
+        if (pqbi_span_length(item) > 2 && pqbi_token_is(item.first[1], "="))
+            bind_item(table, pqbi_column_named(facts, item.first),
+                      (pqbi_span){item.first + 2, item.end}, true);
+
     /* Any of several rows may say DEFAULT. */
-    return pqbi_span_mentions(shape->query, "default") ||
-           !pqbi_span_has_name(shape->columns, shape->dialect, column->name);
-}
-
-bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column)
-{
-    const pqbi_span values = facts->shape->values;
-    return pqbi_span_has(values, "default") && pqbi_span_is(item_for(facts, column), "default");
+    const bool says_default = pqbi_span_mentions(shape->query, "default");
+    for (size_t i = 0; i < table->column_count; i++) {
+        pqbi_column *const column = &table->columns[i];
+        column->takes_default =
+            pqbi_span_is_empty(shape->query)
+                ? pqbi_span_is_empty(column->given)
+                : says_default || !pqbi_span_has_name(shape->columns, shape->dialect, column->name);
+        column->is_in_arbiter |=
+            pqbi_span_has_name(shape->arbiter_columns, shape->dialect, column->name);
+        column->is_updated = column->is_assigned = pqbi_shape_assigns(shape, column->name);
+        bind_triggers(facts, column);
+    }
 }
 
 bool pqbi_hold_unique_key(const pqbi_facts *facts, const bool *chosen)
@@ -197,7 +220,7 @@ bool pqbi_always_draws(const pqbi_facts *facts)
         return false;
     for (size_t i = 0; i < table->column_count; i++)
         if (table->columns[i].default_sequence > PQBI_ANY_SEQUENCE &&
-            pqbi_takes_default(facts, &table->columns[i]))
+            table->columns[i].takes_default)
             return true;
     return false;
 }
@@ -208,37 +231,6 @@ bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column)
     return table->is_partitioned || table->is_partition
                ? table->is_referred_to && (column->is_unique || column->is_partition_key)
                : pqbi_oids_have(table->referred_columns, column->number);
-}
-
-/* ---- Triggers ---- */
-
-static bool fires_before(const pqbi_trigger *trigger, uint32_t events)
-{
-    return trigger->fires && (trigger->type & PQBI_BEFORE) && (trigger->type & events);
-}
-
-bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column)
-{
-    /* An UPDATE that moves a row inserts it. */
-    const uint32_t events =
-        PQBI_ON_UPDATE | (pqbi_shape_does(facts->shape, PQBI_UPDATES) ? PQBI_ON_INSERT : 0);
-
-    for (size_t i = 0; i < facts->trigger_count; i++)
-        if (fires_before(&facts->triggers[i], events) &&
-            pqbi_trigger_assigns(&facts->triggers[i].body, column->name))
-            return true;
-    return false;
-}
-
-bool pqbi_trigger_may_fill(const pqbi_facts *facts, const pqbi_column *column)
-{
-    for (size_t i = 0; i < facts->trigger_count; i++) {
-        const pqbi_trigger *const trigger = &facts->triggers[i];
-        if (fires_before(trigger, PQBI_ON_INSERT) &&
-            (trigger->voucher != InvalidOid || pqbi_trigger_assigns(&trigger->body, column->name)))
-            return true;
-    }
-    return false;
 }
 
 /* ---- Types ---- */

@@ -72,12 +72,21 @@ typedef struct pqbi_column {
     bool
         is_tested; /* a constraint, a generated column, a policy or a WHEN of any member reads it */
     bool is_partition_key; /* of any member */
-    bool is_in_arbiter;    /* of ON CONFLICT ON CONSTRAINT */
+    bool is_in_arbiter;    /* by the constraint or the columns that ON CONFLICT names */
     bool keeps_value;      /* it has no length, collation or identity that could alter a value */
     bool may_select;       /* the current role's privileges */
     bool may_insert;
     bool starts_index;
     uint64_t unique_indexes; /* a bit for each plain unique index that has it as a key */
+
+    /* What the statement does to a column of its target: see pqbi_bind_columns. */
+    pqbi_span given;       /* its item in VALUES; empty if there is none, or that is DEFAULT */
+    pqbi_span assigned;    /* the expression in an item "column = expression" of SET, or empty */
+    bool is_given_default; /* in so many words */
+    bool takes_default;    /* in an INSERT, as far as its text shows */
+    bool is_assigned;      /* by SET, in whole or in part */
+    bool is_updated;       /* by that, or by a trigger */
+    bool is_filled_by_trigger; /* one may change it in a row that is being inserted */
 } pqbi_column;
 
 /* Only on the way to a simple table's columns. */
@@ -156,7 +165,7 @@ typedef struct pqbi_table {
     pqbi_stored_queries queries;
     pqbi_calls checks;
     const char *check_conditions; /* its plain checks as SQL, each after an AND */
-    /* For each foreign key to itself: its length, its columns, and those that they refer to. */
+    /* For each foreign key to itself: its column and the one referred to; 0 and 0 for several. */
     pqbi_oids own_references;
     pqbi_oids parents;           /* that its foreign keys refer to; for a partition, its root */
     pqbi_oids referring_columns; /* by number; a foreign key of one partition alone is left out */
@@ -375,34 +384,14 @@ const pqbi_column *pqbi_column_numbered(const pqbi_facts *facts, uint32_t number
 /* The column that item n of an INSERT's VALUES goes to, or NULL. */
 const pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n);
 
-/* What an INSERT gives a column; empty if it leaves the column to its default. */
-pqbi_span pqbi_column_value(const pqbi_facts *facts, const pqbi_column *column);
-
-/* True if an INSERT leaves the column to its default, as far as its text shows. */
-bool pqbi_takes_default(const pqbi_facts *facts, const pqbi_column *column);
-
-/* True if an INSERT spells out DEFAULT for the column. */
-bool pqbi_is_given_default(const pqbi_facts *facts, const pqbi_column *column);
+/* For whole facts: fills in what the statement does to each of its target's columns. */
+void pqbi_bind_columns(pqbi_facts *facts);
 
 /* True if each statement draws from a sequence. */
 bool pqbi_always_draws(const pqbi_facts *facts);
 
 /* True if a foreign key may refer to this column of the table. */
 bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column);
-
-/* ---- Triggers ---- */
-
-/* True if a trigger's body assigns to the column of a row that is being updated. */
-bool pqbi_trigger_updates(const pqbi_facts *facts, const pqbi_column *column);
-
-/* True if a trigger may change the column of a row that is being inserted. */
-bool pqbi_trigger_may_fill(const pqbi_facts *facts, const pqbi_column *column);
-
-/* True if the statement, or a trigger, assigns to the column of a row that is being updated. */
-static inline bool pqbi_is_updated(const pqbi_facts *facts, const pqbi_column *column)
-{
-    return pqbi_shape_assigns(facts->shape, column->name) || pqbi_trigger_updates(facts, column);
-}
 
 /* ---- Types ---- */
 
@@ -423,6 +412,12 @@ Oid pqbi_base_type(const pqbi_facts *facts, Oid type);
 bool pqbi_may_be_redefined(const pqbi_facts *facts, const char *sign, Oid one, Oid other);
 
 /* ---- Parameters ---- */
+
+/* 0 if the span is just $1, and so on; otherwise SIZE_MAX. */
+static inline size_t pqbi_bare_parameter(pqbi_span span)
+{
+    return pqbi_span_length(span) == 1 ? pqbi_parameter_index(span.first) : SIZE_MAX;
+}
 
 /* How often a parameter occurs in the statement. */
 size_t pqbi_parameter_uses(const pqbi_facts *facts, size_t parameter);

@@ -158,7 +158,7 @@ static bool updates(const walk *w, const write *made, const pqbi_column *column)
     if (pqbi_span_is_empty(made->assignments))
         return false;
     if (w->trigger == NULL)
-        return column->is_generated || pqbi_is_updated(w->facts, column);
+        return column->is_generated || column->is_updated;
     return column->is_generated ||
            pqbi_span_assigns(made->assignments, w->trigger->body.dialect, column->name);
 }
@@ -167,7 +167,7 @@ static bool may_take_default(const walk *w, const write *made, const pqbi_column
 {
     if (pqbi_verb_does(made->verb, PQBI_INSERTS) &&
         (w->trigger != NULL || pqbi_span_mentions(w->facts->shape->overriding, "user") ||
-         pqbi_takes_default(w->facts, column)))
+         column->takes_default))
         return true;
     return pqbi_span_mentions(made->assignments, "default") && updates(w, made, column);
 }

@@ -94,7 +94,7 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
         const pqbi_column *const column = &table->columns[i];
         require_same_functions(all, column->default_calls);
         /* The merged statement leaves such a column out, so the server no longer checks this. */
-        if (is_target && pqbi_is_given_default(facts, column))
+        if (is_target && column->is_given_default)
             require_slowly(all, "may_insert", PQBI_FILL({"column", .number = column->number}));
     }
 }

@@ -229,7 +229,10 @@ static pqbi_progress conclude_series(pqbi_inquiry *inquiry)
     if (assembly->store != NULL && inquiry->length == OWN_QUESTIONS &&
         inquiry->facts.tables != NULL && inquiry->why != PQBI_WHY_NO_MEMORY)
         inquiry->last_generation = pqbi_store_keep(assembly->store, &assembly->answers);
-    return inquiry->why == PQBI_WHY_NONE ? PQBI_INQUIRY_DONE : PQBI_INQUIRY_FAILED;
+    if (inquiry->why != PQBI_WHY_NONE)
+        return PQBI_INQUIRY_FAILED;
+    pqbi_bind_columns(&inquiry->facts);
+    return PQBI_INQUIRY_DONE;
 }
 
 pqbi_progress pqbi_inquiry_answer(pqbi_inquiry *inquiry, unsigned n, const PGresult *answer)

@@ -55,8 +55,8 @@ static size_t compared_with(const pqbi_facts *facts, const pqbi_column *column)
 /* Returns the parameter that an INSERT gives the column, or SIZE_MAX. */
 static size_t inserted_from(const pqbi_facts *facts, const pqbi_column *column)
 {
-    pqbi_span value = pqbi_column_value(facts, column);
-    if (pqbi_span_is_empty(value) || pqbi_trigger_may_fill(facts, column) ||
+    pqbi_span value = column->given;
+    if (pqbi_span_is_empty(value) || column->is_filled_by_trigger ||
         pqbi_span_has(facts->shape->overriding, "user"))
         return SIZE_MAX;
 
@@ -73,7 +73,7 @@ static bool is_in_arbiter(const pqbi_shape *shape, const pqbi_column *column)
     for (pqbi_span list = shape->arbiter_columns; pqbi_span_next_item(&list, &item);)
         if (pqbi_span_length(item) == 1 && pqbi_shape_names(shape, item.first, column->name))
             return true;
-    return column->is_in_arbiter;
+    return column->is_in_arbiter && pqbi_span_is_empty(shape->arbiter_columns);
 }
 
 void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
@@ -91,7 +91,7 @@ void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
     for (size_t i = 0; i < table->column_count && footprint->key_count < PQBI_MOST_KEYS; i++) {
         const pqbi_column *const column = &table->columns[i];
         if (!(column->starts_index || column->is_unique) || !column->is_deterministic ||
-            column->is_generated || pqbi_is_updated(facts, column))
+            column->is_generated || column->is_updated)
             continue;
 
         const bool parts_unique = is_plain && column->unique_indexes == indexes;

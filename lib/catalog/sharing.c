@@ -146,12 +146,11 @@ static const pqbi_column *column_named(const walk *w, const pqbi_table *table,
     return NULL;
 }
 
-/* own is NULL unless the statement's own text shows which defaults are taken. */
-static void stamp_defaults(walk *w, const pqbi_table *table, const pqbi_facts *own)
+/* Only the statement's own text shows which defaults are taken. */
+static void stamp_defaults(walk *w, const pqbi_table *table, bool is_own)
 {
     for (size_t i = 0; i < table->column_count; i++)
-        if (defaults_to_time(w, &table->columns[i]) &&
-            (own == NULL || pqbi_takes_default(own, &table->columns[i])))
+        if (defaults_to_time(w, &table->columns[i]) && (!is_own || table->columns[i].takes_default))
             stamp(w, &table->columns[i]);
 }
 
@@ -181,7 +180,7 @@ static void read_assignments(walk *w, const pqbi_table *table, pqbi_span list)
             allow(w, item);
             store(w, column_named(w, table, item.first), value);
         } else {
-            stamp_defaults(w, table, NULL);
+            stamp_defaults(w, table, false);
         }
     }
 }
@@ -203,7 +202,7 @@ static void read_write(walk *w)
     read_row(w, table, shape->columns, shape->values);
     read_assignments(w, table, shape->assignments);
     if (pqbi_shape_does(shape, PQBI_INSERTS))
-        stamp_defaults(w, table, w->facts);
+        stamp_defaults(w, table, true);
 }
 
 /* For a statement of a trigger's: allows NEW.column := value, and RETURN. */
@@ -244,7 +243,7 @@ static void read_trigger(walk *w, const pqbi_trigger *trigger)
         read_row(w, table, write->columns, write->values);
         read_assignments(w, table, write->assignments);
         if (pqbi_verb_does(write->verb, PQBI_INSERTS))
-            stamp_defaults(w, table, NULL);
+            stamp_defaults(w, table, false);
     }
 }
 

@@ -28,7 +28,7 @@ SELECT -- into: pqbi_table
     @any_constraint(k.contype = 'f' AND @root_of(k.conrelid) = @root_of(k.confrelid))
         AS refers_to_itself,
     @of_foreign_keys(CASE WHEN k.conrelid = k.confrelid THEN
-        array_to_string(array_cat(ARRAY[cardinality(k.conkey)::int2], array_cat(k.conkey, k.confkey)), ' ') END)
+        CASE WHEN k.conkey[2] IS NULL THEN concat(k.conkey[1], ' ', k.confkey[1]) ELSE '0 0' END END)
         AS own_references,
     @any_constraint(k.confrelid = ANY (tree.members)) AS is_referred_to,
     @any_constraint(k.confrelid = ANY (tree.members) AND k.confdeltype <> ALL ('{a,r}'))

@@ -50,7 +50,7 @@ static const struct {
      "INSERT INTO item VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET n = item.n OPERATOR(+) "
      "excluded.n"},
     {"SELECT n FROM item WHERE id = $1", "SELECT g" TWO,
-     "SELECT found.c0 AS n, pqb:run.pqb:n FROM (SELECT n, item.id FROM item WHERE (id = (item.id) "
+     "SELECT found.c0 AS n, pqb:run.pqb:n FROM (SELECT n, item.id FROM item WHERE (id = (item.id)"
      ") AND item.id OPERATOR(=) ANY (COALESCE((SELECT $1))) OFFSET 0) found (c0, k), (SELECT "
      "unnest($1) AS pqb:1, unnest($2) AS pqb:n) pqb:run WHERE found.k OPERATOR(=) (pqb:run.pqb:1)"},
     {"SELECT n FROM item WHERE id = $1 AND n > $2", "SELECT g, g" TWO,

@@ -23,14 +23,14 @@ SCENARIO(updates_of_unique_columns)
         VERDICT(USERS, save, NULL),
         VERDICT(USERS, save, NULL, "SELECT g, g - 1" FORTY),
         VERDICT(USERS, save, NULL, "SELECT g, g + 1" FORTY, "0 23505"),
-        VERDICT(USERS, save_all, NULL),
-        VERDICT(USERS, save_all, "attempt failed", "SELECT g + 39, g + 40" FORTY),
+        VERDICT(USERS, save_all, "by key"),
+        VERDICT(USERS, save_all, "by key", "SELECT g + 39, g + 40" FORTY),
         VERDICT(USERS "CREATE TABLE c (l text REFERENCES u (login)); INSERT INTO c VALUES ('1')",
-                save, NULL),
+                save, "foreign key refers to"),
         VERDICT(USERS "CREATE TABLE c (l text REFERENCES u (login)); INSERT INTO c VALUES ('1')",
-                save, NULL, "SELECT g, g - 1" FORTY, "0 23503"),
+                save, "foreign key refers to", "SELECT g, g - 1" FORTY, "0 23503"),
         VERDICT(USERS "ALTER TABLE u DROP CONSTRAINT u_login_key, ADD UNIQUE (login) DEFERRABLE",
-                save, NULL, "SELECT g, g + 1" FORTY, "0 23505"),
+                save, "deferrable", "SELECT g, g + 1" FORTY, "0 23505"),
         VERDICT(CHILD(""), "UPDATE u SET id = $2 WHERE id = $1", "foreign key refers to"),
     };
     twin_verdicts(cases, COUNT_OF(cases));
@@ -52,9 +52,12 @@ SCENARIO(a_table_that_refers_to_itself)
         VERDICT(TREE(""), fell, "to itself", "SELECT 41 - g" FORTY),
         VERDICT(TREE(""), fell, "to itself", "SELECT g" FORTY, "0 23503"),
         VERDICT(TREE("ON DELETE CASCADE"), fell, "passes its change on", "SELECT g" FORTY),
+        VERDICT(TREE("") "ALTER TABLE t ADD twin int REFERENCES t",
+                "INSERT INTO t (id, up, twin) VALUES ($1, 1, $2)", NULL,
+                "SELECT 40 + g, CASE g WHEN 7 THEN 60 END" FORTY, "6 23503"),
         VERDICT("CREATE TABLE t (a int, id int, up int, PRIMARY KEY (id, a), FOREIGN KEY (a, up) "
                 "REFERENCES t (a, id))",
-                "INSERT INTO t VALUES (1, $1, $2)", NULL,
+                "INSERT INTO t VALUES (1, $1, $2)", "to itself",
                 "SELECT g, CASE g WHEN 9 THEN 10 ELSE 1 END" FORTY, "8 23503"),
     };
     twin_verdicts(cases, COUNT_OF(cases));

@@ -4,7 +4,6 @@
 
 #include "batch/batch.h"
 #include "catalog/guard.h"
-#include "speed/merge/rewrite/rewrite.h"
 
 #include <stdlib.h>
 

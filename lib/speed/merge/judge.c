@@ -1,7 +1,7 @@
 /* Decides whether a statement gives the same results when it is merged. */
 #include "batch/batch.h"
 #include "speed/merge/citus/citus.h"
-#include "speed/merge/rewrite/rewrite.h"
+#include "speed/merge/rewrite/writer.h"
 #include "speed/merge/rules.h"
 #include "speed/merge/widening.h"
 
@@ -30,7 +30,7 @@ static pqbi_merge_reason judge_tables(const pqbi_facts *facts)
     /* INSERT ... SELECT cannot say DEFAULT, and a column that is left out needs no privilege. */
     const pqbi_table *const table = pqbi_target(facts);
     for (size_t i = 0; i < table->column_count; i++)
-        if (!table->columns[i].may_insert && pqbi_is_given_default(facts, &table->columns[i]))
+        if (!table->columns[i].may_insert && table->columns[i].is_given_default)
             return PQBI_WHY_PRIVILEGE;
     return PQBI_WHY_NONE;
 }
@@ -242,9 +242,17 @@ static void name_facts(pqbi_buffer *sql, const pqbi_buffer *guard)
 
 static void rewrite(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
+    const pqbi_writer w = pqbi_writer_to(&recipe->sql, facts, recipe);
+
     switch (facts->shape->verb) {
     case PQBI_VERB_SELECT:
-        pqbi_rewrite_lookup(facts, recipe);
+        recipe->numbered = recipe->returns_positions = true;
+        /*
+         * The server plans a statement on partitions each time, and so sees them grow. The merged
+         * one's plan is kept, and must not be one that suits only small partitions.
+         */
+        recipe->disables_seqscan = pqbi_target(facts)->is_partitioned;
+        pqbi_put_lookup(&w);
         break;
     case PQBI_VERB_INSERT:
         pqbi_rewrite_insert(facts, recipe);

@@ -31,27 +31,6 @@ static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
            (pqbi_is_string_type(type) && facts->session.same_encoding);
 }
 
-/* The column of equality n, if it is one that only an assignment could change; or NULL. */
-static const pqbi_column *compared_column(const pqbi_facts *facts, size_t n)
-{
-    const pqbi_column *const column = pqbi_equality_column(facts, n);
-
-    return column == NULL || column->is_generated ||
-                   pqbi_span_length(facts->shape->equalities[n].column) > sizeof "s.t.c" - 1
-               ? NULL
-               : column;
-}
-
-static bool has_steady_index(const pqbi_facts *facts)
-{
-    for (size_t n = 0; n < facts->shape->equality_count; n++) {
-        const pqbi_column *const column = compared_column(facts, n);
-        if (column != NULL && column->starts_index && !pqbi_is_updated(facts, column))
-            return true;
-    }
-    return false;
-}
-
 /*
  * Keys are the columns that equal a parameter and that no statement changes. Statements with
  * different keys then touch different rows.
@@ -59,7 +38,6 @@ static bool has_steady_index(const pqbi_facts *facts)
 static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const pqbi_shape *const shape = facts->shape;
-    const bool may_pin = !has_steady_index(facts);
     pqbi_merge_reason why = PQBI_WHY_NO_KEY;
     bool keyed = false;
     bool indexed = false;
@@ -67,10 +45,9 @@ static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
     recipe->exact_keys = true;
     for (size_t n = 0; n < shape->equality_count; n++) {
         const pqbi_equality *const equality = &shape->equalities[n];
-        const pqbi_column *const column = compared_column(facts, n);
-        if (column == NULL ||
-            (pqbi_is_updated(facts, column) &&
-             !(may_pin && column->unique_indexes != 0 && pqbi_pin(facts, column, recipe))))
+        const pqbi_column *const column = pqbi_equality_column(facts, n);
+        if (column == NULL || column->is_generated || column->is_updated ||
+            pqbi_span_length(equality->column) > sizeof "s.t.c" - 1)
             continue;
         /* Under a user's own =, keys that look different might match the same row. */
         if (pqbi_may_be_redefined(facts, "=", column->type,
@@ -208,7 +185,7 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
     const pqbi_column *const column = pqbi_column_named(facts, left.first++);
     if (column == NULL || !sums_pass_unseen(facts, column))
         return false;
-    const pqbi_span amount = pqbi_column_value(facts, column);
+    const pqbi_span amount = column->given;
     if (pqbi_span_length(amount) != 1 || !pqbi_span_take(&left, "=") ||
         !pqbi_span_cut(&left, "+", &right) || !pqbi_is_integer_type(column->type))
         return false;
@@ -242,12 +219,11 @@ void pqbi_judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        if (!column->is_in_arbiter &&
-            !pqbi_span_has_name(shape->arbiter_columns, shape->dialect, column->name))
+        if (!column->is_in_arbiter)
             continue;
-        const pqbi_span value = pqbi_column_value(facts, column);
+        const pqbi_span value = column->given;
         in_order |= pqbi_span_is_empty(value);
-        bare &= pqbi_span_length(value) == 1 && pqbi_span_has_parameter(value);
+        bare &= pqbi_bare_parameter(value) != SIZE_MAX;
         for (const pqbi_token *at = value.first; at != value.end; at++)
             if (at->kind == PQBI_TOKEN_PARAMETER)
                 keyed = recipe->packings[pqbi_parameter_index(at)].is_key = true;

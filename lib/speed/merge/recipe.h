@@ -8,6 +8,12 @@
 /* A position is a statement's place in its chunk, times this, plus its place in its round. */
 enum { PQBI_MAX_CHUNK = 32768 };
 
+/* The start of the errors by which a merged statement finds that its values do not suit it. */
+#define PQBI_GAVE_UP "pqbatch: cannot merge, since "
+#define PQBI_KEYS_EQUAL PQBI_GAVE_UP "two statements have equal keys"
+#define PQBI_ROW_CHANGED PQBI_GAVE_UP "another transaction has changed a row"
+#define PQBI_BROKE_CHECK PQBI_GAVE_UP "a statement breaks a constraint"
+
 /* How one parameter's values are sent. */
 typedef struct pqbi_packing {
     pqbi_element element;
@@ -41,14 +47,6 @@ typedef struct pqbi_quick_guard {
     char stamp[sizeof(int64_t)];
 } pqbi_quick_guard;
 
-/* A column that an UPDATE assigns to, and that the merged statement may not change. */
-typedef struct pqbi_pinned {
-    const pqbi_column *column;
-    pqbi_span value;
-} pqbi_pinned;
-
-enum { PQBI_MAX_PINS = 16 };
-
 /* See citus/citus.h. */
 typedef struct pqbi_citus_recipe {
     enum {
@@ -57,7 +55,8 @@ typedef struct pqbi_citus_recipe {
         PQBI_BY_TENANT, /* a round has one value of the distribution column */
         PQBI_SPREAD     /* a round goes to all the shards that its rows need */
     } route;
-    size_t parameter; /* that has the distribution column's value, or SIZE_MAX */
+    const pqbi_column *column; /* the distribution column, or NULL */
+    size_t parameter;          /* that has its value, or SIZE_MAX */
     size_t shard_count;
     size_t rows_at; /* where the SQL lacks the rows of its VALUES, or 0 */
 } pqbi_citus_recipe;
@@ -77,14 +76,12 @@ typedef struct pqbi_recipe {
     bool runs_other_queries;          /* in triggers or functions, which must be planned as usual */
     pqbi_merge_reason why_not_shared; /* with its like: see sharing.h */
     bool is_independent;              /* as in the offer; each verdict sets it */
-    bool checks_references;           /* see rewrite/references.c */
-    pqbi_pinned pins[PQBI_MAX_PINS];
-    size_t pin_count;
-    bool numbered;          /* an array of positions follows the parameters' arrays */
-    bool returns_positions; /* in sql's last column */
-    bool disables_seqscan;  /* see PQBI_LIMIT_PLANS */
-    size_t least_run;       /* the statements that a chunk needs; each verdict sets it */
-    size_t round_cost;      /* and those that it needs for each round after the first */
+    bool checks_references;           /* to its own table: see rewrite/insert.c */
+    bool numbered;                    /* an array of positions follows the parameters' arrays */
+    bool returns_positions;           /* in sql's last column */
+    bool disables_seqscan;            /* see PQBI_LIMIT_PLANS */
+    size_t least_run;                 /* the statements that a chunk needs; each verdict sets it */
+    size_t round_cost;                /* and those that it needs for each round after the first */
     bool equality_is_key[PQBI_MAX_EQUALITIES];
     pqbi_citus_recipe citus;
     pqbi_buffer sql;

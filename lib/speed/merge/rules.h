@@ -9,24 +9,10 @@ pqbi_merge_reason pqbi_judge_triggers(const pqbi_footprint *footprint, pqbi_reci
 
 /* references.c */
 pqbi_merge_reason pqbi_judge_references(const pqbi_facts *facts, pqbi_recipe *recipe);
-/* Has the merged UPDATE fail if it changes the column. False if it cannot be made to. */
-bool pqbi_pin(const pqbi_facts *facts, const pqbi_column *column, pqbi_recipe *recipe);
-
-/* A foreign key from the target to itself. */
-typedef struct pqbi_own_reference {
-    size_t length;
-    const Oid *referring; /* the columns, by number */
-    const Oid *referred;
-} pqbi_own_reference;
-
-/* Takes the next from pqbi_table.own_references; false when none is left. */
-bool pqbi_next_own_reference(pqbi_oids *rest, pqbi_own_reference *reference);
 
 /* sums.c. For an UPDATE by a unique key, whose statements may go in any order: see rewrite/sum.c.
  */
 bool pqbi_may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe);
-/* The expression in an item "column = expression" of SET; empty if there is none. */
-pqbi_span pqbi_assigned_value(const pqbi_shape *shape, const pqbi_column *column);
 
 /* parameters.c. Every parameter in the statement must be among the facts' types. */
 pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts);

@@ -6,17 +6,6 @@
 
 #include <string.h>
 
-pqbi_span pqbi_assigned_value(const pqbi_shape *shape, const pqbi_column *column)
-{
-    pqbi_span list = shape->assignments;
-
-    for (pqbi_span item; pqbi_span_next_item(&list, &item);)
-        if (pqbi_span_length(item) > 2 && pqbi_shape_names(shape, item.first++, column->name) &&
-            pqbi_span_take(&item, "="))
-            return item;
-    return (pqbi_span){0};
-}
-
 /* A cast to these does what an assignment does, and an index has room for them. */
 static bool is_plain_type(Oid type)
 {
@@ -64,22 +53,21 @@ bool pqbi_may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe)
     bool runs_on = false;
 
     /* The meaning of a backslash in the text of a check depends on a setting. */
-    if (recipe->runs_other_queries || recipe->pin_count > 0 || shape->has_queries ||
-        !pqbi_stores_plainly(table) || strchr(table->check_conditions, '\\') != NULL ||
+    if (recipe->runs_other_queries || shape->has_queries || !pqbi_stores_plainly(table) ||
+        strchr(table->check_conditions, '\\') != NULL ||
         pqbi_span_mentions(shape->assignments, "default") ||
         !reads_only_columns(facts, shape->assignments) ||
         !reads_only_columns(facts, shape->condition) || !returns_only_columns(facts))
         return false;
     for (size_t i = 0; i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
-        const pqbi_span value = pqbi_assigned_value(shape, column);
-        if (!pqbi_shape_assigns(shape, column->name))
+        if (!column->is_assigned)
             continue;
-        if (pqbi_span_is_empty(value) || column->is_constrained ||
+        if (pqbi_span_is_empty(column->assigned) || column->is_constrained ||
             pqbi_find_type(facts, column->type) == NULL ||
             !is_plain_type(pqbi_base_type(facts, column->type)))
             return false;
-        runs_on |= pqbi_span_has_name(value, shape->dialect, column->name);
+        runs_on |= pqbi_span_has_name(column->assigned, shape->dialect, column->name);
     }
     /* Other runs have no sum, and whoever follows the table's changes is shown each of them. */
     return runs_on;

@@ -5,15 +5,12 @@
 /* The column whose whole value the parameter is, or NULL. */
 static const pqbi_column *stored_in(const pqbi_facts *facts, size_t parameter)
 {
-    pqbi_span list = facts->shape->values;
-    pqbi_span item;
-
-    for (size_t n = 0; pqbi_span_next_item(&list, &item); n++)
-        if (pqbi_span_length(item) == 1 && pqbi_parameter_index(item.first) == parameter)
-            return pqbi_column_of_item(facts, n);
-    for (list = facts->shape->assignments; pqbi_span_next_item(&list, &item);)
-        if (pqbi_span_length(item) == 3 && pqbi_parameter_index(item.first + 2) == parameter)
-            return pqbi_column_named(facts, item.first);
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        if (pqbi_bare_parameter(column->given) == parameter ||
+            pqbi_bare_parameter(column->assigned) == parameter)
+            return column;
+    }
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 /* The rounds of a chunk on Citus, and the settings under which they run. */
-#include "speed/merge/citus/forms.h"
+#include "base/util/costs.h"
+#include "speed/merge/citus/citus.h"
 
 /* ---- Rounds ---- */
 

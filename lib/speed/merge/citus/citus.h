@@ -8,7 +8,8 @@
 #ifndef PQBI_MERGE_CITUS_CITUS_H
 #define PQBI_MERGE_CITUS_CITUS_H
 
-#include "speed/merge/merge.h"
+#include "speed/merge/rewrite/writer.h"
+#include "speed/merge/workspace.h"
 
 /* In the place of the usual rewriting, for a statement that has passed all other rules. */
 pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recipe *recipe);
@@ -24,5 +25,10 @@ void pqbi_citus_add_settings(pqbi_workspace *workspace, const pqbi_shape *shape,
 void pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
                           const pqbi_recipe *recipe, const pqbi_schedule *schedule,
                           const pqbi_round *round, pqbi_chunk_role role, int result_format);
+
+/* For forms.c. */
+pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, pqbi_recipe *recipe);
+/* True if the column holds the parameter's values as they are, and equal ones have one text. */
+bool pqbi_is_plain_key(const pqbi_facts *facts, const pqbi_column *column, size_t parameter);
 
 #endif

@@ -1,112 +1,55 @@
 /* Chooses a statement's form on Citus, and writes those of lookups, updates and deletes. */
-#include "speed/merge/citus/forms.h"
 #include "catalog/casts.h"
-#include "speed/merge/rules.h"
+#include "speed/merge/citus/citus.h"
 
 /* ---- The SQL ---- */
 
-/*
- * The column stands in for its parameter, if it is given. So does a tenant's first value, since
- * Citus sends a statement to one shard only if it can work the tenant out while it plans.
- */
-static void put_routed(const pqbi_writer *w, const char *keyword, pqbi_span span,
-                       const pqbi_column *column)
+/* Citus sends a statement to one shard only if it can work the tenant out while it plans. */
+static void put_tenant(const pqbi_writer *w, size_t parameter)
 {
-    const pqbi_citus_recipe *const citus = &w->recipe->citus;
-    const pqbi_token *start = span.first;
-
-    pqbi_put(w, pqbi_span_is_empty(span) ? "" : keyword);
-    for (const pqbi_token *at = span.first; at != span.end; at++) {
-        if (pqbi_parameter_index(at) != citus->parameter ||
-            (citus->route != PQBI_BY_TENANT && column == NULL))
-            continue;
-        pqbi_put_span(w, (pqbi_span){start, at}, PQBI_SEES_RUN);
-        pqbi_put(w, " (");
-        if (column != NULL)
-            pqbi_put_column(w, column);
-        else
-            pqbi_buffer_format(w->sql, "$%zu[1]", citus->parameter + 1);
-        pqbi_put(w, ") ");
-        start = at + 1;
-    }
-    pqbi_put_span(w, (pqbi_span){start, span.end}, PQBI_SEES_RUN);
+    if (parameter == w->recipe->citus.parameter)
+        pqbi_put(w, "($%zu[1])", parameter + 1);
+    else
+        pqbi_put(w, "(" PQBI_RUN "." PQBI_OWN("%zu") ")", parameter + 1);
 }
 
 /* The run, and the condition. ANY leaves out the shards that have none of the keys. */
-static void put_join(const pqbi_writer *w, const pqbi_column *column)
+static void put_join(const pqbi_writer *w)
 {
-    const bool is_spread = w->recipe->citus.route == PQBI_SPREAD;
+    const pqbi_citus_recipe *const citus = &w->recipe->citus;
 
-    if (is_spread) {
-        pqbi_put(w, " (");
-        pqbi_put_arrays(w, true, false);
-        pqbi_put(w, ") " PQBI_RUN);
-    } else {
-        pqbi_put_outer_run(w, 0);
-    }
-    put_routed(w, " WHERE (", w->shape->condition, NULL);
-    pqbi_put(w, is_spread ? ") AND " : ")");
-    if (is_spread) {
-        pqbi_put_column(w, column);
-        pqbi_buffer_format(w->sql, " OPERATOR(pg_catalog.=) ANY ($%zu)",
-                           w->recipe->citus.parameter + 1);
-    }
+    if (citus->route == PQBI_SPREAD)
+        pqbi_put(w,
+                 " @run WHERE (@condition) AND " PQBI_COLUMN " OPERATOR(pg_catalog.=) ANY ($%zu)",
+                 citus->column->name, citus->parameter + 1);
+    else
+        pqbi_put(w, " @outer_run WHERE (@condition)");
 }
 
-static void put_change(const pqbi_writer *w, const pqbi_column *column)
+static void put_own_column(const pqbi_writer *w, size_t parameter)
 {
-    pqbi_put_verb(w);
-    put_routed(w, " SET ", w->shape->assignments, NULL);
-    pqbi_put(w, pqbi_shape_does(w->shape, PQBI_UPDATES) ? " FROM" : " USING");
-    put_join(w, column);
-    pqbi_put_returning(w, PQBI_RUN "." PQBI_POSITION);
-}
-
-static pqbi_span select_list(const pqbi_shape *shape)
-{
-    return pqbi_select_list((pqbi_span){shape->all.first + 1, shape->all.end});
-}
-
-static void put_spread_lookup(const pqbi_writer *w, const pqbi_column *column)
-{
-    pqbi_put(w, "SELECT ");
-    pqbi_put_items(w, select_list(w->shape));
-    pqbi_put(w, PQBI_RUN "." PQBI_POSITION " ");
-    pqbi_put_verb(w);
-    pqbi_put(w, ",");
-    put_join(w, column);
+    (void)parameter;
+    pqbi_put(w, "(" PQBI_COLUMN ")", w->recipe->citus.column->name);
 }
 
 /*
  * For a lookup whose one value is its key. Each shard is sent the keys once, and searches its index
  * without planning for each of them. Only the coordinator joins the rows with the run.
  */
-static void put_lookup_of_keys(const pqbi_writer *w, const pqbi_column *column)
+static void put_lookup_of_keys(pqbi_writer *w)
 {
+    const char *const key = w->recipe->citus.column->name;
+
+    w->put_parameter = put_own_column;
     pqbi_put(w, "SELECT ");
     pqbi_put_results(w, "found");
-    pqbi_put(w, PQBI_RUN "." PQBI_POSITION " FROM (SELECT ");
-    pqbi_put_items(w, select_list(w->shape));
-    pqbi_put_column(w, column);
-    pqbi_put(w, " ");
-    pqbi_put_verb(w);
-    put_routed(w, " WHERE (", w->shape->condition, column);
-    pqbi_put(w, ") AND ");
-    pqbi_put_column(w, column);
-    pqbi_put(w, " OPERATOR(pg_catalog.=) ANY (COALESCE((SELECT $1))) OFFSET 0) found (");
-    for (size_t i = 0; i < w->facts->result_width; i++)
-        pqbi_buffer_format(w->sql, "c%zu, ", i);
-    pqbi_put(w, "k), (");
-    pqbi_put_arrays(w, true, false);
-    pqbi_put(w, ") " PQBI_RUN " WHERE found.k OPERATOR(pg_catalog.=) ");
-    pqbi_put_parameter(w, 0, PQBI_SEES_RUN);
-}
-
-static void put_lookup(const pqbi_writer *w)
-{
-    pqbi_start_lookup(w);
-    put_routed(w, "", w->shape->all, NULL);
-    pqbi_end_lookup(w);
+    pqbi_put(w,
+             PQBI_OWN_POSITION
+             " FROM (SELECT @items" PQBI_COLUMN " FROM @target WHERE (@condition)"
+             " AND " PQBI_COLUMN " OPERATOR(pg_catalog.=) ANY (COALESCE((SELECT $1))) OFFSET 0)"
+             " found (@columns, k), @run WHERE found.k OPERATOR(pg_catalog.=) (" PQBI_RUN
+             "." PQBI_OWN("1") ")",
+             key, key);
 }
 
 /* ---- The choice ---- */
@@ -115,7 +58,8 @@ static void put_lookup(const pqbi_writer *w)
 static bool is_plain_lookup(const pqbi_facts *facts, size_t n)
 {
     const pqbi_equality *const equality = &facts->shape->equalities[n];
-    const pqbi_span list = select_list(facts->shape);
+    const pqbi_span list =
+        pqbi_select_list((pqbi_span){facts->shape->all.first + 1, facts->shape->all.end});
     pqbi_span rest = {facts->shape->condition.end, facts->shape->all.end};
 
     if (pqbi_span_length(rest) == 2 && pqbi_span_take(&rest, "limit") &&
@@ -166,7 +110,7 @@ pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recip
 {
     const pqbi_facts *const facts = footprint->facts;
     const pqbi_oids distribution = pqbi_target(facts)->distribution;
-    const pqbi_writer w = {&recipe->sql, facts, facts->shape, recipe};
+    pqbi_writer w = pqbi_writer_to(&recipe->sql, facts, recipe);
     const bool writes = pqbi_shape_does(facts->shape, PQBI_MODIFIES);
 
     if (reaches_more(facts, recipe) || distribution.count != PQBI_DISTRIBUTION_PARTS)
@@ -181,29 +125,34 @@ pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recip
     if (method != (column != NULL ? 'h' : 'n'))
         return PQBI_WHY_DISTRIBUTED;
     recipe->citus = (pqbi_citus_recipe){.route = column != NULL ? PQBI_SPREAD : PQBI_ONE_SHARD,
+                                        .column = column,
                                         .parameter = SIZE_MAX,
                                         .shard_count = distribution.oids[PQBI_DISTRIBUTION_SHARDS]};
     recipe->sums_on_server = false;
     if (pqbi_shape_does(facts->shape, PQBI_INSERTS))
-        return pqbi_citus_insert(footprint, column, recipe);
+        return pqbi_citus_insert(footprint, recipe);
 
-    if (writes && (recipe->in_order || recipe->pin_count > 0 ||
-                   (column != NULL && pqbi_is_updated(facts, column))))
+    if (writes && (recipe->in_order || (column != NULL && column->is_updated)))
         return PQBI_WHY_SHARD_ORDER;
     /* Keys that are equal, and do not look it, could change places between tenants' rounds. */
     if ((writes && !recipe->exact_keys) || (column != NULL && !find_route(facts, column, recipe)))
         return PQBI_WHY_SHARD_KEY;
     recipe->numbered = recipe->returns_positions = true;
+    if (recipe->citus.route == PQBI_BY_TENANT)
+        w.put_parameter = put_tenant;
     if (writes) {
-        put_change(&w, column);
+        pqbi_put(&w, "@change");
+        put_join(&w);
+        pqbi_put(&w, " RETURNING @items" PQBI_OWN_POSITION " AS " PQBI_POSITION);
     } else if (column == NULL || recipe->citus.route == PQBI_BY_TENANT) {
-        put_lookup(&w);
+        pqbi_put_lookup(&w);
     } else if (recipe->width == 1 && pqbi_parameter_uses(facts, 0) == 1 && column->starts_index) {
-        put_lookup_of_keys(&w, column);
+        put_lookup_of_keys(&w);
         /* Citus cannot see the keys, so even a few go to every shard. */
         recipe->citus.parameter = SIZE_MAX;
     } else {
-        put_spread_lookup(&w, column);
+        pqbi_put(&w, "SELECT @items" PQBI_OWN_POSITION " FROM @target,");
+        put_join(&w);
     }
     return PQBI_WHY_NONE;
 }

@@ -3,17 +3,13 @@
  * that form would open a connection for each shard, so such an INSERT lists its rows in VALUES.
  */
 #include "catalog/guard.h"
-#include "speed/merge/citus/forms.h"
-#include "speed/merge/rules.h"
+#include "speed/merge/citus/citus.h"
 
 #define STORED PQBI_OWN("stored")
 
 /* The columns by which a row that comes back is known. */
 typedef struct match {
-    struct {
-        const pqbi_column *column;
-        size_t parameter;
-    } keys[PQBI_MOST_KEYS];
+    const pqbi_column *keys[PQBI_MOST_KEYS];
     size_t count;
     /* Rows with equal keys drew this column from a sequence, in the order of their statements. */
     const pqbi_column *drawn;
@@ -34,12 +30,6 @@ bool pqbi_is_plain_key(const pqbi_facts *facts, const pqbi_column *column, size_
             type == PQBI_OID_TIMESTAMPTZ);
 }
 
-static size_t given_parameter(const pqbi_facts *facts, const pqbi_column *column)
-{
-    const pqbi_span value = pqbi_column_value(facts, column);
-    return pqbi_span_length(value) == 1 ? pqbi_parameter_index(value.first) : SIZE_MAX;
-}
-
 /* An updated row has its statement's values only in the columns on which the two conflicted. */
 static bool find_match(const pqbi_facts *facts, pqbi_recipe *recipe, match *found)
 {
@@ -48,29 +38,26 @@ static bool find_match(const pqbi_facts *facts, pqbi_recipe *recipe, match *foun
 
     for (size_t i = 0; i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
-        const size_t parameter = given_parameter(facts, column);
+        const size_t parameter = pqbi_bare_parameter(column->given);
         const bool is_plain = parameter != SIZE_MAX && found->count < PQBI_MOST_KEYS &&
                               column->may_select && pqbi_is_plain_key(facts, column, parameter);
 
-        if (conflict == PQBI_CONFLICT_UPDATES && !column->is_in_arbiter &&
-            !pqbi_span_has_name(facts->shape->arbiter_columns, facts->shape->dialect, column->name))
+        if (conflict == PQBI_CONFLICT_UPDATES && !column->is_in_arbiter)
             continue;
         if (conflict == PQBI_CONFLICT_UPDATES &&
-            (!is_plain || pqbi_is_updated(facts, column) || table->has_odd_uniqueness))
+            (!is_plain || column->is_updated || table->has_odd_uniqueness))
             return false;
-        if (is_plain) {
-            found->keys[found->count].column = column;
-            found->keys[found->count++].parameter = parameter;
-        } else if (conflict == PQBI_CONFLICT_FAILS && column->may_select &&
-                   column->default_sequence > PQBI_ANY_SEQUENCE &&
-                   pqbi_is_integer_type(column->type) && pqbi_takes_default(facts, column)) {
+        if (is_plain)
+            found->keys[found->count++] = column;
+        else if (conflict == PQBI_CONFLICT_FAILS && column->may_select &&
+                 column->default_sequence > PQBI_ANY_SEQUENCE &&
+                 pqbi_is_integer_type(column->type) && column->takes_default)
             found->drawn = column;
-        }
     }
     if (found->drawn == NULL && conflict != PQBI_CONFLICT_UPDATES) {
         recipe->repeats = PQBI_REPEATS_NEW_ROUND;
         for (size_t i = 0; i < found->count; i++)
-            recipe->packings[found->keys[i].parameter].is_key = true;
+            recipe->packings[pqbi_bare_parameter(found->keys[i]->given)].is_key = true;
     }
     return found->count > 0 || found->drawn != NULL;
 }
@@ -82,14 +69,12 @@ static void put_keys(const pqbi_writer *w, const match *by, bool of_run)
 {
     pqbi_put(w, "pg_catalog.concat(ROW(");
     for (size_t i = 0; i < by->count; i++) {
-        const pqbi_column *const column = by->keys[i].column;
-        const bool may_be_cut = pqbi_is_string_type(column->type) && !column->keeps_value;
-        pqbi_buffer_format(w->sql, "%s%s(", i > 0 ? ", " : "",
-                           may_be_cut ? "pg_catalog.rtrim" : "");
+        const bool may_be_cut = pqbi_is_string_type(by->keys[i]->type) && !by->keys[i]->keeps_value;
+        pqbi_put(w, "@,%s(", may_be_cut ? "pg_catalog.rtrim" : "");
         if (of_run)
-            pqbi_put_parameter(w, by->keys[i].parameter, PQBI_SEES_RUN);
+            pqbi_put_span(w, by->keys[i]->given);
         else
-            pqbi_buffer_format(w->sql, "k%zu", i);
+            pqbi_put(w, "k%zu", i);
         pqbi_put(w, ")");
     }
     pqbi_put(w, "))");
@@ -104,8 +89,8 @@ static void put_tag(const pqbi_writer *w, const match *by, bool of_run)
         pqbi_put(w, ", 1) AS tag");
         return;
     }
-    pqbi_buffer_format(w->sql, ", pg_catalog.%s OVER (PARTITION BY ",
-                       by->drawn != NULL ? "row_number()" : "count(*)");
+    pqbi_put(w, ", pg_catalog.%s OVER (PARTITION BY ",
+             by->drawn != NULL ? "row_number()" : "count(*)");
     put_keys(w, by, of_run);
     pqbi_put(w, " COLLATE pg_catalog.\"C\"");
     if (by->drawn != NULL)
@@ -113,56 +98,43 @@ static void put_tag(const pqbi_writer *w, const match *by, bool of_run)
     pqbi_put(w, ")) AS tag");
 }
 
-/* clang-format off */
-#define POSITION_OR_ERROR                                                                          \
-    PQBI_TEXT_TO_INT4("COALESCE(" PQBI_INT4_TO_TEXT("given." PQBI_POSITION) ", '" PQBI_GAVE_UP     \
-                      "a row matches no one statement')")
-/* clang-format on */
+static void put_start_of_matching(const pqbi_writer *w, const match *by)
+{
+    pqbi_put(w, "WITH " STORED " (@columns");
+    for (size_t i = 0; i < by->count; i++)
+        pqbi_put(w, "@,k%zu", i);
+    pqbi_put(w, by->drawn != NULL ? "@,drawn) AS (" : ") AS (");
+}
 
 static void put_matching(const pqbi_writer *w, const match *by)
 {
-    const char *separator = "";
-
-    pqbi_put(w, " RETURNING ");
-    pqbi_put_items(w, w->shape->returning);
-    for (size_t i = 0; i < by->count + (by->drawn != NULL); i++, separator = ", ") {
-        pqbi_put(w, separator);
-        pqbi_put_column(w, i < by->count ? by->keys[i].column : by->drawn);
-    }
+    pqbi_put(w, " RETURNING @items");
+    for (size_t i = 0; i < by->count + (by->drawn != NULL); i++)
+        pqbi_put(w, "@," PQBI_COLUMN, (i < by->count ? by->keys[i] : by->drawn)->name);
     pqbi_put(w, ") SELECT ");
     pqbi_put_results(w, "found");
-    pqbi_put(w, POSITION_OR_ERROR " AS " PQBI_POSITION " FROM (SELECT *, ");
+    pqbi_put(w,
+             PQBI_TO_INT4 "COALESCE(%s, '" PQBI_GAVE_UP "a row matches no one statement')))"
+                          " AS " PQBI_POSITION " FROM (SELECT *, ",
+             PQBI_INT4_TO_TEXT("given." PQBI_POSITION));
     put_tag(w, by, false);
     pqbi_put(w, " FROM " STORED ") found LEFT JOIN (SELECT " PQBI_POSITION ", ");
     put_tag(w, by, true);
-    pqbi_put(w, " FROM (");
-    pqbi_put_arrays(w, true, false);
-    pqbi_put(w, ") " PQBI_RUN ") given"
-                " ON found.tag COLLATE pg_catalog.\"C\" OPERATOR(pg_catalog.=) given.tag");
+    pqbi_put(
+        w,
+        " FROM @run) given ON found.tag COLLATE pg_catalog.\"C\" OPERATOR(pg_catalog.=) given.tag");
 }
 
-static void put_start_of_matching(const pqbi_writer *w, const match *by)
-{
-    pqbi_put(w, "WITH " STORED " (");
-    for (size_t i = 0; i < w->facts->result_width; i++)
-        pqbi_buffer_format(w->sql, "c%zu, ", i);
-    for (size_t i = 0; i < by->count; i++)
-        pqbi_buffer_format(w->sql, "%sk%zu", i > 0 ? ", " : "", i);
-    if (by->drawn != NULL)
-        pqbi_put(w, by->count > 0 ? ", drawn" : "drawn");
-    pqbi_put(w, ") AS (");
-}
-
-pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, const pqbi_column *column,
-                                    pqbi_recipe *recipe)
+pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, pqbi_recipe *recipe)
 {
     const pqbi_facts *const facts = footprint->facts;
     const pqbi_shape *const shape = facts->shape;
-    const pqbi_writer w = {&recipe->sql, facts, shape, recipe};
+    const pqbi_column *const column = recipe->citus.column;
+    pqbi_writer w = pqbi_writer_to(&recipe->sql, facts, recipe);
     match by = {0};
 
     if (column != NULL)
-        recipe->citus.parameter = given_parameter(facts, column);
+        recipe->citus.parameter = pqbi_bare_parameter(column->given);
     if (shape->conflict == PQBI_CONFLICT_FAILS && pqbi_span_is_empty(shape->returning)) {
         pqbi_rewrite_insert(facts, recipe);
         return PQBI_WHY_NONE;
@@ -172,7 +144,7 @@ pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, const pqbi_
         return PQBI_WHY_SEQUENCE;
     /* Citus refuses a parameter for the distribution column, but not EXCLUDED in its place. */
     if (pqbi_updates_by_position(facts) ||
-        (column != NULL && pqbi_span_has_parameter(pqbi_assigned_value(shape, column))))
+        (column != NULL && pqbi_span_has_parameter(column->assigned)))
         return PQBI_WHY_SHARD_ORDER;
 
     recipe->numbered = recipe->returns_positions = shape->conflict != PQBI_CONFLICT_UPDATES ||
@@ -185,14 +157,15 @@ pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, const pqbi_
     if (recipe->returns_positions)
         put_start_of_matching(&w, &by);
     /* All up to the first parenthesis of VALUES. */
-    pqbi_put_span(&w, (pqbi_span){shape->all.first, shape->values.first - 1}, PQBI_SEES_RUN);
+    pqbi_put_span(&w, (pqbi_span){shape->all.first, shape->values.first - 1});
     recipe->citus.rows_at = recipe->sql.length;
-    pqbi_put_conflict(&w);
+    pqbi_put_conflict(&w, false);
     if (recipe->returns_positions)
         put_matching(&w, &by);
     if (recipe->counter.column != NULL && !recipe->sql.failed) {
-        pqbi_buffer_append(&recipe->summed_sql, recipe->sql.bytes, recipe->citus.rows_at);
-        pqbi_put_summed_conflict(&(pqbi_writer){&recipe->summed_sql, facts, shape, recipe});
+        w.sql = &recipe->summed_sql;
+        pqbi_buffer_append(w.sql, recipe->sql.bytes, recipe->citus.rows_at);
+        pqbi_put_conflict(&w, true);
     }
     if (by.drawn != NULL)
         pqbi_guard_rising(&recipe->guard_sql, by.drawn->default_sequence);
@@ -205,8 +178,7 @@ pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, const pqbi_
 static void put_row(const pqbi_writer *w, size_t before, bool is_summed)
 {
     const pqbi_span row = {w->shape->values.first - 1, w->shape->values.end + 1};
-    const pqbi_token *const amount =
-        is_summed ? pqbi_column_value(w->facts, w->recipe->counter.column).first : NULL;
+    const pqbi_token *const amount = is_summed ? w->recipe->counter.column->given.first : NULL;
     const char *start = row.first->text;
 
     for (const pqbi_token *at = row.first; at != row.end; at++) {
@@ -226,7 +198,7 @@ void pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
                           const pqbi_recipe *recipe, const pqbi_schedule *schedule,
                           const pqbi_round *round, pqbi_chunk_role role, int result_format)
 {
-    const pqbi_writer w = {&workspace->text, facts, facts->shape, recipe};
+    const pqbi_writer w = pqbi_writer_to(&workspace->text, facts, recipe);
     const bool is_summed = schedule->summed == PQBI_SUMMED_BY_CLIENT;
     const char *const sql = is_summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
     size_t values = recipe->returns_positions ? recipe->width + 1 : 0;

@@ -1,14 +1,12 @@
 /* An UPDATE or a DELETE becomes a join of the run with its table. */
 #include "speed/merge/rewrite/writer.h"
 
-#define OWN_POSITION PQBI_RUN "." PQBI_POSITION
-
 /* The position, or an error if it is less than that of the row before. No SQL can force a plan. */
 /* clang-format off */
 #define POSITION_IN_TURN                                                                           \
     PQBI_TEXT_TO_INT4("pg_catalog.set_config('pqbatch.position', CASE WHEN "                       \
-                      PQBI_READ_POSITION " OPERATOR(pg_catalog.<=) " OWN_POSITION                  \
-                      " THEN " PQBI_INT4_TO_TEXT(OWN_POSITION)                                     \
+                      PQBI_READ_POSITION " OPERATOR(pg_catalog.<=) " PQBI_OWN_POSITION             \
+                      " THEN " PQBI_INT4_TO_TEXT(PQBI_OWN_POSITION)                                \
                       " ELSE '" PQBI_GAVE_UP "its plan takes rows out of turn' END, true)")
 
 /* The transaction in a row's xmax. That lacks the epoch, which the snapshot's ids have. */
@@ -16,7 +14,7 @@
     "pg_catalog.int84mi(pg_catalog.int84pl("                                                       \
     "pg_catalog.txid_snapshot_xmin(pg_catalog.txid_current_snapshot()), "                          \
     "pg_catalog.age(pg_catalog.xid(pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot()))))," \
-    " pg_catalog.age(%.*s.xmax))"
+    " pg_catalog.age(@alias.xmax))"
 
 /* clang-format on */
 
@@ -27,35 +25,18 @@
  */
 static void put_row_is_current(const pqbi_writer *w)
 {
-    const int length = (int)w->shape->alias->length;
-    const char *const alias = w->shape->alias->text;
+    const bool is_vouched_for = w->recipe->is_vouched_for;
 
-    pqbi_buffer_format(w->sql,
-                       " AND CASE WHEN pg_catalog.xideq(%.*s.xmax, '0') OR "
-                       "pg_catalog.txid_visible_in_snapshot(" LAST_WRITER
-                       ", pg_catalog.txid_current_snapshot()) THEN true",
-                       length, alias, length, alias);
-    if (w->recipe->is_vouched_for)
-        pqbi_buffer_format(
-            w->sql, " WHEN pg_catalog.int8eq(" LAST_WRITER ", pg_catalog.txid_current()) THEN true",
-            length, alias);
-    pqbi_buffer_format(w->sql,
-                       " ELSE " PQBI_TO_INT4
-                       "CASE WHEN pg_catalog.%s(pg_catalog.txid_status(" LAST_WRITER
-                       "), '%s') THEN '" PQBI_ROW_CHANGED "' END)) IS NULL END",
-                       w->recipe->is_vouched_for ? "textne" : "texteq", length, alias,
-                       w->recipe->is_vouched_for ? "aborted" : "committed");
-}
-
-/* Values are compared by their bytes, as a foreign key compares them to see whether it must act. */
-static void put_pin(const pqbi_writer *w, pqbi_pinned pin)
-{
-    pqbi_put(w, " AND " PQBI_TO_INT4 "CASE WHEN pg_catalog.record_image_eq(ROW(");
-    pqbi_put_column(w, pin.column);
-    pqbi_put_clause(w, "), ROW((", pin.value, PQBI_SEES_RUN);
-    pqbi_buffer_format(w->sql,
-                       ")::%s)) THEN '0' ELSE '" PQBI_GAVE_UP "a key changes' END)) IS NOT NULL",
-                       pqbi_find_type(w->facts, pin.column->type)->name);
+    pqbi_put(w, " AND CASE WHEN pg_catalog.xideq(@alias.xmax, '0') OR "
+                "pg_catalog.txid_visible_in_snapshot(" LAST_WRITER
+                ", pg_catalog.txid_current_snapshot()) THEN true");
+    if (is_vouched_for)
+        pqbi_put(w,
+                 " WHEN pg_catalog.int8eq(" LAST_WRITER ", pg_catalog.txid_current()) THEN true");
+    pqbi_put(w,
+             " ELSE " PQBI_TO_INT4 "CASE WHEN pg_catalog.%s(pg_catalog.txid_status(" LAST_WRITER
+             "), '%s') THEN '" PQBI_ROW_CHANGED "' END)) IS NULL END",
+             is_vouched_for ? "textne" : "texteq", is_vouched_for ? "aborted" : "committed");
 }
 
 /*
@@ -65,53 +46,30 @@ static void put_pin(const pqbi_writer *w, pqbi_pinned pin)
  */
 static void put_preference_for_key(const pqbi_writer *w)
 {
-    const int length = (int)w->shape->alias->length;
-    const char *const alias = w->shape->alias->text;
-
-    pqbi_buffer_format(w->sql, " AND (" OWN_POSITION " IS NOT NULL OR %.*s.xmax IS NULL)", length,
-                       alias);
+    pqbi_put(w, " AND (" PQBI_OWN_POSITION " IS NOT NULL OR @alias.xmax IS NULL)");
     if (w->recipe->in_order && !pqbi_target(w->facts)->is_partitioned)
-        pqbi_buffer_format(
-            w->sql,
-            " AND (pg_catalog.xideq(%.*s.xmax, %.*s.xmax) OR (SELECT pg_catalog.count(*) FROM"
-            " pg_catalog.generate_series(0, pg_catalog.age(%.*s.xmax)) " PQBI_OWN("g") ") IS NULL)",
-            length, alias, length, alias, length, alias);
-}
-
-static void put_change(const pqbi_writer *w)
-{
-    const pqbi_shape *const shape = w->shape;
-    const pqbi_recipe *const recipe = w->recipe;
-    const bool update = pqbi_shape_does(shape, PQBI_UPDATES);
-    const bool checks_keys = recipe->repeats != PQBI_REPEATS_HARMLESS && !recipe->exact_keys;
-    const bool checks_at_join = recipe->in_order && recipe->may_skip_rows;
-    const unsigned preludes =
-        (checks_keys ? PQBI_CHECK_KEYS : 0U) | (recipe->in_order ? PQBI_RESET_POSITION : 0U);
-
-    pqbi_put_verb(w);
-    pqbi_put_clause(w, " SET ", shape->assignments, PQBI_SEES_RUN);
-    pqbi_put(w, update ? " FROM" : " USING");
-    pqbi_put_outer_run(w, preludes);
-    pqbi_put_clause(w, " WHERE (", shape->condition, PQBI_SEES_RUN);
-    pqbi_put(w, ")");
-    put_row_is_current(w);
-    put_preference_for_key(w);
-    for (size_t i = 0; i < recipe->pin_count; i++)
-        put_pin(w, recipe->pins[i]);
-    /* A row that a trigger passes over never reaches RETURNING, so the join must see its turn. */
-    if (checks_at_join)
-        pqbi_buffer_format(
-            w->sql,
-            " AND CASE WHEN pg_catalog.age(%.*s.xmax) IS NOT NULL THEN " POSITION_IN_TURN
-            " END IS NOT NULL",
-            (int)shape->alias->length, shape->alias->text);
-    pqbi_put_returning(w, recipe->in_order && !checks_at_join ? POSITION_IN_TURN : OWN_POSITION);
+        pqbi_put(w,
+                 " AND (pg_catalog.xideq(@alias.xmax, @alias.xmax) OR (SELECT pg_catalog.count(*)"
+                 " FROM pg_catalog.generate_series(0, pg_catalog.age(@alias.xmax)) " PQBI_OWN(
+                     "g") ") IS NULL)");
 }
 
 void pqbi_rewrite_change(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
+    pqbi_writer w = pqbi_writer_to(&recipe->sql, facts, recipe);
+    const bool checks_at_join = recipe->in_order && recipe->may_skip_rows;
+
     recipe->numbered = recipe->returns_positions = recipe->disables_seqscan = true;
-    put_change(&(pqbi_writer){&recipe->sql, facts, facts->shape, recipe});
+    pqbi_put(&w, "@change @outer_run WHERE (@condition)");
+    put_row_is_current(&w);
+    put_preference_for_key(&w);
+    /* A row that a trigger passes over never reaches RETURNING, so the join must see its turn. */
+    if (checks_at_join)
+        pqbi_put(&w, " AND CASE WHEN pg_catalog.age(@alias.xmax) IS NOT NULL THEN " POSITION_IN_TURN
+                     " END IS NOT NULL");
+    pqbi_put(&w, " RETURNING @items%s AS " PQBI_POSITION,
+             recipe->in_order && !checks_at_join ? POSITION_IN_TURN : PQBI_OWN_POSITION);
+    w.sql = &recipe->summed_sql;
     if (recipe->sums_on_server)
-        pqbi_put_summed_update(&(pqbi_writer){&recipe->summed_sql, facts, facts->shape, recipe});
+        pqbi_put_summed_update(&w);
 }
