@@ -199,8 +199,7 @@ static bool is_one_statement(const char *sql, pqbi_dialect dialect)
 
     while (reader.token.kind != PQBI_TOKEN_END && !pqbi_token_is(reader.token, ";"))
         pqbi_reader_advance(&reader);
-    pqbi_reader_skip_semicolons(&reader);
-    return reader.token.kind == PQBI_TOKEN_END;
+    return pqbi_reader_ends(&reader);
 }
 
 const char *pqbi_copy_problem(const pqbi_form *form, pqbi_sql_kind wanted, pqbi_dialect dialect)

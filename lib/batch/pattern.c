@@ -44,11 +44,6 @@ static bool is_sign(pqbi_token token, char sign)
     return token.length == 1 && token.text[0] == sign;
 }
 
-static bool is_among(pqbi_token token, const char *list)
-{
-    return token.kind != PQBI_TOKEN_STRING && pqbi_is_listed(token.text, token.length, list);
-}
-
 /* ---- Tokens ---- */
 
 /* The server would refuse a comment that is not valid in its encoding. */
@@ -181,9 +176,9 @@ static void pass_type(walk *w)
         w->failed |= !pqbi_token_is_name(&w->token);
         advance(w);
     } while (is_sign(w->token, '.'));
-    while (depth > 0 ? w->token.kind == PQBI_TOKEN_NUMBER || is_among(w->token, ", ) ] ")
-                     : is_among(w->token, "( [ with without time zone precision varying ")) {
-        depth += is_among(w->token, "( [ ") - is_among(w->token, ") ] ");
+    while (depth > 0 ? w->token.kind == PQBI_TOKEN_NUMBER || pqbi_token_in(w->token, ", ) ]")
+                     : pqbi_token_in(w->token, "( [ with without time zone precision varying")) {
+        depth += pqbi_token_in(w->token, "( [") - pqbi_token_in(w->token, ") ]");
         advance(w);
     }
     w->failed |= depth > 0;
@@ -233,13 +228,14 @@ static pqbi_cast pass_cast(walk *w)
 static bool ends_value(pqbi_token token)
 {
     return is_sign(token, ',') || is_sign(token, ')') || token.kind == PQBI_TOKEN_END ||
-           is_among(token, "where ; and or returning order limit group for offset fetch having "
-                           "union intersect except ");
+           pqbi_token_in(token,
+                         "where ; and or returning order limit group for offset fetch having "
+                         "union intersect except");
 }
 
 static bool is_comparison(pqbi_token token)
 {
-    return token.kind == PQBI_TOKEN_OPERATOR && is_among(token, "= <> != < <= > >= ");
+    return token.kind == PQBI_TOKEN_OPERATOR && pqbi_token_in(token, "= <> != < <= > >=");
 }
 
 static bool suits(pqbi_token next, pqbi_scanner rest, pqbi_literal_role role)
@@ -300,7 +296,7 @@ static void take_assignment(walk *w)
         continue;
     if (w->previous.length == column.length &&
         memcmp(w->previous.text, column.text, column.length) == 0 &&
-        take_if(w, is_among(w->token, "+ - || ")))
+        take_if(w, pqbi_token_in(w->token, "+ - ||")))
         (void)take_literal(w, is_enclosed ? PQBI_ENCLOSED_OPERAND : PQBI_OPERAND);
 }
 
@@ -309,7 +305,7 @@ static void take_in_condition(walk *w)
     const pqbi_token token = w->token;
     const bool follows_operand = pqbi_token_is_name(&w->previous) || is_sign(w->previous, ')');
 
-    if ((is_sign(w->previous, '(') || is_among(w->previous, "where and or ")) &&
+    if ((is_sign(w->previous, '(') || pqbi_token_in(w->previous, "where and or")) &&
         !pqbi_token_is_name(&token) && take_literal(w, PQBI_LEFT_OPERAND))
         return;
     take(w);
@@ -352,7 +348,7 @@ static void take_row(walk *w)
 
 static bool pass_like_row(walk *w, pqbi_model row)
 {
-    const pqbi_scanner text = pqbi_scan_start(w->token.text, w->rest.dialect);
+    const pqbi_scanner text = {w->token.text, w->rest.dialect};
     const char *const end =
         w->takes_literals ? pqbi_match_model(row, text, &w->out->literals) : NULL;
 
@@ -398,7 +394,7 @@ bool pqbi_read_pattern(pqbi_pattern *pattern, const char *sql, size_t value_coun
                        pqbi_dialect dialect)
 {
     walk w = {.out = pattern,
-              .rest = pqbi_scan_start(sql, dialect),
+              .rest = {sql, dialect},
               .previous = no_token,
               .condition_depth = NO_CONDITION,
               .takes_literals = value_count == 0};
@@ -409,14 +405,14 @@ bool pqbi_read_pattern(pqbi_pattern *pattern, const char *sql, size_t value_coun
     *pattern = (pqbi_pattern){pattern->tokens, pattern->places, pattern->literals, .rows = 1};
     advance(&w);
     pattern->first = w.token.text;
-    w.failed |= !is_among(w.token, "insert update select delete with ( ");
+    w.failed |= !pqbi_token_in(w.token, "insert update select delete with (");
     w.clause = pqbi_token_is(w.token, "update") ? BEFORE_SET : ELSEWHERE;
     w.clause = pqbi_token_is(w.token, "insert") ? BEFORE_ROWS : w.clause;
 
     while (!w.failed && w.token.kind != PQBI_TOKEN_END && !is_sign(w.token, ';')) {
         const bool starts_rows = w.clause == BEFORE_ROWS && w.depth == 0 &&
                                  pqbi_token_is(w.token, "values") &&
-                                 !is_among(w.previous, "into as . default ");
+                                 !pqbi_token_in(w.previous, "into as . default");
         take_next(&w);
         if (starts_rows)
             take_rows(&w);
@@ -438,14 +434,14 @@ bool pqbi_repeats_pattern(const pqbi_pattern *pattern, const char *sql, pqbi_dia
 {
     const pqbi_model whole = {pattern->first, pattern->first + pattern->length, places_of(pattern),
                               pattern->width};
-    pqbi_scanner scanner = pqbi_scan_start(sql, dialect);
+    pqbi_scanner scanner = {sql, dialect};
     const char *const first = pqbi_scan_next(&scanner).text;
 
     /* The places are those of the first row. */
     if (pattern->rows > 1 && pattern->literals.length > 0)
         return false;
     const char *const end = scanner.next =
-        pqbi_match_model(whole, pqbi_scan_start(first, dialect), literals);
+        pqbi_match_model(whole, (pqbi_scanner){first, dialect}, literals);
     if (end == NULL)
         return false;
     const pqbi_token last = pqbi_scan_next(&scanner);

@@ -19,7 +19,6 @@ typedef struct pqbi_form {
     pqbi_sql_kind copy; /* the kind of COPY that it was added as, or PQBI_SQL_PLAIN */
     uint32_t first_use; /* of a text as written: 1 + a statement that was read for it, or 0 */
     size_t uses;        /* statements of the batch that have this form */
-    uint8_t reach;      /* a pqbi_reach, once a pool has asked */
     bool is_own_form;   /* of a text as written: reading it has changed nothing */
 } pqbi_form;
 

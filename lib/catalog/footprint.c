@@ -3,7 +3,6 @@
 
 #include "catalog/dependencies.h"
 #include "catalog/keys.h"
-#include "sql/from.h"
 
 typedef struct walk {
     pqbi_footprint found;
@@ -303,13 +302,11 @@ static void add_own_write(walk *w)
 
 static bool has_locking_read(const pqbi_facts *facts)
 {
-    static const char *const strengths[] = {"update", "no", "share", "key", NULL};
-
     for (size_t i = 0; i < facts->table_count; i++)
         if (facts->tables[i].queries.has_locking_read)
             return true;
     for (const pqbi_token *at = facts->shape->all.first; at != facts->shape->all.end; at++)
-        if (pqbi_token_is(*at, "for") && pqbi_is_any_keyword(at + 1, strengths))
+        if (pqbi_token_is(*at, "for") && pqbi_is_keyword(at + 1, "update no share key"))
             return true;
     return false;
 }

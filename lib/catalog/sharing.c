@@ -49,14 +49,13 @@ static bool names(const walk *w, const pqbi_token *token, const char *name)
 /* CURRENT_DATE is left out: it is the same for transactions that follow each other. */
 static bool gives_time(const walk *w, const pqbi_token *token)
 {
-    static const char *const keywords[] = {"current_timestamp", "current_time", "localtimestamp",
-                                           "localtime", NULL};
+    static const char keywords[] = "current_timestamp current_time localtimestamp localtime";
 
     if (w->follows_clock)
         return names(w, token, "clock_timestamp");
     if (token->kind == PQBI_TOKEN_STRING)
         return has_word_now(token->text, token->length);
-    return pqbi_is_any_keyword(token, keywords) || names(w, token, "now") ||
+    return pqbi_is_keyword(token, keywords) || names(w, token, "now") ||
            names(w, token, "transaction_timestamp");
 }
 
@@ -114,11 +113,10 @@ static void stamp(walk *w, const pqbi_column *column)
 
 static bool may_compare(pqbi_span value)
 {
-    static const char *const words[] = {"case",   "between",  "in",    "is",     "overlaps",
-                                        "nullif", "greatest", "least", "select", NULL};
+    static const char words[] = "case between in is overlaps nullif greatest least select";
 
     for (const pqbi_token *at = value.first; at != value.end; at++)
-        if (pqbi_is_any_keyword(at, words) ||
+        if (pqbi_is_keyword(at, words) ||
             (at->kind == PQBI_TOKEN_OPERATOR &&
              !(at->length == 1 && strchr("+-*/", at->text[0]) != NULL)))
             return true;
@@ -208,10 +206,9 @@ static void read_write(walk *w)
 /* For a statement of a trigger's: allows NEW.column := value, and RETURN. */
 static void read_simple_statement(walk *w, pqbi_span statement)
 {
-    static const char *const openers[] = {"begin", "then", "else", ";", NULL};
     const pqbi_token *const first = statement.first;
 
-    if (!pqbi_is_any_keyword(first - 1, openers))
+    if (!pqbi_is_keyword(first - 1, "begin then else ;"))
         return;
     statement.end = pqbi_span_find(statement, ";");
     /* That THEN or ELSE is part of an expression. */

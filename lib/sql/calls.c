@@ -24,14 +24,13 @@ bool pqbi_names_table(const pqbi_call_finder *finder, const pqbi_token *at)
 static bool read_call(const pqbi_call_finder *finder, const pqbi_token *at, pqbi_call *call)
 {
     /* Words before a parenthesis that can name a function only after a schema. */
-    static const char *const syntax[] = {"values", "in",    "any",    "and",      "or",
-                                         "not",    "where", "exists", "coalesce", NULL};
+    static const char syntax[] = "values in any and or not where exists coalesce";
 
     if (at->kind == PQBI_TOKEN_OPERATOR) {
         (void)snprintf(call->name, sizeof call->name, "%.*s", (int)at->length, at->text);
         return true;
     }
-    if (pqbi_is_any_keyword(at, syntax) && !pqbi_token_is(at[-1], "."))
+    if (pqbi_is_keyword(at, syntax) && !pqbi_token_is(at[-1], "."))
         return false;
     call->is_sign = false;
     call->is_field = !pqbi_token_is(at[1], "(");

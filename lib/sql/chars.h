@@ -31,27 +31,15 @@ static inline char pqbi_fold(char c)
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
 
+/* The two cases differ in the bit of a space. */
 static inline bool pqbi_is_letter(char c)
 {
-    return pqbi_fold(c) >= 'a' && pqbi_fold(c) <= 'z';
+    return (c | ' ') >= 'a' && (c | ' ') <= 'z';
 }
 
 static inline bool pqbi_starts_name(char c)
 {
     return pqbi_is_letter(c) || c == '_' || !pqbi_is_ascii(c);
-}
-
-/* Each word of the list is in lower case and is followed by a space. */
-static inline bool pqbi_is_listed(const char *text, size_t length, const char *list)
-{
-    for (; *list; list = strchr(list, ' ') + 1) {
-        size_t same = 0;
-        while (same < length && list[same] != ' ' && pqbi_fold(text[same]) == list[same])
-            same++;
-        if (same == length && list[same] == ' ')
-            return true;
-    }
-    return false;
 }
 
 /*

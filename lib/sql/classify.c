@@ -1,100 +1,152 @@
-#include "sql/classify.h"
-
-#include "sql/control.h"
 #include "sql/effects.h"
 
 enum {
-    DEFINES = PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_CHANGES_MEANING,
-    COMMITS = PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_MAY_COMMIT,
+    BLOCK = PQBI_SQL_NEEDS_BLOCK,
+    ONCE = PQBI_SQL_UNREPEATABLE,
+    DEFINES = BLOCK | PQBI_SQL_CHANGES_MEANING,
+    COMMITS = BLOCK | PQBI_SQL_MAY_COMMIT,
     RUNS_CODE = COMMITS | PQBI_SQL_MAY_SET_READ_ONLY,
-    DROPS_STATEMENTS = PQBI_SQL_CHANGES_MEANING | PQBI_SQL_DEALLOCATES
+    DROPS_STATEMENTS = PQBI_SQL_CHANGES_MEANING | PQBI_SQL_DEALLOCATES | ONCE,
+    WRITES = PQBI_SQL_WRITES,
+    EITHER = PQBI_SQL_QUERIES | WRITES
 };
 
-static unsigned definition_traits(pqbi_reader reader)
-{
-    if (pqbi_token_is(reader.token, "database") || pqbi_token_is(reader.token, "tablespace") ||
-        pqbi_token_is(reader.token, "subscription") || pqbi_token_is(reader.token, "system"))
-        return COMMITS;
-    for (; reader.token.kind != PQBI_TOKEN_END; pqbi_reader_advance(&reader)) {
-        if (pqbi_token_is(reader.token, "concurrently"))
-            return COMMITS;
-    }
-    return 0;
-}
+/* Which traits a statement takes from the rest of its text. */
+typedef enum {
+    REST_ADDS_NOTHING,
+    REST_IS_QUERY, /* or has arguments that are evaluated */
+    REST_IS_SETTING,
+    REST_DEFINES
+} rest_kind;
 
-static unsigned discard_traits(pqbi_reader reader)
-{
-    if (pqbi_token_is(reader.token, "sequences"))
-        return 0;
-    return pqbi_token_is(reader.token, "all") ? COMMITS | DROPS_STATEMENTS
-                                              : PQBI_SQL_CHANGES_MEANING;
-}
-
-static unsigned two_phase_traits(pqbi_reader reader)
-{
-    return pqbi_token_is(reader.token, "prepared") ? COMMITS : 0;
-}
-
-/* For a utility statement that runs a query or evaluates arguments. */
-static unsigned inner_query_traits(pqbi_reader reader)
-{
-    return pqbi_read_query_effects(reader).traits & ~(unsigned)PQBI_SQL_NEVER_PREPARE;
-}
-
-/* A utility statement by its first word, and a function that reads the rest for more traits. */
+/* A statement that is not plain, by its first word and perhaps its second. The first match counts.
+ */
 static const struct utility {
-    const char *verb;
+    const char *first;
+    const char *second;
+    rest_kind rest;
     unsigned traits;
-    unsigned (*traits_of_rest)(pqbi_reader reader);
+    unsigned access;
+    pqbi_reach reach;
 } utilities[] = {
-    {"set", 0, pqbi_setting_traits},
-    {"reset", 0, pqbi_setting_traits},
-    {"show", 0, NULL},
-    {"listen", 0, NULL},
-    {"unlisten", 0, NULL},
-    {"notify", 0, NULL},
-    {"truncate", 0, NULL},
-    {"checkpoint", 0, NULL},
-    {"execute", 0, inner_query_traits},
-    {"explain", 0, inner_query_traits},
-    {"declare", PQBI_SQL_NEEDS_BLOCK, inner_query_traits},
-    {"fetch", PQBI_SQL_UNREPEATABLE, NULL},
-    {"move", PQBI_SQL_UNREPEATABLE, NULL},
-    {"close", PQBI_SQL_UNREPEATABLE, NULL},
-    {"prepare", PQBI_SQL_UNREPEATABLE, NULL},
-    {"deallocate", DROPS_STATEMENTS | PQBI_SQL_UNREPEATABLE, NULL},
-    {"discard", PQBI_SQL_NEEDS_BLOCK | PQBI_SQL_UNREPEATABLE, discard_traits},
-    {"call", RUNS_CODE, inner_query_traits},
-    {"do", RUNS_CODE | DEFINES, NULL},
-    {"vacuum", COMMITS, NULL},
-    {"analyze", COMMITS, NULL},
-    {"analyse", COMMITS, NULL},
-    {"cluster", COMMITS, NULL},
-    {"reindex", COMMITS, NULL},
-    {"commit", PQBI_SQL_NEEDS_BLOCK, two_phase_traits},
-    {"rollback", PQBI_SQL_NEEDS_BLOCK, two_phase_traits},
-    {"create", DEFINES, definition_traits},
-    {"alter", DEFINES, definition_traits},
-    {"drop", DEFINES, definition_traits},
-    {"grant", DEFINES, NULL},
-    {"revoke", DEFINES, NULL},
-    {"reassign", DEFINES, NULL},
-    {"import", DEFINES, NULL},
-    {"load", DEFINES, NULL},
-};
+    {"set reset", .rest = REST_IS_SETTING},
+    {"copy", .rest = REST_IS_QUERY, .access = WRITES},
+    {"show", .access = PQBI_SQL_SHOWS},
+    {"listen", .access = WRITES, .reach = PQBI_REACH_LISTENING},
+    {"unlisten notify truncate checkpoint", .access = WRITES},
+    {"execute explain", .rest = REST_IS_QUERY, .access = EITHER},
+    {"declare", .rest = REST_IS_QUERY, .traits = BLOCK, .access = WRITES},
+    {"fetch move close", .traits = ONCE, .access = WRITES},
+    {"prepare", .traits = ONCE, .access = EITHER, .reach = PQBI_REACH_STATEMENTS},
+    {"deallocate", .traits = DROPS_STATEMENTS, .access = WRITES, .reach = PQBI_REACH_STATEMENTS},
+    {"discard", "sequences", .traits = BLOCK | ONCE, .access = WRITES, .reach = PQBI_REACH_SETTING},
+    {"discard", "all", .traits = COMMITS | DROPS_STATEMENTS, .access = WRITES,
+     .reach = PQBI_REACH_SETTING},
+    {"discard", .traits = DEFINES | ONCE | PQBI_SQL_KEEPS_DEFINITIONS, .access = WRITES,
+     .reach = PQBI_REACH_SETTING},
+    {"call", .rest = REST_IS_QUERY, .traits = RUNS_CODE, .access = WRITES},
+    {"do", .traits = RUNS_CODE | DEFINES, .access = WRITES},
+    {"vacuum analyze analyse cluster reindex", .traits = COMMITS, .access = WRITES},
+    {"commit rollback", "prepared", .traits = COMMITS, .access = WRITES},
+    {"create alter drop", "database tablespace subscription system", .traits = DEFINES | COMMITS,
+     .access = WRITES},
+    {"create alter drop", .rest = REST_DEFINES, .traits = DEFINES, .access = WRITES},
+    {"grant revoke reassign import", .traits = DEFINES, .access = WRITES},
+    {"load", .traits = DEFINES, .access = WRITES, .reach = PQBI_REACH_SETTING},
+    {NULL, .traits = BLOCK, .access = WRITES}};
 
-static unsigned utility_traits(pqbi_reader reader)
+/* ---- Transaction control ---- */
+
+/* A bad token may be a string that some servers accept. The others report a syntax error. */
+static bool take_string(pqbi_reader *reader)
 {
-    if (reader.token.kind == PQBI_TOKEN_END)
-        return 0;
-    for (size_t i = 0; i < sizeof utilities / sizeof *utilities; i++) {
-        const struct utility *utility = &utilities[i];
-        if (pqbi_reader_take(&reader, utility->verb))
-            return utility->traits |
-                   (utility->traits_of_rest ? utility->traits_of_rest(reader) : 0);
-    }
-    return PQBI_SQL_NEEDS_BLOCK;
+    const pqbi_token_kind kind = pqbi_reader_advance(reader).kind;
+    return kind == PQBI_TOKEN_STRING || kind == PQBI_TOKEN_BAD;
 }
+
+static bool take_mode(pqbi_reader *reader)
+{
+    if (pqbi_reader_take(reader, "read"))
+        return pqbi_reader_take(reader, "only write");
+    if (pqbi_reader_take(reader, "not") || !pqbi_reader_take(reader, "isolation"))
+        return pqbi_reader_take(reader, "deferrable");
+    if (!pqbi_reader_take(reader, "level"))
+        return false;
+    if (pqbi_reader_take(reader, "read"))
+        return pqbi_reader_take(reader, "committed uncommitted");
+    return pqbi_reader_take(reader,
+                            pqbi_reader_take(reader, "repeatable") ? "read" : "serializable");
+}
+
+static bool ends_after_modes(pqbi_reader reader)
+{
+    for (bool is_first = true; reader.token.length > 0 && reader.token.text[0] != ';';
+         is_first = false) {
+        if (!is_first)
+            pqbi_reader_take(&reader, ",");
+        if (!take_mode(&reader))
+            return false;
+    }
+    return pqbi_reader_ends(&reader);
+}
+
+static bool ends_after_escape_clause(pqbi_reader reader)
+{
+    return (!pqbi_reader_take(&reader, "uescape") || take_string(&reader)) &&
+           pqbi_reader_ends(&reader);
+}
+
+/* The keyword SAVEPOINT, where it is optional, is itself a valid name. */
+static bool ends_after_name(pqbi_reader reader, bool may_have_keyword, pqbi_token *name)
+{
+    *name = pqbi_reader_advance(&reader);
+    if (may_have_keyword && pqbi_token_is(*name, "savepoint") && pqbi_token_is_name(&reader.token))
+        *name = pqbi_reader_advance(&reader);
+    return pqbi_token_is_name(name) && ends_after_escape_clause(reader);
+}
+
+/* False unless the reader stands at the start of well-formed transaction control. */
+static bool read_control(pqbi_reader reader, pqbi_sql_class *what, pqbi_token *savepoint)
+{
+    const pqbi_token verb = pqbi_reader_advance(&reader);
+
+    if (pqbi_token_in(verb, "savepoint release")) {
+        what->kind = pqbi_token_is(verb, "release") ? PQBI_SQL_RELEASE : PQBI_SQL_SAVEPOINT;
+        return ends_after_name(reader, what->kind == PQBI_SQL_RELEASE, savepoint);
+    }
+    if (pqbi_token_in(verb, "begin commit end rollback abort"))
+        pqbi_reader_take(&reader, "work transaction");
+    else if (!pqbi_token_in(verb, "start prepare") || !pqbi_reader_take(&reader, "transaction"))
+        return false;
+
+    if (pqbi_token_in(verb, "begin start")) {
+        what->kind = PQBI_SQL_BEGIN;
+        return ends_after_modes(reader);
+    }
+    if (pqbi_token_is(verb, "prepare")) {
+        what->kind = PQBI_SQL_PREPARE_TRANSACTION;
+        return take_string(&reader) && ends_after_escape_clause(reader);
+    }
+    if (pqbi_token_is(verb, "rollback") && pqbi_reader_take(&reader, "to")) {
+        what->kind = PQBI_SQL_ROLLBACK_TO;
+        return ends_after_name(reader, true, savepoint);
+    }
+    what->kind = pqbi_token_in(verb, "commit end") ? PQBI_SQL_COMMIT : PQBI_SQL_ROLLBACK;
+    if (!pqbi_reader_take(&reader, "and"))
+        return pqbi_reader_ends(&reader);
+    what->traits = pqbi_reader_take(&reader, "no") ? 0 : PQBI_SQL_AND_CHAIN;
+    return pqbi_reader_take(&reader, "chain") && pqbi_reader_ends(&reader);
+}
+
+bool pqbi_savepoint_name(const char *sql, pqbi_dialect dialect, char name[PQBI_NAME_SIZE])
+{
+    pqbi_token savepoint = {PQBI_TOKEN_END, "", 0};
+
+    return read_control(pqbi_reader_start(sql, dialect), &(pqbi_sql_class){0}, &savepoint) &&
+           pqbi_token_name(savepoint, dialect, name);
+}
+
+/* ---- Other statements ---- */
 
 /* FROM or TO alone sets the direction: the server takes STDIN and STDOUT for the same thing. */
 static pqbi_sql_kind copy_kind(pqbi_reader reader)
@@ -106,7 +158,7 @@ static pqbi_sql_kind copy_kind(pqbi_reader reader)
 
         if (depth == 0 && (inward || pqbi_token_is(reader.token, "to"))) {
             pqbi_reader_advance(&reader);
-            if (!pqbi_token_is(reader.token, "stdin") && !pqbi_token_is(reader.token, "stdout"))
+            if (!pqbi_token_in(reader.token, "stdin stdout"))
                 break;
             return inward ? PQBI_SQL_COPY_IN : PQBI_SQL_COPY_OUT;
         }
@@ -118,82 +170,63 @@ static pqbi_sql_kind copy_kind(pqbi_reader reader)
     return PQBI_SQL_UTILITY;
 }
 
-static bool starts_plain(pqbi_token first)
+/* The reader stands after CREATE, ALTER or DROP. */
+static unsigned definition_traits(pqbi_token verb, pqbi_reader reader)
 {
-    static const char *const starts[] = {"select", "insert", "update", "delete", "with",
-                                         "merge",  "values", "table",  "("};
+    const unsigned traits = pqbi_has_words(reader, "concurrently", NULL) ? COMMITS : 0;
 
-    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
-        if (pqbi_token_is(first, starts[i]))
-            return true;
-    }
-    return false;
+    pqbi_reader_take(&reader, "local global");
+    pqbi_reader_take(&reader, "temp temporary");
+    return !pqbi_token_is(verb, "alter") && pqbi_token_is(reader.token, "table")
+               ? traits | PQBI_SQL_KEEPS_DEFINITIONS
+               : traits;
 }
 
-static pqbi_sql_class classify_plain(pqbi_reader reader)
+static pqbi_sql_class classify_utility(pqbi_reader reader)
 {
-    const pqbi_token verb = reader.token;
-    const pqbi_query_effects effects = pqbi_read_query_effects(reader);
-    pqbi_sql_class what = {.kind = PQBI_SQL_PLAIN, .traits = effects.traits};
+    const pqbi_sql_class inside = pqbi_read_effects(reader);
+    const pqbi_token verb = pqbi_reader_advance(&reader);
+    const struct utility *known = utilities;
 
-    if (effects.only_reads)
-        what.access = PQBI_SQL_QUERIES;
-    else if (pqbi_token_is(verb, "insert") || pqbi_token_is(verb, "update") ||
-             pqbi_token_is(verb, "delete") || pqbi_token_is(verb, "merge"))
-        what.access = PQBI_SQL_WRITES;
-    else
-        what.access = PQBI_SQL_QUERIES | PQBI_SQL_WRITES;
+    while (known->first != NULL &&
+           !(pqbi_token_in(verb, known->first) &&
+             (known->second == NULL || pqbi_token_in(reader.token, known->second))))
+        known++;
+
+    pqbi_sql_class what = {PQBI_SQL_UTILITY, known->traits, known->access, known->reach};
+    if (known->rest == REST_IS_QUERY)
+        what.traits |= inside.traits & ~(unsigned)PQBI_SQL_NEVER_PREPARE;
+    if (known->rest == REST_IS_SETTING)
+        what = pqbi_classify_setting(verb, reader);
+    if (known->rest == REST_DEFINES)
+        what.traits |= definition_traits(verb, reader);
+    if (pqbi_token_is(verb, "copy"))
+        what.kind = copy_kind(reader);
+    if (what.kind == PQBI_SQL_COPY_OUT)
+        what.access = EITHER;
+    if (pqbi_token_is(verb, "declare") && pqbi_has_words(reader, "with", "hold"))
+        what.reach = PQBI_REACH_CURSOR;
+    if (what.reach == PQBI_REACH_NOTHING)
+        what.reach = inside.reach;
     return what;
-}
-
-static unsigned access_of_other(pqbi_token verb, pqbi_sql_kind kind)
-{
-    if (verb.kind == PQBI_TOKEN_END || pqbi_token_is(verb, "set") || pqbi_token_is(verb, "reset"))
-        return 0;
-    if (pqbi_token_is(verb, "show"))
-        return PQBI_SQL_SHOWS;
-    if (kind == PQBI_SQL_COPY_OUT || pqbi_token_is(verb, "execute") ||
-        pqbi_token_is(verb, "explain") || pqbi_token_is(verb, "prepare"))
-        return PQBI_SQL_QUERIES | PQBI_SQL_WRITES;
-    return PQBI_SQL_WRITES;
-}
-
-static pqbi_sql_class classify_other(pqbi_reader reader)
-{
-    const pqbi_token verb = reader.token;
-    pqbi_control control;
-    pqbi_sql_class what;
-
-    if (pqbi_read_control(reader, &control))
-        return control.what;
-    if (pqbi_reader_take(&reader, "copy"))
-        what = (pqbi_sql_class){.kind = copy_kind(reader), .traits = inner_query_traits(reader)};
-    else
-        what = (pqbi_sql_class){.kind = PQBI_SQL_UTILITY, .traits = utility_traits(reader)};
-    what.access = access_of_other(verb, what.kind);
-    return what;
-}
-
-/* For a statement that changes meanings. A query does so by set_config, or by INTO. */
-static bool keeps_definitions(pqbi_reader reader)
-{
-    if (pqbi_reader_take(&reader, "discard"))
-        return !pqbi_reader_take(&reader, "all");
-    if (!pqbi_reader_take_either(&reader, "create", "drop"))
-        return pqbi_reader_take_either(&reader, "set", "reset") ||
-               pqbi_reader_take(&reader, "select");
-    pqbi_reader_take_either(&reader, "local", "global");
-    pqbi_reader_take_either(&reader, "temp", "temporary");
-    return pqbi_reader_take(&reader, "table");
 }
 
 pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect)
 {
     const pqbi_reader reader = pqbi_reader_start(sql, dialect);
-    pqbi_sql_class what =
-        starts_plain(reader.token) ? classify_plain(reader) : classify_other(reader);
+    const pqbi_token verb = reader.token;
+    pqbi_sql_class what = {.kind = PQBI_SQL_UTILITY};
 
-    if ((what.traits & PQBI_SQL_CHANGES_MEANING) && keeps_definitions(reader))
+    if (!pqbi_token_in(verb, "select insert update delete with merge values table ("))
+        return verb.kind == PQBI_TOKEN_END || read_control(reader, &what, &(pqbi_token){0})
+                   ? what
+                   : classify_utility(reader);
+
+    what = pqbi_read_effects(reader);
+    if (what.access == EITHER && pqbi_token_in(verb, "insert update delete merge"))
+        what.access = WRITES;
+    /* A query changes meanings by set_config, or by INTO. */
+    if ((what.traits & PQBI_SQL_CHANGES_MEANING) && pqbi_token_is(verb, "select"))
         what.traits |= PQBI_SQL_KEEPS_DEFINITIONS;
     return what;
 }

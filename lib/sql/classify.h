@@ -1,4 +1,4 @@
-/* What a statement does to its transaction and to prepared statements. Pure. */
+/* What a statement does to its transaction, its session and prepared statements. Pure. */
 #ifndef PQBI_SQL_CLASSIFY_H
 #define PQBI_SQL_CLASSIFY_H
 
@@ -57,10 +57,22 @@ enum {
     PQBI_SQL_SHOWS = 4 /* SHOW, which it may send there too */
 };
 
+/* What it leaves in its session, as far as its text shows. */
+typedef enum {
+    PQBI_REACH_NOTHING,
+    PQBI_REACH_SETTING,
+    PQBI_REACH_LISTENING,
+    PQBI_REACH_STATEMENTS,
+    PQBI_REACH_CURSOR,
+    PQBI_REACH_TEMPORARY,
+    PQBI_REACH_LOCK
+} pqbi_reach;
+
 typedef struct pqbi_sql_class {
     pqbi_sql_kind kind;
     unsigned traits;
     unsigned access;
+    pqbi_reach reach;
 } pqbi_sql_class;
 
 /* It also takes a command tag. Where that does not tell (SET), it assumes the worst. */

@@ -1,6 +1,5 @@
 #include "sql/clauses.h"
 
-#include "sql/from.h"
 #include "sql/words.h"
 
 #include <stdint.h>
@@ -8,8 +7,6 @@
 /* Takes [ONLY] table [*] [[AS] alias]. */
 static bool take_target(pqbi_shape *shape, pqbi_span *rest, bool may_have_bare_alias)
 {
-    static const char *const followers[] = {"set", "using", NULL};
-
     shape->target.first = rest->first;
     (void)pqbi_span_take(rest, "only");
     const pqbi_span name = pqbi_span_take_name(rest);
@@ -18,7 +15,7 @@ static bool take_target(pqbi_shape *shape, pqbi_span *rest, bool may_have_bare_a
     (void)pqbi_span_take(rest, "*");
 
     const bool has_alias = pqbi_span_take(rest, "as") ||
-                           (may_have_bare_alias && !pqbi_is_any_keyword(rest->first, followers));
+                           (may_have_bare_alias && !pqbi_is_keyword(rest->first, "set using"));
     shape->alias = has_alias && !pqbi_span_is_empty(*rest) && pqbi_token_is_name(rest->first)
                        ? rest->first++
                        : name.end - 1;
@@ -73,7 +70,7 @@ static bool read_insert(pqbi_shape *shape, pqbi_span rest)
         (void)pqbi_span_take_group(&rest, &shape->columns);
     shape->overriding.first = rest.first;
     if (pqbi_span_take(&rest, "overriding")) {
-        (void)(pqbi_span_take(&rest, "system") || pqbi_span_take(&rest, "user"));
+        (void)pqbi_span_take(&rest, "system user");
         (void)pqbi_span_take(&rest, "value");
     }
     shape->overriding.end = rest.first;
@@ -145,7 +142,7 @@ pqbi_span pqbi_first_row(const pqbi_shape *write)
 
     if (pqbi_span_take(&rows, "values"))
         (void)pqbi_span_take_group(&rows, &row);
-    else if (!pqbi_has_set_operation(rows) && pqbi_span_take(&rows, "select"))
+    else if (!pqbi_span_has(rows, PQBI_SET_OPERATIONS) && pqbi_span_take(&rows, "select"))
         row = pqbi_span_take_clause(&rows);
     return row;
 }
@@ -161,7 +158,8 @@ static bool take_parameter(pqbi_span *rest, pqbi_equality *equality)
 static bool take_column(pqbi_span *rest, pqbi_equality *equality)
 {
     equality->column = pqbi_span_take_name(rest);
-    return !pqbi_span_is_empty(equality->column) && !pqbi_is_value_word(*equality->column.first);
+    return !pqbi_span_is_empty(equality->column) &&
+           pqbi_word_kind_of(*equality->column.first) != PQBI_WORD_VALUE;
 }
 
 /* With one item, IN means =. */
@@ -189,9 +187,9 @@ static bool read_equality(pqbi_span conjunct, pqbi_equality *equality)
 static void read_chain(pqbi_shape *shape, pqbi_span chain)
 {
     /* A subquery may be a condition by itself, and its own ANDs follow one of these words. */
-    static const char *const breaks[] = {"or", "select", "order", "limit", "offset", NULL};
+    static const char breaks[] = "or select order limit offset";
 
-    if (pqbi_span_has_any(chain, breaks))
+    if (pqbi_span_has(chain, breaks))
         return;
     for (pqbi_span conjunct; pqbi_span_next_conjunct(&chain, &conjunct);) {
         pqbi_span after = conjunct;

@@ -21,4 +21,10 @@ pqbi_span pqbi_first_row(const pqbi_shape *write);
 /* Finds the equalities among the ANDs of the shape's condition. */
 void pqbi_read_conjuncts(pqbi_shape *shape);
 
+/*
+ * Adds each name that stands where a table may. It misses no table, but some of the names may be
+ * those of WITH queries, or of nothing. False if there are too many.
+ */
+bool pqbi_add_tables(pqbi_shape *shape, pqbi_span rest, bool follows_from);
+
 #endif

@@ -1,18 +1,37 @@
-/* Traits that come from within a statement: the settings, functions and literals that it names. */
+/* What comes from within a statement: the settings, functions and literals that it names. Pure. */
 #ifndef PQBI_SQL_EFFECTS_H
 #define PQBI_SQL_EFFECTS_H
 
+#include "sql/classify.h"
 #include "sql/reader.h"
 
-typedef struct pqbi_query_effects {
-    unsigned traits;
-    bool only_reads; /* no word writes or locks, and it calls only a few well-known functions */
-} pqbi_query_effects;
+/* effects.c */
+/* The class of a plain statement with these tokens. If it may write, it is taken to query too. */
+pqbi_sql_class pqbi_read_effects(pqbi_reader reader);
+/* Whether the first word stands anywhere from here on, with the second after it unless that is
+ * NULL. */
+bool pqbi_has_words(pqbi_reader reader, const char *first, const char *second);
 
-/* Of a query or a write, from the token in hand to the end. */
-pqbi_query_effects pqbi_read_query_effects(pqbi_reader reader);
+/* settings.c */
+/* The reader stands just after the verb, which is SET or RESET. */
+pqbi_sql_class pqbi_classify_setting(pqbi_token verb, pqbi_reader reader);
+/* The reader stands just after set_config. */
+unsigned pqbi_set_config_traits(pqbi_reader reader);
+bool pqbi_sets_config_locally(pqbi_reader reader);
 
-/* The traits of SET or RESET. The reader stands just after that word. */
-unsigned pqbi_setting_traits(pqbi_reader reader);
+/* Each is one token. But the name of a SET LOCAL is all of its words and dots, as one word. */
+typedef struct pqbi_local_setting {
+    pqbi_token name;
+    pqbi_token value;
+} pqbi_local_setting;
+
+enum { PQBI_MOST_LOCAL_SETTINGS = 8 };
+
+/*
+ * Counts and lists the settings that a SET LOCAL, or a SELECT of set_config(..., true), gives
+ * constants or parameters. 0 if the statement may do anything else.
+ */
+size_t pqbi_read_local_settings(const char *sql, pqbi_sql_class what, pqbi_dialect dialect,
+                                pqbi_local_setting settings[PQBI_MOST_LOCAL_SETTINGS]);
 
 #endif

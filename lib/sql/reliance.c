@@ -1,7 +1,6 @@
 #include "sql/reliance.h"
 
 #include "sql/clauses.h"
-#include "sql/from.h"
 #include "sql/words.h"
 
 #include <stdlib.h>
@@ -54,7 +53,7 @@ static void add_table(walk *w, table t)
 
     if (is_in_table_name(w, name.first))
         return;
-    if (w->table_count == MOST_TABLES || pqbi_is_reserved_word(*name.first) ||
+    if (w->table_count == MOST_TABLES || pqbi_word_kind_of(*name.first) <= PQBI_WORD_RESERVED ||
         pqbi_token_is(*name.first, "rows") || !pqbi_token_name(name.end[-1], w->dialect, last))
         rely_on(w, PQBI_RELIES_ON_TABLES);
     if (w->table_count < MOST_TABLES)
@@ -75,13 +74,15 @@ static bool names_query(const walk *w, const pqbi_token *at)
     return false;
 }
 
-static void add_read_tables(walk *w, pqbi_span span, pqbi_clause clause)
+static void add_read_tables(walk *w, pqbi_span span, bool follows_from)
 {
-    pqbi_table_finder finder = pqbi_find_tables(span, clause);
+    pqbi_shape found = {0};
 
-    for (pqbi_span name; pqbi_next_table(&finder, &name);)
-        if (pqbi_span_length(name) > 1 || !names_query(w, name.first))
-            add_table(w, (table){.name = name});
+    if (!pqbi_add_tables(&found, span, follows_from))
+        rely_on(w, PQBI_RELIES_ON_TABLES);
+    for (const pqbi_span *name = found.tables; name != found.tables + found.table_count; name++)
+        if (pqbi_span_length(*name) > 1 || !names_query(w, name->first))
+            add_table(w, (table){.name = *name});
 }
 
 static size_t count_columns(walk *w, pqbi_span row)
@@ -147,7 +148,7 @@ static void add_written_table(walk *w, pqbi_span statement)
     find_stored(w, write.values, false);
     find_stored(w, write.assignments, true);
     add_table(w, (table){write.tables[0], true, fills ? count_columns(w, row) : 0});
-    add_read_tables(w, write.from, PQBI_IN_FROM);
+    add_read_tables(w, write.from, true);
 }
 
 static void find_tables(walk *w, pqbi_span all)
@@ -171,7 +172,7 @@ static void find_tables(walk *w, pqbi_span all)
             add_written_table(w, inside);
     }
     add_written_table(w, main);
-    add_read_tables(w, all, PQBI_IN_QUERY);
+    add_read_tables(w, all, false);
 }
 
 /* ---- Functions and columns ---- */
@@ -215,11 +216,9 @@ static void add_word(walk *w, const pqbi_token *word)
 /* TABLE takes columns without naming them, and an inner WITH hides the names of tables. */
 static bool hides_columns(const pqbi_token *at)
 {
-    static const char *const after_with[] = {"ordinality", "time", "ties", NULL};
-
     if (pqbi_is_keyword(at, "with"))
         return at[-1].kind != PQBI_TOKEN_END &&
-               (!pqbi_is_any_keyword(at + 1, after_with) || pqbi_token_is(at[2], "as"));
+               (!pqbi_is_keyword(at + 1, "ordinality time ties") || pqbi_token_is(at[2], "as"));
     return pqbi_is_keyword(at, "table");
 }
 
@@ -231,21 +230,20 @@ static const pqbi_token *first_to_check(pqbi_span all)
 
     return pqbi_span_take(&list, "select") && pqbi_span_cut(&list, "from", &rest) &&
                    !pqbi_span_has_parameter(list) && !pqbi_has_subquery(list) &&
-                   !pqbi_has_set_operation(all)
+                   !pqbi_span_has(all, PQBI_SET_OPERATIONS)
                ? rest.first
                : all.first;
 }
 
 static void find_words(walk *w, pqbi_span all)
 {
-    static const char *const comparing[] = {"select", "where", "delete", NULL};
     const pqbi_token *const first = first_to_check(all);
 
     for (const pqbi_token *at = all.first; at != all.end; at++) {
         w->repeated |= w->seen & set_of(at);
         w->seen |= set_of(at);
-        w->compares =
-            w->compares || at->kind == PQBI_TOKEN_OPERATOR || pqbi_is_any_keyword(at, comparing);
+        w->compares = w->compares || at->kind == PQBI_TOKEN_OPERATOR ||
+                      pqbi_is_keyword(at, "select where delete");
         if (pqbi_token_is(*at, ".") && pqbi_token_is(at[-1], ")"))
             rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
         if (!pqbi_token_is_name(at) || is_in_table_name(w, at))
@@ -257,7 +255,7 @@ static void find_words(walk *w, pqbi_span all)
                 rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
         } else if (at >= first && at != all.first && !pqbi_token_is(at[1], ".") &&
                    !pqbi_token_is(at[-1], "::") &&
-                   (pqbi_token_is(at[-1], ".") || !pqbi_is_reserved_word(*at))) {
+                   (pqbi_token_is(at[-1], ".") || pqbi_word_kind_of(*at) > PQBI_WORD_RESERVED)) {
             add_word(w, at);
         }
     }
@@ -332,33 +330,26 @@ static void write_check(const walk *w, pqbi_buffer *out)
     pqbi_buffer_text(out, " SELECT");
 }
 
-static pqbi_reliance read_reliance(pqbi_span all, pqbi_dialect dialect, pqbi_buffer *check,
-                                   uint64_t *stored)
-{
-    walk w = {.dialect = dialect};
-
-    find_tables(&w, all);
-    find_words(&w, all);
-    *stored = w.stored & ~w.repeated;
-    w.locks_rows = w.table_count == 1 && pqbi_span_has(all, "for");
-    if (w.least != PQBI_RELIES_ON_NOTHING || w.table_count == 0)
-        return w.least;
-
-    if (check != NULL)
-        write_check(&w, check);
-    return w.compares ? PQBI_RELIES_ON_COLUMNS : PQBI_RELIES_ON_TARGETS;
-}
-
 pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buffer *check,
                                  uint64_t *stored)
 {
+    walk w = {.dialect = dialect};
     pqbi_token *tokens = NULL;
-    pqbi_span all;
-    const pqbi_reliance reliance =
-        pqbi_read_tokens(sql, dialect, MOST_TOKENS, &tokens, &all) == PQBI_TOKENS_OK
-            ? read_reliance(all, dialect, check, stored)
-            : PQBI_RELIES_ON_FUNCTIONS;
+    pqbi_span all = {0};
 
+    if (pqbi_read_tokens(sql, dialect, MOST_TOKENS, &tokens, &all) == PQBI_WHY_NONE) {
+        find_tables(&w, all);
+        find_words(&w, all);
+    } else {
+        rely_on(&w, PQBI_RELIES_ON_FUNCTIONS);
+    }
+    *stored = w.stored & ~w.repeated;
+    w.locks_rows = w.table_count == 1 && pqbi_span_has(all, "for");
+    if (w.least == PQBI_RELIES_ON_NOTHING && w.table_count > 0) {
+        w.least = w.compares ? PQBI_RELIES_ON_COLUMNS : PQBI_RELIES_ON_TARGETS;
+        if (check != NULL)
+            write_check(&w, check);
+    }
     free(tokens);
-    return reliance;
+    return w.least;
 }

@@ -282,11 +282,6 @@ static lexeme scan_token(const char *at, pqbi_dialect dialect)
     }
 }
 
-pqbi_scanner pqbi_scan_start(const char *sql, pqbi_dialect dialect)
-{
-    return (pqbi_scanner){sql, dialect};
-}
-
 pqbi_token pqbi_scan_next(pqbi_scanner *scanner)
 {
     const char *start = skip_space(scanner->next);
@@ -327,16 +322,25 @@ bool pqbi_has_hint(const char *gap, const char *end)
     return false;
 }
 
-bool pqbi_token_spells(pqbi_token token, const char *text)
+bool pqbi_is_listed(const char *text, size_t length, const char *list)
 {
-    if (token.kind != PQBI_TOKEN_WORD && token.kind != PQBI_TOKEN_OPERATOR &&
-        token.kind != PQBI_TOKEN_PUNCTUATION)
-        return false;
-    for (size_t i = 0; i < token.length; i++) {
-        if (pqbi_fold(token.text[i]) != text[i])
+    for (;; list++) {
+        size_t same = 0;
+        while (same < length && list[same] > ' ' && pqbi_fold(text[same]) == list[same])
+            same++;
+        if (same == length && list[same] <= ' ')
+            return length > 0;
+        for (list += same; *list > ' ';)
+            list++;
+        if (*list == '\0')
             return false;
     }
-    return text[token.length] == '\0';
+}
+
+/* No list has anything that is spelt as a string, a number, a parameter or a quoted name. */
+bool pqbi_token_in(pqbi_token token, const char *list)
+{
+    return token.kind != PQBI_TOKEN_BAD && pqbi_is_listed(token.text, token.length, list);
 }
 
 /* Whether the server folds a letter outside ASCII depends on its encoding and its locale. */

@@ -29,13 +29,11 @@ typedef struct pqbi_token {
     size_t length;
 } pqbi_token;
 
-/* A plain value: copy it to look ahead. */
+/* It starts as {sql, dialect}. A plain value: copy it to look ahead. */
 typedef struct pqbi_scanner {
     const char *next;
     pqbi_dialect dialect;
 } pqbi_scanner;
-
-pqbi_scanner pqbi_scan_start(const char *sql, pqbi_dialect dialect);
 
 /* Skips white space and comments. Always advances, until PQBI_TOKEN_END. */
 pqbi_token pqbi_scan_next(pqbi_scanner *scanner);
@@ -43,14 +41,22 @@ pqbi_token pqbi_scan_next(pqbi_scanner *scanner);
 /* For what lies between two tokens: true if a comment there may steer a planner or a proxy. */
 bool pqbi_has_hint(const char *gap, const char *end);
 
-/* True for a word in any letter case, an operator or punctuation. text is in lower case. */
-bool pqbi_token_spells(pqbi_token token, const char *text);
+/* True if the text, in any letter case, is in a list of lower-case words with spaces between. */
+bool pqbi_is_listed(const char *text, size_t length, const char *list);
 
-/* The same. Most tokens differ in their first byte, in more than the bit of its case. */
+/* The same, for a word, an operator or punctuation. */
+bool pqbi_token_in(pqbi_token token, const char *list);
+
+/* For a list of one. Most tokens differ in their first byte, in more than the bit of its case. */
 static inline bool pqbi_token_is(pqbi_token token, const char *text)
 {
     return token.length > 0 && (token.text[0] | ' ') == (text[0] | ' ') &&
-           pqbi_token_spells(token, text);
+           pqbi_token_in(token, text);
+}
+
+static inline bool pqbi_token_is_name(const pqbi_token *token)
+{
+    return token->kind == PQBI_TOKEN_WORD || token->kind == PQBI_TOKEN_QUOTED_NAME;
 }
 
 enum { PQBI_NAME_SIZE = 64 };

@@ -3,7 +3,6 @@
 #include "sql/chars.h"
 #include "sql/classify.h"
 #include "sql/reader.h"
-#include "sql/span.h"
 
 /*
  * psql goes by bytes unless a character can end in one that looks like ASCII. So a text in the
@@ -34,7 +33,7 @@ static bool creates_routine(pqbi_reader reader)
 {
     return pqbi_reader_take(&reader, "create") &&
            (!pqbi_reader_take(&reader, "or") || pqbi_reader_take(&reader, "replace")) &&
-           pqbi_reader_take_either(&reader, "function", "procedure");
+           pqbi_reader_take(&reader, "function procedure");
 }
 
 static bool is_unclosed(pqbi_token token)
@@ -107,14 +106,12 @@ static bool only_sets_config(pqbi_reader reader)
         return false;
     for (; reader.token.kind != PQBI_TOKEN_END; pqbi_reader_advance(&reader)) {
         const pqbi_token token = reader.token;
-        if (token.kind == PQBI_TOKEN_WORD &&
-            pqbi_is_listed(token.text, token.length, "from into table "))
+        if (pqbi_token_in(token, "from into table"))
             return false;
         if (token.text[0] == '.' && pqbi_token_is_name(&last) && !pqbi_token_is(last, "pg_catalog"))
             return false;
         if (token.text[0] == '(' && pqbi_token_is_name(&last) &&
-            !pqbi_is_listed(last.text, last.length,
-                            "set_config current_setting concat format quote_ident "))
+            !pqbi_token_in(last, "set_config current_setting concat format quote_ident"))
             return false;
         sets |= token.text[0] == '(' && pqbi_token_is(last, "set_config");
         last = token;
@@ -127,9 +124,9 @@ pqb_kind pqb_kind_of(const PGconn *pg, const char *sql)
     const pqbi_reader reader = pqbi_reader_start(sql != NULL ? sql : "", dialect_of(pg));
     const pqbi_token verb = reader.token;
 
-    if (pqbi_is_listed(verb.text, verb.length, "insert update delete merge "))
+    if (pqbi_token_in(verb, "insert update delete merge"))
         return PQB_KIND_WRITE;
-    if (pqbi_is_listed(verb.text, verb.length, "set reset discard ") || only_sets_config(reader))
+    if (pqbi_token_in(verb, "set reset discard") || only_sets_config(reader))
         return PQB_KIND_SETTING;
 
     const pqbi_sql_class what = pqbi_classify(verb.text, reader.rest.dialect);
@@ -140,8 +137,7 @@ pqb_kind pqb_kind_of(const PGconn *pg, const char *sql)
     if (what.kind == PQBI_SQL_PLAIN || pqbi_token_is(verb, "execute"))
         return (what.traits & PQBI_SQL_CHANGES_MEANING) ? PQB_KIND_OTHER : PQB_KIND_QUERY;
     return !(what.traits & PQBI_SQL_MAY_COMMIT) &&
-                   pqbi_is_listed(verb.text, verb.length,
-                                  "create alter drop comment security grant revoke truncate ")
+                   pqbi_token_in(verb, "create alter drop comment security grant revoke truncate")
                ? PQB_KIND_DEFINITION
                : PQB_KIND_OTHER;
 }

@@ -1,7 +1,6 @@
 #include "sql/shape.h"
 
 #include "sql/clauses.h"
-#include "sql/from.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -18,13 +17,10 @@ bool pqbi_is_changed_by_merging(const char *column)
 /* As in WITH gone AS (DELETE ...). FOR UPDATE and FOR NO KEY UPDATE only lock. */
 static bool starts_write(const pqbi_token *at)
 {
-    static const char *const before_update[] = {"for", "key", "do", NULL};
-
     if (pqbi_is_keyword(at, "update"))
-        return !pqbi_is_any_keyword(at - 1, before_update) && pqbi_token_is_name(at + 1);
+        return !pqbi_is_keyword(at - 1, "for key do") && pqbi_token_is_name(at + 1);
     return (pqbi_is_keyword(at, "delete") && pqbi_is_keyword(at + 1, "from")) ||
-           ((pqbi_is_keyword(at, "insert") || pqbi_is_keyword(at, "merge")) &&
-            pqbi_is_keyword(at + 1, "into"));
+           (pqbi_is_keyword(at, "insert merge") && pqbi_is_keyword(at + 1, "into"));
 }
 
 static bool has_write(pqbi_span span)
@@ -42,9 +38,7 @@ static bool has_grouping_sets(pqbi_span span)
 
     for (const pqbi_token *at = span.first; at != span.end; at++) {
         groups |= pqbi_is_keyword(at, "group");
-        if (groups && pqbi_token_is(at[1], "(") &&
-            (pqbi_is_keyword(at, "cube") || pqbi_is_keyword(at, "rollup") ||
-             pqbi_is_keyword(at, "sets")))
+        if (groups && pqbi_token_is(at[1], "(") && pqbi_is_keyword(at, "cube rollup sets"))
             return true;
     }
     return false;
@@ -72,26 +66,12 @@ static pqbi_merge_reason check_tokens(const pqbi_shape *shape, bool *has_system_
 
 /* ---- Parts and tables ---- */
 
-static pqbi_merge_reason add_tables(pqbi_shape *shape, pqbi_span span, pqbi_clause clause)
-{
-    pqbi_table_finder finder = pqbi_find_tables(span, clause);
-
-    for (pqbi_span name; pqbi_next_table(&finder, &name);) {
-        if (shape->table_count == PQBI_MAX_TABLES)
-            return PQBI_WHY_MANY_TABLES;
-        shape->tables[shape->table_count++] = name;
-    }
-    shape->has_function_in_from |= finder.met_function;
-    return PQBI_WHY_NONE;
-}
-
 static pqbi_merge_reason read_query(pqbi_shape *shape)
 {
-    static const char *const queries[] = {"select", "table", NULL};
     const pqbi_shape unread = *shape;
     pqbi_span rest = shape->all;
 
-    if (pqbi_span_take(&rest, "select") && !pqbi_span_has_any(rest, queries) &&
+    if (pqbi_span_take(&rest, "select") && !pqbi_span_has(rest, "select table") &&
         !pqbi_has_subquery(rest) && pqbi_read_lookup(shape, rest) &&
         !pqbi_span_is_empty(shape->condition)) {
         pqbi_read_conjuncts(shape);
@@ -101,7 +81,7 @@ static pqbi_merge_reason read_query(pqbi_shape *shape)
     shape->verb = PQBI_VERB_SELECT;
     shape->query = shape->all;
     shape->has_queries = true;
-    return add_tables(shape, shape->all, PQBI_IN_QUERY);
+    return pqbi_add_tables(shape, shape->all, false) ? PQBI_WHY_NONE : PQBI_WHY_MANY_TABLES;
 }
 
 static pqbi_merge_reason read_write(pqbi_shape *shape, pqbi_span statement)
@@ -117,12 +97,11 @@ static pqbi_merge_reason read_write(pqbi_shape *shape, pqbi_span statement)
     const pqbi_span before = {shape->target.end, is_joined ? shape->from.first - 1 : statement.end};
     shape->has_queries = !pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->query) ||
                          is_joined || pqbi_has_subquery(before);
-    pqbi_merge_reason why = add_tables(shape, shape->with, PQBI_IN_QUERY);
-    if (why == PQBI_WHY_NONE)
-        why = add_tables(shape, before, PQBI_IN_QUERY);
-    if (why == PQBI_WHY_NONE && is_joined)
-        why = add_tables(shape, (pqbi_span){shape->from.first, statement.end}, PQBI_IN_FROM);
-    return why;
+    return pqbi_add_tables(shape, shape->with, false) && pqbi_add_tables(shape, before, false) &&
+                   (!is_joined ||
+                    pqbi_add_tables(shape, (pqbi_span){shape->from.first, statement.end}, true))
+               ? PQBI_WHY_NONE
+               : PQBI_WHY_MANY_TABLES;
 }
 
 static pqbi_merge_reason read_statement(pqbi_shape *shape)
@@ -231,12 +210,10 @@ pqbi_merge_reason pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dial
 
     *shape = (pqbi_shape){.sql = sql, .dialect = dialect};
 
-    const pqbi_tokens_status read =
+    pqbi_merge_reason why =
         pqbi_read_tokens(sql, dialect, PQBI_MAX_TOKENS, &shape->tokens, &shape->all);
-    if (read != PQBI_TOKENS_OK)
-        return read == PQBI_TOKENS_NO_MEMORY ? PQBI_WHY_NO_MEMORY : PQBI_WHY_GRAMMAR;
-
-    pqbi_merge_reason why = read_statement(shape);
+    if (why == PQBI_WHY_NONE)
+        why = read_statement(shape);
     if (why == PQBI_WHY_NONE)
         why = check_tokens(shape, &has_system_column);
     shape->is_read = why == PQBI_WHY_NONE;

@@ -6,7 +6,6 @@
 #ifndef PQBI_SQL_SHAPE_H
 #define PQBI_SQL_SHAPE_H
 
-#include "base/util/reason.h"
 #include "sql/span.h"
 #include "sql/verb.h"
 
@@ -37,7 +36,7 @@ typedef struct pqbi_shape {
     bool is_read;
     pqbi_verb verb;
     pqbi_span all;
-    /* With their schemas. The target's comes first; pqbi_next_table gives the others. */
+    /* With their schemas. The target's comes first; pqbi_add_tables gives the others. */
     pqbi_span tables[PQBI_MAX_TABLES];
     size_t table_count;
     /* It has a query of any kind, or a from. Such a lookup has no target, and no parts but query.

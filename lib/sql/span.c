@@ -1,10 +1,54 @@
 #include "sql/span.h"
 
 #include "base/codec/digits.h"
+#include "base/util/buffer.h"
 
 #include <string.h>
 
-static const char *const set_operations[] = {"union", "intersect", "except", NULL};
+/* Keeps the stack of open brackets. False if this one does not match, or nests too deep. */
+static bool track_brackets(pqbi_token token, char open[PQBI_MAX_DEPTH], size_t *depth)
+{
+    const char sign = token.text[0];
+
+    if (token.kind != PQBI_TOKEN_PUNCTUATION)
+        return true;
+    if (sign == ')' || sign == ']')
+        return *depth > 0 && open[--*depth] == (sign == ')' ? '(' : '[');
+    if (sign == '(' || sign == '[') {
+        if (*depth == PQBI_MAX_DEPTH)
+            return false;
+        open[(*depth)++] = sign;
+    }
+    return true;
+}
+
+pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t most,
+                                   pqbi_token **tokens, pqbi_span *all)
+{
+    pqbi_scanner scanner = {sql, dialect};
+    pqbi_token token = {PQBI_TOKEN_END, sql, 0};
+    char open[PQBI_MAX_DEPTH];
+    size_t depth = 0;
+    size_t capacity = 0;
+    size_t count = 0;
+
+    for (;;) {
+        pqbi_token *const grown = pqbi_grow(*tokens, &capacity, count + 1, sizeof token);
+        if (grown == NULL)
+            return PQBI_WHY_NO_MEMORY;
+        *tokens = grown;
+        grown[count++] = token;
+        if (count > 1 && token.kind == PQBI_TOKEN_END)
+            break;
+        token = pqbi_scan_next(&scanner);
+        if (token.kind == PQBI_TOKEN_BAD || count == most || !track_brackets(token, open, &depth))
+            return PQBI_WHY_GRAMMAR;
+    }
+    *all = (pqbi_span){*tokens + 1, *tokens + count - 1};
+    while (pqbi_token_is(all->end[-1], ";"))
+        all->end--;
+    return depth == 0 ? PQBI_WHY_NONE : PQBI_WHY_GRAMMAR;
+}
 
 bool pqbi_token_names(const pqbi_token *token, pqbi_dialect dialect, const char *name)
 {
@@ -22,19 +66,28 @@ static bool is_only_a_name(const pqbi_token *word)
     return is_name != pqbi_token_is(word[-1], ".");
 }
 
-bool pqbi_is_keyword(const pqbi_token *token, const char *word)
+/* DISTINCT alone may be a column's label. */
+static bool is_part_of_phrase(const pqbi_token *word)
 {
-    if (!pqbi_token_is(*token, word))
-        return false;
-    return token->kind != PQBI_TOKEN_WORD || !is_only_a_name(token);
+    if (pqbi_token_is(*word, "from"))
+        return pqbi_token_is(word[-1], "distinct") && pqbi_token_in(word[-2], "is not") &&
+               !is_only_a_name(word - 2);
+    return pqbi_token_is(word[1], "(") &&
+           pqbi_token_is(word[-1], pqbi_token_is(*word, "for") ? "collation" : "within") &&
+           pqbi_token_in(*word, "for group") && !is_only_a_name(word - 1);
 }
 
-bool pqbi_is_any_keyword(const pqbi_token *token, const char *const *words)
+bool pqbi_is_keyword(const pqbi_token *token, const char *list)
 {
-    for (; *words != NULL; words++)
-        if (pqbi_is_keyword(token, *words))
-            return true;
-    return false;
+    return pqbi_token_in(*token, list) &&
+           (token->kind != PQBI_TOKEN_WORD || !(is_only_a_name(token) || is_part_of_phrase(token)));
+}
+
+/* VALUES is not reserved, so a table may have that name. */
+bool pqbi_starts_query(const pqbi_token *at)
+{
+    return pqbi_is_keyword(at, "select with table") ||
+           (pqbi_is_keyword(at, "values") && pqbi_token_is(at[1], "("));
 }
 
 size_t pqbi_parameter_index(const pqbi_token *token)
@@ -63,59 +116,17 @@ const pqbi_token *pqbi_token_step(const pqbi_token *token)
     return token;
 }
 
-bool pqbi_is_clause_word(const pqbi_token *token, const char *word)
+const pqbi_token *pqbi_span_find(pqbi_span span, const char *list)
 {
-    if (pqbi_token_is(*token, "for") && pqbi_is_keyword(token - 1, "collation") &&
-        pqbi_token_is(token[1], "("))
-        return false;
-    /* DISTINCT alone may be a column's label. */
-    return pqbi_is_keyword(token, word) &&
-           !(pqbi_token_is(*token, "from") && pqbi_is_keyword(token - 1, "distinct") &&
-             (pqbi_is_keyword(token - 2, "is") || pqbi_is_keyword(token - 2, "not")));
+    while (span.first != span.end && !pqbi_is_keyword(span.first, list))
+        span.first = pqbi_token_step(span.first);
+    return span.first;
 }
 
-bool pqbi_starts_query_clause(const pqbi_token *token)
-{
-    static const char *const clauses[] = {"from",  "where",  "having", "window", "order",
-                                          "limit", "offset", "fetch",  "for",    NULL};
-
-    for (const char *const *word = clauses; *word != NULL; word++)
-        if (pqbi_is_clause_word(token, *word))
-            return true;
-    return pqbi_is_keyword(token, "group") &&
-           !(pqbi_is_keyword(token - 1, "within") && pqbi_token_is(token[1], "("));
-}
-
-const pqbi_token *pqbi_span_find(pqbi_span span, const char *word)
-{
-    for (const pqbi_token *at = span.first; at != span.end; at = pqbi_token_step(at))
-        if (pqbi_is_clause_word(at, word))
-            return at;
-    return span.end;
-}
-
-bool pqbi_span_has_any(pqbi_span span, const char *const *words)
-{
-    for (const pqbi_token *at = span.first; at != span.end; at = pqbi_token_step(at))
-        if (pqbi_is_any_keyword(at, words))
-            return true;
-    return false;
-}
-
-bool pqbi_has_set_operation(pqbi_span query)
-{
-    return pqbi_span_has_any(query, set_operations);
-}
-
-bool pqbi_span_mentions(pqbi_span span, const char *word)
-{
-    return pqbi_span_mentions_any(span, (const char *const[]){word, NULL});
-}
-
-bool pqbi_span_mentions_any(pqbi_span span, const char *const *words)
+bool pqbi_span_mentions(pqbi_span span, const char *list)
 {
     for (const pqbi_token *at = span.first; at != span.end; at++)
-        if (pqbi_is_any_keyword(at, words))
+        if (pqbi_is_keyword(at, list))
             return true;
     return false;
 }
@@ -139,13 +150,9 @@ pqbi_span pqbi_span_unwrap(pqbi_span span)
 pqbi_span pqbi_span_take_clause(pqbi_span *span)
 {
     const pqbi_token *const first = span->first;
-    const pqbi_token *at = first;
 
-    while (at != span->end && !pqbi_starts_query_clause(at) && !pqbi_token_is(*at, ")") &&
-           !pqbi_is_any_keyword(at, set_operations) && !pqbi_is_keyword(at, "returning"))
-        at = pqbi_token_step(at);
-    span->first = at;
-    return (pqbi_span){first, at};
+    span->first = pqbi_span_find(*span, ") returning " PQBI_QUERY_CLAUSES " " PQBI_SET_OPERATIONS);
+    return (pqbi_span){first, span->first};
 }
 
 pqbi_span pqbi_select_list(pqbi_span rest)
@@ -156,9 +163,9 @@ pqbi_span pqbi_select_list(pqbi_span rest)
     return pqbi_span_take_clause(&rest);
 }
 
-bool pqbi_span_take(pqbi_span *span, const char *word)
+bool pqbi_span_take(pqbi_span *span, const char *list)
 {
-    if (pqbi_span_is_empty(*span) || !pqbi_is_keyword(span->first, word))
+    if (pqbi_span_is_empty(*span) || !pqbi_is_keyword(span->first, list))
         return false;
     span->first++;
     return true;
@@ -190,8 +197,6 @@ pqbi_span pqbi_span_take_name(pqbi_span *span)
 
 size_t pqbi_span_take_parameter(pqbi_span *span, pqbi_span *type)
 {
-    static const char *const more[] = {"(",    "with",      "without", "time",
-                                       "zone", "precision", "varying", NULL};
     pqbi_span call;
     const bool is_call = pqbi_span_take(span, "cast") && pqbi_span_take_group(span, &call);
     pqbi_span *const rest = is_call ? &call : span;
@@ -201,7 +206,8 @@ size_t pqbi_span_take_parameter(pqbi_span *span, pqbi_span *type)
     if (!pqbi_span_take(rest, is_call ? "as" : "::"))
         return is_call ? SIZE_MAX : index;
     *type = pqbi_span_take_name(rest);
-    while (rest->first != rest->end && pqbi_is_any_keyword(rest->first, more))
+    while (rest->first != rest->end &&
+           pqbi_is_keyword(rest->first, "( with without time zone precision varying"))
         type->end = rest->first = pqbi_token_step(rest->first);
     return pqbi_span_is_empty(*type) || (is_call && !pqbi_span_is_empty(call)) ? SIZE_MAX : index;
 }
@@ -268,6 +274,20 @@ bool pqbi_span_next_conjunct(pqbi_span *chain, pqbi_span *conjunct)
         }
     }
     return take_until(chain, at, conjunct);
+}
+
+bool pqbi_next_subquery(pqbi_span *rest, pqbi_span *subquery)
+{
+    for (; !pqbi_span_is_empty(*rest); rest->first++) {
+        const pqbi_token *inside = rest->first;
+
+        /* A set operation may start with a query in parentheses. */
+        while (pqbi_token_is(*inside, "("))
+            inside++;
+        if (inside != rest->first && pqbi_starts_query(inside))
+            return pqbi_span_take_group(rest, subquery);
+    }
+    return false;
 }
 
 bool pqbi_span_is(pqbi_span span, const char *word)

@@ -2,6 +2,7 @@
 #ifndef PQBI_SQL_SPAN_H
 #define PQBI_SQL_SPAN_H
 
+#include "base/util/reason.h"
 #include "sql/scan.h"
 
 /*
@@ -13,6 +14,17 @@ typedef struct pqbi_span {
     const pqbi_token *end;
 } pqbi_span;
 
+enum { PQBI_MAX_DEPTH = 64 };     /* of brackets */
+enum { PQBI_MAX_TOKENS = 20000 }; /* in an array that is kept */
+
+/*
+ * Reads a whole text into such an array. *tokens must start as NULL, and is the caller's to free in
+ * any case. *all leaves out the semicolons at the end. PQBI_WHY_GRAMMAR for a bad token, brackets
+ * that do not match, or too much of either; or PQBI_WHY_NO_MEMORY.
+ */
+pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t most,
+                                   pqbi_token **tokens, pqbi_span *all);
+
 static inline size_t pqbi_span_length(pqbi_span span)
 {
     return span.first == span.end ? 0 : (size_t)(span.end - span.first);
@@ -23,28 +35,21 @@ static inline bool pqbi_span_is_empty(pqbi_span span)
     return span.first == span.end;
 }
 
-static inline bool pqbi_token_is_name(const pqbi_token *token)
-{
-    return token->kind == PQBI_TOKEN_WORD || token->kind == PQBI_TOKEN_QUOTED_NAME;
-}
-
 /* True if the token is a name that stands for this one. */
 bool pqbi_token_names(const pqbi_token *token, pqbi_dialect dialect, const char *name);
 
-/* As pqbi_token_is, but false where the word is only a name: after a dot, or after AS. */
-bool pqbi_is_keyword(const pqbi_token *token, const char *word);
+/*
+ * As pqbi_token_in, but false where the word is only a name, after a dot or after AS; and where it
+ * starts no clause, in IS DISTINCT FROM, COLLATION FOR and WITHIN GROUP.
+ */
+bool pqbi_is_keyword(const pqbi_token *token, const char *list);
 
-/* As pqbi_is_keyword, for any in a list that ends with NULL. */
-bool pqbi_is_any_keyword(const pqbi_token *token, const char *const *words);
+#define PQBI_SET_OPERATIONS "union intersect except"
+/* The first words of a SELECT's FROM, and of its later clauses. */
+#define PQBI_QUERY_CLAUSES "from where group having window order limit offset fetch for"
 
-/* As pqbi_is_keyword, but false for the FROM of IS DISTINCT FROM, and in COLLATION FOR. */
-bool pqbi_is_clause_word(const pqbi_token *token, const char *word);
-
-/* True for the first word of a SELECT's FROM, or of a later clause. */
-bool pqbi_starts_query_clause(const pqbi_token *token);
-
-/* True for UNION, INTERSECT or EXCEPT outside all brackets. */
-bool pqbi_has_set_operation(pqbi_span query);
+/* True for the first word of a query. */
+bool pqbi_starts_query(const pqbi_token *at);
 
 /* 0 for $1, and so on; SIZE_MAX if the token is no parameter. */
 size_t pqbi_parameter_index(const pqbi_token *token);
@@ -52,20 +57,16 @@ size_t pqbi_parameter_index(const pqbi_token *token);
 /* The token after this one, or after the bracket that closes it. */
 const pqbi_token *pqbi_token_step(const pqbi_token *token);
 
-/* The first such keyword or sign outside all brackets, or span.end. */
-const pqbi_token *pqbi_span_find(pqbi_span span, const char *word);
+/* The first of these keywords or signs outside all brackets, or span.end. */
+const pqbi_token *pqbi_span_find(pqbi_span span, const char *list);
 
-static inline bool pqbi_span_has(pqbi_span span, const char *word)
+static inline bool pqbi_span_has(pqbi_span span, const char *list)
 {
-    return pqbi_span_find(span, word) != span.end;
+    return pqbi_span_find(span, list) != span.end;
 }
 
-/* True if any keyword or sign of a list that ends with NULL stands outside all brackets. */
-bool pqbi_span_has_any(pqbi_span span, const char *const *words);
-
-/* As those two, but at any depth. */
-bool pqbi_span_mentions(pqbi_span span, const char *word);
-bool pqbi_span_mentions_any(pqbi_span span, const char *const *words);
+/* The same at any depth. */
+bool pqbi_span_mentions(pqbi_span span, const char *list);
 
 /* True if a token at any depth is a name that stands for this one. */
 bool pqbi_span_has_name(pqbi_span span, pqbi_dialect dialect, const char *name);
@@ -79,8 +80,8 @@ pqbi_span pqbi_span_take_clause(pqbi_span *span);
 /* rest follows a SELECT. Gives its items. */
 pqbi_span pqbi_select_list(pqbi_span rest);
 
-/* Drops the first token, if it is this keyword or sign. */
-bool pqbi_span_take(pqbi_span *span, const char *word);
+/* Drops the first token, if it is one of these keywords or signs. */
+bool pqbi_span_take(pqbi_span *span, const char *list);
 
 /* If the span starts with a parenthesis: drops all up to its partner, and gives the inside. */
 bool pqbi_span_take_group(pqbi_span *span, pqbi_span *inside);
@@ -108,6 +109,15 @@ bool pqbi_span_next_item(pqbi_span *list, pqbi_span *item);
 
 /* Takes the next operand of a chain of ANDs; false when none is left. */
 bool pqbi_span_next_conjunct(pqbi_span *chain, pqbi_span *conjunct);
+
+/* Drops all up to the end of the next subquery, and gives its inside. False if there is none. */
+bool pqbi_next_subquery(pqbi_span *rest, pqbi_span *subquery);
+
+static inline bool pqbi_has_subquery(pqbi_span span)
+{
+    pqbi_span subquery;
+    return pqbi_next_subquery(&span, &subquery);
+}
 
 /* True if the span is exactly this keyword or sign. */
 bool pqbi_span_is(pqbi_span span, const char *word);

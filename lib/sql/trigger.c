@@ -4,7 +4,6 @@
 #include "sql/trigger.h"
 
 #include "sql/clauses.h"
-#include "sql/tokens.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,9 +37,7 @@ static bool is_sure(const pqbi_trigger_body *body, const pqbi_token *token)
  */
 static bool reads_no_table(pqbi_span span)
 {
-    static const char *const queries[] = {"select", "table", "into", "returning", NULL};
-
-    return !pqbi_span_mentions_any(span, queries) && !pqbi_span_has(span, "from");
+    return !pqbi_span_mentions(span, "select table into returning") && !pqbi_span_has(span, "from");
 }
 
 /* Takes all up to a keyword or sign, and that too. */
@@ -48,14 +45,6 @@ static bool take_through(parser *p, const char *word, pqbi_span *taken)
 {
     *taken = p->rest;
     return pqbi_span_cut(taken, word, &p->rest);
-}
-
-static bool take_expression(parser *p, const char *word)
-{
-    pqbi_span expression;
-
-    return take_through(p, word, &expression) && reads_no_table(expression) &&
-           !pqbi_span_has(expression, ";");
 }
 
 /* ---- Statements ---- */
@@ -98,8 +87,7 @@ static bool read_assignment(parser *p, pqbi_span statement)
     const pqbi_token *const field = pqbi_span_length(target) > 1 ? target.first + 2 : NULL;
 
     if (pqbi_span_is_empty(target) || !reads_no_table(statement) ||
-        !(pqbi_span_take(&statement, ":=") || pqbi_span_take(&statement, "=") ||
-          pqbi_span_take(&statement, "[")))
+        !pqbi_span_take(&statement, ":= = ["))
         return false;
     /* The function's own name may qualify NEW, and a variable may have that name. */
     if (is_variable(p, target.first))
@@ -170,8 +158,6 @@ static bool read_write(parser *p, pqbi_span statement)
 /* One that holds no other, without its semicolon. */
 static bool read_simple_statement(parser *p, pqbi_span statement)
 {
-    static const char *const verbs[] = {"insert", "update", "delete", NULL};
-
     if (pqbi_span_take(&statement, "end"))
         return pqbi_span_length(statement) <= 1;
     if (pqbi_span_is(statement, "null"))
@@ -180,21 +166,19 @@ static bool read_simple_statement(parser *p, pqbi_span statement)
         return read_return(p, statement);
     if (pqbi_span_take(&statement, "raise"))
         return read_raise(statement);
-    return pqbi_is_any_keyword(statement.first, verbs) ? read_write(p, statement)
-                                                       : read_assignment(p, statement);
+    return pqbi_is_keyword(statement.first, "insert update delete") ? read_write(p, statement)
+                                                                    : read_assignment(p, statement);
 }
 
 static bool read_statement(parser *p)
 {
-    static const char *const tests[] = {"if", "elsif", "elseif", "case", "when", NULL};
     pqbi_span statement;
 
-    if (pqbi_span_take(&p->rest, "begin") || pqbi_span_take(&p->rest, "else"))
+    if (pqbi_span_take(&p->rest, "begin else"))
         return true;
-    if (pqbi_is_any_keyword(p->rest.first, tests)) {
-        p->rest.first++;
-        return take_expression(p, "then");
-    }
+    if (pqbi_span_take(&p->rest, "if elsif elseif case when"))
+        return take_through(p, "then", &statement) && reads_no_table(statement) &&
+               !pqbi_span_has(statement, ";");
     return take_through(p, ";", &statement) && read_simple_statement(p, statement);
 }
 
@@ -221,11 +205,11 @@ pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_body *body, const char *text,
 {
     *body = (pqbi_trigger_body){.dialect = dialect};
 
-    const pqbi_tokens_status status =
+    const pqbi_merge_reason status =
         pqbi_read_tokens(text, dialect, PQBI_MAX_TOKENS, &body->tokens, &body->all);
-    if (status == PQBI_TOKENS_NO_MEMORY)
+    if (status == PQBI_WHY_NO_MEMORY)
         return PQBI_TRIGGER_NO_MEMORY;
-    if (status != PQBI_TOKENS_OK || !read_function(&(parser){.body = body, .rest = body->all}))
+    if (status != PQBI_WHY_NONE || !read_function(&(parser){.body = body, .rest = body->all}))
         return PQBI_TRIGGER_UNKNOWN;
     return body->write_count > 0 ? PQBI_TRIGGER_WRITES : PQBI_TRIGGER_ASSIGNS;
 }

@@ -32,49 +32,27 @@ static const char reading_functions[] =
     " json_build_object jsonb_build_object jsonb_set row_to_json to_json to_jsonb"
     " plainto_tsquery to_tsquery to_tsvector ";
 
-static const char volatile_functions[] = " clock_timestamp gen_random_uuid nextval random ";
-
-static const char session_functions[] =
+static const char other_functions[] =
+    " clock_timestamp gen_random_uuid nextval random"
     " current_setting currval pg_advisory_xact_lock pg_advisory_xact_lock_shared pg_notify pg_sleep"
     " pg_try_advisory_xact_lock set_config statement_timestamp ";
 
-/* Writes the word as a list would have it. False if no list can. */
-static bool spell(pqbi_token word, char key[PQBI_NAME_SIZE])
-{
-    if (word.kind != PQBI_TOKEN_WORD || word.length + sizeof "  " > PQBI_NAME_SIZE)
-        return false;
-    *key++ = ' ';
-    for (size_t i = 0; i < word.length; i++)
-        *key++ = pqbi_fold(word.text[i]);
-    memcpy(key, " ", sizeof " ");
-    return true;
-}
-
 pqbi_word_kind pqbi_word_kind_of(pqbi_token word)
 {
-    char key[PQBI_NAME_SIZE];
+    static const char *const lists[] = {[PQBI_WORD_VALUE] = values,
+                                        [PQBI_WORD_RESERVED] = reserved,
+                                        [PQBI_WORD_SYNTAX] = other_syntax,
+                                        [PQBI_WORD_READS] = reading_functions,
+                                        [PQBI_WORD_BUILT_IN] = other_functions};
+    char key[PQBI_NAME_SIZE] = " ";
+    pqbi_word_kind kind = PQBI_WORD_VALUE;
 
-    if (!spell(word, key))
+    if (word.kind != PQBI_TOKEN_WORD || word.length + sizeof "  " > sizeof key)
         return PQBI_WORD_UNKNOWN;
-    if (strstr(reserved, key) || strstr(other_syntax, key))
-        return PQBI_WORD_SYNTAX;
-    if (strstr(reading_functions, key))
-        return PQBI_WORD_READS;
-    if (strstr(volatile_functions, key))
-        return PQBI_WORD_VOLATILE;
-    if (strstr(session_functions, key))
-        return PQBI_WORD_SESSION;
-    return strstr(values, key) ? PQBI_WORD_SYNTAX : PQBI_WORD_UNKNOWN;
-}
-
-bool pqbi_is_value_word(pqbi_token word)
-{
-    char key[PQBI_NAME_SIZE];
-    return spell(word, key) && strstr(values, key);
-}
-
-bool pqbi_is_reserved_word(pqbi_token word)
-{
-    char key[PQBI_NAME_SIZE];
-    return spell(word, key) && (strstr(reserved, key) || strstr(values, key));
+    for (size_t i = 0; i < word.length; i++)
+        key[1 + i] = pqbi_fold(word.text[i]);
+    key[1 + word.length] = ' ';
+    while (kind < PQBI_WORD_UNKNOWN && strstr(lists[kind], key) == NULL)
+        kind++;
+    return kind;
 }

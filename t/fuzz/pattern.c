@@ -31,8 +31,8 @@ static void check_value(pqbi_token literal, pqbi_param value)
 static void check_one_row(const char *sql, const char *form, const pqbi_pattern *pattern,
                           pqbi_dialect dialect)
 {
-    pqbi_scanner written = pqbi_scan_start(sql, dialect);
-    pqbi_scanner made = pqbi_scan_start(form, dialect);
+    pqbi_scanner written = {sql, dialect};
+    pqbi_scanner made = {form, dialect};
     const unsigned char *cursor = (const unsigned char *)pattern->literals.bytes;
     const pqbi_value_place *place = (const void *)pattern->places.bytes;
 

@@ -6,7 +6,6 @@
 #include "speed/carry/carry.h"
 #include "sql/calls.h"
 #include "sql/classify.h"
-#include "sql/from.h"
 #include "sql/reliance.h"
 #include "sql/script.h"
 #include "sql/trigger.h"
@@ -43,7 +42,7 @@ static char *joined(const char *prefix, const char *text, size_t length)
 static void check_alone(pqbi_token token, pqbi_dialect dialect)
 {
     char *text = joined("", token.text, token.length);
-    pqbi_scanner scanner = pqbi_scan_start(text, dialect);
+    pqbi_scanner scanner = {text, dialect};
     const pqbi_token again = pqbi_scan_next(&scanner);
     char name[PQBI_NAME_SIZE];
 
@@ -57,7 +56,7 @@ static void check_alone(pqbi_token token, pqbi_dialect dialect)
 static bool check_tokens(const char *sql, pqbi_dialect dialect)
 {
     const char *const end = sql + strlen(sql);
-    pqbi_scanner scanner = pqbi_scan_start(sql, dialect);
+    pqbi_scanner scanner = {sql, dialect};
     bool bad = false;
 
     for (;;) {

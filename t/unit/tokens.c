@@ -12,7 +12,7 @@ static pqbi_dialect dialect_of(const char *encoding, bool standard_strings)
 /* Each token as a letter for its kind, then its text in angle brackets. */
 static const char *tokens_of(const char *sql, pqbi_dialect dialect)
 {
-    pqbi_scanner scanner = pqbi_scan_start(sql, dialect);
+    pqbi_scanner scanner = {sql, dialect};
     const char *all = "";
 
     for (pqbi_token token; (token = pqbi_scan_next(&scanner)).kind != PQBI_TOKEN_END;)
@@ -50,7 +50,7 @@ SCENARIO(kinds_of_token)
 static const char *name_of(const char *sql, const char *encoding)
 {
     const pqbi_dialect dialect = dialect_of(encoding, true);
-    pqbi_scanner scanner = pqbi_scan_start(sql, dialect);
+    pqbi_scanner scanner = {sql, dialect};
     char *name = test_alloc(PQBI_NAME_SIZE);
 
     return pqbi_token_name(pqbi_scan_next(&scanner), dialect, name) ? name : "(unsure)";
@@ -132,7 +132,7 @@ static void compare_random_texts(PGconn *pg, dice *d, const char *wide_character
     int compared = 0;
 
     for (int i = 0; i < texts; i++) {
-        pqbi_scanner scanner = pqbi_scan_start(random_text(d, wide_character), dialect);
+        pqbi_scanner scanner = {random_text(d, wide_character), dialect};
         pqbi_token token;
         do {
             const char *rest = scanner.next;

@@ -1,7 +1,6 @@
 /* Judges a batch before it is queued: whether a shared connection can take it, and in what company.
  */
 #include "calls/pool/pool.h"
-#include "sql/reach.h"
 
 enum { MOST_BYTES = 32 * 1024 };
 
@@ -15,7 +14,6 @@ enum {
 static const char *refusal_of(pqbi_reach reach)
 {
     switch (reach) {
-    case PQBI_REACH_UNREAD:
     case PQBI_REACH_NOTHING:
         break;
     case PQBI_REACH_SETTING:
@@ -36,18 +34,6 @@ static const char *refusal_of(pqbi_reach reach)
                "pg_advisory_xact_lock; or " OR_BORROW;
     }
     return NULL;
-}
-
-/* A batch that is filled again keeps its forms, and so is read only once. */
-static pqbi_reach reach_of(pqbi_form *form, pqbi_dialect dialect)
-{
-    if (form->reach != PQBI_REACH_UNREAD)
-        return (pqbi_reach)form->reach;
-
-    const pqbi_reach reach = pqbi_read_reach(form->sql, form->what, dialect);
-    if (!pqbi_form_depends_on_dialect(form))
-        form->reach = (uint8_t)reach;
-    return reach;
 }
 
 /* The statement that opens a transaction which the batch does not end, or PQB_NO_STATEMENT. */
@@ -107,10 +93,9 @@ int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model)
         return pqbi_refuse(NULL, batch, PQB_E_MEMORY, "");
     pqbi_read_tenant(&model->tenant, batch);
     for (size_t n = model->tenant.forms; n < batch->forms.count; n++) {
-        const pqbi_reach reach = reach_of(&batch->forms.items[n], dialect);
-        if (reach != PQBI_REACH_NOTHING && batch->forms.items[n].uses > 0)
-            return refuse_form(batch, n, reach);
         const pqbi_sql_class what = batch->forms.items[n].what;
+        if (what.reach != PQBI_REACH_NOTHING && batch->forms.items[n].uses > 0)
+            return refuse_form(batch, n, what.reach);
         all_plain &=
             what.kind == PQBI_SQL_PLAIN && (what.traits & ~(unsigned)PQBI_SQL_NEVER_PREPARE) == 0;
     }

@@ -5,7 +5,6 @@
 #include "calls/pool/session.h"
 
 #include "base/codec/number.h"
-#include "sql/reach.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -82,25 +81,19 @@ enum {
     COUNTING_SIZE = sizeof COUNT_PREPARED_SQL + PQBI_LIMIT_TEXT_SIZE
 };
 
-static pqbi_reach reach_at(const pqb_batch *batch, size_t i)
-{
-    const pqbi_form *const form = pqbi_form_of(batch, i);
-    return pqbi_read_reach(form->sql, form->what, batch->forms.dialect);
-}
-
 /* A query that calls a function, a DO or a CALL. */
 static bool runs_code(const pqb_batch *batch, size_t i)
 {
     const pqbi_sql_class what = pqbi_form_of(batch, i)->what;
 
-    return reach_at(batch, i) == PQBI_REACH_NOTHING &&
+    return what.reach == PQBI_REACH_NOTHING &&
            (what.access == (PQBI_SQL_QUERIES | PQBI_SQL_WRITES) ||
             (what.traits & PQBI_SQL_MAY_SET_READ_ONLY));
 }
 
 static bool sets_up_session(const pqb_batch *batch, size_t i)
 {
-    return reach_at(batch, i) != PQBI_REACH_NOTHING || runs_code(batch, i);
+    return pqbi_form_of(batch, i)->what.reach != PQBI_REACH_NOTHING || runs_code(batch, i);
 }
 
 /* Aligned for a pointer; NULL if memory ran out. */
@@ -156,7 +149,7 @@ static bool add_setup(pqbi_pool_session *session, pqbi_request *requests, size_t
     bool may_have_temporary = false;
 
     for (size_t i = 0; i < setup->count; i++) {
-        const pqbi_reach reach = reach_at(setup, i);
+        const pqbi_reach reach = pqbi_form_of(setup, i)->what.reach;
         may_have_temporary |=
             reach == PQBI_REACH_TEMPORARY || (session->has_temporary && runs_code(setup, i));
         if ((reach == PQBI_REACH_STATEMENTS) != that_prepare ||

@@ -3,7 +3,7 @@
 #include "base/codec/binary.h"
 #include "catalog/facts.h"
 #include "sql/chars.h"
-#include "sql/reach.h"
+#include "sql/effects.h"
 #include "sql/span.h"
 
 /* The text that a token of statement i stands for. False unless it is short and plain. */

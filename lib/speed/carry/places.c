@@ -8,7 +8,6 @@
  * long, so beside a function the value needs a cast.
  */
 #include "speed/carry/carry.h"
-#include "sql/from.h"
 #include "sql/words.h"
 
 /* A function can be replaced, and a field's type changed, with no change to any column. */
@@ -17,7 +16,7 @@ static bool has_call_or_field(pqbi_span item)
     for (const pqbi_token *at = item.first; at != item.end; at++)
         if (pqbi_token_is(*at, "(")
                 ? at != item.first && pqbi_token_is_name(at - 1) &&
-                      (pqbi_word_kind_of(at[-1]) != PQBI_WORD_SYNTAX || pqbi_token_is(at[-2], "."))
+                      (pqbi_word_kind_of(at[-1]) > PQBI_WORD_SYNTAX || pqbi_token_is(at[-2], "."))
                 : pqbi_token_is(*at, ".") && !pqbi_token_is_name(at - 1))
             return true;
     return false;
@@ -78,9 +77,8 @@ static void read_clause(pqbi_carrier *carrier, pqbi_span clause)
 
 static bool starts_clause(const pqbi_token *token)
 {
-    static const char *const words[] = {"select", "values",    "set", "using",
-                                        "on",     "returning", NULL};
-    return pqbi_is_any_keyword(token, words) || pqbi_starts_query_clause(token);
+    return pqbi_is_keyword(token, "select values set using on returning") ||
+           pqbi_is_keyword(token, PQBI_QUERY_CLAUSES);
 }
 
 /* ---- What it reads and returns ---- */
@@ -98,17 +96,15 @@ static bool take_qualifier(const pqbi_shape *shape, pqbi_span *item)
 /* For a conjunct, or an item of RETURNING. */
 static bool starts_with_column(const pqbi_carrier *carrier, pqbi_span item)
 {
-    static const char *const after[] = {"[", "as", "in", "is", "between", "like", NULL};
-
     item = pqbi_span_unwrap(item);
-    if (pqbi_span_is_empty(item) ||
-        (!take_qualifier(&carrier->shape, &item) &&
-         (!pqbi_span_is_empty(carrier->shape.from) || pqbi_is_reserved_word(*item.first))))
+    if (pqbi_span_is_empty(item) || (!take_qualifier(&carrier->shape, &item) &&
+                                     (!pqbi_span_is_empty(carrier->shape.from) ||
+                                      pqbi_word_kind_of(*item.first) <= PQBI_WORD_RESERVED)))
         return false;
     return pqbi_span_is(item, "*") ||
            (pqbi_token_is_name(item.first) &&
             (pqbi_span_length(item) == 1 || item.first[1].kind == PQBI_TOKEN_OPERATOR ||
-             pqbi_is_any_keyword(item.first + 1, after)));
+             pqbi_is_keyword(item.first + 1, "[ as in is between like")));
 }
 
 /* True only if a write is sure to read a column of its table. */

@@ -102,8 +102,6 @@ void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_
  */
 static bool must_hide_subquery(const pqbi_token *parameter)
 {
-    static const char *const before[] = {"any", "all", "some", "in", NULL};
-    static const char *const after[] = {"::", "as", "end", "collate", NULL};
     const pqbi_token *previous = parameter - 1;
     const pqbi_token *next = parameter + 1;
 
@@ -111,8 +109,8 @@ static bool must_hide_subquery(const pqbi_token *parameter)
         previous--;
     while (pqbi_token_is(*next, ")"))
         next++;
-    return (previous->kind == PQBI_TOKEN_WORD && pqbi_is_any_keyword(previous, before)) ||
-           pqbi_is_any_keyword(next, after);
+    return (previous->kind == PQBI_TOKEN_WORD && pqbi_is_keyword(previous, "any all some in")) ||
+           pqbi_is_keyword(next, ":: as end collate");
 }
 
 static void write_parameter(const writer *w, const pqbi_token *parameter)

@@ -6,7 +6,6 @@
 /* The target's column that is the whole left operand of this IN, or NULL. */
 static const pqbi_column *tested_column(const pqbi_facts *facts, const pqbi_token *in)
 {
-    static const char *const openers[] = {"where", "and", "or", "not", "when", "(", NULL};
     const pqbi_token *const name = in - (pqbi_is_keyword(in - 1, "not") ? 2 : 1);
     const pqbi_token *first = name;
 
@@ -15,7 +14,8 @@ static const pqbi_column *tested_column(const pqbi_facts *facts, const pqbi_toke
         if (!pqbi_shape_is_alias(facts->shape, first))
             return NULL;
     }
-    return pqbi_is_any_keyword(first - 1, openers) ? pqbi_column_named(facts, name) : NULL;
+    return pqbi_is_keyword(first - 1, "where and or not when (") ? pqbi_column_named(facts, name)
+                                                                 : NULL;
 }
 
 static bool has_type_of(const pqbi_facts *facts, pqbi_span item, const pqbi_column *column)
