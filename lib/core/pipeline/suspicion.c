@@ -130,8 +130,7 @@ static void note(pqbi_flight *flight, pqbi_suspicion suspicion, pqbi_position fi
     flight->doubt.suspicion = suspicion;
     flight->doubt.first = first;
     flight->doubt.count = count;
-    if (suspicion != PQBI_SUSPECT_NOTHING)
-        pqbi_plan_request_review(&flight->plan);
+    flight->plan.wants_review |= suspicion != PQBI_SUSPECT_NOTHING;
 }
 
 /*

@@ -17,12 +17,17 @@ void pqbi_note_sent_chunk(pqbi_plan *plan)
     *limit = *limit < most / 2 ? *limit * 2 : most;
 }
 
-void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count)
+void pqbi_note_failed_chunk(pqbi_plan *plan, pqbi_position first, size_t count)
 {
-    pqbi_merging *const merging = &plan->merging;
+    const pqbi_position end = pqbi_fate_end(&plan->batch->order, first, plan->batch->count);
 
     pqbi_penalise(&plan->session->failed_chunks, PQBI_RESEND_COST, PQBI_RESEND_TOLERANCE);
-    merging->chunk_limit = count / 4 > SMALLEST_CHUNK ? count / 4 : SMALLEST_CHUNK;
+    /* A group fails whole, so smaller chunks of it would come no closer to the cause. */
+    if (count > 1 && first + count <= end && plan->next < end) {
+        pqbi_go_singly(plan, end, PQBI_WHY_FELL_BACK);
+        return;
+    }
+    plan->merging.chunk_limit = count / 4 > SMALLEST_CHUNK ? count / 4 : SMALLEST_CHUNK;
     if (count <= SMALLEST_CHUNK)
         pqbi_go_singly(plan, plan->next + SMALLEST_CHUNK, PQBI_WHY_FELL_BACK);
 }

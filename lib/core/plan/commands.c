@@ -142,5 +142,6 @@ bool pqbi_must_await(pqbi_plan *plan)
     if (!plan->replies_due)
         return false;
     pqbi_send_flush(plan);
+    plan->state = PQBI_PLAN_WAIT;
     return true;
 }

@@ -44,11 +44,19 @@ static bool unit_has_failed(const pqbi_plan *plan)
     return false;
 }
 
-static pqbi_plan_state close_unit(pqbi_plan *plan)
+static void close_unit(pqbi_plan *plan)
 {
+    if (plan->unit.merged && plan->stage != PQBI_STAGE_CLOSE_UNIT) {
+        if (plan->savepoint.depth > 0 && plan->merging.gives_way)
+            pqbi_send_clock(plan, pqbi_wait_again_sql, plan->unit);
+        if (plan->next > plan->unit.position)
+            pqbi_note_sent_chunk(plan);
+        /* A chunk that fails is sent again in parts, so nothing may be sent behind it. */
+        plan->wants_review = true;
+    }
     plan->stage = PQBI_STAGE_CLOSE_UNIT;
     if (!check_unit(plan))
-        return PQBI_PLAN_WAIT;
+        return;
 
     const bool in_savepoint = plan->savepoint.depth > 0;
     if (plan->savepoint.depth == 1)
@@ -63,13 +71,12 @@ static pqbi_plan_state close_unit(pqbi_plan *plan)
         pqbi_send_own(plan, PQBI_FOR_COMMIT, plan->unit);
         pqbi_send_sync(plan, plan->unit);
     }
-    if (plan->transaction.state == PQBI_TX_IDLE && !plan->session->route.overlaps_batches)
-        pqbi_note_wait(plan, PQBI_WAIT_REPLIES);
+    plan->awaits |=
+        plan->transaction.state == PQBI_TX_IDLE && !plan->session->route.overlaps_batches;
     /* To later units, a source is not answered until its own unit's fate is known. */
     if (plan->referring.awaited_end > plan->unit.position)
         plan->referring.awaited_end = plan->unit.position;
     plan->stage = PQBI_STAGE_NEXT;
-    return PQBI_PLAN_MORE;
 }
 
 /* Whether a query of this form may need to see what an earlier statement has written. */
@@ -108,50 +115,20 @@ static void open_savepoint(pqbi_plan *plan, const pqbi_form *form)
         pqbi_send_own(plan, PQBI_FOR_SAVEPOINT, pqbi_blaming(plan->next));
 }
 
-static pqbi_plan_state close_merged_unit(pqbi_plan *plan)
+/* A part of a unit that is not merged as a whole. */
+static void send_member(pqbi_plan *plan, pqbi_choice choice)
 {
-    if (plan->savepoint.depth > 0 && plan->merging.gives_way)
-        pqbi_send_clock(plan, pqbi_wait_again_sql, plan->unit);
-    plan->merging.gives_way = false;
-    if (plan->next > plan->unit.position)
-        pqbi_note_sent_chunk(plan);
-    /* A chunk that fails is sent again in parts, so nothing may be sent behind it. */
-    plan->wait = PQBI_WAIT_REVIEW;
-    return close_unit(plan);
-}
+    const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
 
-static pqbi_plan_state continue_stretch(pqbi_plan *plan)
-{
-    /* A review that has been asked for must wait until the unit is closed. */
-    if (plan->halt == PQBI_HALT_NONE && plan->wait != PQBI_WAIT_NOTHING) {
-        if (pqbi_must_await(plan))
-            return PQBI_PLAN_WAIT;
-        plan->wait = PQBI_WAIT_NOTHING;
-        if (unit_has_failed(plan))
-            plan->next = pqbi_unit_end(plan);
+    if (choice == PQBI_GO_CHUNK || choice == PQBI_GO_ASK) {
+        /* The group waits for its locks as it would unmerged, since nobody else shares its fate. */
+        pqbi_keep_on_primary(plan);
+        pqbi_send_choice(plan, choice);
+        plan->wants_review = true;
+        return;
     }
-    if (plan->halt != PQBI_HALT_NONE || !pqbi_is_in_stretch(plan))
-        return close_merged_unit(plan);
-    return pqbi_continue_stretch(plan);
-}
-
-/* The group waits for its locks as it would unmerged, since nobody else shares its fate. */
-static pqbi_plan_state send_merged_members(pqbi_plan *plan, const pqbi_merge_decision *decision)
-{
-    pqbi_keep_on_primary(plan);
-    pqbi_send_merge(plan, decision);
-    plan->wait = PQBI_WAIT_REVIEW;
-    plan->stage = decision->choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next
-                      ? PQBI_STAGE_ASKED
-                      : PQBI_STAGE_IN_UNIT;
-    return PQBI_PLAN_MORE;
-}
-
-static pqbi_plan_state send_member(pqbi_plan *plan, const pqbi_form *form)
-{
-    plan->stage = PQBI_STAGE_IN_UNIT;
-    if (plan->batch->references.count > 0 && pqbi_awaits_values(plan))
-        return PQBI_PLAN_WAIT;
+    if (choice == PQBI_GO_LATER || (plan->batch->references.count > 0 && pqbi_awaits_values(plan)))
+        return;
     if (plan->transaction.state == PQBI_TX_OPEN &&
         (plan->savepoint.depth > 0 || plan->unit.count > 1 || pqbi_is_copy(form) ||
          reads_own_writes(plan, form)))
@@ -162,128 +139,86 @@ static pqbi_plan_state send_member(pqbi_plan *plan, const pqbi_form *form)
     if (pqbi_is_copy(form)) {
         pqbi_send_sync(plan, plan->unit);
         plan->stage = PQBI_STAGE_COPY;
-        return PQBI_PLAN_MORE;
+        plan->awaits = true;
+        return;
     }
     pqbi_send_statement(plan);
-    return plan->next < pqbi_unit_end(plan) && plan->halt == PQBI_HALT_NONE ? PQBI_PLAN_MORE
-                                                                            : close_unit(plan);
+    if (plan->next == pqbi_unit_end(plan) || plan->halt != PQBI_HALT_NONE)
+        close_unit(plan);
 }
 
-static pqbi_plan_state send_copy(pqbi_plan *plan)
+/* A merged unit that comes here is a stretch. */
+static void continue_unit(pqbi_plan *plan)
 {
-    if (pqbi_must_await(plan))
-        return PQBI_PLAN_WAIT;
-    if (unit_has_failed(plan)) {
+    const bool has_begun = plan->next > plan->unit.position;
+
+    /* The server skips the questions of a unit that has failed, so asking again would never end. */
+    if (plan->awaits || (plan->unit.merged && plan->wants_review)) {
+        if (pqbi_must_await(plan))
+            return;
+        plan->awaits = false;
+        plan->wants_review &= !plan->unit.merged; /* it is asked for again when that is closed */
+        if (unit_has_failed(plan))
+            plan->next = pqbi_unit_end(plan);
+    }
+    /* A COPY ends its segment, so after its error the server would not skip the rest. */
+    if (!plan->unit.merged && has_begun && plan->halt == PQBI_HALT_NONE &&
+        pqbi_statement_at(plan->batch, plan->next - 1)->outcome == PQB_FAILED)
         plan->next = pqbi_unit_end(plan);
-    } else if (plan->halt == PQBI_HALT_NONE) {
+
+    if (plan->halt != PQBI_HALT_NONE || plan->next == pqbi_unit_end(plan)) {
+        close_unit(plan);
+    } else if (plan->stage == PQBI_STAGE_COPY) {
         pqbi_send_statement(plan);
         pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
+        plan->stage = PQBI_STAGE_IN_UNIT;
+    } else if (plan->unit.merged) {
+        pqbi_send_choice(plan, pqbi_choose(plan));
+    } else {
+        send_member(plan, has_begun ? pqbi_choose(plan) : PQBI_GO_SINGLE);
     }
+}
+
+static void open_unit(pqbi_plan *plan)
+{
+    const pqbi_choice choice = pqbi_choose(plan);
+    if (choice == PQBI_GO_LATER)
+        return;
+
+    const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
+    const pqbi_chunk *const chunk = choice == PQBI_GO_CHUNK ? &plan->merging.chunk : NULL;
+    pqbi_purpose *const unit = &plan->unit;
+    unit->position = plan->next;
+    unit->count = pqbi_fate_end(&plan->batch->order, plan->next, plan->batch->count) - plan->next;
+    unit->merged = choice != PQBI_GO_SINGLE && (chunk == NULL || chunk->count >= unit->count);
+    if (choice == PQBI_GO_STRETCH)
+        unit->count = plan->regrouping.stretch_end - plan->next;
+    else if (unit->merged && chunk != NULL)
+        unit->count = chunk->count;
+
     plan->stage = PQBI_STAGE_IN_UNIT;
-    return PQBI_PLAN_MORE;
-}
-
-static pqbi_plan_state skip_rest_of_unit(pqbi_plan *plan)
-{
-    plan->next = pqbi_unit_end(plan);
-    return close_unit(plan);
-}
-
-static pqbi_plan_state continue_unit(pqbi_plan *plan)
-{
-    const pqb_batch *const batch = plan->batch;
-
-    if (plan->halt != PQBI_HALT_NONE || plan->next == pqbi_unit_end(plan))
-        return close_unit(plan);
-    const pqbi_form *const form = pqbi_form_at(batch, plan->next);
-    if (plan->next == plan->unit.position)
-        return send_member(plan, form);
-    /* A COPY ends its segment, so after its error the server would not skip the rest. */
-    if (pqbi_statement_at(batch, plan->next - 1)->outcome == PQB_FAILED)
-        return skip_rest_of_unit(plan);
-    if (batch->references.count > 0 && pqbi_awaits_sources(plan))
-        return PQBI_PLAN_WAIT;
-
-    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
-    return decision.choice != PQBI_MERGE_NOT ? send_merged_members(plan, &decision)
-                                             : send_member(plan, form);
-}
-
-/* The server skips the questions of a unit that has failed, so asking again would never end. */
-static pqbi_plan_state await_answers(pqbi_plan *plan)
-{
-    if (pqbi_must_await(plan))
-        return PQBI_PLAN_WAIT;
-    plan->stage = PQBI_STAGE_IN_UNIT;
-    return unit_has_failed(plan) ? skip_rest_of_unit(plan) : PQBI_PLAN_MORE;
-}
-
-/* count is 0 for the statements that share the next one's fate. */
-static void begin_unit(pqbi_plan *plan, size_t count, bool merged)
-{
-    const pqb_batch *const batch = plan->batch;
-    const pqbi_form *const form = pqbi_form_at(batch, plan->next);
-
-    plan->unit.position = plan->next;
-    plan->unit.merged = merged;
-    plan->unit.count =
-        count > 0 ? count : pqbi_fate_end(&batch->order, plan->next, batch->count) - plan->next;
-
     if (plan->transaction.state == PQBI_TX_OPEN)
         open_savepoint(plan, form);
     if (plan->transaction.state == PQBI_TX_IDLE && needs_block(plan, form))
-        pqbi_send_own(plan, PQBI_FOR_BEGIN, plan->unit);
-    if (merged)
-        pqbi_keep_on_primary(plan);
-}
-
-/*
- * One statement holds one row's lock at a time, and a cancel that finds it waiting fails it alone.
- * A merged unit that waited would hold all its rows, and nobody could tell which statement a cancel
- * was meant for. So it gives way at once, even at its commit, and its statements wait by
- * themselves.
- */
-static void give_way(pqbi_plan *plan)
-{
-    pqbi_send_clock(plan, pqbi_give_way_sql, plan->unit);
-    plan->merging.gives_way = true;
-}
-
-static pqbi_plan_state open_unit(pqbi_plan *plan)
-{
-    const pqbi_order_choice order = pqbi_choose_order(plan);
-
-    if (order == PQBI_ORDER_CHANGED) {
-        begin_unit(plan, plan->regrouping.stretch_end - plan->next, true);
-        give_way(plan);
-        pqbi_open_stretch(plan);
-        plan->stage = PQBI_STAGE_IN_STRETCH;
-        return PQBI_PLAN_MORE;
-    }
-    if (order != PQBI_ORDER_KEPT) {
-        begin_unit(plan, 0, true);
-        give_way(plan);
-        pqbi_send_order_questions(plan);
-        return close_merged_unit(plan);
+        pqbi_send_own(plan, PQBI_FOR_BEGIN, *unit);
+    if (!unit->merged) {
+        send_member(plan, choice);
+        return;
     }
 
-    if (plan->batch->references.count > 0 && pqbi_awaits_sources(plan))
-        return PQBI_PLAN_WAIT;
-
-    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
-    const bool is_chunk = decision.choice == PQBI_MERGE_CHUNK;
-    if (is_chunk && pqbi_fate_end(&plan->batch->order, plan->next, plan->batch->count) >
-                        plan->next + decision.chunk.count) {
-        begin_unit(plan, 0, false);
-        return send_merged_members(plan, &decision);
-    }
-    begin_unit(plan, is_chunk ? decision.chunk.count : 0, decision.choice != PQBI_MERGE_NOT);
-    if (!plan->unit.merged)
-        return send_member(plan, pqbi_form_at(plan->batch, plan->next));
-    if (!decision.chunk.may_catch_errors)
-        give_way(plan);
-    pqbi_send_merge(plan, &decision);
-    return close_merged_unit(plan);
+    /*
+     * One statement holds one row's lock at a time, and a cancel that finds it waiting fails it
+     * alone. A merged unit that waited would hold all its rows, and nobody could tell which
+     * statement a cancel was meant for. So it gives way at once, even at its commit, and its
+     * statements wait by themselves.
+     */
+    plan->merging.gives_way = chunk == NULL || !chunk->may_catch_errors;
+    pqbi_keep_on_primary(plan);
+    if (plan->merging.gives_way)
+        pqbi_send_clock(plan, pqbi_give_way_sql, *unit);
+    pqbi_send_choice(plan, choice);
+    if (choice != PQBI_GO_STRETCH)
+        close_unit(plan);
 }
 
 /*
@@ -306,82 +241,62 @@ static void pass_failed_merge(pqbi_plan *plan)
     }
 }
 
-/* If it fails, the server skips no more than the first unit. So any others wait for its answer. */
-static pqbi_plan_state send_prelude(pqbi_plan *plan)
+static void start_next_unit(pqbi_plan *plan)
 {
-    pqbi_send_prelude(plan);
-    if (plan->next + 1 < plan->batch->count)
-        plan->wait = PQBI_WAIT_REPLIES;
-    return PQBI_PLAN_MORE;
-}
-
-pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan)
-{
-    switch (plan->stage) {
-    case PQBI_STAGE_COPY:
-        return send_copy(plan);
-    case PQBI_STAGE_IN_UNIT:
-        return continue_unit(plan);
-    case PQBI_STAGE_IN_STRETCH:
-        return continue_stretch(plan);
-    case PQBI_STAGE_ASKED:
-        return await_answers(plan);
-    case PQBI_STAGE_CLOSE_UNIT:
-        return close_unit(plan);
-    case PQBI_STAGE_NEXT:
-        break;
-    }
-
-    if (plan->wait != PQBI_WAIT_NOTHING) {
-        const bool review = plan->wait == PQBI_WAIT_REVIEW;
-        if (pqbi_must_await(plan))
-            return PQBI_PLAN_WAIT;
-        plan->wait = PQBI_WAIT_NOTHING;
-        if (review)
-            return PQBI_PLAN_REVIEW;
-    }
     if (plan->halt == PQBI_HALT_NONE && plan->unit.merged &&
         pqbi_statement_at(plan->batch, plan->unit.position)->outcome == PQB_FAILED)
         pass_failed_merge(plan);
     if (plan->session->failed_chunks.statements > 0)
         pqbi_repay_failures(plan);
-    if (plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count)
-        return plan->owes_prelude ? send_prelude(plan) : open_unit(plan);
 
-    if (plan->savepoint.depth > 1)
-        pqbi_sync_after_rollback_to(plan);
-    pqbi_release_savepoint(plan, pqbi_blaming(PQBI_NO_POSITION));
-    if (plan->session->segment_open)
-        pqbi_plan_sync(plan);
-    return PQBI_PLAN_DONE;
+    if (plan->halt != PQBI_HALT_NONE || plan->next >= plan->batch->count) {
+        if (plan->savepoint.depth > 1)
+            pqbi_sync_after_rollback_to(plan);
+        pqbi_release_savepoint(plan, pqbi_blaming(PQBI_NO_POSITION));
+        if (plan->session->segment_open)
+            pqbi_plan_sync(plan);
+        plan->state = PQBI_PLAN_DONE;
+    } else if (plan->owes_prelude) {
+        /* If it fails, the server skips only the first unit. So any others wait for its answer. */
+        pqbi_send_prelude(plan);
+        plan->awaits = plan->next + 1 < plan->batch->count;
+    } else {
+        open_unit(plan);
+    }
+}
+
+void pqbi_advance_independent(pqbi_plan *plan)
+{
+    if (plan->stage == PQBI_STAGE_CLOSE_UNIT) {
+        close_unit(plan);
+    } else if (plan->stage != PQBI_STAGE_NEXT) {
+        continue_unit(plan);
+    } else if (!(plan->awaits || plan->wants_review) || !pqbi_must_await(plan)) {
+        plan->awaits = false;
+        if (plan->wants_review) {
+            plan->wants_review = false;
+            plan->state = PQBI_PLAN_REVIEW;
+        } else {
+            start_next_unit(plan);
+        }
+    }
 }
 
 void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
 {
     PQBI_ASSERT(plan->stage == PQBI_STAGE_NEXT && first <= plan->batch->count);
-    plan->wait = PQBI_WAIT_NOTHING;
-    plan->unit.merged = false;
+    plan->awaits = plan->wants_review = plan->unit.merged = false;
     pqbi_restore_order(plan, first);
     /* A statement that took a cancel for its unit has failed those that share its fate. */
     plan->next = first < plan->batch->count && pqbi_fate_start(&plan->batch->order, first) < first
                      ? pqbi_fate_end(&plan->batch->order, first, plan->batch->count)
                      : first;
-    plan->merging.run_end = 0;
-    plan->merging.single_end = 0;
+    plan->merging.run_end = plan->merging.single_end = 0;
     plan->merging.sample = (pqbi_sample){0};
     plan->merging.repaid_end = first;
-    const pqbi_position end = pqbi_fate_end(&plan->batch->order, first, plan->batch->count);
     plan->referring = (pqbi_referring){.awaited_end = first};
-    if (failed_chunk == 0) {
-        plan->carrying.plain_end = end;
-        return;
-    }
-
-    const size_t chunk_limit = plan->merging.chunk_limit;
-    pqbi_note_failed_chunk(plan, failed_chunk);
-    /* A group fails whole, so smaller chunks of it would come no closer to the cause. */
-    if (failed_chunk > 1 && first + failed_chunk <= end && plan->next < end) {
-        plan->merging.chunk_limit = chunk_limit;
-        pqbi_go_singly(plan, end, PQBI_WHY_FELL_BACK);
-    }
+    if (failed_chunk > 0)
+        pqbi_note_failed_chunk(plan, first, failed_chunk);
+    else
+        plan->carrying.plain_end = pqbi_fate_end(&plan->batch->order, first, plan->batch->count);
 }

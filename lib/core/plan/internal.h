@@ -35,11 +35,22 @@ static inline bool pqbi_expects_count(const pqb_batch *batch, pqbi_position posi
     return extra != NULL && extra->least >= 0;
 }
 
+/* How the next statement goes. */
+typedef enum {
+    PQBI_GO_LATER, /* it waits for its references */
+    PQBI_GO_SINGLE,
+    PQBI_GO_CHUNK,
+    PQBI_GO_ASK,       /* questions go first, about merging it */
+    PQBI_GO_ASK_ORDER, /* or about a new order */
+    PQBI_GO_STRETCH    /* it starts a stretch in a new order */
+} pqbi_choice;
+
 /* The statements before end go unmerged. */
-static inline void pqbi_go_singly(pqbi_plan *plan, pqbi_position end, pqbi_merge_reason why)
+static inline pqbi_choice pqbi_go_singly(pqbi_plan *plan, pqbi_position end, pqbi_merge_reason why)
 {
     plan->merging.single_end = end;
     plan->merging.single_reason = why;
+    return PQBI_GO_SINGLE;
 }
 
 /* Whether the next statement belongs to a stretch that has a new order. */
@@ -63,12 +74,6 @@ static inline void pqbi_note_work(pqbi_plan *plan, pqbi_work work)
         plan->work = work;
 }
 
-static inline void pqbi_note_wait(pqbi_plan *plan, pqbi_wait wait)
-{
-    if (plan->wait < wait)
-        plan->wait = wait;
-}
-
 /* It cannot parse, and so fails its transaction. */
 #define PQBI_ABORT_SQL "libpqbatch gives this transaction up"
 
@@ -88,7 +93,7 @@ void pqbi_send_sql(pqbi_plan *plan, pqbi_role role, const char *sql, pqbi_purpos
 /* Before the plan pauses, for however short a time. */
 void pqbi_stop_timer(pqbi_plan *plan);
 void pqbi_send_flush(pqbi_plan *plan);
-/* Asks for the replies that are due. True if there are any to wait for. */
+/* Asks for the replies that are due. True if there are any, and the advance must end there. */
 bool pqbi_must_await(pqbi_plan *plan);
 
 /* clock.c */
@@ -176,49 +181,33 @@ void pqbi_send_statement(pqbi_plan *plan);
 /* asking.c */
 void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
 
-/* backoff.c. The plan stands at the first statement of a chunk that failed. */
+/* backoff.c */
 void pqbi_note_sent_chunk(pqbi_plan *plan);
-void pqbi_note_failed_chunk(pqbi_plan *plan, size_t count);
+/* The plan has gone back to it. */
+void pqbi_note_failed_chunk(pqbi_plan *plan, pqbi_position first, size_t count);
 void pqbi_repay_failures(pqbi_plan *plan);
 /* False if a chunk of the next count independent statements would not repay its round trip. */
 bool pqbi_pay_for_wait(pqbi_plan *plan, size_t count);
 
-/* merging.c */
-typedef struct pqbi_merge_decision {
-    pqbi_merge_choice choice;
-    pqbi_candidate *candidate;
-    pqbi_chunk chunk;
-} pqbi_merge_decision;
-
-/* Decides how the next statement goes, and sends nothing. */
-pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan);
-/* Sends the questions or the chunk that was chosen. */
-void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision);
-
 /* regrouping.c */
-pqbi_order_choice pqbi_offer_order(pqbi_plan *plan);
-
-/* Decides whether a stretch starts at the next statement, and sends nothing. */
-static inline pqbi_order_choice pqbi_choose_order(pqbi_plan *plan)
-{
-    if (!(plan->batch->flags & PQB_REGROUP) || plan->merging.obstacle != PQBI_WHY_NONE ||
-        plan->next < plan->regrouping.decided_end || plan->next < plan->merging.single_end)
-        return PQBI_ORDER_KEPT;
-    return pqbi_offer_order(plan);
-}
-
-/* For PQBI_ORDER_ASK and PQBI_ORDER_AWAIT. */
+/* PQBI_GO_SINGLE if the order stays. */
+pqbi_choice pqbi_offer_order(pqbi_plan *plan);
 void pqbi_send_order_questions(pqbi_plan *plan);
-/* For PQBI_ORDER_CHANGED. Then continue it for as long as pqbi_is_in_stretch. */
 void pqbi_open_stretch(pqbi_plan *plan);
-pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan);
-/* Back to the order of adding, for statements that have been undone. A stretch's first never moves.
- */
+/* Before a chunk of the stretch is sent, which may bring its set's guard. */
+void pqbi_note_guard(pqbi_plan *plan);
+void pqbi_close_stretch(pqbi_plan *plan);
+/* Back to the order of adding, for statements that were undone. A stretch's first never moves. */
 void pqbi_restore_order(pqbi_plan *plan, pqbi_position first);
+
+/* merging.c */
+/* What it chooses must be sent in the same advance. */
+pqbi_choice pqbi_choose(pqbi_plan *plan);
+void pqbi_send_choice(pqbi_plan *plan, pqbi_choice choice);
 
 /* together.c, independent.c: the two kinds of plan. */
 bool pqbi_needs_block(const pqbi_plan *plan, pqbi_position first);
-pqbi_plan_state pqbi_advance_together(pqbi_plan *plan);
-pqbi_plan_state pqbi_advance_independent(pqbi_plan *plan);
+void pqbi_advance_together(pqbi_plan *plan);
+void pqbi_advance_independent(pqbi_plan *plan);
 
 #endif

@@ -56,7 +56,7 @@ void pqbi_expect_fallback(pqbi_plan *plan)
     pqbi_open_savepoint(plan);
     plan->savepoint.holds_merge |= plan->savepoint.depth > 0;
     if (pqbi_is_independent(plan->batch))
-        pqbi_note_wait(plan, PQBI_WAIT_REVIEW);
+        plan->wants_review = true;
     else
         plan->holds_back = true;
 }

@@ -1,16 +1,10 @@
-/* Finds runs of like statements, and sends what lib/speed/merge makes of them. */
+/* Chooses how the next statement goes: finds runs, and sends what lib/speed/merge makes of them. */
 #include "batch/mixed.h"
 #include "core/plan/internal.h"
 #include "speed/regroup/form_sets.h"
 
 /* A load this large gains more from merging than others lose by its savepoints. */
 enum { BULK_RUN = 1000 };
-
-static pqbi_merge_decision singly(pqbi_plan *plan, pqbi_position end, pqbi_merge_reason why)
-{
-    pqbi_go_singly(plan, end, why);
-    return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
-}
 
 /* What is left of a group that has begun stands alone. */
 static pqbi_position end_of_runs(const pqbi_plan *plan)
@@ -97,7 +91,7 @@ static bool discards_rows(const pqbi_plan *plan, size_t count)
     return (plan->batch->flags & PQB_DISCARD_ROWS) != 0;
 }
 
-static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *decision)
+static void build_chunk(pqbi_plan *plan, size_t count)
 {
     const pqbi_chunk_terms terms = {.gives_way = pqbi_is_in_stretch(plan),
                                     .discards_rows = discards_rows(plan, count),
@@ -106,7 +100,7 @@ static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *deci
                                     .batch_length = plan->batch->count,
                                     .result_format =
                                         pqbi_form_at(plan->batch, plan->next)->result_format};
-    pqbi_chunk *const chunk = &decision->chunk;
+    pqbi_chunk *const chunk = &plan->merging.chunk;
 
     *chunk = (pqbi_chunk){.count = count, .why = PQBI_WHY_NO_MEMORY};
     if (!pqbi_resolve(plan, plan->next, count))
@@ -114,32 +108,29 @@ static void build_chunk(pqbi_plan *plan, size_t count, pqbi_merge_decision *deci
     do {
         const pqbi_run run =
             pqbi_run_from(plan->batch, plan->next, within_fates(plan, chunk->count));
-        pqbi_merger_build(&plan->session->merger, decision->candidate, &run, terms, chunk);
+        pqbi_merger_build(&plan->session->merger, plan->merging.candidate, &run, terms, chunk);
     } while (chunk->request_count > 0 && within_fates(plan, chunk->count) < chunk->count);
 }
 
-static pqbi_merge_decision choose(pqbi_plan *plan)
+static pqbi_choice choose_merge(pqbi_plan *plan)
 {
-    if (plan->merging.obstacle != PQBI_WHY_NONE || plan->next < plan->merging.single_end)
-        return (pqbi_merge_decision){.choice = PQBI_MERGE_NOT};
-
     /* Nothing holds a sample's candidate, so it lasts only until the next decision. */
     plan->merging.sample = (pqbi_sample){0};
 
     pqbi_session *const session = plan->session;
     const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
     if (plan->batch->references.count > 0 && !pqbi_has_its_values(plan, plan->next))
-        return singly(plan, plan->next + 1, PQBI_WHY_REFERENCE);
+        return pqbi_go_singly(plan, plan->next + 1, PQBI_WHY_REFERENCE);
 
     const size_t length = run_length(plan);
     if (form->what.kind != PQBI_SQL_PLAIN)
-        return singly(plan, plan->merging.run_end, PQBI_WHY_NOT_PLAIN);
+        return pqbi_go_singly(plan, plan->merging.run_end, PQBI_WHY_NOT_PLAIN);
     if (length == 1)
-        return singly(plan, plan->next + 1, PQBI_WHY_ALONE);
+        return pqbi_go_singly(plan, plan->next + 1, PQBI_WHY_ALONE);
     /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
     if ((form->what.traits & PQBI_SQL_CHANGES_MEANING) ||
         (plan->changed_meaning && pqbi_form_depends_on_dialect(form)))
-        return singly(plan, plan->merging.run_end, PQBI_WHY_SETTINGS);
+        return pqbi_go_singly(plan, plan->merging.run_end, PQBI_WHY_SETTINGS);
 
     const int64_t *const option = plan->option;
     /* A row gains about as much as a statement. */
@@ -154,83 +145,99 @@ static pqbi_merge_decision choose(pqbi_plan *plan)
                               .can_be_undone =
                                   length * each >= BULK_RUN || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))
-        return singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);
-    pqbi_merge_decision decision = {
-        .candidate = pqbi_candidate_for(&session->records,
-                                        plan->merging.is_mixed ? &plan->merging.wide_form : form,
-                                        plan->planner->dialect)};
-    if (decision.candidate == NULL)
-        return singly(plan, plan->merging.run_end, PQBI_WHY_NO_MEMORY);
+        return pqbi_go_singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);
+    pqbi_candidate *const candidate = pqbi_candidate_for(
+        &session->records, plan->merging.is_mixed ? &plan->merging.wide_form : form,
+        plan->planner->dialect);
+    if (candidate == NULL)
+        return pqbi_go_singly(plan, plan->merging.run_end, PQBI_WHY_NO_MEMORY);
 
-    const pqbi_verdict verdict = pqbi_merger_verdict(&session->merger, decision.candidate, offer);
+    const pqbi_verdict verdict = pqbi_merger_verdict(&session->merger, candidate, offer);
+    plan->merging.candidate = candidate;
     if (verdict.choice != PQBI_MERGE_CHUNK) {
         const size_t singles = (verdict.singles + each - 1) / each;
-        (void)singly(plan, plan->next + singles, verdict.why);
+        pqbi_go_singly(plan, plan->next + singles, verdict.why);
         if (verdict.is_sample)
-            pqbi_plan_sample(plan, decision.candidate, singles);
-        decision.choice = verdict.choice;
-        return decision;
+            pqbi_plan_sample(plan, candidate, singles);
+        return verdict.choice == PQBI_MERGE_ASK ? PQBI_GO_ASK : PQBI_GO_SINGLE;
     }
 
     /* Chunks of even size leave no tail that is too short to merge. */
     const size_t longest =
         verdict.longest < plan->merging.chunk_limit ? verdict.longest : plan->merging.chunk_limit;
     const size_t chunks = (length + longest - 1) / longest;
-    build_chunk(plan, (length + chunks - 1) / chunks, &decision);
-    if (decision.chunk.request_count == 0)
-        return singly(plan, plan->next + decision.chunk.count, decision.chunk.why);
+    const pqbi_chunk *const chunk = &plan->merging.chunk;
+    build_chunk(plan, (length + chunks - 1) / chunks);
+    if (chunk->request_count == 0)
+        return pqbi_go_singly(plan, plan->next + chunk->count, chunk->why);
     if (offer.least == 0 && pqbi_is_independent(plan->batch) && !pqbi_is_in_stretch(plan) &&
-        !pqbi_pay_for_wait(plan, decision.chunk.count))
-        return singly(plan, plan->next + decision.chunk.count, PQBI_WHY_MANY_WAITS);
-    decision.choice = PQBI_MERGE_CHUNK;
-    return decision;
+        !pqbi_pay_for_wait(plan, chunk->count))
+        return pqbi_go_singly(plan, plan->next + chunk->count, PQBI_WHY_MANY_WAITS);
+    return PQBI_GO_CHUNK;
 }
 
-pqbi_merge_decision pqbi_choose_merge(pqbi_plan *plan)
+static bool may_merge(const pqbi_plan *plan)
+{
+    return plan->merging.obstacle == PQBI_WHY_NONE && plan->next >= plan->merging.single_end;
+}
+
+pqbi_choice pqbi_choose(pqbi_plan *plan)
 {
     pqbi_merging *const merging = &plan->merging;
-    const bool was_decided = plan->next < merging->single_end;
-    pqbi_merge_decision decision = choose(plan);
+    pqbi_choice choice = PQBI_GO_SINGLE;
 
-    if (was_decided)
-        return decision;
-    if (merging->is_mixed && plan->next < merging->single_end &&
-        merging->single_reason == PQBI_WHY_ALONE) {
+    if ((plan->batch->flags & PQB_REGROUP) && may_merge(plan) && plan->stage == PQBI_STAGE_NEXT &&
+        plan->next >= plan->regrouping.decided_end)
+        choice = pqbi_offer_order(plan);
+    if (choice != PQBI_GO_SINGLE)
+        return choice;
+    if (plan->batch->references.count > 0 &&
+        (pqbi_is_in_stretch(plan) ? pqbi_awaits_values(plan) : pqbi_awaits_sources(plan)))
+        return PQBI_GO_LATER;
+    if (!may_merge(plan))
+        return PQBI_GO_SINGLE;
+
+    choice = choose_merge(plan);
+    if (merging->is_mixed && !may_merge(plan) && merging->single_reason == PQBI_WHY_ALONE) {
         /* The types would show, so the run is taken form by form. */
         merging->exact_end = merging->run_end;
         merging->run_end = merging->single_end = plan->next;
-        decision = choose(plan);
+        choice = choose_merge(plan);
     }
-    if (plan->regrouping.started && plan->next < merging->single_end &&
+    if (plan->regrouping.started && !may_merge(plan) &&
         (merging->single_reason == PQBI_WHY_ALONE || merging->single_reason == PQBI_WHY_SHORT_RUN))
         merging->single_reason = pqbi_why_apart(plan->session->regrouper, plan->batch,
                                                 pqbi_statement_at(plan->batch, plan->next)->form,
                                                 merging->single_reason);
-    return decision;
+    return choice;
 }
 
-static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk)
+static void send_chunk(pqbi_plan *plan)
 {
+    const pqbi_chunk *const chunk = &plan->merging.chunk;
+    pqbi_purpose purpose = {
+        PQBI_FOR_MERGED,        .merged = true,        .regrouped = pqbi_is_in_stretch(plan),
+        .position = plan->next, .count = chunk->count, .candidate = plan->merging.candidate};
     const int64_t *const hits = &plan->planner->counter[PQB_COUNT_CACHE_HITS];
     bool planned = false;
 
     for (size_t n = 0; plan->batch->references.count > 0 && n < chunk->count; n++)
         pqbi_note_sources_sent(plan, plan->next + n);
-    step->purpose.role = PQBI_FOR_MERGED;
-    step->purpose.count = chunk->count;
+    if (purpose.regrouped)
+        pqbi_note_guard(plan);
     for (unsigned n = 0; n < chunk->request_count; n++) {
-        step->request = chunk->requests[n].request;
-        step->purpose.chunk_role = chunk->requests[n].role;
-        step->purpose.entry = NULL;
-        step->purpose.number = n;
-        step->purpose.last = n + 1 == chunk->request_count;
+        purpose.chunk_role = chunk->requests[n].role;
+        purpose.number = n;
+        purpose.last = n + 1 == chunk->request_count;
 
         /* The queries for the limits come in several kinds, and cost little to plan. */
         const int64_t hits_before = *hits;
-        pqbi_send_prepared(plan, step, NULL, PQBI_REUSE_LATER);
+        pqbi_send_prepared(plan,
+                           &(pqbi_step){.request = chunk->requests[n].request, .purpose = purpose},
+                           NULL, PQBI_REUSE_LATER);
         planned |= *hits == hits_before && !pqbi_reads_clock(chunk->requests[n].role);
     }
-    pqbi_merger_sent(&plan->session->merger, step->purpose.candidate,
+    pqbi_merger_sent(&plan->session->merger, purpose.candidate,
                      chunk->count * plan->merging.rows_each, planned);
     /* The timeout may be one that ends with the transaction. */
     if (plan->merging.sets_timeout || plan->savepoint.depth > 0)
@@ -243,17 +250,32 @@ static void send_chunk(pqbi_plan *plan, pqbi_step *step, const pqbi_chunk *chunk
     plan->next += chunk->count;
 }
 
-void pqbi_send_merge(pqbi_plan *plan, const pqbi_merge_decision *decision)
+void pqbi_send_choice(pqbi_plan *plan, pqbi_choice choice)
 {
-    pqbi_step step = {.name = "",
-                      .purpose = {.merged = true,
-                                  .regrouped = pqbi_is_in_stretch(plan),
-                                  .position = plan->next,
-                                  .count = 1,
-                                  .candidate = decision->candidate}};
+    const bool was_in_stretch = pqbi_is_in_stretch(plan);
 
-    if (decision->choice == PQBI_MERGE_CHUNK)
-        send_chunk(plan, &step, &decision->chunk);
-    else
-        pqbi_send_questions(plan, decision->candidate);
+    switch (choice) {
+    case PQBI_GO_LATER:
+        break;
+    case PQBI_GO_SINGLE:
+        if (plan->batch->references.count == 0 || !pqbi_awaits_values(plan))
+            pqbi_send_statement(plan);
+        break;
+    case PQBI_GO_CHUNK:
+        send_chunk(plan);
+        break;
+    case PQBI_GO_ASK:
+        pqbi_send_questions(plan, plan->merging.candidate);
+        plan->awaits |= may_merge(plan);
+        break;
+    case PQBI_GO_ASK_ORDER:
+        pqbi_send_order_questions(plan);
+        break;
+    case PQBI_GO_STRETCH:
+        pqbi_open_stretch(plan);
+        break;
+    }
+    /* At once, so that no halt can come between the statements and their guards. */
+    if (was_in_stretch && !pqbi_is_in_stretch(plan))
+        pqbi_close_stretch(plan);
 }

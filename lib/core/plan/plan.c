@@ -121,14 +121,13 @@ void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx)
 pqbi_plan_state pqbi_plan_advance(pqbi_plan *plan, bool replies_due)
 {
     plan->replies_due = replies_due;
-    if (plan->owes_prelude && !pqbi_is_independent(plan->batch) && plan->halt == PQBI_HALT_NONE &&
-        plan->transaction.state == PQBI_TX_IDLE && plan->next < plan->batch->count)
-        pqbi_send_prelude(plan);
-
-    const pqbi_plan_state state = pqbi_is_independent(plan->batch) ? pqbi_advance_independent(plan)
-                                                                   : pqbi_advance_together(plan);
+    plan->state = PQBI_PLAN_MORE;
+    if (pqbi_is_independent(plan->batch))
+        pqbi_advance_independent(plan);
+    else
+        pqbi_advance_together(plan);
     pqbi_stop_timer(plan);
-    return state;
+    return plan->state;
 }
 
 void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why)
@@ -148,12 +147,6 @@ void pqbi_plan_veto(pqbi_plan *plan, pqbi_position position)
     } else {
         pqbi_plan_halt(plan, PQBI_HALT_STOPPED);
     }
-}
-
-void pqbi_plan_request_review(pqbi_plan *plan)
-{
-    if (pqbi_is_independent(plan->batch))
-        plan->wait = PQBI_WAIT_REVIEW;
 }
 
 void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_suspicion why)

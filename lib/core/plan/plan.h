@@ -77,21 +77,12 @@ typedef enum {
     PQBI_WORK_VETOED     /* statements whose replies forbid it */
 } pqbi_work;
 
-/* What the plan waits on before its next statement. */
-typedef enum {
-    PQBI_WAIT_NOTHING,
-    PQBI_WAIT_REPLIES, /* all that are due */
-    PQBI_WAIT_REVIEW   /* those, and then the pipeline's review of them */
-} pqbi_wait;
-
 /* What the next advance sends. A unit is what shares one fate in an independent batch. */
 typedef enum {
-    PQBI_STAGE_NEXT,       /* the next statement or unit, or the end */
-    PQBI_STAGE_COPY,       /* a COPY, whose Sync has gone */
-    PQBI_STAGE_IN_UNIT,    /* a further statement of the unit */
-    PQBI_STAGE_ASKED,      /* the same, once the questions about it have been answered */
-    PQBI_STAGE_IN_STRETCH, /* a further part of a unit that is a stretch */
-    PQBI_STAGE_CLOSE_UNIT  /* what ends the unit */
+    PQBI_STAGE_NEXT,      /* the next statement or unit, or the end */
+    PQBI_STAGE_COPY,      /* a COPY, whose Sync has gone */
+    PQBI_STAGE_IN_UNIT,   /* a further statement of the unit */
+    PQBI_STAGE_CLOSE_UNIT /* what ends the unit */
 } pqbi_stage;
 
 /* The library's own savepoint, inside the caller's transaction. */
@@ -120,6 +111,8 @@ typedef struct pqbi_merging {
     pqbi_position single_end;   /* statements before this go unmerged, for single_reason */
     pqbi_merge_reason single_reason;
     pqbi_sample sample;
+    pqbi_candidate *candidate; /* of the questions or the chunk that were chosen last */
+    pqbi_chunk chunk;
     bool sets_timeout; /* a statement has changed statement_timeout */
     bool gives_way;    /* the independent unit that is being sent */
     size_t chunk_limit;
@@ -151,7 +144,7 @@ typedef struct pqbi_carrying {
     size_t counts; /* that have yet to be checked */
 } pqbi_carrying;
 
-/* The pipeline may read it, and changes only its batch and its asides. */
+/* The pipeline may read it, and changes only batch, asides and wants_review. */
 struct pqbi_plan {
     /* The same for every attempt. */
     pqbi_planner *planner;
@@ -172,7 +165,9 @@ struct pqbi_plan {
     /* From here on, each attempt starts afresh. */
     pqbi_position next; /* the first statement that has not been sent */
     pqbi_stage stage;
-    pqbi_wait wait;
+    pqbi_plan_state state; /* that this advance will return */
+    bool awaits;           /* all replies that are due, before it goes on */
+    bool wants_review;     /* of those, once an independent unit has ended */
     pqbi_halt halt;
     bool replies_due;
     bool holds_back;
@@ -221,8 +216,6 @@ void pqbi_plan_halt(pqbi_plan *plan, pqbi_halt why);
 /* A row count was missed, or a COPY's sink failed: the server does not know that it must not
  * commit, unless it has counted too. */
 void pqbi_plan_veto(pqbi_plan *plan, pqbi_position position);
-/* Independent statements: stop between two units, and return PQBI_PLAN_REVIEW. */
-void pqbi_plan_request_review(pqbi_plan *plan);
 /* What an error fails. Among independent statements a stretch fails whole, as a chunk does. */
 pqbi_purpose pqbi_plan_culprit(const pqbi_plan *plan, const pqbi_purpose *purpose);
 

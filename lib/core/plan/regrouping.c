@@ -14,17 +14,6 @@ static pqbi_stretch *stretch_of(const pqbi_plan *plan)
     return &plan->session->regrouper->stretch;
 }
 
-static bool start(pqbi_plan *plan)
-{
-    pqbi_session *const session = plan->session;
-
-    if (session->regrouper == NULL)
-        session->regrouper = pqbi_regrouper_new();
-    plan->regrouping.started =
-        session->regrouper != NULL && pqbi_regrouper_start(session->regrouper, plan->batch);
-    return plan->regrouping.started;
-}
-
 /* An independent stretch is one unit, so it is no longer than a chunk may be. */
 static size_t longest_stretch(const pqbi_plan *plan)
 {
@@ -65,34 +54,39 @@ static void unsort(pqbi_plan *plan, pqbi_position first, pqbi_position end)
         indexes[at] = at;
 }
 
-pqbi_order_choice pqbi_offer_order(pqbi_plan *plan)
+pqbi_choice pqbi_offer_order(pqbi_plan *plan)
 {
+    pqbi_session *const session = plan->session;
     pqbi_regrouping *const regrouping = &plan->regrouping;
 
     plan->merging.sample = (pqbi_sample){0};
-    if (!regrouping->started && !start(plan)) {
+    if (session->regrouper == NULL)
+        session->regrouper = pqbi_regrouper_new();
+    if (session->regrouper != NULL && !regrouping->started)
+        regrouping->started = pqbi_regrouper_start(session->regrouper, plan->batch);
+    if (!regrouping->started) {
         regrouping->decided_end = plan->batch->count;
-        return PQBI_ORDER_KEPT;
+        return PQBI_GO_SINGLE;
     }
 
     const pqbi_regroup_offer offer = offer_of(plan);
-    const pqbi_order_choice choice = pqbi_regroup(plan->session->regrouper, &offer);
+    const pqbi_order_choice choice = pqbi_regroup(session->regrouper, &offer);
+    plan->awaits |= choice == PQBI_ORDER_AWAIT;
     if (choice == PQBI_ORDER_ASK || choice == PQBI_ORDER_AWAIT)
-        return choice;
+        return PQBI_GO_ASK_ORDER;
 
     regrouping->decided_end = plan->next + stretch_of(plan)->count;
     regrouping->limit = regrouping->limit > 0 ? 2 * offer.longest : 0;
     if (choice == PQBI_ORDER_KEPT)
-        return choice;
+        return PQBI_GO_SINGLE;
     if (offer.least == 0 && pqbi_is_independent(plan->batch) &&
         !pqbi_pay_for_wait(plan, stretch_of(plan)->count)) {
         unsort(plan, plan->next, regrouping->decided_end);
-        pqbi_go_singly(plan, regrouping->decided_end, PQBI_WHY_MANY_WAITS);
-        return PQBI_ORDER_KEPT;
+        return pqbi_go_singly(plan, regrouping->decided_end, PQBI_WHY_MANY_WAITS);
     }
     regrouping->stretch_end = regrouping->decided_end;
     plan->merging.run_end = 0;
-    return choice;
+    return PQBI_GO_STRETCH;
 }
 
 void pqbi_send_order_questions(pqbi_plan *plan)
@@ -141,7 +135,7 @@ void pqbi_open_stretch(pqbi_plan *plan)
     limit_waits(plan, pqbi_give_way_sql, plan->next);
 }
 
-static void close_stretch(pqbi_plan *plan)
+void pqbi_close_stretch(pqbi_plan *plan)
 {
     const pqbi_stretch *const stretch = stretch_of(plan);
 
@@ -151,34 +145,14 @@ static void close_stretch(pqbi_plan *plan)
     limit_waits(plan, pqbi_wait_again_sql, plan->next - 1);
 }
 
-static void note_chunk(pqbi_plan *plan, const pqbi_merge_decision *decision)
+void pqbi_note_guard(pqbi_plan *plan)
 {
     pqbi_stretch *const stretch = stretch_of(plan);
     const uint32_t form = pqbi_statement_at(plan->batch, plan->next)->form;
     pqbi_form_set *const form_set = &stretch->form_sets[stretch->notes[form].form_set - 1];
 
     form_set->is_guarded |=
-        strcmp(pqbi_candidate_guard(decision->candidate), form_set->guard.bytes) == 0;
-}
-
-pqbi_plan_state pqbi_continue_stretch(pqbi_plan *plan)
-{
-    if (plan->batch->references.count > 0 && pqbi_awaits_values(plan))
-        return PQBI_PLAN_WAIT;
-
-    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
-    if (decision.choice == PQBI_MERGE_CHUNK)
-        note_chunk(plan, &decision);
-    if (decision.choice == PQBI_MERGE_NOT)
-        pqbi_send_statement(plan);
-    else
-        pqbi_send_merge(plan, &decision);
-    if (decision.choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next)
-        pqbi_note_wait(plan, PQBI_WAIT_REPLIES);
-    /* At once, so that no halt can come between the statements and their guards. */
-    if (!pqbi_is_in_stretch(plan))
-        close_stretch(plan);
-    return PQBI_PLAN_MORE;
+        strcmp(pqbi_candidate_guard(plan->merging.candidate), form_set->guard.bytes) == 0;
 }
 
 /* ---- After a failure ---- */

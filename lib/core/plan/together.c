@@ -72,40 +72,32 @@ static bool close_savepoint(pqbi_plan *plan)
     return true;
 }
 
-static void follow_control(pqbi_plan *plan, pqbi_sql_class what)
+static void send_control(pqbi_plan *plan, pqbi_sql_class what)
 {
-    if (what.kind == PQBI_SQL_SAVEPOINT || what.kind == PQBI_SQL_RELEASE)
+    if (!ready_to_end(plan, what.kind == PQBI_SQL_COMMIT))
         return;
+    pqbi_send_statement(plan);
+    if (plan->halt != PQBI_HALT_NONE || what.kind == PQBI_SQL_SAVEPOINT ||
+        what.kind == PQBI_SQL_RELEASE)
+        return;
+
     pqbi_session_transaction_ended(plan->session, false);
     plan->on_primary = false;
     if (what.kind == PQBI_SQL_ROLLBACK_TO) {
         plan->transaction.state = PQBI_TX_OPEN;
-        return;
-    }
-
-    if (what.kind == PQBI_SQL_BEGIN) {
+    } else if (what.kind == PQBI_SQL_BEGIN) {
         pqbi_transaction_begin(&plan->transaction, PQBI_BY_BATCH);
-        return;
+    } else {
+        pqbi_transaction_end(&plan->transaction, (what.traits & PQBI_SQL_AND_CHAIN) != 0);
+        plan->session->savepoints_spent = 0;
+        plan->transaction_start = plan->next;
+        plan->asked_xact_info = false;
+        plan->work = PQBI_WORK_NONE;
     }
-    pqbi_transaction_end(&plan->transaction, (what.traits & PQBI_SQL_AND_CHAIN) != 0);
-    plan->session->savepoints_spent = 0;
-    plan->transaction_start = plan->next;
-    plan->asked_xact_info = false;
-    plan->work = PQBI_WORK_NONE;
-}
-
-static pqbi_plan_state send_control(pqbi_plan *plan, pqbi_sql_class what)
-{
-    if (!ready_to_end(plan, what.kind == PQBI_SQL_COMMIT))
-        return PQBI_PLAN_WAIT;
-    pqbi_send_statement(plan);
-    if (plan->halt == PQBI_HALT_NONE)
-        follow_control(plan, what);
-    return PQBI_PLAN_MORE;
 }
 
 /* libpq runs a COPY only outside a pipeline. The Sync before it is inside a block. */
-static pqbi_plan_state send_copy(pqbi_plan *plan)
+static void send_copy(pqbi_plan *plan)
 {
     if (plan->stage == PQBI_STAGE_COPY) {
         pqbi_send_statement(plan);
@@ -114,67 +106,29 @@ static pqbi_plan_state send_copy(pqbi_plan *plan)
         pqbi_plan_sync(plan);
         plan->stage = PQBI_STAGE_COPY;
     }
-    plan->wait = PQBI_WAIT_REPLIES;
-    return PQBI_PLAN_MORE;
+    plan->awaits = true;
 }
 
-/* Before work that will have a second attempt if it fails. */
-static void expect_second_attempt(pqbi_plan *plan)
+static void send_plain(pqbi_plan *plan)
 {
-    pqbi_open_savepoint(plan);
-    pqbi_keep_on_primary(plan);
-    plan->holds_back = true;
-    plan->savepoint.holds_merge = plan->savepoint.depth > 0;
-}
+    const pqbi_choice choice = pqbi_choose(plan);
 
-static pqbi_plan_state send_order(pqbi_plan *plan, pqbi_order_choice choice)
-{
-    expect_second_attempt(plan);
-    if (choice == PQBI_ORDER_CHANGED) {
-        plan->savepoint.holds_stretch = plan->savepoint.depth > 0;
-        pqbi_open_stretch(plan);
-    } else {
-        pqbi_send_order_questions(plan);
+    /* All else will have a second attempt if it fails. */
+    if (choice != PQBI_GO_LATER && choice != PQBI_GO_SINGLE) {
+        pqbi_open_savepoint(plan);
+        pqbi_keep_on_primary(plan);
+        plan->holds_back = true;
+        plan->savepoint.holds_merge = plan->savepoint.depth > 0;
+        plan->savepoint.holds_stretch |= plan->savepoint.depth > 0 && choice == PQBI_GO_STRETCH;
     }
-    if (choice == PQBI_ORDER_AWAIT)
-        plan->wait = PQBI_WAIT_REPLIES;
-    return PQBI_PLAN_MORE;
-}
-
-static pqbi_plan_state send_single(pqbi_plan *plan)
-{
-    if (plan->batch->references.count > 0 && pqbi_awaits_values(plan))
-        return PQBI_PLAN_WAIT;
-    pqbi_send_statement(plan);
-    return PQBI_PLAN_MORE;
-}
-
-static pqbi_plan_state send_plain(pqbi_plan *plan)
-{
-    if (pqbi_is_in_stretch(plan))
-        return pqbi_continue_stretch(plan);
-    const pqbi_order_choice order = pqbi_choose_order(plan);
-    if (order != PQBI_ORDER_KEPT)
-        return send_order(plan, order);
-    if (plan->batch->references.count > 0 && pqbi_awaits_sources(plan))
-        return PQBI_PLAN_WAIT;
-
-    const pqbi_merge_decision decision = pqbi_choose_merge(plan);
-    if (decision.choice == PQBI_MERGE_NOT)
-        return send_single(plan);
-
-    expect_second_attempt(plan);
-    if (decision.choice == PQBI_MERGE_CHUNK && (plan->batch->flags & PQB_AUTOCOMMIT)) {
-        plan->unit =
-            (pqbi_purpose){.merged = true, .position = plan->next, .count = decision.chunk.count};
+    if (choice == PQBI_GO_CHUNK && (plan->batch->flags & PQB_AUTOCOMMIT)) {
+        plan->unit = (pqbi_purpose){
+            .merged = true, .position = plan->next, .count = plan->merging.chunk.count};
         /* As an independent one, it would hold more rows while it waits than one statement does. */
-        if (!decision.chunk.may_catch_errors)
+        if (!plan->merging.chunk.may_catch_errors)
             pqbi_send_clock(plan, pqbi_give_way_sql, plan->unit);
     }
-    pqbi_send_merge(plan, &decision);
-    if (decision.choice == PQBI_MERGE_ASK && plan->merging.single_end <= plan->next)
-        plan->wait = PQBI_WAIT_REPLIES;
-    return PQBI_PLAN_MORE;
+    pqbi_send_choice(plan, choice);
 }
 
 /*
@@ -213,15 +167,6 @@ static bool begin_transaction(pqbi_plan *plan)
     return true;
 }
 
-static pqbi_plan_state commit_unit(pqbi_plan *plan)
-{
-    if (!ready_to_end(plan, true))
-        return PQBI_PLAN_WAIT;
-    pqbi_send_own(plan, PQBI_FOR_COMMIT, plan->unit);
-    plan->transaction_start = plan->next;
-    return PQBI_PLAN_MORE;
-}
-
 static void send_checks(pqbi_plan *plan)
 {
     const pqbi_asides *const asides = &plan->asides;
@@ -237,22 +182,19 @@ static void send_checks(pqbi_plan *plan)
     }
 }
 
-static pqbi_plan_state finish(pqbi_plan *plan)
+/* False if it must wait. */
+static bool finish(pqbi_plan *plan)
 {
-    const pqb_batch *const batch = plan->batch;
     const pqbi_purpose nobody = pqbi_blaming(PQBI_NO_POSITION);
-    if (batch->count == 0)
-        return PQBI_PLAN_DONE;
+    /* Its last statement may have committed by itself. */
+    const bool sync_commits =
+        plan->transaction.state == PQBI_TX_IDLE &&
+        !(pqbi_form_at(plan->batch, plan->next - 1)->what.traits & PQBI_SQL_MAY_COMMIT);
 
-    const bool commits_itself =
-        !pqbi_has_own_block(plan) &&
-        (pqbi_form_at(batch, batch->count - 1)->what.traits & PQBI_SQL_MAY_COMMIT);
-    if (!close_savepoint(plan))
-        return PQBI_PLAN_WAIT;
-    if (!ready_to_end(plan,
-                      pqbi_owes_commit(plan) || (plan->transaction.state == PQBI_TX_IDLE &&
-                                                 plan->work != PQBI_WORK_NONE && !commits_itself)))
-        return PQBI_PLAN_WAIT;
+    if (!close_savepoint(plan) ||
+        !ready_to_end(plan,
+                      pqbi_owes_commit(plan) || (sync_commits && plan->work != PQBI_WORK_NONE)))
+        return false;
 
     send_checks(plan);
     if (pqbi_owes_commit(plan)) {
@@ -264,18 +206,17 @@ static pqbi_plan_state finish(pqbi_plan *plan)
         pqbi_send_flush(plan);
     else
         pqbi_send_sync(plan, nobody);
-    return PQBI_PLAN_DONE;
+    return true;
 }
 
 /* A Sync commits, so it may follow a part of a batch only when that part has failed. */
-static pqbi_plan_state give_up(pqbi_plan *plan)
+static void give_up(pqbi_plan *plan)
 {
     if (plan->work != PQBI_WORK_NONE)
         pqbi_send_own(plan, PQBI_FOR_ABORT, pqbi_blaming(PQBI_NO_POSITION));
     if (plan->session->segment_open)
         pqbi_plan_sync(plan);
-    plan->holds_back = true;
-    return PQBI_PLAN_DONE;
+    plan->state = PQBI_PLAN_DONE;
 }
 
 /* Nobody knows what will follow in a transaction that outlasts the batch. */
@@ -298,35 +239,51 @@ static bool could_pass_lock(const pqbi_plan *plan, const pqbi_form *form)
     return false;
 }
 
-pqbi_plan_state pqbi_advance_together(pqbi_plan *plan)
+static void send_next(pqbi_plan *plan)
 {
-    if (plan->halt != PQBI_HALT_NONE)
-        return give_up(plan);
-    if (plan->wait != PQBI_WAIT_NOTHING && pqbi_must_await(plan))
-        return PQBI_PLAN_WAIT;
-    plan->wait = PQBI_WAIT_NOTHING;
-    if ((plan->batch->flags & PQB_AUTOCOMMIT) && pqbi_has_own_block(plan) &&
-        plan->next > plan->unit.position)
-        return commit_unit(plan);
-    if (plan->next == plan->batch->count)
-        return finish(plan);
+    const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
 
+    if (plan->owes_prelude && plan->transaction.state == PQBI_TX_IDLE)
+        pqbi_send_prelude(plan);
     if (plan->transaction.state == PQBI_TX_IDLE && plan->transaction_start == plan->next &&
         !begin_transaction(plan))
-        return PQBI_PLAN_WAIT;
-
-    const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
+        return;
     if (could_pass_lock(plan, form) && pqbi_must_await(plan))
-        return PQBI_PLAN_WAIT;
+        return;
     if (shares_transaction_with_writes(plan))
         pqbi_keep_with_writes(plan, form->what);
+
     if (form->what.kind == PQBI_SQL_PLAIN)
-        return send_plain(plan);
-    if (!close_savepoint(plan))
-        return PQBI_PLAN_WAIT;
-    if (pqbi_is_copy(form))
-        return send_copy(plan);
-    if (pqbi_sql_is_control(form->what.kind))
-        return send_control(plan, form->what);
-    return send_single(plan);
+        send_plain(plan);
+    else if (!close_savepoint(plan))
+        return;
+    else if (pqbi_is_copy(form))
+        send_copy(plan);
+    else if (pqbi_sql_is_control(form->what.kind))
+        send_control(plan, form->what);
+    else
+        pqbi_send_choice(plan, PQBI_GO_SINGLE);
+}
+
+void pqbi_advance_together(pqbi_plan *plan)
+{
+    if (plan->halt != PQBI_HALT_NONE) {
+        give_up(plan);
+        return;
+    }
+    if (plan->awaits && pqbi_must_await(plan))
+        return;
+    plan->awaits = false;
+
+    if ((plan->batch->flags & PQB_AUTOCOMMIT) && pqbi_has_own_block(plan) &&
+        plan->next > plan->unit.position) {
+        if (!ready_to_end(plan, true))
+            return;
+        pqbi_send_own(plan, PQBI_FOR_COMMIT, plan->unit);
+        plan->transaction_start = plan->next;
+    } else if (plan->next < plan->batch->count) {
+        send_next(plan);
+    } else if (plan->batch->count == 0 || finish(plan)) {
+        plan->state = PQBI_PLAN_DONE;
+    }
 }
