@@ -25,6 +25,20 @@ void pqbi_send(pqbi_plan *plan, const pqbi_step *step)
     planner->send(plan, step);
 }
 
+void pqbi_send_query(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpose)
+{
+    pqbi_send(plan, &(pqbi_step){PQBI_DO_QUERY, .request = request, .purpose = purpose});
+}
+
+void pqbi_send_described(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpose)
+{
+    pqbi_step parse = {PQBI_DO_PREPARE, "", request, .purpose = purpose};
+
+    parse.purpose.role = PQBI_FOR_PREPARE;
+    pqbi_send(plan, &parse);
+    pqbi_send(plan, &(pqbi_step){PQBI_DO_DESCRIBE, "", .purpose = purpose});
+}
+
 const char *pqbi_begin_sql(unsigned flags)
 {
     const bool read_only = (flags & PQB_READ_ONLY) != 0;
@@ -101,12 +115,9 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
 
 void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom)
 {
-    pqbi_step step = {.purpose = {.role = role,
-                                  .merged = whom.merged,
-                                  .aside = whom.aside,
-                                  .position = whom.position,
-                                  .count = whom.count}};
+    pqbi_step step = {.purpose = whom};
 
+    step.purpose.role = role;
     step.request.sql = apply(plan, &step.purpose);
     step.action = step.request.sql != NULL ? PQBI_DO_QUERY : PQBI_DO_SYNC;
     pqbi_send(plan, &step);
@@ -115,7 +126,7 @@ void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom)
 void pqbi_send_sql(pqbi_plan *plan, pqbi_role role, const char *sql, pqbi_purpose whom)
 {
     whom.role = role;
-    pqbi_send(plan, &(pqbi_step){.action = PQBI_DO_QUERY, .request.sql = sql, .purpose = whom});
+    pqbi_send_query(plan, (pqbi_request){.sql = sql}, whom);
 }
 
 /*

@@ -59,6 +59,13 @@ static inline bool pqbi_is_in_stretch(const pqbi_plan *plan)
     return plan->next < plan->regrouping.stretch_end;
 }
 
+/* For a step that goes before the next statement, and shares its fate. */
+static inline pqbi_purpose pqbi_for_next(const pqbi_plan *plan, pqbi_role role, unsigned number)
+{
+    return (pqbi_purpose){role, number, .regrouped = pqbi_is_in_stretch(plan),
+                          .position = plan->next, .count = 1};
+}
+
 /*
  * An answer that merely happens to have come does not count, so that the same batch always meets
  * the same decisions. A source that this attempt has passed over will never be answered.
@@ -80,12 +87,11 @@ static inline void pqbi_note_work(pqbi_plan *plan, pqbi_work work)
 /* It does nothing and locks nothing, but a load balancer takes it for a write. */
 #define PQBI_IDLE_SQL "SELECT FOR UPDATE"
 
-/* SQL that gives one setting the value of another, until the transaction ends. */
-#define PQBI_COPY_SETTING(from, to)                                                                \
-    "pg_catalog.set_config('" to "', pg_catalog.current_setting('" from "'), true)"
-
 /* commands.c: steps, and the library's own commands. */
 void pqbi_send(pqbi_plan *plan, const pqbi_step *step);
+void pqbi_send_query(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpose);
+/* Has it parsed and described, and not run. */
+void pqbi_send_described(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpose);
 /* Sends the command that the role names. An error in it belongs to whom. */
 void pqbi_send_own(pqbi_plan *plan, pqbi_role role, pqbi_purpose whom);
 /* Sends SQL of ours that leaves the plan's account of the transaction as it is. */
@@ -95,14 +101,6 @@ void pqbi_stop_timer(pqbi_plan *plan);
 void pqbi_send_flush(pqbi_plan *plan);
 /* Asks for the replies that are due. True if there are any, and the advance must end there. */
 bool pqbi_must_await(pqbi_plan *plan);
-
-/* clock.c */
-/* Sends a query of merge/limits.h. An error in it belongs to whom. */
-void pqbi_send_clock(pqbi_plan *plan, const char *sql, pqbi_purpose whom);
-/* For the next count statements, which go unmerged. */
-void pqbi_plan_sample(pqbi_plan *plan, pqbi_candidate *candidate, size_t count);
-/* Before each statement, while there is a sample. */
-void pqbi_time_sample(pqbi_plan *plan);
 
 /* savepoint.c */
 /* False if what follows can be undone only by a savepoint, and the limit on those is reached. */
@@ -121,8 +119,8 @@ void pqbi_check_queries_before_commit(pqbi_plan *plan);
 void pqbi_keep_with_writes(pqbi_plan *plan, pqbi_sql_class what);
 /* After a ROLLBACK TO of ours that may have ended a failure. */
 void pqbi_sync_after_rollback_to(pqbi_plan *plan);
-/* Probes inside the open transaction, as a part of a merged attempt, whose fate it shares. */
-void pqbi_probe_route_within(pqbi_plan *plan, pqbi_purpose attempt);
+/* Inside the open transaction, as a part of the work whose fate it shares. */
+void pqbi_send_probe(pqbi_plan *plan, pqbi_purpose purpose);
 
 /* prepare.c */
 typedef enum {
@@ -132,12 +130,26 @@ typedef enum {
     PQBI_REUSE_NEXT     /* and the next statement is one like it */
 } pqbi_reuse;
 
-/* Sends a plain statement or a merged one (form is NULL), prepared if that is safe and pays. */
+/* Sends a plain statement, prepared if that is safe and pays. */
 void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form, pqbi_reuse reuse);
+/* The same for a request of the library's own. */
+void pqbi_send_cached(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpose,
+                      pqbi_reuse reuse);
+
+/* asking.c */
+/* Sends a query of merge/limits.h. An error in it belongs to whom. */
+void pqbi_send_clock(pqbi_plan *plan, const char *sql, pqbi_purpose whom);
+/* For the next count statements, which go unmerged. */
+void pqbi_plan_sample(pqbi_plan *plan, pqbi_candidate *candidate, size_t count);
+/* Before each statement, while there is a sample. */
+void pqbi_time_sample(pqbi_plan *plan);
+void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
 
 /* prelude.c */
 /* For a plan that owes it, before a transaction of the batch's. */
 void pqbi_send_prelude(pqbi_plan *plan);
+/* Before the commit of a batch that is one transaction. */
+void pqbi_send_checks(pqbi_plan *plan);
 /* With the reset in front of it, if that is due. */
 void pqbi_send_sync(pqbi_plan *plan, pqbi_purpose whom);
 
@@ -161,25 +173,23 @@ bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse);
 void pqbi_check_counts(pqbi_plan *plan);
 
 /* references.c */
-/* Before the statement at this position is sent, in whatever way. */
-void pqbi_note_sources_sent(pqbi_plan *plan, pqbi_position position);
+/* Before the next statements are sent, in whatever way. */
+void pqbi_note_sources_sent(pqbi_plan *plan, size_t count);
 /* True while the next statement must wait before it is decided how it goes. */
 bool pqbi_awaits_sources(pqbi_plan *plan);
 /* True while it must wait before it goes by itself. Sends steps that share its fate. */
 bool pqbi_awaits_values(pqbi_plan *plan);
-/* False if the next statement, which no longer waits, must fail for want of a value. */
-bool pqbi_will_have_values(pqbi_plan *plan);
+/* For the next statement, which no longer waits. False if it has failed, or the plan has halted. */
+bool pqbi_give_values(pqbi_plan *plan);
 /* Whether each of its references has been read as text, so that it can go as any other. */
 bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position);
-/* Puts what has been read in the place of these statements' references. False if memory ran out. */
-bool pqbi_resolve(pqbi_plan *plan, pqbi_position first, size_t count);
+/* Puts what has been read in the place of the next statements' references. False if memory ran out.
+ */
+bool pqbi_resolve(pqbi_plan *plan, size_t count);
 
 /* statement.c */
 /* Sends the next statement by itself. */
 void pqbi_send_statement(pqbi_plan *plan);
-
-/* asking.c */
-void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
 
 /* backoff.c */
 void pqbi_note_sent_chunk(pqbi_plan *plan);

@@ -77,15 +77,6 @@ pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties)
     return NULL;
 }
 
-static pqbi_step step_about(const pqbi_plan *plan, pqbi_action action, pqbi_role role)
-{
-    pqbi_step step = {.action = action, .name = "", .purpose = pqbi_blaming(plan->next)};
-
-    step.purpose.role = role;
-    step.purpose.number = plan->session->carriers.generation;
-    return step;
-}
-
 static void ask_for_key(pqbi_plan *plan, const pqbi_carrier *carrier)
 {
     static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT_ARRAY};
@@ -101,9 +92,9 @@ static void ask_for_key(pqbi_plan *plan, const pqbi_carrier *carrier)
 
     const char *const values[] = {name > 0 ? text->bytes : NULL, text->bytes + name + 1};
     const int lengths[] = {(int)name, (int)(text->length - name - 1)};
-    pqbi_step step = step_about(plan, PQBI_DO_QUERY, PQBI_FOR_CONVERSIONS);
-    step.request = (pqbi_request){pqbi_key_sql, 2, types, values, lengths, NULL, 0};
-    pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_IF_SEEN);
+    pqbi_send_cached(plan, (pqbi_request){pqbi_key_sql, 2, types, values, lengths, NULL, 0},
+                     pqbi_for_next(plan, PQBI_FOR_CONVERSIONS, plan->session->carriers.generation),
+                     PQBI_REUSE_IF_SEEN);
 }
 
 /* If it does not parse, the statement would have failed in the same way. */
@@ -114,14 +105,11 @@ void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties)
         return;
 
     const pqbi_form *const form = &carrier->form;
-    pqbi_step parse = step_about(plan, PQBI_DO_PREPARE, PQBI_FOR_PREPARE);
-    const pqbi_step describe = step_about(plan, PQBI_DO_DESCRIBE, PQBI_FOR_PARAMETERS);
-
     carrier->described_by = plan->sequence;
-    parse.request = (pqbi_request){form->sql, (int)form->value_count, .types = form->types};
     pqbi_expect_fallback(plan);
     pqbi_keep_on_primary(plan);
-    pqbi_send(plan, &parse);
-    pqbi_send(plan, &describe);
+    pqbi_send_described(
+        plan, (pqbi_request){form->sql, (int)form->value_count, .types = form->types},
+        pqbi_for_next(plan, PQBI_FOR_PARAMETERS, plan->session->carriers.generation));
     ask_for_key(plan, carrier);
 }

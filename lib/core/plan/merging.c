@@ -103,7 +103,7 @@ static void build_chunk(pqbi_plan *plan, size_t count)
     pqbi_chunk *const chunk = &plan->merging.chunk;
 
     *chunk = (pqbi_chunk){.count = count, .why = PQBI_WHY_NO_MEMORY};
-    if (!pqbi_resolve(plan, plan->next, count))
+    if (!pqbi_resolve(plan, count))
         return;
     do {
         const pqbi_run run =
@@ -215,14 +215,14 @@ pqbi_choice pqbi_choose(pqbi_plan *plan)
 static void send_chunk(pqbi_plan *plan)
 {
     const pqbi_chunk *const chunk = &plan->merging.chunk;
-    pqbi_purpose purpose = {
-        PQBI_FOR_MERGED,        .merged = true,        .regrouped = pqbi_is_in_stretch(plan),
-        .position = plan->next, .count = chunk->count, .candidate = plan->merging.candidate};
+    pqbi_purpose purpose = pqbi_for_next(plan, PQBI_FOR_MERGED, 0);
     const int64_t *const hits = &plan->planner->counter[PQB_COUNT_CACHE_HITS];
     bool planned = false;
 
-    for (size_t n = 0; plan->batch->references.count > 0 && n < chunk->count; n++)
-        pqbi_note_sources_sent(plan, plan->next + n);
+    purpose.merged = true;
+    purpose.count = chunk->count;
+    purpose.candidate = plan->merging.candidate;
+    pqbi_note_sources_sent(plan, chunk->count);
     if (purpose.regrouped)
         pqbi_note_guard(plan);
     for (unsigned n = 0; n < chunk->request_count; n++) {
@@ -232,9 +232,7 @@ static void send_chunk(pqbi_plan *plan)
 
         /* The queries for the limits come in several kinds, and cost little to plan. */
         const int64_t hits_before = *hits;
-        pqbi_send_prepared(plan,
-                           &(pqbi_step){.request = chunk->requests[n].request, .purpose = purpose},
-                           NULL, PQBI_REUSE_LATER);
+        pqbi_send_cached(plan, chunk->requests[n].request, purpose, PQBI_REUSE_LATER);
         planned |= *hits == hits_before && !pqbi_reads_clock(chunk->requests[n].role);
     }
     pqbi_merger_sent(&plan->session->merger, purpose.candidate,

@@ -2,42 +2,45 @@
  */
 #include "core/plan/internal.h"
 
-static void send_step(pqbi_plan *plan, const pqbi_prelude_step *given, pqbi_purpose purpose)
+static pqbi_purpose for_aside(pqbi_aside aside, pqbi_position position, size_t number)
 {
-    pqbi_step step = {
-        .action = PQBI_DO_QUERY, .name = "", .request = given->request, .purpose = purpose};
+    return (pqbi_purpose){PQBI_FOR_ASIDE, (unsigned)number, .aside = (uint8_t)aside,
+                          .position = position, .count = 1};
+}
 
-    switch (given->kind) {
-    case PQBI_STEP_ONCE:
-        break;
-    case PQBI_STEP_PREPARED:
-        pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
-        return;
-    case PQBI_STEP_DESCRIBED:
-        step.action = PQBI_DO_PREPARE;
-        step.purpose.role = PQBI_FOR_PREPARE;
-        pqbi_send(plan, &step);
-        step.action = PQBI_DO_DESCRIBE;
-        step.purpose = purpose;
-        break;
+static void send_step(pqbi_plan *plan, size_t n, pqbi_position position)
+{
+    const pqbi_prelude_step *const step = &plan->asides.prelude[n];
+    const pqbi_purpose purpose = for_aside(PQBI_IN_PRELUDE, position, n);
+
+    if (step->kind == PQBI_STEP_PREPARED)
+        pqbi_send_cached(plan, step->request, purpose, PQBI_REUSE_LATER);
+    else if (step->kind == PQBI_STEP_DESCRIBED)
+        pqbi_send_described(plan, step->request, purpose);
+    else
+        pqbi_send_query(plan, step->request, purpose);
+}
+
+void pqbi_send_checks(pqbi_plan *plan)
+{
+    for (size_t n = 0; n < plan->asides.check_count; n++) {
+        pqbi_keep_on_primary(plan);
+        send_step(plan, plan->asides.prelude_count + n, plan->next - 1);
     }
-    pqbi_send(plan, &step);
 }
 
 void pqbi_send_prelude(pqbi_plan *plan)
 {
-    pqbi_purpose purpose = pqbi_blaming(plan->next);
+    const pqbi_purpose purpose = for_aside(PQBI_IN_PRELUDE, plan->next, 0);
 
     plan->owes_prelude = false;
-    purpose.aside = PQBI_IN_PRELUDE;
     /* Its snapshot must not become the batch's, and its settings must outlast a failure. */
     pqbi_send_sql(plan, PQBI_FOR_BEGIN, pqbi_begin_sql(PQB_READ_COMMITTED), purpose);
     if (plan->session->route.may_have_standby)
         pqbi_send_sql(plan, PQBI_FOR_EFFECT, PQBI_IDLE_SQL, purpose);
 
-    purpose.role = PQBI_FOR_ASIDE;
-    for (purpose.number = 0; purpose.number < plan->asides.prelude_count; purpose.number++)
-        send_step(plan, &plan->asides.prelude[purpose.number], purpose);
+    for (size_t n = 0; n < plan->asides.prelude_count; n++)
+        send_step(plan, n, plan->next);
     pqbi_send_sql(plan, PQBI_FOR_COMMIT, "COMMIT", purpose);
     plan->avoids_old |= plan->asides.parses_afresh;
     plan->session->epoch++;
@@ -46,19 +49,14 @@ void pqbi_send_prelude(pqbi_plan *plan)
 
 void pqbi_plan_reset(pqbi_plan *plan)
 {
-    pqbi_step step = {.action = PQBI_DO_QUERY, .purpose = pqbi_blaming(PQBI_NO_POSITION)};
-
-    step.purpose.role = PQBI_FOR_ASIDE;
-    step.purpose.aside = PQBI_IN_RESET;
-    for (; step.purpose.number < plan->asides.reset_count; step.purpose.number++) {
-        pqbi_step next = step;
-        next.request = plan->asides.reset[step.purpose.number];
-        if (step.purpose.number < plan->asides.prepared_count)
-            pqbi_send_prepared(plan, &next, NULL, PQBI_REUSE_LATER);
+    for (size_t n = 0; n < plan->asides.reset_count; n++) {
+        const pqbi_purpose purpose = for_aside(PQBI_IN_RESET, PQBI_NO_POSITION, n);
+        if (n < plan->asides.prepared_count)
+            pqbi_send_cached(plan, plan->asides.reset[n], purpose, PQBI_REUSE_LATER);
         else
-            pqbi_send(plan, &next);
+            pqbi_send_query(plan, plan->asides.reset[n], purpose);
     }
-    pqbi_send_own(plan, PQBI_FOR_SYNC, step.purpose);
+    pqbi_send_own(plan, PQBI_FOR_SYNC, for_aside(PQBI_IN_RESET, PQBI_NO_POSITION, 0));
     plan->session->merger.knows_timeout = false;
 }
 

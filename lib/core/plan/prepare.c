@@ -426,3 +426,8 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
         pqbi_statement_at(plan->batch, step->purpose.position)->marks |= PQBI_MAY_BE_STALE;
     pqbi_send(plan, step);
 }
+
+void pqbi_send_cached(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpose, pqbi_reuse reuse)
+{
+    pqbi_send_prepared(plan, &(pqbi_step){.request = request, .purpose = purpose}, NULL, reuse);
+}

@@ -10,16 +10,18 @@ static const pqbi_ties *ties_at(const pqbi_plan *plan, pqbi_position position)
     return extra != NULL && extra->ties.reference_count > 0 ? &extra->ties : NULL;
 }
 
-void pqbi_note_sources_sent(pqbi_plan *plan, pqbi_position position)
+void pqbi_note_sources_sent(pqbi_plan *plan, size_t count)
 {
     const pqbi_references *const all = &plan->batch->references;
-    const pqbi_extra *const extra = pqbi_extra_at(plan->batch, position);
 
-    for (pqbi_source *source = pqbi_source_numbered(all, extra ? extra->ties.first_source : 0);
-         source != NULL; source = pqbi_source_numbered(all, source->next)) {
-        source->sent_end = position + 1;
-        source->reading = (pqbi_reading){0};
-        source->carriage = (pqbi_carriage){0};
+    for (pqbi_position at = plan->next; all->count > 0 && at < plan->next + count; at++) {
+        const pqbi_extra *const extra = pqbi_extra_at(plan->batch, at);
+        for (pqbi_source *source = pqbi_source_numbered(all, extra ? extra->ties.first_source : 0);
+             source != NULL; source = pqbi_source_numbered(all, source->next)) {
+            source->sent_end = at + 1;
+            source->reading = (pqbi_reading){0};
+            source->carriage = (pqbi_carriage){0};
+        }
     }
 }
 
@@ -81,12 +83,6 @@ bool pqbi_awaits_sources(pqbi_plan *plan)
            await_all(plan);
 }
 
-bool pqbi_will_have_values(pqbi_plan *plan)
-{
-    const pqbi_ties *const ties = ties_at(plan, plan->next);
-    return ties == NULL || !are_awaited(plan, ties) || pqbi_has_its_values(plan, plan->next);
-}
-
 bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position)
 {
     const pqb_batch *const batch = plan->batch;
@@ -108,16 +104,11 @@ static void ask_for_text(pqbi_plan *plan, uint32_t source)
     const pqbi_reading *const reading = &plan->batch->references.sources[source].reading;
     const int length = (int)reading->length;
     const int binary = 1;
-    pqbi_step step = {
-        .action = PQBI_DO_QUERY,
-        .request = {"SELECT $1", 1, &reading->type, &reading->bytes, &length, &binary, 0},
-        .purpose = pqbi_blaming(plan->next)};
 
-    step.purpose.role = PQBI_FOR_TEXT;
-    step.purpose.number = source;
-    step.purpose.regrouped = pqbi_is_in_stretch(plan);
     pqbi_keep_on_primary(plan);
-    pqbi_send(plan, &step);
+    pqbi_send_query(
+        plan, (pqbi_request){"SELECT $1", 1, &reading->type, &reading->bytes, &length, &binary, 0},
+        pqbi_for_next(plan, PQBI_FOR_TEXT, source));
     plan->referring.answers_due = true;
 }
 
@@ -151,13 +142,32 @@ bool pqbi_awaits_values(pqbi_plan *plan)
     return awaits_answers(plan);
 }
 
-bool pqbi_resolve(pqbi_plan *plan, pqbi_position first, size_t count)
+bool pqbi_resolve(pqbi_plan *plan, size_t count)
 {
     pqb_batch *const batch = plan->batch;
 
-    for (pqbi_position at = first; batch->references.count > 0 && at < first + count; at++)
+    for (pqbi_position at = plan->next; batch->references.count > 0 && at < plan->next + count;
+         at++)
         if (ties_at(plan, at) != NULL &&
             !pqbi_references_resolve(batch, pqbi_index_at(&batch->order, at)))
             return false;
     return true;
+}
+
+bool pqbi_give_values(pqbi_plan *plan)
+{
+    const pqbi_ties *const ties = ties_at(plan, plan->next);
+
+    pqbi_note_sources_sent(plan, 1);
+    if (ties != NULL && are_awaited(plan, ties) && !pqbi_has_its_values(plan, plan->next)) {
+        /* The transaction must fail as if the statement had, so one that cannot parse goes. */
+        pqbi_send_query(plan, (pqbi_request){.sql = PQBI_ABORT_SQL},
+                        pqbi_for_next(plan, PQBI_FOR_STATEMENT, 0));
+        plan->next++;
+        pqbi_note_work(plan, PQBI_WORK_OPEN);
+        return false;
+    }
+    if (!pqbi_resolve(plan, 1))
+        plan->halt = PQBI_HALT_NO_MEMORY;
+    return plan->halt == PQBI_HALT_NONE;
 }

@@ -100,17 +100,12 @@ void pqbi_send_order_questions(pqbi_plan *plan)
 
 /* ---- A stretch in its new order ---- */
 
-static void send_guard(pqbi_plan *plan, const pqbi_form_set *form_set, pqbi_position position)
+/* For a step of the stretch as a whole. */
+static pqbi_purpose for_stretch(pqbi_role role, pqbi_position position, pqbi_candidate *candidate)
 {
-    pqbi_step step = {.request.sql = form_set->guard.bytes,
-                      .purpose = {.role = PQBI_FOR_EFFECT,
-                                  .merged = true,
-                                  .regrouped = true,
-                                  .position = position,
-                                  .count = 1,
-                                  .candidate = form_set->candidate}};
-
-    pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
+    return (pqbi_purpose){
+        role,       .merged = true,        .regrouped = true, .position = position,
+        .count = 1, .candidate = candidate};
 }
 
 /*
@@ -119,15 +114,9 @@ static void send_guard(pqbi_plan *plan, const pqbi_form_set *form_set, pqbi_posi
  */
 static void limit_waits(pqbi_plan *plan, const char *sql, pqbi_position position)
 {
-    pqbi_step step = {.request = {.sql = sql, .result_format = 1},
-                      .purpose = {.role = PQBI_FOR_CLOCK,
-                                  .merged = true,
-                                  .regrouped = true,
-                                  .position = position,
-                                  .count = 1}};
-
     if (!pqbi_is_independent(plan->batch))
-        pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
+        pqbi_send_cached(plan, (pqbi_request){.sql = sql, .result_format = 1},
+                         for_stretch(PQBI_FOR_CLOCK, position, NULL), PQBI_REUSE_LATER);
 }
 
 void pqbi_open_stretch(pqbi_plan *plan)
@@ -139,9 +128,13 @@ void pqbi_close_stretch(pqbi_plan *plan)
 {
     const pqbi_stretch *const stretch = stretch_of(plan);
 
-    for (size_t place = 0; place < stretch->form_set_count; place++)
-        if (!stretch->form_sets[place].is_guarded)
-            send_guard(plan, &stretch->form_sets[place], plan->next - 1);
+    for (size_t place = 0; place < stretch->form_set_count; place++) {
+        const pqbi_form_set *const set = &stretch->form_sets[place];
+        if (!set->is_guarded)
+            pqbi_send_cached(plan, (pqbi_request){.sql = set->guard.bytes},
+                             for_stretch(PQBI_FOR_EFFECT, plan->next - 1, set->candidate),
+                             PQBI_REUSE_LATER);
+    }
     limit_waits(plan, pqbi_wait_again_sql, plan->next - 1);
 }
 

@@ -88,7 +88,7 @@ bool pqbi_plan_fail_primary(pqbi_plan *plan)
 
 /* ---- The probe ---- */
 
-static void send_probe(pqbi_plan *plan, pqbi_purpose purpose)
+void pqbi_send_probe(pqbi_plan *plan, pqbi_purpose purpose)
 {
     for (purpose.number = 0; purpose.number < PQBI_PROBE_QUERIES; purpose.number++)
         pqbi_send_sql(plan, PQBI_FOR_PROBE, pqbi_probe_sql[purpose.number], purpose);
@@ -108,15 +108,9 @@ void pqbi_plan_probe_route(pqbi_plan *plan)
 
     /* Under the session's own defaults its snapshot could wait, or be refused on a standby. */
     pqbi_send_sql(plan, PQBI_FOR_BEGIN, pqbi_begin_sql(PQB_READ_COMMITTED), pqbi_blaming(0));
-    send_probe(plan, pqbi_blaming(0));
+    pqbi_send_probe(plan, pqbi_blaming(0));
     pqbi_send_sql(plan, PQBI_FOR_COMMIT, "COMMIT", pqbi_blaming(0));
     plan->probed = true;
     if (plan->session->cache.path == PQBI_PATH_UNASKED)
         plan->session->cache.path = PQBI_PATH_ASKED;
-}
-
-void pqbi_probe_route_within(pqbi_plan *plan, pqbi_purpose attempt)
-{
-    if (plan->session->route.wants_probe)
-        send_probe(plan, attempt);
 }

@@ -3,6 +3,10 @@
  */
 #include "core/plan/internal.h"
 
+/* Gives one setting the value of another, until the transaction ends. */
+#define COPY_SETTING(from, to)                                                                     \
+    "SELECT pg_catalog.set_config('" to "', pg_catalog.current_setting('" from "'), true)"
+
 /* A block that this batch began can be rolled back whole, and begun again. */
 static bool needs_savepoint(const pqbi_plan *plan)
 {
@@ -36,12 +40,10 @@ void pqbi_release_savepoint(pqbi_plan *plan, pqbi_purpose whom)
         return;
     if (plan->savepoint.may_be_read_only)
         pqbi_send_sql(plan, PQBI_FOR_EFFECT,
-                      "SELECT " PQBI_COPY_SETTING("transaction_read_only", "pqbatch.read_only"),
-                      whom);
+                      COPY_SETTING("transaction_read_only", "pqbatch.read_only"), whom);
     pqbi_send_own(plan, PQBI_FOR_RELEASE, whom);
     if (plan->savepoint.may_be_read_only)
         pqbi_send_sql(plan, PQBI_FOR_EFFECT,
-                      "SELECT " PQBI_COPY_SETTING("pqbatch.read_only", "transaction_read_only"),
-                      whom);
+                      COPY_SETTING("pqbatch.read_only", "transaction_read_only"), whom);
     plan->savepoint.may_be_read_only = false;
 }

@@ -115,55 +115,24 @@ static bool may_commit(const pqbi_plan *plan, pqbi_sql_class what)
            plan->transaction.state != PQBI_TX_FAILED;
 }
 
-/* The transaction must fail as if the statement had, so one that cannot parse goes instead. */
-static void fail_statement(pqbi_plan *plan)
-{
-    pqbi_purpose purpose = pqbi_blaming(plan->next);
-
-    purpose.regrouped = pqbi_is_in_stretch(plan);
-    pqbi_send_sql(plan, PQBI_FOR_STATEMENT, PQBI_ABORT_SQL, purpose);
-    plan->next++;
-    pqbi_note_work(plan, PQBI_WORK_OPEN);
-}
-
-/* False if that has dealt with the statement. */
-static bool follow_ties(pqbi_plan *plan)
-{
-    pqbi_note_sources_sent(plan, plan->next);
-    if (!pqbi_will_have_values(plan))
-        fail_statement(plan);
-    else if (!pqbi_resolve(plan, plan->next, 1))
-        plan->halt = PQBI_HALT_NO_MEMORY;
-    else
-        return true;
-    return false;
-}
-
 void pqbi_send_statement(pqbi_plan *plan)
 {
     PQBI_ASSERT(plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count);
     if (plan->merging.sample.candidate != NULL)
         pqbi_time_sample(plan);
-    if (plan->batch->references.count > 0 && !follow_ties(plan))
+    if (plan->batch->references.count > 0 && !pqbi_give_values(plan))
         return;
 
     pqbi_session *const session = plan->session;
     pqbi_statement *const statement = pqbi_statement_at(plan->batch, plan->next);
     const pqbi_form *const form = pqbi_written_at(plan->batch, plan->next);
     const bool plain = form->what.kind == PQBI_SQL_PLAIN;
-    pqbi_step step = {.purpose = {.role = PQBI_FOR_STATEMENT,
-                                  .commits = may_commit(plan, form->what),
-                                  .regrouped = pqbi_is_in_stretch(plan),
-                                  .position = plan->next,
-                                  .count = 1}};
+    pqbi_step step = {.request = {form->sql, (int)form->value_count, form->types,
+                                  plan->planner->values, plan->planner->lengths, NULL,
+                                  form->result_format},
+                      .purpose = pqbi_for_next(plan, PQBI_FOR_STATEMENT, 0)};
 
-    step.request = (pqbi_request){form->sql,
-                                  (int)form->value_count,
-                                  form->types,
-                                  plan->planner->values,
-                                  plan->planner->lengths,
-                                  NULL,
-                                  form->result_format};
+    step.purpose.commits = may_commit(plan, form->what);
     const size_t size = lay_out(plan->planner, statement, &step.request);
     if (size == SIZE_MAX) {
         plan->halt = PQBI_HALT_NO_MEMORY;

@@ -167,21 +167,6 @@ static bool begin_transaction(pqbi_plan *plan)
     return true;
 }
 
-static void send_checks(pqbi_plan *plan)
-{
-    const pqbi_asides *const asides = &plan->asides;
-
-    for (size_t n = asides->prelude_count; n < asides->prelude_count + asides->check_count; n++) {
-        pqbi_step step = {.request = asides->prelude[n].request,
-                          .purpose = pqbi_blaming(plan->next - 1)};
-        step.purpose.role = PQBI_FOR_ASIDE;
-        step.purpose.aside = PQBI_IN_PRELUDE;
-        step.purpose.number = (unsigned)n;
-        pqbi_keep_on_primary(plan);
-        pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
-    }
-}
-
 /* False if it must wait. */
 static bool finish(pqbi_plan *plan)
 {
@@ -196,7 +181,7 @@ static bool finish(pqbi_plan *plan)
                       pqbi_owes_commit(plan) || (sync_commits && plan->work != PQBI_WORK_NONE)))
         return false;
 
-    send_checks(plan);
+    pqbi_send_checks(plan);
     if (pqbi_owes_commit(plan)) {
         if (plan->commits_after_sync)
             pqbi_send_sync(plan, nobody);
