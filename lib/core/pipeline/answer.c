@@ -39,7 +39,7 @@ void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *par
     if (affected >= 0)
         statement->affected = affected;
     if (flight->batch->references.count > 0)
-        pqbi_read_sources_in(flight, i, part);
+        pqbi_read_sources(flight, i, part, SIZE_MAX);
     if (flight->kind == PQBI_FLIGHT_BATCH && PQntuples(part) > 0) {
         statement->rows.own = part;
         extra->take_rows(extra->data, flight->batch, i, part);
@@ -87,7 +87,7 @@ static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose
     } else {
         statement->affected = rows_affected(result);
         if (batch->references.count > 0)
-            pqbi_read_sources_in(flight, i, result);
+            pqbi_read_sources(flight, i, result, SIZE_MAX);
         if (PQresultStatus(result) == PGRES_TUPLES_OK && !(batch->flags & PQB_DISCARD_ROWS))
             keep_rows(flight, i, result);
         else
@@ -129,7 +129,7 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
         statement->outcome = PQB_UNCOMMITTED;
     }
     for (size_t n = 0; batch->references.count > 0 && n < chunk.count; n++)
-        pqbi_read_sources(flight, pqbi_index_at(&batch->order, chunk.first + n));
+        pqbi_read_sources(flight, pqbi_index_at(&batch->order, chunk.first + n), NULL, SIZE_MAX);
     if (batch->flags & PQB_DISCARD_ROWS)
         pqbi_batch_discard_shared_rows(batch, chunk.first, chunk.count);
     flight->merged += chunk.count;
@@ -188,7 +188,7 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
     case PQBI_FOR_PARAMETERS:
     case PQBI_FOR_CONVERSIONS:
         pqbi_answer_learning(flight, purpose, result);
-        return;
+        break;
     case PQBI_FOR_COUNT_CHECK:
         flight->conn->session->carriers.counts_proven = true;
         break;

@@ -2,29 +2,16 @@
 #include "base/codec/number.h"
 #include "core/pipeline/internal.h"
 
-static void read_sources(pqbi_flight *flight, size_t i, size_t columns)
-{
-    if (!pqbi_sources_read(flight->batch, i, columns))
-        pqbi_flight_stop(flight, PQB_E_MEMORY);
-}
-
-void pqbi_read_sources(pqbi_flight *flight, size_t i)
-{
-    read_sources(flight, i, SIZE_MAX);
-}
-
-static void read_sources_in(pqbi_flight *flight, size_t i, PGresult *rows, int columns)
+void pqbi_read_sources(pqbi_flight *flight, size_t i, PGresult *rows, size_t columns)
 {
     pqbi_statement *const statement = &flight->batch->statements[i];
 
-    statement->rows.own = rows;
-    read_sources(flight, i, (size_t)columns);
-    statement->rows.own = NULL;
-}
-
-void pqbi_read_sources_in(pqbi_flight *flight, size_t i, PGresult *rows)
-{
-    read_sources_in(flight, i, rows, PQnfields(rows));
+    if (rows != NULL)
+        statement->rows.own = rows;
+    if (!pqbi_sources_read(flight->batch, i, columns))
+        pqbi_flight_stop(flight, PQB_E_MEMORY);
+    if (rows != NULL)
+        statement->rows.own = NULL;
 }
 
 void pqbi_answer_text(pqbi_flight *flight, unsigned source, const PGresult *result)
@@ -38,7 +25,7 @@ void pqbi_answer_text(pqbi_flight *flight, unsigned source, const PGresult *resu
         pqbi_flight_stop(flight, PQB_E_MEMORY);
 }
 
-void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
+void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result)
 {
     pqbi_session *const session = flight->conn->session;
     pqbi_carrier *const carrier =
@@ -56,7 +43,6 @@ void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGre
         carrier->has_key = *PQgetvalue(result, 0, 0) == 't';
         carrier->is_known = true;
     }
-    PQclear(result);
 }
 
 void pqbi_note_carried(pqbi_flight *flight, size_t i)
@@ -102,7 +88,7 @@ void pqbi_answer_carried(pqbi_flight *flight, size_t i, PGresult *result)
     }
 
     statement->affected = PQntuples(result);
-    read_sources_in(flight, i, result, PQnfields(result) - 1);
+    pqbi_read_sources(flight, i, result, (size_t)PQnfields(result) - 1);
     if (flight->batch->flags & PQB_DISCARD_ROWS)
         PQclear(result);
     else

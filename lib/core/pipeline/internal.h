@@ -54,14 +54,13 @@ void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const P
 void pqbi_conclude(pqbi_flight *flight);
 
 /* carried.c */
-/* Reads what references need of statement i's rows: those that it holds, or these. */
-void pqbi_read_sources(pqbi_flight *flight, size_t i);
-void pqbi_read_sources_in(pqbi_flight *flight, size_t i, PGresult *rows);
+/* Reads what references need of these rows of statement i, or if NULL of those that it holds. */
+void pqbi_read_sources(pqbi_flight *flight, size_t i, PGresult *rows, size_t columns);
 void pqbi_answer_text(pqbi_flight *flight, unsigned source, const PGresult *result);
 /* Statement i has succeeded as it was rewritten. */
 void pqbi_note_carried(pqbi_flight *flight, size_t i);
-/* These two take over the result. The second is for a statement that gives or counts. */
-void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result);
+void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result);
+/* For a statement that gives or counts. Takes over the result. */
 void pqbi_answer_carried(pqbi_flight *flight, size_t i, PGresult *result);
 
 /* failure.c, answer.c: each takes over the result. */

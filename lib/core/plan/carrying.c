@@ -22,13 +22,30 @@ static uint64_t epoch_of(const pqbi_plan *plan)
 
 /* ---- The values that carrying adds ---- */
 
-static const char *slot_name(char text[SHORT_VALUE], const char *kind, size_t slot)
+/* What the next statement carries. Its values lie in the planner, with its own. */
+typedef struct load {
+    pqbi_transfer transfer;
+    pqbi_carriage *taken[PQBI_MOST_CARRIED];
+    size_t value_count;
+    size_t rooms_used;
+    char rooms[PQBI_MOST_CARRIED + PQBI_MOST_ADDED_VALUES][SHORT_VALUE];
+} load;
+
+static void put_value(pqbi_planner *planner, size_t n, const char *text)
 {
+    planner->values[n] = text;
+    planner->lengths[n] = (int)strlen(text);
+    planner->formats[n] = 0;
+}
+
+static void put_slot(pqbi_plan *plan, load *chosen, size_t n, const char *kind, size_t slot)
+{
+    char *const text = chosen->rooms[chosen->rooms_used++];
     const size_t length = strlen(kind);
 
     memcpy(text, kind, length + 1);
     text[length + pqbi_write_int(text + length, (int64_t)slot)] = '\0';
-    return text;
+    put_value(plan->planner, n, text);
 }
 
 /* sign may be the terminator. */
@@ -41,28 +58,20 @@ static const char *token_text(char text[SHORT_VALUE], uint64_t token, char sign)
     return text;
 }
 
-static void name_carriage(const pqbi_carriage *carriage, char (*room)[SHORT_VALUE],
-                          const char *values[3])
+static void add_token(pqbi_plan *plan, load *chosen, uint64_t token, char sign)
 {
-    values[0] = slot_name(room[0], PQBI_VALUE_SLOT, carriage->number % PQBI_VALUE_SLOTS);
-    values[1] = token_text(room[1], carriage->token, PQBI_TEXT_FOLLOWS);
-    values[2] = token_text(room[2], carriage->token, PQBI_VALUE_IS_NULL);
+    put_value(plan->planner, chosen->value_count++,
+              token_text(chosen->rooms[chosen->rooms_used++], token, sign));
 }
 
-/* The values end early at a NULL. */
+/* Each check has three values, in text. */
 static void send_check(pqbi_plan *plan, const char *sql, const Oid *types,
-                       const char *const values[3], pqbi_position blamed)
+                       const char *const values[3], pqbi_purpose purpose)
 {
-    int lengths[3] = {0};
-    int count = 0;
+    const int lengths[] = {(int)strlen(values[0]), (int)strlen(values[1]), (int)strlen(values[2])};
 
-    for (; count < 3 && values[count] != NULL; count++)
-        lengths[count] = (int)strlen(values[count]);
-
-    pqbi_step step = {.request = {sql, count, types, values, lengths, NULL, 0},
-                      .purpose = pqbi_blaming(blamed)};
-    step.purpose.role = blamed == plan->next ? PQBI_FOR_VALUE_CHECK : PQBI_FOR_COUNT_CHECK;
-    pqbi_send_prepared(plan, &step, NULL, PQBI_REUSE_LATER);
+    pqbi_send_cached(plan, (pqbi_request){sql, 3, types, values, lengths, NULL, 0}, purpose,
+                     PQBI_REUSE_LATER);
 }
 
 /* ---- Counts ---- */
@@ -93,7 +102,8 @@ void pqbi_check_counts(pqbi_plan *plan)
 
     const char *const values[] = {token_text(token, plan->carrying.count_token, '\0'),
                                   carried->text.bytes, carried->text.bytes + second};
-    send_check(plan, pqbi_check_counts_sql, types, values, plan->next - 1);
+    send_check(plan, pqbi_check_counts_sql, types, values,
+               (pqbi_purpose){PQBI_FOR_COUNT_CHECK, .position = plan->next - 1, .count = 1});
 }
 
 /*
@@ -110,7 +120,7 @@ static bool should_count(const pqbi_plan *plan, const pqbi_carrier *carrier)
            (pqbi_is_independent(batch) || batch->expectations <= MOST_COUNTED);
 }
 
-static void start_count(pqbi_plan *plan, const pqbi_extra *extra)
+static void start_count(pqbi_plan *plan, load *chosen, const pqbi_extra *extra)
 {
     pqbi_planner *const planner = plan->planner;
 
@@ -120,6 +130,8 @@ static void start_count(pqbi_plan *plan, const pqbi_extra *extra)
         plan->carrying.count_token = ++plan->session->carriers.tokens;
     planner->carried.least[plan->carrying.counts] = extra->least;
     planner->carried.most[plan->carrying.counts++] = extra->most;
+    put_slot(plan, chosen, chosen->value_count++, PQBI_COUNT_SLOT, plan->carrying.counts);
+    add_token(plan, chosen, plan->carrying.count_token, '\0');
 }
 
 /* ---- Sources ---- */
@@ -145,10 +157,10 @@ static bool first_user_can_take(const pqbi_plan *plan, const pqbi_source *source
     return false;
 }
 
-/* Fills gives, and given with the carriage of each. */
 static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqbi_ties *ties,
-                         pqbi_transfer *transfer, const pqbi_carriage **given)
+                         load *chosen)
 {
+    pqbi_transfer *const transfer = &chosen->transfer;
     const pqbi_references *const all = &plan->batch->references;
 
     for (pqbi_source *source = pqbi_source_numbered(all, ties->first_source);
@@ -163,7 +175,9 @@ static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqb
             continue;
         source->carriage.number = plan->carrying.given++;
         source->carriage.token = ++plan->session->carriers.tokens;
-        given[transfer->give_count] = &source->carriage;
+        put_slot(plan, chosen, chosen->value_count++, PQBI_VALUE_SLOT,
+                 source->carriage.number % PQBI_VALUE_SLOTS);
+        add_token(plan, chosen, source->carriage.token, '\0');
         transfer->gives[transfer->give_count++] = (uint16_t)source->column;
     }
 }
@@ -192,90 +206,45 @@ bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties)
  * The server reads a value as soon as it is sent, but a subquery only if it comes to it. So where
  * the statement might not, a query before it does. False if memory ran out.
  */
-static bool check_value(pqbi_plan *plan, const pqbi_carrier *carrier, size_t value,
-                        pqbi_carriage *carriage)
+static bool check_value(pqbi_plan *plan, const pqbi_carrier *carrier, const load *chosen, size_t n)
 {
     static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_TEXT};
     pqbi_buffer *const sql = &plan->planner->carried.text;
-    const Oid checked_as = carriage->checked_as;
-    char room[3][SHORT_VALUE];
-    const char *values[3];
+    const size_t value = chosen->transfer.takes[n];
+    const Oid checked_as = chosen->taken[n]->checked_as;
 
-    carriage->checked_as = carrier->types[value];
+    chosen->taken[n]->checked_as = carrier->types[value];
     if (checked_as == carrier->types[value] || pqbi_whole_item(&carrier->shape, value) != NULL)
         return true;
     pqbi_buffer_reset(sql);
     pqbi_write_value_check(sql, carrier, value);
     if (sql->failed)
         return false;
-    name_carriage(carriage, room, values);
-    send_check(plan, sql->bytes, types, values, plan->next);
+
+    const char *const *const tokens = plan->planner->values + carrier->form.value_count + 2 * n;
+    const char *const values[] = {plan->planner->values[value], tokens[0], tokens[1]};
+    send_check(plan, sql->bytes, types, values, pqbi_for_next(plan, PQBI_FOR_VALUE_CHECK, 0));
     return true;
 }
 
-/* Fills takes, and taken with the carriage of each. */
-static void choose_takes(const pqbi_plan *plan, const pqbi_ties *ties, pqbi_transfer *transfer,
-                         pqbi_carriage **taken)
+static void choose_takes(pqbi_plan *plan, const pqbi_ties *ties, load *chosen)
 {
     const pqbi_references *const all = &plan->batch->references;
 
     for (size_t n = 0; n < ties->reference_count; n++) {
         pqbi_source *const source = pqbi_source_of(all, ties, n);
+        const size_t value = all->items[ties->first_reference + n].value;
         if (pqbi_is_awaited(plan, source))
             continue;
-        taken[transfer->take_count] = &source->carriage;
-        transfer->takes[transfer->take_count++] =
-            (uint16_t)all->items[ties->first_reference + n].value;
+        chosen->taken[chosen->transfer.take_count] = &source->carriage;
+        chosen->transfer.takes[chosen->transfer.take_count++] = (uint16_t)value;
+        put_slot(plan, chosen, value, PQBI_VALUE_SLOT, source->carriage.number % PQBI_VALUE_SLOTS);
+        add_token(plan, chosen, source->carriage.token, PQBI_TEXT_FOLLOWS);
+        add_token(plan, chosen, source->carriage.token, PQBI_VALUE_IS_NULL);
     }
 }
 
 /* ---- The statement ---- */
-
-typedef struct load {
-    pqbi_transfer transfer;
-    pqbi_carriage *taken[PQBI_MOST_CARRIED];
-    const pqbi_carriage *given[PQBI_MOST_CARRIED];
-    char room[PQBI_MOST_CARRIED + PQBI_MOST_ADDED_VALUES][SHORT_VALUE];
-} load;
-
-static void put_value(pqbi_planner *planner, size_t n, size_t count, const char *text)
-{
-    planner->values[n] = text;
-    planner->lengths[n] = (int)strlen(text);
-    planner->lengths[count + n] = 0;
-}
-
-/* The statement's own values have been laid out. The formats follow the lengths, and so move. */
-static void add_values(pqbi_plan *plan, load *chosen, const pqbi_form *variant,
-                       pqbi_request *request)
-{
-    pqbi_planner *const planner = plan->planner;
-    char(*room)[SHORT_VALUE] = chosen->room;
-    const size_t count = variant->value_count;
-    size_t at = (size_t)request->count;
-
-    memmove(planner->lengths + count, planner->lengths + at, at * sizeof(int));
-    for (size_t n = 0; n < chosen->transfer.take_count; n++, room += 3) {
-        const char *names[3];
-        name_carriage(chosen->taken[n], room, names);
-        put_value(planner, chosen->transfer.takes[n], count, names[0]);
-        put_value(planner, at++, count, names[1]);
-        put_value(planner, at++, count, names[2]);
-    }
-    for (size_t n = 0; n < chosen->transfer.give_count; n++) {
-        put_value(planner, at++, count,
-                  slot_name(*room++, PQBI_VALUE_SLOT, chosen->given[n]->number % PQBI_VALUE_SLOTS));
-        put_value(planner, at++, count, token_text(*room++, chosen->given[n]->token, '\0'));
-    }
-    if (chosen->transfer.counts) {
-        put_value(planner, at++, count, slot_name(*room++, PQBI_COUNT_SLOT, plan->carrying.counts));
-        put_value(planner, at, count, token_text(*room, plan->carrying.count_token, '\0'));
-    }
-    request->sql = variant->sql;
-    request->count = (int)count;
-    request->types = variant->types;
-    request->formats = planner->lengths + count;
-}
 
 static unsigned ways_of(const pqbi_carrier *carrier, const pqbi_transfer *transfer)
 {
@@ -287,16 +256,6 @@ static unsigned ways_of(const pqbi_carrier *carrier, const pqbi_transfer *transf
                 : 0U);
 }
 
-/* What has not been seen to work must not be overtaken, or it could have no second attempt. */
-static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, const pqbi_variant *variant)
-{
-    if (!variant->is_proven || (variant->transfer.counts && !plan->session->carriers.counts_proven))
-        pqbi_expect_fallback(plan);
-    else if (carrier->used_epoch != epoch_of(plan))
-        pqbi_open_savepoint(plan);
-    carrier->used_epoch = epoch_of(plan);
-}
-
 /*
  * A value is read as the type that was learnt, and the server would silently cast it to a column's
  * new one. So once in a transaction a check goes first. False if memory ran out.
@@ -304,7 +263,6 @@ static void take_care(pqbi_plan *plan, pqbi_carrier *carrier, const pqbi_variant
 static bool check_variant(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_variant *variant)
 {
     pqbi_buffer *const text = &plan->planner->carried.text;
-    pqbi_step step = {.action = PQBI_DO_PREPARE, .name = "", .purpose = pqbi_blaming(plan->next)};
 
     if (variant->checked_epoch == epoch_of(plan) || carrier->shape.table_count == 0 ||
         (variant->transfer.take_count == 0 && !carrier->needs_rules_check))
@@ -314,11 +272,12 @@ static bool check_variant(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_var
     if (text->failed)
         return false;
     variant->checked_epoch = epoch_of(plan);
-    step.request =
-        (pqbi_request){text->bytes, (int)carrier->form.value_count, .types = carrier->form.types};
-    step.purpose.role = PQBI_FOR_VALUE_CHECK;
     pqbi_open_savepoint(plan);
-    pqbi_send(plan, &step);
+    pqbi_send(plan, &(pqbi_step){
+                        PQBI_DO_PREPARE,
+                        "",
+                        {text->bytes, (int)carrier->form.value_count, .types = carrier->form.types},
+                        .purpose = pqbi_for_next(plan, PQBI_FOR_VALUE_CHECK, 0)});
     return true;
 }
 
@@ -334,18 +293,26 @@ static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi
     /* A new variant may have the address of the one that was parsed last. */
     if (carrier->variants_written != written)
         plan->unnamed = NULL;
-    take_care(plan, carrier, variant);
+    /* What has not been seen to work must not be overtaken, or it could have no second attempt. */
+    if (!variant->is_proven || (variant->transfer.counts && !plan->session->carriers.counts_proven))
+        pqbi_expect_fallback(plan);
+    else if (carrier->used_epoch != epoch_of(plan))
+        pqbi_open_savepoint(plan);
+    carrier->used_epoch = epoch_of(plan);
     pqbi_statement_at(plan->batch, plan->next)->carries =
         (uint8_t)(ways | variant->place << PQBI_VARIANT_SHIFT);
     if (chosen->transfer.counts)
-        start_count(plan, pqbi_extra_at(plan->batch, plan->next));
+        start_count(plan, chosen, pqbi_extra_at(plan->batch, plan->next));
     if (!check_variant(plan, carrier, variant))
         return false;
     for (size_t n = 0; n < chosen->transfer.take_count; n++)
-        if (!check_value(plan, carrier, chosen->transfer.takes[n], chosen->taken[n]))
+        if (!check_value(plan, carrier, chosen, n))
             return false;
 
-    add_values(plan, chosen, &variant->form, &step->request);
+    step->request.sql = variant->form.sql;
+    step->request.count = (int)variant->form.value_count;
+    step->request.types = variant->form.types;
+    step->request.formats = plan->planner->formats;
     if (ways & PQBI_RETURNS_COUNT)
         step->request.result_format = 0;
     pqbi_send_prepared(plan, step, &variant->form, reuse);
@@ -365,7 +332,7 @@ static bool needs_own_plan(const pqbi_plan *plan, const pqbi_carrier *carrier,
 bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse)
 {
     const pqbi_extra *const extra = pqbi_extra_at(plan->batch, plan->next);
-    pqbi_carrier *const carrier = extra != NULL ? pqbi_next_carrier(plan) : NULL;
+    pqbi_carrier *const carrier = pqbi_next_carrier(plan);
     load chosen;
 
     if (carrier == NULL)
@@ -375,8 +342,10 @@ bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse)
         return false;
     }
     chosen.transfer = (pqbi_transfer){.counts = should_count(plan, carrier)};
-    choose_takes(plan, &extra->ties, &chosen.transfer, chosen.taken);
-    choose_gives(plan, carrier, &extra->ties, &chosen.transfer, chosen.given);
+    chosen.value_count = (size_t)step->request.count;
+    chosen.rooms_used = 0;
+    choose_takes(plan, &extra->ties, &chosen);
+    choose_gives(plan, carrier, &extra->ties, &chosen);
 
     const bool own_plan = needs_own_plan(plan, carrier, &extra->ties);
     if (ways_of(carrier, &chosen.transfer) != 0) {

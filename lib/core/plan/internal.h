@@ -166,7 +166,7 @@ void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties);
 /* carrying.c */
 /* Whether the next statement can go now, and take from the server the values that it lacks. */
 bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties);
-/* For the next statement, laid out. False, with nothing sent, if it can go as any other. */
+/* For the next statement, laid out, with an extra. False if it is still to go, as any other. */
 bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse);
 /* There must be counts to check. It comes before whatever would end a savepoint or a transaction.
  */

@@ -17,6 +17,7 @@ static bool make_room(pqbi_planner *planner, size_t values)
     free((void *)planner->values);
     planner->values = pointers;
     planner->lengths = (void *)(pointers + capacity);
+    planner->formats = planner->lengths + capacity;
     planner->value_capacity = capacity;
     return true;
 }

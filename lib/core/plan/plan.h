@@ -34,7 +34,8 @@ typedef struct pqbi_planner {
 
     /* One statement's values, as libpq takes them. */
     const char **values;
-    int *lengths; /* and after them, the formats */
+    int *lengths;
+    int *formats;
     size_t value_capacity;
     pqbi_buffer terminated;
     pqbi_carried_values carried;

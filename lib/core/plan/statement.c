@@ -31,7 +31,7 @@ static inline size_t lay_out(pqbi_planner *planner, const pqbi_statement *statem
     const size_t count = (size_t)request->count;
     const char **const values = planner->values;
     int *const lengths = planner->lengths;
-    int *const formats = lengths + count;
+    int *const formats = planner->formats;
     const unsigned char *cursor = statement->values;
     size_t size = 0;
     size_t unterminated = 0;
