@@ -59,50 +59,26 @@ static size_t count_words(const char *text)
     return count;
 }
 
-static void read_flag(reader *r, const char *text, void *into)
-{
-    require(r, strcmp(text, "t") == 0 || strcmp(text, "f") == 0);
-    *(bool *)into = text[0] == 't';
-}
-
-static void read_char(reader *r, const char *text, void *into)
-{
-    require(r, strlen(text) == 1);
-    *(char *)into = text[0];
-}
-
-static void read_uint32(reader *r, const char *text, void *into)
-{
-    *(uint32_t *)into = (uint32_t)take_number(r, &text, UINT32_MAX);
-    require(r, *text == '\0');
-}
-
-static void read_uint64(reader *r, const char *text, void *into)
-{
-    *(uint64_t *)into = take_number(r, &text, INT64_MAX);
-    require(r, *text == '\0');
-}
-
-static void read_text(reader *r, const char *text, void *into)
+static const char *read_text(reader *r, const char *text)
 {
     const char *const copy = pqbi_arena_copy(r->memory, text, strlen(text) + 1);
 
     if (copy == NULL)
         fail(r, PQBI_WHY_NO_MEMORY);
-    *(const char **)into = copy;
+    return copy;
 }
 
-static void read_oids(reader *r, const char *text, void *into)
+static pqbi_oids read_oids(reader *r, const char *text)
 {
     const size_t count = count_words(text);
     Oid *const oids = allocate(r, count, sizeof *oids);
 
     for (size_t i = 0; oids != NULL && i < count; i++)
         oids[i] = (Oid)take_number(r, &text, UINT32_MAX);
-    *(pqbi_oids *)into = (pqbi_oids){oids, count};
+    return (pqbi_oids){oids, count};
 }
 
-static void read_calls(reader *r, const char *text, void *into)
+static pqbi_calls read_calls(reader *r, const char *text)
 {
     const uint64_t every_effect = 2 * (uint64_t)PQBI_EFFECT_UNKNOWN - 1;
     const bool sees_transaction = *text == 't';
@@ -118,19 +94,42 @@ static void read_calls(reader *r, const char *text, void *into)
         functions[i].version = (uint32_t)take_number(r, &text, UINT32_MAX);
     }
     require(r, *text == '\0');
-    *(pqbi_calls *)into = (pqbi_calls){effect, functions, count, sees_transaction, reads_clock};
+    return (pqbi_calls){effect, functions, count, sees_transaction, reads_clock};
 }
 
 /* ---- Rows ---- */
 
 static void read_value(reader *r, const pqbi_field *field, const char *text, void *record)
 {
-    static void (*const readers[])(reader * r, const char *text, void *into) = {
-        [PQBI_FLAG] = read_flag,     [PQBI_CHAR] = read_char, [PQBI_UINT32] = read_uint32,
-        [PQBI_UINT64] = read_uint64, [PQBI_TEXT] = read_text, [PQBI_OIDS] = read_oids,
-        [PQBI_CALLS] = read_calls};
+    void *const member = (char *)record + field->offset;
 
-    readers[field->kind](r, text, (char *)record + field->offset);
+    switch (field->kind) {
+    case PQBI_FLAG:
+        require(r, strcmp(text, "t") == 0 || strcmp(text, "f") == 0);
+        *(bool *)member = text[0] == 't';
+        break;
+    case PQBI_CHAR:
+        require(r, strlen(text) == 1);
+        *(char *)member = text[0];
+        break;
+    case PQBI_UINT32:
+        *(uint32_t *)member = (uint32_t)take_number(r, &text, UINT32_MAX);
+        require(r, *text == '\0');
+        break;
+    case PQBI_UINT64:
+        *(uint64_t *)member = take_number(r, &text, INT64_MAX);
+        require(r, *text == '\0');
+        break;
+    case PQBI_TEXT:
+        *(const char **)member = read_text(r, text);
+        break;
+    case PQBI_OIDS:
+        *(pqbi_oids *)member = read_oids(r, text);
+        break;
+    case PQBI_CALLS:
+        *(pqbi_calls *)member = read_calls(r, text);
+        break;
+    }
 }
 
 /* Fills a record for each row. */
@@ -174,10 +173,10 @@ static void combine_rows(reader *r, const PGresult *answer, pqbi_table *table)
     for (const pqbi_field *fields = r->fields[0]; fields->name != NULL && r->why == PQBI_WHY_NONE;
          fields++) {
         const int column = PQfnumber(answer, fields->name);
-        void *const member = (char *)table + fields->offset;
         /* Versions need no escapes, and the name has its quotes. */
         const char *const quote =
-            strstr(fields->name, "_literal") && member != (void *)&table->name_literal ? "'" : "";
+            strstr(fields->name, "_literal") && strcmp(fields->name, "name_literal") != 0 ? "'"
+                                                                                          : "";
 
         require(r, column >= 0 && PQfformat(answer, column) == 0);
         pqbi_buffer_reset(&text);
@@ -186,7 +185,7 @@ static void combine_rows(reader *r, const PGresult *answer, pqbi_table *table)
             const char *const value = PQgetvalue(answer, row, column);
             require(r, !PQgetisnull(answer, row, column));
             if (fields->kind == PQBI_FLAG && strcmp(value, "f") != 0)
-                read_flag(r, value, member);
+                read_value(r, fields, value, table);
             else if (fields->kind != PQBI_FLAG && *value != '\0')
                 pqbi_buffer_format(&text, "%s%s", text.length > strlen(quote) ? " " : "", value);
         }
@@ -262,7 +261,7 @@ static void read_description(reader *r, const PGresult *answer, pqbi_facts *fact
 {
     const char **const names = allocate(r, (size_t)PQnfields(answer), sizeof *names);
     for (int i = 0; names != NULL && i < PQnfields(answer); i++)
-        read_text(r, PQfname(answer, i), (void *)&names[i]);
+        names[i] = read_text(r, PQfname(answer, i));
     facts->result_names = names;
     facts->result_width = (size_t)PQnfields(answer);
 

@@ -1,17 +1,19 @@
 /*
+ * Builds a statement's facts from the answers at hand, and finds the questions that remain.
+ *
  * The guard proves a table's versions, and so all that was read of the table after them. So a
  * further question is never joined to versions that were recalled from the store: another
  * connection read those, perhaps after this one took its snapshot. What is known of a statement's
  * tables and types is either all recalled, or all asked.
  */
-#include "catalog/assembly.h"
+#include "catalog/inquiry.h"
 
 #include "catalog/dependencies.h"
 
 #include <string.h>
 
 typedef struct walk {
-    pqbi_assembly *assembly;
+    pqbi_inquiry *inquiry;
     pqbi_facts *facts;
     pqbi_merge_reason why;
     bool lacks_answer;
@@ -33,21 +35,21 @@ static bool may_be_mixed(const walk *w, pqbi_topic topic)
 {
     return (topic == PQBI_ASK_DATABASE || topic == PQBI_ASK_FUNCTIONS ||
             topic == PQBI_ASK_OPERATORS) &&
-           (w->assembly->session == NULL || w->facts->session.fresh_snapshots);
+           (w->inquiry->session == NULL || w->facts->session.fresh_snapshots);
 }
 
 /* Reads the answer into the facts; or returns NULL, and leaves its question to be asked. */
 static pqbi_answer *take(walk *w, pqbi_topic topic, size_t table)
 {
-    pqbi_assembly *const assembly = w->assembly;
+    pqbi_inquiry *const inquiry = w->inquiry;
     pqbi_question question = pqbi_make_question(w->facts, topic, table);
-    pqbi_answer *answer = pqbi_find_answer(&assembly->answers, &question);
+    pqbi_answer *answer = pqbi_find_answer(&inquiry->answers, &question);
 
     if (answer == NULL && !question.key.failed) {
-        answer = pqbi_add_question(&assembly->answers, &question);
-        if (answer != NULL && assembly->generation != 0) {
-            answer->result = pqbi_store_recall(assembly->store, assembly->generation,
-                                               &assembly->answers.context, &question);
+        answer = pqbi_add_question(&inquiry->answers, &question);
+        if (answer != NULL && inquiry->generation != 0) {
+            answer->result = pqbi_store_recall(inquiry->store, inquiry->generation,
+                                               &inquiry->answers.context, &question);
             answer->is_recalled = answer->result != NULL;
         }
     }
@@ -110,9 +112,9 @@ static void take_all(walk *w)
     const pqbi_dependencies *const all = &facts->dependencies;
 
     pqbi_facts_forget(facts);
-    read_answer(w, PQBI_ASK_DESCRIPTION, 0, w->assembly->description);
-    if (w->assembly->session != NULL)
-        read_answer(w, PQBI_ASK_SESSION, 0, w->assembly->session);
+    read_answer(w, PQBI_ASK_DESCRIPTION, 0, w->inquiry->description);
+    if (w->inquiry->session != NULL)
+        read_answer(w, PQBI_ASK_SESSION, 0, w->inquiry->session);
     (void)take(w, PQBI_ASK_DATABASE, 0);
     for (size_t n = 0; w->why == PQBI_WHY_NONE && n < facts->table_count; n++)
         take_table(w, n);
@@ -145,21 +147,22 @@ static bool finds_other_table(const pqbi_facts *facts)
     return false;
 }
 
-pqbi_merge_reason pqbi_assemble_facts(pqbi_assembly *assembly, pqbi_facts *facts)
+pqbi_merge_reason pqbi_assemble_facts(pqbi_inquiry *inquiry)
 {
+    pqbi_facts *const facts = &inquiry->facts;
     pqbi_merge_reason why = pqbi_follow_text(facts);
 
     while (why == PQBI_WHY_NONE) {
-        walk w = {assembly, facts, .why = PQBI_WHY_NONE};
+        walk w = {inquiry, facts, .why = PQBI_WHY_NONE};
 
         take_all(&w);
         if (w.why != PQBI_WHY_NONE)
             return w.why;
         const bool must_ask = w.asks || (w.recalls && finds_other_table(facts));
         if (must_ask)
-            assembly->generation = 0;
+            inquiry->generation = 0;
         if (must_ask && w.recalls) {
-            pqbi_answers_free(&assembly->answers);
+            pqbi_answers_free(&inquiry->answers);
             continue;
         }
         bool grew = false;

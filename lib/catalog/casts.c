@@ -1,30 +1,5 @@
-#include "catalog/casts.h"
-
-#include "base/codec/binary.h"
-#include "sql/chars.h"
-
-/* By the first word of each name. */
-static const struct {
-    const char *names;
-    Oid type;
-} spellings[] = {
-    {"smallint int2 ", PQBI_OID_INT2},
-    {"integer int int4 ", PQBI_OID_INT4},
-    {"bigint int8 ", PQBI_OID_INT8},
-    {"numeric decimal ", PQBI_OID_NUMERIC},
-    {"float double float8 ", PQBI_OID_FLOAT8},
-    {"text ", PQBI_OID_TEXT},
-    {"varchar ", PQBI_OID_VARCHAR},
-    {"uuid ", PQBI_OID_UUID},
-    {"boolean bool ", PQBI_OID_BOOL},
-    {"bytea ", PQBI_OID_BYTEA},
-    {"json ", PQBI_OID_JSON},
-    {"jsonb ", PQBI_OID_JSONB},
-    {"date ", PQBI_OID_DATE},
-    {"timestamp ", PQBI_OID_TIMESTAMP},
-    {"timestamptz ", PQBI_OID_TIMESTAMPTZ},
-    {"interval ", PQBI_OID_INTERVAL},
-};
+/* Whether a value stays the same under a cast, or in a wider type. */
+#include "catalog/values.h"
 
 /* The facts list every type that has one of the statement's words for its name. */
 static bool may_be_users_type(const pqbi_facts *facts, const pqbi_token *word)
@@ -36,7 +11,8 @@ static bool may_be_users_type(const pqbi_facts *facts, const pqbi_token *word)
     return false;
 }
 
-Oid pqbi_cast_type(const pqbi_facts *facts, pqbi_span type)
+/* The built-in type that a cast names, whatever its length; InvalidOid if that is not sure. */
+static Oid cast_type(const pqbi_facts *facts, pqbi_span type)
 {
     if (pqbi_span_is_empty(type) || pqbi_span_has(type, ".") ||
         may_be_users_type(facts, type.first))
@@ -48,15 +24,12 @@ Oid pqbi_cast_type(const pqbi_facts *facts, pqbi_span type)
     /* FLOAT(24) is a float4. */
     if (pqbi_span_has(type, "(") && pqbi_token_is(*type.first, "float"))
         return InvalidOid;
-    for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++)
-        if (pqbi_is_listed(type.first->text, type.first->length, spellings[i].names))
-            return spellings[i].type;
-    return InvalidOid;
+    return pqbi_type_spelled(type.first);
 }
 
 bool pqbi_cast_keeps_value(const pqbi_facts *facts, size_t parameter, pqbi_span type)
 {
-    const Oid value = pqbi_base_type(facts, facts->parameter_types[parameter]);
+    const Oid value = pqbi_value_type(facts, parameter);
 
     /* A length may round a value, or cut it short. Two types imply one. */
     if (pqbi_span_is_empty(type) || pqbi_span_has(type, "(") || value == PQBI_OID_BPCHAR ||
@@ -67,11 +40,102 @@ bool pqbi_cast_keeps_value(const pqbi_facts *facts, size_t parameter, pqbi_span 
         pqbi_parameter_uses(facts, parameter) == 1)
         return true;
 
-    const Oid target = pqbi_cast_type(facts, type);
+    const Oid target = cast_type(facts, type);
     /* The callers rule out a user's = only for the value's own type. */
     if (target == value || pqbi_may_be_redefined(facts, "=", PQBI_OID_INT2, PQBI_OID_INT2) ||
         pqbi_may_be_redefined(facts, "=", PQBI_OID_TEXT, PQBI_OID_TEXT))
         return target == value && target != InvalidOid;
-    return (pqbi_is_integer_type(target) && pqbi_is_integer_type(value)) ||
-           (pqbi_is_string_type(target) && pqbi_is_string_type(value));
+    return pqbi_are_alike(target, value);
+}
+
+/* ---- Widening ---- */
+
+/* The column whose whole value the parameter is, or NULL. */
+static const pqbi_column *stored_in(const pqbi_facts *facts, size_t parameter)
+{
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        if (pqbi_bare_parameter(column->given) == parameter ||
+            pqbi_bare_parameter(column->assigned) == parameter)
+            return column;
+    }
+    return NULL;
+}
+
+static const pqbi_column *compared_with(const pqbi_facts *facts, size_t parameter)
+{
+    for (size_t n = 0; n < facts->shape->equality_count; n++) {
+        const pqbi_equality *const equality = &facts->shape->equalities[n];
+        if (equality->parameter == parameter && pqbi_span_is_empty(equality->cast))
+            return pqbi_equality_column(facts, n);
+    }
+    return NULL;
+}
+
+static bool has_own_equality(const pqbi_facts *facts, Oid column, Oid value)
+{
+    return pqbi_may_be_redefined(facts, "=", column, column) ||
+           pqbi_may_be_redefined(facts, "=", column, value) ||
+           (pqbi_is_integer_type(value) &&
+            (pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT2) ||
+             pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT4)));
+}
+
+static bool holds_integers(Oid type)
+{
+    return pqbi_is_integer_type(type) || type == PQBI_OID_NUMERIC || type == PQBI_OID_FLOAT8;
+}
+
+/* The built-in type that the parameter is cast to before anything else sees it, or InvalidOid. */
+static Oid cast_to(const pqbi_facts *facts, size_t parameter)
+{
+    const pqbi_type *const own = pqbi_find_type(facts, facts->declared_types[parameter]);
+    pqbi_span rest = facts->shape->all;
+    pqbi_span type;
+
+    while (pqbi_parameter_index(rest.first) != parameter)
+        rest.first++;
+    if (pqbi_token_is(rest.first[-1], "(") && pqbi_is_keyword(rest.first - 2, "cast"))
+        rest.first -= 2;
+    if (pqbi_span_take_parameter(&rest, &type) != parameter || pqbi_token_is(*rest.first, "[") ||
+        pqbi_token_is(*rest.first, "array"))
+        return InvalidOid;
+
+    /* A user's cast might make something of a NULL. */
+    const Oid target = cast_type(facts, type);
+    return own != NULL && (own->casts.function_count == 0 || own->oid == target ||
+                           pqbi_is_integer_type(own->oid))
+               ? target
+               : InvalidOid;
+}
+
+/*
+ * In an expression a value's type chooses functions and limits. Cast, stored in a column, or
+ * compared with one, it meets only built-in casts and operators, which agree for all sizes and keep
+ * NULL.
+ */
+bool pqbi_may_widen(const pqbi_facts *facts, size_t parameter)
+{
+    const Oid value = facts->declared_types[parameter];
+
+    if (value == InvalidOid || pqbi_parameter_uses(facts, parameter) != 1)
+        return false;
+
+    const Oid target = cast_to(facts, parameter);
+    if (target != InvalidOid)
+        return !pqbi_is_integer_type(value) || holds_integers(target);
+
+    const pqbi_column *const stored = stored_in(facts, parameter);
+    const pqbi_column *const column = stored != NULL ? stored : compared_with(facts, parameter);
+    if (column == NULL || (stored == NULL && has_own_equality(facts, column->type, value)))
+        return false;
+
+    /* A NULL of no type takes the column's, and a domain then checks it even if no row matches. */
+    if (stored != NULL && pqbi_is_of_kind(facts, stored->type, PQBI_KIND_DOMAIN))
+        return false;
+
+    const Oid type = pqbi_base_type(facts, column->type);
+    if (pqbi_is_integer_type(value))
+        return holds_integers(type);
+    return pqbi_are_alike(value, type);
 }

@@ -23,6 +23,24 @@ void pqbi_dependencies_free(pqbi_dependencies *dependencies)
     *dependencies = (pqbi_dependencies){0};
 }
 
+/* The name's place in the list; count if it is not there. */
+static size_t find_name(const pqbi_names *names, const char *name)
+{
+    size_t n = 0;
+
+    for (const char *at = names->bytes.bytes; n < names->count && strcmp(at, name) != 0; n++)
+        at += strlen(at) + 1;
+    return n;
+}
+
+static void add_name(pqbi_names *names, const char *name)
+{
+    if (find_name(names, name) < names->count)
+        return;
+    pqbi_buffer_append(&names->bytes, name, strlen(name) + 1);
+    names->count += !names->bytes.failed;
+}
+
 /* ---- Tables ---- */
 
 static bool spell(pqbi_span name, const char *prefix, char spelling[SPELLING_SIZE])
@@ -51,7 +69,7 @@ const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger
 {
     char spelling[SPELLING_SIZE];
     const size_t place = spell_written(trigger, write->table, spelling)
-                             ? pqbi_names_find(&facts->dependencies.tables, spelling)
+                             ? find_name(&facts->dependencies.tables, spelling)
                              : SIZE_MAX;
 
     return place < facts->table_count && facts->tables[place].oid != InvalidOid
@@ -61,13 +79,13 @@ const pqbi_table *pqbi_written_table(const pqbi_facts *facts, const pqbi_trigger
 
 static void use_table(walk *w, const char *spelling, unsigned use, bool with_columns)
 {
-    const size_t place = pqbi_names_find(&w->dependencies->tables, spelling);
+    const size_t place = find_name(&w->dependencies->tables, spelling);
 
     if (place >= PQBI_MAX_TABLES) {
         w->why = PQBI_WHY_MANY_TABLES;
         return;
     }
-    (void)pqbi_names_add(&w->dependencies->tables, spelling);
+    add_name(&w->dependencies->tables, spelling);
     /* The simple questions find a table only by a name as SQL has it. */
     w->dependencies->complex |= (uint32_t)(strchr(".0123456789", spelling[0]) != NULL) << place;
     w->dependencies->with_columns |= (uint32_t)with_columns << place;
@@ -108,15 +126,14 @@ static void follow_words(pqbi_names *words, pqbi_call_finder finder)
     for (const pqbi_token *at = finder.rest.first; at != finder.rest.end; at++)
         if (!pqbi_token_is(at[1], ".") && !pqbi_names_table(&finder, at) &&
             pqbi_token_name(*at, finder.dialect, name))
-            (void)pqbi_names_add(words, name);
+            add_name(words, name);
 }
 
 static void follow_calls(walk *w, pqbi_call_finder finder)
 {
     for (pqbi_call call; pqbi_next_call(&finder, &call);)
         if (!call.is_sign || pqbi_has_own_operators(w->facts))
-            (void)pqbi_names_add(call.is_field ? &w->dependencies->fields : &w->dependencies->calls,
-                                 call.name);
+            add_name(call.is_field ? &w->dependencies->fields : &w->dependencies->calls, call.name);
 }
 
 static void follow_statement(walk *w)

@@ -10,7 +10,7 @@
 #   -- fragment: NAME(PARAMETER)   is pasted wherever a block says @NAME(ARGUMENT), with
 #   -- fragment: NAME              the argument in place of :PARAMETER
 #
-# Any other :WORD is a blank, which pqbi_add_template fills in. In a question, each column with an
+# Any other :WORD is a blank, which pqbi_fill fills in. In a question, each column with an
 # AS after "-- into: TYPE" fills the member of that name in a struct of that type.
 #
 # The SQL runs under the caller's search_path, where any name may have been taken. So pg_catalog is
@@ -98,52 +98,31 @@ sub qualified {
     return $before eq q{::} || $token =~ /\Apg_/ || $after =~ /\A[(]/ ? "pg_catalog.$token" : $token;
 }
 
-# The template's text and its blanks, in turn.
-sub pieces {
+# The text as C. C11 promises string literals of only 4095 characters, so it is a list of numbers.
+sub text {
     my ($name, $body) = @_;
     my @tokens = expand($body) =~ /$TOKEN/g;
     my @rest   = grep { /\S/ } @tokens;
-    my @pieces = (q{});
-    my $before = q{};
+    my ($text, $before) = (q{}, q{});
 
     check_tokens($name, @rest);
     for my $token (@tokens) {
         if ($token !~ /\S/) {
-            $pieces[-1] .= $token;
+            $text .= $token;
             next;
         }
         shift @rest;
-        if ($token =~ /\A:(\w+)/) {
-            push @pieces, $1, q{};
-        }
-        else {
-            $pieces[-1] .= qualified($before, $token, $rest[0] // q{});
-        }
+        $text .= $token =~ /\A:(\w+)/ ? "\@$1\@" : qualified($before, $token, $rest[0] // q{});
         $before = $token;
     }
-    return @pieces;
-}
-
-# C11 promises string literals of only 4095 characters, so a long text is cut into several pieces.
-sub print_pieces {
-    my @pieces = @_;
-
-    print "    .pieces = (const pqbi_piece_of_sql[]){\n";
-    while (my ($text, $blank) = splice @pieces, 0, 2) {
-        printf qq[        {.text = "%s"},\n], s/(["?])/\\$1/gr for $text =~ /.{1,1000}/g;
-        print qq[        {.blank = "$blank"},\n] if defined $blank;
-    }
-    print "        {0}},\n";
-    return;
+    return '    .text = (const char[]){' . join(q{,}, unpack('C*', $text), 0) . "},\n";
 }
 
 sub print_question {
     my ($name, $body) = @_;
     my (undef, @records) = split /-- into: (\w+)/, $body;
 
-    print "[PQBI_ASK_\U$name\E] = {\n";
-    print_pieces(pieces($name, $body));
-    print "    .fields = {\n";
+    print "[PQBI_ASK_\U$name\E] = {\n", text($name, $body), "    .fields = {\n";
     while (my ($type, $sql) = splice @records, 0, 2) {
         my $list = expand($sql) =~ s/'[^']*'|$GROUP//gr =~ s/ FROM .*//r;
         print "        (const pqbi_field[]){\n";
@@ -159,10 +138,7 @@ print "/* Made by embed.pl from the SQL files beside it. */\n";
 print qq{#include "catalog/questions.h"\n\nconst pqbi_template pqbi_questions[] = \{\n};
 print_question($_, $blocks{question}{$_}{body}) for sort keys %{ $blocks{question} };
 print "};\n\nconst pqbi_template pqbi_templates[] = {\n";
-for my $name (sort keys %{ $blocks{template} }) {
-    print qq[{   .name = "$name",\n];
-    print_pieces(pieces($name, $blocks{template}{$name}{body}));
-    print "},\n";
-}
-print "{0}};\n";
+print qq[{   .name = "$_",\n], text($_, $blocks{template}{$_}{body}), "},\n"
+  for sort keys %{ $blocks{template} };
+print qq[{.text = ""}};\n];
 close STDOUT or croak "cannot write: $!";

@@ -1,6 +1,7 @@
 #include "catalog/facts.h"
 
 #include "batch/array.h"
+#include "sql/chars.h"
 
 #include <string.h>
 
@@ -17,6 +18,15 @@ void pqbi_facts_forget(pqbi_facts *facts)
 }
 
 /* ---- Tables ---- */
+
+const char *pqbi_table_name(const pqbi_facts *facts, size_t n)
+{
+    const char *name = facts->dependencies.tables.bytes.bytes;
+
+    while (n-- > 0)
+        name += strlen(name) + 1;
+    return name;
+}
 
 bool pqbi_reads_more(const pqbi_facts *facts)
 {
@@ -245,28 +255,51 @@ bool pqbi_is_string_type(Oid type)
     return type == PQBI_OID_TEXT || type == PQBI_OID_VARCHAR;
 }
 
-#define TYPE(number, sql, letter, array)                                                           \
+bool pqbi_are_alike(Oid one, Oid other)
+{
+    return one == other || (pqbi_is_integer_type(one) && pqbi_is_integer_type(other)) ||
+           (pqbi_is_string_type(one) && pqbi_is_string_type(other));
+}
+
+#define TYPE(number, sql, letter, array, ...)                                                      \
     {                                                                                              \
         .oid = (number), .name = "pg_catalog." sql, .kind = (letter), .array_type = (array),       \
-        .delimiter = ',', .is_known_format = true                                                  \
+        .delimiter = ',', .is_known_format = true, .spellings = __VA_ARGS__                        \
     }
-#define WITH_ARRAY(number, sql, array)                                                             \
-    TYPE(number, sql, PQBI_KIND_BASE, array), TYPE(array, "_" sql, PQBI_KIND_ARRAY, 0)
+#define WITH_ARRAY(number, sql, array, ...)                                                        \
+    TYPE(number, sql, 'b', array, __VA_ARGS__), TYPE(array, "_" sql, PQBI_KIND_ARRAY, 0, "")
 
-/* The same in every database. Only a user's cast could add to this, and then they are asked about.
- */
+/* The same in every database. Only a user's cast could add to this, and then they are asked for. */
 static const pqbi_type common_types[] = {
-    WITH_ARRAY(16, "bool", 1000),        WITH_ARRAY(17, "bytea", 1001),
-    WITH_ARRAY(20, "int8", 1016),        WITH_ARRAY(21, "int2", 1005),
-    WITH_ARRAY(23, "int4", 1007),        WITH_ARRAY(25, "text", 1009),
-    WITH_ARRAY(114, "json", 199),        WITH_ARRAY(700, "float4", 1021),
-    WITH_ARRAY(701, "float8", 1022),     WITH_ARRAY(869, "inet", 1041),
-    WITH_ARRAY(1042, "bpchar", 1014),    WITH_ARRAY(1043, "varchar", 1015),
-    WITH_ARRAY(1082, "date", 1182),      WITH_ARRAY(1083, "time", 1183),
-    WITH_ARRAY(1114, "timestamp", 1115), WITH_ARRAY(1184, "timestamptz", 1185),
-    WITH_ARRAY(1186, "interval", 1187),  WITH_ARRAY(1700, "numeric", 1231),
-    WITH_ARRAY(2950, "uuid", 2951),      WITH_ARRAY(3802, "jsonb", 3807),
+    WITH_ARRAY(20, "int8", 1016, "bigint int8 ", "int8in"),
+    WITH_ARRAY(23, "int4", 1007, "integer int int4 ", "int4in"),
+    WITH_ARRAY(21, "int2", 1005, "smallint int2 ", "int2in"),
+    WITH_ARRAY(2950, "uuid", 2951, "uuid ", "uuid_in"),
+    WITH_ARRAY(25, "text", 1009, "text ", "textin"),
+    WITH_ARRAY(1043, "varchar", 1015, "varchar ", "varcharin", true),
+    WITH_ARRAY(1042, "bpchar", 1014, "", "bpcharin", true),
+    WITH_ARRAY(1700, "numeric", 1231, "numeric decimal ", "numeric_in", true),
+    WITH_ARRAY(700, "float4", 1021, "", "float4in"),
+    WITH_ARRAY(701, "float8", 1022, "float double float8 ", "float8in"),
+    WITH_ARRAY(16, "bool", 1000, "boolean bool ", "boolin"),
+    WITH_ARRAY(17, "bytea", 1001, "bytea ", "byteain"),
+    WITH_ARRAY(1082, "date", 1182, "date ", "date_in"),
+    WITH_ARRAY(1114, "timestamp", 1115, "timestamp ", "timestamp_in", true),
+    WITH_ARRAY(1184, "timestamptz", 1185, "timestamptz ", "timestamptz_in", true),
+    WITH_ARRAY(3802, "jsonb", 3807, "jsonb ", "jsonb_in"),
+    WITH_ARRAY(114, "json", 199, "json "),
+    WITH_ARRAY(1186, "interval", 1187, "interval "),
+    WITH_ARRAY(1083, "time", 1183, ""),
+    WITH_ARRAY(869, "inet", 1041, ""),
 };
+
+Oid pqbi_type_spelled(const pqbi_token *word)
+{
+    for (size_t i = 0; i < sizeof common_types / sizeof *common_types; i++)
+        if (pqbi_is_listed(word->text, word->length, common_types[i].spellings))
+            return common_types[i].oid;
+    return InvalidOid;
+}
 
 const pqbi_type *pqbi_find_common_type(Oid type)
 {
@@ -284,13 +317,10 @@ const pqbi_type *pqbi_find_type(const pqbi_facts *facts, Oid type)
     return facts->type_count == 0 ? pqbi_find_common_type(type) : NULL;
 }
 
-char pqbi_type_kind(const pqbi_facts *facts, Oid type)
+bool pqbi_is_of_kind(const pqbi_facts *facts, Oid type, char kind)
 {
     const pqbi_type *const found = pqbi_find_type(facts, type);
-
-    if (found == NULL)
-        return PQBI_KIND_UNLISTED;
-    return found->kind;
+    return found != NULL && found->kind == kind;
 }
 
 Oid pqbi_base_type(const pqbi_facts *facts, Oid type)

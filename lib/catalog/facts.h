@@ -6,7 +6,7 @@
 #define PQBI_CATALOG_FACTS_H
 
 #include "base/util/arena.h"
-#include "catalog/names.h"
+#include "base/util/buffer.h"
 #include "sql/calls.h"
 #include "sql/trigger.h"
 
@@ -216,14 +216,10 @@ typedef struct pqbi_cascade {
 
 /* As pg_type.typtype has them, but for arrays. */
 enum {
-    PQBI_KIND_UNLISTED = '\0',
     PQBI_KIND_ARRAY = 'A',
-    PQBI_KIND_BASE = 'b',
     PQBI_KIND_COMPOSITE = 'c',
     PQBI_KIND_DOMAIN = 'd',
-    PQBI_KIND_ENUM = 'e',
-    PQBI_KIND_MULTIRANGE = 'm',
-    PQBI_KIND_RANGE = 'r'
+    PQBI_KIND_ENUM = 'e'
 };
 
 typedef struct pqbi_type {
@@ -241,6 +237,11 @@ typedef struct pqbi_type {
     /* For the guard. */
     uint32_t version;
     const char *checks_literal;
+
+    /* Only as pqbi_find_common_type has it. */
+    const char *spellings; /* the first word of each of its names, with a space behind */
+    const char *input;     /* its input function, if values of the type may be carried */
+    bool input_takes_modifier;
 } pqbi_type;
 
 /* An operator that a user made, and that the statement may be using. */
@@ -268,6 +269,12 @@ typedef struct pqbi_database_facts {
     bool may_guard_quickly; /* the role may call the function that the quick guard needs */
     const char *operators_and_casts_literal; /* for the guard, as an SQL string */
 } pqbi_database_facts;
+
+/* Distinct names, in the order in which they were added. A failed allocation sticks. */
+typedef struct pqbi_names {
+    pqbi_buffer bytes; /* each with its terminator */
+    size_t count;
+} pqbi_names;
 
 /*
  * What the questions ask about. It only ever grows, as answers lead to more: from a view to its
@@ -321,6 +328,9 @@ typedef struct pqbi_facts {
 void pqbi_facts_forget(pqbi_facts *facts);
 
 /* ---- Tables ---- */
+
+/* The spelling of one of the dependencies' tables. It lasts until the next is added. */
+const char *pqbi_table_name(const pqbi_facts *facts, size_t n);
 
 /* By the statement, or by a trigger. */
 static inline bool pqbi_is_written(const pqbi_table *table)
@@ -396,14 +406,17 @@ bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column);
 /* ---- Types ---- */
 
 bool pqbi_is_integer_type(Oid type);
-bool pqbi_is_string_type(Oid type); /* text or varchar */
+bool pqbi_is_string_type(Oid type);      /* text or varchar */
+bool pqbi_are_alike(Oid one, Oid other); /* the same, or both integers, or both strings */
 
 /* NULL for any but the commonest built-in types, and their arrays. */
 const pqbi_type *pqbi_find_common_type(Oid type);
+/* The one of those whose name starts with this word, or InvalidOid. */
+Oid pqbi_type_spelled(const pqbi_token *word);
 
 /* NULL if the facts do not list the type. */
 const pqbi_type *pqbi_find_type(const pqbi_facts *facts, Oid type);
-char pqbi_type_kind(const pqbi_facts *facts, Oid type);
+bool pqbi_is_of_kind(const pqbi_facts *facts, Oid type, char kind);
 
 /* The type under any domains. */
 Oid pqbi_base_type(const pqbi_facts *facts, Oid type);
@@ -417,6 +430,12 @@ bool pqbi_may_be_redefined(const pqbi_facts *facts, const char *sign, Oid one, O
 static inline size_t pqbi_bare_parameter(pqbi_span span)
 {
     return pqbi_span_length(span) == 1 ? pqbi_parameter_index(span.first) : SIZE_MAX;
+}
+
+/* A parameter's type under any domains. */
+static inline Oid pqbi_value_type(const pqbi_facts *facts, size_t parameter)
+{
+    return pqbi_base_type(facts, facts->parameter_types[parameter]);
 }
 
 /* How often a parameter occurs in the statement. */

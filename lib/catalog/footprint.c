@@ -2,7 +2,6 @@
 #include "catalog/footprint.h"
 
 #include "catalog/dependencies.h"
-#include "catalog/keys.h"
 
 typedef struct walk {
     pqbi_footprint found;
@@ -132,8 +131,7 @@ static void add_read(walk *w, size_t n, unsigned acts)
     /* A name with no table is a WITH's. The guard makes sure, with the name in a string. */
     if (table->oid == InvalidOid) {
         refuse_if(w, !w->facts->shape->has_queries, PQBI_WHY_NOT_A_TABLE);
-        refuse_if(w, strpbrk(pqbi_names_at(&w->facts->dependencies.tables, n), "'\\") != NULL,
-                  PQBI_WHY_UNSURE_NAME);
+        refuse_if(w, strpbrk(pqbi_table_name(w->facts, n), "'\\") != NULL, PQBI_WHY_UNSURE_NAME);
         return;
     }
     if (table->is_view || pqbi_applies_policies(table))

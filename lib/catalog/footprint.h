@@ -2,8 +2,7 @@
 #ifndef PQBI_CATALOG_FOOTPRINT_H
 #define PQBI_CATALOG_FOOTPRINT_H
 
-#include "batch/array.h"
-#include "catalog/sharing.h"
+#include "catalog/values.h"
 
 enum { PQBI_MOST_KEYS = 8, PQBI_MOST_TOUCHES = 24, PQBI_MOST_SEQUENCES = 8 };
 
@@ -88,5 +87,47 @@ bool pqbi_sequences_meet(const pqbi_sequences *some, const pqbi_sequences *other
 
 /* It lasts as long as the facts. NULL if memory ran out. */
 const pqbi_footprint *pqbi_footprint_of(pqbi_facts *facts);
+
+/* ---- keys.c: by which two statements on one table are known to touch different rows ---- */
+
+void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts);
+
+/* Some of a footprint's keys: bit n stands for key n. */
+typedef uint8_t pqbi_key_set;
+
+/* One statement's values for the keys. Values that the server takes for equal have equal hashes. */
+typedef struct pqbi_key_values {
+    uint64_t hashes[PQBI_MOST_KEYS];
+    pqbi_key_set unread; /* the client cannot tell what these mean */
+} pqbi_key_values;
+
+void pqbi_read_keys(pqbi_key_values *values, const pqbi_footprint *footprint, pqbi_key_set wanted,
+                    const pqbi_statement *statement);
+
+static inline uint64_t pqbi_mix_hash(uint64_t hash, uint64_t more)
+{
+    hash = (hash ^ more) * UINT64_C(0x9E3779B97F4A7C15);
+    return hash ^ hash >> 32;
+}
+
+/* ---- sharing.c: whether statements could tell that they share a transaction, or a moment ---- */
+
+/* What else the transaction holds. */
+typedef enum {
+    PQBI_AMONG_ITS_LIKE, /* only statements of its own form, as pqbi_judge lets them merge */
+    PQBI_AMONG_OTHERS
+} pqbi_company;
+
+/*
+ * For a statement that merges, or has a footprint: PQBI_WHY_NONE, or what could tell. All that may
+ * differ is the time in a column that nothing tests, and the xmin that later transactions see.
+ */
+pqbi_merge_reason pqbi_judge_sharing(const pqbi_facts *facts, pqbi_company company);
+
+/* For a write: true if clock_timestamp() may reach a key, a constraint or a condition. */
+bool pqbi_tests_clock(const pqbi_facts *facts);
+
+/* True if the server may read one of the statement's values as the time of its transaction. */
+bool pqbi_has_value_now(const pqbi_facts *facts, const pqbi_statement *statement);
 
 #endif

@@ -24,7 +24,7 @@ static bool require_on_parse(conditions *all, const char *condition, const pqbi_
 
     pqbi_buffer_reset(newest);
     pqbi_buffer_text(newest, " AND ");
-    pqbi_add_template(newest, condition, fillings);
+    pqbi_fill(newest, pqbi_template_named(condition), fillings);
     all->sql.failed |= newest->failed;
     if (all->sql.failed || (all->sql.length > 0 && strstr(all->sql.bytes, newest->bytes) != NULL))
         return false;
@@ -194,14 +194,13 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
     for (size_t i = 0; i < facts->table_count; i++)
         if (facts->tables[i].uses != 0 && facts->tables[i].oid == InvalidOid)
             require(all, "no_such_table",
-                    PQBI_FILL(
-                        {"name_literal", .string = pqbi_names_at(&facts->dependencies.tables, i)}));
+                    PQBI_FILL({"name_literal", .string = pqbi_table_name(facts, i)}));
     require_same_triggers(all, facts);
     require_same_cascade(all, &facts->cascade);
     require_same_types(all, facts);
     for (size_t i = 0; i < facts->width; i++) {
         const Oid type = facts->parameter_types[i];
-        if (pqbi_type_kind(facts, type) == PQBI_KIND_ARRAY)
+        if (pqbi_is_of_kind(facts, type, PQBI_KIND_ARRAY))
             require(all, "no_cast_from_text", PQBI_FILL({"oid", .number = type}));
     }
 }
@@ -230,7 +229,8 @@ static void add_way_to_find(pqbi_buffer *out, const char *spelling, const pqbi_t
         way = "in_schema";
     else if (spelling[0] >= '0' && spelling[0] <= '9')
         way = "by_oid";
-    pqbi_add_template(out, way, PQBI_FILL({"name_literal", .sql = table->name_literal}));
+    pqbi_fill(out, pqbi_template_named(way),
+              PQBI_FILL({"name_literal", .sql = table->name_literal}));
 }
 
 static void add_constants(pqbi_buffer *out, pqbi_oids tables)
@@ -248,22 +248,22 @@ static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, size_t n, cond
     pqbi_buffer found = {0};
 
     require_same_table(all, facts, table);
-    add_way_to_find(&found, pqbi_names_at(&facts->dependencies.tables, n), table);
+    add_way_to_find(&found, pqbi_table_name(facts, n), table);
     add_constants(&constants, table->members);
     if (n == 0)
         add_constants(&constants, facts->cascade.tables);
-    pqbi_add_template(
-        sql, "guard",
-        PQBI_FILL({"table", .sql = found.bytes}, {"definition", .sql = table->definition_literal},
-                  {"conditions", .sql = all->sql.length > 0 ? all->sql.bytes : ""},
-                  {"changes_show", .sql = changes_show(facts, table) ? "true" : "false"},
-                  {"member_constants", .sql = constants.bytes},
-                  {"snapshot_too_old", .string = PQBI_SNAPSHOT_TOO_OLD},
-                  {"table_changed", .string = PQBI_TABLE_CHANGED}));
+    pqbi_fill(sql, pqbi_template_named("guard"),
+              PQBI_FILL({"table", .sql = found.bytes},
+                        {"definition", .sql = table->definition_literal},
+                        {"conditions", .sql = all->sql.length > 0 ? all->sql.bytes : ""},
+                        {"changes_show", .sql = changes_show(facts, table) ? "true" : "false"},
+                        {"member_constants", .sql = constants.bytes},
+                        {"snapshot_too_old", .string = PQBI_SNAPSHOT_TOO_OLD},
+                        {"table_changed", .string = PQBI_TABLE_CHANGED}));
     pqbi_buffer_text(&all->quick, " ");
-    pqbi_add_template(&all->quick, "same_parse",
-                      PQBI_FILL({"table", .sql = found.bytes}, {"oid", .number = table->oid},
-                                {"member_constants", .sql = constants.bytes}));
+    pqbi_fill(&all->quick, pqbi_template_named("same_parse"),
+              PQBI_FILL({"table", .sql = found.bytes}, {"oid", .number = table->oid},
+                        {"member_constants", .sql = constants.bytes}));
     sql->failed |= all->sql.failed || constants.failed || found.failed;
     pqbi_buffer_free(&constants);
     pqbi_buffer_free(&found);
@@ -283,9 +283,9 @@ static void write_quick_guard(pqbi_buffer *sql, const conditions *all, const pqb
     /* A row IS NOT NULL only once all of its columns have been worked out. */
     pqbi_buffer_format(&literal, QUOTE "SELECT FROM (%s) guard WHERE guard IS NOT NULL" QUOTE,
                        guard->bytes);
-    pqbi_add_template(sql, "quick_guard",
-                      PQBI_FILL({"conditions", .sql = all->quick.bytes},
-                                {"guard_literal", .sql = literal.bytes}));
+    pqbi_fill(sql, pqbi_template_named("quick_guard"),
+              PQBI_FILL({"conditions", .sql = all->quick.bytes},
+                        {"guard_literal", .sql = literal.bytes}));
     sql->failed |= literal.failed;
     pqbi_buffer_free(&literal);
 }
@@ -307,9 +307,9 @@ void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts
     }
     if (columns == 0) {
         pqbi_buffer_text(sql, "SELECT ");
-        pqbi_add_template(sql, "guard_of_no_table",
-                          PQBI_FILL({"conditions", .sql = all.sql.bytes},
-                                    {"table_changed", .string = PQBI_TABLE_CHANGED}));
+        pqbi_fill(sql, pqbi_template_named("guard_of_no_table"),
+                  PQBI_FILL({"conditions", .sql = all.sql.bytes},
+                            {"table_changed", .string = PQBI_TABLE_CHANGED}));
         pqbi_buffer_text(sql, LABEL);
         sql->failed |= all.sql.failed;
         all.has_no_quick = true;
@@ -323,5 +323,5 @@ void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts
 void pqbi_guard_rising(pqbi_buffer *sql, Oid sequence)
 {
     pqbi_buffer_text(sql, ", ");
-    pqbi_add_template(sql, "rises", PQBI_FILL({"oid", .number = sequence}));
+    pqbi_fill(sql, pqbi_template_named("rises"), PQBI_FILL({"oid", .number = sequence}));
 }

@@ -49,17 +49,15 @@ pqbi_merge_reason pqbi_inquiry_init(pqbi_inquiry *inquiry, const pqbi_form *form
 /* Frees all but the facts. */
 static void end_asking(pqbi_inquiry *inquiry)
 {
-    pqbi_assembly *const assembly = &inquiry->assembly;
-
     inquiry->first_question += QUESTION_NUMBERS;
     inquiry->follow_ups = 0;
     inquiry->is_asking = false;
     pqbi_buffer_free(&inquiry->space.sql);
     pqbi_buffer_free(&inquiry->session_question.key);
-    pqbi_answers_free(&assembly->answers);
-    PQclear(assembly->description);
-    PQclear(assembly->session);
-    assembly->description = assembly->session = NULL;
+    pqbi_answers_free(&inquiry->answers);
+    PQclear(inquiry->description);
+    PQclear(inquiry->session);
+    inquiry->description = inquiry->session = NULL;
 }
 
 void pqbi_inquiry_reset(pqbi_inquiry *inquiry)
@@ -72,11 +70,11 @@ void pqbi_inquiry_reset(pqbi_inquiry *inquiry)
 
 void pqbi_inquiry_refute(pqbi_inquiry *inquiry)
 {
-    pqbi_store *const store = inquiry->assembly.store;
+    pqbi_store *const store = inquiry->store;
 
     /* Facts from an earlier generation say nothing against this one. */
-    if (store != NULL && (inquiry->assembly.answers.count > 0 ||
-                          inquiry->last_generation == pqbi_store_generation(store)))
+    if (store != NULL &&
+        (inquiry->answers.count > 0 || inquiry->last_generation == pqbi_store_generation(store)))
         pqbi_store_empty(store);
     pqbi_inquiry_reset(inquiry);
 }
@@ -94,7 +92,7 @@ void pqbi_inquiry_free(pqbi_inquiry *inquiry)
 /* The question of a series that has this place, after its own; NULL if it has no more. */
 static pqbi_answer *asked_at(const pqbi_inquiry *inquiry, unsigned place)
 {
-    const pqbi_answers *const answers = &inquiry->assembly.answers;
+    const pqbi_answers *const answers = &inquiry->answers;
 
     for (size_t i = 0; i < answers->count; i++)
         if (answers->items[i].place == place)
@@ -105,10 +103,10 @@ static pqbi_answer *asked_at(const pqbi_inquiry *inquiry, unsigned place)
 /* Brings the facts up to date with the answers, and returns the length of the next series. */
 static unsigned plan_series(pqbi_inquiry *inquiry)
 {
-    pqbi_answers *const answers = &inquiry->assembly.answers;
+    pqbi_answers *const answers = &inquiry->answers;
     unsigned length = OWN_QUESTIONS;
 
-    inquiry->why = pqbi_assemble_facts(&inquiry->assembly, &inquiry->facts);
+    inquiry->why = pqbi_assemble_facts(inquiry);
     for (size_t i = 0; i < answers->count; i++)
         answers->items[i].place = answers->items[i].result == NULL ? length++ : 0;
     return length;
@@ -116,14 +114,12 @@ static unsigned plan_series(pqbi_inquiry *inquiry)
 
 unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store)
 {
-    pqbi_assembly *const assembly = &inquiry->assembly;
-
     /* Of a series that was dropped, some answers are missing, and the others may have come late. */
-    if (inquiry->follow_ups == 0 || inquiry->is_asking || store != assembly->store) {
+    if (inquiry->follow_ups == 0 || inquiry->is_asking || store != inquiry->store) {
         pqbi_inquiry_reset(inquiry);
-        assembly->store = store;
+        inquiry->store = store;
         const uint64_t generation = store != NULL ? pqbi_store_generation(store) : 0;
-        assembly->generation = generation != inquiry->last_generation ? generation : 0;
+        inquiry->generation = generation != inquiry->last_generation ? generation : 0;
         inquiry->length = plan_series(inquiry);
         /* What the store's answers forbid counts only once the session is known to be theirs. */
         if (inquiry->why != PQBI_WHY_NONE && inquiry->why != PQBI_WHY_NO_MEMORY &&
@@ -177,45 +173,42 @@ static pqbi_merge_reason take_answer(pqbi_inquiry *inquiry, unsigned place, cons
     if (place >= OWN_QUESTIONS)
         return copy_into(&asked_at(inquiry, place)->result, answer);
     if (place > 0)
-        return copy_into(&inquiry->assembly.session, answer);
+        return copy_into(&inquiry->session, answer);
     if (answer != NULL && (size_t)PQnparams(answer) != facts->width)
         return PQBI_WHY_VALUE_TYPE;
     for (size_t i = 0; answer != NULL && i < facts->width; i++)
         facts->parameter_types[i] = PQparamtype(answer, (int)i);
-    return copy_into(&inquiry->assembly.description, answer);
+    return copy_into(&inquiry->description, answer);
 }
 
 /* Answers from before this series count only if they were given in the same context. */
 static pqbi_merge_reason check_context(pqbi_inquiry *inquiry)
 {
-    pqbi_assembly *const assembly = &inquiry->assembly;
     const pqbi_session_facts *const session = &inquiry->facts.session;
     pqbi_buffer context = {0};
     const pqbi_merge_reason why =
-        pqbi_read_answer(&inquiry->facts, PQBI_ASK_SESSION, 0, assembly->session);
+        pqbi_read_answer(&inquiry->facts, PQBI_ASK_SESSION, 0, inquiry->session);
 
     if (why != PQBI_WHY_NONE)
         return why;
     pqbi_buffer_format(&context, "%d%s%s", session->is_replica, session->session_literal,
                        session->role_name);
-    if (context.failed || assembly->answers.context.failed) {
+    if (context.failed || inquiry->answers.context.failed) {
         pqbi_buffer_free(&context);
         return PQBI_WHY_NO_MEMORY;
     }
-    if (assembly->answers.context.length > 0 &&
-        strcmp(context.bytes, assembly->answers.context.bytes) != 0) {
-        pqbi_answers_free(&assembly->answers);
+    if (inquiry->answers.context.length > 0 &&
+        strcmp(context.bytes, inquiry->answers.context.bytes) != 0) {
+        pqbi_answers_free(&inquiry->answers);
         pqbi_dependencies_free(&inquiry->facts.dependencies);
     }
-    pqbi_buffer_free(&assembly->answers.context);
-    assembly->answers.context = context;
+    pqbi_buffer_free(&inquiry->answers.context);
+    inquiry->answers.context = context;
     return PQBI_WHY_NONE;
 }
 
 static pqbi_progress conclude_series(pqbi_inquiry *inquiry)
 {
-    pqbi_assembly *const assembly = &inquiry->assembly;
-
     inquiry->why = check_context(inquiry);
     if (inquiry->why != PQBI_WHY_NONE)
         return PQBI_INQUIRY_FAILED;
@@ -226,9 +219,9 @@ static pqbi_progress conclude_series(pqbi_inquiry *inquiry)
         inquiry->why = PQBI_WHY_MANY_TABLES;
     }
     /* Answers that forbid merging are worth keeping too. */
-    if (assembly->store != NULL && inquiry->length == OWN_QUESTIONS &&
+    if (inquiry->store != NULL && inquiry->length == OWN_QUESTIONS &&
         inquiry->facts.tables != NULL && inquiry->why != PQBI_WHY_NO_MEMORY)
-        inquiry->last_generation = pqbi_store_keep(assembly->store, &assembly->answers);
+        inquiry->last_generation = pqbi_store_keep(inquiry->store, &inquiry->answers);
     if (inquiry->why != PQBI_WHY_NONE)
         return PQBI_INQUIRY_FAILED;
     pqbi_bind_columns(&inquiry->facts);

@@ -7,7 +7,7 @@
 #define PQBI_CATALOG_INQUIRY_H
 
 #include "batch/statement.h"
-#include "catalog/assembly.h"
+#include "catalog/store.h"
 
 typedef enum {
     PQBI_INQUIRY_WAITS,   /* for more answers of this series, or for a series to be started */
@@ -25,7 +25,11 @@ typedef struct pqbi_inquiry {
     pqbi_facts facts;
     pqbi_merge_reason why; /* it has failed, or PQBI_WHY_NONE */
 
-    pqbi_assembly assembly;
+    pqbi_answers answers;  /* those that have no result are to be asked for, in this order */
+    PGresult *description; /* these two are from the latest series, or NULL */
+    PGresult *session;
+    pqbi_store *store;
+    uint64_t generation;      /* of the store's answers that may be recalled; 0 for none */
     uint64_t last_generation; /* of the store, when the facts were last completed */
     pqbi_question session_question;
     pqbi_question_space space;
@@ -71,5 +75,9 @@ bool pqbi_inquiry_question(pqbi_inquiry *inquiry, unsigned n, pqbi_request *requ
  * skip the description of a statement that has once succeeded, and give NULL for it.
  */
 pqbi_progress pqbi_inquiry_answer(pqbi_inquiry *inquiry, unsigned n, const PGresult *answer);
+
+/* assembly.c. Makes the facts anew. They are whole if that succeeds and each answer has a result.
+ */
+pqbi_merge_reason pqbi_assemble_facts(pqbi_inquiry *inquiry);
 
 #endif

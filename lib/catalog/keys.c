@@ -1,9 +1,7 @@
 /* Only integers, strings and UUIDs serve as keys, since the client knows their equality. */
-#include "catalog/keys.h"
+#include "catalog/footprint.h"
 
 #include "batch/batch.h"
-#include "catalog/casts.h"
-#include "catalog/literals.h"
 
 /* ---- Which columns ---- */
 
@@ -25,7 +23,7 @@ static bool passes_unchanged(const pqbi_facts *facts, const pqbi_column *column,
     if (parameter >= facts->width)
         return false;
 
-    const Oid value = pqbi_base_type(facts, facts->parameter_types[parameter]);
+    const Oid value = pqbi_value_type(facts, parameter);
     return pqbi_cast_keeps_value(facts, parameter, cast) && family_of(value) != OTHERS &&
            family_of(value) == family_of(pqbi_base_type(facts, column->type));
 }
@@ -105,7 +103,7 @@ void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
         if (parameter == SIZE_MAX)
             continue;
 
-        const Oid type = pqbi_base_type(facts, facts->parameter_types[parameter]);
+        const Oid type = pqbi_value_type(facts, parameter);
         footprint->keys[footprint->key_count++] = (pqbi_key){
             .column = column->number,
             .parameter = parameter,

@@ -9,7 +9,7 @@
 #ifndef PQBI_CATALOG_PASSING_H
 #define PQBI_CATALOG_PASSING_H
 
-#include "catalog/keys.h"
+#include "catalog/footprint.h"
 
 typedef enum { PQBI_PASSES, PQBI_PASSES_OTHER_KEYS, PQBI_STAYS } pqbi_passing_rule;
 

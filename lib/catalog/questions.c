@@ -1,7 +1,6 @@
 #include "catalog/questions.h"
 
 #include "batch/array.h"
-#include "catalog/dependencies.h"
 
 /* ---- Their values, which are all binary ---- */
 
@@ -30,7 +29,7 @@ static void add_names(pqbi_question *question, const pqbi_names *names, size_t c
     const char *name = names->bytes.bytes;
 
     pqbi_array_start(&question->key, type, count);
-    for (size_t i = 0; i < count; i++, name = pqbi_names_after(name))
+    for (size_t i = 0; i < count; i++, name += strlen(name) + 1)
         pqbi_array_add_binary(&question->key, &element,
                               (pqbi_param){.bytes = name, .length = strlen(name)});
     end_value(question, type == PQBI_OID_NAME ? PQBI_OID_NAME_ARRAY : PQBI_OID_TEXT_ARRAY);
@@ -70,53 +69,27 @@ pqbi_question pqbi_make_question(const pqbi_facts *facts, pqbi_topic topic, size
     const pqbi_dependencies *const all = &facts->dependencies;
     pqbi_question question = {.topic = topic};
 
-    switch (topic) {
-    case PQBI_ASK_DESCRIPTION:
-    case PQBI_ASK_DATABASE:
-        break;
-    case PQBI_ASK_SESSION:
+    if (topic >= PQBI_ASK_SIMPLE_COLUMNS && topic <= PQBI_ASK_CASCADE)
+        add_text(&question, pqbi_table_name(facts, table));
+    if (topic == PQBI_ASK_COLUMNS) {
+        add_constraint_name(&question, facts->shape);
+    } else if (topic == PQBI_ASK_SESSION) {
         add_names(&question, &all->tables, all->own_tables, PQBI_OID_TEXT);
         add_names(&question, &all->words, all->words.count, PQBI_OID_NAME);
-        break;
-    case PQBI_ASK_SIMPLE_COLUMNS:
-    case PQBI_ASK_SIMPLE_INDEXES:
-    case PQBI_ASK_SIMPLE_TRIGGERS:
-    case PQBI_ASK_SIMPLE_CHECKS:
-    case PQBI_ASK_TABLE:
-    case PQBI_ASK_QUERIES:
-    case PQBI_ASK_TRIGGERS:
-    case PQBI_ASK_CASCADE:
-        add_text(&question, pqbi_names_at(&all->tables, table));
-        break;
-    case PQBI_ASK_COLUMNS:
-        add_text(&question, pqbi_names_at(&all->tables, table));
-        add_constraint_name(&question, facts->shape);
-        break;
-    case PQBI_ASK_FUNCTIONS:
+    } else if (topic == PQBI_ASK_FUNCTIONS) {
         add_list(&question, &all->calls);
         add_list(&question, &all->fields);
         add_names(&question, &all->tables, all->fields.count > 0 ? all->tables.count : 0,
                   PQBI_OID_TEXT);
-        break;
-    case PQBI_ASK_OPERATORS:
+    } else if (topic == PQBI_ASK_OPERATORS) {
         add_list(&question, &all->calls);
-        break;
-    case PQBI_ASK_TYPES:
+    } else if (topic == PQBI_ASK_TYPES) {
         add_type_values(&question, facts);
-        break;
     }
     /* Its SQL is another there, and it may be asked before the server is known to have Citus. */
     if (topic == PQBI_ASK_TABLE && facts->database.has_citus)
         pqbi_buffer_text(&question.key, "citus");
     return question;
-}
-
-bool pqbi_is_same_question(const pqbi_question *one, const pqbi_question *other)
-{
-    const size_t length = one->key.length;
-
-    return one->topic == other->topic && length == other->key.length &&
-           (length == 0 || memcmp(one->key.bytes, other->key.bytes, length) == 0);
 }
 
 /* ---- Their requests ---- */
@@ -125,19 +98,13 @@ bool pqbi_write_question(pqbi_question_space *space, const pqbi_question *questi
                          const pqbi_facts *facts, pqbi_request *request)
 {
     static const int formats[PQBI_QUESTION_VALUES] = {1, 1, 1};
-    pqbi_buffer distributed = {0};
     const char *value = question->key.bytes;
+    const char *const distribution =
+        facts->database.has_citus ? pqbi_template_named("distribution") : "''";
 
-    if (facts->database.has_citus)
-        pqbi_add_template(&distributed, "distribution", NULL);
-    else
-        pqbi_buffer_text(&distributed, "''");
     pqbi_buffer_reset(&space->sql);
-    pqbi_add_pieces(&space->sql, pqbi_questions[question->topic].pieces,
-                    PQBI_FILL({"distribution", .sql = distributed.bytes}));
-    space->sql.failed |= distributed.failed;
-    pqbi_buffer_free(&distributed);
-
+    pqbi_fill(&space->sql, pqbi_questions[question->topic].text,
+              PQBI_FILL({"distribution", .sql = distribution}));
     for (int i = 0; i < question->count; value += question->lengths[i++] + 1)
         space->values[i] = value;
     *request = (pqbi_request){space->sql.bytes, question->count,   question->types,

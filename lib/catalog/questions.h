@@ -43,8 +43,6 @@ typedef struct pqbi_question {
 /* table is an index into the facts' tables. Free the key, which has failed if memory ran out. */
 pqbi_question pqbi_make_question(const pqbi_facts *facts, pqbi_topic topic, size_t table);
 
-bool pqbi_is_same_question(const pqbi_question *one, const pqbi_question *other);
-
 /* The space in which a request is built. All zeroes is empty. */
 typedef struct pqbi_question_space {
     pqbi_buffer sql;

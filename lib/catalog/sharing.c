@@ -8,9 +8,8 @@
  * The same goes for clock_timestamp(), in any merged statement. Its rows can follow each other
  * within a microsecond, and then share a time where single statements never would.
  */
-#include "catalog/sharing.h"
+#include "catalog/footprint.h"
 
-#include "batch/array.h"
 #include "catalog/dependencies.h"
 #include "sql/chars.h"
 
@@ -353,8 +352,7 @@ bool pqbi_tests_clock(const pqbi_facts *facts)
 static bool may_become_time(const pqbi_facts *facts, size_t parameter)
 {
     const pqbi_span all = facts->shape->all;
-    const pqbi_codec codec =
-        pqbi_codec_of(pqbi_base_type(facts, facts->parameter_types[parameter]));
+    const pqbi_codec codec = pqbi_codec_of(pqbi_value_type(facts, parameter));
 
     return codec == PQBI_CODEC_NONE ||
            (codec == PQBI_CODEC_STRING &&

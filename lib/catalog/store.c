@@ -19,9 +19,14 @@ struct pqbi_store {
 
 pqbi_answer *pqbi_find_answer(const pqbi_answers *answers, const pqbi_question *question)
 {
-    for (size_t i = 0; i < answers->count; i++)
-        if (pqbi_is_same_question(&answers->items[i].question, question))
+    const pqbi_buffer *const key = &question->key;
+
+    for (size_t i = 0; i < answers->count; i++) {
+        const pqbi_question *const asked = &answers->items[i].question;
+        if (asked->topic == question->topic && asked->key.length == key->length &&
+            (key->length == 0 || memcmp(asked->key.bytes, key->bytes, key->length) == 0))
             return &answers->items[i];
+    }
     return NULL;
 }
 
@@ -34,8 +39,7 @@ pqbi_answer *pqbi_add_question(pqbi_answers *answers, const pqbi_question *quest
     if (items == NULL)
         return NULL;
     answers->items = items;
-    if (question->key.length > 0)
-        pqbi_buffer_append(&key, question->key.bytes, question->key.length);
+    pqbi_buffer_append(&key, question->key.bytes, question->key.length);
     if (key.failed)
         return NULL;
     items[answers->count] = (pqbi_answer){.question = *question};

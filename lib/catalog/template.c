@@ -5,9 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void fill_blank(pqbi_buffer *sql, const char *blank, const pqbi_filling *filling)
+static void fill_blank(pqbi_buffer *sql, const char *blank, size_t length,
+                       const pqbi_filling *filling)
 {
-    while (filling != NULL && filling->blank != NULL && strcmp(filling->blank, blank) != 0)
+    while (filling != NULL && filling->blank != NULL &&
+           (strncmp(filling->blank, blank, length) != 0 || filling->blank[length] != '\0'))
         filling++;
     if (filling == NULL || filling->blank == NULL) {
         sql->failed = true;
@@ -25,26 +27,22 @@ static void fill_blank(pqbi_buffer *sql, const char *blank, const pqbi_filling *
     }
 }
 
-void pqbi_add_pieces(pqbi_buffer *sql, const pqbi_piece_of_sql *pieces,
-                     const pqbi_filling *fillings)
+void pqbi_fill(pqbi_buffer *sql, const char *text, const pqbi_filling *fillings)
 {
-    for (; pieces->text != NULL || pieces->blank != NULL; pieces++) {
-        if (pieces->text != NULL)
-            pqbi_buffer_text(sql, pieces->text);
-        else
-            fill_blank(sql, pieces->blank, fillings);
+    for (const char *blank; (blank = strchr(text, '@')) != NULL;
+         text = strchr(blank + 1, '@') + 1) {
+        pqbi_buffer_append(sql, text, (size_t)(blank - text));
+        fill_blank(sql, blank + 1, strcspn(blank + 1, "@"), fillings);
     }
+    pqbi_buffer_text(sql, text);
 }
 
-void pqbi_add_template(pqbi_buffer *sql, const char *name, const pqbi_filling *fillings)
+const char *pqbi_template_named(const char *name)
 {
     const pqbi_template *found = pqbi_templates;
 
     while (found->name != NULL && strcmp(found->name, name) != 0)
         found++;
     PQBI_ASSERT(found->name != NULL);
-    if (found->name != NULL)
-        pqbi_add_pieces(sql, found->pieces, fillings);
-    else
-        sql->failed = true;
+    return found->text;
 }

@@ -4,12 +4,6 @@
 
 #include "catalog/facts.h"
 
-/* Either text, or a blank's name. The last of a list has neither. */
-typedef struct pqbi_piece_of_sql {
-    const char *text;
-    const char *blank;
-} pqbi_piece_of_sql;
-
 /* A column of an answer, and the member that it fills. The last of a list has no name. */
 typedef struct pqbi_field {
     const char *name;
@@ -27,7 +21,7 @@ typedef struct pqbi_field {
 
 typedef struct pqbi_template {
     const char *name;
-    const pqbi_piece_of_sql *pieces;
+    const char *text;            /* with each blank's name between two @ */
     const pqbi_field *fields[2]; /* of a question: for each type of struct that it fills */
 } pqbi_template;
 
@@ -47,9 +41,10 @@ typedef struct pqbi_filling {
 /* The fillings for one call. */
 #define PQBI_FILL(...) ((const pqbi_filling[]){__VA_ARGS__, {0}})
 
-/* fillings may be NULL. A blank that has no filling, or an unknown name, makes the buffer fail. */
-void pqbi_add_pieces(pqbi_buffer *sql, const pqbi_piece_of_sql *pieces,
-                     const pqbi_filling *fillings);
-void pqbi_add_template(pqbi_buffer *sql, const char *name, const pqbi_filling *fillings);
+/* The text of one of pqbi_templates. */
+const char *pqbi_template_named(const char *name);
+
+/* Appends a text. fillings may be NULL. A blank that has no filling makes the buffer fail. */
+void pqbi_fill(pqbi_buffer *sql, const char *text, const pqbi_filling *fillings);
 
 #endif

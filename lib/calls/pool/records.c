@@ -1,8 +1,7 @@
 #include "calls/pool/records.h"
 
+#include "catalog/footprint.h"
 #include "catalog/guard.h"
-#include "catalog/keys.h"
-#include "catalog/literals.h"
 
 #include <stdlib.h>
 

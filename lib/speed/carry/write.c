@@ -1,5 +1,4 @@
 /* Rewrites a statement so that it takes values from slots, and leaves values or its count there. */
-#include "base/codec/binary.h"
 #include "catalog/facts.h"
 #include "speed/carry/carry.h"
 #include "speed/carry/pieces.h"
@@ -14,51 +13,21 @@ typedef struct writer {
     const pqbi_transfer *transfer;
 } writer;
 
-/*
- * A parameter is read by its type's input function. A cast would not do, since users can create
- * one. A reference of any other type goes the plain way.
- */
-typedef struct input {
-    Oid type;
-    bool takes_modifier;
-    const char *function;
-} input;
-
-static const input *input_of(Oid type)
-{
-    static const input inputs[] = {{PQBI_OID_INT2, false, "int2in"},
-                                   {PQBI_OID_INT4, false, "int4in"},
-                                   {PQBI_OID_INT8, false, "int8in"},
-                                   {PQBI_OID_UUID, false, "uuid_in"},
-                                   {PQBI_OID_TEXT, false, "textin"},
-                                   {PQBI_OID_VARCHAR, true, "varcharin"},
-                                   {PQBI_OID_BPCHAR, true, "bpcharin"},
-                                   {PQBI_OID_NUMERIC, true, "numeric_in"},
-                                   {PQBI_OID_FLOAT4, false, "float4in"},
-                                   {PQBI_OID_FLOAT8, false, "float8in"},
-                                   {PQBI_OID_BOOL, false, "boolin"},
-                                   {PQBI_OID_BYTEA, false, "byteain"},
-                                   {PQBI_OID_DATE, false, "date_in"},
-                                   {PQBI_OID_TIMESTAMP, true, "timestamp_in"},
-                                   {PQBI_OID_TIMESTAMPTZ, true, "timestamptz_in"},
-                                   {PQBI_OID_JSONB, false, "jsonb_in"}};
-
-    for (size_t n = 0; n < sizeof inputs / sizeof *inputs; n++)
-        if (inputs[n].type == type)
-            return &inputs[n];
-    return NULL;
-}
-
 bool pqbi_may_take(const pqbi_carrier *carrier, size_t value)
 {
     return carrier->places[value] == PQBI_PLACE_FREE ||
            (carrier->places[value] == PQBI_PLACE_KEYED && (!carrier->is_known || carrier->has_key));
 }
 
+/*
+ * A parameter is read by its type's input function. A cast would not do, since users can create
+ * one. A reference of any other type goes the plain way.
+ */
 bool pqbi_can_take(const pqbi_carrier *carrier, size_t value)
 {
-    return carrier->is_known && pqbi_may_take(carrier, value) &&
-           input_of(carrier->types[value]) != NULL;
+    const pqbi_type *const type =
+        carrier->is_known ? pqbi_find_common_type(carrier->types[value]) : NULL;
+    return type != NULL && type->input != NULL && pqbi_may_take(carrier, value);
 }
 
 bool pqbi_can_give(const pqbi_carrier *carrier, size_t column)
@@ -77,7 +46,7 @@ bool pqbi_can_give(const pqbi_carrier *carrier, size_t column)
 static void write_taken(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value, size_t slot,
                         size_t tokens)
 {
-    const input *const in = input_of(carrier->types[value]);
+    const pqbi_type *const type = pqbi_find_common_type(carrier->types[value]);
 
     pqbi_buffer_format(out,
                        "(pg_catalog.%s(pg_catalog.textout("
@@ -85,8 +54,8 @@ static void write_taken(pqbi_buffer *out, const pqbi_carrier *carrier, size_t va
                        " THEN pg_catalog.substr(pg_catalog.current_setting($%zu), 18)"
                        " WHEN NOT pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
                        " THEN " PQBI_RAISE("a reference has no value") " END)%s))",
-                       in->function, slot, tokens, slot, slot, tokens + 1,
-                       in->takes_modifier ? ", 0::pg_catalog.oid, -1" : "");
+                       type->input, slot, tokens, slot, slot, tokens + 1,
+                       type->input_takes_modifier ? ", 0::pg_catalog.oid, -1" : "");
 }
 
 void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value)

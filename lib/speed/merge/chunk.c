@@ -1,11 +1,8 @@
 /* Builds the requests for the leading statements of a run. */
-#include "catalog/literals.h"
-#include "catalog/sharing.h"
 #include "speed/merge/candidate.h"
 #include "speed/merge/citus/citus.h"
 #include "speed/merge/rewrite/writer.h"
 #include "speed/merge/rules.h"
-#include "speed/merge/widening.h"
 
 enum {
     MOST_CELLS = PQBI_MAX_CHUNK,
@@ -19,6 +16,28 @@ enum {
 };
 
 /* ---- Which statements ---- */
+
+/*
+ * Turns the cell's given value, of its own type, into one of the element's. False if it is not a
+ * plain value of its type, which the server must then judge.
+ */
+static bool widen(const pqbi_element *element, Oid own_type, pqbi_operand *cell)
+{
+    const pqbi_element own = {.codec = pqbi_codec_of(own_type)};
+    pqbi_param narrow;
+
+    if (cell->given.bytes == NULL)
+        return true;
+    if (!pqbi_codec_is_integer(own.codec) || !pqbi_codec_is_integer(element->codec) ||
+        !(pqbi_element_fit(&own, cell->given, cell->scratch, &narrow) & PQBI_FITS_BINARY) ||
+        narrow.length != pqbi_integer_size(own.codec))
+        return false;
+
+    const size_t size = pqbi_integer_size(element->codec);
+    pqbi_binary_put(cell->scratch, size, pqbi_binary_signed(narrow.bytes, narrow.length));
+    cell->given = (pqbi_param){.bytes = cell->scratch, .length = size, .binary = true};
+    return true;
+}
 
 /*
  * Reads a row's values into cells, and narrows fits if they can join the arrays. types are its own.
@@ -40,7 +59,7 @@ static pqbi_merge_reason read_row(const pqbi_recipe *recipe, const unsigned char
         if (types[i] != packing->declared_type) {
             if (!packing->widens)
                 return PQBI_WHY_ALONE;
-            if (!pqbi_widen(&packing->element, types[i], cell))
+            if (!widen(&packing->element, types[i], cell))
                 return PQBI_WHY_VALUE_FORMAT;
         }
 

@@ -3,7 +3,6 @@
 #include "speed/merge/citus/citus.h"
 #include "speed/merge/rewrite/writer.h"
 #include "speed/merge/rules.h"
-#include "speed/merge/widening.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -45,8 +44,8 @@ static pqbi_merge_reason judge_tables(const pqbi_facts *facts)
 static bool may_resolve_otherwise(const pqbi_facts *facts, const pqbi_operator *made)
 {
     return made->left_type != made->right_type &&
-           (pqbi_type_kind(facts, made->left_type) == PQBI_KIND_DOMAIN ||
-            pqbi_type_kind(facts, made->right_type) == PQBI_KIND_DOMAIN);
+           (pqbi_is_of_kind(facts, made->left_type, PQBI_KIND_DOMAIN) ||
+            pqbi_is_of_kind(facts, made->right_type, PQBI_KIND_DOMAIN));
 }
 
 /* The merged statement lists the columns, and the guard watches only those of tables. */
@@ -137,7 +136,7 @@ static pqbi_merge_reason judge_functions(const pqbi_footprint *footprint, pqbi_r
 static pqbi_codec codec_for(const pqbi_facts *facts, Oid type)
 {
     const Oid base = pqbi_base_type(facts, type);
-    return pqbi_type_kind(facts, base) == PQBI_KIND_ENUM ? PQBI_CODEC_STRING : pqbi_codec_of(base);
+    return pqbi_is_of_kind(facts, base, PQBI_KIND_ENUM) ? PQBI_CODEC_STRING : pqbi_codec_of(base);
 }
 
 static pqbi_merge_reason fill_packing(const pqbi_facts *facts, Oid oid, pqbi_packing *packing)
@@ -153,24 +152,17 @@ static pqbi_merge_reason fill_packing(const pqbi_facts *facts, Oid oid, pqbi_pac
         .converted = !facts->session.same_encoding,
         .text_nulls = facts->session.array_nulls,
     };
-    switch (type->kind) {
-    case PQBI_KIND_ARRAY:
-        /* There are no arrays of arrays, so these values go as text, and the SQL casts them. */
-        packing->element.type = PQBI_OID_TEXT;
-        packing->element.codec = PQBI_CODEC_ARRAY;
-        packing->array_type = PQBI_OID_TEXT_ARRAY;
-        return type->has_cast_from_text ? PQBI_WHY_CAST : PQBI_WHY_NONE;
-    case PQBI_KIND_BASE:
-    case PQBI_KIND_COMPOSITE:
-    case PQBI_KIND_DOMAIN:
-    case PQBI_KIND_ENUM:
-    case PQBI_KIND_MULTIRANGE:
-    case PQBI_KIND_RANGE:
-        packing->array_type = type->array_type;
-        return packing->array_type != InvalidOid ? PQBI_WHY_NONE : PQBI_WHY_VALUE_TYPE;
-    default:
-        return PQBI_WHY_VALUE_TYPE;
-    }
+    packing->array_type = type->array_type;
+    /* That leaves out pseudo-types, and any kind that a later server adds. */
+    if (type->kind != PQBI_KIND_ARRAY)
+        return strchr("bcdemr", type->kind) != NULL && type->array_type != InvalidOid
+                   ? PQBI_WHY_NONE
+                   : PQBI_WHY_VALUE_TYPE;
+    /* There are no arrays of arrays, so these values go as text, and the SQL casts them. */
+    packing->element.type = PQBI_OID_TEXT;
+    packing->element.codec = PQBI_CODEC_ARRAY;
+    packing->array_type = PQBI_OID_TEXT_ARRAY;
+    return type->has_cast_from_text ? PQBI_WHY_CAST : PQBI_WHY_NONE;
 }
 
 static pqbi_merge_reason judge_values(const pqbi_facts *facts, pqbi_recipe *recipe)

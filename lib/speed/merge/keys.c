@@ -1,5 +1,4 @@
 /* Finds the parameters that pick a statement's rows, and what to do when a run repeats them. */
-#include "catalog/casts.h"
 #include "speed/merge/rules.h"
 
 /* ---- UPDATE and DELETE ---- */
@@ -9,24 +8,23 @@ static bool compares_plainly(const pqbi_facts *facts, const pqbi_column *column,
                              const pqbi_equality *equality)
 {
     const size_t parameter = equality->parameter;
-    const Oid value = pqbi_base_type(facts, facts->parameter_types[parameter]);
+    const Oid value = pqbi_value_type(facts, parameter);
     const Oid stored = pqbi_base_type(facts, column->type);
-    const char kind = pqbi_type_kind(facts, value);
 
     if (!pqbi_cast_keeps_value(facts, parameter, equality->cast))
         return false;
-    if (kind == PQBI_KIND_ARRAY || kind == PQBI_KIND_COMPOSITE || !column->is_deterministic)
+    if (pqbi_is_of_kind(facts, value, PQBI_KIND_ARRAY) ||
+        pqbi_is_of_kind(facts, value, PQBI_KIND_COMPOSITE) || !column->is_deterministic)
         return false;
     /* A domain may bring a collation of its own. */
     if (value != facts->parameter_types[parameter] && !pqbi_is_integer_type(value))
         return false;
-    return value == stored || (pqbi_is_integer_type(value) && pqbi_is_integer_type(stored)) ||
-           (pqbi_is_string_type(value) && pqbi_is_string_type(stored));
+    return pqbi_are_alike(value, stored);
 }
 
 static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
 {
-    const Oid type = pqbi_base_type(facts, facts->parameter_types[parameter]);
+    const Oid type = pqbi_value_type(facts, parameter);
     return pqbi_is_integer_type(type) || type == PQBI_OID_UUID ||
            (pqbi_is_string_type(type) && facts->session.same_encoding);
 }

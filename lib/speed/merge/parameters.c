@@ -29,10 +29,8 @@ static bool has_type_of(const pqbi_facts *facts, pqbi_span item, const pqbi_colu
     if (item.first->kind != PQBI_TOKEN_PARAMETER)
         return item.first->kind == PQBI_TOKEN_STRING || pqbi_span_is(item, "null");
 
-    const Oid value =
-        pqbi_base_type(facts, facts->parameter_types[pqbi_parameter_index(item.first)]);
-    return value == type || (pqbi_is_integer_type(value) && pqbi_is_integer_type(type)) ||
-           (pqbi_is_string_type(value) && pqbi_is_string_type(type));
+    const Oid value = pqbi_value_type(facts, pqbi_parameter_index(item.first));
+    return pqbi_are_alike(value, type);
 }
 
 static bool opens_query(const pqbi_token *at)

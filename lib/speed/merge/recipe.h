@@ -3,7 +3,6 @@
 #define PQBI_MERGE_RECIPE_H
 
 #include "catalog/footprint.h"
-#include "catalog/room.h"
 
 /* A position is a statement's place in its chunk, times this, plus its place in its round. */
 enum { PQBI_MAX_CHUNK = 32768 };

@@ -1,7 +1,6 @@
 #include "speed/regroup/form_sets.h"
 
 #include "batch/mixed.h"
-#include "speed/merge/widening.h"
 
 /* A list of forms is walked by 1 + each form, as next_form has it. */
 static uint32_t form_after(const pqbi_stretch *stretch, uint32_t link)

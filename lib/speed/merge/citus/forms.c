@@ -1,5 +1,4 @@
 /* Chooses a statement's form on Citus, and writes those of lookups, updates and deletes. */
-#include "catalog/casts.h"
 #include "speed/merge/citus/citus.h"
 
 /* ---- The SQL ---- */
