@@ -14,7 +14,8 @@ static bool has_moving_time(const char *at, const char *end)
             at++;
         if (at == word)
             at++;
-        else if (pqbi_is_listed(word, (size_t)(at - word), "now today tomorrow yesterday"))
+        else if (strchr("nty", pqbi_fold(*word)) &&
+                 pqbi_is_listed(word, (size_t)(at - word), "now today tomorrow yesterday"))
             return true;
     }
     return false;

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 /* The two settings that change where a token ends. */
 typedef struct pqbi_dialect {
@@ -47,10 +48,10 @@ bool pqbi_is_listed(const char *text, size_t length, const char *list);
 /* The same, for a word, an operator or punctuation. */
 bool pqbi_token_in(pqbi_token token, const char *list);
 
-/* For a list of one. Most tokens differ in their first byte, in more than the bit of its case. */
+/* For a list of one. Most tokens differ in their length or their first byte, whatever its case. */
 static inline bool pqbi_token_is(pqbi_token token, const char *text)
 {
-    return token.length > 0 && (token.text[0] | ' ') == (text[0] | ' ') &&
+    return token.length == strlen(text) && (token.text[0] | ' ') == (text[0] | ' ') &&
            pqbi_token_in(token, text);
 }
 

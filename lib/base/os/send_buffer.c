@@ -3,8 +3,13 @@
 #include "base/os/send_buffer.h"
 #include "base/os/socket.h"
 
+#include <limits.h>
+
 #ifndef _WIN32
+#include <fcntl.h>
 #include <netinet/tcp.h>
+#include <signal.h>
+#include <sys/time.h>
 #endif
 
 static int family_of(int fd)
@@ -35,7 +40,7 @@ static int set_send_buffer(int fd, int size)
  */
 static bool would_grow(int family, int found, int wanted)
 {
-    const int spare = pqbi_socket_open(family);
+    const int spare = pqbi_socket_open(family, SOCK_STREAM);
     if (spare < 0)
         return false;
     const int size = set_send_buffer(spare, wanted);
@@ -52,11 +57,64 @@ pqbi_send_buffer pqbi_socket_raise_send_buffer(int fd, int minimum)
     if (found < 0 || found >= minimum)
         return buffer;
 
-    const int tuned = pqbi_socket_tuned_send_buffer(fd);
-    const int wanted = tuned > minimum ? tuned : minimum;
-    if (would_grow(family, found, wanted))
-        buffer.set = set_send_buffer(fd, wanted);
+#ifdef _WIN32
+    /* It grows the buffer to suit the link, but SO_SNDBUF still reports the size it began with. */
+    const DWORD ideal_send_backlog_query = _IOR('t', 123, ULONG); /* MinGW has it for drivers */
+    ULONG tuned = 0;
+    if (WSAIoctl((SOCKET)fd, ideal_send_backlog_query, NULL, 0, &tuned, sizeof tuned, &(DWORD){0},
+                 NULL, NULL) == 0 &&
+        tuned <= INT_MAX && (int)tuned > minimum)
+        minimum = (int)tuned;
+#endif
+    if (would_grow(family, found, minimum))
+        buffer.set = set_send_buffer(fd, minimum);
     return buffer;
+}
+
+/*
+ * Only Linux times a send as a whole. The BSDs start again whenever some of it has gone, and
+ * Winsock leaves a socket unfit for use once a blocking send has timed out.
+ */
+#ifdef __linux__
+/* A read may then block for a moment. 0 makes the socket non-blocking again, as libpq keeps it. */
+static bool allow_blocking(int fd, int limit_ms)
+{
+    const struct timeval sending = {limit_ms / 1000, (suseconds_t)(limit_ms % 1000) * 1000};
+    const struct timeval reading = {0, limit_ms > 0 ? 1 : 0};
+    const int flags = fcntl(fd, F_GETFL);
+    const bool timed = setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &sending, sizeof sending) == 0 &&
+                       setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &reading, sizeof reading) == 0;
+    const int wanted = timed && limit_ms > 0 ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;
+
+    return flags >= 0 && fcntl(fd, F_SETFL, wanted) == 0 && timed;
+}
+#endif
+
+bool pqbi_flush_blocking(const PGconn *pg, int limit_ms, bool (*flush)(void *data), void *data)
+{
+#ifdef __linux__
+    static const int urgent[] = {SIGBUS,  SIGFPE, SIGILL, SIGSEGV, SIGSYS,
+                                 SIGTRAP, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    const int fd = PQsocket(pg);
+    sigset_t deferred;
+    sigset_t former;
+
+    if (!allow_blocking(fd, limit_ms))
+        return flush(data);
+    /* libpq repeats an interrupted call, so under a fast timer the timeout would never come. */
+    sigfillset(&deferred);
+    for (size_t n = 0; n < sizeof urgent / sizeof *urgent; n++)
+        sigdelset(&deferred, urgent[n]);
+    pthread_sigmask(SIG_BLOCK, &deferred, &former);
+    const bool flushed = flush(data);
+    if (PQsocket(pg) == fd)
+        allow_blocking(fd, 0);
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    return flushed;
+#else
+    (void)pg, (void)limit_ms;
+    return flush(data);
+#endif
 }
 
 int pqbi_socket_swap_user_timeout(int fd, int timeout_ms)

@@ -2,10 +2,21 @@
 #ifndef PQBI_OS_WAKE_H
 #define PQBI_OS_WAKE_H
 
-#include "base/os/channel.h"
-
 #include <stdatomic.h>
 #include <stdbool.h>
+
+/* What makes that descriptor readable; each system has its own. The two may be one descriptor. */
+typedef struct pqbi_channel {
+    int read_fd;
+    int write_fd;
+} pqbi_channel;
+
+bool pqbi_channel_open(pqbi_channel *channel);
+void pqbi_channel_close(const pqbi_channel *channel);
+/* Leaves errno as it was. */
+bool pqbi_channel_post(const pqbi_channel *channel);
+/* Reads one post. False if none has come. */
+bool pqbi_channel_take(const pqbi_channel *channel);
 
 typedef struct pqbi_wake {
     atomic_bool raised;

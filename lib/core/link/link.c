@@ -1,7 +1,6 @@
 #include "config.h"
 
 #include "base/os/send_buffer.h"
-#include "base/os/signals.h"
 #include "base/os/socket.h"
 #include "base/os/wait.h"
 #include "core/link/link.h"
@@ -157,8 +156,9 @@ static size_t size_of_values(const pqbi_request *request)
     return size;
 }
 
-static bool flush(pqbi_link *link)
+static bool flush(void *data)
 {
+    pqbi_link *const link = data;
     if (link->unflushed)
         ++*link->flushes;
     link->unflushed = false;
@@ -230,18 +230,10 @@ bool pqbi_link_flush(pqbi_link *link, int patience_ms)
 {
     if (link->backlog / BACKLOG_FOR_A_MS < (size_t)patience_ms)
         patience_ms = (int)(link->backlog / BACKLOG_FOR_A_MS);
-    const int fd = PQsocket(link->pg);
     if (patience_ms <= 0 || link->backlog < LARGE_BACKLOG || PQsslInUse(link->pg) ||
-        PQgssEncInUse(link->pg) || !pqbi_socket_allow_blocking(fd, patience_ms))
+        PQgssEncInUse(link->pg))
         return flush(link);
-
-    /* libpq repeats an interrupted call, so under a fast timer the timeout would never come. */
-    const pqbi_signal_mask former = pqbi_signals_defer();
-    const bool flushed = flush(link);
-    if (PQsocket(link->pg) == fd)
-        pqbi_socket_allow_blocking(fd, 0);
-    pqbi_signals_resume(&former);
-    return flushed;
+    return pqbi_flush_blocking(link->pg, patience_ms, flush, link);
 }
 
 bool pqbi_link_read(pqbi_link *link)

@@ -1,7 +1,7 @@
 #include "config.h"
 
-#include "base/os/channel.h"
-#include "base/os/posix/descriptor.h"
+#include "base/os/socket.h"
+#include "base/os/wake.h"
 
 #include <errno.h>
 #include <stdint.h>

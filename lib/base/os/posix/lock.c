@@ -101,51 +101,35 @@ void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns)
 
 #else
 
-#ifdef HAVE_PTHREAD_CONDATTR_SETCLOCK
-
-static bool init_condition(pthread_cond_t *condition)
-{
-    pthread_condattr_t attributes;
-    if (pthread_condattr_init(&attributes) != 0)
-        return false;
-
-    const bool made = pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC) == 0 &&
-                      pthread_cond_init(condition, &attributes) == 0;
-    pthread_condattr_destroy(&attributes);
-    return made;
-}
-
-static int sleep_until(pqbi_semaphore *semaphore, int64_t until_ns)
-{
-    const struct timespec until = as_timespec(until_ns);
-    return pthread_cond_timedwait(&semaphore->condition, &semaphore->mutex, &until);
-}
-
-#else
-
-static bool init_condition(pthread_cond_t *condition)
-{
-    return pthread_cond_init(condition, NULL) == 0;
-}
-
 /* macOS cannot wait by the monotonic clock, but it can wait for a length of time. */
 static int sleep_until(pqbi_semaphore *semaphore, int64_t until_ns)
 {
+#ifdef HAVE_PTHREAD_CONDATTR_SETCLOCK
+    const struct timespec until = as_timespec(until_ns);
+    return pthread_cond_timedwait(&semaphore->condition, &semaphore->mutex, &until);
+#else
     const int64_t left_ns = until_ns - pqbi_now_ns();
     const struct timespec left = as_timespec(left_ns > 0 ? left_ns : 0);
     return pthread_cond_timedwait_relative_np(&semaphore->condition, &semaphore->mutex, &left);
-}
-
 #endif
+}
 
 bool pqbi_semaphore_init(pqbi_semaphore *semaphore, pqbi_lock *lock)
 {
+    pthread_condattr_t attributes;
+    bool made = pthread_condattr_init(&attributes) == 0;
+
     (void)lock;
     semaphore->is_posted = false;
-    if (!init_condition(&semaphore->condition))
+    if (!made)
         return false;
-    if (pthread_mutex_init(&semaphore->mutex, NULL) == 0)
-        return true;
+#ifdef HAVE_PTHREAD_CONDATTR_SETCLOCK
+    made = pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC) == 0;
+#endif
+    made = made && pthread_cond_init(&semaphore->condition, &attributes) == 0;
+    pthread_condattr_destroy(&attributes);
+    if (!made || pthread_mutex_init(&semaphore->mutex, NULL) == 0)
+        return made;
     pthread_cond_destroy(&semaphore->condition);
     return false;
 }

@@ -1,8 +1,8 @@
 /* Winsock waits only for sockets, so the channel is one that sends datagrams to itself. */
 #include "config.h"
 
-#include "base/os/channel.h"
-#include "base/os/windows/winsock.h"
+#include "base/os/socket.h"
+#include "base/os/wake.h"
 
 /* Once it is connected to its own address, the socket takes no other program's datagrams. */
 static bool connect_to_itself(SOCKET own)
@@ -23,7 +23,7 @@ bool pqbi_channel_open(pqbi_channel *channel)
     if (WSAStartup(MAKEWORD(2, 2), &started) != 0)
         return false;
 
-    channel->read_fd = pqbi_winsock_open(AF_INET, SOCK_DGRAM);
+    channel->read_fd = pqbi_socket_open(AF_INET, SOCK_DGRAM);
     channel->write_fd = channel->read_fd;
     if (channel->read_fd >= 0 && connect_to_itself((SOCKET)channel->read_fd))
         return true;

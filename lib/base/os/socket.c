@@ -1,0 +1,119 @@
+#include "config.h"
+
+#include "base/os/socket.h"
+
+#ifdef _WIN32
+
+enum { WOULD_BLOCK = WSAEWOULDBLOCK, CONNECTING = WSAEWOULDBLOCK, SHUT_RDWR = SD_BOTH };
+
+static int last_error(void)
+{
+    return WSAGetLastError();
+}
+
+void pqbi_socket_clear_error(void)
+{
+    WSASetLastError(0);
+}
+
+void pqbi_socket_close(int fd)
+{
+    closesocket((SOCKET)fd);
+}
+
+/* A SOCKET is as wide as a pointer, but only 32 bits of a handle count. */
+int pqbi_socket_open(int family, int type)
+{
+    const SOCKET made =
+        WSASocketW(family, type, 0, NULL, 0, WSA_FLAG_OVERLAPPED | WSA_FLAG_NO_HANDLE_INHERIT);
+
+    if (made == INVALID_SOCKET)
+        return -1;
+    if (ioctlsocket(made, (long)FIONBIO, &(u_long){1}) == 0)
+        return (int)made;
+    closesocket(made);
+    return -1;
+}
+
+#else
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { WOULD_BLOCK = EAGAIN, CONNECTING = EINPROGRESS };
+
+static int last_error(void)
+{
+    return errno;
+}
+
+void pqbi_socket_clear_error(void)
+{
+    errno = 0;
+}
+
+void pqbi_socket_close(int fd)
+{
+    close(fd);
+}
+
+bool pqbi_descriptor_set_flags(int fd)
+{
+    return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
+}
+
+int pqbi_socket_open(int family, int type)
+{
+#if HAVE_DECL_SOCK_CLOEXEC
+    return socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+#else
+    const int fd = socket(family, type, 0);
+    if (fd < 0 || pqbi_descriptor_set_flags(fd))
+        return fd;
+    close(fd);
+    return -1;
+#endif
+}
+
+#endif
+
+bool pqbi_socket_would_block(void)
+{
+    return last_error() == WOULD_BLOCK;
+}
+
+int pqbi_socket_connect(const pqbi_address *address)
+{
+    const int fd = pqbi_socket_open(address->storage.ss_family, SOCK_STREAM);
+
+    if (fd < 0 || connect(fd, (const struct sockaddr *)&address->storage, address->length) == 0 ||
+        last_error() == CONNECTING)
+        return fd;
+    pqbi_socket_close(fd);
+    return -1;
+}
+
+/* macOS has no flag for one send, but an option for the socket. Windows has no such signal. */
+bool pqbi_socket_send(int fd, const void *bytes, size_t length)
+{
+#if HAVE_DECL_SO_NOSIGPIPE
+    return setsockopt(fd, SOL_SOCKET, SO_NOSIGPIPE, &(int){1}, sizeof(int)) == 0 &&
+           send(fd, bytes, length, 0) == (ssize_t)length;
+#elif defined(_WIN32)
+    return send((SOCKET)fd, bytes, (int)length, 0) == (int)length;
+#else
+    return send(fd, bytes, length, MSG_NOSIGNAL) == (ssize_t)length;
+#endif
+}
+
+bool pqbi_socket_is_silent(int fd)
+{
+    char byte;
+    return recv(fd, &byte, 1, 0) < 0 && pqbi_socket_would_block();
+}
+
+void pqbi_socket_shut_down(int fd)
+{
+    shutdown(fd, SHUT_RDWR);
+}
