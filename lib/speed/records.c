@@ -133,7 +133,7 @@ void pqbi_records_doubt(pqbi_records *records, bool is_guarded)
         if (record->carrier != NULL)
             pqbi_carrier_doubt(record->carrier);
         if (record->candidate != NULL)
-            (is_guarded ? pqbi_candidate_doubt : pqbi_candidate_forget)(record->candidate);
+            pqbi_candidate_doubt(record->candidate, is_guarded);
     }
 }
 

@@ -1,7 +1,7 @@
 /* Chooses how the next statement goes: finds runs, and sends what lib/speed/merge makes of them. */
 #include "batch/mixed.h"
 #include "core/plan/internal.h"
-#include "speed/regroup/form_sets.h"
+#include "speed/regroup/regrouper.h"
 
 /* A load this large gains more from merging than others lose by its savepoints. */
 enum { BULK_RUN = 1000 };

@@ -131,7 +131,7 @@ void pqbi_close_stretch(pqbi_plan *plan)
     for (size_t place = 0; place < stretch->form_set_count; place++) {
         const pqbi_form_set *const set = &stretch->form_sets[place];
         if (!set->is_guarded)
-            pqbi_send_cached(plan, (pqbi_request){.sql = set->guard.bytes},
+            pqbi_send_cached(plan, (pqbi_request){.sql = set->guard},
                              for_stretch(PQBI_FOR_EFFECT, plan->next - 1, set->candidate),
                              PQBI_REUSE_LATER);
     }
@@ -145,7 +145,7 @@ void pqbi_note_guard(pqbi_plan *plan)
     pqbi_form_set *const form_set = &stretch->form_sets[stretch->notes[form].form_set - 1];
 
     form_set->is_guarded |=
-        strcmp(pqbi_candidate_guard(plan->merging.candidate), form_set->guard.bytes) == 0;
+        strcmp(pqbi_candidate_guard(plan->merging.candidate), form_set->guard) == 0;
 }
 
 /* ---- After a failure ---- */

@@ -7,13 +7,6 @@
 
 /* ---- Variants ---- */
 
-static void free_variant(pqbi_variant *variant)
-{
-    if (variant != NULL)
-        free((void *)variant->form.sql);
-    free(variant);
-}
-
 static bool same_transfer(const pqbi_transfer *a, const pqbi_transfer *b)
 {
     return a->take_count == b->take_count && a->give_count == b->give_count &&
@@ -22,16 +15,17 @@ static bool same_transfer(const pqbi_transfer *a, const pqbi_transfer *b)
            memcmp(a->gives, b->gives, a->give_count * sizeof *a->gives) == 0;
 }
 
+/* One allocation holds it, its types and its SQL. */
 static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_transfer *transfer)
 {
     const size_t own = carrier->form.value_count;
     const size_t count = own + 2 * (transfer->take_count + transfer->give_count + transfer->counts);
-    pqbi_variant *const variant = malloc(sizeof *variant + count * sizeof(Oid));
     pqbi_buffer sql = {0};
 
     pqbi_write_variant(&sql, carrier, transfer);
-    if (variant == NULL || sql.failed) {
-        free(variant);
+    pqbi_variant *const variant =
+        sql.failed ? NULL : calloc(1, sizeof *variant + count * sizeof(Oid) + sql.length + 1);
+    if (variant == NULL) {
         pqbi_buffer_free(&sql);
         return NULL;
     }
@@ -42,13 +36,12 @@ static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_transfe
     for (size_t n = 0; n < transfer->take_count; n++)
         types[transfer->takes[n]] = PQBI_OID_TEXT;
     variant->transfer = *transfer;
-    variant->is_proven = false;
-    variant->checked_epoch = 0;
-    variant->form = (pqbi_form){.sql = sql.bytes,
+    variant->form = (pqbi_form){.sql = memcpy(types + count, sql.bytes, sql.length),
                                 .sql_length = sql.length,
                                 .types = types,
                                 .value_count = count,
                                 .hash = pqbi_form_hash(sql.bytes, sql.length, types, count)};
+    pqbi_buffer_free(&sql);
     return variant;
 }
 
@@ -63,7 +56,7 @@ pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_transfer *t
     if (variant == NULL)
         return NULL;
     variant->place = carrier->variants_written++ % PQBI_MOST_VARIANTS;
-    free_variant(carrier->variants[variant->place]);
+    free(carrier->variants[variant->place]);
     return carrier->variants[variant->place] = variant;
 }
 
@@ -74,7 +67,7 @@ static void forget_types(pqbi_carrier *carrier)
 {
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++) {
         if (carrier->variants[n] != NULL && carrier->variants[n]->transfer.take_count > 0) {
-            free_variant(carrier->variants[n]);
+            free(carrier->variants[n]);
             carrier->variants[n] = NULL;
         }
     }
@@ -117,7 +110,7 @@ void pqbi_carrier_free(pqbi_carrier *carrier)
     if (carrier == NULL)
         return;
     for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
-        free_variant(carrier->variants[n]);
+        free(carrier->variants[n]);
     pqbi_shape_free(&carrier->shape);
     free(carrier);
 }

@@ -116,7 +116,7 @@ const pqbi_token *pqbi_whole_item(const pqbi_shape *shape, size_t value);
 /* The item of RETURNING that holds the column, if it gives the same when it is evaluated again. */
 pqbi_span pqbi_returned_item(const pqbi_carrier *carrier, size_t column);
 
-/* questions.c */
+/* write.c */
 /*
  * $1 is a table's name or NULL, and $2 comes from pqbi_write_fixed_columns. It tells whether those
  * hold a unique key. On Citus it gives no row.
@@ -128,7 +128,6 @@ extern const char pqbi_check_counts_sql[];
 /* What an error of that check may quote. */
 #define PQBI_NOT_CARRIED_ON_CITUS "nothing is carried on Citus"
 
-/* write.c */
 /* Whether it can take the value, or might once it has learnt more. */
 bool pqbi_may_take(const pqbi_carrier *carrier, size_t value);
 bool pqbi_can_take(const pqbi_carrier *carrier, size_t value);

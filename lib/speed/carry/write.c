@@ -1,7 +1,24 @@
-/* Rewrites a statement so that it takes values from slots, and leaves values or its count there. */
+/*
+ * Rewrites a statement so that it takes values from slots, and leaves values or its count there.
+ * The SQL is read under the caller's search_path, so each name is qualified.
+ */
 #include "catalog/facts.h"
 #include "speed/carry/carry.h"
-#include "speed/carry/pieces.h"
+
+/* SQL has no RAISE, but the error for a setting that does not exist quotes its name. */
+#define RAISE(message) "pg_catalog.current_setting('pqbatch: " message "')"
+
+/* It locks nothing in the queries that end with it, but a load balancer takes them for writes. */
+#define STAY_ON_PRIMARY " FOR UPDATE"
+
+#define HOLDS(slot, token)                                                                         \
+    "pg_catalog.starts_with(pg_catalog.current_setting(" slot ", true), " token ")"
+
+/* A slot that this use has not written stands for no rows. 17 is the place after the token. */
+#define COUNT_IN(slot, token)                                                                      \
+    "CASE WHEN " HOLDS(slot, token) " THEN pg_catalog.int8in(pg_catalog.textout("                  \
+                                    "pg_catalog.substr(pg_catalog.current_setting(" slot           \
+                                    "), 17))) ELSE 0 END"
 
 #define ROWS "\"pqb:rows\""
 
@@ -53,7 +70,7 @@ static void write_taken(pqbi_buffer *out, const pqbi_carrier *carrier, size_t va
                        "CASE WHEN pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
                        " THEN pg_catalog.substr(pg_catalog.current_setting($%zu), 18)"
                        " WHEN NOT pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
-                       " THEN " PQBI_RAISE("a reference has no value") " END)%s))",
+                       " THEN " RAISE("a reference has no value") " END)%s))",
                        type->input, slot, tokens, slot, slot, tokens + 1,
                        type->input_takes_modifier ? ", 0::pg_catalog.oid, -1" : "");
 }
@@ -62,7 +79,7 @@ void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_
 {
     pqbi_buffer_text(out, "SELECT ");
     write_taken(out, carrier, value, 1, 2);
-    pqbi_buffer_text(out, " IS NULL" PQBI_STAY_ON_PRIMARY);
+    pqbi_buffer_text(out, " IS NULL" STAY_ON_PRIMARY);
 }
 
 /*
@@ -195,7 +212,7 @@ static void write_last_column(const writer *w)
     pqbi_buffer_text(w->out, ", pg_catalog.num_nulls(");
     for (size_t n = 0; n < w->transfer->give_count; n++, slot += 2) {
         pqbi_buffer_format(w->out,
-                           "%spg_catalog.set_config($%zu, CASE WHEN " PQBI_HOLDS(
+                           "%spg_catalog.set_config($%zu, CASE WHEN " HOLDS(
                                "$%zu", "$%zu") " THEN $%zu ELSE pg_catalog.concat($%zu, ",
                            n > 0 ? ", " : "", slot, slot, slot + 1, slot + 1, slot + 1);
         write_column(w, w->transfer->gives[n]);
@@ -204,7 +221,7 @@ static void write_last_column(const writer *w)
     if (w->transfer->counts)
         pqbi_buffer_format(w->out,
                            "%spg_catalog.set_config($%zu, pg_catalog.concat($%zu, "
-                           "pg_catalog.int8inc(" PQBI_COUNT_IN("$%zu", "$%zu") ")), true)",
+                           "pg_catalog.int8inc(" COUNT_IN("$%zu", "$%zu") ")), true)",
                            w->transfer->give_count > 0 ? ", " : "", slot, slot + 1, slot, slot + 1,
                            slot);
     if (pqbi_shape_does(&w->carrier->shape, PQBI_MODIFIES)) {
@@ -233,7 +250,7 @@ void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier,
     } else if (!pqbi_shape_does(&carrier->shape, PQBI_MODIFIES)) {
         pqbi_buffer_text(out, ") SELECT " ROWS ".*");
         write_last_column(&w);
-        pqbi_buffer_text(out, " FROM " ROWS PQBI_STAY_ON_PRIMARY);
+        pqbi_buffer_text(out, " FROM " ROWS STAY_ON_PRIMARY);
     } else {
         pqbi_buffer_text(out, " RETURNING ");
         write_proof_of_table(&w);
@@ -263,7 +280,7 @@ void pqbi_write_check(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_
         pqbi_buffer_format(out, " AND ARRAY[$%d] OPERATOR(pg_catalog.=) NULL::%s[]",
                            transfer->takes[n] + 1,
                            pqbi_find_common_type(carrier->types[transfer->takes[n]])->name);
-    pqbi_buffer_text(out, PQBI_STAY_ON_PRIMARY);
+    pqbi_buffer_text(out, STAY_ON_PRIMARY);
 }
 
 void pqbi_write_target(pqbi_buffer *out, const pqbi_carrier *carrier)
@@ -287,3 +304,35 @@ void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier)
             pqbi_buffer_format(out, ",\"%s\"", name);
     pqbi_buffer_text(out, "}");
 }
+
+/* ---- The library's own queries ---- */
+
+#define IS " OPERATOR(pg_catalog.=) "
+
+/* Citus would run a statement on a worker, whose settings the coordinator does not see. */
+#define HAS_CITUS "pg_catalog.current_setting('citus.version', true) IS NOT NULL"
+
+/* clang-format off */
+#define COUNT COUNT_IN("pg_catalog.concat('" PQBI_COUNT_SLOT "', bounds.slot)", "$1")
+
+const char pqbi_check_counts_sql[] =
+    "SELECT CASE WHEN " HAS_CITUS " THEN " RAISE(PQBI_NOT_CARRIED_ON_CITUS)
+    " ELSE " RAISE("a row count is not the expected one") " END"
+    " FROM ROWS FROM (pg_catalog.unnest($2), pg_catalog.unnest($3))"
+    "  WITH ORDINALITY bounds (fewest, most, slot)"
+    " WHERE " HAS_CITUS
+    "  OR pg_catalog.int8lt(" COUNT ", bounds.fewest)"
+    "  OR pg_catalog.int8gt(" COUNT ", bounds.most)" STAY_ON_PRIMARY;
+
+/* With partitions or children, the planner needs the key's value to leave the other tables out. */
+const char pqbi_key_sql[] =
+    "SELECT EXISTS (SELECT FROM pg_catalog.pg_index i, pg_catalog.pg_class c"
+    " WHERE c.oid" IS "pg_catalog.regclassin(pg_catalog.textout($1))"
+    "  AND NOT c.relhassubclass AND i.indrelid" IS "c.oid"
+    "  AND i.indisunique AND i.indisvalid AND i.indpred IS NULL"
+    "  AND i.indnkeyatts" IS "(SELECT pg_catalog.count(*) FROM pg_catalog.pg_attribute k"
+    "   WHERE k.attrelid" IS "c.oid AND k.attname" IS "ANY ($2)"
+    "   AND pg_catalog.array_position(i.indkey, k.attnum) OPERATOR(pg_catalog.<) i.indnkeyatts))"
+    " WHERE NOT " HAS_CITUS
+    STAY_ON_PRIMARY;
+/* clang-format on */

@@ -63,15 +63,13 @@ void pqbi_candidate_ask_again(pqbi_candidate *candidate)
     candidate->bad_rows = 0;
 }
 
-void pqbi_candidate_forget(pqbi_candidate *candidate)
+void pqbi_candidate_doubt(pqbi_candidate *candidate, bool is_guarded)
 {
+    candidate->is_doubted |= is_guarded;
+    if (is_guarded)
+        return;
     pqbi_candidate_ask_again(candidate);
     candidate->failing = (pqbi_penalty){0};
-}
-
-void pqbi_candidate_doubt(pqbi_candidate *candidate)
-{
-    candidate->is_doubted = true;
 }
 
 /* ---- Questions ---- */
@@ -135,7 +133,7 @@ void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult
 void pqbi_candidate_refresh(pqbi_candidate *candidate, bool forced, bool repays)
 {
     if (forced != candidate->is_forced || (candidate->is_doubted && forced))
-        pqbi_candidate_forget(candidate);
+        pqbi_candidate_doubt(candidate, false);
     candidate->is_forced = forced;
     if (!candidate->is_doubted)
         return;

@@ -83,7 +83,7 @@ static size_t count_nextvals(const pqbi_shape *shape, pqbi_span span)
     return count;
 }
 
-static pqbi_merge_reason judge_effects(const pqbi_footprint *footprint)
+static pqbi_merge_reason judge_functions(const pqbi_footprint *footprint, pqbi_recipe *recipe)
 {
     const pqbi_shape *const shape = footprint->facts->shape;
     const bool writes = pqbi_shape_does(shape, PQBI_MODIFIES);
@@ -107,20 +107,13 @@ static pqbi_merge_reason judge_effects(const pqbi_footprint *footprint)
     for (size_t i = 0; i < PQBI_ORIGINS; i++)
         if (footprint->effects[i] & ~rules[i].allowed)
             return rules[i].why;
-    return PQBI_WHY_NONE;
-}
+    if (!writes) {
+        recipe->runs_other_queries = (footprint->effect & PQBI_EFFECT_READS) != 0;
+        return PQBI_WHY_NONE;
+    }
 
-static pqbi_merge_reason judge_functions(const pqbi_footprint *footprint, pqbi_recipe *recipe)
-{
-    const pqbi_shape *const shape = footprint->facts->shape;
     const pqbi_effect own = footprint->effects[PQBI_IN_TEXT];
     const bool defaults_draw = (footprint->effects[PQBI_IN_DEFAULTS] & PQBI_EFFECT_SEQUENCE) != 0;
-    const pqbi_merge_reason why = judge_effects(footprint);
-
-    if (why != PQBI_WHY_NONE || !pqbi_shape_does(shape, PQBI_MODIFIES)) {
-        recipe->runs_other_queries = (footprint->effect & PQBI_EFFECT_READS) != 0;
-        return why;
-    }
     /* Within a row, merging evaluates the values in the order written, and the defaults last. */
     const bool one_nextval = count_nextvals(shape, shape->all) == 1 &&
                              count_nextvals(shape, shape->values) == 1 && !defaults_draw;
@@ -133,21 +126,17 @@ static pqbi_merge_reason judge_functions(const pqbi_footprint *footprint, pqbi_r
 
 /* ---- Values ---- */
 
-static pqbi_codec codec_for(const pqbi_facts *facts, Oid type)
-{
-    const Oid base = pqbi_base_type(facts, type);
-    return pqbi_is_of_kind(facts, base, PQBI_KIND_ENUM) ? PQBI_CODEC_STRING : pqbi_codec_of(base);
-}
-
 static pqbi_merge_reason fill_packing(const pqbi_facts *facts, Oid oid, pqbi_packing *packing)
 {
     const pqbi_type *const type = pqbi_find_type(facts, oid);
+    const Oid base = pqbi_base_type(facts, oid);
 
     if (type == NULL)
         return PQBI_WHY_VALUE_TYPE;
     packing->element = (pqbi_element){
         .type = oid,
-        .codec = codec_for(facts, oid),
+        .codec =
+            pqbi_is_of_kind(facts, base, PQBI_KIND_ENUM) ? PQBI_CODEC_STRING : pqbi_codec_of(base),
         .delimiter = type->delimiter,
         .converted = !facts->session.same_encoding,
         .text_nulls = facts->session.array_nulls,
@@ -193,33 +182,6 @@ static pqbi_merge_reason judge_values(const pqbi_facts *facts, pqbi_recipe *reci
 }
 
 /* ---- The whole ---- */
-
-static pqbi_merge_reason judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
-{
-    const pqbi_shape *const shape = facts->shape;
-    pqbi_merge_reason why = PQBI_WHY_NONE;
-
-    switch (shape->verb) {
-    case PQBI_VERB_SELECT:
-        break;
-    case PQBI_VERB_INSERT:
-        if (shape->conflict == PQBI_CONFLICT_UPDATES)
-            pqbi_judge_upsert_keys(facts, recipe);
-        break;
-    case PQBI_VERB_UPDATE:
-    case PQBI_VERB_DELETE:
-        why = pqbi_judge_change_keys(facts, recipe);
-        break;
-    }
-
-    /* A chunk of independent statements commits once, so a later round could hide a bad value. */
-    if (recipe->repeats != PQBI_REPEATS_HARMLESS && pqbi_target(facts)->defers_references) {
-        recipe->repeats = PQBI_REPEATS_NEW_CHUNK;
-        recipe->counter.column = NULL;
-        recipe->sums_on_server = false;
-    }
-    return why;
-}
 
 /*
  * A prepared statement keeps the tables and functions that it first found, and the cache finds it
@@ -275,7 +237,7 @@ pqbi_merge_reason pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recip
     if (why == PQBI_WHY_NONE)
         why = pqbi_judge_parameters(facts);
     if (why == PQBI_WHY_NONE)
-        why = judge_keys(facts, recipe);
+        why = pqbi_judge_keys(facts, recipe);
     if (why == PQBI_WHY_NONE && writes && pqbi_tests_clock(facts))
         why = PQBI_WHY_TESTS_CLOCK;
     /* Alone, each would take its snapshot after the locks of those before it. */

@@ -65,7 +65,7 @@ static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
     return !keyed || why == PQBI_WHY_KEY_TYPE ? why : PQBI_WHY_NO_INDEX;
 }
 
-pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
+static pqbi_merge_reason judge_change_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const pqbi_merge_reason why = find_keys(facts, recipe);
     if (why != PQBI_WHY_NONE)
@@ -150,25 +150,6 @@ static bool read_amount(const pqbi_facts *facts, const pqbi_token *amount, size_
     return true;
 }
 
-/* True if nothing checks or derives from the values that the column has on the way to its sum. */
-static bool sums_pass_unseen(const pqbi_facts *facts, const pqbi_column *column)
-{
-    const pqbi_table *const table = pqbi_target(facts);
-
-    return !column->is_tested && pqbi_stores_plainly(table) && !pqbi_applies_policies(table);
-}
-
-/* Amounts are summed on the client, which is right only if the statement's + is addition. */
-static bool adds_plainly(const pqbi_facts *facts, const pqbi_column *column,
-                         const pqbi_counter *counter)
-{
-    const Oid amount =
-        counter->parameter == SIZE_MAX ? PQBI_OID_INT4 : facts->parameter_types[counter->parameter];
-
-    return !pqbi_may_be_redefined(facts, "+", column->type, amount) &&
-           !pqbi_may_be_redefined(facts, "+", column->type, column->type);
-}
-
 /* Matches VALUES (keys, amount) ... SET n = t.n + amount. */
 static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqbi_counter *counter)
 {
@@ -181,7 +162,9 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
         !pqbi_token_name(*shape->alias, shape->dialect, alias))
         return false;
     const pqbi_column *const column = pqbi_column_named(facts, left.first++);
-    if (column == NULL || !sums_pass_unseen(facts, column))
+    /* Nothing may check, or derive from, the values that it has on the way to its sum. */
+    if (column == NULL || column->is_tested || !pqbi_stores_plainly(pqbi_target(facts)) ||
+        pqbi_applies_policies(pqbi_target(facts)))
         return false;
     const pqbi_span amount = column->given;
     if (pqbi_span_length(amount) != 1 || !pqbi_span_take(&left, "=") ||
@@ -192,8 +175,13 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
     const pqbi_span added = stored_first ? right : left;
     if (!(stored_first || is_reference(facts, right, alias, column)) ||
         !is_amount(facts, added, amount.first, column) ||
-        !read_amount(facts, amount.first, pqbi_span_length(added) == 1 ? 2 : 1, counter) ||
-        !adds_plainly(facts, column, counter))
+        !read_amount(facts, amount.first, pqbi_span_length(added) == 1 ? 2 : 1, counter))
+        return false;
+    /* Amounts are summed on the client, which is right only if the statement's + is addition. */
+    const Oid type =
+        counter->parameter == SIZE_MAX ? PQBI_OID_INT4 : facts->parameter_types[counter->parameter];
+    if (pqbi_may_be_redefined(facts, "+", column->type, type) ||
+        pqbi_may_be_redefined(facts, "+", column->type, column->type))
         return false;
     /* Any other value of a repeat would go unchecked. */
     for (size_t i = 0; i < recipe->width; i++)
@@ -207,7 +195,7 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
  * Keys need not be exact here. If two that differ turn out to be equal, the first statements for
  * both are in the first round, and the server refuses to change their row twice.
  */
-void pqbi_judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
+static void judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const pqbi_shape *const shape = facts->shape;
     bool keyed = false;
@@ -233,4 +221,22 @@ void pqbi_judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
     pqbi_counter counter = {0};
     if (!in_order && bare && find_counter(facts, recipe, &counter))
         recipe->counter = counter;
+}
+
+pqbi_merge_reason pqbi_judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    pqbi_merge_reason why = PQBI_WHY_NONE;
+
+    if (pqbi_shape_does(facts->shape, PQBI_UPDATES | PQBI_DELETES))
+        why = judge_change_keys(facts, recipe);
+    else if (facts->shape->conflict == PQBI_CONFLICT_UPDATES)
+        judge_upsert_keys(facts, recipe);
+
+    /* A chunk of independent statements commits once, so a later round could hide a bad value. */
+    if (recipe->repeats != PQBI_REPEATS_HARMLESS && pqbi_target(facts)->defers_references) {
+        recipe->repeats = PQBI_REPEATS_NEW_CHUNK;
+        recipe->counter.column = NULL;
+        recipe->sums_on_server = false;
+    }
+    return why;
 }

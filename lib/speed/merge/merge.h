@@ -37,11 +37,11 @@ pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect);
 void pqbi_candidate_hold(pqbi_candidate *candidate);
 void pqbi_candidate_release(pqbi_candidate *candidate);
 
-/* Drops what the server told, and its failures, since names may now mean something else. */
-void pqbi_candidate_forget(pqbi_candidate *candidate);
-
-/* After a change that a guard can see. What the server told must be proved before it is used. */
-void pqbi_candidate_doubt(pqbi_candidate *candidate);
+/*
+ * Names may now mean something else. If a guard can see the change, what the server told must be
+ * proved before it is used. If not, that is dropped, with the failures.
+ */
+void pqbi_candidate_doubt(pqbi_candidate *candidate, bool is_guarded);
 
 /* A run of like statements, or the rest of one, and the terms on which it could merge. */
 typedef struct pqbi_offer {

@@ -17,9 +17,8 @@ bool pqbi_may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe);
 /* parameters.c. Every parameter in the statement must be among the facts' types. */
 pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts);
 
-/* keys.c. For UPDATE and DELETE, and for DO UPDATE, once the recipe's in_order has been judged. */
-pqbi_merge_reason pqbi_judge_change_keys(const pqbi_facts *facts, pqbi_recipe *recipe);
-void pqbi_judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe);
+/* keys.c. Once the recipe's in_order has been judged. */
+pqbi_merge_reason pqbi_judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe);
 /*
  * True if no value could earn it a better plan: it uses one table, and inserts, or names a row by a
  * unique index.

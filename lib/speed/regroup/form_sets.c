@@ -1,4 +1,5 @@
-#include "speed/regroup/form_sets.h"
+/* Parts a stretch's statements into form sets. */
+#include "speed/regroup/regrouper.h"
 
 #include "batch/mixed.h"
 
@@ -8,6 +9,11 @@ static uint32_t form_after(const pqbi_stretch *stretch, uint32_t link)
     return stretch->notes[link - 1].next_form;
 }
 
+static bool is_mixed(const pqbi_stretch *stretch, const pqbi_form_set *form_set)
+{
+    return stretch->notes[form_set->form].next_form != 0;
+}
+
 void pqbi_drop_form_sets(pqbi_stretch *stretch)
 {
     while (stretch->form_set_count > 0) {
@@ -15,23 +21,15 @@ void pqbi_drop_form_sets(pqbi_stretch *stretch)
         for (uint32_t link = form_set->form + 1; link != 0; link = form_after(stretch, link))
             stretch->notes[link - 1].form_set = 0;
         pqbi_candidate_release(form_set->candidate);
-        *form_set = (pqbi_form_set){.types = form_set->types, .guard = form_set->guard};
+        *form_set = (pqbi_form_set){0};
     }
+    pqbi_arena_reset(&stretch->memory);
 }
 
 void pqbi_set_barrier(pqbi_stretch *stretch, const pqbi_form_set *form_set, pqbi_merge_reason why)
 {
     for (uint32_t link = form_set->form + 1; link != 0; link = form_after(stretch, link))
         stretch->notes[link - 1].barrier = (uint8_t)why;
-}
-
-size_t pqbi_form_set_uses(const pqbi_stretch *stretch, const pqbi_form_set *form_set)
-{
-    size_t uses = 0;
-
-    for (uint32_t link = form_set->form + 1; link != 0; link = form_after(stretch, link))
-        uses += stretch->batch->forms.items[link - 1].uses;
-    return uses;
 }
 
 static void part(pqbi_stretch *stretch, const pqbi_form_set *form_set)
@@ -52,7 +50,7 @@ static bool varies(const pqbi_stretch *stretch, const pqbi_form_set *form_set, s
 bool pqbi_part_if_types_show(pqbi_stretch *stretch, const pqbi_form_set *form_set,
                              const pqbi_facts *facts)
 {
-    for (size_t i = 0; pqbi_is_mixed(stretch, form_set) && i < facts->width; i++) {
+    for (size_t i = 0; is_mixed(stretch, form_set) && i < facts->width; i++) {
         if (varies(stretch, form_set, i) && !pqbi_may_widen(facts, i)) {
             part(stretch, form_set);
             return true;
@@ -96,6 +94,7 @@ static bool add_form(pqbi_stretch *stretch, uint32_t form)
     note->form_set = (uint8_t)(place + 1);
     form_set->form = form;
     form_set->wide = stretch->batch->forms.items[form];
+    form_set->uses += form_set->wide.uses;
     return true;
 }
 
@@ -104,9 +103,8 @@ static bool widen(pqbi_stretch *stretch, size_t place)
 {
     pqbi_form_set *const form_set = &stretch->form_sets[place];
     const size_t size = form_set->wide.value_count * sizeof(Oid);
+    void *const types = pqbi_arena_allocate(&stretch->memory, size);
 
-    pqbi_buffer_reset(&form_set->types);
-    void *const types = pqbi_buffer_reserve(&form_set->types, size);
     if (types == NULL)
         return false;
     memset(types, 0, size);
@@ -135,7 +133,7 @@ void pqbi_find_form_sets(pqbi_stretch *stretch, size_t longest)
 
         parted = false;
         for (size_t place = 0; place < stretch->form_set_count; place++) {
-            if (pqbi_is_mixed(stretch, &stretch->form_sets[place]) && !widen(stretch, place)) {
+            if (is_mixed(stretch, &stretch->form_sets[place]) && !widen(stretch, place)) {
                 part(stretch, &stretch->form_sets[place]);
                 parted = true;
             }
@@ -148,7 +146,7 @@ size_t pqbi_count_form_set(const pqbi_stretch *stretch, const pqbi_run *run, pqb
     const uint8_t own = stretch->notes[pqbi_run_at(run, 0)->form].form_set;
     size_t count = 0;
 
-    if (!pqbi_is_mixed(stretch, &stretch->form_sets[own - 1]))
+    if (!is_mixed(stretch, &stretch->form_sets[own - 1]))
         return 0;
     *wide = stretch->form_sets[own - 1].wide;
     while (count < run->count && stretch->notes[pqbi_run_at(run, count)->form].form_set == own)

@@ -2,8 +2,6 @@
 #include "speed/regroup/regrouper.h"
 
 #include "speed/merge/candidate.h"
-#include "speed/regroup/form_sets.h"
-#include "speed/regroup/sorter.h"
 
 #include <stdlib.h>
 
@@ -18,12 +16,7 @@ enum {
 
 pqbi_regrouper *pqbi_regrouper_new(void)
 {
-    pqbi_regrouper *const regrouper = calloc(1, sizeof *regrouper);
-
-    if (regrouper != NULL && (regrouper->sorter = pqbi_sorter_new()) != NULL)
-        return regrouper;
-    free(regrouper);
-    return NULL;
+    return calloc(1, sizeof(pqbi_regrouper));
 }
 
 void pqbi_regrouper_free(pqbi_regrouper *regrouper)
@@ -31,12 +24,8 @@ void pqbi_regrouper_free(pqbi_regrouper *regrouper)
     if (regrouper == NULL)
         return;
     pqbi_drop_form_sets(&regrouper->stretch);
-    for (size_t place = 0; place < PQBI_MOST_FORM_SETS; place++) {
-        pqbi_buffer_free(&regrouper->stretch.form_sets[place].types);
-        pqbi_buffer_free(&regrouper->stretch.form_sets[place].guard);
-    }
+    pqbi_arena_free(&regrouper->stretch.memory);
     free(regrouper->stretch.notes);
-    pqbi_sorter_free(regrouper->sorter);
     free(regrouper);
 }
 
@@ -144,14 +133,14 @@ static bool might_repay(pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
     return repays(stretch, offer, gain, 0);
 }
 
-static bool runs_repay(const pqbi_stretch *stretch, const pqbi_regroup_offer *offer,
-                       const pqbi_sorted_run *runs, size_t run_count)
+static bool runs_repay(const pqbi_stretch *stretch, const pqbi_regroup_offer *offer)
 {
+    const pqbi_sorted_run *const runs = stretch->runs;
     bool merges[PQBI_MOST_FORM_SETS] = {false};
     size_t gain = 0;
     size_t cost = 0;
 
-    for (size_t i = 0; i < run_count; i++) {
+    for (size_t i = 0; i < stretch->run_count; i++) {
         const size_t own = gain_of_run(&stretch->form_sets[runs[i].form_set], runs[i].count);
         merges[runs[i].form_set] |= own > 0;
         gain += own;
@@ -208,8 +197,7 @@ static bool may_move(pqbi_form_set *form_set, const pqbi_regroup_offer *offer)
 static size_t share_of(const pqbi_stretch *stretch, const pqbi_form_set *form_set)
 {
     const size_t even = stretch->batch->count / stretch->batch->forms.count;
-    const size_t uses = pqbi_form_set_uses(stretch, form_set);
-    return uses > even ? uses : even;
+    return form_set->uses > even ? form_set->uses : even;
 }
 
 /* False if a form set has no footprint. It is then parted, a barrier, or asked about by *choice. */
@@ -260,12 +248,23 @@ static bool write_guards(pqbi_stretch *stretch)
 {
     for (size_t place = 0; place < stretch->form_set_count; place++) {
         pqbi_form_set *const form_set = &stretch->form_sets[place];
-        pqbi_buffer_reset(&form_set->guard);
-        pqbi_buffer_text(&form_set->guard, pqbi_candidate_guard(form_set->candidate));
-        if (form_set->guard.failed)
+        const pqbi_buffer *const guard = &form_set->candidate->recipe.guard_sql;
+        form_set->guard = pqbi_arena_copy(&stretch->memory, guard->bytes, guard->length + 1);
+        if (form_set->guard == NULL)
             return false;
     }
     return true;
+}
+
+/* Uses the runs up: each one's count becomes the place of its next statement. */
+static void write_order(const pqbi_stretch *stretch, size_t *indexes)
+{
+    for (uint32_t i = 0, end = 0; i < stretch->run_count; i++) {
+        end += stretch->runs[i].count;
+        stretch->runs[i].count = end - stretch->runs[i].count;
+    }
+    for (size_t n = 0; n < stretch->count; n++)
+        indexes[stretch->runs[stretch->run_of[n] - 1].count++] = stretch->first + n;
 }
 
 static pqbi_order_choice keep(pqbi_regrouper *regrouper, pqbi_merge_reason why)
@@ -286,21 +285,18 @@ static bool has_value_now(const pqbi_stretch *stretch)
 static pqbi_order_choice sort(pqbi_regrouper *regrouper, const pqbi_regroup_offer *offer)
 {
     pqbi_stretch *const stretch = &regrouper->stretch;
-    size_t run_count = 0;
 
     if ((offer->batch->flags & PQB_INDEPENDENT) && has_value_now(stretch))
         return keep(regrouper, PQBI_WHY_SEES_TRANSACTION);
-
-    const pqbi_sorted_run *const runs = pqbi_sort(regrouper->sorter, stretch, &run_count);
-
-    if (runs != NULL && !runs_repay(stretch, offer, runs, run_count))
+    if (!pqbi_sort(stretch))
+        return keep(regrouper, PQBI_WHY_NO_MEMORY);
+    if (!runs_repay(stretch, offer))
         return keep(regrouper, PQBI_WHY_KEPT_APART);
 
-    size_t *const indexes =
-        runs != NULL && write_guards(stretch) ? pqbi_batch_own_indexes(offer->batch) : NULL;
+    size_t *const indexes = write_guards(stretch) ? pqbi_batch_own_indexes(offer->batch) : NULL;
     if (indexes == NULL)
         return keep(regrouper, PQBI_WHY_NO_MEMORY);
-    pqbi_write_order(regrouper->sorter, stretch, indexes);
+    write_order(stretch, indexes + stretch->first);
     regrouper->why = PQBI_WHY_KEPT_APART;
     return PQBI_ORDER_CHANGED;
 }

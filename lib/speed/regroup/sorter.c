@@ -1,9 +1,11 @@
-/* Runs are numbered from 1 here, so that 0 comes before them all. */
-#include "speed/regroup/sorter.h"
+/*
+ * Sorts a stretch into runs, in one pass. Each statement joins the first run of its form set that
+ * is not ahead of any statement which it may not pass. If there is none it starts one, at the end.
+ * Runs are numbered from 1 here, so that 0 comes before them all.
+ */
+#include "speed/regroup/regrouper.h"
 
 #include "catalog/passing.h"
-
-#include <stdlib.h>
 
 /* A key that finds no bucket counts as one that could not be read, which keeps the time linear. */
 enum { MOST_BUCKETS = 128 * 1024, MOST_PROBES = 32 };
@@ -20,54 +22,28 @@ typedef struct bucket {
     uint32_t run;
 } bucket;
 
-/* Some form sets, by their places. */
-typedef struct form_sets {
-    uint8_t places[PQBI_MOST_FORM_SETS];
-    size_t count;
-} form_sets;
-
 typedef struct lane {
-    form_sets stays_behind;
-    form_sets passes_by_key;
-    form_sets passed_by_key;
+    /* Each has a bit for the place of each such form set. */
+    uint32_t stays_behind;
+    uint32_t passes_by_key;
+    uint32_t passed_by_key;
     pqbi_key_set keys; /* that any of those need */
     uint32_t *runs;    /* its form set's, in order */
     size_t run_count;
     uint32_t last_run;
 } lane;
 
-struct pqbi_sorter {
+typedef struct sorting {
     pair pairs[PQBI_MOST_FORM_SETS][PQBI_MOST_FORM_SETS]; /* by the earlier, and then the later */
     lane lanes[PQBI_MOST_FORM_SETS];
-    pqbi_buffer memory; /* for the arrays */
     bucket *buckets;
     size_t bucket_count;
-    uint32_t *run_of; /* by statement */
-    pqbi_sorted_run *runs;
-    uint32_t run_count;
-};
-
-pqbi_sorter *pqbi_sorter_new(void)
-{
-    return calloc(1, sizeof(pqbi_sorter));
-}
-
-void pqbi_sorter_free(pqbi_sorter *sorter)
-{
-    if (sorter != NULL)
-        pqbi_buffer_free(&sorter->memory);
-    free(sorter);
-}
+} sorting;
 
 /* ---- Before the pass ---- */
 
-static void add_form_set(form_sets *list, size_t place)
-{
-    list->places[list->count++] = (uint8_t)place;
-}
-
 /* Returns the number of keys that will need a bucket. */
-static size_t judge_pairs(pqbi_sorter *sorter, const pqbi_stretch *stretch)
+static size_t judge_pairs(sorting *sorter, const pqbi_stretch *stretch)
 {
     lane *const lanes = sorter->lanes;
     size_t keys = 0;
@@ -79,11 +55,11 @@ static size_t judge_pairs(pqbi_sorter *sorter, const pqbi_stretch *stretch)
                                                             stretch->form_sets[later].footprint);
             sorter->pairs[earlier][later] = (pair){.passing = passing};
             if (passing.rule == PQBI_STAYS)
-                add_form_set(&lanes[later].stays_behind, earlier);
+                lanes[later].stays_behind |= UINT32_C(1) << earlier;
             if (passing.rule != PQBI_PASSES_OTHER_KEYS)
                 continue;
-            add_form_set(&lanes[later].passes_by_key, earlier);
-            add_form_set(&lanes[earlier].passed_by_key, later);
+            lanes[later].passes_by_key |= UINT32_C(1) << earlier;
+            lanes[earlier].passed_by_key |= UINT32_C(1) << later;
             lanes[later].keys |= passing.later_keys;
             lanes[earlier].keys |= passing.earlier_keys;
             keys += stretch->form_sets[earlier].count;
@@ -92,24 +68,23 @@ static size_t judge_pairs(pqbi_sorter *sorter, const pqbi_stretch *stretch)
     return keys;
 }
 
-static bool make_room(pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t keys)
+static bool make_room(sorting *sorter, pqbi_stretch *stretch, size_t keys)
 {
     sorter->bucket_count = 1;
     while (sorter->bucket_count < 2 * keys && sorter->bucket_count < MOST_BUCKETS)
         sorter->bucket_count *= 2;
 
-    pqbi_buffer_reset(&sorter->memory);
-    void *const room = pqbi_buffer_reserve(
-        &sorter->memory, sorter->bucket_count * sizeof(bucket) +
-                             stretch->count * (sizeof(pqbi_sorted_run) + 2 * sizeof(uint32_t)));
+    void *const room = pqbi_arena_allocate(
+        &stretch->memory, sorter->bucket_count * sizeof(bucket) +
+                              stretch->count * (sizeof(pqbi_sorted_run) + 2 * sizeof(uint32_t)));
     if (room == NULL)
         return false;
     sorter->buckets = memset(room, 0, sorter->bucket_count * sizeof(bucket));
-    sorter->runs = (void *)(sorter->buckets + sorter->bucket_count);
-    sorter->run_of = (void *)(sorter->runs + stretch->count);
-    sorter->run_count = 0;
+    stretch->runs = (void *)(sorter->buckets + sorter->bucket_count);
+    stretch->run_of = (void *)(stretch->runs + stretch->count);
+    stretch->run_count = 0;
 
-    uint32_t *next = sorter->run_of + stretch->count;
+    uint32_t *next = stretch->run_of + stretch->count;
     for (size_t place = 0; place < stretch->form_set_count; place++) {
         sorter->lanes[place].runs = next;
         next += stretch->form_sets[place].count;
@@ -120,8 +95,8 @@ static bool make_room(pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t k
 /* ---- Keys ---- */
 
 /* The bucket that holds these keys of a pair, or is free for them. NULL if they can have none. */
-static bucket *find_bucket(const pqbi_sorter *sorter, const pair *owner,
-                           const pqbi_key_values *values, pqbi_key_set keys)
+static bucket *find_bucket(const sorting *sorter, const pair *owner, const pqbi_key_values *values,
+                           pqbi_key_set keys)
 {
     uint64_t hash = pqbi_mix_hash(0, 1 + (uint64_t)((const char *)owner - (const char *)sorter));
 
@@ -146,7 +121,7 @@ static uint32_t later_of(uint32_t run, uint32_t other)
 }
 
 /* The last run that holds a statement of the earlier form set which may have these keys. */
-static uint32_t last_run_with_keys(const pqbi_sorter *sorter, size_t earlier, size_t later,
+static uint32_t last_run_with_keys(const sorting *sorter, size_t earlier, size_t later,
                                    const pqbi_key_values *values)
 {
     const pair *const both = &sorter->pairs[earlier][later];
@@ -157,7 +132,7 @@ static uint32_t last_run_with_keys(const pqbi_sorter *sorter, size_t earlier, si
     return later_of(both->unread_run, found != NULL ? found->run : 0);
 }
 
-static void note_keys(pqbi_sorter *sorter, pair *both, const pqbi_key_values *values, uint32_t run)
+static void note_keys(sorting *sorter, pair *both, const pqbi_key_values *values, uint32_t run)
 {
     const pqbi_key_set keys = both->passing.earlier_keys;
     bucket *const found = (values->unread & keys) ? NULL : find_bucket(sorter, both, values, keys);
@@ -169,14 +144,14 @@ static void note_keys(pqbi_sorter *sorter, pair *both, const pqbi_key_values *va
 /* ---- The pass ---- */
 
 /* Returns the form set's first run from this one on, which may be new. */
-static uint32_t join_run(pqbi_sorter *sorter, size_t place, uint32_t bound)
+static uint32_t join_run(sorting *sorter, pqbi_stretch *stretch, size_t place, uint32_t bound)
 {
     lane *const own = &sorter->lanes[place];
     size_t low = 0;
 
     if (own->run_count == 0 || own->last_run < bound) {
-        sorter->runs[sorter->run_count++] = (pqbi_sorted_run){.form_set = (uint32_t)place};
-        own->last_run = own->runs[own->run_count++] = sorter->run_count;
+        stretch->runs[stretch->run_count++] = (pqbi_sorted_run){.form_set = (uint32_t)place};
+        own->last_run = own->runs[own->run_count++] = stretch->run_count;
     }
     for (size_t high = own->run_count - 1; low < high;) {
         const size_t middle = (low + high) / 2;
@@ -185,13 +160,12 @@ static uint32_t join_run(pqbi_sorter *sorter, size_t place, uint32_t bound)
         else
             high = middle;
     }
-    sorter->runs[own->runs[low] - 1].count++;
+    stretch->runs[own->runs[low] - 1].count++;
     return own->runs[low];
 }
 
 /* The last run that holds a source of statement n. Its keys that are references cannot be read. */
-static uint32_t follow_references(const pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t n,
-                                  pqbi_key_values *values)
+static uint32_t follow_references(const pqbi_stretch *stretch, size_t n, pqbi_key_values *values)
 {
     const pqbi_references *const all = &stretch->batch->references;
     const pqbi_extra *const extra = pqbi_extra_of(stretch->batch, stretch->first + n);
@@ -203,7 +177,7 @@ static uint32_t follow_references(const pqbi_sorter *sorter, const pqbi_stretch 
         const pqbi_reference *const reference = &all->items[extra->ties.first_reference + k];
         const size_t source = all->sources[reference->source].statement;
         if (source >= stretch->first)
-            last = later_of(last, sorter->run_of[source - stretch->first]);
+            last = later_of(last, stretch->run_of[source - stretch->first]);
         for (size_t key = 0; key < footprint->key_count; key++)
             if (footprint->keys[key].parameter == reference->value)
                 values->unread |= (pqbi_key_set)(1U << key);
@@ -212,8 +186,7 @@ static uint32_t follow_references(const pqbi_sorter *sorter, const pqbi_stretch 
 }
 
 /* bound is a run that the statement may not be ahead of, whatever its footprint. */
-static uint32_t place_statement(pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t n,
-                                uint32_t bound)
+static uint32_t place_statement(sorting *sorter, pqbi_stretch *stretch, size_t n, uint32_t bound)
 {
     const size_t place = pqbi_form_set_of(stretch, n);
     const lane *const own = &sorter->lanes[place];
@@ -222,19 +195,19 @@ static uint32_t place_statement(pqbi_sorter *sorter, const pqbi_stretch *stretch
     pqbi_read_keys(&values, stretch->form_sets[place].footprint, own->keys,
                    &stretch->batch->statements[stretch->first + n]);
     if (stretch->batch->references.count > 0)
-        bound = later_of(bound, follow_references(sorter, stretch, n, &values));
-    bound = later_of(bound, own->run_count > 0 ? own->runs[0] : sorter->run_count);
-    for (size_t i = 0; i < own->stays_behind.count; i++)
-        bound = later_of(bound, sorter->lanes[own->stays_behind.places[i]].last_run);
-    for (size_t i = 0; i < own->passes_by_key.count; i++) {
-        const size_t earlier = own->passes_by_key.places[i];
+        bound = later_of(bound, follow_references(stretch, n, &values));
+    bound = later_of(bound, own->run_count > 0 ? own->runs[0] : stretch->run_count);
+    for (uint32_t rest = own->stays_behind; rest != 0; rest &= rest - 1)
+        bound = later_of(bound, sorter->lanes[__builtin_ctz(rest)].last_run);
+    for (uint32_t rest = own->passes_by_key; rest != 0; rest &= rest - 1) {
+        const size_t earlier = (size_t)__builtin_ctz(rest);
         if (sorter->lanes[earlier].last_run > bound)
             bound = later_of(bound, last_run_with_keys(sorter, earlier, place, &values));
     }
 
-    const uint32_t run = join_run(sorter, place, bound);
-    for (size_t i = 0; i < own->passed_by_key.count; i++)
-        note_keys(sorter, &sorter->pairs[place][own->passed_by_key.places[i]], &values, run);
+    const uint32_t run = join_run(sorter, stretch, place, bound);
+    for (uint32_t rest = own->passed_by_key; rest != 0; rest &= rest - 1)
+        note_keys(sorter, &sorter->pairs[place][__builtin_ctz(rest)], &values, run);
     return run;
 }
 
@@ -255,7 +228,7 @@ static size_t find_last_to_draw(const pqbi_stretch *stretch)
     return 0;
 }
 
-static uint32_t last_run_that_draws(const pqbi_sorter *sorter, const pqbi_stretch *stretch)
+static uint32_t last_run_that_draws(const sorting *sorter, const pqbi_stretch *stretch)
 {
     uint32_t last = 0;
 
@@ -265,32 +238,17 @@ static uint32_t last_run_that_draws(const pqbi_sorter *sorter, const pqbi_stretc
     return last;
 }
 
-const pqbi_sorted_run *pqbi_sort(pqbi_sorter *sorter, const pqbi_stretch *stretch,
-                                 size_t *run_count)
+bool pqbi_sort(pqbi_stretch *stretch)
 {
     const size_t last_to_draw = find_last_to_draw(stretch);
+    sorting sorter;
 
-    if (!make_room(sorter, stretch, judge_pairs(sorter, stretch)))
-        return NULL;
+    if (!make_room(&sorter, stretch, judge_pairs(&sorter, stretch)))
+        return false;
     for (size_t n = 0; n < stretch->count; n++) {
         const bool may_be_last = n >= last_to_draw && draws(stretch, pqbi_form_set_of(stretch, n));
-        const uint32_t bound = may_be_last ? last_run_that_draws(sorter, stretch) : 0;
-        sorter->run_of[n] = place_statement(sorter, stretch, n, bound);
+        const uint32_t bound = may_be_last ? last_run_that_draws(&sorter, stretch) : 0;
+        stretch->run_of[n] = place_statement(&sorter, stretch, n, bound);
     }
-    *run_count = sorter->run_count;
-    return sorter->runs;
-}
-
-void pqbi_write_order(pqbi_sorter *sorter, const pqbi_stretch *stretch, size_t *indexes)
-{
-    uint32_t end = 0;
-
-    /* Each run's count becomes the place of its next statement. */
-    for (size_t i = 0; i < sorter->run_count; i++) {
-        const uint32_t start = end;
-        end += sorter->runs[i].count;
-        sorter->runs[i].count = start;
-    }
-    for (size_t n = 0; n < stretch->count; n++)
-        indexes[stretch->first + sorter->runs[sorter->run_of[n] - 1].count++] = stretch->first + n;
+    return true;
 }
