@@ -3,13 +3,9 @@
 
 enum { PIECE = 32 * 1024 };
 
-static const pqbi_reply *copy_reply(const pqb_conn *conn)
+static size_t index_of_copy(const pqb_conn *conn)
 {
-    return pqbi_replies_at(&conn->replies, 0);
-}
-
-static size_t index_of(const pqbi_reply *reply)
-{
+    const pqbi_reply *const reply = pqbi_replies_at(&conn->replies, 0);
     return pqbi_index_at(&reply->flight->batch->order, reply->purpose.position);
 }
 
@@ -50,10 +46,10 @@ static int64_t next_piece(pqbi_copy *copy, pqbi_flight *flight, size_t i, const 
 void pqbi_copy_send(pqb_conn *conn)
 {
     pqbi_copy *const copy = &conn->copy;
-    const pqbi_reply *const reply = copy_reply(conn);
     const char *piece = NULL;
     const char *failure = NULL;
-    const int64_t length = next_piece(copy, reply->flight, index_of(reply), &piece, &failure);
+    const int64_t length =
+        next_piece(copy, pqbi_first_flight(conn), index_of_copy(conn), &piece, &failure);
     bool given = false;
 
     if (length > 0) {
@@ -70,10 +66,10 @@ void pqbi_copy_send(pqb_conn *conn)
         pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
 }
 
-static bool receive_row(pqb_conn *conn)
+bool pqbi_copy_receive_row(pqb_conn *conn)
 {
-    pqbi_flight *const flight = copy_reply(conn)->flight;
-    const size_t i = index_of(copy_reply(conn));
+    pqbi_flight *const flight = pqbi_first_flight(conn);
+    const size_t i = index_of_copy(conn);
     const pqbi_extra *const extra = pqbi_extra_of(flight->batch, i);
     pqbi_statement *const statement = &flight->batch->statements[i];
     char *row = NULL;
@@ -94,61 +90,27 @@ static bool receive_row(pqb_conn *conn)
     return true;
 }
 
-static bool finish(pqb_conn *conn)
-{
-    pqbi_flight *const flight = copy_reply(conn)->flight;
-    PGresult *const result = conn->copy.result;
-
-    if (result == NULL || PQenterPipelineMode(conn->link.pg) != 1) {
-        pqbi_fault(conn, PQBI_FAULT_REPLY, NULL);
-        return false;
-    }
-    conn->copy.result = NULL;
-    pqbi_copy_reset(&conn->copy);
-    pqbi_take_reply(conn, result);
-    /* A simple query ends as a Sync does. */
-    pqbi_ledger_sync(&flight->ledger, PQtransactionStatus(conn->link.pg));
-    return true;
-}
-
-static bool receive_result(pqb_conn *conn)
+void pqbi_copy_take_result(pqb_conn *conn, PGresult *result)
 {
     pqbi_copy *const copy = &conn->copy;
-    const pqbi_reply *const reply = copy_reply(conn);
-    const pqbi_sql_kind kind = pqbi_form_at(reply->flight->batch, reply->purpose.position)->copy;
-
-    if (pqbi_link_is_busy(&conn->link)) {
-        if (conn->link.no_memory_at_last_look)
-            pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
-        return false;
-    }
-    if (!pqbi_link_is_alive(&conn->link)) {
-        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
-        return false;
-    }
-    PGresult *const result = pqbi_link_result(&conn->link);
-    if (result == NULL)
-        return finish(conn);
-
+    pqbi_flight *const flight = pqbi_first_flight(conn);
+    const pqbi_sql_kind kind = pqbi_form_of(flight->batch, index_of_copy(conn))->copy;
     const ExecStatusType status = PQresultStatus(result);
-    if (status == PGRES_FATAL_ERROR && !pqbi_check_error(conn, result))
-        return false;
-    if (status == (kind == PQBI_SQL_COPY_IN ? PGRES_COPY_IN : PGRES_COPY_OUT)) {
+    PGresult *const kept = copy->result;
+
+    if (result == NULL && kept != NULL && PQenterPipelineMode(conn->link.pg) == 1) {
+        copy->result = NULL;
+        pqbi_copy_reset(copy);
+        pqbi_take_reply(conn, kept);
+        /* A simple query ends as a Sync does. */
+        pqbi_ledger_sync(&flight->ledger, PQtransactionStatus(conn->link.pg));
+    } else if (status == (kind == PQBI_SQL_COPY_IN ? PGRES_COPY_IN : PGRES_COPY_OUT)) {
         copy->state = status == PGRES_COPY_IN ? PQBI_COPY_SENDING : PQBI_COPY_RECEIVING;
         PQclear(result);
-        return true;
-    }
-    if (copy->result != NULL || (status != PGRES_COMMAND_OK && status != PGRES_FATAL_ERROR)) {
+    } else if (result != NULL && kept == NULL &&
+               (status == PGRES_COMMAND_OK || status == PGRES_FATAL_ERROR)) {
+        copy->result = result;
+    } else {
         pqbi_fault(conn, PQBI_FAULT_REPLY, result);
-        return false;
     }
-    copy->result = result;
-    return true;
-}
-
-bool pqbi_copy_receive(pqb_conn *conn)
-{
-    if (conn->copy.state == PQBI_COPY_SENDING)
-        return false;
-    return conn->copy.state == PQBI_COPY_RECEIVING ? receive_row(conn) : receive_result(conn);
 }

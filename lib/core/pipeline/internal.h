@@ -10,15 +10,23 @@
 #define PQBI_MODE_IN_TRANSACTION                                                                   \
     "an isolation level or PQB_READ_ONLY cannot be set inside an open transaction"
 
-/* fault.c. After a fault nothing more is sent or read, and the turn ends with pqbi_tear_down. */
-/* Takes over the result, which may be NULL. */
-void pqbi_fault(pqb_conn *conn, pqbi_fault_kind kind, PGresult *result);
-/* True if the server raised it and goes on. If not, it has become a fault. */
-bool pqbi_check_error(pqb_conn *conn, PGresult *error);
-
 static inline bool pqbi_has_fault(const pqb_conn *conn)
 {
     return conn->fault != PQBI_FAULT_NONE;
+}
+
+/*
+ * After this nothing more is sent or read, and the turn ends with pqbi_tear_down. The first fault
+ * counts. Takes over the result, which may be NULL.
+ */
+static inline void pqbi_fault(pqb_conn *conn, pqbi_fault_kind kind, PGresult *result)
+{
+    if (pqbi_has_fault(conn)) {
+        PQclear(result);
+        return;
+    }
+    conn->fault = kind;
+    conn->fault_result = result;
 }
 
 /* report.c */
@@ -74,7 +82,9 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result);
 /* copy.c */
 void pqbi_copy_send(pqb_conn *conn);
 /* True if it made progress. */
-bool pqbi_copy_receive(pqb_conn *conn);
+bool pqbi_copy_receive_row(pqb_conn *conn);
+/* Takes over each result, and at last NULL. */
+void pqbi_copy_take_result(pqb_conn *conn, PGresult *result);
 void pqbi_copy_reset(pqbi_copy *copy);
 
 /* sender.c */

@@ -27,21 +27,60 @@ static bool fits(const pqb_conn *conn, const pqbi_reply *reply, ExecStatusType s
            status == PGRES_FATAL_ERROR;
 }
 
-static void count_rows(pqb_conn *conn, const pqbi_reply *reply, PGresult *part)
+/*
+ * Only an ERROR from the server itself proves that the transaction is undone and that the session
+ * goes on. libpq makes errors up when it runs out of memory, and so does a pooler that has lost
+ * its server, while that server may be committing.
+ */
+static bool is_fatal(const PGresult *error)
+{
+    const char *const severity = PQresultErrorField(error, PG_DIAG_SEVERITY_NONLOCALIZED);
+    const bool from_server = PQresultErrorField(error, PG_DIAG_SOURCE_FUNCTION) != NULL;
+
+    return severity == NULL || strcmp(severity, "ERROR") != 0 || !pqbi_error_is(error, "") ||
+           (!from_server && pqbi_error_is(error, "08"));
+}
+
+static void take_part(pqb_conn *conn, const pqbi_reply *reply, PGresult *part)
 {
     const pqbi_purpose *const purpose = &reply->purpose;
     const pqbi_run chunk = pqbi_run_from(reply->flight->batch, purpose->position, purpose->count);
 
-    if (pqbi_count_discarded(purpose->chunk_role, part, &chunk) != PQB_OK)
+    if (purpose->role != PQBI_FOR_MERGED)
+        pqbi_answer_rows(reply->flight, purpose->position, part);
+    else if (pqbi_count_discarded(purpose->chunk_role, part, &chunk) != PQB_OK)
         pqbi_fault(conn, PQBI_FAULT_REPLY, NULL);
+}
+
+static void take_result(pqb_conn *conn, const pqbi_reply *reply, PGresult *result,
+                        ExecStatusType status)
+{
+    if (!fits(conn, reply, status)) {
+        pqbi_fault(conn, PQBI_FAULT_REPLY, result);
+        return;
+    }
+    PGresult *const surplus = status != PGRES_PIPELINE_SYNC ? pqbi_link_result(&conn->link) : NULL;
+    if (surplus != NULL) {
+        PQclear(result);
+        pqbi_fault(conn, PQBI_FAULT_REPLY, surplus);
+        return;
+    }
+
+    const bool refuses_commit = reply->purpose.role == PQBI_FOR_SYNC && status == PGRES_FATAL_ERROR;
+    pqbi_take_reply(conn, result);
+    if (refuses_commit && !pqbi_link_survives_refused_commit())
+        pqbi_fault(conn, PQBI_FAULT_OLD_LIBPQ, NULL);
 }
 
 static bool receive(pqb_conn *conn)
 {
     pqbi_link *const link = &conn->link;
     const pqbi_reply *const reply = pqbi_replies_at(&conn->replies, 0);
+    const bool in_copy = conn->copy.state != PQBI_COPY_NONE;
 
-    if (!conn->rows_split && wants_rows_split(reply)) {
+    if (in_copy && conn->copy.state != PQBI_COPY_AWAITING)
+        return conn->copy.state == PQBI_COPY_RECEIVING && pqbi_copy_receive_row(conn);
+    if (!conn->rows_split && !in_copy && wants_rows_split(reply)) {
         pqbi_link_split_rows(link);
         conn->rows_split = true;
     }
@@ -55,41 +94,24 @@ static bool receive(pqb_conn *conn)
         pqbi_fault(conn, PQBI_FAULT_MEMORY, NULL);
         return false;
     }
-    if (busy)
-        return false;
-    /* libpq has dropped its own queue by now, so its results no longer line up with ours. */
-    if (!pqbi_link_is_alive(link)) {
+    /* A dead libpq has dropped its own queue, so its results no longer line up with ours. */
+    if (busy ? in_copy && link->no_memory_at_last_look : !pqbi_link_is_alive(link)) {
         pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
         return false;
     }
+    if (busy)
+        return false;
 
     PGresult *const result = pqbi_link_result(link);
     const ExecStatusType status = PQresultStatus(result);
-    if (conn->rows_split && pqbi_link_is_part(result)) {
-        if (reply->purpose.role == PQBI_FOR_MERGED)
-            count_rows(conn, reply, result);
-        else
-            pqbi_answer_rows(reply->flight, reply->purpose.position, result);
-        return true;
-    }
-    if (status == PGRES_FATAL_ERROR && !pqbi_check_error(conn, result))
-        return false;
-    if (!fits(conn, reply, status)) {
+    if (result != NULL ? status == PGRES_FATAL_ERROR && is_fatal(result) : !in_copy)
         pqbi_fault(conn, PQBI_FAULT_REPLY, result);
-        return false;
-    }
-
-    PGresult *const surplus = status != PGRES_PIPELINE_SYNC ? pqbi_link_result(link) : NULL;
-    if (surplus != NULL) {
-        PQclear(result);
-        pqbi_fault(conn, PQBI_FAULT_REPLY, surplus);
-        return false;
-    }
-    const bool derails = reply->purpose.role == PQBI_FOR_SYNC && status == PGRES_FATAL_ERROR &&
-                         !pqbi_link_survives_refused_commit();
-    pqbi_take_reply(conn, result);
-    if (derails)
-        pqbi_fault(conn, PQBI_FAULT_OLD_LIBPQ, NULL);
+    else if (in_copy)
+        pqbi_copy_take_result(conn, result);
+    else if (conn->rows_split && pqbi_link_is_part(result))
+        take_part(conn, reply, result);
+    else
+        take_result(conn, reply, result, status);
     return true;
 }
 
@@ -106,9 +128,7 @@ bool pqbi_collect(pqb_conn *conn)
             if (!pqbi_canceller_is_quiet(&conn->canceller))
                 break;
             pqbi_conclude(flight);
-        } else if (conn->replies.count == 0 ||
-                   !(conn->copy.state != PQBI_COPY_NONE ? pqbi_copy_receive(conn)
-                                                        : receive(conn))) {
+        } else if (conn->replies.count == 0 || !receive(conn)) {
             break;
         }
     }
