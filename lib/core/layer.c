@@ -1,5 +1,6 @@
 /* The calls of layer.h that do not drive the core. Those that do are in run.c. */
 #include "base/os/clock.h"
+#include "base/util/assertion.h"
 #include "core/conn.h"
 
 void pqbi_set_usual_asides(pqb_conn *conn, const pqbi_asides *asides)
@@ -56,7 +57,9 @@ void pqbi_own_user_timeout(pqb_conn *conn)
 
 void pqbi_share_store(pqb_conn *conn, pqbi_store *store)
 {
-    pqbi_session_share_store(conn->session, store);
+    PQBI_ASSERT(conn->session->merger.store == NULL);
+    conn->session->merger.store = store;
+    conn->session->merger.shares_store = true;
 }
 
 void pqbi_save_settings(pqb_conn *conn, pqbi_conn_settings *settings)

@@ -79,7 +79,7 @@ pqbi_holder *pqbi_holder_of(pqb_conn *conn);
 bool pqbi_is_in_callback(const pqb_conn *conn);
 void pqbi_set_in_callback(pqb_conn *conn, bool is_in_callback);
 
-/* From now on the connection keeps the catalog's answers there, and finds others' there. */
+/* A new connection then shares the catalog's answers with others. The store must outlast it. */
 void pqbi_share_store(pqb_conn *conn, pqbi_store *store);
 
 /* The socket's tcp_user_timeout is the library's own, and may be lifted while much is under way. */

@@ -62,7 +62,7 @@ static pqbi_suspicion judge_single(pqbi_flight *flight, const pqbi_purpose *purp
     if (!is_about_the_schema(error))
         return PQBI_SUSPECT_NOTHING;
     if (prepared)
-        pqbi_session_doubt(session);
+        pqbi_session_doubt(session, PQBI_CHANGE_ANY);
     return prepared || (purpose->entry != NULL && purpose->entry->is_check) ? PQBI_SUSPECT_STALE
                                                                             : PQBI_SUSPECT_NOTHING;
 }

@@ -55,6 +55,13 @@ static pqbi_step step_before(const pqbi_step *step, pqbi_action action, pqbi_rol
     return before;
 }
 
+static void send_before(pqbi_plan *plan, const pqbi_step *step, pqbi_action action, pqbi_role role,
+                        pqbi_cached *entry)
+{
+    const pqbi_step before = step_before(step, action, role, entry);
+    pqbi_send(plan, &before);
+}
+
 /*
  * DEALLOCATE takes a snapshot, so it goes just before a statement that takes one too. It fails if
  * the statement has gone, so it needs a second attempt to be possible.
@@ -76,7 +83,7 @@ static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *ent
         close.action = PQBI_DO_QUERY;
         close.request = (pqbi_request){.sql = sql};
     }
-    pqbi_cache_begin_close(&plan->session->cache, entry);
+    pqbi_cache_set_state(&plan->session->cache, entry, PQBI_CLOSING);
     pqbi_send(plan, &close);
     return true;
 }
@@ -86,9 +93,9 @@ static void close_retired(pqbi_plan *plan, const pqbi_step *step, size_t capacit
     pqbi_cache *const cache = &plan->session->cache;
 
     while (cache->live_count > capacity)
-        pqbi_cache_retire(cache, pqbi_cache_least_used(cache));
+        pqbi_cache_retire(cache, pqbi_cache_least_used(cache, 0));
     while (!pqbi_list_is_empty(&cache->retired) &&
-           close_entry(plan, step, pqbi_cache_oldest_retired(cache)))
+           close_entry(plan, step, PQBI_CONTAINER(cache->retired.next, pqbi_cached, node)))
         continue;
 }
 
@@ -104,20 +111,12 @@ static bool fits(const pqbi_plan *plan, size_t weight, pqbi_cached **victim)
 
     if (!too_heavy && cache->size < capacity)
         return true;
-    *victim = too_heavy ? pqbi_cache_least_used_like(cache, weight) : pqbi_cache_least_used(cache);
+    *victim = pqbi_cache_least_used(cache, too_heavy ? weight : 0);
     /* A batch with more statements than the cache holds would evict each before its reuse. */
     if (cache->size > capacity || weight > allowance ||
         (*victim != NULL && (*victim)->used_by == plan->sequence))
         *victim = NULL;
     return false;
-}
-
-static bool make_room(pqbi_plan *plan, const pqbi_step *step, size_t weight)
-{
-    for (pqbi_cached *victim = NULL; !fits(plan, weight, &victim);)
-        if (!close_entry(plan, step, victim))
-            return false;
-    return true;
 }
 
 static const char *role_of(const pqbi_plan *plan)
@@ -195,14 +194,6 @@ static void ask_about_path(pqbi_plan *plan, const pqbi_step *step, const pqbi_fo
     pqbi_send(plan, &question);
 }
 
-static bool infers_types(const pqbi_form *form)
-{
-    for (size_t n = 0; n < form->value_count; n++)
-        if (form->types[n] == 0)
-            return true;
-    return false;
-}
-
 /* A guess at whether the statement will do without a check, before its types are known. */
 static bool has_only_integers(const pqbi_request *request)
 {
@@ -216,16 +207,18 @@ static bool has_only_integers(const pqbi_request *request)
     return true;
 }
 
+/* check may be NULL. */
 static pqbi_reliance reliance_of(const pqbi_plan *plan, const pqbi_form *form, pqbi_buffer *check,
                                  uint64_t *stored)
 {
-    if (form == NULL)
-        return PQBI_RELIES_ON_NOTHING;
+    bool infers = false;
+
     /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
     if (plan->changed_meaning && pqbi_form_depends_on_dialect(form))
         return PQBI_RELIES_ON_FUNCTIONS;
+    for (size_t n = 0; n < form->value_count; n++)
+        infers |= form->types[n] == 0;
 
-    const bool infers = infers_types(form);
     const pqbi_reliance reliance =
         pqbi_read_reliance(form->sql, plan->planner->dialect, infers ? check : NULL, stored);
     return infers || reliance == PQBI_RELIES_ON_FUNCTIONS ? reliance : PQBI_RELIES_ON_NOTHING;
@@ -240,13 +233,27 @@ static bool repays_name_for_one_batch(const pqbi_plan *plan, const pqbi_step *st
            (plan->planner->closes_quietly || can_deallocate(plan));
 }
 
-static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
-                            const pqbi_form *key, pqbi_reuse reuse, bool with_check)
+static pqbi_cached *admit(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
+                          size_t weight)
 {
-    pqbi_planner *const planner = plan->planner;
+    for (pqbi_cached *victim = NULL; !fits(plan, weight, &victim);)
+        if (!close_entry(plan, step, victim))
+            return NULL;
+
+    pqbi_cached *const entry = pqbi_cache_admit(&plan->session->cache, form, weight);
+    if (entry != NULL) {
+        send_parse(plan, step, entry, step->request);
+        plan->planner->counter[PQB_COUNT_PREPARES]++;
+    }
+    return entry;
+}
+
+/* For a statement of the caller's. */
+static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
+                            pqbi_reuse reuse, bool with_check)
+{
     const size_t weight =
-        form != NULL ? form->sql_length * WEIGHT_OF_A_BYTE + form->value_count * WEIGHT_OF_A_VALUE
-                     : 0;
+        form->sql_length * WEIGHT_OF_A_BYTE + form->value_count * WEIGHT_OF_A_VALUE;
     pqbi_cached *victim = NULL;
     if (!fits(plan, weight, &victim) && victim == NULL)
         return NULL;
@@ -254,40 +261,23 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
     pqbi_buffer check = {0};
     uint64_t stored = 0;
     const pqbi_reliance reliance = reliance_of(plan, form, with_check ? &check : NULL, &stored);
-    pqbi_cached *const entry = (reliance != PQBI_RELIES_ON_FUNCTIONS ||
-                                repays_name_for_one_batch(plan, step, form, reuse)) &&
-                                       make_room(plan, step, weight)
-                                   ? pqbi_cache_admit(&plan->session->cache, key, weight)
+    const bool lasts = reliance != PQBI_RELIES_ON_FUNCTIONS;
+    pqbi_cached *const entry = lasts || repays_name_for_one_batch(plan, step, form, reuse)
+                                   ? admit(plan, step, form, weight)
                                    : NULL;
 
     if (entry != NULL) {
         entry->reliance = reliance;
         entry->stored = stored;
-        send_parse(plan, step, entry, step->request);
-        planner->counter[PQB_COUNT_PREPARES]++;
+        if (lasts && reliance != PQBI_RELIES_ON_NOTHING)
+            send_before(plan, step, PQBI_DO_DESCRIBE, PQBI_FOR_TYPES, entry);
+        if (entry->state == PQBI_LIVE && check.length > 0 && !check.failed)
+            prepare_check(plan, step, form, entry, check.bytes);
+        if (lasts)
+            ask_about_path(plan, step, form, entry);
     }
-    if (entry != NULL && reliance != PQBI_RELIES_ON_NOTHING &&
-        reliance != PQBI_RELIES_ON_FUNCTIONS) {
-        const pqbi_step describe = step_before(step, PQBI_DO_DESCRIBE, PQBI_FOR_TYPES, entry);
-        pqbi_send(plan, &describe);
-    }
-    if (entry != NULL && entry->state == PQBI_LIVE && check.length > 0 && !check.failed)
-        prepare_check(plan, step, form, entry, check.bytes);
-    if (entry != NULL && form != NULL && reliance != PQBI_RELIES_ON_FUNCTIONS)
-        ask_about_path(plan, step, form, entry);
     pqbi_buffer_free(&check);
     return entry;
-}
-
-/* For a request of the library's own. */
-static pqbi_form form_of(const pqbi_request *request)
-{
-    pqbi_form form = {request->sql, strlen(request->sql), .types = request->types,
-                      .value_count = (size_t)request->count};
-
-    PQBI_ASSERT(form.types != NULL || form.value_count == 0);
-    form.hash = pqbi_form_hash(form.sql, form.sql_length, form.types, form.value_count);
-    return form;
 }
 
 /* What a cached statement needs before it runs with a step's values. */
@@ -349,20 +339,24 @@ static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi
                                     pqbi_reuse reuse)
 {
     pqbi_session *const session = plan->session;
+    const pqbi_request *const request = &step->request;
     pqbi_form own;
-    const pqbi_form *key = form;
 
     if (form == NULL) {
-        own = form_of(&step->request);
-        key = &own;
+        own = (pqbi_form){request->sql, strlen(request->sql), .types = request->types,
+                          .value_count = (size_t)request->count};
+        PQBI_ASSERT(own.types != NULL || own.value_count == 0);
+        own.hash = pqbi_form_hash(own.sql, own.sql_length, own.types, own.value_count);
     }
+    const pqbi_form *const key = form != NULL ? form : &own;
     pqbi_cached *const entry = pqbi_cache_find(&session->cache, key);
 
+    if (entry == NULL && reuse == PQBI_REUSE_IF_SEEN &&
+        !pqbi_cache_seen_before(&session->cache, key->hash))
+        return NULL;
     if (entry == NULL)
-        return reuse > PQBI_REUSE_IF_SEEN || pqbi_cache_seen_before(&session->cache, key->hash)
-                   ? prepare(plan, step, form, key, reuse,
-                             form != NULL && !has_only_integers(&step->request))
-                   : NULL;
+        return form != NULL ? prepare(plan, step, form, reuse, !has_only_integers(request))
+                            : admit(plan, step, key, 0);
 
     const bool old = entry->prepared_epoch != session->epoch;
     if (!is_there(session, entry) || (old && plan->avoids_old))
@@ -372,7 +366,7 @@ static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi
         return NULL;
     if (needs == NEEDS_REPLACING) {
         pqbi_cache_retire(&session->cache, entry);
-        return prepare(plan, step, form, key, reuse, true);
+        return form != NULL ? prepare(plan, step, form, reuse, true) : admit(plan, step, key, 0);
     }
     if (old && (entry->used_epoch != session->epoch || needs == NEEDS_CHECK)) {
         if (!pqbi_can_be_undone(plan))
@@ -380,10 +374,8 @@ static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi
         pqbi_open_savepoint(plan);
     }
     if (needs == NEEDS_CHECK) {
-        const pqbi_step check =
-            step_before(step, PQBI_DO_DESCRIBE, PQBI_FOR_COLUMN_CHECK, entry->check);
         entry->check->used_epoch = session->epoch;
-        pqbi_send(plan, &check);
+        send_before(plan, step, PQBI_DO_DESCRIBE, PQBI_FOR_COLUMN_CHECK, entry->check);
     }
     plan->planner->counter[PQB_COUNT_CACHE_HITS]++;
     return entry;
@@ -416,8 +408,7 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
         planner->counter[PQB_COUNT_CACHE_HITS]++;
     } else if (reuse == PQBI_REUSE_NEXT) {
         /* The unnamed statement serves a run as well as a named one, and is safe anywhere. */
-        const pqbi_step parse = step_before(step, PQBI_DO_PREPARE, PQBI_FOR_PREPARE, NULL);
-        pqbi_send(plan, &parse);
+        send_before(plan, step, PQBI_DO_PREPARE, PQBI_FOR_PREPARE, NULL);
         plan->unnamed = form;
     } else {
         step->action = PQBI_DO_QUERY;

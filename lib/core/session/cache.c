@@ -47,21 +47,23 @@ bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash)
     return false;
 }
 
-static void give_name(pqbi_cache *cache, pqbi_cached *entry)
-{
-    (void)snprintf(entry->name, sizeof entry->name, "pqb_%016" PRIx64 "_%" PRIu64,
-                   cache->name_prefix, ++cache->names_given);
-}
-
 static void count_in(pqbi_cache *cache, const pqbi_cached *entry)
 {
     cache->size += !entry->is_check;
     cache->weight[pqbi_is_heavy(entry->weight)] += entry->weight;
 }
 
+static void admit(pqbi_cache *cache, pqbi_cached *entry, size_t weight)
+{
+    (void)snprintf(entry->name, sizeof entry->name, "pqb_%016" PRIx64 "_%" PRIu64,
+                   cache->name_prefix, ++cache->names_given);
+    entry->weight = weight;
+    count_in(cache, entry);
+}
+
 pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_form *form, size_t weight)
 {
-    pqbi_cached *const entry = calloc(1, sizeof *entry + 2 * form->value_count * sizeof(Oid));
+    pqbi_cached *const entry = calloc(1, sizeof *entry + form->value_count * sizeof(Oid));
     pqbi_record *const record = entry != NULL ? pqbi_record_for(cache->records, form) : NULL;
     if (record == NULL) {
         free(entry);
@@ -71,50 +73,32 @@ pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_form *form, size_t w
     record->prepared = entry;
     entry->record = record;
     entry->count = (int)form->value_count;
-    memcpy(entry->types, record->form.types, form->value_count * sizeof(Oid));
-    entry->weight = weight;
-    give_name(cache, entry);
-
     pqbi_list_insert_after(&cache->live, &entry->node);
     cache->live_count++;
-    count_in(cache, entry);
+    admit(cache, entry, weight);
     return entry;
 }
 
 pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_t weight)
 {
-    pqbi_cached *const check = calloc(1, sizeof *check);
-    if (check == NULL)
-        return NULL;
-
-    pqbi_list_init(&check->node);
-    give_name(cache, check);
-    check->is_check = true;
-    check->weight = weight;
-    count_in(cache, check);
-    check->owner = owner;
-    owner->check = check;
-    return check;
+    owner->check = calloc(1, sizeof *owner->check);
+    if (owner->check != NULL) {
+        owner->check->is_check = true;
+        owner->check->owner = owner;
+        admit(cache, owner->check, weight);
+    }
+    return owner->check;
 }
 
-pqbi_cached *pqbi_cache_least_used_like(const pqbi_cache *cache, size_t weight)
+pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache, size_t weight)
 {
     for (pqbi_list *link = cache->live.previous; link != &cache->live; link = link->previous) {
         pqbi_cached *const entry = entry_at(link);
-        if (entry->weight > 0 && pqbi_is_heavy(entry->weight) == pqbi_is_heavy(weight))
+        if (weight == 0 ||
+            (entry->weight > 0 && pqbi_is_heavy(entry->weight) == pqbi_is_heavy(weight)))
             return entry;
     }
     return NULL;
-}
-
-pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache)
-{
-    return pqbi_list_is_empty(&cache->live) ? NULL : entry_at(cache->live.previous);
-}
-
-pqbi_cached *pqbi_cache_oldest_retired(const pqbi_cache *cache)
-{
-    return pqbi_list_is_empty(&cache->retired) ? NULL : entry_at(cache->retired.next);
 }
 
 static void move(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
@@ -132,7 +116,7 @@ static void move(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
     }
 }
 
-static void set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
+void pqbi_cache_set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
 {
     if (entry->owner != NULL) {
         /* The check has failed to parse, and another would too. */
@@ -156,31 +140,26 @@ static void set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state s
 void pqbi_cache_retire(pqbi_cache *cache, pqbi_cached *entry)
 {
     if (entry->state == PQBI_LIVE)
-        set_state(cache, entry, PQBI_RETIRED);
+        pqbi_cache_set_state(cache, entry, PQBI_RETIRED);
 }
 
 void pqbi_cache_retire_all(pqbi_cache *cache)
 {
     while (cache->live_count > 0)
-        pqbi_cache_retire(cache, pqbi_cache_least_used(cache));
+        pqbi_cache_retire(cache, entry_at(cache->live.previous));
     cache->path = PQBI_PATH_UNASKED;
     memset(cache->sightings, 0, sizeof cache->sightings);
-}
-
-void pqbi_cache_begin_close(pqbi_cache *cache, pqbi_cached *entry)
-{
-    set_state(cache, entry, PQBI_CLOSING);
 }
 
 void pqbi_cache_undo_close(pqbi_cache *cache, pqbi_cached *entry)
 {
     if (entry->state == PQBI_CLOSING)
-        set_state(cache, entry, PQBI_RETIRED);
+        pqbi_cache_set_state(cache, entry, PQBI_RETIRED);
 }
 
 void pqbi_cache_drop(pqbi_cache *cache, pqbi_cached *entry)
 {
-    set_state(cache, entry, PQBI_GONE);
+    pqbi_cache_set_state(cache, entry, PQBI_GONE);
     if (entry->holds == 0)
         free(entry);
 }

@@ -60,7 +60,7 @@ typedef struct pqbi_cached {
     char name[PQBI_STATEMENT_NAME_SIZE];
     size_t weight; /* about the bytes that the server needs for it; 0 for the library's own */
     int count;
-    Oid types[]; /* as declared, and then as inferred */
+    Oid types[]; /* as inferred */
 } pqbi_cached;
 
 typedef struct pqbi_cache {
@@ -89,14 +89,13 @@ bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash);
 pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_form *form, size_t weight);
 /* A new check for a live entry that has none, or NULL if memory ran out. */
 pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_t weight);
-pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache);
-/* The same among the caller's statements that share an allowance with this weight. */
-pqbi_cached *pqbi_cache_least_used_like(const pqbi_cache *cache, size_t weight);
-pqbi_cached *pqbi_cache_oldest_retired(const pqbi_cache *cache);
+/* Among the caller's statements that share an allowance with this weight; or among all, for 0. */
+pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache, size_t weight);
 
+void pqbi_cache_set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state);
+/* If it is live. */
 void pqbi_cache_retire(pqbi_cache *cache, pqbi_cached *entry);
 void pqbi_cache_retire_all(pqbi_cache *cache);
-void pqbi_cache_begin_close(pqbi_cache *cache, pqbi_cached *entry);
 /* The close was skipped, so the server still has the statement. */
 void pqbi_cache_undo_close(pqbi_cache *cache, pqbi_cached *entry);
 

@@ -10,7 +10,7 @@ enum { FIRST_USER_OID = 10000 };
 void pqbi_cached_describe(pqbi_cached *entry, const PGresult *description)
 {
     for (int n = 0; n < entry->count && n < PQnparams(description); n++)
-        entry->types[entry->count + n] = PQparamtype(description, n);
+        entry->types[n] = PQparamtype(description, n);
     entry->described = true;
 }
 
@@ -52,7 +52,7 @@ static bool is_only_stored(const pqbi_cached *entry, int n)
  */
 static bool reads_alike(const pqbi_cached *entry, int n, const char *value)
 {
-    const Oid type = entry->types[entry->count + n];
+    const Oid type = entry->types[n];
 
     switch (type) {
     case PQBI_OID_INT2:
@@ -77,8 +77,8 @@ static bool reads_alike(const pqbi_cached *entry, int n, const char *value)
 bool pqbi_cached_reads_alike(const pqbi_cached *entry, const pqbi_request *request)
 {
     for (int n = 0; n < entry->count; n++)
-        if (entry->types[n] == 0 && ((request->formats != NULL && request->formats[n]) ||
-                                     !reads_alike(entry, n, request->values[n])))
+        if (request->types[n] == 0 && ((request->formats != NULL && request->formats[n]) ||
+                                       !reads_alike(entry, n, request->values[n])))
             return false;
     return true;
 }

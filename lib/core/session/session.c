@@ -1,7 +1,5 @@
 #include "core/session/session.h"
 
-#include "base/util/assertion.h"
-
 /* Once may be a DEALLOCATE inside a function. This often, it is a pooler. */
 enum { VANISHINGS_OF_A_POOLER = 3 };
 
@@ -22,14 +20,7 @@ void pqbi_session_free(pqbi_session *session)
         pqbi_store_free(session->merger.store);
 }
 
-void pqbi_session_share_store(pqbi_session *session, pqbi_store *store)
-{
-    PQBI_ASSERT(session->merger.store == NULL);
-    session->merger.store = store;
-    session->merger.shares_store = true;
-}
-
-static void follow_change(pqbi_session *session, pqbi_change change)
+void pqbi_session_doubt(pqbi_session *session, pqbi_change change)
 {
     if (change == PQBI_CHANGE_NONE)
         return;
@@ -42,17 +33,12 @@ static void follow_change(pqbi_session *session, pqbi_change change)
     session->merger.knows_timeout = false;
 }
 
-void pqbi_session_doubt(pqbi_session *session)
-{
-    follow_change(session, PQBI_CHANGE_ANY);
-}
-
 void pqbi_session_meaning_changed(pqbi_session *session, unsigned traits)
 {
     const pqbi_change change =
         traits & PQBI_SQL_KEEPS_DEFINITIONS ? PQBI_CHANGE_GUARDED : PQBI_CHANGE_ANY;
 
-    follow_change(session, change);
+    pqbi_session_doubt(session, change);
     session->has_changed_meaning = true;
     if (change > session->may_revert)
         session->may_revert = change;
@@ -61,7 +47,7 @@ void pqbi_session_meaning_changed(pqbi_session *session, unsigned traits)
 void pqbi_session_transaction_ended(pqbi_session *session, bool for_good)
 {
     session->epoch++;
-    follow_change(session, session->may_revert);
+    pqbi_session_doubt(session, session->may_revert);
     if (for_good) {
         session->may_revert = PQBI_CHANGE_NONE;
         session->savepoints_spent = 0;

@@ -56,11 +56,8 @@ typedef struct pqbi_session {
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix);
 void pqbi_session_free(pqbi_session *session);
 
-/* For a new session: it learns of the catalog together with others. The store must outlast it. */
-void pqbi_session_share_store(pqbi_session *session, pqbi_store *store);
-
 /* What has been prepared or learnt so far may be out of date. */
-void pqbi_session_doubt(pqbi_session *session);
+void pqbi_session_doubt(pqbi_session *session, pqbi_change change);
 /* For the traits of the statement that changed it. */
 void pqbi_session_meaning_changed(pqbi_session *session, unsigned traits);
 /* A transaction or a subtransaction ends here. If for_good, none stays open. */
