@@ -96,6 +96,20 @@ static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose
     note_success(flight, purpose);
 }
 
+/* For the result of any query of merge/limits.h. */
+static void note_clock(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result)
+{
+    const pqbi_clock clock = pqbi_read_clock(result);
+
+    if (flight->clock.first == 0)
+        flight->clock.first = clock.now;
+    flight->clock.last = clock.now;
+    if (clock.timeout >= 0)
+        flight->conn->session->merger.timeout = clock.timeout;
+    if (purpose->role == PQBI_FOR_CLOCK && purpose->candidate != NULL)
+        pqbi_candidate_timed(purpose->candidate, purpose->number, clock.now);
+}
+
 static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
 {
     pqb_batch *const batch = flight->batch;
@@ -104,7 +118,7 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
     int code = PQB_E_MEMORY;
 
     if (pqbi_reads_clock(purpose->chunk_role))
-        pqbi_note_clock(flight, purpose, result);
+        note_clock(flight, purpose, result);
     if (flight->rows_lost)
         PQclear(result);
     else
@@ -180,7 +194,7 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         pqbi_candidate_answer(purpose->candidate, purpose->number, result);
         break;
     case PQBI_FOR_CLOCK:
-        pqbi_note_clock(flight, purpose, result);
+        note_clock(flight, purpose, result);
         break;
     case PQBI_FOR_TEXT:
         pqbi_answer_text(flight, purpose->number, result);
@@ -242,7 +256,8 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result)
     if (reply.purpose.role == PQBI_FOR_STATEMENT)
         reply.purpose.count = 1;
     if (!flight->ledger.opened)
-        pqbi_ledger_open(&flight->ledger);
+        flight->ledger.from_idle = conn->server.transaction.state == PQBI_TX_IDLE;
+    flight->ledger.opened = true;
     if (reply.purpose.entry != NULL || reply.purpose.role == PQBI_FOR_PROBE)
         update_cache(&conn->session->cache, &reply.purpose, succeeded);
     if (reply.purpose.role == PQBI_FOR_PROBE)

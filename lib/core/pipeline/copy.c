@@ -92,25 +92,32 @@ bool pqbi_copy_receive_row(pqb_conn *conn)
 
 void pqbi_copy_take_result(pqb_conn *conn, PGresult *result)
 {
-    pqbi_copy *const copy = &conn->copy;
-    pqbi_flight *const flight = pqbi_first_flight(conn);
-    const pqbi_sql_kind kind = pqbi_form_of(flight->batch, index_of_copy(conn))->copy;
+    const pqbi_sql_kind kind =
+        pqbi_form_of(pqbi_first_flight(conn)->batch, index_of_copy(conn))->copy;
     const ExecStatusType status = PQresultStatus(result);
-    PGresult *const kept = copy->result;
 
-    if (result == NULL && kept != NULL && PQenterPipelineMode(conn->link.pg) == 1) {
-        copy->result = NULL;
-        pqbi_copy_reset(copy);
-        pqbi_take_reply(conn, kept);
-        /* A simple query ends as a Sync does. */
-        pqbi_ledger_sync(&flight->ledger, PQtransactionStatus(conn->link.pg));
-    } else if (status == (kind == PQBI_SQL_COPY_IN ? PGRES_COPY_IN : PGRES_COPY_OUT)) {
-        copy->state = status == PGRES_COPY_IN ? PQBI_COPY_SENDING : PQBI_COPY_RECEIVING;
+    if (status == (kind == PQBI_SQL_COPY_IN ? PGRES_COPY_IN : PGRES_COPY_OUT)) {
+        conn->copy.state = status == PGRES_COPY_IN ? PQBI_COPY_SENDING : PQBI_COPY_RECEIVING;
         PQclear(result);
-    } else if (result != NULL && kept == NULL &&
+    } else if (conn->copy.result == NULL &&
                (status == PGRES_COMMAND_OK || status == PGRES_FATAL_ERROR)) {
-        copy->result = result;
+        conn->copy.result = result;
     } else {
         pqbi_fault(conn, PQBI_FAULT_REPLY, result);
     }
+}
+
+void pqbi_copy_end(pqb_conn *conn)
+{
+    PGresult *const result = conn->copy.result;
+
+    if (result == NULL || PQenterPipelineMode(conn->link.pg) != 1) {
+        pqbi_fault(conn, PQBI_FAULT_REPLY, NULL);
+        return;
+    }
+    conn->copy.result = NULL;
+    pqbi_copy_reset(&conn->copy);
+    pqbi_take_reply(conn, result);
+    /* A simple query ends as a Sync does. */
+    pqbi_ledger_sync(&pqbi_first_flight(conn)->ledger, PQtransactionStatus(conn->link.pg));
 }

@@ -1,4 +1,5 @@
 /* Decides which statement an error or a missed row count belongs to, and tells the plan. */
+#include "base/os/clock.h"
 #include "core/pipeline/internal.h"
 
 /* Among statements of one fate only the first failure counts; what follows is its effect. */
@@ -51,15 +52,6 @@ static bool is_commit(const pqbi_flight *flight, const pqbi_purpose *purpose)
            pqbi_sql_is_control(pqbi_form_at(flight->batch, purpose->position)->what.kind);
 }
 
-/* Without a probe, all that hints at Citus is that it reports search_path, as PostgreSQL 18 does.
- */
-static bool may_have_citus(const pqb_conn *conn)
-{
-    const pqbi_route *const route = &conn->session->route;
-    return route->has_citus ||
-           (route->primary_pid == 0 && PQparameterStatus(conn->link.pg, "search_path") != NULL);
-}
-
 /*
  * Citus commits a lone worker's part before its own, as postgres_fdw does, so a commit can fail
  * after the write was kept. Deferred constraints and triggers come before that. On any server, a
@@ -67,10 +59,16 @@ static bool may_have_citus(const pqb_conn *conn)
  */
 static bool shows_nothing_kept(const pqb_conn *conn, const PGresult *error)
 {
+    const pqbi_route *const route = &conn->session->route;
+    /* Without a probe, all that hints at it is that it reports search_path, as version 18 does. */
+    const bool may_have_citus =
+        route->has_citus ||
+        (route->primary_pid == 0 && PQparameterStatus(conn->link.pg, "search_path") != NULL);
+
     if (pqbi_error_is(error, "23") || pqbi_error_is(error, "P0"))
         return true;
     return !pqbi_error_is(error, "08") && !pqbi_error_is(error, "XX") &&
-           !pqbi_error_is(error, "40003") && !may_have_citus(conn);
+           !pqbi_error_is(error, "40003") && !may_have_citus;
 }
 
 /* A part of a chunk may have been answered already, so its answers go too. */
@@ -131,11 +129,24 @@ static bool leaves_unblamed(const pqbi_flight *flight, const pqbi_purpose *purpo
            pqbi_statement_at(flight->batch, purpose->position)->outcome == PQB_SKIPPED;
 }
 
-/* A single statement's timeout is its own, and so may as well count as one. */
+/*
+ * A statement timeout has the same SQLSTATE, and differs only in words that the server translates.
+ * A single statement's is its own, and may as well count as a cancel. A merged one's cannot come
+ * before its time. The server first read its clock after the flight started, and last before the
+ * step that failed. So that step has had at most the flight's time, less what lay between those.
+ */
 static bool is_cancel(const pqbi_flight *flight, const pqbi_purpose *culprit, const PGresult *error)
 {
-    return pqbi_error_is(error, PQBI_QUERY_CANCELED) &&
-           !(culprit->merged && pqbi_may_have_timed_out(flight, error));
+    /* The server's timer, and its clock, may run a little fast. */
+    enum { TOLERANCE_US = 1000 };
+    const int64_t timeout = flight->conn->session->merger.timeout;
+
+    if (!pqbi_error_is(error, PQBI_QUERY_CANCELED))
+        return false;
+    const int64_t flown = (pqbi_now_ns() - flight->clock.started_ns) / 1000;
+    return !culprit->merged || timeout <= 0 ||
+           flown + flown / 1000 + TOLERANCE_US - (flight->clock.last - flight->clock.first) <
+               timeout;
 }
 
 static void aside_failed(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error)

@@ -27,7 +27,7 @@ typedef struct pqbi_doubt {
     pqbi_position retried_end;   /* after the last independent one that was sent again as stale */
 } pqbi_doubt;
 
-/* See timeout.c. */
+/* By which failure.c tells a timeout from a cancel. */
 typedef struct pqbi_flight_clock {
     int64_t started_ns; /* by our own */
     int64_t first;      /* the server's readings, or 0 */

@@ -35,12 +35,6 @@ void pqbi_report(pqbi_flight *flight);
 /* The same after a loss. fatal is the server's last word, or NULL. */
 void pqbi_report_lost(pqbi_flight *flight, int code, const PGresult *fatal);
 
-/* timeout.c */
-/* For the result of any query of merge/limits.h. The caller keeps it. */
-void pqbi_note_clock(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result);
-/* For the error of a merged or regrouped step. False if it must be a cancel, or something else. */
-bool pqbi_may_have_timed_out(const pqbi_flight *flight, const PGresult *error);
-
 /* suspicion.c */
 /* Repairs the statement cache if the error speaks against it, and notes what else it may mean. */
 void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error);
@@ -83,8 +77,9 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result);
 void pqbi_copy_send(pqb_conn *conn);
 /* True if it made progress. */
 bool pqbi_copy_receive_row(pqb_conn *conn);
-/* Takes over each result, and at last NULL. */
 void pqbi_copy_take_result(pqb_conn *conn, PGresult *result);
+/* After its last result. */
+void pqbi_copy_end(pqb_conn *conn);
 void pqbi_copy_reset(pqbi_copy *copy);
 
 /* sender.c */

@@ -35,12 +35,6 @@ void pqbi_transaction_observe(pqbi_transaction *transaction, PGTransactionStatus
         transaction->state = PQBI_TX_FAILED;
 }
 
-void pqbi_ledger_open(pqbi_ledger *ledger)
-{
-    ledger->opened = true;
-    ledger->from_idle = ledger->server->transaction.state == PQBI_TX_IDLE;
-}
-
 /* A failed block cannot commit, though Pgpool-II passes on the tag of a standby whose block did. */
 static bool has_rolled_back(const pqbi_ledger *ledger, const char *tag)
 {

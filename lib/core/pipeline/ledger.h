@@ -33,7 +33,7 @@ typedef struct pqbi_savepoint {
 typedef struct pqbi_ledger {
     pqbi_server_state *server;
     pqb_batch *batch;
-    bool opened;
+    bool opened;             /* the batch has had a reply */
     pqbi_position answered;  /* statements before this have had their turn */
     pqbi_position undecided; /* statements before this have their final outcome */
 
@@ -49,9 +49,6 @@ typedef struct pqbi_ledger {
 
 /* Sets the state from libpq's, unless that is PQTRANS_ACTIVE. */
 void pqbi_transaction_observe(pqbi_transaction *transaction, PGTransactionStatusType status);
-
-/* Before the batch's first reply. */
-void pqbi_ledger_open(pqbi_ledger *ledger);
 
 /* Statements of this class have run up to end, and have been marked PQB_UNCOMMITTED. */
 static inline void pqbi_ledger_ran(pqbi_ledger *ledger, pqbi_position end, pqbi_sql_class what)

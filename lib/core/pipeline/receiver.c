@@ -30,7 +30,7 @@ static bool fits(const pqb_conn *conn, const pqbi_reply *reply, ExecStatusType s
 /*
  * Only an ERROR from the server itself proves that the transaction is undone and that the session
  * goes on. libpq makes errors up when it runs out of memory, and so does a pooler that has lost
- * its server, while that server may be committing.
+ * its server, while that server may be committing. A missing result reads as an error too.
  */
 static bool is_fatal(const PGresult *error)
 {
@@ -94,17 +94,22 @@ static bool receive(pqb_conn *conn)
         pqbi_fault(conn, PQBI_FAULT_MEMORY, NULL);
         return false;
     }
-    /* A dead libpq has dropped its own queue, so its results no longer line up with ours. */
-    if (busy ? in_copy && link->no_memory_at_last_look : !pqbi_link_is_alive(link)) {
+    if (busy) {
+        if (in_copy && link->no_memory_at_last_look)
+            pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
+        return false;
+    }
+    /* libpq has dropped its own queue by now, so its results no longer line up with ours. */
+    if (!pqbi_link_is_alive(link)) {
         pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
         return false;
     }
-    if (busy)
-        return false;
 
     PGresult *const result = pqbi_link_result(link);
     const ExecStatusType status = PQresultStatus(result);
-    if (result != NULL ? status == PGRES_FATAL_ERROR && is_fatal(result) : !in_copy)
+    if (in_copy && result == NULL)
+        pqbi_copy_end(conn);
+    else if (status == PGRES_FATAL_ERROR && is_fatal(result))
         pqbi_fault(conn, PQBI_FAULT_REPLY, result);
     else if (in_copy)
         pqbi_copy_take_result(conn, result);

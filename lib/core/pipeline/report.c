@@ -136,10 +136,13 @@ static void describe_stop(const pqbi_flight *flight)
 
 static void hand_back(pqbi_flight *flight, int status)
 {
+    pqbi_transaction *const transaction = &flight->conn->server.transaction;
+
     flight->batch->status = status;
     flight->conn->counter[PQB_COUNT_MERGED] += (int64_t)flight->merged;
-    if (flight->phase != PQBI_PHASE_QUEUED)
-        pqbi_transaction_hand_over(&flight->conn->server.transaction);
+    /* A block that its batch leaves open is the caller's from then on. */
+    if (flight->phase != PQBI_PHASE_QUEUED && pqbi_transaction_is_batchs(transaction))
+        transaction->opener = PQBI_BY_CALLER;
     pqbi_flight_finish(flight);
 }
 

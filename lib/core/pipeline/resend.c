@@ -49,60 +49,47 @@ void pqbi_review(pqbi_flight *flight)
 
 /* ---- One transaction ---- */
 
-/* False if a part of the failed transaction lies before this batch, and no savepoint parts them. */
-static bool find_restart(const pqbi_flight *flight, pqbi_position *first, pqbi_undo *undo)
-{
-    const pqbi_ledger *const ledger = &flight->ledger;
-    const bool idle = ledger->server->transaction.state == PQBI_TX_IDLE;
-
-    if (!idle && ledger->in_own_savepoint) {
-        *first = ledger->own_savepoint;
-        *undo = PQBI_UNDO_SAVEPOINT;
-        return true;
-    }
-    *first = ledger->tx_start;
-    *undo = idle ? PQBI_UNDO_NOTHING : PQBI_UNDO_BLOCK;
-    return ledger->from_idle && flight->plan.survey.repeatable;
-}
-
 bool pqbi_try_again(pqbi_flight *flight)
 {
-    const pqbi_doubt *const doubt = &flight->doubt;
-    const pqbi_suspicion suspicion = doubt->suspicion;
-    pqbi_position first = 0;
-    pqbi_undo undo = PQBI_UNDO_NOTHING;
-    const bool possible = flight->stop == PQB_OK && pqbi_flight_is_last_sent(flight) &&
-                          flight->rollbacks == 0 &&
-                          (suspicion == PQBI_SUSPECT_MERGING || !flight->plan.avoids_old) &&
-                          find_restart(flight, &first, &undo);
+    const pqbi_ledger *const ledger = &flight->ledger;
+    const pqbi_doubt doubt = flight->doubt;
+    const pqbi_undo undo = ledger->server->transaction.state == PQBI_TX_IDLE ? PQBI_UNDO_NOTHING
+                           : ledger->in_own_savepoint                        ? PQBI_UNDO_SAVEPOINT
+                                                                             : PQBI_UNDO_BLOCK;
+    const pqbi_position first =
+        undo == PQBI_UNDO_SAVEPOINT ? ledger->own_savepoint : ledger->tx_start;
 
-    if (!possible)
+    if (flight->stop != PQB_OK || !pqbi_flight_is_last_sent(flight) || flight->rollbacks > 0 ||
+        (doubt.suspicion == PQBI_SUSPECT_STALE && flight->plan.avoids_old))
+        return false;
+    /* A part of the failed transaction may lie before this batch, with no savepoint between. */
+    if (undo != PQBI_UNDO_SAVEPOINT && !(ledger->from_idle && flight->plan.survey.repeatable))
         return false;
 
-    const pqbi_position sent_end = flight->plan.next;
     flight->failed = false;
-    rewind_to(flight, first, sent_end > doubt->first ? sent_end : doubt->first + 1);
-    pqbi_plan_again(&flight->plan, first, undo, suspicion);
+    rewind_to(flight, first, flight->plan.next > doubt.first ? flight->plan.next : doubt.first + 1);
+    pqbi_plan_again(&flight->plan, first, undo, doubt.suspicion);
     return true;
 }
 
 /* ---- Batches that were sent, and that the server will not run ---- */
 
 /* The replies are still to be read, so the flight that failed takes them over. */
-static void void_reply(pqbi_reply *reply, pqbi_flight *flight)
+static void void_replies(pqbi_flight *flight, bool own_too)
 {
-    reply->flight = flight;
-    reply->voided = true;
-    reply->purpose.commits = false;
+    for (size_t n = 0; n < flight->conn->replies.count; n++) {
+        pqbi_reply *const reply = pqbi_replies_at(&flight->conn->replies, n);
+        if (reply->flight == flight && !own_too)
+            continue;
+        reply->flight = flight;
+        reply->voided = true;
+        reply->purpose.commits = false;
+    }
 }
 
 void pqbi_take_back_dependents(pqbi_flight *flight)
 {
-    const pqbi_replies *const replies = &flight->conn->replies;
-
-    for (size_t n = 0; n < replies->count; n++)
-        if (pqbi_replies_at(replies, n)->flight != flight)
-            void_reply(pqbi_replies_at(replies, n), flight);
+    void_replies(flight, false);
     for (pqbi_flight *next = pqbi_next_flight(flight);
          next != NULL && next->phase != PQBI_PHASE_QUEUED; next = pqbi_next_flight(next)) {
         flight->unanswered += next->unanswered;
@@ -115,10 +102,9 @@ void pqbi_take_back_dependents(pqbi_flight *flight)
 void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result)
 {
     const ExecStatusType status = PQresultStatus(result);
-    pqb_conn *const conn = flight->conn;
-    pqbi_session *const session = conn->session;
+    pqbi_session *const session = flight->conn->session;
 
-    pqbi_route_answer(&session->route, purpose->number, result, conn->link.pg);
+    pqbi_route_answer(&session->route, purpose->number, result, flight->conn->link.pg);
     if (status == PGRES_TUPLES_OK && purpose->number == PQBI_PROBE_PRIMARY &&
         session->cache.path == PQBI_PATH_ASKED)
         session->cache.path =
@@ -126,9 +112,7 @@ void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const P
     if (status != PGRES_FATAL_ERROR || purpose->merged)
         return;
 
-    /* To the batch, a cancel that hit the probe has come too early, and a timeout is not its own.
-     */
-    for (size_t n = 0; n < conn->replies.count; n++)
-        void_reply(pqbi_replies_at(&conn->replies, n), flight);
+    /* To the batch, a cancel that hit the probe came too early, and a timeout is not its own. */
+    void_replies(flight, true);
     pqbi_flight_refuse(flight);
 }

@@ -1,7 +1,6 @@
 /*
  * A transaction's state, and who must end it. The planner keeps one as it will be if all that was
- * sent succeeds, and the ledger one as the replies have confirmed it. Both change only by these
- * calls.
+ * sent succeeds, and the ledger one as the replies have confirmed it.
  */
 #ifndef PQBI_SESSION_TRANSACTION_H
 #define PQBI_SESSION_TRANSACTION_H
@@ -48,13 +47,6 @@ static inline void pqbi_transaction_end(pqbi_transaction *transaction, bool chai
 static inline bool pqbi_transaction_is_batchs(const pqbi_transaction *transaction)
 {
     return transaction->opener == PQBI_BY_BATCH || transaction->opener == PQBI_BY_CHAIN;
-}
-
-/* A block that its batch leaves open is the caller's from then on. */
-static inline void pqbi_transaction_hand_over(pqbi_transaction *transaction)
-{
-    if (pqbi_transaction_is_batchs(transaction))
-        transaction->opener = PQBI_BY_CALLER;
 }
 
 #endif
