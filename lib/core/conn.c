@@ -50,17 +50,15 @@ static void on_finish(pgconn_state *state)
 static void on_result(pgconn_state *state, PGresult *result)
 {
     pqb_conn *const conn = state->conn;
-    const ExecStatusType status = PQresultStatus(result);
 
-    if (status == PGRES_FATAL_ERROR && conn != NULL && pqbi_error_is(result, "25006"))
-        conn->state.refused_writes++;
     if (conn != NULL && conn->flight_count > 0)
         return;
     if (conn != NULL) {
         conn->state.direct_results++;
+        conn->state.refused_writes += pqbi_error_is(result, PQBI_READ_ONLY_ERROR);
         conn->may_hold_notifications = true;
     }
-    if (status == PGRES_COMMAND_OK)
+    if (PQresultStatus(result) == PGRES_COMMAND_OK)
         pqbi_session_note_direct(&state->session, PQcmdStatus(result));
 }
 

@@ -35,6 +35,8 @@ typedef enum {
     PQBI_FAULT_OLD_LIBPQ
 } pqbi_fault_kind;
 
+#define PQBI_READ_ONLY_ERROR "25006"
+
 enum { PQBI_LOSS_MESSAGE_SIZE = 256, PQBI_COUNTER_END = PQB_COUNT_SEND_BUFFER_SET + 1 };
 
 struct pqb_conn {

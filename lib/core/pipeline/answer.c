@@ -278,7 +278,8 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result)
         conn->waiting = false;
     flight->unanswered--;
     conn->rows_split = false;
-    if (conn->give_up_at != 0)
+    if (conn->give_up_at != 0) {
+        conn->give_up_at = 0;
         pqbi_canceller_hurry(&conn->canceller);
-    conn->give_up_at = 0;
+    }
 }

@@ -168,6 +168,7 @@ static void aside_failed(pqbi_flight *flight, const pqbi_purpose *purpose, PGres
 
 void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error)
 {
+    flight->conn->state.refused_writes += pqbi_error_is(error, PQBI_READ_ONLY_ERROR);
     if (flight->phase == PQBI_PHASE_REFUSED) {
         pqbi_ledger_error(&flight->ledger, false);
         PQclear(error);

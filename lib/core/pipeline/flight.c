@@ -74,8 +74,6 @@ void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx)
     if (flags & PQB_MERGE)
         flight->clock = (pqbi_flight_clock){.started_ns = pqbi_now_ns()};
     pqbi_plan_start(&flight->plan, tx);
-    if (flight->stop != PQB_OK)
-        pqbi_plan_halt(&flight->plan, PQBI_HALT_STOPPED);
 }
 
 void pqbi_flight_sent(pqbi_flight *flight)
@@ -109,8 +107,11 @@ void pqbi_flight_requeue(pqbi_flight *flight)
         flight->conn->sending = flight;
     pqbi_batch_forget_answers(flight->batch, 0, flight->batch->count);
     flight->phase = PQBI_PHASE_QUEUED;
-    flight->cut_short = flight->stop != PQB_OK;
+    flight->cut_short = false;
     flight->rollbacks = 0;
+    pqbi_plan_forget(&flight->plan, 0);
+    if (flight->stop != PQB_OK)
+        pqbi_flight_stop(flight, flight->stop);
 }
 
 /* Whether a halt now would leave statements unsent, or keep sent ones from their commit. */

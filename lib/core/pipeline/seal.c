@@ -82,7 +82,6 @@ static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect, const cha
 
 static void check_send_buffer(pqb_conn *conn)
 {
-
     const pqbi_send_buffer buffer = pqbi_socket_raise_send_buffer(
         PQsocket(conn->link.pg), (int)conn->settings.option[PQB_OPT_SEND_BUFFER_MIN]);
 

@@ -82,12 +82,15 @@ bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)
     return tx == PQBI_TX_OPEN || (!(flags & PQB_MERGE) && !pqbi_needs_block(plan, 0));
 }
 
-/* Keeps what a plan has been told, and forgets where it had got to. */
-static void begin_attempt(pqbi_plan *plan, pqbi_position first, pqbi_tx tx,
-                          pqbi_merge_reason obstacle)
+void pqbi_plan_forget(pqbi_plan *plan, pqbi_position first)
 {
     pqbi_restore_order(plan, first);
     memset(&plan->next, 0, sizeof *plan - offsetof(pqbi_plan, next));
+}
+
+static void begin_attempt(pqbi_plan *plan, pqbi_position first, pqbi_tx tx,
+                          pqbi_merge_reason obstacle)
+{
     plan->next = plan->transaction_start = plan->referring.awaited_end = first;
     plan->holds_back = (plan->batch->flags & PQB_AUTO_ROLLBACK) != 0;
     plan->transaction.state = tx;
@@ -153,9 +156,12 @@ void pqbi_plan_veto(pqbi_plan *plan, pqbi_position position)
 void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_suspicion why)
 {
     PQBI_ASSERT(!pqbi_is_independent(plan->batch) && plan->survey.repeatable);
+    const pqbi_merge_reason obstacle =
+        why == PQBI_SUSPECT_MERGING ? PQBI_WHY_FELL_BACK : plan->merging.obstacle;
+
     plan->avoids_old |= why == PQBI_SUSPECT_STALE;
-    begin_attempt(plan, first, undo == PQBI_UNDO_SAVEPOINT ? PQBI_TX_OPEN : PQBI_TX_IDLE,
-                  why == PQBI_SUSPECT_MERGING ? PQBI_WHY_FELL_BACK : plan->merging.obstacle);
+    pqbi_plan_forget(plan, first);
+    begin_attempt(plan, first, undo == PQBI_UNDO_SAVEPOINT ? PQBI_TX_OPEN : PQBI_TX_IDLE, obstacle);
     plan->holds_back = true;
     if (undo == PQBI_UNDO_BLOCK)
         pqbi_send_own(plan, PQBI_FOR_ROLLBACK, pqbi_blaming(first));

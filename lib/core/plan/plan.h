@@ -200,7 +200,7 @@ bool pqbi_plan_init(pqbi_plan *plan, pqbi_planner *planner, pqb_batch *batch, ui
 
 /* Whether the plan can start while earlier batches are unanswered, and tx is only a forecast. */
 bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx);
-/* Starts the plan, or starts it over, in this state of the transaction. */
+/* Starts a plan that is new or has forgotten all, in this state of the transaction. */
 void pqbi_plan_start(pqbi_plan *plan, pqbi_tx tx);
 /* For a plan that has just started, with nothing unanswered before it. Probes if that is of use. */
 void pqbi_plan_probe_route(pqbi_plan *plan);
@@ -231,6 +231,8 @@ typedef enum {
     PQBI_SUSPECT_STALE /* it was prepared for a schema that has changed, or it has vanished */
 } pqbi_suspicion;
 
+/* Keeps what it has been told, and forgets where it had got to. */
+void pqbi_plan_forget(pqbi_plan *plan, pqbi_position first);
 /* A batch that is one transaction: undoes the first attempt, and goes on at first. */
 void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_suspicion why);
 /* Independent statements: goes back to first. failed_chunk is its size if it was a merged one. */
