@@ -109,19 +109,6 @@ bool pqbi_can_be_undone(const pqbi_plan *plan);
 void pqbi_open_savepoint(pqbi_plan *plan);
 void pqbi_release_savepoint(pqbi_plan *plan, pqbi_purpose whom);
 
-/* routing.c: the steps that a route calls for. */
-/* Whether the batch can fail or be given up with part of its work done, so that a block matters. */
-bool pqbi_may_be_undone(const pqbi_plan *plan);
-/* Before a query that must run where the writes of its transaction do. */
-void pqbi_keep_on_primary(pqbi_plan *plan);
-void pqbi_check_queries_before_commit(pqbi_plan *plan);
-/* The same before any statement of the caller's, if it could be sent elsewhere. */
-void pqbi_keep_with_writes(pqbi_plan *plan, pqbi_sql_class what);
-/* After a ROLLBACK TO of ours that may have ended a failure. */
-void pqbi_sync_after_rollback_to(pqbi_plan *plan);
-/* Inside the open transaction, as a part of the work whose fate it shares. */
-void pqbi_send_probe(pqbi_plan *plan, pqbi_purpose purpose);
-
 /* prepare.c */
 typedef enum {
     PQBI_REUSE_NEVER,
@@ -136,6 +123,27 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
 void pqbi_send_cached(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpose,
                       pqbi_reuse reuse);
 
+/* prelude.c */
+/* For a plan that owes it, before a transaction of the batch's. */
+void pqbi_send_prelude(pqbi_plan *plan);
+/* Before the commit of a batch that is one transaction. */
+void pqbi_send_checks(pqbi_plan *plan);
+/* With the reset in front of it, if that is due. */
+void pqbi_send_sync(pqbi_plan *plan, pqbi_purpose whom);
+
+/* routing.c: the steps that a route calls for. */
+/* Whether the batch can fail or be given up with part of its work done, so that a block matters. */
+bool pqbi_may_be_undone(const pqbi_plan *plan);
+/* Before a query that must run where the writes of its transaction do. */
+void pqbi_keep_on_primary(pqbi_plan *plan);
+void pqbi_check_queries_before_commit(pqbi_plan *plan);
+/* The same before any statement of the caller's, if it could be sent elsewhere. */
+void pqbi_keep_with_writes(pqbi_plan *plan, pqbi_sql_class what);
+/* After a ROLLBACK TO of ours that may have ended a failure. */
+void pqbi_sync_after_rollback_to(pqbi_plan *plan);
+/* Inside the open transaction, as a part of the work whose fate it shares. */
+void pqbi_send_probe(pqbi_plan *plan, pqbi_purpose purpose);
+
 /* asking.c */
 /* Sends a query of merge/limits.h. An error in it belongs to whom. */
 void pqbi_send_clock(pqbi_plan *plan, const char *sql, pqbi_purpose whom);
@@ -144,14 +152,6 @@ void pqbi_plan_sample(pqbi_plan *plan, pqbi_candidate *candidate, size_t count);
 /* Before each statement, while there is a sample. */
 void pqbi_time_sample(pqbi_plan *plan);
 void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
-
-/* prelude.c */
-/* For a plan that owes it, before a transaction of the batch's. */
-void pqbi_send_prelude(pqbi_plan *plan);
-/* Before the commit of a batch that is one transaction. */
-void pqbi_send_checks(pqbi_plan *plan);
-/* With the reset in front of it, if that is due. */
-void pqbi_send_sync(pqbi_plan *plan, pqbi_purpose whom);
 
 /* learning.c */
 /* The next statement's, or NULL if it must go the plain way. It may be resting. */

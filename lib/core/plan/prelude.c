@@ -23,10 +23,8 @@ static void send_step(pqbi_plan *plan, size_t n, pqbi_position position)
 
 void pqbi_send_checks(pqbi_plan *plan)
 {
-    for (size_t n = 0; n < plan->asides.check_count; n++) {
-        pqbi_keep_on_primary(plan);
+    for (size_t n = 0; n < plan->asides.check_count; n++)
         send_step(plan, plan->asides.prelude_count + n, plan->next - 1);
-    }
 }
 
 void pqbi_send_prelude(pqbi_plan *plan)

@@ -181,7 +181,10 @@ static bool finish(pqbi_plan *plan)
                       pqbi_owes_commit(plan) || (sync_commits && plan->work != PQBI_WORK_NONE)))
         return false;
 
-    pqbi_send_checks(plan);
+    if (plan->asides.check_count > 0) {
+        pqbi_keep_on_primary(plan);
+        pqbi_send_checks(plan);
+    }
     if (pqbi_owes_commit(plan)) {
         if (plan->commits_after_sync)
             pqbi_send_sync(plan, nobody);
