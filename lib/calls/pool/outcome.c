@@ -197,9 +197,6 @@ static void judge_after_failure(const pqbi_connection *connection, pqbi_send_mem
         give_way(member, shared);
     else
         member->trouble = PQBI_TROUBLE_FAILED;
-    /* A form that left its turns for a wait would make other pools wait, and leave theirs too. */
-    if (member->trouble == PQBI_TROUBLE_BLOCKED && connection->send.turns != 0)
-        member->trouble = PQBI_TROUBLE_NONE;
 }
 
 /* Whoever ended the session meant the statement that was running, and not its companions. */

@@ -158,6 +158,12 @@ static void judge_values(const pqbi_facts *facts, const pqb_batch *batch, size_t
     }
 }
 
+uint64_t pqbi_turn_if_hot(const pqbi_pool_record *record)
+{
+    const bool waits = record->troubles[PQBI_TROUBLE_BLOCKED].statements > ONE_WAIT;
+    return record->repeats.pauses || waits ? record->turn : 0;
+}
+
 uint64_t pqbi_judge_forms(const pqbi_pool_records *records, const pqb_batch *batch,
                           const pqbi_tenant *tenant, pqbi_sharing *sharing)
 {
@@ -180,8 +186,7 @@ uint64_t pqbi_judge_forms(const pqbi_pool_records *records, const pqb_batch *bat
         if (sharing->level == PQBI_SHARES_TRANSACTION && tenant->statements > 0 &&
             record->inquiry.facts.footprint->is_on_citus)
             pqbi_share_at_most(sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_WORKERS);
-        if (record->repeats.pauses || record->troubles[PQBI_TROUBLE_BLOCKED].statements > ONE_WAIT)
-            turns |= record->turn;
+        turns |= pqbi_turn_if_hot(record);
     }
     return turns;
 }

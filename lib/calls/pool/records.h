@@ -92,6 +92,9 @@ void pqbi_pool_records_free(pqbi_pool_records *records);
 pqbi_pool_record *pqbi_pool_record_of(const pqbi_pool_records *records, const pqb_batch *batch,
                                       const pqbi_tenant *tenant, size_t n);
 
+/* The turn that its statements take, or 0 unless its rows are hot. */
+uint64_t pqbi_turn_if_hot(const pqbi_pool_record *record);
+
 /*
  * Lowers what the batch may share to what its forms and values allow. Returns the turns of those
  * whose rows are hot.

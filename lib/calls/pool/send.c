@@ -67,14 +67,25 @@ static void note_stops(pqbi_connection *connection, int64_t now)
 
 /* ---- Leaving ---- */
 
-/* All who meet one lock give way, so a form is charged again only once its culprit has got past. */
-static void charge_form(const pqb_pool *pool, const pqbi_send_member *member)
+static pqbi_pool_record *record_at(const pqb_pool *pool, const pqbi_send_member *member, size_t i)
 {
-    pqbi_pool_record *const record =
-        pqbi_pool_record_of(pool->records, member->batch, &member->request->tenant,
-                            member->batch->statements[member->failed].form);
+    return pqbi_pool_record_of(pool->records, member->batch, &member->request->tenant,
+                               member->batch->statements[i].form);
+}
+
+/* All who meet one lock give way, so a form is charged again only once its culprit has got past. */
+static void charge_form(const pqbi_connection *connection, const pqbi_send_member *member)
+{
+    pqbi_pool_record *const record = record_at(connection->pool, member, member->failed);
 
     if (record == NULL || (record->has_culprit && member->trouble != PQBI_TROUBLE_FAILED))
+        return;
+    /*
+     * Turns are the cure for waits, also for those of sends that left before the rows were known to
+     * be hot. A form that left its turns would make other pools wait, and leave theirs too.
+     */
+    if (member->trouble == PQBI_TROUBLE_BLOCKED && connection->session.may_take_turns &&
+        (connection->send.turns | pqbi_turn_if_hot(record)) != 0)
         return;
     pqbi_note_trouble(record, member->trouble);
     if (member->trouble == PQBI_TROUBLE_FAILED) {
@@ -86,8 +97,9 @@ static void charge_form(const pqb_pool *pool, const pqbi_send_member *member)
     member->request->culprit_of = record;
 }
 
-static void requeue(pqb_pool *pool, const pqbi_send_member *member)
+static void requeue(const pqbi_connection *connection, const pqbi_send_member *member)
 {
+    pqb_pool *const pool = connection->pool;
     pqbi_pool_request *const request = member->request;
 
     request->has_run |= member->has_run;
@@ -95,7 +107,7 @@ static void requeue(pqb_pool *pool, const pqbi_send_member *member)
     if (request->sends >= MOST_SHARED_TRIES)
         pqbi_share_at_most(&request->sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_UNDONE);
     if (member->trouble != PQBI_TROUBLE_NONE)
-        charge_form(pool, member);
+        charge_form(connection, member);
     /* It will hold a connection for long, so those whom it has delayed go first. */
     if (member->next.level == PQBI_ALONE)
         request->sequence = ++pool->sequence;
@@ -143,7 +155,7 @@ static void release_members(pqbi_connection *connection, int64_t now)
             if (send->asked != NULL)
                 pqbi_request_requeue(pool, member->request);
             else
-                requeue(pool, member);
+                requeue(connection, member);
             break;
         }
     }
