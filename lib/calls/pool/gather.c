@@ -123,6 +123,8 @@ static void add_member(pqbi_connection *connection, pqbi_pool_request *request, 
     *member = (pqbi_send_member){.request = request,
                                  .batch = request->batch,
                                  .sharing = found.sharing,
+                                 .from = request->tenant.statements,
+                                 .to = request->batch->count,
                                  .is_last_try = request->sends >= MOST_SENDS,
                                  .trouble = PQBI_TROUBLE_NONE};
     if (!send->has_resets)
@@ -263,6 +265,7 @@ static void gather_batches(pqbi_connection *connection, pqbi_pool_request *first
     if (seeks_company)
         given = add_companions(connection, found, given, now);
     settle_sharing(connection);
+    pqbi_consider_trial(connection);
     send->limits = choose_limits(connection, given, now);
     PQBI_POOL_COUNT(pool, ALONE) += is_apart && send->is_lone;
     PQBI_POOL_COUNT(pool, SENDS)++;

@@ -57,6 +57,7 @@ static void add_guard(pqbi_connection *connection, pqbi_pool_record *record, boo
     connection->guards[connection->send.guard_count++] = (pqbi_pool_guard){
         .record = record, .is_check = is_check, .has_failed_lately = record->wary_sends > 0};
     record->wary_sends -= is_check && record->wary_sends > 0;
+    record->risk -= is_check && record->risk > 0;
 }
 
 static bool is_quick(const pqbi_connection *connection, const pqbi_pool_record *record)
@@ -119,8 +120,8 @@ void pqbi_add_guards(pqbi_connection *connection)
         guard->step =
             pqbi_add_to_prelude(connection, request_of(connection, guard), PQBI_STEP_PREPARED);
     }
-    for (pqbi_pool_guard *guard = connection->guards; send->has_shared && guard != end; guard++) {
-        if (!guard->is_check)
+    for (pqbi_pool_guard *guard = connection->guards; guard != end; guard++) {
+        if (!guard->is_check || !send->has_shared || send->is_trial)
             continue;
         guard->step =
             pqbi_add_to_prelude(connection, request_of(connection, guard), PQBI_STEP_PREPARED);

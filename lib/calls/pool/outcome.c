@@ -185,7 +185,7 @@ static void judge_after_failure(const pqbi_connection *connection, pqbi_send_mem
     const pqb_batch *const shared = &connection->own;
 
     send_again(member, shared);
-    if (was_refused(&connection->send, shared))
+    if (shared->status == PQB_OK || was_refused(&connection->send, shared))
         return;
     member->failed = statement_to_blame(member, shared);
     if (member->failed < member->batch->count || is_nobodys(connection))
@@ -215,7 +215,7 @@ static void judge_sharer(pqbi_connection *connection, pqbi_send_member *member)
     pqb_batch *const shared = &connection->own;
 
     member->state = PQBI_MEMBER_FINISHED;
-    if (shared->outcome == PQB_COMMITTED) {
+    if (shared->outcome == PQB_COMMITTED && !connection->send.is_trial) {
         connection->send.has_committed = true;
         pqbi_take_answers(member, shared);
         trace_results(connection->pool, member->batch);

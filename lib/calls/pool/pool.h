@@ -87,7 +87,10 @@ typedef struct pqbi_send_member {
     pqbi_pool_request *request;
     pqb_batch *batch;
     pqbi_sharing sharing;
-    /* The places in the shared transaction of its tenant's statements, and of the rest. */
+    /* Its statements that a shared transaction takes, besides its tenant's: all, but in a trial. */
+    size_t from;
+    size_t to;
+    /* The places there of its tenant's statements, and of those. */
     size_t first_setting;
     size_t first;
     bool is_last_try; /* if it is skipped again, that stands */
@@ -113,6 +116,7 @@ typedef struct pqbi_pool_send {
     bool is_lone;
     bool has_shared;
     bool has_committed; /* that transaction */
+    bool is_trial;      /* or it is never to be: see trial.c */
     bool has_resets;    /* its batches are not known to be harmless */
     bool is_dirty;      /* and the last of those resets may not have run */
     bool draws;         /* from a sequence, or may */
@@ -332,6 +336,14 @@ static inline bool pqbi_shares(const pqbi_send_member *member)
     return member->sharing.level == PQBI_SHARES_TRANSACTION;
 }
 
+/* Of its statement i, or NULL. */
+static inline pqbi_pool_record *pqbi_record_at(const pqb_pool *pool, const pqbi_send_member *member,
+                                               size_t i)
+{
+    return pqbi_pool_record_of(pool->records, member->batch, &member->request->tenant,
+                               member->batch->statements[i].form);
+}
+
 /* -1 is the longest. */
 static inline int pqbi_shorter_timeout(int a_ms, int b_ms)
 {
@@ -482,6 +494,12 @@ void pqbi_read_guards(pqbi_connection *connection);
 /* Fills a reserved connection's send, with its first request and all that may go with that. */
 void pqbi_gather(pqbi_connection *connection, int64_t now);
 
+/* trial.c */
+/* A batch has failed at this form, with an error of its own. The record may be NULL. */
+void pqbi_raise_risk(pqbi_pool_record *record);
+/* Makes a gathered send's shared transaction a trial, if that is likely to pay. */
+void pqbi_consider_trial(pqbi_connection *connection);
+
 /* callers.c */
 /* Works and sleeps on the request's thread, until it is done or, for a borrower, has a connection.
  */
@@ -538,7 +556,7 @@ void pqbi_decide_outcomes(pqbi_connection *connection);
 void pqbi_copy_statements(pqb_batch *to, const pqb_batch *from);
 /* Puts the send's members in order, and fills the connection's own batch for those that share. */
 void pqbi_fill_shared(pqbi_connection *connection);
-/* The place of a member's statement there. */
+/* The place of a member's statement there; SIZE_MAX if it has none. */
 size_t pqbi_place_of(const pqbi_send_member *member, size_t i);
 /* Finishes its batch with the answers to its copies, once that has been committed. */
 void pqbi_take_answers(const pqbi_send_member *member, pqb_batch *shared);

@@ -67,16 +67,10 @@ static void note_stops(pqbi_connection *connection, int64_t now)
 
 /* ---- Leaving ---- */
 
-static pqbi_pool_record *record_at(const pqb_pool *pool, const pqbi_send_member *member, size_t i)
-{
-    return pqbi_pool_record_of(pool->records, member->batch, &member->request->tenant,
-                               member->batch->statements[i].form);
-}
-
 /* All who meet one lock give way, so a form is charged again only once its culprit has got past. */
 static void charge_form(const pqbi_connection *connection, const pqbi_send_member *member)
 {
-    pqbi_pool_record *const record = record_at(connection->pool, member, member->failed);
+    pqbi_pool_record *const record = pqbi_record_at(connection->pool, member, member->failed);
 
     if (record == NULL || (record->has_culprit && member->trouble != PQBI_TROUBLE_FAILED))
         return;
@@ -123,6 +117,8 @@ static void finish(pqbi_connection *connection, const pqbi_send_member *member, 
     const pqbi_tenant *const tenant = &member->request->tenant;
 
     PQBI_POOL_COUNT(pool, SHARED) += pqbi_shares(member) && batch->outcome == PQB_COMMITTED;
+    if (batch->status == PQB_E_STATEMENT && batch->error_index < batch->count)
+        pqbi_raise_risk(pqbi_record_at(pool, member, batch->error_index));
     if (send->has_resets && member->request->may_follow)
         pqbi_note_run(pool->records, batch, tenant,
                       now - send->answered_at - connection->quickest_send <

@@ -89,7 +89,7 @@ static void copy_work(pqbi_connection *connection, const pqbi_send_member *membe
     const pqb_batch *const batch = member->batch;
     pqbi_buffer sql = {0};
 
-    for (size_t i = member->request->tenant.statements; i < batch->count; i++) {
+    for (size_t i = member->from; i < member->to; i++) {
         const pqbi_form *const form = pqbi_written_of(batch, i);
         const pqbi_extra *const extra = pqbi_extra_of(batch, i);
         const size_t end =
@@ -126,7 +126,7 @@ static int compare_tenants(const pqbi_send_member *a, const pqbi_send_member *b)
 
 static uint64_t kind_of(const pqbi_send_member *member)
 {
-    const pqbi_form *const form = pqbi_form_of(member->batch, member->request->tenant.statements);
+    const pqbi_form *const form = pqbi_form_of(member->batch, member->from);
     return form->hash + (uint64_t)form->result_format;
 }
 
@@ -154,7 +154,7 @@ static bool may_regroup(const pqbi_pool_send *send)
 
     for (const pqbi_send_member *member = send->members; member < send->members + send->count;
          member++) {
-        if (!pqbi_shares(member) || member->batch->count == member->request->tenant.statements + 1)
+        if (!pqbi_shares(member) || member->to <= member->from + 1)
             continue;
         if (!(member->batch->flags & PQB_REGROUP))
             return false;
@@ -207,12 +207,15 @@ void pqbi_fill_shared(pqbi_connection *connection)
         copy_work(connection, member);
         previous = member;
     }
+    if (send->is_trial)
+        pqb_add_values(shared, "ROLLBACK", 0, NULL);
 }
 
 size_t pqbi_place_of(const pqbi_send_member *member, size_t i)
 {
-    const size_t settings = member->request->tenant.statements;
-    return i < settings ? member->first_setting + i : member->first + (i - settings);
+    if (i < member->request->tenant.statements)
+        return member->first_setting + i;
+    return i >= member->from && i < member->to ? member->first + (i - member->from) : SIZE_MAX;
 }
 
 /* ---- Their answers ---- */
