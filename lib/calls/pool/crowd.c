@@ -5,9 +5,11 @@ enum {
     /* A turn is quick if so many batches take no longer than this each. */
     MANY_IN_TURN = 8,
     QUICK_IN_TURN_NS = PQBI_NS_PER_MS / 4,
-    /* For so many batches after one, or at first, four sends are enough: more would only wait. */
+    /* For so many batches after one, or at first, hot rows keep to their turns. */
     QUICK_FOR_BATCHES = 2000,
-    WIDEST_IN_TURN = 2
+    /* Four sends hide a round trip, and more would only wait for their turns. */
+    WIDEST_IN_TURN = 2,
+    SENDS_IN_MEAN = 4
 };
 
 void pqbi_crowd_join(pqb_pool *pool, pqbi_pool_request *request)
@@ -27,29 +29,50 @@ void pqbi_crowd_join(pqb_pool *pool, pqbi_pool_request *request)
     request->crowd->size++;
 }
 
-void pqbi_crowd_note_turn(pqb_pool *pool, size_t batches, int64_t took_ns)
+void pqbi_crowd_note_send(const pqbi_connection *connection, int64_t took_ns)
 {
-    if (batches >= MANY_IN_TURN && took_ns < QUICK_IN_TURN_NS * (int64_t)batches)
-        pool->crowds[PQBI_CROWD_HOT].slow_batches = 0;
+    const pqbi_pool_send *const send = &connection->send;
+    const int64_t batches = (int64_t)send->gathered;
+
+    /* The quickest send, which stands for the round trip, may have had one such batch. */
+    if (!send->has_shared && batches > 1)
+        send->crowd->batch_ns += (took_ns / (batches - 1) - send->crowd->batch_ns) / SENDS_IN_MEAN;
+    if (send->turns != 0 && send->has_committed && batches >= MANY_IN_TURN &&
+        took_ns < QUICK_IN_TURN_NS * batches)
+        connection->pool->crowds[PQBI_CROWD_HOT].slow_batches = 0;
+}
+
+static unsigned widest_of_all(const pqb_pool *pool)
+{
+    return pool->crowds[PQBI_CROWD_OTHERS].width.best;
+}
+
+static unsigned widest_in_turn(const pqb_pool *pool)
+{
+    return widest_of_all(pool) < WIDEST_IN_TURN ? widest_of_all(pool) : WIDEST_IN_TURN;
+}
+
+bool pqbi_passes_turns(const pqb_pool *pool)
+{
+    return pool->crowds[PQBI_CROWD_HOT].width.present > widest_in_turn(pool);
 }
 
 /*
- * For hot rows, the width beyond that of all connections stands for transactions of their own.
- * Those pass the turns of other pools, and so can win a trial though all lose by it. So they are
- * tried only where turns are not quick.
+ * Transactions of their own pass the turns of other pools, and so can seem quicker though all lose
+ * by them. So those widths are tried only where turns are not quick.
  */
 void pqbi_crowd_leave(pqb_pool *pool, const pqbi_pool_request *request)
 {
     pqbi_crowd *const crowd = request->crowd;
     const size_t size = crowd->size--;
-    unsigned widest = pool->crowds[PQBI_CROWD_OTHERS].width.best;
+    unsigned widest = widest_of_all(pool);
 
     crowd->waking -= request->has_thread;
     if (crowd == &pool->crowds[PQBI_CROWD_HOT] && crowd->slow_batches == QUICK_FOR_BATCHES) {
-        widest++;
+        widest += widest == widest_in_turn(pool);
     } else if (crowd == &pool->crowds[PQBI_CROWD_HOT]) {
         crowd->slow_batches++;
-        widest = widest < WIDEST_IN_TURN ? widest : WIDEST_IN_TURN;
+        widest = widest_in_turn(pool);
     }
     if (crowd != &pool->crowds[PQBI_CROWD_OTHERS] && pool->connection_count > 1)
         pqbi_width_note(&crowd->width, pqbi_now_ns() - request->arrived_at, size, widest);

@@ -19,6 +19,9 @@ enum {
     ASKING_TRIPS = 4
 };
 
+/* How long a send of batches with a transaction each is meant to take. */
+enum { SEND_NS = 5 * PQBI_NS_PER_MS, SEND_TRIPS = 2 };
+
 /* ---- Time ---- */
 
 /*
@@ -106,8 +109,7 @@ static verdict judge(const pqb_pool *pool, const pqbi_pool_request *request)
     verdict found = {request->sharing, 0};
 
     found.turns = pqbi_judge_forms(pool->records, request->batch, &request->tenant, &found.sharing);
-    if (found.turns != 0 &&
-        pool->crowds[PQBI_CROWD_HOT].width.present > pool->crowds[PQBI_CROWD_OTHERS].width.present)
+    if (found.turns != 0 && pqbi_passes_turns(pool))
         pqbi_share_at_most(&found.sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_TROUBLE);
     return found;
 }
@@ -155,6 +157,18 @@ static size_t even_share(const pqbi_connection *connection, const pqbi_crowd *cr
     return sends > 1 && share < PQBI_MOST_MEMBERS ? share : PQBI_MOST_MEMBERS;
 }
 
+/*
+ * Batches with a transaction each save only a round trip by company, and one that waits behind slow
+ * ones could have had another connection. Two still go together, which shows when that changes.
+ */
+static size_t most_unshared(const pqbi_connection *connection)
+{
+    const int64_t batch_ns = connection->send.crowd->batch_ns;
+    const int64_t fitting = (SEND_NS + SEND_TRIPS * connection->quickest_send) / (batch_ns + 1);
+
+    return fitting > 2 ? (size_t)fitting : 2;
+}
+
 /* A send's guards run under one role, and a tenant must set all that another in it does. */
 static bool fits_tenant(const pqbi_tenant *ours, const pqbi_tenant *its)
 {
@@ -194,7 +208,8 @@ static budget add_companions(pqbi_connection *connection, verdict first, budget 
 {
     pqb_pool *const pool = connection->pool;
     const pqbi_pool_send *const send = &connection->send;
-    const size_t most = even_share(connection, send->members[0].request->crowd);
+    const size_t most = even_share(connection, send->crowd);
+    size_t unshared_left = most_unshared(connection) - !pqbi_shares(send->members);
     size_t statements = 0;
     size_t bytes = 0;
     size_t looks = 0;
@@ -208,8 +223,11 @@ static budget add_companions(pqbi_connection *connection, verdict first, budget 
             continue;
         const verdict found = judge(pool, request);
         const budget wider = budget_with(connection, given, request, found.sharing.level, now);
-        if (!may_join(connection, first, request, found) || !can_be_kept(wider, now))
+        const bool shares = found.sharing.level == PQBI_SHARES_TRANSACTION;
+        if ((!shares && unshared_left == 0) || !may_join(connection, first, request, found) ||
+            !can_be_kept(wider, now))
             continue;
+        unshared_left -= !shares;
         given = wider;
         statements += request->batch->count;
         bytes += request->batch->bytes;
@@ -304,6 +322,7 @@ void pqbi_gather(pqbi_connection *connection, int64_t now)
 
     const verdict found = judge(pool, first);
     *send = (pqbi_pool_send){.members = send->members,
+                             .crowd = first->crowd,
                              .route = pqbi_route_of(connection->conn),
                              .tenant = first->tenant,
                              .started_at = now,
@@ -320,6 +339,7 @@ void pqbi_gather(pqbi_connection *connection, int64_t now)
     send->deadline = send->is_lone && first->stop_code == PQB_E_DEADLINE && first->stop_at != 0
                          ? first->stop_at
                          : PQBI_NO_DEADLINE;
+    send->gathered = send->count;
     connection->state = PQBI_CONNECTION_SENDING;
     connection->first = NULL;
 }

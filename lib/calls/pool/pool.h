@@ -41,6 +41,7 @@ typedef struct pqbi_crowd {
     size_t waking;       /* finished, and their threads have yet to see it */
     int64_t late_at;     /* until then the next send waits for those; or 0 */
     size_t slow_batches; /* since its last quick turn */
+    int64_t batch_ns;    /* what a batch with a transaction of its own has lately taken */
 } pqbi_crowd;
 
 /* A batch to run, or a wish to borrow. A late wake-up may come, so requests are reused and never
@@ -112,6 +113,8 @@ typedef struct pqbi_send_member {
 typedef struct pqbi_pool_send {
     pqbi_send_member *members; /* in that order; room for the most */
     size_t count;
+    size_t gathered; /* that count, before any left */
+    pqbi_crowd *crowd;
     pqbi_route route;
     bool is_lone;
     bool has_shared;
@@ -401,8 +404,10 @@ void pqbi_describe_stop(pqb_batch *batch, int code, int deadline_ms);
 /* Puts a new request in its crowd, and takes a finished one out. */
 void pqbi_crowd_join(pqb_pool *pool, pqbi_pool_request *request);
 void pqbi_crowd_leave(pqb_pool *pool, const pqbi_pool_request *request);
-/* So many batches have shared a turn, and its commit. */
-void pqbi_crowd_note_turn(pqb_pool *pool, size_t batches, int64_t took_ns);
+/* The connection's send has ended, and took so long beyond a round trip. */
+void pqbi_crowd_note_send(const pqbi_connection *connection, int64_t took_ns);
+/* Whether batches on hot rows are to have transactions of their own, and take no turns. */
+bool pqbi_passes_turns(const pqb_pool *pool);
 /* Its send no longer keeps others of its crowd waiting. */
 void pqbi_crowd_make_room(pqbi_connection *connection);
 

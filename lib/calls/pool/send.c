@@ -136,8 +136,6 @@ static void release_members(pqbi_connection *connection, int64_t now)
     pqbi_pool_send *const send = &connection->send;
     size_t staying = 0;
 
-    if (send->turns != 0 && send->has_committed)
-        pqbi_crowd_note_turn(pool, send->count, now - send->started_at - connection->quickest_send);
     for (size_t n = 0; n < send->count; n++) {
         const pqbi_send_member *const member = &send->members[n];
         switch (member->state) {
@@ -216,6 +214,7 @@ static void end_send(pqbi_connection *connection, int64_t now)
     if (send->asked != NULL)
         pqbi_end_asking(send->asked, send->found);
     connection->quickest_send = pqbi_earlier(connection->quickest_send, now - send->started_at);
+    pqbi_crowd_note_send(connection, now - send->started_at - connection->quickest_send);
     if (connection->crowd != NULL)
         pqbi_await_return(connection->pool, connection->crowd, now);
     pqbi_connection_release(connection, now);
