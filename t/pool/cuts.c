@@ -21,6 +21,7 @@ typedef struct {
     bool is_cold; /* the pool has yet to ask the catalog */
     bool is_loan;
     bool is_hot;          /* each batch also adds its own bit to one row */
+    bool is_risky;        /* its first statement has failed several callers */
     bool has_quick_calls; /* the pool has seen enough of them */
     struct {
         unsigned flags;
@@ -42,6 +43,10 @@ static const way_to_send ways[] = {
                             {PQB_MERGE, HARMLESS, NULL},
                             {PQB_MERGE, HARMLESS, TENANT(3)}}},
     {"a summed row", .is_hot = true,
+     .batches = {{PQB_MERGE | PQB_REGROUP, HARMLESS, NULL},
+                 {PQB_MERGE | PQB_REGROUP, HARMLESS, NULL},
+                 {PQB_MERGE | PQB_REGROUP, HARMLESS, NULL}}},
+    {"a trial", .is_hot = true, .is_risky = true,
      .batches = {{PQB_MERGE | PQB_REGROUP, HARMLESS, NULL},
                  {PQB_MERGE | PQB_REGROUP, HARMLESS, NULL},
                  {PQB_MERGE | PQB_REGROUP, HARMLESS, NULL}}},
@@ -79,6 +84,16 @@ static void heat_up(pqb_pool *pool)
         run_together(pool, batches, COUNT_OF(batches));
     CHECK(pqb_merged(batches[1], 1, NULL));
     free_batches(batches, COUNT_OF(batches));
+}
+
+static void be_refused(pqb_pool *pool)
+{
+    pqb_batch *const batch = new_insert(PQB_MERGE, -1);
+
+    pqb_expect(batch, 0, 0);
+    for (int n = 0; n < QUICK_CALLS; n++)
+        CHECK_INT(pqb_pool_run(pool, batch), PQB_E_STATEMENT);
+    pqb_batch_free(batch);
 }
 
 static void run_way(pqb_pool *pool, const way_to_send *way, pqb_batch **batches, size_t count)
@@ -134,6 +149,8 @@ static size_t try_fault(relay *r, const way_to_send *way, link_fault fault)
     }
     if (way->is_hot)
         heat_up(pool);
+    if (way->is_risky)
+        be_refused(pool);
     for (; count < MOST_BATCHES && way->batches[count].sql != NULL; count++) {
         batches[count] = pqb_batch_new(way->batches[count].flags);
         if (way->batches[count].setting != NULL)
@@ -147,6 +164,7 @@ static size_t try_fault(relay *r, const way_to_send *way, link_fault fault)
     test_sleep_ms(2);
     relay_arm(r, fault);
     run_way(pool, way, batches, count);
+    CHECK(!way->is_risky || fault.kind != FAULT_NONE || COUNTER(pool, RESENDS) == (int64_t)count);
     const size_t bytes =
         fault.kind == FAULT_NONE || relay_has_struck(r) ? relay_count(r, fault.way) + 1 : 0;
     FILL(warming, "SHOW app.tenant");

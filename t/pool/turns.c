@@ -148,6 +148,62 @@ SCENARIO(all_who_are_refused_leave_at_once)
     free_batches(batches, CALLERS);
 }
 
+/* Two rounds of refusals make a statement risky. The sequence counts the runs of the other. */
+SCENARIO(a_trial_finds_who_will_be_refused)
+{
+    pqb_batch *batches[CALLERS];
+    create_accounts();
+    observe("ALTER TABLE t ADD n serial");
+    pqb_pool *const pool = open_pool(1);
+
+    heat_up(pool);
+    for (int round = 0; round < 3; round++) {
+        const int64_t sends = COUNTER(pool, SENDS);
+        observe("SELECT setval('t_n_seq', 1, false); DELETE FROM t");
+        for (int n = 0; n < CALLERS; n++)
+            batches[n] = new_debit(n % 2, round < 2 && n % 8 == 3 ? 5000 : 1);
+        run_together(pool, batches, CALLERS);
+        for (int n = 0; n < CALLERS; n++)
+            CHECK_OUTCOMES(batches[n], round < 2 && n % 8 == 3 ? "FR" : "CC");
+        CHECK_INT(COUNTER(pool, SENDS) - sends, 2);
+        CHECK_SEEN("SELECT count(*), count(DISTINCT xmin::text), max(n) <= 32 FROM t",
+                   test_format("%d|1|%s", round < 2 ? 28 : 32, round > 0 ? "t" : "f"));
+        free_batches(batches, CALLERS);
+    }
+    CHECK_SEEN("SELECT n FROM account WHERE id < 2 ORDER BY id", "952,960");
+    pqb_pool_free(pool);
+}
+
+/* By itself each child would lack its parent, and all would be taken for culprits. */
+SCENARIO(a_trial_takes_along_what_a_statement_needs)
+{
+    pqb_batch *batches[CALLERS];
+    observe("CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE t (id int, n serial);"
+            "CREATE TABLE child (id int PRIMARY KEY, parent int REFERENCES parent);"
+            "INSERT INTO child VALUES (-1)");
+    pqb_pool *const pool = open_pool(1);
+
+    for (int round = 0; round < 2; round++) {
+        observe("SELECT setval('t_n_seq', 1, false); DELETE FROM t");
+        for (int n = 0; n < CALLERS; n++) {
+            const int id = round * CALLERS + n;
+            batches[n] = pqb_batch_new(PQB_MERGE | PQB_REGROUP);
+            pqb_add(batches[n], "INSERT INTO parent VALUES ($1)", pqb_int(id));
+            pqb_add(batches[n], "INSERT INTO child VALUES ($1, $2)", pqb_int(n % 8 == 3 ? -1 : id),
+                    pqb_int(id));
+            add_id(batches[n], id);
+            add_id(batches[n], id);
+        }
+        run_together(pool, batches, CALLERS);
+        for (int n = 0; n < CALLERS; n++)
+            CHECK_OUTCOMES(batches[n], n % 8 == 3 ? "RFSS" : "CCCC");
+        free_batches(batches, CALLERS);
+    }
+    CHECK_SEEN("SELECT count(*), count(DISTINCT xmin::text), max(n) FROM t", "56|1|56");
+    CHECK_SEEN("SELECT count(*) FROM parent", "56");
+    pqb_pool_free(pool);
+}
+
 /* The first round finds one culprit with each try. The same key twice fails only one of the two. */
 SCENARIO(all_who_repeat_a_key_come_to_leave_at_once)
 {
@@ -179,6 +235,27 @@ SCENARIO(all_who_repeat_a_key_come_to_leave_at_once)
     }
     CHECK_SEEN("SELECT count(*) FROM t", test_format("%d", 1 + 3 * CALLERS - 6));
     pqb_pool_free(pool);
+}
+
+/* In one long send the last would wait for all, though another connection might be free. */
+SCENARIO(slow_batches_leave_a_few_at_a_time)
+{
+    enum { SLOW = 8 };
+    pqb_batch *batches[SLOW];
+    observe("CREATE FUNCTION slowly() RETURNS void STABLE LANGUAGE sql AS 'SELECT pg_sleep(0.03)'");
+    pqb_pool *const pool = open_impatient_pool(1);
+
+    for (int n = 0; n < SLOW; n++) {
+        CHECK_STR(pool_value(pool, "SELECT 1"), "1");
+        batches[n] = new_batch(0, "SELECT slowly()");
+    }
+    CHECK_OK(pqb_pool_run(pool, batches[0]));
+    run_together(pool, batches, SLOW);
+    const int64_t sends = COUNTER(pool, SENDS);
+    run_together(pool, batches, SLOW);
+    CHECK_RANGE(COUNTER(pool, SENDS) - sends, 2, 3 * SLOW);
+    pqb_pool_free(pool);
+    free_batches(batches, SLOW);
 }
 
 SCENARIO(work_that_waits_is_spread_over_every_connection)

@@ -19,8 +19,8 @@ enum {
     ASKING_TRIPS = 4
 };
 
-/* How long a send of batches with a transaction each is meant to take. */
-enum { SEND_NS = 5 * PQBI_NS_PER_MS, SEND_TRIPS = 2 };
+/* Batches with a transaction each fill this part of the time to give way, and so many trips. */
+enum { PARTS_OF_A_LIMIT = 20, FILLED_TRIPS = 2 };
 
 /* ---- Time ---- */
 
@@ -163,10 +163,14 @@ static size_t even_share(const pqbi_connection *connection, const pqbi_crowd *cr
  */
 static size_t most_unshared(const pqbi_connection *connection)
 {
+    const int64_t time_ns =
+        PQBI_POOL_OPTION(connection->pool, GIVE_WAY_MS) * PQBI_NS_PER_MS / PARTS_OF_A_LIMIT +
+        FILLED_TRIPS * connection->quickest_send;
     const int64_t batch_ns = connection->send.crowd->batch_ns;
-    const int64_t fitting = (SEND_NS + SEND_TRIPS * connection->quickest_send) / (batch_ns + 1);
 
-    return fitting > 2 ? (size_t)fitting : 2;
+    if (batch_ns * PQBI_MOST_MEMBERS <= time_ns)
+        return PQBI_MOST_MEMBERS;
+    return time_ns > 2 * batch_ns ? (size_t)(time_ns / batch_ns) : 2;
 }
 
 /* A send's guards run under one role, and a tenant must set all that another in it does. */

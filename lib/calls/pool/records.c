@@ -158,7 +158,7 @@ static void judge_values(const pqbi_facts *facts, const pqb_batch *batch, size_t
     }
 }
 
-uint64_t pqbi_turn_if_hot(const pqbi_pool_record *record)
+static uint64_t turn_if_hot(const pqbi_pool_record *record)
 {
     const bool waits = record->troubles[PQBI_TROUBLE_BLOCKED].statements > ONE_WAIT;
     return record->repeats.pauses || waits ? record->turn : 0;
@@ -186,7 +186,7 @@ uint64_t pqbi_judge_forms(const pqbi_pool_records *records, const pqb_batch *bat
         if (sharing->level == PQBI_SHARES_TRANSACTION && tenant->statements > 0 &&
             record->inquiry.facts.footprint->is_on_citus)
             pqbi_share_at_most(sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_WORKERS);
-        turns |= pqbi_turn_if_hot(record);
+        turns |= turn_if_hot(record);
     }
     return turns;
 }
@@ -280,9 +280,12 @@ bool pqbi_has_been_quick(const pqbi_pool_records *records, const pqb_batch *batc
     return record != NULL && record->quick_runs == LEAST_QUICK_RUNS;
 }
 
-void pqbi_note_trouble(pqbi_pool_record *record, pqbi_trouble trouble)
+/* Turns cure waits, also those of sends that left before the rows were known to be hot. */
+void pqbi_note_trouble(pqbi_pool_record *record, pqbi_trouble trouble, bool may_take_turns)
 {
-    pqbi_penalise(&record->troubles[trouble], troubles[trouble].waste, troubles[trouble].tolerance);
+    if (trouble != PQBI_TROUBLE_BLOCKED || !may_take_turns || turn_if_hot(record) == 0)
+        pqbi_penalise(&record->troubles[trouble], troubles[trouble].waste,
+                      troubles[trouble].tolerance);
 }
 
 /* ---- Learning ---- */

@@ -69,7 +69,7 @@ typedef struct pqbi_pool_record {
     pqbi_penalty repeats; /* of a key that another batch in the pool has */
     int quick_runs;       /* in a row under a reset; below 0 after a slow one */
     unsigned wary_sends;  /* after it has failed a shared transaction: see shared.c */
-    unsigned risk;       /* that it will: see trial.c */
+    unsigned risk;        /* that it will: see trial.c */
     bool has_culprit;     /* a batch has given way at it, and has not finished */
 } pqbi_pool_record;
 
@@ -92,9 +92,6 @@ void pqbi_pool_records_free(pqbi_pool_records *records);
 /* For the batch's form n. NULL if it has none. */
 pqbi_pool_record *pqbi_pool_record_of(const pqbi_pool_records *records, const pqb_batch *batch,
                                       const pqbi_tenant *tenant, size_t n);
-
-/* The turn that its statements take, or 0 unless its rows are hot. */
-uint64_t pqbi_turn_if_hot(const pqbi_pool_record *record);
 
 /*
  * Lowers what the batch may share to what its forms and values allow. Returns the turns of those
@@ -129,6 +126,6 @@ void pqbi_end_asking(pqbi_pool_record *record, pqbi_sharing found);
 
 /* Its guard has failed. */
 void pqbi_refute(pqbi_pool_record *record);
-void pqbi_note_trouble(pqbi_pool_record *record, pqbi_trouble trouble);
+void pqbi_note_trouble(pqbi_pool_record *record, pqbi_trouble trouble, bool may_take_turns);
 
 #endif

@@ -74,14 +74,10 @@ static void charge_form(const pqbi_connection *connection, const pqbi_send_membe
 
     if (record == NULL || (record->has_culprit && member->trouble != PQBI_TROUBLE_FAILED))
         return;
-    /*
-     * Turns are the cure for waits, also for those of sends that left before the rows were known to
-     * be hot. A form that left its turns would make other pools wait, and leave theirs too.
-     */
-    if (member->trouble == PQBI_TROUBLE_BLOCKED && connection->session.may_take_turns &&
-        (connection->send.turns | pqbi_turn_if_hot(record)) != 0)
+    /* A form that left its turns for a wait would make other pools wait, and leave theirs too. */
+    if (member->trouble == PQBI_TROUBLE_BLOCKED && connection->send.turns != 0)
         return;
-    pqbi_note_trouble(record, member->trouble);
+    pqbi_note_trouble(record, member->trouble, connection->session.may_take_turns);
     if (member->trouble == PQBI_TROUBLE_FAILED) {
         record->wary_sends = WARY_SENDS;
         return;

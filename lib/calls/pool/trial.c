@@ -69,7 +69,8 @@ void pqbi_consider_trial(pqbi_connection *connection)
         tried += member->to - member->from;
         spared += whole - (member->to - member->from);
     }
-    send->is_trial = tried >= LEAST_IN_TRIAL && spared >= tried;
+    const int64_t least = pqb_option_value(connection->conn, PQB_OPT_MERGE_LEAST);
+    send->is_trial = tried >= (size_t)(least > 0 ? least : LEAST_IN_TRIAL) && spared >= tried;
     for (size_t n = 0; !send->is_trial && n < send->count; n++)
         choose_all(&send->members[n]);
 }
