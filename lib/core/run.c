@@ -145,7 +145,8 @@ int pqb_wait(pqb_conn *conn, pqb_batch *batch)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
-    if (batch->state == PQBI_BUILDING || batch->has_owner || (conn != NULL && conn->busy) ||
+    if (batch->state == PQBI_BUILDING || batch->has_owner ||
+        (conn != NULL ? conn->busy : batch->state == PQBI_IN_FLIGHT) ||
         belongs_elsewhere(batch, conn))
         return PQB_E_USAGE;
 

@@ -65,7 +65,7 @@ void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, cons
 /* For a statement that gives or counts. Takes over the result. */
 void pqbi_answer_carried(pqbi_flight *flight, size_t i, PGresult *result);
 
-/* failure.c, answer.c: each takes over the result. */
+/* failure.c, answer.c, copy.c: each takes over the result. */
 void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error);
 /* Fails a statement that missed its row count, or whose callback failed. */
 void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_position position);
@@ -73,7 +73,6 @@ void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *par
 /* For the final result of the first reply, which it pops. */
 void pqbi_take_reply(pqb_conn *conn, PGresult *result);
 
-/* copy.c */
 void pqbi_copy_send(pqb_conn *conn);
 /* True if it made progress. */
 bool pqbi_copy_receive_row(pqb_conn *conn);
