@@ -39,14 +39,8 @@ static int refuse_for_size(pqb_batch *batch, const char *sql)
 /* Also collects the types in batch->types. */
 static int measure(pqb_batch *batch, const arguments *given, pqbi_value_size *size)
 {
-    if (given->count > batch->type_capacity) {
-        Oid *const types =
-            pqbi_grow(batch->types, &batch->type_capacity, given->count, sizeof *types);
-        if (types == NULL)
-            return refuse_for_memory(batch, given->sql);
-        batch->types = types;
-    }
-
+    if (!PQBI_GROW(batch->types, batch->type_capacity, given->count))
+        return refuse_for_memory(batch, given->sql);
     for (size_t n = 0; n < given->count; n++) {
         const pqb_value *const value = &given->values[n];
         const char *problem = NULL;
@@ -103,15 +97,8 @@ static int add(pqb_batch *batch, const arguments *given)
     if (!pqbi_forms_intern(forms, index, &wanted, !may_merge, &index))
         return refuse_for_memory(batch, sql);
 
-    if (batch->count == batch->capacity) {
-        pqbi_statement *const statements =
-            pqbi_grow(batch->statements, &batch->capacity, batch->count + 1, sizeof *statements);
-        if (statements == NULL)
-            return refuse_for_memory(batch, sql);
-        batch->statements = statements;
-    }
     unsigned char *const start = pqbi_arena_reserve(&batch->arena, size.packed);
-    if (start == NULL)
+    if (start == NULL || !PQBI_GROW(batch->statements, batch->capacity, batch->count + 1))
         return refuse_for_memory(batch, sql);
 
     unsigned char *end = start;
@@ -174,13 +161,8 @@ static int add_params(pqb_batch *batch, const char *sql, int count, const Oid *t
     if (result_format != 0 && result_format != 1)
         return refuse(batch, PQB_E_USAGE, sql, "its result format is neither 0 nor 1");
 
-    if (count <= MOST_VALUES && (size_t)count > batch->param_capacity) {
-        pqb_value *const params =
-            pqbi_grow(batch->params, &batch->param_capacity, (size_t)count, sizeof *params);
-        if (params == NULL)
-            return refuse_for_memory(batch, sql);
-        batch->params = params;
-    }
+    if (count <= MOST_VALUES && !PQBI_GROW(batch->params, batch->param_capacity, (size_t)count))
+        return refuse_for_memory(batch, sql);
 
     for (int n = 0; count <= MOST_VALUES && n < count; n++) {
         const int format = formats != NULL ? formats[n] : 0;

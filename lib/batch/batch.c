@@ -48,15 +48,12 @@ size_t *pqbi_batch_own_indexes(pqb_batch *batch)
 {
     if (batch->order.indexes != NULL)
         return batch->own_indexes;
-
-    size_t *const indexes =
-        pqbi_grow(batch->own_indexes, &batch->own_index_capacity, batch->count, sizeof *indexes);
-    if (indexes == NULL)
+    if (!PQBI_GROW(batch->own_indexes, batch->own_index_capacity, batch->count))
         return NULL;
     for (size_t i = 0; i < batch->count; i++)
-        indexes[i] = i;
-    batch->order.indexes = batch->own_indexes = indexes;
-    return indexes;
+        batch->own_indexes[i] = i;
+    batch->order.indexes = batch->own_indexes;
+    return batch->own_indexes;
 }
 
 static inline void forget_answer(pqb_batch *batch, pqbi_statement *statement)

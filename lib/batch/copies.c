@@ -78,17 +78,11 @@ PGresult *pqbi_start_copy(pqbi_spare_copies *spares, const pqbi_shared_rows *sha
 
 void pqbi_retire_copy(pqbi_spare_copies *spares, PGresult *copy)
 {
-    PGresult **const items =
-        spares->count < MOST_SPARES && PQresultMemorySize(copy) <= LARGEST_SPARE
-            ? (PGresult **)pqbi_grow((void *)spares->items, &spares->capacity, spares->count + 1,
-                                     sizeof(PGresult *))
-            : NULL;
-    if (items == NULL) {
+    if (spares->count < MOST_SPARES && PQresultMemorySize(copy) <= LARGEST_SPARE &&
+        PQBI_GROW(spares->items, spares->capacity, spares->count + 1))
+        spares->items[spares->count++] = copy;
+    else
         PQclear(copy);
-        return;
-    }
-    spares->items = items;
-    items[spares->count++] = copy;
 }
 
 void pqbi_spare_copies_free(pqbi_spare_copies *spares)

@@ -3,14 +3,10 @@
 
 bool pqbi_batch_append_extra(pqb_batch *batch, size_t i, const pqbi_extra *extra)
 {
-    pqbi_extra *const extras = batch->extra_count < UINT32_MAX
-                                   ? pqbi_grow(batch->extras, &batch->extra_capacity,
-                                               batch->extra_count + 1, sizeof *extras)
-                                   : NULL;
-    if (extras == NULL)
+    if (batch->extra_count == UINT32_MAX ||
+        !PQBI_GROW(batch->extras, batch->extra_capacity, batch->extra_count + 1))
         return false;
-    batch->extras = extras;
-    extras[batch->extra_count++] = *extra;
+    batch->extras[batch->extra_count++] = *extra;
     batch->statements[i].extra = (uint32_t)batch->extra_count;
     return true;
 }

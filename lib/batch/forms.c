@@ -65,13 +65,9 @@ static uint32_t *bucket_for(const pqbi_forms *forms, const pqbi_form *form)
 
 static bool make_room(pqbi_forms *forms)
 {
-    pqbi_form *const items =
-        forms->count < UINT32_MAX / 4
-            ? pqbi_grow(forms->items, &forms->capacity, forms->count + 1, sizeof *items)
-            : NULL;
-    if (items == NULL)
+    if (forms->count >= UINT32_MAX / 4 ||
+        !PQBI_GROW(forms->items, forms->capacity, forms->count + 1))
         return false;
-    forms->items = items;
     if (forms->count < forms->bucket_count / 2)
         return true;
 
@@ -83,7 +79,7 @@ static bool make_room(pqbi_forms *forms)
     forms->buckets = buckets;
     forms->bucket_count = bucket_count;
     for (size_t n = 0; n < forms->count; n++)
-        *bucket_for(forms, &items[n]) = (uint32_t)n + 1;
+        *bucket_for(forms, &forms->items[n]) = (uint32_t)n + 1;
     return true;
 }
 

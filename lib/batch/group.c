@@ -10,13 +10,9 @@ bool pqbi_groups_end(pqb_batch *batch)
     groups->open.count = batch->count - groups->open.first;
     if (groups->open.count == 0)
         return true;
-
-    pqbi_group *const items =
-        pqbi_grow(groups->items, &groups->capacity, groups->count + 1, sizeof *items);
-    if (items == NULL)
+    if (!PQBI_GROW(groups->items, groups->capacity, groups->count + 1))
         return false;
-    groups->items = items;
-    items[groups->count++] = groups->open;
+    groups->items[groups->count++] = groups->open;
     return true;
 }
 
@@ -25,17 +21,13 @@ bool pqbi_groups_join(pqb_batch *batch)
     pqbi_groups *const groups = &batch->groups;
     if (groups->count == 0 || !pqbi_is_independent(batch))
         return true;
-
-    bool *const joins =
-        pqbi_grow(groups->joins, &groups->joins_capacity, batch->count, sizeof *joins);
-    if (joins == NULL)
+    if (!PQBI_GROW(groups->joins, groups->joins_capacity, batch->count))
         return false;
-    groups->joins = joins;
-    memset(joins, 0, batch->count * sizeof *joins);
+    memset(groups->joins, 0, batch->count * sizeof *groups->joins);
     for (size_t n = 0; n < groups->count; n++)
         for (size_t member = 1; member < groups->items[n].count; member++)
-            joins[groups->items[n].first + member] = true;
-    batch->order.joins_previous = joins;
+            groups->joins[groups->items[n].first + member] = true;
+    batch->order.joins_previous = groups->joins;
     return true;
 }
 

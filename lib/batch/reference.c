@@ -29,30 +29,21 @@ static uint32_t source_for(pqb_batch *batch, size_t statement, size_t column)
         if (all->sources[number - 1].column == column)
             return number;
 
-    pqbi_source *const sources =
-        all->source_count < UINT32_MAX
-            ? pqbi_grow(all->sources, &all->source_capacity, all->source_count + 1, sizeof *sources)
-            : NULL;
-    if (sources == NULL)
+    if (all->source_count == UINT32_MAX ||
+        !PQBI_GROW(all->sources, all->source_capacity, all->source_count + 1))
         return 0;
-    all->sources = sources;
-    sources[all->source_count++] = (pqbi_source){.statement = statement,
-                                                 .column = column,
-                                                 .first_user = batch->count - 1,
-                                                 .next = ties->first_source};
+    all->sources[all->source_count++] =
+        (pqbi_source){statement, column, batch->count - 1, .next = ties->first_source};
     return ties->first_source = (uint32_t)all->source_count;
 }
 
 bool pqbi_references_add(pqb_batch *batch, size_t value, size_t statement, size_t column)
 {
     pqbi_references *const all = &batch->references;
-    pqbi_reference *const items = all->count < UINT32_MAX ? pqbi_grow(all->items, &all->capacity,
-                                                                      all->count + 1, sizeof *items)
-                                                          : NULL;
-    if (items == NULL)
+    if (all->count == UINT32_MAX || !PQBI_GROW(all->items, all->capacity, all->count + 1))
         return false;
-    all->items = items;
 
+    pqbi_reference *const items = all->items;
     const uint32_t source = source_for(batch, statement, column);
     pqbi_ties *const ties = source != 0 ? ties_for(batch, batch->count - 1) : NULL;
     if (ties == NULL)

@@ -32,19 +32,16 @@ pqbi_answer *pqbi_find_answer(const pqbi_answers *answers, const pqbi_question *
 
 pqbi_answer *pqbi_add_question(pqbi_answers *answers, const pqbi_question *question)
 {
-    pqbi_answer *const items =
-        pqbi_grow(answers->items, &answers->capacity, answers->count + 1, sizeof *items);
     pqbi_buffer key = {0};
 
-    if (items == NULL)
+    if (!PQBI_GROW(answers->items, answers->capacity, answers->count + 1))
         return NULL;
-    answers->items = items;
     pqbi_buffer_append(&key, question->key.bytes, question->key.length);
     if (key.failed)
         return NULL;
-    items[answers->count] = (pqbi_answer){.question = *question};
-    items[answers->count].question.key = key;
-    return &items[answers->count++];
+    answers->items[answers->count] = (pqbi_answer){.question = *question};
+    answers->items[answers->count].question.key = key;
+    return &answers->items[answers->count++];
 }
 
 void pqbi_answers_free(pqbi_answers *answers)

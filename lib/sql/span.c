@@ -33,11 +33,9 @@ pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t
     size_t count = 0;
 
     for (;;) {
-        pqbi_token *const grown = pqbi_grow(*tokens, &capacity, count + 1, sizeof token);
-        if (grown == NULL)
+        if (!PQBI_GROW(*tokens, capacity, count + 1))
             return PQBI_WHY_NO_MEMORY;
-        *tokens = grown;
-        grown[count++] = token;
+        (*tokens)[count++] = token;
         if (count > 1 && token.kind == PQBI_TOKEN_END)
             break;
         token = pqbi_scan_next(&scanner);

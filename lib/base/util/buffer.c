@@ -6,33 +6,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-void *pqbi_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
+bool pqbi_grow(void *address, size_t *capacity, size_t needed, size_t item_size)
 {
-    if (items != NULL && needed <= *capacity)
-        return items;
-    if (needed > SIZE_MAX / 4 / item_size)
-        return NULL;
+    const size_t usual = *capacity + *capacity / 2 + 8;
+    const size_t larger = usual > needed ? usual : needed;
+    void *items = NULL;
 
-    size_t larger = *capacity + *capacity / 2 + 8;
-    if (larger < needed)
-        larger = needed;
-    void *const moved = realloc(items, larger * item_size);
-    if (moved != NULL)
-        *capacity = larger;
-    return moved;
+    memcpy((void *)&items, address, sizeof items);
+    items = needed <= SIZE_MAX / 4 / item_size ? realloc(items, larger * item_size) : NULL;
+    if (items == NULL)
+        return false;
+    memcpy(address, (const void *)&items, sizeof items);
+    *capacity = larger;
+    return true;
 }
 
 char *pqbi_buffer_enlarge(pqbi_buffer *buffer, size_t more)
 {
-    char *bytes = NULL;
-    if (!buffer->failed && more < SIZE_MAX - buffer->length)
-        bytes = pqbi_grow(buffer->bytes, &buffer->capacity, buffer->length + more + 1, 1);
-    if (bytes == NULL) {
-        buffer->failed = true;
-        return NULL;
-    }
-    buffer->bytes = bytes;
-    return bytes + buffer->length;
+    buffer->failed = buffer->failed || more >= SIZE_MAX - buffer->length ||
+                     !PQBI_GROW(buffer->bytes, buffer->capacity, buffer->length + more + 1);
+    return buffer->failed ? NULL : buffer->bytes + buffer->length;
 }
 
 void pqbi_buffer_append(pqbi_buffer *buffer, const void *bytes, size_t length)

@@ -41,9 +41,11 @@ void pqbi_buffer_reset(pqbi_buffer *buffer);
 void pqbi_buffer_free(pqbi_buffer *buffer);
 
 /*
- * Makes room for needed items in an array that has room for *capacity. Returns the array, which
- * may have moved, or NULL with the old one untouched.
+ * Makes room for needed items in an array, which may move, and updates its capacity. False, with
+ * both untouched, if memory ran out.
  */
-void *pqbi_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+#define PQBI_GROW(items, capacity, needed)                                                         \
+    ((needed) <= (capacity) || pqbi_grow((void *)&(items), &(capacity), needed, sizeof *(items)))
+bool pqbi_grow(void *address, size_t *capacity, size_t needed, size_t item_size);
 
 #endif

@@ -37,14 +37,9 @@ static void copy_statement(pqb_batch *to, const pqb_batch *from, size_t i, const
     const unsigned char *cursor = from->statements[i].values;
     const unsigned flags = to->flags;
 
-    if (form->value_count > to->param_capacity) {
-        pqb_value *const values =
-            pqbi_grow(to->params, &to->param_capacity, form->value_count, sizeof *values);
-        if (values == NULL) {
-            to->add_status = pqbi_batch_fail(to, PQB_E_MEMORY, "");
-            return;
-        }
-        to->params = values;
+    if (!PQBI_GROW(to->params, to->param_capacity, form->value_count)) {
+        to->add_status = pqbi_batch_fail(to, PQB_E_MEMORY, "");
+        return;
     }
     for (size_t n = 0; n < form->value_count; n++)
         to->params[n] =

@@ -111,15 +111,13 @@ int pqb_stream_on_report(pqb_stream *stream, pqb_report_fn report, void *data)
 /* Also makes room for it among the sealed ones, so that a seal cannot fail to keep track of it. */
 static pqb_batch *empty_batch(pqb_stream *stream, unsigned flags)
 {
-    pqb_batch **const sealed = pqbi_grow((void *)stream->sealed, &stream->sealed_capacity,
-                                         stream->sealed_count + 2, sizeof(pqb_batch *));
-    if (sealed != NULL)
-        stream->sealed = sealed;
+    const bool has_room =
+        PQBI_GROW(stream->sealed, stream->sealed_capacity, stream->sealed_count + 2);
     if (stream->spare == NULL)
         stream->spare = pqb_batch_new(0);
 
     pqb_batch *const batch = stream->spare;
-    if (sealed == NULL || batch == NULL) {
+    if (!has_room || batch == NULL) {
         pqbi_stream_stop(stream, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
         return NULL;
     }

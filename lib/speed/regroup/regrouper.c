@@ -55,13 +55,11 @@ bool pqbi_regrouper_start(pqbi_regrouper *regrouper, const pqb_batch *batch)
     const pqbi_forms *const forms = &batch->forms;
 
     pqbi_drop_form_sets(stretch);
-    pqbi_form_note *const notes =
-        pqbi_grow(stretch->notes, &regrouper->note_capacity, forms->count, sizeof *notes);
-    if (notes == NULL)
+    if (!PQBI_GROW(stretch->notes, regrouper->note_capacity, forms->count))
         return false;
-    stretch->notes = notes;
     for (size_t n = 0; n < forms->count; n++)
-        notes[n] = (pqbi_form_note){.barrier = (uint8_t)why_barrier(forms, &forms->items[n])};
+        stretch->notes[n] =
+            (pqbi_form_note){.barrier = (uint8_t)why_barrier(forms, &forms->items[n])};
     regrouper->asks = 0;
     pqbi_forgive(&regrouper->penalty, batch->count);
     return true;
