@@ -2,9 +2,7 @@
 #include "batch/batch.h"
 #include "batch/value.h"
 
-#include <stdio.h>
-
-enum { MOST_VALUES = 65535, PROBLEM_SIZE = 160 };
+enum { MOST_VALUES = 65535 };
 
 typedef struct arguments {
     const char *sql;
@@ -14,16 +12,30 @@ typedef struct arguments {
     pqbi_sql_kind copy; /* the kind of COPY that is wanted, or PQBI_SQL_PLAIN for none */
 } arguments;
 
+/* What is added may point into the batch's results or message, so they go last. */
+static int then_drop_results(pqb_batch *batch)
+{
+    if (batch->state == PQBI_FINISHED)
+        pqbi_batch_reopen(batch);
+    return batch->add_status;
+}
+
 static int refuse(pqb_batch *batch, int code, const char *sql, const char *why)
 {
-    return batch->add_status = pqbi_batch_refuse_statement(batch, code, batch->count, sql, why);
+    batch->add_status = pqbi_batch_refuse_statement(batch, code, batch->count, sql, why);
+    return then_drop_results(batch);
+}
+
+/* Ends the message of a refusal that has given no reason. */
+static int blame_value(pqb_batch *batch, int code, size_t n, const char *problem)
+{
+    pqbi_buffer_format(&batch->message, "value $%zu %s", n + 1, problem);
+    return code;
 }
 
 static int refuse_value(pqb_batch *batch, const char *sql, size_t n, const char *problem)
 {
-    char why[PROBLEM_SIZE];
-    (void)snprintf(why, sizeof why, "value $%zu %s", n + 1, problem);
-    return refuse(batch, PQB_E_USAGE, sql, why);
+    return blame_value(batch, refuse(batch, PQB_E_USAGE, sql, ""), n, problem);
 }
 
 static int refuse_for_memory(pqb_batch *batch, const char *sql)
@@ -54,17 +66,6 @@ static int measure(pqb_batch *batch, const arguments *given, pqbi_value_size *si
     if (size->depends_on_encoding && batch->encoding_matters == 0)
         batch->encoding_matters = batch->count + 1;
     return PQB_OK;
-}
-
-static int add_references(pqb_batch *batch, const arguments *given)
-{
-    for (size_t n = 0; n < given->count; n++) {
-        size_t statement = 0;
-        size_t column = 0;
-        if (pqbi_value_refers(&given->values[n], &statement, &column))
-            (void)pqb_set_ref(batch, n, statement, column);
-    }
-    return batch->add_status;
 }
 
 static int add(pqb_batch *batch, const arguments *given)
@@ -127,15 +128,11 @@ static int add(pqb_batch *batch, const arguments *given)
     batch->bytes += size.sent - (forms->count == forms_before ? sql_length : 0);
     form->copy = batch->forms.items[statement->form].copy = given->copy;
     form->uses++;
-    return size.has_references ? add_references(batch, given) : PQB_OK;
-}
-
-/* What was added may have pointed into the batch's results or message, so they go last. */
-static int then_drop_results(pqb_batch *batch, int code)
-{
-    if (batch->state == PQBI_FINISHED)
-        pqbi_batch_reopen(batch);
-    return code;
+    for (size_t n = 0; size.has_references && n < given->count; n++)
+        if (given->values[n].kind == PQBI_KIND_REFERENCE)
+            (void)pqb_set_ref(batch, n, (size_t)given->values[n].as.integer,
+                              given->values[n].length);
+    return then_drop_results(batch);
 }
 
 int pqb_add_values(pqb_batch *batch, const char *sql, size_t count, const pqb_value *values)
@@ -144,18 +141,19 @@ int pqb_add_values(pqb_batch *batch, const char *sql, size_t count, const pqb_va
     if (code != PQB_OK)
         return code;
     if (count > 0 && values == NULL)
-        return then_drop_results(batch,
-                                 refuse(batch, PQB_E_USAGE, sql, "its values are a NULL pointer"));
+        return refuse(batch, PQB_E_USAGE, sql, "its values are a NULL pointer");
 
     const int result_format = (batch->flags & PQB_BINARY_RESULTS) ? 1 : 0;
-    return then_drop_results(
-        batch, add(batch, &(arguments){sql, count, values, .result_format = result_format}));
+    return add(batch, &(arguments){sql, count, values, result_format, PQBI_SQL_PLAIN});
 }
 
-static int add_params(pqb_batch *batch, const char *sql, int count, const Oid *types,
-                      const char *const *values, const int *lengths, const int *formats,
-                      int result_format)
+int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *types,
+                   const char *const *values, const int *lengths, const int *formats,
+                   int result_format)
 {
+    const int code = pqbi_batch_may_change(batch);
+    if (code != PQB_OK)
+        return code;
     if (count < 0)
         return refuse(batch, PQB_E_USAGE, sql, "its number of values is negative");
     if (result_format != 0 && result_format != 1)
@@ -184,30 +182,15 @@ static int add_params(pqb_batch *batch, const char *sql, int count, const Oid *t
                &(arguments){sql, (size_t)count, batch->params, result_format, PQBI_SQL_PLAIN});
 }
 
-int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *types,
-                   const char *const *values, const int *lengths, const int *formats,
-                   int result_format)
-{
-    const int code = pqbi_batch_may_change(batch);
-    if (code != PQB_OK)
-        return code;
-    return then_drop_results(
-        batch, add_params(batch, sql, count, types, values, lengths, formats, result_format));
-}
+/* ---- More about the last statement ---- */
 
 static int refuse_last(pqb_batch *batch, int code, const char *why)
 {
     if (batch->count == 0)
-        return batch->add_status = pqbi_batch_fail(
-                   batch, code, "pqb_expect and pqb_on_rows need a statement to be added first");
+        return pqbi_batch_refuse_change(
+            batch, code, "pqb_expect and pqb_on_rows need a statement to be added first");
     return batch->add_status = pqbi_batch_refuse_statement(batch, code, batch->count - 1,
                                                            pqb_sql(batch, batch->count - 1), why);
-}
-
-static pqbi_extra last_extra(const pqb_batch *batch)
-{
-    const pqbi_extra *const extra = pqbi_extra_of(batch, batch->count - 1);
-    return extra != NULL ? *extra : (pqbi_extra){.least = -1};
 }
 
 static int set_last_extra(pqb_batch *batch, const pqbi_extra *extra)
@@ -227,7 +210,7 @@ int pqb_expect(pqb_batch *batch, int64_t least, int64_t most)
     if (pqbi_sql_is_control(pqbi_form_of(batch, batch->count - 1)->what.kind))
         return refuse_last(batch, PQB_E_USAGE, "transaction control has no row count to expect");
 
-    pqbi_extra extra = last_extra(batch);
+    pqbi_extra extra = pqbi_extra_or_none(batch, batch->count - 1);
     batch->expectations += extra.least < 0;
     extra.least = least;
     extra.most = most;
@@ -244,15 +227,54 @@ int pqb_on_rows(pqb_batch *batch, pqb_rows_fn take, void *data)
     if (pqbi_is_copy(pqbi_form_of(batch, batch->count - 1)))
         return refuse_last(batch, PQB_E_USAGE, "a COPY has no rows for pqb_on_rows");
 
-    pqbi_extra extra = last_extra(batch);
+    pqbi_extra extra = pqbi_extra_or_none(batch, batch->count - 1);
     extra.take_rows = take;
     extra.data = data;
     return set_last_extra(batch, &extra);
 }
 
-static int store_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, bool usable,
-                      pqbi_extra extra)
+static const char *reference_problem(const pqb_batch *batch, size_t n, size_t statement)
 {
+    const pqbi_form *const form = pqbi_written_of(batch, batch->count - 1);
+
+    if (n >= form->value_count)
+        return "cannot be made a reference, since the statement has no such value";
+    if (pqbi_sql_is_control(form->what.kind))
+        return "is a reference, which transaction control cannot take";
+    if (statement >= batch->count - 1)
+        return "must refer to an earlier statement of the same batch";
+
+    const pqbi_form *const source = pqbi_form_of(batch, statement);
+    return pqbi_is_copy(source) || pqbi_sql_is_control(source->what.kind)
+               ? "refers to a COPY or to transaction control, which returns no rows"
+               : NULL;
+}
+
+int pqb_set_ref(pqb_batch *batch, size_t n, size_t statement, size_t column)
+{
+    const int code = pqbi_batch_begin_change(batch);
+    if (code != PQB_OK)
+        return code;
+    if (batch->count == 0)
+        return pqbi_batch_refuse_change(batch, PQB_E_USAGE,
+                                        "pqb_set_ref needs a statement to be added first");
+
+    const char *const problem = reference_problem(batch, n, statement);
+    if (problem != NULL)
+        return blame_value(batch, refuse_last(batch, PQB_E_USAGE, ""), n, problem);
+    return pqbi_references_add(batch, n, statement, column)
+               ? PQB_OK
+               : refuse_last(batch, PQB_E_MEMORY, "out of memory");
+}
+
+/* ---- COPY ---- */
+
+static int add_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, bool usable,
+                    pqbi_extra extra)
+{
+    const int code = pqbi_batch_may_change(batch);
+    if (code != PQB_OK)
+        return code;
     if (!usable)
         return refuse(batch, PQB_E_USAGE, sql, "its data or its function is a NULL pointer");
     if (extra.copy_length > 0) {
@@ -266,15 +288,6 @@ static int store_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, boo
     batch->bytes += extra.copy_length;
     extra.least = -1;
     return set_last_extra(batch, &extra);
-}
-
-static int add_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, bool usable,
-                    pqbi_extra extra)
-{
-    const int code = pqbi_batch_may_change(batch);
-    if (code != PQB_OK)
-        return code;
-    return then_drop_results(batch, store_copy(batch, sql, kind, usable, extra));
 }
 
 int pqb_add_copy_in(pqb_batch *batch, const char *sql, const void *bytes, size_t length)

@@ -81,28 +81,22 @@ void pqbi_batch_forget_answers(pqb_batch *batch, pqbi_position first, pqbi_posit
 const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns,
                                               int *order)
 {
-    pqbi_shared_rows *const spare = batch->spare_rows;
-    pqbi_shared_rows *const rows = spare != NULL ? spare : malloc(sizeof *rows);
+    const pqbi_shared_rows wanted = {batch->shared_rows, result, columns, order, 0, false};
+    pqbi_shared_rows *const rows = pqbi_arena_copy(&batch->run_memory, &wanted, sizeof wanted);
     if (rows == NULL) {
         PQclear(result);
         free(order);
         return NULL;
     }
-    batch->spare_rows = spare != NULL ? spare->next : NULL;
-    *rows = (pqbi_shared_rows){batch->shared_rows, result, columns, order, 0, false};
     batch->shared_rows = rows;
     return rows;
 }
 
 static void drop_shared_rows(pqb_batch *batch)
 {
-    while (batch->shared_rows != NULL) {
-        pqbi_shared_rows *const rows = batch->shared_rows;
-        batch->shared_rows = rows->next;
-        PQclear(rows->result);
-        free(rows->order);
-        rows->next = batch->spare_rows;
-        batch->spare_rows = rows;
+    for (; batch->shared_rows != NULL; batch->shared_rows = batch->shared_rows->next) {
+        PQclear(batch->shared_rows->result);
+        free(batch->shared_rows->order);
     }
 }
 
@@ -125,11 +119,12 @@ static void drop_answers(pqb_batch *batch)
         batch->coalescing = (pqbi_coalescing){.wanted = !batch->coalescing.results_asked};
         if (batch->references.count > 0)
             pqbi_references_reset(batch);
-        if (batch->groups.count > 0)
-            pqbi_groups_find_failures(batch);
+        for (size_t n = 0; n < batch->groups.count; n++)
+            batch->groups.items[n].failed = PQB_NO_STATEMENT;
     }
     batch->has_answers = false;
     drop_shared_rows(batch);
+    pqbi_arena_reset(&batch->run_memory);
     PQclear(batch->xact_info);
     batch->xact_info = NULL;
 }
@@ -173,18 +168,14 @@ void pqbi_batch_empty(pqb_batch *batch)
 
     const char *const problem = pqbi_flags_problem(batch->flags);
     if (problem != NULL)
-        batch->add_status = pqbi_batch_fail(batch, PQB_E_USAGE, problem);
+        pqbi_batch_refuse_change(batch, PQB_E_USAGE, problem);
 }
 
 void pqbi_batch_release(pqb_batch *batch)
 {
     pqbi_list_remove(&batch->finished);
     drop_answers(batch);
-    while (batch->spare_rows != NULL) {
-        pqbi_shared_rows *const rows = batch->spare_rows;
-        batch->spare_rows = rows->next;
-        free(rows);
-    }
+    pqbi_arena_free(&batch->run_memory);
     free(batch->statements);
     free(batch->own_indexes);
     pqbi_spare_copies_free(&batch->spare_copies);
@@ -195,8 +186,10 @@ void pqbi_batch_release(pqb_batch *batch)
     pqbi_buffer_free(&batch->patterns.sql);
     pqbi_buffer_free(&batch->patterns.types);
     free(batch->extras);
-    pqbi_references_free(&batch->references);
-    pqbi_groups_free(&batch->groups);
+    free(batch->references.items);
+    free(batch->references.sources);
+    free(batch->groups.items);
+    free(batch->groups.joins);
     free(batch->types);
     free(batch->params);
     pqbi_arena_free(&batch->arena);

@@ -130,7 +130,7 @@ struct pqb_batch {
     char sqlstate[6];
     pqbi_buffer message;
     pqbi_shared_rows *shared_rows;
-    pqbi_shared_rows *spare_rows;
+    pqbi_arena run_memory; /* for those, for readings, and for values that were packed again */
     pqbi_coalescing coalescing;
     pqbi_spare_copies spare_copies;
     PGresult *xact_info; /* see plan/xact_info.h */
@@ -169,7 +169,13 @@ static inline int pqbi_batch_may_change(const pqb_batch *batch)
     return batch->add_status;
 }
 
-/* The same, and then drops the batch's results. */
+/* Fails the batch as a bad add does. */
+static inline int pqbi_batch_refuse_change(pqb_batch *batch, int code, const char *why)
+{
+    return batch->add_status = pqbi_batch_fail(batch, code, why);
+}
+
+/* As pqbi_batch_may_change, and then drops the batch's results. */
 static inline int pqbi_batch_begin_change(pqb_batch *batch)
 {
     const int code = pqbi_batch_may_change(batch);
@@ -194,6 +200,12 @@ static inline const pqbi_extra *pqbi_extra_of(const pqb_batch *batch, size_t i)
 {
     const uint32_t extra = batch->statements[i].extra;
     return extra != 0 ? &batch->extras[extra - 1] : NULL;
+}
+
+static inline pqbi_extra pqbi_extra_or_none(const pqb_batch *batch, size_t i)
+{
+    const uint32_t extra = batch->statements[i].extra;
+    return extra != 0 ? batch->extras[extra - 1] : (pqbi_extra){.least = -1};
 }
 
 static inline pqbi_statement *pqbi_statement_at(const pqb_batch *batch, pqbi_position position)
@@ -239,10 +251,8 @@ static inline bool pqbi_is_copy(const pqbi_form *form)
     return form->what.kind == PQBI_SQL_COPY_IN || form->what.kind == PQBI_SQL_COPY_OUT;
 }
 
-/* extra.c. The first two return false if memory ran out. */
-/* Gives statement i a new extra. */
-bool pqbi_batch_append_extra(pqb_batch *batch, size_t i, const pqbi_extra *extra);
-/* Changes its extra, or shares a neighbour's. */
+/* extra.c */
+/* Changes statement i's extra, or shares a neighbour's. False if memory ran out. */
 bool pqbi_batch_set_extra(pqb_batch *batch, size_t i, const pqbi_extra *extra);
 /* What they gave or took cannot be had back, so the library never runs such a batch twice. */
 bool pqbi_batch_has_callbacks(const pqb_batch *batch);

@@ -189,7 +189,7 @@ const char *pqb_statement_error_message(const pqb_batch *batch, size_t i)
     if (statement->marks & PQBI_MISSED_COUNT)
         return "its row count is not the expected one";
     if (statement->marks & PQBI_BAD_REFERENCE)
-        return pqbi_lack_text(pqbi_extra_of(batch, i)->ties.bad.lack);
+        return pqbi_extra_of(batch, i)->ties.bad.why;
     if (statement->marks & PQBI_CALLBACK_FAILED)
         return "the caller's COPY function reported a failure";
     const char *const summary = pqbi_error_summary(statement->rows.own, batch->verbosity);

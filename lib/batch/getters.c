@@ -16,7 +16,8 @@ static size_t integer_size(Oid type)
     return type == PQBI_OID_INT2 ? 2 : 0;
 }
 
-/* A binary numeric is four words (digits, weight, sign, scale), then digits in base 10000. */
+/* A binary numeric is four words (digits, weight, sign, scale), then digits in base 10000. The
+ * caller checks the buffer. */
 static int write_numeric(pqbi_buffer *text, const pqbi_cell *cell)
 {
     if (cell->length < 8 || cell->length != 8 + 2 * pqbi_binary_unsigned(cell->bytes, 2))
@@ -29,7 +30,7 @@ static int write_numeric(pqbi_buffer *text, const pqbi_cell *cell)
     if (sign >= 0xC000) {
         pqbi_buffer_text(text, sign == 0xF000 ? "-" : "");
         pqbi_buffer_text(text, sign == 0xC000 ? "NaN" : "Infinity");
-        return text->failed ? PQB_E_MEMORY : PQB_OK;
+        return PQB_OK;
     }
     pqbi_buffer_text(text, sign != 0 ? "-" : "");
     pqbi_buffer_text(text, weight < 0 ? "0" : "");
@@ -44,21 +45,7 @@ static int write_numeric(pqbi_buffer *text, const pqbi_cell *cell)
         text->length -= (size_t)(-scale & 3);
         text->bytes[text->length] = '\0';
     }
-    return text->failed ? PQB_E_MEMORY : PQB_OK;
-}
-
-/* Into whichever of the two is not NULL. */
-static int read_numeric(const pqbi_cell *cell, int64_t *integer, double *real)
-{
-    pqbi_buffer text = {0};
-    int code = cell->binary ? write_numeric(&text, cell) : PQB_OK;
-    const char *const digits = cell->binary ? text.bytes : cell->bytes;
-
-    if (code == PQB_OK)
-        code =
-            integer != NULL ? pqbi_read_int(digits, integer) : pqbi_read_float(digits, false, real);
-    pqbi_buffer_free(&text);
-    return code;
+    return PQB_OK;
 }
 
 static int read_integer(const pqbi_cell *cell, int64_t *out)
@@ -67,11 +54,42 @@ static int read_integer(const pqbi_cell *cell, int64_t *out)
     if (size == 0 || (cell->binary && cell->length != size))
         return PQB_E_TYPE;
     if (!cell->binary)
-        return pqbi_read_int(cell->bytes, out);
+        return pqbi_read_decimal(cell->bytes, 0, out);
 
     *out = cell->type == PQBI_OID_OID ? (int64_t)pqbi_binary_unsigned(cell->bytes, size)
                                       : pqbi_binary_signed(cell->bytes, size);
     return PQB_OK;
+}
+
+/* Puts a numeric or an integer in text format, which may then lie in spare. */
+static int spell_exactly(pqbi_cell *cell, pqbi_buffer *spare)
+{
+    int64_t integer = 0;
+
+    if (cell->type != PQBI_OID_NUMERIC && integer_size(cell->type) == 0)
+        return PQB_E_TYPE;
+    if (!cell->binary)
+        return PQB_OK;
+
+    const int code =
+        cell->type == PQBI_OID_NUMERIC ? write_numeric(spare, cell) : read_integer(cell, &integer);
+    if (cell->type != PQBI_OID_NUMERIC)
+        pqbi_buffer_format(spare, "%lld", (long long)integer);
+    *cell = (pqbi_cell){spare->bytes, spare->length, cell->type, false};
+    return spare->failed ? PQB_E_MEMORY : code;
+}
+
+/* Reads such a number into whichever of the two is not NULL. */
+static int read_exact(pqbi_cell *cell, size_t scale, int64_t *units, double *real)
+{
+    pqbi_buffer spare = {0};
+    int code = spell_exactly(cell, &spare);
+
+    if (code == PQB_OK)
+        code = units != NULL ? pqbi_read_decimal(cell->bytes, scale, units)
+                             : pqbi_read_float(cell->bytes, false, real);
+    pqbi_buffer_free(&spare);
+    return code;
 }
 
 int pqb_get_int(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t *out)
@@ -80,7 +98,7 @@ int pqb_get_int(const pqb_batch *batch, size_t i, size_t row, size_t column, int
     const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
     if (code != PQB_OK)
         return code;
-    return cell.type == PQBI_OID_NUMERIC ? read_numeric(&cell, out, NULL)
+    return cell.type == PQBI_OID_NUMERIC ? read_exact(&cell, 0, out, NULL)
                                          : read_integer(&cell, out);
 }
 
@@ -107,19 +125,12 @@ static int read_real(const pqbi_cell *cell, double *out)
 int pqb_get_float(const pqb_batch *batch, size_t i, size_t row, size_t column, double *out)
 {
     pqbi_cell cell;
-    int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
+    const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
     if (code != PQB_OK)
         return code;
-    if (cell.type == PQBI_OID_FLOAT4 || cell.type == PQBI_OID_FLOAT8)
-        return read_real(&cell, out);
-    if (cell.type == PQBI_OID_NUMERIC)
-        return read_numeric(&cell, NULL, out);
-
-    int64_t integer = 0;
-    code = read_integer(&cell, &integer);
-    if (code == PQB_OK)
-        *out = (double)integer;
-    return code;
+    return cell.type == PQBI_OID_FLOAT4 || cell.type == PQBI_OID_FLOAT8
+               ? read_real(&cell, out)
+               : read_exact(&cell, 0, NULL, out);
 }
 
 int pqb_get_bool(const pqb_batch *batch, size_t i, size_t row, size_t column, bool *out)
@@ -144,9 +155,8 @@ int pqb_get_text(const pqb_batch *batch, size_t i, size_t row, size_t column, co
 
     const size_t skip =
         cell.binary && cell.type == PQBI_OID_JSONB && cell.bytes[0] == PQBI_JSONB_VERSION ? 1 : 0;
-    if (cell.binary && skip == 0 && cell.type != PQBI_OID_TEXT && cell.type != PQBI_OID_VARCHAR &&
-        cell.type != PQBI_OID_BPCHAR && cell.type != PQBI_OID_NAME && cell.type != PQBI_OID_JSON &&
-        cell.type != PQBI_OID_XML)
+    if (cell.binary && skip == 0 && pqbi_codec_of(cell.type) != PQBI_CODEC_STRING &&
+        cell.type != PQBI_OID_NAME && cell.type != PQBI_OID_XML)
         return PQB_E_TYPE;
     *out = cell.bytes + skip;
     if (length != NULL)
@@ -230,37 +240,13 @@ int pqb_get_uuid(const pqb_batch *batch, size_t i, size_t row, size_t column, un
     return PQB_OK;
 }
 
-/* Gives a numeric or an integer in text format, which may then lie in spare. */
-static int exact_cell(const pqb_batch *batch, size_t i, size_t row, size_t column, pqbi_cell *cell,
-                      pqbi_buffer *spare)
-{
-    int code = pqbi_batch_cell(batch, i, row, column, cell);
-    if (code == PQB_OK && cell->type != PQBI_OID_NUMERIC && integer_size(cell->type) == 0)
-        return PQB_E_TYPE;
-    if (code != PQB_OK || !cell->binary)
-        return code;
-
-    int64_t integer = 0;
-    code =
-        cell->type == PQBI_OID_NUMERIC ? write_numeric(spare, cell) : read_integer(cell, &integer);
-    if (cell->type != PQBI_OID_NUMERIC)
-        pqbi_buffer_format(spare, "%lld", (long long)integer);
-    *cell = (pqbi_cell){spare->bytes, spare->length, cell->type, false};
-    return spare->failed ? PQB_E_MEMORY : code;
-}
-
 int pqb_get_decimal(const pqb_batch *batch, size_t i, size_t row, size_t column, int scale,
                     int64_t *units)
 {
     pqbi_cell cell;
-    pqbi_buffer spare = {0};
     const bool usable = units != NULL && scale >= 0 && scale <= PQBI_MOST_SCALE;
-    int code = usable ? exact_cell(batch, i, row, column, &cell, &spare) : PQB_E_USAGE;
-
-    if (code == PQB_OK)
-        code = pqbi_read_decimal(cell.bytes, (size_t)scale, units);
-    pqbi_buffer_free(&spare);
-    return code;
+    const int code = usable ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
+    return code == PQB_OK ? read_exact(&cell, (size_t)scale, units, NULL) : code;
 }
 
 int pqb_get_digits(const pqb_batch *batch, size_t i, size_t row, size_t column, char *buffer,
@@ -269,8 +255,10 @@ int pqb_get_digits(const pqb_batch *batch, size_t i, size_t row, size_t column, 
     pqbi_cell cell;
     pqbi_buffer spare = {0};
     const bool usable = length != NULL && (buffer != NULL || capacity == 0);
-    int code = usable ? exact_cell(batch, i, row, column, &cell, &spare) : PQB_E_USAGE;
+    int code = usable ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
 
+    if (code == PQB_OK)
+        code = spell_exactly(&cell, &spare);
     if (code == PQB_OK) {
         *length = cell.length;
         if (cell.length < capacity)

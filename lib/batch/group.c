@@ -1,19 +1,37 @@
 #include "batch/batch.h"
 
-#include <stdlib.h>
-
-bool pqbi_groups_end(pqb_batch *batch)
+int pqb_group_begin(pqb_batch *batch, uint64_t number)
 {
-    pqbi_groups *const groups = &batch->groups;
+    const int code = pqbi_batch_begin_change(batch);
+    if (code != PQB_OK)
+        return code;
+    if (batch->groups.is_open)
+        return pqbi_batch_refuse_change(batch, PQB_E_USAGE,
+                                        "groups cannot nest: call pqb_group_end first");
 
+    batch->groups.is_open = true;
+    batch->groups.open = (pqbi_group){batch->count, 0, number, PQB_NO_STATEMENT};
+    return PQB_OK;
+}
+
+int pqb_group_end(pqb_batch *batch)
+{
+    const int code = pqbi_batch_begin_change(batch);
+    if (code != PQB_OK)
+        return code;
+
+    pqbi_groups *const groups = &batch->groups;
+    if (!groups->is_open)
+        return pqbi_batch_refuse_change(batch, PQB_E_USAGE,
+                                        "pqb_group_end needs pqb_group_begin first");
     groups->is_open = false;
     groups->open.count = batch->count - groups->open.first;
     if (groups->open.count == 0)
-        return true;
+        return PQB_OK;
     if (!PQBI_GROW(groups->items, groups->capacity, groups->count + 1))
-        return false;
+        return pqbi_batch_refuse_change(batch, PQB_E_MEMORY, "out of memory");
     groups->items[groups->count++] = groups->open;
-    return true;
+    return PQB_OK;
 }
 
 bool pqbi_groups_join(pqb_batch *batch)
@@ -60,12 +78,6 @@ const pqbi_group *pqbi_group_of(const pqbi_groups *groups, size_t i)
     return NULL;
 }
 
-void pqbi_groups_free(pqbi_groups *groups)
-{
-    free(groups->items);
-    free(groups->joins);
-}
-
 bool pqb_group_of(const pqb_batch *batch, size_t i, uint64_t *number, size_t *first, size_t *count)
 {
     const pqbi_group *const group = batch != NULL ? pqbi_group_of(&batch->groups, i) : NULL;
@@ -82,7 +94,7 @@ bool pqb_group_of(const pqb_batch *batch, size_t i, uint64_t *number, size_t *fi
 
 size_t pqb_group_error_index(const pqb_batch *batch, size_t i)
 {
-    if (batch == NULL || batch->state != PQBI_FINISHED || i >= batch->count)
+    if (pqb_outcome_of(batch, i) == PQB_PENDING)
         return PQB_NO_STATEMENT;
 
     const pqbi_group *const group = pqbi_group_of(&batch->groups, i);
@@ -95,10 +107,7 @@ pqb_outcome pqb_group_outcome(const pqb_batch *batch, size_t i)
 {
     size_t first = i;
 
-    if (batch == NULL || batch->state != PQBI_FINISHED || i >= batch->count)
-        return PQB_PENDING;
     (void)pqb_group_of(batch, i, NULL, &first, NULL);
-    return pqb_group_error_index(batch, i) != PQB_NO_STATEMENT
-               ? PQB_FAILED
-               : (pqb_outcome)batch->statements[first].outcome;
+    return pqb_group_error_index(batch, i) != PQB_NO_STATEMENT ? PQB_FAILED
+                                                               : pqb_outcome_of(batch, first);
 }

@@ -21,14 +21,12 @@ typedef struct pqbi_groups {
     size_t joins_capacity;
 } pqbi_groups;
 
-/* Each that returns a bool gives false if memory ran out. */
-bool pqbi_groups_end(pqb_batch *batch);
-/* At the seal: tells an independent batch's order which statements share a fate. */
+/* At the seal: tells an independent batch's order which statements share a fate. False if memory
+ * ran out. */
 bool pqbi_groups_join(pqb_batch *batch);
-/* When the outcomes are final, or have been dropped. */
+/* When the outcomes are final. */
 void pqbi_groups_find_failures(pqb_batch *batch);
 /* The group that holds statement i, or NULL. */
 const pqbi_group *pqbi_group_of(const pqbi_groups *groups, size_t i);
-void pqbi_groups_free(pqbi_groups *groups);
 
 #endif

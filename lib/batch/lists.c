@@ -103,7 +103,7 @@ static int read_list(const pqb_batch *batch, const pqbi_cell *cell, int64_t **in
         } else if (code == PQB_OK && cell->binary) {
             ((int64_t *)block)[n] = pqbi_binary_signed(text, length);
         } else if (code == PQB_OK) {
-            code = pqbi_read_int(text, (int64_t *)block + n);
+            code = pqbi_read_decimal(text, 0, (int64_t *)block + n);
         }
         if (code == PQB_E_NULL)
             code = strings != NULL ? PQB_OK : PQB_E_RANGE;

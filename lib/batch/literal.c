@@ -1,5 +1,4 @@
-#include "batch/literal.h"
-
+/* Packs a literal of the SQL as a value. */
 #include "batch/batch.h"
 #include "sql/chars.h"
 
@@ -29,59 +28,27 @@ static char *write_number(char *out, pqbi_token number, bool is_negative, bool *
     return (char *)memcpy(out, number.text, number.length) + number.length;
 }
 
-/* Reads up to so many digits, and returns how many there were. */
-static int read_digits(const char **at, int most, int base, uint32_t *code)
-{
-    int count = 0;
-
-    for (*code = 0; count < most; count++, (*at)++) {
-        const int digit = pqbi_is_digit(**at) ? **at - '0' : pqbi_fold(**at) - 'a' + 10;
-        if (!(pqbi_is_digit(**at) || pqbi_is_letter(**at)) || digit >= base)
-            break;
-        *code = *code * (uint32_t)base + (uint32_t)digit;
-    }
-    return count;
-}
-
 /*
- * Reads what follows a backslash. Returns 0 for what is not ASCII: that is in the server's
- * encoding, and a value is in the client's.
+ * at follows the opening quote, and end is the closing one. A continued string is refused, and so
+ * is an escape that gives a code: that is in the server's encoding, and a value is in the client's.
  */
-static char read_escape(const char **at, int encoding)
-{
-    static const char letters[] = "bfnrt";
-    const char first = **at;
-    uint32_t code = (unsigned char)first;
-
-    if (read_digits(at, 3, 8, &code) == 0) {
-        (*at)++;
-        const char *const letter = strchr(letters, first);
-        const int digits = first == 'u' ? 4 : 8;
-        if (letter != NULL)
-            return "\b\f\n\r\t"[letter - letters];
-        /* Only newer servers know \v, and by default those encodings may not have \'. */
-        if (first == 'v' || (first == '\'' && pqbi_characters_can_end_in_ascii(encoding)) ||
-            (pqbi_fold(first) == 'u' && read_digits(at, digits, 16, &code) < digits))
-            return 0;
-        if (pqbi_fold(first) != 'u' && (first != 'x' || read_digits(at, 2, 16, &code) == 0))
-            code = (unsigned char)first;
-    }
-    return (char)(code < 0x80 ? code : 0);
-}
-
-/* at follows the opening quote, and end is the closing one. A continued string is refused. */
 static char *write_quoted(char *out, const char *at, const char *end, bool has_escapes,
                           int encoding)
 {
+    static const char letters[] = "bfnrt\\\"'";
+
     while (at < end) {
         if (!has_escapes && *at != '\'') {
             const size_t length = strcspn(at, "'");
             out = (char *)memcpy(out, at, length) + length;
             at += length;
         } else if (*at == '\\') {
-            at++;
-            if ((*out++ = read_escape(&at, encoding)) == 0)
+            const char *const letter = strchr(letters, at[1]);
+            /* By default those encodings may not have \'. */
+            if (letter == NULL || (*letter == '\'' && pqbi_characters_can_end_in_ascii(encoding)))
                 return NULL;
+            *out++ = "\b\f\n\r\t\\\"'"[letter - letters];
+            at += 2;
         } else if (*at == '\'' && *++at != '\'') {
             return NULL;
         } else {
@@ -126,47 +93,39 @@ static bool is_verbatim(pqbi_token token, pqbi_dialect dialect)
 
 bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, pqbi_literal_use use)
 {
-    const bool is_long = token.length >= UINT8_MAX;
-    const size_t head = 1 + (is_long ? sizeof(uint32_t) : 1);
     const bool is_lent = token.length >= SHORTEST_LENT && is_verbatim(token, use.dialect);
-    char *const start =
-        pqbi_buffer_reserve(values, head + (is_lent ? SHORTEST_LENT : token.length + 2));
+    unsigned char *const start = (unsigned char *)pqbi_buffer_reserve(
+        values, 1 + sizeof(uint32_t) + (is_lent ? SHORTEST_LENT : token.length + 2));
+    unsigned tag = token.length >= UINT8_MAX ? PQBI_TAG_LONG : 0;
     pqbi_literal_kind kind = PQBI_LITERAL_UNTYPED;
-    char *end = NULL;
 
     if (start == NULL || (use.is_negative && token.kind != PQBI_TOKEN_NUMBER))
         return false;
+
+    char *const room = pqbi_param_room(start, tag);
+    char *end = room;
     if (token.kind == PQBI_TOKEN_NUMBER) {
         bool is_plain = false;
-        end = write_number(start + head, token, use.is_negative, &is_plain);
+        end = write_number(room, token, use.is_negative, &is_plain);
         kind = is_plain ? PQBI_LITERAL_STORED_INTEGER : PQBI_LITERAL_STORED_NUMBER;
         kind = use.is_stored ? kind : PQBI_LITERAL_OPERAND;
     } else if (is_lent) {
-        const char *const text = token.text + 1;
-        end = (char *)memcpy(start + head, (const void *)&text, sizeof text) + sizeof text;
+        tag |= PQBI_TAG_LENT | PQBI_TAG_UNTERMINATED;
     } else if (token.kind == PQBI_TOKEN_STRING) {
-        end = write_string(start + head, token, use.dialect, &kind);
-    } else if (pqbi_token_is(token, "true") || pqbi_token_is(token, "false")) {
-        kind = PQBI_LITERAL_BOOLEAN;
-        end = start + head;
-        *end++ = token.text[0];
+        end = write_string(room, token, use.dialect, &kind);
     } else if (pqbi_token_is(token, "null")) {
         kind = use.is_cast ? kind : PQBI_LITERAL_BARE_NULL;
-        *start = (char)(PQBI_TAG_NULL | kind << PQBI_TAG_KIND_SHIFT);
-        values->length++;
-        return true;
+        tag = PQBI_TAG_NULL;
+    } else {
+        kind = PQBI_LITERAL_BOOLEAN;
+        *room = token.text[0];
+        end = pqbi_token_in(token, "true false") ? room + 1 : NULL;
     }
     if (end == NULL)
         return false;
 
-    const uint32_t length = (uint32_t)(is_lent ? token.length - 2 : (size_t)(end - start) - head);
-    start[0] =
-        (char)((is_long ? PQBI_TAG_LONG : 0) |
-               (is_lent ? PQBI_TAG_LENT | PQBI_TAG_UNTERMINATED : 0) | kind << PQBI_TAG_KIND_SHIFT);
-    start[1] = (char)length;
-    if (is_long)
-        memcpy(start + 1, &length, sizeof length);
-    *end = '\0';
-    values->length += (size_t)(end - start) + !is_lent;
+    const size_t length = is_lent ? token.length - 2 : (size_t)(end - room);
+    tag |= (unsigned)kind << PQBI_TAG_KIND_SHIFT;
+    values->length += (size_t)(pqbi_param_end(start, tag, token.text + 1, length) - start);
     return true;
 }

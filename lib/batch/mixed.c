@@ -29,14 +29,15 @@ static bool widen(Oid *held, Oid type, pqbi_param value)
     return *held == type || (integer_rank(*held) > 0 && integer_rank(type) > 0);
 }
 
-/* With apply unset, it only tells whether the statement could be taken. */
-static bool take(Oid *types, const pqbi_form *form, const pqbi_statement *statement, bool apply)
+/* The list has one type for each value of a row. With apply unset, it is left as it is. */
+static bool take(Oid *types, size_t width, const pqbi_form *form, const pqbi_statement *statement,
+                 bool apply)
 {
     const unsigned char *cursor = statement->values;
 
-    for (size_t i = 0; i < form->value_count; i++) {
+    for (size_t n = 0, i = 0; n < form->value_count; n++, i = i + 1 < width ? i + 1 : 0) {
         Oid held = types[i];
-        if (form->types[i] == INFERRED || !widen(&held, form->types[i], pqbi_param_next(&cursor)))
+        if (form->types[n] == INFERRED || !widen(&held, form->types[n], pqbi_param_next(&cursor)))
             return false;
         if (apply)
             types[i] = held;
@@ -46,7 +47,8 @@ static bool take(Oid *types, const pqbi_form *form, const pqbi_statement *statem
 
 bool pqbi_widen_types(Oid *types, const pqbi_form *form, const pqbi_statement *statement)
 {
-    return take(types, form, statement, false) && take(types, form, statement, true);
+    return take(types, form->value_count, form, statement, false) &&
+           take(types, form->value_count, form, statement, true);
 }
 
 static void end_types(Oid *types, size_t count)
@@ -59,13 +61,9 @@ static void end_types(Oid *types, size_t count)
 bool pqbi_widen_rows(Oid *types, size_t width, const pqbi_form *written,
                      const pqbi_statement *statement)
 {
-    const unsigned char *cursor = statement->values;
-
-    for (size_t n = 0; n < written->value_count; n++)
-        if (!widen(&types[n % width], written->types[n], pqbi_param_next(&cursor)))
-            return false;
+    const bool holds_all = take(types, width, written, statement, true);
     end_types(types, width);
-    return true;
+    return holds_all;
 }
 
 void pqbi_end_wide_types(pqbi_form *wide, Oid *types)

@@ -1,6 +1,8 @@
-#include "batch/model.h"
-
-#include "batch/literal.h"
+/*
+ * Most texts repeat an earlier one byte for byte, but for their literals. Comparing them is several
+ * times as quick as reading their tokens.
+ */
+#include "batch/pattern.h"
 #include "sql/chars.h"
 
 /* These two return the end of what they have passed, or NULL. */

@@ -15,23 +15,12 @@ pqb_outcome pqb_batch_outcome(const pqb_batch *batch)
 
 const char *pqb_outcome_name(pqb_outcome outcome)
 {
-    switch (outcome) {
-    case PQB_PENDING:
-        return "pending";
-    case PQB_COMMITTED:
-        return "committed";
-    case PQB_UNCOMMITTED:
-        return "uncommitted";
-    case PQB_FAILED:
-        return "failed";
-    case PQB_ROLLED_BACK:
-        return "rolled back";
-    case PQB_SKIPPED:
-        return "skipped";
-    case PQB_UNKNOWN:
-        return "unknown";
-    }
-    return "not an outcome";
+    static const char names[][sizeof "uncommitted"] = {
+        [PQB_PENDING] = "pending",         [PQB_COMMITTED] = "committed",
+        [PQB_UNCOMMITTED] = "uncommitted", [PQB_FAILED] = "failed",
+        [PQB_ROLLED_BACK] = "rolled back", [PQB_SKIPPED] = "skipped",
+        [PQB_UNKNOWN] = "unknown"};
+    return (size_t)outcome < sizeof names / sizeof *names ? names[outcome] : "not an outcome";
 }
 
 int64_t pqb_affected(const pqb_batch *batch, size_t i)
@@ -61,8 +50,6 @@ const PGresult *pqbi_batch_xact_info(const pqb_batch *batch)
 
 void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome)
 {
-    if (outcome == PQB_UNKNOWN)
-        return;
     for (size_t i = 0; i < batch->count; i++)
         if (batch->statements[i].outcome == PQB_UNKNOWN)
             batch->statements[i].outcome = (uint8_t)outcome;

@@ -6,7 +6,6 @@
 #include "batch/pattern.h"
 
 #include "base/codec/number.h"
-#include "batch/literal.h"
 #include "sql/chars.h"
 #include "sql/span.h"
 

@@ -6,16 +6,15 @@
 /* Gives the statement an extra of its own, unless it has one. NULL if memory ran out. */
 static pqbi_ties *ties_for(pqb_batch *batch, size_t i)
 {
-    pqbi_statement *const statement = &batch->statements[i];
     const pqbi_extra *const old = pqbi_extra_of(batch, i);
-    if (old != NULL && pqbi_is_tied(&old->ties))
-        return &batch->extras[statement->extra - 1].ties;
 
-    pqbi_extra extra = old != NULL ? *old : (pqbi_extra){.least = -1};
-    extra.ties.values = statement->values;
-    if (!pqbi_batch_append_extra(batch, i, &extra))
-        return NULL;
-    return &batch->extras[statement->extra - 1].ties;
+    if (old == NULL || old->ties.values == NULL) {
+        pqbi_extra extra = pqbi_extra_or_none(batch, i);
+        extra.ties.values = batch->statements[i].values;
+        if (!pqbi_batch_set_extra(batch, i, &extra))
+            return NULL;
+    }
+    return &batch->extras[batch->statements[i].extra - 1].ties;
 }
 
 /* Its number, or 0 if memory ran out. */
@@ -85,12 +84,4 @@ void pqbi_references_reset(pqb_batch *batch)
         all->sources[n].reading = (pqbi_reading){0};
         all->sources[n].carriage = (pqbi_carriage){0};
     }
-    pqbi_arena_reset(&all->memory);
-}
-
-void pqbi_references_free(pqbi_references *references)
-{
-    free(references->items);
-    free(references->sources);
-    pqbi_arena_free(&references->memory);
 }

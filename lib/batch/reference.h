@@ -5,7 +5,6 @@
 #ifndef PQBI_BATCH_REFERENCE_H
 #define PQBI_BATCH_REFERENCE_H
 
-#include "base/util/arena.h"
 #include "base/util/buffer.h"
 #include "batch/order.h"
 
@@ -59,21 +58,10 @@ typedef struct pqbi_references {
     pqbi_source *sources;
     size_t source_count;
     size_t source_capacity;
-    pqbi_arena memory; /* of one run: readings, and values that were packed again */
 } pqbi_references;
 
-/* Why a reference has no value. */
-typedef enum {
-    PQBI_LACKS_NOTHING,
-    PQBI_LACKS_SUCCESS,
-    PQBI_LACKS_ROW,
-    PQBI_LACKS_ONE_ROW,
-    PQBI_LACKS_COLUMN,
-    PQBI_LACKS_ROOM
-} pqbi_lack;
-
 typedef struct pqbi_bad_reference {
-    pqbi_lack lack;
+    const char *why; /* it has no value; NULL if it has */
     uint32_t reference;
 } pqbi_bad_reference;
 
@@ -82,14 +70,9 @@ typedef struct pqbi_ties {
     uint32_t first_reference;
     uint32_t reference_count;
     uint32_t first_source;       /* 0, or 1 + an index */
-    const unsigned char *values; /* as they were added */
+    const unsigned char *values; /* as they were added; NULL if it has no ties */
     pqbi_bad_reference bad;      /* with PQBI_BAD_REFERENCE */
 } pqbi_ties;
-
-static inline bool pqbi_is_tied(const pqbi_ties *ties)
-{
-    return ties->reference_count > 0 || ties->first_source != 0;
-}
 
 /* The source with this number, counted from 1; NULL for 0. */
 static inline pqbi_source *pqbi_source_numbered(const pqbi_references *references, uint32_t number)
@@ -112,12 +95,12 @@ bool pqbi_references_add(pqb_batch *batch, size_t value, size_t statement, size_
 const pqbi_source *pqbi_reference_at(const pqb_batch *batch, size_t i, size_t n);
 /* Forgets all that a run has left. */
 void pqbi_references_reset(pqb_batch *batch);
-void pqbi_references_free(pqbi_references *references);
 
 /* reading.c. Each that returns a bool gives false if memory ran out. */
 /* Notes the rows that statement i has now, after any that it had before. The caller's columns are
  * the first ones. */
 bool pqbi_sources_read(pqb_batch *batch, size_t i, size_t columns);
+/* The text is terminated. */
 bool pqbi_source_set_text(pqb_batch *batch, pqbi_source *source, const char *text, size_t length);
 /* Whether it can be passed on, as text or as NULL. */
 bool pqbi_source_has_text(const pqb_batch *batch, const pqbi_source *source);
@@ -125,7 +108,6 @@ bool pqbi_source_has_text(const pqb_batch *batch, const pqbi_source *source);
 pqbi_bad_reference pqbi_find_bad_reference(const pqb_batch *batch, size_t i);
 /* Gives statement i the values of those sources that have been read as text. */
 bool pqbi_references_resolve(pqb_batch *batch, size_t i);
-const char *pqbi_lack_text(pqbi_lack lack);
 /* Appends why statement i, which has PQBI_BAD_REFERENCE, has failed. */
 void pqbi_describe_bad_reference(const pqb_batch *batch, size_t i, pqbi_buffer *message);
 

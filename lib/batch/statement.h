@@ -103,6 +103,30 @@ typedef enum {
     PQBI_LITERAL_OPERAND /* a number */
 } pqbi_literal_kind;
 
+/* Where the bytes of a value go that is packed at out with this tag. */
+static inline char *pqbi_param_room(unsigned char *out, unsigned tag)
+{
+    return (char *)out + 1 + ((tag & PQBI_TAG_LONG) ? sizeof(uint32_t) : 1);
+}
+
+/* Packs a value whose bytes are in that room, unless it is NULL or lent. Returns its end. */
+static inline unsigned char *pqbi_param_end(unsigned char *out, unsigned tag, const void *lent,
+                                            size_t length)
+{
+    unsigned char *const room = (unsigned char *)pqbi_param_room(out, tag);
+
+    out[0] = (unsigned char)tag;
+    if (tag & PQBI_TAG_NULL)
+        return out + 1;
+    out[1] = (unsigned char)length;
+    if (tag & PQBI_TAG_LONG)
+        memcpy(out + 1, &(uint32_t){(uint32_t)length}, sizeof(uint32_t));
+    if (tag & PQBI_TAG_LENT)
+        return (unsigned char *)memcpy(room, (const void *)&lent, sizeof lent) + sizeof lent;
+    room[length] = '\0';
+    return room + length + 1;
+}
+
 /* Reads the value at *cursor, and moves the cursor past it. */
 static inline pqbi_param pqbi_param_next(const unsigned char **cursor)
 {

@@ -4,7 +4,7 @@
 #include "base/codec/literal.h"
 #include "base/codec/number.h"
 #include "base/codec/timestamp.h"
-#include "batch/array.h"
+#include "batch/statement.h"
 
 /* Programs hold these in pqb_value, so they never change. */
 enum {
@@ -17,7 +17,7 @@ enum {
     KIND_BINARY = 7,
     KIND_INT_ARRAY = 8,
     KIND_TEXT_ARRAY = 9,
-    KIND_REFERENCE = 10, /* the statement is the integer, and the column the length */
+    KIND_REFERENCE = PQBI_KIND_REFERENCE,
     KIND_TIMESTAMP = 11,
     KIND_DECIMAL = 12, /* the scale is the length */
     KIND_UUID = 13
@@ -68,8 +68,7 @@ pqb_value pqb_text_n(const char *text, size_t length)
 /* The type is explicit, or four bytes would pass for an integer. */
 pqb_value pqb_bytes(const void *bytes, size_t length)
 {
-    return (pqb_value){
-        .kind = KIND_BINARY, .type = PQBI_OID_BYTEA, .as.pointer = bytes, .length = length};
+    return pqb_binary(PQBI_OID_BYTEA, bytes, length);
 }
 
 pqb_value pqb_binary(Oid type, const void *bytes, size_t length)
@@ -107,15 +106,6 @@ pqb_value pqb_ref(size_t statement, size_t column)
     return (pqb_value){.kind = KIND_REFERENCE,
                        .as.integer = statement < INT64_MAX ? (int64_t)statement : -1,
                        .length = column};
-}
-
-bool pqbi_value_refers(const pqb_value *value, size_t *statement, size_t *column)
-{
-    if (value->kind != KIND_REFERENCE)
-        return false;
-    *statement = (size_t)value->as.integer;
-    *column = value->length;
-    return true;
 }
 
 pqb_value pqb_typed(Oid type, pqb_value value)
@@ -221,19 +211,6 @@ int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char
     return PQB_OK;
 }
 
-static size_t write_uuid(char *start, const unsigned char *bytes)
-{
-    char *out = start;
-
-    for (size_t n = 0; n < PQBI_UUID_SIZE; n++) {
-        if (n == 4 || n == 6 || n == 8 || n == 10)
-            *out++ = '-';
-        *out++ = "0123456789abcdef"[bytes[n] >> 4];
-        *out++ = "0123456789abcdef"[bytes[n] & 15];
-    }
-    return (size_t)(out - start);
-}
-
 static size_t write_array(char *start, const pqb_value *value)
 {
     const int64_t *const integers = value->as.pointer;
@@ -253,76 +230,43 @@ static size_t write_array(char *start, const pqb_value *value)
     return (size_t)(out - start);
 }
 
-/* Out of line, so that the other kinds do not pay for its registers. */
-__attribute__((noinline)) static size_t write_later_kind(char *out, const pqb_value *value)
+/* Out of line, so that the commoner kinds do not pay for its registers. */
+__attribute__((noinline)) static size_t write_text_of(char *out, const pqb_value *value)
 {
     switch (value->kind) {
+    case KIND_BOOL:
+        memcpy(out, value->as.integer ? "true" : "false", sizeof "true");
+        return value->as.integer ? strlen("true") : strlen("false");
+    case KIND_FLOAT:
+        return pqbi_write_float(out, value->as.real);
     case KIND_TIMESTAMP:
         return pqbi_write_timestamp(out, value->as.integer);
     case KIND_DECIMAL:
         return pqbi_write_decimal(out, value->as.integer, value->length);
     case KIND_UUID:
-        return write_uuid(out, value->as.pointer);
+        return pqbi_write_uuid(out, value->as.pointer);
     default:
         return write_array(out, value);
     }
 }
 
-static size_t write_value(char *out, const pqb_value *value)
-{
-    switch (value->kind) {
-    case KIND_BOOL: {
-        const size_t length = strlen(value->as.integer ? "true" : "false");
-        memcpy(out, value->as.integer ? "true" : "false", length + 1);
-        return length;
-    }
-    case KIND_FLOAT:
-        return pqbi_write_float(out, value->as.real);
-    default:
-        if (value->kind >= KIND_INT_ARRAY)
-            return write_later_kind(out, value);
-        if (value->length > 0)
-            memcpy(out, value->as.pointer, value->length);
-        return value->length;
-    }
-}
-
 unsigned char *pqbi_value_pack(const pqb_value *value, unsigned char *out)
 {
-    if (value->kind == KIND_NULL || value->kind == KIND_REFERENCE) {
-        *out = PQBI_TAG_NULL;
-        return out + 1;
-    }
-    /* The commonest kind takes none of the turns below. */
-    if (value->kind == KIND_INT) {
-        const size_t digits = pqbi_write_int((char *)out + 2, value->as.integer);
-        out[0] = 0;
-        out[1] = (unsigned char)digits;
-        out[2 + digits] = '\0';
-        return out + 3 + digits;
+    if (value->kind == KIND_NULL || value->kind == KIND_REFERENCE)
+        return pqbi_param_end(out, PQBI_TAG_NULL, NULL, 0);
+    if (value->kind == KIND_INT)
+        return pqbi_param_end(out, 0, NULL,
+                              pqbi_write_int(pqbi_param_room(out, 0), value->as.integer));
+    if (value->kind < KIND_STRING || value->kind > KIND_BINARY) {
+        const unsigned tag = value->kind > KIND_BINARY ? PQBI_TAG_LONG : 0;
+        return pqbi_param_end(out, tag, NULL, write_text_of(pqbi_param_room(out, tag), value));
     }
 
-    const bool is_long =
-        value->kind >= KIND_INT_ARRAY || (value->kind >= KIND_STRING && value->length > UINT8_MAX);
-    unsigned tag =
-        (is_long ? PQBI_TAG_LONG : 0) | (value->kind == KIND_BINARY ? PQBI_TAG_BINARY : 0);
-    unsigned char *end = out + 1 + (is_long ? sizeof(uint32_t) : 1);
-    uint32_t length = (uint32_t)value->length;
-
-    if (is_lent(value)) {
+    unsigned tag = (value->length > UINT8_MAX ? PQBI_TAG_LONG : 0) |
+                   (value->kind == KIND_BINARY ? PQBI_TAG_BINARY : 0);
+    if (is_lent(value))
         tag |= PQBI_TAG_LENT | (value->kind != KIND_STRING ? PQBI_TAG_UNTERMINATED : 0);
-        memcpy(end, (const void *)&value->as.pointer, sizeof value->as.pointer);
-        end += sizeof value->as.pointer;
-    } else {
-        length = (uint32_t)write_value((char *)end, value);
-        end += length;
-        *end++ = '\0';
-    }
-
-    out[0] = (unsigned char)tag;
-    if (is_long)
-        memcpy(out + 1, &length, sizeof length);
-    else
-        out[1] = (unsigned char)length;
-    return end;
+    else if (value->length > 0)
+        memcpy(pqbi_param_room(out, tag), value->as.pointer, value->length);
+    return pqbi_param_end(out, tag, value->as.pointer, value->length);
 }

@@ -9,6 +9,10 @@
 
 enum { PQBI_SENDING_OVERHEAD = 6 }; /* for each value: its format and its length */
 
+/* What pqb_ref makes: the statement is the integer, and the column the length. It is packed as
+ * NULL. */
+enum { PQBI_KIND_REFERENCE = 10 };
+
 typedef struct pqbi_value_size {
     size_t packed; /* at most this much of the batch's memory */
     size_t sent;   /* bytes in the message; a number counts as eight */
@@ -25,8 +29,5 @@ int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char
 
 /* Packs a value that has been measured, and returns the end of what it wrote. */
 unsigned char *pqbi_value_pack(const pqb_value *value, unsigned char *out);
-
-/* True for what pqb_ref made, which is packed as a NULL. */
-bool pqbi_value_refers(const pqb_value *value, size_t *statement, size_t *column);
 
 #endif

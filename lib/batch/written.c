@@ -193,6 +193,6 @@ bool pqbi_batch_read_as(pqb_batch *batch, pqbi_dialect dialect)
         batch->written.items[n].first_use = 0;
     for (size_t i = 0; i < batch->count && batch->add_status == PQB_OK; i++)
         if (!pqbi_find_form(batch, i))
-            batch->add_status = pqbi_batch_fail(batch, PQB_E_MEMORY, "out of memory");
+            pqbi_batch_refuse_change(batch, PQB_E_MEMORY, "out of memory");
     return batch->add_status == PQB_OK;
 }

@@ -123,20 +123,11 @@ static size_t write_long_decimal(char *out, double value)
     return 0;
 }
 
-static size_t write_word(char *out, const char *word)
-{
-    size_t length = 0;
-    for (; word[length] != '\0'; length++)
-        out[length] = word[length];
-    return length;
-}
-
 size_t pqbi_write_float(char *out, double value)
 {
-    if (isnan(value))
-        return write_word(out, "NaN");
-    if (isinf(value))
-        return write_word(out, value < 0 ? "-Infinity" : "Infinity");
+    if (!isfinite(value))
+        return (size_t)snprintf(out, PQBI_FLOAT_TEXT, "%s%s", value < 0 ? "-" : "",
+                                isnan(value) ? "NaN" : "Infinity");
     size_t length = write_short_decimal(out, value);
     if (length == 0)
         length = write_long_decimal(out, value);
@@ -159,19 +150,17 @@ size_t pqbi_write_float(char *out, double value)
     return length;
 }
 
-int pqbi_read_int(const char *text, int64_t *out)
+size_t pqbi_write_uuid(char *out, const unsigned char *bytes)
 {
-    int64_t value = 0;
-    const char *at = text + pqbi_scan_signed(text, PQBI_TERMINATED, &value);
+    size_t length = 0;
 
-    if (at == text)
-        return PQB_E_RANGE;
-    if (*at == '.')
-        at += 1 + strspn(at + 1, "0");
-    if (*at != '\0')
-        return PQB_E_RANGE;
-    *out = value;
-    return PQB_OK;
+    for (size_t n = 0; n < 16; n++) {
+        if (n == 4 || n == 6 || n == 8 || n == 10)
+            out[length++] = '-';
+        out[length++] = "0123456789abcdef"[bytes[n] >> 4];
+        out[length++] = "0123456789abcdef"[bytes[n] & 15];
+    }
+    return length;
 }
 
 int pqbi_read_decimal(const char *text, size_t scale, int64_t *out)
@@ -186,7 +175,7 @@ int pqbi_read_decimal(const char *text, size_t scale, int64_t *out)
         if (__builtin_mul_overflow(units, 10, &units) ||
             __builtin_add_overflow(units, pqbi_is_digit(*at) ? sign * (*at++ - '0') : 0, &units))
             return PQB_E_RANGE;
-    if (at[strspn(at, "0")] != '\0')
+    if (*at != '\0' && at[strspn(at, "0")] != '\0')
         return PQB_E_RANGE;
     *out = units;
     return PQB_OK;

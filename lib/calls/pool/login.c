@@ -85,7 +85,7 @@ static int timeout_ms_of(const PQconninfoOption *options)
 {
     int64_t seconds = 0;
 
-    (void)pqbi_read_int(value_of(options, "connect_timeout"), &seconds);
+    (void)pqbi_read_decimal(value_of(options, "connect_timeout"), 0, &seconds);
     if (seconds <= 0)
         return DEFAULT_TIMEOUT_MS;
     /* Before 17, libpq takes 1 for 2. */

@@ -78,7 +78,7 @@ void pqbi_answer_carried(pqbi_flight *flight, size_t i, PGresult *result)
     if (PQnfields(result) == 0 ||
         ((statement->carries & PQBI_RETURNS_COUNT) &&
          (PQntuples(result) != 1 ||
-          pqbi_read_int(PQgetvalue(result, 0, 0), &statement->affected) != PQB_OK))) {
+          pqbi_read_decimal(PQgetvalue(result, 0, 0), 0, &statement->affected) != PQB_OK))) {
         pqbi_fault(flight->conn, PQBI_FAULT_REPLY, result);
         return;
     }

@@ -113,9 +113,9 @@ static bool note_bad_reference(pqb_batch *batch, const pqbi_purpose *purpose, co
 
     const size_t i = pqbi_index_at(&batch->order, purpose->position);
     const pqbi_bad_reference bad = pqbi_find_bad_reference(batch, i);
-    if (bad.lack != PQBI_LACKS_NOTHING)
+    if (bad.why != NULL)
         batch->extras[batch->statements[i].extra - 1].ties.bad = bad;
-    return bad.lack != PQBI_LACKS_NOTHING;
+    return bad.why != NULL;
 }
 
 /* Whether statements that are not to blame may have run in the step that failed. */

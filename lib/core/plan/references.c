@@ -94,8 +94,7 @@ bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position)
         if (pqbi_source_of(&batch->references, ties, n)->reading.kind == PQBI_READING_BINARY)
             return false;
     return are_awaited(plan, ties) &&
-           pqbi_find_bad_reference(batch, pqbi_index_at(&batch->order, position)).lack ==
-               PQBI_LACKS_NOTHING;
+           pqbi_find_bad_reference(batch, pqbi_index_at(&batch->order, position)).why == NULL;
 }
 
 /* The server reads the binary value, and gives it back as text. */

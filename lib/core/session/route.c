@@ -110,7 +110,7 @@ static const char *field(const PGresult *answer, int column)
 static int64_t backend_of(const PGresult *answer)
 {
     int64_t pid = 0;
-    (void)pqbi_read_int(field(answer, ANSWER_BACKEND), &pid);
+    (void)pqbi_read_decimal(field(answer, ANSWER_BACKEND), 0, &pid);
     return pid;
 }
 
