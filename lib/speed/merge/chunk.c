@@ -222,7 +222,7 @@ static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed
 static void add_limits(pqbi_workspace *workspace, pqbi_chunk_role role, unsigned limits, bool opens)
 {
     pqbi_write_limits(&workspace->text, limits, opens);
-    pqbi_add_request(workspace, role, pqbi_take_text(workspace), 2, 1);
+    pqbi_add_request(workspace, role, NULL, 2, 1);
 }
 
 /*
@@ -240,7 +240,7 @@ static void add_dialect_check(pqbi_workspace *workspace, pqbi_dialect dialect)
             " AND pg_catalog.textne(pg_catalog.current_setting('backslash_quote'), 'off')"
             " THEN '0' ELSE '" PQBI_GAVE_UP "strings are read otherwise' END"),
         pg_encoding_to_char(dialect.encoding), dialect.standard_strings ? "on" : "off");
-    pqbi_add_request(workspace, PQBI_CHUNK_CHECK, pqbi_take_text(workspace), 0, 0);
+    pqbi_add_request(workspace, PQBI_CHUNK_CHECK, NULL, 0, 0);
 }
 
 static pqbi_chunk_role role_of_rounds(const pqbi_candidate *candidate,
@@ -361,6 +361,5 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
     chunk->may_catch_errors =
         recipe->is_vouched_for || (candidate->inquiry.facts.footprint->effect & PQBI_EFFECT_READS);
     chunk->requests = (const void *)workspace->requests.bytes;
-    if (!workspace->failed)
-        chunk->request_count = (unsigned)(workspace->requests.length / sizeof *chunk->requests);
+    chunk->request_count = (unsigned)pqbi_end_requests(workspace);
 }

@@ -1,4 +1,5 @@
 /* Sorts a chunk's statements into rounds, so that no merged statement changes a row twice. */
+#include "batch/batch.h"
 #include "speed/merge/workspace.h"
 
 /* Keys that were chosen to collide end the chunk, which keeps the time linear. */
@@ -22,16 +23,14 @@ static pqbi_param key_at(const search *s, size_t row, size_t n)
 
 static uint64_t hash_row(const search *s, size_t row)
 {
-    const uint64_t multiplier = UINT64_C(0x9E3779B97F4A7C15);
-    uint64_t hash = s->schedule->rows[row].round * multiplier;
+    uint64_t hash = s->schedule->rows[row].round;
 
     for (size_t n = 0; n < s->key_count; n++) {
         const pqbi_param value = key_at(s, row, n);
-        hash = (hash ^ value.length) * multiplier;
-        for (size_t at = 0; at < value.length; at++)
-            hash = (hash ^ (unsigned char)value.bytes[at]) * multiplier;
+        if (value.bytes != NULL)
+            hash = pqbi_mix_hash(hash, pqbi_form_hash(value.bytes, value.length, NULL, 0));
     }
-    return (hash ^ hash >> 32) * multiplier >> 32;
+    return hash;
 }
 
 static bool are_equal(const search *s, size_t one, size_t other)
@@ -84,7 +83,7 @@ size_t pqbi_find_equals(pqbi_workspace *workspace, const pqbi_recipe *recipe,
 
 /* ---- Rounds ---- */
 
-/* Gives each statement its round and leader. The equals of so many rows are known. */
+/* Gives each statement its round and follower. The equals of so many rows are known. */
 static void follow_repeats(const pqbi_recipe *recipe, pqbi_schedule *schedule, size_t known)
 {
     pqbi_row *const rows = schedule->rows;
@@ -106,7 +105,6 @@ static void follow_repeats(const pqbi_recipe *recipe, pqbi_schedule *schedule, s
         else if (previous != NULL && previous->round == current)
             current++;
         rows[i].round = current;
-        rows[i].leader = previous == NULL ? i : previous->leader;
         if (previous != NULL)
             previous->follower = i;
         schedule->key_count += previous == NULL;
@@ -134,12 +132,13 @@ static int64_t amount_of(const pqbi_recipe *recipe, const pqbi_operand *cells)
 
 static bool sum_amounts(const pqbi_recipe *recipe, const pqbi_schedule *schedule)
 {
-    for (size_t i = 0; i < schedule->count; i++) {
+    for (size_t i = schedule->count; i-- > 0;) {
         const int64_t amount = amount_of(recipe, schedule->cells + i * recipe->width);
-        pqbi_row *const leader = &schedule->rows[schedule->rows[i].leader];
-        if (amount < 0 || amount > INT64_MAX - leader->sum)
+        pqbi_row *const row = &schedule->rows[i];
+        const int64_t later = row->follower > 0 ? schedule->rows[row->follower].sum : 0;
+        if (amount < 0 || amount > INT64_MAX - later)
             return false;
-        leader->sum += amount;
+        row->sum = amount + later;
     }
     return true;
 }

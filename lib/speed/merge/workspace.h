@@ -16,10 +16,9 @@ typedef struct pqbi_operand {
 typedef struct pqbi_row {
     uint32_t round;
     uint32_t previous; /* see pqbi_find_equals */
-    uint32_t leader;   /* the first statement that has its key */
     uint32_t next;     /* in its round */
     uint32_t follower; /* the next that has its key; 0 after the last */
-    int64_t sum;       /* of a leader: the amounts for its key */
+    int64_t sum;       /* its amount, and those of all that follow for its key */
 } pqbi_row;
 
 typedef struct pqbi_round {
@@ -41,7 +40,7 @@ typedef struct pqbi_schedule {
     size_t key_count;
     enum {
         PQBI_NOT_SUMMED,
-        PQBI_SUMMED_BY_CLIENT, /* the one round has only the leaders */
+        PQBI_SUMMED_BY_CLIENT, /* the one round has only the first row for each key */
         PQBI_SUMMED_BY_SERVER  /* it has all */
     } summed;
 } pqbi_schedule;
@@ -85,8 +84,9 @@ typedef struct pqbi_chunk_request {
 
 /* All zeroes is empty. A failed allocation sticks until the next chunk. */
 typedef struct pqbi_workspace {
-    pqbi_arena memory;    /* all that the schedule and the requests point to */
-    pqbi_buffer text;     /* the SQL or the value that is being written */
+    pqbi_arena memory;    /* the arrays of the schedule and of the requests */
+    pqbi_buffer text;     /* the requests' own SQL and values in turn, each with a terminator */
+    size_t written;       /* the length of those that are complete */
     pqbi_buffer requests; /* pqbi_chunk_request */
     bool failed;
 
@@ -103,9 +103,7 @@ void pqbi_workspace_reset(pqbi_workspace *workspace);
 void pqbi_workspace_free(pqbi_workspace *workspace);
 /* With any contents; NULL if memory ran out. */
 void *pqbi_workspace_array(pqbi_workspace *workspace, size_t count, size_t item_size);
-/* Empties the text, and returns a copy of it. */
-const char *pqbi_take_text(pqbi_workspace *workspace);
-/* Adds a request that has room for so many values, and has none yet. */
+/* Adds a request with room for so many values. If sql is NULL, it has just been written to text. */
 void pqbi_add_request(pqbi_workspace *workspace, pqbi_chunk_role role, const char *sql,
                       size_t most_values, int result_format);
 /* These add to the newest request. */
@@ -114,6 +112,8 @@ void pqbi_add_int8(pqbi_workspace *workspace, int64_t value);
 /* One for each parameter, and at most two more. */
 void pqbi_add_arrays(pqbi_workspace *workspace, const pqbi_recipe *recipe,
                      const pqbi_schedule *schedule, const pqbi_round *round);
+/* Makes the requests fit to be sent. Returns their number, or 0 if memory ran out. */
+size_t pqbi_end_requests(pqbi_workspace *workspace);
 
 /* rounds.c */
 /* Fills in a schedule from its cells and count, which it may lower. False if memory ran out. */

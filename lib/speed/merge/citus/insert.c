@@ -209,7 +209,7 @@ void pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
         put_row(&w, values, is_summed);
     }
     pqbi_buffer_text(w.sql, sql + recipe->citus.rows_at);
-    pqbi_add_request(workspace, role, pqbi_take_text(workspace), values, result_format);
+    pqbi_add_request(workspace, role, NULL, values, result_format);
 
     if (recipe->returns_positions)
         pqbi_add_arrays(workspace, recipe, schedule, round);
