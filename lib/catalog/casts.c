@@ -50,24 +50,16 @@ bool pqbi_cast_keeps_value(const pqbi_facts *facts, size_t parameter, pqbi_span 
 
 /* ---- Widening ---- */
 
-/* The column whose whole value the parameter is, or NULL. */
-static const pqbi_column *stored_in(const pqbi_facts *facts, size_t parameter)
+/* The column that is given the parameter as it is, or that is compared with it; or NULL. */
+static const pqbi_column *column_of(const pqbi_facts *facts, size_t parameter, bool *is_stored)
 {
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        if (pqbi_bare_parameter(column->given) == parameter ||
-            pqbi_bare_parameter(column->assigned) == parameter)
+        *is_stored = pqbi_bare_parameter(column->given) == parameter ||
+                     pqbi_bare_parameter(column->assigned) == parameter;
+        if (*is_stored || (column->match != PQBI_UNMATCHED && column->parameter == parameter &&
+                           pqbi_span_is_empty(column->cast)))
             return column;
-    }
-    return NULL;
-}
-
-static const pqbi_column *compared_with(const pqbi_facts *facts, size_t parameter)
-{
-    for (size_t n = 0; n < facts->shape->equality_count; n++) {
-        const pqbi_equality *const equality = &facts->shape->equalities[n];
-        if (equality->parameter == parameter && pqbi_span_is_empty(equality->cast))
-            return pqbi_equality_column(facts, n);
     }
     return NULL;
 }
@@ -125,13 +117,11 @@ bool pqbi_may_widen(const pqbi_facts *facts, size_t parameter)
     if (target != InvalidOid)
         return !pqbi_is_integer_type(value) || holds_integers(target);
 
-    const pqbi_column *const stored = stored_in(facts, parameter);
-    const pqbi_column *const column = stored != NULL ? stored : compared_with(facts, parameter);
-    if (column == NULL || (stored == NULL && has_own_equality(facts, column->type, value)))
-        return false;
-
+    bool is_stored = false;
+    const pqbi_column *const column = column_of(facts, parameter, &is_stored);
     /* A NULL of no type takes the column's, and a domain then checks it even if no row matches. */
-    if (stored != NULL && pqbi_is_of_kind(facts, stored->type, PQBI_KIND_DOMAIN))
+    if (column == NULL || (is_stored ? pqbi_is_of_kind(facts, column->type, PQBI_KIND_DOMAIN)
+                                     : has_own_equality(facts, column->type, value)))
         return false;
 
     const Oid type = pqbi_base_type(facts, column->type);

@@ -141,98 +141,16 @@ const pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n)
     return 2 * n < pqbi_span_length(names) ? pqbi_column_named(facts, names.first + 2 * n) : NULL;
 }
 
-static void bind_item(pqbi_table *table, const pqbi_column *found, pqbi_span item, bool is_assigned)
-{
-    if (found == NULL)
-        return;
-
-    pqbi_column *const column = &table->columns[found - table->columns];
-    if (is_assigned)
-        column->assigned = item;
-    else if (pqbi_span_is(item, "default"))
-        column->is_given_default = true;
-    else
-        column->given = item;
-}
-
-static void bind_triggers(const pqbi_facts *facts, pqbi_column *column)
-{
-    /* An UPDATE that moves a row inserts it. */
-    const uint32_t on_update =
-        PQBI_ON_UPDATE | (pqbi_shape_does(facts->shape, PQBI_UPDATES) ? PQBI_ON_INSERT : 0);
-
-    for (size_t i = 0; i < facts->trigger_count; i++) {
-        const pqbi_trigger *const trigger = &facts->triggers[i];
-        if (!trigger->fires || !(trigger->type & PQBI_BEFORE))
-            continue;
-        const bool assigns = pqbi_trigger_assigns(&trigger->body, column->name);
-        column->is_updated |= (trigger->type & on_update) && assigns;
-        column->is_filled_by_trigger |=
-            (trigger->type & PQBI_ON_INSERT) && (assigns || trigger->voucher != InvalidOid);
-    }
-}
-
-void pqbi_bind_columns(pqbi_facts *facts)
-{
-    const pqbi_shape *const shape = facts->shape;
-    pqbi_table *const table = &facts->tables[0];
-    pqbi_span names = shape->columns;
-    pqbi_span list = shape->values;
-    pqbi_span item;
-    pqbi_span name;
-
-    for (size_t n = 0; pqbi_span_next_item(&list, &item); n++)
-        bind_item(table,
-                  pqbi_span_next_item(&names, &name) ? pqbi_column_named(facts, name.first)
-                                                     : pqbi_column_of_item(facts, n),
-                  item, false);
-    for (list = shape->assignments; pqbi_span_next_item(&list, &item);)
-        if (pqbi_span_length(item) > 2 && pqbi_token_is(item.first[1], "="))
-            bind_item(table, pqbi_column_named(facts, item.first),
-                      (pqbi_span){item.first + 2, item.end}, true);
-
-    /* Any of several rows may say DEFAULT. */
-    const bool says_default = pqbi_span_mentions(shape->query, "default");
-    for (size_t i = 0; i < table->column_count; i++) {
-        pqbi_column *const column = &table->columns[i];
-        column->takes_default =
-            pqbi_span_is_empty(shape->query)
-                ? pqbi_span_is_empty(column->given)
-                : says_default || !pqbi_span_has_name(shape->columns, shape->dialect, column->name);
-        column->is_in_arbiter |=
-            pqbi_span_has_name(shape->arbiter_columns, shape->dialect, column->name);
-        column->is_updated = column->is_assigned = pqbi_shape_assigns(shape, column->name);
-        bind_triggers(facts, column);
-    }
-}
-
-bool pqbi_hold_unique_key(const pqbi_facts *facts, const bool *chosen)
+bool pqbi_hold_unique_key(const pqbi_facts *facts, pqbi_match least)
 {
     uint64_t touched = 0;
     uint64_t incomplete = 0;
 
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        bool is_chosen = false;
-        for (size_t n = 0; column->unique_indexes != 0 && n < facts->shape->equality_count; n++)
-            is_chosen |= (chosen == NULL || chosen[n]) && pqbi_equality_column(facts, n) == column;
-        *(is_chosen ? &touched : &incomplete) |= column->unique_indexes;
+        *(column->match >= least ? &touched : &incomplete) |= column->unique_indexes;
     }
     return (touched & ~incomplete) != 0;
-}
-
-/* The defaults of one row of VALUES are evaluated whatever then becomes of it. */
-bool pqbi_always_draws(const pqbi_facts *facts)
-{
-    const pqbi_table *const table = pqbi_target(facts);
-
-    if (pqbi_shape_does(facts->shape, PQBI_SEARCHES) || !pqbi_span_is_empty(facts->shape->query))
-        return false;
-    for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].default_sequence > PQBI_ANY_SEQUENCE &&
-            table->columns[i].takes_default)
-            return true;
-    return false;
 }
 
 /* A foreign key may refer to one partition alone, and then acts on a row that leaves it. */

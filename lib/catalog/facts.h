@@ -57,6 +57,15 @@ typedef struct pqbi_named_calls {
 /* A random UUID shows nothing of the order in which it was drawn, so it counts as no sequence. */
 enum { PQBI_NO_SEQUENCE, PQBI_ANY_SEQUENCE };
 
+/* How far a parameter fixes a column, in the rows that a statement finds or inserts. */
+typedef enum {
+    PQBI_UNMATCHED,
+    PQBI_MATCHED, /* the condition compares the two with =, or VALUES gives the one the other */
+    PQBI_MATCHED_PLAINLY, /* and two values match one row only if they are equal in their own type
+                           */
+    PQBI_MATCHED_AS_KEY   /* and nothing changes it, so that other values mean other rows */
+} pqbi_match;
+
 typedef struct pqbi_column {
     const char *name;
     uint32_t number; /* pg_attribute.attnum */
@@ -72,7 +81,7 @@ typedef struct pqbi_column {
     bool
         is_tested; /* a constraint, a generated column, a policy or a WHEN of any member reads it */
     bool is_partition_key; /* of any member */
-    bool is_in_arbiter;    /* by the constraint or the columns that ON CONFLICT names */
+    bool is_in_arbiter;    /* of ON CONFLICT: in its constraint, or a whole item of its list */
     bool keeps_value;      /* it has no length, collation or identity that could alter a value */
     bool may_select;       /* the current role's privileges */
     bool may_insert;
@@ -80,12 +89,15 @@ typedef struct pqbi_column {
     uint64_t unique_indexes; /* a bit for each plain unique index that has it as a key */
 
     /* What the statement does to a column of its target: see pqbi_bind_columns. */
-    pqbi_span given;       /* its item in VALUES; empty if there is none, or that is DEFAULT */
-    pqbi_span assigned;    /* the expression in an item "column = expression" of SET, or empty */
-    bool is_given_default; /* in so many words */
-    bool takes_default;    /* in an INSERT, as far as its text shows */
-    bool is_assigned;      /* by SET, in whole or in part */
-    bool is_updated;       /* by that, or by a trigger */
+    pqbi_span given;    /* its item in VALUES; empty if there is none, or that is DEFAULT */
+    pqbi_span assigned; /* the expression in an item "column = expression" of SET, or empty */
+    pqbi_match match;
+    size_t parameter; /* that it is matched with, under this cast or none */
+    pqbi_span cast;
+    bool is_given_default;     /* in so many words */
+    bool takes_default;        /* in an INSERT, as far as its text shows */
+    bool is_assigned;          /* by SET, in whole or in part */
+    bool is_updated;           /* by that, or by a trigger */
     bool is_filled_by_trigger; /* one may change it in a row that is being inserted */
 } pqbi_column;
 
@@ -379,14 +391,8 @@ static inline const pqbi_table *pqbi_target(const pqbi_facts *facts)
 /* The target's column that a token names, or NULL. */
 const pqbi_column *pqbi_column_named(const pqbi_facts *facts, const pqbi_token *token);
 
-/* The target's column that the condition's equality n names, or NULL. */
-static inline const pqbi_column *pqbi_equality_column(const pqbi_facts *facts, size_t n)
-{
-    return pqbi_column_named(facts, facts->shape->equalities[n].column.end - 1);
-}
-
-/* Whether the chosen equalities, or all if that is NULL, name each column of a unique index. */
-bool pqbi_hold_unique_key(const pqbi_facts *facts, const bool *chosen);
+/* True if each column of some unique index is matched at least so far. */
+bool pqbi_hold_unique_key(const pqbi_facts *facts, pqbi_match least);
 
 /* The target's column of this number, or NULL. */
 const pqbi_column *pqbi_column_numbered(const pqbi_facts *facts, uint32_t number);
@@ -394,11 +400,8 @@ const pqbi_column *pqbi_column_numbered(const pqbi_facts *facts, uint32_t number
 /* The column that item n of an INSERT's VALUES goes to, or NULL. */
 const pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n);
 
-/* For whole facts: fills in what the statement does to each of its target's columns. */
+/* binding.c. For whole facts: fills in what the statement does to each of its target's columns. */
 void pqbi_bind_columns(pqbi_facts *facts);
-
-/* True if each statement draws from a sequence. */
-bool pqbi_always_draws(const pqbi_facts *facts);
 
 /* True if a foreign key may refer to this column of the table. */
 bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column);

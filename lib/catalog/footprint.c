@@ -200,7 +200,7 @@ static unsigned add_write(walk *w, const write *made)
 
     /* A search locks the rows that it finds, but not the place of those that others add. */
     if (pqbi_verb_does(made->verb, PQBI_SEARCHES) &&
-        (w->trigger != NULL || !pqbi_hold_unique_key(w->facts, NULL)))
+        (w->trigger != NULL || !pqbi_hold_unique_key(w->facts, PQBI_MATCHED)))
         acts |= PQBI_READS_UNLOCKED;
     if (pqbi_verb_does(made->verb, PQBI_SEARCHES) || made->meets_conflicts)
         acts |= PQBI_LOCKS_ROWS;
@@ -283,14 +283,20 @@ static void add_own_write(walk *w)
 {
     const pqbi_facts *const facts = w->facts;
     const pqbi_cascade *const cascade = &facts->cascade;
+    const pqbi_table *const table = pqbi_target(facts);
+    const bool is_one_row =
+        pqbi_shape_does(facts->shape, PQBI_INSERTS) && pqbi_span_is_empty(facts->shape->query);
 
-    (void)add_write(w, &(write){pqbi_target(facts), facts->shape->verb, facts->shape->assignments,
+    (void)add_write(w, &(write){table, facts->shape->verb, facts->shape->assignments,
                                 facts->shape->conflict != PQBI_CONFLICT_FAILS});
-    w->found.always_draws = pqbi_always_draws(facts);
+    /* The defaults of one row of VALUES are evaluated whatever then becomes of it. */
+    for (size_t i = 0; is_one_row && i < table->column_count; i++)
+        w->found.always_draws |= table->columns[i].takes_default &&
+                                 table->columns[i].default_sequence > PQBI_ANY_SEQUENCE;
     for (size_t i = 0; i < facts->trigger_count; i++)
         if (facts->triggers[i].fires)
             add_trigger(w, &facts->triggers[i]);
-    if (!pqbi_shape_does(facts->shape, PQBI_DELETES) || !pqbi_target(facts)->cascades_deletes)
+    if (!pqbi_shape_does(facts->shape, PQBI_DELETES) || !table->cascades_deletes)
         return;
     refuse_if(w, !cascade->is_orderless, PQBI_WHY_CASCADE);
     for (size_t i = 0; i < cascade->tables.count; i++)
@@ -315,8 +321,8 @@ static void add_all(walk *w)
 
     w->found.has_locking_read = has_locking_read(facts);
 
-    const bool locks_all_it_reads =
-        w->found.has_locking_read && !pqbi_reads_more(facts) && pqbi_hold_unique_key(facts, NULL);
+    const bool locks_all_it_reads = w->found.has_locking_read && !pqbi_reads_more(facts) &&
+                                    pqbi_hold_unique_key(facts, PQBI_MATCHED);
     if (pqbi_shape_does(facts->shape, PQBI_MODIFIES))
         add_own_write(w);
     for (size_t i = 0; i < facts->table_count; i++)

@@ -5,80 +5,22 @@
 
 /* ---- Which columns ---- */
 
-typedef enum { INTEGERS, STRINGS, UUIDS, OTHERS } family;
-
-static family family_of(Oid type)
+static bool is_key(const pqbi_facts *facts, const pqbi_column *column)
 {
-    if (pqbi_codec_is_integer(pqbi_codec_of(type)))
-        return INTEGERS;
-    if (type == PQBI_OID_TEXT || type == PQBI_OID_VARCHAR || type == PQBI_OID_BPCHAR)
-        return STRINGS;
-    return type == PQBI_OID_UUID ? UUIDS : OTHERS;
-}
-
-/* True if the value reaches the column as it was sent, but for spaces at its end. */
-static bool passes_unchanged(const pqbi_facts *facts, const pqbi_column *column, size_t parameter,
-                             pqbi_span cast)
-{
-    if (parameter >= facts->width)
+    if (column->match != PQBI_MATCHED_AS_KEY || !(column->starts_index || column->is_unique))
         return false;
 
-    const Oid value = pqbi_value_type(facts, parameter);
-    return pqbi_cast_keeps_value(facts, parameter, cast) && family_of(value) != OTHERS &&
-           family_of(value) == family_of(pqbi_base_type(facts, column->type));
-}
-
-/* Returns the parameter that the condition compares the column with, or SIZE_MAX. */
-static size_t compared_with(const pqbi_facts *facts, const pqbi_column *column)
-{
-    const pqbi_shape *const shape = facts->shape;
-
-    for (size_t n = 0; n < shape->equality_count; n++) {
-        const pqbi_equality *const equality = &shape->equalities[n];
-        if (pqbi_span_length(equality->column) > sizeof "s.t.c" - 1 ||
-            !pqbi_shape_names(shape, equality->column.end - 1, column->name) ||
-            !passes_unchanged(facts, column, equality->parameter, equality->cast))
-            continue;
-
-        const Oid type = facts->parameter_types[equality->parameter];
-        /* A domain may bring a collation of its own. */
-        if ((type == pqbi_base_type(facts, type) ||
-             family_of(pqbi_base_type(facts, type)) != STRINGS) &&
-            !pqbi_may_be_redefined(facts, "=", column->type, type))
-            return equality->parameter;
-    }
-    return SIZE_MAX;
-}
-
-/* Returns the parameter that an INSERT gives the column, or SIZE_MAX. */
-static size_t inserted_from(const pqbi_facts *facts, const pqbi_column *column)
-{
-    pqbi_span value = column->given;
-    if (pqbi_span_is_empty(value) || column->is_filled_by_trigger ||
-        pqbi_span_has(facts->shape->overriding, "user"))
-        return SIZE_MAX;
-
-    pqbi_span cast;
-    const size_t parameter = pqbi_span_take_parameter(&value, &cast);
-    return pqbi_span_is_empty(value) && passes_unchanged(facts, column, parameter, cast) ? parameter
-                                                                                         : SIZE_MAX;
-}
-
-static bool is_in_arbiter(const pqbi_shape *shape, const pqbi_column *column)
-{
-    pqbi_span item;
-
-    for (pqbi_span list = shape->arbiter_columns; pqbi_span_next_item(&list, &item);)
-        if (pqbi_span_length(item) == 1 && pqbi_shape_names(shape, item.first, column->name))
-            return true;
-    return column->is_in_arbiter && pqbi_span_is_empty(shape->arbiter_columns);
+    const Oid type = pqbi_value_type(facts, column->parameter);
+    return (pqbi_is_integer_type(type) || pqbi_is_string_type(type) || type == PQBI_OID_BPCHAR ||
+            type == PQBI_OID_UUID) &&
+           (pqbi_shape_does(facts->shape, PQBI_INSERTS) ||
+            !pqbi_may_be_redefined(facts, "=", column->type, type));
 }
 
 void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
 {
     /* unique_indexes has no room for the indexes after this one. */
     const uint64_t last_index = UINT64_C(1) << 62;
-    const pqbi_shape *const shape = facts->shape;
     const pqbi_table *const table = pqbi_target(facts);
     uint64_t indexes = 0;
 
@@ -88,26 +30,16 @@ void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
 
     for (size_t i = 0; i < table->column_count && footprint->key_count < PQBI_MOST_KEYS; i++) {
         const pqbi_column *const column = &table->columns[i];
-        if (!(column->starts_index || column->is_unique) || !column->is_deterministic ||
-            column->is_generated || column->is_updated)
-            continue;
-
         const bool parts_unique = is_plain && column->unique_indexes == indexes;
         /* An insert that looks for a conflict also touches the row that it finds. */
-        if (shape->conflict != PQBI_CONFLICT_FAILS && !parts_unique &&
-            !(is_plain && is_in_arbiter(shape, column)))
+        if (!is_key(facts, column) || (facts->shape->conflict != PQBI_CONFLICT_FAILS &&
+                                       !parts_unique && !(is_plain && column->is_in_arbiter)))
             continue;
-        const size_t parameter = !pqbi_shape_does(shape, PQBI_SEARCHES)
-                                     ? inserted_from(facts, column)
-                                     : compared_with(facts, column);
-        if (parameter == SIZE_MAX)
-            continue;
-
-        const Oid type = pqbi_value_type(facts, parameter);
         footprint->keys[footprint->key_count++] = (pqbi_key){
             .column = column->number,
-            .parameter = parameter,
-            .element = {.codec = pqbi_codec_of(type), .converted = !facts->session.same_encoding},
+            .parameter = column->parameter,
+            .element = {.codec = pqbi_codec_of(pqbi_value_type(facts, column->parameter)),
+                        .converted = !facts->session.same_encoding},
             .parts_unique = parts_unique};
     }
 }

@@ -18,8 +18,7 @@ pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect)
     if (candidate == NULL)
         return NULL;
 
-    *candidate = (pqbi_candidate){
-        .holders = 1, .dialect = dialect, .asking = {PQBI_FORM_DELAY, .pauses = true}};
+    *candidate = (pqbi_candidate){.holders = 1, .asking = {PQBI_FORM_DELAY, .pauses = true}};
     candidate->why = pqbi_inquiry_init(&candidate->inquiry, form, dialect);
     candidate->state =
         candidate->why == PQBI_WHY_NONE ? PQBI_CANDIDATE_UNASKED : PQBI_CANDIDATE_HOPELESS;

@@ -16,7 +16,6 @@ typedef enum {
 
 struct pqbi_candidate {
     unsigned holders;
-    pqbi_dialect dialect;
     pqbi_inquiry inquiry;
 
     pqbi_candidate_state state;
@@ -41,6 +40,13 @@ static inline bool pqbi_is_timed(const pqbi_candidate *candidate)
 {
     return !candidate->is_forced && (pqbi_shape_does(&candidate->inquiry.shape, PQBI_SEARCHES) ||
                                      pqbi_reads_more(&candidate->inquiry.facts));
+}
+
+/* True if no value could earn it a better plan: on one table, it inserts, or names a unique key. */
+static inline bool pqbi_has_one_plan(const pqbi_facts *facts)
+{
+    return !pqbi_reads_more(facts) && (!pqbi_shape_does(facts->shape, PQBI_SEARCHES) ||
+                                       pqbi_hold_unique_key(facts, PQBI_MATCHED_PLAINLY));
 }
 
 void pqbi_candidate_ask_again(pqbi_candidate *candidate);

@@ -2,7 +2,6 @@
 #include "speed/merge/candidate.h"
 #include "speed/merge/citus/citus.h"
 #include "speed/merge/rewrite/writer.h"
-#include "speed/merge/rules.h"
 
 enum {
     MOST_CELLS = PQBI_MAX_CHUNK,

@@ -2,7 +2,6 @@
 #include "batch/batch.h"
 #include "speed/merge/citus/citus.h"
 #include "speed/merge/rewrite/writer.h"
-#include "speed/merge/rules.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,26 +1,7 @@
 /* Finds the parameters that pick a statement's rows, and what to do when a run repeats them. */
-#include "speed/merge/rules.h"
+#include "speed/merge/recipe.h"
 
 /* ---- UPDATE and DELETE ---- */
-
-/* True if two values can match one row only when they equal each other, in their own type. */
-static bool compares_plainly(const pqbi_facts *facts, const pqbi_column *column,
-                             const pqbi_equality *equality)
-{
-    const size_t parameter = equality->parameter;
-    const Oid value = pqbi_value_type(facts, parameter);
-    const Oid stored = pqbi_base_type(facts, column->type);
-
-    if (!pqbi_cast_keeps_value(facts, parameter, equality->cast))
-        return false;
-    if (pqbi_is_of_kind(facts, value, PQBI_KIND_ARRAY) ||
-        pqbi_is_of_kind(facts, value, PQBI_KIND_COMPOSITE) || !column->is_deterministic)
-        return false;
-    /* A domain may bring a collation of its own. */
-    if (value != facts->parameter_types[parameter] && !pqbi_is_integer_type(value))
-        return false;
-    return pqbi_are_alike(value, stored);
-}
 
 static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
 {
@@ -29,36 +10,28 @@ static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
            (pqbi_is_string_type(type) && facts->session.same_encoding);
 }
 
-/*
- * Keys are the columns that equal a parameter and that no statement changes. Statements with
- * different keys then touch different rows.
- */
 static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
-    const pqbi_shape *const shape = facts->shape;
     pqbi_merge_reason why = PQBI_WHY_NO_KEY;
     bool keyed = false;
     bool indexed = false;
 
     recipe->exact_keys = true;
-    for (size_t n = 0; n < shape->equality_count; n++) {
-        const pqbi_equality *const equality = &shape->equalities[n];
-        const pqbi_column *const column = pqbi_equality_column(facts, n);
-        if (column == NULL || column->is_generated || column->is_updated ||
-            pqbi_span_length(equality->column) > sizeof "s.t.c" - 1)
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
+        const pqbi_column *const column = &pqbi_target(facts)->columns[i];
+        if (column->match == PQBI_UNMATCHED || column->is_generated || column->is_updated)
             continue;
         /* Under a user's own =, keys that look different might match the same row. */
         if (pqbi_may_be_redefined(facts, "=", column->type,
-                                  facts->parameter_types[equality->parameter]))
+                                  facts->parameter_types[column->parameter]))
             return PQBI_WHY_OPERATOR;
-        if (!compares_plainly(facts, column, equality)) {
+        if (column->match != PQBI_MATCHED_AS_KEY) {
             why = PQBI_WHY_KEY_TYPE;
             continue;
         }
-        keyed = true;
-        recipe->equality_is_key[n] = recipe->packings[equality->parameter].is_key = true;
+        keyed = recipe->packings[column->parameter].is_key = true;
         indexed |= column->starts_index;
-        recipe->exact_keys &= compares_exactly(facts, equality->parameter);
+        recipe->exact_keys &= compares_exactly(facts, column->parameter);
     }
     if (indexed)
         return PQBI_WHY_NONE;
@@ -74,7 +47,7 @@ static pqbi_merge_reason judge_change_keys(const pqbi_facts *facts, pqbi_recipe 
     if (!pqbi_target(facts)->may_select_all)
         return PQBI_WHY_PRIVILEGE;
     /* A subquery that takes a parameter is executed for each row, not for each statement. */
-    if (facts->shape->has_queries && !pqbi_hold_unique_key(facts, recipe->equality_is_key))
+    if (facts->shape->has_queries && !pqbi_hold_unique_key(facts, PQBI_MATCHED_AS_KEY))
         return PQBI_WHY_FILTER;
 
     /* Behind the join that checks the order of such rows, one with another table could change it.
@@ -83,24 +56,9 @@ static pqbi_merge_reason judge_change_keys(const pqbi_facts *facts, pqbi_recipe 
         return PQBI_WHY_SKIPPING_TRIGGER;
     recipe->repeats = recipe->in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
     recipe->sums_on_server = pqbi_shape_does(facts->shape, PQBI_UPDATES) && !recipe->in_order &&
-                             pqbi_hold_unique_key(facts, recipe->equality_is_key) &&
+                             pqbi_hold_unique_key(facts, PQBI_MATCHED_AS_KEY) &&
                              pqbi_may_sum(facts, recipe);
     return PQBI_WHY_NONE;
-}
-
-/* ---- Plans ---- */
-
-bool pqbi_has_one_plan(const pqbi_facts *facts)
-{
-    bool is_plain[PQBI_MAX_EQUALITIES] = {false};
-
-    for (size_t n = 0; n < facts->shape->equality_count; n++) {
-        const pqbi_column *const column = pqbi_equality_column(facts, n);
-        is_plain[n] =
-            column != NULL && compares_plainly(facts, column, &facts->shape->equalities[n]);
-    }
-    return !pqbi_reads_more(facts) &&
-           (!pqbi_shape_does(facts->shape, PQBI_SEARCHES) || pqbi_hold_unique_key(facts, is_plain));
 }
 
 /* ---- Upserts ---- */
@@ -205,7 +163,8 @@ static void judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        if (!column->is_in_arbiter)
+        if (!column->is_in_arbiter &&
+            !pqbi_span_has_name(shape->arbiter_columns, shape->dialect, column->name))
             continue;
         const pqbi_span value = column->given;
         in_order |= pqbi_span_is_empty(value);

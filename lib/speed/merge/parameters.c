@@ -1,5 +1,5 @@
 /* A merged statement has a column where a parameter was, and the parser may tell them apart. */
-#include "speed/merge/rules.h"
+#include "speed/merge/recipe.h"
 
 /* ---- IN lists ---- */
 

@@ -73,7 +73,7 @@ typedef struct pqbi_recipe {
     bool is_vouched_for;              /* it fires a trigger whose function has not been read */
     bool may_skip_rows;               /* a trigger may pass a row over */
     bool runs_other_queries;          /* in triggers or functions, which must be planned as usual */
-    pqbi_merge_reason why_not_shared; /* with its like: see sharing.h */
+    pqbi_merge_reason why_not_shared; /* with its like: see pqbi_judge_sharing */
     bool is_independent;              /* as in the offer; each verdict sets it */
     bool checks_references;           /* to its own table: see rewrite/insert.c */
     bool numbered;                    /* an array of positions follows the parameters' arrays */
@@ -81,7 +81,6 @@ typedef struct pqbi_recipe {
     bool disables_seqscan;            /* see PQBI_LIMIT_PLANS */
     size_t least_run;                 /* the statements that a chunk needs; each verdict sets it */
     size_t round_cost;                /* and those that it needs for each round after the first */
-    bool equality_is_key[PQBI_MAX_EQUALITIES];
     pqbi_citus_recipe citus;
     pqbi_buffer sql;
     pqbi_buffer summed_sql; /* for a counter, the amounts follow the parameters' arrays */
@@ -94,5 +93,23 @@ pqbi_merge_reason pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recip
 
 /* Leaves the recipe empty: all zeroes. */
 void pqbi_recipe_free(pqbi_recipe *recipe);
+
+/* ---- What judge.c hands to the files beside it. Each adds to the recipe, or refuses. ---- */
+
+/* triggers.c */
+pqbi_merge_reason pqbi_judge_triggers(const pqbi_footprint *footprint, pqbi_recipe *recipe);
+
+/* references.c */
+pqbi_merge_reason pqbi_judge_references(const pqbi_facts *facts, pqbi_recipe *recipe);
+
+/* sums.c. For an UPDATE by a unique key, whose statements may go in any order: see rewrite/sum.c.
+ */
+bool pqbi_may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe);
+
+/* parameters.c. Every parameter in the statement must be among the facts' types. */
+pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts);
+
+/* keys.c. Once the recipe's in_order has been judged. */
+pqbi_merge_reason pqbi_judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe);
 
 #endif

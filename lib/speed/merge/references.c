@@ -2,7 +2,7 @@
  * Decides whether constraints could tell a merged statement from its originals. Foreign keys and
  * deferrable constraints are checked at its end, and other unique indexes row by row.
  */
-#include "speed/merge/rules.h"
+#include "speed/merge/recipe.h"
 
 /* ---- Unique columns ---- */
 

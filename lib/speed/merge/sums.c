@@ -2,7 +2,7 @@
  * The values that a row has on its way to the sum are worked out, but never stored. So all that
  * storing them would do, or refuse, must be known.
  */
-#include "speed/merge/rules.h"
+#include "speed/merge/recipe.h"
 
 #include <string.h>
 

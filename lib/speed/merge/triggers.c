@@ -3,7 +3,7 @@
  * have. So the work falls into two phases, each in statement order. Triggers cannot notice that if
  * they read no table, and if the phases share no table, foreign key or sequence.
  */
-#include "speed/merge/rules.h"
+#include "speed/merge/recipe.h"
 
 /* OLD is NULL in an INSERT, and NEW in a DELETE. A row that leaves its partition meets both. */
 static bool may_skip_row(const pqbi_facts *facts, const pqbi_trigger *trigger)

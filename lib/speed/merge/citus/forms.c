@@ -53,48 +53,34 @@ static void put_lookup_of_keys(pqbi_writer *w)
 
 /* ---- The choice ---- */
 
-/* True if it makes a row of each that it finds, and ANY can stand beside equality n. */
-static bool is_plain_lookup(const pqbi_facts *facts, size_t n)
+/* True if it makes a row of each that it finds, and ANY can stand beside the column's equality. */
+static bool is_plain_lookup(const pqbi_facts *facts, const pqbi_column *column)
 {
-    const pqbi_equality *const equality = &facts->shape->equalities[n];
     const pqbi_span list =
         pqbi_select_list((pqbi_span){facts->shape->all.first + 1, facts->shape->all.end});
     pqbi_span rest = {facts->shape->condition.end, facts->shape->all.end};
 
     if (pqbi_span_length(rest) == 2 && pqbi_span_take(&rest, "limit") &&
         rest.first->kind == PQBI_TOKEN_NUMBER && rest.first->text[0] > '0' &&
-        rest.first->length <= 2 && pqbi_hold_unique_key(facts, NULL))
+        rest.first->length <= 2 && pqbi_hold_unique_key(facts, PQBI_MATCHED))
         rest.first++;
     return pqbi_span_is_empty(rest) && list.first == facts->shape->all.first + 1 &&
            !pqbi_span_has(list, "(") && !pqbi_span_has(list, "[") &&
            !pqbi_span_has_parameter(list) &&
-           pqbi_cast_keeps_value(facts, equality->parameter, equality->cast) &&
-           !pqbi_may_be_redefined(facts, "=", pqbi_equality_column(facts, n)->type,
-                                  facts->parameter_types[equality->parameter]);
+           pqbi_cast_keeps_value(facts, column->parameter, column->cast) &&
+           !pqbi_may_be_redefined(facts, "=", column->type,
+                                  facts->parameter_types[column->parameter]);
 }
 
 /* The column is a tenant if the statement needs other keys beside it. */
-static bool find_route(const pqbi_facts *facts, const pqbi_column *column, pqbi_recipe *recipe)
+static bool is_tenant(const pqbi_facts *facts, const pqbi_column *column)
 {
-    const pqbi_shape *const shape = facts->shape;
-    const bool writes = pqbi_shape_does(shape, PQBI_MODIFIES);
+    uint64_t own_indexes = column->unique_indexes;
 
-    for (size_t n = 0; n < shape->equality_count; n++) {
-        const size_t parameter = shape->equalities[n].parameter;
-        if (pqbi_equality_column(facts, n) != column || (writes && !recipe->equality_is_key[n]))
-            continue;
-
-        bool alone[PQBI_MAX_EQUALITIES] = {false};
-        alone[n] = true;
-        const bool is_key = shape->equality_count == 1 || pqbi_hold_unique_key(facts, alone);
-        recipe->citus.parameter = parameter;
-        recipe->citus.route = is_key && pqbi_is_plain_key(facts, column, parameter) &&
-                                      (writes || is_plain_lookup(facts, n))
-                                  ? PQBI_SPREAD
-                                  : PQBI_BY_TENANT;
-        return true;
-    }
-    return false;
+    for (size_t i = 0; i < pqbi_target(facts)->column_count; i++)
+        if (&pqbi_target(facts)->columns[i] != column)
+            own_indexes &= ~pqbi_target(facts)->columns[i].unique_indexes;
+    return facts->shape->equality_count > 1 && own_indexes == 0;
 }
 
 /* A worker would run these under its own settings, and for its shards in any order. */
@@ -134,11 +120,17 @@ pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recip
     if (writes && (recipe->in_order || (column != NULL && column->is_updated)))
         return PQBI_WHY_SHARD_ORDER;
     /* Keys that are equal, and do not look it, could change places between tenants' rounds. */
-    if ((writes && !recipe->exact_keys) || (column != NULL && !find_route(facts, column, recipe)))
+    if ((writes && !recipe->exact_keys) ||
+        (column != NULL && column->match < (writes ? PQBI_MATCHED_AS_KEY : PQBI_MATCHED)))
         return PQBI_WHY_SHARD_KEY;
     recipe->numbered = recipe->returns_positions = true;
-    if (recipe->citus.route == PQBI_BY_TENANT)
+    recipe->citus.parameter = column != NULL ? column->parameter : SIZE_MAX;
+    if (column != NULL &&
+        (is_tenant(facts, column) || !pqbi_is_plain_key(facts, column, column->parameter) ||
+         !(writes || is_plain_lookup(facts, column)))) {
+        recipe->citus.route = PQBI_BY_TENANT;
         w.put_parameter = put_tenant;
+    }
     if (writes) {
         pqbi_put(&w, "@change");
         put_join(&w);

@@ -67,13 +67,11 @@ static void put_first_steps(const pqbi_writer *w, const pqbi_table *table)
              w->recipe->width + 2);
     put_next_values(w);
     pqbi_put(w, ", @target");
-    for (size_t n = 0, keys = 0; n < w->shape->equality_count; n++) {
-        if (!w->recipe->equality_is_key[n])
+    for (size_t i = 0, keys = 0; i < table->column_count; i++) {
+        if (table->columns[i].match != PQBI_MATCHED_AS_KEY)
             continue;
-        pqbi_put(w, keys++ > 0 ? " AND " : " WHERE ");
-        pqbi_put_span(w, w->shape->equalities[n].column);
-        pqbi_put(w, " = ");
-        pqbi_put_parameter(w, w->shape->equalities[n].parameter);
+        pqbi_put(w, " %s " PQBI_COLUMN " = ", keys++ > 0 ? "AND" : "WHERE", table->columns[i].name);
+        pqbi_put_parameter(w, table->columns[i].parameter);
     }
 }
 
