@@ -184,7 +184,6 @@ void pqbi_batch_release(pqb_batch *batch)
     pqbi_pattern_free(&batch->patterns.pair[0]);
     pqbi_pattern_free(&batch->patterns.pair[1]);
     pqbi_buffer_free(&batch->patterns.sql);
-    pqbi_buffer_free(&batch->patterns.types);
     free(batch->extras);
     free(batch->references.items);
     free(batch->references.sources);

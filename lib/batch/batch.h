@@ -56,7 +56,6 @@ typedef struct pqbi_patterns {
     uint32_t last;        /* 1 + that statement, or 0 */
     uint32_t first;       /* the first that was read with its pattern, with no other in between */
     pqbi_buffer sql;
-    pqbi_buffer types;
 } pqbi_patterns;
 
 /* See coalesce.c. */

@@ -39,14 +39,11 @@ static bool keep_literals(pqb_batch *batch, size_t i, const pqbi_form *written,
 static const Oid *types_of_row(pqb_batch *batch, const pqbi_form *written,
                                const pqbi_statement *statement, pqbi_form *row)
 {
-    pqbi_buffer *const room = &batch->patterns.types;
-
-    pqbi_buffer_reset(room);
-    Oid *const types = (void *)pqbi_buffer_reserve(room, row->value_count * sizeof *types);
-    if (types == NULL)
+    if (!PQBI_GROW(batch->types, batch->type_capacity, row->value_count + 1))
         return NULL;
-    memset(types, 0, row->value_count * sizeof *types);
-    return pqbi_widen_rows(types, row->value_count, written, statement) ? types : NULL;
+    memset(batch->types, 0, row->value_count * sizeof *batch->types);
+    return pqbi_widen_rows(batch->types, row->value_count, written, statement) ? batch->types
+                                                                               : NULL;
 }
 
 /* Earlier statements of the pattern had only NULL where statement i brings a cast. */

@@ -84,21 +84,12 @@ static bool read_insert(pqbi_shape *shape, pqbi_span rest)
            (on == rest.end || read_conflict(shape, (pqbi_span){on + 2, rest.end}));
 }
 
-static bool read_update(pqbi_shape *shape, pqbi_span rest)
+/* An UPDATE or a DELETE, whose other tables follow this word. Leaves what follows the target. */
+static bool take_search(pqbi_shape *shape, pqbi_span *rest, const char *others)
 {
-    (void)pqbi_span_cut(&rest, "where", &shape->condition);
-    (void)pqbi_span_cut(&rest, "from", &shape->from);
-    if (!take_target(shape, &rest, true) || !pqbi_span_take(&rest, "set"))
-        return false;
-    shape->assignments = rest;
-    return true;
-}
-
-static bool read_delete(pqbi_shape *shape, pqbi_span rest)
-{
-    (void)pqbi_span_cut(&rest, "where", &shape->condition);
-    (void)pqbi_span_cut(&rest, "using", &shape->from);
-    return take_target(shape, &rest, true) && pqbi_span_is_empty(rest);
+    (void)pqbi_span_cut(rest, "where", &shape->condition);
+    (void)pqbi_span_cut(rest, others, &shape->from);
+    return take_target(shape, rest, true);
 }
 
 bool pqbi_read_write(pqbi_shape *shape, pqbi_span statement)
@@ -112,11 +103,13 @@ bool pqbi_read_write(pqbi_shape *shape, pqbi_span statement)
     }
     if (pqbi_span_take(&statement, "update")) {
         shape->verb = PQBI_VERB_UPDATE;
-        return read_update(shape, statement);
+        shape->assignments = statement;
+        return take_search(shape, &shape->assignments, "from") &&
+               pqbi_span_take(&shape->assignments, "set");
     }
     shape->verb = PQBI_VERB_DELETE;
     return pqbi_span_take(&statement, "delete") && pqbi_span_take(&statement, "from") &&
-           read_delete(shape, statement);
+           take_search(shape, &statement, "using") && pqbi_span_is_empty(statement);
 }
 
 bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query)
@@ -184,7 +177,7 @@ static bool read_equality(pqbi_span conjunct, pqbi_equality *equality)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than PQBI_MAX_DEPTH */
-static void read_chain(pqbi_shape *shape, pqbi_span chain)
+void pqbi_read_conjuncts(pqbi_shape *shape, pqbi_span chain)
 {
     /* A subquery may be a condition by itself, and its own ANDs follow one of these words. */
     static const char breaks[] = "or select order limit offset";
@@ -192,17 +185,11 @@ static void read_chain(pqbi_shape *shape, pqbi_span chain)
     if (pqbi_span_has(chain, breaks))
         return;
     for (pqbi_span conjunct; pqbi_span_next_conjunct(&chain, &conjunct);) {
-        pqbi_span after = conjunct;
-        pqbi_span inside;
-        if (pqbi_span_take_group(&after, &inside) && pqbi_span_is_empty(after))
-            read_chain(shape, inside);
+        const pqbi_span inside = pqbi_span_unwrap(conjunct);
+        if (inside.first != conjunct.first)
+            pqbi_read_conjuncts(shape, inside);
         else if (shape->equality_count < PQBI_MAX_EQUALITIES &&
                  read_equality(conjunct, &shape->equalities[shape->equality_count]))
             shape->equality_count++;
     }
-}
-
-void pqbi_read_conjuncts(pqbi_shape *shape)
-{
-    read_chain(shape, shape->condition);
 }

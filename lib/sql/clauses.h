@@ -18,8 +18,8 @@ bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query);
 /* The items of an INSERT's first row, or its select list. Empty if the text does not show them. */
 pqbi_span pqbi_first_row(const pqbi_shape *write);
 
-/* Finds the equalities among the ANDs of the shape's condition. */
-void pqbi_read_conjuncts(pqbi_shape *shape);
+/* Adds the equalities among a chain of ANDs. */
+void pqbi_read_conjuncts(pqbi_shape *shape, pqbi_span chain);
 
 /*
  * Adds each name that stands where a table may. It misses no table, but some of the names may be

@@ -63,13 +63,11 @@ static void add_table(walk *w, table t)
 /* True where a WITH query is given its name, and where that name is used after its end. */
 static bool names_query(const walk *w, const pqbi_token *at)
 {
-    char name[PQBI_NAME_SIZE];
     pqbi_span list = w->queries;
 
     for (pqbi_span query; pqbi_span_next_item(&list, &query);)
         if (at == query.first || (at >= query.end && !pqbi_token_is(at[1], "(") &&
-                                  pqbi_token_name(*at, w->dialect, name) &&
-                                  pqbi_token_names(query.first, w->dialect, name)))
+                                  pqbi_same_name(at, query.first, w->dialect)))
             return true;
     return false;
 }
@@ -97,21 +95,6 @@ static size_t count_columns(walk *w, pqbi_span row)
     return count;
 }
 
-/* As in "SET a.b = 1" or "SET a = ROW(1, 2)". The server does not notice a change of a's type. */
-static bool fills_fields(pqbi_span list, bool assigns)
-{
-    for (pqbi_span item, inside; pqbi_span_next_item(&list, &item);) {
-        pqbi_span value = item;
-        if (assigns && (!pqbi_span_cut(&item, "=", &value) || pqbi_token_is(*item.first, "(")))
-            continue;
-        if ((assigns && pqbi_span_has(item, ".")) || pqbi_span_take(&value, "row") ||
-            (pqbi_span_take_group(&value, &inside) && !pqbi_starts_query(inside.first) &&
-             pqbi_span_has(inside, ",")))
-            return true;
-    }
-    return false;
-}
-
 /* The set of the token's parameter; empty for another token, or a parameter that no set can hold.
  */
 static uint64_t set_of(const pqbi_token *token)
@@ -120,13 +103,27 @@ static uint64_t set_of(const pqbi_token *token)
     return index < PQBI_MOST_STORED ? UINT64_C(1) << index : 0;
 }
 
-static void find_stored(walk *w, pqbi_span list, bool assigns)
+/* For a row or a list of assignments. Returns the parameters that are whole values. */
+static uint64_t read_values(walk *w, pqbi_span list, bool assigns)
 {
-    for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
+    uint64_t whole = 0;
+
+    for (pqbi_span item, inside; pqbi_span_next_item(&list, &item);) {
         pqbi_span value = item;
-        if ((!assigns || pqbi_span_cut(&item, "=", &value)) && pqbi_span_length(value) == 1)
-            w->stored |= set_of(value.first);
+        if (assigns && !pqbi_span_cut(&item, "=", &value))
+            continue;
+        if (pqbi_span_length(value) == 1)
+            whole |= set_of(value.first);
+        if (assigns && pqbi_token_is(*item.first, "("))
+            continue;
+        /* As in "SET a.b = 1" or "SET a = ROW(1, 2)". The server does not notice a change of a's
+         * type. */
+        if ((assigns && pqbi_span_has(item, ".")) || pqbi_span_take(&value, "row") ||
+            (pqbi_span_take_group(&value, &inside) && !pqbi_starts_query(inside.first) &&
+             pqbi_span_has(inside, ",")))
+            rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
     }
+    return whole;
 }
 
 static void add_written_table(walk *w, pqbi_span statement)
@@ -142,11 +139,11 @@ static void add_written_table(walk *w, pqbi_span statement)
 
     const pqbi_span row = pqbi_first_row(&write);
     const bool fills = pqbi_shape_does(&write, PQBI_INSERTS) && pqbi_span_is_empty(write.columns);
-    if (pqbi_span_has(write.columns, ".") || fills_fields(row, false) ||
-        fills_fields(write.assignments, true))
+    const uint64_t in_row = read_values(w, row, false);
+    w->stored |=
+        read_values(w, write.assignments, true) | (pqbi_span_is_empty(write.query) ? in_row : 0);
+    if (pqbi_span_has(write.columns, "."))
         rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
-    find_stored(w, write.values, false);
-    find_stored(w, write.assignments, true);
     add_table(w, (table){write.tables[0], true, fills ? count_columns(w, row) : 0});
     add_read_tables(w, write.from, true);
 }

@@ -23,14 +23,6 @@ static bool starts_write(const pqbi_token *at)
            (pqbi_is_keyword(at, "insert merge") && pqbi_is_keyword(at + 1, "into"));
 }
 
-static bool has_write(pqbi_span span)
-{
-    for (const pqbi_token *at = span.first; at != span.end; at++)
-        if (starts_write(at))
-            return true;
-    return false;
-}
-
 /* PostgreSQL 18 takes a column of the run for a constant even there, and does not sort by it. */
 static bool has_grouping_sets(pqbi_span span)
 {
@@ -74,7 +66,7 @@ static pqbi_merge_reason read_query(pqbi_shape *shape)
     if (pqbi_span_take(&rest, "select") && !pqbi_span_has(rest, "select table") &&
         !pqbi_has_subquery(rest) && pqbi_read_lookup(shape, rest) &&
         !pqbi_span_is_empty(shape->condition)) {
-        pqbi_read_conjuncts(shape);
+        pqbi_read_conjuncts(shape, shape->condition);
         return PQBI_WHY_NONE;
     }
     *shape = unread;
@@ -92,7 +84,7 @@ static pqbi_merge_reason read_write(pqbi_shape *shape, pqbi_span statement)
     const bool is_joined = !pqbi_span_is_empty(shape->from);
     /* The condition of DO UPDATE finds no rows, and in a join a column may be another table's. */
     if (shape->conflict == PQBI_CONFLICT_FAILS && !is_joined)
-        pqbi_read_conjuncts(shape);
+        pqbi_read_conjuncts(shape, shape->condition);
 
     const pqbi_span before = {shape->target.end, is_joined ? shape->from.first - 1 : statement.end};
     shape->has_queries = !pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->query) ||
@@ -112,8 +104,9 @@ static pqbi_merge_reason read_statement(pqbi_shape *shape)
         return PQBI_WHY_GRAMMAR;
 
     const pqbi_span with = {shape->all.first, rest.first};
-    if (has_write(with))
-        return PQBI_WHY_WRITING_WITH;
+    for (const pqbi_token *at = with.first; at != with.end; at++)
+        if (starts_write(at))
+            return PQBI_WHY_WRITING_WITH;
     /* After a WITH, SEARCH or CYCLE may come before the query. */
     if (pqbi_starts_query(rest.first) || pqbi_token_is(*rest.first, "(") ||
         (!pqbi_span_is_empty(with) && !starts_write(rest.first)))
@@ -158,18 +151,10 @@ static pqbi_merge_reason check_insert(const pqbi_shape *shape)
     return PQBI_WHY_NONE;
 }
 
-/* With no table and no function, there is nothing to look up. */
-static pqbi_merge_reason check_lookup(const pqbi_shape *shape)
-{
-    return pqbi_span_has_parameter(shape->all) &&
-                   (shape->table_count > 0 || pqbi_span_mentions(shape->all, "("))
-               ? PQBI_WHY_NONE
-               : PQBI_WHY_NO_KEY;
-}
-
 static pqbi_merge_reason check_clauses(const pqbi_shape *shape, bool has_system_column)
 {
     pqbi_span returning = shape->returning;
+    bool has_key = false;
 
     if (!pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->from))
         return PQBI_WHY_OTHER_ROWS;
@@ -183,14 +168,18 @@ static pqbi_merge_reason check_clauses(const pqbi_shape *shape, bool has_system_
         return PQBI_WHY_SYSTEM_COLUMN;
     switch (shape->verb) {
     case PQBI_VERB_SELECT:
-        return check_lookup(shape);
+        /* With no table and no function, there is nothing to look up. */
+        has_key = pqbi_span_has_parameter(shape->all) &&
+                  (shape->table_count > 0 || pqbi_span_mentions(shape->all, "("));
+        break;
     case PQBI_VERB_INSERT:
         return check_insert(shape);
     case PQBI_VERB_UPDATE:
     case PQBI_VERB_DELETE:
-        return shape->equality_count > 0 ? PQBI_WHY_NONE : PQBI_WHY_NO_KEY;
+        has_key = shape->equality_count > 0;
+        break;
     }
-    return PQBI_WHY_GRAMMAR;
+    return has_key ? PQBI_WHY_NONE : PQBI_WHY_NO_KEY;
 }
 
 /* A hint is about the statement as it stands, and may have to come first. */
@@ -235,9 +224,7 @@ bool pqbi_shape_names(const pqbi_shape *shape, const pqbi_token *token, const ch
 
 bool pqbi_shape_is_alias(const pqbi_shape *shape, const pqbi_token *token)
 {
-    char alias[PQBI_NAME_SIZE];
-    return pqbi_token_name(*shape->alias, shape->dialect, alias) &&
-           pqbi_shape_names(shape, token, alias);
+    return pqbi_same_name(shape->alias, token, shape->dialect);
 }
 
 bool pqbi_shape_assigns(const pqbi_shape *shape, const char *column)

@@ -54,6 +54,12 @@ bool pqbi_token_names(const pqbi_token *token, pqbi_dialect dialect, const char 
     return pqbi_token_name(*token, dialect, own) && strcmp(own, name) == 0;
 }
 
+bool pqbi_same_name(const pqbi_token *one, const pqbi_token *other, pqbi_dialect dialect)
+{
+    char name[PQBI_NAME_SIZE];
+    return pqbi_token_name(*one, dialect, name) && pqbi_token_names(other, dialect, name);
+}
+
 /* AS may itself be a name, as in t.as, and then it makes no name of the next word. */
 static bool is_only_a_name(const pqbi_token *word)
 {

@@ -38,6 +38,9 @@ static inline bool pqbi_span_is_empty(pqbi_span span)
 /* True if the token is a name that stands for this one. */
 bool pqbi_token_names(const pqbi_token *token, pqbi_dialect dialect, const char *name);
 
+/* True if both are names that stand for the same one. */
+bool pqbi_same_name(const pqbi_token *one, const pqbi_token *other, pqbi_dialect dialect);
+
 /*
  * As pqbi_token_in, but false where the word is only a name, after a dot or after AS; and where it
  * starts no clause, in IS DISTINCT FROM, COLLATION FOR and WITHIN GROUP.

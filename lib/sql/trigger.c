@@ -68,16 +68,12 @@ static bool read_declaration(parser *p, pqbi_span statement)
     return reads_no_table(statement);
 }
 
-static bool is_variable(const parser *p, const pqbi_token *token)
+static bool is_among(const parser *p, const pqbi_token *name, const pqbi_token *const *names,
+                     size_t count)
 {
-    char name[PQBI_NAME_SIZE];
-
-    if (!pqbi_token_name(*token, p->body->dialect, name))
-        return false;
-    for (size_t i = 0; i < p->variable_count; i++)
-        if (is_named(p, p->variables[i], name))
-            return true;
-    return false;
+    while (count > 0 && !pqbi_same_name(name, names[count - 1], p->body->dialect))
+        count--;
+    return count > 0;
 }
 
 static bool read_assignment(parser *p, pqbi_span statement)
@@ -90,28 +86,15 @@ static bool read_assignment(parser *p, pqbi_span statement)
         !pqbi_span_take(&statement, ":= = ["))
         return false;
     /* The function's own name may qualify NEW, and a variable may have that name. */
-    if (is_variable(p, target.first))
+    if (is_among(p, target.first, p->variables, p->variable_count))
         return field == NULL || !is_row(p, field);
     if (field == NULL || !is_named(p, target.first, "new"))
         return false;
-
-    char column[PQBI_NAME_SIZE];
-    if (pqbi_token_name(*field, body->dialect, column) && pqbi_trigger_assigns(body, column))
+    if (is_among(p, field, body->assigned, body->assigned_count))
         return true;
     if (body->assigned_count == PQBI_MAX_ASSIGNED)
         return false;
     body->assigned[body->assigned_count++] = field;
-    return true;
-}
-
-static bool read_returned_row(parser *p, pqbi_span value)
-{
-    if (pqbi_span_is(value, "null"))
-        p->body->returns |= PQBI_RETURNS_NULL;
-    else if (pqbi_span_length(value) == 1 && is_row(p, value.first))
-        p->body->returns |= is_named(p, value.first, "new") ? PQBI_RETURNS_NEW : PQBI_RETURNS_OLD;
-    else
-        return false;
     return true;
 }
 
@@ -122,18 +105,15 @@ static bool read_return(parser *p, pqbi_span value)
     (void)pqbi_span_take(&value, "coalesce");
     if (pqbi_span_take_group(&value, &rows) && !pqbi_span_is_empty(value))
         return false;
-    for (pqbi_span row; pqbi_span_next_item(&rows, &row);)
-        if (!read_returned_row(p, row))
+    for (pqbi_span row; pqbi_span_next_item(&rows, &row);) {
+        if (pqbi_span_is(row, "null"))
+            p->body->returns |= PQBI_RETURNS_NULL;
+        else if (pqbi_span_length(row) == 1 && is_row(p, row.first))
+            p->body->returns |= is_named(p, row.first, "new") ? PQBI_RETURNS_NEW : PQBI_RETURNS_OLD;
+        else
             return false;
+    }
     return true;
-}
-
-/* A notice would reach the client again after a second attempt, so only errors are taken. */
-static bool read_raise(pqbi_span statement)
-{
-    return (pqbi_span_take(&statement, "exception") ||
-            statement.first->kind == PQBI_TOKEN_STRING) &&
-           reads_no_table(statement);
 }
 
 static bool read_write(parser *p, pqbi_span statement)
@@ -164,8 +144,11 @@ static bool read_simple_statement(parser *p, pqbi_span statement)
         return true;
     if (pqbi_span_take(&statement, "return"))
         return read_return(p, statement);
+    /* A notice would reach the client again after a second attempt, so only errors are taken. */
     if (pqbi_span_take(&statement, "raise"))
-        return read_raise(statement);
+        return (pqbi_span_take(&statement, "exception") ||
+                statement.first->kind == PQBI_TOKEN_STRING) &&
+               reads_no_table(statement);
     return pqbi_is_keyword(statement.first, "insert update delete") ? read_write(p, statement)
                                                                     : read_assignment(p, statement);
 }
