@@ -2,7 +2,7 @@
  */
 #include "calls/retry.h"
 #include "base/os/clock.h"
-#include "base/os/random.h"
+#include "base/os/process.h"
 
 enum { MOST_DOUBLINGS = 6 };
 

@@ -1,6 +1,5 @@
 /* Attaches to a PGconn, and follows what the caller does with it. */
 #include "base/os/process.h"
-#include "base/os/random.h"
 #include "core/pipeline/internal.h"
 
 #include <libpq-events.h>

@@ -1,5 +1,5 @@
 /* The calls that drive the core: for an event loop, and as blocking loops over it. */
-#include "base/os/wait.h"
+#include "base/os/socket.h"
 #include "core/pipeline/flight.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
+/* Addresses as text: those of a host's name, and those of both ends of a connection's socket. */
 #include "config.h"
 
-#include "base/os/endpoints.h"
-#include "base/os/system.h"
+#include "base/os/socket.h"
 
 #include <limits.h>
 #include <stdbool.h>

@@ -2,7 +2,6 @@
 
 #include "base/os/clock.h"
 #include "base/os/process.h"
-#include "base/os/random.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

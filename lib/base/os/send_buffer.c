@@ -1,6 +1,6 @@
+/* The size of a socket's send buffer, and how long bytes may wait in it. */
 #include "config.h"
 
-#include "base/os/send_buffer.h"
 #include "base/os/socket.h"
 
 #include <limits.h>

@@ -4,6 +4,7 @@
 
 #include "base/os/system.h"
 
+#include <libpq-fe.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -30,5 +31,44 @@ void pqbi_socket_close(int fd);
 void pqbi_socket_clear_error(void);
 /* Whether this thread's last call on a socket, libpq's too, failed only because it would block. */
 bool pqbi_socket_would_block(void);
+
+/* wait.c */
+/*
+ * Sleeps until the socket has one of events, wake_fd (which may be -1) is readable, the time is
+ * up or a signal comes. Returns the socket's events. socket may be -1 too. Events are POLLIN and
+ * POLLOUT.
+ */
+short pqbi_socket_wait(int socket, short events, int wake_fd, int timeout_ms);
+
+/* send_buffer.c */
+/* Both as SO_SNDBUF reports them. Each is 0 where it was not read or not set. */
+typedef struct pqbi_send_buffer {
+    int found;
+    int set;
+} pqbi_send_buffer;
+
+/* Raises a TCP socket's send buffer if it is below minimum. Never lowers it, and never fails. */
+pqbi_send_buffer pqbi_socket_raise_send_buffer(int fd, int minimum);
+
+/*
+ * Returns flush(data), during which one send on the connection's socket may block for up to
+ * limit_ms, where the system can time that.
+ */
+bool pqbi_flush_blocking(const PGconn *pg, int limit_ms, bool (*flush)(void *data), void *data);
+
+/* Sets TCP_USER_TIMEOUT, and returns what it was; 0 if the socket or the system has none. */
+int pqbi_socket_swap_user_timeout(int fd, int timeout_ms);
+
+/* endpoints.c */
+enum { PQBI_ENDPOINTS_SIZE = 128, PQBI_ADDRESS_SIZE = 64 };
+
+/* Looks a name up as libpq does, which may block. False if it has no address. */
+bool pqbi_each_address(const char *name, void (*take)(void *data, const char *address), void *data);
+
+/*
+ * What a backend on the other end of this very socket would report: the client's address and port
+ * and then its own, with spaces between; or "" on a Unix socket. NULL if it cannot be a backend's.
+ */
+const char *pqbi_socket_endpoints(const PGconn *pg, char text[PQBI_ENDPOINTS_SIZE]);
 
 #endif

@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "base/os/wait.h"
+#include "base/os/socket.h"
 #include "base/os/wake.h"
 
 /* How often to look at the flag where no descriptor can announce it. */

@@ -2,8 +2,8 @@
  * Opens a connection and sets it up, a step at a time. Its driver may leave between any two
  * steps, and another caller then goes on.
  */
-#include "base/os/random.h"
-#include "base/os/wait.h"
+#include "base/os/process.h"
+#include "base/os/socket.h"
 #include "calls/pool/pool.h"
 
 #include <stdio.h>

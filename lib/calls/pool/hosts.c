@@ -1,6 +1,6 @@
 #include "calls/pool/hosts.h"
 
-#include "base/os/endpoints.h"
+#include "base/os/socket.h"
 
 #include <stdio.h>
 #include <string.h>

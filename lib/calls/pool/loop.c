@@ -1,5 +1,5 @@
 /* The event loop as a driver: of every connection that a submitted batch has been given. */
-#include "base/os/wait.h"
+#include "base/os/socket.h"
 #include "calls/pool/pool.h"
 
 /* Where no descriptor can tell the loop of another thread's doings, it looks this often. */

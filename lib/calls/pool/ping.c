@@ -2,7 +2,7 @@
  * Asks an idle connection for a sign of life. A link may have been dropped with no word to either
  * end, and a write that was sent into it would have an unknown outcome.
  */
-#include "base/os/wait.h"
+#include "base/os/socket.h"
 #include "calls/pool/pool.h"
 
 enum { USUAL_PATIENCE_MS = 250, LEAST_PATIENCE_MS = 20 };

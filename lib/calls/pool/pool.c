@@ -1,7 +1,7 @@
 /* A pool's beginning and end. */
 #include "calls/pool/pool.h"
 
-#include "base/os/wait.h"
+#include "base/os/socket.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* A connection's way out from among the idle ones, and back among them or the closed ones. */
-#include "base/os/wait.h"
+#include "base/os/socket.h"
 #include "calls/pool/pool.h"
 
 /* Under load a connection is idle for microseconds, and a look would cost each send a call. */

@@ -3,7 +3,7 @@
  * the first caller who passes after that, while nobody uses it. Its age, its idle time, a dead
  * neighbour, a read-only server and a call of the user's only set that time.
  */
-#include "base/os/random.h"
+#include "base/os/process.h"
 #include "calls/pool/pool.h"
 
 enum {

@@ -2,9 +2,8 @@
 
 #include "base/codec/binary.h"
 #include "base/os/clock.h"
-#include "base/os/loader.h"
+#include "base/os/process.h"
 #include "base/os/socket.h"
-#include "base/os/wait.h"
 #include "core/link/cancel.h"
 
 #include <stdatomic.h>

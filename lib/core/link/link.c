@@ -1,8 +1,6 @@
 #include "config.h"
 
-#include "base/os/send_buffer.h"
 #include "base/os/socket.h"
-#include "base/os/wait.h"
 #include "core/link/link.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Lets a batch into the queue, or refuses it before a byte is sent. */
 #include "base/os/clock.h"
-#include "base/os/send_buffer.h"
+#include "base/os/socket.h"
 #include "core/pipeline/internal.h"
 
 void pqbi_note_refusal(pqb_conn *conn)

@@ -1,5 +1,5 @@
 /* One turn of the core, and what it must wait for before the next. */
-#include "base/os/wait.h"
+#include "base/os/socket.h"
 #include "core/pipeline/internal.h"
 
 /*

@@ -1,8 +1,8 @@
 #include "core/session/route.h"
 
 #include "base/codec/number.h"
-#include "base/os/endpoints.h"
 #include "base/os/process.h"
+#include "base/os/socket.h"
 #include "batch/batch.h"
 #include "core/session/cache.h"
 

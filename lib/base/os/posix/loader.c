@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "base/os/loader.h"
+#include "base/os/process.h"
 
 #include <dlfcn.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "base/os/wait.h"
+#include "base/os/socket.h"
 
 short pqbi_socket_wait(int socket, short events, int wake_fd, int timeout_ms)
 {

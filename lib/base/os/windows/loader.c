@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "base/os/loader.h"
+#include "base/os/process.h"
 #include "base/os/system.h"
 
 static HMODULE library_at(const void *address, DWORD flags)

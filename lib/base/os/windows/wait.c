@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "base/os/wait.h"
+#include "base/os/socket.h"
 
 #include <stdbool.h>
 
