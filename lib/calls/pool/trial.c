@@ -7,7 +7,7 @@
 #include "catalog/passing.h"
 
 enum {
-    /* Each shared transaction takes 1 off. So trials go on while about one in three would fail. */
+    /* Each shared transaction takes 1 off, a trial too. So they end when few would fail. */
     RISK_OF_A_FAILURE = 6,
     LEAST_RISK = 2 * RISK_OF_A_FAILURE,
     MOST_RISK = 4 * RISK_OF_A_FAILURE,
