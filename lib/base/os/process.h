@@ -35,9 +35,9 @@ uint64_t pqbi_random(void);
  * loader.c. libpq cannot forget an event procedure, so this library must never be unloaded: the
  * linker sees to that with ELF, and elsewhere the loader is told as the library loads.
  */
-typedef void (*pqbi_function)(void);
+typedef void (*pqbi_callable)(void);
 
 /* The function of this name in the library that holds address; NULL if it has none. */
-pqbi_function pqbi_function_beside(const void *address, const char *name);
+pqbi_callable pqbi_function_beside(const void *address, const char *name);
 
 #endif

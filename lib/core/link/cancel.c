@@ -59,7 +59,7 @@ static bool find_calls(cancel_calls *calls)
 /* A process may hold several copies of libpq. A string from the one in use shows which it is. */
 static bool find_call(void *call, const char *name)
 {
-    const pqbi_function found = pqbi_function_beside(PQresStatus(PGRES_COMMAND_OK), name);
+    const pqbi_callable found = pqbi_function_beside(PQresStatus(PGRES_COMMAND_OK), name);
     memcpy(call, (const void *)&found, sizeof found);
     return found != NULL;
 }

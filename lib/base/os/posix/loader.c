@@ -13,14 +13,14 @@ static void *library_at(const void *address, int flags)
                                         : NULL;
 }
 
-pqbi_function pqbi_function_beside(const void *address, const char *name)
+pqbi_callable pqbi_function_beside(const void *address, const char *name)
 {
     void *const library = library_at(address, 0);
     if (library == NULL)
         return NULL;
 
     const void *const symbol = dlsym(library, name);
-    pqbi_function function = NULL;
+    pqbi_callable function = NULL;
     memcpy((void *)&function, (const void *)&symbol, sizeof function);
     dlclose(library);
     return function;

@@ -10,10 +10,10 @@ static HMODULE library_at(const void *address, DWORD flags)
     return library;
 }
 
-pqbi_function pqbi_function_beside(const void *address, const char *name)
+pqbi_callable pqbi_function_beside(const void *address, const char *name)
 {
     const HMODULE library = library_at(address, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT);
-    return library != NULL ? (pqbi_function)GetProcAddress(library, name) : NULL;
+    return library != NULL ? (pqbi_callable)GetProcAddress(library, name) : NULL;
 }
 
 __attribute__((constructor)) static void stay_loaded(void)
