@@ -1,12 +1,6 @@
 /* Notes in each of the target's columns what the statement does to it. */
 #include "catalog/values.h"
 
-/* The facts are not const here, so nor is what is looked up in them. */
-static pqbi_column *column_named(pqbi_facts *facts, const pqbi_token *name)
-{
-    return (pqbi_column *)pqbi_column_named(facts, name);
-}
-
 static void match(pqbi_facts *facts, pqbi_column *column, size_t parameter, pqbi_span cast)
 {
     if (column == NULL || column->match != PQBI_UNMATCHED || parameter >= facts->width)
@@ -37,8 +31,8 @@ static void bind_values(pqbi_facts *facts)
         pqbi_span name;
         pqbi_span cast;
         pqbi_column *const column = pqbi_span_next_item(&names, &name)
-                                        ? column_named(facts, name.first)
-                                        : (pqbi_column *)pqbi_column_of_item(facts, n);
+                                        ? pqbi_column_in(facts, pqbi_target(facts), name.first)
+                                        : pqbi_column_of_item(facts, n);
         if (column == NULL || pqbi_span_is_empty(item))
             continue;
         column->is_given_default = pqbi_span_is(item, "default");
@@ -55,20 +49,20 @@ static void bind_clauses(pqbi_facts *facts)
     const pqbi_shape *const shape = facts->shape;
 
     for (pqbi_span list = shape->assignments, item; pqbi_span_next_item(&list, &item);) {
-        pqbi_column *const column = column_named(facts, item.first);
+        pqbi_column *const column = pqbi_column_in(facts, pqbi_target(facts), item.first);
         if (column != NULL && pqbi_span_length(item) > 2 && pqbi_token_is(item.first[1], "="))
             column->assigned = (pqbi_span){item.first + 2, item.end};
     }
     for (pqbi_span list = shape->arbiter_columns, item; pqbi_span_next_item(&list, &item);) {
-        pqbi_column *const column = column_named(facts, item.first);
+        pqbi_column *const column = pqbi_column_in(facts, pqbi_target(facts), item.first);
         if (column != NULL && pqbi_span_length(item) == 1)
             column->is_in_arbiter = true;
     }
     for (size_t n = 0; pqbi_shape_does(shape, PQBI_SEARCHES) && n < shape->equality_count; n++) {
         const pqbi_equality *const equality = &shape->equalities[n];
         if (pqbi_span_length(equality->column) <= sizeof "s.t.c" - 1)
-            match(facts, column_named(facts, equality->column.end - 1), equality->parameter,
-                  equality->cast);
+            match(facts, pqbi_column_in(facts, pqbi_target(facts), equality->column.end - 1),
+                  equality->parameter, equality->cast);
     }
 }
 

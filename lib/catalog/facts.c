@@ -1,7 +1,6 @@
 #include "catalog/facts.h"
 
 #include "batch/array.h"
-#include "sql/chars.h"
 
 #include <string.h>
 
@@ -48,6 +47,17 @@ bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others)
 {
     for (size_t i = 0; i < some.count; i++)
         if (pqbi_oids_have(others, some.oids[i]))
+            return true;
+    return false;
+}
+
+bool pqbi_names_any(const pqbi_facts *facts, pqbi_span span, const char *list)
+{
+    char name[PQBI_NAME_SIZE];
+
+    for (const pqbi_token *at = span.first; at != span.end; at++)
+        if (pqbi_token_name(*at, facts->shape->dialect, name) &&
+            pqbi_is_listed(name, strlen(name), list))
             return true;
     return false;
 }
@@ -107,9 +117,9 @@ pqbi_call_finder pqbi_calls_in(const pqbi_shape *shape, pqbi_span span)
 
 /* ---- Columns ---- */
 
-const pqbi_column *pqbi_column_named(const pqbi_facts *facts, const pqbi_token *token)
+pqbi_column *pqbi_column_in(const pqbi_facts *facts, const pqbi_table *table,
+                            const pqbi_token *token)
 {
-    const pqbi_table *const table = pqbi_target(facts);
     char name[PQBI_NAME_SIZE];
 
     if (!pqbi_token_name(*token, facts->shape->dialect, name))
@@ -130,7 +140,7 @@ const pqbi_column *pqbi_column_numbered(const pqbi_facts *facts, uint32_t number
     return NULL;
 }
 
-const pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n)
+pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n)
 {
     const pqbi_table *const table = pqbi_target(facts);
     const pqbi_span names = facts->shape->columns;
@@ -138,7 +148,8 @@ const pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n)
     if (pqbi_span_is_empty(names))
         return n < table->column_count ? &table->columns[n] : NULL;
     /* The list is single names with commas between. */
-    return 2 * n < pqbi_span_length(names) ? pqbi_column_named(facts, names.first + 2 * n) : NULL;
+    return 2 * n < pqbi_span_length(names) ? pqbi_column_in(facts, table, names.first + 2 * n)
+                                           : NULL;
 }
 
 bool pqbi_hold_unique_key(const pqbi_facts *facts, pqbi_match least)
@@ -189,24 +200,24 @@ bool pqbi_are_alike(Oid one, Oid other)
 
 /* The same in every database. Only a user's cast could add to this, and then they are asked for. */
 static const pqbi_type common_types[] = {
-    WITH_ARRAY(20, "int8", 1016, "bigint int8 ", "int8in"),
-    WITH_ARRAY(23, "int4", 1007, "integer int int4 ", "int4in"),
-    WITH_ARRAY(21, "int2", 1005, "smallint int2 ", "int2in"),
-    WITH_ARRAY(2950, "uuid", 2951, "uuid ", "uuid_in"),
-    WITH_ARRAY(25, "text", 1009, "text ", "textin"),
-    WITH_ARRAY(1043, "varchar", 1015, "varchar ", "varcharin", true),
+    WITH_ARRAY(20, "int8", 1016, "bigint int8", "int8in"),
+    WITH_ARRAY(23, "int4", 1007, "integer int int4", "int4in"),
+    WITH_ARRAY(21, "int2", 1005, "smallint int2", "int2in"),
+    WITH_ARRAY(2950, "uuid", 2951, "uuid", "uuid_in"),
+    WITH_ARRAY(25, "text", 1009, "text", "textin"),
+    WITH_ARRAY(1043, "varchar", 1015, "varchar", "varcharin", true),
     WITH_ARRAY(1042, "bpchar", 1014, "", "bpcharin", true),
-    WITH_ARRAY(1700, "numeric", 1231, "numeric decimal ", "numeric_in", true),
+    WITH_ARRAY(1700, "numeric", 1231, "numeric decimal", "numeric_in", true),
     WITH_ARRAY(700, "float4", 1021, "", "float4in"),
-    WITH_ARRAY(701, "float8", 1022, "float double float8 ", "float8in"),
-    WITH_ARRAY(16, "bool", 1000, "boolean bool ", "boolin"),
-    WITH_ARRAY(17, "bytea", 1001, "bytea ", "byteain"),
-    WITH_ARRAY(1082, "date", 1182, "date ", "date_in"),
-    WITH_ARRAY(1114, "timestamp", 1115, "timestamp ", "timestamp_in", true),
-    WITH_ARRAY(1184, "timestamptz", 1185, "timestamptz ", "timestamptz_in", true),
-    WITH_ARRAY(3802, "jsonb", 3807, "jsonb ", "jsonb_in"),
-    WITH_ARRAY(114, "json", 199, "json "),
-    WITH_ARRAY(1186, "interval", 1187, "interval "),
+    WITH_ARRAY(701, "float8", 1022, "float double float8", "float8in"),
+    WITH_ARRAY(16, "bool", 1000, "boolean bool", "boolin"),
+    WITH_ARRAY(17, "bytea", 1001, "bytea", "byteain"),
+    WITH_ARRAY(1082, "date", 1182, "date", "date_in"),
+    WITH_ARRAY(1114, "timestamp", 1115, "timestamp", "timestamp_in", true),
+    WITH_ARRAY(1184, "timestamptz", 1185, "timestamptz", "timestamptz_in", true),
+    WITH_ARRAY(3802, "jsonb", 3807, "jsonb", "jsonb_in"),
+    WITH_ARRAY(114, "json", 199, "json"),
+    WITH_ARRAY(1186, "interval", 1187, "interval"),
     WITH_ARRAY(1083, "time", 1183, ""),
     WITH_ARRAY(869, "inet", 1041, ""),
 };
@@ -214,7 +225,7 @@ static const pqbi_type common_types[] = {
 Oid pqbi_type_spelled(const pqbi_token *word)
 {
     for (size_t i = 0; i < sizeof common_types / sizeof *common_types; i++)
-        if (pqbi_is_listed(word->text, word->length, common_types[i].spellings))
+        if (pqbi_token_in(*word, common_types[i].spellings))
             return common_types[i].oid;
     return InvalidOid;
 }

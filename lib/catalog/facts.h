@@ -251,7 +251,7 @@ typedef struct pqbi_type {
     const char *checks_literal;
 
     /* Only as pqbi_find_common_type has it. */
-    const char *spellings; /* the first word of each of its names, with a space behind */
+    const char *spellings; /* the first word of each of its names, as a list */
     const char *input;     /* its input function, if values of the type may be carried */
     bool input_takes_modifier;
 } pqbi_type;
@@ -368,6 +368,9 @@ bool pqbi_reads_more(const pqbi_facts *facts);
 bool pqbi_oids_have(pqbi_oids list, Oid oid);
 bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others);
 
+/* True if a token at any depth stands for one of a list of names: see pqbi_is_listed. */
+bool pqbi_names_any(const pqbi_facts *facts, pqbi_span span, const char *list);
+
 /* ---- Functions ---- */
 
 /* True if users have made any in the database. */
@@ -388,8 +391,9 @@ static inline const pqbi_table *pqbi_target(const pqbi_facts *facts)
     return &facts->tables[0];
 }
 
-/* The target's column that a token names, or NULL. */
-const pqbi_column *pqbi_column_named(const pqbi_facts *facts, const pqbi_token *token);
+/* The table's column that a token names, or NULL. */
+pqbi_column *pqbi_column_in(const pqbi_facts *facts, const pqbi_table *table,
+                            const pqbi_token *token);
 
 /* True if each column of some unique index is matched at least so far. */
 bool pqbi_hold_unique_key(const pqbi_facts *facts, pqbi_match least);
@@ -398,7 +402,7 @@ bool pqbi_hold_unique_key(const pqbi_facts *facts, pqbi_match least);
 const pqbi_column *pqbi_column_numbered(const pqbi_facts *facts, uint32_t number);
 
 /* The column that item n of an INSERT's VALUES goes to, or NULL. */
-const pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n);
+pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n);
 
 /* binding.c. For whole facts: fills in what the statement does to each of its target's columns. */
 void pqbi_bind_columns(pqbi_facts *facts);

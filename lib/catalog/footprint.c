@@ -15,13 +15,6 @@ static void refuse_if(walk *w, bool holds, pqbi_merge_reason why)
         w->found.why = why;
 }
 
-static bool has_any_name(pqbi_span span, pqbi_dialect dialect, const char *const *names)
-{
-    while (*names != NULL && !pqbi_span_has_name(span, dialect, *names))
-        names++;
-    return *names != NULL;
-}
-
 /* ---- Functions ---- */
 
 bool pqbi_sequences_meet(const pqbi_sequences *some, const pqbi_sequences *others)
@@ -65,15 +58,12 @@ static void add_calls(walk *w, pqbi_origin origin, pqbi_calls calls)
 static void add_text(walk *w, pqbi_origin origin, pqbi_call_finder finder)
 {
     /* These tell when a row was written, where it went, and who has locked it. */
-    static const char *const traces[] = {"cmin", "cmax", "ctid", "xmax", NULL};
+    w->found.is_partial |= pqbi_names_any(w->facts, finder.rest, "cmin cmax ctid xmax");
     /* All that vary, but for random UUIDs. */
-    static const char *const ordered[] = {"nextval", "random",           "clock_timestamp",
-                                          "uuidv7",  "uuid_generate_v1", NULL};
-
-    w->found.is_partial |= has_any_name(finder.rest, finder.dialect, traces);
+    const bool shows_order = pqbi_names_any(
+        w->facts, finder.rest, "nextval random clock_timestamp uuidv7 uuid_generate_v1");
     add_effect(w, origin, pqbi_effect_of_calls(w->facts, finder),
-               has_any_name(finder.rest, finder.dialect, ordered) ? PQBI_ANY_SEQUENCE
-                                                                  : PQBI_NO_SEQUENCE);
+               shows_order ? PQBI_ANY_SEQUENCE : PQBI_NO_SEQUENCE);
 }
 
 static void add_own_text(walk *w)

@@ -56,62 +56,40 @@ static void require_same_functions(conditions *all, pqbi_calls calls)
         require(all, "still_harmless", PQBI_FILL({"oid", .number = calls.functions[i].oid}));
 }
 
-static bool is_guarded(const pqbi_table *table)
-{
-    return table->uses != 0 && table->oid != InvalidOid;
-}
-
 /* ---- Conditions on one table ---- */
 
-static void require_same_list(conditions *all, const char *condition, const pqbi_oids *tables,
-                              const char *list)
-{
-    require_on_parse(all, condition, PQBI_FILL({"tables", .array = tables}, {"list", .sql = list}));
-}
-
 static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
-                                     const pqbi_table *table)
+                                     const pqbi_table *table, const pqbi_filling *blanks)
 {
-    const pqbi_oids *const members = &table->members;
     const pqbi_shape *const shape = facts->shape;
     const bool is_target = table == pqbi_target(facts);
+    const bool may_have_triggers = table->is_partitioned || table->may_have_triggers;
 
-    if (table->is_partitioned || table->may_have_triggers)
-        require_same_list(all, "same_triggers", members, table->triggers_literal);
-    else
-        require_on_parse(all, "no_triggers", NULL);
-    if (table->is_partitioned || table->has_checks)
-        require_same_list(all, "same_checks", members, table->checks_literal);
-    else
-        require_on_parse(all, "no_checks", NULL);
+    require_on_parse(all, may_have_triggers ? "same_triggers" : "no_triggers", blanks);
+    require_on_parse(all, table->is_partitioned || table->has_checks ? "same_checks" : "no_checks",
+                     blanks);
     /* To an insert that fails on a conflict, a new index can only bring an error. */
     if (!is_target || pqbi_shape_does(shape, PQBI_SEARCHES) ||
         shape->conflict != PQBI_CONFLICT_FAILS)
-        require_same_list(all, "same_indexes", members, table->indexes_literal);
+        require_on_parse(all, "same_indexes", blanks);
 
     require_same_functions(all, table->checks);
     for (size_t i = 0; i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
         require_same_functions(all, column->default_calls);
         /* The merged statement leaves such a column out, so the server no longer checks this. */
-        if (is_target && column->is_given_default)
+        if (column->is_given_default)
             require_slowly(all, "may_insert", PQBI_FILL({"column", .number = column->number}));
-    }
-}
-
-static void require_same_queries(conditions *all, const pqbi_table *table)
-{
-    if (table->is_view || pqbi_applies_policies(table)) {
-        require_on_parse(all, "same_queries", PQBI_FILL({"list", .sql = table->queries_literal}));
-        require_same_functions(all, table->queries.calls);
-    } else if (table->has_row_security) {
-        require(all, "spares_role", PQBI_FILL({"oid", .number = table->oid}));
     }
 }
 
 static void require_same_table(conditions *all, const pqbi_facts *facts, const pqbi_table *table)
 {
     const Oid *const parts = table->distribution.oids;
+    const pqbi_filling *const blanks = PQBI_FILL(
+        {"oid", .number = table->oid}, {"tables", .array = &table->members},
+        {"triggers", .sql = table->triggers_literal}, {"checks", .sql = table->checks_literal},
+        {"indexes", .sql = table->indexes_literal}, {"queries", .sql = table->queries_literal});
 
     if (table->distribution.count == PQBI_DISTRIBUTION_PARTS)
         require_slowly(all, "same_distribution",
@@ -121,10 +99,15 @@ static void require_same_table(conditions *all, const pqbi_facts *facts, const p
         require_slowly(all, "not_distributed", NULL);
     /* A partition that is written could become one of a table that is read. */
     if (table->is_partitioned && pqbi_shape_does(facts->shape, PQBI_MODIFIES))
-        require_on_parse(all, "same_members", PQBI_FILL({"tables", .array = &table->members}));
+        require_on_parse(all, "same_members", blanks);
     if (pqbi_is_written(table))
-        require_same_for_writing(all, facts, table);
-    require_same_queries(all, table);
+        require_same_for_writing(all, facts, table, blanks);
+    if (table->is_view || pqbi_applies_policies(table)) {
+        require_on_parse(all, "same_queries", blanks);
+        require_same_functions(all, table->queries.calls);
+    } else if (table->has_row_security) {
+        require(all, "spares_role", blanks);
+    }
 }
 
 /* ---- Conditions on the rest ---- */
@@ -162,14 +145,6 @@ static void require_same_triggers(conditions *all, const pqbi_facts *facts)
     require_same_functions(all, pqbi_target(facts)->queries.condition_calls);
 }
 
-static void require_same_cascade(conditions *all, const pqbi_cascade *cascade)
-{
-    if (cascade->tables.count == 0)
-        return;
-    require_same_list(all, "same_triggers", &cascade->tables, cascade->triggers_literal);
-    require_on_parse(all, "no_rules", PQBI_FILL({"tables", .array = &cascade->tables}));
-}
-
 static void require_same_statement(conditions *all, const pqbi_facts *facts)
 {
     require(all, "same_array_nulls",
@@ -196,7 +171,10 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
             require(all, "no_such_table",
                     PQBI_FILL({"name_literal", .string = pqbi_table_name(facts, i)}));
     require_same_triggers(all, facts);
-    require_same_cascade(all, &facts->cascade);
+    if (facts->cascade.tables.count > 0)
+        require_on_parse(all, "same_cascade",
+                         PQBI_FILL({"tables", .array = &facts->cascade.tables},
+                                   {"triggers", .sql = facts->cascade.triggers_literal}));
     require_same_types(all, facts);
     for (size_t i = 0; i < facts->width; i++) {
         const Oid type = facts->parameter_types[i];
@@ -221,18 +199,6 @@ static bool changes_show(const pqbi_facts *facts, const pqbi_table *table)
            !(table->may_have_triggers || table->is_partitioned);
 }
 
-static void add_way_to_find(pqbi_buffer *out, const char *spelling, const pqbi_table *table)
-{
-    const char *way = "by_name";
-
-    if (spelling[0] == '.')
-        way = "in_schema";
-    else if (spelling[0] >= '0' && spelling[0] <= '9')
-        way = "by_oid";
-    pqbi_fill(out, pqbi_template_named(way),
-              PQBI_FILL({"name_literal", .sql = table->name_literal}));
-}
-
 static void add_constants(pqbi_buffer *out, pqbi_oids tables)
 {
     for (size_t i = 0; i < tables.count; i++)
@@ -244,11 +210,16 @@ static void add_constants(pqbi_buffer *out, pqbi_oids tables)
 static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, size_t n, conditions *all)
 {
     const pqbi_table *const table = &facts->tables[n];
+    const char first = *pqbi_table_name(facts, n);
+    const char *const way = first == '.'                   ? "in_schema"
+                            : first >= '0' && first <= '9' ? "by_oid"
+                                                           : "by_name";
     pqbi_buffer constants = {0};
     pqbi_buffer found = {0};
 
     require_same_table(all, facts, table);
-    add_way_to_find(&found, pqbi_table_name(facts, n), table);
+    pqbi_fill(&found, pqbi_template_named(way),
+              PQBI_FILL({"name_literal", .sql = table->name_literal}));
     add_constants(&constants, table->members);
     if (n == 0)
         add_constants(&constants, facts->cascade.tables);
@@ -298,7 +269,7 @@ void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts
     /* These go with the first table. */
     require_same_statement(&all, facts);
     for (size_t i = 0; i < facts->table_count; i++) {
-        if (!is_guarded(&facts->tables[i]))
+        if (facts->tables[i].uses == 0 || facts->tables[i].oid == InvalidOid)
             continue;
         pqbi_buffer_text(sql, columns++ == 0 ? "SELECT " : ", ");
         add_column(sql, facts, i, &all);

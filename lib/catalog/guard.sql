@@ -46,22 +46,22 @@ oidin(:name_literal)
 NOT c.relhastriggers
 
 -- template: same_triggers
-@trigger_versions(ANY (:tables)) = :list
+@trigger_versions(ANY (:tables)) = :triggers
 
 -- template: no_checks
 c.relchecks = 0
 
 -- template: same_checks
-@check_oids(ANY (:tables)) = :list
+@check_oids(ANY (:tables)) = :checks
 
 -- template: same_indexes
-@index_oids(ANY (:tables)) = :list
+@index_oids(ANY (:tables)) = :indexes
 
 -- template: may_insert
 has_column_privilege(c.oid, :column::int2, 'INSERT')
 
 -- template: same_queries
-@query_versions = :list
+@query_versions = :queries
 
 -- template: spares_role
 NOT row_security_active(:oid::oid)
@@ -71,8 +71,9 @@ NOT row_security_active(:oid::oid)
 -- template: no_such_table
 to_regclass(:name_literal) IS NULL
 
--- template: no_rules
-NOT EXISTS (SELECT FROM pg_class r WHERE r.oid = ANY (:tables) AND r.relhasrules)
+-- template: same_cascade
+@trigger_versions(ANY (:tables)) = :triggers
+AND NOT EXISTS (SELECT FROM pg_class r WHERE r.oid = ANY (:tables) AND r.relhasrules)
 
 -- template: same_replica
 (@is_replica) = :setting

@@ -134,15 +134,6 @@ static void store(walk *w, const pqbi_column *column, pqbi_span value)
     }
 }
 
-static const pqbi_column *column_named(const walk *w, const pqbi_table *table,
-                                       const pqbi_token *token)
-{
-    for (size_t i = 0; i < table->column_count; i++)
-        if (names(w, token, table->columns[i].name))
-            return &table->columns[i];
-    return NULL;
-}
-
 /* Only the statement's own text shows which defaults are taken. */
 static void stamp_defaults(walk *w, const pqbi_table *table, bool is_own)
 {
@@ -164,8 +155,9 @@ static void read_row(walk *w, const pqbi_table *table, pqbi_span columns, pqbi_s
         if (pqbi_span_is_empty(value) || pqbi_token_is(value.end[-1], "*"))
             return;
         if (is_listed)
-            column =
-                pqbi_span_next_item(&columns, &name) ? column_named(w, table, name.first) : NULL;
+            column = pqbi_span_next_item(&columns, &name)
+                         ? pqbi_column_in(w->facts, table, name.first)
+                         : NULL;
         store(w, column, value);
     }
 }
@@ -175,7 +167,7 @@ static void read_assignments(walk *w, const pqbi_table *table, pqbi_span list)
     for (pqbi_span item, value; pqbi_span_next_item(&list, &item);) {
         if (pqbi_span_cut(&item, "=", &value) && pqbi_span_length(item) == 1) {
             allow(w, item);
-            store(w, column_named(w, table, item.first), value);
+            store(w, pqbi_column_in(w->facts, table, item.first), value);
         } else {
             stamp_defaults(w, table, false);
         }
@@ -218,7 +210,7 @@ static void read_simple_statement(walk *w, pqbi_span statement)
     } else if (pqbi_span_length(statement) > 4 && names(w, first, "new") &&
                (pqbi_token_is(first[3], ":=") || pqbi_token_is(first[3], "="))) {
         allow(w, (pqbi_span){first, first + 3});
-        store(w, column_named(w, pqbi_target(w->facts), first + 2),
+        store(w, pqbi_column_in(w->facts, pqbi_target(w->facts), first + 2),
               (pqbi_span){first + 4, statement.end});
     }
 }
@@ -296,8 +288,7 @@ static bool names_id(const pqbi_facts *facts, pqbi_span text, pqbi_span returnin
 {
     const pqbi_span work = {text.first, pqbi_span_is_empty(returning) ? text.end : returning.first};
 
-    return pqbi_span_has_name(text, facts->shape->dialect, "xmin") ||
-           pqbi_span_has_name(work, facts->shape->dialect, "xmax");
+    return pqbi_names_any(facts, text, "xmin") || pqbi_names_any(facts, work, "xmax");
 }
 
 static bool sees_transaction(const pqbi_facts *facts)
@@ -351,15 +342,11 @@ bool pqbi_tests_clock(const pqbi_facts *facts)
 /* A string becomes a time only by a cast. */
 static bool may_become_time(const pqbi_facts *facts, size_t parameter)
 {
-    const pqbi_span all = facts->shape->all;
     const pqbi_codec codec = pqbi_codec_of(pqbi_value_type(facts, parameter));
 
     return codec == PQBI_CODEC_NONE ||
            (codec == PQBI_CODEC_STRING &&
-            (pqbi_span_has_name(all, facts->shape->dialect, "timestamp") ||
-             pqbi_span_has_name(all, facts->shape->dialect, "timestamptz") ||
-             pqbi_span_has_name(all, facts->shape->dialect, "time") ||
-             pqbi_span_has_name(all, facts->shape->dialect, "timetz")));
+            pqbi_names_any(facts, facts->shape->all, "timestamp timestamptz time timetz"));
 }
 
 bool pqbi_has_value_now(const pqbi_facts *facts, const pqbi_statement *statement)

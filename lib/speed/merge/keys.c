@@ -78,7 +78,8 @@ static bool is_reference(const pqbi_facts *facts, pqbi_span span, const char *ta
                          const pqbi_column *column)
 {
     return pqbi_span_length(span) == 3 && pqbi_shape_names(facts->shape, span.first, table) &&
-           pqbi_token_is(span.first[1], ".") && pqbi_column_named(facts, span.first + 2) == column;
+           pqbi_token_is(span.first[1], ".") &&
+           pqbi_column_in(facts, pqbi_target(facts), span.first + 2) == column;
 }
 
 /* True if the span is the one token that the column is given in VALUES, or EXCLUDED's column. */
@@ -119,7 +120,7 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
     if (pqbi_span_length(left) < 2 || !pqbi_span_is_empty(shape->returning) ||
         !pqbi_token_name(*shape->alias, shape->dialect, alias))
         return false;
-    const pqbi_column *const column = pqbi_column_named(facts, left.first++);
+    const pqbi_column *const column = pqbi_column_in(facts, pqbi_target(facts), left.first++);
     /* Nothing may check, or derive from, the values that it has on the way to its sum. */
     if (column == NULL || column->is_tested || !pqbi_stores_plainly(pqbi_target(facts)) ||
         pqbi_applies_policies(pqbi_target(facts)))

@@ -14,8 +14,9 @@ static const pqbi_column *tested_column(const pqbi_facts *facts, const pqbi_toke
         if (!pqbi_shape_is_alias(facts->shape, first))
             return NULL;
     }
-    return pqbi_is_keyword(first - 1, "where and or not when (") ? pqbi_column_named(facts, name)
-                                                                 : NULL;
+    return pqbi_is_keyword(first - 1, "where and or not when (")
+               ? pqbi_column_in(facts, pqbi_target(facts), name)
+               : NULL;
 }
 
 static bool has_type_of(const pqbi_facts *facts, pqbi_span item, const pqbi_column *column)

@@ -138,11 +138,6 @@ static int split_by_position(PGresult *result, pqb_batch *batch, const pqbi_run 
     return PQB_OK;
 }
 
-static void add_row(pqbi_statement *statement)
-{
-    statement->affected = statement->affected > 0 ? statement->affected + 1 : 1;
-}
-
 int pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *chunk)
 {
     const int column = PQnfields(part) - 1;
@@ -151,8 +146,9 @@ int pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *c
     for (int row = 0;
          role == PQBI_CHUNK_DISCARDED_ROWS && status == PQB_OK && row < PQntuples(part); row++) {
         const size_t owner = owner_of(part, row, column, PQfformat(part, column) != 0);
-        if (owner < chunk->count)
-            add_row(pqbi_run_at(chunk, owner));
+        int64_t *const count = owner < chunk->count ? &pqbi_run_at(chunk, owner)->affected : NULL;
+        if (count != NULL)
+            *count = *count > 0 ? *count + 1 : 1;
         else
             status = PQB_E_CONNECTION;
     }

@@ -17,18 +17,16 @@ static bool is_plain_type(Oid type)
 /* A subquery stands in for the row, and has its columns but not its type or its system columns. */
 static bool reads_only_columns(const pqbi_facts *facts, pqbi_span span)
 {
-    static const char *const others[] = {"tableoid", "xmin", "xmax", "old", "new", NULL};
-
     for (const pqbi_token *at = span.first; at != span.end; at++) {
         const bool qualifies = pqbi_token_is(at[1], ".");
-        if (!qualifies && pqbi_column_named(facts, at) != NULL)
+        if (!qualifies && pqbi_column_in(facts, pqbi_target(facts), at) != NULL)
             continue;
         if (pqbi_shape_is_alias(facts->shape, at) &&
-            (!qualifies || pqbi_token_is(at[-1], ".") || pqbi_column_named(facts, at + 2) == NULL))
+            (!qualifies || pqbi_token_is(at[-1], ".") ||
+             pqbi_column_in(facts, pqbi_target(facts), at + 2) == NULL))
             return false;
-        for (const char *const *name = others; *name != NULL; name++)
-            if (pqbi_shape_names(facts->shape, at, *name))
-                return false;
+        if (pqbi_names_any(facts, (pqbi_span){at, at + 1}, "tableoid xmin xmax old new"))
+            return false;
     }
     return true;
 }

@@ -6,10 +6,7 @@
 /* Citus sends a statement to one shard only if it can work the tenant out while it plans. */
 static void put_tenant(const pqbi_writer *w, size_t parameter)
 {
-    if (parameter == w->recipe->citus.parameter)
-        pqbi_put(w, "($%zu[1])", parameter + 1);
-    else
-        pqbi_put(w, "(" PQBI_RUN "." PQBI_OWN("%zu") ")", parameter + 1);
+    pqbi_put(w, parameter == w->recipe->citus.parameter ? "($%zu[1])" : PQBI_VALUE, parameter + 1);
 }
 
 /* The run, and the condition. ANY leaves out the shards that have none of the keys. */
@@ -46,9 +43,8 @@ static void put_lookup_of_keys(pqbi_writer *w)
              PQBI_OWN_POSITION
              " FROM (SELECT @items" PQBI_COLUMN " FROM @target WHERE (@condition)"
              " AND " PQBI_COLUMN " OPERATOR(pg_catalog.=) ANY (COALESCE((SELECT $1))) OFFSET 0)"
-             " found (@columns, k), @run WHERE found.k OPERATOR(pg_catalog.=) (" PQBI_RUN
-             "." PQBI_OWN("1") ")",
-             key, key);
+             " found (@columns, k), @run WHERE found.k OPERATOR(pg_catalog.=) " PQBI_VALUE,
+             key, key, (size_t)1);
 }
 
 /* ---- The choice ---- */

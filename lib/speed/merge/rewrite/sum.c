@@ -67,12 +67,10 @@ static void put_first_steps(const pqbi_writer *w, const pqbi_table *table)
              w->recipe->width + 2);
     put_next_values(w);
     pqbi_put(w, ", @target");
-    for (size_t i = 0, keys = 0; i < table->column_count; i++) {
-        if (table->columns[i].match != PQBI_MATCHED_AS_KEY)
-            continue;
-        pqbi_put(w, " %s " PQBI_COLUMN " = ", keys++ > 0 ? "AND" : "WHERE", table->columns[i].name);
-        pqbi_put_parameter(w, table->columns[i].parameter);
-    }
+    for (size_t i = 0, keys = 0; i < table->column_count; i++)
+        if (table->columns[i].match == PQBI_MATCHED_AS_KEY)
+            pqbi_put(w, " %s " PQBI_COLUMN " = " PQBI_VALUE, keys++ > 0 ? "AND" : "WHERE",
+                     table->columns[i].name, table->columns[i].parameter + 1);
 }
 
 static void put_next_steps(const pqbi_writer *w, const pqbi_table *table)

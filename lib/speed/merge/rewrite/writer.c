@@ -16,23 +16,17 @@ void pqbi_put_cast(const pqbi_writer *w, size_t parameter)
         pqbi_put(w, "::%s", pqbi_find_type(w->facts, w->facts->parameter_types[parameter])->name);
 }
 
-void pqbi_put_parameter(const pqbi_writer *w, size_t parameter)
-{
-    if (w->put_parameter != NULL)
-        w->put_parameter(w, parameter);
-    else
-        pqbi_buffer_format(w->sql, "(" PQBI_RUN "." PQBI_OWN("%zu") ")", parameter + 1);
-}
-
 void pqbi_put_span(const pqbi_writer *w, pqbi_span span)
 {
     for (const pqbi_token *at = span.first; at != span.end; at++) {
         const char *const gap = at != span.first ? at[-1].text + at[-1].length : at->text;
         pqbi_buffer_append(w->sql, gap, (size_t)(at->text - gap));
-        if (at->kind == PQBI_TOKEN_PARAMETER)
-            pqbi_put_parameter(w, pqbi_parameter_index(at));
-        else
+        if (at->kind != PQBI_TOKEN_PARAMETER)
             pqbi_buffer_append(w->sql, at->text, at->length);
+        else if (w->put_parameter != NULL)
+            w->put_parameter(w, pqbi_parameter_index(at));
+        else
+            pqbi_buffer_format(w->sql, PQBI_VALUE, pqbi_parameter_index(at) + 1);
     }
 }
 

@@ -28,7 +28,8 @@
  */
 #define PQBI_READ_POSITION PQBI_TEXT_TO_INT4("pg_catalog.current_setting('pqbatch.position')")
 
-/* For pqbi_put: each takes a name, and the second that of one of the target's columns. */
+/* For pqbi_put. They take a parameter's number, a name, and that of a column of the target. */
+#define PQBI_VALUE "(" PQBI_RUN "." PQBI_OWN("%zu") ")"
 #define PQBI_NAME "\"%s\""
 #define PQBI_COLUMN "@alias." PQBI_NAME
 
@@ -53,7 +54,6 @@ void pqbi_put(const pqbi_writer *w, const char *format, ...)
 
 /* Copies tokens with whatever stands between them. Replaces the parameters. */
 void pqbi_put_span(const pqbi_writer *w, pqbi_span span);
-void pqbi_put_parameter(const pqbi_writer *w, size_t parameter);
 
 /* What an element of a parameter's array needs to have the parameter's type; mostly nothing. */
 void pqbi_put_cast(const pqbi_writer *w, size_t parameter);
