@@ -126,7 +126,6 @@ pqb_conn *pqb_attach(PGconn *pg)
                                    .option = conn->settings.option,
                                    .counter = conn->counter,
                                    .send = pqbi_send_step,
-
                                    .sync_flushes = pqbi_link_sync_flushes(),
                                    .closes_quietly = pqbi_link_can_close_statements()};
     conn->last_succeeded = true;
