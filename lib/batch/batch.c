@@ -255,13 +255,10 @@ int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes
     pqbi_param param = pqbi_param_next(&cursor);
     while (n-- > 0)
         param = pqbi_param_next(&cursor);
-    if (source != NULL) {
-        const pqbi_reading *const reading = &source->reading;
-        if (reading->rows != 1 || reading->kind == PQBI_READING_NONE)
-            return PQB_E_PENDING;
-        param = (pqbi_param){reading->bytes, reading->length, reading->kind == PQBI_READING_BINARY,
-                             true};
-    }
+    if (source != NULL && (source->reading.rows != 1 || !source->reading.has_value))
+        return PQB_E_PENDING;
+    if (source != NULL)
+        param = source->reading.value;
     if (param.bytes == NULL)
         return PQB_E_NULL;
 

@@ -297,9 +297,7 @@ const char *pqbi_error_summary(const PGresult *error, PGVerbosity verbosity);
 void pqbi_batch_quote_server(pqb_batch *batch, const PGresult *error);
 
 /* outcome.c */
-/* The server's account of the one transaction whose commit is unknown, or NULL. */
-const PGresult *pqbi_batch_xact_info(const pqb_batch *batch);
-/* Gives every unknown statement this outcome. */
+/* Gives every unknown statement this outcome, which is a known one. */
 void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome);
 
 /* coalesce.c */

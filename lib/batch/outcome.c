@@ -43,11 +43,6 @@ bool pqb_nothing_kept(const pqb_batch *batch)
     return true;
 }
 
-const PGresult *pqbi_batch_xact_info(const pqb_batch *batch)
-{
-    return batch->state == PQBI_FINISHED && batch->outcome == PQB_UNKNOWN ? batch->xact_info : NULL;
-}
-
 void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome)
 {
     for (size_t i = 0; i < batch->count; i++)

@@ -12,9 +12,8 @@ bool pqbi_source_set_text(pqb_batch *batch, pqbi_source *source, const char *tex
     const char *const copy = pqbi_arena_copy(&batch->run_memory, text, length + 1);
     if (copy == NULL)
         return false;
-    source->reading.kind = PQBI_READING_TEXT;
-    source->reading.bytes = copy;
-    source->reading.length = length;
+    source->reading.has_value = true;
+    source->reading.value = (pqbi_param){copy, length, .terminated = true};
     return true;
 }
 
@@ -34,8 +33,8 @@ static bool read_cell(pqb_batch *batch, pqbi_source *source, const pqbi_cell *ce
         return pqbi_source_set_text(batch, source, key, length);
     if (!pqbi_source_set_text(batch, source, cell->bytes, cell->length))
         return false;
-    if (cell->binary && (codec != PQBI_CODEC_STRING || cell->type == PQBI_OID_JSON))
-        source->reading.kind = PQBI_READING_BINARY;
+    source->reading.value.binary =
+        cell->binary && (codec != PQBI_CODEC_STRING || cell->type == PQBI_OID_JSON);
     return true;
 }
 
@@ -52,8 +51,7 @@ bool pqbi_sources_read(pqb_batch *batch, size_t i, size_t columns)
         const int code = source->reading.rows == 1 && source->column < columns
                              ? pqbi_batch_cell(batch, i, 0, source->column, &cell)
                              : PQB_E_RANGE;
-        if (code == PQB_E_NULL)
-            source->reading.kind = PQBI_READING_NULL;
+        source->reading.has_value |= code == PQB_E_NULL;
         if (code == PQB_OK)
             kept &= read_cell(batch, source, &cell);
     }
@@ -73,14 +71,13 @@ static const char *lack_in(const pqb_batch *batch, const pqbi_source *source)
     if (source->reading.rows != 1)
         return source->reading.rows == 0 ? "it refers to a statement that returned no row"
                                          : "it refers to a statement that returned several rows";
-    return source->reading.kind == PQBI_READING_NONE
-               ? "it refers to a column that its statement did not return"
-               : NULL;
+    return source->reading.has_value ? NULL
+                                     : "it refers to a column that its statement did not return";
 }
 
 bool pqbi_source_has_text(const pqb_batch *batch, const pqbi_source *source)
 {
-    return lack_in(batch, source) == NULL && source->reading.kind != PQBI_READING_BINARY;
+    return lack_in(batch, source) == NULL && !source->reading.value.binary;
 }
 
 static size_t size_as_added(const pqb_batch *batch, size_t i)
@@ -103,7 +100,7 @@ pqbi_bad_reference pqbi_find_bad_reference(const pqb_batch *batch, size_t i)
     for (uint32_t n = 0; n < count; n++) {
         const pqbi_source *const source = pqbi_source_of(&batch->references, &extra->ties, n);
         const char *why = lack_in(batch, source);
-        size += source->reading.length;
+        size += source->reading.value.length;
         if (why == NULL && size > PQBI_MESSAGE_LIMIT)
             why = "it refers to values that make it larger than the server's limit of 1 GB";
         if (why != NULL)
@@ -140,9 +137,8 @@ bool pqbi_references_resolve(pqb_batch *batch, size_t i)
     for (size_t n = 0, k = 0; n < count; n++) {
         pqbi_param value = pqbi_param_next(&cursor);
         if (k < ties->reference_count && all->items[ties->first_reference + k].value == n) {
-            const pqbi_reading *const reading = &pqbi_source_of(all, ties, k++)->reading;
-            value = (pqbi_param){reading->kind == PQBI_READING_TEXT ? reading->bytes : NULL,
-                                 reading->length, false, true};
+            value = pqbi_source_of(all, ties, k++)->reading.value;
+            value.bytes = value.binary ? NULL : value.bytes;
         }
         const unsigned tag = PQBI_TAG_LONG | PQBI_TAG_LENT | (value.binary ? PQBI_TAG_BINARY : 0) |
                              (value.terminated ? 0 : PQBI_TAG_UNTERMINATED);

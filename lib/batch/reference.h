@@ -8,19 +8,11 @@
 #include "base/util/buffer.h"
 #include "batch/order.h"
 
-typedef enum {
-    PQBI_READING_NONE, /* no row has come, or it lacks the column */
-    PQBI_READING_NULL,
-    PQBI_READING_TEXT,
-    PQBI_READING_BINARY /* only the server can turn it into text */
-} pqbi_reading_kind;
-
 /* What a source's statement has returned. */
 typedef struct pqbi_reading {
     size_t rows;
-    pqbi_reading_kind kind; /* of the first row's value */
-    const char *bytes;      /* terminated */
-    size_t length;
+    bool has_value;   /* a row has come, and has the column */
+    pqbi_param value; /* of the first row; if it is binary, only the server can turn it into text */
     Oid type;
 } pqbi_reading;
 

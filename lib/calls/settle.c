@@ -193,7 +193,7 @@ int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms)
     if (!has_unknown(batch))
         return PQB_OK;
 
-    noted = pqbi_batch_xact_info(batch);
+    noted = batch->outcome == PQB_UNKNOWN ? batch->xact_info : NULL;
     if (PQntuples(noted) != 1 || PQnfields(noted) != PQBI_XACT_COLUMNS)
         return PQB_E_USAGE;
     /* The id is the coordinator's, and a worker may commit whatever becomes of that. */

@@ -19,8 +19,7 @@ typedef enum {
     REST_DEFINES
 } rest_kind;
 
-/* A statement that is not plain, by its first word and perhaps its second. The first match counts.
- */
+/* Other statements, by their first word and perhaps their second. The first match counts. */
 static const struct utility {
     const char *first;
     const char *second;
@@ -74,8 +73,8 @@ static bool take_mode(pqbi_reader *reader)
         return false;
     if (pqbi_reader_take(reader, "read"))
         return pqbi_reader_take(reader, "committed uncommitted");
-    return pqbi_reader_take(reader,
-                            pqbi_reader_take(reader, "repeatable") ? "read" : "serializable");
+    return pqbi_reader_take(reader, "serializable") ||
+           (pqbi_reader_take(reader, "repeatable") && pqbi_reader_take(reader, "read"));
 }
 
 static bool ends_after_modes(pqbi_reader reader)

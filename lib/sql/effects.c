@@ -75,7 +75,7 @@ bool pqbi_has_words(pqbi_reader reader, const char *first, const char *second)
     return false;
 }
 
-/* Some names differ from ours only in their letter case, and are taken for them. */
+/* A quoted name that differs from a known one only in its letter case is taken for it. */
 static pqbi_token unquoted(pqbi_token name)
 {
     return name.kind == PQBI_TOKEN_QUOTED_NAME
@@ -95,6 +95,8 @@ static void read_new_object(walk *w)
     pqbi_reader reader = w->reader;
 
     w->what.traits |= PQBI_SQL_CHANGES_MEANING;
+    if (w->what.reach != PQBI_REACH_NOTHING)
+        return;
     while (pqbi_reader_take(&reader, "or replace global local"))
         continue;
     const bool is_temporary = pqbi_token_in(reader.token, "temp temporary");
@@ -103,7 +105,7 @@ static void read_new_object(walk *w)
         continue;
     if ((is_temporary || pqbi_token_is(unquoted(reader.token), "pg_temp")) &&
         !pqbi_has_words(reader, "commit", "drop"))
-        leave_behind(w, PQBI_REACH_TEMPORARY);
+        w->what.reach = PQBI_REACH_TEMPORARY;
 }
 
 static void read_updated_table(walk *w)
@@ -130,7 +132,7 @@ static void read_name(walk *w, pqbi_token name)
     } else if (is_call && pqbi_token_is(name, "setseed")) {
         leave_behind(w, PQBI_REACH_SETTING);
     } else if (name.text[2] != '_') {
-        return;
+        return; /* the others start with pg_ */
     } else if (pqbi_token_is(name, "pg_export_snapshot")) {
         /* It fails in a subtransaction, so nothing may call for a savepoint around it. */
         w->what.traits |= PQBI_SQL_NEVER_PREPARE | PQBI_SQL_UNREPEATABLE | PQBI_SQL_NEEDS_TOP_LEVEL;
@@ -196,6 +198,7 @@ pqbi_sql_class pqbi_read_effects(pqbi_reader reader)
                      : token.kind == PQBI_TOKEN_STRING &&
                            may_hold_moving_time(token, reader.rest.dialect))
             w.what.traits |= PQBI_SQL_NEVER_PREPARE;
+        /* That is the shortest name that matters. */
         if (token.length >= sizeof "setseed" - 1 && pqbi_token_is_name(&token))
             read_name(&w, unquoted(token));
         if (!(w.what.access & PQBI_SQL_WRITES) && may_write(&w, token))

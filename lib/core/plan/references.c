@@ -91,7 +91,7 @@ bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position)
         return true;
 
     for (size_t n = 0; n < ties->reference_count; n++)
-        if (pqbi_source_of(&batch->references, ties, n)->reading.kind == PQBI_READING_BINARY)
+        if (pqbi_source_of(&batch->references, ties, n)->reading.value.binary)
             return false;
     return are_awaited(plan, ties) &&
            pqbi_find_bad_reference(batch, pqbi_index_at(&batch->order, position)).why == NULL;
@@ -101,12 +101,13 @@ bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position)
 static void ask_for_text(pqbi_plan *plan, uint32_t source)
 {
     const pqbi_reading *const reading = &plan->batch->references.sources[source].reading;
-    const int length = (int)reading->length;
+    const int length = (int)reading->value.length;
     const int binary = 1;
 
     pqbi_keep_on_primary(plan);
     pqbi_send_query(
-        plan, (pqbi_request){"SELECT $1", 1, &reading->type, &reading->bytes, &length, &binary, 0},
+        plan,
+        (pqbi_request){"SELECT $1", 1, &reading->type, &reading->value.bytes, &length, &binary, 0},
         pqbi_for_next(plan, PQBI_FOR_TEXT, source));
     plan->referring.answers_due = true;
 }
@@ -135,7 +136,7 @@ bool pqbi_awaits_values(pqbi_plan *plan)
     if (referring->asked_end <= plan->next && !awaits_answers(plan)) {
         referring->asked_end = plan->next + 1;
         for (size_t n = 0; n < ties->reference_count; n++)
-            if (pqbi_source_of(all, ties, n)->reading.kind == PQBI_READING_BINARY)
+            if (pqbi_source_of(all, ties, n)->reading.value.binary)
                 ask_for_text(plan, all->items[ties->first_reference + n].source);
     }
     return awaits_answers(plan);
