@@ -242,18 +242,18 @@ typedef struct pqbi_type {
     char kind;
     char delimiter;
     bool has_cast_from_text; /* in pg_cast, so that such a cast may bypass its input function */
+    bool is_known_format;    /* as in pqbi_table */
     pqbi_calls checks;
-    pqbi_calls casts;     /* those between any of the statement's types, not only this one's */
-    bool is_known_format; /* as in pqbi_table */
+    pqbi_calls casts; /* those between any of the statement's types, not only this one's */
 
     /* For the guard. */
-    uint32_t version;
     const char *checks_literal;
+    uint32_t version;
 
     /* Only as pqbi_find_common_type has it. */
-    const char *spellings; /* the first word of each of its names, as a list */
+    bool takes_modifier;   /* its input function does */
     const char *input;     /* its input function, if values of the type may be carried */
-    bool input_takes_modifier;
+    const char *spellings; /* the first word of each of its names, as a list */
 } pqbi_type;
 
 /* An operator that a user made, and that the statement may be using. */

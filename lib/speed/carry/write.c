@@ -72,7 +72,7 @@ static void write_taken(pqbi_buffer *out, const pqbi_carrier *carrier, size_t va
                        " WHEN NOT pg_catalog.starts_with(pg_catalog.current_setting($%zu), $%zu)"
                        " THEN " RAISE("a reference has no value") " END)%s))",
                        type->input, slot, tokens, slot, slot, tokens + 1,
-                       type->input_takes_modifier ? ", 0::pg_catalog.oid, -1" : "");
+                       type->takes_modifier ? ", 0::pg_catalog.oid, -1" : "");
 }
 
 void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value)
