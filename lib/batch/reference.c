@@ -6,15 +6,15 @@
 /* Gives the statement an extra of its own, unless it has one. NULL if memory ran out. */
 static pqbi_ties *ties_for(pqb_batch *batch, size_t i)
 {
-    const pqbi_extra *const old = pqbi_extra_of(batch, i);
+    const pqbi_statement *const statement = &batch->statements[i];
 
-    if (old == NULL || old->ties.values == NULL) {
+    if (statement->extra == 0 || batch->extras[statement->extra - 1].ties.values == NULL) {
         pqbi_extra extra = pqbi_extra_or_none(batch, i);
-        extra.ties.values = batch->statements[i].values;
+        extra.ties.values = statement->values;
         if (!pqbi_batch_set_extra(batch, i, &extra))
             return NULL;
     }
-    return &batch->extras[batch->statements[i].extra - 1].ties;
+    return &batch->extras[statement->extra - 1].ties;
 }
 
 /* Its number, or 0 if memory ran out. */

@@ -44,8 +44,10 @@ void pqbi_buffer_free(pqbi_buffer *buffer);
  * Makes room for needed items in an array, which may move, and updates its capacity. False, with
  * both untouched, if memory ran out.
  */
+/* NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers */
 #define PQBI_GROW(items, capacity, needed)                                                         \
     ((needed) <= (capacity) || pqbi_grow((void *)&(items), &(capacity), needed, sizeof *(items)))
+/* NOLINTEND(bugprone-sizeof-expression) */
 bool pqbi_grow(void *address, size_t *capacity, size_t needed, size_t item_size);
 
 #endif
