@@ -67,3 +67,46 @@ SCENARIO(one_allocation_fails)
     CHECK(key > 10 * BATCHES);
     pqb_pool_free(pool);
 }
+
+/* A trial that fails for lack of memory is the fault of none of its callers' statements. */
+SCENARIO(one_allocation_of_a_trial_fails)
+{
+    enum { CALLERS = 40, REFUSALS = 4 };
+    pqb_batch *batches[CALLERS];
+    pqb_batch *const refused = new_insert(0, -1);
+    bool starved = true;
+
+    test_watchdog(test_full() ? 600 : 60);
+    observe("CREATE TABLE t (id int); CREATE TABLE u (id int)");
+    pqb_expect(refused, 0, 0);
+    for (size_t successes = 0; starved; successes += test_full() ? 1 : 1 + successes / 2) {
+        pqb_pool *const pool = open_pool(1);
+        int committed = 0;
+
+        test_context("after %zu allocations", successes);
+        for (int n = 0; n < CALLERS; n++) {
+            batches[n] = new_insert(PQB_MERGE | PQB_REGROUP, n);
+            pqb_add(batches[n], "INSERT INTO u VALUES ($1)", pqb_int(n));
+        }
+        CHECK_OK(pqb_pool_run(pool, batches[0]));
+        for (int n = 0; n < REFUSALS; n++)
+            CHECK_INT(pqb_pool_run(pool, refused), PQB_E_STATEMENT);
+        observe("DELETE FROM t; DELETE FROM u");
+        for (int n = 0; n < CALLERS; n++)
+            CHECK_OK(pqb_pool_submit(pool, batches[n]));
+        allocator_fail_after(successes, false);
+        while (COUNTER(pool, RESENDS) + COUNTER(pool, FAILED) == REFUSALS)
+            turn_pool(pool);
+        starved = allocator_relent() > 0;
+
+        for (int n = 0; n < CALLERS; n++)
+            committed += pqb_status(next_from_pool(pool)) == PQB_OK;
+        CHECK_SEEN("SELECT count(*) FROM t", test_format("%d", committed));
+        const int64_t shared = COUNTER(pool, SHARED);
+        run_together(pool, batches, CALLERS);
+        CHECK_INT(COUNTER(pool, SHARED) - shared, CALLERS);
+        pqb_pool_free(pool);
+        free_batches(batches, CALLERS);
+    }
+    pqb_batch_free(refused);
+}

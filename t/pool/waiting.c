@@ -484,6 +484,37 @@ SCENARIO(a_silent_server_fails_only_the_batch_with_a_deadline)
     pqb_batch_free(lone);
 }
 
+SCENARIO(a_batch_that_is_left_in_a_trial_has_kept_nothing)
+{
+    enum { REFUSALS = 4 };
+    int backend = 0;
+    create_tables();
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+    pqb_batch *batches[] = {new_insert(PQB_MERGE, 1), new_insert(PQB_MERGE, 2),
+                            new_insert(PQB_MERGE, 3)};
+
+    CHECK_OK(pqb_pool_on_setup(pool, note_backend, &backend));
+    CHECK_OK(pqb_pool_set_option(pool, PQB_POOL_GIVE_WAY_MS, 600000));
+    CHECK_STR(pool_value(pool, "SELECT 1"), "1");
+    pqb_expect(batches[2], 0, 0);
+    for (int n = 0; n < REFUSALS; n++)
+        CHECK_INT(pqb_pool_run(pool, batches[2]), PQB_E_STATEMENT);
+
+    PGconn *const frozen = freeze(backend);
+    with_deadline(batches[1], 400);
+    for (size_t n = 0; n < 2; n++) {
+        pqb_add(batches[n], "SELECT 1");
+        CHECK_OK(pqb_pool_submit(pool, batches[n]));
+    }
+    CHECK_STATUS(next_from_pool(pool), PQB_E_DEADLINE);
+    CHECK(pqb_nothing_kept(batches[1]));
+    thaw(frozen);
+    CHECK_STATUS(next_from_pool(pool), PQB_OK);
+    CHECK_SEEN("SELECT id FROM t WHERE id > 0", "1");
+    pqb_pool_free(pool);
+    free_batches(batches, COUNT_OF(batches));
+}
+
 SCENARIO(a_cancel_ends_only_its_own_batch)
 {
     create_tables();

@@ -127,16 +127,18 @@ static void take_off_the_wire(pqb_batch *batch)
 static void leave_unanswered(pqbi_pool_send *send, pqbi_send_member *member)
 {
     pqb_batch *const batch = member->batch;
+    const bool may_commit = !send->is_trial || !pqbi_shares(member);
 
     if (batch->state == PQBI_IN_FLIGHT)
         take_off_the_wire(batch);
     send->is_dirty = true;
     if (send->opener == batch)
         send->opener = NULL;
-    pqbi_end_batch(batch, member->overdue_code, PQB_UNKNOWN);
+    pqbi_end_batch(batch, member->overdue_code, may_commit ? PQB_UNKNOWN : PQB_ROLLED_BACK);
     pqbi_describe_stop(batch, member->overdue_code, batch->deadline_ms);
-    pqbi_buffer_text(&batch->message, "\nThe server did not answer in time. Its commit may have "
-                                      "reached the server.");
+    pqbi_buffer_text(&batch->message, "\nThe server did not answer in time.");
+    if (may_commit)
+        pqbi_buffer_text(&batch->message, " Its commit may have reached the server.");
     member->state = PQBI_MEMBER_FINISHED;
 }
 
@@ -169,7 +171,8 @@ static size_t statement_to_blame(const pqbi_send_member *member, const pqb_batch
             (rows < extra->least || rows > extra->most))
             return i;
     }
-    return statement_at(member, shared->error_index);
+    return shared->error_index < shared->count ? statement_at(member, shared->error_index)
+                                               : member->batch->count;
 }
 
 /* An error at the commit, or in a statement of the pool's, may be anybody's. */
