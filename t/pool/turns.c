@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { CALLERS = 32 };
+enum { CALLERS = 32, SLOW = 8 };
 
 #define DEBIT "UPDATE account SET n = n - $1 WHERE id = $2 AND n >= $1"
 #define WAITERS(event) "SELECT count(*) FROM pg_stat_activity WHERE wait_event = '" event "'"
@@ -237,13 +237,11 @@ SCENARIO(all_who_repeat_a_key_come_to_leave_at_once)
     pqb_pool_free(pool);
 }
 
-/* In one long send the last would wait for all, though another connection might be free. */
-SCENARIO(slow_batches_leave_a_few_at_a_time)
+/* Returns the sends that the second round of them took. */
+static int64_t run_slow_batches(pqb_pool *pool)
 {
-    enum { SLOW = 8 };
     pqb_batch *batches[SLOW];
     observe("CREATE FUNCTION slowly() RETURNS void STABLE LANGUAGE sql AS 'SELECT pg_sleep(0.03)'");
-    pqb_pool *const pool = open_impatient_pool(1);
 
     for (int n = 0; n < SLOW; n++) {
         CHECK_STR(pool_value(pool, "SELECT 1"), "1");
@@ -253,9 +251,54 @@ SCENARIO(slow_batches_leave_a_few_at_a_time)
     run_together(pool, batches, SLOW);
     const int64_t sends = COUNTER(pool, SENDS);
     run_together(pool, batches, SLOW);
-    CHECK_RANGE(COUNTER(pool, SENDS) - sends, 2, 3 * SLOW);
-    pqb_pool_free(pool);
     free_batches(batches, SLOW);
+    return COUNTER(pool, SENDS) - sends;
+}
+
+/* In one long send the last would wait for all, though another connection might be free. */
+SCENARIO(slow_batches_leave_a_few_at_a_time)
+{
+    pqb_pool *const pool = open_impatient_pool(1);
+
+    CHECK_RANGE(run_slow_batches(pool), 2, 3 * SLOW);
+    pqb_pool_free(pool);
+}
+
+/* After slow batches, three quick ones with a transaction each come to fit in one send again. */
+static void check_that_sends_grow(size_t sharers, int pause_ms)
+{
+    enum { UNSHARED = 3, MOST_ROUNDS = 100 };
+    pqb_batch *batches[SLOW];
+    const size_t count = UNSHARED + sharers;
+    pqb_pool *const pool = open_impatient_pool(1);
+    int64_t sends = run_slow_batches(pool);
+
+    for (size_t n = 0; n < count; n++)
+        batches[n] = new_batch(n < UNSHARED ? 0 : PQB_MERGE, "SELECT 1");
+    for (int round = 0; sends > 1 && round < MOST_ROUNDS; round++) {
+        const int64_t before = COUNTER(pool, SENDS);
+        for (size_t n = 0; n < count; n++)
+            CHECK_OK(pqb_pool_submit(pool, batches[n]));
+        for (size_t done = 0; done < count; test_sleep_ms(pause_ms)) {
+            turn_pool(pool);
+            while (pqb_pool_next_done(pool) != NULL)
+                done++;
+        }
+        sends = COUNTER(pool, SENDS) - before;
+    }
+    CHECK_INT(sends, 1);
+    pqb_pool_free(pool);
+    free_batches(batches, count);
+}
+
+SCENARIO(sends_grow_again_beside_a_shared_transaction)
+{
+    check_that_sends_grow(2, 0);
+}
+
+SCENARIO(a_busy_loop_is_not_taken_for_slow_batches)
+{
+    check_that_sends_grow(0, 10);
 }
 
 SCENARIO(work_that_waits_is_spread_over_every_connection)

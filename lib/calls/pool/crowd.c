@@ -34,9 +34,13 @@ void pqbi_crowd_note_send(const pqbi_connection *connection, int64_t took_ns)
     const pqbi_pool_send *const send = &connection->send;
     const int64_t batches = (int64_t)send->gathered;
 
-    /* The quickest send, which stands for the round trip, may have had one such batch. */
-    if (!send->has_shared && batches > 1)
-        send->crowd->batch_ns += (took_ns / (batches - 1) - send->crowd->batch_ns) / SENDS_IN_MEAN;
+    /* A slow link or a busy driver delays all answers alike, so only the time between them counts.
+     */
+    if (send->unshared > 1) {
+        const int64_t each_ns =
+            (send->last_unshared_at - send->first_unshared_at) / (send->unshared - 1);
+        send->crowd->batch_ns += (each_ns - send->crowd->batch_ns) / SENDS_IN_MEAN;
+    }
     if (send->turns != 0 && send->has_committed && batches >= MANY_IN_TURN &&
         took_ns < QUICK_IN_TURN_NS * batches)
         connection->pool->crowds[PQBI_CROWD_HOT].slow_batches = 0;

@@ -131,7 +131,11 @@ typedef struct pqbi_pool_send {
     bool is_cancelled;
     int64_t started_at;
     int64_t answered_at; /* when a batch last left it */
-    int64_t merged;      /* statements, not yet added to the pool's counter */
+    /* Those with a transaction each that have left it, and when the first and the last did. */
+    int64_t unshared;
+    int64_t first_unshared_at;
+    int64_t last_unshared_at;
+    int64_t merged; /* statements, not yet added to the pool's counter */
 
     pqbi_asides asides;      /* of its first batch */
     const pqb_batch *opener; /* that batch, while it is in flight */

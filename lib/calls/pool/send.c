@@ -134,6 +134,10 @@ static void release_members(pqbi_connection *connection, int64_t now)
 
     for (size_t n = 0; n < send->count; n++) {
         const pqbi_send_member *const member = &send->members[n];
+        if (member->state != PQBI_MEMBER_WAITING && !pqbi_shares(member)) {
+            send->first_unshared_at = send->unshared++ == 0 ? now : send->first_unshared_at;
+            send->last_unshared_at = now;
+        }
         switch (member->state) {
         case PQBI_MEMBER_WAITING:
             send->members[staying++] = *member;
