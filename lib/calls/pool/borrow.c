@@ -136,10 +136,9 @@ int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg
         *conn = NULL;
     if (pg != NULL)
         *pg = NULL;
-    if (pool == NULL || conn == NULL || timeout_ms < 0 || !pqbi_owner_claim(&pool->owner))
+    if (conn == NULL || timeout_ms < 0 || pqbi_pool_enter(pool, PQBI_TO_WORK) != PQB_OK)
         return pool == NULL ? PQB_E_MEMORY : PQB_E_USAGE;
 
-    pqbi_pool_enter(pool);
     int code = pqbi_request_issue(pool, &model, &request, &why);
     if (code == PQB_OK) {
         pqbi_connection *const connection = await_connection(pool, request);
@@ -194,11 +193,9 @@ static pqbi_connection *connection_on_loan(const pqb_pool *pool, const pqb_conn 
 
 int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn)
 {
-    if (pool == NULL)
-        return PQB_E_MEMORY;
-    if (pqbi_owner_is_other(&pool->owner))
-        return PQB_E_USAGE;
-    pqbi_pool_enter(pool);
+    const int code = pqbi_pool_enter(pool, PQBI_TO_TEND);
+    if (code != PQB_OK)
+        return code;
     pqbi_connection *const connection = connection_on_loan(pool, conn);
     if (connection == NULL) {
         pqbi_pool_leave(pool);

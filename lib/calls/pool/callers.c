@@ -83,14 +83,14 @@ void pqbi_hand_back(const pqb_pool *pool, pqb_batch *batch)
     trace(pool, batch, PQB_TRACE_FINISHED);
 }
 
-/* For a thread that is counted in callers. Returns with the lock held, if the batch has been
- * queued. */
-static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_pool_request **request)
+/* For a thread that is counted in callers. If it is the batch's own, returns once that is done. */
+static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread)
 {
     pqbi_pool_request model = {.batch = batch,
                                .deadline_ms = batch->deadline_ms,
                                .has_thread = has_thread,
                                .queued_at = pqbi_now_ns()};
+    pqbi_pool_request *request = NULL;
     const char *why = "";
     int code = pqbi_screen(pool, batch, &model);
     if (code != PQB_OK)
@@ -99,11 +99,18 @@ static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_pool_re
     batch->is_handed_over = batch->has_owner = true;
     trace(pool, batch, PQB_TRACE_SEALED);
     pqbi_lock_take(&pool->lock);
-    code = pqbi_request_issue(pool, &model, request, &why);
-    if (code == PQB_OK)
-        return code;
+    code = pqbi_request_issue(pool, &model, &request, &why);
+    if (code == PQB_OK && has_thread) {
+        pqbi_request_await(pool, request);
+        pqbi_request_retire(pool, request);
+    }
+    if (code == PQB_OK && PQBI_POOL_COUNT(pool, QUEUED) > 0)
+        pqbi_dispatch(pool, has_thread ? pqbi_now_ns() : model.queued_at);
     pqbi_pool_unlock(pool);
-    pqbi_refuse(NULL, batch, code, why);
+    if (code == PQB_OK && !has_thread)
+        return code;
+
+    code = code == PQB_OK ? batch->status : pqbi_refuse(NULL, batch, code, why);
     pqbi_hand_back(pool, batch);
     return code;
 }
@@ -122,53 +129,34 @@ int pqbi_pool_check_arguments(pqb_pool *pool, pqb_batch *batch)
                : pqbi_refuse(NULL, batch, PQB_E_USAGE, PQBI_POOL_IS_INHERITED);
 }
 
-int pqb_pool_run(pqb_pool *pool, pqb_batch *batch)
+static int take(pqb_pool *pool, pqb_batch *batch, bool has_thread)
 {
-    pqbi_pool_request *request = NULL;
     int code = pqbi_pool_check_arguments(pool, batch);
     if (code != PQB_OK)
         return code;
 
     atomic_fetch_add(&pool->callers, 1);
-    code = admit(pool, batch, true, &request);
-    if (code == PQB_OK) {
-        pqbi_request_await(pool, request);
-        pqbi_request_retire(pool, request);
-        if (PQBI_POOL_COUNT(pool, QUEUED) > 0)
-            pqbi_dispatch(pool, pqbi_now_ns());
-        pqbi_pool_unlock(pool);
-        code = batch->status;
-        pqbi_hand_back(pool, batch);
-    }
+    code = admit(pool, batch, has_thread);
     atomic_fetch_sub(&pool->callers, 1);
     return code;
+}
+
+int pqb_pool_run(pqb_pool *pool, pqb_batch *batch)
+{
+    return take(pool, batch, true);
 }
 
 int pqb_pool_submit(pqb_pool *pool, pqb_batch *batch)
 {
-    pqbi_pool_request *request = NULL;
-    int code = pqbi_pool_check_arguments(pool, batch);
-    if (code != PQB_OK)
-        return code;
-
-    atomic_fetch_add(&pool->callers, 1);
-    code = admit(pool, batch, false, &request);
-    if (code == PQB_OK) {
-        pqbi_dispatch(pool, request->queued_at);
-        pqbi_pool_unlock(pool);
-    }
-    atomic_fetch_sub(&pool->callers, 1);
-    return code;
+    return take(pool, batch, false);
 }
 
 int pqb_pool_cancel(pqb_pool *pool, const pqb_batch *batch)
 {
-    if (pool == NULL || batch == NULL)
-        return PQB_E_MEMORY;
-    if (pqbi_owner_is_other(&pool->owner))
-        return PQB_E_USAGE;
-    pqbi_pool_enter(pool);
-    int code = pqbi_cancel_retries(pool, batch) ? PQB_OK : PQB_E_USAGE;
+    int code = batch != NULL ? pqbi_pool_enter(pool, PQBI_TO_TEND) : PQB_E_MEMORY;
+    if (code != PQB_OK)
+        return code;
+    code = pqbi_cancel_retries(pool, batch) ? PQB_OK : PQB_E_USAGE;
     for (pqbi_list *link = pool->unfinished.next; link != &pool->unfinished; link = link->next) {
         pqbi_pool_request *const request = PQBI_CONTAINER(link, pqbi_pool_request, unfinished);
         if (request->batch == batch) {

@@ -330,7 +330,7 @@ void pqbi_gather(pqbi_connection *connection, int64_t now)
                              .route = pqbi_route_of(connection->conn),
                              .tenant = first->tenant,
                              .started_at = now,
-                             .answered_at = now};
+                             .last_unshared_at = now};
     if (found.sharing.level == PQBI_UNDER_RESET)
         send->asked = form_to_ask_about(connection, first, now);
     if (send->asked != NULL) {

@@ -53,11 +53,9 @@ void pqbi_loop_turn(pqb_pool *pool)
 
 int pqb_pool_process(pqb_pool *pool)
 {
-    if (pool == NULL)
-        return PQB_E_MEMORY;
-    if (!pqbi_owner_claim(&pool->owner))
-        return PQB_E_USAGE;
-    pqbi_pool_enter(pool);
+    const int code = pqbi_pool_enter(pool, PQBI_TO_WORK);
+    if (code != PQB_OK)
+        return code;
     const bool is_nested = pool->is_processing;
     if (!is_nested)
         pqbi_loop_turn(pool);
@@ -78,11 +76,10 @@ size_t pqb_pool_watch(pqb_pool *pool, int *sockets, short *events, size_t capaci
 {
     size_t count = 0;
 
-    if (pool == NULL || !pqbi_owner_claim(&pool->owner))
+    if (pqbi_pool_enter(pool, PQBI_TO_WORK) != PQB_OK)
         return 0;
     if (sockets == NULL || events == NULL)
         capacity = 0;
-    pqbi_pool_enter(pool);
     for (size_t n = 0; n <= pool->connection_count; n++) {
         const bool is_wake = n == pool->connection_count;
         const short wanted = (short)(is_wake ? POLLIN : events_of(&pool->connections[n]));
@@ -122,9 +119,8 @@ static int timeout_of(pqb_pool *pool)
 
 int pqb_pool_timeout_ms(pqb_pool *pool)
 {
-    if (pool == NULL || !pqbi_owner_claim(&pool->owner))
+    if (pqbi_pool_enter(pool, PQBI_TO_WORK) != PQB_OK)
         return -1;
-    pqbi_pool_enter(pool);
     const int timeout_ms = pool->is_processing ? 0 : timeout_of(pool);
     pqbi_pool_leave(pool);
     return timeout_ms;
@@ -134,9 +130,8 @@ pqb_batch *pqb_pool_next_done(pqb_pool *pool)
 {
     pqb_batch *batch = NULL;
 
-    if (pool == NULL || pqbi_owner_is_other(&pool->owner))
+    if (pqbi_pool_enter(pool, PQBI_TO_TEND) != PQB_OK)
         return NULL;
-    pqbi_pool_enter(pool);
     if (!pqbi_list_is_empty(&pool->finished)) {
         pqbi_pool_request *const request = pqbi_request_at(pool->finished.next);
         batch = request->batch;

@@ -123,11 +123,9 @@ static void replace_connections(pqb_pool *pool)
 
 int pqb_pool_reconnect(pqb_pool *pool)
 {
-    if (pool == NULL)
-        return PQB_E_MEMORY;
-    if (pqbi_owner_is_other(&pool->owner))
-        return PQB_E_USAGE;
-    pqbi_pool_enter(pool);
+    const int code = pqbi_pool_enter(pool, PQBI_TO_TEND);
+    if (code != PQB_OK)
+        return code;
     /* The cause of the last failures may just have been put right. */
     pool->retry_at = pqbi_now_ns();
     replace_connections(pool);
@@ -147,11 +145,8 @@ int pqb_pool_drain(pqb_pool *pool, int timeout_ms)
 {
     const int64_t end = pqbi_now_ns() + (int64_t)timeout_ms * PQBI_NS_PER_MS;
 
-    if (pool == NULL)
-        return PQB_E_MEMORY;
-    if (timeout_ms < 0 || !pqbi_owner_claim(&pool->owner))
-        return PQB_E_USAGE;
-    pqbi_pool_enter(pool);
+    if (timeout_ms < 0 || pqbi_pool_enter(pool, PQBI_TO_WORK) != PQB_OK)
+        return pool == NULL ? PQB_E_MEMORY : PQB_E_USAGE;
     pool->is_draining = true;
     for (;;) {
         if (!pool->is_processing)
@@ -194,7 +189,7 @@ void pqb_pool_free(pqb_pool *pool)
         continue;
     await_callers(pool);
 
-    pqbi_pool_enter(pool);
+    (void)pqbi_pool_enter(pool, PQBI_TO_TEND);
     replace_connections(pool);
     pool->state = PQBI_POOL_FREED;
     const bool is_last = pool->lent == 0;

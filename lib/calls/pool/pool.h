@@ -130,12 +130,11 @@ typedef struct pqbi_pool_send {
     int64_t deadline; /* as in pqbi_terms: only a lone batch can be cancelled */
     bool is_cancelled;
     int64_t started_at;
-    int64_t answered_at; /* when a batch last left it */
     /* Those with a transaction each that have left it, and when the first and the last did. */
     int64_t unshared;
     int64_t first_unshared_at;
-    int64_t last_unshared_at;
-    int64_t merged; /* statements, not yet added to the pool's counter */
+    int64_t last_unshared_at; /* at first, started_at */
+    int64_t merged;           /* statements, not yet added to the pool's counter */
 
     pqbi_asides asides;      /* of its first batch */
     const pqb_batch *opener; /* that batch, while it is in flight */
@@ -379,8 +378,11 @@ static inline bool pqbi_lacks_connections(const pqb_pool *pool)
 /* request.c */
 /* Releases the lock, and then wakes those who are due. */
 void pqbi_pool_unlock(pqb_pool *pool);
-/* Take and release the lock at the start and the end of a public call. */
-void pqbi_pool_enter(pqb_pool *pool);
+/* A pool belongs to the first process that has it work. */
+typedef enum { PQBI_TO_TEND, PQBI_TO_WORK } pqbi_entry;
+/* Take and release the lock at the start and the end of a public call. Anything but PQB_OK is a
+ * refusal, with no lock taken. */
+int pqbi_pool_enter(pqb_pool *pool, pqbi_entry entry);
 void pqbi_pool_leave(pqb_pool *pool);
 /* Has the request's thread, or the loop, look again at what there is to do. */
 void pqbi_request_wake(pqb_pool *pool, pqbi_pool_request *request);

@@ -24,10 +24,15 @@ void pqbi_pool_unlock(pqb_pool *pool)
         pqbi_semaphores_post(wakeups, count - 1);
 }
 
-void pqbi_pool_enter(pqb_pool *pool)
+int pqbi_pool_enter(pqb_pool *pool, pqbi_entry entry)
 {
+    if (pool == NULL)
+        return PQB_E_MEMORY;
+    if (entry == PQBI_TO_WORK ? !pqbi_owner_claim(&pool->owner) : pqbi_owner_is_other(&pool->owner))
+        return PQB_E_USAGE;
     atomic_fetch_add(&pool->callers, 1);
     pqbi_lock_take(&pool->lock);
+    return PQB_OK;
 }
 
 void pqbi_pool_leave(pqb_pool *pool)

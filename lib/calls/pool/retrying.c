@@ -44,7 +44,7 @@ int pqb_pool_run_retrying(pqb_pool *pool, pqb_batch *batch, int max_tries, int b
     if (!pqbi_semaphore_init(&retry.semaphore, &pool->lock))
         return pqbi_refuse(NULL, batch, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
 
-    pqbi_pool_enter(pool);
+    (void)pqbi_pool_enter(pool, PQBI_TO_WORK);
     pqbi_list_init(&retry.place);
     if (pool->state == PQBI_POOL_OPEN && !pool->is_draining)
         pqbi_list_insert_after(&pool->retries, &retry.place);

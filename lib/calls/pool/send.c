@@ -117,9 +117,8 @@ static void finish(pqbi_connection *connection, const pqbi_send_member *member, 
         pqbi_raise_risk(pqbi_record_at(pool, member, batch->error_index));
     if (send->has_resets && member->request->may_follow)
         pqbi_note_run(pool->records, batch, tenant,
-                      now - send->answered_at - connection->quickest_send <
+                      now - send->last_unshared_at - connection->quickest_send <
                           PQBI_POOL_OPTION(pool, GIVE_WAY_MS) * PQBI_NS_PER_MS);
-    send->answered_at = now;
     for (size_t n = tenant->forms; send->has_resets && n < batch->forms.count; n++)
         if (batch->forms.items[n].what.traits & PQBI_SQL_CHANGES_MEANING)
             pool->guards_count_from = now;
@@ -134,10 +133,6 @@ static void release_members(pqbi_connection *connection, int64_t now)
 
     for (size_t n = 0; n < send->count; n++) {
         const pqbi_send_member *const member = &send->members[n];
-        if (member->state != PQBI_MEMBER_WAITING && !pqbi_shares(member)) {
-            send->first_unshared_at = send->unshared++ == 0 ? now : send->first_unshared_at;
-            send->last_unshared_at = now;
-        }
         switch (member->state) {
         case PQBI_MEMBER_WAITING:
             send->members[staying++] = *member;
@@ -151,6 +146,10 @@ static void release_members(pqbi_connection *connection, int64_t now)
             else
                 requeue(connection, member);
             break;
+        }
+        if (member->state != PQBI_MEMBER_WAITING && !pqbi_shares(member)) {
+            send->first_unshared_at = send->unshared++ == 0 ? now : send->first_unshared_at;
+            send->last_unshared_at = now;
         }
     }
     send->count = staying;

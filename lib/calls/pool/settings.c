@@ -26,11 +26,9 @@ void pqbi_pool_set_defaults(pqb_pool *pool)
 /* Hooks are read with no lock. Returns with the lock held, if one may still be set. */
 static int enter_unused(pqb_pool *pool)
 {
-    if (pool == NULL)
-        return PQB_E_MEMORY;
-    if (pqbi_owner_is_other(&pool->owner))
-        return PQB_E_USAGE;
-    pqbi_pool_enter(pool);
+    const int code = pqbi_pool_enter(pool, PQBI_TO_TEND);
+    if (code != PQB_OK)
+        return code;
     if (pool->sequence == 0 && pool->connections[0].opened_at == 0)
         return PQB_OK;
     pqbi_pool_leave(pool);
@@ -78,9 +76,8 @@ int pqb_pool_set_option(pqb_pool *pool, pqb_pool_option option, int64_t value)
         return PQB_E_MEMORY;
     if (n >= PQBI_POOL_OPTIONS || value < ranges[n].least || value > INT_MAX ||
         (option == PQB_POOL_MIN_CONNECTIONS && (size_t)value > pool->connection_count) ||
-        pqbi_owner_is_other(&pool->owner))
+        pqbi_pool_enter(pool, PQBI_TO_TEND) != PQB_OK)
         return PQB_E_USAGE;
-    pqbi_pool_enter(pool);
     pool->options[n] = value;
     pqbi_plan_all_upkeep(pool);
     pqbi_dispatch(pool, pqbi_now_ns());
@@ -103,9 +100,8 @@ int64_t pqb_pool_counter(pqb_pool *pool, pqb_pool_counter_id which)
 {
     const size_t n = (size_t)which - PQB_POOL_COUNT_QUEUED;
 
-    if (pool == NULL || n >= PQBI_POOL_COUNTERS || pqbi_owner_is_other(&pool->owner))
+    if (n >= PQBI_POOL_COUNTERS || pqbi_pool_enter(pool, PQBI_TO_TEND) != PQB_OK)
         return -1;
-    pqbi_pool_enter(pool);
     count_connections(pool);
     const int64_t value = pool->counters[n];
     pqbi_pool_leave(pool);
@@ -116,12 +112,11 @@ char *pqb_pool_error_message(pqb_pool *pool, char *buffer, size_t capacity)
 {
     if (buffer == NULL)
         return NULL;
-    if (pool == NULL || pqbi_owner_is_other(&pool->owner)) {
+    if (pqbi_pool_enter(pool, PQBI_TO_TEND) != PQB_OK) {
         (void)snprintf(buffer, capacity, "%s",
                        pool == NULL ? "the pool is NULL: out of memory" : PQBI_POOL_IS_INHERITED);
         return buffer;
     }
-    pqbi_pool_enter(pool);
     (void)snprintf(buffer, capacity, "%s", pool->message);
     pqbi_pool_leave(pool);
     return buffer;
