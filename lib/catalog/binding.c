@@ -77,7 +77,7 @@ static void bind_triggers(const pqbi_facts *facts, pqbi_column *column)
         if (!trigger->fires || !(trigger->type & PQBI_BEFORE))
             continue;
         const bool assigns = pqbi_trigger_assigns(&trigger->body, column->name);
-        column->is_updated |= (trigger->type & on_update) && assigns;
+        column->is_updated_by_trigger |= (trigger->type & on_update) && assigns;
         column->is_filled_by_trigger |=
             (trigger->type & PQBI_ON_INSERT) && (assigns || trigger->voucher != InvalidOid);
     }
@@ -97,8 +97,9 @@ void pqbi_bind_columns(pqbi_facts *facts)
             pqbi_span_is_empty(shape->query)
                 ? pqbi_span_is_empty(column->given)
                 : says_default || !pqbi_span_has_name(shape->columns, shape->dialect, column->name);
-        column->is_updated = column->is_assigned = pqbi_shape_assigns(shape, column->name);
         bind_triggers(facts, column);
+        column->is_assigned = pqbi_shape_assigns(shape, column->name);
+        column->is_updated = column->is_assigned || column->is_updated_by_trigger;
         if (column->match == PQBI_MATCHED_PLAINLY && !column->is_generated && !column->is_updated &&
             !(column->is_filled_by_trigger && pqbi_shape_does(shape, PQBI_INSERTS)))
             column->match = PQBI_MATCHED_AS_KEY;

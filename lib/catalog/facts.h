@@ -94,10 +94,11 @@ typedef struct pqbi_column {
     pqbi_match match;
     size_t parameter; /* that it is matched with, under this cast or none */
     pqbi_span cast;
-    bool is_given_default;     /* in so many words */
-    bool takes_default;        /* in an INSERT, as far as its text shows */
-    bool is_assigned;          /* by SET, in whole or in part */
-    bool is_updated;           /* by that, or by a trigger */
+    bool is_given_default; /* in so many words */
+    bool takes_default;    /* in an INSERT, as far as its text shows */
+    bool is_assigned;      /* by SET, in whole or in part */
+    bool is_updated;       /* by that, or by a trigger */
+    bool is_updated_by_trigger;
     bool is_filled_by_trigger; /* one may change it in a row that is being inserted */
 } pqbi_column;
 

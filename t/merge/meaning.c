@@ -233,7 +233,7 @@ static void merge_every_kind(test_session *s)
     merge_rows(s, "INSERT INTO tree VALUES ($1, $2)", "SELECT " KEY("g") ", " KEY("1") FORTY);
     merge_rows(s, "INSERT INTO leaf VALUES ((SELECT k FROM trees WHERE k = $1))",
                "SELECT " KEY("g") FORTY);
-    merge_rows(s, "UPDATE tree SET up = $1 WHERE k = $1", "SELECT " KEY("g") FORTY);
+    merge_rows(s, "UPDATE tree SET k = $1, up = $1 WHERE k = $1", "SELECT " KEY("g") FORTY);
     merge_rows(s, "WITH w AS (SELECT $1::integer AS n) TABLE w", "SELECT g" FORTY);
     CHECK_SEEN("SELECT count(*) FROM leaf", "40");
     merge_rows(s, "DELETE FROM tree WHERE k = $1", "SELECT " KEY("g") FORTY);

@@ -10,8 +10,19 @@ static bool compares_exactly(const pqbi_facts *facts, size_t parameter)
            (pqbi_is_string_type(type) && facts->session.same_encoding);
 }
 
+static bool has_steady_index(const pqbi_table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].match != PQBI_UNMATCHED && table->columns[i].starts_index &&
+            !table->columns[i].is_updated && !table->columns[i].is_generated)
+            return true;
+    return false;
+}
+
+/* A unique column that is assigned to serves as a key too if it is pinned, and no other will do. */
 static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
+    const bool may_pin = !has_steady_index(pqbi_target(facts));
     pqbi_merge_reason why = PQBI_WHY_NO_KEY;
     bool keyed = false;
     bool indexed = false;
@@ -19,13 +30,15 @@ static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
     recipe->exact_keys = true;
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        if (column->match == PQBI_UNMATCHED || column->is_generated || column->is_updated)
+        if (column->match == PQBI_UNMATCHED || column->is_generated ||
+            (column->is_updated &&
+             !(may_pin && column->unique_indexes != 0 && pqbi_pin(facts, column, recipe))))
             continue;
         /* Under a user's own =, keys that look different might match the same row. */
         if (pqbi_may_be_redefined(facts, "=", column->type,
                                   facts->parameter_types[column->parameter]))
             return PQBI_WHY_OPERATOR;
-        if (column->match != PQBI_MATCHED_AS_KEY) {
+        if (column->match < PQBI_MATCHED_PLAINLY) {
             why = PQBI_WHY_KEY_TYPE;
             continue;
         }

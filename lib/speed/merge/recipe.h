@@ -6,6 +6,7 @@
 
 /* A position is a statement's place in its chunk, times this, plus its place in its round. */
 enum { PQBI_MAX_CHUNK = 32768 };
+enum { PQBI_MAX_PINS = 16 };
 
 /* The start of the errors by which a merged statement finds that its values do not suit it. */
 #define PQBI_GAVE_UP "pqbatch: cannot merge, since "
@@ -81,6 +82,8 @@ typedef struct pqbi_recipe {
     bool disables_seqscan;            /* see PQBI_LIMIT_PLANS */
     size_t least_run;                 /* the statements that a chunk needs; each verdict sets it */
     size_t round_cost;                /* and those that it needs for each round after the first */
+    const pqbi_column *pins[PQBI_MAX_PINS]; /* that an UPDATE assigns to, and may not change */
+    size_t pin_count;
     pqbi_citus_recipe citus;
     pqbi_buffer sql;
     pqbi_buffer summed_sql; /* for a counter, the amounts follow the parameters' arrays */
@@ -101,6 +104,8 @@ pqbi_merge_reason pqbi_judge_triggers(const pqbi_footprint *footprint, pqbi_reci
 
 /* references.c */
 pqbi_merge_reason pqbi_judge_references(const pqbi_facts *facts, pqbi_recipe *recipe);
+/* Has the merged UPDATE fail if it changes the column. False if it cannot be made to. */
+bool pqbi_pin(const pqbi_facts *facts, const pqbi_column *column, pqbi_recipe *recipe);
 
 /* sums.c. For an UPDATE by a unique key, whose statements may go in any order: see rewrite/sum.c.
  */

@@ -6,6 +6,28 @@
 
 /* ---- Unique columns ---- */
 
+/*
+ * An ORM assigns to every column, and seldom changes the keys among them. A statement that assigns
+ * to nothing else must mean to change its column, and would fail each time.
+ */
+bool pqbi_pin(const pqbi_facts *facts, const pqbi_column *column, pqbi_recipe *recipe)
+{
+    pqbi_span value = column->assigned;
+    pqbi_span cast;
+
+    for (size_t i = 0; i < recipe->pin_count; i++)
+        if (recipe->pins[i] == column)
+            return true;
+    if (!pqbi_shape_does(facts->shape, PQBI_UPDATES) || pqbi_span_is_empty(value) ||
+        pqbi_span_take_parameter(&value, &cast) == SIZE_MAX || !pqbi_span_is_empty(value) ||
+        !pqbi_span_has(facts->shape->assignments, ",") || !column->may_select ||
+        column->is_updated_by_trigger || pqbi_find_type(facts, column->type) == NULL ||
+        recipe->pin_count == PQBI_MAX_PINS)
+        return false;
+    recipe->pins[recipe->pin_count++] = column;
+    return true;
+}
+
 static pqbi_merge_reason judge_unique_columns(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const pqbi_table *const table = pqbi_target(facts);
@@ -15,9 +37,10 @@ static pqbi_merge_reason judge_unique_columns(const pqbi_facts *facts, pqbi_reci
         const bool referred_to = pqbi_is_referred_to(table, column);
         if (!(column->is_unique || referred_to) || !(column->is_generated || column->is_updated))
             continue;
-        if (referred_to || table->defers_uniqueness)
+        if (!referred_to && !table->defers_uniqueness)
+            recipe->in_order = true;
+        else if (!pqbi_pin(facts, column, recipe))
             return referred_to ? PQBI_WHY_UNIQUE_COLUMN : PQBI_WHY_DEFERRABLE;
-        recipe->in_order = true;
     }
     return PQBI_WHY_NONE;
 }

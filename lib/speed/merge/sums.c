@@ -51,8 +51,8 @@ bool pqbi_may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe)
     bool runs_on = false;
 
     /* The meaning of a backslash in the text of a check depends on a setting. */
-    if (recipe->runs_other_queries || shape->has_queries || !pqbi_stores_plainly(table) ||
-        strchr(table->check_conditions, '\\') != NULL ||
+    if (recipe->runs_other_queries || recipe->pin_count > 0 || shape->has_queries ||
+        !pqbi_stores_plainly(table) || strchr(table->check_conditions, '\\') != NULL ||
         pqbi_span_mentions(shape->assignments, "default") ||
         !reads_only_columns(facts, shape->assignments) ||
         !reads_only_columns(facts, shape->condition) || !returns_only_columns(facts))

@@ -113,7 +113,8 @@ pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recip
     if (pqbi_shape_does(facts->shape, PQBI_INSERTS))
         return pqbi_citus_insert(footprint, recipe);
 
-    if (writes && (recipe->in_order || (column != NULL && column->is_updated)))
+    if (writes &&
+        (recipe->in_order || recipe->pin_count > 0 || (column != NULL && column->is_updated)))
         return PQBI_WHY_SHARD_ORDER;
     /* Keys that are equal, and do not look it, could change places between tenants' rounds. */
     if ((writes && !recipe->exact_keys) ||

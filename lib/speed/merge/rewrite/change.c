@@ -39,6 +39,17 @@ static void put_row_is_current(const pqbi_writer *w)
              is_vouched_for ? "textne" : "texteq", is_vouched_for ? "aborted" : "committed");
 }
 
+/* Values are compared by their bytes, as a foreign key compares them to see whether it must act. */
+static void put_pin(const pqbi_writer *w, const pqbi_column *column)
+{
+    pqbi_put(
+        w, " AND " PQBI_TO_INT4 "CASE WHEN pg_catalog.record_image_eq(ROW(" PQBI_COLUMN "), ROW((",
+        column->name);
+    pqbi_put_span(w, column->assigned);
+    pqbi_put(w, ")::%s)) THEN '0' ELSE '" PQBI_GAVE_UP "a key changes' END)) IS NOT NULL",
+             pqbi_find_type(w->facts, column->type)->name);
+}
+
 /*
  * Two conditions that always hold keep the planner from starting with another index than the key's,
  * such as a policy's. Without one that no index serves, it may count the lookup by key twice. And
@@ -63,6 +74,8 @@ void pqbi_rewrite_change(const pqbi_facts *facts, pqbi_recipe *recipe)
     pqbi_put(&w, "@change @outer_run WHERE (@condition)");
     put_row_is_current(&w);
     put_preference_for_key(&w);
+    for (size_t i = 0; i < recipe->pin_count; i++)
+        put_pin(&w, recipe->pins[i]);
     /* A row that a trigger passes over never reaches RETURNING, so the join must see its turn. */
     if (checks_at_join)
         pqbi_put(&w, " AND CASE WHEN pg_catalog.age(@alias.xmax) IS NOT NULL THEN " POSITION_IN_TURN
