@@ -174,6 +174,36 @@ SCENARIO(a_trial_finds_who_will_be_refused)
     pqb_pool_free(pool);
 }
 
+/* A trial leaves out the refunds, and so takes for culprits callers who would have had the money.
+ */
+SCENARIO(trials_end_if_they_blame_those_who_succeed)
+{
+    enum { REFUSALS = 4 };
+    pqb_batch *batches[CALLERS];
+    pqb_batch *const refused = new_debit(0, 5000);
+    create_accounts();
+    pqb_pool *const pool = open_pool(1);
+
+    for (int n = 0; n < CALLERS; n++) {
+        const int amount = n % 8 == 3 ? 1000 : 0;
+        batches[n] = pqb_batch_new(PQB_MERGE);
+        pqb_add(batches[n], DEBIT, pqb_int(amount), pqb_int(0));
+        pqb_expect(batches[n], 1, 1);
+        pqb_add(batches[n], "UPDATE account SET n = n + $1 WHERE id = 0", pqb_int(amount));
+    }
+    CHECK_OK(pqb_pool_run(pool, batches[0]));
+    for (int n = 0; n < REFUSALS; n++)
+        CHECK_INT(pqb_pool_run(pool, refused), PQB_E_STATEMENT);
+    for (int round = 0; round < 2; round++) {
+        run_together(pool, batches, CALLERS);
+        CHECK_INT(COUNTER(pool, RESENDS), CALLERS);
+    }
+    CHECK_INT(COUNTER(pool, FAILED), REFUSALS);
+    pqb_pool_free(pool);
+    free_batches(batches, CALLERS);
+    pqb_batch_free(refused);
+}
+
 /* By itself each child would lack its parent, and all would be taken for culprits. */
 SCENARIO(a_trial_takes_along_what_a_statement_needs)
 {

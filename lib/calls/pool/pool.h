@@ -506,8 +506,8 @@ void pqbi_read_guards(pqbi_connection *connection);
 void pqbi_gather(pqbi_connection *connection, int64_t now);
 
 /* trial.c */
-/* A batch has failed at this form, with an error of its own. The record may be NULL. */
-void pqbi_raise_risk(pqbi_pool_record *record);
+/* For a batch that has finished. */
+void pqbi_note_risk(const pqb_pool *pool, const pqbi_send_member *member);
 /* Makes a gathered send's shared transaction a trial, if that is likely to pay. */
 void pqbi_consider_trial(pqbi_connection *connection);
 

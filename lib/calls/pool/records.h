@@ -69,7 +69,7 @@ typedef struct pqbi_pool_record {
     pqbi_penalty repeats; /* of a key that another batch in the pool has */
     int quick_runs;       /* in a row under a reset; below 0 after a slow one */
     unsigned wary_sends;  /* after it has failed a shared transaction: see shared.c */
-    unsigned risk;        /* that it will: see trial.c */
+    int risk;             /* that it will: see trial.c */
     bool has_culprit;     /* a batch has given way at it, and has not finished */
 } pqbi_pool_record;
 

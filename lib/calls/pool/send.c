@@ -113,8 +113,7 @@ static void finish(pqbi_connection *connection, const pqbi_send_member *member, 
     const pqbi_tenant *const tenant = &member->request->tenant;
 
     PQBI_POOL_COUNT(pool, SHARED) += pqbi_shares(member) && batch->outcome == PQB_COMMITTED;
-    if (batch->status == PQB_E_STATEMENT && batch->error_index < batch->count)
-        pqbi_raise_risk(pqbi_record_at(pool, member, batch->error_index));
+    pqbi_note_risk(pool, member);
     if (send->has_resets && member->request->may_follow)
         pqbi_note_run(pool->records, batch, tenant,
                       now - send->last_unshared_at - connection->quickest_send <

@@ -11,14 +11,31 @@ enum {
     RISK_OF_A_FAILURE = 6,
     LEAST_RISK = 2 * RISK_OF_A_FAILURE,
     MOST_RISK = 4 * RISK_OF_A_FAILURE,
+    DOUBT_OF_A_SUCCESS = 4 * RISK_OF_A_FAILURE,
+    MOST_DOUBT = 16 * DOUBT_OF_A_SUCCESS,
     /* A shorter transaction costs little more than its trial. */
     LEAST_IN_TRIAL = 16
 };
 
-void pqbi_raise_risk(pqbi_pool_record *record)
+/*
+ * A trial leaves out what may have saved a caller, such as another's credit. One who is blamed and
+ * then succeeds has paid for a commit of its own, so that counts against trials.
+ */
+void pqbi_note_risk(const pqb_pool *pool, const pqbi_send_member *member)
 {
+    const pqb_batch *const batch = member->batch;
+    const bool was_wronged = batch->status == PQB_OK && member->sharing.why == PQBI_WHY_POOL_UNDONE;
+    pqbi_pool_record *record = batch->status == PQB_E_STATEMENT && batch->error_index < batch->count
+                                   ? pqbi_record_at(pool, member, batch->error_index)
+                                   : NULL;
+
     if (record != NULL && record->risk < MOST_RISK)
         record->risk += RISK_OF_A_FAILURE;
+    for (size_t i = 0; was_wronged && i < batch->count; i++) {
+        record = pqbi_record_at(pool, member, i);
+        if (record != NULL && record->risk > -MOST_DOUBT)
+            record->risk -= DOUBT_OF_A_SUCCESS;
+    }
 }
 
 /* Its last risky statement; with all before it, if one of those may bear on it or is risky too. */
