@@ -89,7 +89,7 @@ sub check_pgbench {
 sub check_phase_diagram {
     my ($sample, $name) = @_;
     my %drawn  = map { $_ => 1 } $sample->{code} =~ /--> (\w+)/g;
-    my @phases = read_file(source_path('lib/core/pipeline/flight.h')) =~ /^ +PQBI_PHASE_(\w+)/mg;
+    my @phases = read_file(source_path('lib/core/pipeline/internal.h')) =~ /^ +PQBI_PHASE_(\w+)/mg;
     return is_deeply([ sort keys %drawn ], [ sort @phases ], "$name has every phase of a flight");
 }
 

@@ -1,9 +1,10 @@
-/* Attaches to a PGconn, and follows what the caller does with it. */
+/* The handle: how it follows what the caller does with its PGconn, and what is set on it. */
 #include "base/os/process.h"
 #include "core/pipeline/internal.h"
+#include "speed/merge/timing.h"
 
 #include <libpq-events.h>
-#include <stdio.h>
+#include <limits.h>
 #include <stdlib.h>
 
 /*
@@ -16,23 +17,46 @@ typedef struct pgconn_state {
     bool given_up; /* a later handle must not finish what an earlier one left half sent */
 } pgconn_state;
 
+static const struct {
+    int64_t least;
+    int64_t usual;
+    int64_t most;
+} ranges[PQBI_OPTION_END] = {
+    [PQB_OPT_SEND_BUFFER_MIN] = {0, 32768, INT_MAX},
+    [PQB_OPT_CACHE_SIZE] = {0, 256, INT_MAX},
+    [PQB_OPT_CANCEL_GRACE_MS] = {1, 5000, INT_MAX},
+    [PQB_OPT_POOLER] = {PQB_POOLER_DETECT, PQB_POOLER_DETECT, PQB_POOLER_YES},
+    [PQB_OPT_MERGE_CHUNK] = {2, 1000, INT_MAX},
+    [PQB_OPT_MERGE_LEAST] = {0, 0, INT_MAX},
+    [PQB_OPT_BLOCK] = {PQB_BLOCK_DETECT, PQB_BLOCK_DETECT, PQB_BLOCK_CHECKED},
+    [PQB_OPT_SAVEPOINT_LIMIT] = {0, 32, INT_MAX},
+    [PQB_OPT_MERGE_ALLOWANCE_MS] = {1, PQBI_USUAL_ALLOWANCE_MS, 3600000},
+    [PQB_OPT_MERGE_SEQUENCES] = {0, 1, 1},
+};
+
+/* Whenever they have changed, or the session has. */
+static void apply_options(pqb_conn *conn)
+{
+    if (conn->session != NULL)
+        pqbi_route_configure(&conn->session->route, conn->settings.option, conn->link.pg);
+}
+
 static void on_reset(pgconn_state *state)
 {
     pqb_conn *const conn = state->conn;
 
-    if (conn != NULL) {
+    if (conn != NULL)
         pqbi_lose(conn, PQB_E_CONNECTION, "PQreset was called");
-        conn->lost = conn->rows_split = conn->has_sent = conn->waiting = false;
-        conn->send_buffer_checked = false;
-        conn->counter[PQB_COUNT_SEND_BUFFER_FOUND] = 0;
-        conn->counter[PQB_COUNT_SEND_BUFFER_SET] = 0;
-        conn->state.resets++;
-    }
     pqbi_session_free(&state->session);
     pqbi_session_init(&state->session, pqbi_random());
     state->given_up = false;
-    if (conn != NULL)
-        pqbi_apply_options(conn);
+    if (conn == NULL)
+        return;
+    conn->loss = NULL;
+    conn->send_buffer_checked = false;
+    conn->counter[PQB_COUNT_SEND_BUFFER_FOUND] = conn->counter[PQB_COUNT_SEND_BUFFER_SET] = 0;
+    conn->state.resets++;
+    apply_options(conn);
 }
 
 static void on_finish(pgconn_state *state)
@@ -97,12 +121,6 @@ static pgconn_state *state_of(PGconn *pg)
     return state;
 }
 
-static void disable(pqb_conn *conn, const char *why)
-{
-    conn->lost = true;
-    (void)snprintf(conn->loss_message, sizeof conn->loss_message, "%s", why);
-}
-
 pqb_conn *pqb_attach(PGconn *pg)
 {
     pgconn_state *const state = pg != NULL ? state_of(pg) : NULL;
@@ -112,13 +130,13 @@ pqb_conn *pqb_attach(PGconn *pg)
 
     conn->state.is_second = state->conn != NULL;
     if (conn->state.is_second) {
-        disable(conn, "the PGconn was already attached to another handle");
+        conn->loss = "the PGconn was already attached to another handle";
     } else {
         conn->link.pg = pg;
         conn->session = &state->session;
         state->conn = conn;
         if (state->given_up)
-            disable(conn, "the connection was given up with batches in flight; it needs PQreset");
+            conn->loss = "the connection was given up with batches in flight; it needs PQreset";
     }
     conn->process = pqbi_process_id();
     conn->link.flushes = &conn->counter[PQB_COUNT_FLUSHES];
@@ -126,14 +144,15 @@ pqb_conn *pqb_attach(PGconn *pg)
                                    .option = conn->settings.option,
                                    .counter = conn->counter,
                                    .send = pqbi_send_step,
-                                   .sync_flushes = pqbi_link_sync_flushes(),
-                                   .closes_quietly = pqbi_link_can_close_statements()};
-    conn->last_succeeded = true;
+                                   .sync_flushes = !PQBI_HAS_LIBPQ_17,
+                                   .closes_quietly = PQBI_HAS_LIBPQ_17};
     pqbi_list_init(&conn->flights);
     pqbi_list_init(&conn->spares);
     pqbi_list_init(&conn->finished);
     pqbi_wake_init(&conn->wake);
-    pqbi_set_default_options(conn);
+    for (int option = 1; option < PQBI_OPTION_END; option++)
+        conn->settings.option[option] = ranges[option].usual;
+    apply_options(conn);
     return conn;
 }
 
@@ -150,8 +169,8 @@ int pqb_detach(pqb_conn *conn)
         pqbi_give_up(conn, PQB_E_CONNECTION, why);
     } else if (in_flight) {
         /* Closing a cancel's connection would say goodbye on the parent's socket. */
-        free(conn->canceller.request);
-        conn->canceller.request = NULL;
+        free(conn->link.cancel);
+        conn->link.cancel = NULL;
         pqbi_lose(conn, PQB_E_CONNECTION, why);
     }
     if (conn->holder.self != NULL)
@@ -159,7 +178,7 @@ int pqb_detach(pqb_conn *conn)
     if (conn->session != NULL) {
         pgconn_state *const state = PQBI_CONTAINER(conn->session, pgconn_state, session);
         state->conn = NULL;
-        state->given_up = conn->lost;
+        state->given_up = conn->loss != NULL;
     }
     while (!pqbi_list_is_empty(&conn->finished))
         pqbi_list_remove(conn->finished.next);
@@ -167,7 +186,7 @@ int pqb_detach(pqb_conn *conn)
         next = spare->next;
         free(PQBI_CONTAINER(spare, pqbi_flight, node));
     }
-    free(conn->replies.ring);
+    free(conn->replies.items);
     pqbi_planner_free(&conn->planner);
     pqbi_wake_free(&conn->wake);
     free(conn);
@@ -196,4 +215,115 @@ const char *pqb_conn_error_message(const pqb_conn *conn)
 int pqb_version(void)
 {
     return PQB_VERSION;
+}
+
+static bool is_option(pqb_option option)
+{
+    return (int)option > 0 && (int)option < PQBI_OPTION_END;
+}
+
+int pqb_set_option(pqb_conn *conn, pqb_option option, int64_t value)
+{
+    if (conn == NULL || conn->busy || !is_option(option) || value < ranges[option].least ||
+        value > ranges[option].most || (option == PQB_OPT_MERGE_LEAST && value == 1))
+        return PQB_E_USAGE;
+
+    conn->settings.option[option] = value;
+    apply_options(conn);
+    if (option == PQB_OPT_SEND_BUFFER_MIN)
+        conn->send_buffer_checked = false;
+    return PQB_OK;
+}
+
+int64_t pqb_option_value(const pqb_conn *conn, pqb_option option)
+{
+    return conn != NULL && is_option(option) ? conn->settings.option[option] : -1;
+}
+
+int64_t pqb_counter(const pqb_conn *conn, pqb_counter_id which)
+{
+    if (conn == NULL || (int)which <= 0 || (int)which >= PQBI_COUNTER_END)
+        return -1;
+    return conn->counter[which];
+}
+
+int pqb_on_trace(pqb_conn *conn, pqb_trace_fn hook, void *data)
+{
+    if (conn == NULL || conn->busy)
+        return PQB_E_USAGE;
+    conn->settings.trace = hook;
+    conn->settings.trace_data = data;
+    return PQB_OK;
+}
+
+int pqb_on_notify(pqb_conn *conn, pqb_notify_fn hook, void *data)
+{
+    if (conn == NULL || conn->busy)
+        return PQB_E_USAGE;
+    conn->notify = hook;
+    conn->notify_data = data;
+    conn->may_hold_notifications = true;
+    return PQB_OK;
+}
+
+/* ---- For the layers above ---- */
+
+void pqbi_set_usual_asides(pqb_conn *conn, const pqbi_asides *asides)
+{
+    conn->usual_asides = asides;
+}
+
+pqbi_conn_state pqbi_state_of(const pqb_conn *conn)
+{
+    pqbi_conn_state state = conn->state;
+
+    state.is_lost = pqbi_problem_of(conn) != NULL;
+    state.transaction = PQtransactionStatus(conn->link.pg);
+    state.has_changed_meaning = conn->session != NULL && conn->session->has_changed_meaning;
+    return state;
+}
+
+pqbi_route pqbi_route_of(const pqb_conn *conn)
+{
+    return conn->session != NULL ? conn->session->route : (pqbi_route){0};
+}
+
+pqbi_holder *pqbi_holder_of(pqb_conn *conn)
+{
+    return &conn->holder;
+}
+
+bool pqbi_is_in_callback(const pqb_conn *conn)
+{
+    return conn->busy;
+}
+
+void pqbi_set_in_callback(pqb_conn *conn, bool is_in_callback)
+{
+    conn->busy = is_in_callback;
+}
+
+void pqbi_own_user_timeout(pqb_conn *conn)
+{
+    conn->link.owns_user_timeout = true;
+}
+
+void pqbi_share_store(pqb_conn *conn, pqbi_store *store)
+{
+    PQBI_ASSERT(conn->session->merger.store == NULL);
+    conn->session->merger.store = store;
+    conn->session->merger.shares_store = true;
+}
+
+void pqbi_save_settings(pqb_conn *conn, pqbi_conn_settings *settings)
+{
+    *settings = conn->settings;
+    /* The next holder's first batch must not be chained to another's. */
+    conn->last_success = conn->sequence;
+}
+
+void pqbi_restore_settings(pqb_conn *conn, const pqbi_conn_settings *settings)
+{
+    conn->settings = *settings;
+    apply_options(conn);
 }

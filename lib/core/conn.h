@@ -1,15 +1,30 @@
-/* The connection handle, and what the public calls need of the pipeline beyond layer.h. */
+/* The connection handle. */
 #ifndef PQBI_CORE_CONN_H
 #define PQBI_CORE_CONN_H
 
 #include "core/layer.h"
-#include "core/link/cancel.h"
-#include "core/link/link.h"
 #include "core/pipeline/ledger.h"
-#include "core/pipeline/replies.h"
 
 typedef struct pqbi_flight pqbi_flight;
 
+typedef struct pqbi_reply {
+    /* For the caller's statements, count is the number of replies: neighbours share an entry. */
+    pqbi_purpose purpose;
+    pqbi_flight *flight;
+    bool voided; /* the server skips it, and its batch will start afresh */
+} pqbi_reply;
+
+/* The replies that the server owes, in the order that it will give them. All zeroes is none. */
+typedef struct pqbi_replies {
+    pqbi_reply *items;
+    size_t capacity;
+    size_t first;
+    size_t count;
+    size_t awaited;  /* of them, up to the end of the round trip that was counted last */
+    bool rows_split; /* libpq has been told to give the first one's rows in parts */
+} pqbi_replies;
+
+/* A COPY runs outside the pipeline. Its reply is the only one that is due meanwhile. */
 typedef enum {
     PQBI_COPY_NONE,
     PQBI_COPY_AWAITING, /* a result from libpq */
@@ -21,7 +36,6 @@ typedef struct pqbi_copy {
     pqbi_copy_state state;
     size_t sent;
     PGresult *result; /* kept until the server is ready again */
-    pqbi_buffer piece;
 } pqbi_copy;
 
 /* Why the connection must be given up. Any code may record one, and pipeline/loss.c acts on it. */
@@ -53,62 +67,39 @@ struct pqb_conn {
     pqbi_server_state server;
     pqbi_copy copy;
 
-    /* See pipeline/interrupt.c. Times are pqbi_now_ns's, or 0 for none. */
+    /* See pipeline/turn.c. Times are pqbi_now_ns's, or 0 for none. */
     pqbi_wake wake;   /* raised by pqb_cancel */
     uint64_t cancels; /* times that this has been taken up */
-    pqbi_canceller canceller;
     int64_t next_deadline;
-    int64_t give_up_at;
+    int64_t silent_since; /* when a flight that was interrupted last heard from the server */
 
     pqbi_list flights; /* in seal order */
     size_t flight_count;
     pqbi_flight *sending; /* the first whose plan is not done */
     pqbi_list spares;
     size_t spare_count;
-    pqbi_list finished; /* batches, in seal order */
-    uint64_t sequence;
-    bool last_succeeded; /* of the batch sealed last, as far as is known */
-    pqbi_tx forecast;    /* the transaction's state after the flights that have started */
+    pqbi_list finished;    /* batches, in seal order */
+    uint64_t sequence;     /* of the batch that was sealed or refused last */
+    uint64_t last_success; /* that of the last one that a chained batch may follow */
+    pqbi_tx forecast;      /* the transaction's state after the flights that have started */
 
     const pqbi_asides *usual_asides; /* of batches whose terms have none; or NULL */
 
-    bool busy;       /* inside the core, perhaps in a callback */
-    bool more;       /* there is work that no socket event will announce */
-    bool readable;   /* the socket was, and has not been read since */
-    bool has_sent;   /* since there was last nothing to send */
-    bool waiting;    /* for the reply that ends the round trip that was counted last */
-    bool rows_split; /* libpq has been told how to give the next statement's rows */
+    bool busy;     /* inside the core, perhaps in a callback */
+    bool more;     /* there is work that no socket event will announce */
+    bool readable; /* the socket was, and has not been read since */
+    bool has_sent; /* since there was last nothing to send */
     bool send_buffer_checked;
     int patience_ms; /* how long this turn may block on a send; 0 in an event loop */
 
     pqbi_fault_kind fault; /* recorded, and not yet acted on */
     PGresult *fault_result;
-    bool lost;
+    const char *loss; /* why it takes no more batches, or NULL */
     char loss_message[PQBI_LOSS_MESSAGE_SIZE];
 
     pqb_notify_fn notify;
     void *notify_data;
     bool may_hold_notifications; /* libpq may have read some outside a turn, and cannot peek */
 };
-
-/* options.c */
-void pqbi_set_default_options(pqb_conn *conn);
-/* Whenever they have changed, or the session has. */
-void pqbi_apply_options(pqb_conn *conn);
-
-/* pipeline/seal.c */
-/* For a chained batch, a refused one counts as one that was sealed and failed. */
-void pqbi_note_refusal(pqb_conn *conn);
-/* Why the connection is of no use, or NULL. */
-const char *pqbi_problem_of(const pqb_conn *conn);
-
-/* pipeline/turn.c */
-/* Reads at most once, and only if readable; sends at most one window. */
-void pqbi_turn(pqb_conn *conn, bool readable);
-int pqbi_timeout_ms(const pqb_conn *conn);
-
-/* pipeline/loss.c */
-/* As pqbi_give_up, but it leaves the socket alone: that is gone, new, or another process's. */
-void pqbi_lose(pqb_conn *conn, int code, const char *why);
 
 #endif

@@ -1,6 +1,7 @@
 /* The calls that drive the core: for an event loop, and as blocking loops over it. */
+#include "base/os/clock.h"
 #include "base/os/socket.h"
-#include "core/pipeline/flight.h"
+#include "core/pipeline/internal.h"
 
 #include <stdlib.h>
 
@@ -96,7 +97,7 @@ static int seal_for_caller(pqb_conn *conn, pqb_batch *batch, pqbi_sequel sequel)
 {
     if (batch == NULL) {
         if (conn != NULL && !conn->busy && conn->holder.self == NULL)
-            pqbi_note_refusal(conn);
+            conn->sequence++; /* as for any batch that is refused */
         return PQB_E_MEMORY;
     }
     if (!is_free_to_run(batch))
@@ -131,6 +132,18 @@ void pqbi_await_or_wake(pqb_conn *conn, pqbi_wake *wake, int timeout_ms)
 void pqbi_await(pqb_conn *conn)
 {
     pqbi_await_or_wake(conn, &conn->wake, pqbi_timeout_ms(conn));
+}
+
+bool pqbi_sleep_until(pqb_conn *conn, int64_t end_ns, uint64_t cancels)
+{
+    for (;;) {
+        const int left_ms = pqbi_ms_until(end_ns);
+        if (pqbi_cancels(conn) != cancels)
+            return false;
+        if (left_ms == 0)
+            return true;
+        pqbi_wake_wait(&conn->wake, -1, 0, left_ms);
+    }
 }
 
 /* True if it is in flight or waits to be collected, but not here. conn may be NULL. */

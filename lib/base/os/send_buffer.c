@@ -49,13 +49,14 @@ static bool would_grow(int family, int found, int wanted)
 }
 
 /* Setting the size switches the system's tuning off, so what it reports is taken at its word. */
-pqbi_send_buffer pqbi_socket_raise_send_buffer(int fd, int minimum)
+void pqbi_socket_raise_send_buffer(int fd, int minimum, int64_t *found, int64_t *set)
 {
     const int family = family_of(fd);
-    const int found = family == AF_INET || family == AF_INET6 ? send_buffer_of(fd) : -1;
-    pqbi_send_buffer buffer = {found > 0 ? found : 0, 0};
-    if (found < 0 || found >= minimum)
-        return buffer;
+    const int size = family == AF_INET || family == AF_INET6 ? send_buffer_of(fd) : -1;
+    if (*found == 0 && size > 0)
+        *found = size;
+    if (size < 0 || size >= minimum)
+        return;
 
 #ifdef _WIN32
     /* It grows the buffer to suit the link, but SO_SNDBUF still reports the size it began with. */
@@ -66,9 +67,9 @@ pqbi_send_buffer pqbi_socket_raise_send_buffer(int fd, int minimum)
         tuned <= INT_MAX && (int)tuned > minimum)
         minimum = (int)tuned;
 #endif
-    if (would_grow(family, found, minimum))
-        buffer.set = set_send_buffer(fd, minimum);
-    return buffer;
+    const int raised = would_grow(family, size, minimum) ? set_send_buffer(fd, minimum) : 0;
+    if (raised > 0)
+        *set = raised;
 }
 
 /*
@@ -90,7 +91,7 @@ static bool allow_blocking(int fd, int limit_ms)
 }
 #endif
 
-bool pqbi_flush_blocking(const PGconn *pg, int limit_ms, bool (*flush)(void *data), void *data)
+int pqbi_flush_blocking(PGconn *pg, int limit_ms)
 {
 #ifdef __linux__
     static const int urgent[] = {SIGBUS,  SIGFPE, SIGILL, SIGSEGV, SIGSYS,
@@ -99,21 +100,21 @@ bool pqbi_flush_blocking(const PGconn *pg, int limit_ms, bool (*flush)(void *dat
     sigset_t deferred;
     sigset_t former;
 
-    if (!allow_blocking(fd, limit_ms))
-        return flush(data);
+    if (limit_ms == 0 || !allow_blocking(fd, limit_ms))
+        return PQflush(pg);
     /* libpq repeats an interrupted call, so under a fast timer the timeout would never come. */
     sigfillset(&deferred);
     for (size_t n = 0; n < sizeof urgent / sizeof *urgent; n++)
         sigdelset(&deferred, urgent[n]);
     pthread_sigmask(SIG_BLOCK, &deferred, &former);
-    const bool flushed = flush(data);
+    const int left = PQflush(pg);
     if (PQsocket(pg) == fd)
         allow_blocking(fd, 0);
     pthread_sigmask(SIG_SETMASK, &former, NULL);
-    return flushed;
+    return left;
 #else
-    (void)pg, (void)limit_ms;
-    return flush(data);
+    (void)limit_ms;
+    return PQflush(pg);
 #endif
 }
 

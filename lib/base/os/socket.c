@@ -4,16 +4,19 @@
 
 #ifdef _WIN32
 
-enum { WOULD_BLOCK = WSAEWOULDBLOCK, CONNECTING = WSAEWOULDBLOCK, SHUT_RDWR = SD_BOTH };
+enum { CONNECTING = WSAEWOULDBLOCK, SHUT_RDWR = SD_BOTH };
 
 static int last_error(void)
 {
     return WSAGetLastError();
 }
 
-void pqbi_socket_clear_error(void)
+bool pqbi_consume_input(PGconn *pg, bool *may_be_more)
 {
     WSASetLastError(0);
+    const bool succeeded = PQconsumeInput(pg) == 1;
+    *may_be_more = WSAGetLastError() != WSAEWOULDBLOCK;
+    return succeeded;
 }
 
 void pqbi_socket_close(int fd)
@@ -41,16 +44,19 @@ int pqbi_socket_open(int family, int type)
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { WOULD_BLOCK = EAGAIN, CONNECTING = EINPROGRESS };
+enum { CONNECTING = EINPROGRESS };
 
 static int last_error(void)
 {
     return errno;
 }
 
-void pqbi_socket_clear_error(void)
+bool pqbi_consume_input(PGconn *pg, bool *may_be_more)
 {
     errno = 0;
+    const bool succeeded = PQconsumeInput(pg) == 1;
+    *may_be_more = errno != EAGAIN;
+    return succeeded;
 }
 
 void pqbi_socket_close(int fd)
@@ -78,11 +84,6 @@ int pqbi_socket_open(int family, int type)
 
 #endif
 
-bool pqbi_socket_would_block(void)
-{
-    return last_error() == WOULD_BLOCK;
-}
-
 int pqbi_socket_connect(const pqbi_address *address)
 {
     const int fd = pqbi_socket_open(address->storage.ss_family, SOCK_STREAM);
@@ -105,12 +106,6 @@ bool pqbi_socket_send(int fd, const void *bytes, size_t length)
 #else
     return send(fd, bytes, length, MSG_NOSIGNAL) == (ssize_t)length;
 #endif
-}
-
-bool pqbi_socket_is_silent(int fd)
-{
-    char byte;
-    return recv(fd, &byte, 1, 0) < 0 && pqbi_socket_would_block();
 }
 
 void pqbi_socket_shut_down(int fd)

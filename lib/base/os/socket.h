@@ -7,6 +7,7 @@
 #include <libpq-fe.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Laid out as libpq keeps an address. */
 typedef struct pqbi_address {
@@ -22,15 +23,12 @@ bool pqbi_descriptor_set_flags(int fd);
 int pqbi_socket_connect(const pqbi_address *address);
 /* True if all the bytes went at once. Raises no signal. */
 bool pqbi_socket_send(int fd, const void *bytes, size_t length);
-/* True while the peer has neither sent nor closed. A byte that has come is dropped. */
-bool pqbi_socket_is_silent(int fd);
 /* Ends both directions, and leaves the descriptor open. */
 void pqbi_socket_shut_down(int fd);
 void pqbi_socket_close(int fd);
 
-void pqbi_socket_clear_error(void);
-/* Whether this thread's last call on a socket, libpq's too, failed only because it would block. */
-bool pqbi_socket_would_block(void);
+/* As PQconsumeInput. *may_be_more tells whether it stopped short of finding the socket empty. */
+bool pqbi_consume_input(PGconn *pg, bool *may_be_more);
 
 /* wait.c */
 /*
@@ -41,20 +39,13 @@ bool pqbi_socket_would_block(void);
 short pqbi_socket_wait(int socket, short events, int wake_fd, int timeout_ms);
 
 /* send_buffer.c */
-/* Both as SO_SNDBUF reports them. Each is 0 where it was not read or not set. */
-typedef struct pqbi_send_buffer {
-    int found;
-    int set;
-} pqbi_send_buffer;
-
-/* Raises a TCP socket's send buffer if it is below minimum. Never lowers it, and never fails. */
-pqbi_send_buffer pqbi_socket_raise_send_buffer(int fd, int minimum);
-
 /*
- * Returns flush(data), during which one send on the connection's socket may block for up to
- * limit_ms, where the system can time that.
+ * Raises a TCP socket's send buffer if it is below minimum. Never lowers it, and never fails. The
+ * sizes are as SO_SNDBUF reports them. *found is written if it is 0, and *set if it was raised.
  */
-bool pqbi_flush_blocking(const PGconn *pg, int limit_ms, bool (*flush)(void *data), void *data);
+void pqbi_socket_raise_send_buffer(int fd, int minimum, int64_t *found, int64_t *set);
+/* As PQflush, but one send may block for up to limit_ms, where the system can time that. */
+int pqbi_flush_blocking(PGconn *pg, int limit_ms);
 
 /* Sets TCP_USER_TIMEOUT, and returns what it was; 0 if the socket or the system has none. */
 int pqbi_socket_swap_user_timeout(int fd, int timeout_ms);

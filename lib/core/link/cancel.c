@@ -1,10 +1,11 @@
+/* Asks the server to cancel what a connection is running. */
 #include "config.h"
 
 #include "base/codec/binary.h"
 #include "base/os/clock.h"
 #include "base/os/process.h"
 #include "base/os/socket.h"
-#include "core/link/cancel.h"
+#include "core/link/link.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -13,9 +14,6 @@
 enum {
     FIRST_CANCELLING_LIBPQ = 170000, /* the first that cancels without blocking */
     CANCEL_REQUEST = 1234 << 16 | 5678,
-    /* A request that arrives between two statements is ignored, so it is repeated. */
-    FIRST_PAUSE_MS = 10,
-    LONGEST_PAUSE_MS = 500,
     /* By then PgBouncer has given up on a server that does not answer. */
     LONGEST_STAY_MS = 10 * 60 * 1000
 };
@@ -31,7 +29,7 @@ typedef struct cancel_calls {
     void (*finish)(struct pg_cancel_conn *connection);
 } cancel_calls;
 
-typedef struct pqbi_cancel_request {
+typedef struct pqbi_cancel {
     cancel_calls libpq;
     struct pg_cancel_conn *connection; /* from libpq 17 on */
     /* Before it, the only call blocks, so we send the protocol's CancelRequest ourselves. */
@@ -39,13 +37,12 @@ typedef struct pqbi_cancel_request {
     char packet[4 * sizeof(int32_t)];
 
     PostgresPollingStatusType polling;
-    bool has_gone; /* and may take effect at any moment */
-    bool may_meet_pooler;
-    int64_t expiry; /* once it has been abandoned */
-    struct pqbi_cancel_request *next;
+    bool has_gone;  /* and may take effect at any moment */
+    int64_t expiry; /* until then a pooler may be at work on it; or 0 */
+    struct pqbi_cancel *next;
 } cancel_request;
 
-#ifdef HAVE_PQCANCELCREATE
+#if PQBI_HAS_LIBPQ_17
 
 static bool find_calls(cancel_calls *calls)
 {
@@ -104,33 +101,6 @@ static bool open_socket(cancel_request *request, PGconn *pg)
     return request->socket >= 0;
 }
 
-static void close_request(cancel_request *request)
-{
-    if (request->connection != NULL)
-        request->libpq.finish(request->connection);
-    else if (request->socket >= 0)
-        pqbi_socket_close(request->socket);
-    free(request);
-}
-
-/* NULL if it cannot be made. */
-static cancel_request *start(PGconn *pg, bool may_meet_pooler)
-{
-    cancel_request *const request = malloc(sizeof *request);
-    if (request == NULL)
-        return NULL;
-
-    *request = (cancel_request){
-        .socket = -1, .polling = PGRES_POLLING_WRITING, .may_meet_pooler = may_meet_pooler};
-    if (find_calls(&request->libpq))
-        request->connection = request->libpq.create(pg);
-    if (request->connection != NULL ? request->libpq.start(request->connection) == 1
-                                    : open_socket(request, pg))
-        return request;
-    close_request(request);
-    return NULL;
-}
-
 /* Does what can be done now. False once the request has ended, and can hit nothing new. */
 static bool advance(cancel_request *request)
 {
@@ -144,13 +114,12 @@ static bool advance(cancel_request *request)
         if (connection != NULL) {
             request->polling = request->libpq.poll(connection);
             request->has_gone = request->libpq.status(connection) == CONNECTION_AWAITING_RESPONSE;
-        } else if (!request->has_gone) {
-            request->has_gone =
-                pqbi_socket_send(request->socket, request->packet, sizeof request->packet);
-            request->polling = request->has_gone ? PGRES_POLLING_READING : PGRES_POLLING_FAILED;
-        } else if (!pqbi_socket_is_silent(request->socket)) {
+        } else {
             /* The server says nothing: it closes the socket once it has signalled the backend. */
-            request->polling = PGRES_POLLING_OK;
+            request->has_gone =
+                !request->has_gone &&
+                pqbi_socket_send(request->socket, request->packet, sizeof request->packet);
+            request->polling = request->has_gone ? PGRES_POLLING_READING : PGRES_POLLING_OK;
         }
     }
     return false;
@@ -163,70 +132,64 @@ static bool advance(cancel_request *request)
  */
 static _Atomic(cancel_request *) abandoned;
 
-static void keep_open(cancel_request *request)
+static void let_go(cancel_request *request)
 {
-    request->next = atomic_load(&abandoned);
-    while (!atomic_compare_exchange_weak(&abandoned, &request->next, request))
-        continue;
+    if (request->has_gone && pqbi_now_ns() < request->expiry) {
+        request->next = atomic_load(&abandoned);
+        while (!atomic_compare_exchange_weak(&abandoned, &request->next, request))
+            continue;
+        return;
+    }
+    if (request->connection != NULL)
+        request->libpq.finish(request->connection);
+    else if (request->socket >= 0)
+        pqbi_socket_close(request->socket);
+    free(request);
 }
 
-static void close_ended_requests(int64_t now)
+/* NULL if memory ran out. One that cannot be started has ended. */
+static cancel_request *start(PGconn *pg, bool may_meet_pooler)
 {
-    for (cancel_request *request = atomic_exchange(&abandoned, NULL), *next; request != NULL;
-         request = next) {
-        next = request->next;
-        if (advance(request) && now < request->expiry)
-            keep_open(request);
-        else
-            close_request(request);
-    }
-}
-
-void pqbi_canceller_drive(pqbi_canceller *canceller, PGconn *pg, bool may_meet_pooler, int64_t now)
-{
-    if (canceller->request == NULL) {
-        if (now < canceller->next_at)
-            return;
-        close_ended_requests(now);
-        canceller->request = start(pg, may_meet_pooler);
-    }
-    if (canceller->request != NULL) {
-        if (advance(canceller->request))
-            return;
-        close_request(canceller->request);
-        canceller->request = NULL;
+    for (cancel_request *old = atomic_exchange(&abandoned, NULL), *next; old != NULL; old = next) {
+        next = old->next;
+        (void)advance(old);
+        let_go(old);
     }
 
-    const int64_t pause_ms = canceller->pause_ms == 0 ? FIRST_PAUSE_MS : canceller->pause_ms * 2;
-    canceller->pause_ms = pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS;
-    canceller->next_at = now + canceller->pause_ms * PQBI_NS_PER_MS;
-}
-
-void pqbi_canceller_hurry(pqbi_canceller *canceller)
-{
-    canceller->pause_ms = 0;
-    canceller->next_at =
-        pqbi_earlier(canceller->next_at, pqbi_now_ns() + (int64_t)FIRST_PAUSE_MS * PQBI_NS_PER_MS);
-}
-
-bool pqbi_canceller_is_quiet(pqbi_canceller *canceller)
-{
-    if (canceller->request != NULL && !canceller->request->has_gone) {
-        close_request(canceller->request);
-        canceller->request = NULL;
-    }
-    return canceller->request == NULL;
-}
-
-void pqbi_canceller_reset(pqbi_canceller *canceller)
-{
-    cancel_request *const request = canceller->request;
-
-    if (request != NULL && request->has_gone && request->may_meet_pooler) {
+    cancel_request *const request = malloc(sizeof *request);
+    if (request == NULL)
+        return NULL;
+    *request = (cancel_request){.socket = -1, .polling = PGRES_POLLING_FAILED};
+    if (may_meet_pooler)
         request->expiry = pqbi_now_ns() + (int64_t)LONGEST_STAY_MS * PQBI_NS_PER_MS;
-        keep_open(request);
-    } else if (request != NULL) {
-        close_request(request);
+    if (find_calls(&request->libpq))
+        request->connection = request->libpq.create(pg);
+    if (request->connection != NULL ? request->libpq.start(request->connection) == 1
+                                    : open_socket(request, pg))
+        request->polling = PGRES_POLLING_WRITING;
+    return request;
+}
+
+void pqbi_cancel_drop(pqbi_link *link)
+{
+    if (link->cancel != NULL)
+        let_go(link->cancel);
+    link->cancel = NULL;
+}
+
+void pqbi_cancel_drive(pqbi_link *link, bool may_meet_pooler)
+{
+    if (link->cancel == NULL)
+        link->cancel = start(link->pg, may_meet_pooler);
+    if (link->cancel == NULL || !advance(link->cancel)) {
+        pqbi_cancel_drop(link);
+        link->cancel_ended_at = pqbi_now_ns();
     }
-    *canceller = (pqbi_canceller){0};
+}
+
+bool pqbi_cancel_is_quiet(pqbi_link *link)
+{
+    if (link->cancel != NULL && !link->cancel->has_gone)
+        pqbi_cancel_drop(link);
+    return link->cancel == NULL;
 }

@@ -1,7 +1,6 @@
-#include "config.h"
+#include "core/link/link.h"
 
 #include "base/os/socket.h"
-#include "core/link/link.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,7 +11,7 @@
 
 enum {
     MESSAGE_OVERHEAD = 32,
-    LIBPQ_SENDS_AT = 8192,
+    FITS_ANY_WINDOW = 32 * 1024,
     LARGE_BACKLOG = 8 << 20,
     /* If the server stops reading to write, the wait is lost: so it grows with the stakes. */
     BACKLOG_FOR_A_MS = 2 << 20,
@@ -33,24 +32,6 @@ PGVerbosity pqbi_link_verbosity(const pqbi_link *link)
     const PGVerbosity verbosity = PQsetErrorVerbosity(link->pg, PQERRORS_DEFAULT);
     PQsetErrorVerbosity(link->pg, verbosity);
     return verbosity;
-}
-
-bool pqbi_link_can_close_statements(void)
-{
-#ifdef HAVE_PQSENDCLOSEPREPARED
-    return true;
-#else
-    return false;
-#endif
-}
-
-bool pqbi_link_sync_flushes(void)
-{
-#ifdef HAVE_PQSENDPIPELINESYNC
-    return false;
-#else
-    return true;
-#endif
 }
 
 bool pqbi_link_survives_refused_commit(void)
@@ -74,13 +55,12 @@ static bool went_well(pqbi_link *link, bool succeeded)
 
 bool pqbi_link_enter_pipeline(pqbi_link *link)
 {
-    link->was_nonblocking = PQisnonblocking(link->pg) != 0;
-    link->was_pipelined = PQpipelineStatus(link->pg) != PQ_PIPELINE_OFF;
-    link->unflushed = false;
-    link->blocked = false;
-    link->may_hold_input = false;
-    link->no_memory_since_entry = false;
-    link->given_since_entry = 0;
+    *link = (pqbi_link){link->pg,
+                        link->flushes,
+                        link->owns_user_timeout,
+                        .was_nonblocking = PQisnonblocking(link->pg) != 0,
+                        .was_pipelined = PQpipelineStatus(link->pg) != PQ_PIPELINE_OFF,
+                        .lift_at = link->owns_user_timeout ? FITS_ANY_WINDOW : UINT64_MAX};
     if (PQsetnonblocking(link->pg, 1) == 0 && PQenterPipelineMode(link->pg) == 1)
         return true;
     pqbi_link_leave_pipeline(link);
@@ -94,7 +74,6 @@ void pqbi_link_leave_pipeline(pqbi_link *link)
     PQsetnonblocking(link->pg, link->was_nonblocking);
     if (link->lifted_user_timeout_ms > 0)
         (void)pqbi_socket_swap_user_timeout(PQsocket(link->pg), link->lifted_user_timeout_ms);
-    link->lifted_user_timeout_ms = 0;
 }
 
 void pqbi_link_sever(pqbi_link *link)
@@ -108,38 +87,17 @@ void pqbi_link_sever(pqbi_link *link)
             break;
 }
 
-void pqbi_link_open_window(pqbi_link *link)
-{
-    link->given = 0;
-    link->next_look = (size_t)2 * LIBPQ_SENDS_AT;
-}
-
-bool pqbi_link_has_room(pqbi_link *link)
-{
-    link->next_look = link->given + LIBPQ_SENDS_AT;
-    return (pqbi_socket_wait(PQsocket(link->pg), POLLOUT, -1, 0) & POLLOUT) != 0;
-}
-
-/*
- * A server that waits for a lock reads nothing. Linux counts the time for which its window is full
- * towards tcp_user_timeout, and would end a healthy link. So that is lifted for what may fill one.
- */
-static void count_towards_window(pqbi_link *link, size_t bytes)
-{
-    enum { FITS_ANY_WINDOW = 32 * 1024 };
-    const size_t before = link->given_since_entry;
-
-    link->given_since_entry += bytes;
-    if (link->given_since_entry > FITS_ANY_WINDOW && before <= FITS_ANY_WINDOW)
-        link->lifted_user_timeout_ms = pqbi_socket_swap_user_timeout(PQsocket(link->pg), 0);
-}
-
 static inline bool gave(pqbi_link *link, int succeeded, size_t bytes)
 {
-    if (link->owns_user_timeout)
-        count_towards_window(link, bytes + MESSAGE_OVERHEAD);
     link->given += bytes + MESSAGE_OVERHEAD;
-    link->backlog += bytes;
+    /*
+     * A server that waits for a lock reads nothing. Linux counts the time for which its window is
+     * full towards tcp_user_timeout, and would end a healthy link.
+     */
+    if (link->given > link->lift_at) {
+        link->lift_at = UINT64_MAX;
+        link->lifted_user_timeout_ms = pqbi_socket_swap_user_timeout(PQsocket(link->pg), 0);
+    }
     link->unflushed = true;
     /* A send that finds the socket full reads too. */
     link->may_hold_input = true;
@@ -154,18 +112,30 @@ static size_t size_of_values(const pqbi_request *request)
     return size;
 }
 
-static bool flush(void *data)
+/*
+ * libpq moves all that is left after each partial send, which for one large value takes quadratic
+ * time: 10 s for 256 MB on a Unix socket. A non-blocking send takes at most one send buffer, which
+ * many systems cap at 416 kB, and a value cannot be given to libpq in parts. Its blocking mode
+ * moves nothing, but waits with no timeout, so no deadline or cancel could be served. So for a
+ * moment the socket itself blocks, and one send takes all that the server reads meanwhile. With TLS
+ * or GSS, libpq sees no partial sends.
+ */
+bool pqbi_link_flush(pqbi_link *link, int patience_ms)
 {
-    pqbi_link *const link = data;
-    if (link->unflushed)
-        ++*link->flushes;
+    const uint64_t backlog = link->given - link->gone;
+
+    if (backlog < LARGE_BACKLOG || PQsslInUse(link->pg) || PQgssEncInUse(link->pg))
+        patience_ms = 0;
+    else if (backlog / BACKLOG_FOR_A_MS < (uint64_t)patience_ms)
+        patience_ms = (int)(backlog / BACKLOG_FOR_A_MS);
+    *link->flushes += link->unflushed;
     link->unflushed = false;
     link->may_hold_input = true;
 
-    const int left = PQflush(link->pg);
+    const int left = pqbi_flush_blocking(link->pg, patience_ms);
     link->blocked = left > 0;
     if (left == 0)
-        link->backlog = 0;
+        link->gone = link->given;
     return went_well(link, left >= 0);
 }
 
@@ -191,19 +161,17 @@ bool pqbi_link_send(pqbi_link *link, pqbi_action action, const char *name,
                     strlen(request->sql));
     case PQBI_DO_DESCRIBE:
         return gave(link, PQsendDescribePrepared(pg, name), 0);
+#if PQBI_HAS_LIBPQ_17
     case PQBI_DO_CLOSE:
-#ifdef HAVE_PQSENDCLOSEPREPARED
         return gave(link, PQsendClosePrepared(pg, name), 0);
-#else
-        break;
-#endif
     case PQBI_DO_SYNC:
-#ifdef HAVE_PQSENDPIPELINESYNC
         return gave(link, PQsendPipelineSync(pg), 0);
 #else
-        /* This one flushes. Flushing again costs nothing if all has gone, and tells if it has not.
-         */
-        return gave(link, PQpipelineSync(pg), 0) && flush(link);
+    case PQBI_DO_CLOSE:
+        break;
+    case PQBI_DO_SYNC:
+        /* It flushes. Flushing again costs nothing if all has gone, and tells if it has not. */
+        return gave(link, PQpipelineSync(pg), 0) && pqbi_link_flush(link, 0);
 #endif
     case PQBI_DO_FLUSH:
         return gave(link, PQsendFlushRequest(pg), 0);
@@ -216,42 +184,9 @@ bool pqbi_link_send(pqbi_link *link, pqbi_action action, const char *name,
     return false;
 }
 
-/*
- * libpq moves all that is left after each partial send, which for one large value takes quadratic
- * time: 10 s for 256 MB on a Unix socket. A non-blocking send takes at most one send buffer, which
- * many systems cap at 416 kB, and a value cannot be given to libpq in parts. Its blocking mode
- * moves nothing, but waits with no timeout, so no deadline or cancel could be served. So for a
- * moment the socket itself blocks, and one send takes all that the server reads meanwhile. With TLS
- * or GSS, libpq sees no partial sends.
- */
-bool pqbi_link_flush(pqbi_link *link, int patience_ms)
-{
-    if (link->backlog / BACKLOG_FOR_A_MS < (size_t)patience_ms)
-        patience_ms = (int)(link->backlog / BACKLOG_FOR_A_MS);
-    if (patience_ms <= 0 || link->backlog < LARGE_BACKLOG || PQsslInUse(link->pg) ||
-        PQgssEncInUse(link->pg))
-        return flush(link);
-    return pqbi_flush_blocking(link->pg, patience_ms, flush, link);
-}
-
 bool pqbi_link_read(pqbi_link *link)
 {
-    pqbi_socket_clear_error();
-    const bool succeeded = went_well(link, PQconsumeInput(link->pg) == 1);
-    link->may_hold_input = !pqbi_socket_would_block();
-    return succeeded;
-}
-
-/* libpq leaves read-ahead off, so there is never a whole record that SSL_pending would miss. */
-static bool openssl_holds_input(PGconn *pg)
-{
-#ifdef HAVE_OPENSSL
-    const SSL *const ssl = PQsslInUse(pg) ? PQsslStruct(pg, "OpenSSL") : NULL;
-    return ssl != NULL && SSL_pending(ssl) > 0;
-#else
-    (void)pg;
-    return false;
-#endif
+    return went_well(link, pqbi_consume_input(link->pg, &link->may_hold_input));
 }
 
 /*
@@ -260,7 +195,13 @@ static bool openssl_holds_input(PGconn *pg)
  */
 bool pqbi_link_holds_input(const pqbi_link *link)
 {
-    return PQgssEncInUse(link->pg) ? link->may_hold_input : openssl_holds_input(link->pg);
+#ifdef HAVE_OPENSSL
+    /* libpq leaves read-ahead off, so there is never a whole record that SSL_pending would miss. */
+    const SSL *const ssl = PQsslInUse(link->pg) ? PQsslStruct(link->pg, "OpenSSL") : NULL;
+    if (ssl != NULL)
+        return SSL_pending(ssl) > 0;
+#endif
+    return link->may_hold_input && PQgssEncInUse(link->pg);
 }
 
 bool pqbi_link_is_busy(pqbi_link *link)
@@ -285,30 +226,17 @@ PGresult *pqbi_link_result(pqbi_link *link)
 
 void pqbi_link_split_rows(pqbi_link *link)
 {
-#ifdef HAVE_PQSETCHUNKEDROWSMODE
+#if PQBI_HAS_LIBPQ_17
     PQsetChunkedRowsMode(link->pg, ROWS_IN_A_PART);
 #else
     PQsetSingleRowMode(link->pg);
 #endif
 }
 
-bool pqbi_link_is_part(const PGresult *result)
-{
-#ifdef HAVE_PQSETCHUNKEDROWSMODE
-    return PQresultStatus(result) == PGRES_TUPLES_CHUNK;
-#else
-    return PQresultStatus(result) == PGRES_SINGLE_TUPLE;
-#endif
-}
-
 bool pqbi_link_copy_put(pqbi_link *link, const char *bytes, size_t length)
 {
-    return gave(link, PQputCopyData(link->pg, bytes, (int)length), length);
-}
-
-bool pqbi_link_copy_end(pqbi_link *link, const char *failure)
-{
-    return gave(link, PQputCopyEnd(link->pg, failure), 0);
+    return length > 0 ? gave(link, PQputCopyData(link->pg, bytes, (int)length), length)
+                      : gave(link, PQputCopyEnd(link->pg, bytes), 0);
 }
 
 int pqbi_link_copy_get(pqbi_link *link, char **row)

@@ -3,9 +3,19 @@
 #define PQBI_LINK_LINK_H
 
 #include "base/util/request.h"
+#include "config.h"
 
 #include <stddef.h>
 #include <stdint.h>
+
+/* From 17 on, libpq closes a statement without SQL, and sends a Sync without a flush. */
+#ifdef HAVE_PQSENDPIPELINESYNC
+#define PQBI_HAS_LIBPQ_17 1
+#define PQBI_PART_OF_ROWS PGRES_TUPLES_CHUNK
+#else
+#define PQBI_HAS_LIBPQ_17 0
+#define PQBI_PART_OF_ROWS PGRES_SINGLE_TUPLE
+#endif
 
 typedef enum {
     PQBI_DO_QUERY, /* parse as the unnamed statement, and run */
@@ -20,20 +30,23 @@ typedef enum {
 
 typedef struct pqbi_link {
     PGconn *pg; /* NULL after PQfinish */
+    int64_t *flushes;
+    bool owns_user_timeout; /* the socket's tcp_user_timeout is the library's, not the user's */
+
+    /* The rest starts afresh whenever the pipeline is entered. */
     bool was_nonblocking;
     bool was_pipelined;
     bool unflushed;              /* libpq has been given something since the last flush */
     bool blocked;                /* the socket has no room */
     bool may_hold_input;         /* libpq may have read since it last found the socket empty */
     bool no_memory_at_last_look; /* libpq lacked it in the last pqbi_link_is_busy */
-    bool no_memory_since_entry;  /* the same, in any call since the pipeline was entered */
-    size_t given;                /* bytes, roughly, since pqbi_link_open_window */
-    size_t backlog;              /* the most that libpq can still hold */
-    size_t next_look;            /* when given gets this far, ask whether there is room */
-    bool owns_user_timeout;     /* the socket's tcp_user_timeout is the library's, not the user's */
-    int lifted_user_timeout_ms; /* to put back when the pipeline is left, or 0 */
-    size_t given_since_entry;
-    int64_t *flushes;
+    bool no_memory_since_entry;  /* the same, in any call */
+    uint64_t given;              /* bytes, roughly */
+    uint64_t gone;               /* those of them that libpq is known not to hold */
+    uint64_t lift_at;            /* when given passes this, the user timeout is lifted */
+    int lifted_user_timeout_ms;  /* to put back when the pipeline is left, or 0 */
+    struct pqbi_cancel *cancel;  /* the request that is under way, or NULL */
+    int64_t cancel_ended_at;     /* the last one, by pqbi_now_ns */
 } pqbi_link;
 
 static inline bool pqbi_link_is_alive(const pqbi_link *link)
@@ -45,8 +58,6 @@ static inline bool pqbi_link_is_alive(const pqbi_link *link)
 bool pqbi_link_caller_is_busy(const pqbi_link *link);
 /* What the caller has chosen with PQsetErrorVerbosity. */
 PGVerbosity pqbi_link_verbosity(const pqbi_link *link);
-bool pqbi_link_can_close_statements(void);
-bool pqbi_link_sync_flushes(void);
 /* False if libpq drops a Sync from its queue at the error of its commit, before it is answered. */
 bool pqbi_link_survives_refused_commit(void);
 /* Whether libpq's last error is a failed allocation. */
@@ -57,13 +68,6 @@ bool pqbi_link_enter_pipeline(pqbi_link *link);
 void pqbi_link_leave_pipeline(pqbi_link *link);
 /* Closes both directions, so that the server rolls back and nothing more can follow. */
 void pqbi_link_sever(pqbi_link *link);
-
-void pqbi_link_open_window(pqbi_link *link);
-/*
- * Whether the socket is writable. libpq sends by itself from 8 kB on, and once the socket is full
- * it tries again, in vain, for every message that it is given. Asking sends no packet.
- */
-bool pqbi_link_has_room(pqbi_link *link);
 
 /* Each of these returns false if libpq failed, which may leave half of a command behind. */
 bool pqbi_link_send(pqbi_link *link, pqbi_action action, const char *name,
@@ -80,12 +84,18 @@ bool pqbi_link_is_busy(pqbi_link *link);
 PGresult *pqbi_link_result(pqbi_link *link);
 /* Has the next statement's rows come in parts. Call it before asking whether the link is busy. */
 void pqbi_link_split_rows(pqbi_link *link);
-bool pqbi_link_is_part(const PGresult *result);
 
+/* A length of 0 ends the data. bytes is then NULL, or the reason to fail the COPY with. */
 bool pqbi_link_copy_put(pqbi_link *link, const char *bytes, size_t length);
-/* failure is NULL, or the reason that the server is to fail the COPY with. */
-bool pqbi_link_copy_end(pqbi_link *link, const char *failure);
 /* As PQgetCopyData without waiting. */
 int pqbi_link_copy_get(pqbi_link *link, char **row);
+
+/* cancel.c. A request hits whatever the server is running when it arrives. None of these blocks. */
+/* Carries the request forward, or starts one if none is under way. */
+void pqbi_cancel_drive(pqbi_link *link, bool may_meet_pooler);
+/* True if no request can still take effect. Drops one that has not gone yet. */
+bool pqbi_cancel_is_quiet(pqbi_link *link);
+/* Whatever has become of it. */
+void pqbi_cancel_drop(pqbi_link *link);
 
 #endif

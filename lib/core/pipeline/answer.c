@@ -1,5 +1,6 @@
 /* Writes each result into its batch, and tells the ledger and the cache what it means. */
 #include "base/codec/digits.h"
+#include "base/codec/number.h"
 #include "core/pipeline/internal.h"
 
 /* As PQcmdTuples, but quicker: a command tag that has a count ends with it. */
@@ -14,6 +15,93 @@ static int64_t rows_affected(PGresult *result)
     for (uint64_t unit = 1; at > tag && pqbi_is_digit(at[-1]); unit *= 10)
         count += unit * (uint64_t)(*--at - '0');
     return at < end && end - at <= MOST_DIGITS ? (int64_t)count : -1;
+}
+
+/* Reads what references need of these rows of statement i, or if NULL of those that it holds. */
+static void read_sources(pqbi_flight *flight, size_t i, PGresult *rows, size_t columns)
+{
+    pqbi_statement *const statement = &flight->batch->statements[i];
+
+    if (rows != NULL)
+        statement->rows.own = rows;
+    if (!pqbi_sources_read(flight->batch, i, columns))
+        pqbi_flight_stop(flight, PQB_E_MEMORY);
+    if (rows != NULL)
+        statement->rows.own = NULL;
+}
+
+static void answer_text(pqbi_flight *flight, unsigned source, const PGresult *result)
+{
+    pqb_batch *const batch = flight->batch;
+
+    if (PQntuples(result) != 1 || PQnfields(result) != 1)
+        pqbi_fault(flight->conn, PQBI_FAULT_REPLY, NULL);
+    else if (!pqbi_source_set_text(batch, &batch->references.sources[source],
+                                   PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0)))
+        pqbi_flight_stop(flight, PQB_E_MEMORY);
+}
+
+static void answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose,
+                            const PGresult *result)
+{
+    pqbi_session *const session = flight->conn->session;
+    pqbi_carrier *const carrier =
+        purpose->number == session->carriers.generation
+            ? pqbi_carrier_find(&session->records,
+                                pqbi_written_at(flight->batch, purpose->position))
+            : NULL;
+
+    if (purpose->role == PQBI_FOR_PARAMETERS) {
+        if (carrier != NULL)
+            pqbi_carrier_described(carrier, result);
+    } else if (PQntuples(result) != 1 || PQnfields(result) != 1) {
+        pqbi_route_note_citus(&session->route);
+    } else if (carrier != NULL) {
+        carrier->has_key = *PQgetvalue(result, 0, 0) == 't';
+        carrier->is_known = true;
+    }
+}
+
+/* The caller sees all the columns but ours, under the statement's own command tag. */
+static void keep_without_last_column(pqbi_flight *flight, pqbi_statement *statement,
+                                     PGresult *result)
+{
+    pqb_batch *const batch = flight->batch;
+
+    if (pqbi_batch_share_rows(batch, result, PQnfields(result) - 1, NULL) == NULL) {
+        flight->rows_lost = true;
+        pqbi_flight_stop(flight, PQB_E_MEMORY);
+        return;
+    }
+    batch->shared_rows->same_tag = true;
+    statement->rows.shared = batch->shared_rows;
+    statement->first_row = 0;
+    statement->marks |= PQBI_ROWS_SHARED;
+}
+
+/* The count is the one that the server checks, so the two cannot disagree about a miss. */
+static void answer_carried(pqbi_flight *flight, size_t i, PGresult *result)
+{
+    pqbi_statement *const statement = &flight->batch->statements[i];
+
+    if (PQnfields(result) == 0 ||
+        ((statement->carries & PQBI_RETURNS_COUNT) &&
+         (PQntuples(result) != 1 ||
+          pqbi_read_decimal(PQgetvalue(result, 0, 0), 0, &statement->affected) != PQB_OK))) {
+        pqbi_fault(flight->conn, PQBI_FAULT_REPLY, result);
+        return;
+    }
+    if (statement->carries & PQBI_RETURNS_COUNT) {
+        PQclear(result);
+        return;
+    }
+
+    statement->affected = PQntuples(result);
+    read_sources(flight, i, result, (size_t)PQnfields(result) - 1);
+    if (flight->batch->flags & PQB_DISCARD_ROWS)
+        PQclear(result);
+    else
+        keep_without_last_column(flight, statement, result);
 }
 
 /* Rows are alike as long as the statement's locks are held and no name changes its meaning. */
@@ -39,7 +127,7 @@ void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *par
     if (affected >= 0)
         statement->affected = affected;
     if (flight->batch->references.count > 0)
-        pqbi_read_sources(flight, i, part, SIZE_MAX);
+        read_sources(flight, i, part, SIZE_MAX);
     if (flight->kind == PQBI_FLIGHT_BATCH && PQntuples(part) > 0) {
         statement->rows.own = part;
         extra->take_rows(extra->data, flight->batch, i, part);
@@ -77,17 +165,21 @@ static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose
         pqbi_ledger_control(&flight->ledger, purpose->position, PQcmdStatus(result));
     if (what.traits & PQBI_SQL_DEALLOCATES)
         pqbi_session_note_deallocation(flight->conn->session, PQcmdStatus(result));
-    if (statement->carries != 0)
-        pqbi_note_carried(flight, i);
+    pqbi_carrier *const carrier =
+        statement->carries != 0
+            ? pqbi_carrier_find(&flight->conn->session->records, pqbi_written_of(batch, i))
+            : NULL;
+    if (carrier != NULL)
+        pqbi_carrier_succeeded(carrier, statement->carries >> PQBI_VARIANT_SHIFT);
 
-    if (flight->conn->rows_split) {
+    if (flight->conn->replies.rows_split) {
         pqbi_answer_rows(flight, purpose->position, result);
     } else if (statement->carries & (PQBI_GIVES | PQBI_COUNTS)) {
-        pqbi_answer_carried(flight, i, result);
+        answer_carried(flight, i, result);
     } else {
         statement->affected = rows_affected(result);
         if (batch->references.count > 0)
-            pqbi_read_sources(flight, i, result, SIZE_MAX);
+            read_sources(flight, i, result, SIZE_MAX);
         if (PQresultStatus(result) == PGRES_TUPLES_OK && !(batch->flags & PQB_DISCARD_ROWS))
             keep_rows(flight, i, result);
         else
@@ -143,27 +235,12 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
         statement->outcome = PQB_UNCOMMITTED;
     }
     for (size_t n = 0; batch->references.count > 0 && n < chunk.count; n++)
-        pqbi_read_sources(flight, pqbi_index_at(&batch->order, chunk.first + n), NULL, SIZE_MAX);
+        read_sources(flight, pqbi_index_at(&batch->order, chunk.first + n), NULL, SIZE_MAX);
     if (batch->flags & PQB_DISCARD_ROWS)
         pqbi_batch_discard_shared_rows(batch, chunk.first, chunk.count);
     flight->merged += chunk.count;
     pqbi_ledger_ran(&flight->ledger, end, pqbi_form_at(batch, chunk.first)->what);
     note_success(flight, purpose);
-}
-
-/* True if it has kept the result. */
-static bool aside_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
-{
-    const pqbi_asides *const asides = &flight->plan.asides;
-
-    if (purpose->aside == PQBI_IN_RESET) {
-        pqbi_session_note_deallocation(flight->conn->session, PQcmdStatus(result));
-        flight->is_reset = purpose->number + 1 == asides->reset_count;
-        return false;
-    }
-    PQclear(asides->prelude[purpose->number].answer);
-    asides->prelude[purpose->number].answer = result;
-    return true;
 }
 
 static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)
@@ -180,8 +257,13 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         flight->batch->xact_info = result;
         return;
     case PQBI_FOR_ASIDE:
-        if (aside_succeeded(flight, purpose, result))
+        if (purpose->aside != PQBI_IN_RESET) {
+            PQclear(flight->plan.asides.prelude[purpose->number].answer);
+            flight->plan.asides.prelude[purpose->number].answer = result;
             return;
+        }
+        pqbi_session_note_deallocation(flight->conn->session, PQcmdStatus(result));
+        flight->is_reset = purpose->number + 1 == flight->plan.asides.reset_count;
         break;
     case PQBI_FOR_PATH:
         pqbi_cache_note_path(&flight->conn->session->cache, purpose->entry, purpose->number == 1,
@@ -197,11 +279,11 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         note_clock(flight, purpose, result);
         break;
     case PQBI_FOR_TEXT:
-        pqbi_answer_text(flight, purpose->number, result);
+        answer_text(flight, purpose->number, result);
         break;
     case PQBI_FOR_PARAMETERS:
     case PQBI_FOR_CONVERSIONS:
-        pqbi_answer_learning(flight, purpose, result);
+        answer_learning(flight, purpose, result);
         break;
     case PQBI_FOR_COUNT_CHECK:
         flight->conn->session->carriers.counts_proven = true;
@@ -240,14 +322,13 @@ static void update_cache(pqbi_cache *cache, const pqbi_purpose *purpose, bool su
         pqbi_cache_undo_close(cache, purpose->entry);
     else if (purpose->role == PQBI_FOR_TYPES && !succeeded)
         pqbi_cache_retire(cache, purpose->entry);
-    else if ((purpose->role == PQBI_FOR_PATH || purpose->role == PQBI_FOR_PROBE) && !succeeded &&
-             cache->path == PQBI_PATH_ASKED)
+    else if (purpose->role == PQBI_FOR_PATH && !succeeded && cache->path == PQBI_PATH_ASKED)
         cache->path = PQBI_PATH_UNASKED;
 }
 
 void pqbi_take_reply(pqb_conn *conn, PGresult *result)
 {
-    pqbi_reply reply = *pqbi_replies_at(&conn->replies, 0);
+    pqbi_reply reply = *pqbi_reply_at(conn, 0);
     pqbi_flight *const flight = reply.flight;
     const ExecStatusType status = PQresultStatus(result);
     const bool succeeded = status != PGRES_FATAL_ERROR && status != PGRES_PIPELINE_ABORTED;
@@ -258,10 +339,15 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result)
     if (!flight->ledger.opened)
         flight->ledger.from_idle = conn->server.transaction.state == PQBI_TX_IDLE;
     flight->ledger.opened = true;
-    if (reply.purpose.entry != NULL || reply.purpose.role == PQBI_FOR_PROBE)
+    if (reply.purpose.entry != NULL)
         update_cache(&conn->session->cache, &reply.purpose, succeeded);
-    if (reply.purpose.role == PQBI_FOR_PROBE)
-        pqbi_answer_probe(flight, &reply.purpose, result);
+    if (reply.purpose.role == PQBI_FOR_PROBE) {
+        pqbi_session_probed(conn->session, reply.purpose.number, result, conn->link.pg);
+        /* To the batch, a cancel that hit the probe came too early, and a timeout is not its own.
+         */
+        if (status == PGRES_FATAL_ERROR && !reply.purpose.merged)
+            pqbi_take_back(flight, true);
+    }
 
     flight->is_reset &= succeeded && reply.purpose.aside == PQBI_IN_RESET;
     if (status == PGRES_PIPELINE_ABORTED)
@@ -274,12 +360,7 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result)
     /* A Sync is answered after the error of its commit, too. */
     if (pqbi_has_fault(conn) || (reply.purpose.role == PQBI_FOR_SYNC && !succeeded))
         return;
-    if (pqbi_replies_pop(&conn->replies) && reply.ends_round_trip)
-        conn->waiting = false;
+    pqbi_pop_reply(conn);
     flight->unanswered--;
-    conn->rows_split = false;
-    if (conn->give_up_at != 0) {
-        conn->give_up_at = 0;
-        pqbi_canceller_hurry(&conn->canceller);
-    }
+    conn->silent_since = 0;
 }

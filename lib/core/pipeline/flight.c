@@ -1,11 +1,69 @@
-/* Every change of a flight's phase, and of its place in the connection's queue. */
-#include "core/pipeline/flight.h"
-
+/* Every change of a flight's phase, of its place in the queue, and of the replies due to it. */
 #include "base/os/clock.h"
+#include "core/pipeline/internal.h"
 
 #include <stdlib.h>
 
 enum { MOST_SPARES = 64 };
+
+/* ---- Replies ---- */
+
+/* Moving the replies down costs less than taking those before them did. */
+static bool make_room(pqbi_replies *replies)
+{
+    if (replies->first + replies->count == replies->capacity && replies->first > replies->count) {
+        memcpy(replies->items, replies->items + replies->first,
+               replies->count * sizeof(pqbi_reply));
+        replies->first = 0;
+    }
+    return PQBI_GROW(replies->items, replies->capacity, replies->first + replies->count + 1);
+}
+
+static bool continues(const pqbi_reply *last, const pqbi_flight *flight, const pqbi_purpose *next)
+{
+    return next->role == PQBI_FOR_STATEMENT && last->purpose.role == PQBI_FOR_STATEMENT &&
+           last->flight == flight && !last->voided && !last->purpose.commits && !next->commits &&
+           last->purpose.regrouped == next->regrouped &&
+           last->purpose.position + last->purpose.count == next->position;
+}
+
+bool pqbi_expect_reply(pqbi_flight *flight, const pqbi_purpose *purpose)
+{
+    pqb_conn *const conn = flight->conn;
+    const size_t count = conn->replies.count;
+
+    if (count > 0 && continues(pqbi_reply_at(conn, count - 1), flight, purpose)) {
+        pqbi_reply_at(conn, count - 1)->purpose.count++;
+    } else if (make_room(&conn->replies)) {
+        *pqbi_reply_at(conn, conn->replies.count++) = (pqbi_reply){*purpose, flight, false};
+        if (purpose->entry != NULL)
+            purpose->entry->holds++;
+        if (purpose->candidate != NULL)
+            pqbi_candidate_hold(purpose->candidate);
+    } else {
+        return false;
+    }
+    flight->unanswered++;
+    return true;
+}
+
+void pqbi_pop_reply(pqb_conn *conn)
+{
+    pqbi_purpose *const purpose = &pqbi_reply_at(conn, 0)->purpose;
+
+    conn->replies.rows_split = false;
+    if (purpose->role == PQBI_FOR_STATEMENT && purpose->count > 1) {
+        purpose->position++;
+        purpose->count--;
+        return;
+    }
+    if (purpose->entry != NULL)
+        pqbi_cached_release(purpose->entry);
+    if (purpose->candidate != NULL)
+        pqbi_candidate_release(purpose->candidate);
+    conn->replies.first = --conn->replies.count > 0 ? conn->replies.first + 1 : 0;
+    conn->replies.awaited -= conn->replies.awaited > 0;
+}
 
 /* ---- Into the queue ---- */
 
@@ -23,7 +81,7 @@ static pqbi_flight *blank_flight(pqb_conn *conn)
 
 pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, const pqbi_terms *terms)
 {
-    pqbi_flight *const flight = pqbi_replies_reserve(&conn->replies) ? blank_flight(conn) : NULL;
+    pqbi_flight *const flight = make_room(&conn->replies) ? blank_flight(conn) : NULL;
     if (flight == NULL)
         return NULL;
     if (batch == NULL) {
@@ -43,7 +101,6 @@ pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, const pqbi_terms 
 
     flight->conn = conn;
     flight->batch = flight->ledger.batch = batch;
-    flight->follows_success = conn->last_succeeded;
     flight->ledger.server = &conn->server;
     batch->flight = flight;
     batch->state = PQBI_IN_FLIGHT;
@@ -51,7 +108,6 @@ pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, const pqbi_terms 
 
     pqbi_list_insert_after(conn->flights.previous, &flight->node);
     conn->flight_count++;
-    conn->last_succeeded = true;
     conn->more = true;
     if (conn->sending == NULL)
         conn->sending = flight;
@@ -60,12 +116,20 @@ pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, const pqbi_terms 
 
 /* ---- From phase to phase ---- */
 
+/* Only a refusal, or a deadline in the queue, ends a batch while one before it is in flight. */
+static bool follows_success(const pqbi_flight *flight)
+{
+    const pqbi_flight *const previous = pqbi_previous_flight(flight);
+    return flight->plan.sequence - 1 ==
+           (previous != NULL ? previous->plan.sequence : flight->conn->last_success);
+}
+
 void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx)
 {
     const unsigned flags = flight->batch->flags;
 
     PQBI_ASSERT(flight->phase == PQBI_PHASE_QUEUED && flight == flight->conn->sending);
-    if (flight->stop == PQB_OK && (flags & PQB_CHAINED) && !flight->follows_success)
+    if (flight->stop == PQB_OK && (flags & PQB_CHAINED) && !follows_success(flight))
         pqbi_flight_stop(flight, PQB_E_CHAIN);
     if (flight->stop == PQB_OK && (flags & PQBI_MODE_FLAGS) && tx != PQBI_TX_IDLE)
         pqbi_flight_stop(flight, PQB_E_USAGE);
@@ -76,28 +140,12 @@ void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx)
     pqbi_plan_start(&flight->plan, tx);
 }
 
-void pqbi_flight_sent(pqbi_flight *flight)
-{
-    PQBI_ASSERT(flight->phase == PQBI_PHASE_SENDING && flight == flight->conn->sending);
-    flight->phase = PQBI_PHASE_SENT;
-    flight->conn->sending = pqbi_next_flight(flight);
-}
-
-void pqbi_flight_resume(pqbi_flight *flight)
+void pqbi_flight_move(pqbi_flight *flight, pqbi_phase phase)
 {
     PQBI_ASSERT(flight->phase == PQBI_PHASE_SENDING || flight->phase == PQBI_PHASE_SENT);
     PQBI_ASSERT(pqbi_flight_is_last_sent(flight));
-    flight->phase = PQBI_PHASE_SENDING;
-    flight->conn->sending = flight;
-}
-
-void pqbi_flight_refuse(pqbi_flight *flight)
-{
-    PQBI_ASSERT(flight->phase == PQBI_PHASE_SENDING || flight->phase == PQBI_PHASE_SENT);
-    PQBI_ASSERT(pqbi_previous_flight(flight) == NULL && pqbi_flight_is_last_sent(flight));
-    flight->phase = PQBI_PHASE_REFUSED;
-    flight->conn->sending = pqbi_next_flight(flight);
-    pqbi_plan_halt(&flight->plan, PQBI_HALT_FAILED);
+    flight->phase = phase;
+    flight->conn->sending = phase == PQBI_PHASE_SENDING ? flight : pqbi_next_flight(flight);
 }
 
 void pqbi_flight_requeue(pqbi_flight *flight)
@@ -131,6 +179,17 @@ void pqbi_flight_stop(pqbi_flight *flight, int why)
         (flight->phase == PQBI_PHASE_SENDING && has_work_left(&flight->plan)))
         flight->cut_short = true;
     pqbi_plan_halt(&flight->plan, PQBI_HALT_STOPPED);
+}
+
+uint64_t pqbi_cancels(pqb_conn *conn)
+{
+    if (!pqbi_wake_take(&conn->wake))
+        return conn->cancels;
+    for (pqbi_flight *flight = pqbi_first_flight(conn); flight != NULL;
+         flight = pqbi_next_flight(flight))
+        pqbi_flight_stop(flight, PQB_E_CANCELLED);
+    conn->more = conn->flight_count > 0;
+    return ++conn->cancels;
 }
 
 void pqbi_flight_lose_prelude(pqbi_flight *flight)
@@ -170,20 +229,6 @@ static void list_in_seal_order(pqb_conn *conn, pqb_batch *batch)
     batch->finished_on = &conn->finished;
 }
 
-static void tell_successor(const pqbi_flight *flight)
-{
-    pqb_conn *const conn = flight->conn;
-    pqbi_flight *const next = pqbi_next_flight(flight);
-    const int status = flight->batch->status;
-    const bool succeeded =
-        status == PQB_OK || (status == PQB_E_STATEMENT && flight->plan.terms.tolerant);
-
-    if (next != NULL && next->plan.sequence == flight->plan.sequence + 1)
-        next->follows_success = succeeded;
-    if (conn->sequence == flight->plan.sequence)
-        conn->last_succeeded = succeeded;
-}
-
 static void leave_queue(pqbi_flight *flight)
 {
     pqb_conn *const conn = flight->conn;
@@ -197,25 +242,31 @@ static void leave_queue(pqbi_flight *flight)
     if (--conn->flight_count > 0)
         return;
 
-    if (!conn->lost)
+    if (conn->loss == NULL)
         pqbi_link_leave_pipeline(&conn->link);
-    pqbi_canceller_reset(&conn->canceller);
-    conn->next_deadline = conn->give_up_at = 0;
+    pqbi_cancel_drop(&conn->link);
+    conn->next_deadline = conn->silent_since = 0;
     pqbi_planner_trim(&conn->planner);
 }
 
-void pqbi_flight_finish(pqbi_flight *flight)
+void pqbi_flight_finish(pqbi_flight *flight, int status)
 {
     pqb_conn *const conn = flight->conn;
     pqb_batch *const batch = flight->batch;
 
-    PQBI_ASSERT(flight->phase != PQBI_PHASE_FINISHED && batch->status != PQB_E_PENDING);
-    PQBI_ASSERT(flight->unanswered == 0 || conn->lost);
+    PQBI_ASSERT(flight->phase != PQBI_PHASE_FINISHED && status != PQB_E_PENDING);
+    PQBI_ASSERT(flight->unanswered == 0 || conn->loss != NULL);
+    /* A block that its batch leaves open is the caller's from then on. */
+    if (flight->phase != PQBI_PHASE_QUEUED && pqbi_transaction_is_batchs(&conn->server.transaction))
+        conn->server.transaction.opener = PQBI_BY_CALLER;
+    if (status == PQB_OK || (status == PQB_E_STATEMENT && flight->plan.terms.tolerant))
+        conn->last_success = flight->plan.sequence;
+    conn->counter[PQB_COUNT_MERGED] += (int64_t)flight->merged;
     flight->phase = PQBI_PHASE_FINISHED;
-    tell_successor(flight);
     leave_queue(flight);
     PQclear(flight->stray_error);
     free(flight->ledger.savepoints);
+    batch->status = status;
     batch->state = PQBI_FINISHED;
     batch->flight = NULL;
     if (flight->kind != PQBI_FLIGHT_BATCH)

@@ -1,14 +1,121 @@
-/*
- * The calls that the files of this folder make on each other. Each file calls only flight.c and
- * those that come before it here.
- */
+/* The flights, and the calls that the core's files make on each other: each only on those above. */
 #ifndef PQBI_PIPELINE_INTERNAL_H
 #define PQBI_PIPELINE_INTERNAL_H
 
-#include "core/pipeline/flight.h"
+#include "base/util/assertion.h"
+#include "core/conn.h"
 
 #define PQBI_MODE_IN_TRANSACTION                                                                   \
     "an isolation level or PQB_READ_ONLY cannot be set inside an open transaction"
+
+typedef enum {
+    PQBI_PHASE_QUEUED,  /* nothing of it is on the wire */
+    PQBI_PHASE_SENDING, /* its plan has steps left */
+    PQBI_PHASE_SENT,    /* its plan is done; a second attempt or a clean-up may still follow */
+    PQBI_PHASE_REFUSED, /* the probe before it failed, so the server is refusing all of it */
+    PQBI_PHASE_FINISHED
+} pqbi_phase;
+
+typedef enum {
+    PQBI_FLIGHT_BATCH,
+    PQBI_FLIGHT_ABANDONED, /* its batch has been abandoned, and nobody will hear of its end */
+    PQBI_FLIGHT_ROLLBACK   /* it has no statements, and rolls back whatever is open */
+} pqbi_flight_kind;
+
+typedef struct pqbi_doubt {
+    pqbi_suspicion suspicion;
+    pqbi_position first; /* of the statements under suspicion */
+    size_t count;
+    pqbi_position succeeded_end; /* after the last statement that succeeded */
+    pqbi_position retried_end;   /* after the last independent one that was sent again as stale */
+} pqbi_doubt;
+
+/* By which failure.c tells a timeout from a cancel. */
+typedef struct pqbi_flight_clock {
+    int64_t started_ns; /* by our own */
+    int64_t first;      /* the server's readings, or 0 */
+    int64_t last;
+} pqbi_flight_clock;
+
+/* One batch from its seal to its outcomes. See docs/internals/architecture.md. */
+struct pqbi_flight {
+    pqbi_list node; /* among the flights, or the spares */
+    pqb_conn *conn;
+    pqb_batch *batch;
+    int64_t deadline;
+
+    /* Only flight.c changes these. */
+    pqbi_flight_kind kind;
+    pqbi_phase phase;
+    int stop;       /* PQB_OK, or why it was told to send no more; it may have succeeded even so */
+    bool cut_short; /* the stop came in time to make a difference */
+
+    /* What the replies have shown. */
+    size_t unanswered;
+    pqbi_ledger ledger;
+    pqbi_doubt doubt;
+    pqbi_flight_clock clock; /* with PQB_MERGE */
+    size_t merged;           /* statements */
+    bool failed;
+    pqbi_position failed_end; /* of the last group that has failed */
+    bool rows_lost;           /* for lack of memory */
+    PGresult *stray_error;    /* one that belongs to no statement */
+    int stray_code;
+
+    unsigned rollbacks;
+    bool rolled_back_open; /* PQB_AUTO_ROLLBACK undid a transaction that had not failed */
+    bool is_reset;         /* the last that the server ran was the whole reset of its asides */
+    bool sent_traced;
+
+    pqbi_plan plan;
+    pqb_batch abandoned; /* holds the batch's contents once it has been abandoned */
+};
+
+static inline pqbi_flight *pqbi_flight_at(const pqb_conn *conn, pqbi_list *node)
+{
+    return node != &conn->flights ? PQBI_CONTAINER(node, pqbi_flight, node) : NULL;
+}
+
+static inline pqbi_flight *pqbi_first_flight(const pqb_conn *conn)
+{
+    return pqbi_flight_at(conn, conn->flights.next);
+}
+
+static inline pqbi_flight *pqbi_next_flight(const pqbi_flight *flight)
+{
+    return pqbi_flight_at(flight->conn, flight->node.next);
+}
+
+static inline pqbi_flight *pqbi_previous_flight(const pqbi_flight *flight)
+{
+    return pqbi_flight_at(flight->conn, flight->node.previous);
+}
+
+static inline bool pqbi_flight_is_answered(const pqbi_flight *flight)
+{
+    return flight->unanswered == 0 && flight->phase >= PQBI_PHASE_SENT;
+}
+
+static inline bool pqbi_flight_is_interrupted(const pqbi_flight *flight)
+{
+    return flight->stop == PQB_E_CANCELLED || flight->stop == PQB_E_DEADLINE;
+}
+
+static inline bool pqbi_flight_has_dependents(const pqbi_flight *flight)
+{
+    return flight->plan.terms.sequel == PQBI_SEQUEL_DEPENDENT;
+}
+
+static inline bool pqbi_flight_is_last_sent(const pqbi_flight *flight)
+{
+    const pqbi_flight *const next = pqbi_next_flight(flight);
+    return next == NULL || next->phase == PQBI_PHASE_QUEUED;
+}
+
+static inline pqbi_reply *pqbi_reply_at(const pqb_conn *conn, size_t n)
+{
+    return &conn->replies.items[conn->replies.first + n];
+}
 
 static inline bool pqbi_has_fault(const pqb_conn *conn)
 {
@@ -29,43 +136,49 @@ static inline void pqbi_fault(pqb_conn *conn, pqbi_fault_kind kind, PGresult *re
     conn->fault_result = result;
 }
 
+/* flight.c */
+/* Queues a flight of the batch, or a rollback if that is NULL. NULL if memory ran out. */
+pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, const pqbi_terms *terms);
+/* Queued to sending. tx is the state of the transaction that it will find. */
+void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx);
+/* For the last flight that has started: to sent, to refused, or back to sending. */
+void pqbi_flight_move(pqbi_flight *flight, pqbi_phase phase);
+/* Back to queued: the server has run none of it, and no reply is due to it. */
+void pqbi_flight_requeue(pqbi_flight *flight);
+/* In any phase. PQB_E_USAGE is for a mode in an open transaction, or a batch that is abandoned. */
+void pqbi_flight_stop(pqbi_flight *flight, int why);
+/* Its prelude has failed, so the server skips the batch. */
+void pqbi_flight_lose_prelude(pqbi_flight *flight);
+/* Hands the batch back, and frees the flight. */
+void pqbi_flight_finish(pqbi_flight *flight, int status);
+void pqbi_trace(const pqbi_flight *flight, pqb_trace_event event, pqbi_position position);
+/* Holds the purpose's cache entry and candidate until its reply. False if memory ran out. */
+bool pqbi_expect_reply(pqbi_flight *flight, const pqbi_purpose *purpose);
+void pqbi_pop_reply(pqb_conn *conn);
+
 /* report.c */
 /* Gives the batch its outcome, status and message, and finishes the flight. */
 void pqbi_report(pqbi_flight *flight);
 /* The same after a loss. fatal is the server's last word, or NULL. */
 void pqbi_report_lost(pqbi_flight *flight, int code, const PGresult *fatal);
 
-/* suspicion.c */
-/* Repairs the statement cache if the error speaks against it, and notes what else it may mean. */
-void pqbi_suspect(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *error);
-/* In its place, for a cancel that is not the library's. blamed: the purpose's statement fails. */
-void pqbi_obey_cancel(pqbi_flight *flight, const pqbi_purpose *purpose, bool blamed);
-
-/* resend.c */
-/* Independent statements, with no reply due: sends those under suspicion again, where it may. */
-void pqbi_review(pqbi_flight *flight);
-/* The same for a batch that is one transaction. True if it has sent anything. */
-bool pqbi_try_again(pqbi_flight *flight);
-/* After an error the server skips the dependent flights behind this one. Queues them again. */
-void pqbi_take_back_dependents(pqbi_flight *flight);
-/* Notes the route. If the probe failed, takes the flight back. */
-void pqbi_answer_probe(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result);
+/* loss.c */
+/* Acts on the fault that has been recorded: ends every flight, and refuses new ones. */
+void pqbi_tear_down(pqb_conn *conn);
+/* As pqbi_give_up, but it leaves the socket alone: that is gone, new, or another process's. */
+void pqbi_lose(pqb_conn *conn, int code, const char *why);
+/* Why the connection is of no use, or NULL. */
+const char *pqbi_problem_of(const pqb_conn *conn);
 
 /* conclude.c */
+/* Independent statements, with no reply due: sends those under suspicion again, where it may. */
+void pqbi_review(pqbi_flight *flight);
+/* The server skips the dependent flights behind this one, and it too if its probe has failed. */
+void pqbi_take_back(pqbi_flight *flight, bool itself);
 /* For the first flight, once it is answered: sends what must follow, or else finishes it. */
 void pqbi_conclude(pqbi_flight *flight);
 
-/* carried.c */
-/* Reads what references need of these rows of statement i, or if NULL of those that it holds. */
-void pqbi_read_sources(pqbi_flight *flight, size_t i, PGresult *rows, size_t columns);
-void pqbi_answer_text(pqbi_flight *flight, unsigned source, const PGresult *result);
-/* Statement i has succeeded as it was rewritten. */
-void pqbi_note_carried(pqbi_flight *flight, size_t i);
-void pqbi_answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result);
-/* For a statement that gives or counts. Takes over the result. */
-void pqbi_answer_carried(pqbi_flight *flight, size_t i, PGresult *result);
-
-/* failure.c, answer.c, copy.c: each takes over the result. */
+/* failure.c, answer.c: each takes over the result. */
 void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *error);
 /* Fails a statement that missed its row count, or whose callback failed. */
 void pqbi_check_count(pqbi_flight *flight, const pqbi_purpose *purpose, pqbi_position position);
@@ -73,28 +186,18 @@ void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *par
 /* For the final result of the first reply, which it pops. */
 void pqbi_take_reply(pqb_conn *conn, PGresult *result);
 
-void pqbi_copy_send(pqb_conn *conn);
-/* True if it made progress. */
-bool pqbi_copy_receive_row(pqb_conn *conn);
-void pqbi_copy_take_result(pqb_conn *conn, PGresult *result);
-/* After its last result. */
-void pqbi_copy_end(pqb_conn *conn);
-void pqbi_copy_reset(pqbi_copy *copy);
-
 /* sender.c */
 void pqbi_send_step(pqbi_plan *plan, const pqbi_step *step);
-void pqbi_feed(pqb_conn *conn);
+/* Gives libpq steps until it has been given so many bytes in all, or the socket is full. */
+void pqbi_feed(pqb_conn *conn, uint64_t window_end);
 
 /* receiver.c */
 /* Takes every result that libpq has. True if there was one, or a batch ended. */
 bool pqbi_collect(pqb_conn *conn);
 
-/* interrupt.c */
-void pqbi_interrupts_check(pqb_conn *conn);
-int pqbi_interrupts_timeout_ms(const pqb_conn *conn);
-
-/* loss.c */
-/* Acts on the fault that has been recorded: ends every flight, and refuses new ones. */
-void pqbi_tear_down(pqb_conn *conn);
+/* turn.c */
+/* Reads at most once, and only if readable; sends at most one window. */
+void pqbi_turn(pqb_conn *conn, bool readable);
+int pqbi_timeout_ms(const pqb_conn *conn);
 
 #endif

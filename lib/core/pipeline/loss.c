@@ -23,7 +23,7 @@ static size_t count_skipped(const pqb_conn *conn, place_of_death place)
         return replies->count;
     if (conn->server.segment == PQBI_SEGMENT_RUNNING)
         return 0;
-    while (n < replies->count && pqbi_replies_at(replies, n++)->purpose.role != PQBI_FOR_SYNC)
+    while (n < replies->count && pqbi_reply_at(conn, n++)->purpose.role != PQBI_FOR_SYNC)
         continue;
     return n;
 }
@@ -52,14 +52,14 @@ static void decide_outcomes(pqb_conn *conn, place_of_death place)
     const size_t skipped = count_skipped(conn, place);
     size_t in_doubt = replies->count;
 
-    while (in_doubt > skipped && !pqbi_replies_at(replies, in_doubt - 1)->purpose.commits)
+    while (in_doubt > skipped && !pqbi_reply_at(conn, in_doubt - 1)->purpose.commits)
         in_doubt--;
     for (size_t n = skipped; n < replies->count; n++) {
-        const pqbi_reply *const reply = pqbi_replies_at(replies, n);
+        const pqbi_reply *const reply = pqbi_reply_at(conn, n);
         mark(reply, reply->purpose.count, n < in_doubt ? PQB_UNKNOWN : PQB_ROLLED_BACK);
     }
     if (place == DIED_IN_FIRST) {
-        const pqbi_reply *const first = pqbi_replies_at(replies, 0);
+        const pqbi_reply *const first = pqbi_reply_at(conn, 0);
         mark(first, first->purpose.merged ? first->purpose.count : 1, PQB_ROLLED_BACK);
     }
 
@@ -74,19 +74,20 @@ static void lose(pqb_conn *conn, int code, const PGresult *fatal, place_of_death
 {
     const bool was_busy = conn->busy;
 
-    conn->lost = true;
+    conn->loss = conn->loss_message;
     conn->busy = true;
     if (conn->flight_count > 0)
         decide_outcomes(conn, place);
 
     while (conn->replies.count > 0) {
-        pqbi_purpose *const purpose = &pqbi_replies_at(&conn->replies, 0)->purpose;
+        pqbi_purpose *const purpose = &pqbi_reply_at(conn, 0)->purpose;
         if (purpose->entry != NULL)
             pqbi_cache_drop(&conn->session->cache, purpose->entry);
         purpose->count = 1;
-        pqbi_replies_pop(&conn->replies);
+        pqbi_pop_reply(conn);
     }
-    pqbi_copy_reset(&conn->copy);
+    PQclear(conn->copy.result);
+    conn->copy = (pqbi_copy){.state = PQBI_COPY_NONE};
     while (conn->flight_count > 0)
         pqbi_report_lost(pqbi_first_flight(conn), code, fatal);
 
@@ -101,6 +102,16 @@ static void note_loss(pqb_conn *conn, const char *what, const char *why)
     const size_t length = strcspn(why, "\n");
     (void)snprintf(conn->loss_message, sizeof conn->loss_message, "%s: %.*s", what,
                    (int)(length < most ? length : most), why);
+}
+
+const char *pqbi_problem_of(const pqb_conn *conn)
+{
+    if (conn->loss != NULL)
+        return conn->loss;
+    if (pqbi_link_is_alive(&conn->link))
+        return NULL;
+    const char *const error = PQerrorMessage(conn->link.pg);
+    return *error != '\0' ? error : "the PGconn has no connection; it needs PQreset";
 }
 
 void pqbi_lose(pqb_conn *conn, int code, const char *why)
@@ -136,7 +147,7 @@ static place_of_death where_it_died(const pqb_conn *conn, const PGresult *fatal)
     if (pqbi_error_is(fatal, "57P05") && strcmp(source, "ProcessInterrupts") == 0 &&
         !conn->session->route.may_split)
         return DIED_IDLE;
-    const pqbi_purpose *const due = &pqbi_replies_at(&conn->replies, 0)->purpose;
+    const pqbi_purpose *const due = &pqbi_reply_at(conn, 0)->purpose;
     return pqbi_error_is(fatal, "57P01") && !due->commits && due->role != PQBI_FOR_SYNC
                ? DIED_IN_FIRST
                : DIED_ANYWHERE;

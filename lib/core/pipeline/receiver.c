@@ -72,17 +72,66 @@ static void take_result(pqb_conn *conn, const pqbi_reply *reply, PGresult *resul
         pqbi_fault(conn, PQBI_FAULT_OLD_LIBPQ, NULL);
 }
 
+/* True if it made progress. */
+static bool take_copy_row(pqb_conn *conn, const pqbi_reply *reply)
+{
+    const pqb_batch *const batch = reply->flight->batch;
+    const pqbi_extra *const extra = pqbi_extra_at(batch, reply->purpose.position);
+    pqbi_statement *const statement = pqbi_statement_at(batch, reply->purpose.position);
+    char *row = NULL;
+
+    const int length = pqbi_link_copy_get(&conn->link, &row);
+    if (length == -1)
+        conn->copy.state = PQBI_COPY_AWAITING;
+    if (length < -1)
+        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
+    if (length <= 0)
+        return length == -1;
+
+    /* The server cannot be told to stop, so after a failure the rest is read and dropped. */
+    if (reply->flight->kind == PQBI_FLIGHT_BATCH && !(statement->marks & PQBI_CALLBACK_FAILED) &&
+        extra->sink(extra->data, row, (size_t)length) != 0)
+        statement->marks |= PQBI_CALLBACK_FAILED;
+    PQfreemem(row);
+    return true;
+}
+
+/* A NULL result is the last. */
+static void take_copy_result(pqb_conn *conn, const pqbi_reply *reply, PGresult *result)
+{
+    pqbi_flight *const flight = reply->flight;
+    const bool is_in =
+        pqbi_form_at(flight->batch, reply->purpose.position)->copy == PQBI_SQL_COPY_IN;
+    const ExecStatusType status = PQresultStatus(result);
+    PGresult *const kept = conn->copy.result;
+
+    if (status == (is_in ? PGRES_COPY_IN : PGRES_COPY_OUT)) {
+        conn->copy.state = is_in ? PQBI_COPY_SENDING : PQBI_COPY_RECEIVING;
+        PQclear(result);
+    } else if (result != NULL && kept == NULL &&
+               (status == PGRES_COMMAND_OK || status == PGRES_FATAL_ERROR)) {
+        conn->copy.result = result;
+    } else if (result == NULL && kept != NULL && PQenterPipelineMode(conn->link.pg) == 1) {
+        conn->copy = (pqbi_copy){.state = PQBI_COPY_NONE};
+        pqbi_take_reply(conn, kept);
+        /* A simple query ends as a Sync does. */
+        pqbi_ledger_sync(&flight->ledger, PQtransactionStatus(conn->link.pg));
+    } else {
+        pqbi_fault(conn, PQBI_FAULT_REPLY, result);
+    }
+}
+
 static bool receive(pqb_conn *conn)
 {
     pqbi_link *const link = &conn->link;
-    const pqbi_reply *const reply = pqbi_replies_at(&conn->replies, 0);
+    const pqbi_reply *const reply = pqbi_reply_at(conn, 0);
     const bool in_copy = conn->copy.state != PQBI_COPY_NONE;
 
     if (in_copy && conn->copy.state != PQBI_COPY_AWAITING)
-        return conn->copy.state == PQBI_COPY_RECEIVING && pqbi_copy_receive_row(conn);
-    if (!conn->rows_split && !in_copy && wants_rows_split(reply)) {
+        return conn->copy.state == PQBI_COPY_RECEIVING && take_copy_row(conn, reply);
+    if (!conn->replies.rows_split && !in_copy && wants_rows_split(reply)) {
         pqbi_link_split_rows(link);
-        conn->rows_split = true;
+        conn->replies.rows_split = true;
     }
     const bool busy = pqbi_link_is_busy(link);
     /*
@@ -107,13 +156,11 @@ static bool receive(pqb_conn *conn)
 
     PGresult *const result = pqbi_link_result(link);
     const ExecStatusType status = PQresultStatus(result);
-    if (in_copy && result == NULL)
-        pqbi_copy_end(conn);
-    else if (status == PGRES_FATAL_ERROR && is_fatal(result))
+    if (status == PGRES_FATAL_ERROR && is_fatal(result) && !(in_copy && result == NULL))
         pqbi_fault(conn, PQBI_FAULT_REPLY, result);
     else if (in_copy)
-        pqbi_copy_take_result(conn, result);
-    else if (conn->rows_split && pqbi_link_is_part(result))
+        take_copy_result(conn, reply, result);
+    else if (conn->replies.rows_split && status == PQBI_PART_OF_ROWS)
         take_part(conn, reply, result);
     else
         take_result(conn, reply, result, status);
@@ -126,11 +173,9 @@ bool pqbi_collect(pqb_conn *conn)
 
     for (pqbi_flight *flight; !pqbi_has_fault(conn) && (flight = pqbi_first_flight(conn)) != NULL;
          progress = true) {
-        /*
-         * A flight ends before the next one's replies are read, so the ledger is never ahead of it.
-         */
+        /* A flight ends before the next one's replies are read, so the ledger is never ahead. */
         if (pqbi_flight_is_answered(flight)) {
-            if (!pqbi_canceller_is_quiet(&conn->canceller))
+            if (!pqbi_cancel_is_quiet(&conn->link))
                 break;
             pqbi_conclude(flight);
         } else if (conn->replies.count == 0 || !receive(conn)) {

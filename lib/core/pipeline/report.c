@@ -134,18 +134,6 @@ static void describe_stop(const pqbi_flight *flight)
                                                               : pqb_strerror(flight->stop));
 }
 
-static void hand_back(pqbi_flight *flight, int status)
-{
-    pqbi_transaction *const transaction = &flight->conn->server.transaction;
-
-    flight->batch->status = status;
-    flight->conn->counter[PQB_COUNT_MERGED] += (int64_t)flight->merged;
-    /* A block that its batch leaves open is the caller's from then on. */
-    if (flight->phase != PQBI_PHASE_QUEUED && pqbi_transaction_is_batchs(transaction))
-        transaction->opener = PQBI_BY_CALLER;
-    pqbi_flight_finish(flight);
-}
-
 void pqbi_report(pqbi_flight *flight)
 {
     pqb_batch *const batch = flight->batch;
@@ -173,7 +161,7 @@ void pqbi_report(pqbi_flight *flight)
         pqbi_buffer_text(&batch->message, "\nIt may have committed a part of its work.");
     if (status == PQB_OK && batch->count == 0)
         batch->outcome = tx == PQBI_TX_IDLE ? PQB_COMMITTED : PQB_UNCOMMITTED;
-    hand_back(flight, status);
+    pqbi_flight_finish(flight, status);
 }
 
 static bool is_all_committed(const pqb_batch *batch)
@@ -192,7 +180,7 @@ void pqbi_report_lost(pqbi_flight *flight, int code, const PGresult *fatal)
     pqbi_groups_find_failures(batch);
     batch->outcome = pqbi_ledger_summary(&flight->ledger);
     if (is_all_committed(batch) && !flight->rows_lost) {
-        hand_back(flight, PQB_OK);
+        pqbi_flight_finish(flight, PQB_OK);
         return;
     }
 
@@ -208,5 +196,5 @@ void pqbi_report_lost(pqbi_flight *flight, int code, const PGresult *fatal)
     describe_failure(flight);
     if (batch->outcome == PQB_UNKNOWN)
         pqbi_buffer_text(&batch->message, "\nIts commit may have reached the server.");
-    hand_back(flight, code);
+    pqbi_flight_finish(flight, code);
 }

@@ -3,18 +3,13 @@
 #include "base/os/socket.h"
 #include "core/pipeline/internal.h"
 
-void pqbi_note_refusal(pqb_conn *conn)
-{
-    conn->sequence++;
-    conn->last_succeeded = false;
-}
-
 static int finish_unsent(pqb_conn *conn, pqb_batch *batch)
 {
     batch->state = PQBI_FINISHED;
     batch->outcome = PQB_SKIPPED;
+    /* For a chained batch, a refused one counts as one that was sealed and failed. */
     if (conn != NULL)
-        pqbi_note_refusal(conn);
+        conn->sequence++;
     return batch->status;
 }
 
@@ -24,16 +19,6 @@ int pqbi_refuse(pqb_conn *conn, pqb_batch *batch, int code, const char *why)
     if (batch->add_status == PQB_OK)
         pqbi_batch_fail(batch, code, why);
     return finish_unsent(conn, batch);
-}
-
-const char *pqbi_problem_of(const pqb_conn *conn)
-{
-    if (conn->lost)
-        return conn->loss_message;
-    if (pqbi_link_is_alive(&conn->link))
-        return NULL;
-    const char *const error = PQerrorMessage(conn->link.pg);
-    return *error != '\0' ? error : "the PGconn has no connection; it needs PQreset";
 }
 
 static const char *control_problem(const pqb_batch *batch, const pqbi_form *form,
@@ -80,18 +65,6 @@ static bool statements_are_fit(pqb_batch *batch, pqbi_dialect dialect, const cha
     return problem == NULL;
 }
 
-static void check_send_buffer(pqb_conn *conn)
-{
-    const pqbi_send_buffer buffer = pqbi_socket_raise_send_buffer(
-        PQsocket(conn->link.pg), (int)conn->settings.option[PQB_OPT_SEND_BUFFER_MIN]);
-
-    conn->send_buffer_checked = true;
-    if (conn->counter[PQB_COUNT_SEND_BUFFER_FOUND] == 0)
-        conn->counter[PQB_COUNT_SEND_BUFFER_FOUND] = buffer.found;
-    if (buffer.set != 0)
-        conn->counter[PQB_COUNT_SEND_BUFFER_SET] = buffer.set;
-}
-
 pqbi_dialect pqbi_dialect_of(const pqb_conn *conn)
 {
     const char *const setting = PQparameterStatus(conn->link.pg, "standard_conforming_strings");
@@ -125,7 +98,10 @@ static bool enqueue(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms, int own_
         return false;
     }
     if (!conn->send_buffer_checked)
-        check_send_buffer(conn);
+        pqbi_socket_raise_send_buffer(
+            PQsocket(conn->link.pg), (int)conn->settings.option[PQB_OPT_SEND_BUFFER_MIN],
+            &conn->counter[PQB_COUNT_SEND_BUFFER_FOUND], &conn->counter[PQB_COUNT_SEND_BUFFER_SET]);
+    conn->send_buffer_checked = true;
     if (terms.deadline > 0)
         flight->deadline = terms.deadline;
     else if (terms.deadline == PQBI_OWN_DEADLINE && own_deadline_ms != 0)

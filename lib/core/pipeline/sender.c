@@ -1,18 +1,17 @@
 /* Decides when each flight may start, and feeds its steps to libpq, a window at a time. */
+#include "base/os/socket.h"
 #include "core/pipeline/internal.h"
 
-/*
- * libpq moves its whole buffer after each partial send, so it is never given much at once. The
- * window counts unsent bytes: the server holds replies back, so waiting for those could hang.
- */
-enum { WINDOW = 64 * 1024 };
+enum { LIBPQ_SENDS_AT = 8192, COPY_PIECE = 16 * 1024 };
 
 void pqbi_send_step(pqbi_plan *plan, const pqbi_step *step)
 {
     pqbi_flight *const flight = PQBI_CONTAINER(plan, pqbi_flight, plan);
     pqb_conn *const conn = flight->conn;
 
-    if (conn->replies.count == conn->replies.capacity && !pqbi_replies_reserve(&conn->replies))
+    /* The reply is expected even if libpq fails, since a part of the step may have gone. */
+    if (step->action != PQBI_DO_FLUSH && !pqbi_has_fault(conn) &&
+        !pqbi_expect_reply(flight, &step->purpose))
         pqbi_fault(conn, PQBI_FAULT_MEMORY, NULL);
     /* A Sync behind a step that was not sent would commit a batch with a statement missing. */
     if (pqbi_has_fault(conn)) {
@@ -20,16 +19,45 @@ void pqbi_send_step(pqbi_plan *plan, const pqbi_step *step)
             pqbi_cache_undo_close(&conn->session->cache, step->purpose.entry);
         return;
     }
-
-    /* Queued even if libpq fails, since a part of it may have gone. */
-    if (step->action != PQBI_DO_FLUSH) {
-        pqbi_replies_push(&conn->replies, flight, &step->purpose);
-        flight->unanswered++;
-    }
     conn->has_sent = true;
     if (step->action == PQBI_DO_COPY)
         conn->copy.state = PQBI_COPY_AWAITING;
     if (!pqbi_link_send(&conn->link, step->action, step->name, &step->request))
+        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
+}
+
+static void send_copy_data(pqb_conn *conn)
+{
+    pqbi_flight *const flight = pqbi_first_flight(conn);
+    const pqbi_position position = pqbi_reply_at(conn, 0)->purpose.position;
+    const pqbi_extra *const extra = pqbi_extra_at(flight->batch, position);
+    char room[COPY_PIECE];
+    const char *bytes = NULL;
+    size_t length = 0;
+
+    if (flight->stop != PQB_OK) {
+        bytes = "the batch was stopped";
+    } else if (extra->source != NULL) {
+        const int64_t filled = extra->source(extra->data, room, sizeof room);
+        if (filled < 0 || filled > COPY_PIECE) {
+            pqbi_statement_at(flight->batch, position)->marks |= PQBI_CALLBACK_FAILED;
+            bytes = "the caller's source of data reported a failure";
+        } else if (filled > 0) {
+            bytes = room;
+            length = (size_t)filled;
+        }
+    } else if (conn->copy.sent < extra->copy_length) {
+        const size_t left = extra->copy_length - conn->copy.sent;
+        bytes = extra->copy_bytes + conn->copy.sent;
+        length = left < COPY_PIECE ? left : COPY_PIECE;
+    }
+    conn->copy.sent += length;
+    if (length == 0)
+        conn->copy.state = PQBI_COPY_AWAITING;
+    /* The server has asked for the data, which ended a round trip. */
+    conn->replies.awaited = 0;
+    conn->has_sent = true;
+    if (!pqbi_link_copy_put(&conn->link, bytes, length))
         pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
 }
 
@@ -82,7 +110,7 @@ static bool advance(pqb_conn *conn)
     pqbi_flight *const flight = conn->sending;
 
     if (conn->copy.state == PQBI_COPY_SENDING) {
-        pqbi_copy_send(conn);
+        send_copy_data(conn);
         return true;
     }
     if (flight == NULL || conn->copy.state != PQBI_COPY_NONE ||
@@ -97,7 +125,7 @@ static bool advance(pqb_conn *conn)
     if (state == PQBI_PLAN_REVIEW)
         pqbi_review(flight);
     if (state == PQBI_PLAN_DONE)
-        pqbi_flight_sent(flight);
+        pqbi_flight_move(flight, PQBI_PHASE_SENT);
     return state != PQBI_PLAN_WAIT;
 }
 
@@ -123,30 +151,29 @@ static void flush(pqb_conn *conn)
         pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
 }
 
-/* What is sent while an earlier round trip is under way shares it, and costs no wait of its own. */
-static void count_round_trip(pqb_conn *conn)
+/*
+ * libpq sends by itself from 8 kB on, and once the socket is full it tries again, in vain, for
+ * every message that it is given. Asking sends no packet.
+ */
+static bool has_room(const pqbi_link *link)
 {
-    const pqbi_replies *const replies = &conn->replies;
-
-    if (conn->has_sent && !conn->waiting && replies->count > 0) {
-        conn->counter[PQB_COUNT_WAITS]++;
-        conn->waiting = true;
-        pqbi_replies_at(replies, replies->count - 1)->ends_round_trip = true;
-    }
-    conn->has_sent = false;
+    return (pqbi_socket_wait(PQsocket(link->pg), POLLOUT, -1, 0) & POLLOUT) != 0;
 }
 
-void pqbi_feed(pqb_conn *conn)
+void pqbi_feed(pqb_conn *conn, uint64_t window_end)
 {
     pqbi_link *const link = &conn->link;
+    uint64_t next_look = link->given + (uint64_t)2 * LIBPQ_SENDS_AT;
     bool dry = false;
 
-    if (link->blocked && pqbi_link_has_room(link))
+    if (link->blocked && has_room(link))
         flush(conn);
-    while (!pqbi_has_fault(conn) && !link->blocked && link->given < WINDOW && !dry) {
+    while (!pqbi_has_fault(conn) && !link->blocked && link->given < window_end && !dry) {
         dry = !advance(conn);
-        if (link->given >= link->next_look && link->given < WINDOW)
-            link->blocked |= !pqbi_link_has_room(link);
+        if (link->given >= next_look && link->given < window_end) {
+            link->blocked |= !has_room(link);
+            next_look = link->given + LIBPQ_SENDS_AT;
+        }
     }
     if (link->unflushed && !link->blocked)
         flush(conn);
@@ -154,8 +181,12 @@ void pqbi_feed(pqb_conn *conn)
         return;
 
     conn->more |= !dry && !link->blocked;
-    if (dry)
-        count_round_trip(conn);
+    /* What is sent while an earlier round trip is under way shares it, and costs no wait. */
+    if (dry && conn->has_sent && conn->replies.awaited == 0) {
+        conn->replies.awaited = conn->replies.count;
+        conn->counter[PQB_COUNT_WAITS] += conn->replies.count > 0;
+    }
+    conn->has_sent &= !dry;
     if (conn->settings.trace != NULL && !link->blocked)
         trace_sent(conn);
 }

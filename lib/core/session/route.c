@@ -1,10 +1,8 @@
-#include "core/session/route.h"
-
 #include "base/codec/number.h"
 #include "base/os/process.h"
 #include "base/os/socket.h"
 #include "batch/batch.h"
-#include "core/session/cache.h"
+#include "core/session/session.h"
 
 #include <string.h>
 
@@ -70,14 +68,6 @@ void pqbi_route_look_for_pooler(pqbi_route *route, PGconn *pg)
         pqbi_route_set(route, PQBI_ROUTE_POOLED);
 }
 
-/* Unlike a made-up id, they do not rule a load balancer out. */
-void pqbi_route_note_vanishings(pqbi_route *route)
-{
-    if (route->pooler_option != PQB_POOLER_NO && route->kind < PQBI_ROUTE_BALANCED)
-        pqbi_route_set(route,
-                       route->kind == PQBI_ROUTE_DIRECT ? PQBI_ROUTE_POOLED : PQBI_ROUTE_BALANCED);
-}
-
 /* ---- The probe ---- */
 
 /* FOR UPDATE locks nothing here, but makes a load balancer choose the primary. */
@@ -123,7 +113,6 @@ static void read_primary(pqbi_route *route, const PGresult *answer, PGconn *pg)
     route->primary_pid = backend_of(answer);
     route->has_citus = strcmp(field(answer, ANSWER_LACKS_CITUS), "f") == 0;
     route->lacks_standby = strcmp(field(answer, ANSWER_LACKS_STANDBY), "t") == 0;
-    route->has_one_schema = strcmp(field(answer, ANSWER_ONE_SCHEMA), "t") == 0;
     route->way_to_primary = PQBI_ROUTE_RELAYED;
     if (looks_pooled(pg) || route->primary_pid != PQbackendPID(pg))
         route->way_to_primary =
@@ -133,10 +122,17 @@ static void read_primary(pqbi_route *route, const PGresult *answer, PGconn *pg)
         route->way_to_primary = PQBI_ROUTE_DIRECT;
 }
 
-void pqbi_route_answer(pqbi_route *route, unsigned query, const PGresult *answer, PGconn *pg)
+void pqbi_session_probed(pqbi_session *session, unsigned query, const PGresult *answer, PGconn *pg)
 {
     const ExecStatusType status = PQresultStatus(answer);
+    pqbi_route *const route = &session->route;
     pqbi_route_kind kind = route->kind;
+
+    if (session->cache.path == PQBI_PATH_ASKED && status != PGRES_TUPLES_OK)
+        session->cache.path = PQBI_PATH_UNASKED;
+    else if (session->cache.path == PQBI_PATH_ASKED && query == PQBI_PROBE_PRIMARY)
+        session->cache.path =
+            *field(answer, ANSWER_ONE_SCHEMA) == 't' ? PQBI_PATH_ONE_SCHEMA : PQBI_PATH_SEVERAL;
 
     if (status == PGRES_TUPLES_OK && query == PQBI_PROBE_PRIMARY)
         read_primary(route, answer, pg);

@@ -13,7 +13,7 @@
  *
  * The probe goes in front of a session's first batch, which is sent as for the worst route, and so
  * need not wait for it, except to commit behind a query. If the probe fails, its block stays open
- * and the server refuses that batch; pipeline/resend.c then sends it again.
+ * and the server refuses that batch; pipeline/conclude.c then sends it again.
  */
 #ifndef PQBI_SESSION_ROUTE_H
 #define PQBI_SESSION_ROUTE_H
@@ -45,7 +45,6 @@ typedef struct pqbi_route {
     pqbi_route_kind way_to_primary;
     bool has_citus; /* carrying may find this out as well */
     bool lacks_standby;
-    bool has_one_schema; /* see path.c */
 
     /* What follows. The options can make each more careful, but cannot overrule a known danger. */
     bool wants_probe;
@@ -66,13 +65,9 @@ void pqbi_route_set(pqbi_route *route, pqbi_route_kind kind);
 void pqbi_route_note_citus(pqbi_route *route);
 /* For one that is untested, before a batch is sent. */
 void pqbi_route_look_for_pooler(pqbi_route *route, PGconn *pg);
-/* Prepared statements keep vanishing. */
-void pqbi_route_note_vanishings(pqbi_route *route);
 
 /* The probe's two queries. The first runs on the primary, and the second where any query would. */
 enum { PQBI_PROBE_PRIMARY, PQBI_PROBE_QUERY, PQBI_PROBE_QUERIES };
 extern const char *const pqbi_probe_sql[PQBI_PROBE_QUERIES];
-/* For the result of each, whatever it is. */
-void pqbi_route_answer(pqbi_route *route, unsigned query, const PGresult *answer, PGconn *pg);
 
 #endif

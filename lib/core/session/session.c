@@ -57,9 +57,14 @@ void pqbi_session_transaction_ended(pqbi_session *session, bool for_good)
 /* The others have most likely gone too, and closing one that has would raise an error. */
 void pqbi_session_statement_vanished(pqbi_session *session)
 {
+    pqbi_route *const route = &session->route;
+
     pqbi_cache_drop_confirmed(&session->cache);
-    if (++session->vanishings >= VANISHINGS_OF_A_POOLER)
-        pqbi_route_note_vanishings(&session->route);
+    /* Unlike a made-up id, they do not rule a load balancer out. */
+    if (++session->vanishings >= VANISHINGS_OF_A_POOLER && route->pooler_option != PQB_POOLER_NO &&
+        route->kind < PQBI_ROUTE_BALANCED)
+        pqbi_route_set(route,
+                       route->kind == PQBI_ROUTE_DIRECT ? PQBI_ROUTE_POOLED : PQBI_ROUTE_BALANCED);
 }
 
 void pqbi_session_note_deallocation(pqbi_session *session, const char *tag)

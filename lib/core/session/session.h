@@ -63,6 +63,8 @@ void pqbi_session_meaning_changed(pqbi_session *session, unsigned traits);
 /* A transaction or a subtransaction ends here. If for_good, none stays open. */
 void pqbi_session_transaction_ended(pqbi_session *session, bool for_good);
 void pqbi_session_statement_vanished(pqbi_session *session);
+/* For the result of each of the probe's queries, whatever it is. In route.c. */
+void pqbi_session_probed(pqbi_session *session, unsigned query, const PGresult *answer, PGconn *pg);
 
 /* For the command tag of a statement that the library sent. */
 void pqbi_session_note_deallocation(pqbi_session *session, const char *tag);
