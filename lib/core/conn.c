@@ -149,7 +149,6 @@ pqb_conn *pqb_attach(PGconn *pg)
     pqbi_list_init(&conn->flights);
     pqbi_list_init(&conn->spares);
     pqbi_list_init(&conn->finished);
-    pqbi_wake_init(&conn->wake);
     for (int option = 1; option < PQBI_OPTION_END; option++)
         conn->settings.option[option] = ranges[option].usual;
     apply_options(conn);

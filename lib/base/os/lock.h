@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #ifdef _WIN32
-#include "base/os/system.h"
+#include "base/os/socket.h"
 typedef SRWLOCK pqbi_mutex;
 typedef CONDITION_VARIABLE pqbi_condition;
 #else
@@ -38,8 +38,7 @@ void pqbi_lock_free(pqbi_lock *lock);
 void pqbi_lock_take(pqbi_lock *lock);
 void pqbi_lock_release(pqbi_lock *lock);
 
-/* It counts to one. One thread waits, and any may post. Unlike a pqbi_wake it needs no descriptor.
- */
+/* It counts to one. One thread waits, and any may post. Unlike a wake it needs no descriptor. */
 typedef struct pqbi_semaphore {
 #ifdef PQBI_HAS_FUTEX
     atomic_uint *futex;

@@ -1,10 +1,14 @@
 #include "config.h"
 
+#include "base/os/clock.h"
 #include "base/os/process.h"
 
-#include <stddef.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#ifdef HAVE_SYS_RANDOM_H
+#include <sys/random.h>
+#endif
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
@@ -39,29 +43,31 @@ void pqbi_owner_free(pqbi_owner *owner)
     owner->is_here = NULL;
 }
 
-static bool is_known_here(const pqbi_owner *owner)
+bool pqbi_owner_admits(pqbi_owner *owner, bool claims)
 {
-    return owner->is_here != NULL && atomic_load(owner->is_here);
-}
-
-bool pqbi_owner_is_other(const pqbi_owner *owner)
-{
-    if (is_known_here(owner))
-        return false;
-    const int64_t process = atomic_load(&owner->process);
-    return process != 0 && process != pqbi_process_id();
-}
-
-bool pqbi_owner_claim(pqbi_owner *owner)
-{
-    if (is_known_here(owner))
+    if (owner->is_here != NULL && atomic_load(owner->is_here))
         return true;
 
     const int64_t self = pqbi_process_id();
-    int64_t process = 0;
-    if (!atomic_compare_exchange_strong(&owner->process, &process, self) && process != self)
-        return false;
-    if (owner->is_here != NULL)
+    int64_t process = atomic_load(&owner->process);
+    if (process == 0 && claims && atomic_compare_exchange_strong(&owner->process, &process, self))
+        process = self;
+    if (process == self && owner->is_here != NULL)
         atomic_store(owner->is_here, true);
-    return true;
+    return process == 0 || process == self;
+}
+
+uint64_t pqbi_random(void)
+{
+    unsigned bits[2] = {0, 0};
+#ifdef _WIN32
+    const bool drawn = rand_s(&bits[0]) == 0 && rand_s(&bits[1]) == 0;
+#else
+    const bool drawn = getentropy(bits, sizeof bits) == 0;
+#endif
+    if (drawn)
+        return (uint64_t)bits[0] << 32 | bits[1];
+    /* A sandbox may forbid the call. */
+    return ((uint64_t)pqbi_now_ns() ^ (uint64_t)pqbi_process_id() << 40 ^ (uintptr_t)bits) *
+           UINT64_C(0x9e3779b97f4a7c15);
 }

@@ -16,10 +16,8 @@ typedef struct pqbi_owner {
 
 void pqbi_owner_init(pqbi_owner *owner);
 void pqbi_owner_free(pqbi_owner *owner);
-/* Whether another process has claimed it. */
-bool pqbi_owner_is_other(const pqbi_owner *owner);
-/* False if another process has claimed it. On Linux only the first claim costs a system call. */
-bool pqbi_owner_claim(pqbi_owner *owner);
+/* False if another process has claimed it. On Linux it costs no system call once this one has. */
+bool pqbi_owner_admits(pqbi_owner *owner, bool claims);
 
 /* A pooler has no one backend to name, and draws a number. Few of those could be a process's. */
 static inline bool pqbi_pid_is_made_up(int pid)
@@ -27,13 +25,12 @@ static inline bool pqbi_pid_is_made_up(int pid)
     return pid <= 0 || pid > 1 << 22;
 }
 
-/* random.c */
 /* Random bits for names and pauses, not for secrets. Never fails. */
 uint64_t pqbi_random(void);
 
 /*
- * loader.c. libpq cannot forget an event procedure, so this library must never be unloaded: the
- * linker sees to that with ELF, and elsewhere the loader is told as the library loads.
+ * libpq cannot forget an event procedure, so this library must never be unloaded: the linker
+ * sees to that with ELF, and elsewhere the loader is told as the library loads.
  */
 typedef void (*pqbi_callable)(void);
 

@@ -2,7 +2,22 @@
 #ifndef PQBI_OS_SOCKET_H
 #define PQBI_OS_SOCKET_H
 
-#include "base/os/system.h"
+/* The system's own headers supply POLLIN and POLLOUT. */
+#ifdef _WIN32
+/* Without these, windows.h takes names such as ERROR and min for itself. */
+#define WIN32_LEAN_AND_MEAN
+#define NOGDI
+#ifndef NOMINMAX
+#define NOMINMAX
+#endif
+#include <winsock2.h>
+#include <ws2tcpip.h>
+#else
+#include <netdb.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+#endif
 
 #include <libpq-fe.h>
 #include <stdbool.h>
@@ -17,8 +32,6 @@ typedef struct pqbi_address {
 
 /* A new socket that does not block, and that no child process inherits; or -1. */
 int pqbi_socket_open(int family, int type);
-/* Makes any descriptor so, on a POSIX system that cannot make one with its flags already set. */
-bool pqbi_descriptor_set_flags(int fd);
 /* Starts to connect a new socket, and returns it; -1 if it cannot. */
 int pqbi_socket_connect(const pqbi_address *address);
 /* True if all the bytes went at once. Raises no signal. */
@@ -30,7 +43,6 @@ void pqbi_socket_close(int fd);
 /* As PQconsumeInput. *may_be_more tells whether it stopped short of finding the socket empty. */
 bool pqbi_consume_input(PGconn *pg, bool *may_be_more);
 
-/* wait.c */
 /*
  * Sleeps until the socket has one of events, wake_fd (which may be -1) is readable, the time is
  * up or a signal comes. Returns the socket's events. socket may be -1 too. Events are POLLIN and
@@ -38,7 +50,6 @@ bool pqbi_consume_input(PGconn *pg, bool *may_be_more);
  */
 short pqbi_socket_wait(int socket, short events, int wake_fd, int timeout_ms);
 
-/* send_buffer.c */
 /*
  * Raises a TCP socket's send buffer if it is below minimum. Never lowers it, and never fails. The
  * sizes are as SO_SNDBUF reports them. *found is written if it is 0, and *set if it was raised.
@@ -50,7 +61,6 @@ int pqbi_flush_blocking(PGconn *pg, int limit_ms);
 /* Sets TCP_USER_TIMEOUT, and returns what it was; 0 if the socket or the system has none. */
 int pqbi_socket_swap_user_timeout(int fd, int timeout_ms);
 
-/* endpoints.c */
 enum { PQBI_ENDPOINTS_SIZE = 128, PQBI_ADDRESS_SIZE = 64 };
 
 /* Looks a name up as libpq does, which may block. False if it has no address. */

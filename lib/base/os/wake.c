@@ -6,13 +6,6 @@
 /* How often to look at the flag where no descriptor can announce it. */
 enum { LONGEST_NAP_MS = 50 };
 
-void pqbi_wake_init(pqbi_wake *wake)
-{
-    atomic_init(&wake->raised, false);
-    atomic_init(&wake->is_open, false);
-    atomic_init(&wake->is_posted, false);
-}
-
 void pqbi_wake_free(pqbi_wake *wake)
 {
     if (atomic_load(&wake->is_open))

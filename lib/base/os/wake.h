@@ -18,6 +18,7 @@ bool pqbi_channel_post(const pqbi_channel *channel);
 /* Reads one post. False if none has come. */
 bool pqbi_channel_take(const pqbi_channel *channel);
 
+/* All zeroes is a flag that is not raised. */
 typedef struct pqbi_wake {
     atomic_bool raised;
     atomic_bool is_open;   /* not until someone wants to sleep on it */
@@ -25,7 +26,6 @@ typedef struct pqbi_wake {
     pqbi_channel channel;
 } pqbi_wake;
 
-void pqbi_wake_init(pqbi_wake *wake);
 void pqbi_wake_free(pqbi_wake *wake);
 
 /* The only call that may come from another thread. */

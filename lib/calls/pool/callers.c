@@ -124,7 +124,7 @@ int pqbi_pool_check_arguments(pqb_pool *pool, pqb_batch *batch)
         return PQB_E_USAGE;
     if (pool == NULL)
         return pqbi_refuse(NULL, batch, PQB_E_MEMORY, "the pool is NULL: out of memory");
-    return pqbi_owner_claim(&pool->owner)
+    return pqbi_owner_admits(&pool->owner, true)
                ? PQB_OK
                : pqbi_refuse(NULL, batch, PQB_E_USAGE, PQBI_POOL_IS_INHERITED);
 }

@@ -6,7 +6,6 @@
 void pqbi_connection_init(pqbi_connection *connection, pqb_pool *pool)
 {
     connection->pool = pool;
-    pqbi_wake_init(&connection->wake);
     pqbi_pool_session_init(&connection->session);
     pqbi_batch_init(&connection->own, 0);
     connection->own.has_owner = connection->own.recurs = true;

@@ -62,7 +62,6 @@ pqb_pool *pqb_pool_new(const char *conninfo, int connections)
     atomic_init(&pool->callers, 0);
     atomic_init(&pool->encoding, 0);
     atomic_init(&pool->standard_strings, true);
-    pqbi_wake_init(&pool->wake);
     pqbi_list_init(&pool->queue);
     pqbi_list_init(&pool->unfinished);
     pqbi_list_init(&pool->finished);
@@ -166,7 +165,7 @@ int pqb_pool_drain(pqb_pool *pool, int timeout_ms)
 /* In a child of fork, the lock may be held by a thread that is not there. So nothing is touched. */
 void pqb_pool_free(pqb_pool *pool)
 {
-    if (pool == NULL || pqbi_owner_is_other(&pool->owner))
+    if (pool == NULL || !pqbi_owner_admits(&pool->owner, false))
         return;
     pqbi_lock_take(&pool->lock);
     pool->state = PQBI_POOL_CLOSING;

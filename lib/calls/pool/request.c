@@ -28,7 +28,7 @@ int pqbi_pool_enter(pqb_pool *pool, pqbi_entry entry)
 {
     if (pool == NULL)
         return PQB_E_MEMORY;
-    if (entry == PQBI_TO_WORK ? !pqbi_owner_claim(&pool->owner) : pqbi_owner_is_other(&pool->owner))
+    if (!pqbi_owner_admits(&pool->owner, entry == PQBI_TO_WORK))
         return PQB_E_USAGE;
     atomic_fetch_add(&pool->callers, 1);
     pqbi_lock_take(&pool->lock);

@@ -9,7 +9,6 @@
 #include "batch/batch.h"
 #include "core/plan/step.h"
 #include "core/session/session.h"
-#include "core/session/transaction.h"
 #include "core/terms.h"
 
 /* For the plan that is sending: see carrying.c. */

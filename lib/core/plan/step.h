@@ -11,7 +11,7 @@ typedef enum {
     PQBI_FOR_MERGED,
     PQBI_FOR_PREPARE,
     PQBI_FOR_CLOSE,
-    PQBI_FOR_PATH, /* see session/path.c; number is 1 if it is about the entry's own tables */
+    PQBI_FOR_PATH, /* see session/cache.h; number is 1 if it is about the entry's own tables */
     PQBI_FOR_QUESTION,
     PQBI_FOR_CLOCK, /* see merge/limits.h; at the end of a sample, number is its length */
     PQBI_FOR_SYNC,

@@ -164,9 +164,9 @@ void pqbi_cache_drop(pqbi_cache *cache, pqbi_cached *entry)
         free(entry);
 }
 
-static void drop_retired(pqbi_cache *cache, bool unconfirmed_too)
+static void drop_from(pqbi_cache *cache, pqbi_list *list, bool unconfirmed_too)
 {
-    for (pqbi_list *link = cache->retired.next; link != &cache->retired;) {
+    for (pqbi_list *link = list->next; link != list;) {
         pqbi_cached *const entry = entry_at(link);
         link = link->next;
         if (entry->confirmed || unconfirmed_too)
@@ -174,15 +174,11 @@ static void drop_retired(pqbi_cache *cache, bool unconfirmed_too)
     }
 }
 
-void pqbi_cache_drop_confirmed(pqbi_cache *cache)
+void pqbi_cache_drop_all(pqbi_cache *cache, bool unconfirmed_too)
 {
-    for (pqbi_list *link = cache->live.next; link != &cache->live;) {
-        pqbi_cached *const entry = entry_at(link);
-        link = link->next;
-        if (entry->confirmed)
-            pqbi_cache_retire(cache, entry);
-    }
-    drop_retired(cache, false);
+    /* The live ones go first, which retires their checks. */
+    drop_from(cache, &cache->live, unconfirmed_too);
+    drop_from(cache, &cache->retired, unconfirmed_too);
 }
 
 void pqbi_cached_release(pqbi_cached *entry)
@@ -191,8 +187,28 @@ void pqbi_cached_release(pqbi_cached *entry)
         free(entry);
 }
 
-void pqbi_cache_free(pqbi_cache *cache)
+#define IS " OPERATOR(pg_catalog.=) "
+
+/* Any word that does not follow a dot may name a table. */
+const char pqbi_first_schema_sql[] =
+    "SELECT pg_catalog.split_part(" PQBI_PATH_SQL ", ',', 1)" IS
+    "pg_catalog.current_schema() AND NOT EXISTS"
+    " (SELECT FROM pg_catalog.regexp_matches($1, '(?<![.[:alnum:]_\"])(\"[^\"]+\"|[[:alnum:]_]+)', "
+    "'g') w"
+    " WHERE (SELECT n.nspname FROM pg_catalog.pg_class c, pg_catalog.pg_namespace n"
+    " WHERE c.oid" IS "pg_catalog.to_regclass(w[1])::pg_catalog.oid AND n.oid" IS
+    "c.relnamespace)" IS "ANY ((pg_catalog.current_schemas(false))[2:]))";
+
+void pqbi_cache_note_path(pqbi_cache *cache, pqbi_cached *entry, bool is_about_entry,
+                          const PGresult *answer)
 {
-    pqbi_cache_retire_all(cache);
-    drop_retired(cache, true);
+    const bool holds = PQntuples(answer) == 1 && strcmp(PQgetvalue(answer, 0, 0), "t") == 0;
+
+    /* The entry is retired if the path has changed since. */
+    if (entry->state != PQBI_LIVE)
+        return;
+    if (is_about_entry)
+        entry->tables = holds ? PQBI_TABLES_COME_FIRST : PQBI_TABLES_CAN_BE_HIDDEN;
+    else
+        cache->path = holds ? PQBI_PATH_ONE_SCHEMA : PQBI_PATH_SEVERAL;
 }

@@ -20,7 +20,10 @@ static inline bool pqbi_is_heavy(size_t weight)
 
 typedef enum { PQBI_LIVE, PQBI_RETIRED, PQBI_CLOSING, PQBI_GONE } pqbi_cached_state;
 
-/* See path.c. */
+/*
+ * A new table can hide one that lies later in the search path, and the server tells no prepared
+ * statement. So one that names such a table serves a single batch.
+ */
 typedef enum {
     PQBI_PATH_UNASKED,
     PQBI_PATH_ASKED,
@@ -79,7 +82,6 @@ typedef struct pqbi_cache {
 } pqbi_cache;
 
 void pqbi_cache_init(pqbi_cache *cache, pqbi_records *records, uint64_t name_prefix);
-void pqbi_cache_free(pqbi_cache *cache);
 
 /* The live entry, which becomes the most recently used; or NULL. */
 pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_form *form);
@@ -101,8 +103,8 @@ void pqbi_cache_undo_close(pqbi_cache *cache, pqbi_cached *entry);
 
 /* The server no longer has it, or never did. */
 void pqbi_cache_drop(pqbi_cache *cache, pqbi_cached *entry);
-/* Drops every entry but those whose Parse is still on its way. */
-void pqbi_cache_drop_confirmed(pqbi_cache *cache);
+/* Those whose Parse is still on its way are unconfirmed. */
+void pqbi_cache_drop_all(pqbi_cache *cache, bool unconfirmed_too);
 
 void pqbi_cached_describe(pqbi_cached *entry, const PGresult *description);
 /* Whether these values mean the same to the statement as to a fresh parse, whatever has changed. */

@@ -12,7 +12,7 @@ void pqbi_session_init(pqbi_session *session, uint64_t name_prefix)
 
 void pqbi_session_free(pqbi_session *session)
 {
-    pqbi_cache_free(&session->cache);
+    pqbi_cache_drop_all(&session->cache, true);
     pqbi_records_free(&session->records);
     pqbi_regrouper_free(session->regrouper);
     pqbi_workspace_free(&session->merger.workspace);
@@ -59,7 +59,7 @@ void pqbi_session_statement_vanished(pqbi_session *session)
 {
     pqbi_route *const route = &session->route;
 
-    pqbi_cache_drop_confirmed(&session->cache);
+    pqbi_cache_drop_all(&session->cache, false);
     /* Unlike a made-up id, they do not rule a load balancer out. */
     if (++session->vanishings >= VANISHINGS_OF_A_POOLER && route->pooler_option != PQB_POOLER_NO &&
         route->kind < PQBI_ROUTE_BALANCED)
@@ -70,7 +70,7 @@ void pqbi_session_statement_vanished(pqbi_session *session)
 void pqbi_session_note_deallocation(pqbi_session *session, const char *tag)
 {
     if (strcmp(tag, "DEALLOCATE ALL") == 0 || strcmp(tag, "DISCARD ALL") == 0)
-        pqbi_cache_drop_confirmed(&session->cache);
+        pqbi_cache_drop_all(&session->cache, false);
 }
 
 void pqbi_session_note_direct(pqbi_session *session, const char *tag)

@@ -65,7 +65,7 @@ sub program_command {
 sub library_objects {
     my @stems = read_file(build_path('Makefile')) =~ m{\b(lib/\S*libinternal_la-\w+)[.]lo\b}g;
     my $other_system = is_for_windows() ? 'posix' : 'windows';
-    @stems = grep { !m{\Alib/base/os/$other_system/} } @stems;
+    @stems = grep { !m{\Alib/base/os/libinternal_la-$other_system\z} } @stems;
     return map { s/libinternal_la-(\w+)\z/$1.c/r => build_path(s{([^/]+)\z}{.libs/$1.o}r) } @stems;
 }
 

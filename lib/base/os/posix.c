@@ -1,18 +1,161 @@
+/* The calls of this folder that Windows has its own way to make, for every other system. */
 #include "config.h"
 
 #include "base/os/clock.h"
 #include "base/os/lock.h"
+#include "base/os/process.h"
+#include "base/os/socket.h"
+#include "base/os/wake.h"
 
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <time.h>
-
-#ifdef PQBI_HAS_FUTEX
-#include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#ifdef HAVE_SYS_EVENTFD_H
+#include <sys/eventfd.h>
 #endif
+#ifdef PQBI_HAS_FUTEX
+#include <sys/syscall.h>
+#endif
+
+int64_t pqbi_now_ns(void)
+{
+    struct timespec now = {0, 0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * PQBI_NS_PER_SECOND + now.tv_nsec;
+}
+
+static void *library_at(const void *address, int flags)
+{
+    Dl_info found;
+    return dladdr(address, &found) != 0 ? dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD | flags)
+                                        : NULL;
+}
+
+pqbi_callable pqbi_function_beside(const void *address, const char *name)
+{
+    void *const library = library_at(address, 0);
+    if (library == NULL)
+        return NULL;
+
+    const void *const symbol = dlsym(library, name);
+    pqbi_callable function = NULL;
+    memcpy((void *)&function, (const void *)&symbol, sizeof function);
+    dlclose(library);
+    return function;
+}
+
+#ifndef __ELF__
+__attribute__((constructor)) static void stay_loaded(void)
+{
+    static const char here = 0;
+    (void)library_at(&here, RTLD_NODELETE);
+}
+#endif
+
+/* ---- Sockets and the channel ---- */
+
+/* A system that has eventfd can make a descriptor with its flags already set. */
+#ifdef HAVE_SYS_EVENTFD_H
+
+int pqbi_socket_open(int family, int type)
+{
+    return socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+bool pqbi_channel_open(pqbi_channel *channel)
+{
+    channel->read_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    channel->write_fd = channel->read_fd;
+    return channel->read_fd >= 0;
+}
+
+#else
+
+static bool set_flags(int fd)
+{
+    return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
+}
+
+int pqbi_socket_open(int family, int type)
+{
+    const int fd = socket(family, type, 0);
+    if (fd < 0 || set_flags(fd))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+bool pqbi_channel_open(pqbi_channel *channel)
+{
+    int ends[2];
+    if (pipe(ends) != 0)
+        return false;
+
+    *channel = (pqbi_channel){ends[0], ends[1]};
+    if (set_flags(ends[0]) && set_flags(ends[1]))
+        return true;
+    pqbi_channel_close(channel);
+    return false;
+}
+
+#endif
+
+void pqbi_socket_close(int fd)
+{
+    close(fd);
+}
+
+/* macOS has no flag for one send, but an option for the socket. */
+bool pqbi_socket_send(int fd, const void *bytes, size_t length)
+{
+#ifdef SO_NOSIGPIPE
+    return setsockopt(fd, SOL_SOCKET, SO_NOSIGPIPE, &(int){1}, sizeof(int)) == 0 &&
+           send(fd, bytes, length, 0) == (ssize_t)length;
+#else
+    return send(fd, bytes, length, MSG_NOSIGNAL) == (ssize_t)length;
+#endif
+}
+
+short pqbi_socket_wait(int socket, short events, int wake_fd, int timeout_ms)
+{
+    struct pollfd watched[] = {{socket, events, 0}, {wake_fd, POLLIN, 0}};
+
+    if (poll(watched, wake_fd >= 0 && timeout_ms != 0 ? 2 : 1, timeout_ms) <= 0)
+        return 0;
+    /* Only a read tells libpq what went wrong. */
+    if (watched[0].revents & (POLLERR | POLLHUP | POLLNVAL))
+        return POLLIN | POLLOUT;
+    return watched[0].revents;
+}
+
+void pqbi_channel_close(const pqbi_channel *channel)
+{
+    close(channel->read_fd);
+    if (channel->write_fd != channel->read_fd)
+        close(channel->write_fd);
+}
+
+bool pqbi_channel_post(const pqbi_channel *channel)
+{
+    const int callers_errno = errno;
+    const uint64_t one = 1;
+    const bool posted = write(channel->write_fd, &one, sizeof one) > 0;
+    errno = callers_errno;
+    return posted;
+}
+
+bool pqbi_channel_take(const pqbi_channel *channel)
+{
+    uint64_t post = 0;
+    return read(channel->read_fd, &post, sizeof post) > 0;
+}
+
+/* ---- Locks ---- */
 
 bool pqbi_lock_init(pqbi_lock *lock)
 {
@@ -117,21 +260,17 @@ static int sleep_until(pqbi_semaphore *semaphore, int64_t until_ns)
 bool pqbi_semaphore_init(pqbi_semaphore *semaphore, pqbi_lock *lock)
 {
     pthread_condattr_t attributes;
-    bool made = pthread_condattr_init(&attributes) == 0;
 
     (void)lock;
-    semaphore->is_posted = false;
-    if (!made)
+    *semaphore = (pqbi_semaphore){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    if (pthread_condattr_init(&attributes) != 0)
         return false;
 #ifdef HAVE_PTHREAD_CONDATTR_SETCLOCK
-    made = pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC) == 0;
+    (void)pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
 #endif
-    made = made && pthread_cond_init(&semaphore->condition, &attributes) == 0;
+    const bool made = pthread_cond_init(&semaphore->condition, &attributes) == 0;
     pthread_condattr_destroy(&attributes);
-    if (!made || pthread_mutex_init(&semaphore->mutex, NULL) == 0)
-        return made;
-    pthread_cond_destroy(&semaphore->condition);
-    return false;
+    return made;
 }
 
 void pqbi_semaphore_free(pqbi_semaphore *semaphore)
