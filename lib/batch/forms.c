@@ -1,6 +1,5 @@
 /* Keeps each distinct SQL text and list of types once for a batch. */
 #include "batch/batch.h"
-#include "sql/reader.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,5 @@
 /* Packs a literal of the SQL as a value. */
 #include "batch/batch.h"
-#include "sql/chars.h"
 
 /* Within these, numeric takes every number that a float does. */
 enum { LONGEST_NUMBER = 300, LONGEST_EXPONENT = 3 };

@@ -3,7 +3,6 @@
  * times as quick as reading their tokens.
  */
 #include "batch/pattern.h"
-#include "sql/chars.h"
 
 /* These two return the end of what they have passed, or NULL. */
 

@@ -6,7 +6,6 @@
 #include "batch/pattern.h"
 
 #include "base/codec/number.h"
-#include "sql/chars.h"
 #include "sql/span.h"
 
 typedef enum {
@@ -36,7 +35,7 @@ typedef struct walk {
     bool failed;
 } walk;
 
-static const pqbi_token no_token = {PQBI_TOKEN_END, "", 0};
+static const pqbi_token no_token = {PQBI_TOKEN_END, .text = ""};
 
 static bool is_sign(pqbi_token token, char sign)
 {
@@ -98,7 +97,7 @@ static void put_place(walk *w, pqbi_value_place place)
 {
     pqbi_pattern *const out = w->out;
 
-    put(w, (pqbi_token){PQBI_TOKEN_PARAMETER, "$n", 2}, "", 1);
+    put(w, (pqbi_token){PQBI_TOKEN_PARAMETER, .text = "$n", .length = 2}, "", 1);
     if (out->rows == 1) {
         pqbi_buffer_append(&out->places, &place, sizeof place);
         out->width++;

@@ -31,7 +31,7 @@ static void bind_values(pqbi_facts *facts)
         pqbi_span name;
         pqbi_span cast;
         pqbi_column *const column = pqbi_span_next_item(&names, &name)
-                                        ? pqbi_column_in(facts, pqbi_target(facts), name.first)
+                                        ? pqbi_column_in(pqbi_target(facts), name.first)
                                         : pqbi_column_of_item(facts, n);
         if (column == NULL || pqbi_span_is_empty(item))
             continue;
@@ -49,19 +49,19 @@ static void bind_clauses(pqbi_facts *facts)
     const pqbi_shape *const shape = facts->shape;
 
     for (pqbi_span list = shape->assignments, item; pqbi_span_next_item(&list, &item);) {
-        pqbi_column *const column = pqbi_column_in(facts, pqbi_target(facts), item.first);
+        pqbi_column *const column = pqbi_column_in(pqbi_target(facts), item.first);
         if (column != NULL && pqbi_span_length(item) > 2 && pqbi_token_is(item.first[1], "="))
             column->assigned = (pqbi_span){item.first + 2, item.end};
     }
     for (pqbi_span list = shape->arbiter_columns, item; pqbi_span_next_item(&list, &item);) {
-        pqbi_column *const column = pqbi_column_in(facts, pqbi_target(facts), item.first);
+        pqbi_column *const column = pqbi_column_in(pqbi_target(facts), item.first);
         if (column != NULL && pqbi_span_length(item) == 1)
             column->is_in_arbiter = true;
     }
     for (size_t n = 0; pqbi_shape_does(shape, PQBI_SEARCHES) && n < shape->equality_count; n++) {
         const pqbi_equality *const equality = &shape->equalities[n];
         if (pqbi_span_length(equality->column) <= sizeof "s.t.c" - 1)
-            match(facts, pqbi_column_in(facts, pqbi_target(facts), equality->column.end - 1),
+            match(facts, pqbi_column_in(pqbi_target(facts), equality->column.end - 1),
                   equality->parameter, equality->cast);
     }
 }
@@ -96,9 +96,9 @@ void pqbi_bind_columns(pqbi_facts *facts)
         column->takes_default =
             pqbi_span_is_empty(shape->query)
                 ? pqbi_span_is_empty(column->given)
-                : says_default || !pqbi_span_has_name(shape->columns, shape->dialect, column->name);
+                : says_default || !pqbi_span_has_name(shape->columns, column->name);
         bind_triggers(facts, column);
-        column->is_assigned = pqbi_shape_assigns(shape, column->name);
+        column->is_assigned = pqbi_span_assigns(shape->assignments, column->name);
         column->is_updated = column->is_assigned || column->is_updated_by_trigger;
         if (column->match == PQBI_MATCHED_PLAINLY && !column->is_generated && !column->is_updated &&
             !(column->is_filled_by_trigger && pqbi_shape_does(shape, PQBI_INSERTS)))

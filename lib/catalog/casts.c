@@ -6,7 +6,7 @@ static bool may_be_users_type(const pqbi_facts *facts, const pqbi_token *word)
 {
     for (size_t i = 0; i < facts->type_count; i++)
         if (facts->types[i].oid >= PQBI_FIRST_USER_OID &&
-            pqbi_shape_names(facts->shape, word, strrchr(facts->types[i].name, '.') + 1))
+            pqbi_token_names(word, strrchr(facts->types[i].name, '.') + 1))
             return true;
     return false;
 }

@@ -119,19 +119,18 @@ static void follow_stored_queries(walk *w)
 /* ---- Texts ---- */
 
 /* A name before a dot is that of a schema or a table. */
-static void follow_words(pqbi_names *words, pqbi_call_finder finder)
+static void follow_words(pqbi_names *words, pqbi_span text)
 {
     char name[PQBI_NAME_SIZE];
 
-    for (const pqbi_token *at = finder.rest.first; at != finder.rest.end; at++)
-        if (!pqbi_token_is(at[1], ".") && !pqbi_names_table(&finder, at) &&
-            pqbi_token_name(*at, finder.dialect, name))
+    for (const pqbi_token *at = text.first; at != text.end; at++)
+        if (!pqbi_token_is(at[1], ".") && !at->is_table && pqbi_token_name(*at, name))
             add_name(words, name);
 }
 
-static void follow_calls(walk *w, pqbi_call_finder finder)
+static void follow_calls(walk *w, pqbi_span text)
 {
-    for (pqbi_call call; pqbi_next_call(&finder, &call);)
+    for (pqbi_call call = {0}; pqbi_next_call(&text, &call);)
         if (!call.is_sign || pqbi_has_own_operators(w->facts))
             add_name(call.is_field ? &w->dependencies->fields : &w->dependencies->calls, call.name);
 }
@@ -155,10 +154,10 @@ static void follow_statement(walk *w)
         w->dependencies->own_tables = w->dependencies->tables.count;
     /* Only the full questions tell which columns a constraint has. */
     w->dependencies->complex |= !pqbi_span_is_empty(shape->arbiter_constraint);
-    follow_words(&w->dependencies->words, pqbi_calls_in(shape, shape->all));
+    follow_words(&w->dependencies->words, shape->all);
     if (w->facts->session.names_type)
-        follow_words(&w->dependencies->types, pqbi_calls_in(shape, shape->all));
-    follow_calls(w, pqbi_calls_in(shape, shape->all));
+        follow_words(&w->dependencies->types, shape->all);
+    follow_calls(w, shape->all);
 }
 
 /* ---- Triggers ---- */
@@ -188,35 +187,20 @@ static bool updates_any(const pqbi_facts *facts, pqbi_oids numbers)
     for (size_t i = 0; i < numbers.count; i++) {
         const pqbi_column *const column = pqbi_column_numbered(facts, numbers.oids[i]);
         if (column == NULL || column->is_generated ||
-            pqbi_shape_assigns(facts->shape, column->name))
+            pqbi_span_assigns(facts->shape->assignments, column->name))
             return true;
     }
     return numbers.count == 0;
 }
 
-pqbi_call_finder pqbi_calls_of_trigger(const pqbi_trigger *trigger,
-                                       pqbi_span tables[PQBI_MAX_WRITES])
-{
-    const pqbi_trigger_body *const body = &trigger->body;
-
-    for (size_t i = 0; i < body->write_count; i++)
-        tables[i] = body->writes[i].table;
-    return (pqbi_call_finder){.rest = body->all,
-                              .dialect = body->dialect,
-                              .tables = tables,
-                              .table_count = body->write_count};
-}
-
 static void follow_body(walk *w, const pqbi_trigger *trigger)
 {
-    pqbi_span tables[PQBI_MAX_WRITES];
-
-    follow_words(&w->dependencies->types, pqbi_calls_of_trigger(trigger, tables));
-    follow_calls(w, pqbi_calls_of_trigger(trigger, tables));
+    follow_words(&w->dependencies->types, trigger->body.all);
+    follow_calls(w, trigger->body.all);
     w->dependencies->with_queries |= trigger->has_condition;
     for (size_t i = 0; i < trigger->body.write_count; i++) {
         char spelling[SPELLING_SIZE];
-        if (spell_written(trigger, tables[i], spelling))
+        if (spell_written(trigger, trigger->body.writes[i].table, spelling))
             use_table(w, spelling, (trigger->type & PQBI_BEFORE) ? PQBI_USE_BEFORE : PQBI_USE_AFTER,
                       true);
     }

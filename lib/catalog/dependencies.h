@@ -33,8 +33,4 @@ static inline bool pqbi_is_judged_by_body(const pqbi_trigger *trigger)
            (is_readable || !trigger->is_harmless);
 }
 
-/* tables receives the names of those that the body writes, and must outlast the finder. */
-pqbi_call_finder pqbi_calls_of_trigger(const pqbi_trigger *trigger,
-                                       pqbi_span tables[PQBI_MAX_WRITES]);
-
 #endif

@@ -51,17 +51,6 @@ bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others)
     return false;
 }
 
-bool pqbi_names_any(const pqbi_facts *facts, pqbi_span span, const char *list)
-{
-    char name[PQBI_NAME_SIZE];
-
-    for (const pqbi_token *at = span.first; at != span.end; at++)
-        if (pqbi_token_name(*at, facts->shape->dialect, name) &&
-            pqbi_is_listed(name, strlen(name), list))
-            return true;
-    return false;
-}
-
 /* ---- Functions ---- */
 
 /* The literal has the oids of the operators, a slash, and those of the casts. */
@@ -95,34 +84,24 @@ static bool may_read_server_setting(const pqbi_call *call, const pqbi_token *aft
            memchr(after_name[1].text, '.', after_name[1].length) == NULL;
 }
 
-pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_call_finder finder)
+pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_span text)
 {
     pqbi_effect effect = PQBI_EFFECT_NONE;
 
-    for (pqbi_call call; pqbi_next_call(&finder, &call);)
+    for (pqbi_call call = {0}; pqbi_next_call(&text, &call);)
         if (!call.is_sign || pqbi_has_own_operators(facts))
-            effect |= may_read_server_setting(&call, finder.rest.first)
-                          ? PQBI_EFFECT_UNKNOWN
-                          : effect_of_name(facts, call.name);
+            effect |= may_read_server_setting(&call, text.first) ? PQBI_EFFECT_UNKNOWN
+                                                                 : effect_of_name(facts, call.name);
     return effect;
-}
-
-pqbi_call_finder pqbi_calls_in(const pqbi_shape *shape, pqbi_span span)
-{
-    return (pqbi_call_finder){.rest = span,
-                              .dialect = shape->dialect,
-                              .tables = shape->tables,
-                              .table_count = shape->table_count};
 }
 
 /* ---- Columns ---- */
 
-pqbi_column *pqbi_column_in(const pqbi_facts *facts, const pqbi_table *table,
-                            const pqbi_token *token)
+pqbi_column *pqbi_column_in(const pqbi_table *table, const pqbi_token *token)
 {
     char name[PQBI_NAME_SIZE];
 
-    if (!pqbi_token_name(*token, facts->shape->dialect, name))
+    if (!pqbi_token_name(*token, name))
         return NULL;
     for (size_t i = 0; i < table->column_count; i++)
         if (strcmp(table->columns[i].name, name) == 0)
@@ -148,8 +127,7 @@ pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n)
     if (pqbi_span_is_empty(names))
         return n < table->column_count ? &table->columns[n] : NULL;
     /* The list is single names with commas between. */
-    return 2 * n < pqbi_span_length(names) ? pqbi_column_in(facts, table, names.first + 2 * n)
-                                           : NULL;
+    return 2 * n < pqbi_span_length(names) ? pqbi_column_in(table, names.first + 2 * n) : NULL;
 }
 
 bool pqbi_hold_unique_key(const pqbi_facts *facts, pqbi_match least)

@@ -7,7 +7,6 @@
 
 #include "base/util/arena.h"
 #include "base/util/buffer.h"
-#include "sql/calls.h"
 #include "sql/trigger.h"
 
 #include <postgres_ext.h>
@@ -369,20 +368,14 @@ bool pqbi_reads_more(const pqbi_facts *facts);
 bool pqbi_oids_have(pqbi_oids list, Oid oid);
 bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others);
 
-/* True if a token at any depth stands for one of a list of names: see pqbi_is_listed. */
-bool pqbi_names_any(const pqbi_facts *facts, pqbi_span span, const char *list);
-
 /* ---- Functions ---- */
 
 /* True if users have made any in the database. */
 bool pqbi_has_own_operators(const pqbi_facts *facts);
 bool pqbi_has_own_casts(const pqbi_facts *facts);
 
-/* What the finder's calls may do. */
-pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_call_finder finder);
-
-/* For a part of the statement. */
-pqbi_call_finder pqbi_calls_in(const pqbi_shape *shape, pqbi_span span);
+/* What the calls in a part of the statement, or of a trigger, may do. */
+pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_span text);
 
 /* ---- Columns ---- */
 
@@ -393,8 +386,7 @@ static inline const pqbi_table *pqbi_target(const pqbi_facts *facts)
 }
 
 /* The table's column that a token names, or NULL. */
-pqbi_column *pqbi_column_in(const pqbi_facts *facts, const pqbi_table *table,
-                            const pqbi_token *token);
+pqbi_column *pqbi_column_in(const pqbi_table *table, const pqbi_token *token);
 
 /* True if each column of some unique index is matched at least so far. */
 bool pqbi_hold_unique_key(const pqbi_facts *facts, pqbi_match least);

@@ -55,14 +55,14 @@ static void add_calls(walk *w, pqbi_origin origin, pqbi_calls calls)
 }
 
 /* For a part of the statement's text, or a trigger's. */
-static void add_text(walk *w, pqbi_origin origin, pqbi_call_finder finder)
+static void add_text(walk *w, pqbi_origin origin, pqbi_span text)
 {
     /* These tell when a row was written, where it went, and who has locked it. */
-    w->found.is_partial |= pqbi_names_any(w->facts, finder.rest, "cmin cmax ctid xmax");
+    w->found.is_partial |= pqbi_names_any(text, "cmin cmax ctid xmax");
     /* All that vary, but for random UUIDs. */
-    const bool shows_order = pqbi_names_any(
-        w->facts, finder.rest, "nextval random clock_timestamp uuidv7 uuid_generate_v1");
-    add_effect(w, origin, pqbi_effect_of_calls(w->facts, finder),
+    const bool shows_order =
+        pqbi_names_any(text, "nextval random clock_timestamp uuidv7 uuid_generate_v1");
+    add_effect(w, origin, pqbi_effect_of_calls(w->facts, text),
                shows_order ? PQBI_ANY_SEQUENCE : PQBI_NO_SEQUENCE);
 }
 
@@ -75,10 +75,10 @@ static void add_own_text(walk *w)
     for (pqbi_span subquery;
          pqbi_shape_does(shape, PQBI_MODIFIES) && pqbi_next_subquery(&rest, &subquery);
          start = subquery.end) {
-        add_text(w, PQBI_IN_TEXT, pqbi_calls_in(shape, (pqbi_span){start, subquery.first}));
-        add_text(w, PQBI_IN_QUERIES, pqbi_calls_in(shape, subquery));
+        add_text(w, PQBI_IN_TEXT, (pqbi_span){start, subquery.first});
+        add_text(w, PQBI_IN_QUERIES, subquery);
     }
-    add_text(w, PQBI_IN_TEXT, pqbi_calls_in(shape, (pqbi_span){start, rest.end}));
+    add_text(w, PQBI_IN_TEXT, (pqbi_span){start, rest.end});
 }
 
 static void add_stored_queries(walk *w, pqbi_origin origin, const pqbi_stored_queries *queries)
@@ -146,8 +146,7 @@ static bool updates(const walk *w, const write *made, const pqbi_column *column)
         return false;
     if (w->trigger == NULL)
         return column->is_generated || column->is_updated;
-    return column->is_generated ||
-           pqbi_span_assigns(made->assignments, w->trigger->body.dialect, column->name);
+    return column->is_generated || pqbi_span_assigns(made->assignments, column->name);
 }
 
 static bool may_take_default(const walk *w, const write *made, const pqbi_column *column)
@@ -233,12 +232,10 @@ static void add_triggers_write(walk *w, const pqbi_trigger_write *text)
 
 static void add_body(walk *w, const pqbi_trigger *trigger)
 {
-    pqbi_span tables[PQBI_MAX_WRITES];
-
     w->trigger = trigger;
     for (size_t i = 0; i < trigger->body.write_count; i++)
         add_triggers_write(w, &trigger->body.writes[i]);
-    add_text(w, PQBI_IN_TRIGGERS, pqbi_calls_of_trigger(trigger, tables));
+    add_text(w, PQBI_IN_TRIGGERS, trigger->body.all);
     w->trigger = NULL;
 }
 

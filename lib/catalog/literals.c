@@ -4,8 +4,6 @@
  */
 #include "catalog/values.h"
 
-#include "sql/chars.h"
-
 #include <stdlib.h>
 
 /* Whether a literal of this type could choose a user's operator that a parameter would not. */

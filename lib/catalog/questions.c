@@ -44,7 +44,7 @@ static void add_constraint_name(pqbi_question *question, const pqbi_shape *shape
 {
     char name[PQBI_NAME_SIZE];
     const bool named = !pqbi_span_is_empty(shape->arbiter_constraint) &&
-                       pqbi_token_name(*shape->arbiter_constraint.first, shape->dialect, name);
+                       pqbi_token_name(*shape->arbiter_constraint.first, name);
     add_text(question, named ? name : "");
 }
 

@@ -11,7 +11,6 @@
 #include "catalog/footprint.h"
 
 #include "catalog/dependencies.h"
-#include "sql/chars.h"
 
 enum { MOST_STAMPED = 16 };
 
@@ -40,22 +39,17 @@ static bool has_word_now(const char *text, size_t length)
     return false;
 }
 
-static bool names(const walk *w, const pqbi_token *token, const char *name)
-{
-    return pqbi_shape_names(w->facts->shape, token, name);
-}
-
 /* CURRENT_DATE is left out: it is the same for transactions that follow each other. */
 static bool gives_time(const walk *w, const pqbi_token *token)
 {
     static const char keywords[] = "current_timestamp current_time localtimestamp localtime";
 
     if (w->follows_clock)
-        return names(w, token, "clock_timestamp");
+        return pqbi_token_names(token, "clock_timestamp");
     if (token->kind == PQBI_TOKEN_STRING)
         return has_word_now(token->text, token->length);
-    return pqbi_is_keyword(token, keywords) || names(w, token, "now") ||
-           names(w, token, "transaction_timestamp");
+    return pqbi_is_keyword(token, keywords) || pqbi_token_names(token, "now") ||
+           pqbi_token_names(token, "transaction_timestamp");
 }
 
 static bool defaults_to_time(const walk *w, const pqbi_column *column)
@@ -69,14 +63,14 @@ static bool is_whole_row(const walk *w, const pqbi_token *token)
     if (!pqbi_token_is_name(token) ||
         (pqbi_token_is(token[1], ".") && !pqbi_token_is(token[2], "*")))
         return false;
-    return names(w, token, "new") || names(w, token, "old") || names(w, token, "excluded") ||
-           pqbi_shape_is_alias(w->facts->shape, token);
+    return pqbi_token_names(token, "new") || pqbi_token_names(token, "old") ||
+           pqbi_token_names(token, "excluded") || pqbi_same_name(w->facts->shape->alias, token);
 }
 
 static bool holds_time(const walk *w, const pqbi_token *token)
 {
     for (size_t i = 0; i < w->stamped_count; i++)
-        if (names(w, token, w->stamped[i]->name))
+        if (pqbi_token_names(token, w->stamped[i]->name))
             return true;
     return gives_time(w, token) || (w->stamped_count > 0 && is_whole_row(w, token));
 }
@@ -155,9 +149,8 @@ static void read_row(walk *w, const pqbi_table *table, pqbi_span columns, pqbi_s
         if (pqbi_span_is_empty(value) || pqbi_token_is(value.end[-1], "*"))
             return;
         if (is_listed)
-            column = pqbi_span_next_item(&columns, &name)
-                         ? pqbi_column_in(w->facts, table, name.first)
-                         : NULL;
+            column =
+                pqbi_span_next_item(&columns, &name) ? pqbi_column_in(table, name.first) : NULL;
         store(w, column, value);
     }
 }
@@ -167,7 +160,7 @@ static void read_assignments(walk *w, const pqbi_table *table, pqbi_span list)
     for (pqbi_span item, value; pqbi_span_next_item(&list, &item);) {
         if (pqbi_span_cut(&item, "=", &value) && pqbi_span_length(item) == 1) {
             allow(w, item);
-            store(w, pqbi_column_in(w->facts, table, item.first), value);
+            store(w, pqbi_column_in(table, item.first), value);
         } else {
             stamp_defaults(w, table, false);
         }
@@ -207,10 +200,10 @@ static void read_simple_statement(walk *w, pqbi_span statement)
         return;
     if (pqbi_is_keyword(first, "return")) {
         allow(w, statement);
-    } else if (pqbi_span_length(statement) > 4 && names(w, first, "new") &&
+    } else if (pqbi_span_length(statement) > 4 && pqbi_token_names(first, "new") &&
                (pqbi_token_is(first[3], ":=") || pqbi_token_is(first[3], "="))) {
         allow(w, (pqbi_span){first, first + 3});
-        store(w, pqbi_column_in(w->facts, pqbi_target(w->facts), first + 2),
+        store(w, pqbi_column_in(pqbi_target(w->facts), first + 2),
               (pqbi_span){first + 4, statement.end});
     }
 }
@@ -284,11 +277,11 @@ static bool has_condition_on_transaction(const pqbi_facts *facts)
 }
 
 /* RETURNING xmax = 0, which tells an insert from an update, gives the same in any transaction. */
-static bool names_id(const pqbi_facts *facts, pqbi_span text, pqbi_span returning)
+static bool names_id(pqbi_span text, pqbi_span returning)
 {
     const pqbi_span work = {text.first, pqbi_span_is_empty(returning) ? text.end : returning.first};
 
-    return pqbi_names_any(facts, text, "xmin") || pqbi_names_any(facts, work, "xmax");
+    return pqbi_names_any(text, "xmin") || pqbi_names_any(work, "xmax");
 }
 
 static bool sees_transaction(const pqbi_facts *facts)
@@ -299,12 +292,11 @@ static bool sees_transaction(const pqbi_facts *facts)
         const pqbi_trigger *const trigger = &facts->triggers[i];
         /* To vouch for a trigger says nothing of transactions. */
         if (trigger->fires && !trigger->is_harmless &&
-            (trigger->voucher != InvalidOid || names_id(facts, trigger->body.all, (pqbi_span){0})))
+            (trigger->voucher != InvalidOid || names_id(trigger->body.all, (pqbi_span){0})))
             return true;
     }
-    if (names_id(facts, shape->all, shape->returning) || has_condition_on_transaction(facts) ||
-        may_see_transaction(
-            (pqbi_calls){.effect = pqbi_effect_of_calls(facts, pqbi_calls_in(shape, shape->all))}))
+    if (names_id(shape->all, shape->returning) || has_condition_on_transaction(facts) ||
+        may_see_transaction((pqbi_calls){.effect = pqbi_effect_of_calls(facts, shape->all)}))
         return true;
     if (!pqbi_shape_does(shape, PQBI_MODIFIES))
         return count_uses(&(walk){.facts = facts}, shape->all) > 0;
@@ -346,7 +338,7 @@ static bool may_become_time(const pqbi_facts *facts, size_t parameter)
 
     return codec == PQBI_CODEC_NONE ||
            (codec == PQBI_CODEC_STRING &&
-            pqbi_names_any(facts, facts->shape->all, "timestamp timestamptz time timetz"));
+            pqbi_names_any(facts->shape->all, "timestamp timestamptz time timetz"));
 }
 
 bool pqbi_has_value_now(const pqbi_facts *facts, const pqbi_statement *statement)

@@ -1,4 +1,4 @@
-#include "sql/calls.h"
+#include "sql/span.h"
 
 #include <stdio.h>
 
@@ -13,15 +13,7 @@ static const struct {
     {"ilike", "!~~*"}, {"similar", "~"},  {"similar", "!~"},
 };
 
-bool pqbi_names_table(const pqbi_call_finder *finder, const pqbi_token *at)
-{
-    for (size_t i = 0; i < finder->table_count; i++)
-        if (at >= finder->tables[i].first && at < finder->tables[i].end)
-            return true;
-    return false;
-}
-
-static bool read_call(const pqbi_call_finder *finder, const pqbi_token *at, pqbi_call *call)
+static bool read_call(const pqbi_token *at, pqbi_call *call)
 {
     /* Words before a parenthesis that can name a function only after a schema. */
     static const char syntax[] = "values in any and or not where exists coalesce";
@@ -36,23 +28,23 @@ static bool read_call(const pqbi_call_finder *finder, const pqbi_token *at, pqbi
     call->is_field = !pqbi_token_is(at[1], "(");
     /* After AS, parentheses hold the columns of an alias or the length of a type. */
     return (call->is_field ? pqbi_token_is(at[-1], ".") : !pqbi_is_keyword(at - 1, "as")) &&
-           !pqbi_names_table(finder, at) && pqbi_token_name(*at, finder->dialect, call->name);
+           !at->is_table && pqbi_token_name(*at, call->name);
 }
 
-bool pqbi_next_call(pqbi_call_finder *finder, pqbi_call *call)
+bool pqbi_next_call(pqbi_span *rest, pqbi_call *call)
 {
-    while (!pqbi_span_is_empty(finder->rest)) {
+    while (!pqbi_span_is_empty(*rest)) {
         call->is_field = false;
         call->is_sign = true;
-        while (finder->implied < sizeof implied / sizeof *implied) {
-            const size_t n = finder->implied++;
-            if (pqbi_token_is(*finder->rest.first, implied[n].written)) {
+        while (call->implied < sizeof implied / sizeof *implied) {
+            const size_t n = call->implied++;
+            if (pqbi_token_is(*rest->first, implied[n].written)) {
                 (void)snprintf(call->name, sizeof call->name, "%s", implied[n].sign);
                 return true;
             }
         }
-        finder->implied = 0;
-        if (read_call(finder, finder->rest.first++, call))
+        call->implied = 0;
+        if (read_call(rest->first++, call))
             return true;
     }
     return false;

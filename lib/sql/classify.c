@@ -139,10 +139,10 @@ static bool read_control(pqbi_reader reader, pqbi_sql_class *what, pqbi_token *s
 
 bool pqbi_savepoint_name(const char *sql, pqbi_dialect dialect, char name[PQBI_NAME_SIZE])
 {
-    pqbi_token savepoint = {PQBI_TOKEN_END, "", 0};
+    pqbi_token savepoint = {PQBI_TOKEN_END, .text = ""};
 
     return read_control(pqbi_reader_start(sql, dialect), &(pqbi_sql_class){0}, &savepoint) &&
-           pqbi_token_name(savepoint, dialect, name);
+           pqbi_token_name(savepoint, name);
 }
 
 /* ---- Other statements ---- */

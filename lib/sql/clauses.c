@@ -1,8 +1,4 @@
-#include "sql/clauses.h"
-
-#include "sql/words.h"
-
-#include <stdint.h>
+#include "sql/shape.h"
 
 /* Takes [ONLY] table [*] [[AS] alias]. */
 static bool take_target(pqbi_shape *shape, pqbi_span *rest, bool may_have_bare_alias)
@@ -142,38 +138,25 @@ pqbi_span pqbi_first_row(const pqbi_shape *write)
 
 /* ---- The condition ---- */
 
-static bool take_parameter(pqbi_span *rest, pqbi_equality *equality)
-{
-    equality->parameter = pqbi_span_take_parameter(rest, &equality->cast);
-    return equality->parameter != SIZE_MAX;
-}
-
-static bool take_column(pqbi_span *rest, pqbi_equality *equality)
-{
-    equality->column = pqbi_span_take_name(rest);
-    return !pqbi_span_is_empty(equality->column) &&
-           pqbi_word_kind_of(*equality->column.first) != PQBI_WORD_VALUE;
-}
-
 /* With one item, IN means =. */
-static bool take_comparison(pqbi_span *rest, pqbi_equality *equality)
+static bool read_equality(pqbi_span left, pqbi_equality *equality)
 {
-    pqbi_span list;
+    const bool is_reversed = left.first->kind == PQBI_TOKEN_PARAMETER;
+    pqbi_span right;
 
-    if (pqbi_span_take(rest, "="))
-        return take_parameter(rest, equality);
-    return pqbi_span_take(rest, "in") && pqbi_span_take_group(rest, &list) &&
-           take_parameter(&list, equality) && pqbi_span_is_empty(list);
-}
+    if (!pqbi_span_cut(&left, is_reversed ? "=" : "= in", &right))
+        return false;
 
-static bool read_equality(pqbi_span conjunct, pqbi_equality *equality)
-{
-    const bool matched =
-        conjunct.first->kind == PQBI_TOKEN_PARAMETER
-            ? take_parameter(&conjunct, equality) && pqbi_span_take(&conjunct, "=") &&
-                  take_column(&conjunct, equality)
-            : take_column(&conjunct, equality) && take_comparison(&conjunct, equality);
-    return matched && pqbi_span_is_empty(conjunct);
+    pqbi_span column = is_reversed ? right : left;
+    pqbi_span value = is_reversed ? left : right;
+    if (pqbi_token_is(*left.end, "in") &&
+        !(pqbi_span_take_group(&right, &value) && pqbi_span_is_empty(right)))
+        return false;
+    equality->column = pqbi_span_take_name(&column);
+    equality->parameter = pqbi_span_take_parameter(&value, &equality->cast);
+    return pqbi_span_is_empty(column) && pqbi_span_is_empty(value) &&
+           equality->parameter != SIZE_MAX && !pqbi_span_is_empty(equality->column) &&
+           pqbi_word_kind_of(*equality->column.first) != PQBI_WORD_VALUE;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than PQBI_MAX_DEPTH */
@@ -192,4 +175,60 @@ void pqbi_read_conjuncts(pqbi_shape *shape, pqbi_span chain)
                  read_equality(conjunct, &shape->equalities[shape->equality_count]))
             shape->equality_count++;
     }
+}
+
+/* ---- The tables that it reads, at any depth ---- */
+
+/* What the clause at one depth of brackets may hold. */
+typedef enum {
+    IN_EXPRESSION, /* where a FROM is that of extract or the like */
+    IN_QUERY,
+    IN_FROM
+} clause;
+
+/* Follows a word or sign that is not a table's name. Returns whether one may come next. */
+static bool pass(clause *current, const pqbi_token *at, bool expects_table)
+{
+    static const char ends_from[] = "do returning " PQBI_SET_OPERATIONS " " PQBI_QUERY_CLAUSES;
+
+    if (pqbi_is_keyword(at, "select") || (expects_table && pqbi_starts_query(at)) ||
+        (*current == IN_FROM && pqbi_is_keyword(at, ends_from)))
+        *current = IN_QUERY;
+    if (*current != IN_EXPRESSION && pqbi_is_keyword(at, "from")) {
+        *current = IN_FROM;
+        return true;
+    }
+    return pqbi_is_keyword(at, "table") || (expects_table && pqbi_is_keyword(at, "only lateral")) ||
+           (*current == IN_FROM && pqbi_is_keyword(at, ", join"));
+}
+
+bool pqbi_add_tables(pqbi_shape *shape, pqbi_span rest, bool follows_from)
+{
+    clause clauses[PQBI_MAX_DEPTH + 1] = {follows_from ? IN_FROM : IN_QUERY};
+    size_t depth = 0;
+
+    for (bool expects_table = follows_from; !pqbi_span_is_empty(rest);) {
+        const pqbi_token *const at = rest.first;
+
+        if (pqbi_span_take(&rest, "( [")) {
+            clauses[++depth] = expects_table ? IN_FROM : IN_EXPRESSION;
+        } else if (pqbi_span_take(&rest, ") ]")) {
+            depth -= depth > 0;
+            expects_table = false;
+        } else if (!expects_table || !pqbi_token_is_name(at) || pqbi_starts_query(at) ||
+                   /* TABLE may be a column's label, and so come before FROM. */
+                   pqbi_is_keyword(at, "only lateral from")) {
+            expects_table = pass(&clauses[depth], rest.first++, expects_table);
+        } else {
+            const pqbi_span name = pqbi_span_take_name(&rest);
+            expects_table = false;
+            if (pqbi_token_is(*name.end, "("))
+                shape->has_function_in_from = true;
+            else if (shape->table_count < PQBI_MAX_TABLES)
+                shape->tables[shape->table_count++] = name;
+            else
+                return false;
+        }
+    }
+    return true;
 }

@@ -1,8 +1,5 @@
 #include "sql/effects.h"
 
-#include "sql/chars.h"
-#include "sql/words.h"
-
 /* ---- Literals ---- */
 
 /* True if the text has a word such as "now", as '[now,)' and 'today 10:00' do. */
@@ -79,7 +76,7 @@ bool pqbi_has_words(pqbi_reader reader, const char *first, const char *second)
 static pqbi_token unquoted(pqbi_token name)
 {
     return name.kind == PQBI_TOKEN_QUOTED_NAME
-               ? (pqbi_token){PQBI_TOKEN_WORD, name.text + 1, name.length - 2}
+               ? (pqbi_token){PQBI_TOKEN_WORD, .text = name.text + 1, .length = name.length - 2}
                : name;
 }
 
@@ -183,8 +180,9 @@ static bool may_write(const walk *w, pqbi_token token)
 
 pqbi_sql_class pqbi_read_effects(pqbi_reader reader)
 {
-    walk w = {
-        {PQBI_SQL_PLAIN, .access = PQBI_SQL_QUERIES}, reader, .previous = {PQBI_TOKEN_END, "", 0}};
+    walk w = {{PQBI_SQL_PLAIN, .access = PQBI_SQL_QUERIES},
+              reader,
+              .previous = {PQBI_TOKEN_END, .text = ""}};
 
     while (w.reader.token.kind != PQBI_TOKEN_END) {
         const pqbi_token token = pqbi_reader_advance(&w.reader);

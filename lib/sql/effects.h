@@ -3,7 +3,6 @@
 #define PQBI_SQL_EFFECTS_H
 
 #include "sql/classify.h"
-#include "sql/reader.h"
 
 /* effects.c */
 /* The class of a plain statement with these tokens. If it may write, it is taken to query too. */

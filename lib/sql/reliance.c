@@ -1,7 +1,6 @@
 #include "sql/reliance.h"
 
-#include "sql/clauses.h"
-#include "sql/words.h"
+#include "sql/shape.h"
 
 #include <stdlib.h>
 
@@ -18,7 +17,7 @@ typedef struct table {
 } table;
 
 typedef struct walk {
-    pqbi_dialect dialect;
+    pqbi_token *tokens;
     pqbi_span queries; /* the list of a leading WITH */
     pqbi_reliance least;
     bool compares;
@@ -38,23 +37,16 @@ static void rely_on(walk *w, pqbi_reliance reliance)
 
 /* ---- Tables ---- */
 
-static bool is_in_table_name(const walk *w, const pqbi_token *at)
-{
-    for (size_t n = 0; n < w->table_count; n++)
-        if (at >= w->tables[n].name.first && at < w->tables[n].name.end)
-            return true;
-    return false;
-}
-
 static void add_table(walk *w, table t)
 {
     const pqbi_span name = t.name;
     char last[PQBI_NAME_SIZE];
 
-    if (is_in_table_name(w, name.first))
+    if (name.first->is_table)
         return;
+    pqbi_mark_table(w->tokens, name);
     if (w->table_count == MOST_TABLES || pqbi_word_kind_of(*name.first) <= PQBI_WORD_RESERVED ||
-        pqbi_token_is(*name.first, "rows") || !pqbi_token_name(name.end[-1], w->dialect, last))
+        pqbi_token_is(*name.first, "rows") || !pqbi_token_name(name.end[-1], last))
         rely_on(w, PQBI_RELIES_ON_TABLES);
     if (w->table_count < MOST_TABLES)
         w->tables[w->table_count++] = t;
@@ -66,8 +58,8 @@ static bool names_query(const walk *w, const pqbi_token *at)
     pqbi_span list = w->queries;
 
     for (pqbi_span query; pqbi_span_next_item(&list, &query);)
-        if (at == query.first || (at >= query.end && !pqbi_token_is(at[1], "(") &&
-                                  pqbi_same_name(at, query.first, w->dialect)))
+        if (at == query.first ||
+            (at >= query.end && !pqbi_token_is(at[1], "(") && pqbi_same_name(at, query.first)))
             return true;
     return false;
 }
@@ -181,10 +173,8 @@ static bool is_alias(const pqbi_token *name)
 
     if (!pqbi_token_is(*at, ")"))
         return false;
-    for (int depth = 1; depth > 0;) {
-        at--;
-        depth += pqbi_token_is(*at, ")") - pqbi_token_is(*at, "(");
-    }
+    for (int depth = 1; depth > 0;)
+        depth -= pqbi_nesting(*--at);
     return pqbi_starts_query(at + 1) || pqbi_word_kind_of(at[-1]) == PQBI_WORD_READS;
 }
 
@@ -200,12 +190,12 @@ static void add_word(walk *w, const pqbi_token *word)
 {
     char name[PQBI_NAME_SIZE];
 
-    if (w->word_count == MOST_WORDS || !pqbi_token_name(*word, w->dialect, name)) {
+    if (w->word_count == MOST_WORDS || !pqbi_token_name(*word, name)) {
         rely_on(w, PQBI_RELIES_ON_TABLES);
         return;
     }
     for (size_t n = 0; n < w->word_count; n++)
-        if (pqbi_token_names(w->words[n], w->dialect, name))
+        if (pqbi_token_names(w->words[n], name))
             return;
     w->words[w->word_count++] = word;
 }
@@ -243,9 +233,9 @@ static void find_words(walk *w, pqbi_span all)
                       pqbi_is_keyword(at, "select where delete");
         if (pqbi_token_is(*at, ".") && pqbi_token_is(at[-1], ")"))
             rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
-        if (!pqbi_token_is_name(at) || is_in_table_name(w, at))
+        if (!pqbi_token_is_name(at) || at->is_table)
             continue;
-        if (hides_columns(at) || (pqbi_is_keyword(at, "into") && !is_in_table_name(w, at + 1)))
+        if (hides_columns(at) || (pqbi_is_keyword(at, "into") && !at[1].is_table))
             rely_on(w, PQBI_RELIES_ON_TABLES);
         if (pqbi_token_is(at[1], "(")) {
             if (may_call_other_than_built_in(w, at))
@@ -265,7 +255,7 @@ static void write_word(const walk *w, size_t n, pqbi_buffer *out)
     const pqbi_token word = *w->words[n];
     char name[PQBI_NAME_SIZE];
 
-    if (word.kind == PQBI_TOKEN_WORD && pqbi_token_name(word, w->dialect, name))
+    if (word.kind == PQBI_TOKEN_WORD && pqbi_token_name(word, name))
         pqbi_buffer_format(out, "\"%s\"", name);
     else
         pqbi_buffer_append(out, word.text, word.length);
@@ -330,11 +320,10 @@ static void write_check(const walk *w, pqbi_buffer *out)
 pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buffer *check,
                                  uint64_t *stored)
 {
-    walk w = {.dialect = dialect};
-    pqbi_token *tokens = NULL;
+    walk w = {0};
     pqbi_span all = {0};
 
-    if (pqbi_read_tokens(sql, dialect, MOST_TOKENS, &tokens, &all) == PQBI_WHY_NONE) {
+    if (pqbi_read_tokens(sql, dialect, MOST_TOKENS, &w.tokens, &all) == PQBI_WHY_NONE) {
         find_tables(&w, all);
         find_words(&w, all);
     } else {
@@ -347,6 +336,6 @@ pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buf
         if (check != NULL)
             write_check(&w, check);
     }
-    free(tokens);
+    free(w.tokens);
     return w.least;
 }

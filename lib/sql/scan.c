@@ -1,9 +1,5 @@
 #include "sql/scan.h"
 
-#include "sql/chars.h"
-
-#include <string.h>
-
 /* Where a token ends, and what it is. */
 typedef struct lexeme {
     pqbi_token_kind kind;
@@ -288,7 +284,8 @@ pqbi_token pqbi_scan_next(pqbi_scanner *scanner)
     const lexeme found = scan_token(start, scanner->dialect);
 
     scanner->next = found.end;
-    return (pqbi_token){found.kind, start, (size_t)(found.end - start)};
+    return (pqbi_token){found.kind, (int16_t)scanner->dialect.encoding, false, start,
+                        (size_t)(found.end - start)};
 }
 
 /* Each of the prefixes is followed by a bar. */
@@ -343,45 +340,27 @@ bool pqbi_token_in(pqbi_token token, const char *list)
     return token.kind != PQBI_TOKEN_BAD && pqbi_is_listed(token.text, token.length, list);
 }
 
-/* Whether the server folds a letter outside ASCII depends on its encoding and its locale. */
-static bool fold_word(pqbi_token word, char name[PQBI_NAME_SIZE])
-{
-    if (word.length >= PQBI_NAME_SIZE)
-        return false;
-    for (size_t i = 0; i < word.length; i++) {
-        if (!pqbi_is_ascii(word.text[i]))
-            return false;
-        name[i] = pqbi_fold(word.text[i]);
-    }
-    name[word.length] = '\0';
-    return true;
-}
-
-/* The server cuts a long name short, counting in its own encoding, which we do not know. */
-static bool unquote_name(pqbi_token quoted, int encoding, char name[PQBI_NAME_SIZE])
+/*
+ * Whether the server folds a letter outside ASCII depends on its encoding and its locale. It cuts a
+ * long name short, counting in that encoding, which we do not know. U&"name" is left out: its
+ * escapes depend on a clause that may follow.
+ */
+bool pqbi_token_name(pqbi_token token, char name[PQBI_NAME_SIZE])
 {
     enum { WIDEST_CHARACTER = 4 };
-    const char *const closing_quote = quoted.text + quoted.length - 1;
+    const bool is_quoted = token.text[0] == '"';
     size_t length_at_worst = 0;
 
-    for (const char *at = quoted.text + 1; at < closing_quote;) {
-        if (*at == '"')
-            at++;
+    if (token.kind != (is_quoted ? PQBI_TOKEN_QUOTED_NAME : PQBI_TOKEN_WORD))
+        return false;
+    for (const char *at = token.text + is_quoted; at < token.text + token.length - is_quoted;) {
+        at += *at == '"';
         length_at_worst += pqbi_is_ascii(*at) ? 1 : WIDEST_CHARACTER;
-        if (length_at_worst >= PQBI_NAME_SIZE)
+        if (length_at_worst >= PQBI_NAME_SIZE || !(is_quoted || pqbi_is_ascii(*at)))
             return false;
-        for (const char *end = pqbi_next_char(at, encoding); at < end; at++)
-            *name++ = *at;
+        for (const char *const end = pqbi_next_char(at, token.encoding); at < end; at++)
+            *name++ = (char)(is_quoted ? *at : pqbi_fold(*at));
     }
     *name = '\0';
     return true;
-}
-
-bool pqbi_token_name(pqbi_token token, pqbi_dialect dialect, char name[PQBI_NAME_SIZE])
-{
-    if (token.kind == PQBI_TOKEN_WORD)
-        return fold_word(token, name);
-    /* U&"name" is left out: its escapes depend on a clause that may follow. */
-    return token.kind == PQBI_TOKEN_QUOTED_NAME && token.text[0] == '"' &&
-           unquote_name(token, dialect.encoding, name);
 }

@@ -1,8 +1,6 @@
 #include "sql/script.h"
 
-#include "sql/chars.h"
 #include "sql/classify.h"
-#include "sql/reader.h"
 
 /*
  * psql goes by bytes unless a character can end in one that looks like ASCII. So a text in the

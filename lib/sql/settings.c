@@ -47,7 +47,7 @@ pqbi_sql_class pqbi_classify_setting(pqbi_token verb, pqbi_reader reader)
         what.traits = PQBI_SQL_NEEDS_BLOCK;
     while (take_scope(&reader, "session"))
         continue;
-    if (!pqbi_token_name(pqbi_reader_advance(&reader), reader.rest.dialect, name))
+    if (!pqbi_token_name(pqbi_reader_advance(&reader), name))
         what.traits = OF_TRANSACTION | PQBI_SQL_CHANGES_MEANING;
     else if (!pqbi_token_is(reader.token, "."))
         what.traits |= pqbi_is_listed(name, strlen(name), "constraints")

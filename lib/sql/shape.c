@@ -1,18 +1,8 @@
 #include "sql/shape.h"
 
-#include "sql/clauses.h"
-
-#include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* ---- Tokens ---- */
-
-bool pqbi_is_changed_by_merging(const char *column)
-{
-    return strcmp(column, "cmin") == 0 || strcmp(column, "cmax") == 0 ||
-           strcmp(column, "ctid") == 0;
-}
+/* ---- Parts and tables ---- */
 
 /* As in WITH gone AS (DELETE ...). FOR UPDATE and FOR NO KEY UPDATE only lock. */
 static bool starts_write(const pqbi_token *at)
@@ -23,40 +13,24 @@ static bool starts_write(const pqbi_token *at)
            (pqbi_is_keyword(at, "insert merge") && pqbi_is_keyword(at + 1, "into"));
 }
 
-/* PostgreSQL 18 takes a column of the run for a constant even there, and does not sort by it. */
-static bool has_grouping_sets(pqbi_span span)
-{
-    bool groups = false;
-
-    for (const pqbi_token *at = span.first; at != span.end; at++) {
-        groups |= pqbi_is_keyword(at, "group");
-        if (groups && pqbi_token_is(at[1], "(") && pqbi_is_keyword(at, "cube rollup sets"))
-            return true;
-    }
-    return false;
-}
-
 /* Finds what would hide a write, or the meaning of a name or a parameter. */
-static pqbi_merge_reason check_tokens(const pqbi_shape *shape, bool *has_system_column)
+static pqbi_merge_reason check_tokens(pqbi_span all, const pqbi_token *verb, bool is_query)
 {
-    for (const pqbi_token *at = shape->all.first + 1; at != shape->all.end; at++) {
+    for (const pqbi_token *at = all.first; at != all.end; at++) {
         char name[PQBI_NAME_SIZE];
 
-        if ((at != shape->with.end && starts_write(at)) || pqbi_token_is(*at, ";") ||
-            (!pqbi_shape_does(shape, PQBI_MODIFIES) && pqbi_is_keyword(at, "into")) ||
+        if (at != verb && starts_write(at))
+            return at < verb ? PQBI_WHY_WRITING_WITH : PQBI_WHY_GRAMMAR;
+        if (pqbi_token_is(*at, ";") || (is_query && pqbi_is_keyword(at, "into")) ||
             (at->kind == PQBI_TOKEN_PARAMETER && pqbi_parameter_index(at) == SIZE_MAX))
             return PQBI_WHY_GRAMMAR;
-        if (!pqbi_token_is_name(at))
-            continue;
-        if (!pqbi_token_name(*at, shape->dialect, name) ||
-            strncmp(name, PQBI_OWN_PREFIX, sizeof PQBI_OWN_PREFIX - 1) == 0)
+        if (pqbi_token_is_name(at) &&
+            (!pqbi_token_name(*at, name) ||
+             strncmp(name, PQBI_OWN_PREFIX, sizeof PQBI_OWN_PREFIX - 1) == 0))
             return PQBI_WHY_UNSURE_NAME;
-        *has_system_column |= pqbi_is_changed_by_merging(name);
     }
     return PQBI_WHY_NONE;
 }
-
-/* ---- Parts and tables ---- */
 
 static pqbi_merge_reason read_query(pqbi_shape *shape)
 {
@@ -76,7 +50,7 @@ static pqbi_merge_reason read_query(pqbi_shape *shape)
     return pqbi_add_tables(shape, shape->all, false) ? PQBI_WHY_NONE : PQBI_WHY_MANY_TABLES;
 }
 
-static pqbi_merge_reason read_write(pqbi_shape *shape, pqbi_span statement)
+static pqbi_merge_reason read_write(pqbi_shape *shape, pqbi_span with, pqbi_span statement)
 {
     if (!pqbi_read_write(shape, statement))
         return PQBI_WHY_GRAMMAR;
@@ -87,9 +61,9 @@ static pqbi_merge_reason read_write(pqbi_shape *shape, pqbi_span statement)
         pqbi_read_conjuncts(shape, shape->condition);
 
     const pqbi_span before = {shape->target.end, is_joined ? shape->from.first - 1 : statement.end};
-    shape->has_queries = !pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->query) ||
+    shape->has_queries = !pqbi_span_is_empty(with) || !pqbi_span_is_empty(shape->query) ||
                          is_joined || pqbi_has_subquery(before);
-    return pqbi_add_tables(shape, shape->with, false) && pqbi_add_tables(shape, before, false) &&
+    return pqbi_add_tables(shape, with, false) && pqbi_add_tables(shape, before, false) &&
                    (!is_joined ||
                     pqbi_add_tables(shape, (pqbi_span){shape->from.first, statement.end}, true))
                ? PQBI_WHY_NONE
@@ -104,15 +78,13 @@ static pqbi_merge_reason read_statement(pqbi_shape *shape)
         return PQBI_WHY_GRAMMAR;
 
     const pqbi_span with = {shape->all.first, rest.first};
-    for (const pqbi_token *at = with.first; at != with.end; at++)
-        if (starts_write(at))
-            return PQBI_WHY_WRITING_WITH;
     /* After a WITH, SEARCH or CYCLE may come before the query. */
-    if (pqbi_starts_query(rest.first) || pqbi_token_is(*rest.first, "(") ||
-        (!pqbi_span_is_empty(with) && !starts_write(rest.first)))
-        return read_query(shape);
-    shape->with = with;
-    return read_write(shape, rest);
+    const bool is_query = pqbi_starts_query(rest.first) || pqbi_token_is(*rest.first, "(") ||
+                          (!pqbi_span_is_empty(with) && !starts_write(rest.first));
+    const pqbi_merge_reason why = check_tokens(shape->all, rest.first, is_query);
+    if (why != PQBI_WHY_NONE)
+        return why;
+    return is_query ? read_query(shape) : read_write(shape, with, rest);
 }
 
 /* ---- What can merge ---- */
@@ -151,20 +123,25 @@ static pqbi_merge_reason check_insert(const pqbi_shape *shape)
     return PQBI_WHY_NONE;
 }
 
-static pqbi_merge_reason check_clauses(const pqbi_shape *shape, bool has_system_column)
+static pqbi_merge_reason check_clauses(const pqbi_shape *shape)
 {
     pqbi_span returning = shape->returning;
+    const bool writes = pqbi_shape_does(shape, PQBI_MODIFIES);
     bool has_key = false;
 
-    if (!pqbi_span_is_empty(shape->with) || !pqbi_span_is_empty(shape->from))
+    if ((writes && pqbi_is_keyword(shape->all.first, "with")) || !pqbi_span_is_empty(shape->from))
         return PQBI_WHY_OTHER_ROWS;
     if (pqbi_span_has_parameter(returning))
         return PQBI_WHY_MISPLACED_PARAMETER;
-    /* A sample is drawn once for a statement. */
+    /*
+     * A sample is drawn once for a statement. PostgreSQL 18 takes a column of the run for a
+     * constant even in grouping sets, and does not sort by it.
+     */
     if (pqbi_span_take(&returning, "with") || pqbi_span_mentions(shape->all, "tablesample") ||
-        has_grouping_sets(shape->all))
+        (pqbi_span_mentions(shape->all, "group") &&
+         pqbi_span_mentions(shape->all, "cube rollup grouping")))
         return PQBI_WHY_GRAMMAR;
-    if (has_system_column && pqbi_shape_does(shape, PQBI_MODIFIES))
+    if (writes && pqbi_names_any(shape->all, PQBI_CHANGED_BY_MERGING))
         return PQBI_WHY_SYSTEM_COLUMN;
     switch (shape->verb) {
     case PQBI_VERB_SELECT:
@@ -195,19 +172,17 @@ static bool has_hint(const pqbi_shape *shape)
 
 pqbi_merge_reason pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect)
 {
-    bool has_system_column = false;
-
     *shape = (pqbi_shape){.sql = sql, .dialect = dialect};
 
     pqbi_merge_reason why =
         pqbi_read_tokens(sql, dialect, PQBI_MAX_TOKENS, &shape->tokens, &shape->all);
     if (why == PQBI_WHY_NONE)
         why = read_statement(shape);
-    if (why == PQBI_WHY_NONE)
-        why = check_tokens(shape, &has_system_column);
+    for (size_t n = 0; n < shape->table_count; n++)
+        pqbi_mark_table(shape->tokens, shape->tables[n]);
     shape->is_read = why == PQBI_WHY_NONE;
-    if (why == PQBI_WHY_NONE)
-        why = check_clauses(shape, has_system_column);
+    if (shape->is_read)
+        why = check_clauses(shape);
     return why == PQBI_WHY_NONE && has_hint(shape) ? PQBI_WHY_HINT : why;
 }
 
@@ -215,19 +190,4 @@ void pqbi_shape_free(pqbi_shape *shape)
 {
     free(shape->tokens);
     *shape = (pqbi_shape){0};
-}
-
-bool pqbi_shape_names(const pqbi_shape *shape, const pqbi_token *token, const char *name)
-{
-    return pqbi_token_names(token, shape->dialect, name);
-}
-
-bool pqbi_shape_is_alias(const pqbi_shape *shape, const pqbi_token *token)
-{
-    return pqbi_same_name(shape->alias, token, shape->dialect);
-}
-
-bool pqbi_shape_assigns(const pqbi_shape *shape, const char *column)
-{
-    return pqbi_span_assigns(shape->assignments, shape->dialect, column);
 }

@@ -7,7 +7,37 @@
 #define PQBI_SQL_SHAPE_H
 
 #include "sql/span.h"
-#include "sql/verb.h"
+
+/*
+ * Decide by pqbi_verb_does, or by a switch with no default, so that the compiler shows where a new
+ * kind of statement must be thought of.
+ */
+typedef enum { PQBI_VERB_INSERT, PQBI_VERB_SELECT, PQBI_VERB_UPDATE, PQBI_VERB_DELETE } pqbi_verb;
+
+enum {
+    PQBI_SEARCHES = 1, /* it finds rows by a condition */
+    PQBI_INSERTS = 2,
+    PQBI_UPDATES = 4,
+    PQBI_DELETES = 8,
+    PQBI_STORES = PQBI_INSERTS | PQBI_UPDATES,
+    PQBI_MODIFIES = PQBI_STORES | PQBI_DELETES
+};
+
+/* True if it does any of these, apart from ON CONFLICT and from rows that change partition. */
+static inline bool pqbi_verb_does(pqbi_verb verb, unsigned actions)
+{
+    switch (verb) {
+    case PQBI_VERB_SELECT:
+        return actions & PQBI_SEARCHES;
+    case PQBI_VERB_INSERT:
+        return actions & PQBI_INSERTS;
+    case PQBI_VERB_UPDATE:
+        return actions & (PQBI_SEARCHES | PQBI_UPDATES);
+    case PQBI_VERB_DELETE:
+        return actions & (PQBI_SEARCHES | PQBI_DELETES);
+    }
+    return true;
+}
 
 /* The names that a rewritten statement adds start with this, so the original may have none. */
 #define PQBI_OWN_PREFIX "pqb:"
@@ -47,7 +77,6 @@ typedef struct pqbi_shape {
     pqbi_span target;        /* the table that is written or looked up, with its ONLY and alias */
     const pqbi_token *alias; /* what the statement calls it */
     pqbi_span returning;
-    pqbi_span with; /* a write's leading WITH, with that word */
 
     /* INSERT */
     pqbi_span columns;
@@ -77,16 +106,32 @@ static inline bool pqbi_shape_does(const pqbi_shape *shape, unsigned actions)
     return pqbi_verb_does(shape->verb, actions);
 }
 
-/* True if the token is the name by which the statement calls its target. */
-bool pqbi_shape_is_alias(const pqbi_shape *shape, const pqbi_token *token);
+/* The system columns that tell which command wrote a row, and where it went. */
+#define PQBI_CHANGED_BY_MERGING "cmin cmax ctid"
 
-/* True if the token is a name that stands for this one. */
-bool pqbi_shape_names(const pqbi_shape *shape, const pqbi_token *token, const char *name);
+/* ---- clauses.c: cuts a statement into its clauses, whether or not it can merge ---- */
 
-/* True for the system columns that tell which command wrote a row, and where it went. */
-bool pqbi_is_changed_by_merging(const char *column);
+/*
+ * Both take a statement without its WITH, and a shape that has no parts yet. They add the target
+ * to its tables, and no others. If they return false, the shape's parts mean nothing.
+ */
 
-/* True if SET assigns to the column, or to a part of it. */
-bool pqbi_shape_assigns(const pqbi_shape *shape, const char *column);
+/* False unless it is an INSERT, UPDATE or DELETE. */
+bool pqbi_read_write(pqbi_shape *shape, pqbi_span statement);
+
+/* False unless the query's first FROM holds one table and nothing else. */
+bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query);
+
+/* The items of an INSERT's first row, or its select list. Empty if the text does not show them. */
+pqbi_span pqbi_first_row(const pqbi_shape *write);
+
+/* Adds the equalities among a chain of ANDs. */
+void pqbi_read_conjuncts(pqbi_shape *shape, pqbi_span chain);
+
+/*
+ * Adds each name that stands where a table may. It misses no table, but some of the names may be
+ * those of WITH queries, or of nothing. False if there are too many.
+ */
+bool pqbi_add_tables(pqbi_shape *shape, pqbi_span rest, bool follows_from);
 
 #endif

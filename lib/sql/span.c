@@ -1,34 +1,14 @@
 #include "sql/span.h"
 
-#include "base/codec/digits.h"
 #include "base/util/buffer.h"
-
-#include <string.h>
-
-/* Keeps the stack of open brackets. False if this one does not match, or nests too deep. */
-static bool track_brackets(pqbi_token token, char open[PQBI_MAX_DEPTH], size_t *depth)
-{
-    const char sign = token.text[0];
-
-    if (token.kind != PQBI_TOKEN_PUNCTUATION)
-        return true;
-    if (sign == ')' || sign == ']')
-        return *depth > 0 && open[--*depth] == (sign == ')' ? '(' : '[');
-    if (sign == '(' || sign == '[') {
-        if (*depth == PQBI_MAX_DEPTH)
-            return false;
-        open[(*depth)++] = sign;
-    }
-    return true;
-}
 
 pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t most,
                                    pqbi_token **tokens, pqbi_span *all)
 {
     pqbi_scanner scanner = {sql, dialect};
-    pqbi_token token = {PQBI_TOKEN_END, sql, 0};
-    char open[PQBI_MAX_DEPTH];
-    size_t depth = 0;
+    pqbi_token token = {PQBI_TOKEN_END, .text = sql};
+    int depth = 0;
+    uint64_t squares = 0; /* a bit for each open bracket, set if it is a square one */
     size_t capacity = 0;
     size_t count = 0;
 
@@ -39,8 +19,14 @@ pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t
         if (count > 1 && token.kind == PQBI_TOKEN_END)
             break;
         token = pqbi_scan_next(&scanner);
-        if (token.kind == PQBI_TOKEN_BAD || count == most || !track_brackets(token, open, &depth))
+        const int nesting = pqbi_nesting(token);
+        const bool is_square = token.text[0] == '[' || token.text[0] == ']';
+        depth += nesting;
+        if (token.kind == PQBI_TOKEN_BAD || count == most || depth < 0 || depth > PQBI_MAX_DEPTH ||
+            (nesting < 0 && (squares & 1) != is_square))
             return PQBI_WHY_GRAMMAR;
+        if (nesting != 0)
+            squares = nesting > 0 ? squares << 1 | is_square : squares >> 1;
     }
     *all = (pqbi_span){*tokens + 1, *tokens + count - 1};
     while (pqbi_token_is(all->end[-1], ";"))
@@ -48,16 +34,22 @@ pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t
     return depth == 0 ? PQBI_WHY_NONE : PQBI_WHY_GRAMMAR;
 }
 
-bool pqbi_token_names(const pqbi_token *token, pqbi_dialect dialect, const char *name)
+void pqbi_mark_table(pqbi_token *tokens, pqbi_span name)
 {
-    char own[PQBI_NAME_SIZE];
-    return pqbi_token_name(*token, dialect, own) && strcmp(own, name) == 0;
+    for (; name.first != name.end; name.first++)
+        tokens[name.first - tokens].is_table = true;
 }
 
-bool pqbi_same_name(const pqbi_token *one, const pqbi_token *other, pqbi_dialect dialect)
+bool pqbi_token_names(const pqbi_token *token, const char *name)
+{
+    char own[PQBI_NAME_SIZE];
+    return pqbi_token_name(*token, own) && strcmp(own, name) == 0;
+}
+
+bool pqbi_same_name(const pqbi_token *one, const pqbi_token *other)
 {
     char name[PQBI_NAME_SIZE];
-    return pqbi_token_name(*one, dialect, name) && pqbi_token_names(other, dialect, name);
+    return pqbi_token_name(*one, name) && pqbi_token_names(other, name);
 }
 
 /* AS may itself be a name, as in t.as, and then it makes no name of the next word. */
@@ -106,17 +98,11 @@ size_t pqbi_parameter_index(const pqbi_token *token)
 
 const pqbi_token *pqbi_token_step(const pqbi_token *token)
 {
-    size_t depth = 0;
-    do {
-        if (token->kind == PQBI_TOKEN_PUNCTUATION) {
-            const char sign = token->text[0];
-            if (sign == '(' || sign == '[')
-                depth++;
-            else if ((sign == ')' || sign == ']') && depth > 0)
-                depth--;
-        }
-        token++;
-    } while (depth > 0);
+    int depth = 0;
+
+    do
+        depth += pqbi_nesting(*token++);
+    while (depth > 0);
     return token;
 }
 
@@ -135,10 +121,20 @@ bool pqbi_span_mentions(pqbi_span span, const char *list)
     return false;
 }
 
-bool pqbi_span_has_name(pqbi_span span, pqbi_dialect dialect, const char *name)
+bool pqbi_span_has_name(pqbi_span span, const char *name)
 {
     for (const pqbi_token *at = span.first; at != span.end; at++)
-        if (pqbi_token_names(at, dialect, name))
+        if (pqbi_token_names(at, name))
+            return true;
+    return false;
+}
+
+bool pqbi_names_any(pqbi_span span, const char *list)
+{
+    char name[PQBI_NAME_SIZE];
+
+    for (const pqbi_token *at = span.first; at != span.end; at++)
+        if (pqbi_token_name(*at, name) && pqbi_is_listed(name, strlen(name), list))
             return true;
     return false;
 }
@@ -307,13 +303,13 @@ bool pqbi_span_has_parameter(pqbi_span span)
     return false;
 }
 
-bool pqbi_span_assigns(pqbi_span assignments, pqbi_dialect dialect, const char *column)
+bool pqbi_span_assigns(pqbi_span assignments, const char *column)
 {
     for (pqbi_span assignment; pqbi_span_next_item(&assignments, &assignment);) {
         pqbi_span targets = {assignment.first, pqbi_span_find(assignment, "=")};
         (void)pqbi_span_take_group(&assignment, &targets);
         for (pqbi_span target; pqbi_span_next_item(&targets, &target);)
-            if (pqbi_token_names(target.first, dialect, column))
+            if (pqbi_token_names(target.first, column))
                 return true;
     }
     return false;

@@ -25,6 +25,9 @@ enum { PQBI_MAX_TOKENS = 20000 }; /* in an array that is kept */
 pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t most,
                                    pqbi_token **tokens, pqbi_span *all);
 
+/* Sets is_table for a name that lies in this array. */
+void pqbi_mark_table(pqbi_token *tokens, pqbi_span name);
+
 static inline size_t pqbi_span_length(pqbi_span span)
 {
     return span.first == span.end ? 0 : (size_t)(span.end - span.first);
@@ -36,10 +39,10 @@ static inline bool pqbi_span_is_empty(pqbi_span span)
 }
 
 /* True if the token is a name that stands for this one. */
-bool pqbi_token_names(const pqbi_token *token, pqbi_dialect dialect, const char *name);
+bool pqbi_token_names(const pqbi_token *token, const char *name);
 
 /* True if both are names that stand for the same one. */
-bool pqbi_same_name(const pqbi_token *one, const pqbi_token *other, pqbi_dialect dialect);
+bool pqbi_same_name(const pqbi_token *one, const pqbi_token *other);
 
 /*
  * As pqbi_token_in, but false where the word is only a name, after a dot or after AS; and where it
@@ -72,7 +75,10 @@ static inline bool pqbi_span_has(pqbi_span span, const char *list)
 bool pqbi_span_mentions(pqbi_span span, const char *list);
 
 /* True if a token at any depth is a name that stands for this one. */
-bool pqbi_span_has_name(pqbi_span span, pqbi_dialect dialect, const char *name);
+bool pqbi_span_has_name(pqbi_span span, const char *name);
+
+/* The same for any of a list, in any letter case. */
+bool pqbi_names_any(pqbi_span span, const char *list);
 
 /* The span without the parentheses, if any, that enclose all of it. */
 pqbi_span pqbi_span_unwrap(pqbi_span span);
@@ -128,9 +134,25 @@ bool pqbi_span_is(pqbi_span span, const char *word);
 bool pqbi_span_has_parameter(pqbi_span span);
 
 /* True if the list that follows a SET assigns to the column, or to a part of it. */
-bool pqbi_span_assigns(pqbi_span assignments, pqbi_dialect dialect, const char *column);
+bool pqbi_span_assigns(pqbi_span assignments, const char *column);
 
 /* True for * and t.*, which the server expands also in parentheses or with a label. */
 bool pqbi_may_be_several_columns(pqbi_span item);
+
+/* ---- calls.c ---- */
+
+/* A name by which some SQL may call a function or an operator. It starts as all zeroes. */
+typedef struct pqbi_call {
+    char name[PQBI_NAME_SIZE]; /* of a function, or the sign of an operator */
+    bool is_field;             /* it follows a dot: t.f may be a column, or mean f(t) */
+    bool is_sign;
+    size_t implied; /* the operators that have been tried for the next token */
+} pqbi_call;
+
+/*
+ * Takes the next call; false when none is left. Operators that a keyword stands for, as IN does for
+ * =, are among them. Every name in the span must be one that pqbi_token_name can read.
+ */
+bool pqbi_next_call(pqbi_span *rest, pqbi_call *call);
 
 #endif

@@ -3,32 +3,25 @@
  */
 #include "sql/trigger.h"
 
-#include "sql/clauses.h"
-
 #include <stdlib.h>
-#include <string.h>
-
-enum { MAX_VARIABLES = 32 };
 
 typedef struct parser {
     pqbi_trigger_body *body;
     pqbi_span rest;
-    const pqbi_token *variables[MAX_VARIABLES];
-    size_t variable_count;
+    pqbi_span declarations;
 } parser;
 
 /* ---- Expressions ---- */
 
 /* The body is read under the standard_conforming_strings of the moment, which may change. */
-static bool is_sure(const pqbi_trigger_body *body, const pqbi_token *token)
+static bool is_sure(const pqbi_token *token)
 {
     char name[PQBI_NAME_SIZE];
 
     if (token->kind == PQBI_TOKEN_STRING)
         return strchr("eE$", token->text[0]) != NULL ||
                memchr(token->text, '\\', token->length) == NULL;
-    return !pqbi_token_is_name(token) ||
-           (pqbi_token_name(*token, body->dialect, name) && !pqbi_is_changed_by_merging(name));
+    return !pqbi_token_is_name(token) || pqbi_token_name(*token, name);
 }
 
 /*
@@ -49,53 +42,25 @@ static bool take_through(parser *p, const char *word, pqbi_span *taken)
 
 /* ---- Statements ---- */
 
-static bool is_named(const parser *p, const pqbi_token *token, const char *name)
+static bool is_row(const pqbi_token *token)
 {
-    return pqbi_token_names(token, p->body->dialect, name);
+    return pqbi_token_names(token, "new") || pqbi_token_names(token, "old");
 }
 
-static bool is_row(const parser *p, const pqbi_token *token)
+static bool read_assignment(const parser *p, pqbi_span statement)
 {
-    return is_named(p, token, "new") || is_named(p, token, "old");
-}
-
-static bool read_declaration(parser *p, pqbi_span statement)
-{
-    if (p->variable_count == MAX_VARIABLES || !pqbi_token_is_name(statement.first) ||
-        is_row(p, statement.first) || pqbi_span_has(statement, "for"))
-        return false;
-    p->variables[p->variable_count++] = statement.first;
-    return reads_no_table(statement);
-}
-
-static bool is_among(const parser *p, const pqbi_token *name, const pqbi_token *const *names,
-                     size_t count)
-{
-    while (count > 0 && !pqbi_same_name(name, names[count - 1], p->body->dialect))
-        count--;
-    return count > 0;
-}
-
-static bool read_assignment(parser *p, pqbi_span statement)
-{
-    pqbi_trigger_body *const body = p->body;
     const pqbi_span target = pqbi_span_take_name(&statement);
-    const pqbi_token *const field = pqbi_span_length(target) > 1 ? target.first + 2 : NULL;
+    const bool has_field = pqbi_span_length(target) > 1;
 
     if (pqbi_span_is_empty(target) || !reads_no_table(statement) ||
         !pqbi_span_take(&statement, ":= = ["))
         return false;
     /* The function's own name may qualify NEW, and a variable may have that name. */
-    if (is_among(p, target.first, p->variables, p->variable_count))
-        return field == NULL || !is_row(p, field);
-    if (field == NULL || !is_named(p, target.first, "new"))
-        return false;
-    if (is_among(p, field, body->assigned, body->assigned_count))
-        return true;
-    if (body->assigned_count == PQBI_MAX_ASSIGNED)
-        return false;
-    body->assigned[body->assigned_count++] = field;
-    return true;
+    for (const pqbi_token *at = p->declarations.first; at != p->declarations.end; at++)
+        if ((at == p->declarations.first || pqbi_token_is(at[-1], ";")) &&
+            pqbi_same_name(at, target.first))
+            return !has_field || !is_row(target.first + 2);
+    return has_field && pqbi_token_names(target.first, "new");
 }
 
 static bool read_return(parser *p, pqbi_span value)
@@ -108,8 +73,9 @@ static bool read_return(parser *p, pqbi_span value)
     for (pqbi_span row; pqbi_span_next_item(&rows, &row);) {
         if (pqbi_span_is(row, "null"))
             p->body->returns |= PQBI_RETURNS_NULL;
-        else if (pqbi_span_length(row) == 1 && is_row(p, row.first))
-            p->body->returns |= is_named(p, row.first, "new") ? PQBI_RETURNS_NEW : PQBI_RETURNS_OLD;
+        else if (pqbi_span_length(row) == 1 && is_row(row.first))
+            p->body->returns |=
+                pqbi_token_names(row.first, "new") ? PQBI_RETURNS_NEW : PQBI_RETURNS_OLD;
         else
             return false;
     }
@@ -130,6 +96,7 @@ static bool read_write(parser *p, pqbi_span statement)
     /* As in INSERT INTO log SELECT NEW.*, which has no FROM. */
     if (pqbi_span_take(&query, "select"))
         rest.first = query.first;
+    pqbi_mark_table(body->tokens, shape.tables[0]);
     body->writes[body->write_count++] = (pqbi_trigger_write){
         shape.verb, shape.tables[0], shape.columns, pqbi_first_row(&shape), shape.assignments};
     return reads_no_table(shape.columns) && reads_no_table(rest);
@@ -168,15 +135,19 @@ static bool read_statement(parser *p)
 static bool read_function(parser *p)
 {
     for (const pqbi_token *at = p->rest.first; at != p->rest.end; at++)
-        if (!is_sure(p->body, at))
+        if (!is_sure(at))
             return false;
-    if (pqbi_span_is_empty(p->rest) || !pqbi_is_keyword(--p->rest.end, "end"))
+    if (pqbi_span_is_empty(p->rest) || pqbi_names_any(p->rest, PQBI_CHANGED_BY_MERGING) ||
+        !pqbi_is_keyword(--p->rest.end, "end"))
         return false;
 
     const bool declares = pqbi_span_take(&p->rest, "declare");
-    for (pqbi_span declaration; !pqbi_span_take(&p->rest, "begin");)
-        if (!declares || !take_through(p, ";", &declaration) || !read_declaration(p, declaration))
+    p->declarations.first = p->rest.first;
+    for (pqbi_span one; !pqbi_span_take(&p->rest, "begin");)
+        if (!declares || !take_through(p, ";", &one) || !pqbi_token_is_name(one.first) ||
+            is_row(one.first) || pqbi_span_has(one, "for") || !reads_no_table(one))
             return false;
+    p->declarations.end = p->rest.first - 1;
     while (!pqbi_span_is_empty(p->rest))
         if (!read_statement(p))
             return false;
@@ -186,7 +157,7 @@ static bool read_function(parser *p)
 pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_body *body, const char *text,
                                      pqbi_dialect dialect)
 {
-    *body = (pqbi_trigger_body){.dialect = dialect};
+    *body = (pqbi_trigger_body){0};
 
     const pqbi_merge_reason status =
         pqbi_read_tokens(text, dialect, PQBI_MAX_TOKENS, &body->tokens, &body->all);
@@ -203,10 +174,13 @@ void pqbi_trigger_body_free(pqbi_trigger_body *body)
     *body = (pqbi_trigger_body){0};
 }
 
+/* Within an expression, THEN NEW.a = 1 is taken for an assignment too. */
 bool pqbi_trigger_assigns(const pqbi_trigger_body *body, const char *column)
 {
-    for (size_t i = 0; i < body->assigned_count; i++)
-        if (pqbi_token_names(body->assigned[i], body->dialect, column))
+    for (const pqbi_token *at = body->all.first; at != body->all.end; at++)
+        if (pqbi_token_in(at[-1], "; begin then else") && pqbi_token_names(at, "new") &&
+            pqbi_token_is(at[1], ".") && pqbi_token_names(at + 2, column) &&
+            pqbi_token_in(at[3], ":= = [ ."))
             return true;
     return false;
 }

@@ -14,7 +14,7 @@
 typedef enum {
     PQBI_TRIGGER_UNKNOWN, /* outside the grammar: it may do anything */
     PQBI_TRIGGER_NO_MEMORY,
-    PQBI_TRIGGER_ASSIGNS, /* it changes nothing but the columns of NEW that are listed */
+    PQBI_TRIGGER_ASSIGNS, /* it changes nothing but columns of NEW */
     PQBI_TRIGGER_WRITES   /* it may do that, and makes the writes that are listed */
 } pqbi_trigger_kind;
 
@@ -26,7 +26,7 @@ typedef struct pqbi_trigger_write {
     pqbi_span assignments; /* of an UPDATE, or of ON CONFLICT DO UPDATE */
 } pqbi_trigger_write;
 
-enum { PQBI_MAX_ASSIGNED = 32, PQBI_MAX_WRITES = 16 };
+enum { PQBI_MAX_WRITES = 16 };
 
 /* What RETURN may give. */
 enum { PQBI_RETURNS_NEW = 1, PQBI_RETURNS_OLD = 2, PQBI_RETURNS_NULL = 4 };
@@ -34,10 +34,7 @@ enum { PQBI_RETURNS_NEW = 1, PQBI_RETURNS_OLD = 2, PQBI_RETURNS_NULL = 4 };
 /* Every name in it is one that pqbi_token_name can read. */
 typedef struct pqbi_trigger_body {
     pqbi_token *tokens;
-    pqbi_dialect dialect;
     pqbi_span all;
-    const pqbi_token *assigned[PQBI_MAX_ASSIGNED]; /* columns of NEW */
-    size_t assigned_count;
     pqbi_trigger_write writes[PQBI_MAX_WRITES];
     size_t write_count;
     unsigned returns;

@@ -1,6 +1,4 @@
-#include "sql/words.h"
-
-#include "sql/chars.h"
+#include "sql/scan.h"
 
 /* In each list, every word has a space on both sides. */
 static const char values[] =

@@ -2,7 +2,6 @@
 #include "batch/pattern.h"
 
 #include "fuzz.h"
-#include "sql/chars.h"
 
 #include <stdlib.h>
 

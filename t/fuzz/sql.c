@@ -4,7 +4,6 @@
  */
 #include "fuzz.h"
 #include "speed/carry/carry.h"
-#include "sql/calls.h"
 #include "sql/classify.h"
 #include "sql/reliance.h"
 #include "sql/script.h"
@@ -47,7 +46,7 @@ static void check_alone(pqbi_token token, pqbi_dialect dialect)
     char name[PQBI_NAME_SIZE];
 
     REQUIRE(again.kind == token.kind && again.length == token.length);
-    if (pqbi_token_name(again, dialect, name))
+    if (pqbi_token_name(again, name))
         REQUIRE(strlen(name) > 0 && strlen(name) <= token.length);
     free(text);
 }
@@ -116,11 +115,9 @@ static void check_spans(const pqbi_shape *shape)
     REQUIRE(shape->equality_count <= PQBI_MAX_EQUALITIES);
 }
 
-static void check_calls(pqbi_span all, pqbi_dialect dialect)
+static void check_calls(pqbi_span all)
 {
-    pqbi_call_finder finder = {.rest = all, .dialect = dialect};
-
-    for (pqbi_call call; pqbi_next_call(&finder, &call);)
+    for (pqbi_call call = {0}; pqbi_next_call(&all, &call);)
         REQUIRE(call.name[0] != '\0');
 }
 
@@ -130,7 +127,7 @@ static void check_queries(const pqbi_shape *shape)
 
     for (pqbi_span subquery; pqbi_next_subquery(&rest, &subquery);)
         check_span(shape, subquery);
-    check_calls(shape->all, shape->dialect);
+    check_calls(shape->all);
 }
 
 static void check_trigger(const char *text, pqbi_dialect dialect, bool bad)
@@ -146,9 +143,9 @@ static void check_trigger(const char *text, pqbi_dialect dialect, bool bad)
         while (pqbi_next_subquery(&rest, &subquery))
             REQUIRE(pqbi_span_find(subquery, "select") == subquery.end);
         for (size_t i = 0; i < body.write_count; i++)
-            (void)pqbi_span_assigns(body.writes[i].assignments, dialect, "a");
+            (void)pqbi_span_assigns(body.writes[i].assignments, "a");
         (void)pqbi_trigger_assigns(&body, "a");
-        check_calls(body.all, dialect);
+        check_calls(body.all);
     }
     pqbi_trigger_body_free(&body);
 }
@@ -224,7 +221,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(!bad && what.kind == PQBI_SQL_PLAIN);
         check_spans(&shape);
         check_queries(&shape);
-        (void)pqbi_shape_assigns(&shape, "a");
+        (void)pqbi_span_assigns(shape.assignments, "a");
     }
     pqbi_shape_free(&shape);
     check_trigger(sql, dialect, bad);

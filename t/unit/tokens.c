@@ -53,7 +53,7 @@ static const char *name_of(const char *sql, const char *encoding)
     pqbi_scanner scanner = {sql, dialect};
     char *name = test_alloc(PQBI_NAME_SIZE);
 
-    return pqbi_token_name(pqbi_scan_next(&scanner), dialect, name) ? name : "(unsure)";
+    return pqbi_token_name(pqbi_scan_next(&scanner), name) ? name : "(unsure)";
 }
 
 SCENARIO(names)

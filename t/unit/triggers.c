@@ -7,13 +7,15 @@
  */
 static const char *summary(const char *text)
 {
+    static const char *const columns[] = {"at", "At", "a", "b", "id", "n", "x"};
     pqbi_trigger_body body;
     const pqbi_trigger_kind kind =
         pqbi_trigger_parse(&body, text, (pqbi_dialect){.standard_strings = true});
     const char *all = "";
 
-    for (size_t i = 0; i < body.assigned_count; i++)
-        all = test_format("%s+%.*s ", all, (int)body.assigned[i]->length, body.assigned[i]->text);
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        if (pqbi_trigger_assigns(&body, columns[i]))
+            all = test_format("%s+%s ", all, columns[i]);
     for (size_t i = 0; i < body.write_count; i++) {
         const pqbi_token *const name = body.writes[i].table.end - 1;
         all = test_format("%s%c:%.*s ", all, "ISUD"[body.writes[i].verb], (int)name -> length,
@@ -30,7 +32,7 @@ SCENARIO(trigger_bodys_in_the_grammar)
     static const char *const cases[][2] = {
         {"BEGIN NEW.at := now(); RETURN NEW; END", "+at 1"},
         {"begin new.\"At\" = now()::timestamp with time zone; new.a[1] := 2; return (new); end;",
-         "+\"At\" +a 1"},
+         "+At +a 1"},
         {"DECLARE n int := 1; r log; BEGIN n := n + 1; r.x := n; NEW.n := n; RETURN NEW; END",
          "+n 1"},
         {"BEGIN IF NEW.a IS DISTINCT FROM OLD.a THEN NEW.b := extract(year FROM now());"

@@ -2,7 +2,6 @@
 
 #include "base/codec/binary.h"
 #include "catalog/facts.h"
-#include "sql/chars.h"
 #include "sql/effects.h"
 #include "sql/span.h"
 
@@ -20,7 +19,7 @@ static bool read_text(const pqb_batch *batch, size_t i, pqbi_token token, char t
         for (size_t k = 0; k <= n; k++)
             value = pqbi_param_next(&cursor);
     } else if (token.kind != PQBI_TOKEN_STRING || token.text[0] != '\'') {
-        return pqbi_token_name(token, batch->forms.dialect, text);
+        return pqbi_token_name(token, text);
     }
     if (value.bytes == NULL || value.length == 0 || value.length >= PQBI_NAME_SIZE)
         return false;

@@ -8,7 +8,6 @@
  * long, so beside a function the value needs a cast.
  */
 #include "speed/carry/carry.h"
-#include "sql/words.h"
 
 /* A function can be replaced, and a field's type changed, with no change to any column. */
 static bool has_call_or_field(pqbi_span item)
@@ -87,7 +86,7 @@ static bool starts_clause(const pqbi_token *token)
 static bool take_qualifier(const pqbi_shape *shape, pqbi_span *item)
 {
     const bool is_there = pqbi_span_length(*item) > 2 && pqbi_token_is(item->first[1], ".") &&
-                          pqbi_shape_is_alias(shape, item->first);
+                          pqbi_same_name(shape->alias, item->first);
     if (is_there)
         item->first += 2;
     return is_there;

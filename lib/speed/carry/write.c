@@ -299,7 +299,7 @@ void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier)
 
     pqbi_buffer_text(out, "{\"\"");
     for (size_t n = 0; n < shape->equality_count; n++)
-        if (pqbi_token_name(shape->equalities[n].column.end[-1], shape->dialect, name) &&
+        if (pqbi_token_name(shape->equalities[n].column.end[-1], name) &&
             strpbrk(name, "\"\\") == NULL)
             pqbi_buffer_format(out, ",\"%s\"", name);
     pqbi_buffer_text(out, "}");

@@ -74,11 +74,11 @@ static pqbi_merge_reason judge_types(const pqbi_facts *facts)
 
 /* ---- Functions ---- */
 
-static size_t count_nextvals(const pqbi_shape *shape, pqbi_span span)
+static size_t count_nextvals(pqbi_span span)
 {
     size_t count = 0;
     for (const pqbi_token *at = span.first; at != span.end; at++)
-        count += pqbi_shape_names(shape, at, "nextval");
+        count += pqbi_token_names(at, "nextval");
     return count;
 }
 
@@ -114,8 +114,8 @@ static pqbi_merge_reason judge_functions(const pqbi_footprint *footprint, pqbi_r
     const pqbi_effect own = footprint->effects[PQBI_IN_TEXT];
     const bool defaults_draw = (footprint->effects[PQBI_IN_DEFAULTS] & PQBI_EFFECT_SEQUENCE) != 0;
     /* Within a row, merging evaluates the values in the order written, and the defaults last. */
-    const bool one_nextval = count_nextvals(shape, shape->all) == 1 &&
-                             count_nextvals(shape, shape->values) == 1 && !defaults_draw;
+    const bool one_nextval =
+        count_nextvals(shape->all) == 1 && count_nextvals(shape->values) == 1 && !defaults_draw;
     if ((defaults_draw && pqbi_span_mentions(shape->assignments, "default")) ||
         ((own & PQBI_EFFECT_SEQUENCE) && !one_nextval))
         return PQBI_WHY_SEQUENCE;

@@ -90,9 +90,9 @@ static bool arbiter_is_plain(const pqbi_shape *shape)
 static bool is_reference(const pqbi_facts *facts, pqbi_span span, const char *table,
                          const pqbi_column *column)
 {
-    return pqbi_span_length(span) == 3 && pqbi_shape_names(facts->shape, span.first, table) &&
+    return pqbi_span_length(span) == 3 && pqbi_token_names(span.first, table) &&
            pqbi_token_is(span.first[1], ".") &&
-           pqbi_column_in(facts, pqbi_target(facts), span.first + 2) == column;
+           pqbi_column_in(pqbi_target(facts), span.first + 2) == column;
 }
 
 /* True if the span is the one token that the column is given in VALUES, or EXCLUDED's column. */
@@ -131,9 +131,9 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
     char alias[PQBI_NAME_SIZE];
 
     if (pqbi_span_length(left) < 2 || !pqbi_span_is_empty(shape->returning) ||
-        !pqbi_token_name(*shape->alias, shape->dialect, alias))
+        !pqbi_token_name(*shape->alias, alias))
         return false;
-    const pqbi_column *const column = pqbi_column_in(facts, pqbi_target(facts), left.first++);
+    const pqbi_column *const column = pqbi_column_in(pqbi_target(facts), left.first++);
     /* Nothing may check, or derive from, the values that it has on the way to its sum. */
     if (column == NULL || column->is_tested || !pqbi_stores_plainly(pqbi_target(facts)) ||
         pqbi_applies_policies(pqbi_target(facts)))
@@ -177,8 +177,7 @@ static void judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 
     for (size_t i = 0; i < pqbi_target(facts)->column_count; i++) {
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
-        if (!column->is_in_arbiter &&
-            !pqbi_span_has_name(shape->arbiter_columns, shape->dialect, column->name))
+        if (!column->is_in_arbiter && !pqbi_span_has_name(shape->arbiter_columns, column->name))
             continue;
         const pqbi_span value = column->given;
         in_order |= pqbi_span_is_empty(value);

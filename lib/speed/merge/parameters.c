@@ -11,11 +11,11 @@ static const pqbi_column *tested_column(const pqbi_facts *facts, const pqbi_toke
 
     if (pqbi_token_is(name[-1], ".")) {
         first -= 2;
-        if (!pqbi_shape_is_alias(facts->shape, first))
+        if (!pqbi_same_name(facts->shape->alias, first))
             return NULL;
     }
     return pqbi_is_keyword(first - 1, "where and or not when (")
-               ? pqbi_column_in(facts, pqbi_target(facts), name)
+               ? pqbi_column_in(pqbi_target(facts), name)
                : NULL;
 }
 

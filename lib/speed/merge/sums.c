@@ -19,13 +19,13 @@ static bool reads_only_columns(const pqbi_facts *facts, pqbi_span span)
 {
     for (const pqbi_token *at = span.first; at != span.end; at++) {
         const bool qualifies = pqbi_token_is(at[1], ".");
-        if (!qualifies && pqbi_column_in(facts, pqbi_target(facts), at) != NULL)
+        if (!qualifies && pqbi_column_in(pqbi_target(facts), at) != NULL)
             continue;
-        if (pqbi_shape_is_alias(facts->shape, at) &&
+        if (pqbi_same_name(facts->shape->alias, at) &&
             (!qualifies || pqbi_token_is(at[-1], ".") ||
-             pqbi_column_in(facts, pqbi_target(facts), at + 2) == NULL))
+             pqbi_column_in(pqbi_target(facts), at + 2) == NULL))
             return false;
-        if (pqbi_names_any(facts, (pqbi_span){at, at + 1}, "tableoid xmin xmax old new"))
+        if (pqbi_names_any((pqbi_span){at, at + 1}, "tableoid xmin xmax old new"))
             return false;
     }
     return true;
@@ -37,7 +37,7 @@ static bool returns_only_columns(const pqbi_facts *facts)
 
     for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
         const bool is_all = pqbi_span_length(item) == 3 && pqbi_token_is(item.first[2], "*") &&
-                            pqbi_shape_is_alias(facts->shape, item.first);
+                            pqbi_same_name(facts->shape->alias, item.first);
         if (!is_all && !reads_only_columns(facts, item))
             return false;
     }
@@ -65,7 +65,7 @@ bool pqbi_may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe)
             pqbi_find_type(facts, column->type) == NULL ||
             !is_plain_type(pqbi_base_type(facts, column->type)))
             return false;
-        runs_on |= pqbi_span_has_name(column->assigned, shape->dialect, column->name);
+        runs_on |= pqbi_span_has_name(column->assigned, column->name);
     }
     /* Other runs have no sum, and whoever follows the table's changes is shown each of them. */
     return runs_on;

@@ -29,7 +29,7 @@
 static bool is_carried(const pqbi_writer *w, const pqbi_column *column)
 {
     return column->is_tested || pqbi_span_mentions(w->shape->returning, "*") ||
-           pqbi_span_has_name(w->shape->all, w->shape->dialect, column->name);
+           pqbi_span_has_name(w->shape->all, column->name);
 }
 
 /* The next statement's values, under the names that they have in any run. */
