@@ -1,6 +1,5 @@
 /* The calls that add to a batch. Each checks everything before it changes anything. */
 #include "batch/batch.h"
-#include "batch/value.h"
 
 enum { MOST_VALUES = 65535 };
 
@@ -195,6 +194,8 @@ static int refuse_last(pqb_batch *batch, int code, const char *why)
 
 static int set_last_extra(pqb_batch *batch, const pqbi_extra *extra)
 {
+    batch->has_callbacks |=
+        extra->take_rows != NULL || extra->source != NULL || extra->sink != NULL;
     return pqbi_batch_set_extra(batch, batch->count - 1, extra)
                ? PQB_OK
                : refuse_last(batch, PQB_E_MEMORY, "out of memory");

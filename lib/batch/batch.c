@@ -154,6 +154,7 @@ void pqbi_batch_empty(pqb_batch *batch)
     batch->order = (pqbi_order){0};
     batch->extra_count = 0;
     batch->expectations = 0;
+    batch->has_callbacks = false;
     batch->references.count = 0;
     batch->references.source_count = 0;
     batch->groups.count = 0;

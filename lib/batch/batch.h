@@ -5,8 +5,6 @@
 #include "base/util/arena.h"
 #include "base/util/buffer.h"
 #include "base/util/list.h"
-#include "batch/group.h"
-#include "batch/order.h"
 #include "batch/pattern.h"
 #include "batch/reference.h"
 
@@ -47,6 +45,24 @@ typedef struct pqbi_forms {
     size_t kept;
     bool has_dead_texts; /* of kept forms that did not come again */
 } pqbi_forms;
+
+/* Neighbouring statements that have one fate, and a number of the caller's. */
+typedef struct pqbi_group {
+    size_t first; /* an index */
+    size_t count;
+    uint64_t number;
+    size_t failed; /* once the batch has finished: that member, or PQB_NO_STATEMENT */
+} pqbi_group;
+
+typedef struct pqbi_groups {
+    pqbi_group *items; /* those that have ended and are not empty, in order */
+    size_t count;
+    size_t capacity;
+    bool is_open;
+    pqbi_group open;
+    bool *joins; /* for pqbi_order */
+    size_t joins_capacity;
+} pqbi_groups;
 
 /* See written.c. */
 typedef struct pqbi_patterns {
@@ -101,6 +117,8 @@ struct pqb_batch {
     size_t extra_count;
     size_t extra_capacity;
     size_t expectations; /* statements that have a row count to meet */
+    /* What they gave or took cannot be had back, so the library never runs such a batch twice. */
+    bool has_callbacks;
     pqbi_references references;
     pqbi_groups groups;
     pqbi_arena arena;
@@ -253,8 +271,6 @@ static inline bool pqbi_is_copy(const pqbi_form *form)
 /* extra.c */
 /* Changes statement i's extra, or shares a neighbour's. False if memory ran out. */
 bool pqbi_batch_set_extra(pqb_batch *batch, size_t i, const pqbi_extra *extra);
-/* What they gave or took cannot be had back, so the library never runs such a batch twice. */
-bool pqbi_batch_has_callbacks(const pqb_batch *batch);
 
 /* forms.c */
 uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, size_t count);
@@ -279,6 +295,32 @@ const char *pqbi_copy_problem(const pqbi_form *form, pqbi_sql_kind wanted, pqbi_
 bool pqbi_find_form(pqb_batch *batch, size_t i);
 /* Reads the statements as a connection with this dialect does. A failure is as that of an add. */
 bool pqbi_batch_read_as(pqb_batch *batch, pqbi_dialect dialect);
+
+/* mixed.c */
+/* True if the forms differ in nothing but their types. */
+bool pqbi_differ_only_in_types(const pqbi_form *a, const pqbi_form *b);
+/* Widens a list of types, which starts as zeroes, to hold a statement's values. False if none can.
+ */
+bool pqbi_widen_types(Oid *types, const pqbi_form *form, const pqbi_statement *statement);
+/* Makes such a list, and ends it, for the rows of one statement. Each has so many values. */
+bool pqbi_widen_rows(Oid *types, size_t width, const pqbi_form *written,
+                     const pqbi_statement *statement);
+/* Ends such a list, and gives it to a copy of one of the forms. */
+void pqbi_end_wide_types(pqbi_form *wide, Oid *types);
+/*
+ * Counts the leading statements of a run whose forms can be mixed, and makes *wide the form that
+ * can hold them all. Its types last until the next call on the batch, or the next add.
+ */
+size_t pqbi_count_mixed(pqb_batch *batch, const pqbi_run *run, pqbi_form *wide);
+
+/* group.c */
+/* At the seal: tells an independent batch's order which statements share a fate. False if memory
+ * ran out. */
+bool pqbi_groups_join(pqb_batch *batch);
+/* When the outcomes are final. */
+void pqbi_groups_find_failures(pqb_batch *batch);
+/* The group that holds statement i, or NULL. */
+const pqbi_group *pqbi_group_of(const pqbi_groups *groups, size_t i);
 
 /* error.c */
 #define PQBI_QUERY_CANCELED "57014"

@@ -31,13 +31,3 @@ bool pqbi_batch_set_extra(pqb_batch *batch, size_t i, const pqbi_extra *extra)
     statement->extra = (uint32_t)batch->extra_count;
     return true;
 }
-
-bool pqbi_batch_has_callbacks(const pqb_batch *batch)
-{
-    for (size_t n = 0; n < batch->extra_count; n++) {
-        const pqbi_extra *const extra = &batch->extras[n];
-        if (extra->take_rows != NULL || extra->source != NULL || extra->sink != NULL)
-            return true;
-    }
-    return false;
-}

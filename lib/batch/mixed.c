@@ -1,6 +1,9 @@
-#include "batch/mixed.h"
-
+/*
+ * Drivers type an integer by its size, and give a NULL no type. So like statements may have forms
+ * that are mixed: the same SQL, and types of which one list can hold all their values.
+ */
 #include "base/codec/binary.h"
+#include "batch/batch.h"
 
 /* Stands for no type while the list is made, once a value other than NULL has had none. */
 #define INFERRED UINT32_MAX

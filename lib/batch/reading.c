@@ -5,7 +5,6 @@
 #include "base/codec/number.h"
 #include "batch/array.h"
 #include "batch/batch.h"
-#include "batch/value.h"
 
 bool pqbi_source_set_text(pqb_batch *batch, pqbi_source *source, const char *text, size_t length)
 {

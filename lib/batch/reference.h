@@ -6,7 +6,7 @@
 #define PQBI_BATCH_REFERENCE_H
 
 #include "base/util/buffer.h"
-#include "batch/order.h"
+#include "batch/statement.h"
 
 /* What a source's statement has returned. */
 typedef struct pqbi_reading {

@@ -1,11 +1,9 @@
-/* One statement of a batch as it lies in memory: its form, its values and its answer. */
+/* The statements of a batch as they lie in memory: their forms, values, answers and order. */
 #ifndef PQBI_BATCH_STATEMENT_H
 #define PQBI_BATCH_STATEMENT_H
 
 #include "pqbatch.h"
 #include "sql/classify.h"
-
-#include <string.h>
 
 /* What like statements share. A batch holds each distinct form once. */
 typedef struct pqbi_form {
@@ -31,6 +29,13 @@ typedef struct pqbi_shared_rows {
     int described_at; /* where as many columns begin that give them their descriptions */
     bool same_tag;    /* each of its statements had the result's command tag */
 } pqbi_shared_rows;
+
+/*
+ * Hands a merged statement's result, and order if there is one, to the batch. Returns NULL if
+ * memory ran out, and has then freed both.
+ */
+const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns,
+                                              int *order);
 
 enum {
     PQBI_ROWS_SHARED = 1, /* rows.shared is set, not rows.own */
@@ -71,6 +76,19 @@ typedef struct pqbi_statement {
     bool has_literals;  /* they were taken out of its text */
     bool has_backslash; /* so the reading of that text rests on the session's settings */
 } pqbi_statement;
+
+/* ---- Values ---- */
+
+/* One command for the server, with its values laid out as libpq takes them. */
+typedef struct pqbi_request {
+    const char *sql;
+    int count;
+    const Oid *types;          /* NULL: all inferred */
+    const char *const *values; /* text values are terminated */
+    const int *lengths;        /* of every value, text too */
+    const int *formats;        /* NULL: all text */
+    int result_format;
+} pqbi_request;
 
 /* A value as it is sent. */
 typedef struct pqbi_param {
@@ -149,11 +167,86 @@ static inline pqbi_param pqbi_param_next(const unsigned char **cursor)
     return param;
 }
 
+/* The server refuses a longer message. A little is left for the statement's name. */
+#define PQBI_MESSAGE_LIMIT ((size_t)0x3fffffff - 128)
+
+enum { PQBI_SENDING_OVERHEAD = 6 }; /* for each value: its format and its length */
+
+/* What pqb_ref makes: the integer is the statement, the length the column. It is packed as NULL. */
+enum { PQBI_KIND_REFERENCE = 10 };
+
+typedef struct pqbi_value_size {
+    size_t packed;            /* at most this much of the batch's memory */
+    size_t sent;              /* bytes in the message; a number counts as eight */
+    bool depends_on_encoding; /* an array is wrong if a character can end in a backslash */
+    bool has_references;
+} pqbi_value_size;
+
 /*
- * Hands a merged statement's result, and order if there is one, to the batch. Returns NULL if
- * memory ran out, and has then freed both.
+ * Adds the value's size to *size. Returns PQB_OK; PQB_E_LIMIT when the message would be too long;
+ * or PQB_E_USAGE, with the end of a sentence about the value in *problem.
  */
-const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns,
-                                              int *order);
+int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char **problem);
+
+/* Packs a value that has been measured, and returns the end of what it wrote. */
+unsigned char *pqbi_value_pack(const pqb_value *value, unsigned char *out);
+
+/* ---- Order ---- */
+
+/*
+ * The order in which a batch's statements are sent and answered. A statement's index is its number
+ * for the caller; its position is its place in this order. The planner and the pipeline count in
+ * positions, and only what the caller is told has an index.
+ */
+typedef size_t pqbi_position;
+#define PQBI_NO_POSITION SIZE_MAX
+
+/* Arrays, which whoever sets them keeps. All zeroes is the order of adding. */
+typedef struct pqbi_order {
+    const size_t *indexes; /* by position */
+    /*
+     * In an independent batch: the statement shares the fate of the one before it. Statements
+     * change places only within one unit, so outside it this is by index and position alike.
+     */
+    const bool *joins_previous;
+} pqbi_order;
+
+static inline size_t pqbi_index_at(const pqbi_order *order, pqbi_position position)
+{
+    return order->indexes == NULL ? position : order->indexes[position];
+}
+
+/* The first of the statements that share this one's fate. */
+static inline pqbi_position pqbi_fate_start(const pqbi_order *order, pqbi_position position)
+{
+    while (order->joins_previous != NULL && position > 0 && order->joins_previous[position])
+        position--;
+    return position;
+}
+
+/* The position after the last of them, in a batch of count statements. */
+static inline pqbi_position pqbi_fate_end(const pqbi_order *order, pqbi_position position,
+                                          size_t count)
+{
+    do
+        position++;
+    while (order->joins_previous != NULL && position < count && order->joins_previous[position]);
+    return position;
+}
+
+/* Like statements at neighbouring positions. */
+typedef struct pqbi_run {
+    pqbi_statement *statements; /* all of the batch's */
+    pqbi_order order;
+    pqbi_position first;
+    size_t count;
+    const pqbi_form *forms; /* all of the batch's */
+    const pqbi_form *written;
+} pqbi_run;
+
+static inline pqbi_statement *pqbi_run_at(const pqbi_run *run, size_t n)
+{
+    return &run->statements[pqbi_index_at(&run->order, run->first + n)];
+}
 
 #endif

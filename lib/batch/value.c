@@ -1,5 +1,4 @@
-#include "batch/value.h"
-
+/* Checks the caller's values, and packs them as pqbi_param_next reads them. */
 #include "base/codec/binary.h"
 #include "base/codec/literal.h"
 #include "base/codec/number.h"

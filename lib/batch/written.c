@@ -3,7 +3,7 @@
  * its literals as values. By itself it is always sent as it was written, so its errors, its plan
  * and its comments are its own.
  */
-#include "batch/mixed.h"
+#include "batch/batch.h"
 
 /* A longer text would not fit in a chunk. */
 enum { LONGEST_TEXT = 1024 * 1024 };

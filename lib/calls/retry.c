@@ -98,8 +98,7 @@ bool pqbi_tries_pause(const pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
 bool pqbi_may_run_again(const pqb_batch *batch)
 {
     return (batch->status == PQB_E_STATEMENT || batch->status == PQB_E_COMMIT) &&
-           !pqbi_batch_has_callbacks(batch) && pqb_error_is_transient(batch) &&
-           pqb_nothing_kept(batch);
+           !batch->has_callbacks && pqb_error_is_transient(batch) && pqb_nothing_kept(batch);
 }
 
 int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backoff_ms, int *tries)

@@ -2,7 +2,7 @@
 #ifndef PQBI_CATALOG_QUESTIONS_H
 #define PQBI_CATALOG_QUESTIONS_H
 
-#include "base/util/request.h"
+#include "batch/statement.h"
 #include "catalog/template.h"
 
 /* In the order in which they are asked. Each but the first has a question of its name. */

@@ -11,7 +11,7 @@
  */
 bool pqbi_cast_keeps_value(const pqbi_facts *facts, size_t parameter, pqbi_span type);
 
-/* True if a narrower integer, or a NULL of no type, does the same there: see batch/mixed.h. */
+/* True if a narrower integer, or a NULL of no type, does the same there: see batch/mixed.c. */
 bool pqbi_may_widen(const pqbi_facts *facts, size_t parameter);
 
 /*

@@ -2,7 +2,7 @@
 #ifndef PQBI_CORE_TERMS_H
 #define PQBI_CORE_TERMS_H
 
-#include "base/util/request.h"
+#include "batch/statement.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -89,4 +89,19 @@ static inline bool pqbi_sql_is_control(pqbi_sql_kind kind)
     return kind >= PQBI_SQL_BEGIN;
 }
 
+/* Each is one token. But the name of a SET LOCAL is all of its words and dots, as one word. */
+typedef struct pqbi_local_setting {
+    pqbi_token name;
+    pqbi_token value;
+} pqbi_local_setting;
+
+enum { PQBI_MOST_LOCAL_SETTINGS = 8 };
+
+/*
+ * Counts and lists the settings that a SET LOCAL, or a SELECT of set_config(..., true), gives
+ * constants or parameters. 0 if the statement may do anything else.
+ */
+size_t pqbi_read_local_settings(const char *sql, pqbi_sql_class what, pqbi_dialect dialect,
+                                pqbi_local_setting settings[PQBI_MOST_LOCAL_SETTINGS]);
+
 #endif

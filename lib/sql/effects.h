@@ -18,19 +18,4 @@ pqbi_sql_class pqbi_classify_setting(pqbi_token verb, pqbi_reader reader);
 unsigned pqbi_set_config_traits(pqbi_reader reader);
 bool pqbi_sets_config_locally(pqbi_reader reader);
 
-/* Each is one token. But the name of a SET LOCAL is all of its words and dots, as one word. */
-typedef struct pqbi_local_setting {
-    pqbi_token name;
-    pqbi_token value;
-} pqbi_local_setting;
-
-enum { PQBI_MOST_LOCAL_SETTINGS = 8 };
-
-/*
- * Counts and lists the settings that a SET LOCAL, or a SELECT of set_config(..., true), gives
- * constants or parameters. 0 if the statement may do anything else.
- */
-size_t pqbi_read_local_settings(const char *sql, pqbi_sql_class what, pqbi_dialect dialect,
-                                pqbi_local_setting settings[PQBI_MOST_LOCAL_SETTINGS]);
-
 #endif

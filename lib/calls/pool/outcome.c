@@ -60,7 +60,7 @@ static bool never_ran(const pqbi_connection *connection, const pqbi_send_member 
                       const pqb_batch *sent)
 {
     return sent->outcome == PQB_SKIPPED && !member->is_last_try && is_lost(connection) &&
-           sent->status == PQB_E_CONNECTION && !pqbi_batch_has_callbacks(sent);
+           sent->status == PQB_E_CONNECTION && !sent->has_callbacks;
 }
 
 /*

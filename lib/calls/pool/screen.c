@@ -76,7 +76,7 @@ static bool may_be_harmless(const pqb_batch *batch)
     return batch->count > 0 && batch->count <= PQBI_MOST_IN_COMPANY && batch->bytes <= MOST_BYTES &&
            (flags & ~(unsigned)(FLAGS_TO_SHARE_A_SEND | PQB_AUTO_ROLLBACK)) == 0 &&
            batch->groups.count == 0 && !batch->groups.is_open && batch->encoding_matters == 0 &&
-           !pqbi_batch_has_callbacks(batch);
+           !batch->has_callbacks;
 }
 
 int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model)

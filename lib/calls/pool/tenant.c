@@ -2,7 +2,6 @@
 
 #include "base/codec/binary.h"
 #include "catalog/facts.h"
-#include "sql/effects.h"
 #include "sql/span.h"
 
 /* The text that a token of statement i stands for. False unless it is short and plain. */

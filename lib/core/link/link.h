@@ -2,7 +2,7 @@
 #ifndef PQBI_LINK_LINK_H
 #define PQBI_LINK_LINK_H
 
-#include "base/util/request.h"
+#include "batch/statement.h"
 #include "config.h"
 
 #include <stddef.h>

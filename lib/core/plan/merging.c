@@ -1,5 +1,5 @@
 /* Chooses how the next statement goes: finds runs, and sends what lib/speed/merge makes of them. */
-#include "batch/mixed.h"
+#include "batch/batch.h"
 #include "core/plan/internal.h"
 #include "speed/regroup/regrouper.h"
 

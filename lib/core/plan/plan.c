@@ -37,7 +37,7 @@ void pqbi_planner_free(pqbi_planner *planner)
 
 static pqbi_survey survey(const pqb_batch *batch)
 {
-    pqbi_survey found = {.all_plain = true, .repeatable = !pqbi_batch_has_callbacks(batch)};
+    pqbi_survey found = {.all_plain = true, .repeatable = !batch->has_callbacks};
 
     for (size_t n = 0; n < batch->forms.count; n++) {
         const pqbi_form *const form = &batch->forms.items[n];

@@ -105,7 +105,7 @@ typedef struct pqbi_merging {
     pqbi_merge_reason obstacle; /* to any merging in this attempt, or PQBI_WHY_NONE */
     pqbi_position run_end;      /* of the run that holds the next statement */
     size_t rows_each;           /* in that run's statements, on average */
-    bool is_mixed;              /* that run's forms differ: see batch/mixed.h */
+    bool is_mixed;              /* that run's forms differ: see batch/mixed.c */
     pqbi_form wide_form;        /* if so, the form that it merges in */
     pqbi_position exact_end;    /* before this, a run has only one form */
     pqbi_position single_end;   /* statements before this go unmerged, for single_reason */

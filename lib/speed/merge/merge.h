@@ -10,7 +10,7 @@
 #define PQBI_MERGE_MERGE_H
 
 #include "base/util/penalty.h"
-#include "batch/order.h"
+#include "batch/statement.h"
 #include "catalog/store.h"
 #include "speed/merge/limits.h"
 #include "speed/merge/workspace.h"

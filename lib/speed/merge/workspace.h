@@ -2,7 +2,7 @@
 #ifndef PQBI_MERGE_WORKSPACE_H
 #define PQBI_MERGE_WORKSPACE_H
 
-#include "base/util/request.h"
+#include "batch/statement.h"
 #include "speed/merge/recipe.h"
 
 /* One value of one statement. */

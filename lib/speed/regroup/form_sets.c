@@ -1,7 +1,7 @@
 /* Parts a stretch's statements into form sets. */
 #include "speed/regroup/regrouper.h"
 
-#include "batch/mixed.h"
+#include "batch/batch.h"
 
 /* A list of forms is walked by 1 + each form, as next_form has it. */
 static uint32_t form_after(const pqbi_stretch *stretch, uint32_t link)

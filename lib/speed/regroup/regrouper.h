@@ -14,7 +14,7 @@
 /* These bound the time for each statement, and the memory. */
 enum { PQBI_MOST_FORM_SETS = 32, PQBI_LONGEST_STRETCH = 16384 };
 
-/* The statements of a stretch that have one form, or mixed forms: see batch/mixed.h. */
+/* The statements of a stretch that have one form, or mixed forms: see batch/mixed.c. */
 typedef struct pqbi_form_set {
     uint32_t form;  /* the first of a list, which goes on in the notes */
     pqbi_form wide; /* that form, or the one that can hold them all */
