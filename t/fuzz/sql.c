@@ -153,17 +153,16 @@ static void check_trigger(const char *text, pqbi_dialect dialect, bool bad)
 static void check_carrier(const char *sql, pqbi_dialect dialect)
 {
     static const Oid types[9] = {0};
-    uint8_t places[9] = {0};
-    pqbi_carrier carrier = {.form = {.types = types, .value_count = 9}, .places = places};
+    const pqbi_form form = {.sql = sql, .types = types, .value_count = 9};
+    pqbi_carrier *const carrier = pqbi_carrier_new(&form, dialect);
 
-    REQUIRE(pqbi_shape_parse(&carrier.shape, sql, dialect) != PQBI_WHY_NO_MEMORY);
-    pqbi_find_places(&carrier);
-    if (carrier.can_be_rewritten) {
-        const pqbi_span list = carrier.shape.returning;
-        const pqbi_span item = pqbi_returned_item(&carrier, 1);
+    REQUIRE(carrier != NULL);
+    if (carrier->can_be_rewritten) {
+        const pqbi_span list = carrier->shape.returning;
+        const pqbi_span item = pqbi_returned_item(carrier, 1);
         REQUIRE(pqbi_span_is_empty(item) || (item.first >= list.first && item.end <= list.end));
     }
-    pqbi_shape_free(&carrier.shape);
+    pqbi_carrier_free(carrier);
 }
 
 /* The check of a statement's columns is made of its tokens, and must be read the same way. */

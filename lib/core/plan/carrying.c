@@ -1,23 +1,130 @@
 /*
- * Decides what each statement carries, gives out the slots, and sends the checks.
+ * Decides what each statement carries, gives out the slots, and sends the questions and the checks.
  *
  * The client still reads every source and every count, and so knows which statement is at fault and
  * why. The server's part is only to fail, so that nothing commits.
+ *
+ * A carried statement is like one that was prepared earlier: it rests on what the server once said.
+ * So it is sent only where it could have a second attempt, which goes the plain way.
  */
 #include "base/codec/binary.h"
 #include "base/codec/number.h"
 #include "core/plan/internal.h"
 
-#include <inttypes.h>
-
-/* Counting costs the server time for each statement, and waiting only once for them all. */
-enum { MOST_COUNTED = 1000 };
-
-enum { SHORT_VALUE = 40 }; /* room for a slot's name, or a token */
+enum {
+    LONGEST_CARRIED_SQL = 64 * 1024,
+    MOST_VALUES = 65535,
+    /* Counting costs the server time for each statement, and waiting only once for them all. */
+    MOST_COUNTED = 1000,
+    /*
+     * To learn about a statement, and to parse it as rewritten, costs more than a wait nearby. It
+     * pays for those that come again and stay prepared. So a batch with many forms carries nothing.
+     */
+    MOST_FORMS = PQBI_MOST_LEARNT / 2
+};
 
 static uint64_t epoch_of(const pqbi_plan *plan)
 {
     return plan->session->epoch + 1;
+}
+
+static bool may_carry(const pqbi_plan *plan)
+{
+    const pqbi_tx tx = plan->transaction.state;
+
+    return !plan->avoids_old && !(plan->batch->flags & PQB_NO_PREPARE) &&
+           plan->option[PQB_OPT_CACHE_SIZE] > 0 && plan->batch->forms.count <= MOST_FORMS &&
+           plan->batch->written.count <= MOST_FORMS && (tx == PQBI_TX_IDLE || tx == PQBI_TX_OPEN) &&
+           plan->next >= plan->carrying.plain_end && !pqbi_is_in_stretch(plan) &&
+           !plan->session->route.has_citus && !plan->session->route.splits_transactions;
+}
+
+/* The next statement's, or NULL if it must go the plain way. It may be pausing. */
+static pqbi_carrier *next_carrier(pqbi_plan *plan)
+{
+    const pqbi_form *const form = pqbi_written_at(plan->batch, plan->next);
+
+    if (!may_carry(plan) || form->what.kind != PQBI_SQL_PLAIN ||
+        (form->what.traits & PQBI_SQL_CHANGES_MEANING) || pqbi_may_be_misread(plan, form) ||
+        form->sql_length > LONGEST_CARRIED_SQL ||
+        form->value_count > MOST_VALUES - PQBI_MOST_ADDED_VALUES)
+        return NULL;
+
+    pqbi_carrier *const carrier =
+        pqbi_carrier_for(&plan->session->records, form, plan->planner->dialect);
+    /* Once it has run, its locks keep its tables as they are. */
+    return carrier != NULL && (carrier->used_epoch == epoch_of(plan) || pqbi_can_be_undone(plan))
+               ? carrier
+               : NULL;
+}
+
+/* Before a step that may well fail, and must then have a second attempt. */
+static void expect_fallback(pqbi_plan *plan)
+{
+    pqbi_open_savepoint(plan);
+    plan->savepoint.holds_merge |= plan->savepoint.depth > 0;
+    if (pqbi_is_independent(plan->batch))
+        plan->wants_review = true;
+    else
+        plan->holds_back = true;
+}
+
+/* For a query of ours with at most four values, in text. */
+static void send_texts(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpose)
+{
+    int lengths[4] = {0};
+
+    for (int n = 0; n < request.count; n++)
+        lengths[n] = request.values[n] != NULL ? (int)strlen(request.values[n]) : 0;
+    request.lengths = lengths;
+    pqbi_send_cached(plan, request, purpose,
+                     purpose.role == PQBI_FOR_CONVERSIONS ? PQBI_REUSE_IF_SEEN : PQBI_REUSE_LATER);
+}
+
+/* ---- Questions ---- */
+
+pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties)
+{
+    const pqbi_references *const all = &plan->batch->references;
+    /* What is learnt after a change of meaning is dropped when the transaction ends. */
+    pqbi_carrier *const carrier =
+        plan->session->may_revert == PQBI_CHANGE_NONE ? next_carrier(plan) : NULL;
+
+    if (carrier == NULL || carrier->failing.pauses || carrier->is_known)
+        return NULL;
+    for (size_t n = 0; n < ties->reference_count; n++)
+        if (pqbi_source_of(all, ties, n)->carriage.epoch != 0 &&
+            pqbi_may_take(carrier, all->items[ties->first_reference + n].value))
+            return carrier;
+    return NULL;
+}
+
+/* If it does not parse, the statement would have failed in the same way. */
+void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties)
+{
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT_ARRAY};
+    pqbi_carrier *const carrier = pqbi_learner(plan, ties);
+    if (carrier == NULL || carrier->described_by == plan->sequence)
+        return;
+
+    const pqbi_form *const form = &carrier->form;
+    const unsigned generation = plan->session->carriers.generation;
+    pqbi_buffer table = {0};
+    pqbi_buffer columns = {0};
+
+    carrier->described_by = plan->sequence;
+    expect_fallback(plan);
+    pqbi_keep_on_primary(plan);
+    pqbi_send_described(plan,
+                        (pqbi_request){form->sql, (int)form->value_count, .types = form->types},
+                        pqbi_for_next(plan, PQBI_FOR_PARAMETERS, generation));
+    pqbi_write_key(&table, &columns, carrier);
+    const char *const values[] = {table.bytes, columns.bytes};
+    if (!table.failed && !columns.failed)
+        send_texts(plan, (pqbi_request){pqbi_key_sql, 2, types, .values = values},
+                   pqbi_for_next(plan, PQBI_FOR_CONVERSIONS, generation));
+    pqbi_buffer_free(&table);
+    pqbi_buffer_free(&columns);
 }
 
 /* ---- The values that carrying adds ---- */
@@ -27,82 +134,43 @@ typedef struct load {
     pqbi_transfer transfer;
     pqbi_carriage *taken[PQBI_MOST_CARRIED];
     size_t value_count;
-    size_t rooms_used;
-    char rooms[PQBI_MOST_CARRIED + PQBI_MOST_ADDED_VALUES][SHORT_VALUE];
 } load;
 
-static void put_value(pqbi_planner *planner, size_t n, const char *text)
+static const char *numbered(char text[PQBI_SHORT_VALUE], const char *name, uint64_t number)
 {
-    planner->values[n] = text;
-    planner->lengths[n] = (int)strlen(text);
-    planner->formats[n] = 0;
-}
+    const size_t length = strlen(name);
 
-static void put_slot(pqbi_plan *plan, load *chosen, size_t n, const char *kind, size_t slot)
-{
-    char *const text = chosen->rooms[chosen->rooms_used++];
-    const size_t length = strlen(kind);
-
-    memcpy(text, kind, length + 1);
-    text[length + pqbi_write_int(text + length, (int64_t)slot)] = '\0';
-    put_value(plan->planner, n, text);
-}
-
-/* sign may be the terminator. */
-static const char *token_text(char text[SHORT_VALUE], uint64_t token, char sign)
-{
-    for (size_t n = PQBI_TOKEN_LENGTH; n-- > 0; token >>= 4)
-        text[n] = "0123456789abcdef"[token & 15];
-    text[PQBI_TOKEN_LENGTH] = sign;
-    text[PQBI_TOKEN_LENGTH + 1] = '\0';
+    memcpy(text, name, length + 1);
+    text[length + pqbi_write_int(text + length, (int64_t)number)] = '\0';
     return text;
 }
 
-static void add_token(pqbi_plan *plan, load *chosen, uint64_t token, char sign)
+/* Value n becomes a name, which may be empty, and a number. */
+static void put_value(pqbi_plan *plan, size_t n, const char *name, uint64_t number)
 {
-    put_value(plan->planner, chosen->value_count++,
-              token_text(chosen->rooms[chosen->rooms_used++], token, sign));
-}
+    pqbi_planner *const planner = plan->planner;
 
-/* Each check has three values, in text. */
-static void send_check(pqbi_plan *plan, const char *sql, const Oid *types,
-                       const char *const values[3], pqbi_purpose purpose)
-{
-    const int lengths[] = {(int)strlen(values[0]), (int)strlen(values[1]), (int)strlen(values[2])};
-
-    pqbi_send_cached(plan, (pqbi_request){sql, 3, types, values, lengths, NULL, 0}, purpose,
-                     PQBI_REUSE_LATER);
+    planner->values[n] = numbered(planner->rooms[n], name, number);
+    planner->lengths[n] = (int)strlen(planner->values[n]);
+    planner->formats[n] = 0;
 }
 
 /* ---- Counts ---- */
 
-static void write_bounds(pqbi_buffer *out, const int64_t *bounds, size_t count)
-{
-    for (size_t n = 0; n < count; n++)
-        pqbi_buffer_format(out, "%c%" PRId64, n == 0 ? '{' : ',', bounds[n]);
-    pqbi_buffer_append(out, "}", sizeof "}");
-}
-
 void pqbi_check_counts(pqbi_plan *plan)
 {
-    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_INT8_ARRAY, PQBI_OID_INT8_ARRAY};
-    pqbi_carried_values *const carried = &plan->planner->carried;
-    const size_t count = plan->carrying.counts;
-    char token[SHORT_VALUE];
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_INT4, PQBI_OID_INT8, PQBI_OID_INT8};
+    pqbi_carrying *const carrying = &plan->carrying;
+    char rooms[4][PQBI_SHORT_VALUE];
 
-    plan->carrying.counts = 0;
-    pqbi_buffer_reset(&carried->text);
-    write_bounds(&carried->text, carried->least, count);
-    const size_t second = carried->text.length;
-    write_bounds(&carried->text, carried->most, count);
-    if (carried->text.failed) {
-        pqbi_note_work(plan, PQBI_WORK_UNCHECKED);
+    if (carrying->counts == 0)
         return;
-    }
-
-    const char *const values[] = {token_text(token, plan->carrying.count_token, '\0'),
-                                  carried->text.bytes, carried->text.bytes + second};
-    send_check(plan, pqbi_check_counts_sql, types, values,
+    const char *const values[] = {numbered(rooms[0], "", carrying->count_token),
+                                  numbered(rooms[1], "", carrying->counts),
+                                  numbered(rooms[2], "", (uint64_t)carrying->least),
+                                  numbered(rooms[3], "", (uint64_t)carrying->most)};
+    carrying->counts = 0;
+    send_texts(plan, (pqbi_request){pqbi_check_counts_sql, 4, types, .values = values},
                (pqbi_purpose){PQBI_FOR_COUNT_CHECK, .position = plan->next - 1, .count = 1});
 }
 
@@ -122,16 +190,17 @@ static bool should_count(const pqbi_plan *plan, const pqbi_carrier *carrier)
 
 static void start_count(pqbi_plan *plan, load *chosen, const pqbi_extra *extra)
 {
-    pqbi_planner *const planner = plan->planner;
+    pqbi_carrying *const carrying = &plan->carrying;
 
-    if (plan->carrying.counts == PQBI_COUNT_SLOTS)
+    if (carrying->counts == PQBI_COUNT_SLOTS || extra->least != carrying->least ||
+        extra->most != carrying->most)
         pqbi_check_counts(plan);
-    if (plan->carrying.counts == 0)
-        plan->carrying.count_token = ++plan->session->carriers.tokens;
-    planner->carried.least[plan->carrying.counts] = extra->least;
-    planner->carried.most[plan->carrying.counts++] = extra->most;
-    put_slot(plan, chosen, chosen->value_count++, PQBI_COUNT_SLOT, plan->carrying.counts);
-    add_token(plan, chosen, plan->carrying.count_token, '\0');
+    if (carrying->counts++ == 0)
+        carrying->count_token = PQBI_FIRST_TOKEN + plan->session->carriers.tokens++;
+    carrying->least = extra->least;
+    carrying->most = extra->most;
+    put_value(plan, chosen->value_count++, PQBI_COUNT_SLOT, carrying->counts);
+    put_value(plan, chosen->value_count++, "", carrying->count_token);
 }
 
 /* ---- Sources ---- */
@@ -174,10 +243,10 @@ static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqb
         if (!first_user_can_take(plan, source))
             continue;
         source->carriage.number = plan->carrying.given++;
-        source->carriage.token = ++plan->session->carriers.tokens;
-        put_slot(plan, chosen, chosen->value_count++, PQBI_VALUE_SLOT,
-                 source->carriage.number % PQBI_VALUE_SLOTS);
-        add_token(plan, chosen, source->carriage.token, '\0');
+        source->carriage.token = PQBI_FIRST_TOKEN + plan->session->carriers.tokens++;
+        put_value(plan, chosen->value_count++, PQBI_VALUE_SLOT,
+                  source->carriage.number % PQBI_VALUE_SLOTS);
+        put_value(plan, chosen->value_count++, "", source->carriage.token);
         transfer->gives[transfer->give_count++] = (uint16_t)source->column;
     }
 }
@@ -187,7 +256,7 @@ static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqb
 bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties)
 {
     const pqbi_references *const all = &plan->batch->references;
-    const pqbi_carrier *const carrier = pqbi_next_carrier(plan);
+    const pqbi_carrier *const carrier = next_carrier(plan);
 
     if (carrier == NULL || carrier->failing.pauses || ties->reference_count > PQBI_MOST_CARRIED)
         return false;
@@ -202,46 +271,28 @@ bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties)
     return true;
 }
 
-/*
- * The server reads a value as soon as it is sent, but a subquery only if it comes to it. So where
- * the statement might not, a query before it does. False if memory ran out.
- */
-static bool check_value(pqbi_plan *plan, const pqbi_carrier *carrier, const load *chosen, size_t n)
-{
-    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_TEXT};
-    pqbi_buffer *const sql = &plan->planner->carried.text;
-    const size_t value = chosen->transfer.takes[n];
-    const Oid checked_as = chosen->taken[n]->checked_as;
-
-    chosen->taken[n]->checked_as = carrier->types[value];
-    if (checked_as == carrier->types[value] || pqbi_whole_item(&carrier->shape, value) != NULL)
-        return true;
-    pqbi_buffer_reset(sql);
-    pqbi_write_value_check(sql, carrier, value);
-    if (sql->failed)
-        return false;
-
-    const char *const *const tokens = plan->planner->values + carrier->form.value_count + 2 * n;
-    const char *const values[] = {plan->planner->values[value], tokens[0], tokens[1]};
-    send_check(plan, sql->bytes, types, values, pqbi_for_next(plan, PQBI_FOR_VALUE_CHECK, 0));
-    return true;
-}
-
-static void choose_takes(pqbi_plan *plan, const pqbi_ties *ties, load *chosen)
+/* False if the planner needs one of the values, which a prepared statement's generic plan hides
+ * too. */
+static bool choose_takes(pqbi_plan *plan, const pqbi_carrier *carrier, const pqbi_ties *ties,
+                         load *chosen)
 {
     const pqbi_references *const all = &plan->batch->references;
+    bool may_hide = true;
 
     for (size_t n = 0; n < ties->reference_count; n++) {
         pqbi_source *const source = pqbi_source_of(all, ties, n);
         const size_t value = all->items[ties->first_reference + n].value;
+        const uint64_t token = 10 * source->carriage.token;
+        may_hide &= pqbi_may_take(carrier, value);
         if (pqbi_is_awaited(plan, source))
             continue;
         chosen->taken[chosen->transfer.take_count] = &source->carriage;
         chosen->transfer.takes[chosen->transfer.take_count++] = (uint16_t)value;
-        put_slot(plan, chosen, value, PQBI_VALUE_SLOT, source->carriage.number % PQBI_VALUE_SLOTS);
-        add_token(plan, chosen, source->carriage.token, PQBI_TEXT_FOLLOWS);
-        add_token(plan, chosen, source->carriage.token, PQBI_VALUE_IS_NULL);
+        put_value(plan, value, PQBI_VALUE_SLOT, source->carriage.number % PQBI_VALUE_SLOTS);
+        put_value(plan, chosen->value_count++, "", token + PQBI_TEXT_FOLLOWS);
+        put_value(plan, chosen->value_count++, "", token + PQBI_VALUE_IS_NULL);
     }
+    return may_hide;
 }
 
 /* ---- The statement ---- */
@@ -256,104 +307,79 @@ static unsigned ways_of(const pqbi_carrier *carrier, const pqbi_transfer *transf
                 : 0U);
 }
 
-/*
- * A value is read as the type that was learnt, and the server would silently cast it to a column's
- * new one. So once in a transaction a check goes first. False if memory ran out.
- */
-static bool check_variant(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_variant *variant)
+static void send_checks(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_variant *variant,
+                        const load *chosen)
 {
-    pqbi_buffer *const text = &plan->planner->carried.text;
-
-    if (variant->checked_epoch == epoch_of(plan) || carrier->shape.table_count == 0 ||
-        (variant->transfer.take_count == 0 && !carrier->needs_rules_check))
-        return true;
-    pqbi_buffer_reset(text);
-    pqbi_write_check(text, carrier, &variant->transfer);
-    if (text->failed)
-        return false;
-    variant->checked_epoch = epoch_of(plan);
-    pqbi_open_savepoint(plan);
-    pqbi_send(plan, &(pqbi_step){
-                        PQBI_DO_PREPARE,
-                        "",
-                        {text->bytes, (int)carrier->form.value_count, .types = carrier->form.types},
-                        .purpose = pqbi_for_next(plan, PQBI_FOR_VALUE_CHECK, 0)});
-    return true;
-}
-
-static bool send_load(pqbi_plan *plan, pqbi_carrier *carrier, load *chosen, pqbi_step *step,
-                      pqbi_reuse reuse)
-{
-    const unsigned ways = ways_of(carrier, &chosen->transfer);
-    const unsigned written = carrier->variants_written;
-    pqbi_variant *const variant = pqbi_carrier_variant(carrier, &chosen->transfer);
-    if (variant == NULL)
-        return false;
+    static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_TEXT};
+    const pqbi_purpose purpose = pqbi_for_next(plan, PQBI_FOR_VALUE_CHECK, 0);
+    const pqbi_form *const form = &carrier->form;
+    const char *const sql = variant->form.sql;
 
     /* A new variant may have the address of the one that was parsed last. */
-    if (carrier->variants_written != written)
+    if (variant->used_epoch == 0)
         plan->unnamed = NULL;
+    if (variant->used_epoch != epoch_of(plan) && variant->check > 0) {
+        const pqbi_request check = {sql + variant->check, (int)form->value_count,
+                                    .types = form->types};
+        pqbi_open_savepoint(plan);
+        pqbi_send(plan, &(pqbi_step){PQBI_DO_PREPARE, "", check, .purpose = purpose});
+    }
+    variant->used_epoch = epoch_of(plan);
+
+    for (size_t n = 0; n < chosen->transfer.take_count; n++) {
+        const size_t value = chosen->transfer.takes[n];
+        const char *const *const tokens = plan->planner->values + form->value_count + 2 * n;
+        const char *const values[] = {plan->planner->values[value], tokens[0], tokens[1]};
+        if (variant->value_checks[n] > 0 && chosen->taken[n]->checked_as != carrier->types[value])
+            send_texts(plan,
+                       (pqbi_request){sql + variant->value_checks[n], 3, types, .values = values},
+                       purpose);
+        chosen->taken[n]->checked_as = carrier->types[value];
+    }
+}
+
+const pqbi_form *pqbi_carry(pqbi_plan *plan, pqbi_request *request, pqbi_reuse *reuse)
+{
+    const pqbi_form *const written = pqbi_written_at(plan->batch, plan->next);
+    const pqbi_extra *const extra = pqbi_extra_at(plan->batch, plan->next);
+    pqbi_carrier *const carrier = next_carrier(plan);
+    load chosen;
+
+    if (carrier == NULL)
+        return written;
+    if (carrier->failing.pauses) {
+        pqbi_forgive(&carrier->failing, 1);
+        return written;
+    }
+    chosen.transfer = (pqbi_transfer){.counts = should_count(plan, carrier)};
+    chosen.value_count = (size_t)request->count;
+    if (!choose_takes(plan, carrier, &extra->ties, &chosen))
+        *reuse = PQBI_REUSE_NEVER;
+    choose_gives(plan, carrier, &extra->ties, &chosen);
+
+    const unsigned ways = ways_of(carrier, &chosen.transfer);
+    pqbi_variant *const variant =
+        ways != 0 ? pqbi_carrier_variant(carrier, &chosen.transfer) : NULL;
+    if (variant == NULL)
+        return ways == 0 ? written : NULL;
+
     /* What has not been seen to work must not be overtaken, or it could have no second attempt. */
-    if (!variant->is_proven || (variant->transfer.counts && !plan->session->carriers.counts_proven))
-        pqbi_expect_fallback(plan);
+    if (!variant->is_proven || (chosen.transfer.counts && !plan->session->carriers.counts_proven))
+        expect_fallback(plan);
     else if (carrier->used_epoch != epoch_of(plan))
         pqbi_open_savepoint(plan);
     carrier->used_epoch = epoch_of(plan);
     pqbi_statement_at(plan->batch, plan->next)->carries =
         (uint8_t)(ways | variant->place << PQBI_VARIANT_SHIFT);
-    if (chosen->transfer.counts)
-        start_count(plan, chosen, pqbi_extra_at(plan->batch, plan->next));
-    if (!check_variant(plan, carrier, variant))
-        return false;
-    for (size_t n = 0; n < chosen->transfer.take_count; n++)
-        if (!check_value(plan, carrier, chosen, n))
-            return false;
+    if (chosen.transfer.counts)
+        start_count(plan, &chosen, extra);
+    send_checks(plan, carrier, variant, &chosen);
 
-    step->request.sql = variant->form.sql;
-    step->request.count = (int)variant->form.value_count;
-    step->request.types = variant->form.types;
-    step->request.formats = plan->planner->formats;
+    request->sql = variant->form.sql;
+    request->count = (int)variant->form.value_count;
+    request->types = variant->form.types;
+    request->formats = plan->planner->formats;
     if (ways & PQBI_RETURNS_COUNT)
-        step->request.result_format = 0;
-    pqbi_send_prepared(plan, step, &variant->form, reuse);
-    return true;
-}
-
-/* A prepared statement's generic plan would hide the value from the planner, as carrying does. */
-static bool needs_own_plan(const pqbi_plan *plan, const pqbi_carrier *carrier,
-                           const pqbi_ties *ties)
-{
-    for (size_t n = 0; n < ties->reference_count; n++)
-        if (!pqbi_may_take(carrier, plan->batch->references.items[ties->first_reference + n].value))
-            return true;
-    return false;
-}
-
-bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse)
-{
-    const pqbi_extra *const extra = pqbi_extra_at(plan->batch, plan->next);
-    pqbi_carrier *const carrier = pqbi_next_carrier(plan);
-    load chosen;
-
-    if (carrier == NULL)
-        return false;
-    if (carrier->failing.pauses) {
-        pqbi_forgive(&carrier->failing, 1);
-        return false;
-    }
-    chosen.transfer = (pqbi_transfer){.counts = should_count(plan, carrier)};
-    chosen.value_count = (size_t)step->request.count;
-    chosen.rooms_used = 0;
-    choose_takes(plan, &extra->ties, &chosen);
-    choose_gives(plan, carrier, &extra->ties, &chosen);
-
-    const bool own_plan = needs_own_plan(plan, carrier, &extra->ties);
-    if (ways_of(carrier, &chosen.transfer) != 0) {
-        if (!send_load(plan, carrier, &chosen, step, own_plan ? PQBI_REUSE_NEVER : reuse))
-            plan->halt = PQBI_HALT_NO_MEMORY;
-        return true;
-    }
-    if (own_plan)
-        pqbi_send_prepared(plan, step, pqbi_written_at(plan->batch, plan->next), PQBI_REUSE_NEVER);
-    return own_plan;
+        request->result_format = 0;
+    return &variant->form;
 }

@@ -134,7 +134,7 @@ static void send_member(pqbi_plan *plan, pqbi_choice choice)
          reads_own_writes(plan, form)))
         pqbi_keep_with_writes(plan, form->what);
     /* A statement such as RESET ALL would empty the slots. */
-    if (plan->carrying.counts > 0 && form->what.kind != PQBI_SQL_PLAIN)
+    if (form->what.kind != PQBI_SQL_PLAIN)
         pqbi_check_counts(plan);
     if (pqbi_is_copy(form)) {
         pqbi_send_sync(plan, plan->unit);

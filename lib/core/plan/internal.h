@@ -75,6 +75,12 @@ static inline bool pqbi_is_awaited(const pqbi_plan *plan, const pqbi_source *sou
     return source->sent_end <= plan->referring.awaited_end || source->sent_end > plan->next;
 }
 
+/* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
+static inline bool pqbi_may_be_misread(const pqbi_plan *plan, const pqbi_form *form)
+{
+    return plan->changed_meaning && pqbi_form_depends_on_dialect(form);
+}
+
 static inline void pqbi_note_work(pqbi_plan *plan, pqbi_work work)
 {
     if (plan->work < work)
@@ -153,23 +159,17 @@ void pqbi_plan_sample(pqbi_plan *plan, pqbi_candidate *candidate, size_t count);
 void pqbi_time_sample(pqbi_plan *plan);
 void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
 
-/* learning.c */
-/* The next statement's, or NULL if it must go the plain way. It may be resting. */
-pqbi_carrier *pqbi_next_carrier(pqbi_plan *plan);
-/* Before a step of carrying that may well fail, and must then have a second attempt. */
-void pqbi_expect_fallback(pqbi_plan *plan);
+/* carrying.c */
 /* The next statement's carrier, if it could take its values once it has learnt more; or NULL. */
 pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties);
 /* Asks about that one, unless this batch has done so. */
 void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties);
-
-/* carrying.c */
 /* Whether the next statement can go now, and take from the server the values that it lacks. */
 bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties);
-/* For the next statement, laid out, with an extra. False if it is still to go, as any other. */
-bool pqbi_send_carried(pqbi_plan *plan, pqbi_step *step, pqbi_reuse reuse);
-/* There must be counts to check. It comes before whatever would end a savepoint or a transaction.
- */
+/* For the next statement, laid out, with an extra. Returns its form to send; NULL if memory ran
+ * out. */
+const pqbi_form *pqbi_carry(pqbi_plan *plan, pqbi_request *request, pqbi_reuse *reuse);
+/* It comes before whatever would end a savepoint or a transaction. */
 void pqbi_check_counts(pqbi_plan *plan);
 
 /* references.c */

@@ -127,9 +127,7 @@ static pqbi_choice choose_merge(pqbi_plan *plan)
         return pqbi_go_singly(plan, plan->merging.run_end, PQBI_WHY_NOT_PLAIN);
     if (length == 1)
         return pqbi_go_singly(plan, plan->next + 1, PQBI_WHY_ALONE);
-    /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
-    if ((form->what.traits & PQBI_SQL_CHANGES_MEANING) ||
-        (plan->changed_meaning && pqbi_form_depends_on_dialect(form)))
+    if ((form->what.traits & PQBI_SQL_CHANGES_MEANING) || pqbi_may_be_misread(plan, form))
         return pqbi_go_singly(plan, plan->merging.run_end, PQBI_WHY_SETTINGS);
 
     const int64_t *const option = plan->option;

@@ -11,13 +11,15 @@ static bool make_room(pqbi_planner *planner, size_t values)
         return true;
 
     const size_t capacity = values + 16;
-    const char **const pointers = malloc(capacity * (sizeof(char *) + 2 * sizeof(int)));
+    const char **const pointers =
+        malloc(capacity * (sizeof(char *) + 2 * sizeof(int) + sizeof *planner->rooms));
     if (pointers == NULL)
         return false;
     free((void *)planner->values);
     planner->values = pointers;
     planner->lengths = (void *)(pointers + capacity);
     planner->formats = planner->lengths + capacity;
+    planner->rooms = (void *)(planner->formats + capacity);
     planner->value_capacity = capacity;
     return true;
 }
@@ -32,7 +34,6 @@ void pqbi_planner_free(pqbi_planner *planner)
 {
     free((void *)planner->values);
     pqbi_buffer_free(&planner->terminated);
-    pqbi_buffer_free(&planner->carried.text);
 }
 
 static pqbi_survey survey(const pqb_batch *batch)

@@ -11,12 +11,7 @@
 #include "core/session/session.h"
 #include "core/terms.h"
 
-/* For the plan that is sending: see carrying.c. */
-typedef struct pqbi_carried_values {
-    int64_t least[PQBI_COUNT_SLOTS]; /* for the counts that have yet to be checked */
-    int64_t most[PQBI_COUNT_SLOTS];
-    pqbi_buffer text;
-} pqbi_carried_values;
+enum { PQBI_SHORT_VALUE = 40 }; /* room for a slot's name, a token or a count */
 
 typedef struct pqbi_plan pqbi_plan;
 
@@ -35,9 +30,9 @@ typedef struct pqbi_planner {
     const char **values;
     int *lengths;
     int *formats;
+    char (*rooms)[PQBI_SHORT_VALUE]; /* for those that carrying gives it */
     size_t value_capacity;
     pqbi_buffer terminated;
-    pqbi_carried_values carried;
 } pqbi_planner;
 
 void pqbi_planner_trim(pqbi_planner *planner);
@@ -130,10 +125,8 @@ typedef struct pqbi_regrouping {
 /* See references.c. */
 typedef struct pqbi_referring {
     pqbi_position awaited_end; /* the plan has waited for the statements before this */
-    pqbi_position begun_end;   /* those before this have been described, if they needed it */
-    pqbi_position asked_end;   /* and have put their questions */
+    pqbi_position asked_end;   /* those before this have asked for their values as text */
     pqbi_position apart_end;   /* those before this are in no run that is worth a wait */
-    bool answers_due;          /* that the next statement waits for */
 } pqbi_referring;
 
 /* See carrying.c. */
@@ -142,6 +135,8 @@ typedef struct pqbi_carrying {
     size_t given;            /* values that have been left in slots */
     uint64_t count_token;
     size_t counts; /* that have yet to be checked */
+    int64_t least; /* for each of those */
+    int64_t most;
 } pqbi_carrying;
 
 /* The pipeline may read it, and changes only batch, asides and wants_review. */

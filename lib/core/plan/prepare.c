@@ -213,8 +213,7 @@ static pqbi_reliance reliance_of(const pqbi_plan *plan, const pqbi_form *form, p
 {
     bool infers = false;
 
-    /* The server reports a new encoding or string syntax only with its next ReadyForQuery. */
-    if (plan->changed_meaning && pqbi_form_depends_on_dialect(form))
+    if (pqbi_may_be_misread(plan, form))
         return PQBI_RELIES_ON_FUNCTIONS;
     for (size_t n = 0; n < form->value_count; n++)
         infers |= form->types[n] == 0;

@@ -109,37 +109,25 @@ static void ask_for_text(pqbi_plan *plan, uint32_t source)
         plan,
         (pqbi_request){"SELECT $1", 1, &reading->type, &reading->value.bytes, &length, &binary, 0},
         pqbi_for_next(plan, PQBI_FOR_TEXT, source));
-    plan->referring.answers_due = true;
-}
-
-static bool awaits_answers(pqbi_plan *plan)
-{
-    plan->referring.answers_due = plan->referring.answers_due && await_all(plan);
-    return plan->referring.answers_due;
+    plan->awaits = true;
 }
 
 bool pqbi_awaits_values(pqbi_plan *plan)
 {
     const pqbi_references *const all = &plan->batch->references;
-    pqbi_referring *const referring = &plan->referring;
     const pqbi_ties *const ties = ties_at(plan, plan->next);
-    if (ties == NULL)
-        return false;
 
-    if (referring->begun_end <= plan->next) {
-        if (!are_awaited(plan, ties) && pqbi_can_take_values(plan, ties))
-            return false;
-        referring->begun_end = plan->next + 1;
-        referring->answers_due = !are_awaited(plan, ties);
-        pqbi_learn(plan, ties);
-    }
-    if (referring->asked_end <= plan->next && !awaits_answers(plan)) {
-        referring->asked_end = plan->next + 1;
-        for (size_t n = 0; n < ties->reference_count; n++)
-            if (pqbi_source_of(all, ties, n)->reading.value.binary)
-                ask_for_text(plan, all->items[ties->first_reference + n].source);
-    }
-    return awaits_answers(plan);
+    if (ties == NULL || plan->referring.asked_end > plan->next ||
+        (!are_awaited(plan, ties) && pqbi_can_take_values(plan, ties)))
+        return false;
+    pqbi_learn(plan, ties);
+    if (!are_awaited(plan, ties) && await_all(plan))
+        return true;
+    plan->referring.asked_end = plan->next + 1;
+    for (size_t n = 0; n < ties->reference_count; n++)
+        if (pqbi_source_of(all, ties, n)->reading.value.binary)
+            ask_for_text(plan, all->items[ties->first_reference + n].source);
+    return plan->awaits;
 }
 
 bool pqbi_resolve(pqbi_plan *plan, size_t count)

@@ -146,10 +146,15 @@ void pqbi_send_statement(pqbi_plan *plan)
     if (!plain) {
         step.action = pqbi_is_copy(form) ? PQBI_DO_COPY : PQBI_DO_QUERY;
         pqbi_send(plan, &step);
-    } else if (statement->extra == 0 || !pqbi_send_carried(plan, &step, reuse_of(plan, form))) {
-        pqbi_send_prepared(plan, &step, form, reuse_of(plan, form));
-    } else if (plan->halt != PQBI_HALT_NONE) {
-        return;
+    } else {
+        pqbi_reuse reuse = reuse_of(plan, form);
+        const pqbi_form *const sent =
+            statement->extra == 0 ? form : pqbi_carry(plan, &step.request, &reuse);
+        if (sent == NULL) {
+            plan->halt = PQBI_HALT_NO_MEMORY;
+            return;
+        }
+        pqbi_send_prepared(plan, &step, sent, reuse);
     }
 
     if (form->what.traits & PQBI_SQL_CHANGES_MEANING) {

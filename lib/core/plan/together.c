@@ -61,8 +61,7 @@ static bool ready_to_end(pqbi_plan *plan, bool commits)
  */
 static bool close_savepoint(pqbi_plan *plan)
 {
-    if (plan->carrying.counts > 0)
-        pqbi_check_counts(plan);
+    pqbi_check_counts(plan);
     if (((plan->savepoint.holds_merge && plan->session->route.may_have_standby) ||
          (plan->savepoint.holds_stretch && plan->work == PQBI_WORK_UNCHECKED)) &&
         pqbi_must_await(plan))

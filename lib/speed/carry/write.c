@@ -2,8 +2,12 @@
  * Rewrites a statement so that it takes values from slots, and leaves values or its count there.
  * The SQL is read under the caller's search_path, so each name is qualified.
  */
+#include "base/codec/binary.h"
+#include "batch/batch.h"
 #include "catalog/facts.h"
 #include "speed/carry/carry.h"
+
+#include <stdlib.h>
 
 /* SQL has no RAISE, but the error for a setting that does not exist quotes its name. */
 #define RAISE(message) "pg_catalog.current_setting('pqbatch: " message "')"
@@ -73,13 +77,6 @@ static void write_taken(pqbi_buffer *out, const pqbi_carrier *carrier, size_t va
                        " THEN " RAISE("a reference has no value") " END)%s))",
                        type->input, slot, tokens, slot, slot, tokens + 1,
                        type->takes_modifier ? ", 0::pg_catalog.oid, -1" : "");
-}
-
-void pqbi_write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value)
-{
-    pqbi_buffer_text(out, "SELECT ");
-    write_taken(out, carrier, value, 1, 2);
-    pqbi_buffer_text(out, " IS NULL" STAY_ON_PRIMARY);
 }
 
 /*
@@ -201,7 +198,7 @@ static void write_column(const writer *w, size_t column)
 
 static size_t first_for_giving(const writer *w)
 {
-    return w->carrier->form.value_count + 2 * w->transfer->take_count + 1;
+    return w->carrier->form.value_count + 2 * (size_t)w->transfer->take_count + 1;
 }
 
 /* A column that is evaluated for each row. num_nulls is there to make one small value of it all. */
@@ -231,8 +228,8 @@ static void write_last_column(const writer *w)
     pqbi_buffer_text(w->out, ") AS \"pqb:carry\"");
 }
 
-void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier,
-                        const pqbi_transfer *transfer)
+static void write_statement(pqbi_buffer *out, const pqbi_carrier *carrier,
+                            const pqbi_transfer *transfer)
 {
     const writer w = {out, carrier, transfer};
     const bool adds = transfer->give_count > 0 || transfer->counts;
@@ -261,16 +258,26 @@ void pqbi_write_variant(pqbi_buffer *out, const pqbi_carrier *carrier,
     }
 }
 
-/*
- * The statement gives each parameter its type, and arrays are compared only if they have the same.
- * Its locks then keep that so until the transaction ends.
+/* ---- Checks. Each follows a terminator, and returns where it starts; or 0 if none is needed ----
  */
-void pqbi_write_check(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_transfer *transfer)
+
+/*
+ * A value is read as the type that was learnt, and the server would silently cast it to a column's
+ * new one. So once in a transaction this is parsed, and never run. The statement in it gives each
+ * parameter its type, and arrays are compared only if they have the same. Its locks then keep that
+ * so. It also fails if a write's table is a view or has a rule.
+ */
+static size_t write_check(pqbi_buffer *out, const pqbi_carrier *carrier,
+                          const pqbi_transfer *transfer)
 {
     const pqbi_shape *const shape = &carrier->shape;
+    const size_t start = out->length + 1;
 
+    if (shape->table_count == 0 || (transfer->take_count == 0 && !carrier->needs_rules_check))
+        return 0;
+    pqbi_buffer_append(out, "", 1);
     pqbi_buffer_text(out, "WITH " ROWS " AS (");
-    write_span(&(writer){out, carrier, &(pqbi_transfer){.counts = false}}, shape->all);
+    write_span(&(writer){out, carrier, &(pqbi_transfer){.counts = 0}}, shape->all);
     if (pqbi_shape_does(shape, PQBI_MODIFIES))
         pqbi_buffer_format(out, "%s %.*s.tableoid",
                            pqbi_span_is_empty(shape->returning) ? " RETURNING" : ",",
@@ -281,31 +288,91 @@ void pqbi_write_check(pqbi_buffer *out, const pqbi_carrier *carrier, const pqbi_
                            transfer->takes[n] + 1,
                            pqbi_find_common_type(carrier->types[transfer->takes[n]])->name);
     pqbi_buffer_text(out, STAY_ON_PRIMARY);
+    return start;
 }
 
-void pqbi_write_target(pqbi_buffer *out, const pqbi_carrier *carrier)
+/*
+ * The server reads a value as soon as it is sent, but a subquery only if it comes to it. So where
+ * the statement might not, this query goes before it, with the slot's name and the two tokens.
+ */
+static size_t write_value_check(pqbi_buffer *out, const pqbi_carrier *carrier, size_t value)
 {
-    const pqbi_span target = carrier->shape.tables[0];
+    const size_t start = out->length + 1;
 
-    for (const pqbi_token *at = target.first; carrier->shape.alias != NULL && at != target.end;
-         at++)
-        pqbi_buffer_append(out, at->text, at->length);
+    if (pqbi_whole_item(&carrier->shape, value) != NULL)
+        return 0;
+    pqbi_buffer_append(out, "", 1);
+    pqbi_buffer_text(out, "SELECT ");
+    write_taken(out, carrier, value, 1, 2);
+    pqbi_buffer_text(out, " IS NULL" STAY_ON_PRIMARY);
+    return start;
 }
 
-void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier)
+/* ---- Variants ---- */
+
+/* One allocation holds it, its types and its SQL. */
+static pqbi_variant *new_variant(const pqbi_carrier *carrier, const pqbi_transfer *transfer,
+                                 pqbi_buffer *sql)
+{
+    const size_t own = carrier->form.value_count;
+    const size_t count =
+        own + 2 * ((size_t)transfer->take_count + transfer->give_count + transfer->counts);
+    pqbi_variant made = {*transfer, .place = carrier->variants_written % PQBI_MOST_VARIANTS};
+
+    write_statement(sql, carrier, transfer);
+    const size_t length = sql->length;
+    made.check = write_check(sql, carrier, transfer);
+    for (size_t n = 0; n < transfer->take_count; n++)
+        made.value_checks[n] = write_value_check(sql, carrier, transfer->takes[n]);
+    pqbi_variant *const variant =
+        sql->failed ? NULL : malloc(sizeof *variant + count * sizeof(Oid) + sql->length + 1);
+    if (variant == NULL)
+        return NULL;
+
+    Oid *const types = (Oid *)(variant + 1);
+    for (size_t n = 0; n < count; n++)
+        types[n] = n < own ? carrier->form.types[n] : PQBI_OID_TEXT;
+    for (size_t n = 0; n < transfer->take_count; n++)
+        types[transfer->takes[n]] = PQBI_OID_TEXT;
+    made.form = (pqbi_form){memcpy(types + count, sql->bytes, sql->length + 1), length, types,
+                            count, .hash = pqbi_form_hash(sql->bytes, length, types, count)};
+    return memcpy(variant, &made, sizeof made);
+}
+
+pqbi_variant *pqbi_carrier_variant(pqbi_carrier *carrier, const pqbi_transfer *transfer)
+{
+    for (size_t n = 0; n < PQBI_MOST_VARIANTS; n++)
+        if (carrier->variants[n] != NULL &&
+            memcmp(&carrier->variants[n]->transfer, transfer, sizeof *transfer) == 0)
+            return carrier->variants[n];
+
+    pqbi_buffer sql = {0};
+    pqbi_variant *const variant = new_variant(carrier, transfer, &sql);
+    pqbi_buffer_free(&sql);
+    if (variant == NULL)
+        return NULL;
+    carrier->variants_written++;
+    free(carrier->variants[variant->place]);
+    return carrier->variants[variant->place] = variant;
+}
+
+/* ---- The library's own queries ---- */
+
+void pqbi_write_key(pqbi_buffer *table, pqbi_buffer *columns, const pqbi_carrier *carrier)
 {
     const pqbi_shape *const shape = &carrier->shape;
     char name[PQBI_NAME_SIZE];
 
-    pqbi_buffer_text(out, "{\"\"");
+    for (const pqbi_token *at = shape->tables[0].first;
+         shape->equality_count > 0 && at != shape->tables[0].end; at++)
+        pqbi_buffer_append(table, at->text, at->length);
+    pqbi_buffer_text(columns, "{\"\"");
     for (size_t n = 0; n < shape->equality_count; n++)
         if (pqbi_token_name(shape->equalities[n].column.end[-1], name) &&
             strpbrk(name, "\"\\") == NULL)
-            pqbi_buffer_format(out, ",\"%s\"", name);
-    pqbi_buffer_text(out, "}");
+            pqbi_buffer_format(columns, ",\"%s\"", name);
+    pqbi_buffer_text(columns, "}");
 }
-
-/* ---- The library's own queries ---- */
 
 #define IS " OPERATOR(pg_catalog.=) "
 
@@ -313,16 +380,15 @@ void pqbi_write_fixed_columns(pqbi_buffer *out, const pqbi_carrier *carrier)
 #define HAS_CITUS "pg_catalog.current_setting('citus.version', true) IS NOT NULL"
 
 /* clang-format off */
-#define COUNT COUNT_IN("pg_catalog.concat('" PQBI_COUNT_SLOT "', bounds.slot)", "$1")
+#define COUNT COUNT_IN("pg_catalog.concat('" PQBI_COUNT_SLOT "', slots.slot)", "$1")
 
+/* The subquery hides the number of slots, or the server would plan this anew for each. */
 const char pqbi_check_counts_sql[] =
     "SELECT CASE WHEN " HAS_CITUS " THEN " RAISE(PQBI_NOT_CARRIED_ON_CITUS)
     " ELSE " RAISE("a row count is not the expected one") " END"
-    " FROM ROWS FROM (pg_catalog.unnest($2), pg_catalog.unnest($3))"
-    "  WITH ORDINALITY bounds (fewest, most, slot)"
+    " FROM pg_catalog.generate_series(1, (SELECT $2)) slots (slot)"
     " WHERE " HAS_CITUS
-    "  OR pg_catalog.int8lt(" COUNT ", bounds.fewest)"
-    "  OR pg_catalog.int8gt(" COUNT ", bounds.most)" STAY_ON_PRIMARY;
+    "  OR pg_catalog.int8lt(" COUNT ", $3) OR pg_catalog.int8gt(" COUNT ", $4)" STAY_ON_PRIMARY;
 
 /* With partitions or children, the planner needs the key's value to leave the other tables out. */
 const char pqbi_key_sql[] =
