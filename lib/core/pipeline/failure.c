@@ -159,9 +159,9 @@ static pqbi_suspicion judge(pqbi_flight *flight, const pqbi_purpose *purpose, co
     if (!purpose->merged && !purpose->regrouped)
         return is_part_of_carrying(flight, purpose) ? judge_carried(flight, purpose, error)
                                                     : judge_single(flight, purpose, error);
-    /* Independent statements have plan/backoff.c. */
+    /* Independent statements have plan/independent.c. */
     if (purpose->regrouped && !independent)
-        pqbi_penalise_failure(&flight->conn->session->regrouper->penalty, flight->batch->count);
+        pqbi_penalise_failure(&flight->conn->session->failed_orders, flight->batch->count);
     if (error != NULL && purpose->merged)
         note_failed_merge(flight, purpose, error);
     else if (error != NULL)

@@ -129,13 +129,6 @@ void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties)
 
 /* ---- The values that carrying adds ---- */
 
-/* What the next statement carries. Its values lie in the planner, with its own. */
-typedef struct load {
-    pqbi_transfer transfer;
-    pqbi_carriage *taken[PQBI_MOST_CARRIED];
-    size_t value_count;
-} load;
-
 static const char *numbered(char text[PQBI_SHORT_VALUE], const char *name, uint64_t number)
 {
     const size_t length = strlen(name);
@@ -146,7 +139,7 @@ static const char *numbered(char text[PQBI_SHORT_VALUE], const char *name, uint6
 }
 
 /* Value n becomes a name, which may be empty, and a number. */
-static void put_value(pqbi_plan *plan, size_t n, const char *name, uint64_t number)
+static void put_value(pqbi_plan *plan, int n, const char *name, uint64_t number)
 {
     pqbi_planner *const planner = plan->planner;
 
@@ -188,7 +181,7 @@ static bool should_count(const pqbi_plan *plan, const pqbi_carrier *carrier)
            (pqbi_is_independent(batch) || batch->expectations <= MOST_COUNTED);
 }
 
-static void start_count(pqbi_plan *plan, load *chosen, const pqbi_extra *extra)
+static void start_count(pqbi_plan *plan, pqbi_request *request, const pqbi_extra *extra)
 {
     pqbi_carrying *const carrying = &plan->carrying;
 
@@ -199,8 +192,8 @@ static void start_count(pqbi_plan *plan, load *chosen, const pqbi_extra *extra)
         carrying->count_token = PQBI_FIRST_TOKEN + plan->session->carriers.tokens++;
     carrying->least = extra->least;
     carrying->most = extra->most;
-    put_value(plan, chosen->value_count++, PQBI_COUNT_SLOT, carrying->counts);
-    put_value(plan, chosen->value_count++, "", carrying->count_token);
+    put_value(plan, request->count++, PQBI_COUNT_SLOT, carrying->counts);
+    put_value(plan, request->count++, "", carrying->count_token);
 }
 
 /* ---- Sources ---- */
@@ -227,9 +220,8 @@ static bool first_user_can_take(const pqbi_plan *plan, const pqbi_source *source
 }
 
 static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqbi_ties *ties,
-                         load *chosen)
+                         pqbi_transfer *transfer, pqbi_request *request)
 {
-    pqbi_transfer *const transfer = &chosen->transfer;
     const pqbi_references *const all = &plan->batch->references;
 
     for (pqbi_source *source = pqbi_source_numbered(all, ties->first_source);
@@ -244,9 +236,9 @@ static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqb
             continue;
         source->carriage.number = plan->carrying.given++;
         source->carriage.token = PQBI_FIRST_TOKEN + plan->session->carriers.tokens++;
-        put_value(plan, chosen->value_count++, PQBI_VALUE_SLOT,
+        put_value(plan, request->count++, PQBI_VALUE_SLOT,
                   source->carriage.number % PQBI_VALUE_SLOTS);
-        put_value(plan, chosen->value_count++, "", source->carriage.token);
+        put_value(plan, request->count++, "", source->carriage.token);
         transfer->gives[transfer->give_count++] = (uint16_t)source->column;
     }
 }
@@ -274,7 +266,7 @@ bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties)
 /* False if the planner needs one of the values, which a prepared statement's generic plan hides
  * too. */
 static bool choose_takes(pqbi_plan *plan, const pqbi_carrier *carrier, const pqbi_ties *ties,
-                         load *chosen)
+                         pqbi_transfer *transfer, pqbi_request *request)
 {
     const pqbi_references *const all = &plan->batch->references;
     bool may_hide = true;
@@ -286,11 +278,10 @@ static bool choose_takes(pqbi_plan *plan, const pqbi_carrier *carrier, const pqb
         may_hide &= pqbi_may_take(carrier, value);
         if (pqbi_is_awaited(plan, source))
             continue;
-        chosen->taken[chosen->transfer.take_count] = &source->carriage;
-        chosen->transfer.takes[chosen->transfer.take_count++] = (uint16_t)value;
-        put_value(plan, value, PQBI_VALUE_SLOT, source->carriage.number % PQBI_VALUE_SLOTS);
-        put_value(plan, chosen->value_count++, "", token + PQBI_TEXT_FOLLOWS);
-        put_value(plan, chosen->value_count++, "", token + PQBI_VALUE_IS_NULL);
+        transfer->takes[transfer->take_count++] = (uint16_t)value;
+        put_value(plan, (int)value, PQBI_VALUE_SLOT, source->carriage.number % PQBI_VALUE_SLOTS);
+        put_value(plan, request->count++, "", token + PQBI_TEXT_FOLLOWS);
+        put_value(plan, request->count++, "", token + PQBI_VALUE_IS_NULL);
     }
     return may_hide;
 }
@@ -308,7 +299,7 @@ static unsigned ways_of(const pqbi_carrier *carrier, const pqbi_transfer *transf
 }
 
 static void send_checks(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_variant *variant,
-                        const load *chosen)
+                        const pqbi_ties *ties)
 {
     static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_TEXT};
     const pqbi_purpose purpose = pqbi_for_next(plan, PQBI_FOR_VALUE_CHECK, 0);
@@ -326,15 +317,17 @@ static void send_checks(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_varia
     }
     variant->used_epoch = epoch_of(plan);
 
-    for (size_t n = 0; n < chosen->transfer.take_count; n++) {
-        const size_t value = chosen->transfer.takes[n];
+    for (size_t k = 0, n = 0; k < ties->reference_count; k++) {
+        pqbi_source *const source = pqbi_source_of(&plan->batch->references, ties, k);
+        if (pqbi_is_awaited(plan, source))
+            continue;
+        const size_t value = variant->transfer.takes[n];
         const char *const *const tokens = plan->planner->values + form->value_count + 2 * n;
         const char *const values[] = {plan->planner->values[value], tokens[0], tokens[1]};
-        if (variant->value_checks[n] > 0 && chosen->taken[n]->checked_as != carrier->types[value])
-            send_texts(plan,
-                       (pqbi_request){sql + variant->value_checks[n], 3, types, .values = values},
-                       purpose);
-        chosen->taken[n]->checked_as = carrier->types[value];
+        const size_t check = variant->value_checks[n++];
+        if (check > 0 && source->carriage.checked_as != carrier->types[value])
+            send_texts(plan, (pqbi_request){sql + check, 3, types, .values = values}, purpose);
+        source->carriage.checked_as = carrier->types[value];
     }
 }
 
@@ -343,7 +336,6 @@ const pqbi_form *pqbi_carry(pqbi_plan *plan, pqbi_request *request, pqbi_reuse *
     const pqbi_form *const written = pqbi_written_at(plan->batch, plan->next);
     const pqbi_extra *const extra = pqbi_extra_at(plan->batch, plan->next);
     pqbi_carrier *const carrier = next_carrier(plan);
-    load chosen;
 
     if (carrier == NULL)
         return written;
@@ -351,32 +343,30 @@ const pqbi_form *pqbi_carry(pqbi_plan *plan, pqbi_request *request, pqbi_reuse *
         pqbi_forgive(&carrier->failing, 1);
         return written;
     }
-    chosen.transfer = (pqbi_transfer){.counts = should_count(plan, carrier)};
-    chosen.value_count = (size_t)request->count;
-    if (!choose_takes(plan, carrier, &extra->ties, &chosen))
-        *reuse = PQBI_REUSE_NEVER;
-    choose_gives(plan, carrier, &extra->ties, &chosen);
 
-    const unsigned ways = ways_of(carrier, &chosen.transfer);
-    pqbi_variant *const variant =
-        ways != 0 ? pqbi_carrier_variant(carrier, &chosen.transfer) : NULL;
+    pqbi_transfer transfer = {.counts = should_count(plan, carrier)};
+    if (!choose_takes(plan, carrier, &extra->ties, &transfer, request))
+        *reuse = PQBI_REUSE_NEVER;
+    choose_gives(plan, carrier, &extra->ties, &transfer, request);
+
+    const unsigned ways = ways_of(carrier, &transfer);
+    pqbi_variant *const variant = ways != 0 ? pqbi_carrier_variant(carrier, &transfer) : NULL;
     if (variant == NULL)
         return ways == 0 ? written : NULL;
 
     /* What has not been seen to work must not be overtaken, or it could have no second attempt. */
-    if (!variant->is_proven || (chosen.transfer.counts && !plan->session->carriers.counts_proven))
+    if (!variant->is_proven || (transfer.counts && !plan->session->carriers.counts_proven))
         expect_fallback(plan);
     else if (carrier->used_epoch != epoch_of(plan))
         pqbi_open_savepoint(plan);
     carrier->used_epoch = epoch_of(plan);
     pqbi_statement_at(plan->batch, plan->next)->carries =
         (uint8_t)(ways | variant->place << PQBI_VARIANT_SHIFT);
-    if (chosen.transfer.counts)
-        start_count(plan, &chosen, extra);
-    send_checks(plan, carrier, variant, &chosen);
+    if (transfer.counts)
+        start_count(plan, request, extra);
+    send_checks(plan, carrier, variant, &extra->ties);
 
     request->sql = variant->form.sql;
-    request->count = (int)variant->form.value_count;
     request->types = variant->form.types;
     request->formats = plan->planner->formats;
     if (ways & PQBI_RETURNS_COUNT)

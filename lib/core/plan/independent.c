@@ -12,7 +12,7 @@
  */
 #include "core/plan/internal.h"
 
-enum { DEEPEST_NESTING = 32 };
+enum { DEEPEST_NESTING = 32, SMALLEST_CHUNK = 8 };
 
 /* False while it is open whether the unit may commit. Aborts one that must not. */
 static bool check_unit(pqbi_plan *plan)
@@ -48,9 +48,9 @@ static void close_unit(pqbi_plan *plan)
 {
     if (plan->unit.merged && plan->stage != PQBI_STAGE_CLOSE_UNIT) {
         if (plan->savepoint.depth > 0 && plan->merging.gives_way)
-            pqbi_send_clock(plan, pqbi_wait_again_sql, plan->unit);
+            pqbi_send_sql(plan, PQBI_FOR_CLOCK, pqbi_wait_again_sql, plan->unit);
         if (plan->next > plan->unit.position)
-            pqbi_note_sent_chunk(plan);
+            pqbi_relax_chunks(plan); /* as if it will succeed */
         /* A chunk that fails is sent again in parts, so nothing may be sent behind it. */
         plan->wants_review = true;
     }
@@ -215,7 +215,7 @@ static void open_unit(pqbi_plan *plan)
     plan->merging.gives_way = chunk == NULL || !chunk->may_catch_errors;
     pqbi_keep_on_primary(plan);
     if (plan->merging.gives_way)
-        pqbi_send_clock(plan, pqbi_give_way_sql, *unit);
+        pqbi_send_sql(plan, PQBI_FOR_CLOCK, pqbi_give_way_sql, *unit);
     pqbi_send_choice(plan, choice);
     if (choice != PQBI_GO_STRETCH)
         close_unit(plan);
@@ -241,13 +241,44 @@ static void pass_failed_merge(pqbi_plan *plan)
     }
 }
 
+/*
+ * A failed chunk is quartered until the cause is found, which takes round trips. So each failure
+ * adds to a penalty of the session's, which bounds them however many statements are bad.
+ */
+static void note_failed_chunk(pqbi_plan *plan, pqbi_position first, size_t count)
+{
+    const pqbi_position end = pqbi_fate_end(&plan->batch->order, first, plan->batch->count);
+
+    pqbi_penalise(&plan->session->failed_chunks, PQBI_RESEND_COST, PQBI_RESEND_TOLERANCE);
+    /* A group fails whole, so smaller chunks of it would come no closer to the cause. */
+    if (count > 1 && first + count <= end && plan->next < end) {
+        pqbi_go_singly(plan, end, PQBI_WHY_FELL_BACK);
+        return;
+    }
+    plan->merging.chunk_limit = count / 4 > SMALLEST_CHUNK ? count / 4 : SMALLEST_CHUNK;
+    if (count <= SMALLEST_CHUNK)
+        pqbi_go_singly(plan, plan->next + SMALLEST_CHUNK, PQBI_WHY_FELL_BACK);
+}
+
+static void repay_failures(pqbi_plan *plan)
+{
+    pqbi_penalty *const penalty = &plan->session->failed_chunks;
+    pqbi_merging *const merging = &plan->merging;
+    const size_t done = plan->next > merging->repaid_end ? plan->next - merging->repaid_end : 0;
+
+    merging->repaid_end += done;
+    pqbi_forgive(penalty, done);
+    if (penalty->pauses && merging->single_end <= plan->next)
+        pqbi_go_singly(plan, plan->next + penalty->statements, PQBI_WHY_BACKING_OFF);
+}
+
 static void start_next_unit(pqbi_plan *plan)
 {
     if (plan->halt == PQBI_HALT_NONE && plan->unit.merged &&
         pqbi_statement_at(plan->batch, plan->unit.position)->outcome == PQB_FAILED)
         pass_failed_merge(plan);
     if (plan->session->failed_chunks.statements > 0)
-        pqbi_repay_failures(plan);
+        repay_failures(plan);
 
     if (plan->halt != PQBI_HALT_NONE || plan->next >= plan->batch->count) {
         if (plan->savepoint.depth > 1)
@@ -296,7 +327,7 @@ void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
     plan->merging.repaid_end = first;
     plan->referring = (pqbi_referring){.awaited_end = first};
     if (failed_chunk > 0)
-        pqbi_note_failed_chunk(plan, first, failed_chunk);
+        note_failed_chunk(plan, first, failed_chunk);
     else
         plan->carrying.plain_end = pqbi_fate_end(&plan->batch->order, first, plan->batch->count);
 }

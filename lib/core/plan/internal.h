@@ -53,6 +53,14 @@ static inline pqbi_choice pqbi_go_singly(pqbi_plan *plan, pqbi_position end, pqb
     return PQBI_GO_SINGLE;
 }
 
+/* Doubles what a failure has left of the limit on chunks. */
+static inline void pqbi_relax_chunks(pqbi_plan *plan)
+{
+    const size_t most = (size_t)plan->option[PQB_OPT_MERGE_CHUNK];
+    plan->merging.chunk_limit =
+        plan->merging.chunk_limit < most / 2 ? 2 * plan->merging.chunk_limit : most;
+}
+
 /* Whether the next statement belongs to a stretch that has a new order. */
 static inline bool pqbi_is_in_stretch(const pqbi_plan *plan)
 {
@@ -87,6 +95,9 @@ static inline void pqbi_note_work(pqbi_plan *plan, pqbi_work work)
         plan->work = work;
 }
 
+/* A load this large gains more from merging than others lose by its savepoints. */
+enum { PQBI_BULK_LOAD = 1000 };
+
 /* It cannot parse, and so fails its transaction. */
 #define PQBI_ABORT_SQL "libpqbatch gives this transaction up"
 
@@ -107,8 +118,6 @@ void pqbi_stop_timer(pqbi_plan *plan);
 void pqbi_send_flush(pqbi_plan *plan);
 /* Asks for the replies that are due. True if there are any, and the advance must end there. */
 bool pqbi_must_await(pqbi_plan *plan);
-
-/* savepoint.c */
 /* False if what follows can be undone only by a savepoint, and the limit on those is reached. */
 bool pqbi_can_be_undone(const pqbi_plan *plan);
 /* Inside the caller's transaction, makes what follows undoable; and ends that. */
@@ -150,15 +159,6 @@ void pqbi_sync_after_rollback_to(pqbi_plan *plan);
 /* Inside the open transaction, as a part of the work whose fate it shares. */
 void pqbi_send_probe(pqbi_plan *plan, pqbi_purpose purpose);
 
-/* asking.c */
-/* Sends a query of merge/limits.h. An error in it belongs to whom. */
-void pqbi_send_clock(pqbi_plan *plan, const char *sql, pqbi_purpose whom);
-/* For the next count statements, which go unmerged. */
-void pqbi_plan_sample(pqbi_plan *plan, pqbi_candidate *candidate, size_t count);
-/* Before each statement, while there is a sample. */
-void pqbi_time_sample(pqbi_plan *plan);
-void pqbi_send_questions(pqbi_plan *plan, pqbi_candidate *candidate);
-
 /* carrying.c */
 /* The next statement's carrier, if it could take its values once it has learnt more; or NULL. */
 pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties);
@@ -191,18 +191,11 @@ bool pqbi_resolve(pqbi_plan *plan, size_t count);
 /* Sends the next statement by itself. */
 void pqbi_send_statement(pqbi_plan *plan);
 
-/* backoff.c */
-void pqbi_note_sent_chunk(pqbi_plan *plan);
-/* The plan has gone back to it. */
-void pqbi_note_failed_chunk(pqbi_plan *plan, pqbi_position first, size_t count);
-void pqbi_repay_failures(pqbi_plan *plan);
-/* False if a chunk of the next count independent statements would not repay its round trip. */
-bool pqbi_pay_for_wait(pqbi_plan *plan, size_t count);
-
 /* regrouping.c */
 /* PQBI_GO_SINGLE if the order stays. */
 pqbi_choice pqbi_offer_order(pqbi_plan *plan);
-void pqbi_send_order_questions(pqbi_plan *plan);
+/* For a statement that goes singly, since its run is too short. */
+pqbi_merge_reason pqbi_why_apart(const pqbi_plan *plan);
 void pqbi_open_stretch(pqbi_plan *plan);
 /* Before a chunk of the stretch is sent, which may bring its set's guard. */
 void pqbi_note_guard(pqbi_plan *plan);

@@ -1,10 +1,5 @@
 /* Chooses how the next statement goes: finds runs, and sends what lib/speed/merge makes of them. */
-#include "batch/batch.h"
 #include "core/plan/internal.h"
-#include "speed/regroup/regrouper.h"
-
-/* A load this large gains more from merging than others lose by its savepoints. */
-enum { BULK_RUN = 1000 };
 
 /* What is left of a group that has begun stands alone. */
 static pqbi_position end_of_runs(const pqbi_plan *plan)
@@ -25,7 +20,7 @@ static size_t count_mixed(pqbi_plan *plan, const pqbi_run *rest, size_t alike)
     if (plan->next < plan->merging.exact_end)
         return 0;
     if (pqbi_is_in_stretch(plan))
-        return pqbi_count_form_set(&plan->session->regrouper->stretch, rest, wide);
+        return pqbi_count_form_set(&plan->session->stretch, rest, wide);
     if (alike == rest->count ||
         !pqbi_differ_only_in_types(pqbi_form_at(plan->batch, plan->next),
                                    pqbi_form_at(plan->batch, plan->next + alike)))
@@ -112,6 +107,43 @@ static void build_chunk(pqbi_plan *plan, size_t count)
     } while (chunk->request_count > 0 && within_fates(plan, chunk->count) < chunk->count);
 }
 
+/*
+ * The server plans a statement for its values five times before it settles down, so the first few
+ * are left out. So is the last, which the second reading goes in front of.
+ */
+static void plan_sample(pqbi_plan *plan, pqbi_candidate *candidate, size_t count)
+{
+    enum { WARM_UP = 8, MOST_TIMED = 1000 };
+    const size_t skipped = count / 3 < WARM_UP ? count / 3 : WARM_UP;
+    const size_t timed = count - skipped - 1 < MOST_TIMED ? count - skipped - 1 : MOST_TIMED;
+
+    plan->merging.sample = (pqbi_sample){candidate, plan->next + skipped, timed, false};
+}
+
+/*
+ * Nothing is sent behind a chunk until it is answered, where unmerged statements never wait. A
+ * chunk that only the limit has cut is not charged: the caller chose that, or a failure has paid
+ * for it. False if the next count statements, merged, would not repay their round trip.
+ */
+static bool pay_for_wait(pqbi_plan *plan, size_t count)
+{
+    pqbi_merging *const merging = &plan->merging;
+    const pqbi_position end = plan->next + count;
+    size_t rows = 0;
+
+    if (!pqbi_is_independent(plan->batch) || plan->option[PQB_OPT_MERGE_LEAST] > 0)
+        return true;
+    for (pqbi_position at = plan->next; at < end; at++)
+        rows += pqbi_statement_at(plan->batch, at)->row_count;
+    if (rows >= PQBI_STATEMENTS_PER_WAIT || count >= merging->chunk_limit / 2 ||
+        end == plan->batch->count)
+        return true;
+    if (merging->short_chunks >= PQBI_FREE_WAITS + end / PQBI_STATEMENTS_PER_WAIT)
+        return false;
+    merging->short_chunks++;
+    return true;
+}
+
 static pqbi_choice choose_merge(pqbi_plan *plan)
 {
     /* Nothing holds a sample's candidate, so it lasts only until the next decision. */
@@ -141,7 +173,7 @@ static pqbi_choice choose_merge(pqbi_plan *plan)
                               .is_independent = pqbi_commits_each(plan->batch),
                               .recurs = plan->batch->recurs,
                               .can_be_undone =
-                                  length * each >= BULK_RUN || pqbi_can_be_undone(plan)};
+                                  length * each >= PQBI_BULK_LOAD || pqbi_can_be_undone(plan)};
     if (pqbi_is_too_short(offer))
         return pqbi_go_singly(plan, plan->next + length, PQBI_WHY_SHORT_RUN);
     pqbi_candidate *const candidate = pqbi_candidate_for(
@@ -156,7 +188,7 @@ static pqbi_choice choose_merge(pqbi_plan *plan)
         const size_t singles = (verdict.singles + each - 1) / each;
         pqbi_go_singly(plan, plan->next + singles, verdict.why);
         if (verdict.is_sample)
-            pqbi_plan_sample(plan, candidate, singles);
+            plan_sample(plan, candidate, singles);
         return verdict.choice == PQBI_MERGE_ASK ? PQBI_GO_ASK : PQBI_GO_SINGLE;
     }
 
@@ -168,8 +200,7 @@ static pqbi_choice choose_merge(pqbi_plan *plan)
     build_chunk(plan, (length + chunks - 1) / chunks);
     if (chunk->request_count == 0)
         return pqbi_go_singly(plan, plan->next + chunk->count, chunk->why);
-    if (offer.least == 0 && pqbi_is_independent(plan->batch) && !pqbi_is_in_stretch(plan) &&
-        !pqbi_pay_for_wait(plan, chunk->count))
+    if (!pqbi_is_in_stretch(plan) && !pay_for_wait(plan, chunk->count))
         return pqbi_go_singly(plan, plan->next + chunk->count, PQBI_WHY_MANY_WAITS);
     return PQBI_GO_CHUNK;
 }
@@ -187,6 +218,11 @@ pqbi_choice pqbi_choose(pqbi_plan *plan)
     if ((plan->batch->flags & PQB_REGROUP) && may_merge(plan) && plan->stage == PQBI_STAGE_NEXT &&
         plan->next >= plan->regrouping.decided_end)
         choice = pqbi_offer_order(plan);
+    if (choice == PQBI_GO_STRETCH && !pay_for_wait(plan, plan->session->stretch.count)) {
+        pqbi_restore_order(plan, plan->next);
+        choice =
+            pqbi_go_singly(plan, plan->next + plan->session->stretch.count, PQBI_WHY_MANY_WAITS);
+    }
     if (choice != PQBI_GO_SINGLE)
         return choice;
     if (plan->batch->references.count > 0 &&
@@ -204,10 +240,46 @@ pqbi_choice pqbi_choose(pqbi_plan *plan)
     }
     if (plan->regrouping.started && !may_merge(plan) &&
         (merging->single_reason == PQBI_WHY_ALONE || merging->single_reason == PQBI_WHY_SHORT_RUN))
-        merging->single_reason = pqbi_why_apart(plan->session->regrouper, plan->batch,
-                                                pqbi_statement_at(plan->batch, plan->next)->form,
-                                                merging->single_reason);
+        merging->single_reason = pqbi_why_apart(plan);
     return choice;
+}
+
+static void send_questions(pqbi_plan *plan, pqbi_candidate *candidate)
+{
+    pqbi_purpose attempt = pqbi_for_next(plan, PQBI_FOR_QUESTION, 0);
+    attempt.merged = true;
+    pqbi_purpose purpose = attempt;
+    pqbi_request request = {0};
+    bool describe = false;
+
+    /* A question may take longer than the statements, and so run into their timeout. */
+    purpose.candidate = candidate;
+    pqbi_send_sql(plan, PQBI_FOR_CLOCK, pqbi_clock_sql, purpose);
+    if (plan->session->route.wants_probe)
+        pqbi_send_probe(plan, attempt);
+    for (purpose.number = pqbi_candidate_first_question(&plan->session->merger, candidate);
+         pqbi_candidate_question(candidate, purpose.number, &request, &describe);
+         purpose.number++) {
+        /* Most of a question's cost is its planning, and the next statement has the same ones. */
+        if (describe)
+            pqbi_send_described(plan, request, purpose);
+        else
+            pqbi_send_cached(plan, request, purpose, PQBI_REUSE_IF_SEEN);
+    }
+}
+
+/* If the answers are awaited, their form sets are no barriers when the stretch is offered again. */
+static void send_order_questions(pqbi_plan *plan)
+{
+    pqbi_stretch *const stretch = &plan->session->stretch;
+
+    for (size_t place = 0; place < stretch->form_set_count; place++) {
+        pqbi_form_set *const set = &stretch->form_sets[place];
+        if (set->must_ask && plan->awaits)
+            set->barrier = PQBI_WHY_NONE;
+        if (set->must_ask)
+            send_questions(plan, set->candidate);
+    }
 }
 
 static void send_chunk(pqbi_plan *plan)
@@ -261,11 +333,11 @@ void pqbi_send_choice(pqbi_plan *plan, pqbi_choice choice)
         send_chunk(plan);
         break;
     case PQBI_GO_ASK:
-        pqbi_send_questions(plan, plan->merging.candidate);
+        send_questions(plan, plan->merging.candidate);
         plan->awaits |= may_merge(plan);
         break;
     case PQBI_GO_ASK_ORDER:
-        pqbi_send_order_questions(plan);
+        send_order_questions(plan);
         break;
     case PQBI_GO_STRETCH:
         pqbi_open_stretch(plan);

@@ -111,15 +111,16 @@ typedef struct pqbi_merging {
     bool sets_timeout; /* a statement has changed statement_timeout */
     bool gives_way;    /* the independent unit that is being sent */
     size_t chunk_limit;
-    size_t short_chunks;      /* see pqbi_pay_for_wait */
+    size_t short_chunks;      /* see pay_for_wait */
     pqbi_position repaid_end; /* statements before this have been taken off the penalty */
 } pqbi_merging;
 
 typedef struct pqbi_regrouping {
-    bool started;              /* the session's regrouper serves this attempt */
+    bool started;              /* the session's stretch serves this attempt */
     pqbi_position decided_end; /* statements before this have their positions */
     pqbi_position stretch_end; /* of the last stretch that was given a new order */
-    size_t limit;              /* to a stretch's length, since one failed; or 0 */
+    unsigned asks;             /* that were awaited, in a row */
+    pqbi_merge_reason why;     /* statements that are no barriers did not meet */
 } pqbi_regrouping;
 
 /* See references.c. */

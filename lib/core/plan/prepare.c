@@ -44,22 +44,15 @@ static bool is_there(const pqbi_session *session, const pqbi_cached *entry)
     return entry->confirmed || entry->segment == session->segment;
 }
 
-static pqbi_step step_before(const pqbi_step *step, pqbi_action action, pqbi_role role,
-                             pqbi_cached *entry)
-{
-    pqbi_step before = *step;
-    before.action = action;
-    before.name = entry != NULL ? entry->name : "";
-    before.purpose.role = role;
-    before.purpose.entry = entry;
-    return before;
-}
-
-static void send_before(pqbi_plan *plan, const pqbi_step *step, pqbi_action action, pqbi_role role,
+/* For the statement of a step, and with its fate. entry is NULL for the unnamed statement. */
+static void send_before(pqbi_plan *plan, pqbi_step step, pqbi_action action, pqbi_role role,
                         pqbi_cached *entry)
 {
-    const pqbi_step before = step_before(step, action, role, entry);
-    pqbi_send(plan, &before);
+    step.action = action;
+    step.name = entry != NULL ? entry->name : "";
+    step.purpose.role = role;
+    step.purpose.entry = entry;
+    pqbi_send(plan, &step);
 }
 
 /*
@@ -68,23 +61,18 @@ static void send_before(pqbi_plan *plan, const pqbi_step *step, pqbi_action acti
  */
 static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entry)
 {
-    pqbi_planner *const planner = plan->planner;
-    if (entry == NULL || !is_there(plan->session, entry) ||
-        plan->transaction.state == PQBI_TX_FAILED)
-        return false;
-
-    pqbi_step close = step_before(step, PQBI_DO_CLOSE, PQBI_FOR_CLOSE, entry);
+    const bool is_quiet = plan->planner->closes_quietly;
     char sql[sizeof "DEALLOCATE " + PQBI_STATEMENT_NAME_SIZE];
-    if (!planner->closes_quietly) {
-        if (!can_deallocate(plan))
-            return false;
+
+    if (entry == NULL || !is_there(plan->session, entry) ||
+        plan->transaction.state == PQBI_TX_FAILED || (!is_quiet && !can_deallocate(plan)))
+        return false;
+    if (!is_quiet)
         pqbi_open_savepoint(plan);
-        (void)snprintf(sql, sizeof sql, "DEALLOCATE %s", entry->name);
-        close.action = PQBI_DO_QUERY;
-        close.request = (pqbi_request){.sql = sql};
-    }
+    (void)snprintf(sql, sizeof sql, "DEALLOCATE %s", entry->name);
     pqbi_cache_set_state(&plan->session->cache, entry, PQBI_CLOSING);
-    pqbi_send(plan, &close);
+    send_before(plan, (pqbi_step){.request.sql = sql, .purpose = step->purpose},
+                is_quiet ? PQBI_DO_CLOSE : PQBI_DO_QUERY, PQBI_FOR_CLOSE, entry);
     return true;
 }
 
@@ -129,7 +117,6 @@ static void send_parse(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entr
                        pqbi_request request)
 {
     pqbi_session *const session = plan->session;
-    pqbi_step parse = step_before(step, PQBI_DO_PREPARE, PQBI_FOR_PREPARE, entry);
     pqbi_buffer unique = {0};
 
     if (may_be_tracked(plan)) {
@@ -144,8 +131,8 @@ static void send_parse(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entr
     entry->prepared_epoch = entry->used_epoch = session->epoch;
     entry->prepared_by = plan->sequence;
     memcpy(entry->role, role_of(plan), strlen(role_of(plan)) + 1);
-    parse.request = request;
-    pqbi_send(plan, &parse);
+    send_before(plan, (pqbi_step){.request = request, .purpose = step->purpose}, PQBI_DO_PREPARE,
+                PQBI_FOR_PREPARE, entry);
     pqbi_buffer_free(&unique);
 }
 
@@ -178,7 +165,7 @@ static void ask_about_path(pqbi_plan *plan, const pqbi_step *step, const pqbi_fo
                            pqbi_cached *entry)
 {
     pqbi_cache *const cache = &plan->session->cache;
-    pqbi_step question = step_before(step, PQBI_DO_QUERY, PQBI_FOR_PATH, entry);
+    pqbi_step question = *step;
     const int length = (int)form->sql_length;
 
     question.purpose.number = cache->path == PQBI_PATH_SEVERAL;
@@ -191,7 +178,7 @@ static void ask_about_path(pqbi_plan *plan, const pqbi_step *step, const pqbi_fo
     } else {
         return;
     }
-    pqbi_send(plan, &question);
+    send_before(plan, question, PQBI_DO_QUERY, PQBI_FOR_PATH, entry);
 }
 
 /* A guess at whether the statement will do without a check, before its types are known. */
@@ -269,7 +256,7 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
         entry->reliance = reliance;
         entry->stored = stored;
         if (lasts && reliance != PQBI_RELIES_ON_NOTHING)
-            send_before(plan, step, PQBI_DO_DESCRIBE, PQBI_FOR_TYPES, entry);
+            send_before(plan, *step, PQBI_DO_DESCRIBE, PQBI_FOR_TYPES, entry);
         if (entry->state == PQBI_LIVE && check.length > 0 && !check.failed)
             prepare_check(plan, step, form, entry, check.bytes);
         if (lasts)
@@ -374,7 +361,7 @@ static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi
     }
     if (needs == NEEDS_CHECK) {
         entry->check->used_epoch = session->epoch;
-        send_before(plan, step, PQBI_DO_DESCRIBE, PQBI_FOR_COLUMN_CHECK, entry->check);
+        send_before(plan, *step, PQBI_DO_DESCRIBE, PQBI_FOR_COLUMN_CHECK, entry->check);
     }
     plan->planner->counter[PQB_COUNT_CACHE_HITS]++;
     return entry;
@@ -407,7 +394,7 @@ void pqbi_send_prepared(pqbi_plan *plan, pqbi_step *step, const pqbi_form *form,
         planner->counter[PQB_COUNT_CACHE_HITS]++;
     } else if (reuse == PQBI_REUSE_NEXT) {
         /* The unnamed statement serves a run as well as a named one, and is safe anywhere. */
-        send_before(plan, step, PQBI_DO_PREPARE, PQBI_FOR_PREPARE, NULL);
+        send_before(plan, *step, PQBI_DO_PREPARE, PQBI_FOR_PREPARE, NULL);
         plan->unnamed = form;
     } else {
         step->action = PQBI_DO_QUERY;

@@ -1,101 +1,196 @@
 /*
- * Offers statements to lib/speed/regroup, and sends what a stretch needs besides them.
+ * Decides which stretches get a new order, and sends what one needs besides its statements.
  *
  * A new order rests on the facts of every form set, merged or not. The statements lock their
  * tables, so guards at the stretch's end show that those facts held throughout.
  */
 #include "core/plan/internal.h"
+#include "speed/merge/candidate.h"
 
-/* As for a run: a load this large gains more from merging than others lose by its savepoints. */
-enum { BULK_STRETCH = 1000 };
+/* Answers may call for more questions, but not for ever. */
+enum { MOST_ASKS = 8 };
 
-static pqbi_stretch *stretch_of(const pqbi_plan *plan)
+/* ---- The facts of a stretch ---- */
+
+/* Gives each form set its candidate. False if the text of any makes it a barrier. */
+static bool find_candidates(pqbi_plan *plan, pqbi_stretch *stretch)
 {
-    return &plan->session->regrouper->stretch;
+    bool all = true;
+
+    for (size_t place = 0; place < stretch->form_set_count; place++) {
+        pqbi_form_set *const set = &stretch->form_sets[place];
+
+        set->barrier = PQBI_WHY_SETTINGS;
+        if (!pqbi_may_be_misread(plan, &set->wide)) {
+            set->candidate =
+                pqbi_candidate_for(&plan->session->records, &set->wide, plan->planner->dialect);
+            set->barrier = PQBI_WHY_NO_MEMORY;
+        }
+        if (set->candidate != NULL) {
+            pqbi_candidate_hold(set->candidate);
+            set->barrier = set->candidate->state == PQBI_CANDIDATE_HOPELESS ? set->candidate->why
+                                                                            : PQBI_WHY_NONE;
+        }
+        all &= set->barrier == PQBI_WHY_NONE;
+    }
+    return all;
 }
 
-/* An independent stretch is one unit, so it is no longer than a chunk may be. */
-static size_t longest_stretch(const pqbi_plan *plan)
+/* If not, each chunk and guard must be planned. */
+static bool stays_prepared(const pqbi_plan *plan)
 {
-    const size_t chunk = (size_t)plan->option[PQB_OPT_MERGE_CHUNK];
-    const size_t most = pqbi_is_independent(plan->batch) && chunk < PQBI_LONGEST_STRETCH
-                            ? chunk
-                            : PQBI_LONGEST_STRETCH;
-    const size_t limit = plan->regrouping.limit;
-
-    return limit > 0 && limit < most ? limit : most;
+    return plan->session->route.prepares && !(plan->batch->flags & PQB_NO_PREPARE);
 }
 
-static pqbi_regroup_offer offer_of(const pqbi_plan *plan)
+/* A rare form keeps the common ones apart, so each pays for its questions with an even share. */
+static size_t share_of(const pqbi_stretch *stretch, const pqbi_form_set *form_set)
 {
-    const pqbi_planner *const planner = plan->planner;
-    const int64_t *const option = plan->option;
-
-    return (pqbi_regroup_offer){.batch = plan->batch,
-                                .records = &plan->session->records,
-                                .merger = &plan->session->merger,
-                                .dialect = planner->dialect,
-                                .first = plan->next,
-                                .longest = longest_stretch(plan),
-                                .least = (size_t)option[PQB_OPT_MERGE_LEAST],
-                                .least_undone = pqbi_can_be_undone(plan) ? 0 : BULK_STRETCH,
-                                .changed_meaning = plan->changed_meaning,
-                                .stays_prepared = plan->session->route.prepares &&
-                                                  !(plan->batch->flags & PQB_NO_PREPARE),
-                                .awaits_answers = pqbi_is_independent(plan->batch)};
+    const size_t even = stretch->batch->count / stretch->batch->forms.count;
+    return form_set->uses > even ? form_set->uses : even;
 }
 
-/* For positions that have been given a new order, so that the batch has its indexes. */
-static void unsort(pqbi_plan *plan, pqbi_position first, pqbi_position end)
+/* False if it has no footprint by which it may move. It is then parted, or a barrier, which may
+ * ask. */
+static bool find_footprint(pqbi_plan *plan, const pqbi_stretch *stretch, pqbi_form_set *set)
 {
+    const bool is_independent = pqbi_is_independent(plan->batch);
+    const bool forced = plan->option[PQB_OPT_MERGE_LEAST] > 0;
+    const pqbi_footprint *const footprint = set->footprint =
+        pqbi_candidate_footprint(set->candidate, forced);
+
+    if (footprint != NULL && pqbi_types_show(stretch, set)) {
+        set->keeps_types = true;
+        return false;
+    }
+    if (footprint != NULL && footprint->is_known &&
+        (!is_independent || footprint->may_share_transaction)) {
+        if (set->candidate->state == PQBI_CANDIDATE_REFUSED)
+            set->least_run = SIZE_MAX;
+        else if (!forced)
+            set->least_run = pqbi_candidate_least_run(set->candidate, set->count,
+                                                      stays_prepared(plan), plan->batch->recurs);
+        return true;
+    }
+
+    pqbi_verdict verdict = {.choice = PQBI_MERGE_NOT, .why = PQBI_WHY_LEARNING};
+    if (plan->regrouping.asks < MOST_ASKS)
+        verdict = pqbi_merger_study(&plan->session->merger, set->candidate, share_of(stretch, set),
+                                    forced);
+    set->barrier = verdict.why;
+    set->must_ask = verdict.choice == PQBI_MERGE_ASK;
+    /* One round trip brings the answers for all of the stretch's forms. */
+    plan->awaits |= set->must_ask &&
+                    (verdict.singles == 0 || is_independent || stretch->count >= PQBI_LARGE_RUN);
+    return false;
+}
+
+/* ---- Its order ---- */
+
+static bool has_value_now(const pqbi_stretch *stretch)
+{
+    for (size_t n = 0; n < stretch->count; n++)
+        if (pqbi_has_value_now(stretch->form_sets[pqbi_form_set_of(stretch, n)].footprint->facts,
+                               &stretch->batch->statements[stretch->first + n]))
+            return true;
+    return false;
+}
+
+static pqbi_choice keep(pqbi_plan *plan, pqbi_merge_reason why)
+{
+    plan->regrouping.why = why;
+    return PQBI_GO_SINGLE;
+}
+
+static pqbi_choice sort(pqbi_plan *plan, pqbi_stretch *stretch, size_t least)
+{
+    if (pqbi_is_independent(plan->batch) && has_value_now(stretch))
+        return keep(plan, PQBI_WHY_SEES_TRANSACTION);
+    if (!pqbi_sort(stretch))
+        return keep(plan, PQBI_WHY_NO_MEMORY);
+    if (!pqbi_runs_repay(stretch, least,
+                         stays_prepared(plan) ? PQBI_GUARD_COST : PQBI_PLANNING_COST))
+        return keep(plan, PQBI_WHY_KEPT_APART);
+
     size_t *const indexes = pqbi_batch_own_indexes(plan->batch);
+    for (size_t place = 0; place < stretch->form_set_count; place++) {
+        pqbi_form_set *const set = &stretch->form_sets[place];
+        const char *const guard = pqbi_candidate_guard(set->candidate);
+        set->guard = pqbi_arena_copy(&stretch->memory, guard, strlen(guard) + 1);
+        if (set->guard == NULL || indexes == NULL)
+            return keep(plan, PQBI_WHY_NO_MEMORY);
+    }
+    pqbi_write_order(stretch, indexes + plan->next);
+    plan->regrouping.stretch_end = plan->next + stretch->count;
+    plan->merging.run_end = 0;
+    return PQBI_GO_STRETCH;
+}
 
-    for (pqbi_position at = first; at < end; at++)
-        indexes[at] = at;
+/* Each turn but the last parts a form set, or finds a new barrier and then looks no further. */
+static pqbi_choice choose_order(pqbi_plan *plan, pqbi_stretch *stretch)
+{
+    const size_t least = (size_t)plan->option[PQB_OPT_MERGE_LEAST];
+    /* An independent stretch is one unit, so it is no longer than a chunk may be. */
+    const size_t longest =
+        pqbi_is_independent(plan->batch) && plan->merging.chunk_limit < PQBI_LONGEST_STRETCH
+            ? plan->merging.chunk_limit
+            : PQBI_LONGEST_STRETCH;
+
+    for (bool asks = false; !asks;) {
+        pqbi_find_stretch(stretch, plan->next, longest);
+        if (!pqbi_might_repay(stretch, least))
+            return keep(plan, PQBI_WHY_KEPT_APART);
+        if (least == 0 && plan->session->failed_orders.pauses)
+            return keep(plan, PQBI_WHY_BACKING_OFF);
+        if (stretch->count < PQBI_BULK_LOAD && !pqbi_can_be_undone(plan))
+            return keep(plan, PQBI_WHY_SAVEPOINT_LIMIT);
+        if (!find_candidates(plan, stretch))
+            continue;
+
+        bool all = true;
+        for (size_t place = 0; place < stretch->form_set_count; place++) {
+            all &= find_footprint(plan, stretch, &stretch->form_sets[place]);
+            asks |= stretch->form_sets[place].must_ask;
+        }
+        if (all)
+            return sort(plan, stretch, least);
+    }
+    return PQBI_GO_ASK_ORDER;
 }
 
 pqbi_choice pqbi_offer_order(pqbi_plan *plan)
 {
-    pqbi_session *const session = plan->session;
+    pqbi_stretch *const stretch = &plan->session->stretch;
     pqbi_regrouping *const regrouping = &plan->regrouping;
 
     plan->merging.sample = (pqbi_sample){0};
-    if (session->regrouper == NULL)
-        session->regrouper = pqbi_regrouper_new();
-    if (session->regrouper != NULL && !regrouping->started)
-        regrouping->started = pqbi_regrouper_start(session->regrouper, plan->batch);
+    if (!regrouping->started)
+        pqbi_forgive(&plan->session->failed_orders, plan->batch->count);
+    regrouping->started = regrouping->started || pqbi_stretch_start(stretch, plan->batch);
     if (!regrouping->started) {
         regrouping->decided_end = plan->batch->count;
         return PQBI_GO_SINGLE;
     }
 
-    const pqbi_regroup_offer offer = offer_of(plan);
-    const pqbi_order_choice choice = pqbi_regroup(session->regrouper, &offer);
-    plan->awaits |= choice == PQBI_ORDER_AWAIT;
-    if (choice == PQBI_ORDER_ASK || choice == PQBI_ORDER_AWAIT)
-        return PQBI_GO_ASK_ORDER;
-
-    regrouping->decided_end = plan->next + stretch_of(plan)->count;
-    regrouping->limit = regrouping->limit > 0 ? 2 * offer.longest : 0;
-    if (choice == PQBI_ORDER_KEPT)
-        return PQBI_GO_SINGLE;
-    if (offer.least == 0 && pqbi_is_independent(plan->batch) &&
-        !pqbi_pay_for_wait(plan, stretch_of(plan)->count)) {
-        unsort(plan, plan->next, regrouping->decided_end);
-        return pqbi_go_singly(plan, regrouping->decided_end, PQBI_WHY_MANY_WAITS);
-    }
-    regrouping->stretch_end = regrouping->decided_end;
-    plan->merging.run_end = 0;
-    return PQBI_GO_STRETCH;
+    regrouping->why = PQBI_WHY_KEPT_APART;
+    const pqbi_choice choice = choose_order(plan, stretch);
+    regrouping->asks = plan->awaits ? regrouping->asks + 1 : 0;
+    if (choice != PQBI_GO_ASK_ORDER)
+        regrouping->decided_end = plan->next + stretch->count;
+    /* A limit that a failure has left must not keep all later stretches too short. */
+    if (choice == PQBI_GO_SINGLE)
+        pqbi_relax_chunks(plan);
+    return choice;
 }
 
-void pqbi_send_order_questions(pqbi_plan *plan)
+pqbi_merge_reason pqbi_why_apart(const pqbi_plan *plan)
 {
-    const pqbi_stretch *const stretch = stretch_of(plan);
+    const uint32_t form = pqbi_statement_at(plan->batch, plan->next)->form;
+    const pqbi_merge_reason barrier = (pqbi_merge_reason)plan->session->stretch.notes[form].barrier;
 
-    for (size_t place = 0; place < stretch->form_set_count; place++)
-        if (stretch->form_sets[place].must_ask)
-            pqbi_send_questions(plan, stretch->form_sets[place].candidate);
+    if (barrier != PQBI_WHY_NONE)
+        return barrier;
+    return plan->batch->forms.items[form].uses < PQBI_CHUNK_COST ? plan->merging.single_reason
+                                                                 : plan->regrouping.why;
 }
 
 /* ---- A stretch in its new order ---- */
@@ -126,7 +221,7 @@ void pqbi_open_stretch(pqbi_plan *plan)
 
 void pqbi_close_stretch(pqbi_plan *plan)
 {
-    const pqbi_stretch *const stretch = stretch_of(plan);
+    const pqbi_stretch *const stretch = &plan->session->stretch;
 
     for (size_t place = 0; place < stretch->form_set_count; place++) {
         const pqbi_form_set *const set = &stretch->form_sets[place];
@@ -140,7 +235,7 @@ void pqbi_close_stretch(pqbi_plan *plan)
 
 void pqbi_note_guard(pqbi_plan *plan)
 {
-    pqbi_stretch *const stretch = stretch_of(plan);
+    pqbi_stretch *const stretch = &plan->session->stretch;
     const uint32_t form = pqbi_statement_at(plan->batch, plan->next)->form;
     pqbi_form_set *const form_set = &stretch->form_sets[stretch->notes[form].form_set - 1];
 
@@ -156,9 +251,10 @@ void pqbi_restore_order(pqbi_plan *plan, pqbi_position first)
 
     if (first >= regrouping->stretch_end)
         return;
-    unsort(plan, first, regrouping->stretch_end);
-    /* The cause is narrowed down as that of a failed chunk is. */
-    regrouping->limit = (regrouping->stretch_end - first) / 4 + 1;
+
+    size_t *const indexes = pqbi_batch_own_indexes(plan->batch);
+    for (pqbi_position at = first; at < regrouping->stretch_end; at++)
+        indexes[at] = at;
     regrouping->stretch_end = regrouping->decided_end = first;
     plan->merging.run_end = plan->merging.single_end = 0;
 }

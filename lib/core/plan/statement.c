@@ -89,6 +89,27 @@ static void send_neighbours(pqbi_plan *plan, pqbi_step *step, size_t size)
     plan->next = at;
 }
 
+/* Before each statement, while there is a sample: see merge/timing.h. */
+static void time_sample(pqbi_plan *plan)
+{
+    pqbi_sample *const sample = &plan->merging.sample;
+    pqbi_purpose whom =
+        pqbi_for_next(plan, PQBI_FOR_CLOCK, sample->has_begun ? (unsigned)sample->count : 0);
+
+    whom.candidate = sample->candidate;
+    if (sample->clock_at > plan->next)
+        return;
+    /* After a failure the rest of a group is passed over, and the reading with it. */
+    if (sample->clock_at == plan->next)
+        pqbi_send_sql(plan, PQBI_FOR_CLOCK, pqbi_bare_clock_sql, whom);
+    if (sample->clock_at < plan->next || sample->has_begun) {
+        *sample = (pqbi_sample){0};
+        return;
+    }
+    sample->has_begun = true;
+    sample->clock_at += sample->count;
+}
+
 static pqbi_reuse reuse_of(const pqbi_plan *plan, const pqbi_form *form)
 {
     const pqb_batch *const batch = plan->batch;
@@ -119,7 +140,7 @@ void pqbi_send_statement(pqbi_plan *plan)
 {
     PQBI_ASSERT(plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count);
     if (plan->merging.sample.candidate != NULL)
-        pqbi_time_sample(plan);
+        time_sample(plan);
     if (plan->batch->references.count > 0 && !pqbi_give_values(plan))
         return;
 

@@ -125,7 +125,7 @@ static void send_plain(pqbi_plan *plan)
             .merged = true, .position = plan->next, .count = plan->merging.chunk.count};
         /* As an independent one, it would hold more rows while it waits than one statement does. */
         if (!plan->merging.chunk.may_catch_errors)
-            pqbi_send_clock(plan, pqbi_give_way_sql, plan->unit);
+            pqbi_send_sql(plan, PQBI_FOR_CLOCK, pqbi_give_way_sql, plan->unit);
     }
     pqbi_send_choice(plan, choice);
 }

@@ -14,7 +14,7 @@ void pqbi_session_free(pqbi_session *session)
 {
     pqbi_cache_drop_all(&session->cache, true);
     pqbi_records_free(&session->records);
-    pqbi_regrouper_free(session->regrouper);
+    pqbi_stretch_free(&session->stretch);
     pqbi_workspace_free(&session->merger.workspace);
     if (!session->merger.shares_store)
         pqbi_store_free(session->merger.store);

@@ -4,7 +4,7 @@
 
 #include "core/session/cache.h"
 #include "core/session/route.h"
-#include "speed/regroup/regrouper.h"
+#include "speed/regroup/stretch.h"
 
 typedef enum {
     PQBI_TX_IDLE,   /* no block; statements go into the pipeline's implicit transaction */
@@ -63,8 +63,9 @@ typedef struct pqbi_session {
     pqbi_cache cache;
     pqbi_merger merger;
     pqbi_carriers carriers;
-    pqbi_regrouper *regrouper;  /* made on first use */
-    pqbi_penalty failed_chunks; /* of independent statements: see plan/backoff.c */
+    pqbi_stretch stretch;       /* of the batch that is being regrouped */
+    pqbi_penalty failed_orders; /* of stretches in one transaction */
+    pqbi_penalty failed_chunks; /* of independent statements: see plan/independent.c */
 
     /*
      * A segment is what lies between two Syncs. After an error the server skips the rest of one,

@@ -1,9 +1,9 @@
 /*
- * Sorts a stretch into runs, in one pass. Each statement joins the first run of its form set that
- * is not ahead of any statement which it may not pass. If there is none it starts one, at the end.
- * Runs are numbered from 1 here, so that 0 comes before them all.
+ * Sorts a stretch into runs, in one pass. The form sets take turns, in the order in which they
+ * first come. Each statement joins the first run of its form set that is not ahead of any statement
+ * which it may not pass. Their first turns stay empty, so that run 0 comes before all statements.
  */
-#include "speed/regroup/regrouper.h"
+#include "speed/regroup/stretch.h"
 
 #include "catalog/passing.h"
 
@@ -28,14 +28,13 @@ typedef struct lane {
     uint32_t passes_by_key;
     uint32_t passed_by_key;
     pqbi_key_set keys; /* that any of those need */
-    uint32_t *runs;    /* its form set's, in order */
-    size_t run_count;
     uint32_t last_run;
 } lane;
 
 typedef struct sorting {
     pair pairs[PQBI_MOST_FORM_SETS][PQBI_MOST_FORM_SETS]; /* by the earlier, and then the later */
     lane lanes[PQBI_MOST_FORM_SETS];
+    uint32_t drawing; /* a bit for each form set that may draw from a sequence */
     bucket *buckets;
     size_t bucket_count;
 } sorting;
@@ -49,7 +48,10 @@ static size_t judge_pairs(sorting *sorter, const pqbi_stretch *stretch)
     size_t keys = 0;
 
     memset(lanes, 0, stretch->form_set_count * sizeof *lanes);
+    sorter->drawing = 0;
     for (size_t earlier = 0; earlier < stretch->form_set_count; earlier++) {
+        if (stretch->form_sets[earlier].footprint->sequences.count > 0)
+            sorter->drawing |= UINT32_C(1) << earlier;
         for (size_t later = 0; later < stretch->form_set_count; later++) {
             const pqbi_passing passing = pqbi_judge_passing(stretch->form_sets[earlier].footprint,
                                                             stretch->form_sets[later].footprint);
@@ -68,28 +70,11 @@ static size_t judge_pairs(sorting *sorter, const pqbi_stretch *stretch)
     return keys;
 }
 
-static bool make_room(sorting *sorter, pqbi_stretch *stretch, size_t keys)
+/* NULL if memory ran out. */
+static void *zeroes(pqbi_stretch *stretch, size_t size)
 {
-    sorter->bucket_count = 1;
-    while (sorter->bucket_count < 2 * keys && sorter->bucket_count < MOST_BUCKETS)
-        sorter->bucket_count *= 2;
-
-    void *const room = pqbi_arena_allocate(
-        &stretch->memory, sorter->bucket_count * sizeof(bucket) +
-                              stretch->count * (sizeof(pqbi_sorted_run) + 2 * sizeof(uint32_t)));
-    if (room == NULL)
-        return false;
-    sorter->buckets = memset(room, 0, sorter->bucket_count * sizeof(bucket));
-    stretch->runs = (void *)(sorter->buckets + sorter->bucket_count);
-    stretch->run_of = (void *)(stretch->runs + stretch->count);
-    stretch->run_count = 0;
-
-    uint32_t *next = stretch->run_of + stretch->count;
-    for (size_t place = 0; place < stretch->form_set_count; place++) {
-        sorter->lanes[place].runs = next;
-        next += stretch->form_sets[place].count;
-    }
-    return true;
+    void *const room = pqbi_arena_allocate(&stretch->memory, size);
+    return room != NULL ? memset(room, 0, size) : NULL;
 }
 
 /* ---- Keys ---- */
@@ -143,27 +128,6 @@ static void note_keys(sorting *sorter, pair *both, const pqbi_key_values *values
 
 /* ---- The pass ---- */
 
-/* Returns the form set's first run from this one on, which may be new. */
-static uint32_t join_run(sorting *sorter, pqbi_stretch *stretch, size_t place, uint32_t bound)
-{
-    lane *const own = &sorter->lanes[place];
-    size_t low = 0;
-
-    if (own->run_count == 0 || own->last_run < bound) {
-        stretch->runs[stretch->run_count++] = (pqbi_sorted_run){.form_set = (uint32_t)place};
-        own->last_run = own->runs[own->run_count++] = stretch->run_count;
-    }
-    for (size_t high = own->run_count - 1; low < high;) {
-        const size_t middle = (low + high) / 2;
-        if (own->runs[middle] < bound)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    stretch->runs[own->runs[low] - 1].count++;
-    return own->runs[low];
-}
-
 /* The last run that holds a source of statement n. Its keys that are references cannot be read. */
 static uint32_t follow_references(const pqbi_stretch *stretch, size_t n, pqbi_key_values *values)
 {
@@ -185,19 +149,23 @@ static uint32_t follow_references(const pqbi_stretch *stretch, size_t n, pqbi_ke
     return last;
 }
 
-/* bound is a run that the statement may not be ahead of, whatever its footprint. */
-static uint32_t place_statement(sorting *sorter, pqbi_stretch *stretch, size_t n, uint32_t bound)
+/* lastval() tells which sequence was drawn from last, so what may be the last to draw passes no
+ * other that draws. */
+static uint32_t place_statement(sorting *sorter, const pqbi_stretch *stretch, size_t n,
+                                bool may_be_last)
 {
     const size_t place = pqbi_form_set_of(stretch, n);
-    const lane *const own = &sorter->lanes[place];
+    const uint32_t turn = (uint32_t)stretch->form_set_count;
+    const uint32_t drawing = may_be_last && (sorter->drawing >> place & 1) ? sorter->drawing : 0;
+    lane *const own = &sorter->lanes[place];
+    uint32_t bound = turn;
     pqbi_key_values values;
 
     pqbi_read_keys(&values, stretch->form_sets[place].footprint, own->keys,
                    &stretch->batch->statements[stretch->first + n]);
     if (stretch->batch->references.count > 0)
         bound = later_of(bound, follow_references(stretch, n, &values));
-    bound = later_of(bound, own->run_count > 0 ? own->runs[0] : stretch->run_count);
-    for (uint32_t rest = own->stays_behind; rest != 0; rest &= rest - 1)
+    for (uint32_t rest = own->stays_behind | drawing; rest != 0; rest &= rest - 1)
         bound = later_of(bound, sorter->lanes[__builtin_ctz(rest)].last_run);
     for (uint32_t rest = own->passes_by_key; rest != 0; rest &= rest - 1) {
         const size_t earlier = (size_t)__builtin_ctz(rest);
@@ -205,50 +173,49 @@ static uint32_t place_statement(sorting *sorter, pqbi_stretch *stretch, size_t n
             bound = later_of(bound, last_run_with_keys(sorter, earlier, place, &values));
     }
 
-    const uint32_t run = join_run(sorter, stretch, place, bound);
+    const uint32_t run = bound + ((uint32_t)place + turn - bound % turn) % turn;
+    own->last_run = later_of(own->last_run, run);
     for (uint32_t rest = own->passed_by_key; rest != 0; rest &= rest - 1)
         note_keys(sorter, &sorter->pairs[place][__builtin_ctz(rest)], &values, run);
     return run;
 }
 
-static bool draws(const pqbi_stretch *stretch, size_t place)
-{
-    return stretch->form_sets[place].footprint->sequences.count > 0;
-}
-
-/*
- * lastval() tells which sequence was drawn from last, so a statement that may be the last to draw
- * passes no other that draws. Returns a statement before which there is none such.
- */
-static size_t find_last_to_draw(const pqbi_stretch *stretch)
-{
-    for (size_t n = stretch->count; n-- > 0;)
-        if (stretch->form_sets[pqbi_form_set_of(stretch, n)].footprint->always_draws)
-            return n;
-    return 0;
-}
-
-static uint32_t last_run_that_draws(const sorting *sorter, const pqbi_stretch *stretch)
-{
-    uint32_t last = 0;
-
-    for (size_t place = 0; place < stretch->form_set_count; place++)
-        if (draws(stretch, place))
-            last = later_of(last, sorter->lanes[place].last_run);
-    return last;
-}
-
 bool pqbi_sort(pqbi_stretch *stretch)
 {
-    const size_t last_to_draw = find_last_to_draw(stretch);
     sorting sorter;
+    const size_t keys = judge_pairs(&sorter, stretch);
+    size_t last_to_draw = stretch->count - 1; /* or one before it */
 
-    if (!make_room(&sorter, stretch, judge_pairs(&sorter, stretch)))
+    while (last_to_draw > 0 &&
+           !stretch->form_sets[pqbi_form_set_of(stretch, last_to_draw)].footprint->always_draws)
+        last_to_draw--;
+    sorter.bucket_count = 1;
+    while (sorter.bucket_count < 2 * keys && sorter.bucket_count < MOST_BUCKETS)
+        sorter.bucket_count *= 2;
+    sorter.buckets = zeroes(stretch, sorter.bucket_count * sizeof(bucket));
+    stretch->run_of = zeroes(stretch, stretch->count * sizeof(uint32_t));
+    if (sorter.buckets == NULL || stretch->run_of == NULL)
         return false;
+
+    uint32_t last_run = 0;
     for (size_t n = 0; n < stretch->count; n++) {
-        const bool may_be_last = n >= last_to_draw && draws(stretch, pqbi_form_set_of(stretch, n));
-        const uint32_t bound = may_be_last ? last_run_that_draws(&sorter, stretch) : 0;
-        stretch->run_of[n] = place_statement(&sorter, stretch, n, bound);
+        stretch->run_of[n] = place_statement(&sorter, stretch, n, n >= last_to_draw);
+        last_run = later_of(last_run, stretch->run_of[n]);
     }
-    return true;
+    stretch->run_count = (size_t)last_run + 1;
+    stretch->lengths = zeroes(stretch, stretch->run_count * sizeof(uint32_t));
+    for (size_t n = 0; stretch->lengths != NULL && n < stretch->count; n++)
+        stretch->lengths[stretch->run_of[n]]++;
+    return stretch->lengths != NULL;
+}
+
+/* Each run's length becomes the place of its next statement. */
+void pqbi_write_order(const pqbi_stretch *stretch, size_t *indexes)
+{
+    for (uint32_t run = 0, end = 0; run < stretch->run_count; run++) {
+        end += stretch->lengths[run];
+        stretch->lengths[run] = end - stretch->lengths[run];
+    }
+    for (size_t n = 0; n < stretch->count; n++)
+        indexes[stretch->lengths[stretch->run_of[n]]++] = stretch->first + n;
 }
