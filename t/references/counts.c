@@ -97,6 +97,26 @@ SCENARIO(a_miss_among_many_counts)
     }
 }
 
+SCENARIO(each_count_is_held_to_its_own_bounds)
+{
+    test_session s = open_with_rows(0);
+
+    for (int missing = 3; missing >= 0; missing--) {
+        test_context("statement %d misses", missing);
+        pqb_batch_clear(s.batch);
+        for (int n = 0; n < 3; n++) {
+            const int rows = 1 + n % 2;
+            pqb_add(s.batch, "UPDATE t SET v = $2 WHERE id <= $1",
+                    pqb_int(n == missing ? 3 - rows : rows), pqb_int(missing));
+            pqb_expect(s.batch, rows, rows);
+        }
+        CHECK_INT(trips_of(&s, missing < 3 ? PQB_E_STATEMENT : PQB_OK), 1);
+        CHECK(missing == 3 || pqb_error_index(s.batch) == (size_t)missing);
+        CHECK_SEEN("SELECT v FROM t ORDER BY id", "3,3,three");
+    }
+    test_close(&s);
+}
+
 SCENARIO(a_statement_that_cannot_be_counted_goes_the_plain_way)
 {
     static const unsigned modes[] = {0, PQB_INDEPENDENT};

@@ -263,8 +263,7 @@ bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties)
     return true;
 }
 
-/* False if the planner needs one of the values, which a prepared statement's generic plan hides
- * too. */
+/* False if the planner needs to see one of the values, which a generic plan would hide too. */
 static bool choose_takes(pqbi_plan *plan, const pqbi_carrier *carrier, const pqbi_ties *ties,
                          pqbi_transfer *transfer, pqbi_request *request)
 {

@@ -166,8 +166,7 @@ pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties);
 void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties);
 /* Whether the next statement can go now, and take from the server the values that it lacks. */
 bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties);
-/* For the next statement, laid out, with an extra. Returns its form to send; NULL if memory ran
- * out. */
+/* For the next statement, laid out, with an extra. Gives the form to send; NULL for no memory. */
 const pqbi_form *pqbi_carry(pqbi_plan *plan, pqbi_request *request, pqbi_reuse *reuse);
 /* It comes before whatever would end a savepoint or a transaction. */
 void pqbi_check_counts(pqbi_plan *plan);
@@ -196,7 +195,7 @@ void pqbi_send_statement(pqbi_plan *plan);
 pqbi_choice pqbi_offer_order(pqbi_plan *plan);
 /* For a statement that goes singly, since its run is too short. */
 pqbi_merge_reason pqbi_why_apart(const pqbi_plan *plan);
-void pqbi_open_stretch(pqbi_plan *plan);
+void pqbi_limit_waits(pqbi_plan *plan, const char *sql, pqbi_position position);
 /* Before a chunk of the stretch is sent, which may bring its set's guard. */
 void pqbi_note_guard(pqbi_plan *plan);
 void pqbi_close_stretch(pqbi_plan *plan);

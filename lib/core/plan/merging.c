@@ -340,7 +340,7 @@ void pqbi_send_choice(pqbi_plan *plan, pqbi_choice choice)
         send_order_questions(plan);
         break;
     case PQBI_GO_STRETCH:
-        pqbi_open_stretch(plan);
+        pqbi_limit_waits(plan, pqbi_give_way_sql, plan->next);
         break;
     }
     /* At once, so that no halt can come between the statements and their guards. */

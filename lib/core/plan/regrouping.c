@@ -207,16 +207,11 @@ static pqbi_purpose for_stretch(pqbi_role role, pqbi_position position, pqbi_can
  * A new order takes its locks in another order than the statements would, which could deadlock
  * another connection. So it gives way. An independent one is a unit, which does so already.
  */
-static void limit_waits(pqbi_plan *plan, const char *sql, pqbi_position position)
+void pqbi_limit_waits(pqbi_plan *plan, const char *sql, pqbi_position position)
 {
     if (!pqbi_is_independent(plan->batch))
         pqbi_send_cached(plan, (pqbi_request){.sql = sql, .result_format = 1},
                          for_stretch(PQBI_FOR_CLOCK, position, NULL), PQBI_REUSE_LATER);
-}
-
-void pqbi_open_stretch(pqbi_plan *plan)
-{
-    limit_waits(plan, pqbi_give_way_sql, plan->next);
 }
 
 void pqbi_close_stretch(pqbi_plan *plan)
@@ -230,7 +225,7 @@ void pqbi_close_stretch(pqbi_plan *plan)
                              for_stretch(PQBI_FOR_EFFECT, plan->next - 1, set->candidate),
                              PQBI_REUSE_LATER);
     }
-    limit_waits(plan, pqbi_wait_again_sql, plan->next - 1);
+    pqbi_limit_waits(plan, pqbi_wait_again_sql, plan->next - 1);
 }
 
 void pqbi_note_guard(pqbi_plan *plan)

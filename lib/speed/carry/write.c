@@ -258,8 +258,7 @@ static void write_statement(pqbi_buffer *out, const pqbi_carrier *carrier,
     }
 }
 
-/* ---- Checks. Each follows a terminator, and returns where it starts; or 0 if none is needed ----
- */
+/* ---- Checks. Each follows a terminator, and returns its offset; or 0 if none is needed ---- */
 
 /*
  * A value is read as the type that was learnt, and the server would silently cast it to a column's
