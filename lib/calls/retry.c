@@ -1,5 +1,4 @@
-/* Tries again after a serialization failure or a deadlock: the pauses, and the loop for one batch.
- */
+/* Tries again after a serialization failure or a deadlock: the pauses, and one batch's loop. */
 #include "calls/retry.h"
 #include "base/os/clock.h"
 #include "base/os/process.h"
@@ -20,37 +19,37 @@ void pqbi_tries_stop(pqb_batch *batch, int code)
     batch->status = code;
 }
 
-int pqbi_tries_init(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
-                    int *report)
+pqbi_tries pqbi_tries_of(int most, int backoff_ms, int *report)
 {
-    *tries = (pqbi_tries){.most = most, .backoff_ms = backoff_ms, .timeout_ms = batch->deadline_ms};
-    tries->report = report;
-    if (most < 1 || backoff_ms < 0)
+    if (report != NULL)
+        *report = 0;
+    return (pqbi_tries){.most = most, .backoff_ms = backoff_ms, .report = report};
+}
+
+int pqbi_tries_begin(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
+{
+    if (tries->most < 1 || tries->backoff_ms < 0)
         return pqbi_refuse(conn, batch, PQB_E_USAGE,
                            "trying again needs max_tries >= 1 and backoff_ms >= 0");
+    if (pqb_in_flight(conn) > 0)
+        return pqbi_refuse(conn, batch, PQB_E_USAGE,
+                           "trying again needs a connection with nothing in flight");
+    tries->timeout_ms = batch->deadline_ms;
     if (batch->deadline_ms > 0)
         tries->deadline = pqbi_now_ns() + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
     return PQB_OK;
 }
 
-int pqbi_tries_start(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
-                     int *report)
+int pqbi_tries_begin_on(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
 {
-    if (report != NULL)
-        *report = 0;
     if (conn == NULL || batch == NULL || batch->state == PQBI_IN_FLIGHT || batch->has_owner ||
         batch->in_callback || batch->is_lent || pqbi_is_in_callback(conn) ||
         pqbi_holder_of(conn)->self != NULL)
         return pqb_seal(conn, batch);
-    const int code = pqbi_tries_init(tries, conn, batch, most, backoff_ms, report);
-    if (code != PQB_OK)
-        return code;
-    if (pqb_in_flight(conn) > 0)
-        return pqbi_refuse(conn, batch, PQB_E_USAGE,
-                           "trying again needs a connection with nothing in flight");
-
-    tries->cancels = pqbi_cancels(conn);
-    return PQB_OK;
+    const int code = pqbi_tries_begin(tries, conn, batch);
+    if (code == PQB_OK)
+        tries->cancels = pqbi_cancels(conn);
+    return code;
 }
 
 void pqbi_tries_count(pqbi_tries *tries)
@@ -103,8 +102,8 @@ bool pqbi_may_run_again(const pqb_batch *batch)
 
 int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backoff_ms, int *tries)
 {
-    pqbi_tries bounds = {0};
-    const int refusal = pqbi_tries_start(&bounds, conn, batch, max_tries, backoff_ms, tries);
+    pqbi_tries bounds = pqbi_tries_of(max_tries, backoff_ms, tries);
+    const int refusal = pqbi_tries_begin_on(&bounds, conn, batch);
     if (refusal != PQB_OK)
         return refusal;
 

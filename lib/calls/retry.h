@@ -15,12 +15,10 @@ typedef struct pqbi_tries {
     int *report; /* the caller's count of them, or NULL */
 } pqbi_tries;
 
-/* Anything but PQB_OK is a refusal, for the caller to return. */
-int pqbi_tries_start(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
-                     int *report);
-/* The part of that which needs no connection. conn may be NULL. */
-int pqbi_tries_init(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, int most, int backoff_ms,
-                    int *report);
+pqbi_tries pqbi_tries_of(int most, int backoff_ms, int *report);
+/* Anything but PQB_OK is a refusal, for the caller to return. Only the first takes a NULL conn. */
+int pqbi_tries_begin(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch);
+int pqbi_tries_begin_on(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch);
 bool pqbi_may_run_again(const pqb_batch *batch);
 /* When the pause before another try ends. 0 if there is to be none; the batch may then say why. */
 int64_t pqbi_tries_next_at(const pqbi_tries *tries, pqb_batch *batch);

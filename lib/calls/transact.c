@@ -253,8 +253,8 @@ static const char *problem_of(const pqb_conn *conn, pqb_transaction_fn work)
 int pqb_transact(pqb_conn *conn, pqb_batch *batch, pqb_transaction_fn work, void *data,
                  int max_tries, int backoff_ms, int *tries)
 {
-    transaction t = {.conn = conn, .batch = batch};
-    int code = pqbi_tries_start(&t.tries, conn, batch, max_tries, backoff_ms, tries);
+    transaction t = {conn, batch, .tries = pqbi_tries_of(max_tries, backoff_ms, tries)};
+    int code = pqbi_tries_begin_on(&t.tries, conn, batch);
     if (code != PQB_OK)
         return code;
 

@@ -54,82 +54,17 @@ static void start_loan(pqbi_connection *connection, bool gives_pgconn)
         reset_each_transaction(connection);
     if (pool->trace != NULL)
         pqb_on_trace(connection->conn, pool->trace, pool->trace_data);
-    pqbi_crowd_make_room(connection);
+    pqbi_connection_leave_crowd(connection);
     connection->state = PQBI_CONNECTION_LENT;
-    connection->driver = connection->first = NULL;
+    connection->driver = NULL;
     pool->lent++;
     PQBI_POOL_COUNT(pool, LOANS)++;
 }
 
-/* Takes away what harmless batches have left, and waits for that and for any reset before it. */
-static void clear_session(pqbi_connection *connection, int64_t stop_at)
-{
-    pqbi_pool_session *const session = &connection->session;
-    pqb_conn *const conn = connection->conn;
-    const int64_t give_up_at = pqbi_earlier(
-        stop_at, pqbi_now_ns() + pqb_option_value(conn, PQB_OPT_CANCEL_GRACE_MS) * PQBI_NS_PER_MS);
-    pqbi_request commands[2];
-    pqbi_asides clearing = {.reset = commands};
-
-    if (pqbi_has_limits(session->limits))
-        commands[clearing.reset_count++] = pqbi_set_limits(session, (pqbi_limits){0});
-    if (session->has_drawn)
-        commands[clearing.reset_count++] = pqbi_forget_sequences;
-    if (clearing.reset_count > 0)
-        pqbi_queue_rollback(conn, &clearing, 0);
-    pqbi_note_reset(session);
-    while (pqb_in_flight(conn) > 0 && pqbi_now_ns() < give_up_at) {
-        pqbi_wake_take(&connection->wake);
-        pqbi_await_or_wake(conn, &connection->wake,
-                           pqbi_timeout_or(pqb_timeout_ms(conn), give_up_at));
-    }
-    if (!pqb_is_clean(conn))
-        pqbi_connection_disconnect(connection);
-}
-
-/* False, and disconnected, if the connection is not as its setup left it. */
-static bool make_ready(pqbi_connection *connection, const pqbi_pool_request *request)
-{
-    const pqbi_pool_session *const session = &connection->session;
-
-    if (!pqbi_connection_check(connection, pqbi_now_ns()))
-        return false;
-    if (pqb_in_flight(connection->conn) == 0 && !pqbi_has_limits(session->limits) &&
-        !session->has_drawn)
-        return true;
-
-    const int64_t stop_at = request->stop_at;
-    pqbi_pool_unlock(connection->pool);
-    clear_session(connection, stop_at);
-    pqbi_lock_take(&connection->pool->lock);
-    return connection->pg != NULL;
-}
-
-/* Returns the connection, or NULL if the request has failed. */
-static pqbi_connection *await_connection(pqb_pool *pool, pqbi_pool_request *request)
-{
-    for (;;) {
-        pqbi_request_await(pool, request);
-        if (request->state == PQBI_REQUEST_DONE)
-            return NULL;
-
-        pqbi_connection *const connection = request->connection;
-        if (make_ready(connection, request) && request->stop_code != PQB_E_CANCELLED) {
-            pqbi_request_finish(pool, request);
-            return connection;
-        }
-        pqbi_request_requeue(pool, request);
-        pqbi_connection_release(connection, pqbi_now_ns());
-    }
-}
-
 int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg)
 {
-    const pqbi_pool_request model = {.deadline_ms = timeout_ms,
-                                     .has_thread = true,
-                                     .sharing.level = PQBI_UNDER_RESET,
-                                     .queued_at = pqbi_now_ns()};
-    pqbi_pool_request *request = NULL;
+    pqbi_pool_request model = {
+        .has_thread = true, .most.level = PQBI_UNDER_RESET, .arrived_at = pqbi_now_ns()};
     const char *why = "";
 
     if (conn != NULL)
@@ -139,20 +74,17 @@ int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg
     if (conn == NULL || timeout_ms < 0 || pqbi_pool_enter(pool, PQBI_TO_WORK) != PQB_OK)
         return pool == NULL ? PQB_E_MEMORY : PQB_E_USAGE;
 
-    int code = pqbi_request_issue(pool, &model, &request, &why);
-    if (code == PQB_OK) {
-        pqbi_connection *const connection = await_connection(pool, request);
-        code = connection != NULL ? PQB_OK : request->stop_code;
-        pqbi_request_retire(pool, request);
-        if (connection != NULL) {
-            start_loan(connection, pg != NULL);
-            *conn = connection->conn;
-        }
-        if (connection != NULL && pg != NULL)
-            *pg = connection->pg;
+    if (timeout_ms > 0)
+        model.stop_at = model.arrived_at + (int64_t)timeout_ms * PQBI_NS_PER_MS;
+    const int code = pqbi_pool_serve(pool, &model, NULL, &why);
+    if (model.connection != NULL) {
+        start_loan(model.connection, pg != NULL);
+        *conn = model.connection->conn;
+        if (pg != NULL)
+            *pg = model.connection->pg;
     }
     pqbi_pool_leave(pool);
-    return code;
+    return code == PQB_OK && *conn == NULL ? model.stop_code : code;
 }
 
 static void end_loan(pqbi_connection *connection)
@@ -210,12 +142,12 @@ int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn)
     end_loan(connection);
     pqbi_clear_prelude(connection);
     pqbi_lock_take(&pool->lock);
+    const int64_t now = connection->heard_at = pqbi_now_ns();
     if (may_have_changed_schema)
-        pool->guards_count_from = pqbi_now_ns();
-    pqbi_connection_release(connection, pqbi_now_ns());
-    if (pqbi_upkeep_is_due(pool, pqbi_now_ns()))
-        pqbi_upkeep(pool, pqbi_now_ns());
-    pqbi_dispatch(pool, pqbi_now_ns());
+        pool->guards_count_from = now;
+    pqbi_connection_release(connection, now);
+    pqbi_upkeep(pool, now);
+    pqbi_dispatch(pool, now);
     const bool is_last = --pool->lent == 0 && pool->state == PQBI_POOL_FREED;
     pqbi_pool_leave(pool);
     if (is_last)

@@ -1,23 +1,15 @@
 /* Lets batches in and out, and has a thread that waits for one do the pool's work meanwhile. */
 #include "calls/pool/pool.h"
 
-static bool has_connection_to_drive(const pqbi_pool_request *request)
-{
-    return request->state == PQBI_REQUEST_ASSIGNED && request->connection->driver == request;
-}
+#include <stdlib.h>
 
-static int64_t wakes_at(const pqb_pool *pool, const pqbi_pool_request *request)
-{
-    if (request->state != PQBI_REQUEST_QUEUED)
-        return 0;
-    return pqbi_earlier(request->stop_at,
-                        pool->queue.next == &request->place ? pool->next_look : 0);
-}
+/* After a pause this long the pool is not busy, and relies on no earlier guard. */
+enum { PAUSE_NS = PQBI_NS_PER_MS };
 
-static void sleep_until_woken(pqb_pool *pool, pqbi_pool_request *request)
-{
-    const int64_t until = wakes_at(pool, request);
+/* ---- Waiting ---- */
 
+static void sleep_until(pqb_pool *pool, pqbi_pool_request *request, int64_t until)
+{
     request->is_asleep = true;
     request->alarm = until;
     pqbi_pool_unlock(pool);
@@ -26,50 +18,55 @@ static void sleep_until_woken(pqb_pool *pool, pqbi_pool_request *request)
     request->is_asleep = false;
 }
 
-/* A step may block in a hook, or to look up a name. So a caller in a hurry takes none. */
-static void help_to_open(pqb_pool *pool, pqbi_pool_request *request, int64_t now)
+/* Its own batch comes first, so after each step whoever waits next may go on with a connection. */
+static void wait_in_queue(pqb_pool *pool, pqbi_pool_request *request, int64_t now)
 {
-    if ((request->stop_at != 0 && request->stop_at - now < PQBI_NS_PER_SECOND) ||
-        !pqbi_open_for_minimum(pool, request, now))
-        return;
-    /* One step looks, and the next acts. */
-    for (int step = 0; step < 2 && request->opening != NULL; step++)
-        pqbi_open_advance(request->opening, 0);
-    if (request->opening != NULL)
-        pqbi_opening_leave(request->opening);
-    pqbi_dispatch(pool, pqbi_now_ns());
+    pqbi_connection *const opening = pqbi_next_opening(pool, pool->wanted, true, now);
+    const int64_t until =
+        pqbi_earlier(request->stop_at, pool->queue.next == &request->place ? pool->next_look : 0);
+
+    if (opening != NULL)
+        pqbi_open_advance(opening, request, pqbi_timeout_or(-1, until));
+    else
+        sleep_until(pool, request, until);
 }
 
-void pqbi_request_await(pqb_pool *pool, pqbi_pool_request *request)
+/* One step looks, and the next acts. That may block, so a caller in a hurry takes none. */
+static void help_to_open(pqb_pool *pool, pqbi_pool_request *request, int64_t now)
 {
-    for (int64_t now = pqbi_now_ns();;) {
-        /* Its own batch comes first. Whoever waits next goes on with the connection. */
-        if (request->opening != NULL && request->state != PQBI_REQUEST_QUEUED)
-            pqbi_opening_leave(request->opening);
-        if (pqbi_upkeep_is_due(pool, now))
-            pqbi_upkeep(pool, now);
-        pqbi_dispatch(pool, now);
-
-        const bool drives = has_connection_to_drive(request);
-        if (request->opening != NULL) {
-            if (request->state == PQBI_REQUEST_QUEUED)
-                pqbi_open_advance(request->opening, pqbi_timeout_or(-1, wakes_at(pool, request)));
-            now = pqbi_now_ns();
-        } else if (request->state == PQBI_REQUEST_DONE || (drives && request->batch == NULL)) {
-            if (pqbi_lacks_connections(pool))
-                help_to_open(pool, request, now);
+    for (int step = 0; step < 2; step++) {
+        pqbi_connection *const opening = pqbi_next_opening(pool, pqbi_lack_of(pool), true, now);
+        if (opening == NULL || pqbi_has_come(request->stop_at, now + PQBI_NS_PER_SECOND))
             return;
-        } else if (drives) {
-            now = pqbi_send_advance(request->connection, true, now);
-        } else {
-            sleep_until_woken(pool, request);
-            now = pqbi_now_ns();
-        }
+        pqbi_open_advance(opening, request, 0);
+        pqbi_dispatch(pool, pqbi_now_ns());
     }
 }
 
-static void trace(const pqb_pool *pool, pqb_batch *batch, pqb_trace_event event)
+static void await(pqb_pool *pool, pqbi_pool_request *request)
 {
+    for (int64_t now = pqbi_now_ns();;) {
+        pqbi_upkeep(pool, now);
+        pqbi_dispatch(pool, now);
+        if (request->state == PQBI_REQUEST_DONE) {
+            help_to_open(pool, request, now);
+            return;
+        }
+        if (request->state == PQBI_REQUEST_ASSIGNED && request->connection->driver == request) {
+            now = pqbi_send_advance(request->connection, true, now);
+            continue;
+        }
+        if (request->state == PQBI_REQUEST_QUEUED)
+            wait_in_queue(pool, request, now);
+        else
+            sleep_until(pool, request, 0);
+        now = pqbi_now_ns();
+    }
+}
+
+static void hand_over(const pqb_pool *pool, pqb_batch *batch, pqb_trace_event event)
+{
+    batch->is_handed_over = batch->has_owner = event == PQB_TRACE_SEALED;
     if (pool->trace == NULL)
         return;
     batch->in_callback = true;
@@ -77,45 +74,136 @@ static void trace(const pqb_pool *pool, pqb_batch *batch, pqb_trace_event event)
     batch->in_callback = false;
 }
 
-void pqbi_hand_back(const pqb_pool *pool, pqb_batch *batch)
+/* False if there is to be no further try. The request holds no connection meanwhile. */
+static bool pause_for_retry(pqb_pool *pool, pqbi_pool_request *request, pqbi_tries *tries)
 {
-    batch->is_handed_over = batch->has_owner = false;
-    trace(pool, batch, PQB_TRACE_FINISHED);
+    pqb_batch *const batch = request->batch;
+
+    pqbi_tries_count(tries);
+    const int64_t again = pqbi_may_run_again(batch) ? pqbi_tries_next_at(tries, batch) : 0;
+    if (again == 0)
+        return false;
+    while (request->stop_code != PQB_E_CANCELLED && pqbi_now_ns() < again)
+        sleep_until(pool, request, again);
+    /* To a tracer each try is a run of its own. */
+    pqbi_pool_unlock(pool);
+    hand_over(pool, batch, PQB_TRACE_FINISHED);
+    hand_over(pool, batch, PQB_TRACE_SEALED);
+    pqbi_lock_take(&pool->lock);
+    if (request->stop_code == PQB_E_CANCELLED)
+        pqbi_tries_stop(batch, PQB_E_CANCELLED);
+    return request->stop_code != PQB_E_CANCELLED;
 }
 
-/* For a thread that is counted in callers. If it is the batch's own, returns once that is done. */
-static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread)
+/* ---- Requests ---- */
+
+/* Returns PQB_OK, or the code for *why the pool takes no such request now. */
+static int refusal_of(pqb_pool *pool, const pqbi_pool_request *model, const char **why)
 {
-    pqbi_pool_request model = {.batch = batch,
-                               .deadline_ms = batch->deadline_ms,
-                               .has_thread = has_thread,
-                               .queued_at = pqbi_now_ns()};
-    pqbi_pool_request *request = NULL;
+    *why = pool->message;
+    if (pool->is_unusable)
+        return PQB_E_USAGE;
+    *why = pool->state == PQBI_POOL_DRAINING ? "the pool has been drained, and takes no more work"
+                                             : "the pool is being freed";
+    if (pool->state != PQBI_POOL_OPEN)
+        return PQB_E_CANCELLED;
+    if (PQBI_POOL_COUNT(pool, QUEUED) < PQBI_POOL_OPTION(pool, QUEUE_LIMIT))
+        return PQB_OK;
+    *why = "the pool's queue is full";
+    PQBI_POOL_COUNT(pool, FAILED) += model->batch != NULL;
+    return PQB_E_LIMIT;
+}
+
+static pqbi_pool_request *blank_request(pqb_pool *pool)
+{
+    if (!pqbi_list_is_empty(&pool->spares)) {
+        pqbi_pool_request *const spare = pqbi_request_at(pool->spares.next);
+        pqbi_list_remove(&spare->place);
+        return spare;
+    }
+    pqbi_pool_request *const request = malloc(sizeof *request);
+    if (request != NULL && pqbi_semaphore_init(&request->semaphore, &pool->lock))
+        return request;
+    free(request);
+    return NULL;
+}
+
+static void begin_try(pqb_pool *pool, pqbi_pool_request *request, const pqbi_pool_request *model,
+                      int64_t now)
+{
+    memcpy((void *)&request->batch, (const void *)&model->batch,
+           sizeof *model - offsetof(pqbi_pool_request, batch));
+    request->sequence = ++pool->sequence;
+    request->stop_code = PQB_E_DEADLINE;
+    request->arrived_at = now;
+    pqbi_crowd_join(pool, request);
+    pqbi_request_queue(pool, request, now);
+}
+
+int pqbi_pool_serve(pqb_pool *pool, pqbi_pool_request *model, pqbi_tries *tries, const char **why)
+{
+    const int code = refusal_of(pool, model, why);
+    if (code != PQB_OK)
+        return code;
+    pqbi_pool_request *const request = blank_request(pool);
+    if (request == NULL) {
+        *why = pqb_strerror(PQB_E_MEMORY);
+        return PQB_E_MEMORY;
+    }
+
+    if (pqbi_list_is_empty(&pool->unfinished) &&
+        model->arrived_at - pool->last_released_at >= PAUSE_NS)
+        pool->guards_count_from = model->arrived_at;
+    pqbi_list_insert_after(&pool->unfinished, &request->unfinished);
+    begin_try(pool, request, model, model->arrived_at);
+    if (!model->has_thread) {
+        pool->submitted++;
+        pqbi_dispatch(pool, model->arrived_at);
+        return PQB_OK;
+    }
+    for (;;) {
+        await(pool, request);
+        pqbi_crowd_leave(pool, request);
+        if (PQBI_POOL_COUNT(pool, QUEUED) > 0)
+            pqbi_dispatch(pool, pqbi_now_ns());
+        if (tries == NULL || !pause_for_retry(pool, request, tries))
+            break;
+        begin_try(pool, request, model, pqbi_now_ns());
+    }
+    model->connection = request->connection;
+    model->stop_code = request->stop_code;
+    pqbi_list_remove(&request->unfinished);
+    pqbi_list_insert_after(&pool->spares, &request->place);
+    return PQB_OK;
+}
+
+/* ---- Batches ---- */
+
+/* For a thread that is counted in callers. If it is the batch's own, returns once that is done. */
+static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_tries *tries)
+{
+    pqbi_pool_request model = {
+        .batch = batch, .has_thread = has_thread, .arrived_at = pqbi_now_ns()};
     const char *why = "";
-    int code = pqbi_screen(pool, batch, &model);
+    int code = pqbi_screen(pool, &model);
     if (code != PQB_OK)
         return code;
 
-    batch->is_handed_over = batch->has_owner = true;
-    trace(pool, batch, PQB_TRACE_SEALED);
+    if (batch->deadline_ms > 0)
+        model.stop_at = model.arrived_at + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
+    hand_over(pool, batch, PQB_TRACE_SEALED);
     pqbi_lock_take(&pool->lock);
-    code = pqbi_request_issue(pool, &model, &request, &why);
-    if (code == PQB_OK && has_thread) {
-        pqbi_request_await(pool, request);
-        pqbi_request_retire(pool, request);
-    }
-    if (code == PQB_OK && PQBI_POOL_COUNT(pool, QUEUED) > 0)
-        pqbi_dispatch(pool, has_thread ? pqbi_now_ns() : model.queued_at);
+    code = pqbi_pool_serve(pool, &model, tries, &why);
     pqbi_pool_unlock(pool);
     if (code == PQB_OK && !has_thread)
         return code;
 
     code = code == PQB_OK ? batch->status : pqbi_refuse(NULL, batch, code, why);
-    pqbi_hand_back(pool, batch);
+    hand_over(pool, batch, PQB_TRACE_FINISHED);
     return code;
 }
 
-int pqbi_pool_check_arguments(pqb_pool *pool, pqb_batch *batch)
+static int take(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_tries *tries)
 {
     if (batch == NULL)
         return PQB_E_MEMORY;
@@ -123,49 +211,62 @@ int pqbi_pool_check_arguments(pqb_pool *pool, pqb_batch *batch)
         batch->in_callback || batch->is_lent)
         return PQB_E_USAGE;
     if (pool == NULL)
-        return pqbi_refuse(NULL, batch, PQB_E_MEMORY, "the pool is NULL: out of memory");
-    return pqbi_owner_admits(&pool->owner, true)
-               ? PQB_OK
-               : pqbi_refuse(NULL, batch, PQB_E_USAGE, PQBI_POOL_IS_INHERITED);
-}
-
-static int take(pqb_pool *pool, pqb_batch *batch, bool has_thread)
-{
-    int code = pqbi_pool_check_arguments(pool, batch);
-    if (code != PQB_OK)
-        return code;
+        return pqbi_refuse(NULL, batch, PQB_E_MEMORY, PQBI_POOL_IS_NULL);
+    if (!pqbi_owner_admits(&pool->owner, true))
+        return pqbi_refuse(NULL, batch, PQB_E_USAGE, PQBI_POOL_IS_INHERITED);
+    if (tries != NULL && pqbi_tries_begin(tries, NULL, batch) != PQB_OK)
+        return batch->status;
 
     atomic_fetch_add(&pool->callers, 1);
-    code = admit(pool, batch, has_thread);
+    const int code = admit(pool, batch, has_thread, tries);
     atomic_fetch_sub(&pool->callers, 1);
     return code;
 }
 
 int pqb_pool_run(pqb_pool *pool, pqb_batch *batch)
 {
-    return take(pool, batch, true);
+    return take(pool, batch, true, NULL);
+}
+
+int pqb_pool_run_retrying(pqb_pool *pool, pqb_batch *batch, int max_tries, int backoff_ms,
+                          int *tries)
+{
+    pqbi_tries bounds = pqbi_tries_of(max_tries, backoff_ms, tries);
+    return take(pool, batch, true, &bounds);
 }
 
 int pqb_pool_submit(pqb_pool *pool, pqb_batch *batch)
 {
-    return take(pool, batch, false);
+    return take(pool, batch, false, NULL);
+}
+
+pqb_batch *pqb_pool_next_done(pqb_pool *pool)
+{
+    pqb_batch *batch = NULL;
+
+    if (pqbi_pool_enter(pool, PQBI_TO_TEND) != PQB_OK)
+        return NULL;
+    if (!pqbi_list_is_empty(&pool->finished)) {
+        pqbi_pool_request *const request = pqbi_request_at(pool->finished.next);
+        batch = request->batch;
+        pqbi_crowd_leave(pool, request);
+        pqbi_list_remove(&request->place);
+        pqbi_list_insert_after(&pool->spares, &request->place);
+    }
+    pqbi_pool_unlock(pool);
+    if (batch != NULL)
+        hand_over(pool, batch, PQB_TRACE_FINISHED);
+    atomic_fetch_sub(&pool->callers, 1);
+    return batch;
 }
 
 int pqb_pool_cancel(pqb_pool *pool, const pqb_batch *batch)
 {
-    int code = batch != NULL ? pqbi_pool_enter(pool, PQBI_TO_TEND) : PQB_E_MEMORY;
+    const int code = batch != NULL ? pqbi_pool_enter(pool, PQBI_TO_TEND) : PQB_E_MEMORY;
     if (code != PQB_OK)
         return code;
-    code = pqbi_cancel_retries(pool, batch) ? PQB_OK : PQB_E_USAGE;
-    for (pqbi_list *link = pool->unfinished.next; link != &pool->unfinished; link = link->next) {
-        pqbi_pool_request *const request = PQBI_CONTAINER(link, pqbi_pool_request, unfinished);
-        if (request->batch == batch) {
-            pqbi_request_cancel(pool, request);
-            code = PQB_OK;
-            break;
-        }
-    }
+    const bool has_found = pqbi_cancel_requests(pool, batch);
     pqbi_dispatch(pool, pqbi_now_ns());
     pqbi_pool_leave(pool);
-    return code;
+    return has_found ? PQB_OK : PQB_E_USAGE;
 }

@@ -1,14 +1,94 @@
 /*
- * Decides who gets a free connection. A harmless batch waits for as long as its crowd has as many
- * sends under way as its width allows. A send that is late, as one that waits for a lock, does not
- * count, nor do threads that are late to wake.
+ * Sorts requests into crowds, and decides who gets a free connection. A harmless batch waits for as
+ * long as its crowd has as many sends under way as its width allows. A send that is late, as one
+ * that waits for a lock, does not count, nor do threads that are late to wake.
  */
 #include "calls/pool/pool.h"
 
-/* A smaller send saves too little to leave a second connection idle for it. */
-enum { LEAST_PART = 4 };
+enum {
+    /* A turn is quick if so many batches take no longer than this each. */
+    MANY_IN_TURN = 8,
+    QUICK_IN_TURN_NS = PQBI_NS_PER_MS / 4,
+    /* For so many batches after one, or at first, hot rows keep to their turns. */
+    QUICK_FOR_BATCHES = 2000,
+    /* Four sends hide a round trip, and more would only wait for their turns. */
+    WIDEST_IN_TURN = 2,
+    SENDS_IN_MEAN = 4,
+    /* A smaller send saves too little to leave a second connection idle for it. */
+    LEAST_PART = 4,
+    LATE_AFTER_NS = 10 * PQBI_NS_PER_MS,
+    LATE_AFTER_TRIPS = 2
+};
 
-enum { NS_PER_US = 1000, LATE_AFTER_NS = 10 * PQBI_NS_PER_MS, LATE_AFTER_TRIPS = 2 };
+/* ---- Crowds ---- */
+
+void pqbi_crowd_join(pqb_pool *pool, pqbi_pool_request *request)
+{
+    if (request->most.level < PQBI_ALONE)
+        pqbi_note_rows(pool, request);
+    pqbi_judge_request(pool, request);
+    request->crowd = &pool->crowds[request->sharing.level >= PQBI_ALONE ? PQBI_CROWD_OTHERS
+                                   : request->turns != 0                ? PQBI_CROWD_HOT
+                                                                        : PQBI_CROWD_HARMLESS];
+    request->crowd->size++;
+}
+
+void pqbi_crowd_note_send(pqbi_connection *connection, int64_t now)
+{
+    pqb_pool *const pool = connection->pool;
+    const pqbi_pool_send *const send = &connection->send;
+    const int64_t batches = (int64_t)send->gathered;
+
+    connection->quickest_send = pqbi_earlier(connection->quickest_send, now - send->started_at);
+    /* A slow link or a busy driver delays all answers alike, so only the gaps count. */
+    if (send->unshared > 1) {
+        const int64_t each_ns =
+            (send->last_unshared_at - send->first_unshared_at) / (send->unshared - 1);
+        send->crowd->batch_ns += (each_ns - send->crowd->batch_ns) / SENDS_IN_MEAN;
+    }
+    if (send->turns != 0 && send->has_committed && batches >= MANY_IN_TURN &&
+        now - send->started_at - connection->quickest_send < QUICK_IN_TURN_NS * batches)
+        pool->crowds[PQBI_CROWD_HOT].slow_batches = 0;
+    /* The next send waits a little for the threads that this one has woken. */
+    if (connection->crowd != NULL) {
+        connection->crowd->late_at = now + LATE_AFTER_NS;
+        pool->next_late = pqbi_earlier(pool->next_late, connection->crowd->late_at);
+    }
+}
+
+static unsigned widest_in_turn(const pqb_pool *pool)
+{
+    const unsigned all = pool->crowds[PQBI_CROWD_OTHERS].width.best;
+    return all < WIDEST_IN_TURN ? all : WIDEST_IN_TURN;
+}
+
+bool pqbi_passes_turns(const pqb_pool *pool)
+{
+    return pool->crowds[PQBI_CROWD_HOT].width.present > widest_in_turn(pool);
+}
+
+/*
+ * Transactions of their own pass the turns of other pools, and so can seem quicker though all lose
+ * by them. So those widths are tried only where turns are not quick.
+ */
+void pqbi_crowd_leave(pqb_pool *pool, const pqbi_pool_request *request)
+{
+    pqbi_crowd *const crowd = request->crowd;
+    const size_t size = crowd->size--;
+    unsigned widest = pool->crowds[PQBI_CROWD_OTHERS].width.best;
+
+    crowd->waking -= request->has_thread;
+    if (crowd == &pool->crowds[PQBI_CROWD_HOT] && crowd->slow_batches == QUICK_FOR_BATCHES) {
+        widest += widest == widest_in_turn(pool);
+    } else if (crowd == &pool->crowds[PQBI_CROWD_HOT]) {
+        crowd->slow_batches++;
+        widest = widest_in_turn(pool);
+    }
+    if (crowd != &pool->crowds[PQBI_CROWD_OTHERS] && pool->connection_count > 1)
+        pqbi_width_note(&crowd->width, pqbi_now_ns() - request->arrived_at, size, widest);
+}
+
+/* ---- Connections ---- */
 
 static void pass_over_late_sends(pqb_pool *pool, int64_t now)
 {
@@ -20,7 +100,7 @@ static void pass_over_late_sends(pqb_pool *pool, int64_t now)
     for (size_t n = 0; n < pool->connection_count; n++) {
         pqbi_connection *const connection = &pool->connections[n];
         if (connection->late_at <= now)
-            pqbi_crowd_make_room(connection);
+            pqbi_connection_leave_crowd(connection);
         if (connection->crowd != NULL)
             pool->next_late = pqbi_earlier(pool->next_late, connection->late_at);
     }
@@ -59,7 +139,7 @@ static void end_stopped_requests(pqb_pool *pool, int64_t now)
     for (pqbi_list *place = pool->queue.next; place != &pool->queue;) {
         pqbi_pool_request *const request = pqbi_request_at(place);
         place = place->next;
-        if (request->stop_at != 0 && request->stop_at <= now)
+        if (pqbi_has_come(request->stop_at, now))
             pqbi_request_fail(pool, request, request->stop_code);
         else
             next_stop = pqbi_earlier(next_stop, request->stop_at);
@@ -75,14 +155,14 @@ static void reserve_idle_connections(pqb_pool *pool, int64_t now)
         pqbi_connection *const connection = PQBI_CONTAINER(pool->idle.next, pqbi_connection, idle);
         pqbi_pool_request *const request = pqbi_request_at(place);
         place = place->next;
-        if (!pqbi_connection_is_fit(connection, now))
-            return;
         if (request->is_away || unheld(pool, request->crowd) == 0)
             continue;
+        /* Its driver then closes it. */
+        connection->is_retired = pqbi_has_come(pqbi_connection_due_at(connection), now);
         pqbi_list_remove(&connection->idle);
         connection->state = PQBI_CONNECTION_RESERVED;
-        connection->first = request;
-        connection->driver = pqbi_driver_for(pool, request);
+        connection->members[0] = request;
+        connection->driver = request->has_thread ? request : &pool->loop;
         connection->crowd = request->crowd;
         connection->crowd->sends++;
         connection->late_at = now + LATE_AFTER_NS + LATE_AFTER_TRIPS * connection->quickest_send;
@@ -92,10 +172,35 @@ static void reserve_idle_connections(pqb_pool *pool, int64_t now)
     }
 }
 
-void pqbi_await_return(pqb_pool *pool, pqbi_crowd *crowd, int64_t now)
+/* A server that refuses is asked by one at a time, after a pause. */
+pqbi_connection *pqbi_next_opening(const pqb_pool *pool, int64_t wanted, bool may_be_half_open,
+                                   int64_t now)
 {
-    crowd->late_at = now + LATE_AFTER_NS;
-    pool->next_late = pqbi_earlier(pool->next_late, crowd->late_at);
+    pqbi_connection *closed = NULL;
+    int64_t under_way = 0;
+
+    if (wanted == 0 || (size_t)PQBI_POOL_COUNT(pool, CONNECTIONS) == pool->connection_count)
+        return NULL;
+    for (size_t n = pool->connection_count; n-- > 0;) {
+        pqbi_connection *const connection = &pool->connections[n];
+        if (may_be_half_open && connection->state == PQBI_CONNECTION_OPENING &&
+            connection->driver == NULL)
+            return connection;
+        under_way += connection->state == PQBI_CONNECTION_OPENING;
+        closed = connection->state == PQBI_CONNECTION_CLOSED ? connection : closed;
+    }
+    return under_way < (pool->failures > 0 ? 1 : wanted) && pool->retry_at <= now ? closed : NULL;
+}
+
+/* The last to come have the longest wait ahead, so they lose least by it. */
+static void wake_an_opener(pqb_pool *pool)
+{
+    pqbi_list *place = pool->queue.previous;
+
+    while (place != &pool->queue && pqbi_request_at(place)->watching != NULL)
+        place = place->previous;
+    if (place != &pool->queue)
+        pqbi_request_wake(pool, pqbi_request_at(place));
 }
 
 /* The library has no timer, so the first in the queue keeps the time. */
@@ -111,23 +216,23 @@ static void set_alarm(pqb_pool *pool, int64_t now)
 
 void pqbi_dispatch(pqb_pool *pool, int64_t now)
 {
-    if (pool->next_stop != 0 && pool->next_stop <= now)
+    if (pqbi_has_come(pool->next_stop, now))
         end_stopped_requests(pool, now);
-    if (pool->next_late != 0 && pool->next_late <= now)
+    if (pqbi_has_come(pool->next_late, now))
         pass_over_late_sends(pool, now);
     reserve_idle_connections(pool, now);
 
-    const int64_t wanted = connections_wanted(pool);
     const bool has_spare = !pqbi_list_is_empty(&pool->idle) ||
                            (size_t)PQBI_POOL_COUNT(pool, CONNECTIONS) < pool->connection_count;
-    pool->next_look = has_spare && wanted < PQBI_POOL_COUNT(pool, QUEUED) ? pool->next_late : 0;
-    if (wanted > 0)
-        pqbi_assign_openings(pool, wanted, now);
-    if (pqbi_lacks_connections(pool))
+    pool->wanted = connections_wanted(pool);
+    pool->next_look =
+        has_spare && pool->wanted < PQBI_POOL_COUNT(pool, QUEUED) ? pool->next_late : 0;
+    if (pool->wanted > 0 && pool->retry_at > now)
+        pool->next_look = pqbi_earlier(pool->next_look, pool->retry_at);
+    if (pqbi_next_opening(pool, pool->wanted, true, now) != NULL)
+        wake_an_opener(pool);
+    if (pqbi_lack_of(pool) > 0)
         pqbi_request_wake(pool, &pool->loop);
     if (pool->next_look != 0 && !pqbi_list_is_empty(&pool->queue))
         set_alarm(pool, now);
-
-    PQBI_POOL_COUNT(pool, QUEUE_WAIT_US) += pool->queue_wait_ns / NS_PER_US;
-    pool->queue_wait_ns %= NS_PER_US;
 }

@@ -4,9 +4,6 @@
 /* Where few of the queued batches can join, the search must not grow with the queue. */
 enum { MOST_LOOKS = 2 * PQBI_MOST_MEMBERS, MOST_STATEMENTS = 1000, MOST_BYTES = 1024 * 1024 };
 
-/* A batch that a lost connection never began to run may have another, but not for ever. */
-enum { MOST_SENDS = 8 };
-
 enum {
     /* A shorter limit would end quick statements on a busy server. */
     LEAST_LIMIT_MS = 10,
@@ -16,7 +13,11 @@ enum {
     PARTS_OF_A_DEADLINE = 8,
     /* What the questions about a form may take, beyond their round trips. */
     ASKING_MS = 50,
-    ASKING_TRIPS = 4
+    ASKING_TRIPS = 4,
+    /* A connection that has been silent for longer is pinged, and has about so long to answer. */
+    TRUSTED_FOR_NS = PQBI_NS_PER_SECOND,
+    USUAL_PATIENCE_NS = 250 * PQBI_NS_PER_MS,
+    LEAST_PATIENCE_NS = 20 * PQBI_NS_PER_MS
 };
 
 /* Batches with a transaction each fill this part of the time to give way, and so many trips. */
@@ -34,10 +35,10 @@ typedef struct budget {
 } budget;
 
 static budget budget_with(const pqbi_connection *connection, budget so_far,
-                          const pqbi_pool_request *request, pqbi_sharing_level level, int64_t now)
+                          const pqbi_pool_request *request, int64_t now)
 {
     const int64_t timeout_ms = connection->session.transaction_timeout_ms;
-    const bool shares = level == PQBI_SHARES_TRANSACTION;
+    const bool shares = pqbi_shares(request);
 
     /* Merged statements that fail are sent a second time. */
     so_far.statements += request->batch->count * (shares ? 2 : 1);
@@ -61,7 +62,7 @@ static pqbi_limits limits_for(const pqbi_connection *connection, budget given, i
     const int64_t parts =
         given.statements > PARTS_OF_A_DEADLINE ? (int64_t)given.statements : PARTS_OF_A_DEADLINE;
     const int most_lock_ms = (connection->session.deadlock_timeout_ms + 1) / 2;
-    pqbi_limits limits = {pqbi_lock_wait_ms(connection->pool), usual_ms};
+    pqbi_limits limits = {(usual_ms - 1) / 10 + 1, usual_ms};
 
     if (given.ends_at != 0) {
         const int64_t part_ms = (given.ends_at - now) / PQBI_NS_PER_MS / parts;
@@ -70,8 +71,7 @@ static pqbi_limits limits_for(const pqbi_connection *connection, budget given, i
     }
     if (most_lock_ms > 0 && most_lock_ms < limits.lock_ms)
         limits.lock_ms = most_lock_ms;
-    /* Neither limit reaches a worker, but the coordinator ends its statement when the time is up.
-     */
+    /* Neither limit reaches a worker, but the coordinator ends its statement in time. */
     if (most_lock_ms > 0 && most_lock_ms < limits.time_ms && connection->send.route.has_citus)
         limits.time_ms = most_lock_ms;
     return limits;
@@ -86,7 +86,8 @@ static pqbi_limits choose_limits(const pqbi_connection *connection, budget given
     const pqbi_pool_send *const send = &connection->send;
     const pqbi_limits present = connection->session.limits;
 
-    if (send->members[0].sharing.level >= PQBI_ALONE || (send->is_lone && present.time_ms <= 0))
+    if (connection->members[0]->sharing.level >= PQBI_ALONE ||
+        (send->is_lone && present.time_ms <= 0))
         return (pqbi_limits){0};
 
     const pqbi_limits wanted = limits_for(connection, given, now);
@@ -98,43 +99,30 @@ static pqbi_limits choose_limits(const pqbi_connection *connection, budget given
 
 /* ---- Members ---- */
 
-/* What is known of a request now. */
-typedef struct verdict {
-    pqbi_sharing sharing;
-    uint64_t turns;
-} verdict;
-
-static verdict judge(const pqb_pool *pool, const pqbi_pool_request *request)
+static void judge(const pqb_pool *pool, pqbi_pool_request *request)
 {
-    verdict found = {request->sharing, 0};
-
-    found.turns = pqbi_judge_forms(pool->records, request->batch, &request->tenant, &found.sharing);
-    if (found.turns != 0 && pqbi_passes_turns(pool))
-        pqbi_share_at_most(&found.sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_TROUBLE);
-    return found;
+    pqbi_judge_request(pool, request);
+    if (request->turns != 0 && pqbi_passes_turns(pool))
+        pqbi_share_at_most(&request->sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_TROUBLE);
 }
 
-static void add_member(pqbi_connection *connection, pqbi_pool_request *request, verdict found,
-                       int64_t now)
+static void add_member(pqbi_connection *connection, pqbi_pool_request *member, int64_t now)
 {
     pqbi_pool_send *const send = &connection->send;
-    pqbi_send_member *const member = &send->members[send->count++];
 
-    if (request->sends++ == 0 && request->sharing.level != PQBI_UNDER_RESET)
-        pqbi_count_uses(connection->pool->records, request->batch, &request->tenant, now);
-    *member = (pqbi_send_member){.request = request,
-                                 .batch = request->batch,
-                                 .sharing = found.sharing,
-                                 .from = request->tenant.statements,
-                                 .to = request->batch->count,
-                                 .is_last_try = request->sends >= MOST_SENDS,
-                                 .trouble = PQBI_TROUBLE_NONE};
+    connection->members[send->count++] = member;
+    if (member->sends++ == 0 && member->most.level != PQBI_UNDER_RESET)
+        pqbi_count_uses(connection->pool, member, now);
+    member->from = member->tenant.statements;
+    member->to = member->batch->count;
     if (!send->has_resets)
         pqbi_rely_on_forms(connection, member, now);
     if (pqbi_shares(member) && connection->session.may_take_turns)
-        send->turns |= found.turns;
-    if (send->tenant.statements == 0 && request->tenant.statements > 0)
-        send->tenant = request->tenant;
+        send->turns |= member->turns;
+    if (send->tenant.statements == 0 && member->tenant.statements > 0)
+        send->tenant = member->tenant;
+    PQBI_POOL_COUNT(connection->pool, BATCHES)++;
+    PQBI_POOL_COUNT(connection->pool, STATEMENTS) += (int64_t)member->batch->count;
 }
 
 static bool will_soon_be_free(const pqbi_connection *connection)
@@ -180,40 +168,46 @@ static bool fits_tenant(const pqbi_tenant *ours, const pqbi_tenant *its)
            (ours->statements == 0 || its->statements == 0 || strcmp(ours->names, its->names) == 0);
 }
 
-static bool may_follow(const pqbi_connection *connection, const pqbi_pool_request *request)
+/* Whether it could have company here at all. */
+static bool is_sociable(const pqbi_connection *connection, const pqbi_pool_request *request)
 {
+    const pqbi_route *const route = &connection->send.route;
+
+    if (request->sharing.level != PQBI_UNDER_RESET)
+        return connection->session.may_set_limits &&
+               request->sharing.level <=
+                   (route->overlaps_batches ? PQBI_SHARES_SEND : PQBI_SHARES_TRANSACTION);
     return request->may_follow && request->stop_at == 0 && request->sends == 0 &&
-           connection->session.reset_as_prelude.prelude_count > 0 &&
-           connection->send.route.overlaps_batches && !connection->send.route.may_change_server &&
-           pqbi_has_been_quick(connection->pool->records, request->batch, &request->tenant);
+           connection->session.reset_as_prelude.prelude_count > 0 && route->overlaps_batches &&
+           !route->may_change_server && pqbi_has_been_quick(connection->pool, request);
 }
 
 /*
  * Those that were undone take no newcomers along, who might undo them again. Those that fight over
  * rows take no others, who would only make the turn longer.
  */
-static bool may_join(const pqbi_connection *connection, verdict first,
-                     const pqbi_pool_request *request, verdict found)
+static bool may_join(const pqbi_connection *connection, const pqbi_pool_request *request)
 {
     const pqbi_pool_send *const send = &connection->send;
+    const pqbi_pool_request *const first = connection->members[0];
 
-    if (send->has_resets)
-        return found.sharing.level == PQBI_UNDER_RESET && may_follow(connection, request);
-    return found.sharing.level <=
-               (send->route.overlaps_batches ? PQBI_SHARES_SEND : PQBI_SHARES_TRANSACTION) &&
-           (request->sends > 0 || send->members[0].request->sends == 1) &&
-           (found.turns != 0) == (first.turns != 0) &&
-           fits_tenant(&send->tenant, &request->tenant) &&
-           (request->tenant.statements == 0 || connection->session.knows_set_config) &&
-           send->guard_count + 2 * request->batch->forms.count <= PQBI_MOST_GUARDS;
+    if (send->has_resets != (request->sharing.level == PQBI_UNDER_RESET) ||
+        !is_sociable(connection, request))
+        return false;
+    return send->has_resets ||
+           ((request->sends > 0 || first->sends == 1) &&
+            (request->turns != 0) == (first->turns != 0) &&
+            fits_tenant(&send->tenant, &request->tenant) &&
+            (request->tenant.statements == 0 || connection->session.knows_set_config) &&
+            send->guard_count + 2 * request->batch->forms.count <= PQBI_MOST_GUARDS);
 }
 
-static budget add_companions(pqbi_connection *connection, verdict first, budget given, int64_t now)
+static budget add_companions(pqbi_connection *connection, budget given, int64_t now)
 {
     pqb_pool *const pool = connection->pool;
     const pqbi_pool_send *const send = &connection->send;
     const size_t most = even_share(connection, send->crowd);
-    size_t unshared_left = most_unshared(connection) - !pqbi_shares(send->members);
+    size_t unshared_left = most_unshared(connection) - !pqbi_shares(connection->members[0]);
     size_t statements = 0;
     size_t bytes = 0;
     size_t looks = 0;
@@ -223,20 +217,19 @@ static budget add_companions(pqbi_connection *connection, verdict first, budget 
                                               statements < MOST_STATEMENTS && bytes < MOST_BYTES;) {
         pqbi_pool_request *const request = pqbi_request_at(place);
         place = place->next;
-        if (request->is_away || request->sharing.level >= PQBI_ALONE)
+        if (request->is_away || request->most.level >= PQBI_ALONE)
             continue;
-        const verdict found = judge(pool, request);
-        const budget wider = budget_with(connection, given, request, found.sharing.level, now);
-        const bool shares = found.sharing.level == PQBI_SHARES_TRANSACTION;
-        if ((!shares && unshared_left == 0) || !may_join(connection, first, request, found) ||
+        judge(pool, request);
+        const budget wider = budget_with(connection, given, request, now);
+        if ((!pqbi_shares(request) && unshared_left == 0) || !may_join(connection, request) ||
             !can_be_kept(wider, now))
             continue;
-        unshared_left -= !shares;
+        unshared_left -= !pqbi_shares(request);
         given = wider;
         statements += request->batch->count;
         bytes += request->batch->bytes;
         pqbi_request_assign(pool, request, connection, now);
-        add_member(connection, request, found, now);
+        add_member(connection, request, now);
     }
     return given;
 }
@@ -255,89 +248,105 @@ static void settle_sharing(pqbi_connection *connection)
     size_t sharers = 0;
 
     for (size_t n = 0; n < send->count; n++)
-        sharers += pqbi_shares(&send->members[n]);
+        sharers += pqbi_shares(connection->members[n]);
     send->has_shared = sharers > (may_be_one ? 0 : 1);
     send->is_lone = send->count == 1 && !send->has_shared;
     for (size_t n = 0; !send->has_shared && n < send->count; n++)
-        pqbi_share_at_most(&send->members[n].sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_NO_COMPANY);
+        pqbi_share_at_most(&connection->members[n]->sharing, PQBI_SHARES_SEND,
+                           PQBI_WHY_POOL_NO_COMPANY);
 }
 
-static void gather_batches(pqbi_connection *connection, pqbi_pool_request *first, verdict found,
-                           int64_t now)
+static void gather_batches(pqbi_connection *connection, pqbi_pool_request *first, int64_t now)
 {
     pqb_pool *const pool = connection->pool;
     pqbi_pool_send *const send = &connection->send;
     const bool has_queue = !pqbi_list_is_empty(&pool->queue);
-    const bool is_apart = found.sharing.level >= PQBI_ALONE;
-    const bool seeks_company =
-        has_queue && (found.sharing.level == PQBI_UNDER_RESET
-                          ? may_follow(connection, first)
-                          : !is_apart && connection->session.may_set_limits &&
-                                (send->route.overlaps_batches ||
-                                 found.sharing.level == PQBI_SHARES_TRANSACTION));
+    const bool is_apart = first->sharing.level >= PQBI_ALONE;
+    const bool seeks_company = has_queue && is_sociable(connection, first);
 
     /* A guard that cannot stay prepared costs more than a reset, so only company repays it. */
-    if (!has_queue && !send->route.prepares && found.sharing.level != PQBI_UNDER_RESET &&
+    if (!has_queue && !send->route.prepares && first->sharing.level != PQBI_UNDER_RESET &&
         pqbi_needs_guard(pool, first, now))
-        found.sharing = (pqbi_sharing){PQBI_UNDER_RESET, PQBI_WHY_POOL_NO_COMPANY};
-    send->has_resets = found.sharing.level == PQBI_UNDER_RESET;
-    add_member(connection, first, found, now);
+        first->sharing = (pqbi_sharing){PQBI_UNDER_RESET, PQBI_WHY_POOL_NO_COMPANY};
+    send->has_resets = first->sharing.level == PQBI_UNDER_RESET;
+    add_member(connection, first, now);
 
-    budget given = budget_with(connection, (budget){0}, first, found.sharing.level, now);
+    budget given = budget_with(connection, (budget){0}, first, now);
     if (seeks_company)
-        given = add_companions(connection, found, given, now);
+        given = add_companions(connection, given, now);
     settle_sharing(connection);
     pqbi_consider_trial(connection);
     send->limits = choose_limits(connection, given, now);
     PQBI_POOL_COUNT(pool, ALONE) += is_apart && send->is_lone;
     PQBI_POOL_COUNT(pool, SENDS)++;
-    PQBI_POOL_COUNT(pool, BATCHES) += (int64_t)send->count;
-    for (size_t n = 0; n < send->count; n++)
-        PQBI_POOL_COUNT(pool, STATEMENTS) += (int64_t)send->members[n].batch->count;
 }
 
-/* ---- Asking first ---- */
+/* ---- Errands ---- */
+
+/*
+ * A link may have been dropped with no word to either end, and a write that was sent into it would
+ * have an unknown outcome. To give up too early costs only a new connection, so the wait for a sign
+ * of life is what one took, and a margin. Half of the earliest deadline is left for the rest.
+ *
+ * A borrower gets the session as the setup left it, with no reset still under way.
+ */
+static int64_t clearing_until(const pqbi_connection *connection, const pqbi_pool_request *first,
+                              int64_t now)
+{
+    const pqbi_pool_session *const session = &connection->session;
+
+    if (connection->send.pings) {
+        const int64_t stop_at = pqbi_earlier(first->stop_at, connection->pool->next_stop);
+        const int64_t margin = stop_at != 0 && (stop_at - now) / 2 < USUAL_PATIENCE_NS
+                                   ? (stop_at - now) / 2
+                                   : USUAL_PATIENCE_NS;
+        return now + connection->opening_ns +
+               (margin > LEAST_PATIENCE_NS ? margin : LEAST_PATIENCE_NS);
+    }
+    if (first->batch != NULL || (pqb_in_flight(connection->conn) == 0 &&
+                                 !pqbi_has_limits(session->limits) && !session->has_drawn))
+        return 0;
+    return now + pqb_option_value(connection->conn, PQB_OPT_CANCEL_GRACE_MS) * PQBI_NS_PER_MS;
+}
 
 static pqbi_pool_record *form_to_ask_about(const pqbi_connection *connection,
                                            const pqbi_pool_request *request, int64_t now)
 {
-    const pqb_pool *const pool = connection->pool;
     const int64_t needed =
         (int64_t)ASKING_MS * PQBI_NS_PER_MS + ASKING_TRIPS * connection->quickest_send;
 
-    if (request->sharing.level == PQBI_UNDER_RESET ||
-        (request->stop_at != 0 && request->stop_at - now < needed))
+    if (request->sharing.level != PQBI_UNDER_RESET || request->most.level == PQBI_UNDER_RESET ||
+        pqbi_has_come(request->stop_at, now + needed))
         return NULL;
     /* Whoever sets this option has said that the questions will pay. */
-    return pqbi_begin_asking(pool->records, request->batch, &request->tenant,
-                             pool->connection_count,
-                             pqb_option_value(connection->conn, PQB_OPT_MERGE_LEAST) > 0);
+    return pqbi_begin_asking(connection->pool, request,
+                             pqb_option_value(connection->conn, PQB_OPT_MERGE_LEAST) > 0, now);
 }
 
-void pqbi_gather(pqbi_connection *connection, int64_t now)
+bool pqbi_gather(pqbi_connection *connection, int64_t now)
 {
-    pqb_pool *const pool = connection->pool;
     pqbi_pool_send *const send = &connection->send;
-    pqbi_pool_request *const first = connection->first;
+    pqbi_pool_request *const first = connection->members[0];
 
-    /* Its set_config could be a user's function. */
-    if (first->tenant.statements > 0 && !connection->session.knows_set_config)
-        first->sharing = (pqbi_sharing){PQBI_UNDER_RESET, PQBI_WHY_POOL_NOT_HARMLESS};
-
-    const verdict found = judge(pool, first);
-    *send = (pqbi_pool_send){.members = send->members,
-                             .crowd = first->crowd,
+    *send = (pqbi_pool_send){.crowd = first->crowd,
                              .route = pqbi_route_of(connection->conn),
                              .tenant = first->tenant,
                              .started_at = now,
-                             .last_unshared_at = now};
-    if (found.sharing.level == PQBI_UNDER_RESET)
-        send->asked = form_to_ask_about(connection, first, now);
-    if (send->asked != NULL) {
-        send->members[send->count++] = (pqbi_send_member){.request = first, .batch = first->batch};
+                             .last_unshared_at = now,
+                             .pings = now - connection->heard_at >= TRUSTED_FOR_NS};
+    send->clears_until = clearing_until(connection, first, now);
+    if (send->clears_until == 0 && first->batch == NULL)
+        return false;
+    /* Its set_config could be a user's function. */
+    if (first->tenant.statements > 0 && !connection->session.knows_set_config)
+        first->most = (pqbi_sharing){PQBI_UNDER_RESET, PQBI_WHY_POOL_NOT_HARMLESS};
+    judge(connection->pool, first);
+    send->asked = send->clears_until == 0 ? form_to_ask_about(connection, first, now) : NULL;
+    if (pqbi_is_errand(send)) {
+        send->count = 1;
         send->is_lone = true;
     } else {
-        gather_batches(connection, first, found, now);
+        gather_batches(connection, first, now);
     }
 
     send->deadline = send->is_lone && first->stop_code == PQB_E_DEADLINE && first->stop_at != 0
@@ -345,5 +354,5 @@ void pqbi_gather(pqbi_connection *connection, int64_t now)
                          : PQBI_NO_DEADLINE;
     send->gathered = send->count;
     connection->state = PQBI_CONNECTION_SENDING;
-    connection->first = NULL;
+    return true;
 }

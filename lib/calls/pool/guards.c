@@ -12,16 +12,51 @@
 enum {
     GUARD_LASTS_NS = 50 * PQBI_NS_PER_MS,
     /* One send renews it early, so that the others need not all bring one when it has run out. */
-    RENEW_AFTER_NS = GUARD_LASTS_NS / 2,
-    /* After a pause this long, the pool is not busy. */
-    PAUSE_NS = PQBI_NS_PER_MS
+    RENEW_AFTER_NS = GUARD_LASTS_NS / 2
 };
 
-void pqbi_note_arrival(pqb_pool *pool, int64_t now)
+/* ---- The prelude, which goes in front of a send's first batch ---- */
+
+const pqbi_prelude_step *pqbi_add_to_prelude(pqbi_connection *connection, pqbi_request request,
+                                             pqbi_step_kind kind)
 {
-    if (pqbi_list_is_empty(&pool->unfinished) && now - pool->last_released_at >= PAUSE_NS)
-        pool->guards_count_from = now;
+    pqbi_asides *const asides = &connection->send.asides;
+
+    asides->prelude = connection->prelude;
+    asides->prelude[asides->prelude_count] = (pqbi_prelude_step){.request = request, .kind = kind};
+    return &asides->prelude[asides->prelude_count++];
 }
+
+/* Its answer has the schemas that are searched, before and after. */
+const pqbi_prelude_step *pqbi_add_role_to_prelude(pqbi_connection *connection)
+{
+    static const Oid inferred = 0;
+
+    connection->role = connection->send.tenant.role;
+    connection->role_length = (int)strlen(connection->role);
+    if (connection->role_length == 0)
+        return NULL;
+    return pqbi_add_to_prelude(
+        connection,
+        (pqbi_request){.sql = "SELECT pg_catalog.current_schemas(false), pg_catalog.set_config("
+                              "'role', $1, true), pg_catalog.current_schemas(false) FOR UPDATE",
+                       .count = 1,
+                       .types = &inferred,
+                       .values = &connection->role,
+                       .lengths = &connection->role_length},
+        PQBI_STEP_PREPARED);
+}
+
+void pqbi_clear_prelude(pqbi_connection *connection)
+{
+    pqbi_pool_send *const send = &connection->send;
+
+    for (size_t n = 0; n < send->asides.prelude_count + send->check_count; n++)
+        PQclear(connection->prelude[n].answer);
+    send->asides.prelude_count = send->check_count = 0;
+}
+
+/* ---- Guards ---- */
 
 /* A guard counts only once it has passed, and from when it was sent. */
 static bool is_due(const pqb_pool *pool, const pqbi_pool_record *record, int64_t now)
@@ -30,28 +65,19 @@ static bool is_due(const pqb_pool *pool, const pqbi_pool_record *record, int64_t
            now - record->guarded_at >= (record->guards_sent > 0 ? GUARD_LASTS_NS : RENEW_AFTER_NS);
 }
 
-static bool is_in_send(const pqbi_connection *connection, const pqbi_pool_record *record,
-                       bool is_check)
-{
-    for (size_t n = 0; n < connection->send.guard_count; n++)
-        if (connection->guards[n].record == record && connection->guards[n].is_check == is_check)
-            return true;
-    return false;
-}
-
 bool pqbi_needs_guard(const pqb_pool *pool, const pqbi_pool_request *request, int64_t now)
 {
     for (size_t n = request->tenant.forms; n < request->batch->forms.count; n++)
-        if (is_due(pool, pqbi_pool_record_of(pool->records, request->batch, &request->tenant, n),
-                   now))
+        if (is_due(pool, pqbi_record_of(pool, request, n), now))
             return true;
     return false;
 }
 
 static void add_guard(pqbi_connection *connection, pqbi_pool_record *record, bool is_check)
 {
-    if (is_in_send(connection, record, is_check))
-        return;
+    for (size_t n = 0; n < connection->send.guard_count; n++)
+        if (connection->guards[n].record == record && connection->guards[n].is_check == is_check)
+            return;
     record->guards_sent += !is_check;
     record->holders++;
     connection->guards[connection->send.guard_count++] = (pqbi_pool_guard){
@@ -66,16 +92,12 @@ static bool is_quick(const pqbi_connection *connection, const pqbi_pool_record *
 }
 
 /* Above READ COMMITTED a check passes only if an earlier transaction has parsed it. */
-void pqbi_rely_on_forms(pqbi_connection *connection, const pqbi_send_member *member, int64_t now)
+void pqbi_rely_on_forms(pqbi_connection *connection, const pqbi_pool_request *member, int64_t now)
 {
-    const pqb_pool *const pool = connection->pool;
-    const pqbi_tenant *const tenant = &member->request->tenant;
-
-    for (size_t n = tenant->forms; n < member->batch->forms.count; n++) {
-        pqbi_pool_record *const record =
-            pqbi_pool_record_of(pool->records, member->batch, tenant, n);
+    for (size_t n = member->tenant.forms; n < member->batch->forms.count; n++) {
+        pqbi_pool_record *const record = pqbi_record_of(connection->pool, member, n);
         connection->send.draws |= record->draws;
-        if (is_due(pool, record, now) ||
+        if (is_due(connection->pool, record, now) ||
             (pqbi_shares(member) && !record->inquiry.facts.session.fresh_snapshots))
             add_guard(connection, record, false);
         if (pqbi_shares(member))
@@ -88,8 +110,7 @@ static char *stamp_of(const pqbi_connection *connection, const pqbi_pool_record 
     return record->stamps[connection - connection->pool->connections];
 }
 
-/* With a stamp that is not its own, a quick guard runs the whole guard, and returns the right one.
- */
+/* With a stamp that is not its own, a quick guard runs the whole one, and returns the right one. */
 static pqbi_request request_of(const pqbi_connection *connection, pqbi_pool_guard *guard)
 {
     static const Oid type = PQBI_OID_TIMESTAMPTZ;
@@ -104,37 +125,20 @@ static pqbi_request request_of(const pqbi_connection *connection, pqbi_pool_guar
         record->quick_guard.bytes, 1, &type, &guard->stamp, &length, &binary, binary};
 }
 
-/* The checks are the steps behind the prelude. */
-void pqbi_add_guards(pqbi_connection *connection)
+size_t pqbi_add_guards(pqbi_connection *connection, bool are_checks)
 {
-    pqbi_pool_send *const send = &connection->send;
-    pqbi_pool_guard *const end = connection->guards + send->guard_count;
-    bool is_first = true;
+    size_t count = 0;
 
-    for (pqbi_pool_guard *guard = connection->guards; guard != end; guard++) {
-        if (guard->is_check)
+    for (size_t n = 0; n < connection->send.guard_count; n++) {
+        pqbi_pool_guard *const guard = &connection->guards[n];
+        if (guard->is_check != are_checks)
             continue;
-        if (is_first)
+        if (count++ == 0 && !are_checks)
             (void)pqbi_add_role_to_prelude(connection);
-        is_first = false;
         guard->step =
             pqbi_add_to_prelude(connection, request_of(connection, guard), PQBI_STEP_PREPARED);
     }
-    for (pqbi_pool_guard *guard = connection->guards; guard != end; guard++) {
-        if (!guard->is_check || !send->has_shared || send->is_trial)
-            continue;
-        guard->step =
-            pqbi_add_to_prelude(connection, request_of(connection, guard), PQBI_STEP_PREPARED);
-        send->check_count++;
-    }
-    send->asides.prelude_count -= send->check_count;
-}
-
-/* Batches that relied on the old answer may have left state, and on any connection. */
-static void refute(pqb_pool *pool, pqbi_pool_record *record)
-{
-    pqbi_refute(record);
-    pool->suspicions++;
+    return count;
 }
 
 void pqbi_read_guards(pqbi_connection *connection)
@@ -146,10 +150,13 @@ void pqbi_read_guards(pqbi_connection *connection)
         pqbi_pool_record *const record = guard->record;
         const PGresult *const answer = guard->step != NULL ? guard->step->answer : NULL;
 
-        if (guard->step != NULL && guard->step->has_failed)
-            refute(connection->pool, record);
-        else if (answer != NULL && record->guarded_at < send->started_at)
+        if (guard->step != NULL && guard->step->has_failed) {
+            pqbi_refute(record);
+            /* Batches that relied on the old answer may have left state, and on any connection. */
+            connection->pool->suspicions++;
+        } else if (answer != NULL && record->guarded_at < send->started_at) {
             record->guarded_at = send->started_at;
+        }
         if (is_quick(connection, record) && PQntuples(answer) == 1 &&
             PQgetlength(answer, 0, 0) == PQBI_STAMP_SIZE)
             memcpy(stamp_of(connection, record), PQgetvalue(answer, 0, 0), PQBI_STAMP_SIZE);

@@ -10,6 +10,20 @@
  */
 #include "calls/pool/pool.h"
 
+/* The pool collects it, so it stays off the connection's list of finished batches. */
+static void queue(pqbi_connection *connection, pqb_batch *batch, const pqbi_asides *asides)
+{
+    pqbi_pool_send *const send = &connection->send;
+    const bool is_own = batch == &connection->own;
+
+    (void)pqbi_queue(
+        connection->conn, batch,
+        (pqbi_terms){.sequel = send->is_lone || is_own ? PQBI_SEQUEL_NONE : PQBI_SEQUEL_ANY,
+                     .takes_misses = is_own,
+                     .deadline = send->deadline,
+                     .asides = asides});
+}
+
 static void prepare_limits(pqbi_connection *connection)
 {
     pqbi_pool_send *const send = &connection->send;
@@ -23,12 +37,14 @@ static void prepare_limits(pqbi_connection *connection)
                             PQBI_STEP_PREPARED);
 }
 
+/* ---- Batches ---- */
+
 /* Its COMMIT would end the block that a failed prelude has left, so the next needs that too. */
-static bool may_end_block(const pqbi_pool_send *send, const pqbi_send_member *member)
+static bool may_end_block(const pqbi_pool_send *send, const pqbi_pool_request *member)
 {
     const pqb_batch *const batch = member->batch;
 
-    return (batch->flags & PQBI_MODE_FLAGS) || member->request->tenant.statements > 0 ||
+    return (batch->flags & PQBI_MODE_FLAGS) || member->tenant.statements > 0 ||
            (send->route.needs_block && (batch->count > 1 || batch->expectations > 0 ||
                                         (pqbi_form_of(batch, 0)->what.access & PQBI_SQL_WRITES)));
 }
@@ -39,7 +55,10 @@ static void queue_harmless(pqbi_connection *connection)
     const size_t unguarded = send->asides.prelude_count;
     const pqbi_asides *asides = &send->asides;
 
-    pqbi_add_guards(connection);
+    (void)pqbi_add_guards(connection, false);
+    /* The checks are the steps behind the prelude. */
+    send->check_count = send->has_shared && !send->is_trial ? pqbi_add_guards(connection, true) : 0;
+    send->asides.prelude_count -= send->check_count;
     if (send->draws && send->route.may_change_server) {
         send->asides.reset = &pqbi_forget_sequences;
         send->asides.reset_count = 1;
@@ -49,12 +68,12 @@ static void queue_harmless(pqbi_connection *connection)
     if (send->has_shared)
         pqbi_fill_shared(connection);
 
-    send->opener = pqbi_shares(send->members) ? &connection->own : send->members[0].batch;
-    for (size_t n = 0; n < send->count && !pqbi_shares(&send->members[n]); n++) {
-        pqbi_queue_in_send(connection, send->members[n].batch, asides);
-        asides = send->asides.prelude_count > unguarded && may_end_block(send, &send->members[n])
-                     ? &send->asides
-                     : NULL;
+    for (size_t n = 0; n < send->count && !pqbi_shares(connection->members[n]); n++) {
+        queue(connection, connection->members[n]->batch, asides);
+        asides =
+            send->asides.prelude_count > unguarded && may_end_block(send, connection->members[n])
+                ? &send->asides
+                : NULL;
     }
     if (!send->has_shared)
         return;
@@ -63,7 +82,7 @@ static void queue_harmless(pqbi_connection *connection)
                        : (pqbi_asides){.prelude = connection->prelude + send->asides.prelude_count};
     send->last_asides.check_count = send->check_count;
     send->last_asides.role = send->tenant.role;
-    pqbi_queue_in_send(connection, &connection->own, &send->last_asides);
+    queue(connection, &connection->own, &send->last_asides);
 }
 
 /* Only the last batch could go again if a prepared statement were stale. */
@@ -75,46 +94,123 @@ static void queue_under_resets(pqbi_connection *connection)
     if (session->has_drawn || send->route.may_change_server || !send->is_lone)
         pqbi_add_to_prelude(connection, pqbi_forget_sequences, PQBI_STEP_ONCE);
     pqbi_note_reset(session);
-    send->opener = send->members[0].batch;
     send->asides.parses_afresh = true;
 
     const pqbi_asides *asides = &send->asides;
     for (size_t n = 0; n + 1 < send->count; n++) {
-        pqbi_queue_in_send(connection, send->members[n].batch, asides);
+        queue(connection, connection->members[n]->batch, asides);
         asides = &session->reset_as_prelude;
     }
     send->last_asides = session->reset;
     send->last_asides.prelude = asides->prelude;
     send->last_asides.prelude_count = asides->prelude_count;
-    pqbi_queue_in_send(connection, send->members[send->count - 1].batch, &send->last_asides);
+    queue(connection, connection->members[send->count - 1]->batch, &send->last_asides);
+}
+
+/* ---- Asking the catalog about one form ---- */
+
+static void add_question(pqb_batch *questions, const pqbi_request *request)
+{
+    pqb_add_params(questions, request->sql, request->count, request->types, request->values,
+                   request->lengths, request->formats, request->result_format);
+}
+
+/* The description is no statement, so it goes as the last step of the prelude. */
+static void queue_series(pqbi_connection *connection)
+{
+    pqbi_pool_send *const send = &connection->send;
+    pqbi_inquiry *const inquiry = &send->asked->inquiry;
+    pqb_batch *const questions = &connection->own;
+    pqbi_request request;
+    bool describes = false;
+
+    questions->flags = 0;
+    pqb_batch_clear(questions);
+    if (pqbi_add_role_to_prelude(connection) != NULL)
+        add_question(questions, &connection->prelude[send->asides.prelude_count - 1].request);
+    send->first_question = pqbi_inquiry_start(inquiry, connection->pool->store);
+    for (unsigned n = send->first_question; pqbi_inquiry_question(inquiry, n, &request, &describes);
+         n++)
+        if (describes)
+            pqbi_add_to_prelude(connection, request, PQBI_STEP_DESCRIBED);
+        else
+            add_question(questions, &request);
+    /* An empty batch would send nothing. */
+    pqb_add_values(questions, "SELECT", 0, NULL);
+    queue(connection, questions, &send->asides);
+}
+
+static void start_asking(pqbi_connection *connection)
+{
+    pqbi_pool_record *const record = connection->send.asked;
+
+    if (record->is_refuted)
+        pqbi_inquiry_refute(&record->inquiry);
+    else
+        pqbi_inquiry_reset(&record->inquiry);
+    record->is_refuted = false;
+    queue_series(connection);
+}
+
+static pqbi_progress read_series(pqbi_connection *connection)
+{
+    const pqbi_pool_send *const send = &connection->send;
+    pqbi_inquiry *const inquiry = &send->asked->inquiry;
+    const unsigned first = send->tenant.role[0] != '\0';
+    const PGresult *const schemas = pqb_result(&connection->own, 0);
+
+    /* The core is not told of a shared transaction's role, so that must not change names. */
+    if (first > 0 && strcmp(PQgetvalue(schemas, 0, 0), PQgetvalue(schemas, 0, 2)) != 0)
+        return PQBI_INQUIRY_FAILED;
+
+    pqbi_progress made = pqbi_inquiry_answer(
+        inquiry, send->first_question, send->asides.prelude[send->asides.prelude_count - 1].answer);
+
+    for (unsigned i = 0; made == PQBI_INQUIRY_WAITS && first + i + 1 < connection->own.count; i++)
+        made = pqbi_inquiry_answer(inquiry, send->first_question + 1 + i,
+                                   pqb_result(&connection->own, first + i));
+    return made;
+}
+
+bool pqbi_advance_asking(pqbi_connection *connection)
+{
+    pqbi_pool_send *const send = &connection->send;
+
+    while (pqb_in_flight(connection->conn) == 0) {
+        const pqbi_progress made =
+            connection->own.status == PQB_OK ? read_series(connection) : PQBI_INQUIRY_WAITS;
+
+        send->found = (pqbi_sharing){PQBI_UNDER_RESET, made == PQBI_INQUIRY_FAILED
+                                                           ? PQBI_WHY_POOL_NOT_HARMLESS
+                                                           : PQBI_WHY_POOL_UNASKED};
+        if (made == PQBI_INQUIRY_DONE)
+            send->found = pqbi_read_facts(send->asked, connection->pool->connection_count,
+                                          send->route.prepares);
+        if (made != PQBI_INQUIRY_GOES_ON || send->is_cancelled)
+            return true;
+        pqbi_clear_prelude(connection);
+        queue_series(connection);
+        pqbi_send_queued(connection->conn);
+    }
+    return false;
 }
 
 void pqbi_launch(pqbi_connection *connection)
 {
-    prepare_limits(connection);
-    if (connection->send.asked != NULL) {
-        pqbi_start_asking(connection);
-        return;
+    pqbi_pool_send *const send = &connection->send;
+
+    if (send->clears_until != 0) {
+        send->last_asides = pqbi_clear_session(&connection->session, send->pings);
+        if (send->last_asides.reset_count > 0)
+            pqbi_queue_rollback(connection->conn, &send->last_asides, 0);
+    } else {
+        prepare_limits(connection);
+        if (send->asked != NULL)
+            start_asking(connection);
+        else if (send->has_resets)
+            queue_under_resets(connection);
+        else
+            queue_harmless(connection);
     }
-    if (connection->send.has_resets)
-        queue_under_resets(connection);
-    else
-        queue_harmless(connection);
     pqbi_send_queued(connection->conn);
-}
-
-void pqbi_forward_trace(void *data, pqb_trace_event event, const pqb_batch *batch, size_t i,
-                        int64_t time_ns)
-{
-    const pqbi_connection *const connection = data;
-    const pqb_pool *const pool = connection->pool;
-    const pqbi_pool_send *const send = &connection->send;
-
-    if (batch->is_handed_over && (event == PQB_TRACE_SENT || event == PQB_TRACE_RESULT))
-        pool->trace(pool->trace_data, event, batch, i, time_ns);
-    for (size_t n = 0; batch == &connection->own && send->has_shared && event == PQB_TRACE_SENT &&
-                       n < send->count;
-         n++)
-        if (pqbi_shares(&send->members[n]))
-            pool->trace(pool->trace_data, event, send->members[n].batch, i, time_ns);
 }

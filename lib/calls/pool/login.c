@@ -1,11 +1,13 @@
 #include "calls/pool/login.h"
 
 #include "base/codec/number.h"
+#include "base/os/clock.h"
+#include "base/os/socket.h"
 
 #include <limits.h>
 #include <string.h>
 
-enum { DEFAULT_TIMEOUT_MS = 10000, MS_PER_SECOND = 1000, SQLSTATE_LENGTH = 5 };
+enum { DEFAULT_TIMEOUT_MS = 10000, MS_PER_SECOND = 1000, SQLSTATE_LENGTH = 5, ITEM_SIZE = 1024 };
 
 /* A dead link is noticed within a minute, whether or not something is on its way. */
 static const struct {
@@ -34,29 +36,6 @@ static void add(parameters *list, const char *keyword, const char *value)
 {
     list->keywords[list->count] = keyword;
     list->values[list->count++] = value;
-}
-
-static parameters parameters_of(const char *conninfo, const char *password)
-{
-    parameters list = {0};
-
-    /* Blanks alone would be taken for a database's name. */
-    add(&list, "dbname", conninfo + strspn(conninfo, " \t\n\v\f\r"));
-    add(&list, "password", password);
-    return list;
-}
-
-/*
- * Only libpq can say what the environment and a service file add to a conninfo, and only by
- * starting to connect. With port 0 it reads and checks them all, and stops before it looks up a
- * name or opens a socket. With a password it leaves the password file alone.
- */
-static parameters dry_run(const char *conninfo)
-{
-    parameters list = parameters_of(conninfo, "-");
-
-    add(&list, "port", "0");
-    return list;
 }
 
 static const char *value_of(const PQconninfoOption *option, const char *keyword)
@@ -94,34 +73,52 @@ static int timeout_ms_of(const PQconninfoOption *options)
     return seconds < INT_MAX / MS_PER_SECOND ? (int)seconds * MS_PER_SECOND : INT_MAX;
 }
 
-PGconn *pqbi_login_start(pqbi_login *login, const char *conninfo, const char *password)
+/* Nobody may have looked for a long time, so the timeout counts from the last sign of life. */
+static pqbi_opening_state go_on(pqbi_login *login, short events)
 {
-    const parameters dry = dry_run(conninfo);
+    login->events = events;
+    login->is_ready = false;
+    login->give_up_at = pqbi_now_ns() + (int64_t)login->timeout_ms * PQBI_NS_PER_MS;
+    return PQBI_GOES_ON;
+}
+
+/*
+ * Only libpq can say what the environment and a service file add to a conninfo, and only by
+ * starting to connect. With port 0 it reads and checks them all, and stops before it looks up a
+ * name or opens a socket. With a password it leaves the password file alone.
+ */
+pqbi_opening_state pqbi_login_start(pqbi_login *login, PGconn **pg, const char *conninfo,
+                                    const char *password)
+{
+    /* Blanks alone would be taken for a database's name. */
+    const char *const name = conninfo + strspn(conninfo, " \t\n\v\f\r");
+    const parameters dry = {{"dbname", "password", "port"}, {name, "-", "0"}, 3};
+    parameters list = {{"dbname", "password"}, {name, password}, 2};
     PGconn *const reader = PQconnectStartParams(dry.keywords, dry.values, 1);
     PQconninfoOption *const options = PQconninfo(reader);
-    parameters list = parameters_of(conninfo, password);
 
     PQfinish(reader);
-    login->is_refused = false;
     if (options == NULL)
-        return NULL;
+        return PQBI_HAS_FAILED;
     for (size_t n = 0; n < DEFAULTS; n++)
         if (*value_of(options, defaults[n].keyword) == '\0')
             add(&list, defaults[n].keyword, defaults[n].value);
     for (size_t n = 0; n < PQBI_HOST_LISTS; n++)
-        add(&list, list_names[n], login->hosts.lists[n].bytes);
+        add(&list, list_names[n], login->lists[n].bytes);
     login->has_own_user_timeout = *value_of(options, "tcp_user_timeout") == '\0';
     login->timeout_ms = timeout_ms_of(options);
     const char *const target = value_of(options, "target_session_attrs");
     login->wants_standby = strstr(target, "standby") != NULL || strcmp(target, "read-only") == 0;
     free_options(options);
 
-    PGconn *const pg = PQconnectStartParams(list.keywords, list.values, 1);
-    if (PQstatus(pg) == CONNECTION_BAD)
-        login->is_refused = PQpingParams(dry.keywords, dry.values, 1) == PQPING_NO_ATTEMPT;
+    *pg = PQconnectStartParams(list.keywords, list.values, 1);
     /* A login's error has no PGresult, so this is the only way to its SQLSTATE. */
-    (void)PQsetErrorVerbosity(pg, PQERRORS_VERBOSE);
-    return pg;
+    (void)PQsetErrorVerbosity(*pg, PQERRORS_VERBOSE);
+    if (PQstatus(*pg) != CONNECTION_BAD)
+        return go_on(login, POLLOUT);
+    return *pg != NULL && PQpingParams(dry.keywords, dry.values, 1) == PQPING_NO_ATTEMPT
+               ? PQBI_IS_REFUSED
+               : PQBI_HAS_FAILED;
 }
 
 bool pqbi_is_lasting_error(const char *sqlstate)
@@ -159,26 +156,113 @@ static bool is_refusal(const char *message, size_t last_step)
     return last_step <= strlen(message) && next_sqlstate(message + last_step) != NULL;
 }
 
-PostgresPollingStatusType pqbi_login_poll(pqbi_login *login, PGconn *pg)
+pqbi_opening_state pqbi_login_poll(pqbi_login *login, PGconn *pg)
 {
     const size_t before = strlen(PQerrorMessage(pg));
     const PostgresPollingStatusType status = PQconnectPoll(pg);
 
-    if (status == PGRES_POLLING_OK)
-        (void)PQsetErrorVerbosity(pg, PQERRORS_DEFAULT);
-    else if (status == PGRES_POLLING_FAILED)
-        login->is_refused = PQconnectionNeedsPassword(pg) || is_refusal(PQerrorMessage(pg), before);
-    return status;
+    if (status == PGRES_POLLING_FAILED)
+        return PQconnectionNeedsPassword(pg) || is_refusal(PQerrorMessage(pg), before)
+                   ? PQBI_IS_REFUSED
+                   : PQBI_HAS_FAILED;
+    if (status != PGRES_POLLING_OK)
+        return go_on(login, status == PGRES_POLLING_READING ? POLLIN : POLLOUT);
+    (void)PQsetErrorVerbosity(pg, PQERRORS_DEFAULT);
+    return PQBI_IS_OPEN;
+}
+
+/* ---- A silent address ---- */
+
+/*
+ * When it must not block, libpq goes on to the next address if one refuses, but has no timeout for
+ * one that is silent. So after a timeout we start again, with a list of all the other addresses.
+ */
+typedef struct walk {
+    pqbi_buffer *lists;
+    size_t kept;
+    const PGconn *pg;
+    char silent[PQBI_ADDRESS_SIZE]; /* "" for a Unix socket */
+    char items[PQBI_HOST_LISTS][ITEM_SIZE];
+    bool has_skipped;
+} walk;
+
+/* An empty item stands for libpq's default. */
+static bool matches(const char *item, const char *in_use)
+{
+    return *item == '\0' || strcmp(item, in_use) == 0;
+}
+
+static void consider(void *data, const char *address)
+{
+    walk *const pass = data;
+    const char *const items[] = {pass->items[PQBI_HOST], address, pass->items[PQBI_PORT]};
+    /* libpq leaves out the zone of an IPv6 address. */
+    const size_t length = strcspn(address, "%");
+    const bool is_silent = length == strlen(pass->silent) &&
+                           strncmp(address, pass->silent, length) == 0 &&
+                           matches(items[PQBI_PORT], PQport(pass->pg)) &&
+                           (length > 0 || matches(items[PQBI_HOST], PQhost(pass->pg)));
+
+    for (size_t n = 0; !is_silent && n < PQBI_HOST_LISTS; n++)
+        pqbi_buffer_format(&pass->lists[n], "%s%s", pass->kept > 0 ? "," : "", items[n]);
+    pass->kept += !is_silent;
+    pass->has_skipped |= is_silent;
+}
+
+static void note_silent(void *data, const char *address)
+{
+    walk *const pass = data;
+    (void)snprintf(pass->silent, sizeof pass->silent, "%s", address);
+}
+
+/* A list of one item, such as one port, holds for every host. */
+static void consider_all(walk *pass, const PQconninfoOption *options)
+{
+    const char *const address = pass->items[PQBI_HOSTADDR];
+    const char *rest[PQBI_HOST_LISTS];
+
+    for (size_t n = 0; n < PQBI_HOST_LISTS; n++)
+        rest[n] = value_of(options, list_names[n]);
+    for (bool has_more = true; has_more;) {
+        has_more = false;
+        for (size_t n = 0; n < PQBI_HOST_LISTS; n++) {
+            const size_t length = strcspn(rest[n], ",");
+            (void)snprintf(pass->items[n], ITEM_SIZE, "%.*s", (int)length, rest[n]);
+            has_more |= rest[n][length] == ',';
+            rest[n] += rest[n][length] == ',' ? length + 1 : 0;
+        }
+        const char *const name = *address != '\0' ? address : pass->items[PQBI_HOST];
+        const bool is_socket = *name == '\0' || *name == '@' || strpbrk(name, "/\\") != NULL;
+        if (is_socket || !pqbi_each_address(name, consider, pass))
+            consider(pass, address);
+    }
 }
 
 bool pqbi_login_skip_address(pqbi_login *login, PGconn *pg)
 {
     PQconninfoOption *const options = PQconninfo(pg);
-    const char *lists[PQBI_HOST_LISTS];
+    const bool is_first = login->lists[PQBI_HOST].bytes == NULL;
+    walk pass = {.lists = login->lists, .pg = pg};
 
-    for (size_t n = 0; n < PQBI_HOST_LISTS; n++)
-        lists[n] = value_of(options, list_names[n]);
-    const bool goes_on = options != NULL && pqbi_hosts_skip(&login->hosts, lists, pg);
+    if (options == NULL)
+        return false;
+    pqbi_login_end(login);
+    /* An address has several spellings, so both sides get the system's. */
+    if (*PQhostaddr(pg) != '\0')
+        (void)pqbi_each_address(PQhostaddr(pg), note_silent, &pass);
+    consider_all(&pass, options);
+    /* An empty value would not overrule the conninfo, but a list of two empty items does. */
+    if (pass.kept == 1)
+        consider_all(&pass, options);
     free_options(options);
-    return goes_on;
+
+    /* A name may have had another address the first time. After that each pass must skip one. */
+    return pass.kept > 0 && (pass.has_skipped || is_first) && !login->lists[PQBI_HOST].failed &&
+           !login->lists[PQBI_HOSTADDR].failed && !login->lists[PQBI_PORT].failed;
+}
+
+void pqbi_login_end(pqbi_login *login)
+{
+    for (size_t n = 0; n < PQBI_HOST_LISTS; n++)
+        pqbi_buffer_free(&login->lists[n]);
 }

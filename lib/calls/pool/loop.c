@@ -1,27 +1,25 @@
-/* The event loop as a driver: of every connection that a submitted batch has been given. */
+/* The event loop as a driver: of the connections of submitted batches, and of half-open ones. */
 #include "base/os/socket.h"
 #include "calls/pool/pool.h"
 
 /* Where no descriptor can tell the loop of another thread's doings, it looks this often. */
 enum { BLIND_LOOK_MS = 5 };
 
+/* A loop that has nothing to wait for leaves half-open connections to others. */
 static bool is_loops(const pqbi_connection *connection)
 {
-    return connection->driver == &connection->pool->loop;
-}
+    const pqb_pool *const pool = connection->pool;
 
-/* A loop that has nothing to wait for may stop, so it leaves its openings to others. */
-static bool keeps_opening(const pqb_pool *pool)
-{
-    return pool->submitted > 0 || pqbi_lacks_connections(pool);
-}
-
-static void advance(pqbi_connection *connection)
-{
     if (connection->state != PQBI_CONNECTION_OPENING)
-        (void)pqbi_send_advance(connection, false, pqbi_now_ns());
-    else if (keeps_opening(connection->pool))
-        pqbi_open_advance(connection, 0);
+        return connection->driver == &pool->loop;
+    return connection->driver == NULL && (pool->submitted > 0 || pqbi_lack_of(pool) > 0);
+}
+
+static pqbi_connection *next_to_open(const pqb_pool *pool, int64_t now)
+{
+    const int64_t lack = pqbi_lack_of(pool);
+    return pqbi_next_opening(pool, pool->submitted > 0 && pool->wanted > lack ? pool->wanted : lack,
+                             false, now);
 }
 
 void pqbi_loop_turn(pqb_pool *pool)
@@ -30,23 +28,20 @@ void pqbi_loop_turn(pqb_pool *pool)
 
     pool->is_processing = true;
     pqbi_wake_take(&pool->wake);
-    if (pqbi_upkeep_is_due(pool, now))
-        pqbi_upkeep(pool, now);
     pqbi_dispatch(pool, now);
-    while (pqbi_open_for_minimum(pool, &pool->loop, now))
-        continue;
-    for (pqbi_connection *connection = pool->connections;
-         connection < pool->connections + pool->connection_count; connection++) {
+    for (pqbi_connection *closed; (closed = next_to_open(pool, now)) != NULL;)
+        pqbi_open_advance(closed, &pool->loop, 0);
+    for (size_t n = 0; n < pool->connection_count; n++) {
+        pqbi_connection *const connection = &pool->connections[n];
         if (!is_loops(connection))
             continue;
-        advance(connection);
+        if (connection->state == PQBI_CONNECTION_OPENING)
+            pqbi_open_advance(connection, &pool->loop, 0);
+        else
+            (void)pqbi_send_advance(connection, false, pqbi_now_ns());
         pqbi_dispatch(pool, pqbi_now_ns());
     }
-
-    for (size_t n = 0; !keeps_opening(pool) && n < pool->connection_count; n++)
-        if (is_loops(&pool->connections[n]) &&
-            pool->connections[n].state == PQBI_CONNECTION_OPENING)
-            pqbi_opening_leave(&pool->connections[n]);
+    pqbi_upkeep(pool, now);
     pqbi_dispatch(pool, pqbi_now_ns());
     pool->is_processing = false;
 }
@@ -67,9 +62,8 @@ static short events_of(const pqbi_connection *connection)
 {
     if (!is_loops(connection) || connection->pg == NULL)
         return 0;
-    if (connection->state == PQBI_CONNECTION_OPENING)
-        return pqbi_open_events(connection);
-    return pqb_events(connection->conn);
+    return (short)(connection->conn != NULL ? pqb_events(connection->conn)
+                                            : connection->login.events);
 }
 
 size_t pqb_pool_watch(pqb_pool *pool, int *sockets, short *events, size_t capacity)
@@ -98,9 +92,11 @@ size_t pqb_pool_watch(pqb_pool *pool, int *sockets, short *events, size_t capaci
 
 static int timeout_of(pqb_pool *pool)
 {
+    const int64_t now = pqbi_now_ns();
     int timeout_ms = pqbi_wake_fd(&pool->wake) >= 0 ? -1 : BLIND_LOOK_MS;
 
-    if (pqbi_wake_is_raised(&pool->wake) || !pqbi_list_is_empty(&pool->finished))
+    if (pool->is_processing || pqbi_wake_is_raised(&pool->wake) ||
+        !pqbi_list_is_empty(&pool->finished) || next_to_open(pool, now) != NULL)
         return 0;
     for (const pqbi_connection *connection = pool->connections;
          connection < pool->connections + pool->connection_count; connection++)
@@ -109,37 +105,18 @@ static int timeout_of(pqb_pool *pool)
                 pqbi_shorter_timeout(timeout_ms, connection->state == PQBI_CONNECTION_OPENING
                                                      ? pqbi_open_timeout_ms(connection)
                                                      : pqbi_send_timeout_ms(connection));
-    timeout_ms = pqbi_timeout_or(timeout_ms, pool->next_upkeep);
-    if (pqbi_lacks_connections(pool))
-        timeout_ms = pqbi_timeout_or(timeout_ms, pqbi_minimum_due_at(pool, pqbi_now_ns()));
-    if (pool->submitted == 0)
-        return timeout_ms;
-    return pqbi_timeout_or(timeout_ms, pqbi_earlier(pool->next_stop, pool->next_look));
+    if (pqbi_lack_of(pool) > 0 && pool->retry_at > now)
+        timeout_ms = pqbi_timeout_or(timeout_ms, pool->retry_at);
+    if (pool->submitted > 0)
+        timeout_ms = pqbi_timeout_or(timeout_ms, pqbi_earlier(pool->next_stop, pool->next_look));
+    return pqbi_timeout_or(timeout_ms, pool->next_upkeep);
 }
 
 int pqb_pool_timeout_ms(pqb_pool *pool)
 {
     if (pqbi_pool_enter(pool, PQBI_TO_WORK) != PQB_OK)
         return -1;
-    const int timeout_ms = pool->is_processing ? 0 : timeout_of(pool);
+    const int timeout_ms = timeout_of(pool);
     pqbi_pool_leave(pool);
     return timeout_ms;
-}
-
-pqb_batch *pqb_pool_next_done(pqb_pool *pool)
-{
-    pqb_batch *batch = NULL;
-
-    if (pqbi_pool_enter(pool, PQBI_TO_TEND) != PQB_OK)
-        return NULL;
-    if (!pqbi_list_is_empty(&pool->finished)) {
-        pqbi_pool_request *const request = pqbi_request_at(pool->finished.next);
-        batch = request->batch;
-        pqbi_request_retire(pool, request);
-    }
-    pqbi_pool_unlock(pool);
-    if (batch != NULL)
-        pqbi_hand_back(pool, batch);
-    atomic_fetch_sub(&pool->callers, 1);
-    return batch;
 }

@@ -5,6 +5,9 @@
  */
 #include "calls/pool/pool.h"
 
+/* A batch that a lost connection never began to run may have another, but not for ever. */
+enum { MOST_SENDS = 8 };
+
 #define LOCK_NOT_AVAILABLE "55P03"
 #define IN_FAILED_TRANSACTION "25P02"
 
@@ -20,10 +23,10 @@ static bool may_be_stale(const pqb_batch *batch)
            has_sqlstate(batch, "26000") || has_sqlstate(batch, "XX000");
 }
 
-static void send_again(pqbi_send_member *member, const pqb_batch *sent)
+static void send_again(pqbi_pool_request *member, const pqb_batch *sent)
 {
-    member->state = PQBI_MEMBER_AGAIN;
-    member->has_run = sent->outcome != PQB_SKIPPED;
+    member->fate = PQBI_GOES_AGAIN;
+    member->has_run |= sent->outcome != PQB_SKIPPED;
 }
 
 /* The error may be a NOWAIT's or a cancel's, but a harmless batch can go again in any case. */
@@ -34,12 +37,12 @@ static bool may_have_met_limit(const pqbi_pool_send *send, const pqb_batch *sent
 }
 
 /* With no limit it cannot give way a second time. */
-static void give_way(pqbi_send_member *member, const pqb_batch *sent)
+static void give_way(pqbi_pool_request *member, const pqb_batch *sent)
 {
-    member->next = (pqbi_sharing){PQBI_ALONE, PQBI_WHY_POOL_GAVE_WAY};
+    pqbi_share_at_most(&member->most, PQBI_ALONE, PQBI_WHY_POOL_GAVE_WAY);
     if (has_sqlstate(sent, PQBI_QUERY_CANCELED))
         member->trouble = PQBI_TROUBLE_SLOW;
-    else if (member->sharing.level == PQBI_SHARES_TRANSACTION)
+    else if (pqbi_shares(member))
         member->trouble = PQBI_TROUBLE_BLOCKED;
 }
 
@@ -56,10 +59,10 @@ static bool is_lost(const pqbi_connection *connection)
     return *pqb_conn_error_message(connection->conn) != '\0';
 }
 
-static bool never_ran(const pqbi_connection *connection, const pqbi_send_member *member,
+static bool never_ran(const pqbi_connection *connection, const pqbi_pool_request *member,
                       const pqb_batch *sent)
 {
-    return sent->outcome == PQB_SKIPPED && !member->is_last_try && is_lost(connection) &&
+    return sent->outcome == PQB_SKIPPED && member->sends < MOST_SENDS && is_lost(connection) &&
            sent->status == PQB_E_CONNECTION && !sent->has_callbacks;
 }
 
@@ -84,17 +87,17 @@ static void describe_loss(const pqbi_connection *connection, pqb_batch *batch,
 
 /* ---- Batches that were sealed themselves ---- */
 
-static void judge_sealed(pqbi_connection *connection, pqbi_send_member *member)
+static void judge_sealed(pqbi_connection *connection, pqbi_pool_request *member)
 {
     pqbi_pool_send *const send = &connection->send;
     pqb_batch *const batch = member->batch;
 
-    member->state = PQBI_MEMBER_FINISHED;
+    member->fate = PQBI_IS_FINISHED;
     send->is_dirty |= !send->is_lone && (batch->outcome == PQB_SKIPPED || send->has_lost_prelude);
     if (batch->status == PQB_OK)
         return;
     if (never_ran(connection, member, batch) ||
-        (was_refused(send, batch) && !member->is_last_try)) {
+        (was_refused(send, batch) && member->sends < MOST_SENDS)) {
         send_again(member, batch);
     } else if (member->sharing.level == PQBI_SHARES_SEND && pqb_nothing_kept(batch) &&
                (batch->status == PQB_E_STATEMENT || batch->status == PQB_E_COMMIT) &&
@@ -124,7 +127,7 @@ static void take_off_the_wire(pqb_batch *batch)
 }
 
 /* To give the connection up, as the core would, would fail the others on it. */
-static void leave_unanswered(pqbi_pool_send *send, pqbi_send_member *member)
+static void leave_unanswered(pqbi_pool_send *send, pqbi_pool_request *member)
 {
     pqb_batch *const batch = member->batch;
     const bool may_commit = !send->is_trial || !pqbi_shares(member);
@@ -132,26 +135,17 @@ static void leave_unanswered(pqbi_pool_send *send, pqbi_send_member *member)
     if (batch->state == PQBI_IN_FLIGHT)
         take_off_the_wire(batch);
     send->is_dirty = true;
-    if (send->opener == batch)
-        send->opener = NULL;
-    pqbi_end_batch(batch, member->overdue_code, may_commit ? PQB_UNKNOWN : PQB_ROLLED_BACK);
-    pqbi_describe_stop(batch, member->overdue_code, batch->deadline_ms);
+    pqbi_stop_batch(batch, member->overdue_code, may_commit ? PQB_UNKNOWN : PQB_ROLLED_BACK);
     pqbi_buffer_text(&batch->message, "\nThe server did not answer in time.");
     if (may_commit)
         pqbi_buffer_text(&batch->message, " Its commit may have reached the server.");
-    member->state = PQBI_MEMBER_FINISHED;
+    member->fate = PQBI_IS_FINISHED;
 }
 
 /* ---- Batches in a shared transaction ---- */
 
-static void trace_results(const pqb_pool *pool, const pqb_batch *batch)
-{
-    for (size_t i = 0; pool->trace != NULL && i < batch->count; i++)
-        pool->trace(pool->trace_data, PQB_TRACE_RESULT, batch, i, pqbi_now_ns());
-}
-
 /* The member's statement that has this place, or else the number of its statements. */
-static size_t statement_at(const pqbi_send_member *member, size_t place)
+static size_t statement_at(const pqbi_pool_request *member, size_t place)
 {
     size_t i = 0;
 
@@ -161,7 +155,7 @@ static size_t statement_at(const pqbi_send_member *member, size_t place)
 }
 
 /* The same, for one that failed. All who missed a row count leave at once, to spare the others. */
-static size_t statement_to_blame(const pqbi_send_member *member, const pqb_batch *shared)
+static size_t statement_to_blame(const pqbi_pool_request *member, const pqb_batch *shared)
 {
     for (size_t i = 0; shared->expectations > 0 && i < member->batch->count; i++) {
         const size_t place = pqbi_place_of(member, i);
@@ -175,15 +169,7 @@ static size_t statement_to_blame(const pqbi_send_member *member, const pqb_batch
                                                : member->batch->count;
 }
 
-/* An error at the commit, or in a statement of the pool's, may be anybody's. */
-static bool is_nobodys(const pqbi_connection *connection)
-{
-    const pqb_batch *const shared = &connection->own;
-    return shared->error_index >= shared->count ||
-           shared->error_index < connection->send.first_copy;
-}
-
-static void judge_after_failure(const pqbi_connection *connection, pqbi_send_member *member)
+static void judge_after_failure(const pqbi_connection *connection, pqbi_pool_request *member)
 {
     const pqb_batch *const shared = &connection->own;
 
@@ -191,8 +177,10 @@ static void judge_after_failure(const pqbi_connection *connection, pqbi_send_mem
     if (shared->status == PQB_OK || was_refused(&connection->send, shared))
         return;
     member->failed = statement_to_blame(member, shared);
-    if (member->failed < member->batch->count || is_nobodys(connection))
-        member->next = (pqbi_sharing){PQBI_SHARES_SEND, PQBI_WHY_POOL_UNDONE};
+    /* An error at the commit, or in a statement of the pool's, may be anybody's. */
+    if (member->failed < member->batch->count || shared->error_index >= shared->count ||
+        shared->error_index < connection->send.first_copy)
+        pqbi_share_at_most(&member->most, PQBI_SHARES_SEND, PQBI_WHY_POOL_UNDONE);
     if (member->failed == member->batch->count)
         return;
     if (pqbi_place_of(member, member->failed) == shared->error_index &&
@@ -203,25 +191,27 @@ static void judge_after_failure(const pqbi_connection *connection, pqbi_send_mem
 }
 
 /* Whoever ended the session meant the statement that was running, and not its companions. */
-static bool outlives_loss(const pqbi_send_member *member, const pqb_batch *shared)
+static bool outlives_loss(const pqbi_pool_request *member, const pqb_batch *shared)
 {
     size_t running = 0;
 
     while (running < shared->count && pqb_affected(shared, running) >= 0)
         running++;
     return shared->outcome == PQB_ROLLED_BACK && shared->status == PQB_E_CONNECTION &&
-           !member->is_last_try && statement_at(member, running) == member->batch->count;
+           member->sends < MOST_SENDS && statement_at(member, running) == member->batch->count;
 }
 
-static void judge_sharer(pqbi_connection *connection, pqbi_send_member *member)
+static void judge_sharer(pqbi_connection *connection, pqbi_pool_request *member)
 {
+    const pqb_pool *const pool = connection->pool;
     pqb_batch *const shared = &connection->own;
 
-    member->state = PQBI_MEMBER_FINISHED;
+    member->fate = PQBI_IS_FINISHED;
     if (shared->outcome == PQB_COMMITTED && !connection->send.is_trial) {
         connection->send.has_committed = true;
         pqbi_take_answers(member, shared);
-        trace_results(connection->pool, member->batch);
+        for (size_t i = 0; pool->trace != NULL && i < member->batch->count; i++)
+            pool->trace(pool->trace_data, PQB_TRACE_RESULT, member->batch, i, pqbi_now_ns());
     } else if (never_ran(connection, member, shared) || outlives_loss(member, shared)) {
         send_again(member, shared);
     } else if (shared->outcome != PQB_UNKNOWN && shared->outcome != PQB_UNCOMMITTED &&
@@ -236,7 +226,7 @@ static void judge_sharer(pqbi_connection *connection, pqbi_send_member *member)
 }
 
 /* In a pool, what keeps a statement from its like is most often that its batch went by itself. */
-static void note_merging(pqbi_pool_send *send, const pqbi_send_member *member)
+static void note_merging(pqbi_pool_send *send, const pqbi_pool_request *member)
 {
     pqb_batch *const batch = member->batch;
 
@@ -254,33 +244,31 @@ static void note_merging(pqbi_pool_send *send, const pqbi_send_member *member)
 }
 
 /* A batch that was stopped has not shown whether its prelude was kept. */
-static void follow_opener(pqbi_connection *connection)
+static void doubt_limits(pqbi_connection *connection, const pqb_batch *sent)
 {
-    pqbi_pool_send *const send = &connection->send;
-
-    if (send->opener == NULL || send->opener->state != PQBI_FINISHED)
-        return;
-    const int status = send->opener->status;
-    send->sets_limits &= status != PQB_OK && status != PQB_E_STATEMENT;
-    send->opener = NULL;
+    if (connection->send.sets_limits && sent->status != PQB_OK && sent->status != PQB_E_STATEMENT)
+        connection->session.limits = (pqbi_limits){PQBI_LIMITS_UNKNOWN, PQBI_LIMITS_UNKNOWN};
 }
 
 void pqbi_decide_outcomes(pqbi_connection *connection)
 {
     pqbi_pool_send *const send = &connection->send;
 
-    if (send->is_lone && send->members[0].overdue_code != 0 && pqb_in_flight(connection->conn) > 0)
-        pqbi_give_up(connection->conn, send->members[0].overdue_code,
+    if (send->is_lone && connection->members[0]->overdue_code != 0 &&
+        pqb_in_flight(connection->conn) > 0)
+        pqbi_give_up(connection->conn, connection->members[0]->overdue_code,
                      "the server did not answer in time");
-    follow_opener(connection);
-    if (send->asked != NULL) {
-        if (pqbi_advance_asking(connection))
-            send->members[0].state = PQBI_MEMBER_AGAIN;
+    if (pqbi_is_errand(send)) {
+        if (send->asked != NULL ? !pqbi_advance_asking(connection)
+                                : pqb_in_flight(connection->conn) > 0)
+            return;
+        connection->members[0]->fate = PQBI_GOES_AGAIN;
+        doubt_limits(connection, &connection->own);
         return;
     }
 
     for (size_t n = 0; n < send->count; n++) {
-        pqbi_send_member *const member = &send->members[n];
+        pqbi_pool_request *const member = connection->members[n];
         const bool shares = pqbi_shares(member);
         const pqb_batch *const sent = shares ? &connection->own : member->batch;
         const bool is_answered = sent->state == PQBI_FINISHED;
@@ -290,13 +278,14 @@ void pqbi_decide_outcomes(pqbi_connection *connection)
             (!is_answered || (n + 1 == send->count && pqb_in_flight(connection->conn) > 0)))
             continue;
         send->has_lost_prelude |= is_answered && sent->status == PQB_E_CHAIN;
+        doubt_limits(connection, sent);
         if (!is_answered)
             leave_unanswered(send, member);
         else if (shares)
             judge_sharer(connection, member);
         else
             judge_sealed(connection, member);
-        if (member->state == PQBI_MEMBER_FINISHED)
+        if (member->fate == PQBI_IS_FINISHED)
             note_merging(send, member);
     }
 }

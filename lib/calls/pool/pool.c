@@ -1,12 +1,26 @@
-/* A pool's beginning and end. */
+/* A pool's beginning and end, and its options, hooks and counters. */
 #include "calls/pool/pool.h"
 
 #include "base/os/socket.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_CONNECTIONS = 10000, NAP_MS = 1, DRAIN_NAP_MS = 10 };
+enum { MOST_CONNECTIONS = 10000, NAP_MS = 1, DRAIN_NAP_MS = 10, NS_PER_US = 1000 };
+
+static const struct {
+    int64_t least;
+    int64_t usual;
+} ranges[PQBI_POOL_OPTIONS] = {
+    [0] = {1, 4096},
+    [PQB_POOL_GIVE_WAY_MS - PQB_POOL_QUEUE_LIMIT] = {1, 100},
+    [PQB_POOL_CONNECT_WAIT_MS - PQB_POOL_QUEUE_LIMIT] = {0, 30000},
+    [PQB_POOL_MAX_LIFETIME_MS - PQB_POOL_QUEUE_LIMIT] = {0, 3600000},
+    [PQB_POOL_MAX_IDLE_MS - PQB_POOL_QUEUE_LIMIT] = {0, 600000},
+    [PQB_POOL_MIN_CONNECTIONS - PQB_POOL_QUEUE_LIMIT] = {0, 0},
+    [PQB_POOL_DEADLINE_GRACE_MS - PQB_POOL_QUEUE_LIMIT] = {0, 100},
+};
 
 static void disable(pqb_pool *pool, const char *what, const char *why)
 {
@@ -21,16 +35,13 @@ static bool take_conninfo(pqb_pool *pool, const char *conninfo)
     char *problem = NULL;
     PQconninfoOption *const options = PQconninfoParse(conninfo, &problem);
     const bool was_read = options != NULL || problem != NULL;
-    const size_t size = strlen(conninfo) + 1;
 
     if (problem != NULL)
         disable(pool, "the pool's conninfo is malformed: ", problem);
     PQconninfoFree(options);
     PQfreemem(problem);
-    pool->conninfo = was_read ? malloc(size) : NULL;
-    if (pool->conninfo != NULL)
-        memcpy(pool->conninfo, conninfo, size);
-    return pool->conninfo != NULL;
+    pqbi_buffer_text(&pool->conninfo, conninfo);
+    return was_read && !pool->conninfo.failed;
 }
 
 static bool make_connections(pqb_pool *pool, int connections)
@@ -40,8 +51,12 @@ static bool make_connections(pqb_pool *pool, int connections)
         connections = 1;
     }
     pool->connections = calloc((size_t)connections, sizeof *pool->connections);
-    while (pool->connections != NULL && pool->connection_count < (size_t)connections)
-        pqbi_connection_init(&pool->connections[pool->connection_count++], pool);
+    while (pool->connections != NULL && pool->connection_count < (size_t)connections) {
+        pqbi_connection *const connection = &pool->connections[pool->connection_count++];
+        connection->pool = pool;
+        pqbi_batch_init(&connection->own, 0);
+        connection->own.has_owner = connection->own.recurs = true;
+    }
 
     /* Until it knows better the pool spreads its work, unless that would only start a fight. */
     const unsigned all = pqbi_width_for(pool->connection_count);
@@ -67,19 +82,115 @@ pqb_pool *pqb_pool_new(const char *conninfo, int connections)
     pqbi_list_init(&pool->finished);
     pqbi_list_init(&pool->spares);
     pqbi_list_init(&pool->idle);
-    pqbi_list_init(&pool->retries);
-    pool->records = calloc(1, sizeof *pool->records);
     pool->store = pqbi_store_new();
-    pqbi_pool_set_defaults(pool);
+    for (size_t n = 0; n < PQBI_POOL_OPTIONS; n++)
+        pool->options[n] = ranges[n].usual;
     if (conninfo == NULL)
         disable(pool, "the pool's conninfo is a NULL pointer", "");
-    if (pool->records != NULL && pool->store != NULL &&
-        take_conninfo(pool, conninfo != NULL ? conninfo : "") &&
+    if (pool->store != NULL && take_conninfo(pool, conninfo != NULL ? conninfo : "") &&
         make_connections(pool, connections))
         return pool;
     pqbi_pool_destroy(pool);
     return NULL;
 }
+
+/* ---- Settings ---- */
+
+/* Hooks are read with no lock. Returns with the lock held, if one may still be set. */
+static int enter_unused(pqb_pool *pool)
+{
+    const int code = pqbi_pool_enter(pool, PQBI_TO_TEND);
+    if (code != PQB_OK)
+        return code;
+    if (pool->sequence == 0 && pool->connections[0].opened_at == 0)
+        return PQB_OK;
+    pqbi_pool_leave(pool);
+    return PQB_E_USAGE;
+}
+
+int pqb_pool_on_password(pqb_pool *pool, pqb_password_fn hook, void *data)
+{
+    const int code = enter_unused(pool);
+    if (code != PQB_OK)
+        return code;
+    pool->password = hook;
+    pool->password_data = data;
+    pqbi_pool_leave(pool);
+    return PQB_OK;
+}
+
+int pqb_pool_on_setup(pqb_pool *pool, pqb_setup_fn hook, void *data)
+{
+    const int code = enter_unused(pool);
+    if (code != PQB_OK)
+        return code;
+    pool->setup = hook;
+    pool->setup_data = data;
+    pqbi_pool_leave(pool);
+    return PQB_OK;
+}
+
+int pqb_pool_on_trace(pqb_pool *pool, pqb_trace_fn hook, void *data)
+{
+    const int code = enter_unused(pool);
+    if (code != PQB_OK)
+        return code;
+    pool->trace = hook;
+    pool->trace_data = data;
+    pqbi_pool_leave(pool);
+    return PQB_OK;
+}
+
+int pqb_pool_set_option(pqb_pool *pool, pqb_pool_option option, int64_t value)
+{
+    const size_t n = (size_t)option - PQB_POOL_QUEUE_LIMIT;
+
+    if (pool == NULL)
+        return PQB_E_MEMORY;
+    if (n >= PQBI_POOL_OPTIONS || value < ranges[n].least || value > INT_MAX ||
+        (option == PQB_POOL_MIN_CONNECTIONS && (size_t)value > pool->connection_count) ||
+        pqbi_pool_enter(pool, PQBI_TO_TEND) != PQB_OK)
+        return PQB_E_USAGE;
+    pool->options[n] = value;
+    pqbi_plan_upkeep(pool, PQBI_AT_ONCE);
+    pqbi_dispatch(pool, pqbi_now_ns());
+    pqbi_pool_leave(pool);
+    return PQB_OK;
+}
+
+int64_t pqb_pool_counter(pqb_pool *pool, pqb_pool_counter_id which)
+{
+    const size_t n = (size_t)which - PQB_POOL_COUNT_QUEUED;
+    const bool is_wait =
+        which == PQB_POOL_COUNT_QUEUE_WAIT_US || which == PQB_POOL_COUNT_LOAN_WAIT_US;
+    int64_t idle = 0;
+
+    if (n >= PQBI_POOL_COUNTERS || pqbi_pool_enter(pool, PQBI_TO_TEND) != PQB_OK)
+        return -1;
+    for (const pqbi_list *link = pool->idle.next; link != &pool->idle; link = link->next)
+        idle++;
+    PQBI_POOL_COUNT(pool, IDLE) = idle;
+    PQBI_POOL_COUNT(pool, IN_USE) = PQBI_POOL_COUNT(pool, CONNECTIONS) - idle;
+    const int64_t value = pool->counters[n] / (is_wait ? NS_PER_US : 1);
+    pqbi_pool_leave(pool);
+    return value;
+}
+
+char *pqb_pool_error_message(pqb_pool *pool, char *buffer, size_t capacity)
+{
+    if (buffer == NULL)
+        return NULL;
+    if (pqbi_pool_enter(pool, PQBI_TO_TEND) != PQB_OK) {
+        (void)snprintf(buffer, capacity, "%s",
+                       pool == NULL ? PQBI_POOL_IS_NULL : PQBI_POOL_IS_INHERITED);
+        return buffer;
+    }
+    (void)snprintf(buffer, capacity, "%s", pool->message);
+    pqbi_pool_leave(pool);
+    return buffer;
+}
+
+/* ---- The end ---- */
 
 /* A thread that has left the pool may not touch it again, not even to wake us. So we poll. */
 static void await_callers(const pqb_pool *pool)
@@ -91,8 +202,13 @@ static void await_callers(const pqb_pool *pool)
 void pqbi_pool_destroy(pqb_pool *pool)
 {
     await_callers(pool);
-    for (size_t n = 0; n < pool->connection_count; n++)
-        pqbi_connection_free(&pool->connections[n]);
+    for (size_t n = 0; n < pool->connection_count; n++) {
+        pqbi_connection *const connection = &pool->connections[n];
+        pqbi_connection_disconnect(connection);
+        pqbi_batch_release(&connection->own);
+        pqbi_pool_session_free(&connection->session);
+        pqbi_wake_free(&connection->wake);
+    }
     for (pqbi_list *place = pool->spares.next; place != &pool->spares;) {
         pqbi_pool_request *const request = pqbi_request_at(place);
         place = place->next;
@@ -101,14 +217,11 @@ void pqbi_pool_destroy(pqb_pool *pool)
     }
     pqbi_wake_free(&pool->wake);
     pqbi_lock_free(&pool->lock);
-    if (pool->records != NULL)
-        pqbi_pool_records_free(pool->records);
-    free(pool->records);
+    pqbi_pool_records_free(pool);
     pqbi_store_free(pool->store);
     free(pool->connections);
-    if (pool->conninfo != NULL)
-        pqbi_wipe(pool->conninfo, strlen(pool->conninfo));
-    free(pool->conninfo);
+    pqbi_wipe(pool->conninfo.bytes, pool->conninfo.length);
+    pqbi_buffer_free(&pool->conninfo);
     pqbi_owner_free(&pool->owner);
     free(pool);
 }
@@ -126,70 +239,63 @@ int pqb_pool_reconnect(pqb_pool *pool)
     if (code != PQB_OK)
         return code;
     /* The cause of the last failures may just have been put right. */
-    pool->retry_at = pqbi_now_ns();
+    pool->retry_at = 0;
     replace_connections(pool);
     pqbi_pool_leave(pool);
     return PQB_OK;
 }
 
-static bool is_drained(pqb_pool *pool)
+/*
+ * Takes the loop's place until all work is over, and closes the connections. Only a drain waits for
+ * those on loan. False if the end, which may be 0, comes first.
+ */
+static bool wind_down(pqb_pool *pool, int64_t end)
 {
-    if (!pqbi_list_is_empty(&pool->unfinished) || !pqbi_list_is_empty(&pool->retries))
-        return false;
-    replace_connections(pool);
-    return PQBI_POOL_COUNT(pool, CONNECTIONS) == 0;
-}
-
-int pqb_pool_drain(pqb_pool *pool, int timeout_ms)
-{
-    const int64_t end = pqbi_now_ns() + (int64_t)timeout_ms * PQBI_NS_PER_MS;
-
-    if (timeout_ms < 0 || pqbi_pool_enter(pool, PQBI_TO_WORK) != PQB_OK)
-        return pool == NULL ? PQB_E_MEMORY : PQB_E_USAGE;
-    pool->is_draining = true;
     for (;;) {
         if (!pool->is_processing)
             pqbi_loop_turn(pool);
-        const bool is_done = is_drained(pool);
-        if (is_done || (timeout_ms > 0 && pqbi_now_ns() >= end)) {
-            pqbi_pool_leave(pool);
-            return is_done ? PQB_OK : PQB_E_DEADLINE;
+        if (pqbi_list_is_empty(&pool->unfinished)) {
+            replace_connections(pool);
+            if (pool->state != PQBI_POOL_DRAINING || PQBI_POOL_COUNT(pool, CONNECTIONS) == 0)
+                return true;
         }
-        const int nap_ms = pool->submitted > 0 ? NAP_MS : DRAIN_NAP_MS;
+        if (pqbi_has_come(end, pqbi_now_ns()))
+            return false;
+        const int nap_ms =
+            pool->submitted > 0 || pool->state != PQBI_POOL_DRAINING ? NAP_MS : DRAIN_NAP_MS;
         pqbi_pool_unlock(pool);
         pqbi_socket_wait(-1, 0, -1, nap_ms);
         pqbi_lock_take(&pool->lock);
     }
 }
 
+int pqb_pool_drain(pqb_pool *pool, int timeout_ms)
+{
+    const int64_t end = timeout_ms > 0 ? pqbi_now_ns() + (int64_t)timeout_ms * PQBI_NS_PER_MS : 0;
+
+    if (timeout_ms < 0 || pqbi_pool_enter(pool, PQBI_TO_WORK) != PQB_OK)
+        return pool == NULL ? PQB_E_MEMORY : PQB_E_USAGE;
+    if (pool->state == PQBI_POOL_OPEN)
+        pool->state = PQBI_POOL_DRAINING;
+    const bool is_done = wind_down(pool, end) && PQBI_POOL_COUNT(pool, CONNECTIONS) == 0;
+    pqbi_pool_leave(pool);
+    return is_done ? PQB_OK : PQB_E_DEADLINE;
+}
+
 /* In a child of fork, the lock may be held by a thread that is not there. So nothing is touched. */
 void pqb_pool_free(pqb_pool *pool)
 {
-    if (pool == NULL || !pqbi_owner_admits(&pool->owner, false))
+    if (pqbi_pool_enter(pool, PQBI_TO_TEND) != PQB_OK)
         return;
-    pqbi_lock_take(&pool->lock);
     pool->state = PQBI_POOL_CLOSING;
-    (void)pqbi_cancel_retries(pool, NULL);
-    for (pqbi_list *link = pool->unfinished.next; link != &pool->unfinished;) {
-        pqbi_pool_request *const request = PQBI_CONTAINER(link, pqbi_pool_request, unfinished);
-        link = link->next;
-        pqbi_request_cancel(pool, request);
-    }
-    /* The loop has stopped, so this thread takes its place. */
-    while (!pqbi_list_is_empty(&pool->unfinished)) {
-        if (!pool->is_processing)
-            pqbi_loop_turn(pool);
-        pqbi_pool_unlock(pool);
-        pqbi_socket_wait(-1, 0, -1, NAP_MS);
-        pqbi_lock_take(&pool->lock);
-    }
-    pqbi_pool_unlock(pool);
+    (void)pqbi_cancel_requests(pool, NULL);
+    (void)wind_down(pool, 0);
+    pqbi_pool_leave(pool);
     while (pqb_pool_next_done(pool) != NULL)
         continue;
     await_callers(pool);
 
     (void)pqbi_pool_enter(pool, PQBI_TO_TEND);
-    replace_connections(pool);
     pool->state = PQBI_POOL_FREED;
     const bool is_last = pool->lent == 0;
     pqbi_pool_leave(pool);

@@ -1,4 +1,4 @@
-#include "calls/pool/records.h"
+#include "calls/pool/pool.h"
 
 #include "catalog/footprint.h"
 #include "catalog/guard.h"
@@ -6,14 +6,17 @@
 #include <stdlib.h>
 
 enum {
-    MOST_RECORDS = 1024,
     /* Rows are hot once one use in PQBI_PENALTY_FACTOR repeats a key, and for so many uses more. */
     REPEATS_TOLERATED = 4,
     LONGEST_HEAT = 2000,
     /* Or from the second wait for a lock, until the first is forgiven. */
     ONE_WAIT = PQBI_PENALTY_FACTOR * PQBI_POOL_WAIT_COST,
     LEAST_QUICK_RUNS = 8,
-    RUNS_AFTER_A_SLOW_ONE = 1000
+    RUNS_AFTER_A_SLOW_ONE = 1000,
+    RISK_OF_A_FAILURE = PQBI_RISKY / 2,
+    MOST_RISK = 4 * RISK_OF_A_FAILURE,
+    DOUBT_OF_A_SUCCESS = 4 * RISK_OF_A_FAILURE,
+    MOST_DOUBT = 16 * DOUBT_OF_A_SUCCESS
 };
 
 static const pqbi_sharing unasked = {PQBI_UNDER_RESET, PQBI_WHY_POOL_UNASKED};
@@ -45,101 +48,72 @@ static bool is_record_of(const pqbi_pool_record *record, const pqbi_form *form, 
 {
     const pqbi_inquiry *const inquiry = &record->inquiry;
 
-    return strcmp(record->role, role) == 0 && record->sql_length == form->sql_length &&
-           record->width == form->value_count &&
-           memcmp(inquiry->sql, form->sql, form->sql_length) == 0 &&
-           (record->width == 0 ||
-            memcmp(inquiry->types, form->types, record->width * sizeof(Oid)) == 0);
+    return inquiry->sql == NULL ||
+           (strcmp(record->role, role) == 0 && record->sql_length == form->sql_length &&
+            record->width == form->value_count &&
+            memcmp(inquiry->sql, form->sql, form->sql_length) == 0 &&
+            (form->value_count == 0 ||
+             memcmp(inquiry->types, form->types, form->value_count * sizeof(Oid)) == 0));
 }
 
-pqbi_pool_record *pqbi_pool_record_of(const pqbi_pool_records *records, const pqb_batch *batch,
-                                      const pqbi_tenant *tenant, size_t n)
+pqbi_pool_record *pqbi_record_of(const pqb_pool *pool, const pqbi_pool_request *request, size_t n)
 {
-    const pqbi_form *const form = &batch->forms.items[n];
-    const uint64_t hash = hash_of(form, tenant->role);
-    pqbi_pool_record *record =
-        n >= tenant->forms ? records->buckets[hash % PQBI_POOL_BUCKETS] : NULL;
+    const pqbi_form *const form = &request->batch->forms.items[n];
+    const uint64_t hash = hash_of(form, request->tenant.role);
+    pqbi_pool_record *const *const set = pool->records[hash % PQBI_RECORD_SETS];
 
-    while (record != NULL && (record->hash != hash || !is_record_of(record, form, tenant->role)))
-        record = record->next;
-    return record;
+    for (size_t k = 0; n >= request->tenant.forms && k < PQBI_RECORDS_IN_SET && set[k] != NULL; k++)
+        if (set[k]->hash == hash && is_record_of(set[k], form, request->tenant.role))
+            return set[k];
+    return NULL;
 }
 
-static void free_record(pqbi_pool_record *record)
+pqbi_pool_record *pqbi_record_at(const pqb_pool *pool, const pqbi_pool_request *request, size_t i)
+{
+    return pqbi_record_of(pool, request, request->batch->statements[i].form);
+}
+
+/* Leaves it as that of a form which is seen for the first time. */
+static void start_over(pqbi_pool_record *record, uint64_t hash)
 {
     pqbi_inquiry_free(&record->inquiry);
     pqbi_buffer_free(&record->guard);
     pqbi_buffer_free(&record->quick_guard);
     free(record->stamps);
-    free(record);
+    *record = (pqbi_pool_record){
+        .hash = hash, .sharing = unasked, .asking = {PQBI_POOL_FORM_DELAY, true}};
 }
 
-static void remove_record(pqbi_pool_records *records, pqbi_pool_record **link)
+void pqbi_pool_records_free(pqb_pool *pool)
 {
-    pqbi_pool_record *const record = *link;
-
-    *link = record->next;
-    records->count--;
-    free_record(record);
+    for (size_t n = 0; n < PQBI_RECORD_SETS; n++)
+        for (size_t k = 0; k < PQBI_RECORDS_IN_SET && pool->records[n][k] != NULL; k++) {
+            start_over(pool->records[n][k], 0);
+            free(pool->records[n][k]);
+        }
 }
 
-void pqbi_pool_records_free(pqbi_pool_records *records)
+/* Makes one if need be. NULL if there is no room. Those of the request in hand were used now. */
+static pqbi_pool_record *use_record(pqb_pool *pool, const pqbi_pool_request *request, size_t n,
+                                    int64_t now)
 {
-    for (size_t n = 0; n < PQBI_POOL_BUCKETS; n++)
-        while (records->buckets[n] != NULL)
-            remove_record(records, &records->buckets[n]);
-}
+    pqbi_pool_record *record = pqbi_record_of(pool, request, n);
 
-static void remove_least_used(pqbi_pool_records *records)
-{
-    pqbi_pool_record **oldest = NULL;
-
-    for (size_t n = 0; n < PQBI_POOL_BUCKETS; n++)
-        for (pqbi_pool_record **link = &records->buckets[n]; *link != NULL; link = &(*link)->next)
-            if ((*link)->holders == 0 && (oldest == NULL || (*link)->used_at < (*oldest)->used_at))
-                oldest = link;
-    if (oldest != NULL)
-        remove_record(records, oldest);
-}
-
-/* NULL if memory ran out. */
-static pqbi_pool_record *add_record(pqbi_pool_records *records, const pqb_batch *batch,
-                                    const pqbi_form *form, const pqbi_tenant *tenant,
-                                    size_t connections)
-{
-    pqbi_pool_record *const record = calloc(1, sizeof *record);
-    if (record == NULL)
-        return NULL;
-    record->stamps = calloc(connections, sizeof *record->stamps);
-    if (pqbi_inquiry_init(&record->inquiry, form, batch->forms.dialect) == PQBI_WHY_NO_MEMORY ||
-        record->stamps == NULL) {
-        free_record(record);
-        return NULL;
+    if (record == NULL) {
+        const uint64_t hash = hash_of(&request->batch->forms.items[n], request->tenant.role);
+        pqbi_pool_record **const set = pool->records[hash % PQBI_RECORD_SETS];
+        size_t k = 0;
+        for (; k < PQBI_RECORDS_IN_SET && set[k] != NULL; k++)
+            if (set[k]->holders == 0 && set[k]->used_at < (record != NULL ? record->used_at : now))
+                record = set[k];
+        if (k < PQBI_RECORDS_IN_SET)
+            record = set[k] = calloc(1, sizeof *record);
+        if (record == NULL)
+            return NULL;
+        start_over(record, hash);
     }
-
-    if (records->count >= MOST_RECORDS)
-        remove_least_used(records);
-    record->hash = hash_of(form, tenant->role);
-    memcpy(record->role, tenant->role, sizeof record->role);
-    record->sql_length = form->sql_length;
-    record->width = form->value_count;
-    record->sharing = record->inquiry.is_readable ? unasked : harmful;
-    record->next = records->buckets[record->hash % PQBI_POOL_BUCKETS];
-    records->buckets[record->hash % PQBI_POOL_BUCKETS] = record;
-    records->count++;
+    record->used_at = now;
     return record;
-}
-
-/* A new form takes the place of the one that has been seen less. */
-static struct pqbi_sighting *sighting_of(pqbi_pool_records *records, uint64_t hash)
-{
-    struct pqbi_sighting *const pair = records->sightings[hash % PQBI_POOL_BUCKETS];
-
-    if (pair[0].hash == hash || pair[1].hash == hash)
-        return &pair[pair[1].hash == hash];
-    struct pqbi_sighting *const lesser = &pair[pair[1].count < pair[0].count];
-    *lesser = (struct pqbi_sighting){.hash = hash};
-    return lesser;
 }
 
 /* ---- Using them ---- */
@@ -164,14 +138,16 @@ static uint64_t turn_if_hot(const pqbi_pool_record *record)
     return record->repeats.pauses || waits ? record->turn : 0;
 }
 
-uint64_t pqbi_judge_forms(const pqbi_pool_records *records, const pqb_batch *batch,
-                          const pqbi_tenant *tenant, pqbi_sharing *sharing)
+void pqbi_judge_request(const pqb_pool *pool, pqbi_pool_request *request)
 {
-    uint64_t turns = 0;
+    const pqb_batch *const batch = request->batch;
+    pqbi_sharing *const sharing = &request->sharing;
 
-    for (size_t n = tenant->forms; n < batch->forms.count && sharing->level != PQBI_UNDER_RESET;
-         n++) {
-        const pqbi_pool_record *const record = pqbi_pool_record_of(records, batch, tenant, n);
+    *sharing = request->most;
+    request->turns = 0;
+    for (size_t n = request->tenant.forms;
+         sharing->level != PQBI_UNDER_RESET && n < batch->forms.count; n++) {
+        const pqbi_pool_record *const record = pqbi_record_of(pool, request, n);
         const pqbi_sharing allowed = record != NULL ? record->sharing : unasked;
 
         pqbi_share_at_most(sharing, allowed.level, allowed.why);
@@ -183,12 +159,11 @@ uint64_t pqbi_judge_forms(const pqbi_pool_records *records, const pqb_batch *bat
         if (sharing->level != PQBI_UNDER_RESET)
             judge_values(&record->inquiry.facts, batch, n, sharing);
         /* Only some ways to set a tenant reach the workers, so they could keep the one before. */
-        if (sharing->level == PQBI_SHARES_TRANSACTION && tenant->statements > 0 &&
+        if (sharing->level == PQBI_SHARES_TRANSACTION && request->tenant.statements > 0 &&
             record->inquiry.facts.footprint->is_on_citus)
             pqbi_share_at_most(sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_WORKERS);
-        turns |= turn_if_hot(record);
+        request->turns |= turn_if_hot(record);
     }
-    return turns;
 }
 
 /* False if the client cannot tell. A statement that compares no value always locks the same. */
@@ -207,15 +182,18 @@ static bool hash_row(const pqbi_footprint *footprint, const pqbi_statement *stat
 }
 
 /* Requests leave in about the order in which they came, so the last few are those in the pool. */
-void pqbi_note_rows(pqbi_pool_records *records, const pqb_batch *batch, const pqbi_tenant *tenant,
-                    uint64_t sequence, size_t others)
+void pqbi_note_rows(pqb_pool *pool, const pqbi_pool_request *request)
 {
-    for (size_t i = tenant->statements; i < batch->count; i++) {
+    const pqb_batch *const batch = request->batch;
+    const uint64_t sequence = request->sequence;
+    const size_t others =
+        pool->crowds[PQBI_CROWD_HARMLESS].size + pool->crowds[PQBI_CROWD_HOT].size;
+
+    for (size_t i = request->tenant.statements; i < batch->count; i++) {
         const pqbi_extra *const extra = pqbi_extra_of(batch, i);
-        pqbi_pool_record *const record =
-            pqbi_form_of(batch, i)->what.access & PQBI_SQL_WRITES
-                ? pqbi_pool_record_of(records, batch, tenant, batch->statements[i].form)
-                : NULL;
+        pqbi_pool_record *const record = pqbi_form_of(batch, i)->what.access & PQBI_SQL_WRITES
+                                             ? pqbi_record_at(pool, request, i)
+                                             : NULL;
         uint64_t hash = 0;
 
         if (record == NULL || record->sharing.level == PQBI_UNDER_RESET ||
@@ -223,7 +201,7 @@ void pqbi_note_rows(pqbi_pool_records *records, const pqb_batch *batch, const pq
             !(record->inquiry.facts.footprint->touches[0].acts & PQBI_LOCKS_ROWS) ||
             !hash_row(record->inquiry.facts.footprint, &batch->statements[i], &hash))
             continue;
-        struct pqbi_locked_row *const row = &records->rows[hash % PQBI_POOL_BUCKETS];
+        struct pqbi_locked_row *const row = &pool->rows[hash % PQBI_LOCKED_ROWS];
         pqbi_forgive(&record->repeats, 1);
         if (row->hash == hash && row->sequence != sequence && sequence - row->sequence <= others &&
             record->repeats.statements < LONGEST_HEAT)
@@ -232,40 +210,54 @@ void pqbi_note_rows(pqbi_pool_records *records, const pqb_batch *batch, const pq
     }
 }
 
-void pqbi_count_uses(pqbi_pool_records *records, const pqb_batch *batch, const pqbi_tenant *tenant,
-                     int64_t now)
+void pqbi_count_uses(pqb_pool *pool, const pqbi_pool_request *request, int64_t now)
 {
-    for (size_t n = tenant->forms; n < batch->forms.count; n++) {
-        pqbi_pool_record *const record = pqbi_pool_record_of(records, batch, tenant, n);
-        if (record == NULL) {
-            struct pqbi_sighting *const sighting =
-                sighting_of(records, hash_of(&batch->forms.items[n], tenant->role));
-            sighting->count += sighting->count < PQBI_POOL_FORM_DELAY;
+    for (size_t n = request->tenant.forms; n < request->batch->forms.count; n++) {
+        pqbi_pool_record *const record = use_record(pool, request, n, now);
+        if (record == NULL)
             continue;
-        }
-        record->used_at = now;
         pqbi_forgive(&record->asking, 1);
         for (size_t kind = 0; kind < PQBI_TROUBLE_NONE; kind++)
             pqbi_forgive(&record->troubles[kind], troubles[kind].forgiven);
     }
 }
 
-/* Later forms are not asked about, so this one stands for the batch. NULL if there is none. */
-static pqbi_pool_record *first_harmful(const pqbi_pool_records *records, const pqb_batch *batch,
-                                       const pqbi_tenant *tenant)
+/*
+ * A trial leaves out what may have saved a caller, such as another's credit. One who is blamed and
+ * then succeeds has paid for a commit of its own, so that counts against trials.
+ */
+void pqbi_note_risk(const pqb_pool *pool, const pqbi_pool_request *request)
 {
-    for (size_t n = tenant->forms; n < batch->forms.count; n++) {
-        pqbi_pool_record *const record = pqbi_pool_record_of(records, batch, tenant, n);
+    const pqb_batch *const batch = request->batch;
+    const bool was_wronged =
+        batch->status == PQB_OK && request->sharing.why == PQBI_WHY_POOL_UNDONE;
+    pqbi_pool_record *record = batch->status == PQB_E_STATEMENT && batch->error_index < batch->count
+                                   ? pqbi_record_at(pool, request, batch->error_index)
+                                   : NULL;
+
+    if (record != NULL && record->risk < MOST_RISK)
+        record->risk += RISK_OF_A_FAILURE;
+    for (size_t i = 0; was_wronged && i < batch->count; i++) {
+        record = pqbi_record_at(pool, request, i);
+        if (record != NULL && record->risk > -MOST_DOUBT)
+            record->risk -= DOUBT_OF_A_SUCCESS;
+    }
+}
+
+/* Later forms are not asked about, so this one stands for the batch. NULL if there is none. */
+static pqbi_pool_record *first_harmful(const pqb_pool *pool, const pqbi_pool_request *request)
+{
+    for (size_t n = request->tenant.forms; n < request->batch->forms.count; n++) {
+        pqbi_pool_record *const record = pqbi_record_of(pool, request, n);
         if (record != NULL && record->sharing.why == harmful.why)
             return record;
     }
     return NULL;
 }
 
-void pqbi_note_run(pqbi_pool_records *records, const pqb_batch *batch, const pqbi_tenant *tenant,
-                   bool was_quick)
+void pqbi_note_run(const pqb_pool *pool, const pqbi_pool_request *request, bool was_quick)
 {
-    pqbi_pool_record *const record = first_harmful(records, batch, tenant);
+    pqbi_pool_record *const record = first_harmful(pool, request);
 
     if (record != NULL && was_quick)
         record->quick_runs += record->quick_runs < LEAST_QUICK_RUNS;
@@ -273,10 +265,9 @@ void pqbi_note_run(pqbi_pool_records *records, const pqb_batch *batch, const pqb
         record->quick_runs = -RUNS_AFTER_A_SLOW_ONE;
 }
 
-bool pqbi_has_been_quick(const pqbi_pool_records *records, const pqb_batch *batch,
-                         const pqbi_tenant *tenant)
+bool pqbi_has_been_quick(const pqb_pool *pool, const pqbi_pool_request *request)
 {
-    const pqbi_pool_record *const record = first_harmful(records, batch, tenant);
+    const pqbi_pool_record *const record = first_harmful(pool, request);
     return record != NULL && record->quick_runs == LEAST_QUICK_RUNS;
 }
 
@@ -290,21 +281,34 @@ void pqbi_note_trouble(pqbi_pool_record *record, pqbi_trouble trouble, bool may_
 
 /* ---- Learning ---- */
 
-pqbi_pool_record *pqbi_begin_asking(pqbi_pool_records *records, const pqb_batch *batch,
-                                    const pqbi_tenant *tenant, size_t connections, bool is_eager)
+/* For a form that has recurred. */
+static void read_text(pqbi_pool_record *record, const pqbi_pool_request *request, size_t n,
+                      size_t connections)
 {
-    for (size_t n = tenant->forms; n < batch->forms.count; n++) {
-        const pqbi_form *const form = &batch->forms.items[n];
-        pqbi_pool_record *record = pqbi_pool_record_of(records, batch, tenant, n);
-        if (record == NULL) {
-            struct pqbi_sighting *const sighting =
-                sighting_of(records, hash_of(form, tenant->role));
-            if (sighting->count < PQBI_POOL_FORM_DELAY && !is_eager)
-                continue;
-            sighting->count = 0;
-            record = add_record(records, batch, form, tenant, connections);
-        }
-        if (record == NULL || record->sharing.level != PQBI_UNDER_RESET)
+    const pqbi_forms *const forms = &request->batch->forms;
+
+    memcpy(record->role, request->tenant.role, sizeof record->role);
+    record->sql_length = forms->items[n].sql_length;
+    record->width = forms->items[n].value_count;
+    record->asking = (pqbi_penalty){0};
+    record->stamps = calloc(connections, sizeof *record->stamps);
+    if (pqbi_inquiry_init(&record->inquiry, &forms->items[n], forms->dialect) ==
+            PQBI_WHY_NO_MEMORY ||
+        record->stamps == NULL)
+        start_over(record, record->hash);
+    else if (!record->inquiry.is_readable)
+        record->sharing = harmful;
+}
+
+pqbi_pool_record *pqbi_begin_asking(pqb_pool *pool, const pqbi_pool_request *request, bool is_eager,
+                                    int64_t now)
+{
+    for (size_t n = request->tenant.forms; n < request->batch->forms.count; n++) {
+        pqbi_pool_record *const record = use_record(pool, request, n, now);
+        if (record != NULL && record->inquiry.sql == NULL && (is_eager || !record->asking.pauses))
+            read_text(record, request, n, pool->connection_count);
+        if (record == NULL || record->inquiry.sql == NULL ||
+            record->sharing.level != PQBI_UNDER_RESET)
             continue;
         /* One such form settles the matter for the whole batch. */
         if (!record->inquiry.is_readable || record->asking.pauses || record->holders > 0)

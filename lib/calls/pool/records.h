@@ -7,8 +7,9 @@
 #define PQBI_POOL_RECORDS_H
 
 #include "base/util/penalty.h"
-#include "calls/pool/tenant.h"
 #include "catalog/inquiry.h"
+
+typedef struct pqbi_pool_request pqbi_pool_request;
 
 /* What a batch may share with others, from the most to the least. */
 typedef enum {
@@ -38,13 +39,22 @@ typedef enum {
     PQBI_TROUBLE_NONE
 } pqbi_trouble;
 
-enum { PQBI_STAMP_SIZE = 8, PQBI_POOL_BUCKETS = 1024 };
+enum {
+    PQBI_STAMP_SIZE = 8,
+    /* A form's hash names its set, where it takes the place of the one that was used least lately.
+     */
+    PQBI_RECORD_SETS = 256,
+    PQBI_RECORDS_IN_SET = 8,
+    PQBI_LOCKED_ROWS = 1024,
+    /* Each table has one of so many turns, and a set of them has a bit for each. */
+    PQBI_TURNS = 64,
+    /* At this risk a statement is worth a trial. Each shared transaction takes 1 off, a trial too.
+     */
+    PQBI_RISKY = 12
+};
 
-/* Each table has one of so many turns, and a set of them has a bit for each. */
-enum { PQBI_TURNS = 64 };
-
+/* Until the form has recurred its inquiry has no SQL, and it is known only by its hash. */
 typedef struct pqbi_pool_record {
-    struct pqbi_pool_record *next;
     uint64_t hash;
     char role[PQBI_NAME_SIZE];
     size_t sql_length;
@@ -69,57 +79,34 @@ typedef struct pqbi_pool_record {
     pqbi_penalty repeats; /* of a key that another batch in the pool has */
     int quick_runs;       /* in a row under a reset; below 0 after a slow one */
     unsigned wary_sends;  /* after it has failed a shared transaction: see shared.c */
-    int risk;             /* that it will: see trial.c */
+    int risk;             /* that it will: see there too */
     bool has_culprit;     /* a batch has given way at it, and has not finished */
 } pqbi_pool_record;
 
-/* All zeroes is none. A form gets a record only once it has recurred, so most texts never do. */
-typedef struct pqbi_pool_records {
-    pqbi_pool_record *buckets[PQBI_POOL_BUCKETS];
-    size_t count;
-    struct pqbi_sighting {
-        uint64_t hash;
-        unsigned count;
-    } sightings[PQBI_POOL_BUCKETS][2];
-    struct pqbi_locked_row {
-        uint64_t hash;
-        uint64_t sequence; /* of the last request that named it */
-    } rows[PQBI_POOL_BUCKETS];
-} pqbi_pool_records;
+void pqbi_pool_records_free(pqb_pool *pool);
 
-void pqbi_pool_records_free(pqbi_pool_records *records);
+/* For the request's form n, and for its statement i. NULL if that has none. */
+pqbi_pool_record *pqbi_record_of(const pqb_pool *pool, const pqbi_pool_request *request, size_t n);
+pqbi_pool_record *pqbi_record_at(const pqb_pool *pool, const pqbi_pool_request *request, size_t i);
 
-/* For the batch's form n. NULL if it has none. */
-pqbi_pool_record *pqbi_pool_record_of(const pqbi_pool_records *records, const pqb_batch *batch,
-                                      const pqbi_tenant *tenant, size_t n);
-
-/*
- * Lowers what the batch may share to what its forms and values allow. Returns the turns of those
- * whose rows are hot.
- */
-uint64_t pqbi_judge_forms(const pqbi_pool_records *records, const pqb_batch *batch,
-                          const pqbi_tenant *tenant, pqbi_sharing *sharing);
-
-/* For a new request, with so many others in the pool: notes the rows that it will lock. */
-void pqbi_note_rows(pqbi_pool_records *records, const pqb_batch *batch, const pqbi_tenant *tenant,
-                    uint64_t sequence, size_t others);
-
-/* Counts a use of each of the batch's forms, which wears their penalties off. */
-void pqbi_count_uses(pqbi_pool_records *records, const pqb_batch *batch, const pqbi_tenant *tenant,
-                     int64_t now);
-
+/* Sets what the request may share now, by its forms and values, and the turns that it needs. */
+void pqbi_judge_request(const pqb_pool *pool, pqbi_pool_request *request);
+/* For a new request: notes the rows that it will lock. */
+void pqbi_note_rows(pqb_pool *pool, const pqbi_pool_request *request);
+/* Counts a use of each of its forms, which wears their penalties off. */
+void pqbi_count_uses(pqb_pool *pool, const pqbi_pool_request *request, int64_t now);
+/* For one that has finished. */
+void pqbi_note_risk(const pqb_pool *pool, const pqbi_pool_request *request);
 /* These two are for a batch that is not harmless. */
-void pqbi_note_run(pqbi_pool_records *records, const pqb_batch *batch, const pqbi_tenant *tenant,
-                   bool was_quick);
-bool pqbi_has_been_quick(const pqbi_pool_records *records, const pqb_batch *batch,
-                         const pqbi_tenant *tenant);
+void pqbi_note_run(const pqb_pool *pool, const pqbi_pool_request *request, bool was_quick);
+bool pqbi_has_been_quick(const pqb_pool *pool, const pqbi_pool_request *request);
 
 /*
- * A form of the batch that is worth asking about now, or NULL. Its record is then the caller's,
+ * A form of the request that is worth asking about now, or NULL. Its record is then the caller's,
  * until pqbi_end_asking. If is_eager, it need not have been seen before.
  */
-pqbi_pool_record *pqbi_begin_asking(pqbi_pool_records *records, const pqb_batch *batch,
-                                    const pqbi_tenant *tenant, size_t connections, bool is_eager);
+pqbi_pool_record *pqbi_begin_asking(pqb_pool *pool, const pqbi_pool_request *request, bool is_eager,
+                                    int64_t now);
 /* With no lock: what the facts amount to, once the inquiry is done. Writes the guards. */
 pqbi_sharing pqbi_read_facts(pqbi_pool_record *record, size_t connections, bool stays_prepared);
 void pqbi_end_asking(pqbi_pool_record *record, pqbi_sharing found);

@@ -1,8 +1,5 @@
 /* Every change of a request's state, and the waking of whoever waits for it. */
-#include "base/util/assertion.h"
 #include "calls/pool/pool.h"
-
-#include <stdlib.h>
 
 /* ---- Waking ---- */
 
@@ -41,126 +38,43 @@ void pqbi_pool_leave(pqb_pool *pool)
     atomic_fetch_sub(&pool->callers, 1);
 }
 
-static void raise_once(pqbi_wake *wake)
-{
-    if (!pqbi_wake_is_raised(wake))
-        pqbi_wake_raise(wake);
-}
-
 void pqbi_request_wake(pqb_pool *pool, pqbi_pool_request *request)
 {
-    const bool is_asleep = request->is_asleep;
-
-    request->is_asleep = false;
-    if (!request->has_thread) {
-        /* A loop that is at work asks for its timeout before it sleeps. */
-        if (!pool->is_processing)
-            raise_once(&pool->wake);
-    } else if (request->watching != NULL) {
-        raise_once(&request->watching->wake);
-    } else if (is_asleep && pool->wakeup_count < PQBI_MOST_WAKEUPS) {
+    if (request->is_asleep && pool->wakeup_count < PQBI_MOST_WAKEUPS)
         pool->wakeups[pool->wakeup_count++] = &request->semaphore;
-    } else if (is_asleep) {
+    else if (request->is_asleep)
         pqbi_semaphores_post(&(pqbi_semaphore *){&request->semaphore}, 1);
-    }
+    else if (request->has_thread && request->watching != NULL)
+        pqbi_wake_raise(&request->watching->wake);
+    /* A loop that is at work asks for its timeout before it sleeps. */
+    else if (!request->has_thread && !pool->is_processing && !pqbi_wake_is_raised(&pool->wake))
+        pqbi_wake_raise(&pool->wake);
+    request->is_asleep = false;
 }
 
-/* ---- Into the queue ---- */
+/* ---- The queue ---- */
 
-static pqbi_pool_request *blank_request(pqb_pool *pool)
+void pqbi_request_queue(pqb_pool *pool, pqbi_pool_request *request, int64_t now)
 {
-    if (!pqbi_list_is_empty(&pool->spares)) {
-        pqbi_pool_request *const spare = pqbi_request_at(pool->spares.next);
-        pqbi_list_remove(&spare->place);
-        return spare;
-    }
-    pqbi_pool_request *const request = malloc(sizeof *request);
-    if (request != NULL && pqbi_semaphore_init(&request->semaphore, &pool->lock))
-        return request;
-    free(request);
-    return NULL;
-}
+    pqbi_list *after = request->sequence == pool->sequence ? pool->queue.previous : &pool->queue;
 
-static void enqueue(pqb_pool *pool, pqbi_pool_request *request, pqbi_list *after)
-{
-    request->state = PQBI_REQUEST_QUEUED;
-    request->connection = NULL;
-    pqbi_list_insert_after(after, &request->place);
-    PQBI_POOL_COUNT(pool, QUEUED)++;
-    request->crowd->queued++;
-    pool->next_stop = pqbi_earlier(pool->next_stop, request->stop_at);
-    if (!request->has_thread)
-        pqbi_request_wake(pool, request);
-}
-
-static pqbi_retry *retry_at(pqbi_list *place)
-{
-    return PQBI_CONTAINER(place, pqbi_retry, place);
-}
-
-/* Why no such request is taken any more, or NULL. A further try is not new work. */
-static const char *why_stopped(pqb_pool *pool, const pqb_batch *batch)
-{
-    if (pool->state != PQBI_POOL_OPEN)
-        return "the pool is being freed";
-    for (pqbi_list *place = pool->retries.next; place != &pool->retries; place = place->next)
-        if (retry_at(place)->batch == batch)
-            return retry_at(place)->is_cancelled ? pqb_strerror(PQB_E_CANCELLED) : NULL;
-    return pool->is_draining ? "the pool has been drained, and takes no more work" : NULL;
-}
-
-int pqbi_request_issue(pqb_pool *pool, const pqbi_pool_request *model, pqbi_pool_request **request,
-                       const char **why)
-{
-    *why = pool->is_unusable ? pool->message : why_stopped(pool, model->batch);
-    if (*why != NULL)
-        return pool->is_unusable ? PQB_E_USAGE : PQB_E_CANCELLED;
-    if (PQBI_POOL_COUNT(pool, QUEUED) >= PQBI_POOL_OPTION(pool, QUEUE_LIMIT)) {
-        *why = "the pool's queue is full";
-        PQBI_POOL_COUNT(pool, FAILED) += model->batch != NULL;
-        return PQB_E_LIMIT;
-    }
-    pqbi_pool_request *const made = *request = blank_request(pool);
-    if (made == NULL) {
-        *why = pqb_strerror(PQB_E_MEMORY);
-        return PQB_E_MEMORY;
-    }
-
-    memcpy(&made->place, &model->place, sizeof *made - offsetof(pqbi_pool_request, place));
-    made->sequence = ++pool->sequence;
-    made->stop_code = PQB_E_DEADLINE;
-    if (made->deadline_ms > 0)
-        made->stop_at = made->queued_at + (int64_t)made->deadline_ms * PQBI_NS_PER_MS;
-    made->arrived_at = made->queued_at;
-    pqbi_note_arrival(pool, made->queued_at);
-    pqbi_crowd_join(pool, made);
-    pool->submitted += !made->has_thread;
-    pqbi_list_insert_after(&pool->unfinished, &made->unfinished);
-    enqueue(pool, made, pool->queue.previous);
-    return PQB_OK;
-}
-
-void pqbi_request_requeue(pqb_pool *pool, pqbi_pool_request *request)
-{
-    pqbi_list *after = &pool->queue;
-
-    PQBI_ASSERT(request->state == PQBI_REQUEST_ASSIGNED);
     while (after->next != &pool->queue &&
            pqbi_request_at(after->next)->sequence < request->sequence)
         after = after->next;
-    request->queued_at = pqbi_now_ns();
-    if (request->sharing.level >= PQBI_ALONE) {
-        request->crowd->size--;
-        request->crowd = &pool->crowds[PQBI_CROWD_OTHERS];
-        request->crowd->size++;
-    }
-    enqueue(pool, request, after);
+    pqbi_list_insert_after(after, &request->place);
+    request->state = PQBI_REQUEST_QUEUED;
+    request->connection = NULL;
+    request->queued_at = now;
+    request->overdue_code = 0;
+    request->fate = PQBI_WAITS;
+    request->trouble = PQBI_TROUBLE_NONE;
+    request->crowd->queued++;
+    PQBI_POOL_COUNT(pool, QUEUED)++;
+    pool->next_stop = pqbi_earlier(pool->next_stop, request->stop_at);
     /* While it had a connection, its thread left its deadline to the driver. */
-    if (request->stop_at != 0)
+    if (!request->has_thread || request->stop_at != 0)
         pqbi_request_wake(pool, request);
 }
-
-/* ---- Out of it ---- */
 
 static void dequeue(pqb_pool *pool, pqbi_pool_request *request)
 {
@@ -174,23 +88,23 @@ static void dequeue(pqb_pool *pool, pqbi_pool_request *request)
 void pqbi_request_assign(pqb_pool *pool, pqbi_pool_request *request, pqbi_connection *connection,
                          int64_t now)
 {
+    const int64_t wait_ns = now > request->queued_at ? now - request->queued_at : 0;
+
     dequeue(pool, request);
     request->state = PQBI_REQUEST_ASSIGNED;
     request->connection = connection;
-    const int64_t wait_ns = now > request->queued_at ? now - request->queued_at : 0;
     if (request->batch != NULL)
-        pool->queue_wait_ns += wait_ns;
+        PQBI_POOL_COUNT(pool, QUEUE_WAIT_US) += wait_ns;
     else
-        PQBI_POOL_COUNT(pool, LOAN_WAIT_US) += wait_ns / (PQBI_NS_PER_MS / 1000);
+        PQBI_POOL_COUNT(pool, LOAN_WAIT_US) += wait_ns;
 }
+
+/* ---- The end ---- */
 
 void pqbi_request_finish(pqb_pool *pool, pqbi_pool_request *request)
 {
     request->state = PQBI_REQUEST_DONE;
-    request->connection = NULL;
-    pqbi_list_remove(&request->unfinished);
-    if (request->batch != NULL)
-        PQBI_POOL_COUNT(pool, FAILED) += request->batch->status != PQB_OK;
+    PQBI_POOL_COUNT(pool, FAILED) += request->batch != NULL && request->batch->status != PQB_OK;
     if (request->culprit_of != NULL) {
         request->culprit_of->has_culprit = false;
         request->culprit_of->holders--;
@@ -198,17 +112,10 @@ void pqbi_request_finish(pqb_pool *pool, pqbi_pool_request *request)
     request->crowd->waking += request->has_thread;
     if (!request->has_thread) {
         pool->submitted--;
+        pqbi_list_remove(&request->unfinished);
         pqbi_list_insert_after(pool->finished.previous, &request->place);
     }
     pqbi_request_wake(pool, request);
-}
-
-void pqbi_request_retire(pqb_pool *pool, pqbi_pool_request *request)
-{
-    PQBI_ASSERT(request->state == PQBI_REQUEST_DONE && request->opening == NULL);
-    pqbi_crowd_leave(pool, request);
-    pqbi_list_remove(&request->place);
-    pqbi_list_insert_after(&pool->spares, &request->place);
 }
 
 void pqbi_end_batch(pqb_batch *batch, int code, pqb_outcome outcome)
@@ -222,66 +129,56 @@ void pqbi_end_batch(pqb_batch *batch, int code, pqb_outcome outcome)
     batch->state = PQBI_FINISHED;
 }
 
-void pqbi_describe_stop(pqb_batch *batch, int code, int deadline_ms)
+void pqbi_stop_batch(pqb_batch *batch, int code, pqb_outcome outcome)
 {
+    pqbi_end_batch(batch, code, outcome);
     if (code == PQB_E_DEADLINE)
-        pqbi_buffer_format(&batch->message, "the deadline of %d ms passed", deadline_ms);
-    else
+        pqbi_buffer_format(&batch->message, "the deadline of %d ms passed", batch->deadline_ms);
+    else if (code == PQB_E_CANCELLED)
         pqbi_buffer_text(&batch->message, pqb_strerror(code));
-}
-
-static void describe_wait(const pqb_pool *pool, const pqbi_pool_request *request, int code)
-{
-    pqbi_buffer *const message = &request->batch->message;
-
-    if (code == PQB_E_CONNECTION) {
-        pqbi_buffer_format(message, "the pool cannot connect: %s", pool->message);
-        return;
-    }
-    pqbi_describe_stop(request->batch, code, request->deadline_ms);
-    if (pool->state != PQBI_POOL_OPEN)
-        pqbi_buffer_text(message, ", since its pool was freed");
-    else if (pool->failures > 0)
-        pqbi_buffer_format(message, "\nThe pool cannot connect: %s", pool->message);
-    else if (!request->has_run)
-        pqbi_buffer_text(message, " while it waited for a connection");
 }
 
 void pqbi_request_fail(pqb_pool *pool, pqbi_pool_request *request, int code)
 {
+    pqb_batch *const batch = request->batch;
+
     dequeue(pool, request);
     request->stop_code = code;
-    if (request->batch != NULL) {
-        pqbi_end_batch(request->batch, code, request->has_run ? PQB_ROLLED_BACK : PQB_SKIPPED);
-        describe_wait(pool, request, code);
+    if (batch != NULL) {
+        pqbi_stop_batch(batch, code, request->has_run ? PQB_ROLLED_BACK : PQB_SKIPPED);
+        if (code == PQB_E_CONNECTION)
+            pqbi_buffer_format(&batch->message, "the pool cannot connect: %s", pool->message);
+        else if (pool->state >= PQBI_POOL_CLOSING)
+            pqbi_buffer_text(&batch->message, ", since its pool was freed");
+        else if (pool->failures > 0)
+            pqbi_buffer_format(&batch->message, "\nThe pool cannot connect: %s", pool->message);
+        else if (!request->has_run)
+            pqbi_buffer_text(&batch->message, " while it waited for a connection");
     }
     pqbi_request_finish(pool, request);
 }
 
-void pqbi_request_cancel(pqb_pool *pool, pqbi_pool_request *request)
+/* One that is done may be in the pause before a further try. */
+bool pqbi_cancel_requests(pqb_pool *pool, const pqb_batch *batch)
 {
     const int64_t now = pqbi_now_ns();
-
-    if (request->stop_at == 0 || request->stop_at > now) {
-        request->stop_at = now;
-        request->stop_code = PQB_E_CANCELLED;
-    }
-    if (request->state == PQBI_REQUEST_QUEUED)
-        pqbi_request_fail(pool, request, request->stop_code);
-    else
-        pqbi_request_wake(pool, request->connection->driver);
-}
-
-/* The semaphore ends with its call, which needs the lock to leave. So it is posted under that. */
-bool pqbi_cancel_retries(pqb_pool *pool, const pqb_batch *batch)
-{
     bool has_found = false;
 
-    for (pqbi_list *place = pool->retries.next; place != &pool->retries; place = place->next) {
-        if (batch != NULL && retry_at(place)->batch != batch)
+    for (pqbi_list *link = pool->unfinished.next; link != &pool->unfinished;) {
+        pqbi_pool_request *const request = PQBI_CONTAINER(link, pqbi_pool_request, unfinished);
+        link = link->next;
+        if (batch != NULL && request->batch != batch)
             continue;
-        has_found = retry_at(place)->is_cancelled = true;
-        pqbi_semaphores_post(&(pqbi_semaphore *){&retry_at(place)->semaphore}, 1);
+        has_found = true;
+        if (!pqbi_has_come(request->stop_at, now)) {
+            request->stop_at = now;
+            request->stop_code = PQB_E_CANCELLED;
+        }
+        if (request->state == PQBI_REQUEST_QUEUED)
+            pqbi_request_fail(pool, request, request->stop_code);
+        else
+            pqbi_request_wake(
+                pool, request->state == PQBI_REQUEST_DONE ? request : request->connection->driver);
     }
     return has_found;
 }

@@ -1,6 +1,8 @@
-/* Judges a batch before it is queued: whether a shared connection can take it, and in what company.
- */
+/* Judges a batch by its text: whether a shared connection can take it, and in what company. */
 #include "calls/pool/pool.h"
+
+#include "base/codec/binary.h"
+#include "sql/span.h"
 
 enum { MOST_BYTES = 32 * 1024 };
 
@@ -10,6 +12,85 @@ enum {
 };
 
 #define OR_BORROW "pqb_pool_borrow gives a connection for that"
+
+/* ---- Its tenant ---- */
+
+/* The text that a token of statement i stands for. False unless it is short and plain. */
+static bool read_text(const pqb_batch *batch, size_t i, pqbi_token token, char text[PQBI_NAME_SIZE])
+{
+    const pqbi_form *const form = pqbi_written_of(batch, i);
+    pqbi_param value = {.bytes = token.text + 1, .length = token.length - 2};
+
+    if (token.kind == PQBI_TOKEN_PARAMETER) {
+        const unsigned char *cursor = batch->statements[i].values;
+        const size_t n = pqbi_parameter_index(&token);
+        if (n >= form->value_count || (form->types[n] != 0 && !pqbi_is_string_type(form->types[n])))
+            return false;
+        for (size_t k = 0; k <= n; k++)
+            value = pqbi_param_next(&cursor);
+    } else if (token.kind != PQBI_TOKEN_STRING || token.text[0] != '\'') {
+        return pqbi_token_name(token, text);
+    }
+    if (value.bytes == NULL || value.length == 0 || value.length >= PQBI_NAME_SIZE)
+        return false;
+    memcpy(text, value.bytes, value.length);
+    text[value.length] = '\0';
+    return strcspn(text, "'\\") == value.length;
+}
+
+/* Others, such as synchronous_commit, may act on the whole transaction, or on how SQL is read. */
+static bool add_setting(pqbi_tenant *tenant, const pqb_batch *batch, size_t i,
+                        const pqbi_local_setting *setting)
+{
+    const size_t used = strlen(tenant->names);
+    char *const name = tenant->names + used;
+
+    if (used + PQBI_NAME_SIZE >= sizeof tenant->names)
+        return false;
+    if (setting->name.kind == PQBI_TOKEN_WORD && setting->name.length < PQBI_NAME_SIZE)
+        memcpy(name, setting->name.text, setting->name.length);
+    else if (!read_text(batch, i, setting->name, name))
+        return false;
+    for (char *at = name; *at != '\0'; at++)
+        *at = pqbi_fold(*at);
+
+    const bool is_known = strcmp(name, "role") == 0
+                              ? read_text(batch, i, setting->value, tenant->role)
+                              : strchr(name, '.') != NULL && strchr(name, ',') == NULL &&
+                                    strncmp(name, "pqbatch.", strlen("pqbatch.")) != 0;
+    name[strlen(name)] = ',';
+    return is_known;
+}
+
+/* It stays all zeroes unless the library is sure of each name, and of the role. */
+static void read_tenant(pqbi_tenant *tenant, const pqb_batch *batch)
+{
+    pqbi_local_setting settings[PQBI_MOST_LOCAL_SETTINGS];
+    bool is_sure = true;
+    size_t i = 0;
+
+    for (; is_sure && i + 1 < batch->count; i++) {
+        const pqbi_form *const form = pqbi_written_of(batch, i);
+        const size_t count =
+            pqbi_read_local_settings(form->sql, form->what, batch->forms.dialect, settings);
+        if (count == 0)
+            break;
+        is_sure = batch->statements[i].extra == 0;
+        /* A user's type would bring a user's cast. */
+        for (size_t n = 0; n < form->value_count; n++)
+            is_sure &= form->types[n] < PQBI_FIRST_USER_OID;
+        for (size_t n = 0; is_sure && n < count; n++)
+            is_sure = add_setting(tenant, batch, i, &settings[n]);
+        tenant->forms += batch->statements[i].form == tenant->forms;
+    }
+    tenant->statements = i;
+    for (; tenant->statements > 0 && i < batch->count; i++)
+        is_sure &= batch->statements[i].form >= tenant->forms;
+    if (!is_sure)
+        *tenant = (pqbi_tenant){0};
+}
+
+/* ---- The rest ---- */
 
 static const char *refusal_of(pqbi_reach reach)
 {
@@ -79,8 +160,9 @@ static bool may_be_harmless(const pqb_batch *batch)
            !batch->has_callbacks;
 }
 
-int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model)
+int pqbi_screen(pqb_pool *pool, pqbi_pool_request *model)
 {
+    pqb_batch *const batch = model->batch;
     const pqbi_dialect dialect = {atomic_load(&pool->encoding),
                                   atomic_load(&pool->standard_strings)};
     bool all_plain = true;
@@ -91,7 +173,7 @@ int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model)
     pqbi_batch_reopen(batch);
     if (!pqbi_batch_read_as(batch, dialect))
         return pqbi_refuse(NULL, batch, PQB_E_MEMORY, "");
-    pqbi_read_tenant(&model->tenant, batch);
+    read_tenant(&model->tenant, batch);
     for (size_t n = model->tenant.forms; n < batch->forms.count; n++) {
         const pqbi_sql_class what = batch->forms.items[n].what;
         if (what.reach != PQBI_REACH_NOTHING && batch->forms.items[n].uses > 0)
@@ -106,15 +188,15 @@ int pqbi_screen(pqb_pool *pool, pqb_batch *batch, pqbi_pool_request *model)
             "it would leave a transaction open on a connection that others share; " OR_BORROW);
 
     if (!all_plain || !may_be_harmless(batch))
-        model->sharing = (pqbi_sharing){PQBI_UNDER_RESET, all_plain ? PQBI_WHY_POOL_BATCH
-                                                                    : PQBI_WHY_POOL_NOT_HARMLESS};
+        model->most = (pqbi_sharing){PQBI_UNDER_RESET,
+                                     all_plain ? PQBI_WHY_POOL_BATCH : PQBI_WHY_POOL_NOT_HARMLESS};
     else if (!(batch->flags & PQB_MERGE) ||
              (batch->flags & FLAGS_TO_SHARE_A_SEND & ~FLAGS_TO_SHARE_A_TRANSACTION))
-        model->sharing = (pqbi_sharing){PQBI_SHARES_SEND, PQBI_WHY_POOL_BATCH};
+        model->most = (pqbi_sharing){PQBI_SHARES_SEND, PQBI_WHY_POOL_BATCH};
     else
-        model->sharing = (pqbi_sharing){PQBI_SHARES_TRANSACTION, PQBI_WHY_NONE};
+        model->most = (pqbi_sharing){PQBI_SHARES_TRANSACTION, PQBI_WHY_NONE};
     /* No limit can end the batches ahead of it, so it must have asked for speed, and have time. */
-    model->may_follow = model->sharing.level != PQBI_UNDER_RESET && (batch->flags & PQB_MERGE) &&
+    model->may_follow = model->most.level != PQBI_UNDER_RESET && (batch->flags & PQB_MERGE) &&
                         batch->deadline_ms == 0 && model->tenant.role[0] == '\0';
     return PQB_OK;
 }

@@ -48,6 +48,18 @@ pqbi_request pqbi_set_limits(pqbi_pool_session *session, pqbi_limits limits)
                           .lengths = session->limit_lengths};
 }
 
+pqbi_asides pqbi_clear_session(pqbi_pool_session *session, bool must_ask)
+{
+    size_t count = 0;
+
+    if (pqbi_has_limits(session->limits))
+        session->clearing[count++] = pqbi_set_limits(session, (pqbi_limits){0});
+    if (session->has_drawn || must_ask)
+        session->clearing[count++] = pqbi_forget_sequences;
+    session->has_drawn = false;
+    return (pqbi_asides){.reset = session->clearing, .reset_count = count};
+}
+
 /* ---- Writing the reset ---- */
 
 /*
@@ -96,34 +108,23 @@ static bool sets_up_session(const pqb_batch *batch, size_t i)
     return pqbi_form_of(batch, i)->what.reach != PQBI_REACH_NOTHING || runs_code(batch, i);
 }
 
-/* Aligned for a pointer; NULL if memory ran out. */
-static void *allocate(pqbi_arena *memory, size_t size)
-{
-    unsigned char *const room = pqbi_arena_reserve(memory, size + sizeof(void *));
-    const size_t padding = -(uintptr_t)room % sizeof(void *);
-
-    if (room == NULL)
-        return NULL;
-    pqbi_arena_commit(memory, padding + size);
-    return memset(room + padding, 0, size);
-}
-
 /* False if memory ran out. */
 static bool copy_request(pqbi_arena *memory, pqbi_request *copy, const pqb_batch *batch, size_t i)
 {
     const pqbi_form *const form = pqbi_written_of(batch, i);
     const size_t count = form->value_count;
     const unsigned char *cursor = batch->statements[i].values;
-    const char **const values = (const char **)allocate(memory, count * sizeof *values);
-    int *const lengths = allocate(memory, 2 * count * sizeof *lengths);
+    const char **const values = (const char **)pqbi_arena_allocate(memory, count * sizeof *values);
+    int *const lengths = pqbi_arena_allocate(memory, 2 * count * sizeof *lengths);
 
     if (values == NULL || lengths == NULL)
         return false;
     for (size_t n = 0; n < count; n++) {
         const pqbi_param param = pqbi_param_next(&cursor);
-        char *const value = allocate(memory, param.length + 1);
+        char *const value = pqbi_arena_allocate(memory, param.length + 1);
         if (value == NULL)
             return false;
+        value[param.length] = '\0';
         values[n] = param.bytes != NULL ? memcpy(value, param.bytes, param.length) : NULL;
         lengths[n] = (int)param.length;
         lengths[count + n] = param.binary;
@@ -166,7 +167,8 @@ static bool add_setup(pqbi_pool_session *session, pqbi_request *requests, size_t
 static bool write_reset_as_prelude(pqbi_pool_session *session)
 {
     const pqbi_asides *const reset = &session->reset;
-    pqbi_prelude_step *const steps = allocate(&session->memory, reset->reset_count * sizeof *steps);
+    pqbi_prelude_step *const steps =
+        pqbi_arena_allocate(&session->memory, reset->reset_count * sizeof *steps);
 
     for (size_t n = 0; steps != NULL && n < reset->reset_count; n++)
         steps[n] = (pqbi_prelude_step){.request = reset->reset[n],
@@ -181,9 +183,9 @@ static bool write_reset_as_prelude(pqbi_pool_session *session)
 /* False if memory ran out. */
 static bool write_reset(pqbi_pool_session *session, bool is_pooled)
 {
-    pqbi_request *const requests = allocate(
+    pqbi_request *const requests = pqbi_arena_allocate(
         &session->memory, (DISCARDS + session->setup.count + MOST_ADDED) * sizeof *requests);
-    char *const counting = allocate(&session->memory, COUNTING_SIZE);
+    char *const counting = pqbi_arena_allocate(&session->memory, COUNTING_SIZE);
     const size_t first = is_pooled ? 0 : 1;
     size_t count = first;
 
@@ -244,13 +246,6 @@ static const char poolers_settings_sql[] =
     " ('{transaction_isolation,transaction_read_only,transaction_deferrable}')"
     " UNION ALL SELECT 'role', pg_catalog.current_setting('role')";
 
-void pqbi_pool_session_init(pqbi_pool_session *session)
-{
-    *session = (pqbi_pool_session){0};
-    pqbi_batch_init(&session->setup, 0);
-    pqbi_batch_init(&session->question, 0);
-}
-
 void pqbi_pool_session_free(pqbi_pool_session *session)
 {
     pqbi_batch_release(&session->setup);
@@ -260,10 +255,12 @@ void pqbi_pool_session_free(pqbi_pool_session *session)
     pqbi_arena_free(&session->memory);
 }
 
-static void ask(pqbi_pool_session *session, pqb_conn *conn, const char *sql)
+static void ask(pqbi_pool_session *session, pqb_conn *conn, bool asks_pooler)
 {
     pqb_batch_clear(&session->question);
-    pqb_add_values(&session->question, sql, 0, NULL);
+    pqb_add_values(&session->question, question_sql, 0, NULL);
+    if (asks_pooler)
+        pqb_add_values(&session->question, poolers_settings_sql, 0, NULL);
     session->question.has_owner = true;
     (void)pqbi_seal(conn, &session->question, (pqbi_terms){.sequel = PQBI_SEQUEL_ANY});
 }
@@ -274,9 +271,12 @@ bool pqbi_setup_start(pqbi_pool_session *session, PGconn *pg, pqb_conn *conn, pq
     const int encoding = PQclientEncoding(pg);
 
     pqbi_pool_session_free(session);
-    pqbi_pool_session_init(session);
+    *session = (pqbi_pool_session){0};
+    pqbi_batch_init(&session->setup, 0);
+    pqbi_batch_init(&session->question, 0);
     if (hook != NULL && hook(data, pg, conn, &session->setup) != 0)
         return false;
+    (void)pqb_on_notify(conn, NULL, NULL);
 
     /* PQsetClientEncoding runs a command, but one that is known. */
     const bool has_set_encoding = PQclientEncoding(pg) != encoding;
@@ -284,7 +284,7 @@ bool pqbi_setup_start(pqbi_pool_session *session, PGconn *pg, pqb_conn *conn, pq
                                  pqb_counter(conn, PQB_COUNT_BATCHES) > 0;
     session->encoding = has_set_encoding ? pg_encoding_to_char(PQclientEncoding(pg)) : NULL;
     /* The route is probed along with it, and must be known before the hook's statements run. */
-    ask(session, conn, question_sql);
+    ask(session, conn, false);
     return true;
 }
 
@@ -329,52 +329,52 @@ static void add_setting(pqb_batch *setup, const char *name, const char *value)
 /* They hold already, so they are added only for the reset. */
 static void add_known_settings(pqbi_pool_session *session, pqb_conn *conn)
 {
-    const PGresult *const rows = pqb_result(&session->question, 0);
+    const PGresult *const rows = pqb_result(&session->question, 1);
 
     if (session->encoding != NULL)
         add_setting(&session->setup, "client_encoding", session->encoding);
-    for (int row = 0; session->stage == PQBI_SETUP_ASKED_POOLER && row < PQntuples(rows); row++)
+    for (int row = 0; row < PQntuples(rows); row++)
         add_setting(&session->setup, PQgetvalue(rows, row, 0), PQgetvalue(rows, row, 1));
     pqbi_forms_classify(&session->setup.forms, pqbi_dialect_of(conn));
 }
 
-pqbi_setup_state pqbi_setup_advance(pqbi_pool_session *session, pqb_conn *conn,
-                                    const pqb_batch **failed, const char **why)
+static pqbi_opening_state go_on(pqbi_pool_session *session, pqb_conn *conn, const char **why)
 {
     const bool is_pooled = pqbi_route_of(conn).may_change_server;
     const bool has_hook_failed =
         session->setup.status != PQB_OK && session->setup.status != PQB_E_PENDING;
+    const pqb_batch *const last = has_hook_failed ? &session->setup : &session->question;
 
-    *failed = has_hook_failed ? &session->setup : &session->question;
-    if ((*failed)->status != PQB_OK)
-        return PQBI_SETUP_FAILED;
+    if (last->status != PQB_OK) {
+        *why = pqb_error_message(last);
+        return pqbi_is_lasting_error(last->sqlstate) ? PQBI_IS_REFUSED : PQBI_HAS_FAILED;
+    }
     *why = pqb_is_clean(conn) ? NULL : "it left a transaction open";
-    if (session->stage == PQBI_SETUP_ASKED && is_pooled && has_session_state(session, conn))
+    if (!session->has_route && is_pooled && has_session_state(session, conn))
         *why =
             "its hook sets up a session, but behind a pooler each transaction may get another. "
             "Use ALTER ROLE ... SET, or SET LOCAL in each batch; or connect to the server itself";
     if (*why != NULL)
-        return PQBI_SETUP_REFUSED;
+        return PQBI_IS_REFUSED;
 
-    if (session->stage == PQBI_SETUP_ASKED && session->setup.count > 0) {
-        session->stage = PQBI_SETUP_RAN_HOOK;
-        session->setup.has_owner = true;
-        (void)pqbi_queue(conn, &session->setup, (pqbi_terms){.sequel = PQBI_SEQUEL_ANY});
-        ask(session, conn, question_sql);
-        return PQBI_SETUP_GOES_ON;
+    if (!session->has_route && (session->setup.count > 0 || is_pooled)) {
+        session->has_route = session->setup.has_owner = true;
+        if (session->setup.count > 0)
+            (void)pqbi_queue(conn, &session->setup, (pqbi_terms){.sequel = PQBI_SEQUEL_ANY});
+        ask(session, conn, is_pooled);
+        return PQBI_GOES_ON;
     }
-    if (session->stage != PQBI_SETUP_ASKED_POOLER)
-        read_answer(session);
-    if (session->stage != PQBI_SETUP_ASKED_POOLER && is_pooled) {
-        session->stage = PQBI_SETUP_ASKED_POOLER;
-        ask(session, conn, poolers_settings_sql);
-        return PQBI_SETUP_GOES_ON;
-    }
-
+    read_answer(session);
     add_known_settings(session, conn);
-    *failed = &session->setup;
-    if (session->setup.add_status == PQB_OK && write_reset(session, is_pooled))
-        return PQBI_SETUP_DONE;
-    (void)pqbi_batch_fail(&session->setup, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
-    return PQBI_SETUP_FAILED;
+    return session->setup.add_status == PQB_OK && write_reset(session, is_pooled) ? PQBI_IS_OPEN
+                                                                                  : PQBI_HAS_FAILED;
+}
+
+pqbi_opening_state pqbi_setup_advance(pqbi_pool_session *session, pqb_conn *conn, const char **why)
+{
+    pqbi_opening_state made = PQBI_GOES_ON;
+
+    while (made == PQBI_GOES_ON && pqb_in_flight(conn) == 0)
+        made = go_on(session, conn, why);
+    return made;
 }

@@ -5,6 +5,7 @@
 #ifndef PQBI_POOL_SESSION_H
 #define PQBI_POOL_SESSION_H
 
+#include "calls/pool/login.h"
 #include "core/layer.h"
 
 /* After how long the server ends a wait for a lock, and a statement; 0 for never. */
@@ -15,13 +16,10 @@ typedef struct pqbi_limits {
 
 enum { PQBI_LIMITS_UNKNOWN = -1, PQBI_LIMIT_TEXT_SIZE = 12 };
 
-/* What the setup sent last. */
-typedef enum { PQBI_SETUP_ASKED, PQBI_SETUP_RAN_HOOK, PQBI_SETUP_ASKED_POOLER } pqbi_setup_stage;
-
 typedef struct pqbi_pool_session {
     pqb_batch setup; /* the hook's statements */
     pqb_batch question;
-    pqbi_setup_stage stage;
+    bool has_route;         /* the first question has been answered */
     const char *encoding;   /* if the hook has set one */
     bool hook_ran_commands; /* by itself, so that nobody knows what it did */
 
@@ -49,6 +47,7 @@ typedef struct pqbi_pool_session {
     char limit_texts[2][PQBI_LIMIT_TEXT_SIZE];
     const char *limit_values[2];
     int limit_lengths[2];
+    pqbi_request clearing[2];
 } pqbi_pool_session;
 
 /* Its values are both limits, which last for the transaction. */
@@ -72,22 +71,14 @@ static inline void pqbi_note_reset(pqbi_pool_session *session)
     session->has_drawn = false;
 }
 
-void pqbi_pool_session_init(pqbi_pool_session *session);
+/* The commands that take away what harmless batches have left; at least one, if must_ask. */
+pqbi_asides pqbi_clear_session(pqbi_pool_session *session, bool must_ask);
 void pqbi_pool_session_free(pqbi_pool_session *session);
 
 /* Calls the hook, which may be NULL, and sends the first part of the setup. False if it failed. */
 bool pqbi_setup_start(pqbi_pool_session *session, PGconn *pg, pqb_conn *conn, pqb_setup_fn hook,
                       void *data);
-
-typedef enum {
-    PQBI_SETUP_GOES_ON,
-    PQBI_SETUP_DONE,
-    PQBI_SETUP_FAILED, /* *failed is the batch that says why */
-    PQBI_SETUP_REFUSED /* for good: *why says why */
-} pqbi_setup_state;
-
-/* Call whenever nothing is in flight. */
-pqbi_setup_state pqbi_setup_advance(pqbi_pool_session *session, pqb_conn *conn,
-                                    const pqb_batch **failed, const char **why);
+/* Call after that, and after each turn of the connection. A failure sets *why. */
+pqbi_opening_state pqbi_setup_advance(pqbi_pool_session *session, pqb_conn *conn, const char **why);
 
 #endif

@@ -1,9 +1,12 @@
 /* Copies callers' statements into a shared transaction, and brings each its own answers back. */
 #include "calls/pool/pool.h"
 
-#include "catalog/footprint.h"
+#include "catalog/passing.h"
 
 #include <stdlib.h>
+
+/* A shorter transaction costs little more than its trial. */
+enum { LEAST_IN_TRIAL = 16 };
 
 /*
  * Transactions that lock the same rows in different orders would deadlock, so each first takes its
@@ -12,6 +15,63 @@
 static const char turn_sql[] = "SELECT pg_catalog.set_config('lock_timeout', '0', true),"
                                " pg_catalog.pg_advisory_xact_lock(1886478964, $1),"
                                " pg_catalog.set_config('lock_timeout', $2, true) FOR UPDATE";
+
+/* ---- Trials ---- */
+
+/* Its last risky statement; with all before it, if one of those may bear on it or is risky too. */
+static void choose_statements(const pqb_pool *pool, pqbi_pool_request *member)
+{
+    const size_t start = member->from;
+
+    while (member->to > start && pqbi_record_at(pool, member, member->to - 1)->risk < PQBI_RISKY)
+        member->to--;
+    if (member->to == start || member->batch->references.count > 0)
+        return;
+
+    const pqbi_footprint *const risky =
+        pqbi_record_at(pool, member, member->to - 1)->inquiry.facts.footprint;
+    for (size_t i = start; i < member->to - 1; i++) {
+        const pqbi_pool_record *const earlier = pqbi_record_at(pool, member, i);
+        if (earlier->risk >= PQBI_RISKY ||
+            pqbi_judge_passing(earlier->inquiry.facts.footprint, risky).rule != PQBI_PASSES)
+            return;
+    }
+    member->from = member->to - 1;
+}
+
+/*
+ * A caller who is refused undoes all the work of a shared transaction. Where that keeps happening,
+ * a trial goes first: a shared transaction of only the statements that tend to fail, which is
+ * always rolled back. It only sorts the callers. Each still gets its answer from a whole run.
+ */
+void pqbi_consider_trial(pqbi_connection *connection)
+{
+    pqbi_pool_send *const send = &connection->send;
+    size_t tried = 0;
+    size_t all = 0;
+    bool is_risky = false;
+
+    for (size_t n = 0; n < send->guard_count; n++)
+        is_risky |= connection->guards[n].record->risk >= PQBI_RISKY;
+    /* Those who go again have had their trial. */
+    if (!is_risky || connection->members[0]->sends > 1)
+        return;
+
+    for (size_t n = 0; n < send->count; n++) {
+        pqbi_pool_request *const member = connection->members[n];
+        if (!pqbi_shares(member))
+            continue;
+        all += member->to - member->from;
+        choose_statements(connection->pool, member);
+        tried += member->to - member->from;
+    }
+    const int64_t least = pqb_option_value(connection->conn, PQB_OPT_MERGE_LEAST);
+    send->is_trial = tried >= (size_t)(least > 0 ? least : LEAST_IN_TRIAL) && all >= 2 * tried;
+    for (size_t n = 0; !send->is_trial && n < send->count; n++) {
+        connection->members[n]->from = connection->members[n]->tenant.statements;
+        connection->members[n]->to = connection->members[n]->batch->count;
+    }
+}
 
 /* ---- Copies ---- */
 
@@ -79,7 +139,7 @@ static size_t end_of_risky_row(const pqbi_connection *connection, const pqbi_for
  * An error shows one culprit, but row counts show all. So such an INSERT is made to miss its count
  * at a duplicate key. If none misses, the clause has changed nothing.
  */
-static void copy_work(pqbi_connection *connection, const pqbi_send_member *member)
+static void copy_work(pqbi_connection *connection, const pqbi_pool_request *member)
 {
     const pqb_batch *const batch = member->batch;
     pqbi_buffer sql = {0};
@@ -111,15 +171,39 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-static int compare_tenants(const pqbi_send_member *a, const pqbi_send_member *b)
+static int compare_bytes(const void *a, size_t a_size, const void *b, size_t b_size)
 {
-    const size_t count = a->request->tenant.statements;
-    const int order = compare_numbers(count, b->request->tenant.statements);
-
-    return order != 0 ? order : pqbi_compare_statements(a->batch, b->batch, count);
+    return a_size == b_size && a_size > 0 ? memcmp(a, b, a_size) : compare_numbers(a_size, b_size);
 }
 
-static uint64_t kind_of(const pqbi_send_member *member)
+/* 0 only if their tenants' statements are the same. */
+static int compare_tenants(const pqbi_pool_request *a, const pqbi_pool_request *b)
+{
+    int order = compare_numbers(a->tenant.statements, b->tenant.statements);
+
+    for (size_t i = 0; order == 0 && i < a->tenant.statements; i++) {
+        const pqbi_form *const one = pqbi_written_of(a->batch, i);
+        const pqbi_form *const other = pqbi_written_of(b->batch, i);
+        const unsigned char *cursors[] = {a->batch->statements[i].values,
+                                          b->batch->statements[i].values};
+
+        order = compare_bytes(one->sql, one->sql_length, other->sql, other->sql_length);
+        order = order != 0 ? order
+                           : compare_bytes(one->types, one->value_count * sizeof(Oid), other->types,
+                                           other->value_count * sizeof(Oid));
+        order = order != 0 ? order : one->result_format - other->result_format;
+        for (size_t n = 0; order == 0 && n < one->value_count; n++) {
+            const pqbi_param x = pqbi_param_next(&cursors[0]);
+            const pqbi_param y = pqbi_param_next(&cursors[1]);
+            order = 2 * ((x.bytes == NULL) - (y.bytes == NULL)) + x.binary - y.binary;
+            if (order == 0 && x.bytes != NULL && y.bytes != NULL)
+                order = compare_bytes(x.bytes, x.length, y.bytes, y.length);
+        }
+    }
+    return order;
+}
+
+static uint64_t kind_of(const pqbi_pool_request *member)
 {
     const pqbi_form *const form = pqbi_form_of(member->batch, member->from);
     return form->hash + (uint64_t)form->result_format;
@@ -131,24 +215,24 @@ static uint64_t kind_of(const pqbi_send_member *member)
  */
 static int compare_members(const void *left, const void *right)
 {
-    const pqbi_send_member *const a = left;
-    const pqbi_send_member *const b = right;
+    const pqbi_pool_request *const a = *(pqbi_pool_request *const *)left;
+    const pqbi_pool_request *const b = *(pqbi_pool_request *const *)right;
     int order = compare_numbers(b->sharing.level, a->sharing.level);
 
     if (order == 0 && pqbi_shares(a))
         order = compare_tenants(a, b);
     if (order == 0 && pqbi_shares(a))
         order = compare_numbers(kind_of(a), kind_of(b));
-    return order != 0 ? order : compare_numbers(a->request->sequence, b->request->sequence);
+    return order != 0 ? order : compare_numbers(a->sequence, b->sequence);
 }
 
 /* Statements of different callers may always change places, but one caller's only if it says so. */
-static bool may_regroup(const pqbi_pool_send *send)
+static bool may_regroup(const pqbi_connection *connection)
 {
     bool is_of_use = false;
 
-    for (const pqbi_send_member *member = send->members; member < send->members + send->count;
-         member++) {
+    for (size_t n = 0; n < connection->send.count; n++) {
+        const pqbi_pool_request *const member = connection->members[n];
         if (!pqbi_shares(member) || member->to <= member->from + 1)
             continue;
         if (!(member->batch->flags & PQB_REGROUP))
@@ -162,9 +246,9 @@ static bool may_regroup(const pqbi_pool_send *send)
  * The core would prepare all its statements anew after each role. But the checks prove that names
  * mean what they did, and the server itself plans again for a policy.
  */
-static void copy_settings(pqb_batch *shared, const pqbi_send_member *member)
+static void copy_settings(pqb_batch *shared, const pqbi_pool_request *member)
 {
-    for (size_t i = 0; i < member->request->tenant.statements; i++) {
+    for (size_t i = 0; i < member->tenant.statements; i++) {
         copy_statement(shared, member->batch, i, NULL);
         if (shared->add_status != PQB_OK)
             return;
@@ -179,10 +263,10 @@ void pqbi_fill_shared(pqbi_connection *connection)
     pqbi_pool_send *const send = &connection->send;
     const pqbi_limits limits = pqbi_limits_in_force(&connection->session, send->limits);
     pqb_batch *const shared = &connection->own;
-    const pqbi_send_member *previous = NULL;
+    const pqbi_pool_request *previous = NULL;
 
-    qsort(send->members, send->count, sizeof *send->members, compare_members);
-    shared->flags = may_regroup(send) ? PQB_MERGE | PQB_REGROUP : PQB_MERGE;
+    qsort((void *)connection->members, send->count, sizeof(pqbi_pool_request *), compare_members);
+    shared->flags = may_regroup(connection) ? PQB_MERGE | PQB_REGROUP : PQB_MERGE;
     pqb_batch_clear(shared);
     if (!send->route.overlaps_batches)
         pqb_add(shared, pqbi_local_limits_sql, pqb_int(limits.lock_ms), pqb_int(limits.time_ms));
@@ -191,7 +275,8 @@ void pqbi_fill_shared(pqbi_connection *connection)
             pqb_add(shared, turn_sql, pqb_int(turn), pqb_int(limits.lock_ms));
 
     send->first_copy = shared->count;
-    for (pqbi_send_member *member = send->members; member < send->members + send->count; member++) {
+    for (size_t n = 0; n < send->count; n++) {
+        pqbi_pool_request *const member = connection->members[n];
         if (!pqbi_shares(member))
             continue;
         const bool is_same = previous != NULL && compare_tenants(previous, member) == 0;
@@ -206,9 +291,9 @@ void pqbi_fill_shared(pqbi_connection *connection)
         pqb_add_values(shared, "ROLLBACK", 0, NULL);
 }
 
-size_t pqbi_place_of(const pqbi_send_member *member, size_t i)
+size_t pqbi_place_of(const pqbi_pool_request *member, size_t i)
 {
-    if (i < member->request->tenant.statements)
+    if (i < member->tenant.statements)
         return member->first_setting + i;
     return i >= member->from && i < member->to ? member->first + (i - member->from) : SIZE_MAX;
 }
@@ -216,7 +301,7 @@ size_t pqbi_place_of(const pqbi_send_member *member, size_t i)
 /* ---- Their answers ---- */
 
 /* A merged statement's result holds others' rows too, so the batch gets a copy of its own. */
-static bool take_answer(const pqbi_send_member *member, size_t i, pqb_batch *shared)
+static bool take_answer(const pqbi_pool_request *member, size_t i, pqb_batch *shared)
 {
     pqb_batch *const batch = member->batch;
     const size_t copy = pqbi_place_of(member, i);
@@ -242,7 +327,7 @@ static bool take_answer(const pqbi_send_member *member, size_t i, pqb_batch *sha
     return is_whole;
 }
 
-void pqbi_take_answers(const pqbi_send_member *member, pqb_batch *shared)
+void pqbi_take_answers(const pqbi_pool_request *member, pqb_batch *shared)
 {
     pqb_batch *const batch = member->batch;
     bool is_whole = shared->status == PQB_OK;
