@@ -139,7 +139,7 @@ pqb_conn *pqb_attach(PGconn *pg)
             conn->loss = "the connection was given up with batches in flight; it needs PQreset";
     }
     conn->process = pqbi_process_id();
-    conn->link.flushes = &conn->counter[PQB_COUNT_FLUSHES];
+    conn->link.counter = conn->counter;
     conn->planner = (pqbi_planner){.session = conn->session,
                                    .option = conn->settings.option,
                                    .counter = conn->counter,

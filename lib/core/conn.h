@@ -3,7 +3,7 @@
 #define PQBI_CORE_CONN_H
 
 #include "core/layer.h"
-#include "core/pipeline/ledger.h"
+#include "core/plan/plan.h"
 
 typedef struct pqbi_flight pqbi_flight;
 
@@ -24,6 +24,20 @@ typedef struct pqbi_replies {
     bool rows_split; /* libpq has been told to give the first one's rows in parts */
 } pqbi_replies;
 
+/* What the server does with the rest of the segment. */
+typedef enum {
+    PQBI_SEGMENT_RUNNING,
+    PQBI_SEGMENT_SKIPPING,      /* after an error, until the next Sync */
+    PQBI_SEGMENT_COMMIT_REFUSED /* the same after a commit's error, which mostly ends the block */
+} pqbi_segment_state;
+
+/* As the replies have shown it: see pipeline/ledger.c. */
+typedef struct pqbi_server_state {
+    pqbi_transaction transaction; /* never PQBI_TX_UNSURE */
+    pqbi_segment_state segment;
+    bool last_commit_refused; /* by an error, and no block has been begun since */
+} pqbi_server_state;
+
 /* A COPY runs outside the pipeline. Its reply is the only one that is due meanwhile. */
 typedef enum {
     PQBI_COPY_NONE,
@@ -37,17 +51,6 @@ typedef struct pqbi_copy {
     size_t sent;
     PGresult *result; /* kept until the server is ready again */
 } pqbi_copy;
-
-/* Why the connection must be given up. Any code may record one, and pipeline/loss.c acts on it. */
-typedef enum {
-    PQBI_FAULT_NONE,
-    PQBI_FAULT_MEMORY,
-    PQBI_FAULT_LINK,  /* a call of libpq's failed */
-    PQBI_FAULT_REPLY, /* a result is fatal, is missing, or makes no sense */
-    PQBI_FAULT_CANCEL_IGNORED,
-    PQBI_FAULT_NOT_RESET,
-    PQBI_FAULT_OLD_LIBPQ
-} pqbi_fault_kind;
 
 #define PQBI_READ_ONLY_ERROR "25006"
 
@@ -90,10 +93,7 @@ struct pqb_conn {
     bool readable; /* the socket was, and has not been read since */
     bool has_sent; /* since there was last nothing to send */
     bool send_buffer_checked;
-    int patience_ms; /* how long this turn may block on a send; 0 in an event loop */
 
-    pqbi_fault_kind fault; /* recorded, and not yet acted on */
-    PGresult *fault_result;
     const char *loss; /* why it takes no more batches, or NULL */
     char loss_message[PQBI_LOSS_MESSAGE_SIZE];
 

@@ -55,7 +55,7 @@ bool pqb_merged(const pqb_batch *batch, size_t i, const char **why)
 static void take_share(pqb_conn *conn, bool readable, bool reads)
 {
     for (int turn = 0; turn < TURNS_IN_A_SHARE; turn++) {
-        pqbi_turn(conn, readable);
+        pqbi_turn(conn, readable, 0);
         /* An edge-triggered loop will not hear again of input that is left. */
         readable = reads && (pqb_events(conn) & POLLIN) &&
                    (pqbi_socket_wait(pqb_socket(conn), POLLIN, -1, 0) & POLLIN);
@@ -85,7 +85,7 @@ int pqbi_seal(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
 void pqbi_send_queued(pqb_conn *conn)
 {
     if (conn->flight_count > 0)
-        pqbi_turn(conn, false);
+        pqbi_turn(conn, false, 0);
 }
 
 static bool is_free_to_run(const pqb_batch *batch)
@@ -123,10 +123,8 @@ void pqbi_await_or_wake(pqb_conn *conn, pqbi_wake *wake, int timeout_ms)
         pqbi_wake_wait(wake, events != 0 ? pqb_socket(conn) : -1, events, timeout_ms);
 
     /* A server that has something to say may not be reading. */
-    if (!(ready & POLLIN))
-        conn->patience_ms = timeout_ms < 0 || timeout_ms > PATIENCE_MS ? PATIENCE_MS : 0;
-    pqbi_turn(conn, (ready & POLLIN) != 0);
-    conn->patience_ms = 0;
+    const bool may_block = !(ready & POLLIN) && (timeout_ms < 0 || timeout_ms > PATIENCE_MS);
+    pqbi_turn(conn, (ready & POLLIN) != 0, may_block ? PATIENCE_MS : 0);
 }
 
 void pqbi_await(pqb_conn *conn)

@@ -1,6 +1,7 @@
 #include "core/link/link.h"
 
 #include "base/os/socket.h"
+#include "pqbatch.h"
 
 #include <errno.h>
 #include <string.h>
@@ -43,20 +44,21 @@ bool pqbi_link_survives_refused_commit(void)
 /* Its words tell nothing: they may be translated, or be the server's, or quote a value. */
 bool pqbi_link_lacks_memory(const pqbi_link *link)
 {
-    return link->no_memory_at_last_look ||
-           (link->no_memory_since_entry && *PQerrorMessage(link->pg) != '\0');
+    return link->lacked_memory && *PQerrorMessage(link->pg) != '\0';
 }
 
-static bool went_well(pqbi_link *link, bool succeeded)
+static void check(pqbi_link *link, bool succeeded)
 {
-    link->no_memory_since_entry |= !succeeded && errno == ENOMEM;
-    return succeeded;
+    if (succeeded || link->fault != PQBI_FAULT_NONE)
+        return;
+    link->lacked_memory |= errno == ENOMEM;
+    link->fault = PQBI_FAULT_LINK;
 }
 
 bool pqbi_link_enter_pipeline(pqbi_link *link)
 {
     *link = (pqbi_link){link->pg,
-                        link->flushes,
+                        link->counter,
                         link->owns_user_timeout,
                         .was_nonblocking = PQisnonblocking(link->pg) != 0,
                         .was_pipelined = PQpipelineStatus(link->pg) != PQ_PIPELINE_OFF,
@@ -87,8 +89,9 @@ void pqbi_link_sever(pqbi_link *link)
             break;
 }
 
-static inline bool gave(pqbi_link *link, int succeeded, size_t bytes)
+static inline void gave(pqbi_link *link, int succeeded, size_t bytes)
 {
+    check(link, succeeded == 1);
     link->given += bytes + MESSAGE_OVERHEAD;
     /*
      * A server that waits for a lock reads nothing. Linux counts the time for which its window is
@@ -101,15 +104,6 @@ static inline bool gave(pqbi_link *link, int succeeded, size_t bytes)
     link->unflushed = true;
     /* A send that finds the socket full reads too. */
     link->may_hold_input = true;
-    return went_well(link, succeeded == 1);
-}
-
-static size_t size_of_values(const pqbi_request *request)
-{
-    size_t size = 0;
-    for (int n = 0; n < request->count; n++)
-        size += sizeof(int32_t) + (request->lengths != NULL ? (size_t)request->lengths[n] : 0);
-    return size;
 }
 
 /*
@@ -120,15 +114,17 @@ static size_t size_of_values(const pqbi_request *request)
  * moment the socket itself blocks, and one send takes all that the server reads meanwhile. With TLS
  * or GSS, libpq sees no partial sends.
  */
-bool pqbi_link_flush(pqbi_link *link, int patience_ms)
+void pqbi_link_flush(pqbi_link *link, int patience_ms)
 {
     const uint64_t backlog = link->given - link->gone;
 
+    if (link->fault != PQBI_FAULT_NONE)
+        return;
     if (backlog < LARGE_BACKLOG || PQsslInUse(link->pg) || PQgssEncInUse(link->pg))
         patience_ms = 0;
     else if (backlog / BACKLOG_FOR_A_MS < (uint64_t)patience_ms)
         patience_ms = (int)(backlog / BACKLOG_FOR_A_MS);
-    *link->flushes += link->unflushed;
+    link->counter[PQB_COUNT_FLUSHES] += link->unflushed;
     link->unflushed = false;
     link->may_hold_input = true;
 
@@ -136,57 +132,64 @@ bool pqbi_link_flush(pqbi_link *link, int patience_ms)
     link->blocked = left > 0;
     if (left == 0)
         link->gone = link->given;
-    return went_well(link, left >= 0);
+    check(link, left >= 0);
 }
 
-bool pqbi_link_send(pqbi_link *link, pqbi_action action, const char *name,
-                    const pqbi_request *request)
+static int give(PGconn *pg, pqbi_action action, const char *name, const pqbi_request *request)
 {
-    PGconn *const pg = link->pg;
-
     switch (action) {
     case PQBI_DO_QUERY:
-        return gave(link,
-                    PQsendQueryParams(pg, request->sql, request->count, request->types,
-                                      request->values, request->lengths, request->formats,
-                                      request->result_format),
-                    strlen(request->sql) + size_of_values(request));
+        return PQsendQueryParams(pg, request->sql, request->count, request->types, request->values,
+                                 request->lengths, request->formats, request->result_format);
     case PQBI_DO_EXECUTE:
-        return gave(link,
-                    PQsendQueryPrepared(pg, name, request->count, request->values, request->lengths,
-                                        request->formats, request->result_format),
-                    MESSAGE_OVERHEAD + size_of_values(request));
+        return PQsendQueryPrepared(pg, name, request->count, request->values, request->lengths,
+                                   request->formats, request->result_format);
     case PQBI_DO_PREPARE:
-        return gave(link, PQsendPrepare(pg, name, request->sql, request->count, request->types),
-                    strlen(request->sql));
+        return PQsendPrepare(pg, name, request->sql, request->count, request->types);
     case PQBI_DO_DESCRIBE:
-        return gave(link, PQsendDescribePrepared(pg, name), 0);
+        return PQsendDescribePrepared(pg, name);
 #if PQBI_HAS_LIBPQ_17
     case PQBI_DO_CLOSE:
-        return gave(link, PQsendClosePrepared(pg, name), 0);
+        return PQsendClosePrepared(pg, name);
     case PQBI_DO_SYNC:
-        return gave(link, PQsendPipelineSync(pg), 0);
+        return PQsendPipelineSync(pg);
 #else
     case PQBI_DO_CLOSE:
         break;
     case PQBI_DO_SYNC:
-        /* It flushes. Flushing again costs nothing if all has gone, and tells if it has not. */
-        return gave(link, PQpipelineSync(pg), 0) && pqbi_link_flush(link, 0);
+        return PQpipelineSync(pg);
 #endif
     case PQBI_DO_FLUSH:
-        return gave(link, PQsendFlushRequest(pg), 0);
+        return PQsendFlushRequest(pg);
     case PQBI_DO_COPY:
         /* As a simple query. Otherwise libpq sends two Syncs, and a COPY that fails before it has
          * read the first is answered twice. */
-        return PQexitPipelineMode(pg) == 1 &&
-               gave(link, PQsendQuery(pg, request->sql), strlen(request->sql));
+        return PQexitPipelineMode(pg) == 1 ? PQsendQuery(pg, request->sql) : 0;
     }
-    return false;
+    return 0;
 }
 
-bool pqbi_link_read(pqbi_link *link)
+void pqbi_link_send(pqbi_link *link, pqbi_action action, const char *name,
+                    const pqbi_request *request)
 {
-    return went_well(link, pqbi_consume_input(link->pg, &link->may_hold_input));
+    const bool has_sql =
+        action == PQBI_DO_QUERY || action == PQBI_DO_PREPARE || action == PQBI_DO_COPY;
+    const bool has_values = action == PQBI_DO_QUERY || action == PQBI_DO_EXECUTE;
+    size_t size = has_sql ? strlen(request->sql) : has_values ? MESSAGE_OVERHEAD : 0;
+
+    for (int n = 0; has_values && n < request->count; n++)
+        size += sizeof(int32_t) + (request->lengths != NULL ? (size_t)request->lengths[n] : 0);
+    gave(link, give(link->pg, action, name, request), size);
+    /* An old Sync flushes. Flushing again costs nothing if all has gone, and tells if it has not.
+     */
+    if (!PQBI_HAS_LIBPQ_17 && action == PQBI_DO_SYNC)
+        pqbi_link_flush(link, 0);
+}
+
+void pqbi_link_read(pqbi_link *link)
+{
+    link->counter[PQB_COUNT_READS]++;
+    check(link, pqbi_consume_input(link->pg, &link->may_hold_input));
 }
 
 /*
@@ -204,23 +207,32 @@ bool pqbi_link_holds_input(const pqbi_link *link)
     return link->may_hold_input && PQgssEncInUse(link->pg);
 }
 
-bool pqbi_link_is_busy(pqbi_link *link)
+bool pqbi_link_has_result(pqbi_link *link, bool is_of_sync)
 {
     errno = 0;
     const bool busy = PQisBusy(link->pg) != 0;
-    /* With no memory for the start of a COPY, libpq leaves no message at all. */
-    link->no_memory_at_last_look =
-        errno == ENOMEM &&
-        (*PQerrorMessage(link->pg) != '\0' || PQpipelineStatus(link->pg) == PQ_PIPELINE_OFF);
-    link->no_memory_since_entry |= errno == ENOMEM;
-    return busy;
+    const bool lacks = errno == ENOMEM;
+
+    link->lacked_memory |= lacks;
+    /*
+     * With no memory for a Sync's result, libpq drops the message. It then waits for ever, or
+     * offers the next statement's error in its place. For the start of a COPY it waits too, and
+     * leaves no message at all.
+     */
+    if (is_of_sync ? (lacks || busy) && pqbi_link_lacks_memory(link)
+                   : lacks && busy && PQpipelineStatus(link->pg) == PQ_PIPELINE_OFF)
+        link->fault = PQBI_FAULT_MEMORY;
+    /* libpq has dropped its own queue by now, so its results no longer line up with ours. */
+    else if (!busy && !pqbi_link_is_alive(link))
+        link->fault = PQBI_FAULT_LINK;
+    return !busy && link->fault == PQBI_FAULT_NONE;
 }
 
 PGresult *pqbi_link_result(pqbi_link *link)
 {
     errno = 0;
     PGresult *const result = PQgetResult(link->pg);
-    link->no_memory_since_entry |= errno == ENOMEM;
+    link->lacked_memory |= errno == ENOMEM;
     return result;
 }
 
@@ -233,15 +245,16 @@ void pqbi_link_split_rows(pqbi_link *link)
 #endif
 }
 
-bool pqbi_link_copy_put(pqbi_link *link, const char *bytes, size_t length)
+void pqbi_link_copy_put(pqbi_link *link, const char *bytes, size_t length)
 {
-    return length > 0 ? gave(link, PQputCopyData(link->pg, bytes, (int)length), length)
-                      : gave(link, PQputCopyEnd(link->pg, bytes), 0);
+    gave(link,
+         length > 0 ? PQputCopyData(link->pg, bytes, (int)length) : PQputCopyEnd(link->pg, bytes),
+         length);
 }
 
 int pqbi_link_copy_get(pqbi_link *link, char **row)
 {
     const int length = PQgetCopyData(link->pg, row, 1);
-    (void)went_well(link, length >= -1);
+    check(link, length >= -1);
     return length;
 }

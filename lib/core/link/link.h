@@ -28,25 +28,37 @@ typedef enum {
     PQBI_DO_COPY   /* starts one. It runs outside the pipeline, which must be empty */
 } pqbi_action;
 
+/* Why the connection must be given up. Any code may record one, and pipeline/loss.c acts on it. */
+typedef enum {
+    PQBI_FAULT_NONE,
+    PQBI_FAULT_MEMORY,
+    PQBI_FAULT_LINK,  /* a call of libpq's failed */
+    PQBI_FAULT_REPLY, /* a result is fatal, is missing, or makes no sense */
+    PQBI_FAULT_CANCEL_IGNORED,
+    PQBI_FAULT_NOT_RESET,
+    PQBI_FAULT_OLD_LIBPQ
+} pqbi_fault_kind;
+
 typedef struct pqbi_link {
-    PGconn *pg; /* NULL after PQfinish */
-    int64_t *flushes;
+    PGconn *pg;             /* NULL after PQfinish */
+    int64_t *counter;       /* the handle's */
     bool owns_user_timeout; /* the socket's tcp_user_timeout is the library's, not the user's */
 
     /* The rest starts afresh whenever the pipeline is entered. */
     bool was_nonblocking;
     bool was_pipelined;
-    bool unflushed;              /* libpq has been given something since the last flush */
-    bool blocked;                /* the socket has no room */
-    bool may_hold_input;         /* libpq may have read since it last found the socket empty */
-    bool no_memory_at_last_look; /* libpq lacked it in the last pqbi_link_is_busy */
-    bool no_memory_since_entry;  /* the same, in any call */
-    uint64_t given;              /* bytes, roughly */
-    uint64_t gone;               /* those of them that libpq is known not to hold */
-    uint64_t lift_at;            /* when given passes this, the user timeout is lifted */
-    int lifted_user_timeout_ms;  /* to put back when the pipeline is left, or 0 */
-    struct pqbi_cancel *cancel;  /* the request that is under way, or NULL */
-    int64_t cancel_ended_at;     /* the last one, by pqbi_now_ns */
+    bool unflushed;             /* libpq has been given something since the last flush */
+    bool blocked;               /* the socket has no room */
+    bool may_hold_input;        /* libpq may have read since it last found the socket empty */
+    bool lacked_memory;         /* libpq did, in some call */
+    uint64_t given;             /* bytes, roughly */
+    uint64_t gone;              /* those of them that libpq is known not to hold */
+    uint64_t lift_at;           /* when given passes this, the user timeout is lifted */
+    int lifted_user_timeout_ms; /* to put back when the pipeline is left, or 0 */
+    struct pqbi_cancel *cancel; /* the request that is under way, or NULL */
+    int64_t cancel_ended_at;    /* the last one, by pqbi_now_ns */
+    pqbi_fault_kind fault;      /* recorded, and not yet acted on */
+    PGresult *fault_result;
 } pqbi_link;
 
 static inline bool pqbi_link_is_alive(const pqbi_link *link)
@@ -69,24 +81,24 @@ void pqbi_link_leave_pipeline(pqbi_link *link);
 /* Closes both directions, so that the server rolls back and nothing more can follow. */
 void pqbi_link_sever(pqbi_link *link);
 
-/* Each of these returns false if libpq failed, which may leave half of a command behind. */
-bool pqbi_link_send(pqbi_link *link, pqbi_action action, const char *name,
+/* If libpq fails, each of these records a fault: half of a command may be left behind. */
+void pqbi_link_send(pqbi_link *link, pqbi_action action, const char *name,
                     const pqbi_request *request);
 /* A very large statement may take up to patience_ms to go. */
-bool pqbi_link_flush(pqbi_link *link, int patience_ms);
-bool pqbi_link_read(pqbi_link *link);
+void pqbi_link_flush(pqbi_link *link, int patience_ms);
+void pqbi_link_read(pqbi_link *link);
 /* True if decrypted bytes, which poll cannot see, may be waiting. Read before sleeping. */
 bool pqbi_link_holds_input(const pqbi_link *link);
 
-/* True if the next result has not all arrived. */
-bool pqbi_link_is_busy(pqbi_link *link);
-/* Never blocks unless the link is busy. NULL marks the end of one command's results. */
+/* False if the next result has not all arrived, or a fault has been recorded. */
+bool pqbi_link_has_result(pqbi_link *link, bool is_of_sync);
+/* Never blocks once it has one. NULL marks the end of one command's results. */
 PGresult *pqbi_link_result(pqbi_link *link);
-/* Has the next statement's rows come in parts. Call it before asking whether the link is busy. */
+/* Has the next statement's rows come in parts. Call it before asking whether it has one. */
 void pqbi_link_split_rows(pqbi_link *link);
 
 /* A length of 0 ends the data. bytes is then NULL, or the reason to fail the COPY with. */
-bool pqbi_link_copy_put(pqbi_link *link, const char *bytes, size_t length);
+void pqbi_link_copy_put(pqbi_link *link, const char *bytes, size_t length);
 /* As PQgetCopyData without waiting. */
 int pqbi_link_copy_get(pqbi_link *link, char **row);
 

@@ -136,6 +136,17 @@ void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *par
     PQclear(part);
 }
 
+/* Statements of this class have run up to end, and have been marked PQB_UNCOMMITTED. */
+static inline void note_ran(pqbi_ledger *ledger, pqbi_position end, pqbi_sql_class what)
+{
+    pqbi_transaction *const transaction = &ledger->server->transaction;
+
+    ledger->answered = end;
+    /* A failed block runs nothing, but behind Pgpool-II it may have failed on a standby alone. */
+    if (transaction->state == PQBI_TX_FAILED && what.access != 0)
+        transaction->state = PQBI_TX_OPEN;
+}
+
 static void check_and_trace(pqbi_flight *flight, const pqbi_purpose *purpose)
 {
     for (pqbi_position at = purpose->position; at < purpose->position + purpose->count; at++) {
@@ -160,7 +171,7 @@ static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose
     const pqbi_sql_class what = pqbi_form_of(batch, i)->what;
 
     statement->outcome = PQB_UNCOMMITTED;
-    pqbi_ledger_ran(&flight->ledger, purpose->position + 1, what);
+    note_ran(&flight->ledger, purpose->position + 1, what);
     if (pqbi_sql_is_control(what.kind))
         pqbi_ledger_control(&flight->ledger, purpose->position, PQcmdStatus(result));
     if (what.traits & PQBI_SQL_DEALLOCATES)
@@ -239,7 +250,7 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
     if (batch->flags & PQB_DISCARD_ROWS)
         pqbi_batch_discard_shared_rows(batch, chunk.first, chunk.count);
     flight->merged += chunk.count;
-    pqbi_ledger_ran(&flight->ledger, end, pqbi_form_at(batch, chunk.first)->what);
+    note_ran(&flight->ledger, end, pqbi_form_at(batch, chunk.first)->what);
     note_success(flight, purpose);
 }
 

@@ -353,13 +353,18 @@ static void aside_failed(pqbi_flight *flight, const pqbi_purpose *purpose, PGres
     pqbi_ledger_error(&flight->ledger, purpose->role == PQBI_FOR_SYNC);
     if (pqbi_error_is(error, "26000"))
         pqbi_session_statement_vanished(conn->session);
-    if (purpose->aside == PQBI_IN_PRELUDE &&
-        (purpose->role == PQBI_FOR_ASIDE || purpose->role == PQBI_FOR_PREPARE))
-        flight->plan.asides.prelude[purpose->number].has_failed = true;
-    if (purpose->aside == PQBI_IN_PRELUDE)
-        pqbi_flight_lose_prelude(flight);
-    if (purpose->aside == PQBI_IN_RESET && flight->plan.asides.fallback != NULL)
+    if (purpose->aside == PQBI_IN_PRELUDE) {
+        if (purpose->role == PQBI_FOR_ASIDE || purpose->role == PQBI_FOR_PREPARE)
+            flight->plan.asides.prelude[purpose->number].has_failed = true;
+        /* The server skips the batch. Queued ones would start only after the block is rolled back.
+         */
+        flight->cut_short = true;
+        for (pqbi_flight *each = flight; each != NULL; each = pqbi_next_flight(each))
+            if (each == flight || each->phase == PQBI_PHASE_QUEUED)
+                pqbi_flight_stop(each, PQB_E_CHAIN);
+    } else if (flight->plan.asides.fallback != NULL) {
         flight->plan.asides = *flight->plan.asides.fallback;
+    }
     PQclear(error);
 }
 

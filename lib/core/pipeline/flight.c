@@ -192,16 +192,6 @@ uint64_t pqbi_cancels(pqb_conn *conn)
     return ++conn->cancels;
 }
 
-void pqbi_flight_lose_prelude(pqbi_flight *flight)
-{
-    pqbi_flight_stop(flight, PQB_E_CHAIN);
-    flight->cut_short = true;
-    /* These would start only after the block has been rolled back. */
-    for (pqbi_flight *next = pqbi_next_flight(flight); next != NULL; next = pqbi_next_flight(next))
-        if (next->phase == PQBI_PHASE_QUEUED)
-            pqbi_flight_stop(next, PQB_E_CHAIN);
-}
-
 void pqbi_abandon(pqb_batch *batch)
 {
     pqbi_flight *const flight = batch->flight;

@@ -22,6 +22,29 @@ typedef enum {
     PQBI_FLIGHT_ROLLBACK   /* it has no statements, and rolls back whatever is open */
 } pqbi_flight_kind;
 
+typedef struct pqbi_savepoint {
+    pqbi_position statement;
+    pqbi_position first_undone; /* by a rollback to it */
+} pqbi_savepoint;
+
+/* See ledger.c. */
+typedef struct pqbi_ledger {
+    pqbi_server_state *server;
+    pqb_batch *batch;
+    bool opened;             /* the batch has had a reply */
+    pqbi_position answered;  /* statements before this have had their turn */
+    pqbi_position undecided; /* statements before this have their final outcome */
+
+    bool from_idle; /* the whole of the latest transaction lies in this batch, from tx_start */
+    pqbi_position tx_start;
+    bool in_own_savepoint;
+    pqbi_position own_savepoint; /* its first statement */
+    bool commit_refused;         /* the caller's COMMIT was answered with ROLLBACK */
+
+    pqbi_savepoint *savepoints; /* the caller's, made by this batch; room for all of them */
+    size_t depth;
+} pqbi_ledger;
+
 typedef struct pqbi_doubt {
     pqbi_suspicion suspicion;
     pqbi_position first; /* of the statements under suspicion */
@@ -47,11 +70,11 @@ struct pqbi_flight {
     /* Only flight.c changes these. */
     pqbi_flight_kind kind;
     pqbi_phase phase;
-    int stop;       /* PQB_OK, or why it was told to send no more; it may have succeeded even so */
-    bool cut_short; /* the stop came in time to make a difference */
+    int stop; /* PQB_OK, or why it was told to send no more; it may have succeeded even so */
 
     /* What the replies have shown. */
     size_t unanswered;
+    bool cut_short; /* the stop came in time to make a difference */
     pqbi_ledger ledger;
     pqbi_doubt doubt;
     pqbi_flight_clock clock; /* with PQB_MERGE */
@@ -119,7 +142,7 @@ static inline pqbi_reply *pqbi_reply_at(const pqb_conn *conn, size_t n)
 
 static inline bool pqbi_has_fault(const pqb_conn *conn)
 {
-    return conn->fault != PQBI_FAULT_NONE;
+    return conn->link.fault != PQBI_FAULT_NONE;
 }
 
 /*
@@ -132,8 +155,8 @@ static inline void pqbi_fault(pqb_conn *conn, pqbi_fault_kind kind, PGresult *re
         PQclear(result);
         return;
     }
-    conn->fault = kind;
-    conn->fault_result = result;
+    conn->link.fault = kind;
+    conn->link.fault_result = result;
 }
 
 /* flight.c */
@@ -147,14 +170,29 @@ void pqbi_flight_move(pqbi_flight *flight, pqbi_phase phase);
 void pqbi_flight_requeue(pqbi_flight *flight);
 /* In any phase. PQB_E_USAGE is for a mode in an open transaction, or a batch that is abandoned. */
 void pqbi_flight_stop(pqbi_flight *flight, int why);
-/* Its prelude has failed, so the server skips the batch. */
-void pqbi_flight_lose_prelude(pqbi_flight *flight);
 /* Hands the batch back, and frees the flight. */
 void pqbi_flight_finish(pqbi_flight *flight, int status);
 void pqbi_trace(const pqbi_flight *flight, pqb_trace_event event, pqbi_position position);
 /* Holds the purpose's cache entry and candidate until its reply. False if memory ran out. */
 bool pqbi_expect_reply(pqbi_flight *flight, const pqbi_purpose *purpose);
 void pqbi_pop_reply(pqb_conn *conn);
+
+/* ledger.c */
+/* Sets the state from libpq's, unless that is PQTRANS_ACTIVE. */
+void pqbi_transaction_observe(pqbi_transaction *transaction, PGTransactionStatusType status);
+/* For the caller's transaction control, once it is PQB_UNCOMMITTED and counts as answered. */
+void pqbi_ledger_control(pqbi_ledger *ledger, pqbi_position position, const char *tag);
+void pqbi_ledger_own_command(pqbi_ledger *ledger, pqbi_role role, const char *tag);
+void pqbi_ledger_error(pqbi_ledger *ledger, bool of_commit);
+void pqbi_ledger_sync(pqbi_ledger *ledger, PGTransactionStatusType status);
+/* Forgets the answers from first on, for a second attempt. */
+void pqbi_ledger_rewind(pqbi_ledger *ledger, pqbi_position first, pqbi_position end);
+/* In a failed transaction, rolls back what none of the caller's savepoints can bring back. */
+void pqbi_ledger_write_off(pqbi_ledger *ledger);
+/* Gives this outcome to all that the open transaction holds. */
+void pqbi_ledger_decide(pqbi_ledger *ledger, pqb_outcome outcome);
+/* The outcome of the batch's last transaction. */
+pqb_outcome pqbi_ledger_summary(const pqbi_ledger *ledger);
 
 /* report.c */
 /* Gives the batch its outcome, status and message, and finishes the flight. */
@@ -189,15 +227,15 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result);
 /* sender.c */
 void pqbi_send_step(pqbi_plan *plan, const pqbi_step *step);
 /* Gives libpq steps until it has been given so many bytes in all, or the socket is full. */
-void pqbi_feed(pqb_conn *conn, uint64_t window_end);
+void pqbi_feed(pqb_conn *conn, uint64_t window_end, int patience_ms);
 
 /* receiver.c */
 /* Takes every result that libpq has. True if there was one, or a batch ended. */
 bool pqbi_collect(pqb_conn *conn);
 
 /* turn.c */
-/* Reads at most once, and only if readable; sends at most one window. */
-void pqbi_turn(pqb_conn *conn, bool readable);
+/* Reads at most once, and only if readable; sends one window, with the patience of a flush. */
+void pqbi_turn(pqb_conn *conn, bool readable, int patience_ms);
 int pqbi_timeout_ms(const pqb_conn *conn);
 
 #endif

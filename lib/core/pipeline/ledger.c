@@ -1,4 +1,10 @@
-#include "core/pipeline/ledger.h"
+/*
+ * Follows the server's transaction reply by reply, and gives each statement its outcome. libpq
+ * tells the real state only while nothing is in flight, so in between it is worked out here.
+ *
+ * A statement that has run is PQB_UNCOMMITTED until its transaction or savepoint ends.
+ */
+#include "core/pipeline/internal.h"
 
 static void decide_from(pqbi_ledger *ledger, pqbi_position first, pqb_outcome outcome)
 {

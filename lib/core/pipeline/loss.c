@@ -172,23 +172,10 @@ static PGresult *last_word(pqb_conn *conn, bool *has_dropped)
     return NULL;
 }
 
-static void lose_link(pqb_conn *conn)
-{
-    const char *const error = PQerrorMessage(conn->link.pg);
-    bool has_dropped = false;
-
-    note_loss(conn, "the connection was lost", *error != '\0' ? error : "it was closed");
-    PGresult *const fatal = last_word(conn, &has_dropped);
-    const bool was_idle = !has_dropped && where_it_died(conn, fatal) == DIED_IDLE;
-    pqbi_link_sever(&conn->link);
-    lose(conn, PQB_E_CONNECTION, fatal, was_idle ? DIED_IDLE : DIED_ANYWHERE);
-    PQclear(fatal);
-}
-
 /* Short of memory, libpq drops a result or a field of an error, and says nothing. */
 static pqbi_fault_kind cause_of(const pqb_conn *conn, pqbi_fault_kind kind, const PGresult *result)
 {
-    if (kind == PQBI_FAULT_REPLY && conn->link.no_memory_since_entry)
+    if (kind == PQBI_FAULT_REPLY && conn->link.lacked_memory)
         return PQBI_FAULT_MEMORY;
     if (kind == PQBI_FAULT_REPLY && !has_reason(result) &&
         PQresultStatus(result) == PGRES_FATAL_ERROR && *PQerrorMessage(conn->link.pg) != '\0')
@@ -206,20 +193,29 @@ void pqbi_tear_down(pqb_conn *conn)
         [PQBI_FAULT_NOT_RESET] = "its session could not be reset",
         [PQBI_FAULT_OLD_LIBPQ] =
             "libpq before 14.11, 15.6 or 16.2 cannot go on after a refused commit"};
-    PGresult *const result = conn->fault_result;
-    const pqbi_fault_kind cause = cause_of(conn, conn->fault, result);
+    PGresult *fatal = conn->link.fault_result;
+    const pqbi_fault_kind cause = cause_of(conn, conn->link.fault, fatal);
+    const char *const error = PQerrorMessage(conn->link.pg);
+    place_of_death place = DIED_ANYWHERE;
+    bool has_dropped = false;
 
-    conn->fault = PQBI_FAULT_NONE;
+    conn->link.fault = PQBI_FAULT_NONE;
+    conn->link.fault_result = NULL;
     if (cause == PQBI_FAULT_LINK) {
-        lose_link(conn);
-    } else if (cause == PQBI_FAULT_REPLY && has_reason(result)) {
+        note_loss(conn, "the connection was lost", *error != '\0' ? error : "it was closed");
+        PQclear(fatal);
+        fatal = last_word(conn, &has_dropped);
+        place = !has_dropped && where_it_died(conn, fatal) == DIED_IDLE ? DIED_IDLE : DIED_ANYWHERE;
+    } else if (cause == PQBI_FAULT_REPLY && has_reason(fatal)) {
         note_loss(conn, "the connection was lost",
-                  pqbi_error_summary(result, pqbi_link_verbosity(&conn->link)));
-        pqbi_link_sever(&conn->link);
-        lose(conn, PQB_E_CONNECTION, result, where_it_died(conn, result));
+                  pqbi_error_summary(fatal, pqbi_link_verbosity(&conn->link)));
+        place = where_it_died(conn, fatal);
     } else {
-        pqbi_give_up(conn, cause == PQBI_FAULT_MEMORY ? PQB_E_MEMORY : PQB_E_CONNECTION,
-                     reasons[cause]);
+        note_loss(conn, "the connection was given up", reasons[cause]);
+        PQclear(fatal);
+        fatal = NULL;
     }
-    PQclear(result);
+    pqbi_link_sever(&conn->link);
+    lose(conn, cause == PQBI_FAULT_MEMORY ? PQB_E_MEMORY : PQB_E_CONNECTION, fatal, place);
+    PQclear(fatal);
 }

@@ -83,8 +83,6 @@ static bool take_copy_row(pqb_conn *conn, const pqbi_reply *reply)
     const int length = pqbi_link_copy_get(&conn->link, &row);
     if (length == -1)
         conn->copy.state = PQBI_COPY_AWAITING;
-    if (length < -1)
-        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
     if (length <= 0)
         return length == -1;
 
@@ -133,26 +131,8 @@ static bool receive(pqb_conn *conn)
         pqbi_link_split_rows(link);
         conn->replies.rows_split = true;
     }
-    const bool busy = pqbi_link_is_busy(link);
-    /*
-     * With no memory for a Sync's result, libpq drops the message. It then waits for ever, or
-     * offers the next statement's error in its place.
-     */
-    if (reply->purpose.role == PQBI_FOR_SYNC &&
-        (link->no_memory_at_last_look || (busy && pqbi_link_lacks_memory(link)))) {
-        pqbi_fault(conn, PQBI_FAULT_MEMORY, NULL);
+    if (!pqbi_link_has_result(link, reply->purpose.role == PQBI_FOR_SYNC))
         return false;
-    }
-    if (busy) {
-        if (in_copy && link->no_memory_at_last_look)
-            pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
-        return false;
-    }
-    /* libpq has dropped its own queue by now, so its results no longer line up with ours. */
-    if (!pqbi_link_is_alive(link)) {
-        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
-        return false;
-    }
 
     PGresult *const result = pqbi_link_result(link);
     const ExecStatusType status = PQresultStatus(result);

@@ -22,11 +22,11 @@ void pqbi_send_step(pqbi_plan *plan, const pqbi_step *step)
     conn->has_sent = true;
     if (step->action == PQBI_DO_COPY)
         conn->copy.state = PQBI_COPY_AWAITING;
-    if (!pqbi_link_send(&conn->link, step->action, step->name, &step->request))
-        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
+    pqbi_link_send(&conn->link, step->action, step->name, &step->request);
 }
 
-static void send_copy_data(pqb_conn *conn)
+/* Inlined, its room would be on the stack of every turn. */
+__attribute__((noinline)) static void send_copy_data(pqb_conn *conn)
 {
     pqbi_flight *const flight = pqbi_first_flight(conn);
     const pqbi_position position = pqbi_reply_at(conn, 0)->purpose.position;
@@ -57,8 +57,7 @@ static void send_copy_data(pqb_conn *conn)
     /* The server has asked for the data, which ended a round trip. */
     conn->replies.awaited = 0;
     conn->has_sent = true;
-    if (!pqbi_link_copy_put(&conn->link, bytes, length))
-        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
+    pqbi_link_copy_put(&conn->link, bytes, length);
 }
 
 /*
@@ -145,12 +144,6 @@ static void trace_sent(const pqb_conn *conn)
     }
 }
 
-static void flush(pqb_conn *conn)
-{
-    if (!pqbi_has_fault(conn) && !pqbi_link_flush(&conn->link, conn->patience_ms))
-        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
-}
-
 /*
  * libpq sends by itself from 8 kB on, and once the socket is full it tries again, in vain, for
  * every message that it is given. Asking sends no packet.
@@ -160,14 +153,14 @@ static bool has_room(const pqbi_link *link)
     return (pqbi_socket_wait(PQsocket(link->pg), POLLOUT, -1, 0) & POLLOUT) != 0;
 }
 
-void pqbi_feed(pqb_conn *conn, uint64_t window_end)
+void pqbi_feed(pqb_conn *conn, uint64_t window_end, int patience_ms)
 {
     pqbi_link *const link = &conn->link;
     uint64_t next_look = link->given + (uint64_t)2 * LIBPQ_SENDS_AT;
     bool dry = false;
 
     if (link->blocked && has_room(link))
-        flush(conn);
+        pqbi_link_flush(link, patience_ms);
     while (!pqbi_has_fault(conn) && !link->blocked && link->given < window_end && !dry) {
         dry = !advance(conn);
         if (link->given >= next_look && link->given < window_end) {
@@ -176,7 +169,7 @@ void pqbi_feed(pqb_conn *conn, uint64_t window_end)
         }
     }
     if (link->unflushed && !link->blocked)
-        flush(conn);
+        pqbi_link_flush(link, patience_ms);
     if (pqbi_has_fault(conn))
         return;
 

@@ -108,11 +108,8 @@ static bool has_input(const pqb_conn *conn)
 static void read_once(pqb_conn *conn)
 {
     conn->readable = false;
-    conn->counter[PQB_COUNT_READS]++;
-    if (pqbi_link_read(&conn->link))
-        pqbi_collect(conn);
-    else
-        pqbi_fault(conn, PQBI_FAULT_LINK, NULL);
+    pqbi_link_read(&conn->link);
+    pqbi_collect(conn);
 }
 
 static bool goes_on(const pqb_conn *conn)
@@ -134,16 +131,12 @@ static void hand_over_notifications(pqb_conn *conn)
     /* PQnotifies parses too, and would take the next flight's rows before they can be split. */
     if (flight != NULL && pqbi_flight_is_answered(flight))
         return;
-    if (listens_while_idle(conn) && has_input(conn)) {
-        conn->counter[PQB_COUNT_READS]++;
-        (void)pqbi_link_read(&conn->link);
-    }
     conn->may_hold_notifications = false;
     for (PGnotify *next; (next = PQnotifies(conn->link.pg)) != NULL; PQfreemem(next))
         conn->notify(conn->notify_data, next->relname, next->extra, next->be_pid);
 }
 
-void pqbi_turn(pqb_conn *conn, bool readable)
+void pqbi_turn(pqb_conn *conn, bool readable, int patience_ms)
 {
     const uint64_t window_end = conn->link.given + WINDOW;
 
@@ -164,10 +157,12 @@ void pqbi_turn(pqb_conn *conn, bool readable)
 
     /* A send that blocks reads as well, so there may be results after any feed. */
     while (goes_on(conn)) {
-        pqbi_feed(conn, window_end);
+        pqbi_feed(conn, window_end, patience_ms);
         if (!pqbi_collect(conn))
             break;
     }
+    if (listens_while_idle(conn) && has_input(conn))
+        read_once(conn);
     if (pqbi_has_fault(conn))
         pqbi_tear_down(conn);
     if (conn->notify != NULL)
