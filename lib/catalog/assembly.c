@@ -1,5 +1,7 @@
 /*
- * Builds a statement's facts from the answers at hand, and finds the questions that remain.
+ * Builds a statement's facts from the answers at hand, and finds the questions that remain. It
+ * follows all that the statement reaches: from a view to its tables, and from a trigger to what it
+ * calls. Each series of answers lets it get further.
  *
  * The guard proves a table's versions, and so all that was read of the table after them. So a
  * further question is never joined to versions that were recalled from the store: another
@@ -8,24 +10,50 @@
  */
 #include "catalog/inquiry.h"
 
-#include "catalog/dependencies.h"
-
+#include <stdio.h>
 #include <string.h>
 
 typedef struct walk {
     pqbi_inquiry *inquiry;
     pqbi_facts *facts;
-    pqbi_merge_reason why;
+    pqbi_intake intake;
+    pqbi_table tables[PQBI_MAX_TABLES];
+    /* Lists of names. */
+    pqbi_buffer table_names;
+    pqbi_buffer calls;  /* of functions, and the signs of users' operators */
+    pqbi_buffer fields; /* see pqbi_call */
+    pqbi_buffer types;  /* that may be those of users' types */
+
+    bool marked; /* a table has gained a use */
     bool lacks_answer;
     bool recalls; /* and asks: of the answers that must not be mixed */
     bool asks;
 } walk;
 
-static void read_answer(walk *w, pqbi_topic topic, size_t table, const PGresult *result)
+/* ---- Questions ---- */
+
+#define SEPARATOR "\001"
+
+static void add_name(walk *w, pqbi_buffer *list, const char *name)
 {
-    if (w->why == PQBI_WHY_NONE)
-        w->why = pqbi_read_answer(w->facts, topic, table, result);
+    const size_t length = strlen(name);
+
+    pqbi_fail_if(&w->intake, strstr(name, SEPARATOR) != NULL, PQBI_WHY_UNSURE_NAME);
+    for (size_t at = 0; at < list->length; at += strcspn(list->bytes + at, SEPARATOR) + 1)
+        if (strcspn(list->bytes + at, SEPARATOR) == length &&
+            memcmp(list->bytes + at, name, length) == 0)
+            return;
+    pqbi_buffer_format(list, "%s%s", list->length > 0 ? SEPARATOR : "", name);
+    pqbi_fail_if(&w->intake, list->failed, PQBI_WHY_NO_MEMORY);
 }
+
+static const char *text_of(const pqbi_buffer *list)
+{
+    return list->length > 0 ? list->bytes : "";
+}
+
+/* The values of a question. */
+#define VALUES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /*
  * Functions bring their own versions. What rests on the database's lists of operators and casts is
@@ -33,143 +61,436 @@ static void read_answer(walk *w, pqbi_topic topic, size_t table, const PGresult 
  */
 static bool may_be_mixed(const walk *w, pqbi_topic topic)
 {
-    return (topic == PQBI_ASK_DATABASE || topic == PQBI_ASK_FUNCTIONS ||
-            topic == PQBI_ASK_OPERATORS) &&
-           (w->inquiry->session == NULL || w->facts->session.fresh_snapshots);
+    const pqbi_session_facts *const session = &w->facts->session;
+
+    return topic <= PQBI_ASK_SESSION ||
+           (topic <= PQBI_ASK_OPERATORS && (session->context == NULL || session->fresh_snapshots));
 }
 
-/* Reads the answer into the facts; or returns NULL, and leaves its question to be asked. */
-static pqbi_answer *take(walk *w, pqbi_topic topic, size_t table)
+/* The answer; or NULL, which leaves the question to be asked. */
+static const PGresult *find(walk *w, pqbi_topic topic, const char *const *values)
 {
     pqbi_inquiry *const inquiry = w->inquiry;
-    pqbi_question question = pqbi_make_question(w->facts, topic, table);
-    pqbi_answer *answer = pqbi_find_answer(&inquiry->answers, &question);
+    pqbi_buffer question = {0};
 
-    if (answer == NULL && !question.key.failed) {
-        answer = pqbi_add_question(&inquiry->answers, &question);
-        if (answer != NULL && inquiry->generation != 0) {
-            answer->result = pqbi_store_recall(inquiry->store, inquiry->generation,
-                                               &inquiry->answers.context, &question);
-            answer->is_recalled = answer->result != NULL;
-        }
-    }
-    if (answer == NULL || question.key.failed)
-        w->why = PQBI_WHY_NO_MEMORY;
-    else if (answer->result != NULL)
-        read_answer(w, topic, table, answer->result);
-    if (answer != NULL && !may_be_mixed(w, topic))
-        *(answer->is_recalled ? &w->recalls : &w->asks) = true;
-    pqbi_buffer_free(&question.key);
-    if (w->why != PQBI_WHY_NONE || answer->result == NULL) {
-        w->lacks_answer = true;
+    if (w->intake.why != PQBI_WHY_NONE)
         return NULL;
+    pqbi_buffer_append(&question, &(char){(char)topic}, 1);
+    for (; *values != NULL; values++)
+        pqbi_buffer_append(&question, *values, strlen(*values) + 1);
+
+    pqbi_answer *const answer = pqbi_answer_to(&inquiry->answers, &question);
+    pqbi_buffer_free(&question);
+    pqbi_fail_if(&w->intake, answer == NULL, PQBI_WHY_NO_MEMORY);
+    if (answer == NULL)
+        return NULL;
+    answer->may_be_kept = topic >= PQBI_ASK_DATABASE;
+    if (answer->result == NULL && inquiry->generation != 0)
+        pqbi_store_recall(inquiry->store, inquiry->generation, answer);
+    if (!may_be_mixed(w, topic))
+        *(answer->is_recalled ? &w->recalls : &w->asks) = true;
+    w->lacks_answer |= answer->result == NULL;
+    return answer->result;
+}
+
+typedef struct rows {
+    void *items;
+    size_t count; /* 0 if the answer has yet to come */
+} rows;
+
+static rows take(walk *w, pqbi_topic topic, const char *const *values, void *into)
+{
+    const PGresult *const answer = find(w, topic, values);
+    void *const items = answer != NULL ? pqbi_read_answer(&w->intake, topic, answer, into) : NULL;
+
+    return (rows){items,
+                  items != NULL && w->intake.why == PQBI_WHY_NONE ? (size_t)PQntuples(answer) : 0};
+}
+
+/* ---- One table ---- */
+
+static void take_columns(walk *w, pqbi_table *table)
+{
+    const rows all = take(w, PQBI_ASK_COLUMNS, VALUES(table->name), table);
+
+    table->columns = all.items;
+    for (size_t i = 0; i < all.count; i++) {
+        /* A dropped column has no type. */
+        if (table->columns[i].type == InvalidOid)
+            continue;
+        table->is_complex |= pqbi_find_common_type(table->columns[i].type) == NULL;
+        table->columns[i].is_deterministic = true;
+        table->columns[table->column_count++] = table->columns[i];
     }
-    answer->may_be_kept = true;
-    return answer;
 }
 
-static bool has_bit(uint32_t bits, size_t table)
+static void take_indexes(walk *w, pqbi_table *table)
 {
-    return (bits >> table & 1) != 0;
+    const rows all = take(w, PQBI_ASK_INDEXES, VALUES(table->name), table);
+    const pqbi_index *const indexes = all.items;
+    uint64_t bit = 1;
+
+    for (size_t n = 0; n < all.count; n++) {
+        for (size_t i = 0; indexes[n].owner == table->oid && i < table->column_count; i++) {
+            pqbi_column *const column = &table->columns[i];
+            column->starts_index |= indexes[n].first_column == column->number &&
+                                    indexes[n].collation == column->collation;
+            if (pqbi_oids_have(indexes[n].unique_key, column->number))
+                column->unique_indexes |= bit;
+        }
+        bit <<= indexes[n].owner == table->oid && indexes[n].unique_key.count > 0;
+    }
+    table->has_odd_uniqueness |= bit == 0;
 }
 
-static void take_table(walk *w, size_t n)
+static bool lists(const pqbi_table *table, pqbi_oids numbers, const pqbi_column *column)
 {
-    pqbi_dependencies *const all = &w->facts->dependencies;
-    pqbi_table *const table = &w->facts->tables[n];
+    return table->renumbers ? numbers.count > 0 : pqbi_oids_cover(numbers, column->number);
+}
 
-    if (!has_bit(all->complex, n) && !w->facts->database.has_citus) {
-        bool is_answered = true;
-        for (pqbi_topic topic = PQBI_ASK_SIMPLE_COLUMNS; topic < PQBI_ASK_TABLE; topic++)
-            is_answered &= take(w, topic, n) != NULL;
-        if (!is_answered || !table->is_complex)
+static void take_table(walk *w, pqbi_table *table)
+{
+    take_columns(w, table);
+    take_indexes(w, table);
+    (void)take(w, PQBI_ASK_KEYS, VALUES(table->name), table);
+    (void)take(w, PQBI_ASK_CHECKS, VALUES(table->name), table);
+    if (w->facts->database.has_citus)
+        (void)take(w, PQBI_ASK_DISTRIBUTION, VALUES(table->name), table);
+    if (table->is_complex) {
+        (void)take(w, PQBI_ASK_COMPLEX, VALUES(table->name), table);
+    } else if (table->oid != InvalidOid) {
+        Oid *const itself = pqbi_allocate_fact(&w->intake, sizeof *itself);
+        if (itself == NULL)
             return;
-        all->with_triggers |=
-            n == 0 && table->has_own_triggers && pqbi_shape_does(w->facts->shape, PQBI_MODIFIES);
-        *table = (pqbi_table){0};
+        *itself = table->root = table->oid;
+        table->members = (pqbi_oids){itself, 1};
+        table->is_ordinary = table->is_known_format = true;
     }
-    all->complex |= UINT32_C(1) << n;
-    (void)take(w, PQBI_ASK_TABLE, n);
-    if (has_bit(all->with_columns, n))
-        (void)take(w, PQBI_ASK_COLUMNS, n);
-    if (has_bit(all->with_queries, n))
-        (void)take(w, PQBI_ASK_QUERIES, n);
+    for (size_t i = 0; i < table->column_count; i++) {
+        pqbi_column *const column = &table->columns[i];
+        column->is_partition_key = lists(table, table->partition_columns, column);
+        column->is_unique = lists(table, table->unique_columns, column) ||
+                            lists(table, table->unique_operands, column);
+        column->is_constrained = column->is_unique || lists(table, table->operands, column) ||
+                                 lists(table, table->constrained_columns, column) ||
+                                 lists(table, table->referring_columns, column);
+        column->is_tested = column->is_constrained || lists(table, table->checked_columns, column);
+    }
 }
 
-/* The guard does not notice a new function of a name that had none. */
-static bool names_only_functions(const pqbi_facts *facts)
+/* If these are other columns than before, the table has changed, and the guard will fail. */
+static void take_complex_columns(walk *w, pqbi_table *table)
 {
-    for (size_t i = 0; i < facts->function_count; i++)
-        if (facts->functions[i].name_literal[0] == '\0' &&
-            strchr("+-*/<>=~!@#%^&|`?", facts->functions[i].name[0]) == NULL)
-            return false;
-    return true;
+    const pqbi_shape *const shape = w->facts->shape;
+    char constraint[PQBI_NAME_SIZE] = "";
+
+    if (table == w->tables && !pqbi_span_is_empty(shape->arbiter_constraint))
+        (void)pqbi_token_name(*shape->arbiter_constraint.first, constraint);
+
+    const rows all = take(w, PQBI_ASK_COMPLEX_COLUMNS, VALUES(table->name, constraint), NULL);
+    const pqbi_column *const more = all.items;
+    for (size_t i = 0; i < all.count && i < table->column_count; i++) {
+        pqbi_column *const column = &table->columns[i];
+        column->default_calls = more[i].default_calls;
+        column->is_generated = more[i].is_generated;
+        column->is_deterministic = more[i].is_deterministic;
+        column->is_in_arbiter = more[i].is_in_arbiter;
+        column->keeps_value &= more[i].keeps_value;
+    }
 }
 
-static void take_all(walk *w)
+/* Returns the table's place in the facts, or SIZE_MAX if it has none or does not exist. */
+static size_t use_table(walk *w, const char *name, unsigned use, bool with_columns)
+{
+    size_t n = 0;
+
+    while (name != NULL && n < w->facts->table_count && strcmp(w->tables[n].name, name) != 0)
+        n++;
+    pqbi_fail_if(&w->intake, n == PQBI_MAX_TABLES, PQBI_WHY_MANY_TABLES);
+    if (name == NULL || w->intake.why != PQBI_WHY_NONE)
+        return SIZE_MAX;
+
+    pqbi_table *const table = &w->tables[n];
+    if (n == w->facts->table_count) {
+        /* Only complex.sql tells a constraint's columns. For a view's tables it saves a series. */
+        *table = (pqbi_table){
+            .name = name,
+            .is_complex = strchr(".0123456789", name[0]) != NULL ||
+                          (n == 0 && !pqbi_span_is_empty(w->facts->shape->arbiter_constraint))};
+        w->facts->table_count++;
+        add_name(w, &w->table_names, name);
+        take_table(w, table);
+    }
+    if (with_columns && table->is_complex)
+        take_complex_columns(w, table);
+    w->marked |= (use & ~table->uses) != 0;
+    table->uses |= use;
+    return table->oid != InvalidOid ? n : SIZE_MAX;
+}
+
+/* ---- Texts ---- */
+
+/* The name of a pqbi_table; NULL if memory ran out. */
+static const char *spell(walk *w, const char *prefix, pqbi_span name)
+{
+    pqbi_buffer text = {0};
+
+    pqbi_buffer_text(&text, prefix);
+    for (const pqbi_token *at = name.first; at != name.end; at++)
+        pqbi_buffer_append(&text, at->text, at->length);
+    pqbi_fail_if(&w->intake, text.failed, PQBI_WHY_NO_MEMORY);
+
+    const char *const spelling = pqbi_copy_fact(&w->intake, text_of(&text));
+    pqbi_buffer_free(&text);
+    return spelling;
+}
+
+/* A name before a dot is that of a schema or a table. */
+static void follow_words(walk *w, pqbi_span text)
+{
+    char name[PQBI_NAME_SIZE];
+
+    for (const pqbi_token *at = text.first; at != text.end; at++)
+        if (!pqbi_token_is(at[1], ".") && !at->is_table && pqbi_token_name(*at, name))
+            add_name(w, &w->types, name);
+}
+
+static void follow_calls(walk *w, pqbi_span text)
+{
+    for (pqbi_call call = {0}; pqbi_next_call(&text, &call);)
+        if (!call.is_sign || pqbi_has_own_operators(w->facts))
+            add_name(w, call.is_field ? &w->fields : &w->calls, call.name);
+}
+
+static void take_description(walk *w)
+{
+    const PGresult *const answer = find(w, PQBI_ASK_DESCRIPTION, VALUES(NULL));
+    const size_t width = (size_t)PQnfields(answer);
+    const char **const names = pqbi_allocate_fact(&w->intake, width * sizeof *names);
+
+    for (size_t i = 0; names != NULL && i < width; i++)
+        names[i] = pqbi_copy_fact(&w->intake, PQfname(answer, (int)i));
+    w->facts->result_names = names;
+    w->facts->result_width = width;
+}
+
+static void follow_statement(walk *w)
 {
     pqbi_facts *const facts = w->facts;
-    const pqbi_dependencies *const all = &facts->dependencies;
+    const pqbi_shape *const shape = facts->shape;
+    const char *names[PQBI_MAX_TABLES] = {0};
 
-    pqbi_facts_forget(facts);
-    read_answer(w, PQBI_ASK_DESCRIPTION, 0, w->inquiry->description);
-    if (w->inquiry->session != NULL)
-        read_answer(w, PQBI_ASK_SESSION, 0, w->inquiry->session);
-    (void)take(w, PQBI_ASK_DATABASE, 0);
-    for (size_t n = 0; w->why == PQBI_WHY_NONE && n < facts->table_count; n++)
-        take_table(w, n);
-    if (all->with_triggers)
-        (void)take(w, PQBI_ASK_TRIGGERS, 0);
-    if (all->with_cascade)
-        (void)take(w, PQBI_ASK_CASCADE, 0);
-    pqbi_follow_statement(facts);
-    if (all->calls.count + all->fields.count > 0) {
-        pqbi_answer *const answer = take(w, PQBI_ASK_FUNCTIONS, 0);
-        if (answer != NULL)
-            answer->may_be_kept = names_only_functions(facts);
+    take_description(w);
+    for (size_t i = 0; i < shape->table_count; i++)
+        if ((names[i] = spell(w, "", shape->tables[i])) != NULL)
+            add_name(w, &w->table_names, names[i]);
+    follow_words(w, shape->all);
+    (void)take(w, PQBI_ASK_SESSION, VALUES(text_of(&w->table_names), text_of(&w->types)),
+               &facts->session);
+    if (!facts->session.names_type)
+        pqbi_buffer_reset(&w->types);
+    (void)take(w, PQBI_ASK_DATABASE, VALUES(NULL), &facts->database);
+
+    for (size_t i = 0; i < shape->table_count; i++) {
+        const bool is_target = i == 0 && !pqbi_span_is_empty(shape->target);
+        const bool is_written = is_target && pqbi_shape_does(shape, PQBI_MODIFIES);
+        (void)use_table(w, names[i], is_written ? PQBI_USE_WRITTEN : PQBI_USE_READ, is_target);
     }
-    if (all->calls.count > 0 && pqbi_has_own_operators(facts))
-        (void)take(w, PQBI_ASK_OPERATORS, 0);
-    /* With simple tables, and nothing that users have made, the common types are all there are. */
-    if (all->complex != 0 || all->types.count > 0 || all->with_parameters ||
-        pqbi_has_own_casts(facts))
-        (void)take(w, PQBI_ASK_TYPES, 0);
+    follow_calls(w, shape->all);
 }
 
-/* A temporary table can hide another, and a table can be dropped and made again. */
-static bool finds_other_table(const pqbi_facts *facts)
-{
-    const pqbi_oids found = facts->session.tables;
+/* ---- Triggers, views and policies ---- */
 
-    for (size_t n = 0; n < found.count && n < facts->table_count; n++)
-        if (found.oids[n] != facts->tables[n].oid)
+static uint32_t events_of(const pqbi_facts *facts)
+{
+    const pqbi_shape *const shape = facts->shape;
+
+    switch (shape->verb) {
+    case PQBI_VERB_SELECT:
+        break;
+    case PQBI_VERB_INSERT:
+        return PQBI_ON_INSERT | (shape->conflict == PQBI_CONFLICT_UPDATES ? PQBI_ON_UPDATE : 0);
+    case PQBI_VERB_UPDATE:
+        /* A row that moves to another partition is deleted and inserted. */
+        return PQBI_ON_UPDATE |
+               (pqbi_target(facts)->is_partitioned ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
+    case PQBI_VERB_DELETE:
+        return PQBI_ON_DELETE;
+    }
+    return 0;
+}
+
+/* A generated column counts as updated with those that it is derived from. */
+static bool updates_any(const pqbi_facts *facts, pqbi_oids numbers)
+{
+    for (size_t i = 0; i < numbers.count; i++) {
+        const pqbi_column *const column = pqbi_column_numbered(facts, numbers.oids[i]);
+        if (column == NULL || column->is_generated ||
+            pqbi_span_assigns(facts->shape->assignments, column->name))
             return true;
-    return false;
+    }
+    return numbers.count == 0;
+}
+
+static void follow_body(walk *w, pqbi_trigger *trigger)
+{
+    const unsigned use = (trigger->type & PQBI_BEFORE) ? PQBI_USE_BEFORE : PQBI_USE_AFTER;
+
+    /* No further answer could help. */
+    pqbi_fail_if(&w->intake, trigger->kind == PQBI_TRIGGER_UNKNOWN, PQBI_WHY_TRIGGER);
+    pqbi_fail_if(&w->intake, !(trigger->type & PQBI_FOR_EACH_ROW), PQBI_WHY_STATEMENT_TRIGGER);
+    if (w->intake.why != PQBI_WHY_NONE)
+        return;
+    follow_words(w, trigger->body.all);
+    follow_calls(w, trigger->body.all);
+    for (size_t i = 0; i < trigger->body.write_count; i++) {
+        const pqbi_span name = trigger->body.writes[i].table;
+        const bool has_schema = pqbi_span_length(name) == sizeof "s.t" - 1;
+        const bool is_sure = has_schema || (pqbi_span_length(name) == 1 && !trigger->has_own_path);
+        trigger->written[i] =
+            use_table(w, is_sure ? spell(w, has_schema ? "." : "", name) : NULL, use, true);
+    }
+}
+
+static void follow_triggers(walk *w, pqbi_table *target)
+{
+    pqbi_facts *const facts = w->facts;
+    const rows all = take(w, PQBI_ASK_TRIGGERS, VALUES(target->name), NULL);
+
+    for (facts->triggers = all.items; facts->trigger_count < all.count;) {
+        pqbi_trigger *const trigger = &facts->triggers[facts->trigger_count++];
+        const uint32_t passed_by = updates_any(facts, trigger->columns) ? 0 : PQBI_ON_UPDATE;
+
+        trigger->kind = pqbi_trigger_parse(&trigger->body, trigger->text, facts->shape->dialect);
+        pqbi_fail_if(&w->intake, trigger->kind == PQBI_TRIGGER_NO_MEMORY, PQBI_WHY_NO_MEMORY);
+        trigger->fires = trigger->is_enabled && (trigger->type & events_of(facts) & ~passed_by);
+        if (trigger->fires && trigger->has_condition &&
+            (trigger->voucher == InvalidOid || trigger->is_harmless))
+            (void)take(w, PQBI_ASK_QUERIES, VALUES(target->name), &target->queries);
+        if (pqbi_is_judged_by_body(trigger))
+            follow_body(w, trigger);
+    }
+}
+
+static void follow_stored_queries(walk *w, pqbi_table *table)
+{
+    /* A write to a view is refused, whatever that reads. */
+    if (table->is_view
+            ? !(table->uses & PQBI_USE_READ)
+            : !(table->uses & ~(unsigned)PQBI_USE_BY_TRIGGER) || !pqbi_applies_policies(table))
+        return;
+    (void)take(w, PQBI_ASK_QUERIES, VALUES(table->name), &table->queries);
+    for (size_t n = 0; n < table->reads.count; n++) {
+        char oid[sizeof "4294967295"];
+        (void)snprintf(oid, sizeof oid, "%u", table->reads.oids[n]);
+        (void)use_table(w, pqbi_copy_fact(&w->intake, oid), PQBI_USE_READ | PQBI_USE_INDIRECT,
+                        false);
+    }
+}
+
+/* ---- The whole ---- */
+
+static void take_types(walk *w, const char *parameters)
+{
+    const rows all = take(w, PQBI_ASK_TYPES,
+                          VALUES(text_of(&w->table_names), text_of(&w->types), parameters), NULL);
+
+    w->facts->types = all.items;
+    w->facts->type_count = all.count;
+}
+
+static void follow_types(walk *w)
+{
+    const pqbi_facts *const facts = w->facts;
+    bool has_others = w->types.length > 0 || pqbi_has_own_casts(facts);
+    pqbi_buffer missing = {0};
+
+    /* With simple tables, and nothing that users have made, the common types are all there are. */
+    for (size_t i = 0; i < facts->table_count; i++)
+        has_others |= w->tables[i].is_complex;
+    if (has_others)
+        take_types(w, "");
+    for (size_t i = 0; !w->lacks_answer && i < facts->width; i++)
+        if (pqbi_find_type(facts, facts->parameter_types[i]) == NULL)
+            pqbi_buffer_format(&missing, SEPARATOR "%u", facts->parameter_types[i]);
+    pqbi_fail_if(&w->intake, missing.failed, PQBI_WHY_NO_MEMORY);
+    if (missing.length > 0)
+        take_types(w, missing.bytes + 1);
+    pqbi_buffer_free(&missing);
+}
+
+static void follow_all(walk *w)
+{
+    pqbi_facts *const facts = w->facts;
+    pqbi_table *const target = w->tables;
+
+    follow_statement(w);
+    if (pqbi_shape_does(facts->shape, PQBI_MODIFIES) && target->trigger_events != 0)
+        follow_triggers(w, target);
+    if (pqbi_shape_does(facts->shape, PQBI_DELETES) && target->cascades_deletes)
+        (void)take(w, PQBI_ASK_CASCADE, VALUES(target->name), &facts->cascade);
+    while (w->marked) {
+        w->marked = false;
+        for (size_t i = 0; i < facts->table_count; i++)
+            follow_stored_queries(w, &w->tables[i]);
+    }
+    if (w->calls.length + w->fields.length > 0) {
+        const rows all = take(w, PQBI_ASK_FUNCTIONS,
+                              VALUES(text_of(&w->calls), text_of(&w->fields),
+                                     w->fields.length > 0 ? text_of(&w->table_names) : ""),
+                              NULL);
+        facts->functions = all.items;
+        facts->function_count = all.count;
+    }
+    if (w->calls.length > 0 && pqbi_has_own_operators(facts))
+        (void)take(w, PQBI_ASK_OPERATORS, VALUES(w->calls.bytes), &facts->operators);
+    follow_types(w);
+}
+
+/*
+ * Earlier answers count only if they were given in the same context, and of the same tables. A
+ * temporary table can hide another, and a table can be dropped and made again.
+ */
+static bool is_stale(const walk *w)
+{
+    const pqbi_session_facts *const session = &w->facts->session;
+    const char *const context = w->facts->database.context;
+
+    for (size_t n = 0; n < session->tables.count && n < w->facts->table_count; n++)
+        if (session->tables.oids[n] != w->tables[n].oid && (w->recalls || w->tables[n].oid != 0))
+            return true;
+    return session->context != NULL && context != NULL && strcmp(session->context, context) != 0;
 }
 
 pqbi_merge_reason pqbi_assemble_facts(pqbi_inquiry *inquiry)
 {
     pqbi_facts *const facts = &inquiry->facts;
-    pqbi_merge_reason why = pqbi_follow_text(facts);
 
-    while (why == PQBI_WHY_NONE) {
-        walk w = {inquiry, facts, .why = PQBI_WHY_NONE};
+    for (;;) {
+        walk w = {inquiry, facts, .intake = {&facts->memory, PQBI_WHY_NONE}};
 
-        take_all(&w);
-        if (w.why != PQBI_WHY_NONE)
-            return w.why;
-        const bool must_ask = w.asks || (w.recalls && finds_other_table(facts));
-        if (must_ask)
-            inquiry->generation = 0;
-        if (must_ask && w.recalls) {
-            pqbi_answers_free(&inquiry->answers);
-            continue;
+        pqbi_facts_forget(facts);
+        facts->tables = w.tables;
+        follow_all(&w);
+        pqbi_buffer_free(&w.table_names);
+        pqbi_buffer_free(&w.calls);
+        pqbi_buffer_free(&w.fields);
+        pqbi_buffer_free(&w.types);
+        facts->tables =
+            pqbi_arena_copy(&facts->memory, w.tables,
+                            (facts->table_count + (facts->table_count == 0)) * sizeof *w.tables);
+        if (facts->tables == NULL)
+            w.intake.why = PQBI_WHY_NO_MEMORY;
+        if (w.intake.why == PQBI_WHY_NO_MEMORY || w.intake.why == PQBI_WHY_UNKNOWN_FORMAT) {
+            pqbi_facts_forget(facts);
+            return w.intake.why;
         }
-        bool grew = false;
-        if (!w.lacks_answer)
-            why = pqbi_follow_answers(facts, &grew);
-        if (!grew)
-            break;
+        /* A refusal needs no further answers. */
+        w.asks &= w.intake.why == PQBI_WHY_NONE;
+        if (w.asks || is_stale(&w))
+            inquiry->generation = 0;
+        if (!(w.asks && w.recalls) && !is_stale(&w))
+            return w.intake.why;
+        pqbi_drop_answers(&inquiry->answers, PQBI_OWN_QUESTIONS);
     }
-    return why;
 }

@@ -1,12 +1,12 @@
 -- question: cascade
--- One row, about what a DELETE from the table named $1 changes through foreign keys.
+-- One row, about what a DELETE from the table changes through foreign keys.
 --
 -- A merged DELETE removes all its own rows first. Then the foreign keys that refer to them act, row
 -- by row, and only then those that refer to the rows which these removed. So the order shows where
 -- a row that one foreign key checks at a later stage can be removed by
 -- another. Keys that set a column to NULL or to its default are not followed.
 WITH RECURSIVE
-target AS MATERIALIZED (SELECT tree.members FROM @named_table_and_members),
+target AS MATERIALIZED (SELECT tree.members FROM @table_and_members),
 emptied AS (
     SELECT unnest(members) AS oid FROM target
     UNION
@@ -40,5 +40,5 @@ SELECT -- into: pqbi_cascade
           -- 8 is DELETE.
           AND (g.tgtype::int4 & 8) <> 0) AS is_orderless,
     EXISTS (SELECT FROM links WHERE condeferrable) AS defers,
-    quote_literal(@trigger_versions(ANY (removed))) AS triggers_literal
+    @trigger_versions(ANY (removed)) AS trigger_versions
 FROM reach

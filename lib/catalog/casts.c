@@ -41,11 +41,7 @@ bool pqbi_cast_keeps_value(const pqbi_facts *facts, size_t parameter, pqbi_span 
         return true;
 
     const Oid target = cast_type(facts, type);
-    /* The callers rule out a user's = only for the value's own type. */
-    if (target == value || pqbi_may_be_redefined(facts, "=", PQBI_OID_INT2, PQBI_OID_INT2) ||
-        pqbi_may_be_redefined(facts, "=", PQBI_OID_TEXT, PQBI_OID_TEXT))
-        return target == value && target != InvalidOid;
-    return pqbi_are_alike(target, value);
+    return target != InvalidOid && pqbi_are_alike(target, value);
 }
 
 /* ---- Widening ---- */
@@ -62,15 +58,6 @@ static const pqbi_column *column_of(const pqbi_facts *facts, size_t parameter, b
             return column;
     }
     return NULL;
-}
-
-static bool has_own_equality(const pqbi_facts *facts, Oid column, Oid value)
-{
-    return pqbi_may_be_redefined(facts, "=", column, column) ||
-           pqbi_may_be_redefined(facts, "=", column, value) ||
-           (pqbi_is_integer_type(value) &&
-            (pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT2) ||
-             pqbi_may_be_redefined(facts, "=", column, PQBI_OID_INT4)));
 }
 
 static bool holds_integers(Oid type)
@@ -121,7 +108,7 @@ bool pqbi_may_widen(const pqbi_facts *facts, size_t parameter)
     const pqbi_column *const column = column_of(facts, parameter, &is_stored);
     /* A NULL of no type takes the column's, and a domain then checks it even if no row matches. */
     if (column == NULL || (is_stored ? pqbi_is_of_kind(facts, column->type, PQBI_KIND_DOMAIN)
-                                     : has_own_equality(facts, column->type, value)))
+                                     : pqbi_has_own_equality(facts, column->type)))
         return false;
 
     const Oid type = pqbi_base_type(facts, column->type);

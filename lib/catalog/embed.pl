@@ -11,7 +11,8 @@
 #   -- fragment: NAME              the argument in place of :PARAMETER
 #
 # Any other :WORD is a blank, which pqbi_fill fills in. In a question, each column with an
-# AS after "-- into: TYPE" fills the member of that name in a struct of that type.
+# AS fills the member of that name in a struct. After "-- into: TYPE" all rows are combined in one
+# struct of that type, and after "-- each: TYPE" each row has its own.
 #
 # The SQL runs under the caller's search_path, where any name may have been taken. So pg_catalog is
 # put before every function, operator, catalog and type, and what cannot be qualified is refused:
@@ -120,16 +121,17 @@ sub text {
 
 sub print_question {
     my ($name, $body) = @_;
-    my (undef, @records) = split /-- into: (\w+)/, $body;
+    my (undef, @records) = split /-- (into|each): (\w+)/, $body;
 
-    print "[PQBI_ASK_\U$name\E] = {\n", text($name, $body), "    .fields = {\n";
-    while (my ($type, $sql) = splice @records, 0, 2) {
+    print "[PQBI_ASK_\U$name\E] = {\n", text($name, $body);
+    while (my ($way, $type, $sql) = splice @records, 0, 3) {
         my $list = expand($sql) =~ s/'[^']*'|$GROUP//gr =~ s/ FROM .*//r;
-        print "        (const pqbi_field[]){\n";
-        print "            PQBI_FIELD($type, $_),\n" for $list =~ / AS (\w+)/g;
-        print "            {0}},\n";
+        print "    .row_size = sizeof($type),\n" if $way eq 'each';
+        print "    .$way = (const pqbi_field[]){\n";
+        print "        PQBI_FIELD($type, $_),\n" for $list =~ / AS (\w+)/g;
+        print "        {0}},\n";
     }
-    print "    }},\n";
+    print "},\n";
     return;
 }
 

@@ -1,40 +1,23 @@
 -- What functions may do, and which of them a stored expression (a pg_node_tree) calls.
 
 -- fragment: calls(condition)
--- A pqbi_calls for the functions p that meet the condition: their pqbi_effect, and then the oid and
--- the version of each that a user made. Languages 12 and 13 are internal and C.
-(SELECT concat_ws(' ',
-    COALESCE(bit_or(CASE
-        WHEN p.prokind <> 'f' AND p.oid >= @first_user_oid THEN @unknown
-        WHEN p.provolatile = 'i' THEN @none
-        WHEN p.oid >= @first_user_oid AND p.provolatile = 's' THEN @reads
+-- A pqbi_calls for the functions p that meet the condition: a word for each pqbi_effect, and the oid
+-- and the version of each that a user made. Languages 12 and 13 are internal and C.
+concat((SELECT string_agg(concat(' ', CASE
+        WHEN p.prokind <> 'f' AND p.oid >= @first_user_oid THEN 'unknown'
+        WHEN p.provolatile = 'i' THEN ''
+        WHEN p.oid >= @first_user_oid AND p.provolatile = 's' THEN 'reads'
         WHEN p.oid >= @first_user_oid AND p.prolang <> ALL ('{12,13}') THEN @unless_vouched_for
-        WHEN p.proname ~ '^(random|clock_timestamp|gen_random_uuid|uuidv[47]|uuid_generate_v[14])$'
-            THEN @varies
+        WHEN p.proname ~ '^(gen_random_uuid|uuidv4|uuid_generate_v4)$' THEN 'uuid'
+        WHEN p.proname ~ '^(random|clock_timestamp|uuidv7|uuid_generate_v1)$' THEN 'varies'
         WHEN p.oid >= @first_user_oid THEN @unless_vouched_for
-        WHEN p.proname = 'nextval' THEN @sequence
+        WHEN p.proname = 'nextval' THEN 'sequence'
         WHEN p.provolatile = 's'
-             AND p.proname !~ '^(pg_(?!trigger_depth)|txid_|statement_timestamp)|_to_xml' THEN @none
-        ELSE @unknown
-    END | CASE WHEN p.proretset THEN @sets ELSE @none END), @none),
-    string_agg(concat(p.oid, ' ', p.xmin), ' ') FILTER (WHERE p.oid >= @first_user_oid))
- FROM pg_proc p WHERE :condition)
-
--- The bits of pqbi_effect.
--- fragment: none
-0
--- fragment: varies
-1
--- fragment: sequence
-2
--- fragment: sets
-4
--- fragment: reads
-8
--- fragment: vouched
-16
--- fragment: unknown
-32
+             AND p.proname !~ '^(pg_(?!trigger_depth)|txid_|statement_timestamp)|_to_xml' THEN ''
+        ELSE 'unknown'
+    END, CASE WHEN p.proretset THEN ' sets' END,
+    CASE WHEN p.oid >= @first_user_oid THEN concat(' ', p.oid, ' ', p.xmin) END), '')
+ FROM pg_proc p WHERE :condition))
 
 -- fragment: is_harmless(function)
 -- A user has vouched for it. That says nothing to merging.
@@ -43,14 +26,13 @@ EXISTS (SELECT FROM pg_description d
           AND strpos(d.description, 'pqbatch: harmless') > 0)
 
 -- fragment: unless_vouched_for
-CASE WHEN @is_harmless(p.oid) THEN @vouched ELSE @unknown END
+CASE WHEN @is_harmless(p.oid) THEN 'vouched' ELSE 'unknown' END
 
 -- fragment: calls_in(trees)
--- The same for stored expressions, after a t if they can see their transaction, and a c if they
--- call clock_timestamp. One that may read a setting which a chunk changes counts as calling
--- set_config, whose effect is unknown.
-concat(CASE WHEN :trees ~ @sees_transaction THEN 't' END,
-       CASE WHEN :trees ~ ':funcid 2649 ' THEN 'c' END, @calls(p.oid = ANY (array_append(
+-- The same for stored expressions. Function 2649 is clock_timestamp. One that may read a setting
+-- which a chunk changes counts as calling set_config, whose effect is unknown.
+concat(CASE WHEN :trees ~ @sees_transaction THEN 'transaction ' END,
+       CASE WHEN :trees ~ ':funcid 2649 ' THEN 'clock' END, @calls(p.oid = ANY (array_append(
     ARRAY(SELECT oidin(textout(m[1]))
           FROM regexp_matches(:trees, ':(?:funcid|opfuncid|aggfnoid|winfnoid) ([0-9]+)', 'g') m),
     CASE WHEN :trees ~ @reads_server_setting THEN '2078'::oid END))))
@@ -67,13 +49,16 @@ concat(CASE WHEN :trees ~ @sees_transaction THEN 't' END,
 -- fragment: tables_in(trees)
 ARRAY(SELECT oidin(textout(m[1])) FROM regexp_matches(:trees, ':relid ([1-9][0-9]*)', 'g') m GROUP BY 1)
 
+-- fragment: columns_in(trees)
+array_to_string(ARRAY(SELECT m[1] FROM regexp_matches(:trees, ':varattno ([0-9]+) ', 'g') m), ' ')
+
 -- fragment: types_in(trees)
 -- The types that the expressions convert to, whose domain checks and casts they may call.
 ARRAY(SELECT oidin(textout(m[1])) FROM regexp_matches(:trees, ':resulttype ([0-9]+)', 'g') m)
 
 -- fragment: is_known_format(trees)
 -- The text of a pg_node_tree is no interface, and a pattern that finds nothing in it would look
--- like an expression that calls nothing. So the patterns here and in columns.sql count only if
+-- like an expression that calls nothing. So the patterns here and in complex.sql count only if
 -- every node is of a kind listed below, and has the field that they look for. A kind belongs in
 -- the list if all that it calls is named by those fields, or is part of a type's own definition:
 -- its input, output, subscripts or ordering. Semicolons stand between the trees.

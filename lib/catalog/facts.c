@@ -12,20 +12,10 @@ void pqbi_facts_forget(pqbi_facts *facts)
     *facts = (pqbi_facts){.shape = facts->shape,
                           .width = facts->width,
                           .declared_types = facts->declared_types,
-                          .parameter_types = facts->parameter_types,
-                          .dependencies = facts->dependencies};
+                          .parameter_types = facts->parameter_types};
 }
 
 /* ---- Tables ---- */
-
-const char *pqbi_table_name(const pqbi_facts *facts, size_t n)
-{
-    const char *name = facts->dependencies.tables.bytes.bytes;
-
-    while (n-- > 0)
-        name += strlen(name) + 1;
-    return name;
-}
 
 bool pqbi_reads_more(const pqbi_facts *facts)
 {
@@ -43,6 +33,11 @@ bool pqbi_oids_have(pqbi_oids list, Oid oid)
     return false;
 }
 
+bool pqbi_oids_cover(pqbi_oids list, Oid oid)
+{
+    return pqbi_oids_have(list, oid) || pqbi_oids_have(list, 0);
+}
+
 bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others)
 {
     for (size_t i = 0; i < some.count; i++)
@@ -53,17 +48,17 @@ bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others)
 
 /* ---- Functions ---- */
 
-/* The literal has the oids of the operators, a slash, and those of the casts. */
+/* The versions are the oids of the operators, a slash, and those of the casts. */
 bool pqbi_has_own_operators(const pqbi_facts *facts)
 {
-    const char *const lists = facts->database.operators_and_casts_literal;
-    return lists != NULL && strstr(lists, "'/") == NULL;
+    const char *const lists = facts->database.operator_and_cast_versions;
+    return lists != NULL && lists[0] != '/';
 }
 
 bool pqbi_has_own_casts(const pqbi_facts *facts)
 {
-    const char *const lists = facts->database.operators_and_casts_literal;
-    return lists != NULL && strstr(lists, "/'") == NULL;
+    const char *const lists = facts->database.operator_and_cast_versions;
+    return lists != NULL && strcspn(lists, "/") + 1 < strlen(lists);
 }
 
 static pqbi_effect effect_of_name(const pqbi_facts *facts, const char *name)
@@ -146,7 +141,8 @@ bool pqbi_hold_unique_key(const pqbi_facts *facts, pqbi_match least)
 bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column)
 {
     return table->is_partitioned || table->is_partition
-               ? table->is_referred_to && (column->is_unique || column->is_partition_key)
+               ? table->referred_columns.count > 0 &&
+                     (column->is_unique || column->is_partition_key)
                : pqbi_oids_have(table->referred_columns, column->number);
 }
 
@@ -244,23 +240,14 @@ Oid pqbi_base_type(const pqbi_facts *facts, Oid type)
     return type;
 }
 
-static bool accepts(pqbi_oids types, Oid type)
+bool pqbi_has_own_equality(const pqbi_facts *facts, Oid type)
 {
-    return types.count == 0 || pqbi_oids_have(types, type);
+    return pqbi_oids_cover(facts->operators.equated, pqbi_base_type(facts, type));
 }
 
-bool pqbi_may_be_redefined(const pqbi_facts *facts, const char *sign, Oid one, Oid other)
+bool pqbi_has_own_operator_on(const pqbi_facts *facts, Oid type)
 {
-    one = pqbi_base_type(facts, one);
-    other = pqbi_base_type(facts, other);
-    for (size_t i = 0; i < facts->operator_count; i++) {
-        const pqbi_operator *const made = &facts->operators[i];
-        if (strcmp(made->name, sign) == 0 &&
-            ((accepts(made->left_accepts, one) && accepts(made->right_accepts, other)) ||
-             (accepts(made->left_accepts, other) && accepts(made->right_accepts, one))))
-            return true;
-    }
-    return false;
+    return pqbi_oids_cover(facts->operators.operands, pqbi_base_type(facts, type));
 }
 
 /* ---- Parameters ---- */

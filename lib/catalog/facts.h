@@ -17,16 +17,20 @@ typedef struct pqbi_oids {
     size_t count;
 } pqbi_oids;
 
-/* What functions may do, as bits from harmless to worst. catalog/expressions.sql has the same. */
+/* What functions may do, as bits from harmless to worst. answers.c has the SQL's word for each. */
 typedef uint32_t pqbi_effect;
 enum {
     PQBI_EFFECT_NONE = 0,
-    PQBI_EFFECT_VARIES = 1,   /* random values and the clock */
-    PQBI_EFFECT_SEQUENCE = 2, /* nextval */
-    PQBI_EFFECT_SETS = 4,     /* returns a set */
-    PQBI_EFFECT_READS = 8,    /* a user's STABLE function, which may read any table */
-    PQBI_EFFECT_VOUCHED = 16, /* a volatile function that a user has called harmless */
-    PQBI_EFFECT_UNKNOWN = 32
+    PQBI_EFFECT_UUID = 1,     /* a random one, which shows nothing of the order of drawing */
+    PQBI_EFFECT_VARIES = 2,   /* other random values, and the clock */
+    PQBI_EFFECT_SEQUENCE = 4, /* nextval */
+    PQBI_EFFECT_SETS = 8,     /* returns a set */
+    PQBI_EFFECT_READS = 16,   /* a user's STABLE function, which may read any table */
+    PQBI_EFFECT_VOUCHED = 32, /* a volatile function that a user has called harmless */
+    PQBI_EFFECT_UNKNOWN = 64,
+    /* Only stored expressions have these, and only sharing.c heeds them. */
+    PQBI_SEES_TRANSACTION = 128, /* its time, or xmin */
+    PQBI_SEES_CLOCK = 256        /* clock_timestamp() */
 };
 
 typedef struct pqbi_function {
@@ -39,22 +43,17 @@ typedef struct pqbi_calls {
     pqbi_effect effect;             /* of all of them */
     const pqbi_function *functions; /* those that users made, and so can replace */
     size_t function_count;
-    bool sees_transaction; /* stored expressions only: they use its time, or xmin */
-    bool reads_clock;      /* the same: they call clock_timestamp() */
 } pqbi_calls;
 
 /* All that a name or a sign may call. */
 typedef struct pqbi_named_calls {
     const char *name;
     pqbi_calls calls;
-
-    /* For the guard, as SQL strings. */
-    const char *name_literal;      /* empty if it is no function's name */
-    const char *namesakes_literal; /* the users' functions of that name */
+    const char *name_literal;      /* as an SQL string; empty if it is no function's name */
+    const char *namesake_versions; /* the users' functions of that name */
 } pqbi_named_calls;
 
-/* A random UUID shows nothing of the order in which it was drawn, so it counts as no sequence. */
-enum { PQBI_NO_SEQUENCE, PQBI_ANY_SEQUENCE };
+enum { PQBI_ANY_SEQUENCE = InvalidOid };
 
 /* How far a parameter fixes a column, in the rows that a statement finds or inserts. */
 typedef enum {
@@ -69,16 +68,16 @@ typedef struct pqbi_column {
     const char *name;
     uint32_t number; /* pg_attribute.attnum */
     Oid type;
+    Oid collation;
     const char *modifier; /* as it follows the name of a number's or a time's type; or empty */
     bool is_not_null;
     pqbi_calls default_calls;
-    Oid default_sequence;  /* if the default varies: the sequence that it draws from, or as above */
+    Oid default_sequence;  /* if it is just a sequence's next value; or PQBI_ANY_SEQUENCE */
     bool is_generated;     /* in any member */
     bool is_deterministic; /* its collation is, or it has none */
     bool is_unique;        /* a unique index or exclusion constraint reads it */
     bool is_constrained;   /* it is tested, and not only by the table's check_conditions */
-    bool
-        is_tested; /* a constraint, a generated column, a policy or a WHEN of any member reads it */
+    bool is_tested; /* a constraint, generated column, policy or WHEN of any member reads it */
     bool is_partition_key; /* of any member */
     bool is_in_arbiter;    /* of ON CONFLICT: in its constraint, or a whole item of its list */
     bool keeps_value;      /* it has no length, collation or identity that could alter a value */
@@ -101,15 +100,16 @@ typedef struct pqbi_column {
     bool is_filled_by_trigger; /* one may change it in a row that is being inserted */
 } pqbi_column;
 
-/* Only on the way to a simple table's columns. */
-typedef struct pqbi_simple_index {
-    pqbi_oids columns;
-    uint32_t key_count;
-    bool is_unique;
-    bool finds_equals;
-} pqbi_simple_index;
+/* Only on the way to a table's columns. */
+typedef struct pqbi_index {
+    Oid owner;             /* a member */
+    pqbi_oids unique_key;  /* empty unless it is a plain unique index */
+    uint32_t first_column; /* 0 unless it finds all equals of that column, in this collation */
+    Oid collation;
+} pqbi_index;
 
-/* The bits of trigger_events, as pg_trigger.tgtype has them. */
+/* The bits of pg_trigger.tgtype. */
+enum { PQBI_FOR_EACH_ROW = 1, PQBI_BEFORE = 2 };
 enum { PQBI_ON_INSERT = 4, PQBI_ON_DELETE = 8, PQBI_ON_UPDATE = 16 };
 
 /* The bits of pqbi_table.uses. */
@@ -140,16 +140,16 @@ enum {
 };
 
 typedef struct pqbi_table {
-    unsigned uses;            /* set by pqbi_follow_answers; 0 if the statement does not reach it */
+    const char *name; /* as SQL has it, an oid, or after a dot: see fragments.sql */
+    unsigned uses;
     Oid oid;                  /* 0, like all that follows, if no table has the name */
     Oid root;                 /* of its tree of partitions, or itself */
-    const char *name_literal; /* the statement's name for it, as an SQL string */
+    const char *name_literal; /* the name as an SQL string */
     pqbi_oids members;        /* it, and then its partitions */
-    pqbi_column *columns;     /* may be missing, unless it is written */
+    pqbi_column *columns;     /* not all is known of them, unless it is the target or is written */
     size_t column_count;
 
-    bool is_complex; /* simple.sql cannot tell all of it; nothing below but the next is sure */
-    bool has_own_triggers;
+    bool is_complex;  /* table.sql cannot tell all of it */
     bool is_ordinary; /* no member is a view or a foreign table */
     bool is_view;
     bool is_partitioned;
@@ -162,8 +162,6 @@ typedef struct pqbi_table {
     bool has_checks;
     bool may_have_triggers;
     bool may_select_all; /* the current role, on the whole table */
-    bool refers_to_itself;
-    bool is_referred_to;
     bool cascades_deletes;
     bool defers_uniqueness;
     bool defers_references;
@@ -179,23 +177,26 @@ typedef struct pqbi_table {
     const char *check_conditions; /* its plain checks as SQL, each after an AND */
     /* For each foreign key to itself: its column and the one referred to; 0 and 0 for several. */
     pqbi_oids own_references;
-    pqbi_oids parents;           /* that its foreign keys refer to; for a partition, its root */
-    pqbi_oids referring_columns; /* by number; a foreign key of one partition alone is left out */
+    pqbi_oids parents; /* that its foreign keys refer to; for a partition, its root */
+
+    /* Columns of any member, by their numbers there. 0 stands for all. */
+    bool renumbers; /* a partition has other numbers for them than the table has */
+    pqbi_oids referring_columns;
     pqbi_oids referred_columns;
-    pqbi_oids checked_columns;     /* only of a simple table */
-    pqbi_oids constrained_columns; /* the same, by the checks that are not plain */
+    pqbi_oids partition_columns;
+    pqbi_oids unique_columns;  /* of unique indexes and exclusion constraints */
+    pqbi_oids unique_operands; /* in the expressions and conditions of those */
+    pqbi_oids checked_columns;
+    pqbi_oids constrained_columns; /* by the checks that are not plain */
+    pqbi_oids operands;            /* of generated columns, policies and WHEN clauses */
 
-    /* For the guard, as SQL strings. Each changes with that part, but not with VACUUM or TRUNCATE.
-     */
-    const char *definition_literal;
-    const char *triggers_literal;
-    const char *checks_literal;
-    const char *indexes_literal;
-    const char *queries_literal;
+    /* For the guard. Each changes with that part, but not with VACUUM or TRUNCATE. */
+    const char *column_versions; /* after the table's oid and kind */
+    const char *trigger_versions;
+    const char *check_versions;
+    const char *index_versions;
+    const char *query_versions;
 } pqbi_table;
-
-/* The other bits of pg_trigger.tgtype. */
-enum { PQBI_FOR_EACH_ROW = 1, PQBI_BEFORE = 2 };
 
 /* A trigger of the target's, other than those behind foreign keys and deferrable uniqueness. */
 typedef struct pqbi_trigger {
@@ -215,15 +216,27 @@ typedef struct pqbi_trigger {
     /* Read from the text. */
     pqbi_trigger_kind kind;
     pqbi_trigger_body body;
-    bool fires; /* for this statement; set by pqbi_follow_answers */
+    bool fires; /* for this statement */
+    /* For each write: its table's place in the facts, or SIZE_MAX if the client cannot be sure. */
+    size_t written[PQBI_MAX_WRITES];
 } pqbi_trigger;
+
+/* True if the decision rests on what the trigger's body does. */
+static inline bool pqbi_is_judged_by_body(const pqbi_trigger *trigger)
+{
+    const bool is_readable =
+        trigger->kind != PQBI_TRIGGER_UNKNOWN && (trigger->type & PQBI_FOR_EACH_ROW);
+
+    return trigger->fires && trigger->voucher == InvalidOid &&
+           (is_readable || !trigger->is_harmless);
+}
 
 /* What a DELETE from the target changes through foreign keys. */
 typedef struct pqbi_cascade {
     pqbi_oids tables;
     bool is_orderless; /* it ends the same way, and fires nothing, in whatever order rows go */
     bool defers;       /* a foreign key that it meets is deferrable */
-    const char *triggers_literal;
+    const char *trigger_versions;
 } pqbi_cascade;
 
 /* As pg_type.typtype has them, but for arrays. */
@@ -247,7 +260,7 @@ typedef struct pqbi_type {
     pqbi_calls casts; /* those between any of the statement's types, not only this one's */
 
     /* For the guard. */
-    const char *checks_literal;
+    const char *check_versions;
     uint32_t version;
 
     /* Only as pqbi_find_common_type has it. */
@@ -256,14 +269,12 @@ typedef struct pqbi_type {
     const char *spellings; /* the first word of each of its names, as a list */
 } pqbi_type;
 
-/* An operator that a user made, and that the statement may be using. */
-typedef struct pqbi_operator {
-    const char *name;
-    Oid left_type;
-    Oid right_type;
-    pqbi_oids left_accepts; /* the types, under their domains, that can stand there; none for any */
-    pqbi_oids right_accepts;
-} pqbi_operator;
+/* The operators that users made, and that the statement may be using. */
+typedef struct pqbi_operators {
+    pqbi_oids operands; /* the types, under their domains, that they accept; 0 stands for any */
+    pqbi_oids equated;  /* the same, for = alone */
+    pqbi_oids mixed;    /* the types that those with two different ones are declared with */
+} pqbi_operators;
 
 typedef struct pqbi_session_facts {
     bool is_replica;    /* by session_replication_role */
@@ -272,61 +283,34 @@ typedef struct pqbi_session_facts {
     bool fresh_snapshots; /* the questions were answered under READ COMMITTED */
     bool names_type;      /* one of the statement's words is the name of a user's type */
     pqbi_oids tables;     /* what its own names for tables stand for; 0 for none */
-    const char *role_name;
+    const char *context;
     const char *session_literal; /* for the guard: the schemas searched, and the encoding */
 } pqbi_session_facts;
 
 typedef struct pqbi_database_facts {
     bool has_citus;
     bool may_guard_quickly; /* the role may call the function that the quick guard needs */
-    const char *operators_and_casts_literal; /* for the guard, as an SQL string */
+    const char *context;
+    const char *operator_and_cast_versions;
 } pqbi_database_facts;
-
-/* Distinct names, in the order in which they were added. A failed allocation sticks. */
-typedef struct pqbi_names {
-    pqbi_buffer bytes; /* each with its terminator */
-    size_t count;
-} pqbi_names;
-
-/*
- * What the questions ask about. It only ever grows, as answers lead to more: from a view to its
- * tables, and from a trigger to the functions that it calls.
- */
-typedef struct pqbi_dependencies {
-    /* Each as SQL has it, or an oid, or a name with its schema after a dot: see fragments.sql. */
-    pqbi_names tables;
-    size_t own_tables; /* the first so many, which the statement names itself */
-    pqbi_names calls;  /* the names of functions, and the signs of users' operators */
-    pqbi_names fields; /* see pqbi_call */
-    pqbi_names words;  /* the statement's names that could be those of types */
-    pqbi_names types;  /* those of its triggers, and its own if one of them is */
-    uint32_t complex;  /* a bit for each table */
-    uint32_t with_columns;
-    uint32_t with_queries;
-    bool with_triggers;
-    bool with_cascade;
-    bool with_parameters; /* nothing else has led to one of their types */
-} pqbi_dependencies;
 
 typedef struct pqbi_facts {
     /* The owner sets these, and they outlast pqbi_facts_forget. */
     const pqbi_shape *shape;
-    size_t width;                   /* the number of the statement's parameters */
-    const Oid *declared_types;      /* 0 where the server infers one */
-    Oid *parameter_types;           /* as the server last described them */
-    pqbi_dependencies dependencies; /* it frees them with pqbi_dependencies_free */
+    size_t width;              /* the number of the statement's parameters */
+    const Oid *declared_types; /* 0 where the server infers one */
+    Oid *parameter_types;      /* as the server last described them */
 
     const char *const *result_names;
     size_t result_width;
     pqbi_session_facts session;
     pqbi_database_facts database;
-    const pqbi_named_calls *functions; /* one for each of the dependencies' calls and fields */
+    const pqbi_named_calls *functions; /* for each name by which it may call one */
     size_t function_count;
-    const pqbi_operator *operators;
-    size_t operator_count;
+    pqbi_operators operators;
     const pqbi_type *types; /* all that the statement may touch; none if those are all common */
     size_t type_count;
-    pqbi_table *tables; /* one for each of the dependencies', and never none */
+    pqbi_table *tables; /* its own come first; if it has none, there is an empty one */
     size_t table_count;
     pqbi_trigger *triggers;
     size_t trigger_count;
@@ -340,9 +324,6 @@ typedef struct pqbi_facts {
 void pqbi_facts_forget(pqbi_facts *facts);
 
 /* ---- Tables ---- */
-
-/* The spelling of one of the dependencies' tables. It lasts until the next is added. */
-const char *pqbi_table_name(const pqbi_facts *facts, size_t n);
 
 /* By the statement, or by a trigger. */
 static inline bool pqbi_is_written(const pqbi_table *table)
@@ -366,6 +347,7 @@ static inline bool pqbi_stores_plainly(const pqbi_table *table)
 bool pqbi_reads_more(const pqbi_facts *facts);
 
 bool pqbi_oids_have(pqbi_oids list, Oid oid);
+bool pqbi_oids_cover(pqbi_oids list, Oid oid); /* the same, where 0 stands for all */
 bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others);
 
 /* ---- Functions ---- */
@@ -421,8 +403,9 @@ bool pqbi_is_of_kind(const pqbi_facts *facts, Oid type, char kind);
 /* The type under any domains. */
 Oid pqbi_base_type(const pqbi_facts *facts, Oid type);
 
-/* True if the sign, between values of these types in either order, may be a user's operator. */
-bool pqbi_may_be_redefined(const pqbi_facts *facts, const char *sign, Oid one, Oid other);
+/* True if a user's =, or any operator of a user's, may take a value of this type. */
+bool pqbi_has_own_equality(const pqbi_facts *facts, Oid type);
+bool pqbi_has_own_operator_on(const pqbi_facts *facts, Oid type);
 
 /* ---- Parameters ---- */
 

@@ -1,8 +1,6 @@
 /* The one walk over all that a statement reaches. Merging, regrouping and the pool go by it. */
 #include "catalog/footprint.h"
 
-#include "catalog/dependencies.h"
-
 typedef struct walk {
     pqbi_footprint found;
     const pqbi_facts *facts;
@@ -35,16 +33,16 @@ static void add_sequence(pqbi_sequences *all, Oid sequence)
         all->oids[0] = PQBI_ANY_SEQUENCE;
 }
 
-/* sequence is what the functions draw from, if they vary. */
+/* sequence is what the functions draw from, if their order shows. */
 static void add_effect(walk *w, pqbi_origin origin, pqbi_effect effect, Oid sequence)
 {
     const bool is_late = w->trigger != NULL && !(w->trigger->type & PQBI_BEFORE);
 
-    if ((effect & (PQBI_EFFECT_VARIES | PQBI_EFFECT_SEQUENCE)) && sequence != PQBI_NO_SEQUENCE)
+    effect &= ~(pqbi_effect)(PQBI_SEES_TRANSACTION | PQBI_SEES_CLOCK);
+    if (effect & (PQBI_EFFECT_VARIES | PQBI_EFFECT_SEQUENCE))
         add_sequence(&w->found.sequences, sequence);
     if (effect & PQBI_EFFECT_SEQUENCE)
-        add_sequence(is_late ? &w->found.late : &w->found.early,
-                     sequence != PQBI_NO_SEQUENCE ? sequence : PQBI_ANY_SEQUENCE);
+        add_sequence(is_late ? &w->found.late : &w->found.early, sequence);
     w->found.effects[origin] |= effect;
     w->found.effect |= effect;
 }
@@ -59,11 +57,7 @@ static void add_text(walk *w, pqbi_origin origin, pqbi_span text)
 {
     /* These tell when a row was written, where it went, and who has locked it. */
     w->found.is_partial |= pqbi_names_any(text, "cmin cmax ctid xmax");
-    /* All that vary, but for random UUIDs. */
-    const bool shows_order =
-        pqbi_names_any(text, "nextval random clock_timestamp uuidv7 uuid_generate_v1");
-    add_effect(w, origin, pqbi_effect_of_calls(w->facts, text),
-               shows_order ? PQBI_ANY_SEQUENCE : PQBI_NO_SEQUENCE);
+    add_effect(w, origin, pqbi_effect_of_calls(w->facts, text), PQBI_ANY_SEQUENCE);
 }
 
 static void add_own_text(walk *w)
@@ -121,7 +115,7 @@ static void add_read(walk *w, size_t n, unsigned acts)
     /* A name with no table is a WITH's. The guard makes sure, with the name in a string. */
     if (table->oid == InvalidOid) {
         refuse_if(w, !w->facts->shape->has_queries, PQBI_WHY_NOT_A_TABLE);
-        refuse_if(w, strpbrk(pqbi_table_name(w->facts, n), "'\\") != NULL, PQBI_WHY_UNSURE_NAME);
+        refuse_if(w, strpbrk(table->name, "'\\") != NULL, PQBI_WHY_UNSURE_NAME);
         return;
     }
     if (table->is_view || pqbi_applies_policies(table))
@@ -208,15 +202,14 @@ static unsigned add_write(walk *w, const write *made)
 /* ---- Triggers ---- */
 
 /* The facts do not follow what a trigger's write sets off in its turn. */
-static void add_triggers_write(walk *w, const pqbi_trigger_write *text)
+static void add_triggers_write(walk *w, const pqbi_trigger_write *text, size_t place)
 {
-    const pqbi_table *const table = pqbi_written_table(w->facts, w->trigger, text);
-    const bool assigns = !pqbi_span_is_empty(text->assignments);
-
-    refuse_if(w, table == NULL, PQBI_WHY_TRIGGER_PATH);
-    if (table == NULL)
+    refuse_if(w, place == SIZE_MAX, PQBI_WHY_TRIGGER_PATH);
+    if (place == SIZE_MAX)
         return;
 
+    const pqbi_table *const table = &w->facts->tables[place];
+    const bool assigns = !pqbi_span_is_empty(text->assignments);
     /* A row that moves to another partition is deleted and inserted. */
     const bool may_move = assigns && table->is_partitioned;
     const uint32_t events =
@@ -226,7 +219,7 @@ static void add_triggers_write(walk *w, const pqbi_trigger_write *text)
     const unsigned acts = add_write(w, &(write){table, text->verb, text->assignments, assigns});
     refuse_if(w,
               (table->trigger_events & events) || table->has_row_security ||
-                  (table->is_referred_to && (acts & PQBI_DROPS_PARENT)),
+                  (table->referred_columns.count > 0 && (acts & PQBI_DROPS_PARENT)),
               PQBI_WHY_TRIGGER_TABLE);
 }
 
@@ -234,7 +227,7 @@ static void add_body(walk *w, const pqbi_trigger *trigger)
 {
     w->trigger = trigger;
     for (size_t i = 0; i < trigger->body.write_count; i++)
-        add_triggers_write(w, &trigger->body.writes[i]);
+        add_triggers_write(w, &trigger->body.writes[i], trigger->written[i]);
     add_text(w, PQBI_IN_TRIGGERS, trigger->body.all);
     w->trigger = NULL;
 }
@@ -260,7 +253,7 @@ static void add_trigger(walk *w, const pqbi_trigger *trigger)
         (!pqbi_is_judged_by_body(trigger) || w->found.effect >= PQBI_EFFECT_READS ||
          w->found.why != before.why || w->found.is_partial != before.is_partial)) {
         w->found = before;
-        add_effect(w, PQBI_IN_TRIGGERS, PQBI_EFFECT_VOUCHED, PQBI_NO_SEQUENCE);
+        add_effect(w, PQBI_IN_TRIGGERS, PQBI_EFFECT_VOUCHED, PQBI_ANY_SEQUENCE);
     }
 }
 
@@ -279,7 +272,7 @@ static void add_own_write(walk *w)
     /* The defaults of one row of VALUES are evaluated whatever then becomes of it. */
     for (size_t i = 0; is_one_row && i < table->column_count; i++)
         w->found.always_draws |= table->columns[i].takes_default &&
-                                 table->columns[i].default_sequence > PQBI_ANY_SEQUENCE;
+                                 table->columns[i].default_sequence != PQBI_ANY_SEQUENCE;
     for (size_t i = 0; i < facts->trigger_count; i++)
         if (facts->triggers[i].fires)
             add_trigger(w, &facts->triggers[i]);
@@ -326,7 +319,7 @@ static void add_all(walk *w)
 static bool uses_temporary(const pqbi_facts *facts)
 {
     for (size_t i = 0; i < facts->table_count; i++)
-        if (facts->tables[i].uses != 0 && facts->tables[i].is_temporary)
+        if (facts->tables[i].is_temporary)
             return true;
     return false;
 }

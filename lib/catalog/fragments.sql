@@ -7,9 +7,13 @@
 -- fragment: members
 array_prepend(c.oid, ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid::regclass) WHERE level > 0))
 
+-- fragment: list(text)
+-- The names in a question's value.
+string_to_array(:text, chr(1))
+
 -- fragment: find(name)
--- The oid of one of pqbi_dependencies' tables. A trigger's function may have the right to use a schema
--- that the role has not, for which to_regclass raises an error. So its names start with a dot.
+-- The oid of a pqbi_table, by its name. A trigger's function may have the right to use a schema that
+-- the role has not, for which to_regclass raises an error. So its names start with a dot.
 CASE WHEN :name ~ '^[0-9]' THEN oidin(textout(:name))
      WHEN starts_with(:name, '.') THEN @find_in_schema(:name)
      ELSE to_regclass(:name)::oid END
@@ -19,9 +23,17 @@ CASE WHEN :name ~ '^[0-9]' THEN oidin(textout(:name))
  WHERE f.relname = ((parse_ident(substr(:name, 2)))[2])::name
    AND f.relnamespace = to_regnamespace(quote_ident((parse_ident(substr(:name, 2)))[1]))::oid)
 
--- fragment: named_table_and_members
+-- The same where the name is known, for the blank :table.
+-- template: by_name
+to_regclass(:name)::oid
+-- template: by_oid
+oidin(textout(:name::text))
+-- template: in_schema
+@find_in_schema(:name::text)
+
+-- fragment: table_and_members
 -- For FROM. OFFSET has the members found once, and not wherever they are used.
-(SELECT @find($1) OFFSET 0) AS named (oid)
+(SELECT :table OFFSET 0) AS named (oid)
 JOIN pg_class c ON c.oid = named.oid,
 LATERAL (SELECT @members OFFSET 0) AS tree (members)
 
@@ -36,14 +48,6 @@ concat(string_agg(concat(:number), ' ' ORDER BY :number))
 -- A catalog row gets a new xmin with every change, except those of VACUUM and ANALYZE.
 concat(string_agg(concat(:key, ':', xmin), ' ' ORDER BY :key))
 
--- fragment: attributes
--- For FROM. A row whose xmax is set may have a newer version that the snapshot hides.
-LATERAL (SELECT @versions_by(attnum), bool_and(xmax = '0')
-         FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) AS attributes (versions, current)
-
--- fragment: definition
-@definition_with(attributes.versions)
-
 -- fragment: definition_with(versions)
 -- Changes with the table's kind and its columns. pg_class.xmin would also change with TRUNCATE.
 concat_ws('/', c.oid, c.relkind, c.relhasrules, c.relrowsecurity, c.relhassubclass,
@@ -53,6 +57,10 @@ concat_ws('/', c.oid, c.relkind, c.relhasrules, c.relrowsecurity, c.relhassubcla
 -- The schemas are those that the role may use. The temporary one is left out, since no function or
 -- operator is looked for in it, and the guard looks up the tables itself.
 concat_ws('/', current_schemas(false), pg_client_encoding())
+
+-- fragment: context
+-- Two answers go together only if this was the same for both.
+concat(@is_replica, quote_literal(@session), CURRENT_USER)
 
 -- fragment: trigger_versions(tables)
 (SELECT @versions_by(oid) FROM pg_trigger WHERE tgrelid = :tables)
@@ -82,12 +90,6 @@ EXISTS (SELECT FROM pg_description d
 -- For trigger g. Foreign keys and deferrable constraints work through triggers.
 (g.tgisinternal AND g.tgfoid < @first_user_oid AND g.tgconstraint <> '0')
 
--- fragment: check_oids(tables)
-(SELECT @list_of(oid) FROM pg_constraint WHERE contype = 'c' AND conrelid = :tables)
-
--- fragment: index_oids(tables)
-(SELECT @list_of(indexrelid) FROM pg_index WHERE indrelid = :tables)
-
 -- fragment: domain_check_oids(domain)
 (SELECT @list_of(oid) FROM pg_constraint WHERE contypid = :domain)
 
@@ -110,6 +112,3 @@ to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL
 -- Parses only where Citus is installed, which lists in this catalog every table that it manages.
 (SELECT concat(ascii(concat(partmethod)), ' ', COALESCE(substring(partkey, ':varattno ([0-9]+)'), '0'))
  FROM pg_dist_partition WHERE logicalrelid::oid = c.oid)
-
--- template: distribution
-COALESCE(@distribution || (SELECT concat(' ', count(*)) FROM pg_dist_shard WHERE logicalrelid::oid = c.oid), '')

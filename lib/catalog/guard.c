@@ -4,8 +4,7 @@
  */
 #include "catalog/guard.h"
 
-#include "catalog/dependencies.h"
-#include "catalog/template.h"
+#include "catalog/questions.h"
 
 #include <string.h>
 
@@ -88,8 +87,9 @@ static void require_same_table(conditions *all, const pqbi_facts *facts, const p
     const Oid *const parts = table->distribution.oids;
     const pqbi_filling *const blanks = PQBI_FILL(
         {"oid", .number = table->oid}, {"tables", .array = &table->members},
-        {"triggers", .sql = table->triggers_literal}, {"checks", .sql = table->checks_literal},
-        {"indexes", .sql = table->indexes_literal}, {"queries", .sql = table->queries_literal});
+        {"triggers", .string = table->trigger_versions},
+        {"checks", .string = table->check_versions}, {"indexes", .string = table->index_versions},
+        {"queries", .string = table->query_versions});
 
     if (table->distribution.count == PQBI_DISTRIBUTION_PARTS)
         require_slowly(all, "same_distribution",
@@ -121,7 +121,7 @@ static void require_same_types(conditions *all, const pqbi_facts *facts)
         if (type->kind == PQBI_KIND_DOMAIN)
             require(all, "same_domain",
                     PQBI_FILL({"oid", .number = type->oid}, {"version", .number = type->version},
-                              {"list", .sql = type->checks_literal}));
+                              {"list", .string = type->check_versions}));
     }
 }
 
@@ -156,25 +156,25 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
     /* A new operator brings a new parse, and the merged statement sees no new cast until the next.
      */
     require_on_parse(all, "same_operators_and_casts",
-                     PQBI_FILL({"list", .sql = facts->database.operators_and_casts_literal}));
+                     PQBI_FILL({"list", .string = facts->database.operator_and_cast_versions}));
     for (size_t i = 0; i < facts->function_count; i++) {
         const pqbi_named_calls *const named = &facts->functions[i];
         require_same_functions(all, named->calls);
         if (named->name_literal[0] != '\0')
             require(all, "same_namesakes",
                     PQBI_FILL({"name_literal", .sql = named->name_literal},
-                              {"list", .sql = named->namesakes_literal}));
+                              {"list", .string = named->namesake_versions}));
     }
     /* The footprint has made sure that such a name is plain enough to stand in a string. */
     for (size_t i = 0; i < facts->table_count; i++)
-        if (facts->tables[i].uses != 0 && facts->tables[i].oid == InvalidOid)
+        if (facts->tables[i].oid == InvalidOid)
             require(all, "no_such_table",
-                    PQBI_FILL({"name_literal", .string = pqbi_table_name(facts, i)}));
+                    PQBI_FILL({"name_literal", .string = facts->tables[i].name}));
     require_same_triggers(all, facts);
     if (facts->cascade.tables.count > 0)
         require_on_parse(all, "same_cascade",
                          PQBI_FILL({"tables", .array = &facts->cascade.tables},
-                                   {"triggers", .sql = facts->cascade.triggers_literal}));
+                                   {"triggers", .string = facts->cascade.trigger_versions}));
     require_same_types(all, facts);
     for (size_t i = 0; i < facts->width; i++) {
         const Oid type = facts->parameter_types[i];
@@ -210,22 +210,17 @@ static void add_constants(pqbi_buffer *out, pqbi_oids tables)
 static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, size_t n, conditions *all)
 {
     const pqbi_table *const table = &facts->tables[n];
-    const char first = *pqbi_table_name(facts, n);
-    const char *const way = first == '.'                   ? "in_schema"
-                            : first >= '0' && first <= '9' ? "by_oid"
-                                                           : "by_name";
     pqbi_buffer constants = {0};
     pqbi_buffer found = {0};
 
     require_same_table(all, facts, table);
-    pqbi_fill(&found, pqbi_template_named(way),
-              PQBI_FILL({"name_literal", .sql = table->name_literal}));
+    pqbi_write_table(&found, table->name, table->name_literal);
     add_constants(&constants, table->members);
     if (n == 0)
         add_constants(&constants, facts->cascade.tables);
     pqbi_fill(sql, pqbi_template_named("guard"),
               PQBI_FILL({"table", .sql = found.bytes},
-                        {"definition", .sql = table->definition_literal},
+                        {"definition", .string = table->column_versions},
                         {"conditions", .sql = all->sql.length > 0 ? all->sql.bytes : ""},
                         {"changes_show", .sql = changes_show(facts, table) ? "true" : "false"},
                         {"member_constants", .sql = constants.bytes},
@@ -269,7 +264,7 @@ void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts
     /* These go with the first table. */
     require_same_statement(&all, facts);
     for (size_t i = 0; i < facts->table_count; i++) {
-        if (facts->tables[i].uses == 0 || facts->tables[i].oid == InvalidOid)
+        if (facts->tables[i].oid == InvalidOid)
             continue;
         pqbi_buffer_text(sql, columns++ == 0 ? "SELECT " : ", ");
         add_column(sql, facts, i, &all);

@@ -5,7 +5,7 @@
 -- SQL has no RAISE, but the error for text that is not a number quotes that text.
 int4in(textout(COALESCE((
     SELECT CASE
-        WHEN (@definition = :definition :conditions) IS NOT TRUE THEN NULL
+        WHEN (@definition_with(attributes.versions) = :definition :conditions) IS NOT TRUE THEN NULL
         WHEN @fresh_snapshots THEN '0'
         WHEN c.xmax = '0' AND attributes.current AND :changes_show THEN '0'
         -- The parser reads 'now', and parses again when a table that a constant names changes. So
@@ -13,23 +13,15 @@ int4in(textout(COALESCE((
         WHEN 'now'::timestamptz <> now() AND ARRAY[:member_constants] IS NOT NULL THEN '0'
         ELSE :snapshot_too_old
     END
-    FROM pg_class c, @attributes
+    -- A row whose xmax is set may have a newer version that the snapshot hides.
+    FROM pg_class c,
+         LATERAL (SELECT @versions_by(attnum), bool_and(xmax = '0')
+                  FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) AS attributes (versions, current)
     WHERE c.oid = (SELECT :table)
 ), :table_changed)))
 
 -- template: guard_of_no_table
 int4in(textout(CASE WHEN true :conditions THEN '0' ELSE :table_changed END))
-
--- Ways to find the table: see the fragment find.
-
--- template: by_name
-to_regclass(:name_literal)::oid
-
--- template: by_oid
-oidin(:name_literal)
-
--- template: in_schema
-@find_in_schema(:name_literal::text)
 
 -- Conditions on the table.
 
@@ -52,10 +44,10 @@ NOT c.relhastriggers
 c.relchecks = 0
 
 -- template: same_checks
-@check_oids(ANY (:tables)) = :checks
+(SELECT @list_of(oid) FROM pg_constraint WHERE contype = 'c' AND conrelid = ANY (:tables)) = :checks
 
 -- template: same_indexes
-@index_oids(ANY (:tables)) = :indexes
+(SELECT @list_of(indexrelid) FROM pg_index WHERE indrelid = ANY (:tables)) = :indexes
 
 -- template: may_insert
 has_column_privilege(c.oid, :column::int2, 'INSERT')
@@ -118,3 +110,26 @@ NOT @has_citus
 
 -- template: no_cast_from_text
 NOT @has_cast_from_text(:oid)
+
+-- template: quick_guard
+-- The quick guard stands in for the guard, and reads none of the tables' rows in the catalog. The
+-- server parses a prepared statement again whenever a table that it names is changed in any way. So
+-- if the guard has passed since the quick guard was last parsed, what it found of the tables holds.
+--
+-- A stamp is the time of that parse. The quick guard's one value is its stamp, or NULL if it was
+-- parsed in this transaction, in which it could be parsed again with the same time. Given a stamp
+-- that is no longer its own, it runs the guard, so that a mere ANALYZE fails no chunk.
+--
+-- $1 is a stamp, or NULL to do no more than ask for one.
+-- The parser reads 'now', and parses again when a table that a constant names changes.
+-- query_to_xml is how plain SQL runs a query only if it must: the server opens the tables of a
+-- subquery even if it never reads them. A result with no columns needs no XML library.
+SELECT CASE WHEN 'now'::timestamptz <> now() THEN 'now'::timestamptz END AS stamp
+WHERE CASE
+    WHEN $1::timestamptz IS NULL THEN true
+    WHEN 'now'::timestamptz = $1 :conditions THEN true
+    ELSE query_to_xml(:guard_literal, false, false, '') IS NOT NULL
+END
+
+-- template: same_parse
+AND :table = :oid AND ARRAY[:member_constants] IS NOT NULL

@@ -1,6 +1,6 @@
 #include "catalog/inquiry.h"
 
-#include "catalog/dependencies.h"
+#include "base/codec/binary.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +9,6 @@ enum {
     MAX_WIDTH = 1600, /* a select list can hold little more */
     /* More than a series has. */
     QUESTION_NUMBERS = 256,
-    /* Each series starts with the description and the session, whatever is known. */
-    OWN_QUESTIONS = 2,
     /* Each trigger, and each view within a view, takes one or two more series. */
     MOST_FOLLOW_UPS = 12
 };
@@ -52,19 +50,14 @@ static void end_asking(pqbi_inquiry *inquiry)
     inquiry->first_question += QUESTION_NUMBERS;
     inquiry->follow_ups = 0;
     inquiry->is_asking = false;
-    pqbi_buffer_free(&inquiry->space.sql);
-    pqbi_buffer_free(&inquiry->session_question.key);
-    pqbi_answers_free(&inquiry->answers);
-    PQclear(inquiry->description);
-    PQclear(inquiry->session);
-    inquiry->description = inquiry->session = NULL;
+    pqbi_buffer_free(&inquiry->question_sql);
+    pqbi_drop_answers(&inquiry->answers, 0);
 }
 
 void pqbi_inquiry_reset(pqbi_inquiry *inquiry)
 {
     end_asking(inquiry);
     pqbi_facts_forget(&inquiry->facts);
-    pqbi_dependencies_free(&inquiry->facts.dependencies);
     inquiry->why = PQBI_WHY_NONE;
 }
 
@@ -89,27 +82,27 @@ void pqbi_inquiry_free(pqbi_inquiry *inquiry)
 
 /* ---- Questions ---- */
 
-/* The question of a series that has this place, after its own; NULL if it has no more. */
 static pqbi_answer *asked_at(const pqbi_inquiry *inquiry, unsigned place)
 {
-    const pqbi_answers *const answers = &inquiry->answers;
+    pqbi_answer *answer = inquiry->answers.items;
 
-    for (size_t i = 0; i < answers->count; i++)
-        if (answers->items[i].place == place)
-            return &answers->items[i];
-    return NULL;
+    while (answer->place != place)
+        answer++;
+    return answer;
 }
 
-/* Brings the facts up to date with the answers, and returns the length of the next series. */
-static unsigned plan_series(pqbi_inquiry *inquiry)
+/* Brings the facts up to date with the answers, and lists the next series. */
+static void plan_series(pqbi_inquiry *inquiry)
 {
     pqbi_answers *const answers = &inquiry->answers;
-    unsigned length = OWN_QUESTIONS;
 
     inquiry->why = pqbi_assemble_facts(inquiry);
-    for (size_t i = 0; i < answers->count; i++)
-        answers->items[i].place = answers->items[i].result == NULL ? length++ : 0;
-    return length;
+    inquiry->length = 0;
+    for (size_t i = 0; i < answers->count; i++) {
+        const bool is_due = i < PQBI_OWN_QUESTIONS ||
+                            (answers->items[i].result == NULL && inquiry->why == PQBI_WHY_NONE);
+        answers->items[i].place = is_due ? inquiry->length++ : 0;
+    }
 }
 
 unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store)
@@ -120,15 +113,10 @@ unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store)
         inquiry->store = store;
         const uint64_t generation = store != NULL ? pqbi_store_generation(store) : 0;
         inquiry->generation = generation != inquiry->last_generation ? generation : 0;
-        inquiry->length = plan_series(inquiry);
+        plan_series(inquiry);
         /* What the store's answers forbid counts only once the session is known to be theirs. */
-        if (inquiry->why != PQBI_WHY_NONE && inquiry->why != PQBI_WHY_NO_MEMORY &&
-            inquiry->facts.tables != NULL) {
-            pqbi_dependencies_free(&inquiry->facts.dependencies);
-            inquiry->why = pqbi_follow_text(&inquiry->facts);
-        }
-        if (inquiry->why == PQBI_WHY_NONE)
-            inquiry->session_question = pqbi_make_question(&inquiry->facts, PQBI_ASK_SESSION, 0);
+        if (inquiry->why != PQBI_WHY_NO_MEMORY && inquiry->length >= PQBI_OWN_QUESTIONS)
+            inquiry->why = PQBI_WHY_NONE;
     }
     inquiry->is_asking = true;
     inquiry->answered = 0;
@@ -137,90 +125,64 @@ unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store)
 
 bool pqbi_inquiry_question(pqbi_inquiry *inquiry, unsigned n, pqbi_request *request, bool *describe)
 {
-    const pqbi_facts *const facts = &inquiry->facts;
+    static const Oid types[PQBI_QUESTION_VALUES] = {PQBI_OID_TEXT, PQBI_OID_TEXT, PQBI_OID_TEXT};
     const unsigned place = n - inquiry->first_question;
+    pqbi_buffer *const sql = &inquiry->question_sql;
+    pqbi_buffer table = {0};
 
     /* The description goes even after a failure, which its answer then reports. */
     *describe = place == 0;
-    if (*describe) {
-        *request = (pqbi_request){
-            .sql = inquiry->sql, .count = (int)facts->width, .types = facts->declared_types};
-        return true;
-    }
-    if (!inquiry->is_asking || place >= inquiry->length || inquiry->why != PQBI_WHY_NONE)
-        return false;
+    *request = (pqbi_request){
+        .sql = inquiry->sql, .count = (int)inquiry->facts.width, .types = inquiry->types};
+    if (*describe || !inquiry->is_asking || place >= inquiry->length ||
+        inquiry->why != PQBI_WHY_NONE)
+        return *describe;
 
-    const pqbi_question *const question =
-        place < OWN_QUESTIONS ? &inquiry->session_question : &asked_at(inquiry, place)->question;
-    if (question->key.failed || !pqbi_write_question(&inquiry->space, question, facts, request))
+    const pqbi_buffer *const question = &asked_at(inquiry, place)->question;
+    int count = 0;
+    for (size_t at = 1; at < question->length; at += (size_t)inquiry->lengths[count++] + 1) {
+        inquiry->values[count] = question->bytes + at;
+        inquiry->lengths[count] = (int)strlen(question->bytes + at);
+    }
+    pqbi_write_table(&table, question->bytes + 1, "$1");
+    pqbi_buffer_reset(sql);
+    pqbi_fill(sql, pqbi_questions[(size_t)question->bytes[0]].text,
+              PQBI_FILL({"table", .sql = table.bytes}));
+    if (sql->failed || table.failed)
         inquiry->why = PQBI_WHY_NO_MEMORY;
+    pqbi_buffer_free(&table);
+    *request =
+        (pqbi_request){sql->bytes, count, types, inquiry->values, .lengths = inquiry->lengths};
     return inquiry->why == PQBI_WHY_NONE;
 }
 
 /* ---- Answers ---- */
 
-static pqbi_merge_reason copy_into(PGresult **copy, const PGresult *answer)
-{
-    PQclear(*copy);
-    *copy = PQcopyResult(answer, PG_COPYRES_TUPLES);
-    return *copy != NULL || answer == NULL ? PQBI_WHY_NONE : PQBI_WHY_NO_MEMORY;
-}
-
 static pqbi_merge_reason take_answer(pqbi_inquiry *inquiry, unsigned place, const PGresult *answer)
 {
     pqbi_facts *const facts = &inquiry->facts;
+    PGresult **const copy = &asked_at(inquiry, place)->result;
 
-    if (place >= OWN_QUESTIONS)
-        return copy_into(&asked_at(inquiry, place)->result, answer);
-    if (place > 0)
-        return copy_into(&inquiry->session, answer);
-    if (answer != NULL && (size_t)PQnparams(answer) != facts->width)
+    /* A copy of the description lacks the parameters. */
+    if (place == 0 && (size_t)PQnparams(answer) != facts->width)
         return PQBI_WHY_VALUE_TYPE;
-    for (size_t i = 0; answer != NULL && i < facts->width; i++)
+    for (size_t i = 0; place == 0 && i < facts->width; i++)
         facts->parameter_types[i] = PQparamtype(answer, (int)i);
-    return copy_into(&inquiry->description, answer);
-}
-
-/* Answers from before this series count only if they were given in the same context. */
-static pqbi_merge_reason check_context(pqbi_inquiry *inquiry)
-{
-    const pqbi_session_facts *const session = &inquiry->facts.session;
-    pqbi_buffer context = {0};
-    const pqbi_merge_reason why =
-        pqbi_read_answer(&inquiry->facts, PQBI_ASK_SESSION, 0, inquiry->session);
-
-    if (why != PQBI_WHY_NONE)
-        return why;
-    pqbi_buffer_format(&context, "%d%s%s", session->is_replica, session->session_literal,
-                       session->role_name);
-    if (context.failed || inquiry->answers.context.failed) {
-        pqbi_buffer_free(&context);
-        return PQBI_WHY_NO_MEMORY;
-    }
-    if (inquiry->answers.context.length > 0 &&
-        strcmp(context.bytes, inquiry->answers.context.bytes) != 0) {
-        pqbi_answers_free(&inquiry->answers);
-        pqbi_dependencies_free(&inquiry->facts.dependencies);
-    }
-    pqbi_buffer_free(&inquiry->answers.context);
-    inquiry->answers.context = context;
-    return PQBI_WHY_NONE;
+    PQclear(*copy);
+    *copy = PQcopyResult(answer, PG_COPYRES_TUPLES);
+    return *copy != NULL ? PQBI_WHY_NONE : PQBI_WHY_NO_MEMORY;
 }
 
 static pqbi_progress conclude_series(pqbi_inquiry *inquiry)
 {
-    inquiry->why = check_context(inquiry);
-    if (inquiry->why != PQBI_WHY_NONE)
-        return PQBI_INQUIRY_FAILED;
-    inquiry->length = plan_series(inquiry);
-    if (inquiry->why == PQBI_WHY_NONE && inquiry->length > OWN_QUESTIONS) {
+    plan_series(inquiry);
+    if (inquiry->length > PQBI_OWN_QUESTIONS) {
         if (inquiry->follow_ups++ < MOST_FOLLOW_UPS)
             return PQBI_INQUIRY_GOES_ON;
         inquiry->why = PQBI_WHY_MANY_TABLES;
     }
     /* Answers that forbid merging are worth keeping too. */
-    if (inquiry->store != NULL && inquiry->length == OWN_QUESTIONS &&
-        inquiry->facts.tables != NULL && inquiry->why != PQBI_WHY_NO_MEMORY)
+    if (inquiry->store != NULL && inquiry->facts.tables != NULL)
         inquiry->last_generation = pqbi_store_keep(inquiry->store, &inquiry->answers);
     if (inquiry->why != PQBI_WHY_NONE)
         return PQBI_INQUIRY_FAILED;

@@ -7,6 +7,7 @@
 #define PQBI_CATALOG_INQUIRY_H
 
 #include "batch/statement.h"
+#include "catalog/questions.h"
 #include "catalog/store.h"
 
 typedef enum {
@@ -15,6 +16,9 @@ typedef enum {
     PQBI_INQUIRY_DONE,    /* the facts are whole */
     PQBI_INQUIRY_FAILED   /* they cannot be completed */
 } pqbi_progress;
+
+/* Each series starts with the description and the session, whatever is known. */
+enum { PQBI_OWN_QUESTIONS = 2, PQBI_QUESTION_VALUES = 3 };
 
 /* It points into itself, so it must not move. Others only read it. */
 typedef struct pqbi_inquiry {
@@ -25,14 +29,13 @@ typedef struct pqbi_inquiry {
     pqbi_facts facts;
     pqbi_merge_reason why; /* it has failed, or PQBI_WHY_NONE */
 
-    pqbi_answers answers;  /* those that have no result are to be asked for, in this order */
-    PGresult *description; /* these two are from the latest series, or NULL */
-    PGresult *session;
+    pqbi_answers answers; /* those that have no result are to be asked for, in this order */
     pqbi_store *store;
     uint64_t generation;      /* of the store's answers that may be recalled; 0 for none */
     uint64_t last_generation; /* of the store, when the facts were last completed */
-    pqbi_question session_question;
-    pqbi_question_space space;
+    pqbi_buffer question_sql; /* of the latest request, with its values */
+    const char *values[PQBI_QUESTION_VALUES];
+    int lengths[PQBI_QUESTION_VALUES];
     unsigned first_question; /* of the series whose answers count */
     unsigned length;         /* of that series, or of the next */
     bool is_asking;          /* that series has been started, and is not over */
@@ -70,14 +73,10 @@ unsigned pqbi_inquiry_start(pqbi_inquiry *inquiry, pqbi_store *store);
 bool pqbi_inquiry_question(pqbi_inquiry *inquiry, unsigned n, pqbi_request *request,
                            bool *describe);
 
-/*
- * Takes the successful answer to question n, which the caller keeps. One who will not merge may
- * skip the description of a statement that has once succeeded, and give NULL for it.
- */
+/* Takes the successful answer to question n, which the caller keeps. */
 pqbi_progress pqbi_inquiry_answer(pqbi_inquiry *inquiry, unsigned n, const PGresult *answer);
 
-/* assembly.c. Makes the facts anew. They are whole if that succeeds and each answer has a result.
- */
+/* assembly.c. Makes the facts anew. They are whole if that succeeds and no result is missing. */
 pqbi_merge_reason pqbi_assemble_facts(pqbi_inquiry *inquiry);
 
 #endif

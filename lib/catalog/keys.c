@@ -14,19 +14,17 @@ static bool is_key(const pqbi_facts *facts, const pqbi_column *column)
     return (pqbi_is_integer_type(type) || pqbi_is_string_type(type) || type == PQBI_OID_BPCHAR ||
             type == PQBI_OID_UUID) &&
            (pqbi_shape_does(facts->shape, PQBI_INSERTS) ||
-            !pqbi_may_be_redefined(facts, "=", column->type, type));
+            !pqbi_has_own_equality(facts, column->type));
 }
 
 void pqbi_find_keys(pqbi_footprint *footprint, const pqbi_facts *facts)
 {
-    /* unique_indexes has no room for the indexes after this one. */
-    const uint64_t last_index = UINT64_C(1) << 62;
     const pqbi_table *const table = pqbi_target(facts);
     uint64_t indexes = 0;
 
     for (size_t i = 0; i < table->column_count; i++)
         indexes |= table->columns[i].unique_indexes;
-    const bool is_plain = !table->has_odd_uniqueness && !(indexes & last_index);
+    const bool is_plain = !table->has_odd_uniqueness;
 
     for (size_t i = 0; i < table->column_count && footprint->key_count < PQBI_MOST_KEYS; i++) {
         const pqbi_column *const column = &table->columns[i];

@@ -6,18 +6,6 @@
 
 #include <stdlib.h>
 
-/* Whether a literal of this type could choose a user's operator that a parameter would not. */
-static bool has_own_operator_on(const pqbi_facts *facts, Oid type)
-{
-    for (size_t i = 0; i < facts->operator_count; i++) {
-        const pqbi_operator *const made = &facts->operators[i];
-        if (made->left_accepts.count == 0 || pqbi_oids_have(made->left_accepts, type) ||
-            made->right_accepts.count == 0 || pqbi_oids_have(made->right_accepts, type))
-            return true;
-    }
-    return false;
-}
-
 /* In a column of the type INTERVAL DAY the string '1' is a day, and a parameter is a second. */
 static bool may_have_interval_fields(const pqbi_facts *facts)
 {
@@ -52,6 +40,7 @@ static bool holds_number(Oid type, pqbi_param number)
             (pqbi_element_fit(&element, number, scratch, &number) & PQBI_FITS_BINARY));
 }
 
+/* A literal with a type of its own could choose a user's operator that a parameter would not. */
 static bool keeps_meaning(const pqbi_facts *facts, size_t parameter, pqbi_literal_kind kind,
                           pqbi_param value)
 {
@@ -64,10 +53,10 @@ static bool keeps_meaning(const pqbi_facts *facts, size_t parameter, pqbi_litera
     case PQBI_LITERAL_BARE_NULL:
         return !may_meet_own_cast(facts, parameter);
     case PQBI_LITERAL_BOOLEAN:
-        return type == PQBI_OID_BOOL && !has_own_operator_on(facts, type);
+        return type == PQBI_OID_BOOL && !pqbi_has_own_operator_on(facts, type);
     case PQBI_LITERAL_BITS:
         return (type == PQBI_OID_BIT || type == PQBI_OID_VARBIT) &&
-               !has_own_operator_on(facts, PQBI_OID_BIT);
+               !pqbi_has_own_operator_on(facts, PQBI_OID_BIT);
     case PQBI_LITERAL_STORED_INTEGER:
         /* One that is too large is an error either way. */
         return pqbi_is_integer_type(type) || type == PQBI_OID_FLOAT4 || holds_number(type, value) ||
@@ -76,7 +65,7 @@ static bool keeps_meaning(const pqbi_facts *facts, size_t parameter, pqbi_litera
         return type == PQBI_OID_FLOAT4 || holds_number(type, value);
     case PQBI_LITERAL_OPERAND:
         /* Beside a float4, a number is a float8. Every type of number takes an int2. */
-        return holds_number(type, value) && !has_own_operator_on(facts, PQBI_OID_INT2);
+        return holds_number(type, value) && !pqbi_has_own_operator_on(facts, PQBI_OID_INT2);
     }
     return false;
 }

@@ -2,15 +2,14 @@
 -- A row for each binary operator of a user's that could make merging wrong.
 --   $1 the statement's operators
 -- The search path is ignored, so the answer covers whatever the statement's signs may resolve to.
-SELECT -- into: pqbi_operator
-    o.oprname AS name,
-    @types_accepted_as(o.oprleft) AS left_accepts,
-    @types_accepted_as(o.oprright) AS right_accepts,
-    o.oprleft AS left_type,
-    o.oprright AS right_type
-FROM pg_operator o
+SELECT -- into: pqbi_operators
+    accepted.types AS operands,
+    CASE WHEN o.oprname = '=' THEN accepted.types ELSE '' END AS equated,
+    CASE WHEN o.oprleft <> o.oprright THEN concat(o.oprleft, ' ', o.oprright) ELSE '' END AS mixed
+FROM pg_operator o,
+     concat(@types_accepted_as(o.oprleft), ' ', @types_accepted_as(o.oprright)) AS accepted (types)
 WHERE o.oid >= @first_user_oid AND o.oprleft <> '0'
-  AND o.oprname = ANY (ARRAY(SELECT unnest($1)::name))
+  AND o.oprname = ANY (ARRAY(SELECT unnest(@list($1))::name))
   -- The types are those of numbers, among which a literal and a parameter choose differently.
   AND (o.oprname = ANY ('{=,+}') OR o.oprleft <> o.oprright
        OR o.oprleft = ANY ('{20,21,23,700,701,1700}'))
@@ -24,7 +23,7 @@ WHERE o.oid >= @first_user_oid AND o.oprleft <> '0'
         AND a.amopfamily = ANY (ARRAY(SELECT k.opcfamily FROM pg_opclass k WHERE k.opcdefault))))
 
 -- fragment: types_accepted_as(operand)
--- The operand's type under its domain, and those that are cast to it implicitly. Empty, which
+-- The operand's type under its domain, and those that are cast to it implicitly. 0, which
 -- stands for any type, if that is a pseudo-type or one more domain.
 COALESCE((
     SELECT array_to_string(array_prepend(t.oid, ARRAY(
@@ -32,4 +31,4 @@ COALESCE((
     FROM pg_type t
     WHERE t.typtype <> ALL ('{p,d}')
       AND t.oid = (SELECT CASE WHEN d.typtype = 'd' THEN d.typbasetype ELSE d.oid END
-                   FROM pg_type d WHERE d.oid = :operand)), '')
+                   FROM pg_type d WHERE d.oid = :operand)), '0')

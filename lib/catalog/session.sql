@@ -6,10 +6,10 @@ SELECT -- into: pqbi_session_facts
     pg_client_encoding() = getdatabaseencoding() AS same_encoding,
     current_setting('array_nulls') = 'on' AS array_nulls,
     @fresh_snapshots AS fresh_snapshots,
-    EXISTS (SELECT FROM pg_type WHERE typname = ANY ($2) AND oid >= @first_user_oid) AS names_type,
-    array_to_string(ARRAY(SELECT COALESCE(to_regclass(unnest)::oid, '0') FROM unnest($1)), ' ')
+    EXISTS (SELECT FROM pg_type WHERE typname = ANY (@list($2)) AND oid >= @first_user_oid) AS names_type,
+    array_to_string(ARRAY(SELECT COALESCE(to_regclass(unnest)::oid, '0') FROM unnest(@list($1))), ' ')
         AS tables,
-    CURRENT_USER AS role_name,
+    @context AS context,
     quote_literal(@session) AS session_literal
 
 -- question: database
@@ -17,4 +17,5 @@ SELECT -- into: pqbi_session_facts
 SELECT -- into: pqbi_database_facts
     @has_citus AS has_citus,
     has_function_privilege('2924'::oid, 'EXECUTE') AS may_guard_quickly,
-    quote_literal(@operators_and_casts) AS operators_and_casts_literal
+    @context AS context,
+    @operators_and_casts AS operator_and_cast_versions

@@ -10,7 +10,6 @@
  */
 #include "catalog/footprint.h"
 
-#include "catalog/dependencies.h"
 
 enum { MOST_STAMPED = 16 };
 
@@ -54,8 +53,8 @@ static bool gives_time(const walk *w, const pqbi_token *token)
 
 static bool defaults_to_time(const walk *w, const pqbi_column *column)
 {
-    return w->follows_clock ? column->default_calls.reads_clock
-                            : column->default_calls.sees_transaction;
+    return column->default_calls.effect &
+           (w->follows_clock ? PQBI_SEES_CLOCK : PQBI_SEES_TRANSACTION);
 }
 
 static bool is_whole_row(const walk *w, const pqbi_token *token)
@@ -217,10 +216,10 @@ static void read_trigger(walk *w, const pqbi_trigger *trigger)
         read_simple_statement(w, (pqbi_span){at, body->all.end});
     for (size_t i = 0; i < body->write_count; i++) {
         const pqbi_trigger_write *const write = &body->writes[i];
-        const pqbi_table *const table = pqbi_written_table(w->facts, trigger, write);
         /* Only a trigger that has been called harmless gets this far with an unknown table. */
-        if (table == NULL)
+        if (trigger->written[i] == SIZE_MAX)
             continue;
+        const pqbi_table *const table = &w->facts->tables[trigger->written[i]];
         read_row(w, table, write->columns, write->values);
         read_assignments(w, table, write->assignments);
         if (pqbi_verb_does(write->verb, PQBI_INSERTS))
@@ -255,7 +254,7 @@ static bool uses_time(walk w)
 /* A STABLE function of the user's may call now(). */
 static bool may_see_transaction(pqbi_calls calls)
 {
-    return calls.sees_transaction || (calls.effect & (PQBI_EFFECT_READS | PQBI_EFFECT_UNKNOWN));
+    return calls.effect & (PQBI_SEES_TRANSACTION | PQBI_EFFECT_READS | PQBI_EFFECT_UNKNOWN);
 }
 
 static bool has_condition_on_transaction(const pqbi_facts *facts)

@@ -17,42 +17,41 @@ struct pqbi_store {
 
 /* ---- A list of answers ---- */
 
-pqbi_answer *pqbi_find_answer(const pqbi_answers *answers, const pqbi_question *question)
+static pqbi_answer *find(const pqbi_answers *answers, const pqbi_buffer *question)
 {
-    const pqbi_buffer *const key = &question->key;
-
     for (size_t i = 0; i < answers->count; i++) {
-        const pqbi_question *const asked = &answers->items[i].question;
-        if (asked->topic == question->topic && asked->key.length == key->length &&
-            (key->length == 0 || memcmp(asked->key.bytes, key->bytes, key->length) == 0))
+        const pqbi_buffer *const asked = &answers->items[i].question;
+        if (asked->length == question->length &&
+            memcmp(asked->bytes, question->bytes, asked->length) == 0)
             return &answers->items[i];
     }
     return NULL;
 }
 
-pqbi_answer *pqbi_add_question(pqbi_answers *answers, const pqbi_question *question)
+pqbi_answer *pqbi_answer_to(pqbi_answers *answers, const pqbi_buffer *question)
 {
-    pqbi_buffer key = {0};
+    pqbi_answer *answer = question->failed ? NULL : find(answers, question);
 
-    if (!PQBI_GROW(answers->items, answers->capacity, answers->count + 1))
-        return NULL;
-    pqbi_buffer_append(&key, question->key.bytes, question->key.length);
-    if (key.failed)
-        return NULL;
-    answers->items[answers->count] = (pqbi_answer){.question = *question};
-    answers->items[answers->count].question.key = key;
-    return &answers->items[answers->count++];
+    if (answer != NULL || question->failed ||
+        !PQBI_GROW(answers->items, answers->capacity, answers->count + 1))
+        return answer;
+    answer = &answers->items[answers->count];
+    *answer = (pqbi_answer){0};
+    pqbi_buffer_append(&answer->question, question->bytes, question->length);
+    answers->count += !answer->question.failed;
+    return answer->question.failed ? NULL : answer;
 }
 
-void pqbi_answers_free(pqbi_answers *answers)
+void pqbi_drop_answers(pqbi_answers *answers, size_t kept)
 {
-    for (size_t i = 0; i < answers->count; i++) {
-        pqbi_buffer_free(&answers->items[i].question.key);
-        PQclear(answers->items[i].result);
+    while (answers->count > kept) {
+        pqbi_buffer_free(&answers->items[--answers->count].question);
+        PQclear(answers->items[answers->count].result);
     }
-    free(answers->items);
-    pqbi_buffer_free(&answers->context);
-    *answers = (pqbi_answers){0};
+    if (kept == 0) {
+        free(answers->items);
+        *answers = (pqbi_answers){0};
+    }
 }
 
 /* ---- The store ---- */
@@ -73,14 +72,14 @@ void pqbi_store_free(pqbi_store *store)
 {
     if (store == NULL)
         return;
-    pqbi_answers_free(&store->answers);
+    pqbi_drop_answers(&store->answers, 0);
     pqbi_lock_free(&store->lock);
     free(store);
 }
 
 static void empty(pqbi_store *store)
 {
-    pqbi_answers_free(&store->answers);
+    pqbi_drop_answers(&store->answers, 0);
     store->bytes = 0;
     store->generation++;
 }
@@ -102,21 +101,14 @@ uint64_t pqbi_store_generation(pqbi_store *store)
     return generation;
 }
 
-PGresult *pqbi_store_recall(pqbi_store *store, uint64_t generation, pqbi_buffer *context,
-                            const pqbi_question *question)
+void pqbi_store_recall(pqbi_store *store, uint64_t generation, pqbi_answer *answer)
 {
-    PGresult *copy = NULL;
-
     pqbi_lock_take(&store->lock);
-    const pqbi_answer *const kept =
-        store->generation == generation ? pqbi_find_answer(&store->answers, question) : NULL;
-    if (kept != NULL && context->length == 0)
-        pqbi_buffer_text(context, store->answers.context.bytes);
-    if (kept != NULL && !context->failed &&
-        strcmp(context->bytes, store->answers.context.bytes) == 0)
-        copy = PQcopyResult(kept->result, PG_COPYRES_TUPLES);
+    const pqbi_answer *const kept = find(&store->answers, &answer->question);
+    if (kept != NULL && store->generation == generation)
+        answer->result = PQcopyResult(kept->result, PG_COPYRES_TUPLES);
+    answer->is_recalled = answer->result != NULL;
     pqbi_lock_release(&store->lock);
-    return copy;
 }
 
 static bool is_same_result(const PGresult *one, const PGresult *other)
@@ -133,22 +125,24 @@ static bool is_same_result(const PGresult *one, const PGresult *other)
 static bool contradicts(const pqbi_answers *old, const pqbi_answers *answers)
 {
     for (size_t i = 0; i < answers->count; i++) {
-        const pqbi_answer *const kept = pqbi_find_answer(old, &answers->items[i].question);
-        if (kept != NULL && !is_same_result(kept->result, answers->items[i].result))
+        const pqbi_answer *const kept = find(old, &answers->items[i].question);
+        if (kept != NULL && answers->items[i].result != NULL &&
+            !is_same_result(kept->result, answers->items[i].result))
             return true;
     }
-    return old->context.length > 0 && strcmp(old->context.bytes, answers->context.bytes) != 0;
+    return false;
 }
 
 static bool keep(pqbi_store *store, const pqbi_answer *answer)
 {
-    if (!answer->may_be_kept || pqbi_find_answer(&store->answers, &answer->question) != NULL)
+    if (!answer->may_be_kept || answer->result == NULL ||
+        find(&store->answers, &answer->question) != NULL)
         return true;
 
-    pqbi_answer *const kept = pqbi_add_question(&store->answers, &answer->question);
+    pqbi_answer *const kept = pqbi_answer_to(&store->answers, &answer->question);
     if (kept == NULL || (kept->result = PQcopyResult(answer->result, PG_COPYRES_TUPLES)) == NULL)
         return false;
-    store->bytes += PQresultMemorySize(kept->result) + kept->question.key.capacity;
+    store->bytes += PQresultMemorySize(kept->result) + kept->question.capacity;
     return true;
 }
 
@@ -157,14 +151,12 @@ uint64_t pqbi_store_keep(pqbi_store *store, const pqbi_answers *answers)
     pqbi_lock_take(&store->lock);
     if (store->bytes > MOST_BYTES || contradicts(&store->answers, answers))
         empty(store);
-    if (store->answers.context.length == 0)
-        pqbi_buffer_text(&store->answers.context, answers->context.bytes);
-
-    bool is_whole = !store->answers.context.failed;
-    for (size_t i = 0; is_whole && i < answers->count; i++)
-        is_whole = keep(store, &answers->items[i]);
-    if (!is_whole)
-        empty(store);
+    for (size_t i = 0; i < answers->count; i++) {
+        if (!keep(store, &answers->items[i])) {
+            empty(store);
+            break;
+        }
+    }
 
     const uint64_t generation = store->generation;
     pqbi_lock_release(&store->lock);

@@ -1,4 +1,4 @@
-#include "catalog/template.h"
+#include "catalog/questions.h"
 
 #include "base/util/assertion.h"
 
@@ -45,4 +45,13 @@ const char *pqbi_template_named(const char *name)
         found++;
     PQBI_ASSERT(found->name != NULL);
     return found->text;
+}
+
+void pqbi_write_table(pqbi_buffer *sql, const char *name, const char *name_sql)
+{
+    const char *const way = *name == '.'                   ? "in_schema"
+                            : *name >= '0' && *name <= '9' ? "by_oid"
+                                                           : "by_name";
+
+    pqbi_fill(sql, pqbi_template_named(way), PQBI_FILL({"name", .sql = name_sql}));
 }

@@ -1,6 +1,6 @@
 -- question: triggers
--- A row for each trigger of the table named $1 or of its partitions, which may share one.
-SELECT -- into: pqbi_trigger
+-- A row for each trigger of the table or of its partitions, which may share one.
+SELECT -- each: pqbi_trigger
     g.tgtype AS type,
     -- A partition numbers its columns by itself, so b is the column of that name in the table.
     array_to_string(ARRAY(
@@ -32,7 +32,7 @@ SELECT -- into: pqbi_trigger
              THEN format('BEGIN NEW.%I := %s; RETURN NEW; END', @first_argument,
                          CASE WHEN p.prosrc = 'moddatetime' THEN 'CURRENT_TIMESTAMP' ELSE 'NULL' END)
          ELSE '' END AS text
-FROM @named_table_and_members, pg_trigger g,
+FROM @table_and_members, pg_trigger g,
      LATERAL (SELECT p.oid, int8in(xidout(p.xmin)) AS version, p.prosecdef, p.proconfig, p.prolang, p.prosrc
               FROM pg_proc p WHERE p.oid = g.tgfoid OFFSET 0) p
 WHERE g.tgrelid = ANY (tree.members) AND g.tgenabled <> 'D' AND NOT @is_constraint_machinery

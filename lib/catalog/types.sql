@@ -7,15 +7,15 @@ used AS (
     -- The types of the parameters, the names, and the tables' rows, columns, defaults and checks.
     -- The limit lowers the estimated cost, which could otherwise have the query compiled.
     (SELECT unnest(array_cat(
-        array_cat(array_append(ARRAY(SELECT unnest($3)::oid),
+        array_cat(array_append(ARRAY(SELECT oidin(textout(unnest(@list($3))))),
                                (SELECT r.reltype FROM pg_class r WHERE r.oid = c.oid)),
                   ARRAY(SELECT t.oid FROM pg_type t
-                        WHERE t.typname = ANY (ARRAY(SELECT unnest($2)::name)))),
+                        WHERE t.typname = ANY (ARRAY(SELECT unnest(@list($2))::name)))),
         array_cat(ARRAY(SELECT a.atttypid FROM pg_attribute a
                         WHERE a.attrelid = c.oid AND a.attnum > 0),
                   @types_in(concat(@default_trees, @check_trees))))) AS type
      -- The NULL gives a statement on no table its row.
-     FROM (SELECT @find(n) FROM unnest(array_append($1, NULL)) n
+     FROM (SELECT @find(n) FROM unnest(array_append(@list($1), NULL)) n
            LIMIT (SELECT 2147483647)) AS c (oid),
           LATERAL (SELECT @members OFFSET 0) AS tree (members)
      LIMIT (SELECT 2147483647))
@@ -38,7 +38,7 @@ listed AS MATERIALIZED (
                      '{16,17,20,21,23,25,114,700,701,869,1042,1043,1082,1083,1114,1184,1186,1700,2950,3802}'::oid[])
         AS types
 )
-SELECT -- into: pqbi_type
+SELECT -- each: pqbi_type
     t.oid AS oid,
     format('%s.%I', t.typnamespace::regnamespace, t.typname) AS name,
     CASE WHEN t.typinput::oid = 'pg_catalog.array_in'::regproc::oid THEN 'A' ELSE t.typtype END
@@ -51,7 +51,7 @@ SELECT -- into: pqbi_type
     @calls_in(@domain_check_trees) AS checks,
     t.typtype <> 'd' OR @is_known_format(t.typdefaultbin, @domain_check_trees) AS is_known_format,
     t.xmin AS version,
-    quote_literal(CASE WHEN t.typtype = 'd' THEN @domain_check_oids(t.oid) ELSE '' END) AS checks_literal,
+    CASE WHEN t.typtype = 'd' THEN @domain_check_oids(t.oid) ELSE '' END AS check_versions,
 
     -- The same in every row: users' casts between any of these types, and the built-in ones.
     @calls(p.oid = ANY (ARRAY(

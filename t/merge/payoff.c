@@ -259,8 +259,7 @@ SCENARIO(a_refusal_is_asked_about_seldom)
         CHECK_CONTAINS(thrift_reason(&t), "rule");
         questions += t.questions;
     }
-    /* A rule takes a second series of questions. */
-    CHECK_RANGE(questions, 4, 6);
+    CHECK_RANGE(questions, 2, 3);
     observe("DROP TABLE log; CREATE TABLE log (n int)");
     for (int batch = 0; batch < 16 && t.merged == 0; batch++)
         thrift_send(&t, insert, "g", 1000);

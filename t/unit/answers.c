@@ -133,7 +133,7 @@ SCENARIO(answers_of_another_shape)
     static const char sql[] = "INSERT INTO t VALUES ((1 = 1)::int)";
     pqbi_inquiry inquiry;
 
-    observe("CREATE TABLE t (n int UNIQUE REFERENCES t (n) CHECK (n > 0));"
+    observe("CREATE TABLE t (n int UNIQUE REFERENCES t (n) CHECK (abs(n) > 0));"
             "CREATE OPERATOR = (FUNCTION = int4eq, LEFTARG = int, RIGHTARG = int)");
     start(&inquiry, sql);
     CHECK_INT(ask(&inquiry, NULL), PQBI_INQUIRY_DONE);
@@ -144,8 +144,9 @@ SCENARIO(answers_of_another_shape)
             const damage how = (damage)(i % DAMAGE_COUNT);
             const char *const name = PQfname(asked.answers[hit], field);
             /* Any text could be a name, or SQL. */
-            if (how == GARBLED && (strstr(name, "name") || strstr(name, "literal") ||
-                                   strstr("modifier check_conditions", name)))
+            if (how == GARBLED &&
+                (strstr(name, "name") || strstr(name, "literal") || strstr(name, "versions") ||
+                 strstr("modifier check_conditions context", name)))
                 continue;
 
             PGresult *const wrong = damaged(asked.answers[hit], field, how);
@@ -175,7 +176,6 @@ static void check_same_column(const pqbi_column *one, const pqbi_column *other)
     CHECK_STR(one->name, other->name);
     CHECK(one->number == other->number && one->type == other->type);
     CHECK_INT(one->default_calls.effect, other->default_calls.effect);
-    CHECK(one->default_calls.sees_transaction == other->default_calls.sees_transaction);
     CHECK_INT(one->default_sequence, other->default_sequence);
     CHECK(one->is_deterministic == other->is_deterministic && one->is_unique == other->is_unique);
     CHECK(one->is_constrained == other->is_constrained && one->is_tested == other->is_tested);
@@ -207,20 +207,20 @@ SCENARIO(simple_questions_agree_with_full_ones)
     CHECK_INT(asked.series, 1);
     start(&full, "INSERT INTO t DEFAULT VALUES ON CONFLICT ON CONSTRAINT t_pkey DO NOTHING");
     CHECK_INT(ask(&full, NULL), PQBI_INQUIRY_DONE);
-    CHECK(simple.facts.dependencies.complex == 0 && full.facts.dependencies.complex == 1);
+    CHECK(!pqbi_target(&simple.facts)->is_complex && pqbi_target(&full.facts)->is_complex);
 
     const pqbi_table *const one = pqbi_target(&simple.facts);
     const pqbi_table *const other = pqbi_target(&full.facts);
-    CHECK_STR(one->definition_literal, other->definition_literal);
-    CHECK_STR(one->triggers_literal, other->triggers_literal);
-    CHECK_STR(one->checks_literal, other->checks_literal);
+    CHECK_STR(one->column_versions, other->column_versions);
+    CHECK_STR(one->trigger_versions, other->trigger_versions);
+    CHECK_STR(one->check_versions, other->check_versions);
     CHECK_STR(one->check_conditions, other->check_conditions);
     CHECK(one->has_checks && other->checks.effect == PQBI_EFFECT_NONE);
-    CHECK_STR(one->indexes_literal, other->indexes_literal);
+    CHECK_STR(one->index_versions, other->index_versions);
     CHECK(have_same_oids(one->parents, other->parents));
     CHECK(have_same_oids(one->referring_columns, other->referring_columns));
     CHECK(have_same_oids(one->referred_columns, other->referred_columns));
-    CHECK(one->is_referred_to && one->cascades_deletes);
+    CHECK(one->referred_columns.count > 0 && one->cascades_deletes);
     CHECK(one->defers_references && one->defers_uniqueness);
     CHECK(one->column_count == other->column_count);
     for (size_t i = 0; i < one->column_count; i++)

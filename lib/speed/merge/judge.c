@@ -35,18 +35,6 @@ static pqbi_merge_reason judge_tables(const pqbi_facts *facts)
 
 /* ---- Types and operators ---- */
 
-/*
- * Beside a domain, a parameter of no declared type makes the server look for an operator on the
- * base type alone. Once merged the parameter has that type, and an operator between the domain and
- * its base type would match better.
- */
-static bool may_resolve_otherwise(const pqbi_facts *facts, const pqbi_operator *made)
-{
-    return made->left_type != made->right_type &&
-           (pqbi_is_of_kind(facts, made->left_type, PQBI_KIND_DOMAIN) ||
-            pqbi_is_of_kind(facts, made->right_type, PQBI_KIND_DOMAIN));
-}
-
 /* The merged statement lists the columns, and the guard watches only those of tables. */
 static bool may_expand_composite(const pqbi_facts *facts)
 {
@@ -66,8 +54,13 @@ static pqbi_merge_reason judge_types(const pqbi_facts *facts)
 {
     if (may_expand_composite(facts))
         return PQBI_WHY_COMPOSITE_STAR;
-    for (size_t i = 0; i < facts->operator_count; i++)
-        if (may_resolve_otherwise(facts, &facts->operators[i]))
+    /*
+     * Beside a domain, a parameter of no declared type makes the server look for an operator on the
+     * base type alone. Once merged the parameter has that type, and an operator between the domain
+     * and its base type would match better.
+     */
+    for (size_t i = 0; i < facts->operators.mixed.count; i++)
+        if (pqbi_is_of_kind(facts, facts->operators.mixed.oids[i], PQBI_KIND_DOMAIN))
             return PQBI_WHY_OPERATOR;
     return PQBI_WHY_NONE;
 }
@@ -88,7 +81,8 @@ static pqbi_merge_reason judge_functions(const pqbi_footprint *footprint, pqbi_r
     const bool writes = pqbi_shape_does(shape, PQBI_MODIFIES);
     /* Parts of a query may be executed only once for the run, so nothing in it may vary. */
     const pqbi_effect in_queries = PQBI_EFFECT_SETS | (writes ? 0 : PQBI_EFFECT_READS);
-    const pqbi_effect in_rows = PQBI_EFFECT_VARIES | PQBI_EFFECT_SEQUENCE;
+    const pqbi_effect varies = PQBI_EFFECT_UUID | PQBI_EFFECT_VARIES;
+    const pqbi_effect in_rows = varies | PQBI_EFFECT_SEQUENCE;
     const pqbi_effect in_writes = pqbi_shape_does(shape, PQBI_STORES) ? in_rows : 0;
     const struct {
         pqbi_effect allowed;
@@ -98,9 +92,9 @@ static pqbi_merge_reason judge_functions(const pqbi_footprint *footprint, pqbi_r
         [PQBI_IN_QUERIES] = {in_queries, PQBI_WHY_QUERY_FUNCTION},
         [PQBI_IN_POLICIES] = {in_queries, PQBI_WHY_ROW_SECURITY},
         [PQBI_IN_DEFAULTS] = {in_rows, PQBI_WHY_TABLE_FUNCTION},
-        [PQBI_IN_CHECKS] = {PQBI_EFFECT_VARIES, PQBI_WHY_TABLE_FUNCTION},
+        [PQBI_IN_CHECKS] = {varies, PQBI_WHY_TABLE_FUNCTION},
         [PQBI_IN_TRIGGERS] = {in_rows | PQBI_EFFECT_SETS, PQBI_WHY_TRIGGER},
-        [PQBI_IN_WHEN] = {PQBI_EFFECT_VARIES, PQBI_WHY_TRIGGER},
+        [PQBI_IN_WHEN] = {varies, PQBI_WHY_TRIGGER},
     };
 
     for (size_t i = 0; i < PQBI_ORIGINS; i++)

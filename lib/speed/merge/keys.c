@@ -35,8 +35,7 @@ static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
              !(may_pin && column->unique_indexes != 0 && pqbi_pin(facts, column, recipe))))
             continue;
         /* Under a user's own =, keys that look different might match the same row. */
-        if (pqbi_may_be_redefined(facts, "=", column->type,
-                                  facts->parameter_types[column->parameter]))
+        if (pqbi_has_own_equality(facts, column->type))
             return PQBI_WHY_OPERATOR;
         if (column->match < PQBI_MATCHED_PLAINLY) {
             why = PQBI_WHY_KEY_TYPE;
@@ -150,10 +149,7 @@ static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqb
         !read_amount(facts, amount.first, pqbi_span_length(added) == 1 ? 2 : 1, counter))
         return false;
     /* Amounts are summed on the client, which is right only if the statement's + is addition. */
-    const Oid type =
-        counter->parameter == SIZE_MAX ? PQBI_OID_INT4 : facts->parameter_types[counter->parameter];
-    if (pqbi_may_be_redefined(facts, "+", column->type, type) ||
-        pqbi_may_be_redefined(facts, "+", column->type, column->type))
+    if (pqbi_has_own_operator_on(facts, column->type))
         return false;
     /* Any other value of a repeat would go unchecked. */
     for (size_t i = 0; i < recipe->width; i++)

@@ -39,7 +39,7 @@ typedef struct pqbi_counter {
     int64_t constant;
 } pqbi_counter;
 
-/* See catalog/quick_guard.sql. */
+/* See catalog/guard.sql. */
 typedef struct pqbi_quick_guard {
     pqbi_buffer sql;      /* empty if there is none */
     unsigned calm_chunks; /* sent in a row with nothing to prepare, and no stamp lost */

@@ -70,7 +70,8 @@ static pqbi_merge_reason judge_own_references(const pqbi_facts *facts, pqbi_reci
     const pqbi_table *const table = pqbi_target(facts);
     const pqbi_oids pairs = table->own_references;
 
-    if (!table->refers_to_itself || !pqbi_shape_does(facts->shape, PQBI_INSERTS | PQBI_DELETES))
+    if (!pqbi_oids_have(table->parents, table->root) ||
+        !pqbi_shape_does(facts->shape, PQBI_INSERTS | PQBI_DELETES))
         return PQBI_WHY_NONE;
     if (pqbi_shape_does(facts->shape, PQBI_DELETES) || table->is_partitioned ||
         table->is_partition || pairs.count == 0 || pairs.count % 2 != 0)
@@ -93,7 +94,7 @@ static pqbi_merge_reason judge_cascade(const pqbi_facts *facts, pqbi_recipe *rec
         return PQBI_WHY_NONE;
     for (size_t i = 0; i < facts->table_count; i++) {
         const pqbi_table *const table = &facts->tables[i];
-        if (table->uses != 0 && pqbi_oids_meet(table->members, cascade->tables))
+        if (pqbi_oids_meet(table->members, cascade->tables))
             return PQBI_WHY_CASCADE;
         if ((table->uses & PQBI_USE_BY_TRIGGER) && pqbi_oids_meet(table->parents, cascade->tables))
             return PQBI_WHY_CASCADE;

@@ -64,8 +64,7 @@ static bool is_plain_lookup(const pqbi_facts *facts, const pqbi_column *column)
            !pqbi_span_has(list, "(") && !pqbi_span_has(list, "[") &&
            !pqbi_span_has_parameter(list) &&
            pqbi_cast_keeps_value(facts, column->parameter, column->cast) &&
-           !pqbi_may_be_redefined(facts, "=", column->type,
-                                  facts->parameter_types[column->parameter]);
+           !pqbi_has_own_equality(facts, column->type);
 }
 
 /* The column is a tenant if the statement needs other keys beside it. */

@@ -50,7 +50,7 @@ static bool find_match(const pqbi_facts *facts, pqbi_recipe *recipe, match *foun
         if (is_plain)
             found->keys[found->count++] = column;
         else if (conflict == PQBI_CONFLICT_FAILS && column->may_select &&
-                 column->default_sequence > PQBI_ANY_SEQUENCE &&
+                 column->default_sequence != PQBI_ANY_SEQUENCE &&
                  pqbi_is_integer_type(column->type) && column->takes_default)
             found->drawn = column;
     }
