@@ -83,28 +83,21 @@ static void send_texts(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpo
 
 /* ---- Questions ---- */
 
-pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties)
-{
-    const pqbi_references *const all = &plan->batch->references;
-    /* What is learnt after a change of meaning is dropped when the transaction ends. */
-    pqbi_carrier *const carrier =
-        plan->session->may_revert == PQBI_CHANGE_NONE ? next_carrier(plan) : NULL;
-
-    if (carrier == NULL || carrier->failing.pauses || carrier->is_known)
-        return NULL;
-    for (size_t n = 0; n < ties->reference_count; n++)
-        if (pqbi_source_of(all, ties, n)->carriage.epoch != 0 &&
-            pqbi_may_take(carrier, all->items[ties->first_reference + n].value))
-            return carrier;
-    return NULL;
-}
-
 /* If it does not parse, the statement would have failed in the same way. */
 void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties)
 {
     static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT_ARRAY};
-    pqbi_carrier *const carrier = pqbi_learner(plan, ties);
-    if (carrier == NULL || carrier->described_by == plan->sequence)
+    const pqbi_references *const all = &plan->batch->references;
+    /* What is learnt after a change of meaning is dropped when the transaction ends. */
+    pqbi_carrier *const carrier =
+        plan->session->may_revert == PQBI_CHANGE_NONE ? next_carrier(plan) : NULL;
+    bool could_take = false;
+
+    for (size_t n = 0; carrier != NULL && n < ties->reference_count; n++)
+        could_take |= pqbi_source_of(all, ties, n)->carriage.epoch != 0 &&
+                      pqbi_may_take(carrier, all->items[ties->first_reference + n].value);
+    if (!could_take || carrier->failing.pauses || carrier->is_known ||
+        carrier->described_by == plan->sequence)
         return;
 
     const pqbi_form *const form = &carrier->form;

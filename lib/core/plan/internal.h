@@ -160,9 +160,7 @@ void pqbi_sync_after_rollback_to(pqbi_plan *plan);
 void pqbi_send_probe(pqbi_plan *plan, pqbi_purpose purpose);
 
 /* carrying.c */
-/* The next statement's carrier, if it could take its values once it has learnt more; or NULL. */
-pqbi_carrier *pqbi_learner(pqbi_plan *plan, const pqbi_ties *ties);
-/* Asks about that one, unless this batch has done so. */
+/* Asks about the next statement, once in a batch, if it could then take its values. */
 void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties);
 /* Whether the next statement can go now, and take from the server the values that it lacks. */
 bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties);
@@ -174,9 +172,7 @@ void pqbi_check_counts(pqbi_plan *plan);
 /* references.c */
 /* Before the next statements are sent, in whatever way. */
 void pqbi_note_sources_sent(pqbi_plan *plan, size_t count);
-/* True while the next statement must wait before it is decided how it goes. */
-bool pqbi_awaits_sources(pqbi_plan *plan);
-/* True while it must wait before it goes by itself. Sends steps that share its fate. */
+/* True while the next statement must wait for its references. Sends steps that share its fate. */
 bool pqbi_awaits_values(pqbi_plan *plan);
 /* For the next statement, which no longer waits. False if it has failed, or the plan has halted. */
 bool pqbi_give_values(pqbi_plan *plan);

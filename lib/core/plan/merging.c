@@ -225,8 +225,7 @@ pqbi_choice pqbi_choose(pqbi_plan *plan)
     }
     if (choice != PQBI_GO_SINGLE)
         return choice;
-    if (plan->batch->references.count > 0 &&
-        (pqbi_is_in_stretch(plan) ? pqbi_awaits_values(plan) : pqbi_awaits_sources(plan)))
+    if (plan->batch->references.count > 0 && pqbi_awaits_values(plan))
         return PQBI_GO_LATER;
     if (!may_merge(plan))
         return PQBI_GO_SINGLE;
@@ -326,8 +325,7 @@ void pqbi_send_choice(pqbi_plan *plan, pqbi_choice choice)
     case PQBI_GO_LATER:
         break;
     case PQBI_GO_SINGLE:
-        if (plan->batch->references.count == 0 || !pqbi_awaits_values(plan))
-            pqbi_send_statement(plan);
+        pqbi_send_statement(plan);
         break;
     case PQBI_GO_CHUNK:
         send_chunk(plan);

@@ -72,17 +72,6 @@ static bool is_worth_a_wait(pqbi_plan *plan)
     return at == enough;
 }
 
-/* One that has something to learn waits later, together with its questions. */
-bool pqbi_awaits_sources(pqbi_plan *plan)
-{
-    const pqbi_ties *const ties = ties_at(plan, plan->next);
-
-    return ties != NULL && !are_awaited(plan, ties) &&
-           (is_worth_a_wait(plan) ||
-            (!pqbi_can_take_values(plan, ties) && pqbi_learner(plan, ties) == NULL)) &&
-           await_all(plan);
-}
-
 bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position)
 {
     const pqb_batch *const batch = plan->batch;
@@ -116,9 +105,15 @@ bool pqbi_awaits_values(pqbi_plan *plan)
 {
     const pqbi_references *const all = &plan->batch->references;
     const pqbi_ties *const ties = ties_at(plan, plan->next);
+    /* Nothing is carried to an independent unit, and no step can share its fate until it is open.
+     */
+    const bool starts_unit = pqbi_is_independent(plan->batch) && plan->stage == PQBI_STAGE_NEXT;
 
-    if (ties == NULL || plan->referring.asked_end > plan->next ||
-        (!are_awaited(plan, ties) && pqbi_can_take_values(plan, ties)))
+    if (ties == NULL || plan->referring.asked_end > plan->next)
+        return false;
+    if (!are_awaited(plan, ties) && (starts_unit || is_worth_a_wait(plan)) && await_all(plan))
+        return true;
+    if (starts_unit || (!are_awaited(plan, ties) && pqbi_can_take_values(plan, ties)))
         return false;
     pqbi_learn(plan, ties);
     if (!are_awaited(plan, ties) && await_all(plan))

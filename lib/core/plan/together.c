@@ -248,8 +248,8 @@ static void send_next(pqbi_plan *plan)
         send_copy(plan);
     else if (pqbi_sql_is_control(form->what.kind))
         send_control(plan, form->what);
-    else
-        pqbi_send_choice(plan, PQBI_GO_SINGLE);
+    else if (!pqbi_awaits_values(plan))
+        pqbi_send_statement(plan);
 }
 
 void pqbi_advance_together(pqbi_plan *plan)
