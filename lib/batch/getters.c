@@ -2,7 +2,6 @@
 #include "base/codec/binary.h"
 #include "base/codec/digits.h"
 #include "base/codec/number.h"
-#include "base/codec/timestamp.h"
 #include "batch/array.h"
 #include "batch/batch.h"
 

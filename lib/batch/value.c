@@ -2,7 +2,6 @@
 #include "base/codec/binary.h"
 #include "base/codec/literal.h"
 #include "base/codec/number.h"
-#include "base/codec/timestamp.h"
 #include "batch/statement.h"
 
 /* Programs hold these in pqb_value, so they never change. */

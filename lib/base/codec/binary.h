@@ -38,10 +38,10 @@ enum {
     PQBI_OID_JSONB = 3802
 };
 
-/* Binary jsonb is its text after this byte. */
 /* All that is made after initdb has this oid, or a higher one. */
 enum { PQBI_FIRST_USER_OID = 16384 };
 
+/* Binary jsonb is its text after this byte. */
 enum { PQBI_JSONB_VERSION = 1 };
 
 /* Shifts big-endian bytes into bits, which so supplies what is above them. */

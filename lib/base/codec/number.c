@@ -2,7 +2,6 @@
 
 #include "base/codec/digits.h"
 #include "base/util/buffer.h"
-#include "pqbatch.h"
 
 #include <errno.h>
 #include <math.h>
@@ -71,56 +70,28 @@ size_t pqbi_write_decimal(char *out, int64_t units, size_t scale)
 }
 
 /*
- * Most doubles are a few decimals long. Both operands of the division are exact, so it rounds as
- * the server's parser will. Returns 0 for any other double.
+ * A double of everyday size, in whole numbers: its fraction is rest / 2^shift, and it stands for
+ * all that is nearer than margin / 2^shift. Takes the fewest decimals that come so near. For any
+ * other size the numbers would not fit.
  */
-static size_t write_short_decimal(char *out, double value)
+static size_t write_everyday_float(char *out, double value)
 {
-    const bool negative = signbit(value) != 0;
-    const double magnitude = negative ? -value : value;
-    double scale = 1;
-
-    for (int decimals = 0; decimals <= 6 && magnitude * scale < 1e15; decimals++) {
-        const uint64_t scaled = (uint64_t)(magnitude * scale + 0.5);
-        if ((double)scaled / scale == magnitude)
-            return write_scaled(out, negative, scaled, (uint64_t)scale);
-        scale *= 10;
-    }
-    return 0;
-}
-
-/*
- * The other doubles of everyday size, in whole numbers: value is mantissa / 2^shift. Takes the
- * fewest decimals that lie nearer to it than to either neighbour. Returns 0 for any other size.
- */
-static size_t write_long_decimal(char *out, double value)
-{
-#ifdef __SIZEOF_INT128__
-    __extension__ typedef unsigned __int128 wide;
-    const double magnitude = value < 0 ? -value : value;
-    if (magnitude < 0.01 || magnitude >= 1e15)
-        return 0;
-
+    const uint64_t one = 1;
     uint64_t bits = 0;
-    memcpy(&bits, &magnitude, sizeof bits);
-    const uint64_t leading_one = UINT64_C(1) << 52;
-    const uint64_t mantissa = (bits & (leading_one - 1)) | leading_one;
-    const unsigned shift = 1075 - (unsigned)(bits >> 52);
-    /* Below a power of two, the neighbour is twice as near. */
-    const unsigned nearness = mantissa == leading_one ? 4 : 2;
+    uint64_t scale = 1;
 
-    for (uint64_t scale = 1; scale <= UINT64_C(1000000000000000000); scale *= 10) {
-        const wide exact = (wide)mantissa * scale;
-        const wide rounded = (exact + ((wide)1 << (shift - 1))) >> shift;
-        const wide back = rounded << shift;
-        if ((back > exact ? back - exact : exact - back) * nearness < scale)
-            return write_scaled(out, value < 0, (uint64_t)rounded, scale);
+    memcpy(&bits, &value, sizeof bits);
+    unsigned shift = 1076 - (unsigned)(bits >> 52 & 0x7FF);
+    const uint64_t mantissa = 2 * ((bits & ((one << 52) - 1)) | one << 52);
+    uint64_t scaled = mantissa >> shift;
+    uint64_t rest = mantissa & ((one << shift) - 1);
+
+    for (uint64_t margin = 1; rest >= margin && (one << shift) - rest >= margin; margin *= 5) {
+        scale *= 10;
+        scaled = 10 * scaled + (5 * rest >> --shift);
+        rest = 5 * rest & ((one << shift) - 1);
     }
-#else
-    (void)out;
-    (void)value;
-#endif
-    return 0;
+    return write_scaled(out, value < 0, scaled + (rest >> (shift - 1)), scale);
 }
 
 size_t pqbi_write_float(char *out, double value)
@@ -128,13 +99,13 @@ size_t pqbi_write_float(char *out, double value)
     if (!isfinite(value))
         return (size_t)snprintf(out, PQBI_FLOAT_TEXT, "%s%s", value < 0 ? "-" : "",
                                 isnan(value) ? "NaN" : "Infinity");
-    size_t length = write_short_decimal(out, value);
-    if (length == 0)
-        length = write_long_decimal(out, value);
-    if (length > 0)
-        return length;
+    if (value == 0)
+        return write_scaled(out, signbit(value) != 0, 0, 1);
+    if (fabs(value) >= 0.001 && fabs(value) < 1e15)
+        return write_everyday_float(out, value);
 
     char local[PQBI_FLOAT_TEXT];
+    size_t length = 0;
     for (int digits = 15; digits <= 17; digits++) {
         (void)snprintf(local, sizeof local, "%.*g", digits, value);
         if (strtod(local, NULL) == value)

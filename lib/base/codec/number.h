@@ -1,10 +1,8 @@
-/* Numbers as the server writes them, whatever the process's locale. */
+/* Numbers and times as the server writes them, whatever the process's locale. */
 #ifndef PQBI_CODEC_NUMBER_H
 #define PQBI_CODEC_NUMBER_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "pqbatch.h"
 
 enum { PQBI_INT_TEXT = 20, PQBI_FLOAT_TEXT = 40 }; /* the most bytes that each needs */
 enum { PQBI_MOST_SCALE = 18 };
@@ -23,5 +21,14 @@ size_t pqbi_write_uuid(char *out, const unsigned char *bytes);
 int pqbi_read_decimal(const char *text, size_t scale, int64_t *out);
 /* PQB_OK, PQB_E_RANGE or PQB_E_MEMORY. */
 int pqbi_read_float(const char *text, bool single, double *out);
+
+/* ---- timestamp.c: microseconds since 1970, whose extremes are infinite ---- */
+
+/* In a form that every DateStyle reads alike. Returns the length, which is at most 34. */
+size_t pqbi_write_timestamp(char *out, int64_t micros);
+
+/* Each takes a date, timestamp or timestamptz. PQB_OK, PQB_E_RANGE or PQB_E_AMBIGUOUS. */
+int pqbi_read_timestamp(const char *text, Oid type, int64_t *out);
+int pqbi_read_binary_timestamp(const char *bytes, size_t length, int64_t *out);
 
 #endif

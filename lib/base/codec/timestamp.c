@@ -1,4 +1,4 @@
-#include "base/codec/timestamp.h"
+#include "base/codec/number.h"
 
 #include "base/codec/binary.h"
 #include "base/codec/digits.h"
