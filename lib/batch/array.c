@@ -1,8 +1,5 @@
 #include "batch/array.h"
 
-#include "base/codec/digits.h"
-#include "base/codec/literal.h"
-
 enum { UUID_TEXT_LENGTH = 36, LENGTH_SIZE = 4 };
 
 pqbi_codec pqbi_codec_of(Oid base_type)
@@ -61,10 +58,7 @@ bool pqbi_uuid_to_binary(const char *text, size_t length, char out[PQBI_UUID_SIZ
 
 bool pqbi_can_be_escaped(const pqbi_element *element, pqbi_param value)
 {
-    for (size_t i = 0; element->converted && i < value.length; i++)
-        if (value.bytes[i] & 0x80)
-            return false;
-    return true;
+    return !element->converted || pqbi_is_all_ascii(value.bytes, value.length);
 }
 
 unsigned pqbi_element_fit(const pqbi_element *element, pqbi_param value,
@@ -141,11 +135,28 @@ void pqbi_array_add_binary(pqbi_buffer *out, const pqbi_element *element, pqbi_p
     out->length += version + value.length;
 }
 
+char *pqbi_put_element(char *out, const char *text, size_t length)
+{
+    static const char null[] = {'N', 'U', 'L', 'L'};
+
+    if (text == NULL)
+        return (char *)memcpy(out, null, sizeof null) + sizeof null;
+    *out++ = '"';
+    for (size_t i = 0; i < length; i++) {
+        const char c = text[i];
+        if (c == '"' || c == '\\')
+            *out++ = '\\';
+        *out++ = c;
+    }
+    *out++ = '"';
+    return out;
+}
+
 void pqbi_array_add_text(pqbi_buffer *out, char separator, pqbi_param value)
 {
-    char *const at = pqbi_buffer_reserve(out, 1 + pqbi_literal_room(value.length));
+    char *const at = pqbi_buffer_reserve(out, strlen(",NULL") + 2 * value.length);
     if (at == NULL)
         return;
     *at = separator;
-    out->length = (size_t)(pqbi_literal_put(at + 1, value.bytes, value.length) - out->bytes);
+    out->length = (size_t)(pqbi_put_element(at + 1, value.bytes, value.length) - out->bytes);
 }

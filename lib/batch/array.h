@@ -15,8 +15,7 @@ typedef enum {
     PQBI_CODEC_STRING, /* the two forms are the same bytes */
     PQBI_CODEC_JSONB,
     PQBI_CODEC_UUID,
-    PQBI_CODEC_ARRAY /* there are no arrays of arrays: it goes as a string, for the server to cast
-                      */
+    PQBI_CODEC_ARRAY /* arrays cannot hold arrays: it goes as a string, for the server to cast */
 } pqbi_codec;
 
 typedef struct pqbi_element {
@@ -67,6 +66,12 @@ void pqbi_array_add_integer(pqbi_buffer *out, size_t size, int64_t integer);
 
 /* Adds what pqbi_element_fit gave in *binary to a binary array. */
 void pqbi_array_add_binary(pqbi_buffer *out, const pqbi_element *element, pqbi_param value);
+
+/*
+ * Writes an element of a text array, in quotes unless it is NULL, and returns its end. It escapes
+ * byte by byte, which is wrong in an encoding where a character can end in a backslash.
+ */
+char *pqbi_put_element(char *out, const char *text, size_t length);
 
 /* Adds a value to a text array, after a separator: the opening brace or the delimiter. */
 void pqbi_array_add_text(pqbi_buffer *out, char separator, pqbi_param value);

@@ -163,33 +163,6 @@ int pqb_get_text(const pqb_batch *batch, size_t i, size_t row, size_t column, co
     return PQB_OK;
 }
 
-/* Decodes either setting of bytea_output, into out unless that is NULL. Returns the length. */
-static size_t decode_bytea(const pqbi_cell *cell, unsigned char *out)
-{
-    const char *const text = cell->bytes;
-    size_t length = 0;
-
-    if (text[0] == '\\' && text[1] == 'x') {
-        length = (cell->length - 2) / 2;
-        for (size_t n = 0; out != NULL && n < length; n++)
-            out[n] = (unsigned char)pqbi_hex_byte(text + 2 + 2 * n);
-        return length;
-    }
-    for (size_t at = 0; at < cell->length; at++, length++) {
-        unsigned byte = (unsigned char)text[at];
-        if (byte == '\\' && text[at + 1] == '\\') {
-            at++;
-        } else if (byte == '\\' && cell->length - at > 3) {
-            byte = (unsigned)(pqbi_hex_digit(text[at + 1]) * 64 + pqbi_hex_digit(text[at + 2]) * 8 +
-                              pqbi_hex_digit(text[at + 3]));
-            at += 3;
-        }
-        if (out != NULL)
-            out[length] = (unsigned char)byte;
-    }
-    return length;
-}
-
 int pqb_get_bytes(const pqb_batch *batch, size_t i, size_t row, size_t column, void *buffer,
                   size_t capacity, size_t *length)
 {
@@ -201,14 +174,20 @@ int pqb_get_bytes(const pqb_batch *batch, size_t i, size_t row, size_t column, v
     if (cell.type != PQBI_OID_BYTEA)
         return PQB_E_TYPE;
 
-    *length = cell.binary ? cell.length : decode_bytea(&cell, NULL);
-    if (*length > capacity)
-        return PQB_E_RANGE;
-    if (!cell.binary)
-        decode_bytea(&cell, buffer);
-    else if (cell.length > 0)
-        memcpy(buffer, cell.bytes, cell.length);
-    return PQB_OK;
+    const bool is_hex = !cell.binary && strncmp(cell.bytes, "\\x", 2) == 0;
+    void *unescaped = NULL;
+    if (!cell.binary && !is_hex) {
+        cell.bytes = unescaped = PQunescapeBytea((const unsigned char *)cell.bytes, &cell.length);
+        if (unescaped == NULL)
+            return PQB_E_MEMORY;
+    }
+    const size_t size = *length = is_hex ? cell.length / 2 - 1 : cell.length;
+    for (size_t n = 0; is_hex && size <= capacity && n < size; n++)
+        ((unsigned char *)buffer)[n] = (unsigned char)pqbi_hex_byte(cell.bytes + 2 + 2 * n);
+    if (!is_hex && size > 0 && size <= capacity)
+        memcpy(buffer, cell.bytes, size);
+    PQfreemem(unescaped);
+    return size <= capacity ? PQB_OK : PQB_E_RANGE;
 }
 
 int pqb_get_timestamp(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t *micros)

@@ -123,14 +123,14 @@ bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, pqbi_literal_use u
 {
     const bool is_lent = token.length >= SHORTEST_LENT && is_verbatim(token, use.dialect);
     unsigned char *const start = (unsigned char *)pqbi_buffer_reserve(
-        values, 1 + sizeof(uint32_t) + (is_lent ? SHORTEST_LENT : token.length + 2));
-    unsigned tag = token.length >= UINT8_MAX ? PQBI_TAG_LONG : 0;
+        values, PQBI_PARAM_HEADER + (is_lent ? SHORTEST_LENT : token.length + 2));
+    unsigned tag = 0;
     pqbi_literal_kind kind = PQBI_LITERAL_UNTYPED;
 
     if (start == NULL || (use.is_negative && token.kind != PQBI_TOKEN_NUMBER))
         return false;
 
-    char *const room = pqbi_param_room(start, tag);
+    char *const room = (char *)start + PQBI_PARAM_HEADER;
     char *end = room;
     if (token.kind == PQBI_TOKEN_NUMBER) {
         bool is_plain = false;

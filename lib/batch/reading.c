@@ -123,7 +123,7 @@ void pqbi_describe_bad_reference(const pqb_batch *batch, size_t i, pqbi_buffer *
 /* Nothing is copied, however many statements refer to one large value. */
 bool pqbi_references_resolve(pqb_batch *batch, size_t i)
 {
-    enum { LENT_SIZE = 1 + sizeof(uint32_t) + sizeof(void *) };
+    enum { LENT_SIZE = PQBI_PARAM_HEADER + sizeof(void *) };
     const pqbi_references *const all = &batch->references;
     const pqbi_ties *const ties = &pqbi_extra_of(batch, i)->ties;
     const size_t count = pqbi_written_of(batch, i)->value_count;
@@ -139,7 +139,7 @@ bool pqbi_references_resolve(pqb_batch *batch, size_t i)
             value = pqbi_source_of(all, ties, k++)->reading.value;
             value.bytes = value.binary ? NULL : value.bytes;
         }
-        const unsigned tag = PQBI_TAG_LONG | PQBI_TAG_LENT | (value.binary ? PQBI_TAG_BINARY : 0) |
+        const unsigned tag = PQBI_TAG_LENT | (value.binary ? PQBI_TAG_BINARY : 0) |
                              (value.terminated ? 0 : PQBI_TAG_UNTERMINATED);
         end = pqbi_param_end(end, value.bytes != NULL ? tag : PQBI_TAG_NULL, value.bytes,
                              value.length);

@@ -99,16 +99,16 @@ typedef struct pqbi_param {
 } pqbi_param;
 
 /*
- * A packed value is a tag; unless it is NULL, its length in one byte or in four; and then its
- * bytes with a terminator, or a pointer to them if it is lent.
+ * A packed value is a tag; unless it is NULL, its length; and then its bytes with a terminator, or
+ * a pointer to them if it is lent.
  */
+enum { PQBI_PARAM_HEADER = 1 + sizeof(uint32_t) };
 enum {
     PQBI_TAG_NULL = 1,
     PQBI_TAG_BINARY = 2,
-    PQBI_TAG_LONG = 4,
-    PQBI_TAG_LENT = 8,
-    PQBI_TAG_UNTERMINATED = 16,
-    PQBI_TAG_KIND_SHIFT = 5 /* above those bits: a literal's kind */
+    PQBI_TAG_LENT = 4,
+    PQBI_TAG_UNTERMINATED = 8,
+    PQBI_TAG_KIND_SHIFT = 4 /* above those bits: a literal's kind */
 };
 
 typedef enum {
@@ -121,24 +121,16 @@ typedef enum {
     PQBI_LITERAL_OPERAND /* a number */
 } pqbi_literal_kind;
 
-/* Where the bytes of a value go that is packed at out with this tag. */
-static inline char *pqbi_param_room(unsigned char *out, unsigned tag)
-{
-    return (char *)out + 1 + ((tag & PQBI_TAG_LONG) ? sizeof(uint32_t) : 1);
-}
-
-/* Packs a value whose bytes are in that room, unless it is NULL or lent. Returns its end. */
+/* Packs a value whose bytes lie behind its header, unless it is NULL or lent. Returns its end. */
 static inline unsigned char *pqbi_param_end(unsigned char *out, unsigned tag, const void *lent,
                                             size_t length)
 {
-    unsigned char *const room = (unsigned char *)pqbi_param_room(out, tag);
+    unsigned char *const room = out + PQBI_PARAM_HEADER;
 
     out[0] = (unsigned char)tag;
     if (tag & PQBI_TAG_NULL)
         return out + 1;
-    out[1] = (unsigned char)length;
-    if (tag & PQBI_TAG_LONG)
-        memcpy(out + 1, &(uint32_t){(uint32_t)length}, sizeof(uint32_t));
+    memcpy(out + 1, &(uint32_t){(uint32_t)length}, sizeof(uint32_t));
     if (tag & PQBI_TAG_LENT)
         return (unsigned char *)memcpy(room, (const void *)&lent, sizeof lent) + sizeof lent;
     room[length] = '\0';
@@ -153,10 +145,9 @@ static inline pqbi_param pqbi_param_next(const unsigned char **cursor)
     pqbi_param param = {NULL, 0, (tag & PQBI_TAG_BINARY) != 0, !(tag & PQBI_TAG_UNTERMINATED)};
 
     if (!(tag & PQBI_TAG_NULL)) {
-        uint32_t length = *at;
-        if (tag & PQBI_TAG_LONG)
-            memcpy(&length, at, sizeof length);
-        at += (tag & PQBI_TAG_LONG) ? sizeof length : 1;
+        uint32_t length = 0;
+        memcpy(&length, at, sizeof length);
+        at += sizeof length;
         param.length = length;
         param.bytes = (const char *)at;
         if (tag & PQBI_TAG_LENT)

@@ -1,8 +1,7 @@
 /* Checks the caller's values, and packs them as pqbi_param_next reads them. */
 #include "base/codec/binary.h"
-#include "base/codec/literal.h"
 #include "base/codec/number.h"
-#include "batch/statement.h"
+#include "batch/array.h"
 
 /* Programs hold these in pqb_value, so they never change. */
 enum {
@@ -22,10 +21,7 @@ enum {
 };
 enum { FLAG_LENT = 1 };
 
-enum {
-    PACKING_OVERHEAD = 6, /* tag, length and terminator */
-    WORTH_LENDING = 64
-};
+enum { PACKING_OVERHEAD = PQBI_PARAM_HEADER + 1, WORTH_LENDING = 64 };
 
 pqb_value pqb_null(void)
 {
@@ -125,35 +121,28 @@ static bool is_lent(const pqb_value *value)
 }
 
 /*
+ * The length of an array's text, or something over the limit.
+ *
  * In SJIS and the like a backslash after a high byte may be half of a character, and an add does
  * not know the encoding. Such a text is escaped as if it were UTF-8, and marked, so that the seal
  * can refuse it on a connection where that is wrong.
  */
-static bool depends_on_encoding(const pqb_value *value)
+static size_t array_length(const pqb_value *value, bool *depends_on_encoding)
 {
-    const char *const *const strings = value->as.pointer;
-
-    for (size_t n = 0; value->kind == KIND_TEXT_ARRAY && n < value->length; n++)
-        for (const char *at = strings[n]; at != NULL && *at != '\0'; at++)
-            if ((unsigned char)*at >= 0x80 && at[1] == '\\')
-                return true;
-    return false;
-}
-
-/* Room for the text of an array or a later kind, or something over the limit. */
-static size_t text_length(const pqb_value *value)
-{
-    if (value->kind >= KIND_TIMESTAMP)
-        return PQBI_FLOAT_TEXT;
-
     const int64_t *const integers = value->as.pointer;
     const char *const *const strings = value->as.pointer;
     size_t length = 2 + (value->length > 0 ? value->length - 1 : 0);
 
     for (size_t n = 0; n < value->length && length <= PQBI_MESSAGE_LIMIT; n++) {
-        char digits[PQBI_INT_TEXT];
-        length += value->kind == KIND_INT_ARRAY ? pqbi_write_int(digits, integers[n])
-                                                : pqbi_literal_length(strings[n]);
+        if (value->kind == KIND_INT_ARRAY) {
+            length += pqbi_write_int((char[PQBI_INT_TEXT]){0}, integers[n]);
+            continue;
+        }
+        length += strings[n] != NULL ? strlen("\"\"") : strlen("NULL");
+        for (const char *at = strings[n]; at != NULL && *at != '\0'; at++) {
+            length += *at == '"' || *at == '\\' ? 2 : 1;
+            *depends_on_encoding |= !pqbi_is_ascii(*at) && at[1] == '\\';
+        }
     }
     return length;
 }
@@ -192,10 +181,10 @@ int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char
         return PQB_E_USAGE;
 
     size_t length = value->length;
-    if (value->kind >= KIND_INT_ARRAY && length <= PQBI_MESSAGE_LIMIT) {
-        length = text_length(value);
-        size->depends_on_encoding |= length <= PQBI_MESSAGE_LIMIT && depends_on_encoding(value);
-    }
+    if (value->kind >= KIND_TIMESTAMP)
+        length = PQBI_FLOAT_TEXT;
+    else if (value->kind >= KIND_INT_ARRAY && length <= PQBI_MESSAGE_LIMIT)
+        length = array_length(value, &size->depends_on_encoding);
     if (length > PQBI_MESSAGE_LIMIT ||
         size->sent + length + PQBI_SENDING_OVERHEAD > PQBI_MESSAGE_LIMIT)
         return PQB_E_LIMIT;
@@ -222,7 +211,7 @@ static size_t write_array(char *start, const pqb_value *value)
         if (value->kind == KIND_INT_ARRAY)
             out += pqbi_write_int(out, integers[n]);
         else
-            out = pqbi_literal_put(out, strings[n], strings[n] != NULL ? strlen(strings[n]) : 0);
+            out = pqbi_put_element(out, strings[n], strings[n] != NULL ? strlen(strings[n]) : 0);
     }
     *out++ = '}';
     return (size_t)(out - start);
@@ -250,21 +239,19 @@ __attribute__((noinline)) static size_t write_text_of(char *out, const pqb_value
 
 unsigned char *pqbi_value_pack(const pqb_value *value, unsigned char *out)
 {
+    char *const room = (char *)out + PQBI_PARAM_HEADER;
+
     if (value->kind == KIND_NULL || value->kind == KIND_REFERENCE)
         return pqbi_param_end(out, PQBI_TAG_NULL, NULL, 0);
     if (value->kind == KIND_INT)
-        return pqbi_param_end(out, 0, NULL,
-                              pqbi_write_int(pqbi_param_room(out, 0), value->as.integer));
-    if (value->kind < KIND_STRING || value->kind > KIND_BINARY) {
-        const unsigned tag = value->kind > KIND_BINARY ? PQBI_TAG_LONG : 0;
-        return pqbi_param_end(out, tag, NULL, write_text_of(pqbi_param_room(out, tag), value));
-    }
+        return pqbi_param_end(out, 0, NULL, pqbi_write_int(room, value->as.integer));
+    if (value->kind < KIND_STRING || value->kind > KIND_BINARY)
+        return pqbi_param_end(out, 0, NULL, write_text_of(room, value));
 
-    unsigned tag = (value->length > UINT8_MAX ? PQBI_TAG_LONG : 0) |
-                   (value->kind == KIND_BINARY ? PQBI_TAG_BINARY : 0);
+    unsigned tag = value->kind == KIND_BINARY ? PQBI_TAG_BINARY : 0;
     if (is_lent(value))
         tag |= PQBI_TAG_LENT | (value->kind != KIND_STRING ? PQBI_TAG_UNTERMINATED : 0);
     else if (value->length > 0)
-        memcpy(pqbi_param_room(out, tag), value->as.pointer, value->length);
+        memcpy(room, value->as.pointer, value->length);
     return pqbi_param_end(out, tag, value->as.pointer, value->length);
 }
