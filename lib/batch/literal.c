@@ -27,56 +27,28 @@ static char *write_number(char *out, pqbi_token number, bool is_negative, bool *
     return (char *)memcpy(out, number.text, number.length) + number.length;
 }
 
-/* Reads up to so many digits, and returns how many there were. */
-static int read_digits(const char **at, int most, int base, uint32_t *code)
-{
-    int count = 0;
-
-    for (*code = 0; count < most && pqbi_hex_digit(**at) >= 0 && pqbi_hex_digit(**at) < base;
-         count++)
-        *code = *code * (uint32_t)base + (uint32_t)pqbi_hex_digit(*(*at)++);
-    return count;
-}
-
 /*
- * Reads what follows a backslash. Returns 0 for what is not ASCII: that is in the server's
- * encoding, and a value is in the client's.
+ * at follows the opening quote, and end is the closing one. A continued string is refused, and so
+ * is an escape that is not listed: one by number is in the server's encoding, and only newer
+ * servers know \v. By default, an encoding whose characters can end in a backslash may not have \'.
  */
-static char read_escape(const char **at, int encoding)
-{
-    static const char letters[] = "bfnrt";
-    const char first = **at;
-    uint32_t code = (unsigned char)first;
-
-    if (read_digits(at, 3, 8, &code) == 0) {
-        (*at)++;
-        const char *const letter = strchr(letters, first);
-        const int digits = first == 'u' ? 4 : 8;
-        if (letter != NULL)
-            return "\b\f\n\r\t"[letter - letters];
-        /* Only newer servers know \v, and by default those encodings may not have \'. */
-        if (first == 'v' || (first == '\'' && pqbi_characters_can_end_in_ascii(encoding)) ||
-            (pqbi_fold(first) == 'u' && read_digits(at, digits, 16, &code) < digits))
-            return 0;
-        if (pqbi_fold(first) != 'u' && (first != 'x' || read_digits(at, 2, 16, &code) == 0))
-            code = (unsigned char)first;
-    }
-    return (char)(code < 0x80 ? code : 0);
-}
-
-/* at follows the opening quote, and end is the closing one. A continued string is refused. */
 static char *write_quoted(char *out, const char *at, const char *end, bool has_escapes,
                           int encoding)
 {
+    static const char escaped[] = "bfnrt\\\"'";
+    static const char meant[] = "\b\f\n\r\t\\\"'";
+
     while (at < end) {
         if (!has_escapes && *at != '\'') {
             const size_t length = strcspn(at, "'");
             out = (char *)memcpy(out, at, length) + length;
             at += length;
         } else if (*at == '\\') {
-            at++;
-            if ((*out++ = read_escape(&at, encoding)) == 0)
+            const char *const sign = strchr(escaped, at[1]);
+            if (sign == NULL || (*sign == '\'' && pqbi_characters_can_end_in_ascii(encoding)))
                 return NULL;
+            *out++ = meant[sign - escaped];
+            at += 2;
         } else if (*at == '\'' && *++at != '\'') {
             return NULL;
         } else {

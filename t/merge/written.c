@@ -57,7 +57,7 @@ SCENARIO(literals_merge)
         MERGES(
             TEXTS("INSERT INTO log (host, n, line) VALUES ('a%1$s', %1$s, 'it''s') RETURNING *")),
         MERGES(TEXTS_WITH("INSERT INTO public.log OVERRIDING SYSTEM VALUE VALUES (-%s, %s);",
-                          "NULL|''|E'\\n\\x41\\101\\u0041\\\\\\'\\q'|$$'$$|$a$$$ $a$|'é\\'|5|-0")),
+                          "NULL|''|E'\\b\\f\\n\\r\\t\\\"\\\\\\''|$$'$$|$a$$$ $a$|'é\\'|5|-0")),
         MERGES(TEXTS_WITH("UPDATE \"t\" SET \"n\" = %1$s, \"note\" = %2$s,"
                           " \"at\" = '2026-01-02'::timestamptz WHERE \"t\".\"id\" = %1$s",
                           "NULL|'a'|'b'")),
@@ -102,7 +102,7 @@ SCENARIO(literals_keep_their_types)
         STAYS(TEXTS("UPDATE t SET note = '0%1$s'::int4::text WHERE id = %1$s"), UNLIKE),
         STAYS(TEXTS("UPDATE t SET n = (small + %1$s) << 20 WHERE id = %1$s"), UNLIKE),
         STAYS(TEXTS_WITH("UPDATE t SET note = %2$s WHERE id = %1$s",
-                         "'a'\n'b'|U&'\\0041'|N'a '|E'\\xC3\\xA9'|E'\\u00E9'"),
+                         "'a'\n'b'|U&'\\0041'|N'a '|E'\\xC3\\xA9'|E'\\u00E9'|E'\\101'|E'\\q'"),
               UNLIKE),
         FAILS(TEXTS("UPDATE t SET ok = 1 WHERE id = %s"), "0 42804"),
         FAILS(TEXTS("UPDATE t SET day = 20260101 WHERE id = %s"), "0 42804"),
