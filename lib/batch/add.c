@@ -3,14 +3,6 @@
 
 enum { MOST_VALUES = 65535 };
 
-typedef struct arguments {
-    const char *sql;
-    size_t count;
-    const pqb_value *values;
-    int result_format;
-    pqbi_sql_kind copy; /* the kind of COPY that is wanted, or PQBI_SQL_PLAIN for none */
-} arguments;
-
 /* What is added may point into the batch's results or message, so they go last. */
 static int then_drop_results(pqb_batch *batch)
 {
@@ -48,45 +40,42 @@ static int refuse_for_size(pqb_batch *batch, const char *sql)
 }
 
 /* Also collects the types in batch->types. */
-static int measure(pqb_batch *batch, const arguments *given, pqbi_value_size *size)
+static int measure(pqb_batch *batch, const pqbi_form *given, const pqb_value *values,
+                   pqbi_value_size *size)
 {
-    if (!PQBI_GROW(batch->types, batch->type_capacity, given->count))
+    if (!PQBI_GROW(batch->types, batch->type_capacity, given->value_count))
         return refuse_for_memory(batch, given->sql);
-    for (size_t n = 0; n < given->count; n++) {
-        const pqb_value *const value = &given->values[n];
+    for (size_t n = 0; n < given->value_count; n++) {
         const char *problem = NULL;
-        const int code = pqbi_value_measure(value, size, &problem);
+        const int code = pqbi_value_measure(&values[n], size, &problem);
         if (code == PQB_E_LIMIT)
             return refuse_for_size(batch, given->sql);
         if (code != PQB_OK)
             return refuse_value(batch, given->sql, n, problem);
-        batch->types[n] = value->type;
+        batch->types[n] = values[n].type;
     }
     if (size->depends_on_encoding && batch->encoding_matters == 0)
         batch->encoding_matters = batch->count + 1;
     return PQB_OK;
 }
 
-static int add(pqb_batch *batch, const arguments *given)
+/* The form has its SQL, its number of values, its result format and the kind of COPY. */
+static int add(pqb_batch *batch, pqbi_form *given, const pqb_value *values)
 {
     const char *const sql = given->sql;
     if (sql == NULL)
         return refuse(batch, PQB_E_USAGE, sql, "the SQL is a NULL pointer");
-    if (given->count > MOST_VALUES)
+    if (given->value_count > MOST_VALUES)
         return refuse(batch, PQB_E_LIMIT, sql, "it has more than 65,535 values");
 
-    const size_t sql_length = strlen(sql);
+    const size_t sql_length = given->sql_length = strlen(sql);
     pqbi_value_size size = {.sent = sql_length};
     if (sql_length > PQBI_MESSAGE_LIMIT)
         return refuse_for_size(batch, sql);
-    if (measure(batch, given, &size) != PQB_OK)
+    if (measure(batch, given, values, &size) != PQB_OK)
         return batch->add_status;
+    given->types = batch->types;
 
-    const pqbi_form wanted = {.sql = sql,
-                              .sql_length = sql_length,
-                              .types = batch->types,
-                              .value_count = given->count,
-                              .result_format = given->result_format};
     const bool may_merge = (batch->flags & PQB_MERGE) != 0;
     pqbi_forms *const forms = may_merge ? &batch->written : &batch->forms;
     const size_t forms_before = forms->count;
@@ -94,7 +83,7 @@ static int add(pqb_batch *batch, const arguments *given)
     if (batch->count > 0)
         index = may_merge ? batch->statements[batch->count - 1].written - 1
                           : batch->statements[batch->count - 1].form;
-    if (!pqbi_forms_intern(forms, index, &wanted, !may_merge, &index))
+    if (!pqbi_forms_intern(forms, index, given, !may_merge, &index))
         return refuse_for_memory(batch, sql);
 
     unsigned char *const start = pqbi_arena_reserve(&batch->arena, size.packed);
@@ -102,8 +91,8 @@ static int add(pqb_batch *batch, const arguments *given)
         return refuse_for_memory(batch, sql);
 
     unsigned char *end = start;
-    for (size_t n = 0; n < given->count; n++)
-        end = pqbi_value_pack(&given->values[n], end);
+    for (size_t n = 0; n < given->value_count; n++)
+        end = pqbi_value_pack(&values[n], end);
     pqbi_arena_commit(&batch->arena, (size_t)(end - start));
 
     pqbi_statement *const statement = &batch->statements[batch->count];
@@ -127,10 +116,9 @@ static int add(pqb_batch *batch, const arguments *given)
     batch->bytes += size.sent - (forms->count == forms_before ? sql_length : 0);
     form->copy = batch->forms.items[statement->form].copy = given->copy;
     form->uses++;
-    for (size_t n = 0; size.has_references && n < given->count; n++)
-        if (given->values[n].kind == PQBI_KIND_REFERENCE)
-            (void)pqb_set_ref(batch, n, (size_t)given->values[n].as.integer,
-                              given->values[n].length);
+    for (size_t n = 0; size.has_references && n < given->value_count; n++)
+        if (values[n].kind == PQBI_KIND_REFERENCE)
+            (void)pqb_set_ref(batch, n, (size_t)values[n].as.integer, values[n].length);
     return then_drop_results(batch);
 }
 
@@ -143,7 +131,8 @@ int pqb_add_values(pqb_batch *batch, const char *sql, size_t count, const pqb_va
         return refuse(batch, PQB_E_USAGE, sql, "its values are a NULL pointer");
 
     const int result_format = (batch->flags & PQB_BINARY_RESULTS) ? 1 : 0;
-    return add(batch, &(arguments){sql, count, values, result_format, PQBI_SQL_PLAIN});
+    return add(batch, &(pqbi_form){sql, .value_count = count, .result_format = result_format},
+               values);
 }
 
 int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *types,
@@ -178,10 +167,36 @@ int pqb_add_params(pqb_batch *batch, const char *sql, int count, const Oid *type
         value->type = types != NULL ? types[n] : 0;
     }
     return add(batch,
-               &(arguments){sql, (size_t)count, batch->params, result_format, PQBI_SQL_PLAIN});
+               &(pqbi_form){sql, .value_count = (size_t)count, .result_format = result_format},
+               batch->params);
 }
 
 /* ---- More about the last statement ---- */
+
+/* Changes statement i's extra, or shares a neighbour's. False if memory ran out. */
+static bool set_extra(pqb_batch *batch, size_t i, const pqbi_extra *extra)
+{
+    const size_t recent = extra->ties.values == NULL ? 4 : 0; /* that it may share */
+    pqbi_statement *const statement = &batch->statements[i];
+
+    if (statement->extra != 0 && batch->extras[statement->extra - 1].ties.values != NULL) {
+        batch->extras[statement->extra - 1] = *extra;
+        return true;
+    }
+    for (size_t n = batch->extra_count; n > 0 && batch->extra_count - n < recent; n--) {
+        if (memcmp(&batch->extras[n - 1], extra, offsetof(pqbi_extra, ties)) == 0 &&
+            batch->extras[n - 1].ties.values == NULL) {
+            statement->extra = (uint32_t)n;
+            return true;
+        }
+    }
+    if (batch->extra_count == UINT32_MAX ||
+        !PQBI_GROW(batch->extras, batch->extra_capacity, batch->extra_count + 1))
+        return false;
+    batch->extras[batch->extra_count++] = *extra;
+    statement->extra = (uint32_t)batch->extra_count;
+    return true;
+}
 
 static int refuse_last(pqb_batch *batch, int code, const char *why)
 {
@@ -196,7 +211,7 @@ static int set_last_extra(pqb_batch *batch, const pqbi_extra *extra)
 {
     batch->has_callbacks |=
         extra->take_rows != NULL || extra->source != NULL || extra->sink != NULL;
-    return pqbi_batch_set_extra(batch, batch->count - 1, extra)
+    return set_extra(batch, batch->count - 1, extra)
                ? PQB_OK
                : refuse_last(batch, PQB_E_MEMORY, "out of memory");
 }
@@ -234,6 +249,67 @@ int pqb_on_rows(pqb_batch *batch, pqb_rows_fn take, void *data)
     return set_last_extra(batch, &extra);
 }
 
+/* ---- References ---- */
+
+/* Gives the statement an extra of its own, unless it has one. NULL if memory ran out. */
+static pqbi_ties *ties_for(pqb_batch *batch, size_t i)
+{
+    const pqbi_statement *const statement = &batch->statements[i];
+
+    if (statement->extra == 0 || batch->extras[statement->extra - 1].ties.values == NULL) {
+        pqbi_extra extra = pqbi_extra_or_none(batch, i);
+        extra.ties.values = statement->values;
+        if (!set_extra(batch, i, &extra))
+            return NULL;
+    }
+    return &batch->extras[statement->extra - 1].ties;
+}
+
+/* Its number, or 0 if memory ran out. */
+static uint32_t source_for(pqb_batch *batch, size_t statement, size_t column)
+{
+    pqbi_references *const all = &batch->references;
+    pqbi_ties *const ties = ties_for(batch, statement);
+    if (ties == NULL)
+        return 0;
+    for (uint32_t number = ties->first_source; number != 0; number = all->sources[number - 1].next)
+        if (all->sources[number - 1].column == column)
+            return number;
+
+    if (all->source_count == UINT32_MAX ||
+        !PQBI_GROW(all->sources, all->source_capacity, all->source_count + 1))
+        return 0;
+    all->sources[all->source_count++] =
+        (pqbi_source){statement, column, batch->count - 1, .next = ties->first_source};
+    return ties->first_source = (uint32_t)all->source_count;
+}
+
+/* Makes a value of the last statement a reference. False if memory ran out. */
+static bool add_reference(pqb_batch *batch, size_t value, size_t statement, size_t column)
+{
+    pqbi_references *const all = &batch->references;
+    if (all->count == UINT32_MAX || !PQBI_GROW(all->items, all->capacity, all->count + 1))
+        return false;
+
+    pqbi_reference *const items = all->items;
+    const uint32_t source = source_for(batch, statement, column);
+    pqbi_ties *const ties = source != 0 ? ties_for(batch, batch->count - 1) : NULL;
+    if (ties == NULL)
+        return false;
+    if (ties->reference_count == 0)
+        ties->first_reference = (uint32_t)all->count;
+
+    size_t at = all->count;
+    while (at > ties->first_reference && items[at - 1].value >= value)
+        at--;
+    if (at == all->count || items[at].value != value) {
+        memmove(items + at + 1, items + at, (all->count++ - at) * sizeof *items);
+        ties->reference_count++;
+    }
+    items[at] = (pqbi_reference){batch->count - 1, (uint32_t)value, source - 1};
+    return true;
+}
+
 static const char *reference_problem(const pqb_batch *batch, size_t n, size_t statement)
 {
     const pqbi_form *const form = pqbi_written_of(batch, batch->count - 1);
@@ -263,7 +339,7 @@ int pqb_set_ref(pqb_batch *batch, size_t n, size_t statement, size_t column)
     const char *const problem = reference_problem(batch, n, statement);
     if (problem != NULL)
         return blame_value(batch, refuse_last(batch, PQB_E_USAGE, ""), n, problem);
-    return pqbi_references_add(batch, n, statement, column)
+    return add_reference(batch, n, statement, column)
                ? PQB_OK
                : refuse_last(batch, PQB_E_MEMORY, "out of memory");
 }
@@ -283,7 +359,7 @@ static int add_copy(pqb_batch *batch, const char *sql, pqbi_sql_kind kind, bool 
         if (extra.copy_bytes == NULL)
             return refuse_for_memory(batch, sql);
     }
-    if (add(batch, &(arguments){.sql = sql, .copy = kind}) != PQB_OK)
+    if (add(batch, &(pqbi_form){sql, .copy = kind}, NULL) != PQB_OK)
         return batch->add_status;
 
     batch->bytes += extra.copy_length;

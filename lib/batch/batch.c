@@ -56,11 +56,24 @@ size_t *pqbi_batch_own_indexes(pqb_batch *batch)
     return batch->own_indexes;
 }
 
+/* Keeps a copy of shared rows for use again: see result.c. */
+static void retire_copy(pqbi_spare_copies *spares, PGresult *copy)
+{
+    /* A value that is written over is not freed, so a copy grows until it is too large to keep. */
+    enum { MOST_SPARES = 2048, LARGEST_SPARE = 6 * 1024 };
+
+    if (spares->count < MOST_SPARES && PQresultMemorySize(copy) <= LARGEST_SPARE &&
+        PQBI_GROW(spares->items, spares->capacity, spares->count + 1))
+        spares->items[spares->count++] = copy;
+    else
+        PQclear(copy);
+}
+
 static inline void forget_answer(pqb_batch *batch, pqbi_statement *statement)
 {
     if (!(statement->marks & PQBI_ROWS_SHARED) && statement->rows.own != NULL) {
         if (statement->marks & PQBI_ROWS_COPIED)
-            pqbi_retire_copy(&batch->spare_copies, statement->rows.own);
+            retire_copy(&batch->spare_copies, statement->rows.own);
         else
             PQclear(statement->rows.own);
     }
@@ -111,14 +124,28 @@ void pqbi_batch_discard_shared_rows(pqb_batch *batch, pqbi_position first, size_
     drop_shared_rows(batch);
 }
 
+static void forget_readings(pqb_batch *batch)
+{
+    pqbi_references *const all = &batch->references;
+
+    for (size_t n = 0; n < all->count; n++) {
+        const size_t i = all->items[n].statement;
+        batch->statements[i].values = pqbi_extra_of(batch, i)->ties.values;
+    }
+    for (size_t n = 0; n < all->source_count; n++) {
+        all->sources[n].sent_end = 0;
+        all->sources[n].reading = (pqbi_reading){0};
+        all->sources[n].carriage = (pqbi_carriage){0};
+    }
+}
+
 static void drop_answers(pqb_batch *batch)
 {
     if (batch->has_answers) {
         for (size_t i = 0; i < batch->count; i++)
             forget_answer(batch, &batch->statements[i]);
         batch->coalescing = (pqbi_coalescing){.wanted = !batch->coalescing.results_asked};
-        if (batch->references.count > 0)
-            pqbi_references_reset(batch);
+        forget_readings(batch);
         for (size_t n = 0; n < batch->groups.count; n++)
             batch->groups.items[n].failed = PQB_NO_STATEMENT;
     }
@@ -179,7 +206,9 @@ void pqbi_batch_release(pqb_batch *batch)
     pqbi_arena_free(&batch->run_memory);
     free(batch->statements);
     free(batch->own_indexes);
-    pqbi_spare_copies_free(&batch->spare_copies);
+    while (batch->spare_copies.count > 0)
+        PQclear(batch->spare_copies.items[--batch->spare_copies.count]);
+    free((void *)batch->spare_copies.items);
     pqbi_forms_free(&batch->forms);
     pqbi_forms_free(&batch->written);
     pqbi_pattern_free(&batch->patterns.pair[0]);
@@ -239,33 +268,4 @@ int pqb_batch_set_deadline(pqb_batch *batch, int timeout_ms)
 const char *pqb_sql(const pqb_batch *batch, size_t i)
 {
     return i < pqb_batch_size(batch) ? pqbi_written_of(batch, i)->sql : NULL;
-}
-
-int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes, size_t *length,
-                  bool *binary)
-{
-    if (batch == NULL)
-        return PQB_E_MEMORY;
-    if (bytes == NULL || length == NULL)
-        return PQB_E_USAGE;
-    if (i >= batch->count || n >= pqbi_written_of(batch, i)->value_count)
-        return PQB_E_RANGE;
-
-    const pqbi_source *const source = pqbi_reference_at(batch, i, n);
-    const unsigned char *cursor = batch->statements[i].values;
-    pqbi_param param = pqbi_param_next(&cursor);
-    while (n-- > 0)
-        param = pqbi_param_next(&cursor);
-    if (source != NULL && (source->reading.rows != 1 || !source->reading.has_value))
-        return PQB_E_PENDING;
-    if (source != NULL)
-        param = source->reading.value;
-    if (param.bytes == NULL)
-        return PQB_E_NULL;
-
-    *bytes = param.bytes;
-    *length = param.length;
-    if (binary != NULL)
-        *binary = param.binary;
-    return PQB_OK;
 }

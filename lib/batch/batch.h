@@ -74,7 +74,7 @@ typedef struct pqbi_patterns {
     pqbi_buffer sql;
 } pqbi_patterns;
 
-/* See coalesce.c. */
+/* See result.c. */
 typedef struct pqbi_coalescing {
     bool wanted;
     bool results_asked; /* since the batch last ran */
@@ -83,7 +83,7 @@ typedef struct pqbi_coalescing {
     int rows_each;
 } pqbi_coalescing;
 
-/* See copies.c. */
+/* See result.c. */
 typedef struct pqbi_spare_copies {
     PGresult **items;
     size_t count;
@@ -268,10 +268,6 @@ static inline bool pqbi_is_copy(const pqbi_form *form)
     return form->what.kind == PQBI_SQL_COPY_IN || form->what.kind == PQBI_SQL_COPY_OUT;
 }
 
-/* extra.c */
-/* Changes statement i's extra, or shares a neighbour's. False if memory ran out. */
-bool pqbi_batch_set_extra(pqb_batch *batch, size_t i, const pqbi_extra *extra);
-
 /* forms.c */
 uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, size_t count);
 bool pqbi_same_types(const pqbi_form *a, const pqbi_form *b); /* and result format */
@@ -342,19 +338,6 @@ void pqbi_batch_quote_server(pqb_batch *batch, const PGresult *error);
 /* Gives every unknown statement this outcome, which is a known one. */
 void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome);
 
-/* coalesce.c */
-/* True if it has copied statement i's rows to those of its neighbours, whose columns are alike. */
-bool pqbi_batch_coalesce_rows(pqb_batch *batch, size_t i, const PGresult *result);
-
-/* copies.c */
-/* Makes the first columns of a row the result's row to_row, which may be one past its last. */
-bool pqbi_copy_row(PGresult *to, int to_row, const PGresult *from, int row, int columns);
-/* A result with the columns of the shared rows, and at most this many rows; or NULL. */
-PGresult *pqbi_start_copy(pqbi_spare_copies *spares, const pqbi_shared_rows *shared, int rows);
-/* Takes over a result that pqbi_start_copy gave. */
-void pqbi_retire_copy(pqbi_spare_copies *spares, PGresult *copy);
-void pqbi_spare_copies_free(pqbi_spare_copies *spares);
-
 /* result.c */
 typedef struct pqbi_cell {
     const char *bytes;
@@ -365,5 +348,7 @@ typedef struct pqbi_cell {
 
 /* PQB_OK, PQB_E_NULL, PQB_E_RANGE, or PQB_E_USAGE for a NULL batch. */
 int pqbi_batch_cell(const pqb_batch *batch, size_t i, size_t row, size_t column, pqbi_cell *cell);
+/* True if it has copied statement i's rows to those of its neighbours, whose columns are alike. */
+bool pqbi_batch_coalesce_rows(pqb_batch *batch, size_t i, const PGresult *result);
 
 #endif

@@ -167,10 +167,7 @@ bool pqbi_characters_can_end_in_ascii(int encoding)
 
 bool pqbi_form_depends_on_dialect(const pqbi_form *form)
 {
-    const char *at = form->sql;
-    while (*at != '\0' && *at != '\\' && (unsigned char)*at < 0x80)
-        at++;
-    return *at != '\0';
+    return strchr(form->sql, '\\') != NULL || !pqbi_is_all_ascii(form->sql, form->sql_length);
 }
 
 bool pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect)

@@ -1,65 +1,124 @@
-/* Which values of a batch are references, and to what. */
+/*
+ * Reads the columns that references need as their rows come, since the batch may keep no rows; and
+ * passes them on.
+ */
+#include "base/codec/number.h"
+#include "batch/array.h"
 #include "batch/batch.h"
 
-#include <stdlib.h>
-
-/* Gives the statement an extra of its own, unless it has one. NULL if memory ran out. */
-static pqbi_ties *ties_for(pqb_batch *batch, size_t i)
+bool pqbi_source_set_text(pqb_batch *batch, pqbi_source *source, const char *text, size_t length)
 {
-    const pqbi_statement *const statement = &batch->statements[i];
-
-    if (statement->extra == 0 || batch->extras[statement->extra - 1].ties.values == NULL) {
-        pqbi_extra extra = pqbi_extra_or_none(batch, i);
-        extra.ties.values = statement->values;
-        if (!pqbi_batch_set_extra(batch, i, &extra))
-            return NULL;
-    }
-    return &batch->extras[statement->extra - 1].ties;
-}
-
-/* Its number, or 0 if memory ran out. */
-static uint32_t source_for(pqb_batch *batch, size_t statement, size_t column)
-{
-    pqbi_references *const all = &batch->references;
-    pqbi_ties *const ties = ties_for(batch, statement);
-    if (ties == NULL)
-        return 0;
-    for (uint32_t number = ties->first_source; number != 0; number = all->sources[number - 1].next)
-        if (all->sources[number - 1].column == column)
-            return number;
-
-    if (all->source_count == UINT32_MAX ||
-        !PQBI_GROW(all->sources, all->source_capacity, all->source_count + 1))
-        return 0;
-    all->sources[all->source_count++] =
-        (pqbi_source){statement, column, batch->count - 1, .next = ties->first_source};
-    return ties->first_source = (uint32_t)all->source_count;
-}
-
-bool pqbi_references_add(pqb_batch *batch, size_t value, size_t statement, size_t column)
-{
-    pqbi_references *const all = &batch->references;
-    if (all->count == UINT32_MAX || !PQBI_GROW(all->items, all->capacity, all->count + 1))
+    const char *const copy = pqbi_arena_copy(&batch->run_memory, text, length + 1);
+    if (copy == NULL)
         return false;
-
-    pqbi_reference *const items = all->items;
-    const uint32_t source = source_for(batch, statement, column);
-    pqbi_ties *const ties = source != 0 ? ties_for(batch, batch->count - 1) : NULL;
-    if (ties == NULL)
-        return false;
-    if (ties->reference_count == 0)
-        ties->first_reference = (uint32_t)all->count;
-
-    size_t at = all->count;
-    while (at > ties->first_reference && items[at - 1].value >= value)
-        at--;
-    if (at == all->count || items[at].value != value) {
-        memmove(items + at + 1, items + at, (all->count++ - at) * sizeof *items);
-        ties->reference_count++;
-    }
-    items[at] = (pqbi_reference){batch->count - 1, (uint32_t)value, source - 1};
+    source->reading.has_value = true;
+    source->reading.value = (pqbi_param){copy, length, .terminated = true};
     return true;
 }
+
+/* No setting changes the text of a binary key, so the client can write that. */
+static bool read_cell(pqb_batch *batch, pqbi_source *source, const pqbi_cell *cell)
+{
+    const pqbi_codec codec = cell->binary ? pqbi_codec_of(cell->type) : PQBI_CODEC_NONE;
+    char key[PQBI_FLOAT_TEXT] = "";
+    size_t length = 0;
+
+    source->reading.type = cell->type;
+    if (pqbi_codec_is_integer(codec) && cell->length <= sizeof(int64_t))
+        length = pqbi_write_int(key, pqbi_binary_signed(cell->bytes, cell->length));
+    if (codec == PQBI_CODEC_UUID && cell->length == PQBI_UUID_SIZE)
+        length = pqbi_write_uuid(key, (const unsigned char *)cell->bytes);
+    if (length > 0)
+        return pqbi_source_set_text(batch, source, key, length);
+    if (!pqbi_source_set_text(batch, source, cell->bytes, cell->length))
+        return false;
+    source->reading.value.binary =
+        cell->binary && (codec != PQBI_CODEC_STRING || cell->type == PQBI_OID_JSON);
+    return true;
+}
+
+bool pqbi_sources_read(pqb_batch *batch, size_t i, size_t columns)
+{
+    const pqbi_references *const all = &batch->references;
+    const pqbi_extra *const extra = pqbi_extra_of(batch, i);
+    bool kept = true;
+
+    for (pqbi_source *source = pqbi_source_numbered(all, extra ? extra->ties.first_source : 0);
+         source != NULL; source = pqbi_source_numbered(all, source->next)) {
+        pqbi_cell cell;
+        source->reading.rows += pqb_row_count(batch, i);
+        const int code = source->reading.rows == 1 && source->column < columns
+                             ? pqbi_batch_cell(batch, i, 0, source->column, &cell)
+                             : PQB_E_RANGE;
+        source->reading.has_value |= code == PQB_E_NULL;
+        if (code == PQB_OK)
+            kept &= read_cell(batch, source, &cell);
+    }
+    return kept;
+}
+
+/* ---- References that have no value ---- */
+
+/* Among independent statements, the key of a row that was rolled back is of no use to another. */
+static const char *lack_in(const pqb_batch *batch, const pqbi_source *source)
+{
+    const pqb_outcome outcome = (pqb_outcome)batch->statements[source->statement].outcome;
+
+    if (outcome == PQB_SKIPPED || outcome == PQB_FAILED ||
+        (outcome == PQB_ROLLED_BACK && pqbi_is_independent(batch)))
+        return "it refers to a statement that failed or was undone";
+    if (source->reading.rows != 1)
+        return source->reading.rows == 0 ? "it refers to a statement that returned no row"
+                                         : "it refers to a statement that returned several rows";
+    return source->reading.has_value ? NULL
+                                     : "it refers to a column that its statement did not return";
+}
+
+bool pqbi_source_has_text(const pqb_batch *batch, const pqbi_source *source)
+{
+    return lack_in(batch, source) == NULL && !source->reading.value.binary;
+}
+
+static size_t size_as_added(const pqb_batch *batch, size_t i)
+{
+    const pqbi_form *const form = pqbi_written_of(batch, i);
+    const unsigned char *cursor = pqbi_extra_of(batch, i)->ties.values;
+    size_t size = form->sql_length;
+
+    for (size_t n = 0; n < form->value_count; n++)
+        size += pqbi_param_next(&cursor).length + PQBI_SENDING_OVERHEAD;
+    return size;
+}
+
+pqbi_bad_reference pqbi_find_bad_reference(const pqb_batch *batch, size_t i)
+{
+    const pqbi_extra *const extra = pqbi_extra_of(batch, i);
+    const uint32_t count = extra != NULL ? extra->ties.reference_count : 0;
+    size_t size = count > 0 ? size_as_added(batch, i) : 0;
+
+    for (uint32_t n = 0; n < count; n++) {
+        const pqbi_source *const source = pqbi_source_of(&batch->references, &extra->ties, n);
+        const char *why = lack_in(batch, source);
+        size += source->reading.value.length;
+        if (why == NULL && size > PQBI_MESSAGE_LIMIT)
+            why = "it refers to values that make it larger than the server's limit of 1 GB";
+        if (why != NULL)
+            return (pqbi_bad_reference){why, extra->ties.first_reference + n};
+    }
+    return (pqbi_bad_reference){NULL, 0};
+}
+
+void pqbi_describe_bad_reference(const pqb_batch *batch, size_t i, pqbi_buffer *message)
+{
+    const pqbi_bad_reference bad = pqbi_extra_of(batch, i)->ties.bad;
+    const pqbi_reference *const reference = &batch->references.items[bad.reference];
+    const pqbi_source *const source = &batch->references.sources[reference->source];
+
+    pqbi_buffer_format(message, "%s ($%zu is column %zu of statement %zu)", bad.why,
+                       (size_t)reference->value + 1, source->column, source->statement);
+}
+
+/* ---- Passing the values on ---- */
 
 const pqbi_source *pqbi_reference_at(const pqb_batch *batch, size_t i, size_t n)
 {
@@ -71,17 +130,60 @@ const pqbi_source *pqbi_reference_at(const pqb_batch *batch, size_t i, size_t n)
     return NULL;
 }
 
-void pqbi_references_reset(pqb_batch *batch)
+/* Nothing is copied, however many statements refer to one large value. */
+bool pqbi_references_resolve(pqb_batch *batch, size_t i)
 {
-    pqbi_references *const all = &batch->references;
+    enum { LENT_SIZE = PQBI_PARAM_HEADER + sizeof(void *) };
+    const pqbi_references *const all = &batch->references;
+    const pqbi_ties *const ties = &pqbi_extra_of(batch, i)->ties;
+    const size_t count = pqbi_written_of(batch, i)->value_count;
+    unsigned char *const start = pqbi_arena_reserve(&batch->run_memory, count * LENT_SIZE);
+    if (start == NULL)
+        return false;
 
-    for (size_t n = 0; n < all->count; n++) {
-        const size_t i = all->items[n].statement;
-        batch->statements[i].values = pqbi_extra_of(batch, i)->ties.values;
+    const unsigned char *cursor = ties->values;
+    unsigned char *end = start;
+    for (size_t n = 0, k = 0; n < count; n++) {
+        pqbi_param value = pqbi_param_next(&cursor);
+        if (k < ties->reference_count && all->items[ties->first_reference + k].value == n) {
+            value = pqbi_source_of(all, ties, k++)->reading.value;
+            value.bytes = value.binary ? NULL : value.bytes;
+        }
+        const unsigned tag = PQBI_TAG_LENT | (value.binary ? PQBI_TAG_BINARY : 0) |
+                             (value.terminated ? 0 : PQBI_TAG_UNTERMINATED);
+        end = pqbi_param_end(end, value.bytes != NULL ? tag : PQBI_TAG_NULL, value.bytes,
+                             value.length);
     }
-    for (size_t n = 0; n < all->source_count; n++) {
-        all->sources[n].sent_end = 0;
-        all->sources[n].reading = (pqbi_reading){0};
-        all->sources[n].carriage = (pqbi_carriage){0};
-    }
+    pqbi_arena_commit(&batch->run_memory, (size_t)(end - start));
+    batch->statements[i].values = start;
+    return true;
+}
+
+int pqb_parameter(const pqb_batch *batch, size_t i, size_t n, const char **bytes, size_t *length,
+                  bool *binary)
+{
+    if (batch == NULL)
+        return PQB_E_MEMORY;
+    if (bytes == NULL || length == NULL)
+        return PQB_E_USAGE;
+    if (i >= batch->count || n >= pqbi_written_of(batch, i)->value_count)
+        return PQB_E_RANGE;
+
+    const pqbi_source *const source = pqbi_reference_at(batch, i, n);
+    const unsigned char *cursor = batch->statements[i].values;
+    pqbi_param param = pqbi_param_next(&cursor);
+    while (n-- > 0)
+        param = pqbi_param_next(&cursor);
+    if (source != NULL && (source->reading.rows != 1 || !source->reading.has_value))
+        return PQB_E_PENDING;
+    if (source != NULL)
+        param = source->reading.value;
+    if (param.bytes == NULL)
+        return PQB_E_NULL;
+
+    *bytes = param.bytes;
+    *length = param.length;
+    if (binary != NULL)
+        *binary = param.binary;
+    return PQB_OK;
 }

@@ -79,16 +79,10 @@ static inline pqbi_source *pqbi_source_of(const pqbi_references *references, con
     return &references->sources[references->items[ties->first_reference + n].source];
 }
 
-/* reference.c */
-/* Makes a value of the last statement a reference, which the caller has checked. False if memory
- * ran out. */
-bool pqbi_references_add(pqb_batch *batch, size_t value, size_t statement, size_t column);
 /* The source of value n of statement i, or NULL if that is no reference. */
 const pqbi_source *pqbi_reference_at(const pqb_batch *batch, size_t i, size_t n);
-/* Forgets all that a run has left. */
-void pqbi_references_reset(pqb_batch *batch);
 
-/* reading.c. Each that returns a bool gives false if memory ran out. */
+/* Each of these that returns a bool gives false if memory ran out. */
 /* Notes the rows that statement i has now, after any that it had before. The caller's columns are
  * the first ones. */
 bool pqbi_sources_read(pqb_batch *batch, size_t i, size_t columns);
