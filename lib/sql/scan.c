@@ -364,3 +364,46 @@ bool pqbi_token_name(pqbi_token token, char name[PQBI_NAME_SIZE])
     *name = '\0';
     return true;
 }
+
+static bool is_chosen(const char *text, size_t length, const char *choices)
+{
+    for (;; choices++) {
+        size_t same = 0;
+        while (same < length && pqbi_fold(text[same]) == choices[same])
+            same++;
+        const size_t own = strcspn(choices, "| ]");
+        if (own == length && same == length)
+            return true;
+        if (*(choices += own) != '|')
+            return false;
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): brackets do not nest */
+bool pqbi_reader_match(pqbi_reader *reader, const char *phrase, pqbi_token *found)
+{
+    static const char *const kinds[] = {[PQBI_TOKEN_WORD] = "<name>",
+                                        [PQBI_TOKEN_QUOTED_NAME] = "<name>",
+                                        [PQBI_TOKEN_STRING] = "<string>",
+                                        [PQBI_TOKEN_PARAMETER] = "<parameter>",
+                                        [PQBI_TOKEN_BAD] = "<bad>"};
+    pqbi_reader ahead = *reader;
+
+    for (const char *at = phrase; *at != '\0' && *at != ']'; at += *at == ' ') {
+        if (*at == '[') {
+            (void)pqbi_reader_match(&ahead, at + 1, NULL);
+            at = strchr(at, ']') + 1;
+            continue;
+        }
+        const bool is_kind = *at == '<';
+        const char *const text = is_kind ? kinds[ahead.token.kind] : ahead.token.text;
+        if (text == NULL || !is_chosen(text, is_kind ? strlen(text) : ahead.token.length, at))
+            return false;
+        if (is_kind && found != NULL)
+            *found++ = ahead.token;
+        pqbi_reader_advance(&ahead);
+        at += strcspn(at, " ]");
+    }
+    *reader = ahead;
+    return true;
+}

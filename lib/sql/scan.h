@@ -170,6 +170,14 @@ static inline bool pqbi_reader_take(pqbi_reader *reader, const char *list)
     return true;
 }
 
+/*
+ * Advances past a phrase, if the tokens fit all of it. In "rollback [work|transaction] to <name>",
+ * spaces part the tokens, bars part the choices for one, and square brackets enclose what may be
+ * left out. Tokens that are given by their kind, outside those brackets, go to found if it is
+ * given.
+ */
+bool pqbi_reader_match(pqbi_reader *reader, const char *phrase, pqbi_token *found);
+
 /* Passes empty statements, which the server allows. True if nothing else is left. */
 static inline bool pqbi_reader_ends(pqbi_reader *reader)
 {

@@ -27,13 +27,6 @@ static const char *skip_blanks(const char *at)
     }
 }
 
-static bool creates_routine(pqbi_reader reader)
-{
-    return pqbi_reader_take(&reader, "create") &&
-           (!pqbi_reader_take(&reader, "or") || pqbi_reader_take(&reader, "replace")) &&
-           pqbi_reader_take(&reader, "function procedure");
-}
-
 static bool is_unclosed(pqbi_token token)
 {
     return token.kind == PQBI_TOKEN_BAD && token.text[token.length] == '\0' &&
@@ -53,7 +46,8 @@ pqbi_piece pqbi_split(const char *text, pqbi_dialect dialect)
 {
     const char *const start = skip_blanks(text);
     const pqbi_reader first = pqbi_reader_start(start, dialect);
-    const bool has_body = creates_routine(first);
+    pqbi_reader ahead = first;
+    const bool has_body = pqbi_reader_match(&ahead, "create [or replace] function|procedure", NULL);
     pqbi_piece piece = {PQB_PIECE_NONE, start, first.token.text, first.token.text};
     pqbi_scanner rest = first.rest;
     size_t parentheses = 0;
