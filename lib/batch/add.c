@@ -265,48 +265,41 @@ static pqbi_ties *ties_for(pqb_batch *batch, size_t i)
     return &batch->extras[statement->extra - 1].ties;
 }
 
-/* Its number, or 0 if memory ran out. */
-static uint32_t source_for(pqb_batch *batch, size_t statement, size_t column)
+/* NULL if memory ran out. */
+static pqbi_source *source_for(pqb_batch *batch, size_t statement, size_t column)
 {
-    pqbi_references *const all = &batch->references;
     pqbi_ties *const ties = ties_for(batch, statement);
     if (ties == NULL)
-        return 0;
-    for (uint32_t number = ties->first_source; number != 0; number = all->sources[number - 1].next)
-        if (all->sources[number - 1].column == column)
-            return number;
+        return NULL;
+    for (pqbi_source *source = ties->sources; source != NULL; source = source->next)
+        if (source->column == column)
+            return source;
 
-    if (all->source_count == UINT32_MAX ||
-        !PQBI_GROW(all->sources, all->source_capacity, all->source_count + 1))
-        return 0;
-    all->sources[all->source_count++] =
-        (pqbi_source){statement, column, batch->count - 1, .next = ties->first_source};
-    return ties->first_source = (uint32_t)all->source_count;
+    const pqbi_source source = {statement, column, batch->count - 1, .next = ties->sources};
+    return ties->sources = pqbi_arena_copy(&batch->arena, &source, sizeof source);
 }
 
 /* Makes a value of the last statement a reference. False if memory ran out. */
-static bool add_reference(pqb_batch *batch, size_t value, size_t statement, size_t column)
+static bool add_reference(pqb_batch *batch, size_t value, pqbi_source *source)
 {
-    pqbi_references *const all = &batch->references;
-    if (all->count == UINT32_MAX || !PQBI_GROW(all->items, all->capacity, all->count + 1))
+    const size_t most = pqbi_written_of(batch, batch->count - 1)->value_count;
+    pqbi_ties *const ties = source != NULL ? ties_for(batch, batch->count - 1) : NULL;
+
+    if (ties != NULL && ties->references == NULL)
+        ties->references = pqbi_arena_allocate(&batch->arena, most * sizeof *ties->references);
+    if (ties == NULL || ties->references == NULL)
         return false;
 
-    pqbi_reference *const items = all->items;
-    const uint32_t source = source_for(batch, statement, column);
-    pqbi_ties *const ties = source != 0 ? ties_for(batch, batch->count - 1) : NULL;
-    if (ties == NULL)
-        return false;
-    if (ties->reference_count == 0)
-        ties->first_reference = (uint32_t)all->count;
-
-    size_t at = all->count;
-    while (at > ties->first_reference && items[at - 1].value >= value)
+    pqbi_reference *const end = ties->references + ties->reference_count;
+    pqbi_reference *at = end;
+    while (at > ties->references && at[-1].value >= value)
         at--;
-    if (at == all->count || items[at].value != value) {
-        memmove(items + at + 1, items + at, (all->count++ - at) * sizeof *items);
+    if (at == end || at->value != value) {
+        memmove(at + 1, at, (size_t)(end - at) * sizeof *at);
         ties->reference_count++;
+        batch->reference_count++;
     }
-    items[at] = (pqbi_reference){batch->count - 1, (uint32_t)value, source - 1};
+    *at = (pqbi_reference){value, source};
     return true;
 }
 
@@ -339,7 +332,7 @@ int pqb_set_ref(pqb_batch *batch, size_t n, size_t statement, size_t column)
     const char *const problem = reference_problem(batch, n, statement);
     if (problem != NULL)
         return blame_value(batch, refuse_last(batch, PQB_E_USAGE, ""), n, problem);
-    return add_reference(batch, n, statement, column)
+    return add_reference(batch, n, source_for(batch, statement, column))
                ? PQB_OK
                : refuse_last(batch, PQB_E_MEMORY, "out of memory");
 }

@@ -124,19 +124,13 @@ void pqbi_batch_discard_shared_rows(pqb_batch *batch, pqbi_position first, size_
     drop_shared_rows(batch);
 }
 
-static void forget_readings(pqb_batch *batch)
+static void forget_readings(pqbi_statement *statement, pqbi_ties ties)
 {
-    pqbi_references *const all = &batch->references;
-
-    for (size_t n = 0; n < all->count; n++) {
-        const size_t i = all->items[n].statement;
-        batch->statements[i].values = pqbi_extra_of(batch, i)->ties.values;
-    }
-    for (size_t n = 0; n < all->source_count; n++) {
-        all->sources[n].sent_end = 0;
-        all->sources[n].reading = (pqbi_reading){0};
-        all->sources[n].carriage = (pqbi_carriage){0};
-    }
+    if (ties.reference_count > 0)
+        statement->values = ties.values;
+    for (pqbi_source *source = ties.sources; source != NULL; source = source->next)
+        *source = (pqbi_source){source->statement, source->column, source->first_user,
+                                .next = source->next};
 }
 
 static void drop_answers(pqb_batch *batch)
@@ -145,7 +139,8 @@ static void drop_answers(pqb_batch *batch)
         for (size_t i = 0; i < batch->count; i++)
             forget_answer(batch, &batch->statements[i]);
         batch->coalescing = (pqbi_coalescing){.wanted = !batch->coalescing.results_asked};
-        forget_readings(batch);
+        for (size_t i = 0; batch->reference_count > 0 && i < batch->count; i++)
+            forget_readings(&batch->statements[i], pqbi_extra_or_none(batch, i).ties);
         for (size_t n = 0; n < batch->groups.count; n++)
             batch->groups.items[n].failed = PQB_NO_STATEMENT;
     }
@@ -182,8 +177,7 @@ void pqbi_batch_empty(pqb_batch *batch)
     batch->extra_count = 0;
     batch->expectations = 0;
     batch->has_callbacks = false;
-    batch->references.count = 0;
-    batch->references.source_count = 0;
+    batch->reference_count = 0;
     batch->groups.count = 0;
     batch->groups.is_open = false;
     batch->bytes = 0;
@@ -215,8 +209,6 @@ void pqbi_batch_release(pqb_batch *batch)
     pqbi_pattern_free(&batch->patterns.pair[1]);
     pqbi_buffer_free(&batch->patterns.sql);
     free(batch->extras);
-    free(batch->references.items);
-    free(batch->references.sources);
     free(batch->groups.items);
     free(batch->groups.joins);
     free(batch->types);

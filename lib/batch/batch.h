@@ -119,7 +119,7 @@ struct pqb_batch {
     size_t expectations; /* statements that have a row count to meet */
     /* What they gave or took cannot be had back, so the library never runs such a batch twice. */
     bool has_callbacks;
-    pqbi_references references;
+    size_t reference_count;
     pqbi_groups groups;
     pqbi_arena arena;
     Oid *types; /* of the statement being added */

@@ -39,12 +39,11 @@ static bool read_cell(pqb_batch *batch, pqbi_source *source, const pqbi_cell *ce
 
 bool pqbi_sources_read(pqb_batch *batch, size_t i, size_t columns)
 {
-    const pqbi_references *const all = &batch->references;
     const pqbi_extra *const extra = pqbi_extra_of(batch, i);
     bool kept = true;
 
-    for (pqbi_source *source = pqbi_source_numbered(all, extra ? extra->ties.first_source : 0);
-         source != NULL; source = pqbi_source_numbered(all, source->next)) {
+    for (pqbi_source *source = extra != NULL ? extra->ties.sources : NULL; source != NULL;
+         source = source->next) {
         pqbi_cell cell;
         source->reading.rows += pqb_row_count(batch, i);
         const int code = source->reading.rows == 1 && source->column < columns
@@ -93,29 +92,28 @@ static size_t size_as_added(const pqb_batch *batch, size_t i)
 pqbi_bad_reference pqbi_find_bad_reference(const pqb_batch *batch, size_t i)
 {
     const pqbi_extra *const extra = pqbi_extra_of(batch, i);
-    const uint32_t count = extra != NULL ? extra->ties.reference_count : 0;
+    const size_t count = extra != NULL ? extra->ties.reference_count : 0;
     size_t size = count > 0 ? size_as_added(batch, i) : 0;
 
-    for (uint32_t n = 0; n < count; n++) {
-        const pqbi_source *const source = pqbi_source_of(&batch->references, &extra->ties, n);
+    for (size_t n = 0; n < count; n++) {
+        const pqbi_source *const source = extra->ties.references[n].source;
         const char *why = lack_in(batch, source);
         size += source->reading.value.length;
         if (why == NULL && size > PQBI_MESSAGE_LIMIT)
             why = "it refers to values that make it larger than the server's limit of 1 GB";
         if (why != NULL)
-            return (pqbi_bad_reference){why, extra->ties.first_reference + n};
+            return (pqbi_bad_reference){why, &extra->ties.references[n]};
     }
-    return (pqbi_bad_reference){NULL, 0};
+    return (pqbi_bad_reference){NULL, NULL};
 }
 
 void pqbi_describe_bad_reference(const pqb_batch *batch, size_t i, pqbi_buffer *message)
 {
     const pqbi_bad_reference bad = pqbi_extra_of(batch, i)->ties.bad;
-    const pqbi_reference *const reference = &batch->references.items[bad.reference];
-    const pqbi_source *const source = &batch->references.sources[reference->source];
+    const pqbi_source *const source = bad.reference->source;
 
     pqbi_buffer_format(message, "%s ($%zu is column %zu of statement %zu)", bad.why,
-                       (size_t)reference->value + 1, source->column, source->statement);
+                       bad.reference->value + 1, source->column, source->statement);
 }
 
 /* ---- Passing the values on ---- */
@@ -125,8 +123,8 @@ const pqbi_source *pqbi_reference_at(const pqb_batch *batch, size_t i, size_t n)
     const pqbi_extra *const extra = pqbi_extra_of(batch, i);
 
     for (size_t k = 0; extra != NULL && k < extra->ties.reference_count; k++)
-        if (batch->references.items[extra->ties.first_reference + k].value == n)
-            return pqbi_source_of(&batch->references, &extra->ties, k);
+        if (extra->ties.references[k].value == n)
+            return extra->ties.references[k].source;
     return NULL;
 }
 
@@ -134,7 +132,6 @@ const pqbi_source *pqbi_reference_at(const pqb_batch *batch, size_t i, size_t n)
 bool pqbi_references_resolve(pqb_batch *batch, size_t i)
 {
     enum { LENT_SIZE = PQBI_PARAM_HEADER + sizeof(void *) };
-    const pqbi_references *const all = &batch->references;
     const pqbi_ties *const ties = &pqbi_extra_of(batch, i)->ties;
     const size_t count = pqbi_written_of(batch, i)->value_count;
     unsigned char *const start = pqbi_arena_reserve(&batch->run_memory, count * LENT_SIZE);
@@ -145,8 +142,8 @@ bool pqbi_references_resolve(pqb_batch *batch, size_t i)
     unsigned char *end = start;
     for (size_t n = 0, k = 0; n < count; n++) {
         pqbi_param value = pqbi_param_next(&cursor);
-        if (k < ties->reference_count && all->items[ties->first_reference + k].value == n) {
-            value = pqbi_source_of(all, ties, k++)->reading.value;
+        if (k < ties->reference_count && ties->references[k].value == n) {
+            value = ties->references[k++].source->reading.value;
             value.bytes = value.binary ? NULL : value.bytes;
         }
         const unsigned tag = PQBI_TAG_LENT | (value.binary ? PQBI_TAG_BINARY : 0) |

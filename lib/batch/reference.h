@@ -29,7 +29,7 @@ typedef struct pqbi_source {
     size_t statement;
     size_t column;
     size_t first_user;
-    uint32_t next; /* 0, or 1 + the index of another source in that statement */
+    struct pqbi_source *next; /* in the same statement */
 
     /* All zeroes until the statement is sent. */
     pqbi_position sent_end; /* 1 + its position */
@@ -38,46 +38,26 @@ typedef struct pqbi_source {
 } pqbi_source;
 
 typedef struct pqbi_reference {
-    size_t statement;
-    uint32_t value; /* 0 for $1 */
-    uint32_t source;
+    size_t value; /* 0 for $1 */
+    pqbi_source *source;
 } pqbi_reference;
-
-typedef struct pqbi_references {
-    pqbi_reference *items; /* by statement, and then by value */
-    size_t count;
-    size_t capacity;
-    pqbi_source *sources;
-    size_t source_count;
-    size_t source_capacity;
-} pqbi_references;
 
 typedef struct pqbi_bad_reference {
     const char *why; /* it has no value; NULL if it has */
-    uint32_t reference;
+    const pqbi_reference *reference;
 } pqbi_bad_reference;
 
-/* What ties a statement to others. It lies in the statement's extra, which is then not shared. */
+/*
+ * What ties a statement to others. It lies in the statement's extra, which is then not shared, and
+ * points into the batch's arena.
+ */
 typedef struct pqbi_ties {
-    uint32_t first_reference;
-    uint32_t reference_count;
-    uint32_t first_source;       /* 0, or 1 + an index */
+    pqbi_reference *references; /* in the order of their values */
+    size_t reference_count;
+    pqbi_source *sources;
     const unsigned char *values; /* as they were added; NULL if it has no ties */
     pqbi_bad_reference bad;      /* with PQBI_BAD_REFERENCE */
 } pqbi_ties;
-
-/* The source with this number, counted from 1; NULL for 0. */
-static inline pqbi_source *pqbi_source_numbered(const pqbi_references *references, uint32_t number)
-{
-    return number != 0 ? &references->sources[number - 1] : NULL;
-}
-
-/* The source of a statement's reference n. */
-static inline pqbi_source *pqbi_source_of(const pqbi_references *references, const pqbi_ties *ties,
-                                          size_t n)
-{
-    return &references->sources[references->items[ties->first_reference + n].source];
-}
 
 /* The source of value n of statement i, or NULL if that is no reference. */
 const pqbi_source *pqbi_reference_at(const pqb_batch *batch, size_t i, size_t n);

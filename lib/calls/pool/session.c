@@ -191,7 +191,7 @@ static bool write_reset(pqbi_pool_session *session, bool is_pooled)
 
     if (requests == NULL || counting == NULL)
         return false;
-    session->can_reset = !session->hook_ran_commands && session->setup.references.count == 0;
+    session->can_reset = !session->hook_ran_commands && session->setup.reference_count == 0;
     (void)snprintf(counting, COUNTING_SIZE, COUNT_PREPARED_SQL, session->prepared);
     requests[0] = (pqbi_request){.sql = counting};
     for (size_t n = 0; n < DISCARDS; n++)

@@ -25,7 +25,7 @@ static void choose_statements(const pqb_pool *pool, pqbi_pool_request *member)
 
     while (member->to > start && pqbi_record_at(pool, member, member->to - 1)->risk < PQBI_RISKY)
         member->to--;
-    if (member->to == start || member->batch->references.count > 0)
+    if (member->to == start || member->batch->reference_count > 0)
         return;
 
     const pqbi_footprint *const risky =
@@ -78,7 +78,7 @@ void pqbi_consider_trial(pqbi_connection *connection)
 static pqb_value value_of(const pqb_batch *from, size_t i, size_t n, pqbi_param param, size_t shift)
 {
     const pqbi_source *const source =
-        from->references.count > 0 ? pqbi_reference_at(from, i, n) : NULL;
+        from->reference_count > 0 ? pqbi_reference_at(from, i, n) : NULL;
 
     if (source != NULL)
         return pqb_ref(shift + source->statement, source->column);
@@ -318,7 +318,7 @@ static bool take_answer(const pqbi_pool_request *member, size_t i, pqb_batch *sh
                               ? PQcopyResult(pqb_result(shared, copy), PG_COPYRES_TUPLES)
                               : pqb_take_result(shared, copy);
     const bool is_whole = statement->rows.own != NULL &&
-                          (batch->references.count == 0 ||
+                          (batch->reference_count == 0 ||
                            pqbi_sources_read(batch, i, (size_t)PQnfields(statement->rows.own)));
     if (batch->flags & PQB_DISCARD_ROWS) {
         PQclear(statement->rows.own);

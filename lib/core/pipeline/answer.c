@@ -30,14 +30,16 @@ static void read_sources(pqbi_flight *flight, size_t i, PGresult *rows, size_t c
         statement->rows.own = NULL;
 }
 
-static void answer_text(pqbi_flight *flight, unsigned source, const PGresult *result)
+static void answer_text(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result)
 {
     pqb_batch *const batch = flight->batch;
 
     if (PQntuples(result) != 1 || PQnfields(result) != 1)
         pqbi_fault(flight->conn, PQBI_FAULT_REPLY, NULL);
-    else if (!pqbi_source_set_text(batch, &batch->references.sources[source],
-                                   PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0)))
+    else if (!pqbi_source_set_text(
+                 batch,
+                 pqbi_extra_at(batch, purpose->position)->ties.references[purpose->number].source,
+                 PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0)))
         pqbi_flight_stop(flight, PQB_E_MEMORY);
 }
 
@@ -126,7 +128,7 @@ void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *par
     const int64_t affected = rows_affected(part);
     if (affected >= 0)
         statement->affected = affected;
-    if (flight->batch->references.count > 0)
+    if (flight->batch->reference_count > 0)
         read_sources(flight, i, part, SIZE_MAX);
     if (flight->kind == PQBI_FLIGHT_BATCH && PQntuples(part) > 0) {
         statement->rows.own = part;
@@ -189,7 +191,7 @@ static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose
         answer_carried(flight, i, result);
     } else {
         statement->affected = rows_affected(result);
-        if (batch->references.count > 0)
+        if (batch->reference_count > 0)
             read_sources(flight, i, result, SIZE_MAX);
         if (PQresultStatus(result) == PGRES_TUPLES_OK && !(batch->flags & PQB_DISCARD_ROWS))
             keep_rows(flight, i, result);
@@ -245,7 +247,7 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
         statement->marks |= PQBI_WAS_MERGED;
         statement->outcome = PQB_UNCOMMITTED;
     }
-    for (size_t n = 0; batch->references.count > 0 && n < chunk.count; n++)
+    for (size_t n = 0; batch->reference_count > 0 && n < chunk.count; n++)
         read_sources(flight, pqbi_index_at(&batch->order, chunk.first + n), NULL, SIZE_MAX);
     if (batch->flags & PQB_DISCARD_ROWS)
         pqbi_batch_discard_shared_rows(batch, chunk.first, chunk.count);
@@ -290,7 +292,7 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         note_clock(flight, purpose, result);
         break;
     case PQBI_FOR_TEXT:
-        answer_text(flight, purpose->number, result);
+        answer_text(flight, purpose, result);
         break;
     case PQBI_FOR_PARAMETERS:
     case PQBI_FOR_CONVERSIONS:

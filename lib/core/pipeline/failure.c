@@ -303,7 +303,7 @@ static void blame(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *er
 /* True if the error only says that one of the statement's references has no value. */
 static bool note_bad_reference(pqb_batch *batch, const pqbi_purpose *purpose, const PGresult *error)
 {
-    if (batch->references.count == 0 ||
+    if (batch->reference_count == 0 ||
         (purpose->role != PQBI_FOR_STATEMENT && purpose->role != PQBI_FOR_VALUE_CHECK) ||
         purpose->regrouped || pqbi_error_is(error, PQBI_QUERY_CANCELED))
         return false;

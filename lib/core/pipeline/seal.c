@@ -131,7 +131,7 @@ int pqbi_queue(pqb_conn *conn, pqb_batch *batch, pqbi_terms terms)
         conn->server.transaction.state != PQBI_TX_IDLE)
         return pqbi_refuse(conn, batch, PQB_E_USAGE, PQBI_MODE_IN_TRANSACTION);
     if ((batch->flags & PQB_AUTOCOMMIT) &&
-        batch->groups.count + batch->references.count + batch->expectations > 0)
+        batch->groups.count + batch->reference_count + batch->expectations > 0)
         return pqbi_refuse(conn, batch, PQB_E_USAGE,
                            "PQB_AUTOCOMMIT excludes groups, references and pqb_expect");
     if (batch->groups.is_open)

@@ -87,15 +87,14 @@ static void send_texts(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpo
 void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties)
 {
     static const Oid types[] = {PQBI_OID_TEXT, PQBI_OID_TEXT_ARRAY};
-    const pqbi_references *const all = &plan->batch->references;
     /* What is learnt after a change of meaning is dropped when the transaction ends. */
     pqbi_carrier *const carrier =
         plan->session->may_revert == PQBI_CHANGE_NONE ? next_carrier(plan) : NULL;
     bool could_take = false;
 
     for (size_t n = 0; carrier != NULL && n < ties->reference_count; n++)
-        could_take |= pqbi_source_of(all, ties, n)->carriage.epoch != 0 &&
-                      pqbi_may_take(carrier, all->items[ties->first_reference + n].value);
+        could_take |= ties->references[n].source->carriage.epoch != 0 &&
+                      pqbi_may_take(carrier, ties->references[n].value);
     if (!could_take || carrier->failing.pauses || carrier->is_known ||
         carrier->described_by == plan->sequence)
         return;
@@ -207,19 +206,16 @@ static bool first_user_can_take(const pqbi_plan *plan, const pqbi_source *source
         pqbi_carrier_find(&plan->session->records, pqbi_written_of(batch, source->first_user));
 
     for (size_t n = 0; user != NULL && !user->failing.pauses && n < ties->reference_count; n++)
-        if (pqbi_source_of(&batch->references, ties, n) == source)
-            return pqbi_can_take(user, batch->references.items[ties->first_reference + n].value);
+        if (ties->references[n].source == source)
+            return pqbi_can_take(user, ties->references[n].value);
     return false;
 }
 
 static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqbi_ties *ties,
                          pqbi_transfer *transfer, pqbi_request *request)
 {
-    const pqbi_references *const all = &plan->batch->references;
-
-    for (pqbi_source *source = pqbi_source_numbered(all, ties->first_source);
-         source != NULL && transfer->give_count < PQBI_MOST_CARRIED;
-         source = pqbi_source_numbered(all, source->next)) {
+    for (pqbi_source *source = ties->sources;
+         source != NULL && transfer->give_count < PQBI_MOST_CARRIED; source = source->next) {
         /* Outside a stretch a position is an index. */
         if (!pqbi_can_give(carrier, source->column) ||
             (pqbi_is_independent(plan->batch) && source->first_user >= pqbi_unit_end(plan)))
@@ -240,17 +236,15 @@ static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqb
 
 bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties)
 {
-    const pqbi_references *const all = &plan->batch->references;
     const pqbi_carrier *const carrier = next_carrier(plan);
 
     if (carrier == NULL || carrier->failing.pauses || ties->reference_count > PQBI_MOST_CARRIED)
         return false;
     for (size_t n = 0; n < ties->reference_count; n++) {
-        const pqbi_source *const source = pqbi_source_of(all, ties, n);
-        if (pqbi_is_awaited(plan, source)
-                ? !pqbi_source_has_text(plan->batch, source)
-                : !is_in_slot(plan, &source->carriage) ||
-                      !pqbi_can_take(carrier, all->items[ties->first_reference + n].value))
+        const pqbi_source *const source = ties->references[n].source;
+        if (pqbi_is_awaited(plan, source) ? !pqbi_source_has_text(plan->batch, source)
+                                          : !is_in_slot(plan, &source->carriage) ||
+                                                !pqbi_can_take(carrier, ties->references[n].value))
             return false;
     }
     return true;
@@ -260,12 +254,11 @@ bool pqbi_can_take_values(pqbi_plan *plan, const pqbi_ties *ties)
 static bool choose_takes(pqbi_plan *plan, const pqbi_carrier *carrier, const pqbi_ties *ties,
                          pqbi_transfer *transfer, pqbi_request *request)
 {
-    const pqbi_references *const all = &plan->batch->references;
     bool may_hide = true;
 
     for (size_t n = 0; n < ties->reference_count; n++) {
-        pqbi_source *const source = pqbi_source_of(all, ties, n);
-        const size_t value = all->items[ties->first_reference + n].value;
+        pqbi_source *const source = ties->references[n].source;
+        const size_t value = ties->references[n].value;
         const uint64_t token = 10 * source->carriage.token;
         may_hide &= pqbi_may_take(carrier, value);
         if (pqbi_is_awaited(plan, source))
@@ -310,7 +303,7 @@ static void send_checks(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_varia
     variant->used_epoch = epoch_of(plan);
 
     for (size_t k = 0, n = 0; k < ties->reference_count; k++) {
-        pqbi_source *const source = pqbi_source_of(&plan->batch->references, ties, k);
+        pqbi_source *const source = ties->references[k].source;
         if (pqbi_is_awaited(plan, source))
             continue;
         const size_t value = variant->transfer.takes[n];

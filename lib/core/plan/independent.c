@@ -127,7 +127,7 @@ static void send_member(pqbi_plan *plan, pqbi_choice choice)
         plan->wants_review = true;
         return;
     }
-    if (choice == PQBI_GO_LATER || (plan->batch->references.count > 0 && pqbi_awaits_values(plan)))
+    if (choice == PQBI_GO_LATER || (plan->batch->reference_count > 0 && pqbi_awaits_values(plan)))
         return;
     if (plan->transaction.state == PQBI_TX_OPEN &&
         (plan->savepoint.depth > 0 || plan->unit.count > 1 || pqbi_is_copy(form) ||

@@ -37,7 +37,7 @@ static size_t run_length(pqbi_plan *plan)
 
     if (plan->merging.run_end <= plan->next) {
         const uint32_t form = pqbi_run_at(&rest, 0)->form;
-        const bool refers = plan->batch->references.count > 0;
+        const bool refers = plan->batch->reference_count > 0;
         size_t length = 1;
         while (length < rest.count && pqbi_run_at(&rest, length)->form == form &&
                (!refers || pqbi_has_its_values(plan, plan->next + length)))
@@ -80,7 +80,7 @@ static size_t within_fates(const pqbi_plan *plan, size_t count)
 /* A statement that others refer to has an extra, and its row is read even so. */
 static bool discards_rows(const pqbi_plan *plan, size_t count)
 {
-    for (size_t n = 0; plan->batch->references.count > 0 && n < count; n++)
+    for (size_t n = 0; plan->batch->reference_count > 0 && n < count; n++)
         if (pqbi_extra_at(plan->batch, plan->next + n) != NULL)
             return false;
     return (plan->batch->flags & PQB_DISCARD_ROWS) != 0;
@@ -151,7 +151,7 @@ static pqbi_choice choose_merge(pqbi_plan *plan)
 
     pqbi_session *const session = plan->session;
     const pqbi_form *const form = pqbi_form_at(plan->batch, plan->next);
-    if (plan->batch->references.count > 0 && !pqbi_has_its_values(plan, plan->next))
+    if (plan->batch->reference_count > 0 && !pqbi_has_its_values(plan, plan->next))
         return pqbi_go_singly(plan, plan->next + 1, PQBI_WHY_REFERENCE);
 
     const size_t length = run_length(plan);
@@ -225,7 +225,7 @@ pqbi_choice pqbi_choose(pqbi_plan *plan)
     }
     if (choice != PQBI_GO_SINGLE)
         return choice;
-    if (plan->batch->references.count > 0 && pqbi_awaits_values(plan))
+    if (plan->batch->reference_count > 0 && pqbi_awaits_values(plan))
         return PQBI_GO_LATER;
     if (!may_merge(plan))
         return PQBI_GO_SINGLE;

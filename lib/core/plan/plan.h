@@ -35,7 +35,7 @@ typedef enum {
     PQBI_FOR_XACT_INFO,
     PQBI_FOR_PROBE,
     PQBI_FOR_ASIDE, /* see core/terms.h; number is its place in the prelude or the reset */
-    PQBI_FOR_TEXT,  /* of the binary value that a reference needs; number is its source */
+    PQBI_FOR_TEXT,  /* of the binary value that a reference needs; number says which one */
     /* For carrying. The number of the first two is the generation of the session's carriers. */
     PQBI_FOR_PARAMETERS,
     PQBI_FOR_CONVERSIONS,

@@ -12,12 +12,11 @@ static const pqbi_ties *ties_at(const pqbi_plan *plan, pqbi_position position)
 
 void pqbi_note_sources_sent(pqbi_plan *plan, size_t count)
 {
-    const pqbi_references *const all = &plan->batch->references;
-
-    for (pqbi_position at = plan->next; all->count > 0 && at < plan->next + count; at++) {
+    for (pqbi_position at = plan->next; plan->batch->reference_count > 0 && at < plan->next + count;
+         at++) {
         const pqbi_extra *const extra = pqbi_extra_at(plan->batch, at);
-        for (pqbi_source *source = pqbi_source_numbered(all, extra ? extra->ties.first_source : 0);
-             source != NULL; source = pqbi_source_numbered(all, source->next)) {
+        for (pqbi_source *source = extra != NULL ? extra->ties.sources : NULL; source != NULL;
+             source = source->next) {
             source->sent_end = at + 1;
             source->reading = (pqbi_reading){0};
             source->carriage = (pqbi_carriage){0};
@@ -28,7 +27,7 @@ void pqbi_note_sources_sent(pqbi_plan *plan, size_t count)
 static bool are_awaited(const pqbi_plan *plan, const pqbi_ties *ties)
 {
     for (size_t n = 0; n < ties->reference_count; n++)
-        if (!pqbi_is_awaited(plan, pqbi_source_of(&plan->batch->references, ties, n)))
+        if (!pqbi_is_awaited(plan, ties->references[n].source))
             return false;
     return true;
 }
@@ -45,7 +44,7 @@ static bool await_all(pqbi_plan *plan)
 static bool are_sent(const pqbi_plan *plan, const pqbi_ties *ties)
 {
     for (size_t n = 0; ties != NULL && n < ties->reference_count; n++) {
-        const pqbi_position end = pqbi_source_of(&plan->batch->references, ties, n)->sent_end;
+        const pqbi_position end = ties->references[n].source->sent_end;
         if (end == 0 || end > plan->next)
             return false;
     }
@@ -80,16 +79,16 @@ bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position)
         return true;
 
     for (size_t n = 0; n < ties->reference_count; n++)
-        if (pqbi_source_of(&batch->references, ties, n)->reading.value.binary)
+        if (ties->references[n].source->reading.value.binary)
             return false;
     return are_awaited(plan, ties) &&
            pqbi_find_bad_reference(batch, pqbi_index_at(&batch->order, position)).why == NULL;
 }
 
 /* The server reads the binary value, and gives it back as text. */
-static void ask_for_text(pqbi_plan *plan, uint32_t source)
+static void ask_for_text(pqbi_plan *plan, const pqbi_ties *ties, size_t n)
 {
-    const pqbi_reading *const reading = &plan->batch->references.sources[source].reading;
+    const pqbi_reading *const reading = &ties->references[n].source->reading;
     const int length = (int)reading->value.length;
     const int binary = 1;
 
@@ -97,13 +96,12 @@ static void ask_for_text(pqbi_plan *plan, uint32_t source)
     pqbi_send_query(
         plan,
         (pqbi_request){"SELECT $1", 1, &reading->type, &reading->value.bytes, &length, &binary, 0},
-        pqbi_for_next(plan, PQBI_FOR_TEXT, source));
+        pqbi_for_next(plan, PQBI_FOR_TEXT, (unsigned)n));
     plan->awaits = true;
 }
 
 bool pqbi_awaits_values(pqbi_plan *plan)
 {
-    const pqbi_references *const all = &plan->batch->references;
     const pqbi_ties *const ties = ties_at(plan, plan->next);
     /* Nothing is carried to an independent unit, and no step can share its fate until it is open.
      */
@@ -120,8 +118,8 @@ bool pqbi_awaits_values(pqbi_plan *plan)
         return true;
     plan->referring.asked_end = plan->next + 1;
     for (size_t n = 0; n < ties->reference_count; n++)
-        if (pqbi_source_of(all, ties, n)->reading.value.binary)
-            ask_for_text(plan, all->items[ties->first_reference + n].source);
+        if (ties->references[n].source->reading.value.binary)
+            ask_for_text(plan, ties, n);
     return plan->awaits;
 }
 
@@ -129,8 +127,7 @@ bool pqbi_resolve(pqbi_plan *plan, size_t count)
 {
     pqb_batch *const batch = plan->batch;
 
-    for (pqbi_position at = plan->next; batch->references.count > 0 && at < plan->next + count;
-         at++)
+    for (pqbi_position at = plan->next; batch->reference_count > 0 && at < plan->next + count; at++)
         if (ties_at(plan, at) != NULL &&
             !pqbi_references_resolve(batch, pqbi_index_at(&batch->order, at)))
             return false;

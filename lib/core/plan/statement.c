@@ -141,7 +141,7 @@ void pqbi_send_statement(pqbi_plan *plan)
     PQBI_ASSERT(plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count);
     if (plan->merging.sample.candidate != NULL)
         time_sample(plan);
-    if (plan->batch->references.count > 0 && !pqbi_give_values(plan))
+    if (plan->batch->reference_count > 0 && !pqbi_give_values(plan))
         return;
 
     pqbi_session *const session = plan->session;

@@ -131,15 +131,14 @@ static void note_keys(sorting *sorter, pair *both, const pqbi_key_values *values
 /* The last run that holds a source of statement n. Its keys that are references cannot be read. */
 static uint32_t follow_references(const pqbi_stretch *stretch, size_t n, pqbi_key_values *values)
 {
-    const pqbi_references *const all = &stretch->batch->references;
     const pqbi_extra *const extra = pqbi_extra_of(stretch->batch, stretch->first + n);
     const pqbi_footprint *const footprint =
         stretch->form_sets[pqbi_form_set_of(stretch, n)].footprint;
     uint32_t last = 0;
 
     for (size_t k = 0; extra != NULL && k < extra->ties.reference_count; k++) {
-        const pqbi_reference *const reference = &all->items[extra->ties.first_reference + k];
-        const size_t source = all->sources[reference->source].statement;
+        const pqbi_reference *const reference = &extra->ties.references[k];
+        const size_t source = reference->source->statement;
         if (source >= stretch->first)
             last = later_of(last, stretch->run_of[source - stretch->first]);
         for (size_t key = 0; key < footprint->key_count; key++)
@@ -163,7 +162,7 @@ static uint32_t place_statement(sorting *sorter, const pqbi_stretch *stretch, si
 
     pqbi_read_keys(&values, stretch->form_sets[place].footprint, own->keys,
                    &stretch->batch->statements[stretch->first + n]);
-    if (stretch->batch->references.count > 0)
+    if (stretch->batch->reference_count > 0)
         bound = later_of(bound, follow_references(stretch, n, &values));
     for (uint32_t rest = own->stays_behind | drawing; rest != 0; rest &= rest - 1)
         bound = later_of(bound, sorter->lanes[__builtin_ctz(rest)].last_run);

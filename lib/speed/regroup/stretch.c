@@ -65,7 +65,7 @@ static bool add_form(pqbi_stretch *stretch, uint32_t index)
     pqbi_form_note *const note = &stretch->notes[index];
     pqbi_form_set *const sets = stretch->form_sets;
     /* The value of a reference is not yet known, and so neither is whether it is NULL. */
-    const bool keeps_types = note->keeps_types || stretch->batch->references.count > 0;
+    const bool keeps_types = note->keeps_types || stretch->batch->reference_count > 0;
     size_t place = 0;
 
     while (place < stretch->form_set_count && (keeps_types || sets[place].keeps_types ||
