@@ -45,7 +45,8 @@ AS_CASE(["$LIBPQ_VERSION "],
   [["PostgreSQL 14."[0-9]" "* | "PostgreSQL 14.10 "* | "PostgreSQL 15."[0-5]" "* | \
     "PostgreSQL 16."[01]" "*]],
   [AC_MSG_WARN([with libpq before 14.11, 15.6 or 16.2, a refused commit costs the connection])])
-AC_CHECK_FUNCS([PQsendPipelineSync PQsendClosePrepared PQsetChunkedRowsMode PQcancelCreate])
+# It stands for all the calls that libpq 17 added.
+AC_CHECK_FUNCS([PQsendPipelineSync])
 CPPFLAGS=$pqb_saved_CPPFLAGS
 LIBS=$pqb_saved_LIBS
 

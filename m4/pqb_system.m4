@@ -1,5 +1,5 @@
 # PQB_SYSTEM
-# Chooses the folder of lib/base/os, what it may call, and how the shared library is linked.
+# Chooses the port in lib/base/os, what it may call, and how the shared library is linked.
 AC_DEFUN([PQB_SYSTEM], [
 AC_REQUIRE([AC_CANONICAL_HOST])
 AS_CASE([$host_os], [mingw*], [is_windows=yes], [is_windows=no])
@@ -13,7 +13,6 @@ AS_IF([test "$is_windows" = yes], [
   AC_SEARCH_LIBS([pthread_mutex_trylock], [pthread])
   AC_CHECK_FUNCS([pthread_condattr_setclock])
   AC_CHECK_HEADERS([sys/eventfd.h sys/random.h])
-  AC_CHECK_DECLS([SOCK_CLOEXEC, SO_NOSIGPIPE], [], [], [[#include <sys/socket.h>]])
 ])
 
 AC_CHECK_DECL([__ELF__], [is_elf=yes], [is_elf=no])

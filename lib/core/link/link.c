@@ -180,8 +180,7 @@ void pqbi_link_send(pqbi_link *link, pqbi_action action, const char *name,
     for (int n = 0; has_values && n < request->count; n++)
         size += sizeof(int32_t) + (request->lengths != NULL ? (size_t)request->lengths[n] : 0);
     gave(link, give(link->pg, action, name, request), size);
-    /* An old Sync flushes. Flushing again costs nothing if all has gone, and tells if it has not.
-     */
+    /* An old Sync flushes. Flushing again is free if all has gone, and tells if it has not. */
     if (!PQBI_HAS_LIBPQ_17 && action == PQBI_DO_SYNC)
         pqbi_link_flush(link, 0);
 }

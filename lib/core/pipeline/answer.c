@@ -64,27 +64,11 @@ static void answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose,
     }
 }
 
-/* The caller sees all the columns but ours, under the statement's own command tag. */
-static void keep_without_last_column(pqbi_flight *flight, pqbi_statement *statement,
-                                     PGresult *result)
-{
-    pqb_batch *const batch = flight->batch;
-
-    if (pqbi_batch_share_rows(batch, result, PQnfields(result) - 1, NULL) == NULL) {
-        flight->rows_lost = true;
-        pqbi_flight_stop(flight, PQB_E_MEMORY);
-        return;
-    }
-    batch->shared_rows->same_tag = true;
-    statement->rows.shared = batch->shared_rows;
-    statement->first_row = 0;
-    statement->marks |= PQBI_ROWS_SHARED;
-}
-
 /* The count is the one that the server checks, so the two cannot disagree about a miss. */
 static void answer_carried(pqbi_flight *flight, size_t i, PGresult *result)
 {
-    pqbi_statement *const statement = &flight->batch->statements[i];
+    pqb_batch *const batch = flight->batch;
+    pqbi_statement *const statement = &batch->statements[i];
 
     if (PQnfields(result) == 0 ||
         ((statement->carries & PQBI_RETURNS_COUNT) &&
@@ -100,10 +84,18 @@ static void answer_carried(pqbi_flight *flight, size_t i, PGresult *result)
 
     statement->affected = PQntuples(result);
     read_sources(flight, i, result, (size_t)PQnfields(result) - 1);
-    if (flight->batch->flags & PQB_DISCARD_ROWS)
+    if (batch->flags & PQB_DISCARD_ROWS) {
         PQclear(result);
-    else
-        keep_without_last_column(flight, statement, result);
+    } else if (pqbi_batch_share_rows(batch, result, PQnfields(result) - 1, NULL) != NULL) {
+        /* The caller sees all the columns but ours, under the statement's own command tag. */
+        batch->shared_rows->same_tag = true;
+        statement->rows.shared = batch->shared_rows;
+        statement->first_row = 0;
+        statement->marks |= PQBI_ROWS_SHARED;
+    } else {
+        flight->rows_lost = true;
+        pqbi_flight_stop(flight, PQB_E_MEMORY);
+    }
 }
 
 /* Rows are alike as long as the statement's locks are held and no name changes its meaning. */
@@ -346,7 +338,7 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result)
     const ExecStatusType status = PQresultStatus(result);
     const bool succeeded = status != PGRES_FATAL_ERROR && status != PGRES_PIPELINE_ABORTED;
 
-    PQBI_ASSERT(flight == pqbi_first_flight(conn) && flight->unanswered > 0);
+    PQBI_ASSERT(flight->unanswered > 0 && flight == pqbi_first_flight(conn));
     if (reply.purpose.role == PQBI_FOR_STATEMENT)
         reply.purpose.count = 1;
     if (!flight->ledger.opened)
@@ -356,8 +348,7 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result)
         update_cache(&conn->session->cache, &reply.purpose, succeeded);
     if (reply.purpose.role == PQBI_FOR_PROBE) {
         pqbi_session_probed(conn->session, reply.purpose.number, result, conn->link.pg);
-        /* To the batch, a cancel that hit the probe came too early, and a timeout is not its own.
-         */
+        /* To the batch, a cancel that hit the probe came too early, and a timeout is another's. */
         if (status == PGRES_FATAL_ERROR && !reply.purpose.merged)
             pqbi_take_back(flight, true);
     }

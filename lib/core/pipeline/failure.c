@@ -351,13 +351,12 @@ static void aside_failed(pqbi_flight *flight, const pqbi_purpose *purpose, PGres
     pqb_conn *const conn = flight->conn;
 
     pqbi_ledger_error(&flight->ledger, purpose->role == PQBI_FOR_SYNC);
-    if (pqbi_error_is(error, "26000"))
+    if (pqbi_error_is(error, UNDEFINED_STATEMENT))
         pqbi_session_statement_vanished(conn->session);
     if (purpose->aside == PQBI_IN_PRELUDE) {
         if (purpose->role == PQBI_FOR_ASIDE || purpose->role == PQBI_FOR_PREPARE)
             flight->plan.asides.prelude[purpose->number].has_failed = true;
-        /* The server skips the batch. Queued ones would start only after the block is rolled back.
-         */
+        /* The server skips the batch. Queued ones would start only after the rollback. */
         flight->cut_short = true;
         for (pqbi_flight *each = flight; each != NULL; each = pqbi_next_flight(each))
             if (each == flight || each->phase == PQBI_PHASE_QUEUED)
