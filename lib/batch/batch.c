@@ -91,14 +91,12 @@ void pqbi_batch_forget_answers(pqb_batch *batch, pqbi_position first, pqbi_posit
         forget_answer(batch, pqbi_statement_at(batch, at));
 }
 
-const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns,
-                                              int *order)
+pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns)
 {
-    const pqbi_shared_rows wanted = {batch->shared_rows, result, columns, order, 0, false};
+    const pqbi_shared_rows wanted = {batch->shared_rows, result, columns, NULL, 0, false};
     pqbi_shared_rows *const rows = pqbi_arena_copy(&batch->run_memory, &wanted, sizeof wanted);
     if (rows == NULL) {
         PQclear(result);
-        free(order);
         return NULL;
     }
     batch->shared_rows = rows;

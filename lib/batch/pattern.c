@@ -1,7 +1,7 @@
 /*
  * A literal is taken out only where it is a whole value or a whole operand. There the server gives
  * a parameter the type that it would give a string. Whether a number means the same in that type is
- * for catalog/literals.c to say.
+ * for catalog/values.c to say.
  */
 #include "batch/pattern.h"
 

@@ -207,7 +207,7 @@ static bool start_coalescing(pqb_batch *batch, size_t i, const PGresult *result)
         return false;
 
     PGresult *const empty = PQcopyResult(result, PG_COPYRES_ATTRS);
-    if (empty == NULL || pqbi_batch_share_rows(batch, empty, PQnfields(result), NULL) == NULL)
+    if (empty == NULL || pqbi_batch_share_rows(batch, empty, PQnfields(result)) == NULL)
         return false;
     batch->shared_rows->same_tag = true;
     batch->coalescing.rows = batch->shared_rows;

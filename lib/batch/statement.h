@@ -30,12 +30,8 @@ typedef struct pqbi_shared_rows {
     bool same_tag;    /* each of its statements had the result's command tag */
 } pqbi_shared_rows;
 
-/*
- * Hands a merged statement's result, and order if there is one, to the batch. Returns NULL if
- * memory ran out, and has then freed both.
- */
-const pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns,
-                                              int *order);
+/* Hands a result to the batch. Returns NULL if memory ran out, and has then freed it. */
+pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns);
 
 enum {
     PQBI_ROWS_SHARED = 1, /* rows.shared is set, not rows.own */

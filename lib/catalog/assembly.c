@@ -169,11 +169,15 @@ static void take_table(walk *w, pqbi_table *table)
     for (size_t i = 0; i < table->column_count; i++) {
         pqbi_column *const column = &table->columns[i];
         column->is_partition_key = lists(table, table->partition_columns, column);
+        /* One partition may have foreign keys of its own, which act on a row that leaves it. */
+        column->refers = lists(table, table->referring_columns, column) ||
+                         (column->is_partition_key && table->referring_columns.count > 0);
+        column->is_referred_to = lists(table, table->referred_columns, column) ||
+                                 (column->is_partition_key && table->referred_columns.count > 0);
         column->is_unique = lists(table, table->unique_columns, column) ||
                             lists(table, table->unique_operands, column);
         column->is_constrained = column->is_unique || lists(table, table->operands, column) ||
-                                 lists(table, table->constrained_columns, column) ||
-                                 lists(table, table->referring_columns, column);
+                                 lists(table, table->constrained_columns, column) || column->refers;
         column->is_tested = column->is_constrained || lists(table, table->checked_columns, column);
     }
 }
@@ -258,7 +262,7 @@ static void follow_words(walk *w, pqbi_span text)
 static void follow_calls(walk *w, pqbi_span text)
 {
     for (pqbi_call call = {0}; pqbi_next_call(&text, &call);)
-        if (!call.is_sign || pqbi_has_own_operators(w->facts))
+        if (!call.is_sign || w->facts->database.operators.count > 0)
             add_name(w, call.is_field ? &w->fields : &w->calls, call.name);
 }
 
@@ -301,25 +305,6 @@ static void follow_statement(walk *w)
 
 /* ---- Triggers, views and policies ---- */
 
-static uint32_t events_of(const pqbi_facts *facts)
-{
-    const pqbi_shape *const shape = facts->shape;
-
-    switch (shape->verb) {
-    case PQBI_VERB_SELECT:
-        break;
-    case PQBI_VERB_INSERT:
-        return PQBI_ON_INSERT | (shape->conflict == PQBI_CONFLICT_UPDATES ? PQBI_ON_UPDATE : 0);
-    case PQBI_VERB_UPDATE:
-        /* A row that moves to another partition is deleted and inserted. */
-        return PQBI_ON_UPDATE |
-               (pqbi_target(facts)->is_partitioned ? PQBI_ON_INSERT | PQBI_ON_DELETE : 0);
-    case PQBI_VERB_DELETE:
-        return PQBI_ON_DELETE;
-    }
-    return 0;
-}
-
 /* A generated column counts as updated with those that it is derived from. */
 static bool updates_any(const pqbi_facts *facts, pqbi_oids numbers)
 {
@@ -356,16 +341,22 @@ static void follow_triggers(walk *w, pqbi_table *target)
 {
     pqbi_facts *const facts = w->facts;
     const rows all = take(w, PQBI_ASK_TRIGGERS, VALUES(target->name), NULL);
+    const uint32_t events = pqbi_events_of(target, facts->shape->verb, facts->shape->assignments);
 
-    for (facts->triggers = all.items; facts->trigger_count < all.count;) {
-        pqbi_trigger *const trigger = &facts->triggers[facts->trigger_count++];
-        const uint32_t passed_by = updates_any(facts, trigger->columns) ? 0 : PQBI_ON_UPDATE;
-
+    facts->triggers = all.items;
+    for (size_t i = 0; i < all.count; i++) {
+        pqbi_trigger *const trigger = &facts->triggers[facts->trigger_count];
+        *trigger = facts->triggers[i];
+        trigger->type &=
+            PQBI_FOR_EACH_ROW | PQBI_BEFORE |
+            (updates_any(facts, trigger->columns) ? events : events & ~(uint32_t)PQBI_ON_UPDATE);
+        facts->depends_on_role |= trigger->depends_on_role;
+        if (!trigger->is_enabled || !(trigger->type & events))
+            continue;
+        facts->trigger_count++;
         trigger->kind = pqbi_trigger_parse(&trigger->body, trigger->text, facts->shape->dialect);
         pqbi_fail_if(&w->intake, trigger->kind == PQBI_TRIGGER_NO_MEMORY, PQBI_WHY_NO_MEMORY);
-        trigger->fires = trigger->is_enabled && (trigger->type & events_of(facts) & ~passed_by);
-        if (trigger->fires && trigger->has_condition &&
-            (trigger->voucher == InvalidOid || trigger->is_harmless))
+        if (trigger->has_condition && (trigger->voucher == InvalidOid || trigger->is_harmless))
             (void)take(w, PQBI_ASK_QUERIES, VALUES(target->name), &target->queries);
         if (pqbi_is_judged_by_body(trigger))
             follow_body(w, trigger);
@@ -402,7 +393,7 @@ static void take_types(walk *w, const char *parameters)
 static void follow_types(walk *w)
 {
     const pqbi_facts *const facts = w->facts;
-    bool has_others = w->types.length > 0 || pqbi_has_own_casts(facts);
+    bool has_others = w->types.length > 0 || facts->database.casts.count > 0;
     pqbi_buffer missing = {0};
 
     /* With simple tables, and nothing that users have made, the common types are all there are. */
@@ -442,7 +433,7 @@ static void follow_all(walk *w)
         facts->functions = all.items;
         facts->function_count = all.count;
     }
-    if (w->calls.length > 0 && pqbi_has_own_operators(facts))
+    if (w->calls.length > 0 && facts->database.operators.count > 0)
         (void)take(w, PQBI_ASK_OPERATORS, VALUES(w->calls.bytes), &facts->operators);
     follow_types(w);
 }

@@ -1,5 +1,5 @@
 /* Notes in each of the target's columns what the statement does to it. */
-#include "catalog/values.h"
+#include "catalog/footprint.h"
 
 static void match(pqbi_facts *facts, pqbi_column *column, size_t parameter, pqbi_span cast)
 {
@@ -74,7 +74,7 @@ static void bind_triggers(const pqbi_facts *facts, pqbi_column *column)
 
     for (size_t i = 0; i < facts->trigger_count; i++) {
         const pqbi_trigger *const trigger = &facts->triggers[i];
-        if (!trigger->fires || !(trigger->type & PQBI_BEFORE))
+        if (!(trigger->type & PQBI_BEFORE))
             continue;
         const bool assigns = pqbi_trigger_assigns(&trigger->body, column->name);
         column->is_updated_by_trigger |= (trigger->type & on_update) && assigns;

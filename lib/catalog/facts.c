@@ -25,6 +25,16 @@ bool pqbi_reads_more(const pqbi_facts *facts)
     return facts->shape->has_queries;
 }
 
+uint32_t pqbi_events_of(const pqbi_table *table, pqbi_verb verb, pqbi_span assignments)
+{
+    /* A row that moves to another partition is deleted and inserted. */
+    const bool may_move = pqbi_verb_does(verb, PQBI_UPDATES) && table->is_partitioned;
+
+    return (pqbi_verb_does(verb, PQBI_INSERTS) || may_move ? PQBI_ON_INSERT : 0) |
+           (pqbi_verb_does(verb, PQBI_DELETES) || may_move ? PQBI_ON_DELETE : 0) |
+           (pqbi_span_is_empty(assignments) ? 0 : PQBI_ON_UPDATE);
+}
+
 bool pqbi_oids_have(pqbi_oids list, Oid oid)
 {
     for (size_t i = 0; i < list.count; i++)
@@ -44,50 +54,6 @@ bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others)
         if (pqbi_oids_have(others, some.oids[i]))
             return true;
     return false;
-}
-
-/* ---- Functions ---- */
-
-/* The versions are the oids of the operators, a slash, and those of the casts. */
-bool pqbi_has_own_operators(const pqbi_facts *facts)
-{
-    const char *const lists = facts->database.operator_and_cast_versions;
-    return lists != NULL && lists[0] != '/';
-}
-
-bool pqbi_has_own_casts(const pqbi_facts *facts)
-{
-    const char *const lists = facts->database.operator_and_cast_versions;
-    return lists != NULL && strcspn(lists, "/") + 1 < strlen(lists);
-}
-
-static pqbi_effect effect_of_name(const pqbi_facts *facts, const char *name)
-{
-    for (size_t i = 0; i < facts->function_count; i++)
-        if (strcmp(facts->functions[i].name, name) == 0)
-            return facts->functions[i].calls.effect;
-    return PQBI_EFFECT_UNKNOWN;
-}
-
-/* A chunk runs under some settings of the library's. The name of a custom setting has a dot. */
-static bool may_read_server_setting(const pqbi_call *call, const pqbi_token *after_name)
-{
-    if (strcmp(call->name, "current_setting") != 0)
-        return false;
-    return call->is_field || after_name[1].kind != PQBI_TOKEN_STRING ||
-           after_name[2].kind == PQBI_TOKEN_OPERATOR ||
-           memchr(after_name[1].text, '.', after_name[1].length) == NULL;
-}
-
-pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_span text)
-{
-    pqbi_effect effect = PQBI_EFFECT_NONE;
-
-    for (pqbi_call call = {0}; pqbi_next_call(&text, &call);)
-        if (!call.is_sign || pqbi_has_own_operators(facts))
-            effect |= may_read_server_setting(&call, text.first) ? PQBI_EFFECT_UNKNOWN
-                                                                 : effect_of_name(facts, call.name);
-    return effect;
 }
 
 /* ---- Columns ---- */
@@ -135,15 +101,6 @@ bool pqbi_hold_unique_key(const pqbi_facts *facts, pqbi_match least)
         *(column->match >= least ? &touched : &incomplete) |= column->unique_indexes;
     }
     return (touched & ~incomplete) != 0;
-}
-
-/* A foreign key may refer to one partition alone, and then acts on a row that leaves it. */
-bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column)
-{
-    return table->is_partitioned || table->is_partition
-               ? table->referred_columns.count > 0 &&
-                     (column->is_unique || column->is_partition_key)
-               : pqbi_oids_have(table->referred_columns, column->number);
 }
 
 /* ---- Types ---- */

@@ -17,7 +17,7 @@ typedef struct pqbi_oids {
     size_t count;
 } pqbi_oids;
 
-/* What functions may do, as bits from harmless to worst. answers.c has the SQL's word for each. */
+/* What functions may do, as bits from harmless to worst. questions.c has a word for each. */
 typedef uint32_t pqbi_effect;
 enum {
     PQBI_EFFECT_NONE = 0,
@@ -59,8 +59,7 @@ enum { PQBI_ANY_SEQUENCE = InvalidOid };
 typedef enum {
     PQBI_UNMATCHED,
     PQBI_MATCHED, /* the condition compares the two with =, or VALUES gives the one the other */
-    PQBI_MATCHED_PLAINLY, /* and two values match one row only if they are equal in their own type
-                           */
+    PQBI_MATCHED_PLAINLY, /* and two values match one row only if their own type calls them equal */
     PQBI_MATCHED_AS_KEY   /* and nothing changes it, so that other values mean other rows */
 } pqbi_match;
 
@@ -79,10 +78,11 @@ typedef struct pqbi_column {
     bool is_constrained;   /* it is tested, and not only by the table's check_conditions */
     bool is_tested; /* a constraint, generated column, policy or WHEN of any member reads it */
     bool is_partition_key; /* of any member */
+    bool refers;           /* a foreign key may act if it changes: one from its table */
+    bool is_referred_to;   /* or one to it */
     bool is_in_arbiter;    /* of ON CONFLICT: in its constraint, or a whole item of its list */
     bool keeps_value;      /* it has no length, collation or identity that could alter a value */
-    bool may_select;       /* the current role's privileges */
-    bool may_insert;
+    bool may_select;       /* the current role */
     bool starts_index;
     uint64_t unique_indexes; /* a bit for each plain unique index that has it as a key */
 
@@ -200,7 +200,7 @@ typedef struct pqbi_table {
 
 /* A trigger of the target's, other than those behind foreign keys and deferrable uniqueness. */
 typedef struct pqbi_trigger {
-    uint32_t type;
+    uint32_t type;     /* with only the events that the statement causes */
     pqbi_oids columns; /* of UPDATE OF, by number */
     bool is_deferred;
     bool has_condition;
@@ -216,7 +216,6 @@ typedef struct pqbi_trigger {
     /* Read from the text. */
     pqbi_trigger_kind kind;
     pqbi_trigger_body body;
-    bool fires; /* for this statement */
     /* For each write: its table's place in the facts, or SIZE_MAX if the client cannot be sure. */
     size_t written[PQBI_MAX_WRITES];
 } pqbi_trigger;
@@ -227,8 +226,7 @@ static inline bool pqbi_is_judged_by_body(const pqbi_trigger *trigger)
     const bool is_readable =
         trigger->kind != PQBI_TRIGGER_UNKNOWN && (trigger->type & PQBI_FOR_EACH_ROW);
 
-    return trigger->fires && trigger->voucher == InvalidOid &&
-           (is_readable || !trigger->is_harmless);
+    return trigger->voucher == InvalidOid && (is_readable || !trigger->is_harmless);
 }
 
 /* What a DELETE from the target changes through foreign keys. */
@@ -291,7 +289,8 @@ typedef struct pqbi_database_facts {
     bool has_citus;
     bool may_guard_quickly; /* the role may call the function that the quick guard needs */
     const char *context;
-    const char *operator_and_cast_versions;
+    pqbi_oids operators; /* that users made */
+    pqbi_oids casts;
 } pqbi_database_facts;
 
 typedef struct pqbi_facts {
@@ -312,8 +311,9 @@ typedef struct pqbi_facts {
     size_t type_count;
     pqbi_table *tables; /* its own come first; if it has none, there is an empty one */
     size_t table_count;
-    pqbi_trigger *triggers;
+    pqbi_trigger *triggers; /* those that it fires */
     size_t trigger_count;
+    bool depends_on_role; /* as some trigger of the target does, whether or not it fires */
     pqbi_cascade cascade;
     bool outlasts_changes; /* they were kept through a change of role or settings */
     const struct pqbi_footprint *footprint; /* kept by pqbi_footprint_of */
@@ -346,18 +346,12 @@ static inline bool pqbi_stores_plainly(const pqbi_table *table)
 /* True if it has a query, or reads a table other than its target through a view or a policy. */
 bool pqbi_reads_more(const pqbi_facts *facts);
 
+/* The events for triggers that a write to the table may cause. */
+uint32_t pqbi_events_of(const pqbi_table *table, pqbi_verb verb, pqbi_span assignments);
+
 bool pqbi_oids_have(pqbi_oids list, Oid oid);
 bool pqbi_oids_cover(pqbi_oids list, Oid oid); /* the same, where 0 stands for all */
 bool pqbi_oids_meet(pqbi_oids some, pqbi_oids others);
-
-/* ---- Functions ---- */
-
-/* True if users have made any in the database. */
-bool pqbi_has_own_operators(const pqbi_facts *facts);
-bool pqbi_has_own_casts(const pqbi_facts *facts);
-
-/* What the calls in a part of the statement, or of a trigger, may do. */
-pqbi_effect pqbi_effect_of_calls(const pqbi_facts *facts, pqbi_span text);
 
 /* ---- Columns ---- */
 
@@ -381,9 +375,6 @@ pqbi_column *pqbi_column_of_item(const pqbi_facts *facts, size_t n);
 
 /* binding.c. For whole facts: fills in what the statement does to each of its target's columns. */
 void pqbi_bind_columns(pqbi_facts *facts);
-
-/* True if a foreign key may refer to this column of the table. */
-bool pqbi_is_referred_to(const pqbi_table *table, const pqbi_column *column);
 
 /* ---- Types ---- */
 

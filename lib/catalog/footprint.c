@@ -1,10 +1,13 @@
 /* The one walk over all that a statement reaches. Merging, regrouping and the pool go by it. */
 #include "catalog/footprint.h"
 
+#include <string.h>
+
 typedef struct walk {
     pqbi_footprint found;
     const pqbi_facts *facts;
     const pqbi_trigger *trigger; /* whose body is being followed, or NULL */
+    bool uses_temporary;
 } walk;
 
 static void refuse_if(walk *w, bool holds, pqbi_merge_reason why)
@@ -38,6 +41,8 @@ static void add_effect(walk *w, pqbi_origin origin, pqbi_effect effect, Oid sequ
 {
     const bool is_late = w->trigger != NULL && !(w->trigger->type & PQBI_BEFORE);
 
+    /* sharing.c follows where the time of a default goes. */
+    w->found.tests_transaction |= origin != PQBI_IN_DEFAULTS && (effect & PQBI_SEES_TRANSACTION);
     effect &= ~(pqbi_effect)(PQBI_SEES_TRANSACTION | PQBI_SEES_CLOCK);
     if (effect & (PQBI_EFFECT_VARIES | PQBI_EFFECT_SEQUENCE))
         add_sequence(&w->found.sequences, sequence);
@@ -52,12 +57,36 @@ static void add_calls(walk *w, pqbi_origin origin, pqbi_calls calls)
     add_effect(w, origin, calls.effect, PQBI_ANY_SEQUENCE);
 }
 
+static pqbi_effect effect_of_name(const pqbi_facts *facts, const char *name)
+{
+    for (size_t i = 0; i < facts->function_count; i++)
+        if (strcmp(facts->functions[i].name, name) == 0)
+            return facts->functions[i].calls.effect;
+    return PQBI_EFFECT_UNKNOWN;
+}
+
+/* A chunk runs under some settings of the library's. The name of a custom setting has a dot. */
+static bool may_read_server_setting(const pqbi_call *call, const pqbi_token *after_name)
+{
+    if (strcmp(call->name, "current_setting") != 0)
+        return false;
+    return call->is_field || after_name[1].kind != PQBI_TOKEN_STRING ||
+           after_name[2].kind == PQBI_TOKEN_OPERATOR ||
+           memchr(after_name[1].text, '.', after_name[1].length) == NULL;
+}
+
 /* For a part of the statement's text, or a trigger's. */
 static void add_text(walk *w, pqbi_origin origin, pqbi_span text)
 {
     /* These tell when a row was written, where it went, and who has locked it. */
     w->found.is_partial |= pqbi_names_any(text, "cmin cmax ctid xmax");
-    add_effect(w, origin, pqbi_effect_of_calls(w->facts, text), PQBI_ANY_SEQUENCE);
+    for (pqbi_call call = {0}; pqbi_next_call(&text, &call);)
+        if (!call.is_sign || w->facts->database.operators.count > 0)
+            add_effect(w, origin,
+                       may_read_server_setting(&call, text.first)
+                           ? PQBI_EFFECT_UNKNOWN
+                           : effect_of_name(w->facts, call.name),
+                       PQBI_ANY_SEQUENCE);
 }
 
 static void add_own_text(walk *w)
@@ -110,6 +139,8 @@ static void add_read(walk *w, size_t n, unsigned acts)
 {
     const pqbi_table *const table = &w->facts->tables[n];
 
+    /* Each session has its own, and its rows would stay there. */
+    w->uses_temporary |= table->is_temporary;
     if (!(table->uses & (PQBI_USE_READ | PQBI_USE_WRITTEN)))
         return;
     /* A name with no table is a WITH's. The guard makes sure, with the name in a string. */
@@ -152,16 +183,12 @@ static bool may_take_default(const walk *w, const write *made, const pqbi_column
     return pqbi_span_mentions(made->assignments, "default") && updates(w, made, column);
 }
 
-static unsigned acts_of_update(const pqbi_table *table, const pqbi_column *column)
+static unsigned acts_of_update(const pqbi_column *column)
 {
-    /* One partition may have foreign keys of its own, which act on a row that leaves it. */
-    const bool refers =
-        table->is_partitioned || pqbi_oids_have(table->referring_columns, column->number);
-    const bool is_unique = column->is_unique || column->is_partition_key;
-
-    return (is_unique ? PQBI_TAKES_UNIQUE | PQBI_FREES_UNIQUE : 0U) |
-           (refers ? PQBI_ADDS_CHILD | PQBI_DROPS_CHILD : 0U) |
-           (pqbi_is_referred_to(table, column) ? PQBI_ADDS_PARENT | PQBI_DROPS_PARENT : 0U);
+    return (column->is_unique || column->is_partition_key ? PQBI_TAKES_UNIQUE | PQBI_FREES_UNIQUE
+                                                          : 0U) |
+           (column->refers ? PQBI_ADDS_CHILD | PQBI_DROPS_CHILD : 0U) |
+           (column->is_referred_to ? PQBI_ADDS_PARENT | PQBI_DROPS_PARENT : 0U);
 }
 
 /* Returns its acts. */
@@ -172,9 +199,8 @@ static unsigned add_write(walk *w, const write *made)
 
     for (size_t i = 0; pqbi_verb_does(made->verb, PQBI_STORES) && i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
-        const unsigned if_updated = acts_of_update(table, column);
-        if ((if_updated & ~acts) && updates(w, made, column))
-            acts |= if_updated;
+        if (updates(w, made, column))
+            acts |= acts_of_update(column);
         if (column->default_calls.effect != PQBI_EFFECT_NONE && may_take_default(w, made, column))
             add_effect(w, PQBI_IN_DEFAULTS, column->default_calls.effect, column->default_sequence);
     }
@@ -210,12 +236,7 @@ static void add_triggers_write(walk *w, const pqbi_trigger_write *text, size_t p
 
     const pqbi_table *const table = &w->facts->tables[place];
     const bool assigns = !pqbi_span_is_empty(text->assignments);
-    /* A row that moves to another partition is deleted and inserted. */
-    const bool may_move = assigns && table->is_partitioned;
-    const uint32_t events =
-        (pqbi_verb_does(text->verb, PQBI_INSERTS) || may_move ? PQBI_ON_INSERT : 0) |
-        (pqbi_verb_does(text->verb, PQBI_DELETES) || may_move ? PQBI_ON_DELETE : 0) |
-        (assigns ? PQBI_ON_UPDATE : 0);
+    const uint32_t events = pqbi_events_of(table, text->verb, text->assignments);
     const unsigned acts = add_write(w, &(write){table, text->verb, text->assignments, assigns});
     refuse_if(w,
               (table->trigger_events & events) || table->has_row_security ||
@@ -245,13 +266,14 @@ static void add_trigger(walk *w, const pqbi_trigger *trigger)
         return;
     }
 
-    const pqbi_footprint before = w->found;
+    pqbi_footprint before = w->found;
     if (pqbi_is_judged_by_body(trigger))
         add_body(w, trigger);
     /* One that a user has called harmless is believed, where it cannot be followed. */
     if (trigger->is_harmless &&
         (!pqbi_is_judged_by_body(trigger) || w->found.effect >= PQBI_EFFECT_READS ||
          w->found.why != before.why || w->found.is_partial != before.is_partial)) {
+        before.tests_transaction = w->found.tests_transaction;
         w->found = before;
         add_effect(w, PQBI_IN_TRIGGERS, PQBI_EFFECT_VOUCHED, PQBI_ANY_SEQUENCE);
     }
@@ -274,8 +296,7 @@ static void add_own_write(walk *w)
         w->found.always_draws |= table->columns[i].takes_default &&
                                  table->columns[i].default_sequence != PQBI_ANY_SEQUENCE;
     for (size_t i = 0; i < facts->trigger_count; i++)
-        if (facts->triggers[i].fires)
-            add_trigger(w, &facts->triggers[i]);
+        add_trigger(w, &facts->triggers[i]);
     if (!pqbi_shape_does(facts->shape, PQBI_DELETES) || !table->cascades_deletes)
         return;
     refuse_if(w, !cascade->is_orderless, PQBI_WHY_CASCADE);
@@ -315,30 +336,21 @@ static void add_all(walk *w)
     }
 }
 
-/* Each session has its own, and its rows would stay there. */
-static bool uses_temporary(const pqbi_facts *facts)
-{
-    for (size_t i = 0; i < facts->table_count; i++)
-        if (facts->tables[i].is_temporary)
-            return true;
-    return false;
-}
-
 const pqbi_footprint *pqbi_footprint_of(pqbi_facts *facts)
 {
     if (facts->footprint != NULL)
         return facts->footprint;
 
-    walk w = {{.facts = facts, .why = PQBI_WHY_NONE}, facts, NULL};
+    walk w = {{.facts = facts, .why = PQBI_WHY_NONE}, facts, NULL, false};
     pqbi_footprint *const found = &w.found;
     add_all(&w);
 
     const bool is_followed =
         found->why == PQBI_WHY_NONE && !found->is_partial && found->effect < PQBI_EFFECT_UNKNOWN;
     found->is_known = is_followed && found->effect < PQBI_EFFECT_READS;
-    found->is_harmless = is_followed && !uses_temporary(facts);
-    found->may_share_transaction = is_followed && !(found->effect & PQBI_EFFECT_READS) &&
-                                   pqbi_judge_sharing(facts, PQBI_AMONG_OTHERS) == PQBI_WHY_NONE;
+    found->is_harmless = is_followed && !w.uses_temporary;
+    found->may_share_transaction =
+        is_followed && pqbi_judge_sharing(found, PQBI_AMONG_OTHERS) == PQBI_WHY_NONE;
     if (found->is_known && !pqbi_span_is_empty(facts->shape->target) &&
         found->touches[0].table == pqbi_target(facts))
         pqbi_find_keys(found, facts);

@@ -93,11 +93,10 @@ EXISTS (SELECT FROM pg_description d
 -- fragment: domain_check_oids(domain)
 (SELECT @list_of(oid) FROM pg_constraint WHERE contypid = :domain)
 
--- fragment: operators_and_casts
--- Those that users made. A new one may give a statement another meaning.
+-- fragment: made_by_users(catalog)
+-- A new operator or cast may give a statement another meaning.
 -- Every chunk asks for this, so it has no aggregate, which takes long to set up.
-concat(array_to_string(ARRAY(SELECT oid FROM pg_operator WHERE oid >= @first_user_oid ORDER BY oid), ' '), '/',
-       array_to_string(ARRAY(SELECT oid FROM pg_cast WHERE oid >= @first_user_oid ORDER BY oid), ' '))
+ARRAY(SELECT oid FROM :catalog WHERE oid >= @first_user_oid ORDER BY oid)
 
 -- fragment: namesakes(name)
 (SELECT @list_of(oid) FROM pg_proc WHERE proname = :name AND oid >= @first_user_oid)

@@ -2,8 +2,7 @@
  * Chooses the guard's conditions from those in guard.sql. Each catalog that the guard reads costs
  * as much as several statements, even if it has no rows, so it reads only those that it must.
  */
-#include "catalog/guard.h"
-
+#include "catalog/footprint.h"
 #include "catalog/questions.h"
 
 #include <string.h>
@@ -76,7 +75,7 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
     for (size_t i = 0; i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
         require_same_functions(all, column->default_calls);
-        /* The merged statement leaves such a column out, so the server no longer checks this. */
+        /* INSERT ... SELECT cannot say DEFAULT, and a column left out needs no privilege. */
         if (column->is_given_default)
             require_slowly(all, "may_insert", PQBI_FILL({"column", .number = column->number}));
     }
@@ -130,18 +129,18 @@ static void require_same_triggers(conditions *all, const pqbi_facts *facts)
 {
     for (size_t i = 0; i < facts->trigger_count; i++) {
         const pqbi_trigger *const trigger = &facts->triggers[i];
-        if (trigger->depends_on_role)
-            require(all, "same_replica",
-                    PQBI_FILL({"setting", .sql = facts->session.is_replica ? "true" : "false"}));
-        if (trigger->fires && trigger->voucher != InvalidOid)
+        if (trigger->voucher != InvalidOid)
             require(all, "is_vouched_for", PQBI_FILL({"oid", .number = trigger->voucher}));
-        if (trigger->fires && trigger->is_harmless)
+        if (trigger->is_harmless)
             require(all, "still_harmless", PQBI_FILL({"oid", .number = trigger->function}));
         if (pqbi_is_judged_by_body(trigger))
             require(all, "same_function",
                     PQBI_FILL({"oid", .number = trigger->function},
                               {"version", .number = trigger->version}));
     }
+    if (facts->depends_on_role)
+        require(all, "same_replica",
+                PQBI_FILL({"setting", .sql = facts->session.is_replica ? "true" : "false"}));
     require_same_functions(all, pqbi_target(facts)->queries.condition_calls);
 }
 
@@ -153,10 +152,10 @@ static void require_same_statement(conditions *all, const pqbi_facts *facts)
         require(all, "same_session", PQBI_FILL({"session", .sql = facts->session.session_literal}));
     if (!facts->database.has_citus)
         require(all, "no_citus", NULL);
-    /* A new operator brings a new parse, and the merged statement sees no new cast until the next.
-     */
+    /* A new operator brings a new parse, and a merged statement sees no new cast until then. */
     require_on_parse(all, "same_operators_and_casts",
-                     PQBI_FILL({"list", .string = facts->database.operator_and_cast_versions}));
+                     PQBI_FILL({"operators", .array = &facts->database.operators},
+                               {"casts", .array = &facts->database.casts}));
     for (size_t i = 0; i < facts->function_count; i++) {
         const pqbi_named_calls *const named = &facts->functions[i];
         require_same_functions(all, named->calls);

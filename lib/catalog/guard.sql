@@ -103,7 +103,7 @@ NOT @has_citus
 @namesakes(:name_literal) = :list
 
 -- template: same_operators_and_casts
-@operators_and_casts = :list
+@made_by_users(pg_operator) = :operators AND @made_by_users(pg_cast) = :casts
 
 -- template: same_domain
 (SELECT xmin FROM pg_type WHERE oid = :oid) = :version AND @domain_check_oids(:oid) = :list

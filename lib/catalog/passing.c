@@ -1,4 +1,4 @@
-#include "catalog/passing.h"
+#include "catalog/footprint.h"
 
 /* A table that a cascade reaches may be a partition. */
 static bool may_be_partition_of(const pqbi_touch *one, const pqbi_touch *other)

@@ -55,8 +55,6 @@ typedef struct pqbi_template {
 extern const pqbi_template pqbi_questions[]; /* by topic */
 extern const pqbi_template pqbi_templates[]; /* the last has no name */
 
-/* ---- template.c ---- */
-
 /* What goes in a blank: the first of these that is not NULL, or else the number. */
 typedef struct pqbi_filling {
     const char *blank;
@@ -78,8 +76,6 @@ void pqbi_fill(pqbi_buffer *sql, const char *text, const pqbi_filling *fillings)
 
 /* Appends an expression for the oid of the pqbi_table with this name, which name_sql gives. */
 void pqbi_write_table(pqbi_buffer *sql, const char *name, const char *name_sql);
-
-/* ---- answers.c ---- */
 
 /* Where facts are put. */
 typedef struct pqbi_intake {

@@ -18,4 +18,5 @@ SELECT -- into: pqbi_database_facts
     @has_citus AS has_citus,
     has_function_privilege('2924'::oid, 'EXECUTE') AS may_guard_quickly,
     @context AS context,
-    @operators_and_casts AS operator_and_cast_versions
+    array_to_string(@made_by_users(pg_operator), ' ') AS operators,
+    array_to_string(@made_by_users(pg_cast), ' ') AS casts

@@ -10,7 +10,6 @@
  */
 #include "catalog/footprint.h"
 
-
 enum { MOST_STAMPED = 16 };
 
 typedef struct walk {
@@ -251,30 +250,6 @@ static bool uses_time(walk w)
 
 /* ---- The whole ---- */
 
-/* A STABLE function of the user's may call now(). */
-static bool may_see_transaction(pqbi_calls calls)
-{
-    return calls.effect & (PQBI_SEES_TRANSACTION | PQBI_EFFECT_READS | PQBI_EFFECT_UNKNOWN);
-}
-
-static bool has_condition_on_transaction(const pqbi_facts *facts)
-{
-    const bool writes = pqbi_shape_does(facts->shape, PQBI_MODIFIES);
-    bool found = false;
-
-    for (size_t i = 0; i < facts->table_count; i++) {
-        const pqbi_table *const table = &facts->tables[i];
-        if (table->is_view || pqbi_applies_policies(table))
-            found |= may_see_transaction(table->queries.calls);
-        if (pqbi_is_written(table))
-            found |= may_see_transaction(table->checks) ||
-                     may_see_transaction(table->queries.condition_calls);
-    }
-    for (size_t i = 0; writes && i < facts->type_count; i++)
-        found |= may_see_transaction(facts->types[i].checks);
-    return found;
-}
-
 /* RETURNING xmax = 0, which tells an insert from an update, gives the same in any transaction. */
 static bool names_id(pqbi_span text, pqbi_span returning)
 {
@@ -283,27 +258,30 @@ static bool names_id(pqbi_span text, pqbi_span returning)
     return pqbi_names_any(text, "xmin") || pqbi_names_any(work, "xmax");
 }
 
-static bool sees_transaction(const pqbi_facts *facts)
+static bool sees_transaction(const pqbi_footprint *footprint)
 {
+    const pqbi_facts *const facts = footprint->facts;
     const pqbi_shape *const shape = facts->shape;
 
     for (size_t i = 0; i < facts->trigger_count; i++) {
         const pqbi_trigger *const trigger = &facts->triggers[i];
         /* To vouch for a trigger says nothing of transactions. */
-        if (trigger->fires && !trigger->is_harmless &&
+        if (!trigger->is_harmless &&
             (trigger->voucher != InvalidOid || names_id(trigger->body.all, (pqbi_span){0})))
             return true;
     }
-    if (names_id(shape->all, shape->returning) || has_condition_on_transaction(facts) ||
-        may_see_transaction((pqbi_calls){.effect = pqbi_effect_of_calls(facts, shape->all)}))
+    /* A STABLE function of the user's may call now(). */
+    if (names_id(shape->all, shape->returning) || footprint->tests_transaction ||
+        (footprint->effect & (PQBI_EFFECT_READS | PQBI_EFFECT_UNKNOWN)))
         return true;
     if (!pqbi_shape_does(shape, PQBI_MODIFIES))
         return count_uses(&(walk){.facts = facts}, shape->all) > 0;
     return uses_time((walk){.facts = facts});
 }
 
-pqbi_merge_reason pqbi_judge_sharing(const pqbi_facts *facts, pqbi_company company)
+pqbi_merge_reason pqbi_judge_sharing(const pqbi_footprint *footprint, pqbi_company company)
 {
+    const pqbi_facts *const facts = footprint->facts;
     /* Another form, or a trigger, could later mend what is checked at the commit, or break it. */
     const bool among_others = company == PQBI_AMONG_OTHERS;
     bool defers = among_others && facts->cascade.defers;
@@ -319,10 +297,10 @@ pqbi_merge_reason pqbi_judge_sharing(const pqbi_facts *facts, pqbi_company compa
                   (table->defers_references || table->defers_uniqueness);
     }
     for (size_t i = 0; i < facts->trigger_count; i++)
-        defers |= facts->triggers[i].fires && facts->triggers[i].is_deferred;
+        defers |= facts->triggers[i].is_deferred;
     if (defers)
         return PQBI_WHY_DEFERS_WORK;
-    return sees_transaction(facts) ? PQBI_WHY_SEES_TRANSACTION : PQBI_WHY_NONE;
+    return sees_transaction(footprint) ? PQBI_WHY_SEES_TRANSACTION : PQBI_WHY_NONE;
 }
 
 bool pqbi_tests_clock(const pqbi_facts *facts)

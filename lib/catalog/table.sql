@@ -49,8 +49,7 @@ SELECT -- into: pqbi_table
              WHERE e.classid = d.tableoid AND e.objid = d.oid AND e.refobjid <> c.oid LIMIT 1)
     END, '0') AS default_sequence,
     a.atttypmod < 0 AND a.attidentity = '' AS keeps_value,
-    has_column_privilege(c.oid, a.attnum, 'SELECT') IS TRUE AS may_select,
-    has_column_privilege(c.oid, a.attnum, 'INSERT') IS TRUE AS may_insert
+    has_column_privilege(c.oid, a.attnum, 'SELECT') IS TRUE AS may_select
 FROM pg_class c
      JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0::int2
      LEFT JOIN LATERAL (SELECT oid, tableoid, adbin::text AS tree FROM pg_attrdef

@@ -1,7 +1,7 @@
 /* The handle: how it follows what the caller does with its PGconn, and what is set on it. */
 #include "base/os/process.h"
 #include "core/pipeline/internal.h"
-#include "speed/merge/timing.h"
+#include "speed/merge/merge.h"
 
 #include <libpq-events.h>
 #include <limits.h>

@@ -124,7 +124,8 @@ SCENARIO(a_list_that_holds_a_parameter)
         VERDICT(REALS, "UPDATE t SET n = 0 WHERE id = $1 AND r IN ($2, 0.1)", "IN list"),
         VERDICT(REALS, "DELETE FROM t WHERE id = $1 AND r NOT IN ($2::numeric / 10, 7)", "IN list",
                 "SELECT g, 1" FORTY),
-        VERDICT(REALS, "UPDATE t SET n = 0 WHERE id = $1 AND t.o IN ($2, 3, '4')", NULL),
+        VERDICT(REALS, "UPDATE t SET n = 0 WHERE id = $1 AND t.o IN ($2, 3, '4')", "IN list"),
+        VERDICT(REALS, "UPDATE t SET n = 0 WHERE id = $1 AND r IN ($2, $1)", "IN list"),
         VERDICT(REALS, "SELECT n FROM t WHERE id = $1 AND r IN ($2, 0.1)", NULL),
     };
     twin_verdicts(cases, COUNT_OF(cases));

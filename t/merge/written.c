@@ -81,6 +81,7 @@ SCENARIO(literals_merge)
                           "DATE '2026-01-02 03:04'|NULL|'2026-01-03 04:05'::date")),
         MERGES(TEXTS("INSERT INTO log (host, line) VALUES (n'é%1$s ', interval '%1$s')")),
         MERGES(TEXTS("DELETE FROM t WHERE id = %1$s AND small <> 7")),
+        MERGES(TEXTS("UPDATE t SET n = 1 WHERE id = %1$s AND r NOT IN ('0.1', '%1$s')")),
         MERGES(
             TEXTS("UPDATE t SET note = 'a text that is long, %1$s' WHERE id = '%1$s'::int4::INT4")),
     };

@@ -2,7 +2,6 @@
 #include "harness.h"
 
 #include "catalog/footprint.h"
-#include "catalog/guard.h"
 #include "catalog/inquiry.h"
 #include "core/layer.h"
 
@@ -182,7 +181,7 @@ static void check_same_column(const pqbi_column *one, const pqbi_column *other)
     CHECK_STR(one->modifier, other->modifier);
     CHECK(one->is_not_null == other->is_not_null);
     CHECK(one->keeps_value == other->keeps_value && one->starts_index == other->starts_index);
-    CHECK(one->may_select == other->may_select && one->may_insert == other->may_insert);
+    CHECK(one->may_select == other->may_select);
     CHECK((one->unique_indexes != 0) == (other->unique_indexes != 0));
 }
 

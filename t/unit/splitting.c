@@ -1,7 +1,7 @@
 /* Results that no real plan gives: rows out of turn, and positions that make no sense. */
 #include "batch/batch.h"
 #include "harness.h"
-#include "speed/merge/candidate.h"
+#include "speed/merge/merge.h"
 
 #include <string.h>
 
@@ -24,7 +24,7 @@ static int split(pqb_batch *batch, const int *owners, int rows)
     for (int i = 0; i < STATEMENTS; i++)
         CHECK_OK(pqb_add(batch, "SELECT 1"));
     const pqbi_run chunk = {.statements = batch->statements, .count = STATEMENTS};
-    return pqbi_candidate_split_result(&candidate, PQBI_CHUNK_POSITIONED_ROWS, 0, result, batch,
+    return pqbi_candidate_split_result(&candidate, PQBI_CHUNK_POSITIONED_ROWS, result, batch,
                                        &chunk);
 }
 

@@ -1,7 +1,6 @@
 #include "calls/pool/pool.h"
 
 #include "catalog/footprint.h"
-#include "catalog/guard.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Copies callers' statements into a shared transaction, and brings each its own answers back. */
 #include "calls/pool/pool.h"
 
-#include "catalog/passing.h"
+#include "catalog/footprint.h"
 
 #include <stdlib.h>
 

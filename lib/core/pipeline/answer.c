@@ -86,7 +86,7 @@ static void answer_carried(pqbi_flight *flight, size_t i, PGresult *result)
     read_sources(flight, i, result, (size_t)PQnfields(result) - 1);
     if (batch->flags & PQB_DISCARD_ROWS) {
         PQclear(result);
-    } else if (pqbi_batch_share_rows(batch, result, PQnfields(result) - 1, NULL) != NULL) {
+    } else if (pqbi_batch_share_rows(batch, result, PQnfields(result) - 1) != NULL) {
         /* The caller sees all the columns but ours, under the statement's own command tag. */
         batch->shared_rows->same_tag = true;
         statement->rows.shared = batch->shared_rows;
@@ -219,8 +219,8 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
     if (flight->rows_lost)
         PQclear(result);
     else
-        code = pqbi_candidate_split_result(purpose->candidate, purpose->chunk_role, purpose->number,
-                                           result, batch, &chunk);
+        code = pqbi_candidate_split_result(purpose->candidate, purpose->chunk_role, result, batch,
+                                           &chunk);
     if (code == PQB_E_CONNECTION) {
         pqbi_fault(flight->conn, PQBI_FAULT_REPLY, NULL);
         return;

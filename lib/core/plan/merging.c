@@ -256,8 +256,10 @@ static void send_questions(pqbi_plan *plan, pqbi_candidate *candidate)
     pqbi_send_sql(plan, PQBI_FOR_CLOCK, pqbi_clock_sql, purpose);
     if (plan->session->route.wants_probe)
         pqbi_send_probe(plan, attempt);
+    if (candidate->state != PQBI_CANDIDATE_UNASKED)
+        return;
     for (purpose.number = pqbi_candidate_first_question(&plan->session->merger, candidate);
-         pqbi_candidate_question(candidate, purpose.number, &request, &describe);
+         pqbi_inquiry_question(&candidate->inquiry, purpose.number, &request, &describe);
          purpose.number++) {
         /* Most of a question's cost is its planning, and the next statement has the same ones. */
         if (describe)
@@ -296,7 +298,6 @@ static void send_chunk(pqbi_plan *plan)
         pqbi_note_guard(plan);
     for (unsigned n = 0; n < chunk->request_count; n++) {
         purpose.chunk_role = chunk->requests[n].role;
-        purpose.number = n;
         purpose.last = n + 1 == chunk->request_count;
 
         /* The queries for the limits come in several kinds, and cost little to plan. */

@@ -5,7 +5,6 @@
  * tables, so guards at the stretch's end show that those facts held throughout.
  */
 #include "core/plan/internal.h"
-#include "speed/merge/candidate.h"
 
 /* Answers may call for more questions, but not for ever. */
 enum { MOST_ASKS = 8 };
@@ -114,7 +113,7 @@ static pqbi_choice sort(pqbi_plan *plan, pqbi_stretch *stretch, size_t least)
     size_t *const indexes = pqbi_batch_own_indexes(plan->batch);
     for (size_t place = 0; place < stretch->form_set_count; place++) {
         pqbi_form_set *const set = &stretch->form_sets[place];
-        const char *const guard = pqbi_candidate_guard(set->candidate);
+        const char *const guard = set->candidate->recipe.guard_sql.bytes;
         set->guard = pqbi_arena_copy(&stretch->memory, guard, strlen(guard) + 1);
         if (set->guard == NULL || indexes == NULL)
             return keep(plan, PQBI_WHY_NO_MEMORY);
@@ -235,7 +234,7 @@ void pqbi_note_guard(pqbi_plan *plan)
     pqbi_form_set *const form_set = &stretch->form_sets[stretch->notes[form].form_set - 1];
 
     form_set->is_guarded |=
-        strcmp(pqbi_candidate_guard(plan->merging.candidate), form_set->guard) == 0;
+        strcmp(plan->merging.candidate->recipe.guard_sql.bytes, form_set->guard) == 0;
 }
 
 /* ---- After a failure ---- */

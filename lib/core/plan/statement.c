@@ -89,7 +89,7 @@ static void send_neighbours(pqbi_plan *plan, pqbi_step *step, size_t size)
     plan->next = at;
 }
 
-/* Before each statement, while there is a sample: see merge/timing.h. */
+/* Before each statement, while there is a sample: see merge/timing.c. */
 static void time_sample(pqbi_plan *plan)
 {
     pqbi_sample *const sample = &plan->merging.sample;

@@ -1,9 +1,7 @@
-/* The life of one candidate: its questions, what their answers show, and how it backs off after
- * failures. */
-#include "speed/merge/candidate.h"
+/* The life of one candidate: its questions, their answers, and its pauses after failures. */
+#include "speed/merge/merge.h"
 
 #include "batch/batch.h"
-#include "catalog/guard.h"
 
 #include <stdlib.h>
 
@@ -44,8 +42,6 @@ void pqbi_candidate_release(pqbi_candidate *candidate)
 
 unsigned pqbi_candidate_first_question(pqbi_merger *merger, pqbi_candidate *candidate)
 {
-    if (candidate->state != PQBI_CANDIDATE_UNASKED)
-        return 0;
     if (merger->store == NULL)
         merger->store = pqbi_store_new();
     return pqbi_inquiry_start(&candidate->inquiry, merger->store);
@@ -80,13 +76,6 @@ static void refuse(pqbi_candidate *candidate, pqbi_merge_reason why)
     pqbi_penalise(&candidate->asking, PQBI_REFUSAL_COST, 0);
 }
 
-bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
-                             bool *describe)
-{
-    return candidate->state == PQBI_CANDIDATE_UNASKED &&
-           pqbi_inquiry_question(&candidate->inquiry, n, request, describe);
-}
-
 /* Makes the recipe from facts that are whole. A form that cannot merge needs its guard to move. */
 static void judge(pqbi_candidate *candidate)
 {
@@ -100,10 +89,9 @@ static void judge(pqbi_candidate *candidate)
         refuse(candidate, PQBI_WHY_NO_MEMORY);
         return;
     }
-
-    const pqbi_merge_reason why = pqbi_judge(footprint, recipe);
-    if (why != PQBI_WHY_NONE)
-        refuse(candidate, why);
+    pqbi_judge(footprint, recipe);
+    if (recipe->why != PQBI_WHY_NONE)
+        refuse(candidate, recipe->why);
     else
         candidate->state = PQBI_CANDIDATE_READY;
 }
@@ -156,29 +144,7 @@ const pqbi_footprint *pqbi_candidate_footprint(pqbi_candidate *candidate, bool f
     return candidate->inquiry.facts.footprint;
 }
 
-const char *pqbi_candidate_guard(const pqbi_candidate *candidate)
-{
-    return candidate->recipe.guard_sql.bytes;
-}
-
 /* ---- How its chunks fare ---- */
-
-void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now)
-{
-    if (count == 0)
-        candidate->timing.started = now;
-    else
-        pqbi_end_sample(&candidate->timing, count, now);
-}
-
-void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout, size_t undone)
-{
-    if (candidate->state == PQBI_CANDIDATE_READY && pqbi_is_timed(candidate) &&
-        pqbi_has_sample(&candidate->timing))
-        pqbi_lose_time(&candidate->timing, (double)timeout, 0);
-    else
-        pqbi_penalise_failure(&candidate->failing, undone);
-}
 
 bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, bool independent,
                            size_t undone)

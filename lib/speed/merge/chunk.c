@@ -1,7 +1,6 @@
 /* Builds the requests for the leading statements of a run. */
-#include "speed/merge/candidate.h"
 #include "speed/merge/citus/citus.h"
-#include "speed/merge/rewrite/writer.h"
+#include "speed/merge/merge.h"
 
 enum {
     MOST_CELLS = PQBI_MAX_CHUNK,

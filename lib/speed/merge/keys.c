@@ -1,5 +1,193 @@
-/* Finds the parameters that pick a statement's rows, and what to do when a run repeats them. */
+/*
+ * A write's keys: whether constraints could tell a merged statement from its originals, which
+ * parameters pick its rows, and what to do when a run repeats them. Foreign keys and deferrable
+ * constraints are checked at its end, and other unique indexes row by row.
+ */
+#include "base/codec/digits.h"
 #include "speed/merge/recipe.h"
+
+#include <string.h>
+
+/* ---- Unique columns ---- */
+
+/*
+ * Has the merged UPDATE fail if it changes the column. False if it cannot be made to.
+ *
+ * An ORM assigns to every column, and seldom changes the keys among them. A statement that assigns
+ * to nothing else must mean to change its column, and would fail each time.
+ */
+static bool pin(const pqbi_facts *facts, const pqbi_column *column, pqbi_recipe *recipe)
+{
+    pqbi_span value = column->assigned;
+    pqbi_span cast;
+
+    for (size_t i = 0; i < recipe->pin_count; i++)
+        if (recipe->pins[i] == column)
+            return true;
+    if (!pqbi_shape_does(facts->shape, PQBI_UPDATES) || pqbi_span_is_empty(value) ||
+        pqbi_span_take_parameter(&value, &cast) == SIZE_MAX || !pqbi_span_is_empty(value) ||
+        !pqbi_span_has(facts->shape->assignments, ",") || !column->may_select ||
+        column->is_updated_by_trigger || pqbi_find_type(facts, column->type) == NULL ||
+        recipe->pin_count == PQBI_MAX_PINS)
+        return false;
+    recipe->pins[recipe->pin_count++] = column;
+    return true;
+}
+
+static void judge_unique_columns(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+
+    for (size_t i = 0; i < table->column_count; i++) {
+        const pqbi_column *const column = &table->columns[i];
+        if (!(column->is_unique || column->is_referred_to) ||
+            !(column->is_generated || column->is_updated))
+            continue;
+        if (!column->is_referred_to && !table->defers_uniqueness)
+            recipe->in_order = true;
+        else
+            pqbi_refuse_if(recipe, !pin(facts, column, recipe),
+                           column->is_referred_to ? PQBI_WHY_UNIQUE_COLUMN : PQBI_WHY_DEFERRABLE);
+    }
+}
+
+/* ---- A table that refers to itself ---- */
+
+/* True if GROUP BY over both columns finds the values that the foreign key takes to match. */
+static bool can_be_compared(const pqbi_facts *facts, const pqbi_column *one,
+                            const pqbi_column *other)
+{
+    if (one == NULL || other == NULL || !one->may_select || !other->may_select ||
+        !one->is_deterministic || !other->is_deterministic)
+        return false;
+
+    const Oid type = pqbi_base_type(facts, one->type);
+    const Oid other_type = pqbi_base_type(facts, other->type);
+    return (pqbi_is_integer_type(type) && pqbi_is_integer_type(other_type)) ||
+           (type == other_type && (pqbi_is_string_type(type) || type == PQBI_OID_UUID));
+}
+
+/*
+ * An UPDATE changes no value that is referred to, so each reference holds or fails in any order.
+ * A merged INSERT must check that rows come after their parents.
+ */
+static void judge_own_references(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_table *const table = pqbi_target(facts);
+    const pqbi_oids pairs = table->own_references;
+
+    if (!pqbi_oids_have(table->parents, table->root) ||
+        !pqbi_shape_does(facts->shape, PQBI_INSERTS | PQBI_DELETES))
+        return;
+    pqbi_refuse_if(recipe,
+                   pqbi_shape_does(facts->shape, PQBI_DELETES) || table->is_partitioned ||
+                       table->is_partition || pairs.count == 0 || pairs.count % 2 != 0,
+                   PQBI_WHY_SELF_REFERENCE);
+    for (size_t i = 0; i < pairs.count; i += 2)
+        pqbi_refuse_if(recipe,
+                       !can_be_compared(facts, pqbi_column_numbered(facts, pairs.oids[i]),
+                                        pqbi_column_numbered(facts, pairs.oids[i + 1])),
+                       PQBI_WHY_SELF_REFERENCE);
+    recipe->checks_references = recipe->in_order = true;
+}
+
+/* ---- Cascades ---- */
+
+static void judge_cascade(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    const pqbi_cascade *const cascade = &facts->cascade;
+
+    if (cascade->tables.count == 0)
+        return;
+    for (size_t i = 0; i < facts->table_count; i++) {
+        const pqbi_table *const table = &facts->tables[i];
+        pqbi_refuse_if(recipe, pqbi_oids_meet(table->members, cascade->tables), PQBI_WHY_CASCADE);
+        pqbi_refuse_if(recipe,
+                       (table->uses & PQBI_USE_BY_TRIGGER) &&
+                           pqbi_oids_meet(table->parents, cascade->tables),
+                       PQBI_WHY_CASCADE);
+    }
+    recipe->in_order = recipe->runs_other_queries = true;
+}
+
+void pqbi_judge_references(const pqbi_facts *facts, pqbi_recipe *recipe)
+{
+    judge_cascade(facts, recipe);
+    judge_own_references(facts, recipe);
+    if (!pqbi_span_is_empty(facts->shape->assignments))
+        judge_unique_columns(facts, recipe);
+}
+
+/* ---- Sums ---- */
+
+/* A cast to these does what an assignment does, and an index has room for them. */
+static bool is_plain_type(Oid type)
+{
+    return pqbi_is_integer_type(type) || type == PQBI_OID_NUMERIC || type == PQBI_OID_FLOAT4 ||
+           type == PQBI_OID_FLOAT8 || type == PQBI_OID_BOOL || type == PQBI_OID_DATE ||
+           type == PQBI_OID_TIMESTAMP || type == PQBI_OID_TIMESTAMPTZ || type == PQBI_OID_UUID;
+}
+
+/* A subquery stands in for the row, and has its columns but not its type or its system columns. */
+static bool reads_only_columns(const pqbi_facts *facts, pqbi_span span)
+{
+    for (const pqbi_token *at = span.first; at != span.end; at++) {
+        const bool qualifies = pqbi_token_is(at[1], ".");
+        if (!qualifies && pqbi_column_in(pqbi_target(facts), at) != NULL)
+            continue;
+        if (pqbi_same_name(facts->shape->alias, at) &&
+            (!qualifies || pqbi_token_is(at[-1], ".") ||
+             pqbi_column_in(pqbi_target(facts), at + 2) == NULL))
+            return false;
+        if (pqbi_names_any((pqbi_span){at, at + 1}, "tableoid xmin xmax old new"))
+            return false;
+    }
+    return true;
+}
+
+static bool returns_only_columns(const pqbi_facts *facts)
+{
+    pqbi_span list = facts->shape->returning;
+
+    for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
+        const bool is_all = pqbi_span_length(item) == 3 && pqbi_token_is(item.first[2], "*") &&
+                            pqbi_same_name(facts->shape->alias, item.first);
+        if (!is_all && !reads_only_columns(facts, item))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * See rewrite/sum.c. The values that a row has on its way to the sum are worked out, but never
+ * stored. So all that storing them would do, or refuse, must be known.
+ */
+static bool may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe)
+{
+    const pqbi_shape *const shape = facts->shape;
+    const pqbi_table *const table = pqbi_target(facts);
+    bool runs_on = false;
+
+    /* The meaning of a backslash in the text of a check depends on a setting. */
+    if (recipe->runs_other_queries || recipe->pin_count > 0 || shape->has_queries ||
+        !pqbi_stores_plainly(table) || strchr(table->check_conditions, '\\') != NULL ||
+        pqbi_span_mentions(shape->assignments, "default") ||
+        !reads_only_columns(facts, shape->assignments) ||
+        !reads_only_columns(facts, shape->condition) || !returns_only_columns(facts))
+        return false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const pqbi_column *const column = &table->columns[i];
+        if (!column->is_assigned)
+            continue;
+        if (pqbi_span_is_empty(column->assigned) || column->is_constrained ||
+            pqbi_find_type(facts, column->type) == NULL ||
+            !is_plain_type(pqbi_base_type(facts, column->type)))
+            return false;
+        runs_on |= pqbi_span_has_name(column->assigned, column->name);
+    }
+    /* Other runs have no sum, and whoever follows the table's changes is shown each of them. */
+    return runs_on;
+}
 
 /* ---- UPDATE and DELETE ---- */
 
@@ -20,7 +208,7 @@ static bool has_steady_index(const pqbi_table *table)
 }
 
 /* A unique column that is assigned to serves as a key too if it is pinned, and no other will do. */
-static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
+static void find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const bool may_pin = !has_steady_index(pqbi_target(facts));
     pqbi_merge_reason why = PQBI_WHY_NO_KEY;
@@ -32,11 +220,10 @@ static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
         const pqbi_column *const column = &pqbi_target(facts)->columns[i];
         if (column->match == PQBI_UNMATCHED || column->is_generated ||
             (column->is_updated &&
-             !(may_pin && column->unique_indexes != 0 && pqbi_pin(facts, column, recipe))))
+             !(may_pin && column->unique_indexes != 0 && pin(facts, column, recipe))))
             continue;
         /* Under a user's own =, keys that look different might match the same row. */
-        if (pqbi_has_own_equality(facts, column->type))
-            return PQBI_WHY_OPERATOR;
+        pqbi_refuse_if(recipe, pqbi_has_own_equality(facts, column->type), PQBI_WHY_OPERATOR);
         if (column->match < PQBI_MATCHED_PLAINLY) {
             why = PQBI_WHY_KEY_TYPE;
             continue;
@@ -45,32 +232,26 @@ static pqbi_merge_reason find_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
         indexed |= column->starts_index;
         recipe->exact_keys &= compares_exactly(facts, column->parameter);
     }
-    if (indexed)
-        return PQBI_WHY_NONE;
-    return !keyed || why == PQBI_WHY_KEY_TYPE ? why : PQBI_WHY_NO_INDEX;
+    pqbi_refuse_if(recipe, !indexed, !keyed || why == PQBI_WHY_KEY_TYPE ? why : PQBI_WHY_NO_INDEX);
 }
 
-static pqbi_merge_reason judge_change_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
+static void judge_change_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
-    const pqbi_merge_reason why = find_keys(facts, recipe);
-    if (why != PQBI_WHY_NONE)
-        return why;
+    find_keys(facts, recipe);
     /* The merged statement reads each row's xmax, which no grant on columns covers. */
-    if (!pqbi_target(facts)->may_select_all)
-        return PQBI_WHY_PRIVILEGE;
+    pqbi_refuse_if(recipe, !pqbi_target(facts)->may_select_all, PQBI_WHY_PRIVILEGE);
     /* A subquery that takes a parameter is executed for each row, not for each statement. */
-    if (facts->shape->has_queries && !pqbi_hold_unique_key(facts, PQBI_MATCHED_AS_KEY))
-        return PQBI_WHY_FILTER;
+    pqbi_refuse_if(recipe,
+                   facts->shape->has_queries && !pqbi_hold_unique_key(facts, PQBI_MATCHED_AS_KEY),
+                   PQBI_WHY_FILTER);
 
-    /* Behind the join that checks the order of such rows, one with another table could change it.
-     */
-    if (recipe->in_order && recipe->may_skip_rows && pqbi_reads_more(facts))
-        return PQBI_WHY_SKIPPING_TRIGGER;
+    /* A join with another table could change the order of such rows, once it has been checked. */
+    pqbi_refuse_if(recipe, recipe->in_order && recipe->may_skip_rows && pqbi_reads_more(facts),
+                   PQBI_WHY_SKIPPING_TRIGGER);
     recipe->repeats = recipe->in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
     recipe->sums_on_server = pqbi_shape_does(facts->shape, PQBI_UPDATES) && !recipe->in_order &&
                              pqbi_hold_unique_key(facts, PQBI_MATCHED_AS_KEY) &&
-                             pqbi_may_sum(facts, recipe);
-    return PQBI_WHY_NONE;
+                             may_sum(facts, recipe);
 }
 
 /* ---- Upserts ---- */
@@ -86,77 +267,65 @@ static bool arbiter_is_plain(const pqbi_shape *shape)
     return !pqbi_span_has(shape->arbiter, "where");
 }
 
-static bool is_reference(const pqbi_facts *facts, pqbi_span span, const char *table,
-                         const pqbi_column *column)
+/* True if the three tokens are the column, as the row that is there or as EXCLUDED has it. */
+static bool is_column(const pqbi_facts *facts, const pqbi_token *at, const pqbi_column *column,
+                      bool is_excluded)
 {
-    return pqbi_span_length(span) == 3 && pqbi_token_names(span.first, table) &&
-           pqbi_token_is(span.first[1], ".") &&
-           pqbi_column_in(pqbi_target(facts), span.first + 2) == column;
+    return (is_excluded ? pqbi_token_names(at, "excluded")
+                        : pqbi_same_name(at, facts->shape->alias)) &&
+           pqbi_token_is(at[1], ".") && pqbi_token_names(at + 2, column->name);
 }
 
-/* True if the span is the one token that the column is given in VALUES, or EXCLUDED's column. */
-static bool is_amount(const pqbi_facts *facts, pqbi_span span, const pqbi_token *amount,
-                      const pqbi_column *column)
+/* Matches VALUES (keys, amount) ... SET n = t.n + amount, with the operands in either order. */
+static void find_counter(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
-    return is_reference(facts, span, "excluded", column) ||
-           (pqbi_span_length(span) == 1 && span.first->length == amount->length &&
-            memcmp(span.first->text, amount->text, amount->length) == 0);
-}
+    const pqbi_table *const table = pqbi_target(facts);
+    const pqbi_column *const column = pqbi_column_in(table, facts->shape->assignments.first);
 
-static bool read_amount(const pqbi_facts *facts, const pqbi_token *amount, size_t uses,
-                        pqbi_counter *counter)
-{
-    counter->parameter = pqbi_parameter_index(amount);
-    if (counter->parameter != SIZE_MAX)
-        return pqbi_is_integer_type(facts->parameter_types[counter->parameter]) &&
-               pqbi_parameter_uses(facts, counter->parameter) == uses;
+    /*
+     * Nothing may check, or derive from, the values that it has on the way to its sum. And the
+     * client's sum is right only if the statement's + is addition.
+     */
+    if (column == NULL || !pqbi_is_integer_type(column->type) || column->is_tested ||
+        !pqbi_stores_plainly(table) || pqbi_applies_policies(table) ||
+        pqbi_has_own_operator_on(facts, column->type) || pqbi_span_length(column->given) != 1 ||
+        pqbi_span_has(facts->shape->assignments, ",") ||
+        !pqbi_span_is_empty(facts->shape->returning))
+        return;
 
-    const pqbi_element element = {.codec = PQBI_CODEC_INT4};
-    const pqbi_param text = {.bytes = amount->text, .length = amount->length};
-    char scratch[PQBI_SCRATCH_SIZE];
-    pqbi_param binary;
-    if (!(pqbi_element_fit(&element, text, scratch, &binary) & PQBI_FITS_BINARY))
-        return false;
-    counter->constant = pqbi_binary_signed(binary.bytes, binary.length);
-    return true;
-}
+    pqbi_span stored = column->assigned;
+    pqbi_span added;
+    if (!pqbi_span_cut(&stored, "+", &added))
+        return;
+    if (!is_column(facts, stored.first, column, false)) {
+        const pqbi_span first = stored;
+        stored = added;
+        added = first;
+    }
 
-/* Matches VALUES (keys, amount) ... SET n = t.n + amount. */
-static bool find_counter(const pqbi_facts *facts, const pqbi_recipe *recipe, pqbi_counter *counter)
-{
-    const pqbi_shape *const shape = facts->shape;
-    pqbi_span left = shape->assignments;
-    pqbi_span right;
-    char alias[PQBI_NAME_SIZE];
+    const pqbi_token *const amount = column->given.first;
+    const bool is_repeated = pqbi_span_length(added) == 1 &&
+                             added.first->length == amount->length &&
+                             memcmp(added.first->text, amount->text, amount->length) == 0;
+    const size_t parameter = pqbi_parameter_index(amount);
+    uint64_t constant = 0;
+    bool is_counter =
+        pqbi_span_length(stored) == 3 && is_column(facts, stored.first, column, false) &&
+        (is_repeated ||
+         (pqbi_span_length(added) == 3 && is_column(facts, added.first, column, true)));
 
-    if (pqbi_span_length(left) < 2 || !pqbi_span_is_empty(shape->returning) ||
-        !pqbi_token_name(*shape->alias, alias))
-        return false;
-    const pqbi_column *const column = pqbi_column_in(pqbi_target(facts), left.first++);
-    /* Nothing may check, or derive from, the values that it has on the way to its sum. */
-    if (column == NULL || column->is_tested || !pqbi_stores_plainly(pqbi_target(facts)) ||
-        pqbi_applies_policies(pqbi_target(facts)))
-        return false;
-    const pqbi_span amount = column->given;
-    if (pqbi_span_length(amount) != 1 || !pqbi_span_take(&left, "=") ||
-        !pqbi_span_cut(&left, "+", &right) || !pqbi_is_integer_type(column->type))
-        return false;
-
-    const bool stored_first = is_reference(facts, left, alias, column);
-    const pqbi_span added = stored_first ? right : left;
-    if (!(stored_first || is_reference(facts, right, alias, column)) ||
-        !is_amount(facts, added, amount.first, column) ||
-        !read_amount(facts, amount.first, pqbi_span_length(added) == 1 ? 2 : 1, counter))
-        return false;
-    /* Amounts are summed on the client, which is right only if the statement's + is addition. */
-    if (pqbi_has_own_operator_on(facts, column->type))
-        return false;
+    if (parameter != SIZE_MAX)
+        is_counter &= pqbi_is_integer_type(facts->parameter_types[parameter]) &&
+                      pqbi_parameter_uses(facts, parameter) == 1U + is_repeated;
+    else
+        is_counter &=
+            pqbi_scan_unsigned(amount->text, amount->length, &constant) == amount->length &&
+            constant <= INT32_MAX;
     /* Any other value of a repeat would go unchecked. */
     for (size_t i = 0; i < recipe->width; i++)
-        if (recipe->packings[i].is_key == (i == counter->parameter))
-            return false;
-    counter->column = column;
-    return true;
+        is_counter &= recipe->packings[i].is_key != (i == parameter);
+    if (is_counter)
+        recipe->counter = (pqbi_counter){column, parameter, (int64_t)constant};
 }
 
 /*
@@ -185,18 +354,14 @@ static void judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
     if (!keyed)
         return;
     recipe->repeats = in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
-
-    pqbi_counter counter = {0};
-    if (!in_order && bare && find_counter(facts, recipe, &counter))
-        recipe->counter = counter;
+    if (!in_order && bare)
+        find_counter(facts, recipe);
 }
 
-pqbi_merge_reason pqbi_judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
+void pqbi_judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
-    pqbi_merge_reason why = PQBI_WHY_NONE;
-
     if (pqbi_shape_does(facts->shape, PQBI_UPDATES | PQBI_DELETES))
-        why = judge_change_keys(facts, recipe);
+        judge_change_keys(facts, recipe);
     else if (facts->shape->conflict == PQBI_CONFLICT_UPDATES)
         judge_upsert_keys(facts, recipe);
 
@@ -206,5 +371,4 @@ pqbi_merge_reason pqbi_judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
         recipe->counter.column = NULL;
         recipe->sums_on_server = false;
     }
-    return why;
 }

@@ -11,12 +11,71 @@
 
 #include "base/util/penalty.h"
 #include "batch/statement.h"
-#include "catalog/store.h"
+#include "catalog/inquiry.h"
 #include "speed/merge/limits.h"
 #include "speed/merge/workspace.h"
 
+/* The default of PQB_OPT_MERGE_ALLOWANCE_MS. */
+enum { PQBI_USUAL_ALLOWANCE_MS = 40 };
+
+/* See timing.c. All zeroes is a statement that has not been timed. */
+typedef struct pqbi_timing {
+    int64_t allowance;    /* the option, at the last verdict; the thresholds are parts of it */
+    double unmerged;      /* the time of one statement; 0 before the first sample */
+    size_t sample_gap;    /* merged statements between the last sample and the next */
+    size_t until_sample;  /* of those */
+    int64_t started;      /* the sample or chunk that is being answered */
+    unsigned losses;      /* chunks in a row that were clearly slower */
+    pqbi_penalty penalty; /* its unit is this statement, however slow that is */
+} pqbi_timing;
+
+static inline bool pqbi_has_sample(const pqbi_timing *timing)
+{
+    return timing->unmerged > 0;
+}
+
+typedef enum {
+    PQBI_CANDIDATE_HOPELESS, /* its text alone forbids merging */
+    PQBI_CANDIDATE_UNASKED,
+    PQBI_CANDIDATE_REFUSED,
+    PQBI_CANDIDATE_READY
+} pqbi_candidate_state;
+
 /* What a session knows of a form for merging it. speed/records.h finds it. */
-typedef struct pqbi_candidate pqbi_candidate;
+typedef struct pqbi_candidate {
+    unsigned holders;
+    pqbi_inquiry inquiry;
+
+    pqbi_candidate_state state;
+    pqbi_merge_reason why; /* if it is hopeless or refused */
+    pqbi_recipe recipe;
+
+    bool is_forced;  /* by PQB_OPT_MERGE_LEAST, at its last verdict */
+    bool is_doubted; /* by pqbi_candidate_doubt, since its last verdict */
+
+    pqbi_timing timing;
+    uint64_t unmerged;     /* statements sent that way */
+    bool awaits_sample;    /* its first has been sent */
+    unsigned chunks;       /* that could have been timed */
+    unsigned bad_rows;     /* failures of independent chunks since the last success */
+    pqbi_penalty asking;   /* for its questions; clear its pause to have the next series follow */
+    pqbi_penalty planning; /* for chunks that were not prepared, and too short to repay that */
+    pqbi_penalty failing;  /* for errors */
+} pqbi_candidate;
+
+/* For one that is ready. A plain INSERT has no plan that could be a bad one. */
+static inline bool pqbi_is_timed(const pqbi_candidate *candidate)
+{
+    return !candidate->is_forced && (pqbi_shape_does(&candidate->inquiry.shape, PQBI_SEARCHES) ||
+                                     pqbi_reads_more(&candidate->inquiry.facts));
+}
+
+/* True if no value could earn it a better plan: on one table, it inserts, or names a unique key. */
+static inline bool pqbi_has_one_plan(const pqbi_facts *facts)
+{
+    return !pqbi_reads_more(facts) && (!pqbi_shape_does(facts->shape, PQBI_SEARCHES) ||
+                                       pqbi_hold_unique_key(facts, PQBI_MATCHED_PLAINLY));
+}
 
 /* What one session's candidates share. */
 typedef struct pqbi_merger {
@@ -42,6 +101,11 @@ void pqbi_candidate_release(pqbi_candidate *candidate);
  * proved before it is used. If not, that is dropped, with the failures.
  */
 void pqbi_candidate_doubt(pqbi_candidate *candidate, bool is_guarded);
+
+void pqbi_candidate_ask_again(pqbi_candidate *candidate);
+
+/* Acts on a doubt, or a change of PQB_OPT_MERGE_LEAST. repays: the run pays for questions. */
+void pqbi_candidate_refresh(pqbi_candidate *candidate, bool forced, bool repays);
 
 /* A run of like statements, or the rest of one, and the terms on which it could merge. */
 typedef struct pqbi_offer {
@@ -78,20 +142,8 @@ pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate,
 /* A chunk of count statements was sent. planned: some request of it was not yet prepared. */
 void pqbi_merger_sent(pqbi_merger *merger, pqbi_candidate *candidate, size_t count, bool planned);
 
-/*
- * Starts a series of questions, and returns the number of its first. Answers that are still due to
- * earlier ones will be ignored. A series may be dropped at any point.
- */
+/* For one that is unasked. These two are as pqbi_inquiry_start and pqbi_inquiry_answer. */
 unsigned pqbi_candidate_first_question(pqbi_merger *merger, pqbi_candidate *candidate);
-
-/*
- * Question n; false when there are no more. If *describe is set, the SQL is parsed and described,
- * not executed. The request lasts until the next call on the candidate.
- */
-bool pqbi_candidate_question(pqbi_candidate *candidate, unsigned n, pqbi_request *request,
-                             bool *describe);
-
-/* The successful answer to question n. The caller keeps it. */
 void pqbi_candidate_answer(pqbi_candidate *candidate, unsigned n, const PGresult *answer);
 
 /* The leading statements of a run, merged. Its requests last until the merger's next build. */
@@ -124,20 +176,14 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
 int pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *chunk);
 
 /*
- * Splits the successful result of a chunk's request n, counted from 0; call it for each request
+ * Splits the successful result of a chunk's request; call it for each request
  * in turn. Together the calls set affected on the chunk's statements, and, if they return
  * rows, rows.shared, first_row and PQBI_ROWS_SHARED. None of that holds until the last request has
  * succeeded. Takes over the result. Returns PQB_OK, PQB_E_MEMORY, or PQB_E_CONNECTION for a result
  * that makes no sense.
  */
-int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
-                                PGresult *result, pqb_batch *batch, const pqbi_run *chunk);
-
-/* The clock before a sample, with a count of 0; or after one of so many statements. */
-void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now);
-
-/* For one that has a footprint: the SQL of its guard, which each of its chunks brings. */
-const char *pqbi_candidate_guard(const pqbi_candidate *candidate);
+int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, PGresult *result,
+                                pqb_batch *batch, const pqbi_run *chunk);
 
 /*
  * A question or a chunk of this candidate raised error, which undid so many statements. The
@@ -148,7 +194,41 @@ const char *pqbi_candidate_guard(const pqbi_candidate *candidate);
 bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, bool independent,
                            size_t undone);
 
-/* In the place of that, if the error was this statement timeout. */
+/* ---- timing.c ---- */
+
+/* In the place of pqbi_candidate_failed, if the error was this statement timeout. */
 void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout, size_t undone);
+
+/* The clock before a sample, with a count of 0; or after one of so many statements. */
+void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now);
+
+/* The clock after a chunk of so many statements, with its guard. */
+void pqbi_end_chunk(pqbi_timing *timing, size_t count, bool recurs, int64_t now);
+
+/* Whether statements should go unmerged now, to be timed. It is taken to be done. */
+bool pqbi_take_sample(pqbi_timing *timing);
+
+/* The most statements for one chunk, whose time must stay well below any usual timeout. */
+size_t pqbi_longest_chunk(const pqbi_timing *timing);
+
+/* ---- For a form whose statements are scattered, and so make no run that gets a verdict ---- */
+
+/*
+ * Whether or not it can merge; NULL if any fact is missing. It lasts until its next verdict or
+ * answer, or the next change of meaning. forced is for PQB_OPT_MERGE_LEAST.
+ */
+const pqbi_footprint *pqbi_candidate_footprint(pqbi_candidate *candidate, bool forced);
+
+/*
+ * For a candidate whose facts are missing or of no use, though it stands in the way of share
+ * statements. Whether to put its questions; the verdict is taken to be done.
+ */
+pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, size_t share,
+                               bool forced);
+
+/* The shortest run that would merge, or SIZE_MAX. If count is less, so many are taken to be sent.
+ */
+size_t pqbi_candidate_least_run(pqbi_candidate *candidate, size_t count, bool stays_prepared,
+                                bool recurs);
 
 #endif

@@ -63,6 +63,7 @@ typedef struct pqbi_citus_recipe {
 
 /* Valid for as long as the facts that it was made from. */
 typedef struct pqbi_recipe {
+    pqbi_merge_reason why; /* the first that was found against merging; if none, the rest holds */
     size_t width;
     pqbi_packing *packings; /* one for each parameter */
     pqbi_repeats repeats;
@@ -91,30 +92,20 @@ typedef struct pqbi_recipe {
     pqbi_quick_guard quick_guard;
 } pqbi_recipe;
 
-/* Completes a recipe that has only its guards, or says why the statement cannot merge. */
-pqbi_merge_reason pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recipe);
+static inline void pqbi_refuse_if(pqbi_recipe *recipe, bool holds, pqbi_merge_reason why)
+{
+    if (holds && recipe->why == PQBI_WHY_NONE)
+        recipe->why = why;
+}
+
+/* Completes a recipe that has only its guards, or refuses. */
+void pqbi_judge(const pqbi_footprint *footprint, pqbi_recipe *recipe);
 
 /* Leaves the recipe empty: all zeroes. */
 void pqbi_recipe_free(pqbi_recipe *recipe);
 
-/* ---- What judge.c hands to the files beside it. Each adds to the recipe, or refuses. ---- */
-
-/* triggers.c */
-pqbi_merge_reason pqbi_judge_triggers(const pqbi_footprint *footprint, pqbi_recipe *recipe);
-
-/* references.c */
-pqbi_merge_reason pqbi_judge_references(const pqbi_facts *facts, pqbi_recipe *recipe);
-/* Has the merged UPDATE fail if it changes the column. False if it cannot be made to. */
-bool pqbi_pin(const pqbi_facts *facts, const pqbi_column *column, pqbi_recipe *recipe);
-
-/* sums.c. For an UPDATE by a unique key, whose statements may go in any order: see rewrite/sum.c.
- */
-bool pqbi_may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe);
-
-/* parameters.c. Every parameter in the statement must be among the facts' types. */
-pqbi_merge_reason pqbi_judge_parameters(const pqbi_facts *facts);
-
-/* keys.c. Once the recipe's in_order has been judged. */
-pqbi_merge_reason pqbi_judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe);
+/* keys.c, for a write. The second needs the packings, and in_order as all else has left it. */
+void pqbi_judge_references(const pqbi_facts *facts, pqbi_recipe *recipe);
+void pqbi_judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe);
 
 #endif

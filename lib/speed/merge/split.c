@@ -1,7 +1,7 @@
 /* Gives each statement of a chunk its own count and rows. */
 #include "base/codec/digits.h"
 #include "batch/batch.h"
-#include "speed/merge/candidate.h"
+#include "speed/merge/merge.h"
 
 #include <stdlib.h>
 
@@ -29,142 +29,111 @@ static void point_at(pqbi_statement *statement, const pqbi_shared_rows *shared, 
 }
 
 /* Each statement affected one row for each of its own, and any rows came back in turn. */
-static int split_one_each(PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
+static int split_one_each(const pqbi_run *chunk, const pqbi_shared_rows *shared)
 {
-    const int columns = PQnfields(result);
-    const pqbi_shared_rows *shared = NULL;
-    int rows = 0;
+    int row = 0;
 
-    for (size_t i = 0; columns > 0 && i < chunk->count; i++)
-        rows += pqbi_run_at(chunk, i)->row_count;
-    if (columns == 0 || PQntuples(result) != rows) {
-        PQclear(result);
-        if (columns > 0)
-            return PQB_E_CONNECTION;
-    } else if ((shared = pqbi_batch_share_rows(batch, result, columns, NULL)) == NULL) {
-        return PQB_E_MEMORY;
-    }
-    for (size_t i = 0, row = 0; i < chunk->count; i++) {
+    for (size_t i = 0; i < chunk->count; i++) {
         pqbi_statement *const statement = pqbi_run_at(chunk, i);
         statement->affected = statement->row_count;
         if (shared != NULL)
-            point_at(statement, shared, (int)row);
+            point_at(statement, shared, row);
         row += statement->row_count;
     }
-    return PQB_OK;
+    return shared == NULL || PQntuples(shared->result) == row ? PQB_OK : PQB_E_CONNECTION;
 }
 
 /* Counts each statement's rows, and clears *grouped unless they came statement by statement. */
-static bool count_rows(const PGresult *result, const pqbi_run *chunk, bool *grouped)
+static bool count_rows(const PGresult *result, const pqbi_run *chunk,
+                       const pqbi_shared_rows *shared, bool *grouped)
 {
     const int column = PQnfields(result) - 1;
     const int rows = PQntuples(result);
-    const bool binary = PQfformat(result, column) != 0;
-    size_t previous = 0;
+    const bool binary = column >= 0 && PQfformat(result, column) != 0;
 
-    for (int row = 0; row < rows; row++) {
+    for (int row = 0; column >= 0 && row < rows; row++) {
         const size_t owner = owner_of(result, row, column, binary);
         if (owner >= chunk->count)
             return false;
         pqbi_statement *const statement = pqbi_run_at(chunk, owner);
+        statement->affected = statement->affected > 0 ? statement->affected + 1 : 1;
+        if (shared == NULL)
+            continue;
+        if (statement->affected == 1)
+            point_at(statement, shared, row);
         /* All of a statement's rows are in one result. */
-        if (statement->affected > 0 && statement->first_row >= 0)
+        if (statement->rows.shared != shared)
             return false;
-        statement->affected++;
-        statement->first_row = -1;
-        *grouped &= owner >= previous;
-        previous = owner;
+        *grouped &= statement->first_row + statement->affected == row + 1;
     }
-    return true;
+    return column >= 0;
 }
 
-/* Where the statements that count_rows marked start, once the rows are grouped. */
-static void place_statements(const pqbi_run *chunk, const pqbi_shared_rows *shared)
+/* A plan that we did not ask for can mix the statements' rows, and its work may be committed. */
+static int group_rows(const pqbi_run *chunk, pqbi_shared_rows *shared)
 {
-    int next_row = 0;
+    const int column = PQnfields(shared->result) - 1;
+    const bool binary = PQfformat(shared->result, column) != 0;
+    int end = 0;
 
+    shared->order = malloc((size_t)PQntuples(shared->result) * sizeof *shared->order);
+    if (shared->order == NULL)
+        return PQB_E_MEMORY;
+    for (size_t i = 0; i < chunk->count; i++)
+        if (pqbi_run_at(chunk, i)->rows.shared == shared)
+            pqbi_run_at(chunk, i)->first_row = end += (int)pqbi_run_at(chunk, i)->affected;
+    for (int row = end; row-- > 0;) {
+        const size_t owner = owner_of(shared->result, row, column, binary);
+        shared->order[--pqbi_run_at(chunk, owner)->first_row] = row;
+    }
+    return PQB_OK;
+}
+
+static int split_by_position(const PGresult *result, const pqbi_run *chunk,
+                             pqbi_shared_rows *shared)
+{
+    bool grouped = true;
+
+    if (!count_rows(result, chunk, shared, &grouped))
+        return PQB_E_CONNECTION;
+    /* A statement with no rows still has columns. A later round may bring its rows. */
     for (size_t i = 0; i < chunk->count; i++) {
         pqbi_statement *const statement = pqbi_run_at(chunk, i);
-        const bool has_rows_here = statement->first_row < 0;
-        if (has_rows_here)
-            statement->first_row = next_row;
-        /* A statement with no rows still has columns. */
-        if (shared != NULL && (has_rows_here || statement->affected == 0))
-            point_at(statement, shared, statement->first_row);
-        if (has_rows_here)
-            next_row += (int)statement->affected;
+        if (statement->affected >= 0)
+            continue;
+        statement->affected = 0;
+        if (shared != NULL)
+            point_at(statement, shared, 0);
     }
+    return grouped ? PQB_OK : group_rows(chunk, shared);
 }
 
-/* Only a plan that we did not ask for returns rows out of turn, but its work may be committed. */
-static void group_rows(const PGresult *result, const pqbi_run *chunk, int *order)
+static int split(pqbi_chunk_role role, PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
 {
-    const int column = PQnfields(result) - 1;
-    const bool binary = PQfformat(result, column) != 0;
+    const bool has_positions = role != PQBI_CHUNK_ONE_ROW_EACH && role != PQBI_CHUNK_DISCARDED_EACH;
+    const bool is_summed = role == PQBI_CHUNK_SUMMED_ROWS;
+    const int columns = (PQnfields(result) - has_positions) / (is_summed ? 2 : 1);
+    pqbi_shared_rows *shared = NULL;
 
-    for (int row = 0; row < PQntuples(result); row++)
-        order[pqbi_run_at(chunk, owner_of(result, row, column, binary))->first_row++] = row;
-    for (int row = 0; row < PQntuples(result); row++)
-        pqbi_run_at(chunk, owner_of(result, row, column, binary))->first_row--;
-}
-
-static int split_by_position(PGresult *result, pqb_batch *batch, const pqbi_run *chunk,
-                             bool is_summed)
-{
-    const int columns = (PQnfields(result) - 1) / (is_summed ? 2 : 1);
-    const bool returns_rows = columns > 0;
-    bool grouped = true;
-    int *order = NULL;
-    int status =
-        PQnfields(result) > 0 && count_rows(result, chunk, &grouped) ? PQB_OK : PQB_E_CONNECTION;
-
-    if (status == PQB_OK && returns_rows && !grouped) {
-        order = malloc((size_t)PQntuples(result) * sizeof *order);
-        status = order == NULL ? PQB_E_MEMORY : PQB_OK;
-    }
-    if (status != PQB_OK || !returns_rows) {
-        place_statements(chunk, NULL);
-        PQclear(result);
-        return status;
+    if (columns > 0 && !pqbi_discards_rows(role)) {
+        if ((shared = pqbi_batch_share_rows(batch, result, columns)) == NULL)
+            return PQB_E_MEMORY;
+        shared->described_at = is_summed ? columns : 0;
     }
 
-    const pqbi_shared_rows *const shared = pqbi_batch_share_rows(batch, result, columns, order);
-    place_statements(chunk, shared);
+    const int status =
+        has_positions ? split_by_position(result, chunk, shared) : split_one_each(chunk, shared);
     if (shared == NULL)
-        return PQB_E_MEMORY;
-    batch->shared_rows->described_at = is_summed ? columns : 0;
-    if (order != NULL)
-        group_rows(result, chunk, order);
-    return PQB_OK;
+        PQclear(result);
+    return status;
 }
 
 int pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *chunk)
 {
-    const int column = PQnfields(part) - 1;
-    int status = column >= 0 ? PQB_OK : PQB_E_CONNECTION;
+    const bool is_sound = role == PQBI_CHUNK_DISCARDED_EACH || count_rows(part, chunk, NULL, NULL);
 
-    for (int row = 0;
-         role == PQBI_CHUNK_DISCARDED_ROWS && status == PQB_OK && row < PQntuples(part); row++) {
-        const size_t owner = owner_of(part, row, column, PQfformat(part, column) != 0);
-        int64_t *const count = owner < chunk->count ? &pqbi_run_at(chunk, owner)->affected : NULL;
-        if (count != NULL)
-            *count = *count > 0 ? *count + 1 : 1;
-        else
-            status = PQB_E_CONNECTION;
-    }
     PQclear(part);
-    return status;
-}
-
-/* The parts have come before the first request's result, so that must not clear the counts. */
-static int end_discarded(pqbi_chunk_role role, PGresult *result, const pqbi_run *chunk)
-{
-    for (size_t i = 0; i < chunk->count; i++) {
-        pqbi_statement *const statement = pqbi_run_at(chunk, i);
-        if (role == PQBI_CHUNK_DISCARDED_EACH || statement->affected < 0)
-            statement->affected = role == PQBI_CHUNK_DISCARDED_EACH ? statement->row_count : 0;
-    }
-    return pqbi_count_discarded(role, result, chunk);
+    return is_sound ? PQB_OK : PQB_E_CONNECTION;
 }
 
 static void take_stamp(pqbi_quick_guard *quick, const PGresult *result)
@@ -177,15 +146,9 @@ static void take_stamp(pqbi_quick_guard *quick, const PGresult *result)
         quick->calm_chunks = 0;
 }
 
-int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, unsigned n,
-                                PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
+int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role, PGresult *result,
+                                pqb_batch *batch, const pqbi_run *chunk)
 {
-    for (size_t i = 0; n == 0 && !pqbi_discards_rows(role) && i < chunk->count; i++) {
-        pqbi_statement *const statement = pqbi_run_at(chunk, i);
-        statement->affected = 0;
-        statement->first_row = 0;
-    }
-
     if (role == PQBI_CHUNK_GUARD || role == PQBI_CHUNK_QUICK_GUARD) {
         pqbi_reward(&candidate->failing, chunk->count);
         candidate->bad_rows = 0;
@@ -194,12 +157,10 @@ int pqbi_candidate_split_result(pqbi_candidate *candidate, pqbi_chunk_role role,
     switch (role) {
     case PQBI_CHUNK_POSITIONED_ROWS:
     case PQBI_CHUNK_SUMMED_ROWS:
-        return split_by_position(result, batch, chunk, role == PQBI_CHUNK_SUMMED_ROWS);
     case PQBI_CHUNK_ONE_ROW_EACH:
-        return split_one_each(result, batch, chunk);
     case PQBI_CHUNK_DISCARDED_EACH:
     case PQBI_CHUNK_DISCARDED_ROWS:
-        return end_discarded(role, result, chunk);
+        return split(role, result, batch, chunk);
     case PQBI_CHUNK_START_TIMING:
         candidate->timing.started = pqbi_read_clock(result).now;
         break;

@@ -1,4 +1,8 @@
-#include "speed/merge/timing.h"
+/*
+ * Whether a statement that searches is really quicker merged. No rule foresees every bad plan, so
+ * the server times it both ways. All times are the server's, in microseconds.
+ */
+#include "speed/merge/merge.h"
 
 enum {
     /* The first sample finds the caches cold, so the second comes soon. */
@@ -36,18 +40,30 @@ size_t pqbi_longest_chunk(const pqbi_timing *timing)
     return count < INT32_MAX ? (size_t)count : INT32_MAX;
 }
 
+/* Merging has lost this much time, and pauses if it has lost the tolerance in all. */
+static void lose_time(pqbi_timing *timing, double lost, double tolerance)
+{
+    pqbi_penalise(&timing->penalty, (uint64_t)(lost / timing->unmerged),
+                  (uint64_t)(tolerance / timing->unmerged));
+    /* Its values may have changed, so that it takes longer unmerged too. */
+    if (timing->penalty.pauses)
+        timing->until_sample = timing->sample_gap = timing->losses = 0;
+}
+
 static bool is_plausible(int64_t time)
 {
     return time > 0 && time < LONGEST_TIME;
 }
 
-/* A stall can only lengthen a sample, and would hide a loss, so a shorter one is believed at once.
- */
-void pqbi_end_sample(pqbi_timing *timing, size_t count, int64_t now)
+void pqbi_candidate_timed(pqbi_candidate *candidate, size_t count, int64_t now)
 {
+    pqbi_timing *const timing = &candidate->timing;
     const double each = (double)(now - timing->started) / (double)(count + CLOCK_COST);
 
-    if (is_plausible(now - timing->started))
+    /* A stall can only lengthen a sample, and would hide a loss, so a shorter one is believed. */
+    if (count == 0)
+        timing->started = now;
+    else if (is_plausible(now - timing->started))
         timing->unmerged = pqbi_has_sample(timing) && each > timing->unmerged
                                ? (timing->unmerged + each) / 2
                                : each;
@@ -72,17 +88,17 @@ void pqbi_end_chunk(pqbi_timing *timing, size_t count, bool recurs, int64_t now)
     if (timing->losses > 1)
         timing->until_sample = 0;
     if (lost > 0)
-        pqbi_lose_time(timing, lost,
-                       timing->losses < MOST_LOSSES ? most_lost * (double)timing->allowance : 0);
+        lose_time(timing, lost,
+                  timing->losses < MOST_LOSSES ? most_lost * (double)timing->allowance : 0);
     else
         pqbi_reward(&timing->penalty, (size_t)(-lost / timing->unmerged));
 }
 
-void pqbi_lose_time(pqbi_timing *timing, double lost, double tolerance)
+void pqbi_candidate_timed_out(pqbi_candidate *candidate, int64_t timeout, size_t undone)
 {
-    pqbi_penalise(&timing->penalty, (uint64_t)(lost / timing->unmerged),
-                  (uint64_t)(tolerance / timing->unmerged));
-    /* Its values may have changed, so that it takes longer unmerged too. */
-    if (timing->penalty.pauses)
-        timing->until_sample = timing->sample_gap = timing->losses = 0;
+    if (candidate->state == PQBI_CANDIDATE_READY && pqbi_is_timed(candidate) &&
+        pqbi_has_sample(&candidate->timing))
+        lose_time(&candidate->timing, (double)timeout, 0);
+    else
+        pqbi_penalise_failure(&candidate->failing, undone);
 }

@@ -1,5 +1,5 @@
 /* Decides how a run goes: merged, unmerged, or after questions. */
-#include "speed/merge/candidate.h"
+#include "speed/merge/merge.h"
 
 enum { SAMPLE_LENGTH = 25, LONGEST_SAMPLE = 1000 };
 

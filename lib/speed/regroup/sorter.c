@@ -5,8 +5,6 @@
  */
 #include "speed/regroup/stretch.h"
 
-#include "catalog/passing.h"
-
 /* A key that finds no bucket counts as one that could not be read, which keeps the time linear. */
 enum { MOST_BUCKETS = 128 * 1024, MOST_PROBES = 32 };
 

@@ -2,7 +2,6 @@
  * A bare INSERT keeps its usual form, which Citus turns into a COPY. With ON CONFLICT or RETURNING
  * that form would open a connection for each shard, so such an INSERT lists its rows in VALUES.
  */
-#include "catalog/guard.h"
 #include "speed/merge/citus/citus.h"
 
 #define STORED PQBI_OWN("stored")
