@@ -185,15 +185,6 @@ bool pqbi_forms_classify(pqbi_forms *forms, pqbi_dialect dialect)
     return !alike;
 }
 
-static bool is_one_statement(const char *sql, pqbi_dialect dialect)
-{
-    pqbi_reader reader = pqbi_reader_start(sql, dialect);
-
-    while (reader.token.kind != PQBI_TOKEN_END && !pqbi_token_is(reader.token, ";"))
-        pqbi_reader_advance(&reader);
-    return pqbi_reader_ends(&reader);
-}
-
 const char *pqbi_copy_problem(const pqbi_form *form, pqbi_sql_kind wanted, pqbi_dialect dialect)
 {
     if (wanted == PQBI_SQL_PLAIN)
@@ -204,5 +195,7 @@ const char *pqbi_copy_problem(const pqbi_form *form, pqbi_sql_kind wanted, pqbi_
         return wanted == PQBI_SQL_COPY_IN ? "it is not a COPY ... FROM STDIN"
                                           : "it is not a COPY ... TO STDOUT";
     /* A COPY goes as a simple query, in which the server would run whatever follows it. */
-    return is_one_statement(form->sql, dialect) ? NULL : "another statement follows the COPY";
+    return pqbi_split(pqbi_split(form->sql, dialect).end, dialect).kind == PQB_PIECE_NONE
+               ? NULL
+               : "another statement follows the COPY";
 }

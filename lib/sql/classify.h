@@ -2,6 +2,7 @@
 #ifndef PQBI_SQL_CLASSIFY_H
 #define PQBI_SQL_CLASSIFY_H
 
+#include "pqbatch.h"
 #include "sql/scan.h"
 
 /* Transaction control is recognised only when the whole statement is well formed. */
@@ -103,5 +104,15 @@ enum { PQBI_MOST_LOCAL_SETTINGS = 8 };
  */
 size_t pqbi_read_local_settings(const char *sql, pqbi_sql_class what, pqbi_dialect dialect,
                                 pqbi_local_setting settings[PQBI_MOST_LOCAL_SETTINGS]);
+
+/* script.c: splits a script where psql does. The pointers are as pqb_split's offsets. */
+typedef struct pqbi_piece {
+    pqb_piece kind;
+    const char *start;
+    const char *mark;
+    const char *end;
+} pqbi_piece;
+
+pqbi_piece pqbi_split(const char *text, pqbi_dialect dialect);
 
 #endif

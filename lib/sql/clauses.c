@@ -45,15 +45,16 @@ static bool read_conflict(pqbi_shape *shape, pqbi_span rest)
 static bool read_new_rows(pqbi_shape *shape, pqbi_span source)
 {
     pqbi_span rest = source;
-    pqbi_span row;
 
     if (pqbi_span_take(&rest, "default"))
         return pqbi_span_is(rest, "values");
-    if (pqbi_span_take(&rest, "values") && pqbi_span_take_group(&rest, &row) &&
+    if (pqbi_span_take(&rest, "values") && pqbi_span_take_group(&rest, &shape->first_row) &&
         pqbi_span_is_empty(rest))
-        shape->values = row;
+        shape->values = shape->first_row;
     else
         shape->query = source;
+    if (!pqbi_span_has(source, PQBI_SET_OPERATIONS) && pqbi_span_take(&rest, "select"))
+        shape->first_row = pqbi_span_take_clause(&rest);
     return !pqbi_span_is_empty(source);
 }
 
@@ -122,18 +123,6 @@ bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query)
     if (pqbi_span_take(&rest, "where"))
         shape->condition = pqbi_span_take_clause(&rest);
     return true;
-}
-
-pqbi_span pqbi_first_row(const pqbi_shape *write)
-{
-    pqbi_span rows = write->query;
-    pqbi_span row = write->values;
-
-    if (pqbi_span_take(&rows, "values"))
-        (void)pqbi_span_take_group(&rows, &row);
-    else if (!pqbi_span_has(rows, PQBI_SET_OPERATIONS) && pqbi_span_take(&rows, "select"))
-        row = pqbi_span_take_clause(&rows);
-    return row;
 }
 
 /* ---- The condition ---- */

@@ -6,10 +6,6 @@
 
 enum { MOST_TABLES = 12, MOST_WORDS = 128 };
 
-/* The array is freed at once, so it can hold an INSERT with as many values as the protocol allows.
- */
-enum { MOST_TOKENS = 1 << 19 };
-
 typedef struct table {
     pqbi_span name;
     bool is_written;
@@ -87,8 +83,7 @@ static size_t count_columns(walk *w, pqbi_span row)
     return count;
 }
 
-/* The set of the token's parameter; empty for another token, or a parameter that no set can hold.
- */
+/* The set of the token's parameter; empty for another token, or one that no set can hold. */
 static uint64_t set_of(const pqbi_token *token)
 {
     const size_t index = pqbi_parameter_index(token);
@@ -129,14 +124,13 @@ static void add_written_table(walk *w, pqbi_span statement)
         return;
     }
 
-    const pqbi_span row = pqbi_first_row(&write);
     const bool fills = pqbi_shape_does(&write, PQBI_INSERTS) && pqbi_span_is_empty(write.columns);
-    const uint64_t in_row = read_values(w, row, false);
+    const uint64_t in_row = read_values(w, write.first_row, false);
     w->stored |=
         read_values(w, write.assignments, true) | (pqbi_span_is_empty(write.query) ? in_row : 0);
     if (pqbi_span_has(write.columns, "."))
         rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
-    add_table(w, (table){write.tables[0], true, fills ? count_columns(w, row) : 0});
+    add_table(w, (table){write.tables[0], true, fills ? count_columns(w, write.first_row) : 0});
     add_read_tables(w, write.from, true);
 }
 
@@ -250,9 +244,8 @@ static void find_words(walk *w, pqbi_span all)
 
 /* ---- The check ---- */
 
-static void write_word(const walk *w, size_t n, pqbi_buffer *out)
+static void write_word(pqbi_token word, pqbi_buffer *out)
 {
-    const pqbi_token word = *w->words[n];
     char name[PQBI_NAME_SIZE];
 
     if (word.kind == PQBI_TOKEN_WORD && pqbi_token_name(word, name))
@@ -261,22 +254,23 @@ static void write_word(const walk *w, size_t n, pqbi_buffer *out)
         pqbi_buffer_append(out, word.text, word.length);
 }
 
-static void write_name(const table *t, pqbi_buffer *out)
-{
-    for (const pqbi_token *at = t->name.first; at != t->name.end; at++)
-        pqbi_buffer_append(out, at->text, at->length);
-}
-
 /*
  * Each parameter keeps the type of its first parse, and arrays are compared only if they have the
  * same. A word that names no column of the table finds one of pqb_words, which has them all.
+ *
+ * It takes the statement's own locks first. To wait for a write's lock while holding a query's
+ * would deadlock a migration that makes an index and then alters the table.
  */
 static void write_table(const walk *w, const table *t, size_t *parameters, pqbi_buffer *out)
 {
-    pqbi_buffer_format(out, ", pqb_check%zu AS (SELECT FROM pqb_words, LATERAL (SELECT FROM ",
-                       (size_t)(t - w->tables));
-    write_name(t, out);
-    pqbi_buffer_text(out, " t");
+    const size_t number = (size_t)(t - w->tables);
+    const char *const name = t->name.first->text;
+    const int length = (int)(t->name.end[-1].text + t->name.end[-1].length - name);
+
+    if (t->is_written)
+        pqbi_buffer_format(out, ", pqb_lock%zu AS (DELETE FROM %.*s)", number, length, name);
+    pqbi_buffer_format(out, ", pqb_check%zu AS (SELECT FROM pqb_words, LATERAL (SELECT FROM %.*s t",
+                       number, length, name);
     for (size_t n = 0; n < t->filled; n++)
         pqbi_buffer_format(out, "%spqb_%zu%s", n == 0 ? " (" : ", ", n,
                            n + 1 == t->filled ? ")" : "");
@@ -284,7 +278,7 @@ static void write_table(const walk *w, const table *t, size_t *parameters, pqbi_
     for (size_t n = 0; n < w->word_count + t->filled; n++) {
         pqbi_buffer_text(out, " AND ARRAY[");
         if (n < w->word_count)
-            write_word(w, n, out);
+            write_word(*w->words[n], out);
         else
             pqbi_buffer_format(out, "pqb_%zu", n - w->word_count);
         pqbi_buffer_format(out, "] OPERATOR(pg_catalog.=) $%zu", ++*parameters);
@@ -292,10 +286,6 @@ static void write_table(const walk *w, const table *t, size_t *parameters, pqbi_
     pqbi_buffer_text(out, w->locks_rows ? " FOR SHARE) c)" : ") c)");
 }
 
-/*
- * It takes the statement's own locks first. To wait for a write's lock while holding a query's
- * would deadlock a migration that makes an index and then alters the table.
- */
 static void write_check(const walk *w, pqbi_buffer *out)
 {
     size_t parameters = 0;
@@ -303,17 +293,11 @@ static void write_check(const walk *w, pqbi_buffer *out)
     pqbi_buffer_text(out, "WITH pqb_words AS (SELECT true AS pqb_none");
     for (size_t n = 0; n < w->word_count; n++) {
         pqbi_buffer_text(out, ", true AS ");
-        write_word(w, n, out);
+        write_word(*w->words[n], out);
     }
     pqbi_buffer_text(out, ")");
-    for (size_t n = 0; n < w->table_count; n++) {
-        if (w->tables[n].is_written) {
-            pqbi_buffer_format(out, ", pqb_lock%zu AS (DELETE FROM ", n);
-            write_name(&w->tables[n], out);
-            pqbi_buffer_text(out, ")");
-        }
+    for (size_t n = 0; n < w->table_count; n++)
         write_table(w, &w->tables[n], &parameters, out);
-    }
     pqbi_buffer_text(out, " SELECT");
 }
 
@@ -323,7 +307,7 @@ pqbi_reliance pqbi_read_reliance(const char *sql, pqbi_dialect dialect, pqbi_buf
     walk w = {0};
     pqbi_span all = {0};
 
-    if (pqbi_read_tokens(sql, dialect, MOST_TOKENS, &w.tokens, &all) == PQBI_WHY_NONE) {
+    if (pqbi_read_tokens(sql, dialect, &w.tokens, &all) == PQBI_WHY_NONE) {
         find_tables(&w, all);
         find_words(&w, all);
     } else {

@@ -365,20 +365,6 @@ bool pqbi_token_name(pqbi_token token, char name[PQBI_NAME_SIZE])
     return true;
 }
 
-static bool is_chosen(const char *text, size_t length, const char *choices)
-{
-    for (;; choices++) {
-        size_t same = 0;
-        while (same < length && pqbi_fold(text[same]) == choices[same])
-            same++;
-        const size_t own = strcspn(choices, "| ]");
-        if (own == length && same == length)
-            return true;
-        if (*(choices += own) != '|')
-            return false;
-    }
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): brackets do not nest */
 bool pqbi_reader_match(pqbi_reader *reader, const char *phrase, pqbi_token *found)
 {
@@ -395,14 +381,17 @@ bool pqbi_reader_match(pqbi_reader *reader, const char *phrase, pqbi_token *foun
             at = strchr(at, ']') + 1;
             continue;
         }
-        const bool is_kind = *at == '<';
-        const char *const text = is_kind ? kinds[ahead.token.kind] : ahead.token.text;
-        if (text == NULL || !is_chosen(text, is_kind ? strlen(text) : ahead.token.length, at))
+        char list[PQBI_NAME_SIZE];
+        size_t length = 0;
+        for (; *at > ' ' && *at != ']'; at++)
+            list[length++] = (char)(*at == '|' ? ' ' : *at);
+        list[length] = '\0';
+        if (*list == '<' ? kinds[ahead.token.kind] == NULL || !strstr(list, kinds[ahead.token.kind])
+                         : !pqbi_token_in(ahead.token, list))
             return false;
-        if (is_kind && found != NULL)
+        if (*list == '<' && found != NULL)
             *found++ = ahead.token;
         pqbi_reader_advance(&ahead);
-        at += strcspn(at, " ]");
     }
     *reader = ahead;
     return true;

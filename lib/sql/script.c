@@ -1,5 +1,4 @@
-#include "sql/script.h"
-
+/* Splits a script where psql does, and tells the kinds of its statements. */
 #include "sql/classify.h"
 
 /*

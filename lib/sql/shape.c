@@ -172,10 +172,9 @@ static bool has_hint(const pqbi_shape *shape)
 
 pqbi_merge_reason pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect)
 {
-    *shape = (pqbi_shape){.sql = sql, .dialect = dialect};
+    *shape = (pqbi_shape){.sql = sql, .dialect = dialect, .verb = PQBI_VERB_INSERT};
 
-    pqbi_merge_reason why =
-        pqbi_read_tokens(sql, dialect, PQBI_MAX_TOKENS, &shape->tokens, &shape->all);
+    pqbi_merge_reason why = pqbi_read_tokens(sql, dialect, &shape->tokens, &shape->all);
     if (why == PQBI_WHY_NONE)
         why = read_statement(shape);
     for (size_t n = 0; n < shape->table_count; n++)

@@ -8,12 +8,6 @@
 
 #include "sql/span.h"
 
-/*
- * Decide by pqbi_verb_does, or by a switch with no default, so that the compiler shows where a new
- * kind of statement must be thought of.
- */
-typedef enum { PQBI_VERB_INSERT, PQBI_VERB_SELECT, PQBI_VERB_UPDATE, PQBI_VERB_DELETE } pqbi_verb;
-
 enum {
     PQBI_SEARCHES = 1, /* it finds rows by a condition */
     PQBI_INSERTS = 2,
@@ -23,20 +17,22 @@ enum {
     PQBI_MODIFIES = PQBI_STORES | PQBI_DELETES
 };
 
-/* True if it does any of these, apart from ON CONFLICT and from rows that change partition. */
+/*
+ * A kind of statement is what it does, apart from ON CONFLICT and from rows that change partition.
+ * Decide by pqbi_verb_does, or by a switch with no default, so that the compiler shows where a new
+ * kind must be thought of.
+ */
+typedef enum {
+    PQBI_VERB_INSERT = PQBI_INSERTS,
+    PQBI_VERB_SELECT = PQBI_SEARCHES,
+    PQBI_VERB_UPDATE = PQBI_SEARCHES | PQBI_UPDATES,
+    PQBI_VERB_DELETE = PQBI_SEARCHES | PQBI_DELETES
+} pqbi_verb;
+
+/* True if it does any of these. */
 static inline bool pqbi_verb_does(pqbi_verb verb, unsigned actions)
 {
-    switch (verb) {
-    case PQBI_VERB_SELECT:
-        return actions & PQBI_SEARCHES;
-    case PQBI_VERB_INSERT:
-        return actions & PQBI_INSERTS;
-    case PQBI_VERB_UPDATE:
-        return actions & (PQBI_SEARCHES | PQBI_UPDATES);
-    case PQBI_VERB_DELETE:
-        return actions & (PQBI_SEARCHES | PQBI_DELETES);
-    }
-    return true;
+    return (verb & actions) != 0;
 }
 
 /* The names that a rewritten statement adds start with this, so the original may have none. */
@@ -81,7 +77,8 @@ typedef struct pqbi_shape {
     /* INSERT */
     pqbi_span columns;
     pqbi_span overriding;
-    pqbi_span values; /* of its only row; several rows are a query */
+    pqbi_span values;    /* of its only row; several rows are a query */
+    pqbi_span first_row; /* those, the first of several, or a select list; empty if it is unclear */
     pqbi_conflict conflict;
     pqbi_span arbiter;         /* all between ON CONFLICT and DO */
     pqbi_span arbiter_columns; /* or expressions */
@@ -121,9 +118,6 @@ bool pqbi_read_write(pqbi_shape *shape, pqbi_span statement);
 
 /* False unless the query's first FROM holds one table and nothing else. */
 bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query);
-
-/* The items of an INSERT's first row, or its select list. Empty if the text does not show them. */
-pqbi_span pqbi_first_row(const pqbi_shape *write);
 
 /* Adds the equalities among a chain of ANDs. */
 void pqbi_read_conjuncts(pqbi_shape *shape, pqbi_span chain);

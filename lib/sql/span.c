@@ -2,8 +2,8 @@
 
 #include "base/util/buffer.h"
 
-pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t most,
-                                   pqbi_token **tokens, pqbi_span *all)
+pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, pqbi_token **tokens,
+                                   pqbi_span *all)
 {
     pqbi_scanner scanner = {sql, dialect};
     pqbi_token token = {PQBI_TOKEN_END, .text = sql};
@@ -22,8 +22,8 @@ pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t
         const int nesting = pqbi_nesting(token);
         const bool is_square = token.text[0] == '[' || token.text[0] == ']';
         depth += nesting;
-        if (token.kind == PQBI_TOKEN_BAD || count == most || depth < 0 || depth > PQBI_MAX_DEPTH ||
-            (nesting < 0 && (squares & 1) != is_square))
+        if (token.kind == PQBI_TOKEN_BAD || count == PQBI_MAX_TOKENS || depth < 0 ||
+            depth > PQBI_MAX_DEPTH || (nesting < 0 && (squares & 1) != is_square))
             return PQBI_WHY_GRAMMAR;
         if (nesting != 0)
             squares = nesting > 0 ? squares << 1 | is_square : squares >> 1;

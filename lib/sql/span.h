@@ -14,16 +14,15 @@ typedef struct pqbi_span {
     const pqbi_token *end;
 } pqbi_span;
 
-enum { PQBI_MAX_DEPTH = 64 };     /* of brackets */
-enum { PQBI_MAX_TOKENS = 20000 }; /* in an array that is kept */
+enum { PQBI_MAX_DEPTH = 64, PQBI_MAX_TOKENS = 20000 };
 
 /*
  * Reads a whole text into such an array. *tokens must start as NULL, and is the caller's to free in
  * any case. *all leaves out the semicolons at the end. PQBI_WHY_GRAMMAR for a bad token, brackets
  * that do not match, or too much of either; or PQBI_WHY_NO_MEMORY.
  */
-pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, size_t most,
-                                   pqbi_token **tokens, pqbi_span *all);
+pqbi_merge_reason pqbi_read_tokens(const char *sql, pqbi_dialect dialect, pqbi_token **tokens,
+                                   pqbi_span *all);
 
 /* Sets is_table for a name that lies in this array. */
 void pqbi_mark_table(pqbi_token *tokens, pqbi_span name);

@@ -98,7 +98,7 @@ static bool read_write(parser *p, pqbi_span statement)
         rest.first = query.first;
     pqbi_mark_table(body->tokens, shape.tables[0]);
     body->writes[body->write_count++] = (pqbi_trigger_write){
-        shape.verb, shape.tables[0], shape.columns, pqbi_first_row(&shape), shape.assignments};
+        shape.verb, shape.tables[0], shape.columns, shape.first_row, shape.assignments};
     return reads_no_table(shape.columns) && reads_no_table(rest);
 }
 
@@ -159,8 +159,7 @@ pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_body *body, const char *text,
 {
     *body = (pqbi_trigger_body){0};
 
-    const pqbi_merge_reason status =
-        pqbi_read_tokens(text, dialect, PQBI_MAX_TOKENS, &body->tokens, &body->all);
+    const pqbi_merge_reason status = pqbi_read_tokens(text, dialect, &body->tokens, &body->all);
     if (status == PQBI_WHY_NO_MEMORY)
         return PQBI_TRIGGER_NO_MEMORY;
     if (status != PQBI_WHY_NONE || !read_function(&(parser){.body = body, .rest = body->all}))

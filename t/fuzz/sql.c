@@ -6,7 +6,6 @@
 #include "speed/carry/carry.h"
 #include "sql/classify.h"
 #include "sql/reliance.h"
-#include "sql/script.h"
 #include "sql/trigger.h"
 
 #include <libpq-fe.h>

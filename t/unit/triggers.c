@@ -8,6 +8,8 @@
 static const char *summary(const char *text)
 {
     static const char *const columns[] = {"at", "At", "a", "b", "id", "n", "x"};
+    static const char initials[] = {
+        [PQBI_VERB_INSERT] = 'I', [PQBI_VERB_UPDATE] = 'U', [PQBI_VERB_DELETE] = 'D'};
     pqbi_trigger_body body;
     const pqbi_trigger_kind kind =
         pqbi_trigger_parse(&body, text, (pqbi_dialect){.standard_strings = true});
@@ -18,8 +20,8 @@ static const char *summary(const char *text)
             all = test_format("%s+%s ", all, columns[i]);
     for (size_t i = 0; i < body.write_count; i++) {
         const pqbi_token *const name = body.writes[i].table.end - 1;
-        all = test_format("%s%c:%.*s ", all, "ISUD"[body.writes[i].verb], (int)name -> length,
-                          name -> text);
+        all = test_format("%s%c:%.*s ", all, initials[body.writes[i].verb], (int)name->length,
+                          name->text);
     }
     all = test_format("%s%u", all, body.returns);
     CHECK(kind == PQBI_TRIGGER_UNKNOWN || (kind == PQBI_TRIGGER_WRITES) == (body.write_count > 0));
