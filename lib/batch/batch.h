@@ -298,11 +298,11 @@ bool pqbi_differ_only_in_types(const pqbi_form *a, const pqbi_form *b);
 /* Widens a list of types, which starts as zeroes, to hold a statement's values. False if none can.
  */
 bool pqbi_widen_types(Oid *types, const pqbi_form *form, const pqbi_statement *statement);
-/* Makes such a list, and ends it, for the rows of one statement. Each has so many values. */
-bool pqbi_widen_rows(Oid *types, size_t width, const pqbi_form *written,
-                     const pqbi_statement *statement);
 /* Ends such a list, and gives it to a copy of one of the forms. */
 void pqbi_end_wide_types(pqbi_form *wide, Oid *types);
+/* The types of one of a statement's rows that can hold the values of all; or NULL if none can. */
+const Oid *pqbi_types_of_row(pqb_batch *batch, size_t width, const pqbi_form *written,
+                             const pqbi_statement *statement);
 /*
  * Counts the leading statements of a run whose forms can be mixed, and makes *wide the form that
  * can hold them all. Its types last until the next call on the batch, or the next add.

@@ -61,12 +61,15 @@ static void end_types(Oid *types, size_t count)
             types[i] = InvalidOid;
 }
 
-bool pqbi_widen_rows(Oid *types, size_t width, const pqbi_form *written,
-                     const pqbi_statement *statement)
+const Oid *pqbi_types_of_row(pqb_batch *batch, size_t width, const pqbi_form *written,
+                             const pqbi_statement *statement)
 {
-    const bool holds_all = take(types, width, written, statement, true);
-    end_types(types, width);
-    return holds_all;
+    if (!PQBI_GROW(batch->types, batch->type_capacity, width + 1))
+        return NULL;
+    memset(batch->types, 0, width * sizeof *batch->types);
+    const bool holds_all = take(batch->types, width, written, statement, true);
+    end_types(batch->types, width);
+    return holds_all ? batch->types : NULL;
 }
 
 void pqbi_end_wide_types(pqbi_form *wide, Oid *types)

@@ -39,20 +39,21 @@ static const char *pass_literal(pqbi_scanner text, const pqbi_value_place *place
     return is_bare ? text.next : pass_text(text.next, place->cast.text, place->cast.length);
 }
 
-const char *pqbi_match_model(pqbi_model model, pqbi_scanner text, pqbi_buffer *literals)
+const char *pqbi_match_model(const pqbi_pattern *pattern, const char *model, const char *end,
+                             pqbi_scanner text, pqbi_buffer *literals)
 {
     const size_t length = literals->length;
 
-    for (size_t n = 0; n < model.place_count && text.next != NULL; n++) {
-        const pqbi_value_place *const place = &model.places[n];
+    for (size_t n = 0; n < pattern->width && text.next != NULL; n++) {
+        const pqbi_value_place *const place = &pattern->places[n];
         if (place->start == NULL)
             continue;
-        text.next = pass_text(text.next, model.start, (size_t)(place->start - model.start));
+        text.next = pass_text(text.next, model, (size_t)(place->start - model));
         text.next = text.next != NULL ? pass_literal(text, place, literals) : NULL;
-        model.start = place->end;
+        model = place->end;
     }
     if (text.next != NULL)
-        text.next = pass_text(text.next, model.start, (size_t)(model.end - model.start));
+        text.next = pass_text(text.next, model, (size_t)(end - model));
     if (text.next == NULL)
         literals->length = length;
     return text.next;

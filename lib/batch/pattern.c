@@ -8,6 +8,8 @@
 #include "base/codec/number.h"
 #include "sql/span.h"
 
+#include <stdlib.h>
+
 typedef enum {
     BEFORE_ROWS,
     BEFORE_SET,
@@ -88,23 +90,17 @@ static bool join_casts(pqbi_cast *held, pqbi_cast other)
            (held->length == other.length && memcmp(held->text, other.text, other.length) == 0);
 }
 
-static pqbi_value_place *places_of(const pqbi_pattern *pattern)
-{
-    return (void *)pattern->places.bytes;
-}
-
 static void put_place(walk *w, pqbi_value_place place)
 {
     pqbi_pattern *const out = w->out;
 
     put(w, (pqbi_token){PQBI_TOKEN_PARAMETER, .text = "$n", .length = 2}, "", 1);
-    if (out->rows == 1) {
-        pqbi_buffer_append(&out->places, &place, sizeof place);
-        out->width++;
-    } else {
-        w->failed |= out->places.failed || w->place >= out->width ||
-                     !join_casts(&places_of(out)[w->place].cast, place.cast);
-    }
+    if (out->rows > 1)
+        w->failed |= w->place >= out->width || !join_casts(&out->places[w->place].cast, place.cast);
+    else if (PQBI_GROW(out->places, out->place_capacity, out->width + 1))
+        out->places[out->width++] = place;
+    else
+        w->failed = true;
     w->place++;
 }
 
@@ -344,11 +340,11 @@ static void take_row(walk *w)
             take_next(w);
 }
 
-static bool pass_like_row(walk *w, pqbi_model row)
+static bool pass_like_row(walk *w, const char *row, const char *row_end)
 {
     const pqbi_scanner text = {w->token.text, w->rest.dialect};
     const char *const end =
-        w->takes_literals ? pqbi_match_model(row, text, &w->out->literals) : NULL;
+        w->takes_literals ? pqbi_match_model(w->out, row, row_end, text, &w->out->literals) : NULL;
 
     if (end == NULL)
         return false;
@@ -364,16 +360,16 @@ static void take_rows(walk *w)
     const pqbi_token values = w->previous;
     const size_t start = tokens->length;
     const bool has_earlier_places = w->place > 0;
-    pqbi_model row = {.start = w->token.text};
+    const char *const row = w->token.text;
 
     w->clause = ELSEWHERE;
     take_row(w);
-    row = (pqbi_model){row.start, w->passed, places_of(w->out), w->out->width};
+    const char *const row_end = w->passed;
     for (const size_t end = tokens->length; !w->failed && is_sign(w->token, ',');) {
         advance(w);
         w->out->rows++;
-        w->failed |= has_earlier_places || w->out->places.failed;
-        if (w->failed || pass_like_row(w, row))
+        w->failed |= has_earlier_places;
+        if (w->failed || pass_like_row(w, row, row_end))
             continue;
         w->previous = values;
         w->place = 0;
@@ -398,9 +394,9 @@ bool pqbi_read_pattern(pqbi_pattern *pattern, const char *sql, size_t value_coun
               .takes_literals = value_count == 0};
 
     pqbi_buffer_reset(&pattern->tokens);
-    pqbi_buffer_reset(&pattern->places);
     pqbi_buffer_reset(&pattern->literals);
-    *pattern = (pqbi_pattern){pattern->tokens, pattern->places, pattern->literals, .rows = 1};
+    *pattern = (pqbi_pattern){pattern->tokens, pattern->literals, pattern->places,
+                              pattern->place_capacity, .rows = 1};
     advance(&w);
     pattern->first = w.token.text;
     w.failed |= !pqbi_token_in(w.token, "insert update select delete with (");
@@ -417,12 +413,11 @@ bool pqbi_read_pattern(pqbi_pattern *pattern, const char *sql, size_t value_coun
     }
     while (is_sign(w.token, ';'))
         advance(&w);
-    pattern->length = (size_t)(w.passed - pattern->first);
+    pattern->end = w.passed;
 
     const size_t cells = pattern->rows * pattern->width;
     return !w.failed && w.token.kind == PQBI_TOKEN_END && !pattern->tokens.failed &&
-           !pattern->places.failed && !pattern->literals.failed && cells <= MOST_CELLS &&
-           pattern->rows <= MOST_CELLS &&
+           !pattern->literals.failed && cells <= MOST_CELLS && pattern->rows <= MOST_CELLS &&
            (pattern->rows == 1 || (!w.has_stray_parameter && w.parameters == value_count &&
                                    (value_count == 0 || value_count == cells)));
 }
@@ -430,16 +425,14 @@ bool pqbi_read_pattern(pqbi_pattern *pattern, const char *sql, size_t value_coun
 bool pqbi_repeats_pattern(const pqbi_pattern *pattern, const char *sql, pqbi_dialect dialect,
                           pqbi_buffer *literals)
 {
-    const pqbi_model whole = {pattern->first, pattern->first + pattern->length, places_of(pattern),
-                              pattern->width};
     pqbi_scanner scanner = {sql, dialect};
     const char *const first = pqbi_scan_next(&scanner).text;
 
     /* The places are those of the first row. */
     if (pattern->rows > 1 && pattern->literals.length > 0)
         return false;
-    const char *const end = scanner.next =
-        pqbi_match_model(whole, (pqbi_scanner){first, dialect}, literals);
+    const char *const end = scanner.next = pqbi_match_model(
+        pattern, pattern->first, pattern->end, (pqbi_scanner){first, dialect}, literals);
     if (end == NULL)
         return false;
     const pqbi_token last = pqbi_scan_next(&scanner);
@@ -449,8 +442,8 @@ bool pqbi_repeats_pattern(const pqbi_pattern *pattern, const char *sql, pqbi_dia
 
 bool pqbi_join_patterns(pqbi_pattern *pattern, const pqbi_pattern *other, bool *adds_cast)
 {
-    pqbi_value_place *const own = places_of(pattern);
-    const pqbi_value_place *const others = places_of(other);
+    pqbi_value_place *const own = pattern->places;
+    const pqbi_value_place *const others = other->places;
 
     if (pattern->tokens.length != other->tokens.length ||
         memcmp(pattern->tokens.bytes, other->tokens.bytes, other->tokens.length) != 0)
@@ -470,7 +463,7 @@ void pqbi_write_pattern(const pqbi_pattern *pattern, pqbi_buffer *sql)
     const char *at = pattern->tokens.bytes;
 
     for (size_t n = 0; n < pattern->width; n++, at += strlen(at) + 1) {
-        const pqbi_cast cast = places_of(pattern)[n].cast;
+        const pqbi_cast cast = pattern->places[n].cast;
         char number[1 + PQBI_INT_TEXT] = "$";
         pqbi_buffer_text(sql, at);
         pqbi_buffer_append(sql, number, 1 + pqbi_write_int(number + 1, (int64_t)n + 1));
@@ -483,6 +476,6 @@ void pqbi_write_pattern(const pqbi_pattern *pattern, pqbi_buffer *sql)
 void pqbi_pattern_free(pqbi_pattern *pattern)
 {
     pqbi_buffer_free(&pattern->tokens);
-    pqbi_buffer_free(&pattern->places);
+    free(pattern->places);
     pqbi_buffer_free(&pattern->literals);
 }

@@ -32,14 +32,15 @@ typedef struct pqbi_value_place {
 
 /* All zeroes is empty. */
 typedef struct pqbi_pattern {
-    pqbi_buffer tokens;   /* with one row, and a zero byte in the place of each value */
-    pqbi_buffer places;   /* a pqbi_value_place for each of those */
-    pqbi_buffer literals; /* of all rows, packed as values */
-    size_t width;         /* the number of places */
+    pqbi_buffer tokens;       /* with one row, and a zero byte in the place of each value */
+    pqbi_buffer literals;     /* of all rows, packed as values */
+    pqbi_value_place *places; /* one for each such byte */
+    size_t place_capacity;
+    size_t width; /* the number of places */
     size_t rows;
     bool has_comments;
-    const char *first; /* the SQL from its first token to the end of its last */
-    size_t length;
+    const char *first; /* in the SQL: the start of its first token */
+    const char *end;   /* and the end of its last */
 } pqbi_pattern;
 
 /*
@@ -68,19 +69,13 @@ void pqbi_write_pattern(const pqbi_pattern *pattern, pqbi_buffer *sql);
 void pqbi_pattern_free(pqbi_pattern *pattern);
 
 /* model.c */
-/* A part of a text that has been read, with the places that lie in it. */
-typedef struct pqbi_model {
-    const char *start;
-    const char *end;
-    const pqbi_value_place *places;
-    size_t place_count;
-} pqbi_model;
-
 /*
- * If the scanner's text starts as the model does, with any literals that suit its places, appends
- * those and returns where that part ends. Otherwise returns NULL, and appends nothing.
+ * The model is a part of the pattern's text that holds all its places. If the scanner's text starts
+ * as that does, with any literals that suit the places, appends those and returns where that part
+ * ends. Otherwise returns NULL, and appends nothing.
  */
-const char *pqbi_match_model(pqbi_model model, pqbi_scanner text, pqbi_buffer *literals);
+const char *pqbi_match_model(const pqbi_pattern *pattern, const char *model, const char *end,
+                             pqbi_scanner text, pqbi_buffer *literals);
 
 /* literal.c */
 typedef struct pqbi_literal_use {

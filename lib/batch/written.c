@@ -35,17 +35,6 @@ static bool keep_literals(pqb_batch *batch, size_t i, const pqbi_form *written,
     return statement->values != NULL;
 }
 
-/* The types of one row, in which the values of all can be held. NULL if there are none such. */
-static const Oid *types_of_row(pqb_batch *batch, const pqbi_form *written,
-                               const pqbi_statement *statement, pqbi_form *row)
-{
-    if (!PQBI_GROW(batch->types, batch->type_capacity, row->value_count + 1))
-        return NULL;
-    memset(batch->types, 0, row->value_count * sizeof *batch->types);
-    return pqbi_widen_rows(batch->types, row->value_count, written, statement) ? batch->types
-                                                                               : NULL;
-}
-
 /* Earlier statements of the pattern had only NULL where statement i brings a cast. */
 static void share_cast(pqb_batch *batch, size_t i, uint32_t old_form)
 {
@@ -75,7 +64,7 @@ static bool read_statement(pqb_batch *batch, size_t i, pqbi_form *written)
         return keep_as_written(batch, i, written);
     if (written->value_count == 0 || pattern->rows > 1) {
         wanted.value_count = pattern->width;
-        wanted.types = types_of_row(batch, written, statement, &wanted);
+        wanted.types = pqbi_types_of_row(batch, pattern->width, written, statement);
         if (wanted.types == NULL)
             return keep_as_written(batch, i, written);
     }

@@ -33,7 +33,7 @@ static void check_one_row(const char *sql, const char *form, const pqbi_pattern 
     pqbi_scanner written = {sql, dialect};
     pqbi_scanner made = {form, dialect};
     const unsigned char *cursor = (const unsigned char *)pattern->literals.bytes;
-    const pqbi_value_place *place = (const void *)pattern->places.bytes;
+    const pqbi_value_place *place = pattern->places;
 
     for (pqbi_token token; (token = pqbi_scan_next(&made)).kind != PQBI_TOKEN_END;) {
         pqbi_token own = pqbi_scan_next(&written);
@@ -78,7 +78,7 @@ static void check_repeats(const char *sql, const pqbi_pattern *pattern, pqbi_dia
     static const char *const others[] = {
         "5",     "-5",       "--5\n",     "- 5",     ".5",        "NULL", "true", "'a'", "E'\\''",
         "$$a$$", "'a'::int", "NULL::int", "-5::int", "'a'::date", " 5",   "x",    ""};
-    const pqbi_value_place *const places = (const void *)pattern->places.bytes;
+    const pqbi_value_place *const places = pattern->places;
     const pqbi_value_place *const place = &places[strlen(sql) % pattern->width];
     pqbi_pattern full = {0};
     pqbi_buffer text = {0};
