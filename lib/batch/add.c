@@ -198,11 +198,18 @@ static bool set_extra(pqb_batch *batch, size_t i, const pqbi_extra *extra)
     return true;
 }
 
+static int begin_change_of_last(pqb_batch *batch)
+{
+    const int code = pqbi_batch_begin_change(batch);
+    if (code != PQB_OK || batch->count > 0)
+        return code;
+    return pqbi_batch_refuse_change(
+        batch, PQB_E_USAGE,
+        "pqb_expect, pqb_on_rows and pqb_set_ref need a statement to be added first");
+}
+
 static int refuse_last(pqb_batch *batch, int code, const char *why)
 {
-    if (batch->count == 0)
-        return pqbi_batch_refuse_change(
-            batch, code, "pqb_expect and pqb_on_rows need a statement to be added first");
     return batch->add_status = pqbi_batch_refuse_statement(batch, code, batch->count - 1,
                                                            pqb_sql(batch, batch->count - 1), why);
 }
@@ -218,10 +225,10 @@ static int set_last_extra(pqb_batch *batch, const pqbi_extra *extra)
 
 int pqb_expect(pqb_batch *batch, int64_t least, int64_t most)
 {
-    const int code = pqbi_batch_begin_change(batch);
+    const int code = begin_change_of_last(batch);
     if (code != PQB_OK)
         return code;
-    if (batch->count == 0 || least < 0 || most < least)
+    if (least < 0 || most < least)
         return refuse_last(batch, PQB_E_USAGE, "pqb_expect needs 0 <= least <= most");
     if (pqbi_sql_is_control(pqbi_form_of(batch, batch->count - 1)->what.kind))
         return refuse_last(batch, PQB_E_USAGE, "transaction control has no row count to expect");
@@ -235,10 +242,10 @@ int pqb_expect(pqb_batch *batch, int64_t least, int64_t most)
 
 int pqb_on_rows(pqb_batch *batch, pqb_rows_fn take, void *data)
 {
-    const int code = pqbi_batch_begin_change(batch);
+    const int code = begin_change_of_last(batch);
     if (code != PQB_OK)
         return code;
-    if (batch->count == 0 || take == NULL)
+    if (take == NULL)
         return refuse_last(batch, PQB_E_USAGE, "the function for its rows is a NULL pointer");
     if (pqbi_is_copy(pqbi_form_of(batch, batch->count - 1)))
         return refuse_last(batch, PQB_E_USAGE, "a COPY has no rows for pqb_on_rows");
@@ -322,12 +329,9 @@ static const char *reference_problem(const pqb_batch *batch, size_t n, size_t st
 
 int pqb_set_ref(pqb_batch *batch, size_t n, size_t statement, size_t column)
 {
-    const int code = pqbi_batch_begin_change(batch);
+    const int code = begin_change_of_last(batch);
     if (code != PQB_OK)
         return code;
-    if (batch->count == 0)
-        return pqbi_batch_refuse_change(batch, PQB_E_USAGE,
-                                        "pqb_set_ref needs a statement to be added first");
 
     const char *const problem = reference_problem(batch, n, statement);
     if (problem != NULL)

@@ -318,7 +318,9 @@ void pqbi_groups_find_failures(pqb_batch *batch);
 /* The group that holds statement i, or NULL. */
 const pqbi_group *pqbi_group_of(const pqbi_groups *groups, size_t i);
 
-/* error.c */
+/* outcome.c */
+/* Gives every unknown statement this outcome, which is a known one. */
+void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome);
 #define PQBI_QUERY_CANCELED "57014"
 bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class);
 bool pqbi_error_quotes(const PGresult *error, const char *text);
@@ -333,10 +335,6 @@ const char *pqbi_error_summary(const PGresult *error, PGVerbosity verbosity);
 /* Appends as much of the error as the batch's verbosity asks for, and takes its SQLSTATE if there
  * is none yet. */
 void pqbi_batch_quote_server(pqb_batch *batch, const PGresult *error);
-
-/* outcome.c */
-/* Gives every unknown statement this outcome, which is a known one. */
-void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome);
 
 /* result.c */
 typedef struct pqbi_cell {

@@ -106,21 +106,12 @@ static inline bool pqbi_shape_does(const pqbi_shape *shape, unsigned actions)
 /* The system columns that tell which command wrote a row, and where it went. */
 #define PQBI_CHANGED_BY_MERGING "cmin cmax ctid"
 
-/* ---- clauses.c: cuts a statement into its clauses, whether or not it can merge ---- */
-
 /*
- * Both take a statement without its WITH, and a shape that has no parts yet. They add the target
- * to its tables, and no others. If they return false, the shape's parts mean nothing.
+ * False unless it is an INSERT, UPDATE or DELETE, and the shape's parts then mean nothing. It takes
+ * a statement without its WITH, and a shape with no parts yet. Of the tables it adds only the
+ * target.
  */
-
-/* False unless it is an INSERT, UPDATE or DELETE. */
 bool pqbi_read_write(pqbi_shape *shape, pqbi_span statement);
-
-/* False unless the query's first FROM holds one table and nothing else. */
-bool pqbi_read_lookup(pqbi_shape *shape, pqbi_span query);
-
-/* Adds the equalities among a chain of ANDs. */
-void pqbi_read_conjuncts(pqbi_shape *shape, pqbi_span chain);
 
 /*
  * Adds each name that stands where a table may. It misses no table, but some of the names may be

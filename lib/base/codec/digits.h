@@ -15,8 +15,8 @@ static inline bool pqbi_is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-/* In either letter case; -1 for any other character. */
-static inline int pqbi_hex_digit(char c)
+/* In either letter case. Negative unless both characters are hex digits. */
+static inline int pqbi_hex_byte(const char digits[2])
 {
     /* Each value plus one, so that the characters left out come to -1. */
     static const unsigned char values[UCHAR_MAX + 1] = {
@@ -24,13 +24,7 @@ static inline int pqbi_hex_digit(char c)
         ['6'] = 7,  ['7'] = 8,  ['8'] = 9,  ['9'] = 10, ['a'] = 11, ['b'] = 12,
         ['c'] = 13, ['d'] = 14, ['e'] = 15, ['f'] = 16, ['A'] = 11, ['B'] = 12,
         ['C'] = 13, ['D'] = 14, ['E'] = 15, ['F'] = 16};
-    return values[(unsigned char)c] - 1;
-}
-
-/* Negative unless both characters are hex digits. */
-static inline int pqbi_hex_byte(const char digits[2])
-{
-    return pqbi_hex_digit(digits[0]) * 16 | pqbi_hex_digit(digits[1]);
+    return (values[(unsigned char)digits[0]] - 1) * 16 | (values[(unsigned char)digits[1]] - 1);
 }
 
 /*
