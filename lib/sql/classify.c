@@ -112,16 +112,18 @@ static pqbi_sql_class classify_setting(pqbi_reader reader)
     const bool sets = pqbi_token_is(pqbi_reader_advance(&reader), "set");
     char name[PQBI_NAME_SIZE];
 
-    for (bool is_named = false; !is_named && !starts_with(reader, "<name> .");) {
+    while (!starts_with(reader, "<name> .")) {
         const pqbi_token word = pqbi_reader_advance(&reader);
         if (sets && pqbi_token_in(word, "local transaction constraints"))
             what.reach = PQBI_REACH_NOTHING;
         if (pqbi_token_in(word, "local constraints"))
             what.traits = BLOCK;
-        is_named = !pqbi_token_in(word, "local session");
+        if (pqbi_token_in(word, "local session"))
+            continue;
         what.traits |= pqbi_token_name(word, name)
                            ? traits_of_setting(name, strlen(name), OF_TRANSACTION)
                            : OF_TRANSACTION | PQBI_SQL_CHANGES_MEANING;
+        break;
     }
     if (what.traits & PQBI_SQL_CHANGES_MEANING)
         what.traits |= KEEPS;
@@ -280,12 +282,10 @@ static bool may_write(const walk *w, pqbi_token token)
     return w->previous_is_qualified || pqbi_word_kind_of(name) > PQBI_WORD_READS;
 }
 
-/* The class of a plain statement with these tokens. If it may write, it is taken to query too. */
-static pqbi_sql_class read_effects(pqbi_reader reader)
+/* The class of a plain statement with these tokens. A query may be found to write too. */
+static pqbi_sql_class read_effects(pqbi_reader reader, unsigned access)
 {
-    walk w = {{PQBI_SQL_PLAIN, .access = PQBI_SQL_QUERIES},
-              reader,
-              .previous = {PQBI_TOKEN_END, .text = ""}};
+    walk w = {{PQBI_SQL_PLAIN, .access = access}, reader, .previous = {PQBI_TOKEN_END, .text = ""}};
 
     while (w.reader.token.kind != PQBI_TOKEN_END) {
         const pqbi_token token = pqbi_reader_advance(&w.reader);
@@ -293,7 +293,7 @@ static pqbi_sql_class read_effects(pqbi_reader reader)
         if (token.kind == PQBI_TOKEN_WORD)
             read_keyword(&w, token);
         else if (token.kind == PQBI_TOKEN_PUNCTUATION)
-            w.depth += pqbi_nesting(token);
+            w.depth += (token.text[0] == '(') - (token.text[0] == ')');
         else if (token.kind == PQBI_TOKEN_PARAMETER
                      ? w.in_conflict_target || w.in_full_join
                      : token.kind == PQBI_TOKEN_STRING &&
@@ -368,7 +368,7 @@ static pqbi_sql_kind copy_kind(pqbi_reader reader)
 
 static pqbi_sql_class classify_utility(pqbi_reader reader)
 {
-    const pqbi_sql_class inside = read_effects(reader);
+    const pqbi_sql_class inside = read_effects(reader, WRITES);
     const struct utility *known = utilities;
 
     while (!starts_with(reader, known->phrase))
@@ -394,12 +394,11 @@ pqbi_sql_class pqbi_classify(const char *sql, pqbi_dialect dialect)
 {
     const pqbi_reader reader = pqbi_reader_start(sql, dialect);
     const pqbi_token verb = reader.token;
+    const bool is_write = pqbi_token_in(verb, "insert update delete merge");
     pqbi_sql_class what = {.kind = PQBI_SQL_UTILITY};
 
-    if (pqbi_token_in(verb, "select insert update delete with merge values table (")) {
-        what = read_effects(reader);
-        if (what.access == EITHER && pqbi_token_in(verb, "insert update delete merge"))
-            what.access = WRITES;
+    if (is_write || pqbi_token_in(verb, "select with values table (")) {
+        what = read_effects(reader, is_write ? WRITES : PQBI_SQL_QUERIES);
         /* A query changes meanings by set_config, or by INTO. */
         if ((what.traits & PQBI_SQL_CHANGES_MEANING) && pqbi_token_is(verb, "select"))
             what.traits |= KEEPS;

@@ -209,6 +209,8 @@ static lexeme scan_word_or_prefixed(const char *at, pqbi_dialect dialect)
     }
 
     bool disputed = false;
+    while (pqbi_is_letter(*at)) /* most words have nothing else */
+        at++;
     while (pqbi_starts_name(*at) || pqbi_is_digit(*at) || *at == '$') {
         disputed |= may_become_ascii(at, dialect.encoding);
         at = pqbi_next_char(at, dialect.encoding);

@@ -74,9 +74,9 @@ typedef enum {
 
 typedef struct pqbi_token {
     pqbi_token_kind kind;
-    int16_t encoding;
-    bool is_table; /* part of a table's name, which only a reader of the whole statement can tell */
-    const char *text; /* points into the SQL */
+    signed encoding : 16;
+    bool is_table : 1; /* part of a table's name: see pqbi_mark_table */
+    const char *text;  /* points into the SQL */
     size_t length;
 } pqbi_token;
 
