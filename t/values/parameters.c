@@ -93,6 +93,7 @@ static void check_doubles(void)
     check_echo(&s, "SELECT $1::float8", pqb_float(NAN), "NaN");
     check_echo(&s, "SELECT $1::float8", pqb_float(-NAN), "NaN");
     check_echo(&s, "SELECT $1::numeric", pqb_float(-2.5), "-2.5");
+    check_echo(&s, "SELECT $1::text", pqb_float(0.00001), "0.00001");
     check_echo(&s, "SELECT $1::numeric", pqb_float(-INFINITY), "-Infinity");
     test_close(&s);
 }
