@@ -354,6 +354,9 @@ SCENARIO(casts_on_parameters)
     test_session s = test_open(PQB_MERGE | PQB_REGROUP);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const bool by_uuid = strstr(cases[i].sql, "UUID") != NULL;
+        /* A negative scale came with PostgreSQL 15. */
+        if (strstr(cases[i].sql, "-1)") != NULL && PQserverVersion(s.pg) < 150000)
+            continue;
         test_context("%s", cases[i].sql);
         observe("UPDATE t SET a = 0");
         pqb_batch_clear(s.batch);
