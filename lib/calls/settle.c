@@ -114,11 +114,12 @@ static history judge_history(const PGresult *noted, const PGresult *answer)
 /* PQB_PENDING means that the old backend may still be at work. */
 static pqb_outcome judge(const PGresult *noted, const PGresult *answer)
 {
-    const history past = judge_history(noted, answer);
-    const char *status = field(answer, ANSWER_STATUS);
-
+    const bool is_whole = PQntuples(answer) == 1 && PQnfields(answer) > ANSWER_STATUS;
+    const history past = is_whole ? judge_history(noted, answer) : HISTORY_FOREIGN;
     if (past == HISTORY_FOREIGN)
         return PQB_UNKNOWN;
+
+    const char *const status = field(answer, ANSWER_STATUS);
     if (strcmp(status, "committed") == 0)
         return past == HISTORY_UNBROKEN ? PQB_COMMITTED : PQB_UNKNOWN;
 
@@ -131,44 +132,30 @@ static pqb_outcome judge(const PGresult *noted, const PGresult *answer)
     return PQB_UNKNOWN; /* so old that the server has forgotten it */
 }
 
-/* The pause is spent on the server, so that pqb_cancel and a lost link both end it. */
-static int ask(pqb_conn *conn, const PGresult *noted, int64_t pause_ms, int64_t left_ms,
-               pqb_outcome *outcome)
-{
-    pqb_batch *batch = pqb_batch_new(PQB_READ_COMMITTED | PQB_READ_ONLY | PQB_NO_PREPARE);
-    int status;
-
-    pqb_batch_set_deadline(batch, left_ms > LEAST_QUESTION_MS ? (int)left_ms : LEAST_QUESTION_MS);
-    pqb_add(batch, "SELECT pg_catalog.pg_sleep($1)", pqb_float((double)pause_ms / 1000));
-    pqb_add(batch, question, pqb_text(field(noted, PQBI_XACT_XID)));
-    status = pqb_run(conn, batch);
-    if (status == PQB_OK) {
-        const PGresult *answer = pqb_result(batch, 1);
-        const bool whole = PQntuples(answer) == 1 && PQnfields(answer) > ANSWER_STATUS;
-
-        *outcome = whole ? judge(noted, answer) : PQB_UNKNOWN;
-    }
-    pqb_batch_free(batch);
-    return status;
-}
-
+/* Each pause is spent on the server, so that pqb_cancel and a lost link both end it. */
 static int ask_until_sure(pqb_conn *conn, const PGresult *noted, int timeout_ms,
                           pqb_outcome *outcome)
 {
     const int64_t end = pqbi_now_ns() + (int64_t)timeout_ms * PQBI_NS_PER_MS;
-    int64_t left = timeout_ms;
-    int64_t pause = 0;
+    pqb_batch *const batch = pqb_batch_new(PQB_READ_COMMITTED | PQB_READ_ONLY | PQB_NO_PREPARE);
+    int status = PQB_OK;
 
-    for (;;) {
-        const int status = ask(conn, noted, pause < left ? pause : left, left, outcome);
-
-        if (status != PQB_OK || *outcome != PQB_PENDING)
-            return status;
+    *outcome = PQB_PENDING;
+    for (int pause = 0, left = timeout_ms; status == PQB_OK && *outcome == PQB_PENDING;) {
+        pqb_batch_clear(batch);
+        pqb_batch_set_deadline(batch, left > LEAST_QUESTION_MS ? left : LEAST_QUESTION_MS);
+        pqb_add(batch, "SELECT pg_catalog.pg_sleep($1)",
+                pqb_float((pause < left ? pause : left) / 1000.0));
+        pqb_add(batch, question, pqb_text(field(noted, PQBI_XACT_XID)));
+        status = pqb_run(conn, batch);
+        *outcome = judge(noted, pqb_result(batch, 1));
         left = pqbi_ms_until(end);
-        if (left == 0)
-            return PQB_E_DEADLINE;
+        if (status == PQB_OK && *outcome == PQB_PENDING && left == 0)
+            status = PQB_E_DEADLINE;
         pause = pause < LONGEST_PAUSE_MS / 2 ? pause * 2 + 1 : LONGEST_PAUSE_MS;
     }
+    pqb_batch_free(batch);
+    return status;
 }
 
 static bool has_unknown(const pqb_batch *batch)

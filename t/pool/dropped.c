@@ -67,6 +67,30 @@ SCENARIO(a_live_connection_outlasts_its_ping_and_a_borrower_gets_no_dead_one)
     gateway_close(way);
 }
 
+SCENARIO(a_batch_that_is_cancelled_during_a_ping_has_not_run)
+{
+    observe("CREATE TABLE t (id int)");
+    gateway *const way = gateway_open();
+    pqb_pool *const pool = open_pool_to(gateway_dsn(way), 1);
+    pqb_batch *const batch = new_batch(0, WRITE);
+
+    /* This reads the answer to the reset at the end of the loan. */
+    pool_value(pool, BACKEND);
+    test_sleep_ms(UNTIL_PINGED_MS);
+    gateway_forget(way);
+    CHECK_OK(pqb_pool_submit(pool, batch));
+    CHECK_OK(pqb_pool_process(pool));
+    CHECK_OK(pqb_pool_cancel(pool, batch));
+    CHECK_STATUS(next_from_pool(pool), PQB_E_CANCELLED);
+    CHECK_OUTCOMES(batch, "S");
+    CHECK_OK(pqb_pool_run(pool, batch));
+    CHECK_SEEN(ROW_COUNT, "1");
+    CHECK_INT(COUNTER(pool, LOST), 1);
+    pqb_batch_free(batch);
+    pqb_pool_free(pool);
+    gateway_close(way);
+}
+
 SCENARIO(a_connection_lost_at_work_takes_its_idle_neighbours_along)
 {
     pqb_pool *const pool = open_pool(3);

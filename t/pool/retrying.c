@@ -48,6 +48,27 @@ SCENARIO(a_conflict_is_tried_again_and_nothing_else)
     pqb_pool_free(pool);
 }
 
+static void count_event(void *counts, pqb_trace_event event, const pqb_batch *batch, size_t i,
+                        int64_t time_ns)
+{
+    (void)batch, (void)i, (void)time_ns;
+    ((int *)counts)[event]++;
+}
+
+SCENARIO(a_tracer_sees_each_try)
+{
+    int counts[PQB_TRACE_FINISHED + 1] = {0};
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+    pqb_batch *const batch = new_conflict(2);
+
+    CHECK_OK(pqb_pool_on_trace(pool, count_event, counts));
+    CHECK_OK(pqb_pool_run_retrying(pool, batch, 5, 1, NULL));
+    CHECK_INT(counts[PQB_TRACE_SEALED], 3);
+    CHECK_INT(counts[PQB_TRACE_FINISHED], 3);
+    pqb_batch_free(batch);
+    pqb_pool_free(pool);
+}
+
 static void *call_retrying(void *data)
 {
     caller *const who = data;

@@ -179,7 +179,7 @@ static bool is_sociable(const pqbi_connection *connection, const pqbi_pool_reque
                    (route->overlaps_batches ? PQBI_SHARES_SEND : PQBI_SHARES_TRANSACTION);
     return request->may_follow && request->stop_at == 0 && request->sends == 0 &&
            connection->session.reset_as_prelude.prelude_count > 0 && route->overlaps_batches &&
-           !route->may_change_server && pqbi_has_been_quick(connection->pool, request);
+           !route->may_change_server && request->is_quick;
 }
 
 /*

@@ -140,18 +140,6 @@ static void queue_series(pqbi_connection *connection)
     queue(connection, questions, &send->asides);
 }
 
-static void start_asking(pqbi_connection *connection)
-{
-    pqbi_pool_record *const record = connection->send.asked;
-
-    if (record->is_refuted)
-        pqbi_inquiry_refute(&record->inquiry);
-    else
-        pqbi_inquiry_reset(&record->inquiry);
-    record->is_refuted = false;
-    queue_series(connection);
-}
-
 static pqbi_progress read_series(pqbi_connection *connection)
 {
     const pqbi_pool_send *const send = &connection->send;
@@ -206,7 +194,7 @@ void pqbi_launch(pqbi_connection *connection)
     } else {
         prepare_limits(connection);
         if (send->asked != NULL)
-            start_asking(connection);
+            queue_series(connection);
         else if (send->has_resets)
             queue_under_resets(connection);
         else

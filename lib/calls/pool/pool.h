@@ -87,6 +87,7 @@ struct pqbi_pool_request {
     pqbi_sharing most;    /* by its flags and its past */
     pqbi_sharing sharing; /* by its forms too, when it was last judged */
     uint64_t turns;       /* of those whose rows were hot then */
+    bool is_quick;        /* it was not harmless then, but its runs had been quick */
     unsigned sends;
     bool has_run; /* or may have, and was undone */
     /* Its statements that a shared transaction takes, besides its tenant's: all, but in a trial. */

@@ -150,6 +150,8 @@ void pqbi_judge_request(const pqb_pool *pool, pqbi_pool_request *request)
         const pqbi_sharing allowed = record != NULL ? record->sharing : unasked;
 
         pqbi_share_at_most(sharing, allowed.level, allowed.why);
+        request->is_quick =
+            record != NULL && allowed.why == harmful.why && record->quick_runs == LEAST_QUICK_RUNS;
         if (record == NULL)
             break;
         for (size_t kind = 0; kind < PQBI_TROUBLE_NONE; kind++)
@@ -243,31 +245,17 @@ void pqbi_note_risk(const pqb_pool *pool, const pqbi_pool_request *request)
     }
 }
 
-/* Later forms are not asked about, so this one stands for the batch. NULL if there is none. */
-static pqbi_pool_record *first_harmful(const pqb_pool *pool, const pqbi_pool_request *request)
+/* Later forms are not asked about, so the first that is not harmless stands for the batch. */
+void pqbi_note_run(const pqb_pool *pool, const pqbi_pool_request *request, bool was_quick)
 {
     for (size_t n = request->tenant.forms; n < request->batch->forms.count; n++) {
         pqbi_pool_record *const record = pqbi_record_of(pool, request, n);
-        if (record != NULL && record->sharing.why == harmful.why)
-            return record;
-    }
-    return NULL;
-}
-
-void pqbi_note_run(const pqb_pool *pool, const pqbi_pool_request *request, bool was_quick)
-{
-    pqbi_pool_record *const record = first_harmful(pool, request);
-
-    if (record != NULL && was_quick)
+        if (record == NULL || record->sharing.why != harmful.why)
+            continue;
         record->quick_runs += record->quick_runs < LEAST_QUICK_RUNS;
-    else if (record != NULL)
-        record->quick_runs = -RUNS_AFTER_A_SLOW_ONE;
-}
-
-bool pqbi_has_been_quick(const pqb_pool *pool, const pqbi_pool_request *request)
-{
-    const pqbi_pool_record *const record = first_harmful(pool, request);
-    return record != NULL && record->quick_runs == LEAST_QUICK_RUNS;
+        record->quick_runs = was_quick ? record->quick_runs : -RUNS_AFTER_A_SLOW_ONE;
+        return;
+    }
 }
 
 /* Turns cure waits, also those of sends that left before the rows were known to be hot. */
@@ -312,6 +300,11 @@ pqbi_pool_record *pqbi_begin_asking(pqb_pool *pool, const pqbi_pool_request *req
         /* One such form settles the matter for the whole batch. */
         if (!record->inquiry.is_readable || record->asking.pauses || record->holders > 0)
             return NULL;
+        if (record->is_refuted)
+            pqbi_inquiry_refute(&record->inquiry);
+        else
+            pqbi_inquiry_reset(&record->inquiry);
+        record->is_refuted = false;
         record->holders++;
         return record;
     }
@@ -341,15 +334,6 @@ pqbi_sharing pqbi_read_facts(pqbi_pool_record *record, size_t connections, bool 
                : (pqbi_sharing){PQBI_SHARES_SEND, PQBI_WHY_POOL_TELLS};
 }
 
-static void read_footprint(pqbi_pool_record *record, const pqbi_footprint *footprint)
-{
-    record->draws = footprint->sequences.count > 0 || (footprint->effect & PQBI_EFFECT_VOUCHED);
-    record->turn = 0;
-    for (size_t n = footprint->touch_count; n-- > 0;)
-        if ((footprint->touches[n].acts & PQBI_LOCKS_ROWS) || footprint->has_locking_read)
-            record->turn = UINT64_C(1) << footprint->touches[n].oid % PQBI_TURNS;
-}
-
 /* A form that is not harmless is asked about again now and then, since it may be vouched for. */
 void pqbi_end_asking(pqbi_pool_record *record, pqbi_sharing found)
 {
@@ -357,12 +341,17 @@ void pqbi_end_asking(pqbi_pool_record *record, pqbi_sharing found)
     record->sharing = found;
     /* The answers may have come from a store, and be old. */
     record->guarded_at = 0;
-    if (found.level != PQBI_UNDER_RESET)
-        read_footprint(record, record->inquiry.facts.footprint);
-    else if (found.why == harmful.why)
-        pqbi_penalise(&record->asking, PQBI_QUESTIONS_COST, 0);
-    else
-        pqbi_penalise(&record->asking, PQBI_POOL_FORM_DELAY, 0);
+    if (found.level == PQBI_UNDER_RESET) {
+        pqbi_penalise(&record->asking,
+                      found.why == harmful.why ? PQBI_QUESTIONS_COST : PQBI_POOL_FORM_DELAY, 0);
+        return;
+    }
+    const pqbi_footprint *const footprint = record->inquiry.facts.footprint;
+    record->draws = footprint->sequences.count > 0 || (footprint->effect & PQBI_EFFECT_VOUCHED);
+    record->turn = 0;
+    for (size_t n = footprint->touch_count; n-- > 0;)
+        if ((footprint->touches[n].acts & PQBI_LOCKS_ROWS) || footprint->has_locking_read)
+            record->turn = UINT64_C(1) << footprint->touches[n].oid % PQBI_TURNS;
 }
 
 void pqbi_refute(pqbi_pool_record *record)

@@ -97,9 +97,8 @@ void pqbi_note_rows(pqb_pool *pool, const pqbi_pool_request *request);
 void pqbi_count_uses(pqb_pool *pool, const pqbi_pool_request *request, int64_t now);
 /* For one that has finished. */
 void pqbi_note_risk(const pqb_pool *pool, const pqbi_pool_request *request);
-/* These two are for a batch that is not harmless. */
+/* The same, if it was not harmless. */
 void pqbi_note_run(const pqb_pool *pool, const pqbi_pool_request *request, bool was_quick);
-bool pqbi_has_been_quick(const pqb_pool *pool, const pqbi_pool_request *request);
 
 /*
  * A form of the request that is worth asking about now, or NULL. Its record is then the caller's,

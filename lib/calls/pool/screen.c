@@ -22,16 +22,14 @@ static bool read_text(const pqb_batch *batch, size_t i, pqbi_token token, char t
     pqbi_param value = {.bytes = token.text + 1, .length = token.length - 2};
 
     if (token.kind == PQBI_TOKEN_PARAMETER) {
-        const unsigned char *cursor = batch->statements[i].values;
         const size_t n = pqbi_parameter_index(&token);
-        if (n >= form->value_count || (form->types[n] != 0 && !pqbi_is_string_type(form->types[n])))
+        if (pqb_parameter(batch, i, n, &value.bytes, &value.length, NULL) != PQB_OK ||
+            (form->types[n] != 0 && !pqbi_is_string_type(form->types[n])))
             return false;
-        for (size_t k = 0; k <= n; k++)
-            value = pqbi_param_next(&cursor);
     } else if (token.kind != PQBI_TOKEN_STRING || token.text[0] != '\'') {
         return pqbi_token_name(token, text);
     }
-    if (value.bytes == NULL || value.length == 0 || value.length >= PQBI_NAME_SIZE)
+    if (value.length == 0 || value.length >= PQBI_NAME_SIZE)
         return false;
     memcpy(text, value.bytes, value.length);
     text[value.length] = '\0';
@@ -92,46 +90,19 @@ static void read_tenant(pqbi_tenant *tenant, const pqb_batch *batch)
 
 /* ---- The rest ---- */
 
-static const char *refusal_of(pqbi_reach reach)
-{
-    switch (reach) {
-    case PQBI_REACH_NOTHING:
-        break;
-    case PQBI_REACH_SETTING:
-        return "it would change a connection that others share. Use SET LOCAL, set_config with a "
-               "last argument of TRUE, or the pool's setup hook; or " OR_BORROW;
-    case PQBI_REACH_LISTENING:
-        return "it would listen on a connection that others share; " OR_BORROW;
-    case PQBI_REACH_STATEMENTS:
-        return "it would change the prepared statements of a connection that others "
-               "share; " OR_BORROW;
-    case PQBI_REACH_CURSOR:
-        return "it would leave a cursor on a connection that others share; " OR_BORROW;
-    case PQBI_REACH_TEMPORARY:
-        return "it would leave a temporary object on a connection that others share. Add ON COMMIT "
-               "DROP; or " OR_BORROW;
-    case PQBI_REACH_LOCK:
-        return "it would leave a lock on a connection that others share. Use "
-               "pg_advisory_xact_lock; or " OR_BORROW;
-    }
-    return NULL;
-}
-
-/* The statement that opens a transaction which the batch does not end, or PQB_NO_STATEMENT. */
-static size_t open_begin(const pqb_batch *batch)
-{
-    size_t begin = PQB_NO_STATEMENT;
-
-    for (size_t i = 0; i < batch->count; i++) {
-        const pqbi_sql_class what = pqbi_form_of(batch, i)->what;
-        if (what.kind == PQBI_SQL_BEGIN || (what.traits & PQBI_SQL_AND_CHAIN))
-            begin = i;
-        else if (what.kind == PQBI_SQL_COMMIT || what.kind == PQBI_SQL_ROLLBACK ||
-                 what.kind == PQBI_SQL_PREPARE_TRANSACTION)
-            begin = PQB_NO_STATEMENT;
-    }
-    return begin;
-}
+static const char *const refusals[] = {
+    [PQBI_REACH_SETTING] =
+        "it would change a connection that others share. Use SET LOCAL, set_config with a "
+        "last argument of TRUE, or the pool's setup hook; or " OR_BORROW,
+    [PQBI_REACH_LISTENING] = "it would listen on a connection that others share; " OR_BORROW,
+    [PQBI_REACH_STATEMENTS] = "it would change the prepared statements of a connection that others "
+                              "share; " OR_BORROW,
+    [PQBI_REACH_CURSOR] = "it would leave a cursor on a connection that others share; " OR_BORROW,
+    [PQBI_REACH_TEMPORARY] =
+        "it would leave a temporary object on a connection that others share. Add ON COMMIT "
+        "DROP; or " OR_BORROW,
+    [PQBI_REACH_LOCK] = "it would leave a lock on a connection that others share. Use "
+                        "pg_advisory_xact_lock; or " OR_BORROW};
 
 static int refuse_statement(pqb_batch *batch, size_t i, const char *why)
 {
@@ -139,13 +110,26 @@ static int refuse_statement(pqb_batch *batch, size_t i, const char *why)
     return pqbi_batch_refuse_statement(batch, PQB_E_USAGE, i, pqb_sql(batch, i), why);
 }
 
-static int refuse_form(pqb_batch *batch, size_t form, pqbi_reach reach)
+/* Refuses the batch if a statement from this one on would leave state, or an open transaction. */
+static int check_statements(pqb_batch *batch, size_t first)
 {
-    size_t i = 0;
+    size_t begin = PQB_NO_STATEMENT;
 
-    while (batch->statements[i].form != form)
-        i++;
-    return refuse_statement(batch, i, refusal_of(reach));
+    for (size_t i = first; i < batch->count; i++) {
+        const pqbi_sql_class what = pqbi_form_of(batch, i)->what;
+        if (what.reach != PQBI_REACH_NOTHING)
+            return refuse_statement(batch, i, refusals[what.reach]);
+        if (what.kind == PQBI_SQL_BEGIN || (what.traits & PQBI_SQL_AND_CHAIN))
+            begin = i;
+        else if (what.kind == PQBI_SQL_COMMIT || what.kind == PQBI_SQL_ROLLBACK ||
+                 what.kind == PQBI_SQL_PREPARE_TRANSACTION)
+            begin = PQB_NO_STATEMENT;
+    }
+    if (begin == PQB_NO_STATEMENT)
+        return PQB_OK;
+    return refuse_statement(
+        batch, begin,
+        "it would leave a transaction open on a connection that others share; " OR_BORROW);
 }
 
 /* To give way is to be undone whole and sent again, so that must not show. */
@@ -176,16 +160,11 @@ int pqbi_screen(pqb_pool *pool, pqbi_pool_request *model)
     read_tenant(&model->tenant, batch);
     for (size_t n = model->tenant.forms; n < batch->forms.count; n++) {
         const pqbi_sql_class what = batch->forms.items[n].what;
-        if (what.reach != PQBI_REACH_NOTHING && batch->forms.items[n].uses > 0)
-            return refuse_form(batch, n, what.reach);
-        all_plain &=
-            what.kind == PQBI_SQL_PLAIN && (what.traits & ~(unsigned)PQBI_SQL_NEVER_PREPARE) == 0;
+        all_plain &= what.kind == PQBI_SQL_PLAIN && what.reach == PQBI_REACH_NOTHING &&
+                     (what.traits & ~(unsigned)PQBI_SQL_NEVER_PREPARE) == 0;
     }
-    const size_t begin = all_plain ? PQB_NO_STATEMENT : open_begin(batch);
-    if (begin != PQB_NO_STATEMENT)
-        return refuse_statement(
-            batch, begin,
-            "it would leave a transaction open on a connection that others share; " OR_BORROW);
+    if (!all_plain && check_statements(batch, model->tenant.statements) != PQB_OK)
+        return PQB_E_USAGE;
 
     if (!all_plain || !may_be_harmless(batch))
         model->most = (pqbi_sharing){PQBI_UNDER_RESET,
