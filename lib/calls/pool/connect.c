@@ -18,7 +18,9 @@ enum {
     MOST_CUT = 1000,
     /* What an opening is taken to cost at most, whatever a slow setup or a silent host has added.
      */
-    LONGEST_OPENING_NS = PQBI_NS_PER_SECOND
+    LONGEST_OPENING_NS = PQBI_NS_PER_SECOND,
+    /* After a longer silence it would pass for one that nobody attends to, and need a ping. */
+    LONGEST_STEP_MS = 500
 };
 
 /* ---- With no lock. A failure sets *why, unless libpq tells it or memory ran out ---- */
@@ -194,10 +196,10 @@ static void note_failure(pqb_pool *pool, bool is_refused, int64_t now)
 int pqbi_open_timeout_ms(const pqbi_connection *connection)
 {
     if (connection->conn != NULL)
-        return pqb_timeout_ms(connection->conn);
+        return pqbi_shorter_timeout(LONGEST_STEP_MS, pqb_timeout_ms(connection->conn));
     return connection->pg == NULL || connection->login.is_ready
                ? 0
-               : pqbi_ms_until(connection->login.give_up_at);
+               : pqbi_timeout_or(LONGEST_STEP_MS, connection->login.give_up_at);
 }
 
 /*

@@ -77,19 +77,19 @@ struct pqbi_pool_request {
     int64_t stop_at; /* 0, or its deadline, or when it was cancelled */
     int stop_code;   /* and in a borrower's request that has failed, why */
 
-    pqbi_connection *connection;
-    pqbi_connection *watching; /* where its thread sleeps; NULL for the semaphore */
     bool is_away;              /* its thread is opening a connection, in a step that may block */
     bool is_asleep;            /* on its semaphore, and nobody is about to post it */
+    pqbi_connection *watching; /* where its thread sleeps; NULL for the semaphore */
     int64_t alarm;             /* when it will look again by itself, or 0 */
+    pqbi_connection *connection;
 
     /* While it is a member of a send, the rest belongs to the driver. */
     pqbi_sharing most;    /* by its flags and its past */
     pqbi_sharing sharing; /* by its forms too, when it was last judged */
     uint64_t turns;       /* of those whose rows were hot then */
     bool is_quick;        /* it was not harmless then, but its runs had been quick */
+    bool has_run;         /* or may have, and was undone */
     unsigned sends;
-    bool has_run; /* or may have, and was undone */
     /* Its statements that a shared transaction takes, besides its tenant's: all, but in a trial. */
     size_t from;
     size_t to;
