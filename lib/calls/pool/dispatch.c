@@ -56,17 +56,6 @@ void pqbi_crowd_note_send(pqbi_connection *connection, int64_t now)
     }
 }
 
-static unsigned widest_in_turn(const pqb_pool *pool)
-{
-    const unsigned all = pool->crowds[PQBI_CROWD_OTHERS].width.best;
-    return all < WIDEST_IN_TURN ? all : WIDEST_IN_TURN;
-}
-
-bool pqbi_passes_turns(const pqb_pool *pool)
-{
-    return pool->crowds[PQBI_CROWD_HOT].width.present > widest_in_turn(pool);
-}
-
 /*
  * Transactions of their own pass the turns of other pools, and so can seem quicker though all lose
  * by them. So those widths are tried only where turns are not quick.
@@ -76,16 +65,18 @@ void pqbi_crowd_leave(pqb_pool *pool, const pqbi_pool_request *request)
     pqbi_crowd *const crowd = request->crowd;
     const size_t size = crowd->size--;
     unsigned widest = pool->crowds[PQBI_CROWD_OTHERS].width.best;
+    const unsigned widest_in_turn = widest < WIDEST_IN_TURN ? widest : WIDEST_IN_TURN;
 
     crowd->waking -= request->has_thread;
     if (crowd == &pool->crowds[PQBI_CROWD_HOT] && crowd->slow_batches == QUICK_FOR_BATCHES) {
-        widest += widest == widest_in_turn(pool);
+        widest += widest == widest_in_turn;
     } else if (crowd == &pool->crowds[PQBI_CROWD_HOT]) {
         crowd->slow_batches++;
-        widest = widest_in_turn(pool);
+        widest = widest_in_turn;
     }
     if (crowd != &pool->crowds[PQBI_CROWD_OTHERS] && pool->connection_count > 1)
         pqbi_width_note(&crowd->width, pqbi_now_ns() - request->arrived_at, size, widest);
+    pool->passes_turns = pool->crowds[PQBI_CROWD_HOT].width.present > widest_in_turn;
 }
 
 /* ---- Connections ---- */

@@ -99,13 +99,6 @@ static pqbi_limits choose_limits(const pqbi_connection *connection, budget given
 
 /* ---- Members ---- */
 
-static void judge(const pqb_pool *pool, pqbi_pool_request *request)
-{
-    pqbi_judge_request(pool, request);
-    if (request->turns != 0 && pqbi_passes_turns(pool))
-        pqbi_share_at_most(&request->sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_TROUBLE);
-}
-
 static void add_member(pqbi_connection *connection, pqbi_pool_request *member, int64_t now)
 {
     pqbi_pool_send *const send = &connection->send;
@@ -219,7 +212,7 @@ static budget add_companions(pqbi_connection *connection, budget given, int64_t 
         place = place->next;
         if (request->is_away || request->most.level >= PQBI_ALONE)
             continue;
-        judge(pool, request);
+        pqbi_judge_request(pool, request);
         const budget wider = budget_with(connection, given, request, now);
         if ((!pqbi_shares(request) && unshared_left == 0) || !may_join(connection, request) ||
             !can_be_kept(wider, now))
@@ -340,7 +333,7 @@ bool pqbi_gather(pqbi_connection *connection, int64_t now)
     /* Its set_config could be a user's function. */
     if (first->tenant.statements > 0 && !connection->session.knows_set_config)
         first->most = (pqbi_sharing){PQBI_UNDER_RESET, PQBI_WHY_POOL_NOT_HARMLESS};
-    judge(connection->pool, first);
+    pqbi_judge_request(connection->pool, first);
     send->asked = send->clears_until == 0 ? form_to_ask_about(connection, first, now) : NULL;
     if (pqbi_is_errand(send)) {
         send->count = 1;

@@ -264,6 +264,7 @@ struct pqb_pool {
 
     pqbi_lock lock;
     pqbi_pool_state state;
+    bool passes_turns; /* batches on hot rows are to have transactions of their own */
     int64_t options[PQBI_POOL_OPTIONS];
     int64_t counters[PQBI_POOL_COUNTERS];       /* those of waits are in nanoseconds */
     pqbi_semaphore *wakeups[PQBI_MOST_WAKEUPS]; /* due when the lock is released */
@@ -404,8 +405,6 @@ void pqbi_crowd_join(pqb_pool *pool, pqbi_pool_request *request);
 void pqbi_crowd_leave(pqb_pool *pool, const pqbi_pool_request *request);
 /* The connection's send of batches has ended. */
 void pqbi_crowd_note_send(pqbi_connection *connection, int64_t now);
-/* Whether batches on hot rows are to have transactions of their own, and take no turns. */
-bool pqbi_passes_turns(const pqb_pool *pool);
 /* The connection to take a step with now, so that so many more are opened; or NULL. */
 pqbi_connection *pqbi_next_opening(const pqb_pool *pool, int64_t wanted, bool may_be_half_open,
                                    int64_t now);

@@ -165,6 +165,8 @@ void pqbi_judge_request(const pqb_pool *pool, pqbi_pool_request *request)
             pqbi_share_at_most(sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_WORKERS);
         request->turns |= turn_if_hot(record);
     }
+    if (request->turns != 0 && pool->passes_turns)
+        pqbi_share_at_most(sharing, PQBI_SHARES_SEND, PQBI_WHY_POOL_TROUBLE);
 }
 
 /* False if the client cannot tell. A statement that compares no value always locks the same. */
