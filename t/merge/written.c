@@ -441,7 +441,7 @@ SCENARIO(strings_under_other_settings)
         const char *literal;
         const char *hex;
     } cases[] = {
-        {"SET standard_conforming_strings = off", "'\\\\\\101'", "5c41"},
+        {"SET standard_conforming_strings = off", "'\\\\\\t'", "5c09"},
         {"SET client_encoding = SJIS", "E'\x95\x5Cn'", "e8a1a86e"},
         {"SET client_encoding = LATIN1", "E'\xE9\\n'", "c3a90a"},
     };
