@@ -322,7 +322,7 @@ static void follow_body(walk *w, pqbi_trigger *trigger)
     const unsigned use = (trigger->type & PQBI_BEFORE) ? PQBI_USE_BEFORE : PQBI_USE_AFTER;
 
     /* No further answer could help. */
-    pqbi_fail_if(&w->intake, trigger->kind == PQBI_TRIGGER_UNKNOWN, PQBI_WHY_TRIGGER);
+    pqbi_fail_if(&w->intake, !trigger->body.is_read, PQBI_WHY_TRIGGER);
     pqbi_fail_if(&w->intake, !(trigger->type & PQBI_FOR_EACH_ROW), PQBI_WHY_STATEMENT_TRIGGER);
     if (w->intake.why != PQBI_WHY_NONE)
         return;
@@ -354,8 +354,9 @@ static void follow_triggers(walk *w, pqbi_table *target)
         if (!trigger->is_enabled || !(trigger->type & events))
             continue;
         facts->trigger_count++;
-        trigger->kind = pqbi_trigger_parse(&trigger->body, trigger->text, facts->shape->dialect);
-        pqbi_fail_if(&w->intake, trigger->kind == PQBI_TRIGGER_NO_MEMORY, PQBI_WHY_NO_MEMORY);
+        const bool had_memory =
+            pqbi_trigger_parse(&trigger->body, trigger->text, facts->shape->dialect);
+        pqbi_fail_if(&w->intake, !had_memory, PQBI_WHY_NO_MEMORY);
         if (trigger->has_condition && (trigger->voucher == InvalidOid || trigger->is_harmless))
             (void)take(w, PQBI_ASK_QUERIES, VALUES(target->name), &target->queries);
         if (pqbi_is_judged_by_body(trigger))

@@ -214,7 +214,6 @@ typedef struct pqbi_trigger {
     const char *text;  /* its body, if that is PL/pgSQL */
 
     /* Read from the text. */
-    pqbi_trigger_kind kind;
     pqbi_trigger_body body;
     /* For each write: its table's place in the facts, or SIZE_MAX if the client cannot be sure. */
     size_t written[PQBI_MAX_WRITES];
@@ -223,8 +222,7 @@ typedef struct pqbi_trigger {
 /* True if the decision rests on what the trigger's body does. */
 static inline bool pqbi_is_judged_by_body(const pqbi_trigger *trigger)
 {
-    const bool is_readable =
-        trigger->kind != PQBI_TRIGGER_UNKNOWN && (trigger->type & PQBI_FOR_EACH_ROW);
+    const bool is_readable = trigger->body.is_read && (trigger->type & PQBI_FOR_EACH_ROW);
 
     return trigger->voucher == InvalidOid && (is_readable || !trigger->is_harmless);
 }

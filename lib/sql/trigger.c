@@ -154,17 +154,14 @@ static bool read_function(parser *p)
     return true;
 }
 
-pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_body *body, const char *text,
-                                     pqbi_dialect dialect)
+bool pqbi_trigger_parse(pqbi_trigger_body *body, const char *text, pqbi_dialect dialect)
 {
     *body = (pqbi_trigger_body){0};
 
     const pqbi_merge_reason status = pqbi_read_tokens(text, dialect, &body->tokens, &body->all);
-    if (status == PQBI_WHY_NO_MEMORY)
-        return PQBI_TRIGGER_NO_MEMORY;
-    if (status != PQBI_WHY_NONE || !read_function(&(parser){.body = body, .rest = body->all}))
-        return PQBI_TRIGGER_UNKNOWN;
-    return body->write_count > 0 ? PQBI_TRIGGER_WRITES : PQBI_TRIGGER_ASSIGNS;
+    body->is_read =
+        status == PQBI_WHY_NONE && read_function(&(parser){.body = body, .rest = body->all});
+    return status != PQBI_WHY_NO_MEMORY;
 }
 
 void pqbi_trigger_body_free(pqbi_trigger_body *body)

@@ -11,13 +11,6 @@
 
 #include "sql/shape.h"
 
-typedef enum {
-    PQBI_TRIGGER_UNKNOWN, /* outside the grammar: it may do anything */
-    PQBI_TRIGGER_NO_MEMORY,
-    PQBI_TRIGGER_ASSIGNS, /* it changes nothing but columns of NEW */
-    PQBI_TRIGGER_WRITES   /* it may do that, and makes the writes that are listed */
-} pqbi_trigger_kind;
-
 typedef struct pqbi_trigger_write {
     pqbi_verb verb;        /* never SELECT */
     pqbi_span table;       /* its name, with its schema if the body has one */
@@ -33,6 +26,9 @@ enum { PQBI_RETURNS_NEW = 1, PQBI_RETURNS_OLD = 2, PQBI_RETURNS_NULL = 4 };
 
 /* Every name in it is one that pqbi_token_name can read. */
 typedef struct pqbi_trigger_body {
+    /* If so, it changes nothing but columns of NEW, and what it writes. If not, it may do anything.
+     */
+    bool is_read;
     pqbi_token *tokens;
     pqbi_span all;
     pqbi_trigger_write writes[PQBI_MAX_WRITES];
@@ -40,9 +36,8 @@ typedef struct pqbi_trigger_body {
     unsigned returns;
 } pqbi_trigger_body;
 
-/* text is pg_proc.prosrc, and the result points into it. Free the result whatever the kind. */
-pqbi_trigger_kind pqbi_trigger_parse(pqbi_trigger_body *body, const char *text,
-                                     pqbi_dialect dialect);
+/* text is pg_proc.prosrc, and must last. False if memory ran out. Free it in any case. */
+bool pqbi_trigger_parse(pqbi_trigger_body *body, const char *text, pqbi_dialect dialect);
 void pqbi_trigger_body_free(pqbi_trigger_body *body);
 
 /* True if it may assign to this column of NEW, or to a part of it. */

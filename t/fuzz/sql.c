@@ -132,9 +132,9 @@ static void check_queries(const pqbi_shape *shape)
 static void check_trigger(const char *text, pqbi_dialect dialect, bool bad)
 {
     pqbi_trigger_body body;
-    const pqbi_trigger_kind kind = pqbi_trigger_parse(&body, text, dialect);
 
-    if (kind == PQBI_TRIGGER_ASSIGNS || kind == PQBI_TRIGGER_WRITES) {
+    REQUIRE(pqbi_trigger_parse(&body, text, dialect));
+    if (body.is_read) {
         pqbi_span rest = body.all;
         pqbi_span subquery;
         REQUIRE(!bad);

@@ -11,10 +11,9 @@ static const char *summary(const char *text)
     static const char initials[] = {
         [PQBI_VERB_INSERT] = 'I', [PQBI_VERB_UPDATE] = 'U', [PQBI_VERB_DELETE] = 'D'};
     pqbi_trigger_body body;
-    const pqbi_trigger_kind kind =
-        pqbi_trigger_parse(&body, text, (pqbi_dialect){.standard_strings = true});
     const char *all = "";
 
+    CHECK(pqbi_trigger_parse(&body, text, (pqbi_dialect){.standard_strings = true}));
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         if (pqbi_trigger_assigns(&body, columns[i]))
             all = test_format("%s+%s ", all, columns[i]);
@@ -23,10 +22,9 @@ static const char *summary(const char *text)
         all = test_format("%s%c:%.*s ", all, initials[body.writes[i].verb], (int)name->length,
                           name->text);
     }
-    all = test_format("%s%u", all, body.returns);
-    CHECK(kind == PQBI_TRIGGER_UNKNOWN || (kind == PQBI_TRIGGER_WRITES) == (body.write_count > 0));
+    all = body.is_read ? test_format("%s%u", all, body.returns) : "unknown";
     pqbi_trigger_body_free(&body);
-    return kind == PQBI_TRIGGER_UNKNOWN ? "unknown" : all;
+    return all;
 }
 
 SCENARIO(trigger_bodys_in_the_grammar)

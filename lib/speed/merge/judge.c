@@ -69,7 +69,7 @@ static void judge_triggers(const pqbi_footprint *footprint, pqbi_recipe *recipe)
         recipe->is_vouched_for |= is_vouched_for;
         recipe->runs_other_queries = true;
         /* An upsert's trigger may change its key, so that the client cannot tell its repeats. */
-        recipe->in_order |= is_vouched_for || trigger->kind == PQBI_TRIGGER_WRITES ||
+        recipe->in_order |= is_vouched_for || trigger->body.write_count > 0 ||
                             footprint->effects[PQBI_IN_TRIGGERS] != PQBI_EFFECT_NONE ||
                             pqbi_shape_does(facts->shape, PQBI_INSERTS);
     }
