@@ -5,7 +5,8 @@
 -- a snapshot.
 
 -- fragment: any_member
-ANY (array_prepend(:table, ARRAY(SELECT relid::oid FROM pg_partition_tree(:table::regclass))))
+-- In a subquery, so that a scan does not look the name up for each row.
+ANY ((SELECT array_prepend(:table, ARRAY(SELECT relid::oid FROM pg_partition_tree(:table::regclass))))::oid[])
 
 -- question: columns
 -- A row for each column, dropped ones too. Collation 100 is the default.

@@ -235,6 +235,44 @@ SCENARIO(simple_questions_agree_with_full_ones)
     forget_answers();
 }
 
+SCENARIO(a_partition_numbers_its_columns_by_itself)
+{
+    static const char *const orders[] = {"k int, a int, b int", "k int, b int, a int"};
+
+    for (size_t i = 0; i < COUNT_OF(orders); i++) {
+        pqbi_inquiry inquiry;
+        observe(test_format("CREATE TABLE t (k int, a int, b int) PARTITION BY LIST (k);"
+                            "CREATE TABLE part (%s, UNIQUE (a));"
+                            "ALTER TABLE t ATTACH PARTITION part DEFAULT;"
+                            "CREATE TABLE child (a int REFERENCES part (a))",
+                            orders[i]));
+        start(&inquiry, "UPDATE t SET a = 1");
+        CHECK_INT(ask(&inquiry, NULL), PQBI_INQUIRY_DONE);
+        CHECK(guard_passes(&inquiry));
+
+        const pqbi_column *const columns = pqbi_target(&inquiry.facts)->columns;
+        CHECK(pqbi_target(&inquiry.facts)->has_odd_uniqueness);
+        CHECK(columns[0].is_partition_key && columns[0].is_referred_to);
+        CHECK(columns[1].is_unique && columns[1].is_referred_to);
+        CHECK(i > 0 || !columns[2].is_tested);
+        pqbi_inquiry_free(&inquiry);
+        observe("DROP TABLE child, t");
+    }
+    forget_answers();
+}
+
+SCENARIO(a_name_with_the_separator_is_not_asked_about)
+{
+    pqbi_inquiry inquiry;
+
+    observe("CREATE FUNCTION \"a\001b\"() RETURNS int VOLATILE RETURN 1");
+    start(&inquiry, "SELECT \"a\001b\"()");
+    CHECK_INT(ask(&inquiry, NULL), PQBI_INQUIRY_FAILED);
+    CHECK_INT(inquiry.why, PQBI_WHY_UNSURE_NAME);
+    pqbi_inquiry_free(&inquiry);
+    forget_answers();
+}
+
 SCENARIO(a_known_table_is_not_asked_about)
 {
     pqbi_store *const store = pqbi_store_new();
