@@ -158,6 +158,8 @@ static void take_table(walk *w, pqbi_table *table)
         (void)take(w, PQBI_ASK_DISTRIBUTION, VALUES(table->name), table);
     if (table->is_complex) {
         (void)take(w, PQBI_ASK_COMPLEX, VALUES(table->name), table);
+        /* By then the name may have stood for another table. */
+        table->is_ordinary &= pqbi_oids_have(table->members, table->oid);
     } else if (table->oid != InvalidOid) {
         Oid *const itself = pqbi_allocate_fact(&w->intake, sizeof *itself);
         if (itself == NULL)

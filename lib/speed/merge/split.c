@@ -105,7 +105,7 @@ static int split_by_position(const PGresult *result, const pqbi_run *chunk,
         if (shared != NULL)
             point_at(statement, shared, 0);
     }
-    return grouped ? PQB_OK : group_rows(chunk, shared);
+    return grouped || shared == NULL ? PQB_OK : group_rows(chunk, shared);
 }
 
 static int split(pqbi_chunk_role role, PGresult *result, pqb_batch *batch, const pqbi_run *chunk)
