@@ -81,7 +81,7 @@ typedef struct pqbi_request {
     int count;
     const Oid *types;          /* NULL: all inferred */
     const char *const *values; /* text values are terminated */
-    const int *lengths;        /* of every value, text too */
+    const int *lengths;        /* of every value, text too; or NULL if all are short texts */
     const int *formats;        /* NULL: all text */
     int result_format;
 } pqbi_request;

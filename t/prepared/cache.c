@@ -428,7 +428,7 @@ SCENARIO(large_statements_leave_the_backend_small)
         CHECK_RUN(s.conn, s.batch, PQB_OK);
         free(sql);
     }
-    CHECK_RANGE(strtol(test_query(s.pg, memory), NULL, 10) - before, 0, 1024);
+    CHECK_RANGE(strtol(test_query(s.pg, memory), NULL, 10) - before, -256, 256);
     CHECK_STR(test_query(s.pg, PREPARED " DESC LIMIT 1"), "SELECT 1");
     test_close(&s);
 }

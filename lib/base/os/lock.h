@@ -9,11 +9,9 @@
 #ifdef _WIN32
 #include "base/os/socket.h"
 typedef SRWLOCK pqbi_mutex;
-typedef CONDITION_VARIABLE pqbi_condition;
 #else
 #include <pthread.h>
 typedef pthread_mutex_t pqbi_mutex;
-typedef pthread_cond_t pqbi_condition;
 #endif
 
 /* On 32 bits the system call's time may have another size than the C library's. */
@@ -44,9 +42,11 @@ typedef struct pqbi_semaphore {
     atomic_uint *futex;
     unsigned place;
     atomic_bool is_posted;
+#elif defined(_WIN32)
+    HANDLE event;
 #else
     pqbi_mutex mutex;
-    pqbi_condition condition;
+    pthread_cond_t condition;
     bool is_posted;
 #endif
 } pqbi_semaphore;

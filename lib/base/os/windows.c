@@ -158,7 +158,7 @@ bool pqbi_lock_init(pqbi_lock *lock)
     return true;
 }
 
-/* These locks and conditions hold nothing of the system's. */
+/* This lock holds nothing of the system's. */
 void pqbi_lock_free(pqbi_lock *lock)
 {
     (void)lock;
@@ -177,37 +177,27 @@ void pqbi_lock_release(pqbi_lock *lock)
 bool pqbi_semaphore_init(pqbi_semaphore *semaphore, pqbi_lock *lock)
 {
     (void)lock;
-    semaphore->is_posted = false;
-    InitializeSRWLock(&semaphore->mutex);
-    InitializeConditionVariable(&semaphore->condition);
-    return true;
+    semaphore->event = CreateEventW(NULL, FALSE, FALSE, NULL);
+    return semaphore->event != NULL;
 }
 
 void pqbi_semaphore_free(pqbi_semaphore *semaphore)
 {
-    (void)semaphore;
+    CloseHandle(semaphore->event);
 }
 
 void pqbi_semaphores_post(pqbi_semaphore *const *semaphores, size_t count)
 {
-    for (size_t n = 0; n < count; n++) {
-        AcquireSRWLockExclusive(&semaphores[n]->mutex);
-        semaphores[n]->is_posted = true;
-        ReleaseSRWLockExclusive(&semaphores[n]->mutex);
-        WakeConditionVariable(&semaphores[n]->condition);
-    }
+    for (size_t n = 0; n < count; n++)
+        SetEvent(semaphores[n]->event);
 }
 
 /* A sleep is timed by a coarser clock than ours and can end early, so ours decides. */
 void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns)
 {
-    AcquireSRWLockExclusive(&semaphore->mutex);
-    while (!semaphore->is_posted) {
-        const DWORD left_ms = until_ns != 0 ? (DWORD)pqbi_ms_until(until_ns) : INFINITE;
-        if (left_ms == 0)
-            break;
-        SleepConditionVariableSRW(&semaphore->condition, &semaphore->mutex, left_ms, 0);
+    for (DWORD left_ms = INFINITE; left_ms > 0;) {
+        left_ms = until_ns != 0 ? (DWORD)pqbi_ms_until(until_ns) : INFINITE;
+        if (WaitForSingleObject(semaphore->event, left_ms) != WAIT_TIMEOUT)
+            return;
     }
-    semaphore->is_posted = false;
-    ReleaseSRWLockExclusive(&semaphore->mutex);
 }

@@ -43,6 +43,17 @@ static void answer_text(pqbi_flight *flight, const pqbi_purpose *purpose, const 
         pqbi_flight_stop(flight, PQB_E_MEMORY);
 }
 
+static void answer_path(pqbi_cache *cache, const pqbi_purpose *purpose, const PGresult *result)
+{
+    const bool holds = PQntuples(result) == 1 && strcmp(PQgetvalue(result, 0, 0), "t") == 0;
+
+    /* The entry is retired if the path has changed since. */
+    if (purpose->entry->state == PQBI_LIVE && purpose->number == 1)
+        purpose->entry->tables = holds ? PQBI_TABLES_COME_FIRST : PQBI_TABLES_CAN_BE_HIDDEN;
+    else if (purpose->entry->state == PQBI_LIVE)
+        cache->path = holds ? PQBI_PATH_ONE_SCHEMA : PQBI_PATH_SEVERAL;
+}
+
 static void answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose,
                             const PGresult *result)
 {
@@ -271,8 +282,7 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         flight->is_reset = purpose->number + 1 == flight->plan.asides.reset_count;
         break;
     case PQBI_FOR_PATH:
-        pqbi_cache_note_path(&flight->conn->session->cache, purpose->entry, purpose->number == 1,
-                             result);
+        answer_path(&flight->conn->session->cache, purpose, result);
         break;
     case PQBI_FOR_TYPES:
         pqbi_cached_describe(purpose->entry, result);

@@ -69,18 +69,6 @@ static void expect_fallback(pqbi_plan *plan)
         plan->holds_back = true;
 }
 
-/* For a query of ours with at most four values, in text. */
-static void send_texts(pqbi_plan *plan, pqbi_request request, pqbi_purpose purpose)
-{
-    int lengths[4] = {0};
-
-    for (int n = 0; n < request.count; n++)
-        lengths[n] = request.values[n] != NULL ? (int)strlen(request.values[n]) : 0;
-    request.lengths = lengths;
-    pqbi_send_cached(plan, request, purpose,
-                     purpose.role == PQBI_FOR_CONVERSIONS ? PQBI_REUSE_IF_SEEN : PQBI_REUSE_LATER);
-}
-
 /* ---- Questions ---- */
 
 /* If it does not parse, the statement would have failed in the same way. */
@@ -113,8 +101,8 @@ void pqbi_learn(pqbi_plan *plan, const pqbi_ties *ties)
     pqbi_write_key(&table, &columns, carrier);
     const char *const values[] = {table.bytes, columns.bytes};
     if (!table.failed && !columns.failed)
-        send_texts(plan, (pqbi_request){pqbi_key_sql, 2, types, .values = values},
-                   pqbi_for_next(plan, PQBI_FOR_CONVERSIONS, generation));
+        pqbi_send_cached(plan, (pqbi_request){pqbi_key_sql, 2, types, .values = values},
+                         pqbi_for_next(plan, PQBI_FOR_CONVERSIONS, generation), PQBI_REUSE_IF_SEEN);
     pqbi_buffer_free(&table);
     pqbi_buffer_free(&columns);
 }
@@ -155,8 +143,9 @@ void pqbi_check_counts(pqbi_plan *plan)
                                   numbered(rooms[2], "", (uint64_t)carrying->least),
                                   numbered(rooms[3], "", (uint64_t)carrying->most)};
     carrying->counts = 0;
-    send_texts(plan, (pqbi_request){pqbi_check_counts_sql, 4, types, .values = values},
-               (pqbi_purpose){PQBI_FOR_COUNT_CHECK, .position = plan->next - 1, .count = 1});
+    pqbi_send_cached(plan, (pqbi_request){pqbi_check_counts_sql, 4, types, .values = values},
+                     (pqbi_purpose){PQBI_FOR_COUNT_CHECK, .position = plan->next - 1, .count = 1},
+                     PQBI_REUSE_LATER);
 }
 
 /*
@@ -311,7 +300,8 @@ static void send_checks(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_varia
         const char *const values[] = {plan->planner->values[value], tokens[0], tokens[1]};
         const size_t check = variant->value_checks[n++];
         if (check > 0 && source->carriage.checked_as != carrier->types[value])
-            send_texts(plan, (pqbi_request){sql + check, 3, types, .values = values}, purpose);
+            pqbi_send_cached(plan, (pqbi_request){sql + check, 3, types, .values = values}, purpose,
+                             PQBI_REUSE_LATER);
         source->carriage.checked_as = carrier->types[value];
     }
 }

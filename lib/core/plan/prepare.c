@@ -14,10 +14,10 @@ enum {
     /* About what the server keeps, in bytes. */
     WEIGHT_OF_A_BYTE = 16,
     WEIGHT_OF_A_VALUE = 100,
-    /* What it may keep, for each statement of PQB_OPT_CACHE_SIZE, or for so many. */
+    /* What it may keep for one statement; and for each of PQB_OPT_CACHE_SIZE, or of so many. */
+    HEAVIEST = 128 * 1024,
+    ALLOWANCE = 32 * 1024,
     LEAST_ALLOWED = 256,
-    LIGHT_ALLOWANCE = 32 * 1024,
-    HEAVY_ALLOWANCE = 2 * 1024,
     /* The server makes five plans before it keeps one. */
     USES_THAT_REPAY_A_NAME = 8
 };
@@ -64,8 +64,8 @@ static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *ent
     const bool is_quiet = plan->planner->closes_quietly;
     char sql[sizeof "DEALLOCATE " + PQBI_STATEMENT_NAME_SIZE];
 
-    if (entry == NULL || !is_there(plan->session, entry) ||
-        plan->transaction.state == PQBI_TX_FAILED || (!is_quiet && !can_deallocate(plan)))
+    if (!is_there(plan->session, entry) || plan->transaction.state == PQBI_TX_FAILED ||
+        (!is_quiet && !can_deallocate(plan)))
         return false;
     if (!is_quiet)
         pqbi_open_savepoint(plan);
@@ -76,35 +76,36 @@ static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *ent
     return true;
 }
 
+static pqbi_cached *least_used(const pqbi_cache *cache)
+{
+    return PQBI_CONTAINER(cache->live.previous, pqbi_cached, node);
+}
+
 static void close_retired(pqbi_plan *plan, const pqbi_step *step, size_t capacity)
 {
     pqbi_cache *const cache = &plan->session->cache;
 
     while (cache->live_count > capacity)
-        pqbi_cache_retire(cache, pqbi_cache_least_used(cache, 0));
+        pqbi_cache_retire(cache, least_used(cache));
     while (!pqbi_list_is_empty(&cache->retired) &&
            close_entry(plan, step, PQBI_CONTAINER(cache->retired.next, pqbi_cached, node)))
         continue;
 }
 
-/* Whether a statement of this weight fits. If not, *victim is what may go for it, or NULL. */
-static bool fits(const pqbi_plan *plan, size_t weight, pqbi_cached **victim)
+/* Closes the statements that were used least lately, until one of this weight fits. */
+static bool make_room(pqbi_plan *plan, const pqbi_step *step, size_t weight)
 {
     const pqbi_cache *const cache = &plan->session->cache;
     const uint64_t capacity = (uint64_t)plan->option[PQB_OPT_CACHE_SIZE];
-    const bool heavy = pqbi_is_heavy(weight);
-    const uint64_t allowance = (capacity > LEAST_ALLOWED ? capacity : LEAST_ALLOWED) *
-                               (heavy ? HEAVY_ALLOWANCE : LIGHT_ALLOWANCE);
-    const bool too_heavy = weight > 0 && cache->weight[heavy] + weight > allowance;
+    const uint64_t allowance = (capacity > LEAST_ALLOWED ? capacity : LEAST_ALLOWED) * ALLOWANCE;
 
-    if (!too_heavy && cache->size < capacity)
-        return true;
-    *victim = pqbi_cache_least_used(cache, too_heavy ? weight : 0);
     /* A batch with more statements than the cache holds would evict each before its reuse. */
-    if (cache->size > capacity || weight > allowance ||
-        (*victim != NULL && (*victim)->used_by == plan->sequence))
-        *victim = NULL;
-    return false;
+    while (cache->size >= capacity || cache->weight + weight > allowance)
+        if (cache->size > capacity || cache->live_count == 0 ||
+            least_used(cache)->used_by == plan->sequence ||
+            !close_entry(plan, step, least_used(cache)))
+            return false;
+    return true;
 }
 
 static const char *role_of(const pqbi_plan *plan)
@@ -161,17 +162,27 @@ static void prepare_check(pqbi_plan *plan, const pqbi_step *step, const pqbi_for
     pqbi_buffer_free(&sql);
 }
 
+#define IS " OPERATOR(pg_catalog.=) "
+
+/* Whether $1 names tables only in the first schema. Any word not behind a dot may name one. */
+static const char first_schema_sql[] =
+    "SELECT pg_catalog.split_part(" PQBI_PATH_SQL ", ',', 1)" IS
+    "pg_catalog.current_schema() AND NOT EXISTS"
+    " (SELECT FROM pg_catalog.regexp_matches($1, '(?<![.[:alnum:]_\"])(\"[^\"]+\"|[[:alnum:]_]+)', "
+    "'g') w"
+    " WHERE (SELECT n.nspname FROM pg_catalog.pg_class c, pg_catalog.pg_namespace n"
+    " WHERE c.oid" IS "pg_catalog.to_regclass(w[1])::pg_catalog.oid AND n.oid" IS
+    "c.relnamespace)" IS "ANY ((pg_catalog.current_schemas(false))[2:]))";
+
 static void ask_about_path(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
                            pqbi_cached *entry)
 {
     pqbi_cache *const cache = &plan->session->cache;
     pqbi_step question = *step;
-    const int length = (int)form->sql_length;
 
     question.purpose.number = cache->path == PQBI_PATH_SEVERAL;
     if (cache->path == PQBI_PATH_SEVERAL) {
-        question.request =
-            (pqbi_request){pqbi_first_schema_sql, 1, .values = &form->sql, .lengths = &length};
+        question.request = (pqbi_request){first_schema_sql, 1, .values = &form->sql};
     } else if (cache->path == PQBI_PATH_UNASKED) {
         question.request = (pqbi_request){.sql = "SELECT " PQBI_HAS_ONE_SCHEMA_SQL};
         cache->path = PQBI_PATH_ASKED;
@@ -222,11 +233,10 @@ static bool repays_name_for_one_batch(const pqbi_plan *plan, const pqbi_step *st
 static pqbi_cached *admit(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
                           size_t weight)
 {
-    for (pqbi_cached *victim = NULL; !fits(plan, weight, &victim);)
-        if (!close_entry(plan, step, victim))
-            return NULL;
+    pqbi_cached *const entry = make_room(plan, step, weight)
+                                   ? pqbi_cache_admit(&plan->session->cache, form, weight)
+                                   : NULL;
 
-    pqbi_cached *const entry = pqbi_cache_admit(&plan->session->cache, form, weight);
     if (entry != NULL) {
         send_parse(plan, step, entry, step->request);
         plan->planner->counter[PQB_COUNT_PREPARES]++;
@@ -240,8 +250,7 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
 {
     const size_t weight =
         form->sql_length * WEIGHT_OF_A_BYTE + form->value_count * WEIGHT_OF_A_VALUE;
-    pqbi_cached *victim = NULL;
-    if (!fits(plan, weight, &victim) && victim == NULL)
+    if (weight > HEAVIEST || !make_room(plan, step, weight))
         return NULL;
 
     pqbi_buffer check = {0};

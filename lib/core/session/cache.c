@@ -50,7 +50,7 @@ bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash)
 static void count_in(pqbi_cache *cache, const pqbi_cached *entry)
 {
     cache->size += !entry->is_check;
-    cache->weight[pqbi_is_heavy(entry->weight)] += entry->weight;
+    cache->weight += entry->weight;
 }
 
 static void admit(pqbi_cache *cache, pqbi_cached *entry, size_t weight)
@@ -90,22 +90,11 @@ pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_
     return owner->check;
 }
 
-pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache, size_t weight)
-{
-    for (pqbi_list *link = cache->live.previous; link != &cache->live; link = link->previous) {
-        pqbi_cached *const entry = entry_at(link);
-        if (weight == 0 ||
-            (entry->weight > 0 && pqbi_is_heavy(entry->weight) == pqbi_is_heavy(weight)))
-            return entry;
-    }
-    return NULL;
-}
-
 static void move(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
 {
     if (entry->state == PQBI_LIVE || entry->state == PQBI_RETIRED) {
         cache->size -= !entry->is_check;
-        cache->weight[pqbi_is_heavy(entry->weight)] -= entry->weight;
+        cache->weight -= entry->weight;
     }
     pqbi_list_remove(&entry->node);
 
@@ -185,30 +174,4 @@ void pqbi_cached_release(pqbi_cached *entry)
 {
     if (--entry->holds == 0 && entry->state == PQBI_GONE)
         free(entry);
-}
-
-#define IS " OPERATOR(pg_catalog.=) "
-
-/* Any word that does not follow a dot may name a table. */
-const char pqbi_first_schema_sql[] =
-    "SELECT pg_catalog.split_part(" PQBI_PATH_SQL ", ',', 1)" IS
-    "pg_catalog.current_schema() AND NOT EXISTS"
-    " (SELECT FROM pg_catalog.regexp_matches($1, '(?<![.[:alnum:]_\"])(\"[^\"]+\"|[[:alnum:]_]+)', "
-    "'g') w"
-    " WHERE (SELECT n.nspname FROM pg_catalog.pg_class c, pg_catalog.pg_namespace n"
-    " WHERE c.oid" IS "pg_catalog.to_regclass(w[1])::pg_catalog.oid AND n.oid" IS
-    "c.relnamespace)" IS "ANY ((pg_catalog.current_schemas(false))[2:]))";
-
-void pqbi_cache_note_path(pqbi_cache *cache, pqbi_cached *entry, bool is_about_entry,
-                          const PGresult *answer)
-{
-    const bool holds = PQntuples(answer) == 1 && strcmp(PQgetvalue(answer, 0, 0), "t") == 0;
-
-    /* The entry is retired if the path has changed since. */
-    if (entry->state != PQBI_LIVE)
-        return;
-    if (is_about_entry)
-        entry->tables = holds ? PQBI_TABLES_COME_FIRST : PQBI_TABLES_CAN_BE_HIDDEN;
-    else
-        cache->path = holds ? PQBI_PATH_ONE_SCHEMA : PQBI_PATH_SEVERAL;
 }

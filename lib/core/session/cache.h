@@ -12,12 +12,6 @@
 
 enum { PQBI_STATEMENT_NAME_SIZE = 48, PQBI_SIGHTINGS = 512 };
 
-/* Heavy statements have an allowance of their own, so that they push no others out. */
-static inline bool pqbi_is_heavy(size_t weight)
-{
-    return weight > (size_t)128 * 1024;
-}
-
 typedef enum { PQBI_LIVE, PQBI_RETIRED, PQBI_CLOSING, PQBI_GONE } pqbi_cached_state;
 
 /*
@@ -72,8 +66,8 @@ typedef struct pqbi_cache {
     pqbi_list retired;
     pqbi_path path; /* for the live entries */
     size_t live_count;
-    size_t size;      /* live and retired: what the server holds */
-    size_t weight[2]; /* of those: the light ones, and the heavy ones */
+    size_t size;   /* live and retired: what the server holds */
+    size_t weight; /* of those */
     /* Names are random, so that behind a pooler no client can run another's statement. */
     uint64_t name_prefix;
     uint64_t names_given;
@@ -91,8 +85,6 @@ bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash);
 pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_form *form, size_t weight);
 /* A new check for a live entry that has none, or NULL if memory ran out. */
 pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_t weight);
-/* Among the caller's statements that share an allowance with this weight; or among all, for 0. */
-pqbi_cached *pqbi_cache_least_used(const pqbi_cache *cache, size_t weight);
 
 void pqbi_cache_set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state);
 /* If it is live. */
@@ -115,11 +107,6 @@ bool pqbi_cached_reads_alike(const pqbi_cached *entry, const pqbi_request *reque
     "pg_catalog.replace(pg_catalog.replace(pg_catalog.current_setting('search_path'), '\"', ''),"  \
     " '$user, ', '')"
 #define PQBI_HAS_ONE_SCHEMA_SQL PQBI_PATH_SQL " OPERATOR(pg_catalog.=) pg_catalog.current_schema()"
-/* Whether the text $1 names tables only in the first schema. */
-extern const char pqbi_first_schema_sql[];
-/* The answer to either question, which was asked as the entry was prepared. */
-void pqbi_cache_note_path(pqbi_cache *cache, pqbi_cached *entry, bool is_about_entry,
-                          const PGresult *answer);
 
 /* Ends a hold, and frees an entry that is gone. */
 void pqbi_cached_release(pqbi_cached *entry);
