@@ -11,22 +11,15 @@ static pqbi_position end_of_runs(const pqbi_plan *plan)
     return joins != NULL && joins[plan->next] ? pqbi_unit_end(plan) : plan->batch->count;
 }
 
-/* The leading statements that are to merge in a wide form, or 0. So many are alike in their types.
- */
+/* How many of the statements are to merge in a wide form, or 0. The first so many have one form. */
 static size_t count_mixed(pqbi_plan *plan, const pqbi_run *rest, size_t alike)
 {
-    pqbi_form *const wide = &plan->merging.wide_form;
-
-    if (plan->next < plan->merging.exact_end)
-        return 0;
-    if (pqbi_is_in_stretch(plan))
-        return pqbi_count_form_set(&plan->session->stretch, rest, wide);
-    if (alike == rest->count ||
+    if (plan->next < plan->merging.exact_end || alike == rest->count ||
         !pqbi_differ_only_in_types(pqbi_form_at(plan->batch, plan->next),
                                    pqbi_form_at(plan->batch, plan->next + alike)))
         return 0;
 
-    const size_t mixed = pqbi_count_mixed(plan->batch, rest, wide);
+    const size_t mixed = pqbi_count_mixed(plan->batch, rest, &plan->merging.wide_form);
     return mixed > alike ? mixed : 0;
 }
 

@@ -151,19 +151,6 @@ bool pqbi_types_show(const pqbi_stretch *stretch, const pqbi_form_set *form_set)
     return false;
 }
 
-size_t pqbi_count_form_set(const pqbi_stretch *stretch, const pqbi_run *run, pqbi_form *wide)
-{
-    const uint8_t own = stretch->notes[pqbi_run_at(run, 0)->form].form_set;
-    size_t count = 0;
-
-    if (!is_mixed(stretch, &stretch->form_sets[own - 1]))
-        return 0;
-    *wide = stretch->form_sets[own - 1].wide;
-    while (count < run->count && stretch->notes[pqbi_run_at(run, count)->form].form_set == own)
-        count++;
-    return count;
-}
-
 /* ---- Its gain ---- */
 
 static size_t gain_of_run(const pqbi_form_set *form_set, size_t length)

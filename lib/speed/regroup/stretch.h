@@ -73,8 +73,6 @@ void pqbi_stretch_free(pqbi_stretch *stretch);
 void pqbi_find_stretch(pqbi_stretch *stretch, pqbi_position first, size_t longest);
 /* The facts of a wide form hold for its form set only if the statements' own types cannot show. */
 bool pqbi_types_show(const pqbi_stretch *stretch, const pqbi_form_set *form_set);
-/* As pqbi_count_mixed, for a run in the new order. 0 if its first form set has one form. */
-size_t pqbi_count_form_set(const pqbi_stretch *stretch, const pqbi_run *run, pqbi_form *wide);
 /* If each form set were one run that merged. least is PQB_OPT_MERGE_LEAST. */
 bool pqbi_might_repay(pqbi_stretch *stretch, size_t least);
 /* As it is sorted. A form set with no chunk pays for a guard. */
