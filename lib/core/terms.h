@@ -65,9 +65,8 @@ typedef struct pqbi_asides {
      * It runs however the batch ends, after a ROLLBACK if need be. Nothing is sent behind it until
      * it has succeeded, and if it cannot, the connection is given up.
      */
-    const pqbi_request *reset;
+    const pqbi_prelude_step *reset; /* whose answers are not kept */
     size_t reset_count;
-    size_t prepared_count;              /* its first so many, where the route allows it */
     const struct pqbi_asides *fallback; /* whose reset is tried if this one fails; or NULL */
     /* The role that the batch takes with no trait to show it; NULL or empty for none. */
     const char *role;

@@ -32,7 +32,7 @@ static void reset_each_transaction(pqbi_connection *connection)
 
     *asides = connection->session.reset;
     asides->may_stay_open = true;
-    pqbi_add_to_prelude(connection, pqbi_forget_sequences, PQBI_STEP_ONCE);
+    pqbi_add_to_prelude(connection, pqbi_forget_sequences.request, PQBI_STEP_ONCE);
     pqbi_set_usual_asides(connection->conn, asides);
 }
 

@@ -33,8 +33,7 @@ const pqbi_prelude_step *pqbi_add_role_to_prelude(pqbi_connection *connection)
     static const Oid inferred = 0;
 
     connection->role = connection->send.tenant.role;
-    connection->role_length = (int)strlen(connection->role);
-    if (connection->role_length == 0)
+    if (*connection->role == '\0')
         return NULL;
     return pqbi_add_to_prelude(
         connection,
@@ -42,8 +41,7 @@ const pqbi_prelude_step *pqbi_add_role_to_prelude(pqbi_connection *connection)
                               "'role', $1, true), pg_catalog.current_schemas(false) FOR UPDATE",
                        .count = 1,
                        .types = &inferred,
-                       .values = &connection->role,
-                       .lengths = &connection->role_length},
+                       .values = &connection->role},
         PQBI_STEP_PREPARED);
 }
 

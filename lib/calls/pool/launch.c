@@ -92,7 +92,7 @@ static void queue_under_resets(pqbi_connection *connection)
     pqbi_pool_send *const send = &connection->send;
 
     if (session->has_drawn || send->route.may_change_server || !send->is_lone)
-        pqbi_add_to_prelude(connection, pqbi_forget_sequences, PQBI_STEP_ONCE);
+        pqbi_add_to_prelude(connection, pqbi_forget_sequences.request, PQBI_STEP_ONCE);
     pqbi_note_reset(session);
     send->asides.parses_afresh = true;
 

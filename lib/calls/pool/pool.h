@@ -213,8 +213,7 @@ struct pqbi_connection {
 
     pqbi_pool_send send;
     const char *role; /* as the value of a step */
-    int role_length;
-    pqb_batch own; /* the shared transaction, or the questions */
+    pqb_batch own;    /* the shared transaction, or the questions */
     pqbi_pool_request *members[PQBI_MOST_MEMBERS];
     pqbi_pool_guard guards[PQBI_MOST_GUARDS];
     pqbi_prelude_step prelude[PQBI_MOST_GUARDS + 2];

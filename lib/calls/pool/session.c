@@ -17,7 +17,7 @@
     " pg_catalog.set_config('statement_timeout', $2, " is_local ") FOR UPDATE"
 
 const char pqbi_local_limits_sql[] = LIMITS_SQL("true");
-const pqbi_request pqbi_forget_sequences = {.sql = "DISCARD SEQUENCES"};
+const pqbi_prelude_step pqbi_forget_sequences = {.request.sql = "DISCARD SEQUENCES"};
 
 static int shorter(int own_ms, int ms)
 {
@@ -37,15 +37,12 @@ pqbi_request pqbi_set_limits(pqbi_pool_session *session, pqbi_limits limits)
 
     session->limits = limits;
     for (size_t n = 0; n < 2; n++) {
-        session->limit_lengths[n] = snprintf(session->limit_texts[n], PQBI_LIMIT_TEXT_SIZE, "%d",
-                                             n == 0 ? in_force.lock_ms : in_force.time_ms);
+        (void)snprintf(session->limit_texts[n], PQBI_LIMIT_TEXT_SIZE, "%d",
+                       n == 0 ? in_force.lock_ms : in_force.time_ms);
         session->limit_values[n] = session->limit_texts[n];
     }
-    return (pqbi_request){.sql = LIMITS_SQL("false"),
-                          .count = 2,
-                          .types = inferred,
-                          .values = session->limit_values,
-                          .lengths = session->limit_lengths};
+    return (pqbi_request){
+        .sql = LIMITS_SQL("false"), .count = 2, .types = inferred, .values = session->limit_values};
 }
 
 pqbi_asides pqbi_clear_session(pqbi_pool_session *session, bool must_ask)
@@ -53,7 +50,8 @@ pqbi_asides pqbi_clear_session(pqbi_pool_session *session, bool must_ask)
     size_t count = 0;
 
     if (pqbi_has_limits(session->limits))
-        session->clearing[count++] = pqbi_set_limits(session, (pqbi_limits){0});
+        session->clearing[count++] =
+            (pqbi_prelude_step){.request = pqbi_set_limits(session, (pqbi_limits){0})};
     if (session->has_drawn || must_ask)
         session->clearing[count++] = pqbi_forget_sequences;
     session->has_drawn = false;
@@ -143,7 +141,7 @@ static bool is_run_again(const pqb_batch *setup, size_t i, bool may_have_tempora
 }
 
 /* Adds the setup's statements that prepare, or the others. False if memory ran out. */
-static bool add_setup(pqbi_pool_session *session, pqbi_request *requests, size_t *count,
+static bool add_setup(pqbi_pool_session *session, pqbi_prelude_step *steps, size_t *count,
                       bool that_prepare)
 {
     const pqb_batch *const setup = &session->setup;
@@ -157,65 +155,51 @@ static bool add_setup(pqbi_pool_session *session, pqbi_request *requests, size_t
             !is_run_again(setup, i, may_have_temporary))
             continue;
         session->can_reset &= !pqbi_is_copy(pqbi_form_of(setup, i));
-        if (!copy_request(&session->memory, &requests[(*count)++], setup, i))
+        if (!copy_request(&session->memory, &steps[(*count)++].request, setup, i))
             return false;
     }
     return true;
 }
 
-/* A block would keep a read-only session from making its tables. False if memory ran out. */
-static bool write_reset_as_prelude(pqbi_pool_session *session)
-{
-    const pqbi_asides *const reset = &session->reset;
-    pqbi_prelude_step *const steps =
-        pqbi_arena_allocate(&session->memory, reset->reset_count * sizeof *steps);
-
-    for (size_t n = 0; steps != NULL && n < reset->reset_count; n++)
-        steps[n] = (pqbi_prelude_step){.request = reset->reset[n],
-                                       .kind = n < reset->prepared_count ? PQBI_STEP_PREPARED
-                                                                         : PQBI_STEP_ONCE};
-    if (steps != NULL && session->can_reset && !session->has_temporary)
-        session->reset_as_prelude = (pqbi_asides){
-            .prelude = steps, .prelude_count = reset->reset_count, .parses_afresh = true};
-    return steps != NULL;
-}
-
 /* False if memory ran out. */
 static bool write_reset(pqbi_pool_session *session, bool is_pooled)
 {
-    pqbi_request *const requests = pqbi_arena_allocate(
-        &session->memory, (DISCARDS + session->setup.count + MOST_ADDED) * sizeof *requests);
+    const size_t size = (DISCARDS + session->setup.count + MOST_ADDED) * sizeof(pqbi_prelude_step);
+    pqbi_prelude_step *const steps = pqbi_arena_allocate(&session->memory, size);
     char *const counting = pqbi_arena_allocate(&session->memory, COUNTING_SIZE);
     const size_t first = is_pooled ? 0 : 1;
     size_t count = first;
 
-    if (requests == NULL || counting == NULL)
+    if (steps == NULL || counting == NULL)
         return false;
+    memset(steps, 0, size);
     session->can_reset = !session->hook_ran_commands && session->setup.reference_count == 0;
     (void)snprintf(counting, COUNTING_SIZE, COUNT_PREPARED_SQL, session->prepared);
-    requests[0] = (pqbi_request){.sql = counting};
+    steps[0] = (pqbi_prelude_step){{.sql = counting}, .kind = PQBI_STEP_PREPARED};
     for (size_t n = 0; n < DISCARDS; n++)
-        requests[count++] = (pqbi_request){.sql = discards[n]};
+        steps[count++] = (pqbi_prelude_step){{.sql = discards[n]}, .kind = PQBI_STEP_PREPARED};
     if (is_pooled && session->may_run_code)
-        requests[count++] = (pqbi_request){.sql = drop_prepared_sql};
+        steps[count++].request.sql = drop_prepared_sql;
     /* This transaction began under the former settings, and may be too read-only to make a table.
      */
     if (session->has_temporary) {
-        requests[count++] = (pqbi_request){.sql = "BEGIN"};
-        requests[count++] = (pqbi_request){.sql = "COMMIT"};
+        steps[count++].request.sql = "BEGIN";
+        steps[count++].request.sql = "COMMIT";
     }
-    if (!add_setup(session, requests, &count, false))
+    if (!add_setup(session, steps, &count, false))
         return false;
-    session->reset = (pqbi_asides){.reset = requests,
+    session->reset = (pqbi_asides){.reset = steps,
                                    .reset_count = count,
-                                   .prepared_count = first + DISCARDS,
                                    .fallback = is_pooled ? NULL : &session->thorough_reset};
 
-    requests[count++] = (pqbi_request){.sql = "DEALLOCATE ALL"};
-    const bool is_whole = add_setup(session, requests, &count, true);
-    session->thorough_reset =
-        (pqbi_asides){.reset = requests + first, .reset_count = count - first};
-    return is_whole && write_reset_as_prelude(session);
+    steps[count++].request.sql = "DEALLOCATE ALL";
+    const bool is_whole = add_setup(session, steps, &count, true);
+    session->thorough_reset = (pqbi_asides){.reset = steps + first, .reset_count = count - first};
+    /* A block would keep a read-only session from making its tables. */
+    if (session->can_reset && !session->has_temporary)
+        session->reset_as_prelude = (pqbi_asides){
+            .prelude = steps, .prelude_count = session->reset.reset_count, .parses_afresh = true};
+    return is_whole;
 }
 
 /* ---- The setup ---- */

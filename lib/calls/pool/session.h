@@ -46,13 +46,12 @@ typedef struct pqbi_pool_session {
 
     char limit_texts[2][PQBI_LIMIT_TEXT_SIZE];
     const char *limit_values[2];
-    int limit_lengths[2];
-    pqbi_request clearing[2];
+    pqbi_prelude_step clearing[2];
 } pqbi_pool_session;
 
 /* Its values are both limits, which last for the transaction. */
 extern const char pqbi_local_limits_sql[];
-extern const pqbi_request pqbi_forget_sequences;
+extern const pqbi_prelude_step pqbi_forget_sequences;
 
 /* The shorter of the pool's limits and the session's own. */
 pqbi_limits pqbi_limits_in_force(const pqbi_pool_session *session, pqbi_limits limits);

@@ -8,10 +8,11 @@ static pqbi_purpose for_aside(pqbi_aside aside, pqbi_position position, size_t n
                           .position = position, .count = 1};
 }
 
-static void send_step(pqbi_plan *plan, size_t n, pqbi_position position)
+static void send_step(pqbi_plan *plan, pqbi_aside aside, pqbi_position position, size_t n)
 {
-    const pqbi_prelude_step *const step = &plan->asides.prelude[n];
-    const pqbi_purpose purpose = for_aside(PQBI_IN_PRELUDE, position, n);
+    const pqbi_prelude_step *const step =
+        aside == PQBI_IN_RESET ? &plan->asides.reset[n] : &plan->asides.prelude[n];
+    const pqbi_purpose purpose = for_aside(aside, position, n);
 
     if (step->kind == PQBI_STEP_PREPARED)
         pqbi_send_cached(plan, step->request, purpose, PQBI_REUSE_LATER);
@@ -24,7 +25,7 @@ static void send_step(pqbi_plan *plan, size_t n, pqbi_position position)
 void pqbi_send_checks(pqbi_plan *plan)
 {
     for (size_t n = 0; n < plan->asides.check_count; n++)
-        send_step(plan, plan->asides.prelude_count + n, plan->next - 1);
+        send_step(plan, PQBI_IN_PRELUDE, plan->next - 1, plan->asides.prelude_count + n);
 }
 
 void pqbi_send_prelude(pqbi_plan *plan)
@@ -38,7 +39,7 @@ void pqbi_send_prelude(pqbi_plan *plan)
         pqbi_send_sql(plan, PQBI_FOR_EFFECT, PQBI_IDLE_SQL, purpose);
 
     for (size_t n = 0; n < plan->asides.prelude_count; n++)
-        send_step(plan, n, plan->next);
+        send_step(plan, PQBI_IN_PRELUDE, plan->next, n);
     pqbi_send_sql(plan, PQBI_FOR_COMMIT, "COMMIT", purpose);
     plan->avoids_old |= plan->asides.parses_afresh;
     plan->session->epoch++;
@@ -47,13 +48,8 @@ void pqbi_send_prelude(pqbi_plan *plan)
 
 void pqbi_plan_reset(pqbi_plan *plan)
 {
-    for (size_t n = 0; n < plan->asides.reset_count; n++) {
-        const pqbi_purpose purpose = for_aside(PQBI_IN_RESET, PQBI_NO_POSITION, n);
-        if (n < plan->asides.prepared_count)
-            pqbi_send_cached(plan, plan->asides.reset[n], purpose, PQBI_REUSE_LATER);
-        else
-            pqbi_send_query(plan, plan->asides.reset[n], purpose);
-    }
+    for (size_t n = 0; n < plan->asides.reset_count; n++)
+        send_step(plan, PQBI_IN_RESET, PQBI_NO_POSITION, n);
     pqbi_send_own(plan, PQBI_FOR_SYNC, for_aside(PQBI_IN_RESET, PQBI_NO_POSITION, 0));
     plan->session->merger.knows_timeout = false;
 }
