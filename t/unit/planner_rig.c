@@ -175,8 +175,8 @@ static void fill(rig *r, unsigned flags, const char *script)
 void rig_start(rig *r, unsigned flags, const char *script, pqbi_tx tx, bool followed)
 {
     fill(r, flags, script);
-    CHECK(pqbi_plan_init(&r->plan, &r->planner, r->batch, ++r->sequence,
-                         &(pqbi_terms){.sequel = followed ? PQBI_SEQUEL_ANY : PQBI_SEQUEL_NONE}));
+    pqbi_plan_init(&r->plan, &r->planner, r->batch, ++r->sequence,
+                   &(pqbi_terms){.sequel = followed ? PQBI_SEQUEL_ANY : PQBI_SEQUEL_NONE});
     pqbi_plan_start(&r->plan, tx);
     pqbi_plan_probe_route(&r->plan);
 }
@@ -184,8 +184,8 @@ void rig_start(rig *r, unsigned flags, const char *script, pqbi_tx tx, bool foll
 void rig_start_open_ended(rig *r, const char *script)
 {
     fill(r, 0, script);
-    CHECK(pqbi_plan_init(&r->plan, &r->planner, r->batch, ++r->sequence,
-                         &(pqbi_terms){.sequel = PQBI_SEQUEL_DEPENDENT}));
+    pqbi_plan_init(&r->plan, &r->planner, r->batch, ++r->sequence,
+                   &(pqbi_terms){.sequel = PQBI_SEQUEL_DEPENDENT});
     pqbi_plan_start(&r->plan, PQBI_TX_IDLE);
 }
 

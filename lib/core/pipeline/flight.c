@@ -89,12 +89,10 @@ pqbi_flight *pqbi_flight_new(pqb_conn *conn, pqb_batch *batch, const pqbi_terms 
         pqbi_batch_init(batch, 0);
         flight->kind = PQBI_FLIGHT_ROLLBACK;
     }
-    bool is_ready = pqbi_plan_init(&flight->plan, &conn->planner, batch, conn->sequence + 1, terms);
-    if (is_ready && flight->plan.survey.savepoints > 0) {
-        flight->ledger.savepoints = calloc(flight->plan.survey.savepoints, sizeof(pqbi_savepoint));
-        is_ready = flight->ledger.savepoints != NULL;
-    }
-    if (!is_ready) {
+    pqbi_plan_init(&flight->plan, &conn->planner, batch, conn->sequence + 1, terms);
+    const size_t savepoints = flight->plan.survey.savepoints;
+    flight->ledger.savepoints = savepoints > 0 ? calloc(savepoints, sizeof(pqbi_savepoint)) : NULL;
+    if (savepoints > 0 && flight->ledger.savepoints == NULL) {
         free(flight);
         return NULL;
     }

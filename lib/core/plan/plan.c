@@ -1,49 +1,12 @@
 /* The calls by which the pipeline starts a plan, steers it, and starts it again. */
 #include "core/plan/internal.h"
 
-#include <stdlib.h>
-
-enum { SCRATCH_TO_KEEP = 64 * 1024 };
-
-static bool make_room(pqbi_planner *planner, size_t values)
-{
-    if (values < planner->value_capacity)
-        return true;
-
-    const size_t capacity = values + 16;
-    const char **const pointers =
-        malloc(capacity * (sizeof(char *) + 2 * sizeof(int) + sizeof *planner->rooms));
-    if (pointers == NULL)
-        return false;
-    free((void *)planner->values);
-    planner->values = pointers;
-    planner->lengths = (void *)(pointers + capacity);
-    planner->formats = planner->lengths + capacity;
-    planner->rooms = (void *)(planner->formats + capacity);
-    planner->value_capacity = capacity;
-    return true;
-}
-
-void pqbi_planner_trim(pqbi_planner *planner)
-{
-    if (planner->terminated.capacity > SCRATCH_TO_KEEP)
-        pqbi_buffer_free(&planner->terminated);
-}
-
-void pqbi_planner_free(pqbi_planner *planner)
-{
-    free((void *)planner->values);
-    pqbi_buffer_free(&planner->terminated);
-}
-
 static pqbi_survey survey(const pqb_batch *batch)
 {
     pqbi_survey found = {.all_plain = true, .repeatable = !batch->has_callbacks};
 
     for (size_t n = 0; n < batch->forms.count; n++) {
         const pqbi_form *const form = &batch->forms.items[n];
-        if (form->value_count > found.most_values)
-            found.most_values = form->value_count;
         if (form->what.kind == PQBI_SQL_SAVEPOINT)
             found.savepoints += form->uses;
         found.has_control |= pqbi_sql_is_control(form->what.kind);
@@ -52,21 +15,16 @@ static pqbi_survey survey(const pqb_batch *batch)
         found.all_plain &= form->what.kind == PQBI_SQL_PLAIN;
         found.repeatable &= !(form->what.traits & PQBI_SQL_UNREPEATABLE);
     }
-    for (size_t n = 0; n < batch->written.count; n++)
-        if (batch->written.items[n].value_count > found.most_values)
-            found.most_values = batch->written.items[n].value_count;
     return found;
 }
 
-bool pqbi_plan_init(pqbi_plan *plan, pqbi_planner *planner, pqb_batch *batch, uint64_t sequence,
+void pqbi_plan_init(pqbi_plan *plan, pqbi_planner *planner, pqb_batch *batch, uint64_t sequence,
                     const pqbi_terms *terms)
 {
     *plan = (pqbi_plan){planner,  planner->session,        planner->option, batch,
                         sequence, .survey = survey(batch), .terms = *terms};
     if (terms->asides != NULL)
         plan->asides = *terms->asides;
-    return make_room(planner, plan->survey.most_values +
-                                  (batch->extra_count > 0 ? PQBI_MOST_ADDED_VALUES : 0));
 }
 
 bool pqbi_plan_can_follow(const pqbi_plan *plan, pqbi_tx tx)

@@ -103,7 +103,6 @@ void pqbi_planner_free(pqbi_planner *planner);
 
 /* What a batch holds, collected once at the seal. */
 typedef struct pqbi_survey {
-    size_t most_values;
     size_t savepoints;
     bool has_control;
     bool all_plain;
@@ -250,8 +249,7 @@ struct pqbi_plan {
     pqbi_purpose unit;
 };
 
-/* Gives the plan a batch. False if memory ran out. */
-bool pqbi_plan_init(pqbi_plan *plan, pqbi_planner *planner, pqb_batch *batch, uint64_t sequence,
+void pqbi_plan_init(pqbi_plan *plan, pqbi_planner *planner, pqb_batch *batch, uint64_t sequence,
                     const pqbi_terms *terms);
 
 /* ---- Sending ---- */

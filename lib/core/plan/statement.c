@@ -1,7 +1,40 @@
 /* Sends one of the caller's statements as it is. */
 #include "core/plan/internal.h"
 
-enum { NEIGHBOURS_SIZE = 4096, STATEMENT_OVERHEAD = 64 };
+#include <stdlib.h>
+
+enum { NEIGHBOURS_SIZE = 4096, STATEMENT_OVERHEAD = 64, SCRATCH_TO_KEEP = 64 * 1024 };
+
+static bool make_room(pqbi_planner *planner, size_t values)
+{
+    if (values < planner->value_capacity)
+        return true;
+
+    const size_t capacity = values + 16;
+    const char **const pointers =
+        malloc(capacity * (sizeof(char *) + 2 * sizeof(int) + sizeof *planner->rooms));
+    if (pointers == NULL)
+        return false;
+    free((void *)planner->values);
+    planner->values = pointers;
+    planner->lengths = (void *)(pointers + capacity);
+    planner->formats = planner->lengths + capacity;
+    planner->rooms = (void *)(planner->formats + capacity);
+    planner->value_capacity = capacity;
+    return true;
+}
+
+void pqbi_planner_trim(pqbi_planner *planner)
+{
+    if (planner->terminated.capacity > SCRATCH_TO_KEEP)
+        pqbi_buffer_free(&planner->terminated);
+}
+
+void pqbi_planner_free(pqbi_planner *planner)
+{
+    free((void *)planner->values);
+    pqbi_buffer_free(&planner->terminated);
+}
 
 /* libpq finds the end of a text by its terminator, which a lent one may lack. */
 static bool terminate_texts(pqbi_planner *planner, const unsigned char *cursor, size_t count,
@@ -148,13 +181,15 @@ void pqbi_send_statement(pqbi_plan *plan)
     pqbi_statement *const statement = pqbi_statement_at(plan->batch, plan->next);
     const pqbi_form *const form = pqbi_written_at(plan->batch, plan->next);
     const bool plain = form->what.kind == PQBI_SQL_PLAIN;
+    const bool has_room = make_room(
+        plan->planner, form->value_count + (statement->extra != 0 ? PQBI_MOST_ADDED_VALUES : 0));
     pqbi_step step = {.request = {form->sql, (int)form->value_count, form->types,
                                   plan->planner->values, plan->planner->lengths, NULL,
                                   form->result_format},
                       .purpose = pqbi_for_next(plan, PQBI_FOR_STATEMENT, 0)};
 
     step.purpose.commits = may_commit(plan, form->what);
-    const size_t size = lay_out(plan->planner, statement, &step.request);
+    const size_t size = has_room ? lay_out(plan->planner, statement, &step.request) : SIZE_MAX;
     if (size == SIZE_MAX) {
         plan->halt = PQBI_HALT_NO_MEMORY;
         return;
