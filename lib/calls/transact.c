@@ -67,7 +67,8 @@ static void send_and_wait(transaction *t, pqb_batch *batch, unsigned parts, cons
     const int deadline_ms = batch->deadline_ms;
     const pqbi_terms terms = {.sequel = PQBI_SEQUEL_NONE,
                               .control_refusal = refusal,
-                              .frame = {PQBI_FRAME_HOLDS | parts, t->flags & PQBI_MODE_FLAGS}};
+                              .frame = PQBI_FRAME_HOLDS | parts,
+                              .frame_modes = t->flags & PQBI_MODE_FLAGS};
 
     batch->flags &= ~(unsigned)(PQB_AUTO_ROLLBACK | PQB_CHAINED);
     batch->deadline_ms = pqbi_deadline_within(&t->tries, deadline_ms);

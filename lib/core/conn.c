@@ -302,16 +302,12 @@ void pqbi_set_in_callback(pqb_conn *conn, bool is_in_callback)
     conn->busy = is_in_callback;
 }
 
-void pqbi_own_user_timeout(pqb_conn *conn)
-{
-    conn->link.owns_user_timeout = true;
-}
-
-void pqbi_share_store(pqb_conn *conn, pqbi_store *store)
+void pqbi_adopt(pqb_conn *conn, pqbi_store *store, bool owns_user_timeout)
 {
     PQBI_ASSERT(conn->session->merger.store == NULL);
     conn->session->merger.store = store;
     conn->session->merger.shares_store = true;
+    conn->link.owns_user_timeout = owns_user_timeout;
 }
 
 void pqbi_save_settings(pqb_conn *conn, pqbi_conn_settings *settings)

@@ -79,11 +79,11 @@ pqbi_holder *pqbi_holder_of(pqb_conn *conn);
 bool pqbi_is_in_callback(const pqb_conn *conn);
 void pqbi_set_in_callback(pqb_conn *conn, bool is_in_callback);
 
-/* A new connection then shares the catalog's answers with others. The store must outlast it. */
-void pqbi_share_store(pqb_conn *conn, pqbi_store *store);
-
-/* The socket's tcp_user_timeout is the library's own, and may be lifted while much is under way. */
-void pqbi_own_user_timeout(pqb_conn *conn);
+/*
+ * For a pool's new connection. It shares the catalog's answers with others, in a store that must
+ * outlast it. A tcp_user_timeout that is the library's own may be lifted while much is under way.
+ */
+void pqbi_adopt(pqb_conn *conn, pqbi_store *store, bool owns_user_timeout);
 
 enum { PQBI_OPTION_END = PQB_OPT_MERGE_SEQUENCES + 1 };
 

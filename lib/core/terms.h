@@ -15,17 +15,12 @@ typedef enum {
                              after an error the server skips them */
 } pqbi_sequel;
 
+/* A frame is a transaction of several batches, which a layer above rolls back if it fails. */
 enum {
     PQBI_FRAME_HOLDS = 1,  /* the batch is a part of such a transaction */
     PQBI_FRAME_OPENS = 2,  /* and takes its BEGIN along */
     PQBI_FRAME_COMMITS = 4 /* or its COMMIT; not for independent statements */
 };
-
-/* A transaction of several batches, which a layer above rolls back if it fails. */
-typedef struct pqbi_frame {
-    unsigned parts;
-    unsigned modes; /* flags */
-} pqbi_frame;
 
 typedef enum {
     PQBI_STEP_ONCE,
@@ -84,7 +79,8 @@ typedef struct pqbi_terms {
     bool tolerant;               /* a failed statement does not stop a chained batch behind it */
     bool takes_misses;           /* a missed row count in a new order needs no second attempt */
     const char *control_refusal; /* why it may have no transaction control, or NULL */
-    pqbi_frame frame;
+    unsigned frame;
+    unsigned frame_modes;      /* flags */
     int64_t deadline;          /* one of the two above, or a time of pqbi_now_ns */
     const pqbi_asides *asides; /* or NULL */
 } pqbi_terms;

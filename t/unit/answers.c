@@ -465,7 +465,7 @@ SCENARIO(sessions_that_share_a_store)
             " AS 'BEGIN INSERT INTO seen SELECT count(*) FROM t; RETURN NULL; END';"
             "CREATE TABLE seen (n int)");
     for (size_t i = 0; i < COUNT_OF(sessions); i++) {
-        pqbi_share_store(sessions[i].conn, store);
+        pqbi_adopt(sessions[i].conn, store, false);
         CHECK_OK(pqb_set_option(sessions[i].conn, PQB_OPT_MERGE_LEAST, 2));
     }
     insert_forty(&sessions[0], "INSERT INTO t VALUES ($1)");

@@ -62,9 +62,7 @@ static pqbi_opening_state start_setup(pqbi_connection *connection, const char **
     connection->conn = pqb_attach(connection->pg);
     if (connection->conn == NULL)
         return PQBI_HAS_FAILED;
-    if (connection->login.has_own_user_timeout)
-        pqbi_own_user_timeout(connection->conn);
-    pqbi_share_store(connection->conn, pool->store);
+    pqbi_adopt(connection->conn, pool->store, connection->login.has_own_user_timeout);
     if (pqbi_setup_start(&connection->session, connection->pg, connection->conn, pool->setup,
                          pool->setup_data))
         return pqbi_setup_advance(&connection->session, connection->conn, why);

@@ -155,7 +155,7 @@ void pqbi_report(pqbi_flight *flight)
         status = pqbi_batch_fail(batch, PQB_E_USAGE,
                                  "the batch left its transaction open, so it was rolled back");
     if (status != PQB_OK && tx == PQBI_TX_FAILED && flight->ledger.opened &&
-        flight->plan.terms.frame.parts == 0)
+        flight->plan.terms.frame == 0)
         pqbi_buffer_text(&batch->message, "\nA failed transaction is open: it needs a ROLLBACK.");
     if (status != PQB_OK && batch->partly_kept)
         pqbi_buffer_text(&batch->message, "\nIt may have committed a part of its work.");

@@ -70,7 +70,7 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
         return pqbi_begin_sql(plan->batch->flags);
     case PQBI_FOR_OPENING:
         pqbi_transaction_begin(&plan->transaction, PQBI_BY_BATCH);
-        return pqbi_begin_sql(plan->terms.frame.modes);
+        return pqbi_begin_sql(plan->terms.frame_modes);
     case PQBI_FOR_COMMIT:
     case PQBI_FOR_ROLLBACK:
         purpose->commits = purpose->role == PQBI_FOR_COMMIT;

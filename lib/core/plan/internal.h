@@ -26,7 +26,7 @@ static inline bool pqbi_has_own_block(const pqbi_plan *plan)
 
 static inline bool pqbi_owes_commit(const pqbi_plan *plan)
 {
-    return pqbi_has_own_block(plan) || (plan->terms.frame.parts & PQBI_FRAME_COMMITS);
+    return pqbi_has_own_block(plan) || (plan->terms.frame & PQBI_FRAME_COMMITS);
 }
 
 static inline bool pqbi_expects_count(const pqb_batch *batch, pqbi_position position)

@@ -5,7 +5,7 @@
 bool pqbi_may_be_undone(const pqbi_plan *plan)
 {
     const pqbi_sql_class first = pqbi_form_at(plan->batch, 0)->what;
-    return plan->batch->count > 1 || (plan->terms.frame.parts & PQBI_FRAME_OPENS) ||
+    return plan->batch->count > 1 || (plan->terms.frame & PQBI_FRAME_OPENS) ||
            pqbi_expects_count(plan->batch, 0) ||
            (first.kind == PQBI_SQL_PLAIN &&
             ((first.access & PQBI_SQL_WRITES) || plan->asides.reset_count > 0));
@@ -30,7 +30,7 @@ void pqbi_keep_on_primary(pqbi_plan *plan)
 void pqbi_check_queries_before_commit(pqbi_plan *plan)
 {
     const bool commits_writes = plan->survey.has_control ||
-                                (plan->terms.frame.parts & PQBI_FRAME_COMMITS) ||
+                                (plan->terms.frame & PQBI_FRAME_COMMITS) ||
                                 (pqbi_has_own_block(plan) && plan->survey.writes);
 
     if (plan->on_primary && commits_writes && plan->session->route.may_split)

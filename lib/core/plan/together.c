@@ -151,7 +151,7 @@ static bool can_commit_after_sync(const pqbi_plan *plan)
 /* False if it must wait for the probe: the caller's BEGIN would draw a warning inside our block. */
 static bool begin_transaction(pqbi_plan *plan)
 {
-    if (plan->terms.frame.parts & PQBI_FRAME_OPENS) {
+    if (plan->terms.frame & PQBI_FRAME_OPENS) {
         pqbi_send_own(plan, PQBI_FOR_OPENING, pqbi_blaming(plan->next));
     } else if (pqbi_needs_block(plan, plan->next)) {
         if (plan->survey.has_control && plan->session->route.kind == PQBI_ROUTE_PROBING &&
