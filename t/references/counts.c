@@ -224,10 +224,17 @@ SCENARIO(a_count_is_that_of_the_tag_under_triggers_views_and_policies)
 
 SCENARIO(counting_does_not_bring_in_a_policy_for_select)
 {
-    static const char *const statements[] = {"UPDATE t SET v = 'x'", "DELETE FROM t RETURNING 1",
-                                             "INSERT INTO t VALUES (4), (5), (6)",
-                                             "DELETE FROM t WHERE current_date > '2000-01-01'",
-                                             "DELETE FROM t USING (SELECT 1 AS n) o WHERE n = 1"};
+    static const char *const statements[] = {
+        "UPDATE t SET v = 'x'",
+        "DELETE FROM t RETURNING 1",
+        "INSERT INTO t VALUES (4), (5), (6)",
+        "DELETE FROM t WHERE current_date > '2000-01-01'",
+        "DELETE FROM t USING (SELECT 1 AS n) o WHERE n = 1",
+        "DELETE FROM t USING (SELECT 1 AS n) o RETURNING n",
+        "DELETE FROM t RETURNING CURRENT_DATE - 1",
+        "DELETE FROM t RETURNING ARRAY[1]",
+        "DELETE FROM t WHERE CURRENT_USER = $1",
+        "DELETE FROM t USING (SELECT CURRENT_USER AS n) o WHERE n = $1"};
     test_session s = open_with_rows(0);
 
     observe(
@@ -239,7 +246,9 @@ SCENARIO(counting_does_not_bring_in_a_policy_for_select)
     test_query(s.pg, "SET ROLE pg_monitor");
     for (size_t n = 0; n < COUNT_OF(statements); n++) {
         test_context("%s", statements[n]);
-        FILL(s.batch, "BEGIN", statements[n]);
+        FILL(s.batch, "BEGIN");
+        pqb_add_params(s.batch, statements[n], strchr(statements[n], '$') != NULL, NULL,
+                       &(const char *){"pg_monitor"}, NULL, NULL, 0);
         pqb_expect(s.batch, 1, 3);
         CHECK_INT(trips_of(&s, PQB_OK), 1);
         CHECK_INT(pqb_affected(s.batch, 1), 3);
