@@ -329,16 +329,24 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
 
 static void update_cache(pqbi_cache *cache, const pqbi_purpose *purpose, bool succeeded)
 {
-    if (purpose->role == PQBI_FOR_PREPARE && succeeded)
-        purpose->entry->confirmed = true;
-    else if (purpose->role == (succeeded ? PQBI_FOR_CLOSE : PQBI_FOR_PREPARE))
-        pqbi_cache_drop(cache, purpose->entry);
-    else if (purpose->role == PQBI_FOR_CLOSE)
-        pqbi_cache_undo_close(cache, purpose->entry);
-    else if (purpose->role == PQBI_FOR_TYPES && !succeeded)
-        pqbi_cache_retire(cache, purpose->entry);
-    else if (purpose->role == PQBI_FOR_PATH && !succeeded && cache->path == PQBI_PATH_ASKED)
+    pqbi_cached *const entry = purpose->entry;
+    const bool is_gone = purpose->role == (succeeded ? PQBI_FOR_CLOSE : PQBI_FOR_PREPARE);
+
+    if (purpose->role == PQBI_FOR_PREPARE)
+        entry->confirmed = purpose->of_check || *entry->check == '\0';
+    if (is_gone && purpose->of_check) {
+        /* If it has failed to parse, another would too. */
+        entry->reliance = PQBI_RELIES_ON_TABLES;
+        *entry->check = '\0';
+    } else if (is_gone) {
+        pqbi_cache_drop(cache, entry);
+    } else if (purpose->role == PQBI_FOR_CLOSE && !purpose->of_check) {
+        pqbi_cache_undo_close(cache, entry);
+    } else if (purpose->role == PQBI_FOR_TYPES && !succeeded) {
+        pqbi_cache_retire(cache, entry);
+    } else if (purpose->role == PQBI_FOR_PATH && !succeeded && cache->path == PQBI_PATH_ASKED) {
         cache->path = PQBI_PATH_UNASKED;
+    }
 }
 
 void pqbi_take_reply(pqb_conn *conn, PGresult *result)

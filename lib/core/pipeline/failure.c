@@ -67,8 +67,7 @@ static pqbi_suspicion judge_single(pqbi_flight *flight, const pqbi_purpose *purp
         return PQBI_SUSPECT_NOTHING;
     if (prepared)
         pqbi_session_doubt(session, PQBI_CHANGE_ANY);
-    return prepared || (purpose->entry != NULL && purpose->entry->is_check) ? PQBI_SUSPECT_STALE
-                                                                            : PQBI_SUSPECT_NOTHING;
+    return prepared || purpose->of_check ? PQBI_SUSPECT_STALE : PQBI_SUSPECT_NOTHING;
 }
 
 /* Errors that a statement has in whatever way it is written. Any other may be carrying's. */

@@ -57,6 +57,7 @@ typedef struct pqbi_purpose {
     bool commits;               /* once the server has this, what came before it may be committed */
     bool merged;            /* an error here is no one statement's: they must go again unmerged */
     bool regrouped;         /* the same, and in the order of adding: it is a part of a stretch */
+    bool of_check;          /* it is about the entry's check of its columns */
     uint8_t aside;          /* a pqbi_aside */
     pqbi_position position; /* of the statement that an error here belongs to, if any */
     size_t count;           /* statements from there on */

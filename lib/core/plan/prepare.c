@@ -49,10 +49,26 @@ static void send_before(pqbi_plan *plan, pqbi_step step, pqbi_action action, pqb
                         pqbi_cached *entry)
 {
     step.action = action;
-    step.name = entry != NULL ? entry->name : "";
+    step.name = entry == NULL ? "" : step.purpose.of_check ? entry->check : entry->name;
     step.purpose.role = role;
     step.purpose.entry = entry;
     pqbi_send(plan, &step);
+}
+
+static pqbi_step for_check(pqbi_step step)
+{
+    step.purpose.of_check = true;
+    return step;
+}
+
+static void send_close(pqbi_plan *plan, pqbi_step step, pqbi_cached *entry, const char *name)
+{
+    char sql[sizeof "DEALLOCATE " + PQBI_STATEMENT_NAME_SIZE];
+
+    (void)snprintf(sql, sizeof sql, "DEALLOCATE %s", name);
+    step.request = (pqbi_request){.sql = sql};
+    send_before(plan, step, plan->planner->closes_quietly ? PQBI_DO_CLOSE : PQBI_DO_QUERY,
+                PQBI_FOR_CLOSE, entry);
 }
 
 /*
@@ -62,17 +78,16 @@ static void send_before(pqbi_plan *plan, pqbi_step step, pqbi_action action, pqb
 static bool close_entry(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entry)
 {
     const bool is_quiet = plan->planner->closes_quietly;
-    char sql[sizeof "DEALLOCATE " + PQBI_STATEMENT_NAME_SIZE];
 
     if (!is_there(plan->session, entry) || plan->transaction.state == PQBI_TX_FAILED ||
         (!is_quiet && !can_deallocate(plan)))
         return false;
     if (!is_quiet)
         pqbi_open_savepoint(plan);
-    (void)snprintf(sql, sizeof sql, "DEALLOCATE %s", entry->name);
     pqbi_cache_set_state(&plan->session->cache, entry, PQBI_CLOSING);
-    send_before(plan, (pqbi_step){.request.sql = sql, .purpose = step->purpose},
-                is_quiet ? PQBI_DO_CLOSE : PQBI_DO_QUERY, PQBI_FOR_CLOSE, entry);
+    if (*entry->check != '\0')
+        send_close(plan, for_check(*step), entry, entry->check);
+    send_close(plan, *step, entry, entry->name);
     return true;
 }
 
@@ -114,26 +129,24 @@ static const char *role_of(const pqbi_plan *plan)
 }
 
 /* A pooler that keeps one statement for each text would pass an old one off as new. */
-static void send_parse(pqbi_plan *plan, const pqbi_step *step, pqbi_cached *entry,
-                       pqbi_request request)
+static void send_parse(pqbi_plan *plan, pqbi_step step, pqbi_cached *entry)
 {
     pqbi_session *const session = plan->session;
     pqbi_buffer unique = {0};
 
     if (may_be_tracked(plan)) {
         /* The comment is ended, since Citus puts more SQL behind the text of a SET LOCAL. */
-        pqbi_buffer_format(&unique, "%s\n-- %s\n", request.sql, entry->name);
+        pqbi_buffer_format(&unique, "%s\n-- %s\n", step.request.sql, entry->name);
         if (unique.failed)
             pqbi_cache_retire(&session->cache, entry);
         else
-            request.sql = unique.bytes;
+            step.request.sql = unique.bytes;
     }
     entry->segment = session->segment;
-    entry->prepared_epoch = entry->used_epoch = session->epoch;
+    entry->prepared_epoch = entry->used_epoch = entry->checked_epoch = session->epoch;
     entry->prepared_by = plan->sequence;
     memcpy(entry->role, role_of(plan), strlen(role_of(plan)) + 1);
-    send_before(plan, (pqbi_step){.request = request, .purpose = step->purpose}, PQBI_DO_PREPARE,
-                PQBI_FOR_PREPARE, entry);
+    send_before(plan, step, PQBI_DO_PREPARE, PQBI_FOR_PREPARE, entry);
     pqbi_buffer_free(&unique);
 }
 
@@ -148,16 +161,15 @@ static bool needs_check_on_primary(const pqbi_plan *plan, const pqbi_form *form)
 static void prepare_check(pqbi_plan *plan, const pqbi_step *step, const pqbi_form *form,
                           pqbi_cached *entry, const char *query)
 {
-    const bool on_primary = needs_check_on_primary(plan, form);
     pqbi_buffer sql = {0};
 
-    pqbi_buffer_format(&sql, "EXPLAIN %s%s", on_primary ? "CREATE TABLE pqb_none AS " : "", query);
-    pqbi_cached *const check = sql.failed ? NULL
-                                          : pqbi_cache_admit_check(&plan->session->cache, entry,
-                                                                   sql.length * WEIGHT_OF_A_BYTE);
-    if (check != NULL) {
-        check->is_on_primary = on_primary;
-        send_parse(plan, step, check, (pqbi_request){.sql = sql.bytes});
+    entry->checks_on_primary = needs_check_on_primary(plan, form);
+    pqbi_buffer_format(&sql, "EXPLAIN %s%s",
+                       entry->checks_on_primary ? "CREATE TABLE pqb_none AS " : "", query);
+    if (!sql.failed) {
+        pqbi_cache_name(&plan->session->cache, entry, entry->check, sql.length * WEIGHT_OF_A_BYTE);
+        send_parse(plan, for_check((pqbi_step){.request.sql = sql.bytes, .purpose = step->purpose}),
+                   entry);
     }
     pqbi_buffer_free(&sql);
 }
@@ -238,7 +250,7 @@ static pqbi_cached *admit(pqbi_plan *plan, const pqbi_step *step, const pqbi_for
                                    : NULL;
 
     if (entry != NULL) {
-        send_parse(plan, step, entry, step->request);
+        send_parse(plan, *step, entry);
         plan->planner->counter[PQB_COUNT_PREPARES]++;
     }
     return entry;
@@ -289,7 +301,7 @@ static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *for
                     const pqbi_cached *entry)
 {
     const pqbi_session *const session = plan->session;
-    const pqbi_cached *const check = entry->check;
+    const bool has_check = *entry->check != '\0';
 
     /* Where a plan has folded or inlined a function, the right to call it is not checked again. */
     if (step->purpose.role != PQBI_FOR_ASIDE && strcmp(entry->role, role_of(plan)) != 0)
@@ -303,9 +315,8 @@ static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *for
         return entry->tables == PQBI_TABLES_UNASKED && session->cache.path != PQBI_PATH_ASKED
                    ? NEEDS_REPLACING
                    : NEEDS_PASSING_OVER;
-    if (entry->reliance == PQBI_RELIES_ON_NOTHING || entry->prepared_epoch == session->epoch ||
-        entry->reliance == PQBI_RELIES_ON_FUNCTIONS ||
-        (check != NULL && check->used_epoch == session->epoch))
+    if (entry->reliance == PQBI_RELIES_ON_NOTHING || entry->reliance == PQBI_RELIES_ON_FUNCTIONS ||
+        entry->checked_epoch == session->epoch)
         return NEEDS_NOTHING;
     /*
      * A pooler prepares each on a server when it is first used there, so they must go together. And
@@ -313,8 +324,7 @@ static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *for
      */
     const bool writes_alone =
         pqbi_is_independent(plan->batch) && (form->what.access & PQBI_SQL_WRITES);
-    if ((check == NULL ||
-         !(may_be_tracked(plan) || (writes_alone && stops_at_failed_check(plan)))) &&
+    if ((!has_check || !(may_be_tracked(plan) || (writes_alone && stops_at_failed_check(plan)))) &&
         pqbi_cached_reads_alike(entry, &step->request)) {
         step->unchecked = entry;
         return NEEDS_NOTHING;
@@ -322,10 +332,9 @@ static need need_of(const pqbi_plan *plan, pqbi_step *step, const pqbi_form *for
     /* A good row would be lost if its check failed, and it could not go again in its turn. */
     if (writes_alone && !stops_at_failed_check(plan))
         return NEEDS_PASSING_OVER;
-    if (entry->reliance == PQBI_RELIES_ON_TABLES || (check == NULL && !entry->described) ||
-        (check != NULL && !is_there(session, check)))
+    if (entry->reliance == PQBI_RELIES_ON_TABLES || (!has_check && !entry->described))
         return NEEDS_PASSING_OVER;
-    return check != NULL && (check->is_on_primary || !needs_check_on_primary(plan, form))
+    return has_check && (entry->checks_on_primary || !needs_check_on_primary(plan, form))
                ? NEEDS_CHECK
                : NEEDS_REPLACING;
 }
@@ -369,8 +378,8 @@ static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi
         pqbi_open_savepoint(plan);
     }
     if (needs == NEEDS_CHECK) {
-        entry->check->used_epoch = session->epoch;
-        send_before(plan, *step, PQBI_DO_DESCRIBE, PQBI_FOR_COLUMN_CHECK, entry->check);
+        entry->checked_epoch = session->epoch;
+        send_before(plan, for_check(*step), PQBI_DO_DESCRIBE, PQBI_FOR_COLUMN_CHECK, entry);
     }
     plan->planner->counter[PQB_COUNT_CACHE_HITS]++;
     return entry;

@@ -47,18 +47,12 @@ bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash)
     return false;
 }
 
-static void count_in(pqbi_cache *cache, const pqbi_cached *entry)
+void pqbi_cache_name(pqbi_cache *cache, pqbi_cached *entry, char *name, size_t weight)
 {
-    cache->size += !entry->is_check;
-    cache->weight += entry->weight;
-}
-
-static void admit(pqbi_cache *cache, pqbi_cached *entry, size_t weight)
-{
-    (void)snprintf(entry->name, sizeof entry->name, "pqb_%016" PRIx64 "_%" PRIu64,
+    (void)snprintf(name, PQBI_STATEMENT_NAME_SIZE, "pqb_%016" PRIx64 "_%" PRIu64,
                    cache->name_prefix, ++cache->names_given);
-    entry->weight = weight;
-    count_in(cache, entry);
+    entry->weight += weight;
+    cache->weight += weight;
 }
 
 pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_form *form, size_t weight)
@@ -75,25 +69,21 @@ pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_form *form, size_t w
     entry->count = (int)form->value_count;
     pqbi_list_insert_after(&cache->live, &entry->node);
     cache->live_count++;
-    admit(cache, entry, weight);
+    cache->size++;
+    pqbi_cache_name(cache, entry, entry->name, weight);
     return entry;
 }
 
-pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_t weight)
+void pqbi_cache_set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
 {
-    owner->check = calloc(1, sizeof *owner->check);
-    if (owner->check != NULL) {
-        owner->check->is_check = true;
-        owner->check->owner = owner;
-        admit(cache, owner->check, weight);
+    if (entry->state == PQBI_LIVE) {
+        entry->record->prepared = NULL;
+        pqbi_record_tidy(cache->records, entry->record);
+        entry->record = NULL;
+        cache->live_count--;
     }
-    return owner->check;
-}
-
-static void move(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
-{
     if (entry->state == PQBI_LIVE || entry->state == PQBI_RETIRED) {
-        cache->size -= !entry->is_check;
+        cache->size--;
         cache->weight -= entry->weight;
     }
     pqbi_list_remove(&entry->node);
@@ -101,28 +91,8 @@ static void move(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
     entry->state = state;
     if (state == PQBI_RETIRED) {
         pqbi_list_insert_after(cache->retired.previous, &entry->node);
-        count_in(cache, entry);
-    }
-}
-
-void pqbi_cache_set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state)
-{
-    if (entry->owner != NULL) {
-        /* The check has failed to parse, and another would too. */
-        entry->owner->reliance = PQBI_RELIES_ON_TABLES;
-        entry->owner->check = NULL;
-        entry->owner = NULL;
-    } else if (entry->state == PQBI_LIVE) {
-        entry->record->prepared = NULL;
-        pqbi_record_tidy(cache->records, entry->record);
-        entry->record = NULL;
-        cache->live_count--;
-    }
-    move(cache, entry, state);
-    if (entry->check != NULL) {
-        move(cache, entry->check, PQBI_RETIRED);
-        entry->check->owner = NULL;
-        entry->check = NULL;
+        cache->size++;
+        cache->weight += entry->weight;
     }
 }
 
@@ -165,7 +135,6 @@ static void drop_from(pqbi_cache *cache, pqbi_list *list, bool unconfirmed_too)
 
 void pqbi_cache_drop_all(pqbi_cache *cache, bool unconfirmed_too)
 {
-    /* The live ones go first, which retires their checks. */
     drop_from(cache, &cache->live, unconfirmed_too);
     drop_from(cache, &cache->retired, unconfirmed_too);
 }

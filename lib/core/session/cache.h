@@ -28,23 +28,18 @@ typedef enum { PQBI_TABLES_UNASKED, PQBI_TABLES_COME_FIRST, PQBI_TABLES_CAN_BE_H
 
 typedef struct pqbi_cached {
     pqbi_list node;
-    pqbi_record *record; /* of its form, while it is live; a check has none */
+    pqbi_record *record; /* of its form, while it is live */
     pqbi_cached_state state;
-    bool confirmed; /* the server has answered its Parse */
+    bool confirmed; /* the server has answered its Parse, and its check's */
     size_t holds;   /* replies that point here */
 
     bool described; /* and its Describe, so the inferred types are known */
     pqbi_reliance reliance;
     pqbi_tables tables;
     uint64_t stored; /* see pqbi_read_reliance */
-    /*
-     * A statement may own a check of its columns: see sql/reliance.h. That is an entry too, which
-     * cannot be found, does not count towards the cache's size, and is retired with its owner.
-     */
-    struct pqbi_cached *check;
-    struct pqbi_cached *owner;
-    bool is_check;
-    bool is_on_primary; /* a check that no load balancer sends to a standby */
+    /* The check of its columns is prepared and closed with it: see sql/reliance.h. */
+    char check[PQBI_STATEMENT_NAME_SIZE]; /* its name, or empty */
+    bool checks_on_primary;               /* no load balancer sends it to a standby */
 
     /* The planner's notes: see pqbi_session. */
     uint64_t segment;
@@ -52,6 +47,7 @@ typedef struct pqbi_cached {
     uint64_t prepared_by;
     uint64_t used_epoch;
     uint64_t used_by;
+    uint64_t checked_epoch;
     char role[PQBI_NAME_SIZE]; /* that of the asides with which it was prepared */
 
     char name[PQBI_STATEMENT_NAME_SIZE];
@@ -83,8 +79,8 @@ pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_form *form);
 bool pqbi_cache_seen_before(pqbi_cache *cache, uint64_t hash);
 /* A new live entry, or NULL if memory ran out. */
 pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_form *form, size_t weight);
-/* A new check for a live entry that has none, or NULL if memory ran out. */
-pqbi_cached *pqbi_cache_admit_check(pqbi_cache *cache, pqbi_cached *owner, size_t weight);
+/* Writes a new name for a live entry or its check, and adds the weight of that statement. */
+void pqbi_cache_name(pqbi_cache *cache, pqbi_cached *entry, char *name, size_t weight);
 
 void pqbi_cache_set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state);
 /* If it is live. */
