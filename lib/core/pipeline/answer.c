@@ -43,17 +43,6 @@ static void answer_text(pqbi_flight *flight, const pqbi_purpose *purpose, const 
         pqbi_flight_stop(flight, PQB_E_MEMORY);
 }
 
-static void answer_path(pqbi_cache *cache, const pqbi_purpose *purpose, const PGresult *result)
-{
-    const bool holds = PQntuples(result) == 1 && strcmp(PQgetvalue(result, 0, 0), "t") == 0;
-
-    /* The entry is retired if the path has changed since. */
-    if (purpose->entry->state == PQBI_LIVE && purpose->number == 1)
-        purpose->entry->tables = holds ? PQBI_TABLES_COME_FIRST : PQBI_TABLES_CAN_BE_HIDDEN;
-    else if (purpose->entry->state == PQBI_LIVE)
-        cache->path = holds ? PQBI_PATH_ONE_SCHEMA : PQBI_PATH_SEVERAL;
-}
-
 static void answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose,
                             const PGresult *result)
 {
@@ -281,12 +270,6 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         pqbi_session_note_deallocation(flight->conn->session, PQcmdStatus(result));
         flight->is_reset = purpose->number + 1 == flight->plan.asides.reset_count;
         break;
-    case PQBI_FOR_PATH:
-        answer_path(&flight->conn->session->cache, purpose, result);
-        break;
-    case PQBI_FOR_TYPES:
-        pqbi_cached_describe(purpose->entry, result);
-        break;
     case PQBI_FOR_QUESTION:
         pqbi_candidate_answer(purpose->candidate, purpose->number, result);
         break;
@@ -317,6 +300,8 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
         break;
     case PQBI_FOR_PREPARE:
     case PQBI_FOR_CLOSE:
+    case PQBI_FOR_PATH:
+    case PQBI_FOR_TYPES:
     case PQBI_FOR_ABORT:
     case PQBI_FOR_VALUE_CHECK:
     case PQBI_FOR_EFFECT:
@@ -327,7 +312,18 @@ static void answer_success(pqbi_flight *flight, const pqbi_purpose *purpose, PGr
     PQclear(result);
 }
 
-static void update_cache(pqbi_cache *cache, const pqbi_purpose *purpose, bool succeeded)
+static void answer_path(pqbi_cache *cache, const pqbi_purpose *purpose, const PGresult *result)
+{
+    const bool holds = PQntuples(result) == 1 && strcmp(PQgetvalue(result, 0, 0), "t") == 0;
+
+    if (purpose->number == 1)
+        purpose->entry->tables = holds ? PQBI_TABLES_COME_FIRST : PQBI_TABLES_CAN_BE_HIDDEN;
+    else
+        cache->path = holds ? PQBI_PATH_ONE_SCHEMA : PQBI_PATH_SEVERAL;
+}
+
+static void update_cache(pqbi_cache *cache, const pqbi_purpose *purpose, const PGresult *result,
+                         bool succeeded)
 {
     pqbi_cached *const entry = purpose->entry;
     const bool is_gone = purpose->role == (succeeded ? PQBI_FOR_CLOSE : PQBI_FOR_PREPARE);
@@ -342,8 +338,13 @@ static void update_cache(pqbi_cache *cache, const pqbi_purpose *purpose, bool su
         pqbi_cache_drop(cache, entry);
     } else if (purpose->role == PQBI_FOR_CLOSE && !purpose->of_check) {
         pqbi_cache_undo_close(cache, entry);
-    } else if (purpose->role == PQBI_FOR_TYPES && !succeeded) {
+    } else if (purpose->role == PQBI_FOR_TYPES && succeeded) {
+        pqbi_cached_describe(entry, result);
+    } else if (purpose->role == PQBI_FOR_TYPES) {
         pqbi_cache_retire(cache, entry);
+    } else if (purpose->role == PQBI_FOR_PATH && succeeded && entry->state == PQBI_LIVE) {
+        /* It would have been retired, had the path changed since. */
+        answer_path(cache, purpose, result);
     } else if (purpose->role == PQBI_FOR_PATH && !succeeded && cache->path == PQBI_PATH_ASKED) {
         cache->path = PQBI_PATH_UNASKED;
     }
@@ -363,7 +364,7 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result)
         flight->ledger.from_idle = conn->server.transaction.state == PQBI_TX_IDLE;
     flight->ledger.opened = true;
     if (reply.purpose.entry != NULL)
-        update_cache(&conn->session->cache, &reply.purpose, succeeded);
+        update_cache(&conn->session->cache, &reply.purpose, result, succeeded);
     if (reply.purpose.role == PQBI_FOR_PROBE) {
         pqbi_session_probed(conn->session, reply.purpose.number, result, conn->link.pg);
         /* To the batch, a cancel that hit the probe came too early, and a timeout is another's. */
