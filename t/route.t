@@ -58,6 +58,7 @@ my $ALL = qr/./;
         't/transactions/helper' => qr/^(?:begin_and|nothing_commits|independent)_/,
         't/references/failures' => qr/^(?:no_row|independent|a_value)_/,
         't/references/values' => qr/^every_(?:kind|place)_/,
+        't/pool/pooled'       => qr/^an_idle_connection_/,
         't/merge/shapes'      => $ALL,
         't/merge/payoff'      => qr/^(?:answers_from_before|a_failure_behind)_/,
         't/faults/pooler'     => qr/^(?:every_workload|unfinished_batch)/,

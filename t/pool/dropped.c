@@ -91,6 +91,92 @@ SCENARIO(a_batch_that_is_cancelled_during_a_ping_has_not_run)
     gateway_close(way);
 }
 
+static int set_up_slowly(void *data, PGconn *pg, pqb_conn *conn, pqb_batch *batch)
+{
+    (void)data, (void)pg, (void)conn;
+    return pqb_add(batch, "DO $$ BEGIN PERFORM pg_sleep(1); END $$");
+}
+
+/* The slow setup gives a ping over a second. */
+SCENARIO(whoever_is_stopped_leaves_a_ping_to_the_next)
+{
+    gateway *const way = gateway_open();
+    pqb_pool *const pool = pqb_pool_new(gateway_dsn(way), 1);
+    pqb_batch *const batch = new_batch(0, "SELECT 1");
+    pqb_conn *conn = NULL;
+
+    CHECK_OK(pqb_pool_on_setup(pool, set_up_slowly, NULL));
+    SET_OPTION(pool, MIN_CONNECTIONS, 1);
+    while (COUNTER(pool, CONNECTIONS) == 0)
+        turn_pool(pool);
+    test_sleep_ms(UNTIL_PINGED_MS);
+    gateway_forget(way);
+
+    CHECK_OK(pqb_pool_submit(pool, batch));
+    CHECK_OK(pqb_pool_process(pool));
+    CHECK_OK(pqb_pool_cancel(pool, batch));
+    CHECK_OK(pqb_pool_process(pool));
+    CHECK(pqb_pool_next_done(pool) == batch);
+    CHECK_STATUS(batch, PQB_E_CANCELLED);
+
+    const int64_t start = test_now_ms();
+    CHECK_INT(pqb_pool_borrow(pool, 20, &conn, NULL), PQB_E_DEADLINE);
+    CHECK_OK(pqb_batch_set_deadline(batch, 20));
+    CHECK_INT(pqb_pool_run(pool, batch), PQB_E_DEADLINE);
+    CHECK_OUTCOMES(batch, "S");
+    CHECK_RANGE(test_now_ms() - start, 40, 900);
+
+    /* None of these waits long enough to find it dead by itself. */
+    while (COUNTER(pool, LOST) == 0)
+        CHECK_INT(pqb_pool_run(pool, batch), PQB_E_DEADLINE);
+    CHECK_RANGE(gateway_swallowed(way), 1, 4 * PING_BYTES);
+    CHECK_STR(pool_value(pool, "SELECT 1"), "1");
+    pqb_batch_free(batch);
+    pqb_pool_free(pool);
+    gateway_close(way);
+}
+
+SCENARIO(a_borrower_in_a_hurry_leaves_a_slow_reset_alone)
+{
+    pqb_pool *const pool =
+        open_pool_with(1, "DO $$ BEGIN PERFORM pg_advisory_xact_lock(7); END $$");
+    const char *const backend = pool_value(pool, BACKEND);
+    pqb_conn *conn = NULL;
+
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    SET_OPTION(pool, DEADLINE_GRACE_MS, 100);
+    observe("SELECT pg_advisory_lock(7)");
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+    for (int n = 0; n < 2; n++)
+        CHECK_INT(pqb_pool_borrow(pool, 20, &conn, NULL), PQB_E_DEADLINE);
+    observe("SELECT pg_advisory_unlock(7)");
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    check_usable(conn);
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+    CHECK_STR(pool_value(pool, BACKEND), backend);
+    CHECK_INT(COUNTER(pool, LOST), 0);
+    pqb_pool_free(pool);
+}
+
+SCENARIO(a_slow_loop_gets_past_the_ping)
+{
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *const batch = new_batch(0, BACKEND);
+
+    pool_value(pool, BACKEND);
+    const int64_t sends = COUNTER(pool, SENDS);
+    CHECK_OK(pqb_pool_submit(pool, batch));
+    for (int turn = 0; turn < 3 && COUNTER(pool, SENDS) == sends; turn++) {
+        test_sleep_ms(UNTIL_PINGED_MS);
+        CHECK_OK(pqb_pool_process(pool));
+    }
+    CHECK_INT(COUNTER(pool, SENDS), sends + 1);
+    CHECK_STATUS(next_from_pool(pool), PQB_OK);
+    CHECK_INT(COUNTER(pool, LOST), 0);
+    pqb_batch_free(batch);
+    pqb_pool_free(pool);
+}
+
 SCENARIO(a_connection_lost_at_work_takes_its_idle_neighbours_along)
 {
     pqb_pool *const pool = open_pool(3);
@@ -184,6 +270,24 @@ SCENARIO(a_connection_that_died_half_set_up_fails_nobody)
     CHECK_SEEN(IDS, "1");
     pqb_pool_free(pool);
     pqb_batch_free(batch);
+}
+
+/* Otherwise a slow setup would pass for one that was left, and be closed or pinged. */
+SCENARIO(a_loop_keeps_attending_to_a_silent_opening)
+{
+    pqb_pool *const pool = pqb_pool_new(test_dsn(NULL), 1);
+    pqb_batch *const batch = new_batch(0, "SELECT 1");
+
+    CHECK_OK(pqb_pool_on_setup(pool, set_up_at_gate, NULL));
+    close_gate();
+    CHECK_OK(pqb_pool_submit(pool, batch));
+    while (strcmp(observe("SELECT count(*) FROM pg_locks WHERE NOT granted"), "0") == 0)
+        CHECK_OK(pqb_pool_process(pool));
+    CHECK_RANGE(pqb_pool_timeout_ms(pool), 0, 500);
+    open_gate();
+    CHECK_STATUS(next_from_pool(pool), PQB_OK);
+    pqb_batch_free(batch);
+    pqb_pool_free(pool);
 }
 
 /* ---- Failover ---- */

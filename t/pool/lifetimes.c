@@ -134,6 +134,24 @@ SCENARIO(reconnecting_replaces_all_and_disturbs_nobody)
     pqb_pool_free(pool);
 }
 
+SCENARIO(a_thread_opens_a_connection_while_the_loop_is_busy)
+{
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *const submitted = new_batch(0, BACKEND);
+    pqb_conn *conn = NULL;
+
+    CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+    caller *const waiter = start_caller(pool, new_batch(0, BACKEND));
+    await_counter(pool, PQB_POOL_COUNT_QUEUED, 1);
+    CHECK_OK(pqb_pool_submit(pool, submitted));
+    CHECK_OK(pqb_pool_reconnect(pool));
+    CHECK_OK(pqb_pool_give_back(pool, conn));
+    pqb_batch_free(END_CALLER(waiter, PQB_OK));
+    CHECK_STATUS(next_from_pool(pool), PQB_OK);
+    pqb_batch_free(submitted);
+    pqb_pool_free(pool);
+}
+
 SCENARIO(draining_finishes_what_was_taken_and_takes_no_more)
 {
     observe("CREATE TABLE t (id int)");

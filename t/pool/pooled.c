@@ -1,6 +1,6 @@
 /* Behind a transaction pooler with one server connection, which all of its clients therefore share.
  */
-#include "fixture.h"
+#include "upkeep.h"
 
 #define STATE                                                                                      \
     "SELECT concat_ws(' ', current_setting('lock_timeout'), current_setting('statement_timeout')," \
@@ -70,6 +70,27 @@ SCENARIO(nobody_reads_anothers_draw)
     CHECK_OUTCOMES(reader, "FF");
     pqb_pool_free(pool);
     pqb_batch_free(reader);
+    free_batches(inserts, 2);
+}
+
+SCENARIO(an_idle_connection_outlasts_its_ping)
+{
+    observe("CREATE TABLE t (id int, n serial)");
+    pqb_pool *const pool = open_pool(1);
+    pqb_batch *inserts[] = {new_insert(PQB_MERGE, 1), new_insert(PQB_MERGE, 2)};
+    pqb_conn *conn = NULL;
+
+    for (int round = 0; round < 2; round++) {
+        test_sleep_ms(round == 0 ? UNTIL_PINGED_MS : 0);
+        run_together(pool, inserts, 2);
+        test_sleep_ms(round == 0 ? 0 : UNTIL_PINGED_MS);
+        CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
+        check_usable(conn);
+        CHECK_OK(pqb_pool_give_back(pool, conn));
+    }
+    CHECK_SEEN(IDS, "1,1,2,2");
+    CHECK_INT(COUNTER(pool, RECONNECTS), 0);
+    pqb_pool_free(pool);
     free_batches(inserts, 2);
 }
 

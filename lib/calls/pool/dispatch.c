@@ -183,15 +183,20 @@ pqbi_connection *pqbi_next_opening(const pqb_pool *pool, int64_t wanted, bool ma
     return under_way < (pool->failures > 0 ? 1 : wanted) && pool->retry_at <= now ? closed : NULL;
 }
 
-/* The last to come have the longest wait ahead, so they lose least by it. */
+/*
+ * The last to come have the longest wait ahead, so they lose least by it. The loop may be busy
+ * elsewhere, so no thread is left to wait for that.
+ */
 static void wake_an_opener(pqb_pool *pool)
 {
-    pqbi_list *place = pool->queue.previous;
-
-    while (place != &pool->queue && pqbi_request_at(place)->watching != NULL)
-        place = place->previous;
-    if (place != &pool->queue)
-        pqbi_request_wake(pool, pqbi_request_at(place));
+    for (pqbi_list *place = pool->queue.previous; place != &pool->queue; place = place->previous) {
+        pqbi_pool_request *const request = pqbi_request_at(place);
+        if (request->watching != NULL)
+            continue;
+        pqbi_request_wake(pool, request);
+        if (request->has_thread)
+            return;
+    }
 }
 
 /* The library has no timer, so the first in the queue keeps the time. */

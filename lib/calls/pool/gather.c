@@ -321,6 +321,11 @@ bool pqbi_gather(pqbi_connection *connection, int64_t now)
     pqbi_pool_send *const send = &connection->send;
     pqbi_pool_request *const first = connection->members[0];
 
+    /* Its time runs on, so that short deadlines cannot keep a dead link from being found. */
+    if (send->is_left && pqb_in_flight(connection->conn) > 0) {
+        send->count = 1;
+        return true;
+    }
     *send = (pqbi_pool_send){.crowd = first->crowd,
                              .route = pqbi_route_of(connection->conn),
                              .tenant = first->tenant,
@@ -346,6 +351,5 @@ bool pqbi_gather(pqbi_connection *connection, int64_t now)
                          ? first->stop_at
                          : PQBI_NO_DEADLINE;
     send->gathered = send->count;
-    connection->state = PQBI_CONNECTION_SENDING;
     return true;
 }

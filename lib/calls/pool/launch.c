@@ -187,7 +187,9 @@ void pqbi_launch(pqbi_connection *connection)
 {
     pqbi_pool_send *const send = &connection->send;
 
-    if (send->clears_until != 0) {
+    if (send->is_left) {
+        send->is_left = false;
+    } else if (send->clears_until != 0) {
         send->last_asides = pqbi_clear_session(&connection->session, send->pings);
         if (send->last_asides.reset_count > 0)
             pqbi_queue_rollback(connection->conn, &send->last_asides, 0);

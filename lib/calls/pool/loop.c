@@ -33,13 +33,15 @@ void pqbi_loop_turn(pqb_pool *pool)
         pqbi_open_advance(closed, &pool->loop, 0);
     for (size_t n = 0; n < pool->connection_count; n++) {
         pqbi_connection *const connection = &pool->connections[n];
-        if (!is_loops(connection))
-            continue;
-        if (connection->state == PQBI_CONNECTION_OPENING)
-            pqbi_open_advance(connection, &pool->loop, 0);
-        else
-            (void)pqbi_send_advance(connection, false, pqbi_now_ns());
-        pqbi_dispatch(pool, pqbi_now_ns());
+        /* By the next turn a ping's answer may be too old, so the work follows it at once. */
+        for (bool is_due = true; is_due && is_loops(connection);) {
+            if (connection->state == PQBI_CONNECTION_OPENING)
+                pqbi_open_advance(connection, &pool->loop, 0);
+            else
+                (void)pqbi_send_advance(connection, false, pqbi_now_ns());
+            pqbi_dispatch(pool, pqbi_now_ns());
+            is_due = connection->state == PQBI_CONNECTION_RESERVED && connection->send.pings;
+        }
     }
     pqbi_upkeep(pool, now);
     pqbi_dispatch(pool, pqbi_now_ns());

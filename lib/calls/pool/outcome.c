@@ -253,16 +253,19 @@ static void doubt_limits(pqbi_connection *connection, const pqb_batch *sent)
 void pqbi_decide_outcomes(pqbi_connection *connection)
 {
     pqbi_pool_send *const send = &connection->send;
+    pqbi_pool_request *const first = connection->members[0];
 
-    if (send->is_lone && connection->members[0]->overdue_code != 0 &&
-        pqb_in_flight(connection->conn) > 0)
-        pqbi_give_up(connection->conn, connection->members[0]->overdue_code,
-                     "the server did not answer in time");
+    if (send->is_lone && first->overdue_code != 0 && pqb_in_flight(connection->conn) > 0) {
+        send->is_left = send->clears_until > pqbi_now_ns();
+        if (!send->is_left)
+            pqbi_give_up(connection->conn, first->overdue_code,
+                         "the server did not answer in time");
+    }
     if (pqbi_is_errand(send)) {
         if (send->asked != NULL ? !pqbi_advance_asking(connection)
-                                : pqb_in_flight(connection->conn) > 0)
+                                : pqb_in_flight(connection->conn) > 0 && !send->is_left)
             return;
-        connection->members[0]->fate = PQBI_GOES_AGAIN;
+        first->fate = PQBI_GOES_AGAIN;
         doubt_limits(connection, &connection->own);
         return;
     }

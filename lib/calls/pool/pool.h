@@ -142,6 +142,7 @@ typedef struct pqbi_pool_send {
     /* The errands. */
     int64_t clears_until;    /* if not 0, it clears the session, and gives the connection up then */
     bool pings;              /* and then it needs an answer, even if there is nothing to clear */
+    bool is_left;            /* unanswered, by a member that was stopped. The next takes it over */
     pqbi_pool_record *asked; /* if not NULL, it asks the catalog about this form */
     unsigned first_question;
     pqbi_sharing found;

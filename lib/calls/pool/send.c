@@ -15,11 +15,11 @@ static int64_t overdue_at(const pqbi_connection *connection, const pqbi_pool_req
 {
     const bool is_lone = connection->send.is_lone;
 
-    if (request->stop_at == 0)
-        return connection->send.clears_until;
+    if (request->stop_at == 0 || connection->send.clears_until != 0)
+        return pqbi_earlier(request->stop_at, connection->send.clears_until);
     /* The core ends a lone batch after that grace by itself. */
     const int64_t after_grace =
-        is_lone ? connection->send.clears_until
+        is_lone ? 0
                 : request->stop_at +
                       pqb_option_value(connection->conn, PQB_OPT_CANCEL_GRACE_MS) * PQBI_NS_PER_MS;
     if (request->stop_code != PQB_E_DEADLINE)
@@ -183,7 +183,7 @@ static void tidy_up(pqbi_connection *connection)
         if (connection->members[n]->fate == PQBI_WAITS)
             return;
     if ((send->has_resets && (send->is_dirty || !connection->session.can_reset)) ||
-        !pqb_is_clean(connection->conn))
+        (!send->is_left && !pqb_is_clean(connection->conn)))
         pqbi_connection_disconnect(connection);
     /* Merged results may be large, and the next shared transaction may be a long time coming. */
     if (send->has_shared || send->asked != NULL)
@@ -203,7 +203,8 @@ static void end_send(pqbi_connection *connection, int64_t now)
         pqbi_crowd_note_send(connection, now);
     if (send->pings && connection->pg != NULL)
         pqbi_leave_if_read_only(connection, now);
-    connection->heard_at = now;
+    if (!send->is_left)
+        connection->heard_at = now;
     pqbi_connection_release(connection, now);
 }
 
@@ -217,10 +218,12 @@ static bool start(pqbi_connection *connection, int64_t now)
         pqbi_connection_release(connection, now);
         return false;
     }
-    if (pqbi_gather(connection, now))
-        return true;
-    pqbi_request_finish(connection->pool, first);
-    return false;
+    if (!pqbi_gather(connection, now)) {
+        pqbi_request_finish(connection->pool, first);
+        return false;
+    }
+    connection->state = PQBI_CONNECTION_SENDING;
+    return true;
 }
 
 int64_t pqbi_send_advance(pqbi_connection *connection, bool may_sleep, int64_t now)
