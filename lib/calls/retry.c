@@ -1,6 +1,5 @@
 /* Tries again after a serialization failure or a deadlock: the pauses, and one batch's loop. */
 #include "calls/retry.h"
-#include "base/os/clock.h"
 #include "base/os/process.h"
 
 enum { MOST_DOUBLINGS = 6 };
@@ -37,6 +36,7 @@ int pqbi_tries_begin(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
     tries->timeout_ms = batch->deadline_ms;
     if (batch->deadline_ms > 0)
         tries->deadline = pqbi_now_ns() + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
+    tries->cancels = conn != NULL ? pqbi_cancels(conn) : 0;
     return PQB_OK;
 }
 
@@ -46,17 +46,7 @@ int pqbi_tries_begin_on(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
         batch->in_callback || batch->is_lent || pqbi_is_in_callback(conn) ||
         pqbi_holder_of(conn)->self != NULL)
         return pqb_seal(conn, batch);
-    const int code = pqbi_tries_begin(tries, conn, batch);
-    if (code == PQB_OK)
-        tries->cancels = pqbi_cancels(conn);
-    return code;
-}
-
-void pqbi_tries_count(pqbi_tries *tries)
-{
-    tries->made++;
-    if (tries->report != NULL)
-        *tries->report = tries->made;
+    return pqbi_tries_begin(tries, conn, batch);
 }
 
 int pqbi_deadline_within(const pqbi_tries *tries, int own_ms)
@@ -70,9 +60,12 @@ int pqbi_deadline_within(const pqbi_tries *tries, int own_ms)
     return left_ms > 0 ? left_ms : 1;
 }
 
-int64_t pqbi_tries_next_at(const pqbi_tries *tries, pqb_batch *batch)
+int64_t pqbi_tries_next_at(pqbi_tries *tries, pqb_batch *batch, bool may_go_again)
 {
-    if (tries->made == tries->most)
+    tries->made++;
+    if (tries->report != NULL)
+        *tries->report = tries->made;
+    if (!may_go_again || tries->made == tries->most)
         return 0;
 
     const int64_t again = pqbi_now_ns() + pause_ns(tries->backoff_ms, tries->made);
@@ -82,9 +75,9 @@ int64_t pqbi_tries_next_at(const pqbi_tries *tries, pqb_batch *batch)
     return 0;
 }
 
-bool pqbi_tries_pause(const pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch)
+bool pqbi_tries_pause(pqbi_tries *tries, pqb_conn *conn, pqb_batch *batch, bool may_go_again)
 {
-    const int64_t again = pqbi_tries_next_at(tries, batch);
+    const int64_t again = pqbi_tries_next_at(tries, batch, may_go_again && pqb_is_clean(conn));
 
     if (again == 0)
         return false;
@@ -110,14 +103,14 @@ int pqb_run_retrying(pqb_conn *conn, pqb_batch *batch, int max_tries, int backof
     const bool own_transaction = pqbi_state_of(conn).transaction == PQTRANS_IDLE;
     for (;;) {
         (void)pqb_run(conn, batch);
-        pqbi_tries_count(&bounds);
-        if (bounds.made == max_tries || !own_transaction || !pqbi_may_run_again(batch))
-            break;
-
+        const bool may_go_again =
+            bounds.made + 1 < max_tries && own_transaction && pqbi_may_run_again(batch);
         /* The batch's own BEGIN may have left a failed transaction. */
-        pqbi_queue_rollback(conn, NULL, batch->deadline_ms);
-        pqb_drain(conn);
-        if (!pqb_is_clean(conn) || !pqbi_tries_pause(&bounds, conn, batch))
+        if (may_go_again) {
+            pqbi_queue_rollback(conn, NULL, batch->deadline_ms);
+            pqb_drain(conn);
+        }
+        if (!pqbi_tries_pause(&bounds, conn, batch, may_go_again))
             break;
         batch->deadline_ms = pqbi_deadline_within(&bounds, 0);
     }

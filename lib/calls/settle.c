@@ -5,7 +5,6 @@
  * of the cluster gives out the same ids as its original. So an answer counts
  * only as far as what the transaction noted shows that this server's history contains ours.
  */
-#include "base/codec/digits.h"
 #include "base/os/clock.h"
 #include "batch/batch.h"
 #include "core/plan/xact_info.h"
@@ -15,9 +14,8 @@
 #include <string.h>
 
 enum {
-    ANSWER_CHECKPOINT = PQBI_XACT_SERVER_COLUMNS,
-    ANSWER_CHECKPOINT_REDO,
-    ANSWER_CHECKPOINT_TIME,
+    ANSWER_CHECKPOINTED = PQBI_XACT_SERVER_COLUMNS, /* after all that was flushed */
+    ANSWER_SHUTDOWN_TIME,                           /* if the last checkpoint is a shutdown's */
     ANSWER_STATUS
 };
 
@@ -32,7 +30,9 @@ enum {
  * minor releases say "committed" a moment before others can see the rows.
  */
 static const char question[] = PQBI_XACT_SERVER_SQL
-    ", c.checkpoint_lsn, c.redo_lsn, EXTRACT(epoch FROM c.checkpoint_time), CASE "
+    ", c.checkpoint_lsn OPERATOR(pg_catalog.>=) CAST($2 AS pg_catalog.pg_lsn), "
+    "CASE WHEN c.checkpoint_lsn OPERATOR(pg_catalog.=) c.redo_lsn "
+    "THEN EXTRACT(epoch FROM c.checkpoint_time) END, CASE "
     "WHEN x OPERATOR(pg_catalog.>=) pg_catalog.pg_snapshot_xmax(s) "
     "AND pg_catalog.age(pg_catalog.xid(x)) OPERATOR(pg_catalog.<=) 0 THEN 'unused' "
     "WHEN NOT pg_catalog.pg_visible_in_snapshot(x, s) THEN 'in progress' "
@@ -58,20 +58,9 @@ static bool agree(const PGresult *noted, const PGresult *answer, int column)
     return *field(noted, column) && strcmp(field(noted, column), field(answer, column)) == 0;
 }
 
-static uint64_t log_position(const PGresult *row, int column)
+static long long whole_seconds(const PGresult *row, int column)
 {
-    char *slash = NULL;
-    const uint64_t high = strtoull(field(row, column), &slash, 16);
-
-    return *slash == '/' ? high << 32 | strtoull(slash + 1, NULL, 16) : 0;
-}
-
-static int64_t whole_seconds(const PGresult *row, int column)
-{
-    int64_t seconds = 0;
-
-    pqbi_scan_signed(field(row, column), PQBI_TERMINATED, &seconds);
-    return seconds;
+    return strtoll(field(row, column), NULL, 10);
 }
 
 static bool is_same_primary(const PGresult *noted, const PGresult *answer)
@@ -81,34 +70,25 @@ static bool is_same_primary(const PGresult *noted, const PGresult *answer)
                    TIMELINE_DIGITS) == 0;
 }
 
-/* True if the last checkpoint is that of a shutdown between the transaction and this start. */
-static bool was_shut_down_since(const PGresult *noted, const PGresult *answer)
-{
-    const int64_t written = whole_seconds(answer, ANSWER_CHECKPOINT_TIME);
-
-    return log_position(answer, ANSWER_CHECKPOINT) ==
-               log_position(answer, ANSWER_CHECKPOINT_REDO) &&
-           written >= whole_seconds(noted, PQBI_XACT_TIME) &&
-           written <= whole_seconds(answer, PQBI_XACT_STARTED);
-}
-
 static history judge_history(const PGresult *noted, const PGresult *answer)
 {
     /* Both a shutdown and a recovery end with a checkpoint after all that was flushed. */
-    const bool checkpointed =
-        log_position(answer, ANSWER_CHECKPOINT) >= log_position(noted, PQBI_XACT_FLUSHED);
+    const bool checkpointed = *field(answer, ANSWER_CHECKPOINTED) == 't';
     const bool kept_stats = agree(noted, answer, PQBI_XACT_STATS_RESET);
+    const long long ran = whole_seconds(noted, PQBI_XACT_TIME);
+    const long long shut_down = whole_seconds(answer, ANSWER_SHUTDOWN_TIME);
+    const long long started = whole_seconds(answer, PQBI_XACT_STARTED);
 
     if (!is_same_primary(noted, answer))
         return HISTORY_FOREIGN;
     if (agree(noted, answer, PQBI_XACT_STARTED))
         return kept_stats || !checkpointed ? HISTORY_UNBROKEN : HISTORY_DOUBTFUL;
-    if (!checkpointed ||
-        whole_seconds(answer, PQBI_XACT_STARTED) < whole_seconds(noted, PQBI_XACT_TIME))
+    if (!checkpointed || started < ran)
         return HISTORY_FOREIGN;
 
     /* A copy of a stopped server keeps its statistics too, but lacks the later shutdown. */
-    return kept_stats && was_shut_down_since(noted, answer) ? HISTORY_UNBROKEN : HISTORY_DOUBTFUL;
+    return kept_stats && ran <= shut_down && shut_down <= started ? HISTORY_UNBROKEN
+                                                                  : HISTORY_DOUBTFUL;
 }
 
 /* PQB_PENDING means that the old backend may still be at work. */
@@ -146,7 +126,8 @@ static int ask_until_sure(pqb_conn *conn, const PGresult *noted, int timeout_ms,
         pqb_batch_set_deadline(batch, left > LEAST_QUESTION_MS ? left : LEAST_QUESTION_MS);
         pqb_add(batch, "SELECT pg_catalog.pg_sleep($1)",
                 pqb_float((pause < left ? pause : left) / 1000.0));
-        pqb_add(batch, question, pqb_text(field(noted, PQBI_XACT_XID)));
+        pqb_add(batch, question, pqb_text(field(noted, PQBI_XACT_XID)),
+                pqb_text(field(noted, PQBI_XACT_FLUSHED)));
         status = pqb_run(conn, batch);
         *outcome = judge(noted, pqb_result(batch, 1));
         left = pqbi_ms_until(end);
@@ -168,7 +149,6 @@ static bool has_unknown(const pqb_batch *batch)
 
 int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms)
 {
-    const PGresult *noted;
     pqb_outcome outcome = PQB_ROLLED_BACK; /* stands if it ran on a standby, which cannot write */
     int status = PQB_OK;
 
@@ -180,7 +160,7 @@ int pqb_settle(pqb_conn *conn, pqb_batch *batch, int timeout_ms)
     if (!has_unknown(batch))
         return PQB_OK;
 
-    noted = batch->outcome == PQB_UNKNOWN ? batch->xact_info : NULL;
+    const PGresult *const noted = batch->outcome == PQB_UNKNOWN ? batch->xact_info : NULL;
     if (PQntuples(noted) != 1 || PQnfields(noted) != PQBI_XACT_COLUMNS)
         return PQB_E_USAGE;
     /* The id is the coordinator's, and a worker may commit whatever becomes of that. */

@@ -2,7 +2,6 @@
  * Runs a function of the caller's as one transaction. It holds the connection meanwhile, so that
  * each pqb_run comes here: the first takes the BEGIN along, and none runs after a failure.
  */
-#include "base/os/clock.h"
 #include "calls/retry.h"
 
 typedef struct transaction {
@@ -12,8 +11,7 @@ typedef struct transaction {
     pqbi_tries tries;
 
     /* Of one try. */
-    uint64_t resets;
-    uint64_t direct_results;
+    pqbi_conn_state before;
     bool begun;
     pqb_outcome outcome; /* PQB_UNCOMMITTED while it may still commit */
     bool is_transient;
@@ -22,13 +20,12 @@ typedef struct transaction {
     pqbi_buffer message;
 } transaction;
 
-static void note_failure(transaction *t, int code, const char *message, const char *sqlstate)
+static void note_failure(transaction *t, int code, const char *message)
 {
     if (t->status != PQB_OK)
         return;
     t->status = code;
     pqbi_buffer_text(&t->message, message);
-    memcpy(t->sqlstate, sqlstate, strlen(sqlstate) + 1);
 }
 
 /* ---- Its batches ---- */
@@ -40,33 +37,36 @@ static void look_for_obstacle(transaction *t)
     if (conn == NULL)
         return;
 
-    const PGTransactionStatusType status = pqbi_state_of(conn).transaction;
-    if (pqbi_state_of(conn).resets != t->resets)
-        note_failure(t, PQB_E_CONNECTION, "PQreset was called during the transaction", "");
+    const pqbi_conn_state state = pqbi_state_of(conn);
+    if (state.resets != t->before.resets)
+        note_failure(t, PQB_E_CONNECTION, "PQreset was called during the transaction");
     if (pqbi_holder_of(conn)->has_refused)
-        note_failure(t, PQB_E_USAGE, pqbi_holder_of(conn)->refusal, "");
-    if (!t->begun && pqbi_state_of(conn).direct_results != t->direct_results)
-        note_failure(t, PQB_E_USAGE,
-                     "a command ran on the PGconn before the first batch had begun the transaction",
-                     "");
-    if (t->begun && status == PQTRANS_IDLE && t->status == PQB_OK) {
+        note_failure(t, PQB_E_USAGE, pqbi_holder_of(conn)->refusal);
+    if (!t->begun && state.direct_results != t->before.direct_results)
+        note_failure(
+            t, PQB_E_USAGE,
+            "a command ran on the PGconn before the first batch had begun the transaction");
+    if (t->begun && state.transaction == PQTRANS_IDLE && t->status == PQB_OK) {
         t->outcome = PQB_UNKNOWN;
-        note_failure(t, PQB_E_USAGE, "a command on the PGconn has ended the transaction", "");
+        note_failure(t, PQB_E_USAGE, "a command on the PGconn has ended the transaction");
     }
-    if (status == PQTRANS_INERROR)
-        note_failure(t, PQB_E_STATEMENT, "a command on the PGconn has failed the transaction", "");
+    if (state.transaction == PQTRANS_INERROR)
+        note_failure(t, PQB_E_STATEMENT, "a command on the PGconn has failed the transaction");
     if (pqbi_cancels(conn) != t->tries.cancels)
-        note_failure(t, PQB_E_CANCELLED, "the transaction was cancelled", "");
+        note_failure(t, PQB_E_CANCELLED, "the transaction was cancelled");
     if (t->tries.deadline != 0 && pqbi_now_ns() >= t->tries.deadline)
-        note_failure(t, PQB_E_DEADLINE, "the transaction's deadline passed", "");
+        note_failure(t, PQB_E_DEADLINE, "the transaction's deadline passed");
 }
 
-static void send_and_wait(transaction *t, pqb_batch *batch, unsigned parts, const char *refusal)
+/* Nothing may have failed yet. Only a batch of ours may have transaction control. */
+static void send_and_wait(transaction *t, pqb_batch *batch, unsigned parts, bool is_ours)
 {
     const unsigned flags = batch->flags;
     const int deadline_ms = batch->deadline_ms;
+    const char *const control_refusal =
+        "pqb_transact begins and ends the transaction, so its batches cannot";
     const pqbi_terms terms = {.sequel = PQBI_SEQUEL_NONE,
-                              .control_refusal = refusal,
+                              .control_refusal = is_ours ? NULL : control_refusal,
                               .frame = PQBI_FRAME_HOLDS | parts,
                               .frame_modes = t->flags & PQBI_MODE_FLAGS};
 
@@ -77,40 +77,38 @@ static void send_and_wait(transaction *t, pqb_batch *batch, unsigned parts, cons
     batch->flags = flags;
     batch->deadline_ms = deadline_ms;
 
-    const PGTransactionStatusType status = pqbi_state_of(t->conn).transaction;
+    /* The caller has no such statement, so the message must not give it a number. */
+    if (is_ours && batch->status == PQB_E_COMMIT && batch->error_index == 0) {
+        pqbi_batch_fail(batch, PQB_E_COMMIT, "the commit failed: ");
+        pqbi_batch_quote_server(batch, batch->statements[0].rows.own);
+    }
+    if (((parts & PQBI_FRAME_COMMITS) || (is_ours && t->begun)) &&
+        (batch->outcome == PQB_COMMITTED || batch->outcome == PQB_UNKNOWN))
+        t->outcome = batch->outcome;
     t->begun |= batch->outcome != PQB_SKIPPED && batch->count > 0;
     t->is_transient |= pqb_error_is_transient(batch);
-    if (batch->status != PQB_OK && !(batch->status == PQB_E_STATEMENT &&
-                                     pqbi_is_independent(batch) && status == PQTRANS_INTRANS))
-        note_failure(t, batch->status, pqb_error_message(batch), batch->sqlstate);
+    if (batch->status == PQB_OK ||
+        (batch->status == PQB_E_STATEMENT && pqbi_is_independent(batch) &&
+         pqbi_state_of(t->conn).transaction == PQTRANS_INTRANS))
+        return;
+    note_failure(t, batch->status, pqb_error_message(batch));
+    memcpy(t->sqlstate, batch->sqlstate, sizeof t->sqlstate);
 }
 
 /* For a BEGIN or a COMMIT that has no batch to go with. */
 static void send_alone(transaction *t, const char *sql, unsigned flags)
 {
-    pqb_batch *const batch = pqb_batch_new(flags);
-    if (batch == NULL) {
-        note_failure(t, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY), "");
-        return;
-    }
+    pqb_batch batch;
 
-    const bool commits = t->begun;
-    pqb_add_values(batch, sql, 0, NULL);
-    send_and_wait(t, batch, 0, NULL);
-    /* The caller has no such statement, so the message must not give it a number. */
-    if (t->status == PQB_E_COMMIT && batch->error_index == 0) {
-        pqbi_batch_fail(batch, PQB_E_COMMIT, "the commit failed: ");
-        pqbi_batch_quote_server(batch, batch->statements[0].rows.own);
-        pqbi_buffer_reset(&t->message);
-        pqbi_buffer_text(&t->message, pqb_error_message(batch));
-    }
-    if (commits && (batch->outcome == PQB_COMMITTED || batch->outcome == PQB_UNKNOWN)) {
-        t->outcome = batch->outcome;
+    pqbi_batch_init(&batch, flags);
+    pqb_add_values(&batch, sql, 0, NULL);
+    send_and_wait(t, &batch, 0, true);
+    if (t->outcome != PQB_UNCOMMITTED) {
         PQclear(t->batch->xact_info);
-        t->batch->xact_info = batch->xact_info;
-        batch->xact_info = NULL;
+        t->batch->xact_info = batch.xact_info;
+        batch.xact_info = NULL;
     }
-    pqb_batch_free(batch);
+    pqbi_batch_release(&batch);
 }
 
 /* Each unit of an independent batch ends with a Sync, which must be sure to lie within the block.
@@ -121,8 +119,7 @@ static int run_batch(transaction *t, pqb_batch *batch, unsigned parts)
 
     look_for_obstacle(t);
     if (batch->flags & PQBI_MODE_FLAGS)
-        note_failure(t, PQB_E_USAGE, "the mode of a transaction is that of pqb_transact's batch",
-                     "");
+        note_failure(t, PQB_E_USAGE, "the mode of a transaction is that of pqb_transact's batch");
     if (t->status == PQB_OK && !t->begun && pqbi_is_independent(batch))
         send_alone(t, pqbi_begin_sql(t->flags), 0);
     if (t->status != PQB_OK)
@@ -131,8 +128,7 @@ static int run_batch(transaction *t, pqb_batch *batch, unsigned parts)
                                  "skipped, because the transaction has failed")
                    : pqbi_refuse(NULL, batch, t->status, t->message.failed ? "" : t->message.bytes);
 
-    send_and_wait(t, batch, parts | (t->begun ? 0 : PQBI_FRAME_OPENS),
-                  "pqb_transact begins and ends the transaction, so its batches cannot");
+    send_and_wait(t, batch, parts | (t->begun ? 0 : PQBI_FRAME_OPENS), false);
     return batch->status;
 }
 
@@ -140,7 +136,7 @@ static int on_run(void *self, pqb_batch *batch)
 {
     if (batch != NULL)
         return run_batch(self, batch, 0);
-    note_failure(self, PQB_E_MEMORY, pqb_error_message(NULL), "");
+    note_failure(self, PQB_E_MEMORY, pqb_error_message(NULL));
     return PQB_E_MEMORY;
 }
 
@@ -149,7 +145,7 @@ static void on_detach(void *self)
     transaction *const t = self;
 
     t->conn = NULL;
-    note_failure(t, PQB_E_CONNECTION, "pqb_detach was called during the transaction", "");
+    note_failure(t, PQB_E_CONNECTION, "pqb_detach was called during the transaction");
 }
 
 /* ---- One try ---- */
@@ -158,15 +154,12 @@ static void commit(transaction *t)
 {
     pqb_batch *const batch = t->batch;
     const bool has_work = batch->state == PQBI_BUILDING && batch->count > 0;
+    const bool takes_commit = has_work && !pqbi_is_independent(batch);
 
-    if (has_work && !pqbi_is_independent(batch)) {
-        (void)run_batch(t, batch, PQBI_FRAME_COMMITS);
-        if (batch->outcome == PQB_COMMITTED || batch->outcome == PQB_UNKNOWN)
-            t->outcome = batch->outcome;
-        return;
-    }
     if (has_work || batch->add_status != PQB_OK)
-        (void)run_batch(t, batch, 0);
+        (void)run_batch(t, batch, takes_commit ? PQBI_FRAME_COMMITS : 0);
+    if (takes_commit)
+        return;
     look_for_obstacle(t);
     if (t->status == PQB_OK && t->begun)
         send_alone(t, "COMMIT", t->flags & PQB_SETTLE);
@@ -179,7 +172,7 @@ static void roll_back(transaction *t)
     pqb_conn *const conn = t->conn;
 
     /* After a reset, a transaction that is open is not this one. */
-    if (conn != NULL && pqbi_state_of(conn).resets == t->resets &&
+    if (conn != NULL && pqbi_state_of(conn).resets == t->before.resets &&
         pqbi_state_of(conn).transaction != PQTRANS_IDLE) {
         pqbi_queue_rollback(conn, NULL, t->tries.timeout_ms);
         (void)pqb_drain(conn);
@@ -221,8 +214,7 @@ static int try_once(transaction *t, pqb_transaction_fn work, void *data)
                        t->batch,
                        t->flags,
                        t->tries,
-                       pqbi_state_of(conn).resets,
-                       pqbi_state_of(conn).direct_results,
+                       pqbi_state_of(conn),
                        .outcome = PQB_UNCOMMITTED,
                        .message = t->message};
     pqb_batch_clear(t->batch);
@@ -242,15 +234,6 @@ static int try_once(transaction *t, pqb_transaction_fn work, void *data)
     return code;
 }
 
-static const char *problem_of(const pqb_conn *conn, pqb_transaction_fn work)
-{
-    if (work == NULL)
-        return "the transaction's function is a NULL pointer";
-    return pqbi_state_of(conn).transaction != PQTRANS_IDLE
-               ? "pqb_transact needs an idle connection, with no transaction open"
-               : NULL;
-}
-
 int pqb_transact(pqb_conn *conn, pqb_batch *batch, pqb_transaction_fn work, void *data,
                  int max_tries, int backoff_ms, int *tries)
 {
@@ -262,17 +245,20 @@ int pqb_transact(pqb_conn *conn, pqb_batch *batch, pqb_transaction_fn work, void
     pqb_batch_clear(batch);
     if (pqbi_state_of(conn).is_lost || batch->add_status != PQB_OK)
         return pqb_seal(conn, batch);
-    if (problem_of(conn, work) != NULL)
-        return pqbi_refuse(conn, batch, PQB_E_USAGE, problem_of(conn, work));
+    if (work == NULL)
+        return pqbi_refuse(conn, batch, PQB_E_USAGE,
+                           "the transaction's function is a NULL pointer");
+    if (pqbi_state_of(conn).transaction != PQTRANS_IDLE)
+        return pqbi_refuse(conn, batch, PQB_E_USAGE,
+                           "pqb_transact needs an idle connection, with no transaction open");
 
     t.flags = batch->flags;
     batch->flags &= ~(unsigned)PQBI_MODE_FLAGS;
     batch->is_lent = true;
-    do {
+    do
         code = try_once(&t, work, data);
-        pqbi_tries_count(&t.tries);
-    } while (code != PQB_OK && t.is_transient && t.outcome == PQB_ROLLED_BACK &&
-             pqb_is_clean(t.conn) && pqbi_tries_pause(&t.tries, conn, batch));
+    while (pqbi_tries_pause(&t.tries, t.conn, batch,
+                            code != PQB_OK && t.is_transient && t.outcome == PQB_ROLLED_BACK));
     batch->is_lent = false;
     batch->flags = t.flags;
     batch->deadline_ms = t.tries.timeout_ms;

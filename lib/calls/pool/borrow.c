@@ -65,7 +65,6 @@ int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg
 {
     pqbi_pool_request model = {
         .has_thread = true, .most.level = PQBI_UNDER_RESET, .arrived_at = pqbi_now_ns()};
-    const char *why = "";
 
     if (conn != NULL)
         *conn = NULL;
@@ -76,7 +75,7 @@ int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg
 
     if (timeout_ms > 0)
         model.stop_at = model.arrived_at + (int64_t)timeout_ms * PQBI_NS_PER_MS;
-    const int code = pqbi_pool_serve(pool, &model, NULL, &why);
+    const int code = pqbi_pool_serve(pool, &model, NULL);
     if (model.connection != NULL) {
         start_loan(model.connection, pg != NULL);
         *conn = model.connection->conn;
@@ -84,7 +83,7 @@ int pqb_pool_borrow(pqb_pool *pool, int timeout_ms, pqb_conn **conn, PGconn **pg
             *pg = model.connection->pg;
     }
     pqbi_pool_leave(pool);
-    return code == PQB_OK && *conn == NULL ? model.stop_code : code;
+    return code;
 }
 
 static void end_loan(pqbi_connection *connection)
@@ -148,9 +147,7 @@ int pqb_pool_give_back(pqb_pool *pool, pqb_conn *conn)
     pqbi_connection_release(connection, now);
     pqbi_upkeep(pool, now);
     pqbi_dispatch(pool, now);
-    const bool is_last = --pool->lent == 0 && pool->state == PQBI_POOL_FREED;
-    pqbi_pool_leave(pool);
-    if (is_last)
-        pqbi_pool_destroy(pool);
+    pool->lent--;
+    pqbi_pool_let_go(pool);
     return PQB_OK;
 }

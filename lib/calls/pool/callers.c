@@ -78,9 +78,8 @@ static void hand_over(const pqb_pool *pool, pqb_batch *batch, pqb_trace_event ev
 static bool pause_for_retry(pqb_pool *pool, pqbi_pool_request *request, pqbi_tries *tries)
 {
     pqb_batch *const batch = request->batch;
+    const int64_t again = pqbi_tries_next_at(tries, batch, pqbi_may_run_again(batch));
 
-    pqbi_tries_count(tries);
-    const int64_t again = pqbi_may_run_again(batch) ? pqbi_tries_next_at(tries, batch) : 0;
     if (again == 0)
         return false;
     while (request->stop_code != PQB_E_CANCELLED && pqbi_now_ns() < again)
@@ -97,21 +96,9 @@ static bool pause_for_retry(pqb_pool *pool, pqbi_pool_request *request, pqbi_tri
 
 /* ---- Requests ---- */
 
-/* Returns PQB_OK, or the code for *why the pool takes no such request now. */
-static int refusal_of(pqb_pool *pool, const pqbi_pool_request *model, const char **why)
+static int refuse(const pqbi_pool_request *model, int code, const char *why)
 {
-    *why = pool->message;
-    if (pool->is_unusable)
-        return PQB_E_USAGE;
-    *why = pool->state == PQBI_POOL_DRAINING ? "the pool has been drained, and takes no more work"
-                                             : "the pool is being freed";
-    if (pool->state != PQBI_POOL_OPEN)
-        return PQB_E_CANCELLED;
-    if (PQBI_POOL_COUNT(pool, QUEUED) < PQBI_POOL_OPTION(pool, QUEUE_LIMIT))
-        return PQB_OK;
-    *why = "the pool's queue is full";
-    PQBI_POOL_COUNT(pool, FAILED) += model->batch != NULL;
-    return PQB_E_LIMIT;
+    return model->batch != NULL ? pqbi_refuse(NULL, model->batch, code, why) : code;
 }
 
 static pqbi_pool_request *blank_request(pqb_pool *pool)
@@ -140,16 +127,21 @@ static void begin_try(pqb_pool *pool, pqbi_pool_request *request, const pqbi_poo
     pqbi_request_queue(pool, request, now);
 }
 
-int pqbi_pool_serve(pqb_pool *pool, pqbi_pool_request *model, pqbi_tries *tries, const char **why)
+int pqbi_pool_serve(pqb_pool *pool, pqbi_pool_request *model, pqbi_tries *tries)
 {
-    const int code = refusal_of(pool, model, why);
-    if (code != PQB_OK)
-        return code;
-    pqbi_pool_request *const request = blank_request(pool);
-    if (request == NULL) {
-        *why = pqb_strerror(PQB_E_MEMORY);
-        return PQB_E_MEMORY;
+    if (pool->is_unusable)
+        return refuse(model, PQB_E_USAGE, pool->message);
+    if (pool->state == PQBI_POOL_DRAINING)
+        return refuse(model, PQB_E_CANCELLED, "the pool has been drained, and takes no more work");
+    if (pool->state != PQBI_POOL_OPEN)
+        return refuse(model, PQB_E_CANCELLED, "the pool is being freed");
+    if (PQBI_POOL_COUNT(pool, QUEUED) >= PQBI_POOL_OPTION(pool, QUEUE_LIMIT)) {
+        PQBI_POOL_COUNT(pool, FAILED) += model->batch != NULL;
+        return refuse(model, PQB_E_LIMIT, "the pool's queue is full");
     }
+    pqbi_pool_request *const request = blank_request(pool);
+    if (request == NULL)
+        return refuse(model, PQB_E_MEMORY, pqb_strerror(PQB_E_MEMORY));
 
     if (pqbi_list_is_empty(&pool->unfinished) &&
         model->arrived_at - pool->last_released_at >= PAUSE_NS)
@@ -171,10 +163,11 @@ int pqbi_pool_serve(pqb_pool *pool, pqbi_pool_request *model, pqbi_tries *tries,
         begin_try(pool, request, model, pqbi_now_ns());
     }
     model->connection = request->connection;
-    model->stop_code = request->stop_code;
     pqbi_list_remove(&request->unfinished);
     pqbi_list_insert_after(&pool->spares, &request->place);
-    return PQB_OK;
+    if (model->batch != NULL)
+        return model->batch->status;
+    return model->connection != NULL ? PQB_OK : request->stop_code;
 }
 
 /* ---- Batches ---- */
@@ -184,7 +177,6 @@ static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_tries *
 {
     pqbi_pool_request model = {
         .batch = batch, .has_thread = has_thread, .arrived_at = pqbi_now_ns()};
-    const char *why = "";
     int code = pqbi_screen(pool, &model);
     if (code != PQB_OK)
         return code;
@@ -193,13 +185,10 @@ static int admit(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_tries *
         model.stop_at = model.arrived_at + (int64_t)batch->deadline_ms * PQBI_NS_PER_MS;
     hand_over(pool, batch, PQB_TRACE_SEALED);
     pqbi_lock_take(&pool->lock);
-    code = pqbi_pool_serve(pool, &model, tries, &why);
+    code = pqbi_pool_serve(pool, &model, tries);
     pqbi_pool_unlock(pool);
-    if (code == PQB_OK && !has_thread)
-        return code;
-
-    code = code == PQB_OK ? batch->status : pqbi_refuse(NULL, batch, code, why);
-    hand_over(pool, batch, PQB_TRACE_FINISHED);
+    if (code != PQB_OK || has_thread)
+        hand_over(pool, batch, PQB_TRACE_FINISHED);
     return code;
 }
 

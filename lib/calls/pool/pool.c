@@ -65,6 +65,40 @@ static bool make_connections(pqb_pool *pool, int connections)
     return pool->connections != NULL;
 }
 
+/* A thread that has left the pool may not touch it again, not even to wake us. So we poll. */
+static void await_callers(const pqb_pool *pool)
+{
+    while (atomic_load(&pool->callers) > 0)
+        pqbi_socket_wait(-1, 0, -1, NAP_MS);
+}
+
+static void destroy(pqb_pool *pool)
+{
+    await_callers(pool);
+    for (size_t n = 0; n < pool->connection_count; n++) {
+        pqbi_connection *const connection = &pool->connections[n];
+        pqbi_connection_disconnect(connection);
+        pqbi_batch_release(&connection->own);
+        pqbi_pool_session_free(&connection->session);
+        pqbi_wake_free(&connection->wake);
+    }
+    for (pqbi_list *place = pool->spares.next; place != &pool->spares;) {
+        pqbi_pool_request *const request = pqbi_request_at(place);
+        place = place->next;
+        pqbi_semaphore_free(&request->semaphore);
+        free(request);
+    }
+    pqbi_wake_free(&pool->wake);
+    pqbi_lock_free(&pool->lock);
+    pqbi_pool_records_free(pool);
+    pqbi_store_free(pool->store);
+    free(pool->connections);
+    pqbi_wipe(pool->conninfo.bytes, pool->conninfo.length);
+    pqbi_buffer_free(&pool->conninfo);
+    pqbi_owner_free(&pool->owner);
+    free(pool);
+}
+
 pqb_pool *pqb_pool_new(const char *conninfo, int connections)
 {
     pqb_pool *const pool = calloc(1, sizeof *pool);
@@ -90,7 +124,7 @@ pqb_pool *pqb_pool_new(const char *conninfo, int connections)
     if (pool->store != NULL && take_conninfo(pool, conninfo != NULL ? conninfo : "") &&
         make_connections(pool, connections))
         return pool;
-    pqbi_pool_destroy(pool);
+    destroy(pool);
     return NULL;
 }
 
@@ -192,40 +226,6 @@ char *pqb_pool_error_message(pqb_pool *pool, char *buffer, size_t capacity)
 
 /* ---- The end ---- */
 
-/* A thread that has left the pool may not touch it again, not even to wake us. So we poll. */
-static void await_callers(const pqb_pool *pool)
-{
-    while (atomic_load(&pool->callers) > 0)
-        pqbi_socket_wait(-1, 0, -1, NAP_MS);
-}
-
-void pqbi_pool_destroy(pqb_pool *pool)
-{
-    await_callers(pool);
-    for (size_t n = 0; n < pool->connection_count; n++) {
-        pqbi_connection *const connection = &pool->connections[n];
-        pqbi_connection_disconnect(connection);
-        pqbi_batch_release(&connection->own);
-        pqbi_pool_session_free(&connection->session);
-        pqbi_wake_free(&connection->wake);
-    }
-    for (pqbi_list *place = pool->spares.next; place != &pool->spares;) {
-        pqbi_pool_request *const request = pqbi_request_at(place);
-        place = place->next;
-        pqbi_semaphore_free(&request->semaphore);
-        free(request);
-    }
-    pqbi_wake_free(&pool->wake);
-    pqbi_lock_free(&pool->lock);
-    pqbi_pool_records_free(pool);
-    pqbi_store_free(pool->store);
-    free(pool->connections);
-    pqbi_wipe(pool->conninfo.bytes, pool->conninfo.length);
-    pqbi_buffer_free(&pool->conninfo);
-    pqbi_owner_free(&pool->owner);
-    free(pool);
-}
-
 static void replace_connections(pqb_pool *pool)
 {
     pqbi_retire(pool, PQBI_RETIRE_ALL);
@@ -282,6 +282,15 @@ int pqb_pool_drain(pqb_pool *pool, int timeout_ms)
     return is_done ? PQB_OK : PQB_E_DEADLINE;
 }
 
+void pqbi_pool_let_go(pqb_pool *pool)
+{
+    const bool is_last = pool->lent == 0 && pool->state == PQBI_POOL_FREED;
+
+    pqbi_pool_leave(pool);
+    if (is_last)
+        destroy(pool);
+}
+
 /* In a child of fork, the lock may be held by a thread that is not there. So nothing is touched. */
 void pqb_pool_free(pqb_pool *pool)
 {
@@ -297,8 +306,5 @@ void pqb_pool_free(pqb_pool *pool)
 
     (void)pqbi_pool_enter(pool, PQBI_TO_TEND);
     pool->state = PQBI_POOL_FREED;
-    const bool is_last = pool->lent == 0;
-    pqbi_pool_leave(pool);
-    if (is_last)
-        pqbi_pool_destroy(pool);
+    pqbi_pool_let_go(pool);
 }

@@ -7,7 +7,6 @@
 #ifndef PQBI_POOL_POOL_H
 #define PQBI_POOL_POOL_H
 
-#include "base/os/clock.h"
 #include "base/os/lock.h"
 #include "base/os/process.h"
 #include "base/util/assertion.h"
@@ -434,9 +433,14 @@ bool pqbi_gather(pqbi_connection *connection, int64_t now);
 /* callers.c */
 /*
  * Queues a request like the model. If that has a thread, works and sleeps until it is done, and
- * leaves the result in the model. tries may be NULL. A refusal returns its code, and sets *why.
+ * leaves a borrower's connection in the model. tries may be NULL. Returns the request's status; but
+ * PQB_OK if it has been submitted.
  */
-int pqbi_pool_serve(pqb_pool *pool, pqbi_pool_request *model, pqbi_tries *tries, const char **why);
+int pqbi_pool_serve(pqb_pool *pool, pqbi_pool_request *model, pqbi_tries *tries);
+
+/* pool.c */
+/* As pqbi_pool_leave, and destroys a pool that has been freed and has no borrower left. */
+void pqbi_pool_let_go(pqb_pool *pool);
 
 /* loop.c */
 void pqbi_loop_turn(pqb_pool *pool);
@@ -455,10 +459,6 @@ void pqbi_fill_shared(pqbi_connection *connection);
 size_t pqbi_place_of(const pqbi_pool_request *member, size_t i);
 /* Finishes its batch with the answers to its copies, once that has been committed. */
 void pqbi_take_answers(const pqbi_pool_request *member, pqb_batch *shared);
-
-/* pool.c */
-/* Once it has been freed, and has no borrower left. */
-void pqbi_pool_destroy(pqb_pool *pool);
 
 /* screen.c */
 /* Fills in what the model's batch may share. If it is refused, finishes it and returns the code. */
