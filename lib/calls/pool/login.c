@@ -25,19 +25,6 @@ enum {
     MOST_PARAMETERS = 2 + DEFAULTS + PQBI_HOST_LISTS
 };
 
-/* A later keyword overrules the conninfo, unless its value is NULL or empty. */
-typedef struct parameters {
-    const char *keywords[MOST_PARAMETERS + 1];
-    const char *values[MOST_PARAMETERS + 1];
-    size_t count;
-} parameters;
-
-static void add(parameters *list, const char *keyword, const char *value)
-{
-    list->keywords[list->count] = keyword;
-    list->values[list->count++] = value;
-}
-
 static const char *value_of(const PQconninfoOption *option, const char *keyword)
 {
     for (; option != NULL && option->keyword != NULL; option++)
@@ -92,31 +79,38 @@ pqbi_opening_state pqbi_login_start(pqbi_login *login, PGconn **pg, const char *
 {
     /* Blanks alone would be taken for a database's name. */
     const char *const name = conninfo + strspn(conninfo, " \t\n\v\f\r");
-    const parameters dry = {{"dbname", "password", "port"}, {name, "-", "0"}, 3};
-    parameters list = {{"dbname", "password"}, {name, password}, 2};
-    PGconn *const reader = PQconnectStartParams(dry.keywords, dry.values, 1);
+    const char *const dry_keywords[] = {"dbname", "password", "port", NULL};
+    const char *const dry_values[] = {name, "-", "0", NULL};
+    const char *keywords[MOST_PARAMETERS + 1] = {"dbname", "password"};
+    const char *values[MOST_PARAMETERS + 1] = {name, password};
+    size_t count = 2;
+    PGconn *const reader = PQconnectStartParams(dry_keywords, dry_values, 1);
     PQconninfoOption *const options = PQconninfo(reader);
 
     PQfinish(reader);
     if (options == NULL)
         return PQBI_HAS_FAILED;
-    for (size_t n = 0; n < DEFAULTS; n++)
-        if (*value_of(options, defaults[n].keyword) == '\0')
-            add(&list, defaults[n].keyword, defaults[n].value);
-    for (size_t n = 0; n < PQBI_HOST_LISTS; n++)
-        add(&list, list_names[n], login->lists[n].bytes);
+    /* A later keyword overrules the conninfo, unless its value is NULL or empty. */
+    for (size_t n = 0; n < DEFAULTS; n++, count++) {
+        keywords[count] = defaults[n].keyword;
+        values[count] = *value_of(options, keywords[count]) == '\0' ? defaults[n].value : NULL;
+    }
+    for (size_t n = 0; n < PQBI_HOST_LISTS; n++, count++) {
+        keywords[count] = list_names[n];
+        values[count] = login->lists[n].bytes;
+    }
     login->has_own_user_timeout = *value_of(options, "tcp_user_timeout") == '\0';
     login->timeout_ms = timeout_ms_of(options);
     const char *const target = value_of(options, "target_session_attrs");
     login->wants_standby = strstr(target, "standby") != NULL || strcmp(target, "read-only") == 0;
     free_options(options);
 
-    *pg = PQconnectStartParams(list.keywords, list.values, 1);
+    *pg = PQconnectStartParams(keywords, values, 1);
     /* A login's error has no PGresult, so this is the only way to its SQLSTATE. */
     (void)PQsetErrorVerbosity(*pg, PQERRORS_VERBOSE);
     if (PQstatus(*pg) != CONNECTION_BAD)
         return go_on(login, POLLOUT);
-    return *pg != NULL && PQpingParams(dry.keywords, dry.values, 1) == PQPING_NO_ATTEMPT
+    return *pg != NULL && PQpingParams(dry_keywords, dry_values, 1) == PQPING_NO_ATTEMPT
                ? PQBI_IS_REFUSED
                : PQBI_HAS_FAILED;
 }

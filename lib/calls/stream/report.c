@@ -75,9 +75,9 @@ static void follow_frame(pqb_stream *stream, const pqb_batch *batch)
     }
 }
 
-static void set_reporting(pqb_stream *stream, bool reporting)
+static void set_reporting(pqb_stream *stream, pqb_batch *batch, bool reporting)
 {
-    stream->reporting = reporting;
+    stream->reporting = batch->in_callback = reporting;
     if (stream->conn != NULL)
         pqbi_set_in_callback(stream->conn, reporting);
 }
@@ -98,12 +98,10 @@ static void report(pqb_stream *stream, pqb_batch *batch)
 
     const size_t count = batch->count;
     if (stream->report != NULL) {
-        set_reporting(stream, true);
-        batch->in_callback = true;
+        set_reporting(stream, batch, true);
         for (size_t i = 0; i < count; i++)
             stream->report(stream->report_data, stream->position + i, batch, i);
-        batch->in_callback = false;
-        set_reporting(stream, false);
+        set_reporting(stream, batch, false);
     }
     stream->position += count;
 }

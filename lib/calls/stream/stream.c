@@ -7,23 +7,22 @@
 /* The connection moves only while we are called, and filling a batch takes a while. */
 enum { CALLS_BETWEEN_TURNS = 512, BYTES_BETWEEN_TURNS = 64 * 1024 };
 
-static const char *flags_problem(unsigned flags)
-{
-    if (flags & (PQB_CHAINED | PQB_AUTO_ROLLBACK | PQB_SETTLE))
-        return "a stream cannot have PQB_CHAINED, PQB_AUTO_ROLLBACK or PQB_SETTLE";
-    if ((flags & PQB_AUTOCOMMIT) && (flags & (PQB_INDEPENDENT | PQB_ONE_TRANSACTION | PQB_REGROUP)))
-        return "PQB_AUTOCOMMIT excludes PQB_INDEPENDENT, PQB_ONE_TRANSACTION and PQB_REGROUP";
-    return pqbi_flags_problem(flags & ~(unsigned)(PQB_ONE_TRANSACTION | PQB_AUTOCOMMIT));
-}
-
 static bool is_in_transaction(const pqb_conn *conn)
 {
     const PGTransactionStatusType status = pqbi_state_of(conn).transaction;
     return status == PQTRANS_INTRANS || status == PQTRANS_INERROR;
 }
 
-static const char *connection_problem(pqb_conn *conn, unsigned flags)
+static const char *problem_of(pqb_conn *conn, unsigned flags)
 {
+    const unsigned batch_flags = flags & ~(unsigned)(PQB_ONE_TRANSACTION | PQB_AUTOCOMMIT);
+
+    if (flags & (PQB_CHAINED | PQB_AUTO_ROLLBACK | PQB_SETTLE))
+        return "a stream cannot have PQB_CHAINED, PQB_AUTO_ROLLBACK or PQB_SETTLE";
+    if ((flags & PQB_AUTOCOMMIT) && (flags & (PQB_INDEPENDENT | PQB_ONE_TRANSACTION | PQB_REGROUP)))
+        return "PQB_AUTOCOMMIT excludes PQB_INDEPENDENT, PQB_ONE_TRANSACTION and PQB_REGROUP";
+    if (pqbi_flags_problem(batch_flags) != NULL)
+        return pqbi_flags_problem(batch_flags);
     if (conn == NULL || pqbi_state_of(conn).is_second)
         return pqb_conn_error_message(conn);
     if (pqbi_is_in_callback(conn))
@@ -56,9 +55,7 @@ pqb_stream *pqb_stream_new(pqb_conn *conn, unsigned flags)
     stream->most_bytes = 1 << 20;
     stream->depth = 8;
 
-    const char *problem = flags_problem(flags);
-    if (problem == NULL)
-        problem = connection_problem(conn, flags);
+    const char *const problem = problem_of(conn, flags);
     if (problem != NULL) {
         pqbi_stream_stop(stream, PQB_E_USAGE, problem);
         return stream;
@@ -210,16 +207,14 @@ static bool is_full(const pqb_stream *stream)
             batch->bytes >= stream->most_bytes);
 }
 
-static bool is_backed_up(const pqb_stream *stream)
+/* Until no more than so many are unreported. */
+static void wait_for_room(pqb_stream *stream, uint64_t most)
 {
-    return stream->sealed_count >= stream->depth;
-}
-
-static void wait_for_oldest(pqb_stream *stream)
-{
-    if (stream->sealed[0]->state == PQBI_IN_FLIGHT)
-        pqbi_await(stream->conn);
-    pqbi_stream_collect(stream);
+    while (stream->sealed_count > most) {
+        if (stream->sealed[0]->state == PQBI_IN_FLIGHT)
+            pqbi_await(stream->conn);
+        pqbi_stream_collect(stream);
+    }
 }
 
 static bool is_due_for_turn(pqb_stream *stream)
@@ -237,8 +232,7 @@ pqb_batch *pqb_stream_next(pqb_stream *stream)
         return NULL;
 
     if (is_full(stream)) {
-        while (is_backed_up(stream))
-            wait_for_oldest(stream);
+        wait_for_room(stream, stream->depth - 1);
         seal_filling(stream);
     } else if (is_due_for_turn(stream)) {
         pqb_stream_ready(stream);
@@ -260,7 +254,7 @@ bool pqb_stream_ready(pqb_stream *stream)
         return true;
     pqb_process(stream->conn);
     notice_interruptions(stream);
-    return !is_full(stream) || !is_backed_up(stream);
+    return !is_full(stream) || stream->sealed_count < stream->depth;
 }
 
 int pqb_stream_flush(pqb_stream *stream)
@@ -294,14 +288,12 @@ int pqb_stream_finish(pqb_stream *stream)
 
     pqb_conn *const conn = stream->conn;
     seal_filling(stream);
-    while (stream->sealed_count > 0)
-        wait_for_oldest(stream);
+    wait_for_room(stream, 0);
     if (stream->began)
         notice_interruptions(stream);
     if (stream->began && !stream->stopped)
         seal_frame(stream, "COMMIT");
-    while (stream->sealed_count > 0)
-        wait_for_oldest(stream);
+    wait_for_room(stream, 0);
 
     let_go(stream);
     pqb_drain(conn);
