@@ -1,4 +1,4 @@
-/* Chooses the batches that leave together, and how long each of their statements may take. */
+/* Chooses what a send carries: an errand, or batches and how long their statements may take. */
 #include "calls/pool/pool.h"
 
 /* Where few of the queued batches can join, the search must not grow with the queue. */

@@ -464,19 +464,24 @@ void pqbi_take_answers(const pqbi_pool_request *member, pqb_batch *shared);
 /* Fills in what the model's batch may share. If it is refused, finishes it and returns the code. */
 int pqbi_screen(pqb_pool *pool, pqbi_pool_request *model);
 
-/* guards.c */
+/* prelude.c */
 /* The step lasts until the prelude is cleared. */
 const pqbi_prelude_step *pqbi_add_to_prelude(pqbi_connection *connection, pqbi_request request,
                                              pqbi_step_kind kind);
 /* Has the rest of the prelude run under the send's role. Returns NULL if that has none. */
 const pqbi_prelude_step *pqbi_add_role_to_prelude(pqbi_connection *connection);
+void pqbi_clear_prelude(pqbi_connection *connection);
+
+/* guards.c */
 /* Adds those that go in front, or the checks, which come after all else. Returns their number. */
 size_t pqbi_add_guards(pqbi_connection *connection, bool are_checks);
-void pqbi_clear_prelude(pqbi_connection *connection);
 
 /* launch.c */
 /* Seals the send's batches, and starts to send them. */
 void pqbi_launch(pqbi_connection *connection);
+
+/* asking.c */
+void pqbi_queue_questions(pqbi_connection *connection);
 /* True once the send has what it found. */
 bool pqbi_advance_asking(pqbi_connection *connection);
 
