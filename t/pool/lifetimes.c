@@ -143,6 +143,8 @@ SCENARIO(a_thread_opens_a_connection_while_the_loop_is_busy)
     CHECK_OK(pqb_pool_borrow(pool, 0, &conn, NULL));
     caller *const waiter = start_caller(pool, new_batch(0, BACKEND));
     await_counter(pool, PQB_POOL_COUNT_QUEUED, 1);
+    /* Until the last send counts as late, the first in the queue is woken to keep the time. */
+    test_sleep_ms(100);
     CHECK_OK(pqb_pool_submit(pool, submitted));
     CHECK_OK(pqb_pool_reconnect(pool));
     CHECK_OK(pqb_pool_give_back(pool, conn));
