@@ -428,7 +428,16 @@ SCENARIO(large_statements_leave_the_backend_small)
         CHECK_RUN(s.conn, s.batch, PQB_OK);
         free(sql);
     }
-    CHECK_RANGE(strtol(test_query(s.pg, memory), NULL, 10) - before, -256, 256);
+    CHECK_RANGE(strtol(test_query(s.pg, memory), NULL, 10) - before, 0, 1024);
     CHECK_STR(test_query(s.pg, PREPARED " DESC LIMIT 1"), "SELECT 1");
+    test_close(&s);
+}
+
+SCENARIO(a_large_statement_that_repeats_is_prepared)
+{
+    test_session s = test_open(0);
+
+    use(&s, test_format("SELECT 1 AS a %*s, 2 AS b", 20000, ""));
+    CHECK_INT(pqb_counter(s.conn, PQB_COUNT_PREPARES), 1);
     test_close(&s);
 }

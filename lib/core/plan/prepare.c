@@ -14,8 +14,11 @@ enum {
     /* About what the server keeps, in bytes. */
     WEIGHT_OF_A_BYTE = 16,
     WEIGHT_OF_A_VALUE = 100,
-    /* What it may keep for one statement; and for each of PQB_OPT_CACHE_SIZE, or of so many. */
-    HEAVIEST = 128 * 1024,
+    /* Large statements, such as inserts of many rows, seldom repeat. One is named only while the
+     * cache is small. */
+    LARGE = 128 * 1024,
+    SMALL_CACHE = 768 * 1024,
+    /* What the server may keep for each statement of PQB_OPT_CACHE_SIZE, or of so many. */
     ALLOWANCE = 32 * 1024,
     LEAST_ALLOWED = 256,
     /* The server makes five plans before it keeps one. */
@@ -262,7 +265,8 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
 {
     const size_t weight =
         form->sql_length * WEIGHT_OF_A_BYTE + form->value_count * WEIGHT_OF_A_VALUE;
-    if (weight > HEAVIEST || !make_room(plan, step, weight))
+    if ((weight > LARGE && plan->session->cache.weight + weight > SMALL_CACHE) ||
+        !make_room(plan, step, weight))
         return NULL;
 
     pqbi_buffer check = {0};
