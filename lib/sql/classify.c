@@ -254,8 +254,9 @@ static void read_keyword(walk *w, pqbi_token word)
         w->in_conflict_target ? !pqbi_token_is(word, "do")
                               : pqbi_token_is(word, "conflict") && pqbi_token_is(w->previous, "on");
     w->in_full_join = w->in_full_join ? !pqbi_token_is(word, "where") : pqbi_token_is(word, "full");
-    w->in_update_target =
-        w->in_update_target ? !pqbi_token_is(word, "set") : pqbi_token_is(word, "update");
+    /* No SET follows FOR UPDATE, so the next query ends it too. */
+    w->in_update_target = w->in_update_target ? !pqbi_token_in(word, "set select from")
+                                              : pqbi_token_is(word, "update");
     w->in_main_select |= w->depth == 0 && pqbi_token_is(word, "select");
     /* INSERT and MERGE are not reserved: in a select list they are names. */
     if (pqbi_token_is(word, "create") ||

@@ -7,7 +7,8 @@
 enum { MOST_TABLES = 12, MOST_WORDS = 128 };
 
 typedef struct table {
-    pqbi_span name;
+    const char *name; /* as it stands in the SQL */
+    int length;
     bool is_written;
     size_t filled; /* leading columns that an INSERT fills without naming them */
 } table;
@@ -33,9 +34,9 @@ static void rely_on(walk *w, pqbi_reliance reliance)
 
 /* ---- Tables ---- */
 
-static void add_table(walk *w, table t)
+static void add_table(walk *w, pqbi_span name, bool is_written, size_t filled)
 {
-    const pqbi_span name = t.name;
+    const int length = (int)(name.end[-1].text + name.end[-1].length - name.first->text);
     char last[PQBI_NAME_SIZE];
 
     if (name.first->is_table)
@@ -45,7 +46,7 @@ static void add_table(walk *w, table t)
         pqbi_token_is(*name.first, "rows") || !pqbi_token_name(name.end[-1], last))
         rely_on(w, PQBI_RELIES_ON_TABLES);
     if (w->table_count < MOST_TABLES)
-        w->tables[w->table_count++] = t;
+        w->tables[w->table_count++] = (table){name.first->text, length, is_written, filled};
 }
 
 /* True where a WITH query is given its name, and where that name is used after its end. */
@@ -68,7 +69,7 @@ static void add_read_tables(walk *w, pqbi_span span, bool follows_from)
         rely_on(w, PQBI_RELIES_ON_TABLES);
     for (const pqbi_span *name = found.tables; name != found.tables + found.table_count; name++)
         if (pqbi_span_length(*name) > 1 || !names_query(w, name->first))
-            add_table(w, (table){.name = *name});
+            add_table(w, *name, false, 0);
 }
 
 static size_t count_columns(walk *w, pqbi_span row)
@@ -130,7 +131,7 @@ static void add_written_table(walk *w, pqbi_span statement)
         read_values(w, write.assignments, true) | (pqbi_span_is_empty(write.query) ? in_row : 0);
     if (pqbi_span_has(write.columns, "."))
         rely_on(w, PQBI_RELIES_ON_FUNCTIONS);
-    add_table(w, (table){write.tables[0], true, fills ? count_columns(w, write.first_row) : 0});
+    add_table(w, write.tables[0], true, fills ? count_columns(w, write.first_row) : 0);
     add_read_tables(w, write.from, true);
 }
 
@@ -257,20 +258,11 @@ static void write_word(pqbi_token word, pqbi_buffer *out)
 /*
  * Each parameter keeps the type of its first parse, and arrays are compared only if they have the
  * same. A word that names no column of the table finds one of pqb_words, which has them all.
- *
- * It takes the statement's own locks first. To wait for a write's lock while holding a query's
- * would deadlock a migration that makes an index and then alters the table.
  */
 static void write_table(const walk *w, const table *t, size_t *parameters, pqbi_buffer *out)
 {
-    const size_t number = (size_t)(t - w->tables);
-    const char *const name = t->name.first->text;
-    const int length = (int)(t->name.end[-1].text + t->name.end[-1].length - name);
-
-    if (t->is_written)
-        pqbi_buffer_format(out, ", pqb_lock%zu AS (DELETE FROM %.*s)", number, length, name);
     pqbi_buffer_format(out, ", pqb_check%zu AS (SELECT FROM pqb_words, LATERAL (SELECT FROM %.*s t",
-                       number, length, name);
+                       (size_t)(t - w->tables), t->length, t->name);
     for (size_t n = 0; n < t->filled; n++)
         pqbi_buffer_format(out, "%spqb_%zu%s", n == 0 ? " (" : ", ", n,
                            n + 1 == t->filled ? ")" : "");
@@ -286,6 +278,10 @@ static void write_table(const walk *w, const table *t, size_t *parameters, pqbi_
     pqbi_buffer_text(out, w->locks_rows ? " FOR SHARE) c)" : ") c)");
 }
 
+/*
+ * It takes the locks of all writes first. To wait for a write's lock while holding a query's would
+ * deadlock a migration that makes an index and then alters the table.
+ */
 static void write_check(const walk *w, pqbi_buffer *out)
 {
     size_t parameters = 0;
@@ -296,6 +292,10 @@ static void write_check(const walk *w, pqbi_buffer *out)
         write_word(*w->words[n], out);
     }
     pqbi_buffer_text(out, ")");
+    for (size_t n = 0; n < w->table_count; n++)
+        if (w->tables[n].is_written)
+            pqbi_buffer_format(out, ", pqb_lock%zu AS (DELETE FROM %.*s)", n, w->tables[n].length,
+                               w->tables[n].name);
     for (size_t n = 0; n < w->table_count; n++)
         write_table(w, &w->tables[n], &parameters, out);
     pqbi_buffer_text(out, " SELECT");

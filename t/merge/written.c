@@ -80,6 +80,10 @@ SCENARIO(literals_merge)
         MERGES(TEXTS_WITH("UPDATE t SET note = N'%1$s ', at = %2$s WHERE id = %1$s",
                           "DATE '2026-01-02 03:04'|NULL|'2026-01-03 04:05'::date")),
         MERGES(TEXTS("INSERT INTO log (host, line) VALUES (n'é%1$s ', interval '%1$s')")),
+        MERGES(TEXTS_WITH("UPDATE t SET b = %2$s WHERE id = %1$s RETURNING b",
+                          "'\\x00ff'|'\\000\\\\'|E'\\\\x005c27'|E'\\\\000\\\\377'|'\\x'")),
+        MERGES(TEXTS_WITH("UPDATE t SET b = %2$s::bytea WHERE id = %1$s RETURNING b",
+                          "'\\x00ff'| E'\\\\x005c27'")),
         MERGES(TEXTS("DELETE FROM t WHERE id = %1$s AND small <> 7")),
         MERGES(TEXTS("UPDATE t SET n = 1 WHERE id = %1$s AND r NOT IN ('0.1', '%1$s')")),
         MERGES(

@@ -55,17 +55,20 @@ SCENARIO(state_is_refused)
 
 SCENARIO(what_ends_with_its_transaction_is_allowed)
 {
-    static const char *const allowed[] = {"SET LOCAL work_mem = '8MB'",
-                                          "SET CONSTRAINTS ALL DEFERRED",
-                                          "SET TRANSACTION READ ONLY",
-                                          "SELECT set_config('a.b', concat('c', 'd'), TRUE)",
-                                          "SELECT pg_advisory_xact_lock(1)",
-                                          "CREATE TEMP TABLE x (a int) ON COMMIT DROP",
-                                          "DECLARE c CURSOR FOR SELECT 1",
-                                          "INSERT INTO temp (temporary) VALUES (1)",
-                                          "UPDATE temp SET temporary = 2",
-                                          "SELECT 'SET x; LISTEN y; pg_advisory_lock(1)'",
-                                          "NOTIFY news"};
+    static const char *const allowed[] = {
+        "SET LOCAL work_mem = '8MB'",
+        "SET CONSTRAINTS ALL DEFERRED",
+        "SET TRANSACTION READ ONLY",
+        "SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE, READ ONLY",
+        "WITH l AS (SELECT FROM temp FOR UPDATE) SELECT name FROM l, pg_settings",
+        "SELECT set_config('a.b', concat('c', 'd'), TRUE)",
+        "SELECT pg_advisory_xact_lock(1)",
+        "CREATE TEMP TABLE x (a int) ON COMMIT DROP",
+        "DECLARE c CURSOR FOR SELECT 1",
+        "INSERT INTO temp (temporary) VALUES (1)",
+        "UPDATE temp SET temporary = 2",
+        "SELECT 'SET x; LISTEN y; pg_advisory_lock(1)'",
+        "NOTIFY news"};
     observe("CREATE TABLE temp (temporary int)");
     pqb_pool *const pool = open_pool(1);
     pqb_batch *const batch = pqb_batch_new(0);

@@ -219,9 +219,12 @@ SCENARIO(a_change_that_the_statement_waits_for_is_seen)
         {"UPDATE t SET a = $1 RETURNING a", "CREATE INDEX ON t (k)"},
         {"INSERT INTO v VALUES (1, $1) RETURNING k", "CREATE INDEX ON t (k)"},
         {"WITH u AS (UPDATE t SET a = $1 RETURNING a) SELECT a FROM u", "CREATE INDEX ON t (k)"},
+        {"WITH d AS (DELETE FROM o USING t) UPDATE t SET a = $1 RETURNING a",
+         "CREATE INDEX ON t (k)"},
         {"SELECT coalesce($1, a) FROM t FOR UPDATE", "LOCK t IN EXCLUSIVE MODE"}};
     PGconn *const other = test_connect();
 
+    observe("CREATE TABLE o ()");
     for (size_t n = 0; n < COUNT_OF(cases); n++) {
         const bool uses_view = strstr(cases[n].sql, " v ") != NULL;
         test_context("%s", cases[n].sql);
