@@ -337,15 +337,17 @@ const char *pqbi_error_summary(const PGresult *error, PGVerbosity verbosity);
 void pqbi_batch_quote_server(pqb_batch *batch, const PGresult *error);
 
 /* result.c */
+/* A value of a result. If there is none, it has no bytes and no type. */
 typedef struct pqbi_cell {
     const char *bytes;
     size_t length;
     Oid type;
     bool binary;
+    /* What a getter returns that cannot take it: PQB_E_TYPE, or why there is none. */
+    int refusal;
 } pqbi_cell;
 
-/* PQB_OK, PQB_E_NULL, PQB_E_RANGE, or PQB_E_USAGE for a NULL batch. */
-int pqbi_batch_cell(const pqb_batch *batch, size_t i, size_t row, size_t column, pqbi_cell *cell);
+pqbi_cell pqbi_batch_cell(const pqb_batch *batch, size_t i, size_t row, size_t column);
 /* True if it has copied statement i's rows to those of its neighbours, whose columns are alike. */
 bool pqbi_batch_coalesce_rows(pqb_batch *batch, size_t i, const PGresult *result);
 

@@ -1,18 +1,22 @@
 /* Reads result values as C types, from text or binary format. */
-#include "base/codec/binary.h"
-#include "base/codec/digits.h"
 #include "base/codec/number.h"
 #include "batch/array.h"
 #include "batch/batch.h"
 
-/* The size of a binary integer of this type, or 0 if it is no integer. */
-static size_t integer_size(Oid type)
+#include <stdlib.h>
+
+/* There is none unless the getter's other arguments are usable. */
+static pqbi_cell cell_of(const pqb_batch *batch, size_t i, size_t row, size_t column, bool usable)
 {
-    if (type == PQBI_OID_INT4 || type == PQBI_OID_OID)
-        return 4;
-    if (type == PQBI_OID_INT8)
-        return 8;
-    return type == PQBI_OID_INT2 ? 2 : 0;
+    return usable ? pqbi_batch_cell(batch, i, row, column) : (pqbi_cell){.refusal = PQB_E_USAGE};
+}
+
+static bool is_integer(const pqbi_cell *cell)
+{
+    if (cell->type == PQBI_OID_INT4 || cell->type == PQBI_OID_OID)
+        return !cell->binary || cell->length == 4;
+    return (cell->type == PQBI_OID_INT8 || cell->type == PQBI_OID_INT2) &&
+           (!cell->binary || cell->length == (cell->type == PQBI_OID_INT8 ? 8 : 2));
 }
 
 /* A binary numeric is four words (digits, weight, sign, scale), then digits in base 10000. The
@@ -47,99 +51,77 @@ static int write_numeric(pqbi_buffer *text, const pqbi_cell *cell)
     return PQB_OK;
 }
 
-static int read_integer(const pqbi_cell *cell, int64_t *out)
+static int64_t binary_integer(const pqbi_cell *cell)
 {
-    const size_t size = integer_size(cell->type);
-    if (size == 0 || (cell->binary && cell->length != size))
-        return PQB_E_TYPE;
-    if (!cell->binary)
-        return pqbi_read_decimal(cell->bytes, 0, out);
-
-    *out = cell->type == PQBI_OID_OID ? (int64_t)pqbi_binary_unsigned(cell->bytes, size)
-                                      : pqbi_binary_signed(cell->bytes, size);
-    return PQB_OK;
+    return cell->type == PQBI_OID_OID ? (int64_t)pqbi_binary_unsigned(cell->bytes, cell->length)
+                                      : pqbi_binary_signed(cell->bytes, cell->length);
 }
 
 /* Puts a numeric or an integer in text format, which may then lie in spare. */
 static int spell_exactly(pqbi_cell *cell, pqbi_buffer *spare)
 {
-    int64_t integer = 0;
-
-    if (cell->type != PQBI_OID_NUMERIC && integer_size(cell->type) == 0)
-        return PQB_E_TYPE;
+    if (cell->type != PQBI_OID_NUMERIC && !is_integer(cell))
+        return cell->refusal;
     if (!cell->binary)
         return PQB_OK;
-
-    const int code =
-        cell->type == PQBI_OID_NUMERIC ? write_numeric(spare, cell) : read_integer(cell, &integer);
     if (cell->type != PQBI_OID_NUMERIC)
-        pqbi_buffer_format(spare, "%lld", (long long)integer);
-    *cell = (pqbi_cell){spare->bytes, spare->length, cell->type, false};
-    return spare->failed ? PQB_E_MEMORY : code;
+        pqbi_buffer_format(spare, "%lld", (long long)binary_integer(cell));
+    else if (write_numeric(spare, cell) != PQB_OK)
+        return PQB_E_TYPE;
+    cell->bytes = spare->bytes;
+    cell->length = spare->length;
+    return spare->failed ? PQB_E_MEMORY : PQB_OK;
 }
 
 /* Reads such a number into whichever of the two is not NULL. */
-static int read_exact(pqbi_cell *cell, size_t scale, int64_t *units, double *real)
+static int read_exact(pqbi_cell cell, size_t scale, int64_t *units, double *real)
 {
     pqbi_buffer spare = {0};
-    int code = spell_exactly(cell, &spare);
+    int code = spell_exactly(&cell, &spare);
 
     if (code == PQB_OK)
-        code = units != NULL ? pqbi_read_decimal(cell->bytes, scale, units)
-                             : pqbi_read_float(cell->bytes, false, real);
+        code = units != NULL ? pqbi_read_decimal(cell.bytes, scale, units)
+                             : pqbi_read_float(cell.bytes, false, real);
     pqbi_buffer_free(&spare);
     return code;
 }
 
 int pqb_get_int(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t *out)
 {
-    pqbi_cell cell;
-    const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
-    if (code != PQB_OK)
-        return code;
-    return cell.type == PQBI_OID_NUMERIC ? read_exact(&cell, 0, out, NULL)
-                                         : read_integer(&cell, out);
-}
-
-static int read_real(const pqbi_cell *cell, double *out)
-{
-    const bool single = cell->type == PQBI_OID_FLOAT4;
-    if (!cell->binary)
-        return pqbi_read_float(cell->bytes, single, out);
-    if (cell->length != (single ? sizeof(float) : sizeof(double)))
-        return PQB_E_TYPE;
-
-    const uint64_t bits = pqbi_binary_unsigned(cell->bytes, cell->length);
-    if (single) {
-        const uint32_t narrow_bits = (uint32_t)bits;
-        float narrow = 0;
-        memcpy(&narrow, &narrow_bits, sizeof narrow);
-        *out = (double)narrow;
-    } else {
-        memcpy(out, &bits, sizeof *out);
-    }
+    const pqbi_cell cell = cell_of(batch, i, row, column, out != NULL);
+    if (!is_integer(&cell))
+        return read_exact(cell, 0, out, NULL);
+    if (!cell.binary)
+        return pqbi_read_decimal(cell.bytes, 0, out);
+    *out = binary_integer(&cell);
     return PQB_OK;
 }
 
 int pqb_get_float(const pqb_batch *batch, size_t i, size_t row, size_t column, double *out)
 {
-    pqbi_cell cell;
-    const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
-    if (code != PQB_OK)
-        return code;
-    return cell.type == PQBI_OID_FLOAT4 || cell.type == PQBI_OID_FLOAT8
-               ? read_real(&cell, out)
-               : read_exact(&cell, 0, NULL, out);
+    const pqbi_cell cell = cell_of(batch, i, row, column, out != NULL);
+    const bool single = cell.type == PQBI_OID_FLOAT4;
+    if (!single && cell.type != PQBI_OID_FLOAT8)
+        return read_exact(cell, 0, NULL, out);
+    if (!cell.binary)
+        return pqbi_read_float(cell.bytes, single, out);
+    if (cell.length != (single ? sizeof(float) : sizeof(double)))
+        return PQB_E_TYPE;
+
+    const uint64_t bits = pqbi_binary_unsigned(cell.bytes, cell.length);
+    float narrow = 0;
+    memcpy(&narrow, &(uint32_t){(uint32_t)bits}, sizeof narrow);
+    memcpy(out, &bits, sizeof *out);
+    if (single)
+        *out = (double)narrow;
+    return PQB_OK;
 }
 
 int pqb_get_bool(const pqb_batch *batch, size_t i, size_t row, size_t column, bool *out)
 {
-    pqbi_cell cell;
-    const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
-    if (code != PQB_OK)
-        return code;
+    const pqbi_cell cell = cell_of(batch, i, row, column, out != NULL);
     if (cell.type != PQBI_OID_BOOL || cell.length != 1)
-        return PQB_E_TYPE;
+        return cell.refusal;
     *out = cell.bytes[0] == (cell.binary ? 1 : 't');
     return PQB_OK;
 }
@@ -147,16 +129,13 @@ int pqb_get_bool(const pqb_batch *batch, size_t i, size_t row, size_t column, bo
 int pqb_get_text(const pqb_batch *batch, size_t i, size_t row, size_t column, const char **out,
                  size_t *length)
 {
-    pqbi_cell cell;
-    const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
-    if (code != PQB_OK)
-        return code;
-
+    const pqbi_cell cell = cell_of(batch, i, row, column, out != NULL);
     const size_t skip =
         cell.binary && cell.type == PQBI_OID_JSONB && cell.bytes[0] == PQBI_JSONB_VERSION ? 1 : 0;
-    if (cell.binary && skip == 0 && pqbi_codec_of(cell.type) != PQBI_CODEC_STRING &&
-        cell.type != PQBI_OID_NAME && cell.type != PQBI_OID_XML)
-        return PQB_E_TYPE;
+    if (cell.bytes == NULL ||
+        (cell.binary && skip == 0 && pqbi_codec_of(cell.type) != PQBI_CODEC_STRING &&
+         cell.type != PQBI_OID_NAME && cell.type != PQBI_OID_XML))
+        return cell.refusal;
     *out = cell.bytes + skip;
     if (length != NULL)
         *length = cell.length - skip;
@@ -166,13 +145,10 @@ int pqb_get_text(const pqb_batch *batch, size_t i, size_t row, size_t column, co
 int pqb_get_bytes(const pqb_batch *batch, size_t i, size_t row, size_t column, void *buffer,
                   size_t capacity, size_t *length)
 {
-    pqbi_cell cell;
     const bool usable = length != NULL && (buffer != NULL || capacity == 0);
-    const int code = usable ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
-    if (code != PQB_OK)
-        return code;
+    pqbi_cell cell = cell_of(batch, i, row, column, usable);
     if (cell.type != PQBI_OID_BYTEA)
-        return PQB_E_TYPE;
+        return cell.refusal;
 
     const bool is_hex = !cell.binary && strncmp(cell.bytes, "\\x", 2) == 0;
     void *unescaped = NULL;
@@ -192,28 +168,22 @@ int pqb_get_bytes(const pqb_batch *batch, size_t i, size_t row, size_t column, v
 
 int pqb_get_timestamp(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t *micros)
 {
-    pqbi_cell cell;
-    const int code = micros != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
-    if (code != PQB_OK)
-        return code;
+    const pqbi_cell cell = cell_of(batch, i, row, column, micros != NULL);
     if (cell.type != PQBI_OID_TIMESTAMPTZ && cell.type != PQBI_OID_TIMESTAMP &&
         cell.type != PQBI_OID_DATE)
-        return PQB_E_TYPE;
+        return cell.refusal;
     return cell.binary ? pqbi_read_binary_timestamp(cell.bytes, cell.length, micros)
                        : pqbi_read_timestamp(cell.bytes, cell.type, micros);
 }
 
 int pqb_get_uuid(const pqb_batch *batch, size_t i, size_t row, size_t column, unsigned char *out)
 {
-    pqbi_cell cell;
+    const pqbi_cell cell = cell_of(batch, i, row, column, out != NULL);
     char decoded[PQBI_UUID_SIZE];
-    const int code = out != NULL ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
-    if (code != PQB_OK)
-        return code;
     if (cell.type != PQBI_OID_UUID ||
         !(cell.binary ? cell.length == PQBI_UUID_SIZE
                       : pqbi_uuid_to_binary(cell.bytes, cell.length, decoded)))
-        return PQB_E_TYPE;
+        return cell.refusal;
     memcpy(out, cell.binary ? cell.bytes : decoded, PQBI_UUID_SIZE);
     return PQB_OK;
 }
@@ -221,29 +191,158 @@ int pqb_get_uuid(const pqb_batch *batch, size_t i, size_t row, size_t column, un
 int pqb_get_decimal(const pqb_batch *batch, size_t i, size_t row, size_t column, int scale,
                     int64_t *units)
 {
-    pqbi_cell cell;
     const bool usable = units != NULL && scale >= 0 && scale <= PQBI_MOST_SCALE;
-    const int code = usable ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
-    return code == PQB_OK ? read_exact(&cell, (size_t)scale, units, NULL) : code;
+    return read_exact(cell_of(batch, i, row, column, usable), (size_t)scale, units, NULL);
 }
 
 int pqb_get_digits(const pqb_batch *batch, size_t i, size_t row, size_t column, char *buffer,
                    size_t capacity, size_t *length)
 {
-    pqbi_cell cell;
-    pqbi_buffer spare = {0};
     const bool usable = length != NULL && (buffer != NULL || capacity == 0);
-    int code = usable ? pqbi_batch_cell(batch, i, row, column, &cell) : PQB_E_USAGE;
+    pqbi_cell cell = cell_of(batch, i, row, column, usable);
+    pqbi_buffer spare = {0};
+    int code = spell_exactly(&cell, &spare);
 
-    if (code == PQB_OK)
-        code = spell_exactly(&cell, &spare);
     if (code == PQB_OK) {
         *length = cell.length;
-        if (cell.length < capacity)
-            memcpy(buffer, cell.bytes, cell.length + 1);
-        else
-            code = PQB_E_RANGE;
+        code = cell.length < capacity ? PQB_OK : PQB_E_RANGE;
     }
+    if (code == PQB_OK)
+        memcpy(buffer, cell.bytes, cell.length + 1);
     pqbi_buffer_free(&spare);
     return code;
+}
+
+/* ---- Arrays of integers or strings ---- */
+
+/* A binary array starts with its dimensions, flags, element type, length and lower bound. */
+enum { WORD = 4, LENGTH_AT = 3 * WORD, HEADER = 5 * WORD };
+
+typedef struct list {
+    const char *at; /* the next element; end if there is none */
+    const char *end;
+    size_t most;         /* elements */
+    bool trusts_escapes; /* no character's last byte can pass for a backslash */
+} list;
+
+/* PQB_E_RANGE if it has several dimensions. */
+static int open_list(const pqbi_cell *cell, list *l)
+{
+    l->at = l->end = cell->bytes + cell->length;
+    if (cell->binary) {
+        if (cell->length < HEADER)
+            return PQB_OK;
+        l->at = cell->bytes + HEADER;
+        l->most = pqbi_binary_unsigned(cell->bytes + LENGTH_AT, WORD);
+        return pqbi_binary_unsigned(cell->bytes, WORD) == 1 && l->most <= cell->length / WORD
+                   ? PQB_OK
+                   : PQB_E_RANGE;
+    }
+    /* Bounds such as [0:2]= may come first. */
+    const char *const brace = strchr(cell->bytes, '{');
+    if (brace == NULL || brace[1] == '{')
+        return PQB_E_RANGE;
+    if (brace[1] != '}')
+        l->at = brace + 1;
+    for (const char *comma = brace; comma != NULL; comma = strchr(comma + 1, ','))
+        l->most++;
+    return PQB_OK;
+}
+
+/* Each of these two copies the next element to out. PQB_E_NULL if that is NULL. */
+static int take_binary(list *l, char *out, size_t *length)
+{
+    const int64_t size = l->end - l->at >= WORD ? pqbi_binary_signed(l->at, WORD) : INT64_MAX;
+    if (size > l->end - l->at - WORD)
+        return PQB_E_TYPE;
+    *length = size > 0 ? (size_t)size : 0;
+    memcpy(out, l->at + WORD, *length);
+    l->at += WORD + *length;
+    return size < 0 ? PQB_E_NULL : PQB_OK;
+}
+
+static int take_text(list *l, char *out, size_t *length)
+{
+    const bool is_quoted = *l->at == '"';
+    const char *at = l->at + is_quoted;
+
+    for (; at < l->end - 1 && *at != (is_quoted ? '"' : ','); at++) {
+        const bool escapes = is_quoted && *at == '\\';
+        at += escapes;
+        if (escapes && (!l->trusts_escapes || (*at != '\\' && *at != '"')))
+            return PQB_E_AMBIGUOUS;
+        out[(*length)++] = *at;
+    }
+    at += is_quoted;
+    if (at >= l->end || (*at != ',' && at != l->end - 1))
+        return PQB_E_AMBIGUOUS;
+    l->at = at + 1;
+    return !is_quoted && *length == 4 && memcmp(out, "NULL", 4) == 0 ? PQB_E_NULL : PQB_OK;
+}
+
+/* Into whichever of the two is not NULL. The strings lie behind the pointers to them. */
+static int read_list(const pqb_batch *batch, const pqbi_cell *cell, int64_t **integers,
+                     char ***strings, size_t *count)
+{
+    list l = {.trusts_escapes = !pqbi_characters_can_end_in_ascii(batch->forms.dialect.encoding)};
+    int code = open_list(cell, &l);
+    if (code != PQB_OK)
+        return code;
+    const bool fits = l.most < (SIZE_MAX - cell->length) / sizeof(int64_t);
+    void *const block = fits ? malloc(l.most * sizeof(int64_t) + cell->length + 1) : NULL;
+    if (block == NULL)
+        return PQB_E_MEMORY;
+
+    char *text = (char *)block + l.most * sizeof(int64_t);
+    size_t n = 0;
+    for (; code == PQB_OK && n < l.most && l.at < l.end; n++) {
+        size_t length = 0;
+        code = (cell->binary ? take_binary : take_text)(&l, text, &length);
+        text[length] = '\0';
+        if (strings != NULL) {
+            ((char **)block)[n] = code == PQB_OK ? text : NULL;
+            text += length + 1;
+        } else if (code == PQB_OK && cell->binary) {
+            ((int64_t *)block)[n] = pqbi_binary_signed(text, length);
+        } else if (code == PQB_OK) {
+            code = pqbi_read_decimal(text, 0, (int64_t *)block + n);
+        }
+        if (code == PQB_E_NULL)
+            code = strings != NULL ? PQB_OK : PQB_E_RANGE;
+    }
+    if (code != PQB_OK) {
+        free(block);
+        return code;
+    }
+    if (strings != NULL)
+        *strings = (char **)block;
+    else
+        *integers = block;
+    *count = n;
+    return PQB_OK;
+}
+
+int pqb_get_int_array(const pqb_batch *batch, size_t i, size_t row, size_t column, int64_t **out,
+                      size_t *count)
+{
+    const pqbi_cell cell = cell_of(batch, i, row, column, out != NULL && count != NULL);
+    const bool holds_integers = cell.type == PQBI_OID_INT2_ARRAY ||
+                                cell.type == PQBI_OID_INT4_ARRAY ||
+                                cell.type == PQBI_OID_INT8_ARRAY;
+    return holds_integers ? read_list(batch, &cell, out, NULL, count) : cell.refusal;
+}
+
+int pqb_get_text_array(const pqb_batch *batch, size_t i, size_t row, size_t column, char ***out,
+                       size_t *count)
+{
+    const pqbi_cell cell = cell_of(batch, i, row, column, out != NULL && count != NULL);
+    const bool holds_strings =
+        cell.type == PQBI_OID_TEXT_ARRAY || cell.type == PQBI_OID_VARCHAR_ARRAY ||
+        cell.type == PQBI_OID_BPCHAR_ARRAY || cell.type == PQBI_OID_NAME_ARRAY;
+    return holds_strings ? read_list(batch, &cell, NULL, out, count) : cell.refusal;
+}
+
+void pqb_free(void *elements)
+{
+    free(elements);
 }

@@ -44,14 +44,12 @@ bool pqbi_sources_read(pqb_batch *batch, size_t i, size_t columns)
 
     for (pqbi_source *source = extra != NULL ? extra->ties.sources : NULL; source != NULL;
          source = source->next) {
-        pqbi_cell cell;
         source->reading.rows += pqb_row_count(batch, i);
-        const int code = source->reading.rows == 1 && source->column < columns
-                             ? pqbi_batch_cell(batch, i, 0, source->column, &cell)
-                             : PQB_E_RANGE;
-        source->reading.has_value |= code == PQB_E_NULL;
-        if (code == PQB_OK)
-            kept &= read_cell(batch, source, &cell);
+        if (source->reading.rows != 1 || source->column >= columns)
+            continue;
+        const pqbi_cell cell = pqbi_batch_cell(batch, i, 0, source->column);
+        source->reading.has_value |= cell.refusal == PQB_E_NULL;
+        kept &= cell.bytes == NULL || read_cell(batch, source, &cell);
     }
     return kept;
 }

@@ -159,24 +159,21 @@ size_t pqb_column(const pqb_batch *batch, size_t i, const char *name)
     return PQB_NO_COLUMN;
 }
 
-int pqbi_batch_cell(const pqb_batch *batch, size_t i, size_t row, size_t column, pqbi_cell *cell)
+pqbi_cell pqbi_batch_cell(const pqb_batch *batch, size_t i, size_t row, size_t column)
 {
     if (batch == NULL)
-        return PQB_E_MEMORY;
-    if (i >= batch->count)
-        return PQB_E_RANGE;
-    const slice rows = slice_of(&batch->statements[i]);
+        return (pqbi_cell){.refusal = PQB_E_MEMORY};
+    const slice rows = i < batch->count ? slice_of(&batch->statements[i]) : (slice){0};
     if (row >= (size_t)rows.rows || column >= (size_t)rows.columns)
-        return PQB_E_RANGE;
+        return (pqbi_cell){.refusal = PQB_E_RANGE};
 
     const int at = row_number(&rows, (int)row);
     const int field = (int)column;
     const int length = PQgetlength(rows.result, at, field);
     if (length == 0 && PQgetisnull(rows.result, at, field))
-        return PQB_E_NULL;
-    *cell = (pqbi_cell){PQgetvalue(rows.result, at, field), (size_t)length,
-                        PQftype(rows.result, field), PQfformat(rows.result, field) == 1};
-    return PQB_OK;
+        return (pqbi_cell){.refusal = PQB_E_NULL};
+    return (pqbi_cell){PQgetvalue(rows.result, at, field), (size_t)length,
+                       PQftype(rows.result, field), PQfformat(rows.result, field) == 1, PQB_E_TYPE};
 }
 
 /*
