@@ -1,4 +1,4 @@
-/* Packs a literal of the SQL as a value. */
+/* Packs the literals of the SQL as values. */
 #include "batch/batch.h"
 
 /* Within these, numeric takes every number that a float does. */
@@ -91,30 +91,31 @@ static bool is_verbatim(pqbi_token token, pqbi_dialect dialect)
            strcspn(token.text + 1, dialect.standard_strings ? "'" : "'\\") == token.length - 2;
 }
 
-bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, pqbi_literal_use use)
+bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, bool is_negative,
+                       const pqbi_value_place *place, pqbi_dialect dialect)
 {
-    const bool is_lent = token.length >= SHORTEST_LENT && is_verbatim(token, use.dialect);
+    const bool is_lent = token.length >= SHORTEST_LENT && is_verbatim(token, dialect);
     unsigned char *const start = (unsigned char *)pqbi_buffer_reserve(
         values, PQBI_PARAM_HEADER + (is_lent ? SHORTEST_LENT : token.length + 2));
     unsigned tag = 0;
     pqbi_literal_kind kind = PQBI_LITERAL_UNTYPED;
 
-    if (start == NULL || (use.is_negative && token.kind != PQBI_TOKEN_NUMBER))
+    if (start == NULL || (is_negative && token.kind != PQBI_TOKEN_NUMBER))
         return false;
 
     char *const room = (char *)start + PQBI_PARAM_HEADER;
     char *end = room;
     if (token.kind == PQBI_TOKEN_NUMBER) {
         bool is_plain = false;
-        end = write_number(room, token, use.is_negative, &is_plain);
+        end = write_number(room, token, is_negative, &is_plain);
         kind = is_plain ? PQBI_LITERAL_STORED_INTEGER : PQBI_LITERAL_STORED_NUMBER;
-        kind = use.is_stored ? kind : PQBI_LITERAL_OPERAND;
+        kind = place->role == PQBI_STORED ? kind : PQBI_LITERAL_OPERAND;
     } else if (is_lent) {
         tag |= PQBI_TAG_LENT | PQBI_TAG_UNTERMINATED;
     } else if (token.kind == PQBI_TOKEN_STRING) {
-        end = write_string(room, token, use.dialect, &kind);
+        end = write_string(room, token, dialect, &kind);
     } else if (pqbi_token_is(token, "null")) {
-        kind = use.is_cast ? kind : PQBI_LITERAL_BARE_NULL;
+        kind = place->cast.length > 0 ? kind : PQBI_LITERAL_BARE_NULL;
         tag = PQBI_TAG_NULL;
     } else {
         kind = PQBI_LITERAL_BOOLEAN;
@@ -128,4 +129,64 @@ bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, pqbi_literal_use u
     tag |= (unsigned)kind << PQBI_TAG_KIND_SHIFT;
     values->length += (size_t)(pqbi_param_end(start, tag, token.text + 1, length) - start);
     return true;
+}
+
+/*
+ * Most texts repeat an earlier one byte for byte, but for their literals. Comparing them is several
+ * times as quick as reading their tokens.
+ */
+
+/* These two return the end of what they have passed, or NULL. */
+
+static const char *pass_text(const char *at, const char *wanted, size_t length)
+{
+    return wanted != NULL && strncmp(at, wanted, length) == 0 ? at + length : NULL;
+}
+
+static const char *pass_literal(pqbi_scanner text, const pqbi_value_place *place,
+                                pqbi_buffer *literals)
+{
+    static const pqbi_value_place without_cast = {.role = PQBI_STORED};
+    const bool is_negative = *text.next == '-';
+    const char before = text.next[-1];
+
+    /* A literal or its cast could become part of a word beside it, and a sign part of an operator.
+     */
+    if (pqbi_is_letter(before) || pqbi_is_letter(*place->end) ||
+        (is_negative && before != ' ' && before != '(' && before != ','))
+        return NULL;
+
+    const char *const start = text.next += is_negative;
+    const pqbi_token literal = pqbi_scan_next(&text);
+    const bool is_null = pqbi_token_is(literal, "null");
+
+    if (is_null && place->role == PQBI_STORED && *text.next != ':')
+        place = &without_cast;
+    if (literal.text != start || (is_null && place->role != PQBI_STORED) ||
+        (is_negative && place->cast.length > 0) ||
+        (literal.kind == PQBI_TOKEN_WORD && place->role == PQBI_LEFT_OPERAND) ||
+        !pqbi_pack_literal(literals, literal, is_negative, place, text.dialect))
+        return NULL;
+    return place == &without_cast ? text.next
+                                  : pass_text(text.next, place->cast.text, place->cast.length);
+}
+
+const char *pqbi_match_model(const pqbi_pattern *pattern, const char *model, const char *end,
+                             pqbi_scanner text, pqbi_buffer *literals)
+{
+    const size_t length = literals->length;
+
+    for (size_t n = 0; n < pattern->width && text.next != NULL; n++) {
+        const pqbi_value_place *const place = &pattern->places[n];
+        if (place->start == NULL)
+            continue;
+        text.next = pass_text(text.next, model, (size_t)(place->start - model));
+        text.next = text.next != NULL ? pass_literal(text, place, literals) : NULL;
+        model = place->end;
+    }
+    if (text.next != NULL)
+        text.next = pass_text(text.next, model, (size_t)(end - model));
+    if (text.next == NULL)
+        literals->length = length;
+    return text.next;
 }

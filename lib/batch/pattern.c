@@ -134,8 +134,7 @@ static void take(walk *w)
 
     if (token.kind == PQBI_TOKEN_WORD)
         follow_word(w, token);
-    w->depth +=
-        is_sign(token, '(') + is_sign(token, '[') - is_sign(token, ')') - is_sign(token, ']');
+    w->depth += pqbi_nesting(token);
     if (w->depth < w->condition_depth)
         w->condition_depth = NO_CONDITION;
     w->failed |= token.kind == PQBI_TOKEN_END || is_sign(token, ';') ||
@@ -172,7 +171,7 @@ static void pass_type(walk *w)
     } while (is_sign(w->token, '.'));
     while (depth > 0 ? w->token.kind == PQBI_TOKEN_NUMBER || pqbi_token_in(w->token, ", ) ]")
                      : pqbi_token_in(w->token, "( [ with without time zone precision varying")) {
-        depth += pqbi_token_in(w->token, "( [") - pqbi_token_in(w->token, ") ]");
+        depth += pqbi_nesting(w->token);
         advance(w);
     }
     w->failed |= depth > 0;
@@ -261,16 +260,13 @@ static bool take_literal(walk *w, pqbi_literal_role role)
     if (!is_negative && cast.length == 0 && pqbi_token_is(w->token, "::"))
         cast = pass_cast(w);
 
-    const pqbi_literal_use use = {.dialect = w->rest.dialect,
-                                  .is_negative = is_negative,
-                                  .is_stored = role == PQBI_STORED,
-                                  .is_cast = cast.length > 0};
+    const pqbi_value_place place = {start.token.text, w->passed, role, cast};
     if (w->failed || !suits(w->token, w->rest, role) ||
-        !pqbi_pack_literal(&w->out->literals, literal, use)) {
+        !pqbi_pack_literal(&w->out->literals, literal, is_negative, &place, w->rest.dialect)) {
         *w = start;
         return false;
     }
-    put_place(w, (pqbi_value_place){start.token.text, w->passed, role, cast});
+    put_place(w, place);
     return true;
 }
 

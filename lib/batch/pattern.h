@@ -68,7 +68,7 @@ void pqbi_write_pattern(const pqbi_pattern *pattern, pqbi_buffer *sql);
 
 void pqbi_pattern_free(pqbi_pattern *pattern);
 
-/* model.c */
+/* literal.c */
 /*
  * The model is a part of the pattern's text that holds all its places. If the scanner's text starts
  * as that does, with any literals that suit the places, appends those and returns where that part
@@ -77,18 +77,11 @@ void pqbi_pattern_free(pqbi_pattern *pattern);
 const char *pqbi_match_model(const pqbi_pattern *pattern, const char *model, const char *end,
                              pqbi_scanner text, pqbi_buffer *literals);
 
-/* literal.c */
-typedef struct pqbi_literal_use {
-    pqbi_dialect dialect;
-    bool is_negative; /* a minus sign stands before it */
-    bool is_stored;   /* it is the whole value of a column */
-    bool is_cast;
-} pqbi_literal_use;
-
 /*
  * Appends it, maybe as a pointer into its text. False if the token is no literal, or none whose
  * value the client can be sure of.
  */
-bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, pqbi_literal_use use);
+bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, bool is_negative,
+                       const pqbi_value_place *place, pqbi_dialect dialect);
 
 #endif
