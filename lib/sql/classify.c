@@ -313,42 +313,34 @@ static pqbi_sql_class read_effects(pqbi_reader reader, unsigned access)
 
 /* ---- Other statements ---- */
 
-/* Which traits a statement takes from the rest of its text. */
-typedef enum {
-    REST_ADDS_NOTHING,
-    REST_IS_QUERY, /* or has arguments that are evaluated */
-    REST_DEFINES
-} rest_kind;
-
 /* By their first words. The first match counts. */
 static const struct utility {
     const char *phrase;
     unsigned access;
     unsigned traits;
     pqbi_reach reach;
-    rest_kind rest;
+    bool has_query; /* or arguments that are evaluated */
 } utilities[] = {
-    {"copy", WRITES, .rest = REST_IS_QUERY},
+    {"copy", WRITES, .has_query = true},
     {"show", .access = PQBI_SQL_SHOWS},
     {"listen", WRITES, .reach = PQBI_REACH_LISTENING},
     {"unlisten|notify|truncate|checkpoint", .access = WRITES},
-    {"execute|explain", EITHER, .rest = REST_IS_QUERY},
-    {"declare", WRITES, BLOCK, .rest = REST_IS_QUERY},
+    {"execute|explain", EITHER, .has_query = true},
+    {"declare", WRITES, BLOCK, .has_query = true},
     {"fetch|move|close", WRITES, .traits = ONCE},
     {"prepare", EITHER, ONCE, .reach = PQBI_REACH_STATEMENTS},
     {"deallocate", WRITES, DROPS_STATEMENTS, .reach = PQBI_REACH_STATEMENTS},
     {"discard sequences", WRITES, BLOCK | ONCE, .reach = PQBI_REACH_SETTING},
     {"discard all", WRITES, COMMITS | DROPS_STATEMENTS, .reach = PQBI_REACH_SETTING},
     {"discard", WRITES, DEFINES | ONCE | KEEPS, .reach = PQBI_REACH_SETTING},
-    {"call", WRITES, RUNS_CODE, .rest = REST_IS_QUERY},
+    {"call", WRITES, RUNS_CODE, .has_query = true},
     {"do", WRITES, .traits = RUNS_CODE | DEFINES},
     {"vacuum|analyze|analyse|cluster|reindex", WRITES, .traits = COMMITS},
     {"commit|rollback prepared", WRITES, .traits = COMMITS},
     {"create|drop [local|global] [temp|temporary] table", WRITES, .traits = DEFINES | KEEPS},
     {"create|alter|drop database|tablespace|subscription|system", WRITES,
      .traits = DEFINES | COMMITS},
-    {"create|alter|drop", WRITES, DEFINES, .rest = REST_DEFINES},
-    {"grant|revoke|reassign|import", WRITES, .traits = DEFINES},
+    {"create|alter|drop|grant|revoke|reassign|import", WRITES, .traits = DEFINES},
     {"load", WRITES, DEFINES, .reach = PQBI_REACH_SETTING},
     {"", WRITES, .traits = BLOCK}};
 
@@ -376,9 +368,9 @@ static pqbi_sql_class classify_utility(pqbi_reader reader)
         known++;
 
     pqbi_sql_class what = {PQBI_SQL_UTILITY, known->traits, known->access, known->reach};
-    if (known->rest == REST_IS_QUERY)
+    if (known->has_query)
         what.traits |= inside.traits & ~(unsigned)PQBI_SQL_NEVER_PREPARE;
-    if (known->rest == REST_DEFINES && has_phrase(reader, "concurrently"))
+    if (known->traits == DEFINES && has_phrase(reader, "concurrently"))
         what.traits |= COMMITS;
     if (pqbi_token_is(reader.token, "copy"))
         what.kind = copy_kind(reader);

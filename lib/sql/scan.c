@@ -37,19 +37,12 @@ static const char *line_end(const char *at)
 /* NULL if the comment is never closed. */
 static const char *block_comment_end(const char *at)
 {
-    size_t depth = 0;
-
-    while ((at = strpbrk(at, "*/")) != NULL) {
-        if (starts_block_comment(at)) {
-            depth++;
-            at += 2;
-        } else if (at[0] == '*' && at[1] == '/') {
-            at += 2;
-            if (--depth == 0)
-                return at;
-        } else {
-            at++;
-        }
+    for (ptrdiff_t depth = 0; (at = strpbrk(at, "*/")) != NULL; at++) {
+        const int step = starts_block_comment(at) - (at[0] == '*' && at[1] == '/');
+        at += step != 0;
+        depth += step;
+        if (depth == 0)
+            return at + 1;
     }
     return NULL;
 }

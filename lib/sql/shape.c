@@ -162,8 +162,9 @@ static void read_conjuncts(pqbi_shape *shape, pqbi_span chain)
     if (pqbi_span_has(chain, breaks))
         return;
     for (pqbi_span conjunct; pqbi_span_next_conjunct(&chain, &conjunct);) {
-        const pqbi_span inside = pqbi_span_unwrap(conjunct);
-        if (inside.first != conjunct.first)
+        pqbi_span rest = conjunct;
+        pqbi_span inside;
+        if (pqbi_span_take_group(&rest, &inside) && pqbi_span_is_empty(rest))
             read_conjuncts(shape, inside);
         else if (shape->equality_count < PQBI_MAX_EQUALITIES &&
                  read_equality(conjunct, &shape->equalities[shape->equality_count]))

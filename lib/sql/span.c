@@ -139,14 +139,6 @@ bool pqbi_names_any(pqbi_span span, const char *list)
     return false;
 }
 
-pqbi_span pqbi_span_unwrap(pqbi_span span)
-{
-    while (pqbi_span_length(span) > 2 && pqbi_token_is(*span.first, "(") &&
-           pqbi_token_step(span.first) == span.end)
-        span = (pqbi_span){span.first + 1, span.end - 1};
-    return span;
-}
-
 pqbi_span pqbi_span_take_clause(pqbi_span *span)
 {
     const pqbi_token *const first = span->first;

@@ -79,9 +79,6 @@ bool pqbi_span_has_name(pqbi_span span, const char *name);
 /* The same for any of a list, in any letter case. */
 bool pqbi_names_any(pqbi_span span, const char *list);
 
-/* The span without the parentheses, if any, that enclose all of it. */
-pqbi_span pqbi_span_unwrap(pqbi_span span);
-
 /* Takes all up to the next clause of a query, a RETURNING, or the end of the parentheses. */
 pqbi_span pqbi_span_take_clause(pqbi_span *span);
 
