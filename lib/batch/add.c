@@ -34,26 +34,21 @@ static int refuse_for_memory(pqb_batch *batch, const char *sql)
     return refuse(batch, PQB_E_MEMORY, sql, "out of memory");
 }
 
-static int refuse_for_size(pqb_batch *batch, const char *sql)
-{
-    return refuse(batch, PQB_E_LIMIT, sql, "it is larger than the server's limit of 1 GB");
-}
-
 /* Also collects the types in batch->types. */
 static int measure(pqb_batch *batch, const pqbi_form *given, const pqb_value *values,
                    pqbi_value_size *size)
 {
     if (!PQBI_GROW(batch->types, batch->type_capacity, given->value_count))
         return refuse_for_memory(batch, given->sql);
-    for (size_t n = 0; n < given->value_count; n++) {
-        const char *problem = NULL;
-        const int code = pqbi_value_measure(&values[n], size, &problem);
-        if (code == PQB_E_LIMIT)
-            return refuse_for_size(batch, given->sql);
-        if (code != PQB_OK)
+    for (size_t n = 0; n < given->value_count && size->sent <= PQBI_MESSAGE_LIMIT; n++) {
+        const char *const problem = pqbi_value_measure(&values[n], size);
+        if (problem != NULL)
             return refuse_value(batch, given->sql, n, problem);
         batch->types[n] = values[n].type;
     }
+    if (size->sent > PQBI_MESSAGE_LIMIT)
+        return refuse(batch, PQB_E_LIMIT, given->sql,
+                      "it is larger than the server's limit of 1 GB");
     if (size->depends_on_encoding && batch->encoding_matters == 0)
         batch->encoding_matters = batch->count + 1;
     return PQB_OK;
@@ -70,8 +65,6 @@ static int add(pqb_batch *batch, pqbi_form *given, const pqb_value *values)
 
     const size_t sql_length = given->sql_length = strlen(sql);
     pqbi_value_size size = {.sent = sql_length};
-    if (sql_length > PQBI_MESSAGE_LIMIT)
-        return refuse_for_size(batch, sql);
     if (measure(batch, given, values, &size) != PQB_OK)
         return batch->add_status;
     given->types = batch->types;

@@ -170,10 +170,10 @@ typedef struct pqbi_value_size {
 } pqbi_value_size;
 
 /*
- * Adds the value's size to *size. Returns PQB_OK; PQB_E_LIMIT when the message would be too long;
- * or PQB_E_USAGE, with the end of a sentence about the value in *problem.
+ * Adds the value's size to *size, which must be within PQBI_MESSAGE_LIMIT and may then be above it.
+ * Returns NULL, or the end of a sentence about what is wrong with the value.
  */
-int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char **problem);
+const char *pqbi_value_measure(const pqb_value *value, pqbi_value_size *size);
 
 /* Packs a value that has been measured, and returns the end of what it wrote. */
 unsigned char *pqbi_value_pack(const pqb_value *value, unsigned char *out);

@@ -163,39 +163,32 @@ static const char *problem_of(const pqb_value *value)
     return value->kind == KIND_UUID && value->as.pointer == NULL ? is_null : NULL;
 }
 
-int pqbi_value_measure(const pqb_value *value, pqbi_value_size *size, const char **problem)
+const char *pqbi_value_measure(const pqb_value *value, pqbi_value_size *size)
 {
     if (value->kind >= KIND_NULL && value->kind < KIND_STRING && value->flags == 0) {
         size->sent += sizeof(int64_t) + PQBI_SENDING_OVERHEAD;
         size->packed += PQBI_FLOAT_TEXT + PACKING_OVERHEAD;
-        return size->sent > PQBI_MESSAGE_LIMIT ? PQB_E_LIMIT : PQB_OK;
+        return NULL;
     }
-    if (value->kind == KIND_REFERENCE && value->flags == 0) {
-        size->has_references = true;
-        size->sent += PQBI_SENDING_OVERHEAD;
-        size->packed += PACKING_OVERHEAD;
-        return PQB_OK;
-    }
-    *problem = problem_of(value);
-    if (*problem != NULL)
-        return PQB_E_USAGE;
 
-    size_t length = value->length;
+    const bool is_reference = value->kind == KIND_REFERENCE && value->flags == 0;
+    const char *const problem = is_reference ? NULL : problem_of(value);
+    size_t length = is_reference ? 0 : value->length;
+    if (problem != NULL)
+        return problem;
     if (value->kind >= KIND_TIMESTAMP)
         length = PQBI_FLOAT_TEXT;
-    else if (value->kind >= KIND_INT_ARRAY && length <= PQBI_MESSAGE_LIMIT)
+    else if (value->kind >= KIND_INT_ARRAY && !is_reference && length <= PQBI_MESSAGE_LIMIT)
         length = array_length(value, &size->depends_on_encoding);
-    if (length > PQBI_MESSAGE_LIMIT ||
-        size->sent + length + PQBI_SENDING_OVERHEAD > PQBI_MESSAGE_LIMIT)
-        return PQB_E_LIMIT;
-    if (value->kind == KIND_TEXT && memchr(value->as.pointer, 0, length) != NULL) {
-        *problem = "is text with a zero byte in it, which PostgreSQL cannot store";
-        return PQB_E_USAGE;
-    }
 
-    size->sent += length + PQBI_SENDING_OVERHEAD;
+    size->has_references |= is_reference;
+    size->sent +=
+        (length < PQBI_MESSAGE_LIMIT ? length : PQBI_MESSAGE_LIMIT) + PQBI_SENDING_OVERHEAD;
     size->packed += (is_lent(value) ? sizeof(void *) : length) + PACKING_OVERHEAD;
-    return PQB_OK;
+    if (value->kind == KIND_TEXT && size->sent <= PQBI_MESSAGE_LIMIT &&
+        memchr(value->as.pointer, 0, length) != NULL)
+        return "is text with a zero byte in it, which PostgreSQL cannot store";
+    return NULL;
 }
 
 static size_t write_array(char *start, const pqb_value *value)
