@@ -6,7 +6,6 @@
 #include "base/util/buffer.h"
 #include "base/util/list.h"
 #include "batch/pattern.h"
-#include "batch/reference.h"
 
 enum {
     PQBI_ISOLATION_FLAGS = PQB_READ_COMMITTED | PQB_REPEATABLE_READ | PQB_SERIALIZABLE,
@@ -317,6 +316,24 @@ bool pqbi_groups_join(pqb_batch *batch);
 void pqbi_groups_find_failures(pqb_batch *batch);
 /* The group that holds statement i, or NULL. */
 const pqbi_group *pqbi_group_of(const pqbi_groups *groups, size_t i);
+
+/* reference.c */
+/* The source of value n of statement i, or NULL if that is no reference. */
+const pqbi_source *pqbi_reference_at(const pqb_batch *batch, size_t i, size_t n);
+/* Each of these that returns a bool gives false if memory ran out. */
+/* Notes the rows that statement i has now, after any that it had before. The caller's columns are
+ * the first ones. */
+bool pqbi_sources_read(pqb_batch *batch, size_t i, size_t columns);
+/* The text is terminated. */
+bool pqbi_source_set_text(pqb_batch *batch, pqbi_source *source, const char *text, size_t length);
+/* Whether it can be passed on, as text or as NULL. */
+bool pqbi_source_has_text(const pqb_batch *batch, const pqbi_source *source);
+/* Judges statement i's references, by the replies so far. */
+pqbi_bad_reference pqbi_find_bad_reference(const pqb_batch *batch, size_t i);
+/* Gives statement i the values of those sources that have been read as text. */
+bool pqbi_references_resolve(pqb_batch *batch, size_t i);
+/* Appends why statement i, which has PQBI_BAD_REFERENCE, has failed. */
+void pqbi_describe_bad_reference(const pqb_batch *batch, size_t i, pqbi_buffer *message);
 
 /* outcome.c */
 /* Gives every unknown statement this outcome, which is a known one. */
