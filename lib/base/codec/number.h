@@ -22,7 +22,7 @@ int pqbi_read_decimal(const char *text, size_t scale, int64_t *out);
 /* PQB_OK, PQB_E_RANGE or PQB_E_MEMORY. */
 int pqbi_read_float(const char *text, bool single, double *out);
 
-/* ---- Times: microseconds since 1970, whose extremes are infinite ---- */
+/* ---- timestamp.c: microseconds since 1970, whose extremes are infinite ---- */
 
 /* In a form that every DateStyle reads alike. Returns the length, which is at most 34. */
 size_t pqbi_write_timestamp(char *out, int64_t micros);
