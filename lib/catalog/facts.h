@@ -142,7 +142,7 @@ enum {
 typedef struct pqbi_table {
     const char *name; /* as SQL has it, an oid, or after a dot: see fragments.sql */
     unsigned uses;
-    Oid oid;                  /* 0, like all that follows, if no table has the name */
+    Oid oid;                  /* 0, like all that follows, if no such table has columns */
     Oid root;                 /* of its tree of partitions, or itself */
     const char *name_literal; /* the name as an SQL string */
     pqbi_oids members;        /* it, and then its partitions */

@@ -143,9 +143,14 @@ static void add_read(walk *w, size_t n, unsigned acts)
     w->uses_temporary |= table->is_temporary;
     if (!(table->uses & (PQBI_USE_READ | PQBI_USE_WRITTEN)))
         return;
-    /* A name with no table is a WITH's. The guard makes sure, with the name in a string. */
+    /*
+     * A name with no table is a WITH's. The guard makes sure, with the name in a string. A table or
+     * a view that has no columns has no oid here either, but the session or a view has found it.
+     */
     if (table->oid == InvalidOid) {
-        refuse_if(w, !w->facts->shape->has_queries, PQBI_WHY_NOT_A_TABLE);
+        const pqbi_oids own = w->facts->session.tables;
+        refuse_if(w, !w->facts->shape->has_queries || n >= own.count || own.oids[n] != InvalidOid,
+                  PQBI_WHY_NOT_A_TABLE);
         refuse_if(w, strpbrk(table->name, "'\\") != NULL, PQBI_WHY_UNSURE_NAME);
         return;
     }

@@ -87,6 +87,20 @@ SCENARIO(a_column_that_is_named_after_a_parameter)
     twin_verdicts(cases, COUNT_OF(cases));
 }
 
+/* The question about a table's columns gives no row for it, as for the name of a WITH query. */
+SCENARIO(a_view_that_has_no_columns)
+{
+#define GATED                                                                                      \
+    "CREATE TABLE t (k int, n int8); CREATE VIEW gate AS SELECT FROM t;"                           \
+    "CREATE VIEW v AS SELECT count(*) AS n FROM gate"
+    static const twin_verdict cases[] = {
+        VERDICT(GATED, "INSERT INTO t VALUES ($1, (SELECT n + $2 FROM v))", "no ordinary table"),
+        VERDICT(GATED, "INSERT INTO t VALUES ($1, (SELECT count(*) + $2 FROM gate))",
+                "no ordinary table"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
 SCENARIO(a_name_that_a_cast_gives)
 {
 #define DATED "CREATE TABLE e (k int PRIMARY KEY, date int); INSERT INTO e VALUES (1, 2), (2, 1)"
