@@ -78,7 +78,8 @@ static const struct {
 
 /* A pattern for a statement around the rounds, and a part that it must have. */
 static const char *const around[][2] = {
-    {"sequential[^,]*, true.$", "set_config('citus.multi_shard_modify_mode', 'sequential', true)"},
+    {"sequential[^,]*, true[)][)]",
+     "set_config('citus.multi_shard_modify_mode', 'sequential', true)"},
     {"sequential.*propagate", "set_config('citus.enable_deadlock_prevention', 'off', true)"},
     {"sequential.*propagate", "set_config('citus.propagate_set_commands', 'local', true)"},
     {"^SET LOCAL.*=", "SET LOCAL lock_timeout = '1ms'"},

@@ -193,7 +193,7 @@ static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose
     note_success(flight, purpose);
 }
 
-/* For the result of any query of merge/limits.h. */
+/* For the result of any query of merge/limits.c. */
 static void note_clock(pqbi_flight *flight, const pqbi_purpose *purpose, const PGresult *result)
 {
     const pqbi_clock clock = pqbi_read_clock(result);

@@ -19,7 +19,7 @@ typedef enum {
     PQBI_FOR_CLOSE,
     PQBI_FOR_PATH, /* see session/cache.h; number is 1 if it is about the entry's own tables */
     PQBI_FOR_QUESTION,
-    PQBI_FOR_CLOCK, /* see merge/limits.h; at the end of a sample, number is its length */
+    PQBI_FOR_CLOCK, /* see merge/limits.c; at the end of a sample, number is its length */
     PQBI_FOR_SYNC,
     /* The library's own commands. */
     PQBI_FOR_BEGIN,

@@ -37,9 +37,7 @@ static bool widen(const pqbi_element *element, Oid own_type, pqbi_operand *cell)
     return true;
 }
 
-/*
- * Reads a row's values into cells, and narrows fits if they can join the arrays. types are its own.
- */
+/* Reads a row's values, of these types, and narrows fits if they can join the arrays. */
 static pqbi_merge_reason read_row(const pqbi_recipe *recipe, const unsigned char **cursor,
                                   const Oid *types, pqbi_operand *cells, unsigned char *fits,
                                   size_t *bytes)
@@ -74,8 +72,7 @@ static pqbi_merge_reason read_row(const pqbi_recipe *recipe, const unsigned char
     return PQBI_WHY_NONE;
 }
 
-/* The defaults that several rows spell out are drawn before their others, and lastval shows which.
- */
+/* Defaults that several rows spell out are drawn before their others, and lastval shows which. */
 static bool may_draw_in_other_order(const pqbi_facts *facts, const pqbi_recipe *recipe)
 {
     size_t drawing = 0;
@@ -117,25 +114,20 @@ static pqbi_merge_reason judge_statement(const pqbi_candidate *candidate,
 }
 
 /* Takes as many statements as can share arrays. Says why, if one of them could not. */
-static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_candidate *candidate,
-                                         const pqbi_run *run, bool has_several_rows,
-                                         pqbi_schedule *schedule)
+static pqbi_merge_reason read_statements(pqbi_workspace *work, const pqbi_candidate *candidate,
+                                         const pqbi_run *run, bool has_several_rows)
 {
     const size_t width = candidate->recipe.width;
     const size_t room = MOST_CELLS / (width > 0 ? width : 1);
     const size_t most = run->count < room && !has_several_rows ? run->count : room;
-    pqbi_operand *const cells = pqbi_workspace_array(workspace, most * width, sizeof *cells);
-    uint32_t *const owners = pqbi_workspace_array(workspace, most, sizeof *owners);
-    unsigned char *const fits = pqbi_workspace_array(workspace, 2 * width, 1);
     size_t bytes = 0;
 
-    if (cells == NULL || owners == NULL || fits == NULL)
+    if (!pqbi_workspace_start(work, &candidate->recipe, most))
         return PQBI_WHY_NO_MEMORY;
-    memset(fits, PQBI_FITS_TEXT | PQBI_FITS_BINARY, width);
-    *schedule = (pqbi_schedule){.cells = cells, .owners = owners, .fits = fits};
+    memset(work->fits, PQBI_FITS_TEXT | PQBI_FITS_BINARY, width);
     for (uint32_t n = 0; n < run->count && bytes < MOST_CHUNK_BYTES; n++) {
         const pqbi_statement *const statement = pqbi_run_at(run, n);
-        const size_t end = schedule->count + statement->row_count;
+        const size_t end = work->count + statement->row_count;
         if (end > most)
             break;
 
@@ -143,15 +135,16 @@ static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_c
         const Oid *types = statement->has_literals ? run->forms[statement->form].types
                                                    : run->written[statement->written - 1].types;
         pqbi_merge_reason why = judge_statement(candidate, statement);
-        for (size_t row = schedule->count; why == PQBI_WHY_NONE && row < end; row++) {
-            owners[row] = n;
-            why = read_row(&candidate->recipe, &cursor, types, cells + row * width, fits, &bytes);
+        for (size_t row = work->count; why == PQBI_WHY_NONE && row < end; row++) {
+            work->rows[row] = (pqbi_row){.owner = n};
+            why = read_row(work->recipe, &cursor, types, work->cells + row * width, work->fits,
+                           &bytes);
             types += statement->has_literals ? 0 : width;
         }
         if (why != PQBI_WHY_NONE)
             return why;
-        schedule->count = end;
-        schedule->has_backslash |= statement->has_backslash;
+        work->count = end;
+        work->has_backslash |= statement->has_backslash;
     }
     return PQBI_WHY_NONE;
 }
@@ -159,12 +152,12 @@ static pqbi_merge_reason read_statements(pqbi_workspace *workspace, const pqbi_c
 /* ---- Their requests ---- */
 
 /* A stamp goes both ways in binary, which no setting changes. */
-static void add_quick_guard(pqbi_workspace *workspace, pqbi_chunk_role role,
+static void add_quick_guard(pqbi_workspace *work, pqbi_chunk_role role,
                             const pqbi_quick_guard *quick)
 {
-    pqbi_add_request(workspace, role, quick->sql.bytes, 1, 1);
+    pqbi_add_request(work, role, quick->sql.bytes, 1, 1);
     pqbi_add_value(
-        workspace, PQBI_OID_TIMESTAMPTZ,
+        work, PQBI_OID_TIMESTAMPTZ,
         (pqbi_param){quick->has_stamp ? quick->stamp : NULL, sizeof quick->stamp, .binary = true});
 }
 
@@ -202,162 +195,133 @@ static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed
 {
     const pqbi_facts *const facts = &candidate->inquiry.facts;
     const pqbi_recipe *const recipe = &candidate->recipe;
+    const bool is_on_citus = recipe->citus.route != PQBI_NOT_ON_CITUS;
     unsigned limits = recipe->disables_seqscan ? PQBI_LIMIT_PLANS : 0;
 
-    /* A change by the unique key of a plain table scans nothing, unless a foreign key's check does.
-     */
+    /* A change by a plain table's unique key scans nothing, unless a foreign key's check does. */
     if (limits != 0 && (!pqbi_has_one_plan(facts) || recipe->runs_other_queries ||
                         pqbi_target(facts)->is_complex || pqbi_target(facts)->may_have_triggers))
         limits |= PQBI_LIMIT_JIT;
-    if (must_not_wait(facts, recipe) && !gives_way && recipe->citus.route == PQBI_NOT_ON_CITUS)
+    if (must_not_wait(facts, recipe) && !gives_way && !is_on_citus)
         limits |= recipe->is_vouched_for ? PQBI_LIMIT_DEADLOCKS : PQBI_LIMIT_WAITS;
     /* A lookup by a unique key has no other limits, and little room for a bad plan. */
     if (pqbi_is_timed(candidate) && (is_all_timed || limits != 0 || !pqbi_has_one_plan(facts)))
         limits |= is_alone ? PQBI_LIMIT_TIME : PQBI_LIMIT_SHARED_TIME;
-    return limits;
+    if (is_on_citus && pqbi_shape_does(facts->shape, PQBI_MODIFIES))
+        limits |= PQBI_LIMIT_SHARD_WAITS;
+    return is_on_citus ? limits | PQBI_LIMIT_SHARDS : limits;
 }
 
-static void add_limits(pqbi_workspace *workspace, pqbi_chunk_role role, unsigned limits, bool opens)
-{
-    pqbi_write_limits(&workspace->text, limits, opens);
-    pqbi_add_request(workspace, role, NULL, 2, 1);
-}
-
-/*
- * The server reports a new encoding or string syntax only with its next ReadyForQuery, and
- * backslash_quote never.
- */
-static void add_dialect_check(pqbi_workspace *workspace, pqbi_dialect dialect)
-{
-    pqbi_buffer_format(
-        &workspace->text,
-        "SELECT " PQBI_TEXT_TO_INT4(
-            "CASE WHEN pg_catalog.nameeq(pg_catalog.pg_client_encoding(), '%s')"
-            " AND pg_catalog.texteq(pg_catalog.current_setting('standard_conforming_strings'), "
-            "'%s')"
-            " AND pg_catalog.textne(pg_catalog.current_setting('backslash_quote'), 'off')"
-            " THEN '0' ELSE '" PQBI_GAVE_UP "strings are read otherwise' END"),
-        pg_encoding_to_char(dialect.encoding), dialect.standard_strings ? "on" : "off");
-    pqbi_add_request(workspace, PQBI_CHUNK_CHECK, NULL, 0, 0);
-}
-
-static pqbi_chunk_role role_of_rounds(const pqbi_candidate *candidate,
-                                      const pqbi_schedule *schedule, pqbi_chunk_terms terms)
+static pqbi_chunk_role role_of_rounds(const pqbi_workspace *work, const pqbi_candidate *candidate,
+                                      pqbi_chunk_terms terms)
 {
     const bool has_positions =
-        candidate->recipe.returns_positions && schedule->summed != PQBI_SUMMED_BY_CLIENT;
+        candidate->recipe.returns_positions && work->summed != PQBI_SUMMED_BY_CLIENT;
 
     if (terms.discards_rows && candidate->inquiry.facts.result_width > 0)
         return has_positions ? PQBI_CHUNK_DISCARDED_ROWS : PQBI_CHUNK_DISCARDED_EACH;
-    if (schedule->summed == PQBI_SUMMED_BY_SERVER)
+    if (work->summed == PQBI_SUMMED_BY_SERVER)
         return PQBI_CHUNK_SUMMED_ROWS;
     return has_positions ? PQBI_CHUNK_POSITIONED_ROWS : PQBI_CHUNK_ONE_ROW_EACH;
 }
 
-static void add_rounds(pqbi_workspace *workspace, const pqbi_candidate *candidate,
-                       const pqbi_schedule *schedule, pqbi_chunk_terms terms)
+static void add_rounds(pqbi_workspace *work, const pqbi_candidate *candidate,
+                       pqbi_chunk_terms terms)
 {
     const pqbi_recipe *const recipe = &candidate->recipe;
-    const pqbi_chunk_role role = role_of_rounds(candidate, schedule, terms);
-    const char *const sql = schedule->summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
+    const pqbi_chunk_role role = role_of_rounds(work, candidate, terms);
+    const char *const sql = work->summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
 
-    for (size_t r = 0; r < schedule->round_count; r++) {
+    for (size_t r = 0; r < work->round_count; r++) {
         if (r > 0 && recipe->disables_seqscan && recipe->runs_other_queries)
-            pqbi_add_request(workspace, PQBI_CHUNK_LIMITS, pqbi_limit_plans_again_sql, 0, 1);
+            pqbi_add_request(work, PQBI_CHUNK_LIMITS, pqbi_limit_plans_again_sql, 0, 1);
         if (recipe->citus.rows_at > 0) {
-            pqbi_citus_list_rows(workspace, &candidate->inquiry.facts, recipe, schedule,
-                                 &schedule->rounds[r], role, terms.result_format);
+            pqbi_citus_list_rows(work, &candidate->inquiry.facts, &work->rounds[r], role,
+                                 terms.result_format);
             continue;
         }
-        pqbi_add_request(workspace, role, sql, recipe->width + 2, terms.result_format);
-        pqbi_add_arrays(workspace, recipe, schedule, &schedule->rounds[r]);
+        pqbi_add_request(work, role, sql, recipe->width + 2, terms.result_format);
+        pqbi_add_arrays(work, &work->rounds[r]);
     }
 }
 
-static void add_requests(pqbi_merger *merger, pqbi_candidate *candidate,
-                         const pqbi_schedule *schedule, pqbi_chunk_terms terms)
+static void add_requests(pqbi_merger *merger, pqbi_candidate *candidate, pqbi_chunk_terms terms)
 {
-    pqbi_workspace *const workspace = &merger->workspace;
+    pqbi_workspace *const work = &merger->workspace;
     const pqbi_recipe *const recipe = &candidate->recipe;
-    const size_t count = pqbi_count_statements(schedule);
+    const size_t count = pqbi_count_statements(work);
     const bool is_all_timed = pqbi_is_timed(candidate) && times_all(candidate, count);
     const unsigned limits =
         choose_limits(candidate, is_all_timed, count == terms.batch_length, terms.gives_way);
     const bool is_timed = (limits & PQBI_LIMIT_ANY_TIME) != 0;
 
-    if (schedule->has_backslash)
-        add_dialect_check(workspace, terms.dialect);
+    if (work->has_backslash)
+        pqbi_add_dialect_check(work, terms.dialect);
     /* Only the timeout in force can tell a timeout from a cancel. */
-    if (limits != 0 || schedule->count >= LONG_CHUNK || !merger->knows_timeout)
-        add_limits(workspace, is_timed ? PQBI_CHUNK_START_TIMING : PQBI_CHUNK_LIMITS, limits, true);
+    if (limits != 0 || work->count >= LONG_CHUNK || !merger->knows_timeout)
+        pqbi_add_limits(work, is_timed ? PQBI_CHUNK_START_TIMING : PQBI_CHUNK_LIMITS, limits, true);
     if (is_timed) {
-        pqbi_add_int8(workspace, (int64_t)((double)count * candidate->timing.unmerged));
-        pqbi_add_int8(workspace, candidate->timing.allowance);
+        pqbi_add_int8(work, (int64_t)((double)count * candidate->timing.unmerged));
+        pqbi_add_int8(work, candidate->timing.allowance);
     }
 
-    if (recipe->citus.route != PQBI_NOT_ON_CITUS)
-        pqbi_citus_add_settings(workspace, &candidate->inquiry.shape, true);
-    add_rounds(workspace, candidate, schedule, terms);
-    if (recipe->citus.route != PQBI_NOT_ON_CITUS)
-        pqbi_citus_add_settings(workspace, &candidate->inquiry.shape, false);
+    /* Citus passes on only a SET. */
+    if (limits & PQBI_LIMIT_SHARD_WAITS)
+        pqbi_add_request(work, PQBI_CHUNK_CHECK, "SET LOCAL lock_timeout = '1ms'", 0, 0);
+    add_rounds(work, candidate, terms);
+    if (limits & PQBI_LIMIT_SHARD_WAITS)
+        pqbi_add_request(work, PQBI_CHUNK_CHECK, "SET LOCAL lock_timeout TO DEFAULT", 0, 0);
 
     if (limits != 0)
-        add_limits(workspace, is_timed && !is_all_timed ? PQBI_CHUNK_END_TIMING : PQBI_CHUNK_LIMITS,
-                   limits, false);
+        pqbi_add_limits(work, is_timed && !is_all_timed ? PQBI_CHUNK_END_TIMING : PQBI_CHUNK_LIMITS,
+                        limits, false);
     if (recipe->quick_guard.has_stamp)
-        add_quick_guard(workspace, PQBI_CHUNK_QUICK_GUARD, &recipe->quick_guard);
+        add_quick_guard(work, PQBI_CHUNK_QUICK_GUARD, &recipe->quick_guard);
     else
-        pqbi_add_request(workspace, PQBI_CHUNK_GUARD, recipe->guard_sql.bytes, 0, 0);
+        pqbi_add_request(work, PQBI_CHUNK_GUARD, recipe->guard_sql.bytes, 0, 0);
     if (is_all_timed)
-        pqbi_add_request(workspace, PQBI_CHUNK_END_TIMING, pqbi_bare_clock_sql, 0, 1);
+        pqbi_add_request(work, PQBI_CHUNK_END_TIMING, pqbi_bare_clock_sql, 0, 1);
     if (wants_stamp(candidate))
-        add_quick_guard(workspace, PQBI_CHUNK_STAMP, &recipe->quick_guard);
-}
-
-static bool has_too_many_rounds(const pqbi_recipe *recipe, const pqbi_schedule *schedule)
-{
-    const size_t cost = (schedule->round_count - 1) * recipe->round_cost;
-    return cost > 0 && schedule->count < recipe->least_run + cost;
+        add_quick_guard(work, PQBI_CHUNK_STAMP, &recipe->quick_guard);
 }
 
 void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
                        pqbi_chunk_terms terms, pqbi_chunk *chunk)
 {
-    pqbi_workspace *const workspace = &merger->workspace;
+    pqbi_workspace *const work = &merger->workspace;
     const pqbi_recipe *const recipe = &candidate->recipe;
-    pqbi_schedule schedule = {0};
 
     *chunk = (pqbi_chunk){.count = run->count, .why = PQBI_WHY_FELL_BACK};
     if (candidate->state != PQBI_CANDIDATE_READY)
         return;
-    pqbi_workspace_reset(workspace);
 
-    pqbi_merge_reason cut =
-        read_statements(workspace, candidate, run, terms.has_several_rows, &schedule);
-    const size_t readable = pqbi_count_statements(&schedule);
+    pqbi_merge_reason cut = read_statements(work, candidate, run, terms.has_several_rows);
+    const size_t readable = pqbi_count_statements(work);
+    pqbi_schedule_rounds(work);
     chunk->why = PQBI_WHY_NO_MEMORY;
-    if (cut == PQBI_WHY_NO_MEMORY || !pqbi_schedule_rounds(workspace, recipe, &schedule))
+    if (work->failed)
         return;
-    chunk->count = pqbi_count_statements(&schedule);
+    chunk->count = pqbi_count_statements(work);
     if (chunk->count < readable)
         cut = PQBI_WHY_REPEATED_KEYS;
 
-    if (cut != PQBI_WHY_NONE && schedule.count < recipe->least_run) {
+    if (cut != PQBI_WHY_NONE && work->count < recipe->least_run) {
         /* Repeats this close go unmerged together, or each would have the rest read again. */
         chunk->count = cut == PQBI_WHY_REPEATED_KEYS ? readable : chunk->count;
         chunk->count += chunk->count == 0;
         chunk->why = cut;
         return;
     }
-    if (has_too_many_rounds(recipe, &schedule))
+    if (work->round_count > 1 && recipe->round_cost > 0 &&
+        work->count < recipe->least_run + (work->round_count - 1) * recipe->round_cost)
         chunk->why = PQBI_WHY_REPEATED_KEYS;
-    else if (recipe->citus.route != PQBI_NOT_ON_CITUS &&
-             !pqbi_citus_schedule(workspace, recipe, &schedule))
+    else if (recipe->citus.route != PQBI_NOT_ON_CITUS && !pqbi_citus_schedule(work))
         chunk->why = PQBI_WHY_MANY_SHARDS;
     else
-        add_requests(merger, candidate, &schedule, terms);
+        add_requests(merger, candidate, terms);
     chunk->may_catch_errors =
         recipe->is_vouched_for || (candidate->inquiry.facts.footprint->effect & PQBI_EFFECT_READS);
-    chunk->requests = (const void *)workspace->requests.bytes;
-    chunk->request_count = (unsigned)pqbi_end_requests(workspace);
+    chunk->requests = (const void *)work->requests.bytes;
+    chunk->request_count =
+        work->failed ? 0 : (unsigned)(work->requests.length / sizeof *chunk->requests);
 }

@@ -1,15 +1,11 @@
-/* rewrite/writer.h says why all is qualified, and why there are no casts from or to text. */
-#include "speed/merge/limits.h"
-
-#include "base/codec/binary.h"
-#include "base/codec/digits.h"
-
-#include <string.h>
+/* The queries around a chunk's rounds. rewrite/writer.h says why all is qualified. */
+#include "speed/merge/rewrite/writer.h"
 
 /* clang-format off */
 #define GET(name) "pg_catalog.current_setting('" name "')"
 #define SET(name, value) "pg_catalog.set_config('" name "', " value ", true)"
 #define KEEP(name, own) SET("pqbatch." own, GET(name))
+#define CHANGE(name, own, value) KEEP(name, own) ", " SET(name, value)
 #define PUT_BACK(name, own) SET(name, GET("pqbatch." own))
 
 #define PLUS " OPERATOR(pg_catalog.+) "
@@ -18,13 +14,13 @@
 #define NUMBER(name) "pg_catalog.int8in(pg_catalog.textout(" GET(name) "))"
 #define MICROSECONDS(time)                                                                         \
     "pg_catalog.int8(pg_catalog.float8mul(pg_catalog.date_part('epoch', " time "), '1e6'))"
-#define DURATION(name)                                                                             \
-    MICROSECONDS("pg_catalog.interval_in(pg_catalog.textout(" GET(name) "), '0', -1)")
+#define INTERVAL(name) "pg_catalog.interval_in(pg_catalog.textout(" GET(name) "), '0', -1)"
+#define DURATION(name) MICROSECONDS(INTERVAL(name))
 #define NOW "pg_catalog.clock_timestamp()"
 
 /* The functions in a select list are called in order, so the changes come first. */
 #define CHANGES "SELECT pg_catalog.concat("
-#define CLOCK GET("statement_timeout") ", " NOW " AS \"pqb:clock\""
+#define CLOCK INTERVAL("statement_timeout") ", " NOW " AS \"pqb:clock\""
 #define THEN_CLOCK "), " CLOCK
 
 #define NO_SCANS SET("enable_seqscan", "'off'")
@@ -32,7 +28,7 @@
 #define PUT_BACK_SCANS PUT_BACK("enable_seqscan", "seqscan")
 #define PUT_BACK_JIT PUT_BACK("jit", "jit")
 
-#define LIMIT_WAITS(own) KEEP("lock_timeout", own) ", " SET("lock_timeout", "'1ms'")
+#define LIMIT_WAITS(own) CHANGE("lock_timeout", own, "'1ms'")
 
 /* A timeout of 0 is none, so it must not be rounded down to that. LEAST passes over a NULL. */
 #define SHORTEN_TIMEOUT(microseconds)                                                              \
@@ -53,6 +49,33 @@
 #define CHARGE_TIME                                                                                \
     SET("pqbatch.spare", "pg_catalog.concat(" NUMBER("pqbatch.spare") MINUS MICROSECONDS(NOW) ")")
 
+/*
+ * In this mode Citus uses one connection to each worker. And after parallel work it would refuse
+ * some later statements of the transaction, such as a change to a table that this one refers to.
+ */
+#define MODE "citus.multi_shard_modify_mode"
+/* With this on, a change of several shards locks them against its like. A chunk gives way. */
+#define SHARD_LOCKS "citus.enable_deadlock_prevention"
+#define PASS_ON "citus.propagate_set_commands"
+
+/*
+ * The workers' lock_timeout can be put back only to its default. So a caller who passes settings on
+ * must have left it at that. A value of NULL sets the default, and returns it.
+ */
+#define HAS_DEFAULT_TIMEOUT                                                                        \
+    "pg_catalog.texteq(" GET("pqbatch.pass_on") ", 'none') OR pg_catalog.texteq("                  \
+    GET("pqbatch.lock_timeout") ", " GET("lock_timeout") ")"
+
+/*
+ * Citus writes the SQL anew, with the values in it and no schema before a built-in name, and has it
+ * parsed again. The two functions that take any type would lose to a namesake in any schema.
+ */
+#define IS_READ_ALIKE                                                                              \
+    "pg_catalog.texteq(" GET("standard_conforming_strings") ", 'on') AND pg_catalog.int4eq(1,"     \
+    " COALESCE(pg_catalog.array_position(pg_catalog.current_schemas(false), 'pg_catalog'), 1))"    \
+    " AND NOT EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname OPERATOR(pg_catalog.=)"         \
+    " ANY ('{unnest,concat}') AND pg_catalog.oidne(pronamespace, '11'))"
+
 static const struct {
     unsigned limits; /* any of which calls for this part */
     const char *opening;
@@ -67,6 +90,15 @@ static const struct {
      SHORTEN_TIMEOUT(DURATION("deadlock_timeout") " OPERATOR(pg_catalog./) 2"), "NULL"},
     {PQBI_LIMIT_TIME, SHORTEN_TIMEOUT("$1" PLUS "$2"), "NULL"},
     {PQBI_LIMIT_SHARED_TIME, LIMIT_TIME, CHARGE_TIME},
+    {PQBI_LIMIT_SHARDS,
+     PQBI_FAIL_UNLESS(IS_READ_ALIKE, PQBI_GAVE_UP "Citus could read the merged SQL otherwise") ", "
+     CHANGE(MODE, "mode", "'sequential'"), PUT_BACK(MODE, "mode")},
+    {PQBI_LIMIT_SHARD_WAITS,
+     CHANGE(SHARD_LOCKS, "shard_locks", "'off'") ", " CHANGE(PASS_ON, "pass_on", "'local'") ", "
+     CHANGE("lock_timeout", "lock_timeout", "NULL") ", " PQBI_FAIL_UNLESS(HAS_DEFAULT_TIMEOUT,
+         PQBI_GAVE_UP "the workers have a lock_timeout of the caller''s"),
+     PUT_BACK(SHARD_LOCKS, "shard_locks") ", " PUT_BACK(PASS_ON, "pass_on") ", "
+     PUT_BACK("lock_timeout", "lock_timeout")},
 };
 
 const char pqbi_end_plan_limits[] = "pg_catalog.concat(" PUT_BACK_SCANS ", " PUT_BACK_JIT ")";
@@ -75,36 +107,48 @@ const char pqbi_give_way_sql[] = CHANGES LIMIT_WAITS("own_lock_timeout") THEN_CL
 const char pqbi_wait_again_sql[] = CHANGES PUT_BACK("lock_timeout", "own_lock_timeout") THEN_CLOCK;
 const char pqbi_clock_sql[] = "SELECT " CLOCK;
 const char pqbi_bare_clock_sql[] = "SELECT " NOW;
+
+/*
+ * The server reports a new encoding or string syntax only with its next ReadyForQuery, and
+ * backslash_quote never.
+ */
+#define HAS_DIALECT                                                                                \
+    "pg_catalog.nameeq(pg_catalog.pg_client_encoding(), '%s') AND pg_catalog.texteq("              \
+    GET("standard_conforming_strings") ", '%s') AND " GET("backslash_quote") DIFFERS "'off'"
 /* clang-format on */
 
-void pqbi_write_limits(pqbi_buffer *sql, unsigned limits, bool opens)
+void pqbi_add_dialect_check(pqbi_workspace *work, pqbi_dialect dialect)
+{
+    pqbi_buffer_format(
+        &work->text,
+        "SELECT " PQBI_FAIL_UNLESS(HAS_DIALECT, PQBI_GAVE_UP "strings are read otherwise"),
+        pg_encoding_to_char(dialect.encoding), dialect.standard_strings ? "on" : "off");
+    pqbi_add_request(work, PQBI_CHUNK_CHECK, NULL, 0, 0);
+}
+
+void pqbi_add_limits(pqbi_workspace *work, pqbi_chunk_role role, unsigned limits, bool opens)
 {
     const char *separator = CHANGES;
 
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
         if (!(parts[i].limits & limits))
             continue;
-        pqbi_buffer_text(sql, separator);
-        pqbi_buffer_text(sql, opens ? parts[i].opening : parts[i].closing);
+        pqbi_buffer_text(&work->text, separator);
+        pqbi_buffer_text(&work->text, opens ? parts[i].opening : parts[i].closing);
         separator = ", ";
     }
-    pqbi_buffer_text(sql, limits != 0 ? THEN_CLOCK : pqbi_clock_sql);
+    pqbi_buffer_text(&work->text, limits != 0 ? THEN_CLOCK : pqbi_clock_sql);
+    pqbi_add_request(work, role, NULL, 2, 1);
 }
 
-/* The server shows a timeout as a whole number of the largest unit that allows it. */
-static int64_t read_timeout(const char *text)
-{
-    static const struct {
-        char name[4];
-        int64_t ms;
-    } units[] = {{"", 1}, {"ms", 1}, {"s", 1000}, {"min", 60000}, {"h", 3600000}, {"d", 86400000}};
-    uint64_t number = 0;
-    const size_t digits = pqbi_scan_unsigned(text, PQBI_TERMINATED, &number);
+enum { INTERVAL_SIZE = 16 };
 
-    for (size_t i = 0; digits > 0 && number <= INT32_MAX && i < sizeof units / sizeof *units; i++)
-        if (strcmp(text + digits, units[i].name) == 0 && (int64_t)number * units[i].ms <= INT32_MAX)
-            return (int64_t)number * units[i].ms * 1000;
-    return -1;
+/* An interval has microseconds in 8 bytes, then days in 4. A timeout needs the low ones. */
+static int64_t read_timeout(const char *interval)
+{
+    const int64_t day = INT64_C(86400) * 1000 * 1000;
+
+    return pqbi_binary_signed(interval + 1, 7) + pqbi_binary_signed(interval + 11, 1) * day;
 }
 
 pqbi_clock pqbi_read_clock(const PGresult *result)
@@ -116,7 +160,7 @@ pqbi_clock pqbi_read_clock(const PGresult *result)
         return clock;
     /* Only differences matter, and these few bits leave room to add and subtract. */
     clock.now = pqbi_binary_signed(PQgetvalue(result, 0, last) + 1, sizeof clock.now - 1);
-    if (last > 0)
+    if (last > 0 && PQgetlength(result, 0, last - 1) == INTERVAL_SIZE)
         clock.timeout = read_timeout(PQgetvalue(result, 0, last - 1));
     return clock;
 }

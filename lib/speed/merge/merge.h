@@ -12,7 +12,6 @@
 #include "base/util/penalty.h"
 #include "batch/statement.h"
 #include "catalog/inquiry.h"
-#include "speed/merge/limits.h"
 #include "speed/merge/workspace.h"
 
 /* The default of PQB_OPT_MERGE_ALLOWANCE_MS. */

@@ -10,20 +10,19 @@ enum { PQBI_SUM_COST = 8, PQBI_STEPS_PER_STATEMENT = 2 };
 /* ---- Equal keys ---- */
 
 typedef struct search {
-    const pqbi_recipe *recipe;
-    const pqbi_schedule *schedule;
+    const pqbi_workspace *work;
     size_t *keys; /* the parameters that are compared */
     size_t key_count;
 } search;
 
 static pqbi_param key_at(const search *s, size_t row, size_t n)
 {
-    return s->schedule->cells[row * s->recipe->width + s->keys[n]].binary;
+    return s->work->cells[row * s->work->recipe->width + s->keys[n]].binary;
 }
 
 static uint64_t hash_row(const search *s, size_t row)
 {
-    uint64_t hash = s->schedule->rows[row].round;
+    uint64_t hash = s->work->rows[row].round;
 
     for (size_t n = 0; n < s->key_count; n++) {
         const pqbi_param value = key_at(s, row, n);
@@ -41,26 +40,26 @@ static bool are_equal(const search *s, size_t one, size_t other)
         if (a.bytes == NULL && b.bytes == NULL)
             continue;
         /* A string has the same bytes in both formats. */
-        const bool comparable = a.binary == b.binary ||
-                                s->recipe->packings[s->keys[n]].element.codec == PQBI_CODEC_STRING;
+        const bool comparable =
+            a.binary == b.binary ||
+            s->work->recipe->packings[s->keys[n]].element.codec == PQBI_CODEC_STRING;
         if (a.bytes == NULL || b.bytes == NULL || a.length != b.length || !comparable ||
             memcmp(a.bytes, b.bytes, a.length) != 0)
             return false;
     }
-    return s->schedule->rows[one].round == s->schedule->rows[other].round;
+    return s->work->rows[one].round == s->work->rows[other].round;
 }
 
-size_t pqbi_find_equals(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                        const pqbi_schedule *schedule, size_t parameter)
+size_t pqbi_find_equals(pqbi_workspace *work, size_t parameter)
 {
-    search s = {recipe, schedule, pqbi_workspace_array(workspace, recipe->width, sizeof(size_t)),
-                0};
+    const pqbi_recipe *const recipe = work->recipe;
+    search s = {work, pqbi_workspace_array(work, recipe->width, sizeof(size_t)), 0};
     size_t size = 16;
 
-    while (size < 3 * schedule->count)
+    while (size < 3 * work->count)
         size *= 2;
     /* Each holds 0, or 1 + the latest row with some key. */
-    uint32_t *const buckets = pqbi_workspace_array(workspace, size, sizeof *buckets);
+    uint32_t *const buckets = pqbi_workspace_array(work, size, sizeof *buckets);
     if (buckets == NULL || s.keys == NULL)
         return 0;
     memset(buckets, 0, size * sizeof *buckets);
@@ -68,46 +67,47 @@ size_t pqbi_find_equals(pqbi_workspace *workspace, const pqbi_recipe *recipe,
         if (parameter == SIZE_MAX ? recipe->packings[i].is_key : i == parameter)
             s.keys[s.key_count++] = i;
 
-    for (uint32_t i = 0; i < schedule->count; i++) {
+    for (uint32_t i = 0; i < work->count; i++) {
         size_t at = hash_row(&s, i) & (size - 1);
         for (size_t probes = 1; buckets[at] != 0 && !are_equal(&s, i, buckets[at] - 1); probes++) {
             if (probes == MOST_PROBES)
                 return i;
             at = (at + 1) & (size - 1);
         }
-        schedule->rows[i].previous = buckets[at];
+        work->rows[i].previous = buckets[at];
         buckets[at] = i + 1;
     }
-    return schedule->count;
+    return work->count;
 }
 
 /* ---- Rounds ---- */
 
 /* Gives each statement its round and follower. The equals of so many rows are known. */
-static void follow_repeats(const pqbi_recipe *recipe, pqbi_schedule *schedule, size_t known)
+static void follow_repeats(pqbi_workspace *work, size_t known)
 {
-    pqbi_row *const rows = schedule->rows;
+    pqbi_row *const rows = work->rows;
     uint32_t current = 0;
     /* The rows of one statement stay together, since it must fail if they repeat a key. */
-    const bool has_one_round = recipe->repeats == PQBI_REPEATS_NEW_CHUNK ||
-                               pqbi_count_statements(schedule) < schedule->count;
+    const bool has_one_round = work->recipe->repeats == PQBI_REPEATS_NEW_CHUNK ||
+                               pqbi_count_statements(work) < work->count;
 
-    for (uint32_t i = 0; i < schedule->count; i++) {
+    for (uint32_t i = 0; i < work->count; i++) {
         pqbi_row *const previous = rows[i].previous == 0 ? NULL : &rows[rows[i].previous - 1];
         if (i == known || (previous != NULL && has_one_round)) {
-            while (i > 0 && schedule->owners[i - 1] == schedule->owners[i])
+            while (i > 0 && rows[i - 1].owner == rows[i].owner)
                 i--;
-            schedule->count = i;
+            work->count = i;
             return;
         }
-        if (recipe->repeats == PQBI_REPEATS_REORDER)
+        if (work->recipe->repeats == PQBI_REPEATS_REORDER)
             current = previous == NULL ? 0 : previous->round + 1;
         else if (previous != NULL && previous->round == current)
             current++;
         rows[i].round = current;
+        work->round_count += current == work->round_count;
         if (previous != NULL)
             previous->follower = i;
-        schedule->key_count += previous == NULL;
+        work->key_count += previous == NULL;
     }
 }
 
@@ -130,12 +130,12 @@ static int64_t amount_of(const pqbi_recipe *recipe, const pqbi_operand *cells)
                : -1;
 }
 
-static bool sum_amounts(const pqbi_recipe *recipe, const pqbi_schedule *schedule)
+static bool sum_amounts(const pqbi_workspace *work)
 {
-    for (size_t i = schedule->count; i-- > 0;) {
-        const int64_t amount = amount_of(recipe, schedule->cells + i * recipe->width);
-        pqbi_row *const row = &schedule->rows[i];
-        const int64_t later = row->follower > 0 ? schedule->rows[row->follower].sum : 0;
+    for (size_t i = work->count; i-- > 0;) {
+        const int64_t amount = amount_of(work->recipe, work->cells + i * work->recipe->width);
+        pqbi_row *const row = &work->rows[i];
+        const int64_t later = row->follower > 0 ? work->rows[row->follower].sum : 0;
         if (amount < 0 || amount > INT64_MAX - later)
             return false;
         row->sum = amount + later;
@@ -144,57 +144,48 @@ static bool sum_amounts(const pqbi_recipe *recipe, const pqbi_schedule *schedule
 }
 
 /* Each statement is a step of the server's, and each repeat spares it a change of a row. */
-static bool sum_repays(const pqbi_recipe *recipe, const pqbi_schedule *schedule)
+static bool sum_repays(const pqbi_workspace *work)
 {
-    const size_t repeats = schedule->count - schedule->key_count;
-    size_t last_round = 0;
+    const size_t repeats = work->count - work->key_count;
 
-    for (size_t i = 0; i < schedule->count; i++)
-        if (schedule->rows[i].round > last_round)
-            last_round = schedule->rows[i].round;
-    if (recipe->round_cost == 0)
+    if (work->recipe->round_cost == 0 || repeats == 0)
         return repeats > 0;
-    return last_round * recipe->round_cost + repeats >
-           PQBI_SUM_COST + schedule->count / PQBI_STEPS_PER_STATEMENT;
+    return (work->round_count - 1) * work->recipe->round_cost + repeats >
+           PQBI_SUM_COST + work->count / PQBI_STEPS_PER_STATEMENT;
 }
 
-void pqbi_link_rounds(pqbi_schedule *schedule)
+void pqbi_link_rounds(pqbi_workspace *work)
 {
-    schedule->round_count = 0;
-    for (uint32_t i = 0; i < schedule->count; i++) {
-        const uint32_t number =
-            schedule->summed == PQBI_SUMMED_BY_SERVER ? 0 : schedule->rows[i].round;
-        pqbi_round *const round = &schedule->rounds[number];
-        if (schedule->summed == PQBI_SUMMED_BY_CLIENT && number > 0)
+    work->round_count = 0;
+    for (uint32_t i = 0; i < work->count; i++) {
+        const uint32_t number = work->summed == PQBI_SUMMED_BY_SERVER ? 0 : work->rows[i].round;
+        pqbi_round *const round = &work->rounds[number];
+        if (work->summed == PQBI_SUMMED_BY_CLIENT && number > 0)
             continue;
-        if (number == schedule->round_count) {
-            schedule->round_count++;
+        if (number == work->round_count) {
+            work->round_count++;
             *round = (pqbi_round){.first = i};
         } else {
-            schedule->rows[round->last].next = i;
+            work->rows[round->last].next = i;
         }
         round->last = i;
         round->count++;
     }
 }
 
-bool pqbi_schedule_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                          pqbi_schedule *schedule)
+void pqbi_schedule_rounds(pqbi_workspace *work)
 {
-    schedule->rows = pqbi_workspace_array(workspace, schedule->count, sizeof(pqbi_row));
-    schedule->rounds = pqbi_workspace_array(workspace, schedule->count, sizeof(pqbi_round));
-    if (schedule->rows == NULL || schedule->rounds == NULL)
-        return false;
+    const pqbi_recipe *const recipe = work->recipe;
 
-    memset(schedule->rows, 0, schedule->count * sizeof(pqbi_row));
     if (recipe->repeats != PQBI_REPEATS_HARMLESS)
-        follow_repeats(recipe, schedule, pqbi_find_equals(workspace, recipe, schedule, SIZE_MAX));
-    if (recipe->last_goes_alone && schedule->count > 1)
-        schedule->rows[schedule->count - 1].round = schedule->rows[schedule->count - 2].round + 1;
-    if (recipe->counter.column != NULL && sum_amounts(recipe, schedule))
-        schedule->summed = PQBI_SUMMED_BY_CLIENT;
-    else if (recipe->sums_on_server && sum_repays(recipe, schedule))
-        schedule->summed = PQBI_SUMMED_BY_SERVER;
-    pqbi_link_rounds(schedule);
-    return !workspace->failed;
+        follow_repeats(work, pqbi_find_equals(work, SIZE_MAX));
+    if (recipe->last_goes_alone && work->count > 1)
+        work->rows[work->count - 1].round = work->rows[work->count - 2].round + 1;
+    if (recipe->counter.column != NULL && sum_amounts(work))
+        work->summed = PQBI_SUMMED_BY_CLIENT;
+    else if (recipe->sums_on_server && sum_repays(work))
+        work->summed = PQBI_SUMMED_BY_SERVER;
+    work->rounds = pqbi_workspace_array(work, work->count, sizeof *work->rounds);
+    if (work->rounds != NULL)
+        pqbi_link_rounds(work);
 }

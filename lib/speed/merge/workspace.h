@@ -1,4 +1,4 @@
-/* The space in which a chunk is built. It is kept from one chunk to the next. */
+/* A chunk while it is being built: its rows, their rounds, and its requests. */
 #ifndef PQBI_MERGE_WORKSPACE_H
 #define PQBI_MERGE_WORKSPACE_H
 
@@ -14,6 +14,7 @@ typedef struct pqbi_operand {
 
 /* One statement, or one row of its VALUES. */
 typedef struct pqbi_row {
+    uint32_t owner; /* its statement's place in the chunk */
     uint32_t round;
     uint32_t previous; /* see pqbi_find_equals */
     uint32_t next;     /* in its round */
@@ -27,36 +28,13 @@ typedef struct pqbi_round {
     uint32_t count;
 } pqbi_round;
 
-/* The statements of a chunk, sorted into rounds in which no key is repeated. */
-typedef struct pqbi_schedule {
-    const pqbi_operand *cells;
-    const uint32_t *owners;    /* for each row: its statement's place in the chunk */
-    const unsigned char *fits; /* for each parameter: the formats that its array may have */
-    size_t count;              /* of rows */
-    bool has_backslash;        /* in any statement's text */
-    pqbi_row *rows;
-    pqbi_round *rounds;
-    size_t round_count;
-    size_t key_count;
-    enum {
-        PQBI_NOT_SUMMED,
-        PQBI_SUMMED_BY_CLIENT, /* the one round has only the first row for each key */
-        PQBI_SUMMED_BY_SERVER  /* it has all */
-    } summed;
-} pqbi_schedule;
-
-static inline size_t pqbi_count_statements(const pqbi_schedule *schedule)
-{
-    return schedule->count > 0 ? schedule->owners[schedule->count - 1] + 1U : 0;
-}
-
 /* What one request of a chunk is for, and so what its result holds. */
 typedef enum {
-    PQBI_CHUNK_CHECK,        /* of how the server reads strings, or of what citus/chunk.c needs */
-    PQBI_CHUNK_LIMITS,       /* sets limits, or puts them back, and reads the clock: see limits.h */
-    PQBI_CHUNK_START_TIMING, /* the same, where the chunk is timed */
-    PQBI_CHUNK_END_TIMING,   /* or one that only reads the clock, after the guard */
-    PQBI_CHUNK_ONE_ROW_EACH, /* a merged statement in which every original affects one row */
+    PQBI_CHUNK_CHECK,  /* of how the server reads strings; or a SET for the workers of Citus */
+    PQBI_CHUNK_LIMITS, /* sets limits, or puts them back, and reads the clock */
+    PQBI_CHUNK_START_TIMING,    /* the same, where the chunk is timed */
+    PQBI_CHUNK_END_TIMING,      /* or one that only reads the clock, after the guard */
+    PQBI_CHUNK_ONE_ROW_EACH,    /* a merged statement in which every original affects one row */
     PQBI_CHUNK_POSITIONED_ROWS, /* one whose last column says which original each row is from */
     PQBI_CHUNK_SUMMED_ROWS,     /* the same, with each column again for its description alone */
     PQBI_CHUNK_DISCARDED_EACH, /* as the first two, with rows that are to be dropped as they come */
@@ -82,51 +60,129 @@ typedef struct pqbi_chunk_request {
     pqbi_request request;
 } pqbi_chunk_request;
 
-/* All zeroes is empty. A failed allocation sticks until the next chunk. */
+/* Its memory is kept from one chunk to the next. All zeroes is empty. */
 typedef struct pqbi_workspace {
-    pqbi_arena memory;    /* the arrays of the schedule and of the requests */
-    pqbi_buffer text;     /* the requests' own SQL and values in turn, each with a terminator */
-    size_t written;       /* the length of those that are complete */
+    pqbi_arena memory;    /* the arrays below, and all that the requests point to */
+    pqbi_buffer text;     /* the SQL or the value that is being written */
     pqbi_buffer requests; /* pqbi_chunk_request */
-    bool failed;
+    bool failed;          /* memory ran out */
 
-    /* The newest request, and its arrays. */
-    pqbi_request *request;
-    Oid *types;
-    const char **values;
-    int *lengths;
-    int *formats;
+    const pqbi_recipe *recipe;
+    pqbi_row *rows;
+    size_t count; /* of rows */
+    pqbi_operand *cells;
+    unsigned char *fits; /* for each parameter: the formats that its array may have */
+    bool has_backslash;  /* in any statement's text */
+    pqbi_round *rounds;  /* none of which repeats a key */
+    size_t round_count;
+    size_t key_count;
+    enum {
+        PQBI_NOT_SUMMED,
+        PQBI_SUMMED_BY_CLIENT, /* the one round has only the first row for each key */
+        PQBI_SUMMED_BY_SERVER  /* it has all */
+    } summed;
+
+    pqbi_request *request; /* the newest */
 } pqbi_workspace;
 
-/* workspace.c */
-void pqbi_workspace_reset(pqbi_workspace *workspace);
-void pqbi_workspace_free(pqbi_workspace *workspace);
+static inline size_t pqbi_count_statements(const pqbi_workspace *work)
+{
+    return work->count > 0 ? work->rows[work->count - 1].owner + 1U : 0;
+}
+
+/* ---- workspace.c ---- */
+
+/* Makes room for a chunk of at most so many rows. False if memory ran out. */
+bool pqbi_workspace_start(pqbi_workspace *work, const pqbi_recipe *recipe, size_t rows);
+void pqbi_workspace_free(pqbi_workspace *work);
 /* With any contents; NULL if memory ran out. */
-void *pqbi_workspace_array(pqbi_workspace *workspace, size_t count, size_t item_size);
+void *pqbi_workspace_array(pqbi_workspace *work, size_t count, size_t item_size);
 /* Adds a request with room for so many values. If sql is NULL, it has just been written to text. */
-void pqbi_add_request(pqbi_workspace *workspace, pqbi_chunk_role role, const char *sql,
+void pqbi_add_request(pqbi_workspace *work, pqbi_chunk_role role, const char *sql,
                       size_t most_values, int result_format);
 /* These add to the newest request. */
-void pqbi_add_value(pqbi_workspace *workspace, Oid type, pqbi_param value);
-void pqbi_add_int8(pqbi_workspace *workspace, int64_t value);
+void pqbi_add_value(pqbi_workspace *work, Oid type, pqbi_param value);
+void pqbi_add_int8(pqbi_workspace *work, int64_t value);
 /* One for each parameter, and at most two more. */
-void pqbi_add_arrays(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                     const pqbi_schedule *schedule, const pqbi_round *round);
-/* Makes the requests fit to be sent. Returns their number, or 0 if memory ran out. */
-size_t pqbi_end_requests(pqbi_workspace *workspace);
+void pqbi_add_arrays(pqbi_workspace *work, const pqbi_round *round);
 
-/* rounds.c */
-/* Fills in a schedule from its cells and count, which it may lower. False if memory ran out. */
-bool pqbi_schedule_rounds(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                          pqbi_schedule *schedule);
+/* ---- rounds.c ---- */
+
+/* Sorts the rows into rounds, and may lower their count. */
+void pqbi_schedule_rounds(pqbi_workspace *work);
 /*
  * Gives each row 0, or 1 + the previous one of its round that has the same value for a parameter;
  * or for all keys, if that is SIZE_MAX. Returns the number of leading rows that it could do.
  */
-size_t pqbi_find_equals(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                        const pqbi_schedule *schedule, size_t parameter);
-/* Makes the rounds anew from the rows' numbers, each of which is at most one more than any before.
+size_t pqbi_find_equals(pqbi_workspace *work, size_t parameter);
+/* Makes the rounds anew from the rows' numbers, each at most one more than any before. */
+void pqbi_link_rounds(pqbi_workspace *work);
+
+/* ---- limits.c: the settings under which merged statements run ---- */
+
+enum {
+    /*
+     * With no sequential scan to choose, the planner takes the statements in turn and finds
+     * each one's rows by index, however small the table was when the plan was made.
+     */
+    PQBI_LIMIT_PLANS = 1,
+    /*
+     * After a wait for a lock, a chunk's snapshot is older than any single statement's would be.
+     * And while it waits, it holds locks that they would not yet have. So it fails instead.
+     */
+    PQBI_LIMIT_WAITS = 2,
+    /*
+     * For code that might catch that failure and go on. WHEN OTHERS does not catch a statement
+     * timeout, so one ends the wait before the other side can find a deadlock.
+     */
+    PQBI_LIMIT_DEADLOCKS = 4,
+    /*
+     * The opening query takes the microseconds that the statements would need unmerged, and the
+     * allowance. A chunk fails once it has taken their sum.
+     */
+    PQBI_LIMIT_TIME = 8,
+    /* In its place, at twice the cost: a transaction's chunks have one allowance between them. */
+    PQBI_LIMIT_SHARED_TIME = 16,
+    PQBI_LIMIT_ANY_TIME = PQBI_LIMIT_TIME | PQBI_LIMIT_SHARED_TIME,
+    /* The cost that PQBI_LIMIT_PLANS adds to a scan that must be made would have it compiled. */
+    PQBI_LIMIT_JIT = 32,
+    /* For any chunk on Citus, and for a write, whose lock_timeout the workers must get. */
+    PQBI_LIMIT_SHARDS = 64,
+    PQBI_LIMIT_SHARD_WAITS = 128
+};
+
+/*
+ * Adds the query that makes the settings, and keeps the caller's values on the server; or the one
+ * that puts those back, as a rollback does too. Both read the clock, and with no limits only that.
  */
-void pqbi_link_rounds(pqbi_schedule *schedule);
+void pqbi_add_limits(pqbi_workspace *work, pqbi_chunk_role role, unsigned limits, bool opens);
+
+/* Adds a query that fails unless the server reads strings in this way. */
+void pqbi_add_dialect_check(pqbi_workspace *work, pqbi_dialect dialect);
+
+/*
+ * A statement that runs other queries ends PQBI_LIMIT_PLANS and PQBI_LIMIT_JIT as it starts, since
+ * it has been planned by then. This expression does that, and the query goes before each of its
+ * later rounds.
+ */
+extern const char pqbi_end_plan_limits[];
+extern const char pqbi_limit_plans_again_sql[];
+
+/* PQBI_LIMIT_WAITS for several statements. Chunks among them may have limits of their own. */
+extern const char pqbi_give_way_sql[];
+extern const char pqbi_wait_again_sql[];
+
+/* Each reads the clock. The second is as quick as can be, and leaves out the timeout. */
+extern const char pqbi_clock_sql[];
+extern const char pqbi_bare_clock_sql[];
+
+/* What the server said, in microseconds. */
+typedef struct pqbi_clock {
+    int64_t now;
+    int64_t timeout; /* statement_timeout from here on: 0 for none, or -1 if it did not say */
+} pqbi_clock;
+
+/* For the binary result of any query above that reads the clock. */
+pqbi_clock pqbi_read_clock(const PGresult *result);
 
 #endif

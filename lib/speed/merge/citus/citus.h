@@ -9,22 +9,16 @@
 #define PQBI_MERGE_CITUS_CITUS_H
 
 #include "speed/merge/rewrite/writer.h"
-#include "speed/merge/workspace.h"
 
 /* In the place of the usual rewriting, for a statement that has passed all other rules. */
 pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recipe *recipe);
 
 /* Gives each tenant its own rounds, if the recipe says so. False if the chunk would not pay. */
-bool pqbi_citus_schedule(pqbi_workspace *workspace, const pqbi_recipe *recipe,
-                         pqbi_schedule *schedule);
-
-/* Adds the requests that go before a chunk's rounds, or behind them. */
-void pqbi_citus_add_settings(pqbi_workspace *workspace, const pqbi_shape *shape, bool opens);
+bool pqbi_citus_schedule(pqbi_workspace *work);
 
 /* Adds the request for a round that lists its rows in VALUES. */
-void pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
-                          const pqbi_recipe *recipe, const pqbi_schedule *schedule,
-                          const pqbi_round *round, pqbi_chunk_role role, int result_format);
+void pqbi_citus_list_rows(pqbi_workspace *work, const pqbi_facts *facts, const pqbi_round *round,
+                          pqbi_chunk_role role, int result_format);
 
 /* For forms.c. */
 pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, pqbi_recipe *recipe);

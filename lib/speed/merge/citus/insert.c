@@ -193,12 +193,12 @@ static void put_row(const pqbi_writer *w, size_t before, bool is_summed)
 }
 
 /* The arrays stand in front of the rows' values only where the matching reads them. */
-void pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
-                          const pqbi_recipe *recipe, const pqbi_schedule *schedule,
-                          const pqbi_round *round, pqbi_chunk_role role, int result_format)
+void pqbi_citus_list_rows(pqbi_workspace *work, const pqbi_facts *facts, const pqbi_round *round,
+                          pqbi_chunk_role role, int result_format)
 {
-    const pqbi_writer w = pqbi_writer_to(&workspace->text, facts, recipe);
-    const bool is_summed = schedule->summed == PQBI_SUMMED_BY_CLIENT;
+    const pqbi_recipe *const recipe = work->recipe;
+    const pqbi_writer w = pqbi_writer_to(&work->text, facts, recipe);
+    const bool is_summed = work->summed == PQBI_SUMMED_BY_CLIENT;
     const char *const sql = is_summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
     size_t values = recipe->returns_positions ? recipe->width + 1 : 0;
 
@@ -208,15 +208,15 @@ void pqbi_citus_list_rows(pqbi_workspace *workspace, const pqbi_facts *facts,
         put_row(&w, values, is_summed);
     }
     pqbi_buffer_text(w.sql, sql + recipe->citus.rows_at);
-    pqbi_add_request(workspace, role, NULL, values, result_format);
+    pqbi_add_request(work, role, NULL, values, result_format);
 
     if (recipe->returns_positions)
-        pqbi_add_arrays(workspace, recipe, schedule, round);
-    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = schedule->rows[i].next) {
+        pqbi_add_arrays(work, round);
+    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = work->rows[i].next) {
         for (size_t p = 0; p < recipe->width; p++)
-            pqbi_add_value(workspace, facts->parameter_types[p],
-                           schedule->cells[i * recipe->width + p].given);
+            pqbi_add_value(work, facts->parameter_types[p],
+                           work->cells[i * recipe->width + p].given);
         if (is_summed)
-            pqbi_add_int8(workspace, schedule->rows[i].sum);
+            pqbi_add_int8(work, work->rows[i].sum);
     }
 }

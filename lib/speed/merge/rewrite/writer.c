@@ -1,7 +1,6 @@
 #include "speed/merge/rewrite/writer.h"
 
 #include "base/util/assertion.h"
-#include "speed/merge/limits.h"
 
 #include <stdarg.h>
 

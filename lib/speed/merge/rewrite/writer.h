@@ -8,7 +8,7 @@
 #ifndef PQBI_MERGE_REWRITE_WRITER_H
 #define PQBI_MERGE_REWRITE_WRITER_H
 
-#include "speed/merge/recipe.h"
+#include "speed/merge/workspace.h"
 
 #define PQBI_OWN(name) "\"" PQBI_OWN_PREFIX name "\""
 
@@ -21,6 +21,8 @@
 #define PQBI_TO_INT4 "pg_catalog.int4in(pg_catalog.textout("
 #define PQBI_TEXT_TO_INT4(text) PQBI_TO_INT4 text "))"
 #define PQBI_INT4_TO_TEXT(number) "pg_catalog.textin(pg_catalog.int4out(" number "))"
+#define PQBI_FAIL_UNLESS(condition, error)                                                         \
+    PQBI_TEXT_TO_INT4("CASE WHEN " condition " THEN '0' ELSE '" error "' END")
 
 /*
  * RETURNING and DO UPDATE cannot see the row that an INSERT is working on. But the server takes
