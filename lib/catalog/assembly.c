@@ -352,7 +352,6 @@ static void follow_triggers(walk *w, pqbi_table *target)
         trigger->type &=
             PQBI_FOR_EACH_ROW | PQBI_BEFORE |
             (updates_any(facts, trigger->columns) ? events : events & ~(uint32_t)PQBI_ON_UPDATE);
-        facts->depends_on_role |= trigger->depends_on_role;
         if (!trigger->is_enabled || !(trigger->type & events))
             continue;
         facts->trigger_count++;

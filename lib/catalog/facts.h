@@ -159,7 +159,6 @@ typedef struct pqbi_table {
     bool has_row_security;
     bool binds_role; /* its row security applies to the current role */
     bool has_rules;
-    bool has_checks;
     bool may_have_triggers;
     bool may_select_all; /* the current role, on the whole table */
     bool cascades_deletes;
@@ -204,9 +203,8 @@ typedef struct pqbi_trigger {
     pqbi_oids columns; /* of UPDATE OF, by number */
     bool is_deferred;
     bool has_condition;
-    bool depends_on_role; /* session_replication_role decides whether it is enabled */
-    bool is_enabled;
-    Oid voucher; /* the trigger whose comment vouches for it, or 0 */
+    bool is_enabled; /* under this session_replication_role */
+    Oid voucher;     /* the trigger whose comment vouches for it, or 0 */
     Oid function;
     bool is_harmless;  /* a comment on the function says so, which allows no merging */
     uint32_t version;  /* of the function */
@@ -311,7 +309,6 @@ typedef struct pqbi_facts {
     size_t table_count;
     pqbi_trigger *triggers; /* those that it fires */
     size_t trigger_count;
-    bool depends_on_role; /* as some trigger of the target does, whether or not it fires */
     pqbi_cascade cascade;
     bool outlasts_changes; /* they were kept through a change of role or settings */
     const struct pqbi_footprint *footprint; /* kept by pqbi_footprint_of */

@@ -62,10 +62,10 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
     const pqbi_shape *const shape = facts->shape;
     const bool is_target = table == pqbi_target(facts);
     const bool may_have_triggers = table->is_partitioned || table->may_have_triggers;
+    const bool may_have_checks = table->is_partitioned || *table->check_versions != '\0';
 
     require_on_parse(all, may_have_triggers ? "same_triggers" : "no_triggers", blanks);
-    require_on_parse(all, table->is_partitioned || table->has_checks ? "same_checks" : "no_checks",
-                     blanks);
+    require_on_parse(all, may_have_checks ? "same_checks" : "no_checks", blanks);
     /* To an insert that fails on a conflict, a new index can only bring an error. */
     if (!is_target || pqbi_shape_does(shape, PQBI_SEARCHES) ||
         shape->conflict != PQBI_CONFLICT_FAILS)
@@ -138,7 +138,7 @@ static void require_same_triggers(conditions *all, const pqbi_facts *facts)
                     PQBI_FILL({"oid", .number = trigger->function},
                               {"version", .number = trigger->version}));
     }
-    if (facts->depends_on_role)
+    if (pqbi_is_written(pqbi_target(facts)) && pqbi_target(facts)->trigger_events != 0)
         require(all, "same_replica",
                 PQBI_FILL({"setting", .sql = facts->session.is_replica ? "true" : "false"}));
     require_same_functions(all, pqbi_target(facts)->queries.condition_calls);

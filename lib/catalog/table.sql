@@ -24,7 +24,6 @@ SELECT -- into: pqbi_table
     c.relhassubclass AND c.relkind <> 'p' AS has_children,
     c.relrowsecurity AS has_row_security,
     c.relhasrules AS has_rules,
-    c.relchecks > 0::int2 AS has_checks,
     c.relhastriggers AS may_have_triggers,
     has_table_privilege(c.oid, 'SELECT') AS may_select_all,
     -- each: pqbi_column

@@ -9,7 +9,6 @@ SELECT -- each: pqbi_trigger
           AND b.attrelid = c.oid AND b.attname = a.attname), ' ') AS columns,
     g.tginitdeferred AS is_deferred,
     g.tgqual IS NOT NULL AS has_condition,
-    g.tgenabled <> 'A' AS depends_on_role,
     g.tgenabled = 'A' OR (g.tgenabled = 'R') = (@is_replica) AS is_enabled,
     -- A partition's copy of a trigger has no comment of its own.
     COALESCE((SELECT min(v.oid) FROM pg_trigger v
@@ -36,7 +35,7 @@ FROM @table_and_members, pg_trigger g,
      LATERAL (SELECT p.oid, int8in(xidout(p.xmin)) AS version, p.prosecdef, p.proconfig, p.prolang, p.prosrc
               FROM pg_proc p WHERE p.oid = g.tgfoid OFFSET 0) p
 WHERE g.tgrelid = ANY (tree.members) AND g.tgenabled <> 'D' AND NOT @is_constraint_machinery
-GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
+GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
 
 -- fragment: first_argument
 split_part(encode(g.tgargs, 'escape'), concat(chr(92), '000'), 1)

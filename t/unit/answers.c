@@ -214,7 +214,7 @@ SCENARIO(simple_questions_agree_with_full_ones)
     CHECK_STR(one->trigger_versions, other->trigger_versions);
     CHECK_STR(one->check_versions, other->check_versions);
     CHECK_STR(one->check_conditions, other->check_conditions);
-    CHECK(one->has_checks && other->checks.effect == PQBI_EFFECT_NONE);
+    CHECK(*one->check_versions != '\0' && other->checks.effect == PQBI_EFFECT_NONE);
     CHECK_STR(one->index_versions, other->index_versions);
     CHECK(have_same_oids(one->parents, other->parents));
     CHECK(have_same_oids(one->referring_columns, other->referring_columns));

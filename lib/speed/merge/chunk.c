@@ -312,10 +312,9 @@ void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqb
         chunk->why = cut;
         return;
     }
-    if (work->round_count > 1 && recipe->round_cost > 0 &&
-        work->count < recipe->least_run + (work->round_count - 1) * recipe->round_cost)
+    if (!pqbi_repays(work, (work->round_count - 1) * recipe->round_cost))
         chunk->why = PQBI_WHY_REPEATED_KEYS;
-    else if (recipe->citus.route != PQBI_NOT_ON_CITUS && !pqbi_citus_schedule(work))
+    else if (recipe->citus.column != NULL && !pqbi_citus_schedule(work))
         chunk->why = PQBI_WHY_MANY_SHARDS;
     else
         add_requests(merger, candidate, terms);

@@ -90,6 +90,13 @@ static inline size_t pqbi_count_statements(const pqbi_workspace *work)
     return work->count > 0 ? work->rows[work->count - 1].owner + 1U : 0;
 }
 
+/* True if the chunk is long enough for this further cost. */
+static inline bool pqbi_repays(const pqbi_workspace *work, size_t cost)
+{
+    return work->recipe->round_cost == 0 || cost == 0 ||
+           work->recipe->least_run + cost <= work->count;
+}
+
 /* ---- workspace.c ---- */
 
 /* Makes room for a chunk of at most so many rows. False if memory ran out. */
