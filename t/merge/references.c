@@ -165,6 +165,35 @@ SCENARIO(a_row_that_leaves_a_partition)
     twin_verdicts(cases, COUNT_OF(cases));
 }
 
+/* Its own constraints count, whatever numbers it has for the columns. */
+SCENARIO(a_partition_with_keys_of_its_own)
+{
+#define PIECE(columns, more)                                                                       \
+    "CREATE TABLE whole (k int, a int, b int) PARTITION BY RANGE (k); CREATE INDEX ON whole (k);"  \
+    "CREATE TABLE piece (" columns "); ALTER TABLE whole ATTACH PARTITION piece DEFAULT;"          \
+    "INSERT INTO whole SELECT g, g, g" FORTY ";" more
+#define ALIKE "k int, a int, b int UNIQUE"
+#define RENUMBERED "b int UNIQUE, k int, a int"
+#define REFERRER "CREATE TABLE c (b int REFERENCES piece (b) ON UPDATE CASCADE)"
+#define OWN_KEY "ALTER TABLE piece ADD FOREIGN KEY (a) REFERENCES piece (b)"
+    static const char set_a[] = "UPDATE whole SET a = $2 + 100 WHERE k = $1";
+    static const char set_b[] = "UPDATE whole SET b = $2 + 100 WHERE k = $1";
+    static const char add[] = "INSERT INTO whole VALUES ($1, $2, $2 + 100)";
+    static const twin_verdict cases[] = {
+        VERDICT(PIECE(ALIKE, REFERRER), set_a, NULL),
+        VERDICT(PIECE(ALIKE, REFERRER), set_b, "foreign key refers to"),
+        VERDICT(PIECE(RENUMBERED, REFERRER), set_b, "foreign key refers to"),
+        VERDICT(PIECE(RENUMBERED, ""), set_b, NULL),
+        VERDICT(PIECE(RENUMBERED, "ALTER TABLE piece ADD UNIQUE (a) DEFERRABLE"), set_a,
+                "deferrable"),
+        VERDICT(PIECE(ALIKE, OWN_KEY), add, "key to itself"),
+        VERDICT(PIECE(RENUMBERED, OWN_KEY), add, "key to itself"),
+        VERDICT(PIECE(ALIKE, OWN_KEY), "DELETE FROM piece WHERE k = $1 AND a = $2",
+                "key to itself"),
+    };
+    twin_verdicts(cases, COUNT_OF(cases));
+}
+
 /* The plan finds the rows by v, and so in the order of the table. Only some statements can tell. */
 SCENARIO(a_plan_that_takes_rows_out_of_turn_is_caught)
 {
