@@ -236,25 +236,6 @@ static void add_column(pqbi_buffer *sql, const pqbi_facts *facts, size_t n, cond
 
 #define LABEL " AS \"" PQBI_OWN_PREFIX "guard\""
 
-#define QUOTE "$pqb$"
-
-static void write_quick_guard(pqbi_buffer *sql, const conditions *all, const pqbi_buffer *guard)
-{
-    pqbi_buffer literal = {0};
-
-    sql->failed |= all->quick.failed || guard->failed;
-    if (sql->failed || all->has_no_quick || strstr(guard->bytes, QUOTE) != NULL)
-        return;
-    /* A row IS NOT NULL only once all of its columns have been worked out. */
-    pqbi_buffer_format(&literal, QUOTE "SELECT FROM (%s) guard WHERE guard IS NOT NULL" QUOTE,
-                       guard->bytes);
-    pqbi_fill(sql, pqbi_template_named("quick_guard"),
-              PQBI_FILL({"conditions", .sql = all->quick.bytes},
-                        {"guard_literal", .sql = literal.bytes}));
-    sql->failed |= literal.failed;
-    pqbi_buffer_free(&literal);
-}
-
 void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts *facts)
 {
     conditions all = {.has_no_quick = !facts->database.may_guard_quickly};
@@ -279,7 +260,11 @@ void pqbi_write_guard(pqbi_buffer *sql, pqbi_buffer *quick_sql, const pqbi_facts
         sql->failed |= all.sql.failed;
         all.has_no_quick = true;
     }
-    write_quick_guard(quick_sql, &all, sql);
+    /* The quick guard has the guard in dollar quotes. */
+    quick_sql->failed |= all.quick.failed || sql->failed;
+    if (!quick_sql->failed && !all.has_no_quick && strstr(sql->bytes, "$pqb$") == NULL)
+        pqbi_fill(quick_sql, pqbi_template_named("quick_guard"),
+                  PQBI_FILL({"conditions", .sql = all.quick.bytes}, {"guard", .sql = sql->bytes}));
     pqbi_buffer_free(&all.sql);
     pqbi_buffer_free(&all.newest);
     pqbi_buffer_free(&all.quick);

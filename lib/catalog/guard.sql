@@ -128,7 +128,8 @@ SELECT CASE WHEN 'now'::timestamptz <> now() THEN 'now'::timestamptz END AS stam
 WHERE CASE
     WHEN $1::timestamptz IS NULL THEN true
     WHEN 'now'::timestamptz = $1 :conditions THEN true
-    ELSE query_to_xml(:guard_literal, false, false, '') IS NOT NULL
+    -- A row IS NOT NULL only once all of its columns have been worked out.
+    ELSE query_to_xml($pqb$ SELECT FROM (:guard) guard WHERE guard IS NOT NULL $pqb$, false, false, '') IS NOT NULL
 END
 
 -- template: same_parse
