@@ -198,6 +198,7 @@ static void take_complex_columns(walk *w, pqbi_table *table)
     for (size_t i = 0; i < all.count && i < table->column_count; i++) {
         pqbi_column *const column = &table->columns[i];
         column->default_calls = more[i].default_calls;
+        column->domain_version = more[i].domain_version;
         column->is_generated = more[i].is_generated;
         column->is_deterministic = more[i].is_deterministic;
         column->is_in_arbiter = more[i].is_in_arbiter;

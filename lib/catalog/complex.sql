@@ -54,6 +54,7 @@ SELECT -- each: pqbi_column
              (SELECT d.adbin::text FROM pg_attrdef d WHERE d.adrelid = c.oid AND d.adnum = a.attnum),
              t.typdefaultbin::text))
     END AS default_calls,
+    CASE WHEN t.typtype = 'd' THEN t.version ELSE '0' END AS domain_version,
     -- Before PostgreSQL 16 a partition may generate a column that its parent does not.
     EXISTS (SELECT FROM pg_attribute b
             WHERE b.attrelid = ANY (tree.members) AND b.attname = a.attname
@@ -65,7 +66,8 @@ SELECT -- each: pqbi_column
         AS is_in_arbiter,
     a.attcollation = t.typcollation AS keeps_value
 FROM @table_and_members, pg_attribute a,
-     LATERAL (SELECT typdefaultbin, typcollation FROM pg_type WHERE oid = a.atttypid OFFSET 0) t
+     LATERAL (SELECT typdefaultbin, typcollation, typtype, xmin AS version
+              FROM pg_type WHERE oid = a.atttypid OFFSET 0) t
 WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
 
 -- question: queries

@@ -71,11 +71,12 @@ typedef struct pqbi_column {
     const char *modifier; /* as it follows the name of a number's or a time's type; or empty */
     bool is_not_null;
     pqbi_calls default_calls;
-    Oid default_sequence;  /* if it is just a sequence's next value; or PQBI_ANY_SEQUENCE */
-    bool is_generated;     /* in any member */
-    bool is_deterministic; /* its collation is, or it has none */
-    bool is_unique;        /* a unique index or exclusion constraint reads it */
-    bool is_constrained;   /* it is tested, and not only by the table's check_conditions */
+    Oid default_sequence;    /* if it is just a sequence's next value; or PQBI_ANY_SEQUENCE */
+    uint32_t domain_version; /* as its default was read; 0 if the type is no domain */
+    bool is_generated;       /* in any member */
+    bool is_deterministic;   /* its collation is, or it has none */
+    bool is_unique;          /* a unique index or exclusion constraint reads it */
+    bool is_constrained;     /* it is tested, and not only by the table's check_conditions */
     bool is_tested; /* a constraint, generated column, policy or WHEN of any member reads it */
     bool is_partition_key; /* of any member */
     bool refers;           /* a foreign key may act if it changes: one from its table */

@@ -75,6 +75,11 @@ static void require_same_for_writing(conditions *all, const pqbi_facts *facts,
     for (size_t i = 0; i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
         require_same_functions(all, column->default_calls);
+        /* The answer about types may be newer than the one that told a domain's default. */
+        if (column->domain_version != 0)
+            require(all, "same_domain",
+                    PQBI_FILL({"oid", .number = column->type},
+                              {"version", .number = column->domain_version}));
         /* INSERT ... SELECT cannot say DEFAULT, and a column left out needs no privilege. */
         if (column->is_given_default)
             require_slowly(all, "may_insert", PQBI_FILL({"column", .number = column->number}));
@@ -117,10 +122,12 @@ static void require_same_types(conditions *all, const pqbi_facts *facts)
         const pqbi_type *const type = &facts->types[i];
         require_same_functions(all, type->checks);
         require_same_functions(all, type->casts);
-        if (type->kind == PQBI_KIND_DOMAIN)
-            require(all, "same_domain",
-                    PQBI_FILL({"oid", .number = type->oid}, {"version", .number = type->version},
-                              {"list", .string = type->check_versions}));
+        if (type->kind != PQBI_KIND_DOMAIN)
+            continue;
+        require(all, "same_domain",
+                PQBI_FILL({"oid", .number = type->oid}, {"version", .number = type->version}));
+        require(all, "same_domain_checks",
+                PQBI_FILL({"oid", .number = type->oid}, {"list", .string = type->check_versions}));
     }
 }
 

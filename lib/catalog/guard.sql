@@ -106,7 +106,10 @@ NOT @has_citus
 @made_by_users(pg_operator) = :operators AND @made_by_users(pg_cast) = :casts
 
 -- template: same_domain
-(SELECT xmin FROM pg_type WHERE oid = :oid) = :version AND @domain_check_oids(:oid) = :list
+(SELECT xmin FROM pg_type WHERE oid = :oid) = :version
+
+-- template: same_domain_checks
+@domain_check_oids(:oid) = :list
 
 -- template: no_cast_from_text
 NOT @has_cast_from_text(:oid)

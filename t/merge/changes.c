@@ -106,6 +106,22 @@ SCENARIO(table_changes_under_the_quick_guard)
     check_changes("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1", SETTLED);
 }
 
+/* The first form leaves the old default in the store, and the second the domain's new version. */
+SCENARIO(a_domain_gets_a_default_between_two_forms)
+{
+    observe(tables);
+    observe("CREATE DOMAIN counted AS int8; CREATE TABLE t (n int, d counted)");
+    test_session s = test_open(PQB_MERGE);
+    insert_forty(&s);
+    check_merged(s.batch, NULL);
+    observe("DELETE FROM t; ALTER DOMAIN counted SET DEFAULT rows_now()");
+    run_forty(&s, "SELECT n FROM t, parent WHERE id = $1", "SELECT g" FORTY, PQB_OK);
+    run_forty(&s, "INSERT INTO t (n) VALUES ((SELECT id FROM parent WHERE id = $1))",
+              "SELECT g" FORTY, PQB_OK);
+    CHECK_SEEN("SELECT count(DISTINCT d) FROM t", "40");
+    test_close(&s);
+}
+
 SCENARIO(table_changes_inside_a_transaction)
 {
     check_changes("BEGIN; SELECT 1", WARM);
