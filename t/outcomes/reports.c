@@ -253,7 +253,9 @@ SCENARIO(the_server_ends_the_session)
          "INSERT INTO t VALUES (2)");
     CHECK_RUN(s.conn, s.batch, PQB_E_CONNECTION);
     CHECK(strpbrk(test_outcomes(s.batch), "PCU") == NULL);
-    CHECK_CONTAINS(pqb_error_message(s.batch), "terminating connection");
+    /* Pgpool-II has words of its own if it writes to the backend before it reads. */
+    if (strstr(pqb_error_message(s.batch), "unable to flush data to backend") == NULL)
+        CHECK_CONTAINS(pqb_error_message(s.batch), "terminating connection");
     CHECK(pqb_conn_error_message(s.conn)[0] != '\0');
     CHECK_INT(pqb_in_flight(s.conn), 0);
     CHECK_SEEN(KEYS_IN_T, "");

@@ -50,10 +50,11 @@ sub new {
         sr_check_user     => 'postgres',
         sr_check_period   => 0,
 
-        # The tests end backends, which must not count as a server's failure.
+        # The tests end backends, which must neither count as a server's failure nor reach a later session.
         failover_on_backend_error    => 'off',
         failover_on_backend_shutdown => 'off',
         connection_cache             => 'off',
+        child_max_connections        => 1,
         %{ $option{settings} // {} }
     );
     write_file("$dir/pgpool.conf", join q{}, map { "$_ = '$settings{$_}'\n" } sort keys %settings);
