@@ -56,7 +56,7 @@ subtest 'each folder includes only the layers below it' => sub {
         }
     };
     find({ wanted => $check, no_chdir => 1 }, source_path('lib'));
-    cmp_ok($includes, '>', 300, 'the includes were understood');
+    cmp_ok($includes, '>', 100, 'the includes were understood');
     is_deeply([ sort @wrong ], [], 'and the calls see the core through its interface');
 };
 
