@@ -11,8 +11,9 @@ enum {
     QUICK_IN_TURN_NS = PQBI_NS_PER_MS / 4,
     /* For so many batches after one, or at first, hot rows keep to their turns. */
     QUICK_FOR_BATCHES = 2000,
-    /* Four sends hide a round trip, and more would only wait for their turns. */
-    WIDEST_IN_TURN = 2,
+    /* A second send hides a round trip. More would only win turns from other pools, and so seem
+     * quicker to each though all lose. */
+    WIDEST_IN_TURN = 1,
     SENDS_IN_MEAN = 4,
     /* A smaller send saves too little to leave a second connection idle for it. */
     LEAST_PART = 4,
