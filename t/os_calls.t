@@ -11,7 +11,7 @@ use PQBatch::Command qw(must_run);
 
 # What any folder may use: ISO C, and what the compiler and the sanitizers put in.
 my %PORTABLE = map { $_ => 1 } qw(
-  bsearch calloc free malloc qsort realloc snprintf vsnprintf strtod strtof strtol strtoll strtoull
+  bsearch calloc free malloc qsort realloc snprintf vsnprintf strtod strtof strtol strtoull
   memchr memcmp memcpy memmove memset strchr strcmp strcpy strcspn strlen strncmp strpbrk strrchr
   strspn strstr bcmp _GLOBAL_OFFSET_TABLE_
 );

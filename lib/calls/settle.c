@@ -5,6 +5,7 @@
  * of the cluster gives out the same ids as its original. So an answer counts
  * only as far as what the transaction noted shows that this server's history contains ours.
  */
+#include "base/codec/digits.h"
 #include "base/os/clock.h"
 #include "batch/batch.h"
 #include "core/plan/xact_info.h"
@@ -58,9 +59,12 @@ static bool agree(const PGresult *noted, const PGresult *answer, int column)
     return *field(noted, column) && strcmp(field(noted, column), field(answer, column)) == 0;
 }
 
-static long long whole_seconds(const PGresult *row, int column)
+static int64_t whole_seconds(const PGresult *row, int column)
 {
-    return strtoll(field(row, column), NULL, 10);
+    int64_t seconds = 0;
+
+    pqbi_scan_signed(field(row, column), PQBI_TERMINATED, &seconds);
+    return seconds;
 }
 
 static bool is_same_primary(const PGresult *noted, const PGresult *answer)
@@ -75,9 +79,9 @@ static history judge_history(const PGresult *noted, const PGresult *answer)
     /* Both a shutdown and a recovery end with a checkpoint after all that was flushed. */
     const bool checkpointed = *field(answer, ANSWER_CHECKPOINTED) == 't';
     const bool kept_stats = agree(noted, answer, PQBI_XACT_STATS_RESET);
-    const long long ran = whole_seconds(noted, PQBI_XACT_TIME);
-    const long long shut_down = whole_seconds(answer, ANSWER_SHUTDOWN_TIME);
-    const long long started = whole_seconds(answer, PQBI_XACT_STARTED);
+    const int64_t ran = whole_seconds(noted, PQBI_XACT_TIME);
+    const int64_t shut_down = whole_seconds(answer, ANSWER_SHUTDOWN_TIME);
+    const int64_t started = whole_seconds(answer, PQBI_XACT_STARTED);
 
     if (!is_same_primary(noted, answer))
         return HISTORY_FOREIGN;
