@@ -339,6 +339,7 @@ void pqbi_describe_bad_reference(const pqb_batch *batch, size_t i, pqbi_buffer *
 /* Gives every unknown statement this outcome, which is a known one. */
 void pqbi_batch_settle(pqb_batch *batch, pqb_outcome outcome);
 #define PQBI_QUERY_CANCELED "57014"
+#define PQBI_LOCK_NOT_AVAILABLE "55P03"
 bool pqbi_error_is(const PGresult *error, const char *sqlstate_or_class);
 bool pqbi_error_quotes(const PGresult *error, const char *text);
 bool pqbi_was_cancelled(const pqb_batch *batch, size_t i);

@@ -8,7 +8,6 @@
 /* A batch that a lost connection never began to run may have another, but not for ever. */
 enum { MOST_SENDS = 8 };
 
-#define LOCK_NOT_AVAILABLE "55P03"
 #define IN_FAILED_TRANSACTION "25P02"
 
 static bool has_sqlstate(const pqb_batch *batch, const char *sqlstate_or_class)
@@ -33,7 +32,7 @@ static void send_again(pqbi_pool_request *member, const pqb_batch *sent)
 static bool may_have_met_limit(const pqbi_pool_send *send, const pqb_batch *sent)
 {
     return pqbi_has_limits(send->limits) &&
-           (has_sqlstate(sent, LOCK_NOT_AVAILABLE) || has_sqlstate(sent, PQBI_QUERY_CANCELED));
+           (has_sqlstate(sent, PQBI_LOCK_NOT_AVAILABLE) || has_sqlstate(sent, PQBI_QUERY_CANCELED));
 }
 
 /* With no limit it cannot give way a second time. */

@@ -6,7 +6,6 @@
 #include "core/pipeline/internal.h"
 
 #define UNDEFINED_STATEMENT "26000"
-#define LOCK_NOT_AVAILABLE "55P03"
 
 /* A statement that once parsed now does not, or its plan or a type that it names has gone. */
 static bool is_about_the_schema(const PGresult *error)
@@ -73,7 +72,8 @@ static pqbi_suspicion judge_single(pqbi_flight *flight, const pqbi_purpose *purp
 /* Errors that a statement has in whatever way it is written. Any other may be carrying's. */
 static bool is_its_own(const PGresult *error, unsigned carries)
 {
-    static const char classes[][6] = {"23", "40", "57", "53", "21", LOCK_NOT_AVAILABLE, "25P02"};
+    static const char classes[][6] = {"23",   "40", "57", "53", "21", PQBI_LOCK_NOT_AVAILABLE,
+                                      "25P02"};
 
     for (size_t n = 0; n < sizeof classes / sizeof *classes; n++)
         if (pqbi_error_is(error, classes[n]))

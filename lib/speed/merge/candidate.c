@@ -162,7 +162,7 @@ bool pqbi_candidate_failed(pqbi_candidate *candidate, const PGresult *error, boo
     const bool broke_constraint =
         pqbi_error_is(error, "23") || pqbi_error_quotes(error, PQBI_BROKE_CHECK);
     const bool gave_way =
-        pqbi_error_is(error, "55P03") || pqbi_error_quotes(error, PQBI_ROW_CHANGED);
+        pqbi_error_is(error, PQBI_LOCK_NOT_AVAILABLE) || pqbi_error_quotes(error, PQBI_ROW_CHANGED);
     const bool gave_up =
         gave_way || pqbi_error_is(error, "21") || pqbi_error_quotes(error, PQBI_GAVE_UP);
     const bool bad_value =
