@@ -201,7 +201,7 @@ static int take(pqb_pool *pool, pqb_batch *batch, bool has_thread, pqbi_tries *t
         return PQB_E_USAGE;
     if (pool == NULL)
         return pqbi_refuse(NULL, batch, PQB_E_MEMORY, PQBI_POOL_IS_NULL);
-    if (!pqbi_owner_admits(&pool->owner, true))
+    if (!pqbi_pool_admits(pool, PQBI_TO_WORK))
         return pqbi_refuse(NULL, batch, PQB_E_USAGE, PQBI_POOL_IS_INHERITED);
     if (tries != NULL && pqbi_tries_begin(tries, NULL, batch) != PQB_OK)
         return batch->status;

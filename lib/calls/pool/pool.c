@@ -95,7 +95,6 @@ static void destroy(pqb_pool *pool)
     free(pool->connections);
     pqbi_wipe(pool->conninfo.bytes, pool->conninfo.length);
     pqbi_buffer_free(&pool->conninfo);
-    pqbi_owner_free(&pool->owner);
     free(pool);
 }
 
@@ -107,7 +106,7 @@ pqb_pool *pqb_pool_new(const char *conninfo, int connections)
         return NULL;
     }
 
-    pqbi_owner_init(&pool->owner);
+    atomic_init(&pool->owner, 0);
     atomic_init(&pool->callers, 0);
     atomic_init(&pool->encoding, 0);
     atomic_init(&pool->standard_strings, true);

@@ -255,7 +255,7 @@ struct pqb_pool {
     size_t connection_count;
     pqbi_store *store; /* of the catalog's answers */
 
-    pqbi_owner owner;
+    _Atomic int64_t owner; /* the first process that has had it work, or 0 */
     atomic_size_t callers; /* threads inside a call, who may touch the pool without its lock */
     atomic_int encoding;   /* the dialect of the connection that was opened last */
     atomic_bool standard_strings;
@@ -354,8 +354,9 @@ static inline int64_t pqbi_lack_of(const pqb_pool *pool)
 /* request.c */
 /* Releases the lock, and then wakes those who are due. */
 void pqbi_pool_unlock(pqb_pool *pool);
-/* A pool belongs to the first process that has it work. */
 typedef enum { PQBI_TO_TEND, PQBI_TO_WORK } pqbi_entry;
+/* No lock. False in a process that is not its owner. */
+bool pqbi_pool_admits(pqb_pool *pool, pqbi_entry entry);
 /* These begin and end a public call. Anything but PQB_OK is a refusal, with no lock taken. */
 int pqbi_pool_enter(pqb_pool *pool, pqbi_entry entry);
 void pqbi_pool_leave(pqb_pool *pool);

@@ -21,11 +21,21 @@ void pqbi_pool_unlock(pqb_pool *pool)
         pqbi_semaphores_post(wakeups, count - 1);
 }
 
+bool pqbi_pool_admits(pqb_pool *pool, pqbi_entry entry)
+{
+    const int64_t self = pqbi_process_id();
+    int64_t owner = atomic_load(&pool->owner);
+
+    if (owner == 0 && entry == PQBI_TO_WORK)
+        (void)atomic_compare_exchange_strong(&pool->owner, &owner, self);
+    return owner == 0 || owner == self;
+}
+
 int pqbi_pool_enter(pqb_pool *pool, pqbi_entry entry)
 {
     if (pool == NULL)
         return PQB_E_MEMORY;
-    if (!pqbi_owner_admits(&pool->owner, entry == PQBI_TO_WORK))
+    if (!pqbi_pool_admits(pool, entry))
         return PQB_E_USAGE;
     atomic_fetch_add(&pool->callers, 1);
     pqbi_lock_take(&pool->lock);
