@@ -6,29 +6,23 @@
 /* An add has no connection to ask. The seal classifies again if the real dialect differs. */
 static const pqbi_dialect usual_dialect = {0, true};
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ (hash >> 32);
-}
-
 uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, size_t count)
 {
-    uint64_t hash = mix(sql_length, count);
+    uint64_t hash = pqbi_mix_hash(sql_length, count);
     uint64_t word = 0;
     size_t at = 0;
 
     for (; sql_length - at >= sizeof word; at += sizeof word) {
         memcpy(&word, sql + at, sizeof word);
-        hash = mix(hash, word);
+        hash = pqbi_mix_hash(hash, word);
     }
     word = 0;
     memcpy(&word, sql + at, sql_length - at);
-    hash = mix(hash, word);
+    hash = pqbi_mix_hash(hash, word);
 
     for (size_t n = 0; types != NULL && n < count; n++)
         if (types[n] != 0)
-            hash = mix(hash, (uint64_t)n << 32 | types[n]);
+            hash = pqbi_mix_hash(hash, (uint64_t)n << 32 | types[n]);
     return hash;
 }
 

@@ -20,6 +20,12 @@ typedef struct pqbi_form {
     bool is_own_form;   /* of a text as written: reading it has changed nothing */
 } pqbi_form;
 
+static inline uint64_t pqbi_mix_hash(uint64_t hash, uint64_t more)
+{
+    hash = (hash ^ more) * UINT64_C(0x9E3779B97F4A7C15);
+    return hash ^ hash >> 32;
+}
+
 /* The rows of several statements, merged or coalesced, in one result. The batch owns it. */
 typedef struct pqbi_shared_rows {
     struct pqbi_shared_rows *next;

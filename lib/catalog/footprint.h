@@ -109,12 +109,6 @@ typedef struct pqbi_key_values {
 void pqbi_read_keys(pqbi_key_values *values, const pqbi_footprint *footprint, pqbi_key_set wanted,
                     const pqbi_statement *statement);
 
-static inline uint64_t pqbi_mix_hash(uint64_t hash, uint64_t more)
-{
-    hash = (hash ^ more) * UINT64_C(0x9E3779B97F4A7C15);
-    return hash ^ hash >> 32;
-}
-
 /* ---- sharing.c: whether statements could tell that they share a transaction, or a moment ---- */
 
 /* What else the transaction holds. */

@@ -74,10 +74,10 @@ static void require(pqbi_intake *in, bool holds)
 
 void *pqbi_allocate_fact(pqbi_intake *in, size_t size)
 {
-    void *const room = pqbi_arena_allocate(in->memory, size);
+    void *const room = pqbi_arena_zeroes(in->memory, size);
 
     pqbi_fail_if(in, room == NULL, PQBI_WHY_NO_MEMORY);
-    return room != NULL ? memset(room, 0, size) : NULL;
+    return room;
 }
 
 const char *pqbi_copy_fact(pqbi_intake *in, const char *text)

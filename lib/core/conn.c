@@ -147,7 +147,6 @@ pqb_conn *pqb_attach(PGconn *pg)
                                    .sync_flushes = !PQBI_HAS_LIBPQ_17,
                                    .closes_quietly = PQBI_HAS_LIBPQ_17};
     pqbi_list_init(&conn->flights);
-    pqbi_list_init(&conn->spares);
     pqbi_list_init(&conn->finished);
     for (int option = 1; option < PQBI_OPTION_END; option++)
         conn->settings.option[option] = ranges[option].usual;
@@ -181,10 +180,7 @@ int pqb_detach(pqb_conn *conn)
     }
     while (!pqbi_list_is_empty(&conn->finished))
         pqbi_list_remove(conn->finished.next);
-    for (pqbi_list *spare = conn->spares.next, *next; spare != &conn->spares; spare = next) {
-        next = spare->next;
-        free(PQBI_CONTAINER(spare, pqbi_flight, node));
-    }
+    free(conn->spare);
     free(conn->replies.items);
     pqbi_planner_free(&conn->planner);
     pqbi_wake_free(&conn->wake);

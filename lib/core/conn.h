@@ -79,8 +79,7 @@ struct pqb_conn {
     pqbi_list flights; /* in seal order */
     size_t flight_count;
     pqbi_flight *sending; /* the first whose plan is not done */
-    pqbi_list spares;
-    size_t spare_count;
+    pqbi_flight *spare;
     pqbi_list finished;    /* batches, in seal order */
     uint64_t sequence;     /* of the batch that was sealed or refused last */
     uint64_t last_success; /* that of the last one that a chained batch may follow */

@@ -62,23 +62,11 @@ static inline int64_t pqbi_binary_signed(const char *bytes, size_t length)
     return (int64_t)pqbi_shift_in(length > 0 && (bytes[0] & 0x80) ? UINT64_MAX : 0, bytes, length);
 }
 
-/* Spelt out, since compilers then make one swap and one store of it. */
-static inline void pqbi_binary_put32(char *out, uint32_t bits)
-{
-    out[0] = (char)(bits >> 24);
-    out[1] = (char)(bits >> 16 & 0xFF);
-    out[2] = (char)(bits >> 8 & 0xFF);
-    out[3] = (char)(bits & 0xFF);
-}
-
 /* Writes the lowest size bytes of an integer. */
 static inline void pqbi_binary_put(char *out, size_t size, int64_t integer)
 {
-    uint64_t bits = (uint64_t)integer;
-
-    for (; size >= 4; size -= 4, bits >>= 32)
-        pqbi_binary_put32(out + size - 4, (uint32_t)bits);
-    for (; size > 0; size--, bits >>= 8)
+#pragma GCC unroll 8
+    for (uint64_t bits = (uint64_t)integer; size > 0; size--, bits >>= 8)
         out[size - 1] = (char)(bits & 0xFF);
 }
 

@@ -9,30 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t count_digits(uint64_t magnitude)
+static size_t write_digits(char *out, uint64_t magnitude)
 {
     size_t count = 1;
 
-    for (; magnitude >= 10000; magnitude /= 10000)
-        count += 4;
-    return count + (magnitude >= 10) + (magnitude >= 100) + (magnitude >= 1000);
-}
-
-/* Division is most of the cost, so each one yields two digits. */
-static size_t write_digits(char *out, uint64_t magnitude)
-{
-#define DECADE(tens)                                                                               \
-    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
-    static const char pairs[] = DECADE("0") DECADE("1") DECADE("2") DECADE("3") DECADE("4")
-        DECADE("5") DECADE("6") DECADE("7") DECADE("8") DECADE("9");
-#undef DECADE
-    const size_t count = count_digits(magnitude);
-    size_t left = count;
-
-    for (; left >= 2; left -= 2, magnitude /= 100)
-        memcpy(out + left - 2, pairs + magnitude % 100 * 2, 2);
-    if (left == 1)
-        *out = (char)('0' + magnitude);
+    for (uint64_t power = 10; count < PQBI_INT_TEXT && power <= magnitude; power *= 10)
+        count++;
+    for (size_t left = count; left > 0; magnitude /= 10)
+        out[--left] = (char)('0' + magnitude % 10);
     return count;
 }
 

@@ -57,6 +57,12 @@ void *pqbi_arena_allocate(pqbi_arena *arena, size_t size)
     return room + padding;
 }
 
+void *pqbi_arena_zeroes(pqbi_arena *arena, size_t size)
+{
+    void *const room = pqbi_arena_allocate(arena, size);
+    return room != NULL ? memset(room, 0, size) : NULL;
+}
+
 void *pqbi_arena_copy(pqbi_arena *arena, const void *bytes, size_t size)
 {
     void *const copy = pqbi_arena_allocate(arena, size);

@@ -32,6 +32,7 @@ static inline void pqbi_arena_commit(pqbi_arena *arena, size_t size)
 
 /* Room, or a copy, that is aligned for a pointer or an integer; or NULL. */
 void *pqbi_arena_allocate(pqbi_arena *arena, size_t size);
+void *pqbi_arena_zeroes(pqbi_arena *arena, size_t size);
 void *pqbi_arena_copy(pqbi_arena *arena, const void *bytes, size_t size);
 
 /* Takes everything back, and keeps the memory. */

@@ -119,10 +119,9 @@ static bool copy_request(pqbi_arena *memory, pqbi_request *copy, const pqb_batch
         return false;
     for (size_t n = 0; n < count; n++) {
         const pqbi_param param = pqbi_param_next(&cursor);
-        char *const value = pqbi_arena_allocate(memory, param.length + 1);
+        char *const value = pqbi_arena_zeroes(memory, param.length + 1);
         if (value == NULL)
             return false;
-        value[param.length] = '\0';
         values[n] = param.bytes != NULL ? memcpy(value, param.bytes, param.length) : NULL;
         lengths[n] = (int)param.length;
         lengths[count + n] = param.binary;
@@ -165,14 +164,13 @@ static bool add_setup(pqbi_pool_session *session, pqbi_prelude_step *steps, size
 static bool write_reset(pqbi_pool_session *session, bool is_pooled)
 {
     const size_t size = (DISCARDS + session->setup.count + MOST_ADDED) * sizeof(pqbi_prelude_step);
-    pqbi_prelude_step *const steps = pqbi_arena_allocate(&session->memory, size);
+    pqbi_prelude_step *const steps = pqbi_arena_zeroes(&session->memory, size);
     char *const counting = pqbi_arena_allocate(&session->memory, COUNTING_SIZE);
     const size_t first = is_pooled ? 0 : 1;
     size_t count = first;
 
     if (steps == NULL || counting == NULL)
         return false;
-    memset(steps, 0, size);
     session->can_reset = !session->hook_ran_commands && session->setup.reference_count == 0;
     (void)snprintf(counting, COUNTING_SIZE, COUNT_PREPARED_SQL, session->prepared);
     steps[0] = (pqbi_prelude_step){{.sql = counting}, .kind = PQBI_STEP_PREPARED};

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-enum { MOST_SPARES = 64 };
-
 /* ---- Replies ---- */
 
 /* Moving the replies down costs less than taking those before them did. */
@@ -69,13 +67,11 @@ void pqbi_pop_reply(pqb_conn *conn)
 
 static pqbi_flight *blank_flight(pqb_conn *conn)
 {
-    if (conn->spare_count == 0)
-        return calloc(1, sizeof(pqbi_flight));
+    pqbi_flight *const flight = conn->spare != NULL ? conn->spare : malloc(sizeof *flight);
 
-    pqbi_flight *const flight = PQBI_CONTAINER(conn->spares.next, pqbi_flight, node);
-    pqbi_list_remove(&flight->node);
-    conn->spare_count--;
-    memset(flight, 0, offsetof(pqbi_flight, plan));
+    conn->spare = NULL;
+    if (flight != NULL)
+        memset(flight, 0, offsetof(pqbi_flight, plan));
     return flight;
 }
 
@@ -262,13 +258,8 @@ void pqbi_flight_finish(pqbi_flight *flight, int status)
     else if (!batch->has_owner)
         list_in_seal_order(conn, batch);
     pqbi_trace(flight, PQB_TRACE_FINISHED, PQBI_NO_POSITION);
-
-    if (conn->spare_count == MOST_SPARES) {
-        free(flight);
-        return;
-    }
-    pqbi_list_insert_after(&conn->spares, &flight->node);
-    conn->spare_count++;
+    free(conn->spare);
+    conn->spare = flight;
 }
 
 void pqbi_trace(const pqbi_flight *flight, pqb_trace_event event, pqbi_position position)

@@ -62,7 +62,7 @@ typedef struct pqbi_flight_clock {
 
 /* One batch from its seal to its outcomes. See docs/internals/architecture.md. */
 struct pqbi_flight {
-    pqbi_list node; /* among the flights, or the spares */
+    pqbi_list node; /* among the flights */
     pqb_conn *conn;
     pqb_batch *batch;
     int64_t deadline;

@@ -1,11 +1,12 @@
 /* The queries around a chunk's rounds. rewrite/writer.h says why all is qualified. */
-#include "speed/merge/citus/citus.h"
+#include "speed/merge/rewrite/writer.h"
 
 /* clang-format off */
 #define GET(name) "pg_catalog.current_setting('" name "')"
 #define SET(name, value) "pg_catalog.set_config('" name "', " value ", true)"
 #define KEEP(name, own) SET("pqbatch." own, GET(name))
 #define PUT_BACK(name, own) SET(name, GET("pqbatch." own))
+#define CHANGE(name, own, value) KEEP(name, own) ", " SET(name, value)
 
 #define PLUS " OPERATOR(pg_catalog.+) "
 #define MINUS " OPERATOR(pg_catalog.-) "
@@ -27,7 +28,7 @@
 #define PUT_BACK_SCANS PUT_BACK("enable_seqscan", "seqscan")
 #define PUT_BACK_JIT PUT_BACK("jit", "jit")
 
-#define LIMIT_WAITS(own) KEEP("lock_timeout", own) ", " SET("lock_timeout", "'1ms'")
+#define LIMIT_WAITS(own) CHANGE("lock_timeout", own, "'1ms'")
 
 /* A timeout of 0 is none, so it must not be rounded down to that. LEAST passes over a NULL. */
 #define SHORTEN_TIMEOUT(microseconds)                                                              \
@@ -48,6 +49,33 @@
 #define CHARGE_TIME                                                                                \
     SET("pqbatch.spare", "pg_catalog.concat(" NUMBER("pqbatch.spare") MINUS MICROSECONDS(NOW) ")")
 
+/*
+ * In this mode Citus uses one connection to each worker. And after parallel work it would refuse
+ * some later statements of the transaction, such as a change to a table that this one refers to.
+ */
+#define MODE "citus.multi_shard_modify_mode"
+/* With this on, a change of several shards locks them against its like. A chunk gives way. */
+#define SHARD_LOCKS "citus.enable_deadlock_prevention"
+#define PASS_ON "citus.propagate_set_commands"
+
+/*
+ * The workers' lock_timeout can be put back only to its default. So a caller who passes settings on
+ * must have left it at that. A value of NULL sets the default, and returns it.
+ */
+#define HAS_DEFAULT_TIMEOUT                                                                        \
+    "pg_catalog.texteq(" GET("pqbatch." PASS_ON) ", 'none') OR pg_catalog.texteq("                 \
+    GET("pqbatch.lock_timeout") ", " GET("lock_timeout") ")"
+
+/*
+ * Citus writes the SQL anew, with the values in it and no schema before a built-in name, and has it
+ * parsed again. The two functions that take any type would lose to a namesake in any schema.
+ */
+#define IS_READ_ALIKE                                                                              \
+    "pg_catalog.texteq(" GET("standard_conforming_strings") ", 'on') AND pg_catalog.int4eq(1,"     \
+    " COALESCE(pg_catalog.array_position(pg_catalog.current_schemas(false), 'pg_catalog'), 1))"    \
+    " AND NOT EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname OPERATOR(pg_catalog.=)"         \
+    " ANY ('{unnest,concat}') AND pg_catalog.oidne(pronamespace, '11'))"
+
 static const struct {
     unsigned limits; /* any of which calls for this part */
     const char *opening;
@@ -62,8 +90,15 @@ static const struct {
      SHORTEN_TIMEOUT(DURATION("deadlock_timeout") " OPERATOR(pg_catalog./) 2"), "NULL"},
     {PQBI_LIMIT_TIME, SHORTEN_TIMEOUT("$1" PLUS "$2"), "NULL"},
     {PQBI_LIMIT_SHARED_TIME, LIMIT_TIME, CHARGE_TIME},
-    {PQBI_LIMIT_SHARDS, pqbi_citus_opening, pqbi_citus_closing},
-    {PQBI_LIMIT_SHARD_WAITS, pqbi_citus_write_opening, pqbi_citus_write_closing},
+    {PQBI_LIMIT_SHARDS,
+     PQBI_FAIL_UNLESS(IS_READ_ALIKE, PQBI_GAVE_UP "Citus could read the merged SQL otherwise") ", "
+     CHANGE(MODE, MODE, "'sequential'"), PUT_BACK(MODE, MODE)},
+    {PQBI_LIMIT_SHARD_WAITS,
+     CHANGE(SHARD_LOCKS, SHARD_LOCKS, "'off'") ", " CHANGE(PASS_ON, PASS_ON, "'local'") ", "
+     CHANGE("lock_timeout", "lock_timeout", "NULL") ", " PQBI_FAIL_UNLESS(HAS_DEFAULT_TIMEOUT,
+         PQBI_GAVE_UP "the workers have a lock_timeout of the caller''s"),
+     PUT_BACK(SHARD_LOCKS, SHARD_LOCKS) ", " PUT_BACK(PASS_ON, PASS_ON) ", "
+     PUT_BACK("lock_timeout", "lock_timeout")},
 };
 
 const char pqbi_end_plan_limits[] = "pg_catalog.concat(" PUT_BACK_SCANS ", " PUT_BACK_JIT ")";

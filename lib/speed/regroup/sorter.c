@@ -68,13 +68,6 @@ static size_t judge_pairs(sorting *sorter, const pqbi_stretch *stretch)
     return keys;
 }
 
-/* NULL if memory ran out. */
-static void *zeroes(pqbi_stretch *stretch, size_t size)
-{
-    void *const room = pqbi_arena_allocate(&stretch->memory, size);
-    return room != NULL ? memset(room, 0, size) : NULL;
-}
-
 /* ---- Keys ---- */
 
 /* The bucket that holds these keys of a pair, or is free for them. NULL if they can have none. */
@@ -189,8 +182,8 @@ bool pqbi_sort(pqbi_stretch *stretch)
     sorter.bucket_count = 1;
     while (sorter.bucket_count < 2 * keys && sorter.bucket_count < MOST_BUCKETS)
         sorter.bucket_count *= 2;
-    sorter.buckets = zeroes(stretch, sorter.bucket_count * sizeof(bucket));
-    stretch->run_of = zeroes(stretch, stretch->count * sizeof(uint32_t));
+    sorter.buckets = pqbi_arena_zeroes(&stretch->memory, sorter.bucket_count * sizeof(bucket));
+    stretch->run_of = pqbi_arena_zeroes(&stretch->memory, stretch->count * sizeof(uint32_t));
     if (sorter.buckets == NULL || stretch->run_of == NULL)
         return false;
 
@@ -200,7 +193,7 @@ bool pqbi_sort(pqbi_stretch *stretch)
         last_run = later_of(last_run, stretch->run_of[n]);
     }
     stretch->run_count = (size_t)last_run + 1;
-    stretch->lengths = zeroes(stretch, stretch->run_count * sizeof(uint32_t));
+    stretch->lengths = pqbi_arena_zeroes(&stretch->memory, stretch->run_count * sizeof(uint32_t));
     for (size_t n = 0; stretch->lengths != NULL && n < stretch->count; n++)
         stretch->lengths[stretch->run_of[n]]++;
     return stretch->lengths != NULL;

@@ -16,10 +16,6 @@ pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recip
 /* Gives each tenant its own rounds, if the recipe says so. False if the chunk would not pay. */
 bool pqbi_citus_schedule(pqbi_workspace *work);
 
-/* The expressions of PQBI_LIMIT_SHARDS and PQBI_LIMIT_SHARD_WAITS. */
-extern const char pqbi_citus_opening[], pqbi_citus_closing[];
-extern const char pqbi_citus_write_opening[], pqbi_citus_write_closing[];
-
 /* Adds the request for a round that lists its rows in VALUES. */
 void pqbi_citus_list_rows(pqbi_workspace *work, const pqbi_facts *facts, const pqbi_round *round,
                           pqbi_chunk_role role, int result_format);
