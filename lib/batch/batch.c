@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+enum { LARGEST_PIN = 8192 };
+
 const char *pqbi_flags_problem(unsigned flags)
 {
     const unsigned isolation = flags & PQBI_ISOLATION_FLAGS;
@@ -56,27 +58,10 @@ size_t *pqbi_batch_own_indexes(pqb_batch *batch)
     return batch->own_indexes;
 }
 
-/* Keeps a copy of shared rows for use again: see result.c. */
-static void retire_copy(pqbi_spare_copies *spares, PGresult *copy)
+static inline void forget_answer(pqbi_statement *statement)
 {
-    /* A value that is written over is not freed, so a copy grows until it is too large to keep. */
-    enum { MOST_SPARES = 2048, LARGEST_SPARE = 6 * 1024 };
-
-    if (spares->count < MOST_SPARES && PQresultMemorySize(copy) <= LARGEST_SPARE &&
-        PQBI_GROW(spares->items, spares->capacity, spares->count + 1))
-        spares->items[spares->count++] = copy;
-    else
-        PQclear(copy);
-}
-
-static inline void forget_answer(pqb_batch *batch, pqbi_statement *statement)
-{
-    if (!(statement->marks & PQBI_ROWS_SHARED) && statement->rows.own != NULL) {
-        if (statement->marks & PQBI_ROWS_COPIED)
-            retire_copy(&batch->spare_copies, statement->rows.own);
-        else
-            PQclear(statement->rows.own);
-    }
+    if (!(statement->marks & PQBI_ROWS_SHARED) && statement->rows.own != NULL)
+        PQclear(statement->rows.own);
     statement->rows.own = NULL;
     statement->affected = -1;
     statement->first_row = 0;
@@ -86,9 +71,8 @@ static inline void forget_answer(pqb_batch *batch, pqbi_statement *statement)
 
 void pqbi_batch_forget_answers(pqb_batch *batch, pqbi_position first, pqbi_position end)
 {
-    batch->coalescing.rows = NULL;
     for (pqbi_position at = first; at < end; at++)
-        forget_answer(batch, pqbi_statement_at(batch, at));
+        forget_answer(pqbi_statement_at(batch, at));
 }
 
 pqbi_shared_rows *pqbi_batch_share_rows(pqb_batch *batch, PGresult *result, int columns)
@@ -131,12 +115,30 @@ static void forget_readings(pqbi_statement *statement, pqbi_ties ties)
                                 .next = source->next};
 }
 
+/*
+ * libpq gives even one short row 3 kB. When a thousand such are freed, the top of the heap goes back
+ * to the system, to be faulted in again for the next run. The newest result stays, to hold it.
+ */
+static void pin_newest_result(pqb_batch *batch)
+{
+    for (size_t i = batch->count; i-- > 0;) {
+        pqbi_statement *const statement = &batch->statements[i];
+        if ((statement->marks & PQBI_ROWS_SHARED) || statement->rows.own == NULL ||
+            PQresultMemorySize(statement->rows.own) > LARGEST_PIN)
+            continue;
+        PQclear(batch->pin);
+        batch->pin = statement->rows.own;
+        statement->rows.own = NULL;
+        return;
+    }
+}
+
 static void drop_answers(pqb_batch *batch)
 {
     if (batch->has_answers) {
+        pin_newest_result(batch);
         for (size_t i = 0; i < batch->count; i++)
-            forget_answer(batch, &batch->statements[i]);
-        batch->coalescing = (pqbi_coalescing){.wanted = !batch->coalescing.results_asked};
+            forget_answer(&batch->statements[i]);
         for (size_t i = 0; batch->reference_count > 0 && i < batch->count; i++)
             forget_readings(&batch->statements[i], pqbi_extra_or_none(batch, i).ties);
         for (size_t n = 0; n < batch->groups.count; n++)
@@ -198,9 +200,7 @@ void pqbi_batch_release(pqb_batch *batch)
     pqbi_arena_free(&batch->run_memory);
     free(batch->statements);
     free(batch->own_indexes);
-    while (batch->spare_copies.count > 0)
-        PQclear(batch->spare_copies.items[--batch->spare_copies.count]);
-    free((void *)batch->spare_copies.items);
+    PQclear(batch->pin);
     pqbi_forms_free(&batch->forms);
     pqbi_forms_free(&batch->written);
     pqbi_pattern_free(&batch->patterns.pair[0]);

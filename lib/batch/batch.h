@@ -73,22 +73,6 @@ typedef struct pqbi_patterns {
     pqbi_buffer sql;
 } pqbi_patterns;
 
-/* See result.c. */
-typedef struct pqbi_coalescing {
-    bool wanted;
-    bool results_asked; /* since the batch last ran */
-    const pqbi_shared_rows *rows;
-    uint32_t form;
-    int rows_each;
-} pqbi_coalescing;
-
-/* See result.c. */
-typedef struct pqbi_spare_copies {
-    PGresult **items;
-    size_t count;
-    size_t capacity;
-} pqbi_spare_copies;
-
 typedef enum { PQBI_BUILDING, PQBI_IN_FLIGHT, PQBI_FINISHED } pqbi_batch_state;
 
 struct pqb_batch {
@@ -147,8 +131,7 @@ struct pqb_batch {
     pqbi_buffer message;
     pqbi_shared_rows *shared_rows;
     pqbi_arena run_memory; /* for those, for readings, and for values that were packed again */
-    pqbi_coalescing coalescing;
-    pqbi_spare_copies spare_copies;
+    PGresult *pin;         /* see pin_newest_result */
     PGresult *xact_info; /* see plan/xact_info.h */
 };
 
@@ -366,7 +349,5 @@ typedef struct pqbi_cell {
 } pqbi_cell;
 
 pqbi_cell pqbi_batch_cell(const pqb_batch *batch, size_t i, size_t row, size_t column);
-/* True if it has copied statement i's rows to those of its neighbours, whose columns are alike. */
-bool pqbi_batch_coalesce_rows(pqb_batch *batch, size_t i, const PGresult *result);
 
 #endif

@@ -26,7 +26,7 @@ static inline uint64_t pqbi_mix_hash(uint64_t hash, uint64_t more)
     return hash ^ hash >> 32;
 }
 
-/* The rows of several statements, merged or coalesced, in one result. The batch owns it. */
+/* A result that has the rows of several statements, or columns of ours. The batch owns it. */
 typedef struct pqbi_shared_rows {
     struct pqbi_shared_rows *next;
     PGresult *result;
@@ -45,8 +45,7 @@ enum {
     PQBI_MISSED_COUNT = 4,
     PQBI_CALLBACK_FAILED = 8,
     PQBI_MAY_BE_STALE = 16, /* it was sent as a prepared statement */
-    PQBI_ROWS_COPIED = 32,  /* rows.own was made from shared rows */
-    PQBI_BAD_REFERENCE = 64
+    PQBI_BAD_REFERENCE = 32
 };
 
 /* The ways in which a statement was rewritten: see carry/carry.h. */

@@ -98,18 +98,6 @@ static void answer_carried(pqbi_flight *flight, size_t i, PGresult *result)
     }
 }
 
-/* Rows are alike as long as the statement's locks are held and no name changes its meaning. */
-static void keep_rows(pqbi_flight *flight, size_t i, PGresult *result)
-{
-    pqb_batch *const batch = flight->batch;
-
-    if (flight->plan.survey.all_plain && !flight->plan.survey.changes_meaning &&
-        !pqbi_is_independent(batch) && pqbi_batch_coalesce_rows(batch, i, result))
-        PQclear(result);
-    else
-        batch->statements[i].rows.own = result;
-}
-
 void pqbi_answer_rows(pqbi_flight *flight, pqbi_position position, PGresult *part)
 {
     const size_t i = pqbi_index_at(&flight->batch->order, position);
@@ -186,7 +174,7 @@ static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose
         if (batch->reference_count > 0)
             read_sources(flight, i, result, SIZE_MAX);
         if (PQresultStatus(result) == PGRES_TUPLES_OK && !(batch->flags & PQB_DISCARD_ROWS))
-            keep_rows(flight, i, result);
+            statement->rows.own = result;
         else
             PQclear(result);
     }

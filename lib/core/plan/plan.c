@@ -11,7 +11,6 @@ static pqbi_survey survey(const pqb_batch *batch)
             found.savepoints += form->uses;
         found.has_control |= pqbi_sql_is_control(form->what.kind);
         found.writes |= (form->what.access & PQBI_SQL_WRITES) && !(batch->flags & PQB_READ_ONLY);
-        found.changes_meaning |= (form->what.traits & PQBI_SQL_CHANGES_MEANING) != 0;
         found.all_plain &= form->what.kind == PQBI_SQL_PLAIN;
         found.repeatable &= !(form->what.traits & PQBI_SQL_UNREPEATABLE);
     }

@@ -107,7 +107,6 @@ typedef struct pqbi_survey {
     size_t savepoints;
     bool has_control;
     bool all_plain;
-    bool changes_meaning;
     bool writes;     /* or may */
     bool repeatable; /* a second attempt would not show */
 } pqbi_survey;
