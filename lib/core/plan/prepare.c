@@ -265,8 +265,7 @@ static pqbi_cached *prepare(pqbi_plan *plan, const pqbi_step *step, const pqbi_f
 {
     const size_t weight =
         form->sql_length * WEIGHT_OF_A_BYTE + form->value_count * WEIGHT_OF_A_VALUE;
-    if ((weight > LARGE && plan->session->cache.weight + weight > SMALL_CACHE) ||
-        !make_room(plan, step, weight))
+    if (weight > LARGE && plan->session->cache.weight + weight > SMALL_CACHE)
         return NULL;
 
     pqbi_buffer check = {0};
