@@ -140,18 +140,22 @@ static const char *create_table(world *w, table *t, int number)
         expand(d, &t->words,
                *word['s'] ? "SELECT * FROM @b ORDER BY sn, tag" : "SELECT * FROM @b ORDER BY tag");
 
+    /* Partitions that are made after it have other numbers for their columns, and so merge less. */
+    const char *const drop = " ALTER TABLE @b DROP gone;";
     const char *sql = test_format(
         "CREATE TABLE @b (id @i, gone int, part int NOT NULL DEFAULT 0, tag int, n int DEFAULT 1, "
         "@c @C, @d @D, owner int, up @i, seen int%s, CONSTRAINT @n {PRIMARY KEY|PRIMARY KEY|%s} "
-        "(@k))"
-        "%s; ALTER TABLE @b DROP gone;",
+        "(@k))%s;%s",
         *word['s'] ? ", sn {serial|bigint GENERATED {ALWAYS|BY DEFAULT} AS IDENTITY}" : "",
-        w->ordinary ? "PRIMARY KEY" : "UNIQUE", partitioned ? " PARTITION BY HASH (id)" : "");
+        w->ordinary ? "PRIMARY KEY" : "UNIQUE", partitioned ? " PARTITION BY HASH (id)" : "",
+        w->ordinary ? "" : drop);
     if (partitioned)
         sql = test_format("%s CREATE TABLE @l PARTITION OF @b FOR VALUES WITH (MODULUS 2, "
                           "REMAINDER 0); CREATE TABLE @l_1 PARTITION OF @b FOR VALUES WITH "
                           "(MODULUS 2, REMAINDER 1);",
                           sql);
+    if (w->ordinary)
+        sql = test_format("%s%s", sql, drop);
     if (behind_view)
         sql = test_format("%s CREATE VIEW @t AS SELECT * FROM @b"
                           "{| WHERE n <> 7| WHERE n < 12 WITH CHECK OPTION};",
