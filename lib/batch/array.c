@@ -107,14 +107,12 @@ void pqbi_array_start(pqbi_buffer *out, Oid type, size_t count)
     pqbi_buffer_append(out, bytes, sizeof bytes);
 }
 
-void pqbi_array_add_integer(pqbi_buffer *out, size_t size, int64_t integer)
+void pqbi_array_add_int4(pqbi_buffer *out, uint32_t integer)
 {
-    char *const at = pqbi_buffer_reserve(out, LENGTH_SIZE + size);
-    if (at == NULL)
-        return;
-    pqbi_binary_put(at, LENGTH_SIZE, (int64_t)size);
-    pqbi_binary_put(at + LENGTH_SIZE, size, integer);
-    out->length += LENGTH_SIZE + size;
+    char bytes[LENGTH_SIZE + sizeof integer];
+
+    pqbi_binary_put(bytes, sizeof bytes, (int64_t)sizeof integer << 32 | integer);
+    pqbi_buffer_append(out, bytes, sizeof bytes);
 }
 
 void pqbi_array_add_binary(pqbi_buffer *out, const pqbi_element *element, pqbi_param value)

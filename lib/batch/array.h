@@ -61,8 +61,7 @@ bool pqbi_can_be_escaped(const pqbi_element *element, pqbi_param value);
 /* Starts a binary array. */
 void pqbi_array_start(pqbi_buffer *out, Oid type, size_t count);
 
-/* Adds an integer of this many bytes to a binary array. */
-void pqbi_array_add_integer(pqbi_buffer *out, size_t size, int64_t integer);
+void pqbi_array_add_int4(pqbi_buffer *out, uint32_t integer);
 
 /* Adds what pqbi_element_fit gave in *binary to a binary array. */
 void pqbi_array_add_binary(pqbi_buffer *out, const pqbi_element *element, pqbi_param value);

@@ -116,8 +116,8 @@ static void forget_readings(pqbi_statement *statement, pqbi_ties ties)
 }
 
 /*
- * libpq gives even one short row 3 kB. When a thousand such are freed, the top of the heap goes back
- * to the system, to be faulted in again for the next run. The newest result stays, to hold it.
+ * libpq gives even one short row 3 kB. When a thousand such are freed, the top of the heap goes
+ * back to the system, to be faulted in again for the next run. The newest result stays, to hold it.
  */
 static void pin_newest_result(pqb_batch *batch)
 {

@@ -132,7 +132,7 @@ struct pqb_batch {
     pqbi_shared_rows *shared_rows;
     pqbi_arena run_memory; /* for those, for readings, and for values that were packed again */
     PGresult *pin;         /* see pin_newest_result */
-    PGresult *xact_info; /* see plan/xact_info.h */
+    PGresult *xact_info;   /* see plan/xact_info.h */
 };
 
 /* batch.c */

@@ -333,12 +333,6 @@ static inline bool pqbi_applies_policies(const pqbi_table *table)
     return table->has_row_security && (table->binds_role || (table->uses & PQBI_USE_INDIRECT));
 }
 
-/* True if storing a row derives nothing from it, and checks no bounds of a partition. */
-static inline bool pqbi_stores_plainly(const pqbi_table *table)
-{
-    return !table->derives_values && !table->is_partitioned && !table->is_partition;
-}
-
 /* True if it has a query, or reads a table other than its target through a view or a policy. */
 bool pqbi_reads_more(const pqbi_facts *facts);
 

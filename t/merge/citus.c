@@ -45,10 +45,6 @@ static const struct {
      "concat(concat(ROW(((pqb:run.pqb:1)))), count(*) OVER (PARTITION BY "
      "concat(ROW(((pqb:run.pqb:1)))) COLLATE C)) AS tag FROM (SELECT unnest($1) AS pqb:1, "
      "unnest($2) AS pqb:n) pqb:run) given ON found.tag COLLATE C OPERATOR(=) given.tag"},
-    {"INSERT INTO item VALUES ($1, 1) ON CONFLICT (id) DO UPDATE SET n = item.n + 1",
-     "SELECT 3" TWO,
-     "INSERT INTO item VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET n = item.n OPERATOR(+) "
-     "excluded.n"},
     {"SELECT n FROM item WHERE id = $1", "SELECT g" TWO,
      "SELECT found.c0 AS n, pqb:run.pqb:n FROM (SELECT n, item.id FROM item WHERE (id = (item.id)"
      ") AND item.id OPERATOR(=) ANY (COALESCE((SELECT $1))) OFFSET 0) found (c0, k), (SELECT "

@@ -215,12 +215,11 @@ static unsigned choose_limits(const pqbi_candidate *candidate, bool is_all_timed
 static pqbi_chunk_role role_of_rounds(const pqbi_workspace *work, const pqbi_candidate *candidate,
                                       pqbi_chunk_terms terms)
 {
-    const bool has_positions =
-        candidate->recipe.returns_positions && work->summed != PQBI_SUMMED_BY_CLIENT;
+    const bool has_positions = candidate->recipe.returns_positions;
 
     if (terms.discards_rows && candidate->inquiry.facts.result_width > 0)
         return has_positions ? PQBI_CHUNK_DISCARDED_ROWS : PQBI_CHUNK_DISCARDED_EACH;
-    if (work->summed == PQBI_SUMMED_BY_SERVER)
+    if (work->is_summed)
         return PQBI_CHUNK_SUMMED_ROWS;
     return has_positions ? PQBI_CHUNK_POSITIONED_ROWS : PQBI_CHUNK_ONE_ROW_EACH;
 }
@@ -230,7 +229,7 @@ static void add_rounds(pqbi_workspace *work, const pqbi_candidate *candidate,
 {
     const pqbi_recipe *const recipe = &candidate->recipe;
     const pqbi_chunk_role role = role_of_rounds(work, candidate, terms);
-    const char *const sql = work->summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
+    const char *const sql = work->is_summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
 
     for (size_t r = 0; r < work->round_count; r++) {
         if (r > 0 && recipe->disables_seqscan && recipe->runs_other_queries)

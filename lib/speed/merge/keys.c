@@ -3,7 +3,6 @@
  * parameters pick its rows, and what to do when a run repeats them. Foreign keys and deferrable
  * constraints are checked at its end, and other unique indexes row by row.
  */
-#include "base/codec/digits.h"
 #include "speed/merge/recipe.h"
 
 #include <string.h>
@@ -162,7 +161,7 @@ static bool returns_only_columns(const pqbi_facts *facts)
  * See rewrite/sum.c. The values that a row has on its way to the sum are worked out, but never
  * stored. So all that storing them would do, or refuse, must be known.
  */
-static bool may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe)
+static bool can_be_summed(const pqbi_facts *facts, const pqbi_recipe *recipe)
 {
     const pqbi_shape *const shape = facts->shape;
     const pqbi_table *const table = pqbi_target(facts);
@@ -170,7 +169,8 @@ static bool may_sum(const pqbi_facts *facts, const pqbi_recipe *recipe)
 
     /* The meaning of a backslash in the text of a check depends on a setting. */
     if (recipe->runs_other_queries || recipe->pin_count > 0 || shape->has_queries ||
-        !pqbi_stores_plainly(table) || strchr(table->check_conditions, '\\') != NULL ||
+        table->derives_values || table->is_partitioned || table->is_partition ||
+        strchr(table->check_conditions, '\\') != NULL ||
         pqbi_span_mentions(shape->assignments, "default") ||
         !reads_only_columns(facts, shape->assignments) ||
         !reads_only_columns(facts, shape->condition) || !returns_only_columns(facts))
@@ -249,9 +249,9 @@ static void judge_change_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
     pqbi_refuse_if(recipe, recipe->in_order && recipe->may_skip_rows && pqbi_reads_more(facts),
                    PQBI_WHY_SKIPPING_TRIGGER);
     recipe->repeats = recipe->in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
-    recipe->sums_on_server = pqbi_shape_does(facts->shape, PQBI_UPDATES) && !recipe->in_order &&
-                             pqbi_hold_unique_key(facts, PQBI_MATCHED_AS_KEY) &&
-                             may_sum(facts, recipe);
+    recipe->may_sum = pqbi_shape_does(facts->shape, PQBI_UPDATES) && !recipe->in_order &&
+                      pqbi_hold_unique_key(facts, PQBI_MATCHED_AS_KEY) &&
+                      can_be_summed(facts, recipe);
 }
 
 /* ---- Upserts ---- */
@@ -267,67 +267,6 @@ static bool arbiter_is_plain(const pqbi_shape *shape)
     return !pqbi_span_has(shape->arbiter, "where");
 }
 
-/* True if the three tokens are the column, as the row that is there or as EXCLUDED has it. */
-static bool is_column(const pqbi_facts *facts, const pqbi_token *at, const pqbi_column *column,
-                      bool is_excluded)
-{
-    return (is_excluded ? pqbi_token_names(at, "excluded")
-                        : pqbi_same_name(at, facts->shape->alias)) &&
-           pqbi_token_is(at[1], ".") && pqbi_token_names(at + 2, column->name);
-}
-
-/* Matches VALUES (keys, amount) ... SET n = t.n + amount, with the operands in either order. */
-static void find_counter(const pqbi_facts *facts, pqbi_recipe *recipe)
-{
-    const pqbi_table *const table = pqbi_target(facts);
-    const pqbi_column *const column = pqbi_column_in(table, facts->shape->assignments.first);
-
-    /*
-     * Nothing may check, or derive from, the values that it has on the way to its sum. And the
-     * client's sum is right only if the statement's + is addition.
-     */
-    if (column == NULL || !pqbi_is_integer_type(column->type) || column->is_tested ||
-        !pqbi_stores_plainly(table) || pqbi_applies_policies(table) ||
-        pqbi_has_own_operator_on(facts, column->type) || pqbi_span_length(column->given) != 1 ||
-        pqbi_span_has(facts->shape->assignments, ",") ||
-        !pqbi_span_is_empty(facts->shape->returning))
-        return;
-
-    pqbi_span stored = column->assigned;
-    pqbi_span added;
-    if (!pqbi_span_cut(&stored, "+", &added))
-        return;
-    if (!is_column(facts, stored.first, column, false)) {
-        const pqbi_span first = stored;
-        stored = added;
-        added = first;
-    }
-
-    const pqbi_token *const amount = column->given.first;
-    const bool is_repeated = pqbi_span_length(added) == 1 &&
-                             added.first->length == amount->length &&
-                             memcmp(added.first->text, amount->text, amount->length) == 0;
-    const size_t parameter = pqbi_parameter_index(amount);
-    uint64_t constant = 0;
-    bool is_counter =
-        pqbi_span_length(stored) == 3 && is_column(facts, stored.first, column, false) &&
-        (is_repeated ||
-         (pqbi_span_length(added) == 3 && is_column(facts, added.first, column, true)));
-
-    if (parameter != SIZE_MAX)
-        is_counter &= pqbi_is_integer_type(facts->parameter_types[parameter]) &&
-                      pqbi_parameter_uses(facts, parameter) == 1U + is_repeated;
-    else
-        is_counter &=
-            pqbi_scan_unsigned(amount->text, amount->length, &constant) == amount->length &&
-            constant <= INT32_MAX;
-    /* Any other value of a repeat would go unchecked. */
-    for (size_t i = 0; i < recipe->width; i++)
-        is_counter &= recipe->packings[i].is_key != (i == parameter);
-    if (is_counter)
-        recipe->counter = (pqbi_counter){column, parameter, (int64_t)constant};
-}
-
 /*
  * Keys need not be exact here. If two that differ turn out to be equal, the first statements for
  * both are in the first round, and the server refuses to change their row twice.
@@ -336,7 +275,6 @@ static void judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const pqbi_shape *const shape = facts->shape;
     bool keyed = false;
-    bool bare = true;
     bool in_order =
         recipe->in_order || !arbiter_is_plain(shape) || !pqbi_span_is_empty(shape->condition);
 
@@ -346,16 +284,12 @@ static void judge_upsert_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
             continue;
         const pqbi_span value = column->given;
         in_order |= pqbi_span_is_empty(value);
-        bare &= pqbi_bare_parameter(value) != SIZE_MAX;
         for (const pqbi_token *at = value.first; at != value.end; at++)
             if (at->kind == PQBI_TOKEN_PARAMETER)
                 keyed = recipe->packings[pqbi_parameter_index(at)].is_key = true;
     }
-    if (!keyed)
-        return;
-    recipe->repeats = in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
-    if (!in_order && bare)
-        find_counter(facts, recipe);
+    if (keyed)
+        recipe->repeats = in_order ? PQBI_REPEATS_NEW_ROUND : PQBI_REPEATS_REORDER;
 }
 
 void pqbi_judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
@@ -368,7 +302,6 @@ void pqbi_judge_keys(const pqbi_facts *facts, pqbi_recipe *recipe)
     /* A chunk of independent statements commits once, so a later round could hide a bad value. */
     if (recipe->repeats != PQBI_REPEATS_HARMLESS && pqbi_target(facts)->defers_references) {
         recipe->repeats = PQBI_REPEATS_NEW_CHUNK;
-        recipe->counter.column = NULL;
-        recipe->sums_on_server = false;
+        recipe->may_sum = false;
     }
 }

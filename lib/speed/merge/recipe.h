@@ -32,13 +32,6 @@ typedef enum {
     PQBI_REPEATS_NEW_CHUNK  /* a repeat starts the next chunk */
 } pqbi_repeats;
 
-/* An upsert that only adds to a counter, so that its repeats can be summed on the client. */
-typedef struct pqbi_counter {
-    const pqbi_column *column; /* in the facts; NULL if it is no such upsert */
-    size_t parameter;          /* that holds the amount; SIZE_MAX if the amount is a constant */
-    int64_t constant;
-} pqbi_counter;
-
 /* See catalog/guard.sql. */
 typedef struct pqbi_quick_guard {
     pqbi_buffer sql;      /* empty if there is none */
@@ -67,8 +60,7 @@ typedef struct pqbi_recipe {
     size_t width;
     pqbi_packing *packings; /* one for each parameter */
     pqbi_repeats repeats;
-    pqbi_counter counter;
-    bool sums_on_server; /* an UPDATE may change a repeated row once: see rewrite/sum.c */
+    bool may_sum;    /* an UPDATE may change a repeated row once: see rewrite/sum.c */
     bool exact_keys; /* keys are equal only if their binary forms are, and nothing else checks */
     bool in_order;   /* no statement may go ahead of an earlier one */
     bool last_goes_alone;             /* a chunk's last statement has a round to itself */
@@ -87,7 +79,7 @@ typedef struct pqbi_recipe {
     size_t pin_count;
     pqbi_citus_recipe citus;
     pqbi_buffer sql;
-    pqbi_buffer summed_sql; /* for a counter, the amounts follow the parameters' arrays */
+    pqbi_buffer summed_sql;
     pqbi_buffer guard_sql;
     pqbi_quick_guard quick_guard;
 } pqbi_recipe;

@@ -111,38 +111,6 @@ static void follow_repeats(pqbi_workspace *work, size_t known)
     }
 }
 
-/*
- * The amount that a statement adds, or -1 if it must be executed by itself. A NULL key conflicts
- * with nothing, and only amounts of one sign overflow together whenever they overflow in turn.
- */
-static int64_t amount_of(const pqbi_recipe *recipe, const pqbi_operand *cells)
-{
-    for (size_t i = 0; i < recipe->width; i++)
-        if (cells[i].given.bytes == NULL)
-            return -1;
-    if (recipe->counter.parameter == SIZE_MAX)
-        return recipe->counter.constant;
-
-    const pqbi_param amount = cells[recipe->counter.parameter].binary;
-    const pqbi_codec codec = recipe->packings[recipe->counter.parameter].element.codec;
-    return amount.binary && amount.length == pqbi_integer_size(codec)
-               ? pqbi_binary_signed(amount.bytes, amount.length)
-               : -1;
-}
-
-static bool sum_amounts(const pqbi_workspace *work)
-{
-    for (size_t i = work->count; i-- > 0;) {
-        const int64_t amount = amount_of(work->recipe, work->cells + i * work->recipe->width);
-        pqbi_row *const row = &work->rows[i];
-        const int64_t later = row->follower > 0 ? work->rows[row->follower].sum : 0;
-        if (amount < 0 || amount > INT64_MAX - later)
-            return false;
-        row->sum = amount + later;
-    }
-    return true;
-}
-
 /* Each statement is a step of the server's, and each repeat spares it a change of a row. */
 static bool sum_repays(const pqbi_workspace *work)
 {
@@ -158,10 +126,8 @@ void pqbi_link_rounds(pqbi_workspace *work)
 {
     work->round_count = 0;
     for (uint32_t i = 0; i < work->count; i++) {
-        const uint32_t number = work->summed == PQBI_SUMMED_BY_SERVER ? 0 : work->rows[i].round;
+        const uint32_t number = work->is_summed ? 0 : work->rows[i].round;
         pqbi_round *const round = &work->rounds[number];
-        if (work->summed == PQBI_SUMMED_BY_CLIENT && number > 0)
-            continue;
         if (number == work->round_count) {
             work->round_count++;
             *round = (pqbi_round){.first = i};
@@ -181,10 +147,7 @@ void pqbi_schedule_rounds(pqbi_workspace *work)
         follow_repeats(work, pqbi_find_equals(work, SIZE_MAX));
     if (recipe->last_goes_alone && work->count > 1)
         work->rows[work->count - 1].round = work->rows[work->count - 2].round + 1;
-    if (recipe->counter.column != NULL && sum_amounts(work))
-        work->summed = PQBI_SUMMED_BY_CLIENT;
-    else if (recipe->sums_on_server && sum_repays(work))
-        work->summed = PQBI_SUMMED_BY_SERVER;
+    work->is_summed = recipe->may_sum && sum_repays(work);
     work->rounds = pqbi_workspace_array(work, work->count, sizeof *work->rounds);
     if (work->rounds != NULL)
         pqbi_link_rounds(work);

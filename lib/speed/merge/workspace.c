@@ -115,36 +115,29 @@ static void add_values(pqbi_workspace *work, const pqbi_round *round, size_t par
     end_value(work, packing->array_type, binary, false);
 }
 
-/* The array after the parameters' own: the sums, the followers, or else the positions. */
+/* The array after the parameters' own: the followers of a sum, or else the positions. */
 static void add_extra(pqbi_workspace *work, const pqbi_round *round)
 {
-    const bool has_sums = work->summed == PQBI_SUMMED_BY_CLIENT;
-    pqbi_buffer *const out = &work->text;
-
-    pqbi_array_start(out, has_sums ? PQBI_OID_INT8 : PQBI_OID_INT4, round->count);
+    pqbi_array_start(&work->text, PQBI_OID_INT4, round->count);
     for (uint32_t n = 0, i = round->first; n < round->count; n++, i = work->rows[i].next) {
         const pqbi_row *const row = &work->rows[i];
-        if (has_sums)
-            pqbi_array_add_integer(out, sizeof(int64_t), row->sum);
-        else if (work->summed == PQBI_SUMMED_BY_SERVER)
-            pqbi_array_add_integer(out, sizeof(int32_t), row->follower > 0 ? row->follower + 1 : 0);
-        else
-            pqbi_array_add_integer(out, sizeof(int32_t), (int64_t)row->owner * PQBI_MAX_CHUNK + n);
+        pqbi_array_add_int4(&work->text, work->is_summed ? row->follower + (row->follower > 0)
+                                                         : row->owner * PQBI_MAX_CHUNK + n);
     }
-    end_value(work, has_sums ? PQBI_OID_INT8_ARRAY : PQBI_OID_INT4_ARRAY, true, false);
+    end_value(work, PQBI_OID_INT4_ARRAY, true, false);
 }
 
 void pqbi_add_arrays(pqbi_workspace *work, const pqbi_round *round)
 {
     for (size_t i = 0; i < work->recipe->width; i++)
         add_values(work, round, i);
-    if (work->recipe->numbered || work->summed)
+    if (work->recipe->numbered)
         add_extra(work, round);
-    if (work->summed != PQBI_SUMMED_BY_SERVER)
+    if (!work->is_summed)
         return;
     pqbi_array_start(&work->text, PQBI_OID_INT4, work->key_count);
     for (uint32_t i = 0; i < work->count; i++)
         if (work->rows[i].previous == 0)
-            pqbi_array_add_integer(&work->text, sizeof(int32_t), i + 1);
+            pqbi_array_add_int4(&work->text, i + 1);
     end_value(work, PQBI_OID_INT4_ARRAY, true, false);
 }

@@ -19,7 +19,6 @@ typedef struct pqbi_row {
     uint32_t previous; /* see pqbi_find_equals */
     uint32_t next;     /* in its round */
     uint32_t follower; /* the next that has its key; 0 after the last */
-    int64_t sum;       /* its amount, and those of all that follow for its key */
 } pqbi_row;
 
 typedef struct pqbi_round {
@@ -76,11 +75,7 @@ typedef struct pqbi_workspace {
     pqbi_round *rounds;  /* none of which repeats a key */
     size_t round_count;
     size_t key_count;
-    enum {
-        PQBI_NOT_SUMMED,
-        PQBI_SUMMED_BY_CLIENT, /* the one round has only the first row for each key */
-        PQBI_SUMMED_BY_SERVER  /* it has all */
-    } summed;
+    bool is_summed; /* so that one round has all the rows */
 
     pqbi_request *request; /* the newest */
 } pqbi_workspace;

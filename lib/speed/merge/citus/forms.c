@@ -108,7 +108,7 @@ pqbi_merge_reason pqbi_citus_rewrite(const pqbi_footprint *footprint, pqbi_recip
                                         .column = column,
                                         .parameter = SIZE_MAX,
                                         .shard_count = distribution.oids[PQBI_DISTRIBUTION_SHARDS]};
-    recipe->sums_on_server = false;
+    recipe->may_sum = false;
     if (pqbi_shape_does(facts->shape, PQBI_INSERTS))
         return pqbi_citus_insert(footprint, recipe);
 

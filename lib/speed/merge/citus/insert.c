@@ -129,7 +129,7 @@ pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, pqbi_recipe
     const pqbi_facts *const facts = footprint->facts;
     const pqbi_shape *const shape = facts->shape;
     const pqbi_column *const column = recipe->citus.column;
-    pqbi_writer w = pqbi_writer_to(&recipe->sql, facts, recipe);
+    const pqbi_writer w = pqbi_writer_to(&recipe->sql, facts, recipe);
     match by = {0};
 
     if (column != NULL)
@@ -158,14 +158,9 @@ pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, pqbi_recipe
     /* All up to the first parenthesis of VALUES. */
     pqbi_put_span(&w, (pqbi_span){shape->all.first, shape->values.first - 1});
     recipe->citus.rows_at = recipe->sql.length;
-    pqbi_put_conflict(&w, false);
+    pqbi_put_conflict(&w);
     if (recipe->returns_positions)
         put_matching(&w, &by);
-    if (recipe->counter.column != NULL && !recipe->sql.failed) {
-        w.sql = &recipe->summed_sql;
-        pqbi_buffer_append(w.sql, recipe->sql.bytes, recipe->citus.rows_at);
-        pqbi_put_conflict(&w, true);
-    }
     if (by.drawn != NULL)
         pqbi_guard_rising(&recipe->guard_sql, by.drawn->default_sequence);
     return recipe->guard_sql.failed ? PQBI_WHY_NO_MEMORY : PQBI_WHY_NONE;
@@ -173,20 +168,17 @@ pqbi_merge_reason pqbi_citus_insert(const pqbi_footprint *footprint, pqbi_recipe
 
 /* ---- The rows ---- */
 
-/* The statement's own row, with its parameters moved past so many others. A sum comes last. */
-static void put_row(const pqbi_writer *w, size_t before, bool is_summed)
+/* The statement's own row, with its parameters moved past so many others. */
+static void put_row(const pqbi_writer *w, size_t before)
 {
     const pqbi_span row = {w->shape->values.first - 1, w->shape->values.end + 1};
-    const pqbi_token *const amount = is_summed ? w->recipe->counter.column->given.first : NULL;
     const char *start = row.first->text;
 
     for (const pqbi_token *at = row.first; at != row.end; at++) {
-        if (at->kind != PQBI_TOKEN_PARAMETER && at != amount)
+        if (at->kind != PQBI_TOKEN_PARAMETER)
             continue;
         pqbi_buffer_append(w->sql, start, (size_t)(at->text - start));
-        pqbi_buffer_format(w->sql, "$%zu",
-                           before + 1 +
-                               (at == amount ? w->recipe->width : pqbi_parameter_index(at)));
+        pqbi_buffer_format(w->sql, "$%zu", before + 1 + pqbi_parameter_index(at));
         start = at->text + at->length;
     }
     pqbi_buffer_append(w->sql, start, (size_t)(row.end[-1].text + 1 - start));
@@ -198,25 +190,21 @@ void pqbi_citus_list_rows(pqbi_workspace *work, const pqbi_facts *facts, const p
 {
     const pqbi_recipe *const recipe = work->recipe;
     const pqbi_writer w = pqbi_writer_to(&work->text, facts, recipe);
-    const bool is_summed = work->summed == PQBI_SUMMED_BY_CLIENT;
-    const char *const sql = is_summed ? recipe->summed_sql.bytes : recipe->sql.bytes;
+    const char *const sql = recipe->sql.bytes;
     size_t values = recipe->returns_positions ? recipe->width + 1 : 0;
 
     pqbi_buffer_append(w.sql, sql, recipe->citus.rows_at);
-    for (size_t n = 0; n < round->count; n++, values += recipe->width + is_summed) {
+    for (size_t n = 0; n < round->count; n++, values += recipe->width) {
         pqbi_buffer_text(w.sql, n > 0 ? "," : " ");
-        put_row(&w, values, is_summed);
+        put_row(&w, values);
     }
     pqbi_buffer_text(w.sql, sql + recipe->citus.rows_at);
     pqbi_add_request(work, role, NULL, values, result_format);
 
     if (recipe->returns_positions)
         pqbi_add_arrays(work, round);
-    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = work->rows[i].next) {
+    for (uint32_t n = 0, i = round->first; n < round->count; n++, i = work->rows[i].next)
         for (size_t p = 0; p < recipe->width; p++)
             pqbi_add_value(work, facts->parameter_types[p],
                            work->cells[i * recipe->width + p].given);
-        if (is_summed)
-            pqbi_add_int8(work, work->rows[i].sum);
-    }
 }

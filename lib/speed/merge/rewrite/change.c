@@ -83,6 +83,6 @@ void pqbi_rewrite_change(const pqbi_facts *facts, pqbi_recipe *recipe)
     pqbi_put(&w, " RETURNING @items%s AS " PQBI_POSITION,
              recipe->in_order && !checks_at_join ? POSITION_IN_TURN : PQBI_OWN_POSITION);
     w.sql = &recipe->summed_sql;
-    if (recipe->sums_on_server)
+    if (recipe->may_sum)
         pqbi_put_summed_update(&w);
 }

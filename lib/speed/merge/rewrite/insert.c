@@ -2,7 +2,7 @@
 #include "speed/merge/rewrite/writer.h"
 
 /* The columns that VALUES does not leave to their defaults, and then a SELECT of their values. */
-static void put_insert_row(const pqbi_writer *w, const pqbi_column *summed_column)
+static void put_insert_row(const pqbi_writer *w)
 {
     pqbi_span list = w->shape->values;
     pqbi_span item;
@@ -16,14 +16,11 @@ static void put_insert_row(const pqbi_writer *w, const pqbi_column *summed_colum
     pqbi_put(w, "%s @overriding SELECT ", given > 0 ? ")" : "");
 
     list = w->shape->values;
-    for (size_t n = 0; pqbi_span_next_item(&list, &item); n++) {
+    while (pqbi_span_next_item(&list, &item)) {
         if (pqbi_span_is(item, "default"))
             continue;
         pqbi_put(w, "@,");
-        if (pqbi_column_of_item(w->facts, n) == summed_column)
-            pqbi_put(w, PQBI_OWN_POSITION);
-        else
-            pqbi_put_span(w, item);
+        pqbi_put_span(w, item);
     }
 }
 
@@ -70,18 +67,12 @@ static void put_excluded(const pqbi_writer *w, size_t parameter)
     pqbi_put(w, ")");
 }
 
-void pqbi_put_conflict(const pqbi_writer *w, bool is_summed)
+void pqbi_put_conflict(const pqbi_writer *w)
 {
-    const char *const counter = is_summed ? w->recipe->counter.column->name : NULL;
     pqbi_writer update = *w;
 
     update.put_parameter = put_excluded;
-    if (is_summed)
-        pqbi_put(w,
-                 " ON CONFLICT @arbiter DO UPDATE SET " PQBI_NAME " = " PQBI_COLUMN
-                 " OPERATOR(pg_catalog.+) excluded." PQBI_NAME,
-                 counter, counter, counter);
-    else if (w->shape->conflict == PQBI_CONFLICT_SKIPS)
+    if (w->shape->conflict == PQBI_CONFLICT_SKIPS)
         pqbi_put(w, " ON CONFLICT @arbiter DO NOTHING");
     else if (w->shape->conflict == PQBI_CONFLICT_UPDATES)
         pqbi_put(&update, " ON CONFLICT @arbiter DO UPDATE SET @assignments%s@condition",
@@ -136,7 +127,7 @@ static bool insert_reports_positions(const pqbi_shape *shape, const pqbi_recipe 
 void pqbi_rewrite_insert(const pqbi_facts *facts, pqbi_recipe *recipe)
 {
     const pqbi_shape *const shape = facts->shape;
-    pqbi_writer w = pqbi_writer_to(&recipe->sql, facts, recipe);
+    const pqbi_writer w = pqbi_writer_to(&recipe->sql, facts, recipe);
 
     recipe->returns_positions = insert_reports_positions(shape, recipe);
     const bool leaves_positions = recipe->returns_positions || pqbi_updates_by_position(facts);
@@ -145,7 +136,7 @@ void pqbi_rewrite_insert(const pqbi_facts *facts, pqbi_recipe *recipe)
 
     if (recipe->checks_references)
         pqbi_put(&w, "WITH " DONE " (@columns@,n) AS (");
-    put_insert_row(&w, NULL);
+    put_insert_row(&w);
     pqbi_put(&w, shape->has_queries ? " FROM @outer_run" : " FROM @run");
     if (leaves_positions)
         pqbi_put(&w, " WHERE pg_catalog.set_config('pqbatch.position', %s, true) IS NOT NULL",
@@ -156,18 +147,11 @@ void pqbi_rewrite_insert(const pqbi_facts *facts, pqbi_recipe *recipe)
      */
     if (shape->has_queries)
         pqbi_put(&w, " WINDOW " PQBI_OWN("w") " AS (ORDER BY " PQBI_OWN_POSITION ")");
-    pqbi_put_conflict(&w, false);
+    pqbi_put_conflict(&w);
     if (recipe->returns_positions)
         pqbi_put(&w, " RETURNING @items" PQBI_READ_POSITION " AS " PQBI_POSITION);
     else if (!pqbi_span_is_empty(shape->returning))
         pqbi_put(&w, " RETURNING @returning");
     if (recipe->checks_references)
         put_reference_check(&w);
-
-    if (recipe->counter.column == NULL)
-        return;
-    w.sql = &recipe->summed_sql;
-    put_insert_row(&w, recipe->counter.column);
-    pqbi_put(&w, " FROM @run");
-    pqbi_put_conflict(&w, true);
 }

@@ -60,11 +60,11 @@ static void put_arrays(const pqbi_writer *w, const char *before, const char *aft
                  after);
 }
 
-/* The array after the parameters' own, which a sum always has, becomes PQBI_POSITION. */
+/* The array after the parameters' own becomes PQBI_POSITION. */
 static void put_run(const pqbi_writer *w)
 {
     pqbi_put(w, "(SELECT ");
-    put_arrays(w, "", "", w->recipe->numbered || w->sql == &w->recipe->summed_sql);
+    put_arrays(w, "", "", w->recipe->numbered);
     pqbi_put(w, ") " PQBI_RUN);
 }
 

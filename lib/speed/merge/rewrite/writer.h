@@ -71,8 +71,8 @@ void pqbi_rewrite_insert(const pqbi_facts *facts, pqbi_recipe *recipe);
 void pqbi_rewrite_change(const pqbi_facts *facts, pqbi_recipe *recipe); /* UPDATE and DELETE */
 void pqbi_put_summed_update(const pqbi_writer *w);
 
-/* An INSERT's ON CONFLICT, if it has one. is_summed: for a counter whose rows hold sums. */
-void pqbi_put_conflict(const pqbi_writer *w, bool is_summed);
+/* An INSERT's ON CONFLICT, if it has one. */
+void pqbi_put_conflict(const pqbi_writer *w);
 
 /* True if DO UPDATE has a parameter that can be reached only through its array. */
 bool pqbi_updates_by_position(const pqbi_facts *facts);
