@@ -231,7 +231,6 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
         read_sources(flight, pqbi_index_at(&batch->order, chunk.first + n), NULL, SIZE_MAX);
     if (batch->flags & PQB_DISCARD_ROWS)
         pqbi_batch_discard_shared_rows(batch, chunk.first, chunk.count);
-    flight->merged += chunk.count;
     note_ran(&flight->ledger, end, pqbi_form_at(batch, chunk.first)->what);
     note_success(flight, purpose);
 }

@@ -11,11 +11,9 @@ enum { MOST_ROLLBACKS = 3 };
 
 static void rewind_to(pqbi_flight *flight, pqbi_position first, pqbi_position end)
 {
-    for (pqbi_position at = first; at < end; at++) {
-        const pqbi_statement *const statement = pqbi_statement_at(flight->batch, at);
-        PQBI_ASSERT(statement->outcome != PQB_COMMITTED && statement->outcome != PQB_UNKNOWN);
-        flight->merged -= (statement->marks & PQBI_WAS_MERGED) ? 1 : 0;
-    }
+    for (pqbi_position at = first; at < end; at++)
+        PQBI_ASSERT(pqbi_statement_at(flight->batch, at)->outcome != PQB_COMMITTED &&
+                    pqbi_statement_at(flight->batch, at)->outcome != PQB_UNKNOWN);
     pqbi_ledger_rewind(&flight->ledger, first, end);
     flight->conn->counter[PQB_COUNT_RESENDS]++;
     flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;

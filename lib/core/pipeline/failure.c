@@ -272,9 +272,6 @@ static void write_off(pqbi_flight *flight, const pqbi_purpose *purpose)
 {
     const pqbi_position end = purpose->position + purpose->count;
 
-    /* A chunk can fail at its commit, after it has been counted. */
-    for (pqbi_position at = purpose->position; at < end; at++)
-        flight->merged -= (pqbi_statement_at(flight->batch, at)->marks & PQBI_WAS_MERGED) ? 1 : 0;
     pqbi_batch_forget_answers(flight->batch, purpose->position, end);
     for (pqbi_position at = purpose->position; at < end; at++)
         pqbi_statement_at(flight->batch, at)->outcome = PQB_ROLLED_BACK;

@@ -245,7 +245,8 @@ void pqbi_flight_finish(pqbi_flight *flight, int status)
         conn->server.transaction.opener = PQBI_BY_CALLER;
     if (status == PQB_OK || (status == PQB_E_STATEMENT && flight->plan.terms.tolerant))
         conn->last_success = flight->plan.sequence;
-    conn->counter[PQB_COUNT_MERGED] += (int64_t)flight->merged;
+    for (size_t i = 0; (batch->flags & PQB_MERGE) && i < batch->count; i++)
+        conn->counter[PQB_COUNT_MERGED] += (batch->statements[i].marks & PQBI_WAS_MERGED) != 0;
     flight->phase = PQBI_PHASE_FINISHED;
     leave_queue(flight);
     PQclear(flight->stray_error);

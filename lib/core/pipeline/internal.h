@@ -78,7 +78,6 @@ struct pqbi_flight {
     pqbi_ledger ledger;
     pqbi_doubt doubt;
     pqbi_flight_clock clock; /* with PQB_MERGE */
-    size_t merged;           /* statements */
     bool failed;
     pqbi_position failed_end; /* of the last group that has failed */
     bool rows_lost;           /* for lack of memory */
