@@ -1,20 +1,14 @@
 /* Writes each result into its batch, and tells the ledger and the cache what it means. */
-#include "base/codec/digits.h"
 #include "base/codec/number.h"
 #include "core/pipeline/internal.h"
 
 /* As PQcmdTuples, but quicker: a command tag that has a count ends with it. */
 static int64_t rows_affected(PGresult *result)
 {
-    enum { MOST_DIGITS = 18 };
-    const char *const tag = PQcmdStatus(result);
-    const char *const end = tag + strlen(tag);
-    const char *at = end;
-    uint64_t count = 0;
+    const char *const space = strrchr(PQcmdStatus(result), ' ');
+    int64_t count = 0;
 
-    for (uint64_t unit = 1; at > tag && pqbi_is_digit(at[-1]); unit *= 10)
-        count += unit * (uint64_t)(*--at - '0');
-    return at < end && end - at <= MOST_DIGITS ? (int64_t)count : -1;
+    return space != NULL && pqbi_read_decimal(space + 1, 0, &count) == PQB_OK ? count : -1;
 }
 
 /* Reads what references need of these rows of statement i, or if NULL of those that it holds. */

@@ -77,12 +77,6 @@ static void read_clause(pqbi_carrier *carrier, pqbi_span clause)
     read_item(carrier, clause, PQBI_PLACE_OTHER);
 }
 
-static bool starts_clause(const pqbi_token *token)
-{
-    return pqbi_is_keyword(token, "select values set using on returning") ||
-           pqbi_is_keyword(token, PQBI_QUERY_CLAUSES);
-}
-
 /* ---- What it returns ---- */
 
 /* A lone star, a column, an element of one, or a column plus or minus a number. */
@@ -152,21 +146,14 @@ static bool can_be_rewritten(const pqbi_carrier *carrier)
     return true;
 }
 
-static bool may_scan(const pqbi_shape *shape)
-{
-    for (const pqbi_token *at = shape->all.first; at != shape->all.end; at++)
-        if (pqbi_token_is(*at, "="))
-            return false;
-    return shape->table_count > 0 && !pqbi_shape_does(shape, PQBI_MODIFIES);
-}
-
 static void read_shape(pqbi_carrier *carrier)
 {
     const pqbi_shape *const shape = &carrier->shape;
     const pqbi_span all = shape->all;
 
     carrier->can_be_rewritten = shape->is_read && can_be_rewritten(carrier);
-    carrier->may_scan = carrier->can_be_rewritten && may_scan(shape);
+    carrier->may_scan = carrier->can_be_rewritten && shape->table_count > 0 &&
+                        !pqbi_shape_does(shape, PQBI_MODIFIES) && !pqbi_span_mentions(all, "=");
     /* A write is sure to read its table if it compares a column, or returns one first. */
     carrier->needs_rules_check =
         carrier->can_be_rewritten && pqbi_shape_does(shape, PQBI_MODIFIES) &&
@@ -177,11 +164,10 @@ static void read_shape(pqbi_carrier *carrier)
         memset(carrier->places, PQBI_PLACE_OTHER, carrier->form.value_count);
         return;
     }
-    for (const pqbi_token *first = all.first, *at = first; first != all.end; first = at) {
-        do
-            at = pqbi_token_step(at);
-        while (at != all.end && !starts_clause(at));
-        read_clause(carrier, (pqbi_span){first, at});
+    for (pqbi_span clause = all; clause.first != all.end; clause.first = clause.end) {
+        clause.end = pqbi_span_find((pqbi_span){pqbi_token_step(clause.first), all.end},
+                                    "select values set using on returning " PQBI_QUERY_CLAUSES);
+        read_clause(carrier, clause);
     }
 }
 
