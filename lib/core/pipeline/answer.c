@@ -37,6 +37,12 @@ static void answer_text(pqbi_flight *flight, const pqbi_purpose *purpose, const 
         pqbi_flight_stop(flight, PQB_E_MEMORY);
 }
 
+static void read_types(Oid *types, size_t count, const PGresult *description)
+{
+    for (int n = 0; (size_t)n < count; n++)
+        types[n] = n < PQnparams(description) ? PQparamtype(description, n) : InvalidOid;
+}
+
 static void answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose,
                             const PGresult *result)
 {
@@ -48,8 +54,9 @@ static void answer_learning(pqbi_flight *flight, const pqbi_purpose *purpose,
             : NULL;
 
     if (purpose->role == PQBI_FOR_PARAMETERS) {
-        if (carrier != NULL)
-            pqbi_carrier_described(carrier, result);
+        /* The variants that take have the types in their SQL, so those stay until doubted. */
+        if (carrier != NULL && !carrier->is_known)
+            read_types(carrier->types, carrier->form.value_count, result);
     } else if (PQntuples(result) != 1 || PQnfields(result) != 1) {
         pqbi_route_note_citus(&session->route);
     } else if (carrier != NULL) {
@@ -320,7 +327,8 @@ static void update_cache(pqbi_cache *cache, const pqbi_purpose *purpose, const P
     } else if (purpose->role == PQBI_FOR_CLOSE && !purpose->of_check) {
         pqbi_cache_undo_close(cache, entry);
     } else if (purpose->role == PQBI_FOR_TYPES && succeeded) {
-        pqbi_cached_describe(entry, result);
+        read_types(entry->types, (size_t)entry->count, result);
+        entry->described = true;
     } else if (purpose->role == PQBI_FOR_TYPES) {
         pqbi_cache_retire(cache, entry);
     } else if (purpose->role == PQBI_FOR_PATH && succeeded && entry->state == PQBI_LIVE) {

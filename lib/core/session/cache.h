@@ -94,7 +94,6 @@ void pqbi_cache_drop(pqbi_cache *cache, pqbi_cached *entry);
 /* Those whose Parse is still on its way are unconfirmed. */
 void pqbi_cache_drop_all(pqbi_cache *cache, bool unconfirmed_too);
 
-void pqbi_cached_describe(pqbi_cached *entry, const PGresult *description);
 /* Whether these values mean the same to the statement as to a fresh parse, whatever has changed. */
 bool pqbi_cached_reads_alike(const pqbi_cached *entry, const pqbi_request *request);
 

@@ -7,13 +7,6 @@
 
 enum { FIRST_USER_OID = 10000 };
 
-void pqbi_cached_describe(pqbi_cached *entry, const PGresult *description)
-{
-    for (int n = 0; n < entry->count && n < PQnparams(description); n++)
-        entry->types[n] = PQparamtype(description, n);
-    entry->described = true;
-}
-
 /* As the server would write it, and too short to overflow a type of so many digits. */
 static bool is_plain_integer(const char *text, size_t most_digits)
 {

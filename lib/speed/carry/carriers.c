@@ -201,13 +201,6 @@ void pqbi_carrier_free(pqbi_carrier *carrier)
 
 /* ---- What the server has told ---- */
 
-/* The variants that take have the types in their SQL, so those stay until they are doubted. */
-void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description)
-{
-    for (int n = 0; !carrier->is_known && (size_t)n < carrier->form.value_count; n++)
-        carrier->types[n] = n < PQnparams(description) ? PQparamtype(description, n) : InvalidOid;
-}
-
 void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant)
 {
     if (carrier->variants[variant] != NULL)

@@ -105,8 +105,6 @@ pqbi_carrier *pqbi_carrier_new(const pqbi_form *form, pqbi_dialect dialect);
 void pqbi_carrier_free(pqbi_carrier *carrier);
 /* Names may now mean something else. */
 void pqbi_carrier_doubt(pqbi_carrier *carrier);
-/* The description of its form. The caller keeps it. */
-void pqbi_carrier_described(pqbi_carrier *carrier, const PGresult *description);
 void pqbi_carrier_succeeded(pqbi_carrier *carrier, unsigned variant);
 /* Carrying may have caused an error. */
 void pqbi_carrier_failed(pqbi_carrier *carrier);
