@@ -258,7 +258,7 @@ typedef struct pqbi_reading {
 
 /* The planner's notes on a source that the server carries: see plan/carrying.c. */
 typedef struct pqbi_carriage {
-    uint64_t epoch; /* 1 + the session's; 0 if it could not have been carried */
+    uint64_t epoch; /* the session's; 0 if it could not have been carried */
     uint64_t token; /* 0 if it is not */
     size_t number;  /* of the values that its plan has had given */
     Oid checked_as; /* a type that the server has read the value as, or 0 */

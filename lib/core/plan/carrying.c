@@ -23,11 +23,6 @@ enum {
     MOST_FORMS = PQBI_MOST_LEARNT / 2
 };
 
-static uint64_t epoch_of(const pqbi_plan *plan)
-{
-    return plan->session->epoch + 1;
-}
-
 static bool may_carry(const pqbi_plan *plan)
 {
     const pqbi_tx tx = plan->transaction.state;
@@ -53,7 +48,8 @@ static pqbi_carrier *next_carrier(pqbi_plan *plan)
     pqbi_carrier *const carrier =
         pqbi_carrier_for(&plan->session->records, form, plan->planner->dialect);
     /* Once it has run, its locks keep its tables as they are. */
-    return carrier != NULL && (carrier->used_epoch == epoch_of(plan) || pqbi_can_be_undone(plan))
+    return carrier != NULL &&
+                   (carrier->used_epoch == plan->session->epoch || pqbi_can_be_undone(plan))
                ? carrier
                : NULL;
 }
@@ -182,7 +178,7 @@ static void start_count(pqbi_plan *plan, pqbi_request *request, const pqbi_extra
 /* The slots are used in turn. A statement may fill some before it has read all that it takes. */
 static bool is_in_slot(const pqbi_plan *plan, const pqbi_carriage *carriage)
 {
-    return carriage->token != 0 && carriage->epoch == epoch_of(plan) &&
+    return carriage->token != 0 && carriage->epoch == plan->session->epoch &&
            plan->carrying.given - carriage->number + PQBI_MOST_CARRIED <= PQBI_VALUE_SLOTS;
 }
 
@@ -209,7 +205,7 @@ static void choose_gives(pqbi_plan *plan, const pqbi_carrier *carrier, const pqb
         if (!pqbi_can_give(carrier, source->column) ||
             (pqbi_is_independent(plan->batch) && source->first_user >= pqbi_unit_end(plan)))
             continue;
-        source->carriage.epoch = epoch_of(plan);
+        source->carriage.epoch = plan->session->epoch;
         if (!first_user_can_take(plan, source))
             continue;
         source->carriage.number = plan->carrying.given++;
@@ -283,13 +279,13 @@ static void send_checks(pqbi_plan *plan, const pqbi_carrier *carrier, pqbi_varia
     /* A new variant may have the address of the one that was parsed last. */
     if (variant->used_epoch == 0)
         plan->unnamed = NULL;
-    if (variant->used_epoch != epoch_of(plan) && variant->check > 0) {
+    if (variant->used_epoch != plan->session->epoch && variant->check > 0) {
         const pqbi_request check = {sql + variant->check, (int)form->value_count,
                                     .types = form->types};
         pqbi_open_savepoint(plan);
         pqbi_send(plan, &(pqbi_step){PQBI_DO_PREPARE, "", check, .purpose = purpose});
     }
-    variant->used_epoch = epoch_of(plan);
+    variant->used_epoch = plan->session->epoch;
 
     for (size_t k = 0, n = 0; k < ties->reference_count; k++) {
         pqbi_source *const source = ties->references[k].source;
@@ -332,9 +328,9 @@ const pqbi_form *pqbi_carry(pqbi_plan *plan, pqbi_request *request, pqbi_reuse *
     /* What has not been seen to work must not be overtaken, or it could have no second attempt. */
     if (!variant->is_proven || (transfer.counts && !plan->session->carriers.counts_proven))
         expect_fallback(plan);
-    else if (carrier->used_epoch != epoch_of(plan))
+    else if (carrier->used_epoch != plan->session->epoch)
         pqbi_open_savepoint(plan);
-    carrier->used_epoch = epoch_of(plan);
+    carrier->used_epoch = plan->session->epoch;
     pqbi_statement_at(plan->batch, plan->next)->carries =
         (uint8_t)(ways | variant->place << PQBI_VARIANT_SHIFT);
     if (transfer.counts)

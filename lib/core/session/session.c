@@ -5,7 +5,8 @@ enum { VANISHINGS_OF_A_POOLER = 3 };
 
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix)
 {
-    *session = (pqbi_session){.merger.learning = {PQBI_CONNECTION_DELAY, .pauses = true}};
+    *session =
+        (pqbi_session){.merger.learning = {PQBI_CONNECTION_DELAY, .pauses = true}, .epoch = 1};
     pqbi_records_init(&session->records);
     pqbi_cache_init(&session->cache, &session->records, name_prefix);
 }

@@ -77,7 +77,7 @@ typedef struct pqbi_session {
 
     /*
      * Grows wherever locks may have been let go. Within one epoch, no other connection can change
-     * a table that a statement has used.
+     * a table that a statement has used. It is never 0.
      */
     uint64_t epoch;
 

@@ -89,7 +89,7 @@ typedef struct pqbi_carrier {
 
     /* The planner's notes. */
     uint64_t described_by; /* a batch's sequence */
-    uint64_t used_epoch;   /* 1 + the session's */
+    uint64_t used_epoch;   /* the session's */
 } pqbi_carrier;
 
 /* What one session's carriers share. */
