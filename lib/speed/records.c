@@ -137,12 +137,6 @@ void pqbi_records_doubt(pqbi_records *records, bool is_guarded)
     }
 }
 
-void pqbi_records_init(pqbi_records *records)
-{
-    *records = (pqbi_records){0};
-    pqbi_list_init(&records->learnt);
-}
-
 void pqbi_records_free(pqbi_records *records)
 {
     while (records->learnt_count > 0)

@@ -29,7 +29,6 @@ typedef struct pqbi_records {
     size_t learnt_count;
 } pqbi_records;
 
-void pqbi_records_init(pqbi_records *records);
 /* After the last prepared statement has left them. */
 void pqbi_records_free(pqbi_records *records);
 

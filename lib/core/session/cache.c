@@ -10,13 +10,6 @@ static pqbi_cached *entry_at(pqbi_list *link)
     return PQBI_CONTAINER(link, pqbi_cached, node);
 }
 
-void pqbi_cache_init(pqbi_cache *cache, pqbi_records *records, uint64_t name_prefix)
-{
-    *cache = (pqbi_cache){.records = records, .name_prefix = name_prefix};
-    pqbi_list_init(&cache->live);
-    pqbi_list_init(&cache->retired);
-}
-
 pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_form *form)
 {
     const pqbi_record *const record = pqbi_record_find(cache->records, form);

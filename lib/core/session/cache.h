@@ -71,8 +71,6 @@ typedef struct pqbi_cache {
     uint32_t sightings[PQBI_SIGHTINGS];
 } pqbi_cache;
 
-void pqbi_cache_init(pqbi_cache *cache, pqbi_records *records, uint64_t name_prefix);
-
 /* The live entry, which becomes the most recently used; or NULL. */
 pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_form *form);
 /* Notes a sighting, and tells whether there was a recent one. */

@@ -5,10 +5,12 @@ enum { VANISHINGS_OF_A_POOLER = 3 };
 
 void pqbi_session_init(pqbi_session *session, uint64_t name_prefix)
 {
-    *session =
-        (pqbi_session){.merger.learning = {PQBI_CONNECTION_DELAY, .pauses = true}, .epoch = 1};
-    pqbi_records_init(&session->records);
-    pqbi_cache_init(&session->cache, &session->records, name_prefix);
+    *session = (pqbi_session){.cache = {&session->records, .name_prefix = name_prefix},
+                              .merger.learning = {PQBI_CONNECTION_DELAY, .pauses = true},
+                              .epoch = 1};
+    pqbi_list_init(&session->records.learnt);
+    pqbi_list_init(&session->cache.live);
+    pqbi_list_init(&session->cache.retired);
 }
 
 void pqbi_session_free(pqbi_session *session)
