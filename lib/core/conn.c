@@ -275,12 +275,8 @@ pqbi_conn_state pqbi_state_of(const pqb_conn *conn)
     state.is_lost = pqbi_problem_of(conn) != NULL;
     state.transaction = PQtransactionStatus(conn->link.pg);
     state.has_changed_meaning = conn->session != NULL && conn->session->has_changed_meaning;
+    state.route = conn->session != NULL ? conn->session->route : (pqbi_route){0};
     return state;
-}
-
-pqbi_route pqbi_route_of(const pqb_conn *conn)
-{
-    return conn->session != NULL ? conn->session->route : (pqbi_route){0};
 }
 
 pqbi_holder *pqbi_holder_of(pqb_conn *conn)

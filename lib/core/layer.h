@@ -50,6 +50,7 @@ typedef struct pqbi_conn_state {
     bool is_second; /* its PGconn was already attached, so it has none */
     bool is_lost;
     PGTransactionStatusType transaction;
+    pqbi_route route;
     bool has_changed_meaning; /* of names, or may have, since pqbi_queue_rollback last reset it */
     uint64_t resets;          /* by PQreset */
     uint64_t direct_results;  /* of commands that the program ran on the PGconn */
@@ -59,8 +60,6 @@ typedef struct pqbi_conn_state {
 
 pqbi_conn_state pqbi_state_of(const pqb_conn *conn);
 pqbi_dialect pqbi_dialect_of(const pqb_conn *conn);
-
-pqbi_route pqbi_route_of(const pqb_conn *conn);
 
 /* ---- Holding ---- */
 

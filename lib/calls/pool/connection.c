@@ -119,7 +119,7 @@ void pqbi_leave_if_read_only(pqbi_connection *connection, int64_t now)
 
     connection->refused_writes = pqbi_state_of(connection->conn).refused_writes;
     if (connection->is_retired || connection->login.wants_standby ||
-        (writes && !pqbi_route_of(connection->conn).looks_pooled))
+        (writes && !pqbi_state_of(connection->conn).route.looks_pooled))
         return;
     if ((connection->was_writable && !writes) ||
         (connection->refused_writes != before && now - connection->opened_at >= READ_ONLY_PAUSE_NS))

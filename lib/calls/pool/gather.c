@@ -327,7 +327,7 @@ bool pqbi_gather(pqbi_connection *connection, int64_t now)
         return true;
     }
     *send = (pqbi_pool_send){.crowd = first->crowd,
-                             .route = pqbi_route_of(connection->conn),
+                             .route = pqbi_state_of(connection->conn).route,
                              .tenant = first->tenant,
                              .started_at = now,
                              .last_unshared_at = now,

@@ -322,7 +322,7 @@ static void add_known_settings(pqbi_pool_session *session, pqb_conn *conn)
 
 static pqbi_opening_state go_on(pqbi_pool_session *session, pqb_conn *conn, const char **why)
 {
-    const bool is_pooled = pqbi_route_of(conn).may_change_server;
+    const bool is_pooled = pqbi_state_of(conn).route.may_change_server;
     const bool has_hook_failed =
         session->setup.status != PQB_OK && session->setup.status != PQB_E_PENDING;
     const pqb_batch *const last = has_hook_failed ? &session->setup : &session->question;

@@ -149,7 +149,7 @@ static pqbi_terms terms_for(const pqb_stream *stream, const pqb_batch *batch)
     /* The probe of the route cannot go with a batch that others depend on. */
     const bool probes = stream->position == 0 && stream->sealed_count == 1 &&
                         !stream->in_callers_transaction && stream->conn != NULL &&
-                        pqbi_route_of(stream->conn).wants_probe;
+                        pqbi_state_of(stream->conn).route.wants_probe;
     return (pqbi_terms){.sequel = independent || probes ? PQBI_SEQUEL_ANY : PQBI_SEQUEL_DEPENDENT,
                         .tolerant = independent,
                         .control_refusal = "a stream cannot include transaction control"};
