@@ -3,11 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static pqbi_record *record_at(pqbi_list *link)
-{
-    return PQBI_CONTAINER(link, pqbi_record, node);
-}
-
 static bool is_same(const pqbi_form *a, const pqbi_form *b)
 {
     return a->hash == b->hash && a->sql_length == b->sql_length &&
@@ -76,7 +71,7 @@ static void drop_learnt_parts(pqbi_record *record)
 static void evict(pqbi_records *records)
 {
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a record leaves the list before it is freed */
-    pqbi_record *const record = record_at(records->learnt.previous);
+    pqbi_record *const record = PQBI_CONTAINER(records->learnt.previous, pqbi_record, node);
 
     drop_learnt_parts(record);
     pqbi_list_remove(&record->node);
@@ -129,7 +124,7 @@ pqbi_carrier *pqbi_carrier_find(const pqbi_records *records, const pqbi_form *fo
 void pqbi_records_doubt(pqbi_records *records, bool is_guarded)
 {
     for (pqbi_list *link = records->learnt.next; link != &records->learnt; link = link->next) {
-        const pqbi_record *const record = record_at(link);
+        const pqbi_record *const record = PQBI_CONTAINER(link, pqbi_record, node);
         if (record->carrier != NULL)
             pqbi_carrier_doubt(record->carrier);
         if (record->candidate != NULL)

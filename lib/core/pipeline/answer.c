@@ -130,20 +130,16 @@ static inline void note_ran(pqbi_ledger *ledger, pqbi_position end, pqbi_sql_cla
         transaction->state = PQBI_TX_OPEN;
 }
 
-static void check_and_trace(pqbi_flight *flight, const pqbi_purpose *purpose)
+static void note_success(pqbi_flight *flight, const pqbi_purpose *purpose)
 {
+    flight->doubt.succeeded_end = purpose->position + purpose->count;
+    if (flight->batch->extra_count == 0 && flight->conn->settings.trace == NULL)
+        return;
     for (pqbi_position at = purpose->position; at < purpose->position + purpose->count; at++) {
         if (!flight->rows_lost)
             pqbi_check_count(flight, purpose, at);
         pqbi_trace(flight, PQB_TRACE_RESULT, at);
     }
-}
-
-static inline void note_success(pqbi_flight *flight, const pqbi_purpose *purpose)
-{
-    flight->doubt.succeeded_end = purpose->position + purpose->count;
-    if (flight->batch->extra_count > 0 || flight->conn->settings.trace != NULL)
-        check_and_trace(flight, purpose);
 }
 
 static void statement_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PGresult *result)

@@ -44,7 +44,7 @@ static void note_failed_merge(pqbi_flight *flight, const pqbi_purpose *purpose,
     if (pqbi_error_is(error, PQBI_QUERY_CANCELED))
         pqbi_candidate_timed_out(purpose->candidate, session->merger.timeout, undone);
     else if (pqbi_candidate_failed(purpose->candidate, error, independent, undone) &&
-             purpose->entry != NULL && is_about_the_schema(error))
+             is_about_the_schema(error))
         pqbi_cache_retire(&session->cache, purpose->entry);
 }
 
@@ -85,14 +85,6 @@ static bool is_its_own(const PGresult *error, unsigned carries)
     return PQresultErrorField(error, PG_DIAG_CONTEXT) != NULL && !pqbi_error_is(error, "XX000");
 }
 
-static void retire(pqbi_cache *cache, const pqbi_form *form)
-{
-    pqbi_cached *const entry = pqbi_cache_find(cache, form);
-
-    if (entry != NULL)
-        pqbi_cache_retire(cache, entry);
-}
-
 static pqbi_suspicion judge_carried(pqbi_flight *flight, const pqbi_purpose *purpose,
                                     const PGresult *error)
 {
@@ -106,13 +98,13 @@ static pqbi_suspicion judge_carried(pqbi_flight *flight, const pqbi_purpose *pur
     if (is_its_own(error, statement->carries))
         return judge_single(flight, purpose, error);
 
-    pqbi_session *const session = flight->conn->session;
+    pqbi_cache *const cache = &flight->conn->session->cache;
     const pqbi_form *const form = pqbi_written_at(flight->batch, purpose->position);
-    pqbi_carrier *const carrier = pqbi_carrier_find(&session->records, form);
-    retire(&session->cache, form);
+    pqbi_carrier *const carrier = pqbi_carrier_find(&flight->conn->session->records, form);
+    pqbi_cache_retire(cache, pqbi_cache_find(cache, form));
     for (size_t n = 0; carrier != NULL && n < PQBI_MOST_VARIANTS; n++)
         if (carrier->variants[n] != NULL)
-            retire(&session->cache, &carrier->variants[n]->form);
+            pqbi_cache_retire(cache, pqbi_cache_find(cache, &carrier->variants[n]->form));
     if (carrier != NULL)
         pqbi_carrier_failed(carrier);
     return PQBI_SUSPECT_STALE;

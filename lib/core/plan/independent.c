@@ -17,8 +17,7 @@ enum { DEEPEST_NESTING = 32, SMALLEST_CHUNK = 8 };
 /* False while it is open whether the unit may commit. Aborts one that must not. */
 static bool check_unit(pqbi_plan *plan)
 {
-    if (plan->carrying.counts > 0)
-        pqbi_check_counts(plan);
+    pqbi_check_counts(plan);
     pqbi_check_queries_before_commit(plan);
     if (plan->halt != PQBI_HALT_NONE) {
         const bool sent_in_part =

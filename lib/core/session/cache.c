@@ -5,11 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static pqbi_cached *entry_at(pqbi_list *link)
-{
-    return PQBI_CONTAINER(link, pqbi_cached, node);
-}
-
 pqbi_cached *pqbi_cache_find(pqbi_cache *cache, const pqbi_form *form)
 {
     const pqbi_record *const record = pqbi_record_find(cache->records, form);
@@ -91,14 +86,14 @@ void pqbi_cache_set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_sta
 
 void pqbi_cache_retire(pqbi_cache *cache, pqbi_cached *entry)
 {
-    if (entry->state == PQBI_LIVE)
+    if (entry != NULL && entry->state == PQBI_LIVE)
         pqbi_cache_set_state(cache, entry, PQBI_RETIRED);
 }
 
 void pqbi_cache_retire_all(pqbi_cache *cache)
 {
     while (cache->live_count > 0)
-        pqbi_cache_retire(cache, entry_at(cache->live.previous));
+        pqbi_cache_retire(cache, PQBI_CONTAINER(cache->live.previous, pqbi_cached, node));
     cache->path = PQBI_PATH_UNASKED;
     memset(cache->sightings, 0, sizeof cache->sightings);
 }
@@ -119,7 +114,7 @@ void pqbi_cache_drop(pqbi_cache *cache, pqbi_cached *entry)
 static void drop_from(pqbi_cache *cache, pqbi_list *list, bool unconfirmed_too)
 {
     for (pqbi_list *link = list->next; link != list;) {
-        pqbi_cached *const entry = entry_at(link);
+        pqbi_cached *const entry = PQBI_CONTAINER(link, pqbi_cached, node);
         link = link->next;
         if (entry->confirmed || unconfirmed_too)
             pqbi_cache_drop(cache, entry);

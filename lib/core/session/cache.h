@@ -81,7 +81,7 @@ pqbi_cached *pqbi_cache_admit(pqbi_cache *cache, const pqbi_form *form, size_t w
 void pqbi_cache_name(pqbi_cache *cache, pqbi_cached *entry, char *name, size_t weight);
 
 void pqbi_cache_set_state(pqbi_cache *cache, pqbi_cached *entry, pqbi_cached_state state);
-/* If it is live. */
+/* If it is live. It may be NULL. */
 void pqbi_cache_retire(pqbi_cache *cache, pqbi_cached *entry);
 void pqbi_cache_retire_all(pqbi_cache *cache);
 /* The close was skipped, so the server still has the statement. */
