@@ -55,9 +55,7 @@ int pqbi_deadline_within(const pqbi_tries *tries, int own_ms)
         return own_ms;
 
     const int left_ms = pqbi_ms_until(tries->deadline);
-    if (own_ms > 0 && own_ms < left_ms)
-        return own_ms;
-    return left_ms > 0 ? left_ms : 1;
+    return (int)pqbi_earlier(own_ms, left_ms > 0 ? left_ms : 1);
 }
 
 int64_t pqbi_tries_next_at(pqbi_tries *tries, pqb_batch *batch, bool may_go_again)

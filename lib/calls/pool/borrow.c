@@ -50,7 +50,7 @@ static void start_loan(pqbi_connection *connection, bool gives_pgconn)
     /* They were for an earlier borrower. */
     for (PGnotify *notification; (notification = PQnotifies(connection->pg)) != NULL;)
         PQfreemem(notification);
-    if (pqbi_state_of(connection->conn).route.may_change_server)
+    if (loan->state.route.may_change_server)
         reset_each_transaction(connection);
     if (pool->trace != NULL)
         pqb_on_trace(connection->conn, pool->trace, pool->trace_data);
@@ -100,7 +100,7 @@ static void end_loan(pqbi_connection *connection)
     if (!pqb_is_clean(conn) || is.resets != was.resets ||
         pqbi_dialect_of(conn).encoding != loan->dialect.encoding ||
         pqbi_dialect_of(conn).standard_strings != loan->dialect.standard_strings ||
-        (may_have_prepared && pqbi_state_of(conn).route.may_change_server) ||
+        (may_have_prepared && is.route.may_change_server) ||
         (loan->has_pgconn && !restore_pgconn(loan, connection->pg))) {
         pqbi_connection_disconnect(connection);
         return;

@@ -48,10 +48,8 @@ static pqbi_carrier *next_carrier(pqbi_plan *plan)
     pqbi_carrier *const carrier =
         pqbi_carrier_for(&plan->session->records, form, plan->planner->dialect);
     /* Once it has run, its locks keep its tables as they are. */
-    return carrier != NULL &&
-                   (carrier->used_epoch == plan->session->epoch || pqbi_can_be_undone(plan))
-               ? carrier
-               : NULL;
+    const bool has_run = carrier != NULL && carrier->used_epoch == plan->session->epoch;
+    return has_run || pqbi_can_be_undone(plan) ? carrier : NULL;
 }
 
 /* Before a step that may well fail, and must then have a second attempt. */
