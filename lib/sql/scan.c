@@ -6,12 +6,6 @@ typedef struct lexeme {
     const char *end;
 } lexeme;
 
-typedef enum {
-    QUOTING_BITS,     /* B'' and X'': the first quote ends it */
-    QUOTING_STANDARD, /* a doubled quote stands for one */
-    QUOTING_ESCAPES   /* a backslash also hides the next character */
-} quoting;
-
 /* A vertical tab is white space only to newer servers, so it is left to become a bad token. */
 static bool is_space(char c)
 {
@@ -91,8 +85,11 @@ static bool may_become_ascii(const char *at, int encoding)
            encoding == pg_char_to_encoding("SHIFT_JIS_2004");
 }
 
-static lexeme scan_string(const char *quote, quoting style, int encoding)
+/* The prefix is the string's letter, in lower case. One that has none is quoted as N'' is. */
+static lexeme scan_string(const char *quote, char prefix, pqbi_dialect dialect)
 {
+    const bool has_escapes = prefix == 'e' || (prefix == 'n' && !dialect.standard_strings);
+    const bool is_bits = prefix == 'b' || prefix == 'x'; /* which even a doubled quote ends */
     const char *at = quote + 1;
     bool disputed = false;
 
@@ -101,11 +98,11 @@ static lexeme scan_string(const char *quote, quoting style, int encoding)
             plain_end = at + strcspn(at, "'\\");
             at = pqbi_is_all_ascii(at, (size_t)(plain_end - at)) ? plain_end : at;
         } else if (*at != '\'') {
-            if (*at == '\\' && style == QUOTING_ESCAPES && at[1])
+            if (*at == '\\' && has_escapes && at[1])
                 at++;
-            disputed |= style == QUOTING_ESCAPES && may_become_ascii(at, encoding);
-            at = pqbi_next_char(at, encoding);
-        } else if (at[1] == '\'' && style != QUOTING_BITS) {
+            disputed |= has_escapes && may_become_ascii(at, dialect.encoding);
+            at = pqbi_next_char(at, dialect.encoding);
+        } else if (at[1] == '\'' && !is_bits) {
             at += 2;
         } else {
             const char *more = continuation(at + 1, &disputed);
@@ -115,12 +112,6 @@ static lexeme scan_string(const char *quote, quoting style, int encoding)
         }
     }
     return (lexeme){PQBI_TOKEN_BAD, at};
-}
-
-static lexeme scan_plain_string(const char *quote, pqbi_dialect dialect)
-{
-    return scan_string(quote, dialect.standard_strings ? QUOTING_STANDARD : QUOTING_ESCAPES,
-                       dialect.encoding);
 }
 
 static lexeme scan_quoted_name(const char *quote, int encoding)
@@ -187,19 +178,12 @@ static lexeme scan_word_or_prefixed(const char *at, pqbi_dialect dialect)
 {
     const char prefix = pqbi_fold(*at);
 
-    if (at[1] == '\'') {
-        if (prefix == 'e')
-            return scan_string(at + 1, QUOTING_ESCAPES, dialect.encoding);
-        if (prefix == 'b' || prefix == 'x')
-            return scan_string(at + 1, QUOTING_BITS, dialect.encoding);
-        if (prefix == 'n')
-            return scan_plain_string(at + 1, dialect);
-    } else if (at[1] == '&' && prefix == 'u') {
-        if (at[2] == '\'')
-            return scan_string(at + 2, QUOTING_STANDARD, dialect.encoding);
-        if (at[2] == '"')
-            return scan_quoted_name(at + 2, dialect.encoding);
-    }
+    if (at[1] == '\'' && strchr("benx", prefix) != NULL)
+        return scan_string(at + 1, prefix, dialect);
+    if (at[1] == '&' && prefix == 'u' && at[2] == '\'')
+        return scan_string(at + 2, prefix, dialect);
+    if (at[1] == '&' && prefix == 'u' && at[2] == '"')
+        return scan_quoted_name(at + 2, dialect.encoding);
 
     bool disputed = false;
     while (pqbi_is_letter(*at)) /* most words have nothing else */
@@ -263,7 +247,7 @@ static lexeme scan_token(const char *at, pqbi_dialect dialect)
     case '$':
         return scan_dollar(at, dialect.encoding);
     case '\'':
-        return scan_plain_string(at, dialect);
+        return scan_string(at, 'n', dialect);
     case '"':
         return scan_quoted_name(at, dialect.encoding);
     default:
