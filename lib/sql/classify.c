@@ -65,7 +65,7 @@ static bool read_control(pqbi_reader reader, pqbi_sql_class *what, pqbi_token *n
         known++;
     what->kind = known->kind;
     while (known->kind == PQBI_SQL_BEGIN && take_mode(&reader))
-        wants_mode = pqbi_reader_take(&reader, ",");
+        wants_mode = pqbi_reader_match(&reader, ",", NULL);
     if (name->kind != PQBI_TOKEN_END)
         (void)pqbi_reader_match(&reader, "uescape <string>|<bad>", NULL);
     if ((known->kind == PQBI_SQL_COMMIT || known->kind == PQBI_SQL_ROLLBACK) &&
@@ -218,9 +218,9 @@ static bool makes_temporary(pqbi_reader reader)
 {
     (void)pqbi_reader_match(&reader, "[or replace] [global|local]", NULL);
     const bool is_temporary = pqbi_token_in(reader.token, "temp temporary");
-    while (pqbi_reader_take(&reader, "unlogged foreign recursive table view sequence function "
-                                     "procedure type domain aggregate operator if not exists"))
-        continue;
+    while (pqbi_token_in(reader.token, "unlogged foreign recursive table view sequence function "
+                                       "procedure type domain aggregate operator if not exists"))
+        pqbi_reader_advance(&reader);
     return (is_temporary || pqbi_token_is(unquoted(reader.token), "pg_temp")) &&
            !has_phrase(reader, "commit drop");
 }
@@ -412,13 +412,13 @@ static bool read_set(pqbi_reader *reader, pqbi_local_setting *setting)
     pqbi_token *const name = &setting->name;
 
     *name = pqbi_reader_advance(reader);
-    while (pqbi_reader_take(reader, ".")) {
+    while (pqbi_reader_match(reader, ".", NULL)) {
         const pqbi_token part = pqbi_reader_advance(reader);
         if (part.kind != PQBI_TOKEN_WORD || part.text != name->text + name->length + 1)
             return false;
         name->length += 1 + part.length;
     }
-    if (!pqbi_reader_take(reader, "to =") && !pqbi_token_is(*name, "role"))
+    if (!pqbi_reader_match(reader, "to|=", NULL) && !pqbi_token_is(*name, "role"))
         return false;
     setting->value = pqbi_reader_advance(reader);
     return name->kind == PQBI_TOKEN_WORD && setting->value.kind != PQBI_TOKEN_END &&
@@ -439,13 +439,13 @@ size_t pqbi_read_local_settings(const char *sql, pqbi_sql_class what, pqbi_diale
     size_t count = 0;
     if (pqbi_reader_match(&reader, "set local", NULL)) {
         count = read_set(&reader, settings);
-    } else if (pqbi_reader_take(&reader, "select")) {
+    } else if (pqbi_reader_match(&reader, "select", NULL)) {
         do {
             pqbi_token found[2];
             if (count == PQBI_MOST_LOCAL_SETTINGS || !pqbi_reader_match(&reader, set_config, found))
                 return 0;
             settings[count++] = (pqbi_local_setting){found[0], found[1]};
-        } while (pqbi_reader_take(&reader, ","));
+        } while (pqbi_reader_match(&reader, ",", NULL));
     }
     return pqbi_reader_ends(&reader) ? count : 0;
 }

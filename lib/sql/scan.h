@@ -161,15 +161,6 @@ static inline pqbi_token pqbi_reader_advance(pqbi_reader *reader)
     return passed;
 }
 
-/* Advances if the token in hand is one of these words or signs. */
-static inline bool pqbi_reader_take(pqbi_reader *reader, const char *list)
-{
-    if (!pqbi_token_in(reader->token, list))
-        return false;
-    pqbi_reader_advance(reader);
-    return true;
-}
-
 /*
  * Advances past a phrase, if the tokens fit all of it. In "rollback [work|transaction] to <name>",
  * spaces part the tokens, bars part the choices for one, and square brackets enclose what may be

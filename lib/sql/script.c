@@ -93,7 +93,7 @@ static bool only_sets_config(pqbi_reader reader)
     pqbi_token last = reader.token;
     bool sets = false;
 
-    if (!pqbi_reader_take(&reader, "select"))
+    if (!pqbi_reader_match(&reader, "select", NULL))
         return false;
     for (; reader.token.kind != PQBI_TOKEN_END; pqbi_reader_advance(&reader)) {
         const pqbi_token token = reader.token;
