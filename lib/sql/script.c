@@ -33,14 +33,6 @@ static bool is_unclosed(pqbi_token token)
             (token.text[0] == '$' && token.length > 1 && !pqbi_is_digit(token.text[1])));
 }
 
-/* Counts the BEGIN of a routine's body, and each CASE within, since END closes both. */
-static size_t follow_body(size_t depth, pqbi_token word)
-{
-    if (pqbi_token_is(word, "begin") || (depth > 0 && pqbi_token_is(word, "case")))
-        return depth + 1;
-    return depth > 0 && pqbi_token_is(word, "end") ? depth - 1 : depth;
-}
-
 pqbi_piece pqbi_split(const char *text, pqbi_dialect dialect)
 {
     const char *const start = skip_blanks(text);
@@ -50,7 +42,7 @@ pqbi_piece pqbi_split(const char *text, pqbi_dialect dialect)
     pqbi_piece piece = {PQB_PIECE_NONE, start, first.token.text, first.token.text};
     pqbi_scanner rest = first.rest;
     size_t parentheses = 0;
-    size_t body = 0;
+    size_t body = 0; /* counts the BEGIN of a routine, and each CASE within: END closes both */
 
     for (pqbi_token token = first.token; token.kind != PQBI_TOKEN_END;
          token = pqbi_scan_next(&rest)) {
@@ -67,8 +59,10 @@ pqbi_piece pqbi_split(const char *text, pqbi_dialect dialect)
             return (pqbi_piece){PQB_PIECE_STATEMENT, start, piece.mark, piece.end};
         parentheses += sign == '(';
         parentheses -= sign == ')' && parentheses > 0;
-        if (has_body && parentheses == 0)
-            body = follow_body(body, token);
+        if (has_body && parentheses == 0) {
+            body += pqbi_token_in(token, body > 0 ? "begin case" : "begin");
+            body -= body > 0 && pqbi_token_is(token, "end");
+        }
     }
     return piece;
 }
