@@ -22,7 +22,7 @@ typedef struct walk {
     bool locks_rows;                 /* of its only table */
     table tables[MOST_TABLES];
     size_t table_count;
-    const pqbi_token *words[MOST_WORDS]; /* that may name a column */
+    char words[MOST_WORDS][PQBI_NAME_SIZE]; /* that may name a column; none has a quote */
     size_t word_count;
 } walk;
 
@@ -185,14 +185,14 @@ static void add_word(walk *w, const pqbi_token *word)
 {
     char name[PQBI_NAME_SIZE];
 
-    if (w->word_count == MOST_WORDS || !pqbi_token_name(*word, name)) {
+    if (w->word_count == MOST_WORDS || !pqbi_token_name(*word, name) || strchr(name, '"') != NULL) {
         rely_on(w, PQBI_RELIES_ON_TABLES);
         return;
     }
     for (size_t n = 0; n < w->word_count; n++)
-        if (pqbi_token_names(w->words[n], name))
+        if (strcmp(w->words[n], name) == 0)
             return;
-    w->words[w->word_count++] = word;
+    memcpy(w->words[w->word_count++], name, sizeof name);
 }
 
 /* TABLE takes columns without naming them, and an inner WITH hides the names of tables. */
@@ -245,16 +245,6 @@ static void find_words(walk *w, pqbi_span all)
 
 /* ---- The check ---- */
 
-static void write_word(pqbi_token word, pqbi_buffer *out)
-{
-    char name[PQBI_NAME_SIZE];
-
-    if (word.kind == PQBI_TOKEN_WORD && pqbi_token_name(word, name))
-        pqbi_buffer_format(out, "\"%s\"", name);
-    else
-        pqbi_buffer_append(out, word.text, word.length);
-}
-
 /*
  * Each parameter keeps the type of its first parse, and arrays are compared only if they have the
  * same. A word that names no column of the table finds one of pqb_words, which has them all.
@@ -268,12 +258,11 @@ static void write_table(const walk *w, const table *t, size_t *parameters, pqbi_
                            n + 1 == t->filled ? ")" : "");
     pqbi_buffer_text(out, " WHERE true");
     for (size_t n = 0; n < w->word_count + t->filled; n++) {
-        pqbi_buffer_text(out, " AND ARRAY[");
         if (n < w->word_count)
-            write_word(*w->words[n], out);
+            pqbi_buffer_format(out, " AND ARRAY[\"%s\"]", w->words[n]);
         else
-            pqbi_buffer_format(out, "pqb_%zu", n - w->word_count);
-        pqbi_buffer_format(out, "] OPERATOR(pg_catalog.=) $%zu", ++*parameters);
+            pqbi_buffer_format(out, " AND ARRAY[pqb_%zu]", n - w->word_count);
+        pqbi_buffer_format(out, " OPERATOR(pg_catalog.=) $%zu", ++*parameters);
     }
     pqbi_buffer_text(out, w->locks_rows ? " FOR SHARE) c)" : ") c)");
 }
@@ -287,10 +276,8 @@ static void write_check(const walk *w, pqbi_buffer *out)
     size_t parameters = 0;
 
     pqbi_buffer_text(out, "WITH pqb_words AS (SELECT true AS pqb_none");
-    for (size_t n = 0; n < w->word_count; n++) {
-        pqbi_buffer_text(out, ", true AS ");
-        write_word(*w->words[n], out);
-    }
+    for (size_t n = 0; n < w->word_count; n++)
+        pqbi_buffer_format(out, ", true AS \"%s\"", w->words[n]);
     pqbi_buffer_text(out, ")");
     for (size_t n = 0; n < w->table_count; n++)
         if (w->tables[n].is_written)
