@@ -5,12 +5,6 @@
 
 #include <stdlib.h>
 
-typedef struct parser {
-    pqbi_trigger_body *body;
-    pqbi_span rest;
-    pqbi_span declarations;
-} parser;
-
 /* ---- Expressions ---- */
 
 /* The body is read under the standard_conforming_strings of the moment, which may change. */
@@ -34,10 +28,10 @@ static bool reads_no_table(pqbi_span span)
 }
 
 /* Takes all up to a keyword or sign, and that too. */
-static bool take_through(parser *p, const char *word, pqbi_span *taken)
+static bool take_through(pqbi_span *rest, const char *word, pqbi_span *taken)
 {
-    *taken = p->rest;
-    return pqbi_span_cut(taken, word, &p->rest);
+    *taken = *rest;
+    return pqbi_span_cut(taken, word, rest);
 }
 
 /* ---- Statements ---- */
@@ -47,7 +41,7 @@ static bool is_row(const pqbi_token *token)
     return pqbi_token_names(token, "new") || pqbi_token_names(token, "old");
 }
 
-static bool read_assignment(const parser *p, pqbi_span statement)
+static bool read_assignment(const pqbi_trigger_body *body, pqbi_span statement)
 {
     const pqbi_span target = pqbi_span_take_name(&statement);
     const bool has_field = pqbi_span_length(target) > 1;
@@ -56,14 +50,14 @@ static bool read_assignment(const parser *p, pqbi_span statement)
         !pqbi_span_take(&statement, ":= = ["))
         return false;
     /* The function's own name may qualify NEW, and a variable may have that name. */
-    for (const pqbi_token *at = p->declarations.first; at != p->declarations.end; at++)
-        if ((at == p->declarations.first || pqbi_token_is(at[-1], ";")) &&
+    for (const pqbi_token *at = body->declarations.first; at != body->declarations.end; at++)
+        if ((at == body->declarations.first || pqbi_token_is(at[-1], ";")) &&
             pqbi_same_name(at, target.first))
             return !has_field || !is_row(target.first + 2);
     return has_field && pqbi_token_names(target.first, "new");
 }
 
-static bool read_return(parser *p, pqbi_span value)
+static bool read_return(pqbi_trigger_body *body, pqbi_span value)
 {
     pqbi_span rows = value;
 
@@ -72,9 +66,9 @@ static bool read_return(parser *p, pqbi_span value)
         return false;
     for (pqbi_span row; pqbi_span_next_item(&rows, &row);) {
         if (pqbi_span_is(row, "null"))
-            p->body->returns |= PQBI_RETURNS_NULL;
+            body->returns |= PQBI_RETURNS_NULL;
         else if (pqbi_span_length(row) == 1 && is_row(row.first))
-            p->body->returns |=
+            body->returns |=
                 pqbi_token_names(row.first, "new") ? PQBI_RETURNS_NEW : PQBI_RETURNS_OLD;
         else
             return false;
@@ -82,9 +76,8 @@ static bool read_return(parser *p, pqbi_span value)
     return true;
 }
 
-static bool read_write(parser *p, pqbi_span statement)
+static bool read_write(pqbi_trigger_body *body, pqbi_span statement)
 {
-    pqbi_trigger_body *const body = p->body;
     pqbi_shape shape = {0};
 
     if (!pqbi_read_write(&shape, statement) || body->write_count == PQBI_MAX_WRITES ||
@@ -103,53 +96,56 @@ static bool read_write(parser *p, pqbi_span statement)
 }
 
 /* One that holds no other, without its semicolon. */
-static bool read_simple_statement(parser *p, pqbi_span statement)
+static bool read_simple_statement(pqbi_trigger_body *body, pqbi_span statement)
 {
     if (pqbi_span_take(&statement, "end"))
         return pqbi_span_length(statement) <= 1;
     if (pqbi_span_is(statement, "null"))
         return true;
     if (pqbi_span_take(&statement, "return"))
-        return read_return(p, statement);
+        return read_return(body, statement);
     /* A notice would reach the client again after a second attempt, so only errors are taken. */
     if (pqbi_span_take(&statement, "raise"))
         return (pqbi_span_take(&statement, "exception") ||
                 statement.first->kind == PQBI_TOKEN_STRING) &&
                reads_no_table(statement);
-    return pqbi_is_keyword(statement.first, "insert update delete") ? read_write(p, statement)
-                                                                    : read_assignment(p, statement);
+    return pqbi_is_keyword(statement.first, "insert update delete")
+               ? read_write(body, statement)
+               : read_assignment(body, statement);
 }
 
-static bool read_statement(parser *p)
+static bool read_statement(pqbi_trigger_body *body, pqbi_span *rest)
 {
     pqbi_span statement;
 
-    if (pqbi_span_take(&p->rest, "begin else"))
+    if (pqbi_span_take(rest, "begin else"))
         return true;
-    if (pqbi_span_take(&p->rest, "if elsif elseif case when"))
-        return take_through(p, "then", &statement) && reads_no_table(statement) &&
+    if (pqbi_span_take(rest, "if elsif elseif case when"))
+        return take_through(rest, "then", &statement) && reads_no_table(statement) &&
                !pqbi_span_has(statement, ";");
-    return take_through(p, ";", &statement) && read_simple_statement(p, statement);
+    return take_through(rest, ";", &statement) && read_simple_statement(body, statement);
 }
 
-static bool read_function(parser *p)
+static bool read_function(pqbi_trigger_body *body)
 {
-    for (const pqbi_token *at = p->rest.first; at != p->rest.end; at++)
+    pqbi_span rest = body->all;
+
+    for (const pqbi_token *at = rest.first; at != rest.end; at++)
         if (!is_sure(at))
             return false;
-    if (pqbi_span_is_empty(p->rest) || pqbi_names_any(p->rest, PQBI_CHANGED_BY_MERGING) ||
-        !pqbi_is_keyword(--p->rest.end, "end"))
+    if (pqbi_span_is_empty(rest) || pqbi_names_any(rest, PQBI_CHANGED_BY_MERGING) ||
+        !pqbi_is_keyword(--rest.end, "end"))
         return false;
 
-    const bool declares = pqbi_span_take(&p->rest, "declare");
-    p->declarations.first = p->rest.first;
-    for (pqbi_span one; !pqbi_span_take(&p->rest, "begin");)
-        if (!declares || !take_through(p, ";", &one) || !pqbi_token_is_name(one.first) ||
+    const bool declares = pqbi_span_take(&rest, "declare");
+    body->declarations.first = rest.first;
+    for (pqbi_span one; !pqbi_span_take(&rest, "begin");)
+        if (!declares || !take_through(&rest, ";", &one) || !pqbi_token_is_name(one.first) ||
             is_row(one.first) || pqbi_span_has(one, "for") || !reads_no_table(one))
             return false;
-    p->declarations.end = p->rest.first - 1;
-    while (!pqbi_span_is_empty(p->rest))
-        if (!read_statement(p))
+    body->declarations.end = rest.first - 1;
+    while (!pqbi_span_is_empty(rest))
+        if (!read_statement(body, &rest))
             return false;
     return true;
 }
@@ -159,8 +155,7 @@ bool pqbi_trigger_parse(pqbi_trigger_body *body, const char *text, pqbi_dialect 
     *body = (pqbi_trigger_body){0};
 
     const pqbi_merge_reason status = pqbi_read_tokens(text, dialect, &body->tokens, &body->all);
-    body->is_read =
-        status == PQBI_WHY_NONE && read_function(&(parser){.body = body, .rest = body->all});
+    body->is_read = status == PQBI_WHY_NONE && read_function(body);
     return status != PQBI_WHY_NO_MEMORY;
 }
 

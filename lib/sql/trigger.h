@@ -31,6 +31,7 @@ typedef struct pqbi_trigger_body {
     bool is_read;
     pqbi_token *tokens;
     pqbi_span all;
+    pqbi_span declarations;
     pqbi_trigger_write writes[PQBI_MAX_WRITES];
     size_t write_count;
     unsigned returns;
