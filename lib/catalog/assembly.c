@@ -93,28 +93,25 @@ static const PGresult *find(walk *w, pqbi_topic topic, const char *const *values
     return answer->result;
 }
 
-typedef struct rows {
-    void *items;
-    size_t count; /* 0 if the answer has yet to come */
-} rows;
-
-static rows take(walk *w, pqbi_topic topic, const char *const *values, void *into)
+/* Returns a struct for each row. count may be NULL; it gets 0 if the answer has yet to come. */
+static void *take(walk *w, pqbi_topic topic, const char *const *values, void *into, size_t *count)
 {
     const PGresult *const answer = find(w, topic, values);
-    void *const items = answer != NULL ? pqbi_read_answer(&w->intake, topic, answer, into) : NULL;
+    void *const rows = answer != NULL ? pqbi_read_answer(&w->intake, topic, answer, into) : NULL;
 
-    return (rows){items,
-                  items != NULL && w->intake.why == PQBI_WHY_NONE ? (size_t)PQntuples(answer) : 0};
+    if (count != NULL)
+        *count = rows != NULL && w->intake.why == PQBI_WHY_NONE ? (size_t)PQntuples(answer) : 0;
+    return rows;
 }
 
 /* ---- One table ---- */
 
 static void take_columns(walk *w, pqbi_table *table)
 {
-    const rows all = take(w, PQBI_ASK_COLUMNS, VALUES(table->name), table);
+    size_t count = 0;
 
-    table->columns = all.items;
-    for (size_t i = 0; i < all.count; i++) {
+    table->columns = take(w, PQBI_ASK_COLUMNS, VALUES(table->name), table, &count);
+    for (size_t i = 0; i < count; i++) {
         /* A dropped column has no type. */
         if (table->columns[i].type == InvalidOid)
             continue;
@@ -126,11 +123,11 @@ static void take_columns(walk *w, pqbi_table *table)
 
 static void take_indexes(walk *w, pqbi_table *table)
 {
-    const rows all = take(w, PQBI_ASK_INDEXES, VALUES(table->name), table);
-    const pqbi_index *const indexes = all.items;
+    size_t count = 0;
+    const pqbi_index *const indexes = take(w, PQBI_ASK_INDEXES, VALUES(table->name), table, &count);
     uint64_t bit = 1;
 
-    for (size_t n = 0; n < all.count; n++) {
+    for (size_t n = 0; n < count; n++) {
         for (size_t i = 0; indexes[n].owner == table->oid && i < table->column_count; i++) {
             pqbi_column *const column = &table->columns[i];
             column->starts_index |= indexes[n].first_column == column->number &&
@@ -152,12 +149,12 @@ static void take_table(walk *w, pqbi_table *table)
 {
     take_columns(w, table);
     take_indexes(w, table);
-    (void)take(w, PQBI_ASK_KEYS, VALUES(table->name), table);
-    (void)take(w, PQBI_ASK_CHECKS, VALUES(table->name), table);
+    (void)take(w, PQBI_ASK_KEYS, VALUES(table->name), table, NULL);
+    (void)take(w, PQBI_ASK_CHECKS, VALUES(table->name), table, NULL);
     if (w->facts->database.has_citus)
-        (void)take(w, PQBI_ASK_DISTRIBUTION, VALUES(table->name), table);
+        (void)take(w, PQBI_ASK_DISTRIBUTION, VALUES(table->name), table, NULL);
     if (table->is_complex) {
-        (void)take(w, PQBI_ASK_COMPLEX, VALUES(table->name), table);
+        (void)take(w, PQBI_ASK_COMPLEX, VALUES(table->name), table, NULL);
         /* By then the name may have stood for another table. */
         table->is_ordinary &= pqbi_oids_have(table->members, table->oid);
     } else if (table->oid != InvalidOid) {
@@ -193,9 +190,10 @@ static void take_complex_columns(walk *w, pqbi_table *table)
     if (table == w->tables && !pqbi_span_is_empty(shape->arbiter_constraint))
         (void)pqbi_token_name(*shape->arbiter_constraint.first, constraint);
 
-    const rows all = take(w, PQBI_ASK_COMPLEX_COLUMNS, VALUES(table->name, constraint), NULL);
-    const pqbi_column *const more = all.items;
-    for (size_t i = 0; i < all.count && i < table->column_count; i++) {
+    size_t count = 0;
+    const pqbi_column *const more =
+        take(w, PQBI_ASK_COMPLEX_COLUMNS, VALUES(table->name, constraint), NULL, &count);
+    for (size_t i = 0; i < count && i < table->column_count; i++) {
         pqbi_column *const column = &table->columns[i];
         column->default_calls = more[i].default_calls;
         column->domain_version = more[i].domain_version;
@@ -293,10 +291,10 @@ static void follow_statement(walk *w)
             add_name(w, &w->table_names, names[i]);
     follow_words(w, shape->all);
     (void)take(w, PQBI_ASK_SESSION, VALUES(text_of(&w->table_names), text_of(&w->types)),
-               &facts->session);
+               &facts->session, NULL);
     if (!facts->session.names_type)
         pqbi_buffer_reset(&w->types);
-    (void)take(w, PQBI_ASK_DATABASE, VALUES(NULL), &facts->database);
+    (void)take(w, PQBI_ASK_DATABASE, VALUES(NULL), &facts->database, NULL);
 
     for (size_t i = 0; i < shape->table_count; i++) {
         const bool is_target = i == 0 && !pqbi_span_is_empty(shape->target);
@@ -343,11 +341,11 @@ static void follow_body(walk *w, pqbi_trigger *trigger)
 static void follow_triggers(walk *w, pqbi_table *target)
 {
     pqbi_facts *const facts = w->facts;
-    const rows all = take(w, PQBI_ASK_TRIGGERS, VALUES(target->name), NULL);
     const uint32_t events = pqbi_events_of(target, facts->shape->verb, facts->shape->assignments);
+    size_t count = 0;
 
-    facts->triggers = all.items;
-    for (size_t i = 0; i < all.count; i++) {
+    facts->triggers = take(w, PQBI_ASK_TRIGGERS, VALUES(target->name), NULL, &count);
+    for (size_t i = 0; i < count; i++) {
         pqbi_trigger *const trigger = &facts->triggers[facts->trigger_count];
         *trigger = facts->triggers[i];
         trigger->type &=
@@ -360,7 +358,7 @@ static void follow_triggers(walk *w, pqbi_table *target)
             pqbi_trigger_parse(&trigger->body, trigger->text, facts->shape->dialect);
         pqbi_fail_if(&w->intake, !had_memory, PQBI_WHY_NO_MEMORY);
         if (trigger->has_condition && (trigger->voucher == InvalidOid || trigger->is_harmless))
-            (void)take(w, PQBI_ASK_QUERIES, VALUES(target->name), &target->queries);
+            (void)take(w, PQBI_ASK_QUERIES, VALUES(target->name), &target->queries, NULL);
         if (pqbi_is_judged_by_body(trigger))
             follow_body(w, trigger);
     }
@@ -373,7 +371,7 @@ static void follow_stored_queries(walk *w, pqbi_table *table)
             ? !(table->uses & PQBI_USE_READ)
             : !(table->uses & ~(unsigned)PQBI_USE_BY_TRIGGER) || !pqbi_applies_policies(table))
         return;
-    (void)take(w, PQBI_ASK_QUERIES, VALUES(table->name), &table->queries);
+    (void)take(w, PQBI_ASK_QUERIES, VALUES(table->name), &table->queries, NULL);
     for (size_t n = 0; n < table->reads.count; n++) {
         char oid[sizeof "4294967295"];
         (void)snprintf(oid, sizeof oid, "%u", table->reads.oids[n]);
@@ -386,11 +384,9 @@ static void follow_stored_queries(walk *w, pqbi_table *table)
 
 static void take_types(walk *w, const char *parameters)
 {
-    const rows all = take(w, PQBI_ASK_TYPES,
-                          VALUES(text_of(&w->table_names), text_of(&w->types), parameters), NULL);
-
-    w->facts->types = all.items;
-    w->facts->type_count = all.count;
+    w->facts->types =
+        take(w, PQBI_ASK_TYPES, VALUES(text_of(&w->table_names), text_of(&w->types), parameters),
+             NULL, &w->facts->type_count);
 }
 
 static void follow_types(walk *w)
@@ -422,22 +418,19 @@ static void follow_all(walk *w)
     if (pqbi_shape_does(facts->shape, PQBI_MODIFIES) && target->trigger_events != 0)
         follow_triggers(w, target);
     if (pqbi_shape_does(facts->shape, PQBI_DELETES) && target->cascades_deletes)
-        (void)take(w, PQBI_ASK_CASCADE, VALUES(target->name), &facts->cascade);
+        (void)take(w, PQBI_ASK_CASCADE, VALUES(target->name), &facts->cascade, NULL);
     while (w->marked) {
         w->marked = false;
         for (size_t i = 0; i < facts->table_count; i++)
             follow_stored_queries(w, &w->tables[i]);
     }
-    if (w->calls.length + w->fields.length > 0) {
-        const rows all = take(w, PQBI_ASK_FUNCTIONS,
-                              VALUES(text_of(&w->calls), text_of(&w->fields),
-                                     w->fields.length > 0 ? text_of(&w->table_names) : ""),
-                              NULL);
-        facts->functions = all.items;
-        facts->function_count = all.count;
-    }
+    if (w->calls.length + w->fields.length > 0)
+        facts->functions = take(w, PQBI_ASK_FUNCTIONS,
+                                VALUES(text_of(&w->calls), text_of(&w->fields),
+                                       w->fields.length > 0 ? text_of(&w->table_names) : ""),
+                                NULL, &facts->function_count);
     if (w->calls.length > 0 && facts->database.operators.count > 0)
-        (void)take(w, PQBI_ASK_OPERATORS, VALUES(w->calls.bytes), &facts->operators);
+        (void)take(w, PQBI_ASK_OPERATORS, VALUES(w->calls.bytes), &facts->operators, NULL);
     follow_types(w);
 }
 
