@@ -162,30 +162,23 @@ static void add_read(walk *w, size_t n, unsigned acts)
 
 /* ---- Writes ---- */
 
-/* One of the statement's own, or of a trigger's. */
-typedef struct write {
-    const pqbi_table *table;
-    pqbi_verb verb;
-    pqbi_span assignments;
-    bool meets_conflicts; /* it has ON CONFLICT */
-} write;
-
-static bool updates(const walk *w, const write *made, const pqbi_column *column)
+static bool updates(const walk *w, pqbi_span assignments, const pqbi_column *column)
 {
-    if (pqbi_span_is_empty(made->assignments))
+    if (pqbi_span_is_empty(assignments))
         return false;
     if (w->trigger == NULL)
         return column->is_generated || column->is_updated;
-    return column->is_generated || pqbi_span_assigns(made->assignments, column->name);
+    return column->is_generated || pqbi_span_assigns(assignments, column->name);
 }
 
-static bool may_take_default(const walk *w, const write *made, const pqbi_column *column)
+static bool may_take_default(const walk *w, pqbi_verb verb, pqbi_span assignments,
+                             const pqbi_column *column)
 {
-    if (pqbi_verb_does(made->verb, PQBI_INSERTS) &&
+    if (pqbi_verb_does(verb, PQBI_INSERTS) &&
         (w->trigger != NULL || pqbi_span_mentions(w->facts->shape->overriding, "user") ||
          column->takes_default))
         return true;
-    return pqbi_span_mentions(made->assignments, "default") && updates(w, made, column);
+    return pqbi_span_mentions(assignments, "default") && updates(w, assignments, column);
 }
 
 static unsigned acts_of_update(const pqbi_column *column)
@@ -196,33 +189,34 @@ static unsigned acts_of_update(const pqbi_column *column)
            (column->is_referred_to ? PQBI_ADDS_PARENT | PQBI_DROPS_PARENT : 0U);
 }
 
-/* Returns its acts. */
-static unsigned add_write(walk *w, const write *made)
+/* For the statement's own write, or a trigger's. Returns its acts. */
+static unsigned add_write(walk *w, const pqbi_table *table, pqbi_verb verb, pqbi_span assignments,
+                          pqbi_conflict conflict)
 {
-    const pqbi_table *const table = made->table;
     unsigned acts = PQBI_WRITES;
 
-    for (size_t i = 0; pqbi_verb_does(made->verb, PQBI_STORES) && i < table->column_count; i++) {
+    for (size_t i = 0; pqbi_verb_does(verb, PQBI_STORES) && i < table->column_count; i++) {
         const pqbi_column *const column = &table->columns[i];
-        if (updates(w, made, column))
+        if (updates(w, assignments, column))
             acts |= acts_of_update(column);
-        if (column->default_calls.effect != PQBI_EFFECT_NONE && may_take_default(w, made, column))
+        if (column->default_calls.effect != PQBI_EFFECT_NONE &&
+            may_take_default(w, verb, assignments, column))
             add_effect(w, PQBI_IN_DEFAULTS, column->default_calls.effect, column->default_sequence);
     }
     /* A foreign key may pass a changed key on. */
     w->found.is_partial |= (acts & PQBI_DROPS_PARENT) != 0;
 
     /* A search locks the rows that it finds, but not the place of those that others add. */
-    if (pqbi_verb_does(made->verb, PQBI_SEARCHES) &&
+    if (pqbi_verb_does(verb, PQBI_SEARCHES) &&
         (w->trigger != NULL || !pqbi_hold_unique_key(w->facts, PQBI_MATCHED)))
         acts |= PQBI_READS_UNLOCKED;
-    if (pqbi_verb_does(made->verb, PQBI_SEARCHES) || made->meets_conflicts)
+    if (pqbi_verb_does(verb, PQBI_SEARCHES) || conflict != PQBI_CONFLICT_FAILS)
         acts |= PQBI_LOCKS_ROWS;
-    if (pqbi_verb_does(made->verb, PQBI_INSERTS))
+    if (pqbi_verb_does(verb, PQBI_INSERTS))
         acts |= PQBI_TAKES_UNIQUE | PQBI_ADDS_PARENT | PQBI_ADDS_CHILD;
-    if (pqbi_verb_does(made->verb, PQBI_DELETES))
+    if (pqbi_verb_does(verb, PQBI_DELETES))
         acts |= PQBI_FREES_UNIQUE | PQBI_DROPS_PARENT | PQBI_DROPS_CHILD;
-    if (pqbi_verb_does(made->verb, PQBI_STORES))
+    if (pqbi_verb_does(verb, PQBI_STORES))
         add_calls(w, PQBI_IN_CHECKS, table->checks);
     add_touch(w, table->oid, table, acts);
     refuse_if(w, table->has_rules, PQBI_WHY_RULE);
@@ -240,9 +234,8 @@ static void add_triggers_write(walk *w, const pqbi_trigger_write *text, size_t p
         return;
 
     const pqbi_table *const table = &w->facts->tables[place];
-    const bool assigns = !pqbi_span_is_empty(text->assignments);
     const uint32_t events = pqbi_events_of(table, text->verb, text->assignments);
-    const unsigned acts = add_write(w, &(write){table, text->verb, text->assignments, assigns});
+    const unsigned acts = add_write(w, table, text->verb, text->assignments, text->conflict);
     refuse_if(w,
               (table->trigger_events & events) || table->has_row_security ||
                   (table->referred_columns.count > 0 && (acts & PQBI_DROPS_PARENT)),
@@ -294,8 +287,8 @@ static void add_own_write(walk *w)
     const bool is_one_row =
         pqbi_shape_does(facts->shape, PQBI_INSERTS) && pqbi_span_is_empty(facts->shape->query);
 
-    (void)add_write(w, &(write){table, facts->shape->verb, facts->shape->assignments,
-                                facts->shape->conflict != PQBI_CONFLICT_FAILS});
+    (void)add_write(w, table, facts->shape->verb, facts->shape->assignments,
+                    facts->shape->conflict);
     /* The defaults of one row of VALUES are evaluated whatever then becomes of it. */
     for (size_t i = 0; is_one_row && i < table->column_count; i++)
         w->found.always_draws |= table->columns[i].takes_default &&

@@ -90,8 +90,9 @@ static bool read_write(pqbi_trigger_body *body, pqbi_span statement)
     if (pqbi_span_take(&query, "select"))
         rest.first = query.first;
     pqbi_mark_table(body->tokens, shape.tables[0]);
-    body->writes[body->write_count++] = (pqbi_trigger_write){
-        shape.verb, shape.tables[0], shape.columns, shape.first_row, shape.assignments};
+    body->writes[body->write_count++] =
+        (pqbi_trigger_write){shape.verb,      shape.tables[0],   shape.columns,
+                             shape.first_row, shape.assignments, shape.conflict};
     return reads_no_table(shape.columns) && reads_no_table(rest);
 }
 

@@ -17,6 +17,7 @@ typedef struct pqbi_trigger_write {
     pqbi_span columns;     /* of an INSERT */
     pqbi_span values;      /* its first row, or its select list */
     pqbi_span assignments; /* of an UPDATE, or of ON CONFLICT DO UPDATE */
+    pqbi_conflict conflict;
 } pqbi_trigger_write;
 
 enum { PQBI_MAX_WRITES = 16 };

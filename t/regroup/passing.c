@@ -407,6 +407,9 @@ SCENARIO(triggers_and_cascades)
         {{ADD_TO("audited"), INSERT_T}, "A6 B6 A7 B7", "A6 A7 B6 B7"},
         {{ADD_TO("audited"), READ_IN("u")}, "B1 A6 B16 A7 B17", NULL},
         {{ADD_TO("drawing"), "INSERT INTO numbered (v) VALUES ($1)"}, "A6 B6 A7 B7", NULL},
+        /* A trigger's ON CONFLICT may wait for a lock, as the statement's own may. */
+        {{READ_T, ADD_TO("audited")}, "A0 B6 A1 B7 A2", "A0 A1 A2 B6 B7"},
+        {{READ_T, ADD_TO("claiming")}, "A0 B6 A1 B7 A2", "A0 B6 B7 A1 A2"},
         {{ADD_TO("late"), INSERT_T}, "A6 B6 A7 B7", NULL},
         {{"DELETE FROM owner WHERE k = $1", BUMP_T}, "A1 B1 A2 B2", "A1 A2 B1 B2"},
         /* The cascade lets go of the part's other parent. */
@@ -417,6 +420,8 @@ SCENARIO(triggers_and_cascades)
             TRIGGER("touched", "TRIGGER g BEFORE INSERT", "NEW.v := 9")
             TRIGGER("rekeyed", "TRIGGER g BEFORE INSERT OR UPDATE", "NEW.k := NEW.k + 10")
             TRIGGER("audited", "TRIGGER g AFTER INSERT", "INSERT INTO u VALUES (NEW.k + 10)")
+            TRIGGER("claiming", "TRIGGER g AFTER INSERT",
+                    "INSERT INTO u VALUES (NEW.k) ON CONFLICT DO NOTHING")
             TRIGGER("drawing", "TRIGGER g BEFORE INSERT", "NEW.v := nextval('numbered_k_seq')")
             "CREATE TABLE late (k int); CREATE CONSTRAINT TRIGGER g AFTER INSERT ON late"
             " INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION audited();"
