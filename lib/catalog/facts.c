@@ -2,12 +2,13 @@
 
 #include "batch/array.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 void pqbi_facts_forget(pqbi_facts *facts)
 {
     while (facts->trigger_count > 0)
-        pqbi_trigger_body_free(&facts->triggers[--facts->trigger_count].body);
+        free(facts->triggers[--facts->trigger_count].body.tokens);
     pqbi_arena_free(&facts->memory);
     *facts = (pqbi_facts){.shape = facts->shape,
                           .width = facts->width,

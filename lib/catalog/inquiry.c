@@ -75,7 +75,7 @@ void pqbi_inquiry_refute(pqbi_inquiry *inquiry)
 void pqbi_inquiry_free(pqbi_inquiry *inquiry)
 {
     pqbi_inquiry_reset(inquiry);
-    pqbi_shape_free(&inquiry->shape);
+    free(inquiry->shape.tokens);
     free(inquiry->types);
     free(inquiry->sql);
 }

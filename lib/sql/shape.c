@@ -1,7 +1,5 @@
 #include "sql/shape.h"
 
-#include <stdlib.h>
-
 /* ---- Clauses ---- */
 
 /* Takes [ONLY] table [*] [[AS] alias]. */
@@ -409,10 +407,4 @@ pqbi_merge_reason pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dial
     if (shape->is_read)
         why = check_clauses(shape);
     return why == PQBI_WHY_NONE && has_hint(shape) ? PQBI_WHY_HINT : why;
-}
-
-void pqbi_shape_free(pqbi_shape *shape)
-{
-    free(shape->tokens);
-    *shape = (pqbi_shape){0};
 }

@@ -94,9 +94,8 @@ typedef struct pqbi_shape {
     size_t equality_count;
 } pqbi_shape;
 
-/* The shape points into sql. Returns what in it forbids merging; free it in any case. */
+/* The shape points into sql. Returns what in it forbids merging; free its tokens in any case. */
 pqbi_merge_reason pqbi_shape_parse(pqbi_shape *shape, const char *sql, pqbi_dialect dialect);
-void pqbi_shape_free(pqbi_shape *shape);
 
 static inline bool pqbi_shape_does(const pqbi_shape *shape, unsigned actions)
 {

@@ -3,8 +3,6 @@
  */
 #include "sql/trigger.h"
 
-#include <stdlib.h>
-
 /* ---- Expressions ---- */
 
 /* The body is read under the standard_conforming_strings of the moment, which may change. */
@@ -158,12 +156,6 @@ bool pqbi_trigger_parse(pqbi_trigger_body *body, const char *text, pqbi_dialect 
     const pqbi_merge_reason status = pqbi_read_tokens(text, dialect, &body->tokens, &body->all);
     body->is_read = status == PQBI_WHY_NONE && read_function(body);
     return status != PQBI_WHY_NO_MEMORY;
-}
-
-void pqbi_trigger_body_free(pqbi_trigger_body *body)
-{
-    free(body->tokens);
-    *body = (pqbi_trigger_body){0};
 }
 
 /* Within an expression, THEN NEW.a = 1 is taken for an assignment too. */

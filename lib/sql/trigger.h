@@ -38,9 +38,8 @@ typedef struct pqbi_trigger_body {
     unsigned returns;
 } pqbi_trigger_body;
 
-/* text is pg_proc.prosrc, and must last. False if memory ran out. Free it in any case. */
+/* text is pg_proc.prosrc, and must last. False if memory ran out. Free its tokens in any case. */
 bool pqbi_trigger_parse(pqbi_trigger_body *body, const char *text, pqbi_dialect dialect);
-void pqbi_trigger_body_free(pqbi_trigger_body *body);
 
 /* True if it may assign to this column of NEW, or to a part of it. */
 bool pqbi_trigger_assigns(const pqbi_trigger_body *body, const char *column);

@@ -146,7 +146,7 @@ static void check_trigger(const char *text, pqbi_dialect dialect, bool bad)
         (void)pqbi_trigger_assigns(&body, "a");
         check_calls(body.all);
     }
-    pqbi_trigger_body_free(&body);
+    free(body.tokens);
 }
 
 static void check_carrier(const char *sql, pqbi_dialect dialect)
@@ -221,7 +221,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_queries(&shape);
         (void)pqbi_span_assigns(shape.assignments, "a");
     }
-    pqbi_shape_free(&shape);
+    free(shape.tokens);
     check_trigger(sql, dialect, bad);
     check_carrier(sql, dialect);
     check_reliance(sql, dialect);

@@ -3,6 +3,8 @@
 
 #include "sql/shape.h"
 
+#include <stdlib.h>
+
 /* Each table with a space before it, or "?" if they are not known. */
 static const char *tables_of(const pqbi_shape *shape)
 {
@@ -47,6 +49,6 @@ SCENARIO(tables_are_named_apart_from_merging)
         CHECK_INT(pqbi_shape_parse(&shape, cases[i].sql, (pqbi_dialect){.standard_strings = true}),
                   cases[i].status);
         CHECK_STR(tables_of(&shape), cases[i].tables);
-        pqbi_shape_free(&shape);
+        free(shape.tokens);
     }
 }

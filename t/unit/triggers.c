@@ -3,6 +3,8 @@
 
 #include "sql/trigger.h"
 
+#include <stdlib.h>
+
 /* "+column" for an assignment, the verb's initial and the table for a write, then what it returns.
  */
 static const char *summary(const char *text)
@@ -23,7 +25,7 @@ static const char *summary(const char *text)
                           name->text);
     }
     all = body.is_read ? test_format("%s%u", all, body.returns) : "unknown";
-    pqbi_trigger_body_free(&body);
+    free(body.tokens);
     return all;
 }
 

@@ -195,7 +195,7 @@ void pqbi_carrier_free(pqbi_carrier *carrier)
     if (carrier == NULL)
         return;
     pqbi_carrier_doubt(carrier);
-    pqbi_shape_free(&carrier->shape);
+    free(carrier->shape.tokens);
     free(carrier);
 }
 
