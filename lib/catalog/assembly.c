@@ -262,9 +262,9 @@ static void follow_words(walk *w, pqbi_span text)
 
 static void follow_calls(walk *w, pqbi_span text)
 {
-    for (pqbi_call call = {0}; pqbi_next_call(&text, &call);)
-        if (!call.is_sign || w->facts->database.operators.count > 0)
-            add_name(w, call.is_field ? &w->fields : &w->calls, call.name);
+    const bool has_operators = w->facts->database.operators.count > 0;
+    for (pqbi_call call = {0}; pqbi_next_call(&text, has_operators, &call);)
+        add_name(w, call.is_field ? &w->fields : &w->calls, call.name);
 }
 
 static void take_description(walk *w)

@@ -80,13 +80,12 @@ static void add_text(walk *w, pqbi_origin origin, pqbi_span text)
 {
     /* These tell when a row was written, where it went, and who has locked it. */
     w->found.is_partial |= pqbi_names_any(text, "cmin cmax ctid xmax");
-    for (pqbi_call call = {0}; pqbi_next_call(&text, &call);)
-        if (!call.is_sign || w->facts->database.operators.count > 0)
-            add_effect(w, origin,
-                       may_read_server_setting(&call, text.first)
-                           ? PQBI_EFFECT_UNKNOWN
-                           : effect_of_name(w->facts, call.name),
-                       PQBI_ANY_SEQUENCE);
+    const bool has_operators = w->facts->database.operators.count > 0;
+    for (pqbi_call call = {0}; pqbi_next_call(&text, has_operators, &call);)
+        add_effect(w, origin,
+                   may_read_server_setting(&call, text.first) ? PQBI_EFFECT_UNKNOWN
+                                                              : effect_of_name(w->facts, call.name),
+                   PQBI_ANY_SEQUENCE);
 }
 
 static void add_own_text(walk *w)

@@ -13,30 +13,28 @@ static const struct {
     {"ilike", "!~~*"}, {"similar", "~"},  {"similar", "!~"},
 };
 
-static bool read_call(const pqbi_token *at, pqbi_call *call)
+static bool read_call(const pqbi_token *at, bool with_operators, pqbi_call *call)
 {
     /* Words before a parenthesis that can name a function only after a schema. */
     static const char syntax[] = "values in any and or not where exists coalesce";
 
     if (at->kind == PQBI_TOKEN_OPERATOR) {
         (void)snprintf(call->name, sizeof call->name, "%.*s", (int)at->length, at->text);
-        return true;
+        return with_operators;
     }
     if (pqbi_is_keyword(at, syntax) && !pqbi_token_is(at[-1], "."))
         return false;
-    call->is_sign = false;
     call->is_field = !pqbi_token_is(at[1], "(");
     /* After AS, parentheses hold the columns of an alias or the length of a type. */
     return (call->is_field ? pqbi_token_is(at[-1], ".") : !pqbi_is_keyword(at - 1, "as")) &&
            !at->is_table && pqbi_token_name(*at, call->name);
 }
 
-bool pqbi_next_call(pqbi_span *rest, pqbi_call *call)
+bool pqbi_next_call(pqbi_span *rest, bool with_operators, pqbi_call *call)
 {
     while (!pqbi_span_is_empty(*rest)) {
         call->is_field = false;
-        call->is_sign = true;
-        while (call->implied < sizeof implied / sizeof *implied) {
+        while (with_operators && call->implied < sizeof implied / sizeof *implied) {
             const size_t n = call->implied++;
             if (pqbi_token_is(*rest->first, implied[n].written)) {
                 (void)snprintf(call->name, sizeof call->name, "%s", implied[n].sign);
@@ -44,7 +42,7 @@ bool pqbi_next_call(pqbi_span *rest, pqbi_call *call)
             }
         }
         call->implied = 0;
-        if (read_call(rest->first++, call))
+        if (read_call(rest->first++, with_operators, call))
             return true;
     }
     return false;

@@ -141,14 +141,13 @@ bool pqbi_may_be_several_columns(pqbi_span item);
 typedef struct pqbi_call {
     char name[PQBI_NAME_SIZE]; /* of a function, or the sign of an operator */
     bool is_field;             /* it follows a dot: t.f may be a column, or mean f(t) */
-    bool is_sign;
-    size_t implied; /* the operators that have been tried for the next token */
+    size_t implied;            /* the operators that have been tried for the next token */
 } pqbi_call;
 
 /*
- * Takes the next call; false when none is left. Operators that a keyword stands for, as IN does for
- * =, are among them. Every name in the span must be one that pqbi_token_name can read.
+ * Takes the next call; false when none is left. Operators include those that a keyword stands for,
+ * as IN does for =. Every name in the span must be one that pqbi_token_name can read.
  */
-bool pqbi_next_call(pqbi_span *rest, pqbi_call *call);
+bool pqbi_next_call(pqbi_span *rest, bool with_operators, pqbi_call *call);
 
 #endif

@@ -116,7 +116,7 @@ static void check_spans(const pqbi_shape *shape)
 
 static void check_calls(pqbi_span all)
 {
-    for (pqbi_call call = {0}; pqbi_next_call(&all, &call);)
+    for (pqbi_call call = {0}; pqbi_next_call(&all, true, &call);)
         REQUIRE(call.name[0] != '\0');
 }
 
