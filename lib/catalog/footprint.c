@@ -52,11 +52,6 @@ static void add_effect(walk *w, pqbi_origin origin, pqbi_effect effect, Oid sequ
     w->found.effect |= effect;
 }
 
-static void add_calls(walk *w, pqbi_origin origin, pqbi_calls calls)
-{
-    add_effect(w, origin, calls.effect, PQBI_ANY_SEQUENCE);
-}
-
 static pqbi_effect effect_of_name(const pqbi_facts *facts, const char *name)
 {
     for (size_t i = 0; i < facts->function_count; i++)
@@ -105,11 +100,13 @@ static void add_own_text(walk *w)
 
 static void add_stored_queries(walk *w, pqbi_origin origin, const pqbi_stored_queries *queries)
 {
+    const pqbi_calls calls = origin == PQBI_IN_WHEN ? queries->condition_calls : queries->calls;
+
     refuse_if(w, !queries->is_known_format, PQBI_WHY_UNKNOWN_FORMAT);
     refuse_if(w, queries->reads_traces && pqbi_shape_does(w->facts->shape, PQBI_MODIFIES),
               PQBI_WHY_SYSTEM_COLUMN);
     w->found.is_partial |= queries->reads_traces;
-    add_calls(w, origin, origin == PQBI_IN_WHEN ? queries->condition_calls : queries->calls);
+    add_effect(w, origin, calls.effect, PQBI_ANY_SEQUENCE);
 }
 
 /* ---- Tables ---- */
@@ -216,7 +213,7 @@ static unsigned add_write(walk *w, const pqbi_table *table, pqbi_verb verb, pqbi
     if (pqbi_verb_does(verb, PQBI_DELETES))
         acts |= PQBI_FREES_UNIQUE | PQBI_DROPS_PARENT | PQBI_DROPS_CHILD;
     if (pqbi_verb_does(verb, PQBI_STORES))
-        add_calls(w, PQBI_IN_CHECKS, table->checks);
+        add_effect(w, PQBI_IN_CHECKS, table->checks.effect, PQBI_ANY_SEQUENCE);
     add_touch(w, table->oid, table, acts);
     refuse_if(w, table->has_rules, PQBI_WHY_RULE);
     refuse_if(w, !table->is_known_format, PQBI_WHY_UNKNOWN_FORMAT);
@@ -328,8 +325,8 @@ static void add_all(walk *w)
     add_own_text(w);
     for (size_t i = 0; i < facts->type_count; i++) {
         refuse_if(w, !facts->types[i].is_known_format, PQBI_WHY_UNKNOWN_FORMAT);
-        add_calls(w, PQBI_IN_CHECKS, facts->types[i].checks);
-        add_calls(w, PQBI_IN_CHECKS, facts->types[i].casts);
+        add_effect(w, PQBI_IN_CHECKS, facts->types[i].checks.effect, PQBI_ANY_SEQUENCE);
+        add_effect(w, PQBI_IN_CHECKS, facts->types[i].casts.effect, PQBI_ANY_SEQUENCE);
     }
 }
 
