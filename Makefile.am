@@ -6,7 +6,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include $(INTERNAL_CPPFLAGS) -I$(top
 AM_CFLAGS = -std=c11 $(WARNING_CFLAGS) $(SANITIZER_FLAGS)
 
 # Only the library and its unit tests see the private headers.
-lib/% t/unit/%: INTERNAL_CPPFLAGS = -I$(top_srcdir)/lib
+lib/% t/unit/%: INTERNAL_CPPFLAGS = -I$(top_srcdir)/lib $(ASSERTION_CPPFLAGS)
 
 # Programs link the shared library, as a user's do.
 PQBATCH_LDADD = lib/libpqbatch.la $(LIBPQ_LIBS) $(OPENSSL_LIBS)

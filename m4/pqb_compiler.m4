@@ -28,7 +28,7 @@ AC_ARG_ENABLE([assertions],
   [AS_HELP_STRING([--enable-assertions],
     [abort on a broken invariant, for testing only @<:@with sanitizers@:>@])],
   [], [AS_IF([test "x$enable_sanitizers" = xno], [enable_assertions=no], [enable_assertions=yes])])
-AS_IF([test "x$enable_assertions" = xyes],
-  [AC_DEFINE([PQBI_ASSERTIONS], [1], [Define to 1 to check invariants.])])
+AS_IF([test "x$enable_assertions" != xyes], [ASSERTION_CPPFLAGS=-DNDEBUG])
+AC_SUBST([ASSERTION_CPPFLAGS])
 AC_SUBST([enable_assertions])
 ])

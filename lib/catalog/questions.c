@@ -1,8 +1,8 @@
 /* Fills in the blanks of the SQL files' templates, and reads the answers to their questions. */
 #include "catalog/questions.h"
 #include "base/codec/digits.h"
-#include "base/util/assertion.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -46,7 +46,7 @@ const char *pqbi_template_named(const char *name)
 
     while (found->name != NULL && strcmp(found->name, name) != 0)
         found++;
-    PQBI_ASSERT(found->name != NULL);
+    assert(found->name != NULL);
     return found->text;
 }
 

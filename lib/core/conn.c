@@ -296,7 +296,7 @@ void pqbi_set_in_callback(pqb_conn *conn, bool is_in_callback)
 
 void pqbi_adopt(pqb_conn *conn, pqbi_store *store, bool owns_user_timeout)
 {
-    PQBI_ASSERT(conn->session->merger.store == NULL);
+    assert(conn->session->merger.store == NULL);
     conn->session->merger.store = store;
     conn->session->merger.shares_store = true;
     conn->link.owns_user_timeout = owns_user_timeout;

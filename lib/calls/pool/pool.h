@@ -9,7 +9,6 @@
 
 #include "base/os/lock.h"
 #include "base/os/process.h"
-#include "base/util/assertion.h"
 #include "calls/pool/records.h"
 #include "calls/pool/session.h"
 #include "calls/pool/width.h"

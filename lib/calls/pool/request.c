@@ -1,6 +1,8 @@
 /* Every change of a request's state, and the waking of whoever waits for it. */
 #include "calls/pool/pool.h"
 
+#include <assert.h>
+
 /* ---- Waking ---- */
 
 /*
@@ -88,7 +90,7 @@ void pqbi_request_queue(pqb_pool *pool, pqbi_pool_request *request, int64_t now)
 
 static void dequeue(pqb_pool *pool, pqbi_pool_request *request)
 {
-    PQBI_ASSERT(request->state == PQBI_REQUEST_QUEUED);
+    assert(request->state == PQBI_REQUEST_QUEUED);
     pqbi_list_remove(&request->place);
     request->crowd->queued--;
     if (--PQBI_POOL_COUNT(pool, QUEUED) == 0)

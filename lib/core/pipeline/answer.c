@@ -342,7 +342,7 @@ void pqbi_take_reply(pqb_conn *conn, PGresult *result)
     const ExecStatusType status = PQresultStatus(result);
     const bool succeeded = status != PGRES_FATAL_ERROR && status != PGRES_PIPELINE_ABORTED;
 
-    PQBI_ASSERT(flight->unanswered > 0 && flight == pqbi_first_flight(conn));
+    assert(flight->unanswered > 0 && flight == pqbi_first_flight(conn));
     if (reply.purpose.role == PQBI_FOR_STATEMENT)
         reply.purpose.count = 1;
     if (!flight->ledger.opened)

@@ -12,8 +12,8 @@ enum { MOST_ROLLBACKS = 3 };
 static void rewind_to(pqbi_flight *flight, pqbi_position first, pqbi_position end)
 {
     for (pqbi_position at = first; at < end; at++)
-        PQBI_ASSERT(pqbi_statement_at(flight->batch, at)->outcome != PQB_COMMITTED &&
-                    pqbi_statement_at(flight->batch, at)->outcome != PQB_UNKNOWN);
+        assert(pqbi_statement_at(flight->batch, at)->outcome != PQB_COMMITTED &&
+               pqbi_statement_at(flight->batch, at)->outcome != PQB_UNKNOWN);
     pqbi_ledger_rewind(&flight->ledger, first, end);
     flight->conn->counter[PQB_COUNT_RESENDS]++;
     flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;
@@ -27,7 +27,7 @@ void pqbi_review(pqbi_flight *flight)
 {
     const pqbi_doubt doubt = flight->doubt;
 
-    PQBI_ASSERT(flight->unanswered == 0);
+    assert(flight->unanswered == 0);
     flight->doubt.suspicion = PQBI_SUSPECT_NOTHING;
     if (doubt.suspicion == PQBI_SUSPECT_MERGING) {
         rewind_to(flight, doubt.first, doubt.first + doubt.count);
@@ -84,7 +84,7 @@ void pqbi_take_back(pqbi_flight *flight, bool itself)
     }
     for (pqbi_flight *next = pqbi_next_flight(flight);
          next != NULL && next->phase != PQBI_PHASE_QUEUED; next = pqbi_next_flight(next)) {
-        PQBI_ASSERT(!itself);
+        assert(!itself);
         flight->unanswered += next->unanswered;
         next->unanswered = 0;
         pqbi_flight_requeue(next);

@@ -122,7 +122,7 @@ void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx)
 {
     const unsigned flags = flight->batch->flags;
 
-    PQBI_ASSERT(flight->phase == PQBI_PHASE_QUEUED && flight == flight->conn->sending);
+    assert(flight->phase == PQBI_PHASE_QUEUED && flight == flight->conn->sending);
     if (flight->stop == PQB_OK && (flags & PQB_CHAINED) && !follows_success(flight))
         pqbi_flight_stop(flight, PQB_E_CHAIN);
     if (flight->stop == PQB_OK && (flags & PQBI_MODE_FLAGS) && tx != PQBI_TX_IDLE)
@@ -136,15 +136,15 @@ void pqbi_flight_start(pqbi_flight *flight, pqbi_tx tx)
 
 void pqbi_flight_move(pqbi_flight *flight, pqbi_phase phase)
 {
-    PQBI_ASSERT(flight->phase == PQBI_PHASE_SENDING || flight->phase == PQBI_PHASE_SENT);
-    PQBI_ASSERT(pqbi_flight_is_last_sent(flight));
+    assert(flight->phase == PQBI_PHASE_SENDING || flight->phase == PQBI_PHASE_SENT);
+    assert(pqbi_flight_is_last_sent(flight));
     flight->phase = phase;
     flight->conn->sending = phase == PQBI_PHASE_SENDING ? flight : pqbi_next_flight(flight);
 }
 
 void pqbi_flight_requeue(pqbi_flight *flight)
 {
-    PQBI_ASSERT(flight->phase != PQBI_PHASE_QUEUED && flight->unanswered == 0);
+    assert(flight->phase != PQBI_PHASE_QUEUED && flight->unanswered == 0);
     if (flight->phase == PQBI_PHASE_REFUSED)
         flight->conn->sending = flight;
     pqbi_batch_forget_answers(flight->batch, 0, flight->batch->count);
@@ -165,7 +165,7 @@ static bool has_work_left(const pqbi_plan *plan)
 
 void pqbi_flight_stop(pqbi_flight *flight, int why)
 {
-    PQBI_ASSERT(why != PQB_OK && flight->phase != PQBI_PHASE_FINISHED);
+    assert(why != PQB_OK && flight->phase != PQBI_PHASE_FINISHED);
     /* A cancel or a deadline must still reach the server, so no other reason replaces it. */
     if (!pqbi_flight_is_interrupted(flight))
         flight->stop = why;
@@ -238,8 +238,8 @@ void pqbi_flight_finish(pqbi_flight *flight, int status)
     pqb_conn *const conn = flight->conn;
     pqb_batch *const batch = flight->batch;
 
-    PQBI_ASSERT(flight->phase != PQBI_PHASE_FINISHED && status != PQB_E_PENDING);
-    PQBI_ASSERT(flight->unanswered == 0 || conn->loss != NULL);
+    assert(flight->phase != PQBI_PHASE_FINISHED && status != PQB_E_PENDING);
+    assert(flight->unanswered == 0 || conn->loss != NULL);
     /* A block that its batch leaves open is the caller's from then on. */
     if (flight->phase != PQBI_PHASE_QUEUED && pqbi_transaction_is_batchs(&conn->server.transaction))
         conn->server.transaction.opener = PQBI_BY_CALLER;

@@ -2,8 +2,9 @@
 #ifndef PQBI_PIPELINE_INTERNAL_H
 #define PQBI_PIPELINE_INTERNAL_H
 
-#include "base/util/assertion.h"
 #include "core/conn.h"
+
+#include <assert.h>
 
 #define PQBI_MODE_IN_TRANSACTION                                                                   \
     "an isolation level or PQB_READ_ONLY cannot be set inside an open transaction"

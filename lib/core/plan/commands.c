@@ -74,7 +74,7 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
     case PQBI_FOR_COMMIT:
     case PQBI_FOR_ROLLBACK:
         purpose->commits = purpose->role == PQBI_FOR_COMMIT;
-        PQBI_ASSERT(!purpose->commits || (pqbi_owes_commit(plan) && plan->work <= PQBI_WORK_OPEN));
+        assert(!purpose->commits || (pqbi_owes_commit(plan) && plan->work <= PQBI_WORK_OPEN));
         pqbi_transaction_end(&plan->transaction, false);
         plan->savepoint.depth = 0;
         plan->work = PQBI_WORK_NONE;
@@ -92,7 +92,7 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
          * A rollback lets locks go, so the epoch ends. It could also undo a change of meaning, but
          * a statement that succeeded is behind a later savepoint by now, so the cache stays.
          */
-        PQBI_ASSERT(plan->savepoint.depth > 0);
+        assert(plan->savepoint.depth > 0);
         plan->session->epoch++;
         plan->on_primary = false;
         return plan->savepoint.depth > 1 ? "ROLLBACK TO libpqbatch_unit" : "ROLLBACK TO libpqbatch";
@@ -103,7 +103,7 @@ static const char *apply(pqbi_plan *plan, pqbi_purpose *purpose)
         return PQBI_XACT_SQL;
     default:
         if (plan->transaction.state == PQBI_TX_IDLE || plan->transaction.state == PQBI_TX_UNSURE) {
-            PQBI_ASSERT(plan->work <= PQBI_WORK_OPEN);
+            assert(plan->work <= PQBI_WORK_OPEN);
             purpose->commits = plan->work != PQBI_WORK_NONE;
             plan->work = PQBI_WORK_NONE;
             end_transaction(plan,

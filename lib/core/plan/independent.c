@@ -314,7 +314,7 @@ void pqbi_advance_independent(pqbi_plan *plan)
 
 void pqbi_plan_rewind(pqbi_plan *plan, pqbi_position first, size_t failed_chunk)
 {
-    PQBI_ASSERT(plan->stage == PQBI_STAGE_NEXT && first <= plan->batch->count);
+    assert(plan->stage == PQBI_STAGE_NEXT && first <= plan->batch->count);
     plan->awaits = plan->wants_review = plan->unit.merged = false;
     pqbi_restore_order(plan, first);
     /* A statement that took a cancel for its unit has failed those that share its fate. */

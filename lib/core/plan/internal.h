@@ -5,8 +5,9 @@
 #ifndef PQBI_PLAN_INTERNAL_H
 #define PQBI_PLAN_INTERNAL_H
 
-#include "base/util/assertion.h"
 #include "core/plan/plan.h"
+
+#include <assert.h>
 
 /* For a command whose error belongs to the statement at this position, or to none. */
 static inline pqbi_purpose pqbi_blaming(pqbi_position position)

@@ -113,7 +113,7 @@ void pqbi_plan_veto(pqbi_plan *plan, pqbi_position position)
 
 void pqbi_plan_again(pqbi_plan *plan, pqbi_position first, pqbi_undo undo, pqbi_suspicion why)
 {
-    PQBI_ASSERT(!pqbi_is_independent(plan->batch) && plan->survey.repeatable);
+    assert(!pqbi_is_independent(plan->batch) && plan->survey.repeatable);
     const pqbi_merge_reason obstacle =
         why == PQBI_SUSPECT_MERGING ? PQBI_WHY_FELL_BACK : plan->merging.obstacle;
 

@@ -352,7 +352,7 @@ static pqbi_cached *named_statement(pqbi_plan *plan, pqbi_step *step, const pqbi
     if (form == NULL) {
         own = (pqbi_form){request->sql, strlen(request->sql), .types = request->types,
                           .value_count = (size_t)request->count};
-        PQBI_ASSERT(own.types != NULL || own.value_count == 0);
+        assert(own.types != NULL || own.value_count == 0);
         own.hash = pqbi_form_hash(own.sql, own.sql_length, own.types, own.value_count);
     }
     const pqbi_form *const key = form != NULL ? form : &own;

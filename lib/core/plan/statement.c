@@ -171,7 +171,7 @@ static bool may_commit(const pqbi_plan *plan, pqbi_sql_class what)
 
 void pqbi_send_statement(pqbi_plan *plan)
 {
-    PQBI_ASSERT(plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count);
+    assert(plan->halt == PQBI_HALT_NONE && plan->next < plan->batch->count);
     if (plan->merging.sample.candidate != NULL)
         time_sample(plan);
     if (plan->batch->reference_count > 0 && !pqbi_give_values(plan))

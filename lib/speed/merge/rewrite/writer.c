@@ -1,7 +1,6 @@
 #include "speed/merge/rewrite/writer.h"
 
-#include "base/util/assertion.h"
-
+#include <assert.h>
 #include <stdarg.h>
 
 pqbi_writer pqbi_writer_to(pqbi_buffer *sql, const pqbi_facts *facts, const pqbi_recipe *recipe)
@@ -211,7 +210,7 @@ void pqbi_put(const pqbi_writer *w, const char *format, ...)
             at += 3;
         } else {
             const size_t length = 1 + strcspn(at + 1, "@%\"");
-            PQBI_ASSERT(*at != '%');
+            assert(*at != '%');
             pqbi_buffer_append(w->sql, at, length);
             at += length;
         }
