@@ -59,8 +59,7 @@ static char *write_quoted(char *out, const char *at, const char *end, bool has_e
     return out;
 }
 
-static char *write_string(char *out, pqbi_token string, pqbi_dialect dialect,
-                          pqbi_literal_kind *kind)
+static char *write_string(char *out, pqbi_token string, pqbi_dialect dialect)
 {
     const char *const text = string.text;
     const char *const last = text + string.length - 1;
@@ -70,16 +69,11 @@ static char *write_string(char *out, pqbi_token string, pqbi_dialect dialect,
         return write_quoted(out, text + 1, last, !dialect.standard_strings, dialect.encoding);
     case 'e':
         return write_quoted(out, text + 2, last, true, dialect.encoding);
-    case 'b':
-    case 'x':
-        *kind = PQBI_LITERAL_BITS;
-        *out = *text;
-        return write_quoted(out + 1, text + 2, last, false, dialect.encoding);
     case '$': {
         const size_t tag = (size_t)(strchr(text + 1, '$') + 1 - text);
         return (char *)memcpy(out, text + tag, string.length - 2 * tag) + string.length - 2 * tag;
     }
-    default: /* N'' needs a cast, and U&'' may have a clause behind it */
+    default: /* N'' needs a cast, B'' has a type, and U&'' may have a clause behind it */
         return NULL;
     }
 }
@@ -113,7 +107,7 @@ bool pqbi_pack_literal(pqbi_buffer *values, pqbi_token token, bool is_negative,
     } else if (is_lent) {
         tag |= PQBI_TAG_LENT | PQBI_TAG_UNTERMINATED;
     } else if (token.kind == PQBI_TOKEN_STRING) {
-        end = write_string(room, token, dialect, &kind);
+        end = write_string(room, token, dialect);
     } else if (pqbi_token_is(token, "null")) {
         kind = place->cast.length > 0 ? kind : PQBI_LITERAL_BARE_NULL;
         tag = PQBI_TAG_NULL;

@@ -116,7 +116,6 @@ typedef enum {
     PQBI_LITERAL_UNTYPED, /* a string, or a NULL with a cast */
     PQBI_LITERAL_BARE_NULL,
     PQBI_LITERAL_BOOLEAN,
-    PQBI_LITERAL_BITS,
     PQBI_LITERAL_STORED_INTEGER, /* a column's whole value, written as the server would */
     PQBI_LITERAL_STORED_NUMBER,
     PQBI_LITERAL_OPERAND /* a number */

@@ -175,9 +175,6 @@ static bool keeps_meaning(const pqbi_facts *facts, size_t parameter, pqbi_litera
         return !may_meet_own_cast(facts, parameter);
     case PQBI_LITERAL_BOOLEAN:
         return type == PQBI_OID_BOOL && !pqbi_has_own_operator_on(facts, type);
-    case PQBI_LITERAL_BITS:
-        return (type == PQBI_OID_BIT || type == PQBI_OID_VARBIT) &&
-               !pqbi_has_own_operator_on(facts, PQBI_OID_BIT);
     case PQBI_LITERAL_STORED_INTEGER:
         /* One that is too large is an error either way. */
         return pqbi_is_integer_type(type) || type == PQBI_OID_FLOAT4 || holds_number(type, value) ||

@@ -70,7 +70,7 @@ SCENARIO(literals_merge)
         MERGES(TEXTS_WITH("UPDATE t SET ok = %2$s WHERE id = %1$s", "true|FALSE|NULL|'yes'")),
         MERGES(TEXTS_WITH("UPDATE t SET bits = %2$s, b = '\\x00ff', span = '1', p = %1$s,"
                           " a = '{%1$s}' WHERE id = %1$s",
-                          "B'101'|x'1F'|'1'")),
+                          "'101'|'x1F'|'1'")),
         MERGES(TEXTS("UPDATE t SET n = (t.n + -%1$s), note = note || '%1$s' WHERE id=%1$s")),
         MERGES(TEXTS("UPDATE t SET v = 'abcd%1$s'::varchar(3) WHERE id = %1$s::int8")),
         MERGES(TEXTS("SELECT id, 1 FROM t WHERE id BETWEEN %1$s AND 30 AND note LIKE '%1$s%%'"
