@@ -27,18 +27,6 @@ static int row_number(const slice *rows, int row)
     return rows->order != NULL ? rows->order[rows->first + row] : rows->first + row;
 }
 
-/* Adds the first columns of a row to a result that has to_row rows. */
-static bool copy_row(PGresult *to, int to_row, const PGresult *from, int row, int columns)
-{
-    for (int column = 0; column < columns; column++) {
-        const int length = PQgetlength(from, row, column);
-        const bool is_null = length == 0 && PQgetisnull(from, row, column);
-        if (!PQsetvalue(to, to_row, column, PQgetvalue(from, row, column), is_null ? -1 : length))
-            return false;
-    }
-    return true;
-}
-
 static bool copy_columns(PGresult *copy, const pqbi_shared_rows *shared)
 {
     const PGresult *const from = shared->result;
@@ -63,8 +51,14 @@ static PGresult *copy_slice(const pqbi_statement *statement)
                                : PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
     bool copied = copy != NULL && copy_columns(copy, statement->rows.shared);
 
-    for (int row = 0; copied && row < rows.rows; row++)
-        copied = copy_row(copy, row, rows.result, row_number(&rows, row), rows.columns);
+    for (int row = 0; copied && row < rows.rows; row++) {
+        for (int from = row_number(&rows, row), n = 0; copied && n < rows.columns; n++) {
+            const int length = PQgetlength(rows.result, from, n);
+            const bool is_null = length == 0 && PQgetisnull(rows.result, from, n);
+            copied =
+                PQsetvalue(copy, row, n, PQgetvalue(rows.result, from, n), is_null ? -1 : length);
+        }
+    }
     if (copied)
         return copy;
     PQclear(copy);

@@ -37,7 +37,7 @@ bool pqbi_expect_reply(pqbi_flight *flight, const pqbi_purpose *purpose)
         if (purpose->entry != NULL)
             purpose->entry->holds++;
         if (purpose->candidate != NULL)
-            pqbi_candidate_hold(purpose->candidate);
+            purpose->candidate->holders++;
     } else {
         return false;
     }

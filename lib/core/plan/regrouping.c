@@ -26,7 +26,7 @@ static bool find_candidates(pqbi_plan *plan, pqbi_stretch *stretch)
             set->barrier = PQBI_WHY_NO_MEMORY;
         }
         if (set->candidate != NULL) {
-            pqbi_candidate_hold(set->candidate);
+            set->candidate->holders++;
             set->barrier = set->candidate->state == PQBI_CANDIDATE_HOPELESS ? set->candidate->why
                                                                             : PQBI_WHY_NONE;
         }

@@ -1,6 +1,7 @@
 /* Which values are safe from the types that the server once inferred for a cached statement. */
 #include "base/codec/binary.h"
 #include "base/codec/digits.h"
+#include "batch/array.h"
 #include "core/session/cache.h"
 
 #include <string.h>
@@ -19,17 +20,6 @@ static bool is_plain_integer(const char *text, size_t most_digits)
            (digits[0] != '0' || text[1] == '\0');
 }
 
-static bool is_plain_uuid(const char *text)
-{
-    static const char pattern[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
-
-    for (size_t n = 0; n < sizeof pattern; n++)
-        if (pattern[n] == 'x' ? !pqbi_is_digit(text[n]) && (text[n] < 'a' || text[n] > 'f')
-                              : text[n] != pattern[n])
-            return false;
-    return true;
-}
-
 static bool is_only_stored(const pqbi_cached *entry, int n)
 {
     return entry->reliance == PQBI_RELIES_ON_TARGETS ||
@@ -46,6 +36,7 @@ static bool is_only_stored(const pqbi_cached *entry, int n)
 static bool reads_alike(const pqbi_cached *entry, int n, const char *value)
 {
     const Oid type = entry->types[n];
+    char uuid[PQBI_UUID_SIZE];
 
     switch (type) {
     case PQBI_OID_INT2:
@@ -57,7 +48,8 @@ static bool reads_alike(const pqbi_cached *entry, int n, const char *value)
     case PQBI_OID_BOOL:
         return value == NULL || strcmp(value, "true") == 0 || strcmp(value, "false") == 0;
     case PQBI_OID_UUID:
-        return value == NULL || is_plain_uuid(value);
+        return value == NULL ||
+               (pqbi_uuid_to_binary(value, strlen(value), uuid) && !strpbrk(value, "ABCDEF"));
     case PQBI_OID_TEXT:
     case PQBI_OID_VARCHAR:
         return is_only_stored(entry, n);

@@ -26,11 +26,6 @@ pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect)
     return NULL;
 }
 
-void pqbi_candidate_hold(pqbi_candidate *candidate)
-{
-    candidate->holders++;
-}
-
 void pqbi_candidate_release(pqbi_candidate *candidate)
 {
     if (candidate == NULL || --candidate->holders > 0)

@@ -92,7 +92,6 @@ typedef struct pqbi_merger {
 
 /* For a plain statement's form. It has one holder; NULL if memory ran out. */
 pqbi_candidate *pqbi_candidate_new(const pqbi_form *form, pqbi_dialect dialect);
-void pqbi_candidate_hold(pqbi_candidate *candidate);
 void pqbi_candidate_release(pqbi_candidate *candidate);
 
 /*
