@@ -2,6 +2,7 @@
 #include "calls/pool/pool.h"
 
 #include <assert.h>
+#include <unistd.h>
 
 /* ---- Waking ---- */
 
@@ -25,7 +26,7 @@ void pqbi_pool_unlock(pqb_pool *pool)
 
 bool pqbi_pool_admits(pqb_pool *pool, pqbi_entry entry)
 {
-    const int64_t self = pqbi_process_id();
+    const int64_t self = getpid();
     int64_t owner = atomic_load(&pool->owner);
 
     if (owner == 0 && entry == PQBI_TO_WORK)

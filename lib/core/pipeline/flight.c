@@ -55,8 +55,9 @@ void pqbi_pop_reply(pqb_conn *conn)
         purpose->count--;
         return;
     }
-    if (purpose->entry != NULL)
-        pqbi_cached_release(purpose->entry);
+    if (purpose->entry != NULL && --purpose->entry->holds == 0 &&
+        purpose->entry->state == PQBI_GONE)
+        free(purpose->entry);
     if (purpose->candidate != NULL)
         pqbi_candidate_release(purpose->candidate);
     conn->replies.first = --conn->replies.count > 0 ? conn->replies.first + 1 : 0;

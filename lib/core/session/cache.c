@@ -126,9 +126,3 @@ void pqbi_cache_drop_all(pqbi_cache *cache, bool unconfirmed_too)
     drop_from(cache, &cache->live, unconfirmed_too);
     drop_from(cache, &cache->retired, unconfirmed_too);
 }
-
-void pqbi_cached_release(pqbi_cached *entry)
-{
-    if (--entry->holds == 0 && entry->state == PQBI_GONE)
-        free(entry);
-}

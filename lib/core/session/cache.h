@@ -101,7 +101,4 @@ bool pqbi_cached_reads_alike(const pqbi_cached *entry, const pqbi_request *reque
     " '$user, ', '')"
 #define PQBI_HAS_ONE_SCHEMA_SQL PQBI_PATH_SQL " OPERATOR(pg_catalog.=) pg_catalog.current_schema()"
 
-/* Ends a hold, and frees an entry that is gone. */
-void pqbi_cached_release(pqbi_cached *entry);
-
 #endif
