@@ -277,8 +277,7 @@ bool pqbi_batch_read_as(pqb_batch *batch, pqbi_dialect dialect);
 /* mixed.c */
 /* True if the forms differ in nothing but their types. */
 bool pqbi_differ_only_in_types(const pqbi_form *a, const pqbi_form *b);
-/* Widens a list of types, which starts as zeroes, to hold a statement's values. False if none can.
- */
+/* Widens a list of types, at first zeroes, to hold a statement's values. False if none can. */
 bool pqbi_widen_types(Oid *types, const pqbi_form *form, const pqbi_statement *statement);
 /* Ends such a list, and gives it to a copy of one of the forms. */
 void pqbi_end_wide_types(pqbi_form *wide, Oid *types);

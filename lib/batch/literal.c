@@ -144,8 +144,7 @@ static const char *pass_literal(pqbi_scanner text, const pqbi_value_place *place
     const bool is_negative = *text.next == '-';
     const char before = text.next[-1];
 
-    /* A literal or its cast could become part of a word beside it, and a sign part of an operator.
-     */
+    /* A literal or its cast could join a word beside it, and a sign could join an operator. */
     if (pqbi_is_letter(before) || pqbi_is_letter(*place->end) ||
         (is_negative && before != ' ' && before != '(' && before != ','))
         return NULL;

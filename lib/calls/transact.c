@@ -111,8 +111,7 @@ static void send_alone(transaction *t, const char *sql, unsigned flags)
     pqbi_batch_release(&batch);
 }
 
-/* Each unit of an independent batch ends with a Sync, which must be sure to lie within the block.
- */
+/* Each unit of an independent batch ends with a Sync, which must surely lie within the block. */
 static int run_batch(transaction *t, pqb_batch *batch, unsigned parts)
 {
     const bool had_failed = t->status != PQB_OK;

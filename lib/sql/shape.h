@@ -65,8 +65,7 @@ typedef struct pqbi_shape {
     /* With their schemas. The target's comes first; pqbi_add_tables gives the others. */
     pqbi_span tables[PQBI_MAX_TABLES];
     size_t table_count;
-    /* It has a query of any kind, or a from. Such a lookup has no target, and no parts but query.
-     */
+    /* It has a query of any kind, or a from. Such a lookup has no target, and only its query. */
     bool has_queries;
     bool has_function_in_from;
     pqbi_span query;         /* that an INSERT takes its rows from, or the whole of a lookup */

@@ -27,8 +27,7 @@ enum { PQBI_RETURNS_NEW = 1, PQBI_RETURNS_OLD = 2, PQBI_RETURNS_NULL = 4 };
 
 /* Every name in it is one that pqbi_token_name can read. */
 typedef struct pqbi_trigger_body {
-    /* If so, it changes nothing but columns of NEW, and what it writes. If not, it may do anything.
-     */
+    /* If so, it changes only columns of NEW, and what it writes. If not, it may do anything. */
     bool is_read;
     pqbi_token *tokens;
     pqbi_span all;

@@ -56,8 +56,7 @@ bool pqbi_semaphore_init(pqbi_semaphore *semaphore, pqbi_lock *lock);
 void pqbi_semaphore_free(pqbi_semaphore *semaphore);
 /* A sleeper may wake before this returns, so it cannot be the one to free its semaphore. */
 void pqbi_semaphores_post(pqbi_semaphore *const *semaphores, size_t count);
-/* Sleeps until it has been posted since the last sleep, or until a time of pqbi_now_ns (0: none).
- */
+/* Sleeps until it has been posted since the last sleep, or until until_ns, unless that is 0. */
 void pqbi_semaphore_wait(pqbi_semaphore *semaphore, int64_t until_ns);
 
 #endif

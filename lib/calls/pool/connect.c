@@ -16,8 +16,7 @@ enum {
     /* A lifetime is cut by up to a tenth, so that a burst's connections do not end together. */
     WHOLE_LIFETIME = 10000,
     MOST_CUT = 1000,
-    /* What an opening is taken to cost at most, whatever a slow setup or a silent host has added.
-     */
+    /* The most that an opening is taken to cost, whatever a slow setup or a silent host adds. */
     LONGEST_OPENING_NS = PQBI_NS_PER_SECOND,
     /* After a longer silence it would pass for one that nobody attends to, and need a ping. */
     LONGEST_STEP_MS = 500

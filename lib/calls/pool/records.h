@@ -41,15 +41,13 @@ typedef enum {
 
 enum {
     PQBI_STAMP_SIZE = 8,
-    /* A form's hash names its set, where it takes the place of the one that was used least lately.
-     */
+    /* A form's hash names its set, where it replaces the one that was used least lately. */
     PQBI_RECORD_SETS = 256,
     PQBI_RECORDS_IN_SET = 8,
     PQBI_LOCKED_ROWS = 1024,
     /* Each table has one of so many turns, and a set of them has a bit for each. */
     PQBI_TURNS = 64,
-    /* At this risk a statement is worth a trial. Each shared transaction takes 1 off, a trial too.
-     */
+    /* At this risk a statement is worth a trial. Each shared transaction or trial takes 1 off. */
     PQBI_RISKY = 12
 };
 

@@ -78,8 +78,7 @@ static const char *const discards[] = {"RESET ALL",    "SET SESSION AUTHORIZATIO
     "SELECT pg_catalog.int4div(1, pg_catalog.int4(pg_catalog.int8eq(pg_catalog.count(*), %d)))"    \
     " FROM pg_catalog.pg_prepared_statement() WHERE from_sql"
 
-/* A pooler would take the session away after that error, and may keep statements of its own there.
- */
+/* A pooler would take the session away after that error, and may keep its own statements there. */
 static const char drop_prepared_sql[] =
     "DO $$ DECLARE n pg_catalog.text; BEGIN"
     " FOR n IN SELECT name FROM pg_catalog.pg_prepared_statement() WHERE from_sql"
@@ -178,8 +177,7 @@ static bool write_reset(pqbi_pool_session *session, bool is_pooled)
         steps[count++] = (pqbi_prelude_step){{.sql = discards[n]}, .kind = PQBI_STEP_PREPARED};
     if (is_pooled && session->may_run_code)
         steps[count++].request.sql = drop_prepared_sql;
-    /* This transaction began under the former settings, and may be too read-only to make a table.
-     */
+    /* This transaction began under the former settings, so it may be unable to make a table. */
     if (session->has_temporary) {
         steps[count++].request.sql = "BEGIN";
         steps[count++].request.sql = "COMMIT";

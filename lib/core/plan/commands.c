@@ -158,8 +158,7 @@ bool pqbi_must_await(pqbi_plan *plan)
     return true;
 }
 
-/* ---- Our savepoint, by which work in the caller's transaction can be undone and sent again ----
- */
+/* ---- Our savepoint, by which work in the caller's transaction is undone and sent again ---- */
 
 /* Gives one setting the value of another, until the transaction ends. */
 #define COPY_SETTING(from, to)                                                                     \

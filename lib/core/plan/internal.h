@@ -179,8 +179,7 @@ bool pqbi_awaits_values(pqbi_plan *plan);
 bool pqbi_give_values(pqbi_plan *plan);
 /* Whether each of its references has been read as text, so that it can go as any other. */
 bool pqbi_has_its_values(const pqbi_plan *plan, pqbi_position position);
-/* Puts what has been read in the place of the next statements' references. False if memory ran out.
- */
+/* Replaces the next statements' references with what has been read. False if memory ran out. */
 bool pqbi_resolve(pqbi_plan *plan, size_t count);
 
 /* statement.c */

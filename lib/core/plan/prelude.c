@@ -1,5 +1,4 @@
-/* Sends what a layer above wants to have run before its batch, and at its Sync: see core/terms.h.
- */
+/* Sends what a layer above wants run before its batch, and at its Sync: see core/terms.h. */
 #include "core/plan/internal.h"
 
 static pqbi_purpose for_aside(pqbi_aside aside, pqbi_position position, size_t number)

@@ -103,8 +103,7 @@ static void ask_for_text(pqbi_plan *plan, const pqbi_ties *ties, size_t n)
 bool pqbi_awaits_values(pqbi_plan *plan)
 {
     const pqbi_ties *const ties = ties_at(plan, plan->next);
-    /* Nothing is carried to an independent unit, and no step can share its fate until it is open.
-     */
+    /* Nothing is carried to an independent unit, and no step shares its fate until it is open. */
     const bool starts_unit = pqbi_is_independent(plan->batch) && plan->stage == PQBI_STAGE_NEXT;
 
     if (ties == NULL || plan->referring.asked_end > plan->next)

@@ -67,8 +67,7 @@ bool pqbi_plan_clear_refusal(pqbi_plan *plan)
     return true;
 }
 
-/* A query may have failed on a standby alone, and the primary would then obey the caller's COMMIT.
- */
+/* If a query has failed on a standby alone, the primary would still obey the caller's COMMIT. */
 bool pqbi_plan_fail_primary(pqbi_plan *plan)
 {
     const pqb_batch *const batch = plan->batch;

@@ -224,8 +224,7 @@ const pqbi_footprint *pqbi_candidate_footprint(pqbi_candidate *candidate, bool f
 pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, size_t share,
                                bool forced);
 
-/* The shortest run that would merge, or SIZE_MAX. If count is less, so many are taken to be sent.
- */
+/* The shortest run that would merge, or SIZE_MAX. If count is less, so many count as sent. */
 size_t pqbi_candidate_least_run(pqbi_candidate *candidate, size_t count, bool stays_prepared,
                                 bool recurs);
 

@@ -231,8 +231,7 @@ pqbi_verdict pqbi_merger_verdict(pqbi_merger *merger, pqbi_candidate *candidate,
 pqbi_verdict pqbi_merger_study(pqbi_merger *merger, pqbi_candidate *candidate, size_t share,
                                bool forced)
 {
-    /* The statements may turn out to keep their order, so no share repays the questions for sure.
-     */
+    /* The statements may yet keep their order, so no share is sure to repay the questions. */
     const size_t length = forced ? PQBI_HUGE_RUN : at_most(share, PQBI_LARGE_RUN);
 
     note_unmerged(candidate, share);
