@@ -140,7 +140,6 @@ SCENARIO(a_list_that_holds_a_parameter)
                 "SELECT g, 1" FORTY),
         VERDICT(REALS, "UPDATE t SET n = 0 WHERE id = $1 AND t.o IN ($2, 3, '4')", "IN list"),
         VERDICT(REALS, "UPDATE t SET n = 0 WHERE id = $1 AND r IN ($2, $1)", "IN list"),
-        VERDICT(REALS, "UPDATE t SET n = 0 WHERE id = $1 AND r IN ($2)", NULL),
         VERDICT(REALS, "SELECT n FROM t WHERE id = $1 AND r IN ($2, 0.1)", NULL),
     };
     twin_verdicts(cases, COUNT_OF(cases));

@@ -144,14 +144,23 @@ static void judge_functions(const pqbi_footprint *footprint, pqbi_recipe *recipe
 
 /*
  * The items of an IN list are brought to one type, but for those that hold a column of the same
- * query, which are compared one by one. So r IN ($1, 0.1) would compare a float4 as a float8.
+ * query, which are compared one by one. So r IN ($1, 0.1) would compare a float4 as a float8. Only
+ * parameters that took their type from the list have that one type already.
  */
-static bool list_may_change_type(pqbi_span rest)
+static bool list_may_change_type(const pqbi_facts *facts, pqbi_span rest)
 {
     pqbi_span list;
 
-    return !pqbi_is_keyword(rest.first + 1, "select with") && pqbi_span_take_group(&rest, &list) &&
-           pqbi_span_has_parameter(list) && pqbi_span_has(list, ",");
+    if (pqbi_is_keyword(rest.first + 1, "select with") || !pqbi_span_take_group(&rest, &list) ||
+        !pqbi_span_has_parameter(list) || !pqbi_span_has(list, ","))
+        return false;
+    for (pqbi_span item; pqbi_span_next_item(&list, &item);) {
+        const size_t parameter = pqbi_bare_parameter(item);
+        if (parameter >= facts->width || facts->declared_types[parameter] != InvalidOid ||
+            pqbi_parameter_uses(facts, parameter) > 1)
+            return true;
+    }
+    return false;
 }
 
 /* A column passes its name on through parentheses, casts, subscripts and the ELSE of a CASE. */
@@ -230,7 +239,7 @@ static void judge_text(const pqbi_facts *facts, pqbi_recipe *recipe)
                   ? pqbi_token_step(at)
                   : at + 1)
         if (pqbi_is_keyword(at, "in"))
-            pqbi_refuse_if(recipe, list_may_change_type((pqbi_span){at + 1, all.end}),
+            pqbi_refuse_if(recipe, list_may_change_type(facts, (pqbi_span){at + 1, all.end}),
                            PQBI_WHY_LIST);
     pqbi_refuse_if(recipe, may_rename(facts->shape), PQBI_WHY_UNLABELLED);
 }
