@@ -6,7 +6,6 @@
 #include <libpq-events.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /*
  * It outlasts the handle, because a detach may not wait for the server: the prepared statements
@@ -139,7 +138,7 @@ pqb_conn *pqb_attach(PGconn *pg)
         if (state->given_up)
             conn->loss = "the connection was given up with batches in flight; it needs PQreset";
     }
-    conn->process = getpid();
+    conn->process = pqbi_process_id();
     conn->link.counter = conn->counter;
     conn->planner = (pqbi_planner){.session = conn->session,
                                    .option = conn->settings.option,
@@ -164,7 +163,7 @@ int pqb_detach(pqb_conn *conn)
 
     const bool in_flight = conn->flight_count > 0;
     const char *const why = "pqb_detach was called with batches in flight";
-    if (in_flight && conn->process == getpid()) {
+    if (in_flight && conn->process == pqbi_process_id()) {
         pqbi_give_up(conn, PQB_E_CONNECTION, why);
     } else if (in_flight) {
         /* Closing a cancel's connection would say goodbye on the parent's socket. */

@@ -85,8 +85,12 @@ size_t pqbi_write_float(char *out, double value)
                                 isnan(value) ? "NaN" : "Infinity");
 
     const double size = fabs(value);
-    if (size == 0)
-        return write_scaled(out, signbit(value) != 0, 0, 1);
+    /* Both operands of the division are exact, so it rounds as the server's parser will. */
+    for (uint32_t scale = 1; size < 0.001 && scale <= 1000000; scale *= 10) {
+        const uint32_t scaled = (uint32_t)(size * scale + 0.5);
+        if ((double)scaled / scale == size)
+            return write_scaled(out, signbit(value) != 0, scaled, scale);
+    }
     if (size >= 0.001 && size < 1e15)
         return write_everyday_float(out, value);
 

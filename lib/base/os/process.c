@@ -10,6 +10,11 @@
 #include <sys/random.h>
 #endif
 
+int64_t pqbi_process_id(void)
+{
+    return getpid();
+}
+
 uint64_t pqbi_random(void)
 {
     unsigned bits[2] = {0, 0};
@@ -21,6 +26,6 @@ uint64_t pqbi_random(void)
     if (drawn)
         return (uint64_t)bits[0] << 32 | bits[1];
     /* A sandbox may forbid the call. */
-    return ((uint64_t)pqbi_now_ns() ^ (uint64_t)getpid() << 40 ^ (uintptr_t)bits) *
+    return ((uint64_t)pqbi_now_ns() ^ (uint64_t)pqbi_process_id() << 40 ^ (uintptr_t)bits) *
            UINT64_C(0x9e3779b97f4a7c15);
 }

@@ -1,9 +1,11 @@
-/* Processes: their numbers, random bits, and the libraries that this one has loaded. */
+/* Asks the system about this process: chiefly, whether it is a forked child. */
 #ifndef PQBI_OS_PROCESS_H
 #define PQBI_OS_PROCESS_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+int64_t pqbi_process_id(void);
 
 /* A pooler has no one backend to name, and draws a number. Few of those could be a process's. */
 static inline bool pqbi_pid_is_made_up(int pid)

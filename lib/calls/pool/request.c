@@ -2,7 +2,6 @@
 #include "calls/pool/pool.h"
 
 #include <assert.h>
-#include <unistd.h>
 
 /* ---- Waking ---- */
 
@@ -26,7 +25,7 @@ void pqbi_pool_unlock(pqb_pool *pool)
 
 bool pqbi_pool_admits(pqb_pool *pool, pqbi_entry entry)
 {
-    const int64_t self = getpid();
+    const int64_t self = pqbi_process_id();
     int64_t owner = atomic_load(&pool->owner);
 
     if (owner == 0 && entry == PQBI_TO_WORK)
