@@ -12,10 +12,8 @@ enum { SHORTEST_LENT = 16 };
 static char *write_number(char *out, pqbi_token number, bool is_negative, bool *is_plain)
 {
     const char *const end = number.text + number.length;
-    const char *at = number.text;
+    const char *at = number.text + strspn(number.text, "0123456789");
 
-    while (pqbi_is_digit(*at))
-        at++;
     *is_plain = at == end && (number.text[0] != '0' || number.length == 1);
     while (at < end && pqbi_fold(*at) != 'e')
         at++;

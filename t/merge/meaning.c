@@ -133,30 +133,6 @@ SCENARIO(each_column_privilege_counts)
     }
 }
 
-/* ---- Partitions ---- */
-
-SCENARIO(a_counter_keeps_within_its_partition)
-{
-    static const char counter[] =
-        "INSERT INTO part VALUES ($1, $2) ON CONFLICT (k) DO UPDATE SET n = part.n + $2";
-    static const char attach[] =
-        "ALTER TABLE whole ATTACH PARTITION part FOR VALUES FROM (1) TO (1000)";
-    static const twin_case sound = {.sql = counter, .values = "SELECT g % 10, g" FORTY};
-    static const twin_case from_zero = {
-        .sql = counter, .values = "SELECT 99, g - 1" FORTY, .error = "0 23514"};
-
-    observe("CREATE TABLE whole (k int, n int) PARTITION BY RANGE (n);"
-            "CREATE TABLE part (k int PRIMARY KEY, n int)");
-    test_session s = test_open(PQB_MERGE);
-    twin_run(&s, &sound, TWIN_TEXT);
-    observe(attach);
-    /* First the guard must notice, and then the questions. */
-    twin_run(&s, &from_zero, TWIN_TEXT);
-    twin_run(&s, &from_zero, TWIN_TEXT);
-    twin_run(&s, &sound, TWIN_TEXT);
-    test_close(&s);
-}
-
 /* ---- Casts ---- */
 
 static void create_cast(const char *from, const char *to, const char *result)

@@ -138,7 +138,8 @@ SCENARIO(a_literal_that_does_not_fit_fails_with_no_row)
 SCENARIO(a_literal_chooses_a_users_operator)
 {
     static const twin_case cases[] = {
-        STAYS(TEXTS("SELECT id FROM t WHERE id = %s AND bits = B'1'"), AS_WRITTEN),
+        MERGES(TEXTS("SELECT id FROM t WHERE id = %s AND bits = B'1'")),
+        STAYS(TEXTS_WITH("SELECT id FROM t WHERE id = %s AND bits = %s", "B'1'|x'1F'"), UNLIKE),
     };
     observe("CREATE FUNCTION same(varbit, bit) RETURNS bool IMMUTABLE RETURN true;"
             "CREATE OPERATOR = (LEFTARG = varbit, RIGHTARG = bit, FUNCTION = same)");

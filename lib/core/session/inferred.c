@@ -12,10 +12,9 @@ enum { FIRST_USER_OID = 10000 };
 static bool is_plain_integer(const char *text, size_t most_digits)
 {
     const char *const digits = text + (text[0] == '-');
-    size_t length = 0;
+    uint64_t number = 0;
+    const size_t length = pqbi_scan_unsigned(digits, PQBI_TERMINATED, &number);
 
-    while (pqbi_is_digit(digits[length]))
-        length++;
     return digits[length] == '\0' && length > 0 && length <= most_digits &&
            (digits[0] != '0' || text[1] == '\0');
 }
