@@ -62,6 +62,7 @@ void pqbi_record_tidy(pqbi_records *records, pqbi_record *record)
 
 static void drop_learnt_parts(pqbi_record *record)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a record leaves the list before it is freed */
     pqbi_candidate_release(record->candidate);
     pqbi_carrier_free(record->carrier);
     record->candidate = NULL;
@@ -70,7 +71,6 @@ static void drop_learnt_parts(pqbi_record *record)
 
 static void evict(pqbi_records *records)
 {
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a record leaves the list before it is freed */
     pqbi_record *const record = PQBI_CONTAINER(records->learnt.previous, pqbi_record, node);
 
     drop_learnt_parts(record);
