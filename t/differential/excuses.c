@@ -187,6 +187,18 @@ static bool may_give_up(const game *g, const statement *insert)
                                        insert->writes)));
 }
 
+/* A regrouped update may pass another that gives up the unique value which it needs. */
+static bool may_take_value_early(const game *g, const job *work)
+{
+    for (size_t i = 0; (work->flags & PQB_REGROUP) && i < work->count; i++)
+        if (is_update(&work->statements[i]) &&
+            catalog_has(g, test_format("pg_index WHERE indrelid = '%s'::regclass"
+                                       " AND indisunique AND NOT indisprimary",
+                                       work->statements[i].writes)))
+            return true;
+    return false;
+}
+
 bool excuse_resend(const game *g, const job *work)
 {
     for (size_t i = 0; i < work->count; i++) {
@@ -194,5 +206,6 @@ bool excuse_resend(const game *g, const job *work)
         if (one->writes != NULL && strstr(one->sql, "INSERT") != NULL && may_give_up(g, one))
             return excuse("gave_up", true);
     }
-    return excuse("stale_guard", g->catalog_changed);
+    return excuse("stale_guard", g->catalog_changed) ||
+           excuse("value_taken_early", may_take_value_early(g, work));
 }

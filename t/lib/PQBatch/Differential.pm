@@ -27,6 +27,7 @@ my %BATCHES_PER_EXCUSE = (
     order_of_draws      => 2000,
     overtaken           => 500,
     stale_guard         => 8,
+    value_taken_early   => 5000,
 );
 
 sub differential_cluster {
