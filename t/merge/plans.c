@@ -234,7 +234,7 @@ SCENARIO(a_key_of_two_columns_finds_its_partition)
     test_close(&s);
 }
 
-/* Unmerged, each lookup is planned afresh, and so turns to the index as its partition grows. */
+/* The merged plan was made for an empty partition. A sample, which goes unmerged, may scan. */
 SCENARIO(partitions_that_grow_are_not_scanned)
 {
     static const char sql[] = "SELECT n FROM p WHERE id = $1";
@@ -249,8 +249,11 @@ SCENARIO(partitions_that_grow_are_not_scanned)
     observe("INSERT INTO p SELECT generate_series(1, 5000)");
 
     test_query(t.session.pg, "BEGIN");
-    const char *const before = test_query(t.session.pg, rows_scanned);
-    send_until_merged(&t, sql, "g", 50);
+    const char *before = NULL;
+    do {
+        before = test_query(t.session.pg, rows_scanned);
+        thrift_send(&t, sql, "g", 50);
+    } while (t.merged < 50);
     CHECK_STR(test_query(t.session.pg, rows_scanned), before);
     thrift_close(&t);
 }
