@@ -72,8 +72,9 @@ static const char *const odd_patterns[] = {
     "FROM @t x WHERE {@w|n = ?n|n > ?n}",
     "SELECT noted(?n){| FROM @t WHERE @w}",
     "SELECT {owner, count(*)|owner} FROM @t WHERE n = ?n GROUP BY {owner|1}{| HAVING count(*) > 1}",
+    /* The server may take the first column for a constant, and not sort by it. */
     "SELECT ?n::text{| AS label}, owner, count(*) FROM @t WHERE n < ?n "
-    "GROUP BY {CUBE |ROLLUP |GROUPING SETS }($1::text, owner) ORDER BY 1, 2, 3",
+    "GROUP BY {CUBE |ROLLUP |GROUPING SETS }($1::text, owner) ORDER BY 1, 2, 3, grouping($1::text)",
     "SELECT {id, n, tag|n AS id, id AS n, tag|@c, owner, tag} FROM @t WHERE "
     "{n = ?n|n BETWEEN ?n AND ?n|id > ?k|@c = ?c|n IN (?n, ?n)|up IS NOT DISTINCT FROM ?u|"
     "n = ANY (ARRAY[?n::int, 1])} ORDER BY {|n DESC, |2, |id NULLS FIRST, |(tag + ?n) % 5, }tag"
