@@ -28,12 +28,8 @@ uint64_t pqbi_form_hash(const char *sql, size_t sql_length, const Oid *types, si
 
 bool pqbi_same_types(const pqbi_form *a, const pqbi_form *b)
 {
-    if (a->value_count != b->value_count || a->result_format != b->result_format)
-        return false;
-    for (size_t n = 0; n < a->value_count; n++)
-        if (a->types[n] != b->types[n])
-            return false;
-    return true;
+    return a->value_count == b->value_count && a->result_format == b->result_format &&
+           (a->value_count == 0 || memcmp(a->types, b->types, a->value_count * sizeof(Oid)) == 0);
 }
 
 static inline bool same_form(const pqbi_form *a, const pqbi_form *b)

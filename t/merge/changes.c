@@ -106,6 +106,49 @@ SCENARIO(table_changes_under_the_quick_guard)
     check_changes("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1", SETTLED);
 }
 
+/* The merged statement's rows come before the guard's error, and cannot be told apart. */
+static void check_new_trigger(const char *sql, const char *body, unsigned flags)
+{
+    test_context("%s; %s; flags %u", sql, body, flags);
+    observe("SET client_min_messages = warning; DROP SCHEMA public CASCADE; CREATE SCHEMA public;"
+            "CREATE TABLE t (id int PRIMARY KEY, n int)");
+    test_session s = test_open(PQB_MERGE | flags);
+    run_forty(&s, sql, "SELECT g, g" FORTY, PQB_OK);
+    check_merged(s.batch, NULL);
+    observe(test_format("TRUNCATE t; CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql"
+                        " AS 'BEGIN %s RETURN NEW; END';"
+                        "CREATE TRIGGER meddle BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.n > 30)"
+                        " EXECUTE FUNCTION meddle()",
+                        body));
+
+    run_forty(&s, sql, "SELECT g, g" FORTY, PQB_OK);
+    const bool skips = body[0] == 'R';
+    for (size_t i = 0; i < 40; i++) {
+        CHECK_INT(pqb_affected(s.batch, i), i < 30 || !skips);
+        if (!(flags & PQB_DISCARD_ROWS) && (i < 30 || !skips))
+            CHECK_STR(first_value(s.batch, i), test_format("%zu", i + 1));
+    }
+    CHECK_SEEN("SELECT count(*) FROM t", skips ? "30" : "40");
+    test_close(&s);
+}
+
+SCENARIO(a_new_trigger_skips_rows_or_changes_their_keys)
+{
+    static const char *const endings[] = {"", " ON CONFLICT (id) DO NOTHING",
+                                          " ON CONFLICT (id) DO UPDATE SET n = 0",
+                                          " ON CONFLICT (id) DO UPDATE SET n = 0 WHERE t.n > 0"};
+    static const unsigned flags[] = {0, PQB_DISCARD_ROWS, PQB_INDEPENDENT};
+
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        const char *const sql =
+            test_format("INSERT INTO t VALUES ($1, $2)%s RETURNING n", endings[i]);
+        for (size_t f = 0; f < COUNT_OF(flags); f++) {
+            check_new_trigger(sql, "RETURN NULL;", flags[f]);
+            check_new_trigger(sql, "NEW.id := -NEW.id;", flags[f]);
+        }
+    }
+}
+
 /* The first form leaves the old default in the store, and the second the domain's new version. */
 SCENARIO(a_domain_gets_a_default_between_two_forms)
 {

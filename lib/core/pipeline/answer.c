@@ -206,17 +206,18 @@ static void chunk_succeeded(pqbi_flight *flight, const pqbi_purpose *purpose, PG
     else
         code = pqbi_candidate_split_result(purpose->candidate, purpose->chunk_role, result, batch,
                                            &chunk);
-    if (code == PQB_E_CONNECTION) {
-        pqbi_fault(flight->conn, PQBI_FAULT_REPLY, NULL);
-        return;
-    }
+    flight->has_misfit |= code == PQB_E_CONNECTION;
     /* The commit may have gone already, so the outcomes are kept up even so. */
-    if (code != PQB_OK) {
+    if (code == PQB_E_MEMORY) {
         flight->rows_lost = true;
         pqbi_flight_stop(flight, PQB_E_MEMORY);
-        pqbi_batch_forget_answers(batch, chunk.first, end);
     }
-    if (!purpose->last)
+    if (code != PQB_OK)
+        pqbi_batch_forget_answers(batch, chunk.first, end);
+    /* A table that has changed can give any rows, but the guard behind them must then fail. */
+    if (purpose->last && flight->has_misfit)
+        pqbi_fault(flight->conn, PQBI_FAULT_REPLY, NULL);
+    if (!purpose->last || flight->has_misfit)
         return;
 
     for (size_t n = 0; n < chunk.count; n++) {

@@ -391,8 +391,8 @@ void pqbi_answer_error(pqbi_flight *flight, const pqbi_purpose *purpose, PGresul
     else if (blames && !lacks_value)
         suspect(flight, purpose, error);
     flight->failed |= blames || strays;
-    /* The error has undone the limits of a chunk. */
-    flight->conn->session->merger.knows_timeout = false;
+    /* The error has undone the limits of a chunk, and its rows. */
+    flight->conn->session->merger.knows_timeout = flight->has_misfit = false;
 
     if (!blames && leaves_unblamed(flight, purpose))
         write_off(flight, purpose);

@@ -82,6 +82,7 @@ struct pqbi_flight {
     bool failed;
     pqbi_position failed_end; /* of the last group that has failed */
     bool rows_lost;           /* for lack of memory */
+    bool has_misfit;          /* rows of the chunk that is being answered fit no statement */
     PGresult *stray_error;    /* one that belongs to no statement */
     int stray_code;
 

@@ -41,15 +41,15 @@ static bool is_fatal(const PGresult *error)
            (!from_server && pqbi_error_is(error, "08"));
 }
 
-static void take_part(pqb_conn *conn, const pqbi_reply *reply, PGresult *part)
+static void take_part(const pqbi_reply *reply, PGresult *part)
 {
     const pqbi_purpose *const purpose = &reply->purpose;
     const pqbi_run chunk = pqbi_run_from(reply->flight->batch, purpose->position, purpose->count);
 
     if (purpose->role != PQBI_FOR_MERGED)
         pqbi_answer_rows(reply->flight, purpose->position, part);
-    else if (pqbi_count_discarded(purpose->chunk_role, part, &chunk) != PQB_OK)
-        pqbi_fault(conn, PQBI_FAULT_REPLY, NULL);
+    else
+        reply->flight->has_misfit |= !pqbi_count_discarded(purpose->chunk_role, part, &chunk);
 }
 
 static void take_result(pqb_conn *conn, const pqbi_reply *reply, PGresult *result,
@@ -141,7 +141,7 @@ static bool receive(pqb_conn *conn)
     else if (in_copy)
         take_copy_result(conn, reply, result);
     else if (conn->replies.rows_split && status == PQBI_PART_OF_ROWS)
-        take_part(conn, reply, result);
+        take_part(reply, result);
     else
         take_result(conn, reply, result, status);
     return true;

@@ -170,8 +170,8 @@ typedef struct pqbi_chunk_terms {
 void pqbi_merger_build(pqbi_merger *merger, pqbi_candidate *candidate, const pqbi_run *run,
                        pqbi_chunk_terms terms, pqbi_chunk *chunk);
 
-/* For rows that are to be dropped: takes each part of the result before its end, and frees it. */
-int pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *chunk);
+/* Counts and frees a part of a result whose rows are dropped. False if one fits no statement. */
+bool pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *chunk);
 
 /*
  * Splits the successful result of a chunk's request; call it for each request

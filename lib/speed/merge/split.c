@@ -128,12 +128,12 @@ static int split(pqbi_chunk_role role, PGresult *result, pqb_batch *batch, const
     return status;
 }
 
-int pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *chunk)
+bool pqbi_count_discarded(pqbi_chunk_role role, PGresult *part, const pqbi_run *chunk)
 {
     const bool is_sound = role == PQBI_CHUNK_DISCARDED_EACH || count_rows(part, chunk, NULL, NULL);
 
     PQclear(part);
-    return is_sound ? PQB_OK : PQB_E_CONNECTION;
+    return is_sound;
 }
 
 static void take_stamp(pqbi_quick_guard *quick, const PGresult *result)
