@@ -91,6 +91,14 @@ static bool hid_syntax_error(const parting *p)
            failed_with(p->theirs, "42601");
 }
 
+/* The server reads a prepared statement's values before it finds that a new rule forbids it. */
+static bool had_bad_value_too(const parting *p)
+{
+    return failed_with(p->theirs, "0A000") &&
+           (failed_with(p->ours, "22P02") || failed_with(p->ours, "22003")) &&
+           catalog_has(p->g, "pg_rewrite WHERE rulename = 'instead'");
+}
+
 /* A generic plan does not look at the values of an UPDATE that finds no row. */
 static bool never_assigned(const parting *p)
 {
@@ -151,6 +159,7 @@ bool excuse_error(const game *g, const job *work, const report *subject, const r
                        work->count - i - 1};
     return excuse("overtaken", was_overtaken(&p)) ||
            excuse("hidden_syntax_error", behind_failure && hid_syntax_error(&p)) ||
+           excuse("bad_value_too", had_bad_value_too(&p)) ||
            excuse("never_assigned", never_assigned(&p)) ||
            excuse("key_in_passing", broke_key_in_passing(&p));
 }

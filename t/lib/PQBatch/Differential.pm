@@ -18,6 +18,7 @@ our @EXPORT_OK = qw(differential_cluster play_scenarios);
 
 # An excuse of t/differential/excuses.c may be used once, and once more in so many batches.
 my %BATCHES_PER_EXCUSE = (
+    bad_value_too       => 5000,
     first_violation     => 500,
     gaps                => 6,
     gave_up             => 200,
