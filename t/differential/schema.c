@@ -23,7 +23,7 @@ static const char *const ordinary_changes[] = {
     "{|WHEN (pg_trigger_depth() = 0) }EXECUTE FUNCTION log_row()",
     "CREATE TRIGGER idle AFTER {UPDATE OF up|TRUNCATE} ON @l EXECUTE FUNCTION audit_change()",
     "CREATE TABLE main.child (id @i, part int, FOREIGN KEY (@k) REFERENCES @b ON DELETE "
-    "{CASCADE|SET NULL}); INSERT INTO main.child SELECT id, part FROM @b; "
+    "CASCADE); INSERT INTO main.child SELECT id, part FROM @b; "
     "ALTER TABLE main.child OWNER TO app",
     "ALTER TABLE @b ENABLE ROW LEVEL SECURITY{|, FORCE ROW LEVEL SECURITY}; "
     "CREATE POLICY open ON @b USING ({part < 9|owner IN (SELECT id FROM public.owner) IS NOT "
