@@ -58,6 +58,8 @@ SCENARIO(one_allocation_fails)
     pqb_pool *pool = NULL;
     int64_t key = 0;
 
+    if (PQlibVersion() / 10000 == 16)
+        test_skip("libpq 16 can crash in PQfinish if memory ran out as it began to connect");
     test_watchdog(test_full() ? 600 : 60);
     observe("CREATE TABLE t (id int); CREATE INDEX ON t (id)");
     for (size_t successes = 0; starve(&pool, successes, &key); successes += stride) {
