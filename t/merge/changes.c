@@ -107,8 +107,10 @@ SCENARIO(table_changes_under_the_quick_guard)
 }
 
 /* The merged statement's rows come before the guard's error, and cannot be told apart. */
-static void check_new_trigger(const char *sql, const char *body, unsigned flags)
+static void check_new_trigger(const char *sql, bool skips, unsigned flags)
 {
+    const char *const body = skips ? "RETURN NULL;" : "NEW.id := -NEW.id;";
+
     test_context("%s; %s; flags %u", sql, body, flags);
     observe("SET client_min_messages = warning; DROP SCHEMA public CASCADE; CREATE SCHEMA public;"
             "CREATE TABLE t (id int PRIMARY KEY, n int)");
@@ -122,7 +124,6 @@ static void check_new_trigger(const char *sql, const char *body, unsigned flags)
                         body));
 
     run_forty(&s, sql, "SELECT g, g" FORTY, PQB_OK);
-    const bool skips = body[0] == 'R';
     for (size_t i = 0; i < 40; i++) {
         CHECK_INT(pqb_affected(s.batch, i), i < 30 || !skips);
         if (!(flags & PQB_DISCARD_ROWS) && (i < 30 || !skips))
@@ -143,8 +144,8 @@ SCENARIO(a_new_trigger_skips_rows_or_changes_their_keys)
         const char *const sql =
             test_format("INSERT INTO t VALUES ($1, $2)%s RETURNING n", endings[i]);
         for (size_t f = 0; f < COUNT_OF(flags); f++) {
-            check_new_trigger(sql, "RETURN NULL;", flags[f]);
-            check_new_trigger(sql, "NEW.id := -NEW.id;", flags[f]);
+            check_new_trigger(sql, true, flags[f]);
+            check_new_trigger(sql, false, flags[f]);
         }
     }
 }
